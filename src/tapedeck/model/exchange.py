@@ -1,0 +1,76 @@
+"""Messages and exchanges, raw and sanitized."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+type Headers = tuple[tuple[str, str], ...]
+"""Ordered pairs. Their bytes are read as Latin-1, which loses none."""
+
+type Flaw = Literal["damaged", "over-limit", "incomplete", "unknown", "withheld"]
+"""Why a body is not the whole of what was sent. Only an `incomplete` body keeps its bytes."""
+
+type SecretKind = Literal["credential", "personal"]
+
+
+class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    headers: Headers = ()
+    body: bytes = b""
+    """Without its content coding, whatever `Content-Encoding` says."""
+    flaw: Flaw | None = None
+
+    def header(self, name: str) -> str:
+        """The first value of the header with this lower-case name, or the empty string."""
+        for key, value in self.headers:
+            if key.lower() == name:
+                return value
+        return ""
+
+
+class Request(Message, frozen=True, kw_only=True, omit_defaults=True):
+    method: str
+    target: str
+    """The path and query, exactly as they were sent."""
+
+
+class Response(Message, frozen=True, kw_only=True, omit_defaults=True):
+    status: int
+
+
+class Exchange(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    origin: str
+    """The service that answered, as `scheme://host[:port]`."""
+    request: Request
+    response: Response
+    started: float
+    """Seconds since the epoch."""
+    ended: float
+    client: str = ""
+    """A label for whoever sent the request."""
+    via: str = ""
+    """The origin that the client addressed, when that was a reverse proxy."""
+
+
+class Surrogate(Struct, frozen=True, omit_defaults=True):
+    """One stand-in, and where the sanitizer put it."""
+
+    text: str
+    kind: SecretKind
+    side: Literal["request", "response"]
+    address: str = ""
+    """Empty when it stands outside any value: in an object key, say."""
+    name: str = ""
+    """The NAME of `TAPEDECK_SECRET_<NAME>`, if the user named the value."""
+
+
+class Sanitized(Exchange, frozen=True, kw_only=True, omit_defaults=True):
+    """An exchange that has been through the sanitizer. Writers and reporters take nothing else."""
+
+    surrogates: tuple[Surrogate, ...] = ()
+
+
+class Place(Struct, frozen=True, order=True):
+    """A response address that was found to hold a credential, although nothing about it says so."""
+
+    resource: str
+    address: str

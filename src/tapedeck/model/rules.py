@@ -1,0 +1,147 @@
+"""The settings, and the rules among them. Field names are the keys of `tapedeck.toml`."""
+
+from decimal import Decimal
+from fnmatch import fnmatchcase
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+type Seconds = Annotated[float, Meta(ge=0)]
+type Words = Annotated[str, Meta(pattern=r"\S")]
+
+
+class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A table of `tapedeck.toml`."""
+
+
+class Rule(Table, frozen=True, kw_only=True):
+    route: str = "*"
+    """The routes that it applies to, such as `GET /orders/*`. The method may be left out."""
+
+    def covers(self, route: str) -> bool:
+        return route_matches(self.route, route)
+
+    def __str__(self) -> str:
+        words = (f"[[{type(self).__name__.lower()}]]", getattr(self, "path", ""), self.route.removeprefix("*"))
+        return " ".join(filter(None, words))
+
+
+class PathRule(Rule, frozen=True, kw_only=True):
+    path: str
+    """A JSONPath, an XPath of names, `header.NAME` or `line N`. The rule covers all that lies below it."""
+
+
+class Band(PathRule, frozen=True, kw_only=True):
+    """How far a number or a time may move. It passes within any one bound."""
+
+    abs: Decimal | None = None
+    """The absolute bound."""
+    rel: Decimal | None = None
+    """The bound as a share of the golden value."""
+    seconds: Decimal | None = None
+    """The bound for a time."""
+
+    def __post_init__(self) -> None:
+        bounds = [bound for bound in (self.abs, self.rel, self.seconds) if bound is not None]
+        if not bounds or not all(bound.is_finite() and bound >= 0 for bound in bounds):
+            raise ValueError("a band needs abs, rel or seconds, and none may be negative")
+
+
+class Unordered(PathRule, frozen=True, kw_only=True):
+    """A list whose order means nothing."""
+
+    key: str = ""
+    """Pair the elements by this field."""
+
+
+class Ignore(PathRule, frozen=True, kw_only=True):
+    """Values that are not compared."""
+
+    reason: Words
+    """Why no client depends on them."""
+
+
+class Allow(PathRule, frozen=True, kw_only=True):
+    """Changes of shape that pass."""
+
+    path: str = "$"
+    """Where they pass. The default is the whole body."""
+    added: bool = False
+    """New fields pass."""
+    null_as_absent: bool = False
+    """A null field equals an absent one."""
+
+
+class Exact(Rule, frozen=True, kw_only=True):
+    """Bodies that must be the same byte for byte."""
+
+
+class Latency(Rule, frozen=True, kw_only=True):
+    """A bound on how long each matching route may take."""
+
+    p95_ms: Seconds
+    """The bound on the 95th percentile, in milliseconds."""
+
+
+class Read(Rule, frozen=True, kw_only=True):
+    """Routes that change nothing, although their method says that they might."""
+
+
+class Pause(Rule, frozen=True, kw_only=True):
+    """A wait before each matching case, for a service that finishes its writes in the background."""
+
+    seconds: Annotated[float, Meta(ge=0, le=5)]
+    """How long to wait."""
+
+
+class HeaderChoice(Table, frozen=True, kw_only=True):
+    """Changes to the choice of response headers that are compared. Names may hold `*`."""
+
+    include: tuple[str, ...] = ()
+    """Compare these, although they are transport, tracing or server headers."""
+    exclude: tuple[str, ...] = ()
+    """Do not compare these."""
+
+
+class Settings(Table, frozen=True, kw_only=True):
+    target: str = ""
+    """The URL of the service."""
+    start: str = ""
+    """A shell command that runs the service in the foreground, with fresh state."""
+    ready: str = ""
+    """A path that answers below 500 once the service is up."""
+    reset: str = ""
+    """A shell command that gives a running service fresh state."""
+    start_timeout: Seconds = 60
+    """Seconds that the service may take to become ready."""
+    timeout: Annotated[float, Meta(gt=0)] = 30
+    """Seconds that one whole exchange may take."""
+    concurrency: Annotated[int, Meta(ge=1, le=256)] = 1
+    """How many reads may be under way at once."""
+    allow_writes: bool = False
+    """Send writes to a target that is not on this machine."""
+    strict: bool = False
+    """Allow no noise that calibration has not shown."""
+    time_tolerance: Seconds = 5
+    """Seconds by which a clock value may miss its offset from the exchange that produced it."""
+    headers: HeaderChoice = HeaderChoice()
+    band: tuple[Band, ...] = ()
+    unordered: tuple[Unordered, ...] = ()
+    ignore: tuple[Ignore, ...] = ()
+    allow: tuple[Allow, ...] = ()
+    exact: tuple[Exact, ...] = ()
+    latency: tuple[Latency, ...] = ()
+    read: tuple[Read, ...] = ()
+    pause: tuple[Pause, ...] = ()
+
+    @property
+    def path_rules(self) -> tuple[PathRule, ...]:
+        return (*self.band, *self.unordered, *self.ignore, *self.allow)
+
+
+def route_matches(pattern: str, route: str) -> bool:
+    """Whether a glob names a route, with or without its method."""
+    method, space, rest = pattern.strip().partition(" ")
+    if space and method.isalpha():
+        return fnmatchcase(route, f"{method.upper()} {rest.strip()}")
+    return fnmatchcase(route.partition(" ")[2], pattern.strip())

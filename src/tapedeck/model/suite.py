@@ -1,0 +1,94 @@
+"""Cases and suites."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from tapedeck.model.exchange import Place, Request, Response, SecretKind
+
+SECRET_PREFIX = "TAPEDECK_SECRET_"
+
+type NoiseKind = Literal[
+    "id", "token", "number", "text", "time", "any-time", "secret", "hidden",
+    "unordered", "keys", "optional", "varies",
+]  # fmt: skip
+type Provenance = Literal["observed", "verified", "known-bug"]
+
+
+class Noise(Struct, frozen=True, omit_defaults=True):
+    """How the value at an address varies. `docs/noise.md` gives the constraint that each kind keeps."""
+
+    kind: NoiseKind
+    text: str = ""
+    """The part of the golden value that varies. Empty when all of it does."""
+    nth: int = 0
+    """Which occurrence of `text` is meant, from 0."""
+    shape: str = ""
+    """The format that an id or token keeps."""
+    scope: str = ""
+    """The resource among whose ids a small number maps one to one."""
+
+
+class Link(Struct, frozen=True, omit_defaults=True):
+    """A value in a request that an earlier response produced."""
+
+    at: str
+    """Its address in the request."""
+    text: str
+    """Its golden form: the value at that address, or a part of it."""
+    producer: str
+    """The id of the case that produced it."""
+    address: str
+    """Its address in the producer's response."""
+
+
+class Secret(Struct, frozen=True, omit_defaults=True):
+    """A surrogate that requests carry and that no response produced."""
+
+    surrogate: str
+    kind: SecretKind
+    name: str = ""
+    """Replay sends the value of this secret's variable in its place, when that is set."""
+    required: bool = False
+
+    @property
+    def variable(self) -> str:
+        return SECRET_PREFIX + self.name
+
+
+class Case(Struct, frozen=True, kw_only=True):
+    id: str
+    seq: int
+    route: str
+    request: Request
+    response: Response
+    started: float
+    """When the golden response was asked for, in seconds since the epoch."""
+    elapsed: float = 0.0
+    skew: float = 0.0
+    """How far the service's clock was ahead of ours then."""
+    provenance: Provenance = "observed"
+    writes: bool = False
+    calibrated: bool = False
+    pause: float = 0.0
+    """Seconds to wait before sending. Until calibration has tested it, replay does not."""
+    skip: str = ""
+    """The reason why this case is not sent."""
+    secrets: tuple[str, ...] = ()
+    """The names of the suite's secrets that the request carries."""
+    links: tuple[Link, ...] = ()
+    noise: dict[str, tuple[Noise, ...]] = {}
+    protects: tuple[str, ...] = ()
+    """The features that this case was the first to show."""
+
+
+class Suite(Struct, frozen=True, kw_only=True):
+    cases: tuple[Case, ...]
+    """In the order in which they are sent."""
+    origins: tuple[str, ...] = ()
+    """The names that the service has had: while recording, and while calibrating."""
+    key_fingerprint: str = ""
+    utc_offset: int = 0
+    """The time zone of the machine that took the goldens, in seconds."""
+    secrets: tuple[Secret, ...] = ()
+    places: tuple[Place, ...] = ()

@@ -1,0 +1,116 @@
+"""What a replay found: differences, results and the run as a whole."""
+
+from collections import Counter
+from decimal import Decimal
+from typing import Any, Literal
+
+from msgspec import UNSET, Struct
+
+from tapedeck.model.exchange import Sanitized
+from tapedeck.model.rules import Band, Rule
+from tapedeck.model.suite import Case
+
+type Verdict = Literal["pass", "fail", "blocked", "error", "skipped"]
+type DifferenceKind = Literal["value", "type", "added", "removed", "null", "order", "format", "band"]
+type Impact = Literal["breaking", "changed", "additive"]
+
+
+class Difference(Struct, frozen=True, omit_defaults=True):
+    """One changed value in one case. The absent side is `UNSET`."""
+
+    path: str
+    kind: DifferenceKind
+    expected: Any = UNSET
+    actual: Any = UNSET
+    note: str = ""
+
+    @property
+    def impact(self) -> Impact:
+        if self.kind == "added":
+            return "additive"
+        newly_null = self.kind == "null" and self.actual is None
+        breaks = self.path == "status" or self.kind in ("removed", "type", "format") or newly_null
+        return "breaking" if breaks else "changed"
+
+
+class Tally(Struct):
+    """How many values were checked in each way. `assumed` and `unkeyed` are parts of `noise`."""
+
+    exact: int = 0
+    noise: int = 0
+    band: int = 0
+    ignored: int = 0
+    assumed: int = 0
+    unkeyed: int = 0
+
+    def add(self, other: "Tally") -> None:
+        for name in self.__struct_fields__:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
+
+class Result(Struct, frozen=True):
+    case: Case
+    verdict: Verdict
+    differences: tuple[Difference, ...] = ()
+    notices: tuple[Difference, ...] = ()
+    """Things that a person may want to know, and that fail nothing."""
+    reason: str = ""
+    """Why the case was blocked or skipped, or what the error was."""
+    live: Sanitized | None = None
+
+
+class Finding(Struct, frozen=True):
+    """The same difference, over all the cases that show it."""
+
+    id: str
+    path: str
+    """The address, with `*` for list positions."""
+    occurrences: tuple[tuple[Result, Difference], ...]
+
+    @property
+    def example(self) -> Difference:
+        return self.occurrences[0][1]
+
+    @property
+    def results(self) -> list[Result]:
+        return list({result.case.id: result for result, _ in self.occurrences}.values())
+
+
+class BandUse(Struct, frozen=True):
+    band: Band
+    values: int
+    used: Decimal
+    """The largest move that passed, as a share of what the band allows."""
+
+
+class RouteLatency(Struct, frozen=True):
+    route: str
+    golden_p95_ms: float
+    p95_ms: float
+    bound_ms: float | None = None
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    target: str
+    results: tuple[Result, ...]
+    findings: tuple[Finding, ...] = ()
+    tally: Tally
+    bands: tuple[BandUse, ...] = ()
+    unused_rules: tuple[Rule, ...] = ()
+    latency: tuple[RouteLatency, ...] = ()
+    seconds: float = 0.0
+    trouble: str = ""
+    """Why the run ended early, with the end of the service's output."""
+
+    @property
+    def counts(self) -> Counter[Verdict]:
+        return Counter(result.verdict for result in self.results)
+
+    @property
+    def exit_code(self) -> int:
+        counts = self.counts
+        if counts["error"] or self.trouble:
+            return 3
+        if counts["fail"] or counts["blocked"]:
+            return 1
+        return 0 if counts["pass"] else 2
