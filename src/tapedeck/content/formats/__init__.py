@@ -1,0 +1,1 @@
+"""One module per format. Each reads text into a tree, and says where every leaf lies."""

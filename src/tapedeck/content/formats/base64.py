@@ -1,0 +1,62 @@
+"""Text under base64: a whole value, or runs inside one, as in a data URL or a JWT."""
+
+import base64
+import binascii
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from tapedeck.content.tree import Format, Reading, Span, Value
+
+_WHOLE = re.compile(r"[A-Za-z0-9+/_-]{6,}+={0,2}")
+_RUN = re.compile(r"(?<![A-Za-z0-9+/_-])[A-Za-z0-9+/_-]{16,}+={0,2}")
+_WRAPPED = re.compile(r"(?:[A-Za-z0-9+/]{60,76}\r?\n)++[A-Za-z0-9+/=]*+\s*")
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+_TO_STANDARD = str.maketrans("-_", "+/")
+
+
+def decode(run: str) -> str | None:
+    """The text that a run spells. None if it spells bytes, or is not how an encoder would have written it."""
+    bare = run.rstrip("=").translate(_TO_STANDARD)
+    try:
+        data = binascii.a2b_base64(bare + "==")
+        text = data.decode()
+    except ValueError:
+        return None
+    canonical = base64.b64encode(data).rstrip(b"=").decode() == bare
+    return text if canonical and (text.isascii() or len(text) > 11) and not _CONTROL.search(text) else None
+
+
+def encode(value: Value, like: str) -> str:
+    """Base64 in the alphabet and padding of another run, as far as that run shows them."""
+    data = str(value).encode(errors="surrogateescape")
+    unpadded = len(like) % 4 != 0
+    encoder = base64.urlsafe_b64encode if unpadded or "-" in like or "_" in like else base64.b64encode
+    return encoder(data).decode().rstrip("=" * unpadded)
+
+
+def _read_whole(text: str) -> Reading:
+    run = "".join(text.split()) if _WRAPPED.fullmatch(text) else text
+    inner = decode(run) if _WHOLE.fullmatch(run) else None
+    if inner is None:
+        raise ValueError("not base64 text")
+    return Reading(inner, lambda: [Span((), 0, len(text), partial(encode, like=run))])
+
+
+def _read_runs(text: str) -> Reading:
+    """A list in which plain text and decoded runs take turns."""
+    runs = [(match, inner) for match in _RUN.finditer(text) if (inner := decode(match[0])) is not None]
+    if not runs:
+        raise ValueError("no base64 text")
+    edges = [0, *(edge for match, _ in runs for edge in match.span()), len(text)]
+    pieces = [runs[n // 2][1] if n % 2 else text[edges[n] : edges[n + 1]] for n in range(len(edges) - 1)]
+
+    def spans() -> Iterator[Span]:
+        for n in range(len(pieces)):
+            yield Span((n,), edges[n], edges[n + 1], partial(encode, like=runs[n // 2][0][0]) if n % 2 else str)
+
+    return Reading(pieces, spans)
+
+
+BASE64 = Format("base64", _read_whole)
+BASE64_RUNS = Format("base64s", _read_runs)

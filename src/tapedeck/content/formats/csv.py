@@ -1,0 +1,48 @@
+"""CSV and its tab- and semicolon-separated kin. The first row names the columns."""
+
+import re
+from functools import partial
+
+from tapedeck.content.tree import Format, Reading, Span, Value
+
+type _Cell = tuple[str, int, int]
+
+
+def _read(text: str) -> Reading:
+    first_line = text.partition("\n")[0]
+    delimiter = max(",\t;|", key=first_line.count)
+    header, *rows = _rows(text, delimiter) or [[]]
+    names = [name for name, _, _ in header]
+    keys = [name if name and names.count(name) == 1 else f"column {n + 1}" for n, name in enumerate(names)]
+    write = partial(_write, delimiter=delimiter)
+    spans = [Span(("columns", n), start, end, write) for n, (_, start, end) in enumerate(header)]
+    records: list[dict[str, str]] = []
+    for number, row in enumerate(rows):
+        records.append({})
+        for n, (value, start, end) in enumerate(row):
+            key = keys[n] if n < len(keys) else f"column {n + 1}"
+            records[-1][key] = value
+            spans.append(Span(("rows", number, key), start, end, write))
+    return Reading({"columns": names, "rows": records}, lambda: spans)
+
+
+def _rows(text: str, delimiter: str) -> list[list[_Cell]]:
+    cell = re.compile(rf'("((?:[^"]++|"")*+)"|[^{delimiter}\r\n]*+)([{delimiter}]|\r\n?|\n|\Z)')
+    rows: list[list[_Cell]] = [[]]
+    at = int(text.startswith("\ufeff"))
+    while at < len(text) or rows[-1]:
+        match = cell.match(text, at)
+        assert match  # a cell with broken quoting is read as bare text
+        rows[-1].append((match[1] if match[2] is None else match[2].replace('""', '"'), *match.span(1)))
+        at = match.end()
+        if match[3] != delimiter:
+            rows.append([])
+    return [row for row in rows if len(row) > 1 or (row and row[0][2] > row[0][1])]
+
+
+def _write(value: Value, delimiter: str) -> str:
+    text = str(value)
+    return '"' + text.replace('"', '""') + '"' if re.search(f'["\r\n{delimiter}]', text) else text
+
+
+CSV = Format("csv", _read)

@@ -1,0 +1,111 @@
+"""Header values that have a structure of their own."""
+
+import re
+from collections.abc import Iterator
+
+from tapedeck.content.tree import Format, Reading, Span, Value
+
+_PAIR = re.compile(r'\s*(?:([^=;]*?)\s*=\s*)?(?:"([^";]*)"\s*(?=;|$)|([^;]*[^;\s])?)\s*(?:;|$)')
+_PARAMETER = re.compile(r';\s*([^=;,\s]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^;]*[^;\s])?))?')
+_LINK = re.compile(r'<([^>]*)>((?:[^,"<]|"[^"]*")*)')
+_ITEM = re.compile(r'(?=[^,\s])(?:[^,"]|"[^"]*")+')
+_CASELESS_PARAMETERS = ("charset", "samesite", "domain")
+
+
+def _inner(match: re.Match[str]) -> tuple[str, int, int]:
+    """The value in groups 2 (quoted) or 3 (bare), and where it lies."""
+    group = 2 if match[2] is not None else 3
+    start, end = match.span(group) if match[group] is not None else (match.end(), match.end())
+    return match[group] or "", start, end
+
+
+def _cookie(match: re.Match[str], steps: tuple[int, ...], spans: list[Span]) -> dict[str, Value]:
+    value, start, end = _inner(match)
+    if match[1] is not None:
+        spans.append(Span((*steps, "name"), *match.span(1)))
+    if value:
+        spans.append(Span((*steps, "value"), start, end, _write_bare_cookie if match[2] is None else str))
+    return {"name": match[1] or "", "value": value}
+
+
+def _write_bare_cookie(value: Value) -> str:
+    """A value that needs quotes gets them, as it had when the service set it."""
+    return f'"{value}"' if re.search(r"[\s,]", str(value)) else str(value)
+
+
+def _read_cookies(text: str) -> Reading:
+    spans: list[Span] = []
+    pairs = (match for match in _PAIR.finditer(text) if match[0].strip("; "))
+    return Reading([_cookie(match, (n,), spans) for n, match in enumerate(pairs)], lambda: spans)
+
+
+def _parameters(text: str, start: int, end: int, steps: tuple[int, ...], spans: list[Span]) -> dict[str, Value]:
+    found = {}
+    for match in _PARAMETER.finditer(text, start, end):
+        name, (value, *where) = match[1].lower(), _inner(match)
+        found[name] = value.lower() if name in _CASELESS_PARAMETERS else value
+        spans.append(Span((*steps, name), where[0], where[1]))
+    return found
+
+
+def _read_set_cookie(text: str) -> Reading:
+    spans: list[Span] = []
+    pair = _PAIR.match(text)
+    assert pair  # every part is optional
+    cookie = _cookie(pair, (), spans)
+    return Reading(_parameters(text, max(pair.end() - 1, 0), len(text), (), spans) | cookie, lambda: spans)
+
+
+def _read_parameters(text: str) -> Reading:
+    """`Content-Type` and its like. A multipart boundary is framing, and no part of the meaning."""
+    head = text.partition(";")[0]
+    spans = [Span(("value",), 0, len(head))]
+    tree = _parameters(text, len(head), len(text), (), spans) | {"value": head.strip().lower()}
+    tree.pop("boundary", None)
+    return Reading(tree, lambda: spans)
+
+
+def _read_links(text: str) -> Reading:
+    links: list[Value] = []
+    spans: list[Span] = []
+    for n, match in enumerate(_LINK.finditer(text)):
+        spans.append(Span((n, "url"), *match.span(1)))
+        links.append(_parameters(text, *match.span(2), (n,), spans) | {"url": match[1]})
+    if not links:
+        raise ValueError("no link")
+    return Reading(links, lambda: spans)
+
+
+def _read_set(text: str) -> Reading:
+    """A comma-separated list whose order, letter case and repeats mean nothing."""
+    return Reading(sorted({re.sub(r"\s*([;=])\s*", r"\1", item.strip().lower()) for item in _ITEM.findall(text)}), list)
+
+
+def _read_authorization(text: str) -> Reading:
+    match = re.fullmatch(r"([A-Za-z][\w-]*) +(\S.*)", text)
+    if not match:
+        raise ValueError("no scheme")
+    name = "basic" if match[1].lower() == "basic" else "token"
+    return Reading({"scheme": match[1].lower(), name: match[2]}, lambda: [Span((name,), *match.span(2))])
+
+
+def _read_login(text: str) -> Reading:
+    user, colon, password = text.partition(":")
+    if not colon:
+        raise ValueError("no colon")
+    name = "user" if password not in ("", "x", "X") else "token"  # an API key often takes the user's place
+
+    def spans() -> Iterator[Span]:
+        yield Span((name,), 0, len(user))
+        yield Span(("password" if name == "user" else "filler",), len(user) + 1, len(text))
+
+    return Reading({name: user, "password" if name == "user" else "filler": password}, spans)
+
+
+COOKIES = Format("cookies", _read_cookies)
+SET_COOKIE = Format("cookie", _read_set_cookie)
+PARAMETERS = Format("parameters", _read_parameters)
+LINKS = Format("links", _read_links)
+SET = Format("set", _read_set)
+AUTHORIZATION = Format("auth", _read_authorization)
+LOGIN = Format("login", _read_login)

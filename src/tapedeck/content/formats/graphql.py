@@ -1,0 +1,63 @@
+"""GraphQL documents, as far as their traffic needs: the operation, and the literal arguments of each field."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from tapedeck.content.formats.json import write_ascii
+from tapedeck.content.tree import Format, Reading, Span, Value, gather
+
+_START = re.compile(r"(?:\s++|#[^\n]*+)*+(?:\{\s*+[A-Za-z_.]|(?:query|mutation|subscription|fragment)\b[^{]*+\{)")
+_TOKEN = re.compile(r'#[^\n]*|"""(?s:.*?)"""|"(?:[^"\\\n]|\\.)*+"|-?\d[\w.+-]*|[$@]?\w+|[(){}:]')
+_KINDS = ("query", "mutation", "subscription")
+
+
+def is_document(text: str) -> bool:
+    return _START.match(text) is not None and text.rstrip().endswith("}")
+
+
+def operation(document: str, wanted: str = "") -> tuple[str, str]:
+    """The kind and name of the operation that a request runs. One without a name goes by its first field."""
+    found = list(_operations([token for token in _TOKEN.findall(document) if not token.startswith("#")]))
+    return next((entry for entry in found if entry[1] == wanted), found[0] if found else ("query", ""))
+
+
+def _operations(tokens: list[str]) -> Iterator[tuple[str, str]]:
+    depth, head = 0, 0
+    for at, token in enumerate(tokens):
+        if token == "{" and depth == 0 and tokens[head] != "fragment":
+            kind = tokens[head] if tokens[head] in _KINDS else "query"
+            named = at > head + 1 and tokens[head + 1].isidentifier()
+            yield kind, tokens[head + 1] if named else _first_field(tokens[at + 1 : at + 4])
+        depth += (token in "({") - (token in ")}")
+        if token == "}" and depth == 0:
+            head = at + 1
+
+
+def _first_field(tokens: list[str]) -> str:
+    return tokens[2] if tokens[1:2] == [":"] and len(tokens) > 2 else "".join(tokens[:1])
+
+
+def _read(text: str) -> Reading:
+    """Each literal goes under `field.argument`, so that both names can tell what it is."""
+    if not is_document(text):
+        raise ValueError("not GraphQL")
+    return gather(_literals(text))
+
+
+def _literals(text: str) -> Iterator[tuple[str, Value, Span]]:
+    field = argument = previous = ""
+    for match in _TOKEN.finditer(text):
+        token = match[0]
+        if token == "(":
+            field = previous
+        elif token == ":":
+            argument = previous
+        elif token.isdigit() or (token.startswith('"') and not token.startswith('"""')):
+            yield field, {argument: json.loads(token)}, Span((argument,), *match.span(), write_ascii)
+        elif token.startswith('"""'):
+            yield field, {argument: token[3:-3]}, Span((argument,), match.start() + 3, match.end() - 3)
+        previous = token
+
+
+GRAPHQL = Format("graphql", _read)

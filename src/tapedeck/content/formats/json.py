@@ -1,0 +1,83 @@
+"""JSON and JSON Lines, with exact numbers."""
+
+import json
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import NoReturn
+
+from tapedeck.content.address import Step
+from tapedeck.content.tree import Format, Reading, Span, Value, within
+from tapedeck.model.limits import DEPTH
+
+_TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[\[\]{},]|[^\s\[\]{},:"\ufeff]++')
+_LINE = re.compile(r"\S[^\r\n]*")
+
+
+def _not_json(constant: str) -> NoReturn:
+    raise ValueError(constant)
+
+
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=_not_json)
+
+
+def _read(text: str) -> Reading:
+    try:
+        tree = _DECODER.decode(text.removeprefix("\ufeff"))
+    except (RecursionError, ArithmeticError) as error:
+        raise ValueError("past a limit") from error
+    if text.count("[") + text.count("{") > DEPTH:
+        check_depth(tree)
+    return Reading(tree, lambda: _spans(text))
+
+
+def check_depth(tree: Value) -> None:
+    level = [tree]
+    for _ in range(DEPTH):
+        parents = (node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list))
+        level = [child for children in parents for child in children if isinstance(child, dict | list)]
+        if not level:
+            return
+    raise ValueError("nested too deeply")
+
+
+def _spans(text: str) -> Iterator[Span]:
+    path: list[Step] = []
+    key_is_next = False
+    for match in _TOKEN.finditer(text):
+        token = match[0]
+        if token in ("{", "["):
+            key_is_next = token == "{"
+            path.append("" if key_is_next else 0)
+        elif token in ("}", "]"):
+            key_is_next = False
+            path.pop()
+        elif token == ",":
+            if isinstance(path[-1], int):
+                path[-1] += 1
+            else:
+                key_is_next = True
+        elif key_is_next:
+            path[-1], key_is_next = json.loads(token) if "\\" in token else token[1:-1], False
+        else:
+            yield Span(tuple(path), match.start(), match.end(), write_ascii if token.isascii() else _write)
+
+
+def write_ascii(value: Value) -> str:
+    return str(value) if isinstance(value, Decimal) else json.dumps(value)
+
+
+def _write(value: Value) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else write_ascii(value)
+
+
+def _read_lines(text: str) -> Reading:
+    lines = [(line.start(), _read(line[0])) for line in _LINE.finditer(text)]
+    return Reading(
+        [reading.tree for _, reading in lines],
+        lambda: (span for n, (start, reading) in enumerate(lines) for span in within(reading, (n,), start)),
+    )
+
+
+JSON = Format("json", _read)
+JSON_LINES = Format("jsonl", _read_lines)

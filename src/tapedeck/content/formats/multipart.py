@@ -1,0 +1,57 @@
+"""Multipart bodies: an object of parts by name. The boundary is framing, so it is in no value."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+from tapedeck.content.formats.fields import PARAMETERS
+from tapedeck.content.tree import Blob, Format, Reading, Span, Value, gather, within
+
+_FIRST_BOUNDARY = re.compile(r"^--([^\r\n]{1,200}?)[ \t]*\r?$", re.MULTILINE)
+_HEADER = re.compile(r"([^:\r\n]+):[ \t]*([^\r\n]*)")
+_BLANK_LINE = re.compile(r"\r?\n\r?\n")
+
+
+def _read(text: str) -> Reading:
+    first = _FIRST_BOUNDARY.search(text)
+    if not first:
+        raise ValueError("no boundary")
+    marks = list(re.finditer(rf"(?:\A|\r?\n)--{re.escape(first[1])}(--)?[ \t]*(?=\r?\n|\Z)", text))
+    if not marks or not marks[-1][1]:
+        raise ValueError("no closing boundary")
+    parts = [_part(text, before.end(), after.start()) for before, after in pairwise(marks)]
+    named = gather((name, reading.tree, Span((), 0, 0)) for name, reading in parts)
+
+    def spans() -> Iterator[Span]:
+        for slot, (_, reading) in zip(named.spans(), parts, strict=True):
+            yield from within(reading, slot.path, 0)
+
+    return Reading(named.tree, spans)
+
+
+def _part(text: str, start: int, end: int) -> tuple[str, Reading]:
+    """A plain form field is its text. Any other part is an object of its headers and its `content`."""
+    blank = _BLANK_LINE.search(text, start, end)
+    head_end, body_start = blank.span() if blank else (end, end)
+    headers = {match[1].lower(): match for match in _HEADER.finditer(text, start, head_end)}
+    disposition = PARAMETERS.read(headers["content-disposition"][2]).tree if "content-disposition" in headers else {}
+    name = disposition.get("name", "part")
+    content, span = _content(text[body_start:end], body_start)
+    if set(headers) == {"content-disposition"} and "filename" not in disposition:
+        return name, Reading(content, lambda: [span])
+    spans = [*(Span((key,), *match.span(2)) for key, match in headers.items()), span._replace(path=("content",))]
+    return name, Reading({key: match[2] for key, match in headers.items()} | {"content": content}, lambda: spans)
+
+
+def _content(raw: str, start: int) -> tuple[str, Span]:
+    try:
+        return raw.encode("latin-1").decode(), Span((), start, start + len(raw), _write_text)
+    except UnicodeError:
+        return Blob(raw), Span((), start, start + len(raw))
+
+
+def _write_text(value: Value) -> str:
+    return str(value).encode(errors="surrogateescape").decode("latin-1")
+
+
+MULTIPART = Format("multipart", _read, binary=True)

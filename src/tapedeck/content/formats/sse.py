@@ -1,0 +1,43 @@
+"""Server-sent events: a list of events, each with its fields. Comments only keep the line alive, and are left out."""
+
+import re
+
+from tapedeck.content.tree import Format, Reading, Span, Value
+
+_EVENT = re.compile(r"(?:[^\r\n]++(?:\r\n|\r|\n|\Z))++(\r\n|\r|\n)?")
+_FIELD = re.compile(r"(?:^|(?<=[\r\n]))\ufeff?([^:\r\n]+)(?:: ?([^\r\n]*))?")
+
+
+def _read(text: str) -> Reading:
+    events: list[dict[str, str]] = []
+    spans: list[Span] = []
+    for block in _EVENT.finditer(text):
+        fields: dict[str, list[re.Match[str]]] = {}
+        for field in _FIELD.finditer(text, *block.span()):
+            fields.setdefault(field[1], []).append(field)
+        if fields:
+            spans += filter(None, (_span(len(events), name, lines, text) for name, lines in fields.items()))
+            events.append({name: "\n".join(line[2] or "" for line in lines) for name, lines in fields.items()})
+    return Reading(events, lambda: sorted(spans, key=lambda span: span.start))
+
+
+def _span(number: int, name: str, lines: list[re.Match[str]], text: str) -> Span | None:
+    """A field that runs over several lines is one value. Other fields between those lines move after it."""
+    if lines[0][2] is None:
+        return None
+    start, end = lines[0].start(2), lines[-1].end()
+    between = "".join("\n" + field[0] for field in _FIELD.finditer(text, lines[0].end(), end) if field[1] != name)
+
+    def write(value: Value) -> str:
+        return str(value).replace("\n", f"\n{name}: ") + between
+
+    return Span((number, name), start, end, write)
+
+
+def event_ends(body: bytes) -> list[int]:
+    """The offset just after each whole event in a stream that may have been cut anywhere."""
+    text = body.decode("latin-1")
+    return [block.end() for block in _EVENT.finditer(text) if block[1] and _FIELD.search(text, *block.span())]
+
+
+SSE = Format("sse", _read)

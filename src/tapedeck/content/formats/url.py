@@ -1,0 +1,85 @@
+"""URLs, their paths and queries, and URL-encoded forms."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import quote, quote_plus, unquote, unquote_plus
+
+from tapedeck.content.tree import Format, Reading, Span, Value, gather, within
+
+_URL = re.compile(
+    r"(?:(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*://)(?:(?P<user>[^:/?#@]*)(?::(?P<password>[^/?#]*))?@)?(?P<host>[^/?#]*))?"
+    r"(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?(?:#(?P<fragment>.*))?",
+    re.DOTALL,
+)
+_FIELD = re.compile(r"([^&=]*)=([^&]*)|[^&]+")
+_SEGMENT = re.compile(r"/([^/]*)")
+
+
+def _write_field(value: Value) -> str:
+    return quote_plus(str(value), errors="surrogateescape")
+
+
+def _write_segment(value: Value) -> str:
+    return quote(str(value), safe="!$&'()*+,=:@", errors="surrogateescape")
+
+
+def _write_userinfo(value: Value) -> str:
+    return quote(str(value), safe="", errors="surrogateescape")
+
+
+def _read_form(text: str) -> Reading:
+    return gather(map(_field, _FIELD.finditer(text)))
+
+
+def _field(match: re.Match[str]) -> tuple[str, Value, Span]:
+    if match[2] is None:  # `?flag` is not `?flag=`
+        return unquote_plus(match[0]), None, Span((), match.end(), match.end(), lambda _: "")
+    value = unquote_plus(match[2], errors="surrogateescape")
+    return unquote_plus(match[1]), value, Span((), *match.span(2), _write_field)
+
+
+def _read_path(text: str) -> Reading:
+    segments = list(_SEGMENT.finditer(text))
+    return Reading(
+        [unquote(segment[1], errors="surrogateescape") for segment in segments],
+        lambda: (Span((n,), *segment.span(1), _write_segment) for n, segment in enumerate(segments)),
+    )
+
+
+def _single(text: str) -> Reading:
+    return Reading(text, lambda: [Span((), 0, len(text))])
+
+
+def _userinfo(text: str) -> Reading:
+    return Reading(unquote(text), lambda: [Span((), 0, len(text), _write_userinfo)])
+
+
+def _read_url(text: str) -> Reading:
+    url = _URL.fullmatch(text)
+    assert url  # every part is optional
+    readers = {
+        "user": _userinfo,
+        "password": _userinfo,
+        "host": _single,
+        "path": _read_path if url["path"].startswith("/") else _single,
+        "query": _read_form,
+        "fragment": _read_form if "=" in (url["fragment"] or "") else _single,
+    }
+    parts = {name: read(url[name]) for name, read in readers.items() if url[name] is not None}
+    tree = {name: reading.tree for name, reading in parts.items()}
+    if "host" in tree:  # the scheme goes with the host, since the two make the origin
+        origin = url["scheme"] + tree.pop("host")
+        tree = {"origin": origin, **tree}
+
+    def spans() -> Iterator[Span]:
+        for name, reading in parts.items():
+            if name == "host":
+                yield Span(("origin",), *url.span(name), lambda origin: str(origin).rpartition("//")[2])
+            else:
+                yield from within(reading, (name,), url.start(name))
+
+    return Reading(tree, spans)
+
+
+FORM = Format("form", _read_form)
+URL = Format("url", _read_url)

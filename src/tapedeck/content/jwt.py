@@ -1,0 +1,22 @@
+"""JSON Web Tokens, read without checking their signatures."""
+
+import json
+import re
+from typing import Any
+
+from tapedeck.content.formats import base64
+
+PATTERN = re.compile(r"eyJ[\w-]{4,}+\.[\w-]{4,}+\.[\w-]*+", re.ASCII)
+
+DESCRIPTIVE_CLAIMS = frozenset({"iss", "aud", "azp", "scope", "scp", "scopes", "role", "roles", "typ", "token_use"})
+"""Claims that say what a token is good for, and nothing of who holds it."""
+
+
+def claims(token: str) -> dict[str, Any] | None:
+    """The payload, if the text is a JWT."""
+    payload = base64.decode(token.split(".")[1]) if PATTERN.fullmatch(token) else None
+    try:
+        found = json.loads(payload or "")
+    except (ValueError, RecursionError):
+        return None
+    return found if isinstance(found, dict) else None

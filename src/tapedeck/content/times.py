@@ -1,0 +1,180 @@
+"""Times in text, in the spellings that services use."""
+
+import calendar
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+type Unit = Literal["second", "minute", "day", "month", "year"]
+
+DAY = 86400
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "UT": 0}
+
+
+def _sign(char: str) -> str:
+    """A character, or an escape that spells its code, as in a URL."""
+    return rf"(?:{re.escape(char)}|(?:[^\w\s]|%25){ord(char):X})"
+
+
+_PARTS = {
+    "YEAR": r"(?P<year>(?:19|2[01])\d\d)",
+    "MM": r"(?P<month>[01]\d)",
+    "DD": r"(?P<day>[0-3]\d)",
+    "DAY": r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?",
+    "MONTH": r"(?P<month>Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
+    r"|Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)\.?",
+    "WEEKDAY": r"(?P<weekday>Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?:day|sday|nesday|rsday|urday)?",
+    "CLOCK": rf"(?P<hour>[0-2]?\d){_sign(':')}(?P<minute>[0-5]\d)"
+    rf"(?:{_sign(':')}(?P<second>[0-6]\d)(?:(?:{_sign('.')}|,(?=\d{{3}}\b))(?P<fraction>\d{{1,9}}))?)?"
+    r"(?:[ \u202f]?(?P<half>[AP])\.?M\b\.?)?",
+    "PACKED": r"(?P<hour>[0-2]\d)[-.]?(?P<minute>[0-5]\d)(?:[-.]?(?P<second>[0-6]\d)(?:\.?(?P<fraction>\d{3,9}))?)?",
+    "ZONE": rf"(?P<zone>Z| ?(?:UTC|GMT)?(?:{_sign('+')}|-)[01]\d(?:{_sign(':')}?[0-5]\d)?(?: (?-i:[A-Z]{{3,4}})\b)?"
+    r"| (?-i:UTC?|[A-Z]{1,3}[SDEM]T)\b)",
+    "THEN": r"(?:[T_ +]|%20|, | at |:| - )",
+}
+_SPELLINGS = [
+    re.compile(r"(?<!\d)" + re.sub("|".join(sorted(_PARTS, reverse=True)), lambda m: _PARTS[m[0]], pattern) + r"(?!\d)",
+               re.IGNORECASE)
+    for pattern in (
+        r"YEAR([-/.])MM\2DD(?:THENCLOCKZONE?)?",
+        r"YEAR-?MM-?DD[T_-]?PACKEDZONE?",
+        r"\b(?:WEEKDAY,? )?MONTH  ?DAY CLOCKZONE? YEAR",
+        r"\b(?:WEEKDAY,? )?DAY[ /-]MONTH,?[ /-](?:YEAR|(?P<short>\d\d))(?:THENCLOCKZONE?)?",
+        r"\b(?:WEEKDAY,? )?MONTH DAY,? YEAR(?:THENCLOCKZONE?)?",
+        r"(?P<one>[0-3]?\d)([-/.])(?P<other>[0-3]?\d)\2YEAR(?:THENCLOCKZONE?)?",
+        r"YEARMMDD",
+        r"(?P<epoch>[12]\d{9})(?P<fraction>\.\d{1,9}|\d{3}|\d{6}|\d{9})?",
+        r"\bMONTH,? YEAR",
+        r"YEAR[-/]MM",
+        r"CLOCKZONE?",
+        r"\bYEAR\b",
+        r"\bWEEKDAY\b",
+    )
+]  # fmt: skip
+_HINT = re.compile(r"\d\d|(?:mon|tues|wednes|thurs|fri|satur|sun)day|^(?:mon|tue|wed|thu|fri|sat|sun)$", re.IGNORECASE)
+
+
+class Time(NamedTuple):
+    start: int
+    end: int
+    readings: tuple[Decimal, ...]
+    """The wall clock that it shows, as seconds since the epoch. `03/04/2026` has two."""
+    zone: int | None
+    """Seconds east of UTC, if it says."""
+    unit: Unit
+    digits: int
+    """How many decimals its seconds have."""
+    style: str
+    """Its spelling, without its values and its zone."""
+    period: int = 0
+    """A time of day or a weekday comes round again after this many seconds."""
+
+    @property
+    def instant(self) -> Decimal:
+        return self.readings[0] - (self.zone or 0)
+
+
+def find_times(text: str) -> list[Time]:
+    """The times in a text, in order. Where spellings overlap, the longest wins."""
+    if not _HINT.search(text):
+        return []
+    found = sorted(_candidates(text), key=lambda time: (time.start, -time.end))
+    times: list[Time] = []
+    for time in found:
+        if not times or time.start >= times[-1].end:
+            times.append(time)
+    return times
+
+
+def read_time(text: str) -> Time | None:
+    """The time that the whole text spells."""
+    for number, spelling in enumerate(_SPELLINGS) if len(text) < 64 else ():
+        if (match := spelling.fullmatch(text)) and (time := _time(number, match)):
+            return time
+    return None
+
+
+def calendar_index(seconds: float | Decimal, unit: str) -> tuple[int, Decimal]:
+    """How many whole units a wall clock is past the epoch, and how far into the next."""
+    seconds = Decimal(seconds)
+    if unit not in ("month", "year"):
+        length = {"minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY}[unit]
+        return int((seconds + 3 * DAY) // length), (seconds + 3 * DAY) % length  # the epoch fell on a Thursday
+    date = datetime.fromtimestamp(int(seconds), UTC)
+    month = date.month if unit == "month" else 1
+    index = date.year * 12 + month if unit == "month" else date.year
+    return index, seconds - calendar.timegm((date.year, month, 1, 0, 0, 0))
+
+
+def _candidates(text: str) -> Iterator[Time]:
+    for number, spelling in enumerate(_SPELLINGS):
+        for match in spelling.finditer(text):
+            inside_a_word = text[match.end() : match.end() + 1].isalpha() or _after_a_letter(text, match.start())
+            if not (match[0].isdigit() and inside_a_word) and (time := _time(number, match)):
+                yield time
+
+
+def _after_a_letter(text: str, at: int) -> bool:
+    return at > 0 and text[at - 1].isalpha()
+
+
+def _time(number: int, match: re.Match[str]) -> Time | None:
+    part = {name: text for name, text in match.groupdict().items() if text}
+    fraction = part.get("fraction", "")
+    if "epoch" in part:
+        scale = "." if "." in fraction else str(len(fraction))
+        digits = fraction.lstrip(".")
+        return Time(*match.span(), (Decimal(f"{part['epoch']}.{digits}0"),), 0, "second", len(digits), "epoch" + scale)
+    days = _days(part)
+    if not days or int(part.get("hour", 0)) > 24:
+        return None
+    hour = int(part.get("hour", 0))
+    if "half" in part:
+        hour = hour % 12 + 12 * (part["half"].upper() == "P")
+    clock = hour * 3600 + int(part.get("minute", 0)) * 60 + Decimal(f"{part.get('second', 0)}.{fraction}0")
+    dated = "year" in part or "short" in part
+    period = 0 if dated else DAY if "hour" in part else 7 * DAY
+    readings = tuple(day + clock for day in days)
+    return Time(*match.span(), readings, _zone(part), _unit(part), len(fraction), _style(number, match), period)
+
+
+def _days(part: dict[str, str]) -> list[int]:
+    """The midnights that a date may mean."""
+    if "year" not in part and "short" not in part:
+        return [(_WEEKDAYS.index(part["weekday"].lower()) + 4) * DAY if "weekday" in part else 0]
+    year = int(part["year"]) if "year" in part else 2000 + int(part["short"])
+    if "one" in part:
+        options = [(int(part["one"]), int(part["other"])), (int(part["other"]), int(part["one"]))]
+    else:
+        month = part.get("month", "1")
+        options = [(int(month) if month.isdigit() else _MONTHS.index(month[:3].lower()) + 1, int(part.get("day", 1)))]
+    valid = ((m, d) for m, d in options if 1 <= m <= 12 and 1 <= d <= calendar.monthrange(year, m)[1])
+    return [calendar.timegm((year, month, day, 0, 0, 0)) for month, day in valid]
+
+
+def _unit(part: dict[str, str]) -> Unit:
+    if "hour" in part:
+        return "second" if "second" in part else "minute"
+    if part.keys() & {"day", "one", "weekday"}:
+        return "day"
+    return "month" if "month" in part else "year"
+
+
+def _zone(part: dict[str, str]) -> int | None:
+    zone = re.sub(r"(?:[^\w\s+-]|%25)(2B|3A)", lambda m: chr(int(m[1], 16)), part.get("zone", "").strip().upper())
+    if offset := re.search(r"([+-])(\d\d):?(\d\d)?", zone):
+        return (int(offset[2]) * 3600 + int(offset[3] or 0) * 60) * (-1 if offset[1] == "-" else 1)
+    return _ZONES.get(zone)
+
+
+def _style(number: int, match: re.Match[str]) -> str:
+    text = match[0]
+    if match.groupdict().get("zone"):
+        text = match.string[match.start() : match.start("zone")] + "Z" + match.string[match.end("zone") : match.end()]
+    text = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|(?<=[A-Za-z]{3})\.", "", text)
+    return f"{number} " + re.sub(r"\d+", "0", re.sub(r"[A-Za-z]{2,}", "a", " ".join(text.split())))

@@ -1,0 +1,225 @@
+"""The one view of a message: read its values, and splice values back in.
+
+A message is one tree. Its keys are `status` or `path` and `query`, then `header`, then the root of its body's format.
+Any string in the tree may hold a document of its own, which a `Layer` step enters. Redaction, binding, noise and
+comparison all work on this tree, so none of them knows a format.
+"""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from tapedeck.content.address import Layer, Path
+from tapedeck.content.detect import Document, read_body, read_inner
+from tapedeck.content.formats.url import URL
+from tapedeck.content.tree import Value, splice
+from tapedeck.model.exchange import Headers, Message, Request, Response
+from tapedeck.model.limits import DEPTH, LAYERS
+
+_NAME_KEYS = ("name", "key", "Name", "Key", "@name", "@key", "@property", "@id")
+_VALUE_KEYS = frozenset({"value", "Value", "@value", "@content", "content", "text()"})
+
+
+class Leaf(NamedTuple):
+    path: Path
+    value: Value
+    labels: tuple[str, ...]
+    """The names that it stands under, outermost first. In a pair of `name` and `value`, the name is the last."""
+    opens: bool = False
+    """It holds a document, whose leaves follow it."""
+
+    @property
+    def label(self) -> str:
+        return self.labels[-1] if self.labels else ""
+
+
+class View[M: Message]:
+    def __init__(self, message: M) -> None:
+        self.message = message
+
+    @cached_property
+    def _body(self) -> tuple[Document, str] | None:
+        return read_body(self.message.body, self.message.header("content-type")) if self.message.body else None
+
+    @property
+    def body(self) -> Document | None:
+        return self._body[0] if self._body else None
+
+    @cached_property
+    def tree(self) -> dict[str, Value]:
+        tree: dict[str, Value] = {}
+        if isinstance(self.message, Request):
+            tree |= URL.read(self.message.target).tree
+        elif isinstance(self.message, Response):
+            tree["status"] = self.message.status
+        tree["header"] = header_values(self.message.headers)
+        if self.body:
+            tree[self.body.format.root] = self.body.reading.tree
+        return tree
+
+    @cached_property
+    def leaves(self) -> list[Leaf]:
+        """Every value that is no object or list, at every layer."""
+        found: list[Leaf] = []
+        for root, value in self.tree.items():
+            _collect(value, (root,), (), found)
+        return found
+
+    def get(self, path: Path) -> Value:
+        """The value at a path, or `UNSET`."""
+        node: Value = self.tree
+        for depth in range(len(path)):
+            node = step_into(node, path[: depth + 1])
+        return node
+
+    def splice(self, edits: Mapping[Path, Value]) -> M:
+        """The message with new leaves at these paths, and every other byte as it was."""
+        outer = _closed(self.tree, (), edits)
+        message = self.message
+        if isinstance(message, Request) and any(path[0] in ("path", "query", "fragment") for path in outer):
+            message = replace(message, target=splice(message.target, URL.read(message.target).spans(), outer))
+        if changed := _below("header", outer):
+            message = replace(message, headers=_spliced_headers(message.headers, changed))
+        if self._body and (changed := _below(self._body[0].format.root, outer)):
+            document, charset = self._body
+            text = splice(document.text, document.reading.spans(), changed)
+            message = with_body(message, _encode(text, charset))
+        return message
+
+
+def open_inner(value: Value, path: Path) -> Document | None:
+    """The document that a value holds, within the limits on nesting."""
+    if not isinstance(value, str):
+        return None
+    if len(path) > LAYERS and (len(path) > DEPTH // 2 or sum(isinstance(step, Layer) for step in path) >= LAYERS):
+        return None
+    return read_inner(value, path)
+
+
+def step_into(node: Value, path: Path) -> Value:
+    """What the last step of the path leads to from the node that the other steps lead to, or `UNSET`."""
+    step = path[-1]
+    if isinstance(step, Layer):
+        inner = open_inner(node, path[:-1])
+        return inner.reading.tree if inner and inner.format.name == step.format else UNSET
+    if isinstance(step, int):
+        return node[step] if isinstance(node, list) and step < len(node) else UNSET
+    return node.get(step, UNSET) if isinstance(node, dict) else UNSET
+
+
+def header_values(headers: Headers) -> dict[str, Value]:
+    """Headers by lower-case name. Repeats are joined, as HTTP allows for all but `Set-Cookie`, which is a list."""
+    values: dict[str, Value] = {}
+    for name, value in headers:
+        name, value = name.lower(), value.strip(" \t")
+        if name == "set-cookie":
+            values.setdefault(name, []).append(value)
+        elif name in values:
+            values[name] += ("; " if name == "cookie" else ", ") + value
+        else:
+            values[name] = value
+    return values
+
+
+def with_body[M: Message](message: M, body: bytes) -> M:
+    """The message with another body, and a `Content-Length` that agrees if it had one."""
+    if len(body) == len(message.body):
+        return replace(message, body=body)
+    headers = tuple((k, str(len(body)) if k.lower() == "content-length" else v) for k, v in message.headers)
+    return replace(message, body=body, headers=headers)
+
+
+def flatten(value: Value, path: Path = ()) -> Iterator[tuple[Path, Value]]:
+    """The leaves of a tree, without entering layers. An empty object or list counts as one."""
+    if isinstance(value, dict) and value:
+        for key, child in value.items():
+            yield from flatten(child, (*path, key))
+    elif isinstance(value, list) and value:
+        for index, child in enumerate(value):
+            yield from flatten(child, (*path, index))
+    else:
+        yield path, value
+
+
+def _collect(value: Value, path: Path, labels: tuple[str, ...], found: list[Leaf]) -> None:
+    if isinstance(value, dict):
+        for key, child in value.items():
+            _collect(child, (*path, key), _labels(value, key, labels) if key in _VALUE_KEYS else (*labels, key), found)
+    elif isinstance(value, list):
+        for index, child in enumerate(value):
+            _collect(child, (*path, index), labels, found)
+    elif inner := open_inner(value, path):
+        found.append(Leaf(path, value, labels, True))
+        _collect(inner.reading.tree, (*path, Layer(inner.format.name)), labels, found)
+    else:
+        found.append(Leaf(path, value, labels))
+
+
+def _labels(parent: dict[str, Value], key: str, labels: tuple[str, ...]) -> tuple[str, ...]:
+    """The labels of a field that only says "the value": it takes a sibling's name, or else its parent's."""
+    for name_key in _NAME_KEYS:
+        name = parent.get(name_key)
+        if isinstance(name, list) and name and isinstance(name[0], dict):  # an XML element
+            name = next(iter(name[0].get("text()", ())), None)
+        if isinstance(name, str) and not (name_key == "@id" and key == "text()"):
+            return (*labels, name)
+    return labels
+
+
+def _closed(tree: Value, base: Path, edits: Mapping[Path, Value]) -> dict[Path, Value]:
+    """Turn edits inside layers into edits of the strings that hold them. An edit of the string itself wins."""
+    outer: dict[Path, Value] = {}
+    nested: dict[Path, dict[Path, Value]] = {}
+    for path, value in edits.items():
+        cut = next((i for i, step in enumerate(path) if isinstance(step, Layer)), None)
+        if cut is None:
+            outer[path] = value
+        else:
+            nested.setdefault(path[:cut], {})[path[cut + 1 :]] = value
+    for path, inner_edits in nested.items():
+        if path not in outer and (inner := open_inner(_plain_get(tree, path), (*base, *path))):
+            closed = _closed(inner.reading.tree, (*base, *path, Layer(inner.format.name)), inner_edits)
+            outer[path] = splice(inner.text, inner.reading.spans(), closed)
+    return {path: value for path, value in outer.items() if not _same(_plain_get(tree, path), value)}
+
+
+def _plain_get(node: Value, path: Path) -> Value:
+    for step in path:
+        node = step_into(node, (step,))
+    return node
+
+
+def _same(old: Value, new: Value) -> bool:
+    return bool(old == new) and isinstance(old, bool) == isinstance(new, bool)
+
+
+def _below(root: str, edits: dict[Path, Value]) -> dict[Path, Value]:
+    return {path[1:]: value for path, value in edits.items() if path[0] == root}
+
+
+def _spliced_headers(headers: Headers, edits: dict[Path, Value]) -> Headers:
+    out, cookies, written = [], 0, set()
+    for name, value in headers:
+        path: Path = (name.lower(),)
+        if path == ("set-cookie",):
+            path, cookies = (*path, cookies), cookies + 1
+        if path not in edits:
+            out.append((name, value))
+        elif path not in written:  # repeats were read as one value
+            written.add(path)
+            out.append((name, _header_text(str(edits[path]))))
+    return tuple(out)
+
+
+def _header_text(text: str) -> str:
+    return text if max(text, default="") <= "\xff" else text.encode(errors="surrogateescape").decode("latin-1")
+
+
+def _encode(text: str, charset: str) -> bytes:
+    try:
+        return text.encode(charset, "surrogateescape")
+    except UnicodeError:
+        return text.encode(charset, "replace")
