@@ -11,6 +11,9 @@ PATTERN = re.compile(r"eyJ[\w-]{4,}+\.[\w-]{4,}+\.[\w-]*+", re.ASCII)
 DESCRIPTIVE_CLAIMS = frozenset({"iss", "aud", "azp", "scope", "scp", "scopes", "role", "roles", "typ", "token_use"})
 """Claims that say what a token is good for, and nothing of who holds it."""
 
+SURROGATE_CLAIM = "surrogate"
+"""The claim that marks a token as a stand-in."""
+
 
 def claims(token: str) -> dict[str, Any] | None:
     """The payload, if the text is a JWT."""

@@ -1,0 +1,105 @@
+"""Secrets and personal values that show by their shape, wherever they stand in a text."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tapedeck.content import jwt
+from tapedeck.content.words import looks_generated
+from tapedeck.model.exchange import SecretKind
+from tapedeck.redact.names import naming
+
+
+class Sighting(NamedTuple):
+    start: int
+    end: int
+    kind: SecretKind
+
+
+VENDOR_PREFIX = re.compile(
+    r"gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|[sr]k_(?:live|test)_|whsec_|sk-(?:proj-|ant-)?|AIza|ya29\."
+    r"|A[KS]IA(?=[A-Z0-9]{16}\b)|SG\.|npm_|pypi-|hf_|hv[sb]\.|shp(?:at|ss|ca)_|dop_v1_|sq0(?:atp|csp)-"
+    r"|\$(?:2[aby]\$\d\d|argon2(?:id|i|d)|[56y])\$|pbkdf2[_:]sha\d+[$:]"
+)
+EMAIL = re.compile(r"([\w.%+'-]{1,64})@((?:[\w-]{1,63}\.){1,8}([A-Za-z]{2,24}))(?![\w-])")
+CARD = re.compile(r"(?:4\d{3}|5[1-5]\d\d|2[2-7]\d\d|6[05]\d\d|35\d\d)(?:[ -]?\d{4}){3}|3[47]\d\d[ -]?\d{6}[ -]?\d{5}")
+IBAN = re.compile(r"[A-Z]{2}\d\d(?:[A-Z0-9]{11,30}|(?: [A-Z0-9]{4}){2,7}(?: [A-Z0-9]{1,3})?)")
+
+_VENDOR_KEY = re.compile(rf"(?<![\w-])(?:{VENDOR_PREFIX.pattern})((?<=\$)[\w./+$=,-]{{16,}}|[\w.-]{{15,}}\w)")
+_LOCAL_PART = re.compile(r"\w[\w.%+'-]{0,63}$")
+_NUMBERS = re.compile(
+    rf"(?=[0-9A-Z])(?<![\w.-])(?:(?P<card>{CARD.pattern})|(?P<iban>{IBAN.pattern})|(?P<ssn>\d{{3}}-\d\d-\d{{4}}))"
+    r"(?![\w-]|\.\d)",
+    re.ASCII,
+)
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.{0,20000}?)(?:-----END|\Z)", re.DOTALL)
+_KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<![\\\w+/]))[A-Za-z0-9+/]{8,}={0,2}")
+_USERINFO = re.compile(r"://[^\s/:@\"'<>]*+:([^\s/@\"'<>]++)@")
+_BEARER = re.compile(r"\b(?:Bearer|Basic) ([\w.~+/-]{12,}=*)")
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w.-])(?P<name>[A-Za-z_][\w.-]{1,60}+)\\?["']?[ \t]{0,8}+(?:=>|:=|[:=])[ \t]{0,8}+"""
+    r"""(?=\\?"(?P<double>[^"\n]{1,4096}?)\\?(?:"|$)|'(?P<single>[^'\n]{1,4096}+)'|(?P<bare>[^\s"'&<>,;]{1,4096}+))""",
+    re.MULTILINE,
+)
+_CODE = re.compile(r"[A-Za-z_$.]*(?:[({\[].*)?[)}\]!]*|\$.*|%.*")
+_FILE_ENDINGS = frozenset({"png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "ico", "js", "css", "json", "html"})
+
+
+def by_shape(text: str) -> Iterator[Sighting]:
+    """Values that are unmistakable in themselves."""
+    if "eyJ" in text:
+        yield from (Sighting(*match.span(), "credential") for match in jwt.PATTERN.finditer(text))
+    if "PRIVATE KEY" in text:  # line by line, so that a key is found again under any line ending
+        for key in _PRIVATE_KEY.finditer(text):
+            yield from (Sighting(*line.span(), "credential") for line in _KEY_LINE.finditer(text, *key.span(1)))
+    for match in _VENDOR_KEY.finditer(text):
+        if looks_generated(match[1]) or match[1].isalnum():
+            yield Sighting(*match.span(), "credential")
+    if "@" in text:
+        yield from _emails(text)
+    for match in _NUMBERS.finditer(text):
+        if match["ssn"] or (passes_luhn(match[0]) if match["card"] else iban_remainder(match[0]) == 1):
+            yield Sighting(*match.span(), "personal")
+
+
+def by_wording(text: str) -> Iterator[Sighting]:
+    """Values that free text introduces as secret: `password: x`, `Bearer x`, `://user:x@`."""
+    if "@" in text:
+        yield from (Sighting(*match.span(1), "credential") for match in _USERINFO.finditer(text))
+    if "Bearer " in text or "Basic " in text:
+        yield from (Sighting(*m.span(1), "credential") for m in _BEARER.finditer(text) if looks_generated(m[1]))
+    for match in _ASSIGNMENT.finditer(text):
+        group, named = match.lastgroup or "", naming(match["name"])
+        if named and named.fits(match[group]) and _is_literal(match, group):
+            yield Sighting(*match.span(group), named.kind)
+
+
+def passes_luhn(number: str) -> bool:
+    digits = [int(char) for char in reversed(number) if char.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+def iban_remainder(iban: str) -> int:
+    packed = iban.replace(" ", "")
+    return int("".join(str(int(char, 36)) for char in packed[4:] + packed[:4])) % 97
+
+
+def _is_literal(match: re.Match[str], group: str) -> bool:
+    """In `password: form.password` or `Invalid token: expired`, what follows the name is code or prose."""
+    if group != "bare":
+        return True
+    setting = match["name"].isupper() or match.string[match.start("bare") - 1] == "="
+    value = match["bare"]
+    return not _CODE.fullmatch(value) or (setting and value.isalpha() and len(value) > 3) or looks_generated(value)
+
+
+def _emails(text: str) -> Iterator[Sighting]:
+    at = text.find("@")
+    while at >= 0:
+        local = _LOCAL_PART.search(text, max(at - 64, 0), at)
+        match = local and EMAIL.match(text, local.start())
+        if match and match.end(1) == at and match[3].lower() not in _FILE_ENDINGS and match[1] != "git":
+            after_a_password = text[match.start() - 1] == ":" and _USERINFO.search(text, max(at - 200, 0), at + 1)
+            if not after_a_password and text[match.start() - 2 : match.start()] != "//":
+                yield Sighting(*match.span(), "personal")
+        at = text.find("@", at + 1)

@@ -1,0 +1,150 @@
+"""Surrogates: one per value, drawn from the key and the value, in the value's format. None can be turned back."""
+
+import base64
+import hashlib
+import hmac
+import json
+import re
+import string
+from collections.abc import Iterator
+from datetime import date, timedelta
+from itertools import count
+from typing import Any
+
+from tapedeck.content import jwt
+from tapedeck.content.times import read_time
+from tapedeck.content.words import UUID
+from tapedeck.model.exchange import SecretKind
+from tapedeck.redact.shapes import CARD, EMAIL, IBAN, VENDOR_PREFIX, iban_remainder, passes_luhn
+
+_HEX = re.compile(r"[0-9a-f-]{8,}|[0-9A-F-]{8,}")
+_ESCAPE_OR_CHARACTER = re.compile(r"%[0-9A-F]{2}|.", re.DOTALL)
+_RESERVED_DOMAIN = re.compile(r"(?:^|\.)(?:example\.(?:com|org|net)|localhost|example|test|invalid)$", re.IGNORECASE)
+_PHONE = re.compile(r"\+?[\d ()./-]{7,}")
+_ALPHABETS = {
+    char: group for group in (string.digits, string.ascii_lowercase, string.ascii_uppercase) for char in group
+}
+_HEX_ALPHABETS = {char: group for group in (string.digits, "abcdef", "ABCDEF") for char in group}
+
+
+def fingerprint(key: bytes) -> str:
+    return hmac.digest(key, b"fingerprint", "sha256").hex()[:16]
+
+
+def surrogate(key: bytes, value: str, kind: SecretKind) -> str:
+    """The stand-in for a value. It has the same length, unless the value is a JWT."""
+    for attempt in range(8):
+        made = _by_format(key + bytes(attempt), value, kind)
+        if made != value:
+            return made
+    return "".join("x" if char != "x" else "y" for char in value)  # nothing in it but punctuation
+
+
+def _by_format(key: bytes, value: str, kind: SecretKind) -> str:
+    if (claims := jwt.claims(value)) is not None:
+        return _token(key, value, claims)
+    if email := EMAIL.fullmatch(value):
+        kept = _RESERVED_DOMAIN.search(email[2])
+        cut = kept.start() if kept else email.start(3) - email.start(2)
+        local = _caseless(key + email[2].lower().encode(errors="replace"), email[1])
+        return f"{local}@{_caseless(key, email[2][:cut])}{email[2][cut:]}"
+    if CARD.fullmatch(value):
+        return _card(key, value)
+    if IBAN.fullmatch(value) and iban_remainder(value) == 1:
+        body = _scramble(key, value[4:], value.replace(" ", ""))
+        return f"{value[:2]}{98 - iban_remainder(f'{value[:2]}00{body}'):02}{body}"
+    if kind == "personal":
+        return _personal(key, value)
+    prefix = VENDOR_PREFIX.match(value)
+    cut = prefix.end() if prefix and len(value) > prefix.end() + 8 else 0
+    made = value[:cut] + _scramble(key, value[cut:], value)
+    return made[:14] + value[14] + made[15:19] + value[19] + made[20:] if UUID.fullmatch(value) else made
+
+
+def _personal(key: bytes, value: str) -> str:
+    if born := _date(key, value):
+        return born
+    if _PHONE.fullmatch(value):  # keyed on the digits alone, so that a reformatted number stays the same one
+        digits = re.sub(r"\D", "", value)
+        draws = (str(2 + draw % 8) for draw in _draws(key, digits))
+        kept = iter(digits[: 2 if value.startswith(("+", "0")) else 0])
+        return re.sub(r"\d", lambda _: next(kept, None) or next(draws), value)
+    return re.sub(r"[^\W_]+", lambda word: _caseless(key, word[0]), value)  # by word: a full name is its parts
+
+
+def _date(key: bytes, value: str) -> str | None:
+    """Another real date within a year, in the same spelling. The day is at most 12, so any field order holds."""
+    time = read_time(value)
+    if not time or time.period or time.unit in ("month", "year") or time.style.startswith("epoch"):
+        return None
+    draws = _draws(key, value)
+    real = date(1970, 1, 1) + timedelta(seconds=int(time.readings[0]))
+    year = str(real.year - next(draws) % 2)
+    fields = count()
+
+    def field(match: re.Match[str]) -> str:
+        text = match[0]
+        if next(fields) > 2:
+            return text
+        small = [str(1 + next(draws) % (12 if len(text) > 1 else 9)).zfill(min(len(text), 2)) for _ in range(2)]
+        return year + "".join(small) if len(text) == 8 else year if len(text) == 4 else small[0]
+
+    return re.sub(r"\d+", field, value)
+
+
+def _card(key: bytes, value: str) -> str:
+    """The same brand, and a check digit that is right only if it was."""
+    draws = _draws(key, re.sub(r"\D", "", value))
+    head = value[:2] + re.sub(r"\d", lambda _: str(next(draws) % 10), value[2:-1])
+    return next(head + digit for digit in string.digits if passes_luhn(head + digit) == passes_luhn(value))
+
+
+def _token(key: bytes, value: str, claims: dict[str, Any]) -> str:
+    """A JWT that says as much of its purpose and lifetime, and nothing of its holder but a bare id."""
+
+    def claim(name: str, content: Any) -> Any:
+        if name in jwt.DESCRIPTIVE_CLAIMS:
+            return content
+        if isinstance(content, dict):
+            return {inner: claim(inner, item) for inner, item in content.items()}
+        if isinstance(content, list):
+            return [claim(name, item) for item in content]
+        if not isinstance(content, str) or not content:
+            return content
+        bare_id = (name == "sub" or name.endswith("_id")) and (content.isdigit() or UUID.fullmatch(content))
+        return content if bare_id and "sess" not in name else surrogate(key, content, "personal")
+
+    header, _, signature = value.split(".")
+    payload = json.dumps({jwt.SURROGATE_CLAIM: 1} | claim("", claims), separators=(",", ":"))
+    encoded = base64.urlsafe_b64encode(payload.encode()).decode().rstrip("=")
+    return f"{header}.{encoded}.{_scramble(key, signature, value)}"
+
+
+def _caseless(key: bytes, text: str) -> str:
+    """Case variants of a text stay case variants of one another."""
+    made = _scramble(key, "".join(char.lower()[0] for char in text), text.lower())
+    return "".join(new.upper()[0] if old.isupper() else new for old, new in zip(text, made, strict=True))
+
+
+def _scramble(key: bytes, text: str, seed: str) -> str:
+    """Each letter or digit becomes another of its class. Punctuation and percent escapes stay."""
+    alphabets = _HEX_ALPHABETS if _HEX.fullmatch(text) else _ALPHABETS
+    pieces = _ESCAPE_OR_CHARACTER.findall(text) if "%" in text else text
+    made = "".join([_like(piece, draw, alphabets) for piece, draw in zip(pieces, _draws(key, seed), strict=False)])
+    return "1" + made[1:] if made[:1] == "0" != text[:1] else made
+
+
+def _like(char: str, draw: int, alphabets: dict[str, str]) -> str:
+    if alphabet := alphabets.get(char):
+        return alphabet[draw % len(alphabet)]
+    if char.isascii():
+        return char
+    neighbours = [chr(code) for code in range(ord(char) & ~31, (ord(char) | 31) + 1)]
+    alike = [other for other in neighbours if other.isalpha() and other.isupper() == char.isupper()]
+    return alike[draw % len(alike)] if char.isalpha() else char if char.isprintable() else "x"
+
+
+def _draws(key: bytes, seed: str) -> Iterator[int]:
+    root = hmac.digest(hashlib.sha256(key).digest(), seed.encode(errors="surrogatepass"), "sha256")
+    for block in count():
+        yield from hashlib.shake_128(root + block.to_bytes(4)).digest(128)

@@ -1,0 +1,63 @@
+"""What a sanitizer knows: each secret that it has met, and the surrogate that stands for it. It lives in memory only."""
+
+import re
+from typing import NamedTuple
+
+from tapedeck.model.exchange import SecretKind
+from tapedeck.redact.names import is_distinctive
+from tapedeck.redact.spellings import Hit, Respeller
+from tapedeck.redact.surrogates import surrogate
+
+
+class Entry(NamedTuple):
+    surrogate: str
+    kind: SecretKind
+    name: str = ""
+    as_word: bool = False
+    """It could turn up by chance, so it is replaced only as a whole word inside a value."""
+
+
+class Vault:
+    def __init__(self, key: bytes) -> None:
+        self._key = key
+        self._entries: dict[str, Entry] = {}
+        self._stand_ins: set[str] = set()
+        self._everywhere: Respeller[Entry] = Respeller()
+
+    def learn(self, value: str, kind: SecretKind, *, name: str = "", sure: bool = False, stand_in: str = "") -> Entry:
+        """Know a value from now on. One that is distinctive, named or `sure` is replaced wherever it appears."""
+        if value in self._entries:
+            return self._entries[value]
+        anywhere = sure or is_distinctive(value)
+        entry = Entry(stand_in or surrogate(self._key, value, kind), kind, name, not anywhere)
+        self._entries[value] = entry
+        self.admit(entry.surrogate, kind)
+        if anywhere or name or (kind == "personal" and len(value) >= 8):
+            self._everywhere.add(value, entry.surrogate, entry, as_word=entry.as_word)
+        return entry
+
+    def admit(self, stand_in: str, kind: SecretKind) -> None:
+        """Know a surrogate, so that it stays as it is when it comes back."""
+        self._stand_ins.add(stand_in)
+        if kind == "personal":
+            self._stand_ins.update(_words(stand_in), ["".join(_words(stand_in))])
+
+    def is_surrogate(self, value: str, kind: SecretKind) -> bool:
+        """A service may give a personal one back in another case, with other punctuation, or joined to another."""
+        if value in self._entries:
+            return False
+        if value in self._stand_ins or kind != "personal":
+            return value in self._stand_ins
+        parts = _words(value)
+        return "".join(parts) in self._stand_ins or ("@" not in value and self._stand_ins.issuperset(parts))
+
+    def spells_a_secret(self, text: str) -> bool:
+        """Whether the text is a known value in another spelling: escaped, or hashed."""
+        return text in self._everywhere and text not in self._entries
+
+    def hits(self, text: str) -> list[Hit[Entry]]:
+        return self._everywhere.hits(text)
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.lower())
