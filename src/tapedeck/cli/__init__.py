@@ -1,0 +1,27 @@
+"""The command line: one module per command, and no logic."""
+
+import io
+import signal
+import sys
+from typing import NoReturn
+
+
+def main() -> NoReturn:
+    """Run as a process of its own."""
+    from tapedeck.cli.app import run
+    from tapedeck.cli.console import show_crash
+
+    for number in (signal.SIGTERM, signal.SIGHUP):  # unwind as on Ctrl-C, so that a started service is stopped
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        sys.exit(run(sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        show_crash(error)
+        sys.exit(3)

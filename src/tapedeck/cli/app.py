@@ -1,0 +1,98 @@
+"""The table of commands, and how their failures become messages and exit codes."""
+
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pkgutil import resolve_name
+from typing import Annotated
+
+import typer
+from typer.core import TyperGroup
+
+from tapedeck.cli import console
+from tapedeck.errors import TapedeckError
+
+MAIN, MORE = "Main commands", "More commands"
+
+COMMANDS: list[tuple[str, str, str]] = [
+    # name, "module:function" in this package (or a Typer of subcommands), panel in the help
+]
+
+_BROKEN_PIPE = 141  # what a shell reports for SIGPIPE
+
+
+def run(argv: Sequence[str]) -> int:
+    """Run one command line, and return its exit code."""
+    console.choose_color(console.Color.AUTO)
+    try:
+        code = _group().main(argv or ["--help"], "tapedeck", standalone_mode=False)
+    except TapedeckError as error:
+        console.show_error(error.message, error.hint)
+        return error.exit_code
+    except typer.Abort:
+        return 130
+    except typer.TyperException as error:
+        context = getattr(error, "ctx", None)
+        console.show_error(error.format_message(), f"see {context.command_path if context else 'tapedeck'} --help")
+        return 2
+    except OSError as error:
+        if error.filename is None:
+            raise
+        console.show_error(f"{error.filename}: {error.strerror}")
+        return 2
+    return code if isinstance(code, int) else 0
+
+
+def _group() -> TyperGroup:
+    app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["--help", "-h"]})
+    app.callback()(_tapedeck)
+    for name, place, panel in COMMANDS:
+        command = resolve_name(f"{__package__}.{place}")
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, rich_help_panel=panel)
+        else:
+            app.command(name, rich_help_panel=panel)(_piped()(command))
+    group = typer.main.get_group(app)
+    _share_color(group)
+    return group
+
+
+def _share_color(group: TyperGroup) -> None:
+    """Let `--color` stand after a command's name as well as before it."""
+    option = next(parameter for parameter in group.params if parameter.name == "color")
+    option.expose_value = False
+    for command in group.commands.values():
+        command.params.append(option)
+        if isinstance(command, TyperGroup):
+            _share_color(command)
+
+
+@contextmanager
+def _piped() -> Iterator[None]:
+    """End quietly when the reader has gone. Typer would exit 1, which here means differences."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(_BROKEN_PIPE) from None
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"tapedeck {version('tapedeck-http')}")
+        raise typer.Exit
+
+
+def _tapedeck(
+    color: Annotated[
+        console.Color | None, typer.Option(help="When to use colour.", callback=console.choose_color, is_eager=True)
+    ] = None,
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Record HTTP traffic, reduce it to golden cases, and replay them on a refactored service."""

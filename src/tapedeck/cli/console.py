@@ -1,0 +1,135 @@
+"""The terminal: results on stdout, progress and errors on stderr. Strings are never markup; style with `Text`."""
+
+import os
+import re
+import shlex
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from enum import StrEnum
+from typing import TextIO
+
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.segment import Segment
+from rich.text import Text
+
+from tapedeck.model.events import Progress, Work
+
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_PIPE_WIDTH = 1000
+_LOG_SECONDS = 5.0
+
+
+class Color(StrEnum):
+    AUTO = "auto"
+    ALWAYS = "always"
+    NEVER = "never"
+
+
+_color = Color.AUTO
+
+
+class _Console(Console):
+    """Spells out control characters, so that recorded text cannot drive the terminal."""
+
+    def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterable[Segment]:
+        for segment in super().render(renderable, options):
+            if not segment.control and _UNPRINTABLE.search(segment.text):
+                segment = segment._replace(text=_UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], segment.text))
+            yield segment
+
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError
+
+
+def choose_color(color: Color | None) -> None:
+    global _color
+    _color = color or _color
+
+
+def out() -> Console:
+    return _console(sys.stdout)
+
+
+def err() -> Console:
+    return _console(sys.stderr)
+
+
+def show_error(message: str, hint: str = "") -> None:
+    err().print(Text.assemble(("error:", "bold red"), " ", message))
+    if hint:
+        err().print(Text.assemble(("hint:", "bold cyan"), " ", hint))
+
+
+def show_crash(error: Exception) -> None:
+    """Show where a bug struck. The exception's own text may quote a secret, so it is left out."""
+    err().print("".join(traceback.format_tb(error.__traceback__)), end="")
+    show_error(
+        f"tapedeck has a bug: {type(error).__name__} at the place above",
+        "please report it; PYTHONDEVMODE=1 shows its text, which may hold secrets",
+    )
+
+
+def suggest_next(argv: Sequence[str]) -> None:
+    """Name the command to run next, with or without the leading `tapedeck`."""
+    words = argv if argv[0] == "tapedeck" else ["tapedeck", *argv]
+    err().print(Text.assemble(("next:", "bold cyan"), " ", shlex.join(words)))
+
+
+def watch[T](work: Work[T]) -> T:
+    """Run the work to its end, and show its progress."""
+    with closing(work), _bar() if sys.stderr.isatty() else _log() as show:
+        while True:
+            try:
+                progress = next(work)
+            except StopIteration as stop:
+                outcome: T = stop.value
+                return outcome
+            show(progress)
+
+
+def _console(stream: TextIO) -> Console:
+    forced = _color == Color.ALWAYS
+    plain = _color == Color.NEVER or (not forced and bool(os.environ.get("NO_COLOR")))
+    return _Console(
+        file=stream,
+        color_system="standard" if forced else None if plain else "auto",
+        no_color=plain,
+        width=None if stream.isatty() else _PIPE_WIDTH,
+        soft_wrap=True,
+        markup=False,
+        emoji=False,
+        highlight=False,
+    )
+
+
+def _describe(progress: Progress) -> str:
+    if progress.total:
+        return f"{progress.doing}: {progress.done:,} of {progress.total:,}"
+    return f"{progress.doing}: {progress.done:,}" if progress.done else progress.doing
+
+
+@contextmanager
+def _bar() -> Iterator[Callable[[Progress], None]]:
+    from rich import progress as rich
+
+    columns = rich.SpinnerColumn(), rich.TextColumn("{task.description}", markup=False), rich.BarColumn()
+    with rich.Progress(*columns, console=err(), transient=True, redirect_stdout=False, redirect_stderr=False) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda now: bar.update(task, description=_describe(now), completed=now.done, total=now.total)
+
+
+@contextmanager
+def _log() -> Iterator[Callable[[Progress], None]]:
+    """Progress for a log file: a line after the first second, and few after that."""
+    due = time.monotonic() + 1
+
+    def show(progress: Progress) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            due = time.monotonic() + _LOG_SECONDS
+            err().print(_describe(progress))
+
+    yield show

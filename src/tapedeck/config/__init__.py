@@ -1,0 +1,1 @@
+"""Settings, the key, and named secrets: all that comes from outside the command line."""

@@ -1,0 +1,61 @@
+"""The key of the surrogates, the private folder that keeps it, and the secrets that the user names."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from tapedeck.config.project import project_folders
+from tapedeck.errors import ConfigError
+from tapedeck.files import writing
+from tapedeck.model.suite import SECRET_PREFIX
+
+KEY_VARIABLE = "TAPEDECK_KEY"
+_FOLDER = ".tapedeck"
+
+
+def find_key() -> bytes | None:
+    """The key from the environment, or else from the private folder. The file's text serves as the variable's."""
+    if key := os.fsencode(os.environ.get(KEY_VARIABLE, "")).strip():
+        return key
+    file = _nearest_folder() / "key"
+    if not file.exists():
+        return None
+    if key := file.read_bytes().strip():
+        return key
+    raise ConfigError(f"{file}: the key is empty", "restore it, or delete the file to get a new key")
+
+
+def ensure_key() -> bytes:
+    """The key, which is made if there is none. Of two processes that race to make it, both get the winner's."""
+    if key := find_key():
+        return key
+    folder = private_folder()
+    with writing(folder), tempfile.NamedTemporaryFile(dir=folder, buffering=0) as draft:  # mode 0600
+        draft.write(secrets.token_hex(32).encode() + b"\n")
+        os.fsync(draft.fileno())
+        with suppress(FileExistsError):
+            (folder / "key").hardlink_to(draft.name)
+    return (folder / "key").read_bytes().strip()
+
+
+def private_folder() -> Path:
+    """The project's `.tapedeck/`, which git ignores. It is made if there is none."""
+    folder = _nearest_folder()
+    with writing(folder):
+        folder.mkdir(mode=0o700, exist_ok=True)
+        if not (folder / ".gitignore").exists():
+            (folder / ".gitignore").write_text("*\n")
+    return folder
+
+
+def named_secrets() -> dict[str, str]:
+    """The value of each `TAPEDECK_SECRET_<NAME>` by its NAME. An empty one is unset, as CI leaves a missing secret."""
+    named = ((name, value) for name, value in sorted(os.environ.items()) if name.startswith(SECRET_PREFIX))
+    return {name.removeprefix(SECRET_PREFIX): value for name, value in named if value and name != SECRET_PREFIX}
+
+
+def _nearest_folder() -> Path:
+    candidates = [folder / _FOLDER for folder in project_folders()]
+    return next((folder for folder in candidates if folder.is_dir()), candidates[0])

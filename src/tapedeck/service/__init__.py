@@ -1,0 +1,1 @@
+"""Starting, resetting and stopping the service under test."""

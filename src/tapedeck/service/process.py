@@ -1,0 +1,113 @@
+"""A service with fresh state for the length of one run: `start`, `ready` and `reset`."""
+
+import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from tapedeck.errors import ConfigError, IncompleteError, UsageError
+from tapedeck.model.rules import Settings
+from tapedeck.service.probe import accepts, why_not_ready
+from tapedeck.service.shell import Shell, wait_for
+
+type Scrub = Callable[[str], str]
+
+_SHOWN_LINES = 20
+_RELEASE_SECONDS = 5.0
+
+
+class Service:
+    """The service of one run. One that tapedeck did not start has no output, and is never seen to exit."""
+
+    def __init__(self, shell: Shell | None = None) -> None:
+        self._shell = shell
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._shell.code if self._shell else None
+
+    @property
+    def exited(self) -> bool:
+        return self.exit_code is not None
+
+    def output(self) -> str:
+        """The end of its output, raw: scrub it before it is shown."""
+        return self._shell.output() if self._shell else ""
+
+
+@contextmanager
+def fresh_service(settings: Settings, scrub: Scrub) -> Iterator[Service]:
+    """Start the service, or else reset it, and wait until it is ready. Given both, the reset follows the start."""
+    if not settings.target:
+        raise UsageError("there is no target", "pass --target URL, or set target in tapedeck.toml")
+    if settings.ready and not settings.ready.startswith("/"):
+        raise ConfigError("--ready takes a path on the target", "start it with a slash, like /health")
+    if not settings.start:
+        _reset(settings, scrub)
+        if settings.ready:
+            _await_ready(Service(), settings, scrub)
+        yield Service()
+        return
+    with _started(settings) as service:
+        _await_ready(service, settings, scrub)
+        _reset(settings, scrub)
+        yield service
+
+
+def with_output(message: str, output: str, scrub: Scrub) -> str:
+    """A message followed by the last lines of some output, scrubbed before they are cut."""
+    lines = [line[:500] for line in scrub(output).rstrip().splitlines()[-_SHOWN_LINES:]]
+    return f"{message}; its output ended with:\n" + textwrap.indent("\n".join(lines), "    ") if lines else message
+
+
+@contextmanager
+def _started(settings: Settings) -> Iterator[Service]:
+    def released() -> bool:
+        return not accepts(settings.target)
+
+    if not released():
+        raise UsageError(
+            f"the port of {settings.target} is already in use, so --start would judge the wrong build",
+            "stop what listens there, or leave out --start to use it",
+        )
+    shell = Shell(settings.start)
+    try:
+        yield Service(shell)
+    finally:
+        shell.stop(released)
+        wait_for(released, _RELEASE_SECONDS)
+
+
+def _await_ready(service: Service, settings: Settings, scrub: Scrub) -> None:
+    obstacle = ""
+
+    def settled() -> bool:
+        nonlocal obstacle
+        obstacle = why_not_ready(settings.target, settings.ready, min(settings.timeout, settings.start_timeout or 1))
+        return not obstacle or service.exited
+
+    wait_for(settled, settings.start_timeout)
+    if service.exited:
+        message = f"the --start command exited with code {service.exit_code} before the run began"
+        raise IncompleteError(
+            with_output(message, service.output(), scrub), "it must run the service in the foreground"
+        )
+    if obstacle:
+        message = f"{settings.target} was not ready after {settings.start_timeout:g} s: {scrub(obstacle)}"
+        hint = "check the port in --target and the path in --ready, or raise start_timeout"
+        raise IncompleteError(with_output(message, service.output(), scrub), hint)
+
+
+def _reset(settings: Settings, scrub: Scrub) -> None:
+    """Run the reset command to its end. What it leaves running is left alone, since it may be the service."""
+    if not settings.reset:
+        return
+    shell = Shell(settings.reset)
+    try:
+        ended = wait_for(lambda: shell.code is not None, settings.start_timeout)
+    finally:
+        if shell.code is None:
+            shell.stop()
+    if not ended or shell.code:
+        how = f"exited with code {shell.code}" if ended else f"did not end in {settings.start_timeout:g} s"
+        message = with_output(f"the --reset command {how}", shell.output(), scrub)
+        raise IncompleteError(message, "it must give the service fresh state, and then exit 0")

@@ -1,0 +1,1 @@
+"""The suite folder, as `docs/suite-format.md` describes it."""

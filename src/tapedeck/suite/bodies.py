@@ -1,0 +1,97 @@
+"""A body in the most readable form that gives its exact bytes back: `json` with a `style`, `text`, or `base64`.
+
+JSON is never parsed into values here. Only the space between its tokens and the escapes in its strings are changed,
+so numbers keep their spelling and keys their order.
+"""
+
+import json
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from tapedeck.model.limits import DEPTH
+
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
+_ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\.")
+_INDENT = re.compile(r"[\[{]\n( {1,8})")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_HTML = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
+_LAYOUTS = {"compact": -1, "spaced": 0} | {f"indent-{width}": width for width in range(1, 9)}
+_FINISHES: dict[str, Callable[[str], str]] = {
+    "ascii": lambda text: _NOT_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], text),
+    "html": lambda text: text.translate(_HTML),
+    "slashes": lambda text: text.replace("/", "\\/"),
+    "newline": lambda text: text + "\n",
+}
+
+
+def store_body(body: bytes) -> dict[str, Any]:
+    """The fields that stand for a body."""
+    try:
+        text = body.decode()
+    except UnicodeDecodeError:
+        return {"base64": body}
+    if _CONTROL.search(text):
+        return {"base64": body}
+    if text.startswith(("{", "[")) and (fields := _as_json(text)):
+        return fields
+    return {"text": text.split("\n") if "\n" in text else text} if text else {}
+
+
+def restore_json(stored: Raw, style: str) -> bytes:
+    """The bytes of a `json` body. Raises ValueError for an unknown style."""
+    indent, finishes = _read_style(style)
+    body = msgspec.json.format(stored, indent=indent)
+    for finish in finishes:
+        body = finish(body.decode()).encode()
+    return body
+
+
+def _as_json(text: str) -> dict[str, Any] | None:
+    """Try the text with its escapes undone, then with them left in."""
+    try:
+        if not _is_shallow(text):
+            return None
+        for tokens in (_ESCAPE.sub(_unescape, text), text):
+            stored = Raw(tokens.encode())
+            for style in _likely_styles(text, tokens):
+                if restore_json(stored, style) == text.encode():
+                    return {"style": style, "json": stored} if style else {"json": stored}
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        pass
+    return None
+
+
+def _is_shallow(text: str) -> bool:
+    return "\n" + " " * (DEPTH + 1) not in msgspec.json.format(text, indent=1)
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    character: str = json.loads(f'"{escape[0]}"')
+    return escape[0] if character in '"\\' or character < " " else character
+
+
+def _likely_styles(text: str, tokens: str) -> list[str]:
+    signs = {
+        "ascii": text.isascii() and not tokens.isascii(),
+        "html": any(tokens.count(character) > text.count(character) for character in map(chr, _HTML)),
+        "slashes": text.count("\\/") > tokens.count("\\/"),
+        "newline": text.endswith("\n"),
+    }
+    finishes = [word for word, seen in signs.items() if seen]
+    indent = _INDENT.match(text)
+    layouts = [[f"indent-{len(indent[1])}"]] if indent else [[], ["spaced"]]
+    return [" ".join(layout + finishes) for layout in layouts]
+
+
+@lru_cache(maxsize=256)
+def _read_style(style: str) -> tuple[int, list[Callable[[str], str]]]:
+    words = style.split()
+    if unknown := [word for word in words if word not in _LAYOUTS and word not in _FINISHES]:
+        raise ValueError(f'unknown style "{unknown[0]}"')
+    indent = next((_LAYOUTS[word] for word in words if word in _LAYOUTS), _LAYOUTS["compact"])
+    return indent, [finish for word, finish in _FINISHES.items() if word in words]

@@ -1,0 +1,84 @@
+"""One file of a suite as indented JSON, and what to say when it is not."""
+
+import codecs
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from tapedeck.errors import FileError
+
+REPAIR = "undo the edit, or restore the file from version control"
+
+# Text read from bytes that are not UTF-8 holds lone surrogates, which strict JSON cannot. Each is written as a
+# noncharacter and four hex digits.
+_MARK = "\ufdd0"
+_UNWRITABLE = re.compile(f"[{_MARK}\ud800-\udfff]")
+_MARKED = re.compile(f"{_MARK}([0-9a-f]{{4}})")
+_CONFLICT = re.compile(rb"^(?:<{7}|={7}|>{7})", re.MULTILINE)
+
+
+def encode_document(document: dict[str, Any]) -> bytes:
+    writable = _map_text(document, lambda text: _UNWRITABLE.sub(lambda found: f"{_MARK}{ord(found[0]):04x}", text))
+    return msgspec.json.format(msgspec.json.encode(writable), indent=2) + b"\n"
+
+
+def read_bytes(file: Path) -> bytes:
+    try:
+        return file.read_bytes().removeprefix(codecs.BOM_UTF8)
+    except OSError as error:
+        raise FileError(f"{file}: {error.strerror}") from None
+
+
+def decode_document[T](file: Path, data: bytes, kind: type[T]) -> T:
+    try:
+        text = data.decode()
+        document = msgspec.json.decode(data, type=kind)
+    except UnicodeDecodeError as error:
+        raise FileError(f"{file}:{line_at(data, error.start)}: the file is not UTF-8", "save it as UTF-8") from None
+    except msgspec.ValidationError as error:
+        raise _conflict(file, data) or FileError(f"{file}: {_sentence(error)}", REPAIR) from None
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise _conflict(file, data) or _malformed(file, data, error) from None
+    if _MARK in text:
+        document = _map_text(document, lambda text: _MARKED.sub(lambda found: chr(int(found[1], 16)), text))
+    return document
+
+
+def line_at(data: bytes, offset: int) -> int:
+    return data.count(b"\n", 0, offset) + 1
+
+
+def _conflict(file: Path, data: bytes) -> FileError | None:
+    if marker := _CONFLICT.search(data):
+        place = f"{file}:{line_at(data, marker.start())}"
+        return FileError(f"{place}: a merge conflict is not resolved", "keep one side, and delete the markers")
+    return None
+
+
+def _malformed(file: Path, data: bytes, error: Exception) -> FileError:
+    found = re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", str(error))
+    fault, offset = (found[1], int(found[2])) if found else (_sentence(error), len(data))
+    return FileError(f"{file}:{line_at(data, offset)}: not valid JSON: {fault}", REPAIR)
+
+
+def _sentence(error: Exception) -> str:
+    text = str(error).replace(" - at ", " at ").replace("`", '"')
+    return text[:1].lower() + text[1:]
+
+
+def _map_text(value: Any, change: Callable[[str], str]) -> Any:
+    match value:
+        case str():
+            return value if value.isascii() else change(value)
+        case dict():
+            return {_map_text(key, change): _map_text(child, change) for key, child in value.items()}
+        case list() | tuple():
+            return type(value)(_map_text(child, change) for child in value)
+        case Struct():
+            return replace(value, **_map_text(asdict(value), change))
+    return value

@@ -1,0 +1,36 @@
+"""Every test runs in a folder of its own, with none of the settings of whoever runs it."""
+
+import os
+from typing import NamedTuple
+
+import pytest
+
+from tapedeck.cli.app import run
+
+_OUTSIDE = ("CI", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS")
+
+
+class Outcome(NamedTuple):
+    code: int
+    stdout: str
+    stderr: str
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith("TAPEDECK_") or name in _OUTSIDE:
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def cli(capfd):
+    """Run `tapedeck` in this process: `cli("show", tape)`. An exception that is a bug reaches the test."""
+
+    def invoke(*argv):
+        capfd.readouterr()
+        code = run([str(word) for word in argv])
+        return Outcome(code, *capfd.readouterr())
+
+    return invoke

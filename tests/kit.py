@@ -1,0 +1,123 @@
+"""Builders for messages, exchanges and cases, and a real HTTP server driven by a function.
+
+Headers may be a dict or pairs. A body may be bytes, text, or a dict or list, which is sent as JSON.
+"""
+
+import json
+import socket
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
+from tapedeck.model.suite import Case, Suite
+
+ORIGIN = "http://127.0.0.1:8000"
+NOW = 1772357400.0  # 2026-03-01T09:30:00Z
+
+
+def _parts(body, headers):
+    pairs = tuple(headers.items() if isinstance(headers, dict) else headers)
+    if isinstance(body, dict | list):
+        body = json.dumps(body)
+        if not any(name.lower() == "content-type" for name, _ in pairs):
+            pairs += (("Content-Type", "application/json"),)
+    return {"headers": pairs, "body": body.encode() if isinstance(body, str) else body}
+
+
+def request(line="GET /", body=b"", headers=(), **fields):
+    method, target = line.split(" ", 1)
+    return Request(method=method, target=target, **_parts(body, headers), **fields)
+
+
+def response(body=b"", status=200, headers=(), **fields):
+    return Response(status=status, **_parts(body, headers), **fields)
+
+
+def _messages(asked, answered):
+    return {
+        "request": asked if isinstance(asked, Request) else request(asked),
+        "response": answered if isinstance(answered, Response) else response(answered),
+    }
+
+
+def exchange(asked="GET /", answered=b"", kind=Exchange, **fields):
+    """`exchange("GET /a", {"id": 1})`, or with a whole request or response in either place."""
+    started = fields.get("started", NOW)
+    return kind(**{"origin": ORIGIN, "started": started, "ended": started + 0.01} | _messages(asked, answered) | fields)
+
+
+def sanitized(asked="GET /", answered=b"", **fields):
+    return exchange(asked, answered, Sanitized, **fields)
+
+
+def case(asked="GET /", answered=b"", seq=1, **fields):
+    messages = _messages(asked, answered)
+    method, path = messages["request"].method, messages["request"].target.partition("?")[0]
+    usual = {"id": f"case-{seq}", "route": f"{method} {path}", "started": NOW, "writes": method not in ("GET", "HEAD")}
+    return Case(seq=seq, **usual | messages | fields)
+
+
+def suite(*cases, **fields):
+    return Suite(cases=cases, **{"origins": (ORIGIN,)} | fields)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def __getattr__(self, name):
+        if name.startswith("do_"):
+            return self._answer
+        raise AttributeError(name)
+
+    def _answer(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        asked = request(self.requestline.rsplit(" ", 1)[0], body, self.headers.items())
+        self.server.requests.append(asked)
+        answer = self.server.handler(asked)
+        if isinstance(answer, Response | bytes | str | dict | list):
+            self._send(answer if isinstance(answer, Response) else response(answer))
+        else:
+            self.close_connection = True
+            for piece in answer:
+                self.wfile.write(piece)
+
+    def _send(self, answer):
+        self.send_response_only(answer.status)
+        for name, value in answer.headers:
+            self.send_header(name, value)
+        if not answer.header("content-length") and answer.status not in (204, 304):
+            self.send_header("Content-Length", str(len(answer.body)))
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(answer.body)
+
+
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+    def __init__(self, handler, port):
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.handler, self.requests = handler, []
+        self.url = f"http://127.0.0.1:{self.server_port}"
+
+
+@contextmanager
+def serve(handler, port=0):
+    """A server on loopback, with its `url` and the `requests` that it got.
+
+    The handler takes a Request. It returns a Response or a body, or yields raw bytes and then hangs up.
+    """
+    with _Server(handler, port) as server:
+        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
