@@ -12,4 +12,16 @@ DEPTH = 128
 LAYERS = 8
 """Encodings inside one another: JSON in base64 in a URL is three."""
 
+IMPORT_BYTES = 16 * 2**30
+"""One imported file, once inflated."""
+
+ENTRY_BYTES = 8 * BODY_BYTES
+"""One entry of an imported file, with both its bodies as the file spells them."""
+
+IMPORT_DEPTH = 1000
+"""Levels of nesting in a HAR or a cassette. Browsers put long chains of call stacks there."""
+
+ALIAS_BYTES = 64 * 2**20
+"""All that the aliases of one YAML file repeat. Each value counts as its length and 64 bytes more."""
+
 PAUSE_SECONDS = 5.0
