@@ -1,0 +1,218 @@
+"""HAR 1.2, as browsers and proxies really write it."""
+
+import base64
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from tapedeck.importers.documents import LOST
+from tapedeck.importers.fields import perhaps_coded, split_url, typed
+from tapedeck.model.entry import UNANSWERED, Entry, Skipped
+from tapedeck.model.exchange import Exchange, Flaw, Headers, Message, Request, Response
+
+_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+_BOUNDARY = re.compile(r"""boundary\s*=\s*"?([^";]+)""", re.IGNORECASE)
+_EMPTY_FILE_PART = re.compile(rb'filename="[^"\r\n]{1,999}"\r\n(?:[^\r\n]{1,999}\r\n){0,9}\r\n\r\n--')
+_FLAWS: tuple[Flaw, ...] = ("damaged", "over-limit", "incomplete", "unknown", "withheld")
+
+
+class _Pair(Struct, rename="camel"):
+    name: str
+    value: str | int | None = None
+    file_name: str | None = None
+    content_type: str | None = None
+
+    @property
+    def text(self) -> str:
+        return "" if self.value is None else str(self.value)
+
+
+class _Content(Struct, rename="camel"):
+    """A response's `content` or a request's `postData`."""
+
+    text: str | None = None
+    size: int | None = None
+    mime_type: str | None = None
+    encoding: str | None = None
+    own_encoding: str | None = field(default=None, name="_encoding")
+    params: list[_Pair] | None = None
+    flaw: str | None = field(default=None, name="_flaw")
+
+
+class _Message(Struct, rename="camel", kw_only=True):
+    headers: list[_Pair | tuple[str, str]] | None = None
+    cookies: list[Any] | None = None
+    body_size: int | None = None
+
+
+class _Request(_Message, kw_only=True):
+    method: str
+    url: str
+    query_string: list[Any] | None = None
+    post_data: _Content | None = None
+
+
+class _Response(_Message, kw_only=True):
+    status: int | None = None
+    content: _Content | None = None
+
+
+class _Entry(Struct, rename="camel"):
+    started_date_time: str
+    request: _Request
+    response: _Response | None = None
+    time: float | None = None
+    from_cache: Any = field(default=None, name="_fromCache")
+
+
+def read_har(items: Iterable[Any]) -> Iterator[Entry]:
+    for item in items:
+        entry = typed(item, _Entry)
+        yield entry if isinstance(entry, Skipped) else _exchange(entry)
+
+
+def _exchange(entry: _Entry) -> Entry:
+    if entry.response is None:
+        return UNANSWERED
+    if entry.from_cache and entry.response.status != 304:
+        return Skipped("answered from the browser's cache")
+    try:
+        moment = datetime.fromisoformat(entry.started_date_time.strip().upper())
+    except ValueError:
+        return Skipped("startedDateTime is not an ISO 8601 time")
+    started = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    origin, target = split_url(entry.request.url)
+    return Exchange(
+        origin=origin,
+        request=_request(entry.request, target),
+        response=_response(entry.response),
+        started=started,
+        ended=started + (entry.time or 0) / 1000,
+    )
+
+
+def _request(har: _Request, target: str) -> Request:
+    if "?" not in target and (query := _pairs(har.query_string)):
+        target += "?" + urlencode(query, quote_via=quote)
+    post = har.post_data or _Content()
+    headers = _or_else(_headers(har), "Cookie", ["; ".join(map("=".join, _pairs(har.cookies)))])
+    if post.text or post.params:
+        headers = _or_else(headers, "Content-Type", [post.mime_type or ""])
+    request = Request(method=har.method, target=target, headers=headers)
+    size = max(har.body_size or 0, _declared_length(request))
+    if post.params and not post.text:
+        return _from_params(request, post.params)
+    request = _with_body(request, post, size)
+    files_left_out = len(request.body) < size and _EMPTY_FILE_PART.search(request.body)  # as Chrome does
+    return replace(request, body=b"", flaw="unknown") if files_left_out else request
+
+
+def _response(har: _Response) -> Response:
+    content = har.content or _Content()
+    headers = _or_else(_headers(har), "Set-Cookie", map("=".join, _pairs(har.cookies)))
+    response = Response(status=har.status or 0, headers=headers)
+    if content.text:
+        return _with_body(response, content, content.size or 0)
+    size = content.size if content.size is not None and content.size >= 0 else None
+    if size is None and content.text is None and response.header("content-length") != "0" and har.body_size != 0:
+        return replace(response, flaw="unknown")
+    on_the_wire = 0 if response.header("content-encoding") else _declared_length(response)
+    return _with_body(response, content, size or on_the_wire)
+
+
+def _headers(har: _Message) -> Headers:
+    """Some browsers join the values of a repeated header with line breaks."""
+    pairs = ((header.name, header.text) if isinstance(header, _Pair) else header for header in har.headers or ())
+    return tuple((name, _latin1(line)) for name, value in pairs for line in re.split(r"\r?\n", value.strip("\r\n")))
+
+
+def _or_else(headers: Headers, name: str, values: Iterable[str]) -> Headers:
+    """Some tools list a header's parts in a field of their own, and leave the header out."""
+    if any(key.lower() == name.lower() for key, _ in headers):
+        return headers
+    return headers + tuple((name, _latin1(value)) for value in values if value)
+
+
+def _pairs(items: list[Any] | None) -> list[tuple[str, str]]:
+    """These lists mostly repeat what the URL and headers say, so a fault in one does not cost the entry."""
+    pairs = (typed(item, _Pair) for item in items or ())
+    return [(pair.name, pair.text) for pair in pairs if isinstance(pair, _Pair)]
+
+
+def _latin1(text: str) -> str:
+    return text.encode().decode("latin-1")
+
+
+def _declared_length(message: Message) -> int:
+    length = message.header("content-length").strip()
+    return int(length) if length.isdecimal() and len(length) < 19 else 0
+
+
+def _with_body[M: Message](message: M, content: _Content, size: int) -> M:
+    """`size` is how many bytes the file says that there were, or 0."""
+    flaw = next((flaw for flaw in _FLAWS if flaw == content.flaw), None)
+    if not content.text or flaw not in (None, "incomplete"):
+        return replace(message, flaw=flaw or ("unknown" if size > 0 else None))
+    if (content.encoding or content.own_encoding or "").lower() == "base64":
+        try:
+            return perhaps_coded(replace(message, body=_from_base64(content.text), flaw=flaw))
+        except ValueError:
+            return replace(message, flaw="damaged")
+    body = _from_text(content.text, message.header("content-type") or content.mime_type or "", size)
+    mangled = "\ufffd" in content.text and 0 < size != len(body) and not message.header("content-encoding")
+    return (
+        replace(message, flaw="damaged") if mangled or LOST in content.text else replace(message, body=body, flaw=flaw)
+    )
+
+
+def _from_base64(text: str) -> bytes:
+    packed = "".join(text.split()).rstrip("=")
+    return base64.b64decode(packed + "=" * (-len(packed) % 4), altchars=b"-_", validate=True)
+
+
+def _from_text(text: str, content_type: str, size: int) -> bytes:
+    """HAR holds a body as Unicode. Its bytes are in the declared charset, or else in UTF-8.
+
+    Proxies read a body that is not text as Latin-1, which shows in the size.
+    """
+    if declared := _CHARSET.search(content_type):
+        with suppress(LookupError, ValueError):
+            return text.encode(declared[1])
+    elif len(text) == size and "json" not in content_type:
+        with suppress(ValueError):
+            return text.encode("latin-1")
+    return text.encode()
+
+
+def _from_params(request: Request, params: list[_Pair]) -> Request:
+    content_type = request.header("content-type")
+    if any(LOST in param.text or (param.file_name and param.text in ("", "(binary)")) for param in params):
+        return replace(request, flaw="unknown")
+    if not content_type.lower().startswith("multipart/"):
+        headers = _or_else(request.headers, "Content-Type", ["application/x-www-form-urlencoded"])
+        return replace(request, headers=headers, body=urlencode([(p.name, p.text) for p in params]).encode())
+    declared = _BOUNDARY.search(content_type)
+    boundary = declared[1].strip() if declared else "tapedeck-part-boundary"
+    label = content_type if declared else f"{content_type}; boundary={boundary}"
+    headers = tuple((name, label if name.lower() == "content-type" else value) for name, value in request.headers)
+    body = "".join(f"--{boundary}\r\n{_part(param)}\r\n" for param in params) + f"--{boundary}--\r\n"
+    return replace(request, headers=headers, body=body.encode())
+
+
+def _part(param: _Pair) -> str:
+    head = f"Content-Disposition: form-data; name={_quoted(param.name)}"
+    if param.file_name is not None:
+        head += f"; filename={_quoted(param.file_name)}"
+    if param.content_type:
+        head += f"\r\nContent-Type: {param.content_type}"
+    return f"{head}\r\n\r\n{param.text}"
+
+
+def _quoted(name: str) -> str:
+    return '"' + re.sub(r'["\r\n]', lambda match: quote(match[0]), name) + '"'
