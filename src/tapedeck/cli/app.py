@@ -17,6 +17,11 @@ MAIN, MORE = "Main commands", "More commands"
 
 COMMANDS: list[tuple[str, str, str]] = [
     # name, "module:function" in this package (or a Typer of subcommands), panel in the help
+    ("record", "record:record", MAIN),
+    ("demo", "demo:demo", MORE),
+    ("show", "show:show", MORE),
+    ("seal", "seal:seal", MORE),
+    ("salvage", "salvage:salvage", MORE),
 ]
 
 _BROKEN_PIPE = 141  # what a shell reports for SIGPIPE

@@ -49,6 +49,10 @@ def choose_color(color: Color | None) -> None:
     _color = color or _color
 
 
+def chosen_color() -> Color:
+    return _color
+
+
 def out() -> Console:
     return _console(sys.stdout)
 

@@ -1,0 +1,49 @@
+# Each target makes what it needs: uv if there is none, then .venv from the pins in constraints.txt.
+# A version manager's shim can be on the PATH and still fail in this folder, so uv is tried, not looked for.
+UV := $(shell uv --version >/dev/null 2>&1 && echo uv || echo .tools/bin/uv)
+TOOLS := $(filter .tools/%,$(UV))
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: install demo test lint format pins example clean
+
+install: $(READY)
+
+demo: $(READY)
+	$(BIN)/tapedeck demo
+
+test: $(READY)
+	$(BIN)/pytest -q -n auto --maxprocesses 8
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+# Pin what pyproject.toml asks for. Existing pins stay, unless UPGRADE=--upgrade.
+pins: | $(TOOLS)
+	$(UV) pip compile -q pyproject.toml --all-extras --group dev --universal --python-version 3.12 \
+		--no-header --no-annotate $(UPGRADE) -o constraints.txt
+
+# Record the example in tapes/ again.
+example: $(READY)
+	rm -rf build/example
+	$(BIN)/tapedeck demo --keep build/example
+	rm -rf tapes/shop
+	cp -R build/example/shop build/example/shop.tape build/example/tapedeck.toml tapes/
+
+clean:
+	rm -rf .venv .tools build dist .mypy_cache .ruff_cache .pytest_cache .import_linter_cache
+
+$(READY): pyproject.toml constraints.txt | $(TOOLS)
+	test -x $(BIN)/python || $(UV) venv -q --clear .venv
+	$(UV) pip install -q --python $(BIN)/python -c constraints.txt -e . --group dev
+	touch $@
+
+.tools/bin/uv:
+	python3 -m pip install -q --target .tools uv

@@ -1,0 +1,32 @@
+"""`tapedeck demo`."""
+
+import shlex
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from tapedeck.cli.console import chosen_color, out, suggest_next
+
+
+def demo(
+    keep: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Work in this new folder, and leave the tape and suite there.")
+    ] = None,
+) -> None:
+    """See the whole job on a small shop: record, reduce, calibrate, and replay on two refactors.
+
+    Example: tapedeck demo --keep shop-demo
+    """
+    from tapedeck.demo.tour import tour
+
+    with closing(tour(keep, ["--color", chosen_color()])) as steps:
+        for number, step in enumerate(steps, 1):
+            out().print(Text(f"\n{number}. {step.title}", "bold"))
+            out().print(Text(f"$ tapedeck {shlex.join(step.argv)}", "cyan"))
+    out().print(
+        Text("\nThe faithful refactor passed, and the careless one was caught. Now try your own service.", "bold")
+    )
+    suggest_next(["record", "--target", "http://127.0.0.1:8000", "--port", "8080", "-o", "traffic.tape"])

@@ -1,0 +1,157 @@
+"""The shop, and two refactors of it. Run one with `python -m tapedeck.demo.shop VARIANT PORT`."""
+
+import argparse
+import os
+import secrets
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from tapedeck.demo.web import Call, Reply, refuse, serve
+
+type Order = dict[str, Any]
+
+USER = "demo"
+PASSWORD_VARIABLE = "TAPEDECK_SECRET_SHOP_PASSWORD"
+
+_PRODUCTS: dict[str, dict[str, Any]] = {
+    "tea": {"sku": "tea", "name": "Green tea", "price": 4.35, "launched": "2024-05-01", "tags": ["drink"]},
+    "mug": {"sku": "mug", "name": "Stoneware mug", "price": 9.99, "launched": "2023-11-15", "tags": []},
+    "pot": {"sku": "pot", "name": "Iron teapot", "price": 32.5, "launched": None, "tags": ["gift", "heavy"]},
+}
+_DISCOUNTS = {None: 0.0, "WELCOME": 0.15}
+_PAGE_SIZE = 2
+
+
+class Baseline:
+    def __init__(self, password: str) -> None:
+        self.password = password
+        self.tokens: set[str] = set()
+        self.orders: dict[str, Order] = {}
+
+    def answer(self, call: Call) -> Reply:
+        match call.method, *call.path:
+            case "GET", "health":
+                return Reply(200, {"status": "ok"})
+            case "GET", "products":
+                return self.list_products()
+            case "GET", "products", sku if sku in _PRODUCTS:
+                return Reply(200, _PRODUCTS[sku])
+            case "POST", "login":
+                return self.log_in(call.body)
+            case _, "orders" | "logout", *_:
+                return self.answer_customer(call) if call.token in self.tokens else refuse(401, "log in first")
+        return refuse(404, "not found")
+
+    def answer_customer(self, call: Call) -> Reply:
+        match call.method, *call.path:
+            case "POST", "orders":
+                return self.place(call.body)
+            case "GET", "orders":
+                return self.list_orders(call.query.get("after"))
+            case "GET", "orders", order_id if order_id in self.orders:
+                return Reply(200, self.present(self.orders[order_id]))
+            case "POST", "orders", order_id, "cancel" if order_id in self.orders:
+                return self.cancel(self.orders[order_id])
+            case "POST", "logout":
+                self.tokens.remove(call.token)
+                return Reply(204)
+        return refuse(404, "not found")
+
+    def list_products(self) -> Reply:
+        return Reply(200, {"products": list(_PRODUCTS.values())}, {"Cache-Control": "public, max-age=300"})
+
+    def log_in(self, form: dict[str, str]) -> Reply:
+        if (form["user"], form["password"]) != (USER, self.password):
+            return refuse(401, "wrong user or password")
+        self.tokens.add(token := secrets.token_hex(20))
+        return Reply(200, {"token": token, "expires": _time(timedelta(hours=1))})
+
+    def place(self, form: Order) -> Reply:
+        items, coupon = form["items"], form.get("coupon")
+        if not items or any(item["sku"] not in _PRODUCTS or item["quantity"] < 1 for item in items):
+            return refuse(422, "each item needs a known sku and a quantity of 1 or more")
+        lines = [_PRODUCTS[item["sku"]]["price"] * item["quantity"] for item in items]
+        order = {
+            "id": f"o_{secrets.token_hex(8)}",
+            "state": "open",
+            "items": items,
+            "coupon": coupon,
+            "total": self.total(lines, _DISCOUNTS[coupon]),
+            "created": _time(),
+        }
+        self.orders[order["id"]] = order
+        return Reply(201, self.present(order), {"Location": f"/orders/{order['id']}"})
+
+    def list_orders(self, after: str | None) -> Reply:
+        ids = list(self.orders)
+        rest = ids[ids.index(after) + 1 :] if after else ids
+        page = [self.present(self.orders[order_id]) for order_id in rest[:_PAGE_SIZE]]
+        more = f"/orders?after={page[-1]['id']}" if len(rest) > _PAGE_SIZE else None
+        return Reply(200, {"orders": page, "next": more})
+
+    def cancel(self, order: Order) -> Reply:
+        if order["state"] == "cancelled":
+            return refuse(409, "the order is already cancelled")
+        order["state"] = "cancelled"
+        return Reply(200, self.present(order))
+
+    def total(self, lines: list[float], discount: float) -> float:
+        return round(sum(lines) * (1 - discount), 2)
+
+    def present(self, order: Order) -> Order:
+        return order
+
+
+class Faithful(Baseline):
+    """Changes that no client minds."""
+
+    def total(self, lines: list[float], discount: float) -> float:
+        """Works in whole cents for each line, so a total can move by one."""
+        return sum(round(line * 100 * (1 - discount)) for line in lines) / 100
+
+    def present(self, order: Order) -> Order:
+        return dict(sorted(order.items()))
+
+
+class Careless(Faithful):
+    """Four slips, each of a kind that passes code review."""
+
+    def total(self, lines: list[float], discount: float) -> float:
+        """The coupon covers only the first line."""
+        return round(super().total(lines[:1], discount) + sum(lines[1:]), 2)
+
+    def present(self, order: Order) -> Order:
+        """The new serializer leaves out nulls."""
+        return {key: value for key, value in order.items() if value is not None}
+
+    def cancel(self, order: Order) -> Reply:
+        """Every refusal is now a 400."""
+        reply = super().cancel(order)
+        return reply if reply.status == 200 else Reply(400, reply.body)
+
+    def list_products(self) -> Reply:
+        """`Cache-Control` is lost."""
+        return Reply(200, super().list_products().body)
+
+
+VARIANTS = {"baseline": Baseline, "faithful": Faithful, "careless": Careless}
+
+
+def _time(ahead: timedelta = timedelta()) -> str:
+    return (datetime.now(UTC) + ahead).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m tapedeck.demo.shop")
+    parser.add_argument("variant", choices=VARIANTS)
+    parser.add_argument("port", type=int)
+    arguments = parser.parse_args()
+    if not (password := os.environ.get(PASSWORD_VARIABLE)):
+        parser.error(f"set {PASSWORD_VARIABLE} to the password that the shop should accept")
+    with suppress(KeyboardInterrupt):
+        serve(VARIANTS[arguments.variant](password).answer, arguments.port)
+
+
+if __name__ == "__main__":
+    main()

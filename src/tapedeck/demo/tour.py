@@ -1,0 +1,107 @@
+"""The main job on the shop, done by the real commands."""
+
+import os
+import secrets
+import shlex
+import socket
+import subprocess
+import sys
+from collections.abc import Generator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from tapedeck.demo.shop import PASSWORD_VARIABLE
+from tapedeck.errors import FileError, IncompleteError
+from tapedeck.files import atomic_write
+from tapedeck.model.rules import Settings
+from tapedeck.service.process import fresh_service
+
+_RULES = """\
+# The only rule that the shop needs: rounding may move a total by a cent.
+[[band]]
+path = "$..total"
+abs = 0.01
+"""
+_PYTHON = Path(sys.executable)
+
+
+class Step(NamedTuple):
+    title: str
+    argv: list[str]
+    exit_code: int = 0
+
+
+def tour(keep: Path | None, options: Sequence[str] = ()) -> Generator[Step]:
+    """Yield each step just before it runs. `options` go to every command."""
+    port, proxy_port = _free_ports()
+    password = secrets.token_urlsafe(12)
+    recording, *rest = _steps(port, proxy_port)
+    shop = shlex.join(["env", f"{PASSWORD_VARIABLE}={password}", str(_PYTHON), *_shop("baseline", port)])
+    with _workplace(keep) as folder:
+        with atomic_write(folder / "tapedeck.toml") as file:
+            file.write(_RULES.encode())
+        with fresh_service(Settings(target=_url(port), start=shop), lambda text: text.replace(password, "…")):
+            yield recording
+            _run(recording, options, folder, password)
+        for step in rest:
+            yield step
+            _run(step, options, folder, password)
+
+
+def _steps(port: int, proxy_port: int) -> list[Step]:
+    target = ["--target", _url(port)]
+    client = [_PYTHON.name, "-m", "tapedeck.demo.client", str(proxy_port)]
+
+    def on(variant: str) -> list[str]:
+        return ["shop", *target, "--start", shlex.join([_PYTHON.name, *_shop(variant, port)])]
+
+    return [
+        Step(
+            "Record a client that logs in, orders and pages",
+            ["record", *target, "--port", str(proxy_port), "-o", "shop.tape", "--", *client],
+        ),
+        Step("Reduce the tape to golden cases", ["reduce", "shop.tape", "-o", "shop"]),
+        Step("Learn from the old build what varies by itself", ["calibrate", *on("baseline")]),
+        Step("Replay on a faithful refactor", ["replay", *on("faithful")]),
+        Step("Replay on a careless refactor", ["replay", *on("careless")], exit_code=1),
+    ]
+
+
+def _shop(variant: str, port: int) -> list[str]:
+    return ["-m", "tapedeck.demo.shop", variant, str(port)]
+
+
+def _url(port: int) -> str:
+    return f"http://127.0.0.1:{port}"
+
+
+def _free_ports() -> list[int]:
+    with ExitStack() as held:
+        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(2)]
+
+
+@contextmanager
+def _workplace(keep: Path | None) -> Generator[Path]:
+    if keep is None:
+        with TemporaryDirectory(prefix="tapedeck-demo-") as name:
+            yield Path(name)
+    elif keep.exists() and (not keep.is_dir() or any(keep.iterdir())):
+        raise FileError(f"{keep}: this is in use", "give --keep a new or empty folder")
+    else:
+        yield keep
+
+
+def _run(step: Step, options: Sequence[str], folder: Path, password: str) -> None:
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("TAPEDECK_")}
+    environment |= {PASSWORD_VARIABLE: password, "PATH": os.pathsep.join([str(_PYTHON.parent), *os.get_exec_path()])}
+    argv = [str(_PYTHON), "-m", "tapedeck", *options, *step.argv]
+    command = subprocess.Popen(argv, cwd=folder, env=environment, stdin=subprocess.DEVNULL, start_new_session=True)
+    try:
+        code = command.wait()
+    finally:  # in a session of its own it hears of Ctrl-C only once, from here, and can stop its service in peace
+        command.terminate()
+        command.wait()
+    if code != step.exit_code:
+        raise IncompleteError(f"the demo's {step.argv[0]} exited with code {code}, not {step.exit_code}")
