@@ -25,3 +25,9 @@ ALIAS_BYTES = 64 * 2**20
 """All that the aliases of one YAML file repeat. Each value counts as its length and 64 bytes more."""
 
 PAUSE_SECONDS = 5.0
+
+STREAM_BYTES = 4 * 2**20
+"""How much of an event stream the recorder keeps."""
+
+HELD_BYTES = 64 * 2**10
+"""The recorder passes a body on whole if its declared length is within this, and any other as it arrives."""

@@ -1,0 +1,130 @@
+"""`tapedeck record`: stand between clients and a service, and write a sanitized tape."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tapedeck.cli import console
+from tapedeck.cli.sealed import show_sealed, suggest_reduce, warn
+from tapedeck.errors import IncompleteError
+
+if TYPE_CHECKING:
+    from tapedeck.model.traffic import Proxy
+    from tapedeck.record.run import Listening
+
+_BYTES = {"": 1, "b": 1} | {
+    prefix + suffix: base**power
+    for power, prefix in enumerate("kmg", 1)
+    for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
+}
+_SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_SHARES = {"": 1, "%": 0.01}
+
+
+def _amount(units: dict[str, Any], examples: str, most: float = float("inf")) -> dict[str, Any]:
+    """The arguments of an option that takes a number with a unit."""
+
+    def parse(text: str) -> float:
+        match = re.fullmatch(r"\s*(\d*\.?\d+)\s*([a-z%]*)\s*", text.lower())
+        if match and match[2] in units and 0 < (amount := float(float(match[1]) * units[match[2]])) <= most:
+            return amount
+        raise typer.BadParameter(f"it takes an amount such as {examples}")
+
+    return {"parser": parse}
+
+
+def _option(panel: str, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, **more)
+
+
+_TAPE, _WHAT, _NETWORK = "The tape", "What to record", "Network and TLS"
+
+
+def record(
+    output: Annotated[Path, _option(_TAPE, "TAPE", "The tape to write.", "--output", "-o")],
+    command: Annotated[
+        list[str] | None, typer.Argument(help="A client to run. The recording ends with it.", metavar="[-- COMMAND...]")
+    ] = None,
+    target: Annotated[str | None, typer.Option(help="The service to stand in front of.", metavar="URL")] = None,
+    port: Annotated[int, typer.Option(help="The port for clients. 0 takes a free one.", min=0, max=65535)] = 8899,
+    append: Annotated[bool, _option(_TAPE, None, "Add to the tape if it exists.", "--append")] = False,
+    force: Annotated[bool, _option(_TAPE, None, "Replace the tape if it exists.", "--force")] = False,
+    rotate_size: Annotated[
+        float | None, _option(_TAPE, "SIZE", "Begin a new tape at this size.", **_amount(_BYTES, "500kB or 100MB"))
+    ] = None,
+    rotate_time: Annotated[
+        float | None, _option(_TAPE, "TIME", "Begin a new tape after this long.", **_amount(_SECONDS, "90s, 15m or 1h"))
+    ] = None,
+    host: Annotated[
+        list[str] | None, _option(_WHAT, "NAME", "Be a forward proxy, and record this host. Repeatable; may hold *.")
+    ] = None,
+    include: Annotated[list[str] | None, _option(_WHAT, "GLOB", "Only these, such as '/api/*'. Repeatable.")] = None,
+    exclude: Annotated[
+        list[str] | None, _option(_WHAT, "GLOB", "Not these, such as 'GET /health'. Repeatable.")
+    ] = None,
+    sample: Annotated[
+        float | None, _option(_WHAT, "SHARE", "Only this share of the clients.", **_amount(_SHARES, "0.1 or 10%", 1))
+    ] = None,
+    consumer_header: Annotated[str, _option(_WHAT, "NAME", "The request header that names the client.")] = "",
+    listen: Annotated[str, _option(_NETWORK, "ADDRESS", "The address for clients.")] = "127.0.0.1",
+    password: Annotated[
+        str, _option(_NETWORK, "TEXT", "Ask it of a forward proxy's clients.", envvar="TAPEDECK_PROXY_PASSWORD")
+    ] = "",
+    tls: Annotated[bool, _option(_NETWORK, None, "Serve TLS, signed by the recorder's own CA.", "--tls")] = False,
+    cert: Annotated[Path | None, _option(_NETWORK, "PEM", "Serve TLS with this certificate and key.")] = None,
+    ca: Annotated[Path | None, _option(_NETWORK, "PEM", "Trust this CA for the service.")] = None,
+    client_cert: Annotated[Path | None, _option(_NETWORK, "PEM", "Show the service this certificate and key.")] = None,
+) -> None:
+    """Record the traffic of a service onto a sanitized tape, until Ctrl-C or the end of a client command."""
+    from tapedeck.config.settings import load_settings
+    from tapedeck.model.traffic import Proxy, Rotation, Selection
+    from tapedeck.record.run import Plan, record
+    from tapedeck.record.signals import stop_on_signals
+
+    settings = load_settings(target=target)
+    proxy = Proxy(
+        target=settings.target if target or not host else "",
+        hosts=tuple(host or ()),
+        listen=listen,
+        port=port,
+        password=password,
+        tls=tls,
+        cert=cert,
+        ca=ca,
+        client_cert=client_cert,
+    )
+    selection = Selection(
+        include=tuple(include or ()), exclude=tuple(exclude or ()), sample=sample or 1, consumer_header=consumer_header
+    )
+    rotation = Rotation(size=rotate_size or 0, seconds=rotate_time or 0)
+    plan = Plan(
+        tape=output,
+        proxy=proxy,
+        selection=selection,
+        rotation=rotation,
+        command=command or (),
+        force=force,
+        append=append,
+    )
+    with stop_on_signals() as stop:
+        work = record(
+            plan, settings, stop, on_listening=lambda at: _announce(at, proxy, bool(command)), on_warning=warn
+        )
+        recorded = console.watch(work)
+    show_sealed(recorded.sealed, recorded.skipped)
+    if status := recorded.client_status:
+        ending = f"exited with {status}" if status > 0 else f"was ended by signal {-status}"
+        raise IncompleteError(f"the client command {ending}", "the tape holds what it sent until then")
+    if not recorded.sealed.exchanges:
+        warn("nothing was recorded; clients must send their requests to the recorder, not to the service")
+    suggest_reduce(recorded.sealed.tapes)
+
+
+def _announce(listening: "Listening", proxy: "Proxy", has_command: bool) -> None:
+    role = "use as their proxy" if proxy.hosts else "send their requests to"
+    what = proxy.target or ", ".join(proxy.hosts)
+    console.err().print(f"recording {what}; clients {role} {listening.url}" + " (Ctrl-C ends it)" * (not has_command))
+    if listening.authority and not has_command:
+        console.err().print(f"for TLS they must trust {listening.authority}")

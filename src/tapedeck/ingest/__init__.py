@@ -1,0 +1,1 @@
+"""From raw exchanges to a tape: sanitize, spool, and seal."""

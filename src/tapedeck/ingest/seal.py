@@ -1,0 +1,106 @@
+"""Sealing: the last pass over a spool, with all that was learned since each exchange was written."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+
+from msgspec import Struct
+
+from tapedeck.config.keys import find_key, named_secrets
+from tapedeck.errors import FileError, MissingSecretError
+from tapedeck.ingest.names import existing_spools
+from tapedeck.model.events import Progress, Work
+from tapedeck.model.exchange import Sanitized
+from tapedeck.model.rules import Settings
+from tapedeck.redact.sanitizer import Sanitizer
+from tapedeck.redact.surrogates import fingerprint
+from tapedeck.tape.layout import Header
+from tapedeck.tape.reader import Tape
+from tapedeck.tape.spool import Spool
+from tapedeck.tape.writer import write_tape
+
+
+class Sealed(Struct, kw_only=True):
+    """What went onto the tapes. Exchanges that were there before count in `earlier` alone."""
+
+    tapes: list[Path] = []
+    exchanges: int = 0
+    earlier: int = 0
+    replaced: int = 0
+    """How many times a surrogate stands in for a value."""
+    withheld: int = 0
+    """Exchanges on which the sanitizer failed, which are markers now."""
+    flaws: dict[str, int] = {}
+    """How many other bodies are not whole, by the reason."""
+
+    def count(self, exchange: Sanitized) -> Sanitized:
+        self.exchanges += 1
+        self.replaced += len(exchange.surrogates)
+        if not exchange.response.status:
+            self.withheld += 1
+            return exchange
+        for flaw in filter(None, (exchange.request.flaw, exchange.response.flaw)):
+            self.flaws[flaw] = self.flaws.get(flaw, 0) + 1
+        return exchange
+
+
+def new_sanitizer(key: bytes, settings: Settings) -> Sanitizer:
+    return Sanitizer(key, named_secrets())
+
+
+def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, sealed: Sealed) -> Work[None]:
+    """Write the spool's tape into the folder, and delete the spool."""
+    tape, label = folder / spool.label.tape, spool.label
+    if label.keep:
+        sanitizer.places.update(Tape(tape).header.places)
+    for exchange in _earlier(tape, label.keep):
+        sanitizer.note_places(exchange)
+    order = []
+    for offset, entry in spool.entries():
+        sanitizer.note_places(entry.exchange)
+        order.append((entry.rank, offset))
+        yield Progress("looking for late secrets", len(order))
+    old = map(sanitizer.sanitize, _earlier(tape, label.keep))
+    new = (sealed.count(sanitizer.sanitize(spool.entry_at(offset).exchange)) for _, offset in sorted(order))
+    places = tuple(sorted(sanitizer.places))
+    header = Header(key_fingerprint=label.key_fingerprint, utc_offset=label.utc_offset, places=places)
+    yield from write_tape(tape, header, chain(old, new), label.keep + len(order))
+    spool.delete()
+    sealed.tapes.append(tape)
+    sealed.earlier += label.keep
+
+
+def seal_leftovers(tape: Path, settings: Settings, *, force: bool = False) -> Work[Sealed]:
+    """Seal what a crash or a full disk left behind for this tape."""
+    spools = [Spool.reopen(path) for path in existing_spools(tape)]
+    try:
+        sanitizer, sealed = new_sanitizer(_key_of(spools, tape), settings), Sealed()
+        for spool in spools:
+            _refuse_newer(tape.parent / spool.label.tape, spool, force)
+        for spool in spools:
+            yield from seal_spool(spool, tape.parent, sanitizer, sealed)
+        return sealed
+    finally:
+        for spool in spools:
+            spool.close()
+
+
+def _earlier(tape: Path, count: int) -> Iterator[Sanitized]:
+    return islice(Tape(tape), count) if count else iter(())
+
+
+def _key_of(spools: list[Spool], tape: Path) -> bytes:
+    if not spools:
+        hint = (
+            "it is sealed already" if tape.exists() else "run this where the recording ran, with the name given to -o"
+        )
+        raise FileError(f"{tape}: no unsealed recording of this tape was found", hint)
+    key = find_key()
+    if key is None or any(spool.label.key_fingerprint != fingerprint(key) for spool in spools):
+        raise MissingSecretError(f"{tape}: sealing needs the key that the recording used", "set TAPEDECK_KEY to it")
+    return key
+
+
+def _refuse_newer(tape: Path, spool: Spool, force: bool) -> None:
+    if tape.exists() and tape.stat().st_mtime_ns != spool.label.replaces and not force:
+        raise FileError(f"{tape} was written after this recording began", "move it away, or replace it with --force")

@@ -1,0 +1,1 @@
+"""Recording: a proxy between clients and a service, and what it takes onto a tape."""

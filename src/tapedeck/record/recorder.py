@@ -1,0 +1,88 @@
+"""What becomes of each thing that the proxy hears: it goes to the intake, or it is counted."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from tapedeck.content.coding import decoded, has_no_body
+from tapedeck.content.origins import port_of
+from tapedeck.ingest.intake import Intake
+from tapedeck.model.exchange import Exchange
+from tapedeck.model.rules import route_matches
+from tapedeck.model.traffic import Heard, Missed, Proxy, Selection
+from tapedeck.record.clients import client_label, is_sampled
+
+
+class Recorder:
+    def __init__(self, intake: Intake, proxy: Proxy, selection: Selection, warn: Callable[[str], None]) -> None:
+        self.skipped: Counter[str] = Counter()
+        """What was not recorded, by the reason."""
+        self._intake, self._selection, self._warn = intake, selection, warn
+        self._hosts = re.compile("|".join(proxy.host_patterns), re.IGNORECASE) if proxy.hosts else None
+        self._warned: set[str] = set()
+
+    def take(self, event: Heard | Missed) -> None:
+        if isinstance(event, Missed):
+            self._miss(event)
+            return
+        exchange, header = event.exchange, self._selection.consumer_header
+        client = client_label(exchange.request, event.address, header, self._intake.key)
+        if reason := self._reason_to_skip(exchange, client):
+            self.skipped[reason] += 1
+            return
+        exchange = _decoded(replace(exchange, client=client))
+        self._intake.add(exchange, event.rank)
+        if exchange.via and "links" not in self._warned and _links_to_origin(exchange):
+            self._warn_once(
+                "links",
+                f"responses hold absolute links to {exchange.origin}, and a client that follows one goes around the "
+                f"recorder. Record with --host {urlsplit(exchange.origin).netloc} in place of --target to catch those.",
+            )
+
+    def _reason_to_skip(self, exchange: Exchange, client: str) -> str:
+        include, exclude = self._selection.include, self._selection.exclude
+        route = f"{exchange.request.method} {exchange.request.target.partition('?')[0]}"
+        if self._is_other_host(exchange.origin):
+            return "to other hosts"
+        if (include and not _any_matches(include, route)) or _any_matches(exclude, route):
+            return "filtered out"
+        return "" if is_sampled(client, self._selection.sample) else "outside the sample"
+
+    def _is_other_host(self, origin: str) -> bool:
+        return bool(self._hosts and origin and not self._hosts.match(f"{urlsplit(origin).hostname}:{port_of(origin)}"))
+
+    def _miss(self, event: Missed) -> None:
+        if self._is_other_host(event.origin):
+            self.skipped["to other hosts"] += 1
+            return
+        self.skipped[event.why] += 1
+        if event.detail:
+            cause = event.detail.partition(": b")[0]  # mitmproxy goes on to quote the bytes that it could not read
+            advice = " Name the service's certificate authority with --ca." * ("verify failed" in cause)
+            self._warn_once("unanswered", f"a request to {event.origin} got no response: {cause.rstrip('.')}.{advice}")
+
+    def _warn_once(self, topic: str, text: str) -> None:
+        if topic not in self._warned:
+            self._warned.add(topic)
+            self._warn(self._intake.sanitizer.scrub_text(text))
+
+
+def _any_matches(patterns: tuple[str, ...], route: str) -> bool:
+    return any(route_matches(pattern, route) for pattern in patterns)
+
+
+def _decoded(exchange: Exchange) -> Exchange:
+    request, response = exchange.request, exchange.response
+    if has_no_body(request.method, response):
+        response = replace(response, body=b"", flaw=None)
+    return replace(exchange, request=decoded(request), response=decoded(response))
+
+
+def _links_to_origin(exchange: Exchange) -> bool:
+    origin, response = exchange.origin, exchange.response
+    headers = (value for name, value in response.headers if not name.lower().startswith("access-control-"))
+    spellings = (origin.encode(), origin.replace("/", r"\/").encode())
+    return any(origin in value for value in headers) or any(spelling in response.body for spelling in spellings)

@@ -1,0 +1,37 @@
+"""Reading a tape, as a stream."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from tapedeck.model.exchange import Sanitized
+from tapedeck.tape.frames import DamageError, Frame, open_binary, read_frame
+from tapedeck.tape.layout import TAPE, End, Header
+
+
+class Tape:
+    """The exchanges of a tape file, in order. Each iteration reads the file afresh and checks all of it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with open_binary(path) as file:
+            TAPE.check(file, path)
+            self.header = self._next(file).read_as("header", Header)
+            self._start = file.tell()
+
+    def __iter__(self) -> Iterator[Sanitized]:
+        with open_binary(self.path) as file:
+            file.seek(self._start)
+            count = 0
+            while (frame := self._next(file)).kind != "end":
+                yield frame.read_as("exchange", Sanitized)
+                count += 1
+            if (written := frame.read_as("end", End).count) != count:
+                raise DamageError(self.path, frame.offset, f"{written} exchanges were written, and {count} are here")
+            if file.read(1):
+                raise DamageError(self.path, file.tell() - 1, "bytes follow the end of the tape")
+
+    def _next(self, file: BinaryIO) -> Frame:
+        if frame := read_frame(file, self.path):
+            return frame
+        raise DamageError(self.path, file.tell(), "the file is cut short")

@@ -1,0 +1,53 @@
+"""Copying what is intact out of a damaged tape."""
+
+import mmap
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from msgspec import Struct
+
+from tapedeck.errors import FileError
+from tapedeck.model.events import Work
+from tapedeck.model.exchange import Sanitized
+from tapedeck.tape.frames import PREFIX, DamageError, open_binary, read_frame, signature
+from tapedeck.tape.layout import TAPE, End, Header
+from tapedeck.tape.writer import write_tape
+
+
+class Salvaged(Struct, frozen=True):
+    kept: int
+    lost: int | None
+    """None when the end of the tape, which holds the count, is gone too."""
+    header_lost: bool
+
+
+def salvage(damaged: Path, output: Path, *, force: bool = False) -> Work[Salvaged]:
+    if output.exists() and not force:
+        raise FileError(f"{output} exists", "name another file, or replace it with --force")
+    with open_binary(damaged) as file:
+        if file.read(len(TAPE.magic)) in (TAPE.magic, b""):  # a newer format is not damage
+            file.seek(0)
+            TAPE.check(file, damaged)
+        if not any(_intact(file, damaged, "exchange", Sanitized)):
+            raise FileError(f"{damaged}: no intact exchange is in it", TAPE.hint)
+        header = next(_intact(file, damaged, "header", Header), None)
+        end = next(_intact(file, damaged, "end", End), None)
+        exchanges = _intact(file, damaged, "exchange", Sanitized)
+        kept = yield from write_tape(output, header or Header(key_fingerprint=""), exchanges)
+    return Salvaged(kept, max(end.count - kept, 0) if end else None, header is None)
+
+
+def _intact[T](file: BinaryIO, path: Path, kind: str, shape: type[T]) -> Iterator[T]:
+    """Frames are found by how their payloads begin, since a damaged length says nothing of where the next one is."""
+    mark = signature(kind)
+    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        at = PREFIX.size
+        while (found := data.find(mark, at)) >= 0:
+            at = found + 1
+            file.seek(found - PREFIX.size)
+            with suppress(DamageError):
+                if frame := read_frame(file, path):
+                    at = file.tell()
+                    yield frame.read_as(kind, shape)

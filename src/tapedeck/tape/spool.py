@@ -1,0 +1,113 @@
+"""The spool: a private, append-only file of exchanges that wait to be sealed into a tape.
+
+Each entry goes to the operating system in one write, so a killed recorder loses nothing that it had spooled. Whoever
+has a spool open holds a lock on it, which tells a running recording from one that crashed.
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, Self
+
+from msgspec import Struct
+
+from tapedeck.errors import FileError, IncompleteError
+from tapedeck.model.exchange import Sanitized
+from tapedeck.tape.frames import DamageError, Format, pack, read_frame, read_frames
+
+SPOOL = Format("spool", b"\x89TAPESPOOL\r\n\x1a\n", 1, "delete it, or record again with --force")
+
+
+class Label(Struct, frozen=True, kw_only=True):
+    """What a seal needs to know, when the process that began the spool is gone."""
+
+    tape: str
+    """The file name of the tape to write."""
+    key_fingerprint: str
+    utc_offset: int
+    keep: int = 0
+    """How many exchanges of the existing tape go first. With a count, sealing twice does not append twice."""
+    replaces: int = 0
+    """When the tape that may be replaced was last changed, in nanoseconds."""
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    exchange: Sanitized
+    rank: int
+    """The tape is in the order of the ranks."""
+
+
+class Spool:
+    def __init__(self, path: Path, file: BinaryIO, label: Label) -> None:
+        self.path, self.label = path, label
+        self._file = file
+        self._start = file.tell()
+
+    @classmethod
+    def create(cls, path: Path, label: Label) -> Self:
+        try:
+            file = _locked(path, os.O_CREAT | os.O_EXCL)
+            file.write(SPOOL.opening + pack("label", label))
+            file.flush()
+        except OSError as error:
+            raise IncompleteError(f"cannot write {path}: {error.strerror}") from None
+        return cls(path, file, label)
+
+    @classmethod
+    def reopen(cls, path: Path) -> Self:
+        file = _locked(path)
+        try:
+            SPOOL.check(file, path)
+            if frame := read_frame(file, path):
+                return cls(path, file, frame.read_as("label", Label))
+            raise FileError(f"{path}: the file is cut short", SPOOL.hint)
+        except FileError:
+            file.close()
+            raise
+
+    def append(self, entry: Entry) -> int:
+        """Returns the bytes written."""
+        frame = pack("entry", entry)
+        rest = memoryview(frame)
+        try:
+            while rest:
+                rest = rest[os.write(self._file.fileno(), rest) :]
+        except OSError as error:
+            raise IncompleteError(f"cannot write {self.path}: {error.strerror}") from None
+        return len(frame)
+
+    def entries(self) -> Iterator[tuple[int, Entry]]:
+        """Each entry with its offset, up to the torn frame that a crash or a full disk may leave."""
+        self._file.seek(self._start)
+        with suppress(DamageError):
+            for frame in read_frames(self._file, self.path):
+                yield frame.offset, frame.read_as("entry", Entry)
+
+    def entry_at(self, offset: int) -> Entry:
+        self._file.seek(offset)
+        return next(read_frames(self._file, self.path)).read_as("entry", Entry)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def delete(self) -> None:
+        self.path.unlink(missing_ok=True)
+        self.close()
+
+
+def delete_spool(path: Path) -> None:
+    """Delete a spool that nobody is writing, whatever is in it."""
+    with _locked(path):
+        path.unlink()
+
+
+def _locked(path: Path, flags: int = 0) -> BinaryIO:
+    file = os.fdopen(os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600), "r+b")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        raise FileError(f"another tapedeck is writing this tape (its spool is {path})", "stop that one first") from None
+    return file
