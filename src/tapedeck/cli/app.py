@@ -18,8 +18,10 @@ MAIN, MORE = "Main commands", "More commands"
 COMMANDS: list[tuple[str, str, str]] = [
     # name, "module:function" in this package (or a Typer of subcommands), panel in the help
     ("record", "record:record", MAIN),
+    ("import", "import_:import_", MAIN),
     ("demo", "demo:demo", MORE),
     ("show", "show:show", MORE),
+    ("export", "export:export", MORE),
     ("seal", "seal:seal", MORE),
     ("salvage", "salvage:salvage", MORE),
 ]

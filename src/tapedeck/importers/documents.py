@@ -72,7 +72,7 @@ def _build(event: Event, events: Iterator[Event]) -> Any:
         if _STEPS.get(kind) == 1:
             stack.append([])
             if len(stack) > IMPORT_DEPTH:
-                raise FileError(f"nested past the limit of {IMPORT_DEPTH} levels", "save the file without that entry")
+                raise _too_deep()
         else:
             if kind in _STEPS:
                 value = stack.pop() if kind == "end_array" else _mapping(stack.pop())
@@ -80,6 +80,10 @@ def _build(event: Event, events: Iterator[Event]) -> Any:
                 return value
             stack[-1].append(value)
         event = next(events)
+
+
+def _too_deep() -> FileError:
+    return FileError(f"nested past the limit of {IMPORT_DEPTH} levels", "save the file without that entry")
 
 
 def _mapping(flat: list[Any]) -> dict[str, Any]:
@@ -138,6 +142,8 @@ def yaml_events(file: BinaryIO) -> Iterator[Event]:
                 aliases.note(event, getattr(parsed, "anchor", None))
                 yield event
     except yaml.YAMLError as error:  # its message quotes the file
+        if "nesting depth" in getattr(error, "problem", ""):  # libyaml has the same limit
+            raise _too_deep() from None
         mark = getattr(error, "problem_mark", None)
         fault = f"is damaged at line {mark.line + 1}" if mark else "holds bytes that are not UTF-8 text"
         raise FileError(f"its YAML {fault}", "mend the cassette, or record it again") from None

@@ -10,7 +10,7 @@ from tapedeck.model.entry import Skipped
 from tapedeck.model.exchange import Message
 
 _CODED_START = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # gzip and zstd; deflate and brotli have no mark
-_TEXT_TYPE = re.compile(r"text/|json|xml|urlencoded", re.IGNORECASE)
+TEXT_TYPE = re.compile(r"text/|json|xml|urlencoded", re.IGNORECASE)
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 
 
@@ -33,5 +33,5 @@ def perhaps_coded[M: Message](message: M) -> M:
     result = decoded(message)
     if result.body or result.flaw == "over-limit" or message.body.startswith(_CODED_START):
         return result
-    unreadable = _TEXT_TYPE.search(message.header("content-type")) and _CONTROL.search(message.body)
+    unreadable = TEXT_TYPE.search(message.header("content-type")) and _CONTROL.search(message.body)
     return result if unreadable else message

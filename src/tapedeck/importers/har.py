@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from tapedeck.importers.documents import LOST
-from tapedeck.importers.fields import perhaps_coded, split_url, typed
+from tapedeck.importers.fields import TEXT_TYPE, perhaps_coded, split_url, typed
 from tapedeck.model.entry import UNANSWERED, Entry, Skipped
 from tapedeck.model.exchange import Exchange, Flaw, Headers, Message, Request, Response
 
@@ -179,14 +179,16 @@ def _from_base64(text: str) -> bytes:
 def _from_text(text: str, content_type: str, size: int) -> bytes:
     """HAR holds a body as Unicode. Its bytes are in the declared charset, or else in UTF-8.
 
-    Proxies read a body that is not text as Latin-1, which shows in the size.
+    Proxies read a body that is not text as Latin-1, which shows in the size. Some tools count a size in characters,
+    so text that is labelled as such is taken for Latin-1 only if that turns it into UTF-8.
     """
     if declared := _CHARSET.search(content_type):
         with suppress(LookupError, ValueError):
             return text.encode(declared[1])
-    elif len(text) == size and "json" not in content_type:
+    elif len(text) == size:
         with suppress(ValueError):
-            return text.encode("latin-1")
+            body = text.encode("latin-1")
+            return body.decode().encode() if TEXT_TYPE.search(content_type) else body
     return text.encode()
 
 
