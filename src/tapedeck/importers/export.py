@@ -67,8 +67,9 @@ def _request(request: Request, origin: str) -> dict[str, Any]:
         "queryString": [{"name": name, "value": value} for name, value in query],
     }
     if request.body or request.flaw:
-        # HAR has no base64 for a request. Latin-1 loses no byte, and is how proxies read such a text.
-        har["postData"] = _content(request) | {"text": _unicode(request.body.decode("latin-1"))}
+        # HAR has no base64 for a request. Latin-1 loses no byte, and is how mitmproxy reads a text without a charset.
+        encoding = "utf-8" if _is_plain_text(request) else "latin-1"
+        har["postData"] = _content(request) | {"text": request.body.decode(encoding), "_encoding": encoding}
     return har
 
 
@@ -105,10 +106,10 @@ def _content(message: Message) -> dict[str, Any]:
     return {"mimeType": _unicode(message.header("content-type")), **flaw}
 
 
-def _is_plain_text(response: Response) -> bool:
+def _is_plain_text(message: Message) -> bool:
     """Whether every reader will turn the text back into the same bytes."""
-    content_type = response.header("content-type").lower()
-    text = response.body.decode(errors="replace")
+    content_type = message.header("content-type").lower()
+    text = message.body.decode(errors="replace")
     if "\0" in text or "\ufffd" in text or ("charset" in content_type and "utf-8" not in content_type):
         return False
     return text.isascii() or "json" in content_type or "utf-8" in content_type

@@ -159,16 +159,22 @@ def _with_body[M: Message](message: M, content: _Content, size: int) -> M:
     flaw = next((flaw for flaw in _FLAWS if flaw == content.flaw), None)
     if not content.text or flaw not in (None, "incomplete"):
         return replace(message, flaw=flaw or ("unknown" if size > 0 else None))
-    if (content.encoding or content.own_encoding or "").lower() == "base64":
-        try:
-            return perhaps_coded(replace(message, body=_from_base64(content.text), flaw=flaw))
-        except ValueError:
-            return replace(message, flaw="damaged")
-    body = _from_text(content.text, message.header("content-type") or content.mime_type or "", size)
-    mangled = "\ufffd" in content.text and 0 < size != len(body) and not message.header("content-encoding")
-    return (
-        replace(message, flaw="damaged") if mangled or LOST in content.text else replace(message, body=body, flaw=flaw)
-    )
+    try:
+        return _from_content(replace(message, flaw=flaw), content, content.text, size)
+    except ValueError:
+        return replace(message, flaw="damaged")
+
+
+def _from_content[M: Message](message: M, content: _Content, text: str, size: int) -> M:
+    encoding = (content.encoding or content.own_encoding or "").lower()
+    if encoding == "base64":
+        return perhaps_coded(replace(message, body=_from_base64(text)))
+    if encoding == "latin-1":
+        return replace(message, body=text.encode(encoding))
+    body = _from_text(text, message.header("content-type") or content.mime_type or "", size)
+    if LOST in text or ("\ufffd" in text and 0 < size != len(body) and not message.header("content-encoding")):
+        raise ValueError("bytes were lost when the body was made text")
+    return replace(message, body=body)
 
 
 def _from_base64(text: str) -> bytes:

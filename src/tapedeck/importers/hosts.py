@@ -12,7 +12,8 @@ from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Exchange
 
 _ASSET_PATH = re.compile(
-    r"\.(?:m?js|css|map|wasm|png|jpe?g|gif|svg|ico|webp|avif|woff2?|[ot]tf|eot|mp[34]|webm|webmanifest)\Z", re.IGNORECASE
+    r"\.(?:m?js|css|map|wasm|png|jpe?g|gif|svg|ico|webp|avif|woff2?|[ot]tf|eot|mp[34]|webm|webmanifest)\Z",
+    re.IGNORECASE,
 )
 _ASSET_TYPE = re.compile(r"(?:image|font|audio|video)/|text/css|\w+/(?:x-)?(?:javascript|ecmascript|font)", re.I)
 _LISTED = 30

@@ -24,7 +24,6 @@ from tapedeck.model.events import Progress, Work
 from tapedeck.model.rules import Settings
 
 
-
 class SkipCount(Struct):
     """The entries that were skipped for one reason."""
 

@@ -1,0 +1,174 @@
+import base64
+import gzip
+
+import brotli
+import pytest
+
+from tapedeck.content.formats.multipart import MULTIPART
+from tapedeck.model.entry import UNANSWERED, Skipped
+from tests.importers.captures import CANARY, har, har_entry, pairs, read
+from tests.kit import NOW
+
+
+def one(*args, **fields):
+    (entry,) = read(har(har_entry(*args, **fields)))
+    return entry
+
+
+def posted(post_data, headers=(), **fields):
+    return one(request={"method": "POST", "postData": post_data, "headers": pairs(headers), **fields}).request
+
+
+def answered(content, headers=(), **fields):
+    return one(response={"content": content, "headers": pairs(headers), **fields}).response
+
+
+def in_base64(data):
+    return {"text": base64.b64encode(data).decode(), "encoding": "base64"}
+
+
+def test_an_entry_keeps_its_exact_target_and_its_times():
+    entry = one("http://shop.test/f/a%2Fb/../c?t=b&t=a&flag&e=#top")
+    assert (entry.origin, entry.request.target) == ("http://shop.test", "/f/a%2Fb/../c?t=b&t=a&flag&e=")
+    assert (entry.started, entry.ended, entry.response.body) == (NOW, NOW + 0.25, b"ok")
+
+
+@pytest.mark.parametrize("time", ["2026-03-01T10:30:00+01:00", "2026-03-01T09:30:00.0000000Z", "2026-03-01 09:30:00"])
+def test_spellings_of_the_time(time):
+    assert one(startedDateTime=time).started == NOW
+
+
+@pytest.mark.parametrize("version", ["h3", "", None])
+def test_pseudo_headers_are_dropped(version):
+    headers = pairs({":authority": "shop.test", ":path": "/a", "accept": "*/*"})
+    assert one(request={"headers": headers, "httpVersion": version}).request.headers == (("accept", "*/*"),)
+
+
+def test_headers_as_lists_as_numbers_joined_by_line_breaks_and_beyond_ascii():
+    headers = [["a", "é"], *pairs({"Age": 5, "Set-Cookie": "a=1; Expires=Sun, 01 Mar 2026\nb=2"})]
+    assert one(response={"headers": headers}).response.headers == (
+        ("a", "\xc3\xa9"),
+        ("Age", "5"),
+        ("Set-Cookie", "a=1; Expires=Sun, 01 Mar 2026"),
+        ("Set-Cookie", "b=2"),
+    )
+
+
+def test_query_and_cookies_that_are_only_listed_apart():
+    listed = {"queryString": pairs({"q": "a b"}), "cookies": pairs({"a": "1", "b": "2"})}
+    request = one(request=listed).request
+    assert (request.target, request.header("cookie")) == ("/a?q=a%20b", "a=1; b=2")
+    request = one("http://shop.test/?q=c", request=listed | {"headers": pairs({"cookie": "c=3"})}).request
+    assert (request.target, request.headers) == ("/?q=c", (("cookie", "c=3"),))
+
+
+def test_a_form_is_rebuilt_from_params():
+    request = posted({"mimeType": "application/x-www-form-urlencoded", "params": pairs({"a": "1 &", "b": "é"})})
+    assert request.body == b"a=1+%26&b=%C3%A9"
+    assert request.header("content-type") == "application/x-www-form-urlencoded"
+
+
+@pytest.mark.parametrize("label", ["multipart/form-data", 'multipart/form-data; boundary="xyz"'])
+def test_multipart_is_rebuilt_from_params(label):
+    params = [{"name": "a", "value": "1"}, {"name": "f", "fileName": "f.txt", "value": "hi"}]
+    request = posted({"mimeType": label, "params": params})
+    tree = MULTIPART.read(request.body.decode()).tree
+    assert (tree["a"], tree["f"]["content"]) == ("1", "hi")
+    assert request.body.split()[0][2:].decode() in request.header("content-type")
+
+
+def test_base64_is_decoded_and_text_wins_over_params():
+    assert posted(in_base64(b"\xff\x00")).body == b"\xff\x00"
+    assert posted({"text": "a=1", "params": []}).body == b"a=1"
+    assert posted({"text": "a=1", "params": pairs({"a": "2"})}).body == b"a=1"
+
+
+def test_a_request_body_that_the_browser_left_out_is_unknown():
+    hollow = '--b\r\nContent-Disposition: form-data; name="f"; filename="a.png"\r\n\r\n\r\n--b--\r\n'
+    assert posted({"text": hollow}, {"Content-Length": "9000"}).flaw == "unknown"
+    assert posted({"text": hollow}, {"Content-Length": str(len(hollow))}).flaw is None
+    assert posted({"params": [{"name": "f", "fileName": "a.png"}]}).flaw == "unknown"
+    assert posted(None, bodySize=10).flaw == "unknown"
+    assert posted(None, bodySize=0).flaw is None
+
+
+@pytest.mark.parametrize("status", [0, -1, None])
+def test_an_entry_without_a_status_is_unanswered(status):
+    assert one(response={"status": status}) == UNANSWERED
+
+
+@pytest.mark.parametrize(
+    ("content", "flaw"),
+    [({"size": 9}, "unknown"), ({"size": 9, "text": ""}, "unknown"), ({}, "unknown"), ({"size": 0}, None)],
+)
+def test_a_body_that_was_not_saved_is_unknown_and_not_empty(content, flaw):
+    assert answered(content).flaw == flaw
+
+
+def test_decoded_text_under_a_coding_is_kept_and_its_length_recomputed():
+    response = answered({"text": "café"}, {"Content-Encoding": "gzip", "Content-Length": "31"})
+    assert (response.body, response.flaw, response.header("content-length")) == ("café".encode(), None, "5")
+
+
+@pytest.mark.parametrize(
+    ("coding", "stored", "body", "flaw"),
+    [
+        ("gzip", gzip.compress(b"hello"), b"hello", None),
+        ("br", brotli.compress(b"hello"), b"hello", None),
+        ("gzip", b"hello", b"hello", None),
+        ("br", b"3", b"3", None),
+        ("gzip", gzip.compress(b"hello")[:-5], b"", "damaged"),
+        ("br", b"\x01\x02\x03\xff", b"", "damaged"),
+    ],
+    ids=range(6),
+)
+def test_base64_may_or_may_not_be_under_its_coding(coding, stored, body, flaw):
+    response = answered(in_base64(stored), {"Content-Encoding": coding, "Content-Type": "text/plain"})
+    assert (response.body, response.flaw) == (body, flaw)
+
+
+def test_text_goes_back_into_its_charset():
+    assert answered({"text": "café"}, {"Content-Type": "text/plain; charset=ISO-8859-1"}).body == b"caf\xe9"
+    assert answered({"text": "café", "size": 5}).body == b"caf\xc3\xa9"
+    assert answered({"text": "café"}, {"Content-Type": "text/plain; charset=nonsense"}).body == b"caf\xc3\xa9"
+    assert posted({"text": "\xff\x00"}, bodySize=2).body == b"\xff\x00"
+
+
+def test_a_size_in_characters_does_not_make_text_latin_1():
+    assert answered({"text": "café", "size": 4}, {"Content-Type": "text/html"}).body == b"caf\xc3\xa9"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [{"text": "a\udcffb"}, {"text": "a\ud800"}, {"text": "\ufffd", "size": 1}, {"text": "%", "encoding": "base64"}],
+)
+def test_a_body_that_lost_bytes_is_damaged(content):
+    assert answered(content).flaw == "damaged"
+
+
+def test_a_304_has_no_body_although_the_browser_shows_the_cached_one():
+    response = answered({"size": 6, "text": "cached"}, {"Content-Length": "6"}, status=304)
+    assert (response.body, response.flaw, response.header("content-length")) == (b"", None, "6")
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [
+        CANARY,
+        None,
+        {"request": CANARY},
+        har_entry(startedDateTime=CANARY),
+        har_entry(response={"status": CANARY}),
+        har_entry(request={"headers": {CANARY: CANARY}}),
+        har_entry(request={"headers": pairs({f"a {CANARY}": "b"})}),
+        har_entry(f"http://shop.test:{CANARY}/"),
+        har_entry(f"data:text/plain,{CANARY}"),
+        har_entry(f"/{CANARY}"),
+        har_entry(_fromCache="disk"),
+    ],
+)
+def test_one_bad_entry_is_skipped_without_being_quoted(bad):
+    before, skipped, after = read(har(har_entry(), bad, har_entry()))
+    assert before == after == one()
+    assert isinstance(skipped, Skipped)
+    assert CANARY.lower() not in skipped.reason.lower()
