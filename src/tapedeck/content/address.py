@@ -26,7 +26,7 @@ _PLAIN_XML = re.compile(r"@?[A-Za-z_][\w:.-]*|[a-z-]+\(\)", re.ASCII)
 _QUOTED = r'\[("(?:[^"\\]|\\.)*")\]'
 _STEP = re.compile(rf"\.({_PLAIN.pattern})|{_QUOTED}|\[(\d+)\]|\((\w+)\)", re.ASCII)
 _XML_STEP = re.compile(rf"/(?:([a-z-]+\(\)|@?[A-Za-z_][\w:.-]*)|{_QUOTED})(?:\[(\d+|\*)\])?", re.ASCII)
-_ROOT = re.compile(r"line (\d+)|\$|[a-z]+")
+_ROOT = re.compile(r"line ([1-9]\d*)|\$|[a-z]+", re.ASCII)
 
 
 def spell(path: Path, general: bool = False) -> str:

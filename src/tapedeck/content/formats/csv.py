@@ -1,6 +1,7 @@
 """CSV and its tab- and semicolon-separated kin. The first row names the columns."""
 
 import re
+from collections import Counter
 from functools import partial
 
 from tapedeck.content.tree import Format, Reading, Span, Value
@@ -13,7 +14,8 @@ def _read(text: str) -> Reading:
     delimiter = max(",\t;|", key=first_line.count)
     header, *rows = _rows(text, delimiter) or [[]]
     names = [name for name, _, _ in header]
-    keys = [name if name and names.count(name) == 1 else f"column {n + 1}" for n, name in enumerate(names)]
+    uses = Counter(names)
+    keys = [name if name and uses[name] == 1 else f"column {n + 1}" for n, name in enumerate(names)]
     write = partial(_write, delimiter=delimiter)
     spans = [Span(("columns", n), start, end, write) for n, (_, start, end) in enumerate(header)]
     records: list[dict[str, str]] = []

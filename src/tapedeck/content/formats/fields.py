@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 from tapedeck.content.tree import Format, Reading, Span, Value
 
-_PAIR = re.compile(r'\s*(?:([^=;]*?)\s*=\s*)?(?:"([^";]*)"\s*(?=;|$)|([^;]*[^;\s])?)\s*(?:;|$)')
+_PAIR = re.compile(r'\s*+(?:((?:\s*+[^=;\s]++)*+)\s*+=\s*+)?(?:"([^";]*)"\s*(?=;|$)|([^;]*[^;\s])?)\s*(?:;|$)')
 _PARAMETER = re.compile(r';\s*([^=;,\s]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^;]*[^;\s])?))?')
-_LINK = re.compile(r'<([^>]*)>((?:[^,"<]|"[^"]*")*)')
+_LINK = re.compile(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*)')
 _ITEM = re.compile(r'(?=[^,\s])(?:[^,"]|"[^"]*")+')
+_SPACED_SIGN = re.compile(r"(?:(?<!\s)\s++)?([;=])\s*+")
 _CASELESS_PARAMETERS = ("charset", "samesite", "domain")
 
 
@@ -78,7 +79,7 @@ def _read_links(text: str) -> Reading:
 
 def _read_set(text: str) -> Reading:
     """A comma-separated list whose order, letter case and repeats mean nothing."""
-    return Reading(sorted({re.sub(r"\s*([;=])\s*", r"\1", item.strip().lower()) for item in _ITEM.findall(text)}), list)
+    return Reading(sorted({_SPACED_SIGN.sub(r"\1", item.strip().lower()) for item in _ITEM.findall(text)}), list)
 
 
 def _read_authorization(text: str) -> Reading:

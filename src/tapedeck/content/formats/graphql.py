@@ -8,7 +8,7 @@ from tapedeck.content.formats.json import write_ascii
 from tapedeck.content.tree import Format, Reading, Span, Value, gather
 
 _START = re.compile(r"(?:\s++|#[^\n]*+)*+(?:\{\s*+[A-Za-z_.]|(?:query|mutation|subscription|fragment)\b[^{]*+\{)")
-_TOKEN = re.compile(r'#[^\n]*|"""(?s:.*?)"""|"(?:[^"\\\n]|\\.)*+"|-?\d[\w.+-]*|[$@]?\w+|[(){}:]')
+_TOKEN = re.compile(r'#[^\n]*|"""(?s:.*?)(?:"""|\Z)|"(?:[^"\\\n]|\\.)*+"?|-?\d[\w.+-]*|[$@]?\w+|[(){}:]')
 _KINDS = ("query", "mutation", "subscription")
 
 

@@ -8,7 +8,9 @@ from tapedeck.content.formats.markup import COMMENT, TEXT, Builder, Piece, attri
 from tapedeck.content.tree import Format, Reading, Value
 from tapedeck.model.limits import DEPTH
 
-_VOID = frozenset({"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"})
+_VOID = frozenset(
+    {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
+)
 _RAW_TEXT = frozenset({"script", "style"})
 _KEEPS_SPACE = frozenset({"pre", "textarea"})
 _CLOSES = {
@@ -47,7 +49,8 @@ def _open(tree: Builder, text: str, tag: Piece) -> None:
         tree.open.pop()
     tree.start(name)
     for attribute in attributes(text, tag):
-        tree.set("@" + attribute.kind.lower(), _unescape(attribute.text), attribute, _write)
+        write = _write if text[attribute.start - 1] in "\"'" else _write_unquoted
+        tree.set("@" + attribute.kind.lower(), _unescape(attribute.text), attribute, write)
     if name in _VOID or (text[tag.end - 1] == "/" and name not in _RAW_TEXT):
         tree.open.pop()
 
@@ -66,6 +69,11 @@ def _unescape(text: str) -> str:
 
 def _write(value: Value) -> str:
     return escape(str(value))
+
+
+def _write_unquoted(value: Value) -> str:
+    text = _write(value)
+    return f'"{text}"' if not text or _SPACES.search(text) else text
 
 
 HTML = Format("html", _read, root="/")

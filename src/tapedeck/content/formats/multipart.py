@@ -7,8 +7,8 @@ from itertools import pairwise
 from tapedeck.content.formats.fields import PARAMETERS
 from tapedeck.content.tree import Blob, Format, Reading, Span, Value, gather, within
 
-_FIRST_BOUNDARY = re.compile(r"^--([^\r\n]{1,200}?)[ \t]*\r?$", re.MULTILINE)
-_HEADER = re.compile(r"([^:\r\n]+):[ \t]*([^\r\n]*)")
+_FIRST_BOUNDARY = re.compile(r"^--([^\r\n]{0,199}[^\s])[ \t]*+\r?$", re.MULTILINE)
+_HEADER = re.compile(r"(?<![^\r\n])([^:\r\n]++):[ \t]*([^\r\n]*)")
 _BLANK_LINE = re.compile(r"\r?\n\r?\n")
 
 
