@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager
 from enum import StrEnum
 from typing import TextIO
 
-from rich.console import Console, ConsoleOptions, RenderableType
+from rich.console import Console
 from rich.segment import Segment
 from rich.text import Text
 
@@ -34,11 +34,10 @@ _color = Color.AUTO
 class _Console(Console):
     """Spells out control characters, so that recorded text cannot drive the terminal."""
 
-    def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterable[Segment]:
-        for segment in super().render(renderable, options):
-            if not segment.control and _UNPRINTABLE.search(segment.text):
-                segment = segment._replace(text=_UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], segment.text))
-            yield segment
+    def _render_buffer(self, buffer: Iterable[Segment]) -> str:
+        return super()._render_buffer(
+            part if part.control else part._replace(text=_spelled(part.text)) for part in buffer
+        )
 
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError
@@ -92,6 +91,10 @@ def watch[T](work: Work[T]) -> T:
                 outcome: T = stop.value
                 return outcome
             show(progress)
+
+
+def _spelled(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def _console(stream: TextIO) -> Console:
