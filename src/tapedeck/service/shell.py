@@ -16,13 +16,14 @@ _GRACE_SECONDS = 5.0
 
 class Shell:
     def __init__(self, command: str) -> None:
+        inherited = {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}
         self._process = subprocess.Popen(
             command,
             shell=True,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env={"PYTHONUNBUFFERED": "1"} | {name: value for name, value in os.environ.items() if name != KEY_VARIABLE},
+            env={"PYTHONUNBUFFERED": "1"} | inherited,  # or a service in Python holds its last lines back
             start_new_session=True,
         )
         self._tail = b""
