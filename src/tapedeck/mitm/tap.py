@@ -10,13 +10,14 @@ import time
 from collections.abc import Callable
 from typing import ClassVar
 
-from mitmproxy import http, tcp
+from mitmproxy import http, tcp, tls
 from mitmproxy.addons.disable_h2c import DisableH2C
 from mitmproxy.net.http.url import hostport
 from mitmproxy.proxy import layer, layers, server_hooks
 from mitmproxy.proxy.mode_specs import ReverseMode
 from msgspec import Struct
 
+from tapedeck.mitm.mends import mend_mitmproxy
 from tapedeck.model.exchange import Exchange, Flaw, Headers, Request, Response
 from tapedeck.model.limits import BODY_BYTES, HELD_BYTES, STREAM_BYTES
 from tapedeck.model.traffic import Heard, Missed
@@ -59,6 +60,7 @@ class Tap:
     """What the tap needs of mitmproxy."""
 
     def __init__(self, sink: Callable[[Heard | Missed], None]) -> None:
+        mend_mitmproxy()
         self._sink = sink
         self._open: dict[str, _Open] = {}
         self._ranks = itertools.count()
@@ -74,6 +76,11 @@ class Tap:
         if first.startswith(b"PRI * HTTP/2.0") and not (data.context.client.tls or _is_tls_target(data)):
             data.layer = layers.TCPLayer(data.context, ignore=True)
             self._sink(Missed("cleartext HTTP/2"))
+
+    def tls_clienthello(self, data: tls.ClientHelloData) -> None:
+        """Prefer HTTP/2, as the service may: mitmproxy can carry it to HTTP/1 more faithfully than the reverse."""
+        if b"h2" in data.client_hello.alpn_protocols:
+            data.context.client.alpn = b"h2"
 
     def server_connect(self, data: server_hooks.ServerConnectionHookData) -> None:
         if isinstance(mode := data.client.proxy_mode, ReverseMode):

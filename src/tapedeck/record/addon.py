@@ -21,5 +21,6 @@ def make_addon() -> Script:
 @contextmanager
 def _recording(tape: Path, force: bool, append: bool) -> Iterator[Sink]:
     with Intake(tape, load_settings(), force=force, append=append, durable=True) as intake:
+        logger.info("recording to %s", tape)
         yield Recorder(intake, Proxy(), Selection(), logger.warning).take
         logger.info("sealed %s with %d new exchanges", tape, intake.seal().exchanges)

@@ -15,6 +15,8 @@ from tapedeck.model.rules import route_matches
 from tapedeck.model.traffic import Heard, Missed, Proxy, Selection
 from tapedeck.record.clients import client_label, is_sampled
 
+_TLS_ADVICE = " A service with a CA of its own needs --ca, and one that asks for a certificate needs --client-cert."
+
 
 class Recorder:
     def __init__(self, intake: Intake, proxy: Proxy, selection: Selection, warn: Callable[[str], None]) -> None:
@@ -61,7 +63,7 @@ class Recorder:
         self.skipped[event.why] += 1
         if event.detail:
             cause = event.detail.partition(": b")[0]  # mitmproxy goes on to quote the bytes that it could not read
-            advice = " Name the service's certificate authority with --ca." * ("verify failed" in cause)
+            advice = _TLS_ADVICE if event.origin.startswith("https:") else ""
             self._warn_once("unanswered", f"a request to {event.origin} got no response: {cause.rstrip('.')}.{advice}")
 
     def _warn_once(self, topic: str, text: str) -> None:

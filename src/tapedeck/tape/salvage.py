@@ -1,6 +1,7 @@
 """Copying what is intact out of a damaged tape."""
 
 import mmap
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,9 @@ from tapedeck.model.exchange import Sanitized
 from tapedeck.tape.frames import PREFIX, DamageError, open_binary, read_frame, signature
 from tapedeck.tape.layout import TAPE, End, Header
 from tapedeck.tape.writer import write_tape
+
+_SHAPES: dict[str, type[Struct]] = {"header": Header, "exchange": Sanitized, "end": End}
+_PAYLOAD = re.compile(b"|".join(re.escape(signature(kind)) for kind in _SHAPES))
 
 
 class Salvaged(Struct, frozen=True):
@@ -30,24 +34,26 @@ def salvage(damaged: Path, output: Path, *, force: bool = False) -> Work[Salvage
         if file.read(len(TAPE.magic)) in (TAPE.magic, b""):  # a newer format is not damage
             file.seek(0)
             TAPE.check(file, damaged)
-        if not any(_intact(file, damaged, "exchange", Sanitized)):
+        header, end, usable = None, None, False
+        for content in _intact(file, damaged):
+            header = header or (content if isinstance(content, Header) else None)
+            end = content if isinstance(content, End) else end
+            usable = usable or isinstance(content, Sanitized)
+        if not usable:
             raise FileError(f"{damaged}: no intact exchange is in it", TAPE.hint)
-        header = next(_intact(file, damaged, "header", Header), None)
-        end = next(_intact(file, damaged, "end", End), None)
-        exchanges = _intact(file, damaged, "exchange", Sanitized)
+        exchanges = (content for content in _intact(file, damaged) if isinstance(content, Sanitized))
         kept = yield from write_tape(output, header or Header(key_fingerprint=""), exchanges)
     return Salvaged(kept, max(end.count - kept, 0) if end else None, header is None)
 
 
-def _intact[T](file: BinaryIO, path: Path, kind: str, shape: type[T]) -> Iterator[T]:
+def _intact(file: BinaryIO, path: Path) -> Iterator[Struct]:
     """Frames are found by how their payloads begin, since a damaged length says nothing of where the next one is."""
-    mark = signature(kind)
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         at = PREFIX.size
-        while (found := data.find(mark, at)) >= 0:
-            at = found + 1
-            file.seek(found - PREFIX.size)
+        while found := _PAYLOAD.search(data, at):
+            at = found.end()
+            file.seek(found.start() - PREFIX.size)
             with suppress(DamageError):
                 if frame := read_frame(file, path):
                     at = file.tell()
-                    yield frame.read_as(kind, shape)
+                    yield frame.read_as(frame.kind, _SHAPES[frame.kind])

@@ -1,0 +1,144 @@
+import struct
+import zlib
+from pathlib import Path
+
+import msgpack
+import pytest
+
+from tapedeck.errors import FileError
+from tapedeck.model.events import finish
+from tapedeck.model.exchange import Place, Surrogate
+from tapedeck.tape.frames import PREFIX, pack
+from tapedeck.tape.layout import TAPE, Header
+from tapedeck.tape.reader import Tape
+from tapedeck.tape.salvage import Salvaged, salvage
+from tapedeck.tape.writer import write_tape
+from tests.kit import request, response, sanitized
+
+FROZEN = Path(__file__).with_name("v1.tape")
+HEADER = Header(key_fingerprint="0123456789abcdef", utc_offset=3600, places=(Place("tokens", "$.sha1"),))
+EXCHANGES = [
+    sanitized(
+        request("POST /login", {"password": "qzv81kkd"}),
+        response(b"caf\xe9\x00", 201, [("Set-Cookie", "a=1"), ("set-cookie", "b=\xe9")]),
+        client="web",
+        via="http://127.0.0.1:8899",
+        surrogates=(Surrogate("qzv81kkd", "credential", "request", "$.password", "ADMIN"),),
+    ),
+    sanitized("GET /f/a%2Fb/../c?t=b&t=a&flag&e=", response("data: 1\n\n", flaw="incomplete")),
+    sanitized("DELETE /orders/7", response(status=204)),
+]
+START = len(TAPE.opening + pack("header", HEADER))
+OFFSETS = [START + sum(len(pack("exchange", each)) for each in EXCHANGES[:n]) for n in range(4)]
+
+
+def write(path, exchanges=EXCHANGES):
+    finish(write_tape(path, HEADER, exchanges))
+    return path
+
+
+def saved(data):
+    Path("bad.tape").write_bytes(data)
+    return Path("bad.tape")
+
+
+def fault(data):
+    with pytest.raises(FileError) as caught:
+        list(Tape(saved(data)))
+    return caught.value.message
+
+
+def flipped(at):
+    data = bytearray(FROZEN.read_bytes())
+    data[at] ^= 0x40
+    return data
+
+
+def test_the_frozen_tape_reads_as_it_was_written_and_can_be_read_twice():
+    tape = Tape(FROZEN)
+    assert (tape.header, list(tape), list(tape)) == (HEADER, EXCHANGES, EXCHANGES)
+
+
+def test_the_writer_still_writes_the_frozen_bytes():
+    assert write(Path("t.tape")).read_bytes() == FROZEN.read_bytes()
+
+
+def test_the_documented_layout_can_be_read_with_msgpack_alone():
+    data, at, kinds = FROZEN.read_bytes(), 15, []
+    assert data[:at] == b"\x89TAPEDECK\r\n\x1a\n\x00\x01"
+    while at < len(data):
+        length, checksum = struct.unpack_from(">II", data, at)
+        payload, at = data[at + 8 : at + 8 + length], at + 8 + length
+        assert zlib.crc32(payload) == checksum
+        kinds.append(msgpack.unpackb(payload)[0])
+    assert kinds == ["header", "exchange", "exchange", "exchange", "end"]
+
+
+def test_no_cut_and_no_changed_byte_goes_unnoticed():
+    data = FROZEN.read_bytes()
+    for at in range(len(data)):
+        assert fault(data[:at]).startswith("bad.tape: ")
+        assert fault(flipped(at)).startswith("bad.tape: ")
+
+
+def test_damage_is_named_by_the_offset_of_its_frame():
+    expected = f"bad.tape: damaged at offset {OFFSETS[1]}: a frame does not match its checksum"
+    assert fault(flipped(OFFSETS[1] + 30)) == expected
+
+
+def test_a_lost_frame_and_joined_tapes_show():
+    data = FROZEN.read_bytes()
+    assert "3 exchanges were written, and 2 are here" in fault(data[: OFFSETS[1]] + data[OFFSETS[2] :])
+    assert f"offset {len(data)}: bytes follow the end" in fault(data + data)
+
+
+@pytest.mark.parametrize("payload", [b"\xc1", b"\x91" * 5000, b"\x07", msgpack.packb(["exchange", {"origin": 1}])])
+def test_a_frame_with_a_good_checksum_and_bad_content_is_damage(payload):
+    frame = PREFIX.pack(len(payload), zlib.crc32(payload)) + payload
+    assert f"damaged at offset {START}" in fault(FROZEN.read_bytes()[:START] + frame)
+
+
+def test_other_files_are_told_apart():
+    assert fault(b"") == "bad.tape: an empty file, not a tape"
+    assert fault(b'{"log": {"entries": []}}') == "bad.tape: not a tape"
+    assert fault(TAPE.magic + b"\x00\x02") == "bad.tape: a tape of format 2, and this tapedeck reads format 1"
+    assert "the limit is" in fault(TAPE.opening + b"\xff" * 8)
+
+
+def test_a_failed_write_leaves_the_old_tape():
+    def failing():
+        yield EXCHANGES[0]
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write(write(Path("t.tape")), failing())
+    assert [path.name for path in Path().iterdir()] == ["t.tape"]
+    assert list(Tape(Path("t.tape"))) == EXCHANGES
+
+
+@pytest.mark.parametrize(
+    ("damage", "kept", "outcome"),
+    [
+        (lambda: flipped(OFFSETS[1] + 30), [0, 2], Salvaged(2, 1, False)),
+        (lambda: flipped(OFFSETS[1] + 2), [0, 2], Salvaged(2, 1, False)),
+        (lambda: FROZEN.read_bytes()[: OFFSETS[2] + 9], [0, 1], Salvaged(2, None, False)),
+        (lambda: bytes(40) + FROZEN.read_bytes()[40:], [0, 1, 2], Salvaged(3, 0, True)),
+    ],
+    ids=["payload", "length", "cut", "header"],
+)
+def test_salvage_keeps_every_intact_exchange(damage, kept, outcome):
+    assert finish(salvage(saved(damage()), Path("new.tape"))) == outcome
+    assert list(Tape(Path("new.tape"))) == [EXCHANGES[n] for n in kept]
+
+
+def test_salvage_does_not_take_a_tape_in_a_body_for_frames():
+    outer = [sanitized("GET /download", FROZEN.read_bytes())]
+    assert finish(salvage(write(Path("t.tape"), outer), Path("new.tape"))) == Salvaged(1, 0, False)
+    assert list(Tape(Path("new.tape"))) == outer
+
+
+@pytest.mark.parametrize("data", [b"", b"plain text", TAPE.magic + b"\x00\x02" + pack("exchange", EXCHANGES[0])])
+def test_salvage_writes_nothing_for_what_is_no_tape_of_this_format(data):
+    with pytest.raises(FileError):
+        finish(salvage(saved(data), Path("new.tape")))
+    assert not Path("new.tape").exists()
