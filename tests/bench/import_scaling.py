@@ -79,7 +79,8 @@ def cpu_seconds(write, count):
 def main(count):
     ratios = []
     for write in (as_har, as_cassette, as_goreplay, as_flows):
-        _, small, large = (cpu_seconds(write, size) for size in (10, count, 10 * count))
+        _, before, large, after = (cpu_seconds(write, size) for size in (10, count, 10 * count, count))
+        small = (before + after) / 2  # the machine's speed drifts
         ratios.append(large / small)
         print(f"{write.__name__[3:]:<9} {small:6.2f} s {large:6.2f} s {ratios[-1]:5.1f}x", flush=True)
     return max(ratios) > MOST

@@ -38,6 +38,10 @@ def test_spellings_of_the_time(time):
     assert one(startedDateTime=time).started == NOW
 
 
+def test_numbers_with_a_point_or_in_quotes():
+    assert one(response={"status": 200.0, "bodySize": "2"}, time="250") == one()
+
+
 @pytest.mark.parametrize("version", ["h3", "", None])
 def test_pseudo_headers_are_dropped(version):
     headers = pairs({":authority": "shop.test", ":path": "/a", "accept": "*/*"})
@@ -131,6 +135,7 @@ def test_text_goes_back_into_its_charset():
     assert answered({"text": "café"}, {"Content-Type": "text/plain; charset=ISO-8859-1"}).body == b"caf\xe9"
     assert answered({"text": "café", "size": 5}).body == b"caf\xc3\xa9"
     assert answered({"text": "café"}, {"Content-Type": "text/plain; charset=nonsense"}).body == b"caf\xc3\xa9"
+    assert answered({"text": "caf\xc3\xa9", "size": 25, "compression": -20}).body == b"caf\xc3\xa9"
     assert posted({"text": "\xff\x00"}, bodySize=2).body == b"\xff\x00"
 
 

@@ -6,6 +6,7 @@ No YAML tag is ever acted on but `!!binary`, so no object can be built. Scalars 
 import binascii
 import re
 from collections.abc import Container, Iterator
+from decimal import Decimal
 from typing import Any, BinaryIO, TextIO
 
 import ijson
@@ -30,6 +31,7 @@ _YAML_KINDS = {
 _ESCAPES = re.compile(
     r"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<unfinished>.{0,10}\Z)|(?P<lone>u[dD][89a-fA-F]\w\w))", re.DOTALL
 )
+_JSON_FAULT = re.compile(r"\A(?:b.)?(?:lexical|parse) error: ([^.\\\n]+)")
 _PIECE = 2**16
 
 
@@ -76,6 +78,8 @@ def _build(event: Event, events: Iterator[Event]) -> Any:
         else:
             if kind in _STEPS:
                 value = stack.pop() if kind == "end_array" else _mapping(stack.pop())
+            elif isinstance(value, Decimal):
+                value = float(value)  # a time, or a status or size that was written with a point
             if not stack:
                 return value
             stack[-1].append(value)
@@ -110,9 +114,11 @@ def json_events(text: TextIO) -> Iterator[Event]:
             parser.send(rest.encode(errors="replace"))
         parser.close()
         yield from events
-    except (ijson.JSONError, ValueError, ArithmeticError):  # its message quotes the file
+    except (ijson.JSONError, ValueError, ArithmeticError) as error:
         yield from events
-        raise FileError("its JSON is damaged or cut short", "save or export the file again") from None
+        cause = _JSON_FAULT.search(str(error))  # the lines after the first quote the file
+        fault = "its JSON is damaged or cut short" + (f": {cause[1].strip()}" if cause else "")
+        raise FileError(fault, "save or export the file again") from None
 
 
 def _mend(piece: str) -> tuple[bytes, str]:

@@ -38,6 +38,7 @@ class _Content(Struct, rename="camel"):
 
     text: str | None = None
     size: int | None = None
+    compression: int | None = None
     mime_type: str | None = None
     encoding: str | None = None
     own_encoding: str | None = field(default=None, name="_encoding")
@@ -171,7 +172,8 @@ def _from_content[M: Message](message: M, content: _Content, text: str, size: in
         return perhaps_coded(replace(message, body=_from_base64(text)))
     if encoding == "latin-1":
         return replace(message, body=text.encode(encoding))
-    body = _from_text(text, message.header("content-type") or content.mime_type or "", size)
+    sizes = size, size + (content.compression or 0)  # mitmproxy gives the size under the coding, and the difference
+    body = _from_text(text, message.header("content-type") or content.mime_type or "", sizes)
     if LOST in text or ("\ufffd" in text and 0 < size != len(body) and not message.header("content-encoding")):
         raise ValueError("bytes were lost when the body was made text")
     return replace(message, body=body)
@@ -182,7 +184,7 @@ def _from_base64(text: str) -> bytes:
     return base64.b64decode(packed + "=" * (-len(packed) % 4), altchars=b"-_", validate=True)
 
 
-def _from_text(text: str, content_type: str, size: int) -> bytes:
+def _from_text(text: str, content_type: str, sizes: tuple[int, int]) -> bytes:
     """HAR holds a body as Unicode. Its bytes are in the declared charset, or else in UTF-8.
 
     Proxies read a body that is not text as Latin-1, which shows in the size. Some tools count a size in characters,
@@ -191,7 +193,7 @@ def _from_text(text: str, content_type: str, size: int) -> bytes:
     if declared := _CHARSET.search(content_type):
         with suppress(LookupError, ValueError):
             return text.encode(declared[1])
-    elif len(text) == size:
+    elif len(text) in sizes:
         with suppress(ValueError):
             body = text.encode("latin-1")
             return body.decode().encode() if TEXT_TYPE.search(content_type) else body

@@ -104,4 +104,8 @@ def _events(file: BinaryIO, head: bytes) -> Iterator[Event]:
     start = head.decode(encoding, "replace").lstrip()
     if start.startswith(("{", "[")):
         return json_events(io.TextIOWrapper(file, encoding, "surrogateescape"))
-    return yaml_events(file) if re.search(r"^[- ]*[\"']?(interactions|request|response)\b", start, re.M) else iter(())
+    return (
+        yaml_events(file)
+        if re.search(r"(?:^|\r)[- ]*[\"']?(interactions|request|response)\b", start, re.M)
+        else iter(())
+    )

@@ -21,7 +21,9 @@ from tapedeck.model.limits import ENTRY_BYTES
 def read_flows(file: BinaryIO) -> Iterator[Entry]:
     while prefix := _length_prefix(file):
         if not prefix.removesuffix(b":").isdigit():
-            raise FileError("no flow starts here", "the file is damaged, or something else was appended to it")
+            raise FileError(
+                "no flow starts here", "a flow file is binary: an editor or a change of line ends breaks it"
+            )
         length = int(prefix.removesuffix(b":")) + 1  # a type mark follows the data
         data = file.read(min(length, ENTRY_BYTES + 1))
         yield _entry(prefix + data) if len(data) == length else CUT_SHORT
