@@ -33,7 +33,7 @@ class Customer:
     def order(self) -> None:
         self.send("GET", "/orders")
         first = self.send("POST", "/orders", _basket(tea=2))["id"]
-        second = self.send("POST", "/orders", _basket(tea=1, pot=1) | {"coupon": "WELCOME"})["id"]
+        second = self.send("POST", "/orders", _basket(tea=2, pot=1) | {"coupon": "WELCOME"})["id"]
         self.send("POST", "/orders", _basket(mug=3))
         self.send("POST", "/orders", _basket(mug=0))
         for order_id in (first, second, first):
