@@ -79,8 +79,10 @@ def cpu_seconds(write, count):
 def main(count):
     ratios = []
     for write in (as_har, as_cassette, as_goreplay, as_flows):
-        _, before, large, after = (cpu_seconds(write, size) for size in (10, count, 10 * count, count))
-        small = (before + after) / 2  # the machine's speed drifts
+        cpu_seconds(write, 10)  # pays for the imports
+        times = [cpu_seconds(write, size) for size in (*[count] * 5, 10 * count, *[count] * 5)]
+        large = times.pop(5)
+        small = sum(times) / len(times)  # over as long a time as the large run, since a machine's speed drifts
         ratios.append(large / small)
         print(f"{write.__name__[3:]:<9} {small:6.2f} s {large:6.2f} s {ratios[-1]:5.1f}x", flush=True)
     return max(ratios) > MOST
@@ -88,4 +90,4 @@ def main(count):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 1000))
+        sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 500))
