@@ -170,6 +170,7 @@ def test_a_304_has_no_body_although_the_browser_shows_the_cached_one():
         har_entry(f"data:text/plain,{CANARY}"),
         har_entry(f"/{CANARY}"),
         har_entry(_fromCache="disk"),
+        har_entry(response={"content": {"mimeType": "image/png"}}, time=0),
     ],
 )
 def test_one_bad_entry_is_skipped_without_being_quoted(bad):

@@ -81,7 +81,7 @@ def read_har(items: Iterable[Any]) -> Iterator[Entry]:
 def _exchange(entry: _Entry) -> Entry:
     if entry.response is None:
         return UNANSWERED
-    if entry.from_cache and entry.response.status != 304:
+    if _is_cached(entry, entry.response):
         return Skipped("answered from the browser's cache")
     try:
         moment = datetime.fromisoformat(entry.started_date_time.strip().upper())
@@ -96,6 +96,13 @@ def _exchange(entry: _Entry) -> Entry:
         started=started,
         ended=started + (entry.time or 0) / 1000,
     )
+
+
+def _is_cached(entry: _Entry, response: _Response) -> bool:
+    """Chrome says so. Firefox gives a 200 that took no time, with no header, size or text."""
+    content = response.content or _Content()
+    hollow = entry.time == 0 and not response.headers and content.size is None and content.text is None
+    return response.status != 304 and (bool(entry.from_cache) or (hollow and response.status == 200))
 
 
 def _request(har: _Request, target: str) -> Request:
