@@ -18,7 +18,12 @@ MAIN, MORE = "Main commands", "More commands"
 COMMANDS: list[tuple[str, str, str]] = [
     # name, "module:function" in this package (or a Typer of subcommands), panel in the help
     ("record", "record:record", MAIN),
-    ("import", "import_:import_", MAIN),
+    ("reduce", "reduce:reduce", MAIN),
+    ("calibrate", "calibrate:calibrate", MAIN),
+    ("replay", "replay:replay", MAIN),
+    ("import", "import_:import_", MORE),
+    ("compare", "compare:compare", MORE),
+    ("explain", "explain:explain", MORE),
     ("demo", "demo:demo", MORE),
     ("show", "show:show", MORE),
     ("export", "export:export", MORE),

@@ -35,9 +35,12 @@ class Pairing(NamedTuple):
 
 
 def pair_lists(
-    first: Sequence[Value], second: Sequence[Value], expect: Expect | None = None, *, steady: bool = False
+    path: Path, first: Sequence[Value], second: Sequence[Value], expect: Expect | None = None, *, steady: bool = False
 ) -> Pairing:
     """Pair the elements. With `steady`, only fields that hold the same values in both lists are evidence."""
+    if path == ("header", "set-cookie"):  # cookies go by name, in any order
+        first, second = ([cookie.partition("=")[0] for cookie in cookies] for cookies in (first, second))
+        return Pairing(pair_rest(pair_lists((), first, second).pairs, len(first), len(second)), False)
     if (len(first) == len(second) == 1) or not first or not second or (expect is None and first == second):
         return Pairing({n: n for n in range(min(len(first), len(second)))}, False)
     ours = [_traits(element, n, expect) for n, element in enumerate(first)]
@@ -67,7 +70,7 @@ def counterpart(golden: View[Response], live: View[Response], path: Path) -> Val
     theirs: Value = live.tree
     for depth, step in enumerate(path, 1):
         if isinstance(step, int) and isinstance(ours, list) and isinstance(theirs, list):
-            pairs = pair_lists(ours, theirs, steady=len(ours) == len(theirs)).pairs
+            pairs = pair_lists(path[: depth - 1], ours, theirs, steady=len(ours) == len(theirs)).pairs
             theirs = theirs[pairs[step]] if step in pairs else UNSET
         else:
             theirs = step_into(theirs, path[:depth])

@@ -46,6 +46,12 @@ class Band(PathRule, frozen=True, kw_only=True):
         if not bounds or not all(bound.is_finite() and bound >= 0 for bound in bounds):
             raise ValueError("a band needs abs, rel or seconds, and none may be negative")
 
+    @property
+    def bounds(self) -> str:
+        share = None if self.rel is None else (self.rel * 100).normalize()
+        parts = ((self.abs, "±{:f}"), (share, "{:f}%"), (self.seconds, "{:f} s"))
+        return " or ".join(form.format(bound) for bound, form in parts if bound is not None)
+
 
 class Unordered(PathRule, frozen=True, kw_only=True):
     """A list whose order means nothing."""

@@ -58,6 +58,10 @@ class Result(Struct, frozen=True):
     """Why the case was blocked or skipped, or what the error was."""
     live: Sanitized | None = None
 
+    @property
+    def milliseconds(self) -> float:
+        return round((self.live.ended - self.live.started) * 1000, 1) if self.live else 0.0
+
 
 class Finding(Struct, frozen=True):
     """The same difference, over all the cases that show it."""
@@ -74,6 +78,14 @@ class Finding(Struct, frozen=True):
     @property
     def results(self) -> list[Result]:
         return list({result.case.id: result for result, _ in self.occurrences}.values())
+
+
+class Departure(Struct, frozen=True):
+    """A case that does not go on the baseline as it went on the tape."""
+
+    case: Case
+    what: str
+    cause: str
 
 
 class BandUse(Struct, frozen=True):

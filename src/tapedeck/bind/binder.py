@@ -1,0 +1,102 @@
+"""Write the live form of each linked value into a request."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tapedeck.content.address import Path, parse
+from tapedeck.content.align import carry, counterpart
+from tapedeck.content.resources import is_identifier, labels_of
+from tapedeck.content.tree import is_number, retyped
+from tapedeck.content.view import View
+from tapedeck.model.exchange import Response
+from tapedeck.model.suite import Case, Link
+
+_HASH = re.compile(r"[0-9a-f]+")
+
+
+class UnboundError(Exception):
+    """A producer did not yield a value that a case needs."""
+
+    def __init__(self, link: Link) -> None:
+        super().__init__(f"needs {link.address} from {link.producer}")
+
+
+class _Answer(NamedTuple):
+    case: Case
+    golden: View[Response]
+    live: View[Response]
+
+
+class Binder:
+    def __init__(self) -> None:
+        self._answers: dict[str, _Answer] = {}
+        self._values: dict[tuple[str, str, str], str | None] = {}
+
+    def answered(self, case: Case, live: Response) -> None:
+        self._answers[case.id] = _Answer(case, View(case.response), View(live))
+
+    def bound(self, case: Case) -> Case:
+        """The case as this run sends it. Its links hold the live values. Raises UnboundError."""
+        links = tuple(replace(link, text=self._value(link)) for link in case.links)
+        changes: defaultdict[Path, dict[str, str]] = defaultdict(dict)
+        for old, new in zip(case.links, links, strict=True):
+            if old.text != new.text:
+                changes[parse(old.at)][old.text] = new.text
+        if not changes:
+            return case
+        view = View(case.request)
+        edits = {
+            path: retyped(_replaced(str(view.get(path)), pairs), view.get(path)) for path, pairs in changes.items()
+        }
+        return replace(case, request=view.splice(edits), links=links)
+
+    def _value(self, link: Link) -> str:
+        key = link.producer, link.address, link.text
+        if key not in self._values and link.producer in self._answers:
+            self._values[key] = _live_value(self._answers[link.producer], link)
+        value = self._values.get(key)
+        if value is None:
+            raise UnboundError(link)
+        return value
+
+
+def _live_value(answer: _Answer, link: Link) -> str | None:
+    path = parse(link.address)
+    constant = _is_constant(answer, link, path)
+    if constant and path[:2] == ("/", "html"):  # a changed page is too easily lined up wrongly
+        return link.text
+    golden, live = str(answer.golden.get(path)), counterpart(answer.golden, answer.live, path)
+    value = _part(golden, link.text, str(live)) if live != "" and (isinstance(live, str) or is_number(live)) else None
+    return link.text if value is None and constant else value
+
+
+def _is_constant(answer: _Answer, link: Link, path: Path) -> bool:
+    """Whether the golden value will do: the baseline always gives it, and it names nothing that this run made."""
+    case = answer.case
+    steady = case.calibrated and not any(link.address.startswith(address) for address in case.noise)
+    succeeded = answer.live.message.status // 100 == case.response.status // 100
+    return steady and succeeded and not (case.writes and is_identifier(path, "".join(labels_of(path)[-1:])))
+
+
+def _part(golden: str, text: str, live: str) -> str | None:
+    if golden == text:
+        return live
+    if golden.startswith(text) and _HASH.fullmatch(golden):
+        return live[: len(text)]
+    found = _occurrence([text]).search(golden)
+    return carry(golden, *found.span(), live) if found else None
+
+
+def _replaced(value: str, pairs: dict[str, str]) -> str:
+    return pairs[value] if value in pairs else _occurrence(list(pairs)).sub(lambda match: pairs[match[0]], value)
+
+
+def _occurrence(texts: list[str]) -> re.Pattern[str]:
+    """A number counts only as a whole one."""
+    longest_first = sorted(texts, key=len, reverse=True)
+    return re.compile(
+        "|".join(rf"(?<!\d){text}(?!\d)" if text.isdigit() else re.escape(text) for text in longest_first)
+    )

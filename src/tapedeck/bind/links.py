@@ -1,0 +1,203 @@
+"""Find the links on a tape: each value that a request took from an earlier response.
+
+A value that the client sent before any response held it is the client's own, and is never linked. The tape is read
+twice, so that only the values which some request uses are remembered.
+"""
+
+import re
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from tapedeck.bind.values import Candidate, candidates, in_cookie, is_made_up
+from tapedeck.content.address import Layer, Path, spell
+from tapedeck.content.resources import in_url_path, is_identifier
+from tapedeck.content.view import Leaf, View
+from tapedeck.content.words import names_an_id, noun
+from tapedeck.model.exchange import Sanitized
+
+_HASH = re.compile(r"[0-9a-f]{7,}")
+_PREFIX = 7
+_VALIDATORS = {
+    "if-match": "etag", "if-none-match": "etag", "if-modified-since": "last-modified",
+    "if-unmodified-since": "last-modified", "if-range": "etag",
+}  # fmt: skip
+_ROLES = frozenset({"", "parent", "owner", "author", "assignee", "source", "target", "from", "to", "creator"})
+_RIVALS = 16  # how many resources with one number are remembered, such as issue 1 of several projects
+
+
+class Step(NamedTuple):
+    """An exchange, with what reduction knows of it."""
+
+    seq: int
+    route: str
+    writes: bool
+    exchange: Sanitized
+
+
+class Tie(NamedTuple):
+    """A link, before cases have ids."""
+
+    at: str
+    text: str
+    producer: int
+    address: str
+
+
+class _Offer(NamedTuple):
+    seq: int
+    path: Path
+    text: str
+    target: str
+    """The path of the request that it answered."""
+
+
+def wanted_values(steps: Iterable[Step]) -> set[str]:
+    """The first reading: all that any request could have taken from a response."""
+    wanted = set()
+    for step in steps:
+        for use in candidates(View(step.exchange.request), step.route):
+            wanted.add(use.text)
+            if _HASH.fullmatch(use.text):
+                wanted.add(use.text[:_PREFIX])
+        wanted.update(each.text for each in step.exchange.surrogates if each.side == "request")
+    return wanted
+
+
+class Linker:
+    """The second reading. Give it each step in order."""
+
+    def __init__(self, wanted: set[str]) -> None:
+        self._wanted = wanted
+        self._clients_own: set[tuple[str, str]] = set()
+        self._first: dict[str, _Offer] = {}
+        self._latest: dict[tuple[str, ...], _Offer] = {}
+        self._hashes: dict[str, _Offer] = {}
+        self._numbers: defaultdict[tuple[str, str], deque[_Offer]] = defaultdict(lambda: deque(maxlen=_RIVALS))
+        self._created: dict[str, _Offer] = {}
+
+    def ties(self, step: Step) -> list[Tie]:
+        ties, own = self._uses(step)
+        self._clients_own |= own
+        self._offers(step, own)
+        return ties
+
+    def _uses(self, step: Step) -> tuple[list[Tie], set[tuple[str, str]]]:
+        view, target = View(step.exchange.request), _path_of(step)
+        secrets = {each.text for each in step.exchange.surrogates}
+        ties: list[Tie] = []
+        own: set[tuple[str, str]] = set()
+        taken: dict[Path, list[str]] = {}
+        for use in _with_secrets(candidates(view, step.route), secrets):
+            path = use.leaf.path
+            outer = (path[:i] for i, each in enumerate(path) if isinstance(each, Layer))
+            if any(map(taken.get, outer)) or any(use.text in text for text in taken.get(path, ())):
+                continue
+            if offer := self._number(use, target) if use.resource else self._text(use, target, use.text in secrets):
+                taken.setdefault(path, []).append(use.text)
+                ties.append(Tie(spell(path), use.text, offer.seq, spell(offer.path)))
+                ties += _cookie_name(use.leaf, offer)
+            else:
+                own.add((use.resource, use.text))
+        return ties, own
+
+    def _text(self, use: Candidate, target: str, is_secret: bool) -> _Offer | None:
+        """An id comes from where it was first seen. A validator or a token comes from where its like was last given."""
+        label = _label(use.leaf)
+        if validator := _VALIDATORS.get(label):
+            offer = self._latest.get((use.text, validator, target)) or self._latest.get((use.text, validator))
+        else:
+            offer = self._latest.get((use.text, label)) if is_secret or in_cookie(use.leaf.path) else None
+        offer = offer or self._first.get(use.text)
+        if not offer and _HASH.fullmatch(use.text) and ("", use.text) not in self._clients_own:
+            longer = self._hashes.get(use.text[:_PREFIX])
+            return longer if longer and longer.text.startswith(use.text) else None
+        return offer
+
+    def _number(self, use: Candidate, target: str) -> _Offer | None:
+        """Among rivals, the one made under this request's own path, and else the latest."""
+        rivals = self._numbers.get((use.resource, use.text))
+        if rivals:
+            nearest = max(reversed(rivals), key=lambda offer: target.startswith(offer.target)).seq
+            wants_path = in_url_path(use.leaf.path)
+            return min((o for o in rivals if o.seq == nearest), key=lambda offer: _misfit(offer, use, wants_path))
+        unnamed = noun(use.leaf.label) in _ROLES and not in_url_path(use.leaf.path)
+        return self._created.get(use.text) if unnamed and names_an_id(use.leaf.label) else None
+
+    def _offers(self, step: Step, just_sent: set[tuple[str, str]]) -> None:
+        response, target = step.exchange.response, _path_of(step)
+        secrets = {each.text for each in step.exchange.surrogates}
+        makes = step.writes and response.status < 400
+        offered = _with_secrets(candidates(View(response), step.route), secrets)
+        useful = [c for c in offered if c.text in self._wanted or c.text[:_PREFIX] in self._wanted]
+        known = {(c.resource, c.text) for c in useful if c.resource and (c.resource, c.text) in self._numbers}
+        for each in sorted(useful, key=_remoteness):
+            offer, key = _Offer(step.seq, each.leaf.path, each.text, target), (each.resource, each.text)
+            if not (each.text in secrets or in_cookie(each.leaf.path) or is_made_up(each, makes)):
+                continue
+            if not each.resource:
+                self._offer_text(each, offer)
+            elif makes and key not in just_sent and _is_its_subject(each, step):
+                self._numbers[key].append(offer)  # a number can be made again, by another parent or after a delete
+                self._created[each.text] = self._numbers[key][-1] if each.whole else offer
+            elif key not in known and key not in self._clients_own:
+                self._numbers[key].append(offer)
+
+    def _offer_text(self, candidate: Candidate, offer: _Offer) -> None:
+        label = _label(candidate.leaf)
+        cookie = in_cookie(offer.path)
+        if ("", offer.text) in self._clients_own or (cookie and "value" not in offer.path):
+            return
+        for key in ((offer.text, label), (offer.text, label, offer.target)):
+            if key not in self._latest or self._latest[key].seq != offer.seq:
+                self._latest[key] = offer
+        if not cookie or len(offer.text) >= 8:
+            self._first.setdefault(offer.text, offer)
+        if _HASH.fullmatch(offer.text):
+            self._hashes.setdefault(offer.text[:_PREFIX], offer)
+
+
+def _with_secrets(found: Iterable[Candidate], secrets: set[str]) -> Iterator[Candidate]:
+    """A token may hold any characters, so no pattern finds its ends. Its surrogate is known, though."""
+    for candidate in found:
+        yield candidate
+        if candidate.whole and len(candidate.text) > 8 and not candidate.leaf.opens:
+            inside = (text for text in secrets if len(text) >= 8 and text != candidate.text and text in candidate.text)
+            yield from (Candidate(candidate.leaf, text) for text in sorted(inside))
+
+
+def _path_of(step: Step) -> str:
+    return step.exchange.request.target.partition("?")[0]
+
+
+def _label(leaf: Leaf) -> str:
+    return f"cookie {leaf.label}" if in_cookie(leaf.path) else leaf.label.lower()
+
+
+def _remoteness(candidate: Candidate) -> tuple[bool, int, bool]:
+    """Of several places in one response, the plainest is the likeliest to survive a refactor."""
+    path = candidate.leaf.path
+    return not candidate.whole, sum(isinstance(step, Layer) for step in path), path[0] == "header"
+
+
+def _is_its_subject(candidate: Candidate, step: Step) -> bool:
+    """Whether a number names what a write made, and not something that the request's own path named."""
+    request, path = step.exchange.request, candidate.leaf.path
+    shallow = len(candidate.leaf.labels) <= 3 or in_url_path(path) or path[0] == "/"
+    return request.method == "POST" and shallow and candidate.text not in _path_of(step).split("/")[-1:]
+
+
+def _misfit(offer: _Offer, use: Candidate, wants_path: bool) -> tuple[bool, bool]:
+    """A thing may have an id and a number that are equal by chance. A path takes the one that its own URLs use."""
+    is_id = str(offer.path[-1]).lower().endswith("id") or not is_identifier(offer.path, str(offer.path[-1]))
+    if wants_path:
+        return not in_url_path(offer.path), is_id
+    return in_url_path(offer.path), is_id == use.leaf.label.lower().endswith("number")
+
+
+def _cookie_name(leaf: Leaf, offer: _Offer) -> list[Tie]:
+    """A cookie's name may be made up too: after the port, say."""
+    from_cookie = in_cookie(leaf.path) and in_cookie(offer.path) and leaf.path[-1] == offer.path[-1] == "value"
+    if not from_cookie or not any(map(str.isdigit, leaf.label)):
+        return []
+    return [Tie(spell((*leaf.path[:-1], "name")), leaf.label, offer.seq, spell((*offer.path[:-1], "name")))]

@@ -1,0 +1,94 @@
+"""The values in a message that could tie it to another: what a response offers, and what a request uses."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from tapedeck.content.address import Layer, Path
+from tapedeck.content.resources import in_url_path, resource, resource_in_path
+from tapedeck.content.times import read_time
+from tapedeck.content.view import Leaf, View
+from tapedeck.content.words import looks_generated, names_an_id, words
+
+_PIECES = (re.compile(r"""[^\s"'<>,;()\[\]{}&?]{8,}"""), re.compile(r"[\w-]{6,}"), re.compile(r"[^\W_]{6,}"))
+_NAMED_NUMBER = re.compile(r"([A-Za-z]{2,})[ :_/#-]{1,2}(\d{1,8})\b(?![.,:/-]\d)")
+_NUMBER = re.compile(r"(\d{1,8})(?:\.[a-z]{2,5})?")
+_HANDLES = frozenset({"key", "slug", "code", "ref", "handle", "reference", "etag", "rev", "revision"})
+_CURSORS = frozenset({"next", "cursor", "token", "marker", "after", "before", "continuation", "bookmark", "prev"})
+_NAMES = frozenset({"name", "filename", "path", "username"})
+_NOT_IDS = frozenset({"page", "limit", "offset", "size", "count", "quantity", "qty", "total", "amount", "price", "per"})
+_DULL_HEADERS = re.compile(r"accept.*|content-(?:type|length|encoding)|user-agent|host|connection|sec-.*|cache-control")
+
+
+class Candidate(NamedTuple):
+    leaf: Leaf
+    text: str
+    """The leaf's value, or a part of it."""
+    resource: str = ""
+    """Set for a small number, which means nothing without it."""
+
+    @property
+    def whole(self) -> bool:
+        return self.text == str(self.leaf.value)
+
+
+def candidates(view: View[Any], route: str) -> Iterator[Candidate]:
+    """Each leaf comes before its parts, and before the leaves inside it."""
+    for leaf in view.leaves:
+        path, text = leaf.path, str(leaf.value)
+        dull = path[0] == "status" or (path[0] == "header" and _DULL_HEADERS.fullmatch(str(path[1])))
+        if dull or type(leaf.value) not in (str, int) or not text or not text.isprintable():
+            continue
+        if number := _NUMBER.fullmatch(text):
+            if owner := _owner(view, leaf, route):
+                yield Candidate(leaf, number[1], owner)
+            if len(text) < 6:
+                continue
+        yield Candidate(leaf, text)
+        if not leaf.opens and len(text) > 2 and not text.isalnum():
+            yield from _parts(leaf, text)
+
+
+def is_distinct(text: str) -> bool:
+    """Whether the same text in two messages is no coincidence."""
+    if text.isdigit():
+        return len(text) >= 9
+    return looks_generated(text) or (len(text) > 15 and read_time(text) is not None) or is_distinct_part(text)
+
+
+def is_distinct_part(text: str) -> bool:
+    return " " not in text and re.search(r"\d{9}", text) is not None
+
+
+def is_made_up(candidate: Candidate, by_a_write: bool) -> bool:
+    """Whether a response's value is of a kind that a service makes up for its clients to send back."""
+    leaf, text = candidate.leaf, candidate.text
+    if candidate.resource:
+        return not candidate.whole or in_url_path(leaf.path) or names_an_id(leaf.label)
+    if is_distinct(text):
+        return True
+    last = "".join(words(leaf.label)[-1:])
+    if names_an_id(leaf.label) or last in _CURSORS or leaf.label.lower() == "last-modified":
+        return True
+    created = leaf.path[:2] == ("header", "location") and in_url_path(leaf.path)
+    return by_a_write and (last in _HANDLES or ((created or last in _NAMES) and len(text) >= 5 and not text.isalpha()))
+
+
+def in_cookie(path: Path) -> bool:
+    return path[:2] in (("header", "cookie"), ("header", "set-cookie"))
+
+
+def _owner(view: View[Any], leaf: Leaf, route: str) -> str:
+    if in_url_path(leaf.path) and isinstance(position := leaf.path[-1], int):
+        return resource_in_path(view.get(leaf.path[:-1]), position)
+    counts = not _NOT_IDS.isdisjoint(words(leaf.label))
+    return "" if counts or not leaf.labels else resource(leaf.labels, route)
+
+
+def _parts(leaf: Leaf, text: str) -> Iterator[Candidate]:
+    pieces = dict.fromkeys(piece for pattern in _PIECES for piece in pattern.findall(text))
+    yield from (Candidate(leaf, piece) for piece in pieces if piece != text and is_distinct(piece))
+    if len(text) < 200 and (Layer("base64") in leaf.path or " " not in text or leaf.label in ("message", "")):
+        for word, number in _NAMED_NUMBER.findall(text):  # `Order:41` under base64, or `Created order 41`
+            if _NOT_IDS.isdisjoint(words(word)) and not looks_generated(text):
+                yield Candidate(leaf, number, resource((word,), ""))

@@ -1,0 +1,40 @@
+"""Which of the client's recorded pauses matter. A service may finish a write in the background."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from tapedeck.model.events import Work
+from tapedeck.model.suite import Case
+
+_BUDGET = 30.0  # seconds of waiting in one run of calibration
+_MOST_TRIALS = 4
+
+
+def within_budget(cases: Sequence[Case]) -> list[Case]:
+    """A day of traffic has a pause before every case. Then the longest are cut, all to one length."""
+    pauses = sorted(case.pause for case in cases if case.pause)
+    spent = 0.0
+    for number, pause in enumerate(pauses):
+        cap = (_BUDGET - spent) / (len(pauses) - number)
+        if pause > cap:
+            return [replace(case, pause=round(min(case.pause, cap), 2)) for case in cases]
+        spent += pause
+    return list(cases)
+
+
+def needed_pauses(cases: Sequence[Case], failing: Callable[[list[Case]], Work[list[int]]]) -> Work[list[Case]]:
+    """Run without pauses, and give back the last one before each case that then fails, until none does."""
+    candidates = [n for n, case in enumerate(cases) if case.pause]
+    kept: set[int] = set()
+    for _ in range(_MOST_TRIALS):
+        if len(kept) == len(candidates):
+            break
+        hurried = [case if n in kept else replace(case, pause=0.0) for n, case in enumerate(cases)]
+        failed = yield from failing(hurried)
+        dropped = [n for n in candidates if n not in kept]
+        blamed = {max((n for n in dropped if n <= failure), default=-1) for failure in failed} - {-1}
+        if not blamed:
+            return hurried
+        kept |= blamed
+    return list(cases)

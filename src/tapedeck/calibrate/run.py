@@ -1,0 +1,171 @@
+"""Calibrate a suite. The baseline's first run gives the golden answers, and what differs in the others is noise."""
+
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tapedeck.bind.binder import Binder
+from tapedeck.calibrate.causes import departures
+from tapedeck.calibrate.noise import learn
+from tapedeck.calibrate.pauses import needed_pauses, within_budget
+from tapedeck.compare.clock import skew_of, utc_offset
+from tapedeck.compare.headers import selected
+from tapedeck.compare.judge import Judge
+from tapedeck.config.keys import ensure_key
+from tapedeck.content.origins import Origins
+from tapedeck.errors import IncompleteError, UsageError
+from tapedeck.model.events import Work
+from tapedeck.model.exchange import Sanitized
+from tapedeck.model.rules import Settings
+from tapedeck.model.suite import Case, Noise, NoiseKind, Suite
+from tapedeck.model.verdict import Departure, Result
+from tapedeck.redact.surrogates import fingerprint
+from tapedeck.replay.access import Access
+from tapedeck.replay.play import check_allowed, play
+from tapedeck.replay.run import judge_all
+from tapedeck.replay.selection import Selection
+from tapedeck.replay.sender import Unanswered, writes
+
+RUNS = 3
+_MOST_RUNS = 8
+_ACCEPTED_DOUBT = 0.005
+_LOOSEST: dict[str, NoiseKind] = {"order": "unordered", "added": "optional", "removed": "optional"}
+_TICK = 1.05  # the last run comes this long after the first, so that every clock that shows seconds has moved
+
+
+class Calibration(NamedTuple):
+    suite: Suite
+    """Calibrated, unless there are departures."""
+    runs: int = 0
+    departures: Sequence[Departure] = ()
+    changed: Sequence[Result] = ()
+    """The cases whose answer on the baseline is not the tape's, beyond their noise."""
+
+
+class _DepartedError(Exception):
+    def __init__(self, found: list[Departure]) -> None:
+        self.departures = found
+
+
+def calibrate(suite: Suite, settings: Settings, runs: int = RUNS) -> Work[Calibration]:
+    Selection().judged(suite)
+    calibrator = _Calibrator(suite, settings)
+    try:
+        return (yield from calibrator.calibrate(runs))
+    except _DepartedError as error:
+        return Calibration(suite, departures=error.departures)
+
+
+class _Calibrator:
+    def __init__(self, suite: Suite, settings: Settings) -> None:
+        self._taped, self._settings = suite, settings
+        self._access = Access(suite, ensure_key())
+        self._cases = [replace(case, calibrated=False) for case in suite.cases if not case.skip]
+        self._runs: list[list[Sanitized]] = []
+        check_allowed(self._cases, settings, self._access)
+        if any(writes(case, settings) for case in self._cases) and not (settings.start or settings.reset):
+            raise UsageError(
+                "the suite writes, so each run needs fresh state, or counts would be taken for noise",
+                "pass --start COMMAND to start the service for each run, or --reset COMMAND if it keeps running",
+            )
+        self._suite = replace(
+            suite,
+            origins=tuple(dict.fromkeys((*suite.origins, settings.target))),
+            key_fingerprint=fingerprint(self._access.key),
+            utc_offset=utc_offset(time.time()),
+            secrets=tuple(replace(s, required=s.required or s.name in self._access.supplied) for s in suite.secrets),
+        )
+
+    def calibrate(self, runs: int) -> Work[Calibration]:
+        taped = within_budget(self._cases)
+        yield from self._run(taped, runs)
+        cases = _rebased(taped, self._runs[0], self._settings)
+        sent = {secret.surrogate for secret in self._suite.secrets}
+        while True:
+            if len(self._runs) == runs - 1:
+                time.sleep(max(0.0, self._runs[0][-1].ended + _TICK - time.time()))
+            yield from self._run(cases, runs)
+            if len(self._runs) >= runs:
+                learned = learn(cases, self._runs, Origins(self._suite.origins), sent, self._settings)
+                if learned.doubt <= _ACCEPTED_DOUBT or len(self._runs) >= _MOST_RUNS:
+                    break
+        cases = [replace(case, noise=noise) for case, noise in zip(cases, learned.noise, strict=True)]
+        for answers in self._runs[1:]:
+            cases = list(map(_loosened, (yield from self._judged(cases, answers))))
+        cases = yield from needed_pauses(cases, self._failing)
+        by_id = {case.id: case for case in cases}
+        suite = replace(self._suite, cases=tuple(by_id.get(case.id, case) for case in self._taped.cases))
+        changed = yield from self._changed(cases)
+        return Calibration(suite, len(self._runs), changed=changed)
+
+    def _run(self, cases: list[Case], runs: int) -> Work[None]:
+        doing = f"run {len(self._runs) + 1} of {max(runs, len(self._runs) + 1)}"
+        answers = yield from self._play(cases, doing)
+        if found := departures(cases, answers, again=bool(self._runs)):
+            raise _DepartedError(found)
+        self._runs.append([answer for answer in answers if isinstance(answer, Sanitized)])
+
+    def _play(self, cases: list[Case], doing: str) -> Work[list[Sanitized | Unanswered]]:
+        played = yield from play(self._suite, cases, self._settings, self._access, doing, keep_pauses=True)
+        failed = [
+            (c, a)
+            for c, a in zip(cases, played.answers, strict=True)
+            if isinstance(a, Unanswered) and a.verdict == "error"
+        ]
+        if played.trouble or failed:
+            message = played.trouble or f"{failed[0][0].id} failed on the baseline: {failed[0][1].reason}"
+            raise IncompleteError(message, "the suite is as it was; a slow answer needs a longer --timeout")
+        return played.answers
+
+    def _judged(self, cases: list[Case], answers: Sequence[Sanitized | Unanswered]) -> Work[list[Result]]:
+        """Judge without the user's rules, which may change while the suite does not."""
+        plain = Settings(target=self._settings.target, headers=self._settings.headers)
+        return judge_all(Judge(self._suite, plain, keyed=True), cases, answers, {case.id for case in cases})
+
+    def _failing(self, cases: list[Case]) -> Work[list[int]]:
+        results = yield from self._judged(cases, (yield from self._play(cases, "trying without pauses")))
+        return [number for number, result in enumerate(results) if result.verdict != "pass"]
+
+    def _changed(self, cases: list[Case]) -> Work[list[Result]]:
+        """What the new goldens do not share with the tape. The new noise stands in where the tape's assumed none."""
+        taped = [
+            replace(old, noise=_whole_values(new) | old.noise) for old, new in zip(self._cases, cases, strict=True)
+        ]
+        judge = Judge(self._taped, self._settings, keyed=self._access.keyed)
+        results = yield from judge_all(judge, taped, self._runs[0], {case.id for case in taped})
+        return [result for result in results if result.verdict == "fail"]
+
+
+def _rebased(cases: list[Case], answers: list[Sanitized], settings: Settings) -> list[Case]:
+    """The cases with these answers as their goldens, and with the values of these answers in their requests."""
+    binder, rebased = Binder(), []
+    for case, answer in zip(cases, answers, strict=True):
+        rebased.append(
+            replace(
+                binder.bound(case),
+                response=selected(answer.response, case.request.method, settings.headers),
+                started=round(answer.started, 3),
+                elapsed=round(answer.ended - answer.started, 4),
+                skew=skew_of(answer),
+                calibrated=True,
+                noise=case.noise,
+            )
+        )
+        binder.answered(case, answer.response)
+    return rebased
+
+
+def _loosened(result: Result) -> Case:
+    """A position at which the baseline fails its own golden is noise of a kind that the survey could not name."""
+    noise = dict(result.case.noise)
+    for difference in result.differences:
+        noise[difference.path] = (*noise.get(difference.path, ()), Noise(_LOOSEST.get(difference.kind, "varies")))
+    return replace(result.case, noise=noise)
+
+
+def _whole_values(case: Case) -> dict[str, tuple[Noise, ...]]:
+    return {
+        address: (Noise("varies"),) if any(n.text for n in noise) else noise for address, noise in case.noise.items()
+    }

@@ -1,0 +1,21 @@
+"""`tapedeck explain`"""
+
+from typing import Annotated
+
+import typer
+
+from tapedeck.cli import console, options
+from tapedeck.cli.verdict import show
+
+
+def explain(path: options.SuitePath, case: Annotated[str, typer.Argument(help="The case's id, or its seq.")]) -> None:
+    """Show what a case protects, what it needs, and why each value is not compared exactly."""
+    from tapedeck.config.settings import load_settings
+    from tapedeck.replay.selection import find_case
+    from tapedeck.report import explanation
+    from tapedeck.suite.folder import read_suite
+
+    suite, settings = read_suite(path), load_settings()
+    found = find_case(suite, case)
+    show(explanation.explain(suite, found, settings))
+    console.suggest_next(["replay", str(path), "--target", settings.target or "URL", "--case", found.id])

@@ -1,0 +1,29 @@
+"""`tapedeck reduce`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tapedeck.cli import console, options
+from tapedeck.cli.verdict import show
+
+
+def reduce(
+    tapes: Annotated[list[Path], typer.Argument(metavar="TAPE...", help="Tapes, in the order of their recording.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="SUITE", help="The folder to write.")],
+    keep_all: options.KeepAll = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing suite.")] = False,
+) -> None:
+    """Turn tapes into a suite of golden cases."""
+    from tapedeck.config.settings import load_settings
+    from tapedeck.reduce.build import reduce_tapes
+    from tapedeck.report.reduction import lines
+    from tapedeck.suite.folder import check_destination, write_suite
+    from tapedeck.tape.reader import Tape
+
+    check_destination(output, force=force)
+    reduction = console.watch(reduce_tapes([Tape(path) for path in tapes], load_settings(), keep_all=keep_all))
+    write_suite(reduction.suite, output, force=force)
+    show(lines(reduction, output))
+    console.suggest_next(["calibrate", str(output), "--target", "URL", "--start", "COMMAND"])

@@ -1,0 +1,1 @@
+"""Judge a live response against a golden one, and learn what varies between runs. Pure."""

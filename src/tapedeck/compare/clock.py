@@ -1,0 +1,140 @@
+"""Whether a live time is the golden one, moved along with the clock.
+
+A time was produced by this exchange or an earlier one. So it may have moved by as little as the least, and as much as
+the most, that any exchange so far has moved between the golden run and the live one.
+"""
+
+import time
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import lru_cache
+from math import inf
+
+from tapedeck.content.times import DAY, Time, calendar_index, read_time
+from tapedeck.model.exchange import Exchange
+from tapedeck.model.suite import Case
+
+_UNITS = ("minute", "hour", "day", "week", "month", "year")
+_SECONDS = {"minute": 60, "hour": 3600, "day": DAY}
+_START_UP = 240  # how long before the first request a service may have been starting
+_HORIZON = 400 * DAY  # a date that stood still in calibration, and is further off than this, is data
+_ANY_ZONE = range(-14 * 3600, 14 * 3600 + 1, 900)
+
+
+def utc_offset(when: float) -> int:
+    """This machine's time zone."""
+    return time.localtime(when).tm_gmtoff
+
+
+def skew_of(exchange: Exchange) -> float:
+    """How far the service's clock is ahead of ours, by its `Date` header. Zero if it is about right."""
+    date = _date(exchange.response.header("date"))
+    return 0.0 if date is None or exchange.started - 3 < date < exchange.ended + 3 else round(date - exchange.ended, 0)
+
+
+@lru_cache(maxsize=64)
+def _date(header: str) -> float | None:
+    date = read_time(header)
+    return float(date.instant) if date else None
+
+
+class Clock:
+    def __init__(self, golden_zone: int, tolerance: float) -> None:
+        self.tolerance = tolerance
+        self._golden_zone = golden_zone
+        self._live_zone = golden_zone
+        self._least, self._most = inf, -inf
+        self._first = (inf, inf)
+        self._now = (0.0, 0.0)
+        self._skews = {(0.0, 0.0)}
+
+    def tick(self, case: Case, live: Exchange) -> None:
+        """Move on to the next exchange."""
+        self._least = min(self._least, live.started - case.started - case.elapsed)
+        self._most = max(self._most, live.ended - case.started)
+        self._first = min(self._first[0], case.started), min(self._first[1], live.started)
+        self._now = case.started + case.elapsed, live.ended
+        self._skews = {(0.0, 0.0), (case.skew, skew_of(live))}
+        self._live_zone = utc_offset(live.started)
+
+    @property
+    def zone_may_differ(self) -> bool:
+        return self._golden_zone != self._live_zone or self._elsewhere
+
+    @property
+    def _elsewhere(self) -> bool:
+        """A service whose clock is far from ours is not on this machine's time zone either."""
+        return any(abs(live - golden) > 600 for golden, live in self._skews)
+
+    def keeps_offset(self, golden: Time, live: Time, tolerance: float | None = None) -> bool:
+        """For a time that is known to follow the clock."""
+        slack = (self.tolerance if tolerance is None else tolerance) + (60 if golden.unit == "minute" else 1)
+        fine = golden.unit in ("second", "minute")
+        return (fine and any(self._is_moved(*pair, golden.period, slack) for pair in self._instants(golden, live))) or (
+            self._rolled(golden, live)
+        )
+
+    def explains(self, golden: Time, live: Time) -> bool:
+        """For a time that has stood still so far: it has rolled over with the calendar, or is told in another zone."""
+        if golden.zone is not None and live.zone is not None and golden.instant == live.instant:
+            return self.zone_may_differ
+        near = golden.period or any(abs(float(wall) - self._now[0]) < _HORIZON for wall in golden.readings)
+        return bool(near) and self._rolled(golden, live)
+
+    def _instants(self, golden: Time, live: Time) -> Iterator[tuple[float, float]]:
+        """Each way to read the two wall clocks. One that names no zone is in UTC, or in this machine's zone."""
+        for ours, theirs in self._zones(golden, live):
+            for before in golden.readings:
+                yield from ((float(before) - ours, float(after) - theirs) for after in live.readings)
+
+    def _zones(self, golden: Time, live: Time) -> list[tuple[int, int]]:
+        if golden.zone is not None and live.zone is not None:
+            return [(golden.zone, live.zone)]
+        return self._usual_zones()
+
+    def _usual_zones(self) -> list[tuple[int, int]]:
+        others = [(self._golden_zone, zone) for zone in _ANY_ZONE] if self._elsewhere else []
+        return [(0, 0), (self._golden_zone, self._live_zone), *others]
+
+    def _is_moved(self, golden: float, live: float, period: int, slack: float) -> bool:
+        for golden_skew, live_skew in self._skews:
+            before, after = golden - golden_skew, live - live_skew
+            past_least = after - before - self._least + slack
+            if 0 <= (past_least % period if period else past_least) <= self._most - self._least + 2 * slack:
+                return True
+            if 1 <= self._first[0] - before < _START_UP and -slack < self._first[1] - after < _HORIZON:
+                return True  # made as the service started, which may have been long before this run
+        return False
+
+    def _rolled(self, golden: Time, live: Time) -> bool:
+        """Whether it moved by just as many minutes, days or months as have begun since the golden run."""
+        zones = [*self._zones(golden, live), *self._usual_zones()]
+        for unit in _rolling_units(golden):
+            for before in golden.readings:
+                for after in live.readings:
+                    (index, rest), (new_index, new_rest) = calendar_index(before, unit), calendar_index(after, unit)
+                    cycle = golden.period // _SECONDS[unit] if golden.period else 0
+                    if rest == new_rest and any(self._begun(new_index - index, unit, cycle, *pair) for pair in zones):
+                        return True
+        return False
+
+    def _begun(self, count: int, unit: str, cycle: int, golden_zone: int, live_zone: int) -> bool:
+        for skews in self._skews:
+            shifts = golden_zone + skews[0], live_zone + skews[1]
+            first, now = ([calendar_index(t + s, unit)[0] for t, s in zip(pair, shifts, strict=True)]
+                          for pair in (self._first, self._now))  # fmt: skip
+            least, most = first[1] - now[0], now[1] - first[0]
+            if 0 <= ((count - least) % cycle if cycle else count - least) <= most - least:
+                return True
+        return False
+
+
+def _rolling_units(time: Time) -> tuple[str, ...]:
+    """The units to which a time may have been cut. `09:00:00` may be the hour, and `23:59:59` the end of a day."""
+    if time.unit in ("day", "month", "year"):
+        return ("day",) if time.period else _UNITS[_UNITS.index(time.unit) :]
+    wall = time.readings[0].to_integral_value("ROUND_FLOOR")
+    if wall % 60 not in (Decimal(0), Decimal(59)):
+        return ()
+    on_the_hour = ("hour",) * (wall % 3600 in (Decimal(0), Decimal(3599)))
+    return ("minute", *on_the_hour, *(() if time.period else _UNITS[2:]))

@@ -1,0 +1,72 @@
+"""Text in which only some parts vary. The varying parts are holes, and everything around them must be the same."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from tapedeck.compare.shapes import fits
+from tapedeck.model.suite import Noise
+
+_MOST_TRIES = 200
+
+
+class Hole(NamedTuple):
+    start: int
+    end: int
+    noise: Noise
+    shown: bool = True
+    """It is in the case's noise. Otherwise it only may vary, for a reason that is known without help."""
+
+
+def locate(text: str, noise: Noise) -> Hole | None:
+    """Where in its golden text a piece of noise lies."""
+    if not noise.text:
+        return Hole(0, len(text), noise)
+    start = next(islice(occurrences(text, noise.text), noise.nth, None), None)
+    return None if start is None else Hole(start, start + len(noise.text), noise)
+
+
+def mark(text: str, hole: Hole) -> Noise:
+    """The noise that `locate` turns back into this hole."""
+    if hole.end - hole.start == len(text):
+        return hole.noise
+    part = text[hole.start : hole.end]
+    nth = next(n for n, start in enumerate(occurrences(text, part)) if start == hole.start)
+    return Noise(hole.noise.kind, part, nth, hole.noise.shape, hole.noise.scope)
+
+
+def disjoint(holes: Iterable[Hole], length: int) -> list[Hole]:
+    """In text order, without those that overlap one given earlier."""
+    taken, kept = bytearray(length + 1), []
+    for hole in holes:
+        if 1 not in taken[hole.start : hole.end]:
+            taken[hole.start : hole.end] = b"\1" * (hole.end - hole.start)
+            kept.append(hole)
+    return sorted(kept, key=lambda hole: hole.start)
+
+
+def fill(golden: str, holes: list[Hole], live: str) -> list[str] | None:
+    """What the live text has in each hole, or None if it differs outside them or breaks a hole's format."""
+    at = holes[0].start
+    if not live.startswith(golden[:at]):
+        return None
+    filled = []
+    for hole, following in zip(holes, [*holes[1:], None], strict=True):
+        ours, literal = golden[hole.start : hole.end], golden[hole.end : following.start if following else None]
+        ends = [at + len(ours), *islice(occurrences(live, literal, at), _MOST_TRIES)]
+        if not following:
+            ends = [len(live) - len(literal)]
+        fitting = (end for end in ends if end >= at and live.startswith(literal, end))
+        end = next((end for end in fitting if live[at:end] == ours or fits(hole.noise, ours, live[at:end])), None)
+        if end is None:
+            return None
+        filled.append(live[at:end])
+        at = end + len(literal)
+    return filled
+
+
+def occurrences(text: str, part: str, start: int = 0) -> Iterator[int]:
+    at = text.find(part, start)
+    while at >= 0:
+        yield at
+        at = text.find(part, at + 1)

@@ -1,0 +1,104 @@
+"""The judge of one run. It takes the cases in order, since ids and times are judged against what came before."""
+
+from msgspec.structs import replace
+
+from tapedeck.compare.clock import Clock
+from tapedeck.compare.headers import DERIVED, selected
+from tapedeck.compare.rulebook import Rulebook
+from tapedeck.compare.scalars import Scalars
+from tapedeck.compare.walk import ASSUMED_KINDS, Walk, shown
+from tapedeck.content.address import Path, parse
+from tapedeck.content.formats.sse import event_ends
+from tapedeck.content.origins import Origins
+from tapedeck.content.view import View
+from tapedeck.model.exchange import Response, Sanitized
+from tapedeck.model.rules import Settings
+from tapedeck.model.suite import Case, Noise, Suite
+from tapedeck.model.verdict import Difference, Result, Tally, Verdict
+
+_DERIVED_PATHS = frozenset(f"header.{name}" for name in DERIVED)
+
+
+class Judge:
+    def __init__(self, suite: Suite, settings: Settings, *, keyed: bool) -> None:
+        """`keyed` says that live surrogates were drawn with the key of the golden ones."""
+        self._settings = settings
+        origins = Origins([*suite.origins, *filter(None, [settings.target])])
+        self._scalars = Scalars(origins, Clock(suite.utc_offset, settings.time_tolerance), keyed=keyed)
+        self._derived: set[str] = set()
+        self.rulebook = Rulebook(settings)
+        self.tally = Tally()
+
+    def judge(self, case: Case, live: Sanitized, *, counted: bool = True) -> Result:
+        self._scalars.begin(case, live)
+        golden, actual = (
+            selected(r, case.request.method, self._settings.headers) for r in (case.response, live.response)
+        )
+        golden, actual, flaws, notices = _comparable(golden, actual)
+        trees = View(golden).tree, View(actual).tree
+        placed = self.rulebook.place(case.route, *trees)
+        walk = Walk(self._scalars, self.rulebook, placed, self._noise(case), assumed=not case.calibrated)
+        walk.message(*trees)
+        differences = [*self._without_derived(walk, golden, actual), *flaws]
+        if not differences and golden.body != actual.body and self.rulebook.is_exact(case.route):
+            differences.append(_first_other_byte(golden.body, actual.body))
+        if counted:
+            self.tally.add(walk.tally)
+        verdict: Verdict = "fail" if differences else "pass"
+        return Result(case, verdict, tuple(map(shown, differences)), (*map(shown, walk.notices), *notices), live=live)
+
+    def _noise(self, case: Case) -> dict[Path, tuple[Noise, ...]]:
+        refused = ASSUMED_KINDS if self._settings.strict and not case.calibrated else frozenset()
+        kept = ((address, tuple(n for n in noise if n.kind not in refused)) for address, noise in case.noise.items())
+        return {parse(address): noise for address, noise in kept if noise}
+
+    def _without_derived(self, walk: Walk, golden: Response, live: Response) -> list[Difference]:
+        """A digest of the body follows the body, which is judged in its own right. So does its echo in a 304."""
+        kept = []
+        for difference in walk.differences:
+            if difference.path in _DERIVED_PATHS and difference.kind == "value" and _same_form(difference):
+                if golden.body != live.body:
+                    self._derived.add(difference.expected)
+                if difference.expected in self._derived:
+                    walk.tally.noise += 1
+                    continue
+            kept.append(difference)
+        return kept
+
+
+def _same_form(difference: Difference) -> bool:
+    """A weak validator stays weak, and a quoted one quoted."""
+    forms = ((text.startswith("W/"), text.endswith('"')) for text in (difference.expected, difference.actual))
+    return len(set(forms)) == 1
+
+
+def _comparable(golden: Response, live: Response) -> tuple[Response, Response, list[Difference], list[Difference]]:
+    """The two responses with as much of their bodies as both have, and the differences and notices for the rest."""
+    if golden.flaw == "incomplete":
+        ours, theirs = event_ends(golden.body), event_ends(live.body)
+        count = min(len(ours), len(theirs))
+        end = (theirs[count - 1] if count else 0) if ours else len(golden.body)
+        notice = Difference("body", "value", note="the recorded stream was still open, so only its start is compared")
+        return (
+            replace(golden, body=golden.body[: ours[-1]] if ours else golden.body),
+            replace(live, body=live.body[:end]),
+            [],
+            [notice],
+        )
+    if not golden.flaw and not live.flaw:
+        return golden, live, [], []
+    golden, live = replace(golden, body=b""), replace(live, body=b"")
+    if live.flaw and live.flaw != golden.flaw:
+        return golden, live, [Difference("body", "format", golden.flaw or "whole", live.flaw)], []
+    return (
+        golden,
+        live,
+        [],
+        [Difference("body", "value", note=f"the golden body is {golden.flaw}, so it is not compared")],
+    )
+
+
+def _first_other_byte(golden: bytes, live: bytes) -> Difference:
+    at = next((n for n, (a, b) in enumerate(zip(golden, live, strict=False)) if a != b), min(len(golden), len(live)))
+    ours, theirs = (body[max(at - 20, 0) : at + 40].decode(errors="backslashreplace") for body in (golden, live))
+    return Difference("body", "format", ours, theirs, f"it must be exact, and differs from byte {at + 1}")

@@ -1,0 +1,86 @@
+"""The format that a varying value keeps: what its samples show, and whether another value has it."""
+
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+
+from tapedeck.content import jwt
+from tapedeck.content.times import read_time
+from tapedeck.content.words import UUID, words
+from tapedeck.model.suite import Noise
+
+NUMBER = re.compile(r"[-+]?\d{1,400}(?:\.\d{1,400})?(?:[eE][-+]?\d{1,3})?")
+DURATION = re.compile(r"(?<![\w.])(\d{1,20}(?:\.\d{1,20})?) ?(ns|[µμu]s|ms|s|secs?|seconds?|milliseconds?)\b")
+
+_SHAPES = {
+    "uuid": UUID,
+    "digits": re.compile(r"-?\d+"),
+    "hex": re.compile(r"[0-9a-f]+"),
+    "HEX": re.compile(r"[0-9A-F]+"),
+    "opaque": re.compile(r"\S+"),
+}
+_PER_SECOND = {"n": 10**9, "µ": 10**6, "μ": 10**6, "u": 10**6, "m": 1000, "s": 1}
+_TIMING = re.compile(
+    r"(?:^| )(?:took|elapsed|latency|runtime)(?: |$)|(?:duration|time|query|exec\w*) (?:ms|millis\w*)$"
+)
+
+
+def shape_of(samples: Sequence[str]) -> str:
+    """The narrowest shape of all the samples. A few characters are hexadecimal by chance too often to count."""
+    enough = sum(map(len, samples)) >= 16
+    fitting = (name for name, pattern in _SHAPES.items() if all(map(pattern.fullmatch, samples)))
+    return next((name for name in fitting if enough or name.lower() != "hex"), "")
+
+
+def fits(noise: Noise, golden: str, live: str) -> bool:
+    """Whether the live text has the format of the golden one."""
+    match noise.kind:
+        case "id" | "token":
+            return _SHAPES[noise.shape or "opaque"].fullmatch(live) is not None and _as_long(noise.shape, golden, live)
+        case "number":
+            return (DURATION if DURATION.fullmatch(golden) else NUMBER).fullmatch(live) is not None
+        case "time" | "any-time":
+            ours, theirs = read_time(golden), read_time(live)
+            return bool(ours and theirs and ours.style == theirs.style)
+        case "secret":
+            return _as_long("secret", golden, live) and _outline(golden) == _outline(live)
+        case "hidden":
+            return bool(live) and _outline(golden) == _outline(live)
+        case "unordered":
+            return items(golden) == items(live)
+    return bool(live) or noise.shape == "any"
+
+
+def items(text: str) -> list[str]:
+    """The words of a list in a string, without their order."""
+    return sorted(re.split(r"[,;\s]+", text.strip()))
+
+
+def seconds_shown(text: str, label: str) -> Decimal | None:
+    """The duration that a value shows, if it has a unit or stands under a stopwatch's name."""
+    if duration := DURATION.fullmatch(text):
+        return Decimal(duration[1]) / _PER_SECOND[duration[2][0]]
+    return Decimal(text) / 1000 if names_a_stopwatch(label) and NUMBER.fullmatch(text) else None
+
+
+def names_a_stopwatch(label: str) -> bool:
+    return _TIMING.search(" ".join(words(label))) is not None
+
+
+def _as_long(shape: str, golden: str, live: str) -> bool:
+    if shape.lower() == "hex":  # leading zeros may be left out
+        return abs(len(golden) - len(live)) <= 2
+    factor = 3 if shape == "secret" else 2
+    return shape == "digits" or (len(golden) <= factor * len(live) and len(live) <= factor * len(golden) + 2)
+
+
+def _outline(secret: str) -> object:
+    """What a surrogate keeps of its value. For a JWT that is its claims' names, its purpose and its life."""
+    claims = jwt.claims(secret)
+    if claims is None:
+        return re.fullmatch(r"[^@\s]+@[^@\s]+\.\w+", secret) is not None
+    purpose = {name: sorted(map(str, value)) if isinstance(value, list) else value
+               for name, value in claims.items() if name in jwt.DESCRIPTIVE_CLAIMS - {"iss", "aud"}}  # fmt: skip
+    times = [claims.get("exp"), claims.get("iat")]
+    life = [round((exp - iat) / 10) for exp, iat in [times] if isinstance(exp, int) and isinstance(iat, int)]
+    return sorted(claims), purpose, life

@@ -1,0 +1,296 @@
+"""One golden response against one live response, value by value."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from tapedeck.compare.rulebook import Placed, Rulebook, Scope, band_share
+from tapedeck.compare.scalars import Scalars
+from tapedeck.compare.shapes import NUMBER
+from tapedeck.content.address import BODY_ROOTS, Layer, Path, Step, spell, spell_steps
+from tapedeck.content.align import Pairing, pair_lists, pair_rest
+from tapedeck.content.times import read_time
+from tapedeck.content.tree import Blob, Element, Value, retyped, type_name
+from tapedeck.content.view import open_inner
+from tapedeck.model.rules import Band
+from tapedeck.model.suite import Noise
+from tapedeck.model.verdict import Difference, DifferenceKind, Tally
+
+ASSUMED_KINDS = frozenset({"id", "token", "number", "text", "secret"})
+"""The kinds of noise that a tape can only suggest."""
+
+_STRUCTURAL = frozenset({"optional", "varies", "keys"})
+_OPTIONAL_SPACE = re.compile(r"[ \t]*([,;])[ \t]*")
+_PINNED_FROM = 4  # the order of fewer strings than this may be the same in every run by chance
+
+
+class Walk:
+    def __init__(
+        self, scalars: Scalars, rulebook: Rulebook, placed: Placed, noise: dict[Path, tuple[Noise, ...]], assumed: bool
+    ) -> None:
+        self._scalars, self._rulebook, self._placed = scalars, rulebook, placed
+        self._noise, self._assumed = noise, assumed
+        self._noisy = {path[:depth] for path in noise for depth in range(len(path) + 1)}
+        self.differences: list[Difference] = []
+        self.notices: list[Difference] = []
+        self.tally = Tally()
+
+    def message(self, golden: dict[str, Value], live: dict[str, Value]) -> None:
+        for part in ("status", "header"):
+            self._child((), golden, part, live, part, Scope())
+        ours, theirs = (next((root for root in BODY_ROOTS if root in tree), None) for tree in (golden, live))
+        if ours and theirs and ours != theirs:
+            if not self._scope(Scope(), golden, ours, live, theirs).ignored:
+                self._differ(("body",), "type", golden[ours], live[theirs], "the body is in another format")
+        elif root := ours or theirs:
+            self._child((), golden, root, live, root, Scope())
+
+    def _scope(self, outer: Scope, golden: Value, ours: Step | None, live: Value, theirs: Step | None) -> Scope:
+        if not self._placed.above:
+            return outer
+        places = ((golden, ours), (live, theirs))
+        return outer.under(rule for node, step in places if step is not None for rule in self._placed.rules(node, step))
+
+    def _child(
+        self, path: Path, golden: Value, ours: Step | None, live: Value, theirs: Step | None, outer: Scope
+    ) -> None:
+        """Compare a pair of children. A side that has none is given as None, or as a key that it lacks."""
+        expected, actual = _get(golden, ours), _get(live, theirs)
+        step = ours if ours is not None else theirs
+        assert step is not None
+        here, scope = (*path, step), self._scope(outer, golden, ours, live, theirs)
+        if scope.ignored and here != ("status",):
+            self.tally.ignored += count_leaves(actual if expected is UNSET else expected)
+        elif expected is UNSET or actual is UNSET:
+            self._one_sided(here, expected, actual, scope, in_list=isinstance(golden, list))
+        else:
+            self._pair(here, expected, actual, scope)
+
+    def _one_sided(self, path: Path, golden: Value, live: Value, scope: Scope, in_list: bool) -> None:
+        if not in_list and self._has(path, "optional"):
+            self.tally.noise += 1
+        elif not in_list and ((scope.added and golden is UNSET) or (scope.null_as_absent and None in (golden, live))):
+            self.tally.band += 1
+        else:
+            self._differ(path, "added" if golden is UNSET else "removed", golden, live)
+
+    def _pair(self, path: Path, golden: Value, live: Value, scope: Scope) -> None:
+        if path not in self._noisy and id(golden) not in self._placed.above and (count := _count_equal(golden, live)):
+            self.tally.exact += count
+        elif varies := self._has(path, "varies"):
+            self._varying(path, golden, live, varies)
+        elif type_name(golden) != type_name(live):
+            self._differ(path, "null" if golden is None or live is None else "type", golden, live)
+        elif isinstance(golden, dict):
+            self._object(path, golden, live, scope)
+        elif isinstance(golden, list):
+            self._list(path, golden, live, scope)
+        else:
+            self._scalar(path, golden, live, scope)
+
+    def _varying(self, path: Path, golden: Value, live: Value, varies: Noise) -> None:
+        """The baseline gives no one structure here. What is left to check is the type, and a file's signature."""
+        if type_name(live) not in (type_name(golden), *varies.shape.split("|")):
+            self._differ(path, "null" if live is None else "type", golden, live)
+        elif isinstance(golden, Blob) and not live[:4].encode("latin-1", "replace").hex().startswith(varies.shape):
+            self._differ(path, "format", golden, live, "it may vary, but it begins with other bytes")
+        else:
+            self.tally.noise += count_leaves(golden)
+
+    def _object(self, path: Path, golden: dict[str, Value], live: dict[str, Value], scope: Scope) -> None:
+        renamed = self._renamed_keys(path, golden, live) if golden.keys() != live.keys() else {}
+        before = len(self.differences)
+        for key in golden:
+            self._child(path, golden, key, live, renamed.get(key, key), scope)
+        taken = set(renamed.values())
+        for key in live:
+            if key not in golden and key not in taken:
+                self._child(path, golden, key, live, key, scope)
+        if isinstance(golden, Element) and isinstance(live, Element) and len(self.differences) == before:
+            free = scope.unordered or self._has(path, "unordered")
+            if golden.order != live.order and sorted(golden.order) == sorted(live.order) and not free:
+                self._differ(path, "order", golden.order, live.order)
+
+    def _renamed_keys(self, path: Path, golden: dict[str, Value], live: dict[str, Value]) -> dict[str, str]:
+        """Keys are values too: they may be ids, dates or URLs."""
+        ours, theirs = [key for key in golden if key not in live], [key for key in live if key not in golden]
+        if keys := self._has(path, "keys"):
+            known = {key: self._scalars.identities.live_form(keys, key) for key in ours}
+            left = [[known[key], golden[key]] for key in ours]
+            pairs = pair_lists(path, left, [[key, live[key]] for key in theirs]).pairs
+            return {ours[i]: theirs[j] for i, j in pair_rest(pairs, len(ours), len(theirs)).items()}
+        candidates = zip(ours, theirs, strict=False)
+        return {old: new for old, new in candidates if not self._scalars.object(("$",), old, new, ())}
+
+    def _list(self, path: Path, golden: list[Value], live: list[Value], scope: Scope) -> None:
+        pairs, moved = self._pairing(path, golden, live, scope)
+        if scope.unordered or self._has(path, "unordered"):
+            pairs = pairs if scope.unordered and scope.unordered.key else pair_rest(pairs, len(golden), len(live))
+        elif moved and _may_be_a_set(path, golden):
+            self.notices.append(Difference(spell(path), "order", golden, live, "too short a list to pin its order"))
+        elif moved:
+            self._differ(path, "order", golden, live)
+        for i in range(len(golden)):
+            self._child(path, golden, i, live, pairs.get(i), scope)
+        for j in sorted(set(range(len(live))) - set(pairs.values())):
+            self._child(path, golden, None, live, j, scope)
+
+    def _pairing(self, path: Path, golden: list[Value], live: list[Value], scope: Scope) -> Pairing:
+        if scope.unordered and (key := scope.unordered.key):
+            ours = [self._expected((*path, i, key), _field(item, key)) for i, item in enumerate(golden)]
+            theirs = [_field(item, key) for item in live]
+            pairs = pair_lists(path, ours, theirs).pairs
+            return Pairing({i: j for i, j in pairs.items() if ours[i] is UNSET or ours[i] == theirs[j]}, False)
+        if path not in self._noisy and id(golden) not in self._placed.above:
+            return pair_lists(path, golden, live)
+        loose = set(self._placed.loose(golden)) if id(golden) in self._placed.above else set()
+
+        def expect(below: Path, value: Value) -> Value:
+            is_loose = loose and any(below[:depth] in loose for depth in range(2, len(below) + 1))
+            return UNSET if is_loose else self._expected(path + below, value)
+
+        return pair_lists(path, golden, live, expect)
+
+    def _expected(self, path: Path, value: Value) -> Value:
+        """What a golden leaf should be in the live response, or `UNSET` if that is not known."""
+        noise = self._noise.get(path)
+        if not noise:
+            return value
+        known = self._scalars.identities.live_form(noise[0], str(value)) if noise[0].kind in ("id", "hidden") else None
+        return UNSET if known is None else retyped(known, value)
+
+    def _scalar(self, path: Path, golden: Value, live: Value, scope: Scope) -> None:
+        noise = tuple(each for each in self._noise.get(path, ()) if each.kind not in _STRUCTURAL)
+        if not noise and (self._same_header(path, golden, live) or self._inside(path, golden, live, scope)):
+            return
+        if not noise and golden == live:
+            self.tally.exact += 1
+        elif isinstance(golden, bool | Blob):
+            self._differ(path, "value", golden, live)
+        elif not (objection := self._scalars.object(path, str(golden), str(live), noise)):
+            self._count_noise(noise)
+        elif not (scope.band and self._banded(path, golden, live, scope.band, bool(noise))):
+            self._differ(path, objection.kind, golden, live, objection.note)
+
+    def _same_header(self, path: Path, golden: Value, live: Value) -> bool:
+        is_header = path[0] == "header" and len(path) == 2 and path not in self._noisy
+        same = is_header and _OPTIONAL_SPACE.sub(r"\1", golden) == _OPTIONAL_SPACE.sub(r"\1", live)
+        self.tally.exact += same
+        return same
+
+    def _inside(self, path: Path, golden: Value, live: Value, scope: Scope) -> bool:
+        """Compare the documents that two strings hold, if they hold the same kind."""
+        ours, theirs = open_inner(golden, path), open_inner(live, path)
+        if not ours or not theirs or ours.format is not theirs.format:
+            return False
+        name = ours.format.name
+        if name.startswith("base64") and golden != live and ours.reading.tree == theirs.reading.tree:
+            return False  # the same content, in another alphabet or padding
+        before = len(self.differences)
+        self._pair((*path, Layer(name)), ours.reading.tree, theirs.reading.tree, scope)
+        if name != "json" and (inner := self.differences[before:]):
+            del self.differences[before:]
+            where = inner[0].path.removeprefix(spell(path) + spell_steps((Layer(name),))).lstrip(".")
+            note = inner[0].note or (f"at {where}" if where[:1].isalpha() else "")
+            self._differ(path, inner[0].kind if inner[0].kind in ("format", "band") else "value", golden, live, note)
+        return True
+
+    def _banded(self, path: Path, golden: Value, live: Value, band: Band, follows_clock: bool) -> bool:
+        """Judge two numbers or two times by the band. False if it has no bound for such values."""
+        ours, theirs = read_time(str(golden)), read_time(str(live))
+        if band.seconds is not None and ours and theirs and ours.style == theirs.style:
+            share = band_share(Band(path="", abs=band.seconds), ours.instant, theirs.instant)
+            if follows_clock:
+                share = Decimal(0) if self._scalars.clock.keeps_offset(ours, theirs, float(band.seconds)) else None
+        elif (band.abs, band.rel) != (None, None) and NUMBER.fullmatch(str(golden)) and NUMBER.fullmatch(str(live)):
+            share = band_share(band, Decimal(golden), Decimal(live))
+        else:
+            return False
+        if share is None:
+            self._differ(path, "band", golden, live, f"band is {band.bounds}")
+        else:
+            self.tally.band += 1
+            self._rulebook.note_band(band, share)
+        return True
+
+    def _count_noise(self, noise: tuple[Noise, ...]) -> None:
+        kinds = {each.kind for each in noise}
+        if kinds == {"hidden"} and self._scalars.keyed:
+            self.tally.exact += 1
+            return
+        self.tally.noise += 1
+        self.tally.assumed += self._assumed and not kinds.isdisjoint(ASSUMED_KINDS)
+        self.tally.unkeyed += "hidden" in kinds and not self._scalars.keyed
+
+    def _has(self, path: Path, kind: str) -> Noise | None:
+        return next((noise for noise in self._noise.get(path, ()) if noise.kind == kind), None)
+
+    def _differ(self, path: Path, kind: DifferenceKind, golden: Value, live: Value, note: str = "") -> None:
+        self.differences.append(Difference(spell(path), kind, golden, live, note))
+
+
+def shown(difference: Difference) -> Difference:
+    """The difference with values that any report can print."""
+    return replace(difference, expected=_printable(difference.expected), actual=_printable(difference.actual))
+
+
+def _printable(value: Value) -> Value:
+    if isinstance(value, Blob):
+        return f"<{len(value):,} bytes, sha256 {hashlib.sha256(value.encode('latin-1')).hexdigest()[:12]}>"
+    if isinstance(value, str):
+        return re.sub("[\ud800-\udfff]", lambda char: f"\\x{ord(char[0]) & 0xFF:02x}", value)
+    if isinstance(value, dict):
+        return {_printable(key): _printable(child) for key, child in value.items()}
+    return [_printable(child) for child in value] if isinstance(value, list) else value
+
+
+def _get(parent: Value, step: Step | None) -> Value:
+    if step is None:
+        return UNSET
+    return parent.get(step, UNSET) if isinstance(parent, dict) else parent[step]
+
+
+def _field(item: Value, key: str) -> Value:
+    if isinstance(item, Element):
+        return item.get("@" + key.lstrip("@")) or item.get(key)
+    return item.get(key) if isinstance(item, dict) else item
+
+
+def _children(value: Value) -> Iterable[Value]:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+
+
+def count_leaves(value: Value) -> int:
+    return sum(map(count_leaves, _children(value))) or 1
+
+
+def _count_equal(golden: Value, live: Value) -> int:
+    """How many leaves two trees have if they are the same, else 0. To Python, `True` is 1; here it is not."""
+    kind = type(golden)
+    if kind is not type(live):
+        return 0
+    if kind is list:
+        pairs = zip(golden, live, strict=True) if len(golden) == len(live) else None
+    elif kind is dict or kind is Element:
+        alike = golden.keys() == live.keys() and (kind is dict or golden.order == live.order)
+        pairs = zip(golden.values(), map(live.get, golden), strict=True) if alike else None
+    else:
+        return int(golden == live)
+    total = 0
+    for ours, theirs in pairs or ():
+        count = _count_equal(ours, theirs)
+        if not count:
+            return 0
+        total += count
+    return 0 if pairs is None else total or 1
+
+
+def _may_be_a_set(path: Path, golden: list[Value]) -> bool:
+    """A short list of strings under a name in a JSON body. Lines, path segments and the cells of a row are never sets."""
+    in_json = path[0] == "$" and all(step == Layer("json") for step in path if isinstance(step, Layer))
+    named = isinstance(path[-1], str) and path[-1] != "columns"
+    return in_json and named and len(golden) < _PINNED_FROM and all(isinstance(item, str) for item in golden)

@@ -1,0 +1,29 @@
+"""Which kind of resource a value identifies. A small number means nothing without it: order 2 is not page 2."""
+
+from tapedeck.content.address import Layer, Path
+from tapedeck.content.words import names_an_id, noun, resource_of
+
+_STEM = 4  # `repos` and `repositories` are one resource
+
+
+def in_url_path(path: Path) -> bool:
+    return path[-2:-1] == ("path",) and (len(path) == 2 or path[-3] == Layer("url"))
+
+
+def resource(labels: tuple[str, ...], route: str) -> str:
+    """The resource that a field speaks of: by its own name, else by the names around it, else by the route."""
+    named = next(filter(None, map(noun, reversed(labels))), "")
+    return (named or resource_of(route))[:_STEM]
+
+
+def resource_in_path(segments: list[str], position: int) -> str:
+    return resource_of("/".join(segments[:position]))[:_STEM]
+
+
+def is_identifier(path: Path, label: str) -> bool:
+    """Whether a value stands where ids do."""
+    return in_url_path(path) or names_an_id(label)
+
+
+def labels_of(path: Path) -> tuple[str, ...]:
+    return tuple(step for step in path[1:] if isinstance(step, str) and step != "text()")

@@ -1,0 +1,1 @@
+"""The refactoring gate: the commands that stand on calibration and replay."""

@@ -1,0 +1,1 @@
+"""From tapes to a suite of golden cases."""

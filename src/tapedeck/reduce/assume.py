@@ -1,0 +1,114 @@
+"""The noise that a tape suggests before any calibration: what the service evidently made up during the recording.
+
+No value is masked for its shape alone. It must also be new, not the client's own, and born of a write or beside a time
+at which the recording was running.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Container, Iterator
+
+from tapedeck.bind.links import Step
+from tapedeck.bind.values import Candidate, candidates, is_made_up
+from tapedeck.compare.clock import skew_of, utc_offset
+from tapedeck.compare.hidden import hidden_values, holes_of
+from tapedeck.compare.holes import Hole, disjoint, mark, occurrences
+from tapedeck.compare.shapes import shape_of
+from tapedeck.content.address import Layer, Path, spell
+from tapedeck.content.origins import Origins
+from tapedeck.content.times import DAY, Time, find_times
+from tapedeck.content.view import View
+from tapedeck.content.words import looks_generated, words
+from tapedeck.model.exchange import Response
+from tapedeck.model.suite import Noise
+
+_PER_REQUEST = re.compile(r"(?:request|trace|correlation|span|error|incident) id$|nonce$|cursor$|next$|page token$")
+_NEAR = 400 * DAY
+
+
+class Assumer:
+    """Give it each step of a suite in order."""
+
+    def __init__(self, origins: Origins, sent_surrogates: Container[str]) -> None:
+        self._origins, self._sent_surrogates = origins, sent_surrogates
+        self._old: set[tuple[str, str]] = set()
+        self._made: dict[tuple[str, str], Noise] = {}
+        self._sent_times: set[object] = set()
+        self._began = float("inf")
+
+    def noise(self, step: Step, golden: Response) -> dict[str, tuple[Noise, ...]]:
+        self._began = min(self._began, step.exchange.started)
+        for use in candidates(View(step.exchange.request), step.route):
+            self._old.add((use.resource, use.text))
+            if (use.resource, use.text) not in self._made and not use.text.isdigit():
+                self._sent_times.update(time.instant for time in find_times(use.text))
+        view = View(golden)
+        texts = {leaf.path: self._origins.mask(str(leaf.value)) for leaf in view.leaves}
+        holes: defaultdict[Path, list[Hole]] = defaultdict(list)
+        fresh: set[Path] = set()
+        for path, surrogates in hidden_values(step.exchange, self._sent_surrogates).items():
+            for each in surrogates if path in texts else ():
+                holes[path] += holes_of(texts[path], each, Noise("secret" if each.kind == "credential" else "hidden"))
+        for leaf in view.leaves:
+            for time in find_times(texts[leaf.path]) if not leaf.opens else ():
+                if (age := self._age(time, step)) is not None and not _inside_a_word(texts[leaf.path], time):
+                    holes[leaf.path].append(Hole(time.start, time.end, Noise("time")))
+                    if -2 < age < step.exchange.ended - self._began + 2:
+                        fresh.add(_holder(leaf.path))
+        for candidate, noise in self._made_up(view, step, fresh):
+            text = texts[candidate.leaf.path]
+            holes[candidate.leaf.path] += [Hole(at, at + len(candidate.text), noise) for at in _places(text, candidate)]
+        outermost = {path: each for path, each in holes.items() if each and not _inside_another(path, holes)}
+        return {
+            spell(path): tuple(mark(texts[path], hole) for hole in disjoint(each, len(texts[path])))
+            for path, each in outermost.items()
+        }
+
+    def _age(self, time: Time, step: Step) -> float | None:
+        """How long before this answer a time lies, if it may follow the clock."""
+        if time.unit != "second" or time.period or time.instant in self._sent_times:
+            return None
+        now = step.exchange.ended + skew_of(step.exchange)
+        zones = (0,) if time.zone is not None else (0, utc_offset(now))
+        age = min((now - float(time.instant) + zone for zone in zones), key=abs)
+        return age if abs(age) < _NEAR else None
+
+    def _made_up(self, view: View[Response], step: Step, fresh: set[Path]) -> Iterator[tuple[Candidate, Noise]]:
+        by_a_write = step.writes and view.message.status < 400
+        found = [each for each in candidates(view, step.route) if not each.leaf.opens and _is_one_value(each)]
+        for each in found:
+            key = each.resource, each.text
+            if key in self._made or key in self._old or not is_made_up(each, by_a_write):
+                continue
+            per_request = _PER_REQUEST.search(" ".join(words(each.leaf.label))) and not each.resource
+            born = by_a_write or _holder(each.leaf.path) in fresh
+            if per_request or (born and (each.resource or looks_generated(each.text))):
+                shape = shape_of([each.text] * 2) if each.resource or not each.text.isdigit() else "opaque"
+                digest = per_request or each.leaf.label.lower() == "etag"
+                self._made[key] = Noise("token" if digest else "id", shape=shape or "opaque", scope=each.resource)
+        self._old.update((each.resource, each.text) for each in found)
+        yield from ((each, self._made[key]) for each in found if (key := (each.resource, each.text)) in self._made)
+
+
+def _is_one_value(candidate: Candidate) -> bool:
+    """A sentence or a file's path is not made up as a whole, although a part of it may be."""
+    return not re.search(r"\s|^/|^\W.*\W$", candidate.text)
+
+
+def _places(text: str, candidate: Candidate) -> list[int]:
+    if candidate.resource and not candidate.whole:
+        return [match.start() for match in re.finditer(rf"(?<!\d){candidate.text}(?!\d)", text)][-1:]
+    return list(occurrences(text, candidate.text))
+
+
+def _inside_a_word(text: str, time: Time) -> bool:
+    return time.style.startswith("epoch") and "." in text[max(time.start - 1, 0) : time.start]
+
+
+def _holder(path: Path) -> Path:
+    """The object or row that a value belongs to."""
+    return path[:-4] if path[-2:-1] == ("text()",) else path[:-1]
+
+
+def _inside_another(path: Path, holes: dict[Path, list[Hole]]) -> bool:
+    return any(holes.get(path[:depth]) for depth, step in enumerate(path) if isinstance(step, Layer))

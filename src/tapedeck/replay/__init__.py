@@ -1,0 +1,1 @@
+"""Send a suite to a target, and judge the answers."""

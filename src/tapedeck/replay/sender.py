@@ -1,0 +1,126 @@
+"""Send cases in an order that keeps their meaning.
+
+A case that writes, sets a cookie, is handed a token or waits is a barrier: it goes alone. The reads between two barriers
+go at once, each as soon as its producers have answered.
+"""
+
+import asyncio
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import groupby
+from typing import NamedTuple
+
+from tapedeck.bind.binder import Binder, UnboundError
+from tapedeck.content.formats.sse import event_ends
+from tapedeck.content.origins import Origins
+from tapedeck.content.view import View
+from tapedeck.model.events import Progress, Work
+from tapedeck.model.exchange import Exchange, Request
+from tapedeck.model.rules import Settings
+from tapedeck.model.suite import Case, Suite
+from tapedeck.model.verdict import Verdict
+from tapedeck.replay.access import Access
+from tapedeck.replay.transport import Connection, Enough, TransportError, UnreachableError
+
+
+class Unanswered(NamedTuple):
+    verdict: Verdict
+    reason: str
+
+
+class Sender:
+    def __init__(self, suite: Suite, settings: Settings, access: Access, keep_pauses: bool) -> None:
+        self._settings, self._access, self._keep_pauses = settings, access, keep_pauses
+        self._origins = Origins(origin for origin in suite.origins if origin != settings.target)
+        self._binder = Binder()
+        self._producers = {link.producer for case in suite.cases for link in case.links}
+        self._pending: dict[str, asyncio.Event] = {}
+        self.answers: dict[str, Exchange | Unanswered] = {}
+        """By case id. These are raw: nothing here may be shown before it is sanitized."""
+        self.unreachable = ""
+
+    def send(self, cases: Sequence[Case], doing: str) -> Work[None]:
+        with asyncio.Runner() as runner:
+            loop = runner.get_loop()
+            task = loop.create_task(self._send_all(cases))
+            while not task.done():
+                loop.run_until_complete(asyncio.wait([task], timeout=0.1))
+                yield Progress(doing, len(self.answers), len(cases))
+            task.result()
+
+    async def _send_all(self, cases: Sequence[Case]) -> None:
+        connections = [Connection(self._settings) for _ in range(self._settings.concurrency)]
+        self._pending = {case.id: asyncio.Event() for case in cases if case.id in self._producers}
+        try:
+            for alone, group in groupby(cases, self._is_barrier):
+                stretch = list(group)
+                queue = iter(stretch)
+                await asyncio.gather(*(self._work(each, queue) for each in connections[: 1 if alone else len(stretch)]))
+        finally:
+            for connection in connections:
+                with suppress(OSError):
+                    await connection.close()
+
+    def _is_barrier(self, case: Case) -> bool:
+        gets_a_token = any(each.kind == "secret" for noise in case.noise.values() for each in noise)
+        return bool(
+            writes(case, self._settings) or case.response.header("set-cookie") or gets_a_token or self._pause(case)
+        )
+
+    def _pause(self, case: Case) -> float:
+        by_rule = (rule.seconds for rule in self._settings.pause if rule.covers(case.route))
+        return max(by_rule, default=case.pause if case.calibrated or self._keep_pauses else 0.0)
+
+    async def _work(self, connection: Connection, queue: Iterator[Case]) -> None:
+        for case in queue:
+            for link in case.links:
+                if link.producer in self._pending:
+                    await self._pending[link.producer].wait()
+            self.answers[case.id] = await self._answer(connection, case)
+            if case.id in self._pending:
+                self._pending[case.id].set()
+
+    async def _answer(self, connection: Connection, case: Case) -> Exchange | Unanswered:
+        if case.skip:
+            return Unanswered("skipped", case.skip)
+        if self.unreachable:
+            return Unanswered("error", "not sent: the target is unreachable")
+        try:
+            request = self._access.revealed(case, self._retargeted(self._binder.bound(case).request))
+            if pause := self._pause(case):
+                await asyncio.sleep(pause)
+            started = time.time()
+            response = await connection.send(request, _enough(case))
+        except UnboundError as error:
+            return Unanswered("blocked", str(error))
+        except TransportError as error:
+            self.unreachable = str(error) if isinstance(error, UnreachableError) else self.unreachable
+            return Unanswered("error", str(error))
+        if case.id in self._producers:
+            self._binder.answered(case, response)
+        return Exchange(
+            origin=self._settings.target, request=request, response=response, started=started, ended=time.time()
+        )
+
+    def _retargeted(self, request: Request) -> Request:
+        """A request that names the service as it was recorded, in `Referer` say, must name the target."""
+        raw = repr(request)
+        if not any(host in raw for host in self._origins.hosts):
+            return request
+        view = View(request)
+        urls = (leaf for leaf in view.leaves if isinstance(leaf.value, str))
+        moved = ((leaf, self._origins.retarget(leaf.value, self._settings.target)) for leaf in urls)
+        return view.splice({leaf.path: text for leaf, text in moved if text != leaf.value})
+
+
+def writes(case: Case, settings: Settings) -> bool:
+    return case.writes and not case.skip and not any(rule.covers(case.route) for rule in settings.read)
+
+
+def _enough(case: Case) -> Enough | None:
+    """A stream that was still open in the recording is read as far as it was then."""
+    if case.response.flaw != "incomplete":
+        return None
+    events, size = len(event_ends(case.response.body)), len(case.response.body)
+    return lambda live: len(event_ends(live.body)) >= events if events else len(live.body) >= size

@@ -1,0 +1,90 @@
+"""A curl line for a live request. Its secrets are shell variables, and all else is quoted text."""
+
+import base64
+import re
+import shlex
+
+from tapedeck.content.address import Layer, parse
+from tapedeck.content.formats.url import FORM
+from tapedeck.content.view import View
+from tapedeck.content.words import words
+from tapedeck.model.exchange import Request, Sanitized
+from tapedeck.model.suite import SECRET_PREFIX
+from tapedeck.redact.reveal import Revealer
+
+_SLOT = re.compile(r"tapedeck0(\w+?)0slot")
+_LOGIN = ("header", "authorization", Layer("auth"), "basic", Layer("base64"))
+_LEFT_TO_CURL = frozenset({"content-length", "content-encoding"})
+
+
+def curl_line(live: Sanitized) -> str:
+    request = Revealer({text: f"tapedeck0{name}0slot" for text, name in variables(live).items()}).reveal(live.request)
+    login = View(request).get(_LOGIN)
+    has_login = isinstance(login, str) and bool(_SLOT.search(login))
+    target, fields = _split_query(request.target)
+    argv = ["curl", *_method(request), *(["-u", login] if has_login else []), *_headers(request, has_login), *fields]
+    argv += ["-g", "--path-as-is"] if re.search(r"[\[\]{}]|/\.", target) else []
+    if b"\0" in request.body or not _is_utf8(request.body):
+        feed = f"echo {base64.b64encode(request.body).decode()} | base64 -d | "
+        return feed + " ".join(map(_quoted, [*argv, "--data-binary", "@-", live.origin + target]))
+    return " ".join(map(_quoted, [*argv, *_body(request), live.origin + target]))
+
+
+def variables(live: Sanitized) -> dict[str, str]:
+    """The variable for each surrogate in the request. A value that the service handed out in this run is `LIVE_…`."""
+    labels = {leaf.path: leaf.label for leaf in View(live.request).leaves}
+    found: dict[str, str] = {}
+    for each in live.surrogates:
+        if each.side == "request" and each.text not in found:
+            label = labels.get(parse(each.address), "") if each.address else ""
+            name = SECRET_PREFIX + each.name if each.name else "_".join(["LIVE", *words(label)]).upper()
+            found[each.text] = f"{name}_{len(found)}" if name in found.values() else re.sub(r"\W", "_", name)
+    return found
+
+
+def _method(request: Request) -> list[str]:
+    if request.method == "HEAD":
+        return ["-I"]
+    return [] if request.method == ("POST" if request.body else "GET") else ["-X", request.method]
+
+
+def _headers(request: Request, has_login: bool) -> list[str]:
+    argv = ["--compressed"] if re.search("gzip|deflate|br|zstd", request.header("accept-encoding")) else []
+    for name, value in request.headers:
+        if name.lower() not in _LEFT_TO_CURL and not (has_login and name.lower() == "authorization"):
+            argv += ["-H", f"{name}: {value}" if value else f"{name};"]
+    return argv + (["-H", "Content-Type:"] if request.body and not request.header("content-type") else [])
+
+
+def _split_query(target: str) -> tuple[str, list[str]]:
+    """A variable's value may need escapes, so curl is left to add the parameters that hold one."""
+    path, mark, query = target.partition("?")
+    secret = [field for field in query.split("&") if _SLOT.fullmatch(field.partition("=")[2])]
+    plain = "&".join(field for field in query.split("&") if field not in secret)
+    return path + (mark + plain if plain else ""), [word for field in secret for word in ("--url-query", field)]
+
+
+def _body(request: Request) -> list[str]:
+    body, text = View(request).body, request.body.decode()
+    if body and body.format is FORM and _SLOT.search(text):
+        flags = (
+            ("--data-urlencode" if _SLOT.fullmatch(f.partition("=")[2]) else "--data-raw", f) for f in text.split("&")
+        )
+        return [word for pair in flags for word in pair]
+    return ["--data-raw", text] if text else []
+
+
+def _is_utf8(data: bytes) -> bool:
+    return data.decode(errors="ignore").encode() == data
+
+
+def _quoted(word: str) -> str:
+    pieces = _SLOT.split(word)
+    return "".join(f'"${piece}"' if n % 2 else _literal(piece) for n, piece in enumerate(pieces) if piece) or "''"
+
+
+def _literal(text: str) -> str:
+    if text.isprintable():
+        return shlex.quote(text)
+    escaped = (c if c.isprintable() and c not in "\\'" else "".join(f"\\x{b:02x}" for b in c.encode()) for c in text)
+    return f"$'{''.join(escaped)}'"

@@ -1,0 +1,56 @@
+"""What a reduction kept, and what a person should look over before committing it."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.text import Text
+
+from tapedeck.content.address import outermost, spell
+from tapedeck.content.tree import Blob
+from tapedeck.content.view import View
+from tapedeck.model.exchange import Message
+from tapedeck.model.suite import Suite
+from tapedeck.reduce.build import Reduction
+from tapedeck.report.wording import counted, some
+
+_SENTENCE = re.compile(r"(?:[^\W\d_]{2,}\W{1,3}){2}[^\W\d_]{2}")
+_MOST_LISTED = 12
+
+
+def lines(reduction: Reduction, folder: Path) -> Iterator[Text]:
+    suite = reduction.suite
+    routes, links = {case.route for case in suite.cases}, sum(len(case.links) for case in suite.cases)
+    yield Text(
+        f"{folder}: {counted(reduction.exchanges, 'exchange')} in, {counted(len(suite.cases), 'case')} out, covering "
+        f"{counted(reduction.features, 'feature')} of {counted(len(routes), 'route')}, with {counted(links, 'link')}"
+    )
+    if skipped := [case for case in suite.cases if case.skip]:
+        yield Text(f"{counted(len(skipped), 'case')} cannot be sent: {some(case.skip for case in skipped)}")
+    if required := [secret.variable for secret in suite.secrets if secret.required]:
+        yield Text(f"replay needs {', '.join(required)}")
+    if kept := _unread(suite):
+        yield Text("free text and opaque bodies were kept; look them over before you commit the suite:")
+        yield from (Text(f"  {place}   {counted(count, 'case')}") for place, count in kept.most_common(_MOST_LISTED))
+        if len(kept) > _MOST_LISTED:
+            yield Text(f"  … and {len(kept) - _MOST_LISTED} more")
+
+
+def _unread(suite: Suite) -> Counter[str]:
+    """Where the sanitizer can know only what has a shape."""
+    return Counter(
+        f"{case.route}  {side} {place}"
+        for case in suite.cases
+        for side, message in (("request", case.request), ("response", case.response))
+        for place in dict.fromkeys(_free_places(message))
+    )
+
+
+def _free_places(message: Message) -> Iterator[str]:
+    for leaf in View(message).leaves:
+        if isinstance(leaf.value, Blob):
+            yield f"{spell(leaf.path, general=True)} (opaque)"
+        elif leaf.path[0] != "header" and not leaf.opens and " " in str(leaf.value) and _SENTENCE.search(leaf.value):
+            is_page = leaf.path[0] == "line" or leaf.path[:2] == ("/", "html")
+            yield "body" if is_page else spell(outermost(leaf.path), general=True)

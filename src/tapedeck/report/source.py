@@ -1,0 +1,43 @@
+"""Where a run's cases are stored, and the commands that run them again."""
+
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tapedeck.config.keys import named_secrets
+from tapedeck.model.rules import Settings
+from tapedeck.model.suite import SECRET_PREFIX
+from tapedeck.model.verdict import Result, Run
+from tapedeck.redact.sanitizer import Sanitizer
+from tapedeck.suite.folder import locate_cases
+
+
+class Source(NamedTuple):
+    command: Sequence[str]
+    """The words of a command that replays the suite."""
+    places: Mapping[str, tuple[Path, int]]
+    """The file and line of each case."""
+
+    def rerun(self, result: Result) -> str:
+        return shlex.join([*self.command, "--case", result.case.id])
+
+
+def source_of(run: Run, suite: Path, settings: Settings) -> Source:
+    return Source(command("replay", suite, settings), locate_cases(suite) if run.exit_code else {})
+
+
+def command(name: str, suite: Path, settings: Settings) -> list[str]:
+    """A command on the same suite and service."""
+    words = ["tapedeck", name, str(suite), "--target", settings.target]
+    for flag in ("start", "ready", "reset"):
+        if value := getattr(settings, flag):
+            words += [f"--{flag}", _without_secrets(value)]
+    return words + ["--allow-writes"] * settings.allow_writes + ["--strict"] * (settings.strict and name == "replay")
+
+
+def _without_secrets(shell_command: str) -> str:
+    for name, value in named_secrets().items():
+        shell_command = shell_command.replace(value, f"${{{SECRET_PREFIX}{name}}}")
+    return Sanitizer(os.urandom(32)).scrub_text(shell_command)
