@@ -74,7 +74,7 @@ def _timed(observation: Observation, clocks: list[Clock]) -> Observation:
 
 
 def _consistent(seen: _Seen) -> _Seen:
-    """Ids that the baseline itself does not map one to one are only tokens. A number that moves as an id does is one."""
+    """Ids that the baseline does not map one to one are only tokens. A number that moves as an id does is one."""
     ids = {(o.hole.noise.scope, o.samples) for each in seen for o in each if o.hole.noise.kind == "id"}
     sharing: defaultdict[tuple[str, int, str], set[tuple[str, ...]]] = defaultdict(set)
     for scope, samples in ids:

@@ -173,7 +173,7 @@ def _is_digest(path: Path) -> bool:
 
 
 def _chance_of_sorting(lists: Sequence[list[Value]]) -> float:
-    """If random ids ascend through the list in every run, the chance of that. Then the service may be sorting by them."""
+    """If random ids ascend through the list in every run, the chance of that. The service may be sorting by them."""
     if len(lists[0]) > 6 or lists[0] == lists[1]:
         return 0.0
     columns = [[dict(flatten(element)) for element in each] for each in lists]

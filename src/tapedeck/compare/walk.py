@@ -290,7 +290,7 @@ def _count_equal(golden: Value, live: Value) -> int:
 
 
 def _may_be_a_set(path: Path, golden: list[Value]) -> bool:
-    """A short list of strings under a name in a JSON body. Lines, path segments and the cells of a row are never sets."""
+    """A short list of strings under a name in a JSON body. Lines, path segments and the cells of a row are not."""
     in_json = path[0] == "$" and all(step == Layer("json") for step in path if isinstance(step, Layer))
     named = isinstance(path[-1], str) and path[-1] != "columns"
     return in_json and named and len(golden) < _PINNED_FROM and all(isinstance(item, str) for item in golden)

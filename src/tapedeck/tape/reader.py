@@ -9,6 +9,11 @@ from tapedeck.tape.frames import DamageError, Frame, open_binary, read_frame
 from tapedeck.tape.layout import TAPE, End, Header
 
 
+def is_tape(path: Path) -> bool:
+    with open_binary(path) as file:
+        return file.read(len(TAPE.magic)) == TAPE.magic
+
+
 class Tape:
     """The exchanges of a tape file, in order. Each iteration reads the file afresh and checks all of it."""
 
