@@ -13,6 +13,7 @@ type NoiseKind = Literal[
     "unordered", "keys", "optional", "varies",
 ]  # fmt: skip
 type Provenance = Literal["observed", "verified", "known-bug"]
+type Split = Literal["canary", "holdout"]
 
 
 class Noise(Struct, frozen=True, omit_defaults=True):
@@ -68,6 +69,14 @@ class Case(Struct, frozen=True, kw_only=True):
     skew: float = 0.0
     """How far the service's clock was ahead of ours then."""
     provenance: Provenance = "observed"
+    split: Split = "canary"
+    name: str = ""
+    note: str = ""
+    tags: tuple[str, ...] = ()
+    pinned: bool = False
+    """Reducing into this suite again keeps the case."""
+    retired: str = ""
+    """The reason why this case is no longer judged. It is still sent if others need what it does."""
     writes: bool = False
     calibrated: bool = False
     pause: float = 0.0
