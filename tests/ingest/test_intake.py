@@ -127,7 +127,7 @@ def test_a_torn_last_frame_costs_only_its_exchange():
     crashed(exchange("GET /a"), exchange("GET /b"))
     [spool] = spools()
     os.truncate(spool, spool.stat().st_size - 3)
-    recovered()
+    assert 100 < recovered().torn_bytes < 300
     assert targets() == ["/a"]
 
 

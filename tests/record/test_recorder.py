@@ -92,3 +92,11 @@ def test_rotation_by_time_seals_a_part_while_the_recording_goes_on(service, monk
         assert lines(Tape(first)) == ["GET /a"]
         ask(run, "GET /b")
     assert lines(Tape(Path("t-0002.tape"))) == ["GET /b"]
+
+
+def test_an_excluded_exchange_still_teaches_its_secrets(service):
+    with recording(service.url, Selection(exclude=("/login",))) as run:
+        ask(run, "POST /login", '{"token": "CANARY-12345678"}')
+        ask(run, "GET /files/CANARY-12345678")
+    assert len(run.exchanges) == 1
+    assert b"CANARY" not in Path("t.tape").read_bytes()

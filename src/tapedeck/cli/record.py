@@ -80,7 +80,7 @@ def record(
     """Record the traffic of a service onto a sanitized tape, until Ctrl-C or the end of a client command."""
     from tapedeck.config.settings import load_settings
     from tapedeck.model.traffic import Proxy, Rotation, Selection
-    from tapedeck.record.run import Plan, record
+    from tapedeck.record.run import LISTENING, SEALING, Plan, record
     from tapedeck.record.signals import stop_on_signals
 
     settings = load_settings(target=target)
@@ -112,6 +112,8 @@ def record(
         work = record(
             plan, settings, stop, on_listening=lambda at: _announce(at, proxy, bool(command)), on_warning=warn
         )
+        watched_from = SEALING if command else LISTENING  # while a client runs, the terminal is its own
+        next(progress for progress in work if progress is watched_from)
         recorded = console.watch(work)
     show_sealed(recorded.sealed, recorded.skipped)
     if status := recorded.client_status:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from tapedeck.cli import console
-from tapedeck.cli.sealed import show_sealed, suggest_reduce
+from tapedeck.cli.sealed import show_sealed, suggest_reduce, warn
 
 
 def seal(
@@ -19,4 +19,6 @@ def seal(
 
     sealed = console.watch(seal_leftovers(tape, load_settings(), force=force))
     show_sealed(sealed)
+    if sealed.torn_bytes:
+        warn(f"the last {sealed.torn_bytes:,} bytes of the recording were not written whole, and are left out")
     suggest_reduce(sealed.tapes)

@@ -1,9 +1,12 @@
 """What the commands that write a tape say of it."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from rich.control import Control
+from rich.segment import ControlType
 from rich.text import Text
 
 from tapedeck.cli import console
@@ -31,7 +34,10 @@ def suggest_reduce(tapes: Sequence[Path]) -> None:
 
 
 def warn(text: str) -> None:
-    console.err().print(Text.assemble(("warning:", "bold yellow"), " ", text))
+    err = console.err()
+    if sys.stderr.isatty():  # a progress bar may stand on the line
+        err.control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2)))
+    err.print(Text.assemble(("warning:", "bold yellow"), " ", text))
 
 
 def counted(count: int, noun: str) -> str:

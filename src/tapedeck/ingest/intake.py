@@ -3,15 +3,17 @@
 import os
 import time
 from collections import deque
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
 from tapedeck.config.keys import ensure_key
 from tapedeck.errors import FileError, UsageError
 from tapedeck.ingest.names import existing_parts, existing_spools, part_path, spool_path
-from tapedeck.ingest.seal import Sealed, new_sanitizer, seal_spool
+from tapedeck.ingest.seal import Sealed, new_sanitizer, seal_spool, tracer_of
 from tapedeck.model.events import Work, finish
 from tapedeck.model.exchange import Exchange
+from tapedeck.model.limits import SECRETS_KEPT
 from tapedeck.model.rules import Settings
 from tapedeck.redact.surrogates import fingerprint
 from tapedeck.tape.reader import Tape
@@ -62,8 +64,14 @@ class Intake:
     def add(self, exchange: Exchange, rank: int | None = None) -> None:
         """Take an exchange whose bodies are decoded. The tape follows the ranks, or else the order of the calls."""
         entry = Entry(self.sanitizer.sanitize(exchange), self.added if rank is None else rank)
+        self._trace_what_was_learned()
         self.part_bytes += self._spools[-1].append(entry)
         self.added += 1
+
+    def learn(self, exchange: Exchange) -> None:
+        """Learn the secrets of an exchange that stays off the tape: they may turn up in one that does not."""
+        self.sanitizer.sanitize(exchange)
+        self._trace_what_was_learned()
 
     def rotate(self) -> None:
         """Begin the next part. The last one waits for `seal_oldest`."""
@@ -71,20 +79,32 @@ class Intake:
         self._begin_part()
 
     def seal_oldest(self) -> Work[None]:
-        yield from seal_spool(self._spools[0], self.tape.parent, self.sanitizer, self._sealed)
-        self._spools.popleft()
+        """Seal a finished part. Exchanges may be added between its steps."""
+        self.sanitizer.tracer = tracer_of(islice(self._spools, 2), self.key)
+        yield from self._seal_first()
 
     def sealing(self) -> Work[Sealed]:
+        self._trace_what_was_learned()
+        self.sanitizer.tracer = tracer_of(self._spools, self.key)
         if not self.part_bytes and self.added:
             self._spools.pop().delete()
         while self._spools:
-            yield from self.seal_oldest()
+            yield from self._seal_first()
         for stale in self._replaced.difference(self._sealed.tapes):
             stale.unlink(missing_ok=True)
         return self._sealed
 
     def seal(self) -> Sealed:
         return finish(self.sealing())
+
+    def _trace_what_was_learned(self) -> None:
+        vault, tracer = self.sanitizer.vault, self.sanitizer.tracer
+        self._spools[-1].append_traces(trace for secret in vault.take_fresh() for trace in tracer.traces(*secret))
+        vault.trim(SECRETS_KEPT)
+
+    def _seal_first(self) -> Work[None]:
+        yield from seal_spool(self._spools[0], self.tape.parent, self.sanitizer, self._sealed)
+        self._spools.popleft()
 
     def _begin_part(self, keep: int = 0) -> None:
         tape = part_path(self.tape, self._part)
@@ -111,9 +131,9 @@ def _check_destination(tape: Path, force: bool, append: bool) -> None:
     """Fail now, not at the seal after a day of recording."""
     if force and append:
         raise UsageError("--force and --append contradict each other", "give one of them")
-    if os.path.exists(tape) and not tape.is_file():  # noqa: PTH110 (Path.exists raises on a name that is too long)
+    if tape.exists() and not tape.is_file():
         raise FileError(f"{tape} is not a file", "name the tape to write, such as traffic.tape")
-    folder = next(parent for parent in tape.absolute().parents if os.path.exists(parent))  # noqa: PTH110
+    folder = next(parent for parent in tape.absolute().parents if parent.exists())
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise FileError(f"cannot write {tape}: {folder} is not a writable folder", "name another place with -o")
 

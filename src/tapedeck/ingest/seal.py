@@ -1,6 +1,6 @@
 """Sealing: the last pass over a spool, with all that was learned since each exchange was written."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
@@ -11,7 +11,9 @@ from tapedeck.errors import FileError, MissingSecretError
 from tapedeck.ingest.names import existing_spools
 from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Sanitized
+from tapedeck.model.limits import SECRETS_KEPT
 from tapedeck.model.rules import Settings
+from tapedeck.redact.recover import Tracer
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.surrogates import fingerprint
 from tapedeck.tape.layout import Header
@@ -32,6 +34,8 @@ class Sealed(Struct, kw_only=True):
     """Exchanges on which the sanitizer failed, which are markers now."""
     flaws: dict[str, int] = {}
     """How many other bodies are not whole, by the reason."""
+    torn_bytes: int = 0
+    """At the ends of the spools, where a write was cut short."""
 
     def count(self, exchange: Sanitized) -> Sanitized:
         self.exchanges += 1
@@ -48,33 +52,42 @@ def new_sanitizer(key: bytes, settings: Settings) -> Sanitizer:
     return Sanitizer(key, named_secrets())
 
 
+def tracer_of(spools: Iterable[Spool], key: bytes) -> Tracer:
+    """It recognizes every secret that was learned while these spools were written."""
+    return Tracer(key, chain.from_iterable(spool.traces() for spool in spools))
+
+
 def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, sealed: Sealed) -> Work[None]:
     """Write the spool's tape into the folder, and delete the spool."""
     tape, label = folder / spool.label.tape, spool.label
     if label.keep:
         sanitizer.places.update(Tape(tape).header.places)
-    for exchange in _earlier(tape, label.keep):
+    for exchange in _trimming(_earlier(tape, label.keep), sanitizer):
         sanitizer.note_places(exchange)
     order = []
-    for offset, entry in spool.entries():
+    for offset, entry in _trimming(spool.entries(), sanitizer):
         sanitizer.note_places(entry.exchange)
         order.append((entry.rank, offset))
         yield Progress("looking for late secrets", len(order))
+    order.sort()
     old = map(sanitizer.sanitize, _earlier(tape, label.keep))
-    new = (sealed.count(sanitizer.sanitize(spool.entry_at(offset).exchange)) for _, offset in sorted(order))
+    new = (sealed.count(sanitizer.sanitize(spool.entry_at(offset).exchange)) for _, offset in order)
     places = tuple(sorted(sanitizer.places))
     header = Header(key_fingerprint=label.key_fingerprint, utc_offset=label.utc_offset, places=places)
-    yield from write_tape(tape, header, chain(old, new), label.keep + len(order))
+    yield from write_tape(tape, header, _trimming(chain(old, new), sanitizer), label.keep + len(order))
     spool.delete()
     sealed.tapes.append(tape)
     sealed.earlier += label.keep
+    sealed.torn_bytes += spool.torn_bytes
 
 
 def seal_leftovers(tape: Path, settings: Settings, *, force: bool = False) -> Work[Sealed]:
     """Seal what a crash or a full disk left behind for this tape."""
     spools = [Spool.reopen(path) for path in existing_spools(tape)]
     try:
-        sanitizer, sealed = new_sanitizer(_key_of(spools, tape), settings), Sealed()
+        key, sealed = _key_of(spools, tape), Sealed()
+        sanitizer = new_sanitizer(key, settings)
+        sanitizer.tracer = tracer_of(spools, key)
         for spool in spools:
             _refuse_newer(tape.parent / spool.label.tape, spool, force)
         for spool in spools:
@@ -83,6 +96,13 @@ def seal_leftovers(tape: Path, settings: Settings, *, force: bool = False) -> Wo
     finally:
         for spool in spools:
             spool.close()
+
+
+def _trimming[T](items: Iterable[T], sanitizer: Sanitizer) -> Iterator[T]:
+    """Keep the vault small between one exchange and the next. The tracer brings back what an exchange needs."""
+    for item in items:
+        yield item
+        sanitizer.vault.trim(SECRETS_KEPT)
 
 
 def _earlier(tape: Path, count: int) -> Iterator[Sanitized]:

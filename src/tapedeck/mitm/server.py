@@ -107,6 +107,5 @@ def _options(proxy: Proxy, authority: Path) -> dict[str, Any]:
 def _cannot_listen(proxy: Proxy, error: Exception | None) -> UsageError:
     if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
         return UsageError(f"port {proxy.port} is taken", "choose another with --port")
-    cause = error and error.__cause__
-    reason = cause.strerror if isinstance(cause, OSError) else error
+    reason = error and (error.__cause__ or error)
     return UsageError(f"cannot listen on {proxy.listen}, port {proxy.port}: {reason}", "check --listen and --port")

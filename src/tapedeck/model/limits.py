@@ -31,3 +31,6 @@ STREAM_BYTES = 4 * 2**20
 
 HELD_BYTES = 64 * 2**10
 """The recorder passes a body on whole if its declared length is within this, and any other as it arrives."""
+
+SECRETS_KEPT = 2000
+"""How many of the latest secrets a recording keeps in memory, at the least. The seal traces the others."""

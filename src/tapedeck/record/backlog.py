@@ -1,4 +1,4 @@
-"""The queue between the proxy's thread and the sanitizer, so that no client waits for a large body to be sanitized."""
+"""The queue between the proxy's thread and the sanitizer, so that traffic goes on while a body is sanitized."""
 
 import threading
 

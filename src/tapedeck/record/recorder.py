@@ -11,10 +11,12 @@ from tapedeck.content.coding import decoded, has_no_body
 from tapedeck.content.origins import port_of
 from tapedeck.ingest.intake import Intake
 from tapedeck.model.exchange import Exchange
+from tapedeck.model.limits import HELD_BYTES
 from tapedeck.model.rules import route_matches
 from tapedeck.model.traffic import Heard, Missed, Proxy, Selection
 from tapedeck.record.clients import client_label, is_sampled
 
+_FILTERED = "filtered out"
 _TLS_ADVICE = " A service with a CA of its own needs --ca, and one that asks for a certificate needs --client-cert."
 
 
@@ -34,6 +36,8 @@ class Recorder:
         client = client_label(exchange.request, event.address, header, self._intake.key)
         if reason := self._reason_to_skip(exchange, client):
             self.skipped[reason] += 1
+            if reason == _FILTERED and len(exchange.request.body) + len(exchange.response.body) <= HELD_BYTES:
+                self._intake.learn(_decoded(exchange))  # an excluded login still says which values are secrets
             return
         exchange = _decoded(replace(exchange, client=client))
         self._intake.add(exchange, event.rank)
@@ -50,7 +54,7 @@ class Recorder:
         if self._is_other_host(exchange.origin):
             return "to other hosts"
         if (include and not _any_matches(include, route)) or _any_matches(exclude, route):
-            return "filtered out"
+            return _FILTERED
         return "" if is_sampled(client, self._selection.sample) else "outside the sample"
 
     def _is_other_host(self, origin: str) -> bool:

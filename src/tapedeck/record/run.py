@@ -22,6 +22,11 @@ from tapedeck.record.command import client_variables, running
 from tapedeck.record.recorder import Recorder
 from tapedeck.record.rotator import Rotator
 
+LISTENING = Progress("recording")
+"""Yielded once the proxy listens and the client command runs."""
+SEALING = Progress("sealing")
+"""Yielded once both have ended."""
+
 _TICK_SECONDS = 0.1
 
 
@@ -70,16 +75,17 @@ def record(
                 on_listening(listening)
                 variables = client_variables(proxy, listening.url, listening.authority)
                 child = stack.enter_context(running(plan.command, variables)) if plan.command else None
-                yield Progress("recording")
+                yield LISTENING
                 while not stop.is_set() and (child is None or (status := child.poll()) is None):
                     if _spool(backlog, recorder, rotator):
                         yield Progress("recording", intake.added)
+            stopped = stop.is_set()  # Ctrl-C reaches the client too, and how that ends is then no failure
+            yield SEALING
             for event in backlog.take(0):
                 recorder.take(event)
                 rotator.rotate_if_due()
-            status = 0 if stop.is_set() else status
             yield from rotator.finish()
-            return Recorded((yield from intake.sealing()), recorder.skipped, status or 0)
+            return Recorded((yield from intake.sealing()), recorder.skipped, 0 if stopped else status or 0)
 
 
 def _spool(backlog: Backlog, recorder: Recorder, rotator: Rotator) -> int:

@@ -18,6 +18,7 @@ from tapedeck.content.words import resource_of
 from tapedeck.model.exchange import Exchange, Message, Place, Request, Response, Sanitized, SecretKind, Surrogate
 from tapedeck.model.limits import LAYERS
 from tapedeck.redact.find import Found, Sheet, find, find_at, find_in_keys, generated_values
+from tapedeck.redact.recover import Tracer
 from tapedeck.redact.shapes import by_shape, by_wording
 from tapedeck.redact.spellings import Hit
 from tapedeck.redact.vault import Entry, Vault
@@ -29,6 +30,7 @@ type _Changes = defaultdict[int, list[Hit[Entry]]]
 class Sanitizer:
     def __init__(self, key: bytes, named: Mapping[str, str] | None = None, places: Iterable[Place] = ()) -> None:
         self.vault = Vault(key)
+        self.tracer = Tracer(key)
         self.places = set(places)
         self.failures = 0
         for name, value in sorted((named or {}).items()):
@@ -54,14 +56,15 @@ class Sanitizer:
         """Note where this response holds a credential that only showed to be one later."""
         response = exchange.response
         raw = response.body.decode("latin-1") + "\n".join(value for _, value in response.headers)
-        if not any(hit.tag.kind == "credential" for hit in self.vault.hits(raw)):
+        traced = {value for value, kind, _, _ in self.tracer.find(raw) if kind == "credential"}
+        if not traced and not any(hit.tag.kind == "credential" for hit in self.vault.hits(raw)):
             return
         sheet = Sheet(View(response))
         for leaf, text in zip(sheet.leaves, sheet.texts, strict=True):
             whole = any(hit.end - hit.start == len(text) and hit.new == hit.tag.surrogate and hit.tag.kind == "credential"
                         for hit in self.vault.hits(text))  # fmt: skip
             if (
-                whole
+                (whole or text in traced)
                 and text not in exchange.request.target
                 and text.encode(errors="replace") not in exchange.request.body
             ):
@@ -102,6 +105,8 @@ class Sanitizer:
             found = chain(found, find(sheet, exchange.request))
             for value, kind in find_in_keys(sheet.view.tree):
                 self._hit(value, 0, len(value), kind, sure=True)
+        else:
+            self.tracer.recall(f"{sheet.text}\n{_as_sent(sheet.view.message)}", self.vault)
         return self._teach(sheet, found)
 
     def _teach(self, sheet: Sheet, found: Iterable[Found]) -> _Changes:
@@ -172,6 +177,11 @@ class Sanitizer:
         if isinstance(message, Request):
             message = replace(message, target=swept(message.target))
         return message if body == message.body else with_body(message, body)
+
+
+def _as_sent(message: Message) -> str:
+    target = message.target if isinstance(message, Request) else ""
+    return "\n".join((target, *chain.from_iterable(message.headers), message.body.decode(errors="replace")))
 
 
 def _apply(text: str, hits: list[Hit[Entry]]) -> str:

@@ -23,18 +23,31 @@ class Vault:
         self._entries: dict[str, Entry] = {}
         self._stand_ins: set[str] = set()
         self._everywhere: Respeller[Entry] = Respeller()
+        self._fresh: list[str] = []
 
     def learn(self, value: str, kind: SecretKind, *, name: str = "", sure: bool = False, stand_in: str = "") -> Entry:
         """Know a value from now on. One that is distinctive, named or `sure` is replaced wherever it appears."""
-        if value in self._entries:
-            return self._entries[value]
+        if entry := self._entries.pop(value, None):
+            self._entries[value] = entry  # the latest come last
+            return entry
         anywhere = sure or is_distinctive(value)
         entry = Entry(stand_in or surrogate(self._key, value, kind), kind, name, not anywhere)
-        self._entries[value] = entry
-        self.admit(entry.surrogate, kind)
-        if anywhere or name or (kind == "personal" and len(value) >= 8):
-            self._everywhere.add(value, entry.surrogate, entry, as_word=entry.as_word)
+        if self._enter(value, entry) and not name:
+            self._fresh.append(value)
         return entry
+
+    def take_fresh(self) -> list[tuple[str, Entry]]:
+        """The values to replace everywhere that were learned since the last call, named ones aside."""
+        fresh, self._fresh = self._fresh, []
+        return [(value, self._entries[value]) for value in fresh]
+
+    def trim(self, keep: int) -> None:
+        """Once it knows several times as many, forget all values but the named ones and the latest `keep`."""
+        if len(self._entries) > 3 * keep or len(self._stand_ins) > 30 * keep:
+            entries = list(self._entries.items())
+            self._entries, self._stand_ins, self._everywhere, self._fresh = {}, set(), Respeller(), []
+            for value, entry in [pair for pair in entries[:-keep] if pair[1].name] + entries[-keep:]:
+                self._enter(value, entry)
 
     def admit(self, stand_in: str, kind: SecretKind) -> None:
         """Know a surrogate, so that it stays as it is when it comes back."""
@@ -57,6 +70,14 @@ class Vault:
 
     def hits(self, text: str) -> list[Hit[Entry]]:
         return self._everywhere.hits(text)
+
+    def _enter(self, value: str, entry: Entry) -> bool:
+        """Returns whether the value is now searched for everywhere."""
+        self._entries[value] = entry
+        self.admit(entry.surrogate, entry.kind)
+        if searched := bool(not entry.as_word or entry.name or (entry.kind == "personal" and len(value) >= 8)):
+            self._everywhere.add(value, entry.surrogate, entry, as_word=entry.as_word)
+        return searched
 
 
 def _words(text: str) -> list[str]:

@@ -23,6 +23,7 @@ class DamageError(FileError):
     def __init__(self, path: Path, offset: int, problem: str) -> None:
         hint = f"keep the intact exchanges with: tapedeck salvage {path} -o NEW_TAPE"
         super().__init__(f"{path}: damaged at offset {offset}: {problem}", hint)
+        self.offset = offset
 
 
 class Frame(NamedTuple):
@@ -62,7 +63,7 @@ class Format(NamedTuple):
             raise FileError(message, "upgrade tapedeck")
 
 
-def pack(kind: str, value: msgspec.Struct) -> bytes:
+def pack(kind: str, value: object) -> bytes:
     content = msgspec.to_builtins(value, builtin_types=(bytes,))
     payload: bytes = msgpack.packb((kind, content), unicode_errors="surrogatepass")
     if len(payload) > FRAME_BYTES:

@@ -6,8 +6,8 @@ has a spool open holds a lock on it, which tells a running recording from one th
 
 import fcntl
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from itertools import batched
 from pathlib import Path
 from typing import BinaryIO, Self
 
@@ -15,9 +15,11 @@ from msgspec import Struct
 
 from tapedeck.errors import FileError, IncompleteError
 from tapedeck.model.exchange import Sanitized
-from tapedeck.tape.frames import DamageError, Format, pack, read_frame, read_frames
+from tapedeck.redact.recover import Trace
+from tapedeck.tape.frames import DamageError, Format, Frame, pack, read_frame, read_frames
 
 SPOOL = Format("spool", b"\x89TAPESPOOL\r\n\x1a\n", 1, "delete it, or record again with --force")
+_TRACES_A_FRAME = 10_000
 
 
 class Label(Struct, frozen=True, kw_only=True):
@@ -42,6 +44,8 @@ class Entry(Struct, frozen=True, omit_defaults=True):
 class Spool:
     def __init__(self, path: Path, file: BinaryIO, label: Label) -> None:
         self.path, self.label = path, label
+        self.torn_bytes = 0
+        """How much of its end could not be read."""
         self._file = file
         self._start = file.tell()
 
@@ -69,7 +73,33 @@ class Spool:
 
     def append(self, entry: Entry) -> int:
         """Returns the bytes written."""
-        frame = pack("entry", entry)
+        return self._write(pack("entry", entry))
+
+    def append_traces(self, traces: Iterable[Trace]) -> None:
+        for some in batched(traces, _TRACES_A_FRAME):
+            self._write(pack("traces", some))
+
+    def entries(self) -> Iterator[tuple[int, Entry]]:
+        """Each entry with its offset."""
+        return ((frame.offset, frame.read_as("entry", Entry)) for frame in self._frames("entry"))
+
+    def traces(self) -> Iterator[Trace]:
+        for frame in self._frames("traces"):
+            yield from frame.read_as("traces", list[Trace])
+
+    def entry_at(self, offset: int) -> Entry:
+        with self.path.open("rb") as file:
+            file.seek(offset)
+            return next(read_frames(file, self.path)).read_as("entry", Entry)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def delete(self) -> None:
+        self.path.unlink(missing_ok=True)
+        self.close()
+
+    def _write(self, frame: bytes) -> int:
         rest = memoryview(frame)
         try:
             while rest:
@@ -78,23 +108,14 @@ class Spool:
             raise IncompleteError(f"cannot write {self.path}: {error.strerror}") from None
         return len(frame)
 
-    def entries(self) -> Iterator[tuple[int, Entry]]:
-        """Each entry with its offset, up to the torn frame that a crash or a full disk may leave."""
-        self._file.seek(self._start)
-        with suppress(DamageError):
-            for frame in read_frames(self._file, self.path):
-                yield frame.offset, frame.read_as("entry", Entry)
-
-    def entry_at(self, offset: int) -> Entry:
-        self._file.seek(offset)
-        return next(read_frames(self._file, self.path)).read_as("entry", Entry)
-
-    def close(self) -> None:
-        self._file.close()
-
-    def delete(self) -> None:
-        self.path.unlink(missing_ok=True)
-        self.close()
+    def _frames(self, kind: str) -> Iterator[Frame]:
+        """Up to the torn frame that a crash or a full disk may leave."""
+        with self.path.open("rb") as file:
+            file.seek(self._start)
+            try:
+                yield from (frame for frame in read_frames(file, self.path) if frame.kind == kind)
+            except DamageError as error:
+                self.torn_bytes = self.path.stat().st_size - error.offset
 
 
 def delete_spool(path: Path) -> None:
