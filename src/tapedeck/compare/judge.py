@@ -28,6 +28,8 @@ class Judge:
         self._derived: set[str] = set()
         self.rulebook = Rulebook(settings)
         self.tally = Tally()
+        self.identities = self._scalars.identities
+        self.last_walk: Walk | None = None
 
     def judge(self, case: Case, live: Sanitized, *, counted: bool = True) -> Result:
         self._scalars.begin(case, live)
@@ -39,6 +41,7 @@ class Judge:
         placed = self.rulebook.place(case.route, *trees)
         walk = Walk(self._scalars, self.rulebook, placed, self._noise(case), assumed=not case.calibrated)
         walk.message(*trees)
+        self.last_walk = walk
         differences = [*self._without_derived(walk, golden, actual), *flaws]
         if not differences and golden.body != actual.body and self.rulebook.is_exact(case.route):
             differences.append(_first_other_byte(golden.body, actual.body))
@@ -50,6 +53,8 @@ class Judge:
     def _noise(self, case: Case) -> dict[Path, tuple[Noise, ...]]:
         refused = ASSUMED_KINDS if self._settings.strict and not case.calibrated else frozenset()
         kept = ((address, tuple(n for n in noise if n.kind not in refused)) for address, noise in case.noise.items())
+        if self._settings.strict:
+            kept = ((address, tuple(n for n in noise if not n.assumed)) for address, noise in kept)
         return {parse(address): noise for address, noise in kept if noise}
 
     def _without_derived(self, walk: Walk, golden: Response, live: Response) -> list[Difference]:

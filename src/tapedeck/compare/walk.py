@@ -2,8 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
+from typing import Any
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -38,6 +39,8 @@ class Walk:
         self.differences: list[Difference] = []
         self.notices: list[Difference] = []
         self.tally = Tally()
+        self.lined_up: dict[Path, Mapping[Any, Step]] = {}
+        """For each list and object that was walked, the live step that a golden position or renamed key stands for."""
 
     def message(self, golden: dict[str, Value], live: dict[str, Value]) -> None:
         for part in ("status", "header"):
@@ -103,6 +106,7 @@ class Walk:
 
     def _object(self, path: Path, golden: dict[str, Value], live: dict[str, Value], scope: Scope) -> None:
         renamed = self._renamed_keys(path, golden, live) if golden.keys() != live.keys() else {}
+        self.lined_up[path] = renamed
         before = len(self.differences)
         for key in golden:
             self._child(path, golden, key, live, renamed.get(key, key), scope)
@@ -134,6 +138,7 @@ class Walk:
             self.notices.append(Difference(spell(path), "order", golden, live, "too short a list to pin its order"))
         elif moved:
             self._differ(path, "order", golden, live)
+        self.lined_up[path] = pairs
         for i in range(len(golden)):
             self._child(path, golden, i, live, pairs.get(i), scope)
         for j in sorted(set(range(len(live))) - set(pairs.values())):
@@ -223,7 +228,7 @@ class Walk:
             self.tally.exact += 1
             return
         self.tally.noise += 1
-        self.tally.assumed += self._assumed and not kinds.isdisjoint(ASSUMED_KINDS)
+        self.tally.assumed += (self._assumed and not kinds.isdisjoint(ASSUMED_KINDS)) or any(n.assumed for n in noise)
         self.tally.unkeyed += "hidden" in kinds and not self._scalars.keyed
 
     def _has(self, path: Path, kind: str) -> Noise | None:

@@ -28,6 +28,8 @@ class Noise(Struct, frozen=True, omit_defaults=True):
     """The format that an id or token keeps."""
     scope: str = ""
     """The resource among whose ids a small number maps one to one."""
+    assumed: bool = False
+    """It came with an accepted value, and no calibration has shown it yet."""
 
 
 class Link(Struct, frozen=True, omit_defaults=True):
