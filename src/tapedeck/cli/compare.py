@@ -7,12 +7,13 @@ import typer
 
 from tapedeck.cli import console, options
 from tapedeck.cli.calibrate import calibrate_into
-from tapedeck.cli.verdict import show_run
+from tapedeck.cli.verdict import ReportFiles, reporting, show_run
 
 _OLD, _NEW = "The old build", "The new build"
 _START, _RESET = "Runs it in the foreground, with fresh state.", "Gives it fresh state while it runs."
 
 
+@reporting
 def compare(
     traffic: Annotated[Path, typer.Argument(help="A tape, or any file that `import` reads.")],
     baseline: Annotated[str, typer.Option(metavar="URL", help="Where it listens.", rich_help_panel=_OLD)],
@@ -30,7 +31,8 @@ def compare(
         list[str] | None, typer.Option("--host", metavar="HOST", help="Take this host from the file.")
     ] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="SUITE", help="Keep the suite here.")] = None,
-    report_json: options.ReportJson = None,
+    *,
+    reports: ReportFiles,
 ) -> None:
     """Go from traffic to a verdict on two builds: reduce, calibrate on the old one, replay on the new."""
     from tapedeck.config.keys import private_folder
@@ -46,7 +48,7 @@ def compare(
     check_destination(path, force=not output)
     suite = console.watch(suite_from(traffic, old, host or (), keep_all=keep_all))
     run = console.watch(replay(calibrate_into(path, suite, old, 3, unsound=3), new))
-    show_run(run, path, new, report_json)
+    show_run(run, path, new, reports)
     if run.findings:
         console.suggest_next(["explain", str(path), run.findings[0].results[0].case.id])
     raise typer.Exit(run.exit_code)

@@ -1,7 +1,6 @@
 """The terminal: results on stdout, progress and errors on stderr. Strings are never markup; style with `Text`."""
 
 import os
-import re
 import shlex
 import sys
 import time
@@ -16,8 +15,8 @@ from rich.segment import Segment
 from rich.text import Text
 
 from tapedeck.model.events import Progress, Work
+from tapedeck.report.plain import spelled
 
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PIPE_WIDTH = 1000
 _LOG_SECONDS = 5.0
 
@@ -36,7 +35,7 @@ class _Console(Console):
 
     def _render_buffer(self, buffer: Iterable[Segment]) -> str:
         return super()._render_buffer(
-            part if part.control else part._replace(text=_spelled(part.text)) for part in buffer
+            part if part.control else part._replace(text=spelled(part.text)) for part in buffer
         )
 
     def on_broken_pipe(self) -> None:
@@ -91,10 +90,6 @@ def watch[T](work: Work[T]) -> T:
                 outcome: T = stop.value
                 return outcome
             show(progress)
-
-
-def _spelled(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def _console(stream: TextIO) -> Console:

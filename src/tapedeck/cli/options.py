@@ -28,6 +28,3 @@ AllowWrites = Annotated[
 Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="The time that one exchange may take.")]
 Concurrency = Annotated[int | None, typer.Option(metavar="N", help="How many reads may be under way at once.")]
 KeepAll = Annotated[bool, typer.Option("--keep-all", help="Make a case of every exchange.")]
-ReportJson = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Write the report as JSON.", rich_help_panel="Reports")
-]

@@ -5,11 +5,12 @@ from typing import Annotated
 import typer
 
 from tapedeck.cli import console, options
-from tapedeck.cli.verdict import show_run
+from tapedeck.cli.verdict import ReportFiles, reporting, show_run
 
 _SELECTION = "Selection"
 
 
+@reporting
 def replay(
     path: options.SuitePath,
     target: options.Target = None,
@@ -26,7 +27,8 @@ def replay(
     route: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Judge only these routes.", rich_help_panel=_SELECTION)
     ] = None,
-    report_json: options.ReportJson = None,
+    *,
+    reports: ReportFiles,
 ) -> None:
     """Send a suite to the new build, and compare its answers with the golden ones."""
     from tapedeck.config.settings import load_settings
@@ -46,7 +48,7 @@ def replay(
         strict=strict,
     )
     run = console.watch(replay(read_suite(path), settings, Selection(case or (), route or ())))
-    show_run(run, path, settings, report_json)
+    show_run(run, path, settings, reports)
     if any(not result.case.calibrated and result.live for result in run.results):
         console.suggest_next(command("calibrate", path, settings))
     elif run.findings:

@@ -3,8 +3,9 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import pairwise
 
-from tapedeck.content.address import parse, spell
+from tapedeck.content.address import outermost, parse, spell
 from tapedeck.content.tree import type_name
 from tapedeck.model.verdict import Difference, Finding, Result
 
@@ -17,7 +18,7 @@ def findings(results: Iterable[Result]) -> tuple[Finding, ...]:
     for result in results:
         for difference in _causes(result):
             groups[_identity(difference)].append((result, difference))
-    found = (Finding(_short_hash(key), key[0], tuple(group)) for key, group in groups.items())
+    found = (Finding(_short_hash(key), _nearest(group), tuple(group)) for key, group in groups.items())
     return tuple(sorted(found, key=lambda f: (_IMPACTS.index(f.example.impact), -len(f.results))))
 
 
@@ -40,7 +41,25 @@ def _identity(difference: Difference) -> tuple[str, ...]:
     if difference.path == "status":
         return "status", "value", *map(str, sides)
     detail = tuple(map(type_name, sides)) if difference.kind == "type" else (difference.impact,)
-    return general_address(difference.path), difference.kind, *detail
+    return _field(difference.path), difference.kind, *detail
+
+
+def _field(address: str) -> str:
+    """A field of a listed object is the field of that object alone: `$.orders[2].coupon` is `$.coupon`.
+
+    It depends on nothing but the address, so a finding has the same id in any selection of cases.
+    """
+    try:
+        path = parse(address)
+    except ValueError:
+        return address
+    members = [n for n, pair in enumerate(pairwise(outermost(path)), 1) if tuple(map(type, pair)) == (int, str)]
+    return spell(("$", *path[members[-1] :]) if members and path[0] == "$" else path, general=True)
+
+
+def _nearest(group: Iterable[tuple[Result, Difference]]) -> str:
+    """Of the addresses at which a field changed, the one nearest the root."""
+    return min(map(general_address, {difference.path for _, difference in group}), key=lambda at: (len(at), at))
 
 
 def _short_hash(key: tuple[str, ...]) -> str:

@@ -1,98 +1,32 @@
-"""A run for programs: the report that `--report-json` writes."""
+"""The report for programs, and the way back from its file."""
 
+from decimal import Decimal
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
-from tapedeck.files import atomic_write
-from tapedeck.model.verdict import Difference, DifferenceKind, Impact, Result, RouteLatency, Run, Tally, Verdict
-from tapedeck.report.curl import curl_line
-from tapedeck.report.source import Source
+from tapedeck.errors import FileError
+from tapedeck.report.value import FORMAT, Report
 from tapedeck.report.wording import ENCODER
+from tapedeck.suite.document import read_bytes
 
-FORMAT = 1
-
-
-class Summary(Struct):
-    exit_code: int
-    target: str
-    seconds: float
-    cases: int
-    passed: int
-    failed: int
-    blocked: int
-    errors: int
-    skipped: int
-    values: Tally
-    trouble: str
+_HINT = "give a file that --report-json wrote"
 
 
-class CaseReport(Struct, omit_defaults=True):
-    id: str
-    seq: int
-    route: str
-    verdict: Verdict
-    differences: tuple[Difference, ...]
-    notices: tuple[Difference, ...] = ()
-    reason: str = ""
-    milliseconds: float = 0.0
-    rerun: str = ""
-    curl: str = ""
-
-
-class FindingReport(Struct):
-    id: str
-    path: str
-    kind: DifferenceKind
-    impact: Impact
-    cases: list[str]
-
-
-class BandReport(Struct):
-    rule: str
-    values: int
-    used: float
-
-
-class Report(Struct):
+class _Versioned(Struct):
     format: int
-    summary: Summary
-    findings: list[FindingReport]
-    cases: list[CaseReport]
-    bands: list[BandReport]
-    unused_rules: list[str]
-    latency: tuple[RouteLatency, ...]
 
 
-def report(run: Run, source: Source) -> Report:
-    counts = run.counts
-    by_verdict = (counts["pass"], counts["fail"], counts["blocked"], counts["error"], counts["skipped"])
-    return Report(
-        format=FORMAT,
-        summary=Summary(
-            run.exit_code, run.target, round(run.seconds, 3), len(run.results), *by_verdict, run.tally, run.trouble
-        ),
-        findings=[
-            FindingReport(f.id, f.path, f.example.kind, f.example.impact, [result.case.id for result in f.results])
-            for f in run.findings
-        ],
-        cases=[_case(result, source) for result in run.results],
-        bands=[BandReport(str(use.band), use.values, round(float(use.used), 4)) for use in run.bands],
-        unused_rules=list(map(str, run.unused_rules)),
-        latency=run.latency,
-    )
+def render(report: Report) -> str:
+    return msgspec.json.format(ENCODER.encode(report)).decode() + "\n"
 
 
-def write_json(run: Run, source: Source, path: Path) -> None:
-    with atomic_write(path) as file:
-        file.write(msgspec.json.format(ENCODER.encode(report(run, source))) + b"\n")
-
-
-def _case(result: Result, source: Source) -> CaseReport:
-    case, failed = result.case, result.verdict not in ("pass", "skipped")
-    return CaseReport(
-        case.id, case.seq, case.route, result.verdict, result.differences, result.notices, result.reason, result.milliseconds,
-        rerun=source.rerun(result) if failed else "",
-        curl=curl_line(result.live) if failed and result.live else "",
-    )  # fmt: skip
+def read_report(path: Path) -> Report:
+    data = read_bytes(path)
+    try:
+        if (version := msgspec.json.decode(data, type=_Versioned).format) != FORMAT:
+            raise FileError(f"{path}: the report has format {version}, and this tapedeck reads format {FORMAT}", _HINT)
+        return msgspec.json.Decoder(Report, float_hook=Decimal).decode(data)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise FileError(f"{path}: not a JSON report: {error}", _HINT) from None

@@ -2,30 +2,34 @@
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tapedeck.config.keys import named_secrets
-from tapedeck.model.rules import Settings
+from tapedeck.model.rules import HeaderChoice, Settings
 from tapedeck.model.suite import SECRET_PREFIX
 from tapedeck.model.verdict import Result, Run
 from tapedeck.redact.sanitizer import Sanitizer
+from tapedeck.report.places import Places
 from tapedeck.suite.folder import locate_cases
 
 
 class Source(NamedTuple):
     command: Sequence[str]
     """The words of a command that replays the suite."""
-    places: Mapping[str, tuple[Path, int]]
-    """The file and line of each case."""
+    place: Places = Places({})
+    """Gives `FILE:LINE` for a case's id, and an optional address in its answer."""
+    title: str = ""
+    headers: HeaderChoice = HeaderChoice()
 
     def rerun(self, result: Result) -> str:
         return shlex.join([*self.command, "--case", result.case.id])
 
 
 def source_of(run: Run, suite: Path, settings: Settings) -> Source:
-    return Source(command("replay", suite, settings), locate_cases(suite) if run.exit_code else {})
+    places = Places(locate_cases(suite) if run.exit_code else {})
+    return Source(command("replay", suite, settings), places, str(suite), settings.headers)
 
 
 def command(name: str, suite: Path, settings: Settings) -> list[str]:

@@ -1,96 +1,55 @@
-"""A run for a terminal. The cause comes first, once, however many cases share it."""
+"""A report for a terminal. The cause comes first, once, however many cases share it."""
 
-from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 
 from rich.text import Text
 
-from tapedeck.compare.findings import general_address
-from tapedeck.model.verdict import Difference, Finding, Result, Run
-from tapedeck.report import wording
-from tapedeck.report.curl import curl_line
-from tapedeck.report.source import Source
-from tapedeck.report.wording import counted, some
+from tapedeck.report import digest, wording
+from tapedeck.report.plain import one_line
+from tapedeck.report.value import Report
 
 _MOST_FINDINGS = 40
 _LONGEST_CURL = 2000
 _STYLES = {"breaking": "bold red", "changed": "red", "additive": "yellow"}
 
 
-def lines(run: Run, source: Source) -> Iterator[Text]:
-    explained: set[str] = set()
-    for finding in run.findings[:_MOST_FINDINGS]:
-        yield _headline(finding)
-        result = finding.results[0]
-        if result.case.id not in explained:
-            explained.add(result.case.id)
-            yield from _details(result, source)
-    if len(run.findings) > _MOST_FINDINGS:
-        yield Text(f"… and {counted(len(run.findings) - _MOST_FINDINGS, 'more finding')}; --report-json has them all")
-    yield from _unjudged(run)
-    yield from _notices(run)
-    if any(result.verdict != "pass" for result in run.results):
+def lines(report: Report) -> Iterator[Text]:
+    yield from _findings(report)
+    for group in digest.unjudged(report):
+        sign = ("- skipped", "dim") if group.verdict == "skipped" else (f"! {group.verdict}", "bold yellow")
+        yield _line(sign, (f"  {group.reason}   ", ""), (group.reach, "dim"))
+    yield from (_line(("note  ", "cyan"), (note, "")) for note in digest.notes(report))
+    if report.summary.passed < report.summary.cases:
         yield Text()
-    yield Text.assemble(
-        (wording.verdicts(run), "bold red" if run.exit_code else "bold green"), " · ", wording.values(run.tally)
-    )
+    style = "bold red" if report.summary.exit_code else "bold green"
+    yield Text.assemble((digest.verdicts(report), style), wording.checked(report.summary.values))
 
 
-def _headline(finding: Finding) -> Text:
-    example, results = finding.example, finding.results
-    path = example.path if len({d.path for _, d in finding.occurrences}) == 1 else finding.path
-    style, remark = _STYLES[example.impact], wording.remark(example)
-    where = (
-        f"{counted(len(results), 'case')} · {some(r.case.route for r in results)} · {wording.IMPACTS[example.impact]}"
-    )
-    return Text.assemble(
-        ("✗ ", style),
-        (path, "bold"),
-        "  ",
-        wording.change(example),
-        f"   {remark}" * bool(remark),
-        "   ",
-        (where, "dim"),
-    )
-
-
-def _details(result: Result, source: Source) -> Iterator[Text]:
-    place = source.places.get(result.case.id)
-    yield Text(f"    {result.case.id}" + (f"   {place[0]}:{place[1]}" if place else ""))
-    yield Text.assemble(("    rerun  ", "dim"), source.rerun(result))
-    if result.live:
-        curl = curl_line(result.live)
-        yield Text.assemble(
-            ("    curl   ", "dim"), curl if len(curl) <= _LONGEST_CURL else "(long: --report-json has it)"
+def _findings(report: Report) -> Iterator[Text]:
+    explained: set[str] = set()
+    for headline in islice(digest.headlines(report), _MOST_FINDINGS):
+        finding = headline.finding
+        yield _line(
+            ("✗ ", _STYLES[finding.impact]),
+            (finding.path, "bold"),
+            ("  " + "".join(f"{part}   " for part in (headline.change, headline.remark) if part), ""),
+            (f"{headline.reach} · {headline.impact} · finding {finding.id}", "dim"),
         )
+        if headline.first.id not in explained:
+            explained.add(headline.first.id)
+            yield from _details(headline)
+    if (more := len(report.findings) - _MOST_FINDINGS) > 0:
+        yield Text(f"… and {wording.counted(more, 'more finding')}; --report-html has them all")
 
 
-def _unjudged(run: Run) -> Iterator[Text]:
-    groups: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
-    for result in run.results:
-        if result.verdict in ("blocked", "error", "skipped"):
-            groups[result.verdict, result.reason].append(result.case.id)
-    for (verdict, reason), ids in groups.items():
-        sign = ("- skipped", "dim") if verdict == "skipped" else (f"! {verdict}", "bold yellow")
-        yield Text.assemble(sign, f"  {reason}   ", (f"{counted(len(ids), 'case')} · {some(ids)}", "dim"))
+def _details(headline: digest.Headline) -> Iterator[Text]:
+    case = headline.first
+    yield _line((f"    {case.id}   {headline.finding.place}".rstrip(), ""))
+    curl = case.curl if len(case.curl) <= _LONGEST_CURL else "(long: --report-json has it)"
+    commands = (("rerun", case.rerun), ("curl", curl))
+    yield from (_line((f"    {name:7}", "dim"), (command, "")) for name, command in commands if command)
 
 
-def _notices(run: Run) -> Iterator[Text]:
-    groups: defaultdict[tuple[str, str], list[Difference]] = defaultdict(list)
-    for result in run.results:
-        for notice in result.notices:
-            groups[general_address(notice.path), notice.note].append(notice)
-    notes = [
-        f"{path}  {wording.change(each[0]) + '   ' if each[0].kind == 'order' else ''}{note}   {counted(len(each), 'time')}"
-        for (path, note), each in groups.items()
-    ]
-    notes += [
-        f"{use.band} ({use.band.bounds}): {counted(use.values, 'value')} moved, by up to {use.used:.0%} of it"
-        for use in run.bands
-    ]
-    notes += [f"{rule} matched nothing" for rule in run.unused_rules]
-    if run.tally.unkeyed:
-        notes.append(
-            f"{counted(run.tally.unkeyed, 'hidden value')} checked for kind and consistency only: TAPEDECK_KEY is not the suite's key"
-        )
-    return (Text.assemble(("note  ", "cyan"), note) for note in notes)
+def _line(*parts: tuple[str, str]) -> Text:
+    return Text.assemble(*((one_line(text), style) for text, style in parts))

@@ -9,13 +9,13 @@ from msgspec import UNSET
 
 from tapedeck.compare.shapes import NUMBER
 from tapedeck.content.tree import Value, type_name
-from tapedeck.model.verdict import Difference, Run, Tally, Verdict
+from tapedeck.model.verdict import Difference, Tally, Verdict
 
 IMPACTS = {"breaking": "can break a client", "changed": "changes a value", "additive": "only adds"}
 
 ENCODER = msgspec.json.Encoder(decimal_format="number")
 _WIDTH = 60
-_VERDICTS: dict[Verdict, str] = {
+VERDICTS: dict[Verdict, str] = {
     "pass": "passed",
     "fail": "failed",
     "blocked": "blocked",
@@ -37,16 +37,24 @@ def literal(value: Value) -> str:
     return "absent" if value is UNSET else ENCODER.encode(value).decode()
 
 
+def sides(difference: Difference, width: int = _WIDTH) -> list[str]:
+    """The golden and the live value. Long ones are cut to the place where they part."""
+    texts = [literal(difference.expected), literal(difference.actual)]
+    parts_late = max(map(len, texts)) > width and texts[0] != texts[1]
+    start = max(len(commonprefix(texts)) - 20, 0) if parts_late else 0
+    return ["…" * bool(start) + text[start : start + width] + "…" * (len(text) > start + width) for text in texts]
+
+
 def change(difference: Difference) -> str:
-    """`19.99 → 24.99`. Long values are cut to the place where they part."""
-    sides = [literal(difference.expected), literal(difference.actual)]
-    start = max(len(commonprefix(sides)) - 20, 0) if max(map(len, sides)) > _WIDTH else 0
-    sides = [("…" * bool(start) + side[start : start + _WIDTH] + "…" * (len(side) > start + _WIDTH)) for side in sides]
+    """`19.99 → 24.99`."""
+    values, texts = (difference.expected, difference.actual), sides(difference)
     if difference.kind == "type":
-        sides = [
-            f"{side} ({type_name(v)})" for side, v in zip(sides, (difference.expected, difference.actual), strict=True)
-        ]
-    return " → ".join(sides)
+        texts = [f"{text} ({type_name(value)})" for text, value in zip(texts, values, strict=True)]
+    return " → ".join(texts)
+
+
+def described(difference: Difference) -> str:
+    return f"{difference.path}  {change(difference)}   {remark(difference)}".rstrip()
 
 
 def remark(difference: Difference) -> str:
@@ -58,10 +66,9 @@ def remark(difference: Difference) -> str:
     return difference.note
 
 
-def verdicts(run: Run) -> str:
-    counts = run.counts
-    shown = (f"{counts[v]:,} {word}" for v, word in _VERDICTS.items() if counts[v] or v in ("pass", "fail"))
-    return f"{', '.join(shown)} in {run.seconds:.1f} s"
+def checked(tally: Tally) -> str:
+    """What follows the verdicts in a summary. A run that counted no values says nothing of them."""
+    return "" if tally == Tally() else f" · {values(tally)}"
 
 
 def values(tally: Tally) -> str:

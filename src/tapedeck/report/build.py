@@ -1,0 +1,91 @@
+"""From a run to its report."""
+
+from collections import Counter
+from collections.abc import Container, Sequence
+
+from tapedeck.compare.findings import general_address
+from tapedeck.model.verdict import Finding, Result, Run, Tally
+from tapedeck.report.curl import curl_line
+from tapedeck.report.sides import side_by_side
+from tapedeck.report.source import Source
+from tapedeck.report.value import BandReport, CaseReport, FindingReport, Report, Summary
+from tapedeck.report.wording import counted
+
+_SHOWN_OF_A_FINDING = 5
+_SHOWN_FINDINGS = 200
+
+
+def report_of(run: Run, source: Source) -> Report:
+    shown = {r.case.id for finding in run.findings[:_SHOWN_FINDINGS] for r in finding.results[:_SHOWN_OF_A_FINDING]}
+    cases = [_case(result, source, shown) for result in run.results]
+    return Report(
+        title=source.title,
+        summary=summary_of(cases, run.exit_code, run.target, run.seconds, run.tally, run.trouble),
+        findings=[_finding(finding, source) for finding in run.findings],
+        cases=cases,
+        bands=[
+            BandReport(rule=str(use.band), bounds=use.band.bounds, values=use.values, used=round(float(use.used), 4))
+            for use in run.bands
+        ],
+        unused_rules=list(map(str, run.unused_rules)),
+        latency=run.latency,
+        notes=_notes(run),
+    )
+
+
+def summary_of(
+    cases: Sequence[CaseReport], exit_code: int, target: str, seconds: float, values: Tally, trouble: str = ""
+) -> Summary:
+    counts = Counter(case.verdict for case in cases)
+    return Summary(
+        exit_code=exit_code,
+        target=target,
+        seconds=round(seconds, 3),
+        cases=len(cases),
+        passed=counts["pass"],
+        failed=counts["fail"],
+        blocked=counts["blocked"],
+        errors=counts["error"],
+        skipped=counts["skipped"],
+        values=values,
+        trouble=trouble,
+    )
+
+
+def _case(result: Result, source: Source, shown: Container[str]) -> CaseReport:
+    case, failed = result.case, result.verdict not in ("pass", "skipped")
+    return CaseReport(
+        id=case.id,
+        seq=case.seq,
+        route=case.route,
+        verdict=result.verdict,
+        differences=result.differences,
+        notices=result.notices,
+        reason=result.reason,
+        split=case.split,
+        milliseconds=result.milliseconds,
+        place=source.place(case.id) if failed else "",
+        rerun=source.rerun(result) if failed else "",
+        curl=curl_line(result.live) if failed and result.live else "",
+        rows=side_by_side(result, source.headers) if case.id in shown else (),
+    )
+
+
+def _finding(finding: Finding, source: Source) -> FindingReport:
+    example, addresses = finding.example, dict.fromkeys(difference.path for _, difference in finding.occurrences)
+    return FindingReport(
+        id=finding.id,
+        path=finding.path if len(addresses) > 1 else example.path,
+        kind=example.kind,
+        impact=example.impact,
+        cases=[result.case.id for result in finding.results],
+        example=example,
+        also_at=tuple(sorted(set(map(general_address, addresses)) - {finding.path})),
+        place=source.place(finding.results[0].case.id, example.path),
+    )
+
+
+def _notes(run: Run) -> list[str]:
+    hidden = counted(run.tally.unkeyed, "hidden value")
+    unkeyed = f"{hidden} checked for kind and consistency only: TAPEDECK_KEY is not the suite's key"
+    return [unkeyed] * bool(run.tally.unkeyed)

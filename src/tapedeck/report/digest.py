@@ -1,0 +1,92 @@
+"""What a report says to a person, before any format gives it a shape."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tapedeck.compare.findings import general_address
+from tapedeck.model.verdict import Difference, Verdict
+from tapedeck.report import wording
+from tapedeck.report.value import BandReport, CaseReport, FindingReport, Report
+from tapedeck.report.wording import counted, some
+
+
+class Headline(NamedTuple):
+    finding: FindingReport
+    first: CaseReport
+    change: str
+    remark: str
+    reach: str
+    """How many cases show it, and on which routes."""
+
+    @property
+    def impact(self) -> str:
+        return wording.IMPACTS[self.finding.impact]
+
+
+class Unjudged(NamedTuple):
+    verdict: Verdict
+    reason: str
+    cases: list[CaseReport]
+
+    @property
+    def reach(self) -> str:
+        return f"{counted(len(self.cases), 'case')} · {some(case.id for case in self.cases)}"
+
+
+def headlines(report: Report) -> Iterator[Headline]:
+    cases = {case.id: case for case in report.cases}
+    for finding in report.findings:
+        reach = f"{counted(len(finding.cases), 'case')} · {some(cases[name].route for name in finding.cases)}"
+        also = f"also at {some(finding.also_at)}" if finding.also_at else ""
+        remark = "; ".join(filter(None, (wording.remark(finding.example), also)))
+        yield Headline(finding, cases[finding.cases[0]], wording.change(finding.example), remark, reach)
+
+
+def unjudged(report: Report) -> list[Unjudged]:
+    groups: defaultdict[tuple[Verdict, str], list[CaseReport]] = defaultdict(list)
+    for case in report.cases:
+        if case.verdict in ("blocked", "error", "skipped"):
+            groups[case.verdict, case.reason].append(case)
+    return [Unjudged(*key, cases) for key, cases in groups.items()]
+
+
+def notes(report: Report) -> list[str]:
+    groups: defaultdict[tuple[str, str], list[Difference]] = defaultdict(list)
+    for case in report.cases:
+        for notice in case.notices:
+            groups[general_address(notice.path), notice.note].append(notice)
+    return [
+        *(_notice(path, notices) for (path, _), notices in groups.items()),
+        *(f"{band.rule} ({band.bounds}): {band_use(band)}" for band in report.bands),
+        *(f"{rule} matched nothing" for rule in report.unused_rules),
+        *report.notes,
+    ]
+
+
+def band_use(band: BandReport) -> str:
+    if not band.values:
+        return "no value moved within it"
+    share = f"up to {band.used:.0%}" if band.used >= 0.01 else "less than 1%"
+    return f"{counted(band.values, 'value')} moved, by {share} of it"
+
+
+def verdicts(report: Report) -> str:
+    """The counts of a holdout are never summed with the others."""
+    holdout = [case for case in report.cases if case.split == "holdout"]
+    canary = [case for case in report.cases if case.split != "holdout"]
+    parts = [f"{name}: {_counts(cases)}" for name, cases in (("canary", canary), ("holdout", holdout)) if cases]
+    return f"{'; '.join(parts) if holdout else _counts(canary)} in {report.summary.seconds:.1f} s"
+
+
+def _counts(cases: Sequence[CaseReport]) -> str:
+    counts = Counter(case.verdict for case in cases)
+    return ", ".join(
+        f"{counts[v]:,} {word}" for v, word in wording.VERDICTS.items() if counts[v] or v in ("pass", "fail")
+    )
+
+
+def _notice(path: str, notices: list[Difference]) -> str:
+    first = notices[0]
+    change = f"{wording.change(first)}   " if first.kind == "order" else ""
+    return f"{path}  {change}{first.note}   {counted(len(notices), 'time')}"

@@ -1,0 +1,105 @@
+"""The one report that every format is written from. Encoded as it is, it is the JSON report.
+
+It holds only sanitized text and plain values, so a report that was read back from a file serves every writer as well.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from tapedeck.model.verdict import Difference, DifferenceKind, Impact, RouteLatency, Tally, Verdict
+
+FORMAT = 1
+
+type Mark = Literal["same", "loose", "changed", "fold"]
+
+
+class Summary(Struct, kw_only=True):
+    """The run as a whole."""
+
+    exit_code: int
+    target: str
+    seconds: float
+    cases: int
+    passed: int
+    failed: int
+    blocked: int
+    errors: int
+    skipped: int
+    values: Tally
+    trouble: str = ""
+    """Why the run ended early."""
+
+
+class Row(Struct, array_like=True):
+    """One value of the golden and the live answer, side by side. An absent side is empty."""
+
+    mark: Mark
+    """`loose` is not compared exactly, and `fold` stands for rows that were left out."""
+    address: str
+    golden: str = ""
+    live: str = ""
+
+
+class CaseReport(Struct, kw_only=True, omit_defaults=True):
+    """How one case went."""
+
+    id: str
+    seq: int
+    route: str
+    verdict: Verdict
+    differences: tuple[Difference, ...]
+    notices: tuple[Difference, ...] = ()
+    reason: str = ""
+    """Why it was blocked or skipped, or what the error was."""
+    split: str = ""
+    milliseconds: float = 0.0
+    place: str = ""
+    """Its file and line, as `FILE:LINE`, if it did not pass."""
+    rerun: str = ""
+    curl: str = ""
+    rows: tuple[Row, ...] = ()
+    """Both answers, for the first cases of each finding."""
+
+
+class FindingReport(Struct, kw_only=True, omit_defaults=True):
+    """The same difference, over all the cases that show it."""
+
+    id: str
+    path: str
+    kind: DifferenceKind
+    impact: Impact
+    cases: list[str]
+    example: Difference
+    """As the first of the cases shows it."""
+    also_at: tuple[str, ...] = ()
+    """The other addresses of the same field."""
+    place: str = ""
+    """The file and line of the example's golden value, as `FILE:LINE`."""
+
+
+class BandReport(Struct, kw_only=True):
+    """How much of a band was used."""
+
+    rule: str
+    bounds: str
+    values: int
+    """How many values moved inside it."""
+    used: float
+    """The largest move that passed, as a share of what the band allows."""
+
+
+class Report(Struct, kw_only=True):
+    """What a run found."""
+
+    format: int = FORMAT
+    title: str
+    """What was judged: a suite or a contract."""
+    summary: Summary
+    findings: list[FindingReport]
+    cases: list[CaseReport]
+    bands: list[BandReport] = []
+    unused_rules: list[str] = []
+    latency: tuple[RouteLatency, ...] = ()
+    notes: list[str] = []
+    """Remarks on the whole run, which every format shows."""
