@@ -15,7 +15,7 @@ from rich.segment import Segment
 from rich.text import Text
 
 from tapedeck.model.events import Progress, Work
-from tapedeck.report.plain import spelled
+from tapedeck.report.plain import spelled, without_commands
 
 _PIPE_WIDTH = 1000
 _LOG_SECONDS = 5.0
@@ -34,9 +34,10 @@ class _Console(Console):
     """Spells out control characters, so that recorded text cannot drive the terminal."""
 
     def _render_buffer(self, buffer: Iterable[Segment]) -> str:
-        return super()._render_buffer(
+        text = super()._render_buffer(
             part if part.control else part._replace(text=spelled(part.text)) for part in buffer
         )
+        return without_commands(text) if os.environ.get("GITHUB_ACTIONS") else text
 
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError

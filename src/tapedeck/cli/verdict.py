@@ -1,5 +1,6 @@
 """What the commands that judge a build say of it, and the report flags that they share."""
 
+import os
 from collections.abc import Callable, Iterable
 from functools import wraps
 from inspect import Parameter, signature
@@ -55,6 +56,16 @@ def show_report(report: "Report", reports: ReportFiles) -> None:
             console.show_error(report.summary.trouble)
     finally:
         write_reports(report, reports)
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        _tell_github(report)
+
+
+def _tell_github(report: "Report") -> None:
+    from tapedeck.report import github
+
+    github.add_summary(report)
+    for line in github.annotations(report):
+        typer.echo(line)
 
 
 def _flag(name: str, how: str) -> Parameter:

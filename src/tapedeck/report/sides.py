@@ -33,8 +33,9 @@ def side_by_side(result: Result, choice: HeaderChoice) -> tuple[Row, ...]:
     near = {m for n, (mark, *_) in enumerate(found) if mark == "changed" for m in range(n - _CONTEXT, n + _CONTEXT + 1)}
     kept = set(sorted(near)[:_MOST_ROWS]) if len(found) > _ALL_SHOWN else range(len(found))
     rows: list[Row] = []
-    for is_kept, numbers in groupby(range(len(found)), kept.__contains__):
-        rows += [_row(*found[n]) for n in numbers] if is_kept else [Row("fold", counted(len(list(numbers)), "value"))]
+    for is_kept, group in groupby(range(len(found)), kept.__contains__):
+        numbers = list(group)
+        rows += [_row(*found[n]) for n in numbers] if is_kept else [Row("fold", counted(len(numbers), "value"))]
     return tuple(rows)
 
 

@@ -1,0 +1,73 @@
+"""The report as one page. Its script builds the page from data, with text nodes only, and it may load nothing."""
+
+import base64
+import hashlib
+from html import escape
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+from tapedeck.model.verdict import Difference
+from tapedeck.report import digest, wording
+from tapedeck.report.plain import spelled
+from tapedeck.report.value import CaseReport, Report
+
+_MOST_DIFFERENCES = 50
+
+
+def render(report: Report) -> str:
+    page, style, script = (_asset(f"page.{kind}") for kind in ("html", "css", "js"))
+    return Template(page).substitute(
+        title=escape(spelled(report.title)),
+        policy=f"default-src 'none'; img-src data:; style-src '{_hash(style)}'; script-src '{_hash(script)}'",
+        style=style,
+        script=script,
+        data=_inert_json(_data(report)),
+    )
+
+
+def _inert_json(data: object) -> str:
+    """JSON with no `<`, which could end the element that holds it."""
+    return wording.ENCODER.encode(data).decode().replace("<", "\\u003c")
+
+
+def _data(report: Report) -> dict[str, Any]:
+    """Values are put into words here, since JavaScript's numbers are not exact."""
+    return {
+        "title": report.title,
+        "summary": report.summary,
+        "verdicts": digest.verdicts(report),
+        "findings": [_finding(headline) for headline in digest.headlines(report)],
+        "unjudged": [[group.verdict, group.reason, group.reach] for group in digest.unjudged(report)],
+        "notes": digest.notes(report),
+        "bands": [{"rule": b.rule, "bounds": b.bounds, "used": b.used, "values": b.values} for b in report.bands],
+        "latency": report.latency,
+        "cases": [_case(case) for case in report.cases],
+    }
+
+
+def _finding(headline: digest.Headline) -> dict[str, Any]:
+    finding = headline.finding
+    words = {"change": headline.change, "remark": headline.remark, "reach": headline.reach, "effect": headline.impact}
+    return words | {name: getattr(finding, name) for name in ("id", "path", "impact", "cases", "place")}
+
+
+def _case(case: CaseReport) -> dict[str, Any]:
+    plain = ("id", "route", "verdict", "reason", "split", "milliseconds", "place", "rerun", "curl", "rows")
+    data = {name: getattr(case, name) for name in plain} | {
+        "differences": [_difference(each) for each in case.differences[:_MOST_DIFFERENCES]],
+        "more": max(len(case.differences) - _MOST_DIFFERENCES, 0),
+    }
+    return {name: value for name, value in data.items() if value}
+
+
+def _difference(difference: Difference) -> list[str]:
+    return [difference.path, wording.change(difference), wording.remark(difference)]
+
+
+def _asset(name: str) -> str:
+    return files(__package__).joinpath("page", name).read_text(encoding="utf-8")
+
+
+def _hash(text: str) -> str:
+    return f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"

@@ -1,0 +1,67 @@
+"""The report as JUnit XML, a test for each case. A difference is a failure, and a transport fault is an error."""
+
+from collections.abc import Iterator, Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from tapedeck.report import digest
+from tapedeck.report.plain import spelled
+from tapedeck.report.value import CaseReport, Report
+from tapedeck.report.wording import described
+
+_MOST_DIFFERENCES = 100
+_TAGS = {"fail": "failure", "blocked": "failure", "error": "error", "skipped": "skipped"}
+
+
+def render(report: Report) -> str:
+    splits = {case.split == "holdout" for case in report.cases} or {False}
+    root = Element("testsuites", name="tapedeck", time=f"{report.summary.seconds:.3f}")
+    for holdout in sorted(splits):
+        cases = [case for case in report.cases if (case.split == "holdout") == holdout]
+        _add_suite(root, report.title + " (holdout)" * holdout, cases)
+    if report.summary.trouble:
+        test = _add(root[0], "testcase", name="the whole run", classname=report.title)
+        _add(test, "error", report.summary.trouble, message=report.summary.trouble.partition("\n")[0])
+    if notes := digest.notes(report):
+        _add(root[0], "system-out", "\n".join(notes))
+    for suite in root:
+        suite.attrib |= _counts(suite) | {"skipped": str(len(suite.findall("*/skipped")))}
+    root.attrib |= _counts(root)
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
+
+
+def _add_suite(root: Element, name: str, cases: Sequence[CaseReport]) -> None:
+    suite = _add(root, "testsuite", name=name, time=_seconds(sum(case.milliseconds for case in cases)))
+    for case in cases:
+        file, _, line = case.place.rpartition(":")
+        place = {"file": file, "line": line} if file else {}
+        test = _add(suite, "testcase", name=case.id, classname=case.route, time=_seconds(case.milliseconds), **place)
+        if case.verdict == "skipped":
+            _add(test, "skipped", message=case.reason)
+        elif case.verdict != "pass":
+            lines = list(_explanation(case))
+            _add(test, _TAGS[case.verdict], "\n".join(lines), message="".join(lines[:1]), type=case.verdict)
+
+
+def _explanation(case: CaseReport) -> Iterator[str]:
+    yield from filter(None, [case.reason])
+    yield from map(described, case.differences[:_MOST_DIFFERENCES])
+    if len(case.differences) > _MOST_DIFFERENCES:
+        yield f"… and {len(case.differences) - _MOST_DIFFERENCES:,} more"
+    yield from (f"{name:7}{command}" for name, command in (("rerun", case.rerun), ("curl", case.curl)) if command)
+
+
+def _add(parent: Element, tag: str, text: str = "", /, **attributes: str) -> Element:
+    """XML cannot hold most control characters, even escaped."""
+    child = SubElement(parent, tag, {name: spelled(value) for name, value in attributes.items()})
+    child.text = spelled(text)
+    return child
+
+
+def _counts(element: Element) -> dict[str, str]:
+    tags = {"tests": "testcase", "failures": "failure", "errors": "error"}
+    return {name: str(len(element.findall(f".//{tag}"))) for name, tag in tags.items()}
+
+
+def _seconds(milliseconds: float) -> str:
+    return f"{milliseconds / 1000:.3f}"

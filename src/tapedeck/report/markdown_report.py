@@ -1,0 +1,67 @@
+"""The report as GitHub's Markdown, short enough for a comment.
+
+Whatever a service or a user wrote stands in code, where no link, mention, emoji or HTML is made of it.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from tapedeck.report import digest, wording
+from tapedeck.report.plain import one_line, spelled
+from tapedeck.report.value import Report
+
+_MOST_CHARACTERS = 60_000  # a comment on GitHub holds 65,536
+_LONGEST = 2000
+_MOST_NOTES = 20
+_OUTCOMES = {0: "✅ no differences", 1: "❌ differences", 2: "⚠️ nothing was judged", 3: "⚠️ the run was not completed"}
+
+
+def render(report: Report) -> str:
+    kept, room = [], _MOST_CHARACTERS
+    for block in _blocks(report):
+        room -= len(block) + 2
+        if room < 0:
+            kept.append("… and more. `--report-html` has it all.")
+            break
+        kept.append(block)
+    return "\n\n".join(kept) + "\n"
+
+
+def _blocks(report: Report) -> Iterator[str]:
+    summary = report.summary
+    yield f"### tapedeck on {_code(report.title)}: {_OUTCOMES.get(summary.exit_code, _OUTCOMES[3])}"
+    yield f"**{digest.verdicts(report)}**{wording.checked(summary.values)}"
+    if summary.trouble:
+        yield _fenced(summary.trouble.splitlines())
+    yield from (f"- note: {_code(note)}" for note in report.notes)
+    yield from map(_finding, digest.headlines(report))
+    for group in digest.unjudged(report):
+        yield f"- **{group.verdict}** {_code(group.reason)} · {_code(group.reach)}"
+    others = (note for note in digest.notes(report) if note not in report.notes)
+    yield from (f"- note: {_code(note)}" for note in islice(others, _MOST_NOTES))
+
+
+def _finding(headline: digest.Headline) -> str:
+    finding, case = headline.finding, headline.first
+    what = " ".join(map(_code, filter(None, (headline.change, headline.remark))))
+    text = f"#### {_code(finding.path)} {headline.impact}\n\n{what}\\\n{_code(headline.reach)}"
+    commands = [f"# {case.id}   {finding.place}   finding {finding.id}", case.rerun, case.curl]
+    short = [command for command in commands if 0 < len(command) <= _LONGEST]
+    return f"{text}\n\n<details><summary>Reproduce</summary>\n\n{_fenced(map(one_line, short))}\n\n</details>"
+
+
+def _code(text: str) -> str:
+    text = one_line(text[:_LONGEST] + "…" * (len(text) > _LONGEST))
+    ticks = _more_ticks(text, 1)
+    return f"{ticks} {text} {ticks}" if "`" in text or not text else f"`{text}`"
+
+
+def _fenced(lines: Iterable[str]) -> str:
+    text = spelled("\n".join(lines))
+    fence = _more_ticks(text, 3)
+    return f"{fence}\n{text}\n{fence}"
+
+
+def _more_ticks(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
