@@ -74,7 +74,7 @@ class Placed:
 class Rulebook:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._selectors = [(rule, _selector(rule)) for rule in settings.path_rules]
+        self._selectors = [(rule, selector(rule)) for rule in settings.path_rules]
         self._used: set[Rule] = set()
         self._bands: dict[Band, tuple[int, Decimal]] = {}
 
@@ -114,7 +114,7 @@ def band_share(band: Band, golden: Decimal, live: Decimal) -> Decimal | None:
     return None if move > allowed else move / allowed if move else Decimal(0)
 
 
-def _selector(rule: PathRule) -> _Selector:
+def selector(rule: PathRule) -> _Selector:
     path = rule.path.strip()
     if path.startswith("$"):
         return _jsonpath(rule, path, "$")

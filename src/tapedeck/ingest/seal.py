@@ -49,7 +49,7 @@ class Sealed(Struct, kw_only=True):
 
 
 def new_sanitizer(key: bytes, settings: Settings) -> Sanitizer:
-    return Sanitizer(key, named_secrets())
+    return Sanitizer(key, named_secrets(), settings=settings)
 
 
 def tracer_of(spools: Iterable[Spool], key: bytes) -> Tracer:

@@ -1,10 +1,13 @@
 """The settings, and the rules among them. Field names are the keys of `tapedeck.toml`."""
 
+import re
 from decimal import Decimal
 from fnmatch import fnmatchcase
 from typing import Annotated
 
 from msgspec import Meta, Struct
+
+from tapedeck.model.exchange import SecretKind
 
 type Seconds = Annotated[float, Meta(ge=0)]
 type Words = Annotated[str, Meta(pattern=r"\S")]
@@ -100,6 +103,70 @@ class Pause(Rule, frozen=True, kw_only=True):
     """How long to wait."""
 
 
+class ValueRule(PathRule, frozen=True, kw_only=True):
+    """A rule for the sanitizer. It speaks of the values, in requests and responses, that meet all that it gives."""
+
+    path: str = ""
+    """A JSONPath, an XPath of names, `header.NAME`, `query.NAME` or `path[N]`, with all that lies below it."""
+    field: str = ""
+    """The name of a field, header, cookie, parameter or column, at any depth. It may hold `*`."""
+    pattern: str = ""
+    """A regular expression that the whole value matches."""
+
+    def __post_init__(self) -> None:
+        try:
+            re.compile(self.pattern)
+        except re.error as error:
+            raise ValueError(f"the pattern is no regular expression: {error}") from None
+        if not (self.path or self.field or self.pattern or isinstance(self, Synthetic)):
+            raise ValueError("it needs a path, a field or a pattern")
+
+    @property
+    def is_everywhere(self) -> bool:
+        return not self.path and not self.field and self.route == "*"
+
+
+class Redact(ValueRule, frozen=True, kw_only=True):
+    """Values to replace, beyond those that are found without help."""
+
+    pattern: str = ""
+    """A regular expression to search for. If it has a group, only the first group is replaced."""
+    kind: SecretKind = "credential"
+    """`credential`, or `personal` for a value that says who someone is."""
+
+
+class Keep(ValueRule, frozen=True, kw_only=True):
+    """Values that look secret and are not."""
+
+    reason: Words
+    """Why they are safe to commit."""
+
+
+class Synthetic(ValueRule, frozen=True, kw_only=True):
+    """Personal values that are made up, as in seed data. They stay as they are. Credentials are still replaced."""
+
+
+class Supply(Table, frozen=True, kw_only=True):
+    """Where replay gets a secret. With no name, role or subject, it serves every principal. The first match counts."""
+
+    name: str = ""
+    """The secret's name, as `tapedeck secrets` lists it. It may hold `*`."""
+    role: str = ""
+    """Serve the principals that have this role or scope."""
+    subject: str = ""
+    """Serve the principals with this subject: as listed, or the real one if the recording's key is at hand."""
+    variable: str = ""
+    """The environment variable that holds the value."""
+    command: str = ""
+    """A shell command that prints the value, or an OAuth token response. It is run again when the token expires."""
+    lifetime: Annotated[float, Meta(gt=0)] | None = None
+    """Seconds for which the command's token is good, if the token does not say."""
+
+    def __post_init__(self) -> None:
+        if bool(self.variable) == bool(self.command):
+            raise ValueError("it needs either a variable or a command")
+
+
 class HeaderChoice(Table, frozen=True, kw_only=True):
     """Changes to the choice of response headers that are compared. Names may hold `*`."""
 
@@ -124,6 +191,20 @@ class Settings(Table, frozen=True, kw_only=True):
     """Seconds that one whole exchange may take."""
     concurrency: Annotated[int, Meta(ge=1, le=256)] = 1
     """How many reads may be under way at once."""
+    rate: Annotated[float, Meta(ge=0)] = 0
+    """The most requests to begin in a second. 0 sets no limit."""
+    fail_fast: bool = False
+    """Send no more once a case has not passed."""
+    request_headers: tuple[str, ...] = ()
+    """Lines such as `X-Env: ci` to send with every case, in place of its own of that name. The flag is `--header`."""
+    http2: bool = False
+    """Speak HTTP/2 to the target, and nothing else."""
+    ca: str = ""
+    """A PEM file with the only CAs to trust for the target."""
+    client_cert: str = ""
+    """A PEM file with the certificate and key to show the target."""
+    insecure: bool = False
+    """Trust whatever certificate the target shows."""
     allow_writes: bool = False
     """Send writes to a target that is not on this machine."""
     strict: bool = False
@@ -139,6 +220,18 @@ class Settings(Table, frozen=True, kw_only=True):
     latency: tuple[Latency, ...] = ()
     read: tuple[Read, ...] = ()
     pause: tuple[Pause, ...] = ()
+    redact: tuple[Redact, ...] = ()
+    """Values to replace with surrogates, beyond those found without help."""
+    keep: tuple[Keep, ...] = ()
+    """Values that look secret and are not."""
+    synthetic: tuple[Synthetic, ...] = ()
+    """Personal values that are made up."""
+    supply: tuple[Supply, ...] = ()
+    """Where replay gets tokens and other secrets."""
+
+    @property
+    def starts_fresh(self) -> bool:
+        return bool(self.start or self.reset)
 
     @property
     def path_rules(self) -> tuple[PathRule, ...]:

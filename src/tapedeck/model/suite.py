@@ -53,6 +53,10 @@ class Secret(Struct, frozen=True, omit_defaults=True):
     name: str = ""
     """Replay sends the value of this secret's variable in its place, when that is set."""
     required: bool = False
+    principal: bool = False
+    """It is a token from outside. All the tokens of one principal share a name."""
+    client: str = ""
+    """The client that sent it, for a principal whose tokens say nothing of it."""
 
     @property
     def variable(self) -> str:
@@ -101,5 +105,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     key_fingerprint: str = ""
     utc_offset: int = 0
     """The time zone of the machine that took the goldens, in seconds."""
+    service_offset: int = 0
+    """The time zone in which the service told the time then."""
     secrets: tuple[Secret, ...] = ()
     places: tuple[Place, ...] = ()

@@ -1,23 +1,22 @@
 """Where a message holds secrets: by name, by context, by a known place and by shape."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Collection, Iterator
-from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tapedeck.content.address import BODY_ROOTS, Layer, Path, spell
-from tapedeck.content.tree import Value, is_number
-from tapedeck.content.view import Leaf, View
+from tapedeck.content.tree import Value
+from tapedeck.content.view import Leaf
 from tapedeck.content.words import looks_generated, names_an_id
 from tapedeck.model.exchange import Request, SecretKind
 from tapedeck.redact import names
 from tapedeck.redact.shapes import by_shape, by_wording
+from tapedeck.redact.sheet import Sheet
 
 _COOKIE_LAYERS = (Layer("cookie"), Layer("cookies"))
 _CARRIERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie", "basic"})
 _PROSE = re.compile(r"[^\W\d_]+(?:[ ,'’-]+\w+)*[.!]?")
-_QUOTES = "\"' \t\r\n"
+_QUOTES = "\"'<> \t\r\n"
 
 
 class Found(NamedTuple):
@@ -28,30 +27,6 @@ class Found(NamedTuple):
     kind: SecretKind
     sure: bool = False
     """Its shape alone shows what it is."""
-
-
-class Sheet:
-    """A message's leaves as the lines of one text, so that each search runs once for all of them."""
-
-    def __init__(self, view: View[Any]) -> None:
-        self.view = view
-        self.leaves = [leaf for leaf in view.leaves if isinstance(leaf.value, str) or is_number(leaf.value)]
-        self.texts = [str(leaf.value) for leaf in self.leaves]
-        self.text = "\n".join(self.texts)
-        self._starts = [0, *accumulate(len(text) + 1 for text in self.texts)]
-
-    def locate(self, start: int, end: int) -> tuple[int, int, int] | None:
-        """The leaf that holds a part of the text, and the part's place in it."""
-        leaf = bisect_right(self._starts, start) - 1
-        offset = self._starts[leaf]
-        return (leaf, start - offset, end - offset) if end < self._starts[leaf + 1] else None
-
-    def below(self, leaf: int) -> range:
-        """The leaves of the document that this leaf holds."""
-        path, end = self.leaves[leaf].path, leaf + 1
-        while end < len(self.leaves) and self.leaves[end].path[: len(path)] == path:
-            end += 1
-        return range(leaf + 1, end)
 
 
 def find(sheet: Sheet, request: Request) -> Iterator[Found]:
@@ -72,7 +47,7 @@ def find(sheet: Sheet, request: Request) -> Iterator[Found]:
             yield Found(*place, sighting.kind, sure=True)
     for sighting in by_wording(sheet.text):
         place = sheet.locate(sighting.start, sighting.end)
-        if place and _is_free_text(sheet, place[0]):
+        if place and sheet.is_free_text(place[0]):
             yield Found(*place, sighting.kind)
 
 
@@ -127,15 +102,7 @@ def _mistaken(sheet: Sheet, leaf: int, start: int, end: int) -> bool:
     text = sheet.texts[leaf][start:end]
     if text.isdigit():
         return names_an_id(sheet.leaves[leaf].label) and "number" not in sheet.leaves[leaf].label.lower()
-    return "@" in text and not _is_free_text(sheet, leaf)
-
-
-def _is_free_text(sheet: Sheet, leaf: int) -> bool:
-    """Whether a leaf is searched as it stands. In one that holds a document, that document's leaves are."""
-    if not sheet.leaves[leaf].opens:
-        return True
-    depth = len(sheet.leaves[leaf].path)
-    return leaf + 1 == len(sheet.leaves) or sheet.leaves[leaf + 1].path[depth : depth + 1] == (Layer("base64s"),)
+    return "@" in text and not sheet.is_free_text(leaf)
 
 
 def generated_values(sheet: Sheet) -> Iterator[Found]:

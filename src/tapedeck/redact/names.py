@@ -37,9 +37,12 @@ _ENDINGS = [
     (re.compile(rf"(?:^| )(?:{pattern})$"), naming)
     for pattern, naming in (
         (r"(?:page|paging|pagination|next|prev|previous|continuation|sync|cursor|public|pub) (?:token|key)", None),
-        (r"\w*(?:password|passwd|passphrase|passcode)s?(?: (?:hash|digest|confirm\w*|again|repeat|new|old))?", _PASSCODE),
-        (r"pwd|pw|pass|pin|pin code|otp|totp|cvv|cvc|(?:recovery|backup|security|verification|mfa|otp) codes?", _PASSCODE),
-        (r"\w*(?:token|secret)s?(?: (?:value|hash|string|key))?|credentials?|authorization|bearer|jwt|csrf|xsrf", _CREDENTIAL),
+        (r"\w*(?:password|passwd|passphrase|passcode)s?(?: (?:hash|digest|confirm\w*|again|repeat|new|old))?",
+         _PASSCODE),
+        (r"pwd|pw|pass|pin|pin code|otp|totp|cvv|cvc|(?:recovery|backup|security|verification|mfa|otp) codes?",
+         _PASSCODE),
+        (r"\w*(?:token|secret)s?(?: (?:value|hash|string|key))?|credentials?|authorization|bearer|jwt|csrf|xsrf",
+         _CREDENTIAL),
         (r"(?:api|app|access|secret|private|signing|encryption|license|auth|client|session|master|admin|consumer"
          r"|subscription|account|shared|functions) ?keys?(?: id)?", _CREDENTIAL),
         (r"\w*sess(?:ion)? ?id|(?:secret|security) answer|client assertion|saml response|code verifier", _CREDENTIAL),

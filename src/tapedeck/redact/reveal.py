@@ -1,12 +1,12 @@
-"""Put values back in the place of surrogates, for a request that is about to be sent."""
+"""Put values back in the place of surrogates, as in a request that is about to be sent."""
 
 from collections import defaultdict
 from collections.abc import Mapping
 
 from tapedeck.content.tree import retyped, substitute
 from tapedeck.content.view import View
-from tapedeck.model.exchange import Request
-from tapedeck.redact.find import Sheet
+from tapedeck.model.exchange import Message
+from tapedeck.redact.sheet import Sheet
 from tapedeck.redact.spellings import Respeller
 
 
@@ -17,8 +17,8 @@ class Revealer:
         for surrogate, value in values.items():
             self._respeller.add(surrogate, value, None, as_word=len(surrogate) < 8)
 
-    def reveal(self, request: Request) -> Request:
-        view = View(request)
+    def reveal[M: Message](self, message: M) -> M:
+        view = View(message)
         sheet = Sheet(view)
         changes: defaultdict[int, list[tuple[int, int, str]]] = defaultdict(list)
         for hit in self._respeller.hits(sheet.text):

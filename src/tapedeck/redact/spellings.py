@@ -55,8 +55,9 @@ def _encoded(value: str) -> Iterator[str]:
 class Respeller[T]:
     """Finds any of many values, in any spelling, and gives the same spelling of each one's replacement.
 
-    An Aho-Corasick automaton cannot grow. So there are several, of doubling sizes, which merge as the digits of a binary
-    counter do, and adding a value costs a logarithm. They hold only each spelling's last characters; a table has the rest.
+    An Aho-Corasick automaton cannot grow. So there are several, of doubling sizes, which merge as the digits of a
+    binary counter do, and adding a value costs a logarithm. They hold only each spelling's last characters; a table has
+    the rest.
     """
 
     def __init__(self) -> None:

@@ -15,6 +15,7 @@ from tapedeck.content import jwt
 from tapedeck.content.times import read_time
 from tapedeck.content.words import UUID
 from tapedeck.model.exchange import SecretKind
+from tapedeck.redact.principal import CLIENT_CLAIMS, holder, is_role_claim, subject_of
 from tapedeck.redact.shapes import CARD, EMAIL, IBAN, VENDOR_PREFIX, iban_remainder, passes_luhn
 
 _HEX = re.compile(r"[0-9a-f-]{8,}|[0-9A-F-]{8,}")
@@ -103,7 +104,7 @@ def _token(key: bytes, value: str, claims: dict[str, Any]) -> str:
     """A JWT that says as much of its purpose and lifetime, and nothing of its holder but a bare id."""
 
     def claim(name: str, content: Any) -> Any:
-        if name in jwt.DESCRIPTIVE_CLAIMS:
+        if name in jwt.DESCRIPTIVE_CLAIMS or is_role_claim(name) or name in CLIENT_CLAIMS:
             return content
         if isinstance(content, dict):
             return {inner: claim(inner, item) for inner, item in content.items()}
@@ -115,7 +116,9 @@ def _token(key: bytes, value: str, claims: dict[str, Any]) -> str:
         return content if bare_id and "sess" not in name else surrogate(key, content, "personal")
 
     header, _, signature = value.split(".")
-    payload = json.dumps({jwt.SURROGATE_CLAIM: 1} | claim("", claims), separators=(",", ":"))
+    payload = json.dumps(
+        claim("", claims) | {jwt.SURROGATE_CLAIM: holder(key, subject_of(claims))}, separators=(",", ":")
+    )
     encoded = base64.urlsafe_b64encode(payload.encode()).decode().rstrip("=")
     return f"{header}.{encoded}.{_scramble(key, signature, value)}"
 

@@ -20,6 +20,7 @@ from tapedeck.model.suite import Case, Link, Suite
 from tapedeck.reduce.assume import Assumer
 from tapedeck.reduce.features import features
 from tapedeck.reduce.names import CaseIds, SecretNames
+from tapedeck.reduce.principals import with_principals
 from tapedeck.reduce.routes import route_of
 from tapedeck.tape.reader import Tape
 
@@ -108,7 +109,7 @@ def _suite(
                 protects=tuple(protects[step.seq][:_MOST_PROTECTED]),
             )
         )
-    return Suite(
+    suite = Suite(
         cases=tuple(cases),
         origins=origins,
         key_fingerprint=tapes[0].header.key_fingerprint,
@@ -116,6 +117,7 @@ def _suite(
         secrets=tuple(names.secrets.values()),
         places=tuple(sorted({place for tape in tapes for place in tape.header.places})),
     )
+    return with_principals(suite, names.bearers)
 
 
 def _replayable(request: Request) -> Request:

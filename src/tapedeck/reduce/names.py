@@ -11,6 +11,8 @@ from tapedeck.content.words import words
 from tapedeck.model.exchange import Request, Sanitized, Surrogate
 from tapedeck.model.suite import Secret
 
+_BEARER = "header.authorization(auth).token"
+
 
 class CaseIds:
     """An id comes from the route, the request's shape, the status, and how many such cases came before."""
@@ -37,6 +39,8 @@ class SecretNames:
 
     def __init__(self) -> None:
         self.secrets: dict[str, Secret] = {}
+        self.bearers: dict[str, str] = {}
+        """The client that first sent each bearer token."""
         self._counts: Counter[str] = Counter()
 
     def carried(self, exchange: Sanitized, linked: set[str], shown: set[str]) -> tuple[str, ...]:
@@ -46,6 +50,8 @@ class SecretNames:
             made = each.text in linked or (each.text in shown and each.kind == "personal")
             if each.name or (each.side == "request" and not made):
                 secret = self.secrets.get(each.text) or self._new(each, exchange.request)
+                if each.side == "request" and each.address == _BEARER:
+                    self.bearers.setdefault(each.text, exchange.client)
                 names += [secret.name] * (each.side == "request" and bool(secret.name))
         return tuple(dict.fromkeys(names))
 

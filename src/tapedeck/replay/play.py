@@ -1,23 +1,27 @@
-"""One pass over a fresh service. Raw exchanges go no further than this module."""
+"""One pass over a fresh service. No raw exchange comes out of it."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from msgspec import UNSET
-
-from tapedeck.content.address import parse
 from tapedeck.content.origins import is_loopback
-from tapedeck.content.view import View
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.model.events import Progress, Work
-from tapedeck.model.exchange import Exchange, Sanitized
+from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.rules import Settings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.replay.access import Access
+from tapedeck.replay.cleaning import cleaned
+from tapedeck.replay.lookout import Lookout
 from tapedeck.replay.sender import Sender, Unanswered, writes
-from tapedeck.service.process import fresh_service, with_output
+from tapedeck.replay.wire import added_headers, check_wire
+from tapedeck.service.process import START_HINT, fresh_service, with_output
+
+INTERRUPTED = "the run was interrupted before its answer"
+FAILED_FAST = "not sent, for --fail-fast"
+_TLS_HINT = "--ca names the CA of the target, and --client-cert the certificate to show it"
 
 
 class Played(NamedTuple):
@@ -26,9 +30,17 @@ class Played(NamedTuple):
     trouble: str
 
 
+class PlayInterrupted(KeyboardInterrupt):
+    """Ctrl-C, with the answers that had come by then."""
+
+    def __init__(self, played: Played) -> None:
+        self.played = played
+
+
 def check_allowed(cases: Sequence[Case], settings: Settings, access: Access) -> None:
     """All that can be refused before anything is sent."""
     access.demand(cases)
+    check_wire(settings)
     count = sum(writes(case, settings) for case in cases)
     if (
         count
@@ -43,57 +55,47 @@ def check_allowed(cases: Sequence[Case], settings: Settings, access: Access) -> 
 
 
 def play(
-    suite: Suite, cases: Sequence[Case], settings: Settings, access: Access, doing: str, *, keep_pauses: bool = False
+    suite: Suite,
+    cases: Sequence[Case],
+    settings: Settings,
+    access: Access,
+    doing: str,
+    *,
+    keep_pauses: bool = False,
+    trust_goldens: bool = False,
+    lookout: Lookout | None = None,
 ) -> Work[Played]:
-    """With `keep_pauses`, even those are kept that calibration has not yet shown to matter."""
-    sender, sanitizer = Sender(suite, settings, access, keep_pauses), access.sanitizer()
+    """With `keep_pauses`, even those are kept that calibration has not yet shown to matter.
+
+    With `trust_goldens`, what an answer shares with its golden is not searched for secrets again.
+    """
+    sanitizer = access.sanitizer()
+    _learn_headers(settings, sanitizer)
+    sender = Sender(suite, settings, access, keep_pauses, lookout and partial(lookout.sees_a_failure, sanitizer))
     yield Progress(doing)
     with fresh_service(settings, sanitizer.scrub_text) as service:
         yield from sender.send(cases, doing)
         output = service.output()
-    raw = [sender.answers[case.id] for case in cases]
-    answers = _sanitized(cases, raw, sanitizer)
+    unsent = Unanswered("skipped", INTERRUPTED if sender.interrupted else FAILED_FAST)
+    raw = [sender.answers.get(case.id, unsent) for case in cases]
+    clean = zip(cases, (yield from cleaned(cases, raw, sanitizer, trust_goldens=trust_goldens)), strict=True)
+    answers = [access.as_recorded(case, each) if isinstance(each, Sanitized) else each for case, each in clean]
+    if sender.interrupted:
+        raise PlayInterrupted(Played(answers, "the run was interrupted"))
     trouble = ""
     if sender.unreachable:
         message = f"{settings.target} cannot be reached: {sanitizer.scrub_text(sender.unreachable)}"
         trouble = with_output(message, output, sanitizer.scrub_text)
         if not any(isinstance(answer, Sanitized) for answer in answers):
-            raise IncompleteError(trouble, "start the service, or have tapedeck start it with --start")
+            untrusted = "certificate" in sender.unreachable.lower()
+            raise IncompleteError(trouble, _TLS_HINT if untrusted else START_HINT)
     statuses = ((case, a.response.status) for case, a in zip(cases, answers, strict=True) if isinstance(a, Sanitized))
     access.check_accepted(statuses)
     return Played(answers, trouble)
 
 
-def _sanitized(
-    cases: Sequence[Case], raw: list[Exchange | Unanswered], sanitizer: Sanitizer
-) -> list[Sanitized | Unanswered]:
-    """Some secrets show late, so what came before the last new one goes through a second time."""
-    answers: list[Sanitized | Unanswered] = []
-    known: set[str] = set()
-    stale = 0
-    for case, answer in zip(cases, raw, strict=True):
-        if isinstance(answer, Unanswered):
-            answers.append(answer)
-            continue
-        if _lost_a_token(case, answer):
-            sanitizer.learn(answer, distrust=True)
-        answers.append(clean := sanitizer.sanitize(answer))
-        if not known.issuperset(texts := {each.text for each in clean.surrogates}):
-            known |= texts
-            stale = len(answers) - 1
-    return [_again(answer, sanitizer, n < stale) for n, answer in enumerate(answers)]
-
-
-def _again(answer: Sanitized | Unanswered, sanitizer: Sanitizer, stale: bool) -> Sanitized | Unanswered:
-    if isinstance(answer, Unanswered):
-        return answer._replace(reason=sanitizer.scrub_text(answer.reason)) if answer.verdict == "error" else answer
-    if answer.response.flaw == "withheld":
-        return Unanswered("error", "the answer could not be sanitized, so it was withheld")
-    return sanitizer.sanitize(answer) if stale else answer
-
-
-def _lost_a_token(case: Case, answer: Exchange) -> bool:
-    """A token that is no longer at its address may have moved to one that gives no hint of it."""
-    addresses = [address for address, noise in case.noise.items() if noise[0].kind == "secret" and not noise[0].text]
-    view = View(answer.response)
-    return answer.response.status < 400 and any(view.get(parse(address)) is UNSET for address in addresses)
+def _learn_headers(settings: Settings, sanitizer: Sanitizer) -> None:
+    """The user's headers are in no exchange, but the service may echo them."""
+    if headers := added_headers(settings):
+        request, response = Request(method="GET", target="/", headers=headers), Response(status=200, headers=headers)
+        sanitizer.learn(Exchange(origin="", request=request, response=response, started=0, ended=0), distrust=True)

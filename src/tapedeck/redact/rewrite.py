@@ -1,0 +1,71 @@
+"""Replacing what a vault knows.
+
+It works on leaves, so that every layer is written back in its own encoding. A last sweep over the bytes catches what
+stands in no leaf.
+"""
+
+from collections import defaultdict
+from itertools import chain
+from typing import Literal
+
+from msgspec.structs import replace
+
+from tapedeck.content.address import Path, spell
+from tapedeck.content.tree import Value, retyped, substitute
+from tapedeck.content.view import with_body
+from tapedeck.model.exchange import Message, Request, Surrogate
+from tapedeck.redact.sheet import Sheet
+from tapedeck.redact.spellings import Hit
+from tapedeck.redact.vault import Entry, Vault
+
+type Changes = defaultdict[int, list[Hit[Entry]]]
+"""What to replace in each leaf of a sheet."""
+
+
+class Rewriter:
+    """Rewrites one side of an exchange, and adds a mark for each surrogate that it puts there."""
+
+    def __init__(self, vault: Vault, side: Literal["request", "response"], marks: list[Surrogate]) -> None:
+        self._vault, self._side, self._marks = vault, side, marks
+
+    def edits(self, sheet: Sheet, changes: Changes) -> tuple[dict[Path, Value], bool]:
+        """The new leaves, and whether they are all: an edit of a leaf hides those inside it until the next round."""
+        for start, end, new, entry in self._vault.hits(sheet.text):
+            if place := sheet.locate(start, end):
+                changes[place[0]].append(Hit(place[1], place[2], new, entry))
+        edits, finished, hidden = {}, True, set[int]()
+        for number in sorted(changes):
+            leaf, text, hits = sheet.leaves[number], sheet.texts[number], changes[number]
+            if leaf.opens and number not in hidden and not any(hit.end - hit.start == len(text) for hit in hits):
+                inside = {hit.tag for inner in sheet.below(number) for hit in changes.get(inner, ())}
+                hits = [hit for hit in hits if hit.tag not in inside]
+                finished = finished and not (hits and inside)
+            if hits and number not in hidden:
+                edits[leaf.path] = retyped(applied(text, hits), leaf.value)
+                self._mark([hit for hit in hits if hit.new in str(edits[leaf.path])], spell(leaf.path))
+                hidden.update(sheet.below(number) if leaf.opens else ())
+        return edits, finished
+
+    def sweep[M: Message](self, message: M) -> M:
+        body = self._swept(message.body.decode("latin-1")).encode("latin-1", "replace")
+        if self._vault.hits("\n".join(chain.from_iterable(message.headers))):
+            headers = tuple((self._swept(name), self._swept(value)) for name, value in message.headers)
+            message = replace(message, headers=headers)
+        if isinstance(message, Request):
+            message = replace(message, target=self._swept(message.target))
+        return message if body == message.body else with_body(message, body)
+
+    def _swept(self, text: str) -> str:
+        hits = [hit for hit in self._vault.hits(text) if not hit.tag.as_word]
+        self._mark(hits, "")
+        return applied(text, hits) if hits else text
+
+    def _mark(self, hits: list[Hit[Entry]], address: str) -> None:
+        """A request's mark gives the plain surrogate, which replay respells. A response's gives what stands there."""
+        for _, _, new, entry in hits:
+            text = entry.surrogate if self._side == "request" else new
+            self._marks.append(Surrogate(text, entry.kind, self._side, address, entry.name))
+
+
+def applied(text: str, hits: list[Hit[Entry]]) -> str:
+    return substitute(text, (hit[:3] for hit in sorted(hits, key=lambda hit: (hit.start, -hit.end))))

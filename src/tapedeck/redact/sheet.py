@@ -1,0 +1,40 @@
+"""A message laid out for searching."""
+
+from bisect import bisect_right
+from itertools import accumulate
+from typing import Any
+
+from tapedeck.content.address import Layer
+from tapedeck.content.tree import is_number
+from tapedeck.content.view import View
+
+
+class Sheet:
+    """A message's leaves as the lines of one text, so that each search runs once for all of them."""
+
+    def __init__(self, view: View[Any]) -> None:
+        self.view = view
+        self.leaves = [leaf for leaf in view.leaves if isinstance(leaf.value, str) or is_number(leaf.value)]
+        self.texts = [str(leaf.value) for leaf in self.leaves]
+        self.text = "\n".join(self.texts)
+        self._starts = [0, *accumulate(len(text) + 1 for text in self.texts)]
+
+    def locate(self, start: int, end: int) -> tuple[int, int, int] | None:
+        """The leaf that holds a part of the text, and the part's place in it."""
+        leaf = bisect_right(self._starts, start) - 1
+        offset = self._starts[leaf]
+        return (leaf, start - offset, end - offset) if end < self._starts[leaf + 1] else None
+
+    def below(self, leaf: int) -> range:
+        """The leaves of the document that this leaf holds."""
+        path, end = self.leaves[leaf].path, leaf + 1
+        while end < len(self.leaves) and self.leaves[end].path[: len(path)] == path:
+            end += 1
+        return range(leaf + 1, end)
+
+    def is_free_text(self, leaf: int) -> bool:
+        """Whether a leaf is searched as it stands. In one that holds a document, that document's leaves are."""
+        if not self.leaves[leaf].opens or leaf + 1 == len(self.leaves):
+            return True
+        depth = len(self.leaves[leaf].path)
+        return self.leaves[leaf + 1].path[depth : depth + 1] == (Layer("base64s"),)
