@@ -50,6 +50,10 @@ def private_folder() -> Path:
     return folder
 
 
+def has_private_folder() -> bool:
+    return _nearest_folder().is_dir()
+
+
 def named_secrets() -> dict[str, str]:
     """The value of each `TAPEDECK_SECRET_<NAME>` by its NAME. An empty one is unset, as CI leaves a missing secret."""
     named = ((name, value) for name, value in sorted(os.environ.items()) if name.startswith(SECRET_PREFIX))
