@@ -61,11 +61,11 @@ def calibrate(suite: Suite, settings: Settings, runs: int = RUNS) -> Work[Calibr
 class _Calibrator:
     def __init__(self, suite: Suite, settings: Settings) -> None:
         self._taped, self._settings = suite, settings
-        self._access = Access(suite, ensure_key())
+        self._access = Access(suite, ensure_key(), settings=settings)
         self._cases = [replace(case, calibrated=False) for case in suite.cases if not case.skip]
         self._runs: list[list[Sanitized]] = []
         check_allowed(self._cases, settings, self._access)
-        if any(writes(case, settings) for case in self._cases) and not (settings.start or settings.reset):
+        if any(writes(case, settings) for case in self._cases) and not settings.starts_fresh:
             raise UsageError(
                 "the suite writes, so each run needs fresh state, or counts would be taken for noise",
                 "pass --start COMMAND to start the service for each run, or --reset COMMAND if it keeps running",
@@ -91,7 +91,8 @@ class _Calibrator:
                 learned = learn(cases, self._runs, Origins(self._suite.origins), sent, self._settings)
                 if learned.doubt <= _ACCEPTED_DOUBT or len(self._runs) >= _MOST_RUNS:
                     break
-        cases = [replace(case, noise=noise) for case, noise in zip(cases, learned.noise, strict=True)]
+        cases = [replace(case, noise=noise, calibrated=True) for case, noise in zip(cases, learned.noise, strict=True)]
+        self._suite = replace(self._suite, service_offset=learned.service_offset)
         for answers in self._runs[1:]:
             cases = list(map(_loosened, (yield from self._judged(cases, answers))))
         cases = yield from needed_pauses(cases, self._failing)
@@ -149,8 +150,6 @@ def _rebased(cases: list[Case], answers: list[Sanitized], settings: Settings) ->
                 started=round(answer.started, 3),
                 elapsed=round(answer.ended - answer.started, 4),
                 skew=skew_of(answer),
-                calibrated=True,
-                noise=case.noise,
             )
         )
         binder.answered(case, answer.response)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tapedeck.model.suite import Suite
 
 
+@options.connecting
 def calibrate(
     path: options.SuitePath,
     target: options.Target = None,
@@ -22,6 +23,8 @@ def calibrate(
     allow_writes: options.AllowWrites = None,
     timeout: options.Timeout = None,
     runs: Annotated[int, typer.Option(metavar="N", min=3, max=50, help="How often to run the baseline.")] = 3,
+    *,
+    connection: options.Connection,
 ) -> None:
     """Take the golden answers from the old build, and learn what varies between its runs."""
     from tapedeck.config.settings import load_settings
@@ -30,7 +33,7 @@ def calibrate(
     from tapedeck.suite.folder import read_suite
 
     settings = load_settings(
-        target=target, start=start, ready=ready, reset=reset, allow_writes=allow_writes, timeout=timeout
+        target=target, start=start, ready=ready, reset=reset, allow_writes=allow_writes, timeout=timeout, **connection
     )
     suite = read_suite(path)
     if any(case.calibrated for case in suite.cases):

@@ -14,6 +14,7 @@ _START, _RESET = "Runs it in the foreground, with fresh state.", "Gives it fresh
 
 
 @reporting
+@options.connecting
 def compare(
     traffic: Annotated[Path, typer.Argument(help="A tape, or any file that `import` reads.")],
     baseline: Annotated[str, typer.Option(metavar="URL", help="Where it listens.", rich_help_panel=_OLD)],
@@ -32,6 +33,7 @@ def compare(
     ] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="SUITE", help="Keep the suite here.")] = None,
     *,
+    connection: options.Connection,
     reports: ReportFiles,
 ) -> None:
     """Go from traffic to a verdict on two builds: reduce, calibrate on the old one, replay on the new."""
@@ -42,8 +44,8 @@ def compare(
     from tapedeck.suite.folder import check_destination
 
     shared = {"ready": ready, "allow_writes": allow_writes, "timeout": timeout, "concurrency": concurrency}
-    old = load_settings(target=baseline, start=baseline_start, reset=baseline_reset, **shared)
-    new = load_settings(target=candidate, start=candidate_start, reset=candidate_reset, **shared)
+    old = load_settings(target=baseline, start=baseline_start, reset=baseline_reset, **shared, **connection)
+    new = load_settings(target=candidate, start=candidate_start, reset=candidate_reset, **shared, **connection)
     path = output or private_folder() / "compared"
     check_destination(path, force=not output)
     suite = console.watch(suite_from(traffic, old, host or (), keep_all=keep_all))

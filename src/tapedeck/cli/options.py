@@ -1,7 +1,10 @@
 """The arguments and flags that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -28,3 +31,35 @@ AllowWrites = Annotated[
 Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="The time that one exchange may take.")]
 Concurrency = Annotated[int | None, typer.Option(metavar="N", help="How many reads may be under way at once.")]
 KeepAll = Annotated[bool, typer.Option("--keep-all", help="Make a case of every exchange.")]
+
+type Connection = dict[str, Any]
+"""Flags for `load_settings`."""
+
+_CONNECTION: dict[str, tuple[Any, list[str], str | None, str]] = {
+    # setting: type, flags, metavar, help
+    "request_headers": (list[str], ["--header", "-H"], "'NAME: VALUE'", "Send this header with every case."),
+    "rate": (float, ["--rate"], "N", "Begin at most this many requests a second."),
+    "http2": (bool, ["--http2"], None, "Speak HTTP/2, and nothing else."),
+    "ca": (str, ["--ca"], "PEM", "Trust this CA for the service."),
+    "client_cert": (str, ["--client-cert"], "PEM", "Show the service this certificate and key."),
+    "insecure": (bool, ["--insecure"], None, "Trust whatever certificate the service shows."),
+}
+
+
+def connecting(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the flags for how to reach the service, in place of its `*, connection: Connection`."""
+
+    @wraps(command)
+    def with_flags(**given: Any) -> None:
+        connection = {name: given.pop(name) for name in _CONNECTION}
+        command(**given, connection=connection)
+
+    own = [parameter for parameter in signature(command).parameters.values() if parameter.name != "connection"]
+    flags = [_flag(name, *how) for name, how in _CONNECTION.items()]
+    vars(with_flags)["__signature__"] = signature(command).replace(parameters=[*own, *flags])
+    return with_flags
+
+
+def _flag(name: str, kind: Any, flags: list[str], metavar: str | None, help: str) -> Parameter:
+    option = typer.Option(*flags, metavar=metavar, help=help, rich_help_panel="The connection")
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])

@@ -11,6 +11,7 @@ _SELECTION = "Selection"
 
 
 @reporting
+@options.connecting
 def replay(
     path: options.SuitePath,
     target: options.Target = None,
@@ -27,12 +28,24 @@ def replay(
     route: Annotated[
         list[str] | None, typer.Option(metavar="GLOB", help="Judge only these routes.", rich_help_panel=_SELECTION)
     ] = None,
+    tag: Annotated[
+        list[str] | None,
+        typer.Option("--tag", metavar="TAG", help="Judge only cases with this tag.", rich_help_panel=_SELECTION),
+    ] = None,
+    shard: Annotated[
+        str, typer.Option(metavar="I/N", help="Judge one of N even shares of the cases.", rich_help_panel=_SELECTION)
+    ] = "",
+    fail_fast: Annotated[bool | None, typer.Option("--fail-fast", help="Stop at the first case that fails.")] = None,
     *,
+    connection: options.Connection,
     reports: ReportFiles,
 ) -> None:
-    """Send a suite to the new build, and compare its answers with the golden ones."""
+    """Send a suite to the new build, and compare its answers with the golden ones.
+
+    Example: tapedeck replay tapes/shop --target http://127.0.0.1:8000 --start "./serve"
+    """
     from tapedeck.config.settings import load_settings
-    from tapedeck.replay.run import replay
+    from tapedeck.replay.run import Interrupted, replay
     from tapedeck.replay.selection import Selection
     from tapedeck.report.source import command
     from tapedeck.suite.folder import read_suite
@@ -46,8 +59,15 @@ def replay(
         timeout=timeout,
         concurrency=concurrency,
         strict=strict,
+        fail_fast=fail_fast,
+        **connection,
     )
-    run = console.watch(replay(read_suite(path), settings, Selection(case or (), route or ())))
+    selection = Selection(cases=case or (), routes=route or (), tags=tag or (), shard=shard)
+    try:
+        run = console.watch(replay(read_suite(path), settings, selection))
+    except Interrupted as interrupt:
+        show_run(interrupt.run, path, settings, reports)
+        raise
     show_run(run, path, settings, reports)
     if any(not result.case.calibrated and result.live for result in run.results):
         console.suggest_next(command("calibrate", path, settings))

@@ -19,7 +19,7 @@ from tapedeck.content.tree import Value, splice
 from tapedeck.model.exchange import Headers, Message, Request, Response
 from tapedeck.model.limits import DEPTH, LAYERS
 
-_NAME_KEYS = ("name", "key", "Name", "Key", "@name", "@key", "@property", "@id")
+NAME_KEYS = ("name", "key", "Name", "Key", "@name", "@key", "@property", "@id")
 _VALUE_KEYS = frozenset({"value", "Value", "@value", "@content", "content", "text()"})
 
 
@@ -160,7 +160,7 @@ def _collect(value: Value, path: Path, labels: tuple[str, ...], found: list[Leaf
 
 def _labels(parent: dict[str, Value], key: str, labels: tuple[str, ...]) -> tuple[str, ...]:
     """The labels of a field that only says "the value": it takes a sibling's name, or else its parent's."""
-    for name_key in _NAME_KEYS:
+    for name_key in NAME_KEYS:
         name = parent.get(name_key)
         if isinstance(name, list) and name and isinstance(name[0], dict):  # an XML element
             name = next(iter(name[0].get("text()", ())), None)

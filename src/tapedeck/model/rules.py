@@ -167,6 +167,39 @@ class Supply(Table, frozen=True, kw_only=True):
             raise ValueError("it needs either a variable or a command")
 
 
+class Seed(Rule, frozen=True, kw_only=True):
+    """An id that the recording found in the service's data, and the one to send in its place."""
+
+    recorded: Words | int
+    """The id as the requests have it."""
+    seeded: Words | int
+    """The id in the baseline's data."""
+    resource: str = ""
+    """The kind of thing, such as `orders`. Without it, a number is replaced wherever it stands as an id."""
+
+
+class Shift(PathRule, frozen=True, kw_only=True):
+    """Dates in requests that move on by the time since the recording."""
+
+    path: str
+    """A JSONPath, an XPath of names, `query.NAME`, `header.NAME` or `path[N]`, with all that lies below it."""
+
+
+class Exclude(Table, frozen=True, kw_only=True):
+    """Cases that are not sent. Those that need a value from one of them are left out too."""
+
+    case: str = ""
+    """The id of a case. It may hold `*`."""
+    route: str = ""
+    """Routes, such as `GET /reports/*`. The method may be left out."""
+    reason: Words
+    """Why they cannot be replayed."""
+
+    def __post_init__(self) -> None:
+        if not (self.case or self.route):
+            raise ValueError("it needs a case or a route")
+
+
 class HeaderChoice(Table, frozen=True, kw_only=True):
     """Changes to the choice of response headers that are compared. Names may hold `*`."""
 
@@ -220,6 +253,12 @@ class Settings(Table, frozen=True, kw_only=True):
     latency: tuple[Latency, ...] = ()
     read: tuple[Read, ...] = ()
     pause: tuple[Pause, ...] = ()
+    seed: tuple[Seed, ...] = ()
+    """Recorded ids, mapped to those of the baseline's data."""
+    shift: tuple[Shift, ...] = ()
+    """Dates in requests that would go stale."""
+    exclude: tuple[Exclude, ...] = ()
+    """Cases that are left out, each for a reason."""
     redact: tuple[Redact, ...] = ()
     """Values to replace with surrogates, beyond those found without help."""
     keep: tuple[Keep, ...] = ()

@@ -102,6 +102,16 @@ class RouteLatency(Struct, frozen=True):
     bound_ms: float | None = None
 
 
+class Shard(Struct, frozen=True):
+    """One of the parts that a run was split into."""
+
+    number: int
+    """From 1."""
+    count: int
+    digest: str
+    """Of the cases that were shared out, so that shards of different runs are not taken for one."""
+
+
 class Run(Struct, frozen=True, kw_only=True):
     target: str
     results: tuple[Result, ...]
@@ -113,6 +123,13 @@ class Run(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0
     trouble: str = ""
     """Why the run ended early, with the end of the service's output."""
+    shard: Shard | None = None
+    interrupted: bool = False
+    heard: dict[str, Sanitized] = {}
+    """Every answer by the id of its case, judged or not. No report shows these."""
+    keyed: bool = False
+    closed: int = 0
+    """How many cases of the holdout were not judged, because it was not opened."""
 
     @property
     def counts(self) -> Counter[Verdict]:
@@ -121,6 +138,8 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def exit_code(self) -> int:
         counts = self.counts
+        if self.interrupted:
+            return 130
         if counts["error"] or self.trouble:
             return 3
         if counts["fail"] or counts["blocked"]:

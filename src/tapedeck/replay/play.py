@@ -70,7 +70,7 @@ def play(
     With `trust_goldens`, what an answer shares with its golden is not searched for secrets again.
     """
     sanitizer = access.sanitizer()
-    _learn_headers(settings, sanitizer)
+    _learn_headers(suite, settings, sanitizer)
     sender = Sender(suite, settings, access, keep_pauses, lookout and partial(lookout.sees_a_failure, sanitizer))
     yield Progress(doing)
     with fresh_service(settings, sanitizer.scrub_text) as service:
@@ -94,8 +94,9 @@ def play(
     return Played(answers, trouble)
 
 
-def _learn_headers(settings: Settings, sanitizer: Sanitizer) -> None:
-    """The user's headers are in no exchange, but the service may echo them."""
-    if headers := added_headers(settings):
+def _learn_headers(suite: Suite, settings: Settings, sanitizer: Sanitizer) -> None:
+    """The user's headers are in no exchange, but the service may echo them. What a golden shows is no secret."""
+    unseen = (h for h in added_headers(settings) if not any(h[1].encode() in c.response.body for c in suite.cases))
+    if headers := tuple(unseen):
         request, response = Request(method="GET", target="/", headers=headers), Response(status=200, headers=headers)
         sanitizer.learn(Exchange(origin="", request=request, response=response, started=0, ended=0), distrust=True)

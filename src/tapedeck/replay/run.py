@@ -12,35 +12,66 @@ from tapedeck.model.rules import Settings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Result, Run
 from tapedeck.replay.access import Access
-from tapedeck.replay.play import check_allowed, play
+from tapedeck.replay.lookout import Lookout
+from tapedeck.replay.play import FAILED_FAST, INTERRUPTED, PlayInterrupted, check_allowed, play
 from tapedeck.replay.selection import Selection, to_send
 from tapedeck.replay.sender import Unanswered
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the verdicts on the answers that had come by then."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
 
 
 def replay(
     suite: Suite, settings: Settings, selection: Selection | None = None, access: Access | None = None
 ) -> Work[Run]:
     began = time.monotonic()
-    access = access or Access(suite)
+    access = access or Access(suite, settings=settings)
     judge = Judge(suite, settings, keyed=access.keyed)
-    judged = (selection or Selection()).judged(suite)
+    judged, shard = (selection or Selection()).share(suite)
     cases = to_send(suite, judged, settings)
     check_allowed(cases, settings, access)
-    played = yield from play(suite, cases, settings, access, "replaying")
-    results = yield from judge_all(judge, cases, played.answers, {case.id for case in judged})
+    ids = {case.id for case in judged}
+    lookout = Lookout(Judge(suite, settings, keyed=access.keyed), cases, ids, access) if settings.fail_fast else None
+    trusted = not settings.redact  # a rule may be younger than the goldens
+    interrupted = False
+    try:
+        played = yield from play(suite, cases, settings, access, "replaying", trust_goldens=trusted, lookout=lookout)
+    except PlayInterrupted as interrupt:
+        played, interrupted = interrupt.played, True
+    results = yield from judge_all(judge, cases, played.answers, ids)
+    whole = len(judged) == sum(not case.retired for case in suite.cases) and not any(r.reason in (FAILED_FAST, INTERRUPTED) for r in results)
     measured = latencies(results, settings.latency)
     results = gated(results, measured)
-    return Run(
+    run = Run(
         target=settings.target,
         results=tuple(results),
         findings=findings(results),
         tally=judge.tally,
         bands=judge.rulebook.band_uses(),
-        unused_rules=judge.rulebook.unused(case.route for case in cases) if len(judged) == len(suite.cases) else (),
+        unused_rules=judge.rulebook.unused(case.route for case in cases) if whole else (),
         latency=measured,
         seconds=time.monotonic() - began,
-        trouble=played.trouble,
+        trouble=played.trouble or _stopped_in_vain(results),
+        shard=shard,
+        interrupted=interrupted,
+        heard={case.id: a for case, a in zip(cases, played.answers, strict=True) if isinstance(a, Sanitized)},
+        keyed=access.keyed,
+        closed=(selection or Selection()).closed(suite),
     )
+    if interrupted:
+        raise Interrupted(run)
+    return run
+
+
+def _stopped_in_vain(results: Sequence[Result]) -> str:
+    """The lookout knows only the secrets seen so far, so the final verdict may be milder than its own."""
+    stopped = any(result.reason == FAILED_FAST for result in results)
+    in_vain = stopped and all(result.verdict in ("pass", "skipped") for result in results)
+    return "--fail-fast stopped at a case that then passed; replay without it" * in_vain
 
 
 def judge_all(

@@ -1,13 +1,12 @@
 """Send cases in an order that keeps their meaning.
 
-A case that writes, sets a cookie, is handed a token or waits is a barrier: it goes alone. The reads between two barriers
-go at once, each as soon as its producers have answered.
+A case that writes, sets a cookie, is handed a token or waits is a barrier: it goes alone. The reads between two
+barriers go at once, each as soon as its producers have answered.
 """
 
 import asyncio
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -21,7 +20,7 @@ from tapedeck.model.rules import Settings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Verdict
 from tapedeck.replay.access import Access
-from tapedeck.replay.transport import Connection, Enough, TransportError, UnreachableError
+from tapedeck.replay.transport import Connection, Enough, TransportError, UnreachableError, connections
 
 
 class Unanswered(NamedTuple):
@@ -29,8 +28,16 @@ class Unanswered(NamedTuple):
     reason: str
 
 
+type Stop = Callable[[Mapping[str, Exchange | Unanswered]], bool]
+"""Says, from the answers so far, that no more is to be sent."""
+
+
 class Sender:
-    def __init__(self, suite: Suite, settings: Settings, access: Access, keep_pauses: bool) -> None:
+    def __init__(
+        self, suite: Suite, settings: Settings, access: Access, keep_pauses: bool, stop: Stop | None = None
+    ) -> None:
+        self._stop, self._stopped = stop, False
+        self._next_turn = 0.0
         self._settings, self._access, self._keep_pauses = settings, access, keep_pauses
         self._origins = Origins(origin for origin in suite.origins if origin != settings.target)
         self._binder = Binder()
@@ -39,28 +46,26 @@ class Sender:
         self.answers: dict[str, Exchange | Unanswered] = {}
         """By case id. These are raw: nothing here may be shown before it is sanitized."""
         self.unreachable = ""
+        self.interrupted = False
 
     def send(self, cases: Sequence[Case], doing: str) -> Work[None]:
         with asyncio.Runner() as runner:
-            loop = runner.get_loop()
-            task = loop.create_task(self._send_all(cases))
-            while not task.done():
-                loop.run_until_complete(asyncio.wait([task], timeout=0.1))
-                yield Progress(doing, len(self.answers), len(cases))
-            task.result()
+            task = runner.get_loop().create_task(self._send_all(cases))
+            try:
+                while not task.done():
+                    runner.run(asyncio.wait([task], timeout=0.1))
+                    yield Progress(doing, len(self.answers), len(cases))
+                task.result()
+            except KeyboardInterrupt:
+                self.interrupted = True
 
     async def _send_all(self, cases: Sequence[Case]) -> None:
-        connections = [Connection(self._settings) for _ in range(self._settings.concurrency)]
         self._pending = {case.id: asyncio.Event() for case in cases if case.id in self._producers}
-        try:
+        async with connections(self._settings) as pool:
             for alone, group in groupby(cases, self._is_barrier):
                 stretch = list(group)
                 queue = iter(stretch)
-                await asyncio.gather(*(self._work(each, queue) for each in connections[: 1 if alone else len(stretch)]))
-        finally:
-            for connection in connections:
-                with suppress(OSError):
-                    await connection.close()
+                await asyncio.gather(*(self._work(each, queue) for each in pool[: 1 if alone else len(stretch)]))
 
     def _is_barrier(self, case: Case) -> bool:
         gets_a_token = any(each.kind == "secret" for noise in case.noise.values() for each in noise)
@@ -69,15 +74,16 @@ class Sender:
         )
 
     def _pause(self, case: Case) -> float:
-        by_rule = (rule.seconds for rule in self._settings.pause if rule.covers(case.route))
-        return max(by_rule, default=case.pause if case.calibrated or self._keep_pauses else 0.0)
+        return pause_before(case, self._settings, untested=self._keep_pauses)
 
     async def _work(self, connection: Connection, queue: Iterator[Case]) -> None:
         for case in queue:
             for link in case.links:
                 if link.producer in self._pending:
                     await self._pending[link.producer].wait()
-            self.answers[case.id] = await self._answer(connection, case)
+            if not self._stopped:
+                self.answers[case.id] = await self._answer(connection, case)
+                self._stopped |= bool(self._stop and self._stop(self.answers))
             if case.id in self._pending:
                 self._pending[case.id].set()
 
@@ -88,8 +94,10 @@ class Sender:
             return Unanswered("error", "not sent: the target is unreachable")
         try:
             request = self._access.revealed(case, self._retargeted(self._binder.bound(case).request))
-            if pause := self._pause(case):
-                await asyncio.sleep(pause)
+            if wait := self._pause(case):
+                await asyncio.sleep(wait)
+            if self._settings.rate:
+                await self._turn()
             started = time.time()
             response = await connection.send(request, _enough(case))
         except UnboundError as error:
@@ -102,6 +110,13 @@ class Sender:
         return Exchange(
             origin=self._settings.target, request=request, response=response, started=started, ended=time.time()
         )
+
+    async def _turn(self) -> None:
+        """Wait until the rate allows a request. Time that was not used is not saved up for a burst."""
+        now = time.monotonic()
+        turn = max(self._next_turn, now)
+        self._next_turn = turn + 1 / self._settings.rate
+        await asyncio.sleep(turn - now)
 
     def _retargeted(self, request: Request) -> Request:
         """A request that names the service as it was recorded, in `Referer` say, must name the target."""
@@ -116,6 +131,11 @@ class Sender:
 
 def writes(case: Case, settings: Settings) -> bool:
     return case.writes and not case.skip and not any(rule.covers(case.route) for rule in settings.read)
+
+
+def pause_before(case: Case, settings: Settings, *, untested: bool = False) -> float:
+    by_rule = (rule.seconds for rule in settings.pause if rule.covers(case.route))
+    return max(by_rule, default=case.pause if case.calibrated or untested else 0.0)
 
 
 def _enough(case: Case) -> Enough | None:

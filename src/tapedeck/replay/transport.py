@@ -1,10 +1,10 @@
-"""One connection to the target. It adds nothing to a request, follows no redirect, keeps no cookie and never retries."""
+"""Connections to the target. They add only what the user asks for, follow no redirect and keep no cookie."""
 
 import asyncio
+import os
 import ssl
-from collections.abc import Callable
-from contextlib import aclosing
-from functools import cache
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 
 import httpx
 from msgspec.structs import replace
@@ -13,9 +13,14 @@ from tapedeck.content.coding import decoded, encoded, has_no_body
 from tapedeck.model.exchange import Flaw, Request, Response
 from tapedeck.model.limits import BODY_BYTES
 from tapedeck.model.rules import Settings
+from tapedeck.replay.apps import InProcess, serving
+from tapedeck.replay.network import Network, root_cause
+from tapedeck.replay.wire import FRAMING, added_headers, tls_context
 
 type Enough = Callable[[Response], bool]
 """Says when to stop reading a stream that would stay open."""
+
+_CONNECT_SECONDS = 10.0
 
 
 class TransportError(Exception):
@@ -26,15 +31,29 @@ class UnreachableError(TransportError):
     """No connection could be made, so no later exchange would fare better."""
 
 
-class Connection:
-    def __init__(self, settings: Settings) -> None:
-        self._url = httpx.URL(settings.target)
-        self._timeout = settings.timeout
-        verify = _tls() if self._url.scheme == "https" else _no_tls()
-        self._transport = httpx.AsyncHTTPTransport(verify=verify, limits=httpx.Limits(max_connections=1))
+@asynccontextmanager
+async def connections(settings: Settings) -> AsyncIterator[list["Connection"]]:
+    """One for each read that may be under way. None is opened until it is used."""
+    async with AsyncExitStack() as stack:
+        if isinstance(settings, InProcess):
+            transports = [await stack.enter_async_context(serving(settings.make_app()))] * settings.concurrency
+        else:
+            tls = tls_context(settings)
+            networks = (Network(tls, http2=settings.http2) for _ in range(settings.concurrency))
+            transports = [await stack.enter_async_context(network) for network in networks]
+        yield [Connection(settings, transport) for transport in transports]
 
-    async def close(self) -> None:
-        await self._transport.aclose()
+
+class Connection:
+    def __init__(self, settings: Settings, transport: httpx.AsyncBaseTransport) -> None:
+        self._url, self._timeout, self._transport = httpx.URL(settings.target), settings.timeout, transport
+        self._timeouts = {"connect": min(0.9 * settings.timeout, _CONNECT_SECONDS)}
+        self._doubt = "; does the target speak HTTP/2?" * settings.http2
+        added = added_headers(settings)
+        names = {name.lower() for name, _ in added}
+        self._replaced = names | FRAMING | {"host"}
+        self._host = [] if "host" in names else [(b"Host", self._url.netloc)]
+        self._added = [(name.encode(), value.encode("latin-1")) for name, value in added]
 
     async def send(self, request: Request, enough: Enough | None = None) -> Response:
         """The decoded response. The time-out is for the whole exchange, however its bytes trickle in."""
@@ -44,33 +63,41 @@ class Connection:
             async with asyncio.timeout(self._timeout):
                 answer = await self._transport.handle_async_request(self._wire(request))
                 async with aclosing(answer):
-                    pairs = tuple(
-                        (name.decode("latin-1"), value.decode("latin-1")) for name, value in answer.headers.raw
-                    )
-                    head = Response(status=answer.status_code, headers=pairs)
+                    pairs = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in answer.headers.raw]
+                    head = Response(status=answer.status_code, headers=tuple(pairs))
                     flaw = await _read(answer, head, body, enough)
         except TimeoutError:
             if not (head and enough):
                 raise TransportError(f"no whole answer within {self._timeout:g} s") from None
             flaw = "incomplete"
-        except httpx.ConnectError as error:
+        except httpx.ConnectTimeout:
+            raise UnreachableError(f"no connection within {self._timeouts['connect']:g} s") from None
+        except (httpx.ConnectError, ssl.SSLError) as error:
             raise UnreachableError(_why(error)) from None
         except httpx.TransportError as error:
-            raise TransportError(_why(error)) from None
+            raise TransportError(_why(error) + self._doubt) from None
         return head if has_no_body(request.method, head) else decoded(replace(head, body=bytes(body), flaw=flaw))
 
     def _wire(self, request: Request) -> httpx.Request:
         body = encoded(request)
-        headers = [
-            (b"Host", self._url.netloc),
-            *((k.encode("latin-1"), v.encode("latin-1")) for k, v in request.headers),
-        ]
+        own = (
+            (name, value) for name, value in request.headers if name.lower() not in self._replaced and name[0] != ":"
+        )
+        headers = [*self._host, *((_bytes(name), _bytes(value.strip(" \t"))) for name, value in own), *self._added]
         if body or request.method in ("POST", "PUT", "PATCH"):
             headers.append((b"Content-Length", b"%d" % len(body)))
-        extensions = {"target": request.target.encode("latin-1", "replace")}
+        extensions = {"target": _bytes(request.target), "timeout": self._timeouts}
         return httpx.Request(
             request.method, self._url, headers=headers, stream=httpx.ByteStream(body), extensions=extensions
         )
+
+
+def _bytes(text: str) -> bytes:
+    """Recorded text is Latin-1, byte for byte. What lies beyond that was typed into a suite, and means UTF-8."""
+    try:
+        return text.encode("latin-1")
+    except UnicodeEncodeError:
+        return text.encode(errors="replace")
 
 
 async def _read(answer: httpx.Response, head: Response, body: bytearray, enough: Enough | None) -> Flaw | None:
@@ -90,19 +117,11 @@ async def _read(answer: httpx.Response, head: Response, body: bytearray, enough:
 
 def _why(error: BaseException) -> str:
     """httpx words a refused connection as "all attempts failed". The cause at the root says more."""
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    if isinstance(error, ConnectionRefusedError):
-        return "connection refused"
+    error = root_cause(error)
+    while isinstance(error, BaseExceptionGroup):  # one for each address of the host
+        error = error.exceptions[0]
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate is not trusted ({error.verify_message})"
+    if isinstance(error, ConnectionError) and error.errno:
+        return os.strerror(error.errno).lower()
     return str(error) or type(error).__name__
-
-
-@cache
-def _tls() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
-
-
-@cache
-def _no_tls() -> ssl.SSLContext:
-    """httpx wants a context even for plain HTTP, and would load every root certificate to make one."""
-    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -38,6 +38,9 @@ def command(name: str, suite: Path, settings: Settings) -> list[str]:
     for flag in ("start", "ready", "reset"):
         if value := getattr(settings, flag):
             words += [f"--{flag}", _without_secrets(value)]
+    for flag, value in (("--ca", settings.ca), ("--client-cert", settings.client_cert)):
+        words += [flag, value] * bool(value)
+    words += ["--http2"] * settings.http2 + ["--insecure"] * settings.insecure
     return words + ["--allow-writes"] * settings.allow_writes + ["--strict"] * (settings.strict and name == "replay")
 
 

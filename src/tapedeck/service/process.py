@@ -6,10 +6,12 @@ from contextlib import contextmanager
 
 from tapedeck.errors import ConfigError, IncompleteError, UsageError
 from tapedeck.model.rules import Settings
-from tapedeck.service.probe import accepts, why_not_ready
+from tapedeck.service.probe import accepts, why_not_ready, why_unreachable
 from tapedeck.service.shell import Shell, wait_for
 
 type Scrub = Callable[[str], str]
+
+START_HINT = "start the service, or have tapedeck start it with --start"
 
 _SHOWN_LINES = 20
 _RELEASE_SECONDS = 5.0
@@ -43,6 +45,8 @@ def fresh_service(settings: Settings, scrub: Scrub) -> Iterator[Service]:
         raise ConfigError("--ready takes a path on the target", "start it with a slash, like /health")
     if not settings.start:
         _reset(settings, scrub)
+        if settings.ready and not settings.reset and (why := why_unreachable(settings.target, settings.timeout)):
+            raise IncompleteError(f"{settings.target} cannot be reached: {why}", START_HINT)
         if settings.ready:
             _await_ready(Service(), settings, scrub)
         yield Service()
@@ -82,7 +86,7 @@ def _await_ready(service: Service, settings: Settings, scrub: Scrub) -> None:
 
     def settled() -> bool:
         nonlocal obstacle
-        obstacle = why_not_ready(settings.target, settings.ready, min(settings.timeout, settings.start_timeout or 1))
+        obstacle = why_not_ready(settings, min(settings.timeout, settings.start_timeout or 1))
         return not obstacle or service.exited
 
     wait_for(settled, settings.start_timeout)

@@ -1,0 +1,63 @@
+"""From the raw answers of a pass to ones that may be shown. Everything is learned before anything is let out."""
+
+from collections.abc import Sequence
+
+from msgspec import UNSET
+
+from tapedeck.content.address import parse
+from tapedeck.content.view import View
+from tapedeck.model.events import Progress, Work
+from tapedeck.model.exchange import Exchange, Sanitized
+from tapedeck.model.suite import Case
+from tapedeck.redact.sanitizer import Sanitizer
+from tapedeck.replay.sender import Unanswered
+from tapedeck.replay.shortcut import Shortcut
+
+
+def cleaned(
+    cases: Sequence[Case], raw: Sequence[Exchange | Unanswered], sanitizer: Sanitizer, *, trust_goldens: bool
+) -> Work[list[Sanitized | Unanswered]]:
+    """Some secrets show late, so what came before the last new one goes through a second time."""
+    shortcut = Shortcut(sanitizer)
+    answers: list[Sanitized | Unanswered] = []
+    known: set[str] = set()
+    stale = 0
+    for number, (case, answer) in enumerate(zip(cases, raw, strict=True)):
+        if isinstance(answer, Unanswered):
+            answers.append(answer)
+            continue
+        clean = (trust_goldens and shortcut.sanitize(case, answer)) or first_pass(case, answer, sanitizer)
+        answers.append(clean)
+        if not known.issuperset(texts := {each.text for each in clean.surrogates}):
+            known |= texts
+            stale = number
+        if number % 256 == 255:
+            yield Progress("sanitizing", number, len(cases))
+    pairs = enumerate(zip(cases, answers, strict=True))
+    return [_second_pass(case, answer, sanitizer, shortcut, number < stale) for number, (case, answer) in pairs]
+
+
+def first_pass(case: Case, answer: Exchange, sanitizer: Sanitizer) -> Sanitized:
+    if _lost_a_token(case, answer):
+        sanitizer.learn(answer, distrust=True)
+    return sanitizer.sanitize(answer)
+
+
+def _second_pass(
+    case: Case, answer: Sanitized | Unanswered, sanitizer: Sanitizer, shortcut: Shortcut, stale: bool
+) -> Sanitized | Unanswered:
+    if isinstance(answer, Unanswered):
+        return answer._replace(reason=sanitizer.scrub_text(answer.reason)) if answer.verdict == "error" else answer
+    if case.id in shortcut.residues:
+        stale = not shortcut.is_clean(case, answer, stale)
+    answer = sanitizer.sanitize(answer) if stale else answer
+    if answer.response.flaw == "withheld":
+        return Unanswered("error", "the answer could not be sanitized, so it was withheld")
+    return answer
+
+
+def _lost_a_token(case: Case, answer: Exchange) -> bool:
+    """A token that is no longer at its address may have moved to one that gives no hint of it."""
+    addresses = [address for address, noise in case.noise.items() if noise[0].kind == "secret" and not noise[0].text]
+    view = View(answer.response)
+    return answer.response.status < 400 and any(view.get(parse(address)) is UNSET for address in addresses)
