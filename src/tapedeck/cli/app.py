@@ -23,11 +23,14 @@ COMMANDS: list[tuple[str, str, str]] = [
     ("replay", "replay:replay", MAIN),
     ("import", "import_:import_", MORE),
     ("compare", "compare:compare", MORE),
+    ("audit", "audit:audit", MORE),
     ("explain", "explain:explain", MORE),
     ("demo", "demo:demo", MORE),
     ("show", "show:show", MORE),
     ("export", "export:export", MORE),
     ("seal", "seal:seal", MORE),
+    ("secrets", "secrets:secrets", MORE),
+    ("scan", "scan:scan", MORE),
     ("salvage", "salvage:salvage", MORE),
 ]
 

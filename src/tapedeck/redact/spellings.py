@@ -69,6 +69,9 @@ class Respeller[T]:
     def __contains__(self, spelling: str) -> bool:
         return spelling in self._new
 
+    def __bool__(self) -> bool:
+        return bool(self._new)
+
     def add(self, old: str, new: str, tag: T, *, as_word: bool = False) -> None:
         """With `as_word`, only the plain spelling counts, and only where no letter or digit touches it."""
         for before, after in [(old, new)] if as_word else zip(spellings(old), spellings(new), strict=True):

@@ -17,6 +17,7 @@ from tapedeck.content.words import UUID
 from tapedeck.model.exchange import SecretKind
 from tapedeck.redact.principal import CLIENT_CLAIMS, holder, is_role_claim, subject_of
 from tapedeck.redact.shapes import CARD, EMAIL, IBAN, VENDOR_PREFIX, iban_remainder, passes_luhn
+from tapedeck.redact.stamp import stamped
 
 _HEX = re.compile(r"[0-9a-f-]{8,}|[0-9A-F-]{8,}")
 _ESCAPE_OR_CHARACTER = re.compile(r"%[0-9A-F]{2}|.", re.DOTALL)
@@ -59,7 +60,7 @@ def _by_format(key: bytes, value: str, kind: SecretKind) -> str:
     prefix = VENDOR_PREFIX.match(value)
     cut = prefix.end() if prefix and len(value) > prefix.end() + 8 else 0
     made = value[:cut] + _scramble(key, value[cut:], value)
-    return made[:14] + value[14] + made[15:19] + value[19] + made[20:] if UUID.fullmatch(value) else made
+    return stamped(made[:14] + value[14] + made[15:19] + value[19] + made[20:] if UUID.fullmatch(value) else made)
 
 
 def _personal(key: bytes, value: str) -> str:

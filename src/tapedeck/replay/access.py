@@ -52,9 +52,16 @@ class Access:
     def demand(self, cases: Iterable[Case]) -> None:
         """Fail before anything is sent if a case needs a secret that is not there."""
         carried = {name for case in cases if not case.skip for name in case.secrets} - self.supplied.keys()
-        missing = [s for s in self.secrets.values() if s.name in carried and (s.required or self._variable(s))]
+        missing = [s for s in self.secrets.values() if s.name in carried and self.is_required(s)]
         if missing:
             raise MissingSecretError(f"the suite needs {self._variables(missing)}", _hint(missing))
+
+    def is_required(self, secret: Secret) -> bool:
+        return secret.required or any(serves(rule, secret, self.key) for rule in self._settings.supply)
+
+    def variable(self, secret: Secret) -> str:
+        """The one to set for a secret that is not supplied: a rule's, or else its own."""
+        return next((r.variable for r in self._settings.supply if serves(r, secret, self.key)), secret.variable)
 
     def sanitizer(self) -> Sanitizer:
         """Begin a pass over a fresh service. A supplied secret gets its golden surrogate, whatever its value is."""
@@ -132,12 +139,8 @@ class Access:
         self._tokens[name] = token
         self._sanitizer.vault.learn(token.value, "credential", name=name, stand_in=self.secrets[name].surrogate)
 
-    def _variable(self, secret: Secret) -> str:
-        """The variable that a rule names for this secret, if one does."""
-        return next((rule.variable for rule in self._settings.supply if serves(rule, secret, self.key)), "")
-
     def _variables(self, secrets: Iterable[Secret]) -> str:
-        listed = {self._variable(secret) or secret.variable: secret for secret in secrets}
+        listed = {self.variable(secret): secret for secret in secrets}
         tokens = [variable for variable, secret in listed.items() if secret.principal]
         shown = [variable for variable, secret in listed.items() if not secret.principal] + tokens[:_MOST_NAMED]
         return ", ".join(shown) + (f" and {len(listed) - len(shown)} more" if len(listed) > len(shown) else "")
