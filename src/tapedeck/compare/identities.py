@@ -11,6 +11,10 @@ class Identities:
     def live_form(self, noise: Noise, golden: str) -> str | None:
         return self._live.get((noise.scope, golden))
 
+    def forget(self, noise: Noise, golden: str) -> None:
+        if (live := self._live.pop((noise.scope, golden), None)) is not None:
+            del self._golden[noise.scope, live]
+
     def conflict(self, noise: Noise, golden: str, live: str) -> str:
         """Pair the two, or say why they cannot be a pair."""
         known = self._live.get((noise.scope, golden), live)

@@ -3,20 +3,20 @@
 from msgspec.structs import replace
 
 from tapedeck.compare.clock import Clock
-from tapedeck.compare.headers import DERIVED, selected
+from tapedeck.compare.headers import is_digest, selected
 from tapedeck.compare.rulebook import Rulebook
 from tapedeck.compare.scalars import Scalars
 from tapedeck.compare.walk import ASSUMED_KINDS, Walk, shown
 from tapedeck.content.address import Path, parse
 from tapedeck.content.formats.sse import event_ends
 from tapedeck.content.origins import Origins
+from tapedeck.content.tree import Value
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Response, Sanitized
 from tapedeck.model.rules import Settings
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.model.verdict import Difference, Result, Tally, Verdict
 
-_DERIVED_PATHS = frozenset(f"header.{name}" for name in DERIVED)
 
 
 class Judge:
@@ -24,7 +24,7 @@ class Judge:
         """`keyed` says that live surrogates were drawn with the key of the golden ones."""
         self._settings = settings
         origins = Origins([*suite.origins, *filter(None, [settings.target])])
-        self._scalars = Scalars(origins, Clock(suite.utc_offset, settings.time_tolerance), keyed=keyed)
+        self._scalars = Scalars(origins, Clock(suite.utc_offset, suite.service_offset, settings.time_tolerance), keyed=keyed)
         self._derived: set[str] = set()
         self.rulebook = Rulebook(settings)
         self.tally = Tally()
@@ -37,11 +37,7 @@ class Judge:
             selected(r, case.request.method, self._settings.headers) for r in (case.response, live.response)
         )
         golden, actual, flaws, notices = _comparable(golden, actual)
-        trees = View(golden).tree, View(actual).tree
-        placed = self.rulebook.place(case.route, *trees)
-        walk = Walk(self._scalars, self.rulebook, placed, self._noise(case), assumed=not case.calibrated)
-        walk.message(*trees)
-        self.last_walk = walk
+        self.last_walk = walk = self.walk(case, View(golden).tree, View(actual).tree)
         differences = [*self._without_derived(walk, golden, actual), *flaws]
         if not differences and golden.body != actual.body and self.rulebook.is_exact(case.route):
             differences.append(_first_other_byte(golden.body, actual.body))
@@ -49,6 +45,13 @@ class Judge:
             self.tally.add(walk.tally)
         verdict: Verdict = "fail" if differences else "pass"
         return Result(case, verdict, tuple(map(shown, differences)), (*map(shown, walk.notices), *notices), live=live)
+
+    def walk(self, case: Case, golden: dict[str, Value], live: dict[str, Value]) -> Walk:
+        """Compare two trees of the case that the judge has come to."""
+        placed = self.rulebook.place(case.route, golden, live)
+        walk = Walk(self._scalars, self.rulebook, placed, self._noise(case), assumed=not case.calibrated)
+        walk.message(golden, live)
+        return walk
 
     def _noise(self, case: Case) -> dict[Path, tuple[Noise, ...]]:
         refused = ASSUMED_KINDS if self._settings.strict and not case.calibrated else frozenset()
@@ -61,7 +64,7 @@ class Judge:
         """A digest of the body follows the body, which is judged in its own right. So does its echo in a 304."""
         kept = []
         for difference in walk.differences:
-            if difference.path in _DERIVED_PATHS and difference.kind == "value" and _same_form(difference):
+            if _is_other_digest(difference):
                 if golden.body != live.body:
                     self._derived.add(difference.expected)
                 if difference.expected in self._derived:
@@ -71,10 +74,11 @@ class Judge:
         return kept
 
 
-def _same_form(difference: Difference) -> bool:
-    """A weak validator stays weak, and a quoted one quoted."""
-    forms = ((text.startswith("W/"), text.endswith('"')) for text in (difference.expected, difference.actual))
-    return len(set(forms)) == 1
+def _is_other_digest(difference: Difference) -> bool:
+    """A weak validator must stay weak, and a quoted one quoted."""
+    if not (difference.path.startswith("header.") and difference.kind == "value" and is_digest(difference.path)):
+        return False
+    return len({(text.startswith("W/"), text.endswith('"')) for text in (difference.expected, difference.actual)}) == 1
 
 
 def _comparable(golden: Response, live: Response) -> tuple[Response, Response, list[Difference], list[Difference]]:

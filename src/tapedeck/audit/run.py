@@ -1,0 +1,126 @@
+"""Audit a suite.
+
+A fault stands for one slip in a service's code: one kind of change to one field of one route. Every case of that route
+would show it, so it is caught if any one of them fails.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tapedeck.audit.faults import FaultKind, kinds_at
+from tapedeck.audit.gaps import Gap, Survey
+from tapedeck.audit.golden import Golden, Site
+from tapedeck.audit.trial import Trials
+from tapedeck.compare.rulebook import Rulebook
+from tapedeck.config.keys import find_key
+from tapedeck.content.address import Path, outermost, spell
+from tapedeck.errors import UsageError
+from tapedeck.model.events import Progress, Work
+from tapedeck.model.rules import Ignore, Settings, route_matches
+from tapedeck.model.suite import Case, Suite
+from tapedeck.redact.surrogates import fingerprint
+
+_TRIES = 4  # of a fault that the same rule or noise has let through each time
+
+
+class Fault(NamedTuple):
+    route: str
+    field: Path
+    kind: FaultKind
+
+    @property
+    def address(self) -> str:
+        return spell(self.field, general=self.field[0] != "line")
+
+
+class Audit(NamedTuple):
+    cases: int
+    caught: set[Fault]
+    survivors: dict[Fault, str]
+    """With what let each through."""
+    pins: dict[str, list[str]]
+    """By route, the cases that fail when a value in the scope changes."""
+    gaps: list[Gap]
+
+    @property
+    def faults(self) -> set[Fault]:
+        return self.caught | self.survivors.keys()
+
+    @property
+    def score(self) -> float:
+        return len(self.caught) / (len(self.caught) + len(self.survivors))
+
+
+def audit(suite: Suite, settings: Settings, routes: Sequence[str] = (), paths: Sequence[str] = ()) -> Work[Audit]:
+    judged = [case for case in suite.cases if not case.skip and not case.retired]
+    chosen = {case.id for case in judged if not routes or any(route_matches(glob, case.route) for glob in routes)}
+    auditor = _Auditor(suite, judged, settings, paths)
+    for number, case in enumerate(judged):
+        auditor.trials.begin(case)
+        if case.id in chosen:
+            auditor.add(case)
+            yield Progress("seeding faults", number, len(judged))
+    if not auditor.caught and not auditor.survivors:
+        counts = f"{len(suite.cases)} cases in the suite, {len(chosen)} selected"
+        message = f"no golden answer has a value at {', '.join(paths)}" if chosen else "there is no case to audit"
+        raise UsageError(f"{message}: {counts}", "check the filters, or record traffic that shows this behaviour")
+    gaps = [gap for survey in auditor.surveys.values() for gap in survey.gaps()]
+    return Audit(len(chosen), auditor.caught, auditor.survivors, dict(auditor.pins), gaps)
+
+
+class _Auditor:
+    def __init__(self, suite: Suite, cases: Sequence[Case], settings: Settings, paths: Sequence[str]) -> None:
+        key = find_key()
+        self.trials = Trials(suite, cases, settings, keyed=bool(key and fingerprint(key) == suite.key_fingerprint))
+        self._settings = settings
+        self._scope = (
+            Rulebook(Settings(ignore=tuple(_Scope(path=path, reason="") for path in paths))) if paths else None
+        )
+        self._tries: Counter[tuple[Fault, str]] = Counter()
+        self.caught: set[Fault] = set()
+        self.survivors: dict[Fault, str] = {}
+        self.pins: defaultdict[str, list[str]] = defaultdict(list)
+        self.surveys: dict[str, Survey] = {}
+
+    def add(self, case: Case) -> None:
+        golden = Golden(case, self._settings, self.trials.rulebook, self._scope)
+        seeds = list(_seeds(golden))
+        for site, kind in seeds:
+            if (case.route, site.field, kind) not in self.caught:
+                self._try(golden, site, Fault(case.route, site.field, kind))
+        if case.response.flaw not in (None, "incomplete") and not self._scope:
+            self.survivors[Fault(case.route, ("body",), "nudged")] = f"the golden body is {case.response.flaw}"
+        changes = (seed for seed in seeds if seed[1] == "nudged" or seed[0].value is None)
+        if any(self.trials.is_caught(golden, *seed) for seed in changes):
+            self.pins[case.route].append(case.id)
+        if seeds and case.response.status < 300:
+            self.surveys.setdefault(case.route, Survey(case.route)).add(golden)
+
+    def _try(self, golden: Golden, site: Site, fault: Fault) -> None:
+        cause = self.trials.cause(golden, site, fault.kind)
+        self._tries[fault, cause] += 1
+        if self._tries[fault, cause] > _TRIES:
+            return
+        if self.trials.is_caught(golden, site, fault.kind):
+            self.caught.add(fault)
+            self.survivors.pop(fault, None)
+        else:
+            self.survivors.setdefault(fault, cause)
+
+
+class _Scope(Ignore, frozen=True, kw_only=True):
+    """`--path` is read as the path of a rule is."""
+
+    def __str__(self) -> str:
+        return f"--path {self.path}"
+
+
+def _seeds(golden: Golden) -> Iterator[tuple[Site, FaultKind]]:
+    for site in golden.sites:
+        if golden.in_scope(site.path):
+            if outermost(site.path) == site.path:
+                typed = golden.typed and site.path[0] == "$"
+                yield from ((site, kind) for kind in kinds_at(site.path, site.value, typed))
+            elif site.value is not None:
+                yield site, "nudged"

@@ -1,0 +1,79 @@
+"""What an audit found: the faults that would pass, what the cases never show, and the score."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from math import floor
+
+from rich.text import Text
+
+from tapedeck.audit.gaps import Gap, GapKind
+from tapedeck.audit.run import Audit, Fault
+from tapedeck.compare.walk import shown
+from tapedeck.model.verdict import Difference
+from tapedeck.report.plain import one_line
+from tapedeck.report.wording import counted, sides, some
+
+_BRIEF = 8
+_GAPS: dict[GapKind, str] = {
+    "always equal": "Equal in every case, so one could be taken for another",
+    "never varied": "Request options that are never varied",
+    "one value": "Only ever seen with one value",
+    "never null": "Never null",
+}
+
+
+def lines(audit: Audit, *, scoped: bool, whole: bool) -> Iterator[Text]:
+    """An audit of a planned change is listed whole. Any other shows the start of each list, unless asked."""
+    most = None if scoped or whole else _BRIEF
+    if scoped:
+        pins = [f"{route}   {counted(len(ids), 'case')} · {some(ids, 8)}" for route, ids in audit.pins.items()]
+        yield from _section("Pinned by", pins or ["no case"], most)
+    yield from _section("Would pass unseen", _survivors(audit), most and most * 5)
+    for kind, title in _GAPS.items():
+        yield from _section(title, _gaps([gap for gap in audit.gaps if gap.kind == kind], most), most)
+    caught = f"{len(audit.caught):,} of {counted(len(audit.faults), 'seeded fault')}"
+    yield Text(f"{percent(audit.score)} caught: {caught}, in {counted(audit.cases, 'case')}", "bold")
+
+
+def beside_tape(audit: Audit, taped: Audit) -> Iterator[Text]:
+    """Both scores are of the faults that the whole tape can show, so a field that the suite lost counts against it."""
+    faults, lost = taped.faults, sorted(taped.caught - audit.caught, key=str)
+    yield Text(
+        f"of the tape's {counted(len(faults), 'fault')}, its {counted(taped.cases, 'exchange')} catch "
+        f"{percent(taped.score)}, and these {counted(audit.cases, 'case')} {percent(len(faults & audit.caught) / len(faults))}"
+    )
+    if lost:
+        yield Text(one_line(f"only the tape catches {some(f'{fault.address} of {fault.route}' for fault in lost)}"))
+
+
+def percent(share: float) -> str:
+    """Rounded down, so that 100% means all."""
+    return f"{floor(share * 1000 + 1e-9) / 10:.1f}%"
+
+
+def _section(title: str, rows: list[str], most: int | None) -> Iterator[Text]:
+    if rows:
+        yield Text(title, "bold")
+        yield from (Text(f"  {one_line(row)}") for row in rows[:most])
+        if most and len(rows) > most:
+            yield Text(f"  … and {len(rows) - most:,} more; --all lists them", "dim")
+        yield Text()
+
+
+def _survivors(audit: Audit) -> list[str]:
+    groups: defaultdict[tuple[str, str], list[Fault]] = defaultdict(list)
+    for fault, cause in audit.survivors.items():
+        groups[cause, fault.address].append(fault)
+    return [
+        f"{address}  {some((f.kind for f in faults), 6)}   {cause}   {some(f.route for f in faults)}"
+        for (cause, address), faults in sorted(groups.items(), key=lambda group: not group[0][0].startswith("[["))
+    ]
+
+
+def _gaps(gaps: list[Gap], most: int | None) -> list[str]:
+    by_route: defaultdict[str, list[str]] = defaultdict(list)
+    for gap in gaps:
+        value = sides(shown(Difference("", "value", gap.value, gap.value)), 30)[0]
+        has_value = gap.kind in ("one value", "never varied")
+        by_route[gap.route].append(" = ".join([*gap.addresses, *[value] * has_value]))
+    return [f"{route}   {some(items, 4 if most else len(items))}" for route, items in by_route.items()]
