@@ -5,8 +5,9 @@ twice, so that only the values which some request uses are remembered.
 """
 
 import re
-from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from tapedeck.bind.values import Candidate, candidates, in_cookie, is_made_up
@@ -14,7 +15,7 @@ from tapedeck.content.address import Layer, Path, spell
 from tapedeck.content.resources import in_url_path, is_identifier
 from tapedeck.content.view import Leaf, View
 from tapedeck.content.words import names_an_id, noun
-from tapedeck.model.exchange import Sanitized
+from tapedeck.model.exchange import Request, Response, Sanitized
 
 _HASH = re.compile(r"[0-9a-f]{7,}")
 _PREFIX = 7
@@ -26,13 +27,40 @@ _ROLES = frozenset({"", "parent", "owner", "author", "assignee", "source", "targ
 _RIVALS = 16  # how many resources with one number are remembered, such as issue 1 of several projects
 
 
-class Step(NamedTuple):
-    """An exchange, with what reduction knows of it."""
+@dataclass
+class Step:
+    """An exchange, with what reduction knows of it. Each of its messages is parsed once, when first asked for."""
 
     seq: int
     route: str
     writes: bool
     exchange: Sanitized
+
+    @cached_property
+    def request(self) -> View[Request]:
+        return View(self.exchange.request)
+
+    @cached_property
+    def response(self) -> View[Response]:
+        return View(self.exchange.response)
+
+    @cached_property
+    def uses(self) -> list[Candidate]:
+        """The values in the request that could have come from elsewhere."""
+        return list(_with_secrets(candidates(self.request, self.route), self.surrogates))
+
+    @cached_property
+    def surrogates(self) -> set[str]:
+        return {each.text for each in self.exchange.surrogates}
+
+    @cached_property
+    def path(self) -> str:
+        return self.exchange.request.target.partition("?")[0]
+
+    @property
+    def changes(self) -> bool:
+        """It is a write that was not refused."""
+        return self.writes and self.exchange.response.status < 400
 
 
 class Tie(NamedTuple):
@@ -52,16 +80,12 @@ class _Offer(NamedTuple):
     """The path of the request that it answered."""
 
 
-def wanted_values(steps: Iterable[Step]) -> set[str]:
-    """The first reading: all that any request could have taken from a response."""
-    wanted = set()
-    for step in steps:
-        for use in candidates(View(step.exchange.request), step.route):
-            wanted.add(use.text)
-            if _HASH.fullmatch(use.text):
-                wanted.add(use.text[:_PREFIX])
-        wanted.update(each.text for each in step.exchange.surrogates if each.side == "request")
-    return wanted
+def wanted_values(step: Step) -> Iterator[str]:
+    """The first reading: all that a request could have taken from a response."""
+    for use in step.uses:
+        yield use.text
+        if _HASH.fullmatch(use.text):
+            yield use.text[:_PREFIX]
 
 
 class Linker:
@@ -73,7 +97,7 @@ class Linker:
         self._first: dict[str, _Offer] = {}
         self._latest: dict[tuple[str, ...], _Offer] = {}
         self._hashes: dict[str, _Offer] = {}
-        self._numbers: defaultdict[tuple[str, str], deque[_Offer]] = defaultdict(lambda: deque(maxlen=_RIVALS))
+        self._numbers: dict[tuple[str, str], tuple[_Offer, ...]] = {}
         self._created: dict[str, _Offer] = {}
 
     def ties(self, step: Step) -> list[Tie]:
@@ -83,12 +107,11 @@ class Linker:
         return ties
 
     def _uses(self, step: Step) -> tuple[list[Tie], set[tuple[str, str]]]:
-        view, target = View(step.exchange.request), _path_of(step)
-        secrets = {each.text for each in step.exchange.surrogates}
+        target, secrets = step.path, step.surrogates
         ties: list[Tie] = []
         own: set[tuple[str, str]] = set()
         taken: dict[Path, list[str]] = {}
-        for use in _with_secrets(candidates(view, step.route), secrets):
+        for use in step.uses:
             path = use.leaf.path
             outer = (path[:i] for i, each in enumerate(path) if isinstance(each, Layer))
             if any(map(taken.get, outer)) or any(use.text in text for text in taken.get(path, ())):
@@ -125,10 +148,8 @@ class Linker:
         return self._created.get(use.text) if unnamed and names_an_id(use.leaf.label) else None
 
     def _offers(self, step: Step, just_sent: set[tuple[str, str]]) -> None:
-        response, target = step.exchange.response, _path_of(step)
-        secrets = {each.text for each in step.exchange.surrogates}
-        makes = step.writes and response.status < 400
-        offered = _with_secrets(candidates(View(response), step.route), secrets)
+        target, secrets, makes = step.path, step.surrogates, step.changes
+        offered = _with_secrets(candidates(step.response, step.route), secrets)
         useful = [c for c in offered if c.text in self._wanted or c.text[:_PREFIX] in self._wanted]
         known = {(c.resource, c.text) for c in useful if c.resource and (c.resource, c.text) in self._numbers}
         for each in sorted(useful, key=_remoteness):
@@ -136,19 +157,24 @@ class Linker:
             if not (each.text in secrets or in_cookie(each.leaf.path) or is_made_up(each, makes)):
                 continue
             if not each.resource:
-                self._offer_text(each, offer)
+                self._offer_text(each, offer, each.text in secrets)
             elif makes and key not in just_sent and _is_its_subject(each, step):
-                self._numbers[key].append(offer)  # a number can be made again, by another parent or after a delete
-                self._created[each.text] = self._numbers[key][-1] if each.whole else offer
+                self._add_rival(key, offer)  # a number can be made again, by another parent or after a delete
+                self._created[each.text] = offer
             elif key not in known and key not in self._clients_own:
-                self._numbers[key].append(offer)
+                self._add_rival(key, offer)
 
-    def _offer_text(self, candidate: Candidate, offer: _Offer) -> None:
+    def _add_rival(self, key: tuple[str, str], offer: _Offer) -> None:
+        self._numbers[key] = (*self._numbers.get(key, ()), offer)[-_RIVALS:]
+
+    def _offer_text(self, candidate: Candidate, offer: _Offer, is_secret: bool) -> None:
         label = _label(candidate.leaf)
         cookie = in_cookie(offer.path)
         if ("", offer.text) in self._clients_own or (cookie and "value" not in offer.path):
             return
-        for key in ((offer.text, label), (offer.text, label, offer.target)):
+        validator = label in _VALIDATORS.values()
+        keys: list[tuple[str, ...]] = [(offer.text, label)] * (validator or cookie or is_secret)
+        for key in [*keys, (offer.text, label, offer.target)] if validator else keys:
             if key not in self._latest or self._latest[key].seq != offer.seq:
                 self._latest[key] = offer
         if not cookie or len(offer.text) >= 8:
@@ -166,10 +192,6 @@ def _with_secrets(found: Iterable[Candidate], secrets: set[str]) -> Iterator[Can
             yield from (Candidate(candidate.leaf, text) for text in sorted(inside))
 
 
-def _path_of(step: Step) -> str:
-    return step.exchange.request.target.partition("?")[0]
-
-
 def _label(leaf: Leaf) -> str:
     return f"cookie {leaf.label}" if in_cookie(leaf.path) else leaf.label.lower()
 
@@ -184,7 +206,7 @@ def _is_its_subject(candidate: Candidate, step: Step) -> bool:
     """Whether a number names what a write made, and not something that the request's own path named."""
     request, path = step.exchange.request, candidate.leaf.path
     shallow = len(candidate.leaf.labels) <= 3 or in_url_path(path) or path[0] == "/"
-    return request.method == "POST" and shallow and candidate.text not in _path_of(step).split("/")[-1:]
+    return request.method == "POST" and shallow and candidate.text not in step.path.split("/")[-1:]
 
 
 def _misfit(offer: _Offer, use: Candidate, wants_path: bool) -> tuple[bool, bool]:

@@ -1,49 +1,72 @@
-"""Why a case does not go on the baseline as it went on the tape."""
+"""Why a case does not go on the baseline as it went on the tape, and what can be done about it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from tapedeck.bind.values import candidates, is_distinct
-from tapedeck.content.address import spell
-from tapedeck.content.resources import is_identifier
-from tapedeck.content.view import View
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.suite import SECRET_PREFIX, Case
 from tapedeck.model.verdict import Departure
+from tapedeck.reduce.makers import Expected, expected_ids
 from tapedeck.replay.sender import Unanswered
+
+type _Why = tuple[str, str]
+"""A cause and its remedy."""
+
+_SEED = "add it to the baseline's data, or map it with [[seed]] to an id that is there"
+_FRESH = "give the baseline fresh state for each run, with --start or --reset"
+_FLAKY = "its status differs from run to run", f"{_FRESH}; if the service is not steady, exclude the case"
 
 
 def departures(cases: Sequence[Case], answers: Sequence[Sanitized | Unanswered], again: bool) -> list[Departure]:
     """The cases whose status is not the golden one. With `again`, the goldens are the baseline's own first run."""
-    found: list[Departure] = []
+    found: dict[str, Departure] = {}
+    expected = None
     for case, answer in zip(cases, answers, strict=True):
         if isinstance(answer, Unanswered):
-            found.append(Departure(case, answer.verdict, answer.reason))
+            found[case.id] = Departure(case, answer.verdict, *_why_blocked(case, answer, found))
         elif (status := answer.response.status) != case.response.status:
-            cause = _FLAKY if again else _cause(case, status, found)
-            found.append(Departure(case, f"{case.response.status} → {status}", cause))
-    return found
+            expected = expected_ids(cases) if expected is None else expected
+            why = _FLAKY if again else _why(case, status, expected.get(case.id, []), found)
+            found[case.id] = Departure(case, f"{case.response.status} → {status}", *why)
+    return list(found.values())
 
 
-_FLAKY = "its status differs from run to run: the state is not fresh each time, or the service is not steady"
+def _why_blocked(case: Case, answer: Unanswered, earlier: Mapping[str, Departure]) -> _Why:
+    for link in case.links:
+        if producer := earlier.get(link.producer):
+            waits = producer.what == "blocked"
+            return producer.cause if waits else f"it needs a value from {link.producer}, which went differently", ""
+    return f"it {answer.reason}, which the baseline's answer lacks", _SEED + _as_recorded(case, answer)
 
 
-def _cause(case: Case, status: int, earlier: list[Departure]) -> str:
-    if status in (401, 403, 407) or (case.secrets and 300 <= status < 400):
+def _as_recorded(case: Case, answer: Unanswered) -> str:
+    texts = (link.text for link in case.links if link.address in answer.reason and link.producer in answer.reason)
+    return "".join(f" (recorded as {text})" for text in dict.fromkeys(texts))
+
+
+def _why(case: Case, status: int, ids: list[Expected], earlier: Mapping[str, Departure]) -> _Why:
+    taped = case.response.status
+    if status in (401, 407) or (status == 403 and not ids) or (case.secrets and taped < 300 <= status < 400):
         variables = ", ".join(SECRET_PREFIX + name for name in case.secrets)
-        return f"a credential is refused: check {variables}" if variables else "its credential is refused"
-    if case.response.status < 400 <= status < 500 and (ids := _expected_ids(case)):
-        return f"no case creates {ids}, so the baseline's data must have it"
-    if status in (409, 422) and case.writes:
-        return "what it creates may exist already: the baseline's state may not be fresh"
-    if write := next((each.case for each in earlier if each.case.writes), None):
-        return f"it comes after {write.id}, a write that went differently"
-    return "the baseline's data or settings may not be those of the recording"
+        return "its credential is refused", f"check {variables or 'the case that logs in'}, and the account's rights"
+    if taped < 400 <= status < 500 and ids:
+        return f"no case creates {', '.join(dict.fromkeys(f'{e.resource} {e.text}'.strip() for e in ids))}", _SEED
+    if write := next((each.case for each in earlier.values() if _may_explain(each.case, case)), None):
+        return f"it comes after {write.id}, a write that went differently", ""
+    if taped == 401:
+        return "the recording refused a credential that works here: it may have expired then", "exclude the case"
+    if taped in (429, 502, 503, 504) or (taped >= 500 > status):
+        return "the service was failing or overloaded in the recording", "exclude the case"
+    if status in (404, 410):
+        return f"the baseline's data has no {case.request.target.partition('?')[0]}", _SEED
+    if status == 409:
+        return "what it creates exists already", _FRESH
+    if taped < 400 and status in (400, 422):
+        return "its request is no longer valid", "if a date in it has gone stale, move it on with [[shift]]"
+    return "the baseline's data or settings are not those of the recording", "bring them into line, or exclude the case"
 
 
-def _expected_ids(case: Case) -> str:
-    linked = {link.at for link in case.links}
-    uses = (use for use in candidates(View(case.request), case.route) if use.leaf.path[0] != "header")
-    ids = (
-        use for use in uses if is_identifier(use.leaf.path, use.leaf.label) and (use.resource or is_distinct(use.text))
-    )
-    return ", ".join(f"{use.text} ({spell(use.leaf.path)})" for use in ids if spell(use.leaf.path) not in linked)
+def _may_explain(write: Case, case: Case) -> bool:
+    """It wrote to something that this case's path names too, or that a shared producer made."""
+    ours, theirs = (each.request.target.partition("?")[0] for each in (write, case))
+    linked = {link.text for link in write.links if not link.at.startswith("header")}
+    return write.writes and (theirs.startswith(ours) or any(link.text in linked for link in case.links))

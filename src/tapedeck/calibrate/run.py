@@ -1,13 +1,14 @@
 """Calibrate a suite. The baseline's first run gives the golden answers, and what differs in the others is noise."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tapedeck.bind.binder import Binder
 from tapedeck.calibrate.causes import departures
+from tapedeck.calibrate.lost import lost_features
 from tapedeck.calibrate.noise import learn
 from tapedeck.calibrate.pauses import needed_pauses, within_budget
 from tapedeck.compare.clock import skew_of, utc_offset
@@ -23,6 +24,7 @@ from tapedeck.model.suite import Case, Noise, NoiseKind, Suite
 from tapedeck.model.verdict import Departure, Result
 from tapedeck.redact.surrogates import fingerprint
 from tapedeck.replay.access import Access
+from tapedeck.replay.adapt import adapted
 from tapedeck.replay.play import check_allowed, play
 from tapedeck.replay.run import judge_all
 from tapedeck.replay.selection import Selection
@@ -42,6 +44,8 @@ class Calibration(NamedTuple):
     departures: Sequence[Departure] = ()
     changed: Sequence[Result] = ()
     """The cases whose answer on the baseline is not the tape's, beyond their noise."""
+    lost: Mapping[str, Sequence[str]] = {}
+    """By route, the features of the tape that no golden shows now."""
 
 
 class _DepartedError(Exception):
@@ -50,7 +54,7 @@ class _DepartedError(Exception):
 
 
 def calibrate(suite: Suite, settings: Settings, runs: int = RUNS) -> Work[Calibration]:
-    Selection().judged(suite)
+    Selection().judged(adapted(suite, settings))
     calibrator = _Calibrator(suite, settings)
     try:
         return (yield from calibrator.calibrate(runs))
@@ -62,7 +66,7 @@ class _Calibrator:
     def __init__(self, suite: Suite, settings: Settings) -> None:
         self._taped, self._settings = suite, settings
         self._access = Access(suite, ensure_key(), settings=settings)
-        self._cases = [replace(case, calibrated=False) for case in suite.cases if not case.skip]
+        self._cases = [replace(case, calibrated=False) for case in adapted(suite, settings).cases if not case.skip]
         self._runs: list[list[Sanitized]] = []
         check_allowed(self._cases, settings, self._access)
         if any(writes(case, settings) for case in self._cases) and not settings.starts_fresh:
@@ -82,13 +86,12 @@ class _Calibrator:
         taped = within_budget(self._cases)
         yield from self._run(taped, runs)
         cases = _rebased(taped, self._runs[0], self._settings)
-        sent = {secret.surrogate for secret in self._suite.secrets}
         while True:
             if len(self._runs) == runs - 1:
                 time.sleep(max(0.0, self._runs[0][-1].ended + _TICK - time.time()))
             yield from self._run(cases, runs)
             if len(self._runs) >= runs:
-                learned = learn(cases, self._runs, Origins(self._suite.origins), sent, self._settings)
+                learned = learn(cases, self._runs, Origins(self._suite.origins), self._settings)
                 if learned.doubt <= _ACCEPTED_DOUBT or len(self._runs) >= _MOST_RUNS:
                     break
         cases = [replace(case, noise=noise, calibrated=True) for case, noise in zip(cases, learned.noise, strict=True)]
@@ -99,7 +102,8 @@ class _Calibrator:
         by_id = {case.id: case for case in cases}
         suite = replace(self._suite, cases=tuple(by_id.get(case.id, case) for case in self._taped.cases))
         changed = yield from self._changed(cases)
-        return Calibration(suite, len(self._runs), changed=changed)
+        lost = lost_features([case for case in self._taped.cases if not case.skip], cases, self._settings.headers)
+        return Calibration(suite, len(self._runs), changed=changed, lost=lost)
 
     def _run(self, cases: list[Case], runs: int) -> Work[None]:
         doing = f"run {len(self._runs) + 1} of {max(runs, len(self._runs) + 1)}"

@@ -48,7 +48,7 @@ def calibrate(
 def calibrate_into(path: Path, suite: "Suite", settings: "Settings", runs: int, unsound: int = 1) -> "Suite":
     """Calibrate and store a suite, or exit with the code `unsound` if the baseline does not reproduce it."""
     from tapedeck.calibrate.run import calibrate
-    from tapedeck.report.calibration import learned, not_reproducible
+    from tapedeck.report.calibration import learned, lost, not_reproducible
     from tapedeck.suite.folder import write_suite
 
     calibration = console.watch(calibrate(suite, settings, runs))
@@ -57,4 +57,5 @@ def calibrate_into(path: Path, suite: "Suite", settings: "Settings", runs: int, 
         raise typer.Exit(unsound)
     write_suite(calibration.suite, path, force=True)
     show(learned(calibration.suite, calibration.runs, calibration.changed))
+    show(lost(calibration.lost))
     return calibration.suite

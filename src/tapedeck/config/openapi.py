@@ -25,7 +25,7 @@ _Loader.yaml_implicit_resolvers = {
     first: [each for each in resolvers if each[0] in _JSON_TAGS]
     for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
 }
-_Loader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile(r"(?i:true|false)$"), "tTfF")  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile(r"(?i:true|false)$"), "tTfF")
 
 
 def load_openapi(path: Path) -> dict[str, Any]:

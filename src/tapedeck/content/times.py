@@ -129,6 +129,11 @@ def _parts_of(moment: datetime, like: dict[str, str | None]) -> dict[str, object
     }
 
 
+def parts_of(text: str) -> re.Match[str] | None:
+    """The spelling of a time that is the whole text. Its groups are `year`, `month`, `day`, `hour` and so on."""
+    return next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
+
+
 def calendar_index(seconds: float | Decimal, unit: str) -> tuple[int, Decimal]:
     """How many whole units a wall clock is past the epoch, and how far into the next."""
     seconds = Decimal(seconds)

@@ -86,6 +86,8 @@ class Departure(Struct, frozen=True):
     case: Case
     what: str
     cause: str
+    remedy: str = ""
+    """Empty when mending another case will do."""
 
 
 class BandUse(Struct, frozen=True):

@@ -1,34 +1,26 @@
-"""Reduce tapes to a suite: route and link every exchange, keep those that matter, and make cases of them."""
+"""Reduce tapes to a suite, in three readings: learn the routes, describe every exchange, and fetch those to keep."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from tapedeck.bind.links import Linker, Step, Tie, wanted_values
-from tapedeck.compare.clock import skew_of
-from tapedeck.compare.headers import selected
-from tapedeck.content.origins import Origins
-from tapedeck.content.words import resource_of
 from tapedeck.errors import FileError
 from tapedeck.model.events import Progress, Work
-from tapedeck.model.exchange import Request, Sanitized
-from tapedeck.model.limits import PAUSE_SECONDS
+from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import Settings
-from tapedeck.model.suite import Case, Link, Suite
-from tapedeck.reduce.assume import Assumer
-from tapedeck.reduce.features import features
-from tapedeck.reduce.names import CaseIds, SecretNames
-from tapedeck.reduce.principals import with_principals
-from tapedeck.reduce.routes import route_of
+from tapedeck.model.suite import Suite
+from tapedeck.reduce.actors import actor_of
+from tapedeck.reduce.cases import suite_of
+from tapedeck.reduce.cover import Cover
+from tapedeck.reduce.features import Catalogue, Names, single_bits
+from tapedeck.reduce.makers import Expected, expected_ids
+from tapedeck.reduce.operations import operation_of
+from tapedeck.reduce.routes import Routes
+from tapedeck.reduce.scenarios import Scenarios
 from tapedeck.tape.reader import Tape
 
-_SET_BY_THE_TRANSPORT = frozenset({
-    "host", "content-length", "connection", "keep-alive", "proxy-connection", "proxy-authorization",
-    "transfer-encoding", "te", "upgrade", "http2-settings", "expect",
-})  # fmt: skip
-_SHORTEST_PAUSE = 0.05
 _MOST_PROTECTED = 12
 
 
@@ -36,104 +28,88 @@ class Reduction(NamedTuple):
     suite: Suite
     exchanges: int
     features: int
+    dropped_writes: int = 0
+    """Writes that were dropped although a kept case came after them, whose answer may show their effect."""
+    expected: Sequence[Expected] = ()
+    """The ids that must exist before the suite begins and that no rule maps, once for each use."""
 
 
-def reduce_tapes(tapes: Sequence[Tape], settings: Settings, *, keep_all: bool = False) -> Work[Reduction]:
-    if len({tape.header.key_fingerprint for tape in tapes}) > 1:
-        raise FileError("these tapes were recorded under different keys", "reduce them into separate suites")
-    yield Progress("reading")
-    linker = Linker(wanted_values(_steps(tapes, settings)))
-    ties: dict[int, list[Tie]] = {}
-    protects: dict[int, list[str]] = {}
-    covered: set[tuple[str, str]] = set()
-    last_write = ""
-    for step in _steps(tapes, settings):
-        ties[step.seq] = linker.ties(step)
-        found = features(step.exchange.request, step.exchange.response)
-        if resource_of(last_write) == resource_of(step.route) and not step.writes:
-            found.add(f"follows {last_write}")
-        new = sorted(feature for feature in found if (step.route, feature) not in covered)
-        covered.update((step.route, feature) for feature in new)
-        if keep_all or new or step.writes or step.exchange.response.header("set-cookie"):
-            protects[step.seq] = new
-        last_write = step.route if step.writes else last_write
-        yield Progress("reducing", step.seq)
-    for seq in sorted(ties, reverse=True):
-        for tie in ties[seq] if seq in protects else ():
-            protects.setdefault(tie.producer, [])
-    kept = [step for step in _steps(tapes, settings) if step.seq in protects]
-    return Reduction(_suite(kept, ties, protects, tapes, settings), len(ties), len(covered))
-
-
-def _steps(tapes: Sequence[Tape], settings: Settings) -> Iterator[Step]:
-    for seq, exchange in enumerate(chain.from_iterable(tapes), 1):
-        route, writes = route_of(exchange.request)
-        yield Step(seq, route, writes and not any(rule.covers(route) for rule in settings.read), exchange)
-
-
-def _suite(
-    steps: list[Step],
-    ties: dict[int, list[Tie]],
-    protects: dict[int, list[str]],
+def reduce_tapes(
     tapes: Sequence[Tape],
     settings: Settings,
-) -> Suite:
-    origins = tuple(dict.fromkeys(o for step in steps for o in (step.exchange.origin, step.exchange.via) if o))
-    names, case_ids = SecretNames(), CaseIds()
-    assumer = Assumer(Origins(origins), names.secrets)
-    ids: dict[int, str] = {}
-    shown: set[str] = set()
-    cases = []
-    for step, pause in zip(steps, _pauses(steps), strict=True):
-        exchange = step.exchange
-        ids[step.seq] = case_ids.next(step.route, exchange.request, exchange.response.status)
-        golden = selected(exchange.response, exchange.request.method, settings.headers)
-        secrets = names.carried(exchange, {tie.text for tie in ties[step.seq]}, shown)
-        shown.update(each.text for each in exchange.surrogates if each.text not in names.secrets)
-        cases.append(
-            Case(
-                id=ids[step.seq],
-                seq=step.seq,
-                route=step.route,
-                request=_replayable(exchange.request),
-                response=golden,
-                started=round(exchange.started, 3),
-                elapsed=round(exchange.ended - exchange.started, 4),
-                skew=skew_of(exchange),
-                writes=step.writes,
-                pause=pause,
-                skip=_why_not_sent(exchange),
-                secrets=secrets,
-                links=tuple(Link(tie.at, tie.text, ids[tie.producer], tie.address) for tie in ties[step.seq]),
-                noise=assumer.noise(step, golden),
-                protects=tuple(protects[step.seq][:_MOST_PROTECTED]),
-            )
-        )
-    suite = Suite(
-        cases=tuple(cases),
-        origins=origins,
-        key_fingerprint=tapes[0].header.key_fingerprint,
-        utc_offset=tapes[0].header.utc_offset,
-        secrets=tuple(names.secrets.values()),
-        places=tuple(sorted({place for tape in tapes for place in tape.header.places})),
-    )
-    return with_principals(suite, names.bearers)
+    *,
+    keep_all: bool = False,
+    keep: Callable[[Step], bool] | None = None,
+    templates: Iterable[str] = (),
+) -> Work[Reduction]:
+    """Exchanges for which `keep` holds stay, with all that they need. `templates` are paths such as `/users/{name}`."""
+    _check(tapes)
+    routes = Routes(templates)
+    linker, total = yield from _survey(tapes, routes)
+    seeded = {str(rule.recorded) for rule in settings.seed}
+    catalogue, scenarios = Catalogue(settings.headers), Scenarios(seeded)
+    ties: list[tuple[Tie, ...]] = []
+    required = []
+    for seq, exchange in enumerate(chain.from_iterable(tapes), 1):
+        step = _routed(seq, exchange, routes, settings)
+        actor = actor_of(step)
+        ties.append(tuple(linker.ties(step)))
+        catalogue.add(step, actor.role, scenarios.add(step, ties[-1], actor))
+        required += [seq - 1] * (keep_all or bool(keep and keep(step)))
+        yield Progress("describing", seq, total)
+    del linker
+    names = catalogue.names()
+    wanted = {route: sum(features) for route, features in names.items()}
+    yield Progress("choosing")
+    kept = sorted(Cover(scenarios.graph(), catalogue.routes, catalogue.masks, wanted).choose(required))
+    protects = dict(_protected(kept, catalogue, names, "" if keep_all else "what other cases need"))
+    steps = [_routed(n, e, routes, settings) for n, e in enumerate(chain.from_iterable(tapes), 1) if n in protects]
+    suite = suite_of(steps, {seq: ties[seq - 1] for seq in protects}, protects, tapes, settings)
+    expected = [each for ids in expected_ids(suite.cases).values() for each in ids if each.text not in seeded]
+    dropped = sum(number < kept[-1] and number + 1 not in protects for number in scenarios.writes)
+    return Reduction(suite, total, sum(map(len, names.values())), dropped, expected)
 
 
-def _replayable(request: Request) -> Request:
-    return replace(request, headers=tuple(h for h in request.headers if h[0].lower() not in _SET_BY_THE_TRANSPORT))
+def _check(tapes: Sequence[Tape]) -> None:
+    for tape in tapes:
+        if tape.header.key_fingerprint != tapes[0].header.key_fingerprint:
+            hint = "reduce them into separate suites, or record both with one TAPEDECK_KEY"
+            raise FileError(f"{tapes[0].path} and {tape.path} were recorded under different keys", hint)
+    for path, count in Counter(tape.path.resolve() for tape in tapes).items():
+        if count > 1:
+            raise FileError(f"{path.name} is named twice, so each of its writes would be sent twice", "name it once")
 
 
-def _why_not_sent(exchange: Sanitized) -> str:
-    flaw = exchange.request.flaw
-    return "" if not flaw else "the sanitizer withheld it" if flaw == "withheld" else f"its request body is {flaw}"
+def _survey(tapes: Sequence[Tape], routes: Routes) -> Work[tuple[Linker, int]]:
+    wanted: set[str] = set()
+    total = 0
+    for total, exchange in enumerate(chain.from_iterable(tapes), 1):
+        routes.see(exchange)
+        wanted.update(wanted_values(Step(total, exchange.request.target, False, exchange)))
+        yield Progress("reading", total)
+    if not total:
+        raise FileError(f"{', '.join(str(tape.path) for tape in tapes)}: there is no exchange", "record some traffic")
+    routes.settle()
+    return Linker(wanted), total
 
 
-def _pauses(steps: list[Step]) -> Iterator[float]:
-    """The client's wait before each step, as far as it fell within the cap after a write."""
-    idle_since = written = float("-inf")
-    for step in steps:
-        wait = min(step.exchange.started, written + PAUSE_SECONDS) - idle_since
-        yield round(wait, 2) if wait >= _SHORTEST_PAUSE else 0.0
-        idle_since = max(idle_since, step.exchange.ended)
-        written = step.exchange.ended if step.writes else written
+def _routed(seq: int, exchange: Sanitized, routes: Routes, settings: Settings) -> Step:
+    step = Step(seq, "", False, exchange)
+    operation = operation_of(step.request)
+    step.route = f"{exchange.request.method} {routes.template(step.path)} {operation.name}".rstrip()
+    step.writes = operation.writes and not any(rule.covers(step.route) for rule in settings.read)
+    return step
+
+
+def _protected(
+    kept: list[int], catalogue: Catalogue, names: dict[str, Names], otherwise: str
+) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """For the seq of each kept exchange, the features that it is the first to show, from the rarest on."""
+    shown = [(n, catalogue.routes[n], catalogue.masks[n]) for n in kept]
+    holders = Counter((route, bit) for _, route, mask in shown for bit in single_bits(mask))
+    seen: defaultdict[str, int] = defaultdict(int)
+    for number, route, mask in shown:
+        new = ((holders[route, bit], names[route].get(bit, "")) for bit in single_bits(mask & ~seen[route]))
+        seen[route] |= mask
+        features = [name for _, name in sorted(new) if name][:_MOST_PROTECTED] or [otherwise] * bool(otherwise)
+        yield number + 1, tuple(features)

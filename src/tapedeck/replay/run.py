@@ -12,6 +12,7 @@ from tapedeck.model.rules import Settings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Result, Run
 from tapedeck.replay.access import Access
+from tapedeck.replay.adapt import adapted
 from tapedeck.replay.lookout import Lookout
 from tapedeck.replay.play import FAILED_FAST, INTERRUPTED, PlayInterrupted, check_allowed, play
 from tapedeck.replay.selection import Selection, to_send
@@ -29,6 +30,7 @@ def replay(
     suite: Suite, settings: Settings, selection: Selection | None = None, access: Access | None = None
 ) -> Work[Run]:
     began = time.monotonic()
+    suite = adapted(suite, settings)
     access = access or Access(suite, settings=settings)
     judge = Judge(suite, settings, keyed=access.keyed)
     judged, shard = (selection or Selection()).share(suite)

@@ -1,7 +1,7 @@
 """What calibration learned, or why it could not."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.text import Text
 
@@ -30,15 +30,27 @@ def learned(suite: Suite, runs: int, changed: Sequence[Result]) -> Iterator[Text
             yield Text(f"  … and {len(found) - _MOST_CHANGES} more")
 
 
+def lost(features: Mapping[str, Sequence[str]]) -> Iterator[Text]:
+    if count := sum(map(len, features.values())):
+        yield Text(f"lost {counted(count, 'feature')} of the tape; richer seed data would bring them back:", "yellow")
+    for route, names in list(features.items())[:_MOST_CHANGES]:
+        yield Text(f"  {route}   {some(names)}")
+    if len(features) > _MOST_CHANGES:
+        yield Text(f"  … and more on {counted(len(features) - _MOST_CHANGES, 'route')}")
+
+
 def not_reproducible(departures: Sequence[Departure]) -> Iterator[Text]:
-    groups: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    groups: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
     for each in departures:
-        groups[each.what, each.cause].append(each.case.id)
-    for (what, cause), ids in groups.items():
+        groups[each.what, each.cause, each.remedy].append(each.case.id)
+    for (what, cause, remedy), ids in groups.items():
         yield Text.assemble(
             ("✗ ", "bold red"), f"{what}   {cause}   ", (f"{counted(len(ids), 'case')} · {some(ids)}", "dim")
         )
+        if remedy:
+            yield Text(f"    {remedy}")
     yield Text(
         f"\n{counted(len(departures), 'case')} not reproducible on the baseline; nothing was calibrated", "bold red"
     )
-    yield Text('mend the cause, or give the case a reason to be left out: "skip": "…" in its file')
+    yield Text("mend the causes, or exclude a case, and those that need it, in tapedeck.toml:")
+    yield Text(f'  [[exclude]]\n  case = "{departures[0].case.id}"\n  reason = "…"')

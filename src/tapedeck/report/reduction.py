@@ -1,8 +1,8 @@
 """What a reduction kept, and what a person should look over before committing it."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rich.text import Text
@@ -13,6 +13,7 @@ from tapedeck.content.view import View
 from tapedeck.model.exchange import Message
 from tapedeck.model.suite import Suite
 from tapedeck.reduce.build import Reduction
+from tapedeck.reduce.makers import Expected
 from tapedeck.report.wording import counted, some
 
 _SENTENCE = re.compile(r"(?:[^\W\d_]{2,}\W{1,3}){2}[^\W\d_]{2}")
@@ -30,11 +31,28 @@ def lines(reduction: Reduction, folder: Path) -> Iterator[Text]:
         yield Text(f"{counted(len(skipped), 'case')} cannot be sent: {some(case.skip for case in skipped)}")
     if required := [secret.variable for secret in suite.secrets if secret.required]:
         yield Text(f"replay needs {', '.join(required)}")
+    yield from _expected(reduction.expected)
+    if reduction.dropped_writes:
+        dropped = counted(reduction.dropped_writes, "write")
+        yield Text(f"the suite needs calibration: without the {dropped} dropped, lists and totals differ", "yellow")
+    elif reduction.expected:
+        yield Text(
+            "the suite needs calibration, unless the service has the data that it had in the recording", "yellow"
+        )
     if kept := _unread(suite):
         yield Text("free text and opaque bodies were kept; look them over before you commit the suite:")
         yield from (Text(f"  {place}   {counted(count, 'case')}") for place, count in kept.most_common(_MOST_LISTED))
         if len(kept) > _MOST_LISTED:
             yield Text(f"  … and {len(kept) - _MOST_LISTED} more")
+
+
+def _expected(ids: Sequence[Expected]) -> Iterator[Text]:
+    by_resource: defaultdict[str, list[str]] = defaultdict(list)
+    for each in ids:
+        by_resource[each.resource or "path"].append(each.text)
+    if ids:
+        yield Text("the suite expects these ids to exist; seed them, or map them with [[seed]] in tapedeck.toml:")
+    yield from (Text(f"  {resource}   {some(texts, _MOST_LISTED)}") for resource, texts in sorted(by_resource.items()))
 
 
 def _unread(suite: Suite) -> Counter[str]:

@@ -1,0 +1,27 @@
+"""The features that the tape showed and the baseline's answers do not: a list that is now empty, say."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from tapedeck.model.rules import HeaderChoice
+from tapedeck.model.suite import Case
+from tapedeck.reduce.features import Catalogue, single_bits
+from tapedeck.reduce.makers import step_of
+
+
+def lost_features(taped: Sequence[Case], calibrated: Sequence[Case], headers: HeaderChoice) -> dict[str, list[str]]:
+    """By route, the outermost first. Other data has other values, so a value counts only if a case was kept for it."""
+    catalogue = Catalogue(headers)
+    for case in (*calibrated, *taped):
+        catalogue.add(step_of(case))
+    names, protected = catalogue.names(extremes=False), {(c.route, name) for c in taped for name in c.protects}
+    had, has = defaultdict[str, int](int), defaultdict[str, int](int)
+    for number, (route, mask) in enumerate(zip(catalogue.routes, catalogue.masks, strict=True)):
+        (has if number < len(calibrated) else had)[route] |= mask
+    lost: defaultdict[str, list[str]] = defaultdict(list)
+    for route, mask in had.items():
+        for name in filter(None, map(names[route].get, single_bits(mask & ~has[route]))):
+            is_value = name.endswith('"') or name.rpartition(" is ")[2].lstrip("-").isdigit()
+            if (route, name) in protected or not (is_value or name.startswith("sends")):
+                lost[route].append(name)
+    return {route: sorted(each, key=lambda name: (name.count("."), name)) for route, each in lost.items()}
