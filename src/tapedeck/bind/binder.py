@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from msgspec.structs import replace
 
+from tapedeck.bind.values import in_cookie
 from tapedeck.content.address import Path, parse
 from tapedeck.content.align import carry, counterpart
-from tapedeck.content.resources import is_identifier, labels_of
+from tapedeck.content.resources import is_identifier, label_of
 from tapedeck.content.tree import is_number, retyped
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Response
@@ -34,6 +36,7 @@ class Binder:
     def __init__(self) -> None:
         self._answers: dict[str, _Answer] = {}
         self._values: dict[tuple[str, str, str], str | None] = {}
+        self._cookies: dict[str, str] = {}
 
     def answered(self, case: Case, live: Response) -> None:
         self._answers[case.id] = _Answer(case, View(case.response), View(live))
@@ -58,6 +61,9 @@ class Binder:
         if key not in self._values and link.producer in self._answers:
             self._values[key] = _live_value(self._answers[link.producer], link)
         value = self._values.get(key)
+        if in_cookie(parse(link.at)):  # a cookie that is not set again keeps the value that it had
+            value = self._cookies.get(link.text) if value is None else value
+            self._cookies |= {link.text: value} if value else {}
         if value is None:
             raise UnboundError(link)
         return value
@@ -69,7 +75,10 @@ def _live_value(answer: _Answer, link: Link) -> str | None:
     if constant and path[:2] == ("/", "html"):  # a changed page is too easily lined up wrongly
         return link.text
     golden, live = str(answer.golden.get(path)), counterpart(answer.golden, answer.live, path)
-    value = _part(golden, link.text, str(live)) if live != "" and (isinstance(live, str) or is_number(live)) else None
+    value = None
+    if live != "" and (isinstance(live, str) or is_number(live)):
+        copied = in_cookie(path) and not in_cookie(parse(link.at)) and "%" not in link.text  # clients decode it first
+        value = _part(unquote(golden), link.text, unquote(live)) if copied else _part(golden, link.text, str(live))
     return link.text if value is None and constant else value
 
 
@@ -78,7 +87,7 @@ def _is_constant(answer: _Answer, link: Link, path: Path) -> bool:
     case = answer.case
     steady = case.calibrated and not any(link.address.startswith(address) for address in case.noise)
     succeeded = answer.live.message.status // 100 == case.response.status // 100
-    return steady and succeeded and not (case.writes and is_identifier(path, "".join(labels_of(path)[-1:])))
+    return steady and succeeded and not (case.writes and is_identifier(path, label_of(path)))
 
 
 def _part(golden: str, text: str, live: str) -> str | None:

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from tapedeck.content.address import Layer, Path
-from tapedeck.content.resources import in_url_path, resource, resource_in_path
+from tapedeck.content.formats import graphql
+from tapedeck.content.resources import in_url_path, is_identifier, resource, resource_in_path
 from tapedeck.content.times import read_time
 from tapedeck.content.view import Leaf, View
 from tapedeck.content.words import looks_generated, names_an_id, words
@@ -16,7 +18,9 @@ _NUMBER = re.compile(r"(\d{1,8})(?:\.[a-z]{2,5})?")
 _HANDLES = frozenset({"key", "slug", "code", "ref", "handle", "reference", "etag", "rev", "revision"})
 _CURSORS = frozenset({"next", "cursor", "token", "marker", "after", "before", "continuation", "bookmark", "prev"})
 _NAMES = frozenset({"name", "filename", "path", "username"})
-_NOT_IDS = frozenset({"page", "limit", "offset", "size", "count", "quantity", "qty", "total", "amount", "price", "per"})
+_NOT_IDS = frozenset(
+    {"page", "limit", "offset", "size", "count", "quantity", "qty", "total", "amount", "price", "per", "first", "last"}
+)
 _DULL_HEADERS = re.compile(r"accept.*|content-(?:type|length|encoding)|user-agent|host|connection|sec-.*|cache-control")
 
 
@@ -45,6 +49,8 @@ def candidates(view: View[Any], route: str) -> Iterator[Candidate]:
             if len(text) < 6:
                 continue
         yield Candidate(leaf, text)
+        if "%" in text and in_cookie(path):
+            yield Candidate(leaf, unquote(text))
         if not leaf.opens and len(text) > 2 and not text.isalnum():
             yield from _parts(leaf, text)
 
@@ -53,10 +59,10 @@ def is_distinct(text: str) -> bool:
     """Whether the same text in two messages is no coincidence."""
     if text.isdigit():
         return len(text) >= 9
-    return looks_generated(text) or (len(text) > 15 and read_time(text) is not None) or is_distinct_part(text)
+    return looks_generated(text) or (len(text) > 15 and read_time(text) is not None) or _holds_a_long_number(text)
 
 
-def is_distinct_part(text: str) -> bool:
+def _holds_a_long_number(text: str) -> bool:
     return " " not in text and re.search(r"\d{9}", text) is not None
 
 
@@ -64,7 +70,7 @@ def is_made_up(candidate: Candidate, by_a_write: bool) -> bool:
     """Whether a response's value is of a kind that a service makes up for its clients to send back."""
     leaf, text = candidate.leaf, candidate.text
     if candidate.resource:
-        return not candidate.whole or in_url_path(leaf.path) or names_an_id(leaf.label)
+        return not candidate.whole or is_identifier(leaf.path, leaf.label) or (by_a_write and not leaf.labels)
     if is_distinct(text):
         return True
     last = "".join(words(leaf.label)[-1:])
@@ -81,8 +87,20 @@ def in_cookie(path: Path) -> bool:
 def _owner(view: View[Any], leaf: Leaf, route: str) -> str:
     if in_url_path(leaf.path) and isinstance(position := leaf.path[-1], int):
         return resource_in_path(view.get(leaf.path[:-1]), position)
-    counts = not _NOT_IDS.isdisjoint(words(leaf.label))
-    return "" if counts or not leaf.labels else resource(leaf.labels, route)
+    if not (labels := _labels(view, leaf)):
+        return resource((), route) if len(leaf.path) <= 2 else ""  # a body that is nothing but the number
+    return resource(labels, route) if _NOT_IDS.isdisjoint(words(labels[-1])) else ""
+
+
+def _labels(view: View[Any], leaf: Leaf) -> tuple[str, ...]:
+    """A GraphQL variable goes by the field and the argument that it is given to, whatever its own name."""
+    if (
+        leaf.labels[:1] == ("variables",)
+        and len(leaf.labels) > 1
+        and isinstance(query := view.get((leaf.path[0], "query")), str)
+    ):
+        return graphql.variable_uses(query).get(leaf.labels[1], leaf.labels[1:2]) + leaf.labels[2:]
+    return leaf.labels
 
 
 def _parts(leaf: Leaf, text: str) -> Iterator[Candidate]:

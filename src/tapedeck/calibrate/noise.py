@@ -4,9 +4,10 @@ Each case is surveyed on its own. Then the run as a whole has its say: a constra
 loosened, and a value that held still where its like varied is not taken for pinned.
 """
 
-from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from math import factorial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -29,34 +30,52 @@ from tapedeck.model.suite import Case, Noise
 type _Seen = list[list[Observation]]
 """The observations of each case."""
 
+type _Pools = defaultdict[str, list[Observation]]
+
 
 class Learned(NamedTuple):
     noise: list[dict[str, tuple[Noise, ...]]]
     doubt: float
     """The chance that more runs would show a list to be unordered."""
+    service_offset: int
 
 
 def learn(
     cases: Sequence[Case],
     runs: Sequence[Sequence[Sanitized]],
     origins: Origins,
-    sent: Container[str],
     settings: Settings,
 ) -> Learned:
     """The cases hold the first run's answers. Each run has one exchange for each case."""
     known: list[dict[str, str]] = [{} for _ in runs[1:]]
-    clocks = [Clock(utc_offset(runs[0][0].started), settings.time_tolerance) for _ in runs[1:]]
+    clocks = [Clock(utc_offset(runs[0][0].started), 0, settings.time_tolerance) for _ in runs[1:]]
     seen: _Seen = []
     doubt = 0.0
     for case, answers in zip(cases, zip(*runs, strict=True), strict=True):
-        survey = Survey(case.route, origins, [hidden_values(answer, sent) for answer in answers], known)
+        survey = Survey(case.route, origins, [hidden_values(answer) for answer in answers], known)
         survey.node((), [View(selected(a.response, case.request.method, settings.headers)).tree for a in answers])
         for clock, answer in zip(clocks, answers[1:], strict=True):
             clock.tick(case, answer)
         seen.append([_timed(each, clocks) for each in survey.observations])
         doubt = max(doubt, survey.doubt)
-    seen = _pooled(cases, _consistent(seen))
-    return Learned([_by_address(observations) for observations in seen], doubt)
+    seen = _consistent(seen)
+    pools = _pools(cases, seen)
+    for case, own in zip(cases, seen, strict=True) if pools else ():
+        doubt = max(doubt, _doubt_of_order(case, own, pools, len(runs)))
+        own += list(_by_chance(case, own, pools))
+    zones = Counter(zone for case, each in zip(cases, seen, strict=True) for zone in _zones_shown(case, each))
+    return Learned(list(map(_by_address, seen)), doubt, max(zones, key=zones.__getitem__, default=0))
+
+
+def _zones_shown(case: Case, observations: list[Observation]) -> Iterator[int]:
+    """The zone that each clock value in a body names or, if it shows the present, lies in."""
+    for each in observations:
+        time = read_time(each.samples[0]) if each.hole.noise.kind == "time" and each.path[0] != "header" else None
+        if time and time.zone is None and not time.period:
+            ahead = float(time.readings[0]) - case.started - case.skew
+            yield from [round(ahead / 900) * 900] * (abs(ahead) < 15 * 3600 and abs((ahead + 450) % 900 - 450) < 120)
+        elif time and time.zone is not None and not time.style.startswith("epoch"):
+            yield time.zone
 
 
 def _with_noise(observation: Observation, noise: Noise) -> Observation:
@@ -94,49 +113,51 @@ def _consistent(seen: _Seen) -> _Seen:
     return [[settled(observation) for observation in each] for each in seen]
 
 
-def _pooled(cases: Sequence[Case], seen: _Seen) -> _Seen:
+def _pools(cases: Sequence[Case], seen: _Seen) -> _Pools:
     """A set, or a value with few possibilities, comes out alike in some cases by chance. Its kin in others show it."""
-    pools: defaultdict[str, list[Observation]] = defaultdict(list)
+    pools: _Pools = defaultdict(list)
     for case, observations in zip(cases, seen, strict=True):
         for each in observations:
             whole = each.hole.end - each.hole.start == len(each.text)
             if whole and each.hole.noise.kind in ("unordered", "number", "text"):
-                pools[_kin(case.route, each.path, each.hole.noise.kind == "unordered")].append(each)
-    if not pools:
-        return seen
-    return [[*each, *_by_chance(case, each, pools)] for case, each in zip(cases, seen, strict=True)]
+                pools[_kin(case.route, each.path)].append(each)
+                if each.hole.noise.kind == "unordered":
+                    pools[_namesakes(each.path)].append(each)
+    return pools
 
 
-def _kin(route: str, path: Path, by_name: bool) -> str:
-    """Headers are kin across routes. So are sets of one name, wherever the object that holds them turns up."""
-    if by_name and path[0] == "$":
-        return "set " + ".".join([step for step in path if isinstance(step, str)][-2:])
+def _kin(route: str, path: Path) -> str:
+    """The same position on the same route. Headers are kin across routes."""
     return spell(path, general=True) if path[0] == "header" else f"{route} {spell(path, general=True)}"
 
 
-def _by_chance(case: Case, own: list[Observation], pools: dict[str, list[Observation]]) -> Iterator[Observation]:
+def _namesakes(path: Path) -> str:
+    """Sets of one name, wherever the object that holds them turns up."""
+    return "set " + ".".join([step for step in path if isinstance(step, str)][-2:])
+
+
+def _by_chance(case: Case, own: list[Observation], pools: _Pools) -> Iterator[Observation]:
+    """The strings and numbers of a case that held still, but are among what their kin took as they varied."""
     noted = {observation.path for observation in own}
-    for path, value in _nodes(View(case.response).tree):
-        if path not in noted:
-            text = "" if isinstance(value, list) else str(value)
-            pool = pools.get(_kin(case.route, path, False)) or pools.get(_kin(case.route, path, True), [])
-            if noise := next((each.hole.noise for each in pool[:64] if _could_be(each, value)), None):
-                yield Observation(path, text, Hole(0, len(text), noise))
+    for path, value in flatten(View(case.response).tree):
+        pool = [*pools.get(_kin(case.route, path), [])[:64], *pools.get(_namesakes(path), [])[:64]]
+        if path not in noted and (kin := next((each for each in pool if _could_be(each, value)), None)):
+            yield Observation(path, str(value), Hole(0, len(str(value)), kin.hole.noise))
 
 
-def _nodes(tree: Value) -> Iterator[tuple[Path, Value]]:
-    """The leaves, and the lists that hold leaves."""
-    for path, value in flatten(tree):
-        yield path, value
-        if path[-1] == 1:
-            yield path[:-1], []
+def _doubt_of_order(case: Case, own: list[Observation], pools: _Pools, runs: int) -> float:
+    """The chance that a list which kept its order is as unordered as its kin."""
+    view, noted = View(case.response), {observation.path for observation in own}
+    seconds = {path[:depth] for path, _ in flatten(view.tree) for depth, step in enumerate(path) if step == 1}
+    suspects = (path for path in seconds - noted if any(not o.samples for o in pools.get(_kin(case.route, path), ())))
+    lists = (found for found in map(view.get, suspects) if len(found) < 6 and found[0] != found[1])
+    return max((float(factorial(len(found)) ** (1 - runs)) for found in lists), default=0.0)
 
 
 def _could_be(other: Observation, value: Value) -> bool:
-    """Whether a value that held still is among those that another position took as it varied."""
     kind, samples = other.hole.noise.kind, other.samples
     if kind == "unordered":
-        return items(samples[0]) == items(value) if samples and isinstance(value, str) else not samples and value == []
+        return bool(samples) and isinstance(value, str) and items(samples[0]) == items(value)
     if kind == "number" and NUMBER.fullmatch(str(value)) and all(map(NUMBER.fullmatch, samples)):
         return min(map(Decimal, samples)) <= Decimal(str(value)) <= max(map(Decimal, samples))
     return value in samples

@@ -8,7 +8,8 @@ from tapedeck.model.events import Work
 from tapedeck.model.suite import Case
 
 _BUDGET = 30.0  # seconds of waiting in one run of calibration
-_MOST_TRIALS = 4
+_MOST_TRIALS = 6
+_CLEAN_TRIALS = 3  # a race is sometimes won, so one clean run without a pause shows little
 
 
 def within_budget(cases: Sequence[Case]) -> list[Case]:
@@ -27,6 +28,7 @@ def needed_pauses(cases: Sequence[Case], failing: Callable[[list[Case]], Work[li
     """Run without pauses, and give back the last one before each case that then fails, until none does."""
     candidates = [n for n, case in enumerate(cases) if case.pause]
     kept: set[int] = set()
+    clean = 0
     for _ in range(_MOST_TRIALS):
         if len(kept) == len(candidates):
             break
@@ -34,7 +36,8 @@ def needed_pauses(cases: Sequence[Case], failing: Callable[[list[Case]], Work[li
         failed = yield from failing(hurried)
         dropped = [n for n in candidates if n not in kept]
         blamed = {max((n for n in dropped if n <= failure), default=-1) for failure in failed} - {-1}
-        if not blamed:
+        clean = 0 if blamed else clean + 1
+        if clean == _CLEAN_TRIALS:
             return hurried
         kept |= blamed
     return list(cases)

@@ -7,17 +7,16 @@ from os.path import commonprefix
 from typing import NamedTuple
 
 from msgspec import UNSET
-from msgspec.structs import replace
 
 from tapedeck.calibrate.tokens import kind_of, regions
-from tapedeck.compare.headers import DERIVED
+from tapedeck.compare.headers import is_digest
 from tapedeck.compare.hidden import holes_of
 from tapedeck.compare.holes import Hole, disjoint
-from tapedeck.compare.shapes import items
+from tapedeck.compare.shapes import items, shape_of
 from tapedeck.content.address import Layer, Path
 from tapedeck.content.align import pair_lists, pair_rest
 from tapedeck.content.origins import Origins
-from tapedeck.content.resources import in_url_path, is_identifier, labels_of, resource, resource_in_path
+from tapedeck.content.resources import in_url_path, is_identifier, label_of, labels_of, resource, resource_in_path
 from tapedeck.content.tree import Blob, Element, Value, retyped, type_name
 from tapedeck.content.view import flatten, open_inner
 from tapedeck.content.words import looks_generated
@@ -71,7 +70,7 @@ class Survey:
         renamed = [self._renamed_keys(path, golden, other) for other in values]
         in_keys = any(each.text in key for each in self._hidden[0].get((), ()) for key in golden)
         if in_keys or any(renamed):
-            self._note(path, Noise("keys"))
+            self._note(path, Noise("keys", shape="" if any(renamed) else "hidden"))
         for key in golden:
             self.node(
                 (*path, key), [v.get(names.get(key, key), UNSET) for v, names in zip(values, renamed, strict=True)]
@@ -134,7 +133,8 @@ class Survey:
         if len({tuple(items(sample)) for sample in samples}) == 1:
             return [(Hole(0, len(samples[0]), Noise("unordered")), tuple(samples))]
         atoms = {each.text for hidden in self._hidden for each in hidden.get(path, ())}
-        if samples[0] in atoms or whole.kind in ("time", "number") or not samples[0].isprintable() or not samples[0]:
+        opaque = samples[0] in atoms or whole.kind in ("time", "number") or _is_digest(path)
+        if opaque or not samples[0].isprintable() or not samples[0]:
             spans = [((0, len(samples[0])), tuple(samples))]
         else:
             spans = [(region.spans[0], region.texts(samples)) for region in regions(samples, atoms)]
@@ -144,7 +144,7 @@ class Survey:
         if any(surrogate in texts[0] for surrogate in surrogates):
             return Noise("secret")
         noise, labels = kind_of(texts), labels_of(path)
-        if noise.kind == "number" and all(map(str.isdigit, texts)) and is_identifier(path, "".join(labels[-1:])):
+        if noise.kind == "number" and all(map(str.isdigit, texts)) and is_identifier(path, label_of(path)):
             position = path[-1] if in_url_path(path) else None
             scope = (
                 resource_in_path(list(siblings), position)
@@ -152,8 +152,8 @@ class Survey:
                 else resource(labels, self._route)
             )
             return Noise("id", shape="digits", scope=scope or "id")
-        if noise.kind == "id" and _is_digest(path):
-            return replace(noise, kind="token")
+        if _is_digest(path) and (shape := shape_of(texts)):
+            return Noise("token", shape=shape)
         if noise.kind == "id":
             for known, text in zip(self._known, texts[1:], strict=True):
                 known.setdefault(texts[0], text)
@@ -169,7 +169,7 @@ def _mapped(value: Value, known: dict[str, str]) -> Value:
 
 def _is_digest(path: Path) -> bool:
     """Two answers have the same digest or not as their noise falls, so digests do not map one to one."""
-    return "".join(labels_of(path)[-1:]).lower() in DERIVED
+    return is_digest(label_of(path))
 
 
 def _chance_of_sorting(lists: Sequence[list[Value]]) -> float:

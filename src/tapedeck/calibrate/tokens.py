@@ -7,7 +7,8 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from tapedeck.compare.holes import Hole, disjoint, occurrences
-from tapedeck.compare.shapes import DURATION, NUMBER, shape_of
+from tapedeck.compare.shapes import MEASURES, NUMBER, shape_of
+from tapedeck.compare.timers import AGO, DURATION
 from tapedeck.content.times import find_times, read_time
 from tapedeck.content.words import UUID, looks_generated
 from tapedeck.model.suite import Noise
@@ -47,11 +48,9 @@ def kind_of(texts: Sequence[str]) -> Noise:
     times = [read_time(text) for text in texts]
     if all(times) and len({time.style for time in times if time}) == 1 and not _too_far_apart(texts):
         return Noise("time")
-    if all(map(DURATION.fullmatch, texts)) or all(NUMBER.fullmatch(text) and len(text) < 10 for text in texts):
+    if any(all(map(pattern.fullmatch, texts)) for pattern in MEASURES):
         return Noise("number")
     shape = shape_of(texts)
-    if shape != "digits" and all(map(NUMBER.fullmatch, texts)):
-        return Noise("number")
     if not shape:
         return Noise("text", shape="" if all(texts) else "any")
     if shape != "opaque" or any(map(looks_generated, texts)):
@@ -69,7 +68,7 @@ def _tokens(text: str, atoms: Iterable[str]) -> list[str]:
     spans = [(at, at + len(atom)) for atom in atoms for at in occurrences(text, atom)]
     spans += [match.span() for match in UUID.finditer(text)]
     spans += [(time.start, time.end) for time in find_times(text)]
-    spans += [match.span() for match in DURATION.finditer(text)]
+    spans += [match.span() for pattern in (AGO, DURATION) for match in pattern.finditer(text)]
     tokens, at = [], 0
     for hole in disjoint((Hole(start, end, _ATOM) for start, end in spans), len(text)):
         tokens += [*_WORD.findall(text[at : hole.start]), text[hole.start : hole.end]]

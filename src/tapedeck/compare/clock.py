@@ -6,9 +6,11 @@ the most, that any exchange so far has moved between the golden run and the live
 
 import time
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache
 from math import inf
+from zoneinfo import ZoneInfo, available_timezones
 
 from tapedeck.content.times import DAY, Time, calendar_index, read_time
 from tapedeck.model.exchange import Exchange
@@ -38,11 +40,27 @@ def _date(header: str) -> float | None:
     return float(date.instant) if date else None
 
 
+@lru_cache(maxsize=64)
+def _offsets_later(offset: int, hour: int, later_hour: int) -> frozenset[int]:
+    """What an offset from UTC has become between two hours, in any place that had it."""
+    pairs = (
+        [datetime.fromtimestamp(when * 3600, ZoneInfo(name)).utcoffset() for when in (hour, later_hour)]
+        for name in available_timezones()
+    )
+    return frozenset(
+        [
+            offset,
+            *(int(now.total_seconds()) for then, now in pairs if now is not None and then == timedelta(seconds=offset)),
+        ]
+    )
+
+
 class Clock:
-    def __init__(self, golden_zone: int, tolerance: float) -> None:
+    def __init__(self, golden_zone: int, service_zone: int, tolerance: float) -> None:
         self.tolerance = tolerance
         self._golden_zone = golden_zone
         self._live_zone = golden_zone
+        self._service_zone = service_zone
         self._least, self._most = inf, -inf
         self._first = (inf, inf)
         self._now = (0.0, 0.0)
@@ -58,8 +76,19 @@ class Clock:
         self._live_zone = utc_offset(live.started)
 
     @property
-    def zone_may_differ(self) -> bool:
-        return self._golden_zone != self._live_zone or self._elsewhere
+    def spans(self) -> tuple[float, float]:
+        """How long the longer of the two runs has lasted so far, and how far apart they are."""
+        skews = max(live - golden for golden, live in self._skews)
+        return max(now - first for now, first in zip(self._now, self._first, strict=True)), self._most + skews
+
+    def zone_may_differ(self, golden: int | None, live: int | None) -> bool:
+        """Whether something other than the code can have changed a time's zone: the machine, or the season."""
+        moved = self._golden_zone != self._live_zone or self._elsewhere
+        return moved or (golden is not None and live in self._seasonal(golden))
+
+    def _seasonal(self, zone: int) -> frozenset[int]:
+        golden, live = (int(when // 3600) for when in self._now)
+        return _offsets_later(zone, golden, live) if zone and live != golden else frozenset([zone])
 
     @property
     def _elsewhere(self) -> bool:
@@ -77,12 +106,12 @@ class Clock:
     def explains(self, golden: Time, live: Time) -> bool:
         """For a time that has stood still so far: it has rolled over with the calendar, or is told in another zone."""
         if golden.zone is not None and live.zone is not None and golden.instant == live.instant:
-            return self.zone_may_differ
+            return self._golden_zone != self._live_zone or self._elsewhere
         near = golden.period or any(abs(float(wall) - self._now[0]) < _HORIZON for wall in golden.readings)
         return bool(near) and self._rolled(golden, live)
 
     def _instants(self, golden: Time, live: Time) -> Iterator[tuple[float, float]]:
-        """Each way to read the two wall clocks. One that names no zone is in UTC, or in this machine's zone."""
+        """Each way to read the two wall clocks. One that names no zone is in UTC, this machine's or the service's."""
         for ours, theirs in self._zones(golden, live):
             for before in golden.readings:
                 yield from ((float(before) - ours, float(after) - theirs) for after in live.readings)
@@ -94,7 +123,8 @@ class Clock:
 
     def _usual_zones(self) -> list[tuple[int, int]]:
         others = [(self._golden_zone, zone) for zone in _ANY_ZONE] if self._elsewhere else []
-        return [(0, 0), (self._golden_zone, self._live_zone), *others]
+        own = ((self._service_zone, zone) for zone in self._seasonal(self._service_zone))
+        return [(0, 0), (self._golden_zone, self._live_zone), *own, *others]
 
     def _is_moved(self, golden: float, live: float, period: int, slack: float) -> bool:
         for golden_skew, live_skew in self._skews:

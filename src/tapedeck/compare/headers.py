@@ -22,8 +22,12 @@ NOT_SELECTED = {
     "server": ("server", "x-powered-by", "x-served-by"),
 }  # fmt: skip
 
-DERIVED = frozenset({"etag", "digest", "content-md5", "content-digest", "repr-digest"})
-"""Headers that are computed from the body, and so differ whenever its bytes do."""
+_DIGEST = re.compile(r"(?:etag|digest|md5|crc32c?|checksum(?:-\w+)?)$", re.IGNORECASE)
+
+
+def is_digest(name: str) -> bool:
+    """Whether a header is computed from the body, and so differs whenever its bytes do."""
+    return _DIGEST.search(name) is not None
 
 
 def selected(response: Response, method: str, choice: HeaderChoice) -> Response:

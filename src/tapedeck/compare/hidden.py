@@ -9,8 +9,8 @@ from tapedeck.model.exchange import Sanitized, Surrogate
 from tapedeck.model.suite import Noise
 
 
-def hidden_values(exchange: Sanitized, sent: Container[str]) -> dict[Path, list[Surrogate]]:
-    """Surrogates that replay sends itself, and named ones, are the same under any key, so they are left out."""
+def hidden_values(exchange: Sanitized, sent: Container[str] = ()) -> dict[Path, list[Surrogate]]:
+    """Named surrogates, and those that a client sent first, are the same under any key, so they are left out."""
     found: defaultdict[Path, list[Surrogate]] = defaultdict(list)
     for each in exchange.surrogates:
         if each.side == "response" and not each.name and each.text not in sent:

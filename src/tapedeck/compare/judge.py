@@ -18,13 +18,14 @@ from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.model.verdict import Difference, Result, Tally, Verdict
 
 
-
 class Judge:
     def __init__(self, suite: Suite, settings: Settings, *, keyed: bool) -> None:
         """`keyed` says that live surrogates were drawn with the key of the golden ones."""
         self._settings = settings
         origins = Origins([*suite.origins, *filter(None, [settings.target])])
-        self._scalars = Scalars(origins, Clock(suite.utc_offset, suite.service_offset, settings.time_tolerance), keyed=keyed)
+        self._scalars = Scalars(
+            origins, Clock(suite.utc_offset, suite.service_offset, settings.time_tolerance), keyed=keyed
+        )
         self._derived: set[str] = set()
         self.rulebook = Rulebook(settings)
         self.tally = Tally()

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 from tapedeck.compare.clock import Clock
 from tapedeck.compare.holes import Hole, disjoint, fill, locate
 from tapedeck.compare.identities import Identities
-from tapedeck.compare.shapes import DURATION, names_a_stopwatch, seconds_shown
+from tapedeck.compare.timers import AGO, DURATION, has_aged, is_same_countdown, is_stopwatch, names_a_timer
 from tapedeck.content.address import Path
 from tapedeck.content.origins import Origins
-from tapedeck.content.resources import labels_of
+from tapedeck.content.resources import label_of
 from tapedeck.content.times import Time, find_times, read_time
 from tapedeck.model.exchange import Exchange
 from tapedeck.model.suite import Case, Noise
@@ -41,7 +41,7 @@ class Scalars:
 
     def object(self, path: Path, golden: str, live: str, noise: tuple[Noise, ...]) -> Objection | None:
         """What is wrong with the live text, if anything."""
-        label = "".join(labels_of(path)[-1:])
+        label = label_of(path)
         whole = len(noise) == 1 and not noise[0].text
         if not whole:
             golden, live = self.origins.mask(golden), self.origins.mask(live)
@@ -65,13 +65,14 @@ class Scalars:
         return next(filter(None, objections), None)
 
     def _unshown(self, path: Path, label: str, golden: str) -> Iterator[Hole]:
-        """The parts that may have moved although they never did before: dates, stopwatches, the service's port."""
-        if names_a_stopwatch(label) and seconds_shown(golden, label) is not None:
+        """The parts that may have moved although they never did before: dates, timers, the service's port."""
+        if names_a_timer(label):
             yield Hole(0, len(golden), _NUMBER, False)
         for match in _DIGITS.finditer(golden):
             if match[0] in self.origins.ports and ("port" in label.lower() or len(match[0]) < len(golden)):
                 yield Hole(*match.span(), _NUMBER, False)
         yield from (Hole(time.start, time.end, _TIME, False) for time in find_times(golden))
+        yield from (Hole(*match.span(), _NUMBER, False) for match in AGO.finditer(golden))
         if path[0] != "$":
             yield from (Hole(*match.span(), _NUMBER, False) for match in DURATION.finditer(golden))
 
@@ -96,16 +97,16 @@ class Scalars:
             return bool(ours and theirs and self.clock.explains(ours, theirs))
         if golden in self.origins.ports and live in self.origins.ports:
             return True
-        shown = (
-            seconds_shown(golden, label),
-            seconds_shown(live, label),
-        )  # a stopwatch shows less than the exchange took
-        return all(s is not None and 0 <= s <= took + 0.001 for s, took in zip(shown, self._latencies, strict=True))
+        return (
+            all(map(is_stopwatch, (golden, live), (label, label), self._latencies))
+            or is_same_countdown(golden, live, label)
+            or has_aged(golden, live, *self.clock.spans)
+        )
 
     def _check_time(self, label: str, golden: Time, live: Time) -> Objection | None:
         if not self.clock.keeps_offset(golden, live):
             return Objection("value", "it follows the clock, but no longer at the same distance")
-        if golden.zone != live.zone and not self.clock.zone_may_differ:
+        if golden.zone != live.zone and not self.clock.zone_may_differ(golden.zone, live.zone):
             return Objection("format", "another time zone")
         if golden.style.startswith("epoch") or abs(golden.digits - live.digits) < 3:
             self._kept_precision.add((label, golden.digits))

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from decimal import Decimal
 
+from tapedeck.compare.timers import AGO, DURATION
 from tapedeck.content import jwt
 from tapedeck.content.times import read_time
-from tapedeck.content.words import UUID, words
+from tapedeck.content.words import UUID
 from tapedeck.model.suite import Noise
 
 NUMBER = re.compile(r"[-+]?\d{1,400}(?:\.\d{1,400})?(?:[eE][-+]?\d{1,3})?")
-DURATION = re.compile(r"(?<![\w.])(\d{1,20}(?:\.\d{1,20})?) ?(ns|[µμu]s|ms|s|secs?|seconds?|milliseconds?)\b")
+MEASURES = (NUMBER, DURATION, AGO)
 
 _SHAPES = {
     "uuid": UUID,
@@ -19,10 +19,6 @@ _SHAPES = {
     "HEX": re.compile(r"[0-9A-F]+"),
     "opaque": re.compile(r"\S+"),
 }
-_PER_SECOND = {"n": 10**9, "µ": 10**6, "μ": 10**6, "u": 10**6, "m": 1000, "s": 1}
-_TIMING = re.compile(
-    r"(?:^| )(?:took|elapsed|latency|runtime)(?: |$)|(?:duration|time|query|exec\w*) (?:ms|millis\w*)$"
-)
 
 
 def shape_of(samples: Sequence[str]) -> str:
@@ -38,7 +34,7 @@ def fits(noise: Noise, golden: str, live: str) -> bool:
         case "id" | "token":
             return _SHAPES[noise.shape or "opaque"].fullmatch(live) is not None and _as_long(noise.shape, golden, live)
         case "number":
-            return (DURATION if DURATION.fullmatch(golden) else NUMBER).fullmatch(live) is not None
+            return any(pattern.fullmatch(golden) and pattern.fullmatch(live) for pattern in MEASURES)
         case "time" | "any-time":
             ours, theirs = read_time(golden), read_time(live)
             return bool(ours and theirs and ours.style == theirs.style)
@@ -54,17 +50,6 @@ def fits(noise: Noise, golden: str, live: str) -> bool:
 def items(text: str) -> list[str]:
     """The words of a list in a string, without their order."""
     return sorted(re.split(r"[,;\s]+", text.strip()))
-
-
-def seconds_shown(text: str, label: str) -> Decimal | None:
-    """The duration that a value shows, if it has a unit or stands under a stopwatch's name."""
-    if duration := DURATION.fullmatch(text):
-        return Decimal(duration[1]) / _PER_SECOND[duration[2][0]]
-    return Decimal(text) / 1000 if names_a_stopwatch(label) and NUMBER.fullmatch(text) else None
-
-
-def names_a_stopwatch(label: str) -> bool:
-    return _TIMING.search(" ".join(words(label))) is not None
 
 
 def _as_long(shape: str, golden: str, live: str) -> bool:

@@ -122,11 +122,12 @@ class Walk:
     def _renamed_keys(self, path: Path, golden: dict[str, Value], live: dict[str, Value]) -> dict[str, str]:
         """Keys are values too: they may be ids, dates or URLs."""
         ours, theirs = [key for key in golden if key not in live], [key for key in live if key not in golden]
-        if keys := self._has(path, "keys"):
+        if (keys := self._has(path, "keys")) and not (keys.shape == "hidden" and self._scalars.keyed):
             known = {key: self._scalars.identities.live_form(keys, key) for key in ours}
             left = [[known[key], golden[key]] for key in ours]
             pairs = pair_lists(path, left, [[key, live[key]] for key in theirs]).pairs
-            return {ours[i]: theirs[j] for i, j in pair_rest(pairs, len(ours), len(theirs)).items()}
+            paired = ((ours[i], theirs[j]) for i, j in pair_rest(pairs, len(ours), len(theirs)).items())
+            return {old: new for old, new in paired if known[old] in (None, new)}
         candidates = zip(ours, theirs, strict=False)
         return {old: new for old, new in candidates if not self._scalars.object(("$",), old, new, ())}
 

@@ -27,3 +27,7 @@ def is_identifier(path: Path, label: str) -> bool:
 
 def labels_of(path: Path) -> tuple[str, ...]:
     return tuple(step for step in path[1:] if isinstance(step, str) and step != "text()")
+
+
+def label_of(path: Path) -> str:
+    return next((step for step in reversed(path[1:]) if isinstance(step, str) and step != "text()"), "")

@@ -36,7 +36,9 @@ def names_an_id(label: str) -> bool:
 @lru_cache(maxsize=16384)
 def noun(name: str) -> str:
     """The thing that a name speaks of: `order` for `orders`, `orderId` and `CreateOrderResponse`."""
-    nouns = [word for word in map(singular, words(name)) if word not in _ID_WORDS and word not in _WRAPPERS]
+    parts = words(name)
+    end = next((at for at, word in enumerate(parts) if at and word in _ID_WORDS), len(parts))  # `group__id__exact`
+    nouns = [word for word in map(singular, parts[:end]) if word not in _ID_WORDS and word not in _WRAPPERS]
     return nouns[-1] if nouns else ""
 
 
@@ -61,5 +63,5 @@ def looks_generated(text: str) -> bool:
 def _is_jumbled(run: str) -> bool:
     changes = len(_KIND_CHANGE.findall(run))
     if run.isalpha():
-        return changes * 4 > len(run)
+        return changes * 4 > len(run) or (len(run) >= 32 and not changes)
     return changes >= 2 or (changes == 1 and re.fullmatch(r"[0-9a-f]+", run) is not None)

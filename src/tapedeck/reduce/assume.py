@@ -7,23 +7,27 @@ at which the recording was running.
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator
+from itertools import chain
 
 from tapedeck.bind.links import Step
 from tapedeck.bind.values import Candidate, candidates, is_made_up
 from tapedeck.compare.clock import skew_of, utc_offset
+from tapedeck.compare.headers import is_digest
 from tapedeck.compare.hidden import hidden_values, holes_of
 from tapedeck.compare.holes import Hole, disjoint, mark, occurrences
 from tapedeck.compare.shapes import shape_of
 from tapedeck.content.address import Layer, Path, spell
 from tapedeck.content.origins import Origins
+from tapedeck.content.resources import label_of
 from tapedeck.content.times import DAY, Time, find_times
 from tapedeck.content.view import View
-from tapedeck.content.words import looks_generated, words
+from tapedeck.content.words import looks_generated, names_an_id, words
 from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Noise
 
 _PER_REQUEST = re.compile(r"(?:request|trace|correlation|span|error|incident) id$|nonce$|cursor$|next$|page token$")
 _NEAR = 400 * DAY
+_DIGEST = Noise("token", shape="opaque")
 
 
 class Assumer:
@@ -34,40 +38,66 @@ class Assumer:
         self._old: set[tuple[str, str]] = set()
         self._made: dict[tuple[str, str], Noise] = {}
         self._sent_times: set[object] = set()
+        self._clock_times: set[object] = set()
         self._began = float("inf")
 
     def noise(self, step: Step, golden: Response) -> dict[str, tuple[Noise, ...]]:
         self._began = min(self._began, step.exchange.started)
         for use in candidates(View(step.exchange.request), step.route):
             self._old.add((use.resource, use.text))
-            if (use.resource, use.text) not in self._made and not use.text.isdigit():
-                self._sent_times.update(time.instant for time in find_times(use.text))
+            self._sent_times.update({time.instant for time in find_times(use.text)} - self._clock_times)
         view = View(golden)
         texts = {leaf.path: self._origins.mask(str(leaf.value)) for leaf in view.leaves}
+        times = list(self._times(view, texts, step))
+        fresh = {_holder(path) for path, _, age in times if -2 < age < step.exchange.ended - self._began + 2}
         holes: defaultdict[Path, list[Hole]] = defaultdict(list)
-        fresh: set[Path] = set()
+        for path, hole in chain(
+            self._surrogates(step, texts), self._ids(view, texts, step, fresh), (t[:2] for t in times)
+        ):
+            holes[path].append(Hole(0, len(texts[path]), _DIGEST) if _is_opaque(path, texts[path], hole) else hole)
+        noise = {
+            spell(path): tuple(mark(texts[path], hole) for hole in disjoint(each, len(texts[path])))
+            for path, each in holes.items()
+            if not _inside_another(path, holes)
+        }
+        return noise | self._keys(view, step)
+
+    def _surrogates(self, step: Step, texts: dict[Path, str]) -> Iterator[tuple[Path, Hole]]:
         for path, surrogates in hidden_values(step.exchange, self._sent_surrogates).items():
             for each in surrogates if path in texts else ():
-                holes[path] += holes_of(texts[path], each, Noise("secret" if each.kind == "credential" else "hidden"))
+                noise = Noise("secret" if each.kind == "credential" else "hidden")
+                yield from ((path, hole) for hole in holes_of(texts[path], each, noise))
+
+    def _times(self, view: View[Response], texts: dict[Path, str], step: Step) -> Iterator[tuple[Path, Hole, float]]:
         for leaf in view.leaves:
             for time in find_times(texts[leaf.path]) if not leaf.opens else ():
                 if (age := self._age(time, step)) is not None and not _inside_a_word(texts[leaf.path], time):
-                    holes[leaf.path].append(Hole(time.start, time.end, Noise("time")))
-                    if -2 < age < step.exchange.ended - self._began + 2:
-                        fresh.add(_holder(leaf.path))
+                    self._clock_times.add(time.instant)
+                    yield leaf.path, Hole(time.start, time.end, Noise("time")), age
+
+    def _ids(
+        self, view: View[Response], texts: dict[Path, str], step: Step, fresh: set[Path]
+    ) -> Iterator[tuple[Path, Hole]]:
         for candidate, noise in self._made_up(view, step, fresh):
-            text = texts[candidate.leaf.path]
-            holes[candidate.leaf.path] += [Hole(at, at + len(candidate.text), noise) for at in _places(text, candidate)]
-        outermost = {path: each for path, each in holes.items() if each and not _inside_another(path, holes)}
+            path = candidate.leaf.path
+            yield from ((path, Hole(at, at + len(candidate.text), noise)) for at in _places(texts[path], candidate))
+
+    def _keys(self, view: View[Response], step: Step) -> dict[str, tuple[Noise, ...]]:
+        """Objects that are keyed by made-up ids, or by surrogates."""
+        hidden = {each.text for each in hidden_values(step.exchange, self._sent_surrogates).get((), ())}
+        keys = {(leaf.path[:n], key) for leaf in view.leaves for n, key in enumerate(leaf.path) if isinstance(key, str)}
         return {
-            spell(path): tuple(mark(texts[path], hole) for hole in disjoint(each, len(texts[path])))
-            for path, each in outermost.items()
+            spell(path): (Noise("keys", shape="hidden" if key in hidden else ""),)
+            for path, key in sorted(keys, key=repr)
+            if path and (key in hidden or ("", key) in self._made)
         }
 
     def _age(self, time: Time, step: Step) -> float | None:
         """How long before this answer a time lies, if it may follow the clock."""
-        if time.unit != "second" or time.period or time.instant in self._sent_times:
+        if time.unit != "second" or time.instant in self._sent_times:
             return None
+        if time.period:
+            return _NEAR
         now = step.exchange.ended + skew_of(step.exchange)
         zones = (0,) if time.zone is not None else (0, utc_offset(now))
         age = min((now - float(time.instant) + zone for zone in zones), key=abs)
@@ -82,10 +112,10 @@ class Assumer:
                 continue
             per_request = _PER_REQUEST.search(" ".join(words(each.leaf.label))) and not each.resource
             born = by_a_write or _holder(each.leaf.path) in fresh
-            if per_request or (born and (each.resource or looks_generated(each.text))):
+            named = by_a_write and each.whole and names_an_id(each.leaf.label)
+            if per_request or named or (born and (each.resource or looks_generated(each.text))):
                 shape = shape_of([each.text] * 2) if each.resource or not each.text.isdigit() else "opaque"
-                digest = per_request or each.leaf.label.lower() == "etag"
-                self._made[key] = Noise("token" if digest else "id", shape=shape or "opaque", scope=each.resource)
+                self._made[key] = Noise("token" if per_request else "id", shape=shape or "opaque", scope=each.resource)
         self._old.update((each.resource, each.text) for each in found)
         yield from ((each, self._made[key]) for each in found if (key := (each.resource, each.text)) in self._made)
 
@@ -93,6 +123,11 @@ class Assumer:
 def _is_one_value(candidate: Candidate) -> bool:
     """A sentence or a file's path is not made up as a whole, although a part of it may be."""
     return not re.search(r"\s|^/|^\W.*\W$", candidate.text)
+
+
+def _is_opaque(path: Path, text: str, hole: Hole) -> bool:
+    """A digest that varies in part may vary in any part."""
+    return is_digest(label_of(path)) and " " not in text and hole.noise.kind in ("id", "time")
 
 
 def _places(text: str, candidate: Candidate) -> list[int]:

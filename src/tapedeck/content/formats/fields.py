@@ -3,13 +3,19 @@
 import re
 from collections.abc import Iterator
 
-from tapedeck.content.tree import Format, Reading, Span, Value
+from tapedeck.content.tree import Format, Reading, Span, Value, gather
 
 _PAIR = re.compile(r'\s*+(?:((?:\s*+[^=;\s]++)*+)\s*+=\s*+)?(?:"([^";]*)"\s*(?=;|$)|([^;]*[^;\s])?)\s*(?:;|$)')
 _PARAMETER = re.compile(r';\s*([^=;,\s]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^;]*[^;\s])?))?')
 _LINK = re.compile(r'<([^<>]*)>((?:[^,"<]|"[^"]*")*)')
 _ITEM = re.compile(r'(?=[^,\s])(?:[^,"]|"[^"]*")+')
 _SPACED_SIGN = re.compile(r"(?:(?<!\s)\s++)?([;=])\s*+")
+_AUTH_PARAMETER = re.compile(r'([\w-]++)=(?:"([^"]*+)"|([^\s,"=][^\s,"]*+))')
+_AUTH_PARAMETERS = re.compile(rf"(?:{_AUTH_PARAMETER.pattern}(?:, *+|$))++")
+_DESCRIBES_A_SIGNATURE = frozenset({
+    "algorithm", "created", "expires", "headers", "nc", "qop", "realm", "signedheaders", "ts", "uri", "username",
+    "oauth_callback", "oauth_signature_method", "oauth_timestamp", "oauth_version",
+})  # fmt: skip
 _CASELESS_PARAMETERS = ("charset", "samesite", "domain")
 
 
@@ -86,8 +92,21 @@ def _read_authorization(text: str) -> Reading:
     match = re.fullmatch(r"([A-Za-z][\w-]*) +(\S.*)", text)
     if not match:
         raise ValueError("no scheme")
+    if _AUTH_PARAMETERS.fullmatch(match[2]):
+        return gather([("scheme", match[1].lower(), Span((), *match.span(1))), *_auth_fields(text, match.start(2))])
     name = "basic" if match[1].lower() == "basic" else "token"
     return Reading({"scheme": match[1].lower(), name: match[2]}, lambda: [Span((name,), *match.span(2))])
+
+
+def _auth_fields(text: str, start: int) -> Iterator[tuple[str, Value, Span]]:
+    """A parameter is a `token` unless it is known to describe one. A server must still be able to read those."""
+    for match in _AUTH_PARAMETER.finditer(text, start):
+        name, (value, *where) = match[1].lower(), _inner(match)
+        if name == "credential" and (cut := value.find("/")) > 0:  # a key's id, and then its scope
+            yield "token", value[:cut], Span((), where[0], where[0] + cut)
+            yield "scope", value[cut:], Span((), where[0] + cut, where[1])
+        else:
+            yield name if name in _DESCRIBES_A_SIGNATURE else "token", value, Span((), where[0], where[1])
 
 
 def _read_login(text: str) -> Reading:

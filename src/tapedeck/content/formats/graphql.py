@@ -38,6 +38,11 @@ def _first_field(tokens: list[str]) -> str:
     return tokens[2] if tokens[1:2] == [":"] and len(tokens) > 2 else "".join(tokens[:1])
 
 
+def variable_uses(document: str) -> dict[str, tuple[str, str]]:
+    """The field and the argument that each variable is given to."""
+    return {match[0][1:]: (field, name) for field, name, match in _arguments(document) if match[0].startswith("$")}
+
+
 def _read(text: str) -> Reading:
     """Each literal goes under `field.argument`, so that both names can tell what it is."""
     if not is_document(text):
@@ -46,18 +51,24 @@ def _read(text: str) -> Reading:
 
 
 def _literals(text: str) -> Iterator[tuple[str, Value, Span]]:
-    field = argument = previous = ""
-    for match in _TOKEN.finditer(text):
+    for field, name, match in _arguments(text):
         token = match[0]
-        if token == "(":
+        if token.startswith('"""'):
+            yield field, {name: token[3:-3]}, Span((name,), match.start() + 3, match.end() - 3)
+        elif token.isdigit() or token.startswith('"'):
+            yield field, {name: json.loads(token)}, Span((name,), *match.span(), write_ascii)
+
+
+def _arguments(text: str) -> Iterator[tuple[str, str, re.Match[str]]]:
+    """Each token, with the field and the argument that were last named before it."""
+    field = name = previous = ""
+    for match in _TOKEN.finditer(text):
+        if match[0] == "(":
             field = previous
-        elif token == ":":
-            argument = previous
-        elif token.isdigit() or (token.startswith('"') and not token.startswith('"""')):
-            yield field, {argument: json.loads(token)}, Span((argument,), *match.span(), write_ascii)
-        elif token.startswith('"""'):
-            yield field, {argument: token[3:-3]}, Span((argument,), match.start() + 3, match.end() - 3)
-        previous = token
+        elif match[0] == ":":
+            name = previous
+        yield field, name, match
+        previous = match[0]
 
 
 GRAPHQL = Format("graphql", _read)
