@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tapedeck.bind.values import Candidate, candidates, in_cookie, is_made_up
+from tapedeck.content import jwt
 from tapedeck.content.address import Layer, Path, spell
 from tapedeck.content.resources import in_url_path, is_identifier
 from tapedeck.content.view import Leaf, View
@@ -38,7 +39,8 @@ class Step:
 
     @cached_property
     def request(self) -> View[Request]:
-        return View(self.exchange.request)
+        """A JWT is sent whole, so nothing inside one is linked."""
+        return View(self.exchange.request, sealed=set(filter(jwt.PATTERN.fullmatch, self.surrogates)))
 
     @cached_property
     def response(self) -> View[Response]:
@@ -113,8 +115,7 @@ class Linker:
         taken: dict[Path, list[str]] = {}
         for use in step.uses:
             path = use.leaf.path
-            outer = (path[:i] for i, each in enumerate(path) if isinstance(each, Layer))
-            if any(map(taken.get, outer)) or any(use.text in text for text in taken.get(path, ())):
+            if taken and _is_taken(use, taken):
                 continue
             if offer := self._number(use, target) if use.resource else self._text(use, target, use.text in secrets):
                 taken.setdefault(path, []).append(use.text)
@@ -190,6 +191,13 @@ def _with_secrets(found: Iterable[Candidate], secrets: set[str]) -> Iterator[Can
         if candidate.whole and len(candidate.text) > 8 and not candidate.leaf.opens:
             inside = (text for text in secrets if len(text) >= 8 and text != candidate.text and text in candidate.text)
             yield from (Candidate(candidate.leaf, text) for text in sorted(inside))
+
+
+def _is_taken(use: Candidate, taken: dict[Path, list[str]]) -> bool:
+    """Whether it lies within a value that is linked already."""
+    path = use.leaf.path
+    outer = (path[:i] for i, each in enumerate(path) if isinstance(each, Layer))
+    return any(map(taken.get, outer)) or any(use.text in text for text in taken.get(path, ()))
 
 
 def _label(leaf: Leaf) -> str:

@@ -5,7 +5,7 @@ Any string in the tree may hold a document of its own, which a `Layer` step ente
 comparison all work on this tree, so none of them knows a format.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -37,8 +37,9 @@ class Leaf(NamedTuple):
 
 
 class View[M: Message]:
-    def __init__(self, message: M) -> None:
-        self.message = message
+    def __init__(self, message: M, sealed: Container[str] = ()) -> None:
+        """The leaves inside a `sealed` string are not listed."""
+        self.message, self._sealed = message, sealed
 
     @cached_property
     def _body(self) -> tuple[Document, str] | None:
@@ -65,7 +66,7 @@ class View[M: Message]:
         """Every value that is no object or list, at every layer."""
         found: list[Leaf] = []
         for root, value in self.tree.items():
-            _collect(value, (root,), (), found)
+            _collect(value, (root,), (), found, self._sealed)
         return found
 
     def get(self, path: Path) -> Value:
@@ -144,16 +145,19 @@ def flatten(value: Value, path: Path = ()) -> Iterator[tuple[Path, Value]]:
         yield path, value
 
 
-def _collect(value: Value, path: Path, labels: tuple[str, ...], found: list[Leaf]) -> None:
+def _collect(value: Value, path: Path, labels: tuple[str, ...], found: list[Leaf], sealed: Container[str]) -> None:
     if isinstance(value, dict):
         for key, child in value.items():
-            _collect(child, (*path, key), _labels(value, key, labels) if key in _VALUE_KEYS else (*labels, key), found)
+            inner_labels = _labels(value, key, labels) if key in _VALUE_KEYS else (*labels, key)
+            _collect(child, (*path, key), inner_labels, found, sealed)
     elif isinstance(value, list):
         for index, child in enumerate(value):
-            _collect(child, (*path, index), labels, found)
+            _collect(child, (*path, index), labels, found, sealed)
+    elif value in sealed:
+        found.append(Leaf(path, value, labels, True))
     elif inner := open_inner(value, path):
         found.append(Leaf(path, value, labels, True))
-        _collect(inner.reading.tree, (*path, Layer(inner.format.name)), labels, found)
+        _collect(inner.reading.tree, (*path, Layer(inner.format.name)), labels, found, sealed)
     else:
         found.append(Leaf(path, value, labels))
 

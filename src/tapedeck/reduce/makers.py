@@ -5,16 +5,16 @@ neither a link nor such a write explains must be in the service's data already.
 """
 
 import re
-from collections.abc import Container, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-from tapedeck.bind.links import Step
+from tapedeck.bind.links import Step, Tie
 from tapedeck.bind.values import Candidate
-from tapedeck.content.address import BODY_ROOTS, spell
+from tapedeck.content.address import BODY_ROOTS, parse
 from tapedeck.content.words import noun, resource_of, words
 from tapedeck.model.exchange import Sanitized
-from tapedeck.model.suite import Case
+from tapedeck.model.suite import Case, Link
 from tapedeck.reduce.actors import is_login
 
 _NAMES = frozenset({
@@ -49,13 +49,12 @@ class Makers:
         self._names: dict[_Name | tuple[Hashable, _Name], tuple[int, str]] = {}
         self._there_before: set[str | _Name] = set()
 
-    def trace(self, step: Step, linked: Container[str], actor: Hashable = "") -> Trace:
-        """`linked` has the addresses of the request's links."""
-        trace = Trace([], [], [])
+    def trace(self, step: Step, links: Iterable[Tie | Link], actor: Hashable = "") -> Trace:
+        trace, linked = Trace([], [], []), {parse(link.at) for link in links}
         known_depth = self._follow_path(step, trace)
         chooses = step.changes and not is_login(step)
         for use in step.uses:
-            if spell(use.leaf.path) in linked or not (use.whole or use.resource or use.text in step.surrogates):
+            if use.leaf.path in linked or not (use.whole or use.resource or use.text in step.surrogates):
                 continue
             name, root = (use.resource, use.text), use.leaf.path[0]
             maker = self._names.get((actor, name)) or self._names.get(name)
@@ -85,7 +84,7 @@ class Makers:
 def expected_ids(cases: Iterable[Case]) -> dict[str, list[Expected]]:
     """For each case that has any, the ids that must exist before the suite begins."""
     makers = Makers()
-    traces = ((case.id, makers.trace(step_of(case), {link.at for link in case.links})) for case in cases)
+    traces = ((case.id, makers.trace(step_of(case), case.links)) for case in cases)
     return {case_id: trace.expected for case_id, trace in traces if trace.expected}
 
 

@@ -68,7 +68,7 @@ class Scenarios:
     def add(self, step: Step, ties: Sequence[Tie], who: Actor) -> str:
         """Returns the route of the write that it follows: its actor's last, if that was on the same resource."""
         number, actor = step.seq - 1, self._actors.setdefault(who, len(self._actors))
-        trace = self._makers.trace(step, {tie.at for tie in ties}, actor)
+        trace = self._makers.trace(step, ties, actor)
         things = [(tie.producer - 1, tie.text) for tie in ties if not _is_access(tie, step)]
         things += [(seq - 1, "") for seq in trace.makers]
         needs = {*(tie.producer - 1 for tie in ties), *(seq - 1 for seq in (*trace.makers, *trace.accounts))}
