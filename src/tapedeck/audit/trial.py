@@ -105,5 +105,5 @@ def _alone(value: Value, path: Path) -> tuple[dict[str, Value], Path]:
 
 
 def _branch(tree: Value, path: Path) -> Value:
-    """The tree without the fields beside the path. A list stays whole, since its elements are paired by all they hold."""
+    """The tree without the fields beside the path. A list stays whole: its elements pair up by all they hold."""
     return {path[0]: _branch(tree[path[0]], path[1:])} if path and isinstance(tree, dict) else tree

@@ -23,7 +23,7 @@ def departures(cases: Sequence[Case], answers: Sequence[Sanitized | Unanswered],
     for case, answer in zip(cases, answers, strict=True):
         if isinstance(answer, Unanswered):
             found[case.id] = Departure(case, answer.verdict, *_why_blocked(case, answer, found))
-        elif (status := answer.response.status) != case.response.status:
+        elif (status := answer.response.status) != case.response.status and (again or not case.probe):
             expected = expected_ids(cases) if expected is None else expected
             why = _FLAKY if again else _why(case, status, expected.get(case.id, []), found)
             found[case.id] = Departure(case, f"{case.response.status} → {status}", *why)

@@ -26,6 +26,7 @@ from tapedeck.redact.surrogates import fingerprint
 from tapedeck.replay.access import Access
 from tapedeck.replay.adapt import adapted
 from tapedeck.replay.play import check_allowed, play
+from tapedeck.replay.probes import with_probes
 from tapedeck.replay.run import judge_all
 from tapedeck.replay.selection import Selection
 from tapedeck.replay.sender import Unanswered, writes
@@ -54,6 +55,7 @@ class _DepartedError(Exception):
 
 
 def calibrate(suite: Suite, settings: Settings, runs: int = RUNS) -> Work[Calibration]:
+    suite = with_probes(suite, settings)
     Selection().judged(adapted(suite, settings))
     calibrator = _Calibrator(suite, settings)
     try:
@@ -102,7 +104,7 @@ class _Calibrator:
         by_id = {case.id: case for case in cases}
         suite = replace(self._suite, cases=tuple(by_id.get(case.id, case) for case in self._taped.cases))
         changed = yield from self._changed(cases)
-        lost = lost_features([case for case in self._taped.cases if not case.skip], cases, self._settings.headers)
+        lost = lost_features([case for case in self._taped.cases if not (case.skip or case.probe)], cases, self._settings.headers)
         return Calibration(suite, len(self._runs), changed=changed, lost=lost)
 
     def _run(self, cases: list[Case], runs: int) -> Work[None]:
@@ -140,7 +142,7 @@ class _Calibrator:
         ]
         judge = Judge(self._taped, self._settings, keyed=self._access.keyed)
         results = yield from judge_all(judge, taped, self._runs[0], {case.id for case in taped})
-        return [result for result in results if result.verdict == "fail"]
+        return [result for result in results if result.verdict == "fail" and not result.case.probe]
 
 
 def _rebased(cases: list[Case], answers: list[Sanitized], settings: Settings) -> list[Case]:

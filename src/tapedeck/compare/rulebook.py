@@ -102,7 +102,7 @@ class Rulebook:
 
     def unused(self, routes: Iterable[str]) -> tuple[Rule, ...]:
         settings, routes = self._settings, set(routes)
-        by_route = (*settings.exact, *settings.latency, *settings.read, *settings.pause)
+        by_route = (*settings.exact, *settings.latency, *settings.read, *settings.pause, *settings.probe)
         by_path = (rule for rule in settings.path_rules if rule not in self._used)
         return (*by_path, *(rule for rule in by_route if not any(map(rule.covers, routes))))
 

@@ -1,8 +1,10 @@
-"""The shop, and two refactors of it. Run one with `python -m tapedeck.demo.shop VARIANT PORT`."""
+"""The shop, and three refactors of it. Run one with `python -m tapedeck.demo.shop VARIANT PORT`."""
 
 import argparse
+import json
 import os
 import secrets
+import sqlite3
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -24,8 +26,10 @@ _PAGE_SIZE = 2
 
 
 class Baseline:
-    def __init__(self, password: str) -> None:
+    def __init__(self, password: str, database: str) -> None:
         self.password = password
+        self.database = sqlite3.connect(database, autocommit=True, check_same_thread=False)
+        self.database.executescript("DROP TABLE IF EXISTS baskets; CREATE TABLE baskets (order_id, basket)")
         self.tokens: set[str] = set()
         self.orders: dict[str, Order] = {}
 
@@ -81,7 +85,12 @@ class Baseline:
             "created": _time(),
         }
         self.orders[order["id"]] = order
+        self.archive(order["id"], form)
         return Reply(201, self.present(order), {"Location": f"/orders/{order['id']}"})
+
+    def archive(self, order_id: str, form: Order) -> None:
+        """Keep the basket as the customer sent it, for disputes. No response shows it."""
+        self.database.execute("INSERT INTO baskets VALUES (?, ?)", (order_id, json.dumps(form)))
 
     def list_orders(self, after: str | None) -> Reply:
         ids = list(self.orders)
@@ -135,7 +144,16 @@ class Careless(Faithful):
         return Reply(200, super().list_products().body)
 
 
-VARIANTS = {"baseline": Baseline, "faithful": Faithful, "careless": Careless}
+class Normalizing(Baseline):
+    """Every response is the same, and only a probe sees the slip."""
+
+    def archive(self, order_id: str, form: Order) -> None:
+        """The basket is tidied before it is stored, not after."""
+        items = sorted(form["items"], key=lambda item: item["sku"])
+        super().archive(order_id, {"items": items, "coupon": form.get("coupon")})
+
+
+VARIANTS = {"baseline": Baseline, "faithful": Faithful, "careless": Careless, "normalizing": Normalizing}
 
 
 def _time(ahead: timedelta = timedelta()) -> str:
@@ -146,11 +164,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tapedeck.demo.shop")
     parser.add_argument("variant", choices=VARIANTS)
     parser.add_argument("port", type=int)
+    parser.add_argument("--database", default=":memory:", help="an SQLite file for the baskets")
     arguments = parser.parse_args()
     if not (password := os.environ.get(PASSWORD_VARIABLE)):
         parser.error(f"set {PASSWORD_VARIABLE} to the password that the shop should accept")
     with suppress(KeyboardInterrupt):
-        serve(VARIANTS[arguments.variant](password).answer, arguments.port)
+        serve(VARIANTS[arguments.variant](password, arguments.database).answer, arguments.port)
 
 
 if __name__ == "__main__":

@@ -103,6 +103,32 @@ class Pause(Rule, frozen=True, kw_only=True):
     """How long to wait."""
 
 
+class Probe(Rule, frozen=True, kw_only=True):
+    """A look at an effect that no response shows, after each matching case that has all its values."""
+
+    name: Annotated[str, Meta(pattern=r"^[\w.-]+$")]
+    """Its cases have the route `PROBE /NAME`."""
+    get: str = ""
+    """A path to ask the target for. `{NAME}` in it stands for a value."""
+    run: str = ""
+    """A shell command whose output is compared. It gets each value as an environment variable."""
+    values: dict[str, str] = {}
+    """Names for addresses in the case's response or, after `request.`, in its request."""
+    media_type: str = ""
+    """How to read the command's output, such as `text/csv`. JSON, XML and plain text need none."""
+
+    def __post_init__(self) -> None:
+        if bool(self.get) == bool(self.run) or self.get[:1] not in ("", "/"):
+            raise ValueError('it needs either a command to run, or a path to get that begins with "/"')
+        if not all(name.isascii() and name.isidentifier() for name in self.values):
+            raise ValueError("the name of a value may have only letters, digits and _")
+        if unknown := set(re.findall(r"\{(\w+)\}", self.get)) - self.values.keys():
+            raise ValueError(f"its values have no {min(unknown)}")
+
+    def __str__(self) -> str:
+        return f"[[probe]] {self.name}"
+
+
 class ValueRule(PathRule, frozen=True, kw_only=True):
     """A rule for the sanitizer. It speaks of the values, in requests and responses, that meet all that it gives."""
 
@@ -240,10 +266,14 @@ class Settings(Table, frozen=True, kw_only=True):
     """Trust whatever certificate the target shows."""
     allow_writes: bool = False
     """Send writes to a target that is not on this machine."""
+    contracts: str = ""
+    """A folder of contracts. With it, the findings of a replay name the consumers that they touch."""
     strict: bool = False
     """Allow no noise that calibration has not shown."""
     time_tolerance: Seconds = 5
     """Seconds by which a clock value may miss its offset from the exchange that produced it."""
+    budget: Seconds = 0
+    """Seconds that the median replay may take, for `tapedeck budget`. The flag is `--max`."""
     headers: HeaderChoice = HeaderChoice()
     band: tuple[Band, ...] = ()
     unordered: tuple[Unordered, ...] = ()
@@ -253,6 +283,8 @@ class Settings(Table, frozen=True, kw_only=True):
     latency: tuple[Latency, ...] = ()
     read: tuple[Read, ...] = ()
     pause: tuple[Pause, ...] = ()
+    probe: tuple[Probe, ...] = ()
+    """Follow-up requests and commands, whose output is compared like a body."""
     seed: tuple[Seed, ...] = ()
     """Recorded ids, mapped to those of the baseline's data."""
     shift: tuple[Shift, ...] = ()

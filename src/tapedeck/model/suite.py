@@ -7,6 +7,8 @@ from msgspec import Struct
 from tapedeck.model.exchange import Place, Request, Response, SecretKind
 
 SECRET_PREFIX = "TAPEDECK_SECRET_"
+PROBE = "PROBE"
+"""The method in the route of every probe, and in the request of one that runs a command."""
 
 type NoiseKind = Literal[
     "id", "token", "number", "text", "time", "any-time", "secret", "hidden",
@@ -83,6 +85,8 @@ class Case(Struct, frozen=True, kw_only=True):
     """Reducing into this suite again keeps the case."""
     retired: str = ""
     """The reason why this case is no longer judged. It is still sent if others need what it does."""
+    probe: str = ""
+    """The name of the `[[probe]]` that made this case. It follows the case with the same `seq`."""
     writes: bool = False
     calibrated: bool = False
     pause: float = 0.0

@@ -15,6 +15,7 @@ from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.replay.access import Access
 from tapedeck.replay.cleaning import cleaned
 from tapedeck.replay.lookout import Lookout
+from tapedeck.replay.probes import check_commands
 from tapedeck.replay.sender import Sender, Unanswered, writes
 from tapedeck.replay.wire import added_headers, check_wire
 from tapedeck.service.process import START_HINT, fresh_service, with_output
@@ -41,6 +42,7 @@ def check_allowed(cases: Sequence[Case], settings: Settings, access: Access) -> 
     """All that can be refused before anything is sent."""
     access.demand(cases)
     check_wire(settings)
+    check_commands(cases, settings)
     count = sum(writes(case, settings) for case in cases)
     if (
         count
@@ -71,7 +73,8 @@ def play(
     """
     sanitizer = access.sanitizer()
     _learn_headers(suite, settings, sanitizer)
-    sender = Sender(suite, settings, access, keep_pauses, lookout and partial(lookout.sees_a_failure, sanitizer))
+    stop = partial(lookout.sees_a_failure, sanitizer) if lookout else None
+    sender = Sender(suite, settings, access, keep_pauses, stop)
     yield Progress(doing)
     with fresh_service(settings, sanitizer.scrub_text) as service:
         yield from sender.send(cases, doing)

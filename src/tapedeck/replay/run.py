@@ -15,6 +15,7 @@ from tapedeck.replay.access import Access
 from tapedeck.replay.adapt import adapted
 from tapedeck.replay.lookout import Lookout
 from tapedeck.replay.play import FAILED_FAST, INTERRUPTED, PlayInterrupted, check_allowed, play
+from tapedeck.replay.probes import demand_goldens
 from tapedeck.replay.selection import Selection, to_send
 from tapedeck.replay.sender import Unanswered
 
@@ -30,6 +31,7 @@ def replay(
     suite: Suite, settings: Settings, selection: Selection | None = None, access: Access | None = None
 ) -> Work[Run]:
     began = time.monotonic()
+    demand_goldens(suite, settings)
     suite = adapted(suite, settings)
     access = access or Access(suite, settings=settings)
     judge = Judge(suite, settings, keyed=access.keyed)
@@ -45,7 +47,9 @@ def replay(
     except PlayInterrupted as interrupt:
         played, interrupted = interrupt.played, True
     results = yield from judge_all(judge, cases, played.answers, ids)
-    whole = len(judged) == sum(not case.retired for case in suite.cases) and not any(r.reason in (FAILED_FAST, INTERRUPTED) for r in results)
+    whole = len(judged) == sum(not case.retired for case in suite.cases) and not any(
+        r.reason in (FAILED_FAST, INTERRUPTED) for r in results
+    )
     measured = latencies(results, settings.latency)
     results = gated(results, measured)
     run = Run(

@@ -75,7 +75,7 @@ def to_send(suite: Suite, judged: Sequence[Case], settings: Settings) -> list[Ca
     witnesses = _witnesses(suite) if len(judged) < len(suite.cases) else {}
     sent = []
     for case in reversed(suite.cases):
-        if case.id in needed or (case.seq < last and (writes(case, settings) or pause_before(case, settings))):
+        if case.id in needed or (case.seq <= last and (writes(case, settings) or pause_before(case, settings))):
             sent.append(case)
             needed.update(link.producer for link in case.links)
             needed.update(witnesses.get(case.id, ()))

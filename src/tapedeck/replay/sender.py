@@ -17,9 +17,11 @@ from tapedeck.content.view import View
 from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Exchange, Request
 from tapedeck.model.rules import Settings
-from tapedeck.model.suite import Case, Suite
+from tapedeck.model.suite import PROBE, Case, Suite
 from tapedeck.model.verdict import Verdict
 from tapedeck.replay.access import Access
+from tapedeck.replay.command import run_command
+from tapedeck.replay.probes import command_of
 from tapedeck.replay.transport import Connection, Enough, TransportError, UnreachableError, connections
 
 
@@ -69,7 +71,7 @@ class Sender:
 
     def _is_barrier(self, case: Case) -> bool:
         gets_a_token = any(each.kind == "secret" for noise in case.noise.values() for each in noise)
-        return bool(
+        return bool(case.probe) or bool(
             writes(case, self._settings) or case.response.header("set-cookie") or gets_a_token or self._pause(case)
         )
 
@@ -99,7 +101,10 @@ class Sender:
             if self._settings.rate:
                 await self._turn()
             started = time.time()
-            response = await connection.send(request, _enough(case))
+            if request.method == PROBE:
+                response = await run_command(command_of(case, self._settings), request, self._settings.timeout)
+            else:
+                response = await connection.send(request, _enough(case))
         except UnboundError as error:
             return Unanswered("blocked", str(error))
         except TransportError as error:

@@ -38,9 +38,10 @@ def lines(audit: Audit, *, scoped: bool, whole: bool) -> Iterator[Text]:
 def beside_tape(audit: Audit, taped: Audit) -> Iterator[Text]:
     """Both scores are of the faults that the whole tape can show, so a field that the suite lost counts against it."""
     faults, lost = taped.faults, sorted(taped.caught - audit.caught, key=str)
+    kept = len(faults & audit.caught) / len(faults)
     yield Text(
         f"of the tape's {counted(len(faults), 'fault')}, its {counted(taped.cases, 'exchange')} catch "
-        f"{percent(taped.score)}, and these {counted(audit.cases, 'case')} {percent(len(faults & audit.caught) / len(faults))}"
+        f"{percent(taped.score)}, and these {counted(audit.cases, 'case')} {percent(kept)}"
     )
     if lost:
         yield Text(one_line(f"only the tape catches {some(f'{fault.address} of {fault.route}' for fault in lost)}"))

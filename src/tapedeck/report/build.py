@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Container, Sequence
 
 from tapedeck.compare.findings import general_address
+from tapedeck.model.suite import PROBE
 from tapedeck.model.verdict import Finding, Result, Run, Tally
 from tapedeck.report.curl import curl_line
+from tapedeck.report.holdout import holdout_notes
 from tapedeck.report.sides import side_by_side
 from tapedeck.report.source import Source
 from tapedeck.report.value import BandReport, CaseReport, FindingReport, Report, Summary
@@ -29,6 +31,7 @@ def report_of(run: Run, source: Source) -> Report:
         ],
         unused_rules=list(map(str, run.unused_rules)),
         latency=run.latency,
+        shard=run.shard,
         notes=_notes(run),
     )
 
@@ -37,6 +40,7 @@ def summary_of(
     cases: Sequence[CaseReport], exit_code: int, target: str, seconds: float, values: Tally, trouble: str = ""
 ) -> Summary:
     counts = Counter(case.verdict for case in cases)
+    splits = sorted({case.split for case in cases})
     return Summary(
         exit_code=exit_code,
         target=target,
@@ -48,6 +52,7 @@ def summary_of(
         errors=counts["error"],
         skipped=counts["skipped"],
         values=values,
+        splits={name: dict(Counter(c.verdict for c in cases if c.split == name)) for name in splits if name},
         trouble=trouble,
     )
 
@@ -63,10 +68,11 @@ def _case(result: Result, source: Source, shown: Container[str]) -> CaseReport:
         notices=result.notices,
         reason=result.reason,
         split=case.split,
+        flaky=result.flaky,
         milliseconds=result.milliseconds,
         place=source.place(case.id) if failed else "",
         rerun=source.rerun(result) if failed else "",
-        curl=curl_line(result.live) if failed and result.live else "",
+        curl=curl_line(result.live) if failed and result.live and case.request.method != PROBE else "",
         rows=side_by_side(result, source.headers) if case.id in shown else (),
     )
 
@@ -88,4 +94,5 @@ def _finding(finding: Finding, source: Source) -> FindingReport:
 def _notes(run: Run) -> list[str]:
     hidden = counted(run.tally.unkeyed, "hidden value")
     unkeyed = f"{hidden} checked for kind and consistency only: TAPEDECK_KEY is not the suite's key"
-    return [unkeyed] * bool(run.tally.unkeyed)
+    holdout = holdout_notes(run.closed, ((result.case.split, result.verdict) for result in run.results))
+    return [*[unkeyed] * bool(run.tally.unkeyed), *run.notes, *holdout]
