@@ -1,5 +1,6 @@
 """The command line: one module per command, and no logic."""
 
+import gc
 import io
 import signal
 import sys
@@ -8,6 +9,7 @@ from typing import NoReturn
 
 def main() -> NoReturn:
     """Run as a process of its own."""
+    gc.set_threshold(50_000)  # a run keeps its cases and answers to the end, so searching them often frees nothing
     from tapedeck.cli.app import run
     from tapedeck.cli.console import show_crash
 

@@ -38,7 +38,8 @@ class Judge:
             selected(r, case.request.method, self._settings.headers) for r in (case.response, live.response)
         )
         golden, actual, flaws, notices = _comparable(golden, actual)
-        self.last_walk = walk = self.walk(case, View(golden).tree, View(actual).tree)
+        tree = View(golden).tree
+        self.last_walk = walk = self.walk(case, tree, tree if actual == golden else View(actual).tree)
         differences = [*self._without_derived(walk, golden, actual), *flaws]
         if not differences and golden.body != actual.body and self.rulebook.is_exact(case.route):
             differences.append(_first_other_byte(golden.body, actual.body))

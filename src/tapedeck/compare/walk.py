@@ -24,6 +24,7 @@ from tapedeck.model.verdict import Difference, DifferenceKind, Tally
 ASSUMED_KINDS = frozenset({"id", "token", "number", "text", "secret"})
 """The kinds of noise that a tape can only suggest."""
 
+_PLAIN = frozenset({str, int, Decimal, bool, type(None)})
 _STRUCTURAL = frozenset({"optional", "varies", "keys"})
 _OPTIONAL_SPACE = re.compile(r"[ \t]*([,;])[ \t]*")
 _PINNED_FROM = 4  # the order of fewer strings than this may be the same in every run by chance
@@ -288,7 +289,7 @@ def _count_equal(golden: Value, live: Value) -> int:
         return int(golden == live)
     total = 0
     for ours, theirs in pairs or ():
-        count = _count_equal(ours, theirs)
+        count = int(ours == theirs) if type(ours) is type(theirs) in _PLAIN else _count_equal(ours, theirs)
         if not count:
             return 0
         total += count

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 type Unit = Literal["second", "minute", "day", "month", "year"]
@@ -93,40 +94,15 @@ def find_times(text: str) -> list[Time]:
 
 def read_time(text: str) -> Time | None:
     """The time that the whole text spells."""
-    for number, spelling in enumerate(_SPELLINGS) if len(text) < 64 else ():
+    return _read_time(text) if len(text) < 64 else None
+
+
+@lru_cache(maxsize=256)
+def _read_time(text: str) -> Time | None:
+    for number, spelling in enumerate(_SPELLINGS):
         if (match := spelling.fullmatch(text)) and (time := _time(number, match)):
             return time
     return None
-
-
-def shifted(text: str, seconds: int) -> str:
-    """The time that the whole text spells, moved by so many seconds, in the same style."""
-    for number, spelling in enumerate(_SPELLINGS):
-        if (match := spelling.fullmatch(text)) and (time := _time(number, match)):
-            parts = _parts_of(datetime.fromtimestamp(int(time.readings[0]) + seconds, UTC), match.groupdict())
-            for name in sorted((name for name in parts if match.groupdict().get(name)), key=match.start, reverse=True):
-                text = text[: match.start(name)] + str(parts[name]).zfill(len(match[name])) + text[match.end(name) :]
-            break
-    return text
-
-
-def _parts_of(moment: datetime, like: dict[str, str | None]) -> dict[str, object]:
-    day_first = int(like.get("one") or 0) > 12
-    month = like.get("month") or ""
-    return {
-        "epoch": int(moment.timestamp()),
-        "year": moment.year,
-        "short": moment.year % 100,
-        "month": moment.month if month.isdigit() else f"{moment:%b}" if len(month) == 3 else f"{moment:%B}",
-        "day": moment.day,
-        "one": moment.day if day_first else moment.month,
-        "other": moment.month if day_first else moment.day,
-        "weekday": _WEEKDAYS[moment.weekday()].title(),
-        "hour": (moment.hour % 12 or 12) if like.get("half") else moment.hour,
-        "half": "AP"[moment.hour // 12],
-        "minute": moment.minute,
-        "second": moment.second,
-    }
 
 
 def parts_of(text: str) -> re.Match[str] | None:
