@@ -115,7 +115,7 @@ class Linker:
         taken: dict[Path, list[str]] = {}
         for use in step.uses:
             path = use.leaf.path
-            if taken and _is_taken(use, taken):
+            if (taken and _is_taken(use, taken)) or (in_cookie(path) and path[4:] == ("name",)):
                 continue
             if offer := self._number(use, target) if use.resource else self._text(use, target, use.text in secrets):
                 taken.setdefault(path, []).append(use.text)

@@ -15,6 +15,8 @@ def reduce(
     keep_all: options.KeepAll = False,
     openapi: Annotated[Path | None, typer.Option(metavar="FILE", help="Take routes from this OpenAPI file.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing suite.")] = False,
+    append: Annotated[bool, typer.Option("--append", help="Merge what is new into an existing suite.")] = False,
+    holdout: Annotated[bool, typer.Option("--holdout", help="Hold out every third case until the end.")] = False,
 ) -> None:
     """Turn tapes into a suite of golden cases.
 
@@ -22,15 +24,21 @@ def reduce(
     """
     from tapedeck.config.openapi import load_openapi, path_templates
     from tapedeck.config.settings import load_settings
+    from tapedeck.gate.coverage import templates_of
+    from tapedeck.gate.store import store_merged, store_new, suite_before
     from tapedeck.reduce.build import reduce_tapes
+    from tapedeck.report.recalibration import stored_lines
     from tapedeck.report.reduction import lines
-    from tapedeck.suite.folder import check_destination, write_suite
     from tapedeck.tape.reader import Tape
 
-    check_destination(output, force=force)
+    old, settings = suite_before(output, force=force, append=append), load_settings()
     templates = path_templates(load_openapi(openapi)) if openapi else []
-    reducing = reduce_tapes([Tape(path) for path in tapes], load_settings(), keep_all=keep_all, templates=templates)
+    templates += templates_of(old.cases) if old and append else []
+    reducing = reduce_tapes([Tape(path) for path in tapes], settings, keep_all=keep_all, templates=templates)
     reduction = console.watch(reducing)
-    write_suite(reduction.suite, output, force=force)
-    show(lines(reduction, output))
+    if old and append:
+        stored = store_merged(output, reduction.suite, old, settings, holdout=holdout, keep_all=keep_all)
+    else:
+        stored = store_new(output, reduction.suite, old, settings, holdout=holdout)
+    show([*lines(reduction, output), *stored_lines(stored)])
     console.suggest_next(["calibrate", str(output), "--target", "URL", "--start", "COMMAND"])

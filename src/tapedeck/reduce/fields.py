@@ -22,6 +22,7 @@ _WIDEST = 60  # and so is one with more keys than this, if all its values are of
 _MOST_VALUES = 100
 _MOST_WORDS = 24
 _MOST_OTHERS = 8
+_MOST_UNREPEATED = 5
 _RARE = 20  # times rarer than the field's average value
 _MOST_TIED = 64
 
@@ -143,8 +144,8 @@ class Field:
         total, distinct = self._counts.total(), len(self._counts)
         for value, bit in (self._values or {}).items():
             few = distinct <= (_MOST_WORDS if isinstance(value, str) and " " not in value else _MOST_OTHERS)
-            keyword = isinstance(value, str) and distinct <= _MOST_OTHERS and _WORD.fullmatch(value)
-            repeats = few and total >= 3 * distinct and distinct > 1
+            keyword = isinstance(value, str) and distinct <= _MOST_UNREPEATED and _WORD.fullmatch(value)
+            repeats = few and total >= 2 * distinct and distinct > 1
             if bit and (keyword or repeats or self._counts[value] * _RARE * distinct <= total):
                 yield bit, f'"{value}"' if isinstance(value, str) else str(value)
 
@@ -168,7 +169,7 @@ class Field:
 
     def _learn_keys(self, members: dict[str, Value]) -> None:
         unknown = () if self._is_map else members
-        new = [k for k in unknown if k not in self._keys and k not in self._ledger.surrogates and not _is_an_id(k)]
+        new = [k for k in unknown if k not in self._keys and k not in self._ledger.surrogates and not is_an_id(k)]
         self._growths += bool(new)
         if self._growths > _MOST_GROWTHS or (len(new) > _WIDEST and len({type(members[k]) for k in new}) == 1):
             self._become_a_map()
@@ -212,6 +213,6 @@ def _may_be_a_constant(value: Value) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _is_an_id(key: str) -> bool:
+def is_an_id(key: str) -> bool:
     digits = sum(map(str.isdigit, key))
     return "@" in key[1:] or (digits > 0 and not any(map(str.isalpha, key))) or (digits > 3 and looks_generated(key))

@@ -1,0 +1,59 @@
+import pytest
+
+from tapedeck.bind.links import Linker, Step, wanted_values
+from tests.reduce.staging import jwt
+from tests.reduce.taping import call, taped
+
+ID = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b"
+
+
+def ties(*exchanges):
+    """Those of the last exchange, as (address in the request, producer, address in its response)."""
+    steps = [
+        Step(seq, f"{each.request.method} {each.request.target}", each.request.method != "GET", each)
+        for seq, each in enumerate(taped(exchanges), 1)
+    ]
+    linker = Linker({text for step in steps for text in wanted_values(step)})
+    return [(tie.at, tie.producer, tie.address) for tie in [linker.ties(step) for step in steps][-1]]
+
+
+def test_a_small_number_is_linked_by_its_resource():
+    made = call("POST /orders", answer={"id": 41})
+    assert ties(made, call("PUT /orders/41?limit=41", {"qty": 41})) == [("path[1]", 1, "$.id")]
+    assert ties(made, call("POST /refunds", {"order_id": 41})) == [("$.order_id", 1, "$.id")]
+    assert ties(made, call("GET /users/41")) == []
+
+
+def test_a_number_that_two_parents_made_comes_from_the_parent_in_the_path():
+    made = [call(f"POST /shops/{shop}/orders", answer={"number": 1}) for shop in ("north", "south")]
+    assert ties(*made, call("GET /shops/north/orders/1")) == [("path[3]", 1, "$.number")]
+
+
+def test_what_the_client_sent_first_is_its_own():
+    assert ties(call(f"PUT /blobs/{ID}", answer={"id": ID}), call(f"GET /blobs/{ID}")) == []
+
+
+def test_an_id_comes_from_where_it_was_first_seen_even_as_a_prefix():
+    made, listed = call("POST /commits", answer={"sha": ID}), call("GET /commits", answer=[{"sha": ID}])
+    assert ties(made, listed, call(f"GET /commits/{ID[:10]}")) == [("path[1]", 1, "$.sha")]
+
+
+def test_a_validator_comes_from_the_last_answer_for_that_path():
+    tagged = [call(f"GET /{path}", answer_headers={"ETag": f'"{ID}"'}) for path in ("a", "a", "b")]
+    assert ties(*tagged, call("GET /a", headers={"If-None-Match": f'"{ID}"'})) == [
+        ("header.if-none-match", 2, "header.etag")
+    ]
+
+
+@pytest.mark.parametrize(("name", "count"), [("sid", 1), ("sid-8000", 2)])
+def test_a_cookie_and_a_name_that_may_be_made_up(name, count):
+    login = call("POST /login", answer_headers={"Set-Cookie": f"{name}={ID}; Path=/"})
+    assert [tie[1] for tie in ties(login, call("GET /me", headers={"Cookie": f"{name}={ID}"}))] == [1] * count
+
+
+def test_a_jwt_is_linked_whole_or_not_at_all():
+    user = "1f99f3ba-e469-4ca7-b319-0123456789ab"
+    token = jwt(sub=user)
+    login, made = call("POST /login", answer={"token": token}), call("POST /users", answer={"id": user})
+    assert ties(login, call("GET /me", token=token)) == [("header.authorization(auth).token", 1, "$.token")]
+    assert ties(made, call("GET /me", token=token)) == []

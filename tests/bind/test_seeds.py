@@ -1,0 +1,34 @@
+import json
+
+from tapedeck.bind.seeds import seeded
+from tapedeck.model.rules import Seed
+from tapedeck.model.suite import Link
+from tests.kit import case, request
+
+ASKED = request("POST /teas/41/blends/41?limit=41", {"tea_id": 41, "grams": 41, "with": "earl-grey"})
+
+
+def sent(*rules, **fields):
+    (mapped,) = seeded([case(ASKED, **fields)], rules)
+    return mapped.request.target, *json.loads(mapped.request.body).values()
+
+
+def test_a_number_is_mapped_only_where_it_is_an_id_of_that_resource():
+    assert sent(Seed(recorded=41, seeded=7, resource="teas")) == ("/teas/7/blends/41?limit=41", 7, 41, "earl-grey")
+    assert sent(Seed(recorded="41", seeded="7")) == ("/teas/7/blends/7?limit=41", 7, 41, "earl-grey")
+
+
+def test_a_slug_is_mapped_once_even_if_rules_form_a_chain():
+    rules = Seed(recorded="earl-grey", seeded="chai"), Seed(recorded="chai", seeded="mate")
+    assert sent(*rules)[-1] == "chai"
+    assert sent(*rules, calibrated=True)[-1] == "earl-grey"
+
+
+def test_an_id_from_a_list_loses_its_link_and_one_that_a_write_made_keeps_it():
+    def after(producer):
+        user = case("GET /teas/41", seq=2, links=(Link("path[1]", "41", "case-1", "$.id"),))
+        mapped = seeded([case(producer), user], [Seed(recorded=41, seeded=7)])[1]
+        return mapped.request.target, len(mapped.links)
+
+    assert after("GET /teas") == ("/teas/7", 0)
+    assert after("POST /teas") == ("/teas/41", 1)

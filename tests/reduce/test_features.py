@@ -1,0 +1,82 @@
+import random
+
+import pytest
+
+from tests.reduce.staging import jwt
+from tests.reduce.taping import call, kept, reduced
+
+USUAL = {"note": "Brew it hot", "state": "open", "count": 3, "tags": ["a", "b"], "gift": False}
+
+
+def answers(bodies):
+    return [call(f"GET /orders/{number}", answer=body) for number, body in enumerate(bodies, 1)]
+
+
+@pytest.mark.parametrize("at", [0, 20])
+@pytest.mark.parametrize(
+    ("odd", "feature"),
+    [
+        (USUAL | {"note": None}, "$.note is null"),
+        (USUAL | {"note": ""}, "$.note is empty"),
+        (USUAL | {"note": "Thé"}, "$.note is a string beyond ASCII"),
+        ({key: value for key, value in USUAL.items() if key != "note"}, "$.note is absent"),
+        (USUAL | {"state": "held"}, '$.state is "held"'),
+        (USUAL | {"count": 0}, "$.count is zero"),
+        (USUAL | {"count": -1}, "$.count is negative"),
+        (USUAL | {"count": 900}, "$.count is at its greatest"),
+        (USUAL | {"count": 2}, "$.count is at its least"),
+        (USUAL | {"tags": []}, "$.tags is a list of none"),
+        (USUAL | {"gift": True}, "$.gift is true"),
+    ],
+)
+def test_a_one_off_is_kept_and_says_what_it_protects(odd, feature, at):
+    cases = reduced(answers([*[USUAL] * at, odd, *[USUAL] * 4])).suite.cases
+    assert len(cases) == 2
+    assert f"200 {feature}" in next(case for case in cases if case.seq == at + 1).protects
+
+
+def test_names_ids_and_times_are_no_features():
+    bodies = ({"id": n, "name": f"Tea no. {n}", "at": 1772357400 + n, "on": f"2026-03-{n:02}"} for n in range(1, 29))
+    assert len(kept(answers(bodies))) == 1
+
+
+def test_of_an_enum_with_many_values_only_the_rare_one_is_a_feature():
+    countries = [a + b for a in "ABCDE" for b in "FGHIJK"]
+    bodies = [[{"country": country} for country in countries * 3]] * 10 + [[{"country": "ZZ"}] * 1]
+    (first, rare) = reduced(answers(bodies)).suite.cases
+    assert '200 $[*].country is "ZZ"' in rare.protects
+    assert not any('"' in feature for feature in first.protects)
+
+
+@pytest.mark.parametrize("key", ["{}", "item-{}", "{}-x"])
+def test_the_keys_of_a_map_collapse_and_a_one_off_below_them_is_kept(key):
+    rng = random.Random(1)
+    names = [key.format(n if key == "{}" else "".join(rng.choices("abcdefgh", k=7))) for n in range(100)]
+    bodies = [{"unit": "kg", name: {"left": None if n == 10 else True}} for n, name in enumerate(names)]
+    seqs = kept(answers(bodies))
+    assert 11 in seqs
+    assert len(seqs) <= 3
+
+
+def test_numbers_in_xml_have_states():
+    bodies = [f"<order><total>{total}</total></order>" for total in ("5.5", "5.5", "-1.5", "5.5")]
+    assert kept(answers(bodies)) == [1, 3]
+
+
+def test_a_page_is_known_by_its_kinds_of_element():
+    pages = [f"<html><body>{inner}</body></html>" for inner in ("<p>one</p>", "<p>two</p>", "<p>a</p><form></form>")]
+    assert kept(answers(pages)) == [3]
+
+
+def test_the_shape_of_the_request_counts_and_its_token_does_not():
+    def asked(query="", role="clerk", sub="1", **headers):
+        return call(f"GET /teas{query}", answer=[], token=jwt(sub=sub, role=role), headers=headers)
+
+    traffic = [asked(), asked(sub="2"), asked(role="admin"), asked("?sort=name"), asked(Accept="text/csv")]
+    assert kept(traffic) == [3, 4, 5]
+
+
+def test_headers_that_are_not_compared_are_no_features():
+    headers = [{}, {"X-Request-Id": "1", "Via": "edge"}, {}]
+    assert kept([call("GET /a", answer_headers=each) for each in headers]) == [1]
+    assert kept([call("GET /a", answer_headers=each) for each in ({}, {"Deprecation": "true"})]) == [2]
