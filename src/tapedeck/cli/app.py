@@ -14,6 +14,7 @@ from tapedeck.cli import console
 from tapedeck.errors import TapedeckError
 
 MAIN, MORE = "Main commands", "More commands"
+GATE = "Keeping a suite honest"
 
 COMMANDS: list[tuple[str, str, str]] = [
     # name, "module:function" in this package (or a Typer of subcommands), panel in the help
@@ -21,10 +22,19 @@ COMMANDS: list[tuple[str, str, str]] = [
     ("reduce", "reduce:reduce", MAIN),
     ("calibrate", "calibrate:calibrate", MAIN),
     ("replay", "replay:replay", MAIN),
+    ("review", "review:review", GATE),
+    ("accept", "accept:accept", GATE),
+    ("verify", "verify:verify", GATE),
+    ("case", "case:case", GATE),
+    ("budget", "budget:budget", GATE),
     ("import", "import_:import_", MORE),
     ("compare", "compare:compare", MORE),
     ("audit", "audit:audit", MORE),
+    ("contract", "contract:contract", MORE),
+    ("serve", "serve:serve", MORE),
     ("explain", "explain:explain", MORE),
+    ("init", "init:init", MORE),
+    ("merge", "merge:merge", MORE),
     ("demo", "demo:demo", MORE),
     ("show", "show:show", MORE),
     ("export", "export:export", MORE),
@@ -39,9 +49,10 @@ _BROKEN_PIPE = 141  # what a shell reports for SIGPIPE
 
 def run(argv: Sequence[str]) -> int:
     """Run one command line, and return its exit code."""
+    argv = argv or ["--help"]
     console.choose_color(console.Color.AUTO)
     try:
-        code = _group().main(argv or ["--help"], "tapedeck", standalone_mode=False)
+        code = _group(argv).main(argv, "tapedeck", standalone_mode=False)
     except TapedeckError as error:
         console.show_error(error.message, error.hint)
         return error.exit_code
@@ -59,16 +70,23 @@ def run(argv: Sequence[str]) -> int:
     return code if isinstance(code, int) else 0
 
 
-def _group() -> TyperGroup:
-    app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["--help", "-h"]})
+def _group(argv: Sequence[str] = ()) -> TyperGroup:
+    """Making a command's flags takes time, so only those are made that this command line can reach."""
+    named = [row for row in COMMANDS if row[0] in argv[:1]]
+    only_listing = list(argv) in (["--help"], ["-h"]) and "_TAPEDECK_COMPLETE" not in os.environ
+    app = typer.Typer(context_settings={"help_option_names": ["--help", "-h"]})
     app.callback()(_tapedeck)
-    for name, place, panel in COMMANDS:
+    for name, place, panel in named or COMMANDS:
         command = resolve_name(f"{__package__}.{place}")
-        if isinstance(command, typer.Typer):
+        if only_listing:
+            summary = command.info.help if isinstance(command, typer.Typer) else command.__doc__
+            app.command(name, help=summary, rich_help_panel=panel)(lambda: None)
+        elif isinstance(command, typer.Typer):
             app.add_typer(command, name=name, rich_help_panel=panel)
         else:
             app.command(name, rich_help_panel=panel)(_piped()(command))
-    group = typer.main.get_group(app)
+    group = typer.main.get_command(app)
+    assert isinstance(group, TyperGroup)
     _share_color(group)
     return group
 

@@ -1,6 +1,7 @@
 """`tapedeck replay`"""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Literal
 
 import typer
 
@@ -35,7 +36,17 @@ def replay(
     shard: Annotated[
         str, typer.Option(metavar="I/N", help="Judge one of N even shares of the cases.", rich_help_panel=_SELECTION)
     ] = "",
+    split: Annotated[
+        Literal["canary", "holdout", "all"],
+        typer.Option(help="Open the holdout, alone or with the canary.", rich_help_panel=_SELECTION),
+    ] = "canary",
+    times: Annotated[
+        int, typer.Option("--repeat", metavar="N", min=1, max=100, help="Run N times, and tell flaky from changed.")
+    ] = 1,
     fail_fast: Annotated[bool | None, typer.Option("--fail-fast", help="Stop at the first case that fails.")] = None,
+    contracts: Annotated[
+        str | None, typer.Option(metavar="DIR", help="Name the consumers that each finding touches.")
+    ] = None,
     *,
     connection: options.Connection,
     reports: ReportFiles,
@@ -45,9 +56,12 @@ def replay(
     Example: tapedeck replay tapes/shop --target http://127.0.0.1:8000 --start "./serve"
     """
     from tapedeck.config.settings import load_settings
-    from tapedeck.replay.run import Interrupted, replay
+    from tapedeck.gate.proposals import propose
+    from tapedeck.gate.repeat import repeat
+    from tapedeck.replay.run import Interrupted
     from tapedeck.replay.selection import Selection
     from tapedeck.report.source import command
+    from tapedeck.report.timing import with_repeat_notes
     from tapedeck.suite.folder import read_suite
 
     settings = load_settings(
@@ -60,17 +74,26 @@ def replay(
         concurrency=concurrency,
         strict=strict,
         fail_fast=fail_fast,
+        contracts=contracts,
         **connection,
     )
-    selection = Selection(cases=case or (), routes=route or (), tags=tag or (), shard=shard)
+    if settings.contracts:
+        from tapedeck.contract.touch import checked_contracts
+
+        checked_contracts(Path(settings.contracts))  # refuse bad ones before anything is sent
+    selection = Selection(cases=case or (), routes=route or (), tags=tag or (), shard=shard, split=split)
+    suite = read_suite(path)
     try:
-        run = console.watch(replay(read_suite(path), settings, selection))
+        run = with_repeat_notes(console.watch(repeat(suite, settings, selection, times)))
     except Interrupted as interrupt:
         show_run(interrupt.run, path, settings, reports)
         raise
     show_run(run, path, settings, reports)
+    proposed = propose(path, suite, run, command("replay", path, settings))
     if any(not result.case.calibrated and result.live for result in run.results):
         console.suggest_next(command("calibrate", path, settings))
+    elif proposed:
+        console.suggest_next(["review", str(path)])
     elif run.findings:
         console.suggest_next(["explain", str(path), run.findings[0].results[0].case.id])
     raise typer.Exit(run.exit_code)

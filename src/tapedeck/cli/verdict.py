@@ -43,7 +43,12 @@ def show_run(run: "Run", suite: Path, settings: "Settings", reports: ReportFiles
     from tapedeck.report.build import report_of
     from tapedeck.report.source import source_of
 
-    show_report(report_of(run, source_of(run, suite, settings)), reports or {})
+    report = report_of(run, source_of(run, suite, settings))
+    if settings.contracts:
+        from tapedeck.contract.touch import name_consumers
+
+        name_consumers(report, run, Path(settings.contracts))
+    show_report(report, reports or {})
 
 
 def show_report(report: "Report", reports: ReportFiles) -> None:

@@ -34,3 +34,9 @@ HELD_BYTES = 64 * 2**10
 
 SECRETS_KEPT = 2000
 """How many of the latest secrets a recording keeps in memory, at the least. The seal traces the others."""
+
+CONSUMERS = 200
+"""The contracts that one build writes."""
+
+EXAMPLE_BYTES = 16 * 2**10
+"""The body of a request that a contract keeps as an example."""

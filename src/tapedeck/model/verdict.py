@@ -23,6 +23,8 @@ class Difference(Struct, frozen=True, omit_defaults=True):
     expected: Any = UNSET
     actual: Any = UNSET
     note: str = ""
+    words: str = ""
+    """The change in words, where it is one of shape and there are no two values to show."""
 
     @property
     def impact(self) -> Impact:
@@ -57,6 +59,8 @@ class Result(Struct, frozen=True):
     reason: str = ""
     """Why the case was blocked or skipped, or what the error was."""
     live: Sanitized | None = None
+    flaky: bool = False
+    """In repeated runs, it did not always go this way."""
 
     @property
     def milliseconds(self) -> float:
@@ -132,6 +136,7 @@ class Run(Struct, frozen=True, kw_only=True):
     keyed: bool = False
     closed: int = 0
     """How many cases of the holdout were not judged, because it was not opened."""
+    notes: tuple[str, ...] = ()
 
     @property
     def counts(self) -> Counter[Verdict]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 
 from tapedeck.model.exchange import Request
 
@@ -12,6 +13,11 @@ def client_label(request: Request, address: str, consumer_header: str, key: byte
         return consumer
     address = request.header("x-forwarded-for").partition(",")[0].strip() or address
     return "client-" + hmac.digest(key, f"client {address} {request.header('user-agent')}".encode(), "sha256")[:4].hex()
+
+
+def is_named(label: str) -> bool:
+    """Whether a label is the name that a consumer gave, and not a hash."""
+    return bool(label) and not re.fullmatch(r"client-[0-9a-f]{8}", label)
 
 
 def is_sampled(label: str, share: float) -> bool:

@@ -1,7 +1,7 @@
 """What a report says to a person, before any format gives it a shape."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tapedeck.compare.findings import general_address
@@ -21,7 +21,7 @@ class Headline(NamedTuple):
 
     @property
     def impact(self) -> str:
-        return wording.IMPACTS[self.finding.impact]
+        return wording.IMPACTS[self.finding.impact] if self.finding.consumers is None else _whom(self.finding.consumers)
 
 
 class Unjudged(NamedTuple):
@@ -77,6 +77,12 @@ def verdicts(report: Report) -> str:
     canary = [case for case in report.cases if case.split != "holdout"]
     parts = [f"{name}: {_counts(cases)}" for name, cases in (("canary", canary), ("holdout", holdout)) if cases]
     return f"{'; '.join(parts) if holdout else _counts(canary)} in {report.summary.seconds:.1f} s"
+
+
+def _whom(consumers: Mapping[str, str]) -> str:
+    phrases = {"breaks": "breaks", "touches": "touches", "unused": "unused by", "compatible": "compatible for"}
+    names = {phrase: [name for name in consumers if consumers[name] == effect] for effect, phrase in phrases.items()}
+    return "; ".join(f"{phrase} {some(those, 8)}" for phrase, those in names.items() if those) or "touches no consumer"
 
 
 def _counts(cases: Sequence[CaseReport]) -> str:

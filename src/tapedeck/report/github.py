@@ -30,6 +30,8 @@ def _errors(report: Report) -> Iterator[str]:
     if report.summary.trouble:
         yield _error("", "the run was not completed", report.summary.trouble)
     for each in digest.headlines(report):
+        if report.table and each.finding.impact != "breaking":
+            continue
         message = "\n".join(filter(None, (each.change, each.remark, each.reach, each.first.rerun)))
         yield _error(each.finding.place, f"{each.finding.path} {each.impact}", message)
     for group in digest.unjudged(report):

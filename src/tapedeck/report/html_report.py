@@ -42,6 +42,7 @@ def _data(report: Report) -> dict[str, Any]:
         "notes": digest.notes(report),
         "bands": [{"rule": b.rule, "bounds": b.bounds, "used": b.used, "values": b.values} for b in report.bands],
         "latency": report.latency,
+        "table": report.table,
         "cases": [_case(case) for case in report.cases],
     }
 

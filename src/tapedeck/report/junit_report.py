@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from tapedeck.report import digest
+from tapedeck.report.consumer_table import table_lines
 from tapedeck.report.plain import spelled
 from tapedeck.report.value import CaseReport, Report
 from tapedeck.report.wording import described
@@ -21,7 +22,8 @@ def render(report: Report) -> str:
     if report.summary.trouble:
         test = _add(root[0], "testcase", name="the whole run", classname=report.title)
         _add(test, "error", report.summary.trouble, message=report.summary.trouble.partition("\n")[0])
-    if notes := digest.notes(report):
+    table = [line.plain for line in table_lines(report.table)] if report.table else []
+    if notes := [*table, *digest.notes(report)]:
         _add(root[0], "system-out", "\n".join(notes))
     for suite in root:
         suite.attrib |= _counts(suite) | {"skipped": str(len(suite.findall("*/skipped")))}

@@ -5,11 +5,11 @@ Whatever a service or a user wrote stands in code, where no link, mention, emoji
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import batched, islice
 
 from tapedeck.report import digest, wording
 from tapedeck.report.plain import one_line, spelled
-from tapedeck.report.value import Report
+from tapedeck.report.value import Report, Table
 
 _MOST_CHARACTERS = 60_000  # a comment on GitHub holds 65,536
 _LONGEST = 2000
@@ -35,7 +35,7 @@ def _blocks(report: Report) -> Iterator[str]:
     if summary.trouble:
         yield _fenced(summary.trouble.splitlines())
     yield from (f"- note: {_code(note)}" for note in report.notes)
-    yield from map(_finding, digest.headlines(report))
+    yield from _tables(report.table) if report.table else map(_finding, digest.headlines(report))
     for group in digest.unjudged(report):
         yield f"- **{group.verdict}** {_code(group.reason)} · {_code(group.reach)}"
     others = (note for note in digest.notes(report) if note not in report.notes)
@@ -49,6 +49,15 @@ def _finding(headline: digest.Headline) -> str:
     commands = [f"# {case.id}   {finding.place}   finding {finding.id}", case.rerun, case.curl]
     short = [command for command in commands if 0 < len(command) <= _LONGEST]
     return f"{text}\n\n<details><summary>Reproduce</summary>\n\n{_fenced(map(one_line, short))}\n\n</details>"
+
+
+def _tables(table: Table) -> Iterator[str]:
+    """Several short ones, so that a report that is too long loses only its last rows."""
+    titles = [*map(_code, table.consumers), "finding", "routes", "evidence"]
+    for rows in batched(table.rows, 50):
+        body = ([*r.effects, *(text and _code(text) for text in (r.subject, r.routes, r.evidence))] for r in rows)
+        lines = (titles, ["---"] * len(titles), *body)
+        yield "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
 
 
 def _code(text: str) -> str:

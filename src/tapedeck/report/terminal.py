@@ -6,6 +6,7 @@ from itertools import islice
 from rich.text import Text
 
 from tapedeck.report import digest, wording
+from tapedeck.report.consumer_table import table_lines
 from tapedeck.report.plain import one_line
 from tapedeck.report.value import Report
 
@@ -15,7 +16,7 @@ _STYLES = {"breaking": "bold red", "changed": "red", "additive": "yellow"}
 
 
 def lines(report: Report) -> Iterator[Text]:
-    yield from _findings(report)
+    yield from table_lines(report.table) if report.table else _findings(report)
     for group in digest.unjudged(report):
         sign = ("- skipped", "dim") if group.verdict == "skipped" else (f"! {group.verdict}", "bold yellow")
         yield _line(sign, (f"  {group.reason}   ", ""), (group.reach, "dim"))

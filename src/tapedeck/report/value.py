@@ -7,11 +7,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tapedeck.model.verdict import Difference, DifferenceKind, Impact, RouteLatency, Tally, Verdict
+from tapedeck.model.verdict import Difference, DifferenceKind, Impact, RouteLatency, Shard, Tally, Verdict
 
 FORMAT = 1
 
 type Mark = Literal["same", "loose", "changed", "fold"]
+type Effect = Literal["breaks", "touches", "unused", "compatible"]
 
 
 class Summary(Struct, kw_only=True):
@@ -27,6 +28,8 @@ class Summary(Struct, kw_only=True):
     errors: int
     skipped: int
     values: Tally
+    splits: dict[str, dict[Verdict, int]] = {}
+    """The counts of the canary and of the holdout, apart. A refactor is judged by these."""
     trouble: str = ""
     """Why the run ended early."""
 
@@ -53,6 +56,8 @@ class CaseReport(Struct, kw_only=True, omit_defaults=True):
     reason: str = ""
     """Why it was blocked or skipped, or what the error was."""
     split: str = ""
+    flaky: bool = False
+    """Under `--repeat`, it did not always go this way."""
     milliseconds: float = 0.0
     place: str = ""
     """Its file and line, as `FILE:LINE`, if it did not pass."""
@@ -76,6 +81,8 @@ class FindingReport(Struct, kw_only=True, omit_defaults=True):
     """The other addresses of the same field."""
     place: str = ""
     """The file and line of the example's golden value, as `FILE:LINE`."""
+    consumers: dict[str, Effect] | None = None
+    """What it means for each consumer that gets it, if there were contracts to ask."""
 
 
 class BandReport(Struct, kw_only=True):
@@ -89,6 +96,23 @@ class BandReport(Struct, kw_only=True):
     """The largest move that passed, as a share of what the band allows."""
 
 
+class TableRow(Struct):
+    """A finding, or something that went unchecked."""
+
+    effects: list[str]
+    """For each consumer: `breaks`, `unused`, `compatible`, `unchecked`, or nothing."""
+    subject: str
+    routes: str = ""
+    evidence: str = ""
+
+
+class Table(Struct):
+    """Consumers against findings."""
+
+    consumers: list[str]
+    rows: list[TableRow]
+
+
 class Report(Struct, kw_only=True):
     """What a run found."""
 
@@ -98,8 +122,12 @@ class Report(Struct, kw_only=True):
     summary: Summary
     findings: list[FindingReport]
     cases: list[CaseReport]
+    shard: Shard | None = None
+    """Which part of a run this is, for `tapedeck merge`."""
     bands: list[BandReport] = []
     unused_rules: list[str] = []
     latency: tuple[RouteLatency, ...] = ()
+    table: Table | None = None
+    """From a check of contracts."""
     notes: list[str] = []
     """Remarks on the whole run, which every format shows."""

@@ -47,6 +47,8 @@ def sides(difference: Difference, width: int = _WIDTH) -> list[str]:
 
 def change(difference: Difference) -> str:
     """`19.99 → 24.99`."""
+    if difference.words:
+        return difference.words
     values, texts = (difference.expected, difference.actual), sides(difference)
     if difference.kind == "type":
         texts = [f"{text} ({type_name(value)})" for text, value in zip(texts, values, strict=True)]

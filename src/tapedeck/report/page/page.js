@@ -230,6 +230,11 @@ function showCharts({ bands, latency }) {
   ])));
 }
 
+function consumerTable({ consumers, rows }) {
+  const cells = (row) => [row.effects.includes("breaks") ? "breaks" : "other", ...row.effects, row.subject, row.routes, row.evidence];
+  return rows.length ? [el("div.card", table([...consumers, "finding", "routes", "evidence"], rows.map(cells)))] : [];
+}
+
 function switchTheme() {
   const root = document.documentElement.dataset;
   const dark = root.theme ? root.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
@@ -239,6 +244,7 @@ function switchTheme() {
 const ordered = VERDICTS.flatMap((verdict) => report.cases.filter((each) => each.verdict === verdict));
 showSummary(report.summary);
 showCharts(report);
+fill("consumers", report.table ? consumerTable(report.table) : []);
 fill("routes", paged([...Map.groupBy(ordered, (each) => each.route)], routeTile));
 fill("notes", paged(report.notes, (note) => el("div.card", el("code", note))));
 byId("filters").append(...tally(ordered).map(([verdict]) => toggle("verdict", verdict, verdict)));

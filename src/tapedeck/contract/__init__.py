@@ -1,0 +1,1 @@
+"""Consumer contracts: derived from traffic, checked for shape, and exchanged as Pact and OpenAPI."""

@@ -1,0 +1,116 @@
+"""Check contracts against newer tapes, or against the answers of a replay."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from tapedeck.contract.consumers import agent_of, consumer_of, declared
+from tapedeck.contract.counting import answer_key, has_answer
+from tapedeck.contract.folder import Filed
+from tapedeck.contract.judge import RouteJudge
+from tapedeck.contract.model import Contract
+from tapedeck.contract.routes import RouteFinder
+from tapedeck.contract.uses import check_uses, reads
+from tapedeck.model.events import Progress, Work
+from tapedeck.model.exchange import Sanitized
+from tapedeck.model.rules import Settings
+from tapedeck.model.suite import Case, Suite
+from tapedeck.replay.access import Access
+from tapedeck.replay.play import check_allowed, play
+from tapedeck.replay.selection import to_send
+from tapedeck.replay.sender import Unanswered
+from tapedeck.tape.reader import Tape
+
+
+class Consumer:
+    """One contract, and the newer traffic that speaks for it."""
+
+    def __init__(self, filed: Filed, settings: Settings) -> None:
+        check_uses(filed)
+        self.filed, self.contract = filed, filed.contract
+        self.finder = RouteFinder(self.contract)
+        self.judges = {name: RouteJudge(route, settings.headers) for name, route in self.contract.routes.items()}
+        self.new_routes: Counter[str] = Counter()
+
+
+class Checked(NamedTuple):
+    consumers: list[Consumer]
+    own_requests: bool
+    """The consumers sent the requests themselves, so what is new in those is theirs."""
+    strangers: Counter[str]
+    """How many exchanges came from each consumer that has no contract."""
+    unanswered: Sequence[tuple[Case, Unanswered]] = ()
+    trouble: str = ""
+
+
+def check_tapes(
+    filed: Sequence[Filed], everyone: Sequence[Filed], tapes: Sequence[Tape], settings: Settings
+) -> Work[Checked]:
+    """`everyone` also has the contracts that are not checked, whose traffic must not be taken for another's."""
+    consumers = {each.contract.consumer: Consumer(each, settings) for each in filed}
+    names = {each.contract.consumer for each in everyone}
+    headers = list(dict.fromkeys(each.contract.consumer_header for each in everyone))
+    strangers: Counter[str] = Counter()
+    for number, exchange in enumerate(filter(has_answer, chain.from_iterable(tapes)), 1):
+        header = next((name for name in headers if declared(exchange.request, name)), "")
+        name = consumer_of(exchange, header, names)
+        if consumer := consumers.get(name):
+            route = consumer.finder.route(exchange.request)
+            if route in consumer.judges:
+                consumer.judges[route].add(exchange)
+            else:
+                consumer.new_routes[route] += 1
+        elif name not in names:
+            strangers[name] += 1
+        yield Progress("checking", number)
+    return Checked(list(consumers.values()), True, strangers)
+
+
+def check_replay(filed: Sequence[Filed], suite: Suite, settings: Settings) -> Work[Checked]:
+    consumers = [Consumer(each, settings) for each in filed]
+    judges: defaultdict[str, list[RouteJudge]] = defaultdict(list)
+    for consumer in consumers:
+        for route, cases in speakers(consumer, suite.cases, settings).items():
+            for case in cases:
+                judges[case.id].append(consumer.judges[route])
+    if not judges:
+        return Checked(consumers, False, Counter())
+    cases = to_send(suite, [case for case in suite.cases if case.id in judges], settings)
+    access = Access(suite, settings=settings)
+    check_allowed(cases, settings, access)
+    played = yield from play(suite, cases, settings, access, "replaying")
+    unanswered = []
+    for case, answer in zip(cases, played.answers, strict=True):
+        if isinstance(answer, Sanitized):
+            for judge in judges.get(case.id, ()):
+                judge.add(answer, answer_key(case.response))
+        elif case.id in judges or answer.verdict == "error":
+            unanswered.append((case, answer))
+    return Checked(consumers, False, Counter(), unanswered, played.trouble)
+
+
+def speakers(consumer: Consumer, cases: Iterable[Case], settings: Settings) -> dict[str, list[Case]]:
+    """The cases that speak for a consumer, by route.
+
+    Reduction keeps one case for many consumers, so a case of another's serves too if its golden keeps the contract.
+    Where there is no such case, the goldens themselves have drifted, and any that asks nothing new serves.
+    """
+    on_route: defaultdict[str, list[Case]] = defaultdict(list)
+    for case in cases:
+        if not case.skip and (route := consumer.finder.route(case.request)) in consumer.judges:
+            on_route[route].append(case)
+    return {route: _speakers(consumer.contract, route, found, settings) for route, found in on_route.items()}
+
+
+def _speakers(contract: Contract, route: str, cases: list[Case], settings: Settings) -> list[Case]:
+    fitting, alike = [], []
+    for case in cases:
+        golden = RouteJudge(contract.routes[route], settings.headers)
+        golden.add(Sanitized(origin="", request=case.request, response=case.response, started=0, ended=0))
+        own = (declared(case.request, contract.consumer_header) or agent_of(case.request)) == contract.consumer
+        if own or not any(change.breaks and reads(contract, route, change.address) for _, change in golden.got()):
+            fitting.append(case)
+        elif not any(change.kind == "added" and not change.address.startswith("header") for change in golden.sent()):
+            alike.append(case)
+    return fitting or alike

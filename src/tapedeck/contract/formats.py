@@ -1,0 +1,66 @@
+"""The format of a string or a number: what a consumer's parser may rely on."""
+
+import re
+from collections.abc import Collection
+from decimal import Decimal
+from functools import lru_cache
+
+from tapedeck.content import jwt
+from tapedeck.content.times import read_time
+from tapedeck.content.words import UUID
+
+TEXT, EMPTY = "text", "empty"
+"""A string of no known format, and one of no length."""
+
+PATTERNS = {
+    "uuid": UUID.pattern,
+    "date": r"\d{4}-\d\d-\d\d",
+    "date-time": r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)",
+    "local date-time": r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?",
+    "HTTP date": r"[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d GMT",
+    "digits": r"-?\d+",
+    "decimal": r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d{1,3})?",
+    "hex": r"[0-9a-f]{16,}",
+    "email": r"[^@\s/]+@[^@\s/.]+(?:\.[^@\s/.]+)+",
+    "url": r"https?://\S+",
+}
+"""Each is also valid in the regular expressions of Pact's libraries."""
+
+_FIRST = re.compile("|".join(f"({pattern})" for pattern in PATTERNS.values()), re.ASCII)
+_NAMES = tuple(PATTERNS)
+_WITHIN = {"digits": ("decimal", "hex")}
+_EPOCHS = {"epoch seconds": 10**9, "epoch milliseconds": 10**12, "epoch microseconds": 10**15}
+_LONGEST_TIME = 64
+_FRACTION = re.compile(r"(?<=0:0:0)[.,]0")
+
+
+def format_of_text(text: str) -> str:
+    if match := _FIRST.fullmatch(text):
+        return _NAMES[(match.lastindex or 1) - 1]
+    if jwt.PATTERN.fullmatch(text):
+        return "jwt"
+    return EMPTY if not text else _time_format(text) if len(text) < _LONGEST_TIME else TEXT
+
+
+def format_of_number(number: int | Decimal) -> str:
+    """The unit that it has, if it is a clock value. Any large number may look like one."""
+    return next((name for name, least in _EPOCHS.items() if least <= number < 3 * least), "")
+
+
+def is_epoch(name: str) -> bool:
+    return name in _EPOCHS
+
+
+def new_formats(known: Collection[str], seen: Collection[str]) -> list[str]:
+    """The formats of strings that a consumer of the known ones would not expect. One that got free text expects any."""
+    expected = {name for name in known if not is_epoch(name)}
+    if TEXT in expected or expected <= {EMPTY}:
+        return []
+    return [name for name in seen if not is_epoch(name) and expected.isdisjoint((name, *_WITHIN.get(name, ())))]
+
+
+@lru_cache(maxsize=4096)
+def _time_format(text: str) -> str:
+    """Many writers leave out a fraction of zero, so it is no part of the format."""
+    time = read_time(text) if any(map(str.isdigit, text)) else None
+    return "time like " + _FRACTION.sub("", time.style.partition(" ")[2]) if time else TEXT

@@ -1,0 +1,1 @@
+"""OpenAPI files: written from contracts, and held against traffic."""

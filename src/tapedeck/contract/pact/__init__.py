@@ -1,0 +1,1 @@
+"""Pact files: written from contracts, and verified by the Pact Foundation's library."""

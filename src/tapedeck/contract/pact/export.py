@@ -1,0 +1,178 @@
+"""A contract as a version 3 pact: one interaction for each answer of each route.
+
+Pact cannot say that a field is sometimes absent, that an object may be null, or that a value has one of several types.
+Such fields are left out of the pact, and listed.
+"""
+
+import json
+import re
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs
+
+from tapedeck.contract.formats import PATTERNS
+from tapedeck.contract.model import ITEMS, MEMBERS, Answer, Contract, Example, Field, media_type_of, status_of
+from tapedeck.contract.routes import parameter_names
+from tapedeck.contract.steps import name_of
+from tapedeck.contract.uses import reads
+
+type Json = dict[str, Any]
+
+_SAMPLES = {
+    "uuid": "00000000-0000-4000-8000-000000000000", "date": "2000-01-01", "date-time": "2000-01-01T00:00:00Z",
+    "local date-time": "2000-01-01T00:00:00", "HTTP date": "Sat, 01 Jan 2000 00:00:00 GMT", "digits": "1",
+    "decimal": "1.5", "hex": "0123456789abcdef", "email": "user@example.com", "url": "http://example.com/",
+}  # fmt: skip
+_SCALARS = {"integer": (1, "integer"), "number": (1.5, "number"), "boolean": (True, "type")}
+
+
+class Pact(NamedTuple):
+    document: Json
+    left_out: list[str]
+    """What the contract knows and the pact does not check."""
+
+
+def pact_of(contract: Contract, provider: str) -> Pact:
+    interactions, left_out = [], []
+    named: dict[str, str] = {}
+    for route, calls in contract.routes.items():
+        for key, answer in calls.gets.items():
+            if not answer.example:
+                left_out.append(f"{route} {key}")
+                continue
+            expectation = _Expectation(contract, route)
+            interactions.append(_interaction(route, key, answer.example, expectation.response(key, answer)))
+            left_out += expectation.left_out
+            named |= answer.example.named
+    metadata = {"pactSpecification": {"version": "3.0.0"}, "tapedeck": {"secrets": named}}
+    parties = {"consumer": {"name": contract.consumer}, "provider": {"name": provider}}
+    return Pact(parties | {"interactions": interactions, "metadata": metadata}, list(dict.fromkeys(left_out)))
+
+
+def _interaction(route: str, key: str, example: Example, response: Json) -> Json:
+    request, parameters = _request(route, example)
+    state = {"name": f"{route} answers {status_of(key)}", "params": parameters}
+    return {"description": f"{route} gets {key}", "providerStates": [state], "request": request, "response": response}
+
+
+def _request(route: str, example: Example) -> tuple[Json, Json]:
+    """The request, and the values in it that the provider's state may replace: ids in its path, and credentials."""
+    method, template = route.split(" ")[:2]
+    path, _, query = example.target.partition("?")
+    expression, parameters = _path_expression(template, path)
+    generators: Json = {"path": _from_state(expression)} if parameters else {}
+    for name in sorted(example.headers.keys() & example.credentials):
+        parameters[name] = example.headers[name]
+        generators.setdefault("header", {})[name] = _from_state(f"${{{name}}}")
+    parts = {
+        "query": parse_qs(query, keep_blank_values=True),
+        "headers": example.headers,
+        "body": _body(example),
+        "generators": generators,
+    }
+    return {"method": method, "path": path} | {
+        name: part for name, part in parts.items() if part not in ({}, "")
+    }, parameters
+
+
+def _path_expression(template: str, path: str) -> tuple[str, Json]:
+    segments, parameters = path.split("/"), {}
+    for number, (pattern, name) in enumerate(zip(template.split("/"), parameter_names(template), strict=True)):
+        if name and number < len(segments):
+            suffix = pattern.rpartition("}")[2]
+            parameters[name] = segments[number].removesuffix(suffix)
+            segments[number] = f"${{{name}}}{suffix}"
+    return "/".join(segments), parameters
+
+
+def _from_state(expression: str) -> Json:
+    return {"type": "ProviderState", "expression": expression, "dataType": "STRING"}
+
+
+def _body(example: Example) -> Any:
+    """A pact holds JSON as itself, and any other body as text."""
+    try:
+        return json.loads(example.body) if "json" in example.headers.get("content-type", "") else example.body
+    except ValueError:
+        return example.body
+
+
+class _Expectation:
+    """Builds a sample response, and the rules by which any other of its shape passes."""
+
+    def __init__(self, contract: Contract, route: str) -> None:
+        self._contract, self._route = contract, route
+        self._rules: Json = {}
+        self.left_out: list[str] = []
+
+    def response(self, key: str, answer: Answer) -> Json:
+        headers = self._always(answer.fields.get("header", Field(0)), "header")
+        samples = {name_of(step): _text(field)[0] for step, field in headers.items()}
+        rules = {name: _rule([{"match": "regex", "regex": ".*"}]) for name in samples}
+        if media_type := media_type_of(key):
+            samples["content-type"] = media_type
+            rules["content-type"] = _rule([{"match": "regex", "regex": rf"(?i){_literal(media_type)}\s*(;.*)?"}])
+        response = {"status": status_of(key), "headers": samples, "matchingRules": {"header": rules}}
+        body = answer.fields.get("$")
+        if body and media_type.endswith("json") and self._can_say(body, "$"):
+            response |= {"body": self._sample(body, "$", "$"), "matchingRules": {"header": rules, "body": self._rules}}
+        elif not media_type.endswith("json") and set(answer.fields) - {"header"}:
+            self.left_out.append(f"bodies in {media_type}")
+        return response
+
+    def _always(self, parent: Field, address: str) -> dict[str, Field]:
+        return {step: field for step, field in parent.below.items() if self._can_say(field, address + step)}
+
+    def _can_say(self, field: Field, address: str) -> bool:
+        if not reads(self._contract, self._route, address):
+            return False
+        types = set(field.types) - {"integer"} or set(field.types)
+        mixed = len(types) > 1 or ("integer" in field.types and not types <= {"integer", "number"})
+        if field.absent or mixed or (field.null and types & {"object", "array"}):
+            self.left_out.append(address)
+            return False
+        return bool(types) or address != "$"
+
+    def _sample(self, field: Field, address: str, path: str) -> Any:
+        """`address` is the contract's spelling of the place, and `path` is Pact's."""
+        matchers: list[Json] = [{"match": "type"}]
+        sample: Any = None
+        if "object" in field.types:
+            below = self._always(field, address)
+            named = {
+                step: child for step, child in below.items() if (step == MEMBERS) == (set(field.below) == {MEMBERS})
+            }
+            sample = {
+                name_of(s) or "key": self._sample(child, address + s, path + _step(s)) for s, child in named.items()
+            }
+            matchers = [{"match": "values"}] if MEMBERS in named else matchers
+        elif "array" in field.types:
+            sample = [
+                self._sample(item, address + ITEMS, path + ITEMS) for item in self._always(field, address).values()
+            ]
+        elif "string" in field.types:
+            sample, matchers = _text(field)
+        elif field.types:
+            sample, match = _SCALARS["number" if "number" in field.types else next(iter(field.types))]
+            matchers = [{"match": match}]
+        self._rules[path] = _rule(matchers + [{"match": "null"}] * bool(field.null))
+        return sample
+
+
+def _text(field: Field) -> tuple[str, list[Json]]:
+    if field.formats and set(field.formats) <= PATTERNS.keys():
+        either = "|".join(PATTERNS[name] for name in field.formats)
+        return _SAMPLES[next(iter(field.formats))], [{"match": "regex", "regex": f"^(?:{either})$"}]
+    return next(iter(field.values), "text"), [{"match": "type"}]
+
+
+def _step(step: str) -> str:
+    name = name_of(step)
+    return step if not name or re.fullmatch(r"\w+", name) else f"['{name}']"
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"[.+*?^$|\\()\[\]{}]", lambda special: "\\" + special[0], text)
+
+
+def _rule(matchers: list[Json]) -> Json:
+    return {"combine": "OR" if len(matchers) > 1 else "AND", "matchers": matchers}

@@ -1,0 +1,129 @@
+"""Verify a pact against the target, and put the Pact library's results into a report."""
+
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from urllib.parse import urlsplit
+
+from tapedeck.content.origins import is_loopback
+from tapedeck.contract.extras import require
+from tapedeck.contract.pact.file import Interaction, PactFile
+from tapedeck.contract.pact.relay import Relay
+from tapedeck.contract.report import plain_report
+from tapedeck.errors import FileError, IncompleteError, UsageError
+from tapedeck.model.events import Progress, Work
+from tapedeck.model.rules import Settings
+from tapedeck.model.verdict import Difference, Verdict
+from tapedeck.reduce.operations import SAFE_METHODS
+from tapedeck.replay.wire import check_wire
+from tapedeck.report.value import CaseReport, Report
+from tapedeck.report.wording import counted
+from tapedeck.service.process import START_HINT, fresh_service
+from tapedeck.stub.server import listening
+
+type Json = dict[str, Any]
+type Scrub = Callable[[str], str]
+
+_LONGEST_MISMATCH = 300
+_PENDING = "pending in the pact, and not met yet"
+
+
+def verify(pact: PactFile, settings: Settings, state_url: str = "") -> Work[Report]:
+    """`state_url` is a URL, or a path on the target."""
+    require("pact", "pact")
+    _check_allowed(pact, settings, state_url)
+    began, relay = time.monotonic(), Relay(settings, pact.secrets)
+    yield Progress("verifying")
+    with fresh_service(settings, relay.sanitizer.scrub_text), listening(relay.respond) as url:
+        results = _run_library(pact, url, url + state_url if state_url.startswith("/") else state_url, settings)
+    if relay.trouble:
+        raise IncompleteError(f"{settings.target} gave no answer: {relay.trouble}", START_HINT)
+    cases = [
+        _case(n, each, results.get(str(n)), relay.sanitizer.scrub_text) for n, each in enumerate(pact.interactions)
+    ]
+    unset = sum(each.has_state and case.verdict == "fail" for each, case in zip(pact.interactions, cases, strict=True))
+    notes = [f"{counted(unset, 'interaction')} failed without the provider state that --state-url would set up"]
+    title = f"{pact.consumer} and {pact.provider}"
+    return plain_report(
+        title, settings.target, time.monotonic() - began, cases, notes if unset and not state_url else []
+    )
+
+
+def _check_allowed(pact: PactFile, settings: Settings, state_url: str) -> None:
+    methods = [each.route.partition(" ")[0] for each in pact.interactions if each.is_http]
+    if not methods:
+        raise UsageError(f"{pact.path}: there is no HTTP interaction to verify", "message pacts are not verified")
+    if state_url and not state_url.startswith(("/", "http://", "https://")):
+        raise UsageError("--state-url takes a URL, or a path on the target", "write it like /_pact/state")
+    check_wire(settings)
+    writes = bool(state_url) or not SAFE_METHODS.issuperset(methods)
+    if (
+        writes
+        and settings.target
+        and not settings.allow_writes
+        and not is_loopback(urlsplit(settings.target).hostname or "")
+    ):
+        raise UsageError(
+            f"verifying this pact writes, and {settings.target} is not on this machine",
+            "pass --allow-writes if its data may be changed",
+        )
+
+
+def _run_library(pact: PactFile, relay: str, state_url: str, settings: Settings) -> dict[str, Json]:
+    """The result of each interaction, by its description. The raw results stay in a private folder, briefly."""
+    with TemporaryDirectory() as folder:
+        copy, job = Path(folder, "pact.json"), Path(folder, "job.json")
+        copy.write_bytes(pact.for_the_verifier)
+        patience = round((settings.timeout + 5) * 1000)  # the relay's time-out comes first
+        order = {"provider": pact.provider, "pact": str(copy), "relay": relay, "state_url": state_url}
+        job.write_text(json.dumps(order | {"milliseconds": patience}), encoding="utf-8")
+        quiet = subprocess.DEVNULL
+        ended = subprocess.run([sys.executable, "-m", f"{__package__}.library", job], stdout=quiet, stderr=quiet)
+        results = json.loads(job.read_bytes()).get("interactionResults")
+    if ended.returncode:
+        raise IncompleteError(
+            f"the Pact library exited with {ended.returncode}", "check that pact-python is up to date"
+        )
+    if not results:
+        raise FileError(f"{pact.path}: the Pact library cannot load this pact", "check its matching rules")
+    return {result["description"]: result for result in results}
+
+
+def _case(number: int, interaction: Interaction, result: Json | None, scrub: Scrub) -> CaseReport:
+    fault = (result or {}).get("mismatch") or {}
+    differences = tuple(_difference(each, scrub) for each in fault.get("mismatches", ()))
+    verdict, reason = _verdict(interaction, result, bool(differences))
+    return CaseReport(
+        id=f"{number + 1}. {interaction.description}",
+        seq=number + 1,
+        route=interaction.route,
+        verdict=verdict,
+        differences=differences if verdict == "fail" else (),
+        reason=scrub(reason),
+    )
+
+
+def _verdict(interaction: Interaction, result: Json | None, differs: bool) -> tuple[Verdict, str]:
+    if result is None:
+        return ("error", "the Pact library passed it over") if interaction.is_http else ("skipped", "it is not HTTP")
+    if result["result"] == "OK":
+        return "pass", ""
+    if result.get("pending"):
+        return "skipped", _PENDING
+    return ("fail", "") if differs else ("error", str(result.get("mismatch", {}).get("message", "it could not be run")))
+
+
+def _difference(mismatch: Json, scrub: Scrub) -> Difference:
+    if mismatch["type"] == "StatusMismatch":
+        return Difference("status", "value", mismatch["expected"], mismatch["actual"])
+    header = "content-type" if mismatch["type"] == "BodyTypeMismatch" else mismatch.get("key", "")
+    path = f"header.{header.lower()}" if header else mismatch.get("path", "$")
+    words = scrub(mismatch["mismatch"])[:_LONGEST_MISMATCH]
+    return Difference(
+        scrub(path), "removed" if " missing" in words else "type" if " to be " in words else "value", words=words
+    )

@@ -1,0 +1,157 @@
+"""Count the fields of messages. It reads the one view, so every body format with fields is profiled alike."""
+
+import re
+from collections.abc import Container, Iterator
+from decimal import Decimal
+from functools import lru_cache
+
+from tapedeck.compare.headers import selected
+from tapedeck.content.address import spell, spell_steps
+from tapedeck.content.tree import Element, Value, type_name
+from tapedeck.content.view import View, open_inner
+from tapedeck.content.words import looks_generated
+from tapedeck.contract.formats import TEXT, format_of_number, format_of_text
+from tapedeck.contract.model import INSIDE, ITEMS, MEMBERS, Field, Profile, TypeName, walk
+from tapedeck.model.exchange import Headers, Message, Response
+from tapedeck.model.rules import HeaderChoice
+from tapedeck.reduce.fields import is_an_id
+
+_NOT_PROFILED = ("host", "content-encoding")
+_LONGEST_VALUE, _VALUES_KEPT, _LARGEST_ENUM = 40, 32, 12
+_SMALLEST_MAP = 8
+_ENUM_WORD = re.compile(r"[A-Za-z][\w./+-]*")
+
+
+def profiled_headers(headers: Headers, choice: HeaderChoice) -> Headers:
+    """Those that replay compares, without the ones that HTTP libraries handle by themselves."""
+    chosen = selected(Response(status=0, headers=headers), "", choice).headers
+    return tuple(pair for pair in chosen if pair[0].lower() not in _NOT_PROFILED)
+
+
+def observe(profile: Profile, message: Message, hidden: Container[str]) -> None:
+    """Count a message in. `hidden` has the surrogates, which are never taken for enum values."""
+    for step, values in _roots(message):
+        _count(profile, step, values, hidden)
+
+
+def settle(profile: Profile, holders: int) -> None:
+    """Work out how often each field was absent, from how many objects could have held it."""
+    for step, field in profile.items():
+        field.absent = 0 if step in (ITEMS, MEMBERS, INSIDE) else max(holders - field.present, 0)
+        settle(field.below, field.types.get("object", 0))
+
+
+def fold_maps(profile: Profile) -> None:
+    """Take an object for a map if it had many keys, all with values of one type, and none of them in most samples."""
+    for address, field in walk(profile):
+        members = list(field.below.values())
+        if len(members) >= _SMALLEST_MAP and address.startswith("$"):
+            scattered = all(2 * member.present <= field.types.get("object", 0) for member in members)
+            if scattered and len({name for member in members for name in member.types}) == 1:
+                field.below = {MEMBERS: Field(0)}
+                for member in members:
+                    merge(field.below[MEMBERS], member)
+
+
+def keep_only_enums(profile: Profile) -> None:
+    """Forget the values of every field but those that repeat a few plain words."""
+    for _, field in walk(profile):
+        strings = field.types.get("string", 0)
+        few = sum(field.values.values()) == strings and len(field.values) <= min(_LARGEST_ENUM, strings // 2)
+        words = all(_ENUM_WORD.fullmatch(value) and not looks_generated(value) for value in field.values)
+        field.values = dict(sorted(field.values.items())) if few and words and set(field.formats) == {TEXT} else {}
+
+
+def blank(profile: Profile) -> Profile:
+    """The same fields with nothing counted, so that newer traffic falls into the same maps."""
+    return {step: Field(0, below=blank(field.below)) for step, field in profile.items()}
+
+
+def merge(into: Field, other: Field) -> None:
+    """Add the counts of one field to another's. They need settling afterwards."""
+    into.present += other.present
+    into.null += other.null
+    _add(into.types, other.types)
+    _add(into.formats, other.formats)
+    _add(into.values, other.values)
+    merge_profiles(into.below, other.below)
+
+
+def merge_profiles(into: Profile, other: Profile) -> None:
+    for step, field in other.items():
+        merge(into.setdefault(step, Field(0)), field)
+
+
+def _roots(message: Message) -> Iterator[tuple[str, list[Value]]]:
+    """A page of HTML is for people, and plain text and bytes have no fields."""
+    view = View(message)
+    headers = {name: text if isinstance(text, str) else "; ".join(text) for name, text in view.tree["header"].items()}
+    if isinstance(message, Response):
+        headers.pop("content-type", None)  # it is in the key of the answer
+    yield "header", [headers]
+    if not isinstance(message, Response):
+        yield "query", [view.tree.get("query", {})]
+    if "$" in view.tree:
+        yield "$", [view.tree["$"]]
+    elif view.body and view.body.format.name == "xml":
+        yield from _children(view.tree["/"], {})
+
+
+def _count(profile: Profile, step: str, values: list[Value], hidden: Container[str]) -> None:
+    """One presence. An XML element may come with several values."""
+    field = profile.get(step) or profile.setdefault(step, Field(0))
+    field.present += 1
+    for value in values:
+        if value is None:
+            field.null += 1
+            continue
+        _add(field.types, {_type_of(value): 1})
+        if isinstance(value, str):
+            _count_text(field, value, hidden)
+        elif isinstance(value, int | Decimal) and (unit := format_of_number(value)):
+            _add(field.formats, {unit: 1})
+        for inner, held in _children(value, field.below):
+            _count(field.below, inner, held, hidden)
+
+
+def _count_text(field: Field, text: str, hidden: Container[str]) -> None:
+    _add(field.formats, {format_of_text(text): 1})
+    has_room = text in field.values or len(field.values) < _VALUES_KEPT
+    if has_room and len(text) <= _LONGEST_VALUE and text not in hidden:
+        _add(field.values, {text: 1})
+
+
+def _children(value: Value, known: Profile) -> Iterator[tuple[str, list[Value]]]:
+    if isinstance(value, Element):
+        named = ((name, child) for name, child in value.items() if name != "comment()")
+        yield from ((_xml_step(name), child if isinstance(child, list) else [child]) for name, child in named)
+    elif isinstance(value, dict):
+        for key, child in value.items():
+            step = key_step(key)
+            in_a_map = step not in known and (is_an_id(key) or (len(known) == 1 and MEMBERS in known))
+            yield (MEMBERS if in_a_map else step), [child]
+    elif isinstance(value, list):
+        yield from ((ITEMS, [item]) for item in value)
+    elif isinstance(value, str) and value[:1] in ("{", "["):
+        inner = open_inner(value, ("$",))
+        if inner and inner.format.name == "json":
+            yield INSIDE, [inner.reading.tree]
+
+
+@lru_cache(maxsize=4096)
+def key_step(key: str) -> str:
+    return spell_steps((key,))
+
+
+@lru_cache(maxsize=4096)
+def _xml_step(name: str) -> str:
+    return spell(("/", name), general=True)
+
+
+def _type_of(value: Value) -> TypeName:
+    return "integer" if type(value) is int else type_name(value)  # type: ignore[return-value]
+
+
+def _add[K](counts: dict[K, int], more: dict[K, int]) -> None:
+    for key, count in more.items():
+        counts[key] = counts.get(key, 0) + count

@@ -1,0 +1,1 @@
+"""A stand-in for the service, which answers from the goldens."""
