@@ -5,7 +5,7 @@ TOOLS := $(filter .tools/%,$(UV))
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo test lint format pins example clean
+.PHONY: install demo wheel bench test lint format pins example clean
 
 install: $(READY)
 
@@ -24,6 +24,17 @@ lint: $(READY)
 format: $(READY)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+# Install the wheel outside the checkout, on each Python that is supported, and run the demo there.
+wheel: | $(TOOLS)
+	UV=$(UV) .ci/wheel 3.12 3.13
+
+# nginx must be installed. k6 and newman are fetched, unless they are on the PATH. CASES=2000 is quicker.
+bench: export PATH := $(PATH):/usr/sbin:$(CURDIR)/.tools/k6/bin:$(CURDIR)/.tools/node_modules/.bin
+bench: $(READY)
+	command -v k6 || micromamba create -q -y -p $(CURDIR)/.tools/k6 -c conda-forge k6
+	command -v newman || npm install --prefix .tools --no-audit --no-fund newman
+	$(BIN)/python -m tests.bench.scaling_bars; scaling=$$?; $(BIN)/python -m tests.bench.replay_cpu $(CASES) && exit $$scaling
 
 # Pin what pyproject.toml asks for. Existing pins stay, unless UPGRADE=--upgrade.
 pins: | $(TOOLS)

@@ -4,6 +4,8 @@ from typing import ClassVar
 
 
 class TapedeckError(Exception):
+    """What a command would show as an error, and end with."""
+
     exit_code: ClassVar[int] = 2
 
     def __init__(self, message: str, hint: str = "") -> None:

@@ -31,6 +31,7 @@ AllowWrites = Annotated[
 Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="The time that one exchange may take.")]
 Concurrency = Annotated[int | None, typer.Option(metavar="N", help="How many reads may be under way at once.")]
 KeepAll = Annotated[bool, typer.Option("--keep-all", help="Make a case of every exchange.")]
+Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the suite's ledger.")]
 
 type Connection = dict[str, Any]
 """Flags for `load_settings`."""
@@ -48,14 +49,24 @@ _CONNECTION: dict[str, tuple[Any, list[str], str | None, str]] = {
 
 def connecting(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the flags for how to reach the service, in place of its `*, connection: Connection`."""
+    return _gathering(command, "connection", {})
 
+
+def serving(command: Callable[..., None]) -> Callable[..., None]:
+    """As `connecting`, with the flags for which service it is as well, in place of `*, service: Connection`."""
+    kinds = {"target": Target, "start": Start, "ready": Ready, "reset": Reset}
+    return _gathering(command, "service", kinds | {"allow_writes": AllowWrites, "timeout": Timeout})
+
+
+def _gathering(command: Callable[..., None], into: str, more: dict[str, Any]) -> Callable[..., None]:
     @wraps(command)
     def with_flags(**given: Any) -> None:
-        connection = {name: given.pop(name) for name in _CONNECTION}
-        command(**given, connection=connection)
+        gathered = {flag.name: given.pop(flag.name) for flag in flags}
+        command(**given, **{into: gathered})
 
-    own = [parameter for parameter in signature(command).parameters.values() if parameter.name != "connection"]
-    flags = [_flag(name, *how) for name, how in _CONNECTION.items()]
+    own = [parameter for parameter in signature(command).parameters.values() if parameter.name != into]
+    flags = [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in more.items()]
+    flags += [_flag(name, *how) for name, how in _CONNECTION.items()]
     vars(with_flags)["__signature__"] = signature(command).replace(parameters=[*own, *flags])
     return with_flags
 

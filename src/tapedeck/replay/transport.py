@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import ssl
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
@@ -21,6 +22,7 @@ type Enough = Callable[[Response], bool]
 """Says when to stop reading a stream that would stay open."""
 
 _CONNECT_SECONDS = 10.0
+_UNSENDABLE = re.compile(rb"[^!-~]")  # some clients send these in a target as they are, which HTTP forbids
 
 
 class TransportError(Exception):
@@ -86,10 +88,14 @@ class Connection:
         headers = [*self._host, *((_bytes(name), _bytes(value.strip(" \t"))) for name, value in own), *self._added]
         if body or request.method in ("POST", "PUT", "PATCH"):
             headers.append((b"Content-Length", b"%d" % len(body)))
-        extensions = {"target": _bytes(request.target), "timeout": self._timeouts}
+        extensions = {"target": _UNSENDABLE.sub(_escaped, _bytes(request.target)), "timeout": self._timeouts}
         return httpx.Request(
             request.method, self._url, headers=headers, stream=httpx.ByteStream(body), extensions=extensions
         )
+
+
+def _escaped(byte: re.Match[bytes]) -> bytes:
+    return b"%%%02X" % byte[0][0]
 
 
 def _bytes(text: str) -> bytes:

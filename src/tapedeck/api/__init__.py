@@ -1,0 +1,1 @@
+"""What `import tapedeck` offers: the main job, from paths and keywords."""

@@ -1,0 +1,67 @@
+"""The keywords that stand for flags."""
+
+from collections.abc import Callable, Sequence
+from difflib import get_close_matches
+from os import PathLike, fspath
+from typing import Any, TypedDict
+
+from msgspec.structs import asdict
+
+from tapedeck.config.settings import load_settings
+from tapedeck.errors import UsageError
+from tapedeck.model.rules import Settings
+from tapedeck.replay.apps import App, InProcess
+
+type AnyPath = str | PathLike[str]
+
+_IN_PROCESS_TARGET = "http://localhost"
+
+
+class Options(TypedDict, total=False):
+    """Each is the setting of that name, but for the first two. What is left out comes from where a command takes it."""
+
+    app: App
+    """An ASGI or WSGI app, which answers in this process."""
+    app_factory: Callable[[], App]
+    """Makes such an app with fresh state, for each run."""
+    target: str
+    start: str
+    ready: str
+    reset: str
+    start_timeout: float
+    timeout: float
+    concurrency: int
+    rate: float
+    fail_fast: bool
+    request_headers: Sequence[str]
+    http2: bool
+    ca: AnyPath
+    client_cert: AnyPath
+    insecure: bool
+    allow_writes: bool
+    strict: bool
+    time_tolerance: float
+
+
+def settings_of(options: Options) -> Settings:
+    _check_names(options)
+    flags: dict[str, Any] = {name: fspath(v) if isinstance(v, PathLike) else v for name, v in options.items()}
+    app, factory = flags.pop("app", None), flags.pop("app_factory", None)
+    if app is None and factory is None:
+        return load_settings(**flags)
+    if not callable(factory or app):
+        raise UsageError("the app cannot be called", "give the ASGI or WSGI app itself, not its name")
+    settings = load_settings(**flags | {"target": flags.get("target") or _IN_PROCESS_TARGET})
+    unneeded: dict[str, Any] = {"start": "", "ready": "", "http2": False, "allow_writes": True}
+    return InProcess(**asdict(settings) | unneeded, make_app=factory or (lambda: app), makes_fresh=bool(factory))
+
+
+def several(given: AnyPath | Sequence[AnyPath]) -> list[str]:
+    """One string is one name, and not a sequence of letters."""
+    return [fspath(given)] if isinstance(given, str | PathLike) else list(map(fspath, given))
+
+
+def _check_names(options: Options) -> None:
+    for name in options.keys() - Options.__optional_keys__:
+        close = get_close_matches(name, Options.__optional_keys__, 1)
+        raise TypeError(f"unknown keyword {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))

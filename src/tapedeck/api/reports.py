@@ -1,0 +1,28 @@
+"""What to do with a report."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from tapedeck.api.options import AnyPath
+from tapedeck.report.json_report import read_report
+from tapedeck.report.shards import merged
+from tapedeck.report.terminal import lines
+from tapedeck.report.value import Report
+from tapedeck.report.writers import ReportFormat, write_reports
+
+
+def assert_passed(report: Report) -> None:
+    """Raise an AssertionError that reads as the command's output, unless the command would exit 0."""
+    __tracebackhide__ = True  # pytest then points at the caller
+    if report.summary.exit_code:
+        raise AssertionError("\n".join([*(line.plain for line in lines(report)), report.summary.trouble]).strip())
+
+
+def save_report(report: Report, path: AnyPath, format: ReportFormat = "json") -> None:
+    """Write the report, as the `--report-…` flag of that format does."""
+    write_reports(report, {format: Path(path)})
+
+
+def merge_reports(files: Iterable[AnyPath]) -> Report:
+    """One report from the JSON reports of all the shards of a run, as `tapedeck merge` gives it."""
+    return merged({str(file): read_report(Path(file)) for file in files})

@@ -1,0 +1,52 @@
+"""Collect the cases of a suite as pytest items.
+
+Every run of pytest loads this module, so it imports the rest of tapedeck only once it has met a suite.
+"""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+SHARED = "tapedeck_shared"
+"""Where an xdist worker's input names the folder that all workers share."""
+
+_OPTIONS = {
+    "target": ("URL", "where the service listens"),
+    "start": ("COMMAND", "runs the service in the foreground, with fresh state"),
+    "ready": ("PATH", "answers below 500 once the service is up"),
+    "reset": ("COMMAND", "gives a running service fresh state"),
+    "app": ("MODULE:NAME", "an ASGI or WSGI app to replay on in this process; MODULE:NAME() calls a factory"),
+    "split": ("SPLIT", "canary (the default), holdout or all"),
+}
+_FOLDER = pytest.StashKey[str]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("tapedeck")
+    for name, (metavar, help) in _OPTIONS.items():
+        group.addoption(f"--tapedeck-{name}", metavar=metavar, help=help)
+        parser.addini(f"tapedeck_{name}", help)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "tapedeck: a case of a tapedeck suite")
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path.name != "suite.json":
+        return None
+    from tapedeck.pytest_plugin.items import collector_of
+
+    return collector_of(file_path, parent)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    config = node.config
+    if _FOLDER not in config.stash:
+        config.stash[_FOLDER] = folder = tempfile.mkdtemp(prefix="tapedeck-")
+        config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
+    node.workerinput[SHARED] = config.stash[_FOLDER]

@@ -1,0 +1,120 @@
+"""A suite as a pytest collector, and a case as an item."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property, partial
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+import pytest
+
+from tapedeck.api.suites import replay_suite
+from tapedeck.config.settings import load_settings
+from tapedeck.errors import ConfigError, TapedeckError
+from tapedeck.model.suite import Case
+from tapedeck.pytest_plugin import SHARED
+from tapedeck.pytest_plugin.outcomes import Outcomes, once, outcomes_of
+from tapedeck.replay.selection import Selection
+from tapedeck.report.value import Report
+from tapedeck.suite.folder import locate_cases, read_suite
+
+_BUILT_IN_MARKS = frozenset({"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings"})
+
+
+def collector_of(index: Path, parent: pytest.Collector) -> "SuiteFile | None":
+    """A suite that pytest merely comes across is left alone, unless a service is set for it."""
+    named = parent.session.isinitpath(index) or parent.session.isinitpath(index.parent)
+    has_service = _option(parent.config, "target") or _option(parent.config, "app") or _has_target()
+    is_ours = b'"format"' in index.read_bytes()
+    return SuiteFile.from_parent(parent, path=index) if is_ours and (named or has_service) else None
+
+
+class SuiteFile(pytest.File):
+    def collect(self) -> Iterator[pytest.Item]:
+        try:
+            cases = Selection(split=self._split).judged(read_suite(self.path.parent))
+        except TapedeckError as error:
+            raise self.CollectError(f"{error.message}\nhint: {error.hint}") from None
+        for tag in {tag for case in cases for tag in _marks(case)}:
+            self.config.addinivalue_line("markers", f"{tag}: a tag of tapedeck cases")
+        places = locate_cases(self.path.parent)
+        return (CaseItem.from_parent(self, name=case.id, case=case, place=places[case.id]) for case in cases)
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        """Of one replay of all the selected cases, in their recorded order, whatever order pytest takes them in."""
+        ids = {item.name for item in self.session.items if isinstance(item, CaseItem) and item.path == self.path}
+        work = partial(outcomes_of, partial(self._replay, sorted(ids)), ids)
+        shared = getattr(self.config, "workerinput", {}).get(SHARED)
+        return once(Path(shared), str(self.path), work) if shared else work()
+
+    @property
+    def _split(self) -> Any:
+        split = _option(self.config, "split") or "canary"
+        if split not in ("canary", "holdout", "all"):
+            raise ConfigError(f'--tapedeck-split: "{split}" is no split', "give canary, holdout or all")
+        return split
+
+    def _replay(self, ids: list[str]) -> Report:
+        options = {name: _option(self.config, name) for name in ("target", "start", "ready", "reset")}
+        app = _app(_option(self.config, "app") or "")
+        return replay_suite(os.path.relpath(self.path.parent), cases=ids, split=self._split, **options, **app)
+
+
+class CaseItem(pytest.Item):
+    parent: SuiteFile
+
+    def __init__(self, *, case: Case, place: tuple[Path, int], **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._title, self._place = f"{case.route} ({case.id})", place
+        self.extra_keyword_matches.update(filter(None, (case.route, case.name)))
+        for mark in ("tapedeck", *_marks(case)):
+            self.add_marker(mark)
+        if case.skip:
+            self.add_marker(pytest.mark.skip(reason=case.skip))
+
+    def setup(self) -> None:
+        """A fault of the run or the transport is an error, and only a difference is a failure."""
+        outcomes = self.parent.outcomes
+        if outcomes.trouble:
+            pytest.fail(outcomes.trouble, pytrace=False)
+        if outcomes.cases[self.name].verdict == "error":
+            pytest.fail(outcomes.cases[self.name].text, pytrace=False)
+
+    def runtest(self) -> None:
+        outcome = self.parent.outcomes.cases[self.name]
+        if outcome.verdict == "skipped":
+            pytest.skip(outcome.text)
+        if outcome.verdict != "pass":
+            pytest.fail(outcome.text, pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self._place[0], self._place[1] - 1, self._title
+
+
+def _marks(case: Case) -> list[str]:
+    """A tag is a marker, unless pytest would take it for an order."""
+    names = (tag.replace("-", "_") for tag in case.tags)
+    return [name for name in names if name.isidentifier() and name[0] != "_" and name not in _BUILT_IN_MARKS]
+
+
+def _option(config: pytest.Config, name: str) -> Any:
+    return config.getoption(f"tapedeck_{name}") or config.getini(f"tapedeck_{name}") or None
+
+
+def _has_target() -> bool:
+    try:
+        return bool(load_settings().target)
+    except ConfigError:
+        return True  # so that the run shows the fault
+
+
+def _app(name: str) -> dict[str, Any]:
+    if not name:
+        return {}
+    try:
+        return {"app_factory" if name.endswith("()") else "app": resolve_name(name.removesuffix("()"))}
+    except (ImportError, AttributeError, ValueError) as error:
+        hint = "give MODULE:NAME, and see that pytest's pythonpath holds the module"
+        raise ConfigError(f"--tapedeck-app {name}: {error}", hint) from None

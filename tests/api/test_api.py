@@ -1,0 +1,79 @@
+import json
+import subprocess
+import sys
+from itertools import count
+from pathlib import Path
+from typing import get_type_hints
+from urllib.request import Request, urlopen
+
+import pytest
+
+import tapedeck
+from tapedeck.api.options import Options
+from tapedeck.model.rules import Settings
+from tests.kit import free_port, serve
+
+EXPORTS = [
+    "Report", "TapedeckError", "assert_passed", "calibrate_suite", "import_traffic", "merge_reports", "recording",
+    "reduce_traffic", "replay_suite", "run_command", "save_report",
+]  # fmt: skip
+
+
+def counter(step=1):
+    numbers = count(step, step)
+
+    def app(environ, start_response):
+        start_response("200 OK", [("Content-Type", "application/json")])
+        return [json.dumps({"count": next(numbers)}).encode()]
+
+    return app
+
+
+def test_the_export_list_is_what_the_manual_describes():
+    manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+    assert tapedeck.__all__ == EXPORTS
+    assert all(getattr(tapedeck, name).__doc__ and f"`{name}" in manual for name in EXPORTS)
+    assert Options.__optional_keys__ - set(get_type_hints(Settings)) == {"app", "app_factory"}
+
+
+def test_importing_is_lazy_and_replay_needs_no_mitmproxy():
+    code = """if True:
+        import sys, tapedeck
+        assert [name for name in sys.modules if name.startswith("tapedeck.")] == []
+        tapedeck.replay_suite
+        assert tapedeck.run_command(["replay", sys.argv[1], "--target", sys.argv[2]]) in (2, 3)
+        assert "mitmproxy" not in sys.modules and "httpx" in sys.modules
+    """
+    suite = Path(__file__).parents[2] / "tapes" / "shop"
+    subprocess.run([sys.executable, "-c", code, suite, f"http://127.0.0.1:{free_port()}"], check=True)
+
+
+def test_the_main_job_from_python():
+    numbers = count(1)
+    with serve(lambda _: {"count": next(numbers)}) as server, tapedeck.recording("a.tape", target=server.url) as url:
+        for _ in range(2):
+            urlopen(Request(f"{url}/count", method="POST")).close()
+    assert tapedeck.run_command(["export", "a.tape", "-o", "a.har"]) == 0
+    assert tapedeck.import_traffic("a.har", "b.tape") == 2
+    assert tapedeck.reduce_traffic("b.tape", "suite", keep_all=True) == 2
+    with pytest.raises(tapedeck.TapedeckError, match="fresh state"):
+        tapedeck.calibrate_suite("suite", app=counter())
+    tapedeck.calibrate_suite("suite", app_factory=counter)
+    tapedeck.assert_passed(tapedeck.replay_suite("suite", app_factory=counter))
+    with pytest.raises(tapedeck.TapedeckError, match="calibrated already"):
+        tapedeck.calibrate_suite("suite", app_factory=lambda: counter(2))
+
+    for shard in "12":
+        tapedeck.save_report(tapedeck.replay_suite("suite", app=counter(2), shard=f"{shard}/2"), f"{shard}.json")
+    with pytest.raises(AssertionError, match=r"\$\.count  1 → 2"):
+        tapedeck.assert_passed(tapedeck.merge_reports(["1.json", "2.json"]))
+
+
+def test_a_recording_that_cannot_begin_raises_its_cause():
+    with pytest.raises(tapedeck.TapedeckError), tapedeck.recording("a.tape", target=f"http://127.0.0.1:{free_port()}"):
+        pytest.fail("the block was entered")
+
+
+def test_a_misspelled_keyword_gets_a_suggestion():
+    with pytest.raises(TypeError, match="did you mean 'target'"):
+        tapedeck.replay_suite("suite", traget="http://127.0.0.1:1")

@@ -1,0 +1,65 @@
+"""Each test runs pytest once more, which finds the plugin by its entry point."""
+
+import io
+from contextlib import redirect_stdout
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from tapedeck.suite.folder import write_suite
+from tests.kit import case, free_port, serve, suite
+from tests.replay.rig import lines
+
+CASES = (
+    case("POST /cart", {"n": 1}, 1),
+    case("GET /cart", {"n": 1}, 2, tags=("fast-core", "skip")),
+    case("POST /cart", {"n": 2}, 3),
+    case("GET /total", {"n": 9}, 4),
+    case("GET /gone", seq=5, skip="not seeded"),
+    case("GET /hidden", seq=6, split="holdout"),
+)
+
+
+@pytest.fixture
+def shop():
+    write_suite(suite(*CASES), Path("tapes/shop"))
+    with serve(lambda _: {"n": sum(each.method == "POST" for each in server.requests)}) as server:
+        yield server
+
+
+def run_pytest(*argv):
+    """The output, and what became of each item."""
+    with redirect_stdout(io.StringIO()) as output:
+        pytest.main(["--strict-markers", "--assert=plain", "--capture=no", "--junit-xml=r.xml", *argv])
+    items = ElementTree.parse("r.xml").iter("testcase")
+    return output.getvalue(), {item.get("name"): "".join(child.tag for child in item) or "passed" for item in items}
+
+
+def test_under_xdist_the_suite_is_sent_once_and_in_order(shop):
+    output, items = run_pytest("-n", "2", "--tapedeck-target", shop.url)
+    assert lines(shop.requests) == ["POST /cart", "GET /cart", "POST /cart", "GET /total"]
+    assert [items.pop(f"case-{n}") for n in range(1, 6)] == ["passed"] * 3 + ["failure", "skipped"] and not items
+    assert "$.n  9 → 2" in output and "tapes/shop/get-total.json:" in output and "--case case-4" in output
+
+
+def test_markers_and_keywords_select_and_earlier_writes_are_still_sent(shop):
+    Path("tapedeck.toml").write_text(f'target = "{shop.url}"')
+    assert run_pytest("-m", "tapedeck and fast_core", "-k", "/cart")[1] == {"case-2": "passed"}
+    assert lines(shop.requests) == ["POST /cart", "GET /cart"]
+
+
+def test_a_suite_without_a_service_is_left_alone(shop):
+    assert run_pytest()[1] == {}
+
+
+def test_a_dead_target_is_an_error_without_a_traceback(shop):
+    output, items = run_pytest("tapes/shop", "-k", "total", "--tapedeck-target", f"http://127.0.0.1:{free_port()}")
+    assert items == {"case-4": "error"} and "cannot be reached" in output and ".py:" not in output
+
+
+def test_an_app_can_be_named_in_the_ini_file(shop):
+    Path("pytest.ini").write_text("[pytest]\ntapedeck_app = inner_shop:make()\npythonpath = .\n")
+    app = "lambda environ, start: start('200 OK', [('Content-Type', 'application/json')]) and [b'{\"n\": 1}']"
+    Path("inner_shop.py").write_text(f"def make():\n    return {app}\n")
+    assert run_pytest("-k", "case-2")[1] == {"case-2": "passed"} and not shop.requests

@@ -1,0 +1,76 @@
+import asyncio
+import time
+from pathlib import Path
+from wsgiref.validate import validator
+
+import flask
+import pytest
+
+import tapedeck
+from tapedeck.suite.folder import write_suite
+from tests.kit import case, request, response, suite
+
+TEXT = [(b"content-type", b"text/plain")]
+STREAM = response("data: a\n\n", 200, {"Content-Type": "text/event-stream"}, flaw="incomplete")
+
+
+def replayed(app, *cases, **options):
+    write_suite(suite(*cases), Path("suite"))
+    return [(each.verdict, each.reason) for each in tapedeck.replay_suite("suite", app=app, **options).cases]
+
+
+def test_an_asgi_app_is_started_asked_exactly_and_shut_down():
+    log = []
+
+    async def app(scope, receive, send):
+        while scope["type"] == "lifespan":
+            log.append((await receive())["type"])
+            scope["state"]["pool"] = "open"
+            await send({"type": f"{log[-1]}.complete"})
+        log.append((scope["raw_path"], scope["path"], scope["query_string"], scope["state"], (await receive())["body"]))
+        await send({"type": "http.response.start", "status": 201, "headers": TEXT})
+        await send({"type": "http.response.body", "body": b"o", "more_body": True})
+        await send({"type": "http.response.body", "body": b"k"})
+
+    asked = case(request("POST /a%2Fb/../c?t=&t", "tea"), response("ok", 201, {"Content-Type": "text/plain"}))
+    assert replayed(app, asked) == [("pass", "")]
+    seen = (b"/a%2Fb/../c", "/a/b/../c", b"t=&t", {"pool": "open"}, b"tea")
+    assert log == ["lifespan.startup", seen, "lifespan.shutdown"]
+
+
+def test_an_asgi_app_that_raises_hangs_or_streams_does_not_hold_up_the_run():
+    async def app(scope, receive, send):
+        if scope["path"] == "/raise":
+            raise ValueError("password=hunter2-x9")
+        if scope["path"] == "/events":
+            await send(
+                {"type": "http.response.start", "status": 200, "headers": [(b"content-type", b"text/event-stream")]}
+            )
+            await send({"type": "http.response.body", "body": b"data: a\n\n", "more_body": True})
+        await asyncio.sleep(30)
+
+    cases = case("GET /raise"), case("GET /hang", seq=2), case("GET /events", STREAM, 3)
+    raised, hung, streamed = replayed(app, *cases, timeout=0.3)
+    assert raised[0] == "error" and "the app raised ValueError" in raised[1] and "hunter2" not in raised[1]
+    assert hung == ("error", "no whole answer within 0.3 s") and streamed == ("pass", "")
+
+
+def test_an_asgi_app_that_fails_to_start_ends_the_run():
+    async def app(scope, receive, send):
+        await send({"type": "lifespan.startup.failed"})
+
+    with pytest.raises(tapedeck.TapedeckError, match="failed to start"):
+        replayed(app, case())
+
+
+@pytest.mark.filterwarnings("error::wsgiref.validate.WSGIWarning")
+def test_a_wsgi_app_is_served_by_the_standard():
+    app = flask.Flask("shop")
+    app.post("/é/<name>")(lambda name: [name, flask.request.args["q"], flask.request.json, flask.request.cookies["b"]])
+    app.get("/hang", endpoint="hang")(lambda: time.sleep(3))
+    app.get("/events", endpoint="events")(
+        lambda: flask.Response((time.sleep(n) or "data: a\n\n" for n in (0, 3)), content_type="text/event-stream")
+    )
+    asked = request("POST /%C3%A9/a%20b?q=1", {"n": 2}, [("Cookie", "a=1"), ("Cookie", "b=2")])
+    cases = case(asked, ["a b", "1", {"n": 2}, "2"]), case("GET /events", STREAM, 2), case("GET /hang", seq=3)
+    assert [verdict for verdict, _ in replayed(validator(app), *cases, timeout=0.5)] == ["pass", "pass", "error"]

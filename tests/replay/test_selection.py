@@ -1,0 +1,60 @@
+import pytest
+
+from tapedeck.errors import UsageError
+from tapedeck.model.suite import Link, Noise
+from tapedeck.replay.selection import Selection
+from tests.kit import case, suite
+from tests.replay.rig import lines, replayed, verdicts
+
+CASES = (
+    case("GET /a", {"id": 1}, 1),
+    case("GET /idle", {"id": 1}, 2, tags=("core",)),
+    case("POST /b", {"id": 1}, 3),
+    case("GET /c/1", {"id": 1}, 4, links=(Link("path[1]", "1", "case-1", "$.id"),), tags=("core", "slow")),
+    case("POST /later", {"id": 1}, 5),
+)
+
+
+@pytest.mark.parametrize(
+    "selection",
+    [Selection(cases=["case-4"]), Selection(cases=["4"]), Selection(routes=["get /c/*"]), Selection(tags=["slow"])],
+)
+def test_a_selection_sends_its_writes_and_producers_unjudged(selection):
+    run, sent = replayed(lambda r: {"id": 1 if r.method == "GET" else 2}, *CASES, selection=selection)
+    assert lines(sent) == ["GET /a", "POST /b", "GET /c/1"]
+    assert [result.case.seq for result in run.results] == [4] and run.exit_code == 0
+
+
+def test_filters_of_different_kinds_must_all_hold():
+    assert Selection(routes=["/idle", "/a"], tags=["core"]).judged(suite(*CASES)) == [CASES[1]]
+
+
+def test_a_pause_before_a_selected_case_is_kept():
+    cases = case("GET /wait", pause=0.01, calibrated=True), case("GET /a", seq=2)
+    assert len(replayed(lambda _: "", *cases, selection=Selection(cases=["2"]))[1]) == 2
+
+
+def test_an_id_that_changes_midway_fails_in_a_selection_as_in_the_whole():
+    noise = {"$.id": (Noise("id", shape="digits"),)}
+    cases = case("GET /a", {"id": 1}, noise=noise), case("GET /b", {"id": 1}, 2, noise=noise)
+    run, _ = replayed(lambda r: {"id": 5 if r.target == "/a" else 6}, *cases, selection=Selection(cases=["2"]))
+    assert verdicts(run) == ["fail"]
+
+
+def test_an_unknown_case_gets_a_suggestion():
+    with pytest.raises(UsageError) as caught:
+        Selection(cases=["cas-4"]).judged(suite(*CASES))
+    assert caught.value.hint == "did you mean case-4?"
+
+
+def test_shards_part_the_cases_evenly_by_recorded_time():
+    whole = suite(*(case(seq=n, elapsed=time) for n, time in enumerate([1, 1, 6, 1, 3, 2, 1, 3], 1)))
+    shares = [Selection(shard=f"{n}/3").share(whole)[0] for n in (1, 2, 3)]
+    assert sorted(each.seq for share in shares for each in share) == list(range(1, 9))
+    assert [sum(each.elapsed for each in share) for share in shares] == [6, 6, 6]
+
+
+@pytest.mark.parametrize("shard", ["0/2", "3/2", "2", "a/b", "1/6"])
+def test_a_bad_shard_is_refused(shard):
+    with pytest.raises(UsageError, match="--shard"):
+        Selection(shard=shard).share(suite(*CASES))

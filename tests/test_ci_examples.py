@@ -1,0 +1,37 @@
+"""The tapedeck commands of the CI examples, run as their jobs would run them."""
+
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+from string import Template
+
+import pytest
+
+from tapedeck.suite.folder import write_suite
+from tests.kit import case, serve, suite
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.mark.parametrize(
+    ("file", "number", "count"),
+    [("github-actions.yml", "SHARD", "SHARDS"), ("gitlab-ci.yml", "CI_NODE_INDEX", "CI_NODE_TOTAL")],
+)
+def test_the_jobs_replay_each_shard_and_merge_them(cli, file, number, count):
+    steps = (
+        line.strip().removeprefix("- ").removeprefix("run: ") for line in (EXAMPLES / file).read_text().splitlines()
+    )
+    replay, merge = (step.removeprefix("tapedeck ") for step in steps if step.startswith("tapedeck "))
+    write_suite(suite(case(), case(seq=2), case(seq=3)), Path("tapes/shop"))
+    with serve(lambda _: "") as server:
+        cli("init", "--target", server.url)
+        for shard in (1, 2):
+            assert cli(*shlex.split(Template(replay).substitute({number: shard, count: 2}))).code == 0
+    outcome = cli(*(each for word in shlex.split(merge) for each in list(Path().glob(word)) or [word]))
+    assert outcome.code == 0 and "3 passed" in outcome.stdout and Path("report.html").exists()
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+def test_the_workflow_passes_actionlint():
+    assert subprocess.run(["actionlint", EXAMPLES / "github-actions.yml"], check=False).returncode == 0
