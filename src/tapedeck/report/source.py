@@ -24,7 +24,8 @@ class Source(NamedTuple):
     headers: HeaderChoice = HeaderChoice()
 
     def rerun(self, result: Result) -> str:
-        return shlex.join([*self.command, "--case", result.case.id])
+        held = result.case.split == "holdout"
+        return shlex.join([*self.command, "--case", result.case.id, *["--split", "all"] * held])
 
 
 def source_of(run: Run, suite: Path, settings: Settings) -> Source:

@@ -1,0 +1,27 @@
+"""What people say of cases: names, notes, tags, pins and retirements."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from tapedeck.errors import UsageError
+from tapedeck.model.suite import Case, Suite
+from tapedeck.replay.selection import find_case
+
+
+def changed(suite: Suite, names: Sequence[str], change: Callable[[Case], Case]) -> Suite:
+    ids = {find_case(suite, name).id for name in names}
+    return replace(suite, cases=tuple(change(case) if case.id in ids else case for case in suite.cases))
+
+
+def described(case: Case, tags: Sequence[str] = (), untags: Sequence[str] = (), **fields: object) -> Case:
+    """A field that is None stays as it is."""
+    kept = tuple(tag for tag in dict.fromkeys((*case.tags, *map(checked_tag, tags))) if tag not in untags)
+    return replace(case, tags=kept, **{name: value for name, value in fields.items() if value is not None})
+
+
+def checked_tag(tag: str) -> str:
+    if not re.fullmatch(r"[\w.:/-]+", tag):
+        raise UsageError(f'"{tag}" will not do as a tag', "use letters, digits and any of . : / _ -")
+    return tag

@@ -1,0 +1,152 @@
+"""Which parts of an accepted value will vary. One run cannot show it, so what is not known is marked as assumed.
+
+A value that the baseline held still stays exact. Only one in a new or noisy place is judged by its looks.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from tapedeck.bind.values import candidates
+from tapedeck.compare.clock import skew_of
+from tapedeck.compare.hidden import hidden_values, holes_of
+from tapedeck.compare.holes import Hole, occurrences
+from tapedeck.compare.shapes import NUMBER, fits, shape_of
+from tapedeck.compare.timers import DURATION, names_a_timer
+from tapedeck.content.address import Path, outermost, parse, spell
+from tapedeck.content.align import carry
+from tapedeck.content.resources import labels_of
+from tapedeck.content.times import DAY, Time, find_times
+from tapedeck.content.view import View, flatten
+from tapedeck.content.words import looks_generated
+from tapedeck.gate.translate import Translation
+from tapedeck.model.exchange import Sanitized
+from tapedeck.model.suite import Case, Noise, Suite
+
+_PIECES = tuple(map(re.compile, (r"(?s).+", r"[\w-]{4,}", r"[^\W_]{4,}")))
+_RANDOM = re.compile(r"[A-Za-z0-9][\w+/-]{4,}[A-Za-z0-9]=*")
+_CARRIED = ("id", "token", "number", "text", "time", "any-time", "unordered")
+_START_UP = 240
+_NEAR = 400 * DAY
+
+
+class Guesser:
+    """What the suite and the run as a whole can tell."""
+
+    def __init__(self, suite: Suite, translation: Translation) -> None:
+        self.suite, self.translation = suite, translation
+        self.began = min(live.started for live in translation.hearing.answers.by_case.values())
+        self.sent = {secret.surrogate for secret in suite.secrets}
+        self.kin = cache(self._kin)
+        self.is_old = cache(lambda text: text in self._all_text)
+
+    def _kin(self, route: str) -> dict[str, Noise | None]:
+        """Each place at which the route's goldens have a value, and the noise of the whole value there."""
+        places: dict[str, Noise | None] = {}
+        for case in (case for case in self.suite.cases if case.route == route):
+            for path, value in flatten(View(case.response).tree):
+                noise = case.noise.get(spell(path), ())
+                if value is not None and not places.get(place := spell(path, general=True)):
+                    places[place] = next((n for n in noise if not n.text and n.kind in _CARRIED), None)
+        return places
+
+    @cached_property
+    def _all_text(self) -> str:
+        """What the clients sent and the baseline held still is not made up by the new build."""
+        texts = [case.request.target + case.request.body.decode(errors="replace") for case in self.suite.cases]
+        for case in self.suite.cases:
+            steady = (value for path, value in flatten(View(case.response).tree) if spell(path) not in case.noise)
+            texts += [*map(str, steady), *(value for _, value in case.request.headers)]
+        return "\n".join(texts)
+
+
+class CaseGuesser:
+    def __init__(self, guesser: Guesser, case: Case, live: Sanitized) -> None:
+        self._run, self._case, self._live = guesser, case, live
+        self._golden, self._known = View(case.response), guesser.translation.hearing.golden_forms
+        self._surrogates = {each for found in hidden_values(live, guesser.sent).values() for each in found}
+        self._numbers: defaultdict[Path, list[tuple[str, str]]] = defaultdict(list)
+        for each in candidates(View(live.response), case.route):
+            if each.resource and (each.resource, each.text) in self._known:
+                self._numbers[outermost(each.leaf.path)].append((each.resource, each.text))
+
+    def holes(self, text: str, live_path: Path, golden_path: Path | None) -> Iterator[Hole]:
+        """The surest come first, since of two that overlap the first counts."""
+        for each in self._surrogates:
+            yield from holes_of(text, each, Noise("secret" if each.kind == "credential" else "hidden"))
+        yield from self._known_ids(text, live_path)
+        old = self._old_noise(golden_path)
+        yield from self._carried(text, golden_path, old)
+        kin, place = self._run.kin(self._case.route), spell(live_path, general=True)
+        if not old and golden_path is None and (noise := kin.get(place)):
+            yield from _adapted(noise, text, 0, len(text))
+        yield from (hole for time in find_times(text) if (hole := self._clock_value(text, time)))
+        if old or golden_path is None or place not in kin:
+            yield from self._made_up(
+                text, live_path, in_a_pinned_place=place in kin and live_path[0] == "$" and not old
+            )
+
+    def _known_ids(self, text: str, path: Path) -> Iterator[Hole]:
+        for piece in (match for pattern in _PIECES for match in pattern.finditer(text)):
+            if known := self._known.get(("", piece[0])):
+                yield Hole(*piece.span(), known[0])
+        for scope, number in self._numbers.get(path, ()):
+            for match in list(re.finditer(rf"(?<!\d){number}(?!\d)", text))[-1:]:
+                yield Hole(*match.span(), self._known[scope, number][0])
+
+    def _old_noise(self, path: Path | None) -> list[tuple[str, Noise]]:
+        """The noise in the value that is replaced, each piece with its golden text."""
+        inside = ((parse(address), noise) for address, noise in self._case.noise.items())
+        return [
+            (each.text or str(self._golden.get(at)), each)
+            for at, noise in inside
+            if outermost(at) == path
+            for each in noise
+            if each.kind in _CARRIED
+        ]
+
+    def _carried(self, text: str, path: Path | None, old: list[tuple[str, Noise]]) -> Iterator[Hole]:
+        golden = self._run.translation.origins.mask(str(self._golden.get(path) if path else UNSET))
+        for part, noise in old:
+            for start in list(occurrences(golden, part))[noise.nth : noise.nth + 1]:
+                if (new := carry(golden, start, start + len(part), text)) and new in text:
+                    at = start if text.startswith(new, start) else text.rindex(new)
+                    yield from _adapted(noise, text, at, at + len(new), part)
+
+    def _clock_value(self, text: str, time: Time) -> Hole | None:
+        """A time of this run, or one that lies a round number of minutes from this answer."""
+        part, age = text[time.start : time.end], self._live.ended + skew_of(self._live) - float(time.instant)
+        if time.period or self._run.is_old(part):
+            return None
+        if time.unit == "day":
+            return Hole(time.start, time.end, Noise("time"), False) if 0 <= age < DAY else None
+        span, step = self._live.ended - self._run.began, 60 if abs(age) < 3700 else 900
+        follows = -2 < age < span + _START_UP or (abs(age) < _NEAR and (age + 2) % step < min(span, 60) + 4)
+        return Hole(time.start, time.end, Noise("time", assumed=True)) if follows and time.unit == "second" else None
+
+    def _made_up(self, text: str, path: Path, in_a_pinned_place: bool) -> Iterator[Hole]:
+        if in_a_pinned_place:
+            return
+        label = "".join(labels_of(path)[-1:])
+        if names_a_timer(label) and NUMBER.fullmatch(text):
+            yield Hole(0, len(text), Noise("number", assumed=True))
+        if path[0] != "$":
+            yield from (Hole(*match.span(), Noise("number", assumed=True)) for match in DURATION.finditer(text))
+        for match in _RANDOM.finditer(text):
+            if looks_generated(match[0]) and not self._run.is_old(match[0]):
+                yield Hole(*match.span(), Noise("token", shape=shape_of([match[0]]) or "opaque", assumed=True))
+
+
+def _adapted(noise: Noise, text: str, start: int, end: int, golden: str = "") -> Iterator[Hole]:
+    """Noise that was learned of another value, as far as it suits this one."""
+    part, noise = text[start:end], replace(noise, text="", nth=0)
+    if noise.kind in ("id", "token") and not fits(noise, golden or part, part):
+        noise = replace(noise, shape=shape_of([part]) or "opaque", scope="", assumed=True)
+    if noise.scope:  # a small number that the run did not pair may be the golden id of something else
+        noise = Noise("token", shape=noise.shape, assumed=True)
+    if fits(noise, part, part):
+        yield Hole(start, end, noise)

@@ -1,0 +1,108 @@
+"""Every change to a golden goes through here, and leaves who, when, why and what.
+
+An entry supersedes digests of cases and gives new ones. The digests that nothing supersedes are what the suite must
+hold. That needs no order among the entries, so it survives any merge of branches.
+"""
+
+import getpass
+import subprocess
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from tapedeck.errors import UsageError
+from tapedeck.model.suite import Suite
+from tapedeck.suite.folder import write_suite
+from tapedeck.suite.ledger import FORMAT, Action, Change, Entry, digest, read_ledger, write_entry
+
+type Notes = Mapping[str, Sequence[str]]
+"""What changed in each case, in words."""
+
+
+class Unrecorded(NamedTuple):
+    case: str
+    what: Literal["changed", "removed", "added"]
+
+
+def require_reason(reason: str | None) -> str:
+    if not reason or not reason.strip():
+        raise UsageError("a golden changes only with a reason", 'say why, for the ledger: --reason "…"')
+    return reason.strip()
+
+
+def unrecorded(path: Path, suite: Suite) -> list[Unrecorded]:
+    """The cases that are not as the ledger left them."""
+    heads, digests = _heads(read_ledger(path)), _digests(suite)
+    found = [Unrecorded(case, "removed") for case in heads if case not in digests]
+    edited = (case for case, now in digests.items() if set(heads.get(case, ())) != {now})
+    return found + [Unrecorded(case, "changed" if case in heads else "added") for case in edited]
+
+
+def save_change(path: Path, old: Suite, new: Suite, action: Action, why: str, notes: Notes | None = None) -> None:
+    """Write the suite, and an entry for the cases that differ. An earlier edit by hand stays unrecorded."""
+    read_ledger(path)
+    before = {case: (each,) for case, each in _digests(old).items()}
+    write_suite(new, path, force=True)
+    _enter(path, action, why, _changes(before, _digests(new), notes or {}))
+
+
+def save_anew(path: Path, suite: Suite, action: Action, why: str) -> None:
+    """Write a suite whose goldens owe nothing to those before. Its entry supersedes whatever the ledger holds."""
+    entries = read_ledger(path)
+    write_suite(suite, path, force=True)
+    if action == "reduce" and not any(entry.when for entry in entries):
+        write_entry(path, Entry(format=FORMAT, action=action, changes=_changes({}, _digests(suite), {})))
+    else:
+        _enter(path, action, why, _changes(_heads(entries), _digests(suite), {}))
+
+
+def record_edits(path: Path, suite: Suite, why: str) -> list[Unrecorded]:
+    """Enter what was edited by hand."""
+    edits, entries = unrecorded(path, suite), read_ledger(path)
+    closed = {case.id for case in suite.cases if case.split == "holdout"}
+    if entries and (refused := [edit.case for edit in edits if edit.case in closed]):
+        raise UsageError(
+            f"{refused[0]} is in the holdout, and is not blessed this way",
+            "restore it from version control; a holdout case changes by: tapedeck calibrate SUITE --reason TEXT",
+        )
+    notes = {edit.case: [f"{edit.what} by hand"] for edit in edits}
+    _enter(path, "edit", why, _changes(_heads(entries), _digests(suite), notes))
+    return edits
+
+
+def _digests(suite: Suite) -> dict[str, str]:
+    return {case.id: digest(case) for case in suite.cases}
+
+
+def _heads(entries: Sequence[Entry]) -> dict[str, tuple[str, ...]]:
+    balance: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for change in (change for entry in entries for change in entry.changes):
+        balance[change.case].subtract(change.before)
+        balance[change.case].update(filter(None, [change.after]))
+    return {case: heads for case, counts in balance.items() if (heads := tuple(counts.elements()))}
+
+
+def _changes(before: Mapping[str, tuple[str, ...]], after: Mapping[str, str], notes: Notes) -> tuple[Change, ...]:
+    return tuple(
+        Change(case, before.get(case, ()), after.get(case, ""), tuple(notes.get(case, ())))
+        for case in dict.fromkeys((*after, *before))
+        if set(before.get(case, ())) != {after.get(case)}
+    )
+
+
+def _enter(path: Path, action: Action, why: str, changes: tuple[Change, ...]) -> None:
+    if changes:
+        entry = Entry(format=FORMAT, action=action, who=_author(), when=datetime.now(UTC), why=why, changes=changes)
+        write_entry(path, entry)
+
+
+def _author() -> str:
+    with suppress(OSError):
+        name = subprocess.run(["git", "config", "user.name"], capture_output=True, text=True, errors="replace").stdout
+        return name.strip() or getpass.getuser()
+    with suppress(OSError, KeyError):
+        return getpass.getuser()
+    return "unknown"

@@ -1,0 +1,79 @@
+"""When the golden of a producer changes, the requests that took values from it follow."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from tapedeck.bind.binder import Binder, UnboundError
+from tapedeck.compare.shapes import fits
+from tapedeck.content.address import Path, parse, spell
+from tapedeck.content.tree import Value
+from tapedeck.content.view import View
+from tapedeck.errors import UsageError
+from tapedeck.gate.translate import is_text
+from tapedeck.model.suite import Case, Link
+
+type Relocate = Callable[[Path], Path | None]
+
+
+def rebound(cases: Sequence[Case], sources: Mapping[str, Case], producers: Mapping[str, Case]) -> list[Case]:
+    """The cases, whose links hold values of the `sources`, with those of the `producers` of the same ids instead."""
+    binder = Binder()
+    for name in {link.producer for case in cases for link in case.links}:
+        binder.answered(sources[name], producers[name].response)
+    return [_bound(binder, case) for case in cases]
+
+
+def relinked(old: Sequence[Case], new: Sequence[Case], moves: Mapping[str, Relocate]) -> list[Case]:
+    """`moves` says, for each case whose golden was grafted, where its values went."""
+    before, after = ({case.id: case for case in cases} for cases in (old, new))
+    addresses: dict[Link, str] = {}
+    values: defaultdict[str, dict[Path, Value]] = defaultdict(dict)
+    uses = [(case, link) for case in new for link in case.links if link.producer in moves]
+    for case, link in uses:
+        if path := _new_place(link, before[link.producer], after[link.producer], moves[link.producer]):
+            addresses[link] = spell(path)
+            values[link.producer][parse(link.address)] = View(after[link.producer].response).get(path)
+        elif not case.retired and any(link.address.startswith(noisy) for noisy in before[link.producer].noise):
+            raise UsageError(
+                f"{case.id} needs {link.address} from {link.producer}, and the accepted answer no longer has it",
+                "accept the finding that adds its successor at the same time, or retire the cases that need it",
+            )
+    kept = [replace(c, links=tuple(k for k in c.links if k in addresses or k.producer not in moves)) for c in new]
+    stand_ins = {name: _with_values(before[name], edits) for name, edits in values.items()}
+    bound = rebound(kept, before, before | stand_ins)
+    return [_readdressed(case, was, addresses) for was, case in zip(kept, bound, strict=True)]
+
+
+def _with_values(case: Case, values: Mapping[Path, Value]) -> Case:
+    return replace(case, response=View(case.response).splice(values))
+
+
+def _readdressed(case: Case, was: Case, addresses: Mapping[Link, str]) -> Case:
+    pairs = zip(was.links, case.links, strict=True)
+    return replace(case, links=tuple(replace(new, address=addresses.get(old, old.address)) for old, new in pairs))
+
+
+def _bound(binder: Binder, case: Case) -> Case:
+    with suppress(UnboundError):  # replay will name the value that is missing
+        return binder.bound(case)
+    return case
+
+
+def _new_place(link: Link, old: Case, new: Case, relocate: Relocate) -> Path | None:
+    """Where the value went with its list, or else where it stands under another name."""
+    view, golden = View(new.response), View(old.response).get(parse(link.address))
+    if (path := relocate(parse(link.address))) and is_text(view.get(path)):
+        return path
+    known = {relocate(leaf.path) for leaf in View(old.response).leaves}
+    fresh = [leaf for leaf in view.leaves if leaf.path not in known and is_text(leaf.value)]
+    alike = [leaf.path for leaf in fresh if leaf.value == golden] or [
+        leaf.path
+        for leaf in fresh
+        for noise in old.noise.get(link.address, ())[:1]
+        if spell(leaf.path) in new.noise and fits(noise, str(golden), str(leaf.value))
+    ]
+    same = [leaf.path for leaf in view.leaves if leaf.value == golden and spell(leaf.path) in new.noise]
+    return alike[0] if len(alike) == 1 else next(iter(same), None)

@@ -1,0 +1,51 @@
+"""Put a reduced suite in its folder: as a new one, in place of an old one, or merged into it."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from tapedeck.errors import FileError, UsageError
+from tapedeck.gate import proposals
+from tapedeck.gate.holdout import has_holdout, with_holdout
+from tapedeck.gate.ledger import save_anew, save_change
+from tapedeck.gate.merge import keeping_pins, merge
+from tapedeck.model.rules import Settings
+from tapedeck.model.suite import Case, Suite
+from tapedeck.suite.folder import check_destination, read_suite
+
+
+class Stored(NamedTuple):
+    suite: Suite
+    added: list[Case] | None = None
+    """The cases that a merge brought."""
+
+
+def suite_before(path: Path, *, force: bool, append: bool) -> Suite | None:
+    """The suite that is there. A place that will not do is refused before any work."""
+    if force and append:
+        raise UsageError("--force replaces a suite and --append adds to it", "pass one of them")
+    check_destination(path, force=force or append)
+    if append:
+        return read_suite(path)
+    with suppress(FileError):  # there is none, or it is so damaged that it has no pins to keep
+        return read_suite(path)
+    return None
+
+
+def store_new(path: Path, suite: Suite, old: Suite | None, settings: Settings, *, holdout: bool) -> Stored:
+    if old and any(case.pinned for case in old.cases):
+        suite = keeping_pins(suite, old, settings)
+    if holdout:
+        suite = with_holdout(suite, seen={case.id for case in suite.cases if case.pinned})
+    save_anew(path, suite, "reduce", "reduced anew")
+    proposals.discard(path)
+    return Stored(suite)
+
+
+def store_merged(path: Path, other: Suite, old: Suite, settings: Settings, *, holdout: bool, keep_all: bool) -> Stored:
+    suite, seen = merge(old, other, settings, keep_all=keep_all), {case.id for case in old.cases}
+    if holdout or has_holdout(old):
+        with suppress(*() if holdout else (UsageError,)):  # retirements may have left too few to hold out more
+            suite = with_holdout(suite, seen)
+    save_change(path, old, suite, "merge", "merged a new recording")
+    return Stored(suite, [case for case in suite.cases if case.id not in seen])

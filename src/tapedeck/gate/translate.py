@@ -1,0 +1,96 @@
+"""Bring values from another run into a suite's own: its ids, its timeline, its origin and its surrogates.
+
+The cases of a suite are judged together, so a value taken as it is would contradict the others: the same order would
+have two ids, and the clock two readings.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from urllib.parse import quote, urlsplit
+
+from msgspec.structs import replace
+
+from tapedeck.compare.holes import Hole, disjoint, locate, mark
+from tapedeck.content.address import Path, parse
+from tapedeck.content.moving import is_movable, moved
+from tapedeck.content.origins import MARK, Origins
+from tapedeck.content.times import DAY, read_time
+from tapedeck.content.tree import Blob, Value, is_number, retyped
+from tapedeck.content.view import View, flatten
+from tapedeck.gate.hearing import Hearing
+from tapedeck.model.suite import Case, Noise, Suite
+
+_STRUCTURAL = ("optional", "varies", "keys")
+
+
+class Translation:
+    def __init__(self, suite: Suite, hearing: Hearing, other_origins: Iterable[str] = ()) -> None:
+        self.hearing = hearing
+        self.origins = Origins([*suite.origins, hearing.answers.target, *other_origins])
+        self._own_origins = Origins(suite.origins)
+        self._home = suite.origins[-1] if suite.origins else hearing.answers.target
+
+    def value(
+        self, value: Value, find_holes: Callable[[str], Iterable[Hole]], then: float, now: float
+    ) -> tuple[Value, tuple[Noise, ...]]:
+        """A leaf from an answer given at `now`, as it would have been at `then`, and its noise."""
+        if not is_text(value):
+            return value, ()
+        masked = self.origins.mask(str(value))
+        text, holes, at = "", [], 0
+        for hole in disjoint(find_holes(masked), len(masked)):
+            part, noise = self._part(masked[hole.start : hole.end], hole.noise, then, now)
+            text, at = text + masked[at : hole.start], hole.end
+            holes += [Hole(len(text), len(text) + len(part), noise)] * hole.shown
+            text += part
+        text += masked[at:]
+        noted = tuple(mark(text, hole) for hole in holes)
+        noted = tuple(replace(n, assumed=hole.noise.assumed) for n, hole in zip(noted, holes, strict=True))
+        return value if text == str(value) else retyped(self._unmasked(text, masked, str(value)), value), noted
+
+    def case(self, case: Case, then: float) -> Case:
+        """A case of the other run, whose noise is known, as if its golden had been taken at `then`."""
+        view, noise = View(case.response), dict(case.noise)
+        edits: dict[Path, Value] = {}
+        for address, noted in case.noise.items():
+            parts = [each for each in noted if each.kind not in _STRUCTURAL]
+            if is_text(value := view.get(path := parse(address))):
+                edits[path], found = self.value(value, _located(parts), then, case.started)
+                noise[address] = (*found, *(each for each in noted if each.kind in _STRUCTURAL))
+        view = View(view.splice(edits))
+        rehomed = {path: self.value(value, _located([]), then, then)[0] for path, value in flatten(view.tree)}
+        return replace(case, response=view.splice(rehomed), noise={k: v for k, v in noise.items() if v}, started=then)
+
+    def _part(self, text: str, noise: Noise, then: float, now: float) -> tuple[str, Noise]:
+        if noise.kind in ("id", "hidden") and (known := self.hearing.golden_forms.get((noise.scope, text))):
+            return known[1], noise
+        if noise.kind == "hidden" and not self.hearing.answers.keyed:  # its surrogate under the suite's key is unknown
+            return text, Noise("secret", assumed=True)
+        if noise.kind == "time" and (time := read_time(text)) and is_movable(time):
+            whole_days = (int(then // DAY) - int(now // DAY)) * DAY
+            return moved(text, time, whole_days if time.unit == "day" else round(then - now)) or text, noise
+        return text, noise
+
+    def _unmasked(self, text: str, masked: str, raw: str) -> str:
+        """The text with the suite's origin for each mark, spelled as the raw text spelled it."""
+        if MARK not in masked:
+            return text
+        spellings = re.fullmatch("(.+?)".join(map(re.escape, masked.split(MARK))), raw, re.DOTALL)
+        homes = map(self._at_home, spellings.groups() if spellings else ())
+        return re.sub(MARK, lambda _: next(homes, self._home), text)
+
+    def _at_home(self, spelling: str) -> str:
+        if self._own_origins.mask(spelling) == MARK:
+            return spelling
+        if "%2F" in spelling.upper():
+            return quote(self._home, safe="")
+        return self._home if "://" in spelling else urlsplit(self._home).netloc
+
+
+def is_text(value: Value) -> bool:
+    """Whether a leaf can have noise in it."""
+    return is_number(value) or (isinstance(value, str) and not isinstance(value, Blob))
+
+
+def _located(noise: list[Noise]) -> Callable[[str], Iterable[Hole]]:
+    return lambda text: filter(None, (locate(text, each) for each in noise))
