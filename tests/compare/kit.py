@@ -1,0 +1,28 @@
+"""Judge one pair of answers."""
+
+from tapedeck.compare.judge import Judge
+from tapedeck.model.rules import Settings
+from tapedeck.model.suite import Noise
+from tests import kit
+
+
+def judge_of(keyed=True, suite=None, **settings):
+    return Judge(suite or kit.suite(), Settings(**{"target": "http://127.0.0.1:9000"} | settings), keyed=keyed)
+
+
+def marks(noise):
+    """`{"$.id": "id"}`, or with whole Noise values."""
+    return {at: (Noise(each) if isinstance(each, str) else each,) for at, each in (noise or {}).items()}
+
+
+def judged(golden, live, noise=None, later=0.0, judge=None, calibrated=True, **settings):
+    case = kit.case("GET /things", golden, noise=marks(noise), calibrated=calibrated, elapsed=0.01)
+    return (judge or judge_of(**settings)).judge(case, kit.sanitized("GET /things", live, started=kit.NOW + later))
+
+
+def differences(*pair, **options):
+    return [(each.path, each.kind) for each in judged(*pair, **options).differences]
+
+
+def typed(body, media_type):
+    return kit.response(body, headers={"Content-Type": media_type})
