@@ -1,6 +1,6 @@
 """The cost of `tapedeck --help` beside an empty typer app's, and how diffing grows with its input.
 
-Run as `python -m tests.bench.scaling_bars`. Each figure is the least CPU of several rounds. It fails if a bar is missed.
+Run as `python -m tests.bench.scaling_bars`. Each figure is the least CPU of several rounds. A missed bar fails it.
 """
 
 import random
