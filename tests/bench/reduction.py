@@ -1,8 +1,8 @@
 """Seal and reduce N and 10 N exchanges of a busy shop, each with a new token.
 
-Run as `python -m tests.bench.reduction [N] [--token-per-visit]`, on Linux. Each trial has processes of its own. The small
-size is measured before and after the large one, since a machine's speed drifts. It fails if the large tape reduces to
-more than 1%, a planted one-off is dropped, a step takes 1 GiB, or a CPU ratio is over 12.
+Run as `python -m tests.bench.reduction [N] [--token-per-visit]`, on Linux. Each trial has processes of its own. The
+small size is measured before and after the large one, since a machine's speed drifts. It fails if the large tape
+reduces to more than 1%, a planted one-off is dropped, a step takes 1 GiB, or a CPU ratio is over 12.
 """
 
 import contextlib

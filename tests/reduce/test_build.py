@@ -12,7 +12,7 @@ OPENAPI = "openapi: 3.1.0\nservers:\n  - url: https://shop.test/v1/\npaths:\n  /
 
 
 def files(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {path.name: path.read_bytes() for path in Path(folder).glob("*.json")}
 
 
 def test_busy_traffic_shrinks_and_keeps_every_one_off_and_every_producer():

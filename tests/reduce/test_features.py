@@ -76,6 +76,10 @@ def test_the_shape_of_the_request_counts_and_its_token_does_not():
     assert kept(traffic) == [3, 4, 5]
 
 
+def test_roles_that_are_each_users_own_do_not_keep_every_user():
+    assert len(kept([call("GET /me", token=jwt(sub=str(n), groups=[f"team {n}"])) for n in range(60)])) <= 33
+
+
 def test_headers_that_are_not_compared_are_no_features():
     headers = [{}, {"X-Request-Id": "1", "Via": "edge"}, {}]
     assert kept([call("GET /a", answer_headers=each) for each in headers]) == [1]

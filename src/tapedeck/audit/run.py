@@ -20,6 +20,7 @@ from tapedeck.model.events import Progress, Work
 from tapedeck.model.rules import Ignore, Settings, route_matches
 from tapedeck.model.suite import Case, Suite
 from tapedeck.redact.surrogates import fingerprint
+from tapedeck.replay.adapt import adapted
 
 _TRIES = 4  # of a fault that the same rule or noise has let through each time
 
@@ -53,6 +54,7 @@ class Audit(NamedTuple):
 
 
 def audit(suite: Suite, settings: Settings, routes: Sequence[str] = (), paths: Sequence[str] = ()) -> Work[Audit]:
+    suite = adapted(suite, settings)
     judged = [case for case in suite.cases if not case.skip and not case.retired]
     chosen = {case.id for case in judged if not routes or any(route_matches(glob, case.route) for glob in routes)}
     auditor = _Auditor(suite, judged, settings, paths)

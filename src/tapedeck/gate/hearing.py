@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tapedeck.bind.dates import shifted
 from tapedeck.compare.judge import Judge
 from tapedeck.content.address import Path, Step, parse
 from tapedeck.content.view import View
@@ -22,6 +23,8 @@ class Answers(Struct, frozen=True):
     keyed: bool
     """Their surrogates were drawn with the suite's key."""
     by_case: dict[str, Sanitized]
+    shifted_to: float = 0.0
+    """The moment up to which the dates in their requests were moved, if they were."""
 
 
 class Hearing(NamedTuple):
@@ -35,7 +38,8 @@ class Hearing(NamedTuple):
 def hear(suite: Suite, settings: Settings, answers: Answers) -> Hearing:
     judge = Judge(suite, replace(settings, target=answers.target), keyed=answers.keyed)
     hearing = Hearing(answers, {}, {}, {})
-    for case in suite.cases:
+    rules = settings.shift if answers.shifted_to else ()
+    for case in shifted(suite.cases, rules, answers.shifted_to, suite.utc_offset):
         if live := answers.by_case.get(case.id):
             hearing.results[case.id] = judge.judge(case, live)
             hearing.lined_up[case.id] = judge.last_walk.lined_up if judge.last_walk else {}

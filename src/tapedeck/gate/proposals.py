@@ -68,7 +68,7 @@ def propose(path: Path, suite: Suite, run: Run, rerun: Iterable[str]) -> bool:
         return False
     closed = {case.id for case in suite.cases if case.split == "holdout"}
     heard = {case: _times_only(live) if case in closed else live for case, live in run.heard.items()}
-    answers = Answers(run.target, run.keyed, heard)
+    answers = Answers(run.target, run.keyed, heard, run.shifted_to)
     keep(path, Proposal(format=FORMAT, answers=answers, judged=tuple(r.case.id for r in judged), rerun=tuple(rerun)))
     return True
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tapedeck.bind.dates import shifted
 from tapedeck.calibrate.run import RUNS, calibrate
 from tapedeck.compare.findings import findings
 from tapedeck.content.address import Path, outermost, parse
@@ -71,6 +72,8 @@ def recalibrate(suite: Suite, settings: Settings, runs: int = RUNS) -> Work[Reca
 
 def retaken(suite: Suite, fresh: Suite, names: Sequence[str], settings: Settings) -> Suite:
     """The suite with the fresh goldens and noise of these cases, in its own ids and on its own timeline."""
+    then = next((case.started for case in suite.cases if case.calibrated), suite.cases[0].started)
+    fresh = replace(fresh, cases=tuple(shifted(fresh.cases, settings.shift, then, suite.utc_offset)))
     old, theirs = ({case.id: case for case in each.cases} for each in (suite, fresh))
     answers = {name: answer_of(case, "") for name, case in theirs.items() if old[name].calibrated and not case.skip}
     keyed = fresh.key_fingerprint == suite.key_fingerprint

@@ -127,6 +127,8 @@ class Run(Struct, frozen=True, kw_only=True):
     unused_rules: tuple[Rule, ...] = ()
     latency: tuple[RouteLatency, ...] = ()
     seconds: float = 0.0
+    shifted_to: float = 0.0
+    """The moment up to which `[[shift]]` rules moved the dates."""
     trouble: str = ""
     """Why the run ended early, with the end of the service's output."""
     shard: Shard | None = None

@@ -16,6 +16,7 @@ type Names = dict[int, str]
 
 _NEGOTIATION = ("accept", "accept-language", "content-type", "prefer", "api-version", "x-api-version")
 _CONDITIONS = ("range", "if-match", "if-none-match", "if-modified-since", "if-unmodified-since", "origin", "cookie")
+_MOST_ROLES = 32  # past that they are each user's own, such as groups
 
 
 class _Route:
@@ -57,6 +58,7 @@ class Catalogue:
         self.routes: list[str] = []
         """These two have an entry for each step."""
         self._headers = headers
+        self._roles: set[str] = set()
         self._routes: dict[str, _Route] = {}
 
     def add(self, step: Step, role: str = "", follows: str = "") -> None:
@@ -64,6 +66,9 @@ class Catalogue:
         route.ledger.surrogates = step.surrogates
         self.masks.append(0)
         self.routes.append(step.route)
+        if len(self._roles) < _MOST_ROLES:
+            self._roles.add(role)
+        role = role if role in self._roles else "in another role"
         status = str(step.exchange.response.status)
         bits = route.facts([f"status {status}", *[f"{status} {each}" for each in (role, follows) if each]])
         bits |= _asked(route, step.request) | route.body(status, step.response)

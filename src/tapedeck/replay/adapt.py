@@ -12,8 +12,8 @@ from tapedeck.model.rules import Exclude, Settings, route_matches
 from tapedeck.model.suite import Case, Suite
 
 
-def adapted(suite: Suite, settings: Settings) -> Suite:
-    cases = shifted(seeded(suite.cases, settings.seed), settings.shift, time.time(), suite.utc_offset)
+def adapted(suite: Suite, settings: Settings, now: float | None = None) -> Suite:
+    cases = shifted(seeded(suite.cases, settings.seed), settings.shift, now or time.time(), suite.utc_offset)
     return replace(suite, cases=tuple(_with_exclusions(cases, settings.exclude)))
 
 

@@ -32,7 +32,7 @@ def replay(
 ) -> Work[Run]:
     began = time.monotonic()
     demand_goldens(suite, settings)
-    suite = adapted(suite, settings)
+    suite = adapted(suite, settings, now := time.time())
     access = access or Access(suite, settings=settings)
     judge = Judge(suite, settings, keyed=access.keyed)
     judged, shard = (selection or Selection()).share(suite)
@@ -66,6 +66,7 @@ def replay(
         interrupted=interrupted,
         heard={case.id: a for case, a in zip(cases, played.answers, strict=True) if isinstance(a, Sanitized)},
         keyed=access.keyed,
+        shifted_to=now,
         closed=(selection or Selection()).closed(suite),
     )
     if interrupted:
