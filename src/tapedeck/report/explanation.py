@@ -36,6 +36,7 @@ def explain(suite: Suite, case: Case, settings: Settings) -> Iterator[Text]:
     yield Text(
         f"seq {case.seq} · {case.route} · {'writes' if case.writes else 'reads'} · {case.provenance} · {state}", "dim"
     )
+    yield from map(Text, _words(case))
     users = [other.id for other in suite.cases if any(link.producer == case.id for link in other.links)]
     protects = [*case.protects, *([f"gives values to {some(users)}"] if users else [])]
     yield from _section("Protects", [f"{counted(count_leaves(tree), 'value')} in its answer", *protects])
@@ -45,6 +46,13 @@ def explain(suite: Suite, case: Case, settings: Settings) -> Iterator[Text]:
     loose += ["everywhere: the service's own origin, dates as the calendar turns, and stopwatch readings"]
     loose += [f"not compared: {', '.join(NOT_SELECTED)} headers"]
     yield from _section("Not compared exactly", loose)
+
+
+def _words(case: Case) -> Iterator[str]:
+    """What people have said of the case."""
+    said = {"name": case.name, "note": case.note, "tags": ", ".join(case.tags), "retired": case.retired}
+    yield from (f"{label}: {text}" for label, text in said.items() if text)
+    yield from ["pinned"] * case.pinned + ["in the holdout"] * (case.split == "holdout")
 
 
 def _section(title: str, rows: list[str]) -> Iterator[Text]:
