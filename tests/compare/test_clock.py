@@ -89,7 +89,9 @@ def test_the_machines_zone_may_change_and_the_codes_may_not(monkeypatch):
 def test_a_service_in_its_own_zone_goes_over_to_summer_time(spelling):
     chicago = ZoneInfo("America/Chicago")
     judge = judge_of(suite=kit.suite(service_offset=-6 * HOUR))
-    assert differences(at(7, spelling, chicago), at(MONTH + 7, spelling, chicago), CLOCK, later=MONTH, judge=judge) == []
+    assert (
+        differences(at(7, spelling, chicago), at(MONTH + 7, spelling, chicago), CLOCK, later=MONTH, judge=judge) == []
+    )
 
 
 def test_the_date_header_tells_of_a_clock_that_is_not_ours():

@@ -100,7 +100,10 @@ def test_null_may_equal_absent():
 def test_added_fields_may_be_allowed_but_not_added_elements():
     allow = (Allow(path="$.o", added=True),)
     assert differences({"o": {"l": [{}]}}, {"o": {"l": [{"b": 1}], "c": 2}}, allow=allow) == []
-    assert differences({"o": {"l": []}}, {"o": {"l": [1]}, "d": 1}, allow=allow) == [("$.o.l[0]", "added"), ("$.d", "added")]
+    assert differences({"o": {"l": []}}, {"o": {"l": [1]}, "d": 1}, allow=allow) == [
+        ("$.o.l[0]", "added"),
+        ("$.d", "added"),
+    ]
 
 
 def test_a_body_can_be_exact():

@@ -100,7 +100,9 @@ def test_keys_that_are_ids_follow_them():
     noise = {"$.id": "id", "$.by_id": "keys"}
     golden = {"id": "aaa111", "by_id": {"aaa111": {"n": 1}}}
     assert differences(golden, {"id": "xxx777", "by_id": {"xxx777": {"n": 1}}}, noise) == []
-    assert differences(golden, {"id": "xxx777", "by_id": {"xxx777": {"n": 2}}}, noise) == [("$.by_id.aaa111.n", "value")]
+    assert differences(golden, {"id": "xxx777", "by_id": {"xxx777": {"n": 2}}}, noise) == [
+        ("$.by_id.aaa111.n", "value")
+    ]
     assert differences(golden, {"id": "xxx777", "by_id": {"zzz999": {"n": 1}}}, noise) != []
 
 
@@ -160,7 +162,10 @@ def headers(*pairs):
         (["Vary: Accept, Origin"], ["vary: origin", "VARY: accept"]),
         (["Content-Type: text/plain; charset=UTF-8"], ["content-type: text/plain;charset=utf-8"]),
         (["X-Mode: a, b"], ["x-mode: a,b"]),
-        (["Set-Cookie: a=1; Path=/; Secure", "Set-Cookie: b=2"], ["Set-Cookie: b=2", "Set-Cookie: a=1; secure; path=/"]),
+        (
+            ["Set-Cookie: a=1; Path=/; Secure", "Set-Cookie: b=2"],
+            ["Set-Cookie: b=2", "Set-Cookie: a=1; secure; path=/"],
+        ),
         (["Server: one", "X-Request-Id: 1"], ["Server: two", "Date: now"]),
     ],
 )

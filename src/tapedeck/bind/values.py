@@ -49,7 +49,7 @@ def candidates(view: View[Any], route: str) -> Iterator[Candidate]:
             if len(text) < 6:
                 continue
         yield Candidate(leaf, text)
-        if "%" in text and in_cookie(path):
+        if "%" in text and path[:2] == ("header", "set-cookie"):
             yield Candidate(leaf, unquote(text))
         if not leaf.opens and len(text) > 2 and not text.isalnum():
             yield from _parts(leaf, text)

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from itertools import count
 from typing import Any
+from urllib.parse import unquote
 
 from tapedeck.content import jwt
 from tapedeck.content.times import read_time
@@ -35,11 +36,22 @@ def fingerprint(key: bytes) -> str:
 
 def surrogate(key: bytes, value: str, kind: SecretKind) -> str:
     """The stand-in for a value. It has the same length, unless the value is a JWT."""
+    if (plain := unescaped(value)) and len(made := surrogate(key, plain, kind)) == len(plain):
+        pieces = _ESCAPE_OR_CHARACTER.findall(value)  # a cookie and its decoded copy stay spellings of one value
+        return "".join(new if len(old) == 1 else old for old, new in zip(pieces, made, strict=True))
     for attempt in range(8):
         made = _by_format(key + bytes(attempt), value, kind)
         if made != value:
             return made
     return "".join("x" if char != "x" else "y" for char in value)  # nothing in it but punctuation
+
+
+def unescaped(value: str) -> str:
+    """The value with its percent escapes undone, if it has some and they all stand for punctuation."""
+    escapes = re.findall(r"%[0-9A-F]{2}", value) if "%" in value else []
+    if not escapes or any(unquote(escape) not in string.punctuation for escape in escapes):
+        return ""
+    return re.sub(r"%[0-9A-F]{2}", lambda escape: unquote(escape[0]), value)
 
 
 def _by_format(key: bytes, value: str, kind: SecretKind) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tapedeck.model.exchange import SecretKind
 from tapedeck.redact.names import is_distinctive
 from tapedeck.redact.spellings import Hit, Respeller
-from tapedeck.redact.surrogates import surrogate
+from tapedeck.redact.surrogates import surrogate, unescaped
 
 
 class Entry(NamedTuple):
@@ -34,6 +34,8 @@ class Vault:
         entry = Entry(stand_in or surrogate(self._key, value, kind), kind, name, not anywhere)
         if self._enter(value, entry) and not name:
             self._fresh.append(value)
+        if anywhere and (plain := unescaped(value)) and not stand_in:
+            self.learn(plain, kind)
         return entry
 
     def take_fresh(self) -> list[tuple[str, Entry]]:

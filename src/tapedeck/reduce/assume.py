@@ -111,6 +111,7 @@ class Assumer:
             if key in self._made or key in self._old or not is_made_up(each, by_a_write):
                 continue
             per_request = _PER_REQUEST.search(" ".join(words(each.leaf.label))) and not each.resource
+            per_request = per_request or _is_form_token(view, each)
             born = by_a_write or _holder(each.leaf.path) in fresh
             named = by_a_write and each.whole and names_an_id(each.leaf.label)
             if per_request or named or (born and (each.resource or looks_generated(each.text))):
@@ -123,6 +124,11 @@ class Assumer:
 def _is_one_value(candidate: Candidate) -> bool:
     """A sentence or a file's path is not made up as a whole, although a part of it may be."""
     return not re.search(r"\s|^/|^\W.*\W$", candidate.text)
+
+
+def _is_form_token(view: View[Response], candidate: Candidate) -> bool:
+    path = candidate.leaf.path
+    return path[-1] == "@value" and len(candidate.text) >= 16 and view.get((*path[:-1], "@type")) == "hidden"
 
 
 def _is_opaque(path: Path, text: str, hole: Hole) -> bool:
