@@ -1,20 +1,25 @@
 """Count the fields of messages. It reads the one view, so every body format with fields is profiled alike."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable
+from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 
 from tapedeck.compare.headers import selected
 from tapedeck.content.address import spell, spell_steps
+from tapedeck.content.formats.json import JSON
 from tapedeck.content.tree import Element, Value, type_name
-from tapedeck.content.view import View, open_inner
+from tapedeck.content.view import View
 from tapedeck.content.words import looks_generated
 from tapedeck.contract.formats import TEXT, format_of_number, format_of_text
 from tapedeck.contract.model import INSIDE, ITEMS, MEMBERS, Field, Profile, TypeName, walk
 from tapedeck.model.exchange import Headers, Message, Response
+from tapedeck.model.limits import DEPTH
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.reduce.fields import is_an_id
+
+type _Children = Iterable[tuple[str, list[Value]]]
 
 _NOT_PROFILED = ("host", "content-encoding")
 _LONGEST_VALUE, _VALUES_KEPT, _LARGEST_ENUM = 40, 32, 12
@@ -82,7 +87,7 @@ def merge_profiles(into: Profile, other: Profile) -> None:
         merge(into.setdefault(step, Field(0)), field)
 
 
-def _roots(message: Message) -> Iterator[tuple[str, list[Value]]]:
+def _roots(message: Message) -> _Children:
     """A page of HTML is for people, and plain text and bytes have no fields."""
     view = View(message)
     headers = {name: text if isinstance(text, str) else "; ".join(text) for name, text in view.tree["header"].items()}
@@ -97,49 +102,55 @@ def _roots(message: Message) -> Iterator[tuple[str, list[Value]]]:
         yield from _children(view.tree["/"], {})
 
 
-def _count(profile: Profile, step: str, values: list[Value], hidden: Container[str]) -> None:
+def _count(profile: Profile, step: str, values: list[Value], hidden: Container[str], depth: int = 0) -> None:
     """One presence. An XML element may come with several values."""
     field = profile.get(step) or profile.setdefault(step, Field(0))
     field.present += 1
     for value in values:
-        if value is None:
-            field.null += 1
-            continue
-        _add(field.types, {_type_of(value): 1})
-        if isinstance(value, str):
-            _count_text(field, value, hidden)
-        elif isinstance(value, int | Decimal) and (unit := format_of_number(value)):
-            _add(field.formats, {unit: 1})
-        for inner, held in _children(value, field.below):
-            _count(field.below, inner, held, hidden)
+        for inner, held in _count_value(field, value, hidden) if depth < DEPTH else ():
+            _count(field.below, inner, held, hidden, depth + 1)
 
 
-def _count_text(field: Field, text: str, hidden: Container[str]) -> None:
-    _add(field.formats, {format_of_text(text): 1})
+def _count_value(field: Field, value: Value, hidden: Container[str]) -> _Children:
+    """Returns what the value holds."""
+    if value is None:
+        field.null += 1
+        return ()
+    _add(field.types, {_type_of(value): 1})
+    if isinstance(value, str):
+        return _count_text(field, value, hidden)
+    if isinstance(value, int | Decimal) and (unit := format_of_number(value)):
+        _add(field.formats, {unit: 1})
+    return _children(value, field.below)
+
+
+def _count_text(field: Field, text: str, hidden: Container[str]) -> _Children:
+    inside = []
+    if text[:1] in ("{", "["):
+        with suppress(ValueError):
+            inside = [(INSIDE, [JSON.read(text).tree])]
+    _add(field.formats, {JSON.name if inside else format_of_text(text): 1})
     has_room = text in field.values or len(field.values) < _VALUES_KEPT
     if has_room and len(text) <= _LONGEST_VALUE and text not in hidden:
         _add(field.values, {text: 1})
+    return inside
 
 
-def _children(value: Value, known: Profile) -> Iterator[tuple[str, list[Value]]]:
+def _children(value: Value, known: Profile) -> _Children:
     if isinstance(value, Element):
         named = ((name, child) for name, child in value.items() if name != "comment()")
         yield from ((_xml_step(name), child if isinstance(child, list) else [child]) for name, child in named)
     elif isinstance(value, dict):
         for key, child in value.items():
-            step = key_step(key)
+            step = _key_step(key)
             in_a_map = step not in known and (is_an_id(key) or (len(known) == 1 and MEMBERS in known))
             yield (MEMBERS if in_a_map else step), [child]
     elif isinstance(value, list):
         yield from ((ITEMS, [item]) for item in value)
-    elif isinstance(value, str) and value[:1] in ("{", "["):
-        inner = open_inner(value, ("$",))
-        if inner and inner.format.name == "json":
-            yield INSIDE, [inner.reading.tree]
 
 
 @lru_cache(maxsize=4096)
-def key_step(key: str) -> str:
+def _key_step(key: str) -> str:
     return spell_steps((key,))
 
 

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Sequence
 
-from tapedeck.record.command import running
 from tapedeck.stub.answers import Stub
 from tapedeck.stub.server import listening
 
@@ -19,6 +18,8 @@ def serve(
         if not command:
             stop.wait()
             return 0
+        from tapedeck.record.command import running  # it loads mitmproxy, which is slow
+
         with running(command, {URL_VARIABLE: url}) as child:
             while child.poll() is None and not stop.wait(0.02):
                 pass

@@ -26,11 +26,18 @@ class Schemas:
         self._registry = Registry().with_resource(_BASE, draft.create_resource(spec.document))  # it retrieves nothing
 
     def violations(self, schema: Node, value: Any) -> Iterator[Difference]:
+        from referencing.exceptions import Unresolvable
+
         validator = self._validator(
             {"$ref": _BASE + schema.pointer}, registry=self._registry, format_checker=self._validator.FORMAT_CHECKER
         )
-        for error in validator.iter_errors(value):
-            yield from _differences(error)
+        try:
+            errors = list(validator.iter_errors(value))
+        except Unresolvable as error:
+            raise self._spec.unfetched(schema, error.ref) from None
+        except RecursionError:
+            raise self._spec.error(schema, "the schema is made of itself", "look for a $ref in its own allOf") from None
+        return (difference for error in errors for difference in _differences(error))
 
     def undocumented(self, schemas: Iterable[Node], value: Any, path: Path = ("$",)) -> Iterator[Difference]:
         """An object whose schema names no property is free-form, and so is documented whatever it holds."""

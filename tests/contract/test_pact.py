@@ -1,0 +1,168 @@
+"""Exported and hand-written pacts, judged by the Pact Foundation's verifier."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+
+from tapedeck.demo.shop import PASSWORD_VARIABLE, USER, VARIANTS
+from tapedeck.demo.web import Call
+from tests.contract.traffic import EXAMPLE, call, narrow, report, tape
+from tests.kit import free_port, response, serve
+
+PASSWORD = "another-password-42"
+VERIFY = ("contract", "verify", "--report-json", "r.json")
+
+
+@pytest.fixture(autouse=True)
+def unreported(monkeypatch):
+    monkeypatch.setenv("PACT_DO_NOT_TRACK", "true")
+
+
+def set_up(shop, state):
+    """Puts the shop into a provider state, and gives the values that the request is to use."""
+    if state.endswith("401"):
+        return {}
+    token = shop.log_in({"user": USER, "password": PASSWORD}).body["token"]
+    order = shop.place({"items": [{"sku": "mug", "quantity": 1}]}).body["id"]
+    if state.endswith("409"):
+        shop.cancel(shop.orders[order])
+    return {"authorization": f"Bearer {token}", "order_id": order}
+
+
+@contextmanager
+def demo_shop(variant):
+    shop = VARIANTS[variant](PASSWORD, ":memory:")
+
+    def answer(asked):
+        url, body = urlsplit(asked.target), json.loads(asked.body or "{}")
+        if url.path == "/state":
+            return set_up(shop, body["state"])
+        token = asked.header("authorization").removeprefix("Bearer ")
+        reply = shop.answer(Call(asked.method, url.path.split("/")[1:], dict(parse_qsl(url.query)), token, body))
+        return response(b"" if reply.body is None else reply.body, reply.status, reply.headers)
+
+    with closing(shop.database), serve(answer) as server:
+        yield server.url
+
+
+def test_the_verifier_accepts_the_shop_and_rejects_the_careless_refactor(cli, monkeypatch):
+    cli("contract", "build", EXAMPLE / "shop.tape", "-o", "c")
+    assert cli("contract", "export", "c", "-o", "pacts", "--provider", "shop").code == 0
+    (pact,) = Path("pacts").iterdir()
+    with demo_shop("baseline") as url:
+        assert PASSWORD_VARIABLE in cli(*VERIFY, pact, "--target", url).stderr
+        monkeypatch.setenv(PASSWORD_VARIABLE, PASSWORD)
+        outcome = cli(*VERIFY, pact, "--target", url, "--state-url", "/state")
+    assert (outcome.code, report()["summary"]["passed"]) == (0, 14), outcome.stdout
+    with demo_shop("careless") as url:
+        outcome = cli(*VERIFY, pact, "--target", url, "--state-url", f"{url}/state")
+    assert outcome.code == 1
+    assert {each["path"] for each in report()["findings"]} == {"$", "$.orders[*]", "status", "header.cache-control"}
+    assert "missing the following keys: coupon" in outcome.stdout
+
+
+def test_rules_follow_the_profile_and_what_pact_cannot_say_is_listed(cli):
+    old = [
+        {"n": 1, "at": "2020-01-02", "note": None, "by id": {"17": {"p": 1.5}}, "tags": ["a"], "rare": 1, "skip": 1},
+        {"n": 2, "at": "2020-01-03", "note": "hi", "by id": {"18": {"p": 2}}, "tags": [], "skip": 1},
+    ]
+    paths = ("/good", "/bad")
+    cli(
+        "contract",
+        "build",
+        tape("t.tape", *(call("web", f"GET {path}", each) for path in paths for each in old)),
+        "-o",
+        "c",
+    )
+    narrow("web", {"*": ["$.n", "$.at", "$.note", '$["by id"]', "$.tags", "$.rare"]})
+    assert "cannot say it: $.rare" in cli("contract", "export", "c", "-o", "pacts").stdout
+    assert "--force" in cli("contract", "export", "c", "-o", "pacts").stderr
+    assert "holds the contracts" in cli("contract", "export", "c", "-o", "c", "--force").stderr
+    good = {"n": 9, "at": "2031-05-06", "note": None, "by id": {"5": {"p": 3}, "6": {"p": 0.5}}, "tags": ["x", "y"]}
+    bad = {"n": 9.5, "at": "06/05/2031", "note": 3, "by id": {"5": {"p": "3"}}, "tags": [1]}
+    with serve(lambda asked: good if asked.target == "/good" else bad) as server:
+        assert cli(*VERIFY, "pacts/web.json", "--target", server.url).code == 1
+    failed, passed = report()["cases"]
+    assert (passed["verdict"], len({each["path"] for each in failed["differences"]})) == ("pass", 5)
+
+
+def write_pact(version, *interactions):
+    metadata = {"pactSpecification": {"version": version}}
+    parties = {"consumer": {"name": "web"}, "provider": {"name": "api"}}
+    Path("p.json").write_text(json.dumps(parties | {"interactions": interactions, "metadata": metadata}))
+    return "p.json"
+
+
+def integer_at(version, path, match="integer"):
+    rule, common = {"match": match}, {"description": "a count", "request": {"method": "GET", "path": path}}
+    if version == "2.0.0":
+        answer = {"status": 200, "body": {"n": 1}, "matchingRules": {"$.body.n": rule}}
+        return common | {"providerState": "stocked", "response": answer}
+    body = (
+        {"n": 1} if version == "3.0.0" else {"content": {"n": 1}, "contentType": "application/json", "encoded": False}
+    )
+    answer = {"status": 200, "body": body, "matchingRules": {"body": {"$.n": {"matchers": [rule]}}}}
+    kind = {"type": "Synchronous/HTTP"} if version == "4.0" else {}
+    return common | kind | {"providerStates": [{"name": "stocked"}], "response": answer}
+
+
+@pytest.mark.parametrize("version", ["2.0.0", "3.0.0", "4.0"])
+def test_an_integer_rule_passes_only_an_integer_in_every_version(cli, version):
+    answers = [{"n": 8}, {"n": "8"}, {"n": True}, {"n": 8.5}, {"n": None}, {}]
+    pact = write_pact(version, *(integer_at(version, f"/{n}") for n in range(len(answers))))
+    with serve(lambda asked: answers[int(asked.target[1:])]) as server, serve(lambda _: {}) as states:
+        assert cli(*VERIFY, pact, "--target", server.url, "--state-url", states.url).code == 1
+    assert [case["verdict"] for case in report()["cases"]] == ["pass", *["fail"] * 5]
+    assert [json.loads(asked.body)["state"] for asked in states.requests] == ["stocked"] * 6
+
+
+def test_a_live_token_is_in_no_output_and_a_message_is_skipped(cli):
+    token, message = "9f8e7d6c5b4a39281706f5e4d3c2b1a0", {"type": "Asynchronous/Messages", "description": "an event"}
+    with serve(lambda _: {"n": token, "token": token}) as server:
+        outcome = cli(*VERIFY, write_pact("4.0", integer_at("4.0", "/"), message), "--target", server.url)
+    assert [case["verdict"] for case in report()["cases"]] == ["fail", "skipped"]
+    assert "--state-url would set up" in outcome.stdout
+    assert token not in outcome.stdout + outcome.stderr + Path("r.json").read_text()
+
+
+def test_a_dead_target_or_a_failed_state_is_no_difference(cli):
+    pact = write_pact("3.0.0", integer_at("3.0.0", "/"))
+    assert cli(*VERIFY, pact, "--target", f"http://127.0.0.1:{free_port()}").code == 3
+    with serve(lambda asked: response({"n": 1}, 400 if asked.method == "POST" else 200)) as server:
+        assert cli(*VERIFY, pact, "--target", server.url, "--state-url", "/state").code == 3
+
+
+@pytest.mark.parametrize(
+    ("version", "interaction", "message"),
+    [
+        ("3.0.0", integer_at("3.0.0", "/", "integral"), 'unknown matcher "integral" at $.interactions[0].response'),
+        ("3.0.0", {"description": "a", "request": {}}, "needs a request and a response at $.interactions[0]"),
+        ("3.0.0", {"description": "a", "response": {"status": "ok"}}, "$.interactions[0].response.status"),
+        ("5.0.0", integer_at("3.0.0", "/"), "version 5.0.0 is not verified"),
+        ("4.0", {"type": "Asynchronous/Messages", "description": "a"}, "no HTTP interaction"),
+    ],
+)
+def test_a_malformed_pact_gets_an_error_with_its_place(cli, version, interaction, message):
+    with serve(lambda _: {}) as server:
+        outcome = cli(*VERIFY, write_pact(version, interaction), "--target", server.url)
+    assert (outcome.code, server.requests) == (2, [])
+    assert message in outcome.stderr
+
+
+def test_a_missing_extra_is_named(cli, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pact", None)
+    outcome = cli(*VERIFY, write_pact("3.0.0", integer_at("3.0.0", "/")))
+    assert (outcome.code, "tapedeck-http[pact]" in outcome.stderr) == (2, True)
+
+
+def test_usage_reporting_is_off_before_the_library_loads(monkeypatch):
+    monkeypatch.setenv("PACT_DO_NOT_TRACK", "false")
+    Path("pact.py").write_text("import os, sys; sys.exit(os.environ['PACT_DO_NOT_TRACK'])")
+    ended = subprocess.run([sys.executable, "-m", "tapedeck.contract.pact.library", os.devnull], capture_output=True)
+    assert ended.stderr.strip() == b"true"
