@@ -5,7 +5,7 @@ TOOLS := $(filter .tools/%,$(UV))
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo wheel bench test lint format pins example clean
+.PHONY: install demo wheel bench test lint format pins schemas example clean
 
 install: $(READY)
 
@@ -40,6 +40,10 @@ bench: $(READY)
 pins: | $(TOOLS)
 	$(UV) pip compile -q pyproject.toml --all-extras --group dev --universal --python-version 3.12 \
 		--no-header --no-annotate $(UPGRADE) -o constraints.txt
+
+# Write schemas/ again from the structs.
+schemas: $(READY)
+	$(BIN)/python schemas/generate.py
 
 # Record the example in tapes/ again.
 example: $(READY)

@@ -26,7 +26,6 @@ from tapedeck.redact.surrogates import fingerprint
 from tapedeck.replay.access import Access
 from tapedeck.replay.adapt import adapted
 from tapedeck.replay.play import check_allowed, play
-from tapedeck.replay.probes import with_probes
 from tapedeck.replay.run import judge_all
 from tapedeck.replay.selection import Selection
 from tapedeck.replay.sender import Unanswered, writes
@@ -55,7 +54,6 @@ class _DepartedError(Exception):
 
 
 def calibrate(suite: Suite, settings: Settings, runs: int = RUNS) -> Work[Calibration]:
-    suite = with_probes(suite, settings)
     Selection().judged(adapted(suite, settings))
     calibrator = _Calibrator(suite, settings)
     try:

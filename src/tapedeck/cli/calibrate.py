@@ -50,9 +50,10 @@ def calibrate_into(
     from tapedeck.calibrate.run import calibrate
     from tapedeck.gate.ledger import save_anew
     from tapedeck.gate.proposals import discard
+    from tapedeck.replay.probes import with_probes
     from tapedeck.report.calibration import learned, lost, not_reproducible
 
-    calibration = console.watch(calibrate(suite, settings, runs))
+    calibration = console.watch(calibrate(with_probes(suite, settings), settings, runs))
     if calibration.departures:
         show(not_reproducible(calibration.departures))
         raise typer.Exit(unsound)
@@ -92,13 +93,15 @@ def _calibrate_again(path: Path, suite: "Suite", settings: "Settings", runs: int
     from tapedeck.gate.ledger import save_change
     from tapedeck.gate.proposals import discard
     from tapedeck.gate.recalibrate import retaken
+    from tapedeck.replay.probes import with_probes
     from tapedeck.report.recalibration import outcome_lines
     from tapedeck.report.source import command
 
-    outcome, fresh = confirmed_baseline(path, suite, settings, runs)
+    probed = with_probes(suite, settings)
+    outcome, fresh = confirmed_baseline(path, probed, settings, runs)
     if names := [*outcome.new, *((*outcome.noisier, *outcome.holdout) if why else ())]:
         notes = {case: [f"noise at {address}" for address in found] for case, found in outcome.noisier.items()}
-        save_change(path, suite, retaken(suite, fresh, names, settings), "calibrate", why or "new cases", notes)
+        save_change(path, suite, retaken(probed, fresh, names, settings), "calibrate", why or "new cases", notes)
         discard(path)
     show(outcome_lines(outcome, has_holdout=has_holdout(suite), applied=bool(why)))
     if outcome.noisier and not why:

@@ -96,4 +96,6 @@ def replay(
         console.suggest_next(["review", str(path)])
     elif run.findings:
         console.suggest_next(["explain", str(path), run.findings[0].results[0].case.id])
+    elif not run.exit_code:
+        console.suggest_next(["audit", str(path)])
     raise typer.Exit(run.exit_code)

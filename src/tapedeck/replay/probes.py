@@ -68,7 +68,9 @@ def _missing(suite: Suite, settings: Settings) -> list[Case]:
 
 
 def _cases_of(probe: Probe, suite: Suite) -> list[Case]:
-    probed = [c for c in suite.cases if probe.covers(c.route) and not (c.probe or c.skip or c.retired)]
+    probed = [
+        c for c in suite.cases if probe.covers(c.route) and c.response.status and not (c.probe or c.skip or c.retired)
+    ]
     given = ({name: _given(case, probe, address) for name, address in probe.values.items()} for case in probed)
     whole = ({name: each for name, each in values.items() if each} for values in given)
     cases = [_case(c, probe, v) for c, v in zip(probed, whole, strict=True) if len(v) == len(probe.values)]

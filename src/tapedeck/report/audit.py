@@ -41,7 +41,7 @@ def beside_tape(audit: Audit, taped: Audit) -> Iterator[Text]:
     kept = len(faults & audit.caught) / len(faults)
     yield Text(
         f"of the tape's {counted(len(faults), 'fault')}, its {counted(taped.cases, 'exchange')} catch "
-        f"{percent(taped.score)}, and these {counted(audit.cases, 'case')} {percent(kept)}"
+        f"{percent(taped.score)}, and this suite {percent(kept)}"
     )
     if lost:
         yield Text(one_line(f"only the tape catches {some(f'{fault.address} of {fault.route}' for fault in lost)}"))

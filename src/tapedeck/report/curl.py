@@ -2,6 +2,7 @@
 
 import base64
 import re
+import secrets
 import shlex
 
 from tapedeck.content.address import Layer, parse
@@ -12,13 +13,14 @@ from tapedeck.model.exchange import Request, Sanitized
 from tapedeck.model.suite import SECRET_PREFIX
 from tapedeck.redact.reveal import Revealer
 
-_SLOT = re.compile(r"tapedeck0(\w+?)0slot")
+_MARK = f"slot{secrets.token_hex(8)}"  # no recorded text can pass for a variable
+_SLOT = re.compile(rf"{_MARK}(\w+?){_MARK}")
 _LOGIN = ("header", "authorization", Layer("auth"), "basic", Layer("base64"))
 _LEFT_TO_CURL = frozenset({"content-length", "content-encoding"})
 
 
 def curl_line(live: Sanitized) -> str:
-    request = Revealer({text: f"tapedeck0{name}0slot" for text, name in variables(live).items()}).reveal(live.request)
+    request = Revealer({text: _MARK + name + _MARK for text, name in variables(live).items()}).reveal(live.request)
     login = View(request).get(_LOGIN)
     has_login = isinstance(login, str) and bool(_SLOT.search(login))
     target, fields = _split_query(request.target)
@@ -52,7 +54,7 @@ def _headers(request: Request, has_login: bool) -> list[str]:
     argv = ["--compressed"] if re.search("gzip|deflate|br|zstd", request.header("accept-encoding")) else []
     for name, value in request.headers:
         if name.lower() not in _LEFT_TO_CURL and not (has_login and name.lower() == "authorization"):
-            argv += ["-H", f"{name}: {value}" if value else f"{name};"]
+            argv += ["-H", f"{name}: {_as_typed(value)}" if value else f"{name};"]
     return argv + (["-H", "Content-Type:"] if request.body and not request.header("content-type") else [])
 
 
@@ -74,6 +76,15 @@ def _body(request: Request) -> list[str]:
     return ["--data-raw", text] if text else []
 
 
+def _as_typed(header: str) -> str:
+    """A header holds its bytes as Latin-1, and a shell passes on UTF-8."""
+    return header.encode("latin-1", "replace").decode(errors="surrogateescape")
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
 def _is_utf8(data: bytes) -> bool:
     return data.decode(errors="ignore").encode() == data
 
@@ -86,5 +97,5 @@ def _quoted(word: str) -> str:
 def _literal(text: str) -> str:
     if text.isprintable():
         return shlex.quote(text)
-    escaped = (c if c.isprintable() and c not in "\\'" else "".join(f"\\x{b:02x}" for b in c.encode()) for c in text)
+    escaped = (c if c.isprintable() and c not in "\\'" else "".join(f"\\x{b:02x}" for b in _bytes(c)) for c in text)
     return f"$'{''.join(escaped)}'"

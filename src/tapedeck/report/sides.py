@@ -29,7 +29,7 @@ def side_by_side(result: Result, choice: HeaderChoice) -> tuple[Row, ...]:
     case = result.case
     golden, live = (View(selected(r, case.request.method, choice)).tree for r in (case.response, result.live.response))
     changed, noisy = _paths([d.path for d in result.differences]), _paths(list(case.noise))
-    found = [(_mark(pair, changed, noisy), *pair) for pair in _pairs((), golden, live, noisy)]
+    found = [(_mark(pair, changed, noisy), *pair) for pair in _pairs((), golden, live, noisy, changed)]
     near = {m for n, (mark, *_) in enumerate(found) if mark == "changed" for m in range(n - _CONTEXT, n + _CONTEXT + 1)}
     kept = set(sorted(near)[:_MOST_ROWS]) if len(found) > _ALL_SHOWN else range(len(found))
     rows: list[Row] = []
@@ -47,12 +47,15 @@ def _paths(addresses: list[str]) -> set[Path]:
     return paths
 
 
-def _pairs(path: Path, golden: Value, live: Value, noisy: set[Path]) -> Iterator[tuple[Path, Value, Value]]:
+def _pairs(
+    path: Path, golden: Value, live: Value, noisy: set[Path], changed: set[Path]
+) -> Iterator[tuple[Path, Value, Value]]:
+    """A list that has changed as a whole, in its order, is one row."""
     if isinstance(golden, dict) and isinstance(live, dict) and (golden or live):
         children: list[tuple[Step, Value, Value]] = [
             (key, golden.get(key, UNSET), live.get(key, UNSET)) for key in golden | live
         ]
-    elif isinstance(golden, list) and isinstance(live, list) and (golden or live):
+    elif isinstance(golden, list) and isinstance(live, list) and (golden or live) and path not in changed:
         pairs = pair_lists(path, golden, live, lambda below, value: UNSET if path + below in noisy else value).pairs
         children = [(i, item, live[pairs[i]] if i in pairs else UNSET) for i, item in enumerate(golden)]
         children += [(j, UNSET, live[j]) for j in sorted(set(range(len(live))) - set(pairs.values()))]
@@ -60,7 +63,7 @@ def _pairs(path: Path, golden: Value, live: Value, noisy: set[Path]) -> Iterator
         yield path, golden, live
         return
     for step, ours, theirs in children:
-        yield from _pairs((*path, step), ours, theirs, noisy)
+        yield from _pairs((*path, step), ours, theirs, noisy, changed)
 
 
 def _mark(pair: tuple[Path, Value, Value], changed: set[Path], noisy: set[Path]) -> Mark:

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Annotated, Any
 
-from msgspec import NODEFAULT, Meta, Raw, Struct, defstruct
+from msgspec import NODEFAULT, Meta, Raw, Struct, defstruct, field
 from msgspec.structs import FieldInfo, asdict, fields
 
 from tapedeck.model.exchange import Message, Request, Response
@@ -35,7 +35,7 @@ def _shape(model: type[Struct], without: str, more: Iterable[tuple[Any, ...]] = 
     return defstruct(f"Stored{model.__name__}", [*kept, *more], kw_only=True, forbid_unknown_fields=True)
 
 
-_BODY = [("style", str, ""), ("json", Raw, Raw()), ("text", str | list[str], ""), ("base64", bytes, b"")]
+_BODY = [("style", str, ""), ("json", Raw, field(default_factory=Raw)), ("text", str | list[str], ""), ("base64", bytes, b"")]
 _StoredCase = _shape(
     Case,
     "route",
