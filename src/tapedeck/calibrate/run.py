@@ -102,7 +102,9 @@ class _Calibrator:
         by_id = {case.id: case for case in cases}
         suite = replace(self._suite, cases=tuple(by_id.get(case.id, case) for case in self._taped.cases))
         changed = yield from self._changed(cases)
-        lost = lost_features([case for case in self._taped.cases if not (case.skip or case.probe)], cases, self._settings.headers)
+        lost = lost_features(
+            [case for case in self._taped.cases if not (case.skip or case.probe)], cases, self._settings.headers
+        )
         return Calibration(suite, len(self._runs), changed=changed, lost=lost)
 
     def _run(self, cases: list[Case], runs: int) -> Work[None]:

@@ -1,20 +1,16 @@
 """One golden response against one live response, value by value."""
 
-import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any
 
 from msgspec import UNSET
-from msgspec.structs import replace
 
-from tapedeck.compare.rulebook import Placed, Rulebook, Scope, band_share
+from tapedeck.compare.rulebook import Placed, Rulebook, Scope
 from tapedeck.compare.scalars import Scalars
-from tapedeck.compare.shapes import NUMBER
 from tapedeck.content.address import BODY_ROOTS, Layer, Path, Step, spell, spell_steps
 from tapedeck.content.align import Pairing, pair_lists, pair_rest
-from tapedeck.content.times import read_time
 from tapedeck.content.tree import Blob, Element, Value, retyped, type_name
 from tapedeck.content.view import open_inner
 from tapedeck.model.rules import Band
@@ -208,16 +204,10 @@ class Walk:
 
     def _banded(self, path: Path, golden: Value, live: Value, band: Band, follows_clock: bool) -> bool:
         """Judge two numbers or two times by the band. False if it has no bound for such values."""
-        ours, theirs = read_time(str(golden)), read_time(str(live))
-        if band.seconds is not None and ours and theirs and ours.style == theirs.style:
-            share = band_share(Band(path="", abs=band.seconds), ours.instant, theirs.instant)
-            if follows_clock:
-                share = Decimal(0) if self._scalars.clock.keeps_offset(ours, theirs, float(band.seconds)) else None
-        elif (band.abs, band.rel) != (None, None) and NUMBER.fullmatch(str(golden)) and NUMBER.fullmatch(str(live)):
-            share = band_share(band, Decimal(golden), Decimal(live))
-        else:
-            return False
+        share = share_taken(band, str(golden), str(live), self._scalars.clock if follows_clock else None)
         if share is None:
+            return False
+        if share > 1:
             self._differ(path, "band", golden, live, f"band is {band.bounds}")
         else:
             self.tally.band += 1
@@ -240,21 +230,6 @@ class Walk:
         self.differences.append(Difference(spell(path), kind, golden, live, note))
 
 
-def shown(difference: Difference) -> Difference:
-    """The difference with values that any report can print."""
-    return replace(difference, expected=_printable(difference.expected), actual=_printable(difference.actual))
-
-
-def _printable(value: Value) -> Value:
-    if isinstance(value, Blob):
-        return f"<{len(value):,} bytes, sha256 {hashlib.sha256(value.encode('latin-1')).hexdigest()[:12]}>"
-    if isinstance(value, str):
-        return re.sub("[\ud800-\udfff]", lambda char: f"\\x{ord(char[0]) & 0xFF:02x}", value)
-    if isinstance(value, dict):
-        return {_printable(key): _printable(child) for key, child in value.items()}
-    return [_printable(child) for child in value] if isinstance(value, list) else value
-
-
 def _get(parent: Value, step: Step | None) -> Value:
     if step is None:
         return UNSET
@@ -265,35 +240,6 @@ def _field(item: Value, key: str) -> Value:
     if isinstance(item, Element):
         return item.get("@" + key.lstrip("@")) or item.get(key)
     return item.get(key) if isinstance(item, dict) else item
-
-
-def _children(value: Value) -> Iterable[Value]:
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-
-
-def count_leaves(value: Value) -> int:
-    return sum(map(count_leaves, _children(value))) or 1
-
-
-def _count_equal(golden: Value, live: Value) -> int:
-    """How many leaves two trees have if they are the same, else 0. To Python, `True` is 1; here it is not."""
-    kind = type(golden)
-    if kind is not type(live):
-        return 0
-    if kind is list:
-        pairs = zip(golden, live, strict=True) if len(golden) == len(live) else None
-    elif kind is dict or kind is Element:
-        alike = golden.keys() == live.keys() and (kind is dict or golden.order == live.order)
-        pairs = zip(golden.values(), map(live.get, golden), strict=True) if alike else None
-    else:
-        return int(golden == live)
-    total = 0
-    for ours, theirs in pairs or ():
-        count = int(ours == theirs) if type(ours) is type(theirs) in _PLAIN else _count_equal(ours, theirs)
-        if not count:
-            return 0
-        total += count
-    return 0 if pairs is None else total or 1
 
 
 def _may_be_a_set(path: Path, golden: list[Value]) -> bool:
