@@ -46,8 +46,9 @@ def edit(name, old, new):
 
 
 def test_surrogates_are_no_leak_in_a_folder_or_file_by_file(cli):
-    assert cli("scan", ".")[:2] == (0, "no leak in 5 files\n")
-    for file in Path("suite").iterdir():
+    files = [Path("t.tape"), *Path("suite").rglob("*.json")]
+    assert cli("scan", ".")[:2] == (0, f"no leak in {len(files)} files\n")
+    for file in files:
         assert cli("scan", file)[:2] == (0, "no leak in 1 file\n")
 
 

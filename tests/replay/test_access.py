@@ -115,7 +115,7 @@ def test_one_token_for_all_calibrates_and_replays(staging, cli, monkeypatch):
         monkeypatch.setenv("ANY", token("ci", "all", time.time() - 60, "LIVE7Fq2Zx9"))
         code, _, err = cli("replay", "suite", "--target", server.url)
     assert code == 2 and "the token in ANY has expired" in err
-    assert not any("7Fq2Zx9" in file.read_text() for file in Path("suite").iterdir())
+    assert not any("7Fq2Zx9" in file.read_text() for file in Path("suite").rglob("*.json*"))
 
 
 @pytest.mark.parametrize(("lifetime", "runs"), [(3600, 1), (0.000001, 4)])

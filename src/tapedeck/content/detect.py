@@ -48,6 +48,7 @@ _BY_NAME = {
     "link": fields.LINKS,
     **dict.fromkeys(_LIST_HEADERS, fields.SET),
 }
+_BY_BYTE_ORDER_MARK = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _DECLARED_INSIDE = re.compile(rb"""<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1a]")
@@ -84,7 +85,9 @@ def read_inner(text: str, path: Path) -> Document | None:
 
 
 def _decode(body: bytes, content_type: str) -> tuple[str, str]:
-    if declared := _CHARSET.search(content_type):
+    if body[:2] in _BY_BYTE_ORDER_MARK:
+        charset = _BY_BYTE_ORDER_MARK[body[:2]]
+    elif declared := _CHARSET.search(content_type):
         charset = declared[1]
     else:
         inside = _DECLARED_INSIDE.search(body, 0, 1024) if body.lstrip()[:1] == b"<" else None

@@ -64,10 +64,7 @@ class View[M: Message]:
     @cached_property
     def leaves(self) -> list[Leaf]:
         """Every value that is no object or list, at every layer."""
-        found: list[Leaf] = []
-        for root, value in self.tree.items():
-            _collect(value, (root,), (), found, self._sealed)
-        return found
+        return leaves_of(self.tree, self._sealed)
 
     def get(self, path: Path) -> Value:
         """The value at a path, or `UNSET`."""
@@ -89,6 +86,13 @@ class View[M: Message]:
             text = splice(document.text, document.reading.spans(), changed)
             message = with_body(message, _encode(text, charset))
         return message
+
+
+def leaves_of(tree: dict[str, Value], sealed: Container[str] = ()) -> list[Leaf]:
+    found: list[Leaf] = []
+    for root, value in tree.items():
+        _collect(value, (root,), (), found, sealed)
+    return found
 
 
 def open_inner(value: Value, path: Path) -> Document | None:
@@ -145,7 +149,7 @@ def flatten(value: Value, path: Path = ()) -> Iterator[tuple[Path, Value]]:
         yield path, value
 
 
-def _collect(value: Value, path: Path, labels: tuple[str, ...], found: list[Leaf], sealed: Container[str]) -> None:
+def _collect(value: Value, path: Path, labels: tuple[str, ...], found: list[Leaf], sealed: Container[str] = ()) -> None:
     if isinstance(value, dict):
         for key, child in value.items():
             inner_labels = _labels(value, key, labels) if key in _VALUE_KEYS else (*labels, key)

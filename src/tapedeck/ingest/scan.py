@@ -18,6 +18,7 @@ from tapedeck.model.suite import SECRET_PREFIX, Case, Suite
 from tapedeck.redact.leaks import Inspector, Spelled, Suspect
 from tapedeck.redact.sheet import Sheet
 from tapedeck.redact.stamp import is_stamped
+from tapedeck.suite import ledger
 from tapedeck.suite.document import read_bytes
 from tapedeck.suite.folder import locate_cases, read_suite
 from tapedeck.suite.layout import INDEX, route_files
@@ -39,7 +40,7 @@ class Scan(Struct):
 
 
 def scan_paths(paths: Iterable[Path], settings: Settings) -> Work[Scan]:
-    scan = Scan()
+    scan, inspector = Scan(), Inspector(settings, named_secrets())
     suites: defaultdict[Path, list[Path]] = defaultdict(list)
     members: dict[Path, set[Path]] = {}
     for file, named in _files(paths).items():
@@ -48,6 +49,9 @@ def scan_paths(paths: Iterable[Path], settings: Settings) -> Work[Scan]:
             members[file.parent] = {index, *route_files(file.parent)} if _is_index(index) else set()
         if file in members[file.parent]:
             suites[file.parent].append(file)
+        elif file.parent.name == ledger.FOLDER and _is_index(file.parent.parent / INDEX):
+            scan.leaks += _in_lines(file, inspector, None)
+            scan.files += 1
         elif is_tape(file):
             scan.leaks += yield from _in_tape(Tape(file), Inspector(settings, named_secrets()))
             scan.files += 1
@@ -105,7 +109,7 @@ def _in_suite(folder: Path, files: list[Path], inspector: Inspector) -> Iterator
         found = [suspect for suspect in each if not _is_surrogate(suspect, inspector, spelled)]
         yield from _leaks(f"{file}:{line}", message, found, inspector) if file in files else ()
     for file in files:
-        yield from _in_lines(file, inspector, judged)
+        yield from _in_lines(file, inspector, None if file.name == INDEX else judged)
 
 
 def _admit_surrogates(
@@ -122,13 +126,13 @@ def _admit_surrogates(
     return [each.value for each in trusted]
 
 
-def _in_lines(file: Path, inspector: Inspector, judged: set[str]) -> Iterator[Leak]:
-    """What stands outside any message: in the reason for a skip, say, or in the index."""
+def _in_lines(file: Path, inspector: Inspector, judged: set[str] | None) -> Iterator[Leak]:
+    """What stands outside any message, as in the reason for a skip. `judged` is None for a file without messages."""
     for number, line in enumerate(read_bytes(file).decode(errors="replace").split("\n"), 1):
         shown = inspector.credentials_in_text(line.replace("\\n", "\n"))
-        if any(value not in judged or file.name == INDEX for value in shown):
+        if any(judged is None or value not in judged for value in shown):
             yield Leak(f"{file}:{number}", _WORDS["credential"])
-        for name in sorted(inspector.named_in_text(line)) if file.name == INDEX else ():
+        for name in sorted(inspector.named_in_text(line)) if judged is None else ():
             yield Leak(f"{file}:{number}", f"the value of {SECRET_PREFIX}{name}")
 
 

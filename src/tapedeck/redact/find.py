@@ -1,22 +1,25 @@
-"""Where a message holds secrets: by name, by context, by a known place and by shape."""
+"""Where a message holds secrets: by name, by context, by a known place, by shape and by wording."""
 
 import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from tapedeck.content.address import BODY_ROOTS, Layer, Path, spell
+from tapedeck.content.address import Layer, spell
 from tapedeck.content.tree import Value
 from tapedeck.content.view import Leaf
-from tapedeck.content.words import looks_generated, names_an_id
+from tapedeck.content.words import looks_generated, names_an_id, words
 from tapedeck.model.exchange import Request, SecretKind
 from tapedeck.redact import names
-from tapedeck.redact.shapes import by_shape, by_wording
+from tapedeck.redact.context import Context
+from tapedeck.redact.shapes import by_shape
 from tapedeck.redact.sheet import Sheet
+from tapedeck.redact.tables import cells_in_lines
+from tapedeck.redact.wording import by_wording
 
-_COOKIE_LAYERS = (Layer("cookie"), Layer("cookies"))
-_CARRIERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie", "basic"})
-_PROSE = re.compile(r"[^\W\d_]+(?:[ ,'’-]+\w+)*[.!]?")
-_QUOTES = "\"'<> \t\r\n"
+_PROSE = re.compile(r"[^\W\d_]+(?:[ ,'’-]+\w+)*[.!?:]?")
+_SCOPED_KEY = re.compile(r"[^/\s]+(?=/\d{8}/[\w-]+/)")
+_RUN = re.compile(r"[\w+/~|-][\w+/~|.-]{14,}[\w+/-]=*")
+_QUOTES = "\"' \t\r\n"
 
 
 class Found(NamedTuple):
@@ -31,16 +34,10 @@ class Found(NamedTuple):
 
 def find(sheet: Sheet, request: Request) -> Iterator[Found]:
     """What the message's own content shows to be secret. A secret comes before anything found inside it."""
-    in_store = any(map(names.is_store, request.target.partition("?")[0].split("/")[:-1]))
-    is_error = getattr(sheet.view.message, "status", 0) >= 400
-    for number, leaf in enumerate(sheet.leaves):
-        naming = _naming(sheet, leaf, in_store)
-        value = sheet.texts[number].strip(_QUOTES)
-        if naming and value and (naming.numbers or isinstance(leaf.value, str)) and naming.fits(value):
-            complaint = (is_error or "errors" in leaf.labels) and _PROSE.fullmatch(value)  # password: is too short
-            if not (complaint and naming.kind == "credential" and (" " in value or value.islower())):
-                start = sheet.texts[number].index(value)
-                yield Found(number, start, start + len(value), naming.kind)
+    yield from _by_name(sheet, request)
+    for leaf, start, end, column in cells_in_lines(sheet) if "line" in sheet.tree else ():
+        if start < end and (naming := names.naming(column)) and naming.fits(sheet.texts[leaf][start:end]):
+            yield Found(leaf, start, end, naming.kind)
     for sighting in by_shape(sheet.text):
         place = sheet.locate(sighting.start, sighting.end)
         if place and not _mistaken(sheet, *place):
@@ -66,35 +63,39 @@ def find_in_keys(tree: Value) -> Iterator[tuple[str, SecretKind]]:
         node = stack.pop()
         if isinstance(node, dict):
             keys.update(node)
-        stack += [
-            child for child in (node.values() if isinstance(node, dict) else node) if isinstance(child, dict | list)
-        ]
-    text = "\n".join(key for key in keys if not key.isidentifier() or len(key) > 19)
+        children = node.values() if isinstance(node, dict) else node
+        stack += [child for child in children if child and isinstance(child, (dict, list))]
+    text = "\n".join(sorted(key for key in keys if len(key) > 14 or not key.isidentifier()))
     return ((text[start:end], kind) for start, end, kind in by_shape(text))
 
 
-def _naming(sheet: Sheet, leaf: Leaf, in_store: bool) -> names.Naming | None:
-    path, label = leaf.path, leaf.label
-    if label in _CARRIERS:
-        return None if leaf.opens else names.naming("credential" if "authorization" in leaf.labels else label)
-    if path[-1] == "value" and any(step in _COOKIE_LAYERS for step in path[-3:-1]):
-        is_named = label != "" and label not in _CARRIERS
-        return names.naming("credential" if is_named and len(leaf.value) >= 8 else label)
-    if _in_url_path(path):
-        before = sheet.view.get((*path[:-1], path[-1] - 1)) if isinstance(path[-1], int) and path[-1] else ""
-        named = names.naming(before)
-        return names.naming("signature") if named and named.kind == "credential" and not before.endswith("s") else None
-    if named := names.naming(label):
-        return named
-    if path[0] == "query" or "query" in leaf.labels[-2:-1]:
-        return names.naming_in_query(label)
-    if path[0] in BODY_ROOTS and not leaf.opens and (in_store or any(map(names.is_store, leaf.labels[-2:-1]))):
-        return names.naming_in_store(label) if path[:2] != ("/", "html") else None
-    return None
+def generated_values(sheet: Sheet) -> Iterator[Found]:
+    """Everything that could be a token, for a response that cannot be trusted to keep its tokens where they were."""
+    for number, text in enumerate(sheet.texts):
+        runs = _RUN.finditer(text) if sheet.is_free_text(number) else ()
+        yield from (Found(number, *run.span(), "credential") for run in runs if looks_generated(run[0]))
 
 
-def _in_url_path(path: Path) -> bool:
-    return path[-2:-1] == ("path",) and (len(path) == 2 or path[-3] == Layer("url"))
+def _by_name(sheet: Sheet, request: Request) -> Iterator[Found]:
+    context, status = Context(sheet, request), getattr(sheet.view.message, "status", 0)
+    for number, leaf in enumerate(sheet.leaves):
+        naming = context.naming(leaf)
+        if naming and (naming.numbers or isinstance(leaf.value, str)):
+            value = sheet.texts[number].strip(_QUOTES)
+            if value and naming.fits(value) and not (status and _speaks_of_it(leaf, value, naming.kind, status)):
+                start, scoped = sheet.texts[number].index(value), _SCOPED_KEY.match(value)
+                yield Found(number, start, start + len(scoped[0] if scoped else value), naming.kind)
+
+
+def _speaks_of_it(leaf: Leaf, value: str, kind: SecretKind, status: int) -> bool:
+    """Whether a response gives a field's caption, or a complaint about it, in the place of its value."""
+    if leaf.path[0] == "header" or Layer("url") in leaf.path or not _PROSE.fullmatch(value):
+        return False
+    if value[0].isupper() and not any(map(str.isdigit, value)) and set(words(leaf.label)[-1:]) & set(words(value)):
+        return not looks_generated(value) and "-" not in value
+    if status < 400 and "errors" not in leaf.labels:
+        return False
+    return (" " in value or value.islower()) if kind == "credential" else value.count(" ") > 1 and not value.istitle()
 
 
 def _mistaken(sheet: Sheet, leaf: int, start: int, end: int) -> bool:
@@ -103,10 +104,3 @@ def _mistaken(sheet: Sheet, leaf: int, start: int, end: int) -> bool:
     if text.isdigit():
         return names_an_id(sheet.leaves[leaf].label) and "number" not in sheet.leaves[leaf].label.lower()
     return "@" in text and not sheet.is_free_text(leaf)
-
-
-def generated_values(sheet: Sheet) -> Iterator[Found]:
-    """Everything that could be a token, for a response that cannot be trusted to keep its tokens where they were."""
-    for number, text in enumerate(sheet.texts):
-        if len(text) >= 16 and not sheet.leaves[number].opens and looks_generated(text):
-            yield Found(number, 0, len(text), "credential")

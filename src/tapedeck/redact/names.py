@@ -1,4 +1,4 @@
-"""What a value's name and surroundings say of it. Names count as whole words: `api_key`, but not `keyword`."""
+"""What a value's name says of it. Names count as whole words: `api_key`, but not `keyword`."""
 
 import re
 from collections.abc import Callable
@@ -17,36 +17,66 @@ class Naming(NamedTuple):
     """A JSON number can be one too."""
 
 
+_LONGEST_NAME = 200
+_NOT_A_VALUE = re.compile(
+    r"true|false|null|none|nil|undefined|yes|no|on|off|deleted|string|required|optional|enabled|disabled"
+    r"|include|omit|same-origin|[\[<(_*]*(?:redacted|filtered|hidden|masked)[\]>)_*]*|[*•]+"
+    r"|\$\{[\w.:-]+\}|\{\{ ?[\w.]+ ?\}\}|<[a-z _-]+>",
+    re.IGNORECASE,
+)
+_LINK = re.compile(r"https?://\S*|(?:/[a-z][a-z_-]*)+/?")
+_FILE = re.compile(r"(?:[\w.-]+/)*[\w.-]+\.[a-z][a-z\d]{1,3}|(?:[a-z\d_-]+/)+[\w.-]+")
+
+
+def _is_a_value(value: str) -> bool:
+    return not _NOT_A_VALUE.fullmatch(value) and not _LINK.fullmatch(value)
+
+
+def _is_no_short_word(value: str) -> bool:
+    return _is_a_value(value) and not (len(value) < 8 and value.isalpha()) and not (len(value) < 6 and value.isdigit())
+
+
+def _is_jumbled(value: str) -> bool:
+    mixed = len(value) >= 8 and " " not in value and not value.isdigit() and any(map(str.isdigit, value))
+    return _is_a_value(value) and (mixed or looks_generated(value))
+
+
 def _long_and_generated(value: str) -> bool:
-    return len(value) >= 16 and looks_generated(value)
+    return len(value) >= 16 and looks_generated(value) and not _LINK.fullmatch(value) and not _FILE.fullmatch(value)
 
 
 def _with_digits(count: int) -> Callable[[str], bool]:
     return lambda value: sum(map(str.isdigit, value)) >= count
 
 
-_NOT_A_VALUE = frozenset({"true", "false", "null", "none", "undefined", "yes", "no", "on", "off"})
-_CREDENTIAL = Naming("credential", lambda value: value.lower() not in _NOT_A_VALUE and len(set(value)) > 1)
-_PASSCODE = Naming(
-    "credential", lambda value: len(value) > 2 and value.lower() not in _NOT_A_VALUE and value.strip("*•"), True
-)
-_MAYBE = Naming("credential", _long_and_generated)
+CREDENTIAL = Naming("credential", lambda value: _is_a_value(value) and len(set(value)) > 1)
+IF_GENERATED = Naming("credential", _long_and_generated)
+FULL_NAME = Naming("personal", lambda value: value.istitle() and re.fullmatch(r"\S{2,}(?: \D[^\s\d]*){1,3}", value))
+_PASSCODE = Naming("credential", lambda value: len(value) > 2 and _is_a_value(value), True)
+_UNLESS_A_WORD = Naming("credential", _is_no_short_word)
 _PERSON = Naming("personal", re.compile(r"[^\W\d_](?:[^\W_]|[ '’.,-])+").fullmatch)
+_STREET = Naming("personal", lambda value: len(value) > 2)
 
+_PASSWORD = r"\w*(?:password|passwd|passphrase|passcode)s?"
+_KEY_USES = (
+    "api|app|access|secret|private|signing|encryption|license|auth|client|session|master|admin|consumer|subscription"
+    "|account|shared|functions"
+)
 _ENDINGS = [
     (re.compile(rf"(?:^| )(?:{pattern})$"), naming)
     for pattern, naming in (
         (r"(?:page|paging|pagination|next|prev|previous|continuation|sync|cursor|public|pub) (?:token|key)", None),
-        (r"\w*(?:password|passwd|passphrase|passcode)s?(?: (?:hash|digest|confirm\w*|again|repeat|new|old))?",
-         _PASSCODE),
-        (r"pwd|pw|pass|pin|pin code|otp|totp|cvv|cvc|(?:recovery|backup|security|verification|mfa|otp) codes?",
-         _PASSCODE),
-        (r"\w*(?:token|secret)s?(?: (?:value|hash|string|key))?|credentials?|authorization|bearer|jwt|csrf|xsrf",
-         _CREDENTIAL),
-        (r"(?:api|app|access|secret|private|signing|encryption|license|auth|client|session|master|admin|consumer"
-         r"|subscription|account|shared|functions) ?keys?(?: id)?", _CREDENTIAL),
-        (r"\w*sess(?:ion)? ?id|(?:secret|security) answer|client assertion|saml response|code verifier", _CREDENTIAL),
-        (r"session|sid|auth|authentication|sig|signature|hmac|ticket|salt|(?:auth|authorization|device) code", _MAYBE),
+        (rf"{_PASSWORD}(?: (?:hash|digest|confirm\w*|again|repeat|new|old))?|pwd|pw", _PASSCODE),
+        (r"pin|pin code|otp|totp|cvv|cvc|(?:recovery|backup|security|verification|mfa|otp) codes?", _PASSCODE),
+        (r"pass", _PASSCODE._replace(numbers=False)),
+        (r"\w*(?:tokens|secrets)", Naming("credential", _is_jumbled)),
+        (r"^token|credentials?|authorization", _UNLESS_A_WORD),
+        (r"\w*(?:token|secret)(?: (?:value|hash|string|key|key base))?|id token hint|bearer|jwt|csrf|xsrf", CREDENTIAL),
+        (rf"(?:{_KEY_USES}) ?keys?(?: id)?|private ?key (?:pem|data)|client key data", CREDENTIAL),
+        (r"\w*sess(?:ion)? ?id|(?:secret|security) answer|client assertion|saml ?(?:response|art)", CREDENTIAL),
+        (r"code verifier|mnemonic|(?:seed|recovery) phrase", CREDENTIAL),
+        (r"session|sid|auth|authentication|sig|signature(?: value)?|hmac|ticket|salt|assertion", IF_GENERATED),
+        (r"^refresh|^access|(?:auth|authorization|device|access|reset|activation) code", IF_GENERATED),
         (r"(?:tele|cell|mobile)?phone(?: ?(?:number|no))?s?|mobile(?: number)?|tel|fax|msisdn",
          Naming("personal", _with_digits(7), True)),
         (r"ssn|social security(?: number)?|(?:passport|tax|national|drivers? licen[cs]e)(?: id| number| no)+|passport"
@@ -54,28 +84,45 @@ _ENDINGS = [
          Naming("personal", _with_digits(6), True)),
         (r"date of birth|dob|birth ?(?:date|day)|born on", Naming("personal", _with_digits(4))),
         (r"(?:first|last|middle|full|given|family|maiden|legal|holder|cardholder) ?name|surname|forename", _PERSON),
-        (r"street(?: ?(?:address|name|line))?|address ?line", Naming("personal", lambda value: len(value) > 2)),
-        (r"address", Naming("personal", re.compile(r"\d+\w? [^\W\d]{2}|[^\W\d]{3}\.? \d+\w?(?:,|$)").search)),
+        (r"street(?: ?(?:address|name|line))?|address ?line", _STREET),
+        (r"address", Naming("personal", re.compile(r"\d\w? [^\W\d]{2}|[^\W\d]{3}\.? \d+\w?(?:,|$)").search)),
     )
 ]  # fmt: skip
-_SECRET_IN_A_QUERY = frozenset({"key", "code"})
+_PUBLIC_KEY_HEADER = re.compile(r"idempoten|websocket|cache|partition|surrogate|routing|request|public|object|copy")
+_PREFERENCE = re.compile(r"theme|lang|locale|time ?zone|tz|consent|currency|country|region|colou?r|mode\b")
 _STORES = frozenset({"secret", "secrets", "credential", "credentials", "passwords", "vault"})
 _CONTENTS = frozenset({"data", "value", "content", "plaintext", "payload", "text", "key"})
 _DESCRIBES = re.compile(
-    r"(?:^| )(?:name|ids?|uuid|type|kind|user|username|login|owner|url|uri|href|host|path|at|date|time|created"
-    r"|updated|expires|description|message|error|detail|title|version|status|scope|arn|ref|namespace|region)$"
+    r"(?:^| )(?:name|ids?|uuid|type|kind|user|username|login|owner|url|uri|href|host|path|at|date|time|created|updated"
+    r"|modified|expires|expiry|expiration|description|message|error|detail|title|version|status|state|visibility"
+    r"|scopes?|arn|ref|namespace|region|provider|algorithm)$"
 )
 
 
-@lru_cache(maxsize=16384)
 def naming(label: str) -> Naming | None:
+    return _naming(label) if len(label) <= _LONGEST_NAME else None
+
+
+@lru_cache(maxsize=16384)
+def _naming(label: str) -> Naming | None:
     name = " ".join(words(label))
     return next((found for ending, found in _ENDINGS if ending.search(name)), None)
 
 
-def naming_in_query(label: str) -> Naming | None:
-    """In a URL or a form, `key` and `code` carry credentials too."""
-    return _MAYBE if label.lower() in _SECRET_IN_A_QUERY else None
+def naming_of_header(name: str) -> Naming | None:
+    """A header or a parameter that is named for a credential holds one, however plain it looks."""
+    if named := naming(name):
+        return CREDENTIAL if named is _UNLESS_A_WORD else named
+    return IF_GENERATED if name.endswith("-key") and not _PUBLIC_KEY_HEADER.search(name) else None
+
+
+def naming_of_cookie(name: str, value: str) -> Naming | None:
+    """A cookie is a credential unless it is short, a plain word, or named for a preference."""
+    if named := naming_of_header(name):
+        return CREDENTIAL if named is IF_GENERATED and len(value) >= 8 else named
+    if _PREFERENCE.search(" ".join(words(name))):
+        return IF_GENERATED
+    return CREDENTIAL if is_distinctive(value) else None
 
 
 @lru_cache(maxsize=16384)
@@ -88,7 +135,7 @@ def naming_in_store(label: str) -> Naming | None:
     """Inside a store, everything is secret but what describes a secret."""
     name = " ".join(words(label))
     if not name or name in _CONTENTS:
-        return _CREDENTIAL
+        return CREDENTIAL
     return None if _DESCRIBES.search(name) else Naming("credential", lambda v: " " not in v and is_distinctive(v))
 
 

@@ -42,7 +42,7 @@ class Rewriter:
                 finished = finished and not (hits and inside)
             if hits and number not in hidden:
                 edits[leaf.path] = retyped(applied(text, hits), leaf.value)
-                self._mark([hit for hit in hits if hit.new in str(edits[leaf.path])], spell(leaf.path))
+                self._mark(_disjoint(hits), spell(leaf.path))
                 hidden.update(sheet.below(number) if leaf.opens else ())
         return edits, finished
 
@@ -68,4 +68,13 @@ class Rewriter:
 
 
 def applied(text: str, hits: list[Hit[Entry]]) -> str:
-    return substitute(text, (hit[:3] for hit in sorted(hits, key=lambda hit: (hit.start, -hit.end))))
+    return substitute(text, (hit[:3] for hit in _disjoint(hits)))
+
+
+def _disjoint(hits: list[Hit[Entry]]) -> list[Hit[Entry]]:
+    """In text order. Of hits that overlap, the first and longest counts."""
+    kept: list[Hit[Entry]] = []
+    for hit in sorted(hits, key=lambda hit: (hit.start, -hit.end)):
+        if not kept or hit.start >= kept[-1].end:
+            kept.append(hit)
+    return kept

@@ -48,9 +48,13 @@ class Rules:
         self._spare = [_Scope[ValueRule](rule) for rule in (*settings.keep, *settings.synthetic)]
         self._spared: dict[str, None] = {}
 
+    @property
+    def add_any(self) -> bool:
+        return bool(self._redact)
+
     def applied(self, found: Iterator[Found], sheet: Sheet, request: Request) -> list[Found]:
         """What was found, less what the rules spare, and with what they add. A value that both name is secret."""
-        kept = self._unspared(list(found), sheet, request) if self._spare else list(found)
+        kept = self.unspared(found, sheet, request)
         added = [each for scope in self._redact for each in _redacted(scope, sheet, request)]
         return sorted(added + kept, key=lambda each: each.leaf) if added else kept
 
@@ -64,10 +68,12 @@ class Rules:
         patterns = ((scope.pattern, scope.rule) for scope in self._redact if scope.pattern and not scope.rule.path)
         return ((*span, rule) for pattern, rule in patterns if not rule.field for span in _spans(pattern, text))
 
-    def _unspared(self, found: list[Found], sheet: Sheet, request: Request) -> list[Found]:
+    def unspared(self, found: Iterator[Found], sheet: Sheet, request: Request) -> list[Found]:
         """A value that is spared in one place is not taken for its shape alone in another."""
+        if not self._spare:
+            return list(found)
         left = [(each, sheet.texts[each.leaf][each.start : each.end]) for each in found]
-        for scope in self._spare if found else ():
+        for scope in self._spare if left else ():
             leaves = set(scope.leaves(sheet, request))
             spared = {(f, v) for f, v in left if f.leaf in leaves and _takes(scope.rule, f.kind) and scope.fits(v)}
             self._spared |= dict.fromkeys(value for _, value in spared)

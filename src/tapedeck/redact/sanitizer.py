@@ -4,24 +4,31 @@ It first learns what an exchange shows to be secret, then replaces all that it k
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any
 
-from tapedeck.content.address import spell
+from msgspec.structs import replace
+
+from tapedeck.content.address import Path, spell
+from tapedeck.content.tree import Value
 from tapedeck.content.view import View
 from tapedeck.content.words import resource_of
 from tapedeck.model.exchange import Exchange, Message, Place, Request, Response, Sanitized, SecretKind, Surrogate
 from tapedeck.model.limits import LAYERS
 from tapedeck.model.rules import Settings
+from tapedeck.redact.context import is_store_request
 from tapedeck.redact.find import Found, find, find_at, find_in_keys, generated_values
 from tapedeck.redact.recover import Tracer
 from tapedeck.redact.rewrite import Changes, Rewriter, applied
 from tapedeck.redact.rules import Rules
-from tapedeck.redact.shapes import by_shape, by_wording
+from tapedeck.redact.shadows import check_layers, shadowed, unshadowed
+from tapedeck.redact.shapes import by_shape
 from tapedeck.redact.sheet import Sheet
+from tapedeck.redact.skim import skimmed, spliced
 from tapedeck.redact.spellings import Hit
 from tapedeck.redact.vault import Entry, Vault
+from tapedeck.redact.wording import by_wording
 
 
 class Sanitizer:
@@ -88,7 +95,7 @@ class Sanitizer:
         marks = list(exchange.surrogates) if isinstance(exchange, Sanitized) else []
         for mark in marks:
             self.vault.admit(mark.text, mark.kind)
-        request, response = Sheet(View(exchange.request)), Sheet(View(exchange.response))
+        request, response = self._sheet(exchange.request, exchange), self._sheet(exchange.response, exchange)
         in_request, in_response = self._learn(request, exchange), self._learn(response, exchange)
         return Sanitized(
             origin=exchange.origin,
@@ -98,22 +105,46 @@ class Sanitizer:
             client=exchange.client if isinstance(exchange, Sanitized) else self.scrub_text(exchange.client),
             request=self._scrub(request, in_request, exchange, marks),
             response=self._scrub(response, in_response, exchange, marks),
-            surrogates=tuple(dict.fromkeys(marks)),
+            surrogates=self._safe(marks),
         )
 
+    def _sheet(self, message: Message, exchange: Exchange) -> Sheet:
+        """Where a rule, a place or a store may make any value secret, none can be skimmed over."""
+        view = View(message)
+        whole = self._rules.add_any or is_store_request(exchange.request) or self._addresses(message, exchange)
+        return Sheet(view, None if whole else skimmed(view))
+
+    def _addresses(self, message: Message, exchange: Exchange) -> set[str]:
+        if not self.places or isinstance(message, Request):
+            return set()
+        resource = resource_of(exchange.request.target)
+        return {place.address for place in self.places if place.resource == resource}
+
     def _learn(self, sheet: Sheet, exchange: Exchange) -> Changes:
-        found: Iterator[Found] = iter(())
-        if self.places and isinstance(sheet.view.message, Response):
-            resource = resource_of(exchange.request.target)
-            found = find_at(sheet, {place.address for place in self.places if place.resource == resource})
-        if not isinstance(exchange, Sanitized):
-            found = iter(self._rules.applied(chain(found, find(sheet, exchange.request)), sheet, exchange.request))
-            for value, kind in find_in_keys(sheet.view.tree):
-                if not self._rules.spares(value, kind):
-                    self._hit(value, 0, len(value), kind, sure=True)
-        else:
+        found = find_at(sheet, self._addresses(sheet.view.message, exchange))
+        if isinstance(exchange, Sanitized):
             self.tracer.recall(f"{sheet.text}\n{_as_sent(sheet.view.message)}", self.vault)
-        return self._teach(sheet, found)
+            return self._teach(sheet, self._rules.unspared(found, sheet, exchange.request))
+        check_layers(sheet)
+        for value, kind in find_in_keys(sheet.tree):
+            if not self._rules.spares(value, kind):
+                self._hit(value, 0, len(value), kind, sure=True)
+        found = chain(found, find(sheet, exchange.request))
+        return self._teach(sheet, self._rules.applied(found, sheet, exchange.request))
+
+    def _hidden(self, sheet: Sheet, request: Request) -> dict[str, str]:
+        """The new text for each secret that a repeated key hides."""
+        if not (hidden := shadowed(sheet)):
+            return {}
+        changes = self._teach(hidden, self._rules.applied(find(hidden, request), hidden, request))
+        return {hidden.texts[leaf]: applied(hidden.texts[leaf], hits) for leaf, hits in changes.items()}
+
+    def _safe(self, marks: list[Surrogate]) -> tuple[Surrogate, ...]:
+        """An address may lead through a key that is a secret."""
+        if self.vault.hits("\n".join(mark.address for mark in marks)):
+            hits = ([hit for hit in self.vault.hits(mark.address) if not hit.tag.as_word] for mark in marks)
+            marks = [replace(mark, address=applied(mark.address, each)) for mark, each in zip(marks, hits, strict=True)]
+        return tuple(dict.fromkeys(marks))
 
     def _teach(self, sheet: Sheet, found: Iterable[Found]) -> Changes:
         changes: Changes = defaultdict(list)
@@ -142,14 +173,21 @@ class Sanitizer:
 
     def _scrub(self, sheet: Sheet, changes: Changes, exchange: Exchange, marks: list[Surrogate]) -> Any:
         rewriter = Rewriter(self.vault, "request" if isinstance(sheet.view.message, Request) else "response", marks)
+        hidden = {} if isinstance(exchange, Sanitized) else self._hidden(sheet, exchange.request)
         for _ in range(LAYERS):
             edits, finished = rewriter.edits(sheet, changes)
-            message = sheet.view.splice(edits) if edits else sheet.view.message
-            if finished:
-                return rewriter.sweep(message)
+            message = _edited(sheet, edits)
+            if finished and not (sheet.is_skimmed and self.vault.hits(message.body.decode("latin-1"))):
+                return rewriter.sweep(unshadowed(message, hidden))
             sheet = Sheet(View(message))
             changes = self._learn(sheet, exchange)
         raise RuntimeError("replacing does not settle")
+
+
+def _edited(sheet: Sheet, edits: dict[Path, Value]) -> Any:
+    if not edits:
+        return sheet.view.message
+    return spliced(sheet.view, edits) if sheet.is_skimmed else sheet.view.splice(edits)
 
 
 def _as_sent(message: Message) -> str:

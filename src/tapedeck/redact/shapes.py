@@ -7,7 +7,6 @@ from typing import NamedTuple
 from tapedeck.content import jwt
 from tapedeck.content.words import looks_generated
 from tapedeck.model.exchange import SecretKind
-from tapedeck.redact.names import naming
 
 
 class Sighting(NamedTuple):
@@ -32,23 +31,20 @@ _NUMBERS = re.compile(
     r"(?![\w-]|\.\d)",
     re.ASCII,
 )
-_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(.{0,20000}?)(?:-----END|\Z)", re.DOTALL)
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----((?:[^-]|-(?!----)){0,20000}+)")
+_JWT_START = re.compile(r"eyJ[\w-]*+", re.ASCII)
+_WEBHOOK = re.compile(r"(?:hooks\.slack\.com/services/\w++/\w++|discord\.com/api/webhooks/\d++)/([\w-]{20,})")
 _KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<![\\\w+/]))[A-Za-z0-9+/]{8,}={0,2}")
-_USERINFO = re.compile(r"://[^\s/:@\"'<>]*+:([^\s/@\"'<>]++)@")
-_BEARER = re.compile(r"\b(?:Bearer|Basic) ([\w.~+/-]{12,}=*)")
-_ASSIGNMENT = re.compile(
-    r"""(?<![\w.-])(?P<name>[A-Za-z_][\w.-]{1,60}+)\\?["']?[ \t]{0,8}+(?:=>|:=|[:=])[ \t]{0,8}+"""
-    r"""(?=\\?"(?P<double>[^"\n]{1,4096}?)\\?(?:"|$)|'(?P<single>[^'\n]{1,4096}+)'|(?P<bare>[^\s"'&<>,;]{1,4096}+))""",
-    re.MULTILINE,
-)
-_CODE = re.compile(r"[A-Za-z_$.]*(?:[({\[].*)?[)}\]!]*|\$.*|%.*")
+USERINFO = re.compile(r"://[^\s/:@\"'<>]*+:([^\s/@\"'<>]++)@")
 _FILE_ENDINGS = frozenset({"png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "ico", "js", "css", "json", "html"})
 
 
 def by_shape(text: str) -> Iterator[Sighting]:
     """Values that are unmistakable in themselves."""
     if "eyJ" in text:
-        yield from (Sighting(*match.span(), "credential") for match in jwt.PATTERN.finditer(text))
+        yield from _tokens(text)
+    if "hooks" in text:
+        yield from (Sighting(*match.span(1), "credential") for match in _WEBHOOK.finditer(text))
     if "PRIVATE KEY" in text:  # line by line, so that a key is found again under any line ending
         for key in _PRIVATE_KEY.finditer(text):
             yield from (Sighting(*line.span(), "credential") for line in _KEY_LINE.finditer(text, *key.span(1)))
@@ -62,18 +58,6 @@ def by_shape(text: str) -> Iterator[Sighting]:
             yield Sighting(*match.span(), "personal")
 
 
-def by_wording(text: str) -> Iterator[Sighting]:
-    """Values that free text introduces as secret: `password: x`, `Bearer x`, `://user:x@`."""
-    if "@" in text:
-        yield from (Sighting(*match.span(1), "credential") for match in _USERINFO.finditer(text))
-    if "Bearer " in text or "Basic " in text:
-        yield from (Sighting(*m.span(1), "credential") for m in _BEARER.finditer(text) if looks_generated(m[1]))
-    for match in _ASSIGNMENT.finditer(text):
-        group, named = match.lastgroup or "", naming(match["name"])
-        if named and named.fits(match[group]) and _is_literal(match, group):
-            yield Sighting(*match.span(group), named.kind)
-
-
 def passes_luhn(number: str) -> bool:
     digits = [int(char) for char in reversed(number) if char.isdigit()]
     return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
@@ -84,13 +68,13 @@ def iban_remainder(iban: str) -> int:
     return int("".join(str(int(char, 36)) for char in packed[4:] + packed[:4])) % 97
 
 
-def _is_literal(match: re.Match[str], group: str) -> bool:
-    """In `password: form.password` or `Invalid token: expired`, what follows the name is code or prose."""
-    if group != "bare":
-        return True
-    setting = match["name"].isupper() or match.string[match.start("bare") - 1] == "="
-    value = match["bare"]
-    return not _CODE.fullmatch(value) or (setting and value.isalpha() and len(value) > 3) or looks_generated(value)
+def _tokens(text: str) -> Iterator[Sighting]:
+    """Each run is tried once, where a plain search would try it from every `eyJ` in it."""
+    end = 0
+    for run in _JWT_START.finditer(text):
+        if run.start() >= end and (token := jwt.PATTERN.match(text, run.start())):
+            end = token.end()
+            yield Sighting(*token.span(), "credential")
 
 
 def _emails(text: str) -> Iterator[Sighting]:
@@ -99,7 +83,7 @@ def _emails(text: str) -> Iterator[Sighting]:
         local = _LOCAL_PART.search(text, max(at - 64, 0), at)
         match = local and EMAIL.match(text, local.start())
         if match and match.end(1) == at and match[3].lower() not in _FILE_ENDINGS and match[1] != "git":
-            after_a_password = text[match.start() - 1] == ":" and _USERINFO.search(text, max(at - 200, 0), at + 1)
+            after_a_password = text[match.start() - 1] == ":" and USERINFO.search(text, max(at - 200, 0), at + 1)
             if not after_a_password and text[match.start() - 2 : match.start()] != "//":
                 yield Sighting(*match.span(), "personal")
         at = text.find("@", at + 1)

@@ -4,20 +4,29 @@ from bisect import bisect_right
 from itertools import accumulate
 from typing import Any
 
-from tapedeck.content.address import Layer
-from tapedeck.content.tree import is_number
-from tapedeck.content.view import View
+from tapedeck.content.address import Layer, Path
+from tapedeck.content.tree import Value, is_number
+from tapedeck.content.view import View, leaves_of, step_into
 
 
 class Sheet:
     """A message's leaves as the lines of one text, so that each search runs once for all of them."""
 
-    def __init__(self, view: View[Any]) -> None:
-        self.view = view
-        self.leaves = [leaf for leaf in view.leaves if isinstance(leaf.value, str) or is_number(leaf.value)]
+    def __init__(self, view: View[Any], skimmed: dict[str, Value] | None = None) -> None:
+        """With `skimmed`, only the leaves of that part of the view's tree are laid out."""
+        self.view, self.is_skimmed, self.tree = view, skimmed is not None, skimmed or view.tree
+        self._nodes: dict[Path, Value] = {(): view.tree}
+        leaves = leaves_of(skimmed) if skimmed else view.leaves
+        self.leaves = [leaf for leaf in leaves if isinstance(leaf.value, str) or is_number(leaf.value)]
         self.texts = [str(leaf.value) for leaf in self.leaves]
         self.text = "\n".join(self.texts)
         self._starts = [0, *accumulate(len(text) + 1 for text in self.texts)]
+
+    def node(self, path: Path) -> Value:
+        """The value at a path in the whole tree, or `UNSET`. A layer on the way is read only once."""
+        if path not in self._nodes:
+            self._nodes[path] = step_into(self.node(path[:-1]), path)
+        return self._nodes[path]
 
     def locate(self, start: int, end: int) -> tuple[int, int, int] | None:
         """The leaf that holds a part of the text, and the part's place in it."""

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from msgspec import UNSET
-
 from tapedeck.content.address import parse
 from tapedeck.content.view import View
 from tapedeck.model.events import Progress, Work
@@ -60,4 +58,5 @@ def _lost_a_token(case: Case, answer: Exchange) -> bool:
     """A token that is no longer at its address may have moved to one that gives no hint of it."""
     addresses = [address for address, noise in case.noise.items() if noise[0].kind == "secret" and not noise[0].text]
     view = View(answer.response)
-    return answer.response.status < 400 and any(view.get(parse(address)) is UNSET for address in addresses)
+    values = (view.get(parse(address)) for address in addresses)
+    return answer.response.status < 400 and not all(value and isinstance(value, str | int) for value in values)

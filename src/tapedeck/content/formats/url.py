@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 from tapedeck.content.tree import Format, Reading, Span, Value, gather, within
@@ -15,12 +16,17 @@ _FIELD = re.compile(r"([^&=]*)=([^&]*)|[^&]+")
 _SEGMENT = re.compile(r"/([^/]*)")
 
 
-def _write_field(value: Value) -> str:
-    return quote_plus(str(value), errors="surrogateescape")
+def _write_field(like: str, value: Value) -> str:
+    """A sign that the old text left bare stays bare."""
+    safe = "".join(sign for sign in "!$'()*,/:;=?@" if sign in like)
+    return (quote if "%20" in like else quote_plus)(str(value), safe=safe, errors="surrogateescape")
 
 
-def _write_segment(value: Value) -> str:
-    return quote(str(value), safe="!$&'()*+,=:@", errors="surrogateescape")
+def _write_segment(like: str, value: Value) -> str:
+    """A sign that the old text escaped stays escaped."""
+    signs = "!$&'()*+,=:@" + ";" * (";" in like)
+    safe = "".join(sign for sign in signs if f"%{ord(sign):X}" not in like.upper())
+    return quote(str(value), safe=safe, errors="surrogateescape")
 
 
 def _write_userinfo(value: Value) -> str:
@@ -35,14 +41,14 @@ def _field(match: re.Match[str]) -> tuple[str, Value, Span]:
     if match[2] is None:  # `?flag` is not `?flag=`
         return unquote_plus(match[0]), None, Span((), match.end(), match.end(), lambda _: "")
     value = unquote_plus(match[2], errors="surrogateescape")
-    return unquote_plus(match[1]), value, Span((), *match.span(2), _write_field)
+    return unquote_plus(match[1]), value, Span((), *match.span(2), partial(_write_field, match[2]))
 
 
 def _read_path(text: str) -> Reading:
     segments = list(_SEGMENT.finditer(text))
     return Reading(
         [unquote(segment[1], errors="surrogateescape") for segment in segments],
-        lambda: (Span((n,), *segment.span(1), _write_segment) for n, segment in enumerate(segments)),
+        lambda: (Span((n,), *each.span(1), partial(_write_segment, each[1])) for n, each in enumerate(segments)),
     )
 
 

@@ -1,0 +1,88 @@
+"""Shortcuts through a JSON body, most of which is plainly no secret. They change the cost, never the result.
+
+Skimming drops the values that no search could find: plain words, numbers, times and ids under ordinary names. One of
+them may still be a secret known from elsewhere, so the sanitizer checks the body afterwards, and starts again if it is.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from tapedeck.content.address import Layer, Path
+from tapedeck.content.tree import Value
+from tapedeck.content.view import View, with_body
+from tapedeck.content.words import UUID
+from tapedeck.model.exchange import Message
+from tapedeck.redact.context import is_telling, tells_of_siblings
+
+_WORD = rf"(?:(?<=s/){UUID.pattern}|[A-Za-z][a-z]{{0,13}}+\d{{0,2}}+|[A-Z]{{2,6}}+|\d{{1,10}}+(?![ -]\d++[ -]\d))"
+_WORDS = rf"{_WORD}(?:(?:[,.!?]? |[/_.-]){_WORD})*+[.!?/]?"
+_is_plain = re.compile(
+    rf"(?:https?://[a-z\d.-]++(?::\d++)?/|/)?{_WORDS}|\d{{4}}-\d\d-\d\d(?:[T ][\d:.]{{5,18}}+(?:Z|[+-][\d:]{{2,5}})?)?"
+    rf"|{UUID.pattern}|(?=\d*+[a-f])[\da-f]++|",
+    re.ASCII,
+).fullmatch
+_KEY_END = re.compile(rb'"\s++:')
+_NEEDLESS_ESCAPE = re.compile(rb"\\u00[2-7]")
+_SHORTEST_CARD = 10**14
+_is_telling = lru_cache(maxsize=16384)(is_telling)
+
+
+def skimmed(view: View[Any]) -> dict[str, Value] | None:
+    """The message's tree without the plain values of its body, if that is JSON which hides nothing from its tree."""
+    body, raw = view.body, view.message.body
+    if not body or body.format.name != "json" or not isinstance(body.reading.tree, (dict, list)):
+        return None
+    if b"\0" in raw or _NEEDLESS_ESCAPE.search(raw) or _KEY_END.search(raw):
+        return None
+    sizes: list[int] = []
+    rest = _skim(body.reading.tree, sizes)
+    no_key_repeats = sum(sizes) == raw.count(b'":') - raw.count(b'\\":') and b'\\\\":' not in raw
+    return view.tree | {"$": rest} if no_key_repeats else None
+
+
+def spliced[M: Message](view: View[M], edits: Mapping[Path, Value]) -> M:
+    """As `View.splice`, for a skimmed view. A string that stands only where it is to be replaced needs no search."""
+    body = view.message.body
+    in_body = {path: new for path, new in edits.items() if path[0] == "$"}
+    if not in_body or b"\\" in body or len(in_body) > 32:
+        return view.splice(edits)
+    if any(isinstance(step, Layer) for path in in_body for step in path):
+        return view.splice(edits)
+    pairs = Counter((view.get(path), new) for path, new in in_body.items())
+    for (old, new), count in pairs.items():
+        literal = json.dumps(old).encode() if isinstance(old, str) else b""
+        if not literal or body.count(literal) != count:
+            return view.splice(edits)
+        body = body.replace(literal, json.dumps(new).encode())
+    others = {path: new for path, new in edits.items() if path not in in_body}
+    return with_body(view.splice(others) if others else view.message, body)
+
+
+def _skim(node: Value, sizes: list[int], whole: bool = False) -> Value:
+    """`sizes` gets the size of each object. An emptied element keeps its place, so that paths stay true."""
+    if type(node) is list:
+        return [_skim(c, sizes, whole or type(c) is list) if whole or _may_tell(c) else {} for c in node]
+    if type(node) is not dict:
+        return node
+    sizes.append(len(node))
+    if whole or _any_tells(tuple(node)):
+        return {key: _skim(child, sizes, whole or _is_telling(key)) for key, child in node.items()}
+    return {key: _skim(child, sizes) for key, child in node.items() if _may_tell(child)}
+
+
+def _may_tell(value: Value) -> bool:
+    kind = type(value)
+    if kind is str:
+        return not _is_plain(value)
+    return kind is dict or kind is list or (kind is int and abs(value) >= _SHORTEST_CARD)
+
+
+@lru_cache(maxsize=1024)
+def _any_tells(keys: tuple[str, ...]) -> bool:
+    """Whether an object must be kept, for what its keys say of its values or for what they are themselves."""
+    odd = (key for key in keys if not (len(key) < 15 and key.isidentifier()) and not _is_plain(key))
+    return any(map(_is_telling, keys)) or any(map(tells_of_siblings, keys)) or any(odd)

@@ -1,0 +1,198 @@
+import base64
+import gzip
+import hashlib
+import html
+import json
+import random
+import zlib
+from urllib.parse import quote, quote_plus
+
+import brotli
+import msgpack
+import pytest
+import zstandard
+
+from tapedeck.content.coding import decoded
+from tapedeck.redact import sanitizer as module
+from tapedeck.redact.sanitizer import Sanitizer
+from tests.kit import exchange, request, response
+from tests.redact.leaks import leaks
+from tests.redact.traffic import PLAIN, SECRET, built
+
+CANARY, OTHER = "Zq8fK2mXw91LbT4v", "Hn3cV7pYd05RsW6g"
+
+
+def clean(*messages, named=None):
+    done = Sanitizer(b"key", named).sanitize(exchange(*messages))
+    assert done.response.status
+    return done
+
+
+def b64(text):
+    return base64.b64encode(text.encode()).decode()
+
+
+def test_s1_cookie_values_go_and_the_rest_stays():
+    done = clean("GET /", response(headers=[("SET-COOKIE", f"sid={CANARY}; Path=/"), ("set-cookie", f"b={OTHER}")]))
+    (first, one), (second, two) = done.response.headers
+    assert (first, one[:4], one[20:], second, two[:2]) == ("SET-COOKIE", "sid=", "; Path=/", "set-cookie", "b=")
+    assert not leaks(done, CANARY) and not leaks(done, OTHER)
+
+
+def test_s2_every_copy_of_a_url():
+    url = f"http://u:{CANARY}@host/a?api_key={OTHER}"
+    done = clean(request(f"GET /a?api_key={OTHER}", headers={"Referer": url}), response(headers={"Location": url}))
+    assert not leaks(done, CANARY) and not leaks(done, OTHER)
+    assert done.request.header("referer") == done.response.header("location")
+    assert done.response.header("location").endswith("@host" + done.request.target)
+
+
+@pytest.mark.parametrize(
+    "spelled", ["k%2F9+zq%2BTx1", "k%252F9%2520zq%252BTx1", r"k\/9 zq+Tx1", r"\u006b/9 zq\u002bTx1", b64("k/9 zq+Tx1")]
+)
+def test_s3_every_spelling(spelled):
+    answer = f'{{"said": "{spelled}"}}'
+    assert leaks(exchange("GET /", answer), "k/9 zq+Tx1")
+    assert not leaks(clean(request("POST /", {"password": "k/9 zq+Tx1"}), answer), "k/9 zq+Tx1")
+
+
+@pytest.mark.parametrize(
+    ("coding", "pack"),
+    [("gzip", gzip.compress), ("deflate", zlib.compress), ("br", brotli.compress), ("zstd", zstandard.compress)],
+)
+def test_s4_coded_bodies(coding, pack):
+    body, headers = pack(json.dumps({"access_token": CANARY}).encode()), {"Content-Encoding": coding}
+    done = clean(decoded(request("POST /", body, headers)), decoded(response(body, headers=headers)))
+    assert json.loads(done.request.body) == json.loads(done.response.body) != {"access_token": CANARY}
+    damaged = clean("GET /", decoded(response(body[:-6], headers=headers))).response
+    assert (damaged.flaw, damaged.body) == ("damaged", b"")
+
+
+def test_s5_both_layers_still_parse():
+    done = clean("GET /", {"event": json.dumps({"password": CANARY, "n": 2})})
+    inner = json.loads(json.loads(done.response.body)["event"])
+    assert inner["n"] == 2 and len(inner["password"]) == len(CANARY) and not leaks(done, CANARY)
+
+
+@pytest.mark.parametrize("label", ["application/vnd.x+json", "text/plain", "image/png", None])
+def test_s6_json_under_any_label(label):
+    headers = {"Content-Type": label} if label else {}
+    assert not leaks(clean("GET /", response(json.dumps({"token": CANARY}), headers=headers)), CANARY)
+
+
+def test_s7_multipart():
+    file = b'--b\r\nContent-Disposition: form-data; name="f"; filename="f"\r\n\r\n\xff\x3d\x26\x00\r\n--b--\r\n'
+    body = b'--b\r\nContent-Disposition: form-data; name="password"\r\n\r\nhunter2\r\n' + file
+    headers = {"Content-Type": "multipart/form-data; boundary=b", "Content-Length": str(len(body))}
+    sent = clean(request("POST /", body, headers)).request
+    assert sent.body.endswith(file) and b"hunter2" not in sent.body
+    assert sent.header("content-length") == str(len(sent.body))
+
+
+def test_s9_one_surrogate_for_each_value():
+    sanitizer = Sanitizer(b"key")
+    given = json.loads(sanitizer.sanitize(exchange("GET /", {"token": CANARY, "secret": OTHER})).response.body)
+    assert sanitizer.sanitize(exchange(f"GET /dl/{CANARY}")).request.target == f"/dl/{given['token']}"
+    assert len({CANARY, OTHER, *given.values()}) == 4
+    assert json.loads(sanitizer.sanitize(exchange("GET /", given)).response.body) == given
+
+
+@pytest.mark.parametrize(
+    ("label", "body"),
+    [
+        ("application/x-ndjson", b'{"a":1}\n{"password":"hunter2"}\n'),
+        ("application/msgpack", msgpack.packb({"user": {"password": "hunter2"}, "n": 1.5})),
+        ("text/event-stream", b'data: {"password":"hunter2"}\n\n'),
+        ("text/tab-separated-values", b"id\tpassword\n1\thunter2\n"),
+        ("application/octet-stream", b"\x00\xff\x01 password=hunter2 \x00"),
+        ("application/json; charset=iso-8859-1", '{"café":1,"password":"hunter2"}'.encode("latin-1")),
+        ("application/json", '{"café":1,"password":"hunter2"}'.encode("latin-1")),
+        ("application/json; charset=utf-16le", '{"password":"hunter2"}'.encode("utf-16-le")),
+        ("application/json", '\ufeff{"password":"hunter2"}'.encode("utf-16-le")),
+        ("text/xml; charset=utf-16", "\ufeff<password>hunter2</password>".encode("utf-16-be")),
+    ],
+)
+def test_only_the_secret_changes_in_any_format_and_charset(label, body):
+    done = clean("GET /", response(body, headers={"Content-Type": label}))
+    assert not leaks(done, "hunter2")
+    assert 0 < sum(old != new for old, new in zip(body, done.response.body, strict=True)) <= len("hunter2")
+
+
+def test_a_plain_word_is_replaced_only_where_it_is_a_secret():
+    done = clean(request("POST /", {"password": "teapot"}), {"title": "teapot"})
+    assert b"teapot" not in done.request.body and b"teapot" in done.response.body
+
+
+def test_an_address_goes_from_keys_and_avatar_links():
+    digest = hashlib.md5(b"kim@corp.io").hexdigest()
+    done = clean("GET /", {"users": {"kim@corp.io": {"avatar": f"https://img.test/{digest}"}}})
+    assert not leaks(done, "kim@corp.io") and not leaks(done, digest)
+
+
+def test_a_named_secret_goes_wherever_it_stands():
+    assert not leaks(clean("GET /a/plain", {"n": "a plain word"}, named={"DB": "plain"}), "plain")
+
+
+def test_layers_past_the_limit_are_withheld():
+    text = json.dumps({"password": CANARY})
+    for _ in range(10):
+        text = b64(text)
+    sanitizer = Sanitizer(b"key")
+    done = sanitizer.sanitize(exchange("GET /", {"a": text}))
+    assert (done.response.flaw, done.response.body, sanitizer.failures) == ("withheld", b"", 1)
+
+
+WRAPS = [
+    lambda text: json.dumps({"data": text}),
+    lambda text: json.dumps([{"n": 1}, text]).replace("/", "\\/"),
+    lambda text: f"a=1&data={quote_plus(text)}",
+    lambda text: f"https://app.test/next?to={quote(text, safe='')}",
+    lambda text: f"<a><b>{html.escape(text)}</b></a>",
+    lambda text: f'<a b="{html.escape(text)}"/>',
+    b64,
+    lambda text: base64.urlsafe_b64encode(text.encode()).decode().rstrip("="),
+]
+PLANTS = [
+    lambda secret: json.dumps({"password": secret}),
+    lambda secret: f"user=kim&client_secret={quote_plus(secret)}",
+    lambda secret: f"<login><apiKey>{html.escape(secret)}</apiKey></login>",
+]
+CARRIERS = [
+    lambda text: (f"GET /a?state={quote_plus(text)}",),
+    lambda text: (request("GET /a", headers={"X-Context": text}),),
+    lambda text: ("GET /a", {"items": [{"note": text}]}),
+    lambda text: ("GET /a", response(f'<p title="{html.escape(text)}">', headers={"Content-Type": "text/html"})),
+    lambda text: ("GET /a", response('a,b\n1,"' + text.replace('"', '""') + '"', headers={"Content-Type": "text/csv"})),
+    lambda text: ("GET /a", response(msgpack.packb([text]), headers={"Content-Type": "application/msgpack"})),
+    lambda text: ("GET /a", response(f"data: {text}\n\n", headers={"Content-Type": "text/event-stream"})),
+    lambda text: ("GET /a", text),
+]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_planted_secret_survives_any_nesting_of_encodings(seed):
+    chance = random.Random(seed)
+    for _ in range(60):
+        secret = "k7" + "".join(chance.choices("abcXYZ0189/+= &<\"'%", k=chance.randint(8, 20))) + "Q"
+        known = chance.random() < 0.3
+        text = secret if known else chance.choice(PLANTS)(secret)
+        for wrap in chance.choices(WRAPS, k=chance.randint(0, 4)):
+            text = wrap(text)
+        messages = chance.choice(CARRIERS)(text)
+        assert leaks(exchange(*messages), secret), text
+        assert not leaks(clean(*messages, named={"KNOWN": secret} if known else None), secret), messages
+
+
+def test_skimming_changes_no_result(monkeypatch):
+    known = [{"token": "abcdef0123456789", "all": [{"id": "abcdef0123456789"}, {"n": "pin 4711"}, 4711, "tea"]}]
+    traffic = [*map(built, (SECRET | PLAIN).values()), exchange("GET /", known), exchange("GET /", [4111111111111111])]
+
+    def results():
+        sanitizer = Sanitizer(b"key", {"PIN": "4711"})
+        done = [sanitizer.sanitize(each) for each in traffic * 2]
+        return [(each.request, each.response, set(each.surrogates)) for each in done]
+
+    quick = results()
+    monkeypatch.setattr(module, "skimmed", lambda view: None)
+    monkeypatch.setattr(module, "spliced", lambda view, edits: view.splice(edits))
+    assert quick == results()
