@@ -59,7 +59,8 @@ class Depot:
     def get_login(self, request, query):
         self.forms.add(token := secrets.token_urlsafe(24))
         page = f"""<!doctype html><title>Sign in</title><script nonce="{secrets.token_urlsafe(12)}">go()</script>
-        <form action="http://{request.header("host")}/login"><input type=hidden name=authenticity value="{token}"></form>
+        <form action="http://{request.header("host")}/login">
+        <input type=hidden name=authenticity value="{token}"></form>
         <p>{self.value("html", "Welcome", "Hello")}, visitor {secrets.token_hex(4)}. It is {time.strftime("%H:%M")}."""
         return typed(page, "text/html", "gzip")
 

@@ -131,3 +131,12 @@ def test_a_status_that_varies_fails_calibration_and_leaves_the_suite_alone(cli):
         outcome = prepared(cli, server.url, lambda call: call("GET /a"))
     assert (outcome.code, "200 → 503" in outcome.stdout) == (1, True)
     assert not read_suite(Path("suite")).cases[0].calibrated
+
+
+def test_a_list_of_varying_length_still_keeps_the_fields_of_its_elements(cli):
+    lengths, row = itertools.count(1), {"level": "info", "n": 1}
+    with kit.serve(lambda _: [row] * next(lengths)) as server:
+        assert "no one structure to $ in" in prepared(cli, server.url, lambda call: call("GET /log")).stdout
+        assert replayed(cli, server.url) == (0, [])
+        del row["n"]
+        assert replayed(cli, server.url) == (1, [("GET /log", "fail", ["$[0]"])])

@@ -12,7 +12,7 @@ from tapedeck.calibrate.tokens import kind_of, regions
 from tapedeck.compare.headers import is_digest
 from tapedeck.compare.hidden import holes_of
 from tapedeck.compare.holes import Hole, disjoint
-from tapedeck.compare.shapes import items, shape_of
+from tapedeck.compare.shapes import items, outline_of, shape_of
 from tapedeck.content.address import Layer, Path
 from tapedeck.content.align import pair_lists, pair_rest
 from tapedeck.content.origins import Origins
@@ -92,7 +92,8 @@ class Survey:
     def _list(self, path: Path, values: Sequence[list[Value]]) -> None:
         golden = values[0]
         if any(len(other) != len(golden) for other in values):
-            self._note(path, Noise("varies"))
+            uniform = golden and all(outline_of(each) == outline_of(golden[0]) for value in values for each in value)
+            self._note(path, Noise("varies", shape="uniform" if uniform else ""))
             return
         columns: list[list[Value]] = [golden]
         moved = False

@@ -4,9 +4,10 @@ from msgspec.structs import replace
 
 from tapedeck.compare.clock import Clock
 from tapedeck.compare.headers import is_digest, selected
+from tapedeck.compare.printable import shown
 from tapedeck.compare.rulebook import Rulebook
 from tapedeck.compare.scalars import Scalars
-from tapedeck.compare.walk import ASSUMED_KINDS, Walk, shown
+from tapedeck.compare.walk import ASSUMED_KINDS, Walk
 from tapedeck.content.address import Path, parse
 from tapedeck.content.formats.sse import event_ends
 from tapedeck.content.origins import Origins

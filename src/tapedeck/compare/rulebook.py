@@ -107,13 +107,6 @@ class Rulebook:
         return (*by_path, *(rule for rule in by_route if not any(map(rule.covers, routes))))
 
 
-def band_share(band: Band, golden: Decimal, live: Decimal) -> Decimal | None:
-    """How much of the band a move takes, or None if it is outside. The bounds themselves are inside."""
-    allowed = max(band.abs or Decimal(0), (band.rel or Decimal(0)) * abs(golden))
-    move = abs(live - golden)
-    return None if move > allowed else move / allowed if move else Decimal(0)
-
-
 def selector(rule: PathRule) -> _Selector:
     path = rule.path.strip()
     if path.startswith("$"):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from tapedeck.compare.timers import AGO, DURATION
 from tapedeck.content import jwt
 from tapedeck.content.times import read_time
+from tapedeck.content.tree import Value, type_name
 from tapedeck.content.words import UUID
 from tapedeck.model.suite import Noise
 
@@ -45,6 +46,11 @@ def fits(noise: Noise, golden: str, live: str) -> bool:
         case "unordered":
             return items(golden) == items(live)
     return bool(live) or noise.shape == "any"
+
+
+def outline_of(value: Value) -> object:
+    """A value's type, or an object's fields with theirs."""
+    return {key: type_name(child) for key, child in value.items()} if isinstance(value, dict) else type_name(value)
 
 
 def items(text: str) -> list[str]:

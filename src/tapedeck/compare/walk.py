@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Mapping
-from decimal import Decimal
 from typing import Any
 
 from msgspec import UNSET
 
+from tapedeck.compare.bands import share_taken
+from tapedeck.compare.counting import count_equal, count_leaves
 from tapedeck.compare.rulebook import Placed, Rulebook, Scope
 from tapedeck.compare.scalars import Scalars
+from tapedeck.compare.shapes import outline_of
 from tapedeck.content.address import BODY_ROOTS, Layer, Path, Step, spell, spell_steps
 from tapedeck.content.align import Pairing, pair_lists, pair_rest
 from tapedeck.content.tree import Blob, Element, Value, retyped, type_name
@@ -20,7 +22,6 @@ from tapedeck.model.verdict import Difference, DifferenceKind, Tally
 ASSUMED_KINDS = frozenset({"id", "token", "number", "text", "secret"})
 """The kinds of noise that a tape can only suggest."""
 
-_PLAIN = frozenset({str, int, Decimal, bool, type(None)})
 _STRUCTURAL = frozenset({"optional", "varies", "keys"})
 _OPTIONAL_SPACE = re.compile(r"[ \t]*([,;])[ \t]*")
 _PINNED_FROM = 4  # the order of fewer strings than this may be the same in every run by chance
@@ -79,7 +80,7 @@ class Walk:
             self._differ(path, "added" if golden is UNSET else "removed", golden, live)
 
     def _pair(self, path: Path, golden: Value, live: Value, scope: Scope) -> None:
-        if path not in self._noisy and id(golden) not in self._placed.above and (count := _count_equal(golden, live)):
+        if path not in self._noisy and id(golden) not in self._placed.above and (count := count_equal(golden, live)):
             self.tally.exact += count
         elif varies := self._has(path, "varies"):
             self._varying(path, golden, live, varies)
@@ -93,11 +94,15 @@ class Walk:
             self._scalar(path, golden, live, scope)
 
     def _varying(self, path: Path, golden: Value, live: Value, varies: Noise) -> None:
-        """The baseline gives no one structure here. What is left to check is the type, and a file's signature."""
+        """The baseline gives no one structure here. Left to check are a type, a file's start, a list's fields."""
         if type_name(live) not in (type_name(golden), *varies.shape.split("|")):
             self._differ(path, "null" if live is None else "type", golden, live)
         elif isinstance(golden, Blob) and not live[:4].encode("latin-1", "replace").hex().startswith(varies.shape):
             self._differ(path, "format", golden, live, "it may vary, but it begins with other bytes")
+        elif varies.shape == "uniform" and (odd := _odd_one(golden, live)) is not None:
+            self._differ(
+                (*path, odd), "format", golden[0], live[odd], "the list may vary, but not its elements' fields"
+            )
         else:
             self.tally.noise += count_leaves(golden)
 
@@ -162,7 +167,7 @@ class Walk:
         """What a golden leaf should be in the live response, or `UNSET` if that is not known."""
         noise = self._noise.get(path)
         if not noise:
-            return value
+            return UNSET if path in self._noisy else value
         known = self._scalars.identities.live_form(noise[0], str(value)) if noise[0].kind in ("id", "hidden") else None
         return UNSET if known is None else retyped(known, value)
 
@@ -242,8 +247,12 @@ def _field(item: Value, key: str) -> Value:
     return item.get(key) if isinstance(item, dict) else item
 
 
+def _odd_one(golden: list[Value], live: list[Value]) -> int | None:
+    return next((n for n, element in enumerate(live) if outline_of(element) != outline_of(golden[0])), None)
+
+
 def _may_be_a_set(path: Path, golden: list[Value]) -> bool:
-    """A short list of strings under a name in a JSON body. Lines, path segments and the cells of a row are not."""
+    """A short list of strings under a name in a JSON body. Lines, path segments, cells and CSV columns are not."""
     in_json = path[0] == "$" and all(step == Layer("json") for step in path if isinstance(step, Layer))
     named = isinstance(path[-1], str) and path[-1] != "columns"
     return in_json and named and len(golden) < _PINNED_FROM and all(isinstance(item, str) for item in golden)

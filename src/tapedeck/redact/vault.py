@@ -1,4 +1,4 @@
-"""What a sanitizer knows: each secret that it has met, and the surrogate that stands for it. It lives in memory only."""
+"""What a sanitizer knows: each secret that it has met, and its surrogate. It lives in memory only."""
 
 import re
 from typing import NamedTuple

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from tapedeck.audit.gaps import Gap, GapKind
 from tapedeck.audit.run import Audit, Fault
-from tapedeck.compare.walk import shown
+from tapedeck.compare.printable import shown
 from tapedeck.model.verdict import Difference
 from tapedeck.report.plain import one_line
 from tapedeck.report.wording import counted, sides, some

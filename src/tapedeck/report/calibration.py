@@ -18,6 +18,9 @@ def learned(suite: Suite, runs: int, changed: Sequence[Result]) -> Iterator[Text
     kinds = Counter(each.kind for case in cases for noise in case.noise.values() for each in noise)
     detail = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
     yield Text(f"calibrated {counted(len(cases), 'case')} in {runs} runs; noise: {detail or 'none'}", "bold green")
+    loose = [f"{at} in {case.id}" for case in cases for at, noise in case.noise.items() if noise[-1].kind == "varies"]
+    if loose:
+        yield Text(f"the baseline gives no one structure to {some(loose)}, so little is checked there", "yellow")
     if paused := [case for case in cases if case.pause]:
         yield Text(f"kept {counted(len(paused), 'pause')} that the baseline needs, before {some(c.id for c in paused)}")
     if found := findings(changed):

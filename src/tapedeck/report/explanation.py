@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
+from tapedeck.compare.counting import count_leaves
 from tapedeck.compare.headers import NOT_SELECTED
 from tapedeck.compare.rulebook import Rulebook
-from tapedeck.compare.walk import ASSUMED_KINDS, count_leaves
+from tapedeck.compare.walk import ASSUMED_KINDS
 from tapedeck.content.address import spell
 from tapedeck.content.view import View
 from tapedeck.model.rules import Allow, Band, Ignore, PathRule, Settings

@@ -7,7 +7,7 @@ from itertools import groupby
 from msgspec import UNSET
 
 from tapedeck.compare.headers import selected
-from tapedeck.compare.walk import shown
+from tapedeck.compare.printable import shown
 from tapedeck.content.address import Path, Step, outermost, parse, spell
 from tapedeck.content.align import pair_lists
 from tapedeck.content.tree import Value
