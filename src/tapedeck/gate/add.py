@@ -74,7 +74,7 @@ def _sanitized(suite: Suite, request: Request, settings: Settings) -> Sanitized:
 
 def _links(step: Step, earlier: Sequence[Case], like: Case | None) -> tuple[Link, ...]:
     """Those of the headers that were lent, and those that reduction would find after the earlier goldens."""
-    ids = {case.seq: case.id for case in earlier}
+    ids = {case.seq: case.id for case in earlier if not case.probe}
     lent = [
         link
         for link in (like.links if like else ())
@@ -83,7 +83,7 @@ def _links(step: Step, earlier: Sequence[Case], like: Case | None) -> tuple[Link
     if late := next((link for link in lent if link.producer not in ids.values()), None):
         raise UsageError(f"the request needs a value from {late.producer}", "give --after that case, or a later one")
     linker = Linker(set(wanted_values(step)))
-    for case in earlier:
+    for case in (case for case in earlier if not case.probe):
         linker.ties(step_of(case))
     found = (Link(tie.at, tie.text, ids[tie.producer], tie.address) for tie in linker.ties(step))
     return (

@@ -27,4 +27,4 @@ def step_of(case: Case) -> Step:
 
 def templates_of(cases: Sequence[Case]) -> list[str]:
     """The path templates that the cases have, so that new ones get the same routes."""
-    return list(dict.fromkeys(case.route.split(" ")[1] for case in cases if "{" in case.route))
+    return list(dict.fromkeys(case.route.split(" ")[1] for case in cases))

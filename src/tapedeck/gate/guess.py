@@ -7,8 +7,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, cached_property
+from typing import NamedTuple
 
-from msgspec import UNSET
 from msgspec.structs import replace
 
 from tapedeck.bind.values import candidates
@@ -19,19 +19,26 @@ from tapedeck.compare.shapes import NUMBER, fits, shape_of
 from tapedeck.compare.timers import DURATION, names_a_timer
 from tapedeck.content.address import Path, outermost, parse, spell
 from tapedeck.content.align import carry
+from tapedeck.content.origins import Origins
 from tapedeck.content.resources import labels_of
 from tapedeck.content.times import DAY, Time, find_times
 from tapedeck.content.view import View, flatten
 from tapedeck.content.words import looks_generated
-from tapedeck.gate.translate import Translation
+from tapedeck.gate.translate import Translation, is_text
 from tapedeck.model.exchange import Sanitized
-from tapedeck.model.suite import Case, Noise, Suite
+from tapedeck.model.suite import Case, Noise, NoiseKind, Suite
 
 _PIECES = tuple(map(re.compile, (r"(?s).+", r"[\w-]{4,}", r"[^\W_]{4,}")))
 _RANDOM = re.compile(r"[A-Za-z0-9][\w+/-]{4,}[A-Za-z0-9]=*")
 _CARRIED = ("id", "token", "number", "text", "time", "any-time", "unordered")
 _START_UP = 240
 _NEAR = 400 * DAY
+
+
+class _Sample(NamedTuple):
+    text: str
+    noise: list[tuple[str, Noise]]
+    """Each piece with the text that it stands on."""
 
 
 class Guesser:
@@ -44,14 +51,15 @@ class Guesser:
         self.kin = cache(self._kin)
         self.is_old = cache(lambda text: text in self._all_text)
 
-    def _kin(self, route: str) -> dict[str, Noise | None]:
-        """Each place at which the route's goldens have a value, and the noise of the whole value there."""
-        places: dict[str, Noise | None] = {}
+    def _kin(self, route: str) -> dict[str, _Sample]:
+        """A golden value for each place in the route's answers, and one with noise if there is one."""
+        places: dict[str, _Sample] = {}
         for case in (case for case in self.suite.cases if case.route == route):
-            for path, value in flatten(View(case.response).tree):
-                noise = case.noise.get(spell(path), ())
-                if value is not None and not places.get(place := spell(path, general=True)):
-                    places[place] = next((n for n in noise if not n.text and n.kind in _CARRIED), None)
+            samples = _samples(case, self.translation.origins)
+            for path, sample in samples.items():
+                place = spell(path, general=True)
+                if place not in places or not places[place].noise:
+                    places[place] = sample
         return places
 
     @cached_property
@@ -67,7 +75,8 @@ class Guesser:
 class CaseGuesser:
     def __init__(self, guesser: Guesser, case: Case, live: Sanitized) -> None:
         self._run, self._case, self._live = guesser, case, live
-        self._golden, self._known = View(case.response), guesser.translation.hearing.golden_forms
+        self._golden = _samples(case, guesser.translation.origins)
+        self._known = guesser.translation.hearing.golden_forms
         self._surrogates = {each for found in hidden_values(live, guesser.sent).values() for each in found}
         self._numbers: defaultdict[Path, list[tuple[str, str]]] = defaultdict(list)
         for each in candidates(View(live.response), case.route):
@@ -79,16 +88,14 @@ class CaseGuesser:
         for each in self._surrogates:
             yield from holes_of(text, each, Noise("secret" if each.kind == "credential" else "hidden"))
         yield from self._known_ids(text, live_path)
-        old = self._old_noise(golden_path)
-        yield from self._carried(text, golden_path, old)
-        kin, place = self._run.kin(self._case.route), spell(live_path, general=True)
-        if not old and golden_path is None and (noise := kin.get(place)):
-            yield from _adapted(noise, text, 0, len(text))
+        own = self._golden.get(golden_path or ())
+        like = own or self._run.kin(self._case.route).get(spell(live_path, general=True))
+        if like:
+            yield from _carried(like, text)
         yield from (hole for time in find_times(text) if (hole := self._clock_value(text, time)))
-        if old or golden_path is None or place not in kin:
-            yield from self._made_up(
-                text, live_path, in_a_pinned_place=place in kin and live_path[0] == "$" and not old
-            )
+        if not like or like.noise or (not own and live_path[0] != "$"):
+            was_an_id = bool(like and [noise.kind for _, noise in like.noise] == ["id"])
+            yield from self._made_up(text, live_path, "id" if was_an_id else "token")
 
     def _known_ids(self, text: str, path: Path) -> Iterator[Hole]:
         for piece in (match for pattern in _PIECES for match in pattern.finditer(text)):
@@ -97,25 +104,6 @@ class CaseGuesser:
         for scope, number in self._numbers.get(path, ()):
             for match in list(re.finditer(rf"(?<!\d){number}(?!\d)", text))[-1:]:
                 yield Hole(*match.span(), self._known[scope, number][0])
-
-    def _old_noise(self, path: Path | None) -> list[tuple[str, Noise]]:
-        """The noise in the value that is replaced, each piece with its golden text."""
-        inside = ((parse(address), noise) for address, noise in self._case.noise.items())
-        return [
-            (each.text or str(self._golden.get(at)), each)
-            for at, noise in inside
-            if outermost(at) == path
-            for each in noise
-            if each.kind in _CARRIED
-        ]
-
-    def _carried(self, text: str, path: Path | None, old: list[tuple[str, Noise]]) -> Iterator[Hole]:
-        golden = self._run.translation.origins.mask(str(self._golden.get(path) if path else UNSET))
-        for part, noise in old:
-            for start in list(occurrences(golden, part))[noise.nth : noise.nth + 1]:
-                if (new := carry(golden, start, start + len(part), text)) and new in text:
-                    at = start if text.startswith(new, start) else text.rindex(new)
-                    yield from _adapted(noise, text, at, at + len(new), part)
 
     def _clock_value(self, text: str, time: Time) -> Hole | None:
         """A time of this run, or one that lies a round number of minutes from this answer."""
@@ -128,9 +116,7 @@ class CaseGuesser:
         follows = -2 < age < span + _START_UP or (abs(age) < _NEAR and (age + 2) % step < min(span, 60) + 4)
         return Hole(time.start, time.end, Noise("time", assumed=True)) if follows and time.unit == "second" else None
 
-    def _made_up(self, text: str, path: Path, in_a_pinned_place: bool) -> Iterator[Hole]:
-        if in_a_pinned_place:
-            return
+    def _made_up(self, text: str, path: Path, kind: NoiseKind) -> Iterator[Hole]:
         label = "".join(labels_of(path)[-1:])
         if names_a_timer(label) and NUMBER.fullmatch(text):
             yield Hole(0, len(text), Noise("number", assumed=True))
@@ -138,13 +124,30 @@ class CaseGuesser:
             yield from (Hole(*match.span(), Noise("number", assumed=True)) for match in DURATION.finditer(text))
         for match in _RANDOM.finditer(text):
             if looks_generated(match[0]) and not self._run.is_old(match[0]):
-                yield Hole(*match.span(), Noise("token", shape=shape_of([match[0]]) or "opaque", assumed=True))
+                yield Hole(*match.span(), Noise(kind, shape=shape_of([match[0]]) or "opaque", assumed=True))
 
 
-def _adapted(noise: Noise, text: str, start: int, end: int, golden: str = "") -> Iterator[Hole]:
+def _samples(case: Case, origins: Origins) -> dict[Path, _Sample]:
+    view = View(case.response)
+    samples = {path: _Sample(origins.mask(str(value)), []) for path, value in flatten(view.tree) if is_text(value)}
+    for address, noise in case.noise.items():
+        if sample := samples.get(outermost(path := parse(address))):
+            sample.noise.extend((each.text or str(view.get(path)), each) for each in noise if each.kind in _CARRIED)
+    return samples
+
+
+def _carried(like: _Sample, text: str) -> Iterator[Hole]:
+    for part, noise in like.noise:
+        for start in list(occurrences(like.text, part))[noise.nth : noise.nth + 1]:
+            if (new := carry(like.text, start, start + len(part), text)) and new in text:
+                at = start if text.startswith(new, start) else text.rindex(new)
+                yield from _adapted(noise, text, at, at + len(new), part)
+
+
+def _adapted(noise: Noise, text: str, start: int, end: int, golden: str) -> Iterator[Hole]:
     """Noise that was learned of another value, as far as it suits this one."""
     part, noise = text[start:end], replace(noise, text="", nth=0)
-    if noise.kind in ("id", "token") and not fits(noise, golden or part, part):
+    if noise.kind in ("id", "token") and not fits(noise, golden, part):
         noise = replace(noise, shape=shape_of([part]) or "opaque", scope="", assumed=True)
     if noise.scope:  # a small number that the run did not pair may be the golden id of something else
         noise = Noise("token", shape=noise.shape, assumed=True)

@@ -13,7 +13,7 @@ _EVERY = 3
 
 def with_holdout(suite: Suite, seen: Container[str] = ()) -> Suite:
     """Hold out every third case, in the order of sending. The cases that are `seen` keep their split."""
-    judged = [case.id for case in suite.cases if not case.skip and not case.retired]
+    judged = [case.id for case in suite.cases if not (case.skip or case.retired or case.probe)]
     if len(judged) < FEWEST_CASES:
         raise UsageError(
             f"a holdout needs at least {FEWEST_CASES} cases, and there are {len(judged)}",

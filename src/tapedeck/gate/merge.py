@@ -7,7 +7,7 @@ does all that follows it.
 
 from collections import defaultdict, deque
 from collections.abc import Container, Iterator, Mapping, Sequence
-from itertools import count
+from itertools import accumulate, count, islice
 
 from msgspec.structs import replace
 
@@ -53,12 +53,18 @@ def counterparts(suite: Suite, other: Suite) -> dict[str, Case]:
 
 
 def inserted(cases: Sequence[Case], additions: Mapping[int, Sequence[Case]]) -> tuple[Case, ...]:
-    """The cases, with more before these positions. A `seq` moves only if it must."""
-    merged: list[Case] = []
-    for position in range(len(cases) + 1):
-        for case in (*(replace(new, seq=0) for new in additions.get(position, ())), *cases[position : position + 1]):
-            merged.append(replace(case, seq=max(case.seq, merged[-1].seq + 1 if merged else 1)))
-    return tuple(merged)
+    """The cases, with more before these positions. A `seq` moves only if it must, and a probe stays with its case."""
+    order: list[Case] = []
+    waiting: list[Case] = []
+    for position, case in enumerate(cases):
+        waiting += (replace(new, seq=0) for new in additions.get(position, ()))
+        if not case.probe:
+            order += waiting
+            waiting.clear()
+        order.append(case)
+    order += [*waiting, *(replace(new, seq=0) for new in additions.get(len(cases), ()))]
+    seqs = accumulate(order, lambda last, case: max(case.seq, last + (not case.probe)), initial=0)
+    return tuple(replace(case, seq=seq) for case, seq in zip(order, islice(seqs, 1, None), strict=True))
 
 
 def unused_name(name: str, taken: Container[str], joint: str = "-") -> str:

@@ -22,7 +22,7 @@ def rebound(cases: Sequence[Case], sources: Mapping[str, Case], producers: Mappi
     """The cases, whose links hold values of the `sources`, with those of the `producers` of the same ids instead."""
     binder = Binder()
     for name in {link.producer for case in cases for link in case.links}:
-        binder.answered(sources[name], producers[name].response)
+        binder.answered(replace(sources[name], id=name), producers[name].response)
     return [_bound(binder, case) for case in cases]
 
 

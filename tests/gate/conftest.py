@@ -1,0 +1,92 @@
+"""Each test gets a copy of one calibrated suite, and a library of its own on another port than that suite knows."""
+
+import json
+import os
+import shutil
+from contextlib import chdir
+from pathlib import Path
+from unittest.mock import patch
+
+import pytest
+from msgspec.structs import replace
+
+from tapedeck.cli.app import run
+from tapedeck.content.moving import moved
+from tapedeck.content.times import find_times
+from tapedeck.content.tree import substitute
+from tapedeck.gate.holdout import with_holdout
+from tapedeck.gate.ledger import save_anew
+from tapedeck.suite.folder import read_suite
+from tests.gate.library import RESET, Library, record
+from tests.kit import serve
+
+_AGE = 40 * 86400
+
+
+def _aged(case):
+    """As if it had been calibrated weeks ago, so that a time taken from a later run stands out."""
+    text = case.response.body.decode()
+    times = (time for time in find_times(text) if time.unit == "second")
+    body = substitute(text, ((t.start, t.end, moved(text[t.start : t.end], t, -_AGE)) for t in times)).encode()
+    return replace(case, started=case.started - _AGE, response=replace(case.response, body=body))
+
+
+@pytest.fixture(scope="session")
+def calibrated(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("calibrated")
+    ours = {name: value for name, value in os.environ.items() if not name.startswith("TAPEDECK_")}
+    with chdir(folder), patch.dict(os.environ, ours, clear=True), serve(Library()) as server:
+        record("day.tape")
+        assert run(["reduce", "day.tape", "-o", "suite", "--keep-all"]) == 0
+        assert run(["calibrate", "suite", "--target", server.url, "--reset", RESET]) == 0
+        suite = read_suite(Path("suite"))
+        save_anew(Path("suite"), replace(suite, cases=tuple(map(_aged, suite.cases))), "calibrate", "weeks ago")
+    return folder
+
+
+class Desk:
+    def __init__(self, cli, server):
+        self.cli, self.server, self.library = cli, server, server.handler
+        self.flags = ("--target", server.url, "--reset", RESET)
+
+    def __call__(self, command, *argv):
+        """A command on the suite and the service."""
+        return self.cli(*command.split(), "suite", *self.flags, *argv)
+
+    def bend(self, change, start=""):
+        self.library.bend = lambda line, answer: change(answer) if line.startswith(start) else None
+
+    def report(self, *argv):
+        self("replay", "--report-json", "report.json", *argv)
+        return json.loads(Path("report.json").read_bytes())
+
+    def findings(self):
+        return {(each["path"], each["kind"]): each["id"] for each in self.report()["findings"]}
+
+    def accept(self, *argv):
+        return self.cli("accept", "suite", "--reason", "meant", *(argv or ["--all"]))
+
+    def case(self, seq):
+        return next(case for case in self.suite.cases if case.seq == seq)
+
+    def hold_out(self):
+        save_anew(Path("suite"), with_holdout(self.suite), "calibrate", "with a holdout")
+
+    def assert_sound(self, *argv):
+        for outcome in (self("replay", *argv), self.cli("verify", "suite")):
+            assert outcome.code == 0, outcome.stdout + outcome.stderr
+
+    @property
+    def suite(self):
+        return read_suite(Path("suite"))
+
+    @property
+    def files(self):
+        return {file.name: file.read_text() for file in Path("suite").glob("*.json")}
+
+
+@pytest.fixture
+def desk(calibrated, cli):
+    shutil.copytree(calibrated, ".", dirs_exist_ok=True)
+    with serve(Library()) as server:
+        yield Desk(cli, server)

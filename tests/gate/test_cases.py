@@ -1,0 +1,128 @@
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from tapedeck.errors import UsageError
+from tapedeck.gate.curl import read_curl
+from tests import kit
+from tests.gate.library import record, stamp
+
+
+def goldens(desk):
+    return {case.id: replace(case, seq=0) for case in desk.suite.cases}
+
+
+def test_a_merge_keeps_what_people_said_and_adds_only_what_is_new(desk):
+    words = [
+        "--name",
+        "Hours",
+        "--note",
+        "opens late",
+        "--tag",
+        "a",
+        "--tag",
+        "b",
+        "--provenance",
+        "known-bug",
+        "--pin",
+    ]
+    assert desk.cli("case", "set", "suite", "11", *words).code == 0
+    assert desk.cli("case", "set", "suite", "11", "--untag", "a").code == 0
+    assert desk.cli("case", "retire", "suite", "4", "--reason", "no shelves").code == 0
+    case = desk.case(11)
+    assert (case.name, case.note, case.tags, case.provenance) == ("Hours", "opens late", ("b",), "known-bug")
+    assert "opens late" in desk.cli("explain", "suite", "11").stdout
+    before, files = goldens(desk), desk.files
+    record("again.tape")
+    assert "merged 0 new cases" in desk.cli("reduce", "again.tape", "-o", "suite", "--append").stdout
+    assert desk.files == files
+    record("more.tape", more=True)
+    assert desk.cli("reduce", "more.tape", "-o", "suite", "--append").code == 0
+    new = [case.route for case in desk.suite.cases if case.id not in before]
+    assert new == ["GET /books/{id}/cover", "POST /login", "POST /books/{id}/renew"]
+    desk.assert_sound()
+    assert "calibrated 3 new cases" in desk("calibrate").stdout
+    assert before.items() <= goldens(desk).items()
+    desk.assert_sound("--strict")
+    desk.bend(lambda a: a["body"].update(id=desk.library.new_id(), due=stamp(86400)), "POST /books/")
+    assert set(desk.findings()) == {("$.id", "value"), ("$.due", "value")}
+
+
+def test_new_cases_are_not_calibrated_on_a_build_that_changed(desk):
+    record("more.tape", more=True)
+    desk.cli("reduce", "more.tape", "-o", "suite", "--append")
+    before = desk.files
+    for change in (lambda answer: answer["body"].update(fee=0), lambda answer: answer.update(status=500)):
+        desk.bend(change, "GET /hours")
+        outcome = desk("calibrate", "--reason", "trust me")
+        assert (outcome.code, "tapedeck review" in outcome.stderr, desk.files) == (1, True, before), outcome
+
+
+def test_a_boundary_case_gets_its_answer_from_the_baseline_and_survives_reduction(desk):
+    before = goldens(desk)
+    outcome = desk("case add", "--like", "6", "--name", "No title", "--", "curl", "--json", '{"title": ""}', "/books")
+    assert (outcome.code, "answers 422" in outcome.stdout) == (0, True), outcome
+    seen = desk.case(9).request
+    line = f"curl -s https://old.example{seen.target}/cover -H 'Authorization: {seen.header('authorization')}'"
+    outcome = desk("case add", "--after", "9", "--", line)
+    assert (outcome.code, "answers 200" in outcome.stdout) == (0, True), outcome
+    assert before.items() <= goldens(desk).items()
+    desk.assert_sound("--strict")
+    desk.cli("case", "set", "suite", "1", "--pin", "--note", "kept")
+    assert "kept 3 pinned cases" in desk.cli("reduce", "day.tape", "-o", "suite", "--force", "--keep-all").stdout
+    pinned = [(case.response.status, case.name or case.note) for case in desk.suite.cases if case.pinned]
+    assert sorted(pinned) == [(200, ""), (200, "kept"), (422, "No title")]
+    assert (outcome := desk("calibrate")).code == 0, outcome
+    desk.assert_sound()
+
+
+def test_a_write_that_disturbs_later_cases_is_not_added(desk):
+    before, write = desk.files, ["--", "--json", '{"title": "Kim"}', "/books"]
+    outcome = desk("case add", "--like", "6", *write)
+    assert (outcome.code, "--after a later case" in outcome.stdout, desk.files) == (1, True, before)
+    assert desk("case add", "--like", "6", "--after", "13", *write).code == 0
+    desk.assert_sound()
+
+
+def test_a_typed_secret_is_not_stored(desk):
+    outcome = desk("case add", "--", "/about?api_key=k9zqTx1CanaryValue77", "-u", "kim:CanaryPassword9")
+    assert outcome.code == 0, outcome
+    assert "Canary" not in outcome.stdout + "".join(file.read_text() for file in Path("suite").rglob("*.json"))
+
+
+def test_a_retired_case_is_not_judged_but_still_serves_others(desk):
+    desk.bend(lambda answer: answer["body"].update(new=1), "POST /login")
+    assert desk.cli("case", "retire", "suite", "5").code == 2
+    assert desk.cli("case", "retire", "suite", "5", "--reason", "being rewritten").code == 0
+    desk.assert_sound()
+    assert "being rewritten" in desk("replay", "--case", "5").stderr
+    assert desk.cli("case", "restore", "suite", "5", "--reason", "done").code == 0
+    assert desk("replay").code == 1
+
+
+FORM, JSON = {"Content-Type": "application/x-www-form-urlencoded"}, {"Content-Type": "application/json"}
+
+
+@pytest.mark.parametrize(
+    ("words", "asked"),
+    [
+        (["curl localhost:80/a?b=1 \\\r\n -sS -X delete"], kit.request("DELETE /a?b=1")),
+        (["-I", "http://h"], kit.request("HEAD /")),
+        (["/a b/é"], None),
+        (["--url", "/a b/é"], kit.request("GET /a%20b/%C3%A9")),
+        (["/a", "-d", "x=1", "--data-urlencode", "y=a b"], kit.request("POST /a", "x=1&y=a%20b", FORM)),
+        (["/a?w=0", "-G", "-d", "x=1"], kit.request("GET /a?w=0&x=1")),
+        (["/a", "-H", "Content-Type: application/json", "--data-raw", "@x"], kit.request("POST /a", "@x", JSON)),
+        (["/a", "-u", "a:b"], kit.request("GET /a", headers={"Authorization": "Basic YTpi"})),
+        (["/a", "-H", "X: 1\r\nY: 2"], None),
+        (["/a", "-F", "x=1"], None),
+        (["curl '/a"], None),
+    ],
+)
+def test_curl_words(words, asked):
+    if asked:
+        assert read_curl(words) == asked
+    else:
+        with pytest.raises(UsageError, match="the request"):
+            read_curl(words)

@@ -1,0 +1,99 @@
+from pathlib import Path
+
+from tapedeck.suite.folder import read_suite
+from tests.gate.library import record
+
+
+def held(path="suite"):
+    return [case.seq for case in read_suite(Path(path)).cases if case.split == "holdout"]
+
+
+def second_book_only(answer):
+    if answer["status"] == 200 and answer["body"].get("title") == "Ulysses":
+        answer["body"]["title"] = "Unseen"
+
+
+def test_every_third_case_is_held_out_and_a_small_suite_is_refused(desk):
+    assert desk.cli("reduce", "day.tape", "-o", "new", "--keep-all", "--holdout").code == 0
+    assert held("new") == [3, 6, 9, 12]
+    assert desk.cli("verify", "new").code == 0
+    desk.cli("case", "retire", "suite", "1", "2", "3", "--reason", "gone")
+    outcome = desk.cli("reduce", "day.tape", "-o", "suite", "--append", "--holdout")
+    assert (outcome.code, "collect more" in outcome.stderr) == (2, True), outcome
+
+
+def test_a_closed_holdout_is_sent_and_shows_nowhere(desk):
+    desk.hold_out()
+
+    def change(line, answer):
+        if line == "POST /books" and answer["body"]["title"] == "Emma":
+            answer["body"]["title"] = "Unseen"
+        if line == "GET /hours":
+            answer["body"]["new"] = 1
+
+    desk.library.bend = change
+    outcome = desk("replay", "--report-json", "r.json", "--report-html", "r.html", "--report-junit", "r.xml")
+    assert "the holdout is closed: 4 cases" in outcome.stdout
+    assert "9 passed, 1 failed" in outcome.stdout
+    assert [asked.target for asked in desk.server.requests].count("/books") == 3
+    [proposal] = Path(".tapedeck/proposals").iterdir()
+    assert '"status": 201' in proposal.read_text()
+    assert proposal.read_text().count('"status": 201') == 1
+    assert "Unseen" not in outcome.stdout + outcome.stderr + "".join(file.read_text() for file in Path().glob("r.*"))
+    assert "--split all" in desk("replay", "--case", "6").stderr
+
+
+def test_a_change_fitted_to_the_canary_is_called_out_and_not_accepted(desk):
+    desk.hold_out()
+    desk.bend(second_book_only, "GET /books/")
+    assert desk("replay").code == 0
+    outcome = desk("replay", "--split", "all")
+    assert outcome.code == 1
+    assert "canary: 10 passed, 0 failed; holdout: 3 passed, 1 failed" in outcome.stdout
+    assert "fitted to the visible cases. Revert" in outcome.stdout
+    assert f"--case {desk.case(9).id} --split all" in outcome.stdout
+    report = desk.report("--split", "all")
+    assert report["summary"]["splits"] == {"canary": {"pass": 10}, "holdout": {"pass": 3, "fail": 1}}
+    assert [case["seq"] for case in report["cases"] if case["split"] == "holdout"] == [3, 6, 9, 12]
+    assert [case["seq"] for case in desk.report("--split", "holdout")["cases"]] == [3, 6, 9, 12]
+    before = desk.files
+    for choice in (["--all"], ["--case", "9"], ["--finding", report["findings"][0]["id"]]):
+        outcome = desk.accept(*choice)
+        assert (outcome.code, "holdout" in outcome.stderr, desk.files) == (2, True, before)
+
+
+def test_the_holdout_changes_only_by_calibration_with_a_reason(desk):
+    desk.hold_out()
+    desk.bend(lambda answer: answer["body"].update(shelf="north") if "title" in answer["body"] else None, "GET /books/")
+    desk("replay", "--split", "all")
+    before = desk.files
+    outcome = desk("calibrate", "--reason", "too early")
+    assert (outcome.code, "does not pass the canary" in outcome.stdout, desk.files) == (1, True, before)
+    assert desk.case(9).id not in outcome.stdout
+    assert desk.accept().code == 0
+    accepted = desk.files
+    outcome = desk("calibrate")
+    assert (outcome.code, desk.case(9).id in outcome.stdout, desk.files) == (0, False, accepted)
+    assert desk("replay", "--split", "all").code == 1
+    assert desk("calibrate", "--reason", "books have a shelf").code == 0
+    assert [name for name, text in desk.files.items() if text != accepted[name]] == ["get-books-id.json"]
+    desk.assert_sound("--split", "all")
+    assert "books have a shelf" in desk.cli("verify", "suite", "--log").stdout
+
+
+def test_an_edit_of_the_holdout_is_not_entered(desk):
+    desk.hold_out()
+    file = Path("suite/get-books-id.json")
+    file.write_text(file.read_text().replace("Ulysses", "Unseen"))
+    assert desk.accept("--edits").code == 2
+    assert desk.cli("verify", "suite").code == 1
+
+
+def test_the_assignment_survives_a_merge_and_goes_on(desk):
+    desk.hold_out()
+    before = {case.id: case.split for case in desk.suite.cases}
+    record("more.tape", more=True)
+    assert desk.cli("reduce", "more.tape", "-o", "suite", "--append").code == 0
+    after = {case.id: case.split for case in desk.suite.cases}
+    assert before.items() <= after.items()
+    assert list(after.values()).count("holdout") == len(after) // 3

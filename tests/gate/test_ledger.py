@@ -1,0 +1,101 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tapedeck.suite.ledger import digest, read_ledger
+from tests import kit
+
+
+def git(*argv):
+    subprocess.run(["git", *argv], check=True, capture_output=True)
+
+
+def edit(name, old, new):
+    file = Path("suite", name)
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
+def test_a_reduced_suite_verifies_and_has_the_same_bytes_each_time(desk):
+    for argv in (["one"], ["two"], ["two", "--force"]):
+        assert desk.cli("reduce", "day.tape", "-o", *argv).code == 0
+    one, two = ({file.name: file.read_bytes() for file in Path(name).rglob("*.json")} for name in ("one", "two"))
+    assert one == two
+    assert desk.cli("verify", "one").code == 0
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [('"from": 9', '"from": 8'), ('"calibrated": true', '"calibrated": true, "skip": "red"'),
+     ('"calibrated": true', '"calibrated": true, "noise": {"$.days": "varies"}')],
+)  # fmt: skip
+def test_an_edit_by_hand_fails_until_it_is_entered(desk, old, new):
+    edit("get-hours.json", old, new)
+    outcome = desk.cli("verify", "suite")
+    assert (outcome.code, "changed without an entry   suite/get-hours.json:" in outcome.stdout) == (1, True)
+    assert desk.accept("--edits").code == 0
+    assert desk.cli("verify", "suite").code == 0
+
+
+def test_a_removed_case_and_a_removed_ledger_fail(desk):
+    Path("suite/get-hours.json").unlink()
+    outcome = desk.cli("verify", "suite")
+    assert (outcome.code, "removed without an entry" in outcome.stdout) == (1, True)
+    shutil.rmtree("suite/ledger")
+    assert desk.cli("verify", "suite").code == 1
+
+
+def test_words_and_layout_are_free(desk):
+    edit("get-hours.json", '"calibrated": true', '"calibrated": true, "note": "see the door"')
+    for file in Path("suite").rglob("*.json"):
+        file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
+    assert desk.cli("verify", "suite").code == 0
+
+
+def test_accepting_does_not_launder_an_edit(desk):
+    edit("get-hours.json", '"first"', '"second"')
+    desk.bend(lambda answer: answer["body"].update(new=1), "GET /hours")
+    assert desk.accept("--finding", desk.findings()["$.new", "added"]).code == 0
+    assert desk.cli("verify", "suite").code == 1
+
+
+def test_a_value_may_change_back(desk):
+    for change in (lambda answer: answer["body"].update(new=1), lambda answer: None):
+        desk.bend(change, "GET /hours")
+        desk("replay")
+        assert desk.accept().code == 0
+        desk.assert_sound()
+
+
+def test_two_branches_merge_cleanly_and_the_ledger_says_who_and_why(desk):
+    git("init", "-b", "main")
+    for name, value in (("user.name", "Tester"), ("user.email", "t@example.com"), ("commit.gpgsign", "false")):
+        git("config", name, value)
+    git("add", "suite")
+    git("commit", "-m", "suite")
+    for route in ("hours", "about"):
+        git("checkout", "-b", route, "main")
+        desk.bend(lambda answer: answer["body"].update(new=1), f"GET /{route}")
+        desk("replay")
+        assert desk.cli("accept", "suite", "--all", "--reason", f"more {route}").code == 0
+        git("add", "suite")
+        git("commit", "-m", route)
+    git("merge", "hours", "-m", "both")
+    desk.library.bend = lambda line, a: a["body"].update(new=1) if line in ("GET /hours", "GET /about") else None
+    desk.assert_sound()
+    entry = read_ledger(Path("suite"))[-2]
+    assert (entry.who, entry.why, entry.changes[0].what) == ("Tester", "more hours", ("$.new  absent → 1",))
+    assert entry.when
+
+
+def test_the_format_of_entries_and_digests_is_frozen(cli):
+    shutil.copytree(Path(__file__).parent / "format-1", "suite")
+    assert cli("verify", "suite", "--log").code == 0
+    assert digest(kit.case("GET /a", {"n": 2})) == read_ledger(Path("suite"))[-1].changes[0].after
+    [*_, file] = sorted(Path("suite/ledger").iterdir())
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 2}))
+    outcome = cli("verify", "suite")
+    assert (outcome.code, "upgrade" in outcome.stderr) == (2, True)
