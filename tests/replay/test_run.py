@@ -84,6 +84,8 @@ server = socket.create_server(("127.0.0.1", int(sys.argv[1])))
 while True:
     peer = server.accept()[0]
     while asked := peer.recv(9999):
+        if b"/crash" in asked:
+            sys.exit("out of tea")
         if b"/hang" in asked:
             open("hanging", "w").close()
             time.sleep(30)
@@ -91,10 +93,21 @@ while True:
 """
 
 
+def started():
+    port = free_port()
+    return f"http://127.0.0.1:{port}", shlex.join([sys.executable, "-Sc", HANGS, str(port)])
+
+
+def test_a_service_that_dies_midway_shows_its_output_and_keeps_the_verdicts(cli):
+    target, start = started()
+    path = stored(case(), case("GET /crash", seq=2), case(seq=3))
+    outcome = cli("replay", path, "--target", target, "--start", start)
+    assert outcome.code == 3 and "1 passed" in outcome.stdout and "    out of tea" in outcome.stderr
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_stops_the_service_and_writes_the_partial_report(number):
-    port = free_port()
-    target, start = f"http://127.0.0.1:{port}", shlex.join([sys.executable, "-Sc", HANGS, str(port)])
+    target, start = started()
     argv = ["replay", stored(case(), case("GET /hang", seq=2)), "--target", target, "--start", start]
     with subprocess.Popen(
         [sys.executable, "-m", "tapedeck", *argv, "--report-json", "r.json"],

@@ -112,6 +112,18 @@ def test_an_open_stream_is_read_as_far_as_it_was_recorded(events, verdict):
     assert verdicts(run) == [verdict] and run.seconds < 4
 
 
+def test_a_long_stream_of_small_chunks_is_read_to_its_recorded_event():
+    event = b"data: " + b"x" * 200 + b"\n\n"
+
+    def stream(_):
+        yield OPEN.replace(b"OK\r\n", b"OK\r\nTransfer-Encoding: chunked\r\n")
+        yield b"%x\r\n%s\r\n" % (len(event), event) * 1100
+        time.sleep(5)
+
+    run, _ = replayed(stream, case("GET /", response(event * 1000, 200, STREAM, flaw="incomplete")))
+    assert verdicts(run) == ["pass"] and run.results[0].live.response.body == event * 1000
+
+
 @pytest.mark.parametrize("linger", [0, 0.02])
 def test_a_connection_that_the_server_closed_unannounced_is_no_error(linger):
     def once(_):

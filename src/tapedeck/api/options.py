@@ -58,7 +58,7 @@ def settings_of(options: Options) -> Settings:
 
 def several(given: AnyPath | Sequence[AnyPath]) -> list[str]:
     """One string is one name, and not a sequence of letters."""
-    return [fspath(given)] if isinstance(given, str | PathLike) else list(map(fspath, given))
+    return [fspath(given)] if isinstance(given, str | PathLike) else [fspath(each) for each in given]
 
 
 def _check_names(options: Options) -> None:

@@ -78,7 +78,7 @@ def play(
     yield Progress(doing)
     with fresh_service(settings, sanitizer.scrub_text) as service:
         yield from sender.send(cases, doing)
-        output = service.output()
+        output, exit_code = service.output(), service.exit_code
     unsent = Unanswered("skipped", INTERRUPTED if sender.interrupted else FAILED_FAST)
     raw = [sender.answers.get(case.id, unsent) for case in cases]
     clean = zip(cases, (yield from cleaned(cases, raw, sanitizer, trust_goldens=trust_goldens)), strict=True)
@@ -86,7 +86,10 @@ def play(
     if sender.interrupted:
         raise PlayInterrupted(Played(answers, "the run was interrupted"))
     trouble = ""
-    if sender.unreachable:
+    if exit_code is not None and any(isinstance(each, Unanswered) and each.verdict == "error" for each in answers):
+        message = f"the --start command exited with code {exit_code} during the run"
+        trouble = with_output(message, output, sanitizer.scrub_text)
+    elif sender.unreachable:
         message = f"{settings.target} cannot be reached: {sanitizer.scrub_text(sender.unreachable)}"
         trouble = with_output(message, output, sanitizer.scrub_text)
         if not any(isinstance(answer, Sanitized) for answer in answers):

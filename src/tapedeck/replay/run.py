@@ -14,7 +14,7 @@ from tapedeck.model.verdict import Result, Run
 from tapedeck.replay.access import Access
 from tapedeck.replay.adapt import adapted
 from tapedeck.replay.lookout import Lookout
-from tapedeck.replay.play import FAILED_FAST, INTERRUPTED, PlayInterrupted, check_allowed, play
+from tapedeck.replay.play import FAILED_FAST, INTERRUPTED, Played, PlayInterrupted, check_allowed, play
 from tapedeck.replay.probes import demand_goldens
 from tapedeck.replay.selection import Selection, to_send
 from tapedeck.replay.sender import Unanswered
@@ -33,23 +33,14 @@ def replay(
     began = time.monotonic()
     demand_goldens(suite, settings)
     suite = adapted(suite, settings, now := time.time())
-    access = access or Access(suite, settings=settings)
+    access, selection = access or Access(suite, settings=settings), selection or Selection()
     judge = Judge(suite, settings, keyed=access.keyed)
-    judged, shard = (selection or Selection()).share(suite)
+    judged, shard = selection.share(suite)
     cases = to_send(suite, judged, settings)
     check_allowed(cases, settings, access)
     ids = {case.id for case in judged}
-    lookout = Lookout(Judge(suite, settings, keyed=access.keyed), cases, ids, access) if settings.fail_fast else None
-    trusted = not settings.redact  # a rule may be younger than the goldens
-    interrupted = False
-    try:
-        played = yield from play(suite, cases, settings, access, "replaying", trust_goldens=trusted, lookout=lookout)
-    except PlayInterrupted as interrupt:
-        played, interrupted = interrupt.played, True
+    played, interrupted = yield from _play(suite, cases, ids, settings, access)
     results = yield from judge_all(judge, cases, played.answers, ids)
-    whole = len(judged) == sum(not case.retired for case in suite.cases) and not any(
-        r.reason in (FAILED_FAST, INTERRUPTED) for r in results
-    )
     measured = latencies(results, settings.latency)
     results = gated(results, measured)
     run = Run(
@@ -58,7 +49,7 @@ def replay(
         findings=findings(results),
         tally=judge.tally,
         bands=judge.rulebook.band_uses(),
-        unused_rules=judge.rulebook.unused(case.route for case in cases) if whole else (),
+        unused_rules=judge.rulebook.unused(case.route for case in cases) if _is_whole(suite, results) else (),
         latency=measured,
         seconds=time.monotonic() - began,
         trouble=played.trouble or _stopped_in_vain(results),
@@ -67,11 +58,29 @@ def replay(
         heard={case.id: a for case, a in zip(cases, played.answers, strict=True) if isinstance(a, Sanitized)},
         keyed=access.keyed,
         shifted_to=now,
-        closed=(selection or Selection()).closed(suite),
+        closed=selection.closed(suite),
     )
     if interrupted:
         raise Interrupted(run)
     return run
+
+
+def _play(
+    suite: Suite, cases: Sequence[Case], judged: Container[str], settings: Settings, access: Access
+) -> Work[tuple[Played, bool]]:
+    """The answers, and whether an interrupt cut them short."""
+    lookout = Lookout(Judge(suite, settings, keyed=access.keyed), cases, judged, access) if settings.fail_fast else None
+    trusted = not settings.redact  # a rule may be younger than the goldens
+    try:
+        played = yield from play(suite, cases, settings, access, "replaying", trust_goldens=trusted, lookout=lookout)
+    except PlayInterrupted as interrupt:
+        return interrupt.played, True
+    return played, False
+
+
+def _is_whole(suite: Suite, results: Sequence[Result]) -> bool:
+    reached = sum(result.reason not in (FAILED_FAST, INTERRUPTED) for result in results)
+    return reached >= sum(not case.retired for case in suite.cases)
 
 
 def _stopped_in_vain(results: Sequence[Result]) -> str:

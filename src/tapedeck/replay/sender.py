@@ -10,12 +10,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from tapedeck.bind.binder import Binder, UnboundError
 from tapedeck.content.formats.sse import event_ends
 from tapedeck.content.origins import Origins
 from tapedeck.content.view import View
 from tapedeck.model.events import Progress, Work
-from tapedeck.model.exchange import Exchange, Request
+from tapedeck.model.exchange import Exchange, Request, Response
 from tapedeck.model.rules import Settings
 from tapedeck.model.suite import PROBE, Case, Suite
 from tapedeck.model.verdict import Verdict
@@ -104,7 +106,7 @@ class Sender:
             if request.method == PROBE:
                 response = await run_command(command_of(case, self._settings), request, self._settings.timeout)
             else:
-                response = await connection.send(request, _enough(case))
+                response = _trimmed(case, await connection.send(request, _enough(case)))
         except UnboundError as error:
             return Unanswered("blocked", str(error))
         except TransportError as error:
@@ -149,3 +151,11 @@ def _enough(case: Case) -> Enough | None:
         return None
     events, size = len(event_ends(case.response.body)), len(case.response.body)
     return lambda live: len(event_ends(live.body)) >= events if events else len(live.body) >= size
+
+
+def _trimmed(case: Case, live: Response) -> Response:
+    """Without the events that chanced to arrive after the last one that was waited for."""
+    if case.response.flaw != "incomplete" or live.flaw != "incomplete":
+        return live
+    ends = event_ends(live.body)[: len(event_ends(case.response.body))]
+    return replace(live, body=live.body[: ends[-1]]) if ends else live

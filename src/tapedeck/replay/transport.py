@@ -4,6 +4,7 @@ import asyncio
 import os
 import re
 import ssl
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 
@@ -22,6 +23,7 @@ type Enough = Callable[[Response], bool]
 """Says when to stop reading a stream that would stay open."""
 
 _CONNECT_SECONDS = 10.0
+_LOOK_SECONDS = 0.01
 _UNSENDABLE = re.compile(rb"[^!-~]")  # some clients send these in a target as they are, which HTTP forbids
 
 
@@ -67,7 +69,7 @@ class Connection:
                 async with aclosing(answer):
                     pairs = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in answer.headers.raw]
                     head = Response(status=answer.status_code, headers=tuple(pairs))
-                    flaw = await _read(answer, head, body, enough)
+                    flaw = await (_read_until(enough, answer, head, body) if enough else _read(answer, body))
         except TimeoutError:
             if not (head and enough):
                 raise TransportError(f"no whole answer within {self._timeout:g} s") from None
@@ -106,19 +108,27 @@ def _bytes(text: str) -> bytes:
         return text.encode(errors="replace")
 
 
-async def _read(answer: httpx.Response, head: Response, body: bytearray, enough: Enough | None) -> Flaw | None:
-    def is_enough() -> bool:
-        return enough is not None and enough(decoded(replace(head, body=bytes(body), flaw="incomplete")))
-
-    if is_enough():
-        return "incomplete"
+async def _read(answer: httpx.Response, body: bytearray) -> None:
     async for chunk in answer.aiter_raw():
         body += chunk
         if len(body) > BODY_BYTES:
-            return None  # decoding marks it
-        if is_enough():
-            return "incomplete"
-    return None
+            return  # decoding marks it
+
+
+async def _read_until(enough: Enough, answer: httpx.Response, head: Response, body: bytearray) -> Flaw | None:
+    """Each look is at the whole body, so it is taken now and then, and not at each of thousands of events."""
+    reader = asyncio.create_task(_read(answer, body))
+    try:
+        while True:
+            began = time.monotonic()
+            if enough(decoded(replace(head, body=bytes(body), flaw="incomplete"))):
+                return "incomplete"
+            if reader.done():
+                return reader.result()
+            await asyncio.wait([reader], timeout=_LOOK_SECONDS + 4 * (time.monotonic() - began))
+    finally:
+        reader.cancel()
+        await asyncio.gather(reader, return_exceptions=True)
 
 
 def _why(error: BaseException) -> str:
