@@ -69,6 +69,13 @@ def test_a_resource_that_many_write_to_joins_nothing():
     assert kept([call("POST /forums", {}, {"id": 5}, 201), *posts]) == [1, 2, 18]
 
 
+def test_orders_that_mention_products_do_not_chain_the_whole_tape_together():
+    products = [call("POST /products", {}, {"id": n}, 201) for n in range(1, 41)]
+    lines = ([{"product_id": n}, {"product_id": n + 1}] for n in range(1, 40))
+    orders = [call("POST /orders", each, {"id": n, "late": n == 20}, 201) for n, each in enumerate(lines, 1)]
+    assert kept([*products, *orders]) == [1, 2, 20, 21, 41, 60]
+
+
 def test_a_scenario_with_its_own_data_is_preferred_to_a_cheaper_read_of_what_was_there():
     there_before = call("GET /orders/900", answer={"id": 900, "state": "paid"}, by="other")
     traffic = [there_before, call("POST /orders", {}, {"id": 1}, 201, by="maker"), order(1, by="other")[-1]]

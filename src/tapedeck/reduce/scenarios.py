@@ -2,14 +2,15 @@
 
 Writes that are tied by a resource that one of them made form a scenario, which is kept whole or not at all. Other
 dependencies point one way: a read needs the scenario that it looks at, and anything may need a login. A resource that
-many actors write to, such as a catalogue, is needed like a login, or it would join everything.
+many actors write to, such as a catalogue, is needed like a login, or it would join everything. So is a kind of
+resource that writes only mention, if such mentions would make some scenario sprawl.
 
 Some state has no name at all: a cart, a setting, a logout. So an exchange also needs the writes that came before it in
 its sitting. A sitting with many writes is a service account or a load test, and there it needs only the rare ones.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -21,6 +22,7 @@ from tapedeck.reduce.makers import Makers
 _FEW_WRITES = 12
 _SHARERS = 4
 _LARGEST = 500  # writes on one resource, past which it is shared even if one actor makes them all
+_SPRAWL = 50  # writes in one scenario, past which a mere mention does not tie
 _IDLE_SECONDS = 30 * 60
 
 
@@ -60,6 +62,8 @@ class Scenarios:
         self.writes: dict[int, _Write] = {}
         """The writes that were not refused, apart from logins."""
         self._users: defaultdict[tuple[int, str], list[tuple[int, int]]] = defaultdict(list)
+        self._mentions: dict[tuple[int, int], tuple[str, str]] = {}
+        """The two routes of each tie in which a POST names a resource outside its path, as an order does products."""
         self._actors: dict[Actor, int] = {}
         self._sittings: list[list[int]] = []
         self._open: dict[Hashable, tuple[list[int], float]] = {}
@@ -84,14 +88,11 @@ class Scenarios:
         return follows
 
     def graph(self) -> Graph:
-        tied: defaultdict[int, list[int]] = defaultdict(list)
-        for maker, user in self._ties():
-            tied[maker].append(user)
-            tied[user].append(maker)
-        for first in tied:
-            if first not in self._graph.scenarios:
-                scenario = sorted(_connected(first, tied))
-                self._graph.scenarios.update(dict.fromkeys(scenario, scenario))
+        ties = list(self._ties())
+        joined = _groups(ties)
+        sprawling = {self._mentions[tie] for tie in ties if tie in self._mentions and len(joined[tie[0]]) > _SPRAWL}
+        firm = (tie for tie in ties if self._mentions.get(tie) not in sprawling)
+        self._graph.scenarios.update(_groups(firm))
         private = self._private_writes()
         for sitting in self._sittings:
             self._chain(sitting, private)
@@ -101,9 +102,15 @@ class Scenarios:
         for thing in dict.fromkeys(things):
             if thing[0] in self.writes:
                 self._users[thing].append((step.seq - 1, actor))
+                if step.exchange.request.method == "POST" and not self._addresses(step, *thing):
+                    self._mentions[thing[0], step.seq - 1] = self.writes[thing[0]].route, step.route
         if step.changes:
             write = _Write(step.seq - 1, step.route, step.path, actor)
             self.writes[write.number] = self._last[actor] = self._last[step.path] = write
+
+    def _addresses(self, step: Step, maker: int, text: str) -> bool:
+        """A name that the client chose has no text here. What it names lies below the path of its maker, as a rule."""
+        return text in step.path.split("/") if text else step.path.startswith(self.writes[maker].path)
 
     def _follows(self, step: Step, actor: int) -> str:
         own, here = self._last.get(actor), self._last.get(step.path)
@@ -168,6 +175,20 @@ def _are_related(write: _Write, step: Step) -> bool:
     ours, theirs = f"{write.path.rstrip('/')}/", f"{step.path.rstrip('/')}/"
     nested = len(theirs) > 1 and (ours.startswith(theirs) or theirs.startswith(ours))
     return nested or resource_of(write.route) == resource_of(step.route)
+
+
+def _groups(ties: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
+    """For each number, all that ties connect it with, in order."""
+    tied: defaultdict[int, list[int]] = defaultdict(list)
+    for maker, user in ties:
+        tied[maker].append(user)
+        tied[user].append(maker)
+    groups: dict[int, list[int]] = {}
+    for first in tied:
+        if first not in groups:
+            group = sorted(_connected(first, tied))
+            groups.update(dict.fromkeys(group, group))
+    return groups
 
 
 def _connected(first: int, tied: dict[int, list[int]]) -> set[int]:
