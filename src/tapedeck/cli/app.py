@@ -88,6 +88,8 @@ def _group(argv: Sequence[str] = ()) -> TyperGroup:
     group = typer.main.get_command(app)
     assert isinstance(group, TyperGroup)
     _share_color(group)
+    for inner in (each for outer in group.commands.values() for each in getattr(outer, "commands", {}).values()):
+        inner.callback = _piped()(inner.callback)
     return group
 
 
