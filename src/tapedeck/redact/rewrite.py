@@ -25,8 +25,9 @@ type Changes = defaultdict[int, list[Hit[Entry]]]
 class Rewriter:
     """Rewrites one side of an exchange, and adds a mark for each surrogate that it puts there."""
 
-    def __init__(self, vault: Vault, side: Literal["request", "response"], marks: list[Surrogate]) -> None:
-        self._vault, self._side, self._marks = vault, side, marks
+    def __init__(self, vault: Vault, message: Message, marks: list[Surrogate]) -> None:
+        self._vault, self._marks = vault, marks
+        self._side: Literal["request", "response"] = "request" if isinstance(message, Request) else "response"
 
     def edits(self, sheet: Sheet, changes: Changes) -> tuple[dict[Path, Value], bool]:
         """The new leaves, and whether they are all: an edit of a leaf hides those inside it until the next round."""

@@ -10,8 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tapedeck.content.address import Path, spell
-from tapedeck.content.tree import Value
+from tapedeck.content.address import spell
 from tapedeck.content.view import View
 from tapedeck.content.words import resource_of
 from tapedeck.model.exchange import Exchange, Message, Place, Request, Response, Sanitized, SecretKind, Surrogate
@@ -164,35 +163,43 @@ class Sanitizer:
         value = text[start:end]
         if self.vault.is_surrogate(value, kind) or self.vault.spells_a_secret(value):
             return None
-        if any(
-            hit.tag.name and not hit.tag.as_word and hit.end - hit.start < len(value) for hit in self.vault.hits(value)
-        ):
+        parts = (hit.tag for hit in self.vault.hits(value) if hit.end - hit.start < len(value))
+        if any(part.name and not part.as_word for part in parts):
             return None
         entry = self.vault.learn(value, kind, sure=sure)
         return Hit(start, end, entry.surrogate, entry)
 
     def _scrub(self, sheet: Sheet, changes: Changes, exchange: Exchange, marks: list[Surrogate]) -> Any:
-        rewriter = Rewriter(self.vault, "request" if isinstance(sheet.view.message, Request) else "response", marks)
+        if sheet.is_skimmed:
+            if done := self._scrub_skimmed(sheet, changes, marks):
+                return done
+            sheet = Sheet(sheet.view)
+            changes = self._learn(sheet, exchange)
+        rewriter = Rewriter(self.vault, sheet.view.message, marks)
         hidden = {} if isinstance(exchange, Sanitized) else self._hidden(sheet, exchange.request)
         for _ in range(LAYERS):
             edits, finished = rewriter.edits(sheet, changes)
-            message = _edited(sheet, edits)
-            if finished and not (sheet.is_skimmed and self.vault.hits(message.body.decode("latin-1"))):
+            message = sheet.view.splice(edits) if edits else sheet.view.message
+            if finished:
                 return rewriter.sweep(unshadowed(message, hidden))
             sheet = Sheet(View(message))
             changes = self._learn(sheet, exchange)
         raise RuntimeError("replacing does not settle")
 
+    def _scrub_skimmed(self, sheet: Sheet, changes: Changes, marks: list[Surrogate]) -> Message | None:
+        """None if one round is not enough, or if a secret is left in what was skimmed over."""
+        own: list[Surrogate] = []
+        edits, finished = Rewriter(self.vault, sheet.view.message, own).edits(sheet, changes)
+        message: Message = spliced(sheet.view, edits) if edits else sheet.view.message
+        if not finished or self.vault.hits(_as_sent(message, "latin-1")):
+            return None
+        marks += own
+        return message
 
-def _edited(sheet: Sheet, edits: dict[Path, Value]) -> Any:
-    if not edits:
-        return sheet.view.message
-    return spliced(sheet.view, edits) if sheet.is_skimmed else sheet.view.splice(edits)
 
-
-def _as_sent(message: Message) -> str:
+def _as_sent(message: Message, charset: str = "utf-8") -> str:
     target = message.target if isinstance(message, Request) else ""
-    return "\n".join((target, *chain.from_iterable(message.headers), message.body.decode(errors="replace")))
+    return "\n".join((target, *chain.from_iterable(message.headers), message.body.decode(charset, "replace")))
 
 
 def _marker(exchange: Exchange) -> Sanitized:

@@ -1,22 +1,27 @@
-"""Shortcuts through a JSON body, most of which is plainly no secret. They change the cost, never the result.
+"""Shortcuts through a message, most of which is plainly no secret. They change the cost, never the result.
 
 Skimming drops the values that no search could find: plain words, numbers, times and ids under ordinary names. One of
-them may still be a secret known from elsewhere, so the sanitizer checks the body afterwards, and starts again if it is.
+them may still be a secret known from elsewhere, so the sanitizer checks the result, and starts again if it is.
 """
 
 import json
 import re
 from collections import Counter
 from collections.abc import Mapping
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 from tapedeck.content.address import Layer, Path
+from tapedeck.content.detect import Document
 from tapedeck.content.tree import Value
 from tapedeck.content.view import View, with_body
 from tapedeck.content.words import UUID
-from tapedeck.model.exchange import Message
+from tapedeck.model.exchange import Message, Request
 from tapedeck.redact.context import is_telling, tells_of_siblings
+from tapedeck.redact.names import naming_of_header
+from tapedeck.redact.shapes import by_shape
+from tapedeck.redact.wording import by_wording
 
 _WORD = rf"(?:(?<=s/){UUID.pattern}|[A-Za-z][a-z]{{0,13}}+\d{{0,2}}+|[A-Z]{{2,6}}+|\d{{1,10}}+(?![ -]\d++[ -]\d))"
 _WORDS = rf"{_WORD}(?:(?:[,.!?]? |[/_.-]){_WORD})*+[.!?/]?"
@@ -26,22 +31,24 @@ _is_plain = re.compile(
     re.ASCII,
 ).fullmatch
 _KEY_END = re.compile(rb'"\s++:')
-_NEEDLESS_ESCAPE = re.compile(rb"\\u00[2-7]")
+_ODD_ESCAPE = re.compile(rb'\\u00[2-7]|\\\\":')
+_DESCRIBES_THE_MESSAGE = re.compile(
+    r"accept(?:-.*)?|content-(?:type|length|encoding|language)|cache-control|vary|host|date|server|user-agent|sec-ch-.*"
+)
+_MUTE = frozenset({bool, type(None), Decimal})
 _SHORTEST_CARD = 10**14
 _is_telling = lru_cache(maxsize=16384)(is_telling)
 
 
 def skimmed(view: View[Any]) -> dict[str, Value] | None:
-    """The message's tree without the plain values of its body, if that is JSON which hides nothing from its tree."""
-    body, raw = view.body, view.message.body
-    if not body or body.format.name != "json" or not isinstance(body.reading.tree, (dict, list)):
-        return None
-    if b"\0" in raw or _NEEDLESS_ESCAPE.search(raw) or _KEY_END.search(raw):
-        return None
-    sizes: list[int] = []
-    rest = _skim(body.reading.tree, sizes)
-    no_key_repeats = sum(sizes) == raw.count(b'":') - raw.count(b'\\":') and b'\\\\":' not in raw
-    return view.tree | {"$": rest} if no_key_repeats else None
+    """The message's tree without its plain values, unless it has a body that cannot be skimmed."""
+    tree = {root: value for root, value in view.tree.items() if root != "status"}
+    tree["header"] = {name: value for name, value in tree["header"].items() if not _is_plain_header(name, str(value))}
+    if isinstance(view.message, Request) and _is_plain(view.message.target.partition("?")[0]):
+        del tree["path"]
+    if view.body and (rest := _skimmed_body(view.body, view.message.body)) is not None:
+        return tree | {"$": rest}
+    return None if view.body else tree
 
 
 def spliced[M: Message](view: View[M], edits: Mapping[Path, Value]) -> M:
@@ -62,6 +69,18 @@ def spliced[M: Message](view: View[M], edits: Mapping[Path, Value]) -> M:
     return with_body(view.splice(others) if others else view.message, body)
 
 
+def _skimmed_body(body: Document, raw: bytes) -> Value:
+    """None for all but JSON that hides nothing from its tree."""
+    if body.format.name != "json" or not isinstance(body.reading.tree, (dict, list)) or b"\0" in raw:
+        return None
+    if (b"\\" in raw and _ODD_ESCAPE.search(raw)) or _KEY_END.search(raw):
+        return None
+    sizes: list[int] = []
+    rest = _skim(body.reading.tree, sizes)
+    no_key_repeats = sum(sizes) == raw.count(b'":') - raw.count(b'\\":')
+    return rest if no_key_repeats else None
+
+
 def _skim(node: Value, sizes: list[int], whole: bool = False) -> Value:
     """`sizes` gets the size of each object. An emptied element keeps its place, so that paths stay true."""
     if type(node) is list:
@@ -71,7 +90,7 @@ def _skim(node: Value, sizes: list[int], whole: bool = False) -> Value:
     sizes.append(len(node))
     if whole or _any_tells(tuple(node)):
         return {key: _skim(child, sizes, whole or _is_telling(key)) for key, child in node.items()}
-    return {key: _skim(child, sizes) for key, child in node.items() if _may_tell(child)}
+    return {key: _skim(child, sizes) for key, child in node.items() if type(child) not in _MUTE and _may_tell(child)}
 
 
 def _may_tell(value: Value) -> bool:
@@ -79,6 +98,13 @@ def _may_tell(value: Value) -> bool:
     if kind is str:
         return not _is_plain(value)
     return kind is dict or kind is list or (kind is int and abs(value) >= _SHORTEST_CARD)
+
+
+@lru_cache(maxsize=1024)
+def _is_plain_header(name: str, value: str) -> bool:
+    if _DESCRIBES_THE_MESSAGE.fullmatch(name):
+        return "%" not in value and not any(by_shape(value)) and not any(by_wording(value))
+    return not _is_telling(name) and not naming_of_header(name) and _is_plain(value) is not None
 
 
 @lru_cache(maxsize=1024)

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import html
 import json
+import math
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -64,6 +65,7 @@ class Respeller[T]:
         self._new: dict[str, tuple[str, T, bool]] = {}
         self._lengths: dict[bytes, set[int]] = {}
         self._pending: list[bytes] = []
+        self._shortest = math.inf
         self._tiers: list[tuple[list[bytes], BytesAhoCorasick]] = []
 
     def __contains__(self, spelling: str) -> bool:
@@ -77,6 +79,7 @@ class Respeller[T]:
         for before, after in [(old, new)] if as_word else zip(spellings(old), spellings(new), strict=True):
             if before not in self._new and (before == old or len(before) >= 8):
                 self._new[before] = after, tag, as_word or before.isdigit()
+                self._shortest = min(self._shortest, len(before))
                 anchor = _narrow(before[-_ANCHOR:])
                 if anchor not in self._lengths:
                     self._pending.append(anchor)
@@ -84,6 +87,8 @@ class Respeller[T]:
 
     def hits(self, text: str) -> list[Hit[T]]:
         """In text order, and of those that start together the longest first. They may overlap."""
+        if len(text) < self._shortest:
+            return []
         self._settle()
         data, found = _narrow(text), []
         for anchors, automaton in self._tiers:
@@ -92,7 +97,7 @@ class Respeller[T]:
                     entry = self._new.get(text[end - length : end]) if length <= end else None
                     if entry and not (entry[2] and _touched(text, end - length, end)):
                         found.append(Hit(end - length, end, entry[0], entry[1]))
-        return sorted(found, key=lambda hit: (hit.start, -hit.end))
+        return sorted(found, key=lambda hit: (hit.start, -hit.end)) if len(found) > 1 else found
 
     def _settle(self) -> None:
         if self._pending:
