@@ -55,11 +55,14 @@ def test_required_and_nullable_are_right_over_all_consumers(cli):
         call("web", "GET /users/1/orders/2?page=1", {"always": 1, "maybe": 1, "nullable": None, "by_id": {"7": 1.5}}),
         call("app", "GET /users/3/orders/4", {"always": 2, "nullable": "2020-01-02", "by_id": {"8": 2}}),
         call("app", "PROPFIND /files", "x"),
+        call("app", "GET /blank", response(headers={"X-Blank": ""})),
     ]
     cli("contract", "build", tape("t.tape", *calls), "-o", "c")
     assert "PROPFIND /files" in cli("contract", "export", "c", "--format", "openapi", "-o", "api.json").stdout
     document = json.loads(Path("api.json").read_bytes())
     OpenAPIV31SpecValidator(document).validate()
+    cli("contract", "openapi", "api.json", "--tape", "t.tape", "--report-json", "r.json")
+    assert [each["cases"] for each in report()["findings"]] == [["PROPFIND /files"]]
     operation = document["paths"]["/users/{user_id}/orders/{order_id}"]["get"]
     assert [(each["name"], each["required"]) for each in operation["parameters"]][1:] == [
         ("order_id", True),

@@ -47,8 +47,8 @@ def build(
 
     before = standing(output, force=force)
     header = consumer_header or next((each.contract.consumer_header for each in before), "")
-    contracts = console.watch(build_contracts([Tape(path) for path in tapes], load_settings(), header))
-    show(map(Text, build_lines(write_contracts(contracts, output, before), before)))
+    contracts, withheld = console.watch(build_contracts([Tape(path) for path in tapes], load_settings(), header))
+    show(map(Text, build_lines(write_contracts(contracts, output, before), before, withheld)))
     console.suggest_next(["contract", "check", str(output), "--tape", "NEWER_TAPE"])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from tapedeck.content.view import header_values
 from tapedeck.contract.consumers import consumer_of, declared, principals_in
@@ -20,14 +21,23 @@ from tapedeck.tape.reader import Tape
 _HEADER = "header."
 
 
-def build_contracts(tapes: Sequence[Tape], settings: Settings, header: str = "") -> Work[list[Contract]]:
+class Built(NamedTuple):
+    contracts: list[Contract]
+    withheld: int
+    """How many exchanges the sanitizer kept off the tapes."""
+
+
+def build_contracts(tapes: Sequence[Tape], settings: Settings, header: str = "") -> Work[Built]:
     routes, header = Routes(), header.strip().lower()
     yield Progress("reading")
-    principals = principals_in(_seen_by(routes, _exchanges(tapes)))
+    principals = principals_in(_seen_by(routes, filter(has_answer, chain.from_iterable(tapes))))
     routes.settle()
     contracts: dict[str, Contract] = {}
-    named = False
-    for number, exchange in enumerate(_exchanges(tapes), 1):
+    named, withheld = False, 0
+    for number, exchange in enumerate(chain.from_iterable(tapes), 1):
+        if not has_answer(exchange):
+            withheld += 1
+            continue
         name = consumer_of(exchange, header, principals)
         named = named or bool(declared(exchange.request, header))
         contract = contracts.setdefault(name, Contract(consumer=name, consumer_header=header, routes={}))
@@ -41,11 +51,7 @@ def build_contracts(tapes: Sequence[Tape], settings: Settings, header: str = "")
         raise FileError(f"{', '.join(str(tape.path) for tape in tapes)}: there is no exchange", "record some traffic")
     if header and not named:
         raise UsageError(f"no request has the header {header}", "check its spelling, or leave out --consumer-header")
-    return [_finished(contracts[name]) for name in sorted(contracts)]
-
-
-def _exchanges(tapes: Sequence[Tape]) -> Iterator[Sanitized]:
-    return filter(has_answer, chain.from_iterable(tapes))
+    return Built([_finished(contracts[name]) for name in sorted(contracts)], withheld)
 
 
 def _seen_by(routes: Routes, exchanges: Iterable[Sanitized]) -> Iterator[Sanitized]:

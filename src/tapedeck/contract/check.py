@@ -22,6 +22,8 @@ from tapedeck.replay.selection import to_send
 from tapedeck.replay.sender import Unanswered
 from tapedeck.tape.reader import Tape
 
+_WITHHELD = "(withheld by the sanitizer)"
+
 
 class Consumer:
     """One contract, and the newer traffic that speaks for it."""
@@ -52,9 +54,9 @@ def check_tapes(
     names = {each.contract.consumer for each in everyone}
     headers = list(dict.fromkeys(each.contract.consumer_header for each in everyone))
     strangers: Counter[str] = Counter()
-    for number, exchange in enumerate(filter(has_answer, chain.from_iterable(tapes)), 1):
+    for number, exchange in enumerate(chain.from_iterable(tapes), 1):
         header = next((name for name in headers if declared(exchange.request, name)), "")
-        name = consumer_of(exchange, header, names)
+        name = consumer_of(exchange, header, names) if has_answer(exchange) else _WITHHELD
         if consumer := consumers.get(name):
             route = consumer.finder.route(exchange.request)
             if route in consumer.judges:

@@ -10,8 +10,10 @@ from tapedeck.report.plain import one_line
 from tapedeck.report.wording import counted, some
 
 
-def build_lines(written: Sequence[Filed], before: Sequence[Filed]) -> Iterator[str]:
+def build_lines(written: Sequence[Filed], before: Sequence[Filed], withheld: int) -> Iterator[str]:
     yield from map(_line, written)
+    if withheld:
+        yield f"note  not counted: {counted(withheld, 'exchange')} that the sanitizer withheld"
     rebuilt = {each.contract.consumer for each in written}
     if absent := [each.contract.consumer for each in before if each.contract.consumer not in rebuilt]:
         yield one_line(f"note  left as they were, since they sent nothing: {some(absent)}")

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from tapedeck.config.openapi import base_paths
 from tapedeck.content.coding import has_no_body
-from tapedeck.content.view import View
+from tapedeck.content.view import View, header_values
 from tapedeck.contract.counting import answer_key, has_answer
 from tapedeck.contract.model import media_type_of
 from tapedeck.contract.openapi.schemas import Schemas
@@ -79,7 +79,7 @@ def _differences(spec: Spec, schemas: Schemas, operation: Node, exchange: Saniti
         return
     documented = spec.resolved(documented)
     for name, header in documented.child("headers").children():
-        if spec.resolved(header).value.get("required") and not response.header(name.lower()):
+        if spec.resolved(header).value.get("required") and name.lower() not in header_values(response.headers):
             yield Difference(f"header.{name.lower()}", "removed", words="required, but absent")
     if response.body and not response.flaw and not has_no_body(exchange.request.method, response):
         yield from _body_differences(schemas, documented.child("content"), response)

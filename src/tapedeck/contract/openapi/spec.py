@@ -76,7 +76,7 @@ class Spec:
         return target
 
     def _nodes(self) -> Iterator[Node]:
-        """Every table and list but those in examples. YAML's aliases can make a small file endless, so it has bounds."""
+        """Every table and list outside the examples, within bounds: YAML's aliases can make a small file endless."""
         waiting = [self.root]
         for _ in range(_MOST_NODES):
             if not waiting:

@@ -15,7 +15,7 @@ from tapedeck.model.rules import Settings
 from tapedeck.model.suite import SECRET_PREFIX
 from tapedeck.redact.reveal import Revealer
 from tapedeck.redact.sanitizer import Sanitizer
-from tapedeck.replay.transport import TransportError, connections
+from tapedeck.replay.transport import TransportError, UnreachableError, connections
 
 
 class Relay:
@@ -31,6 +31,7 @@ class Relay:
         self.sanitizer = Sanitizer(os.urandom(32), named, settings=settings)
         self.trouble = ""
         """Why a request got no answer. After that, no more are sent."""
+        self.unreachable = False
 
     def respond(self, request: Request) -> Response:
         request = self._revealer.reveal(request)
@@ -38,8 +39,12 @@ class Relay:
             response = Response(status=502) if self.trouble else asyncio.run(self._send(request))
         except TransportError as error:
             self.trouble, response = self.sanitizer.scrub_text(str(error)), Response(status=502)
+            self.unreachable = isinstance(error, UnreachableError)
         now = time.time()
         exchange = Exchange(origin=self._settings.target, request=request, response=response, started=now, ended=now)
+        if self.sanitizer.sanitize(exchange).response.flaw == "withheld":
+            self.trouble = "an answer could not be sanitized, so it was withheld"
+            return Response(status=502)
         self.sanitizer.learn(exchange, distrust=True)
         return response
 

@@ -42,7 +42,7 @@ def verify(pact: PactFile, settings: Settings, state_url: str = "") -> Work[Repo
     with fresh_service(settings, relay.sanitizer.scrub_text), listening(relay.respond) as url:
         results = _run_library(pact, url, url + state_url if state_url.startswith("/") else state_url, settings)
     if relay.trouble:
-        raise IncompleteError(f"{settings.target} gave no answer: {relay.trouble}", START_HINT)
+        raise IncompleteError(f"{settings.target}: {relay.trouble}", START_HINT * relay.unreachable)
     cases = [
         _case(n, each, results.get(str(n)), relay.sanitizer.scrub_text) for n, each in enumerate(pact.interactions)
     ]
