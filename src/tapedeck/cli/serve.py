@@ -21,6 +21,7 @@ def serve(
 
     Example: tapedeck serve tapes/shop --port 8000 -- npm test
     """
+    from tapedeck.config.settings import load_settings
     from tapedeck.record.signals import stop_on_signals
     from tapedeck.report.stub import miss_lines, summary
     from tapedeck.stub.answers import Stub
@@ -30,7 +31,7 @@ def serve(
     def announce(url: str) -> None:
         console.err().print(f"serving {path} at {url}" + " (Ctrl-C ends it)" * (not command))
 
-    stub = Stub(read_suite(path), on_miss=lambda miss: show(miss_lines(miss)))
+    stub = Stub(read_suite(path), on_miss=lambda miss: show(miss_lines(miss)), settings=load_settings())
     with stop_on_signals() as stop:
         status = serve(stub, listen, port, command or (), stop, announce)
     show([summary(stub)])

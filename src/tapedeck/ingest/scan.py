@@ -113,7 +113,7 @@ def _in_suite(folder: Path, files: list[Path], inspector: Inspector) -> Iterator
 
 
 def _admit_surrogates(
-    suite: Suite, suspects: list[tuple[Case, Message, list[Suspect]]], inspector: Inspector
+    suite: Suite, suspects: Iterable[tuple[Case, Message, list[Suspect]]], inspector: Inspector
 ) -> list[str]:
     """A long credential must show its stamp. Any other value must stand where the suite says that a surrogate does."""
     known = [Suspect((), secret.surrogate, secret.kind, "") for secret in suite.secrets]
@@ -121,8 +121,8 @@ def _admit_surrogates(
         noisy = {parse(address) for address in case.noise} if message is case.response else set()
         known += (s for s in each if is_stamped(s.value) or any(s.path[: len(path)] == path for path in noisy))
     trusted = [each for each in known if not each.should_be_stamped or is_stamped(each.value)]
-    for each in trusted:
-        inspector.admit(each.value, each.kind)
+    for surrogate in trusted:
+        inspector.admit(surrogate.value, surrogate.kind)
     return [each.value for each in trusted]
 
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from tapedeck.content.origins import Origins
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Exchange, Request, Response
+from tapedeck.model.rules import Settings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Difference
 from tapedeck.replay.access import Access
@@ -32,7 +33,7 @@ class Miss(NamedTuple):
 
 
 class Stub:
-    def __init__(self, suite: Suite, on_miss: Callable[[Miss], None]) -> None:
+    def __init__(self, suite: Suite, on_miss: Callable[[Miss], None], settings: Settings | None = None) -> None:
         self.cases = [case for case in suite.cases if not case.request.flaw and _is_whole(case.response)]
         if not self.cases:
             raise UsageError("the suite has no case to serve", "record some traffic first")
@@ -45,7 +46,7 @@ class Stub:
         self._by_path: defaultdict[tuple[str, str], list[Case]] = defaultdict(list)
         for case in self.cases:
             self._by_path[_where(case.request)].append(case)
-        access = Access(suite)
+        access = Access(suite, settings=settings)
         self._sanitizer = access.sanitizer()
         self._secrets = {
             secret.surrogate: secret.name in access.supplied or (access.keyed and not secret.required)
