@@ -140,3 +140,15 @@ def test_a_list_of_varying_length_still_keeps_the_fields_of_its_elements(cli):
         assert replayed(cli, server.url) == (0, [])
         del row["n"]
         assert replayed(cli, server.url) == (1, [("GET /log", "fail", ["$[0]"])])
+
+
+def test_a_short_id_that_was_all_digits_by_luck_goes_by_its_kin(cli):
+    runs = [("0000", "aaaa"), ("1234", "a3f1"), ("5678", "0b2c"), ("9012", "77e0"), ("beef", "1111")]
+    assert learned(cli, *([{"id": one, "n": 1}, {"id": two, "n": 2}] for one, two in runs))["$[0].id"] == [("id", "")]
+    assert read_suite(Path("suite")).cases[0].noise["$[0].id"][0].shape != "digits"
+
+
+def test_a_line_that_ends_in_a_carriage_return_is_noisy_only_in_part(cli):
+    assert learned(cli, *(f"JOB:{job} OK\r\n" for job in ("a1b2c3d4", "9e8d7c6b", "0f1e2d3c"))) == {
+        "line 1": [("id", "9e8d7c6b")]
+    }

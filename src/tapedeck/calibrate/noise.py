@@ -20,6 +20,7 @@ from tapedeck.compare.holes import Hole, mark
 from tapedeck.compare.shapes import NUMBER, items
 from tapedeck.content.address import Path, spell
 from tapedeck.content.origins import Origins
+from tapedeck.content.resources import label_of
 from tapedeck.content.times import read_time
 from tapedeck.content.tree import Value
 from tapedeck.content.view import View, flatten
@@ -58,7 +59,7 @@ def learn(
             clock.tick(case, answer)
         seen.append([_timed(each, clocks) for each in survey.observations])
         doubt = max(doubt, survey.doubt)
-    seen = _consistent(seen)
+    seen = _consistent(_widened(seen))
     pools = _pools(cases, seen)
     for case, own in zip(cases, seen, strict=True) if pools else ():
         doubt = max(doubt, _doubt_of_order(case, own, pools, len(runs)))
@@ -90,6 +91,21 @@ def _timed(observation: Observation, clocks: list[Clock]) -> Observation:
     follows = all(clock.keeps_offset(golden, other) for clock, other in zip(clocks, others, strict=True))
     steady = golden.style.startswith("epoch") or all(other.digits - golden.digits < 3 for other in others)
     return observation if follows and steady else _with_noise(observation, Noise("any-time"))
+
+
+def _widened(seen: _Seen) -> _Seen:
+    """A short random id may be all digits in every run. The others of its name and length show that it need not be."""
+    everything = [observation for each in seen for observation in each if observation.samples]
+    wide = {
+        _family(o): o.hole.noise for o in everything if o.hole.noise.kind == "id" and o.hole.noise.shape != "digits"
+    }
+    numeric = (o for o in everything if all(map(NUMBER.fullmatch, o.samples)) and len(set(map(len, o.samples))) == 1)
+    widened = {o.samples: wide[_family(o)] for o in numeric if _family(o) in wide}
+    return [[_with_noise(o, widened[o.samples]) if o.samples in widened else o for o in each] for each in seen]
+
+
+def _family(observation: Observation) -> tuple[str, int]:
+    return label_of(observation.path), len(observation.samples[0])
 
 
 def _consistent(seen: _Seen) -> _Seen:

@@ -1,5 +1,6 @@
 """Line up the baseline's answers to one case, and note every position at which they are not all the same."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 from math import factorial
@@ -22,6 +23,9 @@ from tapedeck.content.view import flatten, open_inner
 from tapedeck.content.words import looks_generated
 from tapedeck.model.exchange import Surrogate
 from tapedeck.model.suite import Noise
+
+
+_UNDECODED = re.compile("[\ud800-\udfff]")  # a suite cannot quote a part that holds these
 
 
 class Observation(NamedTuple):
@@ -135,7 +139,7 @@ class Survey:
             return [(Hole(0, len(samples[0]), Noise("unordered")), tuple(samples))]
         atoms = {each.text for hidden in self._hidden for each in hidden.get(path, ())}
         opaque = samples[0] in atoms or whole.kind in ("time", "number") or _is_digest(path)
-        if opaque or not samples[0].isprintable() or not samples[0]:
+        if opaque or _UNDECODED.search(samples[0]) or not samples[0]:
             spans = [((0, len(samples[0])), tuple(samples))]
         else:
             spans = [(region.spans[0], region.texts(samples)) for region in regions(samples, atoms)]
@@ -155,6 +159,9 @@ class Survey:
             return Noise("id", shape="digits", scope=scope or "id")
         if _is_digest(path) and (shape := shape_of(texts)):
             return Noise("token", shape=shape)
+        short_id = is_identifier(path, label_of(path)) and min(map(len, texts)) >= 4 and shape_of(texts)
+        if noise.kind in ("text", "token") and short_id:
+            noise = Noise("id", shape=short_id)
         if noise.kind == "id":
             for known, text in zip(self._known, texts[1:], strict=True):
                 known.setdefault(texts[0], text)

@@ -115,7 +115,8 @@ class Assumer:
             born = by_a_write or _holder(each.leaf.path) in fresh
             named = by_a_write and each.whole and names_an_id(each.leaf.label)
             if per_request or named or (born and (each.resource or looks_generated(each.text))):
-                shape = shape_of([each.text] * 2) if each.resource or not each.text.isdigit() else "opaque"
+                counted = isinstance(each.leaf.value, int) or len(each.text) < 4  # other digits may be a token's luck
+                shape = shape_of([each.text] * 2) if counted or not each.text.isdigit() else "opaque"
                 self._made[key] = Noise("token" if per_request else "id", shape=shape or "opaque", scope=each.resource)
         self._old.update((each.resource, each.text) for each in found)
         yield from ((each, self._made[key]) for each in found if (key := (each.resource, each.text)) in self._made)
