@@ -117,6 +117,7 @@ SECRET = {
         HTML, "<table><tr><th>id</th><th>password</th></tr><tr><td>1</td><td>«hunter2»</td></tr></table>"
     ),
     "pairs": gives(JSON, f'{{"headers":[["X-Api-Key","«{T}»"],["Accept","text/html"]]}}'),
+    "later pairs": gives(JSON, '[["Connection","close"],["X-Api-Key","«k-1»"]]'),
     "json patch": post(JSON, '[{"op":"replace","path":"/password","value":"«hunter2»"}]'),
     "typed value": gives(JSON, '{"Item":{"password":{"S":"«hunter2»"},"id":{"S":"u1"}}}'),
     "keycloak": post(JSON, '{"type":"password","value":"«hunter2»","temporary":false}', "/users/1/reset-password"),
@@ -194,6 +195,8 @@ PLAIN = {
     "a secret's description": gives(
         JSON, '{"name":"DB_PASS","created_at":"2026-03-01T09:30:00Z","visibility":"selected_repos"}', "/secrets/DB_PASS"
     ),
+    "names with colons": gives(TEXT, "arn:aws:secretsmanager:eu:1:secret:db-AbC1dE http://token:8080/a x/secret:v1.2"),
+    "choices": gives(JSON, '{"access":"read-write","refresh":"30s","pin":"top-left","otp":"sms"}'),
     "public key": gives(TEXT, f"-----BEGIN PUBLIC KEY-----\n{PEM}\n-----END PUBLIC KEY-----\n"),
     "columns": gives(JSON, '{"columns":["id","password","token"],"required":["password","username"]}'),
 }

@@ -67,7 +67,8 @@ _ENDINGS = [
     for pattern, naming in (
         (r"(?:page|paging|pagination|next|prev|previous|continuation|sync|cursor|public|pub) (?:token|key)", None),
         (rf"{_PASSWORD}(?: (?:hash|digest|confirm\w*|again|repeat|new|old))?|pwd|pw", _PASSCODE),
-        (r"pin|pin code|otp|totp|cvv|cvc|(?:recovery|backup|security|verification|mfa|otp) codes?", _PASSCODE),
+        (r"pin|pin code|otp|totp|cvv|cvc", Naming("credential", _with_digits(3), True)),
+        (r"(?:recovery|backup|security|verification|mfa|otp) codes?", _PASSCODE),
         (r"pass", _PASSCODE._replace(numbers=False)),
         (r"\w*(?:tokens|secrets)", Naming("credential", _is_jumbled)),
         (r"^token|credentials?|authorization", _UNLESS_A_WORD),

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tapedeck.content.address import Path
 from tapedeck.content.tree import Value
 from tapedeck.content.view import flatten
+from tapedeck.redact.names import naming
 from tapedeck.redact.sheet import Sheet
 
 _HEADINGS = ("columns", "fields", "headers", "header", "cols", "column_names", "columnNames")
@@ -22,7 +23,8 @@ def column_of(sheet: Sheet, path: Path) -> str:
     if headings := next((each for each in described if isinstance(each, list)), None):
         return _heading(headings, column)
     first = rows[0] if isinstance(rows[0], list) else []
-    if all(_HEADING.fullmatch(_heading(first, n)) for n in range(min(len(first), 8))) and len(rows) > 1:
+    headed = len(rows) > 1 and all(_HEADING.fullmatch(_heading(first, n)) for n in range(min(len(first), 8)))
+    if headed and (not row or naming(_heading(first, column))):
         return _heading(first, column) if row else ""
     return _heading(rows[row], 0) if column == 1 and len(rows[row]) == 2 else ""  # a name and its value
 

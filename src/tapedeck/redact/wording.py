@@ -46,6 +46,8 @@ def _assigned(text: str) -> Iterator[Sighting]:
 def _is_literal(name: re.Match[str], value: re.Match[str]) -> bool:
     """In `password: form.password` or `Invalid token: expired`, what follows the name is code or prose."""
     text, word, label = name.string, value[0], name["name"] or ""
+    if text[value.start() - 1] == ":" and text[name.start() - 1 : name.start()] in (":", "/"):
+        return False  # a part of a URN, a host and its port, or an image and its tag
     if looks_generated(word) and "(" not in word:
         return True
     if _MEMBER.fullmatch(word) and ("." in label or text[value.end() : value.end() + 1] in (";", ",")):
