@@ -182,3 +182,9 @@ def test_proposals_and_accepted_goldens_hold_no_live_secret(desk):
     assert "session_token" in bodies
     assert seen
     assert not any(token in written for token in seen)
+
+
+def test_a_proposal_that_cannot_be_written_does_not_hide_the_verdict(desk):
+    Path(".tapedeck/proposals").write_text("in the way")
+    desk.bend(lambda answer: answer.update(status=500), "GET /hours")
+    assert desk("replay").code == 1

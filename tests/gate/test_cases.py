@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from tapedeck.errors import UsageError
 from tapedeck.gate.curl import read_curl
+from tapedeck.gate.merge import inserted
 from tests import kit
 from tests.gate.library import record, stamp
 
@@ -126,3 +127,9 @@ def test_curl_words(words, asked):
     else:
         with pytest.raises(UsageError, match="the request"):
             read_curl(words)
+
+
+def test_a_new_case_does_not_come_between_a_case_and_its_probe():
+    old = [kit.case("POST /a"), kit.case(id="case-1+row", probe="row"), kit.case(seq=2), kit.case(seq=9)]
+    placed = [(case.id, case.seq) for case in inserted(old, {1: [kit.case(id="new")]})]
+    assert placed == [("case-1", 1), ("case-1+row", 1), ("new", 2), ("case-2", 3), ("case-9", 9)]

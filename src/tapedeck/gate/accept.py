@@ -116,7 +116,8 @@ def _followers(before: Hearing, after: Hearing) -> Chosen:
 def _check(before: Hearing, after: Hearing, chosen: Chosen) -> None:
     """Nothing is written unless the same answers now pass in all that was accepted."""
     for case, accepted in chosen.items():
-        left = {_place(d) for d in before.results[case].differences if d not in accepted}
+        taken = {(d.path, d.kind) for d in accepted}
+        left = {_place(d) for d in before.results[case].differences if (d.path, d.kind) not in taken}
         if stray := next((d for d in after.results[case].differences if _place(d) not in left), None):
             raise UsageError(
                 f"{case}: with this accepted, {stray.path} would differ" + f": {stray.note}" * bool(stray.note),

@@ -15,8 +15,8 @@ from tapedeck.bind.values import candidates
 from tapedeck.compare.clock import skew_of
 from tapedeck.compare.hidden import hidden_values, holes_of
 from tapedeck.compare.holes import Hole, occurrences
-from tapedeck.compare.shapes import NUMBER, fits, shape_of
-from tapedeck.compare.timers import DURATION, names_a_timer
+from tapedeck.compare.shapes import fits, shape_of
+from tapedeck.compare.timers import DURATION, is_stopwatch
 from tapedeck.content.address import Path, outermost, parse, spell
 from tapedeck.content.align import carry
 from tapedeck.content.origins import Origins
@@ -118,7 +118,7 @@ class CaseGuesser:
 
     def _made_up(self, text: str, path: Path, kind: NoiseKind) -> Iterator[Hole]:
         label = "".join(labels_of(path)[-1:])
-        if names_a_timer(label) and NUMBER.fullmatch(text):
+        if is_stopwatch(text, label, self._live.ended - self._live.started):
             yield Hole(0, len(text), Noise("number", assumed=True))
         if path[0] != "$":
             yield from (Hole(*match.span(), Noise("number", assumed=True)) for match in DURATION.finditer(text))

@@ -126,7 +126,8 @@ def _placed(suite: Suite, other: Suite, twins: dict[str, Case], wanted: set[str]
     unknown = (case for case in other.cases[split : last + 1] if case.id not in twins)
     late = {case.id for case in unknown if case.id in wanted or case.writes}
     early = _with_producers(other, wanted - late, twins.keys())
-    lasting = twins.keys() - {name for name, twin in twins.items() if _is_spent(twin, suite)}
+    spent = _spent(suite)
+    lasting = {name for name, twin in twins.items() if twin.id not in spent}
     late = _with_producers(other, late, lasting | early)
     positions = {case.id: n for n, case in enumerate(suite.cases)}
     placed, position = [], 0
@@ -145,12 +146,14 @@ def _with_producers(suite: Suite, needed: set[str], present: Container[str]) -> 
     return needed
 
 
-def _is_spent(producer: Case, suite: Suite) -> bool:
-    """Whether what it made may be gone by the end of the suite: a session, or a thing that was deleted."""
-    if any(each.kind == "secret" for noise in producer.noise.values() for each in noise):
-        return True
-    deleters = (case for case in suite.cases if case.request.method == "DELETE")
-    return producer.writes and any(link.producer == producer.id for case in deleters for link in case.links)
+def _spent(suite: Suite) -> set[str]:
+    """The cases whose making may be gone by the end of the suite: a session, or a thing that was deleted."""
+    deleted = {link.producer for case in suite.cases if case.request.method == "DELETE" for link in case.links}
+    return {
+        case.id
+        for case in suite.cases
+        if (case.writes and case.id in deleted) or any(n.kind == "secret" for each in case.noise.values() for n in each)
+    }
 
 
 def _secrets(suite: Suite, other: Suite) -> tuple[tuple[Secret, ...], dict[str, str]]:

@@ -69,7 +69,11 @@ def propose(path: Path, suite: Suite, run: Run, rerun: Iterable[str]) -> bool:
     closed = {case.id for case in suite.cases if case.split == "holdout"}
     heard = {case: _times_only(live) if case in closed else live for case, live in run.heard.items()}
     answers = Answers(run.target, run.keyed, heard, run.shifted_to)
-    keep(path, Proposal(format=FORMAT, answers=answers, judged=tuple(r.case.id for r in judged), rerun=tuple(rerun)))
+    proposal = Proposal(format=FORMAT, answers=answers, judged=tuple(r.case.id for r in judged), rerun=tuple(rerun))
+    try:
+        keep(path, proposal)
+    except FileError:  # in a checkout that is read-only, the verdict still counts
+        return False
     return True
 
 

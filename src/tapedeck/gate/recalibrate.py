@@ -125,9 +125,10 @@ def _leaf(address: str) -> Path:
 
 def _steady(result: Result, noisier: Sequence[str]) -> Result:
     """The result without the differences that new noise accounts for. What is missing or retyped is never noise."""
+    leaves = set(map(_leaf, noisier))
 
     def varies(difference: Difference) -> bool:
-        return difference.kind in ("value", "band", "order") and _leaf(difference.path) in set(map(_leaf, noisier))
+        return difference.kind in ("value", "band", "order") and _leaf(difference.path) in leaves
 
     left = tuple(difference for difference in result.differences if not varies(difference))
     return replace(result, differences=left, verdict="fail" if left else "pass")
