@@ -1,6 +1,6 @@
 """CPU per case of `tapedeck replay` beside its peers, on 2 KB of JSON from nginx at 16 connections.
 
-Run as `python -m tests.bench.replay_cpu [CASES]`, with nginx, k6 and newman on the PATH. Each figure is the whole
+Run as `python -m tests.bench.replay_cpu [CASES [ROUNDS]]`, with nginx, k6 and newman on the PATH. Each figure is the whole
 process, start-up included: the median of three alternating rounds, or one round for the two slow peers. It fails if a
 bar is missed.
 """
@@ -15,7 +15,7 @@ from pathlib import Path
 from tests.bench.nginx_shop import cpu, nginx, take_cases, write_flows, write_goldens
 
 BIN, PEERS = Path(sys.executable).parent, Path(__file__).resolve().parent / "peers"
-ROUNDS, SLOW = 3, ("mitmdump", "newman")
+SLOW = ("mitmdump", "newman")
 BARS = [
     ("tapedeck", "httpx script", 0.45),
     ("tapedeck, noisy", "httpx script, noisy", 0.7),
@@ -50,26 +50,27 @@ def commands(url):
     }
 
 
-def measure(url, count):
+def measure(url, count, rounds):
     steady = list(take_cases(url, "steady", count))
     write_goldens(url, steady, Path("steady"))
     write_goldens(url, steady[: count // 10], Path("tenth"))
     write_goldens(url, list(take_cases(url, "noisy", count)), Path("noisy"))
     write_flows(url, steady, Path("flows"))
     seconds = {name: [] for name in commands(url)}
-    for turn in range(ROUNDS):
+    for turn in range(rounds):
         for name, argv in commands(url).items():
             if turn == 0 or name not in SLOW:
                 seconds[name].append(cpu(*argv))
+                print(f"round {turn + 1}: {name}, {seconds[name][-1]:.2f} s", file=sys.stderr)
     return {name: statistics.median(each) for name, each in seconds.items()}
 
 
-def main(count=10_000):
+def main(count=10_000, rounds=3):
     if missing := [name for name in ("nginx", "k6", "newman") if not shutil.which(name)]:
         sys.exit(f"not on the PATH: {', '.join(missing)}")
     with tempfile.TemporaryDirectory() as folder, nginx(Path(folder), count) as url:
         os.chdir(folder)
-        seconds = measure(url, count)
+        seconds = measure(url, count, rounds)
     for name, each in seconds.items():
         print(f"{name:20} {each:7.2f} s {each / count * (10e6 if 'tenth' in name else 1e6):7.0f} µs a case")
     met = [seconds[ours] / seconds[theirs] <= bar for ours, theirs, bar in BARS]

@@ -13,11 +13,13 @@ def _children(value: Value) -> Iterable[Value]:
 
 
 def count_leaves(value: Value) -> int:
-    return sum(map(count_leaves, _children(value))) or 1
+    return sum([1 if type(child) in _PLAIN else count_leaves(child) for child in _children(value)]) or 1
 
 
 def count_equal(golden: Value, live: Value) -> int:
     """How many leaves two trees have if they are the same, else 0. To Python, `True` is 1; here it is not."""
+    if golden is live:
+        return count_leaves(golden)
     kind = type(golden)
     if kind is not type(live):
         return 0

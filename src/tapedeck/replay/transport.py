@@ -8,6 +8,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 
+import httpcore
 import httpx
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from tapedeck.model.exchange import Flaw, Request, Response
 from tapedeck.model.limits import BODY_BYTES
 from tapedeck.model.rules import Settings
 from tapedeck.replay.apps import InProcess, serving
-from tapedeck.replay.network import Network, root_cause
+from tapedeck.replay.network import FAULTS, Network, root_cause
 from tapedeck.replay.wire import FRAMING, added_headers, tls_context
 
 type Enough = Callable[[Response], bool]
@@ -43,7 +44,7 @@ async def connections(settings: Settings) -> AsyncIterator[list["Connection"]]:
             transports = [await stack.enter_async_context(serving(settings.make_app()))] * settings.concurrency
         else:
             tls = tls_context(settings)
-            networks = (Network(tls, http2=settings.http2) for _ in range(settings.concurrency))
+            networks = (Network(settings.target, tls, http2=settings.http2) for _ in range(settings.concurrency))
             transports = [await stack.enter_async_context(network) for network in networks]
         yield [Connection(settings, transport) for transport in transports]
 
@@ -74,11 +75,11 @@ class Connection:
             if not (head and enough):
                 raise TransportError(f"no whole answer within {self._timeout:g} s") from None
             flaw = "incomplete"
-        except httpx.ConnectTimeout:
+        except httpcore.ConnectTimeout:
             raise UnreachableError(f"no connection within {self._timeouts['connect']:g} s") from None
-        except (httpx.ConnectError, ssl.SSLError) as error:
+        except (httpcore.ConnectError, ssl.SSLError) as error:
             raise UnreachableError(_why(error)) from None
-        except httpx.TransportError as error:
+        except FAULTS as error:
             raise TransportError(_why(error) + self._doubt) from None
         return head if has_no_body(request.method, head) else decoded(replace(head, body=bytes(body), flaw=flaw))
 
