@@ -150,3 +150,8 @@ def test_a_list_header_is_a_set():
 )
 def test_a_body_that_is_not_what_its_label_says_is_still_read(content, media_type, format):
     assert View(body(content, media_type)).body.format.name == format
+
+
+def test_a_url_is_opened_once():
+    leaves = View(response({"at": "http://shop.test/a"})).leaves
+    assert [leaf.value for leaf in leaves if leaf.path[0] == "$"] == ["http://shop.test/a", "http://shop.test", "a"]

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tapedeck.redact.sanitizer import Sanitizer
+from tests.kit import exchange, response
 from tests.redact.traffic import PLAIN, SECRET, built
 
 
@@ -27,3 +28,23 @@ def test_the_secret_goes_and_the_rest_stays(row):
 @pytest.mark.parametrize("row", PLAIN.values(), ids=PLAIN)
 def test_what_is_no_secret_stays(row):
     assert sanitized_text(row) == as_text(*row[:3])
+
+
+def test_an_international_phone_number_shows_by_its_shape():
+    text = "TEL;TYPE=CELL:+1 415 555 0134, or +442079460958. At 09:30+01:00 it was +12.50, q=a+1798197311"
+    clean = Sanitizer(b"key").sanitize(exchange("GET /", text)).response.body.decode()
+    assert re.fullmatch(
+        r"TEL;TYPE=CELL:\+1 4\d\d \d{3} \d{4}, or \+44\d{10}" + re.escape(text[text.index(". At") :]), clean
+    )
+    assert "555 0134" not in clean and "2079460958" not in clean
+
+
+def test_compressed_data_is_not_taken_for_addresses():
+    noise = b"\0\xf5@\xda.p.OE\0a@b.co\0pw=\xb9\xabd\xa6px\0"
+    assert Sanitizer(b"key").sanitize(exchange("GET /", noise)).response.body == noise
+    assert b"kim.p" not in Sanitizer(b"key").sanitize(exchange("GET /", noise + b"kim.p@corp.io\0")).response.body
+
+
+def test_bare_text_under_an_html_label_is_kept():
+    page = response("Forbidden", 403, {"Content-Type": "text/html"})
+    assert Sanitizer(b"key").sanitize(exchange("GET /", page)).response == page

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from tapedeck.content.address import Path
+from tapedeck.content.address import Layer, Path
 from tapedeck.content.formats import fields
 from tapedeck.content.formats.base64 import BASE64, BASE64_RUNS
 from tapedeck.content.formats.csv import CSV
@@ -49,6 +49,7 @@ _BY_NAME = {
     **dict.fromkeys(_LIST_HEADERS, fields.SET),
 }
 _BY_BYTE_ORDER_MARK = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
+_ORIGIN = (Layer("url"), "origin")  # it is a URL too, whose origin is itself
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _DECLARED_INSIDE = re.compile(rb"""<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1a]")
@@ -79,7 +80,7 @@ def read_body(body: bytes, content_type: str) -> tuple[Document, str]:
 
 def read_inner(text: str, path: Path) -> Document | None:
     """The document that the string at this path holds, if it holds one."""
-    if len(text) < 2 or isinstance(text, Blob):
+    if len(text) < 2 or path[-2:] == _ORIGIN or isinstance(text, Blob):
         return None
     return _first(tuple(_inner_formats(text, path)), text)
 

@@ -92,7 +92,7 @@ class Context:
     def _by_place(self, leaf: Leaf) -> Naming | None:
         path = leaf.path
         field = path[:-3] if path[-2:-1] == ("text()",) else path
-        if isinstance(field[-1], str) and field[-1].lower() in _VALUES:
+        if field and isinstance(field[-1], str) and field[-1].lower() in _VALUES:
             said = (self._siblings(field).get(key) for key in _DESCRIBERS)
             return next(filter(None, (names.naming(name) for name in said if isinstance(name, str))), None)
         if path[-2:-1] == ("variables",) and (use := self._variable_uses(path[:-2]).get(str(path[-1]))):

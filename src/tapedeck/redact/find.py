@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from tapedeck.content.address import Layer, spell
-from tapedeck.content.tree import Value
+from tapedeck.content.tree import Blob, Value
 from tapedeck.content.view import Leaf
 from tapedeck.content.words import looks_generated, names_an_id, words
 from tapedeck.model.exchange import Request, SecretKind
@@ -44,7 +44,7 @@ def find(sheet: Sheet, request: Request) -> Iterator[Found]:
             yield Found(*place, sighting.kind, sure=True)
     for sighting in by_wording(sheet.text):
         place = sheet.locate(sighting.start, sighting.end)
-        if place and sheet.is_free_text(place[0]):
+        if place and sheet.is_free_text(place[0]) and not _is_chance(sheet, *place):
             yield Found(*place, sighting.kind)
 
 
@@ -103,4 +103,12 @@ def _mistaken(sheet: Sheet, leaf: int, start: int, end: int) -> bool:
     text = sheet.texts[leaf][start:end]
     if text.isdigit():
         return names_an_id(sheet.leaves[leaf].label) and "number" not in sheet.leaves[leaf].label.lower()
-    return "@" in text and not sheet.is_free_text(leaf)
+    return _is_chance(sheet, leaf, start, end) or ("@" in text and not sheet.is_free_text(leaf))
+
+
+def _is_chance(sheet: Sheet, leaf: int, start: int, end: int) -> bool:
+    """Megabytes of compressed data hold every short pattern. Among such bytes, only a run of plain text counts."""
+    text = sheet.texts[leaf][start:end]
+    return isinstance(sheet.leaves[leaf].value, Blob) and not (
+        len(text) >= 10 and text.isascii() and text.isprintable()
+    )

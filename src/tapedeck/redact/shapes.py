@@ -31,6 +31,7 @@ _NUMBERS = re.compile(
     r"(?![\w-]|\.\d)",
     re.ASCII,
 )
+_PHONE = re.compile(r"\+(?<![\w+/.)%-]\+)[1-9](?:[ .-]?\(?\d\)?){9,14}(?![\w+/=]|[.-]\d)", re.ASCII)
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----((?:[^-]|-(?!----)){0,20000}+)")
 _JWT_START = re.compile(r"eyJ[\w-]*+", re.ASCII)
 _WEBHOOK = re.compile(r"(?:hooks\.slack\.com/services/\w++/\w++|discord\.com/api/webhooks/\d++)/([\w-]{20,})")
@@ -53,6 +54,8 @@ def by_shape(text: str) -> Iterator[Sighting]:
             yield Sighting(*match.span(), "credential")
     if "@" in text:
         yield from _emails(text)
+    if "+" in text:
+        yield from (Sighting(*match.span(), "personal") for match in _PHONE.finditer(text))
     for match in _NUMBERS.finditer(text):
         if match["ssn"] or (passes_luhn(match[0]) if match["card"] else iban_remainder(match[0]) == 1):
             yield Sighting(*match.span(), "personal")
