@@ -5,7 +5,7 @@ TOOLS := $(filter .tools/%,$(UV))
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo wheel bench test lint format pins schemas example clean
+.PHONY: install demo wheel bench test lint format pins generated example clean
 
 install: $(READY)
 
@@ -41,9 +41,10 @@ pins: | $(TOOLS)
 	$(UV) pip compile -q pyproject.toml --all-extras --group dev --universal --python-version 3.12 \
 		--no-header --no-annotate $(UPGRADE) -o constraints.txt
 
-# Write schemas/ again from the structs.
-schemas: $(READY)
-	$(BIN)/python schemas/generate.py
+# Write schemas/ and docs/reference.md again from the code.
+generated: $(READY)
+	$(BIN)/python -m schemas.generate
+	$(BIN)/python -m docs.generate
 
 # Record the example in tapes/ again.
 example: $(READY)

@@ -1,4 +1,4 @@
-"""Write the JSON Schemas in this folder from the structs that read and write the files: `make schemas`."""
+"""Write the JSON Schemas in this folder from the structs that read and write the files: `make generated`."""
 
 import ast
 import inspect

@@ -19,7 +19,7 @@ def faults(name, document):
 
 def test_the_schemas_have_not_drifted():
     published = {file.name: file.read_text() for file in ROOT.glob("schemas/*.json")}
-    assert published == schemas(), "run: make schemas"
+    assert published == schemas(), "run: make generated"
 
 
 def test_a_real_report_is_valid(cli):
