@@ -36,7 +36,10 @@ def compare(
     connection: options.Connection,
     reports: ReportFiles,
 ) -> None:
-    """Go from traffic to a verdict on two builds: reduce, calibrate on the old one, replay on the new."""
+    """Go from traffic to a verdict on two builds: reduce, calibrate on the old one, replay on the new.
+
+    Example: tapedeck compare shop.tape --baseline http://127.0.0.1:8000 --candidate http://127.0.0.1:8001
+    """
     from tapedeck.config.keys import private_folder
     from tapedeck.config.settings import load_settings
     from tapedeck.gate.two_builds import suite_from

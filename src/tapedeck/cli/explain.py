@@ -9,7 +9,10 @@ from tapedeck.cli.verdict import show
 
 
 def explain(path: options.SuitePath, case: Annotated[str, typer.Argument(help="The case's id, or its seq.")]) -> None:
-    """Show what a case protects, what it needs, and why each value is not compared exactly."""
+    """Show what a case protects, what it needs, and why each value is not compared exactly.
+
+    Example: tapedeck explain tapes/shop post-orders-3f9a
+    """
     from tapedeck.config.settings import load_settings
     from tapedeck.replay.selection import find_case
     from tapedeck.report import explanation

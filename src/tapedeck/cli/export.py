@@ -16,7 +16,10 @@ def export(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The HAR file to write.")],
     force: Annotated[bool, typer.Option("--force", help="Replace an existing file.")] = False,
 ) -> None:
-    """Write a tape as HAR, for mitmproxy or a browser's network panel."""
+    """Write a tape as HAR, for mitmproxy or a browser's network panel.
+
+    Example: tapedeck export shop.tape -o shop.har
+    """
     from tapedeck.importers.export import export_har
     from tapedeck.tape.reader import Tape
 

@@ -28,7 +28,10 @@ def import_(
     append: Annotated[bool, typer.Option("--append", help="Add to an existing tape.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace an existing tape.")] = False,
 ) -> None:
-    """Make a sanitized tape from traffic that another tool captured."""
+    """Make a sanitized tape from traffic that another tool captured.
+
+    Example: tapedeck import session.har -o shop.tape --host api.example.com
+    """
     from tapedeck.config.settings import load_settings
     from tapedeck.importers.intake import import_files
 

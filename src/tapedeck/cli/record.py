@@ -77,7 +77,10 @@ def record(
     ca: Annotated[Path | None, _option(_NETWORK, "PEM", "Trust this CA for the service.")] = None,
     client_cert: Annotated[Path | None, _option(_NETWORK, "PEM", "Show the service this certificate and key.")] = None,
 ) -> None:
-    """Record the traffic of a service onto a sanitized tape, until Ctrl-C or the end of a client command."""
+    """Record the traffic of a service onto a sanitized tape, until Ctrl-C or the end of a client command.
+
+    Example: tapedeck record --target http://127.0.0.1:8000 -o shop.tape -- npm test
+    """
     from tapedeck.config.settings import load_settings
     from tapedeck.model.traffic import Proxy, Rotation, Selection
     from tapedeck.record.run import LISTENING, SEALING, Plan, record

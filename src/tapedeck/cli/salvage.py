@@ -14,7 +14,10 @@ def salvage(
     output: Annotated[Path, typer.Option("--output", "-o", help="The new tape.", metavar="TAPE")],
     force: Annotated[bool, typer.Option("--force", help="Replace the new tape if it exists.")] = False,
 ) -> None:
-    """Copy the intact exchanges of a damaged tape to a new one."""
+    """Copy the intact exchanges of a damaged tape to a new one.
+
+    Example: tapedeck salvage damaged.tape -o shop.tape
+    """
     from tapedeck.tape.salvage import salvage
 
     outcome = console.watch(salvage(tape, output, force=force))

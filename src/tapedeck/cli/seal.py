@@ -13,7 +13,10 @@ def seal(
     tape: Annotated[Path, typer.Argument(help="The name that the recording was given with -o.", metavar="TAPE")],
     force: Annotated[bool, typer.Option("--force", help="Replace a tape that was written since.")] = False,
 ) -> None:
-    """Write the tape of a recording that was killed, or that ran out of disk."""
+    """Write the tape of a recording that was killed, or that ran out of disk.
+
+    Example: tapedeck seal shop.tape
+    """
     from tapedeck.config.settings import load_settings
     from tapedeck.ingest.seal import seal_leftovers
 

@@ -26,7 +26,10 @@ def show(
     seq: Annotated[int | None, typer.Argument(help="Show this one exchange in full.", metavar="[SEQ]", min=1)] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines, one exchange a line.")] = False,
 ) -> None:
-    """List the exchanges on a tape, or show one in full."""
+    """List the exchanges on a tape, or show one in full.
+
+    Example: tapedeck show shop.tape 12
+    """
     from tapedeck.tape.listing import listed
     from tapedeck.tape.reader import Tape
 
