@@ -240,6 +240,7 @@ def test_each_format_gives_a_readable_address(media_type, golden, live, address)
 def test_a_body_that_cannot_be_read_is_never_a_silent_pass():
     damaged = kit.response(flaw="damaged")
     assert differences(kit.response("whole"), damaged) == [("body", "format")]
+    assert differences(kit.response(flaw="over-limit"), kit.response("small")) == [("body", "format")]
     assert [notice.path for notice in judged(kit.response(flaw="unknown"), kit.response("x")).notices] == ["body"]
 
 

@@ -38,16 +38,17 @@ class Judge:
         golden, actual = (
             selected(r, case.request.method, self._settings.headers) for r in (case.response, live.response)
         )
-        golden, actual, flaws, notices = _comparable(golden, actual)
+        golden, actual = _comparable(golden, actual)
         tree = View(golden).tree
         self.last_walk = walk = self.walk(case, tree, tree if actual == golden else View(actual).tree)
-        differences = [*self._without_derived(walk, golden, actual), *flaws]
+        differences = [*self._without_derived(walk, golden, actual), *_other_flaw(golden, actual)]
         if not differences and golden.body != actual.body and self.rulebook.is_exact(case.route):
             differences.append(_first_other_byte(golden.body, actual.body))
         if counted:
             self.tally.add(walk.tally)
         verdict: Verdict = "fail" if differences else "pass"
-        return Result(case, verdict, tuple(map(shown, differences)), (*map(shown, walk.notices), *notices), live=live)
+        notices = (*map(shown, walk.notices), *_unseen(golden))
+        return Result(case, verdict, tuple(map(shown, differences)), notices, live=live)
 
     def walk(self, case: Case, golden: dict[str, Value], live: dict[str, Value]) -> Walk:
         """Compare two trees of the case that the judge has come to."""
@@ -57,11 +58,10 @@ class Judge:
         return walk
 
     def _noise(self, case: Case) -> dict[Path, tuple[Noise, ...]]:
-        refused = ASSUMED_KINDS if self._settings.strict and not case.calibrated else frozenset()
-        kept = ((address, tuple(n for n in noise if n.kind not in refused)) for address, noise in case.noise.items())
+        noise = case.noise
         if self._settings.strict:
-            kept = ((address, tuple(n for n in noise if not n.assumed)) for address, noise in kept)
-        return {parse(address): noise for address, noise in kept if noise}
+            noise = {at: tuple(n for n in each if not _is_assumed(n, case)) for at, each in noise.items()}
+        return {parse(address): each for address, each in noise.items() if each}
 
     def _without_derived(self, walk: Walk, golden: Response, live: Response) -> list[Difference]:
         """A digest of the body follows the body, which is judged in its own right. So does its echo in a 304."""
@@ -77,6 +77,10 @@ class Judge:
         return kept
 
 
+def _is_assumed(noise: Noise, case: Case) -> bool:
+    return noise.assumed or (noise.kind in ASSUMED_KINDS and not case.calibrated)
+
+
 def _is_other_digest(difference: Difference) -> bool:
     """A weak validator must stay weak, and a quoted one quoted."""
     if not (difference.path.startswith("header.") and difference.kind == "value" and is_digest(difference.path)):
@@ -84,29 +88,33 @@ def _is_other_digest(difference: Difference) -> bool:
     return len({(text.startswith("W/"), text.endswith('"')) for text in (difference.expected, difference.actual)}) == 1
 
 
-def _comparable(golden: Response, live: Response) -> tuple[Response, Response, list[Difference], list[Difference]]:
-    """The two responses with as much of their bodies as both have, and the differences and notices for the rest."""
+def _comparable(golden: Response, live: Response) -> tuple[Response, Response]:
+    """The two responses with as much of their bodies as both have."""
     if golden.flaw == "incomplete":
         ours, theirs = event_ends(golden.body), event_ends(live.body)
-        count = min(len(ours), len(theirs))
-        end = (theirs[count - 1] if count else 0) if ours else len(golden.body)
-        notice = Difference("body", "value", note="the recorded stream was still open, so only its start is compared")
-        return (
-            replace(golden, body=golden.body[: ours[-1]] if ours else golden.body),
-            replace(live, body=live.body[:end]),
-            [],
-            [notice],
-        )
-    if not golden.flaw and not live.flaw:
-        return golden, live, [], []
-    golden, live = replace(golden, body=b""), replace(live, body=b"")
-    if live.flaw and live.flaw != golden.flaw:
-        return golden, live, [Difference("body", "format", golden.flaw or "whole", live.flaw)], []
-    return (
-        golden,
-        live,
-        [],
-        [Difference("body", "value", note=f"the golden body is {golden.flaw}, so it is not compared")],
+        if not ours:
+            return golden, replace(live, body=live.body[: len(golden.body)])
+        end = theirs[: len(ours)][-1] if theirs else 0
+        return replace(golden, body=golden.body[: ours[-1]]), replace(live, body=live.body[:end])
+    if golden.flaw or live.flaw:
+        return replace(golden, body=b""), replace(live, body=b"")
+    return golden, live
+
+
+def _other_flaw(golden: Response, live: Response) -> list[Difference]:
+    """A body that was too large or damaged must still be, and a whole one must still be whole."""
+    unseen = golden.flaw in ("unknown", "withheld", "incomplete") and live.flaw in (None, "incomplete")
+    if golden.flaw == live.flaw or unseen:
+        return []
+    return [Difference("body", "format", golden.flaw or "whole", live.flaw or "whole")]
+
+
+def _unseen(golden: Response) -> list[Difference]:
+    """A notice of what could not be compared."""
+    if golden.flaw == "incomplete":
+        return [Difference("body", "value", note="the recorded stream was still open, so only its start is compared")]
+    return [Difference("body", "value", note=f"the golden body is {golden.flaw}, so it is not compared")] * bool(
+        golden.flaw
     )
 
 
