@@ -1,8 +1,8 @@
 """CPU per case of `tapedeck replay` beside its peers, on 2 KB of JSON from nginx at 16 connections.
 
-Run as `python -m tests.bench.replay_cpu [CASES [ROUNDS]]`, with nginx, k6 and newman on the PATH. Each figure is the whole
-process, start-up included: the median of three alternating rounds, or one round for the two slow peers. It fails if a
-bar is missed.
+Run as `python -m tests.bench.replay_cpu [CASES [ROUNDS]]`, with nginx, k6 and newman on the PATH. Each figure is the
+whole process, start-up included: the median of three alternating rounds, or one round for the two slow peers. It fails
+if a bar is missed.
 """
 
 import os
