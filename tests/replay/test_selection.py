@@ -1,7 +1,11 @@
 import pytest
+from msgspec.structs import replace
 
 from tapedeck.errors import UsageError
+from tapedeck.gate.curate import changed, described
 from tapedeck.model.suite import Link, Noise
+from tapedeck.replay.play import Played, PlayInterrupted
+from tapedeck.replay.run import Interrupted
 from tapedeck.replay.selection import Selection
 from tests.kit import case, suite
 from tests.replay.rig import lines, replayed, verdicts
@@ -58,3 +62,34 @@ def test_shards_part_the_cases_evenly_by_recorded_time():
 def test_a_bad_shard_is_refused(shard):
     with pytest.raises(UsageError, match="--shard"):
         Selection(shard=shard).share(suite(*CASES))
+
+
+@pytest.mark.parametrize(
+    ("selection", "hint"),
+    [
+        (Selection(routes=["/held"]), "closed holdout; --split all"),
+        (Selection(routes=["/a"], split="holdout"), "reduce --holdout"),
+        (Selection(tags=["cor"]), "tags are core, slow"),
+    ],
+)
+def test_an_empty_selection_names_its_cause(selection, hint):
+    with pytest.raises(UsageError) as caught:
+        selection.judged(suite(*CASES, case("GET /held", seq=6, split="holdout")))
+    assert hint in caught.value.hint
+
+
+def test_a_case_is_selected_tagged_and_retired_with_its_probes():
+    probe = replace(case("PROBE /row", seq=3), id="case-3+row", probe="row")
+    probed = suite(*CASES[:3], probe)
+    for selection in (Selection(cases=["3"]), Selection(routes=["POST /b"])):
+        assert selection.judged(probed) == [CASES[2], probe]
+        assert selection._replace(probes=False).judged(probed) == [CASES[2]]
+    assert Selection(cases=[probe.id]).judged(probed) == [probe]
+    tagged = changed(probed, ["3"], lambda each: described(each, ["money"]))
+    assert [each.id for each in Selection(tags=["money"]).judged(tagged)] == ["case-3", probe.id]
+    assert Selection().judged(changed(probed, ["3"], lambda each: described(each, retired="gone"))) == [*CASES[:2]]
+
+
+def test_an_interrupt_prints_no_answer():
+    run, _ = replayed(lambda _: {"id": 1}, *CASES[:1])
+    assert str(Interrupted(run)) == str(PlayInterrupted(Played(list(run.heard.values()), ""))) == ""

@@ -11,8 +11,10 @@ from tapedeck.replay.selection import find_case
 
 
 def changed(suite: Suite, names: Sequence[str], change: Callable[[Case], Case]) -> Suite:
+    """The probes of a case change with it."""
     ids = {find_case(suite, name).id for name in names}
-    return replace(suite, cases=tuple(change(case) if case.id in ids else case for case in suite.cases))
+    cases = (change(case) if {case.id, case.probed} & ids else case for case in suite.cases)
+    return replace(suite, cases=tuple(cases))
 
 
 def described(case: Case, tags: Sequence[str] = (), untags: Sequence[str] = (), **fields: object) -> Case:

@@ -16,6 +16,7 @@ type NoiseKind = Literal[
 ]  # fmt: skip
 type Provenance = Literal["observed", "verified", "known-bug"]
 type Split = Literal["canary", "holdout"]
+type Splits = Literal["canary", "holdout", "all"]
 
 
 class Noise(Struct, frozen=True, omit_defaults=True):
@@ -99,6 +100,11 @@ class Case(Struct, frozen=True, kw_only=True):
     noise: dict[str, tuple[Noise, ...]] = {}
     protects: tuple[str, ...] = ()
     """The features that this case was the first to show."""
+
+    @property
+    def probed(self) -> str:
+        """The id of the case that a probe follows. Any other case gives its own."""
+        return self.id.removesuffix(f"+{self.probe}") if self.probe else self.id
 
 
 class Suite(Struct, frozen=True, kw_only=True):

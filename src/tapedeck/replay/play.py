@@ -35,6 +35,7 @@ class PlayInterrupted(KeyboardInterrupt):
     """Ctrl-C, with the answers that had come by then."""
 
     def __init__(self, played: Played) -> None:
+        super().__init__()  # or its text would be every answer
         self.played = played
 
 

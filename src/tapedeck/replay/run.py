@@ -24,6 +24,7 @@ class Interrupted(KeyboardInterrupt):
     """Ctrl-C, with the verdicts on the answers that had come by then."""
 
     def __init__(self, run: Run) -> None:
+        super().__init__()  # or its text would be every answer
         self.run = run
 
 

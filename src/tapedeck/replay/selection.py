@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from tapedeck.content.address import parse
 from tapedeck.content.view import View
 from tapedeck.errors import UsageError
 from tapedeck.model.rules import Settings, route_matches
-from tapedeck.model.suite import Case, Suite
+from tapedeck.model.suite import Case, Splits, Suite
 from tapedeck.model.verdict import Shard
 from tapedeck.replay.sender import pause_before, writes
 from tapedeck.replay.shards import cases_of, read_shard
@@ -22,27 +22,44 @@ class Selection(NamedTuple):
     tags: Sequence[str] = ()
     shard: str = ""
     """As `I/N`. It shares out what the filters leave."""
-    split: Literal["canary", "holdout", "all"] = "canary"
+    split: Splits = "canary"
+    probes: bool = True
+    """A case that is chosen by its id or route brings its probes, since they are a part of what it does."""
 
     def judged(self, suite: Suite) -> list[Case]:
         known = {case.id for case in suite.cases}
         ids = {name if name in known else find_case(suite, name).id for name in self.cases}
-        chosen = [
-            case
+        named = {
+            case.id
             for case in suite.cases
             if (not ids or case.id in ids)
             and (not self.routes or any(route_matches(r, case.route) for r in self.routes))
+        }
+        matching = [
+            case
+            for case in suite.cases
+            if (case.id in named or (self.probes and case.probed in named))
             and (not self.tags or any(tag in case.tags for tag in self.tags))
         ]
-        chosen = [case for case in chosen if self._is_open(case, by_name=case.id in ids)]
+        chosen = [case for case in matching if self._is_open(case, by_name=case.id in ids)]
         if all(case.skip for case in chosen):
             counts = f"{len(suite.cases)} in the suite, {len(chosen)} selected, {len(chosen)} skipped"
-            raise UsageError(f"there is no case to judge: {counts}", "check the filters, or record some traffic first")
+            raise UsageError(f"there is no case to judge: {counts}", self._hint(suite, matching))
         return chosen
 
     def closed(self, suite: Suite) -> int:
         """How many cases the closed holdout keeps from being judged."""
         return sum(case.split == "holdout" and not case.retired for case in suite.cases if self.split == "canary")
+
+    def _hint(self, suite: Suite, matching: Sequence[Case]) -> str:
+        if any(self.split not in ("all", case.split) for case in matching):
+            if self.split == "canary":
+                return "the cases that match are in the closed holdout; --split all opens it"
+            return "no case that matches is in a holdout, which reduce --holdout makes"
+        tags = sorted({tag for case in suite.cases for tag in case.tags})
+        if self.tags and not set(self.tags) & set(tags):
+            return f"the suite's tags are {', '.join(tags)}" if tags else "no case has a tag; case set --tag gives one"
+        return "check the filters, or record some traffic first"
 
     def _is_open(self, case: Case, by_name: bool) -> bool:
         if by_name and case.retired:
