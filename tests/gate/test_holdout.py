@@ -97,3 +97,15 @@ def test_the_assignment_survives_a_merge_and_goes_on(desk):
     after = {case.id: case.split for case in desk.suite.cases}
     assert before.items() <= after.items()
     assert list(after.values()).count("holdout") == len(after) // 3
+
+
+def test_a_check_of_contracts_leaves_the_holdout_closed(desk):
+    desk.hold_out()
+    assert desk.cli("contract", "build", "day.tape", "-o", "contracts").code == 0
+    desk.bend(
+        lambda answer: answer["body"].update(title=7) if answer["body"].get("title") == "Ulysses" else 0, "GET /books/"
+    )
+    check = ("contract", "check", "contracts", "--suite", "suite", *desk.flags)
+    closed = desk.cli(*check)
+    assert (closed.code, "the holdout is closed: 4 cases" in closed.stdout) == (0, True), closed
+    assert desk.cli(*check, "--split", "all").code == 1

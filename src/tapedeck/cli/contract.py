@@ -64,6 +64,7 @@ def check(
         Path | None, typer.Option("--suite", metavar="SUITE", help="Replay this suite on the target.")
     ] = None,
     consumer: Consumer = None,
+    split: options.Split = "canary",
     target: options.Target = None,
     start: options.Start = None,
     ready: options.Ready = None,
@@ -93,7 +94,7 @@ def check(
     began, everyone = time.monotonic(), read_contracts(folder)
     filed = chosen(everyone, consumer)
     if suite:
-        checked = console.watch(check_replay(filed, read_suite(suite), settings))
+        checked = console.watch(check_replay(filed, read_suite(suite), settings, split))
     else:
         checked = console.watch(check_tapes(filed, everyone, [Tape(path) for path in tape or ()], settings))
     report = report_of(checked, str(folder), settings.target if suite else "", time.monotonic() - began)

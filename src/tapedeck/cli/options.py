@@ -4,11 +4,12 @@ from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 _SERVICE = "The service"
+SELECTION = "Selection"
 
 SuitePath = Annotated[Path, typer.Argument(metavar="SUITE", help="The suite's folder.")]
 Target = Annotated[str | None, typer.Option(metavar="URL", help="Where the service listens.", rich_help_panel=_SERVICE)]
@@ -31,6 +32,10 @@ AllowWrites = Annotated[
 Timeout = Annotated[float | None, typer.Option(metavar="SECONDS", help="The time that one exchange may take.")]
 Concurrency = Annotated[int | None, typer.Option(metavar="N", help="How many reads may be under way at once.")]
 KeepAll = Annotated[bool, typer.Option("--keep-all", help="Make a case of every exchange.")]
+Split = Annotated[
+    Literal["canary", "holdout", "all"],
+    typer.Option(help="Open the holdout, alone or with the canary.", rich_help_panel=SELECTION),
+]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the suite's ledger.")]
 
 type Connection = dict[str, Any]

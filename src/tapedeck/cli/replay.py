@@ -1,14 +1,14 @@
 """`tapedeck replay`"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from tapedeck.cli import console, options
 from tapedeck.cli.verdict import ReportFiles, reporting, show_run
 
-_SELECTION = "Selection"
+_SELECTION = options.SELECTION
 
 
 @reporting
@@ -36,10 +36,7 @@ def replay(
     shard: Annotated[
         str, typer.Option(metavar="I/N", help="Judge one of N even shares of the cases.", rich_help_panel=_SELECTION)
     ] = "",
-    split: Annotated[
-        Literal["canary", "holdout", "all"],
-        typer.Option(help="Open the holdout, alone or with the canary.", rich_help_panel=_SELECTION),
-    ] = "canary",
+    split: options.Split = "canary",
     times: Annotated[
         int, typer.Option("--repeat", metavar="N", min=1, max=100, help="Run N times, and tell flaky from changed.")
     ] = 1,

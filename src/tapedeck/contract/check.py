@@ -15,10 +15,10 @@ from tapedeck.contract.uses import check_uses, reads
 from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import Settings
-from tapedeck.model.suite import Case, Suite
+from tapedeck.model.suite import Case, Splits, Suite
 from tapedeck.replay.access import Access
 from tapedeck.replay.play import check_allowed, play
-from tapedeck.replay.selection import to_send
+from tapedeck.replay.selection import Selection, to_send
 from tapedeck.replay.sender import Unanswered
 from tapedeck.tape.reader import Tape
 
@@ -44,6 +44,8 @@ class Checked(NamedTuple):
     """How many exchanges came from each consumer that has no contract."""
     unanswered: Sequence[tuple[Case, Unanswered]] = ()
     trouble: str = ""
+    closed: int = 0
+    """How many cases the closed holdout kept from speaking."""
 
 
 def check_tapes(
@@ -69,15 +71,16 @@ def check_tapes(
     return Checked(list(consumers.values()), True, strangers)
 
 
-def check_replay(filed: Sequence[Filed], suite: Suite, settings: Settings) -> Work[Checked]:
-    consumers = [Consumer(each, settings) for each in filed]
+def check_replay(filed: Sequence[Filed], suite: Suite, settings: Settings, split: Splits) -> Work[Checked]:
+    consumers, selection = [Consumer(each, settings) for each in filed], Selection(split=split)
+    judged, closed = [case for case in selection.judged(suite) if not case.probe], selection.closed(suite)
     judges: defaultdict[str, list[RouteJudge]] = defaultdict(list)
     for consumer in consumers:
-        for route, cases in speakers(consumer, suite.cases, settings).items():
+        for route, cases in speakers(consumer, judged, settings).items():
             for case in cases:
                 judges[case.id].append(consumer.judges[route])
     if not judges:
-        return Checked(consumers, False, Counter())
+        return Checked(consumers, False, Counter(), closed=closed)
     cases = to_send(suite, [case for case in suite.cases if case.id in judges], settings)
     access = Access(suite, settings=settings)
     check_allowed(cases, settings, access)
@@ -89,7 +92,7 @@ def check_replay(filed: Sequence[Filed], suite: Suite, settings: Settings) -> Wo
                 judge.add(answer, answer_key(case.response))
         elif case.id in judges or answer.verdict == "error":
             unanswered.append((case, answer))
-    return Checked(consumers, False, Counter(), unanswered, played.trouble)
+    return Checked(consumers, False, Counter(), unanswered, played.trouble, closed)
 
 
 def speakers(consumer: Consumer, cases: Iterable[Case], settings: Settings) -> dict[str, list[Case]]:

@@ -9,6 +9,7 @@ from tapedeck.contract.drift import THIN, Change
 from tapedeck.contract.report import finding_id, summary
 from tapedeck.contract.uses import STATUS, reads
 from tapedeck.model.verdict import Difference, Verdict
+from tapedeck.report.holdout import holdout_notes
 from tapedeck.report.value import CaseReport, Effect, FindingReport, Report, Table, TableRow
 from tapedeck.report.wording import counted, some
 
@@ -157,6 +158,7 @@ def _case(consumer: Consumer, route: str, name: str, seq: int, drifts: Sequence[
 
 
 def _notes(checked: Checked, drifts: Sequence[Drift]) -> Iterator[str]:
+    yield from holdout_notes(checked.closed, ())
     if checked.strangers:
         who = some((name for name, _ in checked.strangers.most_common()), 8)
         yield f"{counted(checked.strangers.total(), 'exchange')} came from consumers without a contract: {who}"
