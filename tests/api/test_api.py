@@ -77,3 +77,22 @@ def test_a_recording_that_cannot_begin_raises_its_cause():
 def test_a_misspelled_keyword_gets_a_suggestion():
     with pytest.raises(TypeError, match="did you mean 'target'"):
         tapedeck.replay_suite("suite", traget="http://127.0.0.1:1")
+
+
+def test_probes_contracts_repeats_and_proposals_are_as_on_the_command_line():
+    with serve(lambda _: {"count": 1}) as server, tapedeck.recording("a.tape", target=server.url) as url:
+        urlopen(Request(f"{url}/count", headers={"User-Agent": "till"})).close()
+    Path("tapedeck.toml").write_text('[[probe]]\nname = "again"\nroute = "GET /count"\nget = "/count"\n')
+    assert tapedeck.run_command(["contract", "build", "a.tape", "-o", "contracts"]) == 0
+    tapedeck.reduce_traffic("a.tape", "suite")
+    tapedeck.calibrate_suite("suite", app_factory=counter)
+    assert tapedeck.reduce_traffic("a.tape", "suite", append=True) == 2
+    report = tapedeck.replay_suite("suite", app_factory=lambda: counter(2), repeat=2, contracts="contracts")
+    assert [finding.consumers for finding in report.findings] == [{"till": "touches"}]
+    assert "in 2 runs, 2 cases changed and 0 flaky" in report.notes
+    assert tapedeck.run_command(["accept", "suite", "--all", "--reason", "in twos"]) == 0
+    tapedeck.assert_passed(tapedeck.replay_suite("suite", app_factory=lambda: counter(2)))
+    with pytest.raises(tapedeck.TapedeckError, match="no format"):
+        tapedeck.save_report(report, "r.xml", "xml")
+    with pytest.raises(tapedeck.TapedeckError, match="no split"):
+        tapedeck.replay_suite("suite", split="both")

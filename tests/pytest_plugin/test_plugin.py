@@ -41,6 +41,12 @@ def test_under_xdist_the_suite_is_sent_once_and_in_order(shop):
     assert lines(shop.requests) == ["POST /cart", "GET /cart", "POST /cart", "GET /total"]
     assert [items.pop(f"case-{n}") for n in range(1, 6)] == ["passed"] * 3 + ["failure", "skipped"] and not items
     assert "$.n  9 → 2" in output and "tapes/shop/get-total.json:" in output and "--case case-4" in output
+    assert output.count("tapes/shop: 3 passed, 1 failed") == output.count("the holdout is closed: 1 case") == 1
+
+
+def test_an_open_holdout_is_counted_apart(shop):
+    output, _ = run_pytest("--tapedeck-target", shop.url, "--tapedeck-split", "all")
+    assert "tapes/shop: canary: 3 passed, 1 failed, 1 skipped; holdout: 0 passed, 1 failed" in output
 
 
 def test_markers_and_keywords_select_and_earlier_writes_are_still_sent(shop):

@@ -41,6 +41,7 @@ class Options(TypedDict, total=False):
     allow_writes: bool
     strict: bool
     time_tolerance: float
+    contracts: AnyPath
 
 
 def settings_of(options: Options) -> Settings:

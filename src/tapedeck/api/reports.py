@@ -1,14 +1,15 @@
 """What to do with a report."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
-from tapedeck.api.options import AnyPath
+from tapedeck.api.options import AnyPath, several
+from tapedeck.errors import UsageError
 from tapedeck.report.json_report import read_report
 from tapedeck.report.shards import merged
 from tapedeck.report.terminal import lines
 from tapedeck.report.value import Report
-from tapedeck.report.writers import ReportFormat, write_reports
+from tapedeck.report.writers import FORMATS, ReportFormat, write_reports
 
 
 def assert_passed(report: Report) -> None:
@@ -20,9 +21,11 @@ def assert_passed(report: Report) -> None:
 
 def save_report(report: Report, path: AnyPath, format: ReportFormat = "json") -> None:
     """Write the report, as the `--report-…` flag of that format does."""
+    if format not in FORMATS:
+        raise UsageError(f'"{format}" is no format of a report', f"give one of {', '.join(FORMATS)}")
     write_reports(report, {format: Path(path)})
 
 
-def merge_reports(files: Iterable[AnyPath]) -> Report:
+def merge_reports(files: AnyPath | Sequence[AnyPath]) -> Report:
     """One report from the JSON reports of all the shards of a run, as `tapedeck merge` gives it."""
-    return merged({str(file): read_report(Path(file)) for file in files})
+    return merged({file: read_report(Path(file)) for file in several(files)})

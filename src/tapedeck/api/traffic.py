@@ -9,13 +9,11 @@ from queue import SimpleQueue
 
 from tapedeck.api.options import AnyPath, several
 from tapedeck.config.settings import load_settings
-from tapedeck.gate.store import store_new, suite_before
+from tapedeck.gate.store import reduce_into
 from tapedeck.importers.intake import import_files
 from tapedeck.model.events import finish
 from tapedeck.model.traffic import Proxy
 from tapedeck.record.run import Listening, Plan, record
-from tapedeck.reduce.build import reduce_tapes
-from tapedeck.tape.reader import Tape
 
 
 @contextmanager
@@ -61,8 +59,9 @@ def reduce_traffic(
     keep_all: bool = False,
     holdout: bool = False,
     force: bool = False,
+    append: bool = False,
 ) -> int:
     """Turn tapes into a suite, as `tapedeck reduce` does. It returns how many cases the suite has."""
-    old, settings = suite_before(Path(suite), force=force, append=False), load_settings()
-    reduction = finish(reduce_tapes([Tape(Path(tape)) for tape in several(tapes)], settings, keep_all=keep_all))
-    return len(store_new(Path(suite), reduction.suite, old, settings, holdout=holdout).suite.cases)
+    paths, settings = list(map(Path, several(tapes))), load_settings()
+    work = reduce_into(Path(suite), paths, settings, keep_all=keep_all, holdout=holdout, force=force, append=append)
+    return len(finish(work)[1].suite.cases)

@@ -54,4 +54,4 @@ def apply(path: Path, docket: "Docket", chosen: "Chosen", why: str) -> None:
     save_change(path, docket.suite, accepted.suite, "accept", why, notes_of(accepted))
     waiting = len(docket.proposal.pending(accepted.hearing))
     show(accepted_lines(accepted, waiting))
-    console.suggest_next(["review", str(path)] if waiting else docket.proposal.rerun)
+    console.suggest_next(["review", str(path)] if waiting else docket.proposal.rerun or ["verify", str(path)])

@@ -16,9 +16,13 @@ def explain(path: options.SuitePath, case: Annotated[str, typer.Argument(help="T
     from tapedeck.config.settings import load_settings
     from tapedeck.replay.selection import find_case
     from tapedeck.report import explanation
+    from tapedeck.report.source import command, only
     from tapedeck.suite.folder import read_suite
 
     suite, settings = read_suite(path), load_settings()
     found = find_case(suite, case)
     show(explanation.explain(suite, found, settings))
-    console.suggest_next(["replay", str(path), "--target", settings.target or "URL", "--case", found.id])
+    if found.retired:
+        console.suggest_next(["case", "restore", str(path), found.id, "--reason", "TEXT"])
+    else:
+        console.suggest_next(only(found, command("replay", path, settings)))

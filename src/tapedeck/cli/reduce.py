@@ -24,21 +24,16 @@ def reduce(
     """
     from tapedeck.config.openapi import load_openapi, path_templates
     from tapedeck.config.settings import load_settings
-    from tapedeck.gate.coverage import templates_of
-    from tapedeck.gate.store import store_merged, store_new, suite_before
-    from tapedeck.reduce.build import reduce_tapes
+    from tapedeck.gate.store import reduce_into
     from tapedeck.report.recalibration import stored_lines
     from tapedeck.report.reduction import lines
-    from tapedeck.tape.reader import Tape
+    from tapedeck.report.source import command
 
-    old, settings = suite_before(output, force=force, append=append), load_settings()
-    templates = path_templates(load_openapi(openapi)) if openapi else []
-    templates += templates_of(old.cases) if old and append else []
-    reducing = reduce_tapes([Tape(path) for path in tapes], settings, keep_all=keep_all, templates=templates)
-    reduction = console.watch(reducing)
-    if old and append:
-        stored = store_merged(output, reduction.suite, old, settings, holdout=holdout, keep_all=keep_all)
-    else:
-        stored = store_new(output, reduction.suite, old, settings, holdout=holdout)
+    settings, templates = load_settings(), path_templates(load_openapi(openapi)) if openapi else []
+    reduction, stored = console.watch(
+        reduce_into(output, tapes, settings, templates, keep_all=keep_all, holdout=holdout, force=force, append=append)
+    )
     show([*lines(reduction, output), *stored_lines(stored)])
-    console.suggest_next(["calibrate", str(output), "--target", "URL", "--start", "COMMAND"])
+    console.suggest_next(
+        [*command("calibrate", output, settings), *["--start", "COMMAND"] * (not settings.starts_fresh)]
+    )

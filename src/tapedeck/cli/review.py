@@ -37,7 +37,7 @@ def review(path: options.SuitePath, reason: options.Reason = None) -> None:
         apply(path, docket, differences_of(decided["accept"]), "; ".join(reasons))
     else:
         console.out().print("no golden was changed")
-        console.suggest_next(docket.proposal.rerun)
+        console.suggest_next(docket.proposal.rerun or ["verify", str(path)])
 
 
 def _decisions(docket: "Docket", reason: str) -> tuple[dict[str, list["Finding"]], list[str]]:

@@ -36,7 +36,8 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def show(lines: Iterable[Text]) -> None:
-    console.out().print(Text("\n").join(lines))
+    if listed := list(lines):
+        console.out().print(Text("\n").join(listed))
 
 
 def show_run(run: "Run", suite: Path, settings: "Settings", reports: ReportFiles | None) -> None:

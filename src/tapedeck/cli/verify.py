@@ -16,8 +16,10 @@ def verify(
 
     Example: tapedeck verify tapes/shop
     """
+    from tapedeck.config.settings import load_settings
     from tapedeck.gate.ledger import unrecorded
     from tapedeck.report.review import history, unrecorded_lines
+    from tapedeck.report.source import command
     from tapedeck.report.wording import counted
     from tapedeck.suite.folder import read_suite
     from tapedeck.suite.ledger import read_ledger
@@ -30,4 +32,4 @@ def verify(
         console.suggest_next(["accept", str(path), "--edits", "--reason", "TEXT"])
         raise typer.Exit(1)
     console.out().print(f"the ledger accounts for {counted(len(suite.cases), 'case')}", style="bold green")
-    console.suggest_next(["replay", str(path), "--target", "URL"])
+    console.suggest_next(command("replay", path, load_settings()))

@@ -5,6 +5,7 @@ Every run of pytest loads this module, so it imports the rest of tapedeck only o
 
 import shutil
 import tempfile
+from collections.abc import Generator
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ import pytest
 
 SHARED = "tapedeck_shared"
 """Where an xdist worker's input names the folder that all workers share."""
+REMARKS = pytest.StashKey[list[str]]()
+"""What an item knows of its suite's run as a whole."""
 
 _OPTIONS = {
     "target": ("URL", "where the service listens"),
@@ -22,6 +25,7 @@ _OPTIONS = {
     "split": ("SPLIT", "canary (the default), holdout or all"),
 }
 _FOLDER = pytest.StashKey[str]()
+_TOLD = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -41,6 +45,23 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     from tapedeck.pytest_plugin.items import collector_of
 
     return collector_of(file_path, parent)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """The remarks ride on the first report of each suite, since only reports leave an xdist worker."""
+    report = yield
+    if REMARKS in item.stash and item.parent and _TOLD not in item.parent.stash:
+        item.parent.stash[_TOLD] = True
+        vars(report)["tapedeck"] = item.stash[REMARKS]
+    return report
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    reports = (report for group in terminalreporter.stats.values() for report in group)
+    if runs := dict.fromkeys("\n".join(report.tapedeck) for report in reports if getattr(report, "tapedeck", None)):
+        terminalreporter.section("tapedeck")
+        terminalreporter.line("\n".join(runs))
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -9,11 +9,12 @@ from typing import Any
 
 import pytest
 
-from tapedeck.api.suites import replay_suite
+from tapedeck.api.options import settings_of
+from tapedeck.api.suites import replay_selection
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import ConfigError, TapedeckError
 from tapedeck.model.suite import Case
-from tapedeck.pytest_plugin import SHARED
+from tapedeck.pytest_plugin import REMARKS, SHARED
 from tapedeck.pytest_plugin.outcomes import Outcomes, once, outcomes_of
 from tapedeck.replay.selection import Selection
 from tapedeck.report.value import Report
@@ -57,9 +58,10 @@ class SuiteFile(pytest.File):
         return split
 
     def _replay(self, ids: list[str]) -> Report:
-        options = {name: _option(self.config, name) for name in ("target", "start", "ready", "reset")}
-        app = _app(_option(self.config, "app") or "")
-        return replay_suite(os.path.relpath(self.path.parent), cases=ids, split=self._split, **options, **app)
+        options: Any = {name: _option(self.config, name) for name in ("target", "start", "ready", "reset")}
+        settings = settings_of(options | _app(_option(self.config, "app") or ""))
+        selection = Selection(cases=ids, split=self._split, probes=False)  # a probe is an item of its own
+        return replay_selection(Path(os.path.relpath(self.path.parent)), settings, selection)
 
 
 class CaseItem(pytest.Item):
@@ -77,6 +79,7 @@ class CaseItem(pytest.Item):
     def setup(self) -> None:
         """A fault of the run or the transport is an error, and only a difference is a failure."""
         outcomes = self.parent.outcomes
+        self.stash[REMARKS] = outcomes.remarks
         if outcomes.trouble:
             pytest.fail(outcomes.trouble, pytrace=False)
         if outcomes.cases[self.name].verdict == "error":

@@ -15,7 +15,7 @@ from msgspec import Struct
 from tapedeck.errors import TapedeckError
 from tapedeck.files import atomic_write
 from tapedeck.model.verdict import Verdict
-from tapedeck.report import wording
+from tapedeck.report import digest, wording
 from tapedeck.report.plain import one_line
 from tapedeck.report.value import CaseReport, Report
 
@@ -31,6 +31,8 @@ class Outcomes(Struct):
     cases: dict[str, Outcome] = {}
     trouble: str = ""
     """What makes the whole run void or incomplete."""
+    remarks: list[str] = []
+    """On the run as a whole, for the end of pytest's output."""
 
 
 def outcomes_of(replay: Callable[[], Report], selected: set[str]) -> Outcomes:
@@ -40,7 +42,7 @@ def outcomes_of(replay: Callable[[], Report], selected: set[str]) -> Outcomes:
         return Outcomes(trouble=error.message + f"\nhint: {error.hint}" * bool(error.hint))
     unjudged = [f"{c.id}, which the selected cases need: {c.reason}" for c in report.cases if c.id not in selected]
     cases = {case.id: Outcome(case.verdict, _text(case)) for case in report.cases}
-    return Outcomes(cases, report.summary.trouble or "\n".join(unjudged[:1]))
+    return Outcomes(cases, report.summary.trouble or "\n".join(unjudged[:1]), _remarks(report))
 
 
 def once(folder: Path, name: str, work: Callable[[], Outcomes]) -> Outcomes:
@@ -53,6 +55,12 @@ def once(folder: Path, name: str, work: Callable[[], Outcomes]) -> Outcomes:
             with atomic_write(file) as draft:
                 draft.write(msgspec.json.encode(work()))
     return msgspec.json.decode(file.read_bytes(), type=Outcomes)
+
+
+def _remarks(report: Report) -> list[str]:
+    """pytest's own counts are of all items together, and say nothing of how much was checked."""
+    counts = f"{report.title}: {digest.verdicts(report)}{wording.checked(report.summary.values)}"
+    return [one_line(line) for line in (counts, *(f"note  {note}" for note in digest.notes(report)))]
 
 
 def _text(case: CaseReport) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tapedeck.config.keys import named_secrets
 from tapedeck.model.rules import HeaderChoice, Settings
-from tapedeck.model.suite import SECRET_PREFIX
+from tapedeck.model.suite import SECRET_PREFIX, Case
 from tapedeck.model.verdict import Result, Run
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.report.places import Places
@@ -24,8 +24,12 @@ class Source(NamedTuple):
     headers: HeaderChoice = HeaderChoice()
 
     def rerun(self, result: Result) -> str:
-        held = result.case.split == "holdout"
-        return shlex.join([*self.command, "--case", result.case.id, *["--split", "all"] * held])
+        return shlex.join(only(result.case, self.command))
+
+
+def only(case: Case, replay: Sequence[str]) -> list[str]:
+    """The words of a replay, narrowed to one case."""
+    return [*replay, "--case", case.id, *["--split", "all"] * (case.split == "holdout")]
 
 
 def source_of(run: Run, suite: Path, settings: Settings) -> Source:
@@ -35,7 +39,7 @@ def source_of(run: Run, suite: Path, settings: Settings) -> Source:
 
 def command(name: str, suite: Path, settings: Settings) -> list[str]:
     """A command on the same suite and service."""
-    words = ["tapedeck", name, str(suite), "--target", settings.target]
+    words = ["tapedeck", name, str(suite), "--target", settings.target or "URL"]
     for flag in ("start", "ready", "reset"):
         if value := getattr(settings, flag):
             words += [f"--{flag}", _without_secrets(value)]
