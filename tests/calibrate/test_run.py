@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from tapedeck.calibrate import run
-from tapedeck.calibrate.pauses import within_budget
+from tapedeck.calibrate.pauses import needed_pauses, within_budget
+from tapedeck.model.events import finish
 from tapedeck.suite.folder import read_suite
 from tests import kit
 from tests.calibrate.kit import FRESH, Resettable, record, replayed
@@ -152,3 +153,13 @@ def test_a_line_that_ends_in_a_carriage_return_is_noisy_only_in_part(cli):
     assert learned(cli, *(f"JOB:{job} OK\r\n" for job in ("a1b2c3d4", "9e8d7c6b", "0f1e2d3c"))) == {
         "line 1": [("id", "9e8d7c6b")]
     }
+
+
+def test_a_pause_after_a_long_stretch_of_writing_stays_although_the_suite_passes_without_it():
+    def never_fails(_):
+        yield from ()
+        return []
+
+    steps = [("POST /a", 0.01, 0), ("GET /a", 0.01, 2), ("POST /a", 0.3, 0), ("POST /a", 0.3, 0), ("GET /a", 0.01, 3)]
+    cases = [kit.case(line, seq=n, elapsed=took, pause=pause) for n, (line, took, pause) in enumerate(steps)]
+    assert [case.pause for case in finish(needed_pauses(cases, never_fails))] == [0, 0, 0, 0, 3]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from tapedeck.compare.findings import general_address
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Case
 from tapedeck.reduce.features import Catalogue, single_bits
@@ -18,10 +19,17 @@ def lost_features(taped: Sequence[Case], calibrated: Sequence[Case], headers: He
     had, has = defaultdict[str, int](int), defaultdict[str, int](int)
     for number, (route, mask) in enumerate(zip(catalogue.routes, catalogue.masks, strict=True)):
         (has if number < len(calibrated) else had)[route] |= mask
+    noisy = {(case.route, general_address(address)) for case in calibrated for address in case.noise}
     lost: defaultdict[str, list[str]] = defaultdict(list)
     for route, mask in had.items():
         for name in filter(None, map(names[route].get, single_bits(mask & ~has[route]))):
             is_value = name.endswith('"') or name.rpartition(" is ")[2].lstrip("-").isdigit()
-            if (route, name) in protected or not (is_value or name.startswith("sends")):
+            chosen = (route, name) in protected and "/" not in name.partition(' is "')[2]  # a URL is no choice
+            if (chosen or not (is_value or name.startswith("sends"))) and (route, _address(name)) not in noisy:
                 lost[route].append(name)
     return {route: sorted(each, key=lambda name: (name.count("."), name)) for route, each in lost.items()}
+
+
+def _address(feature: str) -> str:
+    """`$.id` in `201 $.id is a number`."""
+    return feature.partition(" ")[2].partition(" is ")[0]

@@ -1,6 +1,6 @@
 """Which of the client's recorded pauses matter. A service may finish a write in the background."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -8,8 +8,9 @@ from tapedeck.model.events import Work
 from tapedeck.model.suite import Case
 
 _BUDGET = 30.0  # seconds of waiting in one run of calibration
-_MOST_TRIALS = 6
-_CLEAN_TRIALS = 3  # a race is sometimes won, so one clean run without a pause shows little
+_MOST_TRIALS = 5
+_LONG = 0.5
+_CLEAN_TRIALS = 2  # a race is sometimes won, so one clean run without a pause shows little
 
 
 def within_budget(cases: Sequence[Case]) -> list[Case]:
@@ -24,10 +25,24 @@ def within_budget(cases: Sequence[Case]) -> list[Case]:
     return list(cases)
 
 
+def _untestable(cases: Sequence[Case]) -> Iterator[int]:
+    """The long pauses that end a long stretch of writing.
+
+    The stretch itself gives a background job time to finish. So a run without the pause may pass here, and fail on a
+    machine that gets through the stretch sooner.
+    """
+    stretch = 0.0
+    for number, case in enumerate(cases):
+        if case.pause >= _LONG:
+            yield from [number] * (stretch >= _LONG)
+            stretch = 0.0
+        stretch += case.elapsed if case.writes or stretch else 0.0
+
+
 def needed_pauses(cases: Sequence[Case], failing: Callable[[list[Case]], Work[list[int]]]) -> Work[list[Case]]:
     """Run without pauses, and give back the last one before each case that then fails, until none does."""
     candidates = [n for n, case in enumerate(cases) if case.pause]
-    kept: set[int] = set()
+    kept = set(_untestable(cases))
     clean = 0
     for _ in range(_MOST_TRIALS):
         if len(kept) == len(candidates):

@@ -22,7 +22,9 @@ def learned(suite: Suite, runs: int, changed: Sequence[Result]) -> Iterator[Text
     if loose:
         yield Text(f"the baseline gives no one structure to {some(loose)}, so little is checked there", "yellow")
     if paused := [case for case in cases if case.pause]:
-        yield Text(f"kept {counted(len(paused), 'pause')} that the baseline needs, before {some(c.id for c in paused)}")
+        yield Text(
+            f"kept {counted(len(paused), 'pause')} that the baseline may need, before {some(c.id for c in paused)}"
+        )
     if found := findings(changed):
         yield Text(
             f"in {counted(len(changed), 'case')} the baseline's answer is not the tape's, and is the golden now:"
