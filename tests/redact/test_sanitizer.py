@@ -14,6 +14,7 @@ import zstandard
 
 from tapedeck.content.coding import decoded
 from tapedeck.redact import sanitizer as module
+from tapedeck.redact.recover import Tracer
 from tapedeck.redact.sanitizer import Sanitizer
 from tests.kit import exchange, request, response
 from tests.redact.leaks import leaks
@@ -181,6 +182,32 @@ def test_no_planted_secret_survives_any_nesting_of_encodings(seed):
         messages = chance.choice(CARRIERS)(text)
         assert leaks(exchange(*messages), secret), text
         assert not leaks(clean(*messages, named={"KNOWN": secret} if known else None), secret), messages
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_taking_a_side_as_verbatim_changes_no_result(seed):
+    chance, seen = random.Random(seed), set()
+    for _ in range(80):
+        secret = text = "k7" + "".join(chance.choices(chance.choice(["abcXYZ0189", 'aX1/+ &"%é']), k=14)) + "Q"
+        for wrap in chance.choices(WRAPS, k=chance.randint(0, 3)):
+            text = wrap(text)
+        recording = Sanitizer(b"key")
+        draft, verbatim = recording.draft(exchange(*chance.choice(CARRIERS)(text)))
+        recording.sanitize(exchange(request("POST /login", {"password": secret})))
+        traces = [trace for each in recording.vault.take_fresh() for trace in recording.tracer.traces(*each)]
+        quick, full = Sanitizer(b"key"), Sanitizer(b"key")
+        quick.tracer = full.tracer = Tracer(b"key", traces)
+        assert quick.sanitize(draft, verbatim) == full.sanitize(draft), text
+        seen.add(verbatim)
+    assert seen >= {("request",), ("response",), ("request", "response")}
+
+
+def test_a_verbatim_exchange_is_not_parsed_again(monkeypatch):
+    sanitizer = Sanitizer(b"key")
+    asked = request("GET /me", headers={"Authorization": f"Bearer {CANARY}"})
+    draft, verbatim = sanitizer.draft(exchange(asked, {"email": "kim@shop.test", "plan": "Pro"}))
+    monkeypatch.setattr(module.View, "tree", property(lambda _: pytest.fail("parsed")))
+    assert sanitizer.sanitize(draft, verbatim) == draft
 
 
 def test_skimming_changes_no_result(monkeypatch):

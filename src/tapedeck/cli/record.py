@@ -1,5 +1,6 @@
 """`tapedeck record`: stand between clients and a service, and write a sanitized tape."""
 
+import gc
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -111,6 +112,7 @@ def record(
         force=force,
         append=append,
     )
+    gc.freeze()  # mitmproxy leaves cycles behind each exchange, and the search for them can skip all that was imported
     with stop_on_signals() as stop:
         work = record(
             plan, settings, stop, on_listening=lambda at: _announce(at, proxy, bool(command)), on_warning=warn

@@ -63,7 +63,8 @@ class Intake:
 
     def add(self, exchange: Exchange, rank: int | None = None) -> None:
         """Take an exchange whose bodies are decoded. The tape follows the ranks, or else the order of the calls."""
-        entry = Entry(self.sanitizer.sanitize(exchange), self.added if rank is None else rank)
+        clean, verbatim = self.sanitizer.draft(exchange)
+        entry = Entry(clean, self.added if rank is None else rank, verbatim)
         self._trace_what_was_learned()
         self.part_bytes += self._spools[-1].append(entry)
         self.added += 1

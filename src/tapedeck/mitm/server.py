@@ -17,6 +17,7 @@ from mitmproxy.addons.proxyserver import Proxyserver
 from mitmproxy.addons.tlsconfig import TlsConfig
 
 from tapedeck.errors import UsageError
+from tapedeck.mitm.savings import InlineHooks, without_type_checks
 from tapedeck.mitm.tap import Tap
 from tapedeck.model.traffic import Proxy
 
@@ -37,7 +38,8 @@ def serving(proxy: Proxy, tap: Tap, authority: Path) -> Iterator[int]:
 
     def run() -> None:
         try:
-            asyncio.run(_serve(proxy, tap, authority, started, stop))
+            with without_type_checks():
+                asyncio.run(_serve(proxy, tap, authority, started, stop))
         except Exception as error:
             if started.done():
                 raise
@@ -55,7 +57,8 @@ def serving(proxy: Proxy, tap: Tap, authority: Path) -> Iterator[int]:
 async def _serve(proxy: Proxy, tap: Tap, authority: Path, started: Future[int], stop: Future[None]) -> None:
     asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)  # hooks then run in their event's turn
     server, core = Proxyserver(), master.Master(options.Options())  # type: ignore[no-untyped-call]
-    core.addons.add(server, *_addons(proxy), NextLayer(), tap)  # type: ignore[no-untyped-call]
+    addons = (server, *_addons(proxy), NextLayer(), tap)
+    core.addons.add(*addons, InlineHooks(server, addons))  # type: ignore[no-untyped-call]
     try:
         core.options.update(**_options(proxy, authority))  # type: ignore[no-untyped-call]
         if not await server.setup_servers():

@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import re
+from functools import lru_cache
 
 from tapedeck.model.exchange import Request
 
@@ -12,7 +13,12 @@ def client_label(request: Request, address: str, consumer_header: str, key: byte
     if consumer_header and (consumer := request.header(consumer_header.lower()).strip()):
         return consumer
     address = request.header("x-forwarded-for").partition(",")[0].strip() or address
-    return "client-" + hmac.digest(key, f"client {address} {request.header('user-agent')}".encode(), "sha256")[:4].hex()
+    return _hashed(key, address, request.header("user-agent"))
+
+
+@lru_cache(maxsize=256)
+def _hashed(key: bytes, address: str, agent: str) -> str:
+    return "client-" + hmac.digest(key, f"client {address} {agent}".encode(), "sha256")[:4].hex()
 
 
 def is_named(label: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from tapedeck.content.address import Layer, spell
@@ -11,7 +12,7 @@ from tapedeck.content.words import looks_generated, names_an_id, words
 from tapedeck.model.exchange import Request, SecretKind
 from tapedeck.redact import names
 from tapedeck.redact.context import Context
-from tapedeck.redact.shapes import by_shape
+from tapedeck.redact.shapes import Sighting, by_shape
 from tapedeck.redact.sheet import Sheet
 from tapedeck.redact.tables import cells_in_lines
 from tapedeck.redact.wording import by_wording
@@ -38,14 +39,23 @@ def find(sheet: Sheet, request: Request) -> Iterator[Found]:
     for leaf, start, end, column in cells_in_lines(sheet) if "line" in sheet.tree else ():
         if start < end and (naming := names.naming(column)) and naming.fits(sheet.texts[leaf][start:end]):
             yield Found(leaf, start, end, naming.kind)
-    for sighting in by_shape(sheet.text):
+    shaped, worded = (_recent_sightings if len(sheet.text) < 4096 else _sightings)(sheet.text)
+    for sighting in shaped:
         place = sheet.locate(sighting.start, sighting.end)
         if place and not _mistaken(sheet, *place):
             yield Found(*place, sighting.kind, sure=True)
-    for sighting in by_wording(sheet.text):
+    for sighting in worded:
         place = sheet.locate(sighting.start, sighting.end)
         if place and sheet.is_free_text(place[0]) and not _is_chance(sheet, *place):
             yield Found(*place, sighting.kind)
+
+
+def _sightings(text: str) -> tuple[list[Sighting], list[Sighting]]:
+    return list(by_shape(text)), list(by_wording(text))
+
+
+_recent_sightings = lru_cache(maxsize=256)(_sightings)
+"""Skimming often leaves the same of one request after another: its credentials."""
 
 
 def find_at(sheet: Sheet, addresses: Collection[str]) -> Iterator[Found]:

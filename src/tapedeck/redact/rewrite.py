@@ -5,6 +5,7 @@ stands in no leaf.
 """
 
 from collections import defaultdict
+from functools import lru_cache
 from itertools import chain
 from typing import Literal
 
@@ -20,6 +21,8 @@ from tapedeck.redact.vault import Entry, Vault
 
 type Changes = defaultdict[int, list[Hit[Entry]]]
 """What to replace in each leaf of a sheet."""
+
+_spell = lru_cache(maxsize=1024)(spell)
 
 
 class Rewriter:
@@ -43,7 +46,7 @@ class Rewriter:
                 finished = finished and not (hits and inside)
             if hits and number not in hidden:
                 edits[leaf.path] = retyped(applied(text, hits), leaf.value)
-                self._mark(_disjoint(hits), spell(leaf.path))
+                self._mark(_disjoint(hits), _spell(leaf.path))
                 hidden.update(sheet.below(number) if leaf.opens else ())
         return edits, finished
 
@@ -59,7 +62,7 @@ class Rewriter:
     def _swept(self, text: str) -> str:
         hits = [hit for hit in self._vault.hits(text) if not hit.tag.as_word]
         self._mark(hits, "")
-        return applied(text, hits) if hits else text
+        return applied(text, hits)
 
     def _mark(self, hits: list[Hit[Entry]], address: str) -> None:
         """A request's mark gives the plain surrogate, which replay respells. A response's gives what stands there."""
@@ -69,11 +72,13 @@ class Rewriter:
 
 
 def applied(text: str, hits: list[Hit[Entry]]) -> str:
-    return substitute(text, (hit[:3] for hit in _disjoint(hits)))
+    return substitute(text, [hit[:3] for hit in _disjoint(hits)]) if hits else text
 
 
 def _disjoint(hits: list[Hit[Entry]]) -> list[Hit[Entry]]:
     """In text order. Of hits that overlap, the first and longest counts."""
+    if len(hits) < 2:
+        return hits
     kept: list[Hit[Entry]] = []
     for hit in sorted(hits, key=lambda hit: (hit.start, -hit.end)):
         if not kept or hit.start >= kept[-1].end:

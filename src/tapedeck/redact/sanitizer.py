@@ -4,13 +4,13 @@ It first learns what an exchange shows to be secret, then replaces all that it k
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
 
-from tapedeck.content.address import spell
+from tapedeck.content.address import Layer, spell
 from tapedeck.content.view import View
 from tapedeck.content.words import resource_of
 from tapedeck.model.exchange import Exchange, Message, Place, Request, Response, Sanitized, SecretKind, Surrogate
@@ -29,6 +29,14 @@ from tapedeck.redact.spellings import Hit
 from tapedeck.redact.vault import Entry, Vault
 from tapedeck.redact.wording import by_wording
 
+type _Work = dict[str, tuple[Sheet, Changes]]
+"""For each side of an exchange, what was searched and what was replaced in it."""
+
+_MOST_LOOKED_UP = 256
+"""Each leaf that is looked up in its message costs a search of the message."""
+_SCHEME = ("header", "authorization", Layer("auth"), "scheme")
+"""It reads in lower case, and is no secret."""
+
 
 class Sanitizer:
     def __init__(
@@ -46,13 +54,17 @@ class Sanitizer:
         for name, value in sorted((named or {}).items()):
             self.vault.learn(value, "credential", name=name)
 
-    def sanitize(self, exchange: Exchange) -> Sanitized:
-        """The exchange without its secrets, or a marker if that fails. A sanitized one gets what was learned since."""
-        try:
-            return self._sanitize(exchange)
-        except Exception:  # whatever went wrong, the exchange must not get through as it is
-            self.failures += 1
-            return _marker(exchange)
+    def sanitize(self, exchange: Exchange, verbatim: Container[str] = ()) -> Sanitized:
+        """The exchange without its secrets, or a marker if that fails. A sanitized one gets what was learned since.
+
+        The sides that `draft` found `verbatim` are parsed only if a search of their bytes finds something.
+        """
+        return self._attempt(exchange, verbatim)[0]
+
+    def draft(self, exchange: Exchange) -> tuple[Sanitized, tuple[str, ...]]:
+        """Sanitize an exchange that is to be sanitized again. Also name the sides in which no value is encoded."""
+        clean, work = self._attempt(exchange, ())
+        return clean, tuple(side for side, done in work.items() if _is_verbatim(getattr(clean, side), *done))
 
     def learn(self, exchange: Exchange, *, distrust: bool = False) -> None:
         """Only learn. With `distrust`, take every value in the response that could be a token for one."""
@@ -90,13 +102,21 @@ class Sanitizer:
     def _spares(self, text: str, start: int, end: int, kind: SecretKind) -> bool:
         return self._rules.spares(text[start:end], kind)
 
-    def _sanitize(self, exchange: Exchange) -> Sanitized:
+    def _attempt(self, exchange: Exchange, verbatim: Container[str]) -> tuple[Sanitized, _Work]:
+        try:
+            return self._sanitize(exchange, verbatim)
+        except Exception:  # whatever went wrong, the exchange must not get through as it is
+            self.failures += 1
+            return _marker(exchange), {}
+
+    def _sanitize(self, exchange: Exchange, verbatim: Container[str]) -> tuple[Sanitized, _Work]:
         marks = list(exchange.surrogates) if isinstance(exchange, Sanitized) else []
         for mark in marks:
             self.vault.admit(mark.text, mark.kind)
-        request, response = self._sheet(exchange.request, exchange), self._sheet(exchange.response, exchange)
+        request = self._sheet(exchange.request, exchange, "request" in verbatim)
+        response = self._sheet(exchange.response, exchange, "response" in verbatim)
         in_request, in_response = self._learn(request, exchange), self._learn(response, exchange)
-        return Sanitized(
+        clean = Sanitized(
             origin=exchange.origin,
             via=exchange.via,
             started=exchange.started,
@@ -106,12 +126,15 @@ class Sanitizer:
             response=self._scrub(response, in_response, exchange, marks),
             surrogates=self._safe(marks),
         )
+        return clean, {"request": (request, in_request), "response": (response, in_response)}
 
-    def _sheet(self, message: Message, exchange: Exchange) -> Sheet:
+    def _sheet(self, message: Message, exchange: Exchange, verbatim: bool) -> Sheet:
         """Where a rule, a place or a store may make any value secret, none can be skimmed over."""
         view = View(message)
-        whole = self._rules.add_any or is_store_request(exchange.request) or self._addresses(message, exchange)
-        return Sheet(view, None if whole else skimmed(view))
+        if self._rules.add_any or is_store_request(exchange.request) or self._addresses(message, exchange):
+            return Sheet(view)
+        untouched = verbatim and not any(self.tracer.find(_as_sent(message)))
+        return Sheet(view, {} if untouched else skimmed(view))
 
     def _addresses(self, message: Message, exchange: Exchange) -> set[str]:
         if not self.places or isinstance(message, Request):
@@ -120,6 +143,8 @@ class Sanitizer:
         return {place.address for place in self.places if place.resource == resource}
 
     def _learn(self, sheet: Sheet, exchange: Exchange) -> Changes:
+        if not sheet.tree:
+            return defaultdict(list)
         found = find_at(sheet, self._addresses(sheet.view.message, exchange))
         if isinstance(exchange, Sanitized):
             self.tracer.recall(f"{sheet.text}\n{_as_sent(sheet.view.message)}", self.vault)
@@ -200,6 +225,14 @@ class Sanitizer:
 def _as_sent(message: Message, charset: str = "utf-8") -> str:
     target = message.target if isinstance(message, Request) else ""
     return "\n".join((target, *chain.from_iterable(message.headers), message.body.decode(charset, "replace")))
+
+
+def _is_verbatim(clean: Message, sheet: Sheet, changes: Changes) -> bool:
+    """Whether each leaf stands in the message as it reads. What was skimmed over always does."""
+    if not sheet.is_skimmed or len(sheet.texts) > _MOST_LOOKED_UP:
+        return False
+    sent, named = _as_sent(clean), (n for n, leaf in enumerate(sheet.leaves) if leaf.path != _SCHEME)
+    return all(applied(sheet.texts[n], changes.get(n, [])) in sent for n in named)
 
 
 def _marker(exchange: Exchange) -> Sanitized:

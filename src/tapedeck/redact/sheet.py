@@ -1,12 +1,13 @@
 """A message laid out for searching."""
 
 from bisect import bisect_right
+from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
 from tapedeck.content.address import Layer, Path
 from tapedeck.content.tree import Value, is_number
-from tapedeck.content.view import View, leaves_of, step_into
+from tapedeck.content.view import Leaf, View, leaves_of, step_into
 
 
 class Sheet:
@@ -14,9 +15,10 @@ class Sheet:
 
     def __init__(self, view: View[Any], skimmed: dict[str, Value] | None = None) -> None:
         """With `skimmed`, only the leaves of that part of the view's tree are laid out."""
-        self.view, self.is_skimmed, self.tree = view, skimmed is not None, skimmed or view.tree
-        self._nodes: dict[Path, Value] = {(): view.tree}
-        leaves = leaves_of(skimmed) if skimmed else view.leaves
+        self.view, self.is_skimmed = view, skimmed is not None
+        self.tree = view.tree if skimmed is None else skimmed
+        self._nodes: dict[Path, Value] = {}
+        leaves = view.leaves if skimmed is None else _skimmed_leaves(skimmed)
         self.leaves = [leaf for leaf in leaves if isinstance(leaf.value, str) or is_number(leaf.value)]
         self.texts = [str(leaf.value) for leaf in self.leaves]
         self.text = "\n".join(self.texts)
@@ -25,7 +27,7 @@ class Sheet:
     def node(self, path: Path) -> Value:
         """The value at a path in the whole tree, or `UNSET`. A layer on the way is read only once."""
         if path not in self._nodes:
-            self._nodes[path] = step_into(self.node(path[:-1]), path)
+            self._nodes[path] = step_into(self.node(path[:-1]), path) if path else self.view.tree
         return self._nodes[path]
 
     def locate(self, start: int, end: int) -> tuple[int, int, int] | None:
@@ -47,3 +49,17 @@ class Sheet:
             return True
         depth = len(self.leaves[leaf].path)
         return self.leaves[leaf + 1].path[depth : depth + 1] == (Layer("base64s"),)
+
+
+def _skimmed_leaves(tree: dict[str, Value]) -> list[Leaf]:
+    """A client sends the same credentials with every request, so they are taken apart once."""
+    leaves: list[Leaf] = []
+    for root, value in tree.items():
+        repeats = root == "header" and "set-cookie" not in value
+        leaves += _header_leaves(tuple(value.items())) if repeats else leaves_of({root: value})
+    return leaves
+
+
+@lru_cache(maxsize=256)
+def _header_leaves(headers: tuple[tuple[str, str], ...]) -> list[Leaf]:
+    return leaves_of({"header": dict(headers)})

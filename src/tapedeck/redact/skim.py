@@ -12,12 +12,14 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
+from msgspec.structs import replace
+
 from tapedeck.content.address import Layer, Path
 from tapedeck.content.detect import Document
 from tapedeck.content.tree import Value
 from tapedeck.content.view import View, with_body
 from tapedeck.content.words import UUID
-from tapedeck.model.exchange import Message, Request
+from tapedeck.model.exchange import Headers, Message, Request
 from tapedeck.redact.context import is_telling, tells_of_siblings
 from tapedeck.redact.names import naming_of_header
 from tapedeck.redact.shapes import by_shape
@@ -38,6 +40,7 @@ _DESCRIBES_THE_MESSAGE = re.compile(
 _MUTE = frozenset({bool, type(None), Decimal})
 _SHORTEST_CARD = 10**14
 _is_telling = lru_cache(maxsize=16384)(is_telling)
+_is_plain_again = lru_cache(maxsize=4096)(_is_plain)
 
 
 def skimmed(view: View[Any]) -> dict[str, Value] | None:
@@ -55,6 +58,8 @@ def spliced[M: Message](view: View[M], edits: Mapping[Path, Value]) -> M:
     """As `View.splice`, for a skimmed view. A string that stands only where it is to be replaced needs no search."""
     body = view.message.body
     in_body = {path: new for path, new in edits.items() if path[0] == "$"}
+    if not in_body and all(path[0] == "header" for path in edits):
+        return replace(view.message, headers=_spliced_headers(view.message.headers, tuple(edits.items())))
     if not in_body or b"\\" in body or len(in_body) > 32:
         return view.splice(edits)
     if any(isinstance(step, Layer) for path in in_body for step in path):
@@ -67,6 +72,11 @@ def spliced[M: Message](view: View[M], edits: Mapping[Path, Value]) -> M:
         body = body.replace(literal, json.dumps(new).encode())
     others = {path: new for path, new in edits.items() if path not in in_body}
     return with_body(view.splice(others) if others else view.message, body)
+
+
+@lru_cache(maxsize=256)
+def _spliced_headers(headers: Headers, edits: tuple[tuple[Path, Value], ...]) -> Headers:
+    return View(Message(headers=headers)).splice(dict(edits)).headers
 
 
 def _skimmed_body(body: Document, raw: bytes) -> Value:
@@ -96,7 +106,7 @@ def _skim(node: Value, sizes: list[int], whole: bool = False) -> Value:
 def _may_tell(value: Value) -> bool:
     kind = type(value)
     if kind is str:
-        return not _is_plain(value)
+        return not (_is_plain_again if len(value) < 64 else _is_plain)(value)
     return kind is dict or kind is list or (kind is int and abs(value) >= _SHORTEST_CARD)
 
 

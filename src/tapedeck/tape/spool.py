@@ -39,6 +39,8 @@ class Entry(Struct, frozen=True, omit_defaults=True):
     exchange: Sanitized
     rank: int
     """The tape is in the order of the ranks."""
+    verbatim: tuple[str, ...] = ()
+    """The sides in which no value is encoded, so that the seal can search them without parsing them."""
 
 
 class Spool:
@@ -87,10 +89,11 @@ class Spool:
         for frame in self._frames("traces"):
             yield from frame.read_as("traces", list[Trace])
 
-    def entry_at(self, offset: int) -> Entry:
+    def entries_at(self, offsets: Iterable[int]) -> Iterator[Entry]:
         with self.path.open("rb") as file:
-            file.seek(offset)
-            return next(read_frames(file, self.path)).read_as("entry", Entry)
+            for offset in offsets:
+                file.seek(offset)
+                yield next(read_frames(file, self.path)).read_as("entry", Entry)
 
     def close(self) -> None:
         self._file.close()
