@@ -24,6 +24,30 @@ def test_a_small_number_is_linked_by_its_resource():
     assert ties(made, call("GET /users/41")) == []
 
 
+@pytest.mark.parametrize(
+    "target",
+    ["/orders/41;v=2", "/orders;id=41", "/orders/41:cancel", "/orders/41-green-tea", "/Orders(41)", "/orders/7,41",
+     "/orders?ids=410,41", "/refunds?filter=orderId%20eq%2041"],
+)  # fmt: skip
+def test_a_small_number_is_linked_where_it_shares_a_value(target):
+    others = call("POST /users", answer={"id": 41})
+    assert [tie[1:] for tie in ties(call("POST /orders", answer={"id": 41}), others, call(f"GET {target}"))] == [
+        (1, "$.id")
+    ]
+
+
+def test_a_json_api_id_goes_by_its_type():
+    made = [call(f"POST /{kind}", answer={"data": {"type": kind, "id": "1"}}) for kind in ("teams", "tags")]
+    article = {"data": {"type": "articles", "relationships": {"home": {"data": {"type": "teams", "id": "1"}}}}}
+    assert ties(*made, call("POST /articles", article)) == [("$.data.relationships.home.data.id", 1, "$.data.id")]
+
+
+def test_a_part_that_people_play_names_a_person_and_nothing_else():
+    user, shop = (call(f"POST /{kind}", answer={"id": 1}) for kind in ("users", "shops"))
+    assert ties(user, shop, call("POST /offers", {"seller_id": 1})) == [("$.seller_id", 1, "$.id")]
+    assert ties(shop, call("POST /offers", {"owner_id": 1})) == []
+
+
 def test_a_number_that_two_parents_made_comes_from_the_parent_in_the_path():
     made = [call(f"POST /shops/{shop}/orders", answer={"number": 1}) for shop in ("north", "south")]
     assert ties(*made, call("GET /shops/north/orders/1")) == [("path[3]", 1, "$.number")]

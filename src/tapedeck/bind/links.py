@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tapedeck.bind.values import Candidate, candidates, in_cookie, is_made_up
 from tapedeck.content import jwt
 from tapedeck.content.address import Layer, Path, spell
-from tapedeck.content.resources import in_url_path, is_identifier
+from tapedeck.content.resources import in_url_path, is_identifier, meanings
 from tapedeck.content.view import Leaf, View
 from tapedeck.content.words import names_an_id, noun
 from tapedeck.model.exchange import Request, Response, Sanitized
@@ -24,7 +24,7 @@ _VALIDATORS = {
     "if-match": "etag", "if-none-match": "etag", "if-modified-since": "last-modified",
     "if-unmodified-since": "last-modified", "if-range": "etag",
 }  # fmt: skip
-_ROLES = frozenset({"", "parent", "owner", "author", "assignee", "source", "target", "from", "to", "creator"})
+_ROLES = frozenset({"", "parent", "source", "target", "from", "to"})
 _RIVALS = 16  # how many resources with one number are remembered, such as issue 1 of several projects
 
 
@@ -140,8 +140,8 @@ class Linker:
 
     def _number(self, use: Candidate, target: str) -> _Offer | None:
         """Among rivals, the one made under this request's own path, and else the latest."""
-        rivals = self._numbers.get((use.resource, use.text))
-        if rivals:
+        known = (self._numbers.get((owner, use.text)) for owner in meanings(use.resource, use.leaf.label))
+        if rivals := next(filter(None, known), None):
             nearest = max(reversed(rivals), key=lambda offer: target.startswith(offer.target)).seq
             wants_path = in_url_path(use.leaf.path)
             return min((o for o in rivals if o.seq == nearest), key=lambda offer: _misfit(offer, use, wants_path))
@@ -197,7 +197,8 @@ def _is_taken(use: Candidate, taken: dict[Path, list[str]]) -> bool:
     """Whether it lies within a value that is linked already."""
     path = use.leaf.path
     outer = (path[:i] for i, each in enumerate(path) if isinstance(each, Layer))
-    return any(map(taken.get, outer)) or any(use.text in text for text in taken.get(path, ()))
+    beside = (text for text in taken.get(path, ()) if text == use.text or not (use.resource and text.isdigit()))
+    return any(map(taken.get, outer)) or any(use.text in text for text in beside)
 
 
 def _label(leaf: Leaf) -> str:

@@ -15,6 +15,10 @@ from tapedeck.content.words import looks_generated, names_an_id, words
 _PIECES = (re.compile(r"""[^\s"'<>,;()\[\]{}&?]{8,}"""), re.compile(r"[\w-]{6,}"), re.compile(r"[^\W_]{6,}"))
 _NAMED_NUMBER = re.compile(r"([A-Za-z]{2,})[ :_/#-]{1,2}(\d{1,8})\b(?![.,:/-]\d)")
 _NUMBER = re.compile(r"(\d{1,8})(?:\.[a-z]{2,5})?")
+_NUMBER_LIST = re.compile(r"\d{1,8}(?:,\d{1,8})+")
+_KEYED_SEGMENT = re.compile(r"([A-Za-z_-]+)(?:\((?:id=)?|;id=)(\d{1,8})(?:[);]|$)", re.IGNORECASE)  # `Orders(7)`
+_LEADING_NUMBER = re.compile(r"\d{1,8}(?=[;:-][A-Za-z])")  # `7;v=2`, `7:cancel`, `7-green-tea`
+_CONDITION = re.compile(r"\b([A-Za-z_]{2,40})(?: eq |==?|:)(\d{1,8})\b(?![.-]\w)")  # `orderId eq 7`
 _HANDLES = frozenset({"key", "slug", "code", "ref", "handle", "reference", "etag", "rev", "revision"})
 _CURSORS = frozenset({"next", "cursor", "token", "marker", "after", "before", "continuation", "bookmark", "prev"})
 _NAMES = frozenset({"name", "filename", "path", "username"})
@@ -44,14 +48,14 @@ def candidates(view: View[Any], route: str) -> Iterator[Candidate]:
         if dull or type(leaf.value) not in (str, int) or not text or not text.isprintable():
             continue
         if number := _NUMBER.fullmatch(text):
-            if owner := _owner(view, leaf, route):
-                yield Candidate(leaf, number[1], owner)
+            yield from (Candidate(leaf, number[1], owner) for owner in _owners(view, leaf, route) if owner)
             if len(text) < 6:
                 continue
         yield Candidate(leaf, text)
         if "%" in text and path[:2] == ("header", "set-cookie"):
             yield Candidate(leaf, unquote(text))
         if not leaf.opens and len(text) > 2 and not text.isalnum():
+            yield from _numbers_within(view, leaf, route)
             yield from _parts(leaf, text)
 
 
@@ -82,6 +86,32 @@ def is_made_up(candidate: Candidate, by_a_write: bool) -> bool:
 
 def in_cookie(path: Path) -> bool:
     return path[:2] in (("header", "cookie"), ("header", "set-cookie"))
+
+
+def _owners(view: View[Any], leaf: Leaf, route: str) -> list[str]:
+    """In JSON:API an id goes by the `type` beside it. Primary data goes by its route too, whose word may differ."""
+    holder = leaf.labels[-2:-1] if leaf.label == "id" and isinstance(leaf.value, str) else ()
+    kind = view.get((*leaf.path[:-1], "type")) if holder in (("data",), ("included",)) else None
+    if not isinstance(kind, str):
+        return [_owner(view, leaf, route)]
+    typed = resource((kind,), route)
+    linked = not {"relationships", "included"}.isdisjoint(leaf.labels)
+    return list(dict.fromkeys([typed] if linked else [_owner(view, leaf, route), typed]))
+
+
+def _numbers_within(view: View[Any], leaf: Leaf, route: str) -> Iterator[Candidate]:
+    """Small ids that share their value with something else."""
+    text, in_path = str(leaf.value), in_url_path(leaf.path)
+    if _NUMBER_LIST.fullmatch(text):
+        owner = _owner(view, leaf, route) if is_identifier(leaf.path, leaf.label) else ""
+        yield from (Candidate(leaf, number, owner) for number in dict.fromkeys(text.split(",")) if owner)
+    elif in_path and (keyed := _KEYED_SEGMENT.match(text)):
+        yield Candidate(leaf, keyed[2], resource((keyed[1],), route))
+    elif in_path and (leading := _LEADING_NUMBER.match(text)) and not looks_generated(text):
+        yield from (Candidate(leaf, leading[0], owner) for owner in [_owner(view, leaf, route)] if owner)
+    elif leaf.path[0] == "query":
+        conditions = ((name, number) for name, number in _CONDITION.findall(text) if names_an_id(name))
+        yield from (Candidate(leaf, number, resource((name,), route)) for name, number in conditions)
 
 
 def _owner(view: View[Any], leaf: Leaf, route: str) -> str:

@@ -4,6 +4,11 @@ from tapedeck.content.address import Layer, Path
 from tapedeck.content.words import names_an_id, noun, resource_of
 
 _STEM = 4  # `repos` and `repositories` are one resource
+_PEOPLE = ("user", "peop", "pers", "acco", "memb", "empl", "cust")
+_PARTS_PLAYED = frozenset({
+    "owner", "author", "writer", "editor", "assignee", "creator", "reporter", "reviewer", "approver", "manager",
+    "buyer", "seller", "sender", "recipient", "receiver", "payer", "payee", "follower", "friend", "member", "by",
+})  # fmt: skip
 
 
 def in_url_path(path: Path) -> bool:
@@ -14,6 +19,11 @@ def resource(labels: tuple[str, ...], route: str) -> str:
     """The resource that a field speaks of: by its own name, else by the names around it, else by the route."""
     named = next(filter(None, map(noun, reversed(labels))), "")
     return (named or resource_of(route))[:_STEM]
+
+
+def meanings(owner: str, label: str) -> tuple[str, ...]:
+    """The resources that a number may belong to, the likeliest first. A `seller_id` may be a user's id."""
+    return (owner, *_PEOPLE) if owner and noun(label) in _PARTS_PLAYED else (owner,)
 
 
 def resource_in_path(segments: list[str], position: int) -> str:

@@ -7,7 +7,7 @@ at which the recording was running.
 import re
 from collections import defaultdict
 from collections.abc import Container, Iterator
-from itertools import chain
+from itertools import chain, islice
 
 from tapedeck.bind.links import Step
 from tapedeck.bind.values import Candidate, candidates, is_made_up
@@ -18,7 +18,7 @@ from tapedeck.compare.holes import Hole, disjoint, mark, occurrences
 from tapedeck.compare.shapes import shape_of
 from tapedeck.content.address import Layer, Path, spell
 from tapedeck.content.origins import Origins
-from tapedeck.content.resources import label_of
+from tapedeck.content.resources import label_of, meanings
 from tapedeck.content.times import DAY, Time, find_times
 from tapedeck.content.view import View
 from tapedeck.content.words import looks_generated, names_an_id, words
@@ -27,6 +27,7 @@ from tapedeck.model.suite import Noise
 
 _PER_REQUEST = re.compile(r"(?:request|trace|correlation|span|error|incident) id$|nonce$|cursor$|next$|page token$")
 _NEAR = 400 * DAY
+_MOST_ECHOED = 8
 _DIGEST = Noise("token", shape="opaque")
 
 
@@ -78,7 +79,12 @@ class Assumer:
     def _ids(
         self, view: View[Response], texts: dict[Path, str], step: Step, fresh: set[Path]
     ) -> Iterator[tuple[Path, Hole]]:
-        for candidate, noise in self._made_up(view, step, fresh):
+        made = list(self._made_up(view, step, fresh))
+        tokens = {c.text: noise for c, noise in made if noise.kind == "token" and c.whole and len(c.text) >= 12}
+        for token, noise in islice(tokens.items(), _MOST_ECHOED):  # a nonce is in the page's policy header too
+            for path in (leaf.path for leaf in view.leaves if not leaf.opens):
+                yield from ((path, Hole(at, at + len(token), noise)) for at in occurrences(texts[path], token))
+        for candidate, noise in made:
             path = candidate.leaf.path
             yield from ((path, Hole(at, at + len(candidate.text), noise)) for at in _places(texts[path], candidate))
 
@@ -108,7 +114,7 @@ class Assumer:
         found = [each for each in candidates(view, step.route) if not each.leaf.opens and _is_one_value(each)]
         for each in found:
             key = each.resource, each.text
-            if key in self._made or key in self._old or not is_made_up(each, by_a_write):
+            if self._noise_of(each) or key in self._old or not is_made_up(each, by_a_write):
                 continue
             per_request = _PER_REQUEST.search(" ".join(words(each.leaf.label))) and not each.resource
             per_request = per_request or _is_form_token(view, each)
@@ -119,7 +125,11 @@ class Assumer:
                 shape = shape_of([each.text] * 2) if counted or not each.text.isdigit() else "opaque"
                 self._made[key] = Noise("token" if per_request else "id", shape=shape or "opaque", scope=each.resource)
         self._old.update((each.resource, each.text) for each in found)
-        yield from ((each, self._made[key]) for each in found if (key := (each.resource, each.text)) in self._made)
+        yield from ((each, noise) for each in found if (noise := self._noise_of(each)))
+
+    def _noise_of(self, candidate: Candidate) -> Noise | None:
+        owners = meanings(candidate.resource, candidate.leaf.label)
+        return next(filter(None, (self._made.get((owner, candidate.text)) for owner in owners)), None)
 
 
 def _is_one_value(candidate: Candidate) -> bool:
