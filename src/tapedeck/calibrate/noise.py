@@ -17,7 +17,7 @@ from tapedeck.compare.clock import Clock, utc_offset
 from tapedeck.compare.headers import selected
 from tapedeck.compare.hidden import hidden_values
 from tapedeck.compare.holes import Hole, mark
-from tapedeck.compare.shapes import NUMBER, items
+from tapedeck.compare.shapes import NUMBER, items, shape_of
 from tapedeck.content.address import Path, spell
 from tapedeck.content.origins import Origins
 from tapedeck.content.resources import label_of
@@ -59,7 +59,7 @@ def learn(
             clock.tick(case, answer)
         seen.append([_timed(each, clocks) for each in survey.observations])
         doubt = max(doubt, survey.doubt)
-    seen = _consistent(_widened(seen))
+    seen = _whole_numbers(_consistent(_widened(seen)))
     pools = _pools(cases, seen)
     for case, own in zip(cases, seen, strict=True) if pools else ():
         doubt = max(doubt, _doubt_of_order(case, own, pools, len(runs)))
@@ -102,6 +102,20 @@ def _widened(seen: _Seen) -> _Seen:
     numeric = (o for o in everything if all(map(NUMBER.fullmatch, o.samples)) and len(set(map(len, o.samples))) == 1)
     widened = {o.samples: wide[_family(o)] for o in numeric if _family(o) in wide}
     return [[_with_noise(o, widened[o.samples]) if o.samples in widened else o for o in each] for each in seen]
+
+
+def _whole_numbers(seen: _Seen) -> _Seen:
+    """A number stays an integer if those of its name always were, more often than a dropped `.0` can explain."""
+    samples: defaultdict[str, set[str]] = defaultdict(set)
+    for o in (o for each in seen for o in each if o.hole.noise.kind == "number"):
+        samples[label_of(o.path)].update(o.samples)
+    whole = {label for label, texts in samples.items() if len(texts) >= 6 and shape_of(list(texts)) == "digits"}
+
+    def settled(o: Observation) -> Observation:
+        is_whole = o.hole.noise.kind == "number" and label_of(o.path) in whole
+        return _with_noise(o, Noise("number", shape="digits")) if is_whole else o
+
+    return [[settled(observation) for observation in each] for each in seen]
 
 
 def _family(observation: Observation) -> tuple[str, int]:

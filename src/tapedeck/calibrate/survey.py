@@ -10,9 +10,11 @@ from typing import NamedTuple
 from msgspec import UNSET
 
 from tapedeck.calibrate.tokens import kind_of, regions
+from tapedeck.compare.claims import steady_claims
 from tapedeck.compare.headers import is_digest
 from tapedeck.compare.hidden import holes_of
 from tapedeck.compare.holes import Hole, disjoint
+from tapedeck.compare.identities import translated
 from tapedeck.compare.shapes import items, outline_of, shape_of
 from tapedeck.content.address import Layer, Path
 from tapedeck.content.align import pair_lists, pair_rest
@@ -23,7 +25,6 @@ from tapedeck.content.view import flatten, open_inner
 from tapedeck.content.words import looks_generated
 from tapedeck.model.exchange import Surrogate
 from tapedeck.model.suite import Noise
-
 
 _UNDECODED = re.compile("[\ud800-\udfff]")  # a suite cannot quote a part that holds these
 
@@ -147,7 +148,7 @@ class Survey:
 
     def _kind(self, path: Path, texts: tuple[str, ...], surrogates: set[str], siblings: Sequence[str]) -> Noise:
         if any(surrogate in texts[0] for surrogate in surrogates):
-            return Noise("secret")
+            return Noise("secret", shape=steady_claims(texts))
         noise, labels = kind_of(texts), labels_of(path)
         if noise.kind == "number" and all(map(str.isdigit, texts)) and is_identifier(path, label_of(path)):
             position = path[-1] if in_url_path(path) else None
@@ -172,6 +173,8 @@ class Survey:
 
 
 def _mapped(value: Value, known: dict[str, str]) -> Value:
+    if isinstance(value, str):
+        return translated(value, known.get)
     return retyped(known[str(value)], value) if str(value) in known else value
 
 

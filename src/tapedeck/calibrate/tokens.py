@@ -13,7 +13,7 @@ from tapedeck.content.times import find_times, read_time
 from tapedeck.content.words import UUID, looks_generated
 from tapedeck.model.suite import Noise
 
-_WORD = re.compile(r"\d+\.\d+(?:[eE][-+]?\d+)?(?![\w.])|[^\W_]+|\s+|.", re.DOTALL)
+_WORD = re.compile(r"(?:(?<![\w-])-)?\d+\.\d+(?:[eE][-+]?\d+)?(?![\w.])|[^\W_]+|\s+|.", re.DOTALL)
 _GLUE = re.compile(r"[-_+/.=%]+(?:[A-Za-z0-9]{1,2}[-_+/.=%]+)*")
 _MOST_TOKENS = 1500
 _ATOM = Noise("text")

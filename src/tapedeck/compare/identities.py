@@ -1,6 +1,28 @@
 """Ids that vary must still agree with themselves: golden ones and live ones map one to one across a run."""
 
+import re
+from collections.abc import Callable
+
 from tapedeck.model.suite import Noise
+
+_RUN = re.compile(r"[\w-]{4,}")
+_JOINT = re.compile(r"[-_]")
+_AFFIXES = 4
+
+
+def translated(text: str, live_form: Callable[[str], str | None]) -> str:
+    """The text with each known id in its live form, also inside a URL or behind a prefix such as `ord_`."""
+
+    def in_run(match: re.Match[str]) -> str:
+        run = match[0]
+        joints = [joint.start() for joint in _JOINT.finditer(run)]
+        for start in [0, *(at + 1 for at in joints[:_AFFIXES])]:
+            for end in [len(run), *reversed(joints[-_AFFIXES:])]:
+                if form := live_form(run[start:end]):
+                    return run[:start] + form + run[end:]
+        return run
+
+    return live_form(text) or _RUN.sub(in_run, text)
 
 
 class Identities:
@@ -10,6 +32,9 @@ class Identities:
 
     def live_form(self, noise: Noise, golden: str) -> str | None:
         return self._live.get((noise.scope, golden))
+
+    def translated(self, golden: str) -> str:
+        return translated(golden, lambda part: self._live.get(("", part)))
 
     def forget(self, noise: Noise, golden: str) -> None:
         if (live := self._live.pop((noise.scope, golden), None)) is not None:

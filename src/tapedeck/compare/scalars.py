@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from tapedeck.compare.claims import changed_claim
 from tapedeck.compare.clock import Clock
 from tapedeck.compare.holes import Hole, disjoint, fill, locate
 from tapedeck.compare.identities import Identities
@@ -11,7 +12,7 @@ from tapedeck.compare.timers import AGO, DURATION, has_aged, is_same_countdown, 
 from tapedeck.content.address import Path
 from tapedeck.content.origins import Origins
 from tapedeck.content.resources import label_of
-from tapedeck.content.times import Time, find_times, read_time
+from tapedeck.content.times import Time, find_times, read_time, zone_spelling
 from tapedeck.model.exchange import Exchange
 from tapedeck.model.suite import Case, Noise
 
@@ -85,10 +86,17 @@ class Scalars:
         if kind in ("id", "hidden"):
             conflict = self.identities.conflict(hole.noise, golden, live)
             return Objection("value", conflict) if conflict else None
+        if kind == "secret" and (claim := changed_claim(hole.noise.shape, golden, live, keyed=self.keyed)):
+            return Objection("value", f"its claim {claim} changed")
         if golden == live and not self._calibrated:
             return None  # only calibration can show that a time must move
         if kind == "time" and (ours := read_time(golden)) and (theirs := read_time(live)):
-            return self._check_time(label, ours, theirs)
+            respelled = ours.zone == theirs.zone and zone_spelling(golden) != zone_spelling(live)
+            return (
+                Objection("format", "its zone is spelled another way")
+                if respelled
+                else self._check_time(label, ours, theirs)
+            )
         return None
 
     def _is_explained(self, kind: str, label: str, golden: str, live: str) -> bool:

@@ -33,7 +33,10 @@ def fits(noise: Noise, golden: str, live: str) -> bool:
     """Whether the live text has the format of the golden one."""
     match noise.kind:
         case "id" | "token":
-            return _SHAPES[noise.shape or "opaque"].fullmatch(live) is not None and _as_long(noise.shape, golden, live)
+            shaped = _SHAPES[noise.shape or "opaque"].fullmatch(live) is not None
+            return shaped and _as_long(noise.shape, golden, live) and _dressed_alike(noise.shape, golden, live)
+        case "number" if noise.shape == "digits":
+            return _SHAPES["digits"].fullmatch(live) is not None
         case "number":
             return any(pattern.fullmatch(golden) and pattern.fullmatch(live) for pattern in MEASURES)
         case "time" | "any-time":
@@ -65,8 +68,15 @@ def _as_long(shape: str, golden: str, live: str) -> bool:
     return shape == "digits" or (len(golden) <= factor * len(live) and len(live) <= factor * len(golden) + 2)
 
 
+def _dressed_alike(shape: str, golden: str, live: str) -> bool:
+    """A UUID keeps its letter case, and a validator its quotes and its weakness."""
+    if shape == "uuid":
+        return not ((golden.islower() and live.isupper()) or (golden.isupper() and live.islower()))
+    return len({(text.startswith('W/"'), text.endswith('"')) for text in (golden, live)}) == 1
+
+
 def _outline(secret: str) -> object:
-    """What a surrogate keeps of its value. For a JWT that is its claims' names, its purpose and its life."""
+    """What a surrogate keeps of its value. For a JWT that is its algorithm, claims' types, purpose and life."""
     claims = jwt.claims(secret)
     if claims is None:
         return re.fullmatch(r"[^@\s]+@[^@\s]+\.\w+", secret) is not None
@@ -74,4 +84,4 @@ def _outline(secret: str) -> object:
                for name, value in claims.items() if name in jwt.DESCRIPTIVE_CLAIMS - {"iss", "aud"}}  # fmt: skip
     times = [claims.get("exp"), claims.get("iat")]
     life = [round((exp - iat) / 10) for exp, iat in [times] if isinstance(exp, int) and isinstance(iat, int)]
-    return sorted(claims), purpose, life
+    return jwt.algorithm(secret), {name: type(value) for name, value in claims.items()}, purpose, life

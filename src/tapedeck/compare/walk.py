@@ -159,9 +159,16 @@ class Walk:
 
         def expect(below: Path, value: Value) -> Value:
             is_loose = loose and any(below[:depth] in loose for depth in range(2, len(below) + 1))
-            return UNSET if is_loose else self._expected(path + below, value)
+            return UNSET if is_loose else self._likeliest(path + below, value)
 
         return pair_lists(path, golden, live, expect)
+
+    def _likeliest(self, path: Path, value: Value) -> Value:
+        """A string may vary in unknown ways and still be told from its neighbours by the known ids inside it."""
+        expected = self._expected(path, value)
+        if expected is UNSET and isinstance(value, str):
+            return form if (form := self._scalars.identities.translated(value)) != value else UNSET
+        return expected
 
     def _expected(self, path: Path, value: Value) -> Value:
         """What a golden leaf should be in the live response, or `UNSET` if that is not known."""

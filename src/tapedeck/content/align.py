@@ -16,6 +16,7 @@ from msgspec import UNSET
 from tapedeck.content.address import Path
 from tapedeck.content.tree import Value
 from tapedeck.content.view import View, flatten, step_into
+from tapedeck.content.words import looks_generated
 from tapedeck.model.exchange import Response
 
 type Trait = tuple[Path, Hashable]
@@ -24,6 +25,7 @@ type Expect = Callable[[Path, Value], Value]
 
 _RARE = 8
 _TOKEN = re.compile(r"\w+|\W")
+_RUN = re.compile(r"[\w-]{6,}")
 _MOST_TOKENS = 2000
 
 
@@ -45,6 +47,8 @@ def pair_lists(
         return Pairing({n: n for n in range(min(len(first), len(second)))}, False)
     ours = [_traits(element, n, expect) for n, element in enumerate(first)]
     theirs = [_traits(element, n, None) for n, element in enumerate(second)]
+    if expect:
+        ours, theirs = ([traits | _ids_inside(traits) for traits in side] for side in (ours, theirs))
     shared = _shared(ours, theirs, steady)
     left, right = [traits & shared for traits in ours], [traits & shared for traits in theirs]
     pairs, sure = _equal(left, right)
@@ -101,6 +105,12 @@ def _traits(element: Value, position: int, expect: Expect | None) -> frozenset[T
             field = path[:1] + tuple(step for step in path[1:] if not isinstance(step, int))
             traits.add((field, repr(value) if isinstance(value, bool | dict | list) else value))
     return frozenset(traits)
+
+
+def _ids_inside(traits: frozenset[Trait]) -> set[Trait]:
+    """A link or a sentence that differs in its origin or its time is still known by the id in it."""
+    texts = ((field, text) for field, text in traits if isinstance(text, str) and ("/" in text or " " in text))
+    return {((*field, ""), run) for field, text in texts for run in _RUN.findall(text) if looks_generated(run)}
 
 
 def _shared(ours: list[frozenset[Trait]], theirs: list[frozenset[Trait]], steady: bool) -> frozenset[Trait]:

@@ -125,7 +125,7 @@ def _inner_formats(text: str, path: Path) -> Iterator[Format]:
             yield GRAPHQL
         if _URL_LIKE.fullmatch(text):
             yield URL
-        elif "=" in text and _FORM_LIKE.fullmatch(text):
+        elif "=" in text and _FORM_LIKE.fullmatch(text) and path[-4:-3] != ("script",):  # `a="b+c";` is code
             yield FORM
     elif text.startswith("/"):
         yield URL

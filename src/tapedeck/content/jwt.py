@@ -17,7 +17,15 @@ SURROGATE_CLAIM = "surrogate"
 
 def claims(token: str) -> dict[str, Any] | None:
     """The payload, if the text is a JWT."""
-    payload = base64.decode(token.split(".")[1]) if PATTERN.fullmatch(token) else None
+    return _part(token, 1)
+
+
+def algorithm(token: str) -> object:
+    return (_part(token, 0) or {}).get("alg")
+
+
+def _part(token: str, number: int) -> dict[str, Any] | None:
+    payload = base64.decode(token.split(".")[number]) if PATTERN.fullmatch(token) else None
     try:
         found = json.loads(payload or "")
     except (ValueError, RecursionError):

@@ -110,6 +110,12 @@ def parts_of(text: str) -> re.Match[str] | None:
     return next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
 
 
+def zone_spelling(text: str) -> str:
+    """How a time writes its zone: `Z`, `+00:00` or `+0000`. Which name it has is up to the machine."""
+    parts = parts_of(text)
+    return re.sub(r"[A-Za-z]{2,}", "a", (parts and parts.groupdict().get("zone")) or "")
+
+
 def calendar_index(seconds: float | Decimal, unit: str) -> tuple[int, Decimal]:
     """How many whole units a wall clock is past the epoch, and how far into the next."""
     seconds = Decimal(seconds)
