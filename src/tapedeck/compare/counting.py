@@ -17,23 +17,22 @@ def count_leaves(value: Value) -> int:
 
 
 def count_equal(golden: Value, live: Value) -> int:
-    """How many leaves two trees have if they are the same, else 0. To Python, `True` is 1; here it is not."""
-    if golden is live:
-        return count_leaves(golden)
+    """How many leaves two trees have if they are the same, else 0."""
+    return _count_alike(golden, live) if golden == live else 0
+
+
+def _count_alike(golden: Value, live: Value) -> int:
+    """For trees that Python takes for equal. To Python, `True` is 1, and an element's children have no order."""
     kind = type(golden)
-    if kind is not type(live):
+    if kind is not type(live) or (kind is Element and golden.order != live.order):
         return 0
-    if kind is list:
-        pairs = zip(golden, live, strict=True) if len(golden) == len(live) else None
-    elif kind is dict or kind is Element:
-        alike = golden.keys() == live.keys() and (kind is dict or golden.order == live.order)
-        pairs = zip(golden.values(), map(live.get, golden), strict=True) if alike else None
-    else:
-        return int(golden == live)
     total = 0
-    for ours, theirs in pairs or ():
-        count = int(ours == theirs) if type(ours) is type(theirs) in _PLAIN else count_equal(ours, theirs)
-        if not count:
+    for step in range(len(golden)) if kind is list else golden if isinstance(golden, dict) else ():
+        ours, theirs = golden[step], live[step]
+        if type(ours) is type(theirs) in _PLAIN:
+            total += 1
+        elif count := _count_alike(ours, theirs):
+            total += count
+        else:
             return 0
-        total += count
-    return 0 if pairs is None else total or 1
+    return total or 1

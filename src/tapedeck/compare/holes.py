@@ -1,7 +1,7 @@
 """Text in which only some parts vary. The varying parts are holes, and everything around them must be the same."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from tapedeck.compare.shapes import fits
@@ -53,9 +53,8 @@ def fill(golden: str, holes: list[Hole], live: str) -> list[str] | None:
     filled = []
     for hole, following in zip(holes, [*holes[1:], None], strict=True):
         ours, literal = golden[hole.start : hole.end], golden[hole.end : following.start if following else None]
-        ends = [at + len(ours), *islice(occurrences(live, literal, at), _MOST_TRIES)]
-        if not following:
-            ends = [len(live) - len(literal)]
+        tries = chain([at + len(ours)], islice(occurrences(live, literal, at), _MOST_TRIES))
+        ends = tries if following else [len(live) - len(literal)]
         fitting = (end for end in ends if end >= at and live.startswith(literal, end))
         end = next((end for end in fitting if live[at:end] == ours or fits(hole.noise, ours, live[at:end])), None)
         if end is None:
