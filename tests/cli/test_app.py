@@ -145,3 +145,9 @@ def test_sigterm_stops_a_started_service():
         assert child.stderr.read() == b""
     assert child.returncode == 130
     assert not accepts(target)
+
+
+@pytest.mark.parametrize("command", [(), ("replay",), ("case", "set")])
+def test_help_shows_no_value_for_a_flag(cli, command):
+    outcome = cli(*command, "-h")
+    assert (outcome.code, "--help" in outcome.stdout, "<bool>" in outcome.stdout) == (0, True, False)

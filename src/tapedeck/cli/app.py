@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pkgutil import resolve_name
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperGroup
@@ -14,7 +14,7 @@ from tapedeck.cli import console
 from tapedeck.errors import TapedeckError
 
 MAIN, MORE = "Main commands", "More commands"
-GATE = "Keeping a suite honest"
+GATE, CONSUMERS, TAPES = "Keeping a suite honest", "Consumers", "Tapes and secrets"
 
 COMMANDS: list[tuple[str, str, str]] = [
     # name, "module:function" in this package (or a Typer of subcommands), panel in the help
@@ -27,23 +27,24 @@ COMMANDS: list[tuple[str, str, str]] = [
     ("verify", "verify:verify", GATE),
     ("case", "case:case", GATE),
     ("budget", "budget:budget", GATE),
-    ("import", "import_:import_", MORE),
-    ("compare", "compare:compare", MORE),
-    ("audit", "audit:audit", MORE),
-    ("contract", "contract:contract", MORE),
-    ("serve", "serve:serve", MORE),
-    ("explain", "explain:explain", MORE),
-    ("init", "init:init", MORE),
-    ("merge", "merge:merge", MORE),
+    ("audit", "audit:audit", GATE),
+    ("explain", "explain:explain", GATE),
+    ("contract", "contract:contract", CONSUMERS),
+    ("serve", "serve:serve", CONSUMERS),
+    ("import", "import_:import_", TAPES),
+    ("export", "export:export", TAPES),
+    ("show", "show:show", TAPES),
+    ("seal", "seal:seal", TAPES),
+    ("salvage", "salvage:salvage", TAPES),
+    ("secrets", "secrets:secrets", TAPES),
+    ("scan", "scan:scan", TAPES),
     ("demo", "demo:demo", MORE),
-    ("show", "show:show", MORE),
-    ("export", "export:export", MORE),
-    ("seal", "seal:seal", MORE),
-    ("secrets", "secrets:secrets", MORE),
-    ("scan", "scan:scan", MORE),
-    ("salvage", "salvage:salvage", MORE),
+    ("init", "init:init", MORE),
+    ("compare", "compare:compare", MORE),
+    ("merge", "merge:merge", MORE),
 ]
 
+_HELP = ["--help", "-h"]
 _BROKEN_PIPE = 141  # what a shell reports for SIGPIPE
 
 
@@ -74,7 +75,7 @@ def _group(argv: Sequence[str] = ()) -> TyperGroup:
     """Making a command's flags takes time, so only those are made that this command line can reach."""
     named = [row for row in COMMANDS if row[0] in argv[:1]]
     only_listing = list(argv) in (["--help"], ["-h"]) and "_TAPEDECK_COMPLETE" not in os.environ
-    app = typer.Typer(context_settings={"help_option_names": ["--help", "-h"]})
+    app = typer.Typer(context_settings={"help_option_names": _HELP})
     app.callback()(_tapedeck)
     for name, place, panel in named or COMMANDS:
         command = resolve_name(f"{__package__}.{place}")
@@ -88,6 +89,7 @@ def _group(argv: Sequence[str] = ()) -> TyperGroup:
     group = typer.main.get_command(app)
     assert isinstance(group, TyperGroup)
     _share_color(group)
+    _unlabel_flags(group)
     for inner in (each for outer in group.commands.values() for each in getattr(outer, "commands", {}).values()):
         inner.callback = _piped()(inner.callback)
     return group
@@ -101,6 +103,16 @@ def _share_color(group: TyperGroup) -> None:
         command.params.append(option)
         if isinstance(command, TyperGroup):
             _share_color(command)
+
+
+def _unlabel_flags(command: Any) -> None:
+    """Typer's help shows `<bool>` beside a flag, as if it took a value."""
+    context = typer.Context(command, help_option_names=_HELP)
+    for parameter in command.get_params(context):
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    for inner in getattr(command, "commands", {}).values():
+        _unlabel_flags(inner)
 
 
 @contextmanager
