@@ -69,3 +69,9 @@ def test_several_runs_of_writes_need_fresh_state(desk):
     for argv in (["replay", "--repeat", "2"], ["budget", "--max", "9"]):
         outcome = desk.cli(*argv, "suite", "--target", desk.server.url)
         assert (outcome.code, "fresh state" in outcome.stderr, desk.server.requests) == (2, True, [])
+
+
+def test_a_core_that_would_be_empty_leaves_the_tags_alone(desk):
+    desk.cli("case", "set", "suite", "1", "--tag", "fast")
+    outcome = desk("budget", "--max", "0.000001", "--core", "fast")
+    assert (outcome.code, "no case fits" in outcome.stderr, desk.case(1).tags) == (2, True, ("fast",))

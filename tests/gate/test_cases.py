@@ -133,3 +133,13 @@ def test_a_new_case_does_not_come_between_a_case_and_its_probe():
     old = [kit.case("POST /a"), kit.case(id="case-1+row", probe="row"), kit.case(seq=2), kit.case(seq=9)]
     placed = [(case.id, case.seq) for case in inserted(old, {1: [kit.case(id="new")]})]
     assert placed == [("case-1", 1), ("case-1+row", 1), ("new", 2), ("case-2", 3), ("case-9", 9)]
+
+
+def test_an_added_case_gets_its_probes(desk):
+    Path("tapedeck.toml").write_text('[[probe]]\nname = "about"\nroute = "GET /hours"\nget = "/about"\n')
+    assert desk("calibrate").code == 0
+    hours = next(case for case in desk.suite.cases if case.route == "GET /hours")
+    assert desk("case add", "--like", hours.id, "--", "curl", "/hours?day=0").code == 0
+    ids = [case.id for case in desk.suite.cases if case.seq in (hours.seq, hours.seq + 1)]
+    assert ids == [hours.id, f"{hours.id}+about", ids[2], f"{ids[2]}+about"]
+    desk.assert_sound()

@@ -109,3 +109,10 @@ def test_a_check_of_contracts_leaves_the_holdout_closed(desk):
     closed = desk.cli(*check)
     assert (closed.code, "the holdout is closed: 4 cases" in closed.stdout) == (0, True), closed
     assert desk.cli(*check, "--split", "all").code == 1
+
+
+def test_reducing_anew_does_not_move_a_case_to_the_other_split(desk):
+    desk.cli("case", "retire", "suite", "1", "--reason", "gone")
+    desk.hold_out()
+    assert desk.cli("reduce", "day.tape", "-o", "suite", "--keep-all", "--holdout", "--force").code == 0
+    assert held() == [4, 7, 10, 13]

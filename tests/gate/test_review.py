@@ -27,6 +27,7 @@ def test_reject_accept_and_skip(red, monkeypatch):
     outcome = review(red, monkeypatch, "\nwhat\nR\nd\na\n\nfees went up\ns\n")
     assert outcome.code == 0
     assert all(part in outcome.stdout for part in ("[3/3]", "- $.fee  1.5", "+ $.fee  2", '$.name  "library"'))
+    assert "\\n" not in outcome.stdout
     assert "$.fee: fees went up" in red.cli("verify", "suite", "--log").stdout
     assert red.accept().code == 0
     assert list(red.findings()) == [("$.opened", "removed")]

@@ -67,5 +67,8 @@ def _tag_core(path: Path, suite: "Suite", settings: "Settings", timing: "Timing"
     from tapedeck.suite.folder import write_suite
 
     core = fast_core(suite, settings, timing)
+    if not core.cases:
+        hint = f"starting, stopping and comparing take {timing.overhead:.2f} s; raise --max, or use --reset"
+        raise UsageError(f"no case fits in {settings.budget:g} s, so the tags are as they were", hint)
     write_suite(tagged(suite, core.cases, tag), path, force=True)
     show([core_line(core, tag)])

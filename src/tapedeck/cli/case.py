@@ -9,7 +9,7 @@ from tapedeck.cli import console, options
 from tapedeck.cli.calibrate import confirmed_baseline
 from tapedeck.errors import UsageError
 
-case = typer.Typer(help="Add, describe, pin and retire cases.")
+case = typer.Typer(help="Add, describe, pin and retire cases.\n\nExample: tapedeck case set tapes/shop 12 --pin")
 
 _DISTURBED = "a write changes what later cases see: give --after a later case"
 
@@ -47,6 +47,7 @@ def add(
     from tapedeck.gate.curl import read_curl
     from tapedeck.gate.ledger import save_change
     from tapedeck.gate.recalibrate import retaken
+    from tapedeck.replay.probes import with_probes
     from tapedeck.replay.selection import find_case
     from tapedeck.suite.folder import read_suite
 
@@ -63,6 +64,9 @@ def add(
     if disturbs and outcome.holdout_is_red:
         raise UsageError("nothing was added: the holdout does not pass with it", _DISTURBED)
     suite = retaken(suite, fresh, [new.id], settings)
+    if (probed := with_probes(suite, settings)) is not suite:  # a probe takes its values from the answer
+        outcome, fresh = confirmed_baseline(path, probed, settings)
+        suite = retaken(probed, fresh, outcome.new, settings)
     save_change(path, old, suite, "add", reason or note or name or "a boundary case", {new.id: [new.route]})
     answer = find_case(suite, new.id).response.status
     console.out().print(f"added {new.id}: the baseline answers {answer} to {new.request.method} {new.request.target}")

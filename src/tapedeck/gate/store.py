@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from tapedeck.errors import FileError, UsageError
 from tapedeck.gate import proposals
 from tapedeck.gate.coverage import templates_of
@@ -60,7 +62,9 @@ def _store_new(path: Path, suite: Suite, old: Suite | None, settings: Settings, 
     if old and any(case.pinned for case in old.cases):
         suite = keeping_pins(suite, old, settings)
     if holdout:
-        suite = with_holdout(suite, seen={case.id for case in suite.cases if case.pinned})
+        splits = {case.id: case.split for case in old.cases} if old and has_holdout(old) else {}
+        suite = replace(suite, cases=tuple(replace(c, split=splits.get(c.id, c.split)) for c in suite.cases))
+        suite = with_holdout(suite, seen={case.id for case in suite.cases if case.pinned or case.id in splits})
     save_anew(path, suite, "reduce", "reduced anew")
     proposals.discard(path)
     return Stored(suite)
