@@ -7,7 +7,7 @@ from tapedeck.audit.faults import faulty, kinds_at, with_value
 from tapedeck.audit.run import audit
 from tapedeck.compare.judge import Judge
 from tapedeck.config.settings import load_settings
-from tapedeck.content.address import spell
+from tapedeck.content.address import parse, spell
 from tapedeck.content.view import View
 from tapedeck.model.events import finish
 from tapedeck.model.suite import Noise
@@ -89,7 +89,7 @@ def test_one_case_that_catches_a_fault_is_enough():
     [
         ("application/xml", '<a n="1"><b>two</b><b>three</b></a>', "/a/@n"),
         ("text/html", "<html><p class=a>one</p><p>two</p></html>", "/html/p/@class"),
-        ("text/csv", "n,m\n1,2\n", "$[0].n"),
+        ("text/csv", "n,m\n1,2\n", "$.rows[0].n"),
         ("text/plain", "one\ntwo\nthree", "line 2"),
         ("application/x-www-form-urlencoded", "n=1&m=2", "$.n"),
         ("text/event-stream", "data: one\n\n", "$[0].data"),
@@ -118,7 +118,7 @@ def test_it_agrees_with_judging_whole_faulty_responses():
     """
     for text in (rules, rules.replace("?@.k == 'p'", "*")):
         found, passed = survivors(golden, rules=text), set()
-        for path in [("$", *steps) for steps in (("a",), ("a", "b"), ("a", "c"), ("a", "d"), ("m",), ("set",), ("rows", 0, "n"), ("rows", 0, "k"))]:  # fmt: skip
+        for path in map(parse, ("$.a", "$.a.b", "$.a.c", "$.a.d", "$.m", "$.set", "$.rows[0].n", "$.rows[0].k")):
             value = View(golden.response).get(path)
             for kind in kinds_at(path, value, typed=True):
                 tree = with_value({"$": body}, path, faulty(kind, value, None, ()))["$"]

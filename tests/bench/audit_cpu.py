@@ -1,4 +1,4 @@
-"""The CPU of `tapedeck audit` against that of `tapedeck replay`, on 1,000 cases of 2 KB: `python -m tests.bench.audit_cpu`."""
+"""The CPU of an audit against that of a replay, on 1,000 cases of 2 KB: `python -m tests.bench.audit_cpu`."""
 
 import resource
 import subprocess
@@ -26,7 +26,7 @@ def flat(n):
 
 def cpu(folder, *argv):
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([sys.executable, "-m", "tapedeck", *argv], cwd=folder, check=True, capture_output=True)
+    subprocess.run([sys.executable, "-m", "tapedeck", *argv], cwd=folder, check=True, stdout=subprocess.DEVNULL)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 

@@ -63,9 +63,8 @@ def test_a_follow_up_get_is_bound_and_compared(notes):
 
 
 def test_a_command_gets_live_values_as_variables_and_never_as_shell_text(notes):
-    probe(
-        """run = 'printf "%s\\n" "$ID" "$TEXT" | tee seen; cat stored'\nvalues = {ID = "$.id", TEXT = "request.$.text"}"""
-    )
+    values = 'values = {ID = "$.id", TEXT = "request.$.text"}'
+    probe("""run = 'printf "%s\\n" "$ID" "$TEXT" | tee seen; cat stored'\n""" + values)
     assert notes.run("calibrate").code == 0
     assert notes.run("replay").code == 0
     assert Path("seen").read_text() == f"{notes.name}\n{ODD}\n"

@@ -72,7 +72,8 @@ def test_junit_tells_a_difference_from_a_transport_fault(cli):
 def test_markdown_makes_no_markup_of_an_answer(cli):
     replay(cli, MIXED + HOSTILE, *ALL)
     page = MarkdownIt().render(Path("markdown").read_text())
-    assert set(re.findall(r"<(\w+)", page)) <= {"h3", "h4", "p", "strong", "code", "br", "details", "summary", "pre", "ul", "li"}  # fmt: skip
+    own = {"h3", "h4", "p", "strong", "code", "br", "details", "summary", "pre", "ul", "li"}
+    assert set(re.findall(r"<(\w+)", page)) <= own
     assert "&lt;/script&gt;&lt;b id=made&gt;]]&gt; &amp;amp; `` ` | [a](b) @team" in page
     assert "@team" not in re.sub(r"<code>.*?</code>", "", page, flags=re.DOTALL)
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tapedeck.compare.headers import selected
 from tapedeck.compare.rulebook import Rulebook
-from tapedeck.content.address import Layer, Path, Step, outermost, parse
+from tapedeck.content.address import Layer, Path, outermost, parse
 from tapedeck.content.tree import Value
 from tapedeck.content.view import View
 from tapedeck.model.rules import Band, PathRule, Settings
@@ -36,7 +36,11 @@ class Golden:
         self._rules: defaultdict[Path, list[PathRule]] = defaultdict(list)
         for path, rule in rulebook.matches(case.route, self.view.tree):
             self._rules[path].append(rule)
-        self._around = {path[:depth] for path in (*self.noise, *self._rules) for depth in range(len(path) + 1)}
+        self._ruled = {above for path in self._rules for above in _prefixes(path)}
+        self._noisy_below: defaultdict[Path, list[Path]] = defaultdict(list)
+        for path in self.noise:
+            for above in _prefixes(path):
+                self._noisy_below[above].append(path)
         self._scope = None if scope is None else {path for path, _ in scope.matches(case.route, self.view.tree)}
 
     @cached_property
@@ -61,9 +65,17 @@ class Golden:
         """Its own, and that of what it lies in. The innermost comes last."""
         return [noise for above in _prefixes(path) for noise in self.noise.get(above, ())] if self.noise else []
 
-    def is_plain(self, path: Path) -> bool:
-        """No rule or noise is at this path, above it or below it."""
-        return path not in self._around and not self.rules_at(path) and not self.noise_at(path)
+    def noisy_along(self, path: Path) -> list[Path]:
+        """The paths with noise that lead to this one, or go on from it."""
+        return [*filter(self.noise.__contains__, _prefixes(path[:-1])), *self._noisy_below.get(path, ())]
+
+    def has_rules(self, path: Path) -> bool:
+        """At this path, above it or below it."""
+        return path in self._ruled or bool(self.rules_at(path))
+
+    def is_loose(self, path: Path) -> bool:
+        """A rule or noise is at this path or below it."""
+        return path in self._ruled or path in self._noisy_below
 
     def _collect(self, site: Site, found: list[Site]) -> None:
         path, field, value = site
@@ -77,12 +89,14 @@ class Golden:
         elif isinstance(value, list):
             for index, child in enumerate(value):
                 self._collect(Site((*path, index), (*field, self._position(path, index)), child), found)
-        elif isinstance(value, str) and (path in self._around or value[:1] in ("{", "[")):
-            found += (Site(inner, (*field, *_general(inner[len(path) :])), leaf) for inner, leaf in self._inner[path])
+        elif isinstance(value, str) and (self.is_loose(path) or value[:1] in ("{", "[")):
+            found += (
+                Site(inner, (*field, *first_positions(inner[len(path) :])), leaf) for inner, leaf in self._inner[path]
+            )
 
     def _position(self, path: Path, index: int) -> int:
         """Lines are told apart by their number, as far as that says something."""
-        apart = path == ("line",) and (index < _FIRST_LINES or (*path, index) in self._around)
+        apart = path == ("line",) and (index < _FIRST_LINES or self.is_loose((*path, index)))
         return index if apart else 0
 
     @cached_property
@@ -99,5 +113,5 @@ def _prefixes(path: Path) -> Iterator[Path]:
     return (path[:depth] for depth in range(1, len(path) + 1))
 
 
-def _general(steps: Path) -> Iterator[Step]:
-    return (0 if isinstance(step, int) else step for step in steps)
+def first_positions(steps: Path) -> Path:
+    return tuple(0 if isinstance(step, int) else step for step in steps)

@@ -14,7 +14,7 @@ from tapedeck.audit.golden import Golden, Site
 from tapedeck.audit.trial import Trials
 from tapedeck.compare.rulebook import Rulebook
 from tapedeck.config.keys import find_key
-from tapedeck.content.address import Path, outermost, spell
+from tapedeck.content.address import Layer, Path, outermost, spell
 from tapedeck.errors import UsageError
 from tapedeck.model.events import Progress, Work
 from tapedeck.model.rules import Ignore, Settings, route_matches
@@ -33,6 +33,11 @@ class Fault(NamedTuple):
     @property
     def address(self) -> str:
         return spell(self.field, general=self.field[0] != "line")
+
+    @property
+    def follows_noise(self) -> bool:
+        """It was seeded inside a string for the sake of the noise there, which another suite may not have."""
+        return next((step.format for step in self.field if isinstance(step, Layer)), "json") != "json"
 
 
 class Audit(NamedTuple):
@@ -95,8 +100,8 @@ class _Auditor:
             self.survivors[Fault(case.route, ("body",), "nudged")] = f"the golden body is {case.response.flaw}"
         changes = (seed for seed in seeds if seed[1] == "nudged" or seed[0].value is None)
         if any(self.trials.is_caught(golden, *seed) for seed in changes):
-            self.pins[case.route].append(case.id)
-        if seeds and case.response.status < 300:
+            self.pins[case.route].append(case.id + " (holdout)" * (case.split == "holdout"))
+        if seeds and case.response.status < 300 and case.split == "canary":  # a gap quotes values
             self.surveys.setdefault(case.route, Survey(case.route)).add(golden)
 
     def _try(self, golden: Golden, site: Site, fault: Fault) -> None:

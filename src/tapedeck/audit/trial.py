@@ -12,7 +12,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from tapedeck.audit.faults import FaultKind, faulty, with_value
-from tapedeck.audit.golden import Golden, Site
+from tapedeck.audit.golden import Golden, Site, first_positions
 from tapedeck.compare.judge import Judge
 from tapedeck.content.address import Path, outermost, parse, spell
 from tapedeck.content.tree import Value
@@ -22,6 +22,7 @@ from tapedeck.model.rules import Allow, Ignore, Settings, Unordered
 from tapedeck.model.suite import Case, Noise, Suite
 
 _MAPPED = ("id", "hidden")
+_BARE: dict[str, Value] = {"status": 0, "header": {}}
 
 
 class Trials:
@@ -43,11 +44,10 @@ class Trials:
         value = faulty(kind, site.value, golden.band_at(site.path), golden.noise.get(site.path, ()))
         if path != site.path:
             value = View(golden.view.splice({site.path: value})).get(path)
-        if golden.is_plain(path) and self._differs(
-            replace(case, noise={}), *_alone(golden.view.get(path), path), value
-        ):
-            return True
-        tree = golden.view.tree if self._has_filters else {"header": {}, "status": 0} | _branch(golden.view.tree, path)
+        with self._unseen(golden, site):
+            if not golden.has_rules(path) and self._differs(*_alone(golden, path), value):
+                return True
+        tree = golden.view.tree if self._has_filters else _BARE | _branch(golden.view.tree, path)
         with self._unseen(golden, site):
             return self._differs(case, tree, path, value)
 
@@ -64,7 +64,7 @@ class Trials:
         if noise := golden.noise_at(site.path):
             return f'noise "{noise[-1].kind}"' + ("" if golden.case.calibrated else ", assumed from the tape")
         if kind == "swapped":
-            return "too short a list to pin its order" if golden.is_plain(site.path) else "only loose values differ"
+            return "only loose values differ" if golden.is_loose(site.path) else "too short a list to pin its order"
         return str(rules[-1]) if rules else "the comparison takes it for the same value"
 
     def _differs(self, case: Case, tree: dict[str, Value], path: Path, value: Value) -> bool:
@@ -97,11 +97,13 @@ def _lone_ids(cases: Sequence[Case]) -> set[tuple[str, str]]:
     return {key for key, holders in fields.items() if len(holders) == 1}
 
 
-def _alone(value: Value, path: Path) -> tuple[dict[str, Value], Path]:
-    """A tree of this one value under the same names, and its path there."""
+def _alone(golden: Golden, path: Path) -> tuple[Case, dict[str, Value], Path]:
+    """A case and a tree of this one value under the same names, with its noise, and its path there."""
+    tree, there = golden.view.get(path), first_positions(path)
     for step in reversed(path):
-        value = [value] if isinstance(step, int) else {step: value}
-    return {"header": {}, "status": 0} | value, tuple(0 if isinstance(step, int) else step for step in path)
+        tree = [tree] if isinstance(step, int) else {step: tree}
+    noise = {spell(there[: len(at)] + at[len(path) :]): golden.noise[at] for at in golden.noisy_along(path)}
+    return replace(golden.case, noise=noise), _BARE | tree, there
 
 
 def _branch(tree: Value, path: Path) -> Value:

@@ -37,11 +37,12 @@ def lines(audit: Audit, *, scoped: bool, whole: bool) -> Iterator[Text]:
 
 def beside_tape(audit: Audit, taped: Audit) -> Iterator[Text]:
     """Both scores are of the faults that the whole tape can show, so a field that the suite lost counts against it."""
-    faults, lost = taped.faults, sorted(taped.caught - audit.caught, key=str)
-    kept = len(faults & audit.caught) / len(faults)
+    faults = {fault for fault in taped.faults if not fault.follows_noise} or taped.faults
+    whole, kept = (len(faults & each.caught) / len(faults) for each in (taped, audit))
+    lost = sorted(faults & taped.caught - audit.caught, key=str)
     yield Text(
         f"of the tape's {counted(len(faults), 'fault')}, its {counted(taped.cases, 'exchange')} catch "
-        f"{percent(taped.score)}, and this suite {percent(kept)}"
+        f"{percent(whole)}, and this suite {percent(kept)}"
     )
     if lost:
         yield Text(one_line(f"only the tape catches {some(f'{fault.address} of {fault.route}' for fault in lost)}"))

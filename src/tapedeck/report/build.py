@@ -40,17 +40,18 @@ def summary_of(
     cases: Sequence[CaseReport], exit_code: int, target: str, seconds: float, values: Tally, trouble: str = ""
 ) -> Summary:
     counts = Counter(case.verdict for case in cases)
+    apart = len({case.split for case in cases if case.verdict != "error"} - {""}) > 1  # a closed write may err too
     splits = sorted({case.split for case in cases})
     return Summary(
         exit_code=exit_code,
         target=target,
         seconds=round(seconds, 3),
         cases=len(cases),
-        passed=counts["pass"],
-        failed=counts["fail"],
-        blocked=counts["blocked"],
-        errors=counts["error"],
-        skipped=counts["skipped"],
+        passed=None if apart else counts["pass"],
+        failed=None if apart else counts["fail"],
+        blocked=None if apart else counts["blocked"],
+        errors=None if apart else counts["error"],
+        skipped=None if apart else counts["skipped"],
         values=values,
         splits={name: dict(Counter(c.verdict for c in cases if c.split == name)) for name in splits if name},
         trouble=trouble,
@@ -67,6 +68,7 @@ def _case(result: Result, source: Source, shown: Container[str]) -> CaseReport:
         differences=result.differences,
         notices=result.notices,
         reason=result.reason,
+        status=case.response.status,
         split=case.split,
         flaky=result.flaky,
         milliseconds=result.milliseconds,
@@ -94,5 +96,6 @@ def _finding(finding: Finding, source: Source) -> FindingReport:
 def _notes(run: Run) -> list[str]:
     hidden = counted(run.tally.unkeyed, "hidden value")
     unkeyed = f"{hidden} checked for kind and consistency only: TAPEDECK_KEY is not the suite's key"
-    holdout = holdout_notes(run.closed, ((result.case.split, result.verdict) for result in run.results))
+    results = () if run.shard or run.interrupted else run.results  # a part cannot show that the canary is green
+    holdout = holdout_notes(run.closed, ((result.case.split, result.verdict) for result in results))
     return [*[unkeyed] * bool(run.tally.unkeyed), *run.notes, *holdout]

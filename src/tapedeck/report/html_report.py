@@ -54,7 +54,7 @@ def _finding(headline: digest.Headline) -> dict[str, Any]:
 
 
 def _case(case: CaseReport) -> dict[str, Any]:
-    plain = ("id", "route", "verdict", "reason", "split", "milliseconds", "place", "rerun", "curl", "rows")
+    plain = ("id", "route", "verdict", "status", "reason", "split", "milliseconds", "place", "rerun", "curl", "rows")
     data = {name: getattr(case, name) for name in plain} | {
         "differences": [_difference(each) for each in case.differences[:_MOST_DIFFERENCES]],
         "more": max(len(case.differences) - _MOST_DIFFERENCES, 0),

@@ -22,11 +22,12 @@ class Summary(Struct, kw_only=True):
     target: str
     seconds: float
     cases: int
-    passed: int
-    failed: int
-    blocked: int
-    errors: int
-    skipped: int
+    passed: int | None
+    """This and the next four are null if both the canary and the holdout were judged: `splits` has them apart."""
+    failed: int | None
+    blocked: int | None
+    errors: int | None
+    skipped: int | None
     values: Tally
     splits: dict[str, dict[Verdict, int]] = {}
     """The counts of the canary and of the holdout, apart. A refactor is judged by these."""
@@ -55,6 +56,8 @@ class CaseReport(Struct, kw_only=True, omit_defaults=True):
     notices: tuple[Difference, ...] = ()
     reason: str = ""
     """Why it was blocked or skipped, or what the error was."""
+    status: int = 0
+    """Of the golden response."""
     split: str = ""
     flaky: bool = False
     """Under `--repeat`, it did not always go this way."""

@@ -94,7 +94,7 @@ function caseBody(each) {
   const marked = new Set(each.rows?.filter(([mark]) => mark === "changed").map(([, address]) => address));
   const others = differences.filter(([path]) => !marked.has(path));
   return [
-    el("p.quiet", [each.id, each.route, each.place].filter(Boolean).join(" · ")),
+    el("p.quiet", [each.id, each.route, each.place, each.finding].filter(Boolean).join(" · ")),
     each.reason && el("p", each.reason),
     others.length > 0 && table(["address", "golden → live", "why"], others.map((row) => ["difference", ...row])),
     each.more && el("p.quiet", `… and ${number(each.more)} more differences`),
@@ -119,8 +119,9 @@ function findingRow(finding) {
   ];
   return folded(finding.impact, heading, () => {
     const [first, ...rest] = finding.cases.map((id) => cases.get(id));
-    const others = rest.length > 0 && [el("p.quiet", `Finding ${finding.id} · ${finding.reach}`), ...paged(rest, caseRow, 5)];
-    return [...caseBody({ ...first, place: finding.place }), ...(others || [el("p.quiet", `Finding ${finding.id}`)])];
+    const heading = [counted(rest.length, "more case"), el("small", finding.reach)];
+    const others = rest.length > 0 && folded(finding.impact, heading, () => paged(rest, caseRow));
+    return [...caseBody({ ...first, place: finding.place, finding: `finding ${finding.id}` }), others];
   });
 }
 
@@ -207,7 +208,9 @@ function showSummary({ exit_code: code, target, trouble, values }) {
 function routeTile([route, group]) {
   const counts = tally(group);
   const words = counts.map(([verdict, count]) => `${number(count)} ${verdict}`).join(", ");
-  return toggle("route", route, [el("code", route), bar(counts, group.length), el("small", words)]);
+  const statuses = [...new Set(group.map((each) => each.status))].filter(Boolean).sort();
+  const covered = statuses.length ? ` · covers ${statuses.join(" ")}` : "";
+  return toggle("route", route, [el("code", route), bar(counts, group.length), el("small", words + covered)]);
 }
 
 function chart(rows) {
