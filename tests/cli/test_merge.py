@@ -6,7 +6,7 @@ import pytest
 
 from tapedeck.model.suite import Link, Noise
 from tapedeck.suite.folder import write_suite
-from tests.kit import case, serve, suite
+from tests.kit import case, free_port, serve, suite
 
 SHARDS = ["1.json", "2.json", "3.json"]
 
@@ -71,3 +71,17 @@ def test_anything_but_every_shard_once_is_refused(cli, replay):
     ]:
         outcome = cli("merge", *files)
         assert outcome.code == code and message in outcome.stderr, files
+
+
+def test_a_run_without_a_verdict_replaces_the_reports_of_an_earlier_one(cli, replay):
+    files = ("--report-json", "2.json", "--report-junit", "r.xml", "--report-html", "h", "--report-markdown", "m")
+    assert cli("replay", "suite", "--target", f"http://127.0.0.1:{free_port()}", "--shard", "2/3", *files).code == 3
+    assert all("cannot be reached" in Path(file).read_text() for file in files[1::2])
+    assert 'errors="1"' in Path("r.xml").read_text()
+    outcome = cli("merge", *SHARDS)
+    assert (outcome.code, "2.json: its run judged nothing" in outcome.stderr) == (3, True)
+
+
+def test_a_place_that_cannot_hold_a_report_is_refused_before_the_run(replay):
+    for outcome in (replay("suite"), replay("r", "--report-html", "r")):
+        assert (outcome.code, outcome.stdout) == (2, "")

@@ -1,7 +1,9 @@
 from pathlib import Path
+from xml.etree import ElementTree
 
-from tapedeck.suite.folder import read_suite
+from tapedeck.suite.folder import read_suite, write_suite
 from tests.gate.library import record
+from tests.kit import case, suite
 
 
 def held(path="suite"):
@@ -54,6 +56,7 @@ def test_a_change_fitted_to_the_canary_is_called_out_and_not_accepted(desk):
     assert f"--case {desk.case(9).id} --split all" in outcome.stdout
     report = desk.report("--split", "all")
     assert report["summary"]["splits"] == {"canary": {"pass": 10}, "holdout": {"pass": 3, "fail": 1}}
+    assert [report["summary"][count] for count in ("passed", "failed")] == [None, None]
     assert [case["seq"] for case in report["cases"] if case["split"] == "holdout"] == [3, 6, 9, 12]
     assert [case["seq"] for case in desk.report("--split", "holdout")["cases"]] == [3, 6, 9, 12]
     before = desk.files
@@ -116,3 +119,20 @@ def test_reducing_anew_does_not_move_a_case_to_the_other_split(desk):
     desk.hold_out()
     assert desk.cli("reduce", "day.tape", "-o", "suite", "--keep-all", "--holdout", "--force").code == 0
     assert held() == [4, 7, 10, 13]
+
+
+def test_only_all_the_shards_together_can_call_a_change_fitted(desk):
+    desk.hold_out()
+    desk.bend(second_book_only, "GET /books/")
+    shards = [desk("replay", "--split", "all", "--shard", f"{n}/2", "--report-json", f"{n}.json") for n in (1, 2)]
+    assert sorted((each.code, "fitted" in each.stdout) for each in shards) == [(0, False), (1, False)]
+    assert "fitted" in desk.cli("merge", "1.json", "2.json", "--report-junit", "r.xml").stdout
+    root = ElementTree.parse("r.xml").getroot()
+    assert [each.get("tests") for each in (root, *root)] == [None, "10", "4"]
+
+
+def test_the_audit_scores_the_holdout_and_quotes_none_of_its_values(cli):
+    cases = case("GET /a", {"word": "Seen"}), case("GET /b", {"word": "Unseen"}, 2, split="holdout")
+    write_suite(suite(*cases), Path("suite"))
+    said = cli("audit", "suite", "--route", "*").stdout
+    assert [part in said for part in ("case-2 (holdout)", "in 2 cases", "Seen", "Unseen")] == [True, True, True, False]

@@ -40,6 +40,7 @@ def audit(
     from tapedeck.audit.tapes import audit_tapes, tapes_of
     from tapedeck.config.settings import load_settings
     from tapedeck.report.audit import beside_tape, lines, percent
+    from tapedeck.report.source import command
     from tapedeck.suite.folder import read_suite
 
     suite, settings, scope = read_suite(suite_path), load_settings(), (route or (), path or ())
@@ -50,4 +51,4 @@ def audit(
     if not found.score >= (least := min_score / 100 if min_score > 1 else min_score):
         console.show_error(f"the score is below {percent(least)}", "narrow the rules above, or calibrate the suite")
         raise typer.Exit(1)
-    console.suggest_next(["replay", str(suite_path), "--target", settings.target or "URL"])
+    console.suggest_next(command("replay", suite_path, settings))

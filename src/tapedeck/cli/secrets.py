@@ -11,9 +11,10 @@ def secrets(path: options.SuitePath) -> None:
     from tapedeck.config.settings import load_settings
     from tapedeck.replay.access import Access
     from tapedeck.report.secrets import secret_lines
+    from tapedeck.report.source import command
     from tapedeck.suite.folder import read_suite
 
     suite, settings = read_suite(path), load_settings()
     for line in secret_lines(suite, Access(suite, settings=settings)):
         console.out().print(line)
-    console.suggest_next(["replay", str(path), "--target", settings.target or "URL"])
+    console.suggest_next(command("replay", path, settings))

@@ -1,7 +1,8 @@
 """What the commands that judge a build say of it, and the report flags that they share."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
@@ -11,7 +12,8 @@ import typer
 from rich.text import Text
 
 from tapedeck.cli import console
-from tapedeck.report.writers import FORMATS, ReportFiles, write_reports
+from tapedeck.errors import TapedeckError, UsageError
+from tapedeck.report.writers import FORMATS, ReportFormat, write_reports
 
 if TYPE_CHECKING:
     from tapedeck.model.rules import Settings
@@ -20,6 +22,9 @@ if TYPE_CHECKING:
 
 __all__ = ["ReportFiles", "reporting", "show", "show_report", "show_run"]
 
+type ReportFiles = dict[ReportFormat, Path]
+"""The reports that are still to be written."""
+
 
 def reporting(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command one `--report-…` flag for each format, in place of its `*, reports: ReportFiles`."""
@@ -27,7 +32,10 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_flags(**given: Any) -> None:
         files = {name: given.pop(f"report_{name}") for name in FORMATS}
-        command(**given, reports={name: path for name, path in files.items() if path})
+        reports = {name: path for name, path in files.items() if path}
+        _check_places(list(reports.values()))
+        with _never_stale(reports, command.__name__):
+            command(**given, reports=reports)
 
     own = [parameter for parameter in signature(command).parameters.values() if parameter.name != "reports"]
     flags = [_flag(name, how) for name, how in FORMATS.items()]
@@ -61,9 +69,31 @@ def show_report(report: "Report", reports: ReportFiles) -> None:
         if report.summary.trouble:
             console.show_error(report.summary.trouble)
     finally:
-        write_reports(report, reports)
+        write_reports(report, {name: reports.pop(name) for name in list(reports)})
     if os.environ.get("GITHUB_ACTIONS") == "true":
         _tell_github(report)
+
+
+def _check_places(paths: list[Path]) -> None:
+    for path in paths:
+        if path.is_dir():
+            raise UsageError(f"{path}: this is a folder", "give the name of a file for the report")
+        if paths.count(path) > 1:
+            raise UsageError(f"{path}: two reports would be written here", "give each format a file of its own")
+
+
+@contextmanager
+def _never_stale(reports: ReportFiles, title: str) -> Iterator[None]:
+    """A command that ends without a verdict says so in its reports, or an earlier run's would be taken for its own."""
+    try:
+        yield
+    except (TapedeckError, KeyboardInterrupt) as error:
+        if reports:
+            from tapedeck.report.void import void_report
+
+            with suppress(TapedeckError):  # the first error is the one to tell
+                write_reports(void_report(title, error), reports)
+        raise
 
 
 def _tell_github(report: "Report") -> None:

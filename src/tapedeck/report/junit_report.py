@@ -27,7 +27,8 @@ def render(report: Report) -> str:
         _add(root[0], "system-out", "\n".join(notes))
     for suite in root:
         suite.attrib |= _counts(suite) | {"skipped": str(len(suite.findall("*/skipped")))}
-    root.attrib |= _counts(root)
+    if len(root) == 1:  # the counts of a holdout are never summed with the others
+        root.attrib |= _counts(root)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
 

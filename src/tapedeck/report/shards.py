@@ -9,7 +9,7 @@ from tapedeck.compare.findings import general_address
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.model.verdict import Impact, RouteLatency, Shard, Tally
 from tapedeck.report.build import summary_of
-from tapedeck.report.holdout import FITTED, holdout_notes
+from tapedeck.report.holdout import holdout_notes
 from tapedeck.report.value import BandReport, CaseReport, FindingReport, Report
 
 _WORST_FIRST = (130, 3, 2, 1, 0)
@@ -49,6 +49,8 @@ def merged(named: Mapping[str, Report]) -> Report:
 def _check_whole(named: Mapping[str, Report]) -> None:
     files: dict[Shard, str] = {}
     for name, report in named.items():
+        if report.summary.trouble and not report.cases:
+            raise IncompleteError(f"{name}: its run judged nothing: {report.summary.trouble}", "run that shard again")
         if not (shard := report.shard):
             raise UsageError(f"{name}: this is not the report of a shard", "merge the reports of runs with --shard I/N")
         first = next(iter(files), shard)
@@ -66,7 +68,7 @@ def _check_whole(named: Mapping[str, Report]) -> None:
 
 def _notes(reports: Sequence[Report], cases: Sequence[CaseReport]) -> list[str]:
     """Whether the canary is green can be said only of all the shards together."""
-    own = dict.fromkeys(note for report in reports for note in report.notes if note != FITTED)
+    own = dict.fromkeys(note for report in reports for note in report.notes)
     return [*own, *holdout_notes(0, ((case.split, case.verdict) for case in cases))]
 
 

@@ -21,7 +21,7 @@ def lines(report: Report) -> Iterator[Text]:
         sign = ("- skipped", "dim") if group.verdict == "skipped" else (f"! {group.verdict}", "bold yellow")
         yield _line(sign, (f"  {group.reason}   ", ""), (group.reach, "dim"))
     yield from (_line(("note  ", "cyan"), (note, "")) for note in digest.notes(report))
-    if report.summary.passed < report.summary.cases:
+    if any(case.verdict != "pass" for case in report.cases):
         yield Text()
     style = "bold red" if report.summary.exit_code else "bold green"
     yield Text.assemble((digest.verdicts(report), style), wording.checked(report.summary.values))

@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from tapedeck.report.value import Report
 
 type ReportFormat = Literal["json", "html", "junit", "markdown"]
-type ReportFiles = Mapping[ReportFormat, Path]
 
 FORMATS: dict[ReportFormat, str] = {
     "json": "as JSON",
@@ -21,7 +20,7 @@ FORMATS: dict[ReportFormat, str] = {
 }
 
 
-def write_reports(report: "Report", files: ReportFiles) -> None:
+def write_reports(report: "Report", files: Mapping[ReportFormat, Path]) -> None:
     for name, path in files.items():
         text = import_module(f"{__package__}.{name}_report").render(report)
         with atomic_write(path) as file:
