@@ -1,6 +1,9 @@
 import pytest
 
+from tapedeck.bind.binder import Binder
 from tapedeck.bind.links import Linker, Step, wanted_values
+from tapedeck.model.suite import Link
+from tests import kit
 from tests.reduce.staging import jwt
 from tests.reduce.taping import call, taped
 
@@ -22,6 +25,7 @@ def test_a_small_number_is_linked_by_its_resource():
     assert ties(made, call("PUT /orders/41?limit=41", {"qty": 41})) == [("path[1]", 1, "$.id")]
     assert ties(made, call("POST /refunds", {"order_id": 41})) == [("$.order_id", 1, "$.id")]
     assert ties(made, call("GET /users/41")) == []
+    assert ties(call("POST /orders", answer={"result": 41}), call("GET /orders/41")) == [("path[1]", 1, "$.result")]
 
 
 @pytest.mark.parametrize(
@@ -34,6 +38,28 @@ def test_a_small_number_is_linked_where_it_shares_a_value(target):
     assert [tie[1:] for tie in ties(call("POST /orders", answer={"id": 41}), others, call(f"GET {target}"))] == [
         (1, "$.id")
     ]
+
+
+def test_the_id_of_a_json_rpc_call_names_nothing():
+    made = call("POST /lists", {"jsonrpc": "2.0", "id": 1}, answer={"jsonrpc": "2.0", "id": 1, "result": {"id": 1}})
+    asked = call("POST /lists", {"jsonrpc": "2.0", "id": 1, "params": {"list_id": 1}})
+    assert ties(made, asked) == [("$.params.list_id", 1, "$.result.id")]
+
+
+@pytest.mark.parametrize("body", ['{"ID": {"of": "ID"}}', '{"ID": "ID"}', "quantity%5BID%5D=2"])
+def test_an_id_that_names_a_field_is_bound(body):
+    def sent(id):
+        media_type = "application/json" if "{" in body else "application/x-www-form-urlencoded"
+        return kit.request("POST /cart", body.replace("ID", id), {"Content-Type": media_type})
+
+    made = kit.case("POST /items", {"id": ID})
+    found = ties(call("POST /items", answer={"id": ID}), kit.exchange(sent(ID)))
+    case = kit.case(sent(ID), seq=2, links=tuple(Link(at, ID, made.id, address) for at, _, address in found))
+    for live in ("a" + ID[:20], "7" + ID[5:]):  # calibration keeps a bound case, and replay binds that one again
+        binder = Binder()
+        binder.answered(made, kit.response({"id": live}))
+        case, made = binder.bound(case), kit.case("POST /items", {"id": live})
+        assert case.request == sent(live)
 
 
 def test_a_json_api_id_goes_by_its_type():

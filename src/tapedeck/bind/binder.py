@@ -7,12 +7,12 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from tapedeck.bind.values import in_cookie
-from tapedeck.content.address import Path, parse
+from tapedeck.bind.values import SHORTEST_KEY, in_cookie
+from tapedeck.content.address import Path, parse, spell
 from tapedeck.content.align import carry, counterpart
 from tapedeck.content.resources import is_identifier, label_of
 from tapedeck.content.tree import is_number, retyped
-from tapedeck.content.view import View
+from tapedeck.content.view import View, with_body
 from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Case, Link
 
@@ -51,10 +51,13 @@ class Binder:
         if not changes:
             return case
         view = View(case.request)
+        values = ((path, view.get(path), pairs) for path, pairs in changes.items())
         edits = {
-            path: retyped(_replaced(str(view.get(path)), pairs), view.get(path)) for path, pairs in changes.items()
+            path: retyped(_replaced(str(v), pairs), v) for path, v, pairs in values if not isinstance(v, dict | list)
         }
-        return replace(case, request=view.splice(edits), links=links)
+        keys = {old: new for path, pairs in changes.items() for old, new in pairs.items() if _is_key(old, path)}
+        case = replace(case, request=view.splice(edits), links=links)
+        return _rekeyed(case, keys) if keys else case
 
     def _value(self, link: Link) -> str:
         key = link.producer, link.address, link.text
@@ -67,6 +70,21 @@ class Binder:
         if value is None:
             raise UnboundError(link)
         return value
+
+
+def _is_key(text: str, path: Path) -> bool:
+    return isinstance(path[-1], str) and len(text) >= SHORTEST_KEY and text in path[-1]
+
+
+def _rekeyed(case: Case, keys: dict[str, str]) -> Case:
+    """An id in a field's name is long, and needs no escaping, so it is replaced as bytes. Addresses follow it."""
+
+    def moved(address: str) -> str:
+        return spell(tuple(_replaced(step, keys) if isinstance(step, str) else step for step in parse(address)))
+
+    body = _replaced(case.request.body.decode("latin-1"), keys).encode("latin-1", "replace")
+    request = with_body(replace(case.request, target=_replaced(case.request.target, keys)), body)
+    return replace(case, request=request, links=tuple(replace(link, at=moved(link.at)) for link in case.links))
 
 
 def _live_value(answer: _Answer, link: Link) -> str | None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from tapedeck.bind.values import Candidate, candidates, in_cookie, is_made_up
+from tapedeck.bind.values import Candidate, candidates, in_cookie, in_keys, is_made_up
 from tapedeck.content import jwt
 from tapedeck.content.address import Layer, Path, spell
 from tapedeck.content.resources import in_url_path, is_identifier, meanings
@@ -49,7 +49,7 @@ class Step:
     @cached_property
     def uses(self) -> list[Candidate]:
         """The values in the request that could have come from elsewhere."""
-        return list(_with_secrets(candidates(self.request, self.route), self.surrogates))
+        return [*_with_secrets(candidates(self.request, self.route), self.surrogates), *in_keys(self.request)]
 
     @cached_property
     def surrogates(self) -> set[str]:
@@ -155,7 +155,8 @@ class Linker:
         known = {(c.resource, c.text) for c in useful if c.resource and (c.resource, c.text) in self._numbers}
         for each in sorted(useful, key=_remoteness):
             offer, key = _Offer(step.seq, each.leaf.path, each.text, target), (each.resource, each.text)
-            if not (each.text in secrets or in_cookie(each.leaf.path) or is_made_up(each, makes)):
+            bare = makes and each.resource and each.leaf.labels in (("result",), ("data",))  # `{"result": 41}`
+            if not (bare or each.text in secrets or in_cookie(each.leaf.path) or is_made_up(each, makes)):
                 continue
             if not each.resource:
                 self._offer_text(each, offer, each.text in secrets)

@@ -12,6 +12,9 @@ from tapedeck.content.times import read_time
 from tapedeck.content.view import Leaf, View
 from tapedeck.content.words import looks_generated, names_an_id, words
 
+SHORTEST_KEY = 12
+"""A shorter name of a field is never taken for an id."""
+
 _PIECES = (re.compile(r"""[^\s"'<>,;()\[\]{}&?]{8,}"""), re.compile(r"[\w-]{6,}"), re.compile(r"[^\W_]{6,}"))
 _NAMED_NUMBER = re.compile(r"([A-Za-z]{2,})[ :_/#-]{1,2}(\d{1,8})\b(?![.,:/-]\d)")
 _NUMBER = re.compile(r"(\d{1,8})(?:\.[a-z]{2,5})?")
@@ -19,6 +22,7 @@ _NUMBER_LIST = re.compile(r"\d{1,8}(?:,\d{1,8})+")
 _KEYED_SEGMENT = re.compile(r"([A-Za-z_-]+)(?:\((?:id=)?|;id=)(\d{1,8})(?:[);]|$)", re.IGNORECASE)  # `Orders(7)`
 _LEADING_NUMBER = re.compile(r"\d{1,8}(?=[;:-][A-Za-z])")  # `7;v=2`, `7:cancel`, `7-green-tea`
 _CONDITION = re.compile(r"\b([A-Za-z_]{2,40})(?: eq |==?|:)(\d{1,8})\b(?![.-]\w)")  # `orderId eq 7`
+_IN_KEY = re.compile(rf"[\w-]{{{SHORTEST_KEY},}}", re.ASCII)
 _HANDLES = frozenset({"key", "slug", "code", "ref", "handle", "reference", "etag", "rev", "revision"})
 _CURSORS = frozenset({"next", "cursor", "token", "marker", "after", "before", "continuation", "bookmark", "prev"})
 _NAMES = frozenset({"name", "filename", "path", "username"})
@@ -57,6 +61,20 @@ def candidates(view: View[Any], route: str) -> Iterator[Candidate]:
         if not leaf.opens and len(text) > 2 and not text.isalnum():
             yield from _numbers_within(view, leaf, route)
             yield from _parts(leaf, text)
+
+
+def in_keys(view: View[Any]) -> Iterator[Candidate]:
+    """Ids that name a field, as in `{"9f86d081884c": 2}` or `quantity[9f86d081884c]=2`."""
+    paths = (
+        leaf.path[: depth + 1]
+        for leaf in view.leaves
+        if leaf.path[0] != "header"
+        for depth, step in enumerate(leaf.path)
+        if isinstance(step, str) and len(step) >= SHORTEST_KEY
+    )
+    for path in dict.fromkeys(paths):
+        ids = (text for text in _IN_KEY.findall(str(path[-1])) if is_distinct(text) and not text.isalpha())
+        yield from (Candidate(Leaf(path, path[-1], ()), text) for text in ids)
 
 
 def is_distinct(text: str) -> bool:
@@ -117,6 +135,8 @@ def _numbers_within(view: View[Any], leaf: Leaf, route: str) -> Iterator[Candida
 def _owner(view: View[Any], leaf: Leaf, route: str) -> str:
     if in_url_path(leaf.path) and isinstance(position := leaf.path[-1], int):
         return resource_in_path(view.get(leaf.path[:-1]), position)
+    if leaf.labels == ("id",) and view.get((*leaf.path[:-1], "jsonrpc")) == "2.0":
+        return ""  # it numbers the call
     if not (labels := _labels(view, leaf)):
         return resource((), route) if len(leaf.path) <= 2 else ""  # a body that is nothing but the number
     return resource(labels, route) if _NOT_IDS.isdisjoint(words(labels[-1])) else ""

@@ -56,6 +56,8 @@ def _why(case: Case, status: int, ids: list[Expected], earlier: Mapping[str, Dep
         return "the recording refused a credential that works here: it may have expired then", "exclude the case"
     if taped in (429, 502, 503, 504) or (taped >= 500 > status):
         return "the service was failing or overloaded in the recording", "exclude the case"
+    if status in (404, 410) and case.request.body:
+        return f"the baseline lacks {case.request.target.partition('?')[0]}, or something that the body names", _SEED
     if status in (404, 410):
         return f"the baseline's data has no {case.request.target.partition('?')[0]}", _SEED
     if status == 409:
