@@ -105,3 +105,10 @@ def test_a_script_is_not_read_as_a_form():
         return [typed(f'<html><script>page={{n:"{nonce[:9]}{sign}{nonce[10:]}"}};</script></html>', "text/html")]
 
     assert changes(lambda chance: page(chance, "A"), lambda chance: page(chance, "+")) == []
+
+
+def test_a_word_is_no_session():
+    def build(value):
+        return [kit.response({}, headers={"Set-Cookie": f"sid={value}; Path=/"})]
+
+    assert changes(lambda chance: build(letters(chance, 18)), lambda _: build("deleted")) == ["header.set-cookie[0]"]

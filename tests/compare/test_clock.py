@@ -133,3 +133,22 @@ def test_a_timer_moves_only_as_far_as_the_time_that_passed(golden, live, passes)
 
 def test_an_age_grows_with_the_calendar():
     assert differences({"when": "3 months ago"}, {"when": "4 months ago"}, later=MONTH) == []
+
+
+@pytest.mark.parametrize(
+    ("golden", "live"),
+    [
+        ("25/03/2026", "03/25/2026"),
+        ("01/03/2026", "03/01/2026"),
+        ("5 March 2026", "05 Mar 2026"),
+        ("Thu, 5 Mar 2026", "Fri, 5 Mar 2026"),
+        ("2026-03-05 09:00:00.0", "2026-03-05 09:00:00.000"),
+    ],
+)
+def test_a_date_that_stood_still_may_not_be_spelled_another_way(golden, live):
+    assert differences({"due": golden}, {"due": live}) == [("$.due", "value")]
+
+
+def test_a_date_rolls_over_in_its_own_order_of_day_and_month():
+    assert differences({"today": "01/03/2026"}, {"today": "02/03/2026"}, later=86400) == []
+    assert differences({"today": "01/03/2026"}, {"today": "03/02/2026"}, later=86400) == [("$.today", "value")]

@@ -107,14 +107,15 @@ class Clock:
         """For a time that has stood still so far: it has rolled over with the calendar, or is told in another zone."""
         if golden.zone is not None and live.zone is not None and golden.instant == live.instant:
             return self._golden_zone != self._live_zone or self._elsewhere
+        if golden.readings == live.readings and golden.zone == live.zone:  # only its spelling has changed
+            return golden.unit in ("second", "minute") and (self._golden_zone != self._live_zone or self._elsewhere)
         near = golden.period or any(abs(float(wall) - self._now[0]) < _HORIZON for wall in golden.readings)
         return bool(near) and self._rolled(golden, live)
 
     def _instants(self, golden: Time, live: Time) -> Iterator[tuple[float, float]]:
         """Each way to read the two wall clocks. One that names no zone is in UTC, this machine's or the service's."""
         for ours, theirs in self._zones(golden, live):
-            for before in golden.readings:
-                yield from ((float(before) - ours, float(after) - theirs) for after in live.readings)
+            yield from ((float(before) - ours, float(after) - theirs) for before, after in golden.read_alike(live))
 
     def _zones(self, golden: Time, live: Time) -> list[tuple[int, int]]:
         if golden.zone is not None and live.zone is not None:
@@ -140,12 +141,11 @@ class Clock:
         """Whether it moved by just as many minutes, days or months as have begun since the golden run."""
         zones = [*self._zones(golden, live), *self._usual_zones()]
         for unit in _rolling_units(golden):
-            for before in golden.readings:
-                for after in live.readings:
-                    (index, rest), (new_index, new_rest) = calendar_index(before, unit), calendar_index(after, unit)
-                    cycle = golden.period // _SECONDS[unit] if golden.period else 0
-                    if rest == new_rest and any(self._begun(new_index - index, unit, cycle, *pair) for pair in zones):
-                        return True
+            for before, after in golden.read_alike(live):
+                (index, rest), (new_index, new_rest) = calendar_index(before, unit), calendar_index(after, unit)
+                cycle = golden.period // _SECONDS[unit] if golden.period else 0
+                if rest == new_rest and any(self._begun(new_index - index, unit, cycle, *pair) for pair in zones):
+                    return True
         return False
 
     def _begun(self, count: int, unit: str, cycle: int, golden_zone: int, live_zone: int) -> bool:

@@ -64,6 +64,8 @@ def items(text: str) -> list[str]:
 def _as_long(shape: str, golden: str, live: str) -> bool:
     if shape.lower() == "hex":  # leading zeros may be left out
         return abs(len(golden) - len(live)) <= 2
+    if len(live) < 10 and len(golden) >= 16 and shape != "digits":  # `undefined`, `deleted`
+        return False
     factor = 3 if shape == "secret" else 2
     return shape == "digits" or (len(golden) <= factor * len(live) and len(live) <= factor * len(golden) + 2)
 

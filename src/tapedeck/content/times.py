@@ -74,10 +74,17 @@ class Time(NamedTuple):
     """Its spelling, without its values and its zone."""
     period: int = 0
     """A time of day or a weekday comes round again after this many seconds."""
+    orders: tuple[int, ...] = (0,)
+    """For each reading, 1 if it takes the day for the first of two numbers."""
 
     @property
     def instant(self) -> Decimal:
         return self.readings[0] - (self.zone or 0)
+
+    def read_alike(self, other: "Time") -> Iterator[tuple[Decimal, Decimal]]:
+        """The pairs of readings that take the day and the month in the same order."""
+        theirs = dict(zip(other.orders, other.readings, strict=True))
+        return ((ours, theirs[n]) for n, ours in zip(self.orders, self.readings, strict=True) if n in theirs)
 
 
 def find_times(text: str) -> list[Time]:
@@ -156,22 +163,25 @@ def _time(number: int, match: re.Match[str]) -> Time | None:
     clock = hour * 3600 + int(part.get("minute", 0)) * 60 + Decimal(f"{part.get('second', 0)}.{fraction}0")
     dated = "year" in part or "short" in part
     period = 0 if dated else DAY if "hour" in part else 7 * DAY
-    readings = tuple(day + clock for day in days)
-    return Time(*match.span(), readings, _zone(part), _unit(part), len(fraction), _style(number, match), period)
+    readings, style = tuple(day + clock for day in days.values()), _style(number, match)
+    return Time(*match.span(), readings, _zone(part), _unit(part), len(fraction), style, period, tuple(days))
 
 
-def _days(part: dict[str, str]) -> list[int]:
-    """The midnights that a date may mean."""
+def _days(part: dict[str, str]) -> dict[int, int]:
+    """The midnights that a date may mean, by the order of its day and month."""
     if "year" not in part and "short" not in part:
-        return [(_WEEKDAYS.index(part["weekday"].lower()) + 4) * DAY if "weekday" in part else 0]
+        return {0: (_WEEKDAYS.index(part["weekday"].lower()) + 4) * DAY if "weekday" in part else 0}
     year = int(part["year"]) if "year" in part else 2000 + int(part["short"])
     if "one" in part:
         options = [(int(part["one"]), int(part["other"])), (int(part["other"]), int(part["one"]))]
     else:
         month = part.get("month", "1")
         options = [(int(month) if month.isdigit() else _MONTHS.index(month[:3].lower()) + 1, int(part.get("day", 1)))]
-    valid = ((m, d) for m, d in options if 1 <= m <= 12 and 1 <= d <= calendar.monthrange(year, m)[1])
-    return [calendar.timegm((year, month, day, 0, 0, 0)) for month, day in valid]
+    return {
+        order: calendar.timegm((year, month, day, 0, 0, 0))
+        for order, (month, day) in enumerate(options)
+        if 1 <= month <= 12 and 1 <= day <= calendar.monthrange(year, month)[1]
+    }
 
 
 def _unit(part: dict[str, str]) -> Unit:
