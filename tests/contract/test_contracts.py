@@ -203,6 +203,17 @@ def test_the_case_of_a_consumer_that_asks_for_less_does_not_speak_for_the_others
         assert cli(*CHECK, "--suite", "suite", "--target", server.url).code == 0
 
 
+def test_what_another_consumer_always_got_is_no_finding_on_the_same_build(cli):
+    answers = {"/a/1": {"x": 1, "note": "hi", "gift": True}, "/a/2": {"x": 2, "note": None}}
+    tape("t.tape", call("web", "GET /a/1", answers["/a/1"]), call("mobile", "GET /a/2", answers["/a/2"]))
+    cli("contract", "build", "t.tape", "-o", "c")
+    cli("reduce", "t.tape", "-o", "suite", "--keep-all")
+    for added, expected in (({}, {}), ({"y": 1}, {("$.y", "absent → integer"): {"mobile": "compatible"}})):
+        with serve(lambda asked, added=added: answers[asked.target] | added) as server:
+            assert cli(*CHECK, "--suite", "suite", "--target", server.url, "--consumer", "mobile").code == 0
+        assert found() == expected
+
+
 def test_the_findings_of_a_replay_name_consumers(cli, built):
     narrow("mobile", {"GET /orders/{id}": ["$.total"]})
     cli("reduce", "old.tape", "-o", "suite")

@@ -94,7 +94,7 @@ def check(
     began, everyone = time.monotonic(), read_contracts(folder)
     filed = chosen(everyone, consumer)
     if suite:
-        checked = console.watch(check_replay(filed, read_suite(suite), settings, split))
+        checked = console.watch(check_replay(filed, everyone, read_suite(suite), settings, split))
     else:
         checked = console.watch(check_tapes(filed, everyone, [Tape(path) for path in tape or ()], settings))
     report = report_of(checked, str(folder), settings.target if suite else "", time.monotonic() - began)

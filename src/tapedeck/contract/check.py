@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from tapedeck.contract.consumers import agent_of, consumer_of, declared
 from tapedeck.contract.counting import answer_key, has_answer
+from tapedeck.contract.drift import Change
 from tapedeck.contract.folder import Filed
 from tapedeck.contract.judge import RouteJudge
 from tapedeck.contract.model import Contract
@@ -34,6 +35,8 @@ class Consumer:
         self.finder = RouteFinder(self.contract)
         self.judges = {name: RouteJudge(route, settings.headers) for name, route in self.contract.routes.items()}
         self.new_routes: Counter[str] = Counter()
+        self.old_news: set[tuple[str, ...]] = set()
+        """The `gist` of each compatible change that another consumer's cases show on the old build already."""
 
 
 class Checked(NamedTuple):
@@ -71,14 +74,19 @@ def check_tapes(
     return Checked(list(consumers.values()), True, strangers)
 
 
-def check_replay(filed: Sequence[Filed], suite: Suite, settings: Settings, split: Splits) -> Work[Checked]:
+def check_replay(
+    filed: Sequence[Filed], everyone: Sequence[Filed], suite: Suite, settings: Settings, split: Splits
+) -> Work[Checked]:
     consumers, selection = [Consumer(each, settings) for each in filed], Selection(split=split)
     judged, closed = [case for case in selection.judged(suite) if not case.probe], selection.closed(suite)
     judges: defaultdict[str, list[RouteJudge]] = defaultdict(list)
+    known = _known_to_a_contract(everyone, judged, settings)
     for consumer in consumers:
         for route, cases in speakers(consumer, judged, settings).items():
             for case in cases:
                 judges[case.id].append(consumer.judges[route])
+            golden = _of_goldens(consumer.contract, route, (case for case in cases if case.id in known), settings)
+            consumer.old_news |= {gist(route, change) for _, change in golden.got() if not change.breaks}
     if not judges:
         return Checked(consumers, False, Counter(), closed=closed)
     cases = to_send(suite, [case for case in suite.cases if case.id in judges], settings)
@@ -93,6 +101,29 @@ def check_replay(filed: Sequence[Filed], suite: Suite, settings: Settings, split
         elif case.id in judges or answer.verdict == "error":
             unanswered.append((case, answer))
     return Checked(consumers, False, Counter(), unanswered, played.trouble, closed)
+
+
+def gist(route: str, change: Change) -> tuple[str, ...]:
+    return route, change.address, change.kind, change.after
+
+
+def _known_to_a_contract(everyone: Sequence[Filed], cases: Sequence[Case], settings: Settings) -> set[str]:
+    """The cases whose golden is nothing new to some consumer."""
+    known: set[str] = set()
+    for contract in (each.contract for each in everyone):
+        finder = RouteFinder(contract)
+        for case in cases:
+            unknown = case.id not in known and (route := finder.route(case.request)) in contract.routes
+            if unknown and not any(_of_goldens(contract, route, [case], settings).got()):
+                known.add(case.id)
+    return known
+
+
+def _of_goldens(contract: Contract, route: str, cases: Iterable[Case], settings: Settings) -> RouteJudge:
+    judge = RouteJudge(contract.routes[route], settings.headers)
+    for case in cases:
+        judge.add(Sanitized(origin="", request=case.request, response=case.response, started=0, ended=0))
+    return judge
 
 
 def speakers(consumer: Consumer, cases: Iterable[Case], settings: Settings) -> dict[str, list[Case]]:
@@ -111,8 +142,7 @@ def speakers(consumer: Consumer, cases: Iterable[Case], settings: Settings) -> d
 def _speakers(contract: Contract, route: str, cases: list[Case], settings: Settings) -> list[Case]:
     fitting, alike = [], []
     for case in cases:
-        golden = RouteJudge(contract.routes[route], settings.headers)
-        golden.add(Sanitized(origin="", request=case.request, response=case.response, started=0, ended=0))
+        golden = _of_goldens(contract, route, [case], settings)
         own = (declared(case.request, contract.consumer_header) or agent_of(case.request)) == contract.consumer
         if own or not any(change.breaks and reads(contract, route, change.address) for _, change in golden.got()):
             fitting.append(case)

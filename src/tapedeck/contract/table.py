@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tapedeck.contract.check import Checked, Consumer
+from tapedeck.contract.check import Checked, Consumer, gist
 from tapedeck.contract.drift import THIN, Change
 from tapedeck.contract.report import finding_id, summary
 from tapedeck.contract.uses import STATUS, reads
@@ -52,6 +52,8 @@ def _drifts(consumer: Consumer, own_requests: bool) -> Iterator[Drift]:
     contract, name, place = consumer.contract, consumer.contract.consumer, consumer.filed.place
     for route, judge in consumer.judges.items():
         for key, change in judge.got():
+            if not change.breaks and gist(route, change) in consumer.old_news:
+                continue
             effect: Effect = (
                 "compatible" if not change.breaks else "breaks" if reads(contract, route, change.address) else "unused"
             )
