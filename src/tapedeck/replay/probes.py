@@ -126,7 +126,7 @@ def _follow_up(probed: Case, probe: Probe, values: dict[str, _Given]) -> tuple[R
     for leaf in (leaf for leaf in view.leaves if leaf.path[0] != "header" and not leaf.opens):
         for name, given in values.items():
             if f"{{{name}}}" in leaf.value:
-                edits[leaf.path] = edits.get(leaf.path, leaf.value).replace(f"{{{name}}}", given.text)
+                edits[leaf.path] = edits.get(leaf.path, str(leaf.value)).replace(f"{{{name}}}", given.text)
                 links += _links_at(leaf.path, given)
     return view.splice(edits), links
 
