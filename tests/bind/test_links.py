@@ -40,6 +40,16 @@ def test_a_small_number_is_linked_where_it_shares_a_value(target):
     ]
 
 
+def test_items_are_the_routes_own_unless_their_holder_has_an_id():
+    page, order = call("GET /orders", answer={"items": [{"id": 4}]}), {"id": 9, "items": [{"id": 4}]}
+    assert ties(page, call("GET /orders/4")) == [("path[1]", 1, "$.items[0].id")]
+    assert ties(call("POST /orders", answer=order), call("GET /orders/4")) == []
+    assert ties(call("POST /orders", answer=order), call("DELETE /orders/9/items/4")) == [
+        ("path[1]", 1, "$.id"),
+        ("path[3]", 1, "$.items[0].id"),
+    ]
+
+
 def test_the_id_of_a_json_rpc_call_names_nothing():
     made = call("POST /lists", {"jsonrpc": "2.0", "id": 1}, answer={"jsonrpc": "2.0", "id": 1, "result": {"id": 1}})
     asked = call("POST /lists", {"jsonrpc": "2.0", "id": 1, "params": {"list_id": 1}})

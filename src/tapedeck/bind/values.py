@@ -7,7 +7,7 @@ from urllib.parse import unquote
 
 from tapedeck.content.address import Layer, Path
 from tapedeck.content.formats import graphql
-from tapedeck.content.resources import in_url_path, is_identifier, resource, resource_in_path
+from tapedeck.content.resources import in_url_path, is_identifier, resource, resource_in_path, resource_of_part
 from tapedeck.content.times import read_time
 from tapedeck.content.view import Leaf, View
 from tapedeck.content.words import looks_generated, names_an_id, words
@@ -139,7 +139,9 @@ def _owner(view: View[Any], leaf: Leaf, route: str) -> str:
         return ""  # it numbers the call
     if not (labels := _labels(view, leaf)):
         return resource((), route) if len(leaf.path) <= 2 else ""  # a body that is nothing but the number
-    return resource(labels, route) if _NOT_IDS.isdisjoint(words(labels[-1])) else ""
+    if not _NOT_IDS.isdisjoint(words(labels[-1])):
+        return ""
+    return resource_of_part(leaf.path, view.get) or resource(labels, route)
 
 
 def _labels(view: View[Any], leaf: Leaf) -> tuple[str, ...]:

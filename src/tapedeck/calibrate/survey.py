@@ -19,7 +19,15 @@ from tapedeck.compare.shapes import items, outline_of, shape_of
 from tapedeck.content.address import Layer, Path
 from tapedeck.content.align import pair_lists, pair_rest
 from tapedeck.content.origins import Origins
-from tapedeck.content.resources import in_url_path, is_identifier, label_of, labels_of, resource, resource_in_path
+from tapedeck.content.resources import (
+    in_url_path,
+    is_identifier,
+    label_of,
+    labels_of,
+    resource,
+    resource_in_path,
+    resource_of_part,
+)
 from tapedeck.content.tree import Blob, Element, Value, retyped, type_name
 from tapedeck.content.view import flatten, open_inner
 from tapedeck.content.words import looks_generated
@@ -49,6 +57,7 @@ class Survey:
         """`hidden` has each run's surrogates in this answer. `known` has, for each later run, how ids have mapped."""
         self._route, self._origins, self._hidden, self._known = route, origins, hidden, known
         self._holding = {path[:depth] for path in hidden[0] for depth in range(len(path) + 1)}
+        self._objects: dict[Path, Value] = {}
         self.observations: list[Observation] = []
         self.doubt = 0.0
         """The greatest chance that a list only seemed ordered, because its random ids came out sorted in every run."""
@@ -71,7 +80,7 @@ class Survey:
             self._scalar(path, values, siblings)
 
     def _object(self, path: Path, values: Sequence[dict[str, Value]]) -> None:
-        golden = values[0]
+        golden = self._objects[path] = values[0]
         renamed = [self._renamed_keys(path, golden, other) for other in values]
         in_keys = any(each.text in key for each in self._hidden[0].get((), ()) for key in golden)
         if in_keys or any(renamed):
@@ -155,7 +164,7 @@ class Survey:
             scope = (
                 resource_in_path(list(siblings), position)
                 if isinstance(position, int)
-                else resource(labels, self._route)
+                else resource_of_part(path, self._objects.get) or resource(labels, self._route)
             )
             return Noise("id", shape="digits", scope=scope or "id")
         if _is_digest(path) and (shape := shape_of(texts)):
