@@ -46,7 +46,7 @@ def find(sheet: Sheet, request: Request) -> Iterator[Found]:
             yield Found(*place, sighting.kind, sure=True)
     for sighting in worded:
         place = sheet.locate(sighting.start, sighting.end)
-        if place and sheet.is_free_text(place[0]) and not _is_chance(sheet, *place):
+        if place and sheet.is_free_text(place[0]) and not _is_chance(sheet, *place, lead=6):
             yield Found(*place, sighting.kind)
 
 
@@ -116,9 +116,12 @@ def _mistaken(sheet: Sheet, leaf: int, start: int, end: int) -> bool:
     return _is_chance(sheet, leaf, start, end) or ("@" in text and not sheet.is_free_text(leaf))
 
 
-def _is_chance(sheet: Sheet, leaf: int, start: int, end: int) -> bool:
-    """Megabytes of compressed data hold every short pattern. Among such bytes, only a run of plain text counts."""
-    text = sheet.texts[leaf][start:end]
+def _is_chance(sheet: Sheet, leaf: int, start: int, end: int, lead: int = 0) -> bool:
+    """Megabytes of compressed data hold every short pattern. Among such bytes, only a run of plain text counts.
+
+    `lead` is how much of the wording before the value belongs to that run.
+    """
+    text = sheet.texts[leaf][max(start - lead, 0) : end]
     return isinstance(sheet.leaves[leaf].value, Blob) and not (
         len(text) >= 10 and text.isascii() and text.isprintable()
     )

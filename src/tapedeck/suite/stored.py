@@ -35,7 +35,12 @@ def _shape(model: type[Struct], without: str, more: Iterable[tuple[Any, ...]] = 
     return defstruct(f"Stored{model.__name__}", [*kept, *more], kw_only=True, forbid_unknown_fields=True)
 
 
-_BODY = [("style", str, ""), ("json", Raw, field(default_factory=Raw)), ("text", str | list[str], ""), ("base64", bytes, b"")]
+_BODY = [
+    ("style", str, ""),
+    ("json", Raw, field(default_factory=Raw)),
+    ("text", str | list[str], ""),
+    ("base64", bytes, b""),
+]
 _StoredCase = _shape(
     Case,
     "route",
