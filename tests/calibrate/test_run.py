@@ -163,3 +163,9 @@ def test_a_pause_after_a_long_stretch_of_writing_stays_although_the_suite_passes
     steps = [("POST /a", 0.01, 0), ("GET /a", 0.01, 2), ("POST /a", 0.3, 0), ("POST /a", 0.3, 0), ("GET /a", 0.01, 3)]
     cases = [kit.case(line, seq=n, elapsed=took, pause=pause) for n, (line, took, pause) in enumerate(steps)]
     assert [case.pause for case in finish(needed_pauses(cases, never_fails))] == [0, 0, 0, 0, 3]
+
+
+def test_grouped_digits_and_octets_vary_as_a_whole(cli):
+    samples = [("1,204", "02:42:ac:11:00:0a"), ("1,377", "02:42:17:9f:00:3b"), ("1,950", "02:42:55:20:00:c1")]
+    noise = learned(cli, *({"m": f"{count} rows on {mac}"} for count, mac in samples))
+    assert noise == {"$.m": [("number", "1,377"), ("text", "02:42:17:9f:00:3b")]}

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests import kit
-from tests.compare.kit import differences, judge_of, typed
+from tests.compare.kit import differences, judge_of, marks, typed
 
 HOUR, DAY = 3600, 86400
 MONTH = 35 * DAY + 5 * HOUR + 17
@@ -152,3 +152,19 @@ def test_a_date_that_stood_still_may_not_be_spelled_another_way(golden, live):
 def test_a_date_rolls_over_in_its_own_order_of_day_and_month():
     assert differences({"today": "01/03/2026"}, {"today": "02/03/2026"}, later=86400) == []
     assert differences({"today": "01/03/2026"}, {"today": "03/02/2026"}, later=86400) == [("$.today", "value")]
+
+
+@pytest.mark.parametrize(
+    ("golden", "live", "passes"), [(0, 0, True), (0.5, 0.5, True), (0, 0.5, False), (0.5, 0, False)]
+)
+def test_a_write_renews_the_stamps_that_the_baseline_renewed(golden, live, passes):
+    def stamp(seconds):
+        return at(seconds + 0.005, lambda moment: moment.isoformat(timespec="milliseconds"))
+
+    def verdict(line, began, ours, theirs):
+        case = kit.case(line, stamp(ours), started=kit.NOW + began, noise=marks(CLOCK), calibrated=True, elapsed=0.01)
+        return judge.judge(case, kit.sanitized(line, stamp(MONTH + theirs), started=kit.NOW + MONTH + began)).verdict
+
+    judge = judge_of()
+    assert verdict("POST /a", 0, 0, 0) == "pass"
+    assert (verdict("PUT /a", 0.5, golden, live) == "pass") is passes

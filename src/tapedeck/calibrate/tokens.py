@@ -7,7 +7,7 @@ from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from tapedeck.compare.holes import Hole, disjoint, occurrences
-from tapedeck.compare.shapes import MEASURES, NUMBER, shape_of
+from tapedeck.compare.shapes import GROUPED, MEASURES, NUMBER, shape_of
 from tapedeck.compare.timers import AGO, DURATION
 from tapedeck.content.times import find_times, read_time
 from tapedeck.content.words import UUID, looks_generated
@@ -15,6 +15,7 @@ from tapedeck.model.suite import Noise
 
 _WORD = re.compile(r"(?:(?<![\w-])-)?\d+\.\d+(?:[eE][-+]?\d+)?(?![\w.])|[^\W_]+|\s+|.", re.DOTALL)
 _GLUE = re.compile(r"[-_+/.=%]+(?:[A-Za-z0-9]{1,2}[-_+/.=%]+)*")
+_OCTETS = re.compile(r"\b[0-9a-fA-F]{2}(?::[0-9a-fA-F]{2}){5,}+\b")  # a MAC address, or a fingerprint
 _MOST_TOKENS = 1500
 _ATOM = Noise("text")
 
@@ -66,9 +67,9 @@ def _too_far_apart(texts: Sequence[str]) -> bool:
 
 def _tokens(text: str, atoms: Iterable[str]) -> list[str]:
     spans = [(at, at + len(atom)) for atom in atoms for at in occurrences(text, atom)]
-    spans += [match.span() for match in UUID.finditer(text)]
+    spans += [match.span() for pattern in (UUID, _OCTETS) for match in pattern.finditer(text)]
     spans += [(time.start, time.end) for time in find_times(text)]
-    spans += [match.span() for pattern in (AGO, DURATION) for match in pattern.finditer(text)]
+    spans += [match.span() for pattern in (AGO, DURATION, GROUPED) for match in pattern.finditer(text)]
     tokens, at = [], 0
     for hole in disjoint((Hole(start, end, _ATOM) for start, end in spans), len(text)):
         tokens += [*_WORD.findall(text[at : hole.start]), text[hole.start : hole.end]]

@@ -8,6 +8,7 @@ from tapedeck.compare.claims import changed_claim
 from tapedeck.compare.clock import Clock
 from tapedeck.compare.holes import Hole, disjoint, fill, locate
 from tapedeck.compare.identities import Identities
+from tapedeck.compare.stamps import Stamps
 from tapedeck.compare.timers import AGO, DURATION, has_aged, is_same_countdown, is_stopwatch, names_a_timer
 from tapedeck.content.address import Path
 from tapedeck.content.origins import Origins
@@ -31,12 +32,14 @@ class Scalars:
     def __init__(self, origins: Origins, clock: Clock, *, keyed: bool) -> None:
         self.origins, self.clock, self.keyed = origins, clock, keyed
         self.identities = Identities()
+        self._stamps = Stamps()
         self._latencies = (0.0, 0.0)
         self._calibrated = False
         self._kept_precision: set[tuple[str, int]] = set()
 
     def begin(self, case: Case, live: Exchange) -> None:
         self.clock.tick(case, live)
+        self._stamps.begin(case, live)
         self._latencies = case.elapsed, live.ended - live.started
         self._calibrated = case.calibrated
 
@@ -114,6 +117,8 @@ class Scalars:
     def _check_time(self, label: str, golden: Time, live: Time) -> Objection | None:
         if not self.clock.keeps_offset(golden, live):
             return Objection("value", "it follows the clock, but no longer at the same distance")
+        if conflict := self._stamps.conflict(label, golden, live):
+            return Objection("value", conflict)
         if golden.zone != live.zone and not self.clock.zone_may_differ(golden.zone, live.zone):
             return Objection("format", "another time zone")
         if golden.style.startswith("epoch") or abs(golden.digits - live.digits) < 3:

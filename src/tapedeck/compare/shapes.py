@@ -11,7 +11,8 @@ from tapedeck.content.words import UUID
 from tapedeck.model.suite import Noise
 
 NUMBER = re.compile(r"[-+]?\d{1,400}(?:\.\d{1,400})?(?:[eE][-+]?\d{1,3})?")
-MEASURES = (NUMBER, DURATION, AGO)
+GROUPED = re.compile(r"(?<![\w,.])-?\d{1,3}(?:,\d{3}){1,8}(?:\.\d{1,20})?(?![\w,])")
+MEASURES = (re.compile(f"{NUMBER.pattern}|{GROUPED.pattern}"), DURATION, AGO)
 
 _SHAPES = {
     "uuid": UUID,
