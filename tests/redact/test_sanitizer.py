@@ -10,9 +10,8 @@ from urllib.parse import quote, quote_plus
 import brotli
 import msgpack
 import pytest
-import zstandard
 
-from tapedeck.content.coding import decoded
+from tapedeck.content.coding import decoded, zstd
 from tapedeck.redact import sanitizer as module
 from tapedeck.redact.recover import Tracer
 from tapedeck.redact.sanitizer import Sanitizer
@@ -59,7 +58,7 @@ def test_s3_every_spelling(spelled):
 
 @pytest.mark.parametrize(
     ("coding", "pack"),
-    [("gzip", gzip.compress), ("deflate", zlib.compress), ("br", brotli.compress), ("zstd", zstandard.compress)],
+    [("gzip", gzip.compress), ("deflate", zlib.compress), ("br", brotli.compress), ("zstd", zstd.compress)],
 )
 def test_s4_coded_bodies(coding, pack):
     body, headers = pack(json.dumps({"access_token": CANARY}).encode()), {"Content-Encoding": coding}
