@@ -14,11 +14,6 @@ ROOT = Path(__file__).parents[2]
 ODD = "a b; touch made '$(touch made)' `touch made`"
 
 
-@pytest.fixture(autouse=True)
-def no_wait_for_the_clock(monkeypatch):
-    monkeypatch.setattr("tapedeck.calibrate.run._TICK", 0)
-
-
 class Notes:
     """A service that makes up an id for each note, and stores its text."""
 
@@ -36,7 +31,8 @@ class Notes:
 
 
 @pytest.fixture
-def notes(cli):
+def notes(cli, monkeypatch):
+    monkeypatch.setattr("tapedeck.calibrate.run._TICK", 0)  # this service shows no clock, so none need be waited for
     asked = request("POST /notes", {"text": ODD}, {"X-Tenant": "t1"})
     write_suite(suite(case(asked, {"id": "note_abc123k0"}, noise={"$.id": (Noise("id"),)})), Path("suite"))
     with serve(service := Notes()) as server:
