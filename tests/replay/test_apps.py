@@ -67,7 +67,7 @@ def test_an_asgi_app_that_fails_to_start_ends_the_run():
 def test_a_wsgi_app_is_served_by_the_standard():
     app = flask.Flask("shop")
     app.post("/é/<name>")(lambda name: [name, flask.request.args["q"], flask.request.json, flask.request.cookies["b"]])
-    app.get("/hang", endpoint="hang")(lambda: time.sleep(3))
+    app.get("/hang", endpoint="hang")(lambda: time.sleep(3) or "late")
     app.get("/events", endpoint="events")(
         lambda: flask.Response((time.sleep(n) or "data: a\n\n" for n in (0, 3)), content_type="text/event-stream")
     )
