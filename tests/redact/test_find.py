@@ -3,7 +3,7 @@ import re
 import pytest
 
 from tapedeck.redact.sanitizer import Sanitizer
-from tests.kit import exchange, response
+from tests.kit import exchange, request, response
 from tests.redact.traffic import PLAIN, SECRET, built
 
 
@@ -48,3 +48,10 @@ def test_compressed_data_is_not_taken_for_addresses():
 def test_bare_text_under_an_html_label_is_kept():
     page = response("Forbidden", 403, {"Content-Type": "text/html"})
     assert Sanitizer(b"key").sanitize(exchange("GET /", page)).response == page
+
+
+def test_a_token_in_angle_brackets_gets_the_surrogate_of_the_bare_one():
+    token, sanitizer = "opaquelocktoken:0x9f21c4aa77e0b3d5", Sanitizer(b"key")
+    given = sanitizer.sanitize(exchange("LOCK /a", response(headers={"Lock-Token": token}))).response
+    used = sanitizer.sanitize(exchange(request("UNLOCK /a", headers={"Lock-Token": f"<{token}>"}))).request
+    assert used.header("lock-token") == f"<{given.header('lock-token')}>" != f"<{token}>"

@@ -20,7 +20,7 @@ from tapedeck.redact.wording import by_wording
 _PROSE = re.compile(r"[^\W\d_]+(?:[ ,'’-]+\w+)*[.!?:]?")
 _SCOPED_KEY = re.compile(r"[^/\s]+(?=/\d{8}/[\w-]+/)")
 _RUN = re.compile(r"[\w+/~|-][\w+/~|.-]{14,}[\w+/-]=*")
-_QUOTES = "\"' \t\r\n"
+_QUOTES = "\"'<> \t\r\n"
 
 
 class Found(NamedTuple):
