@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
-from tapedeck.content.origins import is_loopback
-from tapedeck.errors import IncompleteError, UsageError
+from tapedeck.errors import IncompleteError
 from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.rules import Settings
@@ -17,7 +15,7 @@ from tapedeck.replay.cleaning import cleaned
 from tapedeck.replay.lookout import Lookout
 from tapedeck.replay.probes import check_commands
 from tapedeck.replay.sender import Sender, Unanswered, writes
-from tapedeck.replay.wire import added_headers, check_wire
+from tapedeck.replay.wire import added_headers, check_may_write, check_wire
 from tapedeck.service.process import START_HINT, fresh_service, with_output
 
 INTERRUPTED = "the run was interrupted before its answer"
@@ -45,16 +43,8 @@ def check_allowed(cases: Sequence[Case], settings: Settings, access: Access) -> 
     check_wire(settings)
     check_commands(cases, settings)
     count = sum(writes(case, settings) for case in cases)
-    if (
-        count
-        and settings.target
-        and not settings.allow_writes
-        and not is_loopback(urlsplit(settings.target).hostname or "")
-    ):
-        raise UsageError(
-            f"{count} of the cases write, and {settings.target} is not on this machine",
-            "pass --allow-writes if its data may be changed",
-        )
+    if count:
+        check_may_write(settings, f"{count} of the cases write")
 
 
 def play(

@@ -5,10 +5,12 @@ import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from urllib.parse import urlsplit
 
 import httpx
 
-from tapedeck.errors import ConfigError
+from tapedeck.content.origins import is_loopback
+from tapedeck.errors import ConfigError, UsageError
 from tapedeck.model.exchange import Headers
 from tapedeck.model.rules import Settings
 
@@ -69,3 +71,12 @@ def _loading(flag: str, path: str, content: str) -> Iterator[None]:
 def _unused_context() -> ssl.SSLContext:
     """httpx wants a context even for plain HTTP, and would load every root certificate to make one."""
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def check_may_write(settings: Settings, what_writes: str) -> None:
+    """Refuse to write to another machine, unless the user has allowed it."""
+    if settings.target and not settings.allow_writes and not is_loopback(urlsplit(settings.target).hostname or ""):
+        raise UsageError(
+            f"{what_writes}, and {settings.target} is not on this machine",
+            "pass --allow-writes if its data may be changed",
+        )

@@ -8,9 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import urlsplit
 
-from tapedeck.content.origins import is_loopback
 from tapedeck.contract.extras import require
 from tapedeck.contract.pact.file import Interaction, PactFile
 from tapedeck.contract.pact.relay import Relay
@@ -20,7 +18,7 @@ from tapedeck.model.events import Progress, Work
 from tapedeck.model.rules import Settings
 from tapedeck.model.verdict import Difference, Verdict
 from tapedeck.reduce.operations import SAFE_METHODS
-from tapedeck.replay.wire import check_wire
+from tapedeck.replay.wire import check_may_write, check_wire
 from tapedeck.report.value import CaseReport, Report
 from tapedeck.report.wording import counted
 from tapedeck.service.process import START_HINT, fresh_service
@@ -62,16 +60,8 @@ def _check_allowed(pact: PactFile, settings: Settings, state_url: str) -> None:
         raise UsageError("--state-url takes a URL, or a path on the target", "write it like /_pact/state")
     check_wire(settings)
     writes = bool(state_url) or not SAFE_METHODS.issuperset(methods)
-    if (
-        writes
-        and settings.target
-        and not settings.allow_writes
-        and not is_loopback(urlsplit(settings.target).hostname or "")
-    ):
-        raise UsageError(
-            f"verifying this pact writes, and {settings.target} is not on this machine",
-            "pass --allow-writes if its data may be changed",
-        )
+    if writes:
+        check_may_write(settings, "verifying this pact writes")
 
 
 def _run_library(pact: PactFile, relay: str, state_url: str, settings: Settings) -> dict[str, Json]:
