@@ -55,7 +55,7 @@ def random_run(rng):
         body, headers = document(rng), {}
         body["note"] = rng.choice(["plain"] * 8 + [NAMED])
         cases.append(case("GET /a", response(body), seq, noise=rng.choice([{}, NOISE]), calibrated=True))
-        for change in rng.choices(CHANGES, [12, 8] + [1] * 8, k=2):
+        for change in rng.choices(CHANGES, [20, 2] + [1] * 7 + [6], k=2):
             change(rng, body, headers)
         text = json.dumps(body, indent=rng.choice([None] * 5 + [1]))
         live = response(text, rng.choice([200] * 9 + [500]), {"Content-Type": "application/json"} | headers)
