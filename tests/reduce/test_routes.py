@@ -1,9 +1,9 @@
 import pytest
 
+from tapedeck.content.operations import operation_of
 from tapedeck.content.view import View
-from tapedeck.reduce.operations import operation_of
 from tapedeck.reduce.routes import Routes
-from tests.kit import request
+from tests.kit import request, response
 from tests.reduce.taping import call
 
 TEAS = ["sencha", "assam", "oolong", "earl-grey", "chai", "mate"]
@@ -77,3 +77,29 @@ def test_declared_routes_win_with_the_most_literal_first_and_the_rest_is_inferre
 )
 def test_operations(line, body, operation):
     assert operation_of(View(request(line, body))) == operation
+
+
+QUERY = {"query": "query Mine($n: Int = 2) { me { ...Who @include(if: true) teas(first: $n) { id } } }"}
+RESULT = {"data": {"me": None}}
+
+
+@pytest.mark.parametrize(
+    ("line", "body", "answer", "writes"),
+    [
+        ("POST /graphql", QUERY, response(RESULT), False),
+        ("POST /graphql", [QUERY, QUERY], response([RESULT, RESULT]), False),
+        ("POST /graphql", QUERY["query"], response(RESULT), False),
+        ("POST /graphql", QUERY, response("log in", 401), False),
+        ("DELETE /series?query=%7Bapp%3D%22web%22%7D", b"", response(RESULT), True),
+        ("DELETE /saved?operationName=Mine&extensions=x", b"", response(RESULT), True),
+        ("PUT /saved/mine", QUERY, response(RESULT), True),
+        ("POST /saved?query=%7Bme%7D", {"name": "mine"}, response(RESULT), True),
+        ("POST /saved", QUERY | {"name": "mine"}, response(RESULT), True),
+        ("POST /saved", QUERY, response({"id": 1}), True),
+        ("POST /saved", QUERY, response(RESULT, 201), True),
+        ("POST /alerts", {"query": '{app="web"}'}, response(RESULT), True),
+        ("POST /batch", [QUERY, {"delete": 1}], response([RESULT, RESULT]), True),
+    ],
+)
+def test_only_a_graphql_post_with_a_graphql_answer_is_a_read(line, body, answer, writes):
+    assert operation_of(View(request(line, body)), answer).writes == writes

@@ -121,3 +121,19 @@ def test_an_interrupt_stops_the_service_and_writes_the_partial_report(number):
     report = json.loads(Path("r.json").read_bytes())
     assert process.returncode == report["summary"]["exit_code"] == 130 and not accepts(target)
     assert [each["verdict"] for each in report["cases"]] == ["pass", "skipped"]
+
+
+@pytest.mark.parametrize("line", ["DELETE /series?query=%7Bapp%7D", "PUT /saved", "POST /alerts"])
+def test_a_write_that_a_suite_stores_as_a_read_is_still_guarded(cli, monkeypatch, line):
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: pytest.fail("a name was resolved"))
+    outcome = cli("replay", stored(case(line, writes=False)), "--target", "http://shop.invalid")
+    assert outcome.code == 2 and "--allow-writes" in outcome.stderr
+
+
+def test_a_password_under_a_column_name_that_has_not_changed_reaches_no_report(cli):
+    golden, password = {"columns": ["id", "password"], "rows": []}, "Tr0ub4dor-horse9"
+    path = stored(case("GET /users", golden, calibrated=True))
+    with serve(lambda _: golden | {"rows": [[1, password]]}) as server:
+        outcome = cli("replay", path, "--target", server.url, "--report-json", "r.json", "--report-html", "r.html")
+    assert outcome.code == 1 and "$.rows[0]" in outcome.stdout
+    assert password not in outcome.stdout + Path("r.json").read_text() + Path("r.html").read_text()

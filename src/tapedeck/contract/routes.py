@@ -5,11 +5,11 @@ from collections import defaultdict
 from functools import cache
 from urllib.parse import unquote
 
+from tapedeck.content.operations import operation_of
 from tapedeck.content.view import View
 from tapedeck.content.words import noun
 from tapedeck.contract.model import Contract
 from tapedeck.model.exchange import Request
-from tapedeck.reduce.operations import operation_of
 from tapedeck.reduce.routes import Routes
 
 _PLAIN_WORD = re.compile(r"[a-z_-]+(?:\.[a-z]+)?")

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from tapedeck.bind.links import Linker, Step, wanted_values
 from tapedeck.config.keys import ensure_key
 from tapedeck.content.address import parse
+from tapedeck.content.operations import operation_of
 from tapedeck.errors import UsageError
 from tapedeck.gate.coverage import step_of, templates_of
 from tapedeck.gate.merge import inserted, unused_name
@@ -15,7 +16,6 @@ from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.rules import Settings
 from tapedeck.model.suite import Case, Link, Secret, Suite
 from tapedeck.reduce.names import CaseIds
-from tapedeck.reduce.operations import operation_of
 from tapedeck.reduce.routes import Routes
 from tapedeck.replay.access import Access
 

@@ -6,6 +6,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from tapedeck.bind.links import Linker, Step, Tie, wanted_values
+from tapedeck.content.operations import operation_of
 from tapedeck.errors import FileError
 from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Sanitized
@@ -16,7 +17,6 @@ from tapedeck.reduce.cases import suite_of
 from tapedeck.reduce.cover import Cover
 from tapedeck.reduce.features import Catalogue, Names, single_bits
 from tapedeck.reduce.makers import Expected, expected_ids
-from tapedeck.reduce.operations import operation_of
 from tapedeck.reduce.routes import Routes
 from tapedeck.reduce.scenarios import Scenarios
 from tapedeck.tape.reader import Tape
@@ -95,7 +95,7 @@ def _survey(tapes: Sequence[Tape], routes: Routes) -> Work[tuple[Linker, int]]:
 
 def _routed(seq: int, exchange: Sanitized, routes: Routes, settings: Settings) -> Step:
     step = Step(seq, "", False, exchange)
-    operation = operation_of(step.request)
+    operation = operation_of(step.request, exchange.response)
     step.route = f"{exchange.request.method} {routes.template(step.path)} {operation.name}".rstrip()
     step.writes = operation.writes and not any(rule.covers(step.route) for rule in settings.read)
     return step

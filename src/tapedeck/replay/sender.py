@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from tapedeck.bind.binder import Binder, UnboundError
 from tapedeck.content.formats.sse import event_ends
+from tapedeck.content.operations import SAFE_METHODS, operation_of
 from tapedeck.content.origins import Origins
 from tapedeck.content.view import View
 from tapedeck.model.events import Progress, Work
@@ -137,7 +138,12 @@ class Sender:
 
 
 def writes(case: Case, settings: Settings) -> bool:
-    return case.writes and not case.skip and not any(rule.covers(case.route) for rule in settings.read)
+    """Whether the case may change the service's data. An unsafe method is a read only by evidence or by rule."""
+    if case.skip or any(rule.covers(case.route) for rule in settings.read):
+        return False
+    if case.writes or case.probe or case.request.method in SAFE_METHODS:
+        return case.writes
+    return operation_of(View(case.request), case.response if case.response.status else None).writes
 
 
 def pause_before(case: Case, settings: Settings, *, untested: bool = False) -> float:

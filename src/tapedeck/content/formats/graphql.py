@@ -9,11 +9,23 @@ from tapedeck.content.tree import Format, Reading, Span, Value, gather
 
 _START = re.compile(r"(?:\s++|#[^\n]*+)*+(?:\{\s*+[A-Za-z_.]|(?:query|mutation|subscription|fragment)\b[^{]*+\{)")
 _TOKEN = re.compile(r'#[^\n]*|"""(?s:.*?)(?:"""|\Z)|"(?:[^"\\\n]|\\.)*+"?|-?\d[\w.+-]*|[$@]?\w+|[(){}:]')
+_ANY_TOKEN = re.compile(_TOKEN.pattern + r"|\S")
+_OUTSIDE_ARGUMENTS = re.compile(r"#.*|@?[A-Za-z_]\w*|[){}:,.]")
 _KINDS = ("query", "mutation", "subscription")
 
 
 def is_document(text: str) -> bool:
     return _START.match(text) is not None and text.rstrip().endswith("}")
+
+
+def is_well_formed(text: str) -> bool:
+    """Whether the text keeps to GraphQL's punctuation. Other languages use braces too, as in `{app="web"}`."""
+    depth = 0
+    for token in _ANY_TOKEN.findall(text):
+        depth += (token == "(") - (token == ")")
+        if not depth and not _OUTSIDE_ARGUMENTS.fullmatch(token):
+            return False
+    return is_document(text) and not depth
 
 
 def operation(document: str, wanted: str = "") -> tuple[str, str]:

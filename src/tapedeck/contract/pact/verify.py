@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from tapedeck.content.operations import SAFE_METHODS
 from tapedeck.contract.extras import require
 from tapedeck.contract.pact.file import Interaction, PactFile
 from tapedeck.contract.pact.relay import Relay
@@ -17,7 +18,6 @@ from tapedeck.errors import FileError, IncompleteError, UsageError
 from tapedeck.model.events import Progress, Work
 from tapedeck.model.rules import Settings
 from tapedeck.model.verdict import Difference, Verdict
-from tapedeck.reduce.operations import SAFE_METHODS
 from tapedeck.replay.wire import check_may_write, check_wire
 from tapedeck.report.value import CaseReport, Report
 from tapedeck.report.wording import counted

@@ -1,0 +1,79 @@
+"""The operations that a GraphQL, JSON-RPC or SOAP request runs. They tell apart what shares one path."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tapedeck.content.formats import graphql
+from tapedeck.content.tree import Value
+from tapedeck.content.view import View
+from tapedeck.model.exchange import Request, Response
+
+SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "QUERY", "PROPFIND", "REPORT"})
+
+_GRAPHQL_REQUEST_KEYS = frozenset({"query", "operationName", "variables", "extensions"})
+_GRAPHQL_RESPONSE_KEYS = frozenset({"data", "errors", "extensions"})
+_NAME = re.compile(r"[\w./:-]{1,80}")
+_LOGOUT = re.compile(r"[^?]*/(?:log|sign)[-_]?out\b", re.IGNORECASE)
+
+
+class Operation(NamedTuple):
+    name: str
+    """Empty where the method and the path say it all."""
+    writes: bool
+
+
+def operation_of(request: View[Request], response: Response | None = None) -> Operation:
+    """Name the operation, and say whether it may write. The response, where there is one, is further evidence."""
+    found = list(_operations(request.tree))
+    names = "+".join(dict.fromkeys(name for name, _ in found if _NAME.fullmatch(name)))
+    if any(writes for _, writes in found):
+        return Operation(names, writes=True)
+    if request.message.method in SAFE_METHODS:
+        return Operation(names, writes=_LOGOUT.match(request.message.target) is not None)
+    is_read = _is_graphql_post(request) and (response is None or _is_graphql_response(response))
+    return Operation(names, writes=not is_read)
+
+
+def _is_graphql_post(request: View[Request]) -> bool:
+    """Whether this is a POST whose body holds GraphQL calls and nothing else."""
+    tree = request.tree
+    calls = [{"query": "\n".join(tree["line"])}] if "line" in tree else _batch(tree.get("$"))
+    return request.message.method == "POST" and bool(calls) and all(map(_is_graphql_call, calls))
+
+
+def _is_graphql_call(call: Value) -> bool:
+    is_call = isinstance(call, dict) and call.keys() <= _GRAPHQL_REQUEST_KEYS
+    return is_call and isinstance(call.get("query"), str) and graphql.is_well_formed(call["query"])
+
+
+def _is_graphql_response(response: Response) -> bool:
+    """A refusal shows nothing either way, since it may come from a gateway."""
+    results = _batch(View(response).tree.get("$"))
+    has_results = all(isinstance(each, dict) and each.keys() <= _GRAPHQL_RESPONSE_KEYS and each for each in results)
+    return response.status >= 400 or (response.status == 200 and has_results)
+
+
+def _batch(body: Value) -> list[Value]:
+    return body if isinstance(body, list) else [body]
+
+
+def _operations(tree: dict[str, Value]) -> Iterator[tuple[str, bool]]:
+    """The name of each operation that a request runs, and whether it may write."""
+    for call in [tree.get("query"), *_batch(tree.get("$"))]:
+        if isinstance(call, dict) and (operation := _called(call)):
+            yield operation
+    if "line" in tree and graphql.is_document(document := "\n".join(tree["line"])):
+        yield from filter(None, [_called({"query": document})])
+    for envelope in tree.get("/", {}).get("Envelope", ()):
+        yield from ((name, True) for soap in envelope.get("Body", ()) for name in soap.order[:1])
+
+
+def _called(call: dict[str, Value]) -> tuple[str, bool] | None:
+    document, name = call.get("query"), call.get("operationName")
+    if isinstance(document, str) and graphql.is_document(document):
+        kind, found = graphql.operation(document, name or "")
+        return found, kind == "mutation"
+    if isinstance(name, str) and "extensions" in call:  # a persisted query does not say what it is
+        return name, not isinstance(call["extensions"], str)
+    return (call["method"], True) if "jsonrpc" in call and isinstance(call.get("method"), str) else None
