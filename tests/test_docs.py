@@ -11,7 +11,7 @@ import pytest
 
 from docs.generate import reference
 from tapedeck.cli.app import COMMANDS
-from tapedeck.compare.headers import NOT_SELECTED
+from tapedeck.compare.header_selection import UNCOMPARED_HEADERS
 from tapedeck.config.settings import load_settings
 from tapedeck.demo.shop import PASSWORD_VARIABLE
 from tapedeck.model.rules import Settings
@@ -70,7 +70,7 @@ def test_every_link_leads_somewhere(page):
 
 def test_the_page_on_noise_lists_every_kind_and_every_header_that_is_not_compared():
     page = read("docs/noise.md").lower()
-    names = [*CONSTRAINTS, *(name for group in NOT_SELECTED.values() for name in group)]
+    names = [*CONSTRAINTS, *(name for group in UNCOMPARED_HEADERS.values() for name in group)]
     assert [name for name in names if f"`{name}`" not in page] == []
 
 

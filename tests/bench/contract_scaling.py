@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 
 from tapedeck.contract.build import build_contracts
-from tapedeck.contract.check import check_tapes
-from tapedeck.contract.folder import write_contracts
+from tapedeck.contract.check import check_against_tapes
+from tapedeck.contract.storage import write_contracts
 from tapedeck.contract.table import report_of
 from tapedeck.model.events import finish
 from tapedeck.model.rules import Settings
@@ -30,7 +30,7 @@ def cpu_seconds(folder, count):
     tapes, began = [Tape(folder / "t.tape")], time.process_time()
     filed = write_contracts(finish(build_contracts(tapes, Settings())).contracts, folder / "c", [])
     built = time.process_time()
-    report = report_of(finish(check_tapes(filed, filed, tapes, Settings())), "", "", 0)
+    report = report_of(finish(check_against_tapes(filed, filed, tapes, Settings())), "", "", 0)
     assert report.summary.exit_code == 0
     return built - began, time.process_time() - built
 

@@ -16,10 +16,10 @@ from mitmproxy import http
 from mitmproxy.io import tnetstring
 from mitmproxy.test import tflow
 
-from tapedeck.importers.intake import import_files
+from tapedeck.importers.run import import_files
 from tapedeck.model.events import finish
 from tapedeck.model.rules import Settings
-from tests.importers.captures import har, har_entry, pairs, payload, saved
+from tests.importers.capture_builders import har, har_entry, pairs, payload, saved
 
 MOST = 12
 JSON = {"Content-Type": "application/json"}

@@ -10,7 +10,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from tapedeck.compare.clock import utc_offset
-from tapedeck.compare.headers import selected
+from tapedeck.compare.header_selection import select_headers
 from tapedeck.model.rules import HeaderChoice, Settings
 from tapedeck.model.suite import Noise
 from tapedeck.service.process import fresh_service
@@ -63,7 +63,7 @@ def take_cases(url, kind, count):
             started, path = time.time(), f"/{kind}/{number}"
             connection.request("GET", path)
             answer = connection.getresponse()
-            golden = selected(response(answer.read(), answer.status, answer.getheaders()), "GET", HeaderChoice())
+            golden = select_headers(response(answer.read(), answer.status, answer.getheaders()), "GET", HeaderChoice())
             asked = request(f"GET {path}", headers={"Accept": "application/json"})
             fields = {"route": f"GET /{kind}/{{id}}", "noise": NOISE if kind == "noisy" else {}, "calibrated": True}
             yield case(asked, golden, number + 1, started=started, elapsed=0.001, **fields)

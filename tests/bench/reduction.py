@@ -14,13 +14,13 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import mean
 
-from tapedeck.ingest.intake import Intake
+from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.model.events import finish
 from tapedeck.model.rules import Settings
-from tapedeck.reduce.build import reduce_tapes
+from tapedeck.reduce.build_suite import reduce_tapes
 from tapedeck.suite.folder import write_suite
 from tapedeck.tape.reader import Tape
-from tests.reduce.staging import ONE_OFFS, traffic
+from tests.reduce.shop_traffic import ONE_OFFS, traffic
 
 MOST_RATIO, MOST_SHARE, MOST_MIB = 12, 0.01, 1024
 TAPE = Path("staging.tape")
@@ -34,7 +34,7 @@ def measured(work):
 
 def seal(count, new_tokens):
     one_offs = {}
-    with Intake(TAPE, Settings(), force=True) as intake:
+    with TapeBuilder(TAPE, Settings(), force=True) as intake:
         for exchange in traffic(count, new_tokens=new_tokens, seen=one_offs):
             intake.add(exchange)
         return *measured(intake.seal)[:2], one_offs

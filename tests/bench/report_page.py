@@ -3,7 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tapedeck.compare.findings import findings
+from tapedeck.compare.findings import group_findings
 from tapedeck.model.verdict import Difference, Result, Run, Tally
 from tapedeck.report.build import report_of
 from tapedeck.report.source import Source
@@ -30,7 +30,7 @@ def result(n):
 
 def measure(browser, count, page):
     results = tuple(map(result, range(count)))
-    run = Run(target="http://127.0.0.1:8000", results=results, findings=findings(results), tally=Tally())
+    run = Run(target="http://127.0.0.1:8000", results=results, findings=group_findings(results), tally=Tally())
     write_reports(report_of(run, Source(["tapedeck", "replay", "suite"])), {"html": page})
     browser.get(page.as_uri())
     load, search = browser.execute_script(SEARCH)

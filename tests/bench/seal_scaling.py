@@ -13,8 +13,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from tapedeck.ingest.intake import Intake
 from tapedeck.ingest.seal import seal_leftovers
+from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.model.events import finish
 from tapedeck.model.rules import Settings
 from tapedeck.tape.reader import Tape
@@ -28,7 +28,7 @@ def token(number):
 
 
 def spool(tape, count):
-    with Intake(tape, Settings(), durable=True) as intake:
+    with TapeBuilder(tape, Settings(), durable=True) as intake:
         for number in range(count):
             asked = request("POST /grants", headers={"Authorization": f"Bearer {token(number)}"})
             intake.add(exchange(asked, {"id": number, "next": token(number + 1)}))

@@ -4,8 +4,8 @@ from tapedeck.bind.binder import Binder
 from tapedeck.bind.links import Linker, Step, wanted_values
 from tapedeck.model.suite import Link
 from tests import kit
-from tests.reduce.staging import jwt
-from tests.reduce.taping import call, taped
+from tests.reduce.shop_traffic import jwt
+from tests.reduce.tape_and_reduce import call, taped
 
 ID = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b"
 

@@ -17,7 +17,7 @@ from urllib.parse import parse_qsl, quote, unquote, urlencode
 import msgpack
 from msgspec.structs import replace
 
-from tapedeck.content.coding import encoded
+from tapedeck.content.compression import compress_body
 from tests import kit
 
 PASSWORD, EMAIL = "Dp7-oak-leaf-2214", "kim.planted@example.com"
@@ -30,7 +30,7 @@ def b64(text):
 
 def typed(body, media_type, coding=None, status=200):
     answer = kit.response(body, status, {"Content-Type": media_type} | ({"Content-Encoding": coding} if coding else {}))
-    return replace(answer, body=encoded(answer))
+    return replace(answer, body=compress_body(answer))
 
 
 class Depot:

@@ -5,8 +5,8 @@ import json
 import time
 from pathlib import Path
 
-from tapedeck.content.coding import decoded, encoded
-from tapedeck.ingest.intake import Intake
+from tapedeck.content.compression import compress_body, decompress_message
+from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.model.exchange import Exchange, Response
 from tapedeck.model.rules import Settings
 from tests import kit
@@ -33,14 +33,16 @@ def record(url, client):
     def call(line, body=b"", headers=()):
         request, started = kit.request(line, body, headers), time.time()
         connection = http.client.HTTPConnection(url.removeprefix("http://"))
-        connection.request(request.method, request.target, encoded(request) or None, dict(request.headers))
+        connection.request(request.method, request.target, compress_body(request) or None, dict(request.headers))
         answer = connection.getresponse()
-        response = decoded(Response(status=answer.status, headers=tuple(answer.getheaders()), body=answer.read()))
+        response = decompress_message(
+            Response(status=answer.status, headers=tuple(answer.getheaders()), body=answer.read())
+        )
         connection.close()
         intake.add(Exchange(origin=url, request=request, response=response, started=started, ended=time.time()))
         return response
 
-    with Intake(Path("traffic.tape"), Settings()) as intake:
+    with TapeBuilder(Path("traffic.tape"), Settings()) as intake:
         client(call)
         intake.seal()
 

@@ -10,11 +10,11 @@ import pytest
 from msgspec.structs import replace
 
 from tapedeck.calibrate.noise import learn
-from tapedeck.content.origins import Origins
+from tapedeck.content.service_origins import Origins
 from tapedeck.model.rules import Settings
 from tapedeck.redact.sanitizer import Sanitizer
 from tests import kit
-from tests.compare.kit import judge_of, typed
+from tests.compare.judge_responses import judge_of, typed
 
 
 def changes(baseline, candidate=None, keyed=True):

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from tapedeck.tape.reader import Tape
-from tests.importers.captures import har, har_entry, payload, saved
+from tests.importers.capture_builders import har, har_entry, payload, saved
 
 BROWSED = har(
     har_entry("https://shop.test/cart"),

@@ -12,7 +12,7 @@ import pytest
 
 from tapedeck.tape.reader import Tape
 from tests.kit import free_port, serve
-from tests.record.rig import ask
+from tests.record.recorder_setup import ask
 
 TOKEN = "9f2c41d07be35a68c1f0e7d2b4a69c35e8017fab"
 FETCH = "import os, sys, urllib.request as u; u.urlopen({}); sys.exit({})"

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests import kit
-from tests.compare.kit import differences, judge_of, marks, typed
+from tests.compare.judge_responses import differences, judge_of, marks, typed
 
 HOUR, DAY = 3600, 86400
 MONTH = 35 * DAY + 5 * HOUR + 17

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tapedeck.content.address import Layer, outermost, parse, spell
+from tapedeck.content.address import Layer, format_address, outermost_path, parse_address
 
 
 @pytest.mark.parametrize(
@@ -23,8 +23,8 @@ from tapedeck.content.address import Layer, outermost, parse, spell
     ],
 )
 def test_an_address_and_its_path(address, path):
-    assert parse(address) == path
-    assert spell(path) == address
+    assert parse_address(address) == path
+    assert format_address(path) == address
 
 
 def test_any_key_survives_spelling():
@@ -32,19 +32,19 @@ def test_any_key_survives_spelling():
     for _ in range(500):
         keys = ["".join(draw.choices('a1.-_[]()"\\/@*é \n\udc80', k=draw.randint(0, 4))) for _ in range(3)]
         for path in (("$", keys[0], 3, keys[1], Layer("json"), keys[2]), ("/", f"a{keys[0]}", 2, f"@{keys[1]}")):
-            assert parse(spell(path)) == path
+            assert parse_address(format_address(path)) == path
 
 
 @pytest.mark.parametrize("text", ["", "$.", "$..a", "$[a]", "$[-1]", '$["\\x"]', "line 0", "/a/", "$.a b"])
 def test_what_is_no_address_is_refused(text):
     with pytest.raises(ValueError, match=r"not an address|escape"):
-        parse(text)
+        parse_address(text)
 
 
 def test_a_general_address_stands_for_every_position():
-    assert spell(parse("$.items[3].id"), general=True) == "$.items[*].id"
-    assert spell(parse("/a/b[3]/@c"), general=True) == "/a/b/@c"
+    assert format_address(parse_address("$.items[3].id"), general=True) == "$.items[*].id"
+    assert format_address(parse_address("/a/b[3]/@c"), general=True) == "/a/b/@c"
 
 
 def test_the_outermost_path_ends_before_the_first_layer():
-    assert outermost(parse("$.a(json).b(base64)")) == ("$", "a")
+    assert outermost_path(parse_address("$.a(json).b(base64)")) == ("$", "a")

@@ -4,17 +4,17 @@ import pytest
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from tapedeck.content.address import parse, spell
-from tapedeck.content.tree import splice
+from tapedeck.content.address import format_address, parse_address
+from tapedeck.content.value_tree import splice
 from tapedeck.content.view import View
-from tests.content.samples import SAMPLES, body, multipart
+from tests.content.sample_messages import SAMPLES, body, multipart
 from tests.kit import request, response
 
 each_sample = pytest.mark.parametrize(("message", "values"), SAMPLES.values(), ids=SAMPLES)
 
 
 def plain_leaves(message):
-    return {leaf.path: leaf.value for leaf in View(message).leaves if not leaf.opens}
+    return {leaf.path: leaf.value for leaf in View(message).leaves if not leaf.holds_document}
 
 
 def damaged(message, seed, count=40):
@@ -41,7 +41,7 @@ def damaged(message, seed, count=40):
 
 @each_sample
 def test_values_are_read_at_their_addresses(message, values):
-    found = {address: View(message).get(parse(address)) for address in values}
+    found = {address: View(message).get(parse_address(address)) for address in values}
     assert found == values
     assert [type(value) is bool for value in found.values()] == [type(value) is bool for value in values.values()]
 
@@ -49,7 +49,7 @@ def test_values_are_read_at_their_addresses(message, values):
 @each_sample
 @pytest.mark.parametrize("new", ["oolong", "a b&c<d>\"e'/é"])
 def test_a_spliced_value_is_read_back_and_no_other_changes(message, values, new):
-    path = parse(next(address for address, value in values.items() if value == "tea"))
+    path = parse_address(next(address for address, value in values.items() if value == "tea"))
     if path[0] == "header":
         new = new.partition("&")[0]  # a cookie has no way to escape the rest
     spliced = View(message).splice({path: new})
@@ -59,7 +59,7 @@ def test_a_spliced_value_is_read_back_and_no_other_changes(message, values, new)
 @pytest.mark.parametrize("name", ["json-in-json", "json-lines", "xml", "html", "form", "multipart", "csv", "events"])
 def test_splicing_touches_only_the_bytes_of_the_value(name):
     message, values = SAMPLES[name]
-    path = parse(next(address for address, value in values.items() if value == "tea"))
+    path = parse_address(next(address for address, value in values.items() if value == "tea"))
     assert View(message).splice({path: "oolong"}).body == message.body.replace(b"tea", b"oolong")
 
 
@@ -85,36 +85,36 @@ def test_every_leaf_of_a_damaged_message_has_an_address_and_can_be_replaced(mess
     for variant in (message, *damaged(message, seed=2)):
         view = View(variant)
         for leaf in view.leaves:
-            assert view.get(parse(spell(leaf.path))) == leaf.value, (variant, leaf)
+            assert view.get(parse_address(format_address(leaf.path))) == leaf.value, (variant, leaf)
         edits = {path: "other" for path, value in plain_leaves(variant).items() if value == "tea"}
         assert "tea" not in plain_leaves(view.splice(edits)).values(), variant
 
 
 def test_an_absent_value_is_not_null():
     view = View(response({"a": None}))
-    assert view.get(parse("$.a")) is None
-    assert view.get(parse("$.b")) is UNSET
-    assert view.get(parse("$.a[0].c")) is UNSET
+    assert view.get(parse_address("$.a")) is None
+    assert view.get(parse_address("$.b")) is UNSET
+    assert view.get(parse_address("$.a[0].c")) is UNSET
 
 
 def test_the_length_follows_a_splice():
     message = response('{"a":"x"}', headers={"content-length": "9"})
-    assert View(message).splice({parse("$.a"): "xyz"}).header("content-length") == "11"
+    assert View(message).splice({parse_address("$.a"): "xyz"}).header("content-length") == "11"
 
 
 def test_t7_the_rest_of_a_target_stays_byte_for_byte():
-    spliced = View(request("GET /f/a%2Fb/../c?t=b&t=a&t=a&flag&e=")).splice({parse("query.t[1]"): "z"})
+    spliced = View(request("GET /f/a%2Fb/../c?t=b&t=a&t=a&flag&e=")).splice({parse_address("query.t[1]"): "z"})
     assert spliced.target == "/f/a%2Fb/../c?t=b&t=z&t=a&flag&e="
 
 
 def test_t5_bytes_that_are_not_utf8_are_kept_and_differ():
     one, other = (View(body(text, "text/plain")) for text in (b"caf\xe9\na", b"caf\xe8\na"))
     assert one.tree != other.tree
-    assert one.splice({parse("line 2"): "b"}).body == b"caf\xe9\nb"
+    assert one.splice({parse_address("line 2"): "b"}).body == b"caf\xe9\nb"
 
 
 def test_t6_a_comma_does_not_split_a_cookie():
-    assert len(View(SAMPLES["response-headers"][0]).get(parse("header.set-cookie"))) == 2
+    assert len(View(SAMPLES["response-headers"][0]).get(parse_address("header.set-cookie"))) == 2
 
 
 def test_r6_the_boundary_is_no_part_of_the_meaning():

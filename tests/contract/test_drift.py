@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.contract.traffic import call, found, report, tape
+from tests.contract.tape_builders import call, found, report, tape
 from tests.kit import response
 
 UUID = "0b1f6c1e-52a7-4c1b-9d55-7f3a2c9e8b41"

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
-from tests.contract.traffic import EXAMPLE, call, report, tape
+from tests.contract.tape_builders import EXAMPLE, call, report, tape
 from tests.kit import response, serve
 
 CHECK = ("contract", "openapi", "api.yaml", "--tape", "t.tape", "--report-json", "r.json")

@@ -10,9 +10,8 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from tapedeck.demo.shop import PASSWORD_VARIABLE, USER, VARIANTS
-from tapedeck.demo.web import Call
-from tests.contract.traffic import EXAMPLE, call, narrow, report, tape
+from tapedeck.demo.shop import PASSWORD_VARIABLE, USER, VARIANTS, ShopRequest
+from tests.contract.tape_builders import EXAMPLE, call, narrow, report, tape
 from tests.kit import free_port, response, serve
 
 PASSWORD = "another-password-42"
@@ -44,7 +43,7 @@ def demo_shop(variant):
         if url.path == "/state":
             return set_up(shop, body["state"])
         token = asked.header("authorization").removeprefix("Bearer ")
-        reply = shop.answer(Call(asked.method, url.path.split("/")[1:], dict(parse_qsl(url.query)), token, body))
+        reply = shop.answer(ShopRequest(asked.method, url.path.split("/")[1:], dict(parse_qsl(url.query)), token, body))
         return response(b"" if reply.body is None else reply.body, reply.status, reply.headers)
 
     with closing(shop.database), serve(answer) as server:
@@ -164,5 +163,7 @@ def test_a_missing_extra_is_named(cli, monkeypatch):
 def test_usage_reporting_is_off_before_the_library_loads(monkeypatch):
     monkeypatch.setenv("PACT_DO_NOT_TRACK", "false")
     Path("pact.py").write_text("import os, sys; sys.exit(os.environ['PACT_DO_NOT_TRACK'])")
-    ended = subprocess.run([sys.executable, "-m", "tapedeck.contract.pact.library", os.devnull], capture_output=True)
+    ended = subprocess.run(
+        [sys.executable, "-m", "tapedeck.contract.pact.verifier_process", os.devnull], capture_output=True
+    )
     assert ended.stderr.strip() == b"true"

@@ -11,9 +11,8 @@ import pytest
 from msgspec.structs import replace
 
 from tapedeck.cli.app import run
-from tapedeck.content.moving import moved
-from tapedeck.content.times import find_times
-from tapedeck.content.tree import substitute
+from tapedeck.content.times import find_times, shift_time
+from tapedeck.content.value_tree import replace_ranges
 from tapedeck.gate.holdout import with_holdout
 from tapedeck.gate.ledger import save_anew
 from tapedeck.suite.folder import read_suite
@@ -27,7 +26,7 @@ def _aged(case):
     """As if it had been calibrated weeks ago, so that a time taken from a later run stands out."""
     text = case.response.body.decode()
     times = (time for time in find_times(text) if time.unit == "second")
-    body = substitute(text, ((t.start, t.end, moved(text[t.start : t.end], t, -_AGE)) for t in times)).encode()
+    body = replace_ranges(text, ((t.start, t.end, shift_time(text[t.start : t.end], t, -_AGE)) for t in times)).encode()
     return replace(case, started=case.started - _AGE, response=replace(case.response, body=body))
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from tapedeck.config.settings import load_settings
-from tapedeck.ingest.intake import Intake
+from tapedeck.ingest.tape_builder import TapeBuilder
 from tests import kit
 
 RESET = "touch reset"
@@ -77,7 +77,7 @@ class Library:
 def record(tape, *, more=False):
     """Fourteen exchanges. With `more`, a new read among them and a new write after them."""
     library, headers = Library(), {"Host": "127.0.0.1:8000"}
-    with Intake(Path(tape), load_settings(), force=True) as intake:
+    with TapeBuilder(Path(tape), load_settings(), force=True) as intake:
 
         def send(line, body=b"", **extra):
             asked = kit.request(line, body, headers | {name.replace("_", "-"): text for name, text in extra.items()})

@@ -4,8 +4,8 @@ import pytest
 
 from tapedeck.errors import FileError
 from tapedeck.importers import goreplay
-from tapedeck.model.entry import UNANSWERED, Skipped
-from tests.importers.captures import SEPARATOR, payload, read
+from tapedeck.model.import_entry import NO_RESPONSE, SkippedEntry
+from tests.importers.capture_builders import SEPARATOR, payload, read
 from tests.kit import NOW
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nok\n"
@@ -32,7 +32,7 @@ def test_responses_are_paired_by_id_and_decoded(interim):
         b"hello",
     )
     assert (b.request.target, b.response.body, b.started) == ("/b", b"ok\n", NOW)
-    assert c == UNANSWERED
+    assert c == NO_RESPONSE
 
 
 def test_head_has_no_body_and_a_cut_body_is_incomplete():
@@ -69,7 +69,7 @@ def test_payloads_that_give_no_exchange_are_counted():
 def test_only_so_much_waits_for_its_other_half(monkeypatch):
     monkeypatch.setattr(goreplay, "_WAITING_BYTES", 100)
     entries = read(asks("a") + asks("b") + asks("c") + payload(2, "c", OK) + payload(2, "a", OK))
-    assert [isinstance(entry, Skipped) for entry in entries] == [True, False, True, True]
+    assert [isinstance(entry, SkippedEntry) for entry in entries] == [True, False, True, True]
 
 
 def test_changed_line_ends_are_refused():

@@ -5,8 +5,8 @@ import brotli
 import pytest
 
 from tapedeck.content.formats.multipart import MULTIPART
-from tapedeck.model.entry import UNANSWERED, Skipped
-from tests.importers.captures import CANARY, har, har_entry, pairs, read
+from tapedeck.model.import_entry import NO_RESPONSE, SkippedEntry
+from tests.importers.capture_builders import CANARY, har, har_entry, pairs, read
 from tests.kit import NOW
 
 
@@ -98,7 +98,7 @@ def test_a_request_body_that_the_browser_left_out_is_unknown():
 
 @pytest.mark.parametrize("status", [0, -1, None])
 def test_an_entry_without_a_status_is_unanswered(status):
-    assert one(response={"status": status}) == UNANSWERED
+    assert one(response={"status": status}) == NO_RESPONSE
 
 
 @pytest.mark.parametrize(
@@ -176,5 +176,5 @@ def test_a_304_has_no_body_although_the_browser_shows_the_cached_one():
 def test_one_bad_entry_is_skipped_without_being_quoted(bad):
     before, skipped, after = read(har(har_entry(), bad, har_entry()))
     assert before == after == one()
-    assert isinstance(skipped, Skipped)
+    assert isinstance(skipped, SkippedEntry)
     assert CANARY.lower() not in skipped.reason.lower()

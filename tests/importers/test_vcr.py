@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tapedeck.model.entry import Skipped
-from tests.importers.captures import read
+from tapedeck.model.import_entry import SkippedEntry
+from tests.importers.capture_builders import read
 from tests.kit import NOW
 
 
@@ -88,4 +88,4 @@ def test_times_come_from_date_headers_and_never_go_back():
 @pytest.mark.parametrize("headers", ["text", ["no colon"], {"a": [{"b": "c"}]}])
 def test_one_bad_interaction_is_skipped(headers):
     skipped, kept = read(cassette(interaction({"headers": headers}), interaction()))
-    assert (skipped, kept.response.body) == (Skipped("an invalid header"), b"ok")
+    assert (skipped, kept.response.body) == (SkippedEntry("an invalid header"), b"ok")

@@ -6,11 +6,11 @@ from urllib.parse import quote
 
 import pytest
 
-from tapedeck.ingest import intake, seal
-from tapedeck.redact.recover import Tracer
+from tapedeck.ingest import seal, tape_builder
+from tapedeck.redact.secret_traces import SecretTracer
 from tapedeck.redact.vault import Vault
 from tapedeck.tape.reader import Tape
-from tests.ingest.test_intake import MADE, TAPE, TOKEN, USED, assert_purged, crashed, recovered, sealed, spools
+from tests.ingest.test_tape_builder import MADE, TAPE, TOKEN, USED, assert_purged, crashed, recovered, sealed, spools
 from tests.kit import exchange, request, response
 
 PASSWORD = "k/9 zq+Tx1é"
@@ -57,7 +57,7 @@ def test_an_avatar_hash_is_purged_after_a_crash():
 
 
 def test_a_secret_that_the_vault_has_let_go_is_still_purged(monkeypatch):
-    for module in (intake, seal):
+    for module in (tape_builder, seal):
         monkeypatch.setattr(module, "SECRETS_KEPT", 2)
     others = [exchange(request(headers={"Authorization": f"Bearer other-token-{n}"})) for n in range(20)]
     crashed(MADE, *others, USED, *others, exchange(f"GET /files/{TOKEN}"))
@@ -69,7 +69,7 @@ def test_a_secret_that_the_vault_has_let_go_is_still_purged(monkeypatch):
 
 
 def test_a_secret_that_shows_in_a_later_part_is_purged_from_an_earlier_one():
-    with intake.Intake(TAPE, intake.Settings(), durable=True, parts=True) as parts:
+    with tape_builder.TapeBuilder(TAPE, tape_builder.Settings(), durable=True, parts=True) as parts:
         parts.add(MADE)
         parts.rotate()
         parts.add(USED)
@@ -87,11 +87,11 @@ def test_trimming_keeps_the_named_and_the_latest():
 
 
 def test_a_trace_needs_its_key_and_its_exact_value_wherever_that_stands():
-    traces = list(Tracer(b"key").traces(TOKEN, Vault(b"key").learn(TOKEN, "credential")))
+    traces = list(SecretTracer(b"key").traces(TOKEN, Vault(b"key").learn(TOKEN, "credential")))
 
     def recalled(key, text):
-        Tracer(key, traces).recall(text, vault := Vault(key))
-        return [value for value, _ in vault.take_fresh()]
+        SecretTracer(key, traces).recall(text, vault := Vault(key))
+        return [value for value, _ in vault.take_newly_learned()]
 
     assert recalled(b"key", " " * (2**18 - 35) + TOKEN) == [TOKEN]
     assert recalled(b"other", TOKEN) == recalled(b"key", "8" + TOKEN[1:]) == []

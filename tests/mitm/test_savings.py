@@ -1,13 +1,13 @@
 import pytest
 from mitmproxy import http
 
-from tapedeck.mitm.tap import Tap
+from tapedeck.mitm.capture import CaptureAddon
 from tests.kit import serve
-from tests.record.rig import ask, recording
+from tests.record.recorder_setup import ask, recording
 
 
 def test_a_fault_in_a_hook_is_logged_and_the_client_is_answered(monkeypatch, caplog):
-    monkeypatch.setattr(Tap, "request", lambda *_: 1 / 0)
+    monkeypatch.setattr(CaptureAddon, "request", lambda *_: 1 / 0)
     with serve(lambda _: "tea") as service, recording(service.url) as run:
         assert ask(run).body == b"tea"
     assert caplog.text.count("Addon error: division by zero") == len(run.exchanges) == 1

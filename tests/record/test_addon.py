@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 from tapedeck.tape.reader import Tape
 from tests.kit import free_port, serve
-from tests.record.rig import ask
+from tests.record.recorder_setup import ask
 
 SCRIPT = Path(__file__).parents[2] / "addons" / "record.py"
 

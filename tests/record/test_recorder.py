@@ -4,12 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from tapedeck.model.traffic import Rotation, Selection
-from tapedeck.record import rotator
-from tapedeck.record.clients import client_label
+from tapedeck.model.recording import RecordFilter, RotationLimits
+from tapedeck.record.recorder import client_label
 from tapedeck.tape.reader import Tape
 from tests.kit import request, response, serve
-from tests.record.rig import ask, recording
+from tests.record.recorder_setup import ask, recording
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +22,7 @@ def lines(exchanges):
 
 
 def test_filters_choose_what_is_taped_and_all_is_served(service):
-    selection = Selection(include=("/api/*",), exclude=("get /api/health", "DELETE *"))
+    selection = RecordFilter(include=("/api/*",), exclude=("get /api/health", "DELETE *"))
     sent = ["GET /api/a?x=1", "GET /api/health?deep", "POST /api/health", "DELETE /api/a", "GET /logo.png"]
     with recording(service.url, selection) as run:
         assert {ask(run, line).status for line in sent} == {200}
@@ -36,7 +35,7 @@ def test_a_sample_keeps_concurrent_clients_whole_and_each_in_order(service):
         for step in range(3):
             ask(run, f"GET /{step}", headers={"X-Consumer": f"app-{number}"})
 
-    selection = Selection(sample=0.5, consumer_header="X-Consumer")
+    selection = RecordFilter(sample=0.5, consumer_header="X-Consumer")
     with recording(service.url, selection) as run, ThreadPoolExecutor(8) as pool:
         list(pool.map(client, range(24)))
     kept = {each.client for each in run.exchanges}
@@ -46,7 +45,7 @@ def test_a_sample_keeps_concurrent_clients_whole_and_each_in_order(service):
 
 
 def test_a_consumer_header_that_is_a_secret_does_not_reach_the_tape(service):
-    with recording(service.url, Selection(consumer_header="x-api-key")) as run:
+    with recording(service.url, RecordFilter(consumer_header="x-api-key")) as run:
         ask(run, headers={"X-Api-Key": "CANARY-12345678"})
     assert run.exchanges[0].client == run.exchanges[0].request.header("x-api-key")
     assert b"CANARY" not in Path("t.tape").read_bytes()
@@ -74,7 +73,7 @@ def test_links_around_the_proxy_are_left_alone_and_warned_of_once():
 
 
 def test_rotation_by_size_loses_nothing(service):
-    with recording(service.url, rotation=Rotation(size=1000)) as run:
+    with recording(service.url, rotation=RotationLimits(size=1000)) as run:
         for number in range(12):
             ask(run, f"GET /{number}")
     assert lines(run.exchanges) == [f"GET /{number}" for number in range(12)]
@@ -83,9 +82,9 @@ def test_rotation_by_size_loses_nothing(service):
 
 
 def test_rotation_by_time_seals_a_part_while_the_recording_goes_on(service, monkeypatch):
-    monkeypatch.setattr(rotator, "_GRACE_SECONDS", 0)
+    monkeypatch.setattr("tapedeck.record.run._GRACE_SECONDS", 0)
     first, deadline = Path("t-0001.tape"), time.monotonic() + 10
-    with recording(service.url, rotation=Rotation(seconds=0.01)) as run:
+    with recording(service.url, rotation=RotationLimits(seconds=0.01)) as run:
         ask(run, "GET /a")
         while not first.exists() and time.monotonic() < deadline:
             time.sleep(0.01)
@@ -95,7 +94,7 @@ def test_rotation_by_time_seals_a_part_while_the_recording_goes_on(service, monk
 
 
 def test_an_excluded_exchange_still_teaches_its_secrets(service):
-    with recording(service.url, Selection(exclude=("/login",))) as run:
+    with recording(service.url, RecordFilter(exclude=("/login",))) as run:
         ask(run, "POST /login", '{"token": "CANARY-12345678"}')
         ask(run, "GET /files/CANARY-12345678")
     assert len(run.exchanges) == 1

@@ -11,13 +11,13 @@ import brotli
 import msgpack
 import pytest
 
-from tapedeck.content.coding import decoded, zstd
+from tapedeck.content.compression import decompress_message, zstd
 from tapedeck.redact import sanitizer as module
-from tapedeck.redact.recover import Tracer
 from tapedeck.redact.sanitizer import Sanitizer
+from tapedeck.redact.secret_traces import SecretTracer
 from tests.kit import exchange, request, response
-from tests.redact.leaks import leaks
-from tests.redact.traffic import PLAIN, SECRET, built
+from tests.redact.independent_leak_check import leaks
+from tests.redact.sample_traffic import PLAIN, SECRET, built
 
 CANARY, OTHER = "Zq8fK2mXw91LbT4v", "Hn3cV7pYd05RsW6g"
 
@@ -62,9 +62,11 @@ def test_s3_every_spelling(spelled):
 )
 def test_s4_coded_bodies(coding, pack):
     body, headers = pack(json.dumps({"access_token": CANARY}).encode()), {"Content-Encoding": coding}
-    done = clean(decoded(request("POST /", body, headers)), decoded(response(body, headers=headers)))
+    done = clean(
+        decompress_message(request("POST /", body, headers)), decompress_message(response(body, headers=headers))
+    )
     assert json.loads(done.request.body) == json.loads(done.response.body) != {"access_token": CANARY}
-    damaged = clean("GET /", decoded(response(body[:-6], headers=headers))).response
+    damaged = clean("GET /", decompress_message(response(body[:-6], headers=headers))).response
     assert (damaged.flaw, damaged.body) == ("damaged", b"")
 
 
@@ -193,9 +195,9 @@ def test_taking_a_side_as_verbatim_changes_no_result(seed):
         recording = Sanitizer(b"key")
         draft, verbatim = recording.draft(exchange(*chance.choice(CARRIERS)(text)))
         recording.sanitize(exchange(request("POST /login", {"password": secret})))
-        traces = [trace for each in recording.vault.take_fresh() for trace in recording.tracer.traces(*each)]
+        traces = [trace for each in recording.vault.take_newly_learned() for trace in recording.tracer.traces(*each)]
         quick, full = Sanitizer(b"key"), Sanitizer(b"key")
-        quick.tracer = full.tracer = Tracer(b"key", traces)
+        quick.tracer = full.tracer = SecretTracer(b"key", traces)
         assert quick.sanitize(draft, verbatim) == full.sanitize(draft), text
         seen.add(verbatim)
     assert seen >= {("request",), ("response",), ("request", "response")}
@@ -219,6 +221,6 @@ def test_skimming_changes_no_result(monkeypatch):
         return [(each.request, each.response, set(each.surrogates)) for each in done]
 
     quick = results()
-    monkeypatch.setattr(module, "skimmed", lambda view: None)
-    monkeypatch.setattr(module, "spliced", lambda view, edits: view.splice(edits))
+    monkeypatch.setattr(module, "drop_plain_values", lambda view: None)
+    monkeypatch.setattr(module, "splice_prefiltered", lambda view, edits: view.splice(edits))
     assert quick == results()

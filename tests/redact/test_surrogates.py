@@ -7,16 +7,15 @@ from datetime import date
 import pytest
 
 from tapedeck.content import jwt
-from tapedeck.redact.stamp import is_stamped
-from tapedeck.redact.surrogates import surrogate
+from tapedeck.redact.surrogates import has_checksum, make_surrogate
 
 
 def personal(value):
-    return surrogate(b"key", value, "personal")
+    return make_surrogate(b"key", value, "personal")
 
 
 def credential(value, key=b"key"):
-    return surrogate(key, value, "credential")
+    return make_surrogate(key, value, "credential")
 
 
 def luhn(number):
@@ -80,10 +79,10 @@ def test_a_jwt_says_what_it_is_good_for_and_not_who_holds_it():
     payload = base64.urlsafe_b64encode(json.dumps(kept | {"sub": "okafor", "email": "kim@corp.io"}).encode())
     made = credential(f"eyJhbGciOiJIUzI1NiJ9.{payload.decode().rstrip('=')}.c2lnbmF0dXJl")
     claims = jwt.claims(made)
-    assert kept.items() <= claims.items() and not made.endswith("c2lnbmF0dXJl") and is_stamped(made)
+    assert kept.items() <= claims.items() and not made.endswith("c2lnbmF0dXJl") and has_checksum(made)
     assert (claims["sub"], claims["email"]) == (personal("okafor"), personal("kim@corp.io"))
 
 
 def test_long_surrogates_are_stamped_and_real_values_are_not():
     values = [str(uuid.uuid5(uuid.NAMESPACE_URL, str(n))) for n in range(200)]
-    assert all(is_stamped(credential(value)) for value in values) and not any(map(is_stamped, values))
+    assert all(has_checksum(credential(value)) for value in values) and not any(map(has_checksum, values))

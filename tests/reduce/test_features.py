@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from tests.reduce.staging import jwt
-from tests.reduce.taping import call, kept, reduced
+from tests.reduce.shop_traffic import jwt
+from tests.reduce.tape_and_reduce import call, kept, reduced
 
 USUAL = {"note": "Brew it hot", "state": "open", "count": 3, "tags": ["a", "b"], "gift": False}
 

@@ -1,6 +1,6 @@
 import hashlib
 
-from tests.reduce.taping import call, kept, reduced
+from tests.reduce.tape_and_reduce import call, kept, reduced
 
 TOKEN = hashlib.sha1(b"token").hexdigest()
 LOGIN = call("POST /login", {"user": "robot", "password": "Tr0ub4dor-and-3"}, {"token": TOKEN, "user_id": 7})

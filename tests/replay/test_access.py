@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tapedeck.content import jwt
-from tapedeck.ingest.intake import Intake
+from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.model.rules import Settings
 from tapedeck.suite.folder import read_suite
 from tests.kit import NOW, exchange, request, response, serve
@@ -39,7 +39,7 @@ def api(asked):
 @pytest.fixture
 def reduced(cli):
     def reduce(exchanges):
-        with Intake(Path("t.tape"), Settings()) as intake:
+        with TapeBuilder(Path("t.tape"), Settings()) as intake:
             for each in exchanges:
                 intake.add(each)
             intake.seal()

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from tapedeck.content.coding import zstd
+from tapedeck.content.compression import zstd
 from tapedeck.errors import ConfigError
 from tests.kit import ORIGIN, case, request, response
 from tests.replay.rig import lines, paths, replayed, verdicts

@@ -13,16 +13,16 @@ from pathlib import Path
 import pytest
 
 from tapedeck.demo.shop import PASSWORD_VARIABLE
-from tapedeck.stub.answers import Stub
-from tapedeck.stub.server import listening
+from tapedeck.stub.responder import Stub
+from tapedeck.stub.server import serve_http
 from tapedeck.suite.folder import read_suite, write_suite
-from tests.contract.traffic import EXAMPLE, tape
+from tests.contract.tape_builders import EXAMPLE, tape
 from tests.kit import ORIGIN, case, exchange, free_port, request, response, serve, suite
 
 
 @contextmanager
 def asking(served):
-    with listening(Stub(served, lambda _: None).respond) as url, closing(HTTPConnection(url[7:], timeout=5)) as http:
+    with serve_http(Stub(served, lambda _: None).respond) as url, closing(HTTPConnection(url[7:], timeout=5)) as http:
 
         def ask(line, body=None, headers=None):
             http.request(*line.split(), json.dumps(body) if isinstance(body, dict) else body, headers or {})

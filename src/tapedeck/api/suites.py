@@ -6,7 +6,7 @@ from typing import Unpack, get_args
 
 from tapedeck.api.options import AnyPath, Options, settings_of, several
 from tapedeck.calibrate.run import RUNS, calibrate
-from tapedeck.contract.touch import checked_contracts, name_consumers
+from tapedeck.contract.check import add_affected_consumers, read_valid_contracts
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.gate.ledger import save_anew
 from tapedeck.gate.proposals import discard, propose
@@ -47,12 +47,12 @@ def replay_suite(
 
 def replay_selection(path: Path, settings: Settings, selection: Selection, times: int = 1) -> Report:
     if settings.contracts:
-        checked_contracts(Path(settings.contracts))  # refuse bad ones before anything is sent
+        read_valid_contracts(Path(settings.contracts))  # refuse bad ones before anything is sent
     suite = read_suite(path)
     run = with_repeat_notes(finish(repeated(suite, settings, selection, times)))
     report = report_of(run, source_of(run, path, settings))
     if settings.contracts:
-        name_consumers(report, run, Path(settings.contracts))
+        add_affected_consumers(report, run, Path(settings.contracts))
     in_process = isinstance(settings, InProcess)  # no command line reaches the app
     propose(path, suite, run, () if in_process else command("replay", path, settings))
     for case in report.cases if in_process else ():

@@ -10,10 +10,10 @@ from queue import SimpleQueue
 from tapedeck.api.options import AnyPath, several
 from tapedeck.config.settings import load_settings
 from tapedeck.gate.store import reduce_into
-from tapedeck.importers.intake import import_files
+from tapedeck.importers.run import import_files
 from tapedeck.model.events import finish
-from tapedeck.model.traffic import Proxy
-from tapedeck.record.run import Listening, Plan, record
+from tapedeck.model.recording import ProxyOptions
+from tapedeck.record.run import ProxyEndpoint, RecordOptions, record_tape
 
 
 @contextmanager
@@ -22,10 +22,12 @@ def recording(
 ) -> Iterator[str]:
     """Record for the length of the block, as `tapedeck record` does. It gives the URL that clients must use."""
     settings, stop = load_settings(target=target), threading.Event()
-    listening: SimpleQueue[Listening | None] = SimpleQueue()
-    plan = Plan(tape=Path(tape), proxy=Proxy(target=settings.target, port=port), force=force, append=append)
+    listening: SimpleQueue[ProxyEndpoint | None] = SimpleQueue()
+    plan = RecordOptions(
+        tape=Path(tape), proxy=ProxyOptions(target=settings.target, port=port), force=force, append=append
+    )
     with ThreadPoolExecutor(1) as pool:
-        recorded = pool.submit(finish, record(plan, settings, stop, on_listening=listening.put))
+        recorded = pool.submit(finish, record_tape(plan, settings, stop, on_listening=listening.put))
         recorded.add_done_callback(lambda _: listening.put(None))
         try:
             if at := listening.get():

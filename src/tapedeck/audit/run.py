@@ -1,4 +1,4 @@
-"""Audit a suite.
+"""Audit a suite or its tapes: seed each fault in each field of a route, and count those that some case catches.
 
 A fault stands for one slip in a service's code: one kind of change to one field of one route. Every case of that route
 would show it, so it is caught if any one of them fails.
@@ -6,33 +6,35 @@ would show it, so it is caught if any one of them fails.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from tapedeck.audit.faults import FaultKind, kinds_at
-from tapedeck.audit.gaps import Gap, Survey
-from tapedeck.audit.golden import Golden, Site
-from tapedeck.audit.trial import Trials
-from tapedeck.compare.rulebook import Rulebook
+from tapedeck.audit.coverage_gaps import CoverageGap, CoverageGapFinder
+from tapedeck.audit.fault_injection import FaultChecker, FaultKind, fault_kinds_at
+from tapedeck.audit.fault_sites import AuditedResponse, FaultSite
+from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.config.keys import find_key
-from tapedeck.content.address import Layer, Path, outermost, spell
+from tapedeck.content.address import Layer, ValuePath, format_address, outermost_path
 from tapedeck.errors import UsageError
 from tapedeck.model.events import Progress, Work
 from tapedeck.model.rules import Ignore, Settings, route_matches
 from tapedeck.model.suite import Case, Suite
-from tapedeck.redact.surrogates import fingerprint
+from tapedeck.redact.surrogates import fingerprint_key
+from tapedeck.reduce.build_suite import reduce_tapes
 from tapedeck.replay.adapt import adapted
+from tapedeck.tape.reader import Tape
 
 _TRIES = 4  # of a fault that the same rule or noise has let through each time
 
 
 class Fault(NamedTuple):
     route: str
-    field: Path
+    field: ValuePath
     kind: FaultKind
 
     @property
     def address(self) -> str:
-        return spell(self.field, general=self.field[0] != "line")
+        return format_address(self.field, general=self.field[0] != "line")
 
     @property
     def follows_noise(self) -> bool:
@@ -40,14 +42,14 @@ class Fault(NamedTuple):
         return next((step.format for step in self.field if isinstance(step, Layer)), "json") != "json"
 
 
-class Audit(NamedTuple):
+class AuditResult(NamedTuple):
     cases: int
     caught: set[Fault]
     survivors: dict[Fault, str]
     """With what let each through."""
-    pins: dict[str, list[str]]
+    catching_cases: dict[str, list[str]]
     """By route, the cases that fail when a value in the scope changes."""
-    gaps: list[Gap]
+    gaps: list[CoverageGap]
 
     @property
     def faults(self) -> set[Fault]:
@@ -58,7 +60,9 @@ class Audit(NamedTuple):
         return len(self.caught) / (len(self.caught) + len(self.survivors))
 
 
-def audit(suite: Suite, settings: Settings, routes: Sequence[str] = (), paths: Sequence[str] = ()) -> Work[Audit]:
+def run_audit(
+    suite: Suite, settings: Settings, routes: Sequence[str] = (), paths: Sequence[str] = ()
+) -> Work[AuditResult]:
     suite = adapted(suite, settings)
     judged = [case for case in suite.cases if not case.skip and not case.retired]
     chosen = {case.id for case in judged if not routes or any(route_matches(glob, case.route) for glob in routes)}
@@ -73,25 +77,29 @@ def audit(suite: Suite, settings: Settings, routes: Sequence[str] = (), paths: S
         message = f"no golden answer has a value at {', '.join(paths)}" if chosen else "there is no case to audit"
         raise UsageError(f"{message}: {counts}", "check the filters, or record traffic that shows this behaviour")
     gaps = [gap for survey in auditor.surveys.values() for gap in survey.gaps()]
-    return Audit(len(chosen), auditor.caught, auditor.survivors, dict(auditor.pins), gaps)
+    return AuditResult(len(chosen), auditor.caught, auditor.survivors, dict(auditor.catching_cases), gaps)
 
 
 class _Auditor:
     def __init__(self, suite: Suite, cases: Sequence[Case], settings: Settings, paths: Sequence[str]) -> None:
         key = find_key()
-        self.trials = Trials(suite, cases, settings, keyed=bool(key and fingerprint(key) == suite.key_fingerprint))
+        self.trials = FaultChecker(
+            suite, cases, settings, keyed=bool(key and fingerprint_key(key) == suite.key_fingerprint)
+        )
         self._settings = settings
         self._scope = (
-            Rulebook(Settings(ignore=tuple(_Scope(path=path, reason="") for path in paths))) if paths else None
+            CompareRuleMatcher(Settings(ignore=tuple(_Scope(path=path, reason="") for path in paths)))
+            if paths
+            else None
         )
         self._tries: Counter[tuple[Fault, str]] = Counter()
         self.caught: set[Fault] = set()
         self.survivors: dict[Fault, str] = {}
-        self.pins: defaultdict[str, list[str]] = defaultdict(list)
-        self.surveys: dict[str, Survey] = {}
+        self.catching_cases: defaultdict[str, list[str]] = defaultdict(list)
+        self.surveys: dict[str, CoverageGapFinder] = {}
 
     def add(self, case: Case) -> None:
-        golden = Golden(case, self._settings, self.trials.rulebook, self._scope)
+        golden = AuditedResponse(case, self._settings, self.trials.rule_matcher, self._scope)
         seeds = list(_seeds(golden))
         for site, kind in seeds:
             if (case.route, site.field, kind) not in self.caught:
@@ -100,11 +108,11 @@ class _Auditor:
             self.survivors[Fault(case.route, ("body",), "nudged")] = f"the golden body is {case.response.flaw}"
         changes = (seed for seed in seeds if seed[1] == "nudged" or seed[0].value is None)
         if any(self.trials.is_caught(golden, *seed) for seed in changes):
-            self.pins[case.route].append(case.id + " (holdout)" * (case.split == "holdout"))
+            self.catching_cases[case.route].append(case.id + " (holdout)" * (case.split == "holdout"))
         if seeds and case.response.status < 300 and case.split == "canary":  # a gap quotes values
-            self.surveys.setdefault(case.route, Survey(case.route)).add(golden)
+            self.surveys.setdefault(case.route, CoverageGapFinder(case.route)).add(golden)
 
-    def _try(self, golden: Golden, site: Site, fault: Fault) -> None:
+    def _try(self, golden: AuditedResponse, site: FaultSite, fault: Fault) -> None:
         cause = self.trials.cause(golden, site, fault.kind)
         self._tries[fault, cause] += 1
         if self._tries[fault, cause] > _TRIES:
@@ -123,11 +131,24 @@ class _Scope(Ignore, frozen=True, kw_only=True):
         return f"--path {self.path}"
 
 
-def _seeds(golden: Golden) -> Iterator[tuple[Site, FaultKind]]:
+def _seeds(golden: AuditedResponse) -> Iterator[tuple[FaultSite, FaultKind]]:
     for site in golden.sites:
         if golden.in_scope(site.path):
-            if outermost(site.path) == site.path:
+            if outermost_path(site.path) == site.path:
                 typed = golden.typed and site.path[0] == "$"
-                yield from ((site, kind) for kind in kinds_at(site.path, site.value, typed))
+                yield from ((site, kind) for kind in fault_kinds_at(site.path, site.value, typed))
             elif site.value is not None:
                 yield site, "nudged"
+
+
+def find_suite_tapes(suite: Path) -> list[Path]:
+    """The tape that lies beside a suite, under its name."""
+    beside = Path(f"{suite}.tape")
+    return [beside] if beside.is_file() else []
+
+
+def audit_tapes(
+    tapes: Sequence[Path], settings: Settings, routes: Sequence[str], paths: Sequence[str]
+) -> Work[AuditResult]:
+    unreduced = yield from reduce_tapes([Tape(path) for path in tapes], settings, keep_all=True)
+    return (yield from run_audit(unreduced.suite, settings, routes, paths))

@@ -10,12 +10,11 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from tapedeck.compare.headers import is_digest
-from tapedeck.compare.rulebook import selector
-from tapedeck.content.address import Path, parse, spell
-from tapedeck.content.moving import is_movable, moved
-from tapedeck.content.times import DAY, Time, find_times
-from tapedeck.content.tree import Value, is_number, retyped, substitute
+from tapedeck.compare.header_selection import is_digest
+from tapedeck.content.address import ValuePath, format_address, parse_address
+from tapedeck.content.selectors import compile_selector
+from tapedeck.content.times import DAY, Time, can_shift_time, find_times, shift_time
+from tapedeck.content.value_tree import Value, cast_like, is_number, replace_ranges
 from tapedeck.content.view import Leaf, View
 from tapedeck.errors import ConfigError
 from tapedeck.model.exchange import Message
@@ -49,7 +48,7 @@ class _Shifter:
         for rule, select in self._rules:
             roots = set(select(request.tree)) if rule.covers(case.route) else set()
             for leaf in _dated(request) if roots else ():
-                if spell(leaf.path) not in linked and any(leaf.path[: len(root)] == root for root in roots):
+                if format_address(leaf.path) not in linked and any(leaf.path[: len(root)] == root for root in roots):
                     self._learn(str(leaf.value), rule, case)
         if not self._moves:
             return case
@@ -59,8 +58,8 @@ class _Shifter:
         return replace(case, request=self._moved(request, linked), response=golden, noise=noise)
 
     def _learn(self, text: str, rule: Shift, case: Case) -> None:
-        for time in filter(is_movable, find_times(text)):
-            if moved(spelling := text[time.start : time.end], time, 0) is None:
+        for time in filter(can_shift_time, find_times(text)):
+            if shift_time(spelling := text[time.start : time.end], time, 0) is None:
                 hint = "it can move dates that begin with the year, name the month, or count from the epoch"
                 raise ConfigError(f"{rule}: {case.id} sends {spelling}, whose day and month could be swapped", hint)
             is_round = int(time.readings[0]) % _QUARTER in (0, _QUARTER - 1)
@@ -68,14 +67,14 @@ class _Shifter:
             self._moves.setdefault(_instant(time), self._days * DAY if is_round else seconds)
 
     def _moved[M: Message](self, view: View[M], spared: set[str]) -> M:
-        leaves = (leaf for leaf in _dated(view) if spell(leaf.path) not in spared)
-        texts = ((leaf, substitute(str(leaf.value), self._changes(str(leaf.value)))) for leaf in leaves)
-        return view.splice({leaf.path: retyped(text, leaf.value) for leaf, text in texts if text != str(leaf.value)})
+        leaves = (leaf for leaf in _dated(view) if format_address(leaf.path) not in spared)
+        texts = ((leaf, replace_ranges(str(leaf.value), self._changes(str(leaf.value)))) for leaf in leaves)
+        return view.splice({leaf.path: cast_like(text, leaf.value) for leaf, text in texts if text != str(leaf.value)})
 
     def _changes(self, text: str) -> Iterator[tuple[int, int, str]]:
-        for time in filter(is_movable, find_times(text)):
+        for time in filter(can_shift_time, find_times(text)):
             seconds = self._moves.get(_instant(time))
-            if seconds and (new := moved(text[time.start : time.end], time, seconds)):
+            if seconds and (new := shift_time(text[time.start : time.end], time, seconds)):
                 yield time.start, time.end, new
 
     def _digests(self, case: Case, changed: bool) -> dict[str, tuple[Noise, ...]]:
@@ -85,15 +84,17 @@ class _Shifter:
         return {f"header.{name}": (Noise("varies"),) for name, value in digests.items() if value in self._stale_digests}
 
 
-def _selector(rule: Shift) -> Callable[[dict[str, Value]], Sequence[Path]]:
+def _selector(rule: Shift) -> Callable[[dict[str, Value]], Sequence[ValuePath]]:
     if _IN_THE_TARGET.fullmatch(rule.path):
-        return lambda _: [parse(rule.path)]
-    select = selector(rule)
+        return lambda _: [parse_address(rule.path)]
+    select = compile_selector(rule)
     return lambda tree: list(select(tree))
 
 
 def _dated[M: Message](view: View[M]) -> Iterator[Leaf]:
-    return (leaf for leaf in view.leaves if not leaf.opens and (type(leaf.value) is str or is_number(leaf.value)))
+    return (
+        leaf for leaf in view.leaves if not leaf.holds_document and (type(leaf.value) is str or is_number(leaf.value))
+    )
 
 
 def _instant(time: Time) -> Decimal:

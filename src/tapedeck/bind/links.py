@@ -12,10 +12,9 @@ from typing import NamedTuple
 
 from tapedeck.bind.values import Candidate, candidates, in_cookie, in_keys, is_made_up
 from tapedeck.content import jwt
-from tapedeck.content.address import Layer, Path, spell
-from tapedeck.content.resources import in_url_path, is_identifier, meanings
+from tapedeck.content.address import Layer, ValuePath, format_address
+from tapedeck.content.names_and_ids import in_url_path, is_id_name, is_id_position, main_noun, possible_resources
 from tapedeck.content.view import Leaf, View
-from tapedeck.content.words import names_an_id, noun
 from tapedeck.model.exchange import Request, Response, Sanitized
 
 _HASH = re.compile(r"[0-9a-f]{7,}")
@@ -76,7 +75,7 @@ class Tie(NamedTuple):
 
 class _Offer(NamedTuple):
     seq: int
-    path: Path
+    path: ValuePath
     text: str
     target: str
     """The path of the request that it answered."""
@@ -112,14 +111,14 @@ class Linker:
         target, secrets = step.path, step.surrogates
         ties: list[Tie] = []
         own: set[tuple[str, str]] = set()
-        taken: dict[Path, list[str]] = {}
+        taken: dict[ValuePath, list[str]] = {}
         for use in step.uses:
             path = use.leaf.path
             if (taken and _is_taken(use, taken)) or (in_cookie(path) and path[4:] == ("name",)):
                 continue
             if offer := self._number(use, target) if use.resource else self._text(use, target, use.text in secrets):
                 taken.setdefault(path, []).append(use.text)
-                ties.append(Tie(spell(path), use.text, offer.seq, spell(offer.path)))
+                ties.append(Tie(format_address(path), use.text, offer.seq, format_address(offer.path)))
                 ties += _cookie_name(use.leaf, offer)
             else:
                 own.add((use.resource, use.text))
@@ -140,13 +139,13 @@ class Linker:
 
     def _number(self, use: Candidate, target: str) -> _Offer | None:
         """Among rivals, the one made under this request's own path, and else the latest."""
-        known = (self._numbers.get((owner, use.text)) for owner in meanings(use.resource, use.leaf.label))
+        known = (self._numbers.get((owner, use.text)) for owner in possible_resources(use.resource, use.leaf.label))
         if rivals := next(filter(None, known), None):
             nearest = max(reversed(rivals), key=lambda offer: target.startswith(offer.target)).seq
             wants_path = in_url_path(use.leaf.path)
             return min((o for o in rivals if o.seq == nearest), key=lambda offer: _misfit(offer, use, wants_path))
-        unnamed = noun(use.leaf.label) in _ROLES and not in_url_path(use.leaf.path)
-        return self._created.get(use.text) if unnamed and names_an_id(use.leaf.label) else None
+        unnamed = main_noun(use.leaf.label) in _ROLES and not in_url_path(use.leaf.path)
+        return self._created.get(use.text) if unnamed and is_id_name(use.leaf.label) else None
 
     def _offers(self, step: Step, just_sent: set[tuple[str, str]]) -> None:
         target, secrets, makes = step.path, step.surrogates, step.changes
@@ -189,12 +188,12 @@ def _with_secrets(found: Iterable[Candidate], secrets: set[str]) -> Iterator[Can
     """A token may hold any characters, so no pattern finds its ends. Its surrogate is known, though."""
     for candidate in found:
         yield candidate
-        if candidate.whole and len(candidate.text) > 8 and not candidate.leaf.opens:
+        if candidate.whole and len(candidate.text) > 8 and not candidate.leaf.holds_document:
             inside = (text for text in secrets if len(text) >= 8 and text != candidate.text and text in candidate.text)
             yield from (Candidate(candidate.leaf, text) for text in sorted(inside))
 
 
-def _is_taken(use: Candidate, taken: dict[Path, list[str]]) -> bool:
+def _is_taken(use: Candidate, taken: dict[ValuePath, list[str]]) -> bool:
     """Whether it lies within a value that is linked already."""
     path = use.leaf.path
     outer = (path[:i] for i, each in enumerate(path) if isinstance(each, Layer))
@@ -221,7 +220,7 @@ def _is_its_subject(candidate: Candidate, step: Step) -> bool:
 
 def _misfit(offer: _Offer, use: Candidate, wants_path: bool) -> tuple[bool, bool]:
     """A thing may have an id and a number that are equal by chance. A path takes the one that its own URLs use."""
-    is_id = str(offer.path[-1]).lower().endswith("id") or not is_identifier(offer.path, str(offer.path[-1]))
+    is_id = str(offer.path[-1]).lower().endswith("id") or not is_id_position(offer.path, str(offer.path[-1]))
     if wants_path:
         return not in_url_path(offer.path), is_id
     return in_url_path(offer.path), is_id == use.leaf.label.lower().endswith("number")
@@ -232,4 +231,8 @@ def _cookie_name(leaf: Leaf, offer: _Offer) -> list[Tie]:
     from_cookie = in_cookie(leaf.path) and in_cookie(offer.path) and leaf.path[-1] == offer.path[-1] == "value"
     if not from_cookie or not any(map(str.isdigit, leaf.label)):
         return []
-    return [Tie(spell((*leaf.path[:-1], "name")), leaf.label, offer.seq, spell((*offer.path[:-1], "name")))]
+    return [
+        Tie(
+            format_address((*leaf.path[:-1], "name")), leaf.label, offer.seq, format_address((*offer.path[:-1], "name"))
+        )
+    ]

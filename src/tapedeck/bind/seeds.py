@@ -5,9 +5,9 @@ from collections.abc import Container, Sequence
 from msgspec.structs import replace
 
 from tapedeck.bind.values import Candidate, candidates
-from tapedeck.content.address import Path, spell
-from tapedeck.content.resources import is_identifier, resource
-from tapedeck.content.tree import Value, retyped
+from tapedeck.content.address import ValuePath, format_address
+from tapedeck.content.names_and_ids import is_id_position, resource_of_field
+from tapedeck.content.value_tree import Value, cast_like
 from tapedeck.content.view import View
 from tapedeck.model.rules import Seed
 from tapedeck.model.suite import Case
@@ -22,24 +22,24 @@ def seeded(cases: Sequence[Case], rules: Sequence[Seed]) -> list[Case]:
 def _seeded(case: Case, rules: Sequence[Seed], writes: Container[str]) -> Case:
     """An id that a write gave stays linked. One that was read off a list is mapped, and needs the list no more."""
     view, made = View(case.request), {link.at for link in case.links if link.producer in writes}
-    edits: dict[Path, Value] = {}
+    edits: dict[ValuePath, Value] = {}
     for use in candidates(view, case.route):
         rule = next((rule for rule in rules if _names(rule, use) and rule.covers(case.route)), None)
-        if rule and spell(use.leaf.path) not in made:
+        if rule and format_address(use.leaf.path) not in made:
             old = edits.get(use.leaf.path, use.leaf.value)
             edits[use.leaf.path] = old if use.leaf.path in edits and use.whole else _mapped(old, use.text, rule)
-    mapped = set(map(spell, edits))
+    mapped = set(map(format_address, edits))
     return replace(case, request=view.splice(edits), links=tuple(link for link in case.links if link.at not in mapped))
 
 
 def _mapped(value: Value, text: str, rule: Seed) -> Value:
-    return retyped(str(value).replace(text, str(rule.seeded)), value)
+    return cast_like(str(value).replace(text, str(rule.seeded)), value)
 
 
 def _names(rule: Seed, use: Candidate) -> bool:
     if use.text != str(rule.recorded):
         return False
     if use.resource and rule.resource:
-        return use.resource == resource((rule.resource,), "")
+        return use.resource == resource_of_field((rule.resource,), "")
     is_small = use.text.isdigit() and len(use.text) <= 8
-    return not is_small or (not rule.resource and is_identifier(use.leaf.path, use.leaf.label))
+    return not is_small or (not rule.resource and is_id_position(use.leaf.path, use.leaf.label))

@@ -5,12 +5,20 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from tapedeck.content.address import Layer, Path
+from tapedeck.content.address import Layer, ValuePath
 from tapedeck.content.formats import graphql
-from tapedeck.content.resources import in_url_path, is_identifier, resource, resource_in_path, resource_of_part
+from tapedeck.content.names_and_ids import (
+    in_url_path,
+    is_id_name,
+    is_id_position,
+    looks_generated,
+    resource_of_field,
+    resource_of_nested_item,
+    resource_of_segment,
+    split_words,
+)
 from tapedeck.content.times import read_time
 from tapedeck.content.view import Leaf, View
-from tapedeck.content.words import looks_generated, names_an_id, words
 
 SHORTEST_KEY = 12
 """A shorter name of a field is never taken for an id."""
@@ -58,7 +66,7 @@ def candidates(view: View[Any], route: str) -> Iterator[Candidate]:
         yield Candidate(leaf, text)
         if "%" in text and path[:2] == ("header", "set-cookie"):
             yield Candidate(leaf, unquote(text))
-        if not leaf.opens and len(text) > 2 and not text.isalnum():
+        if not leaf.holds_document and len(text) > 2 and not text.isalnum():
             yield from _numbers_within(view, leaf, route)
             yield from _parts(leaf, text)
 
@@ -92,17 +100,17 @@ def is_made_up(candidate: Candidate, by_a_write: bool) -> bool:
     """Whether a response's value is of a kind that a service makes up for its clients to send back."""
     leaf, text = candidate.leaf, candidate.text
     if candidate.resource:
-        return not candidate.whole or is_identifier(leaf.path, leaf.label) or (by_a_write and not leaf.labels)
+        return not candidate.whole or is_id_position(leaf.path, leaf.label) or (by_a_write and not leaf.labels)
     if is_distinct(text):
         return True
-    last = "".join(words(leaf.label)[-1:])
-    if names_an_id(leaf.label) or last in _CURSORS or leaf.label.lower() == "last-modified":
+    last = "".join(split_words(leaf.label)[-1:])
+    if is_id_name(leaf.label) or last in _CURSORS or leaf.label.lower() == "last-modified":
         return True
     created = leaf.path[:2] == ("header", "location") and in_url_path(leaf.path)
     return by_a_write and (last in _HANDLES or ((created or last in _NAMES) and len(text) >= 5 and not text.isalpha()))
 
 
-def in_cookie(path: Path) -> bool:
+def in_cookie(path: ValuePath) -> bool:
     return path[:2] in (("header", "cookie"), ("header", "set-cookie"))
 
 
@@ -112,7 +120,7 @@ def _owners(view: View[Any], leaf: Leaf, route: str) -> list[str]:
     kind = view.get((*leaf.path[:-1], "type")) if holder in (("data",), ("included",)) else None
     if not isinstance(kind, str):
         return [_owner(view, leaf, route)]
-    typed = resource((kind,), route)
+    typed = resource_of_field((kind,), route)
     linked = not {"relationships", "included"}.isdisjoint(leaf.labels)
     return list(dict.fromkeys([typed] if linked else [_owner(view, leaf, route), typed]))
 
@@ -121,27 +129,27 @@ def _numbers_within(view: View[Any], leaf: Leaf, route: str) -> Iterator[Candida
     """Small ids that share their value with something else."""
     text, in_path = str(leaf.value), in_url_path(leaf.path)
     if _NUMBER_LIST.fullmatch(text):
-        owner = _owner(view, leaf, route) if is_identifier(leaf.path, leaf.label) else ""
+        owner = _owner(view, leaf, route) if is_id_position(leaf.path, leaf.label) else ""
         yield from (Candidate(leaf, number, owner) for number in dict.fromkeys(text.split(",")) if owner)
     elif in_path and (keyed := _KEYED_SEGMENT.match(text)):
-        yield Candidate(leaf, keyed[2], resource((keyed[1],), route))
+        yield Candidate(leaf, keyed[2], resource_of_field((keyed[1],), route))
     elif in_path and (leading := _LEADING_NUMBER.match(text)) and not looks_generated(text):
         yield from (Candidate(leaf, leading[0], owner) for owner in [_owner(view, leaf, route)] if owner)
     elif leaf.path[0] == "query":
-        conditions = ((name, number) for name, number in _CONDITION.findall(text) if names_an_id(name))
-        yield from (Candidate(leaf, number, resource((name,), route)) for name, number in conditions)
+        conditions = ((name, number) for name, number in _CONDITION.findall(text) if is_id_name(name))
+        yield from (Candidate(leaf, number, resource_of_field((name,), route)) for name, number in conditions)
 
 
 def _owner(view: View[Any], leaf: Leaf, route: str) -> str:
     if in_url_path(leaf.path) and isinstance(position := leaf.path[-1], int):
-        return resource_in_path(view.get(leaf.path[:-1]), position)
+        return resource_of_segment(view.get(leaf.path[:-1]), position)
     if leaf.labels == ("id",) and view.get((*leaf.path[:-1], "jsonrpc")) == "2.0":
         return ""  # it numbers the call
     if not (labels := _labels(view, leaf)):
-        return resource((), route) if len(leaf.path) <= 2 else ""  # a body that is nothing but the number
-    if not _NOT_IDS.isdisjoint(words(labels[-1])):
+        return resource_of_field((), route) if len(leaf.path) <= 2 else ""  # a body that is nothing but the number
+    if not _NOT_IDS.isdisjoint(split_words(labels[-1])):
         return ""
-    return resource_of_part(leaf.path, view.get) or resource(labels, route)
+    return resource_of_nested_item(leaf.path, view.get) or resource_of_field(labels, route)
 
 
 def _labels(view: View[Any], leaf: Leaf) -> tuple[str, ...]:
@@ -160,5 +168,5 @@ def _parts(leaf: Leaf, text: str) -> Iterator[Candidate]:
     yield from (Candidate(leaf, piece) for piece in pieces if piece != text and is_distinct(piece))
     if len(text) < 200 and (Layer("base64") in leaf.path or " " not in text or leaf.label in ("message", "")):
         for word, number in _NAMED_NUMBER.findall(text):  # `Order:41` under base64, or `Created order 41`
-            if _NOT_IDS.isdisjoint(words(word)) and not looks_generated(text):
-                yield Candidate(leaf, number, resource((word,), ""))
+            if _NOT_IDS.isdisjoint(split_words(word)) and not looks_generated(text):
+                yield Candidate(leaf, number, resource_of_field((word,), ""))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.suite import SECRET_PREFIX, Case
 from tapedeck.model.verdict import Departure
-from tapedeck.reduce.makers import Expected, expected_ids
+from tapedeck.reduce.resource_creators import PreexistingId, find_preexisting_ids
 from tapedeck.replay.sender import Unanswered
 
 type _Why = tuple[str, str]
@@ -24,7 +24,7 @@ def departures(cases: Sequence[Case], answers: Sequence[Sanitized | Unanswered],
         if isinstance(answer, Unanswered):
             found[case.id] = Departure(case, answer.verdict, *_why_blocked(case, answer, found))
         elif (status := answer.response.status) != case.response.status and (again or not case.probe):
-            expected = expected_ids(cases) if expected is None else expected
+            expected = find_preexisting_ids(cases) if expected is None else expected
             why = _FLAKY if again else _why(case, status, expected.get(case.id, []), found)
             found[case.id] = Departure(case, f"{case.response.status} → {status}", *why)
     return list(found.values())
@@ -43,7 +43,7 @@ def _as_recorded(case: Case, answer: Unanswered) -> str:
     return "".join(f" (recorded as {text})" for text in dict.fromkeys(texts))
 
 
-def _why(case: Case, status: int, ids: list[Expected], earlier: Mapping[str, Departure]) -> _Why:
+def _why(case: Case, status: int, ids: list[PreexistingId], earlier: Mapping[str, Departure]) -> _Why:
     taped = case.response.status
     if status in (401, 407) or (status == 403 and not ids) or (case.secrets and taped < 300 <= status < 400):
         variables = ", ".join(SECRET_PREFIX + name for name in case.secrets)

@@ -14,15 +14,15 @@ from msgspec.structs import replace
 
 from tapedeck.calibrate.survey import Observation, Survey
 from tapedeck.compare.clock import Clock, utc_offset
-from tapedeck.compare.headers import selected
-from tapedeck.compare.hidden import hidden_values
+from tapedeck.compare.header_selection import select_headers
 from tapedeck.compare.holes import Hole, mark
+from tapedeck.compare.response_surrogates import find_hidden_surrogates
 from tapedeck.compare.shapes import NUMBER, items, shape_of
-from tapedeck.content.address import Path, spell
-from tapedeck.content.origins import Origins
-from tapedeck.content.resources import label_of
+from tapedeck.content.address import ValuePath, format_address
+from tapedeck.content.names_and_ids import label_of
+from tapedeck.content.service_origins import Origins
 from tapedeck.content.times import read_time
-from tapedeck.content.tree import Value
+from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View, flatten
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import Settings
@@ -53,8 +53,8 @@ def learn(
     seen: _Seen = []
     doubt = 0.0
     for case, answers in zip(cases, zip(*runs, strict=True), strict=True):
-        survey = Survey(case.route, origins, [hidden_values(answer) for answer in answers], known)
-        survey.node((), [View(selected(a.response, case.request.method, settings.headers)).tree for a in answers])
+        survey = Survey(case.route, origins, [find_hidden_surrogates(answer) for answer in answers], known)
+        survey.node((), [View(select_headers(a.response, case.request.method, settings.headers)).tree for a in answers])
         for clock, answer in zip(clocks, answers[1:], strict=True):
             clock.tick(case, answer)
         seen.append([_timed(each, clocks) for each in survey.observations])
@@ -156,12 +156,14 @@ def _pools(cases: Sequence[Case], seen: _Seen) -> _Pools:
     return pools
 
 
-def _kin(route: str, path: Path) -> str:
+def _kin(route: str, path: ValuePath) -> str:
     """The same position on the same route. Headers are kin across routes."""
-    return spell(path, general=True) if path[0] == "header" else f"{route} {spell(path, general=True)}"
+    return (
+        format_address(path, general=True) if path[0] == "header" else f"{route} {format_address(path, general=True)}"
+    )
 
 
-def _namesakes(path: Path) -> str:
+def _namesakes(path: ValuePath) -> str:
     """Sets of one name, wherever the object that holds them turns up."""
     return "set " + ".".join([step for step in path if isinstance(step, str)][-2:])
 
@@ -197,5 +199,5 @@ def _by_address(observations: list[Observation]) -> dict[str, tuple[Noise, ...]]
     noise: defaultdict[str, list[Noise]] = defaultdict(list)
     for each in observations:
         if each.path:
-            noise[spell(each.path)].append(mark(each.text, each.hole))
+            noise[format_address(each.path)].append(mark(each.text, each.hole))
     return {address: tuple(marks) for address, marks in noise.items()}

@@ -12,17 +12,17 @@ from tapedeck.calibrate.lost import lost_features
 from tapedeck.calibrate.noise import learn
 from tapedeck.calibrate.pauses import needed_pauses, within_budget
 from tapedeck.compare.clock import skew_of, utc_offset
-from tapedeck.compare.headers import selected
+from tapedeck.compare.header_selection import select_headers
 from tapedeck.compare.judge import Judge
 from tapedeck.config.keys import ensure_key
-from tapedeck.content.origins import Origins
+from tapedeck.content.service_origins import Origins
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.model.events import Work
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import Settings
 from tapedeck.model.suite import Case, Noise, NoiseKind, Suite
 from tapedeck.model.verdict import Departure, Result
-from tapedeck.redact.surrogates import fingerprint
+from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.replay.access import Access
 from tapedeck.replay.adapt import adapted
 from tapedeck.replay.play import check_allowed, play
@@ -77,7 +77,7 @@ class _Calibrator:
         self._suite = replace(
             suite,
             origins=tuple(dict.fromkeys((*suite.origins, settings.target))),
-            key_fingerprint=fingerprint(self._access.key),
+            key_fingerprint=fingerprint_key(self._access.key),
             utc_offset=utc_offset(time.time()),
             secrets=tuple(replace(s, required=s.required or s.name in self._access.supplied) for s in suite.secrets),
         )
@@ -152,7 +152,7 @@ def _rebased(cases: list[Case], answers: list[Sanitized], settings: Settings) ->
         rebased.append(
             replace(
                 binder.bound(case),
-                response=selected(answer.response, case.request.method, settings.headers),
+                response=select_headers(answer.response, case.request.method, settings.headers),
                 started=round(answer.started, 3),
                 elapsed=round(answer.ended - answer.started, 4),
                 skew=skew_of(answer),

@@ -11,26 +11,26 @@ from msgspec import UNSET
 
 from tapedeck.calibrate.tokens import kind_of, regions
 from tapedeck.compare.claims import steady_claims
-from tapedeck.compare.headers import is_digest
-from tapedeck.compare.hidden import holes_of
+from tapedeck.compare.header_selection import is_digest
 from tapedeck.compare.holes import Hole, disjoint
 from tapedeck.compare.identities import translated
+from tapedeck.compare.response_surrogates import find_surrogate_holes
 from tapedeck.compare.shapes import items, outline_of, shape_of
-from tapedeck.content.address import Layer, Path
-from tapedeck.content.align import pair_lists, pair_rest
-from tapedeck.content.origins import Origins
-from tapedeck.content.resources import (
+from tapedeck.content.address import Layer, ValuePath
+from tapedeck.content.alignment import pair_lists, pair_rest
+from tapedeck.content.names_and_ids import (
     in_url_path,
-    is_identifier,
+    is_id_position,
     label_of,
     labels_of,
-    resource,
-    resource_in_path,
-    resource_of_part,
+    looks_generated,
+    resource_of_field,
+    resource_of_nested_item,
+    resource_of_segment,
 )
-from tapedeck.content.tree import Blob, Element, Value, retyped, type_name
-from tapedeck.content.view import flatten, open_inner
-from tapedeck.content.words import looks_generated
+from tapedeck.content.service_origins import Origins
+from tapedeck.content.value_tree import Blob, Element, Value, cast_like, type_name
+from tapedeck.content.view import flatten, open_nested
 from tapedeck.model.exchange import Surrogate
 from tapedeck.model.suite import Noise
 
@@ -38,7 +38,7 @@ _UNDECODED = re.compile("[\ud800-\udfff]")  # a suite cannot quote a part that h
 
 
 class Observation(NamedTuple):
-    path: Path
+    path: ValuePath
     text: str
     """The golden value, if it is a string or a number."""
     hole: Hole
@@ -51,18 +51,18 @@ class Survey:
         self,
         route: str,
         origins: Origins,
-        hidden: Sequence[dict[Path, list[Surrogate]]],
+        hidden: Sequence[dict[ValuePath, list[Surrogate]]],
         known: Sequence[dict[str, str]],
     ) -> None:
         """`hidden` has each run's surrogates in this answer. `known` has, for each later run, how ids have mapped."""
         self._route, self._origins, self._hidden, self._known = route, origins, hidden, known
         self._holding = {path[:depth] for path in hidden[0] for depth in range(len(path) + 1)}
-        self._objects: dict[Path, Value] = {}
+        self._objects: dict[ValuePath, Value] = {}
         self.observations: list[Observation] = []
         self.doubt = 0.0
         """The greatest chance that a list only seemed ordered, because its random ids came out sorted in every run."""
 
-    def node(self, path: Path, values: Sequence[Value], siblings: Sequence[str] = ()) -> None:
+    def node(self, path: ValuePath, values: Sequence[Value], siblings: Sequence[str] = ()) -> None:
         golden = values[0]
         if any(value is UNSET for value in values):
             self._note(path, Noise("optional"))
@@ -79,7 +79,7 @@ class Survey:
         elif path in self._holding or any(value != golden for value in values):
             self._scalar(path, values, siblings)
 
-    def _object(self, path: Path, values: Sequence[dict[str, Value]]) -> None:
+    def _object(self, path: ValuePath, values: Sequence[dict[str, Value]]) -> None:
         golden = self._objects[path] = values[0]
         renamed = [self._renamed_keys(path, golden, other) for other in values]
         in_keys = any(each.text in key for each in self._hidden[0].get((), ()) for key in golden)
@@ -95,7 +95,7 @@ class Survey:
         if isinstance(golden, Element) and any(getattr(other, "order", None) != golden.order for other in values):
             self._note(path, Noise("unordered"))
 
-    def _renamed_keys(self, path: Path, golden: dict[str, Value], other: dict[str, Value]) -> dict[str, str]:
+    def _renamed_keys(self, path: ValuePath, golden: dict[str, Value], other: dict[str, Value]) -> dict[str, str]:
         ours, theirs = [key for key in golden if key not in other], [key for key in other if key not in golden]
         made_up = all(looks_generated(key) or any(map(str.isdigit, key)) for key in ours + theirs)
         if not ours or len(ours) != len(theirs) or not made_up:
@@ -103,7 +103,7 @@ class Survey:
         pairs = pair_lists(path, [golden[key] for key in ours], [other[key] for key in theirs], steady=True).pairs
         return {ours[i]: theirs[j] for i, j in pair_rest(pairs, len(ours), len(theirs)).items()}
 
-    def _list(self, path: Path, values: Sequence[list[Value]]) -> None:
+    def _list(self, path: ValuePath, values: Sequence[list[Value]]) -> None:
         golden = values[0]
         if any(len(other) != len(golden) for other in values):
             uniform = golden and all(outline_of(each) == outline_of(golden[0]) for value in values for each in value)
@@ -123,25 +123,27 @@ class Survey:
         for i, row in enumerate(zip(*columns, strict=True)):
             self.node((*path, i), row, golden)
 
-    def _scalar(self, path: Path, values: Sequence[Value], siblings: Sequence[str]) -> None:
+    def _scalar(self, path: ValuePath, values: Sequence[Value], siblings: Sequence[str]) -> None:
         golden, surrogates = values[0], self._hidden[0].get(path, [])
         if isinstance(golden, bool | Blob):
             if any(value != golden for value in values):
                 start = commonprefix(list(values))[:4].encode("latin-1").hex() if isinstance(golden, Blob) else ""
                 self._note(path, Noise("varies", shape=start))
             return
-        inner = [open_inner(value, path) for value in values]
+        inner = [open_nested(value, path) for value in values]
         formats = {document and document.format.name for document in inner}
         if not surrogates and len(formats) == 1 and (name := formats.pop()) and not _is_digest(path):
             self.node((*path, Layer(name)), [document.reading.tree for document in inner if document])
             return
         samples = [self._origins.mask(str(value)) for value in values]
-        stood_still = [hole for each in surrogates for hole in holes_of(samples[0], each, Noise("hidden"))]
+        stood_still = [hole for each in surrogates for hole in find_surrogate_holes(samples[0], each, Noise("hidden"))]
         varying = dict(self._varying(path, samples, siblings))
         for hole in disjoint([*varying, *stood_still], len(samples[0])):
             self.observations.append(Observation(path, samples[0], hole, varying.get(hole, ())))
 
-    def _varying(self, path: Path, samples: list[str], siblings: Sequence[str]) -> list[tuple[Hole, tuple[str, ...]]]:
+    def _varying(
+        self, path: ValuePath, samples: list[str], siblings: Sequence[str]
+    ) -> list[tuple[Hole, tuple[str, ...]]]:
         if len(set(samples)) == 1:
             return []
         whole = kind_of(samples)
@@ -155,21 +157,21 @@ class Survey:
             spans = [(region.spans[0], region.texts(samples)) for region in regions(samples, atoms)]
         return [(Hole(*span, self._kind(path, texts, atoms, siblings)), texts) for span, texts in spans]
 
-    def _kind(self, path: Path, texts: tuple[str, ...], surrogates: set[str], siblings: Sequence[str]) -> Noise:
+    def _kind(self, path: ValuePath, texts: tuple[str, ...], surrogates: set[str], siblings: Sequence[str]) -> Noise:
         if any(surrogate in texts[0] for surrogate in surrogates):
             return Noise("secret", shape=steady_claims(texts))
         noise, labels = kind_of(texts), labels_of(path)
-        if noise.kind == "number" and all(map(str.isdigit, texts)) and is_identifier(path, label_of(path)):
+        if noise.kind == "number" and all(map(str.isdigit, texts)) and is_id_position(path, label_of(path)):
             position = path[-1] if in_url_path(path) else None
             scope = (
-                resource_in_path(list(siblings), position)
+                resource_of_segment(list(siblings), position)
                 if isinstance(position, int)
-                else resource_of_part(path, self._objects.get) or resource(labels, self._route)
+                else resource_of_nested_item(path, self._objects.get) or resource_of_field(labels, self._route)
             )
             return Noise("id", shape="digits", scope=scope or "id")
         if _is_digest(path) and (shape := shape_of(texts)):
             return Noise("token", shape=shape)
-        short_id = is_identifier(path, label_of(path)) and min(map(len, texts)) >= 4 and shape_of(texts)
+        short_id = is_id_position(path, label_of(path)) and min(map(len, texts)) >= 4 and shape_of(texts)
         if noise.kind in ("text", "token") and short_id:
             noise = Noise("id", shape=short_id)
         if noise.kind == "id":
@@ -177,17 +179,17 @@ class Survey:
                 known.setdefault(texts[0], text)
         return noise
 
-    def _note(self, path: Path, noise: Noise) -> None:
+    def _note(self, path: ValuePath, noise: Noise) -> None:
         self.observations.append(Observation(path, "", Hole(0, 0, noise)))
 
 
 def _mapped(value: Value, known: dict[str, str]) -> Value:
     if isinstance(value, str):
         return translated(value, known.get)
-    return retyped(known[str(value)], value) if str(value) in known else value
+    return cast_like(known[str(value)], value) if str(value) in known else value
 
 
-def _is_digest(path: Path) -> bool:
+def _is_digest(path: ValuePath) -> bool:
     """Two answers have the same digest or not as their noise falls, so digests do not map one to one."""
     return is_digest(label_of(path))
 

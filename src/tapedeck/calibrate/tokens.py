@@ -9,8 +9,8 @@ from typing import NamedTuple
 from tapedeck.compare.holes import Hole, disjoint, occurrences
 from tapedeck.compare.shapes import GROUPED, MEASURES, NUMBER, shape_of
 from tapedeck.compare.timers import AGO, DURATION
+from tapedeck.content.names_and_ids import UUID, looks_generated
 from tapedeck.content.times import find_times, read_time
-from tapedeck.content.words import UUID, looks_generated
 from tapedeck.model.suite import Noise
 
 _WORD = re.compile(r"(?:(?<![\w-])-)?\d+\.\d+(?:[eE][-+]?\d+)?(?![\w.])|[^\W_]+|\s+|.", re.DOTALL)

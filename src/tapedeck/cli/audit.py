@@ -36,17 +36,16 @@ def audit(
 
     Example: tapedeck audit tapes/shop --route 'POST /orders' --path '$.total'
     """
-    from tapedeck.audit.run import audit
-    from tapedeck.audit.tapes import audit_tapes, tapes_of
+    from tapedeck.audit.run import audit_tapes, find_suite_tapes, run_audit
     from tapedeck.config.settings import load_settings
     from tapedeck.report.audit import beside_tape, lines, percent
     from tapedeck.report.source import command
     from tapedeck.suite.folder import read_suite
 
     suite, settings, scope = read_suite(suite_path), load_settings(), (route or (), path or ())
-    found = console.watch(audit(suite, settings, *scope))
+    found = console.watch(run_audit(suite, settings, *scope))
     show(lines(found, scoped=any(scope), whole=whole))
-    if tapes := tape or tapes_of(suite_path):
+    if tapes := tape or find_suite_tapes(suite_path):
         show(beside_tape(found, console.watch(audit_tapes(tapes, settings, *scope))))
     if not found.score >= (least := min_score / 100 if min_score > 1 else min_score):
         console.show_error(f"the score is below {percent(least)}", "narrow the rules above, or calibrate the suite")

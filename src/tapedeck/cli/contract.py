@@ -41,11 +41,11 @@ def build(
     """
     from tapedeck.config.settings import load_settings
     from tapedeck.contract.build import build_contracts
-    from tapedeck.contract.folder import standing, write_contracts
+    from tapedeck.contract.storage import read_replaceable_contracts, write_contracts
     from tapedeck.contract.summary import build_lines
     from tapedeck.tape.reader import Tape
 
-    before = standing(output, force=force)
+    before = read_replaceable_contracts(output, force=force)
     header = consumer_header or next((each.contract.consumer_header for each in before), "")
     contracts, withheld = console.watch(build_contracts([Tape(path) for path in tapes], load_settings(), header))
     show(map(Text, build_lines(write_contracts(contracts, output, before), before, withheld)))
@@ -81,8 +81,8 @@ def check(
     Example: tapedeck contract check contracts --tape newer.tape
     """
     from tapedeck.config.settings import load_settings
-    from tapedeck.contract.check import check_replay, check_tapes
-    from tapedeck.contract.folder import chosen, read_contracts
+    from tapedeck.contract.check import check_against_replay, check_against_tapes
+    from tapedeck.contract.storage import read_contracts, select_contracts
     from tapedeck.contract.table import report_of
     from tapedeck.suite.folder import read_suite
     from tapedeck.tape.reader import Tape
@@ -92,11 +92,11 @@ def check(
     service = {"target": target, "start": start, "ready": ready, "reset": reset, "allow_writes": allow_writes}
     settings = load_settings(**service, timeout=timeout, concurrency=concurrency, **connection)
     began, everyone = time.monotonic(), read_contracts(folder)
-    filed = chosen(everyone, consumer)
+    filed = select_contracts(everyone, consumer)
     if suite:
-        checked = console.watch(check_replay(filed, everyone, read_suite(suite), settings, split))
+        checked = console.watch(check_against_replay(filed, everyone, read_suite(suite), settings, split))
     else:
-        checked = console.watch(check_tapes(filed, everyone, [Tape(path) for path in tape or ()], settings))
+        checked = console.watch(check_against_tapes(filed, everyone, [Tape(path) for path in tape or ()], settings))
     report = report_of(checked, str(folder), settings.target if suite else "", time.monotonic() - began)
     show_report(report, reports)
     if report.summary.exit_code == 2:
@@ -126,11 +126,11 @@ def export(
     Example: tapedeck contract export contracts -o pacts --provider shop
     """
     from tapedeck.contract.export import export_openapi, export_pacts
-    from tapedeck.contract.folder import chosen, read_contracts
+    from tapedeck.contract.storage import read_contracts, select_contracts
     from tapedeck.report.wording import some
 
     write = export_pacts if format == Format.PACT else export_openapi
-    files, left_out = write(chosen(read_contracts(folder), consumer), output, provider, force=force)
+    files, left_out = write(select_contracts(read_contracts(folder), consumer), output, provider, force=force)
     notes = [f"note  left out, since the format cannot say it: {some(left_out, 12)}"] * bool(left_out)
     show(map(Text, [*(f"wrote {file}" for file in files), *notes]))
     if format == Format.PACT:
@@ -162,11 +162,13 @@ def verify(
     Example: tapedeck contract verify pacts/web.json --target http://127.0.0.1:8000 --state-url /_pact/state
     """
     from tapedeck.config.settings import load_settings
-    from tapedeck.contract.pact.file import read_pact
-    from tapedeck.contract.pact.verify import verify
+    from tapedeck.contract.pact.reader import read_pact
+    from tapedeck.contract.pact.verify import verify_pact
 
     service = {"target": target, "start": start, "ready": ready, "reset": reset, "allow_writes": allow_writes}
-    report = console.watch(verify(read_pact(pact), load_settings(**service, timeout=timeout, **connection), state_url))
+    report = console.watch(
+        verify_pact(read_pact(pact), load_settings(**service, timeout=timeout, **connection), state_url)
+    )
     show_report(report, reports)
     raise typer.Exit(report.summary.exit_code)
 
@@ -184,9 +186,9 @@ def openapi(
     Example: tapedeck contract openapi openapi.yaml --tape staging.tape
     """
     from tapedeck.contract.openapi.check import check_openapi
-    from tapedeck.contract.openapi.spec import Spec
+    from tapedeck.contract.openapi.spec import OpenApiSpec
     from tapedeck.tape.reader import Tape
 
-    report = console.watch(check_openapi(Spec(file), [Tape(path) for path in tape]))
+    report = console.watch(check_openapi(OpenApiSpec(file), [Tape(path) for path in tape]))
     show_report(report, reports)
     raise typer.Exit(report.summary.exit_code)

@@ -20,9 +20,9 @@ def demo(
 
     Example: tapedeck demo --keep shop-demo
     """
-    from tapedeck.demo.tour import tour
+    from tapedeck.demo.tour import run_tour
 
-    with closing(tour(keep, ["--color", chosen_color()])) as steps:
+    with closing(run_tour(keep, ["--color", chosen_color()])) as steps:
         for number, step in enumerate(steps, 1):
             out().print(Text(f"\n{number}. {step.title}", "bold"))
             out().print(Text(f"$ tapedeck {shlex.join(step.argv)}", "cyan"))

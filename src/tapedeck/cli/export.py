@@ -20,7 +20,7 @@ def export(
 
     Example: tapedeck export shop.tape -o shop.har
     """
-    from tapedeck.importers.export import export_har
+    from tapedeck.importers.har_export import export_har
     from tapedeck.tape.reader import Tape
 
     report = console.watch(export_har(Tape(tape), output, force=force))

@@ -10,7 +10,7 @@ from tapedeck.cli import console
 from tapedeck.cli.sealed import show_sealed, suggest_reduce
 
 if TYPE_CHECKING:
-    from tapedeck.importers.intake import ImportReport
+    from tapedeck.importers.run import ImportResult
 
 
 def import_(
@@ -33,7 +33,7 @@ def import_(
     Example: tapedeck import session.har -o shop.tape --host api.example.com
     """
     from tapedeck.config.settings import load_settings
-    from tapedeck.importers.intake import import_files
+    from tapedeck.importers.run import import_files
 
     work = import_files(
         files, output, load_settings(), hosts=host or (), skip_assets=skip_assets, force=force, append=append
@@ -45,14 +45,14 @@ def import_(
     suggest_reduce([output])
 
 
-def _details(report: "ImportReport") -> Iterator[str]:
-    from tapedeck.importers.hosts import describe
+def _details(report: "ImportResult") -> Iterator[str]:
+    from tapedeck.importers.run import format_host_counts
 
     has_assets = any(count.assets for count in report.hosts.values())
     yield "hosts imported (--skip-assets leaves out what is static):" if has_assets else "hosts imported:"
-    yield from describe(report.hosts)
+    yield from format_host_counts(report.hosts)
     if report.other_hosts:
         yield "hosts left out (--host takes one in):"
-        yield from describe(report.other_hosts)
+        yield from format_host_counts(report.other_hosts)
     for reason, skip in report.skipped.items():
         yield f"{skip.count:,} skipped: {reason} (first: {skip.first})"

@@ -12,8 +12,8 @@ from tapedeck.cli.sealed import show_sealed, suggest_reduce, warn
 from tapedeck.errors import IncompleteError
 
 if TYPE_CHECKING:
-    from tapedeck.model.traffic import Proxy
-    from tapedeck.record.run import Listening
+    from tapedeck.model.recording import ProxyOptions
+    from tapedeck.record.run import ProxyEndpoint
 
 _BYTES = {"": 1, "b": 1} | {
     prefix + suffix: base**power
@@ -83,12 +83,12 @@ def record(
     Example: tapedeck record --target http://127.0.0.1:8000 -o shop.tape -- npm test
     """
     from tapedeck.config.settings import load_settings
-    from tapedeck.model.traffic import Proxy, Rotation, Selection
-    from tapedeck.record.run import LISTENING, SEALING, Plan, record
-    from tapedeck.record.signals import stop_on_signals
+    from tapedeck.model.recording import ProxyOptions, RecordFilter, RotationLimits
+    from tapedeck.record.run import RECORDING_STARTED, SEALING_STARTED, RecordOptions, record_tape
+    from tapedeck.service.signals import stop_on_signals
 
     settings = load_settings(target=target)
-    proxy = Proxy(
+    proxy = ProxyOptions(
         target=settings.target if target or not host else "",
         hosts=tuple(host or ()),
         listen=listen,
@@ -99,11 +99,11 @@ def record(
         ca=ca,
         client_cert=client_cert,
     )
-    selection = Selection(
+    selection = RecordFilter(
         include=tuple(include or ()), exclude=tuple(exclude or ()), sample=sample or 1, consumer_header=consumer_header
     )
-    rotation = Rotation(size=rotate_size or 0, seconds=rotate_time or 0)
-    plan = Plan(
+    rotation = RotationLimits(size=rotate_size or 0, seconds=rotate_time or 0)
+    plan = RecordOptions(
         tape=output,
         proxy=proxy,
         selection=selection,
@@ -114,10 +114,10 @@ def record(
     )
     gc.freeze()  # mitmproxy leaves cycles behind each exchange, and the search for them can skip all that was imported
     with stop_on_signals() as stop:
-        work = record(
+        work = record_tape(
             plan, settings, stop, on_listening=lambda at: _announce(at, proxy, bool(command)), on_warning=warn
         )
-        watched_from = SEALING if command else LISTENING  # while a client runs, the terminal is its own
+        watched_from = SEALING_STARTED if command else RECORDING_STARTED  # while a client runs, the terminal is its own
         next(progress for progress in work if progress is watched_from)
         recorded = console.watch(work)
     show_sealed(recorded.sealed, recorded.skipped)
@@ -129,7 +129,7 @@ def record(
     suggest_reduce(recorded.sealed.tapes)
 
 
-def _announce(listening: "Listening", proxy: "Proxy", has_command: bool) -> None:
+def _announce(listening: "ProxyEndpoint", proxy: "ProxyOptions", has_command: bool) -> None:
     role = "use as their proxy" if proxy.hosts else "send their requests to"
     what = proxy.target or ", ".join(proxy.hosts)
     console.err().print(f"recording {what}; clients {role} {listening.url}" + " (Ctrl-C ends it)" * (not has_command))

@@ -75,9 +75,9 @@ def replay(
         **connection,
     )
     if settings.contracts:
-        from tapedeck.contract.touch import checked_contracts
+        from tapedeck.contract.check import read_valid_contracts
 
-        checked_contracts(Path(settings.contracts))  # refuse bad ones before anything is sent
+        read_valid_contracts(Path(settings.contracts))  # refuse bad ones before anything is sent
     selection = Selection(cases=case or (), routes=route or (), tags=tag or (), shard=shard, split=split)
     suite = read_suite(path)
     try:

@@ -16,10 +16,10 @@ def scan(
     Example: tapedeck scan tapes/
     """
     from tapedeck.config.settings import load_settings
-    from tapedeck.ingest.scan import scan_paths
+    from tapedeck.ingest.leak_scan import scan_for_leaks
     from tapedeck.report.secrets import scan_lines
 
-    found = console.watch(scan_paths(paths, load_settings()))
+    found = console.watch(scan_for_leaks(paths, load_settings()))
     for line in scan_lines(found):
         console.out().print(line)
     if found.leaks:

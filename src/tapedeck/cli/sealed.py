@@ -12,10 +12,10 @@ from rich.text import Text
 from tapedeck.cli import console
 
 if TYPE_CHECKING:
-    from tapedeck.ingest.seal import Sealed
+    from tapedeck.ingest.seal import SealSummary
 
 
-def show_sealed(sealed: "Sealed", skipped: Mapping[str, int] | None = None) -> None:
+def show_sealed(sealed: "SealSummary", skipped: Mapping[str, int] | None = None) -> None:
     first, last = sealed.tapes[0], sealed.tapes[-1]
     where = first if first == last else f"{len(sealed.tapes)} tapes, {first} to {last}"
     after = f" after {sealed.earlier:,} earlier" if sealed.earlier else ""

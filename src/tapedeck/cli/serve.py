@@ -22,10 +22,10 @@ def serve(
     Example: tapedeck serve tapes/shop --port 8000 -- npm test
     """
     from tapedeck.config.settings import load_settings
-    from tapedeck.record.signals import stop_on_signals
     from tapedeck.report.stub import miss_lines, summary
-    from tapedeck.stub.answers import Stub
-    from tapedeck.stub.run import serve
+    from tapedeck.service.signals import stop_on_signals
+    from tapedeck.stub.responder import Stub
+    from tapedeck.stub.server import run_stub
     from tapedeck.suite.folder import read_suite
 
     def announce(url: str) -> None:
@@ -33,7 +33,7 @@ def serve(
 
     stub = Stub(read_suite(path), on_miss=lambda miss: show(miss_lines(miss)), settings=load_settings())
     with stop_on_signals() as stop:
-        status = serve(stub, listen, port, command or (), stop, announce)
+        status = run_stub(stub, listen, port, command or (), stop, announce)
     show([summary(stub)])
     if stub.misses:
         console.suggest_next(["record", "--target", "URL", "--port", "N", "-o", "TAPE"])

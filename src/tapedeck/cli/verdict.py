@@ -54,9 +54,9 @@ def show_run(run: "Run", suite: Path, settings: "Settings", reports: ReportFiles
 
     report = report_of(run, source_of(run, suite, settings))
     if settings.contracts:
-        from tapedeck.contract.touch import name_consumers
+        from tapedeck.contract.check import add_affected_consumers
 
-        name_consumers(report, run, Path(settings.contracts))
+        add_affected_consumers(report, run, Path(settings.contracts))
     show_report(report, reports or {})
 
 

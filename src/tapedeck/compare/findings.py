@@ -1,18 +1,21 @@
-"""Findings, not floods: the same difference in many cases is reported once."""
+"""Prepare differences for reports: make their values printable, and group equal ones into findings."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import pairwise
 
-from tapedeck.content.address import outermost, parse, spell
-from tapedeck.content.tree import type_name
+from msgspec.structs import replace
+
+from tapedeck.content.address import format_address, outermost_path, parse_address
+from tapedeck.content.value_tree import Blob, Value, type_name
 from tapedeck.model.verdict import Difference, Finding, Result
 
 _IMPACTS = ("breaking", "changed", "additive")
 
 
-def findings(results: Iterable[Result]) -> tuple[Finding, ...]:
+def group_findings(results: Iterable[Result]) -> tuple[Finding, ...]:
     """Those that can break a client come first, and then those that the most cases show."""
     groups: defaultdict[tuple[str, ...], list[tuple[Result, Difference]]] = defaultdict(list)
     for result in results:
@@ -22,9 +25,9 @@ def findings(results: Iterable[Result]) -> tuple[Finding, ...]:
     return tuple(sorted(found, key=lambda f: (_IMPACTS.index(f.example.impact), -len(f.results))))
 
 
-def general_address(address: str) -> str:
+def generalize_address(address: str) -> str:
     try:
-        return spell(parse(address), general=True)
+        return format_address(parse_address(address), general=True)
     except ValueError:
         return address
 
@@ -50,17 +53,32 @@ def _field(address: str) -> str:
     It depends on nothing but the address, so a finding has the same id in any selection of cases.
     """
     try:
-        path = parse(address)
+        path = parse_address(address)
     except ValueError:
         return address
-    members = [n for n, pair in enumerate(pairwise(outermost(path)), 1) if tuple(map(type, pair)) == (int, str)]
-    return spell(("$", *path[members[-1] :]) if members and path[0] == "$" else path, general=True)
+    members = [n for n, pair in enumerate(pairwise(outermost_path(path)), 1) if tuple(map(type, pair)) == (int, str)]
+    return format_address(("$", *path[members[-1] :]) if members and path[0] == "$" else path, general=True)
 
 
 def _nearest(group: Iterable[tuple[Result, Difference]]) -> str:
     """Of the addresses at which a field changed, the one nearest the root."""
-    return min(map(general_address, {difference.path for _, difference in group}), key=lambda at: (len(at), at))
+    return min(map(generalize_address, {difference.path for _, difference in group}), key=lambda at: (len(at), at))
 
 
 def _short_hash(key: tuple[str, ...]) -> str:
     return hashlib.sha256("\n".join(key).encode(errors="replace")).hexdigest()[:6]
+
+
+def make_printable(difference: Difference) -> Difference:
+    """The difference with values that any report can print."""
+    return replace(difference, expected=_printable(difference.expected), actual=_printable(difference.actual))
+
+
+def _printable(value: Value) -> Value:
+    if isinstance(value, Blob):
+        return f"<{len(value):,} bytes, sha256 {hashlib.sha256(value.encode('latin-1')).hexdigest()[:12]}>"
+    if isinstance(value, str):
+        return re.sub("[\ud800-\udfff]", lambda char: f"\\x{ord(char[0]) & 0xFF:02x}", value)
+    if isinstance(value, dict):
+        return {_printable(key): _printable(child) for key, child in value.items()}
+    return [_printable(child) for child in value] if isinstance(value, list) else value

@@ -3,15 +3,15 @@
 from msgspec.structs import replace
 
 from tapedeck.compare.clock import Clock
-from tapedeck.compare.headers import is_digest, selected
-from tapedeck.compare.printable import shown
-from tapedeck.compare.rulebook import Rulebook
-from tapedeck.compare.scalars import Scalars
-from tapedeck.compare.walk import ASSUMED_KINDS, Walk
-from tapedeck.content.address import Path, parse
+from tapedeck.compare.findings import make_printable
+from tapedeck.compare.header_selection import is_digest, select_headers
+from tapedeck.compare.scalar_diff import ScalarComparer
+from tapedeck.compare.tree_diff import ASSUMED_NOISE_KINDS, TreeDiff
+from tapedeck.compare.user_rules import CompareRuleMatcher
+from tapedeck.content.address import ValuePath, parse_address
 from tapedeck.content.formats.sse import event_ends
-from tapedeck.content.origins import Origins
-from tapedeck.content.tree import Value
+from tapedeck.content.service_origins import Origins
+from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Response, Sanitized
 from tapedeck.model.rules import Settings
@@ -24,46 +24,46 @@ class Judge:
         """`keyed` says that live surrogates were drawn with the key of the golden ones."""
         self._settings = settings
         origins = Origins([*suite.origins, *filter(None, [settings.target])])
-        self._scalars = Scalars(
+        self._scalars = ScalarComparer(
             origins, Clock(suite.utc_offset, suite.service_offset, settings.time_tolerance), keyed=keyed
         )
         self._derived: set[str] = set()
-        self.rulebook = Rulebook(settings)
+        self.rule_matcher = CompareRuleMatcher(settings)
         self.tally = Tally()
         self.identities = self._scalars.identities
-        self.last_walk: Walk | None = None
+        self.last_diff: TreeDiff | None = None
 
     def judge(self, case: Case, live: Sanitized, *, counted: bool = True) -> Result:
         self._scalars.begin(case, live)
         golden, actual = (
-            selected(r, case.request.method, self._settings.headers) for r in (case.response, live.response)
+            select_headers(r, case.request.method, self._settings.headers) for r in (case.response, live.response)
         )
         golden, actual = _comparable(golden, actual)
         tree = View(golden).tree
-        self.last_walk = walk = self.walk(case, tree, tree if actual == golden else View(actual).tree)
+        self.last_diff = walk = self.walk(case, tree, tree if actual == golden else View(actual).tree)
         differences = [*self._without_derived(walk, golden, actual), *_other_flaw(golden, actual)]
-        if not differences and golden.body != actual.body and self.rulebook.is_exact(case.route):
+        if not differences and golden.body != actual.body and self.rule_matcher.is_exact(case.route):
             differences.append(_first_other_byte(golden.body, actual.body))
         if counted:
             self.tally.add(walk.tally)
         verdict: Verdict = "fail" if differences else "pass"
-        notices = (*map(shown, walk.notices), *_unseen(golden))
-        return Result(case, verdict, tuple(map(shown, differences)), notices, live=live)
+        notices = (*map(make_printable, walk.notices), *_unseen(golden))
+        return Result(case, verdict, tuple(map(make_printable, differences)), notices, live=live)
 
-    def walk(self, case: Case, golden: dict[str, Value], live: dict[str, Value]) -> Walk:
+    def walk(self, case: Case, golden: dict[str, Value], live: dict[str, Value]) -> TreeDiff:
         """Compare two trees of the case that the judge has come to."""
-        placed = self.rulebook.place(case.route, golden, live)
-        walk = Walk(self._scalars, self.rulebook, placed, self._noise(case), assumed=not case.calibrated)
+        placed = self.rule_matcher.place(case.route, golden, live)
+        walk = TreeDiff(self._scalars, self.rule_matcher, placed, self._noise(case), assumed=not case.calibrated)
         walk.message(golden, live)
         return walk
 
-    def _noise(self, case: Case) -> dict[Path, tuple[Noise, ...]]:
+    def _noise(self, case: Case) -> dict[ValuePath, tuple[Noise, ...]]:
         noise = case.noise
         if self._settings.strict:
             noise = {at: tuple(n for n in each if not _is_assumed(n, case)) for at, each in noise.items()}
-        return {parse(address): each for address, each in noise.items() if each}
+        return {parse_address(address): each for address, each in noise.items() if each}
 
-    def _without_derived(self, walk: Walk, golden: Response, live: Response) -> list[Difference]:
+    def _without_derived(self, walk: TreeDiff, golden: Response, live: Response) -> list[Difference]:
         """A digest of the body follows the body, which is judged in its own right. So does its echo in a 304."""
         kept = []
         for difference in walk.differences:
@@ -78,7 +78,7 @@ class Judge:
 
 
 def _is_assumed(noise: Noise, case: Case) -> bool:
-    return noise.assumed or (noise.kind in ASSUMED_KINDS and not case.calibrated)
+    return noise.assumed or (noise.kind in ASSUMED_NOISE_KINDS and not case.calibrated)
 
 
 def _is_other_digest(difference: Difference) -> bool:

@@ -10,7 +10,7 @@ from tapedeck.model.rules import Latency
 from tapedeck.model.verdict import Difference, Result, RouteLatency
 
 
-def latencies(results: Sequence[Result], rules: Sequence[Latency]) -> tuple[RouteLatency, ...]:
+def measure_latencies(results: Sequence[Result], rules: Sequence[Latency]) -> tuple[RouteLatency, ...]:
     by_route: defaultdict[str, list[Result]] = defaultdict(list)
     for result in results:
         if result.live:
@@ -26,7 +26,7 @@ def latencies(results: Sequence[Result], rules: Sequence[Latency]) -> tuple[Rout
     )
 
 
-def gated(results: Sequence[Result], measured: Sequence[RouteLatency]) -> list[Result]:
+def apply_latency_bounds(results: Sequence[Result], measured: Sequence[RouteLatency]) -> list[Result]:
     """On a route that is over its bound, the cases that were themselves over it fail."""
     slow = {each.route: each for each in measured if each.bound_ms is not None and each.p95_ms > each.bound_ms}
 

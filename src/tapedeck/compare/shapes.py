@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from tapedeck.compare.timers import AGO, DURATION
 from tapedeck.content import jwt
+from tapedeck.content.names_and_ids import UUID
 from tapedeck.content.times import read_time
-from tapedeck.content.tree import Value, type_name
-from tapedeck.content.words import UUID
+from tapedeck.content.value_tree import Value, type_name
 from tapedeck.model.suite import Noise
 
 NUMBER = re.compile(r"[-+]?\d{1,400}(?:\.\d{1,400})?(?:[eE][-+]?\d{1,3})?")

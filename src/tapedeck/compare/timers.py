@@ -8,8 +8,8 @@ import re
 from decimal import Decimal
 from math import ceil
 
+from tapedeck.content.names_and_ids import split_words
 from tapedeck.content.times import DAY
-from tapedeck.content.words import words
 
 DURATION = re.compile(r"(?<![\w.])(\d{1,20}(?:\.\d{1,20})?) ?(ns|[µμu]s|ms|s|secs?|seconds?|milliseconds?)\b")
 AGO = re.compile(
@@ -27,7 +27,7 @@ _COUNTDOWN_SLACK = 3
 
 
 def names_a_timer(label: str) -> bool:
-    name = " ".join(words(label))
+    name = " ".join(split_words(label))
     return bool(_STOPWATCH.search(name) or _COUNTDOWN.search(name))
 
 
@@ -35,7 +35,7 @@ def is_stopwatch(text: str, label: str, took: float) -> bool:
     """Whether a value is a duration that fits inside the exchange that showed it."""
     if duration := DURATION.fullmatch(text):
         seconds = Decimal(duration[1]) / _PER_SECOND[duration[2][0]]
-    elif _STOPWATCH.search(" ".join(words(label))) and _PLAIN_NUMBER.fullmatch(text):
+    elif _STOPWATCH.search(" ".join(split_words(label))) and _PLAIN_NUMBER.fullmatch(text):
         seconds = Decimal(text) / 1000
     else:
         return False
@@ -44,7 +44,7 @@ def is_stopwatch(text: str, label: str, took: float) -> bool:
 
 def is_same_countdown(golden: str, live: str, label: str) -> bool:
     """Whether both have just begun to count down from one round number."""
-    if not (_COUNTDOWN.search(" ".join(words(label))) and golden.isdecimal() and live.isdecimal()):
+    if not (_COUNTDOWN.search(" ".join(split_words(label))) and golden.isdecimal() and live.isdecimal()):
         return False
     start = ceil(int(golden) / 30) * 30
     return all(0 <= start - int(text) <= _COUNTDOWN_SLACK for text in (golden, live))

@@ -16,8 +16,8 @@ class Layer(NamedTuple):
     format: str
 
 
-type Step = str | int | Layer
-type Path = tuple[Step, ...]
+type PathStep = str | int | Layer
+type ValuePath = tuple[PathStep, ...]
 
 BODY_ROOTS = ("$", "/", "line", "body")
 
@@ -29,7 +29,7 @@ _XML_STEP = re.compile(rf"/(?:([a-z-]+\(\)|@?[A-Za-z_][\w:.-]*)|{_QUOTED})(?:\[(
 _ROOT = re.compile(r"line ([1-9]\d*)|\$|[a-z]+", re.ASCII)
 
 
-def spell(path: Path, general: bool = False) -> str:
+def format_address(path: ValuePath, general: bool = False) -> str:
     """The address of a path. A general one stands for every position in each list along it."""
     root, *steps = path
     if root == "/":
@@ -39,17 +39,17 @@ def spell(path: Path, general: bool = False) -> str:
         head, steps = f"line {'*' if general else steps[0] + 1}", steps[1:]
     else:
         head = str(root)
-    return head + spell_steps(tuple(steps), general)
+    return head + format_steps(tuple(steps), general)
 
 
-def spell_steps(steps: Path, general: bool = False) -> str:
+def format_steps(steps: ValuePath, general: bool = False) -> str:
     return "".join(_step(step, general) for step in steps)
 
 
 @lru_cache(maxsize=65536)
-def parse(address: str) -> Path:
+def parse_address(address: str) -> ValuePath:
     """The path that an address spells. Raises ValueError if it spells none."""
-    steps: list[Step]
+    steps: list[PathStep]
     if address.startswith("/"):
         steps, at = _parse_xpath(address)
     elif root := _ROOT.match(address):
@@ -65,12 +65,12 @@ def parse(address: str) -> Path:
     return tuple(steps)
 
 
-def outermost(path: Path) -> Path:
+def outermost_path(path: ValuePath) -> ValuePath:
     """The path of the value that holds this one, outside all layers."""
     return next((path[:i] for i, step in enumerate(path) if isinstance(step, Layer)), path)
 
 
-def _step(step: Step, general: bool) -> str:
+def _step(step: PathStep, general: bool) -> str:
     if isinstance(step, Layer):
         return f"({step.format})"
     if isinstance(step, int):
@@ -83,7 +83,7 @@ def _is_listed(name: str) -> bool:
     return not name.startswith("@") and name != "namespace-uri()"
 
 
-def _xpath(steps: list[Step], general: bool) -> str:
+def _xpath(steps: list[PathStep], general: bool) -> str:
     parts = []
     for step in steps:
         if isinstance(step, str):
@@ -94,8 +94,8 @@ def _xpath(steps: list[Step], general: bool) -> str:
     return "".join(parts) + "[*]" * (whole_list and not general) or "/"
 
 
-def _parse_xpath(address: str) -> tuple[list[Step], int]:
-    steps: list[Step] = ["/"]
+def _parse_xpath(address: str) -> tuple[list[PathStep], int]:
+    steps: list[PathStep] = ["/"]
     at = 0
     while step := _XML_STEP.match(address, at):
         name = step[1] or json.loads(step[2])

@@ -1,4 +1,4 @@
-"""Times in text, in the spellings that services use."""
+"""Find, parse and shift dates and times in text, keeping the format in which they are written."""
 
 import calendar
 import re
@@ -8,7 +8,9 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-type Unit = Literal["second", "minute", "day", "month", "year"]
+from tapedeck.content.value_tree import replace_ranges
+
+type TimeUnit = Literal["second", "minute", "day", "month", "year"]
 
 DAY = 86400
 
@@ -67,7 +69,7 @@ class Time(NamedTuple):
     """The wall clock that it shows, as seconds since the epoch. `03/04/2026` has two."""
     zone: int | None
     """Seconds east of UTC, if it says."""
-    unit: Unit
+    unit: TimeUnit
     digits: int
     """How many decimals its seconds have."""
     style: str
@@ -112,14 +114,14 @@ def _read_time(text: str) -> Time | None:
     return None
 
 
-def parts_of(text: str) -> re.Match[str] | None:
+def match_time(text: str) -> re.Match[str] | None:
     """The spelling of a time that is the whole text. Its groups are `year`, `month`, `day`, `hour` and so on."""
     return next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
 
 
 def zone_spelling(text: str) -> str:
     """How a time writes its zone: `Z`, `+00:00` or `+0000`. Which name it has is up to the machine."""
-    parts = parts_of(text)
+    parts = match_time(text)
     return re.sub(r"[A-Za-z]{2,}", "a", (parts and parts.groupdict().get("zone")) or "")
 
 
@@ -184,7 +186,7 @@ def _days(part: dict[str, str]) -> dict[int, int]:
     }
 
 
-def _unit(part: dict[str, str]) -> Unit:
+def _unit(part: dict[str, str]) -> TimeUnit:
     if "hour" in part:
         return "second" if "second" in part else "minute"
     if part.keys() & {"day", "one", "weekday"}:
@@ -205,3 +207,38 @@ def _style(number: int, match: re.Match[str]) -> str:
         text = match.string[match.start() : match.start("zone")] + "Z" + match.string[match.end("zone") : match.end()]
     text = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|(?<=[A-Za-z]{3})\.", "", text)
     return f"{number} " + re.sub(r"\d+", "0", re.sub(r"[A-Za-z]{2,}", "a", " ".join(text.split())))
+
+
+def can_shift_time(time: Time) -> bool:
+    """It names a day, and not only a month or a time of day."""
+    return not time.period and time.unit not in ("month", "year")
+
+
+def shift_time(text: str, time: Time, seconds: int) -> str | None:
+    """The text spells just that time. None for a date such as `03/04/2026`, whose month may come first or second."""
+    parts = match_time(text)
+    if parts is None or "one" in parts.re.groupindex:
+        return None
+    wall = int(time.readings[0]) + seconds
+    if "epoch" in parts.re.groupindex:
+        return f"{wall}{text[parts.end('epoch') :]}"
+    return replace_ranges(text, sorted(_changes(parts, datetime.fromtimestamp(wall, UTC))))
+
+
+def _changes(parts: re.Match[str], then: datetime) -> Iterator[tuple[int, int, str]]:
+    old = {name: text for name, text in parts.groupdict().items() if text}
+    numbers = {"year": then.year, "short": then.year % 100, "day": then.day, "minute": then.minute}
+    numbers |= {"second": then.second, "hour": (then.hour - 1) % 12 + 1 if "half" in old else then.hour}
+    new = {name: str(number).zfill(len(old[name])) for name, number in numbers.items() if name in old}
+    new["month"] = f"{then.month:02}" if old["month"].isdigit() else _month(old["month"], then.month)
+    new["half"] = "AP"[then.hour // 12]
+    yield from ((*parts.span(name), text) for name, text in new.items() if name in old)
+    if "weekday" in old:
+        start, name = parts.start("weekday"), calendar.Day(then.weekday()).name.title()
+        written = re.split(r"\W", parts.string[start:])[0]
+        yield start, start + len(written), name if len(written) > 3 else name[:3]
+
+
+def _month(like: str, month: int) -> str:
+    name = calendar.Month(month).name.title()
+    return name if len(like) > 3 else name[:3]

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from tapedeck.content.address import Layer, Path
-from tapedeck.content.detect import Document, read_body, read_inner
+from tapedeck.content.address import Layer, ValuePath
+from tapedeck.content.format_detection import Document, read_body, read_nested
 from tapedeck.content.formats.url import URL
-from tapedeck.content.tree import Value, splice
+from tapedeck.content.value_tree import Value, splice
 from tapedeck.model.exchange import Headers, Message, Request, Response
 from tapedeck.model.limits import DEPTH, LAYERS
 
@@ -24,11 +24,11 @@ _VALUE_KEYS = frozenset({"value", "Value", "@value", "@content", "content", "tex
 
 
 class Leaf(NamedTuple):
-    path: Path
+    path: ValuePath
     value: Value
     labels: tuple[str, ...]
     """The names that it stands under, outermost first. In a pair of `name` and `value`, the name is the last."""
-    opens: bool = False
+    holds_document: bool = False
     """It holds a document, whose leaves follow it."""
 
     @property
@@ -66,14 +66,14 @@ class View[M: Message]:
         """Every value that is no object or list, at every layer."""
         return leaves_of(self.tree, self._sealed)
 
-    def get(self, path: Path) -> Value:
+    def get(self, path: ValuePath) -> Value:
         """The value at a path, or `UNSET`."""
         node: Value = self.tree
         for depth in range(len(path)):
             node = step_into(node, path[: depth + 1])
         return node
 
-    def splice(self, edits: Mapping[Path, Value]) -> M:
+    def splice(self, edits: Mapping[ValuePath, Value]) -> M:
         """The message with new leaves at these paths, and every other byte as it was."""
         outer = _closed(self.tree, (), edits)
         message = self.message
@@ -95,20 +95,20 @@ def leaves_of(tree: dict[str, Value], sealed: Container[str] = ()) -> list[Leaf]
     return found
 
 
-def open_inner(value: Value, path: Path) -> Document | None:
+def open_nested(value: Value, path: ValuePath) -> Document | None:
     """The document that a value holds, within the limits on nesting."""
     if not isinstance(value, str):
         return None
     if len(path) > LAYERS and (len(path) > DEPTH // 2 or sum(isinstance(step, Layer) for step in path) >= LAYERS):
         return None
-    return read_inner(value, path)
+    return read_nested(value, path)
 
 
-def step_into(node: Value, path: Path) -> Value:
+def step_into(node: Value, path: ValuePath) -> Value:
     """What the last step of the path leads to from the node that the other steps lead to, or `UNSET`."""
     step = path[-1]
     if isinstance(step, Layer):
-        inner = open_inner(node, path[:-1])
+        inner = open_nested(node, path[:-1])
         return inner.reading.tree if inner and inner.format.name == step.format else UNSET
     if isinstance(step, int):
         return node[step] if isinstance(node, list) and step < len(node) else UNSET
@@ -137,7 +137,7 @@ def with_body[M: Message](message: M, body: bytes) -> M:
     return replace(message, body=body, headers=headers)
 
 
-def flatten(value: Value, path: Path = ()) -> Iterator[tuple[Path, Value]]:
+def flatten(value: Value, path: ValuePath = ()) -> Iterator[tuple[ValuePath, Value]]:
     """The leaves of a tree, without entering layers. An empty object or list counts as one."""
     if isinstance(value, dict) and value:
         for key, child in value.items():
@@ -149,7 +149,9 @@ def flatten(value: Value, path: Path = ()) -> Iterator[tuple[Path, Value]]:
         yield path, value
 
 
-def _collect(value: Value, path: Path, labels: tuple[str, ...], found: list[Leaf], sealed: Container[str] = ()) -> None:
+def _collect(
+    value: Value, path: ValuePath, labels: tuple[str, ...], found: list[Leaf], sealed: Container[str] = ()
+) -> None:
     if isinstance(value, dict):
         for key, child in value.items():
             inner_labels = _labels(value, key, labels) if key in _VALUE_KEYS else (*labels, key)
@@ -159,7 +161,7 @@ def _collect(value: Value, path: Path, labels: tuple[str, ...], found: list[Leaf
             _collect(child, (*path, index), labels, found, sealed)
     elif value in sealed:
         found.append(Leaf(path, value, labels, True))
-    elif inner := open_inner(value, path):
+    elif inner := open_nested(value, path):
         found.append(Leaf(path, value, labels, True))
         _collect(inner.reading.tree, (*path, Layer(inner.format.name)), labels, found, sealed)
     else:
@@ -177,10 +179,10 @@ def _labels(parent: dict[str, Value], key: str, labels: tuple[str, ...]) -> tupl
     return labels
 
 
-def _closed(tree: Value, base: Path, edits: Mapping[Path, Value]) -> dict[Path, Value]:
+def _closed(tree: Value, base: ValuePath, edits: Mapping[ValuePath, Value]) -> dict[ValuePath, Value]:
     """Turn edits inside layers into edits of the strings that hold them. An edit of the string itself wins."""
-    outer: dict[Path, Value] = {}
-    nested: dict[Path, dict[Path, Value]] = {}
+    outer: dict[ValuePath, Value] = {}
+    nested: dict[ValuePath, dict[ValuePath, Value]] = {}
     for path, value in edits.items():
         cut = next((i for i, step in enumerate(path) if isinstance(step, Layer)), None)
         if cut is None:
@@ -188,13 +190,13 @@ def _closed(tree: Value, base: Path, edits: Mapping[Path, Value]) -> dict[Path, 
         else:
             nested.setdefault(path[:cut], {})[path[cut + 1 :]] = value
     for path, inner_edits in nested.items():
-        if path not in outer and (inner := open_inner(_plain_get(tree, path), (*base, *path))):
+        if path not in outer and (inner := open_nested(_plain_get(tree, path), (*base, *path))):
             closed = _closed(inner.reading.tree, (*base, *path, Layer(inner.format.name)), inner_edits)
             outer[path] = splice(inner.text, inner.reading.spans(), closed)
     return {path: value for path, value in outer.items() if not _same(_plain_get(tree, path), value)}
 
 
-def _plain_get(node: Value, path: Path) -> Value:
+def _plain_get(node: Value, path: ValuePath) -> Value:
     for step in path:
         node = step_into(node, (step,))
     return node
@@ -204,14 +206,14 @@ def _same(old: Value, new: Value) -> bool:
     return bool(old == new) and isinstance(old, bool) == isinstance(new, bool)
 
 
-def _below(root: str, edits: dict[Path, Value]) -> dict[Path, Value]:
+def _below(root: str, edits: dict[ValuePath, Value]) -> dict[ValuePath, Value]:
     return {path[1:]: value for path, value in edits.items() if path[0] == root}
 
 
-def _spliced_headers(headers: Headers, edits: dict[Path, Value]) -> Headers:
+def _spliced_headers(headers: Headers, edits: dict[ValuePath, Value]) -> Headers:
     out, cookies, written = [], 0, set()
     for name, value in headers:
-        path: Path = (name.lower(),)
+        path: ValuePath = (name.lower(),)
         if path == ("set-cookie",):
             path, cookies = (*path, cookies), cookies + 1
         if path not in edits:

@@ -1,49 +1,52 @@
-"""Check contracts against newer tapes, or against the answers of a replay."""
+"""Find the consumers that a change affects, by checking their contracts against newer tapes or a replay."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import NamedTuple
 
-from tapedeck.contract.consumers import agent_of, consumer_of, declared
-from tapedeck.contract.counting import answer_key, has_answer
-from tapedeck.contract.drift import Change
-from tapedeck.contract.folder import Filed
-from tapedeck.contract.judge import RouteJudge
+from tapedeck.compare.findings import generalize_address
+from tapedeck.contract.consumers import declared_consumer, identify_consumer, user_agent_product
+from tapedeck.contract.drift import RouteComparison, ShapeChange
 from tapedeck.contract.model import Contract
+from tapedeck.contract.profile import has_response, response_key
 from tapedeck.contract.routes import RouteFinder
-from tapedeck.contract.uses import check_uses, reads
+from tapedeck.contract.storage import ContractFile, read_contracts
+from tapedeck.contract.used_fields import check_uses, consumer_reads
 from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import Settings
 from tapedeck.model.suite import Case, Splits, Suite
+from tapedeck.model.verdict import Finding, Run
 from tapedeck.replay.access import Access
 from tapedeck.replay.play import check_allowed, play
 from tapedeck.replay.selection import Selection, to_send
 from tapedeck.replay.sender import Unanswered
+from tapedeck.report.value import Effect, Report
 from tapedeck.tape.reader import Tape
 
 _WITHHELD = "(withheld by the sanitizer)"
 
 
-class Consumer:
+class ConsumerCheck:
     """One contract, and the newer traffic that speaks for it."""
 
-    def __init__(self, filed: Filed, settings: Settings) -> None:
+    def __init__(self, filed: ContractFile, settings: Settings) -> None:
         check_uses(filed)
         self.filed, self.contract = filed, filed.contract
         self.finder = RouteFinder(self.contract)
-        self.judges = {name: RouteJudge(route, settings.headers) for name, route in self.contract.routes.items()}
+        self.judges = {name: RouteComparison(route, settings.headers) for name, route in self.contract.routes.items()}
         self.new_routes: Counter[str] = Counter()
-        self.old_news: set[tuple[str, ...]] = set()
+        self.known_changes: set[tuple[str, ...]] = set()
         """The `gist` of each compatible change that another consumer's cases show on the old build already."""
 
 
-class Checked(NamedTuple):
-    consumers: list[Consumer]
+class ContractCheckResult(NamedTuple):
+    consumers: list[ConsumerCheck]
     own_requests: bool
     """The consumers sent the requests themselves, so what is new in those is theirs."""
-    strangers: Counter[str]
+    without_contract: Counter[str]
     """How many exchanges came from each consumer that has no contract."""
     unanswered: Sequence[tuple[Case, Unanswered]] = ()
     trouble: str = ""
@@ -51,17 +54,17 @@ class Checked(NamedTuple):
     """How many cases the closed holdout kept from speaking."""
 
 
-def check_tapes(
-    filed: Sequence[Filed], everyone: Sequence[Filed], tapes: Sequence[Tape], settings: Settings
-) -> Work[Checked]:
+def check_against_tapes(
+    filed: Sequence[ContractFile], everyone: Sequence[ContractFile], tapes: Sequence[Tape], settings: Settings
+) -> Work[ContractCheckResult]:
     """`everyone` also has the contracts that are not checked, whose traffic must not be taken for another's."""
-    consumers = {each.contract.consumer: Consumer(each, settings) for each in filed}
+    consumers = {each.contract.consumer: ConsumerCheck(each, settings) for each in filed}
     names = {each.contract.consumer for each in everyone}
     headers = list(dict.fromkeys(each.contract.consumer_header for each in everyone))
-    strangers: Counter[str] = Counter()
+    without_contract: Counter[str] = Counter()
     for number, exchange in enumerate(chain.from_iterable(tapes), 1):
-        header = next((name for name in headers if declared(exchange.request, name)), "")
-        name = consumer_of(exchange, header, names) if has_answer(exchange) else _WITHHELD
+        header = next((name for name in headers if declared_consumer(exchange.request, name)), "")
+        name = identify_consumer(exchange, header, names) if has_response(exchange) else _WITHHELD
         if consumer := consumers.get(name):
             route = consumer.finder.route(exchange.request)
             if route in consumer.judges:
@@ -69,26 +72,26 @@ def check_tapes(
             else:
                 consumer.new_routes[route] += 1
         elif name not in names:
-            strangers[name] += 1
+            without_contract[name] += 1
         yield Progress("checking", number)
-    return Checked(list(consumers.values()), True, strangers)
+    return ContractCheckResult(list(consumers.values()), True, without_contract)
 
 
-def check_replay(
-    filed: Sequence[Filed], everyone: Sequence[Filed], suite: Suite, settings: Settings, split: Splits
-) -> Work[Checked]:
-    consumers, selection = [Consumer(each, settings) for each in filed], Selection(split=split)
+def check_against_replay(
+    filed: Sequence[ContractFile], everyone: Sequence[ContractFile], suite: Suite, settings: Settings, split: Splits
+) -> Work[ContractCheckResult]:
+    consumers, selection = [ConsumerCheck(each, settings) for each in filed], Selection(split=split)
     judged, closed = [case for case in selection.judged(suite) if not case.probe], selection.closed(suite)
-    judges: defaultdict[str, list[RouteJudge]] = defaultdict(list)
+    judges: defaultdict[str, list[RouteComparison]] = defaultdict(list)
     known = _known_to_a_contract(everyone, judged, settings)
     for consumer in consumers:
-        for route, cases in speakers(consumer, judged, settings).items():
+        for route, cases in cases_for_consumer(consumer, judged, settings).items():
             for case in cases:
                 judges[case.id].append(consumer.judges[route])
             golden = _of_goldens(consumer.contract, route, (case for case in cases if case.id in known), settings)
-            consumer.old_news |= {gist(route, change) for _, change in golden.got() if not change.breaks}
+            consumer.known_changes |= {change_key(route, change) for _, change in golden.got() if not change.breaks}
     if not judges:
-        return Checked(consumers, False, Counter(), closed=closed)
+        return ContractCheckResult(consumers, False, Counter(), closed=closed)
     cases = to_send(suite, [case for case in suite.cases if case.id in judges], settings)
     access = Access(suite, settings=settings)
     check_allowed(cases, settings, access)
@@ -97,17 +100,17 @@ def check_replay(
     for case, answer in zip(cases, played.answers, strict=True):
         if isinstance(answer, Sanitized):
             for judge in judges.get(case.id, ()):
-                judge.add(answer, answer_key(case.response))
+                judge.add(answer, response_key(case.response))
         elif case.id in judges or answer.verdict == "error":
             unanswered.append((case, answer))
-    return Checked(consumers, False, Counter(), unanswered, played.trouble, closed)
+    return ContractCheckResult(consumers, False, Counter(), unanswered, played.trouble, closed)
 
 
-def gist(route: str, change: Change) -> tuple[str, ...]:
+def change_key(route: str, change: ShapeChange) -> tuple[str, ...]:
     return route, change.address, change.kind, change.after
 
 
-def _known_to_a_contract(everyone: Sequence[Filed], cases: Sequence[Case], settings: Settings) -> set[str]:
+def _known_to_a_contract(everyone: Sequence[ContractFile], cases: Sequence[Case], settings: Settings) -> set[str]:
     """The cases whose golden is nothing new to some consumer."""
     known: set[str] = set()
     for contract in (each.contract for each in everyone):
@@ -119,14 +122,14 @@ def _known_to_a_contract(everyone: Sequence[Filed], cases: Sequence[Case], setti
     return known
 
 
-def _of_goldens(contract: Contract, route: str, cases: Iterable[Case], settings: Settings) -> RouteJudge:
-    judge = RouteJudge(contract.routes[route], settings.headers)
+def _of_goldens(contract: Contract, route: str, cases: Iterable[Case], settings: Settings) -> RouteComparison:
+    judge = RouteComparison(contract.routes[route], settings.headers)
     for case in cases:
         judge.add(Sanitized(origin="", request=case.request, response=case.response, started=0, ended=0))
     return judge
 
 
-def speakers(consumer: Consumer, cases: Iterable[Case], settings: Settings) -> dict[str, list[Case]]:
+def cases_for_consumer(consumer: ConsumerCheck, cases: Iterable[Case], settings: Settings) -> dict[str, list[Case]]:
     """The cases that speak for a consumer, by route.
 
     Reduction keeps one case for many consumers, so a case of another's serves too if its golden keeps the contract.
@@ -143,9 +146,40 @@ def _speakers(contract: Contract, route: str, cases: list[Case], settings: Setti
     fitting, alike = [], []
     for case in cases:
         golden = _of_goldens(contract, route, [case], settings)
-        own = (declared(case.request, contract.consumer_header) or agent_of(case.request)) == contract.consumer
-        if own or not any(change.breaks and reads(contract, route, change.address) for _, change in golden.got()):
+        own = (
+            declared_consumer(case.request, contract.consumer_header) or user_agent_product(case.request)
+        ) == contract.consumer
+        if own or not any(
+            change.breaks and consumer_reads(contract, route, change.address) for _, change in golden.got()
+        ):
             fitting.append(case)
         elif not any(change.kind == "added" and not change.address.startswith("header") for change in golden.sent()):
             alike.append(case)
     return fitting or alike
+
+
+def read_valid_contracts(folder: Path) -> list[Contract]:
+    filed = read_contracts(folder)
+    for each in filed:
+        check_uses(each)
+    return [each.contract for each in filed]
+
+
+def add_affected_consumers(report: Report, run: Run, folder: Path) -> None:
+    finders = [(contract, RouteFinder(contract)) for contract in read_valid_contracts(folder)]
+    findings = {finding.id: finding for finding in run.findings}
+    for shown in report.findings:
+        effects = ((contract.consumer, _effect(findings[shown.id], contract, finder)) for contract, finder in finders)
+        shown.consumers = {name: effect for name, effect in effects if effect}
+
+
+def _effect(finding: Finding, contract: Contract, finder: RouteFinder) -> Effect | None:
+    """A consumer is touched if it gets the answer that changed, and reads the field."""
+    effect: Effect | None = None
+    for result, difference in finding.occurrences:
+        route = finder.route(result.case.request)
+        if route in contract.routes and response_key(result.case.response) in contract.routes[route].gets:
+            if consumer_reads(contract, route, generalize_address(difference.path)):
+                return "touches"
+            effect = "unused"
+    return effect

@@ -7,10 +7,10 @@ from collections.abc import Container, Iterable, Iterator
 from tapedeck.content import jwt
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Request, Sanitized, Surrogate
-from tapedeck.record.clients import is_named
-from tapedeck.redact.principal import CLIENT_CLAIMS, subject_of
+from tapedeck.record.recorder import is_consumer_name
+from tapedeck.redact.jwt_principal import CLIENT_CLAIMS, subject_of
 
-UNKNOWN = "unknown"
+UNKNOWN_CONSUMER = "unknown"
 
 _MOST_PRINCIPALS = 20
 """More principals than this are the users of a consumer, and not consumers."""
@@ -19,27 +19,27 @@ _REFUSALS = (401, 403)
 _NO_PRINCIPAL = re.compile(r"cookie|[cx]srf")
 
 
-def declared(request: Request, header: str, label: str = "") -> str:
+def declared_consumer(request: Request, header: str, label: str = "") -> str:
     """The name that the consumer gave itself: in the header, or in the one that the recorder was told of."""
-    return (request.header(header.lower()).strip() if header else "") or (label if is_named(label) else "")
+    return (request.header(header.lower()).strip() if header else "") or (label if is_consumer_name(label) else "")
 
 
-def consumer_of(exchange: Sanitized, header: str, principals: Container[str]) -> str:
+def identify_consumer(exchange: Sanitized, header: str, principals: Container[str]) -> str:
     request = exchange.request
-    if name := declared(request, header, exchange.client):
+    if name := declared_consumer(request, header, exchange.client):
         return name
     principal = _principal(exchange)
-    return principal if principal and principal in principals else agent_of(request)
+    return principal if principal and principal in principals else user_agent_product(request)
 
 
-def agent_of(request: Request) -> str:
+def user_agent_product(request: Request) -> str:
     """The product in User-Agent, without its version. Every browser is one consumer."""
     product = re.match(r"[^\s/(]*", request.header("user-agent").strip())
     assert product
-    return "browser" if product[0] == "Mozilla" else product[0] or UNKNOWN
+    return "browser" if product[0] == "Mozilla" else product[0] or UNKNOWN_CONSUMER
 
 
-def principals_in(exchanges: Iterable[Sanitized]) -> set[str]:
+def find_consumer_principals(exchanges: Iterable[Sanitized]) -> set[str]:
     """The principals that tell consumers apart. A session's token would not be there in the next recording."""
     issued: set[str] = set()
     found: set[str] = set()

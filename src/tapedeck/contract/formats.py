@@ -6,8 +6,8 @@ from decimal import Decimal
 from functools import lru_cache
 
 from tapedeck.content import jwt
+from tapedeck.content.names_and_ids import UUID
 from tapedeck.content.times import read_time
-from tapedeck.content.words import UUID
 
 TEXT, EMPTY = "text", "empty"
 """A string of no known format, and one of no length."""

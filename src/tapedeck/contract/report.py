@@ -4,7 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tapedeck.compare.findings import general_address
+from tapedeck.compare.findings import generalize_address
 from tapedeck.model.verdict import Difference, Tally
 from tapedeck.report.build import summary_of
 from tapedeck.report.value import CaseReport, FindingReport, Report, Summary
@@ -16,7 +16,7 @@ def plain_report(title: str, target: str, seconds: float, cases: list[CaseReport
     groups: defaultdict[tuple[str, str], dict[str, Difference]] = defaultdict(dict)
     for case in cases:
         for each in case.differences:
-            groups[general_address(each.path), change(each)].setdefault(case.id, each)
+            groups[generalize_address(each.path), change(each)].setdefault(case.id, each)
     findings = []
     for identity, by_case in groups.items():
         first = next(iter(by_case.values()))

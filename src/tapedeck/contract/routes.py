@@ -5,12 +5,12 @@ from collections import defaultdict
 from functools import cache
 from urllib.parse import unquote
 
+from tapedeck.content.names_and_ids import main_noun
 from tapedeck.content.operations import operation_of
 from tapedeck.content.view import View
-from tapedeck.content.words import noun
 from tapedeck.contract.model import Contract
 from tapedeck.model.exchange import Request
-from tapedeck.reduce.routes import Routes
+from tapedeck.reduce.route_templates import RouteTemplates
 
 _PLAIN_WORD = re.compile(r"[a-z_-]+(?:\.[a-z]+)?")
 
@@ -23,20 +23,20 @@ class RouteFinder:
             method, template = route.split(" ")[:2]
             templates[method].add(template)
         self._spellings = {unquote(t).replace(" ", "%20"): t for known in templates.values() for t in known}
-        self._by_method = {method: Routes(map(unquote, sorted(known))) for method, known in templates.items()}
-        self._by_look = Routes()
+        self._by_method = {method: RouteTemplates(map(unquote, sorted(known))) for method, known in templates.items()}
+        self._by_look = RouteTemplates()
 
     def route(self, request: Request) -> str:
         """`/orders/stats` is no `/orders/{id}`, unless the contract has seen words as ids there."""
-        template = self._by_method.get(request.method, self._by_look).template(path_of(request))
+        template = self._by_method.get(request.method, self._by_look).template(request_path(request))
         route = route_name(request, self._spellings.get(template, template))
         known = self._contract.routes.get(route)
         if known and not known.slugs and has_slugs(request, route):
-            return route_name(request, self._by_look.template(path_of(request)))
+            return route_name(request, self._by_look.template(request_path(request)))
         return route
 
 
-def path_of(request: Request) -> str:
+def request_path(request: Request) -> str:
     return request.target.partition("?")[0]
 
 
@@ -46,16 +46,16 @@ def route_name(request: Request, template: str) -> str:
 
 def has_slugs(request: Request, route: str) -> bool:
     """Whether a plain word stands where the route has an id."""
-    pairs = zip(route.split(" ")[1].split("/"), path_of(request).split("/"), strict=False)
+    pairs = zip(route.split(" ")[1].split("/"), request_path(request).split("/"), strict=False)
     return any("{" in pattern and _PLAIN_WORD.fullmatch(segment) for pattern, segment in pairs)
 
 
 @cache
-def parameter_names(template: str) -> tuple[str, ...]:
+def path_parameter_names(template: str) -> tuple[str, ...]:
     """A distinct name for each segment that is an id, such as `order_id`, and the empty string for the others."""
     segments = template.split("/")
     names: list[str] = []
     for before, segment in zip(["", *segments], segments, strict=False):
-        name = f"{noun(before)}_id".lstrip("_") if "{" in segment else ""
+        name = f"{main_noun(before)}_id".lstrip("_") if "{" in segment else ""
         names.append(f"{name}_{len(names)}" if name and name in names else name)
     return tuple(names)

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tapedeck.contract.check import Checked, Consumer, gist
-from tapedeck.contract.drift import THIN, Change
+from tapedeck.contract.check import ConsumerCheck, ContractCheckResult, change_key
+from tapedeck.contract.drift import MIN_RELIABLE_SAMPLES, ShapeChange
 from tapedeck.contract.report import finding_id, summary
-from tapedeck.contract.uses import STATUS, reads
+from tapedeck.contract.used_fields import STATUS_ADDRESS, consumer_reads
 from tapedeck.model.verdict import Difference, Verdict
 from tapedeck.report.holdout import holdout_notes
 from tapedeck.report.value import CaseReport, Effect, FindingReport, Report, Table, TableRow
@@ -22,7 +22,7 @@ class Drift(NamedTuple):
 
     consumer: str
     route: str
-    change: Change
+    change: ShapeChange
     effect: Effect
     place: str
 
@@ -31,7 +31,7 @@ class Drift(NamedTuple):
         return f"{self.consumer}: {self.route}"
 
 
-def report_of(checked: Checked, title: str, target: str, seconds: float) -> Report:
+def report_of(checked: ContractCheckResult, title: str, target: str, seconds: float) -> Report:
     drifts = [drift for consumer in checked.consumers for drift in _drifts(consumer, checked.own_requests)]
     groups = _grouped(drifts)
     cases = _cases(checked, drifts)
@@ -48,14 +48,18 @@ def report_of(checked: Checked, title: str, target: str, seconds: float) -> Repo
     )
 
 
-def _drifts(consumer: Consumer, own_requests: bool) -> Iterator[Drift]:
+def _drifts(consumer: ConsumerCheck, own_requests: bool) -> Iterator[Drift]:
     contract, name, place = consumer.contract, consumer.contract.consumer, consumer.filed.place
     for route, judge in consumer.judges.items():
         for key, change in judge.got():
-            if not change.breaks and gist(route, change) in consumer.old_news:
+            if not change.breaks and change_key(route, change) in consumer.known_changes:
                 continue
             effect: Effect = (
-                "compatible" if not change.breaks else "breaks" if reads(contract, route, change.address) else "unused"
+                "compatible"
+                if not change.breaks
+                else "breaks"
+                if consumer_reads(contract, route, change.address)
+                else "unused"
             )
             yield Drift(name, route, change, effect, place("routes", route, *[key, change.address] * bool(key)))
         for change in judge.sent() if own_requests else ():
@@ -64,7 +68,7 @@ def _drifts(consumer: Consumer, own_requests: bool) -> Iterator[Drift]:
     calls = sum(route.calls for route in contract.routes.values())
     total = sum(judge.seen.calls for judge in consumer.judges.values()) + consumer.new_routes.total()
     for route, count in consumer.new_routes.items():
-        change = Change(route, "added", False, "not called", "called", "never called", calls, (count, total))
+        change = ShapeChange(route, "added", False, "not called", "called", "never called", calls, (count, total))
         yield Drift(name, route, change, "compatible", place("routes"))
 
 
@@ -76,7 +80,7 @@ def _grouped(drifts: Sequence[Drift]) -> list[list[Drift]]:
     return sorted(groups.values(), key=lambda group: (_EFFECTS.index(group[0].effect), -len(group)))
 
 
-def _identity(change: Change) -> tuple[object, ...]:
+def _identity(change: ShapeChange) -> tuple[object, ...]:
     return change.address, change.kind, change.breaks, change.before, change.after, change.claim
 
 
@@ -84,7 +88,7 @@ def _difference(drifts: Sequence[Drift]) -> Difference:
     change = drifts[0].change
     samples = sum(drift.change.samples for drift in drifts)
     count, total = map(sum, zip(*(drift.change.seen for drift in drifts), strict=True))
-    thin = ", which is thin" * (samples < THIN)
+    thin = ", which is thin" * (samples < MIN_RELIABLE_SAMPLES)
     evidence = f"{change.claim} in {counted(samples, 'sample')}{thin}; now in {count:,} of {total:,}"
     sides = {name: side for name, side in (("expected", change.before), ("actual", change.after)) if side != "absent"}
     return Difference(change.address, change.kind, note=evidence, words=f"{change.before} → {change.after}", **sides)
@@ -113,14 +117,14 @@ def _row(names: Sequence[str], finding: FindingReport, group: Sequence[Drift]) -
     return TableRow([(finding.consumers or {}).get(name, "") for name in names], subject, routes, finding.example.note)
 
 
-def _unchecked_rows(consumers: Sequence[Consumer]) -> Iterator[TableRow]:
-    missed: defaultdict[tuple[str, str], set[Consumer]] = defaultdict(set)
+def _unchecked_rows(consumers: Sequence[ConsumerCheck]) -> Iterator[TableRow]:
+    missed: defaultdict[tuple[str, str], set[ConsumerCheck]] = defaultdict(set)
     for consumer in consumers:
         for route, judge in consumer.judges.items():
             parts = [
-                f"status {key}" if address == STATUS else address
+                f"status {key}" if address == STATUS_ADDRESS else address
                 for key, address in judge.unchecked()
-                if reads(consumer.contract, route, address)
+                if consumer_reads(consumer.contract, route, address)
             ]
             if parts or not judge.seen.calls:
                 missed[(some(parts, 8), route) if judge.seen.calls else (route, "")].add(consumer)
@@ -128,7 +132,7 @@ def _unchecked_rows(consumers: Sequence[Consumer]) -> Iterator[TableRow]:
         yield TableRow(["unchecked" if each in those else "" for each in consumers], subject, route)
 
 
-def _cases(checked: Checked, drifts: Sequence[Drift]) -> list[CaseReport]:
+def _cases(checked: ContractCheckResult, drifts: Sequence[Drift]) -> list[CaseReport]:
     by_case: defaultdict[str, list[Drift]] = defaultdict(list)
     for drift in drifts:
         by_case[drift.case_id].append(drift)
@@ -143,7 +147,7 @@ def _cases(checked: Checked, drifts: Sequence[Drift]) -> list[CaseReport]:
     ]
 
 
-def _case(consumer: Consumer, route: str, name: str, seq: int, drifts: Sequence[Drift]) -> CaseReport:
+def _case(consumer: ConsumerCheck, route: str, name: str, seq: int, drifts: Sequence[Drift]) -> CaseReport:
     breaking = [drift for drift in drifts if drift.effect == "breaks"]
     judge = consumer.judges.get(route)
     reason = "the contract does not have this route" if not judge else "" if judge.seen.calls else _UNCHECKED
@@ -159,12 +163,12 @@ def _case(consumer: Consumer, route: str, name: str, seq: int, drifts: Sequence[
     )
 
 
-def _notes(checked: Checked, drifts: Sequence[Drift]) -> Iterator[str]:
+def _notes(checked: ContractCheckResult, drifts: Sequence[Drift]) -> Iterator[str]:
     yield from holdout_notes(checked.closed, ())
-    if checked.strangers:
-        who = some((name for name, _ in checked.strangers.most_common()), 8)
-        yield f"{counted(checked.strangers.total(), 'exchange')} came from consumers without a contract: {who}"
-    broken = {drift.consumer for drift in drifts if drift.effect == "breaks" and drift.change.address != STATUS}
+    if checked.without_contract:
+        who = some((name for name, _ in checked.without_contract.most_common()), 8)
+        yield f"{counted(checked.without_contract.total(), 'exchange')} came from consumers without a contract: {who}"
+    broken = {drift.consumer for drift in drifts if drift.effect == "breaks" and drift.change.address != STATUS_ADDRESS}
     if wide := [
         each.contract.consumer
         for each in checked.consumers

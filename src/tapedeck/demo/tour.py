@@ -27,13 +27,13 @@ abs = 0.01
 _PYTHON = Path(sys.executable)
 
 
-class Step(NamedTuple):
+class TourStep(NamedTuple):
     title: str
     argv: list[str]
     exit_code: int = 0
 
 
-def tour(keep: Path | None, options: Sequence[str] = ()) -> Generator[Step]:
+def run_tour(keep: Path | None, options: Sequence[str] = ()) -> Generator[TourStep]:
     """Yield each step just before it runs. `options` go to every command."""
     port, proxy_port = _free_ports()
     password = secrets.token_urlsafe(12)
@@ -50,7 +50,7 @@ def tour(keep: Path | None, options: Sequence[str] = ()) -> Generator[Step]:
             _run(step, options, folder, password)
 
 
-def _steps(port: int, proxy_port: int) -> list[Step]:
+def _steps(port: int, proxy_port: int) -> list[TourStep]:
     target = ["--target", _url(port)]
     client = [_PYTHON.name, "-m", "tapedeck.demo.client", str(proxy_port)]
 
@@ -58,14 +58,14 @@ def _steps(port: int, proxy_port: int) -> list[Step]:
         return ["shop", *target, "--start", shlex.join([_PYTHON.name, *_shop(variant, port)])]
 
     return [
-        Step(
+        TourStep(
             "Record a client that logs in, orders and pages",
             ["record", *target, "--port", str(proxy_port), "-o", "shop.tape", "--", *client],
         ),
-        Step("Reduce the tape to golden cases", ["reduce", "shop.tape", "-o", "shop"]),
-        Step("Learn from the old build what varies by itself", ["calibrate", *on("baseline")]),
-        Step("Replay on a faithful refactor", ["replay", *on("faithful")]),
-        Step("Replay on a careless refactor", ["replay", *on("careless")], exit_code=1),
+        TourStep("Reduce the tape to golden cases", ["reduce", "shop.tape", "-o", "shop"]),
+        TourStep("Learn from the old build what varies by itself", ["calibrate", *on("baseline")]),
+        TourStep("Replay on a faithful refactor", ["replay", *on("faithful")]),
+        TourStep("Replay on a careless refactor", ["replay", *on("careless")], exit_code=1),
     ]
 
 
@@ -93,7 +93,7 @@ def _workplace(keep: Path | None) -> Generator[Path]:
         yield keep
 
 
-def _run(step: Step, options: Sequence[str], folder: Path, password: str) -> None:
+def _run(step: TourStep, options: Sequence[str], folder: Path, password: str) -> None:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TAPEDECK_")}
     environment |= {PASSWORD_VARIABLE: password, "PATH": os.pathsep.join([str(_PYTHON.parent), *os.get_exec_path()])}
     argv = [str(_PYTHON), "-m", "tapedeck", *options, *step.argv]

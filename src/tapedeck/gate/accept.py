@@ -7,10 +7,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tapedeck.compare.clock import skew_of
-from tapedeck.compare.findings import general_address
-from tapedeck.compare.headers import is_digest, selected
-from tapedeck.content.address import Path
-from tapedeck.content.tree import Value
+from tapedeck.compare.findings import generalize_address
+from tapedeck.compare.header_selection import is_digest, select_headers
+from tapedeck.content.address import ValuePath
+from tapedeck.content.value_tree import Value
 from tapedeck.errors import UsageError
 from tapedeck.gate.graft import Graft, InseparableError
 from tapedeck.gate.guess import CaseGuesser, Guesser
@@ -89,11 +89,11 @@ def _graft(case: Case, settings: Settings, guesser: Guesser, accepted: Sequence[
     live = hearing.answers.by_case[case.id]
     guess = CaseGuesser(guesser, case, live)
 
-    def take(value: Value, there: Path, old: Path | None) -> tuple[Value, tuple[Noise, ...]]:
+    def take(value: Value, there: ValuePath, old: ValuePath | None) -> tuple[Value, tuple[Noise, ...]]:
         then, now = case.started + case.skew, live.started + skew_of(live)
         return guesser.translation.value(value, lambda text: guess.holes(text, there, old), then, now)
 
-    answer = selected(live.response, case.request.method, settings.headers)
+    answer = select_headers(live.response, case.request.method, settings.headers)
     try:
         return Graft(case.response, answer, hearing.lined_up[case.id], accepted, take)
     except InseparableError:
@@ -126,7 +126,7 @@ def _check(before: Hearing, after: Hearing, chosen: Chosen) -> None:
 
 
 def _place(difference: Difference) -> str:
-    return general_address(difference.path)
+    return generalize_address(difference.path)
 
 
 def _follows_the_body(address: str) -> bool:

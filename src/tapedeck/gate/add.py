@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tapedeck.bind.links import Linker, Step, wanted_values
 from tapedeck.config.keys import ensure_key
-from tapedeck.content.address import parse
+from tapedeck.content.address import parse_address
 from tapedeck.content.operations import operation_of
 from tapedeck.errors import UsageError
 from tapedeck.gate.coverage import step_of, templates_of
@@ -15,8 +15,8 @@ from tapedeck.gate.recalibrate import UNANSWERED
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.rules import Settings
 from tapedeck.model.suite import Case, Link, Secret, Suite
-from tapedeck.reduce.names import CaseIds
-from tapedeck.reduce.routes import Routes
+from tapedeck.reduce.build_suite import CaseIds
+from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.replay.access import Access
 
 _OF_ONE_REQUEST = ("content-", "if-", "range", "idempotency-key")
@@ -31,7 +31,9 @@ def with_request(
     earlier = suite.cases[: suite.cases.index(after or like or suite.cases[-1]) + 1]
     step = Step(earlier[-1].seq + 1, "", False, _sanitized(suite, _with_headers(request, like), settings))
     operation = operation_of(step.request)
-    step.route = f"{request.method} {Routes(templates_of(suite.cases)).template(step.path)} {operation.name}".rstrip()
+    step.route = (
+        f"{request.method} {RouteTemplates(templates_of(suite.cases)).template(step.path)} {operation.name}".rstrip()
+    )
     links = _links(step, earlier, like)
     secrets = {secret.surrogate: secret for secret in (*_secrets(step, links), *suite.secrets)}
     own = (secrets[each].name for each in sorted(step.surrogates) if each in secrets)
@@ -67,7 +69,7 @@ def _sanitized(suite: Suite, request: Request, settings: Settings) -> Sanitized:
     for link in (link for case in suite.cases for link in case.links):
         noted = (noise for at, noise in producers[link.producer].noise.items() if link.address.startswith(at))
         if any(each.kind == "secret" for noise in noted for each in noise):
-            sanitizer.vault.admit(link.text, "credential")
+            sanitizer.vault.register_surrogate(link.text, "credential")
     answer = Response(status=UNANSWERED)
     return sanitizer.sanitize(Exchange(origin=settings.target, request=request, response=answer, started=0, ended=0))
 
@@ -78,7 +80,7 @@ def _links(step: Step, earlier: Sequence[Case], like: Case | None) -> tuple[Link
     lent = [
         link
         for link in (like.links if like else ())
-        if link.at.startswith("header") and link.text in str(step.request.get(parse(link.at)))
+        if link.at.startswith("header") and link.text in str(step.request.get(parse_address(link.at)))
     ]
     if late := next((link for link in lent if link.producer not in ids.values()), None):
         raise UsageError(f"the request needs a value from {late.producer}", "give --after that case, or a later one")

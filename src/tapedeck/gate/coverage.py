@@ -6,19 +6,19 @@ from tapedeck.bind.links import Step
 from tapedeck.gate.hearing import answer_of
 from tapedeck.model.rules import Settings
 from tapedeck.model.suite import Case
-from tapedeck.reduce.features import Catalogue, single_bits
+from tapedeck.reduce.features import FeatureIndex, iter_bits
 
 type Features = set[tuple[str, int]]
 
 
 def features_of(cases: Sequence[Case], settings: Settings, *, extremes: bool = True) -> list[Features]:
     """Those of each case. They mean something only beside those of the same call."""
-    catalogue = Catalogue(settings.headers)
+    catalogue = FeatureIndex(settings.headers)
     for case in cases:
         catalogue.add(step_of(case))
     named = {route: sum(names) for route, names in catalogue.names(extremes=extremes).items()}
     masks = zip(catalogue.routes, catalogue.masks, strict=True)
-    return [{(route, bit) for bit in single_bits(mask & named[route])} for route, mask in masks]
+    return [{(route, bit) for bit in iter_bits(mask & named[route])} for route, mask in masks]
 
 
 def step_of(case: Case) -> Step:

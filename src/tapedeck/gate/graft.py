@@ -7,19 +7,19 @@ from decimal import Decimal
 from msgspec import UNSET, Raw
 from msgspec.structs import replace
 
-from tapedeck.content.address import BODY_ROOTS, Layer, Path, Step, parse, spell
+from tapedeck.content.address import BODY_ROOTS, Layer, PathStep, ValuePath, format_address, parse_address
 from tapedeck.content.formats.json import JSON
-from tapedeck.content.tree import Element, Value, splice
-from tapedeck.content.view import View, flatten, header_values, open_inner, with_body
+from tapedeck.content.value_tree import Element, Value, splice
+from tapedeck.content.view import View, flatten, header_values, open_nested, with_body
 from tapedeck.gate.hearing import LinedUp
 from tapedeck.model.exchange import Headers, Response
 from tapedeck.model.suite import Noise
 from tapedeck.model.verdict import Difference
 from tapedeck.suite.bodies import restore_json, store_body
 
-type Take = Callable[[Value, Path, Path | None], tuple[Value, tuple[Noise, ...]]]
+type Take = Callable[[Value, ValuePath, ValuePath | None], tuple[Value, tuple[Noise, ...]]]
 """Given a live leaf, its path, and that of the golden leaf that it replaces: the leaf to store, and its noise."""
-type _Slot = tuple[Step | None, Step | None]
+type _Slot = tuple[PathStep | None, PathStep | None]
 """A child's step in the golden and in the live answer."""
 
 
@@ -33,16 +33,16 @@ class Graft:
     ) -> None:
         self._golden, self._live, self._lined_up, self._take = View(golden), View(live), lined_up, take
         self._accepted = {(difference.path, difference.kind) for difference in accepted}
-        paths = [parse(address) for address, _ in self._accepted]
+        paths = [parse_address(address) for address, _ in self._accepted]
         self._above = {path[:depth] for path in paths for depth in range(len(path) + 1)}
-        self._moved: dict[Path, Path | None] = {}
-        self._replaced: set[Path] = set()
+        self._moved: dict[ValuePath, ValuePath | None] = {}
+        self._replaced: set[ValuePath] = set()
         self._reordered = False
         self._new_noise: dict[str, tuple[Noise, ...]] = {}
         self.response = self._response()
         """Making it raises InseparableError."""
 
-    def relocated(self, path: Path) -> Path | None:
+    def relocated(self, path: ValuePath) -> ValuePath | None:
         """Where the golden value at this path is now, unless it is gone."""
         for depth in range(len(path), 0, -1):
             if path[:depth] in self._moved:
@@ -53,13 +53,13 @@ class Graft:
     def noise(self, old: dict[str, tuple[Noise, ...]]) -> dict[str, tuple[Noise, ...]]:
         kept = {}
         for address, noise in old.items():
-            path = parse(address)
+            path = parse_address(address)
             replaced = any(path[:depth] in self._replaced for depth in range(1, len(path) + 1))
             noise = tuple(
                 each for each in noise if not replaced or (each.kind == "optional" and path in self._replaced)
             )
             if noise and (new := self.relocated(path)):
-                kept[spell(new)] = noise
+                kept[format_address(new)] = noise
         return kept | {address: (*noise, *kept.get(address, ())) for address, noise in self._new_noise.items()}
 
     def _response(self) -> Response:
@@ -69,7 +69,11 @@ class Graft:
         headers = _headers(golden.message.headers, live.message.headers, values)
         ours, theirs = (next((root for root in BODY_ROOTS if root in view.tree), "body") for view in (golden, live))
         body, flaw = golden.message.body, golden.message.flaw
-        if ("body",) in self._above or self._is_taken((ours,)) or (spell((theirs,)), "added") in self._accepted:
+        if (
+            ("body",) in self._above
+            or self._is_taken((ours,))
+            or (format_address((theirs,)), "added") in self._accepted
+        ):
             self._replaced.add((ours,))
             tree = self._taken((theirs,), (theirs,), (ours,), live.tree.get(theirs))
             body, flaw = live.splice(dict(flatten(tree, (theirs,)))).body, live.message.flaw
@@ -88,7 +92,7 @@ class Graft:
             raise InseparableError
         return self._live.splice(leaves).body
 
-    def _merged(self, old: Path, new: Path, there: Path, golden: Value, live: Value) -> Value:
+    def _merged(self, old: ValuePath, new: ValuePath, there: ValuePath, golden: Value, live: Value) -> Value:
         """`old` is the value's path in the golden, `new` in the result, and `there` in the live answer."""
         self._moved[old] = new
         if old not in self._above or live is UNSET:
@@ -108,7 +112,9 @@ class Graft:
             children[step] = self._child((old, new, there), (ours, theirs), step, golden, live)
         return children if isinstance(golden, dict) else list(children.values())
 
-    def _child(self, paths: tuple[Path, Path, Path], slot: _Slot, step: Value, golden: Value, live: Value) -> Value:
+    def _child(
+        self, paths: tuple[ValuePath, ValuePath, ValuePath], slot: _Slot, step: Value, golden: Value, live: Value
+    ) -> Value:
         (old, new, there), (ours, theirs) = paths, slot
         if theirs is None:
             assert ours is not None
@@ -118,9 +124,9 @@ class Graft:
             return self._taken((*new, step), (*there, theirs), None, live[theirs])
         return self._merged((*old, ours), (*new, step), (*there, theirs), golden[ours], live[theirs])
 
-    def _inside(self, old: Path, new: Path, there: Path, golden: str, live: Value) -> Value:
+    def _inside(self, old: ValuePath, new: ValuePath, there: ValuePath, golden: str, live: Value) -> Value:
         """JSON in a string is compared value by value, and so is accepted that way."""
-        ours, theirs = open_inner(golden, old), open_inner(live, there)
+        ours, theirs = open_nested(golden, old), open_nested(live, there)
         if not ours or not theirs or ours.format is not JSON:
             return golden
         old, new, there = ((*path, Layer("json")) for path in (old, new, there))
@@ -129,13 +135,13 @@ class Graft:
             return _json(tree)
         return splice(golden, ours.reading.spans(), dict(flatten(tree)))
 
-    def _keys(self, path: Path, golden: dict[str, Value], live: dict[str, Value]) -> list[_Slot]:
+    def _keys(self, path: ValuePath, golden: dict[str, Value], live: dict[str, Value]) -> list[_Slot]:
         renamed = self._lined_up.get(path, {})
         pairs: list[_Slot] = [(key, name if (name := renamed.get(key, key)) in live else None) for key in golden]
         added = (key for key in live if key not in golden and self._wants((*path, key), "added"))
         return [*self._without_removed(path, pairs), *((None, key) for key in added)]
 
-    def _positions(self, path: Path, golden: list[Value], live: list[Value]) -> list[_Slot]:
+    def _positions(self, path: ValuePath, golden: list[Value], live: list[Value]) -> list[_Slot]:
         """An added element goes before the first of those that follow it in the live list."""
         pairs = self._lined_up.get(path, {})
         slots = self._without_removed(path, [(i, pairs.get(i)) for i in range(len(golden))])
@@ -150,25 +156,25 @@ class Graft:
             merged.append((ours, theirs))
         return merged + [(None, j) for j in reversed(added)]
 
-    def _without_removed(self, path: Path, slots: Sequence[_Slot]) -> list[_Slot]:
+    def _without_removed(self, path: ValuePath, slots: Sequence[_Slot]) -> list[_Slot]:
         gone = {ours for ours, theirs in slots if ours is not None and self._wants((*path, ours), "removed")}
         self._moved.update(((*path, step), None) for step in gone)
         return [slot for slot in slots if slot[0] not in gone]
 
-    def _taken(self, new: Path, there: Path, old: Path | None, live: Value) -> Value:
+    def _taken(self, new: ValuePath, there: ValuePath, old: ValuePath | None, live: Value) -> Value:
         if isinstance(live, dict):
             return {key: self._taken((*new, key), (*there, key), None, child) for key, child in live.items()}
         if isinstance(live, list):
             return [self._taken((*new, n), (*there, n), None, child) for n, child in enumerate(live)]
         value, noise = self._take(live, there, old)
         if noise:
-            self._new_noise[spell(new)] = noise
+            self._new_noise[format_address(new)] = noise
         return value
 
-    def _wants(self, path: Path, kind: str) -> bool:
-        return (spell(path), kind) in self._accepted
+    def _wants(self, path: ValuePath, kind: str) -> bool:
+        return (format_address(path), kind) in self._accepted
 
-    def _is_taken(self, path: Path) -> bool:
+    def _is_taken(self, path: ValuePath) -> bool:
         """Whether the live value replaces the golden one whole. A body that is gone is replaced by none."""
         kinds = ("value", "type", "null", "format", "band", *("removed",) * (len(path) == 1))
         return any(self._wants(path, kind) for kind in kinds)
@@ -187,7 +193,7 @@ def _headers(golden: Headers, live: Headers, values: dict[str, Value]) -> Header
     return tuple(lines)
 
 
-def _outline(tree: Value) -> dict[Path, Value]:
+def _outline(tree: Value) -> dict[ValuePath, Value]:
     """Where a tree has leaves. An empty object or list is none that can be spliced."""
     return {path: value if isinstance(value, dict | list) else None for path, value in flatten(tree)}
 

@@ -13,17 +13,16 @@ from msgspec.structs import replace
 
 from tapedeck.bind.values import candidates
 from tapedeck.compare.clock import skew_of
-from tapedeck.compare.hidden import hidden_values, holes_of
 from tapedeck.compare.holes import Hole, occurrences
+from tapedeck.compare.response_surrogates import find_hidden_surrogates, find_surrogate_holes
 from tapedeck.compare.shapes import fits, shape_of
 from tapedeck.compare.timers import DURATION, is_stopwatch
-from tapedeck.content.address import Path, outermost, parse, spell
-from tapedeck.content.align import carry
-from tapedeck.content.origins import Origins
-from tapedeck.content.resources import labels_of
+from tapedeck.content.address import ValuePath, format_address, outermost_path, parse_address
+from tapedeck.content.alignment import find_text_counterpart
+from tapedeck.content.names_and_ids import labels_of, looks_generated
+from tapedeck.content.service_origins import Origins
 from tapedeck.content.times import DAY, Time, find_times
 from tapedeck.content.view import View, flatten
-from tapedeck.content.words import looks_generated
 from tapedeck.gate.translate import Translation, is_text
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.suite import Case, Noise, NoiseKind, Suite
@@ -57,7 +56,7 @@ class Guesser:
         for case in (case for case in self.suite.cases if case.route == route):
             samples = _samples(case, self.translation.origins)
             for path, sample in samples.items():
-                place = spell(path, general=True)
+                place = format_address(path, general=True)
                 if place not in places or not places[place].noise:
                     places[place] = sample
         return places
@@ -67,7 +66,9 @@ class Guesser:
         """What the clients sent and the baseline held still is not made up by the new build."""
         texts = [case.request.target + case.request.body.decode(errors="replace") for case in self.suite.cases]
         for case in self.suite.cases:
-            steady = (value for path, value in flatten(View(case.response).tree) if spell(path) not in case.noise)
+            steady = (
+                value for path, value in flatten(View(case.response).tree) if format_address(path) not in case.noise
+            )
             texts += [*map(str, steady), *(value for _, value in case.request.headers)]
         return "\n".join(texts)
 
@@ -77,19 +78,19 @@ class CaseGuesser:
         self._run, self._case, self._live = guesser, case, live
         self._golden = _samples(case, guesser.translation.origins)
         self._known = guesser.translation.hearing.golden_forms
-        self._surrogates = {each for found in hidden_values(live, guesser.sent).values() for each in found}
-        self._numbers: defaultdict[Path, list[tuple[str, str]]] = defaultdict(list)
+        self._surrogates = {each for found in find_hidden_surrogates(live, guesser.sent).values() for each in found}
+        self._numbers: defaultdict[ValuePath, list[tuple[str, str]]] = defaultdict(list)
         for each in candidates(View(live.response), case.route):
             if each.resource and (each.resource, each.text) in self._known:
-                self._numbers[outermost(each.leaf.path)].append((each.resource, each.text))
+                self._numbers[outermost_path(each.leaf.path)].append((each.resource, each.text))
 
-    def holes(self, text: str, live_path: Path, golden_path: Path | None) -> Iterator[Hole]:
+    def holes(self, text: str, live_path: ValuePath, golden_path: ValuePath | None) -> Iterator[Hole]:
         """The surest come first, since of two that overlap the first counts."""
         for each in self._surrogates:
-            yield from holes_of(text, each, Noise("secret" if each.kind == "credential" else "hidden"))
+            yield from find_surrogate_holes(text, each, Noise("secret" if each.kind == "credential" else "hidden"))
         yield from self._known_ids(text, live_path)
         own = self._golden.get(golden_path or ())
-        like = own or self._run.kin(self._case.route).get(spell(live_path, general=True))
+        like = own or self._run.kin(self._case.route).get(format_address(live_path, general=True))
         if like:
             yield from _carried(like, text)
         yield from (hole for time in find_times(text) if (hole := self._clock_value(text, time)))
@@ -97,7 +98,7 @@ class CaseGuesser:
             was_an_id = bool(like and [noise.kind for _, noise in like.noise] == ["id"])
             yield from self._made_up(text, live_path, "id" if was_an_id else "token")
 
-    def _known_ids(self, text: str, path: Path) -> Iterator[Hole]:
+    def _known_ids(self, text: str, path: ValuePath) -> Iterator[Hole]:
         for piece in (match for pattern in _PIECES for match in pattern.finditer(text)):
             if known := self._known.get(("", piece[0])):
                 yield Hole(*piece.span(), known[0])
@@ -116,7 +117,7 @@ class CaseGuesser:
         follows = -2 < age < span + _START_UP or (abs(age) < _NEAR and (age + 2) % step < min(span, 60) + 4)
         return Hole(time.start, time.end, Noise("time", assumed=True)) if follows and time.unit == "second" else None
 
-    def _made_up(self, text: str, path: Path, kind: NoiseKind) -> Iterator[Hole]:
+    def _made_up(self, text: str, path: ValuePath, kind: NoiseKind) -> Iterator[Hole]:
         label = "".join(labels_of(path)[-1:])
         if is_stopwatch(text, label, self._live.ended - self._live.started):
             yield Hole(0, len(text), Noise("number", assumed=True))
@@ -127,11 +128,11 @@ class CaseGuesser:
                 yield Hole(*match.span(), Noise(kind, shape=shape_of([match[0]]) or "opaque", assumed=True))
 
 
-def _samples(case: Case, origins: Origins) -> dict[Path, _Sample]:
+def _samples(case: Case, origins: Origins) -> dict[ValuePath, _Sample]:
     view = View(case.response)
     samples = {path: _Sample(origins.mask(str(value)), []) for path, value in flatten(view.tree) if is_text(value)}
     for address, noise in case.noise.items():
-        if sample := samples.get(outermost(path := parse(address))):
+        if sample := samples.get(outermost_path(path := parse_address(address))):
             sample.noise.extend((each.text or str(view.get(path)), each) for each in noise if each.kind in _CARRIED)
     return samples
 
@@ -139,7 +140,7 @@ def _samples(case: Case, origins: Origins) -> dict[Path, _Sample]:
 def _carried(like: _Sample, text: str) -> Iterator[Hole]:
     for part, noise in like.noise:
         for start in list(occurrences(like.text, part))[noise.nth : noise.nth + 1]:
-            if (new := carry(like.text, start, start + len(part), text)) and new in text:
+            if (new := find_text_counterpart(like.text, start, start + len(part), text)) and new in text:
                 at = start if text.startswith(new, start) else text.rindex(new)
                 yield from _adapted(noise, text, at, at + len(new), part)
 

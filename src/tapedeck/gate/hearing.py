@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from tapedeck.bind.dates import shifted
 from tapedeck.compare.judge import Judge
-from tapedeck.content.address import Path, Step, parse
+from tapedeck.content.address import PathStep, ValuePath, parse_address
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import Settings
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.model.verdict import Result
 
-type LinedUp = Mapping[Path, Mapping[Any, Step]]
+type LinedUp = Mapping[ValuePath, Mapping[Any, PathStep]]
 
 
 class Answers(Struct, frozen=True):
@@ -42,7 +42,7 @@ def hear(suite: Suite, settings: Settings, answers: Answers) -> Hearing:
     for case in shifted(suite.cases, rules, answers.shifted_to, suite.utc_offset):
         if live := answers.by_case.get(case.id):
             hearing.results[case.id] = judge.judge(case, live)
-            hearing.lined_up[case.id] = judge.last_walk.lined_up if judge.last_walk else {}
+            hearing.lined_up[case.id] = judge.last_diff.lined_up if judge.last_diff else {}
     for noise, golden in (pair for case in suite.cases for pair in _ids(case)):
         if (form := judge.identities.live_form(noise, golden)) is not None:
             hearing.golden_forms[noise.scope, form] = replace(noise, text="", nth=0), golden
@@ -58,7 +58,7 @@ def answer_of(case: Case, origin: str) -> Sanitized:
 def _ids(case: Case) -> list[tuple[Noise, str]]:
     view = View(case.response)
     return [
-        (each, each.text or str(view.get(parse(address))))
+        (each, each.text or str(view.get(parse_address(address))))
         for address, noise in case.noise.items()
         for each in noise
         if each.kind in ("id", "hidden")

@@ -11,7 +11,7 @@ from itertools import accumulate, count, islice
 
 from msgspec.structs import replace
 
-from tapedeck.content.address import parse
+from tapedeck.content.address import parse_address
 from tapedeck.content.view import View
 from tapedeck.gate.coverage import features_of
 from tapedeck.gate.hearing import Answers, answer_of, hear
@@ -79,7 +79,7 @@ def _with_last_write(cases: Sequence[Case]) -> Iterator[tuple[Case, str]]:
 
 
 def _signature(case: Case, last_write: str, known: Mapping[str, Case]) -> object:
-    request = View(case.request).splice({parse(link.at): "" for link in case.links})
+    request = View(case.request).splice({parse_address(link.at): "" for link in case.links})
     context = [link.producer for link in case.links] + [last_write] * bool(last_write and not case.writes)
     stands_on = tuple(known[name].id if name in known else None for name in context)
     headers = frozenset(name.lower() for name, _ in request.headers)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
-from tapedeck.compare.findings import findings
+from tapedeck.compare.findings import group_findings
 from tapedeck.config.keys import has_private_folder, private_folder
 from tapedeck.errors import FileError, UsageError
 from tapedeck.files import atomic_write
@@ -44,7 +44,9 @@ class Proposal(Struct, frozen=True, kw_only=True):
 
     def pending(self, hearing: Hearing) -> list[Finding]:
         results = (hearing.results[case] for case in self.judged if case in hearing.results)
-        found = findings(result for result in results if result.case.split == "canary" and not result.case.retired)
+        found = group_findings(
+            result for result in results if result.case.split == "canary" and not result.case.retired
+        )
         return [finding for finding in found if finding.id not in self.rejected]
 
 

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from tapedeck.bind.dates import shifted
 from tapedeck.calibrate.run import RUNS, calibrate
-from tapedeck.compare.findings import findings
-from tapedeck.content.address import Path, outermost, parse
+from tapedeck.compare.findings import group_findings
+from tapedeck.content.address import ValuePath, outermost_path, parse_address
 from tapedeck.errors import IncompleteError
 from tapedeck.gate.hearing import Answers, answer_of, hear
 from tapedeck.gate.relink import rebound
@@ -91,7 +91,7 @@ def retaken(suite: Suite, fresh: Suite, names: Sequence[str], settings: Settings
 
 
 def _of(run: Run, results: list[Result]) -> Run:
-    return replace(run, results=tuple(results), findings=findings(results), unused_rules=(), latency=())
+    return replace(run, results=tuple(results), findings=group_findings(results), unused_rules=(), latency=())
 
 
 def _trial(case: Case, run: Run) -> Case:
@@ -112,15 +112,15 @@ def _other_noise(old: Case, fresh: Case) -> list[str]:
     return sorted({*more, *assumed})
 
 
-def _kinds(case: Case) -> dict[Path, set[str]]:
-    kinds: dict[Path, set[str]] = {}
+def _kinds(case: Case) -> dict[ValuePath, set[str]]:
+    kinds: dict[ValuePath, set[str]] = {}
     for address, noise in case.noise.items():
         kinds.setdefault(_leaf(address), set()).update(each.kind for each in noise)
     return kinds
 
 
-def _leaf(address: str) -> Path:
-    return outermost(parse(address))
+def _leaf(address: str) -> ValuePath:
+    return outermost_path(parse_address(address))
 
 
 def _steady(result: Result, noisier: Sequence[str]) -> Result:

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 
 from tapedeck.bind.binder import Binder, UnboundError
 from tapedeck.compare.shapes import fits
-from tapedeck.content.address import Path, parse, spell
-from tapedeck.content.tree import Value
+from tapedeck.content.address import ValuePath, format_address, parse_address
+from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
 from tapedeck.errors import UsageError
 from tapedeck.gate.translate import is_text
 from tapedeck.model.suite import Case, Link
 
-type Relocate = Callable[[Path], Path | None]
+type Relocate = Callable[[ValuePath], ValuePath | None]
 
 
 def rebound(cases: Sequence[Case], sources: Mapping[str, Case], producers: Mapping[str, Case]) -> list[Case]:
@@ -30,12 +30,12 @@ def relinked(old: Sequence[Case], new: Sequence[Case], moves: Mapping[str, Reloc
     """`moves` says, for each case whose golden was grafted, where its values went."""
     before, after = ({case.id: case for case in cases} for cases in (old, new))
     addresses: dict[Link, str] = {}
-    values: defaultdict[str, dict[Path, Value]] = defaultdict(dict)
+    values: defaultdict[str, dict[ValuePath, Value]] = defaultdict(dict)
     uses = [(case, link) for case in new for link in case.links if link.producer in moves]
     for case, link in uses:
         if path := _new_place(link, before[link.producer], after[link.producer], moves[link.producer]):
-            addresses[link] = spell(path)
-            values[link.producer][parse(link.address)] = View(after[link.producer].response).get(path)
+            addresses[link] = format_address(path)
+            values[link.producer][parse_address(link.address)] = View(after[link.producer].response).get(path)
         elif not case.retired and any(link.address.startswith(noisy) for noisy in before[link.producer].noise):
             raise UsageError(
                 f"{case.id} needs {link.address} from {link.producer}, and the accepted answer no longer has it",
@@ -47,7 +47,7 @@ def relinked(old: Sequence[Case], new: Sequence[Case], moves: Mapping[str, Reloc
     return [_readdressed(case, was, addresses) for was, case in zip(kept, bound, strict=True)]
 
 
-def _with_values(case: Case, values: Mapping[Path, Value]) -> Case:
+def _with_values(case: Case, values: Mapping[ValuePath, Value]) -> Case:
     return replace(case, response=View(case.response).splice(values))
 
 
@@ -62,10 +62,10 @@ def _bound(binder: Binder, case: Case) -> Case:
     return case
 
 
-def _new_place(link: Link, old: Case, new: Case, relocate: Relocate) -> Path | None:
+def _new_place(link: Link, old: Case, new: Case, relocate: Relocate) -> ValuePath | None:
     """Where the value went with its list, or else where it stands under another name."""
-    view, golden = View(new.response), View(old.response).get(parse(link.address))
-    if (path := relocate(parse(link.address))) and is_text(view.get(path)):
+    view, golden = View(new.response), View(old.response).get(parse_address(link.address))
+    if (path := relocate(parse_address(link.address))) and is_text(view.get(path)):
         return path
     known = {relocate(leaf.path) for leaf in View(old.response).leaves}
     fresh = [leaf for leaf in view.leaves if leaf.path not in known and is_text(leaf.value)]
@@ -73,7 +73,7 @@ def _new_place(link: Link, old: Case, new: Case, relocate: Relocate) -> Path | N
         leaf.path
         for leaf in fresh
         for noise in old.noise.get(link.address, ())[:1]
-        if spell(leaf.path) in new.noise and fits(noise, str(golden), str(leaf.value))
+        if format_address(leaf.path) in new.noise and fits(noise, str(golden), str(leaf.value))
     ]
-    same = [leaf.path for leaf in view.leaves if leaf.value == golden and spell(leaf.path) in new.noise]
+    same = [leaf.path for leaf in view.leaves if leaf.value == golden and format_address(leaf.path) in new.noise]
     return alike[0] if len(alike) == 1 else next(iter(same), None)

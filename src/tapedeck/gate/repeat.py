@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tapedeck.compare.findings import findings
+from tapedeck.compare.findings import group_findings
 from tapedeck.errors import UsageError
 from tapedeck.model.events import Work
 from tapedeck.model.rules import Settings
@@ -68,7 +68,9 @@ def repeat(suite: Suite, settings: Settings, selection: Selection, times: int) -
         name: Unsteady(each) for name, each in by_case.items() if _worst(each).verdict not in ("pass", "skipped")
     }
     worst = [_labelled(_worst(each), unsteady.get(name), times) for name, each in by_case.items()]
-    run = replace(runs[0], results=tuple(worst), findings=findings(worst), seconds=sum(run.seconds for run in runs))
+    run = replace(
+        runs[0], results=tuple(worst), findings=group_findings(worst), seconds=sum(run.seconds for run in runs)
+    )
     return Repeated(run, list(unsteady.values()), times)
 
 

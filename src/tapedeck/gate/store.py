@@ -16,7 +16,7 @@ from tapedeck.gate.merge import keeping_pins, merge
 from tapedeck.model.events import Work
 from tapedeck.model.rules import Settings
 from tapedeck.model.suite import Case, Suite
-from tapedeck.reduce.build import Reduction, reduce_tapes
+from tapedeck.reduce.build_suite import Reduction, reduce_tapes
 from tapedeck.suite.folder import check_destination, read_suite
 from tapedeck.tape.reader import Tape
 

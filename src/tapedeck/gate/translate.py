@@ -11,11 +11,10 @@ from urllib.parse import quote, urlsplit
 from msgspec.structs import replace
 
 from tapedeck.compare.holes import Hole, disjoint, locate, mark
-from tapedeck.content.address import Path, parse
-from tapedeck.content.moving import is_movable, moved
-from tapedeck.content.origins import MARK, Origins
-from tapedeck.content.times import DAY, read_time
-from tapedeck.content.tree import Blob, Value, is_number, retyped
+from tapedeck.content.address import ValuePath, parse_address
+from tapedeck.content.service_origins import ORIGIN_PLACEHOLDER, Origins
+from tapedeck.content.times import DAY, can_shift_time, read_time, shift_time
+from tapedeck.content.value_tree import Blob, Value, cast_like, is_number
 from tapedeck.content.view import View, flatten
 from tapedeck.gate.hearing import Hearing
 from tapedeck.model.suite import Case, Noise, Suite
@@ -46,15 +45,15 @@ class Translation:
         text += masked[at:]
         noted = tuple(mark(text, hole) for hole in holes)
         noted = tuple(replace(n, assumed=hole.noise.assumed) for n, hole in zip(noted, holes, strict=True))
-        return value if text == str(value) else retyped(self._unmasked(text, masked, str(value)), value), noted
+        return value if text == str(value) else cast_like(self._unmasked(text, masked, str(value)), value), noted
 
     def case(self, case: Case, then: float) -> Case:
         """A case of the other run, whose noise is known, as if its golden had been taken at `then`."""
         view, noise = View(case.response), dict(case.noise)
-        edits: dict[Path, Value] = {}
+        edits: dict[ValuePath, Value] = {}
         for address, noted in case.noise.items():
             parts = [each for each in noted if each.kind not in _STRUCTURAL]
-            if is_text(value := view.get(path := parse(address))):
+            if is_text(value := view.get(path := parse_address(address))):
                 edits[path], found = self.value(value, _located(parts), then, case.started)
                 noise[address] = (*found, *(each for each in noted if each.kind in _STRUCTURAL))
         view = View(view.splice(edits))
@@ -66,21 +65,21 @@ class Translation:
             return known[1], noise
         if noise.kind == "hidden" and not self.hearing.answers.keyed:  # its surrogate under the suite's key is unknown
             return text, Noise("secret", assumed=True)
-        if noise.kind == "time" and (time := read_time(text)) and is_movable(time):
+        if noise.kind == "time" and (time := read_time(text)) and can_shift_time(time):
             whole_days = (int(then // DAY) - int(now // DAY)) * DAY
-            return moved(text, time, whole_days if time.unit == "day" else round(then - now)) or text, noise
+            return shift_time(text, time, whole_days if time.unit == "day" else round(then - now)) or text, noise
         return text, noise
 
     def _unmasked(self, text: str, masked: str, raw: str) -> str:
         """The text with the suite's origin for each mark, spelled as the raw text spelled it."""
-        if MARK not in masked:
+        if ORIGIN_PLACEHOLDER not in masked:
             return text
-        spellings = re.fullmatch("(.+?)".join(map(re.escape, masked.split(MARK))), raw, re.DOTALL)
+        spellings = re.fullmatch("(.+?)".join(map(re.escape, masked.split(ORIGIN_PLACEHOLDER))), raw, re.DOTALL)
         homes = map(self._at_home, spellings.groups() if spellings else ())
-        return re.sub(MARK, lambda _: next(homes, self._home), text)
+        return re.sub(ORIGIN_PLACEHOLDER, lambda _: next(homes, self._home), text)
 
     def _at_home(self, spelling: str) -> str:
-        if self._own_origins.mask(spelling) == MARK:
+        if self._own_origins.mask(spelling) == ORIGIN_PLACEHOLDER:
             return spelling
         if "%2F" in spelling.upper():
             return quote(self._home, safe="")

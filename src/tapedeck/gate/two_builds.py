@@ -5,11 +5,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tapedeck.config.keys import private_folder
-from tapedeck.importers.intake import import_files
+from tapedeck.importers.run import import_files
 from tapedeck.model.events import Work
 from tapedeck.model.rules import Settings
 from tapedeck.model.suite import Suite
-from tapedeck.reduce.build import reduce_tapes
+from tapedeck.reduce.build_suite import reduce_tapes
 from tapedeck.tape.reader import Tape, is_tape
 
 

@@ -1,1 +1,1 @@
-"""Files of other tools: HAR, mitmproxy flows, VCR.py cassettes and GoReplay. `intake.import_files` is the way in."""
+"""Read HAR, mitmproxy flow, VCR.py and GoReplay files onto a tape, and write a tape as HAR."""

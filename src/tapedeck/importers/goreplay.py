@@ -8,14 +8,14 @@ from typing import Any, BinaryIO, NamedTuple
 import h11
 from msgspec.structs import replace
 
-from tapedeck.content.coding import decoded
+from tapedeck.content.compression import decompress_message
 from tapedeck.errors import FileError
-from tapedeck.importers.fields import split_url
-from tapedeck.model.entry import UNANSWERED, Entry, Skipped
+from tapedeck.importers.normalize import split_url
 from tapedeck.model.exchange import Exchange, Request, Response
+from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry
 from tapedeck.model.limits import ENTRY_BYTES
 
-PAYLOAD_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*([123]) (\S+) (\d{1,20})(?: (-?\d{1,20}))?[^\r\n]*(\r?)\n")
+GOREPLAY_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*([123]) (\S+) (\d{1,20})(?: (-?\d{1,20}))?[^\r\n]*(\r?)\n")
 
 _SEPARATOR = "🐵🙈🙉".encode()
 _INTERIM = re.compile(rb"(?:HTTP/1\.[01] 1(?!01)\d\d[^\n]*\n(?:[^\r\n][^\n]*\n)*+\r?\n)*+")
@@ -39,7 +39,7 @@ class _Pairs:
         self._waiting: OrderedDict[bytes, _Payload] = OrderedDict()
         self._size = 0
 
-    def add(self, payload: _Payload) -> Iterator[Entry]:
+    def add(self, payload: _Payload) -> Iterator[ImportEntry]:
         if other := self._waiting.pop(payload.id, None):
             self._size -= len(other.data)
             if other.kind != payload.kind:
@@ -50,17 +50,17 @@ class _Pairs:
         self._size += len(payload.data)
         yield from self.give_up(_WAITING_BYTES)
 
-    def give_up(self, keep: int = -1) -> Iterator[Entry]:
+    def give_up(self, keep: int = -1) -> Iterator[ImportEntry]:
         while self._waiting and self._size > keep:
             _, oldest = self._waiting.popitem(last=False)
             self._size -= len(oldest.data)
             yield _alone(oldest)
 
 
-def read_goreplay(file: BinaryIO) -> Iterator[Entry]:
+def read_goreplay(file: BinaryIO) -> Iterator[ImportEntry]:
     pairs = _Pairs()
     for payload in map(_payload, filter(bytes.strip, _records(file))):
-        if isinstance(payload, Skipped):
+        if isinstance(payload, SkippedEntry):
             yield payload
         elif payload.data:  # an interim response alone leaves nothing
             yield from pairs.add(payload)
@@ -78,30 +78,30 @@ def _records(file: BinaryIO) -> Iterator[bytes]:
     yield bytes(record)
 
 
-def _payload(record: bytes) -> _Payload | Skipped:
-    start = PAYLOAD_START.match(record)
+def _payload(record: bytes) -> _Payload | SkippedEntry:
+    start = GOREPLAY_HEADER.match(record)
     if not start:
-        return Skipped("no GoReplay header line")
+        return SkippedEntry("no GoReplay header line")
     kind, id, time, duration, carriage_return = start.groups()
     if carriage_return:
         raise FileError("its line ends were changed to CRLF, which alters bodies", "copy it again as a binary file")
     if kind not in (_REQUEST, _RESPONSE):
-        return Skipped("a response to GoReplay's own replay")
+        return SkippedEntry("a response to GoReplay's own replay")
     data = _INTERIM.sub(b"", record[start.end() :], count=1)
     return _Payload(kind, id, int(time) / 1e9, max(int(duration or 0), 0) / 1e9, data)
 
 
-def _alone(payload: _Payload) -> Skipped:
-    return UNANSWERED if payload.kind == _REQUEST else Skipped("a response without its request")
+def _alone(payload: _Payload) -> SkippedEntry:
+    return NO_RESPONSE if payload.kind == _REQUEST else SkippedEntry("a response without its request")
 
 
-def _exchange(asked: _Payload, answer: _Payload) -> Entry:
+def _exchange(asked: _Payload, answer: _Payload) -> ImportEntry:
     try:
         head, fields = _parse(h11.Connection(h11.SERVER), asked.data)
         request = Request(method=head.method.decode(), target=head.target.decode(), **fields)
         head, fields = _parse(_client_after(request), answer.data)
     except h11.ProtocolError:
-        return Skipped("not valid HTTP/1")
+        return SkippedEntry("not valid HTTP/1")
     origin, target = f"http://{request.header('host')}", request.target
     if not target.startswith(("/", "*")):
         origin, target = split_url(target)
@@ -109,8 +109,8 @@ def _exchange(asked: _Payload, answer: _Payload) -> Entry:
     ended = answer.time + answer.duration if answer.time > asked.time / 2 else asked.time + answer.time
     return Exchange(
         origin=origin,
-        request=decoded(replace(request, target=target)),
-        response=decoded(Response(status=head.status_code, **fields)),
+        request=decompress_message(replace(request, target=target)),
+        response=decompress_message(Response(status=head.status_code, **fields)),
         started=asked.time,
         ended=ended,
     )

@@ -11,10 +11,10 @@ from urllib.parse import quote, urlencode
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from tapedeck.importers.documents import LOST
-from tapedeck.importers.fields import TEXT_TYPE, perhaps_coded, split_url, typed
-from tapedeck.model.entry import UNANSWERED, Entry, Skipped
+from tapedeck.importers.json_yaml_stream import INVALID_TEXT_MARK
+from tapedeck.importers.normalize import TEXT_MEDIA_TYPE, convert_or_skip, decode_if_compressed, split_url
 from tapedeck.model.exchange import Exchange, Flaw, Headers, Message, Request, Response
+from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry
 
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _BOUNDARY = re.compile(r"""boundary\s*=\s*"?([^";]+)""", re.IGNORECASE)
@@ -72,21 +72,21 @@ class _Entry(Struct, rename="camel"):
     from_cache: Any = field(default=None, name="_fromCache")
 
 
-def read_har(items: Iterable[Any]) -> Iterator[Entry]:
+def read_har(items: Iterable[Any]) -> Iterator[ImportEntry]:
     for item in items:
-        entry = typed(item, _Entry)
-        yield entry if isinstance(entry, Skipped) else _exchange(entry)
+        entry = convert_or_skip(item, _Entry)
+        yield entry if isinstance(entry, SkippedEntry) else _exchange(entry)
 
 
-def _exchange(entry: _Entry) -> Entry:
+def _exchange(entry: _Entry) -> ImportEntry:
     if entry.response is None:
-        return UNANSWERED
+        return NO_RESPONSE
     if _is_cached(entry, entry.response):
-        return Skipped("answered from the browser's cache")
+        return SkippedEntry("answered from the browser's cache")
     try:
         moment = datetime.fromisoformat(entry.started_date_time.strip().upper())
     except ValueError:
-        return Skipped("startedDateTime is not an ISO 8601 time")
+        return SkippedEntry("startedDateTime is not an ISO 8601 time")
     started = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     origin, target = split_url(entry.request.url)
     return Exchange(
@@ -149,7 +149,7 @@ def _or_else(headers: Headers, name: str, values: Iterable[str]) -> Headers:
 
 def _pairs(items: list[Any] | None) -> list[tuple[str, str]]:
     """These lists mostly repeat what the URL and headers say, so a fault in one does not cost the entry."""
-    pairs = (typed(item, _Pair) for item in items or ())
+    pairs = (convert_or_skip(item, _Pair) for item in items or ())
     return [(pair.name, pair.text) for pair in pairs if isinstance(pair, _Pair)]
 
 
@@ -176,12 +176,14 @@ def _with_body[M: Message](message: M, content: _Content, size: int) -> M:
 def _from_content[M: Message](message: M, content: _Content, text: str, size: int) -> M:
     encoding = (content.encoding or content.own_encoding or "").lower()
     if encoding == "base64":
-        return perhaps_coded(replace(message, body=_from_base64(text)))
+        return decode_if_compressed(replace(message, body=_from_base64(text)))
     if encoding == "latin-1":
         return replace(message, body=text.encode(encoding))
     sizes = size, size + (content.compression or 0)  # mitmproxy gives the size under the coding, and the difference
     body = _from_text(text, message.header("content-type") or content.mime_type or "", sizes)
-    if LOST in text or ("\ufffd" in text and 0 < size != len(body) and not message.header("content-encoding")):
+    if INVALID_TEXT_MARK in text or (
+        "\ufffd" in text and 0 < size != len(body) and not message.header("content-encoding")
+    ):
         raise ValueError("bytes were lost when the body was made text")
     return replace(message, body=body)
 
@@ -203,13 +205,13 @@ def _from_text(text: str, content_type: str, sizes: tuple[int, int]) -> bytes:
     elif len(text) in sizes:
         with suppress(ValueError):
             body = text.encode("latin-1")
-            return body.decode().encode() if TEXT_TYPE.search(content_type) else body
+            return body.decode().encode() if TEXT_MEDIA_TYPE.search(content_type) else body
     return text.encode()
 
 
 def _from_params(request: Request, params: list[_Pair]) -> Request:
     content_type = request.header("content-type")
-    if any(LOST in param.text or (param.file_name and param.text in ("", "(binary)")) for param in params):
+    if any(INVALID_TEXT_MARK in param.text or (param.file_name and param.text in ("", "(binary)")) for param in params):
         return replace(request, flaw="unknown")
     if not content_type.lower().startswith("multipart/"):
         headers = _or_else(request.headers, "Content-Type", ["application/x-www-form-urlencoded"])

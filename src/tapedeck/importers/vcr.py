@@ -9,10 +9,10 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tapedeck.importers.documents import LOST
-from tapedeck.importers.fields import perhaps_coded, split_url, typed
-from tapedeck.model.entry import UNANSWERED, Entry, Skipped
+from tapedeck.importers.json_yaml_stream import INVALID_TEXT_MARK
+from tapedeck.importers.normalize import convert_or_skip, decode_if_compressed, split_url
 from tapedeck.model.exchange import Exchange, Headers, Message, Request, Response
+from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry
 
 _LOOK_AHEAD = 100
 """How far to look for the first `Date`."""
@@ -46,10 +46,10 @@ class _Interaction(Struct):
     response: _Response | None = None
 
 
-def read_cassette(items: Iterable[Any]) -> Iterator[Entry]:
+def read_cassette(items: Iterable[Any]) -> Iterator[ImportEntry]:
     """A cassette has an order and no times. The `Date` headers give times, which never go against the order."""
     entries = map(_entry, items)
-    ahead: list[Entry] = []
+    ahead: list[ImportEntry] = []
     clock = 0.0
     for entry in islice(entries, _LOOK_AHEAD):
         ahead.append(entry)
@@ -57,27 +57,27 @@ def read_cassette(items: Iterable[Any]) -> Iterator[Entry]:
             break
     for entry in chain(ahead, entries):
         clock = max(clock, _date(entry))
-        yield entry if isinstance(entry, Skipped) else replace(entry, started=clock, ended=clock)
+        yield entry if isinstance(entry, SkippedEntry) else replace(entry, started=clock, ended=clock)
 
 
-def _date(entry: Entry) -> float:
+def _date(entry: ImportEntry) -> float:
     try:
-        date = parsedate_to_datetime("" if isinstance(entry, Skipped) else entry.response.header("date"))
+        date = parsedate_to_datetime("" if isinstance(entry, SkippedEntry) else entry.response.header("date"))
         return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
     except (ValueError, OverflowError):
         return 0.0
 
 
-def _entry(item: Any) -> Entry:
-    interaction = typed(item, _Interaction)
-    if isinstance(interaction, Skipped):
+def _entry(item: Any) -> ImportEntry:
+    interaction = convert_or_skip(item, _Interaction)
+    if isinstance(interaction, SkippedEntry):
         return interaction
     if interaction.response is None:
-        return UNANSWERED
+        return NO_RESPONSE
     try:
         return _exchange(interaction.request, interaction.response)
     except ValueError:
-        return Skipped("an invalid header")
+        return SkippedEntry("an invalid header")
 
 
 def _exchange(asked: _Request, answer: _Response) -> Exchange:
@@ -137,9 +137,13 @@ def _with_body[M: Message](message: M, stored: Any) -> M:
             stored = b"".join(chunk if isinstance(chunk, bytes) else chunk.encode() for chunk in chunks)  # an iterator
     match stored:
         case bytes():
-            return perhaps_coded(replace(message, body=stored))
+            return decode_if_compressed(replace(message, body=stored))
         case str():
-            return replace(message, flaw="damaged") if LOST in stored else replace(message, body=stored.encode())
+            return (
+                replace(message, flaw="damaged")
+                if INVALID_TEXT_MARK in stored
+                else replace(message, body=stored.encode())
+            )
         case None if message.header("content-length") in ("", "0"):
             return message
     return replace(message, flaw="unknown")

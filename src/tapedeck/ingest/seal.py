@@ -1,28 +1,30 @@
-"""Sealing: the last pass over a spool, with all that was learned since each exchange was written."""
+"""Locate a tape's spools and seal them: sanitize them once more and write the tape or its numbered parts."""
 
+import glob
+import hashlib
+import os
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
 from msgspec import Struct
 
-from tapedeck.config.keys import find_key, named_secrets
+from tapedeck.config.keys import find_key, named_secrets, private_folder
 from tapedeck.errors import FileError, MissingSecretError
-from tapedeck.ingest.names import existing_spools
 from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.limits import SECRETS_KEPT
 from tapedeck.model.rules import Settings
-from tapedeck.redact.recover import Tracer
 from tapedeck.redact.sanitizer import Sanitizer
-from tapedeck.redact.surrogates import fingerprint
+from tapedeck.redact.secret_traces import SecretTracer
+from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.tape.layout import Header
 from tapedeck.tape.reader import Tape
 from tapedeck.tape.spool import Spool
 from tapedeck.tape.writer import write_tape
 
 
-class Sealed(Struct, kw_only=True):
+class SealSummary(Struct, kw_only=True):
     """What went onto the tapes. Exchanges that were there before count in `earlier` alone."""
 
     tapes: list[Path] = []
@@ -52,21 +54,21 @@ def new_sanitizer(key: bytes, settings: Settings) -> Sanitizer:
     return Sanitizer(key, named_secrets(), settings=settings)
 
 
-def tracer_of(spools: Iterable[Spool], key: bytes) -> Tracer:
+def build_tracer(spools: Iterable[Spool], key: bytes) -> SecretTracer:
     """It recognizes every secret that was learned while these spools were written."""
-    return Tracer(key, chain.from_iterable(spool.traces() for spool in spools))
+    return SecretTracer(key, chain.from_iterable(spool.traces() for spool in spools))
 
 
-def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, sealed: Sealed) -> Work[None]:
+def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, sealed: SealSummary) -> Work[None]:
     """Write the spool's tape into the folder, and delete the spool."""
     tape, label = folder / spool.label.tape, spool.label
     if label.keep:
         sanitizer.places.update(Tape(tape).header.places)
     for exchange in _trimming(_earlier(tape, label.keep), sanitizer):
-        sanitizer.note_places(exchange)
+        sanitizer.learn_credential_places(exchange)
     order = []
     for offset, entry in _trimming(spool.entries(), sanitizer):
-        sanitizer.note_places(entry.exchange)
+        sanitizer.learn_credential_places(entry.exchange)
         order.append((entry.rank, offset))
         yield Progress("looking for late secrets", len(order))
     order.sort()
@@ -82,13 +84,13 @@ def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, sealed: Sealed)
     sealed.torn_bytes += spool.torn_bytes
 
 
-def seal_leftovers(tape: Path, settings: Settings, *, force: bool = False) -> Work[Sealed]:
+def seal_leftovers(tape: Path, settings: Settings, *, force: bool = False) -> Work[SealSummary]:
     """Seal what a crash or a full disk left behind for this tape."""
     spools = [Spool.reopen(path) for path in existing_spools(tape)]
     try:
-        key, sealed = _key_of(spools, tape), Sealed()
+        key, sealed = _key_of(spools, tape), SealSummary()
         sanitizer = new_sanitizer(key, settings)
-        sanitizer.tracer = tracer_of(spools, key)
+        sanitizer.tracer = build_tracer(spools, key)
         for spool in spools:
             _refuse_newer(tape.parent / spool.label.tape, spool, force)
         for spool in spools:
@@ -117,7 +119,7 @@ def _key_of(spools: list[Spool], tape: Path) -> bytes:
         )
         raise FileError(f"{tape}: no unsealed recording of this tape was found", hint)
     key = find_key()
-    if key is None or any(spool.label.key_fingerprint != fingerprint(key) for spool in spools):
+    if key is None or any(spool.label.key_fingerprint != fingerprint_key(key) for spool in spools):
         raise MissingSecretError(f"{tape}: sealing needs the key that the recording used", "set TAPEDECK_KEY to it")
     return key
 
@@ -125,3 +127,28 @@ def _key_of(spools: list[Spool], tape: Path) -> bytes:
 def _refuse_newer(tape: Path, spool: Spool, force: bool) -> None:
     if tape.exists() and tape.stat().st_mtime_ns != spool.label.replaces and not force:
         raise FileError(f"{tape} was written after this recording began", "move it away, or replace it with --force")
+
+
+def part_path(tape: Path, number: int) -> Path:
+    """Part 0 is the tape itself, as it is written without rotation."""
+    return tape.with_stem(f"{tape.stem}-{number:04}") if number else tape
+
+
+def existing_parts(tape: Path) -> dict[int, Path]:
+    paths = tape.parent.glob(f"{glob.escape(tape.stem)}-[0-9]*{glob.escape(tape.suffix)}")
+    numbers = {path: path.name.removesuffix(tape.suffix).rpartition("-")[2] for path in paths}
+    return {int(n): path for path, n in numbers.items() if n.isdecimal() and path == part_path(tape, int(n))}
+
+
+def spool_path(tape: Path, number: int) -> Path:
+    return private_folder() / f"{_digest(tape)}-{number:04}.spool"
+
+
+def existing_spools(tape: Path) -> list[Path]:
+    return sorted(private_folder().glob(f"{_digest(tape)}-*.spool"))
+
+
+def _digest(tape: Path) -> str:
+    """Of a relative path, so that a project can be moved between a crash and the seal."""
+    relative = os.path.relpath(tape.resolve(), private_folder().resolve())
+    return hashlib.sha256(os.fsencode(relative)).hexdigest()[:16]

@@ -6,21 +6,21 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tapedeck.config.settings import load_settings
-from tapedeck.ingest.intake import Intake
-from tapedeck.mitm.script import Script, Sink
-from tapedeck.model.traffic import Proxy, Selection
+from tapedeck.ingest.tape_builder import TapeBuilder
+from tapedeck.mitm.capture import CaptureSink, MitmdumpScript
+from tapedeck.model.recording import ProxyOptions, RecordFilter
 from tapedeck.record.recorder import Recorder
 
 logger = logging.getLogger(__name__)
 
 
-def make_addon() -> Script:
-    return Script(_recording)
+def make_addon() -> MitmdumpScript:
+    return MitmdumpScript(_recording)
 
 
 @contextmanager
-def _recording(tape: Path, force: bool, append: bool) -> Iterator[Sink]:
-    with Intake(tape, load_settings(), force=force, append=append, durable=True) as intake:
+def _recording(tape: Path, force: bool, append: bool) -> Iterator[CaptureSink]:
+    with TapeBuilder(tape, load_settings(), force=force, append=append, durable=True) as intake:
         logger.info("recording to %s", tape)
-        yield Recorder(intake, Proxy(), Selection(), logger.warning).take
+        yield Recorder(intake, ProxyOptions(), RecordFilter(), logger.warning).take
         logger.info("sealed %s with %d new exchanges", tape, intake.seal().exchanges)

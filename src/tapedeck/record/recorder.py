@@ -1,35 +1,39 @@
-"""What becomes of each thing that the proxy hears: it goes to the intake, or it is counted."""
+"""Label each captured exchange with its client, then add it to the tape or count why it was left out."""
 
+import hashlib
+import hmac
 import re
 from collections import Counter
 from collections.abc import Callable
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from tapedeck.content.coding import decoded, has_no_body
-from tapedeck.content.origins import port_of
-from tapedeck.ingest.intake import Intake
-from tapedeck.model.exchange import Exchange
+from tapedeck.content.compression import decompress_message, has_no_body
+from tapedeck.content.service_origins import port_of
+from tapedeck.ingest.tape_builder import TapeBuilder
+from tapedeck.model.exchange import Exchange, Request
 from tapedeck.model.limits import HELD_BYTES
+from tapedeck.model.recording import Captured, NotCaptured, ProxyOptions, RecordFilter
 from tapedeck.model.rules import route_matches
-from tapedeck.model.traffic import Heard, Missed, Proxy, Selection
-from tapedeck.record.clients import client_label, is_sampled
 
 _FILTERED = "filtered out"
 _TLS_ADVICE = " A service with a CA of its own needs --ca, and one that asks for a certificate needs --client-cert."
 
 
 class Recorder:
-    def __init__(self, intake: Intake, proxy: Proxy, selection: Selection, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self, intake: TapeBuilder, proxy: ProxyOptions, selection: RecordFilter, warn: Callable[[str], None]
+    ) -> None:
         self.skipped: Counter[str] = Counter()
         """What was not recorded, by the reason."""
         self._intake, self._selection, self._warn = intake, selection, warn
         self._hosts = re.compile("|".join(proxy.host_patterns), re.IGNORECASE) if proxy.hosts else None
         self._warned: set[str] = set()
 
-    def take(self, event: Heard | Missed) -> None:
-        if isinstance(event, Missed):
+    def take(self, event: Captured | NotCaptured) -> None:
+        if isinstance(event, NotCaptured):
             self._miss(event)
             return
         exchange, header = event.exchange, self._selection.consumer_header
@@ -60,7 +64,7 @@ class Recorder:
     def _is_other_host(self, origin: str) -> bool:
         return bool(self._hosts and origin and not self._hosts.match(f"{urlsplit(origin).hostname}:{port_of(origin)}"))
 
-    def _miss(self, event: Missed) -> None:
+    def _miss(self, event: NotCaptured) -> None:
         if self._is_other_host(event.origin):
             self.skipped["to other hosts"] += 1
             return
@@ -84,7 +88,7 @@ def _decoded(exchange: Exchange) -> Exchange:
     request, response = exchange.request, exchange.response
     if has_no_body(request.method, response):
         response = replace(response, body=b"", flaw=None)
-    return replace(exchange, request=decoded(request), response=decoded(response))
+    return replace(exchange, request=decompress_message(request), response=decompress_message(response))
 
 
 def _links_to_origin(exchange: Exchange) -> bool:
@@ -92,3 +96,26 @@ def _links_to_origin(exchange: Exchange) -> bool:
     headers = (value for name, value in response.headers if not name.lower().startswith("access-control-"))
     spellings = (origin.encode(), origin.replace("/", r"\/").encode())
     return any(origin in value for value in headers) or any(spelling in response.body for spelling in spellings)
+
+
+def client_label(request: Request, address: str, consumer_header: str, key: bytes) -> str:
+    """The consumer that the request names. Failing that, a keyed hash of where it came from and what sent it."""
+    if consumer_header and (consumer := request.header(consumer_header.lower()).strip()):
+        return consumer
+    address = request.header("x-forwarded-for").partition(",")[0].strip() or address
+    return _hashed(key, address, request.header("user-agent"))
+
+
+@lru_cache(maxsize=256)
+def _hashed(key: bytes, address: str, agent: str) -> str:
+    return "client-" + hmac.digest(key, f"client {address} {agent}".encode(), "sha256")[:4].hex()
+
+
+def is_consumer_name(label: str) -> bool:
+    """Whether a label is the name that a consumer gave, and not a hash."""
+    return bool(label) and not re.fullmatch(r"client-[0-9a-f]{8}", label)
+
+
+def is_sampled(label: str, share: float) -> bool:
+    """The answer depends on the label alone, so a client is recorded with all its exchanges or with none."""
+    return share >= 1 or int.from_bytes(hashlib.sha256(label.encode()).digest()[:8]) < share * 2**64

@@ -10,26 +10,31 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tapedeck.content.address import Layer, spell
+from tapedeck.content.address import Layer, format_address
+from tapedeck.content.names_and_ids import resource_of_route
 from tapedeck.content.view import View
-from tapedeck.content.words import resource_of
 from tapedeck.model.exchange import Exchange, Message, Place, Request, Response, Sanitized, SecretKind, Surrogate
 from tapedeck.model.limits import LAYERS
 from tapedeck.model.rules import Settings
-from tapedeck.redact.context import is_store_request
-from tapedeck.redact.find import Found, find, find_at, find_in_keys, generated_values
-from tapedeck.redact.recover import Tracer
-from tapedeck.redact.rewrite import Changes, Rewriter, applied
-from tapedeck.redact.rules import Rules
-from tapedeck.redact.shadows import check_layers, shadowed, unshadowed
-from tapedeck.redact.shapes import by_shape
-from tapedeck.redact.sheet import Sheet
-from tapedeck.redact.skim import skimmed, spliced
-from tapedeck.redact.spellings import Hit
-from tapedeck.redact.vault import Entry, Vault
-from tapedeck.redact.wording import by_wording
+from tapedeck.redact.detect import (
+    Detection,
+    detect_at_addresses,
+    detect_in_keys,
+    detect_possible_tokens,
+    detect_secrets,
+)
+from tapedeck.redact.detect_by_context import is_secret_store_request
+from tapedeck.redact.detect_in_text import detect_by_shape, detect_by_wording
+from tapedeck.redact.duplicate_keys import index_duplicate_keys, replace_in_duplicate_keys
+from tapedeck.redact.leaf_index import LeafIndex, check_nesting_limit
+from tapedeck.redact.prefilter import drop_plain_values, splice_prefiltered
+from tapedeck.redact.replace_values import HitsByLeaf, SecretReplacer, apply_hits
+from tapedeck.redact.secret_traces import SecretTracer
+from tapedeck.redact.spelling_search import Hit
+from tapedeck.redact.user_rules import RedactRuleMatcher
+from tapedeck.redact.vault import KnownSecret, Vault
 
-type _Work = dict[str, tuple[Sheet, Changes]]
+type _Work = dict[str, tuple[LeafIndex, HitsByLeaf]]
 """For each side of an exchange, what was searched and what was replaced in it."""
 
 _MOST_LOOKED_UP = 256
@@ -46,9 +51,9 @@ class Sanitizer:
         places: Iterable[Place] = (),
         settings: Settings | None = None,
     ) -> None:
-        self._rules = Rules(settings or Settings())
+        self._rules = RedactRuleMatcher(settings or Settings())
         self.vault = Vault(key)
-        self.tracer = Tracer(key)
+        self.tracer = SecretTracer(key)
         self.places = set(places)
         self.failures = 0
         for name, value in sorted((named or {}).items()):
@@ -68,32 +73,34 @@ class Sanitizer:
 
     def learn(self, exchange: Exchange, *, distrust: bool = False) -> None:
         """Only learn. With `distrust`, take every value in the response that could be a token for one."""
-        request, response = Sheet(View(exchange.request)), Sheet(View(exchange.response))
+        request, response = LeafIndex(View(exchange.request)), LeafIndex(View(exchange.response))
         self._learn(request, exchange)
         self._learn(response, exchange)
         if distrust:
-            self._teach(response, generated_values(response))
+            self._teach(response, detect_possible_tokens(response))
 
-    def note_places(self, exchange: Sanitized) -> None:
+    def learn_credential_places(self, exchange: Sanitized) -> None:
         """Note where this response holds a credential that only showed to be one later."""
         response = exchange.response
         raw = response.body.decode("latin-1") + "\n".join(value for _, value in response.headers)
         traced = {value for value, kind, _, _ in self.tracer.find(raw) if kind == "credential"}
         if not traced and not any(hit.tag.kind == "credential" for hit in self.vault.hits(raw)):
             return
-        sheet = Sheet(View(response))
+        sheet = LeafIndex(View(response))
         request = exchange.request
         for leaf, text in zip(sheet.leaves, sheet.texts, strict=True):
             known = text in traced or self._is_credential(text)
             if known and text not in request.target and text.encode(errors="replace") not in request.body:
-                self.places.add(Place(resource_of(request.target), spell(leaf.path, general=True)))
+                self.places.add(Place(resource_of_route(request.target), format_address(leaf.path, general=True)))
 
     def scrub_text(self, text: str) -> str:
         """Free text without its secrets: a log, an error message, a label."""
-        sighted = (each for each in chain(by_shape(text), by_wording(text)) if not self._spares(text, *each))
+        sighted = (
+            each for each in chain(detect_by_shape(text), detect_by_wording(text)) if not self._spares(text, *each)
+        )
         spans = chain(sighted, ((start, end, rule.kind) for start, end, rule in self._rules.in_text(text)))
         own = [hit for start, end, kind in spans if (hit := self._hit(text, start, end, kind, sure=False))]
-        return applied(text, own + self.vault.hits(text))
+        return apply_hits(text, own + self.vault.hits(text))
 
     def _is_credential(self, text: str) -> bool:
         whole = (hit for hit in self.vault.hits(text) if hit.end - hit.start == len(text))
@@ -112,7 +119,7 @@ class Sanitizer:
     def _sanitize(self, exchange: Exchange, verbatim: Container[str]) -> tuple[Sanitized, _Work]:
         marks = list(exchange.surrogates) if isinstance(exchange, Sanitized) else []
         for mark in marks:
-            self.vault.admit(mark.text, mark.kind)
+            self.vault.register_surrogate(mark.text, mark.kind)
         request = self._sheet(exchange.request, exchange, "request" in verbatim)
         response = self._sheet(exchange.response, exchange, "response" in verbatim)
         in_request, in_response = self._learn(request, exchange), self._learn(response, exchange)
@@ -128,50 +135,52 @@ class Sanitizer:
         )
         return clean, {"request": (request, in_request), "response": (response, in_response)}
 
-    def _sheet(self, message: Message, exchange: Exchange, verbatim: bool) -> Sheet:
+    def _sheet(self, message: Message, exchange: Exchange, verbatim: bool) -> LeafIndex:
         """Where a rule, a place or a store may make any value secret, none can be skimmed over."""
         view = View(message)
-        if self._rules.add_any or is_store_request(exchange.request) or self._addresses(message, exchange):
-            return Sheet(view)
+        if self._rules.add_any or is_secret_store_request(exchange.request) or self._addresses(message, exchange):
+            return LeafIndex(view)
         untouched = verbatim and not any(self.tracer.find(_as_sent(message)))
-        return Sheet(view, {} if untouched else skimmed(view))
+        return LeafIndex(view, {} if untouched else drop_plain_values(view))
 
     def _addresses(self, message: Message, exchange: Exchange) -> set[str]:
         if not self.places or isinstance(message, Request):
             return set()
-        resource = resource_of(exchange.request.target)
+        resource = resource_of_route(exchange.request.target)
         return {place.address for place in self.places if place.resource == resource}
 
-    def _learn(self, sheet: Sheet, exchange: Exchange) -> Changes:
+    def _learn(self, sheet: LeafIndex, exchange: Exchange) -> HitsByLeaf:
         if not sheet.tree:
             return defaultdict(list)
-        found = find_at(sheet, self._addresses(sheet.view.message, exchange))
+        found = detect_at_addresses(sheet, self._addresses(sheet.view.message, exchange))
         if isinstance(exchange, Sanitized):
             self.tracer.recall(f"{sheet.text}\n{_as_sent(sheet.view.message)}", self.vault)
             return self._teach(sheet, self._rules.unspared(found, sheet, exchange.request))
-        check_layers(sheet)
-        for value, kind in find_in_keys(sheet.tree):
+        check_nesting_limit(sheet)
+        for value, kind in detect_in_keys(sheet.tree):
             if not self._rules.spares(value, kind):
                 self._hit(value, 0, len(value), kind, sure=True)
-        found = chain(found, find(sheet, exchange.request))
+        found = chain(found, detect_secrets(sheet, exchange.request))
         return self._teach(sheet, self._rules.applied(found, sheet, exchange.request))
 
-    def _hidden(self, sheet: Sheet, request: Request) -> dict[str, str]:
+    def _hidden(self, sheet: LeafIndex, request: Request) -> dict[str, str]:
         """The new text for each secret that a repeated key hides."""
-        if not (hidden := shadowed(sheet)):
+        if not (hidden := index_duplicate_keys(sheet)):
             return {}
-        changes = self._teach(hidden, self._rules.applied(find(hidden, request), hidden, request))
-        return {hidden.texts[leaf]: applied(hidden.texts[leaf], hits) for leaf, hits in changes.items()}
+        changes = self._teach(hidden, self._rules.applied(detect_secrets(hidden, request), hidden, request))
+        return {hidden.texts[leaf]: apply_hits(hidden.texts[leaf], hits) for leaf, hits in changes.items()}
 
     def _safe(self, marks: list[Surrogate]) -> tuple[Surrogate, ...]:
         """An address may lead through a key that is a secret."""
         if self.vault.hits("\n".join(mark.address for mark in marks)):
             hits = ([hit for hit in self.vault.hits(mark.address) if not hit.tag.as_word] for mark in marks)
-            marks = [replace(mark, address=applied(mark.address, each)) for mark, each in zip(marks, hits, strict=True)]
+            marks = [
+                replace(mark, address=apply_hits(mark.address, each)) for mark, each in zip(marks, hits, strict=True)
+            ]
         return tuple(dict.fromkeys(marks))
 
-    def _teach(self, sheet: Sheet, found: Iterable[Found]) -> Changes:
-        changes: Changes = defaultdict(list)
+    def _teach(self, sheet: LeafIndex, found: Iterable[Detection]) -> HitsByLeaf:
+        changes: HitsByLeaf = defaultdict(list)
         covered: set[int] = set()
         for leaf, start, end, kind, sure in found:
             text = sheet.texts[leaf]
@@ -183,7 +192,7 @@ class Sanitizer:
                 covered.update((leaf, *sheet.below(leaf)))
         return changes
 
-    def _hit(self, text: str, start: int, end: int, kind: SecretKind, sure: bool) -> Hit[Entry] | None:
+    def _hit(self, text: str, start: int, end: int, kind: SecretKind, sure: bool) -> Hit[KnownSecret] | None:
         """Learn a value, unless it is a surrogate, or is made of a secret that replay must be able to put back."""
         value = text[start:end]
         if self.vault.is_surrogate(value, kind) or self.vault.spells_a_secret(value):
@@ -194,28 +203,28 @@ class Sanitizer:
         entry = self.vault.learn(value, kind, sure=sure)
         return Hit(start, end, entry.surrogate, entry)
 
-    def _scrub(self, sheet: Sheet, changes: Changes, exchange: Exchange, marks: list[Surrogate]) -> Any:
-        if sheet.is_skimmed:
+    def _scrub(self, sheet: LeafIndex, changes: HitsByLeaf, exchange: Exchange, marks: list[Surrogate]) -> Any:
+        if sheet.is_prefiltered:
             if done := self._scrub_skimmed(sheet, changes, marks):
                 return done
-            sheet = Sheet(sheet.view)
+            sheet = LeafIndex(sheet.view)
             changes = self._learn(sheet, exchange)
-        rewriter = Rewriter(self.vault, sheet.view.message, marks)
+        rewriter = SecretReplacer(self.vault, sheet.view.message, marks)
         hidden = {} if isinstance(exchange, Sanitized) else self._hidden(sheet, exchange.request)
         for _ in range(LAYERS):
             edits, finished = rewriter.edits(sheet, changes)
             message = sheet.view.splice(edits) if edits else sheet.view.message
             if finished:
-                return rewriter.sweep(unshadowed(message, hidden))
-            sheet = Sheet(View(message))
+                return rewriter.sweep(replace_in_duplicate_keys(message, hidden))
+            sheet = LeafIndex(View(message))
             changes = self._learn(sheet, exchange)
         raise RuntimeError("replacing does not settle")
 
-    def _scrub_skimmed(self, sheet: Sheet, changes: Changes, marks: list[Surrogate]) -> Message | None:
+    def _scrub_skimmed(self, sheet: LeafIndex, changes: HitsByLeaf, marks: list[Surrogate]) -> Message | None:
         """None if one round is not enough, or if a secret is left in what was skimmed over."""
         own: list[Surrogate] = []
-        edits, finished = Rewriter(self.vault, sheet.view.message, own).edits(sheet, changes)
-        message: Message = spliced(sheet.view, edits) if edits else sheet.view.message
+        edits, finished = SecretReplacer(self.vault, sheet.view.message, own).edits(sheet, changes)
+        message: Message = splice_prefiltered(sheet.view, edits) if edits else sheet.view.message
         if not finished or self.vault.hits(_as_sent(message, "latin-1")):
             return None
         marks += own
@@ -227,12 +236,12 @@ def _as_sent(message: Message, charset: str = "utf-8") -> str:
     return "\n".join((target, *chain.from_iterable(message.headers), message.body.decode(charset, "replace")))
 
 
-def _is_verbatim(clean: Message, sheet: Sheet, changes: Changes) -> bool:
+def _is_verbatim(clean: Message, sheet: LeafIndex, changes: HitsByLeaf) -> bool:
     """Whether each leaf stands in the message as it reads. What was skimmed over always does."""
-    if not sheet.is_skimmed or len(sheet.texts) > _MOST_LOOKED_UP:
+    if not sheet.is_prefiltered or len(sheet.texts) > _MOST_LOOKED_UP:
         return False
     sent, named = _as_sent(clean), (n for n, leaf in enumerate(sheet.leaves) if leaf.path != _SCHEME)
-    return all(applied(sheet.texts[n], changes.get(n, [])) in sent for n in named)
+    return all(apply_hits(sheet.texts[n], changes.get(n, [])) in sent for n in named)
 
 
 def _marker(exchange: Exchange) -> Sanitized:

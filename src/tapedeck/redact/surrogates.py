@@ -1,4 +1,10 @@
-"""Surrogates: one per value, drawn from the key and the value, in the value's format. None can be turned back."""
+"""Make a keyed surrogate in a value's format, with a checksum that tells a long one from a real secret.
+
+The stamp by which a long surrogate can be told from a real credential, without the key.
+
+Its last letters and digits follow from the text before them. A real value has that by chance, once in thousands, so the
+stamp serves to check files and is never a reason to let a value through the sanitizer.
+"""
 
 import base64
 import hashlib
@@ -13,12 +19,11 @@ from typing import Any
 from urllib.parse import unquote
 
 from tapedeck.content import jwt
+from tapedeck.content.names_and_ids import UUID
 from tapedeck.content.times import read_time
-from tapedeck.content.words import UUID
 from tapedeck.model.exchange import SecretKind
-from tapedeck.redact.principal import CLIENT_CLAIMS, holder, is_role_claim, subject_of
-from tapedeck.redact.shapes import CARD, EMAIL, IBAN, VENDOR_PREFIX, iban_remainder, passes_luhn
-from tapedeck.redact.stamp import stamped
+from tapedeck.redact.detect_in_text import CARD, EMAIL, IBAN, VENDOR_PREFIX, iban_remainder, passes_luhn
+from tapedeck.redact.jwt_principal import CLIENT_CLAIMS, is_role_claim, subject_digest, subject_of
 
 _HEX = re.compile(r"[0-9a-f-]{8,}|[0-9A-F-]{8,}")
 _ESCAPE_OR_CHARACTER = re.compile(r"%[0-9A-F]{2}|.", re.DOTALL)
@@ -28,15 +33,17 @@ _ALPHABETS = {
     char: group for group in (string.digits, string.ascii_lowercase, string.ascii_uppercase) for char in group
 }
 _HEX_ALPHABETS = {char: group for group in (string.digits, "abcdef", "ABCDEF") for char in group}
+_SHORTEST, _WIDTH = 16, 4
+_ESCAPE_OR_SIGN = re.compile(r"%[0-9A-F]{2}|([A-Za-z0-9])")
 
 
-def fingerprint(key: bytes) -> str:
+def fingerprint_key(key: bytes) -> str:
     return hmac.digest(key, b"fingerprint", "sha256").hex()[:16]
 
 
-def surrogate(key: bytes, value: str, kind: SecretKind) -> str:
+def make_surrogate(key: bytes, value: str, kind: SecretKind) -> str:
     """The stand-in for a value. It has the same length, unless the value is a JWT."""
-    if (plain := unescaped(value)) and len(made := surrogate(key, plain, kind)) == len(plain):
+    if (plain := unescape_punctuation(value)) and len(made := make_surrogate(key, plain, kind)) == len(plain):
         pieces = _ESCAPE_OR_CHARACTER.findall(value)  # a cookie and its decoded copy stay spellings of one value
         return "".join(new if len(old) == 1 else old for old, new in zip(pieces, made, strict=True))
     for attempt in range(8):
@@ -46,7 +53,7 @@ def surrogate(key: bytes, value: str, kind: SecretKind) -> str:
     return "".join("x" if char != "x" else "y" for char in value)  # nothing in it but punctuation
 
 
-def unescaped(value: str) -> str:
+def unescape_punctuation(value: str) -> str:
     """The value with its percent escapes undone, if it has some and they all stand for punctuation."""
     escapes = re.findall(r"%[0-9A-F]{2}", value) if "%" in value else []
     if not escapes or any(unquote(escape) not in string.punctuation for escape in escapes):
@@ -72,7 +79,7 @@ def _by_format(key: bytes, value: str, kind: SecretKind) -> str:
     prefix = VENDOR_PREFIX.match(value)
     cut = prefix.end() if prefix and len(value) > prefix.end() + 8 else 0
     made = value[:cut] + _scramble(key, value[cut:], value)
-    return stamped(made[:14] + value[14] + made[15:19] + value[19] + made[20:] if UUID.fullmatch(value) else made)
+    return add_checksum(made[:14] + value[14] + made[15:19] + value[19] + made[20:] if UUID.fullmatch(value) else made)
 
 
 def _personal(key: bytes, value: str) -> str:
@@ -126,11 +133,11 @@ def _token(key: bytes, value: str, claims: dict[str, Any]) -> str:
         if not isinstance(content, str) or not content:
             return content
         bare_id = (name == "sub" or name.endswith("_id")) and (content.isdigit() or UUID.fullmatch(content))
-        return content if bare_id and "sess" not in name else surrogate(key, content, "personal")
+        return content if bare_id and "sess" not in name else make_surrogate(key, content, "personal")
 
     header, _, signature = value.split(".")
     payload = json.dumps(
-        claim("", claims) | {jwt.SURROGATE_CLAIM: holder(key, subject_of(claims))}, separators=(",", ":")
+        claim("", claims) | {jwt.SURROGATE_CLAIM: subject_digest(key, subject_of(claims))}, separators=(",", ":")
     )
     encoded = base64.urlsafe_b64encode(payload.encode()).decode().rstrip("=")
     return f"{header}.{encoded}.{_scramble(key, signature, value)}"
@@ -164,3 +171,29 @@ def _draws(key: bytes, seed: str) -> Iterator[int]:
     root = hmac.digest(hashlib.sha256(key).digest(), seed.encode(errors="surrogatepass"), "sha256")
     for block in count():
         yield from hashlib.shake_128(root + block.to_bytes(4)).digest(128)
+
+
+def can_hold_checksum(text: str) -> bool:
+    return len(_places(text)) >= _SHORTEST
+
+
+def add_checksum(text: str) -> str:
+    places = _places(text)
+    if len(places) < _SHORTEST:
+        return text
+    chars = list(text)
+    digest = hashlib.sha256(text[: places[-_WIDTH]].encode(errors="surrogatepass")).digest()
+    for place, draw in zip(places[-_WIDTH:], digest, strict=False):
+        alphabet = "0123456789" if chars[place].isdigit() else "abcdef" if chars[place].islower() else "ABCDEF"
+        chars[place] = alphabet[draw % len(alphabet)]
+    return "".join(chars)
+
+
+def has_checksum(text: str) -> bool:
+    if (claims := jwt.claims(text)) is not None:
+        return jwt.SURROGATE_CLAIM in claims
+    return can_hold_checksum(text) and add_checksum(text) == text
+
+
+def _places(text: str) -> list[int]:
+    return [match.start() for match in _ESCAPE_OR_SIGN.finditer(text) if match[1]]

@@ -4,12 +4,12 @@ import re
 from typing import NamedTuple
 
 from tapedeck.model.exchange import SecretKind
-from tapedeck.redact.names import is_distinctive
-from tapedeck.redact.spellings import Hit, Respeller
-from tapedeck.redact.surrogates import surrogate, unescaped
+from tapedeck.redact.detect_by_name import is_distinctive
+from tapedeck.redact.spelling_search import Hit, SpellingMatcher
+from tapedeck.redact.surrogates import make_surrogate, unescape_punctuation
 
 
-class Entry(NamedTuple):
+class KnownSecret(NamedTuple):
     surrogate: str
     kind: SecretKind
     name: str = ""
@@ -20,25 +20,27 @@ class Entry(NamedTuple):
 class Vault:
     def __init__(self, key: bytes) -> None:
         self._key = key
-        self._entries: dict[str, Entry] = {}
+        self._entries: dict[str, KnownSecret] = {}
         self._stand_ins: set[str] = set()
-        self._everywhere: Respeller[Entry] = Respeller()
+        self._everywhere: SpellingMatcher[KnownSecret] = SpellingMatcher()
         self._fresh: list[str] = []
 
-    def learn(self, value: str, kind: SecretKind, *, name: str = "", sure: bool = False, stand_in: str = "") -> Entry:
+    def learn(
+        self, value: str, kind: SecretKind, *, name: str = "", sure: bool = False, stand_in: str = ""
+    ) -> KnownSecret:
         """Know a value from now on. One that is distinctive, named or `sure` is replaced wherever it appears."""
         if entry := self._entries.pop(value, None):
             self._entries[value] = entry  # the latest come last
             return entry
         anywhere = sure or is_distinctive(value)
-        entry = Entry(stand_in or surrogate(self._key, value, kind), kind, name, not anywhere)
+        entry = KnownSecret(stand_in or make_surrogate(self._key, value, kind), kind, name, not anywhere)
         if self._enter(value, entry) and not name:
             self._fresh.append(value)
-        if anywhere and (plain := unescaped(value)) and not stand_in:
+        if anywhere and (plain := unescape_punctuation(value)) and not stand_in:
             self.learn(plain, kind)
         return entry
 
-    def take_fresh(self) -> list[tuple[str, Entry]]:
+    def take_newly_learned(self) -> list[tuple[str, KnownSecret]]:
         """The values to replace everywhere that were learned since the last call, named ones aside."""
         fresh, self._fresh = self._fresh, []
         return [(value, self._entries[value]) for value in fresh]
@@ -47,11 +49,11 @@ class Vault:
         """Once it knows several times as many, forget all values but the named ones and the latest `keep`."""
         if len(self._entries) > 3 * keep or len(self._stand_ins) > 30 * keep:
             entries = list(self._entries.items())
-            self._entries, self._stand_ins, self._everywhere, self._fresh = {}, set(), Respeller(), []
+            self._entries, self._stand_ins, self._everywhere, self._fresh = {}, set(), SpellingMatcher(), []
             for value, entry in [pair for pair in entries[:-keep] if pair[1].name] + entries[-keep:]:
                 self._enter(value, entry)
 
-    def admit(self, stand_in: str, kind: SecretKind) -> None:
+    def register_surrogate(self, stand_in: str, kind: SecretKind) -> None:
         """Know a surrogate, so that it stays as it is when it comes back."""
         self._stand_ins.add(stand_in)
         if kind == "personal":
@@ -70,13 +72,13 @@ class Vault:
         """Whether the text is a known value in another spelling: escaped, or hashed."""
         return text in self._everywhere and text not in self._entries
 
-    def hits(self, text: str) -> list[Hit[Entry]]:
+    def hits(self, text: str) -> list[Hit[KnownSecret]]:
         return self._everywhere.hits(text)
 
-    def _enter(self, value: str, entry: Entry) -> bool:
+    def _enter(self, value: str, entry: KnownSecret) -> bool:
         """Returns whether the value is now searched for everywhere."""
         self._entries[value] = entry
-        self.admit(entry.surrogate, entry.kind)
+        self.register_surrogate(entry.surrogate, entry.kind)
         if searched := bool(not entry.as_word or entry.name or (entry.kind == "personal" and len(value) >= 8)):
             self._everywhere.add(value, entry.surrogate, entry, as_word=entry.as_word)
         return searched

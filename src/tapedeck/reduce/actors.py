@@ -5,14 +5,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tapedeck.bind.links import Step
-from tapedeck.content.address import parse
-from tapedeck.content.words import words
-from tapedeck.redact.principal import principal_of
+from tapedeck.content.address import parse_address
+from tapedeck.content.names_and_ids import split_words
+from tapedeck.redact.jwt_principal import principal_of
 
 _LOGIN_WORDS = frozenset({"login", "signin", "session", "sessions", "token", "auth", "authenticate", "oauth", "in"})
 _SIGNUP_WORDS = frozenset({"register", "signup", "up", "password"})
 
-_SCHEME = parse("header.authorization(auth).scheme")
+_SCHEME = parse_address("header.authorization(auth).scheme")
 
 _principal = lru_cache(maxsize=1024)(principal_of)
 
@@ -39,7 +39,7 @@ def actor_of(step: Step) -> Actor:
 
 def is_login(step: Step) -> bool:
     """Whether a write hands out a credential for an account, and does not make the account."""
-    said = set(words(step.route.rpartition("}")[2]))
+    said = set(split_words(step.route.rpartition("}")[2]))
     if step.exchange.request.method != "POST" or not said.isdisjoint(_SIGNUP_WORDS):
         return False
     handed = any(each.side == "response" and each.kind == "credential" for each in step.exchange.surrogates)

@@ -12,16 +12,15 @@ from itertools import chain, islice
 from tapedeck.bind.links import Step
 from tapedeck.bind.values import Candidate, candidates, is_made_up
 from tapedeck.compare.clock import skew_of, utc_offset
-from tapedeck.compare.headers import is_digest
-from tapedeck.compare.hidden import hidden_values, holes_of
+from tapedeck.compare.header_selection import is_digest
 from tapedeck.compare.holes import Hole, disjoint, mark, occurrences
+from tapedeck.compare.response_surrogates import find_hidden_surrogates, find_surrogate_holes
 from tapedeck.compare.shapes import shape_of
-from tapedeck.content.address import Layer, Path, spell
-from tapedeck.content.origins import Origins
-from tapedeck.content.resources import label_of, meanings
+from tapedeck.content.address import Layer, ValuePath, format_address
+from tapedeck.content.names_and_ids import is_id_name, label_of, looks_generated, possible_resources, split_words
+from tapedeck.content.service_origins import Origins
 from tapedeck.content.times import DAY, Time, find_times
 from tapedeck.content.view import View
-from tapedeck.content.words import looks_generated, names_an_id, words
 from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Noise
 
@@ -51,38 +50,40 @@ class Assumer:
         texts = {leaf.path: self._origins.mask(str(leaf.value)) for leaf in view.leaves}
         times = list(self._times(view, texts, step))
         fresh = {_holder(path) for path, _, age in times if -2 < age < step.exchange.ended - self._began + 2}
-        holes: defaultdict[Path, list[Hole]] = defaultdict(list)
+        holes: defaultdict[ValuePath, list[Hole]] = defaultdict(list)
         for path, hole in chain(
             self._surrogates(step, texts), self._ids(view, texts, step, fresh), (t[:2] for t in times)
         ):
             holes[path].append(Hole(0, len(texts[path]), _DIGEST) if _is_opaque(path, texts[path], hole) else hole)
         noise = {
-            spell(path): tuple(mark(texts[path], hole) for hole in disjoint(each, len(texts[path])))
+            format_address(path): tuple(mark(texts[path], hole) for hole in disjoint(each, len(texts[path])))
             for path, each in holes.items()
             if not _inside_another(path, holes)
         }
         return noise | self._keys(view, step)
 
-    def _surrogates(self, step: Step, texts: dict[Path, str]) -> Iterator[tuple[Path, Hole]]:
-        for path, surrogates in hidden_values(step.exchange, self._sent_surrogates).items():
+    def _surrogates(self, step: Step, texts: dict[ValuePath, str]) -> Iterator[tuple[ValuePath, Hole]]:
+        for path, surrogates in find_hidden_surrogates(step.exchange, self._sent_surrogates).items():
             for each in surrogates if path in texts else ():
                 noise = Noise("secret" if each.kind == "credential" else "hidden")
-                yield from ((path, hole) for hole in holes_of(texts[path], each, noise))
+                yield from ((path, hole) for hole in find_surrogate_holes(texts[path], each, noise))
 
-    def _times(self, view: View[Response], texts: dict[Path, str], step: Step) -> Iterator[tuple[Path, Hole, float]]:
+    def _times(
+        self, view: View[Response], texts: dict[ValuePath, str], step: Step
+    ) -> Iterator[tuple[ValuePath, Hole, float]]:
         for leaf in view.leaves:
-            for time in find_times(texts[leaf.path]) if not leaf.opens else ():
+            for time in find_times(texts[leaf.path]) if not leaf.holds_document else ():
                 if (age := self._age(time, step)) is not None and not _inside_a_word(texts[leaf.path], time):
                     self._clock_times.add(time.instant)
                     yield leaf.path, Hole(time.start, time.end, Noise("time")), age
 
     def _ids(
-        self, view: View[Response], texts: dict[Path, str], step: Step, fresh: set[Path]
-    ) -> Iterator[tuple[Path, Hole]]:
+        self, view: View[Response], texts: dict[ValuePath, str], step: Step, fresh: set[ValuePath]
+    ) -> Iterator[tuple[ValuePath, Hole]]:
         made = list(self._made_up(view, step, fresh))
         tokens = {c.text: noise for c, noise in made if noise.kind == "token" and c.whole and len(c.text) >= 12}
         for token, noise in islice(tokens.items(), _MOST_ECHOED):  # a nonce is in the page's policy header too
-            for path in (leaf.path for leaf in view.leaves if not leaf.opens):
+            for path in (leaf.path for leaf in view.leaves if not leaf.holds_document):
                 yield from ((path, Hole(at, at + len(token), noise)) for at in occurrences(texts[path], token))
         for candidate, noise in made:
             path = candidate.leaf.path
@@ -90,10 +91,10 @@ class Assumer:
 
     def _keys(self, view: View[Response], step: Step) -> dict[str, tuple[Noise, ...]]:
         """Objects that are keyed by made-up ids, or by surrogates."""
-        hidden = {each.text for each in hidden_values(step.exchange, self._sent_surrogates).get((), ())}
+        hidden = {each.text for each in find_hidden_surrogates(step.exchange, self._sent_surrogates).get((), ())}
         keys = {(leaf.path[:n], key) for leaf in view.leaves for n, key in enumerate(leaf.path) if isinstance(key, str)}
         return {
-            spell(path): (Noise("keys", shape="hidden" if key in hidden else ""),)
+            format_address(path): (Noise("keys", shape="hidden" if key in hidden else ""),)
             for path, key in sorted(keys, key=repr)
             if path and (key in hidden or ("", key) in self._made)
         }
@@ -109,17 +110,17 @@ class Assumer:
         age = min((now - float(time.instant) + zone for zone in zones), key=abs)
         return age if abs(age) < _NEAR else None
 
-    def _made_up(self, view: View[Response], step: Step, fresh: set[Path]) -> Iterator[tuple[Candidate, Noise]]:
+    def _made_up(self, view: View[Response], step: Step, fresh: set[ValuePath]) -> Iterator[tuple[Candidate, Noise]]:
         by_a_write = step.writes and view.message.status < 400
-        found = [each for each in candidates(view, step.route) if not each.leaf.opens and _is_one_value(each)]
+        found = [each for each in candidates(view, step.route) if not each.leaf.holds_document and _is_one_value(each)]
         for each in found:
             key = each.resource, each.text
             if self._noise_of(each) or key in self._old or not is_made_up(each, by_a_write):
                 continue
-            per_request = _PER_REQUEST.search(" ".join(words(each.leaf.label))) and not each.resource
+            per_request = _PER_REQUEST.search(" ".join(split_words(each.leaf.label))) and not each.resource
             per_request = per_request or _is_form_token(view, each)
             born = by_a_write or _holder(each.leaf.path) in fresh
-            named = by_a_write and each.whole and names_an_id(each.leaf.label)
+            named = by_a_write and each.whole and is_id_name(each.leaf.label)
             if per_request or named or (born and (each.resource or looks_generated(each.text))):
                 counted = isinstance(each.leaf.value, int) or len(each.text) < 4  # other digits may be a token's luck
                 shape = shape_of([each.text] * 2) if counted or not each.text.isdigit() else "opaque"
@@ -128,7 +129,7 @@ class Assumer:
         yield from ((each, noise) for each in found if (noise := self._noise_of(each)))
 
     def _noise_of(self, candidate: Candidate) -> Noise | None:
-        owners = meanings(candidate.resource, candidate.leaf.label)
+        owners = possible_resources(candidate.resource, candidate.leaf.label)
         return next(filter(None, (self._made.get((owner, candidate.text)) for owner in owners)), None)
 
 
@@ -142,7 +143,7 @@ def _is_form_token(view: View[Response], candidate: Candidate) -> bool:
     return path[-1] == "@value" and len(candidate.text) >= 16 and view.get((*path[:-1], "@type")) == "hidden"
 
 
-def _is_opaque(path: Path, text: str, hole: Hole) -> bool:
+def _is_opaque(path: ValuePath, text: str, hole: Hole) -> bool:
     """A digest that varies in part may vary in any part."""
     return is_digest(label_of(path)) and " " not in text and hole.noise.kind in ("id", "time")
 
@@ -157,10 +158,10 @@ def _inside_a_word(text: str, time: Time) -> bool:
     return time.style.startswith("epoch") and "." in text[max(time.start - 1, 0) : time.start]
 
 
-def _holder(path: Path) -> Path:
+def _holder(path: ValuePath) -> ValuePath:
     """The object or row that a value belongs to."""
     return path[:-4] if path[-2:-1] == ("text()",) else path[:-1]
 
 
-def _inside_another(path: Path, holes: dict[Path, list[Hole]]) -> bool:
+def _inside_another(path: ValuePath, holes: dict[ValuePath, list[Hole]]) -> bool:
     return any(holes.get(path[:depth]) for depth, step in enumerate(path) if isinstance(step, Layer))

@@ -15,9 +15,9 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from tapedeck.bind.links import Step, Tie
-from tapedeck.content.words import resource_of
+from tapedeck.content.names_and_ids import resource_of_route
 from tapedeck.reduce.actors import Actor, is_login
-from tapedeck.reduce.makers import Makers
+from tapedeck.reduce.resource_creators import CreatorIndex
 
 _FEW_WRITES = 12
 _SHARERS = 4
@@ -26,7 +26,7 @@ _SPRAWL = 50  # writes in one scenario, past which a mere mention does not tie
 _IDLE_SECONDS = 30 * 60
 
 
-class Footing(IntEnum):
+class DataDependence(IntEnum):
     """How likely an exchange is to go the same way on other data. The lowest is preferred."""
 
     OWN_DATA = 0
@@ -35,7 +35,7 @@ class Footing(IntEnum):
     NOT_SENDABLE = 3
 
 
-class Graph(NamedTuple):
+class PrerequisiteGraph(NamedTuple):
     """Exchanges are numbered from 0 here. The lists have an entry for each."""
 
     needs: list[tuple[int, ...]]
@@ -43,7 +43,7 @@ class Graph(NamedTuple):
     """The writes that gave an exchange its features. It needs them only if it is kept for those."""
     scenarios: dict[int, list[int]]
     """For each write that is tied to others, all of them."""
-    footing: list[Footing]
+    data_dependence: list[DataDependence]
 
 
 class _Write(NamedTuple):
@@ -53,12 +53,12 @@ class _Write(NamedTuple):
     actor: int
 
 
-class Scenarios:
+class ScenarioBuilder:
     """Give it each step in order, and then ask for the graph."""
 
     def __init__(self, seeded: Container[str] = ()) -> None:
-        self._seeded, self._makers = seeded, Makers()
-        self._graph = Graph([], {}, {}, [])
+        self._seeded, self._makers = seeded, CreatorIndex()
+        self._graph = PrerequisiteGraph([], {}, {}, [])
         self.writes: dict[int, _Write] = {}
         """The writes that were not refused, apart from logins."""
         self._users: defaultdict[tuple[int, str], list[tuple[int, int]]] = defaultdict(list)
@@ -79,7 +79,7 @@ class Scenarios:
         self._graph.needs.append(tuple(needs - {number}))
         listed = any(made not in self.writes and text not in self._seeded for made, text in things)
         unknown = any(each.text not in self._seeded for each in trace.expected)
-        self._graph.footing.append(_footing(step, listed, unknown))
+        self._graph.data_dependence.append(_footing(step, listed, unknown))
         follows = self._follows(step, actor)
         self._sit(step, who.client)
         self._sit(step, actor)
@@ -87,7 +87,7 @@ class Scenarios:
             self._add_write(step, actor, things)
         return follows
 
-    def graph(self) -> Graph:
+    def graph(self) -> PrerequisiteGraph:
         ties = list(self._ties())
         joined = _groups(ties)
         sprawling = {self._mentions[tie] for tie in ties if tie in self._mentions and len(joined[tie[0]]) > _SPRAWL}
@@ -165,16 +165,16 @@ def _is_access(tie: Tie, step: Step) -> bool:
     return any(each.kind == "credential" and each.text == tie.text for each in step.exchange.surrogates)
 
 
-def _footing(step: Step, listed: bool, unknown: bool) -> Footing:
+def _footing(step: Step, listed: bool, unknown: bool) -> DataDependence:
     if step.exchange.request.flaw or step.exchange.response.flaw == "withheld":
-        return Footing.NOT_SENDABLE
-    return Footing.UNKNOWN_IDS if unknown else Footing.LISTED_IDS if listed else Footing.OWN_DATA
+        return DataDependence.NOT_SENDABLE
+    return DataDependence.UNKNOWN_IDS if unknown else DataDependence.LISTED_IDS if listed else DataDependence.OWN_DATA
 
 
 def _are_related(write: _Write, step: Step) -> bool:
     ours, theirs = f"{write.path.rstrip('/')}/", f"{step.path.rstrip('/')}/"
     nested = len(theirs) > 1 and (ours.startswith(theirs) or theirs.startswith(ours))
-    return nested or resource_of(write.route) == resource_of(step.route)
+    return nested or resource_of_route(write.route) == resource_of_route(step.route)
 
 
 def _groups(ties: Iterable[tuple[int, int]]) -> dict[int, list[int]]:

@@ -12,12 +12,12 @@ from tapedeck.errors import MissingSecretError
 from tapedeck.model.exchange import Request, Sanitized, Surrogate
 from tapedeck.model.rules import Settings, Supply
 from tapedeck.model.suite import Case, Secret, Suite
-from tapedeck.redact.principal import expiry
-from tapedeck.redact.reveal import Revealer
+from tapedeck.redact.jwt_principal import token_expiry
+from tapedeck.redact.leaf_index import LeafIndex
+from tapedeck.redact.replace_values import SurrogateReplacer
 from tapedeck.redact.sanitizer import Sanitizer
-from tapedeck.redact.sheet import Sheet
-from tapedeck.redact.spellings import Respeller, spellings
-from tapedeck.redact.surrogates import fingerprint
+from tapedeck.redact.spelling_search import SpellingMatcher, list_spellings
+from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.replay.supply import Token, bare, fetch, serves, supply_for
 
 _REFUSALS = (401, 403, 407)
@@ -37,10 +37,10 @@ class Access:
         self._suite, self._settings = suite, settings or Settings()
         self._named = named_secrets() if named is None else named
         self.key = key or find_key() or os.urandom(32)
-        self.keyed = fingerprint(self.key) == suite.key_fingerprint
+        self.keyed = fingerprint_key(self.key) == suite.key_fingerprint
         self.secrets: dict[str, Secret] = {}
         """The first secret of each name."""
-        self._finder: Respeller[Secret] = Respeller()
+        self._finder: SpellingMatcher[Secret] = SpellingMatcher()
         for secret in filter(lambda secret: secret.name, suite.secrets):
             self.secrets.setdefault(secret.name, secret)
         supplies = ((name, supply_for(s, self._settings, self._named, self.key)) for name, s in self.secrets.items())
@@ -69,7 +69,7 @@ class Access:
         self._tokens: dict[str, Token] = {}
         self._echoes: dict[str, dict[str, Secret]] = {}
         for secret in self._suite.secrets:
-            self._sanitizer.vault.admit(secret.surrogate, secret.kind)
+            self._sanitizer.vault.register_surrogate(secret.surrogate, secret.kind)
         for name, supply in self.supplied.items():
             if supply.variable:
                 value = self._named.get(name) or os.environ[supply.variable]
@@ -89,17 +89,17 @@ class Access:
                     self._echoes.setdefault(case.id, {})[stand_in] = secret
             elif self.supplied[secret.name].command:  # the traffic may have revoked the live token too
                 self._tokens.pop(secret.name, None)
-        return Revealer(values).reveal(request) if values else request
+        return SurrogateReplacer(values).replace_surrogates(request) if values else request
 
     def as_recorded(self, case: Case, answer: Sanitized) -> Sanitized:
         """One live value may serve for many recorded tokens. Its echo must read as the one that this case carried."""
         if not (echoes := self._echoes.get(case.id)):
             return answer
-        revealer = Revealer({stand_in: secret.surrogate for stand_in, secret in echoes.items()})
+        revealer = SurrogateReplacer({stand_in: secret.surrogate for stand_in, secret in echoes.items()})
         return replace(
             answer,
-            request=revealer.reveal(answer.request),
-            response=revealer.reveal(answer.response),
+            request=revealer.replace_surrogates(answer.request),
+            response=revealer.replace_surrogates(answer.response),
             surrogates=tuple(_remarked(mark, echoes) for mark in answer.surrogates),
         )
 
@@ -121,12 +121,12 @@ class Access:
     def _check_fresh(self, case: Case) -> None:
         for name in self._tokens.keys() & case.secrets:
             variable = self.supplied[name].variable
-            if variable and (expiry(self._tokens[name].value) or float("inf")) < time.time():
+            if variable and (token_expiry(self._tokens[name].value) or float("inf")) < time.time():
                 hint = "set a fresh one, or give a [[supply]] with a command, which is run again on expiry"
                 raise MissingSecretError(f"the token in {variable} has expired, and the target refused it", hint)
 
     def _held_by(self, request: Request) -> list[Secret]:
-        hits = self._finder.hits(Sheet(View(request)).text) if self.supplied else []
+        hits = self._finder.hits(LeafIndex(View(request)).text) if self.supplied else []
         return list(dict.fromkeys(hit.tag for hit in hits))
 
     def _value(self, name: str) -> str:
@@ -153,6 +153,6 @@ def _hint(secrets: Iterable[Secret]) -> str:
 
 def _remarked(mark: Surrogate, echoes: Mapping[str, Secret]) -> Surrogate:
     for stand_in, secret in echoes.items():
-        if text := dict(zip(spellings(stand_in), spellings(secret.surrogate), strict=True)).get(mark.text):
+        if text := dict(zip(list_spellings(stand_in), list_spellings(secret.surrogate), strict=True)).get(mark.text):
             return replace(mark, text=text, name=secret.name)
     return mark

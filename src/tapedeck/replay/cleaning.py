@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tapedeck.content.address import parse
+from tapedeck.content.address import parse_address
 from tapedeck.content.view import View
 from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Exchange, Sanitized
@@ -58,5 +58,5 @@ def _lost_a_token(case: Case, answer: Exchange) -> bool:
     """A token that is no longer at its address may have moved to one that gives no hint of it."""
     addresses = [address for address, noise in case.noise.items() if noise[0].kind == "secret" and not noise[0].text]
     view = View(answer.response)
-    values = (view.get(parse(address)) for address in addresses)
+    values = (view.get(parse_address(address)) for address in addresses)
     return answer.response.status < 400 and not all(value and isinstance(value, str | int) for value in values)

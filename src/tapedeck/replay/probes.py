@@ -11,7 +11,7 @@ import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from tapedeck.content.address import Path, parse, spell
+from tapedeck.content.address import ValuePath, format_address, parse_address
 from tapedeck.content.view import View
 from tapedeck.errors import ConfigError
 from tapedeck.model.exchange import Request, Response
@@ -82,7 +82,7 @@ def _cases_of(probe: Probe, suite: Suite) -> list[Case]:
 def _given(case: Case, probe: Probe, address: str) -> _Given | None:
     asked = address.startswith(_REQUEST)
     try:
-        path = parse(address.removeprefix(_REQUEST))
+        path = parse_address(address.removeprefix(_REQUEST))
     except ValueError:
         raise ConfigError(f'{probe}: "{address}" is not an address', _ADDRESSES) from None
     path = ("header", str(path[1]).lower(), *path[2:]) if path[0] == "header" and path[1:] else path
@@ -90,8 +90,8 @@ def _given(case: Case, probe: Probe, address: str) -> _Given | None:
     if value is UNSET or value is None or isinstance(value, dict | list):
         return None
     text = str(value).lower() if isinstance(value, bool) else str(value)
-    own = [link for link in case.links if parse(link.at)[: len(path)] == path]
-    return _Given(text, own if asked else [Link("", text, case.id, spell(path))])
+    own = [link for link in case.links if parse_address(link.at)[: len(path)] == path]
+    return _Given(text, own if asked else [Link("", text, case.id, format_address(path))])
 
 
 def _case(probed: Case, probe: Probe, values: dict[str, _Given]) -> Case:
@@ -121,9 +121,11 @@ def _follow_up(probed: Case, probe: Probe, values: dict[str, _Given]) -> tuple[R
     """It is asked as the same client would ask, with the credentials of the case before."""
     headers = tuple(pair for pair in probed.request.headers if not pair[0].lower().startswith(_NOT_REPEATED))
     view = View(Request(method="GET", target=probe.get, headers=headers))
-    links = [link for link in probed.links if (at := parse(link.at))[0] == "header" and view.get(at) is not UNSET]
-    edits: dict[Path, str] = {}
-    for leaf in (leaf for leaf in view.leaves if leaf.path[0] != "header" and not leaf.opens):
+    links = [
+        link for link in probed.links if (at := parse_address(link.at))[0] == "header" and view.get(at) is not UNSET
+    ]
+    edits: dict[ValuePath, str] = {}
+    for leaf in (leaf for leaf in view.leaves if leaf.path[0] != "header" and not leaf.holds_document):
         for name, given in values.items():
             if f"{{{name}}}" in leaf.value:
                 edits[leaf.path] = edits.get(leaf.path, str(leaf.value)).replace(f"{{{name}}}", given.text)
@@ -131,5 +133,5 @@ def _follow_up(probed: Case, probe: Probe, values: dict[str, _Given]) -> tuple[R
     return view.splice(edits), links
 
 
-def _links_at(path: Path, given: _Given) -> Iterator[Link]:
-    return (replace(link, at=spell(path)) for link in given.links)
+def _links_at(path: ValuePath, given: _Given) -> Iterator[Link]:
+    return (replace(link, at=format_address(path)) for link in given.links)

@@ -3,9 +3,9 @@
 import time
 from collections.abc import Container, Sequence
 
-from tapedeck.compare.findings import findings
+from tapedeck.compare.findings import group_findings
 from tapedeck.compare.judge import Judge
-from tapedeck.compare.latency import gated, latencies
+from tapedeck.compare.latency import apply_latency_bounds, measure_latencies
 from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import Settings
@@ -42,15 +42,15 @@ def replay(
     ids = {case.id for case in judged}
     played, interrupted = yield from _play(suite, cases, ids, settings, access)
     results = yield from judge_all(judge, cases, played.answers, ids)
-    measured = latencies(results, settings.latency)
-    results = gated(results, measured)
+    measured = measure_latencies(results, settings.latency)
+    results = apply_latency_bounds(results, measured)
     run = Run(
         target=settings.target,
         results=tuple(results),
-        findings=findings(results),
+        findings=group_findings(results),
         tally=judge.tally,
-        bands=judge.rulebook.band_uses(),
-        unused_rules=judge.rulebook.unused(case.route for case in cases) if _is_whole(suite, results) else (),
+        bands=judge.rule_matcher.band_uses(),
+        unused_rules=judge.rule_matcher.unused(case.route for case in cases) if _is_whole(suite, results) else (),
         latency=measured,
         seconds=time.monotonic() - began,
         trouble=played.trouble or _stopped_in_vain(results),

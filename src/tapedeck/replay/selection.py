@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from tapedeck.content.address import parse
+from tapedeck.content.address import parse_address
 from tapedeck.content.view import View
 from tapedeck.errors import UsageError
 from tapedeck.model.rules import Settings, route_matches
@@ -109,4 +109,6 @@ def _witnesses(suite: Suite) -> dict[str, set[str]]:
 def _ids(case: Case) -> Iterator[tuple[str, str]]:
     view = View(case.response)
     for address, noise in case.noise.items():
-        yield from ((n.scope, n.text or str(view.get(parse(address)))) for n in noise if n.kind in ("id", "hidden"))
+        yield from (
+            (n.scope, n.text or str(view.get(parse_address(address)))) for n in noise if n.kind in ("id", "hidden")
+        )

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from tapedeck.bind.binder import Binder, UnboundError
 from tapedeck.content.formats.sse import event_ends
 from tapedeck.content.operations import SAFE_METHODS, operation_of
-from tapedeck.content.origins import Origins
+from tapedeck.content.service_origins import Origins
 from tapedeck.content.view import View
 from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Exchange, Request, Response

@@ -13,7 +13,7 @@ from tapedeck.config.keys import KEY_VARIABLE
 from tapedeck.errors import MissingSecretError
 from tapedeck.model.rules import Settings, Supply
 from tapedeck.model.suite import Secret
-from tapedeck.redact.principal import Principal, expiry, holder, principal_of
+from tapedeck.redact.jwt_principal import Principal, principal_of, subject_digest, token_expiry
 
 _MARGIN_SECONDS = 30.0
 
@@ -36,7 +36,7 @@ def serves(rule: Supply, secret: Secret, key: bytes) -> bool:
     return (
         (fnmatchcase(secret.name, rule.name.upper()) if rule.name else secret.principal)
         and rule.role in ("", *principal.roles, *principal.scopes)
-        and (rule.subject in ("", principal.subject) or holder(key, rule.subject) == principal.holder)
+        and (rule.subject in ("", principal.subject) or subject_digest(key, rule.subject) == principal.holder)
     )
 
 
@@ -49,7 +49,7 @@ def fetch(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[str], s
             f"the command for {secret.name} printed {'more than one line' if value else 'nothing'}",
             "it must print the value alone, or JSON with an access_token",
         )
-    lifetimes = (rule.lifetime, lifetime, (expires := expiry(value)) and expires - began)
+    lifetimes = (rule.lifetime, lifetime, (expires := token_expiry(value)) and expires - began)
     left = min((each for each in lifetimes if each and each > 0), default=float("inf"))
     return Token(value, began + left - min(_MARGIN_SECONDS, left / 2))
 

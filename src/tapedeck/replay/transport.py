@@ -12,7 +12,7 @@ import httpcore
 import httpx
 from msgspec.structs import replace
 
-from tapedeck.content.coding import decoded, encoded, has_no_body
+from tapedeck.content.compression import compress_body, decompress_message, has_no_body
 from tapedeck.model.exchange import Flaw, Request, Response
 from tapedeck.model.limits import BODY_BYTES
 from tapedeck.model.rules import Settings
@@ -81,10 +81,14 @@ class Connection:
             raise UnreachableError(_why(error)) from None
         except FAULTS as error:
             raise TransportError(_why(error) + self._doubt) from None
-        return head if has_no_body(request.method, head) else decoded(replace(head, body=bytes(body), flaw=flaw))
+        return (
+            head
+            if has_no_body(request.method, head)
+            else decompress_message(replace(head, body=bytes(body), flaw=flaw))
+        )
 
     def _wire(self, request: Request) -> httpx.Request:
-        body = encoded(request)
+        body = compress_body(request)
         own = (
             (name, value) for name, value in request.headers if name.lower() not in self._replaced and name[0] != ":"
         )
@@ -122,7 +126,7 @@ async def _read_until(enough: Enough, answer: httpx.Response, head: Response, bo
     try:
         while True:
             began = time.monotonic()
-            if enough(decoded(replace(head, body=bytes(body), flaw="incomplete"))):
+            if enough(decompress_message(replace(head, body=bytes(body), flaw="incomplete"))):
                 return "incomplete"
             if reader.done():
                 return reader.result()

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from tapedeck.content.origins import is_loopback
+from tapedeck.content.service_origins import is_loopback
 from tapedeck.errors import ConfigError, UsageError
 from tapedeck.model.exchange import Headers
 from tapedeck.model.rules import Settings

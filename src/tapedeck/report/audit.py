@@ -6,15 +6,15 @@ from math import floor
 
 from rich.text import Text
 
-from tapedeck.audit.gaps import Gap, GapKind
-from tapedeck.audit.run import Audit, Fault
-from tapedeck.compare.printable import shown
+from tapedeck.audit.coverage_gaps import CoverageGap, CoverageGapKind
+from tapedeck.audit.run import AuditResult, Fault
+from tapedeck.compare.findings import make_printable
 from tapedeck.model.verdict import Difference
 from tapedeck.report.plain import one_line
 from tapedeck.report.wording import counted, sides, some
 
 _BRIEF = 8
-_GAPS: dict[GapKind, str] = {
+_GAPS: dict[CoverageGapKind, str] = {
     "always equal": "Equal in every case, so one could be taken for another",
     "never varied": "Request options that are never varied",
     "one value": "Only ever seen with one value",
@@ -22,12 +22,14 @@ _GAPS: dict[GapKind, str] = {
 }
 
 
-def lines(audit: Audit, *, scoped: bool, whole: bool) -> Iterator[Text]:
+def lines(audit: AuditResult, *, scoped: bool, whole: bool) -> Iterator[Text]:
     """An audit of a planned change is listed whole. Any other shows the start of each list, unless asked."""
     most = None if scoped or whole else _BRIEF
     if scoped:
-        pins = [f"{route}   {counted(len(ids), 'case')} · {some(ids, 8)}" for route, ids in audit.pins.items()]
-        yield from _section("Pinned by", pins or ["no case"], most)
+        catching_cases = [
+            f"{route}   {counted(len(ids), 'case')} · {some(ids, 8)}" for route, ids in audit.catching_cases.items()
+        ]
+        yield from _section("Pinned by", catching_cases or ["no case"], most)
     yield from _section("Would pass unseen", _survivors(audit), most and most * 5)
     for kind, title in _GAPS.items():
         yield from _section(title, _gaps([gap for gap in audit.gaps if gap.kind == kind], most), most)
@@ -35,7 +37,7 @@ def lines(audit: Audit, *, scoped: bool, whole: bool) -> Iterator[Text]:
     yield Text(f"{percent(audit.score)} caught: {caught}, in {counted(audit.cases, 'case')}", "bold")
 
 
-def beside_tape(audit: Audit, taped: Audit) -> Iterator[Text]:
+def beside_tape(audit: AuditResult, taped: AuditResult) -> Iterator[Text]:
     """Both scores are of the faults that the whole tape can show, so a field that the suite lost counts against it."""
     faults = {fault for fault in taped.faults if not fault.follows_noise} or taped.faults
     whole, kept = (len(faults & each.caught) / len(faults) for each in (taped, audit))
@@ -62,7 +64,7 @@ def _section(title: str, rows: list[str], most: int | None) -> Iterator[Text]:
         yield Text()
 
 
-def _survivors(audit: Audit) -> list[str]:
+def _survivors(audit: AuditResult) -> list[str]:
     groups: defaultdict[tuple[str, str], list[Fault]] = defaultdict(list)
     for fault, cause in audit.survivors.items():
         groups[cause, fault.address].append(fault)
@@ -72,10 +74,10 @@ def _survivors(audit: Audit) -> list[str]:
     ]
 
 
-def _gaps(gaps: list[Gap], most: int | None) -> list[str]:
+def _gaps(gaps: list[CoverageGap], most: int | None) -> list[str]:
     by_route: defaultdict[str, list[str]] = defaultdict(list)
     for gap in gaps:
-        value = sides(shown(Difference("", "value", gap.value, gap.value)), 30)[0]
+        value = sides(make_printable(Difference("", "value", gap.value, gap.value)), 30)[0]
         has_value = gap.kind in ("one value", "never varied")
         by_route[gap.route].append(" = ".join([*gap.addresses, *[value] * has_value]))
     return [f"{route}   {some(items, 4 if most else len(items))}" for route, items in by_route.items()]

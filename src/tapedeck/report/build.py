@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 
-from tapedeck.compare.findings import general_address
+from tapedeck.compare.findings import generalize_address
 from tapedeck.model.suite import PROBE
 from tapedeck.model.verdict import Finding, Result, Run, Tally
 from tapedeck.report.curl import curl_line
@@ -88,7 +88,7 @@ def _finding(finding: Finding, source: Source) -> FindingReport:
         impact=example.impact,
         cases=[result.case.id for result in finding.results],
         example=example,
-        also_at=tuple(sorted(set(map(general_address, addresses)) - {finding.path})),
+        also_at=tuple(sorted(set(map(generalize_address, addresses)) - {finding.path})),
         place=source.place(finding.results[0].case.id, example.path),
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rich.text import Text
 
-from tapedeck.compare.findings import findings
+from tapedeck.compare.findings import group_findings
 from tapedeck.model.suite import Suite
 from tapedeck.model.verdict import Departure, Result
 from tapedeck.report.wording import change, counted, some
@@ -25,7 +25,7 @@ def learned(suite: Suite, runs: int, changed: Sequence[Result]) -> Iterator[Text
         yield Text(
             f"kept {counted(len(paused), 'pause')} that the baseline may need, before {some(c.id for c in paused)}"
         )
-    if found := findings(changed):
+    if found := group_findings(changed):
         yield Text(
             f"in {counted(len(changed), 'case')} the baseline's answer is not the tape's, and is the golden now:"
         )

@@ -5,13 +5,13 @@ import re
 import secrets
 import shlex
 
-from tapedeck.content.address import Layer, parse
+from tapedeck.content.address import Layer, parse_address
 from tapedeck.content.formats.url import FORM
+from tapedeck.content.names_and_ids import split_words
 from tapedeck.content.view import View
-from tapedeck.content.words import words
 from tapedeck.model.exchange import Request, Sanitized
 from tapedeck.model.suite import SECRET_PREFIX
-from tapedeck.redact.reveal import Revealer
+from tapedeck.redact.replace_values import SurrogateReplacer
 
 _MARK = f"slot{secrets.token_hex(8)}"  # no recorded text can pass for a variable
 _SLOT = re.compile(rf"{_MARK}(\w+?){_MARK}")
@@ -20,7 +20,9 @@ _LEFT_TO_CURL = frozenset({"content-length", "content-encoding"})
 
 
 def curl_line(live: Sanitized) -> str:
-    request = Revealer({text: _MARK + name + _MARK for text, name in variables(live).items()}).reveal(live.request)
+    request = SurrogateReplacer(
+        {text: _MARK + name + _MARK for text, name in variables(live).items()}
+    ).replace_surrogates(live.request)
     login = View(request).get(_LOGIN)
     has_login = isinstance(login, str) and bool(_SLOT.search(login))
     target, fields = _split_query(request.target)
@@ -38,8 +40,8 @@ def variables(live: Sanitized) -> dict[str, str]:
     found: dict[str, str] = {}
     for each in live.surrogates:
         if each.side == "request" and each.text not in found:
-            label = labels.get(parse(each.address), "") if each.address else ""
-            name = SECRET_PREFIX + each.name if each.name else "_".join(["LIVE", *words(label)]).upper()
+            label = labels.get(parse_address(each.address), "") if each.address else ""
+            name = SECRET_PREFIX + each.name if each.name else "_".join(["LIVE", *split_words(label)]).upper()
             found[each.text] = f"{name}_{len(found)}" if name in found.values() else re.sub(r"\W", "_", name)
     return found
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from tapedeck.compare.findings import general_address
+from tapedeck.compare.findings import generalize_address
 from tapedeck.model.verdict import Difference, Verdict
 from tapedeck.report import wording
 from tapedeck.report.value import BandReport, CaseReport, FindingReport, Report
@@ -55,7 +55,7 @@ def notes(report: Report) -> list[str]:
     groups: defaultdict[tuple[str, str], list[Difference]] = defaultdict(list)
     for case in report.cases:
         for notice in case.notices:
-            groups[general_address(notice.path), notice.note].append(notice)
+            groups[generalize_address(notice.path), notice.note].append(notice)
     return [
         *(_notice(path, notices) for (path, _), notices in groups.items()),
         *(f"{band.rule} ({band.bounds}): {band_use(band)}" for band in report.bands),

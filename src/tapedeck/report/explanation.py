@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from tapedeck.compare.counting import count_leaves
-from tapedeck.compare.headers import NOT_SELECTED
-from tapedeck.compare.rulebook import Rulebook
-from tapedeck.compare.walk import ASSUMED_KINDS
-from tapedeck.content.address import spell
+from tapedeck.compare.header_selection import UNCOMPARED_HEADERS
+from tapedeck.compare.tree_diff import ASSUMED_NOISE_KINDS
+from tapedeck.compare.user_rules import CompareRuleMatcher
+from tapedeck.content.address import format_address
+from tapedeck.content.value_tree import count_leaves
 from tapedeck.content.view import View
 from tapedeck.model.rules import Allow, Band, Ignore, PathRule, Settings
 from tapedeck.model.suite import Case, Noise, NoiseKind, Suite
@@ -43,9 +43,12 @@ def explain(suite: Suite, case: Case, settings: Settings) -> Iterator[Text]:
     yield from _section("Protects", [f"{counted(count_leaves(tree), 'value')} in its answer", *protects])
     yield from _section("Needs", list(_needs(suite, case, settings)) or ["nothing"])
     loose = [_noise(address, each, case) for address, noise in case.noise.items() for each in noise]
-    loose += [f"{spell(path)}  {_rule(rule)}" for path, rule in Rulebook(settings).matches(case.route, tree)]
+    loose += [
+        f"{format_address(path)}  {_rule(rule)}"
+        for path, rule in CompareRuleMatcher(settings).matches(case.route, tree)
+    ]
     loose += ["everywhere: the service's own origin, dates as the calendar turns, and stopwatch readings"]
-    loose += [f"not compared: {', '.join(NOT_SELECTED)} headers"]
+    loose += [f"not compared: {', '.join(UNCOMPARED_HEADERS)} headers"]
     yield from _section("Not compared exactly", loose)
 
 
@@ -76,7 +79,7 @@ def _needs(suite: Suite, case: Case, settings: Settings) -> Iterator[str]:
 def _noise(address: str, noise: Noise, case: Case) -> str:
     part = f' the part "{noise.text}"' if noise.text else ""
     shape = f" ({noise.shape})" if noise.shape and noise.kind in ("id", "token") else ""
-    assumed = " · assumed from the tape" if not case.calibrated and noise.kind in ASSUMED_KINDS else ""
+    assumed = " · assumed from the tape" if not case.calibrated and noise.kind in ASSUMED_NOISE_KINDS else ""
     return f"{address}{part}  {CONSTRAINTS[noise.kind]}{shape}{assumed}"
 
 

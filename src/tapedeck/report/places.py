@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tapedeck.content import address
 from tapedeck.content.formats.json import JSON
-from tapedeck.content.tree import Value
+from tapedeck.content.value_tree import Value
 from tapedeck.suite.document import read_bytes
 
 _MOST_BYTES = 8 * 2**20
@@ -14,7 +14,7 @@ _MOST_BYTES = 8 * 2**20
 class Places:
     def __init__(self, cases: Mapping[str, tuple[Path, int]]) -> None:
         self._cases = cases
-        self._files: dict[Path, tuple[dict[str, tuple[int, Value]], dict[address.Path, int]]] = {}
+        self._files: dict[Path, tuple[dict[str, tuple[int, Value]], dict[address.ValuePath, int]]] = {}
 
     def __call__(self, case_id: str, at: str = "") -> str:
         """`FILE:LINE` of the value at an address, or of the nearest thing around it that the file shows."""
@@ -34,11 +34,11 @@ class Places:
         return next((lines[path[:end]] for end in range(len(path), 2, -1) if path[:end] in lines), None)
 
 
-def _read(file: Path) -> tuple[dict[str, tuple[int, Value]], dict[address.Path, int]]:
+def _read(file: Path) -> tuple[dict[str, tuple[int, Value]], dict[address.ValuePath, int]]:
     """Each case's position and response, and the line of the first leaf at or below each path."""
     text = read_bytes(file).decode()
     reading = JSON.read(text)
-    lines: dict[address.Path, int] = {}
+    lines: dict[address.ValuePath, int] = {}
     line, counted = 1, 0
     for span in reading.spans():
         line, counted = line + text.count("\n", counted, span.start), span.start
@@ -47,9 +47,9 @@ def _read(file: Path) -> tuple[dict[str, tuple[int, Value]], dict[address.Path, 
     return {case["id"]: (n, case["response"]) for n, case in enumerate(reading.tree["cases"])}, lines
 
 
-def _stored_at(at: str, response: Value) -> address.Path:
+def _stored_at(at: str, response: Value) -> address.ValuePath:
     try:
-        root, *steps = address.parse(at)
+        root, *steps = address.parse_address(at)
     except ValueError:
         return ()
     if root == "header" and steps:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from tapedeck.compare.findings import general_address
+from tapedeck.compare.findings import generalize_address
 from tapedeck.gate.recalibrate import Recalibration
 from tapedeck.gate.store import Stored
 from tapedeck.report.plain import one_line
@@ -18,7 +18,7 @@ def outcome_lines(outcome: Recalibration, *, has_holdout: bool, applied: bool) -
         yield Text(f"calibrated {counted(len(outcome.new), 'new case')}: {some(outcome.new)}", "bold green")
     places = defaultdict(list)
     for case, address in ((case, address) for case, found in outcome.noisier.items() for address in found):
-        places[general_address(address)].append(case)
+        places[generalize_address(address)].append(case)
     for address, cases in places.items():
         yield Text(one_line(f"~ {address}   its noise is not as the suite has it   {some(cases)}"), "yellow")
     if applied:

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from rich.text import Text
 
-from tapedeck.content.address import outermost, spell
-from tapedeck.content.tree import Blob
+from tapedeck.content.address import format_address, outermost_path
+from tapedeck.content.value_tree import Blob
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Message
 from tapedeck.model.suite import Suite
-from tapedeck.reduce.build import Reduction
-from tapedeck.reduce.makers import Expected
+from tapedeck.reduce.build_suite import Reduction
+from tapedeck.reduce.resource_creators import PreexistingId
 from tapedeck.report.wording import counted, some
 
 _SENTENCE = re.compile(r"(?:[^\W\d_]{2,}\W{1,3}){2}[^\W\d_]{2}")
@@ -46,7 +46,7 @@ def lines(reduction: Reduction, folder: Path) -> Iterator[Text]:
             yield Text(f"  … and {len(kept) - _MOST_LISTED} more")
 
 
-def _expected(ids: Sequence[Expected]) -> Iterator[Text]:
+def _expected(ids: Sequence[PreexistingId]) -> Iterator[Text]:
     by_resource: defaultdict[str, list[str]] = defaultdict(list)
     for each in ids:
         by_resource[each.resource or "path"].append(each.text)
@@ -68,7 +68,12 @@ def _unread(suite: Suite) -> Counter[str]:
 def _free_places(message: Message) -> Iterator[str]:
     for leaf in View(message).leaves:
         if isinstance(leaf.value, Blob):
-            yield f"{spell(leaf.path, general=True)} (opaque)"
-        elif leaf.path[0] != "header" and not leaf.opens and " " in str(leaf.value) and _SENTENCE.search(leaf.value):
+            yield f"{format_address(leaf.path, general=True)} (opaque)"
+        elif (
+            leaf.path[0] != "header"
+            and not leaf.holds_document
+            and " " in str(leaf.value)
+            and _SENTENCE.search(leaf.value)
+        ):
             is_page = leaf.path[0] == "line" or leaf.path[:2] == ("/", "html")
-            yield "body" if is_page else spell(outermost(leaf.path), general=True)
+            yield "body" if is_page else format_address(outermost_path(leaf.path), general=True)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from tapedeck.ingest.scan import Scan
+from tapedeck.ingest.leak_scan import LeakScan
 from tapedeck.model.suite import Secret, Suite
-from tapedeck.redact.principal import principal_of
+from tapedeck.redact.jwt_principal import principal_of
 from tapedeck.replay.access import Access
 from tapedeck.report.wording import counted, some
 
@@ -29,7 +29,7 @@ def secret_lines(suite: Suite, access: Access) -> Iterator[Text]:
     yield Text(f"{counted(len(carried), 'secret')}, {principals}, {missing} missing" if carried else "no secrets")
 
 
-def scan_lines(scan: Scan) -> Iterator[Text]:
+def scan_lines(scan: LeakScan) -> Iterator[Text]:
     for leak in scan.leaks:
         yield Text.assemble(("✗ ", "red"), leak.place, "  ", leak.what)
     for file in scan.skipped:

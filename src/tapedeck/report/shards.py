@@ -5,7 +5,7 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from tapedeck.compare.findings import general_address
+from tapedeck.compare.findings import generalize_address
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.model.verdict import Impact, RouteLatency, Shard, Tally
 from tapedeck.report.build import summary_of
@@ -87,7 +87,7 @@ def _case(same: Sequence[CaseReport]) -> CaseReport:
 
 def _finding(same: Sequence[FindingReport], order: Mapping[str, int]) -> FindingReport:
     first = min(same, key=lambda finding: order[finding.cases[0]])
-    addresses = {general_address(at) for finding in same for at in (finding.path, *finding.also_at)}
+    addresses = {generalize_address(at) for finding in same for at in (finding.path, *finding.also_at)}
     nearest = min(addresses, key=lambda at: (len(at), at))
     return replace(
         first,

@@ -6,11 +6,11 @@ from itertools import groupby
 
 from msgspec import UNSET
 
-from tapedeck.compare.headers import selected
-from tapedeck.compare.printable import shown
-from tapedeck.content.address import Path, Step, outermost, parse, spell
-from tapedeck.content.align import pair_lists
-from tapedeck.content.tree import Value
+from tapedeck.compare.findings import make_printable
+from tapedeck.compare.header_selection import select_headers
+from tapedeck.content.address import PathStep, ValuePath, format_address, outermost_path, parse_address
+from tapedeck.content.alignment import pair_lists
+from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.verdict import Difference, Result
@@ -27,7 +27,9 @@ def side_by_side(result: Result, choice: HeaderChoice) -> tuple[Row, ...]:
     if not result.live:
         return ()
     case = result.case
-    golden, live = (View(selected(r, case.request.method, choice)).tree for r in (case.response, result.live.response))
+    golden, live = (
+        View(select_headers(r, case.request.method, choice)).tree for r in (case.response, result.live.response)
+    )
     changed, noisy = _paths([d.path for d in result.differences]), _paths(list(case.noise))
     found = [(_mark(pair, changed, noisy), *pair) for pair in _pairs((), golden, live, noisy, changed)]
     near = {m for n, (mark, *_) in enumerate(found) if mark == "changed" for m in range(n - _CONTEXT, n + _CONTEXT + 1)}
@@ -39,20 +41,20 @@ def side_by_side(result: Result, choice: HeaderChoice) -> tuple[Row, ...]:
     return tuple(rows)
 
 
-def _paths(addresses: list[str]) -> set[Path]:
+def _paths(addresses: list[str]) -> set[ValuePath]:
     paths = set()
     for address in addresses:
         with suppress(ValueError):
-            paths.add(outermost(parse(address)))
+            paths.add(outermost_path(parse_address(address)))
     return paths
 
 
 def _pairs(
-    path: Path, golden: Value, live: Value, noisy: set[Path], changed: set[Path]
-) -> Iterator[tuple[Path, Value, Value]]:
+    path: ValuePath, golden: Value, live: Value, noisy: set[ValuePath], changed: set[ValuePath]
+) -> Iterator[tuple[ValuePath, Value, Value]]:
     """A list that has changed as a whole, in its order, is one row."""
     if isinstance(golden, dict) and isinstance(live, dict) and (golden or live):
-        children: list[tuple[Step, Value, Value]] = [
+        children: list[tuple[PathStep, Value, Value]] = [
             (key, golden.get(key, UNSET), live.get(key, UNSET)) for key in golden | live
         ]
     elif isinstance(golden, list) and isinstance(live, list) and (golden or live) and path not in changed:
@@ -66,13 +68,13 @@ def _pairs(
         yield from _pairs((*path, step), ours, theirs, noisy, changed)
 
 
-def _mark(pair: tuple[Path, Value, Value], changed: set[Path], noisy: set[Path]) -> Mark:
+def _mark(pair: tuple[ValuePath, Value, Value], changed: set[ValuePath], noisy: set[ValuePath]) -> Mark:
     path, golden, live = pair
     if golden == live and isinstance(golden, bool) == isinstance(live, bool):
         return "loose" if path in noisy else "same"
     return "changed" if path in changed or (("body",) in changed and path[0] != "header") else "loose"
 
 
-def _row(mark: Mark, path: Path, golden: Value, live: Value) -> Row:
-    ours, theirs = sides(shown(Difference("", "value", golden, live)), _WIDTH)
-    return Row(mark, spell(path), ours * (golden is not UNSET), theirs * (live is not UNSET))
+def _row(mark: Mark, path: ValuePath, golden: Value, live: Value) -> Row:
+    ours, theirs = sides(make_printable(Difference("", "value", golden, live)), _WIDTH)
+    return Row(mark, format_address(path), ours * (golden is not UNSET), theirs * (live is not UNSET))

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import UNSET
 
 from tapedeck.compare.shapes import NUMBER
-from tapedeck.content.tree import Value, type_name
+from tapedeck.content.value_tree import Value, type_name
 from tapedeck.model.verdict import Difference, Tally, Verdict
 
 IMPACTS = {"breaking": "can break a client", "changed": "changes a value", "additive": "only adds"}

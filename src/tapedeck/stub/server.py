@@ -1,7 +1,7 @@
-"""An HTTP/1.1 server that hands each request to a function."""
+"""Serve a stub over HTTP/1.1 until a signal comes or the consumer's command ends."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from http.client import responses
 from socketserver import StreamRequestHandler, ThreadingTCPServer
@@ -9,19 +9,21 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 import h11
 from msgspec.structs import replace
 
-from tapedeck.content.coding import decoded, has_no_body
+from tapedeck.content.compression import decompress_message, has_no_body
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Request, Response
 from tapedeck.model.limits import BODY_BYTES
+from tapedeck.stub.responder import Stub
 
-type Respond = Callable[[Request], Response]
+type RequestHandler = Callable[[Request], Response]
 """Takes and gives decoded bodies. It is called for one request at a time."""
 
 _FRAMING = ("content-length", "transfer-encoding", "connection", "keep-alive")
+STUB_URL_VARIABLE = "STUB_URL"
 
 
 @contextmanager
-def listening(respond: Respond, port: int = 0, address: str = "127.0.0.1") -> Iterator[str]:
+def serve_http(respond: RequestHandler, port: int = 0, address: str = "127.0.0.1") -> Iterator[str]:
     """Serve until the block ends. Gives the server's origin."""
     try:
         server = _Server((address, port), _Handler)
@@ -39,7 +41,7 @@ def listening(respond: Respond, port: int = 0, address: str = "127.0.0.1") -> It
 class _Server(ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     request_queue_size = 128
-    respond: Respond
+    respond: RequestHandler
     turn: threading.Lock
 
 
@@ -77,7 +79,9 @@ class _Handler(StreamRequestHandler):
                 raise h11.RemoteProtocolError("the body is over the limit", 413)
         headers = tuple((name.decode(), value.decode("latin-1")) for name, value in head.headers.raw_items())
         target = head.target.decode("latin-1")
-        return decoded(Request(method=head.method.decode(), target=target, headers=headers, body=bytes(body)))
+        return decompress_message(
+            Request(method=head.method.decode(), target=target, headers=headers, body=bytes(body))
+        )
 
     def _next_event(self) -> object:
         while (event := self._http.next_event()) is h11.NEED_DATA:
@@ -104,3 +108,20 @@ def _framed(method: str, response: Response) -> Response:
     if has_no_body(method, response):
         return replace(response, headers=headers, body=b"")
     return replace(response, headers=(*headers, ("Content-Length", str(len(response.body)))))
+
+
+def run_stub(
+    stub: Stub, address: str, port: int, command: Sequence[str], stop: threading.Event, announce: Callable[[str], None]
+) -> int:
+    """Returns the exit status of the command, or 0 if there is none."""
+    with serve_http(stub.respond, port, address) as url:
+        announce(url)
+        if not command:
+            stop.wait()
+            return 0
+        from tapedeck.service.client import run_client  # it loads mitmproxy, which is slow
+
+        with run_client(command, {STUB_URL_VARIABLE: url}) as child:
+            while child.poll() is None and not stop.wait(0.02):
+                pass
+        return child.returncode

@@ -110,7 +110,7 @@ def _fault(case: Case, earlier: Mapping[str, Case]) -> str:
             return f'it needs a value from "{link.producer}", and no earlier case has that id'
     for spelled in (*case.noise, *(end for link in case.links for end in (link.at, link.address))):
         try:
-            address.parse(spelled)
+            address.parse_address(spelled)
         except ValueError:
             return f'"{spelled}" is not an address'
     return ""

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from tapedeck.errors import FileError, IncompleteError
 from tapedeck.model.exchange import Sanitized
-from tapedeck.redact.recover import Trace
+from tapedeck.redact.secret_traces import SecretTrace
 from tapedeck.tape.frames import DamageError, Format, Frame, pack, read_frame, read_frames
 
 SPOOL = Format("spool", b"\x89TAPESPOOL\r\n\x1a\n", 1, "delete it, or record again with --force")
@@ -77,7 +77,7 @@ class Spool:
         """Returns the bytes written."""
         return self._write(pack("entry", entry))
 
-    def append_traces(self, traces: Iterable[Trace]) -> None:
+    def append_traces(self, traces: Iterable[SecretTrace]) -> None:
         for some in batched(traces, _TRACES_A_FRAME):
             self._write(pack("traces", some))
 
@@ -85,9 +85,9 @@ class Spool:
         """Each entry with its offset."""
         return ((frame.offset, frame.read_as("entry", Entry)) for frame in self._frames("entry"))
 
-    def traces(self) -> Iterator[Trace]:
+    def traces(self) -> Iterator[SecretTrace]:
         for frame in self._frames("traces"):
-            yield from frame.read_as("traces", list[Trace])
+            yield from frame.read_as("traces", list[SecretTrace])
 
     def entries_at(self, offsets: Iterable[int]) -> Iterator[Entry]:
         with self.path.open("rb") as file:

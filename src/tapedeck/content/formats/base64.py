@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from tapedeck.content.tree import Format, Reading, Span, Value
+from tapedeck.content.value_tree import ContentFormat, ParsedText, Span, Value
 
 _WHOLE = re.compile(r"[A-Za-z0-9+/_-]{6,}+={0,2}")
 _RUN = re.compile(r"(?<![A-Za-z0-9+/_-])[A-Za-z0-9+/_-]{16,}+={0,2}")
@@ -35,15 +35,15 @@ def encode(value: Value, like: str) -> str:
     return encoder(data).decode().rstrip("=" * unpadded)
 
 
-def _read_whole(text: str) -> Reading:
+def _read_whole(text: str) -> ParsedText:
     run = "".join(text.split()) if _WRAPPED.fullmatch(text) else text
     inner = decode(run) if _WHOLE.fullmatch(run) else None
     if inner is None:
         raise ValueError("not base64 text")
-    return Reading(inner, lambda: [Span((), 0, len(text), partial(encode, like=run))])
+    return ParsedText(inner, lambda: [Span((), 0, len(text), partial(encode, like=run))])
 
 
-def _read_runs(text: str) -> Reading:
+def _read_runs(text: str) -> ParsedText:
     """A list in which plain text and decoded runs take turns."""
     runs = [(match, inner) for match in _RUN.finditer(text) if (inner := decode(match[0])) is not None]
     if not runs:
@@ -55,8 +55,8 @@ def _read_runs(text: str) -> Reading:
         for n in range(len(pieces)):
             yield Span((n,), edges[n], edges[n + 1], partial(encode, like=runs[n // 2][0][0]) if n % 2 else str)
 
-    return Reading(pieces, spans)
+    return ParsedText(pieces, spans)
 
 
-BASE64 = Format("base64", _read_whole)
-BASE64_RUNS = Format("base64s", _read_runs)
+BASE64 = ContentFormat("base64", _read_whole)
+BASE64_RUNS = ContentFormat("base64s", _read_runs)

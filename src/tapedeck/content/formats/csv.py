@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from functools import partial
 
-from tapedeck.content.tree import Format, Reading, Span, Value
+from tapedeck.content.value_tree import ContentFormat, ParsedText, Span, Value
 
 type _Cell = tuple[str, int, int]
 
 
-def _read(text: str) -> Reading:
+def _read(text: str) -> ParsedText:
     first_line = text.partition("\n")[0]
     delimiter = max(",\t;|", key=first_line.count)
     header, *rows = _rows(text, delimiter) or [[]]
@@ -25,7 +25,7 @@ def _read(text: str) -> Reading:
             key = keys[n] if n < len(keys) else f"column {n + 1}"
             records[-1][key] = value
             spans.append(Span(("rows", number, key), start, end, write))
-    return Reading({"columns": names, "rows": records}, lambda: spans)
+    return ParsedText({"columns": names, "rows": records}, lambda: spans)
 
 
 def _rows(text: str, delimiter: str) -> list[list[_Cell]]:
@@ -47,4 +47,4 @@ def _write(value: Value, delimiter: str) -> str:
     return '"' + text.replace('"', '""') + '"' if re.search(f'["\r\n{delimiter}]', text) else text
 
 
-CSV = Format("csv", _read)
+CSV = ContentFormat("csv", _read)

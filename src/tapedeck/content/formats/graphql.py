@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from tapedeck.content.formats.json import write_ascii
-from tapedeck.content.tree import Format, Reading, Span, Value, gather
+from tapedeck.content.value_tree import ContentFormat, ParsedText, Span, Value, group_fields
 
 _START = re.compile(r"(?:\s++|#[^\n]*+)*+(?:\{\s*+[A-Za-z_.]|(?:query|mutation|subscription|fragment)\b[^{]*+\{)")
 _TOKEN = re.compile(r'#[^\n]*|"""(?s:.*?)(?:"""|\Z)|"(?:[^"\\\n]|\\.)*+"?|-?\d[\w.+-]*|[$@]?\w+|[(){}:]')
@@ -55,11 +55,11 @@ def variable_uses(document: str) -> dict[str, tuple[str, str]]:
     return {match[0][1:]: (field, name) for field, name, match in _arguments(document) if match[0].startswith("$")}
 
 
-def _read(text: str) -> Reading:
+def _read(text: str) -> ParsedText:
     """Each literal goes under `field.argument`, so that both names can tell what it is."""
     if not is_document(text):
         raise ValueError("not GraphQL")
-    return gather(_literals(text))
+    return group_fields(_literals(text))
 
 
 def _literals(text: str) -> Iterator[tuple[str, Value, Span]]:
@@ -83,4 +83,4 @@ def _arguments(text: str) -> Iterator[tuple[str, str, re.Match[str]]]:
         previous = match[0]
 
 
-GRAPHQL = Format("graphql", _read)
+GRAPHQL = ContentFormat("graphql", _read)

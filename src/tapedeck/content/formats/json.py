@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import NoReturn
 
-from tapedeck.content.address import Step
-from tapedeck.content.tree import Format, Reading, Span, Value, within
+from tapedeck.content.address import PathStep
+from tapedeck.content.value_tree import ContentFormat, ParsedText, Span, Value, offset_spans
 from tapedeck.model.limits import DEPTH
 
 _TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[\[\]{},]|[^\s\[\]{},:"\ufeff]++')
@@ -21,14 +21,14 @@ def _not_json(constant: str) -> NoReturn:
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=_not_json)
 
 
-def _read(text: str) -> Reading:
+def _read(text: str) -> ParsedText:
     try:
         tree = _DECODER.decode(text.removeprefix("\ufeff"))
     except (RecursionError, ArithmeticError) as error:
         raise ValueError("past a limit") from error
     if text.count("[") + text.count("{") > DEPTH:
         check_depth(tree)
-    return Reading(tree, lambda: _spans(text))
+    return ParsedText(tree, lambda: _spans(text))
 
 
 def check_depth(tree: Value) -> None:
@@ -42,7 +42,7 @@ def check_depth(tree: Value) -> None:
 
 
 def _spans(text: str) -> Iterator[Span]:
-    path: list[Step] = []
+    path: list[PathStep] = []
     key_is_next = False
     for match in _TOKEN.finditer(text):
         token = match[0]
@@ -71,13 +71,13 @@ def _write(value: Value) -> str:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else write_ascii(value)
 
 
-def _read_lines(text: str) -> Reading:
+def _read_lines(text: str) -> ParsedText:
     lines = [(line.start(), _read(line[0])) for line in _LINE.finditer(text)]
-    return Reading(
+    return ParsedText(
         [reading.tree for _, reading in lines],
-        lambda: (span for n, (start, reading) in enumerate(lines) for span in within(reading, (n,), start)),
+        lambda: (span for n, (start, reading) in enumerate(lines) for span in offset_spans(reading, (n,), start)),
     )
 
 
-JSON = Format("json", _read)
-JSON_LINES = Format("jsonl", _read_lines)
+JSON = ContentFormat("json", _read)
+JSON_LINES = ContentFormat("jsonl", _read_lines)

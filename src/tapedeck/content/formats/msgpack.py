@@ -4,21 +4,21 @@ from decimal import Decimal
 
 import msgpack
 
-from tapedeck.content.address import Path
-from tapedeck.content.tree import Blob, Format, Reading, Span, Value
+from tapedeck.content.address import ValuePath
+from tapedeck.content.value_tree import Blob, ContentFormat, ParsedText, Span, Value
 from tapedeck.model.limits import DEPTH
 
 _MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
 _ARRAYS = frozenset([*range(0x90, 0xA0), 0xDC, 0xDD])
 
 
-def _read(text: str) -> Reading:
+def _read(text: str) -> ParsedText:
     data = text.encode("latin-1")
     stream = msgpack.Unpacker(max_buffer_size=len(data), unicode_errors="surrogateescape", strict_map_key=False)
     stream.feed(data)
     spans: list[Span] = []
 
-    def value(path: Path) -> Value:
+    def value(path: ValuePath) -> Value:
         start = stream.tell()
         if len(path) > DEPTH:
             raise ValueError("nested too deeply")
@@ -38,7 +38,7 @@ def _read(text: str) -> Reading:
         raise ValueError("not msgpack") from error
     if stream.tell() < len(data):
         raise ValueError("bytes after the end")
-    return Reading(tree, lambda: spans)
+    return ParsedText(tree, lambda: spans)
 
 
 def _plain(leaf: object) -> Value:
@@ -64,4 +64,4 @@ def _write_bytes(value: Value) -> str:
     return _write(str(value).encode("latin-1"))
 
 
-MSGPACK = Format("msgpack", _read, binary=True)
+MSGPACK = ContentFormat("msgpack", _read, binary=True)

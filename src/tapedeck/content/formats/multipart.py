@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-from tapedeck.content.formats.fields import PARAMETERS
-from tapedeck.content.tree import Blob, Format, Reading, Span, Value, gather, within
+from tapedeck.content.formats.header_fields import PARAMETERS
+from tapedeck.content.value_tree import Blob, ContentFormat, ParsedText, Span, Value, group_fields, offset_spans
 
 _FIRST_BOUNDARY = re.compile(r"^--([^\r\n]{0,199}[^\s])[ \t]*+\r?$", re.MULTILINE)
 _HEADER = re.compile(r"(?<![^\r\n])([^:\r\n]++):[ \t]*([^\r\n]*)")
 _BLANK_LINE = re.compile(r"\r?\n\r?\n")
 
 
-def _read(text: str) -> Reading:
+def _read(text: str) -> ParsedText:
     first = _FIRST_BOUNDARY.search(text)
     if not first:
         raise ValueError("no boundary")
@@ -20,16 +20,16 @@ def _read(text: str) -> Reading:
     if not marks or not marks[-1][1]:
         raise ValueError("no closing boundary")
     parts = [_part(text, before.end(), after.start()) for before, after in pairwise(marks)]
-    named = gather((name, reading.tree, Span((), 0, 0)) for name, reading in parts)
+    named = group_fields((name, reading.tree, Span((), 0, 0)) for name, reading in parts)
 
     def spans() -> Iterator[Span]:
         for slot, (_, reading) in zip(named.spans(), parts, strict=True):
-            yield from within(reading, slot.path, 0)
+            yield from offset_spans(reading, slot.path, 0)
 
-    return Reading(named.tree, spans)
+    return ParsedText(named.tree, spans)
 
 
-def _part(text: str, start: int, end: int) -> tuple[str, Reading]:
+def _part(text: str, start: int, end: int) -> tuple[str, ParsedText]:
     """A plain form field is its text. Any other part is an object of its headers and its `content`."""
     blank = _BLANK_LINE.search(text, start, end)
     head_end, body_start = blank.span() if blank else (end, end)
@@ -38,9 +38,9 @@ def _part(text: str, start: int, end: int) -> tuple[str, Reading]:
     name = disposition.get("name", "part")
     content, span = _content(text[body_start:end], body_start)
     if set(headers) == {"content-disposition"} and "filename" not in disposition:
-        return name, Reading(content, lambda: [span])
+        return name, ParsedText(content, lambda: [span])
     spans = [*(Span((key,), *match.span(2)) for key, match in headers.items()), span._replace(path=("content",))]
-    return name, Reading({key: match[2] for key, match in headers.items()} | {"content": content}, lambda: spans)
+    return name, ParsedText({key: match[2] for key, match in headers.items()} | {"content": content}, lambda: spans)
 
 
 def _content(raw: str, start: int) -> tuple[str, Span]:
@@ -54,4 +54,4 @@ def _write_text(value: Value) -> str:
     return str(value).encode(errors="surrogateescape").decode("latin-1")
 
 
-MULTIPART = Format("multipart", _read, binary=True)
+MULTIPART = ContentFormat("multipart", _read, binary=True)

@@ -2,13 +2,13 @@
 
 import re
 
-from tapedeck.content.tree import Format, Reading, Span, Value
+from tapedeck.content.value_tree import ContentFormat, ParsedText, Span, Value
 
 _EVENT = re.compile(r"(?:[^\r\n]++(?:\r\n|\r|\n|\Z))++(\r\n|\r|\n)?")
 _FIELD = re.compile(r"(?:^|(?<=[\r\n]))\ufeff?([^:\r\n]+)(?:: ?([^\r\n]*))?")
 
 
-def _read(text: str) -> Reading:
+def _read(text: str) -> ParsedText:
     events: list[dict[str, str]] = []
     spans: list[Span] = []
     for block in _EVENT.finditer(text):
@@ -18,7 +18,7 @@ def _read(text: str) -> Reading:
         if fields:
             spans += filter(None, (_span(len(events), name, lines, text) for name, lines in fields.items()))
             events.append({name: "\n".join(line[2] or "" for line in lines) for name, lines in fields.items()})
-    return Reading(events, lambda: sorted(spans, key=lambda span: span.start))
+    return ParsedText(events, lambda: sorted(spans, key=lambda span: span.start))
 
 
 def _span(number: int, name: str, lines: list[re.Match[str]], text: str) -> Span | None:
@@ -40,4 +40,4 @@ def event_ends(body: bytes) -> list[int]:
     return [block.end() for block in _EVENT.finditer(text) if block[1] and _FIELD.search(text, *block.span())]
 
 
-SSE = Format("sse", _read)
+SSE = ContentFormat("sse", _read)

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from tapedeck.content.tree import Blob, Format, Reading, Span
+from tapedeck.content.value_tree import Blob, ContentFormat, ParsedText, Span
 
 
-def _read_lines(text: str) -> Reading:
+def _read_lines(text: str) -> ParsedText:
     lines = text.split("\n")  # a carriage return stays in its line, so that a change of line ending shows
 
     def spans() -> Iterator[Span]:
@@ -14,8 +14,10 @@ def _read_lines(text: str) -> Reading:
             yield Span((number,), at, at + len(line))
             at += len(line) + 1
 
-    return Reading(lines, spans)
+    return ParsedText(lines, spans)
 
 
-LINES = Format("lines", _read_lines, root="line")
-BINARY = Format("binary", lambda text: Reading(Blob(text), lambda: [Span((), 0, len(text))]), root="body", binary=True)
+LINES = ContentFormat("lines", _read_lines, root="line")
+BINARY = ContentFormat(
+    "binary", lambda text: ParsedText(Blob(text), lambda: [Span((), 0, len(text))]), root="body", binary=True
+)

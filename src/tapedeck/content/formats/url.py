@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
-from tapedeck.content.tree import Format, Reading, Span, Value, gather, within
+from tapedeck.content.value_tree import ContentFormat, ParsedText, Span, Value, group_fields, offset_spans
 
 _URL = re.compile(
     r"(?:(?P<scheme>[A-Za-z][A-Za-z0-9+.-]*://)(?:(?P<user>[^:/?#@]*)(?::(?P<password>[^/?#]*))?@)?(?P<host>[^/?#]*))?"
@@ -33,8 +33,8 @@ def _write_userinfo(value: Value) -> str:
     return quote(str(value), safe="", errors="surrogateescape")
 
 
-def _read_form(text: str) -> Reading:
-    return gather(map(_field, _FIELD.finditer(text)))
+def _read_form(text: str) -> ParsedText:
+    return group_fields(map(_field, _FIELD.finditer(text)))
 
 
 def _field(match: re.Match[str]) -> tuple[str, Value, Span]:
@@ -44,23 +44,23 @@ def _field(match: re.Match[str]) -> tuple[str, Value, Span]:
     return unquote_plus(match[1]), value, Span((), *match.span(2), partial(_write_field, match[2]))
 
 
-def _read_path(text: str) -> Reading:
+def _read_path(text: str) -> ParsedText:
     segments = list(_SEGMENT.finditer(text))
-    return Reading(
+    return ParsedText(
         [unquote(segment[1], errors="surrogateescape") for segment in segments],
         lambda: (Span((n,), *each.span(1), partial(_write_segment, each[1])) for n, each in enumerate(segments)),
     )
 
 
-def _single(text: str) -> Reading:
-    return Reading(text, lambda: [Span((), 0, len(text))])
+def _single(text: str) -> ParsedText:
+    return ParsedText(text, lambda: [Span((), 0, len(text))])
 
 
-def _userinfo(text: str) -> Reading:
-    return Reading(unquote(text), lambda: [Span((), 0, len(text), _write_userinfo)])
+def _userinfo(text: str) -> ParsedText:
+    return ParsedText(unquote(text), lambda: [Span((), 0, len(text), _write_userinfo)])
 
 
-def _read_url(text: str) -> Reading:
+def _read_url(text: str) -> ParsedText:
     url = _URL.fullmatch(text)
     assert url  # every part is optional
     readers = {
@@ -82,10 +82,10 @@ def _read_url(text: str) -> Reading:
             if name == "host":
                 yield Span(("origin",), *url.span(name), lambda origin: str(origin).rpartition("//")[2])
             else:
-                yield from within(reading, (name,), url.start(name))
+                yield from offset_spans(reading, (name,), url.start(name))
 
-    return Reading(tree, spans)
+    return ParsedText(tree, spans)
 
 
-FORM = Format("form", _read_form)
-URL = Format("url", _read_url)
+FORM = ContentFormat("form", _read_form)
+URL = ContentFormat("url", _read_url)

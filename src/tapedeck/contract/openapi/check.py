@@ -1,41 +1,145 @@
-"""Check the responses on tapes against an OpenAPI file: one case for each operation."""
+"""Check the responses on tapes against the operations and schemas of an OpenAPI file."""
 
 import json
+import re
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from typing import Any
 
 from msgspec.structs import replace
 
 from tapedeck.config.openapi import base_paths
-from tapedeck.content.coding import has_no_body
+from tapedeck.content.address import ValuePath, format_address
+from tapedeck.content.compression import has_no_body
+from tapedeck.content.value_tree import type_name
 from tapedeck.content.view import View, header_values
-from tapedeck.contract.counting import answer_key, has_answer
 from tapedeck.contract.model import media_type_of
-from tapedeck.contract.openapi.schemas import Schemas
-from tapedeck.contract.openapi.spec import METHODS, Node, Spec
+from tapedeck.contract.openapi.spec import OPENAPI_METHODS, OpenApiSpec, SpecNode
+from tapedeck.contract.profile import has_response, response_key
 from tapedeck.contract.report import plain_report
-from tapedeck.contract.routes import path_of
+from tapedeck.contract.routes import request_path
 from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Response, Sanitized
 from tapedeck.model.verdict import Difference
-from tapedeck.reduce.routes import Routes
+from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.report.value import CaseReport, Report
 from tapedeck.report.wording import counted
 from tapedeck.tape.reader import Tape
 
+_BASE = "urn:tapedeck:openapi"
+_BRANCHES = ("allOf", "anyOf", "oneOf")
 _NO_SUCH_OPERATION = (404, 405)
 
 
-def check_openapi(spec: Spec, tapes: Sequence[Tape]) -> Work[Report]:
-    began, schemas, operations = time.monotonic(), Schemas(spec), dict(_operations(spec))
+class SchemaValidator:
+    def __init__(self, spec: OpenApiSpec) -> None:
+        from openapi_schema_validator import OAS30ReadValidator, OAS31Validator
+        from referencing import Registry
+        from referencing.jsonschema import DRAFT4, DRAFT202012
+
+        self._spec = spec
+        self._validator, draft = (
+            (OAS30ReadValidator, DRAFT4) if spec.version == "3.0" else (OAS31Validator, DRAFT202012)
+        )
+        self._registry = Registry().with_resource(_BASE, draft.create_resource(spec.document))  # it retrieves nothing
+
+    def violations(self, schema: SpecNode, value: Any) -> Iterator[Difference]:
+        from referencing.exceptions import Unresolvable
+
+        validator = self._validator(
+            {"$ref": _BASE + schema.pointer}, registry=self._registry, format_checker=self._validator.FORMAT_CHECKER
+        )
+        try:
+            errors = list(validator.iter_errors(value))
+        except Unresolvable as error:
+            raise self._spec.unfetched(schema, error.ref) from None
+        except RecursionError:
+            raise self._spec.error(schema, "the schema is made of itself", "look for a $ref in its own allOf") from None
+        return (difference for error in errors for difference in _schema_differences(error))
+
+    def undocumented(self, schemas: Iterable[SpecNode], value: Any, path: ValuePath = ("$",)) -> Iterator[Difference]:
+        """An object whose schema names no property is free-form, and so is documented whatever it holds."""
+        parts = self._parts(schemas)
+        if isinstance(value, list):
+            items = [part.child("items") for part in parts]
+            for item in value:
+                yield from self.undocumented(items, item, (*path, 0))
+        elif isinstance(value, dict):
+            closed = any(
+                part.value.get("properties") or part.value.get("additionalProperties") is False for part in parts
+            )
+            for key, child in value.items():
+                if described := [each for part in parts for each in _describing(part, key)]:
+                    yield from self.undocumented(described, child, (*path, key))
+                elif closed:
+                    yield Difference(format_address((*path, key), general=True), "added", words="undocumented field")
+
+    def _parts(self, schemas: Iterable[SpecNode]) -> list[SpecNode]:
+        """The schemas, and all that they refer to or combine."""
+        parts: dict[str, SpecNode] = {}
+        waiting = list(schemas)
+        while waiting:
+            node = waiting.pop()
+            if isinstance(node.value, dict) and node.pointer not in parts:
+                parts[node.pointer] = node
+                waiting += filter(None, [self._spec.referred(node)])
+                waiting += (
+                    branch for name in _BRANCHES if name in node.value for _, branch in node.child(name).children()
+                )
+                waiting += (node.child(name) for name in ("then", "else") if name in node.value)
+        return list(parts.values())
+
+
+def _describing(schema: SpecNode, key: str) -> list[SpecNode]:
+    named = [schema.child("properties").child(key)] if key in schema.value.get("properties", ()) else []
+    patterned = [each for pattern, each in schema.child("patternProperties").children() if re.search(pattern, key)]
+    others = schema.child("additionalProperties")
+    return named + patterned or [others] * (others.value not in (None, False))
+
+
+def _schema_differences(error: Any) -> Iterator[Difference]:
+    """The library's own messages quote whole values. These name the rule."""
+    path: ValuePath = ("$", *error.absolute_path)
+    address, rule = format_address(path, general=True), error.validator
+    if rule == "required":
+        missing = (name for name in error.validator_value if error.message.startswith(repr(name)))
+        yield from (
+            Difference(format_address((*path, name), general=True), "removed", words="required, but absent")
+            for name in missing
+        )
+    elif rule in ("anyOf", "oneOf") and (inner := _only_branch(error)):
+        yield from (each for fault in inner for each in _schema_differences(fault))
+    elif error.instance is None:
+        yield Difference(address, "null", actual=None, words="null, but not nullable")
+    elif rule == "type":
+        wanted = error.validator_value
+        wanted = wanted if isinstance(wanted, str) else " or ".join(wanted)
+        found = "number" if isinstance(error.instance, float) else type_name(error.instance)
+        yield Difference(address, "type", words=f"{wanted} → {found}")
+    elif rule != "additionalProperties":
+        detail = f" {error.validator_value}" if isinstance(error.validator_value, str | int | float) else ""
+        yield Difference(
+            address, "format" if rule in ("format", "pattern") else "value", words=f"breaks {rule}{detail}"
+        )
+
+
+def _only_branch(error: Any) -> list[Any]:
+    """The faults in the one alternative that is of the value's type, if just one is."""
+    wrong_type = {fault.schema_path[0] for fault in error.context if fault.validator == "type" and not fault.path}
+    faults = [fault for fault in error.context if fault.schema_path[0] not in wrong_type]
+    return faults if len({fault.schema_path[0] for fault in faults}) == 1 else []
+
+
+def check_openapi(spec: OpenApiSpec, tapes: Sequence[Tape]) -> Work[Report]:
+    began, schemas, operations = time.monotonic(), SchemaValidator(spec), dict(_operations(spec))
     names = {base + path: path for base in base_paths(spec.document) for path in spec.document["paths"]}
-    routes = Routes(names)
+    routes = RouteTemplates(names)
     calls: Counter[str] = Counter()
     found: defaultdict[str, Counter[Difference]] = defaultdict(Counter)
-    for number, exchange in enumerate(filter(has_answer, chain.from_iterable(tapes)), 1):
-        template = routes.template(path_of(exchange.request))
+    for number, exchange in enumerate(filter(has_response, chain.from_iterable(tapes)), 1):
+        template = routes.template(request_path(exchange.request))
         route = f"{exchange.request.method} {names.get(template, template)}"
         if template in names and route in operations:
             calls[route] += 1
@@ -51,10 +155,10 @@ def check_openapi(spec: Spec, tapes: Sequence[Tape]) -> Work[Report]:
     return plain_report(str(spec.path), "", time.monotonic() - began, cases, notes)
 
 
-def _operations(spec: Spec) -> Iterator[tuple[str, Node]]:
+def _operations(spec: OpenApiSpec) -> Iterator[tuple[str, SpecNode]]:
     for path, item in spec.root.child("paths").children():
         parts = spec.resolved(item).children() if path.startswith("/") else ()
-        yield from ((f"{method.upper()} {path}", node) for method, node in parts if method in METHODS)
+        yield from ((f"{method.upper()} {path}", node) for method, node in parts if method in OPENAPI_METHODS)
 
 
 def _case(seq: int, route: str, calls: int, found: Counter[Difference]) -> CaseReport:
@@ -71,7 +175,9 @@ def _case(seq: int, route: str, calls: int, found: Counter[Difference]) -> CaseR
     )
 
 
-def _differences(spec: Spec, schemas: Schemas, operation: Node, exchange: Sanitized) -> Iterator[Difference]:
+def _differences(
+    spec: OpenApiSpec, schemas: SchemaValidator, operation: SpecNode, exchange: Sanitized
+) -> Iterator[Difference]:
     response, status = exchange.response, exchange.response.status
     documented = _first(operation.child("responses"), str(status), f"{status // 100}xx", "default")
     if not documented:
@@ -85,8 +191,8 @@ def _differences(spec: Spec, schemas: Schemas, operation: Node, exchange: Saniti
         yield from _body_differences(schemas, documented.child("content"), response)
 
 
-def _body_differences(schemas: Schemas, content: Node, response: Response) -> Iterator[Difference]:
-    media_type = media_type_of(answer_key(response))
+def _body_differences(schemas: SchemaValidator, content: SpecNode, response: Response) -> Iterator[Difference]:
+    media_type = media_type_of(response_key(response))
     documented = _first(content, media_type, f"{media_type.partition('/')[0]}/*", "*/*")
     if not documented:
         yield Difference("header.content-type", "added", words=f"undocumented body of {media_type or 'no media type'}")
@@ -99,7 +205,7 @@ def _body_differences(schemas: Schemas, content: Node, response: Response) -> It
             yield Difference("$", "type", words="the body is not JSON")
 
 
-def _first(table: Node, *keys: str) -> Node | None:
+def _first(table: SpecNode, *keys: str) -> SpecNode | None:
     """The entry for the first of these keys. Letter case and the parameters of a media type do not count."""
     entries = {key.partition(";")[0].strip().lower(): node for key, node in table.children()}
     return next((entries[key] for key in keys if key in entries), None)

@@ -6,12 +6,20 @@ from collections.abc import Iterator, Sequence
 from http.client import responses
 from typing import Any
 
-from tapedeck.contract.counting import settle_route
-from tapedeck.contract.model import ITEMS, MEMBERS, Answer, Contract, Field, Profile, Route, media_type_of
-from tapedeck.contract.openapi.spec import METHODS
-from tapedeck.contract.profile import merge_profiles
-from tapedeck.contract.routes import parameter_names
-from tapedeck.contract.steps import name_of
+from tapedeck.contract.model import (
+    LIST_ITEMS,
+    MAP_VALUES,
+    Contract,
+    FieldCounts,
+    Profile,
+    ResponseProfile,
+    RouteProfile,
+    media_type_of,
+    step_name,
+)
+from tapedeck.contract.openapi.spec import OPENAPI_METHODS
+from tapedeck.contract.profile import count_route_absences, merge_profiles
+from tapedeck.contract.routes import path_parameter_names
 
 type Json = dict[str, Any]
 
@@ -19,9 +27,9 @@ _FORMATS = {"uuid": "uuid", "date": "date", "date-time": "date-time", "email": "
 _PARAMETER = re.compile(r"\{[^{}/]*\}")
 
 
-def openapi_of(contracts: Sequence[Contract], title: str) -> tuple[Json, list[str]]:
+def build_openapi(contracts: Sequence[Contract], title: str) -> tuple[Json, list[str]]:
     """The document, and the routes that OpenAPI has no place for."""
-    merged: defaultdict[tuple[str, str], Route] = defaultdict(lambda: Route(0))
+    merged: defaultdict[tuple[str, str], RouteProfile] = defaultdict(lambda: RouteProfile(0))
     callers: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for contract in contracts:
         for name, route in contract.routes.items():
@@ -31,7 +39,7 @@ def openapi_of(contracts: Sequence[Contract], title: str) -> tuple[Json, list[st
     paths: Json = {}
     left_out = []
     for (template, method), route in sorted(merged.items()):
-        if method.lower() in METHODS and template.startswith("/"):
+        if method.lower() in OPENAPI_METHODS and template.startswith("/"):
             operation = _operation(template, route) | {"x-consumers": sorted(callers[template, method])}
             paths.setdefault(_path(template), {})[method.lower()] = operation
         else:
@@ -40,11 +48,11 @@ def openapi_of(contracts: Sequence[Contract], title: str) -> tuple[Json, list[st
     return {"openapi": "3.1.0", "info": info, "paths": paths}, left_out
 
 
-def _merge(into: Route, route: Route) -> None:
+def _merge(into: RouteProfile, route: RouteProfile) -> None:
     into.calls += route.calls
     merge_profiles(into.sends, route.sends)
     for key, answer in route.gets.items():
-        total = into.gets.setdefault(key, Answer(0))
+        total = into.gets.setdefault(key, ResponseProfile(0))
         total.samples += answer.samples
         total.unread += answer.unread
         total.example = total.example or answer.example
@@ -52,12 +60,12 @@ def _merge(into: Route, route: Route) -> None:
 
 
 def _path(template: str) -> str:
-    pairs = zip(template.split("/"), parameter_names(template), strict=True)
+    pairs = zip(template.split("/"), path_parameter_names(template), strict=True)
     return "/".join(_PARAMETER.sub(f"{{{name}}}", segment) for segment, name in pairs)
 
 
-def _operation(template: str, route: Route) -> Json:
-    settle_route(route)
+def _operation(template: str, route: RouteProfile) -> Json:
+    count_route_absences(route)
     operation: Json = {"parameters": list(_parameters(template, route)), "responses": {}}
     if media_types := _sent_media_types(route):
         content = {media_type: _content(route.sends, media_type) for media_type in media_types}
@@ -79,8 +87,8 @@ def _operation(template: str, route: Route) -> Json:
     return operation
 
 
-def _parameters(template: str, route: Route) -> Iterator[Json]:
-    for name in filter(None, parameter_names(template)):
+def _parameters(template: str, route: RouteProfile) -> Iterator[Json]:
+    for name in filter(None, path_parameter_names(template)):
         yield {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
     for name, field in _named(route.sends.get("query")):
         repeated = "array" in field.types
@@ -88,9 +96,9 @@ def _parameters(template: str, route: Route) -> Iterator[Json]:
         yield {"name": name, "in": "query", "required": not field.absent, "schema": schema}
 
 
-def _sent_media_types(route: Route) -> list[str]:
+def _sent_media_types(route: RouteProfile) -> list[str]:
     examples = (answer.example for answer in route.gets.values() if answer.example and answer.example.body)
-    labelled = ".content-type" in route.sends.get("header", Field(0)).below
+    labelled = ".content-type" in route.sends.get("header", FieldCounts(0)).below
     found = {each.headers.get("content-type", "").partition(";")[0].strip().lower() for each in examples if labelled}
     return sorted(found - {""})
 
@@ -101,12 +109,14 @@ def _content(profile: Profile, media_type: str) -> Json:
     return {"schema": _schema(profile["$"])} if described and "$" in profile else {}
 
 
-def _named(parent: Field | None) -> list[tuple[str, Field]]:
+def _named(parent: FieldCounts | None) -> list[tuple[str, FieldCounts]]:
     fields = parent.below.items() if parent else ()
-    return sorted((name_of(step), field) for step, field in fields if step[0] in ".[" and step not in (ITEMS, MEMBERS))
+    return sorted(
+        (step_name(step), field) for step, field in fields if step[0] in ".[" and step not in (LIST_ITEMS, MAP_VALUES)
+    )
 
 
-def _schema(field: Field) -> Json:
+def _schema(field: FieldCounts) -> Json:
     """What was only ever null has no known type. Enum values are examples, since there may be more."""
     types = [name for name in sorted(field.types) if name != "integer" or "number" not in field.types]
     listed = [*types, *["null"] * bool(field.null)]
@@ -118,7 +128,7 @@ def _schema(field: Field) -> Json:
     if named := _named(field):
         schema["properties"] = {name: _schema(child) for name, child in named}
         schema["required"] = [name for name, child in named if not child.absent]
-    for step, keyword in ((ITEMS, "items"), (MEMBERS, "additionalProperties")):
+    for step, keyword in ((LIST_ITEMS, "items"), (MAP_VALUES, "additionalProperties")):
         if step in field.below:
             schema[keyword] = _schema(field.below[step])
     return schema

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from tapedeck.config.openapi import load_openapi
-from tapedeck.contract.extras import require
+from tapedeck.contract.optional_dependencies import require_extra
 from tapedeck.errors import FileError
 from tapedeck.model.limits import DEPTH
 
-METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
+OPENAPI_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
 
 _LONGEST_CHAIN = 64
 _MOST_NODES = 1_000_000
@@ -19,19 +19,19 @@ _BUNDLE = "only references within the file are followed: bundle it into one file
 _DATA = ("example", "examples", "default", "enum", "const")
 
 
-class Node(NamedTuple):
+class SpecNode(NamedTuple):
     """A part of the document, with the JSON pointer to it."""
 
     value: Any
     pointer: str = "#"
 
-    def child(self, key: str | int) -> "Node":
+    def child(self, key: str | int) -> "SpecNode":
         escaped = quote(str(key).replace("~", "~0").replace("/", "~1"), safe="")
         listed = isinstance(self.value, list) and isinstance(key, int) and key < len(self.value)
         value = self.value[key] if listed else self.value.get(key) if isinstance(self.value, dict) else None
-        return Node(value, f"{self.pointer}/{escaped}")
+        return SpecNode(value, f"{self.pointer}/{escaped}")
 
-    def children(self) -> Iterator[tuple[Any, "Node"]]:
+    def children(self) -> Iterator[tuple[Any, "SpecNode"]]:
         keys = (
             self.value
             if isinstance(self.value, dict)
@@ -42,11 +42,11 @@ class Node(NamedTuple):
         return ((key, self.child(key)) for key in keys)
 
 
-class Spec:
+class OpenApiSpec:
     def __init__(self, path: Path) -> None:
-        require("openapi_spec_validator", "openapi")
+        require_extra("openapi_spec_validator", "openapi")
         self.path, self.document = path, load_openapi(path)
-        self.root = Node(self.document)
+        self.root = SpecNode(self.document)
         self.version = str(self.document.get("openapi", ""))[:3]
         if self.version not in ("3.0", "3.1"):
             raise FileError(f"{path}: only OpenAPI 3.0 and 3.1 are checked", "convert the file to one of those")
@@ -54,14 +54,14 @@ class Spec:
             self.resolved(node)
         self._validate()
 
-    def resolved(self, node: Node) -> Node:
+    def resolved(self, node: SpecNode) -> SpecNode:
         for _ in range(_LONGEST_CHAIN):
             if not (target := self.referred(node)):
                 return node
             node = target
         raise self.error(node, "the references go round in a circle", "make one of them a definition")
 
-    def referred(self, node: Node) -> Node | None:
+    def referred(self, node: SpecNode) -> SpecNode | None:
         reference = node.value.get("$ref") if isinstance(node.value, dict) else None
         if not isinstance(reference, str):
             return None
@@ -75,7 +75,7 @@ class Spec:
             raise self.error(node, f"{reference} is not in the file", "check its spelling")
         return target
 
-    def _nodes(self) -> Iterator[Node]:
+    def _nodes(self) -> Iterator[SpecNode]:
         """Every table and list outside the examples, within bounds: YAML's aliases can make a small file endless."""
         waiting = [self.root]
         for _ in range(_MOST_NODES):
@@ -104,17 +104,17 @@ class Spec:
         if fault:
             raise self.error(self._place_of(fault), fault.message[-200:], f"it must be valid OpenAPI {self.version}")
 
-    def _place_of(self, fault: Any) -> Node:
+    def _place_of(self, fault: Any) -> SpecNode:
         """The validator gives a path from some schema within the document, and does not say from which."""
-        ends = (reduce(Node.child, fault.absolute_path, node) for node in self._nodes())
+        ends = (reduce(SpecNode.child, fault.absolute_path, node) for node in self._nodes())
         return next((end for end in ends if end.value is fault.instance), self.root)
 
-    def unfetched(self, node: Node, reference: str) -> FileError:
+    def unfetched(self, node: SpecNode, reference: str) -> FileError:
         """The login and the query of a URL are not shown."""
         shown = reference.partition("?")[0].rpartition("@")[2]
         return self.error(node, f"the $ref to {shown} is not fetched", _BUNDLE)
 
-    def error(self, node: Node, fault: str, hint: str) -> FileError:
+    def error(self, node: SpecNode, fault: str, hint: str) -> FileError:
         return FileError(f"{self.path}: {fault} at {unquote(node.pointer)}", hint)
 
 

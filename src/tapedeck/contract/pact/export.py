@@ -10,10 +10,19 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qs
 
 from tapedeck.contract.formats import PATTERNS
-from tapedeck.contract.model import ITEMS, MEMBERS, Answer, Contract, Example, Field, media_type_of, status_of
-from tapedeck.contract.routes import parameter_names
-from tapedeck.contract.steps import name_of
-from tapedeck.contract.uses import reads
+from tapedeck.contract.model import (
+    LIST_ITEMS,
+    MAP_VALUES,
+    Contract,
+    ExampleRequest,
+    FieldCounts,
+    ResponseProfile,
+    media_type_of,
+    status_of,
+    step_name,
+)
+from tapedeck.contract.routes import path_parameter_names
+from tapedeck.contract.used_fields import consumer_reads
 
 type Json = dict[str, Any]
 
@@ -25,13 +34,13 @@ _SAMPLES = {
 _SCALARS = {"integer": (1, "integer"), "number": (1.5, "number"), "boolean": (True, "type")}
 
 
-class Pact(NamedTuple):
+class BuiltPact(NamedTuple):
     document: Json
     left_out: list[str]
     """What the contract knows and the pact does not check."""
 
 
-def pact_of(contract: Contract, provider: str) -> Pact:
+def build_pact(contract: Contract, provider: str) -> BuiltPact:
     interactions, left_out = [], []
     named: dict[str, str] = {}
     for route, calls in contract.routes.items():
@@ -45,16 +54,16 @@ def pact_of(contract: Contract, provider: str) -> Pact:
             named |= answer.example.named
     metadata = {"pactSpecification": {"version": "3.0.0"}, "tapedeck": {"secrets": named}}
     parties = {"consumer": {"name": contract.consumer}, "provider": {"name": provider}}
-    return Pact(parties | {"interactions": interactions, "metadata": metadata}, list(dict.fromkeys(left_out)))
+    return BuiltPact(parties | {"interactions": interactions, "metadata": metadata}, list(dict.fromkeys(left_out)))
 
 
-def _interaction(route: str, key: str, example: Example, response: Json) -> Json:
+def _interaction(route: str, key: str, example: ExampleRequest, response: Json) -> Json:
     request, parameters = _request(route, example)
     state = {"name": f"{route} answers {status_of(key)}", "params": parameters}
     return {"description": f"{route} gets {key}", "providerStates": [state], "request": request, "response": response}
 
 
-def _request(route: str, example: Example) -> tuple[Json, Json]:
+def _request(route: str, example: ExampleRequest) -> tuple[Json, Json]:
     """The request, and the values in it that the provider's state may replace: ids in its path, and credentials."""
     method, template = route.split(" ")[:2]
     path, _, query = example.target.partition("?")
@@ -76,7 +85,7 @@ def _request(route: str, example: Example) -> tuple[Json, Json]:
 
 def _path_expression(template: str, path: str) -> tuple[str, Json]:
     segments, parameters = path.split("/"), {}
-    for number, (pattern, name) in enumerate(zip(template.split("/"), parameter_names(template), strict=True)):
+    for number, (pattern, name) in enumerate(zip(template.split("/"), path_parameter_names(template), strict=True)):
         if name and number < len(segments):
             suffix = pattern.rpartition("}")[2]
             parameters[name] = segments[number].removesuffix(suffix)
@@ -88,7 +97,7 @@ def _from_state(expression: str) -> Json:
     return {"type": "ProviderState", "expression": expression, "dataType": "STRING"}
 
 
-def _body(example: Example) -> Any:
+def _body(example: ExampleRequest) -> Any:
     """A pact holds JSON as itself, and any other body as text."""
     try:
         return json.loads(example.body) if "json" in example.headers.get("content-type", "") else example.body
@@ -104,9 +113,9 @@ class _Expectation:
         self._rules: Json = {}
         self.left_out: list[str] = []
 
-    def response(self, key: str, answer: Answer) -> Json:
-        headers = self._always(answer.fields.get("header", Field(0)), "header")
-        samples = {name_of(step): _text(field)[0] for step, field in headers.items()}
+    def response(self, key: str, answer: ResponseProfile) -> Json:
+        headers = self._always(answer.fields.get("header", FieldCounts(0)), "header")
+        samples = {step_name(step): _text(field)[0] for step, field in headers.items()}
         rules = {name: _rule([{"match": "regex", "regex": ".*"}]) for name in samples}
         if media_type := media_type_of(key):
             samples["content-type"] = media_type
@@ -119,11 +128,11 @@ class _Expectation:
             self.left_out.append(f"bodies in {media_type}")
         return response
 
-    def _always(self, parent: Field, address: str) -> dict[str, Field]:
+    def _always(self, parent: FieldCounts, address: str) -> dict[str, FieldCounts]:
         return {step: field for step, field in parent.below.items() if self._can_say(field, address + step)}
 
-    def _can_say(self, field: Field, address: str) -> bool:
-        if not reads(self._contract, self._route, address):
+    def _can_say(self, field: FieldCounts, address: str) -> bool:
+        if not consumer_reads(self._contract, self._route, address):
             return False
         types = set(field.types) - {"integer"} or set(field.types)
         mixed = len(types) > 1 or ("integer" in field.types and not types <= {"integer", "number"})
@@ -132,22 +141,25 @@ class _Expectation:
             return False
         return bool(types) or address != "$"
 
-    def _sample(self, field: Field, address: str, path: str) -> Any:
+    def _sample(self, field: FieldCounts, address: str, path: str) -> Any:
         """`address` is the contract's spelling of the place, and `path` is Pact's."""
         matchers: list[Json] = [{"match": "type"}]
         sample: Any = None
         if "object" in field.types:
             below = self._always(field, address)
             named = {
-                step: child for step, child in below.items() if (step == MEMBERS) == (set(field.below) == {MEMBERS})
+                step: child
+                for step, child in below.items()
+                if (step == MAP_VALUES) == (set(field.below) == {MAP_VALUES})
             }
             sample = {
-                name_of(s) or "key": self._sample(child, address + s, path + _step(s)) for s, child in named.items()
+                step_name(s) or "key": self._sample(child, address + s, path + _step(s)) for s, child in named.items()
             }
-            matchers = [{"match": "values"}] if MEMBERS in named else matchers
+            matchers = [{"match": "values"}] if MAP_VALUES in named else matchers
         elif "array" in field.types:
             sample = [
-                self._sample(item, address + ITEMS, path + ITEMS) for item in self._always(field, address).values()
+                self._sample(item, address + LIST_ITEMS, path + LIST_ITEMS)
+                for item in self._always(field, address).values()
             ]
         elif "string" in field.types:
             sample, matchers = _text(field)
@@ -158,7 +170,7 @@ class _Expectation:
         return sample
 
 
-def _text(field: Field) -> tuple[str, list[Json]]:
+def _text(field: FieldCounts) -> tuple[str, list[Json]]:
     if field.formats and set(field.formats) <= PATTERNS.keys():
         either = "|".join(PATTERNS[name] for name in field.formats)
         return _SAMPLES[next(iter(field.formats))], [{"match": "regex", "regex": f"^(?:{either})$"}]
@@ -166,7 +178,7 @@ def _text(field: Field) -> tuple[str, list[Json]]:
 
 
 def _step(step: str) -> str:
-    name = name_of(step)
+    name = step_name(step)
     return step if not name or re.fullmatch(r"\w+", name) else f"['{name}']"
 
 

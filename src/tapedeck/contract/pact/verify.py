@@ -1,28 +1,40 @@
-"""Verify a pact against the target, and put the Pact library's results into a report."""
+"""Verify a pact with the Pact library, relaying its requests to the target, and report the results.
 
+The Pact library reaches the target through this relay.
+
+So its requests go out as replay's do, with the named secrets, and the sanitizer learns what its messages may quote.
+"""
+
+import asyncio
 import json
+import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from tapedeck.config.keys import named_secrets
 from tapedeck.content.operations import SAFE_METHODS
-from tapedeck.contract.extras import require
-from tapedeck.contract.pact.file import Interaction, PactFile
-from tapedeck.contract.pact.relay import Relay
+from tapedeck.contract.optional_dependencies import require_extra
+from tapedeck.contract.pact.reader import Interaction, PactFile
 from tapedeck.contract.report import plain_report
-from tapedeck.errors import FileError, IncompleteError, UsageError
+from tapedeck.errors import FileError, IncompleteError, MissingSecretError, UsageError
 from tapedeck.model.events import Progress, Work
+from tapedeck.model.exchange import Exchange, Request, Response
 from tapedeck.model.rules import Settings
+from tapedeck.model.suite import SECRET_PREFIX
 from tapedeck.model.verdict import Difference, Verdict
+from tapedeck.redact.replace_values import SurrogateReplacer
+from tapedeck.redact.sanitizer import Sanitizer
+from tapedeck.replay.transport import TransportError, UnreachableError, connections
 from tapedeck.replay.wire import check_may_write, check_wire
 from tapedeck.report.value import CaseReport, Report
 from tapedeck.report.wording import counted
 from tapedeck.service.process import START_HINT, fresh_service
-from tapedeck.stub.server import listening
+from tapedeck.stub.server import serve_http
 
 type Json = dict[str, Any]
 type Scrub = Callable[[str], str]
@@ -31,13 +43,13 @@ _LONGEST_MISMATCH = 300
 _PENDING = "pending in the pact, and not met yet"
 
 
-def verify(pact: PactFile, settings: Settings, state_url: str = "") -> Work[Report]:
+def verify_pact(pact: PactFile, settings: Settings, state_url: str = "") -> Work[Report]:
     """`state_url` is a URL, or a path on the target."""
-    require("pact", "pact")
+    require_extra("pact", "pact")
     _check_allowed(pact, settings, state_url)
-    began, relay = time.monotonic(), Relay(settings, pact.secrets)
+    began, relay = time.monotonic(), VerifierRelay(settings, pact.secrets)
     yield Progress("verifying")
-    with fresh_service(settings, relay.sanitizer.scrub_text), listening(relay.respond) as url:
+    with fresh_service(settings, relay.sanitizer.scrub_text), serve_http(relay.respond) as url:
         results = _run_library(pact, url, url + state_url if state_url.startswith("/") else state_url, settings)
     if relay.trouble:
         raise IncompleteError(f"{settings.target}: {relay.trouble}", START_HINT * relay.unreachable)
@@ -68,12 +80,14 @@ def _run_library(pact: PactFile, relay: str, state_url: str, settings: Settings)
     """The result of each interaction, by its description. The raw results stay in a private folder, briefly."""
     with TemporaryDirectory() as folder:
         copy, job = Path(folder, "pact.json"), Path(folder, "job.json")
-        copy.write_bytes(pact.for_the_verifier)
+        copy.write_bytes(pact.verifier_input)
         patience = round((settings.timeout + 5) * 1000)  # the relay's time-out comes first
         order = {"provider": pact.provider, "pact": str(copy), "relay": relay, "state_url": state_url}
         job.write_text(json.dumps(order | {"milliseconds": patience}), encoding="utf-8")
         quiet = subprocess.DEVNULL
-        ended = subprocess.run([sys.executable, "-m", f"{__package__}.library", job], stdout=quiet, stderr=quiet)
+        ended = subprocess.run(
+            [sys.executable, "-m", f"{__package__}.verifier_process", job], stdout=quiet, stderr=quiet
+        )
         results = json.loads(job.read_bytes()).get("interactionResults")
     if ended.returncode:
         raise IncompleteError(
@@ -117,3 +131,38 @@ def _difference(mismatch: Json, scrub: Scrub) -> Difference:
     return Difference(
         scrub(path), "removed" if " missing" in words else "type" if " to be " in words else "value", words=words
     )
+
+
+class VerifierRelay:
+    def __init__(self, settings: Settings, surrogates: Mapping[str, str]) -> None:
+        """`surrogates` has the surrogate of each named secret that the requests hold."""
+        named = named_secrets()
+        if missing := [SECRET_PREFIX + name for name in surrogates if name not in named]:
+            raise MissingSecretError(
+                f"the pact needs {', '.join(missing)}", "set each to the value that the target accepts"
+            )
+        self._settings = settings
+        self._revealer = SurrogateReplacer({surrogate: named[name] for name, surrogate in surrogates.items()})
+        self.sanitizer = Sanitizer(os.urandom(32), named, settings=settings)
+        self.trouble = ""
+        """Why a request got no answer. After that, no more are sent."""
+        self.unreachable = False
+
+    def respond(self, request: Request) -> Response:
+        request = self._revealer.replace_surrogates(request)
+        try:
+            response = Response(status=502) if self.trouble else asyncio.run(self._send(request))
+        except TransportError as error:
+            self.trouble, response = self.sanitizer.scrub_text(str(error)), Response(status=502)
+            self.unreachable = isinstance(error, UnreachableError)
+        now = time.time()
+        exchange = Exchange(origin=self._settings.target, request=request, response=response, started=now, ended=now)
+        if self.sanitizer.sanitize(exchange).response.flaw == "withheld":
+            self.trouble = "an answer could not be sanitized, so it was withheld"
+            return Response(status=502)
+        self.sanitizer.learn(exchange, distrust=True)
+        return response
+
+    async def _send(self, request: Request) -> Response:
+        async with connections(self._settings) as (connection, *_):
+            return await connection.send(request)

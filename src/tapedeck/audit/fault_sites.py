@@ -1,0 +1,120 @@
+"""One golden answer, as the audit sees it: its values, their fields, and what is loose about each."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from tapedeck.compare.header_selection import select_headers
+from tapedeck.compare.user_rules import CompareRuleMatcher
+from tapedeck.content.address import Layer, ValuePath, outermost_path, parse_address
+from tapedeck.content.value_tree import Value
+from tapedeck.content.view import View
+from tapedeck.model.rules import Band, PathRule, Settings
+from tapedeck.model.suite import Case, Noise
+
+_TYPED = ("json", "jsonl", "msgpack")
+_MADE_UP_KEY = re.compile(r"(?:\D*\d){4}|\d+$")
+_FIRST_LINES = 20
+
+
+class FaultSite(NamedTuple):
+    path: ValuePath
+    field: ValuePath
+    """The path that stands for the same field in every list element, and under every made-up key."""
+    value: Value
+
+
+class AuditedResponse:
+    def __init__(
+        self, case: Case, settings: Settings, rule_matcher: CompareRuleMatcher, scope: CompareRuleMatcher | None
+    ) -> None:
+        """The rules of `scope` name the values that are audited."""
+        self.case = case
+        self.view = View(select_headers(case.response, case.request.method, settings.headers))
+        self.typed = bool(self.view.body and self.view.body.format.name in _TYPED)
+        self.noise = {parse_address(address): noise for address, noise in case.noise.items()}
+        self._rules: defaultdict[ValuePath, list[PathRule]] = defaultdict(list)
+        for path, rule in rule_matcher.matches(case.route, self.view.tree):
+            self._rules[path].append(rule)
+        self._ruled = {above for path in self._rules for above in _prefixes(path)}
+        self._noisy_below: defaultdict[ValuePath, list[ValuePath]] = defaultdict(list)
+        for path in self.noise:
+            for above in _prefixes(path):
+                self._noisy_below[above].append(path)
+        self._scope = None if scope is None else {path for path, _ in scope.matches(case.route, self.view.tree)}
+
+    @cached_property
+    def sites(self) -> list[FaultSite]:
+        """Every value and container, and the values that lie inside strings of JSON or have noise of their own."""
+        found: list[FaultSite] = []
+        for root, value in self.view.tree.items():
+            self._collect(FaultSite((root,), (root,), value), found)
+        return found
+
+    def in_scope(self, path: ValuePath) -> bool:
+        return self._scope is None or not self._scope.isdisjoint(_prefixes(path))
+
+    def rules_at(self, path: ValuePath) -> list[PathRule]:
+        """The innermost comes last."""
+        return [rule for above in _prefixes(path) for rule in self._rules.get(above, ())] if self._rules else []
+
+    def band_at(self, path: ValuePath) -> Band | None:
+        return next((rule for rule in reversed(self.rules_at(path)) if isinstance(rule, Band)), None)
+
+    def noise_at(self, path: ValuePath) -> list[Noise]:
+        """Its own, and that of what it lies in. The innermost comes last."""
+        return [noise for above in _prefixes(path) for noise in self.noise.get(above, ())] if self.noise else []
+
+    def noisy_along(self, path: ValuePath) -> list[ValuePath]:
+        """The paths with noise that lead to this one, or go on from it."""
+        return [*filter(self.noise.__contains__, _prefixes(path[:-1])), *self._noisy_below.get(path, ())]
+
+    def has_rules(self, path: ValuePath) -> bool:
+        """At this path, above it or below it."""
+        return path in self._ruled or bool(self.rules_at(path))
+
+    def is_loose(self, path: ValuePath) -> bool:
+        """A rule or noise is at this path or below it."""
+        return path in self._ruled or path in self._noisy_below
+
+    def _collect(self, site: FaultSite, found: list[FaultSite]) -> None:
+        path, field, value = site
+        if path != ("header",):
+            found.append(site)
+        if isinstance(value, dict):
+            made_up = any(noise.kind == "keys" for noise in self.noise.get(path, ()))
+            for key, child in value.items():
+                name = "*" if made_up or (path[0] == "$" and _MADE_UP_KEY.match(key)) else key
+                self._collect(FaultSite((*path, key), (*field, name), child), found)
+        elif isinstance(value, list):
+            for index, child in enumerate(value):
+                self._collect(FaultSite((*path, index), (*field, self._position(path, index)), child), found)
+        elif isinstance(value, str) and (self.is_loose(path) or value[:1] in ("{", "[")):
+            found += (
+                FaultSite(inner, (*field, *zero_list_indexes(inner[len(path) :])), leaf)
+                for inner, leaf in self._inner[path]
+            )
+
+    def _position(self, path: ValuePath, index: int) -> int:
+        """Lines are told apart by their number, as far as that says something."""
+        apart = path == ("line",) and (index < _FIRST_LINES or self.is_loose((*path, index)))
+        return index if apart else 0
+
+    @cached_property
+    def _inner(self) -> defaultdict[ValuePath, list[tuple[ValuePath, Value]]]:
+        inner: defaultdict[ValuePath, list[tuple[ValuePath, Value]]] = defaultdict(list)
+        for path, value, _, holds_document in self.view.leaves:
+            outer = outermost_path(path)
+            if outer != path and (path in self.noise or (path[len(outer)] == Layer("json") and not holds_document)):
+                inner[outer].append((path, value))
+        return inner
+
+
+def _prefixes(path: ValuePath) -> Iterator[ValuePath]:
+    return (path[:depth] for depth in range(1, len(path) + 1))
+
+
+def zero_list_indexes(steps: ValuePath) -> ValuePath:
+    return tuple(0 if isinstance(step, int) else step for step in steps)

@@ -1,0 +1,125 @@
+"""Match the user's comparison rules to values, measure changes against bands, and record each rule's use."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import NamedTuple
+
+from tapedeck.compare.clock import Clock
+from tapedeck.compare.shapes import NUMBER
+from tapedeck.content.address import PathStep, ValuePath
+from tapedeck.content.selectors import compile_selector
+from tapedeck.content.times import read_time
+from tapedeck.content.value_tree import Value
+from tapedeck.model.rules import Allow, Band, Ignore, PathRule, Rule, Settings, Unordered
+from tapedeck.model.verdict import BandUse
+
+_OUTSIDE = Decimal("Infinity")
+
+
+class ActiveRules(NamedTuple):
+    """The rules that hold for a value, its own and those of what it lies in."""
+
+    band: Band | None = None
+    ignored: bool = False
+    added: bool = False
+    null_as_absent: bool = False
+    unordered: Unordered | None = None
+
+    def under(self, rules: Iterable[PathRule]) -> "ActiveRules":
+        scope = self._replace(unordered=None) if self.unordered else self
+        for rule in rules:
+            match rule:
+                case Band():
+                    scope = scope._replace(band=rule)
+                case Ignore():
+                    scope = scope._replace(ignored=True)
+                case Unordered():
+                    scope = scope._replace(unordered=rule)
+                case Allow(added=added, null_as_absent=lenient):
+                    scope = scope._replace(added=scope.added or added, null_as_absent=scope.null_as_absent or lenient)
+        return scope
+
+
+class RulePositions:
+    """Where rules fall in the two trees of one case. A place is a container's identity and a key in it."""
+
+    def __init__(self) -> None:
+        self.at: defaultdict[tuple[int, PathStep], list[PathRule]] = defaultdict(list)
+        self.above: set[int] = set()
+        """The containers that have a rule somewhere inside."""
+
+    def add(self, tree: Value, path: ValuePath, rule: PathRule) -> None:
+        for step in path[:-1]:
+            self.above.add(id(tree))
+            tree = tree[step]
+        self.above.add(id(tree))
+        self.at[id(tree), path[-1]].append(rule)
+
+    def rules(self, parent: Value, step: PathStep) -> list[PathRule]:
+        return self.at.get((id(parent), step), [])
+
+    def loose(self, node: Value, path: ValuePath = ()) -> Iterator[ValuePath]:
+        """The paths below a container whose values need not be equal, and so cannot tell its elements apart."""
+        steps = node if isinstance(node, dict) else range(len(node))
+        for step in steps:
+            if any(isinstance(rule, Band | Ignore) for rule in self.rules(node, step)):
+                yield (*path, step)
+            elif id(node[step]) in self.above:
+                yield from self.loose(node[step], (*path, step))
+
+
+class CompareRuleMatcher:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._selectors = [(rule, compile_selector(rule)) for rule in settings.path_rules]
+        self._used: set[Rule] = set()
+        self._bands: dict[Band, tuple[int, Decimal]] = {}
+
+    def place(self, route: str, *trees: dict[str, Value]) -> RulePositions:
+        placed = RulePositions()
+        for tree in trees:
+            for path, rule in self.matches(route, tree):
+                self._used.add(rule)
+                placed.add(tree, path, rule)
+        return placed
+
+    def matches(self, route: str, tree: dict[str, Value]) -> Iterator[tuple[ValuePath, PathRule]]:
+        return ((path, rule) for rule, select in self._selectors if rule.covers(route) for path in select(tree))
+
+    def is_exact(self, route: str) -> bool:
+        return any(rule.covers(route) for rule in self._settings.exact)
+
+    def note_band(self, band: Band, share: Decimal) -> None:
+        count, most = self._bands.get(band, (0, Decimal(0)))
+        self._bands[band] = count + 1, max(most, share)
+
+    def band_uses(self) -> tuple[BandUse, ...]:
+        bands = (band for band in self._settings.band if band in self._used)
+        return tuple(BandUse(band, *self._bands.get(band, (0, Decimal(0)))) for band in bands)
+
+    def unused(self, routes: Iterable[str]) -> tuple[Rule, ...]:
+        settings, routes = self._settings, set(routes)
+        by_route = (*settings.exact, *settings.latency, *settings.read, *settings.pause, *settings.probe)
+        by_path = (rule for rule in settings.path_rules if rule not in self._used)
+        return (*by_path, *(rule for rule in by_route if not any(map(rule.covers, routes))))
+
+
+def share_of_band_used(band: Band, golden: str, live: str, clock: Clock | None) -> Decimal | None:
+    """Over 1 if the move is outside the band, and None if the band has no bound for such values.
+
+    A clock is given for a time that follows it. Such a time has no fixed place to move from, so it is only in or out.
+    """
+    ours, theirs = read_time(golden), read_time(live)
+    if band.seconds is not None and ours and theirs and ours.style == theirs.style:
+        if clock:
+            return Decimal(0) if clock.keeps_offset(ours, theirs, float(band.seconds)) else _OUTSIDE
+        return _share(theirs.instant - ours.instant, band.seconds)
+    if (band.abs, band.rel) == (None, None) or not (NUMBER.fullmatch(golden) and NUMBER.fullmatch(live)):
+        return None
+    allowed = max(band.abs or Decimal(0), (band.rel or Decimal(0)) * abs(Decimal(golden)))
+    return _share(Decimal(live) - Decimal(golden), allowed)
+
+
+def _share(move: Decimal, allowed: Decimal) -> Decimal:
+    return _OUTSIDE if abs(move) > allowed else abs(move) / allowed if move else Decimal(0)

@@ -1,0 +1,149 @@
+"""Which format a body is in, and which format a value holds inside it. A new format is entered here."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tapedeck.content.address import Layer, ValuePath
+from tapedeck.content.formats import header_fields
+from tapedeck.content.formats.base64 import BASE64, BASE64_RUNS
+from tapedeck.content.formats.csv import CSV
+from tapedeck.content.formats.graphql import GRAPHQL
+from tapedeck.content.formats.json import JSON, JSON_LINES
+from tapedeck.content.formats.msgpack import MSGPACK
+from tapedeck.content.formats.multipart import MULTIPART
+from tapedeck.content.formats.sse import SSE
+from tapedeck.content.formats.text import BINARY, LINES
+from tapedeck.content.formats.url import FORM, URL
+from tapedeck.content.formats.xml_html import HTML, XML
+from tapedeck.content.value_tree import Blob, ContentFormat, ParsedText
+
+_BY_MEDIA_TYPE = [
+    (re.compile(pattern), formats)
+    for pattern, formats in (
+        (r"ndjson|jsonl|json-seq|jsonlines", (JSON_LINES,)),
+        (r"json", (JSON,)),
+        (r"xml$", (XML,)),
+        (r"html", (HTML,)),
+        (r"form-urlencoded", (FORM,)),
+        (r"^multipart/", (MULTIPART,)),
+        (r"csv|tab-separated", (CSV,)),
+        (r"event-stream", (SSE,)),
+        (r"msgpack|messagepack", (MSGPACK,)),
+    )
+]
+_LIST_HEADERS = (
+    "accept-ch", "accept-encoding", "accept-patch", "accept-post", "accept-ranges", "allow", "cache-control",
+    "access-control-allow-headers", "access-control-allow-methods", "access-control-expose-headers",
+    "access-control-request-headers", "clear-site-data", "content-language", "dav", "pragma", "vary",
+)  # fmt: skip
+_BY_NAME = {
+    "cookie": header_fields.COOKIES,
+    "set-cookie": header_fields.SET_COOKIE,
+    "authorization": header_fields.AUTHORIZATION,
+    "proxy-authorization": header_fields.AUTHORIZATION,
+    "content-type": header_fields.PARAMETERS,
+    "content-disposition": header_fields.PARAMETERS,
+    "link": header_fields.LINKS,
+    **dict.fromkeys(_LIST_HEADERS, header_fields.UNORDERED_LIST),
+}
+_BY_BYTE_ORDER_MARK = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
+_ORIGIN = (Layer("url"), "origin")  # it is a URL too, whose origin is itself
+_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+_DECLARED_INSIDE = re.compile(rb"""<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1a]")
+_URL_LIKE = re.compile(r"(?:[A-Za-z][A-Za-z0-9+.-]{0,30}://|/|[\w./-]*+\?[\w%\[\].-]++=)\S*+")
+_FORM_LIKE = re.compile(r"[\w%\[\].-]++=[^&\s=][^&\s]*+(?:&[\w%\[\].-]++=[^&\s]*+)*+")
+
+
+class Document(NamedTuple):
+    format: ContentFormat
+    text: str
+    reading: ParsedText
+
+
+def read_body(body: bytes, content_type: str) -> tuple[Document, str]:
+    """A body's document and the charset that gives its bytes back. What its label misnames is read for what it is."""
+    media_type = content_type.partition(";")[0].strip().lower()
+    labelled = next((formats for pattern, formats in _BY_MEDIA_TYPE if pattern.search(media_type)), ())
+    if labelled and labelled[0].binary and (document := _first(labelled, body.decode("latin-1"))):
+        return document, "latin-1"
+    text, charset = _decode(body, content_type)
+    formats = (f for f in (*_by_first_character(text, labelled), *labelled) if not f.binary)
+    if document := _first(tuple(formats), text):
+        return document, charset
+    if _NOT_TEXT.search(text):
+        return _document(BINARY, body.decode("latin-1")), "latin-1"
+    return _document(LINES, text), charset
+
+
+def read_nested(text: str, path: ValuePath) -> Document | None:
+    """The document that the string at this path holds, if it holds one."""
+    if len(text) < 2 or path[-2:] == _ORIGIN or isinstance(text, Blob):
+        return None
+    return _first(tuple(_inner_formats(text, path)), text)
+
+
+def _decode(body: bytes, content_type: str) -> tuple[str, str]:
+    if body[:2] in _BY_BYTE_ORDER_MARK:
+        charset = _BY_BYTE_ORDER_MARK[body[:2]]
+    elif declared := _CHARSET.search(content_type):
+        charset = declared[1]
+    else:
+        inside = _DECLARED_INSIDE.search(body, 0, 1024) if body.lstrip()[:1] == b"<" else None
+        charset = inside[1].decode() if inside else "utf-8"
+    try:
+        return body.decode(charset, "surrogateescape"), charset
+    except (LookupError, ValueError):
+        return body.decode("utf-8", "surrogateescape"), "utf-8"
+
+
+def _by_first_character(text: str, labelled: tuple[ContentFormat, ...]) -> tuple[ContentFormat, ...]:
+    """JSON is often sent under another label, and markup under none."""
+    start = text[:64].lstrip("\ufeff \t\r\n").lower()
+    if start.startswith(("{", "[")) and JSON_LINES not in labelled:
+        return JSON, JSON_LINES
+    if start.startswith("<") and HTML not in labelled:
+        return (HTML,) if start.startswith(("<!doctype html", "<html")) else (XML,)
+    return ()
+
+
+def _inner_formats(text: str, path: ValuePath) -> Iterator[ContentFormat]:
+    name = path[-1] if isinstance(path[-1], str) else path[-2] if len(path) > 1 else ""
+    if isinstance(name, str) and (named := _BY_NAME.get(name.lower())):
+        yield named
+    if path[-2:-1] == ("basic",):
+        yield header_fields.BASIC_CREDENTIALS
+    if len(text) > 5 and not text.isalnum():
+        start = text.lstrip()[:1]
+        if start in ("{", "["):
+            yield JSON
+        if start == "<":
+            yield XML
+        if name in ("query", "mutation"):
+            yield GRAPHQL
+        if _URL_LIKE.fullmatch(text):
+            yield URL
+        elif "=" in text and _FORM_LIKE.fullmatch(text) and path[-4:-3] != ("script",):  # `a="b+c";` is code
+            yield FORM
+    elif text.startswith("/"):
+        yield URL
+    if len(text) > 5 and " " not in text:
+        yield BASE64
+    if "\n" in text:
+        yield LINES
+    elif len(text) > 16:
+        yield BASE64_RUNS
+
+
+def _document(format: ContentFormat, text: str) -> Document:
+    return Document(format, text, format.read(text))
+
+
+def _first(formats: tuple[ContentFormat, ...], text: str) -> Document | None:
+    for format in formats:
+        try:
+            return _document(format, text)
+        except ValueError:
+            continue
+    return None

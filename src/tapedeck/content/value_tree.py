@@ -1,0 +1,149 @@
+"""The tree of values that every format is parsed into, with functions to count and replace its leaves."""
+
+from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from tapedeck.content.address import ValuePath
+
+type Value = Any
+"""JSON's data model with exact numbers: dict, list, str, int, Decimal, bool or None."""
+_PLAIN = frozenset({str, int, Decimal, bool, type(None)})
+
+
+class Blob(str):
+    """Bytes that are not text, held as Latin-1."""
+
+    __slots__ = ()
+
+
+class Element(dict[str, Any]):
+    """A markup element: `@attribute` to text, and child name or `text()` to a list."""
+
+    __slots__ = ("order",)
+
+    def __init__(self) -> None:
+        self.order: list[str] = []
+        """The names of its children, in document order."""
+
+    def append(self, name: str, child: Value) -> int:
+        siblings = self.setdefault(name, [])
+        siblings.append(child)
+        self.order.append(name)
+        return len(siblings) - 1
+
+
+class Span(NamedTuple):
+    """Where a value lies in the text, and how to write another there."""
+
+    path: ValuePath
+    start: int
+    end: int
+    write: Callable[[Value], str] = str
+
+
+class ParsedText(NamedTuple):
+    tree: Value
+    spans: Callable[[], Iterable[Span]]
+    """Lists the spans of the leaves in text order. Most readings are never spliced, so it may do the work late."""
+
+
+class ContentFormat(NamedTuple):
+    name: str
+    read: Callable[[str], ParsedText]
+    """Raises ValueError for text that is not in this format."""
+    root: str = "$"
+    """The first step of addresses in a body of this format."""
+    binary: bool = False
+    """Its text is bytes held as Latin-1, and no charset applies."""
+
+
+def splice(text: str, spans: Iterable[Span], edits: Mapping[ValuePath, Value]) -> str:
+    """The text with new values at these paths, and every other character as it was."""
+    return replace_ranges(text, ((s.start, s.end, s.write(edits[s.path])) for s in spans if s.path in edits))
+
+
+def replace_ranges(text: str, changes: Iterable[tuple[int, int, str]]) -> str:
+    """Apply (start, end, new text) changes given in text order. One that overlaps an earlier one is dropped."""
+    pieces, at = [], 0
+    for start, end, new in changes:
+        if start >= at:
+            pieces += [text[at:start], new]
+            at = end
+    return "".join(pieces) + text[at:]
+
+
+def group_fields(fields: Iterable[tuple[str, Value, Span]]) -> ParsedText:
+    """Named fields as an object, in which a repeated name holds a list. A span's path is relative to its field."""
+    listed = list(fields)
+    groups: dict[str, list[Value]] = {}
+    positions = []
+    for name, value, _ in listed:
+        positions.append(len(groups.setdefault(name, [])))
+        groups[name].append(value)
+
+    def spans() -> Iterable[Span]:
+        for (name, _, span), position in zip(listed, positions, strict=True):
+            yield span._replace(path=((name, position) if len(groups[name]) > 1 else (name,)) + span.path)
+
+    return ParsedText({name: values if len(values) > 1 else values[0] for name, values in groups.items()}, spans)
+
+
+def offset_spans(reading: ParsedText, steps: ValuePath, offset: int) -> Iterable[Span]:
+    """The spans of a reading that is one part of a larger text."""
+    return (Span((*steps, *s.path), s.start + offset, s.end + offset, s.write) for s in reading.spans())
+
+
+def type_name(value: Value) -> str:
+    """The JSON type of a value."""
+    match value:
+        case None:
+            return "null"
+        case bool():
+            return "boolean"
+        case str():
+            return "string"
+        case int() | Decimal():
+            return "number"
+    return "array" if isinstance(value, list) else "object"
+
+
+def is_number(value: Value) -> bool:
+    return type(value) in (int, Decimal)
+
+
+def cast_like(text: str, like: Value) -> Value:
+    """Text as a value of the same type as `like`, if it can be one."""
+    if is_number(like) and text.isascii() and text.removeprefix("-").replace(".", "", 1).isdigit():
+        return Decimal(text) if "." in text else int(text)
+    return text
+
+
+def _children(value: Value) -> Iterable[Value]:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+
+
+def count_leaves(value: Value) -> int:
+    return sum([1 if type(child) in _PLAIN else count_leaves(child) for child in _children(value)]) or 1
+
+
+def count_equal(golden: Value, live: Value) -> int:
+    """How many leaves two trees have if they are the same, else 0."""
+    return _count_alike(golden, live) if golden == live else 0
+
+
+def _count_alike(golden: Value, live: Value) -> int:
+    """For trees that Python takes for equal. To Python, `True` is 1, and an element's children have no order."""
+    kind = type(golden)
+    if kind is not type(live) or (kind is Element and golden.order != live.order):
+        return 0
+    total = 0
+    for step in range(len(golden)) if kind is list else golden if isinstance(golden, dict) else ():
+        ours, theirs = golden[step], live[step]
+        if type(ours) is type(theirs) in _PLAIN:
+            total += 1
+        elif count := _count_alike(ours, theirs):
+            total += count
+        else:
+            return 0
+    return total or 1

@@ -1,0 +1,12 @@
+"""The libraries that only some commands need."""
+
+from importlib.util import find_spec
+
+from tapedeck.errors import UsageError
+
+
+def require_extra(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        raise UsageError(
+            f'this command needs the "{extra}" extra', f"install it with: pip install 'tapedeck-http[{extra}]'"
+        )

@@ -1,0 +1,161 @@
+"""The one way onto a tape. An exchange is sanitized with what is known, spooled, and sanitized again at the seal."""
+
+import os
+import time
+from collections import deque
+from itertools import islice
+from pathlib import Path
+from typing import Self
+
+from tapedeck.config.keys import ensure_key
+from tapedeck.errors import FileError, UsageError
+from tapedeck.ingest.seal import (
+    SealSummary,
+    build_tracer,
+    existing_parts,
+    existing_spools,
+    new_sanitizer,
+    part_path,
+    seal_spool,
+    spool_path,
+)
+from tapedeck.model.events import Work, finish
+from tapedeck.model.exchange import Exchange
+from tapedeck.model.limits import SECRETS_KEPT
+from tapedeck.model.rules import Settings
+from tapedeck.redact.surrogates import fingerprint_key
+from tapedeck.tape.reader import Tape
+from tapedeck.tape.spool import Entry, Label, Spool, delete_spool
+
+
+class TapeBuilder:
+    """Leaving the block without a seal drops what was added, unless the intake is `durable`.
+
+    With `parts`, the tape is written as NAME-0001, NAME-0002 and so on, and `rotate` begins the next.
+    """
+
+    def __init__(
+        self,
+        tape: Path,
+        settings: Settings,
+        *,
+        force: bool = False,
+        append: bool = False,
+        durable: bool = False,
+        parts: bool = False,
+    ) -> None:
+        _check_destination(tape, force, append)
+        self.tape = tape
+        self.key = ensure_key()
+        self.sanitizer = new_sanitizer(self.key, settings)
+        self.added = self.part_bytes = 0
+        self._durable, self._sealed = durable, SealSummary()
+        self._spools: deque[Spool] = deque()
+        _clear_leftovers(tape, force)
+        existing = existing_parts(tape) if parts else {0: tape} if tape.exists() else {}
+        if existing and not (force or append):
+            raise FileError(f"{existing[min(existing)]} exists", "add to it with --append, or replace it with --force")
+        self._replaced = set(existing.values()) if force else set()
+        self._part = 0 if not parts else max(existing, default=0) + 1 if append else 1
+        self._begin_part(self._count_earlier() if append and existing and not parts else 0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for spool in self._spools:
+            if self._durable and self.added:
+                spool.close()
+            else:
+                spool.delete()
+
+    def add(self, exchange: Exchange, rank: int | None = None) -> None:
+        """Take an exchange whose bodies are decoded. The tape follows the ranks, or else the order of the calls."""
+        clean, verbatim = self.sanitizer.draft(exchange)
+        entry = Entry(clean, self.added if rank is None else rank, verbatim)
+        self._trace_what_was_learned()
+        self.part_bytes += self._spools[-1].append(entry)
+        self.added += 1
+
+    def learn(self, exchange: Exchange) -> None:
+        """Learn the secrets of an exchange that stays off the tape: they may turn up in one that does not."""
+        self.sanitizer.sanitize(exchange)
+        self._trace_what_was_learned()
+
+    def rotate(self) -> None:
+        """Begin the next part. The last one waits for `seal_oldest`."""
+        self._part += 1
+        self._begin_part()
+
+    def seal_oldest(self) -> Work[None]:
+        """Seal a finished part. Exchanges may be added between its steps."""
+        self.sanitizer.tracer = build_tracer(islice(self._spools, 2), self.key)
+        yield from self._seal_first()
+
+    def seal_in_steps(self) -> Work[SealSummary]:
+        self._trace_what_was_learned()
+        self.sanitizer.tracer = build_tracer(self._spools, self.key)
+        if not self.part_bytes and self.added:
+            self._spools.pop().delete()
+        while self._spools:
+            yield from self._seal_first()
+        for stale in self._replaced.difference(self._sealed.tapes):
+            stale.unlink(missing_ok=True)
+        return self._sealed
+
+    def seal(self) -> SealSummary:
+        return finish(self.seal_in_steps())
+
+    def _trace_what_was_learned(self) -> None:
+        vault, tracer = self.sanitizer.vault, self.sanitizer.tracer
+        self._spools[-1].append_traces(
+            trace for secret in vault.take_newly_learned() for trace in tracer.traces(*secret)
+        )
+        vault.trim(SECRETS_KEPT)
+
+    def _seal_first(self) -> Work[None]:
+        yield from seal_spool(self._spools[0], self.tape.parent, self.sanitizer, self._sealed)
+        self._spools.popleft()
+
+    def _begin_part(self, keep: int = 0) -> None:
+        tape = part_path(self.tape, self._part)
+        label = Label(
+            tape=tape.name,
+            key_fingerprint=fingerprint_key(self.key),
+            utc_offset=Tape(tape).header.utc_offset if keep else time.localtime().tm_gmtoff,
+            keep=keep,
+            replaces=tape.stat().st_mtime_ns if tape.exists() else 0,
+        )
+        self._spools.append(Spool.create(spool_path(self.tape, self._part), label))
+        self.part_bytes = 0
+
+    def _count_earlier(self) -> int:
+        tape = Tape(self.tape)
+        if tape.header.key_fingerprint != fingerprint_key(self.key):
+            hint = "set TAPEDECK_KEY to that key, or write a new tape: reduce takes several"
+            raise FileError(f"{self.tape} was made with another key, so one secret would get two surrogates", hint)
+        self.sanitizer.places.update(tape.header.places)
+        return sum(1 for _ in tape)
+
+
+def _check_destination(tape: Path, force: bool, append: bool) -> None:
+    """Fail now, not at the seal after a day of recording."""
+    if force and append:
+        raise UsageError("--force and --append contradict each other", "give one of them")
+    if tape.exists() and not tape.is_file():
+        raise FileError(f"{tape} is not a file", "name the tape to write, such as traffic.tape")
+    folder = next(parent for parent in tape.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise FileError(f"cannot write {tape}: {folder} is not a writable folder", "name another place with -o")
+
+
+def _clear_leftovers(tape: Path, force: bool) -> None:
+    for path in existing_spools(tape):
+        if not force:
+            spool = Spool.reopen(path)
+            used = any(spool.entries())
+            spool.close()
+            if used:
+                hint = f"recover it with `tapedeck seal {tape}`, or drop it with --force"
+                raise FileError(f"{tape}: an earlier recording was never sealed", hint)
+        delete_spool(path)

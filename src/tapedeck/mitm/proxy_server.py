@@ -1,0 +1,116 @@
+"""An embedded mitmproxy with only the addons that recording needs, on a thread of its own."""
+
+import asyncio
+import errno
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from mitmproxy import master, options
+from mitmproxy.addons.next_layer import NextLayer
+from mitmproxy.addons.proxyauth import ProxyAuth
+from mitmproxy.addons.proxyserver import Proxyserver
+from mitmproxy.addons.tlsconfig import TlsConfig
+
+from tapedeck.errors import UsageError
+from tapedeck.mitm.capture import CaptureAddon
+from tapedeck.mitm.savings import InlineHooks, without_type_checks
+from tapedeck.model.recording import ProxyOptions
+
+PROXY_USER = "tapedeck"
+CA_CERT_FILE = f"{options.CONF_BASENAME}-ca-cert.pem"
+
+_IDLE_SECONDS = 24 * 3600
+"""A quiet WebSocket or event stream is the business of its two ends."""
+_PARTING_SECONDS = 1.0
+"""How long exchanges under way get to end, once the proxy is told to stop."""
+
+
+@contextmanager
+def run_proxy(proxy: ProxyOptions, tap: CaptureAddon, authority: Path) -> Iterator[int]:
+    """Serve for the length of the block, and give the port. `authority` is the folder of the proxy's own CA."""
+    started: Future[int] = Future()
+    stop: Future[None] = Future()
+
+    def run() -> None:
+        try:
+            with without_type_checks():
+                asyncio.run(_serve(proxy, tap, authority, started, stop))
+        except Exception as error:
+            if started.done():
+                raise
+            started.set_exception(error)
+
+    thread = threading.Thread(target=run, name="proxy", daemon=True)
+    thread.start()
+    try:
+        yield started.result()
+    finally:
+        stop.set_result(None)
+        thread.join()
+
+
+async def _serve(
+    proxy: ProxyOptions, tap: CaptureAddon, authority: Path, started: Future[int], stop: Future[None]
+) -> None:
+    asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)  # hooks then run in their event's turn
+    server, core = Proxyserver(), master.Master(options.Options())  # type: ignore[no-untyped-call]
+    addons = (server, *_addons(proxy), NextLayer(), tap)
+    core.addons.add(*addons, InlineHooks(server, addons))  # type: ignore[no-untyped-call]
+    try:
+        core.options.update(**_options(proxy, authority))  # type: ignore[no-untyped-call]
+        if not await server.setup_servers():
+            raise _cannot_listen(proxy, next(iter(server.servers)).last_exception)
+        await core.running()
+        started.set_result(server.listen_addrs()[0][1])
+        await asyncio.wrap_future(stop)
+        await server.servers.update([])
+        deadline = time.monotonic() + _PARTING_SECONDS
+        while tap.waiting and time.monotonic() < deadline:
+            await asyncio.sleep(0.01)
+    finally:
+        tap.done()
+        await _hang_up(server)
+        await core.done()
+
+
+async def _hang_up(server: Proxyserver) -> None:
+    for handler in list(server.connections.values()):
+        await handler.on_timeout()
+    deadline = time.monotonic() + _PARTING_SECONDS
+    while server.connections and time.monotonic() < deadline:
+        await asyncio.sleep(0.001)
+
+
+def _addons(proxy: ProxyOptions) -> Iterator[object]:
+    if proxy.password:
+        yield ProxyAuth()
+    if proxy.tls or not proxy.target.startswith("http:"):  # it makes a CA, which a plain recording has no use for
+        yield TlsConfig()
+
+
+def _options(proxy: ProxyOptions, authority: Path) -> dict[str, Any]:
+    chosen = {
+        "mode": [f"reverse:{proxy.target}" if proxy.target else "regular"],
+        "listen_host": proxy.listen,
+        "listen_port": proxy.port,
+        "allow_hosts": proxy.host_patterns,
+        "confdir": str(authority),
+        "certs": [f"*={proxy.cert}"] if proxy.cert else [],
+        "ssl_verify_upstream_trusted_ca": proxy.ca and str(proxy.ca),
+        "client_certs": proxy.client_cert and str(proxy.client_cert),
+        "tcp_timeout": _IDLE_SECONDS,
+        **CaptureAddon.OPTIONS,
+    }
+    return chosen | {"proxyauth": f"{PROXY_USER}:{proxy.password}"} if proxy.password else chosen
+
+
+def _cannot_listen(proxy: ProxyOptions, error: Exception | None) -> UsageError:
+    if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
+        return UsageError(f"port {proxy.port} is taken", "choose another with --port")
+    reason = error and (error.__cause__ or error)
+    return UsageError(f"cannot listen on {proxy.listen}, port {proxy.port}: {reason}", "check --listen and --port")

@@ -1,0 +1,74 @@
+"""The options of a recording, and the events that its proxy reports."""
+
+import re
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from tapedeck.model.exchange import Exchange
+
+type NotCapturedReason = Literal["unanswered", "WebSocket", "gRPC", "cleartext HTTP/2"]
+
+
+class Captured(Struct, frozen=True):
+    """An exchange as it came off the wire: not decoded, not sanitized."""
+
+    exchange: Exchange
+    address: str
+    """Of the client."""
+    rank: int
+    """Its place among the exchanges, by when each response began."""
+
+
+class NotCaptured(Struct, frozen=True):
+    """Traffic that passed through, or failed, and makes no exchange."""
+
+    why: NotCapturedReason
+    detail: str = ""
+    origin: str = ""
+
+
+class ProxyOptions(Struct, frozen=True, kw_only=True):
+    """A reverse proxy for a `target`, or a forward proxy that looks into the traffic of `hosts`."""
+
+    target: str = ""
+    hosts: tuple[str, ...] = ()
+    """Names with an optional port. They may hold `*`."""
+    listen: str = "127.0.0.1"
+    port: int = 0
+    """0 takes any that is free."""
+    password: str = ""
+    """That clients of a forward proxy must give."""
+    tls: bool = False
+    """Serve TLS."""
+    cert: Path | None = None
+    """The certificate and key to serve it with, in place of one from the recorder's own authority."""
+    ca: Path | None = None
+    """The authorities to trust for the service."""
+    client_cert: Path | None = None
+    """The certificate and key to show to the service."""
+
+    @property
+    def host_patterns(self) -> list[str]:
+        """The hosts, as regular expressions for `name:port`."""
+        globs = (host if re.search(r":\d+$", host) else f"{host}:*" for host in self.hosts)
+        return ["^" + ".*".join(map(re.escape, re.sub(r"[][]", "", glob).split("*"))) + "$" for glob in globs]
+
+
+class RecordFilter(Struct, frozen=True, kw_only=True):
+    """Which exchanges are recorded, and under what label."""
+
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    """Globs such as `GET /health*`, matched against the path. The method may be left out."""
+    sample: float = 1.0
+    """The share of clients to record."""
+    consumer_header: str = ""
+
+
+class RotationLimits(Struct, frozen=True, kw_only=True):
+    """When the next part of a tape begins. Zero means never."""
+
+    size: float = 0
+    seconds: float = 0

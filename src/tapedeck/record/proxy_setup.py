@@ -1,0 +1,106 @@
+"""Check the proxy's options and target, and build the environment that points a client at the proxy."""
+
+import re
+import socket
+import ssl
+from pathlib import Path
+from urllib.parse import quote, urlsplit
+
+from msgspec.structs import replace
+
+from tapedeck.config.target import normalize_target
+from tapedeck.content.service_origins import is_loopback, port_of
+from tapedeck.errors import FileError, IncompleteError, UsageError
+from tapedeck.files import atomic_write
+from tapedeck.mitm.proxy_server import PROXY_USER
+from tapedeck.model.recording import ProxyOptions
+
+_HOST = re.compile(r"(?:https?://)?((?:[\w.*-]+|\[[0-9a-f:]+\])(?::\d+)?)/?", re.IGNORECASE)
+_CONNECT_SECONDS = 10
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
+_CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS")
+
+
+def validate_proxy_options(proxy: ProxyOptions) -> ProxyOptions:
+    """The proxy with its target and hosts in their plain forms."""
+    if bool(proxy.target) == bool(proxy.hosts):
+        hint = "--target URL stands in front of one service; --host NAME makes a forward proxy that records that host"
+        raise UsageError("record needs either --target or --host", hint)
+    _check_password(proxy)
+    _check_certificates(proxy)
+    if proxy.hosts:
+        return replace(proxy, hosts=tuple(map(_plain_host, proxy.hosts)))
+    return replace(proxy, target=_plain_target(proxy), tls=proxy.tls or proxy.cert is not None)
+
+
+def check_target_is_up(target: str) -> None:
+    try:
+        socket.create_connection((urlsplit(target).hostname, port_of(target)), _CONNECT_SECONDS).close()
+    except OSError as error:
+        raise IncompleteError(f"cannot reach {target}: {error.strerror or error}", "start the service first") from None
+
+
+def _plain_host(host: str) -> str:
+    if match := _HOST.fullmatch(host.strip()):
+        return match[1].lower()
+    raise UsageError("--host takes a name with an optional port", "such as api.example.com or '*.example.com:8443'")
+
+
+def _plain_target(proxy: ProxyOptions) -> str:
+    target = normalize_target(proxy.target)
+    if port_of(target) == proxy.port and is_loopback(urlsplit(target).hostname or ""):
+        raise UsageError(f"port {proxy.port} is the target's own", "give the recorder another with --port")
+    return target
+
+
+def _check_password(proxy: ProxyOptions) -> None:
+    if proxy.password and proxy.target:
+        raise UsageError("only a forward proxy takes a password", "leave out --password, or record with --host")
+    if ":" in proxy.password:
+        raise UsageError("the proxy's password cannot hold a colon", "choose another")
+    if proxy.hosts and not proxy.password and not is_loopback(proxy.listen):
+        message = f"a forward proxy on {proxy.listen or 'every address'} would relay for anyone who can reach it"
+        raise UsageError(message, "give it a password with --password, or listen on loopback")
+
+
+def _check_certificates(proxy: ProxyOptions) -> None:
+    if proxy.hosts and (proxy.tls or proxy.cert):
+        raise UsageError(
+            "--tls and --cert are for a reverse proxy", "a forward proxy makes a certificate for each host"
+        )
+    if proxy.ca:
+        _check_pem(proxy.ca, with_key=False)
+    for path in filter(None, (proxy.cert, proxy.client_cert)):
+        _check_pem(path, with_key=True)
+
+
+def _check_pem(path: Path, *, with_key: bool) -> None:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if with_key:
+            context.load_cert_chain(path, password="")
+        else:
+            context.load_verify_locations(path)
+    except ssl.SSLError:
+        wanted = "a certificate with its unencrypted key" if with_key else "a certificate"
+        raise FileError(f"{path}: does not hold {wanted}", "it takes one PEM file") from None
+    except OSError as error:
+        raise FileError(f"{path}: {error.strerror}", "it takes one PEM file") from None
+
+
+def client_environment(proxy: ProxyOptions, url: str, authority: Path | None) -> dict[str, str]:
+    """What tells a client where the recorder is, and to trust it."""
+    variables = {"RECORDER_URL": url}
+    if proxy.hosts:
+        login = f"{PROXY_USER}:{quote(proxy.password, safe='')}@" if proxy.password else ""
+        variables |= dict.fromkeys(_PROXY_VARIABLES, url.replace("://", f"://{login}"))
+        variables |= {"no_proxy": "", "NO_PROXY": "", "NODE_USE_ENV_PROXY": "1"}
+    return variables | dict.fromkeys(_CA_VARIABLES, str(_bundle(authority))) if authority else variables
+
+
+def _bundle(authority: Path) -> Path:
+    """The recorder's authority with the system's, which the client needs for the hosts that are not recorded."""
+    system, bundle = ssl.get_default_verify_paths().cafile, authority.with_name("bundle.pem")
+    with atomic_write(bundle) as file:
+        file.write(authority.read_bytes() + (Path(system).read_bytes() if system else b""))
+    return bundle.absolute()

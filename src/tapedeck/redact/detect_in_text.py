@@ -1,0 +1,144 @@
+"""Detect secrets in any text, by their shape (a JWT) or by the words before them (`password: x`)."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tapedeck.content import jwt
+from tapedeck.content.names_and_ids import looks_generated
+from tapedeck.model.exchange import SecretKind
+from tapedeck.redact.detect_by_name import hint_for_name
+
+_SCHEME = re.compile(r"(?:Bearer|Basic|Token) ([\w.~+/-]{12,}=*)")
+_NAME = re.compile(
+    r"""(?<![\w.-])(?:(?P<option>--[a-z][\w-]{1,60}+) (?!-)|(?P<name>-{0,2}[A-Za-z_][\w.-]{1,60}+)"""
+    r"""(?:(?P<tag>>)|\\?["']?[ \t]{0,8}+(?:=>|:=|[:=])[ \t]{0,8}+(?P<block>[|>][+-]?\r?\n[ \t]++)?))"""
+)
+_VALUE = re.compile(
+    r"""\\?"(?P<double>[^"\n]{1,4096}?)\\?(?:"|$)|'(?P<single>[^'\n]{1,4096}+)'|(?P<bare>[^\s"'&<>,;]{1,4096}+)""",
+    re.MULTILINE,
+)
+_ELEMENT_TEXT = re.compile(r"(?P<text>[^<>\n]{1,4096}+)</")
+_LINE_START = re.compile(r"(?:^|\n)[ \t]*(?:- |export )?\Z")
+_LINE_END = re.compile(r"[ \t]*\r?(?:\n|\Z)| +#")
+_CODE = re.compile(r"[A-Za-z_$.]*(?:[({\[].*)?[)}\]!]*|\$.*|%.*")
+_MEMBER = re.compile(r"[A-Za-z_$]\w*(?:\.[A-Za-z_$]\w*)+[)}\]]*")
+
+
+class TextDetection(NamedTuple):
+    start: int
+    end: int
+    kind: SecretKind
+
+
+VENDOR_PREFIX = re.compile(
+    r"gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|[sr]k_(?:live|test)_|whsec_|sk-(?:proj-|ant-)?|AIza|ya29\."
+    r"|A[KS]IA(?=[A-Z0-9]{16}\b)|SG\.|npm_|pypi-|hf_|hv[sb]\.|shp(?:at|ss|ca)_|dop_v1_|sq0(?:atp|csp)-"
+    r"|\$(?:2[aby]\$\d\d|argon2(?:id|i|d)|[56y])\$|pbkdf2[_:]sha\d+[$:]"
+)
+EMAIL = re.compile(r"([\w.%+'-]{1,64})@((?:[\w-]{1,63}\.){1,8}([A-Za-z]{2,24}))(?![\w-])")
+CARD = re.compile(r"(?:4\d{3}|5[1-5]\d\d|2[2-7]\d\d|6[05]\d\d|35\d\d)(?:[ -]?\d{4}){3}|3[47]\d\d[ -]?\d{6}[ -]?\d{5}")
+IBAN = re.compile(r"[A-Z]{2}\d\d(?:[A-Z0-9]{11,30}|(?: [A-Z0-9]{4}){2,7}(?: [A-Z0-9]{1,3})?)")
+
+_VENDOR_KEY = re.compile(rf"(?<![\w-])(?:{VENDOR_PREFIX.pattern})((?<=\$)[\w./+$=,-]{{16,}}|[\w.-]{{15,}}\w)")
+_LOCAL_PART = re.compile(r"\w[\w.%+'-]{0,63}$")
+_NUMBERS = re.compile(
+    rf"(?=[0-9A-Z])(?<![\w.-])(?:(?P<card>{CARD.pattern})|(?P<iban>{IBAN.pattern})|(?P<ssn>\d{{3}}-\d\d-\d{{4}}))"
+    r"(?![\w-]|\.\d)",
+    re.ASCII,
+)
+_PHONE = re.compile(r"\+(?<![\w+/.)%-]\+)[1-9](?:[ .-]?\(?\d\)?){9,14}(?![\w+/=]|[.-]\d)", re.ASCII)
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----((?:[^-]|-(?!----)){0,20000}+)")
+_JWT_START = re.compile(r"eyJ[\w-]*+", re.ASCII)
+_WEBHOOK = re.compile(r"(?:hooks\.slack\.com/services/\w++/\w++|discord\.com/api/webhooks/\d++)/([\w-]{20,})")
+_KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<![\\\w+/]))[A-Za-z0-9+/]{8,}={0,2}")
+USERINFO = re.compile(r"://[^\s/:@\"'<>]*+:([^\s/@\"'<>]++)@")
+_FILE_ENDINGS = frozenset({"png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "ico", "js", "css", "json", "html"})
+
+
+def detect_by_shape(text: str) -> Iterator[TextDetection]:
+    """Values that are unmistakable in themselves."""
+    if "eyJ" in text:
+        yield from _tokens(text)
+    if "hooks" in text:
+        yield from (TextDetection(*match.span(1), "credential") for match in _WEBHOOK.finditer(text))
+    if "PRIVATE KEY" in text:  # line by line, so that a key is found again under any line ending
+        for key in _PRIVATE_KEY.finditer(text):
+            yield from (TextDetection(*line.span(), "credential") for line in _KEY_LINE.finditer(text, *key.span(1)))
+    for match in _VENDOR_KEY.finditer(text):
+        if looks_generated(match[1]) or match[1].isalnum():
+            yield TextDetection(*match.span(), "credential")
+    if "@" in text:
+        yield from _emails(text)
+    if "+" in text:
+        yield from (TextDetection(*match.span(), "personal") for match in _PHONE.finditer(text))
+    for match in _NUMBERS.finditer(text):
+        if match["ssn"] or (passes_luhn(match[0]) if match["card"] else iban_remainder(match[0]) == 1):
+            yield TextDetection(*match.span(), "personal")
+
+
+def passes_luhn(number: str) -> bool:
+    digits = [int(char) for char in reversed(number) if char.isdigit()]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+def iban_remainder(iban: str) -> int:
+    packed = iban.replace(" ", "")
+    return int("".join(str(int(char, 36)) for char in packed[4:] + packed[:4])) % 97
+
+
+def _tokens(text: str) -> Iterator[TextDetection]:
+    """Each run is tried once, where a plain search would try it from every `eyJ` in it."""
+    end = 0
+    for run in _JWT_START.finditer(text):
+        if run.start() >= end and (token := jwt.PATTERN.match(text, run.start())):
+            end = token.end()
+            yield TextDetection(*token.span(), "credential")
+
+
+def _emails(text: str) -> Iterator[TextDetection]:
+    at = text.find("@")
+    while at >= 0:
+        local = _LOCAL_PART.search(text, max(at - 64, 0), at)
+        match = local and EMAIL.match(text, local.start())
+        if match and match.end(1) == at and match[3].lower() not in _FILE_ENDINGS and match[1] != "git":
+            after_a_password = text[match.start() - 1] == ":" and USERINFO.search(text, max(at - 200, 0), at + 1)
+            if not after_a_password and text[match.start() - 2 : match.start()] != "//":
+                yield TextDetection(*match.span(), "personal")
+        at = text.find("@", at + 1)
+
+
+def detect_by_wording(text: str) -> Iterator[TextDetection]:
+    if "@" in text:
+        yield from (TextDetection(*match.span(1), "credential") for match in USERINFO.finditer(text))
+    if "Bearer " in text or "Basic " in text or "Token " in text:
+        yield from (TextDetection(*m.span(1), "credential") for m in _SCHEME.finditer(text) if looks_generated(m[1]))
+    if ":" in text or "=" in text or ">" in text or "--" in text:
+        yield from _assigned(text)
+
+
+def _assigned(text: str) -> Iterator[TextDetection]:
+    done = 0
+    for name in _NAME.finditer(text):
+        named = hint_for_name(name["name"] or name["option"]) if name.start() >= done else None
+        value = named and (_ELEMENT_TEXT if name["tag"] else _VALUE).match(text, name.end())
+        if named and value and (group := value.lastgroup):
+            done = value.end() if len(value[0]) > 256 else done
+            if named.fits(value[group]) and (group != "bare" or _is_literal(name, value)):
+                yield TextDetection(*value.span(group), named.kind)
+
+
+def _is_literal(name: re.Match[str], value: re.Match[str]) -> bool:
+    """In `password: form.password` or `Invalid token: expired`, what follows the name is code or prose."""
+    text, word, label = name.string, value[0], name["name"] or ""
+    if text[value.start() - 1] == ":" and text[name.start() - 1 : name.start()] in (":", "/"):
+        return False  # a part of a URN, a host and its port, or an image and its tag
+    if looks_generated(word) and "(" not in word:
+        return True
+    if _MEMBER.fullmatch(word) and ("." in label or text[value.end() : value.end() + 1] in (";", ",")):
+        return False
+    whole_line = _LINE_START.search(text, max(name.start() - 40, 0), name.start()) and _LINE_END.match(
+        text, value.end()
+    )
+    setting = label.isupper() or text[value.start() - 1] == "=" or (whole_line and label)
+    return not _CODE.fullmatch(word) or bool(setting and word.isalpha() and len(word) > 3)

@@ -1,0 +1,76 @@
+"""Index the leaves of a message as one text, so that each search for secrets runs once."""
+
+from bisect import bisect_right
+from functools import lru_cache
+from itertools import accumulate
+from typing import Any
+
+from tapedeck.content.address import Layer, ValuePath
+from tapedeck.content.format_detection import read_nested
+from tapedeck.content.value_tree import Value, is_number
+from tapedeck.content.view import Leaf, View, leaves_of, step_into
+from tapedeck.model.limits import LAYERS
+
+
+class LeafIndex:
+    """A message's leaves as the lines of one text, so that each search runs once for all of them."""
+
+    def __init__(self, view: View[Any], skimmed: dict[str, Value] | None = None) -> None:
+        """With `skimmed`, only the leaves of that part of the view's tree are laid out."""
+        self.view, self.is_prefiltered = view, skimmed is not None
+        self.tree = view.tree if skimmed is None else skimmed
+        self._nodes: dict[ValuePath, Value] = {}
+        leaves = view.leaves if skimmed is None else _skimmed_leaves(skimmed)
+        self.leaves = [leaf for leaf in leaves if isinstance(leaf.value, str) or is_number(leaf.value)]
+        self.texts = [str(leaf.value) for leaf in self.leaves]
+        self.text = "\n".join(self.texts)
+        self._starts = [0, *accumulate(len(text) + 1 for text in self.texts)]
+
+    def node(self, path: ValuePath) -> Value:
+        """The value at a path in the whole tree, or `UNSET`. A layer on the way is read only once."""
+        if path not in self._nodes:
+            self._nodes[path] = step_into(self.node(path[:-1]), path) if path else self.view.tree
+        return self._nodes[path]
+
+    def locate(self, start: int, end: int) -> tuple[int, int, int] | None:
+        """The leaf that holds a part of the text, and the part's place in it."""
+        leaf = bisect_right(self._starts, start) - 1
+        offset = self._starts[leaf]
+        return (leaf, start - offset, end - offset) if end < self._starts[leaf + 1] else None
+
+    def below(self, leaf: int) -> range:
+        """The leaves of the document that this leaf holds."""
+        path, end = self.leaves[leaf].path, leaf + 1
+        while end < len(self.leaves) and self.leaves[end].path[: len(path)] == path:
+            end += 1
+        return range(leaf + 1, end)
+
+    def is_free_text(self, leaf: int) -> bool:
+        """Whether a leaf is searched as it stands. In one that holds a document, that document's leaves are."""
+        if not self.leaves[leaf].holds_document or leaf + 1 == len(self.leaves):
+            return True
+        depth = len(self.leaves[leaf].path)
+        return self.leaves[leaf + 1].path[depth : depth + 1] == (Layer("base64s"),)
+
+
+def _skimmed_leaves(tree: dict[str, Value]) -> list[Leaf]:
+    """A client sends the same credentials with every request, so they are taken apart once."""
+    leaves: list[Leaf] = []
+    for root, value in tree.items():
+        repeats = root == "header" and "set-cookie" not in value
+        leaves += _header_leaves(tuple(value.items())) if repeats else leaves_of({root: value})
+    return leaves
+
+
+@lru_cache(maxsize=256)
+def _header_leaves(headers: tuple[tuple[str, str], ...]) -> list[Leaf]:
+    return leaves_of({"header": dict(headers)})
+
+
+def check_nesting_limit(sheet: LeafIndex) -> None:
+    """Raises ValueError if a value is still encoded at the deepest layer, where no search could see into it."""
+    for leaf in sheet.leaves:
+        deepest = len(leaf.path) > LAYERS and sum(isinstance(step, Layer) for step in leaf.path) >= LAYERS
+        inner = read_nested(leaf.value, leaf.path) if deepest and isinstance(leaf.value, str) else None
+        if inner and (inner.format.name != "url" or "=" in leaf.value):
+            raise ValueError("too many layers")

@@ -1,0 +1,87 @@
+"""Finding a secret again when it is no longer known: after a crash, or once the vault has let it go.
+
+A trace of a secret is safe to write down. It holds a keyed digest and the shape of the value's end, which is where its
+digits, small letters and capitals stand; the surrogate shows as much. One search for all the shapes yields a few
+candidates in a text, wherever they start, and the digest tells which of them is the secret.
+"""
+
+import hashlib
+import string
+from collections.abc import Iterable, Iterator
+
+from ahocorasick_rs import BytesAhoCorasick, Implementation
+from msgspec import Struct
+
+from tapedeck.model.exchange import SecretKind
+from tapedeck.redact.vault import KnownSecret, Vault
+
+_TAIL = 16
+_WINDOW = 2**18
+"""A text is searched in pieces, since a run of one shape matches at every character."""
+_SHAPES = bytes.maketrans(
+    (string.digits + string.ascii_lowercase + string.ascii_uppercase).encode() + bytes(range(128, 256)),
+    b"0" * 10 + b"a" * 26 + b"A" * 26 + b"?" * 128,
+)
+
+
+class SecretTrace(Struct, frozen=True, array_like=True):
+    digest: bytes
+    shape: bytes
+    length: int
+    kind: SecretKind
+    as_word: bool
+    stand_in: str = ""
+    """For the hash of a value, whose stand-in is the hash of the value's surrogate."""
+
+
+class SecretTracer:
+    """Makes traces, and recognizes the values of those that it is given."""
+
+    def __init__(self, key: bytes, traces: Iterable[SecretTrace] = ()) -> None:
+        self._key = hashlib.sha256(b"trace" + key).digest()
+        self._known: dict[bytes, tuple[SecretKind, bool, str]] = {}
+        lengths: dict[bytes, tuple[int, ...]] = {}
+        for trace in traces:
+            self._known[trace.digest] = trace.kind, trace.as_word, trace.stand_in
+            if trace.length not in (before := lengths.get(trace.shape, ())):
+                lengths[trace.shape] = (*before, trace.length)
+        self._lengths = list(lengths.values())
+        self._automaton = BytesAhoCorasick(list(lengths), implementation=Implementation.ContiguousNFA)
+
+    def traces(self, value: str, entry: KnownSecret) -> Iterator[SecretTrace]:
+        """Escapes are undone before a search, but a hash cannot be: an address is traced by its avatar hashes too."""
+        yield self._trace(value, entry)
+        for name in ("md5", "sha256") if "@" in value else ():
+            yield self._trace(_hashed(name, value), entry, _hashed(name, entry.surrogate))
+
+    def find(self, text: str) -> Iterator[tuple[str, SecretKind, bool, str]]:
+        """Each traced value that the text holds, with the `kind`, `as_word` and `stand_in` of its trace."""
+        for candidate in self._candidates(text) if self._known else ():
+            if known := self._known.get(self._digest(candidate)):
+                yield candidate, *known
+
+    def recall(self, text: str, vault: Vault) -> None:
+        """Teach the vault each traced value that the text holds."""
+        for value, kind, as_word, stand_in in self.find(text):
+            vault.learn(value, kind, sure=not as_word, stand_in=stand_in)
+
+    def _candidates(self, text: str) -> Iterator[str]:
+        for start in range(0, len(text), _WINDOW):
+            shapes = _shape(text[start : start + _WINDOW + _TAIL])
+            matches = self._automaton.find_matches_as_indexes(shapes, overlapping=True)
+            spans = ((start + end - length, start + end) for n, _, end in matches for length in self._lengths[n])
+            yield from (text[begin:end] for begin, end in spans if begin >= 0)
+
+    def _trace(self, value: str, entry: KnownSecret, stand_in: str = "") -> SecretTrace:
+        return SecretTrace(self._digest(value), _shape(value[-_TAIL:]), len(value), entry.kind, entry.as_word, stand_in)
+
+    def _digest(self, value: str) -> bytes:
+        return hashlib.blake2b(value.encode(errors="surrogatepass"), key=self._key, digest_size=12).digest()
+
+
+def _shape(text: str) -> bytes:
+    return text.encode("latin-1", "replace").translate(_SHAPES)
+
+
+def _hashed(name: str, address: str) -> str:
+    return hashlib.new(name, address.lower().encode(errors="replace"), usedforsecurity=False).hexdigest()

@@ -1,0 +1,116 @@
+"""The spellings that a value takes in traffic, and a search for many values in all of them at once."""
+
+import base64
+import hashlib
+import html
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+from urllib.parse import quote, quote_plus
+
+from ahocorasick_rs import BytesAhoCorasick, Implementation
+
+_ANCHOR = 12
+_UNESCAPED = re.compile(r"[A-Za-z0-9_.-]*")
+
+
+class Hit[T](NamedTuple):
+    start: int
+    end: int
+    new: str
+    tag: T
+
+
+def list_spellings(value: str) -> list[str]:
+    """The value as it is, escaped, hashed and in base64. The lists of two values of one length match item for item."""
+    return [value, *_escaped(value), *_encoded(value)]
+
+
+def _escaped(value: str) -> list[str]:
+    if _UNESCAPED.fullmatch(value):
+        return [value] * 13
+    data = value.encode(errors="replace")
+    percent, form, escaped = quote(data, safe=""), quote_plus(data), json.dumps(value)[1:-1]
+    lower = re.sub(r"%..", lambda match: match[0].lower(), percent)
+    as_html = re.sub(r"[<>&'+]", lambda match: f"\\u{ord(match[0]):04x}", escaped)
+    return [
+        *(percent, form, lower, quote(data), quote(percent, safe=""), quote(form, safe="")),
+        *(escaped, escaped.replace("/", "\\/"), as_html, json.dumps(escaped)[1:-1]),
+        *(html.escape(value), html.escape(value, quote=False), data.decode("latin-1")),
+    ]
+
+
+def _encoded(value: str) -> Iterator[str]:
+    data = value.encode(errors="replace")
+    for variant in (data, data.lower()):  # an avatar link hashes the address in lower case
+        yield from (hashlib.new(name, variant, usedforsecurity=False).hexdigest() for name in ("md5", "sha1", "sha256"))
+    yield data.hex()
+    for skip in range(3):  # base64 works in threes, and the value may start anywhere in one
+        whole = data[skip : skip + (len(data) - skip) // 3 * 3]
+        yield base64.b64encode(whole).decode()
+        yield base64.urlsafe_b64encode(whole).decode()
+
+
+class SpellingMatcher[T]:
+    """Finds any of many values, in any spelling, and gives the same spelling of each one's replacement.
+
+    An Aho-Corasick automaton cannot grow. So there are several, of doubling sizes, which merge as the digits of a
+    binary counter do, and adding a value costs a logarithm. They hold only each spelling's last characters; a table has
+    the rest.
+    """
+
+    def __init__(self) -> None:
+        self._new: dict[str, tuple[str, T, bool]] = {}
+        self._lengths: dict[bytes, set[int]] = {}
+        self._pending: list[bytes] = []
+        self._shortest = math.inf
+        self._tiers: list[tuple[list[bytes], BytesAhoCorasick]] = []
+
+    def __contains__(self, spelling: str) -> bool:
+        return spelling in self._new
+
+    def __bool__(self) -> bool:
+        return bool(self._new)
+
+    def add(self, old: str, new: str, tag: T, *, as_word: bool = False) -> None:
+        """With `as_word`, only the plain spelling counts, and only where no letter or digit touches it."""
+        for before, after in [(old, new)] if as_word else zip(list_spellings(old), list_spellings(new), strict=True):
+            if before not in self._new and (before == old or len(before) >= 8):
+                self._new[before] = after, tag, as_word or before.isdigit()
+                self._shortest = min(self._shortest, len(before))
+                anchor = _narrow(before[-_ANCHOR:])
+                if anchor not in self._lengths:
+                    self._pending.append(anchor)
+                self._lengths.setdefault(anchor, set()).add(len(before))
+
+    def hits(self, text: str) -> list[Hit[T]]:
+        """In text order, and of those that start together the longest first. They may overlap."""
+        if len(text) < self._shortest:
+            return []
+        self._settle()
+        data, found = _narrow(text), []
+        for anchors, automaton in self._tiers:
+            for index, _, end in automaton.find_matches_as_indexes(data, overlapping=True):
+                for length in self._lengths[anchors[index]]:
+                    entry = self._new.get(text[end - length : end]) if length <= end else None
+                    if entry and not (entry[2] and _touched(text, end - length, end)):
+                        found.append(Hit(end - length, end, entry[0], entry[1]))
+        return sorted(found, key=lambda hit: (hit.start, -hit.end)) if len(found) > 1 else found
+
+    def _settle(self) -> None:
+        if self._pending:
+            anchors, self._pending = self._pending, []
+            while self._tiers and len(self._tiers[-1][0]) <= 2 * len(anchors):
+                anchors = self._tiers.pop()[0] + anchors
+            self._tiers.append((anchors, BytesAhoCorasick(anchors, implementation=Implementation.ContiguousNFA)))
+
+
+def _narrow(text: str) -> bytes:
+    """One byte for each character, so that offsets agree."""
+    return text.encode("latin-1", "replace")
+
+
+def _touched(text: str, start: int, end: int) -> bool:
+    return text[max(start - 1, 0) : start].isalnum() or text[end : end + 1].isalnum()

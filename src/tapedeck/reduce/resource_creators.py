@@ -1,0 +1,124 @@
+"""Which write made the things that a request names, where the client chose the name and so no link says it.
+
+A client names a thing in the path of a PUT, or in a field such as `name`, and it chooses its own passwords. An id that
+neither a link nor such a write explains must be in the service's data already.
+"""
+
+import re
+from collections.abc import Hashable, Iterable, Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from tapedeck.bind.links import Step, Tie
+from tapedeck.bind.values import Candidate
+from tapedeck.content.address import BODY_ROOTS, parse_address
+from tapedeck.content.names_and_ids import main_noun, resource_of_route, split_words
+from tapedeck.model.exchange import Sanitized
+from tapedeck.model.suite import Case, Link
+from tapedeck.reduce.actors import is_login
+
+_NAMES = frozenset({
+    "name", "username", "login", "email", "slug", "key", "handle", "code", "sku", "path", "filename", "branch", "alias",
+})  # fmt: skip
+_IDS = frozenset({"id", "ids", "uuid"})
+_NOT_STORED = re.compile(r"request|trace|correlation|idempotency|client|device|message|session|external|event")
+
+type _Name = tuple[str, str]
+
+
+class PreexistingId(NamedTuple):
+    """An id that a request uses and that nothing before it made."""
+
+    text: str
+    resource: str
+
+
+class Prerequisites(NamedTuple):
+    makers: list[int]
+    """The writes that made what the request acts on."""
+    accounts: list[int]
+    """The writes that made the account or the password that it shows."""
+    expected: list[PreexistingId]
+
+
+class CreatorIndex:
+    """Give it each step in order."""
+
+    def __init__(self) -> None:
+        self._paths: dict[str, int] = {}
+        self._names: dict[_Name | tuple[Hashable, _Name], tuple[int, str]] = {}
+        self._there_before: set[str | _Name] = set()
+
+    def trace(self, step: Step, links: Iterable[Tie | Link], actor: Hashable = "") -> Prerequisites:
+        trace, linked = Prerequisites([], [], []), {parse_address(link.at) for link in links}
+        known_depth = self._follow_path(step, trace)
+        chooses = step.changes and not is_login(step)
+        for use in step.uses:
+            if use.leaf.path in linked or not (use.whole or use.resource or use.text in step.surrogates):
+                continue
+            name, root = (use.resource, use.text), use.leaf.path[0]
+            maker = self._names.get((actor, name)) or self._names.get(name)
+            if chooses and _is_chosen(use, step) and name not in self._there_before and _may_make(maker, step):
+                self._names[name] = self._names[actor, name] = step.seq, step.route
+            elif maker:
+                (trace.accounts if root == "header" or use.text in step.surrogates else trace.makers).append(maker[0])
+            elif step.exchange.response.status < 400 and root != "header":
+                self._there_before.update([name] * (root == "path"))
+                trace.expected.extend(_expected(use, step, known_depth))
+        return trace
+
+    def _follow_path(self, step: Step, trace: Prerequisites) -> int:
+        """Returns how many of the path's segments name something that was made."""
+        request, status = step.exchange.request, step.exchange.response.status
+        prefixes = list(accumulate(step.path.split("/", 32), "{}/{}".format))
+        made = [(depth, self._paths[prefix]) for depth, prefix in enumerate(prefixes) if prefix in self._paths]
+        trace.makers.extend(seq for _, seq in made)
+        puts = request.method in ("PUT", "MKCOL") or (status == 201 and step.route.endswith("}"))
+        if step.changes and puts and (status == 201 or step.path not in self._there_before):
+            self._paths.setdefault(step.path, step.seq)
+        elif status < 400:
+            self._there_before.add(step.path)
+        return len(prefixes) if puts and status == 201 and not made else max((depth for depth, _ in made), default=0)
+
+
+def find_preexisting_ids(cases: Iterable[Case]) -> dict[str, list[PreexistingId]]:
+    """For each case that has any, the ids that must exist before the suite begins."""
+    makers = CreatorIndex()
+    traces = ((case.id, makers.trace(case_to_step(case), case.links)) for case in cases)
+    return {case_id: trace.expected for case_id, trace in traces if trace.expected}
+
+
+def case_to_step(case: Case) -> Step:
+    exchange = Sanitized(origin="", request=case.request, response=case.response, started=0, ended=0)
+    return Step(case.seq, case.route, case.writes, exchange)
+
+
+def _is_chosen(use: Candidate, step: Step) -> bool:
+    leaf = use.leaf
+    if leaf.path[0] not in BODY_ROOTS or len(leaf.labels) > 3 or (leaf.path[0] == "$" and 1 in leaf.path):
+        return False
+    last = "".join(split_words(leaf.label)[-1:])
+    own_id = last in _IDS and len(leaf.labels) < 3 and main_noun(leaf.label) in ("", resource_of_route(step.route))
+    return own_id or (last in _NAMES and not use.resource) or use.text in step.surrogates
+
+
+def _may_make(maker: tuple[int, str] | None, step: Step) -> bool:
+    """The route that made a name can make it again. Any other only mentions it."""
+    return maker is None or (maker[1] == step.route and step.exchange.request.method == "POST")
+
+
+def _expected(use: Candidate, step: Step, known_depth: int) -> Iterator[PreexistingId]:
+    path, label = use.leaf.path, use.leaf.label
+    if use.text in step.surrogates or (use.text.isdigit() and len(use.text) <= 8 and not use.resource):
+        return
+    if path[0] == "path" and len(path) == 2 and isinstance(position := path[1], int):
+        template = step.route.split(" ")[1].split("/")[1:]
+        if position >= known_depth and "{" in "".join(template[position : position + 1]):
+            yield PreexistingId(use.text, resource_of_route("/".join(template[:position])))
+    elif (
+        use.whole
+        and not _IDS.isdisjoint(split_words(label)[-1:])
+        and main_noun(label)
+        and not _NOT_STORED.match(main_noun(label))
+    ):
+        yield PreexistingId(use.text, main_noun(label))

@@ -1,0 +1,31 @@
+"""Turn the signals that end `record` and `serve` into a stop event."""
+
+import itertools
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def stop_on_signals() -> Iterator[threading.Event]:
+    """An event that the first signal sets. Later ones do nothing, so that they cannot cut the seal short."""
+    stop, heard = threading.Event(), itertools.count()
+
+    def handle(*_: object) -> None:
+        if not next(heard):
+            stop.set()
+
+    before = {number: signal.signal(number, handle) for number in _numbers()}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def _numbers() -> list[int]:
+    if threading.current_thread() is not threading.main_thread():
+        return []
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]

@@ -1,0 +1,39 @@
+"""Tapes for contracts, and a short way to ask what a check found."""
+
+import json
+from pathlib import Path
+
+from tapedeck.ingest.tape_builder import TapeBuilder
+from tapedeck.model.rules import Settings
+from tests.kit import exchange, request
+
+EXAMPLE = Path(__file__).parents[2] / "tapes"
+
+
+def tape(name, *exchanges):
+    with TapeBuilder(Path(name), Settings(), force=True) as intake:
+        for each in exchanges:
+            intake.add(each)
+        intake.seal()
+    return name
+
+
+def call(agent, line, answer, headers=None, **fields):
+    return exchange(request(line, headers={"User-Agent": f"{agent}/1.0"} | (headers or {})), answer, **fields)
+
+
+def report():
+    return json.loads(Path("r.json").read_bytes())
+
+
+def found():
+    """Each finding of the last report as its path, its change, and what it means for whom."""
+    return {(each["path"], each["example"]["words"]): each["consumers"] for each in report()["findings"]}
+
+
+def contract(name):
+    return json.loads(Path(f"c/{name}.json").read_bytes())
+
+
+def narrow(name, uses):
+    Path(f"c/{name}.json").write_text(json.dumps(contract(name) | {"uses": uses}, indent=2))

@@ -1,0 +1,64 @@
+import pytest
+
+from tapedeck.errors import UsageError
+from tapedeck.importers.run import HostCount, choose_origins, format_host_counts, is_static_asset
+from tests.kit import exchange, response
+
+SHOP, PLAIN, ADMIN, CDN, LOCAL = (
+    "https://shop.test",
+    "http://shop.test",
+    "http://shop.test:81",
+    "https://cdn.test",
+    "http://[::1]:82",
+)
+ORIGINS = {SHOP: HostCount(5, 2), PLAIN: HostCount(1), ADMIN: HostCount(1), CDN: HostCount(9, 9), LOCAL: HostCount(1)}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "chosen"),
+    [
+        ("Shop.Test", {SHOP, PLAIN, ADMIN}),
+        ("shop.test:443", {SHOP}),
+        ("http://kim:pass@shop.test:81/app", {ADMIN}),
+        ("*.test", {SHOP, PLAIN, ADMIN, CDN}),
+        ("[::1]:82", {LOCAL}),
+        ("*", set(ORIGINS)),
+    ],
+)
+def test_a_pattern_chooses_hosts(pattern, chosen):
+    assert choose_origins(ORIGINS, [pattern], "") == chosen
+
+
+def test_the_only_host_with_more_than_assets_needs_no_flag():
+    assert choose_origins({origin: ORIGINS[origin] for origin in (SHOP, PLAIN, CDN)}, [], "") == {SHOP, PLAIN}
+    assert choose_origins({CDN: ORIGINS[CDN]}, [], "http://127.0.0.1:8000") == {CDN}
+
+
+def test_the_configured_target_needs_no_flag():
+    assert choose_origins(ORIGINS, [], ADMIN) == {ADMIN}
+
+
+@pytest.mark.parametrize("patterns", [[], ["shop.test", "shop.tset"]])
+def test_doubt_lists_the_hosts(patterns):
+    with pytest.raises(UsageError, match=r"shop.test +6  \(2 static\)\n(.*\n){2}  cdn.test +9  \(9 static\)") as caught:
+        choose_origins(ORIGINS, patterns, "")
+    assert "--host shop.test;" in caught.value.hint
+
+
+def test_a_long_list_is_cut():
+    assert format_host_counts({f"h{n}": HostCount(1) for n in range(100)})[30:] == ["  and 70 more"]
+
+
+@pytest.mark.parametrize(
+    ("line", "content_type", "static"),
+    [
+        ("GET /logo.png?v=2", "", True),
+        ("GET /bundle", "application/javascript", True),
+        ("GET /app.js.map", "application/json", True),
+        ("GET /packages/chart.js", "application/json", False),
+        ("PUT /logo.png", "image/png", False),
+        ("GET /", "text/html", False),
+    ],
+)
+def test_what_is_a_static_asset(line, content_type, static):
+    assert is_static_asset(exchange(line, response(headers={"Content-Type": content_type}))) == static

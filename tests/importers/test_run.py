@@ -1,0 +1,72 @@
+import base64
+from pathlib import Path
+
+import pytest
+
+from tapedeck.errors import FileError
+from tapedeck.importers.run import import_files
+from tapedeck.model.events import finish
+from tapedeck.model.rules import Settings
+from tapedeck.tape.reader import Tape
+from tests.importers.capture_builders import CANARY, har, har_entry, pairs, saved
+
+TAPE = Path("out.tape")
+
+
+def imported(*files, **options):
+    return finish(import_files(files, TAPE, Settings(), **options))
+
+
+def at(*seconds):
+    return har(*(har_entry(f"http://shop.test/{name}", second=int(name[0])) for name in seconds))
+
+
+def test_files_are_merged_in_time_order_and_ties_keep_their_own():
+    first, second = saved(at("3", "1z", "1a"), "first"), saved(at("2", "1m"), "second")
+    imported(first, second, first.absolute())
+    assert [exchange.request.target for exchange in Tape(TAPE)] == ["/1z", "/1a", "/1m", "/2", "/3"]
+
+
+def test_the_same_cassette_gives_the_same_tape():
+    cassette = saved("interactions: [{request: {method: GET, uri: 'http://a/'}, response: {status: {code: 200}}}]")
+    imported(cassette)
+    before = TAPE.read_bytes()
+    imported(cassette, force=True)
+    assert TAPE.read_bytes() == before
+
+
+def test_a_password_in_a_url_is_sanitized_as_basic_auth():
+    imported(saved(har(har_entry(f"http://kim:{CANARY}@shop.test/", response={"content": {"text": f"is {CANARY}"}}))))
+    (exchange,) = Tape(TAPE)
+    login = base64.b64decode(exchange.request.header("authorization").removeprefix("Basic "))
+    assert b":" in login
+    assert CANARY.encode() not in login + TAPE.read_bytes()
+
+
+def test_a_secret_that_only_another_host_gives_away_is_removed():
+    elsewhere = har_entry("http://login.test/", {"headers": pairs({"Authorization": f"Bearer {CANARY}"})})
+    report = imported(saved(har(har_entry(f"http://shop.test/dl/{CANARY}"), elsewhere)), hosts=["shop.test"])
+    assert (report.sealed.exchanges, list(report.other_hosts)) == (1, ["login.test"])
+    assert CANARY.encode() not in TAPE.read_bytes()
+
+
+def test_a_bad_file_among_good_ones_leaves_the_old_tape():
+    imported(saved(at("1"), "good"))
+    before = TAPE.read_bytes()
+    with pytest.raises(FileError, match=r"^bad"):
+        imported(Path("good"), saved(at("2")[:-9], "bad"), force=True)
+    assert TAPE.read_bytes() == before
+
+
+def test_a_file_that_changes_between_the_passes_is_refused():
+    work = import_files([saved(at("1"), "a"), saved(at("2"), "b")], TAPE, Settings())
+    assert next(work).doing == "reading a"
+    saved(at("3"), "a")
+    with pytest.raises(FileError, match="a: the file changed"):
+        finish(work)
+    assert not TAPE.exists()
+
+
+def test_the_tape_never_takes_the_place_of_an_input():
+    with pytest.raises(FileError, match="one of the files to import"):
+        imported(saved(at("1"), TAPE), force=True)

@@ -1,0 +1,145 @@
+import gzip
+import socket
+import threading
+
+import pytest
+
+from tapedeck.mitm import capture
+from tests.kit import response, serve
+from tests.record.recorder_setup import ask, connect, recording
+
+EVENTS = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
+
+
+@pytest.fixture
+def release():
+    """Holds a handler's response open until the test ends or sets it."""
+    event = threading.Event()
+    yield event
+    event.set()
+
+
+def test_the_target_and_header_bytes_pass_and_are_taped_as_they_are():
+    target, cookies = "/f/a%2Fb/../c?t=b&t=a&t=a&flag&e=", [("Set-Cookie", "a=1"), ("set-cookie", "b=2")]
+    with serve(lambda _: response(b"caf\xe9", headers=cookies)) as service, recording(service.url) as run:
+        answer = ask(run, f"GET {target}", headers={"X-Drink": "caf\xe9"})
+    [exchange] = run.exchanges
+    assert service.requests[0].target == exchange.request.target == target
+    assert exchange.request.header("x-drink") == "caf\xe9"
+    assert answer.body == exchange.response.body == b"caf\xe9"
+    assert answer.headers == exchange.response.headers == (*cookies, ("Content-Length", "4"))
+    assert (exchange.origin, exchange.via) == (service.url, run.url)
+
+
+def test_the_service_sees_its_own_name_wherever_the_client_named_the_proxy():
+    with serve(lambda _: "") as service, recording(service.url) as run:
+        ask(run, "POST /", headers={"Host": "rec:1", "Origin": "http://rec:1", "Referer": "http://rec:1/form?a"})
+        ask(run, "POST /", headers={"Host": "rec:1", "Origin": "http://rec:12"})
+    own, foreign = service.requests
+    assert f"http://{own.header('host')}" == own.header("origin") == service.url
+    assert own.header("referer") == f"{service.url}/form?a"
+    assert foreign.header("origin") == "http://rec:12"
+    assert run.exchanges[0].via == "http://rec:1"
+
+
+def test_the_client_gets_the_coded_body_and_the_tape_the_decoded_one():
+    coded = gzip.compress(b'{"access_token":"CANARY-12345678"}')
+    headers = {"Content-Encoding": "gzip"}
+    with serve(lambda _: response(coded, headers=headers)) as service, recording(service.url) as run:
+        assert ask(run, "POST /", coded, headers).body == coded
+        ask(run, "HEAD /")
+    post, head = run.exchanges
+    assert post.request.body == post.response.body
+    assert post.response.body.startswith(b'{"access_token":"') and b"CANARY" not in post.response.body
+    assert (head.response.body, head.response.flaw) == (b"", None)
+
+
+def test_an_open_stream_passes_at_once_and_is_taped_before_the_requests_it_caused(release):
+    def handler(asked):
+        yield EVENTS + b"data: 1\n\n" if asked.target == "/events" else b"HTTP/1.1 204 No Content\r\n\r\n"
+        asked.target == "/events" and release.wait(10)
+
+    with serve(handler) as service, recording(service.url) as run:
+        stream = socket.create_connection(("127.0.0.1", run.port), 5)
+        stream.sendall(b"GET /events HTTP/1.1\r\nHost: x\r\n\r\n")
+        assert b"data: 1\n" in iter(stream.makefile("rb").readline, b"")
+        ask(run, "POST /reply")
+    stream.close()
+    first, second = run.exchanges
+    assert (first.request.target, first.response.body, first.response.flaw) == ("/events", b"data: 1\n\n", "incomplete")
+    assert second.request.target == "/reply"
+
+
+def test_a_large_body_passes_before_it_ends(release):
+    def handler(_):
+        yield b"HTTP/1.1 200 OK\r\nContent-Length: 100005\r\n\r\nfirst"
+        release.wait(10)
+        yield b" " * 100_000
+
+    with serve(handler) as service, recording(service.url) as run, connect(run) as connection:
+        connection.request("POST", "/", b"." * 200_000)
+        answer = connection.getresponse()
+        assert answer.read(5) == b"first"
+        release.set()
+        answer.read()
+    [exchange] = run.exchanges
+    assert (len(exchange.request.body), len(exchange.response.body)) == (200_000, 100_005)
+    assert exchange.request.flaw is exchange.response.flaw is None
+
+
+def test_past_the_limits_the_client_gets_all_and_the_tape_a_mark(monkeypatch):
+    monkeypatch.setattr(capture, "BODY_BYTES", 80_000)
+    monkeypatch.setattr(capture, "STREAM_BYTES", 18)
+    answers = {"/big": b"." * 80_001, "/events": iter([EVENTS, b"data: 1\n\n" * 3])}
+    with serve(lambda asked: answers[asked.target]) as service, recording(service.url) as run:
+        assert [len(ask(run, f"GET {path}").body) for path in answers] == [80_001, 27]
+    taped = [(each.response.body, each.response.flaw) for each in run.exchanges]
+    assert taped == [(b"", "over-limit"), (b"data: 1\n\n" * 2, "incomplete")]
+
+
+def test_a_request_without_a_response_is_counted_and_not_taped():
+    with serve(lambda _: iter([b"CANARY-12345678\r\n"])) as service, recording(service.url) as run:
+        assert [ask(run).status, ask(run).status] == [502, 502]
+    assert (run.exchanges, run.recorded.skipped) == ([], {"unanswered": 2})
+    assert run.warnings == [f"a request to {service.url} got no response: unexpected server response."]
+
+
+def test_the_services_own_interim_responses_do_not_pass_for_its_answer():
+    pieces = [b"HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"]
+    with serve(lambda _: iter(pieces)) as service, recording(service.url) as run:
+        assert ask(run).body == b"ok"
+    assert [each.response.status for each in run.exchanges] == [200]
+
+
+def test_a_body_with_trailers_ends():
+    pieces = [b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nServer-Timing: db\r\n\r\n"]
+    with serve(lambda _: iter(pieces)) as service, recording(service.url) as run:
+        assert ask(run).body == b"ok"
+    assert [(each.response.body, each.response.flaw) for each in run.exchanges] == [(b"ok", None)]
+
+
+@pytest.mark.parametrize(
+    ("opening", "reply", "why"),
+    [
+        (
+            b"GET /ws HTTP/1.1\r\nHost: x\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n",
+            b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n",
+            "WebSocket",
+        ),
+        (b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x00\x00\x00\x04\x00\x00\x00\x00\x00", "cleartext HTTP/2"),
+    ],
+    ids=["websocket", "h2c"],
+)
+def test_other_protocols_pass_through_and_are_counted(opening, reply, why):
+    with socket.create_server(("127.0.0.1", 0)) as service:
+        with recording(f"http://127.0.0.1:{service.getsockname()[1]}") as run:
+            service.accept()[0].close()  # the check that the target is up
+            with socket.create_connection(("127.0.0.1", run.port), 5) as client:
+                client.sendall(opening)
+                with service.accept()[0] as peer:
+                    assert peer.recv(999).startswith(opening[:14])
+                    peer.sendall(reply)
+                    assert client.recv(999) == reply
+                    client.sendall(b"\x81\x02hi")
+                    assert peer.recv(999) == b"\x81\x02hi"
+        assert (run.exchanges, run.recorded.skipped) == ([], {why: 1})

@@ -1,0 +1,51 @@
+"""A real recorder in this process, with the test as its client."""
+
+import http.client
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import urlsplit
+
+from tapedeck.model.events import finish
+from tapedeck.model.recording import ProxyOptions, RecordFilter, RotationLimits
+from tapedeck.model.rules import Settings
+from tapedeck.record.run import RecordOptions, record_tape
+from tapedeck.tape.reader import Tape
+from tests.kit import response
+
+
+@contextmanager
+def recording(target="", selection=None, rotation=None, **proxy):
+    """Gives `url`, `authority` and `warnings`; and after the block, `recorded` and the `exchanges` of its tapes."""
+    plan = RecordOptions(
+        tape=Path("t.tape"),
+        proxy=ProxyOptions(target=target, **proxy),
+        selection=selection or RecordFilter(),
+        rotation=rotation or RotationLimits(),
+    )
+    stop, listening, warnings = threading.Event(), Future(), []
+    work = record_tape(plan, Settings(), stop, on_listening=listening.set_result, on_warning=warnings.append)
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(finish, work)
+        running.add_done_callback(lambda done: listening.done() or listening.set_exception(done.exception()))
+        try:
+            at = listening.result(30)
+            run = SimpleNamespace(url=at.url, authority=at.authority, warnings=warnings, port=urlsplit(at.url).port)
+            yield run
+        finally:
+            stop.set()
+        run.recorded = running.result(30)
+    run.exchanges = [exchange for path in run.recorded.sealed.tapes for exchange in Tape(path)]
+
+
+def connect(run):
+    return closing(http.client.HTTPConnection("127.0.0.1", run.port, timeout=10))
+
+
+def ask(run, line="GET /", body=None, headers=None):
+    with connect(run) as connection:
+        connection.request(*line.split(" ", 1), body, headers or {})
+        answer = connection.getresponse()
+        return response(answer.read(), answer.status, answer.getheaders())

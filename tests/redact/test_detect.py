@@ -1,0 +1,57 @@
+import re
+
+import pytest
+
+from tapedeck.redact.sanitizer import Sanitizer
+from tests.kit import exchange, request, response
+from tests.redact.sample_traffic import PLAIN, SECRET, built
+
+
+def as_text(line, headers, body):
+    return "\n".join((line, *dict(headers).values(), body))
+
+
+def sanitized_text(row):
+    clean = Sanitizer(b"key").sanitize(built(row))
+    message = clean.response if row[3] else clean.request
+    return as_text(f"{clean.request.method} {clean.request.target}", message.headers, message.body.decode())
+
+
+@pytest.mark.parametrize("row", SECRET.values(), ids=SECRET)
+def test_the_secret_goes_and_the_rest_stays(row):
+    pieces, text = re.split("[«»]", as_text(*row[:3])), sanitized_text(row)
+    match = re.fullmatch("(.+?)".join(map(re.escape, pieces[::2])), text)
+    assert match, text
+    assert all(old != new for old, new in zip(pieces[1::2], match.groups(), strict=True)), text
+
+
+@pytest.mark.parametrize("row", PLAIN.values(), ids=PLAIN)
+def test_what_is_no_secret_stays(row):
+    assert sanitized_text(row) == as_text(*row[:3])
+
+
+def test_an_international_phone_number_shows_by_its_shape():
+    text = "TEL;TYPE=CELL:+1 415 555 0134, or +442079460958. At 09:30+01:00 it was +12.50, q=a+1798197311"
+    clean = Sanitizer(b"key").sanitize(exchange("GET /", text)).response.body.decode()
+    assert re.fullmatch(
+        r"TEL;TYPE=CELL:\+1 4\d\d \d{3} \d{4}, or \+44\d{10}" + re.escape(text[text.index(". At") :]), clean
+    )
+    assert "555 0134" not in clean and "2079460958" not in clean
+
+
+def test_compressed_data_is_not_taken_for_addresses():
+    noise = b"\0\xf5@\xda.p.OE\0a@b.co\0pw=\xb9\xabd\xa6px\0"
+    assert Sanitizer(b"key").sanitize(exchange("GET /", noise)).response.body == noise
+    assert b"kim.p" not in Sanitizer(b"key").sanitize(exchange("GET /", noise + b"kim.p@corp.io\0")).response.body
+
+
+def test_bare_text_under_an_html_label_is_kept():
+    page = response("Forbidden", 403, {"Content-Type": "text/html"})
+    assert Sanitizer(b"key").sanitize(exchange("GET /", page)).response == page
+
+
+def test_a_token_in_angle_brackets_gets_the_surrogate_of_the_bare_one():
+    token, sanitizer = "opaquelocktoken:0x9f21c4aa77e0b3d5", Sanitizer(b"key")
+    given = sanitizer.sanitize(exchange("LOCK /a", response(headers={"Lock-Token": token}))).response
+    used = sanitizer.sanitize(exchange(request("UNLOCK /a", headers={"Lock-Token": f"<{token}>"}))).request
+    assert used.header("lock-token") == f"<{given.header('lock-token')}>" != f"<{token}>"

@@ -1,0 +1,33 @@
+"""From made-up exchanges to a reduction, through the real sanitizer and a real tape."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tapedeck.ingest.tape_builder import TapeBuilder
+from tapedeck.model.events import finish
+from tapedeck.model.rules import Settings
+from tapedeck.reduce.build_suite import reduce_tapes
+from tapedeck.tape.reader import Tape
+from tests.kit import NOW, exchange, request, response
+
+
+def call(line, sent=b"", answer=b"", status=200, *, by="", token="", headers=None, answer_headers=()):
+    headers = (headers or {}) | ({"Authorization": f"Bearer {token}"} if token else {})
+    return exchange(request(line, sent, headers), response(answer, status, answer_headers), client=by)
+
+
+def taped(exchanges, name="t.tape"):
+    with TapeBuilder(Path(name), Settings(), force=True) as intake:
+        for number, each in enumerate(exchanges):
+            intake.add(replace(each, started=NOW + number, ended=NOW + number + 0.01))
+        intake.seal()
+    return Tape(Path(name))
+
+
+def reduced(exchanges, settings=None, **options):
+    return finish(reduce_tapes([taped(exchanges)], settings or Settings(), **options))
+
+
+def kept(exchanges, **options):
+    return [case.seq for case in reduced(exchanges, **options).suite.cases]
