@@ -8,19 +8,20 @@ from pathlib import Path
 
 import msgspec
 
-from tapedeck.model import exchange, rules, suite, verdict
-from tapedeck.report import value
+from tapedeck.model import exchange, rules, settings, suite, verdict
+from tapedeck.model.settings import Settings
+from tapedeck.results import report
 from tapedeck.suite import stored
 
 FILES = {
-    "report": (value.Report, "The report that --report-json writes"),
+    "report": (report.Report, "The report that --report-json writes"),
     "suite": (stored.StoredSuite, "The suite.json of a tapedeck suite"),
     "route": (stored.StoredRoute, "The cases of one route in a tapedeck suite"),
-    "tapedeck": (rules.Settings, "tapedeck.toml"),
+    "tapedeck": (Settings, "tapedeck.toml"),
 }
 STRUCTS = {
     name: kind
-    for module in (exchange, rules, suite, verdict, value)
+    for module in (exchange, rules, settings, suite, verdict, report)
     for name, kind in vars(module).items()
     if isinstance(kind, type) and issubclass(kind, msgspec.Struct) and kind.__module__ == module.__name__
 }

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 
-from tapedeck.cli.app import run
+from tapedeck.cli.app import run_command
 
 _OUTSIDE = ("CI", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS")
 
@@ -30,7 +30,7 @@ def cli(capfd):
 
     def invoke(*argv):
         capfd.readouterr()
-        code = run([str(word) for word in argv])
+        code = run_command([str(word) for word in argv])
         return Outcome(code, *capfd.readouterr())
 
     return invoke

@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.suite import Case, Suite
+from tapedeck.service.lifecycle import fresh_service
 
 ORIGIN = "http://127.0.0.1:8000"
 NOW = 1772357400.0  # 2026-03-01T09:30:00Z
@@ -121,3 +122,9 @@ def serve(handler, port=0):
             yield server
         finally:
             server.shutdown()
+
+
+def started_service(settings, scrub=str):
+    """The fresh service that a replay with these settings would get."""
+    parts = settings.for_replay()
+    return fresh_service(parts.target, parts.service, scrub)

@@ -14,10 +14,9 @@ from tapedeck.cli.app import COMMANDS
 from tapedeck.compare.header_selection import UNCOMPARED_HEADERS
 from tapedeck.config.settings import load_settings
 from tapedeck.demo.shop import PASSWORD_VARIABLE
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import Settings
 from tapedeck.report.explanation import CONSTRAINTS
-from tapedeck.service.process import fresh_service
-from tests.kit import free_port
+from tests.kit import free_port, started_service
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,7 +41,7 @@ def test_the_quickstart_runs_as_it_is_written(monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     lines = re.sub("|".join(ports), lambda port: ports[port[0]], read("README.md").split("```sh\n")[1].split("```")[0])
     old = Settings(target=f"http://127.0.0.1:{ports['8000']}", start=f"{shop}.shop baseline {ports['8000']}")
-    with fresh_service(old, str):
+    with started_service(old, str):
         done = [subprocess.run(shlex.split(line), capture_output=True, text=True) for line in lines.splitlines()]
     assert [each.returncode for each in done] == [0, 0, 0, 1], done
     assert "coupon  null → absent" in done[-1].stdout

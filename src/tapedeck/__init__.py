@@ -7,41 +7,67 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tapedeck.api.audit import audit_suite
+    from tapedeck.api.calibrate import calibrate_suite, compare_builds, recalibrate_suite
+    from tapedeck.api.cases import add_case, describe_cases, explain_case, restore_cases, retire_cases
+    from tapedeck.api.options import Options, init_project
+    from tapedeck.api.record import record_traffic, recording
+    from tapedeck.api.reduce import reduce_tapes, reduce_traffic
+    from tapedeck.api.replay import check_budget, replay_suite, run_replay
     from tapedeck.api.reports import assert_passed, merge_reports, save_report
-    from tapedeck.api.suites import calibrate_suite, replay_suite
-    from tapedeck.api.traffic import import_traffic, recording, reduce_traffic
-    from tapedeck.cli.app import run as run_command
+    from tapedeck.api.review import accept_edits, accept_findings, reject_findings, review_findings, verify_ledger
+    from tapedeck.api.secrets import list_secrets, scan_files
+    from tapedeck.api.stub import run_consumer, serving
+    from tapedeck.api.tapes import export_tape, import_files, import_traffic, read_tape, salvage_tape, seal_tape
+    from tapedeck.cli.app import run_command
     from tapedeck.errors import TapedeckError
-    from tapedeck.report.value import Report
+    from tapedeck.model.recording import ProxyOptions, RecordFilter, RecordOptions, RotationLimits
+    from tapedeck.replay.selection import CaseSelection
+    from tapedeck.results.report import Report
+    from tapedeck.results.suites import (
+        AlreadyCalibratedError,
+        CanaryFailedError,
+        NotReproducibleError,
+        ReplayInterrupted,
+    )
 
 __all__ = [
-    "Report",
-    "TapedeckError",
-    "assert_passed",
-    "calibrate_suite",
-    "import_traffic",
-    "merge_reports",
-    "recording",
-    "reduce_traffic",
-    "replay_suite",
-    "run_command",
-    "save_report",
-]
+    "AlreadyCalibratedError", "CanaryFailedError", "CaseSelection", "NotReproducibleError", "Options", "ProxyOptions",
+    "RecordFilter", "RecordOptions", "ReplayInterrupted", "Report", "RotationLimits", "TapedeckError", "accept_edits",
+    "accept_findings", "add_case", "assert_passed", "audit_suite", "calibrate_suite", "check_budget", "compare_builds",
+    "describe_cases", "explain_case", "export_tape", "import_files", "import_traffic", "init_project", "list_secrets",
+    "merge_reports", "read_tape", "recalibrate_suite", "record_traffic", "recording", "reduce_tapes", "reduce_traffic",
+    "reject_findings", "replay_suite", "restore_cases", "retire_cases", "review_findings", "run_command",
+    "run_consumer", "run_replay", "salvage_tape", "save_report", "scan_files", "seal_tape", "serving", "verify_ledger",
+]  # fmt: skip
 
-_HOMES = {
-    "Report": "report.value",
-    "TapedeckError": "errors",
-    "run_command": "cli.app",
-    **dict.fromkeys(("assert_passed", "merge_reports", "save_report"), "api.reports"),
-    **dict.fromkeys(("calibrate_suite", "replay_suite"), "api.suites"),
-    **dict.fromkeys(("import_traffic", "recording", "reduce_traffic"), "api.traffic"),
+_MODULES = {
+    "api.audit": "audit_suite",
+    "api.calibrate": "calibrate_suite compare_builds recalibrate_suite",
+    "api.cases": "add_case describe_cases explain_case restore_cases retire_cases",
+    "api.options": "Options init_project",
+    "api.record": "record_traffic recording",
+    "api.reduce": "reduce_tapes reduce_traffic",
+    "api.replay": "check_budget replay_suite run_replay",
+    "api.reports": "assert_passed merge_reports save_report",
+    "api.review": "accept_edits accept_findings reject_findings review_findings verify_ledger",
+    "api.secrets": "list_secrets scan_files",
+    "api.stub": "run_consumer serving",
+    "api.tapes": "export_tape import_files import_traffic read_tape salvage_tape seal_tape",
+    "cli.app": "run_command",
+    "errors": "TapedeckError",
+    "model.recording": "ProxyOptions RecordFilter RecordOptions RotationLimits",
+    "replay.selection": "CaseSelection",
+    "results.report": "Report",
+    "results.suites": "AlreadyCalibratedError CanaryFailedError NotReproducibleError ReplayInterrupted",
 }
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'tapedeck' has no attribute {name!r}")
-    return getattr(import_module(f"tapedeck.{_HOMES[name]}"), "run" if name == "run_command" else name)
+    return getattr(import_module(f"tapedeck.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -10,7 +10,7 @@ import pytest
 
 import tapedeck
 from tapedeck.api.options import Options
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import Settings
 from tests.kit import free_port, serve
 
 EXPORTS = [

@@ -9,9 +9,9 @@ from tapedeck.compare.judge import Judge
 from tapedeck.config.settings import load_settings
 from tapedeck.content.address import format_address, parse_address
 from tapedeck.content.view import View
-from tapedeck.model.events import finish
+from tapedeck.model.progress import finish
 from tapedeck.model.suite import Noise
-from tapedeck.report.wording import ENCODER
+from tapedeck.report.wording import JSON_ENCODER
 from tapedeck.suite.folder import write_suite
 from tests.kit import case, exchange, request, response, sanitized, suite
 from tests.reduce.tape_and_reduce import taped
@@ -124,7 +124,7 @@ def test_it_agrees_with_judging_whole_faulty_responses():
             value = View(golden.response).get(path)
             for kind in fault_kinds_at(path, value, typed=True):
                 tree = replace_at_path({"$": body}, path, apply_fault(kind, value, None, ()))["$"]
-                live = sanitized("GET /", replace(golden.response, body=ENCODER.encode(tree)))
+                live = sanitized("GET /", replace(golden.response, body=JSON_ENCODER.encode(tree)))
                 if Judge(suite(golden), load_settings(), keyed=True).judge(golden, live).verdict == "pass":
                     passed.add((format_address(path, general=True), kind))
         assert set(found) == passed

@@ -4,15 +4,14 @@ import tempfile
 import time
 from pathlib import Path
 
-from tapedeck.contract.build import build_contracts
+from tapedeck.contract.build import derive_contracts
 from tapedeck.contract.check import check_against_tapes
 from tapedeck.contract.storage import write_contracts
 from tapedeck.contract.table import report_of
-from tapedeck.model.events import finish
-from tapedeck.model.rules import Settings
-from tapedeck.tape.layout import Header
-from tapedeck.tape.reader import Tape
-from tapedeck.tape.writer import write_tape
+from tapedeck.model.progress import finish
+from tapedeck.model.rules import HeaderChoice
+from tapedeck.tape.file import Tape, write_tape
+from tapedeck.tape.layout import TapeHeader
 from tests.kit import request, sanitized
 
 SIZES = (2_000, 20_000)
@@ -26,11 +25,11 @@ def exchanges(count):
 
 
 def cpu_seconds(folder, count):
-    finish(write_tape(folder / "t.tape", Header(key_fingerprint=""), exchanges(count)))
+    finish(write_tape(folder / "t.tape", TapeHeader(key_fingerprint=""), exchanges(count)))
     tapes, began = [Tape(folder / "t.tape")], time.process_time()
-    filed = write_contracts(finish(build_contracts(tapes, Settings())).contracts, folder / "c", [])
+    filed = write_contracts(finish(derive_contracts(tapes, HeaderChoice())).contracts, folder / "c", [])
     built = time.process_time()
-    report = report_of(finish(check_against_tapes(filed, filed, tapes, Settings())), "", "", 0)
+    report = report_of(finish(check_against_tapes(filed, filed, tapes, HeaderChoice())), "", "", 0)
     assert report.summary.exit_code == 0
     return built - began, time.process_time() - built
 

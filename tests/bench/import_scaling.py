@@ -16,9 +16,9 @@ from mitmproxy import http
 from mitmproxy.io import tnetstring
 from mitmproxy.test import tflow
 
-from tapedeck.importers.run import import_files
-from tapedeck.model.events import finish
-from tapedeck.model.rules import Settings
+from tapedeck.importers.run import import_onto_tape
+from tapedeck.model.progress import finish
+from tapedeck.model.settings import RedactRules
 from tests.importers.capture_builders import har, har_entry, pairs, payload, saved
 
 MOST = 12
@@ -71,7 +71,7 @@ def as_flows(count):
 def cpu_seconds(write, count):
     file = saved(write(count))
     start = time.process_time()
-    report = finish(import_files([file], Path("out.tape"), Settings(), force=True))
+    report = finish(import_onto_tape([file], Path("out.tape"), RedactRules(), force=True))
     assert (report.sealed.exchanges, report.sealed.withheld) == (count, 0)
     return time.process_time() - start
 

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from tapedeck.compare.clock import utc_offset
 from tapedeck.compare.header_selection import select_headers
-from tapedeck.model.rules import HeaderChoice, Settings
+from tapedeck.model.rules import HeaderChoice
+from tapedeck.model.settings import Settings
 from tapedeck.model.suite import Noise
-from tapedeck.service.process import fresh_service
 from tapedeck.suite.folder import write_suite
-from tests.kit import case, free_port, request, response, suite
+from tests.kit import case, free_port, request, response, started_service, suite
 
 ID, TIME = "0" * 32, "2026-03-01T09:30:00+00:00"
 NOISE = {"$.id": (Noise("id", shape="hex"),), "$.created": (Noise("time"),)}
@@ -53,7 +53,7 @@ def nginx(folder, count):
         (folder / "orders" / str(number)).write_text(json.dumps(order(number)))
     (folder / "nginx.conf").write_text(CONFIG.replace("PORT", str(port)).replace("ID", ID).replace("TIME", TIME))
     start = shlex.join(["nginx", "-e", "stderr", "-p", str(folder), "-c", "nginx.conf"])
-    with fresh_service(settings := Settings(target=f"http://127.0.0.1:{port}", start=start), str):
+    with started_service(settings := Settings(target=f"http://127.0.0.1:{port}", start=start), str):
         yield settings.target
 
 

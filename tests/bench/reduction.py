@@ -15,11 +15,11 @@ from pathlib import Path
 from statistics import mean
 
 from tapedeck.ingest.tape_builder import TapeBuilder
-from tapedeck.model.events import finish
-from tapedeck.model.rules import Settings
-from tapedeck.reduce.build_suite import reduce_tapes
+from tapedeck.model.progress import finish
+from tapedeck.model.settings import RedactRules, ReduceRules
+from tapedeck.reduce.build_suite import build_suite
 from tapedeck.suite.folder import write_suite
-from tapedeck.tape.reader import Tape
+from tapedeck.tape.file import Tape
 from tests.reduce.shop_traffic import ONE_OFFS, traffic
 
 MOST_RATIO, MOST_SHARE, MOST_MIB = 12, 0.01, 1024
@@ -34,7 +34,7 @@ def measured(work):
 
 def seal(count, new_tokens):
     one_offs = {}
-    with TapeBuilder(TAPE, Settings(), force=True) as intake:
+    with TapeBuilder(TAPE, RedactRules(), force=True) as intake:
         for exchange in traffic(count, new_tokens=new_tokens, seen=one_offs):
             intake.add(exchange)
         return *measured(intake.seal)[:2], one_offs
@@ -42,7 +42,7 @@ def seal(count, new_tokens):
 
 def reduce():
     def work():
-        suite = finish(reduce_tapes([Tape(TAPE)], Settings())).suite
+        suite = finish(build_suite([Tape(TAPE)], ReduceRules())).suite
         write_suite(suite, Path("suite"), force=True)
         return {case.seq for case in suite.cases}
 

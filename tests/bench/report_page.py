@@ -5,8 +5,7 @@ from tempfile import TemporaryDirectory
 
 from tapedeck.compare.findings import group_findings
 from tapedeck.model.verdict import Difference, Result, Run, Tally
-from tapedeck.report.build import report_of
-from tapedeck.report.source import Source
+from tapedeck.report.build import ReportContext, build_report
 from tapedeck.report.writers import write_reports
 from tests.kit import case, sanitized
 from tests.report.browser import chromium
@@ -31,7 +30,7 @@ def result(n):
 def measure(browser, count, page):
     results = tuple(map(result, range(count)))
     run = Run(target="http://127.0.0.1:8000", results=results, findings=group_findings(results), tally=Tally())
-    write_reports(report_of(run, Source(["tapedeck", "replay", "suite"])), {"html": page})
+    write_reports(build_report(run, ReportContext(["tapedeck", "replay", "suite"])), {"html": page})
     browser.get(page.as_uri())
     load, search = browser.execute_script(SEARCH)
     print(f"{count:6,} cases   {page.stat().st_size / 1e6:4.1f} MB   load {load:4.0f} ms   search {search:3.0f} ms")

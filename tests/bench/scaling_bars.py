@@ -9,7 +9,8 @@ import time
 from pathlib import Path
 
 from tapedeck.compare.judge import Judge
-from tapedeck.model.rules import Settings, Unordered
+from tapedeck.model.rules import Unordered
+from tapedeck.model.settings import CompareRules
 from tests.bench.nginx_shop import cpu
 from tests.kit import case, sanitized, suite
 
@@ -37,11 +38,11 @@ def shuffled(count):
 
 
 DIFFS = {
-    "10 MB of JSON, edited": (edited, Settings(), "fail"),
-    "10 MB of text, edited": (edited_lines, Settings(), "fail"),
-    "50,000 shuffled, ordered": (shuffled, Settings(), "fail"),
-    "50,000 shuffled, unordered": (shuffled, Settings(unordered=(Unordered(path="$.items"),)), "pass"),
-    "50,000 shuffled, by key": (shuffled, Settings(unordered=(Unordered(path="$.items", key="sku"),)), "pass"),
+    "10 MB of JSON, edited": (edited, CompareRules(), "fail"),
+    "10 MB of text, edited": (edited_lines, CompareRules(), "fail"),
+    "50,000 shuffled, ordered": (shuffled, CompareRules(), "fail"),
+    "50,000 shuffled, unordered": (shuffled, CompareRules(unordered=(Unordered(path="$.items"),)), "pass"),
+    "50,000 shuffled, by key": (shuffled, CompareRules(unordered=(Unordered(path="$.items", key="sku"),)), "pass"),
 }
 
 

@@ -15,9 +15,9 @@ from pathlib import Path
 
 from tapedeck.ingest.seal import seal_leftovers
 from tapedeck.ingest.tape_builder import TapeBuilder
-from tapedeck.model.events import finish
-from tapedeck.model.rules import Settings
-from tapedeck.tape.reader import Tape
+from tapedeck.model.progress import finish
+from tapedeck.model.settings import RedactRules
+from tapedeck.tape.file import Tape
 from tests.kit import exchange, request
 
 MOST = 12
@@ -28,14 +28,14 @@ def token(number):
 
 
 def spool(tape, count):
-    with TapeBuilder(tape, Settings(), durable=True) as intake:
+    with TapeBuilder(tape, RedactRules(), durable=True) as intake:
         for number in range(count):
             asked = request("POST /grants", headers={"Authorization": f"Bearer {token(number)}"})
             intake.add(exchange(asked, {"id": number, "next": token(number + 1)}))
 
 
 def seal(tape, count):
-    assert finish(seal_leftovers(tape, Settings())).exchanges == count
+    assert finish(seal_leftovers(tape, RedactRules())).exchanges == count
 
 
 def cost(step, *arguments):

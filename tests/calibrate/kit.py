@@ -8,7 +8,7 @@ from pathlib import Path
 from tapedeck.content.compression import compress_body, decompress_message
 from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.model.exchange import Exchange, Response
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import RedactRules
 from tests import kit
 
 FRESH = ("--reset", "touch fresh")
@@ -42,7 +42,7 @@ def record(url, client):
         intake.add(Exchange(origin=url, request=request, response=response, started=started, ended=time.time()))
         return response
 
-    with TapeBuilder(Path("traffic.tape"), Settings()) as intake:
+    with TapeBuilder(Path("traffic.tape"), RedactRules()) as intake:
         client(call)
         intake.seal()
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from tapedeck.calibrate.noise import learn
 from tapedeck.content.service_origins import Origins
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import CompareRules
 from tapedeck.redact.sanitizer import Sanitizer
 from tests import kit
 from tests.compare.judge_responses import judge_of, typed
@@ -22,7 +22,7 @@ def changes(baseline, candidate=None, keyed=True):
     builds = enumerate([baseline] * 3 + [candidate or baseline])
     *runs, live = ([_sanitized(answer) for answer in build(random.Random(seed))] for seed, build in builds)
     cases = [kit.case("GET /", each.response, seq, calibrated=True) for seq, each in enumerate(runs[0], 1)]
-    noise, judge = learn(cases, runs, Origins([kit.ORIGIN]), Settings()).noise, judge_of(keyed)
+    noise, judge = learn(cases, runs, Origins([kit.ORIGIN]), CompareRules()).noise, judge_of(keyed)
     results = [judge.judge(replace(c, noise=n), answer) for c, n, answer in zip(cases, noise, live, strict=True)]
     return [difference.path for result in results for difference in result.differences]
 

@@ -10,7 +10,7 @@ import pytest
 
 from tapedeck.calibrate import run
 from tapedeck.calibrate.pauses import needed_pauses, within_budget
-from tapedeck.model.events import finish
+from tapedeck.model.progress import finish
 from tapedeck.suite.folder import read_suite
 from tests import kit
 from tests.calibrate.kit import FRESH, Resettable, record, replayed

@@ -11,8 +11,8 @@ from rich.text import Text
 
 from tapedeck.cli import app, console
 from tapedeck.errors import FileError, IncompleteError
-from tapedeck.model.events import Progress
-from tapedeck.service.probe import accepts
+from tapedeck.model.progress import Progress
+from tapedeck.service.readiness import accepts
 from tests.kit import free_port
 
 PROGRAM = """
@@ -137,8 +137,9 @@ def test_sigterm_stops_a_started_service():
     target, start = f"http://127.0.0.1:{port}", f"{sys.executable} -m http.server -b 127.0.0.1 {port}"
     with process(
         "import time",
-        "from tapedeck.service.process import Settings, fresh_service",
-        f"with fresh_service(Settings(target={target!r}, start={start!r}), str): print(flush=True); time.sleep(20)",
+        "from tapedeck.service.lifecycle import Settings, fresh_service",
+        f"s = Settings(target={target!r}, start={start!r}).for_replay()",
+        "with fresh_service(s.target, s.service, str): print(flush=True); time.sleep(20)",
     ) as child:
         child.stdout.readline()
         child.send_signal(signal.SIGTERM)

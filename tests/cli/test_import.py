@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from tapedeck.tape.reader import Tape
+from tapedeck.tape.file import Tape
 from tests.importers.capture_builders import har, har_entry, payload, saved
 
 BROWSED = har(

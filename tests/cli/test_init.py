@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from tapedeck.config.settings import load_settings
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import Settings
 
 
 def test_the_file_changes_nothing_until_its_examples_are_uncommented(cli):

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from tapedeck.tape.reader import Tape
+from tapedeck.tape.file import Tape
 from tests.kit import free_port, serve
 from tests.record.recorder_setup import ask
 

@@ -1,13 +1,14 @@
 """Judge one pair of answers."""
 
 from tapedeck.compare.judge import Judge
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Noise
 from tests import kit
 
 
 def judge_of(keyed=True, suite=None, **settings):
-    return Judge(suite or kit.suite(), Settings(**{"target": "http://127.0.0.1:9000"} | settings), keyed=keyed)
+    target = settings.pop("target", "http://127.0.0.1:9000")
+    return Judge(suite or kit.suite(), CompareRules(**settings), keyed=keyed, target=target)
 
 
 def marks(noise):

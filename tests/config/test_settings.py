@@ -5,7 +5,8 @@ import pytest
 
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import ConfigError
-from tapedeck.model.rules import Band, Settings
+from tapedeck.model.rules import Band
+from tapedeck.model.settings import Settings
 
 BAND = '[[band]]\npath = "$..total"\nabs = 0.01\n'
 

@@ -4,14 +4,14 @@ import json
 from pathlib import Path
 
 from tapedeck.ingest.tape_builder import TapeBuilder
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import RedactRules
 from tests.kit import exchange, request
 
 EXAMPLE = Path(__file__).parents[2] / "tapes"
 
 
 def tape(name, *exchanges):
-    with TapeBuilder(Path(name), Settings(), force=True) as intake:
+    with TapeBuilder(Path(name), RedactRules(), force=True) as intake:
         for each in exchanges:
             intake.add(each)
         intake.seal()

@@ -10,11 +10,11 @@ from unittest.mock import patch
 import pytest
 from msgspec.structs import replace
 
-from tapedeck.cli.app import run
+from tapedeck.cli.app import run_command
 from tapedeck.content.times import find_times, shift_time
 from tapedeck.content.value_tree import replace_ranges
-from tapedeck.gate.holdout import with_holdout
-from tapedeck.gate.ledger import save_anew
+from tapedeck.gate.ledger import replace_all_goldens
+from tapedeck.gate.store_reduction import with_holdout
 from tapedeck.suite.folder import read_suite
 from tests.gate.library import RESET, Library, record
 from tests.kit import serve
@@ -36,10 +36,12 @@ def calibrated(tmp_path_factory):
     ours = {name: value for name, value in os.environ.items() if not name.startswith("TAPEDECK_")}
     with chdir(folder), patch.dict(os.environ, ours, clear=True), serve(Library()) as server:
         record("day.tape")
-        assert run(["reduce", "day.tape", "-o", "suite", "--keep-all"]) == 0
-        assert run(["calibrate", "suite", "--target", server.url, "--reset", RESET]) == 0
+        assert run_command(["reduce", "day.tape", "-o", "suite", "--keep-all"]) == 0
+        assert run_command(["calibrate", "suite", "--target", server.url, "--reset", RESET]) == 0
         suite = read_suite(Path("suite"))
-        save_anew(Path("suite"), replace(suite, cases=tuple(map(_aged, suite.cases))), "calibrate", "weeks ago")
+        replace_all_goldens(
+            Path("suite"), replace(suite, cases=tuple(map(_aged, suite.cases))), "calibrate", "weeks ago"
+        )
     return folder
 
 
@@ -69,7 +71,7 @@ class Desk:
         return next(case for case in self.suite.cases if case.seq == seq)
 
     def hold_out(self):
-        save_anew(Path("suite"), with_holdout(self.suite), "calibrate", "with a holdout")
+        replace_all_goldens(Path("suite"), with_holdout(self.suite), "calibrate", "with a holdout")
 
     def assert_sound(self, *argv):
         for outcome in (self("replay", *argv), self.cli("verify", "suite")):

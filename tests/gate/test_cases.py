@@ -4,8 +4,8 @@ import pytest
 from msgspec.structs import replace
 
 from tapedeck.errors import UsageError
-from tapedeck.gate.curl import read_curl
-from tapedeck.gate.merge import inserted
+from tapedeck.gate.merge_suites import insert_cases
+from tapedeck.gate.parse_curl import read_curl
 from tests import kit
 from tests.gate.library import record, stamp
 
@@ -131,7 +131,7 @@ def test_curl_words(words, asked):
 
 def test_a_new_case_does_not_come_between_a_case_and_its_probe():
     old = [kit.case("POST /a"), kit.case(id="case-1+row", probe="row"), kit.case(seq=2), kit.case(seq=9)]
-    placed = [(case.id, case.seq) for case in inserted(old, {1: [kit.case(id="new")]})]
+    placed = [(case.id, case.seq) for case in insert_cases(old, {1: [kit.case(id="new")]})]
     assert placed == [("case-1", 1), ("case-1+row", 1), ("new", 2), ("case-2", 3), ("case-9", 9)]
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tapedeck.suite.ledger import digest, read_ledger
+from tapedeck.suite.ledger import case_digest, read_ledger
 from tests import kit
 
 
@@ -94,7 +94,7 @@ def test_two_branches_merge_cleanly_and_the_ledger_says_who_and_why(desk):
 def test_the_format_of_entries_and_digests_is_frozen(cli):
     shutil.copytree(Path(__file__).parent / "format-1", "suite")
     assert cli("verify", "suite", "--log").code == 0
-    assert digest(kit.case("GET /a", {"n": 2})) == read_ledger(Path("suite"))[-1].changes[0].after
+    assert case_digest(kit.case("GET /a", {"n": 2})) == read_ledger(Path("suite"))[-1].changes[0].after
     [*_, file] = sorted(Path("suite/ledger").iterdir())
     file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 2}))
     outcome = cli("verify", "suite")

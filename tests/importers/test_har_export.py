@@ -3,12 +3,12 @@ from pathlib import Path
 import pytest
 from mitmproxy.io import read_flows_from_paths
 
-from tapedeck.importers.har_export import HarExportResult, export_har
+from tapedeck.importers.har_export import export_har
 from tapedeck.importers.read_file import read_entries
-from tapedeck.model.events import finish
-from tapedeck.tape.layout import Header
-from tapedeck.tape.reader import Tape
-from tapedeck.tape.writer import write_tape
+from tapedeck.model.progress import finish
+from tapedeck.results.tapes import HarExportResult
+from tapedeck.tape.file import Tape, write_tape
+from tapedeck.tape.layout import TapeHeader
 from tests.kit import request, response, sanitized
 
 HAR = Path("out.har")
@@ -27,7 +27,7 @@ BODIES = [
 
 def exported(*exchanges):
     tape = Path("in.tape")
-    finish(write_tape(tape, Header(key_fingerprint="k", utc_offset=0), exchanges, len(exchanges)))
+    finish(write_tape(tape, TapeHeader(key_fingerprint="k", utc_offset=0), exchanges, len(exchanges)))
     return finish(export_har(Tape(tape), HAR))
 
 

@@ -1,7 +1,8 @@
 import pytest
 
 from tapedeck.errors import UsageError
-from tapedeck.importers.run import HostCount, choose_origins, format_host_counts, is_static_asset
+from tapedeck.importers.run import choose_origins, is_static_asset
+from tapedeck.results.tapes import HostCount, format_host_counts
 from tests.kit import exchange, response
 
 SHOP, PLAIN, ADMIN, CDN, LOCAL = (

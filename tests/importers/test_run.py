@@ -4,17 +4,17 @@ from pathlib import Path
 import pytest
 
 from tapedeck.errors import FileError
-from tapedeck.importers.run import import_files
-from tapedeck.model.events import finish
-from tapedeck.model.rules import Settings
-from tapedeck.tape.reader import Tape
+from tapedeck.importers.run import import_onto_tape
+from tapedeck.model.progress import finish
+from tapedeck.model.settings import RedactRules
+from tapedeck.tape.file import Tape
 from tests.importers.capture_builders import CANARY, har, har_entry, pairs, saved
 
 TAPE = Path("out.tape")
 
 
 def imported(*files, **options):
-    return finish(import_files(files, TAPE, Settings(), **options))
+    return finish(import_onto_tape(files, TAPE, RedactRules(), **options))
 
 
 def at(*seconds):
@@ -59,7 +59,7 @@ def test_a_bad_file_among_good_ones_leaves_the_old_tape():
 
 
 def test_a_file_that_changes_between_the_passes_is_refused():
-    work = import_files([saved(at("1"), "a"), saved(at("2"), "b")], TAPE, Settings())
+    work = import_onto_tape([saved(at("1"), "a"), saved(at("2"), "b")], TAPE, RedactRules())
     assert next(work).doing == "reading a"
     saved(at("3"), "a")
     with pytest.raises(FileError, match="a: the file changed"):

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from tapedeck.ingest.tape_builder import TapeBuilder
-from tapedeck.model.events import finish
-from tapedeck.model.rules import Settings
+from tapedeck.model.progress import finish
+from tapedeck.model.settings import RedactRules
 from tapedeck.suite.folder import read_suite
-from tapedeck.tape.layout import Header
-from tapedeck.tape.writer import write_tape
+from tapedeck.tape.file import write_tape
+from tapedeck.tape.layout import TapeHeader
 from tests.kit import exchange, request, response, sanitized
 
 PASTED = "Zq8fK2mXw91LbT4vRn7c"
@@ -30,7 +30,7 @@ TRAFFIC = [
 
 @pytest.fixture(autouse=True)
 def recorded(cli, monkeypatch):
-    with TapeBuilder(Path("t.tape"), Settings()) as intake:
+    with TapeBuilder(Path("t.tape"), RedactRules()) as intake:
         for each in TRAFFIC:
             intake.add(each)
         intake.seal()
@@ -92,7 +92,7 @@ def test_a_rule_keeps_a_value(cli):
 
 
 def test_a_tape_that_holds_a_secret_is_a_leak(cli):
-    header = Header(key_fingerprint="", utc_offset=0)
+    header = TapeHeader(key_fingerprint="", utc_offset=0)
     finish(write_tape(Path("raw.tape"), header, [sanitized(), sanitized(f"GET /a?api_key={PASTED}")], 2))
     code, out, _ = cli("scan", "raw.tape")
     assert code == 1 and "raw.tape: seq 2  a credential in the request, at query.api_key" in out

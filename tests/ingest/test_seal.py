@@ -7,9 +7,10 @@ from urllib.parse import quote
 import pytest
 
 from tapedeck.ingest import seal, tape_builder
+from tapedeck.model.settings import RedactRules
 from tapedeck.redact.secret_traces import SecretTracer
 from tapedeck.redact.vault import Vault
-from tapedeck.tape.reader import Tape
+from tapedeck.tape.file import Tape
 from tests.ingest.test_tape_builder import MADE, TAPE, TOKEN, USED, assert_purged, crashed, recovered, sealed, spools
 from tests.kit import exchange, request, response
 
@@ -69,7 +70,7 @@ def test_a_secret_that_the_vault_has_let_go_is_still_purged(monkeypatch):
 
 
 def test_a_secret_that_shows_in_a_later_part_is_purged_from_an_earlier_one():
-    with tape_builder.TapeBuilder(TAPE, tape_builder.Settings(), durable=True, parts=True) as parts:
+    with tape_builder.TapeBuilder(TAPE, RedactRules(), durable=True, parts=True) as parts:
         parts.add(MADE)
         parts.rotate()
         parts.add(USED)

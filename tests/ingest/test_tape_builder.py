@@ -6,9 +6,9 @@ import pytest
 from tapedeck.errors import FileError, MissingSecretError, UsageError
 from tapedeck.ingest.seal import seal_leftovers
 from tapedeck.ingest.tape_builder import TapeBuilder
-from tapedeck.model.events import finish
-from tapedeck.model.rules import Settings
-from tapedeck.tape.reader import Tape
+from tapedeck.model.progress import finish
+from tapedeck.model.settings import RedactRules
+from tapedeck.tape.file import Tape
 from tests.kit import exchange, request
 
 TAPE = Path("t.tape")
@@ -18,20 +18,20 @@ USED = exchange(request("GET /me", headers={"Authorization": f"token {TOKEN}"}))
 
 
 def sealed(*exchanges, tape=TAPE, **how):
-    with TapeBuilder(tape, Settings(), **how) as intake:
+    with TapeBuilder(tape, RedactRules(), **how) as intake:
         for each in exchanges:
             intake.add(each)
         return intake.seal()
 
 
 def crashed(*exchanges, **how):
-    with TapeBuilder(TAPE, Settings(), durable=True, **how) as intake:
+    with TapeBuilder(TAPE, RedactRules(), durable=True, **how) as intake:
         for each in exchanges:
             intake.add(each)
 
 
 def recovered(**how):
-    return finish(seal_leftovers(TAPE, Settings(), **how))
+    return finish(seal_leftovers(TAPE, RedactRules(), **how))
 
 
 def spools():
@@ -72,7 +72,7 @@ def test_the_spool_is_private_and_sanitized():
 
 
 def test_the_tape_follows_the_ranks():
-    with TapeBuilder(TAPE, Settings()) as intake:
+    with TapeBuilder(TAPE, RedactRules()) as intake:
         for rank in (2, 0, 1):
             intake.add(exchange(f"GET /{rank}"), rank)
         intake.seal()
@@ -83,7 +83,7 @@ def test_an_existing_tape_stays_until_its_replacement_is_whole():
     sealed(exchange("GET /old"))
     with pytest.raises(FileError, match=r"t\.tape exists"):
         sealed()
-    with TapeBuilder(TAPE, Settings(), force=True) as abandoned:
+    with TapeBuilder(TAPE, RedactRules(), force=True) as abandoned:
         abandoned.add(exchange("GET /abandoned"))
     assert (targets(), spools()) == (["/old"], [])
     sealed(exchange("GET /new"), force=True)
@@ -101,13 +101,13 @@ def test_a_destination_that_cannot_work_fails_at_the_start():
     Path("file").touch()
     for tape in (Path(), Path("file/t.tape")):
         with pytest.raises(FileError):
-            TapeBuilder(tape, Settings(), force=True)
+            TapeBuilder(tape, RedactRules(), force=True)
     with pytest.raises(UsageError):
-        TapeBuilder(TAPE, Settings(), force=True, append=True)
+        TapeBuilder(TAPE, RedactRules(), force=True, append=True)
 
 
 def test_a_running_recording_is_neither_sealed_nor_replaced_by_another():
-    with TapeBuilder(TAPE, Settings()):
+    with TapeBuilder(TAPE, RedactRules()):
         for attempt in (recovered, sealed, lambda: sealed(force=True)):
             with pytest.raises(FileError, match="another tapedeck is writing"):
                 attempt()
@@ -154,7 +154,7 @@ def test_a_seal_that_died_after_its_rename_does_not_append_twice():
 
 
 def test_parts_are_numbered_on_with_append_and_replaced_whole_with_force():
-    with TapeBuilder(TAPE, Settings(), parts=True) as intake:
+    with TapeBuilder(TAPE, RedactRules(), parts=True) as intake:
         for name in "ab":
             intake.add(exchange(f"GET /{name}"))
             intake.rotate()

@@ -9,7 +9,7 @@ import pytest
 
 from tapedeck.suite.folder import write_suite
 from tests.kit import case, free_port, serve, suite
-from tests.replay.rig import lines
+from tests.replay.replay_on_server import lines
 
 CASES = (
     case("POST /cart", {"n": 1}, 1),

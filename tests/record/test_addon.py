@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-from tapedeck.tape.reader import Tape
+from tapedeck.tape.file import Tape
 from tests.kit import free_port, serve
 from tests.record.recorder_setup import ask
 

@@ -6,7 +6,7 @@ import pytest
 
 from tapedeck.model.recording import RecordFilter, RotationLimits
 from tapedeck.record.recorder import client_label
-from tapedeck.tape.reader import Tape
+from tapedeck.tape.file import Tape
 from tests.kit import request, response, serve
 from tests.record.recorder_setup import ask, recording
 

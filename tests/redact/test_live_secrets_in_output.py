@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tapedeck.ingest.tape_builder import TapeBuilder
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import RedactRules
 from tests.kit import exchange, free_port, request, response, serve
 from tests.redact.independent_leak_check import holds
 
@@ -16,7 +16,7 @@ TAPED, LIVE, PASSWORD = "Zq8fK2mXw91LbT4vRn7c", "Hn3cV7pYd05RsW6gEj2a", "live/pa
 @pytest.fixture(autouse=True)
 def recorded(cli, monkeypatch):
     monkeypatch.setenv("TAPEDECK_SECRET_LOGIN", "staging-pass-7")
-    with TapeBuilder(Path("t.tape"), Settings()) as intake:
+    with TapeBuilder(Path("t.tape"), RedactRules()) as intake:
         intake.add(exchange(request("POST /login", {"password": "staging-pass-7"}), {"token": TAPED}))
         intake.add(exchange(request("GET /me", headers={"Authorization": f"Bearer {TAPED}"}), {"id": 1}))
         intake.seal()

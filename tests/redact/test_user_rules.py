@@ -5,7 +5,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import Settings
 from tapedeck.redact.sanitizer import Sanitizer
 from tests.kit import exchange, request, serve
 
@@ -14,7 +14,7 @@ BODY = {"badge": "B-20417", "note": "see EMP-1234", "email": "kim@seed.test", "t
 
 def changed(toml):
     settings = msgspec.convert(tomllib.loads(toml), Settings)
-    done = Sanitizer(b"key", settings=settings).sanitize(exchange(request("GET /staff/7?desk=d-12"), BODY))
+    done = Sanitizer(b"key", rules=settings.for_redaction()).sanitize(exchange(request("GET /staff/7?desk=d-12"), BODY))
     fields = {name for name, value in json.loads(done.response.body).items() if value != BODY[name]}
     return fields | ({"desk"} if "d-12" not in done.request.target else set())
 

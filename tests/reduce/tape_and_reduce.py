@@ -5,10 +5,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tapedeck.ingest.tape_builder import TapeBuilder
-from tapedeck.model.events import finish
-from tapedeck.model.rules import Settings
-from tapedeck.reduce.build_suite import reduce_tapes
-from tapedeck.tape.reader import Tape
+from tapedeck.model.progress import finish
+from tapedeck.model.settings import RedactRules, ReduceRules
+from tapedeck.reduce.build_suite import build_suite
+from tapedeck.tape.file import Tape
 from tests.kit import NOW, exchange, request, response
 
 
@@ -18,7 +18,7 @@ def call(line, sent=b"", answer=b"", status=200, *, by="", token="", headers=Non
 
 
 def taped(exchanges, name="t.tape"):
-    with TapeBuilder(Path(name), Settings(), force=True) as intake:
+    with TapeBuilder(Path(name), RedactRules(), force=True) as intake:
         for number, each in enumerate(exchanges):
             intake.add(replace(each, started=NOW + number, ended=NOW + number + 0.01))
         intake.seal()
@@ -26,7 +26,7 @@ def taped(exchanges, name="t.tape"):
 
 
 def reduced(exchanges, settings=None, **options):
-    return finish(reduce_tapes([taped(exchanges)], settings or Settings(), **options))
+    return finish(build_suite([taped(exchanges)], settings or ReduceRules(), **options))
 
 
 def kept(exchanges, **options):

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from tapedeck.model.rules import Settings
-from tapedeck.replay.access import Access
-from tapedeck.replay.play import check_allowed
-from tapedeck.service.probe import accepts
+from tapedeck.credentials.run_secrets import RunSecrets
+from tapedeck.model.settings import Settings
+from tapedeck.replay.single_pass import check_before_sending
+from tapedeck.service.readiness import accepts
 from tapedeck.suite.folder import write_suite
 from tests.kit import case, free_port, serve, suite
 
@@ -68,7 +68,12 @@ def test_writes_to_another_machine_are_refused_before_anything_is_resolved_or_ru
 @pytest.mark.parametrize(("line", "allowed"), [("GET /", False), ("POST /", True)])
 def test_reads_and_allowed_writes_pass_the_check(line, allowed):
     cases = [case(line)]
-    assert check_allowed(cases, Settings(target="http://shop.invalid", allow_writes=allowed), Access(suite())) is None
+    assert (
+        check_before_sending(
+            cases, Settings(target="http://shop.invalid", allow_writes=allowed).for_replay(), RunSecrets(suite())
+        )
+        is None
+    )
 
 
 def test_the_connection_flags_reach_calibrate_as_well(cli):

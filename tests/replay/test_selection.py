@@ -2,13 +2,13 @@ import pytest
 from msgspec.structs import replace
 
 from tapedeck.errors import UsageError
-from tapedeck.gate.curate import changed, described
+from tapedeck.gate.describe_cases import change_cases, with_labels
 from tapedeck.model.suite import Link, Noise
-from tapedeck.replay.play import Played, PlayInterrupted
 from tapedeck.replay.run import Interrupted
-from tapedeck.replay.selection import Selection
+from tapedeck.replay.selection import CaseSelection
+from tapedeck.replay.single_pass import PassInterrupted, PassResult
 from tests.kit import case, suite
-from tests.replay.rig import lines, replayed, verdicts
+from tests.replay.replay_on_server import lines, replayed, verdicts
 
 CASES = (
     case("GET /a", {"id": 1}, 1),
@@ -21,7 +21,12 @@ CASES = (
 
 @pytest.mark.parametrize(
     "selection",
-    [Selection(cases=["case-4"]), Selection(cases=["4"]), Selection(routes=["get /c/*"]), Selection(tags=["slow"])],
+    [
+        CaseSelection(cases=["case-4"]),
+        CaseSelection(cases=["4"]),
+        CaseSelection(routes=["get /c/*"]),
+        CaseSelection(tags=["slow"]),
+    ],
 )
 def test_a_selection_sends_its_writes_and_producers_unjudged(selection):
     run, sent = replayed(lambda r: {"id": 1 if r.method == "GET" else 2}, *CASES, selection=selection)
@@ -30,30 +35,30 @@ def test_a_selection_sends_its_writes_and_producers_unjudged(selection):
 
 
 def test_filters_of_different_kinds_must_all_hold():
-    assert Selection(routes=["/idle", "/a"], tags=["core"]).judged(suite(*CASES)) == [CASES[1]]
+    assert CaseSelection(routes=["/idle", "/a"], tags=["core"]).judged(suite(*CASES)) == [CASES[1]]
 
 
 def test_a_pause_before_a_selected_case_is_kept():
     cases = case("GET /wait", pause=0.01, calibrated=True), case("GET /a", seq=2)
-    assert len(replayed(lambda _: "", *cases, selection=Selection(cases=["2"]))[1]) == 2
+    assert len(replayed(lambda _: "", *cases, selection=CaseSelection(cases=["2"]))[1]) == 2
 
 
 def test_an_id_that_changes_midway_fails_in_a_selection_as_in_the_whole():
     noise = {"$.id": (Noise("id", shape="digits"),)}
     cases = case("GET /a", {"id": 1}, noise=noise), case("GET /b", {"id": 1}, 2, noise=noise)
-    run, _ = replayed(lambda r: {"id": 5 if r.target == "/a" else 6}, *cases, selection=Selection(cases=["2"]))
+    run, _ = replayed(lambda r: {"id": 5 if r.target == "/a" else 6}, *cases, selection=CaseSelection(cases=["2"]))
     assert verdicts(run) == ["fail"]
 
 
 def test_an_unknown_case_gets_a_suggestion():
     with pytest.raises(UsageError) as caught:
-        Selection(cases=["cas-4"]).judged(suite(*CASES))
+        CaseSelection(cases=["cas-4"]).judged(suite(*CASES))
     assert caught.value.hint == "did you mean case-4?"
 
 
 def test_shards_part_the_cases_evenly_by_recorded_time():
     whole = suite(*(case(seq=n, elapsed=time) for n, time in enumerate([1, 1, 6, 1, 3, 2, 1, 3], 1)))
-    shares = [Selection(shard=f"{n}/3").share(whole)[0] for n in (1, 2, 3)]
+    shares = [CaseSelection(shard=f"{n}/3").share(whole)[0] for n in (1, 2, 3)]
     assert sorted(each.seq for share in shares for each in share) == list(range(1, 9))
     assert [sum(each.elapsed for each in share) for share in shares] == [6, 6, 6]
 
@@ -61,15 +66,15 @@ def test_shards_part_the_cases_evenly_by_recorded_time():
 @pytest.mark.parametrize("shard", ["0/2", "3/2", "2", "a/b", "1/6"])
 def test_a_bad_shard_is_refused(shard):
     with pytest.raises(UsageError, match="--shard"):
-        Selection(shard=shard).share(suite(*CASES))
+        CaseSelection(shard=shard).share(suite(*CASES))
 
 
 @pytest.mark.parametrize(
     ("selection", "hint"),
     [
-        (Selection(routes=["/held"]), "closed holdout; --split all"),
-        (Selection(routes=["/a"], split="holdout"), "reduce --holdout"),
-        (Selection(tags=["cor"]), "tags are core, slow"),
+        (CaseSelection(routes=["/held"]), "closed holdout; --split all"),
+        (CaseSelection(routes=["/a"], split="holdout"), "reduce --holdout"),
+        (CaseSelection(tags=["cor"]), "tags are core, slow"),
     ],
 )
 def test_an_empty_selection_names_its_cause(selection, hint):
@@ -81,15 +86,17 @@ def test_an_empty_selection_names_its_cause(selection, hint):
 def test_a_case_is_selected_tagged_and_retired_with_its_probes():
     probe = replace(case("PROBE /row", seq=3), id="case-3+row", probe="row")
     probed = suite(*CASES[:3], probe)
-    for selection in (Selection(cases=["3"]), Selection(routes=["POST /b"])):
+    for selection in (CaseSelection(cases=["3"]), CaseSelection(routes=["POST /b"])):
         assert selection.judged(probed) == [CASES[2], probe]
         assert selection._replace(probes=False).judged(probed) == [CASES[2]]
-    assert Selection(cases=[probe.id]).judged(probed) == [probe]
-    tagged = changed(probed, ["3"], lambda each: described(each, ["money"]))
-    assert [each.id for each in Selection(tags=["money"]).judged(tagged)] == ["case-3", probe.id]
-    assert Selection().judged(changed(probed, ["3"], lambda each: described(each, retired="gone"))) == [*CASES[:2]]
+    assert CaseSelection(cases=[probe.id]).judged(probed) == [probe]
+    tagged = change_cases(probed, ["3"], lambda each: with_labels(each, ["money"]))
+    assert [each.id for each in CaseSelection(tags=["money"]).judged(tagged)] == ["case-3", probe.id]
+    assert CaseSelection().judged(change_cases(probed, ["3"], lambda each: with_labels(each, retired="gone"))) == [
+        *CASES[:2]
+    ]
 
 
 def test_an_interrupt_prints_no_answer():
     run, _ = replayed(lambda _: {"id": 1}, *CASES[:1])
-    assert str(Interrupted(run)) == str(PlayInterrupted(Played(list(run.heard.values()), ""))) == ""
+    assert str(Interrupted(run)) == str(PassInterrupted(PassResult(list(run.answers.values()), ""))) == ""

@@ -6,7 +6,7 @@ import pytest
 from tapedeck.model.rules import Pause, Read
 from tapedeck.model.suite import Link, Noise
 from tests.kit import ORIGIN, case, request, response
-from tests.replay.rig import lines, paths, replayed, verdicts
+from tests.replay.replay_on_server import lines, paths, replayed, verdicts
 
 ID = {"$.id": (Noise("id", shape="digits", scope="order"),)}
 

@@ -6,17 +6,17 @@ import msgpack
 import pytest
 
 from tapedeck.errors import FileError
-from tapedeck.model.events import finish
 from tapedeck.model.exchange import Place, Surrogate
+from tapedeck.model.progress import finish
+from tapedeck.results.tapes import SalvageResult
+from tapedeck.tape.file import Tape, write_tape
 from tapedeck.tape.frames import PREFIX, pack
-from tapedeck.tape.layout import TAPE, Header
-from tapedeck.tape.reader import Tape
-from tapedeck.tape.salvage import Salvaged, salvage
-from tapedeck.tape.writer import write_tape
+from tapedeck.tape.layout import TAPE, TapeHeader
+from tapedeck.tape.salvage import salvage
 from tests.kit import request, response, sanitized
 
 FROZEN = Path(__file__).with_name("v1.tape")
-HEADER = Header(key_fingerprint="0123456789abcdef", utc_offset=3600, places=(Place("tokens", "$.sha1"),))
+HEADER = TapeHeader(key_fingerprint="0123456789abcdef", utc_offset=3600, places=(Place("tokens", "$.sha1"),))
 EXCHANGES = [
     sanitized(
         request("POST /login", {"password": "qzv81kkd"}),
@@ -119,10 +119,10 @@ def test_a_failed_write_leaves_the_old_tape():
 @pytest.mark.parametrize(
     ("damage", "kept", "outcome"),
     [
-        (lambda: flipped(OFFSETS[1] + 30), [0, 2], Salvaged(2, 1, False)),
-        (lambda: flipped(OFFSETS[1] + 2), [0, 2], Salvaged(2, 1, False)),
-        (lambda: FROZEN.read_bytes()[: OFFSETS[2] + 9], [0, 1], Salvaged(2, None, False)),
-        (lambda: bytes(40) + FROZEN.read_bytes()[40:], [0, 1, 2], Salvaged(3, 0, True)),
+        (lambda: flipped(OFFSETS[1] + 30), [0, 2], SalvageResult(2, 1, False)),
+        (lambda: flipped(OFFSETS[1] + 2), [0, 2], SalvageResult(2, 1, False)),
+        (lambda: FROZEN.read_bytes()[: OFFSETS[2] + 9], [0, 1], SalvageResult(2, None, False)),
+        (lambda: bytes(40) + FROZEN.read_bytes()[40:], [0, 1, 2], SalvageResult(3, 0, True)),
     ],
     ids=["payload", "length", "cut", "header"],
 )
@@ -133,7 +133,7 @@ def test_salvage_keeps_every_intact_exchange(damage, kept, outcome):
 
 def test_salvage_does_not_take_a_tape_in_a_body_for_frames():
     outer = [sanitized("GET /download", FROZEN.read_bytes())]
-    assert finish(salvage(write(Path("t.tape"), outer), Path("new.tape"))) == Salvaged(1, 0, False)
+    assert finish(salvage(write(Path("t.tape"), outer), Path("new.tape"))) == SalvageResult(1, 0, False)
     assert list(Tape(Path("new.tape"))) == outer
 
 

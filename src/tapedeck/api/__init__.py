@@ -1,1 +1,1 @@
-"""What `import tapedeck` offers: the main job, from paths and keywords."""
+"""Every workflow, once. The command line, the pytest plugin and `import tapedeck` all call these functions."""

@@ -1,16 +1,17 @@
-"""The keywords that stand for flags."""
+"""The settings as Python gives them: the keywords that stand for flags, and a first `tapedeck.toml`."""
 
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from os import PathLike, fspath
+from pathlib import Path
 from typing import Any, TypedDict
 
-from msgspec.structs import asdict
+from msgspec.structs import replace
 
+from tapedeck.config.init_project import ignore_private_folder, write_settings
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
-from tapedeck.model.rules import Settings
-from tapedeck.replay.apps import App, InProcess
+from tapedeck.model.settings import App, InProcessApp, ReplaySettings
 
 type AnyPath = str | PathLike[str]
 
@@ -44,20 +45,30 @@ class Options(TypedDict, total=False):
     contracts: AnyPath
 
 
-def settings_of(options: Options) -> Settings:
+def settings_of(options: Options) -> ReplaySettings:
+    """The settings in force here, with these options on top."""
     _check_names(options)
     flags: dict[str, Any] = {name: fspath(v) if isinstance(v, PathLike) else v for name, v in options.items()}
     app, factory = flags.pop("app", None), flags.pop("app_factory", None)
     if app is None and factory is None:
-        return load_settings(**flags)
+        return load_settings(**flags).for_replay()
     if not callable(factory or app):
         raise UsageError("the app cannot be called", "give the ASGI or WSGI app itself, not its name")
     settings = load_settings(**flags | {"target": flags.get("target") or _IN_PROCESS_TARGET})
-    unneeded: dict[str, Any] = {"start": "", "ready": "", "http2": False, "allow_writes": True}
-    return InProcess(**asdict(settings) | unneeded, make_app=factory or (lambda: app), makes_fresh=bool(factory))
+    settings = replace(settings, start="", ready="", http2=False, allow_writes=True)
+    return settings.for_replay(InProcessApp(factory or (lambda: app), is_fresh=bool(factory)))
 
 
-def several(given: AnyPath | Sequence[AnyPath]) -> list[str]:
+def init_project(
+    *, target: str | None = None, start: str | None = None, ready: str | None = None, force: bool = False
+) -> list[Path]:
+    """Write a commented tapedeck.toml here, and have git ignore .tapedeck/. Return the files that changed."""
+    settings, ignored = Path("tapedeck.toml"), Path(".gitignore")
+    write_settings(settings, force=force, target=target, start=start, ready=ready)
+    return [settings, ignored] if ignore_private_folder(ignored) else [settings]
+
+
+def as_list(given: AnyPath | Sequence[AnyPath]) -> list[str]:
     """One string is one name, and not a sequence of letters."""
     return [fspath(given)] if isinstance(given, str | PathLike) else [fspath(each) for each in given]
 
@@ -66,3 +77,7 @@ def _check_names(options: Options) -> None:
     for name in options.keys() - Options.__optional_keys__:
         close = get_close_matches(name, Options.__optional_keys__, 1)
         raise TypeError(f"unknown keyword {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+
+
+def as_paths(given: AnyPath | Sequence[AnyPath]) -> list[Path]:
+    return list(map(Path, as_list(given)))

@@ -1,22 +1,24 @@
-"""What to do with a report."""
+"""Assert on a report, save it, and merge the reports of shards."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from tapedeck.api.options import AnyPath, several
+from tapedeck.api.options import AnyPath, as_list
 from tapedeck.errors import UsageError
 from tapedeck.report.json_report import read_report
-from tapedeck.report.shards import merged
-from tapedeck.report.terminal import lines
-from tapedeck.report.value import Report
+from tapedeck.report.merge_shards import merge_shard_reports
+from tapedeck.report.terminal import report_lines
 from tapedeck.report.writers import FORMATS, ReportFormat, write_reports
+from tapedeck.results.report import Report
 
 
 def assert_passed(report: Report) -> None:
     """Raise an AssertionError that reads as the command's output, unless the command would exit 0."""
     __tracebackhide__ = True  # pytest then points at the caller
     if report.summary.exit_code:
-        raise AssertionError("\n".join([*(line.plain for line in lines(report)), report.summary.trouble]).strip())
+        raise AssertionError(
+            "\n".join([*(line.plain for line in report_lines(report)), report.summary.trouble]).strip()
+        )
 
 
 def save_report(report: Report, path: AnyPath, format: ReportFormat = "json") -> None:
@@ -28,4 +30,4 @@ def save_report(report: Report, path: AnyPath, format: ReportFormat = "json") ->
 
 def merge_reports(files: AnyPath | Sequence[AnyPath]) -> Report:
     """One report from the JSON reports of all the shards of a run, as `tapedeck merge` gives it."""
-    return merged({file: read_report(Path(file)) for file in several(files)})
+    return merge_shard_reports({file: read_report(Path(file)) for file in as_list(files)})

@@ -2,26 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
 
 from tapedeck.audit.fault_sites import AuditedResponse
 from tapedeck.content.address import ValuePath, format_address
 from tapedeck.content.value_tree import Value, type_name
 from tapedeck.content.view import View, flatten
 from tapedeck.model.exchange import Request
+from tapedeck.results.audit import CoverageGap, CoverageGapKind
 
-type CoverageGapKind = Literal["one value", "never null", "never varied", "always equal"]
 type _Seen = tuple[int, ValuePath, str, Value]
 """A case's number, the list positions and made-up keys on the way to a value, its type, and the value."""
 
 _OPTIONS = ("accept", "accept-language", "content-type", "range", "prefer")
-
-
-class CoverageGap(NamedTuple):
-    kind: CoverageGapKind
-    route: str
-    addresses: tuple[str, ...]
-    value: Value = None
 
 
 class CoverageGapFinder:

@@ -12,7 +12,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from decimal import Decimal
-from typing import Literal
 
 from msgspec import UNSET
 from msgspec.structs import replace
@@ -26,10 +25,10 @@ from tapedeck.content.times import find_times
 from tapedeck.content.value_tree import Blob, Value, cast_like, is_number
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Sanitized
-from tapedeck.model.rules import Allow, Band, Ignore, Settings, Unordered
+from tapedeck.model.rules import Allow, Band, Ignore, Unordered
+from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
-
-type FaultKind = Literal["dropped", "nulled", "retyped", "nudged", "swapped", "shortened"]
+from tapedeck.results.audit import FaultKind
 
 _CHARACTER = re.compile(r"[^\W_]")
 _FAR_ID = 1_000_003  # the next id may be another resource's, and that clash is not the fault to be judged
@@ -114,10 +113,10 @@ def _changed_at(text: str, at: int) -> str:
 
 
 class FaultChecker:
-    def __init__(self, suite: Suite, cases: Sequence[Case], settings: Settings, *, keyed: bool) -> None:
-        self._judge = Judge(suite, settings, keyed=keyed)
+    def __init__(self, suite: Suite, cases: Sequence[Case], rules: CompareRules, *, keyed: bool, target: str) -> None:
+        self._judge = Judge(suite, rules, keyed=keyed, target=target)
         self.rule_matcher = self._judge.rule_matcher
-        self._has_filters = any("?" in rule.path for rule in settings.path_rules)
+        self._has_filters = any("?" in rule.path for rule in rules.path_rules)
         self._lone = _lone_ids(cases)
 
     def begin(self, case: Case) -> None:

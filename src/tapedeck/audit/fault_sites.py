@@ -11,7 +11,7 @@ from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.content.address import Layer, ValuePath, outermost_path, parse_address
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
-from tapedeck.model.rules import Band, PathRule, Settings
+from tapedeck.model.rules import Band, HeaderChoice, PathRule
 from tapedeck.model.suite import Case, Noise
 
 _TYPED = ("json", "jsonl", "msgpack")
@@ -28,11 +28,11 @@ class FaultSite(NamedTuple):
 
 class AuditedResponse:
     def __init__(
-        self, case: Case, settings: Settings, rule_matcher: CompareRuleMatcher, scope: CompareRuleMatcher | None
+        self, case: Case, headers: HeaderChoice, rule_matcher: CompareRuleMatcher, scope: CompareRuleMatcher | None
     ) -> None:
         """The rules of `scope` name the values that are audited."""
         self.case = case
-        self.view = View(select_headers(case.response, case.request.method, settings.headers))
+        self.view = View(select_headers(case.response, case.request.method, headers))
         self.typed = bool(self.view.body and self.view.body.format.name in _TYPED)
         self.noise = {parse_address(address): noise for address, noise in case.noise.items()}
         self._rules: defaultdict[ValuePath, list[PathRule]] = defaultdict(list)

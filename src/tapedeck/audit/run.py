@@ -6,67 +6,30 @@ would show it, so it is caught if any one of them fails.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from pathlib import Path
-from typing import NamedTuple
 
-from tapedeck.audit.coverage_gaps import CoverageGap, CoverageGapFinder
-from tapedeck.audit.fault_injection import FaultChecker, FaultKind, fault_kinds_at
+from tapedeck.audit.coverage_gaps import CoverageGapFinder
+from tapedeck.audit.fault_injection import FaultChecker, fault_kinds_at
 from tapedeck.audit.fault_sites import AuditedResponse, FaultSite
 from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.config.keys import find_key
-from tapedeck.content.address import Layer, ValuePath, format_address, outermost_path
+from tapedeck.content.address import outermost_path
 from tapedeck.errors import UsageError
-from tapedeck.model.events import Progress, Work
-from tapedeck.model.rules import Ignore, Settings, route_matches
+from tapedeck.model.progress import Progress, Work
+from tapedeck.model.rules import Ignore, route_matches
+from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Suite
 from tapedeck.redact.surrogates import fingerprint_key
-from tapedeck.reduce.build_suite import reduce_tapes
-from tapedeck.replay.adapt import adapted
-from tapedeck.tape.reader import Tape
+from tapedeck.results.audit import AuditScore, Fault, FaultKind
 
 _TRIES = 4  # of a fault that the same rule or noise has let through each time
 
 
-class Fault(NamedTuple):
-    route: str
-    field: ValuePath
-    kind: FaultKind
-
-    @property
-    def address(self) -> str:
-        return format_address(self.field, general=self.field[0] != "line")
-
-    @property
-    def follows_noise(self) -> bool:
-        """It was seeded inside a string for the sake of the noise there, which another suite may not have."""
-        return next((step.format for step in self.field if isinstance(step, Layer)), "json") != "json"
-
-
-class AuditResult(NamedTuple):
-    cases: int
-    caught: set[Fault]
-    survivors: dict[Fault, str]
-    """With what let each through."""
-    catching_cases: dict[str, list[str]]
-    """By route, the cases that fail when a value in the scope changes."""
-    gaps: list[CoverageGap]
-
-    @property
-    def faults(self) -> set[Fault]:
-        return self.caught | self.survivors.keys()
-
-    @property
-    def score(self) -> float:
-        return len(self.caught) / (len(self.caught) + len(self.survivors))
-
-
 def run_audit(
-    suite: Suite, settings: Settings, routes: Sequence[str] = (), paths: Sequence[str] = ()
-) -> Work[AuditResult]:
-    suite = adapted(suite, settings)
+    suite: Suite, rules: CompareRules, routes: Sequence[str] = (), paths: Sequence[str] = (), target: str = ""
+) -> Work[AuditScore]:
     judged = [case for case in suite.cases if not case.skip and not case.retired]
     chosen = {case.id for case in judged if not routes or any(route_matches(glob, case.route) for glob in routes)}
-    auditor = _Auditor(suite, judged, settings, paths)
+    auditor = _Auditor(suite, judged, rules, paths, target)
     for number, case in enumerate(judged):
         auditor.trials.begin(case)
         if case.id in chosen:
@@ -77,18 +40,20 @@ def run_audit(
         message = f"no golden answer has a value at {', '.join(paths)}" if chosen else "there is no case to audit"
         raise UsageError(f"{message}: {counts}", "check the filters, or record traffic that shows this behaviour")
     gaps = [gap for survey in auditor.surveys.values() for gap in survey.gaps()]
-    return AuditResult(len(chosen), auditor.caught, auditor.survivors, dict(auditor.catching_cases), gaps)
+    return AuditScore(len(chosen), auditor.caught, auditor.survivors, dict(auditor.catching_cases), gaps)
 
 
 class _Auditor:
-    def __init__(self, suite: Suite, cases: Sequence[Case], settings: Settings, paths: Sequence[str]) -> None:
+    def __init__(
+        self, suite: Suite, cases: Sequence[Case], rules: CompareRules, paths: Sequence[str], target: str
+    ) -> None:
         key = find_key()
         self.trials = FaultChecker(
-            suite, cases, settings, keyed=bool(key and fingerprint_key(key) == suite.key_fingerprint)
+            suite, cases, rules, keyed=bool(key and fingerprint_key(key) == suite.key_fingerprint), target=target
         )
-        self._settings = settings
+        self._headers = rules.headers
         self._scope = (
-            CompareRuleMatcher(Settings(ignore=tuple(_Scope(path=path, reason="") for path in paths)))
+            CompareRuleMatcher(CompareRules(ignore=tuple(_Scope(path=path, reason="") for path in paths)))
             if paths
             else None
         )
@@ -99,7 +64,7 @@ class _Auditor:
         self.surveys: dict[str, CoverageGapFinder] = {}
 
     def add(self, case: Case) -> None:
-        golden = AuditedResponse(case, self._settings, self.trials.rule_matcher, self._scope)
+        golden = AuditedResponse(case, self._headers, self.trials.rule_matcher, self._scope)
         seeds = list(_seeds(golden))
         for site, kind in seeds:
             if (case.route, site.field, kind) not in self.caught:
@@ -139,16 +104,3 @@ def _seeds(golden: AuditedResponse) -> Iterator[tuple[FaultSite, FaultKind]]:
                 yield from ((site, kind) for kind in fault_kinds_at(site.path, site.value, typed))
             elif site.value is not None:
                 yield site, "nudged"
-
-
-def find_suite_tapes(suite: Path) -> list[Path]:
-    """The tape that lies beside a suite, under its name."""
-    beside = Path(f"{suite}.tape")
-    return [beside] if beside.is_file() else []
-
-
-def audit_tapes(
-    tapes: Sequence[Path], settings: Settings, routes: Sequence[str], paths: Sequence[str]
-) -> Work[AuditResult]:
-    unreduced = yield from reduce_tapes([Tape(path) for path in tapes], settings, keep_all=True)
-    return (yield from run_audit(unreduced.suite, settings, routes, paths))

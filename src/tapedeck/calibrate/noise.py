@@ -25,7 +25,7 @@ from tapedeck.content.times import read_time
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View, flatten
 from tapedeck.model.exchange import Sanitized
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise
 
 type _Seen = list[list[Observation]]
@@ -45,16 +45,16 @@ def learn(
     cases: Sequence[Case],
     runs: Sequence[Sequence[Sanitized]],
     origins: Origins,
-    settings: Settings,
+    rules: CompareRules,
 ) -> Learned:
     """The cases hold the first run's answers. Each run has one exchange for each case."""
     known: list[dict[str, str]] = [{} for _ in runs[1:]]
-    clocks = [Clock(utc_offset(runs[0][0].started), 0, settings.time_tolerance) for _ in runs[1:]]
+    clocks = [Clock(utc_offset(runs[0][0].started), 0, rules.time_tolerance) for _ in runs[1:]]
     seen: _Seen = []
     doubt = 0.0
     for case, answers in zip(cases, zip(*runs, strict=True), strict=True):
         survey = Survey(case.route, origins, [find_hidden_surrogates(answer) for answer in answers], known)
-        survey.node((), [View(select_headers(a.response, case.request.method, settings.headers)).tree for a in answers])
+        survey.node((), [View(select_headers(a.response, case.request.method, rules.headers)).tree for a in answers])
         for clock, answer in zip(clocks, answers[1:], strict=True):
             clock.tick(case, answer)
         seen.append([_timed(each, clocks) for each in survey.observations])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from tapedeck.model.events import Work
+from tapedeck.model.progress import Work
 from tapedeck.model.suite import Case
 
 _BUDGET = 30.0  # seconds of waiting in one run of calibration

@@ -1,34 +1,36 @@
 """Calibrate a suite. The baseline's first run gives the golden answers, and what differs in the others is noise."""
 
 import time
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from tapedeck.bind.binder import Binder
-from tapedeck.calibrate.causes import departures
-from tapedeck.calibrate.lost import lost_features
+from tapedeck.calibrate.lost_features import lost_features
 from tapedeck.calibrate.noise import learn
 from tapedeck.calibrate.pauses import needed_pauses, within_budget
+from tapedeck.calibrate.unreproduced import find_unreproduced
 from tapedeck.compare.clock import skew_of, utc_offset
 from tapedeck.compare.header_selection import select_headers
 from tapedeck.compare.judge import Judge
 from tapedeck.config.keys import ensure_key
 from tapedeck.content.service_origins import Origins
+from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.errors import IncompleteError, UsageError
-from tapedeck.model.events import Work
 from tapedeck.model.exchange import Sanitized
-from tapedeck.model.rules import Settings
+from tapedeck.model.progress import Work
+from tapedeck.model.rules import HeaderChoice
+from tapedeck.model.settings import CompareRules, ReplaySettings
 from tapedeck.model.suite import Case, Noise, NoiseKind, Suite
-from tapedeck.model.verdict import Departure, Result
+from tapedeck.model.verdict import Result
 from tapedeck.redact.surrogates import fingerprint_key
-from tapedeck.replay.access import Access
-from tapedeck.replay.adapt import adapted
-from tapedeck.replay.play import check_allowed, play
+from tapedeck.replay.adapt_suite import adapt_suite
 from tapedeck.replay.run import judge_all
-from tapedeck.replay.selection import Selection
-from tapedeck.replay.sender import Unanswered, writes
+from tapedeck.replay.selection import CaseSelection
+from tapedeck.replay.sender import Unanswered
+from tapedeck.replay.single_pass import check_before_sending, send_pass
+from tapedeck.replay.write_guard import is_write
+from tapedeck.results.suites import Calibration, UnreproducedCase
 
 RUNS = 3
 _MOST_RUNS = 8
@@ -37,46 +39,37 @@ _LOOSEST: dict[str, NoiseKind] = {"order": "unordered", "added": "optional", "re
 _TICK = 1.05  # the last run comes this long after the first, so that every clock that shows seconds has moved
 
 
-class Calibration(NamedTuple):
-    suite: Suite
-    """Calibrated, unless there are departures."""
-    runs: int = 0
-    departures: Sequence[Departure] = ()
-    changed: Sequence[Result] = ()
-    """The cases whose answer on the baseline is not the tape's, beyond their noise."""
-    lost: Mapping[str, Sequence[str]] = {}
-    """By route, the features of the tape that no golden shows now."""
-
-
 class _DepartedError(Exception):
-    def __init__(self, found: list[Departure]) -> None:
-        self.departures = found
+    def __init__(self, found: list[UnreproducedCase]) -> None:
+        self.unreproduced = found
 
 
-def calibrate(suite: Suite, settings: Settings, runs: int = RUNS) -> Work[Calibration]:
-    Selection().judged(adapted(suite, settings))
+def calibrate(suite: Suite, settings: ReplaySettings, runs: int = RUNS) -> Work[Calibration]:
+    CaseSelection().judged(adapt_suite(suite, settings.adaptations))
     calibrator = _Calibrator(suite, settings)
     try:
         return (yield from calibrator.calibrate(runs))
     except _DepartedError as error:
-        return Calibration(suite, departures=error.departures)
+        return Calibration(suite, unreproduced=error.unreproduced)
 
 
 class _Calibrator:
-    def __init__(self, suite: Suite, settings: Settings) -> None:
+    def __init__(self, suite: Suite, settings: ReplaySettings) -> None:
         self._taped, self._settings = suite, settings
-        self._access = Access(suite, ensure_key(), settings=settings)
-        self._cases = [replace(case, calibrated=False) for case in adapted(suite, settings).cases if not case.skip]
+        self._access = RunSecrets(suite, ensure_key(), settings=settings.secrets)
+        self._cases = [
+            replace(case, calibrated=False) for case in adapt_suite(suite, settings.adaptations).cases if not case.skip
+        ]
         self._runs: list[list[Sanitized]] = []
-        check_allowed(self._cases, settings, self._access)
-        if any(writes(case, settings) for case in self._cases) and not settings.starts_fresh:
+        check_before_sending(self._cases, settings, self._access)
+        if any(is_write(case, settings.schedule) for case in self._cases) and not settings.starts_fresh:
             raise UsageError(
                 "the suite writes, so each run needs fresh state, or counts would be taken for noise",
                 "pass --start COMMAND to start the service for each run, or --reset COMMAND if it keeps running",
             )
         self._suite = replace(
             suite,
-            origins=tuple(dict.fromkeys((*suite.origins, settings.target))),
+            origins=tuple(dict.fromkeys((*suite.origins, settings.target.url))),
             key_fingerprint=fingerprint_key(self._access.key),
             utc_offset=utc_offset(time.time()),
             secrets=tuple(replace(s, required=s.required or s.name in self._access.supplied) for s in suite.secrets),
@@ -85,13 +78,13 @@ class _Calibrator:
     def calibrate(self, runs: int) -> Work[Calibration]:
         taped = within_budget(self._cases)
         yield from self._run(taped, runs)
-        cases = _rebased(taped, self._runs[0], self._settings)
+        cases = _rebased(taped, self._runs[0], self._settings.comparison.headers)
         while True:
             if len(self._runs) == runs - 1:
                 time.sleep(max(0.0, self._runs[0][-1].ended + _TICK - time.time()))
             yield from self._run(cases, runs)
             if len(self._runs) >= runs:
-                learned = learn(cases, self._runs, Origins(self._suite.origins), self._settings)
+                learned = learn(cases, self._runs, Origins(self._suite.origins), self._settings.comparison)
                 if learned.doubt <= _ACCEPTED_DOUBT or len(self._runs) >= _MOST_RUNS:
                     break
         cases = [replace(case, noise=noise, calibrated=True) for case, noise in zip(cases, learned.noise, strict=True)]
@@ -103,19 +96,21 @@ class _Calibrator:
         suite = replace(self._suite, cases=tuple(by_id.get(case.id, case) for case in self._taped.cases))
         changed = yield from self._changed(cases)
         lost = lost_features(
-            [case for case in self._taped.cases if not (case.skip or case.probe)], cases, self._settings.headers
+            [case for case in self._taped.cases if not (case.skip or case.probe)],
+            cases,
+            self._settings.comparison.headers,
         )
         return Calibration(suite, len(self._runs), changed=changed, lost=lost)
 
     def _run(self, cases: list[Case], runs: int) -> Work[None]:
         doing = f"run {len(self._runs) + 1} of {max(runs, len(self._runs) + 1)}"
         answers = yield from self._play(cases, doing)
-        if found := departures(cases, answers, again=bool(self._runs)):
+        if found := find_unreproduced(cases, answers, again=bool(self._runs)):
             raise _DepartedError(found)
         self._runs.append([answer for answer in answers if isinstance(answer, Sanitized)])
 
     def _play(self, cases: list[Case], doing: str) -> Work[list[Sanitized | Unanswered]]:
-        played = yield from play(self._suite, cases, self._settings, self._access, doing, keep_pauses=True)
+        played = yield from send_pass(self._suite, cases, self._settings, self._access, doing, keep_pauses=True)
         failed = [
             (c, a)
             for c, a in zip(cases, played.answers, strict=True)
@@ -128,8 +123,13 @@ class _Calibrator:
 
     def _judged(self, cases: list[Case], answers: Sequence[Sanitized | Unanswered]) -> Work[list[Result]]:
         """Judge without the user's rules, which may change while the suite does not."""
-        plain = Settings(target=self._settings.target, headers=self._settings.headers)
-        return judge_all(Judge(self._suite, plain, keyed=True), cases, answers, {case.id for case in cases})
+        plain = CompareRules(headers=self._settings.comparison.headers)
+        return judge_all(
+            Judge(self._suite, plain, keyed=True, target=self._settings.target.url),
+            cases,
+            answers,
+            {case.id for case in cases},
+        )
 
     def _failing(self, cases: list[Case]) -> Work[list[int]]:
         results = yield from self._judged(cases, (yield from self._play(cases, "trying without pauses")))
@@ -140,19 +140,21 @@ class _Calibrator:
         taped = [
             replace(old, noise=_whole_values(new) | old.noise) for old, new in zip(self._cases, cases, strict=True)
         ]
-        judge = Judge(self._taped, self._settings, keyed=self._access.keyed)
+        judge = Judge(
+            self._taped, self._settings.comparison, keyed=self._access.keyed, target=self._settings.target.url
+        )
         results = yield from judge_all(judge, taped, self._runs[0], {case.id for case in taped})
         return [result for result in results if result.verdict == "fail" and not result.case.probe]
 
 
-def _rebased(cases: list[Case], answers: list[Sanitized], settings: Settings) -> list[Case]:
+def _rebased(cases: list[Case], answers: list[Sanitized], headers: HeaderChoice) -> list[Case]:
     """The cases with these answers as their goldens, and with the values of these answers in their requests."""
     binder, rebased = Binder(), []
     for case, answer in zip(cases, answers, strict=True):
         rebased.append(
             replace(
                 binder.bound(case),
-                response=select_headers(answer.response, case.request.method, settings.headers),
+                response=select_headers(answer.response, case.request.method, headers),
                 started=round(answer.started, 3),
                 elapsed=round(answer.ended - answer.started, 4),
                 skew=skew_of(answer),

@@ -1,4 +1,4 @@
-"""The command line: one module per command, and no logic."""
+"""The command line: it parses arguments, calls the API and prints the result."""
 
 import gc
 import io
@@ -10,7 +10,7 @@ from typing import NoReturn
 def main() -> NoReturn:
     """Run as a process of its own."""
     gc.set_threshold(50_000)  # a run keeps its cases and answers to the end, so searching them often frees nothing
-    from tapedeck.cli.app import run
+    from tapedeck.cli.app import run_command
     from tapedeck.cli.console import show_crash
 
     for number in (signal.SIGTERM, signal.SIGHUP):  # unwind as on Ctrl-C, so that a started service is stopped
@@ -19,7 +19,7 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        sys.exit(run(sys.argv[1:]))
+        sys.exit(run_command(sys.argv[1:]))
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:

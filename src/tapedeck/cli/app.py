@@ -23,32 +23,32 @@ COMMANDS: list[tuple[str, str, str]] = [
     ("calibrate", "calibrate:calibrate", MAIN),
     ("replay", "replay:replay", MAIN),
     ("review", "review:review", GATE),
-    ("accept", "accept:accept", GATE),
-    ("verify", "verify:verify", GATE),
+    ("accept", "review:accept", GATE),
+    ("verify", "review:verify", GATE),
     ("case", "case:case", GATE),
-    ("budget", "budget:budget", GATE),
+    ("budget", "replay:budget", GATE),
     ("audit", "audit:audit", GATE),
-    ("explain", "explain:explain", GATE),
+    ("explain", "case:explain", GATE),
     ("contract", "contract:contract", CONSUMERS),
     ("serve", "serve:serve", CONSUMERS),
-    ("import", "import_:import_", TAPES),
-    ("export", "export:export", TAPES),
-    ("show", "show:show", TAPES),
-    ("seal", "seal:seal", TAPES),
-    ("salvage", "salvage:salvage", TAPES),
+    ("import", "tapes:import_", TAPES),
+    ("export", "tapes:export", TAPES),
+    ("show", "tapes:show_tape", TAPES),
+    ("seal", "tapes:seal", TAPES),
+    ("salvage", "tapes:salvage", TAPES),
     ("secrets", "secrets:secrets", TAPES),
-    ("scan", "scan:scan", TAPES),
-    ("demo", "demo:demo", MORE),
-    ("init", "init:init", MORE),
-    ("compare", "compare:compare", MORE),
-    ("merge", "merge:merge", MORE),
+    ("scan", "secrets:scan", TAPES),
+    ("demo", "getting_started:demo", MORE),
+    ("init", "getting_started:init", MORE),
+    ("compare", "calibrate:compare", MORE),
+    ("merge", "replay:merge", MORE),
 ]
 
 _HELP = ["--help", "-h"]
 _BROKEN_PIPE = 141  # what a shell reports for SIGPIPE
 
 
-def run(argv: Sequence[str]) -> int:
+def run_command(argv: Sequence[str]) -> int:
     """Run one command line, and return its exit code."""
     argv = argv or ["--help"]
     console.choose_color(console.Color.AUTO)

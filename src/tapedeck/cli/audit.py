@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.verdict import show
+from tapedeck.cli.console import show_lines
 
 _SCOPE = "A planned change"
 
@@ -36,18 +37,16 @@ def audit(
 
     Example: tapedeck audit tapes/shop --route 'POST /orders' --path '$.total'
     """
-    from tapedeck.audit.run import audit_tapes, find_suite_tapes, run_audit
-    from tapedeck.config.settings import load_settings
-    from tapedeck.report.audit import beside_tape, lines, percent
-    from tapedeck.report.source import command
-    from tapedeck.suite.folder import read_suite
+    from tapedeck.report.audit import audit_lines, percent, tape_score_lines
 
-    suite, settings, scope = read_suite(suite_path), load_settings(), (route or (), path or ())
-    found = console.watch(run_audit(suite, settings, *scope))
-    show(lines(found, scoped=any(scope), whole=whole))
-    if tapes := tape or find_suite_tapes(suite_path):
-        show(beside_tape(found, console.watch(audit_tapes(tapes, settings, *scope))))
-    if not found.score >= (least := min_score / 100 if min_score > 1 else min_score):
+    with console.progress() as show:
+        result = tapedeck.audit_suite(
+            suite_path, routes=route or (), paths=path or (), tapes=tape or (), on_progress=show
+        )
+    show_lines(audit_lines(result.suite, scoped=bool(route or path), whole=whole))
+    if result.tapes:
+        show_lines(tape_score_lines(result.suite, result.tapes))
+    if not result.suite.score >= (least := min_score / 100 if min_score > 1 else min_score):
         console.show_error(f"the score is below {percent(least)}", "narrow the rules above, or calibrate the suite")
         raise typer.Exit(1)
-    console.suggest_next(command("replay", suite_path, settings))
+    console.suggest_on_service("replay", suite_path)

@@ -1,17 +1,17 @@
-"""`tapedeck calibrate`"""
+"""The commands that calibrate: `calibrate`, and `compare`, which then replays on a second build."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
+import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.verdict import show, show_run
+from tapedeck.cli.console import show_lines
+from tapedeck.cli.report_output import ReportFiles, reporting, show_report, showing_baseline_failures
 
-if TYPE_CHECKING:
-    from tapedeck.gate.recalibrate import Recalibration
-    from tapedeck.model.rules import Settings
-    from tapedeck.model.suite import Suite
+_OLD, _NEW = "The old build", "The new build"
+_START, _RESET = "Runs it in the foreground, with fresh state.", "Gives it fresh state while it runs."
 
 
 @options.serving
@@ -29,81 +29,67 @@ def calibrate(
 
     Example: tapedeck calibrate tapes/shop --target http://127.0.0.1:8000 --start "./serve"
     """
-    from tapedeck.config.settings import load_settings
-    from tapedeck.gate.ledger import require_reason
-    from tapedeck.report.source import command
-    from tapedeck.suite.folder import read_suite
+    from tapedeck.report.calibration import calibration_lines
 
-    why = "" if reason is None else require_reason(reason)
-    settings, suite = load_settings(**service), read_suite(path)
-    if any(case.calibrated for case in suite.cases):
-        _calibrate_again(path, suite, settings, runs, why)
-    else:
-        calibrate_into(path, suite, settings, runs, why=why)
-    console.suggest_next(command("replay", path, settings))
+    with showing_baseline_failures(path):
+        try:
+            with console.progress() as show:
+                calibration = tapedeck.calibrate_suite(path, runs=runs, reason=reason, on_progress=show, **service)
+            show_lines(calibration_lines(calibration))
+        except tapedeck.AlreadyCalibratedError:
+            _calibrate_again(path, runs, reason, service)
+    console.suggest_on_service("replay", path, service)
 
 
-def calibrate_into(
-    path: Path, suite: "Suite", settings: "Settings", runs: int, unsound: int = 1, why: str = ""
-) -> "Suite":
-    """Calibrate and store a suite, or exit with the code `unsound` if the baseline does not reproduce it."""
-    from tapedeck.calibrate.run import calibrate
-    from tapedeck.gate.ledger import save_anew
-    from tapedeck.gate.proposals import discard
-    from tapedeck.replay.probes import with_probes
-    from tapedeck.report.calibration import learned, lost, not_reproducible
+def _calibrate_again(path: Path, runs: int, reason: str | None, service: options.Connection) -> None:
+    from tapedeck.report.calibration import recalibration_lines
 
-    calibration = console.watch(calibrate(with_probes(suite, settings), settings, runs))
-    if calibration.departures:
-        show(not_reproducible(calibration.departures))
-        raise typer.Exit(unsound)
-    save_anew(path, calibration.suite, "calibrate", why or "the first calibration")
-    discard(path)
-    show(learned(calibration.suite, calibration.runs, [r for r in calibration.changed if r.case.split == "canary"]))
-    show(lost(calibration.lost))
-    return calibration.suite
+    with console.progress() as show:
+        result = tapedeck.recalibrate_suite(path, runs=runs, reason=reason, on_progress=show, **service)
+    show_lines(recalibration_lines(result))
+    if result.noisier and not result.applied:
+        console.suggest_on_service("calibrate", path, service, "--reason", "TEXT")
+        raise typer.Exit(1 if result.canary_varies else 0)
 
 
-def confirmed_baseline(
-    path: Path, suite: "Suite", settings: "Settings", runs: int = 3, advice: str = ""
-) -> tuple["Recalibration", "Suite"]:
-    """Calibrate afresh, or exit 1 if the build does not pass the canary. `advice` stands in for a review."""
-    from tapedeck.gate.proposals import propose
-    from tapedeck.gate.recalibrate import recalibrate
-    from tapedeck.report.calibration import not_reproducible
-    from tapedeck.report.source import command
+@reporting
+@options.connecting
+def compare(
+    traffic: Annotated[Path, typer.Argument(help="A tape, or any file that `import` reads.")],
+    baseline: Annotated[str, typer.Option(metavar="URL", help="Where it listens.", rich_help_panel=_OLD)],
+    candidate: Annotated[str, typer.Option(metavar="URL", help="Where it listens.", rich_help_panel=_NEW)],
+    baseline_start: Annotated[str, typer.Option(metavar="COMMAND", help=_START, rich_help_panel=_OLD)] = "",
+    baseline_reset: Annotated[str, typer.Option(metavar="COMMAND", help=_RESET, rich_help_panel=_OLD)] = "",
+    candidate_start: Annotated[str, typer.Option(metavar="COMMAND", help=_START, rich_help_panel=_NEW)] = "",
+    candidate_reset: Annotated[str, typer.Option(metavar="COMMAND", help=_RESET, rich_help_panel=_NEW)] = "",
+    ready: options.Ready = None,
+    allow_writes: options.AllowWrites = None,
+    timeout: options.Timeout = None,
+    concurrency: options.Concurrency = None,
+    keep_all: options.KeepAll = False,
+    host: Annotated[
+        list[str] | None, typer.Option("--host", metavar="HOST", help="Take this host from the file.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="SUITE", help="Keep the suite here.")] = None,
+    *,
+    connection: options.Connection,
+    reports: ReportFiles,
+) -> None:
+    """Go from traffic to a verdict on two builds: reduce, calibrate on the old one, replay on the new.
 
-    outcome = console.watch(recalibrate(suite, settings, runs))
-    if outcome.departures:
-        show(not_reproducible(outcome.departures))
-    elif outcome.canary.exit_code == 1 or not outcome.fresh:
-        show_run(outcome.canary, path, settings, None)
-        console.out().print(
-            f"this build does not pass the canary, so the suite is unchanged{'; ' * bool(advice)}{advice}"
+    Example: tapedeck compare shop.tape --baseline http://127.0.0.1:8000 --candidate http://127.0.0.1:8001
+    """
+    from tapedeck.report.calibration import calibration_lines
+
+    shared = connection | {"ready": ready, "allow_writes": allow_writes, "timeout": timeout, "concurrency": concurrency}
+    old: Any = shared | {"target": baseline, "start": baseline_start, "reset": baseline_reset}
+    new: Any = shared | {"target": candidate, "start": candidate_start, "reset": candidate_reset}
+    with showing_baseline_failures(traffic, exit_code=3), console.progress() as show:
+        result = tapedeck.compare_builds(
+            traffic, old, new, hosts=host or (), keep_all=keep_all, suite=output, on_progress=show
         )
-        if not advice and propose(path, suite, outcome.canary, command("replay", path, settings)):
-            console.suggest_next(["review", str(path)])
-    else:
-        return outcome, outcome.fresh
-    raise typer.Exit(1)
-
-
-def _calibrate_again(path: Path, suite: "Suite", settings: "Settings", runs: int, why: str) -> None:
-    from tapedeck.gate.holdout import has_holdout
-    from tapedeck.gate.ledger import save_change
-    from tapedeck.gate.proposals import discard
-    from tapedeck.gate.recalibrate import retaken
-    from tapedeck.replay.probes import with_probes
-    from tapedeck.report.recalibration import outcome_lines
-    from tapedeck.report.source import command
-
-    probed = with_probes(suite, settings)
-    outcome, fresh = confirmed_baseline(path, probed, settings, runs)
-    if names := [*outcome.new, *((*outcome.noisier, *outcome.holdout) if why else ())]:
-        notes = {case: [f"noise at {address}" for address in found] for case, found in outcome.noisier.items()}
-        save_change(path, suite, retaken(probed, fresh, names, settings), "calibrate", why or "new cases", notes)
-        discard(path)
-    show(outcome_lines(outcome, has_holdout=has_holdout(suite), applied=bool(why)))
-    if outcome.noisier and not why:
-        console.suggest_next([*command("calibrate", path, settings), "--reason", "TEXT"])
-        raise typer.Exit(int(outcome.canary_varies))
+    show_lines(calibration_lines(result.calibration))
+    show_report(result.report, reports)
+    if result.report.findings:
+        console.suggest_next(["explain", str(result.suite), result.report.findings[0].cases[0]])
+    raise typer.Exit(result.report.summary.exit_code)

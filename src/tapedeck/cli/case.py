@@ -1,17 +1,17 @@
-"""`tapedeck case`"""
+"""The commands on single cases: `case` and `explain`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
+import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.calibrate import confirmed_baseline
-from tapedeck.errors import UsageError
+from tapedeck.cli.console import show_lines
+from tapedeck.cli.report_output import showing_baseline_failures
 
 case = typer.Typer(help="Add, describe, pin and retire cases.\n\nExample: tapedeck case set tapes/shop 12 --pin")
 
-_DISTURBED = "a write changes what later cases see: give --after a later case"
 
 _Cases = Annotated[list[str], typer.Argument(metavar="CASE...", help="Cases, each by its id or its seq.")]
 _Name = Annotated[str | None, typer.Option(metavar="TEXT", help="A name for people.")]
@@ -41,35 +41,13 @@ def add(
 
     Example: tapedeck case add tapes/shop --target http://127.0.0.1:8000 --start "./serve" -- curl /orders?limit=0
     """
-    from tapedeck.config.settings import load_settings
-    from tapedeck.gate.add import with_request
-    from tapedeck.gate.curate import changed, described
-    from tapedeck.gate.curl import read_curl
-    from tapedeck.gate.ledger import save_change
-    from tapedeck.gate.recalibrate import retaken
-    from tapedeck.replay.probes import with_probes
-    from tapedeck.replay.selection import find_case
-    from tapedeck.suite.folder import read_suite
-
-    old, settings = read_suite(path), load_settings(**service)
-    lender, before = (find_case(old, each) if each else None for each in (like, after))
-    suite, new = with_request(old, read_curl(request), settings, lender, before)
-    suite = changed(
-        suite, [new.id], lambda each: described(each, tag or (), name=name, note=note, provenance=provenance)
-    )
-    disturbs = new.writes and suite.cases[-1].id != new.id
-    outcome, fresh = confirmed_baseline(path, suite, settings, advice=_DISTURBED * disturbs)
-    if new.id not in outcome.new:
-        raise UsageError("nothing was added: a case that it needs gave no value", "replay the suite to see which")
-    if disturbs and outcome.holdout_is_red:
-        raise UsageError("nothing was added: the holdout does not pass with it", _DISTURBED)
-    suite = retaken(suite, fresh, [new.id], settings)
-    if (probed := with_probes(suite, settings)) is not suite:  # a probe takes its values from the answer
-        outcome, fresh = confirmed_baseline(path, probed, settings)
-        suite = retaken(probed, fresh, outcome.new, settings)
-    save_change(path, old, suite, "add", reason or note or name or "a boundary case", {new.id: [new.route]})
-    answer = find_case(suite, new.id).response.status
-    console.out().print(f"added {new.id}: the baseline answers {answer} to {new.request.method} {new.request.target}")
+    labels: dict[str, Any] = {"name": name, "note": note, "tags": tag or (), "provenance": provenance}
+    with showing_baseline_failures(path), console.progress() as show:
+        new = tapedeck.add_case(
+            path, request, like=like, after=after, reason=reason, on_progress=show, **service | labels
+        )
+    asked = f"{new.request.method} {new.request.target}"
+    console.out().print(f"added {new.id}: the baseline answers {new.response.status} to {asked}")
     console.suggest_next(["explain", str(path), new.id])
 
 
@@ -88,14 +66,9 @@ def describe(
 
     Example: tapedeck case set tapes/shop post-orders-3f9a --provenance known-bug --note "rounds down" --pin
     """
-    from tapedeck.gate.curate import changed, described
-    from tapedeck.suite.folder import read_suite, write_suite
-
-    fields = {"name": name, "note": note, "provenance": provenance, "pinned": pin}
-    if not tag and not untag and all(value is None for value in fields.values()):
-        raise UsageError("say what to set", "pass --name, --note, --tag, --untag, --provenance, --pin or --unpin")
-    suite = changed(read_suite(path), cases, lambda each: described(each, tag or (), untag or (), **fields))
-    write_suite(suite, path, force=True)
+    tapedeck.describe_cases(
+        path, cases, name=name, note=note, tags=tag or (), untags=untag or (), provenance=provenance, pinned=pin
+    )
     _done("described", path, cases)
 
 
@@ -105,7 +78,7 @@ def retire(path: options.SuitePath, cases: _Cases, reason: options.Reason = None
 
     Example: tapedeck case retire tapes/shop get-legacy-71c0 --reason "the route is gone"
     """
-    _retire(path, cases, reason, for_good=True)
+    tapedeck.retire_cases(path, cases, reason or "")
     _done("retired", path, cases)
 
 
@@ -115,20 +88,26 @@ def restore(path: options.SuitePath, cases: _Cases, reason: options.Reason = Non
 
     Example: tapedeck case restore tapes/shop get-legacy-71c0 --reason "the route is back"
     """
-    _retire(path, cases, reason, for_good=False)
+    tapedeck.restore_cases(path, cases, reason or "")
     _done("restored", path, cases)
-
-
-def _retire(path: Path, cases: list[str], reason: str | None, *, for_good: bool) -> None:
-    from tapedeck.gate.curate import changed, described
-    from tapedeck.gate.ledger import require_reason, save_change
-    from tapedeck.suite.folder import read_suite
-
-    why, old = require_reason(reason), read_suite(path)
-    suite = changed(old, cases, lambda each: described(each, retired=why * for_good))
-    save_change(path, old, suite, "retire" if for_good else "restore", why)
 
 
 def _done(verb: str, path: Path, cases: list[str]) -> None:
     console.out().print(f"{verb} {', '.join(cases)}")
     console.suggest_next(["explain", str(path), cases[0]])
+
+
+def explain(path: options.SuitePath, case: Annotated[str, typer.Argument(help="The case's id, or its seq.")]) -> None:
+    """Show what a case protects, what it needs, and why each value is not compared exactly.
+
+    Example: tapedeck explain tapes/shop post-orders-3f9a
+    """
+    from tapedeck.report.explanation import explanation_lines
+    from tapedeck.report.rerun_commands import narrow_to_case
+
+    explained = tapedeck.explain_case(path, case)
+    show_lines(explanation_lines(explained))
+    if explained.case.retired:
+        console.suggest_next(["case", "restore", str(path), explained.case.id, "--reason", "TEXT"])
+    else:
+        console.suggest_next(narrow_to_case(explained.case, console.command_on_service("replay", path)))

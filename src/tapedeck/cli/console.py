@@ -5,17 +5,19 @@ import shlex
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from enum import StrEnum
-from typing import TextIO
+from pathlib import Path
+from typing import Any, TextIO
 
 from rich.console import Console
-from rich.segment import Segment
+from rich.control import Control
+from rich.segment import ControlType, Segment
 from rich.text import Text
 
-from tapedeck.model.events import Progress, Work
-from tapedeck.report.plain import spelled, without_commands
+from tapedeck.model.progress import OnProgress, Progress, Work, finish
+from tapedeck.report.escaping import escape_controls, escape_workflow_commands
 
 _PIPE_WIDTH = 1000
 _LOG_SECONDS = 5.0
@@ -35,9 +37,9 @@ class _Console(Console):
 
     def _render_buffer(self, buffer: Iterable[Segment]) -> str:
         text = super()._render_buffer(
-            part if part.control else part._replace(text=spelled(part.text)) for part in buffer
+            part if part.control else part._replace(text=escape_controls(part.text)) for part in buffer
         )
-        return without_commands(text) if os.environ.get("GITHUB_ACTIONS") else text
+        return escape_workflow_commands(text) if os.environ.get("GITHUB_ACTIONS") else text
 
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError
@@ -75,22 +77,34 @@ def show_crash(error: Exception) -> None:
     )
 
 
+def suggest_on_service(name: str, suite: Path, flags: Mapping[str, Any] = {}, *more: str) -> None:
+    """Name the command to run next on the same suite and service."""
+    suggest_next([*command_on_service(name, suite, flags), *more])
+
+
+def command_on_service(name: str, suite: Path, flags: Mapping[str, Any] = {}) -> list[str]:
+    from tapedeck.config.settings import load_settings
+    from tapedeck.report.rerun_commands import command_line
+
+    return command_line(name, suite, load_settings(**flags).for_replay())
+
+
 def suggest_next(argv: Sequence[str]) -> None:
     """Name the command to run next, with or without the leading `tapedeck`."""
     words = argv if argv[0] == "tapedeck" else ["tapedeck", *argv]
     err().print(Text.assemble(("next:", "bold cyan"), " ", shlex.join(words)))
 
 
+@contextmanager
+def progress() -> Iterator[OnProgress]:
+    """Show the progress that the block reports: as a bar on a terminal, and as a few lines in a log."""
+    with _bar() if sys.stderr.isatty() else _log() as show:
+        yield show
+
+
 def watch[T](work: Work[T]) -> T:
-    """Run the work to its end, and show its progress."""
-    with closing(work), _bar() if sys.stderr.isatty() else _log() as show:
-        while True:
-            try:
-                progress = next(work)
-            except StopIteration as stop:
-                outcome: T = stop.value
-                return outcome
-            show(progress)
+    with progress() as show:
+        return finish(work, show)
 
 
 def _console(stream: TextIO) -> Console:
@@ -115,17 +129,25 @@ def _describe(progress: Progress) -> str:
 
 
 @contextmanager
-def _bar() -> Iterator[Callable[[Progress], None]]:
+def _bar() -> Iterator[OnProgress]:
     from rich import progress as rich
 
     columns = rich.SpinnerColumn(), rich.TextColumn("{task.description}", markup=False), rich.BarColumn()
-    with rich.Progress(*columns, console=err(), transient=True, redirect_stdout=False, redirect_stderr=False) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda now: bar.update(task, description=_describe(now), completed=now.done, total=now.total)
+    bar = rich.Progress(*columns, console=err(), transient=True, redirect_stdout=False, redirect_stderr=False)
+    task = bar.add_task("", total=None)
+
+    def show(now: Progress) -> None:
+        bar.update(task, description=_describe(now), completed=now.done, total=now.total)
+        bar.start()  # not before the first progress, since a client command may be using the terminal
+
+    try:
+        yield show
+    finally:
+        bar.stop()
 
 
 @contextmanager
-def _log() -> Iterator[Callable[[Progress], None]]:
+def _log() -> Iterator[OnProgress]:
     """Progress for a log file: a line after the first second, and few after that."""
     due = time.monotonic() + 1
 
@@ -136,3 +158,14 @@ def _log() -> Iterator[Callable[[Progress], None]]:
             err().print(_describe(progress))
 
     yield show
+
+
+def show_lines(lines: Iterable[Text | str]) -> None:
+    if listed := [Text(line) if isinstance(line, str) else line for line in lines]:
+        out().print(Text("\n").join(listed))
+
+
+def warn(text: str) -> None:
+    if sys.stderr.isatty():  # a progress bar may stand on the line
+        err().control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2)))
+    err().print(Text.assemble(("warning:", "bold yellow"), " ", text))

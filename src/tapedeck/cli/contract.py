@@ -9,7 +9,8 @@ import typer
 from rich.text import Text
 
 from tapedeck.cli import console, options
-from tapedeck.cli.verdict import ReportFiles, reporting, show, show_report
+from tapedeck.cli.console import show_lines
+from tapedeck.cli.report_output import ReportFiles, reporting, show_report
 from tapedeck.errors import UsageError
 
 contract = typer.Typer(
@@ -40,15 +41,17 @@ def build(
     Example: tapedeck contract build staging.tape -o contracts --consumer-header X-Client
     """
     from tapedeck.config.settings import load_settings
-    from tapedeck.contract.build import build_contracts
+    from tapedeck.contract.build import derive_contracts
     from tapedeck.contract.storage import read_replaceable_contracts, write_contracts
     from tapedeck.contract.summary import build_lines
-    from tapedeck.tape.reader import Tape
+    from tapedeck.tape.file import Tape
 
     before = read_replaceable_contracts(output, force=force)
     header = consumer_header or next((each.contract.consumer_header for each in before), "")
-    contracts, withheld = console.watch(build_contracts([Tape(path) for path in tapes], load_settings(), header))
-    show(map(Text, build_lines(write_contracts(contracts, output, before), before, withheld)))
+    contracts, withheld = console.watch(
+        derive_contracts([Tape(path) for path in tapes], load_settings().headers, header)
+    )
+    show_lines(map(Text, build_lines(write_contracts(contracts, output, before), before, withheld)))
     console.suggest_next(["contract", "check", str(output), "--tape", "NEWER_TAPE"])
 
 
@@ -85,7 +88,7 @@ def check(
     from tapedeck.contract.storage import read_contracts, select_contracts
     from tapedeck.contract.table import report_of
     from tapedeck.suite.folder import read_suite
-    from tapedeck.tape.reader import Tape
+    from tapedeck.tape.file import Tape
 
     if bool(tape) == bool(suite) or (tape and target):
         raise UsageError("give one kind of traffic to check", "pass either --tape TAPE, or --suite SUITE --target URL")
@@ -94,9 +97,11 @@ def check(
     began, everyone = time.monotonic(), read_contracts(folder)
     filed = select_contracts(everyone, consumer)
     if suite:
-        checked = console.watch(check_against_replay(filed, everyone, read_suite(suite), settings, split))
+        checked = console.watch(check_against_replay(filed, everyone, read_suite(suite), settings.for_replay(), split))
     else:
-        checked = console.watch(check_against_tapes(filed, everyone, [Tape(path) for path in tape or ()], settings))
+        checked = console.watch(
+            check_against_tapes(filed, everyone, [Tape(path) for path in tape or ()], settings.headers)
+        )
     report = report_of(checked, str(folder), settings.target if suite else "", time.monotonic() - began)
     show_report(report, reports)
     if report.summary.exit_code == 2:
@@ -127,12 +132,12 @@ def export(
     """
     from tapedeck.contract.export import export_openapi, export_pacts
     from tapedeck.contract.storage import read_contracts, select_contracts
-    from tapedeck.report.wording import some
+    from tapedeck.model.phrases import list_some
 
     write = export_pacts if format == Format.PACT else export_openapi
     files, left_out = write(select_contracts(read_contracts(folder), consumer), output, provider, force=force)
-    notes = [f"note  left out, since the format cannot say it: {some(left_out, 12)}"] * bool(left_out)
-    show(map(Text, [*(f"wrote {file}" for file in files), *notes]))
+    notes = [f"note  left out, since the format cannot say it: {list_some(left_out, 12)}"] * bool(left_out)
+    show_lines(map(Text, [*(f"wrote {file}" for file in files), *notes]))
     if format == Format.PACT:
         console.suggest_next(["contract", "verify", str(files[0]), "--target", "URL", "--state-url", "URL"])
     else:
@@ -167,7 +172,7 @@ def verify(
 
     service = {"target": target, "start": start, "ready": ready, "reset": reset, "allow_writes": allow_writes}
     report = console.watch(
-        verify_pact(read_pact(pact), load_settings(**service, timeout=timeout, **connection), state_url)
+        verify_pact(read_pact(pact), load_settings(**service, timeout=timeout, **connection).for_replay(), state_url)
     )
     show_report(report, reports)
     raise typer.Exit(report.summary.exit_code)
@@ -187,7 +192,7 @@ def openapi(
     """
     from tapedeck.contract.openapi.check import check_openapi
     from tapedeck.contract.openapi.spec import OpenApiSpec
-    from tapedeck.tape.reader import Tape
+    from tapedeck.tape.file import Tape
 
     report = console.watch(check_openapi(OpenApiSpec(file), [Tape(path) for path in tape]))
     show_report(report, reports)

@@ -39,7 +39,7 @@ Split = Annotated[
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the suite's ledger.")]
 
 type Connection = dict[str, Any]
-"""Flags for `load_settings`."""
+"""Flags that the API takes as its options."""
 
 _CONNECTION: dict[str, tuple[Any, list[str], str | None, str]] = {
     # setting: type, flags, metavar, help

@@ -3,17 +3,18 @@
 import gc
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
+import tapedeck
 from tapedeck.cli import console
-from tapedeck.cli.sealed import show_sealed, suggest_reduce, warn
+from tapedeck.cli.console import warn
+from tapedeck.cli.signals import stop_on_signals
+from tapedeck.cli.tapes import show_sealed, suggest_reduce
 from tapedeck.errors import IncompleteError
-
-if TYPE_CHECKING:
-    from tapedeck.model.recording import ProxyOptions
-    from tapedeck.record.run import ProxyEndpoint
+from tapedeck.model.recording import ProxyOptions, RecordFilter, RecordOptions, RotationLimits
+from tapedeck.results.tapes import ProxyEndpoint
 
 _BYTES = {"": 1, "b": 1} | {
     prefix + suffix: base**power
@@ -82,14 +83,8 @@ def record(
 
     Example: tapedeck record --target http://127.0.0.1:8000 -o shop.tape -- npm test
     """
-    from tapedeck.config.settings import load_settings
-    from tapedeck.model.recording import ProxyOptions, RecordFilter, RotationLimits
-    from tapedeck.record.run import RECORDING_STARTED, SEALING_STARTED, RecordOptions, record_tape
-    from tapedeck.service.signals import stop_on_signals
-
-    settings = load_settings(target=target)
     proxy = ProxyOptions(
-        target=settings.target if target or not host else "",
+        target=target or "",
         hosts=tuple(host or ()),
         listen=listen,
         port=port,
@@ -112,14 +107,12 @@ def record(
         force=force,
         append=append,
     )
+    record_traffic = tapedeck.record_traffic  # this imports mitmproxy
     gc.freeze()  # mitmproxy leaves cycles behind each exchange, and the search for them can skip all that was imported
-    with stop_on_signals() as stop:
-        work = record_tape(
-            plan, settings, stop, on_listening=lambda at: _announce(at, proxy, bool(command)), on_warning=warn
+    with stop_on_signals() as stop, console.progress() as show:
+        recorded = record_traffic(
+            plan, stop, on_listening=lambda at: _announce(at, proxy, bool(command)), on_warning=warn, on_progress=show
         )
-        watched_from = SEALING_STARTED if command else RECORDING_STARTED  # while a client runs, the terminal is its own
-        next(progress for progress in work if progress is watched_from)
-        recorded = console.watch(work)
     show_sealed(recorded.sealed, recorded.skipped)
     if status := recorded.client_status:
         ending = f"exited with {status}" if status > 0 else f"was ended by signal {-status}"
@@ -129,9 +122,9 @@ def record(
     suggest_reduce(recorded.sealed.tapes)
 
 
-def _announce(listening: "ProxyEndpoint", proxy: "ProxyOptions", has_command: bool) -> None:
+def _announce(listening: ProxyEndpoint, proxy: ProxyOptions, has_command: bool) -> None:
     role = "use as their proxy" if proxy.hosts else "send their requests to"
-    what = proxy.target or ", ".join(proxy.hosts)
+    what = listening.target or ", ".join(proxy.hosts)
     console.err().print(f"recording {what}; clients {role} {listening.url}" + " (Ctrl-C ends it)" * (not has_command))
     if listening.authority and not has_command:
         console.err().print(f"for TLS they must trust {listening.authority}")

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
+import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.verdict import show
+from tapedeck.cli.console import show_lines
 
 
 def reduce(
@@ -22,18 +23,20 @@ def reduce(
 
     Example: tapedeck reduce monday.tape tuesday.tape -o tapes/shop
     """
-    from tapedeck.config.openapi import load_openapi, path_templates
     from tapedeck.config.settings import load_settings
-    from tapedeck.gate.store import reduce_into
-    from tapedeck.report.recalibration import stored_lines
-    from tapedeck.report.reduction import lines
-    from tapedeck.report.source import command
+    from tapedeck.report.reduction import reduction_lines
 
-    settings, templates = load_settings(), path_templates(load_openapi(openapi)) if openapi else []
-    reduction, stored = console.watch(
-        reduce_into(output, tapes, settings, templates, keep_all=keep_all, holdout=holdout, force=force, append=append)
-    )
-    show([*lines(reduction, output), *stored_lines(stored)])
-    console.suggest_next(
-        [*command("calibrate", output, settings), *["--start", "COMMAND"] * (not settings.starts_fresh)]
-    )
+    with console.progress() as show:
+        result = tapedeck.reduce_tapes(
+            tapes,
+            output,
+            keep_all=keep_all,
+            holdout=holdout,
+            force=force,
+            append=append,
+            openapi=openapi,
+            on_progress=show,
+        )
+    show_lines(reduction_lines(result, output))
+    fresh_state = [] if load_settings().for_replay().starts_fresh else ["--start", "COMMAND"]
+    console.suggest_on_service("calibrate", output, {}, *fresh_state)

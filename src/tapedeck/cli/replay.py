@@ -1,12 +1,14 @@
-"""`tapedeck replay`"""
+"""The commands that replay a suite or join its shards: `replay`, `merge` and `budget`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.verdict import ReportFiles, reporting, show_run
+from tapedeck.cli.console import show_lines
+from tapedeck.cli.report_output import ReportFiles, reporting, show_report
 
 _SELECTION = options.SELECTION
 
@@ -52,47 +54,79 @@ def replay(
 
     Example: tapedeck replay tapes/shop --target http://127.0.0.1:8000 --start "./serve"
     """
-    from tapedeck.config.settings import load_settings
-    from tapedeck.gate.proposals import propose
-    from tapedeck.gate.repeat import repeat
-    from tapedeck.replay.run import Interrupted
-    from tapedeck.replay.selection import Selection
-    from tapedeck.report.source import command
-    from tapedeck.report.timing import with_repeat_notes
-    from tapedeck.suite.folder import read_suite
-
-    settings = load_settings(
-        target=target,
-        start=start,
-        ready=ready,
-        reset=reset,
-        allow_writes=allow_writes,
-        timeout=timeout,
-        concurrency=concurrency,
-        strict=strict,
-        fail_fast=fail_fast,
-        contracts=contracts,
-        **connection,
-    )
-    if settings.contracts:
-        from tapedeck.contract.check import read_valid_contracts
-
-        read_valid_contracts(Path(settings.contracts))  # refuse bad ones before anything is sent
-    selection = Selection(cases=case or (), routes=route or (), tags=tag or (), shard=shard, split=split)
-    suite = read_suite(path)
+    flags: options.Connection = connection | {"target": target, "start": start, "ready": ready, "reset": reset}
+    flags |= {"timeout": timeout, "allow_writes": allow_writes, "concurrency": concurrency}
+    flags |= {"strict": strict, "fail_fast": fail_fast, "contracts": contracts}
+    selection = tapedeck.CaseSelection(cases=case or (), routes=route or (), tags=tag or (), shard=shard, split=split)
     try:
-        run = with_repeat_notes(console.watch(repeat(suite, settings, selection, times)))
-    except Interrupted as interrupt:
-        show_run(interrupt.run, path, settings, reports)
+        with console.progress() as show:
+            result = tapedeck.run_replay(path, selection, repeat=times, on_progress=show, **flags)
+    except tapedeck.ReplayInterrupted as interrupt:
+        show_report(interrupt.report, reports)
         raise
-    show_run(run, path, settings, reports)
-    proposed = propose(path, suite, run, command("replay", path, settings))
-    if any(not result.case.calibrated and result.live for result in run.results):
-        console.suggest_next(command("calibrate", path, settings))
-    elif proposed:
+    report = result.report
+    show_report(report, reports)
+    if result.needs_calibration:
+        console.suggest_on_service("calibrate", path, flags)
+    elif result.awaits_review:
         console.suggest_next(["review", str(path)])
-    elif run.findings:
-        console.suggest_next(["explain", str(path), run.findings[0].results[0].case.id])
-    elif not run.exit_code:
+    elif report.findings:
+        console.suggest_next(["explain", str(path), report.findings[0].cases[0]])
+    elif not report.summary.exit_code:
         console.suggest_next(["audit", str(path)])
-    raise typer.Exit(run.exit_code)
+    raise typer.Exit(report.summary.exit_code)
+
+
+@reporting
+def merge(
+    files: Annotated[list[Path], typer.Argument(metavar="REPORT...", help="The JSON report of every shard.")],
+    *,
+    reports: ReportFiles,
+) -> None:
+    """Join the reports of a sharded replay, and fail if one is missing.
+
+    Example: tapedeck merge shard-*.json --report-html report.html
+    """
+    report = tapedeck.merge_reports(files)
+    show_report(report, reports)
+    if report.findings:
+        console.suggest_next(["explain", report.title, report.findings[0].cases[0]])
+    raise typer.Exit(report.summary.exit_code)
+
+
+@options.serving
+def budget(
+    path: options.SuitePath,
+    most: Annotated[float | None, typer.Option("--max", min=0, metavar="SECONDS", help="The budget.")] = None,
+    warn: Annotated[bool, typer.Option("--warn", help="Exit 0 although the suite is over its budget.")] = False,
+    core: Annotated[str, typer.Option(metavar="TAG", help="Tag the cases that cover most within the budget.")] = "",
+    tag: Annotated[
+        list[str] | None, typer.Option("--tag", metavar="TAG", help="Time only cases with this tag.")
+    ] = None,
+    concurrency: options.Concurrency = None,
+    *,
+    service: options.Connection,
+) -> None:
+    """Replay three times, and hold the median to a budget.
+
+    Example: tapedeck budget tapes/shop --target http://127.0.0.1:8000 --start "./serve" --max 10
+    """
+    from tapedeck.report.budget import core_line, timing_lines
+
+    flags: options.Connection = service | {"concurrency": concurrency}
+    with console.progress() as show:
+        result = tapedeck.check_budget(path, most, core=core, tags=tag or (), on_progress=show, **flags)
+    if result.failure:
+        show_report(result.failure, {})
+        console.out().print("the time of a suite counts only when it is green")
+        console.suggest_on_service("replay", path, flags)
+        raise typer.Exit(result.failure.summary.exit_code)
+    show_lines(timing_lines(result.timing, result.budget))
+    if result.core:
+        show_lines([core_line(result.core, core)])
+        console.suggest_on_service("replay", path, flags, "--tag", core)
+    elif result.is_over:
+        console.suggest_on_service("budget", path, flags, "--max", f"{result.budget:g}", "--core", "fast")
+    else:
+        console.suggest_on_service("replay", path, flags)
+    raise typer.Exit(1 if result.is_over and not warn else 0)

@@ -1,18 +1,21 @@
-"""`tapedeck review`"""
+"""The commands that change or check goldens after a replay: `review`, `accept` and `verify`."""
 
 import sys
 from collections import defaultdict
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.accept import apply
-from tapedeck.cli.verdict import show
+from tapedeck.cli.console import show_lines
+from tapedeck.errors import UsageError
+from tapedeck.model.phrases import count_of
 
 if TYPE_CHECKING:
-    from tapedeck.gate.proposals import Docket
     from tapedeck.model.verdict import Finding
+    from tapedeck.results.gate import AcceptResult, Review
 
 _ACTIONS = ("accept", "reject", "skip", "diff", "quit")
 
@@ -22,46 +25,41 @@ def review(path: options.SuitePath, reason: options.Reason = None) -> None:
 
     Example: tapedeck review tapes/shop
     """
-    from tapedeck.config.settings import load_settings
-    from tapedeck.gate.accept import differences_of
-    from tapedeck.gate.proposals import open_docket, reject
-    from tapedeck.report.wording import counted
-    from tapedeck.suite.folder import read_suite
-
-    docket = open_docket(path, read_suite(path), load_settings())
-    decided, reasons = _decisions(docket, (reason or "").strip())
+    waiting = tapedeck.review_findings(path)
+    decided, reasons = _decisions(waiting, (reason or "").strip())
     if rejected := decided["reject"]:
-        docket = reject(path, docket, rejected)
-        console.out().print(f"rejected {counted(len(rejected), 'finding')}, for the service to mend")
+        tapedeck.reject_findings(path, rejected)
+        console.out().print(f"rejected {count_of(len(rejected), 'finding')}, for the service to mend")
     if decided["accept"]:
-        apply(path, docket, differences_of(decided["accept"]), "; ".join(reasons))
+        _show_accepted(path, tapedeck.accept_findings(path, "; ".join(reasons), findings=decided["accept"]))
     else:
         console.out().print("no golden was changed")
-        console.suggest_next(docket.proposal.rerun or ["verify", str(path)])
+        console.suggest_next(waiting.rerun or ["verify", str(path)])
 
 
-def _decisions(docket: "Docket", reason: str) -> tuple[dict[str, list["Finding"]], list[str]]:
-    """The findings by what was decided, and the reasons. They are applied together, since one may need another."""
+def _decisions(waiting: "Review", reason: str) -> tuple[dict[str, list[str]], list[str]]:
+    """The ids of the findings by decision, and the reasons. They are applied together, since one may need another."""
     decided, reasons = defaultdict(list), []
-    for number, finding in enumerate(docket.pending, 1):
-        action = _action(docket, finding, number)
+    for number, finding in enumerate(waiting.findings, 1):
+        action = _action(waiting, finding, number)
         why = reason or (_reason() if action == "accept" else "")
         if action == "quit" or (action == "accept" and not why):
             break
-        decided[action].append(finding)
-        reasons += [reason or f"{finding.path}: {why}"] * (action == "accept")
+        decided[action].append(finding.id)
+        if action == "accept":
+            reasons.append(reason or f"{finding.path}: {why}")
     return decided, list(dict.fromkeys(reasons))
 
 
-def _action(docket: "Docket", finding: "Finding", number: int) -> str:
+def _action(waiting: "Review", finding: "Finding", number: int) -> str:
     from tapedeck.report.review import finding_lines, full_diff
 
-    show(finding_lines(finding, number, len(docket.pending)))
+    show_lines(finding_lines(finding, number, len(waiting.findings)))
     while True:
         typed = _ask("[a]ccept, [r]eject, [s]kip, full [d]iff or [q]uit? ")
         action = "quit" if typed is None else next((each for each in _ACTIONS if typed.lower() in (each, each[0])), "")
         if action == "diff":
-            show(full_diff(finding, docket.settings.headers))
+            show_lines(full_diff(finding, waiting.headers))
         elif action:
             return action
 
@@ -79,3 +77,54 @@ def _ask(prompt: str) -> str | None:
     if not line or not sys.stdin.isatty():
         typer.echo()
     return line.strip() if line else None
+
+
+def accept(
+    path: options.SuitePath,
+    reason: options.Reason = None,
+    finding: Annotated[list[str] | None, typer.Option(metavar="ID", help="Accept this finding.")] = None,
+    case: Annotated[list[str] | None, typer.Option(metavar="ID", help="Accept only in this case.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Accept every finding that is waiting.")] = False,
+    edits: Annotated[bool, typer.Option("--edits", help="Enter the edits made by hand in the ledger.")] = False,
+) -> None:
+    """Make differences from the last replay the golden answers, with a reason.
+
+    Example: tapedeck accept tapes/shop --finding 3f9a1c --reason "totals now include tax"
+    """
+    if not edits:
+        chosen = {"findings": finding or (), "cases": case or ()}
+        _show_accepted(path, tapedeck.accept_findings(path, reason or "", everything=every, **chosen))
+        return
+    if finding or case or every:
+        raise UsageError("say what to accept", "pass --finding and --case, or else --all, or else --edits")
+    entered = tapedeck.accept_edits(path, reason or "")
+    console.out().print(f"entered {count_of(len(entered), 'edited case')} in the ledger")
+    console.suggest_next(["verify", str(path)])
+
+
+def _show_accepted(path: Path, accepted: "AcceptResult") -> None:
+    from tapedeck.report.review import accepted_lines
+
+    show_lines(accepted_lines(accepted))
+    console.suggest_next(["review", str(path)] if accepted.waiting else accepted.rerun or ["verify", str(path)])
+
+
+def verify(
+    path: options.SuitePath,
+    log: Annotated[bool, typer.Option("--log", help="Show who changed what, when and why.")] = False,
+) -> None:
+    """Check that the ledger accounts for every golden. It needs no service.
+
+    Example: tapedeck verify tapes/shop
+    """
+    from tapedeck.report.review import ledger_lines, unrecorded_lines
+
+    check = tapedeck.verify_ledger(path)
+    if log:
+        show_lines(ledger_lines(check.entries))
+    if check.unrecorded:
+        show_lines(unrecorded_lines(check.unrecorded))
+        console.suggest_next(["accept", str(path), "--edits", "--reason", "TEXT"])
+        raise typer.Exit(1)
+    console.out().print(f"the ledger accounts for {count_of(check.cases, 'case')}", style="bold green")
+    console.suggest_on_service("replay", path)

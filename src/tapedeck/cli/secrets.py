@@ -1,5 +1,11 @@
-"""`tapedeck secrets`"""
+"""The commands on secrets: `secrets` and `scan`."""
 
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import tapedeck
 from tapedeck.cli import console, options
 
 
@@ -8,13 +14,23 @@ def secrets(path: options.SuitePath) -> None:
 
     Example: tapedeck secrets tapes/shop
     """
-    from tapedeck.config.settings import load_settings
-    from tapedeck.replay.access import Access
     from tapedeck.report.secrets import secret_lines
-    from tapedeck.report.source import command
-    from tapedeck.suite.folder import read_suite
 
-    suite, settings = read_suite(path), load_settings()
-    for line in secret_lines(suite, Access(suite, settings=settings)):
-        console.out().print(line)
-    console.suggest_next(command("replay", path, settings))
+    console.show_lines(secret_lines(tapedeck.list_secrets(path)))
+    console.suggest_on_service("replay", path)
+
+
+def scan(
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Tapes, suites, their files, or folders.")],
+) -> None:
+    """Look for secrets in tapes and suites, and exit 1 if there is one. No value is ever printed.
+
+    Example: tapedeck scan tapes/
+    """
+    from tapedeck.report.secrets import scan_lines
+
+    with console.progress() as show:
+        found = tapedeck.scan_files(paths, on_progress=show)
+    console.show_lines(scan_lines(found))
+    if found.leaks:
+        raise typer.Exit(1)

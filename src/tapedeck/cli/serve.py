@@ -4,8 +4,10 @@ from typing import Annotated
 
 import typer
 
+import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.verdict import show
+from tapedeck.cli.console import show_lines
+from tapedeck.cli.signals import stop_on_signals
 from tapedeck.errors import IncompleteError
 
 
@@ -21,20 +23,18 @@ def serve(
 
     Example: tapedeck serve tapes/shop --port 8000 -- npm test
     """
-    from tapedeck.config.settings import load_settings
-    from tapedeck.report.stub import miss_lines, summary
-    from tapedeck.service.signals import stop_on_signals
-    from tapedeck.stub.responder import Stub
-    from tapedeck.stub.server import run_stub
-    from tapedeck.suite.folder import read_suite
+    from tapedeck.report.stub import miss_lines, stub_summary
 
-    def announce(url: str) -> None:
-        console.err().print(f"serving {path} at {url}" + " (Ctrl-C ends it)" * (not command))
-
-    stub = Stub(read_suite(path), on_miss=lambda miss: show(miss_lines(miss)), settings=load_settings())
-    with stop_on_signals() as stop:
-        status = run_stub(stub, listen, port, command or (), stop, announce)
-    show([summary(stub)])
+    status = 0
+    serving = tapedeck.serving(path, port=port, listen=listen, on_miss=lambda miss: show_lines(miss_lines(miss)))
+    with stop_on_signals() as stop, serving as stub:
+        if command:
+            console.err().print(f"serving {path} at {stub.url}")
+            status = tapedeck.run_consumer(stub, command, stop)
+        else:
+            console.err().print(f"serving {path} at {stub.url} (Ctrl-C ends it)")
+            stop.wait()
+    show_lines([stub_summary(stub)])
     if stub.misses:
         console.suggest_next(["record", "--target", "URL", "--port", "N", "-o", "TAPE"])
         raise typer.Exit(1)

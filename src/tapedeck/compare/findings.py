@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from tapedeck.content.address import format_address, outermost_path, parse_address
+from tapedeck.content.address import format_address, generalize_address, outermost_path, parse_address
 from tapedeck.content.value_tree import Blob, Value, type_name
 from tapedeck.model.verdict import Difference, Finding, Result
 
@@ -23,13 +23,6 @@ def group_findings(results: Iterable[Result]) -> tuple[Finding, ...]:
             groups[_identity(difference)].append((result, difference))
     found = (Finding(_short_hash(key), _nearest(group), tuple(group)) for key, group in groups.items())
     return tuple(sorted(found, key=lambda f: (_IMPACTS.index(f.example.impact), -len(f.results))))
-
-
-def generalize_address(address: str) -> str:
-    try:
-        return format_address(parse_address(address), general=True)
-    except ValueError:
-        return address
 
 
 def _causes(result: Result) -> tuple[Difference, ...]:

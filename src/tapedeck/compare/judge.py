@@ -14,21 +14,21 @@ from tapedeck.content.service_origins import Origins
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Response, Sanitized
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.model.verdict import Difference, Result, Tally, Verdict
 
 
 class Judge:
-    def __init__(self, suite: Suite, settings: Settings, *, keyed: bool) -> None:
+    def __init__(self, suite: Suite, rules: CompareRules, *, keyed: bool, target: str = "") -> None:
         """`keyed` says that live surrogates were drawn with the key of the golden ones."""
-        self._settings = settings
-        origins = Origins([*suite.origins, *filter(None, [settings.target])])
+        self._rules = rules
+        origins = Origins([*suite.origins, *filter(None, [target])])
         self._scalars = ScalarComparer(
-            origins, Clock(suite.utc_offset, suite.service_offset, settings.time_tolerance), keyed=keyed
+            origins, Clock(suite.utc_offset, suite.service_offset, rules.time_tolerance), keyed=keyed
         )
         self._derived: set[str] = set()
-        self.rule_matcher = CompareRuleMatcher(settings)
+        self.rule_matcher = CompareRuleMatcher(rules)
         self.tally = Tally()
         self.identities = self._scalars.identities
         self.last_diff: TreeDiff | None = None
@@ -36,7 +36,7 @@ class Judge:
     def judge(self, case: Case, live: Sanitized, *, counted: bool = True) -> Result:
         self._scalars.begin(case, live)
         golden, actual = (
-            select_headers(r, case.request.method, self._settings.headers) for r in (case.response, live.response)
+            select_headers(r, case.request.method, self._rules.headers) for r in (case.response, live.response)
         )
         golden, actual = _comparable(golden, actual)
         tree = View(golden).tree
@@ -59,7 +59,7 @@ class Judge:
 
     def _noise(self, case: Case) -> dict[ValuePath, tuple[Noise, ...]]:
         noise = case.noise
-        if self._settings.strict:
+        if self._rules.strict:
             noise = {at: tuple(n for n in each if not _is_assumed(n, case)) for at, each in noise.items()}
         return {parse_address(address): each for address, each in noise.items() if each}
 

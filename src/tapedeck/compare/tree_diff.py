@@ -40,7 +40,7 @@ class TreeDiff:
         self.differences: list[Difference] = []
         self.notices: list[Difference] = []
         self.tally = Tally()
-        self.lined_up: dict[ValuePath, Mapping[Any, PathStep]] = {}
+        self.alignment: dict[ValuePath, Mapping[Any, PathStep]] = {}
         """For each list and object that was walked, the live step that a golden position or renamed key stands for."""
 
     def message(self, golden: dict[str, Value], live: dict[str, Value]) -> None:
@@ -119,7 +119,7 @@ class TreeDiff:
 
     def _object(self, path: ValuePath, golden: dict[str, Value], live: dict[str, Value], scope: ActiveRules) -> None:
         renamed = self._renamed_keys(path, golden, live) if golden.keys() != live.keys() else {}
-        self.lined_up[path] = renamed
+        self.alignment[path] = renamed
         before = len(self.differences)
         for key in golden:
             self._child(path, golden, key, live, renamed.get(key, key), scope)
@@ -154,7 +154,7 @@ class TreeDiff:
             )
         elif moved:
             self._differ(path, "order", golden, live)
-        self.lined_up[path] = pairs
+        self.alignment[path] = pairs
         for i in range(len(golden)):
             self._child(path, golden, i, live, pairs.get(i), scope)
         for j in sorted(set(range(len(live))) - set(pairs.values())):

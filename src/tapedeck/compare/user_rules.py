@@ -11,7 +11,8 @@ from tapedeck.content.address import PathStep, ValuePath
 from tapedeck.content.selectors import compile_selector
 from tapedeck.content.times import read_time
 from tapedeck.content.value_tree import Value
-from tapedeck.model.rules import Allow, Band, Ignore, PathRule, Rule, Settings, Unordered
+from tapedeck.model.rules import Allow, Band, Ignore, PathRule, Rule, Unordered
+from tapedeck.model.settings import CompareRules
 from tapedeck.model.verdict import BandUse
 
 _OUTSIDE = Decimal("Infinity")
@@ -70,9 +71,9 @@ class RulePositions:
 
 
 class CompareRuleMatcher:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._selectors = [(rule, compile_selector(rule)) for rule in settings.path_rules]
+    def __init__(self, rules: CompareRules) -> None:
+        self._rules = rules
+        self._selectors = [(rule, compile_selector(rule)) for rule in rules.path_rules]
         self._used: set[Rule] = set()
         self._bands: dict[Band, tuple[int, Decimal]] = {}
 
@@ -88,21 +89,18 @@ class CompareRuleMatcher:
         return ((path, rule) for rule, select in self._selectors if rule.covers(route) for path in select(tree))
 
     def is_exact(self, route: str) -> bool:
-        return any(rule.covers(route) for rule in self._settings.exact)
+        return any(rule.covers(route) for rule in self._rules.exact)
 
     def note_band(self, band: Band, share: Decimal) -> None:
         count, most = self._bands.get(band, (0, Decimal(0)))
         self._bands[band] = count + 1, max(most, share)
 
     def band_uses(self) -> tuple[BandUse, ...]:
-        bands = (band for band in self._settings.band if band in self._used)
+        bands = (band for band in self._rules.band if band in self._used)
         return tuple(BandUse(band, *self._bands.get(band, (0, Decimal(0)))) for band in bands)
 
-    def unused(self, routes: Iterable[str]) -> tuple[Rule, ...]:
-        settings, routes = self._settings, set(routes)
-        by_route = (*settings.exact, *settings.latency, *settings.read, *settings.pause, *settings.probe)
-        by_path = (rule for rule in settings.path_rules if rule not in self._used)
-        return (*by_path, *(rule for rule in by_route if not any(map(rule.covers, routes))))
+    def unused(self) -> tuple[PathRule, ...]:
+        return tuple(rule for rule in self._rules.path_rules if rule not in self._used)
 
 
 def share_of_band_used(band: Band, golden: str, live: str, clock: Clock | None) -> Decimal | None:

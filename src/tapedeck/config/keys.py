@@ -6,7 +6,6 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-from tapedeck.config.project import project_folders
 from tapedeck.errors import ConfigError
 from tapedeck.files import writing
 from tapedeck.model.suite import SECRET_PREFIX
@@ -63,3 +62,10 @@ def named_secrets() -> dict[str, str]:
 def _nearest_folder() -> Path:
     candidates = [folder / _FOLDER for folder in project_folders()]
     return next((folder for folder in candidates if folder.is_dir()), candidates[0])
+
+
+def project_folders() -> list[Path]:
+    """The current folder and its parents up to the repository root. Outside a repository, only the current one."""
+    folders = [Path.cwd(), *Path.cwd().parents]
+    root = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
+    return folders[: root + 1]

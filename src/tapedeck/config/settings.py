@@ -1,23 +1,25 @@
 """Settings from flags, then `TAPEDECK_*`, then the nearest `tapedeck.toml` or `[tool.tapedeck]`."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import fields, replace
 
-from tapedeck.config.faults import explain, plain
-from tapedeck.config.project import project_folders
-from tapedeck.config.target import normalize_target
+from tapedeck.config.error_messages import plain_fault, settings_error
+from tapedeck.config.keys import project_folders
 from tapedeck.errors import ConfigError
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import Settings
 
 _FIELDS = {field.name: field for field in fields(Settings)}
+_EXAMPLE = "write it like http://127.0.0.1:8000"
 
 
 def load_settings(**flags: Any) -> Settings:
@@ -26,7 +28,7 @@ def load_settings(**flags: Any) -> Settings:
     try:
         settings = msgspec.convert(table, Settings)
     except msgspec.ValidationError as error:
-        raise explain(error, source) from None
+        raise settings_error(error, source) from None
     given = dict(_from_environment()) | dict(_from_flags(flags))
     settings = replace(settings, **{name: _converted(name, value, place) for name, (value, place) in given.items()})
     if not settings.target:
@@ -50,7 +52,7 @@ def _converted(name: str, value: Any, place: str) -> Any:
     try:
         return msgspec.convert(value, _FIELDS[name].type, strict=False)
     except msgspec.ValidationError as error:
-        raise ConfigError(f"{place}: {plain(error)}", "change it, or leave it unset") from None
+        raise ConfigError(f"{place}: {plain_fault(error)}", "change it, or leave it unset") from None
 
 
 def _nearest_table() -> tuple[str, Any]:
@@ -73,3 +75,24 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path}: the file is not UTF-8", "save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: {error}", 'this is not valid TOML; text needs quotes: path = "$.id"') from None
+
+
+def normalize_target(url: str, place: str = "--target") -> str:
+    """The URL as `scheme://host[:port]`. Errors quote only its host and port, since the rest may hold a secret."""
+    url = url.strip()
+    try:
+        parts = urlsplit(url if "://" in url else f"//{url}")
+        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+    except ValueError:
+        raise ConfigError(f"{place}: the host or port is not valid", _EXAMPLE) from None
+    if not re.fullmatch(r"[\w.:%-]+", host) or port == 0:
+        raise ConfigError(f"{place}: the host or port is not valid", _EXAMPLE)
+    authority = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
+    if parts.scheme not in ("http", "https"):
+        raise ConfigError(f"{place}: the URL must start with http:// or https://", f"use http://{authority}")
+    origin = f"{parts.scheme}://{authority}"
+    if "@" in parts.netloc:
+        raise ConfigError(f"{place}: the URL holds a login", f"use {origin}; each request carries its own login")
+    if parts.path.strip("/") or parts.query or parts.fragment:
+        raise ConfigError(f"{place}: the URL has a path", f"use {origin}; each request carries its own whole path")
+    return origin

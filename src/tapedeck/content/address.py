@@ -104,3 +104,10 @@ def _parse_xpath(address: str) -> tuple[list[PathStep], int]:
             steps.append(int(step[3] or 1) - 1)
         at = step.end()
     return steps, max(at, 1)
+
+
+def generalize_address(address: str) -> str:
+    try:
+        return format_address(parse_address(address), general=True)
+    except ValueError:
+        return address

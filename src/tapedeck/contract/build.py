@@ -17,12 +17,12 @@ from tapedeck.contract.profile import (
 )
 from tapedeck.contract.routes import has_slugs, request_path, route_name
 from tapedeck.errors import FileError, UsageError
-from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.limits import CONSUMERS, EXAMPLE_BYTES
-from tapedeck.model.rules import Settings
+from tapedeck.model.progress import Progress, Work
+from tapedeck.model.rules import HeaderChoice
 from tapedeck.reduce.route_templates import RouteTemplates
-from tapedeck.tape.reader import Tape
+from tapedeck.tape.file import Tape
 
 _HEADER = "header."
 
@@ -33,7 +33,7 @@ class BuiltContracts(NamedTuple):
     """How many exchanges the sanitizer kept off the tapes."""
 
 
-def build_contracts(tapes: Sequence[Tape], settings: Settings, header: str = "") -> Work[BuiltContracts]:
+def derive_contracts(tapes: Sequence[Tape], choice: HeaderChoice, header: str = "") -> Work[BuiltContracts]:
     routes, header = RouteTemplates(), header.strip().lower()
     yield Progress("reading")
     principals = find_consumer_principals(_seen_by(routes, filter(has_response, chain.from_iterable(tapes))))
@@ -52,7 +52,7 @@ def build_contracts(tapes: Sequence[Tape], settings: Settings, header: str = "")
                 f"the traffic has over {CONSUMERS} consumers", "pass a --consumer-header that names applications"
             )
         _count(
-            contract, route_name(exchange.request, routes.template(request_path(exchange.request))), exchange, settings
+            contract, route_name(exchange.request, routes.template(request_path(exchange.request))), exchange, choice
         )
         yield Progress("profiling", number)
     if not contracts:
@@ -68,20 +68,20 @@ def _seen_by(routes: RouteTemplates, exchanges: Iterable[Sanitized]) -> Iterator
         yield exchange
 
 
-def _count(contract: Contract, name: str, exchange: Sanitized, settings: Settings) -> None:
+def _count(contract: Contract, name: str, exchange: Sanitized, choice: HeaderChoice) -> None:
     route = contract.routes.setdefault(name, RouteProfile(0))
     route.slugs = route.slugs or has_slugs(exchange.request, name)
-    answer = count_exchange(route, exchange, settings.headers)
-    answer.example = answer.example or _example(exchange, settings)
+    answer = count_exchange(route, exchange, choice)
+    answer.example = answer.example or _example(exchange, choice)
 
 
-def _example(exchange: Sanitized, settings: Settings) -> ExampleRequest | None:
+def _example(exchange: Sanitized, choice: HeaderChoice) -> ExampleRequest | None:
     """A request that can stand in a reviewable file: whole, short, and text."""
     request = exchange.request
     body = request.body.decode(errors="replace") if len(request.body) <= EXAMPLE_BYTES else None
     if request.flaw or body is None or body.encode() != request.body:
         return None
-    headers = header_values(profiled_headers(request.headers, settings.headers))
+    headers = header_values(profiled_headers(request.headers, choice))
     marks = [mark for mark in exchange.surrogates if mark.side == "request" and mark.kind == "credential"]
     places = {mark.address.partition("(")[0] for mark in marks}
     return ExampleRequest(

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from tapedeck.compare.findings import generalize_address
+from tapedeck.content.address import generalize_address
 from tapedeck.contract.consumers import declared_consumer, identify_consumer, user_agent_product
 from tapedeck.contract.drift import RouteComparison, ShapeChange
 from tapedeck.contract.model import Contract
@@ -14,17 +14,18 @@ from tapedeck.contract.profile import has_response, response_key
 from tapedeck.contract.routes import RouteFinder
 from tapedeck.contract.storage import ContractFile, read_contracts
 from tapedeck.contract.used_fields import check_uses, consumer_reads
-from tapedeck.model.events import Progress, Work
+from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.model.exchange import Sanitized
-from tapedeck.model.rules import Settings
+from tapedeck.model.progress import Progress, Work
+from tapedeck.model.rules import HeaderChoice
+from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Splits, Suite
 from tapedeck.model.verdict import Finding, Run
-from tapedeck.replay.access import Access
-from tapedeck.replay.play import check_allowed, play
-from tapedeck.replay.selection import Selection, to_send
+from tapedeck.replay.selection import CaseSelection, cases_to_send
 from tapedeck.replay.sender import Unanswered
-from tapedeck.report.value import Effect, Report
-from tapedeck.tape.reader import Tape
+from tapedeck.replay.single_pass import check_before_sending, send_pass
+from tapedeck.results.report import Effect, Report
+from tapedeck.tape.file import Tape
 
 _WITHHELD = "(withheld by the sanitizer)"
 
@@ -32,11 +33,11 @@ _WITHHELD = "(withheld by the sanitizer)"
 class ConsumerCheck:
     """One contract, and the newer traffic that speaks for it."""
 
-    def __init__(self, filed: ContractFile, settings: Settings) -> None:
+    def __init__(self, filed: ContractFile, headers: HeaderChoice) -> None:
         check_uses(filed)
         self.filed, self.contract = filed, filed.contract
         self.finder = RouteFinder(self.contract)
-        self.judges = {name: RouteComparison(route, settings.headers) for name, route in self.contract.routes.items()}
+        self.judges = {name: RouteComparison(route, headers) for name, route in self.contract.routes.items()}
         self.new_routes: Counter[str] = Counter()
         self.known_changes: set[tuple[str, ...]] = set()
         """The `gist` of each compatible change that another consumer's cases show on the old build already."""
@@ -55,15 +56,15 @@ class ContractCheckResult(NamedTuple):
 
 
 def check_against_tapes(
-    filed: Sequence[ContractFile], everyone: Sequence[ContractFile], tapes: Sequence[Tape], settings: Settings
+    filed: Sequence[ContractFile], everyone: Sequence[ContractFile], tapes: Sequence[Tape], headers: HeaderChoice
 ) -> Work[ContractCheckResult]:
     """`everyone` also has the contracts that are not checked, whose traffic must not be taken for another's."""
-    consumers = {each.contract.consumer: ConsumerCheck(each, settings) for each in filed}
+    consumers = {each.contract.consumer: ConsumerCheck(each, headers) for each in filed}
     names = {each.contract.consumer for each in everyone}
-    headers = list(dict.fromkeys(each.contract.consumer_header for each in everyone))
+    naming_headers = list(dict.fromkeys(each.contract.consumer_header for each in everyone))
     without_contract: Counter[str] = Counter()
     for number, exchange in enumerate(chain.from_iterable(tapes), 1):
-        header = next((name for name in headers if declared_consumer(exchange.request, name)), "")
+        header = next((name for name in naming_headers if declared_consumer(exchange.request, name)), "")
         name = identify_consumer(exchange, header, names) if has_response(exchange) else _WITHHELD
         if consumer := consumers.get(name):
             route = consumer.finder.route(exchange.request)
@@ -78,24 +79,29 @@ def check_against_tapes(
 
 
 def check_against_replay(
-    filed: Sequence[ContractFile], everyone: Sequence[ContractFile], suite: Suite, settings: Settings, split: Splits
+    filed: Sequence[ContractFile],
+    everyone: Sequence[ContractFile],
+    suite: Suite,
+    settings: ReplaySettings,
+    split: Splits,
 ) -> Work[ContractCheckResult]:
-    consumers, selection = [ConsumerCheck(each, settings) for each in filed], Selection(split=split)
+    headers = settings.comparison.headers
+    consumers, selection = [ConsumerCheck(each, headers) for each in filed], CaseSelection(split=split)
     judged, closed = [case for case in selection.judged(suite) if not case.probe], selection.closed(suite)
     judges: defaultdict[str, list[RouteComparison]] = defaultdict(list)
-    known = _known_to_a_contract(everyone, judged, settings)
+    known = _known_to_a_contract(everyone, judged, headers)
     for consumer in consumers:
-        for route, cases in cases_for_consumer(consumer, judged, settings).items():
+        for route, cases in cases_for_consumer(consumer, judged, headers).items():
             for case in cases:
                 judges[case.id].append(consumer.judges[route])
-            golden = _of_goldens(consumer.contract, route, (case for case in cases if case.id in known), settings)
+            golden = _of_goldens(consumer.contract, route, (case for case in cases if case.id in known), headers)
             consumer.known_changes |= {change_key(route, change) for _, change in golden.got() if not change.breaks}
     if not judges:
         return ContractCheckResult(consumers, False, Counter(), closed=closed)
-    cases = to_send(suite, [case for case in suite.cases if case.id in judges], settings)
-    access = Access(suite, settings=settings)
-    check_allowed(cases, settings, access)
-    played = yield from play(suite, cases, settings, access, "replaying")
+    cases = cases_to_send(suite, [case for case in suite.cases if case.id in judges], settings.schedule)
+    access = RunSecrets(suite, settings=settings.secrets)
+    check_before_sending(cases, settings, access)
+    played = yield from send_pass(suite, cases, settings, access, "replaying")
     unanswered = []
     for case, answer in zip(cases, played.answers, strict=True):
         if isinstance(answer, Sanitized):
@@ -110,26 +116,26 @@ def change_key(route: str, change: ShapeChange) -> tuple[str, ...]:
     return route, change.address, change.kind, change.after
 
 
-def _known_to_a_contract(everyone: Sequence[ContractFile], cases: Sequence[Case], settings: Settings) -> set[str]:
+def _known_to_a_contract(everyone: Sequence[ContractFile], cases: Sequence[Case], headers: HeaderChoice) -> set[str]:
     """The cases whose golden is nothing new to some consumer."""
     known: set[str] = set()
     for contract in (each.contract for each in everyone):
         finder = RouteFinder(contract)
         for case in cases:
             unknown = case.id not in known and (route := finder.route(case.request)) in contract.routes
-            if unknown and not any(_of_goldens(contract, route, [case], settings).got()):
+            if unknown and not any(_of_goldens(contract, route, [case], headers).got()):
                 known.add(case.id)
     return known
 
 
-def _of_goldens(contract: Contract, route: str, cases: Iterable[Case], settings: Settings) -> RouteComparison:
-    judge = RouteComparison(contract.routes[route], settings.headers)
+def _of_goldens(contract: Contract, route: str, cases: Iterable[Case], headers: HeaderChoice) -> RouteComparison:
+    judge = RouteComparison(contract.routes[route], headers)
     for case in cases:
         judge.add(Sanitized(origin="", request=case.request, response=case.response, started=0, ended=0))
     return judge
 
 
-def cases_for_consumer(consumer: ConsumerCheck, cases: Iterable[Case], settings: Settings) -> dict[str, list[Case]]:
+def cases_for_consumer(consumer: ConsumerCheck, cases: Iterable[Case], headers: HeaderChoice) -> dict[str, list[Case]]:
     """The cases that speak for a consumer, by route.
 
     Reduction keeps one case for many consumers, so a case of another's serves too if its golden keeps the contract.
@@ -139,13 +145,13 @@ def cases_for_consumer(consumer: ConsumerCheck, cases: Iterable[Case], settings:
     for case in cases:
         if not case.skip and (route := consumer.finder.route(case.request)) in consumer.judges:
             on_route[route].append(case)
-    return {route: _speakers(consumer.contract, route, found, settings) for route, found in on_route.items()}
+    return {route: _speakers(consumer.contract, route, found, headers) for route, found in on_route.items()}
 
 
-def _speakers(contract: Contract, route: str, cases: list[Case], settings: Settings) -> list[Case]:
+def _speakers(contract: Contract, route: str, cases: list[Case], headers: HeaderChoice) -> list[Case]:
     fitting, alike = [], []
     for case in cases:
-        golden = _of_goldens(contract, route, [case], settings)
+        golden = _of_goldens(contract, route, [case], headers)
         own = (
             declared_consumer(case.request, contract.consumer_header) or user_agent_product(case.request)
         ) == contract.consumer

@@ -4,11 +4,10 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 
-from tapedeck.compare.findings import generalize_address
+from tapedeck.content.address import generalize_address
 from tapedeck.model.verdict import Difference, Tally
-from tapedeck.report.build import summary_of
-from tapedeck.report.value import CaseReport, FindingReport, Report, Summary
-from tapedeck.report.wording import change
+from tapedeck.report.wording import describe_change
+from tapedeck.results.report import CaseReport, FindingReport, Report, Summary, summary_of
 
 
 def plain_report(title: str, target: str, seconds: float, cases: list[CaseReport], notes: list[str]) -> Report:
@@ -16,7 +15,7 @@ def plain_report(title: str, target: str, seconds: float, cases: list[CaseReport
     groups: defaultdict[tuple[str, str], dict[str, Difference]] = defaultdict(dict)
     for case in cases:
         for each in case.differences:
-            groups[generalize_address(each.path), change(each)].setdefault(case.id, each)
+            groups[generalize_address(each.path), describe_change(each)].setdefault(case.id, each)
     findings = []
     for identity, by_case in groups.items():
         first = next(iter(by_case.values()))

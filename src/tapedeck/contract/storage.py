@@ -21,8 +21,8 @@ from tapedeck.contract.model import (
 )
 from tapedeck.errors import FileError, UsageError
 from tapedeck.files import atomic_write
-from tapedeck.suite.document import REPAIR, decode_document, encode_document, line_at, read_bytes
-from tapedeck.suite.layout import file_names
+from tapedeck.suite.journal import file_names
+from tapedeck.suite.json_file import REPAIR, decode_document, encode_document, line_at, read_bytes
 
 CONTRACT_FORMAT = 1
 USES_NOTE = (

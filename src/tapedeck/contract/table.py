@@ -8,10 +8,10 @@ from tapedeck.contract.check import ConsumerCheck, ContractCheckResult, change_k
 from tapedeck.contract.drift import MIN_RELIABLE_SAMPLES, ShapeChange
 from tapedeck.contract.report import finding_id, summary
 from tapedeck.contract.used_fields import STATUS_ADDRESS, consumer_reads
+from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.verdict import Difference, Verdict
-from tapedeck.report.holdout import holdout_notes
-from tapedeck.report.value import CaseReport, Effect, FindingReport, Report, Table, TableRow
-from tapedeck.report.wording import counted, some
+from tapedeck.report.wording import holdout_notes
+from tapedeck.results.report import CaseReport, Effect, FindingReport, Report, Table, TableRow
 
 _UNCHECKED = "unchecked: the traffic did not reach it"
 _EFFECTS: tuple[Effect, ...] = ("breaks", "unused", "compatible")
@@ -89,7 +89,7 @@ def _difference(drifts: Sequence[Drift]) -> Difference:
     samples = sum(drift.change.samples for drift in drifts)
     count, total = map(sum, zip(*(drift.change.seen for drift in drifts), strict=True))
     thin = ", which is thin" * (samples < MIN_RELIABLE_SAMPLES)
-    evidence = f"{change.claim} in {counted(samples, 'sample')}{thin}; now in {count:,} of {total:,}"
+    evidence = f"{change.claim} in {count_of(samples, 'sample')}{thin}; now in {count:,} of {total:,}"
     sides = {name: side for name, side in (("expected", change.before), ("actual", change.after)) if side != "absent"}
     return Difference(change.address, change.kind, note=evidence, words=f"{change.before} → {change.after}", **sides)
 
@@ -113,7 +113,7 @@ def _finding(group: Sequence[Drift]) -> FindingReport:
 
 def _row(names: Sequence[str], finding: FindingReport, group: Sequence[Drift]) -> TableRow:
     subject = f"{finding.path}  {finding.example.words}"
-    routes = some(drift.route for drift in group if drift.route != finding.path)
+    routes = list_some(drift.route for drift in group if drift.route != finding.path)
     return TableRow([(finding.consumers or {}).get(name, "") for name in names], subject, routes, finding.example.note)
 
 
@@ -127,7 +127,7 @@ def _unchecked_rows(consumers: Sequence[ConsumerCheck]) -> Iterator[TableRow]:
                 if consumer_reads(consumer.contract, route, address)
             ]
             if parts or not judge.seen.calls:
-                missed[(some(parts, 8), route) if judge.seen.calls else (route, "")].add(consumer)
+                missed[(list_some(parts, 8), route) if judge.seen.calls else (route, "")].add(consumer)
     for (subject, route), those in missed.items():
         yield TableRow(["unchecked" if each in those else "" for each in consumers], subject, route)
 
@@ -166,12 +166,12 @@ def _case(consumer: ConsumerCheck, route: str, name: str, seq: int, drifts: Sequ
 def _notes(checked: ContractCheckResult, drifts: Sequence[Drift]) -> Iterator[str]:
     yield from holdout_notes(checked.closed, ())
     if checked.without_contract:
-        who = some((name for name, _ in checked.without_contract.most_common()), 8)
-        yield f"{counted(checked.without_contract.total(), 'exchange')} came from consumers without a contract: {who}"
+        who = list_some((name for name, _ in checked.without_contract.most_common()), 8)
+        yield f"{count_of(checked.without_contract.total(), 'exchange')} came from consumers without a contract: {who}"
     broken = {drift.consumer for drift in drifts if drift.effect == "breaks" and drift.change.address != STATUS_ADDRESS}
     if wide := [
         each.contract.consumer
         for each in checked.consumers
         if not each.contract.uses and each.contract.consumer in broken
     ]:
-        yield f'{some(wide)}: taken to read every field that it received; "uses" in the contract narrows that'
+        yield f'{list_some(wide)}: taken to read every field that it received; "uses" in the contract narrows that'

@@ -15,8 +15,8 @@ from typing import NamedTuple
 from tapedeck.demo.shop import PASSWORD_VARIABLE
 from tapedeck.errors import FileError, IncompleteError
 from tapedeck.files import atomic_write
-from tapedeck.model.rules import Settings
-from tapedeck.service.process import fresh_service
+from tapedeck.model.settings import Settings
+from tapedeck.service.lifecycle import fresh_service
 
 _RULES = """\
 # The only rule that the shop needs: rounding may move a total by a cent.
@@ -42,7 +42,8 @@ def run_tour(keep: Path | None, options: Sequence[str] = ()) -> Generator[TourSt
     with _workplace(keep) as folder:
         with atomic_write(folder / "tapedeck.toml") as file:
             file.write(_RULES.encode())
-        with fresh_service(Settings(target=_url(port), start=shop), lambda text: text.replace(password, "…")):
+        baseline = Settings(target=_url(port), start=shop).for_replay()
+        with fresh_service(baseline.target, baseline.service, lambda text: text.replace(password, "…")):
             yield recording
             _run(recording, options, folder, password)
         for step in rest:

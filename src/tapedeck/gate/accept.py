@@ -7,17 +7,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tapedeck.compare.clock import skew_of
-from tapedeck.compare.findings import generalize_address
 from tapedeck.compare.header_selection import is_digest, select_headers
-from tapedeck.content.address import ValuePath
+from tapedeck.content.address import ValuePath, generalize_address
 from tapedeck.content.value_tree import Value
 from tapedeck.errors import UsageError
-from tapedeck.gate.graft import Graft, InseparableError
 from tapedeck.gate.guess import CaseGuesser, Guesser
-from tapedeck.gate.hearing import Hearing, hear
-from tapedeck.gate.relink import relinked
+from tapedeck.gate.patch_golden import GoldenPatch, InseparableError
+from tapedeck.gate.rejudge import Rejudged, rejudge
+from tapedeck.gate.relink import follow_moved_values
 from tapedeck.gate.translate import Translation
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.model.verdict import Difference, Finding
 from tapedeck.replay.selection import find_case
@@ -32,19 +31,26 @@ class Accepted(NamedTuple):
     suite: Suite
     differences: Chosen
     """Those that were chosen, and the digests that follow from them."""
-    hearing: Hearing
+    rejudged: Rejudged
     """The same answers, judged against the new goldens."""
 
 
-def choose(suite: Suite, pending: Sequence[Finding], ids: Sequence[str], names: Sequence[str]) -> Chosen:
+def check_waiting(pending: Sequence[Finding], ids: Iterable[str]) -> None:
+    if unknown := set(ids) - {finding.id for finding in pending}:
+        raise UsageError(f'no finding "{min(unknown)}" is waiting', _waiting_hint(pending))
+
+
+def _waiting_hint(pending: Sequence[Finding]) -> str:
+    return "waiting: " + (", ".join(f"{finding.id} ({finding.path})" for finding in pending[:10]) or "none")
+
+
+def choose_differences(suite: Suite, pending: Sequence[Finding], ids: Sequence[str], names: Sequence[str]) -> Chosen:
     """The differences of these findings in these cases. No ids, or no names, stands for all."""
     cases = [find_case(suite, name) for name in names]
-    waiting = ", ".join(f"{finding.id} ({finding.path})" for finding in pending[:10]) or "none"
-    if unknown := set(ids) - {finding.id for finding in pending}:
-        raise UsageError(f'no finding "{min(unknown)}" is waiting', f"waiting: {waiting}")
+    check_waiting(pending, ids)
     chosen = differences_of(finding for finding in pending if not ids or finding.id in ids)
     if idle := [case.id for case in cases if case.id not in chosen]:
-        raise UsageError(f"{idle[0]} has no such difference to accept", f"waiting: {waiting}")
+        raise UsageError(f"{idle[0]} has no such difference to accept", _waiting_hint(pending))
     return {case.id: chosen[case.id] for case in cases} if cases else chosen
 
 
@@ -57,23 +63,23 @@ def differences_of(findings: Iterable[Finding]) -> Chosen:
     return dict(chosen)
 
 
-def accept(suite: Suite, settings: Settings, hearing: Hearing, chosen: Chosen) -> Accepted:
+def accept_differences(suite: Suite, rules: CompareRules, rejudged: Rejudged, chosen: Chosen) -> Accepted:
     taken: defaultdict[str, list[Difference]] = defaultdict(list)
-    first, wanted = hearing, chosen
+    first, wanted = rejudged, chosen
     for _ in range(_ROUNDS):
-        suite = _grafted(suite, settings, hearing, chosen)
+        suite = _grafted(suite, rules, rejudged, chosen)
         for case, differences in chosen.items():
             taken[case] += differences
-        hearing = hear(suite, settings, hearing.answers)
-        if not (chosen := _followers(first, hearing)):
+        rejudged = rejudge(suite, rules, rejudged.answers, rejudged.shifts)
+        if not (chosen := _followers(first, rejudged)):
             break
-    _check(first, hearing, wanted)
-    return Accepted(suite, dict(taken), hearing)
+    _check(first, rejudged, wanted)
+    return Accepted(suite, dict(taken), rejudged)
 
 
-def _grafted(suite: Suite, settings: Settings, hearing: Hearing, chosen: Chosen) -> Suite:
-    guesser = Guesser(suite, Translation(suite, hearing))
-    grafts = {case.id: _graft(case, settings, guesser, chosen[case.id]) for case in suite.cases if case.id in chosen}
+def _grafted(suite: Suite, rules: CompareRules, rejudged: Rejudged, chosen: Chosen) -> Suite:
+    guesser = Guesser(suite, Translation(suite, rejudged))
+    grafts = {case.id: _graft(case, rules, guesser, chosen[case.id]) for case in suite.cases if case.id in chosen}
     cases = [
         replace(case, response=graft.response, noise=graft.noise(case.noise))
         if (graft := grafts.get(case.id))
@@ -81,21 +87,21 @@ def _grafted(suite: Suite, settings: Settings, hearing: Hearing, chosen: Chosen)
         for case in suite.cases
     ]
     moves = {case: graft.relocated for case, graft in grafts.items()}
-    return replace(suite, cases=tuple(relinked(suite.cases, cases, moves)))
+    return replace(suite, cases=tuple(follow_moved_values(suite.cases, cases, moves)))
 
 
-def _graft(case: Case, settings: Settings, guesser: Guesser, accepted: Sequence[Difference]) -> Graft:
-    hearing = guesser.translation.hearing
-    live = hearing.answers.by_case[case.id]
+def _graft(case: Case, rules: CompareRules, guesser: Guesser, accepted: Sequence[Difference]) -> GoldenPatch:
+    rejudged = guesser.translation.rejudged
+    live = rejudged.answers.by_case[case.id]
     guess = CaseGuesser(guesser, case, live)
 
     def take(value: Value, there: ValuePath, old: ValuePath | None) -> tuple[Value, tuple[Noise, ...]]:
         then, now = case.started + case.skew, live.started + skew_of(live)
         return guesser.translation.value(value, lambda text: guess.holes(text, there, old), then, now)
 
-    answer = select_headers(live.response, case.request.method, settings.headers)
+    answer = select_headers(live.response, case.request.method, rules.headers)
     try:
-        return Graft(case.response, answer, hearing.lined_up[case.id], accepted, take)
+        return GoldenPatch(case.response, answer, rejudged.alignment[case.id], accepted, take)
     except InseparableError:
         raise UsageError(
             f"{case.id}: the structure of its body changed in several ways, and only JSON lets them be told apart",
@@ -103,7 +109,7 @@ def _graft(case: Case, settings: Settings, guesser: Guesser, accepted: Sequence[
         ) from None
 
 
-def _followers(before: Hearing, after: Hearing) -> Chosen:
+def _followers(before: Rejudged, after: Rejudged) -> Chosen:
     """A digest of the body is excused while the bodies differ, and shows once they no longer do."""
     found = {
         case: [d for d in result.differences if _follows_the_body(d.path) and d not in before.results[case].differences]
@@ -113,7 +119,7 @@ def _followers(before: Hearing, after: Hearing) -> Chosen:
     return {case: differences for case, differences in found.items() if differences}
 
 
-def _check(before: Hearing, after: Hearing, chosen: Chosen) -> None:
+def _check(before: Rejudged, after: Rejudged, chosen: Chosen) -> None:
     """Nothing is written unless the same answers now pass in all that was accepted."""
     for case, accepted in chosen.items():
         taken = {(d.path, d.kind) for d in accepted}

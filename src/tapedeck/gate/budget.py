@@ -5,75 +5,54 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from statistics import median
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tapedeck.gate.coverage import Features, features_of
-from tapedeck.gate.repeat import require_fresh_state
-from tapedeck.model.events import Work
-from tapedeck.model.rules import Settings
+from tapedeck.gate.case_features import Features, features_of
+from tapedeck.model.progress import Work
+from tapedeck.model.settings import ReplaySettings, Schedule
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Run
 from tapedeck.replay.run import replay
-from tapedeck.replay.selection import Selection, to_send
-from tapedeck.replay.sender import pause_before, writes
+from tapedeck.replay.selection import CaseSelection, cases_to_send, require_fresh_state
+from tapedeck.replay.sender import pause_before
+from tapedeck.replay.write_guard import is_write
+from tapedeck.results.gate import FastSubset, Timing
 
 RUNS = 3
 _LEAST_COST = 0.001  # so that a case which is sent anyway is still ranked by what it covers
 
 
-class Timing(NamedTuple):
-    runs: Sequence[Run]
-    """It ends at the first that is not green."""
-    costs: Mapping[str, float]
-    """The median seconds of each case that was sent, with the pause before it."""
-
-    @property
-    def median(self) -> float:
-        return median(run.seconds for run in self.runs)
-
-    @property
-    def overhead(self) -> float:
-        """Starting and stopping the service, and comparing."""
-        return max(0.0, self.median - sum(self.costs.values()))
-
-
-class Core(NamedTuple):
-    cases: Sequence[Case]
-    seconds: float
-    covered: int
-    features: int
-
-
-def time_suite(suite: Suite, settings: Settings, selection: Selection) -> Work[Timing]:
+def time_suite(suite: Suite, settings: ReplaySettings, selection: CaseSelection) -> Work[Timing]:
     require_fresh_state(suite, settings, selection)
     runs: list[Run] = []
     for _ in range(RUNS):
         runs.append((yield from replay(suite, settings, selection)))
         if runs[-1].exit_code:
             return Timing(runs, {})
-    sent = (case for case in suite.cases if all(case.id in run.heard for run in runs))
-    return Timing(runs, {case.id: _seconds(case, runs) + pause_before(case, settings) for case in sent})
+    sent = [case for case in suite.cases if all(case.id in run.answers for run in runs)]
+    costs = {case.id: _seconds(case, runs) + pause_before(case, settings.schedule) for case in sent}
+    return Timing(runs, costs, {case.id: case.route for case in sent})
 
 
-def fast_core(suite: Suite, settings: Settings, timing: Timing) -> Core:
+def choose_fast_subset(suite: Suite, settings: ReplaySettings, timing: Timing, budget: float) -> FastSubset:
     """The cases that cover the most features within the budget, counting all that must be sent for their sake."""
     cases = [result.case for result in timing.runs[0].results if result.live]
-    covers = dict(zip((case.id for case in cases), features_of(cases, settings), strict=True))
-    budget = settings.budget
-    ranked = _ranked(suite, settings, covers, timing.costs, budget - timing.overhead)
+    covers = dict(zip((case.id for case in cases), features_of(cases, settings.comparison.headers), strict=True))
+    ranked = _ranked(suite, settings.schedule, covers, timing.costs, budget - timing.overhead)
 
     def seconds(count: int) -> float:
-        sent = to_send(suite, sorted(ranked[:count], key=lambda case: case.seq), settings) if count else []
+        sent = (
+            cases_to_send(suite, sorted(ranked[:count], key=lambda case: case.seq), settings.schedule) if count else []
+        )
         return timing.overhead + sum(timing.costs.get(case.id, 0.0) for case in sent)
 
     count = bisect_right(range(1, len(ranked) + 1), budget, key=seconds)
     covered = set().union(*(covers[case.id] for case in ranked[:count]))
-    return Core(ranked[:count], seconds(count), len(covered), len(set().union(*covers.values())))
+    return FastSubset(ranked[:count], seconds(count), len(covered), len(set().union(*covers.values())))
 
 
-def tagged(suite: Suite, cases: Sequence[Case], tag: str) -> Suite:
+def tag_only(suite: Suite, cases: Sequence[Case], tag: str) -> Suite:
     """The suite with this tag on these cases, and on no other."""
     ids = {case.id for case in cases}
     tags = ((*(other for other in case.tags if other != tag), *[tag] * (case.id in ids)) for case in suite.cases)
@@ -81,19 +60,19 @@ def tagged(suite: Suite, cases: Sequence[Case], tag: str) -> Suite:
 
 
 def _seconds(case: Case, runs: Sequence[Run]) -> float:
-    return median(run.heard[case.id].ended - run.heard[case.id].started for run in runs)
+    return median(run.answers[case.id].ended - run.answers[case.id].started for run in runs)
 
 
 def _ranked(
     suite: Suite,
-    settings: Settings,
+    schedule: Schedule,
     covers: Mapping[str, Features],
     costs: Mapping[str, float],
     left: float,
 ) -> list[Case]:
     """Greedily, by new features per second. A case costs its own time and that of the writes which it adds."""
     own = [costs.get(case.id, 0.0) for case in suite.cases]
-    forced = [own[n] * bool(writes(c, settings) or pause_before(c, settings)) for n, c in enumerate(suite.cases)]
+    forced = [own[n] * bool(is_write(c, schedule) or pause_before(c, schedule)) for n, c in enumerate(suite.cases)]
     up_to, paid = list(accumulate(forced)), 0.0
     covered: Features = set()
     heap = [(-float("inf"), n) for n, case in enumerate(suite.cases) if case.id in covers]

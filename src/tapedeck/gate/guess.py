@@ -45,7 +45,7 @@ class Guesser:
 
     def __init__(self, suite: Suite, translation: Translation) -> None:
         self.suite, self.translation = suite, translation
-        self.began = min(live.started for live in translation.hearing.answers.by_case.values())
+        self.began = min(live.started for live in translation.rejudged.answers.by_case.values())
         self.sent = {secret.surrogate for secret in suite.secrets}
         self.kin = cache(self._kin)
         self.is_old = cache(lambda text: text in self._all_text)
@@ -77,7 +77,7 @@ class CaseGuesser:
     def __init__(self, guesser: Guesser, case: Case, live: Sanitized) -> None:
         self._run, self._case, self._live = guesser, case, live
         self._golden = _samples(case, guesser.translation.origins)
-        self._known = guesser.translation.hearing.golden_forms
+        self._known = guesser.translation.rejudged.golden_forms
         self._surrogates = {each for found in find_hidden_surrogates(live, guesser.sent).values() for each in found}
         self._numbers: defaultdict[ValuePath, list[tuple[str, str]]] = defaultdict(list)
         for each in candidates(View(live.response), case.route):

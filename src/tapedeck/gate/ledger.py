@@ -11,20 +11,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 from tapedeck.errors import UsageError
-from tapedeck.model.suite import Suite
-from tapedeck.suite.folder import write_suite
-from tapedeck.suite.ledger import FORMAT, Action, Change, Entry, digest, read_ledger, write_entry
+from tapedeck.model.suite import LedgerAction, LedgerChange, LedgerEntry, Suite
+from tapedeck.results.gate import UnrecordedEdit
+from tapedeck.suite.folder import locate_cases, write_suite
+from tapedeck.suite.ledger import FORMAT, case_digest, read_ledger, write_entry
 
 type Notes = Mapping[str, Sequence[str]]
 """What changed in each case, in words."""
-
-
-class Unrecorded(NamedTuple):
-    case: str
-    what: Literal["changed", "removed", "added"]
 
 
 def require_reason(reason: str | None) -> str:
@@ -33,15 +28,16 @@ def require_reason(reason: str | None) -> str:
     return reason.strip()
 
 
-def unrecorded(path: Path, suite: Suite) -> list[Unrecorded]:
+def find_unrecorded_edits(path: Path, suite: Suite) -> list[UnrecordedEdit]:
     """The cases that are not as the ledger left them."""
     heads, digests = _heads(read_ledger(path)), _digests(suite)
-    found = [Unrecorded(case, "removed") for case in heads if case not in digests]
+    found = [UnrecordedEdit(case, "removed") for case in heads if case not in digests]
     edited = (case for case, now in digests.items() if set(heads.get(case, ())) != {now})
-    return found + [Unrecorded(case, "changed" if case in heads else "added") for case in edited]
+    places = {case: f"{file}:{line}" for case, (file, line) in locate_cases(path).items()}
+    return found + [UnrecordedEdit(case, "changed" if case in heads else "added", places[case]) for case in edited]
 
 
-def save_change(path: Path, old: Suite, new: Suite, action: Action, why: str, notes: Notes | None = None) -> None:
+def save_change(path: Path, old: Suite, new: Suite, action: LedgerAction, why: str, notes: Notes | None = None) -> None:
     """Write the suite, and an entry for the cases that differ. An earlier edit by hand stays unrecorded."""
     read_ledger(path)
     before = {case: (each,) for case, each in _digests(old).items()}
@@ -49,19 +45,19 @@ def save_change(path: Path, old: Suite, new: Suite, action: Action, why: str, no
     _enter(path, action, why, _changes(before, _digests(new), notes or {}))
 
 
-def save_anew(path: Path, suite: Suite, action: Action, why: str) -> None:
+def replace_all_goldens(path: Path, suite: Suite, action: LedgerAction, why: str) -> None:
     """Write a suite whose goldens owe nothing to those before. Its entry supersedes whatever the ledger holds."""
     entries = read_ledger(path)
     write_suite(suite, path, force=True)
     if action == "reduce" and not any(entry.when for entry in entries):
-        write_entry(path, Entry(format=FORMAT, action=action, changes=_changes({}, _digests(suite), {})))
+        write_entry(path, LedgerEntry(format=FORMAT, action=action, changes=_changes({}, _digests(suite), {})))
     else:
         _enter(path, action, why, _changes(_heads(entries), _digests(suite), {}))
 
 
-def record_edits(path: Path, suite: Suite, why: str) -> list[Unrecorded]:
+def record_edits(path: Path, suite: Suite, why: str) -> list[UnrecordedEdit]:
     """Enter what was edited by hand."""
-    edits, entries = unrecorded(path, suite), read_ledger(path)
+    edits, entries = find_unrecorded_edits(path, suite), read_ledger(path)
     closed = {case.id for case in suite.cases if case.split == "holdout"}
     if entries and (refused := [edit.case for edit in edits if edit.case in closed]):
         raise UsageError(
@@ -74,10 +70,10 @@ def record_edits(path: Path, suite: Suite, why: str) -> list[Unrecorded]:
 
 
 def _digests(suite: Suite) -> dict[str, str]:
-    return {case.id: digest(case) for case in suite.cases}
+    return {case.id: case_digest(case) for case in suite.cases}
 
 
-def _heads(entries: Sequence[Entry]) -> dict[str, tuple[str, ...]]:
+def _heads(entries: Sequence[LedgerEntry]) -> dict[str, tuple[str, ...]]:
     balance: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for change in (change for entry in entries for change in entry.changes):
         balance[change.case].subtract(change.before)
@@ -85,17 +81,19 @@ def _heads(entries: Sequence[Entry]) -> dict[str, tuple[str, ...]]:
     return {case: heads for case, counts in balance.items() if (heads := tuple(counts.elements()))}
 
 
-def _changes(before: Mapping[str, tuple[str, ...]], after: Mapping[str, str], notes: Notes) -> tuple[Change, ...]:
+def _changes(before: Mapping[str, tuple[str, ...]], after: Mapping[str, str], notes: Notes) -> tuple[LedgerChange, ...]:
     return tuple(
-        Change(case, before.get(case, ()), after.get(case, ""), tuple(notes.get(case, ())))
+        LedgerChange(case, before.get(case, ()), after.get(case, ""), tuple(notes.get(case, ())))
         for case in dict.fromkeys((*after, *before))
         if set(before.get(case, ())) != {after.get(case)}
     )
 
 
-def _enter(path: Path, action: Action, why: str, changes: tuple[Change, ...]) -> None:
+def _enter(path: Path, action: LedgerAction, why: str, changes: tuple[LedgerChange, ...]) -> None:
     if changes:
-        entry = Entry(format=FORMAT, action=action, who=_author(), when=datetime.now(UTC), why=why, changes=changes)
+        entry = LedgerEntry(
+            format=FORMAT, action=action, who=_author(), when=datetime.now(UTC), why=why, changes=changes
+        )
         write_entry(path, entry)
 
 

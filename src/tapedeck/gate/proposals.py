@@ -6,7 +6,7 @@ out of step with them.
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,14 +17,15 @@ from tapedeck.compare.findings import group_findings
 from tapedeck.config.keys import has_private_folder, private_folder
 from tapedeck.errors import FileError, UsageError
 from tapedeck.files import atomic_write
-from tapedeck.gate.hearing import Answers, Hearing, hear
-from tapedeck.gate.holdout import has_holdout
+from tapedeck.gate.rejudge import Rejudged, RunAnswers, rejudge
+from tapedeck.gate.store_reduction import has_holdout
 from tapedeck.model.exchange import Request, Response, Sanitized
-from tapedeck.model.rules import Settings
+from tapedeck.model.rules import Shift
+from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Suite
 from tapedeck.model.verdict import Finding, Run
 from tapedeck.replay.selection import find_case
-from tapedeck.suite.document import decode_document, encode_document, read_bytes
+from tapedeck.suite.json_file import decode_document, encode_document, read_bytes
 
 FORMAT = 1
 
@@ -34,7 +35,7 @@ _HOLDOUT = "a holdout case changes only by calibrating on the baseline again, wi
 
 class Proposal(Struct, frozen=True, kw_only=True):
     format: int
-    answers: Answers
+    answers: RunAnswers
     judged: tuple[str, ...]
     """The cases whose answers may be accepted. The others tell how ids and times had moved."""
     rejected: tuple[str, ...] = ()
@@ -42,35 +43,35 @@ class Proposal(Struct, frozen=True, kw_only=True):
     rerun: tuple[str, ...] = ()
     """The command that replays the suite on the same build."""
 
-    def pending(self, hearing: Hearing) -> list[Finding]:
-        results = (hearing.results[case] for case in self.judged if case in hearing.results)
+    def pending(self, rejudged: Rejudged) -> list[Finding]:
+        results = (rejudged.results[case] for case in self.judged if case in rejudged.results)
         found = group_findings(
             result for result in results if result.case.split == "canary" and not result.case.retired
         )
         return [finding for finding in found if finding.id not in self.rejected]
 
 
-class Docket(NamedTuple):
+class PendingReview(NamedTuple):
     """A proposal, judged against the suite as it is now."""
 
     suite: Suite
-    settings: Settings
+    rules: CompareRules
     proposal: Proposal
-    hearing: Hearing
+    rejudged: Rejudged
     pending: list[Finding]
 
 
-def propose(path: Path, suite: Suite, run: Run, rerun: Iterable[str]) -> bool:
+def save_proposal(path: Path, suite: Suite, run: Run, rerun: Iterable[str]) -> bool:
     """Leave the proposal of this run in place of the last one, and say whether it has any."""
     if os.environ.get("CI"):
         return False
     judged = [result for result in run.results if result.case.split == "canary" and result.live and not result.flaky]
     if not any(result.differences for result in judged):
-        discard(path)
+        discard_proposal(path)
         return False
     closed = {case.id for case in suite.cases if case.split == "holdout"}
-    heard = {case: _times_only(live) if case in closed else live for case, live in run.heard.items()}
-    answers = Answers(run.target, run.keyed, heard, run.shifted_to)
+    heard = {case: _times_only(live) if case in closed else live for case, live in run.answers.items()}
+    answers = RunAnswers(run.target, run.keyed, heard, run.shifted_to)
     proposal = Proposal(format=FORMAT, answers=answers, judged=tuple(r.case.id for r in judged), rerun=tuple(rerun))
     try:
         keep(path, proposal)
@@ -79,16 +80,18 @@ def propose(path: Path, suite: Suite, run: Run, rerun: Iterable[str]) -> bool:
     return True
 
 
-def open_docket(path: Path, suite: Suite, settings: Settings, names: Iterable[str] = ()) -> Docket:
+def open_review(
+    path: Path, suite: Suite, rules: CompareRules, shifts: Sequence[Shift], names: Iterable[str] = ()
+) -> PendingReview:
     """Fails if no finding is waiting, or if a named case is one that cannot be accepted."""
     for case in (find_case(suite, name) for name in names):
         if case.split == "holdout":
             raise UsageError(f"{case.id} is in the holdout, which accept does not bless", _HOLDOUT)
     if has_private_folder() and _file(path).exists():
         proposal = _read(_file(path))
-        hearing = hear(suite, settings, proposal.answers)
-        if pending := proposal.pending(hearing):
-            return Docket(suite, settings, proposal, hearing, pending)
+        rejudged = rejudge(suite, rules, proposal.answers, shifts)
+        if pending := proposal.pending(rejudged):
+            return PendingReview(suite, rules, proposal, rejudged, pending)
     raise UsageError(f"{path}: no finding is waiting", f"{_REPLAY}; {_HOLDOUT}" if has_holdout(suite) else _REPLAY)
 
 
@@ -107,14 +110,12 @@ def keep(path: Path, proposal: Proposal) -> None:
         file.write(encode_document(to_builtins(proposal)))
 
 
-def reject(path: Path, docket: Docket, rejected: Iterable[Finding]) -> Docket:
+def reject(path: Path, proposal: Proposal, ids: Iterable[str]) -> None:
     """Until the next replay, these findings are no longer waiting."""
-    proposal = replace(docket.proposal, rejected=(*docket.proposal.rejected, *(finding.id for finding in rejected)))
-    keep(path, proposal)
-    return docket._replace(proposal=proposal)
+    keep(path, replace(proposal, rejected=(*proposal.rejected, *ids)))
 
 
-def discard(path: Path) -> None:
+def discard_proposal(path: Path) -> None:
     if has_private_folder():
         _file(path).unlink(missing_ok=True)
 

@@ -15,15 +15,17 @@ from tapedeck.calibrate.run import RUNS, calibrate
 from tapedeck.compare.findings import group_findings
 from tapedeck.content.address import ValuePath, outermost_path, parse_address
 from tapedeck.errors import IncompleteError
-from tapedeck.gate.hearing import Answers, answer_of, hear
-from tapedeck.gate.relink import rebound
+from tapedeck.gate.rejudge import RunAnswers, rejudge
+from tapedeck.gate.relink import rebind_links
 from tapedeck.gate.translate import Translation
-from tapedeck.model.events import Work
-from tapedeck.model.rules import Settings
+from tapedeck.model.progress import Work
+from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
-from tapedeck.model.verdict import Departure, Difference, Result, Run
+from tapedeck.model.verdict import Difference, Result, Run
+from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.replay.run import replay
-from tapedeck.replay.selection import Selection
+from tapedeck.replay.selection import CaseSelection
+from tapedeck.results.suites import UnreproducedCase
 
 UNANSWERED = 0
 """The status of a case that waits for the baseline to give its answer."""
@@ -32,7 +34,7 @@ UNANSWERED = 0
 class Recalibration(NamedTuple):
     canary: Run
     """The old cases of the canary on this build, without what merely varies. Unless it is green, nothing follows."""
-    departures: Sequence[Departure] = ()
+    unreproduced: Sequence[UnreproducedCase] = ()
     fresh: Suite | None = None
     """The whole suite, calibrated from nothing."""
     new: Sequence[str] = ()
@@ -45,8 +47,9 @@ class Recalibration(NamedTuple):
     """Until the new noise is taken, the canary fails."""
 
 
-def recalibrate(suite: Suite, settings: Settings, runs: int = RUNS) -> Work[Recalibration]:
-    run = yield from replay(suite, replace(settings, latency=(), fail_fast=False, strict=False), Selection(split="all"))
+def recalibrate(suite: Suite, settings: ReplaySettings, runs: int = RUNS) -> Work[Recalibration]:
+    lenient = replace(settings, latency=(), fail_fast=False, comparison=replace(settings.comparison, strict=False))
+    run = yield from replay(suite, lenient, CaseSelection(split="all"))
     if error := run.trouble or next((f"{r.case.id}: {r.reason}" for r in run.results if r.verdict == "error"), ""):
         raise IncompleteError(error, "the suite is as it was")
     old = [result for result in run.results if result.case.calibrated and result.verdict != "skipped"]
@@ -54,8 +57,8 @@ def recalibrate(suite: Suite, settings: Settings, runs: int = RUNS) -> Work[Reca
     if any(not result.live or result.live.response.status != result.case.response.status for result in canary):
         return Recalibration(_of(run, canary))
     calibration = yield from calibrate(replace(suite, cases=tuple(_trial(c, run) for c in suite.cases)), settings, runs)
-    if calibration.departures:
-        return Recalibration(_of(run, canary), calibration.departures)
+    if calibration.unreproduced:
+        return Recalibration(_of(run, canary), calibration.unreproduced)
     fresh = {case.id: case for case in calibration.suite.cases if not case.skip}
     noisier = {r.case.id: _other_noise(r.case, fresh[r.case.id]) for r in old if r.case.id in fresh}
     held = [result for result in old if result.case.split == "holdout"]
@@ -70,22 +73,26 @@ def recalibrate(suite: Suite, settings: Settings, runs: int = RUNS) -> Work[Reca
     )
 
 
-def retaken(suite: Suite, fresh: Suite, names: Sequence[str], settings: Settings) -> Suite:
+def take_fresh_goldens(suite: Suite, fresh: Suite, names: Sequence[str], settings: ReplaySettings) -> Suite:
     """The suite with the fresh goldens and noise of these cases, in its own ids and on its own timeline."""
     then = next((case.started for case in suite.cases if case.calibrated), suite.cases[0].started)
-    fresh = replace(fresh, cases=tuple(shifted(fresh.cases, settings.shift, then, suite.utc_offset)))
+    fresh = replace(fresh, cases=tuple(shifted(fresh.cases, settings.adaptations.shift, then, suite.utc_offset)))
     old, theirs = ({case.id: case for case in each.cases} for each in (suite, fresh))
-    answers = {name: answer_of(case, "") for name, case in theirs.items() if old[name].calibrated and not case.skip}
+    answers = {
+        name: case_to_exchange(case, "") for name, case in theirs.items() if old[name].calibrated and not case.skip
+    }
     keyed = fresh.key_fingerprint == suite.key_fingerprint
-    translation = Translation(suite, hear(suite, settings, Answers(settings.target, keyed, answers)))
+    translation = Translation(
+        suite, rejudge(suite, settings.comparison, RunAnswers(settings.target.url, keyed, answers))
+    )
     cases, wanted = dict(old), set(names)
     shift = next((old[name].started - theirs[name].started for name in answers), 0.0)
     for name, case in theirs.items():
         shift = old[name].started - case.started if name in answers else shift
         if name in wanted:
             cases[name] = translation.case(case, round(case.started + shift, 3))
-    kept = rebound([case for name, case in cases.items() if name not in wanted], old, cases)
-    taken = rebound([cases[name] for name in wanted], theirs, cases)
+    kept = rebind_links([case for name, case in cases.items() if name not in wanted], old, cases)
+    taken = rebind_links([cases[name] for name in wanted], theirs, cases)
     cases |= {case.id: case for case in (*kept, *taken)}
     return replace(suite, cases=tuple(cases.values()), secrets=fresh.secrets)
 
@@ -99,7 +106,7 @@ def _trial(case: Case, run: Run) -> Case:
     free = case.retired or case.response.status == UNANSWERED or (case.calibrated and case.split == "holdout")
     if case.skip or not free:
         return case
-    if live := run.heard.get(case.id):
+    if live := run.answers.get(case.id):
         return replace(case, response=replace(case.response, status=live.response.status))
     return replace(case, skip="it was not sent")
 

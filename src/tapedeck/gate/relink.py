@@ -18,7 +18,7 @@ from tapedeck.model.suite import Case, Link
 type Relocate = Callable[[ValuePath], ValuePath | None]
 
 
-def rebound(cases: Sequence[Case], sources: Mapping[str, Case], producers: Mapping[str, Case]) -> list[Case]:
+def rebind_links(cases: Sequence[Case], sources: Mapping[str, Case], producers: Mapping[str, Case]) -> list[Case]:
     """The cases, whose links hold values of the `sources`, with those of the `producers` of the same ids instead."""
     binder = Binder()
     for name in {link.producer for case in cases for link in case.links}:
@@ -26,7 +26,7 @@ def rebound(cases: Sequence[Case], sources: Mapping[str, Case], producers: Mappi
     return [_bound(binder, case) for case in cases]
 
 
-def relinked(old: Sequence[Case], new: Sequence[Case], moves: Mapping[str, Relocate]) -> list[Case]:
+def follow_moved_values(old: Sequence[Case], new: Sequence[Case], moves: Mapping[str, Relocate]) -> list[Case]:
     """`moves` says, for each case whose golden was grafted, where its values went."""
     before, after = ({case.id: case for case in cases} for cases in (old, new))
     addresses: dict[Link, str] = {}
@@ -43,7 +43,7 @@ def relinked(old: Sequence[Case], new: Sequence[Case], moves: Mapping[str, Reloc
             )
     kept = [replace(c, links=tuple(k for k in c.links if k in addresses or k.producer not in moves)) for c in new]
     stand_ins = {name: _with_values(before[name], edits) for name, edits in values.items()}
-    bound = rebound(kept, before, before | stand_ins)
+    bound = rebind_links(kept, before, before | stand_ins)
     return [_readdressed(case, was, addresses) for was, case in zip(kept, bound, strict=True)]
 
 

@@ -16,18 +16,18 @@ from tapedeck.content.service_origins import ORIGIN_PLACEHOLDER, Origins
 from tapedeck.content.times import DAY, can_shift_time, read_time, shift_time
 from tapedeck.content.value_tree import Blob, Value, cast_like, is_number
 from tapedeck.content.view import View, flatten
-from tapedeck.gate.hearing import Hearing
+from tapedeck.gate.rejudge import Rejudged
 from tapedeck.model.suite import Case, Noise, Suite
 
 _STRUCTURAL = ("optional", "varies", "keys")
 
 
 class Translation:
-    def __init__(self, suite: Suite, hearing: Hearing, other_origins: Iterable[str] = ()) -> None:
-        self.hearing = hearing
-        self.origins = Origins([*suite.origins, hearing.answers.target, *other_origins])
+    def __init__(self, suite: Suite, rejudged: Rejudged, other_origins: Iterable[str] = ()) -> None:
+        self.rejudged = rejudged
+        self.origins = Origins([*suite.origins, rejudged.answers.target, *other_origins])
         self._own_origins = Origins(suite.origins)
-        self._home = suite.origins[-1] if suite.origins else hearing.answers.target
+        self._home = suite.origins[-1] if suite.origins else rejudged.answers.target
 
     def value(
         self, value: Value, find_holes: Callable[[str], Iterable[Hole]], then: float, now: float
@@ -61,9 +61,9 @@ class Translation:
         return replace(case, response=view.splice(rehomed), noise={k: v for k, v in noise.items() if v}, started=then)
 
     def _part(self, text: str, noise: Noise, then: float, now: float) -> tuple[str, Noise]:
-        if noise.kind in ("id", "hidden") and (known := self.hearing.golden_forms.get((noise.scope, text))):
+        if noise.kind in ("id", "hidden") and (known := self.rejudged.golden_forms.get((noise.scope, text))):
             return known[1], noise
-        if noise.kind == "hidden" and not self.hearing.answers.keyed:  # its surrogate under the suite's key is unknown
+        if noise.kind == "hidden" and not self.rejudged.answers.keyed:  # its surrogate under the suite's key is unknown
             return text, Noise("secret", assumed=True)
         if noise.kind == "time" and (time := read_time(text)) and can_shift_time(time):
             whole_days = (int(then // DAY) - int(now // DAY)) * DAY

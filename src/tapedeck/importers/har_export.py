@@ -9,21 +9,15 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 import msgspec
-from msgspec import Struct
 
 from tapedeck.errors import FileError
 from tapedeck.files import atomic_write
-from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Message, Request, Response, Sanitized
-from tapedeck.tape.reader import Tape
+from tapedeck.model.progress import Progress, Work
+from tapedeck.results.tapes import HarExportResult
+from tapedeck.tape.file import Tape
 
 _PORTABLE_CODINGS = ("identity", "gzip", "deflate", "br", "zstd")
-
-
-class HarExportResult(Struct, frozen=True):
-    exported: int
-    withheld: int
-    """Markers of exchanges that could not be sanitized. They have nothing to export."""
 
 
 def export_har(tape: Tape, path: Path, *, force: bool = False) -> Work[HarExportResult]:

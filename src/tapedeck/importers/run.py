@@ -22,25 +22,18 @@ from msgspec import Struct, field
 from tapedeck.content.service_origins import port_of
 from tapedeck.errors import FileError, UsageError
 from tapedeck.importers.read_file import read_entries
-from tapedeck.ingest.seal import SealSummary
 from tapedeck.ingest.tape_builder import TapeBuilder
-from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Exchange
 from tapedeck.model.import_entry import NO_RESPONSE, SkippedEntry
-from tapedeck.model.rules import Settings
+from tapedeck.model.progress import Progress, Work
+from tapedeck.model.settings import RedactRules
+from tapedeck.results.tapes import HostCount, ImportResult, SkipCount, format_host_counts
 
 _ASSET_PATH = re.compile(
     r"\.(?:m?js|css|map|wasm|png|jpe?g|gif|svg|ico|webp|avif|woff2?|[ot]tf|eot|mp[34]|webm|webmanifest)\Z",
     re.IGNORECASE,
 )
 _ASSET_TYPE = re.compile(r"(?:image|font|audio|video)/|text/css|\w+/(?:x-)?(?:javascript|ecmascript|font)", re.I)
-_LISTED = 30
-
-
-class HostCount(Struct):
-    exchanges: int = 0
-    assets: int = 0
-    """How many of the exchanges are static assets."""
 
 
 def host_of(origin: str) -> str:
@@ -84,17 +77,6 @@ def count_by_host(origins: Mapping[str, HostCount]) -> dict[str, HostCount]:
     return dict(sorted(hosts.items(), key=lambda item: (item[1].assets - item[1].exchanges, item[0])))
 
 
-def format_host_counts(hosts: Mapping[str, HostCount]) -> list[str]:
-    """One aligned line for each of the first hosts."""
-    listed = list(hosts.items())[:_LISTED]
-    width = max((len(host) for host, _ in listed), default=0)
-    lines = [
-        f"  {host:<{width}} {count.exchanges:>7,}" + (f"  ({count.assets:,} static)" if count.assets else "")
-        for host, count in listed
-    ]
-    return lines + [f"  and {len(hosts) - _LISTED:,} more"] * (len(hosts) > _LISTED)
-
-
 def _listing(origins: Mapping[str, HostCount]) -> str:
     return "\n".join(format_host_counts(count_by_host(origins)))
 
@@ -115,23 +97,6 @@ def _matches(pattern: str, origin: str) -> bool:
     return fnmatchcase(name, glob) or fnmatchcase(f"{name}:{port_of(origin)}", glob)
 
 
-class SkipCount(Struct):
-    """The entries that were skipped for one reason."""
-
-    first: str
-    """The file and number of the first."""
-    count: int = 0
-
-
-class ImportResult(Struct, frozen=True, kw_only=True):
-    sealed: SealSummary
-    hosts: dict[str, HostCount]
-    other_hosts: dict[str, HostCount]
-    """The hosts that were left out."""
-    skipped: dict[str, SkipCount]
-    """By reason."""
-
-
 class _Slot(NamedTuple):
     """Where an exchange is. Slots sort by time, and then as the files have them."""
 
@@ -150,11 +115,12 @@ class _Survey(Struct):
         self.skipped.setdefault(reason, SkipCount(place)).count += 1
 
 
-def import_files(
+def import_onto_tape(
     files: Sequence[Path],
     tape: Path,
-    settings: Settings,
+    rules: RedactRules,
     *,
+    target: str = "",
     hosts: Sequence[str] = (),
     skip_assets: bool = False,
     force: bool = False,
@@ -162,11 +128,11 @@ def import_files(
 ) -> Work[ImportResult]:
     """Sanitize the exchanges of HAR, flow, cassette and GoReplay files onto one tape, in time order."""
     files = _distinct(files, tape)
-    with TapeBuilder(tape, settings, force=force, append=append) as intake:
+    with TapeBuilder(tape, rules, force=force, append=append) as intake:
         survey = yield from _survey(files, skip_assets)
         if not survey.slots:
             raise _nothing_in(files, survey.skipped)
-        chosen = choose_origins(survey.origins, hosts, settings.target)
+        chosen = choose_origins(survey.origins, hosts, target)
         yield from _feed(intake, files, [slot for slot in survey.slots if slot.origin in chosen])
         sealed = yield from intake.seal_in_steps()
     return ImportResult(

@@ -3,44 +3,30 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
-
-from msgspec import Struct
 
 from tapedeck.config.keys import named_secrets
 from tapedeck.content.address import parse_address
 from tapedeck.content.view import View
 from tapedeck.errors import FileError
-from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Message, Request, Sanitized
-from tapedeck.model.rules import Settings
+from tapedeck.model.progress import Progress, Work
+from tapedeck.model.settings import RedactRules
 from tapedeck.model.suite import SECRET_PREFIX, Case, Suite
 from tapedeck.redact.leaf_index import LeafIndex
 from tapedeck.redact.leak_detector import LeakDetector, SurrogateSpellings, SuspectedLeak
 from tapedeck.redact.surrogates import has_checksum
+from tapedeck.results.secrets import Leak, LeakScan
 from tapedeck.suite import ledger
-from tapedeck.suite.document import read_bytes
 from tapedeck.suite.folder import locate_cases, read_suite
-from tapedeck.suite.layout import INDEX, route_files
-from tapedeck.tape.reader import Tape, is_tape
+from tapedeck.suite.journal import INDEX, route_files
+from tapedeck.suite.json_file import read_bytes
+from tapedeck.tape.file import Tape, is_tape
 
 _WORDS = {"credential": "a credential", "personal": "a personal value"}
 
 
-class Leak(NamedTuple):
-    place: str
-    what: str
-
-
-class LeakScan(Struct):
-    leaks: list[Leak] = []
-    files: int = 0
-    skipped: list[Path] = []
-    """Files that were named, and are no tape and no part of a suite."""
-
-
-def scan_for_leaks(paths: Iterable[Path], settings: Settings) -> Work[LeakScan]:
-    scan, inspector = LeakScan(), LeakDetector(settings, named_secrets())
+def scan_for_leaks(paths: Iterable[Path], rules: RedactRules) -> Work[LeakScan]:
+    scan, inspector = LeakScan(), LeakDetector(rules, named_secrets())
     suites: defaultdict[Path, list[Path]] = defaultdict(list)
     members: dict[Path, set[Path]] = {}
     for file, named in _files(paths).items():
@@ -53,13 +39,13 @@ def scan_for_leaks(paths: Iterable[Path], settings: Settings) -> Work[LeakScan]:
             scan.leaks += _in_lines(file, inspector, None)
             scan.files += 1
         elif is_tape(file):
-            scan.leaks += yield from _in_tape(Tape(file), LeakDetector(settings, named_secrets()))
+            scan.leaks += yield from _in_tape(Tape(file), LeakDetector(rules, named_secrets()))
             scan.files += 1
         elif named:
             scan.skipped.append(file)
     for folder, files in suites.items():
         yield Progress(f"scanning {folder}")
-        scan.leaks += dict.fromkeys(_in_suite(folder, files, LeakDetector(settings, named_secrets())))
+        scan.leaks += dict.fromkeys(_in_suite(folder, files, LeakDetector(rules, named_secrets())))
         scan.files += len(files)
     return scan
 

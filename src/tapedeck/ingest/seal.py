@@ -7,51 +7,23 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from msgspec import Struct
-
 from tapedeck.config.keys import find_key, named_secrets, private_folder
 from tapedeck.errors import FileError, MissingSecretError
-from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.limits import SECRETS_KEPT
-from tapedeck.model.rules import Settings
+from tapedeck.model.progress import Progress, Work
+from tapedeck.model.settings import RedactRules
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.secret_traces import SecretTracer
 from tapedeck.redact.surrogates import fingerprint_key
-from tapedeck.tape.layout import Header
-from tapedeck.tape.reader import Tape
+from tapedeck.results.tapes import SealSummary
+from tapedeck.tape.file import Tape, write_tape
+from tapedeck.tape.layout import TapeHeader
 from tapedeck.tape.spool import Spool
-from tapedeck.tape.writer import write_tape
 
 
-class SealSummary(Struct, kw_only=True):
-    """What went onto the tapes. Exchanges that were there before count in `earlier` alone."""
-
-    tapes: list[Path] = []
-    exchanges: int = 0
-    earlier: int = 0
-    replaced: int = 0
-    """How many times a surrogate stands in for a value."""
-    withheld: int = 0
-    """Exchanges on which the sanitizer failed, which are markers now."""
-    flaws: dict[str, int] = {}
-    """How many other bodies are not whole, by the reason."""
-    torn_bytes: int = 0
-    """At the ends of the spools, where a write was cut short."""
-
-    def count(self, exchange: Sanitized) -> Sanitized:
-        self.exchanges += 1
-        self.replaced += len(exchange.surrogates)
-        if not exchange.response.status:
-            self.withheld += 1
-            return exchange
-        for flaw in filter(None, (exchange.request.flaw, exchange.response.flaw)):
-            self.flaws[flaw] = self.flaws.get(flaw, 0) + 1
-        return exchange
-
-
-def new_sanitizer(key: bytes, settings: Settings) -> Sanitizer:
-    return Sanitizer(key, named_secrets(), settings=settings)
+def new_sanitizer(key: bytes, rules: RedactRules) -> Sanitizer:
+    return Sanitizer(key, named_secrets(), rules=rules)
 
 
 def build_tracer(spools: Iterable[Spool], key: bytes) -> SecretTracer:
@@ -76,7 +48,7 @@ def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, sealed: SealSum
     entries = spool.entries_at(offset for _, offset in order)
     new = (sealed.count(sanitizer.sanitize(entry.exchange, entry.verbatim)) for entry in entries)
     places = tuple(sorted(sanitizer.places))
-    header = Header(key_fingerprint=label.key_fingerprint, utc_offset=label.utc_offset, places=places)
+    header = TapeHeader(key_fingerprint=label.key_fingerprint, utc_offset=label.utc_offset, places=places)
     yield from write_tape(tape, header, _trimming(chain(old, new), sanitizer), label.keep + len(order))
     spool.delete()
     sealed.tapes.append(tape)
@@ -84,12 +56,12 @@ def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, sealed: SealSum
     sealed.torn_bytes += spool.torn_bytes
 
 
-def seal_leftovers(tape: Path, settings: Settings, *, force: bool = False) -> Work[SealSummary]:
+def seal_leftovers(tape: Path, rules: RedactRules, *, force: bool = False) -> Work[SealSummary]:
     """Seal what a crash or a full disk left behind for this tape."""
     spools = [Spool.reopen(path) for path in existing_spools(tape)]
     try:
         key, sealed = _key_of(spools, tape), SealSummary()
-        sanitizer = new_sanitizer(key, settings)
+        sanitizer = new_sanitizer(key, rules)
         sanitizer.tracer = build_tracer(spools, key)
         for spool in spools:
             _refuse_newer(tape.parent / spool.label.tape, spool, force)

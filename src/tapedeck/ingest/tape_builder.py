@@ -10,7 +10,6 @@ from typing import Self
 from tapedeck.config.keys import ensure_key
 from tapedeck.errors import FileError, UsageError
 from tapedeck.ingest.seal import (
-    SealSummary,
     build_tracer,
     existing_parts,
     existing_spools,
@@ -19,13 +18,14 @@ from tapedeck.ingest.seal import (
     seal_spool,
     spool_path,
 )
-from tapedeck.model.events import Work, finish
 from tapedeck.model.exchange import Exchange
 from tapedeck.model.limits import SECRETS_KEPT
-from tapedeck.model.rules import Settings
+from tapedeck.model.progress import Work, finish
+from tapedeck.model.settings import RedactRules
 from tapedeck.redact.surrogates import fingerprint_key
-from tapedeck.tape.reader import Tape
-from tapedeck.tape.spool import Entry, Label, Spool, delete_spool
+from tapedeck.results.tapes import SealSummary
+from tapedeck.tape.file import Tape
+from tapedeck.tape.spool import Spool, SpoolEntry, SpoolHeader, delete_spool
 
 
 class TapeBuilder:
@@ -37,7 +37,7 @@ class TapeBuilder:
     def __init__(
         self,
         tape: Path,
-        settings: Settings,
+        rules: RedactRules,
         *,
         force: bool = False,
         append: bool = False,
@@ -47,7 +47,7 @@ class TapeBuilder:
         _check_destination(tape, force, append)
         self.tape = tape
         self.key = ensure_key()
-        self.sanitizer = new_sanitizer(self.key, settings)
+        self.sanitizer = new_sanitizer(self.key, rules)
         self.added = self.part_bytes = 0
         self._durable, self._sealed = durable, SealSummary()
         self._spools: deque[Spool] = deque()
@@ -72,7 +72,7 @@ class TapeBuilder:
     def add(self, exchange: Exchange, rank: int | None = None) -> None:
         """Take an exchange whose bodies are decoded. The tape follows the ranks, or else the order of the calls."""
         clean, verbatim = self.sanitizer.draft(exchange)
-        entry = Entry(clean, self.added if rank is None else rank, verbatim)
+        entry = SpoolEntry(clean, self.added if rank is None else rank, verbatim)
         self._trace_what_was_learned()
         self.part_bytes += self._spools[-1].append(entry)
         self.added += 1
@@ -119,7 +119,7 @@ class TapeBuilder:
 
     def _begin_part(self, keep: int = 0) -> None:
         tape = part_path(self.tape, self._part)
-        label = Label(
+        label = SpoolHeader(
             tape=tape.name,
             key_fingerprint=fingerprint_key(self.key),
             utc_offset=Tape(tape).header.utc_offset if keep else time.localtime().tm_gmtoff,

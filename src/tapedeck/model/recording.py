@@ -1,6 +1,7 @@
 """The options of a recording, and the events that its proxy reports."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -72,3 +73,14 @@ class RotationLimits(Struct, frozen=True, kw_only=True):
 
     size: float = 0
     seconds: float = 0
+
+
+class RecordOptions(Struct, frozen=True, kw_only=True):
+    tape: Path
+    proxy: ProxyOptions
+    selection: RecordFilter = RecordFilter()
+    rotation: RotationLimits = RotationLimits()
+    command: Sequence[str] = ()
+    """A client to run. The recording ends when it does."""
+    force: bool = False
+    append: bool = False

@@ -1,4 +1,4 @@
-"""The settings, and the rules among them. Field names are the keys of `tapedeck.toml`."""
+"""The rules that a user can write. Field names are the keys of `tapedeck.toml`."""
 
 import re
 from decimal import Decimal
@@ -233,80 +233,6 @@ class HeaderChoice(Table, frozen=True, kw_only=True):
     """Compare these, although they are transport, tracing or server headers."""
     exclude: tuple[str, ...] = ()
     """Do not compare these."""
-
-
-class Settings(Table, frozen=True, kw_only=True):
-    target: str = ""
-    """The URL of the service."""
-    start: str = ""
-    """A shell command that runs the service in the foreground, with fresh state."""
-    ready: str = ""
-    """A path that answers below 500 once the service is up."""
-    reset: str = ""
-    """A shell command that gives a running service fresh state."""
-    start_timeout: Seconds = 60
-    """Seconds that the service may take to become ready."""
-    timeout: Annotated[float, Meta(gt=0)] = 30
-    """Seconds that one whole exchange may take."""
-    concurrency: Annotated[int, Meta(ge=1, le=256)] = 1
-    """How many reads may be under way at once."""
-    rate: Annotated[float, Meta(ge=0)] = 0
-    """The most requests to begin in a second. 0 sets no limit."""
-    fail_fast: bool = False
-    """Send no more once a case has not passed."""
-    request_headers: tuple[str, ...] = ()
-    """Lines such as `X-Env: ci` to send with every case, in place of its own of that name. The flag is `--header`."""
-    http2: bool = False
-    """Speak HTTP/2 to the target, and nothing else."""
-    ca: str = ""
-    """A PEM file with the only CAs to trust for the target."""
-    client_cert: str = ""
-    """A PEM file with the certificate and key to show the target."""
-    insecure: bool = False
-    """Trust whatever certificate the target shows."""
-    allow_writes: bool = False
-    """Send writes to a target that is not on this machine."""
-    contracts: str = ""
-    """A folder of contracts. With it, the findings of a replay name the consumers that they touch."""
-    strict: bool = False
-    """Allow no noise that calibration has not shown."""
-    time_tolerance: Seconds = 5
-    """Seconds by which a clock value may miss its offset from the exchange that produced it."""
-    budget: Seconds = 0
-    """Seconds that the median replay may take, for `tapedeck budget`. The flag is `--max`."""
-    headers: HeaderChoice = HeaderChoice()
-    band: tuple[Band, ...] = ()
-    unordered: tuple[Unordered, ...] = ()
-    ignore: tuple[Ignore, ...] = ()
-    allow: tuple[Allow, ...] = ()
-    exact: tuple[Exact, ...] = ()
-    latency: tuple[Latency, ...] = ()
-    read: tuple[Read, ...] = ()
-    pause: tuple[Pause, ...] = ()
-    probe: tuple[Probe, ...] = ()
-    """Follow-up requests and commands, whose output is compared like a body."""
-    seed: tuple[Seed, ...] = ()
-    """Recorded ids, mapped to those of the baseline's data."""
-    shift: tuple[Shift, ...] = ()
-    """Dates in requests that would go stale."""
-    exclude: tuple[Exclude, ...] = ()
-    """Cases that are left out, each for a reason."""
-    redact: tuple[Redact, ...] = ()
-    """Values to replace with surrogates, beyond those found without help."""
-    keep: tuple[Keep, ...] = ()
-    """Values that look secret and are not."""
-    synthetic: tuple[Synthetic, ...] = ()
-    """Personal values that are made up."""
-    supply: tuple[Supply, ...] = ()
-    """Where replay gets tokens and other secrets."""
-
-    @property
-    def starts_fresh(self) -> bool:
-        return bool(self.start or self.reset)
-
-    @property
-    def path_rules(self) -> tuple[PathRule, ...]:
-        return (*self.band, *self.unordered, *self.ignore, *self.allow)
 
 
 def route_matches(pattern: str, route: str) -> bool:

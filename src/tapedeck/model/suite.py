@@ -1,5 +1,6 @@
 """Cases and suites."""
 
+from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -17,6 +18,7 @@ type NoiseKind = Literal[
 type Provenance = Literal["observed", "verified", "known-bug"]
 type Split = Literal["canary", "holdout"]
 type Splits = Literal["canary", "holdout", "all"]
+type LedgerAction = Literal["reduce", "merge", "calibrate", "accept", "edit", "add", "retire", "restore"]
 
 
 class Noise(Struct, frozen=True, omit_defaults=True):
@@ -119,3 +121,22 @@ class Suite(Struct, frozen=True, kw_only=True):
     """The time zone in which the service told the time then."""
     secrets: tuple[Secret, ...] = ()
     places: tuple[Place, ...] = ()
+
+
+class LedgerChange(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    case: str
+    before: tuple[str, ...] = ()
+    """The digests that this change supersedes. None for a new case."""
+    after: str = ""
+    """Empty for a case that was removed."""
+    what: tuple[str, ...] = ()
+
+
+class LedgerEntry(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    format: int
+    action: LedgerAction
+    who: str = ""
+    when: datetime | None = None
+    """The entry of a new suite has no author and no time, so that the same tape gives the same bytes."""
+    why: str = ""
+    changes: tuple[LedgerChange, ...]

@@ -84,16 +84,6 @@ class Finding(Struct, frozen=True):
         return list({result.case.id: result for result, _ in self.occurrences}.values())
 
 
-class Departure(Struct, frozen=True):
-    """A case that does not go on the baseline as it went on the tape."""
-
-    case: Case
-    what: str
-    cause: str
-    remedy: str = ""
-    """Empty when mending another case will do."""
-
-
 class BandUse(Struct, frozen=True):
     band: Band
     values: int
@@ -133,7 +123,7 @@ class Run(Struct, frozen=True, kw_only=True):
     """Why the run ended early, with the end of the service's output."""
     shard: Shard | None = None
     interrupted: bool = False
-    heard: dict[str, Sanitized] = {}
+    answers: dict[str, Sanitized] = {}
     """Every answer by the id of its case, judged or not. No report shows these."""
     keyed: bool = False
     closed: int = 0

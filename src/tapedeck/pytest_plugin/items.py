@@ -9,15 +9,14 @@ from typing import Any
 
 import pytest
 
-from tapedeck.api.options import settings_of
-from tapedeck.api.suites import replay_selection
+from tapedeck import CaseSelection
+from tapedeck.api.replay import run_replay
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import ConfigError, TapedeckError
 from tapedeck.model.suite import Case
 from tapedeck.pytest_plugin import REMARKS, SHARED
 from tapedeck.pytest_plugin.outcomes import Outcomes, once, outcomes_of
-from tapedeck.replay.selection import Selection
-from tapedeck.report.value import Report
+from tapedeck.results.report import Report
 from tapedeck.suite.folder import locate_cases, read_suite
 
 _BUILT_IN_MARKS = frozenset({"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings"})
@@ -34,7 +33,7 @@ def collector_of(index: Path, parent: pytest.Collector) -> "SuiteFile | None":
 class SuiteFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         try:
-            cases = Selection(split=self._split).judged(read_suite(self.path.parent))
+            cases = CaseSelection(split=self._split).judged(read_suite(self.path.parent))
         except TapedeckError as error:
             raise self.CollectError(f"{error.message}\nhint: {error.hint}") from None
         for tag in {tag for case in cases for tag in _marks(case)}:
@@ -59,9 +58,9 @@ class SuiteFile(pytest.File):
 
     def _replay(self, ids: list[str]) -> Report:
         options: Any = {name: _option(self.config, name) for name in ("target", "start", "ready", "reset")}
-        settings = settings_of(options | _app(_option(self.config, "app") or ""))
-        selection = Selection(cases=ids, split=self._split, probes=False)  # a probe is an item of its own
-        return replay_selection(Path(os.path.relpath(self.path.parent)), settings, selection)
+        options |= _app(_option(self.config, "app") or "")
+        selection = CaseSelection(cases=ids, split=self._split, probes=False)  # a probe is an item of its own
+        return run_replay(os.path.relpath(self.path.parent), selection, **options).report
 
 
 class CaseItem(pytest.Item):

@@ -14,10 +14,11 @@ from msgspec import Struct
 
 from tapedeck.errors import TapedeckError
 from tapedeck.files import atomic_write
+from tapedeck.model.phrases import count_of
 from tapedeck.model.verdict import Verdict
-from tapedeck.report import digest, wording
-from tapedeck.report.plain import one_line
-from tapedeck.report.value import CaseReport, Report
+from tapedeck.report import headlines, wording
+from tapedeck.report.escaping import one_line
+from tapedeck.results.report import CaseReport, Report
 
 _MOST_DIFFERENCES = 20
 
@@ -59,17 +60,19 @@ def once(folder: Path, name: str, work: Callable[[], Outcomes]) -> Outcomes:
 
 def _remarks(report: Report) -> list[str]:
     """pytest's own counts are of all items together, and say nothing of how much was checked."""
-    counts = f"{report.title}: {digest.verdicts(report)}{wording.checked(report.summary.values)}"
-    return [one_line(line) for line in (counts, *(f"note  {note}" for note in digest.notes(report)))]
+    counts = f"{report.title}: {headlines.verdicts(report)}{wording.describe_tally(report.summary.values)}"
+    return [one_line(line) for line in (counts, *(f"note  {note}" for note in headlines.notes(report)))]
 
 
 def _text(case: CaseReport) -> str:
     if case.verdict == "skipped":
         return one_line(case.reason)
     lines = [f"{case.verdict}: {case.reason}"] * bool(case.reason)
-    lines += [f"{d.path}  {wording.change(d)}   {wording.remark(d)}" for d in case.differences[:_MOST_DIFFERENCES]]
+    lines += [
+        f"{d.path}  {wording.describe_change(d)}   {wording.remark(d)}" for d in case.differences[:_MOST_DIFFERENCES]
+    ]
     if (more := len(case.differences) - _MOST_DIFFERENCES) > 0:
-        lines.append(f"… and {wording.counted(more, 'more difference')}")
+        lines.append(f"… and {count_of(more, 'more difference')}")
     details = (("golden", case.place), ("rerun", case.rerun), ("curl", case.curl))
     lines += [f"    {name:7}{text}" for name, text in details if text]
     return "\n".join(one_line(line).rstrip() for line in lines)

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlsplit
 
 from msgspec.structs import replace
 
-from tapedeck.config.target import normalize_target
+from tapedeck.config.settings import normalize_target
 from tapedeck.content.service_origins import is_loopback, port_of
 from tapedeck.errors import FileError, IncompleteError, UsageError
 from tapedeck.files import atomic_write

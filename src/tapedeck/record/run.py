@@ -3,24 +3,21 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
-
-from msgspec import Struct
 
 from tapedeck.config.keys import private_folder
 from tapedeck.errors import IncompleteError
-from tapedeck.ingest.seal import SealSummary
 from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.mitm.capture import CaptureAddon
 from tapedeck.mitm.proxy_server import CA_CERT_FILE, run_proxy
-from tapedeck.model.events import Progress, Work
-from tapedeck.model.recording import ProxyOptions, RecordFilter, RotationLimits
-from tapedeck.model.rules import Settings
+from tapedeck.model.progress import Progress, Work
+from tapedeck.model.recording import ProxyOptions, RecordOptions, RotationLimits
+from tapedeck.model.settings import RedactRules
 from tapedeck.record.capture_queue import CaptureQueue
 from tapedeck.record.proxy_setup import check_target_is_up, client_environment, validate_proxy_options
 from tapedeck.record.recorder import Recorder
+from tapedeck.results.tapes import ProxyEndpoint, RecordResult
 from tapedeck.service.client import run_client
 
 _GRACE_SECONDS = 30
@@ -65,34 +62,9 @@ class TapeRotator:
             yield from self._sealing
 
 
-class RecordOptions(Struct, frozen=True, kw_only=True):
-    tape: Path
-    proxy: ProxyOptions
-    selection: RecordFilter = RecordFilter()
-    rotation: RotationLimits = RotationLimits()
-    command: Sequence[str] = ()
-    """A client to run. The recording ends when it does."""
-    force: bool = False
-    append: bool = False
-
-
-class ProxyEndpoint(Struct, frozen=True):
-    url: str
-    authority: Path | None
-    """The certificate that clients must trust, if the recorder signs its own."""
-
-
-class RecordResult(Struct, frozen=True):
-    sealed: SealSummary
-    skipped: dict[str, int]
-    """What was not recorded, by the reason."""
-    client_status: int = 0
-    """How the client command ended, unless the recording was stopped first."""
-
-
 def record_tape(
     plan: RecordOptions,
-    settings: Settings,
+    rules: RedactRules,
     stop: threading.Event,
     *,
     on_listening: Callable[[ProxyEndpoint], None] = lambda _: None,
@@ -100,7 +72,7 @@ def record_tape(
 ) -> Work[RecordResult]:
     """Record until `stop` is set or the client command ends, then seal the tape."""
     proxy, parts = validate_proxy_options(plan.proxy), plan.rotation != RotationLimits()
-    with TapeBuilder(plan.tape, settings, force=plan.force, append=plan.append, durable=True, parts=parts) as intake:
+    with TapeBuilder(plan.tape, rules, force=plan.force, append=plan.append, durable=True, parts=parts) as intake:
         recorder, rotator = Recorder(intake, proxy, plan.selection, on_warning), TapeRotator(intake, plan.rotation)
         backlog, status = CaptureQueue(), None
         if proxy.target:
@@ -142,7 +114,7 @@ def _listening(proxy: ProxyOptions, backlog: CaptureQueue) -> Iterator[ProxyEndp
         url = f"{'https' if proxy.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
         signs = proxy.hosts or (proxy.tls and not proxy.cert)
         try:
-            yield ProxyEndpoint(url, folder / CA_CERT_FILE if signs else None)
+            yield ProxyEndpoint(url, folder / CA_CERT_FILE if signs else None, proxy.target)
         finally:
             backlog.lift_bound()
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tapedeck.content.address import ValuePath, format_address
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Message, Request, SecretKind
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import RedactRules
 from tapedeck.redact.detect import detect_secrets
 from tapedeck.redact.detect_in_text import detect_by_shape
 from tapedeck.redact.leaf_index import LeafIndex
@@ -50,8 +50,8 @@ class SurrogateSpellings:
 
 
 class LeakDetector:
-    def __init__(self, settings: Settings, named: Mapping[str, str]) -> None:
-        self._rules = RedactRuleMatcher(settings)
+    def __init__(self, rules: RedactRules, named: Mapping[str, str]) -> None:
+        self._rules = RedactRuleMatcher(rules)
         self._stand_ins = Vault(b"")
         self._named: SpellingMatcher[str] = SpellingMatcher()
         for name, value in named.items():

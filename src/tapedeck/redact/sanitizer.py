@@ -15,7 +15,8 @@ from tapedeck.content.names_and_ids import resource_of_route
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Exchange, Message, Place, Request, Response, Sanitized, SecretKind, Surrogate
 from tapedeck.model.limits import LAYERS
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import RedactRules
+from tapedeck.model.suite import Case
 from tapedeck.redact.detect import (
     Detection,
     detect_at_addresses,
@@ -49,9 +50,9 @@ class Sanitizer:
         key: bytes,
         named: Mapping[str, str] | None = None,
         places: Iterable[Place] = (),
-        settings: Settings | None = None,
+        rules: RedactRules | None = None,
     ) -> None:
-        self._rules = RedactRuleMatcher(settings or Settings())
+        self._rules = RedactRuleMatcher(rules or RedactRules())
         self.vault = Vault(key)
         self.tracer = SecretTracer(key)
         self.places = set(places)
@@ -252,3 +253,9 @@ def _marker(exchange: Exchange) -> Sanitized:
         started=exchange.started,
         ended=exchange.ended,
     )
+
+
+def case_to_exchange(case: Case, origin: str) -> Sanitized:
+    """A golden as the answer that it once was."""
+    ended = case.started + case.elapsed
+    return Sanitized(origin=origin, request=case.request, response=case.response, started=case.started, ended=ended)

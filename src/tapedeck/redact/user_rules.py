@@ -8,7 +8,8 @@ from tapedeck.content.address import ValuePath, parse_address
 from tapedeck.content.selectors import compile_selector
 from tapedeck.model.exchange import Request
 from tapedeck.model.limits import SECRETS_KEPT
-from tapedeck.model.rules import Keep, Redact, Settings, ValueRule, route_matches
+from tapedeck.model.rules import Keep, Redact, ValueRule, route_matches
+from tapedeck.model.settings import RedactRules
 from tapedeck.redact.detect import Detection
 from tapedeck.redact.leaf_index import LeafIndex
 
@@ -43,9 +44,9 @@ class _Scope[R: ValueRule]:
 
 
 class RedactRuleMatcher:
-    def __init__(self, settings: Settings) -> None:
-        self._redact = [_Scope(rule) for rule in settings.redact]
-        self._spare = [_Scope[ValueRule](rule) for rule in (*settings.keep, *settings.synthetic)]
+    def __init__(self, rules: RedactRules) -> None:
+        self._redact = [_Scope(rule) for rule in rules.redact]
+        self._spare = [_Scope[ValueRule](rule) for rule in (*rules.keep, *rules.synthetic)]
         self._spared: dict[str, None] = {}
 
     @property

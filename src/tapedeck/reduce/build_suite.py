@@ -5,7 +5,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,42 +15,33 @@ from tapedeck.content.operations import operation_of
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.view import View
 from tapedeck.errors import FileError
-from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Request, Sanitized
 from tapedeck.model.limits import PAUSE_SECONDS
-from tapedeck.model.rules import Settings
+from tapedeck.model.progress import Progress, Work
+from tapedeck.model.settings import ReduceRules
 from tapedeck.model.suite import Case, Link, Suite
 from tapedeck.reduce.actors import actor_of
 from tapedeck.reduce.assume import Assumer
 from tapedeck.reduce.features import FeatureIndex, FeatureNames, iter_bits
-from tapedeck.reduce.resource_creators import PreexistingId, find_preexisting_ids
+from tapedeck.reduce.resource_creators import find_preexisting_ids
 from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.reduce.scenarios import ScenarioBuilder
 from tapedeck.reduce.secret_names import SecretNames, name_tokens_by_principal
 from tapedeck.reduce.set_cover import GreedySetCover
-from tapedeck.tape.reader import Tape
+from tapedeck.results.suites import Reduction
+from tapedeck.tape.file import Tape
 
 _MOST_PROTECTED = 12
 _SET_BY_THE_TRANSPORT = frozenset({
     "host", "content-length", "connection", "keep-alive", "proxy-connection", "proxy-authorization",
-    "transfer-encoding", "te", "upgrade", "http2-settings", "expect",
+    "transfer-encoding", "te", "upgrade", "http2-rules", "expect",
 })  # fmt: skip
 _SHORTEST_PAUSE = 0.05
 
 
-class Reduction(NamedTuple):
-    suite: Suite
-    exchanges: int
-    features: int
-    dropped_writes: int = 0
-    """Writes that were dropped although a kept case came after them, whose answer may show their effect."""
-    expected: Sequence[PreexistingId] = ()
-    """The ids that must exist before the suite begins and that no rule maps, once for each use."""
-
-
-def reduce_tapes(
+def build_suite(
     tapes: Sequence[Tape],
-    settings: Settings,
+    rules: ReduceRules,
     *,
     keep_all: bool = False,
     keep: Callable[[Step], bool] | None = None,
@@ -61,12 +51,12 @@ def reduce_tapes(
     _check(tapes)
     routes = RouteTemplates(templates)
     linker, total = yield from _survey(tapes, routes)
-    seeded = {str(rule.recorded) for rule in settings.seed}
-    catalogue, scenarios = FeatureIndex(settings.headers), ScenarioBuilder(seeded)
+    seeded = {str(rule.recorded) for rule in rules.seed}
+    catalogue, scenarios = FeatureIndex(rules.headers), ScenarioBuilder(seeded)
     ties: list[tuple[Tie, ...]] = []
     required = []
     for seq, exchange in enumerate(chain.from_iterable(tapes), 1):
-        step = _routed(seq, exchange, routes, settings)
+        step = _routed(seq, exchange, routes, rules)
         actor = actor_of(step)
         ties.append(tuple(linker.ties(step)))
         catalogue.add(step, actor.role, scenarios.add(step, ties[-1], actor))
@@ -78,8 +68,8 @@ def reduce_tapes(
     yield Progress("choosing")
     kept = sorted(GreedySetCover(scenarios.graph(), catalogue.routes, catalogue.masks, wanted).choose(required))
     protects = dict(_protected(kept, catalogue, names, "" if keep_all else "what other cases need"))
-    steps = [_routed(n, e, routes, settings) for n, e in enumerate(chain.from_iterable(tapes), 1) if n in protects]
-    suite = assemble_suite(steps, {seq: ties[seq - 1] for seq in protects}, protects, tapes, settings)
+    steps = [_routed(n, e, routes, rules) for n, e in enumerate(chain.from_iterable(tapes), 1) if n in protects]
+    suite = assemble_suite(steps, {seq: ties[seq - 1] for seq in protects}, protects, tapes, rules)
     expected = [each for ids in find_preexisting_ids(suite.cases).values() for each in ids if each.text not in seeded]
     dropped = sum(number < kept[-1] and number + 1 not in protects for number in scenarios.writes)
     return Reduction(suite, total, sum(map(len, names.values())), dropped, expected)
@@ -108,11 +98,11 @@ def _survey(tapes: Sequence[Tape], routes: RouteTemplates) -> Work[tuple[Linker,
     return Linker(wanted), total
 
 
-def _routed(seq: int, exchange: Sanitized, routes: RouteTemplates, settings: Settings) -> Step:
+def _routed(seq: int, exchange: Sanitized, routes: RouteTemplates, rules: ReduceRules) -> Step:
     step = Step(seq, "", False, exchange)
     operation = operation_of(step.request, exchange.response)
     step.route = f"{exchange.request.method} {routes.template(step.path)} {operation.name}".rstrip()
-    step.writes = operation.writes and not any(rule.covers(step.route) for rule in settings.read)
+    step.writes = operation.writes and not any(rule.covers(step.route) for rule in rules.read)
     return step
 
 
@@ -135,7 +125,7 @@ def assemble_suite(
     ties: Mapping[int, Sequence[Tie]],
     protects: Mapping[int, tuple[str, ...]],
     tapes: Sequence[Tape],
-    settings: Settings,
+    rules: ReduceRules,
 ) -> Suite:
     origins = tuple(dict.fromkeys(o for step in steps for o in (step.exchange.origin, step.exchange.via) if o))
     names, case_ids = SecretNames(), CaseIds()
@@ -146,7 +136,7 @@ def assemble_suite(
     for step, pause in zip(steps, _pauses(steps), strict=True):
         exchange = step.exchange
         ids[step.seq] = case_ids.next(step.route, exchange.request, exchange.response.status)
-        golden = select_headers(exchange.response, exchange.request.method, settings.headers)
+        golden = select_headers(exchange.response, exchange.request.method, rules.headers)
         secrets = names.carried(exchange, {tie.text for tie in ties[step.seq]}, shown)
         shown.update(each.text for each in exchange.surrogates if each.text not in names.secrets)
         cases.append(

@@ -16,6 +16,7 @@ from tapedeck.content.names_and_ids import main_noun, resource_of_route, split_w
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.suite import Case, Link
 from tapedeck.reduce.actors import is_login
+from tapedeck.results.suites import PreexistingId
 
 _NAMES = frozenset({
     "name", "username", "login", "email", "slug", "key", "handle", "code", "sku", "path", "filename", "branch", "alias",
@@ -24,13 +25,6 @@ _IDS = frozenset({"id", "ids", "uuid"})
 _NOT_STORED = re.compile(r"request|trace|correlation|idempotency|client|device|message|session|external|event")
 
 type _Name = tuple[str, str]
-
-
-class PreexistingId(NamedTuple):
-    """An id that a request uses and that nothing before it made."""
-
-    text: str
-    resource: str
 
 
 class Prerequisites(NamedTuple):

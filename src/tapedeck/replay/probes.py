@@ -15,7 +15,7 @@ from tapedeck.content.address import ValuePath, format_address, parse_address
 from tapedeck.content.view import View
 from tapedeck.errors import ConfigError
 from tapedeck.model.exchange import Request, Response
-from tapedeck.model.rules import Probe, Settings
+from tapedeck.model.rules import Probe
 from tapedeck.model.suite import PROBE, Case, Link, Suite
 
 _REQUEST = "request."
@@ -29,29 +29,29 @@ class _Given(NamedTuple):
     """How the text is bound at replay, once their `at` is set."""
 
 
-def with_probes(suite: Suite, settings: Settings) -> Suite:
+def with_probes(suite: Suite, probes: Sequence[Probe]) -> Suite:
     """The suite with a case, still unanswered, for each probe that it lacks."""
-    cases = sorted((*suite.cases, *_missing(suite, settings)), key=lambda case: (case.seq, case.id))
+    cases = sorted((*suite.cases, *_missing(suite, probes)), key=lambda case: (case.seq, case.id))
     return suite if len(cases) == len(suite.cases) else replace(suite, cases=tuple(cases))
 
 
-def demand_goldens(suite: Suite, settings: Settings) -> None:
+def demand_goldens(suite: Suite, probes: Sequence[Probe]) -> None:
     """A run that left out a probe would be green without having looked."""
-    if missing := _missing(suite, settings):
+    if missing := _missing(suite, probes):
         raise ConfigError(
             f'the probe "{missing[0].probe}" has no golden output yet', "run tapedeck calibrate on the old build"
         )
 
 
-def check_commands(cases: Sequence[Case], settings: Settings) -> None:
+def check_commands(cases: Sequence[Case], probes: Sequence[Probe]) -> None:
     for case in cases:
         if case.request.method == PROBE and not case.skip and not case.retired:
-            command_of(case, settings)
+            command_of(case, probes)
 
 
-def command_of(case: Case, settings: Settings) -> Probe:
+def command_of(case: Case, probes: Sequence[Probe]) -> Probe:
     names = View(case.request).tree.get("$")
-    for probe in settings.probe:
+    for probe in probes:
         if probe.name == case.probe and probe.run and isinstance(names, dict) and names.keys() == probe.values.keys():
             return probe
     raise ConfigError(
@@ -60,11 +60,11 @@ def command_of(case: Case, settings: Settings) -> Probe:
     )
 
 
-def _missing(suite: Suite, settings: Settings) -> list[Case]:
-    if len({probe.name for probe in settings.probe}) < len(settings.probe):
+def _missing(suite: Suite, probes: Sequence[Probe]) -> list[Case]:
+    if len({probe.name for probe in probes}) < len(probes):
         raise ConfigError("two [[probe]] rules have the same name", "give each its own")
     known = {case.id for case in suite.cases}
-    return [case for probe in settings.probe for case in _cases_of(probe, suite) if case.id not in known]
+    return [case for probe in probes for case in _cases_of(probe, suite) if case.id not in known]
 
 
 def _cases_of(probe: Probe, suite: Suite) -> list[Case]:

@@ -1,5 +1,8 @@
 """Which cases a run judges, and which others it must send for their sake."""
 
+import hashlib
+import heapq
+import re
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
@@ -7,14 +10,17 @@ from typing import NamedTuple
 from tapedeck.content.address import parse_address
 from tapedeck.content.view import View
 from tapedeck.errors import UsageError
-from tapedeck.model.rules import Settings, route_matches
+from tapedeck.model.rules import route_matches
+from tapedeck.model.settings import ReplaySettings, Schedule
 from tapedeck.model.suite import Case, Splits, Suite
 from tapedeck.model.verdict import Shard
-from tapedeck.replay.sender import pause_before, writes
-from tapedeck.replay.shards import cases_of, read_shard
+from tapedeck.replay.sender import pause_before
+from tapedeck.replay.write_guard import is_write
+
+_LEAST_SECONDS = 0.001  # an imported case may have no time at all
 
 
-class Selection(NamedTuple):
+class CaseSelection(NamedTuple):
     """A case is judged if it passes every filter that is given."""
 
     cases: Sequence[str] = ()
@@ -72,7 +78,7 @@ class Selection(NamedTuple):
         """The judged cases that fall to this shard."""
         judged = self.judged(suite)
         shard = read_shard(self.shard, judged) if self.shard else None
-        return cases_of(shard, judged) if shard else judged, shard
+        return cases_of_shard(shard, judged) if shard else judged, shard
 
 
 def find_case(suite: Suite, name: str) -> Case:
@@ -86,13 +92,13 @@ def find_case(suite: Suite, name: str) -> Case:
     )
 
 
-def to_send(suite: Suite, judged: Sequence[Case], settings: Settings) -> list[Case]:
+def cases_to_send(suite: Suite, judged: Sequence[Case], schedule: Schedule) -> list[Case]:
     """The judged cases, every write and pause before the last of them, and the cases that all those stand on."""
     needed, last = {case.id for case in judged}, judged[-1].seq
     witnesses = _witnesses(suite) if len(judged) < len(suite.cases) else {}
     sent = []
     for case in reversed(suite.cases):
-        if case.id in needed or (case.seq <= last and (writes(case, settings) or pause_before(case, settings))):
+        if case.id in needed or (case.seq <= last and (is_write(case, schedule) or pause_before(case, schedule))):
             sent.append(case)
             needed.update(link.producer for link in case.links)
             needed.update(witnesses.get(case.id, ()))
@@ -112,3 +118,38 @@ def _ids(case: Case) -> Iterator[tuple[str, str]]:
         yield from (
             (n.scope, n.text or str(view.get(parse_address(address)))) for n in noise if n.kind in ("id", "hidden")
         )
+
+
+def require_fresh_state(suite: Suite, settings: ReplaySettings, selection: CaseSelection) -> None:
+    sent = cases_to_send(suite, selection.judged(suite), settings.schedule)
+    if any(is_write(case, settings.schedule) for case in sent) and not settings.starts_fresh:
+        raise UsageError(
+            "the suite writes, so each of several runs needs fresh state",
+            "pass --start COMMAND to start the service for each run, or --reset COMMAND if it keeps running",
+        )
+
+
+def read_shard(text: str, cases: Sequence[Case]) -> Shard:
+    """The shard `I/N` of these cases."""
+    match = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise UsageError(f'--shard: "{text}" is no shard', "write it like 2/4; the first of four is 1/4")
+    count, judged = int(match[2]), sum(not case.skip for case in cases)
+    if count > judged:
+        raise UsageError(f"--shard: {count} shards cannot share {judged} cases", f"use {judged} or fewer")
+    digest = hashlib.sha256()
+    for case in cases:
+        digest.update(repr((case.id, case.elapsed, case.skip, case.response.status)).encode() + case.response.body)
+    return Shard(int(match[1]), count, digest.hexdigest()[:12])
+
+
+def cases_of_shard(shard: Shard, cases: Sequence[Case]) -> list[Case]:
+    """The slowest case that is left goes to the shard that has the least so far. Every machine works out the same."""
+    loads = [(0.0, number) for number in range(1, shard.count + 1)]
+    ours = set()
+    for case in sorted(cases, key=lambda case: (bool(case.skip), -case.elapsed)):
+        load, number = loads[0]
+        heapq.heapreplace(loads, (load + (0 if case.skip else max(case.elapsed, _LEAST_SECONDS)), number))
+        if number == shard.number:
+            ours.add(case.id)
+    return [case for case in cases if case.id in ours]

@@ -14,18 +14,19 @@ from msgspec.structs import replace
 
 from tapedeck.bind.binder import Binder, UnboundError
 from tapedeck.content.formats.sse import event_ends
-from tapedeck.content.operations import SAFE_METHODS, operation_of
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.view import View
-from tapedeck.model.events import Progress, Work
+from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.model.exchange import Exchange, Request, Response
-from tapedeck.model.rules import Settings
+from tapedeck.model.progress import Progress, Work
+from tapedeck.model.settings import ReplaySettings, Schedule
 from tapedeck.model.suite import PROBE, Case, Suite
 from tapedeck.model.verdict import Verdict
-from tapedeck.replay.access import Access
-from tapedeck.replay.command import run_command
 from tapedeck.replay.probes import command_of
-from tapedeck.replay.transport import Connection, Enough, TransportError, UnreachableError, connections
+from tapedeck.replay.write_guard import is_write
+from tapedeck.transport.command import CommandTransport
+from tapedeck.transport.http import open_transports
+from tapedeck.transport.interface import StreamEnd, Transport, TransportError, UnreachableError
 
 
 class Unanswered(NamedTuple):
@@ -39,12 +40,12 @@ type Stop = Callable[[Mapping[str, Exchange | Unanswered]], bool]
 
 class Sender:
     def __init__(
-        self, suite: Suite, settings: Settings, access: Access, keep_pauses: bool, stop: Stop | None = None
+        self, suite: Suite, settings: ReplaySettings, access: RunSecrets, keep_pauses: bool, stop: Stop | None = None
     ) -> None:
         self._stop, self._stopped = stop, False
         self._next_turn = 0.0
         self._settings, self._access, self._keep_pauses = settings, access, keep_pauses
-        self._origins = Origins(origin for origin in suite.origins if origin != settings.target)
+        self._origins = Origins(origin for origin in suite.origins if origin != settings.target.url)
         self._binder = Binder()
         self._producers = {link.producer for case in suite.cases for link in case.links}
         self._pending: dict[str, asyncio.Event] = {}
@@ -66,7 +67,7 @@ class Sender:
 
     async def _send_all(self, cases: Sequence[Case]) -> None:
         self._pending = {case.id: asyncio.Event() for case in cases if case.id in self._producers}
-        async with connections(self._settings) as pool:
+        async with open_transports(self._settings.target, self._settings.schedule.concurrency) as pool:
             for alone, group in groupby(cases, self._is_barrier):
                 stretch = list(group)
                 queue = iter(stretch)
@@ -75,39 +76,41 @@ class Sender:
     def _is_barrier(self, case: Case) -> bool:
         gets_a_token = any(each.kind == "secret" for noise in case.noise.values() for each in noise)
         return bool(case.probe) or bool(
-            writes(case, self._settings) or case.response.header("set-cookie") or gets_a_token or self._pause(case)
+            is_write(case, self._settings.schedule)
+            or case.response.header("set-cookie")
+            or gets_a_token
+            or self._pause(case)
         )
 
     def _pause(self, case: Case) -> float:
-        return pause_before(case, self._settings, untested=self._keep_pauses)
+        return pause_before(case, self._settings.schedule, untested=self._keep_pauses)
 
-    async def _work(self, connection: Connection, queue: Iterator[Case]) -> None:
+    async def _work(self, transport: Transport, queue: Iterator[Case]) -> None:
         for case in queue:
             for link in case.links:
                 if link.producer in self._pending:
                     await self._pending[link.producer].wait()
             if not self._stopped:
-                self.answers[case.id] = await self._answer(connection, case)
+                self.answers[case.id] = await self._answer(transport, case)
                 self._stopped |= bool(self._stop and self._stop(self.answers))
             if case.id in self._pending:
                 self._pending[case.id].set()
 
-    async def _answer(self, connection: Connection, case: Case) -> Exchange | Unanswered:
+    async def _answer(self, transport: Transport, case: Case) -> Exchange | Unanswered:
         if case.skip:
             return Unanswered("skipped", case.skip)
         if self.unreachable:
             return Unanswered("error", "not sent: the target is unreachable")
+        if case.request.method == PROBE:
+            transport = CommandTransport(command_of(case, self._settings.probes), self._settings.target.timeout)
         try:
             request = self._access.revealed(case, self._retargeted(self._binder.bound(case).request))
             if wait := self._pause(case):
                 await asyncio.sleep(wait)
-            if self._settings.rate:
+            if self._settings.schedule.rate:
                 await self._turn()
             started = time.time()
-            if request.method == PROBE:
-                response = await run_command(command_of(case, self._settings), request, self._settings.timeout)
-            else:
-                response = _trimmed(case, await connection.send(request, _enough(case)))
+            response = _trimmed(case, await transport.send(request, _enough(case)))
         except UnboundError as error:
             return Unanswered("blocked", str(error))
         except TransportError as error:
@@ -116,14 +119,14 @@ class Sender:
         if case.id in self._producers:
             self._binder.answered(case, response)
         return Exchange(
-            origin=self._settings.target, request=request, response=response, started=started, ended=time.time()
+            origin=self._settings.target.url, request=request, response=response, started=started, ended=time.time()
         )
 
     async def _turn(self) -> None:
         """Wait until the rate allows a request. Time that was not used is not saved up for a burst."""
         now = time.monotonic()
         turn = max(self._next_turn, now)
-        self._next_turn = turn + 1 / self._settings.rate
+        self._next_turn = turn + 1 / self._settings.schedule.rate
         await asyncio.sleep(turn - now)
 
     def _retargeted(self, request: Request) -> Request:
@@ -133,25 +136,16 @@ class Sender:
             return request
         view = View(request)
         urls = (leaf for leaf in view.leaves if isinstance(leaf.value, str))
-        moved = ((leaf, self._origins.retarget(leaf.value, self._settings.target)) for leaf in urls)
+        moved = ((leaf, self._origins.retarget(leaf.value, self._settings.target.url)) for leaf in urls)
         return view.splice({leaf.path: text for leaf, text in moved if text != leaf.value})
 
 
-def writes(case: Case, settings: Settings) -> bool:
-    """Whether the case may change the service's data. An unsafe method is a read only by evidence or by rule."""
-    if case.skip or any(rule.covers(case.route) for rule in settings.read):
-        return False
-    if case.writes or case.probe or case.request.method in SAFE_METHODS:
-        return case.writes
-    return operation_of(View(case.request), case.response if case.response.status else None).writes
-
-
-def pause_before(case: Case, settings: Settings, *, untested: bool = False) -> float:
-    by_rule = (rule.seconds for rule in settings.pause if rule.covers(case.route))
+def pause_before(case: Case, schedule: Schedule, *, untested: bool = False) -> float:
+    by_rule = (rule.seconds for rule in schedule.pause if rule.covers(case.route))
     return max(by_rule, default=case.pause if case.calibrated or untested else 0.0)
 
 
-def _enough(case: Case) -> Enough | None:
+def _enough(case: Case) -> StreamEnd | None:
     """A stream that was still open in the recording is read as far as it was then."""
     if case.response.flaw != "incomplete":
         return None

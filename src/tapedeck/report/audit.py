@@ -6,12 +6,12 @@ from math import floor
 
 from rich.text import Text
 
-from tapedeck.audit.coverage_gaps import CoverageGap, CoverageGapKind
-from tapedeck.audit.run import AuditResult, Fault
 from tapedeck.compare.findings import make_printable
+from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.verdict import Difference
-from tapedeck.report.plain import one_line
-from tapedeck.report.wording import counted, sides, some
+from tapedeck.report.escaping import one_line
+from tapedeck.report.wording import both_values
+from tapedeck.results.audit import AuditScore, CoverageGap, CoverageGapKind, Fault
 
 _BRIEF = 8
 _GAPS: dict[CoverageGapKind, str] = {
@@ -22,32 +22,35 @@ _GAPS: dict[CoverageGapKind, str] = {
 }
 
 
-def lines(audit: AuditResult, *, scoped: bool, whole: bool) -> Iterator[Text]:
+def audit_lines(audit: AuditScore, *, scoped: bool, whole: bool) -> Iterator[Text]:
     """An audit of a planned change is listed whole. Any other shows the start of each list, unless asked."""
     most = None if scoped or whole else _BRIEF
     if scoped:
         catching_cases = [
-            f"{route}   {counted(len(ids), 'case')} · {some(ids, 8)}" for route, ids in audit.catching_cases.items()
+            f"{route}   {count_of(len(ids), 'case')} · {list_some(ids, 8)}"
+            for route, ids in audit.catching_cases.items()
         ]
         yield from _section("Pinned by", catching_cases or ["no case"], most)
     yield from _section("Would pass unseen", _survivors(audit), most and most * 5)
     for kind, title in _GAPS.items():
         yield from _section(title, _gaps([gap for gap in audit.gaps if gap.kind == kind], most), most)
-    caught = f"{len(audit.caught):,} of {counted(len(audit.faults), 'seeded fault')}"
-    yield Text(f"{percent(audit.score)} caught: {caught}, in {counted(audit.cases, 'case')}", "bold")
+    caught = f"{len(audit.caught):,} of {count_of(len(audit.faults), 'seeded fault')}"
+    yield Text(f"{percent(audit.score)} caught: {caught}, in {count_of(audit.cases, 'case')}", "bold")
 
 
-def beside_tape(audit: AuditResult, taped: AuditResult) -> Iterator[Text]:
+def tape_score_lines(audit: AuditScore, taped: AuditScore) -> Iterator[Text]:
     """Both scores are of the faults that the whole tape can show, so a field that the suite lost counts against it."""
     faults = {fault for fault in taped.faults if not fault.follows_noise} or taped.faults
     whole, kept = (len(faults & each.caught) / len(faults) for each in (taped, audit))
     lost = sorted(faults & taped.caught - audit.caught, key=str)
     yield Text(
-        f"of the tape's {counted(len(faults), 'fault')}, its {counted(taped.cases, 'exchange')} catch "
+        f"of the tape's {count_of(len(faults), 'fault')}, its {count_of(taped.cases, 'exchange')} catch "
         f"{percent(whole)}, and this suite {percent(kept)}"
     )
     if lost:
-        yield Text(one_line(f"only the tape catches {some(f'{fault.address} of {fault.route}' for fault in lost)}"))
+        yield Text(
+            one_line(f"only the tape catches {list_some(f'{fault.address} of {fault.route}' for fault in lost)}")
+        )
 
 
 def percent(share: float) -> str:
@@ -64,12 +67,12 @@ def _section(title: str, rows: list[str], most: int | None) -> Iterator[Text]:
         yield Text()
 
 
-def _survivors(audit: AuditResult) -> list[str]:
+def _survivors(audit: AuditScore) -> list[str]:
     groups: defaultdict[tuple[str, str], list[Fault]] = defaultdict(list)
     for fault, cause in audit.survivors.items():
         groups[cause, fault.address].append(fault)
     return [
-        f"{address}  {some((f.kind for f in faults), 6)}   {cause}   {some(f.route for f in faults)}"
+        f"{address}  {list_some((f.kind for f in faults), 6)}   {cause}   {list_some(f.route for f in faults)}"
         for (cause, address), faults in sorted(groups.items(), key=lambda group: not group[0][0].startswith("[["))
     ]
 
@@ -77,7 +80,7 @@ def _survivors(audit: AuditResult) -> list[str]:
 def _gaps(gaps: list[CoverageGap], most: int | None) -> list[str]:
     by_route: defaultdict[str, list[str]] = defaultdict(list)
     for gap in gaps:
-        value = sides(make_printable(Difference("", "value", gap.value, gap.value)), 30)[0]
+        value = both_values(make_printable(Difference("", "value", gap.value, gap.value)), 30)[0]
         has_value = gap.kind in ("one value", "never varied")
         by_route[gap.route].append(" = ".join([*gap.addresses, *[value] * has_value]))
-    return [f"{route}   {some(items, 4 if most else len(items))}" for route, items in by_route.items()]
+    return [f"{route}   {list_some(items, 4 if most else len(items))}" for route, items in by_route.items()]

@@ -1,23 +1,42 @@
 """From a run to its report."""
 
-from collections import Counter
-from collections.abc import Container, Sequence
+import shlex
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
 
-from tapedeck.compare.findings import generalize_address
+from msgspec.structs import replace
+
+from tapedeck.content.address import generalize_address
+from tapedeck.errors import TapedeckError
+from tapedeck.model.phrases import count_of, list_some
+from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import PROBE
 from tapedeck.model.verdict import Finding, Result, Run, Tally
 from tapedeck.report.curl import curl_line
-from tapedeck.report.holdout import holdout_notes
-from tapedeck.report.sides import side_by_side
-from tapedeck.report.source import Source
-from tapedeck.report.value import BandReport, CaseReport, FindingReport, Report, Summary
-from tapedeck.report.wording import counted
+from tapedeck.report.rerun_commands import narrow_to_case
+from tapedeck.report.side_by_side import side_by_side
+from tapedeck.report.wording import both_values, holdout_notes
+from tapedeck.results.report import BandReport, CaseReport, FindingReport, Report, summary_of
+from tapedeck.results.suites import CaseHistory, RepeatedRun
+from tapedeck.suite.golden_lines import GoldenLocator
 
 _SHOWN_OF_A_FINDING = 5
 _SHOWN_FINDINGS = 200
 
 
-def report_of(run: Run, source: Source) -> Report:
+class ReportContext(NamedTuple):
+    command: Sequence[str]
+    """The words of a command that replays the suite, or none if no command reaches the service."""
+    place: GoldenLocator = GoldenLocator({})
+    """Gives `FILE:LINE` for a case's id, and an optional address in its answer."""
+    title: str = ""
+    headers: HeaderChoice = HeaderChoice()
+
+    def rerun(self, result: Result) -> str:
+        return shlex.join(narrow_to_case(result.case, self.command)) if self.command else ""
+
+
+def build_report(run: Run, source: ReportContext) -> Report:
     shown = {r.case.id for finding in run.findings[:_SHOWN_FINDINGS] for r in finding.results[:_SHOWN_OF_A_FINDING]}
     cases = [_case(result, source, shown) for result in run.results]
     return Report(
@@ -36,29 +55,7 @@ def report_of(run: Run, source: Source) -> Report:
     )
 
 
-def summary_of(
-    cases: Sequence[CaseReport], exit_code: int, target: str, seconds: float, values: Tally, trouble: str = ""
-) -> Summary:
-    counts = Counter(case.verdict for case in cases)
-    apart = len({case.split for case in cases if case.verdict != "error"} - {""}) > 1  # a closed write may err too
-    splits = sorted({case.split for case in cases})
-    return Summary(
-        exit_code=exit_code,
-        target=target,
-        seconds=round(seconds, 3),
-        cases=len(cases),
-        passed=None if apart else counts["pass"],
-        failed=None if apart else counts["fail"],
-        blocked=None if apart else counts["blocked"],
-        errors=None if apart else counts["error"],
-        skipped=None if apart else counts["skipped"],
-        values=values,
-        splits={name: dict(Counter(c.verdict for c in cases if c.split == name)) for name in splits if name},
-        trouble=trouble,
-    )
-
-
-def _case(result: Result, source: Source, shown: Container[str]) -> CaseReport:
+def _case(result: Result, source: ReportContext, shown: Container[str]) -> CaseReport:
     case, failed = result.case, result.verdict not in ("pass", "skipped")
     return CaseReport(
         id=case.id,
@@ -79,7 +76,7 @@ def _case(result: Result, source: Source, shown: Container[str]) -> CaseReport:
     )
 
 
-def _finding(finding: Finding, source: Source) -> FindingReport:
+def _finding(finding: Finding, source: ReportContext) -> FindingReport:
     example, addresses = finding.example, dict.fromkeys(difference.path for _, difference in finding.occurrences)
     return FindingReport(
         id=finding.id,
@@ -94,8 +91,34 @@ def _finding(finding: Finding, source: Source) -> FindingReport:
 
 
 def _notes(run: Run) -> list[str]:
-    hidden = counted(run.tally.unkeyed, "hidden value")
+    hidden = count_of(run.tally.unkeyed, "hidden value")
     unkeyed = f"{hidden} checked for kind and consistency only: TAPEDECK_KEY is not the suite's key"
     results = () if run.shard or run.interrupted else run.results  # a part cannot show that the canary is green
     holdout = holdout_notes(run.closed, ((result.case.split, result.verdict) for result in results))
     return [*[unkeyed] * bool(run.tally.unkeyed), *run.notes, *holdout]
+
+
+def aborted_report(title: str, cause: TapedeckError | KeyboardInterrupt) -> Report:
+    code, trouble = (cause.exit_code, cause.message) if isinstance(cause, TapedeckError) else (130, "interrupted")
+    return Report(title=title, summary=summary_of([], code, "", 0, Tally(), trouble), findings=[], cases=[])
+
+
+def with_repeat_notes(repeated: RepeatedRun) -> Run:
+    run, unsteady, times = repeated
+    if times == 1:
+        return run
+    flaky = [case for case in unsteady if case.flaky]
+    total = f"in {times} runs, {count_of(len(unsteady) - len(flaky), 'case')} changed and {len(flaky):,} flaky"
+    return replace(run, notes=(*(note for case in unsteady for note in _variations(case, times)), total))
+
+
+def _variations(case: CaseHistory, times: int) -> Iterator[str]:
+    name = f"{'flaky' if case.flaky else 'changed'} {case.results[0].case.id}"
+    for path, differences in case.by_place().items():
+        values = [both_values(each)[1] for each in differences]
+        if len(differences) < times or len(set(values)) > 1:
+            change = f"{both_values(differences[0])[0]} → {list_some(values)}"
+            yield f"{name}: {path} differed in {len(differences)} of {times} runs: {change}"
+    for verdict in ("blocked", "error"):
+        if case.flaky and (results := [result for result in case.results if result.verdict == verdict]):
+            yield f"{name}: {verdict} in {len(results)} of {times} runs: {results[0].reason}"

@@ -1,4 +1,4 @@
-"""What calibration learned, or why it could not."""
+"""What calibration learned, what calibrating again proposes, and why a case could not be reproduced."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,56 +6,78 @@ from collections.abc import Iterator, Mapping, Sequence
 from rich.text import Text
 
 from tapedeck.compare.findings import group_findings
-from tapedeck.model.suite import Suite
-from tapedeck.model.verdict import Departure, Result
-from tapedeck.report.wording import change, counted, some
+from tapedeck.content.address import generalize_address
+from tapedeck.model.phrases import count_of, list_some
+from tapedeck.report.escaping import one_line
+from tapedeck.report.wording import describe_change
+from tapedeck.results.suites import Calibration, RecalibrationResult, UnreproducedCase
 
 _MOST_CHANGES = 10
 
 
-def learned(suite: Suite, runs: int, changed: Sequence[Result]) -> Iterator[Text]:
+def calibration_lines(calibration: Calibration) -> Iterator[Text]:
+    suite, runs, changed = calibration.suite, calibration.runs, calibration.changed
     cases = [case for case in suite.cases if case.calibrated]
     kinds = Counter(each.kind for case in cases for noise in case.noise.values() for each in noise)
     detail = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
-    yield Text(f"calibrated {counted(len(cases), 'case')} in {runs} runs; noise: {detail or 'none'}", "bold green")
+    yield Text(f"calibrated {count_of(len(cases), 'case')} in {runs} runs; noise: {detail or 'none'}", "bold green")
     loose = [f"{at} in {case.id}" for case in cases for at, noise in case.noise.items() if noise[-1].kind == "varies"]
     if loose:
-        yield Text(f"the baseline gives no one structure to {some(loose)}, so little is checked there", "yellow")
-    if paused := [case for case in cases if case.pause]:
-        yield Text(
-            f"kept {counted(len(paused), 'pause')} that the baseline may need, before {some(c.id for c in paused)}"
-        )
+        yield Text(f"the baseline gives no one structure to {list_some(loose)}, so little is checked there", "yellow")
+    if paused := [case.id for case in cases if case.pause]:
+        yield Text(f"kept {count_of(len(paused), 'pause')} that the baseline may need, before {list_some(paused)}")
     if found := group_findings(changed):
         yield Text(
-            f"in {counted(len(changed), 'case')} the baseline's answer is not the tape's, and is the golden now:"
+            f"in {count_of(len(changed), 'case')} the baseline's answer is not the tape's, and is the golden now:"
         )
         for finding in found[:_MOST_CHANGES]:
-            yield Text(f"  {finding.path}  {change(finding.example)}   {counted(len(finding.results), 'case')}")
+            yield Text(
+                f"  {finding.path}  {describe_change(finding.example)}   {count_of(len(finding.results), 'case')}"
+            )
         if len(found) > _MOST_CHANGES:
             yield Text(f"  … and {len(found) - _MOST_CHANGES} more")
+    yield from _lost_lines(calibration.lost)
 
 
-def lost(features: Mapping[str, Sequence[str]]) -> Iterator[Text]:
+def _lost_lines(features: Mapping[str, Sequence[str]]) -> Iterator[Text]:
     if count := sum(map(len, features.values())):
-        yield Text(f"lost {counted(count, 'feature')} of the tape; richer seed data would bring them back:", "yellow")
+        yield Text(f"lost {count_of(count, 'feature')} of the tape; richer seed data would bring them back:", "yellow")
     for route, names in list(features.items())[:_MOST_CHANGES]:
-        yield Text(f"  {route}   {some(names)}")
+        yield Text(f"  {route}   {list_some(names)}")
     if len(features) > _MOST_CHANGES:
-        yield Text(f"  … and more on {counted(len(features) - _MOST_CHANGES, 'route')}")
+        yield Text(f"  … and more on {count_of(len(features) - _MOST_CHANGES, 'route')}")
 
 
-def not_reproducible(departures: Sequence[Departure]) -> Iterator[Text]:
+def unreproduced_lines(unreproduced: Sequence[UnreproducedCase]) -> Iterator[Text]:
     groups: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
-    for each in departures:
+    for each in unreproduced:
         groups[each.what, each.cause, each.remedy].append(each.case.id)
     for (what, cause, remedy), ids in groups.items():
         yield Text.assemble(
-            ("✗ ", "bold red"), f"{what}   {cause}   ", (f"{counted(len(ids), 'case')} · {some(ids)}", "dim")
+            ("✗ ", "bold red"), f"{what}   {cause}   ", (f"{count_of(len(ids), 'case')} · {list_some(ids)}", "dim")
         )
         if remedy:
             yield Text(f"    {remedy}")
     yield Text(
-        f"\n{counted(len(departures), 'case')} not reproducible on the baseline; nothing was calibrated", "bold red"
+        f"\n{count_of(len(unreproduced), 'case')} not reproducible on the baseline; nothing was calibrated", "bold red"
     )
     yield Text("mend the causes, or exclude a case, and those that need it, in tapedeck.toml:")
-    yield Text(f'  [[exclude]]\n  case = "{departures[0].case.id}"\n  reason = "…"')
+    yield Text(f'  [[exclude]]\n  case = "{unreproduced[0].case.id}"\n  reason = "…"')
+
+
+def recalibration_lines(outcome: RecalibrationResult) -> Iterator[Text]:
+    """Without a reason the holdout stays closed, so not even the number of its changes is told."""
+    if outcome.new:
+        yield Text(f"calibrated {count_of(len(outcome.new), 'new case')}: {list_some(outcome.new)}", "bold green")
+    places = defaultdict(list)
+    for case, address in ((case, address) for case, found in outcome.noisier.items() for address in found):
+        places[generalize_address(address)].append(case)
+    for address, cases in places.items():
+        yield Text(one_line(f"~ {address}   its noise is not as the suite has it   {list_some(cases)}"), "yellow")
+    if outcome.applied:
+        held = "" if outcome.holdout is None else f", and {len(outcome.holdout):,} of the holdout"
+        yield Text(f"took {count_of(len(outcome.noisier), 'case')} of the canary anew{held}", "bold green")
+        return
+    yield Text("the old cases are unchanged" + "; --reason TEXT applies what is proposed above" * bool(places))
+    if outcome.holdout is not None:
+        yield Text("the holdout is closed; with --reason TEXT, its answers are taken from this build")

@@ -1,18 +1,13 @@
 """One case for a person: what it protects, what it needs, and why each value is not compared exactly."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from rich.text import Text
 
-from tapedeck.compare.header_selection import UNCOMPARED_HEADERS
-from tapedeck.compare.tree_diff import ASSUMED_NOISE_KINDS
-from tapedeck.compare.user_rules import CompareRuleMatcher
-from tapedeck.content.address import format_address
-from tapedeck.content.value_tree import count_leaves
-from tapedeck.content.view import View
-from tapedeck.model.rules import Allow, Band, Ignore, PathRule, Settings
-from tapedeck.model.suite import Case, Noise, NoiseKind, Suite
-from tapedeck.report.wording import counted, some
+from tapedeck.model.phrases import count_of, list_some
+from tapedeck.model.rules import Allow, Band, Ignore, PathRule
+from tapedeck.model.suite import Case, Noise, NoiseKind
+from tapedeck.results.gate import CaseExplanation
 
 CONSTRAINTS: dict[NoiseKind, str] = {
     "id": "an id: it keeps its format, and maps one to one across the run",
@@ -30,25 +25,23 @@ CONSTRAINTS: dict[NoiseKind, str] = {
 }
 
 
-def explain(suite: Suite, case: Case, settings: Settings) -> Iterator[Text]:
-    tree = View(case.response).tree
+def explanation_lines(explained: CaseExplanation) -> Iterator[Text]:
+    case = explained.case
     state = f"skipped: {case.skip}" if case.skip else "calibrated" if case.calibrated else "not calibrated"
     yield Text.assemble((case.id, "bold"), f"  {case.request.method} {case.request.target} → {case.response.status}")
     yield Text(
         f"seq {case.seq} · {case.route} · {'writes' if case.writes else 'reads'} · {case.provenance} · {state}", "dim"
     )
     yield from map(Text, _words(case))
-    users = [other.id for other in suite.cases if any(link.producer == case.id for link in other.links)]
-    protects = [*case.protects, *([f"gives values to {some(users)}"] if users else [])]
-    yield from _section("Protects", [f"{counted(count_leaves(tree), 'value')} in its answer", *protects])
-    yield from _section("Needs", list(_needs(suite, case, settings)) or ["nothing"])
-    loose = [_noise(address, each, case) for address, noise in case.noise.items() for each in noise]
-    loose += [
-        f"{format_address(path)}  {_rule(rule)}"
-        for path, rule in CompareRuleMatcher(settings).matches(case.route, tree)
-    ]
+    protects = [f"{count_of(explained.values, 'value')} in its answer", *case.protects]
+    if explained.dependents:
+        protects.append(f"gives values to {list_some(explained.dependents)}")
+    yield from _section("Protects", protects)
+    yield from _section("Needs", list(_needs(explained)) or ["nothing"])
+    loose = [_noise(at, each, explained.assumed_kinds) for at, noise in case.noise.items() for each in noise]
+    loose += [f"{address}  {_rule(rule)}" for address, rule in explained.rules]
     loose += ["everywhere: the service's own origin, dates as the calendar turns, and stopwatch readings"]
-    loose += [f"not compared: {', '.join(UNCOMPARED_HEADERS)} headers"]
+    loose += [f"not compared: {', '.join(explained.uncompared_headers)} headers"]
     yield from _section("Not compared exactly", loose)
 
 
@@ -64,22 +57,22 @@ def _section(title: str, rows: list[str]) -> Iterator[Text]:
     yield from (Text(f"  {row}") for row in rows)
 
 
-def _needs(suite: Suite, case: Case, settings: Settings) -> Iterator[str]:
+def _needs(explained: CaseExplanation) -> Iterator[str]:
+    case = explained.case
     yield from (f"{link.at}  from {link.address} of {link.producer}" for link in case.links)
-    for secret in suite.secrets:
-        if secret.name in case.secrets:
-            yield secret.variable + ("" if secret.required else "  (optional: without it, the surrogate is sent)")
-    if earlier := sum(other.writes and other.seq < case.seq for other in suite.cases):
-        yield f"the state left by {counted(earlier, 'earlier write')}"
+    for secret in explained.secrets:
+        yield secret.variable + ("" if secret.required else "  (optional: without it, the surrogate is sent)")
+    if explained.earlier_writes:
+        yield f"the state left by {count_of(explained.earlier_writes, 'earlier write')}"
     if case.pause and case.calibrated:
         yield f"a pause of {case.pause:g} s, without which the baseline answered differently"
-    yield from (f"a pause of {rule.seconds:g} s, by {rule}" for rule in settings.pause if rule.covers(case.route))
+    yield from (f"a pause of {rule.seconds:g} s, by {rule}" for rule in explained.pauses)
 
 
-def _noise(address: str, noise: Noise, case: Case) -> str:
+def _noise(address: str, noise: Noise, assumed_kinds: Container[str]) -> str:
     part = f' the part "{noise.text}"' if noise.text else ""
     shape = f" ({noise.shape})" if noise.shape and noise.kind in ("id", "token") else ""
-    assumed = " · assumed from the tape" if not case.calibrated and noise.kind in ASSUMED_NOISE_KINDS else ""
+    assumed = " · assumed from the tape" if noise.kind in assumed_kinds else ""
     return f"{address}{part}  {CONSTRAINTS[noise.kind]}{shape}{assumed}"
 
 
@@ -90,5 +83,6 @@ def _rule(rule: PathRule) -> str:
         case Ignore():
             return f"ignored by {rule}: {rule.reason}"
         case Allow():
-            return f"{some(['may gain fields'] * rule.added + ['null equals absent'] * rule.null_as_absent)}, by {rule}"
+            allowed = {"may gain fields": rule.added, "null equals absent": rule.null_as_absent}
+            return f"{list_some(words for words, is_on in allowed.items() if is_on)}, by {rule}"
     return f"in any order, by {rule}"

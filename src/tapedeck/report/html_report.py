@@ -8,9 +8,9 @@ from string import Template
 from typing import Any
 
 from tapedeck.model.verdict import Difference
-from tapedeck.report import digest, wording
-from tapedeck.report.plain import spelled
-from tapedeck.report.value import CaseReport, Report
+from tapedeck.report import headlines, wording
+from tapedeck.report.escaping import escape_controls
+from tapedeck.results.report import CaseReport, Report
 
 _MOST_DIFFERENCES = 50
 
@@ -18,7 +18,7 @@ _MOST_DIFFERENCES = 50
 def render(report: Report) -> str:
     page, style, script = (_asset(f"page.{kind}") for kind in ("html", "css", "js"))
     return Template(page).substitute(
-        title=escape(spelled(report.title)),
+        title=escape(escape_controls(report.title)),
         policy=f"default-src 'none'; img-src data:; style-src '{_hash(style)}'; script-src '{_hash(script)}'",
         style=style,
         script=script,
@@ -28,7 +28,7 @@ def render(report: Report) -> str:
 
 def _inert_json(data: object) -> str:
     """JSON with no `<`, which could end the element that holds it."""
-    return wording.ENCODER.encode(data).decode().replace("<", "\\u003c")
+    return wording.JSON_ENCODER.encode(data).decode().replace("<", "\\u003c")
 
 
 def _data(report: Report) -> dict[str, Any]:
@@ -36,10 +36,10 @@ def _data(report: Report) -> dict[str, Any]:
     return {
         "title": report.title,
         "summary": report.summary,
-        "verdicts": digest.verdicts(report),
-        "findings": [_finding(headline) for headline in digest.headlines(report)],
-        "unjudged": [[group.verdict, group.reason, group.reach] for group in digest.unjudged(report)],
-        "notes": digest.notes(report),
+        "verdicts": headlines.verdicts(report),
+        "findings": [_finding(headline) for headline in headlines.headlines(report)],
+        "unjudged": [[group.verdict, group.reason, group.reach] for group in headlines.unjudged(report)],
+        "notes": headlines.notes(report),
         "bands": [{"rule": b.rule, "bounds": b.bounds, "used": b.used, "values": b.values} for b in report.bands],
         "latency": report.latency,
         "table": report.table,
@@ -47,7 +47,7 @@ def _data(report: Report) -> dict[str, Any]:
     }
 
 
-def _finding(headline: digest.Headline) -> dict[str, Any]:
+def _finding(headline: headlines.Headline) -> dict[str, Any]:
     finding = headline.finding
     words = {"change": headline.change, "remark": headline.remark, "reach": headline.reach, "effect": headline.impact}
     return words | {name: getattr(finding, name) for name in ("id", "path", "impact", "cases", "place")}
@@ -63,7 +63,7 @@ def _case(case: CaseReport) -> dict[str, Any]:
 
 
 def _difference(difference: Difference) -> list[str]:
-    return [difference.path, wording.change(difference), wording.remark(difference)]
+    return [difference.path, wording.describe_change(difference), wording.remark(difference)]
 
 
 def _asset(name: str) -> str:

@@ -7,9 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from tapedeck.errors import FileError
-from tapedeck.report.value import FORMAT, Report
-from tapedeck.report.wording import ENCODER
-from tapedeck.suite.document import read_bytes
+from tapedeck.report.wording import JSON_ENCODER
+from tapedeck.results.report import FORMAT, Report
+from tapedeck.suite.json_file import read_bytes
 
 _HINT = "give a file that --report-json wrote"
 
@@ -19,7 +19,7 @@ class _Versioned(Struct):
 
 
 def render(report: Report) -> str:
-    return msgspec.json.format(ENCODER.encode(report)).decode() + "\n"
+    return msgspec.json.format(JSON_ENCODER.encode(report)).decode() + "\n"
 
 
 def read_report(path: Path) -> Report:

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from tapedeck.report import digest
-from tapedeck.report.consumer_table import table_lines
-from tapedeck.report.plain import spelled
-from tapedeck.report.value import CaseReport, Report
-from tapedeck.report.wording import described
+from tapedeck.report import headlines
+from tapedeck.report.escaping import escape_controls
+from tapedeck.report.terminal import table_lines
+from tapedeck.report.wording import describe_difference
+from tapedeck.results.report import CaseReport, Report
 
 _MOST_DIFFERENCES = 100
 _TAGS = {"fail": "failure", "blocked": "failure", "error": "error", "skipped": "skipped"}
@@ -23,7 +23,7 @@ def render(report: Report) -> str:
         test = _add(root[0], "testcase", name="the whole run", classname=report.title)
         _add(test, "error", report.summary.trouble, message=report.summary.trouble.partition("\n")[0])
     table = [line.plain for line in table_lines(report.table)] if report.table else []
-    if notes := [*table, *digest.notes(report)]:
+    if notes := [*table, *headlines.notes(report)]:
         _add(root[0], "system-out", "\n".join(notes))
     for suite in root:
         suite.attrib |= _counts(suite) | {"skipped": str(len(suite.findall("*/skipped")))}
@@ -48,7 +48,7 @@ def _add_suite(root: Element, name: str, cases: Sequence[CaseReport]) -> None:
 
 def _explanation(case: CaseReport) -> Iterator[str]:
     yield from filter(None, [case.reason])
-    yield from map(described, case.differences[:_MOST_DIFFERENCES])
+    yield from map(describe_difference, case.differences[:_MOST_DIFFERENCES])
     if len(case.differences) > _MOST_DIFFERENCES:
         yield f"… and {len(case.differences) - _MOST_DIFFERENCES:,} more"
     yield from (f"{name:7}{command}" for name, command in (("rerun", case.rerun), ("curl", case.curl)) if command)
@@ -56,8 +56,8 @@ def _explanation(case: CaseReport) -> Iterator[str]:
 
 def _add(parent: Element, tag: str, text: str = "", /, **attributes: str) -> Element:
     """XML cannot hold most control characters, even escaped."""
-    child = SubElement(parent, tag, {name: spelled(value) for name, value in attributes.items()})
-    child.text = spelled(text)
+    child = SubElement(parent, tag, {name: escape_controls(value) for name, value in attributes.items()})
+    child.text = escape_controls(text)
     return child
 
 

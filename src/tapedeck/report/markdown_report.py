@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import batched, islice
 
-from tapedeck.report import digest, wording
-from tapedeck.report.plain import one_line, spelled
-from tapedeck.report.value import Report, Table
+from tapedeck.report import headlines, wording
+from tapedeck.report.escaping import escape_controls, one_line
+from tapedeck.results.report import Report, Table
 
 _MOST_CHARACTERS = 60_000  # a comment on GitHub holds 65,536
 _LONGEST = 2000
@@ -31,18 +31,18 @@ def render(report: Report) -> str:
 def _blocks(report: Report) -> Iterator[str]:
     summary = report.summary
     yield f"### tapedeck on {_code(report.title)}: {_OUTCOMES.get(summary.exit_code, _OUTCOMES[3])}"
-    yield f"**{digest.verdicts(report)}**{wording.checked(summary.values)}"
+    yield f"**{headlines.verdicts(report)}**{wording.describe_tally(summary.values)}"
     if summary.trouble:
         yield _fenced(summary.trouble.splitlines())
     yield from (f"- note: {_code(note)}" for note in report.notes)
-    yield from _tables(report.table) if report.table else map(_finding, digest.headlines(report))
-    for group in digest.unjudged(report):
+    yield from _tables(report.table) if report.table else map(_finding, headlines.headlines(report))
+    for group in headlines.unjudged(report):
         yield f"- **{group.verdict}** {_code(group.reason)} · {_code(group.reach)}"
-    others = (note for note in digest.notes(report) if note not in report.notes)
+    others = (note for note in headlines.notes(report) if note not in report.notes)
     yield from (f"- note: {_code(note)}" for note in islice(others, _MOST_NOTES))
 
 
-def _finding(headline: digest.Headline) -> str:
+def _finding(headline: headlines.Headline) -> str:
     finding, case = headline.finding, headline.first
     what = " ".join(map(_code, filter(None, (headline.change, headline.remark))))
     text = f"#### {_code(finding.path)} {headline.impact}\n\n{what}\\\n{_code(headline.reach)}"
@@ -67,7 +67,7 @@ def _code(text: str) -> str:
 
 
 def _fenced(lines: Iterable[str]) -> str:
-    text = spelled("\n".join(lines))
+    text = escape_controls("\n".join(lines))
     fence = _more_ticks(text, 3)
     return f"{fence}\n{text}\n{fence}"
 

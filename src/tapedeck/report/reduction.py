@@ -11,29 +11,29 @@ from tapedeck.content.address import format_address, outermost_path
 from tapedeck.content.value_tree import Blob
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Message
+from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.suite import Suite
-from tapedeck.reduce.build_suite import Reduction
-from tapedeck.reduce.resource_creators import PreexistingId
-from tapedeck.report.wording import counted, some
+from tapedeck.results.suites import PreexistingId, ReduceResult
 
 _SENTENCE = re.compile(r"(?:[^\W\d_]{2,}\W{1,3}){2}[^\W\d_]{2}")
 _MOST_LISTED = 12
 
 
-def lines(reduction: Reduction, folder: Path) -> Iterator[Text]:
+def reduction_lines(result: ReduceResult, folder: Path) -> Iterator[Text]:
+    reduction = result.reduction
     suite = reduction.suite
     routes, links = {case.route for case in suite.cases}, sum(len(case.links) for case in suite.cases)
     yield Text(
-        f"{folder}: {counted(reduction.exchanges, 'exchange')} in, {counted(len(suite.cases), 'case')} out, covering "
-        f"{counted(reduction.features, 'feature')} of {counted(len(routes), 'route')}, with {counted(links, 'link')}"
+        f"{folder}: {count_of(reduction.exchanges, 'exchange')} in, {count_of(len(suite.cases), 'case')} out, covering "
+        f"{count_of(reduction.features, 'feature')} of {count_of(len(routes), 'route')}, with {count_of(links, 'link')}"
     )
     if skipped := [case for case in suite.cases if case.skip]:
-        yield Text(f"{counted(len(skipped), 'case')} cannot be sent: {some(case.skip for case in skipped)}")
+        yield Text(f"{count_of(len(skipped), 'case')} cannot be sent: {list_some(case.skip for case in skipped)}")
     if required := [secret.variable for secret in suite.secrets if secret.required]:
         yield Text(f"replay needs {', '.join(required)}")
     yield from _expected(reduction.expected)
     if reduction.dropped_writes:
-        dropped = counted(reduction.dropped_writes, "write")
+        dropped = count_of(reduction.dropped_writes, "write")
         yield Text(f"the suite needs calibration: without the {dropped} dropped, lists and totals differ", "yellow")
     elif reduction.expected:
         yield Text(
@@ -41,9 +41,10 @@ def lines(reduction: Reduction, folder: Path) -> Iterator[Text]:
         )
     if kept := _unread(suite):
         yield Text("free text and opaque bodies were kept; look them over before you commit the suite:")
-        yield from (Text(f"  {place}   {counted(count, 'case')}") for place, count in kept.most_common(_MOST_LISTED))
+        yield from (Text(f"  {place}   {count_of(count, 'case')}") for place, count in kept.most_common(_MOST_LISTED))
         if len(kept) > _MOST_LISTED:
             yield Text(f"  … and {len(kept) - _MOST_LISTED} more")
+    yield from _stored_lines(result)
 
 
 def _expected(ids: Sequence[PreexistingId]) -> Iterator[Text]:
@@ -52,7 +53,9 @@ def _expected(ids: Sequence[PreexistingId]) -> Iterator[Text]:
         by_resource[each.resource or "path"].append(each.text)
     if ids:
         yield Text("the suite expects these ids to exist; seed them, or map them with [[seed]] in tapedeck.toml:")
-    yield from (Text(f"  {resource}   {some(texts, _MOST_LISTED)}") for resource, texts in sorted(by_resource.items()))
+    yield from (
+        Text(f"  {resource}   {list_some(texts, _MOST_LISTED)}") for resource, texts in sorted(by_resource.items())
+    )
 
 
 def _unread(suite: Suite) -> Counter[str]:
@@ -77,3 +80,14 @@ def _free_places(message: Message) -> Iterator[str]:
         ):
             is_page = leaf.path[0] == "line" or leaf.path[:2] == ("/", "html")
             yield "body" if is_page else format_address(outermost_path(leaf.path), general=True)
+
+
+def _stored_lines(stored: ReduceResult) -> Iterator[Text]:
+    cases = stored.suite.cases
+    if stored.added is not None:
+        names = f": {list_some(case.id for case in stored.added)}" * bool(stored.added)
+        yield Text(f"merged {count_of(len(stored.added), 'new case')} into {len(cases) - len(stored.added):,}{names}")
+    elif pinned := sum(case.pinned for case in cases):
+        yield Text(f"kept {count_of(pinned, 'pinned case')}")
+    if held := sum(case.split == "holdout" for case in cases):
+        yield Text(f"{len(cases) - held:,} cases are in the canary and {held:,} in the holdout")

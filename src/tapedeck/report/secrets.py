@@ -1,32 +1,22 @@
 """What `secrets` and `scan` say."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.text import Text
 
-from tapedeck.ingest.leak_scan import LeakScan
-from tapedeck.model.suite import Secret, Suite
-from tapedeck.redact.jwt_principal import principal_of
-from tapedeck.replay.access import Access
-from tapedeck.report.wording import counted, some
+from tapedeck.model.phrases import count_of, list_some
+from tapedeck.results.secrets import LeakScan, SecretStatus
 
 
-def secret_lines(suite: Suite, access: Access) -> Iterator[Text]:
-    routes: defaultdict[str, list[str]] = defaultdict(list)
-    for case in suite.cases:
-        for name in case.secrets if not case.skip else ():
-            routes[name].append(case.route)
-    tokens = Counter(secret.name for secret in suite.secrets)
-    carried = [secret for secret in access.secrets.values() if secret.name in routes]
-    for secret in sorted(carried, key=lambda secret: (not secret.required, not secret.principal)):
-        yield Text.assemble((secret.variable, "bold"), "  ", _state(secret, access))
-        if secret.principal:
-            yield Text(f"    {' · '.join(_about(secret))} · {counted(tokens[secret.name], 'recorded token')}")
-        yield Text(f"    {counted(len(routes[secret.name]), 'case')} · {some(routes[secret.name])}")
-    missing = sum(secret.name not in access.supplied and access.is_required(secret) for secret in carried)
-    principals = counted(sum(secret.principal for secret in carried), "principal")
-    yield Text(f"{counted(len(carried), 'secret')}, {principals}, {missing} missing" if carried else "no secrets")
+def secret_lines(statuses: Sequence[SecretStatus]) -> Iterator[Text]:
+    for status in statuses:
+        yield Text.assemble((status.secret.variable, "bold"), "  ", _state(status))
+        if status.secret.principal:
+            yield Text(f"    {_principal(status)} · {count_of(status.tokens, 'recorded token')}")
+        yield Text(f"    {count_of(len(status.routes), 'case')} · {list_some(status.routes)}")
+    missing = sum(bool(status.missing) for status in statuses)
+    principals = count_of(sum(status.secret.principal for status in statuses), "principal")
+    yield Text(f"{count_of(len(statuses), 'secret')}, {principals}, {missing} missing" if statuses else "no secrets")
 
 
 def scan_lines(scan: LeakScan) -> Iterator[Text]:
@@ -34,27 +24,20 @@ def scan_lines(scan: LeakScan) -> Iterator[Text]:
         yield Text.assemble(("✗ ", "red"), leak.place, "  ", leak.what)
     for file in scan.skipped:
         yield Text(f"skipped {file}: no tape, and no part of a suite", "dim")
-    yield Text(f"{counted(len(scan.leaks), 'leak') if scan.leaks else 'no leak'} in {counted(scan.files, 'file')}")
+    yield Text(f"{count_of(len(scan.leaks), 'leak') if scan.leaks else 'no leak'} in {count_of(scan.files, 'file')}")
     if scan.leaks:
         yield Text("undo the edit or record again; if a value is no secret, add a [[keep]] rule to tapedeck.toml")
 
 
-def _state(secret: Secret, access: Access) -> tuple[str, str]:
-    if supply := access.supplied.get(secret.name):
-        return f"from {supply.variable or 'a command'}", "green"
-    if access.is_required(secret):
-        return f"missing: set {access.variable(secret)}", "red"
+def _state(status: SecretStatus) -> tuple[str, str]:
+    if status.source:
+        return f"from {status.source}", "green"
+    if status.missing:
+        return f"missing: set {status.missing}", "red"
     return "optional: its surrogate is sent", "dim"
 
 
-def _about(secret: Secret) -> list[str]:
-    if not (principal := principal_of(secret.surrogate)):
-        return [f"client {secret.client}" if secret.client else "a bearer token"]
-    facts = {
-        "issuer": principal.issuer,
-        "subject": principal.subject,
-        "roles": " ".join(principal.roles),
-        "scopes": " ".join(principal.scopes),
-        "audience": " ".join(principal.audience),
-    }
-    return [f"{name} {value}" for name, value in facts.items() if value] or ["a JWT"]
+def _principal(status: SecretStatus) -> str:
+    if status.claims is None:
+        return f"client {status.secret.client}" if status.secret.client else "a bearer token"
+    return " · ".join(f"{name} {value}" for name, value in status.claims.items()) or "a JWT"

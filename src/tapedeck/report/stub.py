@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from tapedeck.content.service_origins import ORIGIN_PLACEHOLDER
-from tapedeck.report.plain import one_line
-from tapedeck.report.wording import counted, described
-from tapedeck.stub.responder import Stub, UnmatchedRequest
+from tapedeck.model.phrases import count_of
+from tapedeck.report.escaping import one_line
+from tapedeck.report.wording import describe_difference
+from tapedeck.results.stub import StubLog, UnmatchedRequest
 
 _MOST_DIFFERENCES = 10
 
@@ -17,12 +18,12 @@ def miss_lines(miss: UnmatchedRequest) -> Iterator[Text]:
     yield Text.assemble(("✗ no case matches ", "bold red"), one_line(miss.request))
     yield Text.assemble(("    nearest  ", "dim"), one_line(f"{miss.nearest.id}   {request.method} {request.target}"))
     for difference in miss.differences[:_MOST_DIFFERENCES]:
-        yield Text("    " + one_line(described(difference)).replace(ORIGIN_PLACEHOLDER, "ORIGIN"))
+        yield Text("    " + one_line(describe_difference(difference)).replace(ORIGIN_PLACEHOLDER, "ORIGIN"))
     if (more := len(miss.differences) - _MOST_DIFFERENCES) > 0:
-        yield Text(f"    … and {counted(more, 'more difference')}")
+        yield Text(f"    … and {count_of(more, 'more difference')}")
 
 
-def summary(stub: Stub) -> Text:
-    verdict = f"{counted(stub.answered, 'request')} answered, {len(stub.misses):,} matched nothing"
-    used = f" · {len(stub.order.served):,} of {counted(len(stub.cases), 'case')} used"
+def stub_summary(stub: StubLog) -> Text:
+    verdict = f"{count_of(stub.answered, 'request')} answered, {len(stub.misses):,} matched nothing"
+    used = f" · {len(stub.used):,} of {count_of(stub.cases, 'case')} used"
     return Text.assemble((verdict, "bold red" if stub.misses else "bold green"), used)

@@ -9,11 +9,12 @@ from msgspec import UNSET
 
 from tapedeck.compare.shapes import NUMBER
 from tapedeck.content.value_tree import Value, type_name
+from tapedeck.model.phrases import count_of
 from tapedeck.model.verdict import Difference, Tally, Verdict
 
 IMPACTS = {"breaking": "can break a client", "changed": "changes a value", "additive": "only adds"}
 
-ENCODER = msgspec.json.Encoder(decimal_format="number")
+JSON_ENCODER = msgspec.json.Encoder(decimal_format="number")
 _WIDTH = 60
 VERDICTS: dict[Verdict, str] = {
     "pass": "passed",
@@ -22,22 +23,17 @@ VERDICTS: dict[Verdict, str] = {
     "error": "in error",
     "skipped": "skipped",
 }
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def some(names: Iterable[str], most: int = 3) -> str:
-    listed = list(dict.fromkeys(names))
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+OVERFITTED_NOTE = (
+    "the canary is green and the holdout is red: the change is fitted to the visible cases. "
+    "Revert it and find the rule that it missed; do not patch it case by case"
+)
 
 
 def literal(value: Value) -> str:
-    return "absent" if value is UNSET else ENCODER.encode(value).decode()
+    return "absent" if value is UNSET else JSON_ENCODER.encode(value).decode()
 
 
-def sides(difference: Difference, width: int = _WIDTH) -> list[str]:
+def both_values(difference: Difference, width: int = _WIDTH) -> list[str]:
     """The golden and the live value. Long ones are cut to the place where they part."""
     texts = [literal(difference.expected), literal(difference.actual)]
     parts_late = max(map(len, texts)) > width and texts[0] != texts[1]
@@ -45,18 +41,18 @@ def sides(difference: Difference, width: int = _WIDTH) -> list[str]:
     return ["…" * bool(start) + text[start : start + width] + "…" * (len(text) > start + width) for text in texts]
 
 
-def change(difference: Difference) -> str:
+def describe_change(difference: Difference) -> str:
     """`19.99 → 24.99`."""
     if difference.words:
         return difference.words
-    values, texts = (difference.expected, difference.actual), sides(difference)
+    values, texts = (difference.expected, difference.actual), both_values(difference)
     if difference.kind == "type":
         texts = [f"{text} ({type_name(value)})" for text, value in zip(texts, values, strict=True)]
     return " → ".join(texts)
 
 
-def described(difference: Difference) -> str:
-    return f"{difference.path}  {change(difference)}   {remark(difference)}".rstrip()
+def describe_difference(difference: Difference) -> str:
+    return f"{difference.path}  {describe_change(difference)}   {remark(difference)}".rstrip()
 
 
 def remark(difference: Difference) -> str:
@@ -68,7 +64,7 @@ def remark(difference: Difference) -> str:
     return difference.note
 
 
-def checked(tally: Tally) -> str:
+def describe_tally(tally: Tally) -> str:
     """What follows the verdicts in a summary. A run that counted no values says nothing of them."""
     return "" if tally == Tally() else f" · {values(tally)}"
 
@@ -79,3 +75,12 @@ def values(tally: Tally) -> str:
         f"{tally.exact:,} values exact, {tally.noise:,} as noise{assumed}, "
         f"{tally.band:,} within a band, {tally.ignored:,} ignored"
     )
+
+
+def holdout_notes(closed: int, verdicts: Iterable[tuple[str, Verdict]]) -> list[str]:
+    """`verdicts` has the split and the verdict of each case."""
+    if closed:
+        return [f"the holdout is closed: {count_of(closed, 'case')} not judged; --split all opens it"]
+    seen = set(verdicts)
+    green = {verdict for split, verdict in seen if split == "canary"} - {"skipped"} == {"pass"}
+    return [OVERFITTED_NOTE] * (green and bool(seen & {("holdout", "fail"), ("holdout", "blocked")}))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from tapedeck.files import atomic_write
 
 if TYPE_CHECKING:
-    from tapedeck.report.value import Report
+    from tapedeck.results.report import Report
 
 type ReportFormat = Literal["json", "html", "junit", "markdown"]
 

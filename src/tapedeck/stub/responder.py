@@ -3,19 +3,18 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from typing import NamedTuple
 from urllib.parse import unquote
 
 import msgspec
 from msgspec.structs import replace
 
 from tapedeck.content.service_origins import Origins
+from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Exchange, Request, Response
-from tapedeck.model.rules import Settings
+from tapedeck.model.settings import SecretSettings
 from tapedeck.model.suite import Case, Suite
-from tapedeck.model.verdict import Difference
-from tapedeck.replay.access import Access
+from tapedeck.results.stub import StubLog, UnmatchedRequest
 from tapedeck.stub.matching import CaseSequencer, IncomingRequest, RequestDistance, measure_distance, request_values
 
 NO_MATCH_STATUS = 501
@@ -24,30 +23,22 @@ NO_MATCH_STATUS = 501
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 
 
-class UnmatchedRequest(NamedTuple):
-    request: str
-    """Its method and sanitized target."""
-    nearest: Case
-    differences: list[Difference]
-
-
 class Stub:
     def __init__(
-        self, suite: Suite, on_miss: Callable[[UnmatchedRequest], None], settings: Settings | None = None
+        self, suite: Suite, on_miss: Callable[[UnmatchedRequest], None], settings: SecretSettings | None = None
     ) -> None:
         self.cases = [case for case in suite.cases if not case.request.flaw and _is_whole(case.response)]
         if not self.cases:
             raise UsageError("the suite has no case to serve", "record some traffic first")
         self.order = CaseSequencer(self.cases)
-        self.answered = 0
-        self.misses: list[UnmatchedRequest] = []
+        self.log = StubLog(cases=len(self.cases), used=set())
         self._on_miss = on_miss
         self._origins = Origins(suite.origins)
         self._goldens = {case.id: request_values(case.request, self._origins) for case in self.cases}
         self._by_path: defaultdict[tuple[str, str], list[Case]] = defaultdict(list)
         for case in self.cases:
             self._by_path[_where(case.request)].append(case)
-        access = Access(suite, settings=settings)
+        access = RunSecrets(suite, settings=settings)
         self._sanitizer = access.sanitizer()
         self._secrets = {
             secret.surrogate: secret.name in access.supplied or (access.keyed and not secret.required)
@@ -63,8 +54,10 @@ class Stub:
         nearest, least = min(gaps, key=lambda pair: _size(pair[1]))
         if least.differences:
             return self._missed(UnmatchedRequest(f"{sanitized.method} {sanitized.target}", nearest, least.differences))
-        self.answered += 1
-        return self._golden(self.order.take([case for case, each in gaps if each == least]), origin)
+        case = self.order.take([case for case, each in gaps if each == least])
+        self.log.answered += 1
+        self.log.used.add(case.id)
+        return self._golden(case, origin)
 
     def _sanitized(self, request: Request, origin: str) -> Request:
         now = time.time()
@@ -78,7 +71,7 @@ class Stub:
         return replace(case.response, headers=(*headers, ("Tapedeck-Case", case.id)), body=body)
 
     def _missed(self, miss: UnmatchedRequest) -> Response:
-        self.misses.append(miss)
+        self.log.misses.append(miss)
         self._on_miss(miss)
         nearest = {"id": miss.nearest.id, "request": f"{miss.nearest.request.method} {miss.nearest.request.target}"}
         differences = [replace(d, expected=_writable(d.expected), actual=_writable(d.actual)) for d in miss.differences]

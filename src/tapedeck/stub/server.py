@@ -1,7 +1,7 @@
-"""Serve a stub over HTTP/1.1 until a signal comes or the consumer's command ends."""
+"""An HTTP/1.1 server that hands each request to a function."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http.client import responses
 from socketserver import StreamRequestHandler, ThreadingTCPServer
@@ -13,13 +13,11 @@ from tapedeck.content.compression import decompress_message, has_no_body
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Request, Response
 from tapedeck.model.limits import BODY_BYTES
-from tapedeck.stub.responder import Stub
 
 type RequestHandler = Callable[[Request], Response]
 """Takes and gives decoded bodies. It is called for one request at a time."""
 
 _FRAMING = ("content-length", "transfer-encoding", "connection", "keep-alive")
-STUB_URL_VARIABLE = "STUB_URL"
 
 
 @contextmanager
@@ -108,20 +106,3 @@ def _framed(method: str, response: Response) -> Response:
     if has_no_body(method, response):
         return replace(response, headers=headers, body=b"")
     return replace(response, headers=(*headers, ("Content-Length", str(len(response.body)))))
-
-
-def run_stub(
-    stub: Stub, address: str, port: int, command: Sequence[str], stop: threading.Event, announce: Callable[[str], None]
-) -> int:
-    """Returns the exit status of the command, or 0 if there is none."""
-    with serve_http(stub.respond, port, address) as url:
-        announce(url)
-        if not command:
-            stop.wait()
-            return 0
-        from tapedeck.service.client import run_client  # it loads mitmproxy, which is slow
-
-        with run_client(command, {STUB_URL_VARIABLE: url}) as child:
-            while child.poll() is None and not stop.wait(0.02):
-                pass
-        return child.returncode

@@ -10,8 +10,8 @@ from msgspec import Raw, Struct
 from tapedeck.content import address
 from tapedeck.errors import FileError
 from tapedeck.model.suite import Case, Suite
-from tapedeck.suite.document import REPAIR, decode_document, encode_document, read_bytes
-from tapedeck.suite.layout import INDEX, file_names, finish_write, is_empty, replace_files, route_files
+from tapedeck.suite.journal import INDEX, file_names, finish_write, is_empty, replace_files, route_files
+from tapedeck.suite.json_file import REPAIR, decode_document, encode_document, read_bytes
 from tapedeck.suite.stored import FORMAT, StoredRoute, StoredSuite, restore_case, restore_suite, store_case, store_suite
 
 _MAKE_ONE = "make one with: tapedeck reduce TAPE -o SUITE"

@@ -41,7 +41,7 @@ class Frame(NamedTuple):
             raise DamageError(self.path, self.offset, f"the {kind} frame is malformed: {error}") from None
 
 
-class Format(NamedTuple):
+class FramedFormat(NamedTuple):
     name: str
     magic: bytes
     version: int

@@ -3,12 +3,12 @@
 from msgspec import Struct
 
 from tapedeck.model.exchange import Place
-from tapedeck.tape.frames import Format
+from tapedeck.tape.frames import FramedFormat
 
-TAPE = Format("tape", b"\x89TAPEDECK\r\n\x1a\n", 1, "`tapedeck import` makes a tape from HAR and other captures")
+TAPE = FramedFormat("tape", b"\x89TAPEDECK\r\n\x1a\n", 1, "`tapedeck import` makes a tape from HAR and other captures")
 
 
-class Header(Struct, frozen=True, kw_only=True):
+class TapeHeader(Struct, frozen=True, kw_only=True):
     key_fingerprint: str
     """Of the key that made the surrogates."""
     utc_offset: int = 0
@@ -16,7 +16,7 @@ class Header(Struct, frozen=True, kw_only=True):
     places: tuple[Place, ...] = ()
 
 
-class End(Struct, frozen=True):
+class TapeEnd(Struct, frozen=True):
     """Without it, a tape cut between two frames would look whole."""
 
     count: int

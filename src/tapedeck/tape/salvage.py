@@ -10,24 +10,18 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from tapedeck.errors import FileError
-from tapedeck.model.events import Work
 from tapedeck.model.exchange import Sanitized
+from tapedeck.model.progress import Work
+from tapedeck.results.tapes import SalvageResult
+from tapedeck.tape.file import write_tape
 from tapedeck.tape.frames import PREFIX, DamageError, open_binary, read_frame, signature
-from tapedeck.tape.layout import TAPE, End, Header
-from tapedeck.tape.writer import write_tape
+from tapedeck.tape.layout import TAPE, TapeEnd, TapeHeader
 
-_SHAPES: dict[str, type[Struct]] = {"header": Header, "exchange": Sanitized, "end": End}
+_SHAPES: dict[str, type[Struct]] = {"header": TapeHeader, "exchange": Sanitized, "end": TapeEnd}
 _PAYLOAD = re.compile(b"|".join(re.escape(signature(kind)) for kind in _SHAPES))
 
 
-class Salvaged(Struct, frozen=True):
-    kept: int
-    lost: int | None
-    """None when the end of the tape, which holds the count, is gone too."""
-    header_lost: bool
-
-
-def salvage(damaged: Path, output: Path, *, force: bool = False) -> Work[Salvaged]:
+def salvage(damaged: Path, output: Path, *, force: bool = False) -> Work[SalvageResult]:
     if output.exists() and not force:
         raise FileError(f"{output} exists", "name another file, or replace it with --force")
     with open_binary(damaged) as file:
@@ -36,14 +30,14 @@ def salvage(damaged: Path, output: Path, *, force: bool = False) -> Work[Salvage
             TAPE.check(file, damaged)
         header, end, usable = None, None, False
         for content in _intact(file, damaged):
-            header = header or (content if isinstance(content, Header) else None)
-            end = content if isinstance(content, End) else end
+            header = header or (content if isinstance(content, TapeHeader) else None)
+            end = content if isinstance(content, TapeEnd) else end
             usable = usable or isinstance(content, Sanitized)
         if not usable:
             raise FileError(f"{damaged}: no intact exchange is in it", TAPE.hint)
         exchanges = (content for content in _intact(file, damaged) if isinstance(content, Sanitized))
-        kept = yield from write_tape(output, header or Header(key_fingerprint=""), exchanges)
-    return Salvaged(kept, max(end.count - kept, 0) if end else None, header is None)
+        kept = yield from write_tape(output, header or TapeHeader(key_fingerprint=""), exchanges)
+    return SalvageResult(kept, max(end.count - kept, 0) if end else None, header is None)
 
 
 def _intact(file: BinaryIO, path: Path) -> Iterator[Struct]:

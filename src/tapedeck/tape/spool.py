@@ -16,13 +16,13 @@ from msgspec import Struct
 from tapedeck.errors import FileError, IncompleteError
 from tapedeck.model.exchange import Sanitized
 from tapedeck.redact.secret_traces import SecretTrace
-from tapedeck.tape.frames import DamageError, Format, Frame, pack, read_frame, read_frames
+from tapedeck.tape.frames import DamageError, Frame, FramedFormat, pack, read_frame, read_frames
 
-SPOOL = Format("spool", b"\x89TAPESPOOL\r\n\x1a\n", 1, "delete it, or record again with --force")
+SPOOL = FramedFormat("spool", b"\x89TAPESPOOL\r\n\x1a\n", 1, "delete it, or record again with --force")
 _TRACES_A_FRAME = 10_000
 
 
-class Label(Struct, frozen=True, kw_only=True):
+class SpoolHeader(Struct, frozen=True, kw_only=True):
     """What a seal needs to know, when the process that began the spool is gone."""
 
     tape: str
@@ -35,7 +35,7 @@ class Label(Struct, frozen=True, kw_only=True):
     """When the tape that may be replaced was last changed, in nanoseconds."""
 
 
-class Entry(Struct, frozen=True, omit_defaults=True):
+class SpoolEntry(Struct, frozen=True, omit_defaults=True):
     exchange: Sanitized
     rank: int
     """The tape is in the order of the ranks."""
@@ -44,7 +44,7 @@ class Entry(Struct, frozen=True, omit_defaults=True):
 
 
 class Spool:
-    def __init__(self, path: Path, file: BinaryIO, label: Label) -> None:
+    def __init__(self, path: Path, file: BinaryIO, label: SpoolHeader) -> None:
         self.path, self.label = path, label
         self.torn_bytes = 0
         """How much of its end could not be read."""
@@ -52,7 +52,7 @@ class Spool:
         self._start = file.tell()
 
     @classmethod
-    def create(cls, path: Path, label: Label) -> Self:
+    def create(cls, path: Path, label: SpoolHeader) -> Self:
         try:
             file = _locked(path, os.O_CREAT | os.O_EXCL)
             file.write(SPOOL.opening + pack("label", label))
@@ -67,13 +67,13 @@ class Spool:
         try:
             SPOOL.check(file, path)
             if frame := read_frame(file, path):
-                return cls(path, file, frame.read_as("label", Label))
+                return cls(path, file, frame.read_as("label", SpoolHeader))
             raise FileError(f"{path}: the file is cut short", SPOOL.hint)
         except FileError:
             file.close()
             raise
 
-    def append(self, entry: Entry) -> int:
+    def append(self, entry: SpoolEntry) -> int:
         """Returns the bytes written."""
         return self._write(pack("entry", entry))
 
@@ -81,19 +81,19 @@ class Spool:
         for some in batched(traces, _TRACES_A_FRAME):
             self._write(pack("traces", some))
 
-    def entries(self) -> Iterator[tuple[int, Entry]]:
+    def entries(self) -> Iterator[tuple[int, SpoolEntry]]:
         """Each entry with its offset."""
-        return ((frame.offset, frame.read_as("entry", Entry)) for frame in self._frames("entry"))
+        return ((frame.offset, frame.read_as("entry", SpoolEntry)) for frame in self._frames("entry"))
 
     def traces(self) -> Iterator[SecretTrace]:
         for frame in self._frames("traces"):
             yield from frame.read_as("traces", list[SecretTrace])
 
-    def entries_at(self, offsets: Iterable[int]) -> Iterator[Entry]:
+    def entries_at(self, offsets: Iterable[int]) -> Iterator[SpoolEntry]:
         with self.path.open("rb") as file:
             for offset in offsets:
                 file.seek(offset)
-                yield next(read_frames(file, self.path)).read_as("entry", Entry)
+                yield next(read_frames(file, self.path)).read_as("entry", SpoolEntry)
 
     def close(self) -> None:
         self._file.close()

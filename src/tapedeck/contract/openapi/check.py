@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tapedeck.config.openapi import base_paths
+from tapedeck.config.openapi_file import base_paths
 from tapedeck.content.address import ValuePath, format_address
 from tapedeck.content.compression import has_no_body
 from tapedeck.content.value_tree import type_name
@@ -20,13 +20,13 @@ from tapedeck.contract.openapi.spec import OPENAPI_METHODS, OpenApiSpec, SpecNod
 from tapedeck.contract.profile import has_response, response_key
 from tapedeck.contract.report import plain_report
 from tapedeck.contract.routes import request_path
-from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Response, Sanitized
+from tapedeck.model.phrases import count_of
+from tapedeck.model.progress import Progress, Work
 from tapedeck.model.verdict import Difference
 from tapedeck.reduce.route_templates import RouteTemplates
-from tapedeck.report.value import CaseReport, Report
-from tapedeck.report.wording import counted
-from tapedeck.tape.reader import Tape
+from tapedeck.results.report import CaseReport, Report
+from tapedeck.tape.file import Tape
 
 _BASE = "urn:tapedeck:openapi"
 _BRANCHES = ("allOf", "anyOf", "oneOf")
@@ -151,7 +151,7 @@ def check_openapi(spec: OpenApiSpec, tapes: Sequence[Tape]) -> Work[Report]:
         yield Progress("checking", number)
     cases = [_case(seq, route, calls[route], found[route]) for seq, route in enumerate({**operations, **calls}, 1)]
     idle = [route for route in operations if not calls[route]]
-    notes = [f"{counted(len(idle), 'operation')} with no traffic: {', '.join(idle)}"] * (len(idle) > 3)
+    notes = [f"{count_of(len(idle), 'operation')} with no traffic: {', '.join(idle)}"] * (len(idle) > 3)
     return plain_report(str(spec.path), "", time.monotonic() - began, cases, notes)
 
 
@@ -163,7 +163,7 @@ def _operations(spec: OpenApiSpec) -> Iterator[tuple[str, SpecNode]]:
 
 def _case(seq: int, route: str, calls: int, found: Counter[Difference]) -> CaseReport:
     differences = tuple(
-        replace(each, note=f"in {count:,} of {counted(calls, 'response')}") for each, count in found.items()
+        replace(each, note=f"in {count:,} of {count_of(calls, 'response')}") for each, count in found.items()
     )
     return CaseReport(
         id=route,

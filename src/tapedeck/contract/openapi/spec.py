@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
-from tapedeck.config.openapi import load_openapi
+from tapedeck.config.openapi_file import load_openapi
 from tapedeck.contract.optional_dependencies import require_extra
 from tapedeck.errors import FileError
 from tapedeck.model.limits import DEPTH

@@ -9,7 +9,7 @@ from typing import Annotated, Any, NamedTuple
 from msgspec import Meta, Struct
 
 from tapedeck.errors import FileError
-from tapedeck.suite.document import decode_document, read_bytes
+from tapedeck.suite.json_file import decode_document, read_bytes
 
 _HTTP = "Synchronous/HTTP"
 _HINT = "give a Pact file of version 2, 3 or 4"

@@ -22,19 +22,21 @@ from tapedeck.contract.optional_dependencies import require_extra
 from tapedeck.contract.pact.reader import Interaction, PactFile
 from tapedeck.contract.report import plain_report
 from tapedeck.errors import FileError, IncompleteError, MissingSecretError, UsageError
-from tapedeck.model.events import Progress, Work
 from tapedeck.model.exchange import Exchange, Request, Response
-from tapedeck.model.rules import Settings
+from tapedeck.model.phrases import count_of
+from tapedeck.model.progress import Progress, Work
+from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import SECRET_PREFIX
 from tapedeck.model.verdict import Difference, Verdict
 from tapedeck.redact.replace_values import SurrogateReplacer
 from tapedeck.redact.sanitizer import Sanitizer
-from tapedeck.replay.transport import TransportError, UnreachableError, connections
-from tapedeck.replay.wire import check_may_write, check_wire
-from tapedeck.report.value import CaseReport, Report
-from tapedeck.report.wording import counted
-from tapedeck.service.process import START_HINT, fresh_service
+from tapedeck.replay.write_guard import check_may_write
+from tapedeck.results.report import CaseReport, Report
+from tapedeck.service.lifecycle import START_HINT, fresh_service
 from tapedeck.stub.server import serve_http
+from tapedeck.transport.connection_options import check_connection_options
+from tapedeck.transport.http import open_transports
+from tapedeck.transport.interface import TransportError, UnreachableError
 
 type Json = dict[str, Any]
 type Scrub = Callable[[str], str]
@@ -43,45 +45,45 @@ _LONGEST_MISMATCH = 300
 _PENDING = "pending in the pact, and not met yet"
 
 
-def verify_pact(pact: PactFile, settings: Settings, state_url: str = "") -> Work[Report]:
+def verify_pact(pact: PactFile, settings: ReplaySettings, state_url: str = "") -> Work[Report]:
     """`state_url` is a URL, or a path on the target."""
     require_extra("pact", "pact")
     _check_allowed(pact, settings, state_url)
     began, relay = time.monotonic(), VerifierRelay(settings, pact.secrets)
     yield Progress("verifying")
-    with fresh_service(settings, relay.sanitizer.scrub_text), serve_http(relay.respond) as url:
+    with fresh_service(settings.target, settings.service, relay.sanitizer.scrub_text), serve_http(relay.respond) as url:
         results = _run_library(pact, url, url + state_url if state_url.startswith("/") else state_url, settings)
     if relay.trouble:
-        raise IncompleteError(f"{settings.target}: {relay.trouble}", START_HINT * relay.unreachable)
+        raise IncompleteError(f"{settings.target.url}: {relay.trouble}", START_HINT * relay.unreachable)
     cases = [
         _case(n, each, results.get(str(n)), relay.sanitizer.scrub_text) for n, each in enumerate(pact.interactions)
     ]
     unset = sum(each.has_state and case.verdict == "fail" for each, case in zip(pact.interactions, cases, strict=True))
-    notes = [f"{counted(unset, 'interaction')} failed without the provider state that --state-url would set up"]
+    notes = [f"{count_of(unset, 'interaction')} failed without the provider state that --state-url would set up"]
     title = f"{pact.consumer} and {pact.provider}"
     return plain_report(
-        title, settings.target, time.monotonic() - began, cases, notes if unset and not state_url else []
+        title, settings.target.url, time.monotonic() - began, cases, notes if unset and not state_url else []
     )
 
 
-def _check_allowed(pact: PactFile, settings: Settings, state_url: str) -> None:
+def _check_allowed(pact: PactFile, settings: ReplaySettings, state_url: str) -> None:
     methods = [each.route.partition(" ")[0] for each in pact.interactions if each.is_http]
     if not methods:
         raise UsageError(f"{pact.path}: there is no HTTP interaction to verify", "message pacts are not verified")
     if state_url and not state_url.startswith(("/", "http://", "https://")):
         raise UsageError("--state-url takes a URL, or a path on the target", "write it like /_pact/state")
-    check_wire(settings)
+    check_connection_options(settings.target)
     writes = bool(state_url) or not SAFE_METHODS.issuperset(methods)
     if writes:
-        check_may_write(settings, "verifying this pact writes")
+        check_may_write(settings.target, "verifying this pact writes")
 
 
-def _run_library(pact: PactFile, relay: str, state_url: str, settings: Settings) -> dict[str, Json]:
+def _run_library(pact: PactFile, relay: str, state_url: str, settings: ReplaySettings) -> dict[str, Json]:
     """The result of each interaction, by its description. The raw results stay in a private folder, briefly."""
     with TemporaryDirectory() as folder:
         copy, job = Path(folder, "pact.json"), Path(folder, "job.json")
         copy.write_bytes(pact.verifier_input)
-        patience = round((settings.timeout + 5) * 1000)  # the relay's time-out comes first
+        patience = round((settings.target.timeout + 5) * 1000)  # the relay's time-out comes first
         order = {"provider": pact.provider, "pact": str(copy), "relay": relay, "state_url": state_url}
         job.write_text(json.dumps(order | {"milliseconds": patience}), encoding="utf-8")
         quiet = subprocess.DEVNULL
@@ -134,7 +136,7 @@ def _difference(mismatch: Json, scrub: Scrub) -> Difference:
 
 
 class VerifierRelay:
-    def __init__(self, settings: Settings, surrogates: Mapping[str, str]) -> None:
+    def __init__(self, settings: ReplaySettings, surrogates: Mapping[str, str]) -> None:
         """`surrogates` has the surrogate of each named secret that the requests hold."""
         named = named_secrets()
         if missing := [SECRET_PREFIX + name for name in surrogates if name not in named]:
@@ -143,7 +145,7 @@ class VerifierRelay:
             )
         self._settings = settings
         self._revealer = SurrogateReplacer({surrogate: named[name] for name, surrogate in surrogates.items()})
-        self.sanitizer = Sanitizer(os.urandom(32), named, settings=settings)
+        self.sanitizer = Sanitizer(os.urandom(32), named, rules=settings.secrets.redaction)
         self.trouble = ""
         """Why a request got no answer. After that, no more are sent."""
         self.unreachable = False
@@ -156,7 +158,9 @@ class VerifierRelay:
             self.trouble, response = self.sanitizer.scrub_text(str(error)), Response(status=502)
             self.unreachable = isinstance(error, UnreachableError)
         now = time.time()
-        exchange = Exchange(origin=self._settings.target, request=request, response=response, started=now, ended=now)
+        exchange = Exchange(
+            origin=self._settings.target.url, request=request, response=response, started=now, ended=now
+        )
         if self.sanitizer.sanitize(exchange).response.flaw == "withheld":
             self.trouble = "an answer could not be sanitized, so it was withheld"
             return Response(status=502)
@@ -164,5 +168,5 @@ class VerifierRelay:
         return response
 
     async def _send(self, request: Request) -> Response:
-        async with connections(self._settings) as (connection, *_):
+        async with open_transports(self._settings.target, 1) as (connection, *_):
             return await connection.send(request)

@@ -1,0 +1,41 @@
+"""Measure which faults a suite would catch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tapedeck.api.options import AnyPath, as_list, as_paths
+from tapedeck.audit.run import run_audit
+from tapedeck.config.settings import load_settings
+from tapedeck.model.progress import OnProgress, finish
+from tapedeck.model.suite import Suite
+from tapedeck.reduce.build_suite import build_suite
+from tapedeck.replay.adapt_suite import adapt_suite
+from tapedeck.results.audit import AuditResult, AuditScore
+from tapedeck.suite.folder import read_suite
+from tapedeck.tape.file import Tape
+
+
+def audit_suite(
+    suite: AnyPath,
+    *,
+    routes: Sequence[str] = (),
+    paths: Sequence[str] = (),
+    tapes: AnyPath | Sequence[AnyPath] = (),
+    on_progress: OnProgress | None = None,
+) -> AuditResult:
+    """Seed faults into the goldens, as `tapedeck audit` does. The tapes are scored too; the default is SUITE.tape."""
+    stored, settings = read_suite(Path(suite)), load_settings()
+
+    def score(cases: Suite) -> AuditScore:
+        adapted = adapt_suite(cases, settings.for_adaptation())
+        work = run_audit(adapted, settings.for_comparison(), as_list(routes), as_list(paths), settings.target)
+        return finish(work, on_progress)
+
+    of_suite, beside = score(stored), Path(f"{Path(suite)}.tape")
+    files = as_paths(tapes) or ([beside] if beside.is_file() else [])
+    if not files:
+        return AuditResult(of_suite, None)
+    unreduced = finish(
+        build_suite([Tape(file) for file in files], settings.for_reduction(), keep_all=True), on_progress
+    )
+    return AuditResult(of_suite, score(unreduced.suite))

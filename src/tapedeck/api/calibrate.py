@@ -1,0 +1,146 @@
+"""Take golden answers from the baseline: for a new suite, for a calibrated one, and for a comparison of two builds."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Unpack
+
+from tapedeck.api.options import AnyPath, Options, as_list, settings_of
+from tapedeck.api.replay import replay_command, report_on
+from tapedeck.calibrate.run import RUNS, calibrate
+from tapedeck.config.keys import private_folder
+from tapedeck.config.settings import load_settings
+from tapedeck.errors import UsageError
+from tapedeck.gate.ledger import replace_all_goldens, require_reason, save_change
+from tapedeck.gate.proposals import discard_proposal, save_proposal
+from tapedeck.gate.recalibrate import Recalibration, recalibrate, take_fresh_goldens
+from tapedeck.gate.store_reduction import has_holdout
+from tapedeck.importers.run import import_onto_tape
+from tapedeck.model.progress import OnProgress, Work, finish
+from tapedeck.model.settings import ReplaySettings
+from tapedeck.model.suite import Suite
+from tapedeck.reduce.build_suite import build_suite
+from tapedeck.replay.probes import with_probes
+from tapedeck.replay.run import replay
+from tapedeck.report.calibration import unreproduced_lines
+from tapedeck.results.suites import (
+    AlreadyCalibratedError,
+    Calibration,
+    CanaryFailedError,
+    CompareResult,
+    NotReproducibleError,
+    RecalibrationResult,
+    UnreproducedCase,
+)
+from tapedeck.suite.folder import check_destination, read_suite
+from tapedeck.tape.file import Tape, is_tape
+
+
+def calibrate_suite(
+    suite: AnyPath,
+    *,
+    runs: int = RUNS,
+    reason: str | None = None,
+    on_progress: OnProgress | None = None,
+    **options: Unpack[Options],
+) -> Calibration:
+    """Take a new suite's golden answers from the old build and store them, as the first `tapedeck calibrate` does."""
+    path, why = Path(suite), _checked_reason(reason)
+    taped = read_suite(path)
+    _check_runs(runs)
+    if any(case.calibrated for case in taped.cases):
+        hint = "tapedeck calibrate proposes changes for review"
+        raise AlreadyCalibratedError(f"{path}: the suite is calibrated already", hint)
+    return finish(_first_calibration(path, taped, settings_of(options), runs, why), on_progress)
+
+
+def recalibrate_suite(
+    suite: AnyPath,
+    *,
+    runs: int = RUNS,
+    reason: str | None = None,
+    on_progress: OnProgress | None = None,
+    **options: Unpack[Options],
+) -> RecalibrationResult:
+    """Calibrate the new cases of a calibrated suite. Its old cases change only if there is a reason."""
+    path, why, settings = Path(suite), _checked_reason(reason), settings_of(options)
+    old = read_suite(path)
+    _check_runs(runs)
+    probed = with_probes(old, settings.probes)
+    found, fresh = finish(calibrate_on_baseline(path, probed, settings, runs), on_progress)
+    holdout = found.holdout if why else ()  # without a reason, the holdout stays closed
+    if ids := [*found.new, *(found.noisier if why else ()), *holdout]:
+        notes = {case: [f"noise at {address}" for address in addresses] for case, addresses in found.noisier.items()}
+        save_change(path, old, take_fresh_goldens(probed, fresh, ids, settings), "calibrate", why or "new cases", notes)
+        discard_proposal(path)
+    return RecalibrationResult(
+        found.new, found.noisier, holdout if has_holdout(old) else None, bool(why), found.canary_varies
+    )
+
+
+def compare_builds(
+    traffic: AnyPath,
+    baseline: Options,
+    candidate: Options,
+    *,
+    hosts: Sequence[str] = (),
+    keep_all: bool = False,
+    suite: AnyPath | None = None,
+    on_progress: OnProgress | None = None,
+) -> CompareResult:
+    """Reduce a tape or a capture, calibrate on the baseline and replay on the candidate, as `tapedeck compare` does."""
+    old, new = settings_of(baseline), settings_of(candidate)
+    path = Path(suite) if suite else private_folder() / "compared"
+    check_destination(path, force=not suite)
+    taped = finish(_suite_from(Path(traffic), old.target.url, as_list(hosts), keep_all=keep_all), on_progress)
+    calibration = finish(_first_calibration(path, taped, old, RUNS, ""), on_progress)
+    run = finish(replay(calibration.suite, new), on_progress)
+    return CompareResult(path, calibration, report_on(run, path, new))
+
+
+def calibrate_on_baseline(
+    path: Path, suite: Suite, settings: ReplaySettings, runs: int = RUNS, advice: str = ""
+) -> Work[tuple[Recalibration, Suite]]:
+    """Calibrate a calibrated suite from nothing, and store nothing. The build must pass the canary.
+
+    If it fails, its findings are saved for review, unless `advice` tells the user what to do instead.
+    """
+    found = yield from recalibrate(suite, settings, runs)
+    _check_reproduced(found.unreproduced)
+    if found.canary.exit_code == 1 or not found.fresh:
+        saved = not advice and save_proposal(path, suite, found.canary, replay_command(path, settings))
+        raise CanaryFailedError(report_on(found.canary, path, settings), advice, awaits_review=saved)
+    return found, found.fresh
+
+
+def _first_calibration(path: Path, suite: Suite, settings: ReplaySettings, runs: int, why: str) -> Work[Calibration]:
+    calibration = yield from calibrate(with_probes(suite, settings.probes), settings, runs)
+    _check_reproduced(calibration.unreproduced)
+    replace_all_goldens(path, calibration.suite, "calibrate", why or "the first calibration")
+    discard_proposal(path)
+    return calibration._replace(changed=[each for each in calibration.changed if each.case.split == "canary"])
+
+
+def _suite_from(traffic: Path, target: str, hosts: Sequence[str], *, keep_all: bool) -> Work[Suite]:
+    settings = load_settings()
+    with TemporaryDirectory(dir=private_folder()) as scratch:
+        tape = traffic
+        if not is_tape(traffic):
+            tape = Path(scratch, "imported.tape")
+            yield from import_onto_tape([traffic], tape, settings.for_redaction(), target=target, hosts=hosts)
+        reduction = yield from build_suite([Tape(tape)], settings.for_reduction(), keep_all=keep_all)
+    return reduction.suite
+
+
+def _checked_reason(reason: str | None) -> str:
+    return "" if reason is None else require_reason(reason)
+
+
+def _check_runs(runs: int) -> None:
+    if runs < RUNS:
+        raise UsageError(f"calibration needs {RUNS} runs or more", "with fewer, too much comes out alike by chance")
+
+
+def _check_reproduced(cases: Sequence[UnreproducedCase]) -> None:
+    if cases:
+        raise NotReproducibleError("\n".join(line.plain for line in unreproduced_lines(cases)), cases)

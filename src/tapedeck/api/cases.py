@@ -1,0 +1,100 @@
+"""Add, describe, retire and explain single cases. Each is named by its id or its `seq`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Unpack
+
+from tapedeck.api.calibrate import calibrate_on_baseline
+from tapedeck.api.options import AnyPath, Options, as_list, settings_of
+from tapedeck.config.settings import load_settings
+from tapedeck.errors import UsageError
+from tapedeck.gate.add_case import add_request
+from tapedeck.gate.describe_cases import change_cases, explain, with_labels
+from tapedeck.gate.ledger import require_reason, save_change
+from tapedeck.gate.parse_curl import read_curl
+from tapedeck.gate.recalibrate import take_fresh_goldens
+from tapedeck.model.progress import OnProgress, finish
+from tapedeck.model.suite import Case, Provenance
+from tapedeck.replay.probes import with_probes
+from tapedeck.replay.selection import find_case
+from tapedeck.results.gate import CaseExplanation
+from tapedeck.suite.folder import read_suite, write_suite
+
+_WRITE_IN_THE_MIDDLE = "a write changes what later cases see: give --after a later case"
+
+
+def add_case(
+    suite: AnyPath,
+    curl: str | Sequence[str],
+    *,
+    like: str = "",
+    after: str = "",
+    name: str | None = None,
+    note: str | None = None,
+    tags: Sequence[str] = (),
+    provenance: Provenance | None = None,
+    reason: str | None = None,
+    on_progress: OnProgress | None = None,
+    **options: Unpack[Options],
+) -> Case:
+    """Add a pinned case from a curl command, as `tapedeck case add` does. The baseline gives its answer."""
+    path = Path(suite)
+    old, settings = read_suite(path), settings_of(options)
+    lender, predecessor = (find_case(old, each) if each else None for each in (like, after))
+    grown, new = add_request(old, read_curl(as_list(curl)), settings.secrets, lender, predecessor)
+    labels = {"name": name, "note": note, "provenance": provenance}
+    grown = change_cases(grown, [new.id], lambda case: with_labels(case, as_list(tags), (), **labels))
+    advice = _WRITE_IN_THE_MIDDLE if new.writes and grown.cases[-1].id != new.id else ""
+    found, fresh = finish(calibrate_on_baseline(path, grown, settings, advice=advice), on_progress)
+    if new.id not in found.new:
+        raise UsageError("nothing was added: a case that it needs gave no value", "replay the suite to see which")
+    if advice and found.holdout_is_red:
+        raise UsageError("nothing was added: the holdout does not pass with it", advice)
+    grown = take_fresh_goldens(grown, fresh, [new.id], settings)
+    if (probed := with_probes(grown, settings.probes)) is not grown:  # a probe takes its values from the answer
+        found, fresh = finish(calibrate_on_baseline(path, probed, settings), on_progress)
+        grown = take_fresh_goldens(probed, fresh, found.new, settings)
+    save_change(path, old, grown, "add", reason or note or name or "a boundary case", {new.id: [new.route]})
+    return find_case(grown, new.id)
+
+
+def describe_cases(
+    suite: AnyPath,
+    cases: Sequence[str],
+    *,
+    name: str | None = None,
+    note: str | None = None,
+    tags: Sequence[str] = (),
+    untags: Sequence[str] = (),
+    provenance: Provenance | None = None,
+    pinned: bool | None = None,
+) -> None:
+    """Give cases a name, a note, tags, a provenance or a pin, as `tapedeck case set` does."""
+    labels = {"name": name, "note": note, "provenance": provenance, "pinned": pinned}
+    if not tags and not untags and all(value is None for value in labels.values()):
+        raise UsageError("say what to set", "pass --name, --note, --tag, --untag, --provenance, --pin or --unpin")
+    path, added, removed = Path(suite), as_list(tags), as_list(untags)
+    described = change_cases(read_suite(path), as_list(cases), lambda case: with_labels(case, added, removed, **labels))
+    write_suite(described, path, force=True)
+
+
+def retire_cases(suite: AnyPath, cases: Sequence[str], reason: str) -> None:
+    """Stop judging cases, as `tapedeck case retire` does."""
+    _set_retired(Path(suite), as_list(cases), reason, retired=True)
+
+
+def restore_cases(suite: AnyPath, cases: Sequence[str], reason: str) -> None:
+    """Judge retired cases again, as `tapedeck case restore` does."""
+    _set_retired(Path(suite), as_list(cases), reason, retired=False)
+
+
+def explain_case(suite: AnyPath, case: str) -> CaseExplanation:
+    """What a case protects and needs, and which of its values are not compared exactly, as `tapedeck explain` shows."""
+    stored, settings = read_suite(Path(suite)), load_settings()
+    return explain(stored, find_case(stored, case), settings.for_comparison(), settings.pause)
+
+
+def _set_retired(path: Path, cases: Sequence[str], reason: str, *, retired: bool) -> None:
+    why, old = require_reason(reason), read_suite(path)
+    new = change_cases(old, cases, lambda case: with_labels(case, retired=why if retired else ""))
+    save_change(path, old, new, "retire" if retired else "restore", why)

@@ -1,0 +1,56 @@
+"""Record traffic onto a tape."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from queue import SimpleQueue
+
+from msgspec.structs import replace
+
+from tapedeck.api.options import AnyPath
+from tapedeck.config.settings import load_settings
+from tapedeck.model.progress import OnProgress, finish
+from tapedeck.model.recording import ProxyOptions, RecordOptions
+from tapedeck.record.run import RECORDING_STARTED, SEALING_STARTED, record_tape
+from tapedeck.results.tapes import ProxyEndpoint, RecordResult
+
+
+def record_traffic(
+    options: RecordOptions,
+    stop: threading.Event,
+    *,
+    on_listening: Callable[[ProxyEndpoint], None] = lambda _: None,
+    on_warning: Callable[[str], None] = lambda _: None,
+    on_progress: OnProgress | None = None,
+) -> RecordResult:
+    """Record until `stop` is set or the client command ends, and seal the tape."""
+    settings = load_settings(target=options.proxy.target or None)
+    if options.proxy.target or not options.proxy.hosts:
+        options = replace(options, proxy=replace(options.proxy, target=settings.target))
+    work = record_tape(options, settings.for_redaction(), stop, on_listening=on_listening, on_warning=on_warning)
+    first_reported = SEALING_STARTED if options.command else RECORDING_STARTED  # a client has the terminal to itself
+    next(progress for progress in work if progress is first_reported)
+    return finish(work, on_progress)
+
+
+@contextmanager
+def recording(
+    tape: AnyPath, *, target: str | None = None, port: int = 0, force: bool = False, append: bool = False
+) -> Iterator[str]:
+    """Record for the length of the block, as `tapedeck record` does. It gives the URL that clients must use."""
+    options = RecordOptions(
+        tape=Path(tape), proxy=ProxyOptions(target=target or "", port=port), force=force, append=append
+    )
+    stop = threading.Event()
+    endpoints: SimpleQueue[ProxyEndpoint | None] = SimpleQueue()
+    with ThreadPoolExecutor(1) as pool:
+        recorded = pool.submit(record_traffic, options, stop, on_listening=endpoints.put)
+        recorded.add_done_callback(lambda _: endpoints.put(None))
+        try:
+            if endpoint := endpoints.get():
+                yield endpoint.url
+        finally:
+            stop.set()
+        recorded.result()

@@ -1,0 +1,56 @@
+"""Turn tapes into a suite."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tapedeck.api.options import AnyPath, as_paths
+from tapedeck.config.openapi_file import load_openapi, path_templates
+from tapedeck.config.settings import load_settings
+from tapedeck.gate.case_features import path_templates_of
+from tapedeck.gate.store_reduction import read_destination, store_merged_suite, store_new_suite
+from tapedeck.model.progress import OnProgress, finish
+from tapedeck.reduce.build_suite import build_suite
+from tapedeck.results.suites import ReduceResult
+from tapedeck.tape.file import Tape
+
+
+def reduce_tapes(
+    tapes: AnyPath | Sequence[AnyPath],
+    suite: AnyPath,
+    *,
+    keep_all: bool = False,
+    holdout: bool = False,
+    force: bool = False,
+    append: bool = False,
+    openapi: AnyPath | None = None,
+    on_progress: OnProgress | None = None,
+) -> ReduceResult:
+    """Turn tapes into a suite, as `tapedeck reduce` does."""
+    path, settings = Path(suite), load_settings()
+    templates = path_templates(load_openapi(Path(openapi))) if openapi else []
+    old = read_destination(path, force=force, append=append)
+    if old and append:
+        templates += path_templates_of(old.cases)
+    opened = [Tape(tape) for tape in as_paths(tapes)]
+    reduction = finish(
+        build_suite(opened, settings.for_reduction(), keep_all=keep_all, templates=templates), on_progress
+    )
+    rules = settings.for_comparison()
+    if not (old and append):
+        return ReduceResult(reduction, store_new_suite(path, reduction.suite, old, rules, holdout=holdout), None)
+    merged = store_merged_suite(path, reduction.suite, old, rules, holdout=holdout, keep_all=keep_all)
+    known = {case.id for case in old.cases}
+    return ReduceResult(reduction, merged, [case for case in merged.cases if case.id not in known])
+
+
+def reduce_traffic(
+    tapes: AnyPath | Sequence[AnyPath],
+    suite: AnyPath,
+    *,
+    keep_all: bool = False,
+    holdout: bool = False,
+    force: bool = False,
+    append: bool = False,
+) -> int:
+    """Call `reduce_tapes`, and return only the number of cases in the suite."""
+    return len(reduce_tapes(tapes, suite, keep_all=keep_all, holdout=holdout, force=force, append=append).suite.cases)

@@ -1,0 +1,119 @@
+"""Replay a suite, for its verdict or for its time."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Unpack, get_args
+
+from tapedeck.api.options import AnyPath, Options, as_list, settings_of
+from tapedeck.config.settings import load_settings
+from tapedeck.errors import UsageError
+from tapedeck.gate.budget import choose_fast_subset, tag_only, time_suite
+from tapedeck.gate.describe_cases import checked_tag
+from tapedeck.gate.proposals import save_proposal
+from tapedeck.model.progress import OnProgress, finish
+from tapedeck.model.settings import ReplaySettings
+from tapedeck.model.suite import Splits
+from tapedeck.model.verdict import Run
+from tapedeck.replay.repeat import replay_repeatedly
+from tapedeck.replay.run import Interrupted
+from tapedeck.replay.selection import CaseSelection
+from tapedeck.report.build import ReportContext, build_report, with_repeat_notes
+from tapedeck.report.rerun_commands import command_line
+from tapedeck.results.gate import BudgetResult
+from tapedeck.results.report import Report
+from tapedeck.results.suites import ReplayInterrupted, ReplayResult
+from tapedeck.suite.folder import locate_cases, read_suite, write_suite
+from tapedeck.suite.golden_lines import GoldenLocator
+
+
+def run_replay(
+    suite: AnyPath,
+    selection: CaseSelection | None = None,
+    *,
+    repeat: int = 1,
+    on_progress: OnProgress | None = None,
+    **options: Unpack[Options],
+) -> ReplayResult:
+    """Replay a suite, as `tapedeck replay` does. Differences are in the report, and raise nothing."""
+    path, selection = Path(suite), selection or CaseSelection()
+    if selection.split not in get_args(Splits.__value__):
+        raise UsageError(f'"{selection.split}" is no split', "give canary, holdout or all")
+    if repeat < 1:
+        raise UsageError(f"a suite cannot be run {repeat} times", "give repeat=1 or more")
+    settings = settings_of(options)
+    if settings.contracts:
+        from tapedeck.contract.check import read_valid_contracts  # slow to import, and seldom needed
+
+        read_valid_contracts(Path(settings.contracts))  # refuse bad ones before anything is sent
+    stored = read_suite(path)
+    try:
+        run = with_repeat_notes(finish(replay_repeatedly(stored, settings, selection, repeat), on_progress))
+    except Interrupted as interrupt:
+        raise ReplayInterrupted(report_on(interrupt.run, path, settings)) from None
+    return ReplayResult(
+        report=report_on(run, path, settings),
+        needs_calibration=any(result.live and not result.case.calibrated for result in run.results),
+        awaits_review=save_proposal(path, stored, run, replay_command(path, settings)),
+    )
+
+
+def replay_suite(
+    suite: AnyPath,
+    *,
+    cases: Sequence[str] = (),
+    routes: Sequence[str] = (),
+    tags: Sequence[str] = (),
+    split: Splits = "canary",
+    shard: str = "",
+    repeat: int = 1,
+    **options: Unpack[Options],
+) -> Report:
+    """Call `run_replay` with a selection made of these filters, and return only the report."""
+    selection = CaseSelection(as_list(cases), as_list(routes), as_list(tags), shard, split)
+    return run_replay(suite, selection, repeat=repeat, **options).report
+
+
+def check_budget(
+    suite: AnyPath,
+    seconds: float | None = None,
+    *,
+    core: str = "",
+    tags: Sequence[str] = (),
+    on_progress: OnProgress | None = None,
+    **options: Unpack[Options],
+) -> BudgetResult:
+    """Time three replays, as `tapedeck budget` does. `core` is a tag for the best cases that fit the budget."""
+    path, settings, budget = Path(suite), settings_of(options), load_settings(budget=seconds).budget
+    stored = read_suite(path)
+    if not budget:
+        raise UsageError("there is no budget", "pass --max SECONDS, above 0, or set budget in tapedeck.toml")
+    if core:
+        checked_tag(core)
+    timing = finish(time_suite(stored, settings, CaseSelection(tags=as_list(tags))), on_progress)
+    if timing.runs[-1].exit_code:
+        return BudgetResult(budget, timing, failure=report_on(timing.runs[-1], path, settings))
+    if not core:
+        return BudgetResult(budget, timing)
+    subset = choose_fast_subset(stored, settings, timing, budget)
+    if not subset.cases:
+        hint = f"starting, stopping and comparing take {timing.overhead:.2f} s; raise --max, or use --reset"
+        raise UsageError(f"no case fits in {budget:g} s, so the tags are as they were", hint)
+    write_suite(tag_only(stored, subset.cases, core), path, force=True)
+    return BudgetResult(budget, timing, core=subset)
+
+
+def report_on(run: Run, path: Path, settings: ReplaySettings) -> Report:
+    """The report on a run of the suite that is stored at `path`."""
+    locator = GoldenLocator(locate_cases(path) if run.exit_code else {})
+    context = ReportContext(replay_command(path, settings), locator, str(path), settings.comparison.headers)
+    report = build_report(run, context)
+    if settings.contracts:
+        from tapedeck.contract.check import add_affected_consumers
+
+        add_affected_consumers(report, run, Path(settings.contracts))
+    return report
+
+
+def replay_command(path: Path, settings: ReplaySettings) -> list[str]:
+    """The command that replays the suite on the same build. There is none for an app in this process."""
+    return [] if settings.target.app else command_line("replay", path, settings)

@@ -1,0 +1,63 @@
+"""Review the findings of the last replay, accept or reject them, and check the ledger."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tapedeck.api.options import AnyPath, as_list
+from tapedeck.config.settings import load_settings
+from tapedeck.errors import UsageError
+from tapedeck.gate.accept import accept_differences, check_waiting, choose_differences
+from tapedeck.gate.ledger import find_unrecorded_edits, record_edits, require_reason, save_change
+from tapedeck.gate.proposals import PendingReview, open_review, reject
+from tapedeck.report.wording import describe_difference
+from tapedeck.results.gate import AcceptResult, LedgerCheck, Review, UnrecordedEdit
+from tapedeck.suite.folder import read_suite
+from tapedeck.suite.ledger import read_ledger
+
+
+def review_findings(suite: AnyPath) -> Review:
+    """The findings of the last replay that wait for a decision. It is an error if there are none."""
+    review = _open(Path(suite))
+    return Review(review.pending, review.rules.headers, review.proposal.rerun)
+
+
+def reject_findings(suite: AnyPath, findings: Sequence[str]) -> None:
+    """Take the findings with these ids out of the review, until the next replay."""
+    review, ids = _open(Path(suite)), as_list(findings)
+    check_waiting(review.pending, ids)
+    reject(Path(suite), review.proposal, ids)
+
+
+def accept_findings(
+    suite: AnyPath, reason: str, *, findings: Sequence[str] = (), cases: Sequence[str] = (), everything: bool = False
+) -> AcceptResult:
+    """Make differences from the last replay the golden answers, as `tapedeck accept` does."""
+    path, why = Path(suite), require_reason(reason)
+    if bool(findings or cases) == everything:
+        raise UsageError("say what to accept", "pass --finding and --case, or else --all, or else --edits")
+    review = _open(path, as_list(cases))
+    chosen = choose_differences(review.suite, review.pending, as_list(findings), as_list(cases))
+    accepted = accept_differences(review.suite, review.rules, review.rejudged, chosen)
+    notes = {case: list(map(describe_difference, found)) for case, found in accepted.differences.items()}
+    save_change(path, review.suite, accepted.suite, "accept", why, notes)
+    assumed = [at for case in accepted.suite.cases for at, noise in case.noise.items() if any(n.assumed for n in noise)]
+    waiting = len(review.proposal.pending(accepted.rejudged))
+    return AcceptResult(accepted.differences, waiting, assumed, review.proposal.rerun)
+
+
+def accept_edits(suite: AnyPath, reason: str) -> list[UnrecordedEdit]:
+    """Enter in the ledger the cases that were edited by hand, as `tapedeck accept --edits` does."""
+    why = require_reason(reason)
+    return record_edits(Path(suite), read_suite(Path(suite)), why)
+
+
+def verify_ledger(suite: AnyPath) -> LedgerCheck:
+    """Check that the ledger accounts for every golden, as `tapedeck verify` does."""
+    path = Path(suite)
+    stored = read_suite(path)
+    return LedgerCheck(len(stored.cases), find_unrecorded_edits(path, stored), read_ledger(path))
+
+
+def _open(path: Path, cases: Sequence[str] = ()) -> PendingReview:
+    stored, settings = read_suite(path), load_settings()
+    return open_review(path, stored, settings.for_comparison(), settings.shift, cases)

@@ -1,0 +1,38 @@
+"""Stand in for a service, answering from the goldens of a suite."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from tapedeck.api.options import AnyPath
+from tapedeck.config.settings import load_settings
+from tapedeck.results.stub import StubLog, UnmatchedRequest
+from tapedeck.service.client import run_client
+from tapedeck.stub.responder import Stub
+from tapedeck.stub.server import serve_http
+from tapedeck.suite.folder import read_suite
+
+_URL_VARIABLE = "STUB_URL"
+
+
+@contextmanager
+def serving(
+    suite: AnyPath,
+    *,
+    port: int = 0,
+    listen: str = "127.0.0.1",
+    on_miss: Callable[[UnmatchedRequest], None] = lambda _: None,
+) -> Iterator[StubLog]:
+    """Serve a suite for the length of the block, as `tapedeck serve` does. The log that it gives has the URL."""
+    stub = Stub(read_suite(Path(suite)), on_miss, load_settings().for_secrets())
+    with serve_http(stub.respond, port, listen) as stub.log.url:
+        yield stub.log
+
+
+def run_consumer(stub: StubLog, command: Sequence[str], stop: threading.Event) -> int:
+    """Run a command with the stub's URL in STUB_URL, until it ends or `stop` is set. Return its exit status."""
+    with run_client(command, {_URL_VARIABLE: stub.url}) as child:
+        while child.poll() is None and not stop.wait(0.02):
+            pass
+    return child.returncode

@@ -1,0 +1,51 @@
+"""The commands for a first look: `init` and `demo`."""
+
+import shlex
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+import tapedeck
+from tapedeck.cli import console, options
+from tapedeck.cli.console import chosen_color, out, suggest_next
+
+
+def init(
+    target: options.Target = None,
+    start: options.Start = None,
+    ready: options.Ready = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing tapedeck.toml.")] = False,
+) -> None:
+    """Write a commented tapedeck.toml here, and have git ignore .tapedeck/.
+
+    Example: tapedeck init --target http://127.0.0.1:8000 --start "./serve"
+    """
+    changed = tapedeck.init_project(target=target, start=start, ready=ready, force=force)
+    console.out().print("wrote tapedeck.toml")
+    if Path(".gitignore") in changed:
+        console.out().print("added .tapedeck/ to .gitignore")
+    console.suggest_next(["record", *([] if target else ["--target", "URL"]), "-o", "traffic.tape"])
+
+
+def demo(
+    keep: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Work in this new folder, and leave the tape and suite there.")
+    ] = None,
+) -> None:
+    """See the whole job on a small shop: record, reduce, calibrate, and replay on two refactors.
+
+    Example: tapedeck demo --keep shop-demo
+    """
+    from tapedeck.demo.tour import run_tour
+
+    with closing(run_tour(keep, ["--color", chosen_color()])) as steps:
+        for number, step in enumerate(steps, 1):
+            out().print(Text(f"\n{number}. {step.title}", "bold"))
+            out().print(Text(f"$ tapedeck {shlex.join(step.argv)}", "cyan"))
+    out().print(
+        Text("\nThe faithful refactor passed, and the careless one was caught. Now try your own service.", "bold")
+    )
+    suggest_next(["record", "--target", "http://127.0.0.1:8000", "--port", "8080", "-o", "traffic.tape"])

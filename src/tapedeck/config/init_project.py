@@ -1,0 +1,76 @@
+"""A first `tapedeck.toml`, and the entry that keeps the private folder out of git."""
+
+import json
+from pathlib import Path
+
+from tapedeck.config.settings import normalize_target
+from tapedeck.errors import FileError
+from tapedeck.files import atomic_write
+
+_IGNORED = ".tapedeck/"
+_EXAMPLES = {"target": "http://127.0.0.1:8000", "start": "./serve --fresh", "ready": "/health"}
+_TEMPLATE = """\
+## Settings for tapedeck. None is needed. Flags and TAPEDECK_* variables come before this file.
+## To use a line that begins with one #, remove that.
+
+## Where the service listens.
+{target}
+
+## A shell command that runs it in the foreground with fresh state. For a service that keeps running, set reset.
+{start}
+# reset = "./load-seed-data"
+
+## A path that answers below 500 once it is up.
+{ready}
+
+## How many reads may be under way at once, and the seconds that one exchange may take.
+# concurrency = 4
+# timeout = 30
+
+## Ids, tokens and times need no rule: `tapedeck calibrate` learns them. Rules are for changes that you intend.
+
+## A number may move within either bound.
+# [[band]]
+# path = "$..total"
+# route = "GET /orders/*"
+# abs = 0.01
+# rel = 0.001
+
+## The order of a list means nothing. Its elements are paired by the key.
+# [[unordered]]
+# path = "$.items"
+# key = "sku"
+
+## A value is not compared.
+# [[ignore]]
+# path = "$.debug"
+# reason = "internal trace, no client reads it"
+"""
+
+
+def write_settings(path: Path, *, force: bool = False, **given: str | None) -> None:
+    """The settings that are given are in force, and the others are comments."""
+    shared = path.with_name("pyproject.toml")
+    if not force and path.exists():
+        raise FileError(f"{path}: this file exists", "pass --force to replace it")
+    if not force and shared.is_file() and b"[tool.tapedeck" in shared.read_bytes():
+        raise FileError(f"{shared}: the settings are here already", f"pass --force to write {path}, which hides them")
+    if target := given.get("target"):
+        given["target"] = normalize_target(target)
+    lines = {
+        name: "# " * (not given.get(name)) + f"{name} = {json.dumps(given.get(name) or example, ensure_ascii=False)}"
+        for name, example in _EXAMPLES.items()
+    }
+    with atomic_write(path) as file:
+        file.write(_TEMPLATE.format_map(lines).encode(errors="replace"))
+
+
+def ignore_private_folder(path: Path) -> bool:
+    """Add the entry to a `.gitignore`, and say whether it was missing."""
+    old = path.read_bytes() if path.exists() else b""
+    if _IGNORED.strip("/") in (line.strip().strip("/") for line in old.decode("utf-8-sig", "replace").splitlines()):
+        return False
+    ending = b"\r\n" if b"\r\n" in old else b"\n"
+    with atomic_write(path) as file:
+        file.write(old + ending * (old[-1:] not in b"\n") + _IGNORED.encode() + ending)
+    return True

@@ -1,0 +1,1 @@
+"""The secrets that a replay or a stub is given, and where each comes from."""

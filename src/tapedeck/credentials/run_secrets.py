@@ -1,0 +1,189 @@
+"""The secrets that a run has been given, and what follows from them."""
+
+import os
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from msgspec.structs import replace
+
+from tapedeck.config.keys import find_key, named_secrets
+from tapedeck.content.view import View
+from tapedeck.credentials.supply_rules import Token, fetch_token, serves, strip_bearer, supply_for
+from tapedeck.errors import MissingSecretError
+from tapedeck.model.exchange import Request, Sanitized, Surrogate
+from tapedeck.model.rules import Supply
+from tapedeck.model.settings import SecretSettings
+from tapedeck.model.suite import Case, Secret, Suite
+from tapedeck.redact.jwt_principal import principal_of, token_expiry
+from tapedeck.redact.leaf_index import LeafIndex
+from tapedeck.redact.replace_values import SurrogateReplacer
+from tapedeck.redact.sanitizer import Sanitizer
+from tapedeck.redact.spelling_search import SpellingMatcher, list_spellings
+from tapedeck.redact.surrogates import fingerprint_key
+from tapedeck.results.secrets import SecretStatus
+
+_REFUSALS = (401, 403, 407)
+_MOST_NAMED = 12
+
+
+class RunSecrets:
+    def __init__(
+        self,
+        suite: Suite,
+        key: bytes | None = None,
+        named: Mapping[str, str] | None = None,
+        *,
+        settings: SecretSettings | None = None,
+    ) -> None:
+        """Without the recording's key, a passing one serves: it hides as well, but its surrogates are others."""
+        self._suite, self._settings = suite, settings or SecretSettings()
+        self._named = named_secrets() if named is None else named
+        self.key = key or find_key() or os.urandom(32)
+        self.keyed = fingerprint_key(self.key) == suite.key_fingerprint
+        self.secrets: dict[str, Secret] = {}
+        """The first secret of each name."""
+        self._finder: SpellingMatcher[Secret] = SpellingMatcher()
+        for secret in filter(lambda secret: secret.name, suite.secrets):
+            self.secrets.setdefault(secret.name, secret)
+        supplies = (
+            (name, supply_for(s, self._settings.supply, self._named, self.key)) for name, s in self.secrets.items()
+        )
+        self.supplied: dict[str, Supply] = {name: supply for name, supply in supplies if supply}
+        for secret in filter(lambda secret: secret.name in self.supplied, suite.secrets):
+            self._finder.add(secret.surrogate, secret.surrogate, secret, as_word=len(secret.surrogate) < 8)
+        self.sanitizer()
+
+    def demand(self, cases: Iterable[Case]) -> None:
+        """Fail before anything is sent if a case needs a secret that is not there."""
+        carried = {name for case in cases if not case.skip for name in case.secrets} - self.supplied.keys()
+        missing = [s for s in self.secrets.values() if s.name in carried and self.is_required(s)]
+        if missing:
+            raise MissingSecretError(f"the suite needs {self._variables(missing)}", _hint(missing))
+
+    def is_required(self, secret: Secret) -> bool:
+        return secret.required or any(serves(rule, secret, self.key) for rule in self._settings.supply)
+
+    def variable(self, secret: Secret) -> str:
+        """The one to set for a secret that is not supplied: a rule's, or else its own."""
+        return next((r.variable for r in self._settings.supply if serves(r, secret, self.key)), secret.variable)
+
+    def statuses(self) -> list[SecretStatus]:
+        """Describe each secret that some case carries: first the required ones, and then the principals."""
+        routes: defaultdict[str, list[str]] = defaultdict(list)
+        for case in (case for case in self._suite.cases if not case.skip):
+            for name in case.secrets:
+                routes[name].append(case.route)
+        tokens = Counter(secret.name for secret in self._suite.secrets)
+        carried = (secret for secret in self.secrets.values() if secret.name in routes)
+        statuses = []
+        for secret in sorted(carried, key=lambda secret: (not secret.required, not secret.principal)):
+            supply = self.supplied.get(secret.name)
+            source = (supply.variable or "a command") if supply else ""
+            missing = self.variable(secret) if not supply and self.is_required(secret) else ""
+            statuses.append(
+                SecretStatus(secret, routes[secret.name], source, missing, tokens[secret.name], _claims(secret))
+            )
+        return statuses
+
+    def sanitizer(self) -> Sanitizer:
+        """Begin a pass over a fresh service. A supplied secret gets its golden surrogate, whatever its value is."""
+        self._sanitizer = Sanitizer(self.key, places=self._suite.places, rules=self._settings.redaction)
+        self._tokens: dict[str, Token] = {}
+        self._echoes: dict[str, dict[str, Secret]] = {}
+        for secret in self._suite.secrets:
+            self._sanitizer.vault.register_surrogate(secret.surrogate, secret.kind)
+        for name, supply in self.supplied.items():
+            if supply.variable:
+                value = self._named.get(name) or os.environ[supply.variable]
+                self._hold(name, Token(strip_bearer(value) if self.secrets[name].principal else value))
+        for name, value in self._named.items():
+            self._sanitizer.vault.learn(value, "credential", name=name)
+        return self._sanitizer
+
+    def revealed(self, case: Case, request: Request) -> Request:
+        """The request with its supplied secrets. A token that the case does not name was refused, and stays so."""
+        values = {}
+        for secret in self._held_by(request):
+            if secret.name in case.secrets:
+                values[secret.surrogate] = value = self._value(secret.name)
+                stand_in = self._sanitizer.vault.learn(value, "credential").surrogate
+                if stand_in != secret.surrogate:
+                    self._echoes.setdefault(case.id, {})[stand_in] = secret
+            elif self.supplied[secret.name].command:  # the traffic may have revoked the live token too
+                self._tokens.pop(secret.name, None)
+        return SurrogateReplacer(values).replace_surrogates(request) if values else request
+
+    def as_recorded(self, case: Case, answer: Sanitized) -> Sanitized:
+        """One live value may serve for many recorded tokens. Its echo must read as the one that this case carried."""
+        if not (echoes := self._echoes.get(case.id)):
+            return answer
+        revealer = SurrogateReplacer({stand_in: secret.surrogate for stand_in, secret in echoes.items()})
+        return replace(
+            answer,
+            request=revealer.replace_surrogates(answer.request),
+            response=revealer.replace_surrogates(answer.response),
+            surrogates=tuple(_remarked(mark, echoes) for mark in answer.surrogates),
+        )
+
+    def check_accepted(self, statuses: Iterable[tuple[Case, int]]) -> None:
+        """Fail with one error if the target refused a surrogate at its first use, and calibration never saw it work."""
+        untried = {name: secret for name, secret in self.secrets.items() if name not in self.supplied}
+        refused: dict[Secret, str] = {}
+        for case, status in statuses:
+            if case.response.status < 400:
+                first_use = [untried.pop(name) for name in case.secrets if name in untried]
+                if status in _REFUSALS and first_use and not case.calibrated:
+                    refused |= dict.fromkeys(first_use, f"{status} to {case.route}")
+                elif status == 401:
+                    self._check_fresh(case)
+        if refused:
+            cause = f"the target refused a surrogate ({next(iter(refused.values()))})"
+            raise MissingSecretError(f"{cause}: the suite needs {self._variables(refused)}", _hint(refused))
+
+    def _check_fresh(self, case: Case) -> None:
+        for name in self._tokens.keys() & case.secrets:
+            variable = self.supplied[name].variable
+            if variable and (token_expiry(self._tokens[name].value) or float("inf")) < time.time():
+                hint = "set a fresh one, or give a [[supply]] with a command, which is run again on expiry"
+                raise MissingSecretError(f"the token in {variable} has expired, and the target refused it", hint)
+
+    def _held_by(self, request: Request) -> list[Secret]:
+        hits = self._finder.hits(LeafIndex(View(request)).text) if self.supplied else []
+        return list(dict.fromkeys(hit.tag for hit in hits))
+
+    def _value(self, name: str) -> str:
+        if name not in self._tokens or self._tokens[name].renew_at <= time.time():
+            scrub = self._sanitizer.scrub_text
+            self._hold(name, fetch_token(self.supplied[name], self.secrets[name], self._settings.timeout, scrub))
+        return self._tokens[name].value
+
+    def _hold(self, name: str, token: Token) -> None:
+        self._tokens[name] = token
+        self._sanitizer.vault.learn(token.value, "credential", name=name, stand_in=self.secrets[name].surrogate)
+
+    def _variables(self, secrets: Iterable[Secret]) -> str:
+        listed = {self.variable(secret): secret for secret in secrets}
+        tokens = [variable for variable, secret in listed.items() if secret.principal]
+        shown = [variable for variable, secret in listed.items() if not secret.principal] + tokens[:_MOST_NAMED]
+        return ", ".join(shown) + (f" and {len(listed) - len(shown)} more" if len(listed) > len(shown) else "")
+
+
+def _hint(secrets: Iterable[Secret]) -> str:
+    for_many = ", or serve many with one [[supply]] in tapedeck.toml; see tapedeck secrets SUITE"
+    return "set each to a value that the target accepts" + for_many * any(secret.principal for secret in secrets)
+
+
+def _remarked(mark: Surrogate, echoes: Mapping[str, Secret]) -> Surrogate:
+    for stand_in, secret in echoes.items():
+        if text := dict(zip(list_spellings(stand_in), list_spellings(secret.surrogate), strict=True)).get(mark.text):
+            return replace(mark, text=text, name=secret.name)
+    return mark
+
+
+def _claims(secret: Secret) -> dict[str, str] | None:
+    if not (principal := principal_of(secret.surrogate)):
+        return None
+    lists = {"roles": principal.roles, "scopes": principal.scopes, "audience": principal.audience}
+    claims = {"issuer": principal.issuer, "subject": principal.subject} | {k: " ".join(v) for k, v in lists.items()}
+    return {name: value for name, value in claims.items() if value}

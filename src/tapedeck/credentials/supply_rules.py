@@ -1,0 +1,103 @@
+"""Where the value of a secret comes from: its own variable, or the first `[[supply]]` that serves it."""
+
+import json
+import os
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from tapedeck.config.keys import KEY_VARIABLE
+from tapedeck.errors import MissingSecretError
+from tapedeck.model.rules import Supply
+from tapedeck.model.suite import Secret
+from tapedeck.redact.jwt_principal import Principal, principal_of, subject_digest, token_expiry
+
+_MARGIN_SECONDS = 30.0
+
+
+class Token(NamedTuple):
+    value: str
+    renew_at: float = float("inf")
+
+
+def supply_for(secret: Secret, supplies: Sequence[Supply], named: Mapping[str, str], key: bytes) -> Supply | None:
+    """A rule whose variable is unset is passed over, so a later one can stand in for it."""
+    if secret.name in named:
+        return Supply(variable=secret.variable)
+    rules = (rule for rule in supplies if rule.command or os.environ.get(rule.variable))
+    return next((rule for rule in rules if serves(rule, secret, key)), None)
+
+
+def serves(rule: Supply, secret: Secret, key: bytes) -> bool:
+    principal = principal_of(secret.surrogate) or Principal()
+    return (
+        (fnmatchcase(secret.name, rule.name.upper()) if rule.name else secret.principal)
+        and rule.role in ("", *principal.roles, *principal.scopes)
+        and (rule.subject in ("", principal.subject) or subject_digest(key, rule.subject) == principal.holder)
+    )
+
+
+def fetch_token(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[str], str]) -> Token:
+    """Run a rule's command. What it prints on stdout is never shown."""
+    began = time.time()
+    value, lifetime = _read(_output(rule, secret, timeout, scrub))
+    if not value or not value.isprintable():
+        raise MissingSecretError(
+            f"the command for {secret.name} printed {'more than one line' if value else 'nothing'}",
+            "it must print the value alone, or JSON with an access_token",
+        )
+    lifetimes = (rule.lifetime, lifetime, (expires := token_expiry(value)) and expires - began)
+    left = min((each for each in lifetimes if each and each > 0), default=float("inf"))
+    return Token(value, began + left - min(_MARGIN_SECONDS, left / 2))
+
+
+def strip_bearer(value: str) -> str:
+    """A token as people paste it: with a line ending, or with the scheme that the request has already."""
+    value = value.strip().lstrip("\ufeff")
+    return value[7:].lstrip() if value[:7].lower() == "bearer " else value
+
+
+def _output(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[str], str]) -> str:
+    try:
+        done = subprocess.run(
+            rule.command,
+            shell=True,
+            env=_environment(secret),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=timeout,
+            errors="replace",
+        )
+    except subprocess.TimeoutExpired:
+        message = f"the command for {secret.name} took more than {timeout:g} s"
+        raise MissingSecretError(message, "it cannot ask for input; a slow one needs a longer --timeout") from None
+    if done.returncode:
+        said = "".join(f"\n  {line}" for line in scrub(done.stderr).strip().splitlines()[-5:])
+        message = f"the command for {secret.name} exited with {done.returncode}{said}"
+        raise MissingSecretError(message, "mend the command in its [[supply]]")
+    return done.stdout
+
+
+def _environment(secret: Secret) -> dict[str, str]:
+    principal = principal_of(secret.surrogate) or Principal()
+    about = {
+        "NAME": secret.name,
+        "ISSUER": principal.issuer,
+        "SUBJECT": principal.subject,
+        "SCOPES": " ".join(principal.scopes),
+        "ROLES": " ".join(principal.roles),
+        "AUDIENCE": " ".join(principal.audience),
+        "CLIENT": secret.client,
+    }
+    inherited = {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}
+    return inherited | {f"TAPEDECK_PRINCIPAL_{name}": value.replace("\0", "") for name, value in about.items()}
+
+
+def _read(output: str) -> tuple[str, float | None]:
+    with suppress(ValueError, LookupError, TypeError):
+        answer = json.loads(output)
+        return str(answer["access_token"]), float(answer.get("expires_in", 0))
+    return strip_bearer(output), None

@@ -1,0 +1,30 @@
+"""What cases cover, as reduction counts it."""
+
+from collections.abc import Sequence
+
+from tapedeck.bind.links import Step
+from tapedeck.model.rules import HeaderChoice
+from tapedeck.model.suite import Case
+from tapedeck.redact.sanitizer import case_to_exchange
+from tapedeck.reduce.features import FeatureIndex, iter_bits
+
+type Features = set[tuple[str, int]]
+
+
+def features_of(cases: Sequence[Case], headers: HeaderChoice, *, extremes: bool = True) -> list[Features]:
+    """Those of each case. They mean something only beside those of the same call."""
+    catalogue = FeatureIndex(headers)
+    for case in cases:
+        catalogue.add(step_of(case))
+    named = {route: sum(names) for route, names in catalogue.names(extremes=extremes).items()}
+    masks = zip(catalogue.routes, catalogue.masks, strict=True)
+    return [{(route, bit) for bit in iter_bits(mask & named[route])} for route, mask in masks]
+
+
+def step_of(case: Case) -> Step:
+    return Step(case.seq, case.route, case.writes, case_to_exchange(case, ""))
+
+
+def path_templates_of(cases: Sequence[Case]) -> list[str]:
+    """The path templates that the cases have, so that new ones get the same routes."""
+    return list(dict.fromkeys(case.route.split(" ")[1] for case in cases))

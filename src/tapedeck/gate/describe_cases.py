@@ -1,0 +1,53 @@
+"""Give cases names, notes, tags, pins and retirements, and explain what a case protects and needs."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from tapedeck.compare.header_selection import UNCOMPARED_HEADERS
+from tapedeck.compare.tree_diff import ASSUMED_NOISE_KINDS
+from tapedeck.compare.user_rules import CompareRuleMatcher
+from tapedeck.content.address import format_address
+from tapedeck.content.value_tree import count_leaves
+from tapedeck.content.view import View
+from tapedeck.errors import UsageError
+from tapedeck.model.rules import Pause
+from tapedeck.model.settings import CompareRules
+from tapedeck.model.suite import Case, Suite
+from tapedeck.replay.selection import find_case
+from tapedeck.results.gate import CaseExplanation
+
+
+def change_cases(suite: Suite, names: Sequence[str], change: Callable[[Case], Case]) -> Suite:
+    """The probes of a case change with it."""
+    ids = {find_case(suite, name).id for name in names}
+    cases = (change(case) if {case.id, case.probed} & ids else case for case in suite.cases)
+    return replace(suite, cases=tuple(cases))
+
+
+def with_labels(case: Case, tags: Sequence[str] = (), untags: Sequence[str] = (), **fields: object) -> Case:
+    """A field that is None stays as it is."""
+    kept = tuple(tag for tag in dict.fromkeys((*case.tags, *map(checked_tag, tags))) if tag not in untags)
+    return replace(case, tags=kept, **{name: value for name, value in fields.items() if value is not None})
+
+
+def checked_tag(tag: str) -> str:
+    if not re.fullmatch(r"[\w.:/-]+", tag):
+        raise UsageError(f'"{tag}" will not do as a tag', "use letters, digits and any of . : / _ -")
+    return tag
+
+
+def explain(suite: Suite, case: Case, rules: CompareRules, pauses: Sequence[Pause]) -> CaseExplanation:
+    tree = View(case.response).tree
+    return CaseExplanation(
+        case=case,
+        values=count_leaves(tree),
+        dependents=[other.id for other in suite.cases if any(link.producer == case.id for link in other.links)],
+        secrets=[secret for secret in suite.secrets if secret.name in case.secrets],
+        earlier_writes=sum(other.writes and other.seq < case.seq for other in suite.cases),
+        pauses=[rule for rule in pauses if rule.covers(case.route)],
+        rules=[(format_address(path), rule) for path, rule in CompareRuleMatcher(rules).matches(case.route, tree)],
+        assumed_kinds=() if case.calibrated else ASSUMED_NOISE_KINDS,
+        uncompared_headers=UNCOMPARED_HEADERS,
+    )

@@ -1,0 +1,70 @@
+"""Put a reduced suite in its folder, new or merged into the one that is there, and choose its holdout."""
+
+from collections.abc import Container
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from tapedeck.errors import FileError, UsageError
+from tapedeck.gate import proposals
+from tapedeck.gate.ledger import replace_all_goldens, save_change
+from tapedeck.gate.merge_suites import keep_pinned_cases, merge_suites
+from tapedeck.model.settings import CompareRules
+from tapedeck.model.suite import Suite
+from tapedeck.suite.folder import check_destination, read_suite
+
+FEWEST_CASES = 12
+_EVERY = 3
+
+
+def read_destination(path: Path, *, force: bool, append: bool) -> Suite | None:
+    """The suite that is there. A place that will not do is refused before any work."""
+    if force and append:
+        raise UsageError("--force replaces a suite and --append adds to it", "pass one of them")
+    check_destination(path, force=force or append)
+    if append:
+        return read_suite(path)
+    with suppress(FileError):  # there is none, or it is so damaged that it has no pins to keep
+        return read_suite(path)
+    return None
+
+
+def store_new_suite(path: Path, suite: Suite, old: Suite | None, rules: CompareRules, *, holdout: bool) -> Suite:
+    if old and any(case.pinned for case in old.cases):
+        suite = keep_pinned_cases(suite, old, rules)
+    if holdout:
+        splits = {case.id: case.split for case in old.cases} if old and has_holdout(old) else {}
+        suite = replace(suite, cases=tuple(replace(c, split=splits.get(c.id, c.split)) for c in suite.cases))
+        suite = with_holdout(suite, seen={case.id for case in suite.cases if case.pinned or case.id in splits})
+    replace_all_goldens(path, suite, "reduce", "reduced anew")
+    proposals.discard_proposal(path)
+    return suite
+
+
+def store_merged_suite(
+    path: Path, other: Suite, old: Suite, rules: CompareRules, *, holdout: bool, keep_all: bool
+) -> Suite:
+    suite, seen = merge_suites(old, other, rules, keep_all=keep_all), {case.id for case in old.cases}
+    if holdout or has_holdout(old):
+        with suppress(*() if holdout else (UsageError,)):  # retirements may have left too few to hold out more
+            suite = with_holdout(suite, seen)
+    save_change(path, old, suite, "merge", "merged a new recording")
+    return suite
+
+
+def with_holdout(suite: Suite, seen: Container[str] = ()) -> Suite:
+    """Hold out every third case, in the order of sending. The cases that are `seen` keep their split."""
+    judged = [case.id for case in suite.cases if not (case.skip or case.retired or case.probe)]
+    if len(judged) < FEWEST_CASES:
+        raise UsageError(
+            f"a holdout needs at least {FEWEST_CASES} cases, and there are {len(judged)}",
+            "collect more traffic, or pass --keep-all",
+        )
+    unseen = [case for case in judged if case not in seen]
+    held = set(unseen[(_EVERY - 1 - (len(judged) - len(unseen))) % _EVERY :: _EVERY])
+    return replace(suite, cases=tuple(replace(c, split="holdout") if c.id in held else c for c in suite.cases))
+
+
+def has_holdout(suite: Suite) -> bool:
+    return any(case.split == "holdout" for case in suite.cases)

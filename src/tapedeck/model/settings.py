@@ -1,0 +1,270 @@
+"""The settings as the user gives them, and the narrow parts of them that the engines take."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+from tapedeck.model.rules import (
+    Allow,
+    Band,
+    Exact,
+    Exclude,
+    HeaderChoice,
+    Ignore,
+    Keep,
+    Latency,
+    PathRule,
+    Pause,
+    Probe,
+    Read,
+    Redact,
+    Rule,
+    Seconds,
+    Seed,
+    Shift,
+    Supply,
+    Synthetic,
+    Table,
+    Unordered,
+)
+
+type App = Callable[..., Any]
+
+_TIMEOUT = 30
+_TIME_TOLERANCE = 5
+
+
+class InProcessApp(Struct, frozen=True):
+    """An ASGI or WSGI app that answers in place of the network."""
+
+    make: Callable[[], App]
+    """Called once for each run."""
+    is_fresh: bool
+    """Whether each call gives an app with fresh state."""
+
+
+class Target(Struct, frozen=True, kw_only=True):
+    """How to reach the service."""
+
+    url: str
+    """With an app, it gives only the host name that the app sees."""
+    timeout: float
+    request_headers: tuple[str, ...]
+    http2: bool
+    ca: str
+    client_cert: str
+    insecure: bool
+    allow_writes: bool
+    app: InProcessApp | None
+
+
+class ServiceControl(Struct, frozen=True, kw_only=True):
+    """How to give the service fresh state, and how to tell that it is up."""
+
+    start: str
+    ready: str
+    reset: str
+    start_timeout: float
+
+
+class Schedule(Struct, frozen=True, kw_only=True):
+    """When each case may be sent."""
+
+    concurrency: int
+    rate: float
+    read: tuple[Read, ...]
+    pause: tuple[Pause, ...]
+
+
+class Adaptations(Struct, frozen=True, kw_only=True):
+    """The rules that fit a suite to today's date and to the target's data."""
+
+    seed: tuple[Seed, ...]
+    shift: tuple[Shift, ...]
+    exclude: tuple[Exclude, ...]
+
+
+class CompareRules(Struct, frozen=True, kw_only=True):
+    """What is compared, and which differences pass."""
+
+    headers: HeaderChoice = HeaderChoice()
+    band: tuple[Band, ...] = ()
+    unordered: tuple[Unordered, ...] = ()
+    ignore: tuple[Ignore, ...] = ()
+    allow: tuple[Allow, ...] = ()
+    exact: tuple[Exact, ...] = ()
+    strict: bool = False
+    time_tolerance: float = _TIME_TOLERANCE
+
+    @property
+    def path_rules(self) -> tuple[PathRule, ...]:
+        return (*self.band, *self.unordered, *self.ignore, *self.allow)
+
+
+class RedactRules(Struct, frozen=True, kw_only=True):
+    """The user's changes to what the sanitizer replaces."""
+
+    redact: tuple[Redact, ...] = ()
+    keep: tuple[Keep, ...] = ()
+    synthetic: tuple[Synthetic, ...] = ()
+
+
+class ReduceRules(Struct, frozen=True, kw_only=True):
+    """The rules that bear on turning tapes into cases."""
+
+    headers: HeaderChoice = HeaderChoice()
+    read: tuple[Read, ...] = ()
+    seed: tuple[Seed, ...] = ()
+
+
+class SecretSettings(Struct, frozen=True, kw_only=True):
+    """Where a run gets its secrets, and how it hides them again."""
+
+    supply: tuple[Supply, ...] = ()
+    timeout: float = _TIMEOUT
+    """Seconds that a command of a `[[supply]]` may take."""
+    redaction: RedactRules = RedactRules()
+
+
+class ReplaySettings(Struct, frozen=True, kw_only=True):
+    """All that it takes to send a suite and judge the answers."""
+
+    target: Target
+    service: ServiceControl
+    schedule: Schedule
+    adaptations: Adaptations
+    comparison: CompareRules
+    secrets: SecretSettings
+    probes: tuple[Probe, ...]
+    latency: tuple[Latency, ...]
+    fail_fast: bool
+    contracts: str
+    """A folder of contracts, whose consumers the report names."""
+
+    @property
+    def starts_fresh(self) -> bool:
+        """Whether each run begins on fresh state."""
+        return bool(self.service.start or self.service.reset or (self.target.app and self.target.app.is_fresh))
+
+    @property
+    def route_rules(self) -> tuple[Rule, ...]:
+        """The rules that name routes and no values."""
+        return (*self.comparison.exact, *self.latency, *self.schedule.read, *self.schedule.pause, *self.probes)
+
+
+class Settings(Table, frozen=True, kw_only=True):
+    target: str = ""
+    """The URL of the service."""
+    start: str = ""
+    """A shell command that runs the service in the foreground, with fresh state."""
+    ready: str = ""
+    """A path that answers below 500 once the service is up."""
+    reset: str = ""
+    """A shell command that gives a running service fresh state."""
+    start_timeout: Seconds = 60
+    """Seconds that the service may take to become ready."""
+    timeout: Annotated[float, Meta(gt=0)] = _TIMEOUT
+    """Seconds that one whole exchange may take."""
+    concurrency: Annotated[int, Meta(ge=1, le=256)] = 1
+    """How many reads may be under way at once."""
+    rate: Annotated[float, Meta(ge=0)] = 0
+    """The most requests to begin in a second. 0 sets no limit."""
+    fail_fast: bool = False
+    """Send no more once a case has not passed."""
+    request_headers: tuple[str, ...] = ()
+    """Lines such as `X-Env: ci` to send with every case, in place of its own of that name. The flag is `--header`."""
+    http2: bool = False
+    """Speak HTTP/2 to the target, and nothing else."""
+    ca: str = ""
+    """A PEM file with the only CAs to trust for the target."""
+    client_cert: str = ""
+    """A PEM file with the certificate and key to show the target."""
+    insecure: bool = False
+    """Trust whatever certificate the target shows."""
+    allow_writes: bool = False
+    """Send writes to a target that is not on this machine."""
+    contracts: str = ""
+    """A folder of contracts. With it, the findings of a replay name the consumers that they touch."""
+    strict: bool = False
+    """Allow no noise that calibration has not shown."""
+    time_tolerance: Seconds = _TIME_TOLERANCE
+    """Seconds by which a clock value may miss its offset from the exchange that produced it."""
+    budget: Seconds = 0
+    """Seconds that the median replay may take, for `tapedeck budget`. The flag is `--max`."""
+    headers: HeaderChoice = HeaderChoice()
+    band: tuple[Band, ...] = ()
+    unordered: tuple[Unordered, ...] = ()
+    ignore: tuple[Ignore, ...] = ()
+    allow: tuple[Allow, ...] = ()
+    exact: tuple[Exact, ...] = ()
+    latency: tuple[Latency, ...] = ()
+    read: tuple[Read, ...] = ()
+    pause: tuple[Pause, ...] = ()
+    probe: tuple[Probe, ...] = ()
+    """Follow-up requests and commands, whose output is compared like a body."""
+    seed: tuple[Seed, ...] = ()
+    """Recorded ids, mapped to those of the baseline's data."""
+    shift: tuple[Shift, ...] = ()
+    """Dates in requests that would go stale."""
+    exclude: tuple[Exclude, ...] = ()
+    """Cases that are left out, each for a reason."""
+    redact: tuple[Redact, ...] = ()
+    """Values to replace with surrogates, beyond those found without help."""
+    keep: tuple[Keep, ...] = ()
+    """Values that look secret and are not."""
+    synthetic: tuple[Synthetic, ...] = ()
+    """Personal values that are made up."""
+    supply: tuple[Supply, ...] = ()
+    """Where replay gets tokens and other secrets."""
+
+    def for_redaction(self) -> RedactRules:
+        return RedactRules(redact=self.redact, keep=self.keep, synthetic=self.synthetic)
+
+    def for_reduction(self) -> ReduceRules:
+        return ReduceRules(headers=self.headers, read=self.read, seed=self.seed)
+
+    def for_adaptation(self) -> Adaptations:
+        return Adaptations(seed=self.seed, shift=self.shift, exclude=self.exclude)
+
+    def for_secrets(self) -> SecretSettings:
+        return SecretSettings(supply=self.supply, timeout=self.timeout, redaction=self.for_redaction())
+
+    def for_comparison(self) -> CompareRules:
+        return CompareRules(
+            headers=self.headers,
+            band=self.band,
+            unordered=self.unordered,
+            ignore=self.ignore,
+            allow=self.allow,
+            exact=self.exact,
+            strict=self.strict,
+            time_tolerance=self.time_tolerance,
+        )
+
+    def for_replay(self, app: InProcessApp | None = None) -> ReplaySettings:
+        target = Target(
+            url=self.target,
+            timeout=self.timeout,
+            request_headers=self.request_headers,
+            http2=self.http2,
+            ca=self.ca,
+            client_cert=self.client_cert,
+            insecure=self.insecure,
+            allow_writes=self.allow_writes,
+            app=app,
+        )
+        return ReplaySettings(
+            target=target,
+            service=ServiceControl(
+                start=self.start, ready=self.ready, reset=self.reset, start_timeout=self.start_timeout
+            ),
+            schedule=Schedule(concurrency=self.concurrency, rate=self.rate, read=self.read, pause=self.pause),
+            adaptations=self.for_adaptation(),
+            comparison=self.for_comparison(),
+            secrets=self.for_secrets(),
+            probes=self.probe,
+            latency=self.latency,
+            fail_fast=self.fail_fast,
+            contracts=self.contracts,
+        )

@@ -1,0 +1,121 @@
+"""Send the cases once to a fresh service, and return only sanitized answers."""
+
+from collections import deque
+from collections.abc import Container, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from tapedeck.compare.judge import Judge
+from tapedeck.credentials.run_secrets import RunSecrets
+from tapedeck.errors import IncompleteError
+from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
+from tapedeck.model.progress import Progress, Work
+from tapedeck.model.settings import ReplaySettings, Target
+from tapedeck.model.suite import Case, Suite
+from tapedeck.redact.sanitizer import Sanitizer
+from tapedeck.replay.probes import check_commands
+from tapedeck.replay.sanitize_answers import first_pass, sanitize_answers
+from tapedeck.replay.sender import Sender, Unanswered
+from tapedeck.replay.write_guard import check_may_write, is_write
+from tapedeck.service.lifecycle import START_HINT, fresh_service, with_output
+from tapedeck.transport.connection_options import added_headers, check_connection_options
+
+INTERRUPTED = "the run was interrupted before its answer"
+FAILED_FAST = "not sent, for --fail-fast"
+_TLS_HINT = "--ca names the CA of the target, and --client-cert the certificate to show it"
+
+
+class FailFastCheck:
+    def __init__(self, judge: Judge, cases: Sequence[Case], judged: Container[str], access: RunSecrets) -> None:
+        self._judge, self._judged, self._access = judge, judged, access
+        self._awaited = deque(cases)
+
+    def sees_a_failure(self, sanitizer: Sanitizer, answers: Mapping[str, Exchange | Unanswered]) -> bool:
+        """Among the answers that have come since the last call. The judge takes them in order, so some must wait."""
+        while self._awaited and self._awaited[0].id in answers:
+            case = self._awaited.popleft()
+            answer = answers[case.id]
+            if isinstance(answer, Unanswered):
+                verdict = answer.verdict
+            else:
+                live = self._access.as_recorded(case, first_pass(case, answer, sanitizer))
+                verdict = self._judge.judge(case, live).verdict
+            if verdict == "error" or (verdict in ("fail", "blocked") and case.id in self._judged):
+                return True
+        return False
+
+
+class PassResult(NamedTuple):
+    answers: list[Sanitized | Unanswered]
+    """One for each case."""
+    trouble: str
+
+
+class PassInterrupted(KeyboardInterrupt):
+    """Ctrl-C, with the answers that had come by then."""
+
+    def __init__(self, played: PassResult) -> None:
+        super().__init__()  # or its text would be every answer
+        self.played = played
+
+
+def check_before_sending(cases: Sequence[Case], settings: ReplaySettings, access: RunSecrets) -> None:
+    """All that can be refused before anything is sent."""
+    access.demand(cases)
+    check_connection_options(settings.target)
+    check_commands(cases, settings.probes)
+    count = sum(is_write(case, settings.schedule) for case in cases)
+    if count:
+        check_may_write(settings.target, f"{count} of the cases write")
+
+
+def send_pass(
+    suite: Suite,
+    cases: Sequence[Case],
+    settings: ReplaySettings,
+    access: RunSecrets,
+    doing: str,
+    *,
+    keep_pauses: bool = False,
+    trust_goldens: bool = False,
+    lookout: FailFastCheck | None = None,
+) -> Work[PassResult]:
+    """With `keep_pauses`, even those are kept that calibration has not yet shown to matter.
+
+    With `trust_goldens`, what an answer shares with its golden is not searched for secrets again.
+    """
+    sanitizer = access.sanitizer()
+    _learn_headers(suite, settings.target, sanitizer)
+    stop = partial(lookout.sees_a_failure, sanitizer) if lookout else None
+    sender = Sender(suite, settings, access, keep_pauses, stop)
+    yield Progress(doing)
+    with fresh_service(settings.target, settings.service, sanitizer.scrub_text) as service:
+        yield from sender.send(cases, doing)
+        output, exit_code = service.output(), service.exit_code
+    unsent = Unanswered("skipped", INTERRUPTED if sender.interrupted else FAILED_FAST)
+    raw = [sender.answers.get(case.id, unsent) for case in cases]
+    clean = zip(cases, (yield from sanitize_answers(cases, raw, sanitizer, trust_goldens=trust_goldens)), strict=True)
+    answers = [access.as_recorded(case, each) if isinstance(each, Sanitized) else each for case, each in clean]
+    if sender.interrupted:
+        raise PassInterrupted(PassResult(answers, "the run was interrupted"))
+    trouble = ""
+    if exit_code is not None and any(isinstance(each, Unanswered) and each.verdict == "error" for each in answers):
+        message = f"the --start command exited with code {exit_code} during the run"
+        trouble = with_output(message, output, sanitizer.scrub_text)
+    elif sender.unreachable:
+        message = f"{settings.target.url} cannot be reached: {sanitizer.scrub_text(sender.unreachable)}"
+        trouble = with_output(message, output, sanitizer.scrub_text)
+        if not any(isinstance(answer, Sanitized) for answer in answers):
+            untrusted = "certificate" in sender.unreachable.lower()
+            raise IncompleteError(trouble, _TLS_HINT if untrusted else START_HINT)
+    statuses = ((case, a.response.status) for case, a in zip(cases, answers, strict=True) if isinstance(a, Sanitized))
+    access.check_accepted(statuses)
+    return PassResult(answers, trouble)
+
+
+def _learn_headers(suite: Suite, target: Target, sanitizer: Sanitizer) -> None:
+    """The user's headers are in no exchange, but the service may echo them. What a golden shows is no secret."""
+    unseen = (h for h in added_headers(target) if not any(h[1].encode() in c.response.body for c in suite.cases))
+    if headers := tuple(unseen):
+        request, response = Request(method="GET", target="/", headers=headers), Response(status=200, headers=headers)
+        sanitizer.learn(Exchange(origin="", request=request, response=response, started=0, ended=0), distrust=True)

@@ -1,0 +1,26 @@
+"""What `budget` says of a suite's time."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from tapedeck.model.phrases import count_of
+from tapedeck.report.escaping import one_line
+from tapedeck.results.gate import FastSubset, Timing
+
+_SLOWEST = 10
+
+
+def timing_lines(timing: Timing, budget: float) -> Iterator[Text]:
+    yield Text("the slowest cases:")
+    for case in sorted(timing.costs, key=timing.costs.__getitem__, reverse=True)[:_SLOWEST]:
+        yield Text(one_line(f"  {timing.costs[case] * 1000:9,.1f} ms  {case}   {timing.routes[case]}"))
+    yield Text(f"  {timing.overhead * 1000:9,.1f} ms  outside the cases: starting, stopping and comparing", "dim")
+    over, each = timing.median > budget, ", ".join(f"{run.seconds:.2f}" for run in timing.runs)
+    verdict = f"median {timing.median:.2f} s of {each}: {'over' if over else 'within'} the budget of {budget:g} s"
+    yield Text(verdict, "bold red" if over else "bold green")
+
+
+def core_line(core: FastSubset, tag: str) -> Text:
+    covering = f"{core.covered:,} of {count_of(core.features, 'feature')}"
+    return Text(f"tagged {count_of(len(core.cases), 'case')} as {tag}: {covering}, in about {core.seconds:.2f} s")

@@ -1,0 +1,19 @@
+"""Text that stays text: characters that would steer a terminal or a parser are spelled out."""
+
+import re
+
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_WORKFLOW_COMMAND = re.compile(r"(?<=##)\[|^([^\S\n]*:):", re.MULTILINE)
+
+
+def escape_controls(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def escape_workflow_commands(log: str) -> str:
+    """GitHub Actions obeys a line of its log that starts with `::`, or has `##[` anywhere."""
+    return _WORKFLOW_COMMAND.sub(lambda found: f"{found[1] or ''}\\x{ord(found[0][-1]):x}", log)
+
+
+def one_line(text: str) -> str:
+    return escape_controls(text).replace("\n", "\\n")

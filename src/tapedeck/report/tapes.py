@@ -1,0 +1,107 @@
+"""What the commands on tapes say: the exchanges on a tape, and how writing one went."""
+
+import base64
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from rich.filesize import decimal
+from rich.text import Text
+
+from tapedeck.model.exchange import Message, Sanitized
+from tapedeck.model.phrases import count_of
+from tapedeck.results.tapes import ImportResult, SealSummary, format_host_counts
+
+_STATUS_STYLES = {2: "green", 3: "cyan", 4: "yellow"}
+
+
+def as_text(body: bytes) -> str | None:
+    """The body, if it is text."""
+    try:
+        return None if b"\0" in body else body.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def exchange_as_json(seq: int, exchange: Sanitized) -> dict[str, Any]:
+    request, response = exchange.request, exchange.response
+    return {
+        "seq": seq,
+        "started": exchange.started,
+        "ended": exchange.ended,
+        "client": exchange.client,
+        "request": {"method": request.method, "url": exchange.origin + request.target, **_message(request)},
+        "response": {"status": response.status, **_message(response)},
+    }
+
+
+def _message(message: Message) -> dict[str, Any]:
+    text = as_text(message.body)
+    body = {"body_base64": base64.b64encode(message.body).decode()} if text is None else {"body": text}
+    return {"headers": message.headers, **body, **({"flaw": message.flaw} if message.flaw else {})}
+
+
+def _tally(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {what}" for what, count in counts.items())
+
+
+def import_lines(report: ImportResult) -> Iterator[str]:
+
+    has_assets = any(count.assets for count in report.hosts.values())
+    yield "hosts imported (--skip-assets leaves out what is static):" if has_assets else "hosts imported:"
+    yield from format_host_counts(report.hosts)
+    if report.other_hosts:
+        yield "hosts left out (--host takes one in):"
+        yield from format_host_counts(report.other_hosts)
+    for reason, skip in report.skipped.items():
+        yield f"{skip.count:,} skipped: {reason} (first: {skip.first})"
+
+
+def exchange_row(seq: int, exchange: Sanitized) -> Text:
+    request, response = exchange.request, exchange.response
+    flaw = response.flaw or request.flaw
+    return Text.assemble(
+        f"{seq:>6}  ",
+        (f"{response.status or '-':>6}", _STATUS_STYLES.get(response.status // 100, "red")),
+        f"  {(exchange.ended - exchange.started) * 1000:>5.0f} ms",
+        f"  {decimal(len(response.body)):>9}",
+        f"  {request.method} {request.target}",
+        (f"  ({flaw})" if flaw else "", "yellow"),
+    )
+
+
+def exchange_lines(exchange: Sanitized) -> list[Text]:
+    request, response = exchange.request, exchange.response
+    when = datetime.fromtimestamp(exchange.started, UTC).isoformat(timespec="milliseconds")
+    facts = (when, f"{(exchange.ended - exchange.started) * 1000:.0f} ms", exchange.client)
+    lines = [
+        Text(" · ".join(filter(None, facts)), "dim"),
+        *_message_lines(f"{request.method} {exchange.origin}{request.target}", request),
+        *_message_lines(str(response.status), response),
+    ]
+    if places := dict.fromkeys(f"{mark.side} {mark.address}".strip() for mark in exchange.surrogates):
+        lines.append(Text(f"\nsurrogates stand at: {', '.join(places)}", "dim"))
+    return lines
+
+
+def _message_lines(first: str, message: Message) -> Iterator[Text]:
+
+    yield Text(f"\n{first}", "bold")
+    yield from (Text.assemble((f"{name}:", "cyan"), f" {value}") for name, value in message.headers)
+    if (text := as_text(message.body)) is None:
+        yield Text(f"\n({len(message.body):,} bytes that are not text; --json has them in base64)", "dim")
+    elif text:
+        yield Text("\n" + text.replace("\r\n", "\n").rstrip("\n"))
+    if message.flaw:
+        yield Text(f"(the body is {message.flaw})", "yellow")
+
+
+def sealed_lines(sealed: SealSummary, skipped: Mapping[str, int] | None = None) -> Iterator[str]:
+    first, last = sealed.tapes[0], sealed.tapes[-1]
+    where = first if first == last else f"{len(sealed.tapes)} tapes, {first} to {last}"
+    after = f" after {sealed.earlier:,} earlier" if sealed.earlier else ""
+    yield f"{where}: {count_of(sealed.exchanges, 'exchange')}{after}, {count_of(sealed.replaced, 'value')} replaced"
+    if skipped:
+        yield f"not recorded: {_tally(skipped)}"
+    if sealed.flaws:
+        yield f"bodies that are not whole: {_tally(sealed.flaws)}"

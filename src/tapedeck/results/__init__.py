@@ -1,0 +1,1 @@
+"""The typed results of the workflows. Engines make them, and `report` renders them."""

@@ -1,0 +1,160 @@
+"""The one report that every format is written from. Encoded as it is, it is the JSON report.
+
+It holds only sanitized text and plain values, so a report that was read back from a file serves every writer as well.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from tapedeck.model.verdict import Difference, DifferenceKind, Impact, RouteLatency, Shard, Tally, Verdict
+
+FORMAT = 1
+
+type Mark = Literal["same", "loose", "changed", "fold"]
+type Effect = Literal["breaks", "touches", "unused", "compatible"]
+
+
+class Summary(Struct, kw_only=True):
+    """The run as a whole."""
+
+    exit_code: int
+    target: str
+    seconds: float
+    cases: int
+    passed: int | None
+    """This and the next four are null if both the canary and the holdout were judged: `splits` has them apart."""
+    failed: int | None
+    blocked: int | None
+    errors: int | None
+    skipped: int | None
+    values: Tally
+    splits: dict[str, dict[Verdict, int]] = {}
+    """The counts of the canary and of the holdout, apart. A refactor is judged by these."""
+    trouble: str = ""
+    """Why the run ended early."""
+
+
+class Row(Struct, array_like=True):
+    """One value of the golden and the live answer, side by side. An absent side is empty."""
+
+    mark: Mark
+    """`loose` is not compared exactly, and `fold` stands for rows that were left out."""
+    address: str
+    golden: str = ""
+    live: str = ""
+
+
+class CaseReport(Struct, kw_only=True, omit_defaults=True):
+    """How one case went."""
+
+    id: str
+    seq: int
+    route: str
+    verdict: Verdict
+    differences: tuple[Difference, ...]
+    notices: tuple[Difference, ...] = ()
+    reason: str = ""
+    """Why it was blocked or skipped, or what the error was."""
+    status: int = 0
+    """Of the golden response."""
+    split: str = ""
+    flaky: bool = False
+    """Under `--repeat`, it did not always go this way."""
+    milliseconds: float = 0.0
+    place: str = ""
+    """Its file and line, as `FILE:LINE`, if it did not pass."""
+    rerun: str = ""
+    curl: str = ""
+    rows: tuple[Row, ...] = ()
+    """Both answers, for the first cases of each finding."""
+
+
+class FindingReport(Struct, kw_only=True, omit_defaults=True):
+    """The same difference, over all the cases that show it."""
+
+    id: str
+    path: str
+    kind: DifferenceKind
+    impact: Impact
+    cases: list[str]
+    example: Difference
+    """As the first of the cases shows it."""
+    also_at: tuple[str, ...] = ()
+    """The other addresses of the same field."""
+    place: str = ""
+    """The file and line of the example's golden value, as `FILE:LINE`."""
+    consumers: dict[str, Effect] | None = None
+    """What it means for each consumer that gets it, if there were contracts to ask."""
+
+
+class BandReport(Struct, kw_only=True):
+    """How much of a band was used."""
+
+    rule: str
+    bounds: str
+    values: int
+    """How many values moved inside it."""
+    used: float
+    """The largest move that passed, as a share of what the band allows."""
+
+
+class TableRow(Struct):
+    """A finding, or something that went unchecked."""
+
+    effects: list[str]
+    """For each consumer: `breaks`, `unused`, `compatible`, `unchecked`, or nothing."""
+    subject: str
+    routes: str = ""
+    evidence: str = ""
+
+
+class Table(Struct):
+    """Consumers against findings."""
+
+    consumers: list[str]
+    rows: list[TableRow]
+
+
+class Report(Struct, kw_only=True):
+    """What a run found."""
+
+    format: int = FORMAT
+    title: str
+    """What was judged: a suite or a contract."""
+    summary: Summary
+    findings: list[FindingReport]
+    cases: list[CaseReport]
+    shard: Shard | None = None
+    """Which part of a run this is, for `tapedeck merge`."""
+    bands: list[BandReport] = []
+    unused_rules: list[str] = []
+    latency: tuple[RouteLatency, ...] = ()
+    table: Table | None = None
+    """From a check of contracts."""
+    notes: list[str] = []
+    """Remarks on the whole run, which every format shows."""
+
+
+def summary_of(
+    cases: Sequence[CaseReport], exit_code: int, target: str, seconds: float, values: Tally, trouble: str = ""
+) -> Summary:
+    counts = Counter(case.verdict for case in cases)
+    apart = len({case.split for case in cases if case.verdict != "error"} - {""}) > 1  # a closed write may err too
+    splits = sorted({case.split for case in cases})
+    return Summary(
+        exit_code=exit_code,
+        target=target,
+        seconds=round(seconds, 3),
+        cases=len(cases),
+        passed=None if apart else counts["pass"],
+        failed=None if apart else counts["fail"],
+        blocked=None if apart else counts["blocked"],
+        errors=None if apart else counts["error"],
+        skipped=None if apart else counts["skipped"],
+        values=values,
+        splits={name: dict(Counter(c.verdict for c in cases if c.split == name)) for name in splits if name},
+        trouble=trouble,
+    )

@@ -1,0 +1,27 @@
+"""What a stub answered, and what it could not."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from tapedeck.model.suite import Case
+from tapedeck.model.verdict import Difference
+
+
+class UnmatchedRequest(NamedTuple):
+    request: str
+    """Its method and sanitized target."""
+    nearest: Case
+    differences: list[Difference]
+
+
+class StubLog(Struct):
+    """What a stub has done so far. It is updated while the stub runs."""
+
+    cases: int
+    """How many cases it can serve."""
+    used: set[str]
+    """The ids of the cases that it has served."""
+    answered: int = 0
+    misses: list[UnmatchedRequest] = []
+    url: str = ""

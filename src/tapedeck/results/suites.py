@@ -1,0 +1,149 @@
+"""What reducing, calibrating and replaying a suite gave."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from tapedeck.errors import IncompleteError, TapedeckError, UsageError
+from tapedeck.model.suite import Case, Suite
+from tapedeck.model.verdict import Difference, Result, Run
+from tapedeck.results.report import Report
+
+
+class PreexistingId(NamedTuple):
+    """An id that a request uses and that nothing before it made."""
+
+    text: str
+    resource: str
+
+
+class Reduction(NamedTuple):
+    suite: Suite
+    exchanges: int
+    features: int
+    dropped_writes: int = 0
+    """Writes that were dropped although a kept case came after them, whose answer may show their effect."""
+    expected: Sequence[PreexistingId] = ()
+    """The ids that must exist before the suite begins and that no rule maps, once for each use."""
+
+
+class UnreproducedCase(Struct, frozen=True):
+    """A case that does not go on the baseline as it went on the tape."""
+
+    case: Case
+    what: str
+    cause: str
+    remedy: str = ""
+    """Empty when mending another case will do."""
+
+
+class Calibration(NamedTuple):
+    suite: Suite
+    """Calibrated, unless there are departures."""
+    runs: int = 0
+    unreproduced: Sequence[UnreproducedCase] = ()
+    changed: Sequence[Result] = ()
+    """The cases whose answer on the baseline is not the tape's, beyond their noise."""
+    lost: Mapping[str, Sequence[str]] = {}
+    """By route, the features of the tape that no golden shows now."""
+
+
+class CaseHistory(NamedTuple):
+    """A case that did not pass every time."""
+
+    results: Sequence[Result]
+    """One for each run."""
+
+    @property
+    def failures(self) -> int:
+        return sum(result.verdict != "pass" for result in self.results)
+
+    @property
+    def flaky(self) -> bool:
+        """It changed if some difference showed in every run."""
+        everywhere = any(len(each) == len(self.results) for each in self.by_place().values())
+        return not everywhere and {result.verdict for result in self.results} != {"blocked"}
+
+    def by_place(self) -> dict[str, list[Difference]]:
+        """The differences at each address, one for each run that had one."""
+        places = defaultdict(list)
+        for result in self.results:
+            for path, difference in {each.path: each for each in result.differences}.items():
+                places[path].append(difference)
+        return places
+
+
+class RepeatedRun(NamedTuple):
+    run: Run
+    """Each case with its worst result."""
+    unsteady: Sequence[CaseHistory] = ()
+    times: int = 1
+
+
+class ReduceResult(NamedTuple):
+    reduction: Reduction
+    suite: Suite
+    """The suite as it was stored, with pinned and earlier cases."""
+    added: list[Case] | None
+    """The cases that were new, if the tapes were merged into an existing suite."""
+
+
+class RecalibrationResult(NamedTuple):
+    new: Sequence[str]
+    """The ids of the cases that got their first goldens."""
+    noisier: Mapping[str, Sequence[str]]
+    """For the old cases of the canary, the addresses whose noise has changed."""
+    holdout: Sequence[str] | None
+    """The cases of the holdout that were taken anew, or None if the suite has no holdout."""
+    applied: bool
+    """Whether a reason was given. Without one, no old case is changed."""
+    canary_varies: bool
+    """Whether the canary fails until the new noise is applied."""
+
+
+class ReplayResult(NamedTuple):
+    report: Report
+    needs_calibration: bool
+    """Whether some case that was judged has not been calibrated."""
+    awaits_review: bool
+    """Whether findings were saved for `review_findings` and `accept_findings`."""
+
+
+class CompareResult(NamedTuple):
+    suite: Path
+    """The folder in which the suite was stored."""
+    calibration: Calibration
+    report: Report
+
+
+class ReplayInterrupted(KeyboardInterrupt):
+    """Ctrl-C during a replay, with the report on the answers that had come by then."""
+
+    def __init__(self, report: Report) -> None:
+        super().__init__()  # otherwise its text would be the whole report
+        self.report = report
+
+
+class AlreadyCalibratedError(UsageError):
+    """The suite has its goldens, and a first calibration would replace them without a review."""
+
+
+class NotReproducibleError(IncompleteError):
+    """Some cases do not get their recorded status from the baseline, so nothing was calibrated."""
+
+    def __init__(self, message: str, cases: Sequence[UnreproducedCase]) -> None:
+        super().__init__(message)
+        self.cases = cases
+
+
+class CanaryFailedError(TapedeckError):
+    """The build that was given as the baseline does not pass the suite's canary."""
+
+    exit_code = 1
+
+    def __init__(self, report: Report, hint: str, *, awaits_review: bool) -> None:
+        super().__init__("this build does not pass the canary, so the suite is unchanged", hint)
+        self.report, self.awaits_review = report, awaits_review

@@ -1,0 +1,99 @@
+"""What recording, importing, sealing, salvaging and exporting a tape gave."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from tapedeck.model.exchange import Sanitized
+
+_HOSTS_LISTED = 30
+
+
+class SealSummary(Struct, kw_only=True):
+    """What went onto the tapes. Exchanges that were there before count in `earlier` alone."""
+
+    tapes: list[Path] = []
+    exchanges: int = 0
+    earlier: int = 0
+    replaced: int = 0
+    """How many times a surrogate stands in for a value."""
+    withheld: int = 0
+    """Exchanges on which the sanitizer failed, which are markers now."""
+    flaws: dict[str, int] = {}
+    """How many other bodies are not whole, by the reason."""
+    torn_bytes: int = 0
+    """At the ends of the spools, where a write was cut short."""
+
+    def count(self, exchange: Sanitized) -> Sanitized:
+        self.exchanges += 1
+        self.replaced += len(exchange.surrogates)
+        if not exchange.response.status:
+            self.withheld += 1
+            return exchange
+        for flaw in filter(None, (exchange.request.flaw, exchange.response.flaw)):
+            self.flaws[flaw] = self.flaws.get(flaw, 0) + 1
+        return exchange
+
+
+class ProxyEndpoint(Struct, frozen=True):
+    url: str
+    authority: Path | None
+    """The certificate that clients must trust, if the recorder signs its own."""
+    target: str
+    """The service behind a reverse proxy. A forward proxy has none."""
+
+
+class RecordResult(Struct, frozen=True):
+    sealed: SealSummary
+    skipped: dict[str, int]
+    """What was not recorded, by the reason."""
+    client_status: int = 0
+    """How the client command ended, unless the recording was stopped first."""
+
+
+class HarExportResult(Struct, frozen=True):
+    exported: int
+    withheld: int
+    """Markers of exchanges that could not be sanitized. They have nothing to export."""
+
+
+class SalvageResult(Struct, frozen=True):
+    kept: int
+    lost: int | None
+    """None when the end of the tape, which holds the count, is gone too."""
+    header_lost: bool
+
+
+class HostCount(Struct):
+    exchanges: int = 0
+    assets: int = 0
+    """How many of the exchanges are static assets."""
+
+
+class SkipCount(Struct):
+    """The entries that were skipped for one reason."""
+
+    first: str
+    """The file and number of the first."""
+    count: int = 0
+
+
+class ImportResult(Struct, frozen=True, kw_only=True):
+    sealed: SealSummary
+    hosts: dict[str, HostCount]
+    other_hosts: dict[str, HostCount]
+    """The hosts that were left out."""
+    skipped: dict[str, SkipCount]
+    """By reason."""
+
+
+def format_host_counts(hosts: Mapping[str, HostCount]) -> list[str]:
+    """One aligned line for each of the first hosts."""
+    listed = list(hosts.items())[:_HOSTS_LISTED]
+    width = max((len(host) for host, _ in listed), default=0)
+    lines = [
+        f"  {host:<{width}} {count.exchanges:>7,}" + (f"  ({count.assets:,} static)" if count.assets else "")
+        for host, count in listed
+    ]
+    return lines + [f"  and {len(hosts) - _HOSTS_LISTED:,} more"] * (len(hosts) > _HOSTS_LISTED)

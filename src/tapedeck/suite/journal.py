@@ -1,0 +1,79 @@
+"""Which files in a folder are the suite's, what they are called, and how all are replaced at once.
+
+A write first puts every file into a draft folder. Renaming that to the journal is the moment at which the new suite
+counts. The journal is then copied into place; if that is cut short, whoever opens the suite next finishes it.
+"""
+
+import hashlib
+import re
+import shutil
+from collections import Counter
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from tapedeck.files import atomic_write, writing
+from tapedeck.suite.json_file import read_bytes
+
+INDEX = "suite.json"
+
+_DRAFT, _JOURNAL = ".suite-draft", ".suite-journal"
+_ROUTE_NAME = re.compile(r"(?:get|head|post|put|patch|delete|options)(?:-.*)?\.json")
+_ROUTE_START = re.compile(rb'\s*\{\s*"route"\s*:')
+
+
+def file_names(routes: Collection[str]) -> dict[str, str]:
+    """A name for each route's file. Routes that would share one get a hash as well."""
+    slugs = {route: "-".join(re.findall(r"[a-z0-9]+", route.lower()))[:80].rstrip("-") for route in routes}
+    uses = Counter([*slugs.values(), "", Path(INDEX).stem])
+    return {
+        route: f"{slug}.json" if uses[slug] == 1 else f"{slug}-{_hash(route)}.json" for route, slug in slugs.items()
+    }
+
+
+def route_files(folder: Path) -> list[Path]:
+    """The files of cases: known by name, so that a damaged one is not overlooked, or else by how they begin."""
+    files = (file for file in sorted(folder.glob("[!.]*.json")) if file.name != INDEX and not file.is_dir())
+    return [file for file in files if _ROUTE_NAME.fullmatch(file.name) or _ROUTE_START.match(read_bytes(file))]
+
+
+def is_empty(folder: Path) -> bool:
+    return all(entry.name == _DRAFT for entry in folder.iterdir())
+
+
+def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    """Make these the suite's files. Other files in the folder stay, and so do those that have not changed."""
+    draft = folder / _DRAFT
+    with writing(folder):
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        try:
+            for name, data in files.items():
+                _write(draft / name, data)
+            draft.rename(folder / _JOURNAL)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    finish_write(folder)
+
+
+def finish_write(folder: Path) -> None:
+    """Copy the journal into place, if there is one."""
+    journal = folder / _JOURNAL
+    if not journal.is_dir():
+        return
+    with writing(folder):
+        for file in route_files(folder):
+            if not (journal / file.name).exists():
+                file.unlink()
+        for file in journal.iterdir():
+            _write(folder / file.name, file.read_bytes())
+        shutil.rmtree(journal.rename(folder / _DRAFT))
+
+
+def _write(path: Path, data: bytes) -> None:
+    if not path.is_file() or path.read_bytes() != data:
+        with atomic_write(path) as file:
+            file.write(data)
+
+
+def _hash(route: str) -> str:
+    return hashlib.sha256(route.encode(errors="surrogatepass")).hexdigest()[:6]

@@ -1,0 +1,62 @@
+"""Run a probe's command, and give its output as a response. Recorded values reach it only as variables."""
+
+import asyncio
+import os
+import signal
+from asyncio.subprocess import DEVNULL, PIPE
+from contextlib import suppress
+
+from tapedeck.config.keys import KEY_VARIABLE
+from tapedeck.content.view import View
+from tapedeck.model.exchange import Request, Response
+from tapedeck.model.limits import BODY_BYTES
+from tapedeck.model.rules import Probe
+from tapedeck.transport.interface import StreamEnd, TransportError
+
+_SHOWN_LINES = 3
+
+
+class CommandTransport:
+    """Runs a probe's command. The request's body holds the values, and the command's output becomes the response."""
+
+    def __init__(self, probe: Probe, timeout: float) -> None:
+        self._probe, self._timeout = probe, timeout
+
+    async def send(self, request: Request, until: StreamEnd | None = None) -> Response:
+        probe, values = self._probe, View(request).tree["$"]
+        environment = {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}
+        environment |= {name: str(values[name]) for name in probe.values}
+        try:
+            async with asyncio.timeout(self._timeout):
+                stdout, stderr, code = await _run(probe.run, environment)
+        except TimeoutError:
+            raise TransportError(f"the command of {probe} did not end within {self._timeout:g} s") from None
+        except (ValueError, OSError) as error:  # a value holds a zero byte, or is too long for a variable
+            raise TransportError(f"the command of {probe} could not be given its values: {error}") from None
+        if code:
+            last = " ".join(stderr.decode(errors="replace").splitlines()[-_SHOWN_LINES:])
+            raise TransportError(f"the command of {probe} exited with code {code}: {last}".removesuffix(": "))
+        headers = (("Content-Type", probe.media_type),) if probe.media_type else ()
+        return Response(status=200, headers=headers, body=stdout)
+
+
+async def _run(command: str, environment: dict[str, str]) -> tuple[bytes, bytes, int]:
+    process = await asyncio.create_subprocess_shell(
+        command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=environment, start_new_session=True
+    )
+    assert process.stdout and process.stderr
+    try:
+        return await asyncio.gather(_read(process.stdout), _read(process.stderr), process.wait())
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        await process.wait()
+
+
+async def _read(stream: asyncio.StreamReader) -> bytes:
+    data = bytearray()
+    while piece := await stream.read(2**16):
+        data += piece
+        if len(data) > BODY_BYTES:
+            raise TransportError(f"a probe's command printed more than {BODY_BYTES // 2**20} MiB")
+    return bytes(data)

@@ -1,0 +1,22 @@
+"""The one way in which tapedeck sends anything: a request goes in, and a response comes out."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from tapedeck.model.exchange import Request, Response
+
+type StreamEnd = Callable[[Response], bool]
+"""Says, from the response so far, when to stop reading a stream that would stay open."""
+
+
+class Transport(Protocol):
+    async def send(self, request: Request, until: StreamEnd | None = None) -> Response:
+        """Return the response without its content coding, or raise TransportError."""
+
+
+class TransportError(Exception):
+    """This exchange failed. The text may quote the request, so it must be scrubbed."""
+
+
+class UnreachableError(TransportError):
+    """No connection could be made, so later exchanges would fail too."""

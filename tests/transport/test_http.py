@@ -1,0 +1,163 @@
+import gzip
+import time
+
+import pytest
+
+from tapedeck.content.compression import zstd
+from tapedeck.errors import ConfigError
+from tests.kit import ORIGIN, case, request, response
+from tests.replay.replay_on_server import lines, paths, replayed, verdicts
+
+STREAM = {"Content-Type": "text/event-stream"}
+OPEN = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
+
+
+def test_t2_a_trickle_without_end_is_an_error_and_the_run_goes_on():
+    def trickle():
+        yield b"HTTP/1.1 200 OK\r\n\r\n"
+        for _ in range(100):
+            yield b"x"
+            time.sleep(0.05)
+
+    run, _ = replayed(
+        lambda r: trickle() if r.target == "/a" else "b", case("GET /a"), case("GET /b", "b", 2), timeout=0.5
+    )
+    assert verdicts(run) == ["error", "pass"] and run.exit_code == 3
+    assert run.results[0].reason == "no whole answer within 0.5 s"
+
+
+@pytest.mark.parametrize(
+    ("coding", "body", "found"),
+    [
+        ("zstd", zstd.compress(b"one ") + zstd.compress(b"two"), []),
+        ("gzip", gzip.compress(b"one ") + gzip.compress(b"two"), []),
+        ("gzip", gzip.compress(b"one two")[:-5], [("body", "damaged")]),
+    ],
+    ids=["frames", "members", "cut"],
+)
+def test_t3_coded_bodies_are_whole_or_damaged(coding, body, found):
+    headers = {"Content-Encoding": coding}
+    run, _ = replayed(lambda _: response(body, 200, headers), case("GET /", response("one two", 200, headers)))
+    assert [(each.path, each.actual) for each in run.results[0].differences] == found
+
+
+@pytest.mark.parametrize(("method", "status"), [("HEAD", 200), ("GET", 204), ("GET", 304)])
+def test_t4_an_answer_without_a_body_is_not_decoded(method, status):
+    answer = response(b"", status, {"Content-Encoding": "gzip", "Content-Length": "20"})
+    run, _ = replayed(lambda _: answer, case(f"{method} /", answer), case(f"{method} /", answer, 2))
+    assert verdicts(run) == ["pass", "pass"] and run.results[0].live.response.flaw is None
+
+
+def test_t5_bytes_that_are_not_utf8_are_kept():
+    run, _ = replayed(lambda _: b"caf\xe8", case("GET /", b"caf\xe9"), case("GET /", b"caf\xe8", 2))
+    assert verdicts(run) == ["fail", "pass"] and run.results[0].live.response.body == b"caf\xe8"
+
+
+def test_t6_two_cookies_stay_two():
+    cookies = (("Set-Cookie", "a=1; Expires=Wed, 21 Oct 2099 07:28:00 GMT"), ("Set-Cookie", "b=2"))
+    run, _ = replayed(lambda _: response("", 200, cookies), case("GET /", response("", 200, cookies)))
+    assert verdicts(run) == ["pass"] and run.results[0].live.response.headers[:2] == cookies
+
+
+@pytest.mark.parametrize("target", ["/f/a%2Fb/../c?t=b&t=a&t=a&flag&e=", "//x/./%7e?", "/a|b{c}?q=[1]"])
+def test_t7_the_target_is_sent_byte_for_byte(target):
+    assert lines(replayed(lambda _: "", case(f"GET {target}"))[1]) == [f"GET {target}"]
+
+
+@pytest.mark.parametrize(("target", "sent"), [("/caf\xc3\xa9 x", "/caf%C3%A9%20x"), ("/€", "/%E2%82%AC")])
+def test_only_what_http_forbids_in_a_target_is_escaped(target, sent):
+    assert lines(replayed(lambda _: "", case(f"GET {target}"))[1]) == [f"GET {sent}"]
+
+
+@pytest.mark.parametrize("recorded", [{}, {"host": "old.test", ":authority": "old.test", "Content-Length": "9"}])
+def test_t8_the_only_header_that_is_added_is_the_targets_host(recorded):
+    run, (sent,) = replayed(lambda _: "", case(request("GET /", headers={"x-a": "1"} | recorded)))
+    assert sent.headers == (("Host", run.target.removeprefix("http://")), ("x-a", "1"))
+
+
+def test_a_request_body_gets_its_coding_back():
+    _, (sent,) = replayed(lambda _: "", case(request("POST /", "tea", {"Content-Encoding": "gzip"})))
+    assert gzip.decompress(sent.body) == b"tea"
+
+
+@pytest.mark.parametrize(("path", "found"), [("/next", []), ("/other", ["header.location"])])
+def test_r1_a_redirect_is_judged_and_not_followed(path, found):
+    def redirect(asked):
+        return response("", 302, {"Location": f"http://{asked.header('host')}{path}"})
+
+    run, sent = replayed(redirect, case("GET /", response("", 302, {"Location": f"{ORIGIN}/next"})))
+    assert paths(run) == found and len(sent) == 1
+
+
+def test_r2_no_cookie_is_kept():
+    login, refusal = response("", 200, {"Set-Cookie": "a=1"}), response("", 401)
+    run, sent = replayed(
+        lambda r: login if r.target == "/in" else refusal, case("GET /in", login), case("GET /me", refusal, 2)
+    )
+    assert verdicts(run) == ["pass", "pass"] and not sent[1].header("cookie")
+
+
+@pytest.mark.parametrize(
+    ("events", "verdict"),
+    [([b"a", b"b"], "pass"), ([b"a", b"b", b"c"], "pass"), ([b"a", b"x"], "fail"), ([b"a"], "fail")],
+)
+def test_an_open_stream_is_read_as_far_as_it_was_recorded(events, verdict):
+    def stream(_):
+        yield OPEN
+        yield from (b"data: %s\n\n" % event for event in events)
+        time.sleep(5)
+
+    golden = response("data: a\n\ndata: b\n\n", 200, STREAM, flaw="incomplete")
+    run, _ = replayed(stream, case("GET /", golden), timeout=0.5 if len(events) < 2 else 4)
+    assert verdicts(run) == [verdict] and run.seconds < 4
+
+
+def test_a_long_stream_of_small_chunks_is_read_to_its_recorded_event():
+    event = b"data: " + b"x" * 200 + b"\n\n"
+
+    def stream(_):
+        yield OPEN.replace(b"OK\r\n", b"OK\r\nTransfer-Encoding: chunked\r\n")
+        yield b"%x\r\n%s\r\n" % (len(event), event) * 1100
+        time.sleep(5)
+
+    run, _ = replayed(stream, case("GET /", response(event * 1000, 200, STREAM, flaw="incomplete")))
+    assert verdicts(run) == ["pass"] and run.results[0].live.response.body == event * 1000
+
+
+@pytest.mark.parametrize("linger", [0, 0.02])
+def test_a_connection_that_the_server_closed_unannounced_is_no_error(linger):
+    def once(_):
+        yield b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
+        time.sleep(linger)
+
+    cases = [case(f"{'POST' if n % 3 == 0 else 'GET'} /{n}", "ok", n) for n in range(1, 8)]
+    run, sent = replayed(once, *cases)
+    assert set(verdicts(run)) == {"pass"} and lines(sent) == [each.route for each in cases]
+
+
+@pytest.mark.parametrize("method", ["GET", "POST"])
+def test_a_request_that_was_read_and_dropped_is_not_sent_again(method):
+    cases = case("GET /a"), case(f"{method} /drop", seq=2), case("GET /c", seq=3)
+    run, sent = replayed(lambda asked: iter(()) if asked.target == "/drop" else "", *cases)
+    assert verdicts(run) == ["pass", "error", "pass"] and len(sent) == 3
+
+
+def test_a_body_cut_short_is_an_error():
+    run, _ = replayed(lambda _: iter([b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nok"]), case("GET /", "ok"))
+    assert verdicts(run) == ["error"]
+
+
+def test_the_users_headers_replace_those_of_the_case_and_their_echo_is_hidden():
+    token = "q8Zr3LmP0xWv7Kd2Ty6B"
+    given = (f"X-Gate:{token}", "x-env: ci ", "Host: shop.test")
+    asked = request("GET /", headers={"X-Env": "staging"})
+    run, (sent,) = replayed(lambda r: {"got": r.header("x-gate")}, case(asked, {"got": ""}), request_headers=given)
+    assert sent.headers == (("Host", "shop.test"), ("X-Gate", token), ("x-env", "ci"))
+    assert paths(run) == ["$.got"] and token not in repr(run)
+
+
+@pytest.mark.parametrize("line", ["CANARY", "A: CANARY\r\nB: 2", "a b: CANARY", "Content-Length: 1"])
+def test_a_bad_header_is_refused_without_being_quoted(line):
+    with pytest.raises(ConfigError, match="--header") as caught:
+        replayed(lambda _: pytest.fail("sent"), case(), request_headers=(line,))
+    assert "CANARY" not in caught.value.message
