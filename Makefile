@@ -5,7 +5,7 @@ TOOLS := $(filter .tools/%,$(UV))
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: install demo wheel bench test lint format pins generated example clean
+.PHONY: install demo wheel bench real test lint format pins generated example clean
 
 install: $(READY)
 
@@ -35,6 +35,15 @@ bench: $(READY)
 	command -v k6 || micromamba create -q -y -p $(CURDIR)/.tools/k6 -c conda-forge k6
 	command -v newman || npm install --prefix .tools --no-audit --no-fund newman
 	$(BIN)/python -m tests.bench.scaling_bars; scaling=$$?; $(BIN)/python -m tests.bench.replay_cpu $(CASES) && exit $$scaling
+
+# Check the claims on real services (tests/real/README.md). RIGS="moto oidc" picks others. The rigs call uv by name.
+RIGS ?= kinto datasette gitea jupyter
+real: export PATH := $(if $(TOOLS),$(CURDIR)/.tools/bin:)$(PATH)
+real: export TAPEDECK := "$(CURDIR)/$(BIN)/tapedeck"
+real: $(READY)
+	@failed=; for rig in $(RIGS); do \
+		echo "== $$rig"; $(BIN)/python -m tests.real.check $$rig || failed="$$failed $$rig"; \
+	done; test -z "$$failed" || { echo "failed:$$failed"; exit 1; }
 
 # Pin what pyproject.toml asks for. Existing pins stay, unless UPGRADE=--upgrade.
 pins: | $(TOOLS)
