@@ -21,7 +21,7 @@ ID = (Noise("id"),)
 
 def survivors(*cases, rules=""):
     Path("tapedeck.toml").write_text(rules)
-    found = finish(run_audit(suite(*cases), load_settings()))
+    found = finish(run_audit(suite(*cases), load_settings().for_comparison()))
     return {(fault.address, fault.kind): cause for fault, cause in found.survivors.items()}
 
 
@@ -125,7 +125,10 @@ def test_it_agrees_with_judging_whole_faulty_responses():
             for kind in fault_kinds_at(path, value, typed=True):
                 tree = replace_at_path({"$": body}, path, apply_fault(kind, value, None, ()))["$"]
                 live = sanitized("GET /", replace(golden.response, body=JSON_ENCODER.encode(tree)))
-                if Judge(suite(golden), load_settings(), keyed=True).judge(golden, live).verdict == "pass":
+                if (
+                    Judge(suite(golden), load_settings().for_comparison(), keyed=True).judge(golden, live).verdict
+                    == "pass"
+                ):
                     passed.add((format_address(path, general=True), kind))
         assert set(found) == passed
         assert len(passed) == 8

@@ -137,7 +137,8 @@ def test_sigterm_stops_a_started_service():
     target, start = f"http://127.0.0.1:{port}", f"{sys.executable} -m http.server -b 127.0.0.1 {port}"
     with process(
         "import time",
-        "from tapedeck.service.lifecycle import Settings, fresh_service",
+        "from tapedeck.model.settings import Settings",
+        "from tapedeck.service.lifecycle import fresh_service",
         f"s = Settings(target={target!r}, start={start!r}).for_replay()",
         "with fresh_service(s.target, s.service, str): print(flush=True); time.sleep(20)",
     ) as child:

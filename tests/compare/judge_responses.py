@@ -6,8 +6,7 @@ from tapedeck.model.suite import Noise
 from tests import kit
 
 
-def judge_of(keyed=True, suite=None, **settings):
-    target = settings.pop("target", "http://127.0.0.1:9000")
+def judge_of(keyed=True, suite=None, target="http://127.0.0.1:9000", **settings):
     return Judge(suite or kit.suite(), CompareRules(**settings), keyed=keyed, target=target)
 
 

@@ -83,7 +83,7 @@ def test_d6_an_ignore_hides_only_its_own_values_and_an_idle_rule_is_reported():
     judge = judge_of(ignore=(Ignore(path="$[*].at", reason="a clock"), idle))
     assert differences([{"at": 1, "price": 5}], [{"at": 2, "price": 6}], judge=judge) == [("$[0].price", "value")]
     assert judge.tally.ignored == 1
-    assert judge.rule_matcher.unused(["GET /things"]) == (idle,)
+    assert judge.rule_matcher.unused() == (idle,)
 
 
 def test_d9_no_rule_excuses_a_status():

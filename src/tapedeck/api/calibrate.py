@@ -14,7 +14,6 @@ from tapedeck.errors import UsageError
 from tapedeck.gate.ledger import replace_all_goldens, require_reason, save_change
 from tapedeck.gate.proposals import discard_proposal, save_proposal
 from tapedeck.gate.recalibrate import Recalibration, recalibrate, take_fresh_goldens
-from tapedeck.gate.store_reduction import has_holdout
 from tapedeck.importers.run import import_onto_tape
 from tapedeck.model.progress import OnProgress, Work, finish
 from tapedeck.model.settings import ReplaySettings
@@ -74,7 +73,7 @@ def recalibrate_suite(
         save_change(path, old, take_fresh_goldens(probed, fresh, ids, settings), "calibrate", why or "new cases", notes)
         discard_proposal(path)
     return RecalibrationResult(
-        found.new, found.noisier, holdout if has_holdout(old) else None, bool(why), found.canary_varies
+        found.new, found.noisier, holdout if old.has_holdout else None, bool(why), found.canary_varies
     )
 
 

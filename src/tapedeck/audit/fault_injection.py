@@ -24,10 +24,10 @@ from tapedeck.content.address import ValuePath, format_address, outermost_path, 
 from tapedeck.content.times import find_times
 from tapedeck.content.value_tree import Blob, Value, cast_like, is_number
 from tapedeck.content.view import View
-from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import Allow, Band, Ignore, Unordered
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
+from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.results.audit import FaultKind
 
 _CHARACTER = re.compile(r"[^\W_]")
@@ -120,8 +120,7 @@ class FaultChecker:
         self._lone = _lone_ids(cases)
 
     def begin(self, case: Case) -> None:
-        ended = case.started + case.elapsed
-        same = Sanitized(origin="", request=case.request, response=case.response, started=case.started, ended=ended)
+        same = case_to_exchange(case)
         self._judge.judge(case, same)
 
     def is_caught(self, golden: AuditedResponse, site: FaultSite, kind: FaultKind) -> bool:

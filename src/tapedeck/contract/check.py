@@ -21,6 +21,7 @@ from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Splits, Suite
 from tapedeck.model.verdict import Finding, Run
+from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.replay.selection import CaseSelection, cases_to_send
 from tapedeck.replay.sender import Unanswered
 from tapedeck.replay.single_pass import check_before_sending, send_pass
@@ -131,7 +132,7 @@ def _known_to_a_contract(everyone: Sequence[ContractFile], cases: Sequence[Case]
 def _of_goldens(contract: Contract, route: str, cases: Iterable[Case], headers: HeaderChoice) -> RouteComparison:
     judge = RouteComparison(contract.routes[route], headers)
     for case in cases:
-        judge.add(Sanitized(origin="", request=case.request, response=case.response, started=0, ended=0))
+        judge.add(case_to_exchange(case))
     return judge
 
 

@@ -10,13 +10,14 @@ from tapedeck.content.address import parse_address
 from tapedeck.content.operations import operation_of
 from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.errors import UsageError
-from tapedeck.gate.case_features import path_templates_of, step_of
+from tapedeck.gate.case_features import path_templates_of
 from tapedeck.gate.merge_suites import insert_cases, unused_name
 from tapedeck.gate.recalibrate import UNANSWERED
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.settings import SecretSettings
 from tapedeck.model.suite import Case, Link, Secret, Suite
 from tapedeck.reduce.build_suite import CaseIds
+from tapedeck.reduce.resource_creators import case_to_step
 from tapedeck.reduce.route_templates import RouteTemplates
 
 _OF_ONE_REQUEST = ("content-", "if-", "range", "idempotency-key")
@@ -85,7 +86,7 @@ def _links(step: Step, earlier: Sequence[Case], like: Case | None) -> tuple[Link
         raise UsageError(f"the request needs a value from {late.producer}", "give --after that case, or a later one")
     linker = Linker(set(wanted_values(step)))
     for case in (case for case in earlier if not case.probe):
-        linker.ties(step_of(case))
+        linker.ties(case_to_step(case))
     found = (Link(tie.at, tie.text, ids[tie.producer], tie.address) for tie in linker.ties(step))
     return (
         *lent,

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 
-from tapedeck.bind.links import Step
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Case
-from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.reduce.features import FeatureIndex, iter_bits
+from tapedeck.reduce.resource_creators import case_to_step
 
 type Features = set[tuple[str, int]]
 
@@ -15,14 +14,10 @@ def features_of(cases: Sequence[Case], headers: HeaderChoice, *, extremes: bool 
     """Those of each case. They mean something only beside those of the same call."""
     catalogue = FeatureIndex(headers)
     for case in cases:
-        catalogue.add(step_of(case))
+        catalogue.add(case_to_step(case))
     named = {route: sum(names) for route, names in catalogue.names(extremes=extremes).items()}
     masks = zip(catalogue.routes, catalogue.masks, strict=True)
     return [{(route, bit) for bit in iter_bits(mask & named[route])} for route, mask in masks]
-
-
-def step_of(case: Case) -> Step:
-    return Step(case.seq, case.route, case.writes, case_to_exchange(case, ""))
 
 
 def path_templates_of(cases: Sequence[Case]) -> list[str]:

@@ -95,7 +95,7 @@ def _described(case: Case, like: Case) -> Case:
 def _with(suite: Suite, other: Suite, twins: dict[str, Case], wanted: set[str], rules: CompareRules) -> Suite:
     if not wanted:
         return suite
-    answers = {twins[case.id].id: case_to_exchange(case, "") for case in other.cases if case.id in twins}
+    answers = {twins[case.id].id: case_to_exchange(case) for case in other.cases if case.id in twins}
     keyed = suite.key_fingerprint == other.key_fingerprint
     rejudged = rejudge(suite, rules, RunAnswers(other.origins[-1], keyed, answers))
     translation = Translation(suite, rejudged, other.origins)

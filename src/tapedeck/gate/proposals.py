@@ -18,7 +18,6 @@ from tapedeck.config.keys import has_private_folder, private_folder
 from tapedeck.errors import FileError, UsageError
 from tapedeck.files import atomic_write
 from tapedeck.gate.rejudge import Rejudged, RunAnswers, rejudge
-from tapedeck.gate.store_reduction import has_holdout
 from tapedeck.model.exchange import Request, Response, Sanitized
 from tapedeck.model.rules import Shift
 from tapedeck.model.settings import CompareRules
@@ -92,7 +91,7 @@ def open_review(
         rejudged = rejudge(suite, rules, proposal.answers, shifts)
         if pending := proposal.pending(rejudged):
             return PendingReview(suite, rules, proposal, rejudged, pending)
-    raise UsageError(f"{path}: no finding is waiting", f"{_REPLAY}; {_HOLDOUT}" if has_holdout(suite) else _REPLAY)
+    raise UsageError(f"{path}: no finding is waiting", f"{_REPLAY}; {_HOLDOUT}" if suite.has_holdout else _REPLAY)
 
 
 def _read(file: Path) -> Proposal:
@@ -127,4 +126,4 @@ def _file(suite: Path) -> Path:
 
 def _times_only(live: Sanitized) -> Sanitized:
     request, response = Request(method="GET", target="/"), Response(status=0)
-    return Sanitized(origin=live.origin, request=request, response=response, started=live.started, ended=live.ended)
+    return replace(live, request=request, response=response, surrogates=(), client="", via="")

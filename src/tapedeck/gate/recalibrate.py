@@ -78,9 +78,7 @@ def take_fresh_goldens(suite: Suite, fresh: Suite, names: Sequence[str], setting
     then = next((case.started for case in suite.cases if case.calibrated), suite.cases[0].started)
     fresh = replace(fresh, cases=tuple(shifted(fresh.cases, settings.adaptations.shift, then, suite.utc_offset)))
     old, theirs = ({case.id: case for case in each.cases} for each in (suite, fresh))
-    answers = {
-        name: case_to_exchange(case, "") for name, case in theirs.items() if old[name].calibrated and not case.skip
-    }
+    answers = {name: case_to_exchange(case) for name, case in theirs.items() if old[name].calibrated and not case.skip}
     keyed = fresh.key_fingerprint == suite.key_fingerprint
     translation = Translation(
         suite, rejudge(suite, settings.comparison, RunAnswers(settings.target.url, keyed, answers))

@@ -34,7 +34,7 @@ def store_new_suite(path: Path, suite: Suite, old: Suite | None, rules: CompareR
     if old and any(case.pinned for case in old.cases):
         suite = keep_pinned_cases(suite, old, rules)
     if holdout:
-        splits = {case.id: case.split for case in old.cases} if old and has_holdout(old) else {}
+        splits = {case.id: case.split for case in old.cases} if old and old.has_holdout else {}
         suite = replace(suite, cases=tuple(replace(c, split=splits.get(c.id, c.split)) for c in suite.cases))
         suite = with_holdout(suite, seen={case.id for case in suite.cases if case.pinned or case.id in splits})
     replace_all_goldens(path, suite, "reduce", "reduced anew")
@@ -46,7 +46,7 @@ def store_merged_suite(
     path: Path, other: Suite, old: Suite, rules: CompareRules, *, holdout: bool, keep_all: bool
 ) -> Suite:
     suite, seen = merge_suites(old, other, rules, keep_all=keep_all), {case.id for case in old.cases}
-    if holdout or has_holdout(old):
+    if holdout or old.has_holdout:
         with suppress(*() if holdout else (UsageError,)):  # retirements may have left too few to hold out more
             suite = with_holdout(suite, seen)
     save_change(path, old, suite, "merge", "merged a new recording")
@@ -64,7 +64,3 @@ def with_holdout(suite: Suite, seen: Container[str] = ()) -> Suite:
     unseen = [case for case in judged if case not in seen]
     held = set(unseen[(_EVERY - 1 - (len(judged) - len(unseen))) % _EVERY :: _EVERY])
     return replace(suite, cases=tuple(replace(c, split="holdout") if c.id in held else c for c in suite.cases))
-
-
-def has_holdout(suite: Suite) -> bool:
-    return any(case.split == "holdout" for case in suite.cases)

@@ -122,6 +122,10 @@ class Suite(Struct, frozen=True, kw_only=True):
     secrets: tuple[Secret, ...] = ()
     places: tuple[Place, ...] = ()
 
+    @property
+    def has_holdout(self) -> bool:
+        return any(case.split == "holdout" for case in self.cases)
+
 
 class LedgerChange(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     case: str

@@ -8,7 +8,7 @@ from collections.abc import Container, Iterable, Mapping
 from itertools import chain
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from tapedeck.content.address import Layer, format_address
 from tapedeck.content.names_and_ids import resource_of_route
@@ -255,7 +255,12 @@ def _marker(exchange: Exchange) -> Sanitized:
     )
 
 
-def case_to_exchange(case: Case, origin: str) -> Sanitized:
-    """A golden as the answer that it once was."""
+def restore_sanitized(exchange: Exchange, surrogates: tuple[Surrogate, ...] = ()) -> Sanitized:
+    """Give its type back to an exchange that was sanitized, stored in a file and read again."""
+    return Sanitized(**asdict(exchange), surrogates=surrogates)
+
+
+def case_to_exchange(case: Case) -> Sanitized:
+    """Convert a case to the exchange that it was made from, which has been sanitized."""
     ended = case.started + case.elapsed
-    return Sanitized(origin=origin, request=case.request, response=case.response, started=case.started, ended=ended)
+    return Sanitized(origin="", request=case.request, response=case.response, started=case.started, ended=ended)

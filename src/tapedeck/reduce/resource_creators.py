@@ -13,8 +13,8 @@ from tapedeck.bind.links import Step, Tie
 from tapedeck.bind.values import Candidate
 from tapedeck.content.address import BODY_ROOTS, parse_address
 from tapedeck.content.names_and_ids import main_noun, resource_of_route, split_words
-from tapedeck.model.exchange import Sanitized
 from tapedeck.model.suite import Case, Link
+from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.reduce.actors import is_login
 from tapedeck.results.suites import PreexistingId
 
@@ -83,8 +83,7 @@ def find_preexisting_ids(cases: Iterable[Case]) -> dict[str, list[PreexistingId]
 
 
 def case_to_step(case: Case) -> Step:
-    exchange = Sanitized(origin="", request=case.request, response=case.response, started=0, ended=0)
-    return Step(case.seq, case.route, case.writes, exchange)
+    return Step(case.seq, case.route, case.writes, case_to_exchange(case))
 
 
 def _is_chosen(use: Candidate, step: Step) -> bool:
