@@ -1,1 +1,1 @@
-"""A small shop in three builds, a client for it, and the tour that `tapedeck demo` gives."""
+"""A small shop with three refactors, a client for it, and the tour that `tapedeck demo` runs."""

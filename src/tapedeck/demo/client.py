@@ -30,7 +30,7 @@ class Customer:
         token = self.send("POST", "/login", {"user": USER, "password": password})["token"]
         self._headers["Authorization"] = f"Bearer {token}"
 
-    def order(self) -> None:
+    def place_orders(self) -> None:
         self.send("GET", "/orders")
         first = self.send("POST", "/orders", _basket(tea=2))["id"]
         second = self.send("POST", "/orders", _basket(tea=2, pot=1) | {"coupon": "WELCOME"})["id"]
@@ -41,7 +41,7 @@ class Customer:
         for _ in range(2):
             self.send("POST", f"/orders/{first}/cancel")
 
-    def page(self) -> None:
+    def page_through_orders(self) -> None:
         target = "/orders"
         while target:
             target = self.send("GET", target)["next"]
@@ -60,8 +60,8 @@ def main() -> None:
         customer = Customer(connection)
         customer.browse()
         customer.log_in(os.environ[PASSWORD_VARIABLE])
-        customer.order()
-        customer.page()
+        customer.place_orders()
+        customer.page_through_orders()
         customer.log_out()
 
 

@@ -1,4 +1,4 @@
-"""The main job on the shop, done by the real commands."""
+"""The steps of `tapedeck demo`: record, reduce, calibrate and replay the shop, with the real commands."""
 
 import os
 import secrets
@@ -38,25 +38,25 @@ def run_tour(keep: Path | None, options: Sequence[str] = ()) -> Generator[TourSt
     port, proxy_port = _free_ports()
     password = secrets.token_urlsafe(12)
     recording, *rest = _steps(port, proxy_port)
-    shop = shlex.join(["env", f"{PASSWORD_VARIABLE}={password}", str(_PYTHON), *_shop("baseline", port)])
-    with _workplace(keep) as folder:
+    shop = shlex.join(["env", f"{PASSWORD_VARIABLE}={password}", str(_PYTHON), *_shop_arguments("baseline", port)])
+    with _working_folder(keep) as folder:
         with atomic_write(folder / "tapedeck.toml") as file:
             file.write(_RULES.encode())
         baseline = Settings(target=_url(port), start=shop).for_replay()
         with fresh_service(baseline.target, baseline.service, lambda text: text.replace(password, "…")):
             yield recording
-            _run(recording, options, folder, password)
+            _run_step(recording, options, folder, password)
         for step in rest:
             yield step
-            _run(step, options, folder, password)
+            _run_step(step, options, folder, password)
 
 
 def _steps(port: int, proxy_port: int) -> list[TourStep]:
     target = ["--target", _url(port)]
     client = [_PYTHON.name, "-m", "tapedeck.demo.client", str(proxy_port)]
 
-    def on(variant: str) -> list[str]:
-        return ["shop", *target, "--start", shlex.join([_PYTHON.name, *_shop(variant, port)])]
+    def suite_on(variant: str) -> list[str]:
+        return ["shop", *target, "--start", shlex.join([_PYTHON.name, *_shop_arguments(variant, port)])]
 
     return [
         TourStep(
@@ -64,13 +64,13 @@ def _steps(port: int, proxy_port: int) -> list[TourStep]:
             ["record", *target, "--port", str(proxy_port), "-o", "shop.tape", "--", *client],
         ),
         TourStep("Reduce the tape to golden cases", ["reduce", "shop.tape", "-o", "shop"]),
-        TourStep("Learn from the old build what varies by itself", ["calibrate", *on("baseline")]),
-        TourStep("Replay on a faithful refactor", ["replay", *on("faithful")]),
-        TourStep("Replay on a careless refactor", ["replay", *on("careless")], exit_code=1),
+        TourStep("Learn from the old build what varies by itself", ["calibrate", *suite_on("baseline")]),
+        TourStep("Replay on a faithful refactor", ["replay", *suite_on("faithful")]),
+        TourStep("Replay on a careless refactor", ["replay", *suite_on("careless")], exit_code=1),
     ]
 
 
-def _shop(variant: str, port: int) -> list[str]:
+def _shop_arguments(variant: str, port: int) -> list[str]:
     return ["-m", "tapedeck.demo.shop", variant, str(port)]
 
 
@@ -84,7 +84,7 @@ def _free_ports() -> list[int]:
 
 
 @contextmanager
-def _workplace(keep: Path | None) -> Generator[Path]:
+def _working_folder(keep: Path | None) -> Generator[Path]:
     if keep is None:
         with TemporaryDirectory(prefix="tapedeck-demo-") as name:
             yield Path(name)
@@ -94,14 +94,14 @@ def _workplace(keep: Path | None) -> Generator[Path]:
         yield keep
 
 
-def _run(step: TourStep, options: Sequence[str], folder: Path, password: str) -> None:
+def _run_step(step: TourStep, options: Sequence[str], folder: Path, password: str) -> None:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TAPEDECK_")}
     environment |= {PASSWORD_VARIABLE: password, "PATH": os.pathsep.join([str(_PYTHON.parent), *os.get_exec_path()])}
     argv = [str(_PYTHON), "-m", "tapedeck", *options, *step.argv]
     command = subprocess.Popen(argv, cwd=folder, env=environment, stdin=subprocess.DEVNULL, start_new_session=True)
     try:
         code = command.wait()
-    finally:  # in a session of its own it hears of Ctrl-C only once, from here, and can stop its service in peace
+    finally:  # in its own session the command is signalled only once, from here, so it can stop its service cleanly
         command.terminate()
         command.wait()
     if code != step.exit_code:

@@ -1,4 +1,4 @@
-"""HAR 1.2, as browsers and proxies really write it."""
+"""Read HAR 1.2, including the ways in which browsers and proxies deviate from it."""
 
 import base64
 import re
@@ -41,7 +41,7 @@ class _Content(Struct, rename="camel"):
     compression: int | None = None
     mime_type: str | None = None
     encoding: str | None = None
-    own_encoding: str | None = field(default=None, name="_encoding")
+    custom_encoding: str | None = field(default=None, name="_encoding")
     params: list[_Pair] | None = None
     flaw: str | None = field(default=None, name="_flaw")
 
@@ -75,10 +75,10 @@ class _Entry(Struct, rename="camel"):
 def read_har(items: Iterable[Any]) -> Iterator[ImportEntry]:
     for item in items:
         entry = convert_or_skip(item, _Entry)
-        yield entry if isinstance(entry, SkippedEntry) else _exchange(entry)
+        yield entry if isinstance(entry, SkippedEntry) else _to_exchange(entry)
 
 
-def _exchange(entry: _Entry) -> ImportEntry:
+def _to_exchange(entry: _Entry) -> ImportEntry:
     if entry.response is None:
         return NO_RESPONSE
     if _is_cached(entry, entry.response):
@@ -91,69 +91,69 @@ def _exchange(entry: _Entry) -> ImportEntry:
     origin, target = split_url(entry.request.url)
     return Exchange(
         origin=origin,
-        request=_request(entry.request, target),
-        response=_response(entry.response),
+        request=_to_request(entry.request, target),
+        response=_to_response(entry.response),
         started=started,
         ended=started + (entry.time or 0) / 1000,
     )
 
 
 def _is_cached(entry: _Entry, response: _Response) -> bool:
-    """Chrome says so. Firefox gives a 200 that took no time, with no header, size or text."""
+    """Chrome marks a cached entry. Firefox writes a 200 that took no time and has no header, size or text."""
     content = response.content or _Content()
-    hollow = entry.time == 0 and not response.headers and content.size is None and content.text is None
-    return response.status != 304 and (bool(entry.from_cache) or (hollow and response.status == 200))
+    is_blank = entry.time == 0 and not response.headers and content.size is None and content.text is None
+    return response.status != 304 and (bool(entry.from_cache) or (is_blank and response.status == 200))
 
 
-def _request(har: _Request, target: str) -> Request:
-    if "?" not in target and (query := _pairs(har.query_string)):
+def _to_request(har: _Request, target: str) -> Request:
+    if "?" not in target and (query := _valid_pairs(har.query_string)):
         target += "?" + urlencode(query, quote_via=quote)
     post = har.post_data or _Content()
-    headers = _or_else(_headers(har), "Cookie", ["; ".join(map("=".join, _pairs(har.cookies)))])
+    headers = _with_default_header(_to_headers(har), "Cookie", ["; ".join(map("=".join, _valid_pairs(har.cookies)))])
     if post.text or post.params:
-        headers = _or_else(headers, "Content-Type", [post.mime_type or ""])
+        headers = _with_default_header(headers, "Content-Type", [post.mime_type or ""])
     request = Request(method=har.method, target=target, headers=headers)
     size = max(har.body_size or 0, _declared_length(request))
     if post.params and not post.text:
-        return _from_params(request, post.params)
+        return _with_form_body(request, post.params)
     request = _with_body(request, post, size)
     files_left_out = len(request.body) < size and _EMPTY_FILE_PART.search(request.body)  # as Chrome does
     return replace(request, body=b"", flaw="unknown") if files_left_out else request
 
 
-def _response(har: _Response) -> Response:
+def _to_response(har: _Response) -> Response:
     content = har.content or _Content()
-    headers = _or_else(_headers(har), "Set-Cookie", map("=".join, _pairs(har.cookies)))
+    headers = _with_default_header(_to_headers(har), "Set-Cookie", map("=".join, _valid_pairs(har.cookies)))
     response = Response(status=har.status or 0, headers=headers)
     if content.text:
         return _with_body(response, content, content.size or 0)
     size = content.size if content.size is not None and content.size >= 0 else None
     if size is None and content.text is None and response.header("content-length") != "0" and har.body_size != 0:
         return replace(response, flaw="unknown")
-    on_the_wire = 0 if response.header("content-encoding") else _declared_length(response)
-    return _with_body(response, content, size or on_the_wire)
+    declared_size = 0 if response.header("content-encoding") else _declared_length(response)
+    return _with_body(response, content, size or declared_size)
 
 
-def _headers(har: _Message) -> Headers:
+def _to_headers(har: _Message) -> Headers:
     """Some browsers join the values of a repeated header with line breaks."""
     pairs = ((header.name, header.text) if isinstance(header, _Pair) else header for header in har.headers or ())
-    return tuple((name, _latin1(line)) for name, value in pairs for line in re.split(r"\r?\n", value.strip("\r\n")))
+    return tuple((name, _to_latin1(line)) for name, value in pairs for line in re.split(r"\r?\n", value.strip("\r\n")))
 
 
-def _or_else(headers: Headers, name: str, values: Iterable[str]) -> Headers:
-    """Some tools list a header's parts in a field of their own, and leave the header out."""
+def _with_default_header(headers: Headers, name: str, values: Iterable[str]) -> Headers:
+    """Add the header if it is missing. Some tools store its parts in a separate field and leave the header out."""
     if any(key.lower() == name.lower() for key, _ in headers):
         return headers
-    return headers + tuple((name, _latin1(value)) for value in values if value)
+    return headers + tuple((name, _to_latin1(value)) for value in values if value)
 
 
-def _pairs(items: list[Any] | None) -> list[tuple[str, str]]:
-    """These lists mostly repeat what the URL and headers say, so a fault in one does not cost the entry."""
+def _valid_pairs(items: list[Any] | None) -> list[tuple[str, str]]:
+    """Drop malformed pairs and keep the entry, since these lists mostly repeat the URL and the headers."""
     pairs = (convert_or_skip(item, _Pair) for item in items or ())
     return [(pair.name, pair.text) for pair in pairs if isinstance(pair, _Pair)]
 
 
-def _latin1(text: str) -> str:
+def _to_latin1(text: str) -> str:
     return text.encode().decode("latin-1")
 
 
@@ -163,41 +163,37 @@ def _declared_length(message: Message) -> int:
 
 
 def _with_body[M: Message](message: M, content: _Content, size: int) -> M:
-    """`size` is how many bytes the file says that there were, or 0."""
+    """Set the message's body or its flaw. `size` is the length in bytes that the file states, or 0."""
     flaw = next((flaw for flaw in _FLAWS if flaw == content.flaw), None)
     if not content.text or flaw not in (None, "incomplete"):
         return replace(message, flaw=flaw or ("unknown" if size > 0 else None))
     try:
-        return _from_content(replace(message, flaw=flaw), content, content.text, size)
+        return _decode_content(replace(message, flaw=flaw), content, content.text, size)
     except ValueError:
         return replace(message, flaw="damaged")
 
 
-def _from_content[M: Message](message: M, content: _Content, text: str, size: int) -> M:
-    encoding = (content.encoding or content.own_encoding or "").lower()
+def _decode_content[M: Message](message: M, content: _Content, text: str, size: int) -> M:
+    encoding = (content.encoding or content.custom_encoding or "").lower()
     if encoding == "base64":
-        return decode_if_compressed(replace(message, body=_from_base64(text)))
+        unpadded = "".join(text.split()).rstrip("=")
+        body = base64.b64decode(unpadded + "=" * (-len(unpadded) % 4), altchars=b"-_", validate=True)
+        return decode_if_compressed(replace(message, body=body))
     if encoding == "latin-1":
         return replace(message, body=text.encode(encoding))
-    sizes = size, size + (content.compression or 0)  # mitmproxy gives the size under the coding, and the difference
-    body = _from_text(text, message.header("content-type") or content.mime_type or "", sizes)
-    if INVALID_TEXT_MARK in text or (
-        "\ufffd" in text and 0 < size != len(body) and not message.header("content-encoding")
-    ):
+    sizes = size, size + (content.compression or 0)  # mitmproxy gives the compressed size and the bytes saved
+    body = _encode_text(text, message.header("content-type") or content.mime_type or "", sizes)
+    size_differs = size > 0 and size != len(body) and not message.header("content-encoding")
+    if INVALID_TEXT_MARK in text or ("\ufffd" in text and size_differs):
         raise ValueError("bytes were lost when the body was made text")
     return replace(message, body=body)
 
 
-def _from_base64(text: str) -> bytes:
-    packed = "".join(text.split()).rstrip("=")
-    return base64.b64decode(packed + "=" * (-len(packed) % 4), altchars=b"-_", validate=True)
+def _encode_text(text: str, content_type: str, sizes: tuple[int, int]) -> bytes:
+    """Turn HAR's Unicode text back into bytes, in the declared charset or else in UTF-8.
 
-
-def _from_text(text: str, content_type: str, sizes: tuple[int, int]) -> bytes:
-    """HAR holds a body as Unicode. Its bytes are in the declared charset, or else in UTF-8.
-
-    Proxies read a body that is not text as Latin-1, which shows in the size. Some tools count a size in characters,
-    so text that is labelled as such is taken for Latin-1 only if that turns it into UTF-8.
+    Proxies decode a binary body as Latin-1, so its stated size equals its length in characters. But some tools count
+    every size in characters, so a body with a text media type is encoded as Latin-1 only if that gives valid UTF-8.
     """
     if declared := _CHARSET.search(content_type):
         with suppress(LookupError, ValueError):
@@ -209,29 +205,29 @@ def _from_text(text: str, content_type: str, sizes: tuple[int, int]) -> bytes:
     return text.encode()
 
 
-def _from_params(request: Request, params: list[_Pair]) -> Request:
+def _with_form_body(request: Request, params: list[_Pair]) -> Request:
     content_type = request.header("content-type")
     if any(INVALID_TEXT_MARK in param.text or (param.file_name and param.text in ("", "(binary)")) for param in params):
         return replace(request, flaw="unknown")
     if not content_type.lower().startswith("multipart/"):
-        headers = _or_else(request.headers, "Content-Type", ["application/x-www-form-urlencoded"])
+        headers = _with_default_header(request.headers, "Content-Type", ["application/x-www-form-urlencoded"])
         return replace(request, headers=headers, body=urlencode([(p.name, p.text) for p in params]).encode())
     declared = _BOUNDARY.search(content_type)
     boundary = declared[1].strip() if declared else "tapedeck-part-boundary"
     label = content_type if declared else f"{content_type}; boundary={boundary}"
     headers = tuple((name, label if name.lower() == "content-type" else value) for name, value in request.headers)
-    body = "".join(f"--{boundary}\r\n{_part(param)}\r\n" for param in params) + f"--{boundary}--\r\n"
+    body = "".join(f"--{boundary}\r\n{_format_part(param)}\r\n" for param in params) + f"--{boundary}--\r\n"
     return replace(request, headers=headers, body=body.encode())
 
 
-def _part(param: _Pair) -> str:
-    head = f"Content-Disposition: form-data; name={_quoted(param.name)}"
+def _format_part(param: _Pair) -> str:
+    head = f"Content-Disposition: form-data; name={_quote_name(param.name)}"
     if param.file_name is not None:
-        head += f"; filename={_quoted(param.file_name)}"
+        head += f"; filename={_quote_name(param.file_name)}"
     if param.content_type:
         head += f"\r\nContent-Type: {param.content_type}"
     return f"{head}\r\n\r\n{param.text}"
 
 
-def _quoted(name: str) -> str:
+def _quote_name(name: str) -> str:
     return '"' + re.sub(r'["\r\n]', lambda match: quote(match[0]), name) + '"'

@@ -1,4 +1,4 @@
-"""A tape as HAR 1.2, written one entry at a time."""
+"""Write a tape as HAR 1.2, one entry at a time."""
 
 import base64
 from datetime import UTC, datetime
@@ -33,29 +33,29 @@ def export_har(tape: Tape, path: Path, *, force: bool = False) -> Work[HarExport
             if exchange.response.status == 0:
                 withheld += 1
                 continue
-            file.write((b",\n" if exported else b"\n") + msgspec.json.encode(_entry(exchange)))
+            file.write((b",\n" if exported else b"\n") + msgspec.json.encode(_har_entry(exchange)))
             exported += 1
             yield Progress("exporting", exported)
         file.write(b"\n]}}\n")
     return HarExportResult(exported, withheld)
 
 
-def _entry(exchange: Sanitized) -> dict[str, Any]:
+def _har_entry(exchange: Sanitized) -> dict[str, Any]:
     milliseconds = round(max(exchange.ended - exchange.started, 0) * 1000, 3)
     return {
         "startedDateTime": datetime.fromtimestamp(exchange.started, UTC).isoformat(timespec="microseconds"),
         "time": milliseconds,
-        "request": _request(exchange.request, exchange.origin),
-        "response": _response(exchange.response),
+        "request": _har_request(exchange.request, exchange.origin),
+        "response": _har_response(exchange.response),
         "cache": {},
         "timings": {"send": 0, "wait": milliseconds, "receive": 0},
     }
 
 
-def _request(request: Request, origin: str) -> dict[str, Any]:
-    target = _unicode(request.target) if request.target.startswith("/") else "/"
+def _har_request(request: Request, origin: str) -> dict[str, Any]:
+    target = _utf8_if_valid(request.target) if request.target.startswith("/") else "/"
     query = parse_qsl(target.partition("?")[2], keep_blank_values=True)
-    har = _message(request) | {
+    har = _common_fields(request) | {
         "method": request.method,
         "url": origin + target,
         "queryString": [{"name": name, "value": value} for name, value in query],
@@ -63,41 +63,41 @@ def _request(request: Request, origin: str) -> dict[str, Any]:
     if request.body or request.flaw:
         # HAR has no base64 for a request. Latin-1 loses no byte, and is how mitmproxy reads a text without a charset.
         encoding = "utf-8" if _is_plain_text(request) else "latin-1"
-        har["postData"] = _content(request) | {"text": request.body.decode(encoding), "_encoding": encoding}
+        har["postData"] = _content_fields(request) | {"text": request.body.decode(encoding), "_encoding": encoding}
     return har
 
 
-def _response(response: Response) -> dict[str, Any]:
-    content = _content(response) | {"size": len(response.body)}
+def _har_response(response: Response) -> dict[str, Any]:
+    content = _content_fields(response) | {"size": len(response.body)}
     if _is_plain_text(response):
         content["text"] = response.body.decode()
     else:
         content |= {"text": base64.b64encode(response.body).decode(), "encoding": "base64"}
-    return _message(response) | {
+    return _common_fields(response) | {
         "status": response.status,
         "statusText": responses.get(response.status, ""),
         "content": content,
-        "redirectURL": _unicode(response.header("location")),
+        "redirectURL": _utf8_if_valid(response.header("location")),
     }
 
 
-def _message(message: Message) -> dict[str, Any]:
-    """mitmproxy applies `Content-Encoding` to a HAR's text, and refuses the file if it cannot."""
+def _common_fields(message: Message) -> dict[str, Any]:
+    """Drop a `Content-Encoding` that mitmproxy cannot apply to the text, since it would refuse the whole file."""
     codings = [value.lower() for name, value in message.headers if name.lower() == "content-encoding"]
     portable = len(codings) == 1 and codings[0] in _PORTABLE_CODINGS
     headers = ((name, value) for name, value in message.headers if portable or name.lower() != "content-encoding")
     return {
         "httpVersion": "HTTP/1.1",
         "cookies": [],
-        "headers": [{"name": name, "value": _unicode(value)} for name, value in headers],
+        "headers": [{"name": name, "value": _utf8_if_valid(value)} for name, value in headers],
         "headersSize": -1,
         "bodySize": len(message.body),
     }
 
 
-def _content(message: Message) -> dict[str, Any]:
+def _content_fields(message: Message) -> dict[str, Any]:
     flaw = {"_flaw": message.flaw, "comment": f"The body is {message.flaw}."} if message.flaw else {}
-    return {"mimeType": _unicode(message.header("content-type")), **flaw}
+    return {"mimeType": _utf8_if_valid(message.header("content-type")), **flaw}
 
 
 def _is_plain_text(message: Message) -> bool:
@@ -109,8 +109,8 @@ def _is_plain_text(message: Message) -> bool:
     return text.isascii() or "json" in content_type or "utf-8" in content_type
 
 
-def _unicode(latin1: str) -> str:
-    """Bytes that are held as Latin-1, as UTF-8 if that is what they are."""
+def _utf8_if_valid(latin1: str) -> str:
+    """Reinterpret bytes that are held as Latin-1 text as UTF-8, if they are valid UTF-8."""
     try:
         return latin1.encode("latin-1").decode()
     except UnicodeError:

@@ -1,6 +1,6 @@
-"""JSON and YAML as one stream of events, from which the items of one list are built, one at a time.
+"""Parse JSON or YAML as a stream of events, and build the items of one list from it, one at a time.
 
-No YAML tag is ever acted on but `!!binary`, so no object can be built. Scalars stay text, apart from null.
+Every YAML tag but `!!binary` is ignored, so a file cannot construct an object. Scalars other than null stay text.
 """
 
 import binascii
@@ -15,13 +15,14 @@ import yaml
 from tapedeck.errors import FileError
 from tapedeck.model.limits import ALIAS_BYTES, IMPORT_DEPTH
 
+type KeyPath = tuple[str, ...]
 type ParseEvent = tuple[str, Any]
-"""As ijson gives them, such as `("start_map", None)` and `("string", "a")`."""
+"""An event in ijson's form, such as `("start_map", None)` or `("string", "a")`."""
 
 INVALID_TEXT_MARK = "\ufdd0"
-"""A noncharacter. It stands where a JSON file holds something that is not text, so that only that entry suffers."""
+"""A Unicode noncharacter that replaces invalid text in a JSON file, so that only one entry is affected."""
 
-_STEPS = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+_DEPTH_CHANGE = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 _YAML_KINDS = {
     yaml.MappingStartEvent: "start_map",
     yaml.MappingEndEvent: "end_map",
@@ -31,53 +32,51 @@ _YAML_KINDS = {
 _ESCAPES = re.compile(
     r"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<unfinished>.{0,10}\Z)|(?P<lone>u[dD][89a-fA-F]\w\w))", re.DOTALL
 )
-_JSON_FAULT = re.compile(r"\A(?:b.)?(?:lexical|parse) error: ([^.\\\n]+)")
-_PIECE = 2**16
+_JSON_ERROR_CAUSE = re.compile(r"\A(?:b.)?(?:lexical|parse) error: ([^.\\\n]+)")
+_CHUNK_SIZE = 2**16
 
 
-def find_list(events: Iterator[ParseEvent], places: Container[tuple[str, ...]]) -> tuple[str, ...] | None:
-    """Read on to the start of the first list that is at one of these places, and say which."""
+def find_list(events: Iterator[ParseEvent], list_paths: Container[KeyPath]) -> KeyPath | None:
+    """Advance to the start of the first list at one of these key paths, and return its path."""
     kind, _ = next(events, ("null", None))
     if kind == "start_map":
-        return _find_below(events, places, ())
-    return () if kind == "start_array" and () in places else None
+        return _find_in_mapping(events, list_paths, ())
+    return () if kind == "start_array" and () in list_paths else None
 
 
-def _find_below(
-    events: Iterator[ParseEvent], places: Container[tuple[str, ...]], path: tuple[str, ...]
-) -> tuple[str, ...] | None:
+def _find_in_mapping(events: Iterator[ParseEvent], list_paths: Container[KeyPath], path: KeyPath) -> KeyPath | None:
     while (key := next(events))[0] != "end_map":
-        here, first = (*path, str(_build(key, events))), next(events)
-        if first[0] == "start_array" and here in places:
+        here, first = (*path, str(_build_value(key, events))), next(events)
+        if first[0] == "start_array" and here in list_paths:
             return here
         if first[0] != "start_map" or path:
-            _build(first, events)
-        elif found := _find_below(events, places, here):
+            _build_value(first, events)
+        elif found := _find_in_mapping(events, list_paths, here):
             return found
     return None
 
 
 def read_list_items(events: Iterator[ParseEvent]) -> Iterator[Any]:
-    """The items of the list that has just begun. The rest of the document must be well formed too."""
+    """Yield the items of the list that has just begun, then check that the rest of the document is well formed."""
     for event in events:
         if event[0] == "end_array":
             break
-        yield _build(event, events)
+        yield _build_value(event, events)
     for _ in events:
         pass
 
 
-def _build(event: ParseEvent, events: Iterator[ParseEvent]) -> Any:
+def _build_value(event: ParseEvent, events: Iterator[ParseEvent]) -> Any:
     stack: list[list[Any]] = []
     while True:
         kind, value = event
-        if _STEPS.get(kind) == 1:
+        if _DEPTH_CHANGE.get(kind) == 1:
             stack.append([])
             if len(stack) > IMPORT_DEPTH:
-                raise _too_deep()
+                raise _too_deep_error()
         else:
-            if kind in _STEPS:
-                value = stack.pop() if kind == "end_array" else _mapping(stack.pop())
+            if kind in _DEPTH_CHANGE:
+                value = stack.pop() if kind == "end_array" else _to_mapping(stack.pop())
             elif isinstance(value, Decimal):
                 value = float(value)  # a time, or a status or size that was written with a point
             if not stack:
@@ -86,11 +85,11 @@ def _build(event: ParseEvent, events: Iterator[ParseEvent]) -> Any:
         event = next(events)
 
 
-def _too_deep() -> FileError:
+def _too_deep_error() -> FileError:
     return FileError(f"nested past the limit of {IMPORT_DEPTH} levels", "save the file without that entry")
 
 
-def _mapping(flat: list[Any]) -> dict[str, Any]:
+def _to_mapping(flat: list[Any]) -> dict[str, Any]:
     mapping = {key: value for key, value in zip(flat[::2], flat[1::2], strict=True) if isinstance(key, str)}
     merged = mapping.get("<<")  # YAML's merge key
     if isinstance(merged, dict):
@@ -101,13 +100,13 @@ def _mapping(flat: list[Any]) -> dict[str, Any]:
 
 def json_events(text: TextIO) -> Iterator[ParseEvent]:
     events = ijson.sendable_list()
-    parser, size, rest = ijson.basic_parse_coro(events), _PIECE, ""
+    parser, size, rest = ijson.basic_parse_coro(events), _CHUNK_SIZE, ""
     try:
-        while piece := text.read(size):
-            ready, rest = _mend(rest + piece)
+        while chunk := text.read(size):
+            ready, rest = _mark_invalid_text(rest + chunk)
             if ready:
                 parser.send(ready)
-            size = _PIECE if events else 2 * size  # the parser scans an unfinished string again with each piece
+            size = _CHUNK_SIZE if events else 2 * size  # the parser scans an unfinished string again with each chunk
             yield from events
             events.clear()
         if rest:
@@ -116,23 +115,23 @@ def json_events(text: TextIO) -> Iterator[ParseEvent]:
         yield from events
     except (ijson.JSONError, ValueError, ArithmeticError) as error:
         yield from events
-        cause = _JSON_FAULT.search(str(error))  # the lines after the first quote the file
+        cause = _JSON_ERROR_CAUSE.search(str(error))  # the lines after the first quote the file
         fault = "its JSON is damaged or cut short" + (f": {cause[1].strip()}" if cause else "")
         raise FileError(fault, "save or export the file again") from None
 
 
-def _mend(piece: str) -> tuple[bytes, str]:
-    """The piece with `LOST` for each lone surrogate, on which ijson gives up, and an escape that may go on."""
+def _mark_invalid_text(chunk: str) -> tuple[bytes, str]:
+    """Mark lone surrogates, which ijson rejects. Return the bytes to parse, and any unfinished escape at the end."""
     rest = ""
 
-    def mended(match: re.Match[str]) -> str:
+    def substitute(match: re.Match[str]) -> str:
         nonlocal rest
         if match.lastgroup == "unfinished":
             rest = match[0]
             return ""
         return INVALID_TEXT_MARK if match.lastgroup else match[0]
 
-    return re.sub("[\udc80-\udcff]", INVALID_TEXT_MARK, _ESCAPES.sub(mended, piece)).encode(), rest
+    return re.sub("[\udc80-\udcff]", INVALID_TEXT_MARK, _ESCAPES.sub(substitute, chunk)).encode(), rest
 
 
 def yaml_events(file: BinaryIO) -> Iterator[ParseEvent]:
@@ -143,13 +142,13 @@ def yaml_events(file: BinaryIO) -> Iterator[ParseEvent]:
             if documents > 1:
                 raise FileError("a second YAML document begins", "keep one cassette in each file")
             if isinstance(parsed, yaml.AliasEvent):
-                yield from aliases.repeat(parsed.anchor)
+                yield from aliases.expand(parsed.anchor)
             elif event := _yaml_event(parsed):
-                aliases.note(event, getattr(parsed, "anchor", None))
+                aliases.remember(event, getattr(parsed, "anchor", None))
                 yield event
     except yaml.YAMLError as error:  # its message quotes the file
         if "nesting depth" in getattr(error, "problem", ""):  # libyaml has the same limit
-            raise _too_deep() from None
+            raise _too_deep_error() from None
         mark = getattr(error, "problem_mark", None)
         fault = f"is damaged at line {mark.line + 1}" if mark else "holds bytes that are not UTF-8 text"
         raise FileError(f"its YAML {fault}", "mend the cassette, or record it again") from None
@@ -168,33 +167,33 @@ def _yaml_event(parsed: yaml.Event) -> ParseEvent | None:
 
 
 class _Aliases:
-    """Keeps the events of anchored values, and repeats them within a budget."""
+    """Stores the events of anchored values, and expands aliases up to the size limit."""
 
     def __init__(self) -> None:
-        self._kept: list[ParseEvent] = []
+        self._anchored_events: list[ParseEvent] = []
         self._spans: dict[str | None, slice] = {}
-        self._open: list[tuple[str, int, int]] = []
+        self._open_anchors: list[tuple[str, int, int]] = []
         self._depth = 0
-        self._repeated = 0
+        self._expanded_bytes = 0
 
-    def note(self, event: ParseEvent, anchor: str | None) -> None:
+    def remember(self, event: ParseEvent, anchor: str | None) -> None:
         if anchor:
-            self._open.append((anchor, len(self._kept), self._depth))
-        self._depth += _STEPS.get(event[0], 0)
-        if self._open:
-            self._kept.append(event)
-            if self._open[-1][2] == self._depth:
-                name, start, _ = self._open.pop()
-                self._spans[name] = slice(start, len(self._kept))
+            self._open_anchors.append((anchor, len(self._anchored_events), self._depth))
+        self._depth += _DEPTH_CHANGE.get(event[0], 0)
+        if self._open_anchors:
+            self._anchored_events.append(event)
+            if self._open_anchors[-1][2] == self._depth:
+                name, start, _ = self._open_anchors.pop()
+                self._spans[name] = slice(start, len(self._anchored_events))
 
-    def repeat(self, anchor: str | None) -> list[ParseEvent]:
+    def expand(self, anchor: str | None) -> list[ParseEvent]:
         if anchor not in self._spans:
             raise FileError("a YAML alias names no finished anchor", "mend the cassette, or record it again")
-        events = self._kept[self._spans[anchor]]
-        self._repeated += sum(64 + len(value or "") for _, value in events)
-        if self._repeated > ALIAS_BYTES:
+        events = self._anchored_events[self._spans[anchor]]
+        self._expanded_bytes += sum(64 + len(value or "") for _, value in events)
+        if self._expanded_bytes > ALIAS_BYTES:
             limit = f"{ALIAS_BYTES >> 20} MiB"
             raise FileError(f"its YAML aliases repeat more than the limit of {limit}", "split the cassette")
-        if self._open:
-            self._kept += events
+        if self._open_anchors:
+            self._anchored_events += events
         return events

@@ -1,4 +1,4 @@
-"""Bring the URLs, headers and bodies that other tools store into the one form that a tape holds."""
+"""Convert the URLs, headers and bodies that other tools store to the one form that a tape holds."""
 
 import base64
 import re
@@ -15,30 +15,55 @@ from tapedeck.model.exchange import Exchange, Headers, Message, Request, Respons
 from tapedeck.model.import_entry import NO_RESPONSE, NOT_HTTP, ImportEntry, SkippedEntry
 from tapedeck.model.limits import BODY_BYTES
 
+TEXT_MEDIA_TYPE = re.compile(r"text/|json|xml|urlencoded", re.IGNORECASE)
+
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _HOST = re.compile(r"[a-z0-9_.:-]{1,253}")
 _UNSENDABLE = re.compile(r"[\x00\r\n]|" + INVALID_TEXT_MARK.encode().decode("latin-1"))
-_LAST_TIME = 253402214400  # the eve of the year 10000
-_CODED_START = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # gzip and zstd; deflate and brotli have no mark
-TEXT_MEDIA_TYPE = re.compile(r"text/|json|xml|urlencoded", re.IGNORECASE)
+_MAX_TIMESTAMP = 253402214400  # 9999-12-31
+_COMPRESSION_MAGIC = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # gzip and zstd; deflate and brotli have no magic number
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 
 
 def normalize_exchange(exchange: Exchange) -> ImportEntry:
-    """`origin` may come with userinfo, capitals and a default port."""
-    request, response = _tidy_request(exchange.request), _tidy_response(exchange.response, exchange.request.method)
-    if skipped := _unfit(exchange, request, response):
+    """Normalize the exchange, or say why it is skipped. Its origin may have userinfo, capitals or a default port."""
+    request = _normalize_request(exchange.request)
+    response = _normalize_response(exchange.response, request.method)
+    if skipped := _reason_to_skip(exchange, request, response):
         return skipped
     try:
-        origin, request = _origin(exchange.origin), _with_login(request, exchange.origin)
+        origin, request = _normalize_origin(exchange.origin), _with_basic_auth(request, exchange.origin)
     except ValueError:
         return SkippedEntry("no valid host in the URL")
-    ended = exchange.ended if exchange.started <= exchange.ended < _LAST_TIME else exchange.started
+    ended = exchange.ended if exchange.started <= exchange.ended < _MAX_TIMESTAMP else exchange.started
     return replace(exchange, origin=origin, request=request, response=response, ended=ended)
 
 
-def _unfit(exchange: Exchange, request: Request, response: Response) -> SkippedEntry | None:
+def convert_or_skip[T](item: Any, shape: type[T]) -> T | SkippedEntry:
+    """Convert the item to this type. The error is safe to show, as msgspec names types and fields but no values."""
+    try:
+        return msgspec.convert(item, shape, strict=False)
+    except msgspec.ValidationError as error:
+        return SkippedEntry("malformed: " + re.sub(r"\[\d+\]", "[*]", str(error)))
+
+
+def split_url(url: str) -> tuple[str, str]:
+    """Return the origin with any userinfo, and the target as written. The fragment is dropped, as it is never sent."""
+    origin, target = re.findall(r"\A((?:[^/?#]*//)?[^/?#]*)([^#]*)", url.strip())[0]
+    return origin, target if target.startswith("/") else "/" + target
+
+
+def decode_if_compressed[M: Message](message: M) -> M:
+    """Decompress the body if it is compressed. Tools differ on that, and all keep the `Content-Encoding` header."""
+    result = decompress_message(message)
+    if result.body or result.flaw == "over-limit" or message.body.startswith(_COMPRESSION_MAGIC):
+        return result
+    unreadable = TEXT_MEDIA_TYPE.search(message.header("content-type")) and _CONTROL.search(message.body)
+    return result if unreadable else message
+
+
+def _reason_to_skip(exchange: Exchange, request: Request, response: Response) -> SkippedEntry | None:
     scheme, colon, _ = exchange.origin.lower().partition(":")
     if response.status == 101 or scheme in ("ws", "wss"):
         return SkippedEntry("a WebSocket")
@@ -52,11 +77,11 @@ def _unfit(exchange: Exchange, request: Request, response: Response) -> SkippedE
         return SkippedEntry("an invalid method, URL or status")
     if any(not _TOKEN.fullmatch(name) or _UNSENDABLE.search(text) for name, text in request.headers + response.headers):
         return SkippedEntry("an invalid header")
-    return None if 0 <= exchange.started < _LAST_TIME else SkippedEntry("an invalid time")
+    return None if 0 <= exchange.started < _MAX_TIMESTAMP else SkippedEntry("an invalid time")
 
 
-def _origin(spelled: str) -> str:
-    url = urlsplit(spelled)
+def _normalize_origin(origin_as_written: str) -> str:
+    url = urlsplit(origin_as_written)
     host = (url.hostname or "").encode("idna").decode()
     if not url.scheme or not _HOST.fullmatch(host):
         raise ValueError("no host")
@@ -64,7 +89,7 @@ def _origin(spelled: str) -> str:
     return f"{url.scheme}://[{host}]{port}" if ":" in host else f"{url.scheme}://{host}{port}"
 
 
-def _with_login(request: Request, origin: str) -> Request:
+def _with_basic_auth(request: Request, origin: str) -> Request:
     """A client sends a URL's userinfo as Basic auth, unless it has been given another `Authorization`."""
     url = urlsplit(origin)
     if not (url.username or url.password):
@@ -76,22 +101,22 @@ def _with_login(request: Request, origin: str) -> Request:
     return replace(request, headers=headers)
 
 
-def _tidy_request(request: Request) -> Request:
+def _normalize_request(request: Request) -> Request:
     target = quote(request.target, safe=punctuation, errors="surrogateescape")
-    headers = _one_cookie_header(_plain_headers(request))
-    return _sized(replace(request, method=request.method.upper(), target=target, headers=headers))
+    headers = _join_cookie_headers(_without_pseudo_headers(request))
+    return _with_checked_size(replace(request, method=request.method.upper(), target=target, headers=headers))
 
 
-def _tidy_response(response: Response, method: str) -> Response:
-    response = replace(response, headers=_plain_headers(response))
-    return replace(response, body=b"", flaw=None) if has_no_body(method.upper(), response) else _sized(response)
+def _normalize_response(response: Response, method: str) -> Response:
+    response = replace(response, headers=_without_pseudo_headers(response))
+    return replace(response, body=b"", flaw=None) if has_no_body(method, response) else _with_checked_size(response)
 
 
-def _plain_headers(message: Message) -> Headers:
+def _without_pseudo_headers(message: Message) -> Headers:
     return tuple((name, value.strip(" \t")) for name, value in message.headers if not name.startswith(":"))
 
 
-def _one_cookie_header(headers: Headers) -> Headers:
+def _join_cookie_headers(headers: Headers) -> Headers:
     """HTTP/2 may send each cookie as a header of its own, and HTTP/1.1 may not."""
     cookies = [value for name, value in headers if name.lower() == "cookie"]
     if len(cookies) < 2:
@@ -99,36 +124,12 @@ def _one_cookie_header(headers: Headers) -> Headers:
     return (*(header for header in headers if header[0].lower() != "cookie"), ("cookie", "; ".join(cookies)))
 
 
-def _sized[M: Message](message: M) -> M:
-    """The message within the limit, with a `Content-Length` that is true of the body as it is kept."""
+def _with_checked_size[M: Message](message: M) -> M:
+    """Drop a body that is over the limit, or else correct `Content-Length` to the length of the stored body."""
     if len(message.body) > BODY_BYTES:
         return replace(message, body=b"", flaw="over-limit")
     if message.flaw:
         return message
     length = str(len(message.body))
-    return replace(
-        message, headers=tuple((n, length if n.lower() == "content-length" else v) for n, v in message.headers)
-    )
-
-
-def convert_or_skip[T](item: Any, shape: type[T]) -> T | SkippedEntry:
-    """The item in this shape. msgspec names types and fields in its errors, and no values."""
-    try:
-        return msgspec.convert(item, shape, strict=False)
-    except msgspec.ValidationError as error:
-        return SkippedEntry("malformed: " + re.sub(r"\[\d+\]", "[*]", str(error)))
-
-
-def split_url(url: str) -> tuple[str, str]:
-    """The origin, with any userinfo, and the target exactly as it is spelled. A fragment is never sent."""
-    origin, target = re.findall(r"\A((?:[^/?#]*//)?[^/?#]*)([^#]*)", url.strip())[0]
-    return origin, target if target.startswith("/") else "/" + target
-
-
-def decode_if_compressed[M: Message](message: M) -> M:
-    """Decode bytes that one tool stores with their content coding and the next without, under the same headers."""
-    result = decompress_message(message)
-    if result.body or result.flaw == "over-limit" or message.body.startswith(_CODED_START):
-        return result
-    unreadable = TEXT_MEDIA_TYPE.search(message.header("content-type")) and _CONTROL.search(message.body)
-    return result if unreadable else message
+    headers = tuple((name, length if name.lower() == "content-length" else value) for name, value in message.headers)
+    return replace(message, headers=headers)

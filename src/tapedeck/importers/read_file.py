@@ -1,4 +1,4 @@
-"""Open a file, tell its format by its content, and read its entries within the limits."""
+"""Open a capture file, detect its format from its content, and read its entries within the size limits."""
 
 import gzip
 import io
@@ -21,19 +21,20 @@ from tapedeck.model.import_entry import ImportEntry, SkippedEntry
 from tapedeck.model.limits import ENTRY_BYTES, IMPORT_BYTES
 
 _READERS = {("log", "entries"): read_har, ("interactions",): read_cassette, (): read_cassette}
-"""By where a JSON or YAML document keeps its list of entries."""
+"""The reader for each key path at which a JSON or YAML document may keep its list of entries."""
 
 _FLOW_START = re.compile(rb"\d{1,12}:\d{1,12}:")
+_CASSETTE_KEY = re.compile(r"(?:^|\r)[- ]*[\"']?(interactions|request|response)\b", re.MULTILINE)
 _SPLIT_ADVICE = "split the capture into smaller files"
 
 
-class _Metered(io.RawIOBase):
-    """Counts what is read, so that no reader needs a size check of its own."""
+class _LimitedReader(io.RawIOBase):
+    """Enforces the limits on the size of a file and of an entry, so that no format needs a check of its own."""
 
     def __init__(self, file: io.BufferedIOBase) -> None:
         self._file = file
         self._total = 0
-        self.since_entry = 0
+        self.entry_bytes = 0
 
     def readable(self) -> bool:
         return True
@@ -41,34 +42,34 @@ class _Metered(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         count = self._file.readinto1(buffer)
         self._total += count
-        self.since_entry += count
+        self.entry_bytes += count
         if self._total > IMPORT_BYTES:
             raise FileError(f"the file inflates past the limit of {IMPORT_BYTES >> 30} GiB", _SPLIT_ADVICE)
-        if self.since_entry > ENTRY_BYTES:
+        if self.entry_bytes > ENTRY_BYTES:
             raise FileError(f"the entry is over the limit of {ENTRY_BYTES >> 20} MiB", "save the file without it")
         return count
 
 
 def read_entries(path: Path) -> Generator[ImportEntry]:
-    """Each entry of the file, in the file's order. An error names the file, and how far the reading got."""
+    """Yield the entries in the file's order. An error names the file and the last entry that was read."""
     count = 0
     try:
         with ExitStack() as stack:
-            meter = _Metered(_open(path, stack))
-            for entry in _read(io.BufferedReader(meter, 2**16)):
+            reader = _LimitedReader(_open(path, stack))
+            for entry in _read_any_format(io.BufferedReader(reader, 2**16)):
                 count += 1
-                meter.since_entry = 0
+                reader.entry_bytes = 0
                 yield entry if isinstance(entry, SkippedEntry) else normalize_exchange(entry)
     except FileError as error:
-        raise FileError(f"{_place(path, count)}: {error.message}", error.hint) from None
+        raise FileError(f"{_describe_position(path, count)}: {error.message}", error.hint) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
         hint = "`gzip -dc FILE > OUT` gives the part that is intact"
-        raise FileError(f"{_place(path, count)}: its gzip is damaged or cut short", hint) from None
+        raise FileError(f"{_describe_position(path, count)}: its gzip is damaged or cut short", hint) from None
     except OSError as error:
         raise FileError(f"{path}: {error.strerror}", "check the path and its permissions") from None
 
 
-def _place(path: Path, count: int) -> str:
+def _describe_position(path: Path, count: int) -> str:
     return f"{path}, after entry {count}" if count else str(path)
 
 
@@ -81,31 +82,27 @@ def _open(path: Path, stack: ExitStack) -> io.BufferedIOBase:
     return stack.enter_context(gzip.GzipFile(fileobj=file)) if file.peek(2).startswith(b"\x1f\x8b") else file
 
 
-def _read(file: "io.BufferedReader[_Metered]") -> Iterator[ImportEntry]:
+def _read_any_format(file: io.BufferedReader) -> Iterator[ImportEntry]:
     head = file.peek()
     if _FLOW_START.match(head):
-        from tapedeck.mitm.flow_files import read_flows
+        from tapedeck.mitm.flow_files import read_flows  # importing mitmproxy is slow
 
         return read_flows(file)
     if GOREPLAY_HEADER.match(head):
         return read_goreplay(file)
-    events = _events(file, head)
-    place = find_list(events, _READERS)
+    events = _parse_events(file, head)
+    list_path = find_list(events, _READERS)
     entries = read_list_items(events)
-    first = [] if place else [next(entries, None)]  # a bare list could be anything
-    if place is None or not all(isinstance(entry, dict) and "request" in entry for entry in first):
+    first = [] if list_path else [next(entries, None)]  # a bare list could be anything
+    if list_path is None or not all(isinstance(entry, dict) and "request" in entry for entry in first):
         hint = "import reads HAR, mitmproxy flow files, VCR.py cassettes and GoReplay files"
         raise FileError("not in a format that can be imported" if head.strip() else "the file is empty", hint)
-    return _READERS[place](chain(first, entries))
+    return _READERS[list_path](chain(first, entries))
 
 
-def _events(file: BinaryIO, head: bytes) -> Iterator[ParseEvent]:
+def _parse_events(file: BinaryIO, head: bytes) -> Iterator[ParseEvent]:
     encoding = json.detect_encoding(head)
     start = head.decode(encoding, "replace").lstrip()
     if start.startswith(("{", "[")):
         return json_events(io.TextIOWrapper(file, encoding, "surrogateescape"))
-    return (
-        yaml_events(file)
-        if re.search(r"(?:^|\r)[- ]*[\"']?(interactions|request|response)\b", start, re.M)
-        else iter(())
-    )
+    return yaml_events(file) if _CASSETTE_KEY.search(start) else iter(())

@@ -1,4 +1,4 @@
-"""VCR.py cassettes: today's layout, the one from before 1.0, and the one that it once used for httpx."""
+"""Read VCR.py cassettes in the current layout, the layout from before 1.0, and the former layout for httpx."""
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC
@@ -15,7 +15,7 @@ from tapedeck.model.exchange import Exchange, Headers, Message, Request, Respons
 from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry
 
 _LOOK_AHEAD = 100
-"""How far to look for the first `Date`."""
+"""How many entries to search for the first `Date` header."""
 
 
 class _Request(Struct):
@@ -47,20 +47,20 @@ class _Interaction(Struct):
 
 
 def read_cassette(items: Iterable[Any]) -> Iterator[ImportEntry]:
-    """A cassette has an order and no times. The `Date` headers give times, which never go against the order."""
-    entries = map(_entry, items)
+    """A cassette stores no times, so take them from the `Date` headers, never letting them go backwards."""
+    entries = map(_to_entry, items)
     ahead: list[ImportEntry] = []
     clock = 0.0
     for entry in islice(entries, _LOOK_AHEAD):
         ahead.append(entry)
-        if clock := _date(entry):
+        if clock := _date_header_time(entry):
             break
     for entry in chain(ahead, entries):
-        clock = max(clock, _date(entry))
+        clock = max(clock, _date_header_time(entry))
         yield entry if isinstance(entry, SkippedEntry) else replace(entry, started=clock, ended=clock)
 
 
-def _date(entry: ImportEntry) -> float:
+def _date_header_time(entry: ImportEntry) -> float:
     try:
         date = parsedate_to_datetime("" if isinstance(entry, SkippedEntry) else entry.response.header("date"))
         return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
@@ -68,34 +68,34 @@ def _date(entry: ImportEntry) -> float:
         return 0.0
 
 
-def _entry(item: Any) -> ImportEntry:
+def _to_entry(item: Any) -> ImportEntry:
     interaction = convert_or_skip(item, _Interaction)
     if isinstance(interaction, SkippedEntry):
         return interaction
     if interaction.response is None:
         return NO_RESPONSE
     try:
-        return _exchange(interaction.request, interaction.response)
+        return _to_exchange(interaction.request, interaction.response)
     except ValueError:
         return SkippedEntry("an invalid header")
 
 
-def _exchange(asked: _Request, answer: _Response) -> Exchange:
-    origin, target = split_url(asked.uri or f"{asked.protocol}://{asked.host}:{asked.port}{asked.path}")
-    status = answer.status.code if isinstance(answer.status, _Status) else answer.status or answer.status_code
-    request = Request(method=asked.method, target=target, headers=_headers(asked.headers))
-    response = Response(status=status, headers=_headers(answer.headers))
+def _to_exchange(sent: _Request, received: _Response) -> Exchange:
+    origin, target = split_url(sent.uri or f"{sent.protocol}://{sent.host}:{sent.port}{sent.path}")
+    status = received.status.code if isinstance(received.status, _Status) else received.status or received.status_code
+    request = Request(method=sent.method, target=target, headers=_to_headers(sent.headers))
+    response = Response(status=status, headers=_to_headers(received.headers))
     return Exchange(
         origin=origin,
-        request=_with_body(request, asked.body),
-        response=_with_body(response, answer.content if answer.body is None else answer.body),
+        request=_with_body(request, sent.body),
+        response=_with_body(response, received.content if received.body is None else received.body),
         started=0,
         ended=0,
     )
 
 
-def _headers(stored: Any) -> Headers:
-    """A mapping, a list of pairs or of raw lines, or a frozenset, which YAML spells as a list around its pairs."""
+def _to_headers(stored: Any) -> Headers:
+    """Read a mapping, a list of pairs or raw lines, or a frozenset, which YAML writes as a list around its pairs."""
     match stored:
         case dict():
             pairs = list(stored.items())
@@ -105,22 +105,23 @@ def _headers(stored: Any) -> Headers:
             pairs = stored or []
         case _:
             raise ValueError("not headers")
-    return tuple(chain.from_iterable(map(_header, pairs)))
+    return tuple(chain.from_iterable(map(_to_pairs, pairs)))
 
 
-def _header(stored: Any) -> Iterator[tuple[str, str]]:
+def _to_pairs(stored: Any) -> Iterator[tuple[str, str]]:
     match stored:
         case str():
             name, value = stored.split(":", 1)
-            yield name, _text(" ".join(line.strip() for line in value.splitlines()))
+            yield name, _to_latin1(" ".join(line.strip() for line in value.splitlines()))
         case [name, values]:
-            yield from ((_text(name), _text(value)) for value in (values if isinstance(values, list) else [values]))
+            for value in values if isinstance(values, list) else [values]:
+                yield _to_latin1(name), _to_latin1(value)
         case _:
             raise ValueError("not a header")
 
 
-def _text(stored: Any) -> str:
-    """Python's HTTP clients read headers as Latin-1 already."""
+def _to_latin1(stored: Any) -> str:
+    """Text that fits Latin-1 is kept as it is, since Python's HTTP clients have decoded headers that way already."""
     if isinstance(stored, list | dict | bool):
         raise ValueError("not text")
     if isinstance(stored, bytes):
@@ -138,12 +139,10 @@ def _with_body[M: Message](message: M, stored: Any) -> M:
     match stored:
         case bytes():
             return decode_if_compressed(replace(message, body=stored))
+        case str() if INVALID_TEXT_MARK in stored:
+            return replace(message, flaw="damaged")
         case str():
-            return (
-                replace(message, flaw="damaged")
-                if INVALID_TEXT_MARK in stored
-                else replace(message, body=stored.encode())
-            )
+            return replace(message, body=stored.encode())
         case None if message.header("content-length") in ("", "0"):
             return message
     return replace(message, flaw="unknown")

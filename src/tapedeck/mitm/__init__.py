@@ -1,1 +1,1 @@
-"""The only home of mitmproxy."""
+"""All code that imports mitmproxy."""

@@ -1,8 +1,8 @@
 """The mitmproxy addon that captures exchanges as they pass, and the wrapper that runs it under `mitmdump -s`.
 
-The sink hears of an exchange in the turn of the event loop in which its last byte goes to the client, so a client that
-stops the recorder at once still finds it on the tape. Exchanges end out of order. Each is ranked by when its response
-began, which is before any request that could depend on it.
+The sink gets an exchange in the same turn of the event loop in which its last byte goes to the client, so a client that
+stops the recorder at once still finds it on the tape. Exchanges can end out of order, so each is ranked by when its
+response began, which is before any request that could depend on it.
 """
 
 import itertools
@@ -30,12 +30,12 @@ type CaptureSink = Callable[[Captured | NotCaptured], None]
 logger = logging.getLogger(__name__)
 
 
-class _Copy:
+class _BodyCopy:
     """A bounded copy of a body. mitmproxy calls it with each chunk, and with an empty one at the end."""
 
     def __init__(self, message: http.Message) -> None:
-        self._events = _is_event_stream(message)
-        self._limit = STREAM_BYTES if self._events else BODY_BYTES
+        self._is_events = _is_event_stream(message)
+        self._limit = STREAM_BYTES if self._is_events else BODY_BYTES
         self._data = bytearray()
         self._size = 0
 
@@ -45,14 +45,12 @@ class _Copy:
         return chunk
 
     def body(self, ended: bool) -> tuple[bytes, Flaw | None]:
-        if self._size > self._limit and not self._events:
+        if self._size > self._limit and not self._is_events:
             return b"", "over-limit"
         return bytes(self._data), None if ended and self._size <= self._limit else "incomplete"
 
 
-class _Open(Struct):
-    """An exchange under way."""
-
+class _OpenExchange(Struct):
     flow: http.HTTPFlow
     via: str
     rank: int = -1
@@ -61,31 +59,34 @@ class _Open(Struct):
 class CaptureAddon:
     OPTIONS: ClassVar[dict[str, object]] = {
         "connection_strategy": "lazy",  # or a service that is down would fire no hook
-        "keep_host_header": True,  # the tap rewrites it, once it has seen what the client called the proxy
+        "keep_host_header": True,  # the addon rewrites it, after noting the client's name for the proxy
         "websocket": False,  # passed on as bytes, unread
     }
-    """What the tap needs of mitmproxy."""
+    """The mitmproxy options that this addon needs."""
 
-    def __init__(self, sink: Callable[[Captured | NotCaptured], None]) -> None:
+    def __init__(self, sink: CaptureSink) -> None:
         patch_mitmproxy()
         self._sink = sink
-        self._open: dict[str, _Open] = {}
+        self._open: dict[str, _OpenExchange] = {}
         self._ranks = itertools.count()
 
     @property
-    def waiting(self) -> bool:
-        """Whether an exchange is under way that can be expected to end."""
-        return any(not (o.flow.response and _is_event_stream(o.flow.response)) for o in self._open.values())
+    def has_pending_exchanges(self) -> bool:
+        """Whether any exchange is under way, apart from event streams, which may never end."""
+        responses = (opened.flow.response for opened in self._open.values())
+        return not all(response and _is_event_stream(response) for response in responses)
 
     def next_layer(self, data: layer.NextLayer) -> None:
-        """mitmproxy reads HTTP/2 only under TLS. In the clear, as gRPC often is, the bytes are passed on unread."""
+        """Pass cleartext HTTP/2, which gRPC often uses, through unread. mitmproxy parses HTTP/2 only under TLS."""
         first: bytes = data.data_client()  # type: ignore[no-untyped-call]
-        if first.startswith(b"PRI * HTTP/2.0") and not (data.context.client.tls or _is_tls_target(data)):
+        mode = data.context.client.proxy_mode
+        uses_tls = data.context.client.tls or (isinstance(mode, ReverseMode) and mode.scheme == "https")
+        if first.startswith(b"PRI * HTTP/2.0") and not uses_tls:
             data.layer = layers.TCPLayer(data.context, ignore=True)
             self._sink(NotCaptured("cleartext HTTP/2"))
 
     def tls_clienthello(self, data: tls.ClientHelloData) -> None:
-        """Prefer HTTP/2, as the service may: mitmproxy can carry it to HTTP/1 more faithfully than the reverse."""
+        """Prefer HTTP/2, which the service may speak: mitmproxy converts it to HTTP/1 better than the reverse."""
         if b"h2" in data.client_hello.alpn_protocols:
             data.context.client.alpn = b"h2"
 
@@ -98,14 +99,14 @@ class CaptureAddon:
             return
         request = flow.request
         DisableH2C().process_flow(flow)  # type: ignore[no-untyped-call]
-        via = _readdress(flow) if isinstance(flow.client_conn.proxy_mode, ReverseMode) else ""
+        via = _rewrite_proxy_origin(flow) if isinstance(flow.client_conn.proxy_mode, ReverseMode) else ""
         if request.headers.get("content-type", "").startswith("application/grpc"):
             request.stream = True
             self._sink(NotCaptured("gRPC"))
             return
-        self._open[flow.id] = _Open(flow, via)
-        if "transfer-encoding" in request.headers or (_length(request) or 0) > HELD_BYTES:
-            request.stream = _Copy(request)
+        self._open[flow.id] = _OpenExchange(flow, via)
+        if "transfer-encoding" in request.headers or (_content_length(request) or 0) > HELD_BYTES:
+            request.stream = _BodyCopy(request)
 
     def request(self, flow: http.HTTPFlow) -> None:
         request = flow.request
@@ -118,24 +119,24 @@ class CaptureAddon:
             flow.response.stream = True
             return
         self._open[flow.id].rank = next(self._ranks)
-        length = _length(flow.response)
+        length = _content_length(flow.response)
         if length is None or length > HELD_BYTES or _is_event_stream(flow.response):
-            flow.response.stream = _Copy(flow.response)
+            flow.response.stream = _BodyCopy(flow.response)
 
     def response(self, flow: http.HTTPFlow) -> None:
-        self._end(flow)
+        self._finish_exchange(flow)
 
     def error(self, flow: http.HTTPFlow) -> None:
-        self._end(flow)
+        self._finish_exchange(flow)
 
     def tcp_message(self, flow: tcp.TCPFlow) -> None:
         flow.messages.clear()  # mitmproxy would keep all that an upgraded connection ever carried
 
     def done(self) -> None:
         for opened in list(self._open.values()):
-            self._end(opened.flow)
+            self._finish_exchange(opened.flow)
 
-    def _end(self, flow: http.HTTPFlow) -> None:
+    def _finish_exchange(self, flow: http.HTTPFlow) -> None:
         if (opened := self._open.pop(flow.id, None)) is None:
             return
         if opened.rank < 0 or flow.response is None:
@@ -143,20 +144,15 @@ class CaptureAddon:
         elif flow.response.status_code == 101:
             self._sink(NotCaptured("WebSocket"))
         else:
-            exchange = _exchange(flow.request, flow.response, opened.via)
+            exchange = _to_exchange(flow.request, flow.response, opened.via)
             self._sink(Captured(exchange, flow.client_conn.peername[0], opened.rank))
-
-
-def _is_tls_target(data: layer.NextLayer) -> bool:
-    mode = data.context.client.proxy_mode
-    return isinstance(mode, ReverseMode) and mode.scheme == "https"
 
 
 def _is_event_stream(message: http.Message) -> bool:
     return str(message.headers.get("content-type", "")).lower().startswith("text/event-stream")
 
 
-def _length(message: http.Message) -> int | None:
+def _content_length(message: http.Message) -> int | None:
     length = message.headers.get("content-length", "")
     return int(length) if length.isdecimal() else None
 
@@ -169,8 +165,8 @@ def _authority(scheme: str, host: str, port: int) -> str:
     return hostport(scheme, f"[{host}]" if ":" in host else host, port)
 
 
-def _readdress(flow: http.HTTPFlow) -> str:
-    """Make the request name the service wherever it named the proxy, and return the origin that the client used.
+def _rewrite_proxy_origin(flow: http.HTTPFlow) -> str:
+    """Replace the proxy's origin in the request with the service's, and return the origin that the client used.
 
     A service compares `Origin` and `Referer` with `Host` to stop cross-site requests, so the three change together.
     """
@@ -185,7 +181,7 @@ def _readdress(flow: http.HTTPFlow) -> str:
     return via
 
 
-def _exchange(request: http.Request, response: http.Response, via: str) -> Exchange:
+def _to_exchange(request: http.Request, response: http.Response, via: str) -> Exchange:
     sent, sent_flaw = _body(request)
     received, received_flaw = _body(response)
     method, target = request.data.method.decode("latin-1"), request.data.path.decode("latin-1")
@@ -205,20 +201,20 @@ def _headers(message: http.Message) -> Headers:
 
 def _body(message: http.Message) -> tuple[bytes, Flaw | None]:
     ended = message.timestamp_end is not None
-    if isinstance(message.stream, _Copy):
+    if isinstance(message.stream, _BodyCopy):
         return message.stream.body(ended)
     return message.raw_content or b"", None if ended else "incomplete"
 
 
 class MitmdumpScript:
-    """`recording` is given the tape, `force` and `append`. It gives a sink, and seals the tape when it is left."""
+    """Runs CaptureAddon under mitmdump. `recording(tape, force, append)` yields a sink, and seals the tape on exit."""
 
     def __init__(self, recording: Callable[[Path, bool, bool], AbstractContextManager[CaptureSink]]) -> None:
         self._recording = recording
         self._stack = ExitStack()
         self._sink: CaptureSink | None = None
-        self._tap = CaptureAddon(self._take)
-        self.addons = [self._tap]
+        self._capture = CaptureAddon(self._forward)
+        self.addons = [self._capture]
 
     def load(self, loader: addonmanager.Loader) -> None:
         loader.add_option("tape", str, "traffic.tape", "The tape to write.")
@@ -234,14 +230,14 @@ class MitmdumpScript:
             self._fail(error)
 
     def done(self) -> None:
-        self._tap.done()
+        self._capture.done()
         self._sink = None
         try:
             self._stack.close()
         except TapedeckError as error:
             self._fail(error)
 
-    def _take(self, event: Captured | NotCaptured) -> None:
+    def _forward(self, event: Captured | NotCaptured) -> None:
         try:
             if self._sink:
                 self._sink(event)
@@ -249,7 +245,7 @@ class MitmdumpScript:
             self._fail(error)
 
     def _fail(self, error: TapedeckError) -> None:
-        """mitmproxy would log the exception and carry on, recording nothing."""
+        """Shut down. Given an exception, mitmproxy would log it and carry on without recording."""
         self._sink = None
-        logger.error("%s%s", error.message, error.hint and f"\nhint: {error.hint}")
+        logger.error("%s%s", error.message, f"\nhint: {error.hint}" if error.hint else "")
         ctx.master.shutdown()  # type: ignore[no-untyped-call]

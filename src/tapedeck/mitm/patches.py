@@ -1,6 +1,6 @@
-"""Three places where mitmproxy 12 would leave a client waiting for ever, and no hook can help.
+"""Patches for three cases in which mitmproxy 12 would leave a client waiting for ever, and no hook can help.
 
-Each mend replaces a piece of mitmproxy's internals, and has a test that fails without it.
+Each replaces a piece of mitmproxy's internals, and has a test that fails without it.
 """
 
 import re
@@ -16,25 +16,25 @@ from mitmproxy.proxy.layers.tls import TLSLayer
 
 _INTERIM = re.compile(rb"HTTP/1\.[01] 1(?!01)\d\d")
 
-_read_headers = _http1.Http1Client.read_headers
-_receive_data = TLSLayer.receive_data
+_original_read_headers = _http1.Http1Client.read_headers
+_original_receive_data = TLSLayer.receive_data
 
 
 @cache
 def patch_mitmproxy() -> None:
-    for owner, name, mended in (
+    for owner, name, replacement in (
         (_http1.Http1Client, "read_headers", _read_final_headers),
         (_http1, "ChunkedReader", _ReaderWithoutTrailers),
         (TLSLayer, "receive_data", _receive_data_or_alert),
     ):
-        setattr(owner, name, mended)
+        setattr(owner, name, replacement)
 
 
 def _read_final_headers(self: _http1.Http1Client, event: Any) -> CommandGenerator[None]:
-    """Skip `103 Early Hints` and its kind, which mitmproxy takes for the answer."""
+    """Skip interim responses such as `103 Early Hints`, which mitmproxy mistakes for the final one."""
     while _INTERIM.match(self.buf._data) and self.buf.maybe_extract_lines():
         pass
-    return _read_headers(self, event)
+    return _original_read_headers(self, event)
 
 
 class _ReaderWithoutTrailers(ChunkedReader):
@@ -47,7 +47,7 @@ class _ReaderWithoutTrailers(ChunkedReader):
 
 def _receive_data_or_alert(self: TLSLayer, data: bytes) -> CommandGenerator[None]:
     """Under TLS 1.3 a client certificate is refused after the handshake, and mitmproxy then ignores the hang-up."""
-    for command in _receive_data(self, data):
+    for command in _original_receive_data(self, data):
         if isinstance(command, commands.Log) and command.message.startswith("TLS Error"):
             self.tls.set_shutdown(0)
         yield command

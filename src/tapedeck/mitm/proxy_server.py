@@ -4,7 +4,7 @@ import asyncio
 import errno
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,21 +25,21 @@ PROXY_USER = "tapedeck"
 CA_CERT_FILE = f"{options.CONF_BASENAME}-ca-cert.pem"
 
 _IDLE_SECONDS = 24 * 3600
-"""A quiet WebSocket or event stream is the business of its two ends."""
-_PARTING_SECONDS = 1.0
+"""Long enough that the proxy does not close an idle WebSocket or event stream."""
+_SHUTDOWN_SECONDS = 1.0
 """How long exchanges under way get to end, once the proxy is told to stop."""
 
 
 @contextmanager
-def run_proxy(proxy: ProxyOptions, tap: CaptureAddon, authority: Path) -> Iterator[int]:
-    """Serve for the length of the block, and give the port. `authority` is the folder of the proxy's own CA."""
+def run_proxy(proxy: ProxyOptions, addon: CaptureAddon, ca_folder: Path) -> Iterator[int]:
+    """Run the proxy during the block, and yield its port. `ca_folder` holds the proxy's own CA."""
     started: Future[int] = Future()
     stop: Future[None] = Future()
 
     def run() -> None:
         try:
             with without_type_checks():
-                asyncio.run(_serve(proxy, tap, authority, started, stop))
+                asyncio.run(_serve(proxy, addon, ca_folder, started, stop))
         except Exception as error:
             if started.done():
                 raise
@@ -55,61 +55,55 @@ def run_proxy(proxy: ProxyOptions, tap: CaptureAddon, authority: Path) -> Iterat
 
 
 async def _serve(
-    proxy: ProxyOptions, tap: CaptureAddon, authority: Path, started: Future[int], stop: Future[None]
+    proxy: ProxyOptions, addon: CaptureAddon, ca_folder: Path, started: Future[int], stop: Future[None]
 ) -> None:
     asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)  # hooks then run in their event's turn
     server, core = Proxyserver(), master.Master(options.Options())  # type: ignore[no-untyped-call]
-    addons = (server, *_addons(proxy), NextLayer(), tap)
+    addons: list[object] = [server, ProxyAuth()] if proxy.password else [server]
+    if proxy.tls or not proxy.target.startswith("http:"):  # it makes a CA, which a plain recording has no use for
+        addons.append(TlsConfig())
+    addons += [NextLayer(), addon]
     core.addons.add(*addons, InlineHooks(server, addons))  # type: ignore[no-untyped-call]
     try:
-        core.options.update(**_options(proxy, authority))  # type: ignore[no-untyped-call]
+        core.options.update(**_mitmproxy_options(proxy, ca_folder))  # type: ignore[no-untyped-call]
         if not await server.setup_servers():
-            raise _cannot_listen(proxy, next(iter(server.servers)).last_exception)
+            raise _listen_error(proxy, next(iter(server.servers)).last_exception)
         await core.running()
         started.set_result(server.listen_addrs()[0][1])
         await asyncio.wrap_future(stop)
         await server.servers.update([])
-        deadline = time.monotonic() + _PARTING_SECONDS
-        while tap.waiting and time.monotonic() < deadline:
-            await asyncio.sleep(0.01)
+        await _wait_while(lambda: addon.has_pending_exchanges)
     finally:
-        tap.done()
-        await _hang_up(server)
+        addon.done()
+        for handler in list(server.connections.values()):
+            await handler.on_timeout()  # closes the connection
+        await _wait_while(lambda: server.connections)
         await core.done()
 
 
-async def _hang_up(server: Proxyserver) -> None:
-    for handler in list(server.connections.values()):
-        await handler.on_timeout()
-    deadline = time.monotonic() + _PARTING_SECONDS
-    while server.connections and time.monotonic() < deadline:
+async def _wait_while(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + _SHUTDOWN_SECONDS
+    while condition() and time.monotonic() < deadline:
         await asyncio.sleep(0.001)
 
 
-def _addons(proxy: ProxyOptions) -> Iterator[object]:
-    if proxy.password:
-        yield ProxyAuth()
-    if proxy.tls or not proxy.target.startswith("http:"):  # it makes a CA, which a plain recording has no use for
-        yield TlsConfig()
-
-
-def _options(proxy: ProxyOptions, authority: Path) -> dict[str, Any]:
-    chosen = {
+def _mitmproxy_options(proxy: ProxyOptions, ca_folder: Path) -> dict[str, Any]:
+    values = {
         "mode": [f"reverse:{proxy.target}" if proxy.target else "regular"],
         "listen_host": proxy.listen,
         "listen_port": proxy.port,
         "allow_hosts": proxy.host_patterns,
-        "confdir": str(authority),
+        "confdir": str(ca_folder),
         "certs": [f"*={proxy.cert}"] if proxy.cert else [],
         "ssl_verify_upstream_trusted_ca": proxy.ca and str(proxy.ca),
         "client_certs": proxy.client_cert and str(proxy.client_cert),
         "tcp_timeout": _IDLE_SECONDS,
         **CaptureAddon.OPTIONS,
     }
-    return chosen | {"proxyauth": f"{PROXY_USER}:{proxy.password}"} if proxy.password else chosen
+    return values | {"proxyauth": f"{PROXY_USER}:{proxy.password}"} if proxy.password else values
 
 
-def _cannot_listen(proxy: ProxyOptions, error: Exception | None) -> UsageError:
+def _listen_error(proxy: ProxyOptions, error: Exception | None) -> UsageError:
     if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
         return UsageError(f"port {proxy.port} is taken", "choose another with --port")
     reason = error and (error.__cause__ or error)

@@ -1,4 +1,4 @@
-"""What a reader of another tool's file yields."""
+"""An entry read from another tool's capture file: an exchange, or the reason why it was skipped."""
 
 from msgspec import Struct
 
@@ -6,8 +6,6 @@ from tapedeck.model.exchange import Exchange
 
 
 class SkippedEntry(Struct, frozen=True):
-    """An entry that gives no exchange."""
-
     reason: str
     """In tapedeck's own words. It never quotes the file, which has not been sanitized."""
 

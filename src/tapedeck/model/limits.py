@@ -1,4 +1,4 @@
-"""The stated limits. `docs/limits.md` says what happens past each."""
+"""Limits on size, depth and time. `docs/limits.md` says what happens past each."""
 
 BODY_BYTES = 32 * 2**20
 """One body, as sent and once inflated."""
@@ -16,24 +16,25 @@ IMPORT_BYTES = 16 * 2**30
 """One imported file, once inflated."""
 
 ENTRY_BYTES = 8 * BODY_BYTES
-"""One entry of an imported file, with both its bodies as the file spells them."""
+"""One entry of an imported file, including both its bodies as the file encodes them."""
 
 IMPORT_DEPTH = 1000
 """Levels of nesting in a HAR or a cassette. Browsers put long chains of call stacks there."""
 
 ALIAS_BYTES = 64 * 2**20
-"""All that the aliases of one YAML file repeat. Each value counts as its length and 64 bytes more."""
+"""The total that the aliases of one YAML file expand to. Each value counts as its length plus 64 bytes."""
 
 PAUSE_SECONDS = 5.0
+"""How long after a write a client's wait is still kept as a pause."""
 
 STREAM_BYTES = 4 * 2**20
 """How much of an event stream the recorder keeps."""
 
 HELD_BYTES = 64 * 2**10
-"""The recorder passes a body on whole if its declared length is within this, and any other as it arrives."""
+"""The recorder buffers a body whose declared length is within this, and streams any other."""
 
 SECRETS_KEPT = 2000
-"""How many of the latest secrets a recording keeps in memory, at the least. The seal traces the others."""
+"""A recording keeps at least this many of the latest secrets in memory. Sealing finds the older ones."""
 
 CONSUMERS = 200
 """The contracts that one build writes."""

@@ -1,4 +1,4 @@
-"""What long work yields while it runs. The engine never prints."""
+"""Progress events, which long operations yield so that the engine never has to print."""
 
 from collections.abc import Callable, Generator
 from contextlib import closing
@@ -13,19 +13,19 @@ class Progress(Struct, frozen=True):
 
 
 type Work[T] = Generator[Progress, None, T]
-"""Yields progress, and returns its outcome."""
+"""A long operation: a generator that yields progress and returns its result."""
 
 type OnProgress = Callable[[Progress], None]
 
 
 def finish[T](work: Work[T], on_progress: OnProgress | None = None) -> T:
-    """Run the work to its end, and return its outcome."""
+    """Run the work to its end, and return its result."""
     with closing(work):
         while True:
             try:
                 progress = next(work)
             except StopIteration as stop:
-                outcome: T = stop.value
-                return outcome
+                result: T = stop.value
+                return result
             if on_progress:
                 on_progress(progress)

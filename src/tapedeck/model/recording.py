@@ -17,13 +17,13 @@ class Captured(Struct, frozen=True):
 
     exchange: Exchange
     address: str
-    """Of the client."""
+    """The client's IP address."""
     rank: int
-    """Its place among the exchanges, by when each response began."""
+    """Its position among the exchanges, ordered by when each response began."""
 
 
 class NotCaptured(Struct, frozen=True):
-    """Traffic that passed through, or failed, and makes no exchange."""
+    """Traffic that gives no exchange, because it failed or was passed through unread."""
 
     why: NotCapturedReason
     detail: str = ""
@@ -31,22 +31,22 @@ class NotCaptured(Struct, frozen=True):
 
 
 class ProxyOptions(Struct, frozen=True, kw_only=True):
-    """A reverse proxy for a `target`, or a forward proxy that looks into the traffic of `hosts`."""
+    """A reverse proxy for a `target`, or a forward proxy that records the traffic to `hosts`."""
 
     target: str = ""
     hosts: tuple[str, ...] = ()
     """Names with an optional port. They may hold `*`."""
     listen: str = "127.0.0.1"
     port: int = 0
-    """0 takes any that is free."""
+    """0 picks a free port."""
     password: str = ""
-    """That clients of a forward proxy must give."""
+    """The password that clients of a forward proxy must give."""
     tls: bool = False
     """Serve TLS."""
     cert: Path | None = None
-    """The certificate and key to serve it with, in place of one from the recorder's own authority."""
+    """The certificate and key for serving TLS, in place of one signed by the recorder's own CA."""
     ca: Path | None = None
-    """The authorities to trust for the service."""
+    """The CA certificates to trust for the service."""
     client_cert: Path | None = None
     """The certificate and key to show to the service."""
 
@@ -69,7 +69,7 @@ class RecordFilter(Struct, frozen=True, kw_only=True):
 
 
 class RotationLimits(Struct, frozen=True, kw_only=True):
-    """When the next part of a tape begins. Zero means never."""
+    """The size or age at which the next part of a tape begins. Zero means never."""
 
     size: float = 0
     seconds: float = 0

@@ -11,10 +11,10 @@ from typing import Any
 
 import pytest
 
-SHARED = "tapedeck_shared"
-"""Where an xdist worker's input names the folder that all workers share."""
-REMARKS = pytest.StashKey[list[str]]()
-"""What an item knows of its suite's run as a whole."""
+SHARED_FOLDER_KEY = "tapedeck_shared"
+"""The key in an xdist worker's input for the folder that all workers share."""
+SUMMARY_LINES = pytest.StashKey[list[str]]()
+"""The summary of the suite's whole run, stashed on each of its items."""
 
 _OPTIONS = {
     "target": ("URL", "where the service listens"),
@@ -25,7 +25,7 @@ _OPTIONS = {
     "split": ("SPLIT", "canary (the default), holdout or all"),
 }
 _FOLDER = pytest.StashKey[str]()
-_TOLD = pytest.StashKey[bool]()
+_SUMMARY_SENT = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -42,18 +42,18 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     if file_path.name != "suite.json":
         return None
-    from tapedeck.pytest_plugin.items import collector_of
+    from tapedeck.pytest_plugin.items import make_collector
 
-    return collector_of(file_path, parent)
+    return make_collector(file_path, parent)
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    """The remarks ride on the first report of each suite, since only reports leave an xdist worker."""
+    """Attach the summary to the first report of each suite, since only reports leave an xdist worker."""
     report = yield
-    if REMARKS in item.stash and item.parent and _TOLD not in item.parent.stash:
-        item.parent.stash[_TOLD] = True
-        vars(report)["tapedeck"] = item.stash[REMARKS]
+    if SUMMARY_LINES in item.stash and item.parent and _SUMMARY_SENT not in item.parent.stash:
+        item.parent.stash[_SUMMARY_SENT] = True
+        vars(report)["tapedeck"] = item.stash[SUMMARY_LINES]
     return report
 
 
@@ -70,4 +70,4 @@ def pytest_configure_node(node: Any) -> None:
     if _FOLDER not in config.stash:
         config.stash[_FOLDER] = folder = tempfile.mkdtemp(prefix="tapedeck-")
         config.add_cleanup(lambda: shutil.rmtree(folder, ignore_errors=True))
-    node.workerinput[SHARED] = config.stash[_FOLDER]
+    node.workerinput[SHARED_FOLDER_KEY] = config.stash[_FOLDER]

@@ -14,20 +14,20 @@ from tapedeck.api.replay import run_replay
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import ConfigError, TapedeckError
 from tapedeck.model.suite import Case
-from tapedeck.pytest_plugin import REMARKS, SHARED
-from tapedeck.pytest_plugin.outcomes import Outcomes, once, outcomes_of
+from tapedeck.pytest_plugin import SHARED_FOLDER_KEY, SUMMARY_LINES
+from tapedeck.pytest_plugin.outcomes import Outcomes, collect_outcomes, run_once_across_workers
 from tapedeck.results.report import Report
 from tapedeck.suite.folder import locate_cases, read_suite
 
 _BUILT_IN_MARKS = frozenset({"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings"})
 
 
-def collector_of(index: Path, parent: pytest.Collector) -> "SuiteFile | None":
-    """A suite that pytest merely comes across is left alone, unless a service is set for it."""
+def make_collector(index: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    """Collect a suite if it was named on the command line, or if a service is configured."""
     named = parent.session.isinitpath(index) or parent.session.isinitpath(index.parent)
     has_service = _option(parent.config, "target") or _option(parent.config, "app") or _has_target()
-    is_ours = b'"format"' in index.read_bytes()
-    return SuiteFile.from_parent(parent, path=index) if is_ours and (named or has_service) else None
+    is_suite = b'"format"' in index.read_bytes()
+    return SuiteFile.from_parent(parent, path=index) if is_suite and (named or has_service) else None
 
 
 class SuiteFile(pytest.File):
@@ -36,18 +36,18 @@ class SuiteFile(pytest.File):
             cases = CaseSelection(split=self._split).judged(read_suite(self.path.parent))
         except TapedeckError as error:
             raise self.CollectError(f"{error.message}\nhint: {error.hint}") from None
-        for tag in {tag for case in cases for tag in _marks(case)}:
+        for tag in {tag for case in cases for tag in _marker_names(case)}:
             self.config.addinivalue_line("markers", f"{tag}: a tag of tapedeck cases")
         places = locate_cases(self.path.parent)
         return (CaseItem.from_parent(self, name=case.id, case=case, place=places[case.id]) for case in cases)
 
     @cached_property
     def outcomes(self) -> Outcomes:
-        """Of one replay of all the selected cases, in their recorded order, whatever order pytest takes them in."""
+        """The outcomes of one replay of all selected cases in recorded order, whatever order pytest runs them in."""
         ids = {item.name for item in self.session.items if isinstance(item, CaseItem) and item.path == self.path}
-        work = partial(outcomes_of, partial(self._replay, sorted(ids)), ids)
-        shared = getattr(self.config, "workerinput", {}).get(SHARED)
-        return once(Path(shared), str(self.path), work) if shared else work()
+        work = partial(collect_outcomes, partial(self._replay, sorted(ids)), ids)
+        shared = getattr(self.config, "workerinput", {}).get(SHARED_FOLDER_KEY)
+        return run_once_across_workers(Path(shared), str(self.path), work) if shared else work()
 
     @property
     def _split(self) -> Any:
@@ -58,7 +58,7 @@ class SuiteFile(pytest.File):
 
     def _replay(self, ids: list[str]) -> Report:
         options: Any = {name: _option(self.config, name) for name in ("target", "start", "ready", "reset")}
-        options |= _app(_option(self.config, "app") or "")
+        options |= _app_arguments(_option(self.config, "app") or "")
         selection = CaseSelection(cases=ids, split=self._split, probes=False)  # a probe is an item of its own
         return run_replay(os.path.relpath(self.path.parent), selection, **options).report
 
@@ -70,17 +70,17 @@ class CaseItem(pytest.Item):
         super().__init__(**arguments)
         self._title, self._place = f"{case.route} ({case.id})", place
         self.extra_keyword_matches.update(filter(None, (case.route, case.name)))
-        for mark in ("tapedeck", *_marks(case)):
+        for mark in ("tapedeck", *_marker_names(case)):
             self.add_marker(mark)
         if case.skip:
             self.add_marker(pytest.mark.skip(reason=case.skip))
 
     def setup(self) -> None:
-        """A fault of the run or the transport is an error, and only a difference is a failure."""
+        """Report a failed run or transport as a pytest error. Only a difference counts as a failure."""
         outcomes = self.parent.outcomes
-        self.stash[REMARKS] = outcomes.remarks
-        if outcomes.trouble:
-            pytest.fail(outcomes.trouble, pytrace=False)
+        self.stash[SUMMARY_LINES] = outcomes.summary_lines
+        if outcomes.run_error:
+            pytest.fail(outcomes.run_error, pytrace=False)
         if outcomes.cases[self.name].verdict == "error":
             pytest.fail(outcomes.cases[self.name].text, pytrace=False)
 
@@ -95,8 +95,8 @@ class CaseItem(pytest.Item):
         return self._place[0], self._place[1] - 1, self._title
 
 
-def _marks(case: Case) -> list[str]:
-    """A tag is a marker, unless pytest would take it for an order."""
+def _marker_names(case: Case) -> list[str]:
+    """Return the case's tags as marker names, apart from those that pytest would act on, such as `skip`."""
     names = (tag.replace("-", "_") for tag in case.tags)
     return [name for name in names if name.isidentifier() and name[0] != "_" and name not in _BUILT_IN_MARKS]
 
@@ -109,10 +109,10 @@ def _has_target() -> bool:
     try:
         return bool(load_settings().target)
     except ConfigError:
-        return True  # so that the run shows the fault
+        return True  # so that the run reports the error
 
 
-def _app(name: str) -> dict[str, Any]:
+def _app_arguments(name: str) -> dict[str, Any]:
     if not name:
         return {}
     try:

@@ -1,4 +1,4 @@
-"""What pytest is told of each case, and how xdist's workers come by it.
+"""The outcome of each case for pytest, and how xdist workers share the outcomes.
 
 Cases depend on one another and on one service, so they are never spread over workers. The first worker to need a suite
 replays all its selected cases, and the others read its outcomes. That holds in every mode of distribution.
@@ -20,7 +20,7 @@ from tapedeck.report import headlines, wording
 from tapedeck.report.escaping import one_line
 from tapedeck.results.report import CaseReport, Report
 
-_MOST_DIFFERENCES = 20
+_MAX_DIFFERENCES = 20
 
 
 class Outcome(Struct):
@@ -30,24 +30,24 @@ class Outcome(Struct):
 
 class Outcomes(Struct):
     cases: dict[str, Outcome] = {}
-    trouble: str = ""
-    """What makes the whole run void or incomplete."""
-    remarks: list[str] = []
-    """On the run as a whole, for the end of pytest's output."""
+    run_error: str = ""
+    """Why the whole run was aborted or is incomplete."""
+    summary_lines: list[str] = []
+    """A summary of the whole run, for the end of pytest's output."""
 
 
-def outcomes_of(replay: Callable[[], Report], selected: set[str]) -> Outcomes:
+def collect_outcomes(replay: Callable[[], Report], selected: set[str]) -> Outcomes:
     try:
         report = replay()
     except TapedeckError as error:
-        return Outcomes(trouble=error.message + f"\nhint: {error.hint}" * bool(error.hint))
+        return Outcomes(run_error=f"{error.message}\nhint: {error.hint}" if error.hint else error.message)
     unjudged = [f"{c.id}, which the selected cases need: {c.reason}" for c in report.cases if c.id not in selected]
-    cases = {case.id: Outcome(case.verdict, _text(case)) for case in report.cases}
-    return Outcomes(cases, report.summary.trouble or "\n".join(unjudged[:1]), _remarks(report))
+    cases = {case.id: Outcome(case.verdict, _describe_case(case)) for case in report.cases}
+    return Outcomes(cases, report.summary.trouble or "\n".join(unjudged[:1]), _summarize(report))
 
 
-def once(folder: Path, name: str, work: Callable[[], Outcomes]) -> Outcomes:
-    """One lock serves all suites, since they may start services on the same port."""
+def run_once_across_workers(folder: Path, name: str, work: Callable[[], Outcomes]) -> Outcomes:
+    """Run the work, or read another worker's result. All suites share one lock, as their services may share a port."""
     file = folder / hashlib.sha256(name.encode()).hexdigest()
     folder.mkdir(exist_ok=True)
     with (folder / "lock").open("w") as lock:
@@ -58,20 +58,19 @@ def once(folder: Path, name: str, work: Callable[[], Outcomes]) -> Outcomes:
     return msgspec.json.decode(file.read_bytes(), type=Outcomes)
 
 
-def _remarks(report: Report) -> list[str]:
-    """pytest's own counts are of all items together, and say nothing of how much was checked."""
+def _summarize(report: Report) -> list[str]:
+    """Summarize one suite's run. pytest's own counts cover all items together, and omit how much was checked."""
     counts = f"{report.title}: {headlines.verdicts(report)}{wording.describe_tally(report.summary.values)}"
     return [one_line(line) for line in (counts, *(f"note  {note}" for note in headlines.notes(report)))]
 
 
-def _text(case: CaseReport) -> str:
+def _describe_case(case: CaseReport) -> str:
     if case.verdict == "skipped":
         return one_line(case.reason)
-    lines = [f"{case.verdict}: {case.reason}"] * bool(case.reason)
-    lines += [
-        f"{d.path}  {wording.describe_change(d)}   {wording.remark(d)}" for d in case.differences[:_MOST_DIFFERENCES]
-    ]
-    if (more := len(case.differences) - _MOST_DIFFERENCES) > 0:
+    lines = [f"{case.verdict}: {case.reason}"] if case.reason else []
+    for difference in case.differences[:_MAX_DIFFERENCES]:
+        lines.append(f"{difference.path}  {wording.describe_change(difference)}   {wording.remark(difference)}")
+    if (more := len(case.differences) - _MAX_DIFFERENCES) > 0:
         lines.append(f"… and {count_of(more, 'more difference')}")
     details = (("golden", case.place), ("rerun", case.rerun), ("curl", case.curl))
     lines += [f"    {name:7}{text}" for name, text in details if text]

@@ -1,1 +1,1 @@
-"""Recording: a proxy between clients and a service, and what it takes onto a tape."""
+"""Record the traffic between clients and a service onto a tape, through a proxy."""

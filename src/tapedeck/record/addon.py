@@ -20,7 +20,7 @@ def make_addon() -> MitmdumpScript:
 
 @contextmanager
 def _recording(tape: Path, force: bool, append: bool) -> Iterator[CaptureSink]:
-    with TapeBuilder(tape, load_settings().for_redaction(), force=force, append=append, durable=True) as intake:
+    with TapeBuilder(tape, load_settings().for_redaction(), force=force, append=append, durable=True) as builder:
         logger.info("recording to %s", tape)
-        yield Recorder(intake, ProxyOptions(), RecordFilter(), logger.warning).take
-        logger.info("sealed %s with %d new exchanges", tape, intake.seal().exchanges)
+        yield Recorder(builder, ProxyOptions(), RecordFilter(), logger.warning).record
+        logger.info("sealed %s with %d new exchanges", tape, builder.seal().exchanges)

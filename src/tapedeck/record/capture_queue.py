@@ -5,12 +5,12 @@ import threading
 from tapedeck.model.limits import BODY_BYTES
 from tapedeck.model.recording import Captured, NotCaptured
 
-_BATCH = 16
-_TURN_SECONDS = 0.02
-"""The longest that the proxy stands aside for a batch. Python runs one thread at a time, so two that work at once gain
-nothing, and pay for handing over at each system call."""
-_MOST_EVENTS = 128
-_MOST_BYTES = 2 * BODY_BYTES
+_BATCH_SIZE = 16
+_HANDOVER_SECONDS = 0.02
+"""The longest that the proxy pauses while a batch is processed. Python runs one thread at a time, so running both at
+once gains nothing, and costs a thread switch at each system call."""
+_MAX_EVENTS = 128
+_MAX_BYTES = 2 * BODY_BYTES
 
 
 class CaptureQueue:
@@ -19,42 +19,39 @@ class CaptureQueue:
     def __init__(self) -> None:
         self._events: list[Captured | NotCaptured] = []
         self._bytes = 0
-        self._bounded, self._awaited = True, False
+        self._bounded, self._taker_waiting = True, False
         self._changed = threading.Condition()
 
     def put(self, event: Captured | NotCaptured) -> None:
         with self._changed:
             self._events.append(event)
-            self._bytes += _size(event)
-            if self._awaited and self._is_ready():
+            if isinstance(event, Captured):
+                self._bytes += len(event.exchange.request.body) + len(event.exchange.response.body)
+            if self._taker_waiting and self._has_batch():
                 self._changed.notify()
-                self._changed.wait_for(lambda: self._awaited and not self._events, _TURN_SECONDS)
+                self._changed.wait_for(lambda: self._taker_waiting and not self._events, _HANDOVER_SECONDS)
             while self._bounded and self._is_full():
                 self._changed.notify()
                 self._changed.wait()
 
-    def take(self, patience: float) -> list[Captured | NotCaptured]:
-        """All that is there once it makes a batch, or `patience` seconds have passed."""
+    def take(self, timeout: float) -> list[Captured | NotCaptured]:
+        """Return all queued events, once they make a batch or `timeout` seconds have passed."""
         with self._changed:
-            self._awaited = True
+            self._taker_waiting = True
             self._changed.notify()
-            self._changed.wait_for(self._is_ready, patience)
-            events, self._events, self._bytes, self._awaited = self._events, [], 0, False
+            self._changed.wait_for(self._has_batch, timeout)
+            events, self._events, self._bytes, self._taker_waiting = self._events, [], 0, False
             self._changed.notify()
             return events
 
-    def lift_bound(self) -> None:
-        """For the time in which the proxy stops, when nobody takes."""
+    def remove_limit(self) -> None:
+        """Let `put` return when the queue is full. Nothing takes events while the proxy shuts down."""
         with self._changed:
             self._bounded = False
             self._changed.notify()
 
-    def _is_ready(self) -> bool:
-        return len(self._events) >= _BATCH or self._is_full()
+    def _has_batch(self) -> bool:
+        return len(self._events) >= _BATCH_SIZE or self._is_full()
 
     def _is_full(self) -> bool:
-        return len(self._events) >= _MOST_EVENTS or self._bytes >= _MOST_BYTES
-
-
-def _size(event: Captured | NotCaptured) -> int:
-    return len(event.exchange.request.body) + len(event.exchange.response.body) if isinstance(event, Captured) else 0
+        return len(self._events) >= _MAX_EVENTS or self._bytes >= _MAX_BYTES

@@ -22,15 +22,18 @@ _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_S
 
 
 def validate_proxy_options(proxy: ProxyOptions) -> ProxyOptions:
-    """The proxy with its target and hosts in their plain forms."""
+    """Check the options, and return them with the target and hosts normalized."""
     if bool(proxy.target) == bool(proxy.hosts):
         hint = "--target URL stands in front of one service; --host NAME makes a forward proxy that records that host"
         raise UsageError("record needs either --target or --host", hint)
     _check_password(proxy)
     _check_certificates(proxy)
     if proxy.hosts:
-        return replace(proxy, hosts=tuple(map(_plain_host, proxy.hosts)))
-    return replace(proxy, target=_plain_target(proxy), tls=proxy.tls or proxy.cert is not None)
+        return replace(proxy, hosts=tuple(map(_normalize_host, proxy.hosts)))
+    target = normalize_target(proxy.target)
+    if port_of(target) == proxy.port and is_loopback(urlsplit(target).hostname or ""):
+        raise UsageError(f"port {proxy.port} is the target's own", "give the recorder another with --port")
+    return replace(proxy, target=target, tls=proxy.tls or proxy.cert is not None)
 
 
 def check_target_is_up(target: str) -> None:
@@ -40,17 +43,20 @@ def check_target_is_up(target: str) -> None:
         raise IncompleteError(f"cannot reach {target}: {error.strerror or error}", "start the service first") from None
 
 
-def _plain_host(host: str) -> str:
+def client_environment(proxy: ProxyOptions, url: str, ca_cert: Path | None) -> dict[str, str]:
+    """Return the environment variables that point a client at the recorder and make it trust the recorder's CA."""
+    variables = {"RECORDER_URL": url}
+    if proxy.hosts:
+        login = f"{PROXY_USER}:{quote(proxy.password, safe='')}@" if proxy.password else ""
+        variables |= dict.fromkeys(_PROXY_VARIABLES, url.replace("://", f"://{login}"))
+        variables |= {"no_proxy": "", "NO_PROXY": "", "NODE_USE_ENV_PROXY": "1"}
+    return variables | dict.fromkeys(_CA_VARIABLES, str(_write_ca_bundle(ca_cert))) if ca_cert else variables
+
+
+def _normalize_host(host: str) -> str:
     if match := _HOST.fullmatch(host.strip()):
         return match[1].lower()
     raise UsageError("--host takes a name with an optional port", "such as api.example.com or '*.example.com:8443'")
-
-
-def _plain_target(proxy: ProxyOptions) -> str:
-    target = normalize_target(proxy.target)
-    if port_of(target) == proxy.port and is_loopback(urlsplit(target).hostname or ""):
-        raise UsageError(f"port {proxy.port} is the target's own", "give the recorder another with --port")
-    return target
 
 
 def _check_password(proxy: ProxyOptions) -> None:
@@ -65,9 +71,8 @@ def _check_password(proxy: ProxyOptions) -> None:
 
 def _check_certificates(proxy: ProxyOptions) -> None:
     if proxy.hosts and (proxy.tls or proxy.cert):
-        raise UsageError(
-            "--tls and --cert are for a reverse proxy", "a forward proxy makes a certificate for each host"
-        )
+        hint = "a forward proxy makes a certificate for each host"
+        raise UsageError("--tls and --cert are for a reverse proxy", hint)
     if proxy.ca:
         _check_pem(proxy.ca, with_key=False)
     for path in filter(None, (proxy.cert, proxy.client_cert)):
@@ -88,19 +93,9 @@ def _check_pem(path: Path, *, with_key: bool) -> None:
         raise FileError(f"{path}: {error.strerror}", "it takes one PEM file") from None
 
 
-def client_environment(proxy: ProxyOptions, url: str, authority: Path | None) -> dict[str, str]:
-    """What tells a client where the recorder is, and to trust it."""
-    variables = {"RECORDER_URL": url}
-    if proxy.hosts:
-        login = f"{PROXY_USER}:{quote(proxy.password, safe='')}@" if proxy.password else ""
-        variables |= dict.fromkeys(_PROXY_VARIABLES, url.replace("://", f"://{login}"))
-        variables |= {"no_proxy": "", "NO_PROXY": "", "NODE_USE_ENV_PROXY": "1"}
-    return variables | dict.fromkeys(_CA_VARIABLES, str(_bundle(authority))) if authority else variables
-
-
-def _bundle(authority: Path) -> Path:
-    """The recorder's authority with the system's, which the client needs for the hosts that are not recorded."""
-    system, bundle = ssl.get_default_verify_paths().cafile, authority.with_name("bundle.pem")
+def _write_ca_bundle(ca_cert: Path) -> Path:
+    """Write the recorder's CA together with the system's, which the client needs for hosts that are not recorded."""
+    system, bundle = ssl.get_default_verify_paths().cafile, ca_cert.with_name("bundle.pem")
     with atomic_write(bundle) as file:
-        file.write(authority.read_bytes() + (Path(system).read_bytes() if system else b""))
+        file.write(ca_cert.read_bytes() + (Path(system).read_bytes() if system else b""))
     return bundle.absolute()

@@ -19,32 +19,33 @@ from tapedeck.model.recording import Captured, NotCaptured, ProxyOptions, Record
 from tapedeck.model.rules import route_matches
 
 _FILTERED = "filtered out"
+_OTHER_HOSTS = "to other hosts"
 _TLS_ADVICE = " A service with a CA of its own needs --ca, and one that asks for a certificate needs --client-cert."
 
 
 class Recorder:
     def __init__(
-        self, intake: TapeBuilder, proxy: ProxyOptions, selection: RecordFilter, warn: Callable[[str], None]
+        self, builder: TapeBuilder, proxy: ProxyOptions, selection: RecordFilter, warn: Callable[[str], None]
     ) -> None:
         self.skipped: Counter[str] = Counter()
-        """What was not recorded, by the reason."""
-        self._intake, self._selection, self._warn = intake, selection, warn
+        """How much was not recorded, by reason."""
+        self._builder, self._selection, self._warn = builder, selection, warn
         self._hosts = re.compile("|".join(proxy.host_patterns), re.IGNORECASE) if proxy.hosts else None
         self._warned: set[str] = set()
 
-    def take(self, event: Captured | NotCaptured) -> None:
+    def record(self, event: Captured | NotCaptured) -> None:
         if isinstance(event, NotCaptured):
-            self._miss(event)
+            self._count_not_captured(event)
             return
         exchange, header = event.exchange, self._selection.consumer_header
-        client = client_label(exchange.request, event.address, header, self._intake.key)
+        client = client_label(exchange.request, event.address, header, self._builder.key)
         if reason := self._reason_to_skip(exchange, client):
             self.skipped[reason] += 1
             if reason == _FILTERED and len(exchange.request.body) + len(exchange.response.body) <= HELD_BYTES:
-                self._intake.learn(_decoded(exchange))  # an excluded login still says which values are secrets
+                self._builder.learn(_decompress(exchange))  # an excluded login still says which values are secrets
             return
-        exchange = _decoded(replace(exchange, client=client))
-        self._intake.add(exchange, event.rank)
+        exchange = _decompress(replace(exchange, client=client))
+        self._builder.add(exchange, event.rank)
         if exchange.via and "links" not in self._warned and _links_to_origin(exchange):
             self._warn_once(
                 "links",
@@ -56,17 +57,18 @@ class Recorder:
         include, exclude = self._selection.include, self._selection.exclude
         route = f"{exchange.request.method} {exchange.request.target.partition('?')[0]}"
         if self._is_other_host(exchange.origin):
-            return "to other hosts"
-        if (include and not _any_matches(include, route)) or _any_matches(exclude, route):
+            return _OTHER_HOSTS
+        included = not include or any(route_matches(pattern, route) for pattern in include)
+        if not included or any(route_matches(pattern, route) for pattern in exclude):
             return _FILTERED
-        return "" if is_sampled(client, self._selection.sample) else "outside the sample"
+        return "" if _is_sampled(client, self._selection.sample) else "outside the sample"
 
     def _is_other_host(self, origin: str) -> bool:
         return bool(self._hosts and origin and not self._hosts.match(f"{urlsplit(origin).hostname}:{port_of(origin)}"))
 
-    def _miss(self, event: NotCaptured) -> None:
+    def _count_not_captured(self, event: NotCaptured) -> None:
         if self._is_other_host(event.origin):
-            self.skipped["to other hosts"] += 1
+            self.skipped[_OTHER_HOSTS] += 1
             return
         self.skipped[event.why] += 1
         if event.detail:
@@ -77,14 +79,23 @@ class Recorder:
     def _warn_once(self, topic: str, text: str) -> None:
         if topic not in self._warned:
             self._warned.add(topic)
-            self._warn(self._intake.sanitizer.scrub_text(text))
+            self._warn(self._builder.sanitizer.scrub_text(text))
 
 
-def _any_matches(patterns: tuple[str, ...], route: str) -> bool:
-    return any(route_matches(pattern, route) for pattern in patterns)
+def client_label(request: Request, address: str, consumer_header: str, key: bytes) -> str:
+    """Return the consumer name in the request, or else a keyed hash of the client's address and user agent."""
+    if consumer_header and (consumer := request.header(consumer_header.lower()).strip()):
+        return consumer
+    address = request.header("x-forwarded-for").partition(",")[0].strip() or address
+    return _hashed_label(key, address, request.header("user-agent"))
 
 
-def _decoded(exchange: Exchange) -> Exchange:
+def is_consumer_name(label: str) -> bool:
+    """Whether a label is the name that a consumer gave, and not a hash."""
+    return bool(label) and not re.fullmatch(r"client-[0-9a-f]{8}", label)
+
+
+def _decompress(exchange: Exchange) -> Exchange:
     request, response = exchange.request, exchange.response
     if has_no_body(request.method, response):
         response = replace(response, body=b"", flaw=None)
@@ -98,24 +109,11 @@ def _links_to_origin(exchange: Exchange) -> bool:
     return any(origin in value for value in headers) or any(spelling in response.body for spelling in spellings)
 
 
-def client_label(request: Request, address: str, consumer_header: str, key: bytes) -> str:
-    """The consumer that the request names. Failing that, a keyed hash of where it came from and what sent it."""
-    if consumer_header and (consumer := request.header(consumer_header.lower()).strip()):
-        return consumer
-    address = request.header("x-forwarded-for").partition(",")[0].strip() or address
-    return _hashed(key, address, request.header("user-agent"))
-
-
 @lru_cache(maxsize=256)
-def _hashed(key: bytes, address: str, agent: str) -> str:
+def _hashed_label(key: bytes, address: str, agent: str) -> str:
     return "client-" + hmac.digest(key, f"client {address} {agent}".encode(), "sha256")[:4].hex()
 
 
-def is_consumer_name(label: str) -> bool:
-    """Whether a label is the name that a consumer gave, and not a hash."""
-    return bool(label) and not re.fullmatch(r"client-[0-9a-f]{8}", label)
-
-
-def is_sampled(label: str, share: float) -> bool:
-    """The answer depends on the label alone, so a client is recorded with all its exchanges or with none."""
+def _is_sampled(label: str, share: float) -> bool:
+    """Decide from the label alone, so that either all or none of a client's exchanges are recorded."""
     return share >= 1 or int.from_bytes(hashlib.sha256(label.encode()).digest()[:8]) < share * 2**64

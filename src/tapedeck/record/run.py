@@ -1,4 +1,7 @@
-"""Run a recording from the start of the proxy to the sealed tape, rotating the tape when it is due."""
+"""Run a recording from the start of the proxy to the sealed tape, rotating the tape when it is due.
+
+The proxy has a thread of its own. Sanitizing and spooling happen on the caller's thread.
+"""
 
 import threading
 import time
@@ -20,50 +23,53 @@ from tapedeck.record.recorder import Recorder
 from tapedeck.results.tapes import ProxyEndpoint, RecordResult
 from tapedeck.service.client import run_client
 
-_GRACE_SECONDS = 30
-"""A finished part waits this long for the request that shows one of its last values to be a secret."""
-_MOST_WAITING = 64
-"""Each part that waits is an open file."""
 RECORDING_STARTED = Progress("recording")
 """Yielded once the proxy listens and the client command runs."""
 SEALING_STARTED = Progress("sealing")
 """Yielded once both have ended."""
+_GRACE_SECONDS = 30
+"""A finished part is sealed this much later, since a later request may show one of its values to be a secret."""
+_MAX_UNSEALED_PARTS = 64
+"""Each unsealed part holds a file open."""
 _TICK_SECONDS = 0.1
 
 
 class TapeRotator:
-    def __init__(self, intake: TapeBuilder, rotation: RotationLimits) -> None:
-        self._intake, self._rotation = intake, rotation
-        self._begun = time.monotonic()
-        self._due: deque[float] = deque()
+    """Begins the next part of a tape when it is due, and seals finished parts while the recording goes on."""
+
+    def __init__(self, builder: TapeBuilder, rotation: RotationLimits) -> None:
+        self._builder, self._rotation = builder, rotation
+        self._part_started = time.monotonic()
+        self._seal_times: deque[float] = deque()
         self._sealing: Work[None] | None = None
 
     def rotate_if_due(self) -> None:
-        now, size, limits = time.monotonic(), self._intake.part_bytes, self._rotation
+        now, size, limits = time.monotonic(), self._builder.part_bytes, self._rotation
         if not size:
-            self._begun = now
-        elif 0 < limits.size <= size or 0 < limits.seconds <= now - self._begun:
-            self._intake.rotate()
-            self._begun = now
-            self._due.append(now + _GRACE_SECONDS)
+            self._part_started = now
+        elif 0 < limits.size <= size or 0 < limits.seconds <= now - self._part_started:
+            self._builder.rotate()
+            self._part_started = now
+            self._seal_times.append(now + _GRACE_SECONDS)
 
     def seal_some(self, steps: int) -> bool:
         """Take a few steps in sealing the oldest part, if it is due. Returns whether there are more to take."""
-        if not self._sealing and self._due and (self._due[0] <= time.monotonic() or len(self._due) > _MOST_WAITING):
-            self._due.popleft()
-            self._sealing = self._intake.seal_oldest()
+        times = self._seal_times
+        if not self._sealing and times and (times[0] <= time.monotonic() or len(times) > _MAX_UNSEALED_PARTS):
+            times.popleft()
+            self._sealing = self._builder.seal_oldest()
         if self._sealing and not all(next(self._sealing, None) for _ in range(steps)):
             self._sealing = None
         return self._sealing is not None
 
     def finish(self) -> Work[None]:
-        """End the seal that is under way."""
+        """Complete the seal that is under way."""
         if self._sealing:
             yield from self._sealing
 
 
 def record_tape(
-    plan: RecordOptions,
+    options: RecordOptions,
     rules: RedactRules,
     stop: threading.Event,
     *,
@@ -71,35 +77,38 @@ def record_tape(
     on_warning: Callable[[str], None] = lambda _: None,
 ) -> Work[RecordResult]:
     """Record until `stop` is set or the client command ends, then seal the tape."""
-    proxy, parts = validate_proxy_options(plan.proxy), plan.rotation != RotationLimits()
-    with TapeBuilder(plan.tape, rules, force=plan.force, append=plan.append, durable=True, parts=parts) as intake:
-        recorder, rotator = Recorder(intake, proxy, plan.selection, on_warning), TapeRotator(intake, plan.rotation)
-        backlog, status = CaptureQueue(), None
+    proxy, in_parts = validate_proxy_options(options.proxy), options.rotation != RotationLimits()
+    builder = TapeBuilder(options.tape, rules, force=options.force, append=options.append, durable=True, parts=in_parts)
+    with builder:
+        recorder = Recorder(builder, proxy, options.selection, on_warning)
+        rotator = TapeRotator(builder, options.rotation)
+        queue, status = CaptureQueue(), None
         if proxy.target:
             check_target_is_up(proxy.target)
-        with _keeping_the_spool(intake):
-            with _listening(proxy, backlog) as listening, ExitStack() as stack:
-                on_listening(listening)
-                variables = client_environment(proxy, listening.url, listening.authority)
-                child = stack.enter_context(run_client(plan.command, variables)) if plan.command else None
+        with _explain_write_failure(builder):
+            with _start_proxy(proxy, queue) as endpoint, ExitStack() as stack:
+                on_listening(endpoint)
+                variables = client_environment(proxy, endpoint.url, endpoint.authority)
+                child = stack.enter_context(run_client(options.command, variables)) if options.command else None
                 yield RECORDING_STARTED
                 while not stop.is_set() and (child is None or (status := child.poll()) is None):
-                    if _spool(backlog, recorder, rotator):
-                        yield Progress("recording", intake.added)
-            stopped = stop.is_set()  # Ctrl-C reaches the client too, and how that ends is then no failure
+                    if _record_batch(queue, recorder, rotator):
+                        yield Progress("recording", builder.added)
+            stopped = stop.is_set()  # Ctrl-C reaches the client too, so its exit code then does not count
             yield SEALING_STARTED
-            for event in backlog.take(0):
-                recorder.take(event)
+            for event in queue.take(0):
+                recorder.record(event)
                 rotator.rotate_if_due()
             yield from rotator.finish()
-            return RecordResult((yield from intake.seal_in_steps()), recorder.skipped, 0 if stopped else status or 0)
+            sealed = yield from builder.seal_in_steps()
+            return RecordResult(sealed, recorder.skipped, 0 if stopped else status or 0)
 
 
-def _spool(backlog: CaptureQueue, recorder: Recorder, rotator: TapeRotator) -> int:
-    """Take one batch, and return its size. A seal takes two steps an exchange, so at four it outruns the traffic."""
-    events = backlog.take(0 if rotator.seal_some(steps=32) else _TICK_SECONDS)
+def _record_batch(queue: CaptureQueue, recorder: Recorder, rotator: TapeRotator) -> int:
+    """Record one batch and return its size. Sealing needs two steps per exchange, so four keep it ahead of traffic."""
+    events = queue.take(0 if rotator.seal_some(steps=32) else _TICK_SECONDS)
     for event in events:
-        recorder.take(event)
+        recorder.record(event)
         rotator.rotate_if_due()
         rotator.seal_some(steps=4)
     rotator.rotate_if_due()
@@ -107,25 +116,26 @@ def _spool(backlog: CaptureQueue, recorder: Recorder, rotator: TapeRotator) -> i
 
 
 @contextmanager
-def _listening(proxy: ProxyOptions, backlog: CaptureQueue) -> Iterator[ProxyEndpoint]:
+def _start_proxy(proxy: ProxyOptions, queue: CaptureQueue) -> Iterator[ProxyEndpoint]:
     folder = private_folder() / "authority"
-    with run_proxy(proxy, CaptureAddon(backlog.put), folder) as port:
+    with run_proxy(proxy, CaptureAddon(queue.put), folder) as port:
         host = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}.get(proxy.listen, proxy.listen)
         url = f"{'https' if proxy.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
-        signs = proxy.hosts or (proxy.tls and not proxy.cert)
+        uses_own_ca = proxy.hosts or (proxy.tls and not proxy.cert)
         try:
-            yield ProxyEndpoint(url, folder / CA_CERT_FILE if signs else None, proxy.target)
+            yield ProxyEndpoint(url, folder / CA_CERT_FILE if uses_own_ca else None, proxy.target)
         finally:
-            backlog.lift_bound()
+            queue.remove_limit()
 
 
 @contextmanager
-def _keeping_the_spool(intake: TapeBuilder) -> Iterator[None]:
-    """A failed write ends the recording. Say what is safe, and how to get it."""
+def _explain_write_failure(builder: TapeBuilder) -> Iterator[None]:
+    """When a failed write ends the recording, add to the error how much is kept and how to seal it."""
     try:
         yield
     except IncompleteError as error:
-        if not intake.added:
+        if not builder.added:
             raise
-        hint = f"what was recorded is kept ({intake.added:,} so far); make room, then run: tapedeck seal {intake.tape}"
+        kept = f"what was recorded is kept ({builder.added:,} so far)"
+        hint = f"{kept}; make room, then run: tapedeck seal {builder.tape}"
         raise IncompleteError(f"the recording stopped: {error.message}", hint) from None

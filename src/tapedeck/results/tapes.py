@@ -1,4 +1,4 @@
-"""What recording, importing, sealing, salvaging and exporting a tape gave."""
+"""The results of recording, importing, sealing, salvaging and exporting a tape."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,19 +11,19 @@ _HOSTS_LISTED = 30
 
 
 class SealSummary(Struct, kw_only=True):
-    """What went onto the tapes. Exchanges that were there before count in `earlier` alone."""
+    """Counts of what was written to the tapes. Exchanges that were already there count only in `earlier`."""
 
     tapes: list[Path] = []
     exchanges: int = 0
     earlier: int = 0
     replaced: int = 0
-    """How many times a surrogate stands in for a value."""
+    """How many values were replaced with surrogates."""
     withheld: int = 0
-    """Exchanges on which the sanitizer failed, which are markers now."""
+    """Exchanges that were replaced with a marker because the sanitizer failed on them."""
     flaws: dict[str, int] = {}
-    """How many other bodies are not whole, by the reason."""
+    """How many bodies of the other exchanges have each flaw."""
     torn_bytes: int = 0
-    """At the ends of the spools, where a write was cut short."""
+    """Bytes lost at the ends of the spools, where a write was cut short."""
 
     def count(self, exchange: Sanitized) -> Sanitized:
         self.exchanges += 1
@@ -47,9 +47,9 @@ class ProxyEndpoint(Struct, frozen=True):
 class RecordResult(Struct, frozen=True):
     sealed: SealSummary
     skipped: dict[str, int]
-    """What was not recorded, by the reason."""
+    """How much was not recorded, by reason."""
     client_status: int = 0
-    """How the client command ended, unless the recording was stopped first."""
+    """The client command's exit code, or 0 if the recording was stopped first."""
 
 
 class HarExportResult(Struct, frozen=True):
@@ -61,7 +61,7 @@ class HarExportResult(Struct, frozen=True):
 class SalvageResult(Struct, frozen=True):
     kept: int
     lost: int | None
-    """None when the end of the tape, which holds the count, is gone too."""
+    """None if the end of the tape, which holds the count, was lost too."""
     header_lost: bool
 
 
@@ -75,7 +75,7 @@ class SkipCount(Struct):
     """The entries that were skipped for one reason."""
 
     first: str
-    """The file and number of the first."""
+    """The file and entry number of the first one."""
     count: int = 0
 
 
@@ -89,11 +89,11 @@ class ImportResult(Struct, frozen=True, kw_only=True):
 
 
 def format_host_counts(hosts: Mapping[str, HostCount]) -> list[str]:
-    """One aligned line for each of the first hosts."""
+    """Return one aligned line for each of the first hosts, and a count of the rest."""
     listed = list(hosts.items())[:_HOSTS_LISTED]
     width = max((len(host) for host, _ in listed), default=0)
     lines = [
         f"  {host:<{width}} {count.exchanges:>7,}" + (f"  ({count.assets:,} static)" if count.assets else "")
         for host, count in listed
     ]
-    return lines + [f"  and {len(hosts) - _HOSTS_LISTED:,} more"] * (len(hosts) > _HOSTS_LISTED)
+    return [*lines, f"  and {len(hosts) - _HOSTS_LISTED:,} more"] if len(hosts) > _HOSTS_LISTED else lines

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from tapedeck.errors import UsageError
 
-_PARTING_SECONDS = 5
+_SHUTDOWN_SECONDS = 5
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def run_client(command: Sequence[str], variables: dict[str, str]) -> Iterator[su
     finally:
         child.terminate()
         try:
-            child.wait(_PARTING_SECONDS)
+            child.wait(_SHUTDOWN_SECONDS)
         except subprocess.TimeoutExpired:
             child.kill()
             child.wait()

@@ -1,4 +1,4 @@
-"""A service with fresh state for the length of one run: `start`, `ready` and `reset`."""
+"""Give each run a service with fresh state, using the `start`, `ready` and `reset` settings."""
 
 import textwrap
 from collections.abc import Callable, Iterator
@@ -25,14 +25,14 @@ class Service:
 
     @property
     def exit_code(self) -> int | None:
-        return self._shell.code if self._shell else None
+        return self._shell.exit_code if self._shell else None
 
     @property
     def exited(self) -> bool:
         return self.exit_code is not None
 
     def output(self) -> str:
-        """The end of its output, raw: scrub it before it is shown."""
+        """Return the end of its output. It may hold secrets, so scrub it before showing it."""
         return self._shell.output() if self._shell else ""
 
 
@@ -48,55 +48,52 @@ def fresh_service(target: Target, control: ServiceControl, scrub: Scrub) -> Iter
         if control.ready and not control.reset and (why := why_unreachable(target.url, target.timeout)):
             raise IncompleteError(f"{target.url} cannot be reached: {why}", START_HINT)
         if control.ready:
-            _await_ready(Service(), target, control, scrub)
+            _wait_until_ready(Service(), target, control, scrub)
         yield Service()
         return
-    with _started(target.url, control.start) as service:
-        _await_ready(service, target, control, scrub)
+    with _start_service(target.url, control.start) as service:
+        _wait_until_ready(service, target, control, scrub)
         _reset(control, scrub)
         yield service
 
 
 def with_output(message: str, output: str, scrub: Scrub) -> str:
-    """A message followed by the last lines of some output, scrubbed before they are cut."""
+    """Append the last lines of the output to a message. Scrubbing comes first, since a cut could split a secret."""
     lines = [line[:500] for line in scrub(output).rstrip().splitlines()[-_SHOWN_LINES:]]
     return f"{message}; its output ended with:\n" + textwrap.indent("\n".join(lines), "    ") if lines else message
 
 
 @contextmanager
-def _started(url: str, command: str) -> Iterator[Service]:
-    def released() -> bool:
+def _start_service(url: str, command: str) -> Iterator[Service]:
+    def port_is_free() -> bool:
         return not accepts(url)
 
-    if not released():
-        raise UsageError(
-            f"the port of {url} is already in use, so --start would judge the wrong build",
-            "stop what listens there, or leave out --start to use it",
-        )
+    if not port_is_free():
+        message = f"the port of {url} is already in use, so --start would judge the wrong build"
+        raise UsageError(message, "stop what listens there, or leave out --start to use it")
     shell = ShellProcess(command)
     try:
         yield Service(shell)
     finally:
-        shell.stop(released)
-        wait_for(released, _RELEASE_SECONDS)
+        shell.stop(port_is_free)
+        wait_for(port_is_free, _RELEASE_SECONDS)
 
 
-def _await_ready(service: Service, target: Target, control: ServiceControl, scrub: Scrub) -> None:
-    obstacle = ""
+def _wait_until_ready(service: Service, target: Target, control: ServiceControl, scrub: Scrub) -> None:
+    problem = ""
 
-    def settled() -> bool:
-        nonlocal obstacle
-        obstacle = why_not_ready(target, control.ready, min(target.timeout, control.start_timeout or 1))
-        return not obstacle or service.exited
+    def ready_or_exited() -> bool:
+        nonlocal problem
+        problem = why_not_ready(target, control.ready, min(target.timeout, control.start_timeout or 1))
+        return not problem or service.exited
 
-    wait_for(settled, control.start_timeout)
+    wait_for(ready_or_exited, control.start_timeout)
     if service.exited:
         message = f"the --start command exited with code {service.exit_code} before the run began"
-        raise IncompleteError(
-            with_output(message, service.output(), scrub), "it must run the service in the foreground"
-        )
-    if obstacle:
-        message = f"{target.url} was not ready after {control.start_timeout:g} s: {scrub(obstacle)}"
+        hint = "it must run the service in the foreground"
+        raise IncompleteError(with_output(message, service.output(), scrub), hint)
+    if problem:
+        message = f"{target.url} was not ready after {control.start_timeout:g} s: {scrub(problem)}"
         hint = "check the port in --target and the path in --ready, or raise start_timeout"
         raise IncompleteError(with_output(message, service.output(), scrub), hint)
 
@@ -107,11 +104,11 @@ def _reset(control: ServiceControl, scrub: Scrub) -> None:
         return
     shell = ShellProcess(control.reset)
     try:
-        ended = wait_for(lambda: shell.code is not None, control.start_timeout)
+        ended = wait_for(lambda: shell.exit_code is not None, control.start_timeout)
     finally:
-        if shell.code is None:
+        if shell.exit_code is None:
             shell.stop()
-    if not ended or shell.code:
-        how = f"exited with code {shell.code}" if ended else f"did not end in {control.start_timeout:g} s"
+    if not ended or shell.exit_code:
+        how = f"exited with code {shell.exit_code}" if ended else f"did not end in {control.start_timeout:g} s"
         message = with_output(f"the --reset command {how}", shell.output(), scrub)
         raise IncompleteError(message, "it must give the service fresh state, and then exit 0")

@@ -1,4 +1,4 @@
-"""Whether a service is there. Nothing but the ready path is ever sent."""
+"""Check whether a service is reachable and ready. The only request ever sent is for the ready path."""
 
 import socket
 import ssl
@@ -6,25 +6,26 @@ from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import quote, urlsplit
 
+from tapedeck.content.service_origins import port_of
 from tapedeck.model.settings import Target
 
 
-def accepts(target: str) -> bool:
-    """Whether anything listens at the target's port."""
-    return not why_unreachable(target, 1)
+def accepts(url: str) -> bool:
+    """Whether anything listens on the URL's port."""
+    return not why_unreachable(url, 1)
 
 
-def why_unreachable(target: str, timeout: float) -> str:
-    """What keeps a connection from being made, or the empty string."""
+def why_unreachable(url: str, timeout: float) -> str:
+    """Return why no connection can be made, or "" if one can."""
     try:
-        socket.create_connection(_address(target), timeout=timeout).close()
+        socket.create_connection((urlsplit(url).hostname or "", port_of(url)), timeout).close()
     except OSError as error:
         return (error.strerror or str(error)).lower()
     return ""
 
 
 def why_not_ready(target: Target, ready: str, timeout: float) -> str:
-    """What keeps the service from being ready, or the empty string."""
+    """Return why the service is not ready, or "" if it is."""
     if not ready:
         return "" if accepts(target.url) else "its port accepts no connection"
     try:
@@ -36,17 +37,13 @@ def why_not_ready(target: Target, ready: str, timeout: float) -> str:
     return "" if status < 500 else f"{ready} answered {status}"
 
 
-def _address(target: str) -> tuple[str, int]:
-    parts = urlsplit(target)
-    return parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
-
-
-def _connection(target: str, client_cert: str, timeout: float) -> HTTPConnection:
-    if not target.startswith("https:"):
-        return HTTPConnection(*_address(target), timeout=timeout)
-    # The probe sends no secret and reads only a status. Whether to trust the certificate is for replay to judge.
+def _connection(url: str, client_cert: str, timeout: float) -> HTTPConnection:
+    host, port = urlsplit(url).hostname or "", port_of(url)
+    if not url.startswith("https:"):
+        return HTTPConnection(host, port, timeout=timeout)
+    # This check sends no secret and reads only a status. Whether to trust the certificate is for replay to judge.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     if client_cert:
         context.load_cert_chain(client_cert, password="")
-    return HTTPSConnection(*_address(target), timeout=timeout, context=context)
+    return HTTPSConnection(host, port, timeout=timeout, context=context)

@@ -23,30 +23,31 @@ class ShellProcess:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env={"PYTHONUNBUFFERED": "1"} | inherited,  # or a service in Python holds its last lines back
+            env={"PYTHONUNBUFFERED": "1"} | inherited,  # or a Python service buffers its last lines
             start_new_session=True,
         )
         self._tail = b""
-        self._reader = threading.Thread(target=self._read, daemon=True)
+        self._reader = threading.Thread(target=self._read_output, daemon=True)
         self._reader.start()
 
     @property
-    def code(self) -> int | None:
-        """Its exit code, once it has one."""
+    def exit_code(self) -> int | None:
         return self._process.poll()
 
     def output(self) -> str:
-        """The last whole lines. A line cut at its start could hold half a secret, which no scrubber would know."""
-        if self.code is not None:
+        """Return the last whole lines. A partial first line could hold half a secret, which scrubbing would miss."""
+        if self.exit_code is not None:
             self._reader.join(0.2)
         tail = self._tail
         return (tail.partition(b"\n")[2] if len(tail) == _TAIL_BYTES else tail).decode(errors="replace")
 
-    def stop(self, released: Callable[[], bool] = lambda: True) -> None:
-        """Ask the whole group to end, and kill what is left of it once it has ended or had its time."""
+    def stop(self, port_is_free: Callable[[], bool] = lambda: True) -> None:
+        """Send SIGTERM to the group. Once it has ended or the grace period is over, kill whatever remains."""
         try:
             self._signal(signal.SIGTERM)
-            wait_for(lambda: self.code is not None and not self._reader.is_alive() and released(), _GRACE_SECONDS)
+            wait_for(
+                lambda: self.exit_code is not None and not self._reader.is_alive() and port_is_free(), _GRACE_SECONDS
+            )
         finally:
             self._signal(signal.SIGKILL)
             self._process.wait()
@@ -55,7 +56,7 @@ class ShellProcess:
         with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a group of zombies
             os.killpg(self._process.pid, number)
 
-    def _read(self) -> None:
+    def _read_output(self) -> None:
         assert self._process.stdout
         with self._process.stdout as pipe:
             while piece := os.read(pipe.fileno(), _TAIL_BYTES):
@@ -63,7 +64,7 @@ class ShellProcess:
 
 
 def wait_for(condition: Callable[[], bool], seconds: float) -> bool:
-    """Whether the condition came true in time. It is not asked again once it has."""
+    """Poll until the condition is true or the time is up, and return whether it came true."""
     began = time.monotonic()
     while not condition():
         waited = time.monotonic() - began

@@ -1,4 +1,4 @@
-"""Run a probe's command, and give its output as a response. Recorded values reach it only as variables."""
+"""A transport that runs a probe's command. Recorded values reach the command only as environment variables."""
 
 import asyncio
 import os
@@ -17,7 +17,7 @@ _SHOWN_LINES = 3
 
 
 class CommandTransport:
-    """Runs a probe's command. The request's body holds the values, and the command's output becomes the response."""
+    """The request's body holds the values, and the command's output becomes the response."""
 
     def __init__(self, probe: Probe, timeout: float) -> None:
         self._probe, self._timeout = probe, timeout
@@ -28,7 +28,7 @@ class CommandTransport:
         environment |= {name: str(values[name]) for name in probe.values}
         try:
             async with asyncio.timeout(self._timeout):
-                stdout, stderr, code = await _run(probe.run, environment)
+                stdout, stderr, code = await _run_command(probe.run, environment)
         except TimeoutError:
             raise TransportError(f"the command of {probe} did not end within {self._timeout:g} s") from None
         except (ValueError, OSError) as error:  # a value holds a zero byte, or is too long for a variable
@@ -40,20 +40,20 @@ class CommandTransport:
         return Response(status=200, headers=headers, body=stdout)
 
 
-async def _run(command: str, environment: dict[str, str]) -> tuple[bytes, bytes, int]:
+async def _run_command(command: str, environment: dict[str, str]) -> tuple[bytes, bytes, int]:
     process = await asyncio.create_subprocess_shell(
         command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=environment, start_new_session=True
     )
     assert process.stdout and process.stderr
     try:
-        return await asyncio.gather(_read(process.stdout), _read(process.stderr), process.wait())
+        return await asyncio.gather(_read_limited(process.stdout), _read_limited(process.stderr), process.wait())
     finally:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
         await process.wait()
 
 
-async def _read(stream: asyncio.StreamReader) -> bytes:
+async def _read_limited(stream: asyncio.StreamReader) -> bytes:
     data = bytearray()
     while piece := await stream.read(2**16):
         data += piece

@@ -1,12 +1,13 @@
-"""Connections to the target. They add only what the user asks for, follow no redirect and keep no cookie."""
+"""The HTTP transport. It adds only the headers that the user asks for, follows no redirect and keeps no cookie."""
 
 import asyncio
 import os
-import re
 import ssl
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from string import punctuation
+from urllib.parse import quote
 
 import httpcore
 import httpx
@@ -16,19 +17,18 @@ from tapedeck.content.compression import compress_body, decompress_message, has_
 from tapedeck.model.exchange import Flaw, Request, Response
 from tapedeck.model.limits import BODY_BYTES
 from tapedeck.model.settings import Target
-from tapedeck.transport.connection_options import FRAMING, added_headers, tls_context
+from tapedeck.transport.connection_options import FRAMING_HEADERS, added_headers, tls_context
 from tapedeck.transport.in_process import connect_to_app
 from tapedeck.transport.interface import StreamEnd, Transport, TransportError, UnreachableError
-from tapedeck.transport.network import FAULTS, NetworkConnection, root_cause
+from tapedeck.transport.network import NETWORK_ERRORS, NetworkConnection, root_cause
 
 _CONNECT_SECONDS = 10.0
-_LOOK_SECONDS = 0.01
-_UNSENDABLE = re.compile(rb"[^!-~]")  # some clients send these in a target as they are, which HTTP forbids
+_POLL_SECONDS = 0.01
 
 
 @asynccontextmanager
 async def open_transports(target: Target, count: int) -> AsyncIterator[list[Transport]]:
-    """Transports to the target's app or else its URL, each for one request at a time. They connect on first use."""
+    """Yield transports to the target's app or URL. Each sends one request at a time, and connects on first use."""
     async with AsyncExitStack() as stack:
         if target.app:
             connections = [await stack.enter_async_context(connect_to_app(target.app.make()))] * count
@@ -48,21 +48,21 @@ class HttpTransport:
         self._error_hint = "; does the target speak HTTP/2?" if target.http2 else ""
         added = added_headers(target)
         names = {name.lower() for name, _ in added}
-        self._replaced = names | FRAMING | {"host"}
+        self._replaced_names = names | FRAMING_HEADERS | {"host"}
         self._host = [] if "host" in names else [(b"Host", self._url.netloc)]
         self._added = [(name.encode(), value.encode("latin-1")) for name, value in added]
 
     async def send(self, request: Request, until: StreamEnd | None = None) -> Response:
-        """The decoded response. The time-out is for the whole exchange, however its bytes trickle in."""
+        """Return the decoded response. The time-out covers the whole exchange, not each read."""
         head: Response | None = None
         body = bytearray()
         try:
             async with asyncio.timeout(self._timeout):
-                answer = await self._connection.handle_async_request(self._wire(request))
-                async with aclosing(answer):
-                    pairs = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in answer.headers.raw]
-                    head = Response(status=answer.status_code, headers=tuple(pairs))
-                    flaw = await (_read_until(until, answer, head, body) if until else _read(answer, body))
+                response = await self._connection.handle_async_request(self._to_httpx_request(request))
+                async with aclosing(response):
+                    pairs = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in response.headers.raw]
+                    head = Response(status=response.status_code, headers=tuple(pairs))
+                    flaw = await (_read_until(until, response, head, body) if until else _read_body(response, body))
         except TimeoutError:
             if not (head and until):
                 raise TransportError(f"no whole answer within {self._timeout:g} s") from None
@@ -70,51 +70,47 @@ class HttpTransport:
         except httpcore.ConnectTimeout:
             raise UnreachableError(f"no connection within {self._timeouts['connect']:g} s") from None
         except (httpcore.ConnectError, ssl.SSLError) as error:
-            raise UnreachableError(_why(error)) from None
-        except FAULTS as error:
-            raise TransportError(_why(error) + self._error_hint) from None
-        return (
-            head
-            if has_no_body(request.method, head)
-            else decompress_message(replace(head, body=bytes(body), flaw=flaw))
-        )
+            raise UnreachableError(_describe_error(error)) from None
+        except NETWORK_ERRORS as error:
+            raise TransportError(_describe_error(error) + self._error_hint) from None
+        if has_no_body(request.method, head):
+            return head
+        return decompress_message(replace(head, body=bytes(body), flaw=flaw))
 
-    def _wire(self, request: Request) -> httpx.Request:
+    def _to_httpx_request(self, request: Request) -> httpx.Request:
         body = compress_body(request)
-        own = (
-            (name, value) for name, value in request.headers if name.lower() not in self._replaced and name[0] != ":"
-        )
-        headers = [*self._host, *((_bytes(name), _bytes(value.strip(" \t"))) for name, value in own), *self._added]
+        headers = list(self._host)
+        for name, value in request.headers:
+            if name.lower() not in self._replaced_names and name[0] != ":":
+                headers.append((_to_bytes(name), _to_bytes(value.strip(" \t"))))
+        headers += self._added
         if body or request.method in ("POST", "PUT", "PATCH"):
             headers.append((b"Content-Length", b"%d" % len(body)))
-        extensions = {"target": _UNSENDABLE.sub(_escaped, _bytes(request.target)), "timeout": self._timeouts}
+        target = quote(_to_bytes(request.target), safe=punctuation)  # escapes only the bytes that HTTP forbids here
+        extensions = {"target": target.encode(), "timeout": self._timeouts}
         return httpx.Request(
             request.method, self._url, headers=headers, stream=httpx.ByteStream(body), extensions=extensions
         )
 
 
-def _escaped(byte: re.Match[bytes]) -> bytes:
-    return b"%%%02X" % byte[0][0]
-
-
-def _bytes(text: str) -> bytes:
-    """Recorded text is Latin-1, byte for byte. What lies beyond that was typed into a suite, and means UTF-8."""
+def _to_bytes(text: str) -> bytes:
+    """Encode as Latin-1, in which recorded bytes are held. Other text was typed into a suite, and is sent as UTF-8."""
     try:
         return text.encode("latin-1")
     except UnicodeEncodeError:
         return text.encode(errors="replace")
 
 
-async def _read(answer: httpx.Response, body: bytearray) -> None:
-    async for chunk in answer.aiter_raw():
+async def _read_body(response: httpx.Response, body: bytearray) -> None:
+    async for chunk in response.aiter_raw():
         body += chunk
         if len(body) > BODY_BYTES:
-            return  # decoding marks it
+            return  # decompress_message marks it as over the limit
 
 
-async def _read_until(until: StreamEnd, answer: httpx.Response, head: Response, body: bytearray) -> Flaw | None:
-    """Each look is at the whole body, so it is taken now and then, and not at each of thousands of events."""
-    reader = asyncio.create_task(_read(answer, body))
+async def _read_until(until: StreamEnd, response: httpx.Response, head: Response, body: bytearray) -> Flaw | None:
+    """Read until `until` is true. It looks at the whole body, so it is called at intervals and not for each event."""
+    reader = asyncio.create_task(_read_body(response, body))
     try:
         while True:
             began = time.monotonic()
@@ -122,14 +118,14 @@ async def _read_until(until: StreamEnd, answer: httpx.Response, head: Response, 
                 return "incomplete"
             if reader.done():
                 return reader.result()
-            await asyncio.wait([reader], timeout=_LOOK_SECONDS + 4 * (time.monotonic() - began))
+            await asyncio.wait([reader], timeout=_POLL_SECONDS + 4 * (time.monotonic() - began))
     finally:
         reader.cancel()
         await asyncio.gather(reader, return_exceptions=True)
 
 
-def _why(error: BaseException) -> str:
-    """httpx words a refused connection as "all attempts failed". The cause at the root says more."""
+def _describe_error(error: BaseException) -> str:
+    """Describe the root cause, since httpx reports a refused connection only as "all attempts failed"."""
     error = root_cause(error)
     while isinstance(error, BaseExceptionGroup):  # one for each address of the host
         error = error.exceptions[0]

@@ -1,4 +1,4 @@
-"""An ASGI or WSGI app in this process, in place of the network. It gets each target exactly as the case has it."""
+"""Send requests to an ASGI or WSGI app in this process. The app gets each target exactly as the case has it."""
 
 import asyncio
 import inspect
@@ -20,20 +20,20 @@ type _Events = asyncio.Queue[_Event | BaseException]
 
 @asynccontextmanager
 async def connect_to_app(app: App) -> AsyncIterator[httpx.AsyncBaseTransport]:
-    """The app as a transport. An ASGI app is started before, and shut down after."""
+    """Yield an httpx transport to the app. An ASGI app gets its lifespan events before and after the block."""
     if not _is_asgi(app):
-        yield _Transport(_as_asgi(app), {})
+        yield _AsgiTransport(_as_asgi(app), {})
         return
     state: _Event = {}
-    lifespan = _Call(app, {"type": "lifespan", "asgi": {"version": "3.0"}, "state": state})
-    started = await lifespan.ask({"type": "lifespan.startup"})
+    lifespan = _AppCall(app, {"type": "lifespan", "asgi": {"version": "3.0"}, "state": state})
+    started = await lifespan.send_and_receive({"type": "lifespan.startup"})
     if isinstance(started, dict) and started["type"] == "lifespan.startup.failed":
         raise IncompleteError("the app failed to start", "run it by itself to see why")
     try:
-        yield _Transport(app, state)
+        yield _AsgiTransport(app, state)
     finally:
         if not lifespan.task.done():
-            await lifespan.ask({"type": "lifespan.shutdown"})
+            await lifespan.send_and_receive({"type": "lifespan.shutdown"})
 
 
 def _is_asgi(app: App) -> bool:
@@ -42,15 +42,15 @@ def _is_asgi(app: App) -> bool:
     return "send" in inspect.signature(app).parameters
 
 
-class _Call:
-    """One call of an ASGI app. Its end arrives among its events, as the exception that it raised or an EOFError."""
+class _AppCall:
+    """One call of an ASGI app. When the app ends, its exception or else an EOFError is put in the outbox."""
 
     def __init__(self, app: App, scope: _Event) -> None:
         self.inbox: asyncio.Queue[_Event] = asyncio.Queue()
         self.outbox: _Events = asyncio.Queue(1)
         self.task = asyncio.create_task(self._run(app, scope))
 
-    async def ask(self, event: _Event) -> _Event | BaseException:
+    async def send_and_receive(self, event: _Event) -> _Event | BaseException:
         self.inbox.put_nowait(event)
         return await self.outbox.get()
 
@@ -63,38 +63,39 @@ class _Call:
             await self.outbox.put(EOFError())
 
 
-class _Transport(httpx.AsyncBaseTransport):
+class _AsgiTransport(httpx.AsyncBaseTransport):
     def __init__(self, app: App, state: _Event) -> None:
         self._app, self._state = app, state
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        call = _Call(self._app, _scope(request) | {"state": dict(self._state)})
+        call = _AppCall(self._app, _asgi_scope(request) | {"state": dict(self._state)})
         try:
-            head = _event(await call.ask({"type": "http.request", "body": await request.aread()}))
+            head = _event_or_raise(await call.send_and_receive({"type": "http.request", "body": await request.aread()}))
         except BaseException:
             call.task.cancel()
             raise
-        return httpx.Response(head["status"], headers=list(map(tuple, head.get("headers", ()))), stream=_Body(call))
+        headers = list(map(tuple, head.get("headers", ())))
+        return httpx.Response(head["status"], headers=headers, stream=_ResponseStream(call))
 
 
-class _Body(httpx.AsyncByteStream):
-    def __init__(self, call: _Call) -> None:
-        self._call, self._more = call, True
+class _ResponseStream(httpx.AsyncByteStream):
+    def __init__(self, call: _AppCall) -> None:
+        self._call, self._has_more = call, True
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        while self._more:
-            event = _event(await self._call.outbox.get())
-            self._more = event.get("more_body", False)
+        while self._has_more:
+            event = _event_or_raise(await self._call.outbox.get())
+            self._has_more = event.get("more_body", False)
             yield bytes(event.get("body", b""))
 
     async def aclose(self) -> None:
-        """An app that has answered in full is left to finish its background work, as a server would leave it."""
+        """Cancel the app only if its response is unfinished. Otherwise let its background work run, as servers do."""
         self._call.inbox.put_nowait({"type": "http.disconnect"})
-        if self._more:
+        if self._has_more:
             self._call.task.cancel()
 
 
-def _event(event: _Event | BaseException) -> _Event:
+def _event_or_raise(event: _Event | BaseException) -> _Event:
     if isinstance(event, EOFError):
         raise httpx.ReadError("the app returned without a whole answer")
     if isinstance(event, BaseException):
@@ -102,7 +103,7 @@ def _event(event: _Event | BaseException) -> _Event:
     return event
 
 
-def _scope(request: httpx.Request) -> _Event:
+def _asgi_scope(request: httpx.Request) -> _Event:
     path, _, query = request.extensions["target"].partition(b"?")
     url = request.url
     return {
@@ -122,10 +123,10 @@ def _scope(request: httpx.Request) -> _Event:
 
 
 def _as_asgi(wsgi: App) -> App:
-    """Each call gets a thread that nobody has to wait for, so that the time-out holds for an app that hangs."""
+    """Wrap a WSGI app. Each call runs on a daemon thread, so that the time-out holds even if the app hangs."""
 
     async def app(scope: _Event, receive: App, send: App) -> None:
-        environ, loop = _environ(scope, (await receive())["body"]), asyncio.get_running_loop()
+        environ, loop = _wsgi_environ(scope, (await receive())["body"]), asyncio.get_running_loop()
         events: _Events = asyncio.Queue()
         ended = threading.Event()
 
@@ -146,7 +147,7 @@ def _as_asgi(wsgi: App) -> App:
 
 
 def _call_wsgi(app: App, environ: _Event, emit: Callable[[_Event | BaseException], bool]) -> None:
-    head: list[_Event] = []  # until the first bytes are written, the app may still change its mind
+    head: list[_Event] = []  # until the first bytes are written, the app may still replace its status and headers
 
     def write(data: bytes, more: bool = True) -> bool:
         if head:
@@ -160,7 +161,9 @@ def _call_wsgi(app: App, environ: _Event, emit: Callable[[_Event | BaseException
     try:
         body = app(environ, start_response)
         try:
-            all(map(write, filter(None, body)))
+            for chunk in body:
+                if chunk and not write(chunk):
+                    break
         finally:
             if hasattr(body, "close"):
                 body.close()
@@ -170,8 +173,8 @@ def _call_wsgi(app: App, environ: _Event, emit: Callable[[_Event | BaseException
         emit(error)
 
 
-def _environ(scope: _Event, body: bytes) -> _Event:
-    target = scope["raw_path"] + b"?" * bool(scope["query_string"]) + scope["query_string"]
+def _wsgi_environ(scope: _Event, body: bytes) -> _Event:
+    target = scope["raw_path"] + b"?" + scope["query_string"] if scope["query_string"] else scope["raw_path"]
     environ = {
         "REQUEST_METHOD": scope["method"],
         "REQUEST_URI": target.decode("latin-1"),

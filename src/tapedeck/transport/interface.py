@@ -1,4 +1,4 @@
-"""The one way in which tapedeck sends anything: a request goes in, and a response comes out."""
+"""The interface that every transport implements, and its errors."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -6,7 +6,7 @@ from typing import Protocol
 from tapedeck.model.exchange import Request, Response
 
 type StreamEnd = Callable[[Response], bool]
-"""Says, from the response so far, when to stop reading a stream that would stay open."""
+"""Given the response so far, returns whether to stop reading a stream that would stay open."""
 
 
 class Transport(Protocol):
