@@ -7,7 +7,7 @@ import pytest
 
 from tapedeck.cli.app import run_command
 
-_OUTSIDE = ("CI", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS")
+_CLEARED = ("CI", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS")
 
 
 class Outcome(NamedTuple):
@@ -20,13 +20,13 @@ class Outcome(NamedTuple):
 def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in list(os.environ):
-        if name.startswith("TAPEDECK_") or name in _OUTSIDE:
+        if name.startswith("TAPEDECK_") or name in _CLEARED:
             monkeypatch.delenv(name)
 
 
 @pytest.fixture
 def cli(capfd):
-    """Run `tapedeck` in this process: `cli("show", tape)`. An exception that is a bug reaches the test."""
+    """Run `tapedeck` in this process: `cli("show", tape)`. An unexpected exception propagates to the test."""
 
     def invoke(*argv):
         capfd.readouterr()

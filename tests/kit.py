@@ -17,7 +17,7 @@ ORIGIN = "http://127.0.0.1:8000"
 NOW = 1772357400.0  # 2026-03-01T09:30:00Z
 
 
-def _parts(body, headers):
+def _headers_and_body(body, headers):
     pairs = tuple(headers.items() if isinstance(headers, dict) else headers)
     if isinstance(body, dict | list):
         body = json.dumps(body)
@@ -28,11 +28,11 @@ def _parts(body, headers):
 
 def request(line="GET /", body=b"", headers=(), **fields):
     method, target = line.split(" ", 1)
-    return Request(method=method, target=target, **_parts(body, headers), **fields)
+    return Request(method=method, target=target, **_headers_and_body(body, headers), **fields)
 
 
 def response(body=b"", status=200, headers=(), **fields):
-    return Response(status=status, **_parts(body, headers), **fields)
+    return Response(status=status, **_headers_and_body(body, headers), **fields)
 
 
 def _messages(asked, answered):
@@ -80,9 +80,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        asked = request(self.requestline.rsplit(" ", 1)[0], body, self.headers.items())
-        self.server.requests.append(asked)
-        answer = self.server.handler(asked)
+        received = request(self.requestline.rsplit(" ", 1)[0], body, self.headers.items())
+        self.server.requests.append(received)
+        answer = self.server.handler(received)
         if isinstance(answer, Response | bytes | str | dict | list):
             self._send(answer if isinstance(answer, Response) else response(answer))
         else:
@@ -125,6 +125,6 @@ def serve(handler, port=0):
 
 
 def started_service(settings, scrub=str):
-    """The fresh service that a replay with these settings would get."""
+    """Return a context manager for the fresh service that a replay with these settings would get."""
     parts = settings.for_replay()
     return fresh_service(parts.target, parts.service, scrub)

@@ -19,9 +19,8 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
     [("github-actions.yml", "SHARD", "SHARDS"), ("gitlab-ci.yml", "CI_NODE_INDEX", "CI_NODE_TOTAL")],
 )
 def test_the_jobs_replay_each_shard_and_merge_them(cli, file, number, count):
-    steps = (
-        line.strip().removeprefix("- ").removeprefix("run: ") for line in (EXAMPLES / file).read_text().splitlines()
-    )
+    lines = (EXAMPLES / file).read_text().splitlines()
+    steps = (line.strip().removeprefix("- ").removeprefix("run: ") for line in lines)
     replay, merge = (step.removeprefix("tapedeck ") for step in steps if step.startswith("tapedeck "))
     write_suite(suite(case(), case(seq=2), case(seq=3)), Path("tapes/shop"))
     with serve(lambda _: "") as server:

@@ -1,4 +1,4 @@
-"""The docs say what the product does."""
+"""Check the docs against the product."""
 
 import os
 import re
@@ -41,7 +41,7 @@ def test_the_quickstart_runs_as_it_is_written(monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     lines = re.sub("|".join(ports), lambda port: ports[port[0]], read("README.md").split("```sh\n")[1].split("```")[0])
     old = Settings(target=f"http://127.0.0.1:{ports['8000']}", start=f"{shop}.shop baseline {ports['8000']}")
-    with started_service(old, str):
+    with started_service(old):
         done = [subprocess.run(shlex.split(line), capture_output=True, text=True) for line in lines.splitlines()]
     assert [each.returncode for each in done] == [0, 0, 0, 1], done
     assert "coupon  null → absent" in done[-1].stdout

@@ -1,4 +1,4 @@
-"""From busy staging to CI: concurrent clients with expiring tokens, then other data and no recording key."""
+"""End to end: record concurrent clients with expiring tokens, then replay on other data without the recording key."""
 
 import base64
 import json
@@ -51,15 +51,16 @@ class Rooms:
         self.tokens.add(token := jwt(**claims, exp=int(time.time()) + lifetime))
         return token
 
-    def __call__(self, asked):
+    def __call__(self, request):
         with self.lock:
             if Path("reset").exists():
                 Path("reset").unlink()
                 self.bookings.clear()
-            token = asked.header("authorization").removeprefix("Bearer ")
+            token = request.header("authorization").removeprefix("Bearer ")
             if token not in self.tokens or expiry(token) < time.time():
                 return response({"error": "invalid token"}, 401)
-            return self.answer(f"{asked.method} {asked.target}", asked.body) or response({"error": "not found"}, 404)
+            line = f"{request.method} {request.target}"
+            return self.answer(line, request.body) or response({"error": "not found"}, 404)
 
     def answer(self, line, body):
         number = int((re.findall(r"\d+", line) or [0])[0])
@@ -81,7 +82,7 @@ def expiry(token):
     return json.loads(base64.urlsafe_b64decode(token.split(".")[1] + "=="))["exp"]
 
 
-def client(run, service, number):
+def run_client(run, service, number):
     def send(line, body=None):
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         answer = ask(run, line, body and json.dumps(body), headers)
@@ -98,10 +99,10 @@ def client(run, service, number):
         assert send(f"GET /bookings/{booking['id']}")[1]["state"] == "confirmed"
 
 
-def test_the_whole_story(cli, monkeypatch):
+def test_a_suite_recorded_on_staging_gates_ci_with_other_data(cli, monkeypatch):
     staging = Rooms(STAGING, first_id=9000)
     with serve(staging) as server, recording(server.url) as run, ThreadPoolExecutor(CLIENTS) as pool:
-        list(pool.map(lambda number: client(run, staging, number), range(CLIENTS)))
+        list(pool.map(lambda number: run_client(run, staging, number), range(CLIENTS)))
     reduced = cli("reduce", "t.tape", "-o", "suite")
     assert f"{CLIENTS * VISITS * 5} exchanges in" in reduced.stdout
     assert re.search(r"room +50[12], 50[12]", reduced.stdout)

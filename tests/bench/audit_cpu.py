@@ -24,7 +24,7 @@ def flat(n):
     return {"id": f"o_{n:08}", "took": 3} | {f"field_{k}_of": f"value {n + k}" for k in range(73)}
 
 
-def cpu(folder, *argv):
+def cpu_seconds(folder, *argv):
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.run([sys.executable, "-m", "tapedeck", *argv], cwd=folder, check=True, stdout=subprocess.DEVNULL)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -39,7 +39,8 @@ def measure(body, routes, rules):
     with TemporaryDirectory() as folder, serve(lambda asked: body(int(asked.target[1:]))) as server:
         write_suite(suite(*cases), Path(folder, "suite"))
         Path(folder, "tapedeck.toml").write_text(rules)
-        replay, audit = cpu(folder, "replay", "suite", "--target", server.url), cpu(folder, "audit", "suite")
+        replay = cpu_seconds(folder, "replay", "suite", "--target", server.url)
+        audit = cpu_seconds(folder, "audit", "suite")
     shape = f"{body.__name__}, {len(cases[-1].response.body):,} bytes, {routes:,} routes, {'' if rules else 'no '}rules"
     print(f"{shape:46} replay {replay:5.2f} s   audit {audit:5.2f} s   {audit / replay:4.1f}x")
 

@@ -21,7 +21,7 @@ from tapedeck.model.progress import finish
 from tapedeck.model.settings import RedactRules
 from tests.importers.capture_builders import har, har_entry, pairs, payload, saved
 
-MOST = 12
+MAX_RATIO = 12
 JSON = {"Content-Type": "application/json"}
 
 
@@ -71,21 +71,21 @@ def as_flows(count):
 def cpu_seconds(write, count):
     file = saved(write(count))
     start = time.process_time()
-    report = finish(import_onto_tape([file], Path("out.tape"), RedactRules(), force=True))
-    assert (report.sealed.exchanges, report.sealed.withheld) == (count, 0)
+    result = finish(import_onto_tape([file], Path("out.tape"), RedactRules(), force=True))
+    assert (result.sealed.exchanges, result.sealed.withheld) == (count, 0)
     return time.process_time() - start
 
 
 def main(count):
     ratios = []
     for write in (as_har, as_cassette, as_goreplay, as_flows):
-        cpu_seconds(write, 10)  # pays for the imports
+        cpu_seconds(write, 10)  # warms up the imports
         times = [cpu_seconds(write, size) for size in (*[count] * 5, 10 * count, *[count] * 5)]
         large = times.pop(5)
         small = sum(times) / len(times)  # over as long a time as the large run, since a machine's speed drifts
         ratios.append(large / small)
         print(f"{write.__name__[3:]:<9} {small:6.2f} s {large:6.2f} s {ratios[-1]:5.1f}x", flush=True)
-    return max(ratios) > MOST
+    return max(ratios) > MAX_RATIO
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ from contextlib import closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
+from mitmproxy import connection, http, io
+
 from tapedeck.compare.clock import utc_offset
 from tapedeck.compare.header_selection import select_headers
 from tapedeck.model.rules import HeaderChoice
@@ -53,11 +55,11 @@ def nginx(folder, count):
         (folder / "orders" / str(number)).write_text(json.dumps(order(number)))
     (folder / "nginx.conf").write_text(CONFIG.replace("PORT", str(port)).replace("ID", ID).replace("TIME", TIME))
     start = shlex.join(["nginx", "-e", "stderr", "-p", str(folder), "-c", "nginx.conf"])
-    with started_service(settings := Settings(target=f"http://127.0.0.1:{port}", start=start), str):
+    with started_service(settings := Settings(target=f"http://127.0.0.1:{port}", start=start)):
         yield settings.target
 
 
-def take_cases(url, kind, count):
+def record_cases(url, kind, count):
     with closing(HTTPConnection(url.removeprefix("http://"))) as connection:
         for number in range(count):
             started, path = time.time(), f"/{kind}/{number}"
@@ -70,15 +72,13 @@ def take_cases(url, kind, count):
 
 
 def write_goldens(url, cases, path):
-    """A suite at the path, and beside it a JSON list for the scripts."""
+    """Write a suite to the path, and the same goldens beside it as a JSON list for the other tools."""
     write_suite(suite(*cases, origins=(url,), utc_offset=utc_offset(time.time())), path)
-    listed = [{"path": each.request.target, "body": json.loads(each.response.body)} for each in cases]
-    Path(f"{path}.json").write_text(json.dumps(listed))
+    goldens = [{"path": each.request.target, "body": json.loads(each.response.body)} for each in cases]
+    Path(f"{path}.json").write_text(json.dumps(goldens))
 
 
 def write_flows(url, cases, path):
-    from mitmproxy import connection, http, io
-
     with path.open("wb") as file:
         for each in cases:
             client = connection.Client(peername=("127.0.0.1", 1), sockname=("127.0.0.1", 2), timestamp_start=0)
@@ -88,7 +88,7 @@ def write_flows(url, cases, path):
             io.FlowWriter(file).add(flow)
 
 
-def cpu(*argv):
+def cpu_seconds(*argv):
     """The CPU seconds of a command from start to exit. It must succeed."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, timeout=1200, check=False)

@@ -1,7 +1,7 @@
 """CPU per request of `tapedeck record` against `mitmdump -q -w`, on 2 KB of JSON at 16 connections.
 
 Run as `python -m tests.bench.recording_cpu [REQUESTS]`, on Linux. Each proxy's own CPU is counted from the end of a
-warm-up: once up to the last response, and once up to its exit, which for tapedeck takes in the seal. The rounds
+warm-up: once up to the last response, and once up to its exit, which for tapedeck includes the seal. The rounds
 alternate, and the medians are shown. It fails if the first ratio is over 0.85.
 """
 
@@ -20,7 +20,7 @@ from pathlib import Path
 from tapedeck.tape.file import Tape
 from tests.kit import free_port
 
-MOST, CONNECTIONS, ROUNDS, WARM_UP = 0.85, 16, 3, 160
+MAX_RATIO, CONNECTIONS, ROUNDS, WARM_UP = 0.85, 16, 3, 160
 BIN = Path(sys.executable).parent
 
 
@@ -53,7 +53,7 @@ async def client(port, numbers):
 
 async def load(port, count):
     await asyncio.gather(*(client(port, range(n, count, CONNECTIONS)) for n in range(CONNECTIONS)))
-    await asyncio.sleep(0.5)  # for what the proxy does behind the traffic
+    await asyncio.sleep(0.5)  # lets the proxy finish its background work
 
 
 def cpu_so_far(pid):
@@ -96,7 +96,7 @@ async def main(count):
     print(f"{count:,} requests for {len(order(0)):,} bytes, in µs of CPU each")
     for what, base, own in zip(("while serving", "with the seal"), theirs, ours, strict=True):
         print(f"{what}: mitmdump {base:.0f}, tapedeck {own:.0f}, {own / base:.2f}x")
-    return ours[0] / theirs[0] > MOST
+    return ours[0] / theirs[0] > MAX_RATIO
 
 
 if __name__ == "__main__":

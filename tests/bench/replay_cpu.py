@@ -2,7 +2,7 @@
 
 Run as `python -m tests.bench.replay_cpu [CASES [ROUNDS]]`, with nginx, k6 and newman on the PATH. Each figure is the
 whole process, start-up included: the median of three alternating rounds, or one round for the two slow peers. It fails
-if a bar is missed.
+if a ratio is over its limit.
 """
 
 import os
@@ -12,11 +12,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench.nginx_shop import cpu, nginx, take_cases, write_flows, write_goldens
+from tests.bench.nginx_shop import cpu_seconds, nginx, record_cases, write_flows, write_goldens
 
 BIN, PEERS = Path(sys.executable).parent, Path(__file__).resolve().parent / "peers"
 SLOW = ("mitmdump", "newman")
-BARS = [
+MAX_RATIOS = [
     ("tapedeck", "httpx script", 0.45),
     ("tapedeck, noisy", "httpx script, noisy", 0.7),
     ("tapedeck", "k6", 1),
@@ -51,16 +51,16 @@ def commands(url):
 
 
 def measure(url, count, rounds):
-    steady = list(take_cases(url, "steady", count))
+    steady = list(record_cases(url, "steady", count))
     write_goldens(url, steady, Path("steady"))
     write_goldens(url, steady[: count // 10], Path("tenth"))
-    write_goldens(url, list(take_cases(url, "noisy", count)), Path("noisy"))
+    write_goldens(url, list(record_cases(url, "noisy", count)), Path("noisy"))
     write_flows(url, steady, Path("flows"))
     seconds = {name: [] for name in commands(url)}
     for turn in range(rounds):
         for name, argv in commands(url).items():
             if turn == 0 or name not in SLOW:
-                seconds[name].append(cpu(*argv))
+                seconds[name].append(cpu_seconds(*argv))
                 print(f"round {turn + 1}: {name}, {seconds[name][-1]:.2f} s", file=sys.stderr)
     return {name: statistics.median(each) for name, each in seconds.items()}
 
@@ -73,10 +73,10 @@ def main(count=10_000, rounds=3):
         seconds = measure(url, count, rounds)
     for name, each in seconds.items():
         print(f"{name:20} {each:7.2f} s {each / count * (10e6 if 'tenth' in name else 1e6):7.0f} µs a case")
-    met = [seconds[ours] / seconds[theirs] <= bar for ours, theirs, bar in BARS]
-    for (ours, theirs, bar), is_met in zip(BARS, met, strict=True):
+    met = [seconds[ours] / seconds[theirs] <= limit for ours, theirs, limit in MAX_RATIOS]
+    for (ours, theirs, limit), is_met in zip(MAX_RATIOS, met, strict=True):
         print(
-            f"{ours} / {theirs}: {seconds[ours] / seconds[theirs]:.3f}x, at most {bar}x{'' if is_met else '  MISSED'}"
+            f"{ours} / {theirs}: {seconds[ours] / seconds[theirs]:.3f}x, at most {limit}x{'' if is_met else '  MISSED'}"
         )
     return not all(met)
 

@@ -22,7 +22,7 @@ SEARCH = """
 def result(n):
     """Every other case fails."""
     field = f"field_{n % 50}"
-    differences = (Difference(f"$.{field}", "value", n, n + 1),) * (n % 2)
+    differences = (Difference(f"$.{field}", "value", n, n + 1),) if n % 2 else ()
     golden = case(f"GET /r{n % 200}", {field: n}, n + 1)
     return Result(golden, "fail" if n % 2 else "pass", differences, live=sanitized(golden.request, {field: n + n % 2}))
 

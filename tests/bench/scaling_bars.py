@@ -1,6 +1,6 @@
 """The cost of `tapedeck --help` beside an empty typer app's, and how diffing grows with its input.
 
-Run as `python -m tests.bench.scaling_bars`. Each figure is the least CPU of several rounds. A missed bar fails it.
+Run as `python -m tests.bench.scaling_bars`. Each figure is the least CPU of several rounds. It fails past a limit.
 """
 
 import random
@@ -11,12 +11,12 @@ from pathlib import Path
 from tapedeck.compare.judge import Judge
 from tapedeck.model.rules import Unordered
 from tapedeck.model.settings import CompareRules
-from tests.bench.nginx_shop import cpu
+from tests.bench.nginx_shop import cpu_seconds
 from tests.kit import case, sanitized, suite
 
 EMPTY_APP = "import typer; app = typer.Typer(); app.command()(lambda: None); app()"
-HELP_BAR = 1.3
-GROWTH_BAR = 25  # for ten times the input; quadratic would be 100
+MAX_HELP_RATIO = 1.3
+MAX_GROWTH = 25  # for ten times the input; quadratic would be 100
 
 
 def items(count):
@@ -46,28 +46,30 @@ DIFFS = {
 }
 
 
-def diff_seconds(bodies, settings, verdict):
+def diff_seconds(bodies, rules, verdict):
     golden, live = case("GET /", bodies[0]), sanitized("GET /", bodies[1])
     began = time.process_time()
-    assert Judge(suite(golden), settings, keyed=True).judge(golden, live).verdict == verdict
+    assert Judge(suite(golden), rules, keyed=True).judge(golden, live).verdict == verdict
     return time.process_time() - began
 
 
-def shown(name, ours, theirs, bar):
-    met = ours / theirs <= bar
+def check_ratio(name, ours, theirs, limit):
+    met = ours / theirs <= limit
     print(
-        f"{name:28} {ours:6.3f} s / {theirs:.3f} s = {ours / theirs:5.2f}x, at most {bar}x{'' if met else '  MISSED'}"
+        f"{name:28} {ours:6.3f} s / {theirs:.3f} s = {ours / theirs:5.2f}x, at most {limit}x{'' if met else '  MISSED'}"
     )
     return met
 
 
 def main():
     command = Path(sys.executable).with_name("tapedeck")
-    rounds = [(cpu(command, "--help"), cpu(sys.executable, "-c", EMPTY_APP, "--help")) for _ in range(9)]
-    met = [shown("--help", *map(min, zip(*rounds, strict=True)), HELP_BAR)]
+    rounds = [
+        (cpu_seconds(command, "--help"), cpu_seconds(sys.executable, "-c", EMPTY_APP, "--help")) for _ in range(9)
+    ]
+    met = [check_ratio("--help", *map(min, zip(*rounds, strict=True)), MAX_HELP_RATIO)]
     for name, (make, *rest) in DIFFS.items():
         whole, tenth = (min(diff_seconds(make(count), *rest) for _ in range(2)) for count in (50_000, 5_000))
-        met.append(shown(name, whole, tenth, GROWTH_BAR))
+        met.append(check_ratio(name, whole, tenth, MAX_GROWTH))
     return not all(met)
 
 

@@ -1,4 +1,4 @@
-"""CPU and memory of spooling and sealing N and 10 N exchanges. Each has a new token, which shows late.
+"""CPU and memory of spooling and sealing N and 10 N exchanges. Each has a new token, seen as a secret only later.
 
 Run as `python -m tests.bench.seal_scaling [N]`, on Linux. The seal is that of a crashed recording, which knows no
 secret. It fails if a CPU ratio is over 12, or a token is left on the tape.
@@ -20,7 +20,7 @@ from tapedeck.model.settings import RedactRules
 from tapedeck.tape.file import Tape
 from tests.kit import exchange, request
 
-MOST = 12
+MAX_RATIO = 12
 
 
 def token(number):
@@ -28,10 +28,10 @@ def token(number):
 
 
 def spool(tape, count):
-    with TapeBuilder(tape, RedactRules(), durable=True) as intake:
+    with TapeBuilder(tape, RedactRules(), durable=True) as builder:
         for number in range(count):
             asked = request("POST /grants", headers={"Authorization": f"Bearer {token(number)}"})
-            intake.add(exchange(asked, {"id": number, "next": token(number + 1)}))
+            builder.add(exchange(asked, {"id": number, "next": token(number + 1)}))
 
 
 def seal(tape, count):
@@ -53,7 +53,7 @@ def main(count):
             print(f"{step.__name__:<6} {small:6.1f} s {large:6.1f} s {ratios[-1]:5.1f}x   {low:.0f} MiB {high:.0f} MiB")
     left = sum(token(seq).encode() in each.response.body for seq, each in enumerate(Tape(Path("large.tape")), 1))
     print(f"{left} tokens left on the tape")
-    return max(ratios) > MOST or left > 0
+    return max(ratios) > MAX_RATIO or left > 0
 
 
 if __name__ == "__main__":

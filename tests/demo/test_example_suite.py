@@ -41,7 +41,7 @@ def test_a_build_that_behaves_the_same_passes(replay, variant):
     assert outcome.code == 0, outcome
 
 
-def test_the_careless_refactor_shows_its_four_slips_and_nothing_else(replay):
+def test_the_careless_refactor_shows_its_four_bugs_and_nothing_else(replay):
     assert replay("careless").code == 1
     assert differences() == {
         ("coupon", "removed"),
@@ -66,8 +66,8 @@ def test_the_password_is_demanded_by_name(replay, monkeypatch):
 
 def test_the_suite_comes_from_the_tape(cli):
     assert cli("reduce", TAPES / "shop.tape", "-o", "again").code == 0
-    ours, kept = (
+    rebuilt, committed = (
         [(case.seq, case.route) for case in read_suite(path).cases] for path in (Path("again"), TAPES / "shop")
     )
-    assert ours == kept
-    assert len(kept) >= 15
+    assert rebuilt == committed
+    assert len(committed) >= 15

@@ -10,17 +10,17 @@ from tests.importers.capture_builders import CANARY, har, har_entry, pairs, read
 from tests.kit import NOW
 
 
-def one(*args, **fields):
+def read_entry(*args, **fields):
     (entry,) = read(har(har_entry(*args, **fields)))
     return entry
 
 
-def posted(post_data, headers=(), **fields):
-    return one(request={"method": "POST", "postData": post_data, "headers": pairs(headers), **fields}).request
+def read_request(post_data, headers=(), **fields):
+    return read_entry(request={"method": "POST", "postData": post_data, "headers": pairs(headers), **fields}).request
 
 
-def answered(content, headers=(), **fields):
-    return one(response={"content": content, "headers": pairs(headers), **fields}).response
+def read_response(content, headers=(), **fields):
+    return read_entry(response={"content": content, "headers": pairs(headers), **fields}).response
 
 
 def in_base64(data):
@@ -28,29 +28,29 @@ def in_base64(data):
 
 
 def test_an_entry_keeps_its_exact_target_and_its_times():
-    entry = one("http://shop.test/f/a%2Fb/../c?t=b&t=a&flag&e=#top")
+    entry = read_entry("http://shop.test/f/a%2Fb/../c?t=b&t=a&flag&e=#top")
     assert (entry.origin, entry.request.target) == ("http://shop.test", "/f/a%2Fb/../c?t=b&t=a&flag&e=")
     assert (entry.started, entry.ended, entry.response.body) == (NOW, NOW + 0.25, b"ok")
 
 
 @pytest.mark.parametrize("time", ["2026-03-01T10:30:00+01:00", "2026-03-01T09:30:00.0000000Z", "2026-03-01 09:30:00"])
 def test_spellings_of_the_time(time):
-    assert one(startedDateTime=time).started == NOW
+    assert read_entry(startedDateTime=time).started == NOW
 
 
 def test_numbers_with_a_point_or_in_quotes():
-    assert one(response={"status": 200.0, "bodySize": "2"}, time="250") == one()
+    assert read_entry(response={"status": 200.0, "bodySize": "2"}, time="250") == read_entry()
 
 
 @pytest.mark.parametrize("version", ["h3", "", None])
 def test_pseudo_headers_are_dropped(version):
     headers = pairs({":authority": "shop.test", ":path": "/a", "accept": "*/*"})
-    assert one(request={"headers": headers, "httpVersion": version}).request.headers == (("accept", "*/*"),)
+    assert read_entry(request={"headers": headers, "httpVersion": version}).request.headers == (("accept", "*/*"),)
 
 
 def test_headers_as_lists_as_numbers_joined_by_line_breaks_and_beyond_ascii():
     headers = [["a", "é"], *pairs({"Age": 5, "Set-Cookie": "a=1; Expires=Sun, 01 Mar 2026\nb=2"})]
-    assert one(response={"headers": headers}).response.headers == (
+    assert read_entry(response={"headers": headers}).response.headers == (
         ("a", "\xc3\xa9"),
         ("Age", "5"),
         ("Set-Cookie", "a=1; Expires=Sun, 01 Mar 2026"),
@@ -60,14 +60,14 @@ def test_headers_as_lists_as_numbers_joined_by_line_breaks_and_beyond_ascii():
 
 def test_query_and_cookies_that_are_only_listed_apart():
     listed = {"queryString": pairs({"q": "a b"}), "cookies": pairs({"a": "1", "b": "2"})}
-    request = one(request=listed).request
+    request = read_entry(request=listed).request
     assert (request.target, request.header("cookie")) == ("/a?q=a%20b", "a=1; b=2")
-    request = one("http://shop.test/?q=c", request=listed | {"headers": pairs({"cookie": "c=3"})}).request
+    request = read_entry("http://shop.test/?q=c", request=listed | {"headers": pairs({"cookie": "c=3"})}).request
     assert (request.target, request.headers) == ("/?q=c", (("cookie", "c=3"),))
 
 
 def test_a_form_is_rebuilt_from_params():
-    request = posted({"mimeType": "application/x-www-form-urlencoded", "params": pairs({"a": "1 &", "b": "é"})})
+    request = read_request({"mimeType": "application/x-www-form-urlencoded", "params": pairs({"a": "1 &", "b": "é"})})
     assert request.body == b"a=1+%26&b=%C3%A9"
     assert request.header("content-type") == "application/x-www-form-urlencoded"
 
@@ -75,30 +75,30 @@ def test_a_form_is_rebuilt_from_params():
 @pytest.mark.parametrize("label", ["multipart/form-data", 'multipart/form-data; boundary="xyz"'])
 def test_multipart_is_rebuilt_from_params(label):
     params = [{"name": "a", "value": "1"}, {"name": "f", "fileName": "f.txt", "value": "hi"}]
-    request = posted({"mimeType": label, "params": params})
+    request = read_request({"mimeType": label, "params": params})
     tree = MULTIPART.read(request.body.decode()).tree
     assert (tree["a"], tree["f"]["content"]) == ("1", "hi")
     assert request.body.split()[0][2:].decode() in request.header("content-type")
 
 
 def test_base64_is_decoded_and_text_wins_over_params():
-    assert posted(in_base64(b"\xff\x00")).body == b"\xff\x00"
-    assert posted({"text": "a=1", "params": []}).body == b"a=1"
-    assert posted({"text": "a=1", "params": pairs({"a": "2"})}).body == b"a=1"
+    assert read_request(in_base64(b"\xff\x00")).body == b"\xff\x00"
+    assert read_request({"text": "a=1", "params": []}).body == b"a=1"
+    assert read_request({"text": "a=1", "params": pairs({"a": "2"})}).body == b"a=1"
 
 
 def test_a_request_body_that_the_browser_left_out_is_unknown():
-    hollow = '--b\r\nContent-Disposition: form-data; name="f"; filename="a.png"\r\n\r\n\r\n--b--\r\n'
-    assert posted({"text": hollow}, {"Content-Length": "9000"}).flaw == "unknown"
-    assert posted({"text": hollow}, {"Content-Length": str(len(hollow))}).flaw is None
-    assert posted({"params": [{"name": "f", "fileName": "a.png"}]}).flaw == "unknown"
-    assert posted(None, bodySize=10).flaw == "unknown"
-    assert posted(None, bodySize=0).flaw is None
+    empty_upload = '--b\r\nContent-Disposition: form-data; name="f"; filename="a.png"\r\n\r\n\r\n--b--\r\n'
+    assert read_request({"text": empty_upload}, {"Content-Length": "9000"}).flaw == "unknown"
+    assert read_request({"text": empty_upload}, {"Content-Length": str(len(empty_upload))}).flaw is None
+    assert read_request({"params": [{"name": "f", "fileName": "a.png"}]}).flaw == "unknown"
+    assert read_request(None, bodySize=10).flaw == "unknown"
+    assert read_request(None, bodySize=0).flaw is None
 
 
 @pytest.mark.parametrize("status", [0, -1, None])
 def test_an_entry_without_a_status_is_unanswered(status):
-    assert one(response={"status": status}) == NO_RESPONSE
+    assert read_entry(response={"status": status}) == NO_RESPONSE
 
 
 @pytest.mark.parametrize(
@@ -106,11 +106,11 @@ def test_an_entry_without_a_status_is_unanswered(status):
     [({"size": 9}, "unknown"), ({"size": 9, "text": ""}, "unknown"), ({}, "unknown"), ({"size": 0}, None)],
 )
 def test_a_body_that_was_not_saved_is_unknown_and_not_empty(content, flaw):
-    assert answered(content).flaw == flaw
+    assert read_response(content).flaw == flaw
 
 
-def test_decoded_text_under_a_coding_is_kept_and_its_length_recomputed():
-    response = answered({"text": "café"}, {"Content-Encoding": "gzip", "Content-Length": "31"})
+def test_decoded_text_with_a_content_encoding_is_kept_and_its_length_recomputed():
+    response = read_response({"text": "café"}, {"Content-Encoding": "gzip", "Content-Length": "31"})
     assert (response.body, response.flaw, response.header("content-length")) == ("café".encode(), None, "5")
 
 
@@ -126,21 +126,21 @@ def test_decoded_text_under_a_coding_is_kept_and_its_length_recomputed():
     ],
     ids=range(6),
 )
-def test_base64_may_or_may_not_be_under_its_coding(coding, stored, body, flaw):
-    response = answered(in_base64(stored), {"Content-Encoding": coding, "Content-Type": "text/plain"})
+def test_base64_content_may_be_compressed_or_not(coding, stored, body, flaw):
+    response = read_response(in_base64(stored), {"Content-Encoding": coding, "Content-Type": "text/plain"})
     assert (response.body, response.flaw) == (body, flaw)
 
 
 def test_text_goes_back_into_its_charset():
-    assert answered({"text": "café"}, {"Content-Type": "text/plain; charset=ISO-8859-1"}).body == b"caf\xe9"
-    assert answered({"text": "café", "size": 5}).body == b"caf\xc3\xa9"
-    assert answered({"text": "café"}, {"Content-Type": "text/plain; charset=nonsense"}).body == b"caf\xc3\xa9"
-    assert answered({"text": "caf\xc3\xa9", "size": 25, "compression": -20}).body == b"caf\xc3\xa9"
-    assert posted({"text": "\xff\x00"}, bodySize=2).body == b"\xff\x00"
+    assert read_response({"text": "café"}, {"Content-Type": "text/plain; charset=ISO-8859-1"}).body == b"caf\xe9"
+    assert read_response({"text": "café", "size": 5}).body == b"caf\xc3\xa9"
+    assert read_response({"text": "café"}, {"Content-Type": "text/plain; charset=nonsense"}).body == b"caf\xc3\xa9"
+    assert read_response({"text": "caf\xc3\xa9", "size": 25, "compression": -20}).body == b"caf\xc3\xa9"
+    assert read_request({"text": "\xff\x00"}, bodySize=2).body == b"\xff\x00"
 
 
 def test_a_size_in_characters_does_not_make_text_latin_1():
-    assert answered({"text": "café", "size": 4}, {"Content-Type": "text/html"}).body == b"caf\xc3\xa9"
+    assert read_response({"text": "café", "size": 4}, {"Content-Type": "text/html"}).body == b"caf\xc3\xa9"
 
 
 @pytest.mark.parametrize(
@@ -148,11 +148,11 @@ def test_a_size_in_characters_does_not_make_text_latin_1():
     [{"text": "a\udcffb"}, {"text": "a\ud800"}, {"text": "\ufffd", "size": 1}, {"text": "%", "encoding": "base64"}],
 )
 def test_a_body_that_lost_bytes_is_damaged(content):
-    assert answered(content).flaw == "damaged"
+    assert read_response(content).flaw == "damaged"
 
 
 def test_a_304_has_no_body_although_the_browser_shows_the_cached_one():
-    response = answered({"size": 6, "text": "cached"}, {"Content-Length": "6"}, status=304)
+    response = read_response({"size": 6, "text": "cached"}, {"Content-Length": "6"}, status=304)
     assert (response.body, response.flaw, response.header("content-length")) == (b"", None, "6")
 
 
@@ -175,6 +175,6 @@ def test_a_304_has_no_body_although_the_browser_shows_the_cached_one():
 )
 def test_one_bad_entry_is_skipped_without_being_quoted(bad):
     before, skipped, after = read(har(har_entry(), bad, har_entry()))
-    assert before == after == one()
+    assert before == after == read_entry()
     assert isinstance(skipped, SkippedEntry)
     assert CANARY.lower() not in skipped.reason.lower()

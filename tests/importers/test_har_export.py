@@ -25,7 +25,7 @@ BODIES = [
 ]
 
 
-def exported(*exchanges):
+def export(*exchanges):
     tape = Path("in.tape")
     finish(write_tape(tape, TapeHeader(key_fingerprint="k", utc_offset=0), exchanges, len(exchanges)))
     return finish(export_har(Tape(tape), HAR))
@@ -34,7 +34,7 @@ def exported(*exchanges):
 @pytest.mark.parametrize(("body", "headers"), BODIES, ids=range(len(BODIES)))
 def test_mitmproxy_and_import_both_get_the_same_bytes_back(body, headers):
     original = sanitized(request("POST /a%2Fb?c=1&c", body, headers), response(body, 201, headers))
-    exported(original)
+    export(original)
     (flow,) = read_flows_from_paths([HAR])
     assert (flow.request.method, flow.request.url) == ("POST", original.origin + "/a%2Fb?c=1&c")
     assert (flow.request.content, flow.response.status_code, flow.response.content) == (body, 201, body)
@@ -45,7 +45,7 @@ def test_mitmproxy_and_import_both_get_the_same_bytes_back(body, headers):
 
 def test_flaws_survive_and_markers_are_counted():
     flawed = sanitized(request("POST /", flaw="over-limit"), response(b"data: 1", flaw="incomplete"))
-    assert exported(flawed, sanitized("GET /", response(status=0, flaw="withheld"))) == HarExportResult(1, 1)
+    assert export(flawed, sanitized("GET /", response(status=0, flaw="withheld"))) == HarExportResult(1, 1)
     (again,) = read_entries(HAR)
     assert (again.request, again.response) == (flawed.request, flawed.response)
     assert len(read_flows_from_paths([HAR])) == 1

@@ -5,13 +5,11 @@ from tapedeck.importers.run import choose_origins, is_static_asset
 from tapedeck.results.tapes import HostCount, format_host_counts
 from tests.kit import exchange, response
 
-SHOP, PLAIN, ADMIN, CDN, LOCAL = (
-    "https://shop.test",
-    "http://shop.test",
-    "http://shop.test:81",
-    "https://cdn.test",
-    "http://[::1]:82",
-)
+SHOP = "https://shop.test"
+PLAIN = "http://shop.test"
+ADMIN = "http://shop.test:81"
+CDN = "https://cdn.test"
+LOCAL = "http://[::1]:82"
 ORIGINS = {SHOP: HostCount(5, 2), PLAIN: HostCount(1), ADMIN: HostCount(1), CDN: HostCount(9, 9), LOCAL: HostCount(1)}
 
 
@@ -40,7 +38,7 @@ def test_the_configured_target_needs_no_flag():
 
 
 @pytest.mark.parametrize("patterns", [[], ["shop.test", "shop.tset"]])
-def test_doubt_lists_the_hosts(patterns):
+def test_an_ambiguous_or_unknown_host_is_an_error_that_lists_the_hosts(patterns):
     with pytest.raises(UsageError, match=r"shop.test +6  \(2 static\)\n(.*\n){2}  cdn.test +9  \(9 static\)") as caught:
         choose_origins(ORIGINS, patterns, "")
     assert "--host shop.test;" in caught.value.hint

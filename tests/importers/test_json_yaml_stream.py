@@ -8,26 +8,26 @@ from tapedeck.importers import json_yaml_stream
 from tapedeck.importers.json_yaml_stream import INVALID_TEXT_MARK, find_list, json_events, read_list_items, yaml_events
 
 
-def listed(events, place=()):
+def list_items(events, place=()):
     assert find_list(events, [place]) == place
     return list(read_list_items(events))
 
 
 def from_yaml(text):
-    return listed(yaml_events(io.BytesIO(text.encode())))
+    return list_items(yaml_events(io.BytesIO(text.encode())))
 
 
-@pytest.mark.parametrize("piece", range(1, 15))
-def test_escapes_survive_wherever_a_piece_ends(monkeypatch, piece):
-    monkeypatch.setattr(json_yaml_stream, "_PIECE", piece)
+@pytest.mark.parametrize("chunk", range(1, 15))
+def test_escapes_survive_wherever_a_chunk_ends(monkeypatch, chunk):
+    monkeypatch.setattr(json_yaml_stream, "_CHUNK_SIZE", chunk)
     whole = ["😀😀", "\\ud800\\\\", 'a"\n', "\\"]
     text = json.dumps([*whole, "\ud800x\udcff", "\n"])
-    assert listed(json_events(io.StringIO(text))) == [*whole, f"{INVALID_TEXT_MARK}x{INVALID_TEXT_MARK}", "\n"]
+    assert list_items(json_events(io.StringIO(text))) == [*whole, f"{INVALID_TEXT_MARK}x{INVALID_TEXT_MARK}", "\n"]
 
 
 def test_the_list_is_found_among_other_keys():
     text = '{"a": {"entries": [0]}, "log": {"pages": [{"entries": []}], "entries": [{"b": [null]}], "c": 1}}'
-    assert listed(json_events(io.StringIO(text)), ("log", "entries")) == [{"b": [None]}]
+    assert list_items(json_events(io.StringIO(text)), ("log", "entries")) == [{"b": [None]}]
 
 
 def test_yaml_scalars_stay_text_apart_from_null():

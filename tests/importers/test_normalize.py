@@ -2,7 +2,7 @@ import base64
 
 import pytest
 
-from tapedeck.importers import normalize as module
+from tapedeck.importers import normalize
 from tapedeck.importers.normalize import normalize_exchange
 from tapedeck.model.import_entry import SkippedEntry
 from tests.kit import exchange, request, response
@@ -22,17 +22,17 @@ def test_one_spelling_of_an_origin(spelled, origin):
 
 
 def test_userinfo_becomes_basic_auth():
-    tidied = normalize_exchange(
+    normalized = normalize_exchange(
         exchange(request(headers={"Host": "kim:p%40ss@shop.test"}), origin="http://kim:p%40ss@shop.test")
     )
     login = base64.b64encode(b"kim:p@ss").decode()
-    assert tidied.origin == "http://shop.test"
-    assert tidied.request.headers == (("Host", "shop.test"), ("Authorization", f"Basic {login}"))
+    assert normalized.origin == "http://shop.test"
+    assert normalized.request.headers == (("Host", "shop.test"), ("Authorization", f"Basic {login}"))
 
 
 def test_userinfo_gives_way_to_the_header_that_was_sent():
-    asked = request(headers={"authorization": "Bearer x"})
-    assert normalize_exchange(exchange(asked, origin="http://kim:pass@shop.test")).request == asked
+    sent = request(headers={"authorization": "Bearer x"})
+    assert normalize_exchange(exchange(sent, origin="http://kim:pass@shop.test")).request == sent
 
 
 def test_a_target_is_escaped_only_where_it_could_not_be_sent():
@@ -40,17 +40,17 @@ def test_a_target_is_escaped_only_where_it_could_not_be_sent():
 
 
 def test_cookies_that_http2_split_are_joined():
-    asked = request(headers=[("cookie", "a=1"), ("cookie", "b=2")])
-    assert normalize_exchange(exchange(asked)).request.headers == (("cookie", "a=1; b=2"),)
+    sent = request(headers=[("cookie", "a=1"), ("cookie", "b=2")])
+    assert normalize_exchange(exchange(sent)).request.headers == (("cookie", "a=1; b=2"),)
 
 
 def test_a_body_over_the_limit_is_marked(monkeypatch):
-    monkeypatch.setattr(module, "BODY_BYTES", 3)
+    monkeypatch.setattr(normalize, "BODY_BYTES", 3)
     assert normalize_exchange(exchange("GET /", b"four")).response == response(flaw="over-limit")
 
 
 @pytest.mark.parametrize(
-    ("unfit", "reason"),
+    ("unreplayable", "reason"),
     [
         (exchange("GET /", response(status=101)), "a WebSocket"),
         (exchange("CONNECT /"), "not an HTTP request"),
@@ -60,5 +60,5 @@ def test_a_body_over_the_limit_is_marked(monkeypatch):
         (exchange(started=float("nan")), "an invalid time"),
     ],
 )
-def test_what_cannot_be_replayed_is_skipped(unfit, reason):
-    assert normalize_exchange(unfit) == SkippedEntry(reason)
+def test_what_cannot_be_replayed_is_skipped(unreplayable, reason):
+    assert normalize_exchange(unreplayable) == SkippedEntry(reason)

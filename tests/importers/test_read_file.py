@@ -20,7 +20,7 @@ interactions:
         é
 """
 GOREPLAY = payload(1, "a", b"GET / HTTP/1.1\r\nHost: a\r\n\r\n") + payload(2, "a", b"HTTP/1.1 200 OK\r\n\r\nok")
-SAVINGS = {
+WAYS_TO_SAVE = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.encode("utf-16"),
     "blank lines": lambda text: f"\n\n{text}\n",
@@ -30,7 +30,7 @@ SAVINGS = {
 }
 
 
-def refusal(content):
+def error_message(content):
     with pytest.raises(FileError) as caught:
         read(content)
     assert CANARY not in caught.value.message + caught.value.hint
@@ -38,11 +38,11 @@ def refusal(content):
 
 
 @pytest.mark.parametrize("text", [HAR, CASSETTE], ids=["har", "cassette"])
-@pytest.mark.parametrize("saving", SAVINGS)
-def test_a_file_reads_the_same_however_it_was_saved(text, saving):
+@pytest.mark.parametrize("way", WAYS_TO_SAVE)
+def test_a_file_reads_the_same_however_it_was_saved(text, way):
     (clean,) = read(text)
     assert clean.response.body.strip() == "é".encode()
-    assert read(SAVINGS[saving](text)) == [clean]
+    assert read(WAYS_TO_SAVE[way](text)) == [clean]
 
 
 def test_goreplay_files_may_be_gzipped():
@@ -69,7 +69,7 @@ def test_goreplay_files_may_be_gzipped():
     ids=range(13),
 )
 def test_a_refusal_names_the_place_and_the_cause(content, message):
-    assert refusal(content).startswith(message)
+    assert error_message(content).startswith(message)
 
 
 @pytest.mark.parametrize(("path", "message"), [("missing.har", "No such file"), (".", "not a regular file")])
@@ -82,19 +82,19 @@ def test_size_limits_hold_after_inflating(monkeypatch):
     monkeypatch.setattr(read_file, "ENTRY_BYTES", 2**18)
     assert len(read(har(*[har_entry(comment="x" * 2**16)] * 8))) == 8
     large = gzip.compress(har(har_entry(comment="x" * 2**19)).encode())
-    assert "the entry is over the limit" in refusal(large)
+    assert "the entry is over the limit" in error_message(large)
     monkeypatch.setattr(read_file, "IMPORT_BYTES", 2**17)
-    assert "the file inflates past the limit" in refusal(large)
-    assert "the file is over the limit" in refusal(gzip.decompress(large))
+    assert "the file inflates past the limit" in error_message(large)
+    assert "the file is over the limit" in error_message(gzip.decompress(large))
 
 
 @pytest.mark.parametrize("clean", [HAR.encode(), CASSETTE.encode(), GOREPLAY], ids=["har", "cassette", "goreplay"])
 def test_damage_anywhere_gives_entries_or_a_refusal(clean):
-    chance, outcomes = random.Random(4), set()
+    rng, outcomes = random.Random(4), set()
     for _ in range(150):
-        at = chance.randrange(len(clean))
+        at = rng.randrange(len(clean))
         try:
-            read(clean[:at] + bytes([chance.choice(b'\0\xff\n"\\[]{}:,-&*!? 9')]) + clean[at + chance.randrange(4) :])
+            read(clean[:at] + bytes([rng.choice(b'\0\xff\n"\\[]{}:,-&*!? 9')]) + clean[at + rng.randrange(4) :])
             outcomes.add("read")
         except FileError:
             outcomes.add("refused")

@@ -13,55 +13,56 @@ from tests.importers.capture_builders import CANARY, har, har_entry, pairs, save
 TAPE = Path("out.tape")
 
 
-def imported(*files, **options):
+def run_import(*files, **options):
     return finish(import_onto_tape(files, TAPE, RedactRules(), **options))
 
 
-def at(*seconds):
-    return har(*(har_entry(f"http://shop.test/{name}", second=int(name[0])) for name in seconds))
+def har_of(*names):
+    """Build a HAR with one path for each name. The first digit of a name is the second at which it was sent."""
+    return har(*(har_entry(f"http://shop.test/{name}", second=int(name[0])) for name in names))
 
 
-def test_files_are_merged_in_time_order_and_ties_keep_their_own():
-    first, second = saved(at("3", "1z", "1a"), "first"), saved(at("2", "1m"), "second")
-    imported(first, second, first.absolute())
+def test_files_are_merged_in_time_order_and_ties_keep_file_order():
+    first, second = saved(har_of("3", "1z", "1a"), "first"), saved(har_of("2", "1m"), "second")
+    run_import(first, second, first.absolute())
     assert [exchange.request.target for exchange in Tape(TAPE)] == ["/1z", "/1a", "/1m", "/2", "/3"]
 
 
 def test_the_same_cassette_gives_the_same_tape():
     cassette = saved("interactions: [{request: {method: GET, uri: 'http://a/'}, response: {status: {code: 200}}}]")
-    imported(cassette)
+    run_import(cassette)
     before = TAPE.read_bytes()
-    imported(cassette, force=True)
+    run_import(cassette, force=True)
     assert TAPE.read_bytes() == before
 
 
 def test_a_password_in_a_url_is_sanitized_as_basic_auth():
-    imported(saved(har(har_entry(f"http://kim:{CANARY}@shop.test/", response={"content": {"text": f"is {CANARY}"}}))))
+    run_import(saved(har(har_entry(f"http://kim:{CANARY}@shop.test/", response={"content": {"text": f"is {CANARY}"}}))))
     (exchange,) = Tape(TAPE)
     login = base64.b64decode(exchange.request.header("authorization").removeprefix("Basic "))
     assert b":" in login
     assert CANARY.encode() not in login + TAPE.read_bytes()
 
 
-def test_a_secret_that_only_another_host_gives_away_is_removed():
+def test_a_secret_that_only_another_host_reveals_is_removed():
     elsewhere = har_entry("http://login.test/", {"headers": pairs({"Authorization": f"Bearer {CANARY}"})})
-    report = imported(saved(har(har_entry(f"http://shop.test/dl/{CANARY}"), elsewhere)), hosts=["shop.test"])
-    assert (report.sealed.exchanges, list(report.other_hosts)) == (1, ["login.test"])
+    result = run_import(saved(har(har_entry(f"http://shop.test/dl/{CANARY}"), elsewhere)), hosts=["shop.test"])
+    assert (result.sealed.exchanges, list(result.other_hosts)) == (1, ["login.test"])
     assert CANARY.encode() not in TAPE.read_bytes()
 
 
 def test_a_bad_file_among_good_ones_leaves_the_old_tape():
-    imported(saved(at("1"), "good"))
+    run_import(saved(har_of("1"), "good"))
     before = TAPE.read_bytes()
     with pytest.raises(FileError, match=r"^bad"):
-        imported(Path("good"), saved(at("2")[:-9], "bad"), force=True)
+        run_import(Path("good"), saved(har_of("2")[:-9], "bad"), force=True)
     assert TAPE.read_bytes() == before
 
 
 def test_a_file_that_changes_between_the_passes_is_refused():
-    work = import_onto_tape([saved(at("1"), "a"), saved(at("2"), "b")], TAPE, RedactRules())
+    work = import_onto_tape([saved(har_of("1"), "a"), saved(har_of("2"), "b")], TAPE, RedactRules())
     assert next(work).doing == "reading a"
-    saved(at("3"), "a")
+    saved(har_of("3"), "a")
     with pytest.raises(FileError, match="a: the file changed"):
         finish(work)
     assert not TAPE.exists()
@@ -69,4 +70,4 @@ def test_a_file_that_changes_between_the_passes_is_refused():
 
 def test_the_tape_never_takes_the_place_of_an_input():
     with pytest.raises(FileError, match="one of the files to import"):
-        imported(saved(at("1"), TAPE), force=True)
+        run_import(saved(har_of("1"), TAPE), force=True)

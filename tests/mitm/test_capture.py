@@ -19,7 +19,7 @@ def release():
     event.set()
 
 
-def test_the_target_and_header_bytes_pass_and_are_taped_as_they_are():
+def test_the_target_and_header_bytes_pass_and_are_recorded_as_they_are():
     target, cookies = "/f/a%2Fb/../c?t=b&t=a&t=a&flag&e=", [("Set-Cookie", "a=1"), ("set-cookie", "b=2")]
     with serve(lambda _: response(b"caf\xe9", headers=cookies)) as service, recording(service.url) as run:
         answer = ask(run, f"GET {target}", headers={"X-Drink": "caf\xe9"})
@@ -42,11 +42,11 @@ def test_the_service_sees_its_own_name_wherever_the_client_named_the_proxy():
     assert run.exchanges[0].via == "http://rec:1"
 
 
-def test_the_client_gets_the_coded_body_and_the_tape_the_decoded_one():
-    coded = gzip.compress(b'{"access_token":"CANARY-12345678"}')
+def test_the_client_gets_the_compressed_body_and_the_tape_the_decoded_one():
+    compressed = gzip.compress(b'{"access_token":"CANARY-12345678"}')
     headers = {"Content-Encoding": "gzip"}
-    with serve(lambda _: response(coded, headers=headers)) as service, recording(service.url) as run:
-        assert ask(run, "POST /", coded, headers).body == coded
+    with serve(lambda _: response(compressed, headers=headers)) as service, recording(service.url) as run:
+        assert ask(run, "POST /", compressed, headers).body == compressed
         ask(run, "HEAD /")
     post, head = run.exchanges
     assert post.request.body == post.response.body
@@ -54,10 +54,11 @@ def test_the_client_gets_the_coded_body_and_the_tape_the_decoded_one():
     assert (head.response.body, head.response.flaw) == (b"", None)
 
 
-def test_an_open_stream_passes_at_once_and_is_taped_before_the_requests_it_caused(release):
-    def handler(asked):
-        yield EVENTS + b"data: 1\n\n" if asked.target == "/events" else b"HTTP/1.1 204 No Content\r\n\r\n"
-        asked.target == "/events" and release.wait(10)
+def test_an_open_stream_passes_at_once_and_is_recorded_before_the_requests_it_caused(release):
+    def handler(request):
+        yield EVENTS + b"data: 1\n\n" if request.target == "/events" else b"HTTP/1.1 204 No Content\r\n\r\n"
+        if request.target == "/events":
+            release.wait(10)
 
     with serve(handler) as service, recording(service.url) as run:
         stream = socket.create_connection(("127.0.0.1", run.port), 5)
@@ -91,20 +92,20 @@ def test_past_the_limits_the_client_gets_all_and_the_tape_a_mark(monkeypatch):
     monkeypatch.setattr(capture, "BODY_BYTES", 80_000)
     monkeypatch.setattr(capture, "STREAM_BYTES", 18)
     answers = {"/big": b"." * 80_001, "/events": iter([EVENTS, b"data: 1\n\n" * 3])}
-    with serve(lambda asked: answers[asked.target]) as service, recording(service.url) as run:
+    with serve(lambda request: answers[request.target]) as service, recording(service.url) as run:
         assert [len(ask(run, f"GET {path}").body) for path in answers] == [80_001, 27]
-    taped = [(each.response.body, each.response.flaw) for each in run.exchanges]
-    assert taped == [(b"", "over-limit"), (b"data: 1\n\n" * 2, "incomplete")]
+    recorded = [(each.response.body, each.response.flaw) for each in run.exchanges]
+    assert recorded == [(b"", "over-limit"), (b"data: 1\n\n" * 2, "incomplete")]
 
 
-def test_a_request_without_a_response_is_counted_and_not_taped():
+def test_a_request_without_a_response_is_counted_and_not_recorded():
     with serve(lambda _: iter([b"CANARY-12345678\r\n"])) as service, recording(service.url) as run:
         assert [ask(run).status, ask(run).status] == [502, 502]
     assert (run.exchanges, run.recorded.skipped) == ([], {"unanswered": 2})
     assert run.warnings == [f"a request to {service.url} got no response: unexpected server response."]
 
 
-def test_the_services_own_interim_responses_do_not_pass_for_its_answer():
+def test_the_services_own_interim_responses_are_skipped():
     pieces = [b"HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n", b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"]
     with serve(lambda _: iter(pieces)) as service, recording(service.url) as run:
         assert ask(run).body == b"ok"

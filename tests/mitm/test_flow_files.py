@@ -11,7 +11,7 @@ from tapedeck.model.import_entry import CUT_SHORT, NO_RESPONSE, NOT_HTTP, Skippe
 from tests.importers.capture_builders import CANARY, read
 
 
-def dumped(flow=None, **changes):
+def dump_flow(flow=None, **changes):
     return tnetstring.dumps((flow or tflow.tflow(resp=True)).get_state() | changes)
 
 
@@ -20,7 +20,7 @@ def test_a_flow_becomes_a_decoded_exchange():
     flow.request.url = "https://shop.test/a%2Fb?c"
     flow.response.headers.fields = ((b"Content-Encoding", b"gzip"), (b"X-Name", b"caf\xe9"))
     flow.response.raw_content = gzip.compress(b"hello")
-    (entry,) = read(dumped(flow))
+    (entry,) = read(dump_flow(flow))
     assert (entry.origin, entry.request.target, entry.via) == ("https://shop.test", "/a%2Fb?c", "")
     assert (entry.response.body, entry.response.header("x-name")) == (b"hello", "café")
     assert (entry.started, entry.ended) == (flow.request.timestamp_start, flow.response.timestamp_end)
@@ -31,19 +31,19 @@ def test_a_reverse_proxy_is_the_origin_that_the_client_addressed():
     flow.request.url = "http://shop.test:9000/"
     flow.client_conn.proxy_mode = ProxyMode.parse("reverse:http://shop.test:9000")
     flow.client_conn.sockname = ("::ffff:127.0.0.1", 8080, 0, 0)
-    (entry,) = read(dumped(flow))
+    (entry,) = read(dump_flow(flow))
     assert (entry.origin, entry.via) == ("http://shop.test:9000", "http://127.0.0.1:8080")
 
 
 def test_a_streamed_body_is_unknown():
     flow = tflow.tflow(resp=True)
     flow.response.raw_content = None
-    assert read(dumped(flow))[0].response.flaw == "unknown"
+    assert read(dump_flow(flow))[0].response.flaw == "unknown"
 
 
-def test_flows_that_give_no_exchange_cost_no_other():
-    bad = dumped(tflow.tflow(err=True)) + dumped(tflow.ttcpflow()) + dumped(request=CANARY)
-    *skipped, kept, last = read(bad + dumped() + dumped()[:-9])
+def test_flows_that_give_no_exchange_do_not_affect_the_others():
+    bad = dump_flow(tflow.tflow(err=True)) + dump_flow(tflow.ttcpflow()) + dump_flow(request=CANARY)
+    *skipped, kept, last = read(bad + dump_flow() + dump_flow()[:-9])
     assert (*skipped, last) == (NO_RESPONSE, NOT_HTTP, SkippedEntry("a damaged flow"), CUT_SHORT)
     assert kept.response.status == 200
 
@@ -51,9 +51,9 @@ def test_flows_that_give_no_exchange_cost_no_other():
 @pytest.mark.parametrize(("found", "words"), [(99, "99 is too new"), ([0, 10, 1], "0.10 is too old")])
 def test_a_format_that_cannot_be_read_names_both_versions(found, words):
     with pytest.raises(FileError, match=f"{words}: mitmproxy {version.VERSION}.* {version.FLOW_FORMAT_VERSION}"):
-        read(dumped(version=found))
+        read(dump_flow(version=found))
 
 
 def test_other_bytes_between_flows_are_refused():
     with pytest.raises(FileError, match="after entry 1: no flow starts here"):
-        read(dumped() + CANARY.encode() + dumped())
+        read(dump_flow() + CANARY.encode() + dump_flow())

@@ -29,7 +29,7 @@ KEY_FORM = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serial
 
 @pytest.fixture(scope="module")
 def pki(tmp_path_factory):
-    """An authority, and a certificate of its making for `localhost`."""
+    """A CA, and a certificate for `localhost` that it signed."""
     folder = tmp_path_factory.mktemp("pki")
     store = certs.CertStore.from_store(folder, "test", 2048)
     leaf = store.get_cert("localhost", [x509.DNSName("localhost")])
@@ -75,13 +75,13 @@ def serve_h2(pki):
         yield f"https://localhost:{listener.getsockname()[1]}"
 
 
-def trusting(*authorities):
+def context_trusting(*authorities):
     return ssl.create_default_context(cadata="".join(path.read_text() for path in authorities))
 
 
 def test_http2_on_both_sides_with_grpc_passed_on_and_counted(pki):
     with serve_h2(pki) as target, recording(target, tls=True, ca=pki.ca) as run:
-        with httpx.Client(http2=True, verify=trusting(run.authority), trust_env=False) as client:
+        with httpx.Client(http2=True, verify=context_trusting(run.authority), trust_env=False) as client:
             plain = client.get(f"{run.url}/a")
             grpc = client.post(
                 f"{run.url}/pkg.Svc/Call", content=b"\0" * 5, headers={"content-type": "application/grpc"}
@@ -94,7 +94,7 @@ def test_http2_on_both_sides_with_grpc_passed_on_and_counted(pki):
 
 def test_an_http2_upload_of_no_stated_length_reaches_an_http1_service(pki):
     with serve(lambda asked: asked.body) as service, recording(service.url, cert=pki.leaf) as run:
-        with httpx.Client(http2=True, verify=trusting(pki.ca), trust_env=False) as client:
+        with httpx.Client(http2=True, verify=context_trusting(pki.ca), trust_env=False) as client:
             answer = client.post(f"https://localhost:{run.port}/", content=iter([b"one ", b"two"]))
         assert (answer.http_version, answer.text, run.authority) == ("HTTP/2", "one two", None)
     assert run.exchanges[0].request.body == b"one two"
@@ -110,8 +110,8 @@ def test_a_service_that_is_not_trusted_is_not_reached(pki):
 def test_a_client_certificate_is_shown_to_the_service(pki):
     context = server_context(pki)
     context.verify_mode = ssl.CERT_REQUIRED
-    context.load_verify_locations(mine := self_signed(Path("client.pem")))
-    with serve_tls(context) as service, recording(service.url, ca=pki.ca, client_cert=mine) as run:
+    context.load_verify_locations(client_cert := self_signed(Path("client.pem")))
+    with serve_tls(context) as service, recording(service.url, ca=pki.ca, client_cert=client_cert) as run:
         assert ask(run).status == 200
 
 
@@ -121,7 +121,7 @@ def test_a_service_that_demands_a_client_certificate_late_leaves_no_client_waiti
         with context.wrap_socket(listener.accept()[0], server_side=True, do_handshake_on_connect=False) as peer:
             with pytest.raises(ssl.SSLError):
                 peer.do_handshake()
-            socket.socket.recv(peer, 999)  # the request, so that the hang-up is no reset
+            socket.socket.recv(peer, 999)  # the request, so that the close does not reset the connection
 
     context = server_context(pki)
     context.verify_mode = ssl.CERT_REQUIRED
@@ -147,7 +147,7 @@ def test_a_forward_proxy_records_the_named_hosts_and_leaves_other_tls_unopened(p
         recording(hosts=(f"LOCAL*:{named.server_port}",), ca=pki.ca) as run,
     ):
         for url, authority in ((named.url, run.authority), (other.url, pki.ca), (plain.url, pki.ca)):
-            assert httpx.get(url, proxy=run.url, verify=trusting(authority), trust_env=False).status_code == 200
+            assert httpx.get(url, proxy=run.url, verify=context_trusting(authority), trust_env=False).status_code == 200
     assert [(each.origin, each.via) for each in run.exchanges] == [(named.url, "")]
     assert run.recorded.skipped == {"to other hosts": 1}
 

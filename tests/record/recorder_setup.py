@@ -18,21 +18,22 @@ from tests.kit import response
 
 @contextmanager
 def recording(target="", selection=None, rotation=None, **proxy):
-    """Gives `url`, `authority` and `warnings`; and after the block, `recorded` and the `exchanges` of its tapes."""
-    plan = RecordOptions(
+    """Yield a namespace with `url`, `port`, `authority` and `warnings`. It gains `recorded` and `exchanges` on exit."""
+    options = RecordOptions(
         tape=Path("t.tape"),
         proxy=ProxyOptions(target=target, **proxy),
         selection=selection or RecordFilter(),
         rotation=rotation or RotationLimits(),
     )
     stop, listening, warnings = threading.Event(), Future(), []
-    work = record_tape(plan, RedactRules(), stop, on_listening=listening.set_result, on_warning=warnings.append)
+    work = record_tape(options, RedactRules(), stop, on_listening=listening.set_result, on_warning=warnings.append)
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(finish, work)
         running.add_done_callback(lambda done: listening.done() or listening.set_exception(done.exception()))
         try:
-            at = listening.result(30)
-            run = SimpleNamespace(url=at.url, authority=at.authority, warnings=warnings, port=urlsplit(at.url).port)
+            endpoint = listening.result(30)
+            port = urlsplit(endpoint.url).port
+            run = SimpleNamespace(url=endpoint.url, port=port, authority=endpoint.authority, warnings=warnings)
             yield run
         finally:
             stop.set()

@@ -1,16 +1,15 @@
 import threading
 
 from tapedeck.model.recording import NotCaptured
-from tapedeck.record import capture_queue as module
-from tapedeck.record.capture_queue import CaptureQueue
+from tapedeck.record.capture_queue import _BATCH_SIZE, CaptureQueue
 
 
 def test_a_taker_that_is_stuck_on_one_batch_does_not_hold_up_the_next():
-    backlog, events, first = CaptureQueue(), [NotCaptured("unanswered", str(n)) for n in range(4 * module._BATCH)], []
-    taker = threading.Thread(target=lambda: first.extend(backlog.take(5)))
+    queue, events, first = CaptureQueue(), [NotCaptured("unanswered", str(n)) for n in range(4 * _BATCH_SIZE)], []
+    taker = threading.Thread(target=lambda: first.extend(queue.take(5)))
     taker.start()
     for event in events:
-        backlog.put(event)
+        queue.put(event)
     taker.join()
     assert first
-    assert first + backlog.take(0) == events
+    assert first + queue.take(0) == events

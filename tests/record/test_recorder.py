@@ -13,7 +13,7 @@ from tests.record.recorder_setup import ask, recording
 
 @pytest.fixture(scope="module")
 def service():
-    with serve(lambda asked: {"at": asked.target}) as server:
+    with serve(lambda sent: {"at": sent.target}) as server:
         yield server
 
 
@@ -21,7 +21,7 @@ def lines(exchanges):
     return [f"{each.request.method} {each.request.target}" for each in exchanges]
 
 
-def test_filters_choose_what_is_taped_and_all_is_served(service):
+def test_filters_choose_what_is_recorded_and_all_is_served(service):
     selection = RecordFilter(include=("/api/*",), exclude=("get /api/health", "DELETE *"))
     sent = ["GET /api/a?x=1", "GET /api/health?deep", "POST /api/health", "DELETE /api/a", "GET /logo.png"]
     with recording(service.url, selection) as run:
@@ -93,7 +93,7 @@ def test_rotation_by_time_seals_a_part_while_the_recording_goes_on(service, monk
     assert lines(Tape(Path("t-0002.tape"))) == ["GET /b"]
 
 
-def test_an_excluded_exchange_still_teaches_its_secrets(service):
+def test_an_excluded_exchange_still_reveals_which_values_are_secrets(service):
     with recording(service.url, RecordFilter(exclude=("/login",))) as run:
         ask(run, "POST /login", '{"token": "CANARY-12345678"}')
         ask(run, "GET /files/CANARY-12345678")

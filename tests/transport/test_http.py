@@ -9,10 +9,10 @@ from tests.kit import ORIGIN, case, request, response
 from tests.replay.replay_on_server import lines, paths, replayed, verdicts
 
 STREAM = {"Content-Type": "text/event-stream"}
-OPEN = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
+STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
 
 
-def test_t2_a_trickle_without_end_is_an_error_and_the_run_goes_on():
+def test_a_trickle_without_end_is_an_error_and_the_run_goes_on():
     def trickle():
         yield b"HTTP/1.1 200 OK\r\n\r\n"
         for _ in range(100):
@@ -35,32 +35,32 @@ def test_t2_a_trickle_without_end_is_an_error_and_the_run_goes_on():
     ],
     ids=["frames", "members", "cut"],
 )
-def test_t3_coded_bodies_are_whole_or_damaged(coding, body, found):
+def test_coded_bodies_are_whole_or_damaged(coding, body, found):
     headers = {"Content-Encoding": coding}
     run, _ = replayed(lambda _: response(body, 200, headers), case("GET /", response("one two", 200, headers)))
     assert [(each.path, each.actual) for each in run.results[0].differences] == found
 
 
 @pytest.mark.parametrize(("method", "status"), [("HEAD", 200), ("GET", 204), ("GET", 304)])
-def test_t4_an_answer_without_a_body_is_not_decoded(method, status):
+def test_an_answer_without_a_body_is_not_decoded(method, status):
     answer = response(b"", status, {"Content-Encoding": "gzip", "Content-Length": "20"})
     run, _ = replayed(lambda _: answer, case(f"{method} /", answer), case(f"{method} /", answer, 2))
     assert verdicts(run) == ["pass", "pass"] and run.results[0].live.response.flaw is None
 
 
-def test_t5_bytes_that_are_not_utf8_are_kept():
+def test_bytes_that_are_not_utf8_are_kept():
     run, _ = replayed(lambda _: b"caf\xe8", case("GET /", b"caf\xe9"), case("GET /", b"caf\xe8", 2))
     assert verdicts(run) == ["fail", "pass"] and run.results[0].live.response.body == b"caf\xe8"
 
 
-def test_t6_two_cookies_stay_two():
+def test_two_cookies_stay_two():
     cookies = (("Set-Cookie", "a=1; Expires=Wed, 21 Oct 2099 07:28:00 GMT"), ("Set-Cookie", "b=2"))
     run, _ = replayed(lambda _: response("", 200, cookies), case("GET /", response("", 200, cookies)))
     assert verdicts(run) == ["pass"] and run.results[0].live.response.headers[:2] == cookies
 
 
 @pytest.mark.parametrize("target", ["/f/a%2Fb/../c?t=b&t=a&t=a&flag&e=", "//x/./%7e?", "/a|b{c}?q=[1]"])
-def test_t7_the_target_is_sent_byte_for_byte(target):
+def test_the_target_is_sent_byte_for_byte(target):
     assert lines(replayed(lambda _: "", case(f"GET {target}"))[1]) == [f"GET {target}"]
 
 
@@ -70,7 +70,7 @@ def test_only_what_http_forbids_in_a_target_is_escaped(target, sent):
 
 
 @pytest.mark.parametrize("recorded", [{}, {"host": "old.test", ":authority": "old.test", "Content-Length": "9"}])
-def test_t8_the_only_header_that_is_added_is_the_targets_host(recorded):
+def test_the_only_header_that_is_added_is_the_targets_host(recorded):
     run, (sent,) = replayed(lambda _: "", case(request("GET /", headers={"x-a": "1"} | recorded)))
     assert sent.headers == (("Host", run.target.removeprefix("http://")), ("x-a", "1"))
 
@@ -81,7 +81,7 @@ def test_a_request_body_gets_its_coding_back():
 
 
 @pytest.mark.parametrize(("path", "found"), [("/next", []), ("/other", ["header.location"])])
-def test_r1_a_redirect_is_judged_and_not_followed(path, found):
+def test_a_redirect_is_judged_and_not_followed(path, found):
     def redirect(asked):
         return response("", 302, {"Location": f"http://{asked.header('host')}{path}"})
 
@@ -89,10 +89,10 @@ def test_r1_a_redirect_is_judged_and_not_followed(path, found):
     assert paths(run) == found and len(sent) == 1
 
 
-def test_r2_no_cookie_is_kept():
-    login, refusal = response("", 200, {"Set-Cookie": "a=1"}), response("", 401)
+def test_no_cookie_is_kept():
+    login, unauthorized = response("", 200, {"Set-Cookie": "a=1"}), response("", 401)
     run, sent = replayed(
-        lambda r: login if r.target == "/in" else refusal, case("GET /in", login), case("GET /me", refusal, 2)
+        lambda r: login if r.target == "/in" else unauthorized, case("GET /in", login), case("GET /me", unauthorized, 2)
     )
     assert verdicts(run) == ["pass", "pass"] and not sent[1].header("cookie")
 
@@ -103,7 +103,7 @@ def test_r2_no_cookie_is_kept():
 )
 def test_an_open_stream_is_read_as_far_as_it_was_recorded(events, verdict):
     def stream(_):
-        yield OPEN
+        yield STREAM_HEAD
         yield from (b"data: %s\n\n" % event for event in events)
         time.sleep(5)
 
@@ -116,7 +116,7 @@ def test_a_long_stream_of_small_chunks_is_read_to_its_recorded_event():
     event = b"data: " + b"x" * 200 + b"\n\n"
 
     def stream(_):
-        yield OPEN.replace(b"OK\r\n", b"OK\r\nTransfer-Encoding: chunked\r\n")
+        yield STREAM_HEAD.replace(b"OK\r\n", b"OK\r\nTransfer-Encoding: chunked\r\n")
         yield b"%x\r\n%s\r\n" % (len(event), event) * 1100
         time.sleep(5)
 
@@ -126,12 +126,12 @@ def test_a_long_stream_of_small_chunks_is_read_to_its_recorded_event():
 
 @pytest.mark.parametrize("linger", [0, 0.02])
 def test_a_connection_that_the_server_closed_unannounced_is_no_error(linger):
-    def once(_):
+    def answer_and_close(_):
         yield b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
         time.sleep(linger)
 
     cases = [case(f"{'POST' if n % 3 == 0 else 'GET'} /{n}", "ok", n) for n in range(1, 8)]
-    run, sent = replayed(once, *cases)
+    run, sent = replayed(answer_and_close, *cases)
     assert set(verdicts(run)) == {"pass"} and lines(sent) == [each.route for each in cases]
 
 

@@ -14,7 +14,7 @@ TEXT = [(b"content-type", b"text/plain")]
 STREAM = response("data: a\n\n", 200, {"Content-Type": "text/event-stream"}, flaw="incomplete")
 
 
-def replayed(app, *cases, **options):
+def replay_on_app(app, *cases, **options):
     write_suite(suite(*cases), Path("suite"))
     return [(each.verdict, each.reason) for each in tapedeck.replay_suite("suite", app=app, **options).cases]
 
@@ -33,7 +33,7 @@ def test_an_asgi_app_is_started_asked_exactly_and_shut_down():
         await send({"type": "http.response.body", "body": b"k"})
 
     asked = case(request("POST /a%2Fb/../c?t=&t", "tea"), response("ok", 201, {"Content-Type": "text/plain"}))
-    assert replayed(app, asked) == [("pass", "")]
+    assert replay_on_app(app, asked) == [("pass", "")]
     seen = (b"/a%2Fb/../c", "/a/b/../c", b"t=&t", {"pool": "open"}, b"tea")
     assert log == ["lifespan.startup", seen, "lifespan.shutdown"]
 
@@ -50,7 +50,7 @@ def test_an_asgi_app_that_raises_hangs_or_streams_does_not_hold_up_the_run():
         await asyncio.sleep(30)
 
     cases = case("GET /raise"), case("GET /hang", seq=2), case("GET /events", STREAM, 3)
-    raised, hung, streamed = replayed(app, *cases, timeout=0.3)
+    raised, hung, streamed = replay_on_app(app, *cases, timeout=0.3)
     assert raised[0] == "error" and "the app raised ValueError" in raised[1] and "hunter2" not in raised[1]
     assert hung == ("error", "no whole answer within 0.3 s") and streamed == ("pass", "")
 
@@ -60,7 +60,7 @@ def test_an_asgi_app_that_fails_to_start_ends_the_run():
         await send({"type": "lifespan.startup.failed"})
 
     with pytest.raises(tapedeck.TapedeckError, match="failed to start"):
-        replayed(app, case())
+        replay_on_app(app, case())
 
 
 @pytest.mark.filterwarnings("error::wsgiref.validate.WSGIWarning")
@@ -73,4 +73,4 @@ def test_a_wsgi_app_is_served_by_the_standard():
     )
     asked = request("POST /%C3%A9/a%20b?q=1", {"n": 2}, [("Cookie", "a=1"), ("Cookie", "b=2")])
     cases = case(asked, ["a b", "1", {"n": 2}, "2"]), case("GET /events", STREAM, 2), case("GET /hang", seq=3)
-    assert [verdict for verdict, _ in replayed(validator(app), *cases, timeout=0.5)] == ["pass", "pass", "error"]
+    assert [verdict for verdict, _ in replay_on_app(validator(app), *cases, timeout=0.5)] == ["pass", "pass", "error"]

@@ -20,18 +20,18 @@ from tests.kit import case, free_port, request, serve, suite
 def pem(tmp_path_factory):
     """A self-signed certificate for 127.0.0.1 with its key. It serves as CA, server and client alike."""
     path = tmp_path_factory.mktemp("tls") / "both.pem"
-    made = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - -subj /CN=test"
-    path.write_bytes(subprocess.check_output([*made.split(), "-addext", "subjectAltName=IP:127.0.0.1"]))
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout - -subj /CN=test"
+    path.write_bytes(subprocess.check_output([*command.split(), "-addext", "subjectAltName=IP:127.0.0.1"]))
     return path
 
 
 @pytest.fixture(autouse=True)
-def stored(isolated):
+def stored_suite(isolated):
     asked = request("GET /a/../b?", headers={"Connection": "keep-alive", "X-A": "1"})
     write_suite(suite(case(asked, "ok"), case(request("POST /c", "tea"), "ok", 2), case(asked, "ok", 3)), Path("suite"))
 
 
-def context_of(pem, mutual=False):
+def server_context(pem, mutual=False):
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(pem)
     if mutual:
@@ -57,7 +57,7 @@ def serve_tls(context):
 def serve_h2(context=None):
     seen = []
 
-    def talk(peer):
+    def serve_connection(peer):
         connection = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False, header_encoding="ascii"))
         connection.initiate_connection()
         while data := peer.recv(65536):
@@ -73,7 +73,7 @@ def serve_h2(context=None):
         with suppress(OSError):
             while peer := listener.accept()[0]:
                 with suppress(OSError), context.wrap_socket(peer, server_side=True) if context else peer as stream:
-                    talk(stream)
+                    serve_connection(stream)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=accept, daemon=True).start()
@@ -81,7 +81,7 @@ def serve_h2(context=None):
 
 
 def test_a_certificate_is_checked_unless_the_user_says_otherwise(cli, pem):
-    with serve_tls(context_of(pem)) as url:
+    with serve_tls(server_context(pem)) as url:
         refused = cli("replay", "suite", "--target", url)
         assert refused.code == 3 and "not trusted" in refused.stderr and "--ca" in refused.stderr
         assert cli("replay", "suite", "--target", url, "--ca", pem).code == 0
@@ -89,7 +89,7 @@ def test_a_certificate_is_checked_unless_the_user_says_otherwise(cli, pem):
 
 
 def test_a_client_certificate_is_shown_to_the_ready_path_too(cli, pem):
-    with serve_tls(context_of(pem, mutual=True)) as url:
+    with serve_tls(server_context(pem, mutual=True)) as url:
         assert cli("replay", "suite", "--target", url, "--ca", pem).code == 3
         assert cli("replay", "suite", "--target", url, "--ca", pem, "--client-cert", pem, "--ready", "/").code == 0
 
@@ -97,21 +97,14 @@ def test_a_client_certificate_is_shown_to_the_ready_path_too(cli, pem):
 @pytest.mark.parametrize("flag", ["--ca", "--client-cert"])
 @pytest.mark.parametrize("file", ["missing.pem", "suite/suite.json"])
 def test_a_bad_pem_file_is_named(cli, flag, file):
-    outcome = cli(
-        "replay",
-        "suite",
-        "--target",
-        f"https://127.0.0.1:{free_port()}",
-        "--insecure" if flag != "--ca" else "--strict",
-        flag,
-        file,
-    )
+    other_flag = "--strict" if flag == "--ca" else "--insecure"
+    outcome = cli("replay", "suite", "--target", f"https://127.0.0.1:{free_port()}", other_flag, flag, file)
     assert outcome.code == 2 and f"{flag} {file}" in outcome.stderr
 
 
 @pytest.mark.parametrize("tls", [False, True])
 def test_http2_keeps_the_target(cli, pem, tls):
-    context = context_of(pem)
+    context = server_context(pem)
     context.set_alpn_protocols(["h2"])
     with serve_h2(context if tls else None) as (url, seen):
         assert cli("replay", "suite", "--target", url, "--http2", "--ca", pem).code == 0
