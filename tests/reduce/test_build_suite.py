@@ -88,3 +88,9 @@ def test_tapes_that_do_not_go_together_are_refused(cli, monkeypatch):
         outcome = cli("reduce", *(f"{name}.tape" for name in tapes.split()), "-o", "suite")
         assert outcome.code == 2
         assert message in outcome.stderr
+
+
+def test_the_headers_of_an_http2_upgrade_are_not_replayed():
+    upgrade = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": "h2c", "HTTP2-Settings": "AAMAAABk", "Accept": "*/*"}
+    (case,) = reduced([call("GET /a", headers=upgrade)]).suite.cases
+    assert case.request.headers == (("Accept", "*/*"),)

@@ -34,7 +34,7 @@ from tapedeck.tape.file import Tape
 _MOST_PROTECTED = 12
 _SET_BY_THE_TRANSPORT = frozenset({
     "host", "content-length", "connection", "keep-alive", "proxy-connection", "proxy-authorization",
-    "transfer-encoding", "te", "upgrade", "http2-rules", "expect",
+    "transfer-encoding", "te", "upgrade", "http2-settings", "expect",
 })  # fmt: skip
 _SHORTEST_PAUSE = 0.05
 
