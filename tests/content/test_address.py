@@ -22,21 +22,21 @@ from tapedeck.content.address import Layer, format_address, outermost_path, pars
         ("line 3", ("line", 2)),
     ],
 )
-def test_an_address_and_its_path(address, path):
+def test_addresses_and_paths_convert_both_ways(address, path):
     assert parse_address(address) == path
     assert format_address(path) == address
 
 
-def test_any_key_survives_spelling():
-    draw = random.Random(1)
+def test_any_key_survives_a_round_trip():
+    rng = random.Random(1)
     for _ in range(500):
-        keys = ["".join(draw.choices('a1.-_[]()"\\/@*é \n\udc80', k=draw.randint(0, 4))) for _ in range(3)]
+        keys = ["".join(rng.choices('a1.-_[]()"\\/@*é \n\udc80', k=rng.randint(0, 4))) for _ in range(3)]
         for path in (("$", keys[0], 3, keys[1], Layer("json"), keys[2]), ("/", f"a{keys[0]}", 2, f"@{keys[1]}")):
             assert parse_address(format_address(path)) == path
 
 
 @pytest.mark.parametrize("text", ["", "$.", "$..a", "$[a]", "$[-1]", '$["\\x"]', "line 0", "/a/", "$.a b"])
-def test_what_is_no_address_is_refused(text):
+def test_an_invalid_address_is_refused(text):
     with pytest.raises(ValueError, match=r"not an address|escape"):
         parse_address(text)
 

@@ -1,5 +1,7 @@
 """Inputs on which a careless pattern takes quadratic time: minutes or hours at this size, against milliseconds."""
 
+import signal
+
 import pytest
 
 from tapedeck.content.view import View
@@ -7,8 +9,9 @@ from tests.content.sample_messages import body
 from tests.kit import request, response
 
 SIZE = 300_000
+HANG_SECONDS = 30
 
-HOSTILE = {
+INPUTS = {
     "open declarations": lambda: body("<p>" + "<!" * SIZE, "text/html"),
     "open brackets": lambda: body("<p>" + "<![" * SIZE, "text/html"),
     "open comments": lambda: body("<p>" + "<!--" * SIZE, "text/html"),
@@ -22,8 +25,18 @@ HOSTILE = {
 }
 
 
-@pytest.mark.parametrize("make", HOSTILE.values(), ids=HOSTILE)
-def test_hostile_text_is_read_and_kept(make):
+@pytest.fixture(autouse=True)
+def fail_on_hang():
+    """Turn a hang into a failure. The limit is far above any normal run, and does not test speed."""
+    previous = signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"still running after {HANG_SECONDS} s"))
+    signal.alarm(HANG_SECONDS)
+    yield
+    signal.alarm(0)
+    signal.signal(signal.SIGALRM, previous)
+
+
+@pytest.mark.parametrize("make", INPUTS.values(), ids=INPUTS)
+def test_pathological_text_is_read_and_spliced_back_unchanged(make):
     message = make()
     view = View(message)
     assert view.leaves

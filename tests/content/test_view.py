@@ -19,16 +19,14 @@ def plain_leaves(message):
 
 def damaged(message, seed, count=40):
     """Copies of the message with stretches of its body and headers repeated, dropped or replaced."""
-    draw = random.Random(seed)
+    rng = random.Random(seed)
 
     def damage(text):
-        for _ in range(draw.randint(1, 3)):
-            start = draw.randint(0, len(text))
-            end = start + draw.randint(0, 6)
+        for _ in range(rng.randint(1, 3)):
+            start = rng.randint(0, len(text))
+            end = start + rng.randint(0, 6)
             text = (
-                text[:start]
-                + draw.choice(["", text[start:end] * 2, draw.choice("\"'<>&=;,:%\\\r\n \xff")])
-                + text[end:]
+                text[:start] + rng.choice(["", text[start:end] * 2, rng.choice("\"'<>&=;,:%\\\r\n \xff")]) + text[end:]
             )
         return text
 
@@ -97,7 +95,7 @@ def test_an_absent_value_is_not_null():
     assert view.get(parse_address("$.a[0].c")) is UNSET
 
 
-def test_the_length_follows_a_splice():
+def test_a_splice_updates_content_length():
     message = response('{"a":"x"}', headers={"content-length": "9"})
     assert View(message).splice({parse_address("$.a"): "xyz"}).header("content-length") == "11"
 
@@ -117,7 +115,7 @@ def test_t6_a_comma_does_not_split_a_cookie():
     assert len(View(SAMPLES["response-headers"][0]).get(parse_address("header.set-cookie"))) == 2
 
 
-def test_r6_the_boundary_is_no_part_of_the_meaning():
+def test_r6_the_multipart_boundary_is_not_a_value():
     assert plain_leaves(multipart(b"one")) == plain_leaves(multipart(b"----WebKitFormBoundary7MA4"))
 
 

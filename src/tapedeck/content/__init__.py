@@ -1,1 +1,1 @@
-"""One view of a message: its values at their addresses, whatever the format. Pure."""
+"""Read, align and edit the values of an HTTP message, in any body format. This package does no I/O."""

@@ -1,4 +1,4 @@
-"""Paths into a message, and the addresses that spell them.
+"""Convert between paths into a message and addresses, which are their written form.
 
 The first step of a path picks the notation: `status`, `header.etag`, `query.page`, `path[2]`, `$.items[0].price`,
 `/order/item[2]/@sku`, `line 3`, or `body` for bytes. A value inside a value adds a layer: `$.event(json).id`.
@@ -21,20 +21,20 @@ type ValuePath = tuple[PathStep, ...]
 
 BODY_ROOTS = ("$", "/", "line", "body")
 
-_PLAIN = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
-_PLAIN_XML = re.compile(r"@?[A-Za-z_][\w:.-]*|[a-z-]+\(\)", re.ASCII)
+_BARE_KEY = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)
+_BARE_XML_NAME = re.compile(r"@?[A-Za-z_][\w:.-]*|[a-z-]+\(\)", re.ASCII)
 _QUOTED = r'\[("(?:[^"\\]|\\.)*")\]'
-_STEP = re.compile(rf"\.({_PLAIN.pattern})|{_QUOTED}|\[(\d+)\]|\((\w+)\)", re.ASCII)
+_STEP = re.compile(rf"\.({_BARE_KEY.pattern})|{_QUOTED}|\[(\d+)\]|\((\w+)\)", re.ASCII)
 _XML_STEP = re.compile(rf"/(?:([a-z-]+\(\)|@?[A-Za-z_][\w:.-]*)|{_QUOTED})(?:\[(\d+|\*)\])?", re.ASCII)
 _ROOT = re.compile(r"line ([1-9]\d*)|\$|[a-z]+", re.ASCII)
 
 
 def format_address(path: ValuePath, general: bool = False) -> str:
-    """The address of a path. A general one stands for every position in each list along it."""
+    """Write a path as an address. A general address has `*` or nothing in place of each list index."""
     root, *steps = path
     if root == "/":
         end = next((i for i, step in enumerate(steps) if isinstance(step, Layer)), len(steps))
-        head, steps = _xpath(steps[:end], general), steps[end:]
+        head, steps = _format_xpath(steps[:end], general), steps[end:]
     elif root == "line" and steps and isinstance(steps[0], int):
         head, steps = f"line {'*' if general else steps[0] + 1}", steps[1:]
     else:
@@ -43,12 +43,12 @@ def format_address(path: ValuePath, general: bool = False) -> str:
 
 
 def format_steps(steps: ValuePath, general: bool = False) -> str:
-    return "".join(_step(step, general) for step in steps)
+    return "".join(_format_step(step, general) for step in steps)
 
 
 @lru_cache(maxsize=65536)
 def parse_address(address: str) -> ValuePath:
-    """The path that an address spells. Raises ValueError if it spells none."""
+    """Parse an address into a path. Raises ValueError if it is not valid."""
     steps: list[PathStep]
     if address.startswith("/"):
         steps, at = _parse_xpath(address)
@@ -66,32 +66,33 @@ def parse_address(address: str) -> ValuePath:
 
 
 def outermost_path(path: ValuePath) -> ValuePath:
-    """The path of the value that holds this one, outside all layers."""
+    """The path up to its first layer, which is that of the outermost string around a nested value."""
     return next((path[:i] for i, step in enumerate(path) if isinstance(step, Layer)), path)
 
 
-def _step(step: PathStep, general: bool) -> str:
+def _format_step(step: PathStep, general: bool) -> str:
     if isinstance(step, Layer):
         return f"({step.format})"
     if isinstance(step, int):
         return "[*]" if general else f"[{step}]"
-    return f".{step}" if _PLAIN.fullmatch(step) else f"[{json.dumps(step)}]"
+    return f".{step}" if _BARE_KEY.fullmatch(step) else f"[{json.dumps(step)}]"
 
 
-def _is_listed(name: str) -> bool:
-    """Elements and text nodes come in lists. Attributes and the namespace do not."""
+def _holds_list(name: str) -> bool:
+    """Whether the name holds a list. Elements and text nodes do; attributes and the namespace do not."""
     return not name.startswith("@") and name != "namespace-uri()"
 
 
-def _xpath(steps: list[PathStep], general: bool) -> str:
+def _format_xpath(steps: list[PathStep], general: bool) -> str:
     parts = []
     for step in steps:
         if isinstance(step, str):
-            parts.append("/" + (step if _PLAIN_XML.fullmatch(step) else f"[{json.dumps(step)}]"))
+            parts.append("/" + (step if _BARE_XML_NAME.fullmatch(step) else f"[{json.dumps(step)}]"))
         elif isinstance(step, int) and step and not general:
             parts.append(f"[{step + 1}]")
-    whole_list = bool(steps) and isinstance(steps[-1], str) and _is_listed(steps[-1])
-    return "".join(parts) + "[*]" * (whole_list and not general) or "/"
+    whole_list = bool(steps) and isinstance(steps[-1], str) and _holds_list(steps[-1])
+    suffix = "[*]" if whole_list and not general else ""
+    return "".join(parts) + suffix or "/"
 
 
 def _parse_xpath(address: str) -> tuple[list[PathStep], int]:
@@ -100,7 +101,7 @@ def _parse_xpath(address: str) -> tuple[list[PathStep], int]:
     while step := _XML_STEP.match(address, at):
         name = step[1] or json.loads(step[2])
         steps.append(name)
-        if _is_listed(name) and step[3] != "*":
+        if _holds_list(name) and step[3] != "*":
             steps.append(int(step[3] or 1) - 1)
         at = step.end()
     return steps, max(at, 1)

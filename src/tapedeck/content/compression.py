@@ -1,4 +1,4 @@
-"""Content codings. Decoding is strict and bounded: a body comes out whole, or it is marked."""
+"""Compress and decompress bodies by their content codings. A body that is damaged or too large gets a flaw."""
 
 import gzip
 import sys
@@ -23,13 +23,13 @@ class _OverLimitError(Exception):
 
 
 def decompress_message[M: Message](message: M) -> M:
-    """The message as it came off the wire, with its content codings undone.
+    """Undo the content codings of a message that came from the network.
 
-    A body that will not decode cannot be sanitized, so it is dropped and its flaw says why.
+    A body that will not decode cannot be sanitized, so it is dropped and the message's flaw says why.
     """
     body, whole = message.body, message.flaw != "incomplete"
     try:
-        _within_limit(len(body))
+        _check_size(len(body))
         for coding in reversed(_codings(message)) if body else ():
             body = _DECODERS[coding](body, whole)
     except _OverLimitError:
@@ -40,7 +40,7 @@ def decompress_message[M: Message](message: M) -> M:
 
 
 def compress_body(message: Message) -> bytes:
-    """The body under the codings that its headers declare."""
+    """Encode the body with the content codings that the headers declare."""
     body = message.body
     for coding in _codings(message) if body else ():
         body = _ENCODERS[coding](body)
@@ -58,45 +58,45 @@ def _codings(message: Message) -> list[str]:
     return [name.removeprefix("x-") for name in names if name not in ("", "identity")]
 
 
-def _within_limit(size: int) -> None:
+def _check_size(size: int) -> None:
     if size > BODY_BYTES:
         raise _OverLimitError
 
 
-def _members(make: Callable[[], Any], data: bytes, whole: bool) -> bytes:
-    """gzip and zstd allow several streams end to end. Feeding small pieces keeps many short ones linear."""
-    out, stream, at = bytearray(), make(), 0
+def _decode_streams(new_stream: Callable[[], Any], data: bytes, whole: bool) -> bytes:
+    """Decode concatenated streams, as gzip and zstd allow. Small chunks keep the cost of many short streams linear."""
+    out, stream, at = bytearray(), new_stream(), 0
     while at < len(data):
         if stream.eof:
-            stream = make()
-        piece = data[at : at + 16384]
-        out += stream.decompress(piece, BODY_BYTES + 1 - len(out))
-        _within_limit(len(out))
-        at += len(piece) - len(stream.unused_data)
+            stream = new_stream()
+        chunk = data[at : at + 16384]
+        out += stream.decompress(chunk, BODY_BYTES + 1 - len(out))
+        _check_size(len(out))
+        at += len(chunk) - len(stream.unused_data)
     if whole and not stream.eof:
         raise EOFError
     return bytes(out)
 
 
-def _deflate(data: bytes, whole: bool) -> bytes:
-    wrapped = data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0  # some servers leave out the zlib header
-    return _members(lambda: zlib.decompressobj(15 if wrapped else -15), data, whole)
+def _decode_deflate(data: bytes, whole: bool) -> bytes:
+    has_header = data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0  # some servers leave out the zlib header
+    return _decode_streams(lambda: zlib.decompressobj(15 if has_header else -15), data, whole)
 
 
-def _brotli(data: bytes, whole: bool) -> bytes:
+def _decode_brotli(data: bytes, whole: bool) -> bytes:
     stream = brotli.Decompressor()
     out: bytes = stream.process(data, output_buffer_limit=BODY_BYTES + 1)
-    _within_limit(len(out))
+    _check_size(len(out))
     if whole and not stream.is_finished():
         raise EOFError
     return out
 
 
 _DECODERS: dict[str, Callable[[bytes, bool], bytes]] = {
-    "gzip": lambda data, whole: _members(lambda: zlib.decompressobj(31), data, whole),
-    "deflate": _deflate,
-    "br": _brotli,
-    "zstd": lambda data, whole: _members(zstd.ZstdDecompressor, data, whole),
+    "gzip": lambda data, whole: _decode_streams(lambda: zlib.decompressobj(31), data, whole),
+    "deflate": _decode_deflate,
+    "br": _decode_brotli,
+    "zstd": lambda data, whole: _decode_streams(zstd.ZstdDecompressor, data, whole),
 }
 _ENCODERS: dict[str, Callable[[bytes], bytes]] = {
     "gzip": lambda data: gzip.compress(data, mtime=0),

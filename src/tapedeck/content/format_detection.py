@@ -1,7 +1,7 @@
-"""Which format a body is in, and which format a value holds inside it. A new format is entered here."""
+"""Detect the format of a body, and of a document nested in a string. New formats are registered here."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tapedeck.content.address import Layer, ValuePath
@@ -48,9 +48,9 @@ _BY_NAME = {
     **dict.fromkeys(_LIST_HEADERS, header_fields.UNORDERED_LIST),
 }
 _BY_BYTE_ORDER_MARK = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
-_ORIGIN = (Layer("url"), "origin")  # it is a URL too, whose origin is itself
+_ORIGIN = (Layer("url"), "origin")  # an origin is a URL too, so parsing it would never end
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
-_DECLARED_INSIDE = re.compile(rb"""<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+_MARKUP_CHARSET = re.compile(rb"""<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1a]")
 _URL_LIKE = re.compile(r"(?:[A-Za-z][A-Za-z0-9+.-]{0,30}://|/|[\w./-]*+\?[\w%\[\].-]++=)\S*+")
 _FORM_LIKE = re.compile(r"[\w%\[\].-]++=[^&\s=][^&\s]*+(?:&[\w%\[\].-]++=[^&\s]*+)*+")
@@ -63,25 +63,25 @@ class Document(NamedTuple):
 
 
 def read_body(body: bytes, content_type: str) -> tuple[Document, str]:
-    """A body's document and the charset that gives its bytes back. What its label misnames is read for what it is."""
+    """Parse a body, by its content if the media type is wrong. Also return the charset that restores its bytes."""
     media_type = content_type.partition(";")[0].strip().lower()
     labelled = next((formats for pattern, formats in _BY_MEDIA_TYPE if pattern.search(media_type)), ())
-    if labelled and labelled[0].binary and (document := _first(labelled, body.decode("latin-1"))):
+    if labelled and labelled[0].binary and (document := _parse_first(labelled, body.decode("latin-1"))):
         return document, "latin-1"
     text, charset = _decode(body, content_type)
     formats = (f for f in (*_by_first_character(text, labelled), *labelled) if not f.binary)
-    if document := _first(tuple(formats), text):
+    if document := _parse_first(formats, text):
         return document, charset
     if _NOT_TEXT.search(text):
-        return _document(BINARY, body.decode("latin-1")), "latin-1"
-    return _document(LINES, text), charset
+        return _parse(BINARY, body.decode("latin-1")), "latin-1"
+    return _parse(LINES, text), charset
 
 
 def read_nested(text: str, path: ValuePath) -> Document | None:
-    """The document that the string at this path holds, if it holds one."""
+    """Parse the string at this path as a nested document, if it is one."""
     if len(text) < 2 or path[-2:] == _ORIGIN or isinstance(text, Blob):
         return None
-    return _first(tuple(_inner_formats(text, path)), text)
+    return _parse_first(_nested_formats(text, path), text)
 
 
 def _decode(body: bytes, content_type: str) -> tuple[str, str]:
@@ -90,7 +90,7 @@ def _decode(body: bytes, content_type: str) -> tuple[str, str]:
     elif declared := _CHARSET.search(content_type):
         charset = declared[1]
     else:
-        inside = _DECLARED_INSIDE.search(body, 0, 1024) if body.lstrip()[:1] == b"<" else None
+        inside = _MARKUP_CHARSET.search(body, 0, 1024) if body.lstrip()[:1] == b"<" else None
         charset = inside[1].decode() if inside else "utf-8"
     try:
         return body.decode(charset, "surrogateescape"), charset
@@ -99,7 +99,7 @@ def _decode(body: bytes, content_type: str) -> tuple[str, str]:
 
 
 def _by_first_character(text: str, labelled: tuple[ContentFormat, ...]) -> tuple[ContentFormat, ...]:
-    """JSON is often sent under another label, and markup under none."""
+    """The formats that the start of the text suggests. JSON is often mislabelled, and markup often has no label."""
     start = text[:64].lstrip("\ufeff \t\r\n").lower()
     if start.startswith(("{", "[")) and JSON_LINES not in labelled:
         return JSON, JSON_LINES
@@ -108,7 +108,7 @@ def _by_first_character(text: str, labelled: tuple[ContentFormat, ...]) -> tuple
     return ()
 
 
-def _inner_formats(text: str, path: ValuePath) -> Iterator[ContentFormat]:
+def _nested_formats(text: str, path: ValuePath) -> Iterator[ContentFormat]:
     name = path[-1] if isinstance(path[-1], str) else path[-2] if len(path) > 1 else ""
     if isinstance(name, str) and (named := _BY_NAME.get(name.lower())):
         yield named
@@ -136,14 +136,14 @@ def _inner_formats(text: str, path: ValuePath) -> Iterator[ContentFormat]:
         yield BASE64_RUNS
 
 
-def _document(format: ContentFormat, text: str) -> Document:
+def _parse(format: ContentFormat, text: str) -> Document:
     return Document(format, text, format.read(text))
 
 
-def _first(formats: tuple[ContentFormat, ...], text: str) -> Document | None:
+def _parse_first(formats: Iterable[ContentFormat], text: str) -> Document | None:
     for format in formats:
         try:
-            return _document(format, text)
+            return _parse(format, text)
         except ValueError:
             continue
     return None

@@ -9,25 +9,25 @@ from tapedeck.content.formats import base64
 PATTERN = re.compile(r"eyJ[\w-]{4,}+\.[\w-]{4,}+\.[\w-]*+", re.ASCII)
 
 DESCRIPTIVE_CLAIMS = frozenset({"iss", "aud", "azp", "scope", "scp", "scopes", "role", "roles", "typ", "token_use"})
-"""Claims that say what a token is good for, and nothing of who holds it."""
+"""Claims that describe what a token allows and do not identify its holder."""
 
 SURROGATE_CLAIM = "surrogate"
-"""The claim that marks a token as a stand-in."""
+"""The claim that marks a token as a surrogate."""
 
 
 def claims(token: str) -> dict[str, Any] | None:
-    """The payload, if the text is a JWT."""
-    return _part(token, 1)
+    """The token's payload, or None if the text is not a JWT."""
+    return _decode_part(token, 1)
 
 
 def algorithm(token: str) -> object:
-    return (_part(token, 0) or {}).get("alg")
+    return (_decode_part(token, 0) or {}).get("alg")
 
 
-def _part(token: str, number: int) -> dict[str, Any] | None:
-    payload = base64.decode(token.split(".")[number]) if PATTERN.fullmatch(token) else None
+def _decode_part(token: str, index: int) -> dict[str, Any] | None:
+    payload = base64.decode(token.split(".")[index]) if PATTERN.fullmatch(token) else None
     try:
-        found = json.loads(payload or "")
+        part = json.loads(payload or "")
     except (ValueError, RecursionError):
         return None
-    return found if isinstance(found, dict) else None
+    return part if isinstance(part, dict) else None

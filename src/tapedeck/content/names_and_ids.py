@@ -10,18 +10,18 @@ from tapedeck.content.value_tree import Value
 UUID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_RUN = re.compile(r"[A-Za-z0-9]+")
-_KIND_CHANGE = re.compile(r"(?=[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]|[A-Z]{2}[a-z])")
+_ALPHANUMERIC_RUN = re.compile(r"[A-Za-z0-9]+")
+_CHARACTER_CLASS_CHANGE = re.compile(r"(?=[a-z][A-Z]|[A-Za-z]\d|\d[A-Za-z]|[A-Z]{2}[a-z])")
 _PLAIN_SEGMENT = re.compile(r"[A-Za-z][a-z]*(?:[-_][a-z]+|[A-Z][a-z]{2,})*")
 _ID_WORDS = frozenset({"id", "ids", "uuid", "guid", "uid", "iid", "pk", "number", "no"})
-_WRAPPERS = frozenset({
+_WRAPPER_WORDS = frozenset({
     "data", "result", "item", "node", "edge", "body", "response", "request", "payload", "attribute", "value",
     "variable", "input", "param", "argument", "content", "envelope", "row", "path", "query", "line", "text",
 })  # fmt: skip
-_STEM = 4  # `repos` and `repositories` are one resource
-_PARTS = frozenset({"item", "line", "row", "node", "edge"})
-_PEOPLE = ("user", "peop", "pers", "acco", "memb", "empl", "cust")
-_PARTS_PLAYED = frozenset({
+_STEM_LENGTH = 4  # resources are compared by this prefix, so that `repos` and `repositories` are one
+_ITEM_WORDS = frozenset({"item", "line", "row", "node", "edge"})
+_PERSON_STEMS = ("user", "peop", "pers", "acco", "memb", "empl", "cust")
+_PERSON_ROLES = frozenset({
     "owner", "author", "writer", "editor", "assignee", "creator", "reporter", "reviewer", "approver", "manager",
     "buyer", "seller", "sender", "recipient", "receiver", "payer", "payee", "follower", "friend", "member", "by",
 })  # fmt: skip
@@ -46,10 +46,10 @@ def is_id_name(label: str) -> bool:
 
 @lru_cache(maxsize=16384)
 def main_noun(name: str) -> str:
-    """The thing that a name speaks of: `order` for `orders`, `orderId` and `CreateOrderResponse`."""
+    """The noun that a name refers to: `order` for `orders`, `orderId` and `CreateOrderResponse`."""
     parts = split_words(name)
     end = next((at for at, word in enumerate(parts) if at and word in _ID_WORDS), len(parts))  # `group__id__exact`
-    nouns = [word for word in map(singular, parts[:end]) if word not in _ID_WORDS and word not in _WRAPPERS]
+    nouns = [word for word in map(singular, parts[:end]) if word not in _ID_WORDS and word not in _WRAPPER_WORDS]
     return nouns[-1] if nouns else ""
 
 
@@ -63,16 +63,16 @@ def resource_of_route(target: str) -> str:
 
 
 def looks_generated(text: str) -> bool:
-    """Whether text reads like something that a machine drew: a UUID, a hash, a run of mixed letters and digits."""
+    """Whether text looks machine-generated: a UUID, a hash, or a run of mixed letters and digits."""
     if len(text) < 6 or " " in text:
         return False
     if UUID.search(text):
         return True
-    return any(len(run) >= 6 and _is_jumbled(run) for run in _RUN.findall(text))
+    return any(len(run) >= 6 and _looks_random(run) for run in _ALPHANUMERIC_RUN.findall(text))
 
 
-def _is_jumbled(run: str) -> bool:
-    changes = len(_KIND_CHANGE.findall(run))
+def _looks_random(run: str) -> bool:
+    changes = len(_CHARACTER_CLASS_CHANGE.findall(run))
     if run.isalpha():
         return changes * 4 > len(run) or (len(run) >= 32 and not changes)
     return changes >= 2 or (changes == 1 and re.fullmatch(r"[0-9a-f]+", run) is not None)
@@ -83,31 +83,31 @@ def in_url_path(path: ValuePath) -> bool:
 
 
 def resource_of_field(labels: tuple[str, ...], route: str) -> str:
-    """The resource that a field speaks of: by its own name, else by the names around it, else by the route."""
+    """The resource that a field refers to, taken from its own name, the enclosing names or, last, the route."""
     named = next(filter(None, map(main_noun, reversed(labels))), "")
-    return (named or resource_of_route(route))[:_STEM]
+    return (named or resource_of_route(route))[:_STEM_LENGTH]
 
 
 def resource_of_nested_item(path: ValuePath, get: Callable[[ValuePath], Value]) -> str:
-    """`items` only wraps a page of the route's resource, but in a thing that has an id itself it holds other things."""
+    """The resource of an id in a list such as `items`, if the parent has an id too. Otherwise the list is a page."""
     if len(path) < 4 or not isinstance(path[-2], int) or main_noun(str(path[-1])):
         return ""
     word = singular(str(path[-3]).lower())
-    whole = get(path[:-3]) if word in _PARTS else None
-    return word[:_STEM] if isinstance(whole, dict) and path[-1] in whole else ""
+    parent = get(path[:-3]) if word in _ITEM_WORDS else None
+    return word[:_STEM_LENGTH] if isinstance(parent, dict) and path[-1] in parent else ""
 
 
 def possible_resources(owner: str, label: str) -> tuple[str, ...]:
     """The resources that a number may belong to, the likeliest first. A `seller_id` may be a user's id."""
-    return (owner, *_PEOPLE) if owner and main_noun(label) in _PARTS_PLAYED else (owner,)
+    return (owner, *_PERSON_STEMS) if owner and main_noun(label) in _PERSON_ROLES else (owner,)
 
 
 def resource_of_segment(segments: list[str], position: int) -> str:
-    return resource_of_route("/".join(segments[:position]))[:_STEM]
+    return resource_of_route("/".join(segments[:position]))[:_STEM_LENGTH]
 
 
 def is_id_position(path: ValuePath, label: str) -> bool:
-    """Whether a value stands where ids do."""
+    """Whether a value is in a URL's path or in a field that is named like an id."""
     return in_url_path(path) or is_id_name(label)
 
 

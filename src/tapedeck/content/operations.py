@@ -1,4 +1,4 @@
-"""The operations that a GraphQL, JSON-RPC or SOAP request runs. They tell apart what shares one path."""
+"""Name the operations of a GraphQL, JSON-RPC or SOAP request, to tell apart requests that share one path."""
 
 import re
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ _LOGOUT = re.compile(r"[^?]*/(?:log|sign)[-_]?out\b", re.IGNORECASE)
 
 class Operation(NamedTuple):
     name: str
-    """Empty where the method and the path say it all."""
+    """Empty for a request that is identified by its method and path alone."""
     writes: bool
 
 
@@ -38,7 +38,7 @@ def operation_of(request: View[Request], response: Response | None = None) -> Op
 def _is_graphql_post(request: View[Request]) -> bool:
     """Whether this is a POST whose body holds GraphQL calls and nothing else."""
     tree = request.tree
-    calls = [{"query": "\n".join(tree["line"])}] if "line" in tree else _batch(tree.get("$"))
+    calls = [{"query": "\n".join(tree["line"])}] if "line" in tree else _as_list(tree.get("$"))
     return request.message.method == "POST" and bool(calls) and all(map(_is_graphql_call, calls))
 
 
@@ -48,32 +48,32 @@ def _is_graphql_call(call: Value) -> bool:
 
 
 def _is_graphql_response(response: Response) -> bool:
-    """A refusal shows nothing either way, since it may come from a gateway."""
-    results = _batch(View(response).tree.get("$"))
+    """Whether the response fits GraphQL. Any error status fits, since it may come from a gateway."""
+    results = _as_list(View(response).tree.get("$"))
     has_results = all(isinstance(each, dict) and each.keys() <= _GRAPHQL_RESPONSE_KEYS and each for each in results)
     return response.status >= 400 or (response.status == 200 and has_results)
 
 
-def _batch(body: Value) -> list[Value]:
+def _as_list(body: Value) -> list[Value]:
     return body if isinstance(body, list) else [body]
 
 
 def _operations(tree: dict[str, Value]) -> Iterator[tuple[str, bool]]:
     """The name of each operation that a request runs, and whether it may write."""
-    for call in [tree.get("query"), *_batch(tree.get("$"))]:
-        if isinstance(call, dict) and (operation := _called(call)):
+    for call in [tree.get("query"), *_as_list(tree.get("$"))]:
+        if isinstance(call, dict) and (operation := _operation_of_call(call)):
             yield operation
     if "line" in tree and graphql.is_document(document := "\n".join(tree["line"])):
-        yield from filter(None, [_called({"query": document})])
+        yield from filter(None, [_operation_of_call({"query": document})])
     for envelope in tree.get("/", {}).get("Envelope", ()):
         yield from ((name, True) for soap in envelope.get("Body", ()) for name in soap.order[:1])
 
 
-def _called(call: dict[str, Value]) -> tuple[str, bool] | None:
+def _operation_of_call(call: dict[str, Value]) -> tuple[str, bool] | None:
     document, name = call.get("query"), call.get("operationName")
     if isinstance(document, str) and graphql.is_document(document):
         kind, found = graphql.operation(document, name or "")
         return found, kind == "mutation"
-    if isinstance(name, str) and "extensions" in call:  # a persisted query does not say what it is
+    if isinstance(name, str) and "extensions" in call:  # a persisted query does not say whether it writes
         return name, not isinstance(call["extensions"], str)
     return (call["method"], True) if "jsonrpc" in call and isinstance(call.get("method"), str) else None

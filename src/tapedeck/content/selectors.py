@@ -12,65 +12,65 @@ from tapedeck.model.rules import PathRule, Unordered
 
 type _Selector = Callable[[dict[str, Value]], Iterable[ValuePath]]
 _XPATH_STEP = re.compile(r"(//?)(@?[\w:.*-]+(?:\(\))?)(?:\[(\d+|\*)\])?")
+_DASHED_NAME = re.compile(r"(?<=[^.])\.(\w+(?:-\w+)+)|(?<=\.\.)(\w+(?:-\w+)+)")
+"""Reports write `$.content-type`, but JSONPath needs such a name in brackets."""
 _HINT = "a path is a JSONPath ($..total), an XPath of names (//item/@price), header.NAME, or line N"
 
 
 def compile_selector(rule: PathRule) -> _Selector:
     path = rule.path.strip()
     if path.startswith("$"):
-        return _jsonpath(rule, path, "$")
+        return _compile_jsonpath(rule, path, "$")
     if path.startswith("/") and not _XPATH_STEP.sub("", path):
-        return _jsonpath(
-            rule, "$" + _XPATH_STEP.sub(_as_jsonpath, path).removesuffix("[*]" * isinstance(rule, Unordered)), "/"
-        )
+        jsonpath = "$" + _XPATH_STEP.sub(_step_to_jsonpath, path)
+        return _compile_jsonpath(rule, jsonpath.removesuffix("[*]") if isinstance(rule, Unordered) else jsonpath, "/")
     with suppress(ValueError):
         steps = parse_address(path.lower())
         if steps[0] == "header" and len(steps) == 2:
-            return lambda tree: [steps] * (steps[1] in tree["header"])
+            return lambda tree: [steps] if steps[1] in tree["header"] else []
         if steps[0] == "line" and isinstance(steps[-1], int):
             line = steps[-1]
-            return lambda tree: [steps] * (0 <= line < len(tree.get("line", ())))
+            return lambda tree: [steps] if 0 <= line < len(tree.get("line", ())) else []
         if steps in (("line",), ("body",)):
-            return lambda tree: [(root,) for root in tree if root not in ("status", "header")]
+            return _select_body
     raise ConfigError(f"{rule}: this path cannot be read", _HINT)
 
 
-def _as_jsonpath(step: re.Match[str]) -> str:
+def _select_body(tree: dict[str, Value]) -> list[ValuePath]:
+    return [(root,) for root in tree if root not in ("status", "header")]
+
+
+def _step_to_jsonpath(step: re.Match[str]) -> str:
     axis, name, position = step.groups()
-    selector = ".." * (axis == "//") + ("[*]" if name == "*" else f"['{name.rpartition(':')[2]}']")
+    selector = (".." if axis == "//" else "") + ("[*]" if name == "*" else f"['{name.rpartition(':')[2]}']")
     if name.startswith("@"):
         return selector
     return selector + ("[*]" if position in (None, "*") else f"[{int(position) - 1}]")
 
 
-def _jsonpath(rule: PathRule, path: str, root: str) -> _Selector:
+def _compile_jsonpath(rule: PathRule, path: str, root: str) -> _Selector:
     import jsonpath_rfc9535  # only runs with rules pay for the import
 
     try:
-        query = jsonpath_rfc9535.compile(re.sub(r"(?<=[^.])\.(\w+(?:-\w+)+)|(?<=\.\.)(\w+(?:-\w+)+)", _quoted, path))
+        query = jsonpath_rfc9535.compile(_DASHED_NAME.sub(r"['\1\2']", path))
     except jsonpath_rfc9535.JSONPathError as error:
         raise ConfigError(f"{rule}: {str(error).splitlines()[0]}", _HINT) from error
 
     def select(tree: dict[str, Value]) -> Iterable[ValuePath]:
         if path == "$":
-            return [(name,) for name in tree if name not in ("status", "header")]
-        body = tree.get(root, tree.get("/") if ".." in path else None)  # `$..price` serves for XML too
+            return _select_body(tree)
+        body = tree.get(root, tree.get("/") if ".." in path else None)  # `$..price` also matches XML
         key = root if root in tree else "/"
-        body = _for_filters(body) if "?" in path else body
+        body = _with_floats(body) if "?" in path else body
         return [(key, *node.location) for node in query.finditer(body)] if isinstance(body, dict | list) else []
 
     return select
 
 
-def _quoted(name: re.Match[str]) -> str:
-    """Reports write `$.content-type`, which JSONPath wants in brackets."""
-    return f"['{name[1] or name[2]}']"
-
-
-def _for_filters(value: Value) -> Value:
-    """The library's filters compare floats, not decimals. This copy only chooses places."""
+def _with_floats(value: Value) -> Value:
+    """Copy a tree with floats for decimals, which the library's filters need. The copy is used only to find paths."""
     if isinstance(value, dict):
-        return {key: _for_filters(child) for key, child in value.items()}
+        return {key: _with_floats(child) for key, child in value.items()}
     if isinstance(value, list):
-        return [_for_filters(child) for child in value]
+        return [_with_floats(child) for child in value]
     return float(value) if isinstance(value, Decimal) else value

@@ -1,4 +1,4 @@
-"""The service's own origin, in any spelling: in a URL, percent-encoded, or with dashes in a cookie's name."""
+"""Recognize the service's own origin in any spelling: in a URL, percent-encoded, or dashed in a cookie's name."""
 
 import ipaddress
 import re
@@ -8,7 +8,7 @@ from urllib.parse import quote, urlsplit
 ORIGIN_PLACEHOLDER = "\U000f0000"
 """A private-use character that stands for the origin in masked text."""
 
-_GAP = r"(?:[^A-Za-z0-9\s]|%[0-9A-Fa-f]{2})"
+_SEPARATOR = r"(?:[^A-Za-z0-9\s]|%[0-9A-Fa-f]{2})"
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "0.0.0.0", "[::1]")
 
 
@@ -28,27 +28,27 @@ class Origins:
     def __init__(self, origins: Iterable[str]) -> None:
         origins = list(dict.fromkeys(origins))
         self.ports = frozenset(str(port_of(origin)) for origin in origins)
-        self.hosts = frozenset(name for origin in origins for name in _names(origin))
+        self.hosts = frozenset(name for origin in origins for name in _host_names(origin))
         spellings = sorted({pattern for origin in origins for pattern in _patterns(origin)}, key=len, reverse=True)
-        either = "|".join(spellings) or "(?!)"
-        self._pattern = re.compile(rf"(?:(?<![A-Za-z0-9.])|(?<=%2F)|(?<=%3D))(?:{either})(?![A-Za-z0-9]|\.\w+\.)", re.I)
+        any_of = "|".join(spellings) or "(?!)"
+        self._pattern = re.compile(rf"(?:(?<![A-Za-z0-9.])|(?<=%2F)|(?<=%3D))(?:{any_of})(?![A-Za-z0-9]|\.\w+\.)", re.I)
 
     def mask(self, text: str) -> str:
-        """The text with `MARK` for each spelling of any of the origins."""
+        """Replace each spelling of these origins with `ORIGIN_PLACEHOLDER`."""
         return self._pattern.sub(ORIGIN_PLACEHOLDER, text)
 
     def retarget(self, text: str, target: str) -> str:
-        """The text with the target in place of each URL's origin that is one of these."""
+        """Replace these origins with the target wherever they begin a URL."""
 
-        def new(match: re.Match[str]) -> str:
+        def replacement(match: re.Match[str]) -> str:
             if "://" in match[0]:
                 return target
             return quote(target, safe="") if "%3A%2F%2F" in match[0].upper() else match[0]
 
-        return self._pattern.sub(new, text)
+        return self._pattern.sub(replacement, text)
 
 
-def _names(origin: str) -> tuple[str, ...]:
+def _host_names(origin: str) -> tuple[str, ...]:
     host = urlsplit(origin).hostname or ""
     host = f"[{host}]" if ":" in host else host
     return (host, *_LOOPBACK_NAMES) if is_loopback(host) else (host,)
@@ -56,12 +56,12 @@ def _names(origin: str) -> tuple[str, ...]:
 
 def _patterns(origin: str) -> Iterable[str]:
     url = urlsplit(origin)
-    port = f"{_GAP}{port_of(origin)}"
+    port = f"{_SEPARATOR}{port_of(origin)}"
     if port_of(origin) in (80, 443):
         port = rf"(?:{port}|(?!:\d))"
-    for name in _names(origin):
-        host = re.escape(name) if ":" in name else _GAP.join(map(re.escape, re.split(r"[.-]", name)))
-        scheme = rf"{url.scheme}{_GAP}{{3,5}}"
+    for name in _host_names(origin):
+        host = re.escape(name) if ":" in name else _SEPARATOR.join(map(re.escape, re.split(r"[.-]", name)))
+        scheme = rf"{url.scheme}{_SEPARATOR}{{3,5}}"
         yield scheme + host + port
-        if "." in name or url.port:  # a bare `api` is a word like any other
+        if "." in name or url.port:  # a host such as `api`, with no port, could be an ordinary word
             yield host + port

@@ -19,8 +19,8 @@ _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "UT": 0}
 
 
-def _sign(char: str) -> str:
-    """A character, or an escape that spells its code, as in a URL."""
+def _char(char: str) -> str:
+    """A pattern for a character, either literal or escaped by its hexadecimal code as in a URL."""
     return rf"(?:{re.escape(char)}|(?:[^\w\s]|%25){ord(char):X})"
 
 
@@ -32,15 +32,15 @@ _PARTS = {
     "MONTH": r"(?P<month>Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
     r"|Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)\.?",
     "WEEKDAY": r"(?P<weekday>Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?:day|sday|nesday|rsday|urday)?",
-    "CLOCK": rf"(?P<hour>[0-2]?\d){_sign(':')}(?P<minute>[0-5]\d)"
-    rf"(?:{_sign(':')}(?P<second>[0-6]\d)(?:(?:{_sign('.')}|,(?=\d{{3}}\b))(?P<fraction>\d{{1,9}}))?)?"
+    "CLOCK": rf"(?P<hour>[0-2]?\d){_char(':')}(?P<minute>[0-5]\d)"
+    rf"(?:{_char(':')}(?P<second>[0-6]\d)(?:(?:{_char('.')}|,(?=\d{{3}}\b))(?P<fraction>\d{{1,9}}))?)?"
     r"(?:[ \u202f]?(?P<half>[AP])\.?M\b\.?)?",
     "PACKED": r"(?P<hour>[0-2]\d)[-.]?(?P<minute>[0-5]\d)(?:[-.]?(?P<second>[0-6]\d)(?:\.?(?P<fraction>\d{3,9}))?)?",
-    "ZONE": rf"(?P<zone>Z| ?(?:UTC|GMT)?(?:{_sign('+')}|-)[01]\d(?:{_sign(':')}?[0-5]\d)?(?: (?-i:[A-Z]{{3,4}})\b)?"
+    "ZONE": rf"(?P<zone>Z| ?(?:UTC|GMT)?(?:{_char('+')}|-)[01]\d(?:{_char(':')}?[0-5]\d)?(?: (?-i:[A-Z]{{3,4}})\b)?"
     r"| (?-i:UTC?|[A-Z]{1,3}[SDEM]T)\b)",
     "THEN": r"(?:[T_ +]|%20|, | at |:| - )",
 }
-_SPELLINGS = [
+_FORMATS = [
     re.compile(r"(?<!\d)" + re.sub("|".join(sorted(_PARTS, reverse=True)), lambda m: _PARTS[m[0]], pattern) + r"(?!\d)",
                re.IGNORECASE)
     for pattern in (
@@ -59,74 +59,75 @@ _SPELLINGS = [
         r"\bWEEKDAY\b",
     )
 ]  # fmt: skip
-_HINT = re.compile(r"\d\d|(?:mon|tues|wednes|thurs|fri|satur|sun)day|^(?:mon|tue|wed|thu|fri|sat|sun)$", re.IGNORECASE)
+_MAY_HOLD_TIME = re.compile(
+    r"\d\d|(?:mon|tues|wednes|thurs|fri|satur|sun)day|^(?:mon|tue|wed|thu|fri|sat|sun)$", re.IGNORECASE
+)
 
 
 class Time(NamedTuple):
     start: int
     end: int
     readings: tuple[Decimal, ...]
-    """The wall clock that it shows, as seconds since the epoch. `03/04/2026` has two."""
+    """The wall-clock times that the text may mean, in seconds since the epoch. `03/04/2026` has two."""
     zone: int | None
-    """Seconds east of UTC, if it says."""
+    """Seconds east of UTC, or None if the text gives no zone."""
     unit: TimeUnit
     digits: int
-    """How many decimals its seconds have."""
+    """The number of decimal places in the seconds."""
     style: str
-    """Its spelling, without its values and its zone."""
+    """The format of the text, with its values and its zone masked."""
     period: int = 0
-    """A time of day or a weekday comes round again after this many seconds."""
+    """The seconds after which a time of day or a weekday repeats. It is 0 for a date."""
     orders: tuple[int, ...] = (0,)
-    """For each reading, 1 if it takes the day for the first of two numbers."""
+    """For each wall-clock time, 1 if it reads an ambiguous date as day first, and otherwise 0."""
 
     @property
     def instant(self) -> Decimal:
         return self.readings[0] - (self.zone or 0)
 
     def read_alike(self, other: "Time") -> Iterator[tuple[Decimal, Decimal]]:
-        """The pairs of readings that take the day and the month in the same order."""
+        """Pair the wall-clock values of two times that read the day and the month in the same order."""
         theirs = dict(zip(other.orders, other.readings, strict=True))
         return ((ours, theirs[n]) for n, ours in zip(self.orders, self.readings, strict=True) if n in theirs)
 
 
 def find_times(text: str) -> list[Time]:
-    """The times in a text, in order. Where spellings overlap, the longest wins."""
-    if not _HINT.search(text):
+    """Find the times in a text, in order. Of two matches that start at one place, the longer is kept."""
+    if not _MAY_HOLD_TIME.search(text):
         return []
-    found = sorted(_candidates(text), key=lambda time: (time.start, -time.end))
     times: list[Time] = []
-    for time in found:
+    for time in sorted(_all_matches(text), key=lambda time: (time.start, -time.end)):
         if not times or time.start >= times[-1].end:
             times.append(time)
     return times
 
 
 def read_time(text: str) -> Time | None:
-    """The time that the whole text spells."""
+    """Parse a text that is exactly one date or time."""
     return _read_time(text) if len(text) < 64 else None
 
 
 @lru_cache(maxsize=256)
 def _read_time(text: str) -> Time | None:
-    for number, spelling in enumerate(_SPELLINGS):
-        if (match := spelling.fullmatch(text)) and (time := _time(number, match)):
+    for number, pattern in enumerate(_FORMATS):
+        if (match := pattern.fullmatch(text)) and (time := _to_time(number, match)):
             return time
     return None
 
 
 def match_time(text: str) -> re.Match[str] | None:
-    """The spelling of a time that is the whole text. Its groups are `year`, `month`, `day`, `hour` and so on."""
-    return next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
+    """Match a text that is exactly one date or time. The groups are `year`, `month`, `day`, `hour` and so on."""
+    return next(filter(None, (pattern.fullmatch(text) for pattern in _FORMATS)), None)
 
 
 def zone_spelling(text: str) -> str:
-    """How a time writes its zone: `Z`, `+00:00` or `+0000`. Which name it has is up to the machine."""
+    """How a time writes its zone: `Z`, `+00:00` or `+0000`. Zone names are masked, as they depend on the machine."""
     parts = match_time(text)
     return re.sub(r"[A-Za-z]{2,}", "a", (parts and parts.groupdict().get("zone")) or "")
 
 
 def calendar_index(seconds: float | Decimal, unit: str) -> tuple[int, Decimal]:
-    """How many whole units a wall clock is past the epoch, and how far into the next."""
+    """Split a wall-clock time into the index of the calendar unit that holds it, and the seconds into that unit."""
     seconds = Decimal(seconds)
     if unit not in ("month", "year"):
         length = {"minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY}[unit]
@@ -137,40 +138,36 @@ def calendar_index(seconds: float | Decimal, unit: str) -> tuple[int, Decimal]:
     return index, seconds - calendar.timegm((date.year, month, 1, 0, 0, 0))
 
 
-def _candidates(text: str) -> Iterator[Time]:
-    for number, spelling in enumerate(_SPELLINGS):
-        for match in spelling.finditer(text):
-            inside_a_word = text[match.end() : match.end() + 1].isalpha() or _after_a_letter(text, match.start())
-            if not (match[0].isdigit() and inside_a_word) and (time := _time(number, match)):
+def _all_matches(text: str) -> Iterator[Time]:
+    for number, pattern in enumerate(_FORMATS):
+        for match in pattern.finditer(text):
+            start, end = match.span()
+            inside_a_word = text[start - 1 : start].isalpha() or text[end : end + 1].isalpha()
+            if not (match[0].isdigit() and inside_a_word) and (time := _to_time(number, match)):
                 yield time
 
 
-def _after_a_letter(text: str, at: int) -> bool:
-    return at > 0 and text[at - 1].isalpha()
-
-
-def _time(number: int, match: re.Match[str]) -> Time | None:
+def _to_time(number: int, match: re.Match[str]) -> Time | None:
     part = {name: text for name, text in match.groupdict().items() if text}
     fraction = part.get("fraction", "")
     if "epoch" in part:
         scale = "." if "." in fraction else str(len(fraction))
         digits = fraction.lstrip(".")
         return Time(*match.span(), (Decimal(f"{part['epoch']}.{digits}0"),), 0, "second", len(digits), "epoch" + scale)
-    days = _days(part)
-    if not days or int(part.get("hour", 0)) > 24:
+    days, hour = _midnights(part), int(part.get("hour", 0))
+    if not days or hour > 24:
         return None
-    hour = int(part.get("hour", 0))
     if "half" in part:
-        hour = hour % 12 + 12 * (part["half"].upper() == "P")
+        hour = hour % 12 + (12 if part["half"].upper() == "P" else 0)
     clock = hour * 3600 + int(part.get("minute", 0)) * 60 + Decimal(f"{part.get('second', 0)}.{fraction}0")
     dated = "year" in part or "short" in part
     period = 0 if dated else DAY if "hour" in part else 7 * DAY
-    readings, style = tuple(day + clock for day in days.values()), _style(number, match)
-    return Time(*match.span(), readings, _zone(part), _unit(part), len(fraction), style, period, tuple(days))
+    clocks, style = tuple(day + clock for day in days.values()), _style(number, match)
+    return Time(*match.span(), clocks, _zone(part), _unit(part), len(fraction), style, period, tuple(days))
 
 
-def _days(part: dict[str, str]) -> dict[int, int]:
-    """The midnights that a date may mean, by the order of its day and month."""
+def _midnights(part: dict[str, str]) -> dict[int, int]:
+    """The midnights that a date may mean, keyed as in `Time.orders`."""
     if "year" not in part and "short" not in part:
         return {0: (_WEEKDAYS.index(part["weekday"].lower()) + 4) * DAY if "weekday" in part else 0}
     year = int(part["year"]) if "year" in part else 2000 + int(part["short"])
@@ -210,35 +207,35 @@ def _style(number: int, match: re.Match[str]) -> str:
 
 
 def can_shift_time(time: Time) -> bool:
-    """It names a day, and not only a month or a time of day."""
+    """Whether the time names a day, and not only a year, a month, a weekday or a time of day."""
     return not time.period and time.unit not in ("month", "year")
 
 
 def shift_time(text: str, time: Time, seconds: int) -> str | None:
-    """The text spells just that time. None for a date such as `03/04/2026`, whose month may come first or second."""
+    """Shift a text that is exactly one time. Return None for an ambiguous date such as `03/04/2026`."""
     parts = match_time(text)
     if parts is None or "one" in parts.re.groupindex:
         return None
     wall = int(time.readings[0]) + seconds
     if "epoch" in parts.re.groupindex:
         return f"{wall}{text[parts.end('epoch') :]}"
-    return replace_ranges(text, sorted(_changes(parts, datetime.fromtimestamp(wall, UTC))))
+    return replace_ranges(text, sorted(_field_edits(parts, datetime.fromtimestamp(wall, UTC))))
 
 
-def _changes(parts: re.Match[str], then: datetime) -> Iterator[tuple[int, int, str]]:
+def _field_edits(parts: re.Match[str], moment: datetime) -> Iterator[tuple[int, int, str]]:
     old = {name: text for name, text in parts.groupdict().items() if text}
-    numbers = {"year": then.year, "short": then.year % 100, "day": then.day, "minute": then.minute}
-    numbers |= {"second": then.second, "hour": (then.hour - 1) % 12 + 1 if "half" in old else then.hour}
+    numbers = {"year": moment.year, "short": moment.year % 100, "day": moment.day, "minute": moment.minute}
+    numbers |= {"second": moment.second, "hour": (moment.hour - 1) % 12 + 1 if "half" in old else moment.hour}
     new = {name: str(number).zfill(len(old[name])) for name, number in numbers.items() if name in old}
-    new["month"] = f"{then.month:02}" if old["month"].isdigit() else _month(old["month"], then.month)
-    new["half"] = "AP"[then.hour // 12]
+    new["month"] = f"{moment.month:02}" if old["month"].isdigit() else _month_name(old["month"], moment.month)
+    new["half"] = "A" if moment.hour < 12 else "P"
     yield from ((*parts.span(name), text) for name, text in new.items() if name in old)
     if "weekday" in old:
-        start, name = parts.start("weekday"), calendar.Day(then.weekday()).name.title()
+        start, name = parts.start("weekday"), calendar.Day(moment.weekday()).name.title()
         written = re.split(r"\W", parts.string[start:])[0]
         yield start, start + len(written), name if len(written) > 3 else name[:3]
 
 
-def _month(like: str, month: int) -> str:
+def _month_name(like: str, month: int) -> str:
     name = calendar.Month(month).name.title()
     return name if len(like) > 3 else name[:3]

@@ -8,7 +8,7 @@ from tapedeck.content.address import ValuePath
 
 type Value = Any
 """JSON's data model with exact numbers: dict, list, str, int, Decimal, bool or None."""
-_PLAIN = frozenset({str, int, Decimal, bool, type(None)})
+_SCALAR_TYPES = frozenset({str, int, Decimal, bool, type(None)})
 
 
 class Blob(str):
@@ -34,7 +34,7 @@ class Element(dict[str, Any]):
 
 
 class Span(NamedTuple):
-    """Where a value lies in the text, and how to write another there."""
+    """The position of a value in the text, and the function that writes a replacement there."""
 
     path: ValuePath
     start: int
@@ -45,7 +45,7 @@ class Span(NamedTuple):
 class ParsedText(NamedTuple):
     tree: Value
     spans: Callable[[], Iterable[Span]]
-    """Lists the spans of the leaves in text order. Most readings are never spliced, so it may do the work late."""
+    """Lists the spans of the leaves in text order. It is lazy because most parsed texts are never edited."""
 
 
 class ContentFormat(NamedTuple):
@@ -59,7 +59,7 @@ class ContentFormat(NamedTuple):
 
 
 def splice(text: str, spans: Iterable[Span], edits: Mapping[ValuePath, Value]) -> str:
-    """The text with new values at these paths, and every other character as it was."""
+    """Write new values at these paths, and leave every other character unchanged."""
     return replace_ranges(text, ((s.start, s.end, s.write(edits[s.path])) for s in spans if s.path in edits))
 
 
@@ -74,7 +74,7 @@ def replace_ranges(text: str, changes: Iterable[tuple[int, int, str]]) -> str:
 
 
 def group_fields(fields: Iterable[tuple[str, Value, Span]]) -> ParsedText:
-    """Named fields as an object, in which a repeated name holds a list. A span's path is relative to its field."""
+    """Collect named fields into an object, with a list for a repeated name. Span paths are relative to their field."""
     listed = list(fields)
     groups: dict[str, list[Value]] = {}
     positions = []
@@ -89,9 +89,9 @@ def group_fields(fields: Iterable[tuple[str, Value, Span]]) -> ParsedText:
     return ParsedText({name: values if len(values) > 1 else values[0] for name, values in groups.items()}, spans)
 
 
-def offset_spans(reading: ParsedText, steps: ValuePath, offset: int) -> Iterable[Span]:
-    """The spans of a reading that is one part of a larger text."""
-    return (Span((*steps, *s.path), s.start + offset, s.end + offset, s.write) for s in reading.spans())
+def offset_spans(parsed: ParsedText, steps: ValuePath, offset: int) -> Iterable[Span]:
+    """The spans of a parsed part of a larger text, with their paths and positions in that text."""
+    return (Span((*steps, *s.path), s.start + offset, s.end + offset, s.write) for s in parsed.spans())
 
 
 def type_name(value: Value) -> str:
@@ -113,36 +113,33 @@ def is_number(value: Value) -> bool:
 
 
 def cast_like(text: str, like: Value) -> Value:
-    """Text as a value of the same type as `like`, if it can be one."""
+    """Convert text to a number if `like` is a number and the text is numeric."""
     if is_number(like) and text.isascii() and text.removeprefix("-").replace(".", "", 1).isdigit():
         return Decimal(text) if "." in text else int(text)
     return text
 
 
-def _children(value: Value) -> Iterable[Value]:
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-
-
 def count_leaves(value: Value) -> int:
-    return sum([1 if type(child) in _PLAIN else count_leaves(child) for child in _children(value)]) or 1
+    children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return sum([1 if type(child) in _SCALAR_TYPES else count_leaves(child) for child in children]) or 1
 
 
 def count_equal(golden: Value, live: Value) -> int:
-    """How many leaves two trees have if they are the same, else 0."""
-    return _count_alike(golden, live) if golden == live else 0
+    """The number of leaves if the two trees are the same, and otherwise 0."""
+    return _count_identical(golden, live) if golden == live else 0
 
 
-def _count_alike(golden: Value, live: Value) -> int:
-    """For trees that Python takes for equal. To Python, `True` is 1, and an element's children have no order."""
+def _count_identical(golden: Value, live: Value) -> int:
+    """Check what `==` misses in two equal trees: `True` is not 1, and the order of an element's children counts."""
     kind = type(golden)
     if kind is not type(live) or (kind is Element and golden.order != live.order):
         return 0
     total = 0
     for step in range(len(golden)) if kind is list else golden if isinstance(golden, dict) else ():
         ours, theirs = golden[step], live[step]
-        if type(ours) is type(theirs) in _PLAIN:
+        if type(ours) is type(theirs) and type(ours) in _SCALAR_TYPES:
             total += 1
-        elif count := _count_alike(ours, theirs):
+        elif count := _count_identical(ours, theirs):
             total += count
         else:
             return 0

@@ -1,6 +1,6 @@
-"""The one view of a message: read its values, and splice values back in.
+"""Read the values of a message as one tree, and splice new values back in.
 
-A message is one tree. Its keys are `status` or `path` and `query`, then `header`, then the root of its body's format.
+The tree's keys are `status` or `path` and `query`, then `header`, then the root of its body's format.
 Any string in the tree may hold a document of its own, which a `Layer` step enters. Redaction, binding, noise and
 comparison all work on this tree, so none of them knows a format.
 """
@@ -12,7 +12,7 @@ from typing import NamedTuple
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from tapedeck.content.address import Layer, ValuePath
+from tapedeck.content.address import Layer, ValuePath, outermost_path
 from tapedeck.content.format_detection import Document, read_body, read_nested
 from tapedeck.content.formats.url import URL
 from tapedeck.content.value_tree import Value, splice
@@ -27,9 +27,9 @@ class Leaf(NamedTuple):
     path: ValuePath
     value: Value
     labels: tuple[str, ...]
-    """The names that it stands under, outermost first. In a pair of `name` and `value`, the name is the last."""
+    """The enclosing field names, outermost first. For a `name` and `value` pair, the last is the pair's name."""
     holds_document: bool = False
-    """It holds a document, whose leaves follow it."""
+    """Whether it is a string with a nested document. That document's leaves are listed after it."""
 
     @property
     def label(self) -> str:
@@ -38,7 +38,7 @@ class Leaf(NamedTuple):
 
 class View[M: Message]:
     def __init__(self, message: M, sealed: Container[str] = ()) -> None:
-        """The leaves inside a `sealed` string are not listed."""
+        """Strings in `sealed` are not opened as nested documents when the leaves are listed."""
         self.message, self._sealed = message, sealed
 
     @cached_property
@@ -63,7 +63,7 @@ class View[M: Message]:
 
     @cached_property
     def leaves(self) -> list[Leaf]:
-        """Every value that is no object or list, at every layer."""
+        """Every scalar value, including those in nested documents."""
         return leaves_of(self.tree, self._sealed)
 
     def get(self, path: ValuePath) -> Value:
@@ -74,14 +74,14 @@ class View[M: Message]:
         return node
 
     def splice(self, edits: Mapping[ValuePath, Value]) -> M:
-        """The message with new leaves at these paths, and every other byte as it was."""
-        outer = _closed(self.tree, (), edits)
+        """Return the message with new leaves at these paths, and every other byte unchanged."""
+        outer = _outer_edits(self.tree, (), edits)
         message = self.message
         if isinstance(message, Request) and any(path[0] in ("path", "query", "fragment") for path in outer):
             message = replace(message, target=splice(message.target, URL.read(message.target).spans(), outer))
-        if changed := _below("header", outer):
-            message = replace(message, headers=_spliced_headers(message.headers, changed))
-        if self._body and (changed := _below(self._body[0].format.root, outer)):
+        if changed := _edits_below("header", outer):
+            message = replace(message, headers=_splice_headers(message.headers, changed))
+        if self._body and (changed := _edits_below(self._body[0].format.root, outer)):
             document, charset = self._body
             text = splice(document.text, document.reading.spans(), changed)
             message = with_body(message, _encode(text, charset))
@@ -96,7 +96,7 @@ def leaves_of(tree: dict[str, Value], sealed: Container[str] = ()) -> list[Leaf]
 
 
 def open_nested(value: Value, path: ValuePath) -> Document | None:
-    """The document that a value holds, within the limits on nesting."""
+    """Parse the document that a value holds, within the limits on nesting."""
     if not isinstance(value, str):
         return None
     if len(path) > LAYERS and (len(path) > DEPTH // 2 or sum(isinstance(step, Layer) for step in path) >= LAYERS):
@@ -105,7 +105,7 @@ def open_nested(value: Value, path: ValuePath) -> Document | None:
 
 
 def step_into(node: Value, path: ValuePath) -> Value:
-    """What the last step of the path leads to from the node that the other steps lead to, or `UNSET`."""
+    """Follow the path's last step from `node`, the value at the rest of the path. Return `UNSET` if it is absent."""
     step = path[-1]
     if isinstance(step, Layer):
         inner = open_nested(node, path[:-1])
@@ -130,7 +130,7 @@ def header_values(headers: Headers) -> dict[str, Value]:
 
 
 def with_body[M: Message](message: M, body: bytes) -> M:
-    """The message with another body, and a `Content-Length` that agrees if it had one."""
+    """Replace the body, and update `Content-Length` if the message has one."""
     if len(body) == len(message.body):
         return replace(message, body=body)
     headers = tuple((k, str(len(body)) if k.lower() == "content-length" else v) for k, v in message.headers)
@@ -149,12 +149,10 @@ def flatten(value: Value, path: ValuePath = ()) -> Iterator[tuple[ValuePath, Val
         yield path, value
 
 
-def _collect(
-    value: Value, path: ValuePath, labels: tuple[str, ...], found: list[Leaf], sealed: Container[str] = ()
-) -> None:
+def _collect(value: Value, path: ValuePath, labels: tuple[str, ...], found: list[Leaf], sealed: Container[str]) -> None:
     if isinstance(value, dict):
         for key, child in value.items():
-            inner_labels = _labels(value, key, labels) if key in _VALUE_KEYS else (*labels, key)
+            inner_labels = _value_labels(value, key, labels) if key in _VALUE_KEYS else (*labels, key)
             _collect(child, (*path, key), inner_labels, found, sealed)
     elif isinstance(value, list):
         for index, child in enumerate(value):
@@ -168,8 +166,8 @@ def _collect(
         found.append(Leaf(path, value, labels))
 
 
-def _labels(parent: dict[str, Value], key: str, labels: tuple[str, ...]) -> tuple[str, ...]:
-    """The labels of a field that only says "the value": it takes a sibling's name, or else its parent's."""
+def _value_labels(parent: dict[str, Value], key: str, labels: tuple[str, ...]) -> tuple[str, ...]:
+    """The labels of a generic field such as `value`, which is named by a sibling such as `name` or by its parent."""
     for name_key in NAME_KEYS:
         name = parent.get(name_key)
         if isinstance(name, list) and name and isinstance(name[0], dict):  # an XML element
@@ -179,38 +177,37 @@ def _labels(parent: dict[str, Value], key: str, labels: tuple[str, ...]) -> tupl
     return labels
 
 
-def _closed(tree: Value, base: ValuePath, edits: Mapping[ValuePath, Value]) -> dict[ValuePath, Value]:
-    """Turn edits inside layers into edits of the strings that hold them. An edit of the string itself wins."""
+def _outer_edits(tree: Value, base: ValuePath, edits: Mapping[ValuePath, Value]) -> dict[ValuePath, Value]:
+    """Turn edits of nested documents into edits of the strings that hold them. An edit of the string itself wins."""
     outer: dict[ValuePath, Value] = {}
     nested: dict[ValuePath, dict[ValuePath, Value]] = {}
     for path, value in edits.items():
-        cut = next((i for i, step in enumerate(path) if isinstance(step, Layer)), None)
-        if cut is None:
+        if (holder := outermost_path(path)) == path:
             outer[path] = value
         else:
-            nested.setdefault(path[:cut], {})[path[cut + 1 :]] = value
-    for path, inner_edits in nested.items():
-        if path not in outer and (inner := open_nested(_plain_get(tree, path), (*base, *path))):
-            closed = _closed(inner.reading.tree, (*base, *path, Layer(inner.format.name)), inner_edits)
-            outer[path] = splice(inner.text, inner.reading.spans(), closed)
-    return {path: value for path, value in outer.items() if not _same(_plain_get(tree, path), value)}
+            nested.setdefault(holder, {})[path[len(holder) + 1 :]] = value
+    for path, deep_edits in nested.items():
+        if path not in outer and (inner := open_nested(_get_outer(tree, path), (*base, *path))):
+            inner_edits = _outer_edits(inner.reading.tree, (*base, *path, Layer(inner.format.name)), deep_edits)
+            outer[path] = splice(inner.text, inner.reading.spans(), inner_edits)
+    return {path: value for path, value in outer.items() if not _is_same(_get_outer(tree, path), value)}
 
 
-def _plain_get(node: Value, path: ValuePath) -> Value:
+def _get_outer(node: Value, path: ValuePath) -> Value:
     for step in path:
         node = step_into(node, (step,))
     return node
 
 
-def _same(old: Value, new: Value) -> bool:
+def _is_same(old: Value, new: Value) -> bool:
     return bool(old == new) and isinstance(old, bool) == isinstance(new, bool)
 
 
-def _below(root: str, edits: dict[ValuePath, Value]) -> dict[ValuePath, Value]:
+def _edits_below(root: str, edits: dict[ValuePath, Value]) -> dict[ValuePath, Value]:
     return {path[1:]: value for path, value in edits.items() if path[0] == root}
 
 
-def _spliced_headers(headers: Headers, edits: dict[ValuePath, Value]) -> Headers:
+def _splice_headers(headers: Headers, edits: dict[ValuePath, Value]) -> Headers:
     out, cookies, written = [], 0, set()
     for name, value in headers:
         path: ValuePath = (name.lower(),)
@@ -220,11 +217,11 @@ def _spliced_headers(headers: Headers, edits: dict[ValuePath, Value]) -> Headers
             out.append((name, value))
         elif path not in written:  # repeats were read as one value
             written.add(path)
-            out.append((name, _header_text(str(edits[path]))))
+            out.append((name, _to_latin1(str(edits[path]))))
     return tuple(out)
 
 
-def _header_text(text: str) -> str:
+def _to_latin1(text: str) -> str:
     return text if max(text, default="") <= "\xff" else text.encode(errors="surrogateescape").decode("latin-1")
 
 

@@ -1,1 +1,1 @@
-"""One module per format. Each reads text into a tree, and says where every leaf lies."""
+"""One module per format. Each parses text into a tree of values and records the position of every leaf."""

@@ -1,4 +1,4 @@
-"""Text under base64: a whole value, or runs inside one, as in a data URL or a JWT."""
+"""Base64-encoded text, either as a whole value or as runs inside one, as in a data URL or a JWT."""
 
 import base64
 import binascii
@@ -16,7 +16,7 @@ _TO_STANDARD = str.maketrans("-_", "+/")
 
 
 def decode(run: str) -> str | None:
-    """The text that a run spells. None if it spells bytes, or is not how an encoder would have written it."""
+    """Decode a run to text. Return None if it holds binary data or is not canonical base64."""
     bare = run.rstrip("=").translate(_TO_STANDARD)
     try:
         data = binascii.a2b_base64(bare + "==")
@@ -28,11 +28,12 @@ def decode(run: str) -> str | None:
 
 
 def encode(value: Value, like: str) -> str:
-    """Base64 in the alphabet and padding of another run, as far as that run shows them."""
+    """Encode a value with the alphabet and padding of the run `like`, as far as that run shows them."""
     data = str(value).encode(errors="surrogateescape")
     unpadded = len(like) % 4 != 0
     encoder = base64.urlsafe_b64encode if unpadded or "-" in like or "_" in like else base64.b64encode
-    return encoder(data).decode().rstrip("=" * unpadded)
+    encoded = encoder(data).decode()
+    return encoded.rstrip("=") if unpadded else encoded
 
 
 def _read_whole(text: str) -> ParsedText:
@@ -44,7 +45,7 @@ def _read_whole(text: str) -> ParsedText:
 
 
 def _read_runs(text: str) -> ParsedText:
-    """A list in which plain text and decoded runs take turns."""
+    """Parse text into a list that alternates between plain text and decoded runs."""
     runs = [(match, inner) for match in _RUN.finditer(text) if (inner := decode(match[0])) is not None]
     if not runs:
         raise ValueError("no base64 text")

@@ -1,4 +1,4 @@
-"""CSV and its tab- and semicolon-separated kin. The first row names the columns."""
+"""CSV with a comma, tab, semicolon or pipe as the delimiter. The first row names the columns."""
 
 import re
 from collections import Counter
@@ -12,7 +12,7 @@ type _Cell = tuple[str, int, int]
 def _read(text: str) -> ParsedText:
     first_line = text.partition("\n")[0]
     delimiter = max(",\t;|", key=first_line.count)
-    header, *rows = _rows(text, delimiter) or [[]]
+    header, *rows = _split_rows(text, delimiter) or [[]]
     names = [name for name, _, _ in header]
     uses = Counter(names)
     keys = [name if name and uses[name] == 1 else f"column {n + 1}" for n, name in enumerate(names)]
@@ -28,10 +28,10 @@ def _read(text: str) -> ParsedText:
     return ParsedText({"columns": names, "rows": records}, lambda: spans)
 
 
-def _rows(text: str, delimiter: str) -> list[list[_Cell]]:
+def _split_rows(text: str, delimiter: str) -> list[list[_Cell]]:
     cell = re.compile(rf'("((?:[^"]++|"")*+)"|[^{delimiter}\r\n]*+)([{delimiter}]|\r\n?|\n|\Z)')
     rows: list[list[_Cell]] = [[]]
-    at = int(text.startswith("\ufeff"))
+    at = 1 if text.startswith("\ufeff") else 0
     while at < len(text) or rows[-1]:
         match = cell.match(text, at)
         assert match  # a cell with broken quoting is read as bare text

@@ -1,4 +1,4 @@
-"""GraphQL documents, as far as their traffic needs: the operation, and the literal arguments of each field."""
+"""A partial GraphQL parser that finds a document's operations and the literal arguments of each field."""
 
 import json
 import re
@@ -11,7 +11,7 @@ _START = re.compile(r"(?:\s++|#[^\n]*+)*+(?:\{\s*+[A-Za-z_.]|(?:query|mutation|s
 _TOKEN = re.compile(r'#[^\n]*|"""(?s:.*?)(?:"""|\Z)|"(?:[^"\\\n]|\\.)*+"?|-?\d[\w.+-]*|[$@]?\w+|[(){}:]')
 _ANY_TOKEN = re.compile(_TOKEN.pattern + r"|\S")
 _OUTSIDE_ARGUMENTS = re.compile(r"#.*|@?[A-Za-z_]\w*|[){}:,.]")
-_KINDS = ("query", "mutation", "subscription")
+_OPERATION_KINDS = ("query", "mutation", "subscription")
 
 
 def is_document(text: str) -> bool:
@@ -19,7 +19,7 @@ def is_document(text: str) -> bool:
 
 
 def is_well_formed(text: str) -> bool:
-    """Whether the text keeps to GraphQL's punctuation. Other languages use braces too, as in `{app="web"}`."""
+    """Whether the text has only GraphQL's punctuation. Other languages use braces too, as in `{app="web"}`."""
     depth = 0
     for token in _ANY_TOKEN.findall(text):
         depth += (token == "(") - (token == ")")
@@ -29,7 +29,7 @@ def is_well_formed(text: str) -> bool:
 
 
 def operation(document: str, wanted: str = "") -> tuple[str, str]:
-    """The kind and name of the operation that a request runs. One without a name goes by its first field."""
+    """The kind and name of the operation that a request runs. An anonymous one is named after its first field."""
     found = list(_operations([token for token in _TOKEN.findall(document) if not token.startswith("#")]))
     return next((entry for entry in found if entry[1] == wanted), found[0] if found else ("query", ""))
 
@@ -38,7 +38,7 @@ def _operations(tokens: list[str]) -> Iterator[tuple[str, str]]:
     depth, head = 0, 0
     for at, token in enumerate(tokens):
         if token == "{" and depth == 0 and tokens[head] != "fragment":
-            kind = tokens[head] if tokens[head] in _KINDS else "query"
+            kind = tokens[head] if tokens[head] in _OPERATION_KINDS else "query"
             named = at > head + 1 and tokens[head + 1].isidentifier()
             yield kind, tokens[head + 1] if named else _first_field(tokens[at + 1 : at + 4])
         depth += (token in "({") - (token in ")}")
@@ -51,12 +51,12 @@ def _first_field(tokens: list[str]) -> str:
 
 
 def variable_uses(document: str) -> dict[str, tuple[str, str]]:
-    """The field and the argument that each variable is given to."""
+    """Map each variable to the field and the argument that it is passed to."""
     return {match[0][1:]: (field, name) for field, name, match in _arguments(document) if match[0].startswith("$")}
 
 
 def _read(text: str) -> ParsedText:
-    """Each literal goes under `field.argument`, so that both names can tell what it is."""
+    """Put each literal at `field.argument`, so that both names serve as its labels."""
     if not is_document(text):
         raise ValueError("not GraphQL")
     return group_fields(_literals(text))

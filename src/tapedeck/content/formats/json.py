@@ -14,11 +14,11 @@ _TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[\[\]{},]|[^\s\[\]{},:"\ufeff]
 _LINE = re.compile(r"\S[^\r\n]*")
 
 
-def _not_json(constant: str) -> NoReturn:
+def _reject_constant(constant: str) -> NoReturn:
     raise ValueError(constant)
 
 
-_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=_not_json)
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=_reject_constant)
 
 
 def _read(text: str) -> ParsedText:
@@ -27,11 +27,11 @@ def _read(text: str) -> ParsedText:
     except (RecursionError, ArithmeticError) as error:
         raise ValueError("past a limit") from error
     if text.count("[") + text.count("{") > DEPTH:
-        check_depth(tree)
+        _check_depth(tree)
     return ParsedText(tree, lambda: _spans(text))
 
 
-def check_depth(tree: Value) -> None:
+def _check_depth(tree: Value) -> None:
     level = [tree]
     for _ in range(DEPTH):
         parents = (node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list))
@@ -74,8 +74,8 @@ def _write(value: Value) -> str:
 def _read_lines(text: str) -> ParsedText:
     lines = [(line.start(), _read(line[0])) for line in _LINE.finditer(text)]
     return ParsedText(
-        [reading.tree for _, reading in lines],
-        lambda: (span for n, (start, reading) in enumerate(lines) for span in offset_spans(reading, (n,), start)),
+        [parsed.tree for _, parsed in lines],
+        lambda: (span for n, (start, parsed) in enumerate(lines) for span in offset_spans(parsed, (n,), start)),
     )
 
 

@@ -8,8 +8,8 @@ from tapedeck.content.address import ValuePath
 from tapedeck.content.value_tree import Blob, ContentFormat, ParsedText, Span, Value
 from tapedeck.model.limits import DEPTH
 
-_MAPS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
-_ARRAYS = frozenset([*range(0x90, 0xA0), 0xDC, 0xDD])
+_MAP_MARKERS = frozenset([*range(0x80, 0x90), 0xDE, 0xDF])
+_ARRAY_MARKERS = frozenset([*range(0x90, 0xA0), 0xDC, 0xDD])
 
 
 def _read(text: str) -> ParsedText:
@@ -18,22 +18,22 @@ def _read(text: str) -> ParsedText:
     stream.feed(data)
     spans: list[Span] = []
 
-    def value(path: ValuePath) -> Value:
+    def read_value(path: ValuePath) -> Value:
         start = stream.tell()
         if len(path) > DEPTH:
             raise ValueError("nested too deeply")
-        if data[start] in _ARRAYS:
-            return [value((*path, n)) for n in range(stream.read_array_header())]
-        if data[start] in _MAPS:
+        if data[start] in _ARRAY_MARKERS:
+            return [read_value((*path, n)) for n in range(stream.read_array_header())]
+        if data[start] in _MAP_MARKERS:
             keys = (str(stream.unpack()) for _ in range(stream.read_map_header()))
-            return {key: value((*path, key)) for key in keys}
+            return {key: read_value((*path, key)) for key in keys}
         leaf = stream.unpack()
         if not isinstance(leaf, msgpack.Timestamp | msgpack.ExtType):
             spans.append(Span(path, start, stream.tell(), _write_bytes if isinstance(leaf, bytes) else _write))
-        return _plain(leaf)
+        return _to_value(leaf)
 
     try:
-        tree = value(())
+        tree = read_value(())
     except (IndexError, TypeError, OverflowError, msgpack.UnpackException) as error:
         raise ValueError("not msgpack") from error
     if stream.tell() < len(data):
@@ -41,7 +41,7 @@ def _read(text: str) -> ParsedText:
     return ParsedText(tree, lambda: spans)
 
 
-def _plain(leaf: object) -> Value:
+def _to_value(leaf: object) -> Value:
     match leaf:
         case float():
             number = Decimal(repr(leaf))

@@ -1,4 +1,4 @@
-"""Multipart bodies: an object of parts by name. The boundary is framing, so it is in no value."""
+"""Multipart bodies, read as an object of parts by name. The boundary is only framing and is left out."""
 
 import re
 from collections.abc import Iterator
@@ -16,34 +16,34 @@ def _read(text: str) -> ParsedText:
     first = _FIRST_BOUNDARY.search(text)
     if not first:
         raise ValueError("no boundary")
-    marks = list(re.finditer(rf"(?:\A|\r?\n)--{re.escape(first[1])}(--)?[ \t]*(?=\r?\n|\Z)", text))
-    if not marks or not marks[-1][1]:
+    boundaries = list(re.finditer(rf"(?:\A|\r?\n)--{re.escape(first[1])}(--)?[ \t]*(?=\r?\n|\Z)", text))
+    if not boundaries or not boundaries[-1][1]:
         raise ValueError("no closing boundary")
-    parts = [_part(text, before.end(), after.start()) for before, after in pairwise(marks)]
-    named = group_fields((name, reading.tree, Span((), 0, 0)) for name, reading in parts)
+    parts = [_read_part(text, before.end(), after.start()) for before, after in pairwise(boundaries)]
+    named = group_fields((name, parsed.tree, Span((), 0, 0)) for name, parsed in parts)
 
     def spans() -> Iterator[Span]:
-        for slot, (_, reading) in zip(named.spans(), parts, strict=True):
-            yield from offset_spans(reading, slot.path, 0)
+        for slot, (_, parsed) in zip(named.spans(), parts, strict=True):
+            yield from offset_spans(parsed, slot.path, 0)
 
     return ParsedText(named.tree, spans)
 
 
-def _part(text: str, start: int, end: int) -> tuple[str, ParsedText]:
-    """A plain form field is its text. Any other part is an object of its headers and its `content`."""
+def _read_part(text: str, start: int, end: int) -> tuple[str, ParsedText]:
+    """Parse one part. A plain form field becomes its text, and any other part an object of headers and `content`."""
     blank = _BLANK_LINE.search(text, start, end)
     head_end, body_start = blank.span() if blank else (end, end)
     headers = {match[1].lower(): match for match in _HEADER.finditer(text, start, head_end)}
     disposition = PARAMETERS.read(headers["content-disposition"][2]).tree if "content-disposition" in headers else {}
     name = disposition.get("name", "part")
-    content, span = _content(text[body_start:end], body_start)
+    content, span = _read_content(text[body_start:end], body_start)
     if set(headers) == {"content-disposition"} and "filename" not in disposition:
         return name, ParsedText(content, lambda: [span])
     spans = [*(Span((key,), *match.span(2)) for key, match in headers.items()), span._replace(path=("content",))]
     return name, ParsedText({key: match[2] for key, match in headers.items()} | {"content": content}, lambda: spans)
 
 
-def _content(raw: str, start: int) -> tuple[str, Span]:
+def _read_content(raw: str, start: int) -> tuple[str, Span]:
     try:
         return raw.encode("latin-1").decode(), Span((), start, start + len(raw), _write_text)
     except UnicodeError:

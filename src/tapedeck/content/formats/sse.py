@@ -1,4 +1,4 @@
-"""Server-sent events: a list of events, each with its fields. Comments only keep the line alive, and are left out."""
+"""Server-sent events, read as a list of events with their fields. Comments are keep-alives and are left out."""
 
 import re
 
@@ -22,7 +22,7 @@ def _read(text: str) -> ParsedText:
 
 
 def _span(number: int, name: str, lines: list[re.Match[str]], text: str) -> Span | None:
-    """A field that runs over several lines is one value. Other fields between those lines move after it."""
+    """The span of a field, which may cover several lines. Writing it moves the fields between those lines after it."""
     if lines[0][2] is None:
         return None
     start, end = lines[0].start(2), lines[-1].end()

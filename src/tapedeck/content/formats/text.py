@@ -1,4 +1,4 @@
-"""Plain text, as lines, and bytes that have no structure at all."""
+"""Plain text, read as lines, and binary data, read as one value."""
 
 from collections.abc import Iterator
 

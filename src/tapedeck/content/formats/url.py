@@ -17,15 +17,15 @@ _SEGMENT = re.compile(r"/([^/]*)")
 
 
 def _write_field(like: str, value: Value) -> str:
-    """A sign that the old text left bare stays bare."""
-    safe = "".join(sign for sign in "!$'()*,/:;=?@" if sign in like)
+    """Escape a form value. Punctuation that was unescaped in the old text stays unescaped."""
+    safe = "".join(char for char in "!$'()*,/:;=?@" if char in like)
     return (quote if "%20" in like else quote_plus)(str(value), safe=safe, errors="surrogateescape")
 
 
 def _write_segment(like: str, value: Value) -> str:
-    """A sign that the old text escaped stays escaped."""
-    signs = "!$&'()*+,=:@" + ";" * (";" in like)
-    safe = "".join(sign for sign in signs if f"%{ord(sign):X}" not in like.upper())
+    """Escape a path segment. Punctuation that was escaped in the old text stays escaped."""
+    punctuation = "!$&'()*+,=:@" + (";" if ";" in like else "")
+    safe = "".join(char for char in punctuation if f"%{ord(char):X}" not in like.upper())
     return quote(str(value), safe=safe, errors="surrogateescape")
 
 
@@ -34,10 +34,10 @@ def _write_userinfo(value: Value) -> str:
 
 
 def _read_form(text: str) -> ParsedText:
-    return group_fields(map(_field, _FIELD.finditer(text)))
+    return group_fields(map(_read_field, _FIELD.finditer(text)))
 
 
-def _field(match: re.Match[str]) -> tuple[str, Value, Span]:
+def _read_field(match: re.Match[str]) -> tuple[str, Value, Span]:
     if match[2] is None:  # `?flag` is not `?flag=`
         return unquote_plus(match[0]), None, Span((), match.end(), match.end(), lambda _: "")
     value = unquote_plus(match[2], errors="surrogateescape")
@@ -52,11 +52,11 @@ def _read_path(text: str) -> ParsedText:
     )
 
 
-def _single(text: str) -> ParsedText:
+def _read_verbatim(text: str) -> ParsedText:
     return ParsedText(text, lambda: [Span((), 0, len(text))])
 
 
-def _userinfo(text: str) -> ParsedText:
+def _read_userinfo(text: str) -> ParsedText:
     return ParsedText(unquote(text), lambda: [Span((), 0, len(text), _write_userinfo)])
 
 
@@ -64,25 +64,25 @@ def _read_url(text: str) -> ParsedText:
     url = _URL.fullmatch(text)
     assert url  # every part is optional
     readers = {
-        "user": _userinfo,
-        "password": _userinfo,
-        "host": _single,
-        "path": _read_path if url["path"].startswith("/") else _single,
+        "user": _read_userinfo,
+        "password": _read_userinfo,
+        "host": _read_verbatim,
+        "path": _read_path if url["path"].startswith("/") else _read_verbatim,
         "query": _read_form,
-        "fragment": _read_form if "=" in (url["fragment"] or "") else _single,
+        "fragment": _read_form if "=" in (url["fragment"] or "") else _read_verbatim,
     }
     parts = {name: read(url[name]) for name, read in readers.items() if url[name] is not None}
-    tree = {name: reading.tree for name, reading in parts.items()}
-    if "host" in tree:  # the scheme goes with the host, since the two make the origin
+    tree = {name: parsed.tree for name, parsed in parts.items()}
+    if "host" in tree:  # the scheme and the host are one value, the origin
         origin = url["scheme"] + tree.pop("host")
         tree = {"origin": origin, **tree}
 
     def spans() -> Iterator[Span]:
-        for name, reading in parts.items():
+        for name, parsed in parts.items():
             if name == "host":
                 yield Span(("origin",), *url.span(name), lambda origin: str(origin).rpartition("//")[2])
             else:
-                yield from offset_spans(reading, (name,), url.start(name))
+                yield from offset_spans(parsed, (name,), url.start(name))
 
     return ParsedText(tree, spans)
 
