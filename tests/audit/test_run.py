@@ -26,7 +26,7 @@ def survivors(*cases, rules=""):
 
 
 @pytest.fixture
-def audited(cli):
+def audit(cli):
     def run(cases, *flags):
         write_suite(suite(*cases), Path("suite"), force=True)
         return cli("audit", "suite", *flags)
@@ -34,17 +34,17 @@ def audited(cli):
     return run
 
 
-def test_an_exact_suite_catches_every_fault(audited):
-    outcome = audited([case("GET /", {"a": 1, "list": [1, 2]})], "--min-score", "100")
+def test_an_exact_suite_catches_every_fault(audit):
+    outcome = audit([case("GET /", {"a": 1, "list": [1, 2]})], "--min-score", "100")
     assert outcome.code == 0
     # status 1, the header 2, $.a 4, the list 4, its elements 3
     assert "100.0% caught: 14 of 14 seeded faults, in 1 case" in outcome.stdout
 
 
 @pytest.mark.parametrize(("score", "code"), [("60", 0), ("70", 1), ("0.6", 0), ("0.7", 1)])
-def test_the_score_gates_and_the_rule_is_named(audited, score, code):
+def test_the_score_gates_and_the_rule_is_named(audit, score, code):
     Path("tapedeck.toml").write_text('[[ignore]]\npath = "$.debug"\nreason = "a trace"\n')
-    outcome = audited([case("GET /", {"a": 1, "debug": "x"})], "--min-score", score)
+    outcome = audit([case("GET /", {"a": 1, "debug": "x"})], "--min-score", score)
     assert outcome.code == code
     assert "$.debug  dropped, nulled, retyped, nudged   [[ignore]] $.debug: a trace   GET /" in outcome.stdout
     assert "63.6% caught: 7 of 11" in outcome.stdout
@@ -125,10 +125,8 @@ def test_it_agrees_with_judging_whole_faulty_responses():
             for kind in fault_kinds_at(path, value, typed=True):
                 tree = replace_at_path({"$": body}, path, apply_fault(kind, value, None, ()))["$"]
                 live = sanitized("GET /", replace(golden.response, body=JSON_ENCODER.encode(tree)))
-                if (
-                    Judge(suite(golden), load_settings().for_comparison(), keyed=True).judge(golden, live).verdict
-                    == "pass"
-                ):
+                judge = Judge(suite(golden), load_settings().for_comparison(), keyed=True)
+                if judge.judge(golden, live).verdict == "pass":
                     passed.add((format_address(path, general=True), kind))
         assert set(found) == passed
         assert len(passed) == 8
@@ -142,8 +140,8 @@ ORDERS = [
 ] + [case("GET /health", {"ok": True}, 3)]
 
 
-def test_a_planned_change_is_told_what_pins_it_and_what_is_missing(audited):
-    sections = [part.splitlines() for part in audited(ORDERS, "--route", "POST /orders").stdout.split("\n\n")[:-1]]
+def test_an_audit_of_one_route_lists_its_catching_cases_and_its_gaps(audit):
+    sections = [part.splitlines() for part in audit(ORDERS, "--route", "POST /orders").stdout.split("\n\n")[:-1]]
     assert {title: row.removeprefix("  POST /orders   ") for title, row in sections} == {
         "Pinned by": "2 cases · case-1, case-2",
         "Equal in every case, so one could be taken for another": "$.net = $.total",
@@ -153,8 +151,8 @@ def test_a_planned_change_is_told_what_pins_it_and_what_is_missing(audited):
     }
 
 
-def test_a_path_narrows_the_audit(audited):
-    stdout = audited(ORDERS, "--path", "$..total").stdout
+def test_a_path_narrows_the_audit(audit):
+    stdout = audit(ORDERS, "--path", "$..total").stdout
     assert "4 of 4 seeded faults" in stdout
     assert "$.net = $.total" in stdout
     assert "state" not in stdout
@@ -170,13 +168,13 @@ def test_a_path_narrows_the_audit(audited):
         (("--tape", "none.tape"), "none.tape"),
     ],
 )
-def test_a_scope_with_nothing_in_it_is_an_error(audited, flags, said):
-    outcome = audited(ORDERS, *flags)
+def test_a_scope_with_nothing_in_it_is_an_error(audit, flags, said):
+    outcome = audit(ORDERS, *flags)
     assert (outcome.code, said in outcome.stderr) == (2, True)
 
 
-def test_a_field_that_only_the_tape_has_counts_against_the_suite(audited):
+def test_a_field_that_only_the_tape_has_counts_against_the_suite(audit):
     taped([exchange("GET /a", {"n": 1}), exchange("GET /a", {"n": 1, "rare": 2})], "suite.tape")
-    stdout = audited([case("GET /a", {"n": 1})]).stdout
+    stdout = audit([case("GET /a", {"n": 1})]).stdout
     assert "of the tape's 11 faults, its 2 exchanges catch 100.0%, and this suite 63.6%" in stdout
     assert "only the tape catches $.rare of GET /a" in stdout

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from tests import kit
-from tests.compare.judge_responses import differences, judge_of, marks, typed
+from tests.compare.judge_responses import differences, judge_of, noise_of, typed
 
 HOUR, DAY = 3600, 86400
 MONTH = 35 * DAY + 5 * HOUR + 17
@@ -26,7 +26,7 @@ def at(seconds, spelling="%Y-%m-%dT%H:%M:%SZ", zone=UTC):
     return {"at": spelling(moment) if callable(spelling) else moment.strftime(spelling)}
 
 
-FINE = [
+PRECISE_FORMATS = [
     "%Y-%m-%dT%H:%M:%SZ",
     "%Y-%m-%d %H:%M:%S.%f",
     "%a, %d %b %Y %H:%M:%S GMT",
@@ -41,7 +41,7 @@ FINE = [
 ]
 
 
-@pytest.mark.parametrize("spelling", FINE)
+@pytest.mark.parametrize("spelling", PRECISE_FORMATS)
 def test_r7_a_time_keeps_its_offset(spelling):
     golden = at(HOUR + 7, spelling)
     assert differences(golden, at(MONTH + HOUR + 8, spelling), CLOCK, later=MONTH) == []
@@ -49,11 +49,20 @@ def test_r7_a_time_keeps_its_offset(spelling):
     assert differences(golden, golden, CLOCK, later=MONTH) == [("$.at", "value")]
 
 
-COARSE = ["%Y-%m-%d", "%d.%m.%Y", "%B %d, %Y", "%Y%m%d", "INV-%Y-%m-0007", "%Y-%m-%d %H:%M", "%Y-%m-%dT00:00:00Z", "%A"]
+COARSE_FORMATS = [
+    "%Y-%m-%d",
+    "%d.%m.%Y",
+    "%B %d, %Y",
+    "%Y%m%d",
+    "INV-%Y-%m-0007",
+    "%Y-%m-%d %H:%M",
+    "%Y-%m-%dT00:00:00Z",
+    "%A",
+]
 
 
-@pytest.mark.parametrize("spelling", COARSE)
-def test_what_stood_still_may_roll_over_with_the_calendar_and_no_further(spelling):
+@pytest.mark.parametrize("spelling", COARSE_FORMATS)
+def test_a_date_without_noise_may_advance_only_with_the_calendar(spelling):
     later = MONTH + DAY
     assert differences(at(0, spelling), at(later, spelling), later=later) == []
     assert differences(at(0, spelling), at(0, spelling), later=later) == []
@@ -76,7 +85,7 @@ def test_a_fixed_time_is_pinned_to_the_second(later):
     assert differences(at(5 * DAY), at(5 * DAY + 1), later=later) == [("$.at", "value")]
 
 
-def test_the_machines_zone_may_change_and_the_codes_may_not(monkeypatch):
+def test_a_time_zone_may_change_only_with_the_machines_zone(monkeypatch):
     tokyo = timezone(timedelta(hours=9))
     pairs = [(at(7, form), at(MONTH + 7, form, tokyo)) for form in (datetime.isoformat, "%F %T")]
     assert [differences(*pair, CLOCK, later=MONTH) for pair in pairs] == [[("$.at", "format")], [("$.at", "value")]]
@@ -94,7 +103,7 @@ def test_a_service_in_its_own_zone_goes_over_to_summer_time(spelling):
     )
 
 
-def test_the_date_header_tells_of_a_clock_that_is_not_ours():
+def test_the_date_header_gives_the_services_clock():
     live = kit.response(at(MONTH + 7), headers={"Date": at(MONTH, "%a, %d %b %Y %H:%M:%S GMT")["at"]})
     assert differences(at(7), live, CLOCK) == []
     assert differences(at(7), at(MONTH + 7), CLOCK) != []
@@ -145,7 +154,7 @@ def test_an_age_grows_with_the_calendar():
         ("2026-03-05 09:00:00.0", "2026-03-05 09:00:00.000"),
     ],
 )
-def test_a_date_that_stood_still_may_not_be_spelled_another_way(golden, live):
+def test_a_date_without_noise_may_not_change_format(golden, live):
     assert differences({"due": golden}, {"due": live}) == [("$.due", "value")]
 
 
@@ -157,12 +166,14 @@ def test_a_date_rolls_over_in_its_own_order_of_day_and_month():
 @pytest.mark.parametrize(
     ("golden", "live", "passes"), [(0, 0, True), (0.5, 0.5, True), (0, 0.5, False), (0.5, 0, False)]
 )
-def test_a_write_renews_the_stamps_that_the_baseline_renewed(golden, live, passes):
+def test_a_write_must_update_the_timestamps_that_the_baseline_updated(golden, live, passes):
     def stamp(seconds):
         return at(seconds + 0.005, lambda moment: moment.isoformat(timespec="milliseconds"))
 
     def verdict(line, began, ours, theirs):
-        case = kit.case(line, stamp(ours), started=kit.NOW + began, noise=marks(CLOCK), calibrated=True, elapsed=0.01)
+        case = kit.case(
+            line, stamp(ours), started=kit.NOW + began, noise=noise_of(CLOCK), calibrated=True, elapsed=0.01
+        )
         return judge.judge(case, kit.sanitized(line, stamp(MONTH + theirs), started=kit.NOW + MONTH + began)).verdict
 
     judge = judge_of()

@@ -11,14 +11,14 @@ from tapedeck.content.address import format_address
 from tapedeck.content.view import flatten
 from tapedeck.model.suite import Noise
 from tests import kit
-from tests.compare.judge_responses import differences, judge_of, judged, typed
+from tests.compare.judge_responses import differences, judge_of, judge_pair, typed
 
 
 def test_d1_big_integers_are_exact():
     assert differences("[9007199254740993]", "[9007199254740992]") == [("$[0]", "value")]
 
 
-def test_d2_spelling_of_numbers_and_order_of_keys_mean_nothing():
+def test_d2_number_format_and_key_order_are_ignored():
     assert differences('{"a": 2.5, "b": 1}', '{"b":1,"a":2.500}') == []
 
 
@@ -26,7 +26,7 @@ EMPTIES = [{"a": None}, {}, {"a": []}, {"a": 0}, {"a": False}, {"a": "0"}]
 
 
 @pytest.mark.parametrize(("golden", "live"), list(itertools.permutations(EMPTIES, 2)))
-def test_d4_every_kind_of_nothing_is_its_own(golden, live):
+def test_d4_null_absent_empty_zero_and_false_all_differ(golden, live):
     nullish = None in (*golden.values(), *live.values())
     kind = "added" if not golden else "removed" if not live else "null" if nullish else "type"
     assert differences(golden, live) == [("$.a", kind)]
@@ -37,7 +37,7 @@ def test_true_is_not_one_however_deep():
 
 
 def test_the_absent_side_is_left_out():
-    (difference,) = judged({"a": None}, {}).differences
+    (difference,) = judge_pair({"a": None}, {}).differences
     assert (difference.expected, difference.actual, difference.impact) == (None, UNSET, "breaking")
 
 
@@ -63,7 +63,7 @@ def test_objects_in_another_order_are_one_difference():
 
 
 def test_a_short_list_of_strings_in_another_order_is_a_notice():
-    short = judged({"tags": ["a", "b", "c"]}, {"tags": ["c", "a", "b"]})
+    short = judge_pair({"tags": ["a", "b", "c"]}, {"tags": ["c", "a", "b"]})
     assert (short.verdict, [notice.path for notice in short.notices]) == ("pass", ["$.tags"])
     assert differences({"tags": list("abcd")}, {"tags": list("dabc")}) == [("$.tags", "order")]
     assert differences({"rows": [["a", "b"]]}, {"rows": [["b", "a"]]}) == [("$.rows[0]", "order")]
@@ -96,7 +96,7 @@ def test_small_ids_map_within_their_own_resource():
     assert differences({"order": 1, "user": 1}, {"order": 5, "user": 9}, noise) == []
 
 
-def test_keys_that_are_ids_follow_them():
+def test_object_keys_that_are_ids_use_the_id_mapping():
     noise = {"$.id": "id", "$.by_id": "keys"}
     golden = {"id": "aaa111", "by_id": {"aaa111": {"n": 1}}}
     assert differences(golden, {"id": "xxx777", "by_id": {"xxx777": {"n": 1}}}, noise) == []
@@ -197,7 +197,7 @@ def test_a_digest_follows_the_noise_of_its_body_and_so_does_its_304():
     assert differences(answer("aaa111", '"1"'), answer("xxx777", 'W/"2"'), {"$.id": "id"}) == [("header.etag", "value")]
 
 
-def test_d8_a_prefix_means_nothing_and_a_namespace_does():
+def test_d8_a_namespace_is_compared_and_its_prefix_is_not():
     golden = typed('<a:r xmlns:a="urn:x"><a:n>1</a:n></a:r>', "text/xml")
     assert differences(golden, typed('<r xmlns="urn:x">\n  <n>1</n>\n</r>', "text/xml")) == []
     other = typed('<a:r xmlns:a="urn:y"><a:n>1</a:n></a:r>', "text/xml")
@@ -208,7 +208,7 @@ def parts(boundary, value):
     return f'--{boundary}\r\nContent-Disposition: form-data; name="n"\r\n\r\n{value}\r\n--{boundary}--\r\n'
 
 
-def test_r6_the_boundary_means_nothing():
+def test_r6_the_multipart_boundary_is_ignored():
     golden, live = (typed(parts(b, "1"), f"multipart/form-data; boundary={b}") for b in ("one", "two"))
     assert differences(golden, live) == []
 
@@ -241,15 +241,15 @@ def test_a_body_that_cannot_be_read_is_never_a_silent_pass():
     damaged = kit.response(flaw="damaged")
     assert differences(kit.response("whole"), damaged) == [("body", "format")]
     assert differences(kit.response(flaw="over-limit"), kit.response("small")) == [("body", "format")]
-    assert [notice.path for notice in judged(kit.response(flaw="unknown"), kit.response("x")).notices] == ["body"]
+    assert [notice.path for notice in judge_pair(kit.response(flaw="unknown"), kit.response("x")).notices] == ["body"]
 
 
-def random_tree(dice, depth=0):
-    kind = dice.choice(["object", "list"] if depth == 0 else ["object", "list", "leaf", "leaf", "leaf"])
+def random_tree(rng, depth=0):
+    kind = rng.choice(["object", "list"] if depth == 0 else ["object", "list", "leaf", "leaf", "leaf"])
     if kind == "leaf" or depth > 3:
         texts = ["", "tea", "2031-03-01T09:00:00Z", "8f21c4aa8f21c4aa", "/a/1?b=2", "dGVhIDIK", "a\nb", '{"n":1}']
-        return dice.choice([None, True, False, 0, 7, -3, 1.5, 1772357400, *texts])
-    children = [random_tree(dice, depth + 1) for _ in range(dice.randrange(1, 5))]
+        return rng.choice([None, True, False, 0, 7, -3, 1.5, 1772357400, *texts])
+    children = [random_tree(rng, depth + 1) for _ in range(rng.randrange(1, 5))]
     return children if kind == "list" else {f"k{n}": child for n, child in enumerate(children)}
 
 
@@ -261,15 +261,15 @@ def changed(value):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_response_equals_itself_and_any_change_to_a_pinned_value_is_found(seed):
-    dice = random.Random(seed)
+    rng = random.Random(seed)
     for _ in range(60):
-        tree = random_tree(dice)
+        tree = random_tree(rng)
         assert differences(tree, copy.deepcopy(tree), later=7) == []
-        (*parents, key), value = dice.choice(list(flatten(tree)))
+        (*parents, key), value = rng.choice(list(flatten(tree)))
         live = holder = copy.deepcopy(tree)
         for step in parents:
             holder = holder[step]
         holder[key] = changed(value)
-        found = judged(tree, live, later=7).differences
+        found = judge_pair(tree, live, later=7).differences
         assert [each.path for each in found] == [format_address(("$", *parents, key))]
         assert Decimal(str(value)) == found[0].expected if isinstance(value, float) else found[0].expected == value

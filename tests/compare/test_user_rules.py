@@ -46,13 +46,13 @@ def test_bands_hold_for_numbers_anywhere(path, answer):
     assert [kind for _, kind in differences(answer("2.50"), answer("2.52"), band=band)] == ["band"]
 
 
-def test_a_band_for_times():
+def test_a_band_in_seconds_applies_to_times():
     band = (Band(path="$.at", seconds=Decimal(60)),)
     assert differences({"at": "2031-03-01T09:00:00Z"}, {"at": "2031-03-01T09:01:00Z"}, band=band) == []
     assert differences({"at": "2031-03-01T09:00:00Z"}, {"at": "2031-03-01T09:01:01Z"}, band=band) == [("$.at", "band")]
 
 
-def test_a_rule_keeps_to_its_route():
+def test_a_rule_applies_only_to_its_route():
     assert differences({"n": 1}, {"n": 2}, band=(Band(path="$.n", abs=Decimal(1), route="get /th*"),)) == []
     assert differences({"n": 1}, {"n": 2}, band=(Band(path="$.n", abs=Decimal(1), route="POST /*"),)) != []
 
@@ -78,12 +78,12 @@ def test_xml_elements_can_be_unordered():
     assert differences(golden, live, unordered=(Unordered(path="/o/i", key="k"),)) == []
 
 
-def test_d6_an_ignore_hides_only_its_own_values_and_an_idle_rule_is_reported():
-    idle = Ignore(path="$.nothing", reason="unused")
-    judge = judge_of(ignore=(Ignore(path="$[*].at", reason="a clock"), idle))
+def test_d6_an_ignore_hides_only_its_own_values_and_an_unused_rule_is_reported():
+    unused_rule = Ignore(path="$.nothing", reason="unused")
+    judge = judge_of(ignore=(Ignore(path="$[*].at", reason="a clock"), unused_rule))
     assert differences([{"at": 1, "price": 5}], [{"at": 2, "price": 6}], judge=judge) == [("$[0].price", "value")]
     assert judge.tally.ignored == 1
-    assert judge.rule_matcher.unused() == (idle,)
+    assert judge.rule_matcher.unused() == (unused_rule,)
 
 
 def test_d9_no_rule_excuses_a_status():

@@ -20,7 +20,7 @@ ONE_OFFS = {
 
 _WORDS = ("green", "black", "white", "smoked", "jasmine", "mint", "spiced", "rolled", "aged", "wild", "royal", "iced")
 _SLUGS = [f"{first}-{second}-tea" for first in _WORDS for second in _WORDS]
-_AT_ONCE = 16
+_CONCURRENT_VISITS = 16
 
 
 def jwt(**claims):
@@ -30,18 +30,18 @@ def jwt(**claims):
     return b".".join(part.rstrip(b"=") for part in signed).decode()
 
 
-def planted(total):
-    """The one-offs by the seq from which each is due: in the next answer to `GET /orders/{id}`."""
+def _one_off_schedule(total):
+    """Map a seq to the one-off that is planted in the next response to `GET /orders/{id}` from that seq on."""
     return {total * (n + 1) // (len(ONE_OFFS) + 1): name for n, name in enumerate(ONE_OFFS)}
 
 
 def traffic(total, *, new_tokens=False, seen=None):
     """Yields raw exchanges, and notes the seq of each one-off in `seen`."""
-    rng, ids, due = random.Random(1), count(1), planted(total)
-    visits = [iter(()) for _ in range(_AT_ONCE)]
+    rng, ids, due = random.Random(1), count(1), _one_off_schedule(total)
+    visits = [iter(()) for _ in range(_CONCURRENT_VISITS)]
     waiting = []
     for seq in range(1, total + 1):
-        slot = rng.randrange(_AT_ONCE)
+        slot = rng.randrange(_CONCURRENT_VISITS)
         while not (step := next(visits[slot], None)):
             visits[slot] = _visit(rng, ids, rng.randrange(max(total // 50, 20)), seq)
         (user, began), line, sent, status, answer = step
@@ -49,13 +49,14 @@ def traffic(total, *, new_tokens=False, seen=None):
         if waiting and line.startswith("GET /orders/") and status == 200:
             name = waiting.pop()
             answer = ONE_OFFS[name](answer)
-            ({} if seen is None else seen)[name] = seq
+            if seen is not None:
+                seen[name] = seq
         role = "customer" if user % 20 else "staff"
         token = jwt(
             iss="https://id.test", sub=str(user), role=role, exp=int(NOW) + (seq if new_tokens else began) + 900
         )
-        asked = request(line, sent, {"Authorization": f"Bearer {token}", "Accept": "application/json"})
-        yield exchange(asked, response(answer, status), started=NOW + seq * 0.4, client=f"app-{slot % 3}")
+        sent_request = request(line, sent, {"Authorization": f"Bearer {token}", "Accept": "application/json"})
+        yield exchange(sent_request, response(answer, status), started=NOW + seq * 0.4, client=f"app-{slot % 3}")
 
 
 def _visit(rng, ids, user, seq):
@@ -76,7 +77,7 @@ def _browse(rng):
     listed = {"items": [_product(slug) for slug in _SLUGS[page * 4 : page * 4 + 4]], "page": page}
     shown = [(f"GET /products/{slug}", b"", 200, _product(slug)) for slug in islice(_SLUGS, page * 4, page * 4 + 2)]
     missing = [(f"GET /products/{rng.choice(_WORDS)}", b"", 404, {"error": "no such product"})]
-    return [(f"GET /products?page={page}", b"", 200, listed), *shown, *missing * (rng.random() < 0.05)]
+    return [(f"GET /products?page={page}", b"", 200, listed), *shown, *(missing if rng.random() < 0.05 else [])]
 
 
 def _order(rng, number, created):
@@ -90,5 +91,5 @@ def _order(rng, number, created):
         (f"GET /orders/{number}", b"", 200, order),
         (f"POST /orders/{number}/{action}", b"", 200, order | {"status": status}),
         (f"GET /orders/{number}", b"", 200, order | {"status": status}),
-        *[(f"POST /orders/{number}/pay", b"", 409, {"error": "not open"})] * (rng.random() < 0.1),
+        *([(f"POST /orders/{number}/pay", b"", 409, {"error": "not open"})] if rng.random() < 0.1 else []),
     ]

@@ -1,4 +1,4 @@
-"""From made-up exchanges to a reduction, through the real sanitizer and a real tape."""
+"""Helpers that reduce made-up exchanges, through the real sanitizer and a real tape."""
 
 from pathlib import Path
 
@@ -18,10 +18,10 @@ def call(line, sent=b"", answer=b"", status=200, *, by="", token="", headers=Non
 
 
 def taped(exchanges, name="t.tape"):
-    with TapeBuilder(Path(name), RedactRules(), force=True) as intake:
+    with TapeBuilder(Path(name), RedactRules(), force=True) as builder:
         for number, each in enumerate(exchanges):
-            intake.add(replace(each, started=NOW + number, ended=NOW + number + 0.01))
-        intake.seal()
+            builder.add(replace(each, started=NOW + number, ended=NOW + number + 0.01))
+        builder.seal()
     return Tape(Path(name))
 
 

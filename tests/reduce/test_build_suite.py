@@ -6,8 +6,8 @@ from tapedeck.suite.folder import read_suite
 from tests.reduce.shop_traffic import ONE_OFFS, traffic
 from tests.reduce.tape_and_reduce import call, kept, reduced, taped
 
-MADE = call("POST /orders", {"tea_id": 12, "note": "Leave it at the door"}, {"id": 41}, 201)
-SHOWN = call("GET /orders/41", answer={"id": 41})
+CREATE_ORDER = call("POST /orders", {"tea_id": 12, "note": "Leave it at the door"}, {"id": 41}, 201)
+READ_ORDER = call("GET /orders/41", answer={"id": 41})
 OPENAPI = "openapi: 3.1.0\nservers:\n  - url: https://shop.test/v1/\npaths:\n  /teas/{slug}: {}\n"
 
 
@@ -34,16 +34,16 @@ def test_an_exchange_that_must_be_kept_brings_its_producer():
 
 
 def test_several_tapes_are_one_and_give_the_same_bytes_each_time(cli):
-    taped([MADE], "a.tape"), taped([SHOWN], "b.tape")
+    taped([CREATE_ORDER], "a.tape"), taped([READ_ORDER], "b.tape")
     assert [cli("reduce", "a.tape", "b.tape", "-o", name).code for name in ("one", "two")] == [0, 0]
     made, shown = read_suite(Path("one")).cases
     assert [link.producer for link in shown.links] == [made.id]
     assert files("one") == files("two")
 
 
-def test_the_report(cli):
+def test_the_report_gives_counts_preexisting_ids_and_the_need_to_calibrate(cli):
     pings = [call("POST /pings", by=str(n)) for n in range(3)]
-    taped([*pings, MADE, SHOWN, call("GET /teas/77"), call("GET /teas/78", status=404)])
+    taped([*pings, CREATE_ORDER, READ_ORDER, call("GET /teas/77"), call("GET /teas/78", status=404)])
     report = " ".join(cli("reduce", "t.tape", "-o", "suite").stdout.split())
     assert "7 exchanges in, 5 cases out" in report
     assert "tapedeck.toml: tea 12, 77 the suite needs calibration: without the 2 writes" in report
@@ -72,18 +72,18 @@ def test_routes_from_an_openapi_file(cli, text):
         ("swagger: '2.0'\n", 'no "paths"'),
     ],
 )
-def test_a_bad_openapi_file_is_one_placed_error(cli, text, message):
+def test_a_bad_openapi_file_gives_one_error_with_its_location(cli, text, message):
     Path("api.yaml").write_text(text)
-    taped([SHOWN])
+    taped([READ_ORDER])
     outcome = cli("reduce", "t.tape", "-o", "suite", "--openapi", "api.yaml")
     assert (outcome.code, Path("suite").exists()) == (2, False)
     assert message in outcome.stderr
 
 
 def test_tapes_that_do_not_go_together_are_refused(cli, monkeypatch):
-    taped([SHOWN], "a.tape"), taped([], "empty.tape")
+    taped([READ_ORDER], "a.tape"), taped([], "empty.tape")
     monkeypatch.setenv("TAPEDECK_KEY", "0123456789abcdef" * 4)
-    taped([SHOWN], "b.tape")
+    taped([READ_ORDER], "b.tape")
     for tapes, message in (("a b", "different keys"), ("a a", "named twice"), ("empty", "no exchange")):
         outcome = cli("reduce", *(f"{name}.tape" for name in tapes.split()), "-o", "suite")
         assert outcome.code == 2

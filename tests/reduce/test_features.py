@@ -35,7 +35,7 @@ def test_a_one_off_is_kept_and_says_what_it_protects(odd, feature, at):
     assert f"200 {feature}" in next(case for case in cases if case.seq == at + 1).protects
 
 
-def test_names_ids_and_times_are_no_features():
+def test_names_ids_and_times_are_not_features():
     bodies = ({"id": n, "name": f"Tea no. {n}", "at": 1772357400 + n, "on": f"2026-03-{n:02}"} for n in range(1, 29))
     assert len(kept(answers(bodies))) == 1
 
@@ -63,24 +63,30 @@ def test_numbers_in_xml_have_states():
     assert kept(answers(bodies)) == [1, 3]
 
 
-def test_a_page_is_known_by_its_kinds_of_element():
+def test_the_features_of_a_page_are_its_tags():
     pages = [f"<html><body>{inner}</body></html>" for inner in ("<p>one</p>", "<p>two</p>", "<p>a</p><form></form>")]
     assert kept(answers(pages)) == [3]
 
 
 def test_the_shape_of_the_request_counts_and_its_token_does_not():
-    def asked(query="", role="clerk", sub="1", **headers):
+    def list_teas(query="", role="clerk", sub="1", **headers):
         return call(f"GET /teas{query}", answer=[], token=jwt(sub=sub, role=role), headers=headers)
 
-    traffic = [asked(), asked(sub="2"), asked(role="admin"), asked("?sort=name"), asked(Accept="text/csv")]
+    traffic = [
+        list_teas(),
+        list_teas(sub="2"),
+        list_teas(role="admin"),
+        list_teas("?sort=name"),
+        list_teas(Accept="text/csv"),
+    ]
     assert kept(traffic) == [3, 4, 5]
 
 
-def test_roles_that_are_each_users_own_do_not_keep_every_user():
+def test_per_user_roles_do_not_keep_every_user():
     assert len(kept([call("GET /me", token=jwt(sub=str(n), groups=[f"team {n}"])) for n in range(60)])) <= 33
 
 
-def test_headers_that_are_not_compared_are_no_features():
+def test_headers_that_are_not_compared_are_not_features():
     headers = [{}, {"X-Request-Id": "1", "Via": "edge"}, {}]
     assert kept([call("GET /a", answer_headers=each) for each in headers]) == [1]
     assert kept([call("GET /a", answer_headers=each) for each in ({}, {"Deprecation": "true"})]) == [2]

@@ -30,7 +30,7 @@ def templates(exchanges, declared=()):
     ],
     ids=lambda value: value[:30],
 )
-def test_an_id_is_known_by_its_look(path, template):
+def test_an_id_is_recognized_by_its_format(path, template):
     assert templates([call(f"GET {path}")]) == {template}
 
 
@@ -54,7 +54,7 @@ def test_more_words_than_any_service_has_routes_are_slugs():
     assert templates([call(f"GET /wiki/{a}-{b}-{c}") for a in TEAS for b in TEAS for c in TEAS]) == {"/wiki/{id}"}
 
 
-def test_an_id_that_a_write_handed_out_is_one_whatever_its_look():
+def test_an_id_that_a_write_returned_is_recognized_in_any_format():
     made = call("POST /boxes", {"title": "Shop"}, {"data": {"id": "KGvaJsuy"}}, 201)
     assert templates([made, call("GET /boxes/KGvaJsuy")]) == {"/boxes", "/boxes/{id}"}
 
@@ -75,7 +75,7 @@ def test_declared_routes_win_with_the_most_literal_first_and_the_rest_is_inferre
         ("GET /orders?next=/logout", b"", ("", False)),
     ],
 )
-def test_operations(line, body, operation):
+def test_an_operation_has_a_name_and_says_whether_it_writes(line, body, operation):
     assert operation_of(View(request(line, body))) == operation
 
 

@@ -31,7 +31,7 @@ def test_scenarios_stay_whole_and_share_their_login():
     assert reduction.expected == []
 
 
-def test_a_short_sitting_keeps_the_writes_that_nothing_names():
+def test_a_short_session_keeps_writes_that_no_id_links():
     def visit(by, total):
         add = call("POST /cart", {"tea": "chai"}, by=by)
         return [add, add, call("POST /checkout", answer={"total": total}, by=by)]
@@ -39,7 +39,7 @@ def test_a_short_sitting_keeps_the_writes_that_nothing_names():
     assert kept([*visit("a", 5), *visit("b", 5), *visit("c", None)]) == [1, 2, 3, 7, 8, 9]
 
 
-def test_a_long_sitting_keeps_its_rare_writes_and_drops_its_repeats():
+def test_a_long_session_keeps_its_rare_writes_and_drops_its_repeats():
     switch = call("POST /maintenance", answer={"ok": True})
     seqs = kept([*events(), switch, switch, *events(), call("GET /report")])
     assert seqs == [1, 21, 22, 43]
@@ -64,7 +64,7 @@ def test_an_account_is_kept_for_whoever_uses_its_password():
     assert {4, 6} <= set(kept([*sign_ups, call("GET /me", headers={"X-Password": "Pass-word-3xyz"})])) <= {1, 4, 6}
 
 
-def test_a_resource_that_many_write_to_joins_nothing():
+def test_a_shared_resource_does_not_join_scenarios():
     posts = [call("POST /forums/5/posts", {}, {"id": n, "spam": n == 17}, 201, by=str(n)) for n in range(1, 31)]
     assert kept([call("POST /forums", {}, {"id": 5}, 201), *posts]) == [1, 2, 18]
 

@@ -1,1 +1,1 @@
-"""What a suite would miss: faults are seeded into its golden answers, and judged as a replay would judge them."""
+"""Measure what a suite would miss, by seeding faults in its golden responses and judging them as a replay would."""

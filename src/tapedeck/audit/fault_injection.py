@@ -1,9 +1,7 @@
 """Seed one fault in a golden response, and check whether a replay would catch it.
 
-Whether the judge of a replay would see one fault in one case, and if not, why not.
-
-The judge is first given each golden answer as it is, so that its clock and its map of ids stand as in a green run. A
-fault is then judged on no more of the tree than can bear on it, which keeps an audit linear in the size of an answer.
+The judge first gets each golden response unchanged, so that its clock and its map of ids are as in a passing run. A
+fault is then judged on only the part of the tree that can affect it, which keeps the cost linear in a response's size.
 """
 
 import re
@@ -20,7 +18,7 @@ from tapedeck.audit.fault_sites import AuditedResponse, FaultSite, zero_list_ind
 from tapedeck.compare.holes import locate
 from tapedeck.compare.judge import Judge
 from tapedeck.compare.shapes import NUMBER
-from tapedeck.content.address import ValuePath, format_address, outermost_path, parse_address
+from tapedeck.content.address import ValuePath, format_address, generalize_address, outermost_path, parse_address
 from tapedeck.content.times import find_times
 from tapedeck.content.value_tree import Blob, Value, cast_like, is_number
 from tapedeck.content.view import View
@@ -31,14 +29,14 @@ from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.results.audit import FaultKind
 
 _CHARACTER = re.compile(r"[^\W_]")
-_FAR_ID = 1_000_003  # the next id may be another resource's, and that clash is not the fault to be judged
-_OTHER = dict(zip("0123456789aA", "1234567898bB", strict=True))
-_MAPPED = ("id", "hidden")
-_BARE: dict[str, Value] = {"status": 0, "header": {}}
+_ID_OFFSET = 1_000_003  # id + 1 may belong to another resource, and that clash would hide what is being tested
+_NEXT_CHARACTER = dict(zip("0123456789aA", "1234567898bB", strict=True))
+_ID_KINDS = ("id", "hidden")
+_EMPTY_TREE: dict[str, Value] = {"status": 0, "header": {}}
 
 
 def fault_kinds_at(path: ValuePath, value: Value, typed: bool) -> Iterator[FaultKind]:
-    """In a format that is not `typed`, all values are text."""
+    """The kinds of fault that apply to a value. In a format that is not `typed`, all values are text."""
     if len(path) > 1 and isinstance(path[-1], str):
         yield "dropped"
     if typed and len(path) > 1 and value is not None:
@@ -67,11 +65,11 @@ def apply_fault(kind: FaultKind, value: Value, band: Band | None, noise: Sequenc
         case "swapped":
             other = next(n for n, item in enumerate(value) if item != value[0])
             return [value[other], *value[1:other], value[0], *value[other + 1 :]]
-    return _nudged(value, band, noise)
+    return _nudge(value, band, noise)
 
 
 def replace_at_path(tree: Value, path: ValuePath, value: Value) -> Value:
-    """A tree with another value at the path, or none if that is `UNSET`. It shares all the rest."""
+    """Copy a tree with the value at the path replaced, or removed for `UNSET`. Other branches are shared."""
     changed = copy(tree)
     if len(path) > 1:
         changed[path[0]] = replace_at_path(tree[path[0]], path[1:], value)
@@ -82,8 +80,8 @@ def replace_at_path(tree: Value, path: ValuePath, value: Value) -> Value:
     return changed
 
 
-def _nudged(value: Value, band: Band | None, noise: Sequence[Noise]) -> Value:
-    """The least change that ought to be seen, in the same type and format."""
+def _nudge(value: Value, band: Band | None, noise: Sequence[Noise]) -> Value:
+    """Make the smallest change that should be caught, keeping the type and the format."""
     if isinstance(value, bool):
         return not value
     if isinstance(value, Blob):
@@ -91,25 +89,27 @@ def _nudged(value: Value, band: Band | None, noise: Sequence[Noise]) -> Value:
     text, kinds = str(value), {each.kind for each in noise if not each.text}
     if (kinds & {"time", "any-time"} or (band and band.seconds is not None)) and (times := find_times(text)):
         digits = [n for n in range(times[0].start, times[0].end) if text[n].isdigit()]
-        return cast_like(_changed_at(text, digits[:4][-1]), value)  # a year, or some days of an epoch
+        return cast_like(_change_character(text, digits[:4][-1]), value)  # a year, or some days of an epoch
     if is_number(value) or (band and NUMBER.fullmatch(text)):
-        return type(value)(_FAR_ID + value if "id" in kinds and is_number(value) else _past(Decimal(text), band))
+        return type(value)(
+            _ID_OFFSET + value if "id" in kinds and is_number(value) else _just_outside(Decimal(text), band)
+        )
     holes = [] if kinds else [hole for each in noise if (hole := locate(text, each))]
     fixed = (c.start() for c in _CHARACTER.finditer(text) if not any(h.start <= c.start() < h.end for h in holes))
     at = max(fixed, default=None) if kinds else next(fixed, None)
-    return text + "x" if at is None else _changed_at(text, at)
+    return text + "x" if at is None else _change_character(text, at)
 
 
-def _past(number: Decimal, band: Band | None) -> Decimal:
-    """The first number with as many decimals that lies outside the band."""
+def _just_outside(number: Decimal, band: Band | None) -> Decimal:
+    """The next number outside the band that has as many decimal places."""
     unit = Decimal(1).scaleb(max(min(int(number.as_tuple().exponent), 0), number.adjusted() - 25, -999))
     allowed = max(band.abs or Decimal(0), (band.rel or Decimal(0)) * abs(number)) if band else Decimal(0)
     return number + ((allowed / unit).to_integral_value("ROUND_FLOOR") + 1) * unit
 
 
-def _changed_at(text: str, at: int) -> str:
-    """A digit stays a digit, and hexadecimal stays hexadecimal."""
-    return text[:at] + _OTHER.get(text[at], "A" if text[at].isupper() else "a") + text[at + 1 :]
+def _change_character(text: str, at: int) -> str:
+    """Change one character. A digit stays a digit, and hexadecimal stays hexadecimal."""
+    return text[:at] + _NEXT_CHARACTER.get(text[at], "A" if text[at].isupper() else "a") + text[at + 1 :]
 
 
 class FaultChecker:
@@ -117,11 +117,10 @@ class FaultChecker:
         self._judge = Judge(suite, rules, keyed=keyed, target=target)
         self.rule_matcher = self._judge.rule_matcher
         self._has_filters = any("?" in rule.path for rule in rules.path_rules)
-        self._lone = _lone_ids(cases)
+        self._unrepeated = _unrepeated_ids(cases)
 
     def begin(self, case: Case) -> None:
-        same = case_to_exchange(case)
-        self._judge.judge(case, same)
+        self._judge.judge(case, case_to_exchange(case))
 
     def is_caught(self, golden: AuditedResponse, site: FaultSite, kind: FaultKind) -> bool:
         case, path = golden.case, outermost_path(site.path)
@@ -130,11 +129,11 @@ class FaultChecker:
         value = apply_fault(kind, site.value, golden.band_at(site.path), golden.noise.get(site.path, ()))
         if path != site.path:
             value = View(golden.view.splice({site.path: value})).get(path)
-        with self._unseen(golden, site):
-            if not golden.has_rules(path) and self._differs(*_alone(golden, path), value):
+        with self._forgetting_id(golden, site):
+            if not golden.has_rules(path) and self._differs(*_isolate(golden, path), value):
                 return True
-        tree = golden.view.tree if self._has_filters else _BARE | _branch(golden.view.tree, path)
-        with self._unseen(golden, site):
+        tree = golden.view.tree if self._has_filters else _EMPTY_TREE | _prune(golden.view.tree, path)
+        with self._forgetting_id(golden, site):
             return self._differs(case, tree, path, value)
 
     def cause(self, golden: AuditedResponse, site: FaultSite, kind: FaultKind) -> str:
@@ -145,55 +144,53 @@ class FaultChecker:
         by_kind = {"swapped": Unordered, "dropped": Allow}.get(kind)
         if rule := next((rule for rule in reversed(rules) if by_kind and isinstance(rule, by_kind)), None):
             return str(rule)
-        if any(self._lone_at(golden, site)):
+        if any(self._unrepeated_at(golden, site)):
             return f'noise "{own[-1].kind}", which no other field repeats'
         if noise := golden.noise_at(site.path):
             return f'noise "{noise[-1].kind}"' + ("" if golden.case.calibrated else ", assumed from the tape")
         if kind == "swapped":
-            return "only loose values differ" if golden.is_loose(site.path) else "too short a list to pin its order"
+            return "only loose values differ" if golden.is_inexact(site.path) else "too short a list to pin its order"
         return str(rules[-1]) if rules else "the comparison takes it for the same value"
 
     def _differs(self, case: Case, tree: dict[str, Value], path: ValuePath, value: Value) -> bool:
-        return bool(self._judge.walk(case, tree, replace_at_path(tree, path, value)).differences)
+        return bool(self._judge.compare_trees(case, tree, replace_at_path(tree, path, value)).differences)
 
-    def _lone_at(self, golden: AuditedResponse, site: FaultSite) -> Iterator[Noise]:
-        whole = (noise for noise in golden.noise.get(site.path, ()) if noise.kind in _MAPPED and not noise.text)
-        return (noise for noise in whole if (noise.scope, str(site.value)) in self._lone)
+    def _unrepeated_at(self, golden: AuditedResponse, site: FaultSite) -> Iterator[Noise]:
+        whole = (noise for noise in golden.noise.get(site.path, ()) if noise.kind in _ID_KINDS and not noise.text)
+        return (noise for noise in whole if (noise.scope, str(site.value)) in self._unrepeated)
 
     @contextmanager
-    def _unseen(self, golden: AuditedResponse, site: FaultSite) -> Iterator[None]:
-        """A replay meets an id that only one field holds for the first time, and so takes any value for it."""
-        identities, lone, text = self._judge.identities, list(self._lone_at(golden, site)), str(site.value)
-        for noise in lone:
+    def _forgetting_id(self, golden: AuditedResponse, site: FaultSite) -> Iterator[None]:
+        """Make the judge forget an id that only one field holds. A replay would see it for the first time here."""
+        identities, noises, text = self._judge.identities, list(self._unrepeated_at(golden, site)), str(site.value)
+        for noise in noises:
             identities.forget(noise, text)
         yield
-        for noise in lone:
+        for noise in noises:
             identities.forget(noise, text)
             identities.conflict(noise, text, text)
 
 
-def _lone_ids(cases: Sequence[Case]) -> set[tuple[str, str]]:
+def _unrepeated_ids(cases: Sequence[Case]) -> set[tuple[str, str]]:
     fields: defaultdict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
     for case in cases:
         view = View(case.response)
         for address, noises in case.noise.items():
-            for noise in (each for each in noises if each.kind in _MAPPED):
-                if (text := noise.text or view.get(parse_address(address))) is not UNSET:
-                    fields[noise.scope, str(text)].add(
-                        (case.route, format_address(parse_address(address), general=True))
-                    )
+            for noise in noises:
+                if noise.kind in _ID_KINDS and (text := noise.text or view.get(parse_address(address))) is not UNSET:
+                    fields[noise.scope, str(text)].add((case.route, generalize_address(address)))
     return {key for key, holders in fields.items() if len(holders) == 1}
 
 
-def _alone(golden: AuditedResponse, path: ValuePath) -> tuple[Case, dict[str, Value], ValuePath]:
-    """A case and a tree of this one value under the same names, with its noise, and its path there."""
-    tree, there = golden.view.get(path), zero_list_indexes(path)
+def _isolate(golden: AuditedResponse, path: ValuePath) -> tuple[Case, dict[str, Value], ValuePath]:
+    """Build a case, a tree and a path that hold only this value, with its field names and its noise."""
+    tree, new_path = golden.view.get(path), zero_list_indexes(path)
     for step in reversed(path):
         tree = [tree] if isinstance(step, int) else {step: tree}
-    noise = {format_address(there[: len(at)] + at[len(path) :]): golden.noise[at] for at in golden.noisy_along(path)}
-    return replace(golden.case, noise=noise), _BARE | tree, there
+    noise = {format_address(new_path[: len(at)] + at[len(path) :]): golden.noise[at] for at in golden.noisy_along(path)}
+    return replace(golden.case, noise=noise), _EMPTY_TREE | tree, new_path
 
 
-def _branch(tree: Value, path: ValuePath) -> Value:
-    """The tree without the fields beside the path. A list stays whole: its elements pair up by all they hold."""
-    return {path[0]: _branch(tree[path[0]], path[1:])} if path and isinstance(tree, dict) else tree
+def _prune(tree: Value, path: ValuePath) -> Value:
+    """Drop the fields that are not on the path. Lists stay whole, since their elements are paired by content."""
+    return {path[0]: _prune(tree[path[0]], path[1:])} if path and isinstance(tree, dict) else tree

@@ -1,4 +1,4 @@
-"""One golden answer, as the audit sees it: its values, their fields, and what is loose about each."""
+"""List the places in a golden response where faults can be seeded, with the rules and noise at each."""
 
 import re
 from collections import defaultdict
@@ -14,15 +14,15 @@ from tapedeck.content.view import View
 from tapedeck.model.rules import Band, HeaderChoice, PathRule
 from tapedeck.model.suite import Case, Noise
 
-_TYPED = ("json", "jsonl", "msgpack")
-_MADE_UP_KEY = re.compile(r"(?:\D*\d){4}|\d+$")
+_TYPED_FORMATS = ("json", "jsonl", "msgpack")
+_GENERATED_KEY = re.compile(r"(?:\D*\d){4}|\d+$")
 _FIRST_LINES = 20
 
 
 class FaultSite(NamedTuple):
     path: ValuePath
     field: ValuePath
-    """The path that stands for the same field in every list element, and under every made-up key."""
+    """The path with list indexes and generated keys masked, so that it is the same for every instance of the field."""
     value: Value
 
 
@@ -30,15 +30,15 @@ class AuditedResponse:
     def __init__(
         self, case: Case, headers: HeaderChoice, rule_matcher: CompareRuleMatcher, scope: CompareRuleMatcher | None
     ) -> None:
-        """The rules of `scope` name the values that are audited."""
+        """The rules of `scope` select the values to audit. Without it, all are audited."""
         self.case = case
         self.view = View(select_headers(case.response, case.request.method, headers))
-        self.typed = bool(self.view.body and self.view.body.format.name in _TYPED)
+        self.typed = bool(self.view.body and self.view.body.format.name in _TYPED_FORMATS)
         self.noise = {parse_address(address): noise for address, noise in case.noise.items()}
         self._rules: defaultdict[ValuePath, list[PathRule]] = defaultdict(list)
         for path, rule in rule_matcher.matches(case.route, self.view.tree):
             self._rules[path].append(rule)
-        self._ruled = {above for path in self._rules for above in _prefixes(path)}
+        self._rule_prefixes = {above for path in self._rules for above in _prefixes(path)}
         self._noisy_below: defaultdict[ValuePath, list[ValuePath]] = defaultdict(list)
         for path in self.noise:
             for above in _prefixes(path):
@@ -47,7 +47,7 @@ class AuditedResponse:
 
     @cached_property
     def sites(self) -> list[FaultSite]:
-        """Every value and container, and the values that lie inside strings of JSON or have noise of their own."""
+        """Every value and container, and the nested values that are in JSON strings or have their own noise."""
         found: list[FaultSite] = []
         for root, value in self.view.tree.items():
             self._collect(FaultSite((root,), (root,), value), found)
@@ -57,53 +57,53 @@ class AuditedResponse:
         return self._scope is None or not self._scope.isdisjoint(_prefixes(path))
 
     def rules_at(self, path: ValuePath) -> list[PathRule]:
-        """The innermost comes last."""
+        """The rules at this path and above it, innermost last."""
         return [rule for above in _prefixes(path) for rule in self._rules.get(above, ())] if self._rules else []
 
     def band_at(self, path: ValuePath) -> Band | None:
         return next((rule for rule in reversed(self.rules_at(path)) if isinstance(rule, Band)), None)
 
     def noise_at(self, path: ValuePath) -> list[Noise]:
-        """Its own, and that of what it lies in. The innermost comes last."""
+        """The noise at this path and above it, innermost last."""
         return [noise for above in _prefixes(path) for noise in self.noise.get(above, ())] if self.noise else []
 
     def noisy_along(self, path: ValuePath) -> list[ValuePath]:
-        """The paths with noise that lead to this one, or go on from it."""
+        """The paths with noise that are above, at or below this one."""
         return [*filter(self.noise.__contains__, _prefixes(path[:-1])), *self._noisy_below.get(path, ())]
 
     def has_rules(self, path: ValuePath) -> bool:
-        """At this path, above it or below it."""
-        return path in self._ruled or bool(self.rules_at(path))
+        """Whether a rule is above, at or below this path."""
+        return path in self._rule_prefixes or bool(self.rules_at(path))
 
-    def is_loose(self, path: ValuePath) -> bool:
-        """A rule or noise is at this path or below it."""
-        return path in self._ruled or path in self._noisy_below
+    def is_inexact(self, path: ValuePath) -> bool:
+        """Whether a rule or noise is at or below this path."""
+        return path in self._rule_prefixes or path in self._noisy_below
 
     def _collect(self, site: FaultSite, found: list[FaultSite]) -> None:
         path, field, value = site
         if path != ("header",):
             found.append(site)
         if isinstance(value, dict):
-            made_up = any(noise.kind == "keys" for noise in self.noise.get(path, ()))
+            generated = any(noise.kind == "keys" for noise in self.noise.get(path, ()))
             for key, child in value.items():
-                name = "*" if made_up or (path[0] == "$" and _MADE_UP_KEY.match(key)) else key
+                name = "*" if generated or (path[0] == "$" and _GENERATED_KEY.match(key)) else key
                 self._collect(FaultSite((*path, key), (*field, name), child), found)
         elif isinstance(value, list):
             for index, child in enumerate(value):
-                self._collect(FaultSite((*path, index), (*field, self._position(path, index)), child), found)
-        elif isinstance(value, str) and (self.is_loose(path) or value[:1] in ("{", "[")):
+                self._collect(FaultSite((*path, index), (*field, self._field_index(path, index)), child), found)
+        elif isinstance(value, str) and (self.is_inexact(path) or value[:1] in ("{", "[")):
             found += (
                 FaultSite(inner, (*field, *zero_list_indexes(inner[len(path) :])), leaf)
-                for inner, leaf in self._inner[path]
+                for inner, leaf in self._nested_leaves[path]
             )
 
-    def _position(self, path: ValuePath, index: int) -> int:
-        """Lines are told apart by their number, as far as that says something."""
-        apart = path == ("line",) and (index < _FIRST_LINES or self.is_loose((*path, index)))
-        return index if apart else 0
+    def _field_index(self, path: ValuePath, index: int) -> int:
+        """The index to use in a field. It is 0, except that the first lines and inexact lines keep their own."""
+        is_distinct = path == ("line",) and (index < _FIRST_LINES or self.is_inexact((*path, index)))
+        return index if is_distinct else 0
 
     @cached_property
-    def _inner(self) -> defaultdict[ValuePath, list[tuple[ValuePath, Value]]]:
+    def _nested_leaves(self) -> defaultdict[ValuePath, list[tuple[ValuePath, Value]]]:
         inner: defaultdict[ValuePath, list[tuple[ValuePath, Value]]] = defaultdict(list)
         for path, value, _, holds_document in self.view.leaves:
             outer = outermost_path(path)

@@ -1,6 +1,6 @@
 """Audit a suite or its tapes: seed each fault in each field of a route, and count those that some case catches.
 
-A fault stands for one slip in a service's code: one kind of change to one field of one route. Every case of that route
+A fault stands for one bug in a service's code: one kind of change to one field of one route. Every case of that route
 would show it, so it is caught if any one of them fails.
 """
 
@@ -21,7 +21,7 @@ from tapedeck.model.suite import Case, Suite
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.audit import AuditScore, Fault, FaultKind
 
-_TRIES = 4  # of a fault that the same rule or noise has let through each time
+_MAX_TRIES = 4  # for a fault that the same rule or noise lets through each time
 
 
 def run_audit(
@@ -31,7 +31,7 @@ def run_audit(
     chosen = {case.id for case in judged if not routes or any(route_matches(glob, case.route) for glob in routes)}
     auditor = _Auditor(suite, judged, rules, paths, target)
     for number, case in enumerate(judged):
-        auditor.trials.begin(case)
+        auditor.checker.begin(case)
         if case.id in chosen:
             auditor.add(case)
             yield Progress("seeding faults", number, len(judged))
@@ -39,7 +39,7 @@ def run_audit(
         counts = f"{len(suite.cases)} cases in the suite, {len(chosen)} selected"
         message = f"no golden answer has a value at {', '.join(paths)}" if chosen else "there is no case to audit"
         raise UsageError(f"{message}: {counts}", "check the filters, or record traffic that shows this behaviour")
-    gaps = [gap for survey in auditor.surveys.values() for gap in survey.gaps()]
+    gaps = [gap for finder in auditor.gap_finders.values() for gap in finder.gaps()]
     return AuditScore(len(chosen), auditor.caught, auditor.survivors, dict(auditor.catching_cases), gaps)
 
 
@@ -48,55 +48,51 @@ class _Auditor:
         self, suite: Suite, cases: Sequence[Case], rules: CompareRules, paths: Sequence[str], target: str
     ) -> None:
         key = find_key()
-        self.trials = FaultChecker(
-            suite, cases, rules, keyed=bool(key and fingerprint_key(key) == suite.key_fingerprint), target=target
-        )
+        keyed = bool(key and fingerprint_key(key) == suite.key_fingerprint)
+        self.checker = FaultChecker(suite, cases, rules, keyed=keyed, target=target)
         self._headers = rules.headers
-        self._scope = (
-            CompareRuleMatcher(CompareRules(ignore=tuple(_Scope(path=path, reason="") for path in paths)))
-            if paths
-            else None
-        )
+        filters = tuple(_PathFilter(path=path, reason="") for path in paths)
+        self._scope = CompareRuleMatcher(CompareRules(ignore=filters)) if filters else None
         self._tries: Counter[tuple[Fault, str]] = Counter()
         self.caught: set[Fault] = set()
         self.survivors: dict[Fault, str] = {}
         self.catching_cases: defaultdict[str, list[str]] = defaultdict(list)
-        self.surveys: dict[str, CoverageGapFinder] = {}
+        self.gap_finders: dict[str, CoverageGapFinder] = {}
 
     def add(self, case: Case) -> None:
-        golden = AuditedResponse(case, self._headers, self.trials.rule_matcher, self._scope)
-        seeds = list(_seeds(golden))
-        for site, kind in seeds:
+        golden = AuditedResponse(case, self._headers, self.checker.rule_matcher, self._scope)
+        injections = list(_possible_injections(golden))
+        for site, kind in injections:
             if (case.route, site.field, kind) not in self.caught:
-                self._try(golden, site, Fault(case.route, site.field, kind))
+                self._try_fault(golden, site, Fault(case.route, site.field, kind))
         if case.response.flaw not in (None, "incomplete") and not self._scope:
             self.survivors[Fault(case.route, ("body",), "nudged")] = f"the golden body is {case.response.flaw}"
-        changes = (seed for seed in seeds if seed[1] == "nudged" or seed[0].value is None)
-        if any(self.trials.is_caught(golden, *seed) for seed in changes):
-            self.catching_cases[case.route].append(case.id + " (holdout)" * (case.split == "holdout"))
-        if seeds and case.response.status < 300 and case.split == "canary":  # a gap quotes values
-            self.surveys.setdefault(case.route, CoverageGapFinder(case.route)).add(golden)
+        changes = ((site, kind) for site, kind in injections if kind == "nudged" or site.value is None)
+        if any(self.checker.is_caught(golden, site, kind) for site, kind in changes):
+            self.catching_cases[case.route].append(f"{case.id} (holdout)" if case.split == "holdout" else case.id)
+        if injections and case.response.status < 300 and case.split == "canary":  # gaps would reveal a holdout's values
+            self.gap_finders.setdefault(case.route, CoverageGapFinder(case.route)).add(golden)
 
-    def _try(self, golden: AuditedResponse, site: FaultSite, fault: Fault) -> None:
-        cause = self.trials.cause(golden, site, fault.kind)
+    def _try_fault(self, golden: AuditedResponse, site: FaultSite, fault: Fault) -> None:
+        cause = self.checker.cause(golden, site, fault.kind)
         self._tries[fault, cause] += 1
-        if self._tries[fault, cause] > _TRIES:
+        if self._tries[fault, cause] > _MAX_TRIES:
             return
-        if self.trials.is_caught(golden, site, fault.kind):
+        if self.checker.is_caught(golden, site, fault.kind):
             self.caught.add(fault)
             self.survivors.pop(fault, None)
         else:
             self.survivors.setdefault(fault, cause)
 
 
-class _Scope(Ignore, frozen=True, kw_only=True):
-    """`--path` is read as the path of a rule is."""
+class _PathFilter(Ignore, frozen=True, kw_only=True):
+    """A `--path` argument as a rule, so that it is parsed and matched like any rule's path."""
 
     def __str__(self) -> str:
         return f"--path {self.path}"
 
 
-def _seeds(golden: AuditedResponse) -> Iterator[tuple[FaultSite, FaultKind]]:
+def _possible_injections(golden: AuditedResponse) -> Iterator[tuple[FaultSite, FaultKind]]:
     for site in golden.sites:
         if golden.in_scope(site.path):
             if outermost_path(site.path) == site.path:

@@ -1,1 +1,1 @@
-"""Judge a live response against a golden one, and learn what varies between runs. Pure."""
+"""Compare a live response with a golden one, allowing for noise and the user's rules. This package does no I/O."""

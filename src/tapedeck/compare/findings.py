@@ -16,32 +16,33 @@ _IMPACTS = ("breaking", "changed", "additive")
 
 
 def group_findings(results: Iterable[Result]) -> tuple[Finding, ...]:
-    """Those that can break a client come first, and then those that the most cases show."""
+    """Group the differences into findings, sorted by impact and then by the number of cases."""
     groups: defaultdict[tuple[str, ...], list[tuple[Result, Difference]]] = defaultdict(list)
     for result in results:
         for difference in _causes(result):
-            groups[_identity(difference)].append((result, difference))
-    found = (Finding(_short_hash(key), _nearest(group), tuple(group)) for key, group in groups.items())
+            groups[_group_key(difference)].append((result, difference))
+    found = (Finding(_short_hash(key), _shortest_address(group), tuple(group)) for key, group in groups.items())
     return tuple(sorted(found, key=lambda f: (_IMPACTS.index(f.example.impact), -len(f.results))))
 
 
 def _causes(result: Result) -> tuple[Difference, ...]:
-    """An error in place of an answer differs everywhere, but for one cause."""
-    first = result.differences[:1]
-    other_class = any(d.path == "status" and d.expected // 100 != d.actual // 100 for d in first)
-    return first if other_class else result.differences
+    """The differences to report. If the class of the status changed, that one difference explains all the others."""
+    first = result.differences[0] if result.differences else None
+    if first and first.path == "status" and first.expected // 100 != first.actual // 100:
+        return (first,)
+    return result.differences
 
 
-def _identity(difference: Difference) -> tuple[str, ...]:
+def _group_key(difference: Difference) -> tuple[str, ...]:
     sides = (difference.expected, difference.actual)
     if difference.path == "status":
         return "status", "value", *map(str, sides)
     detail = tuple(map(type_name, sides)) if difference.kind == "type" else (difference.impact,)
-    return _field(difference.path), difference.kind, *detail
+    return _field_address(difference.path), difference.kind, *detail
 
 
-def _field(address: str) -> str:
-    """A field of a listed object is the field of that object alone: `$.orders[2].coupon` is `$.coupon`.
+def _field_address(address: str) -> str:
+    """The address without the lists that lead to its object: `$.orders[2].coupon` becomes `$.coupon`.
 
     It depends on nothing but the address, so a finding has the same id in any selection of cases.
     """
@@ -53,8 +54,8 @@ def _field(address: str) -> str:
     return format_address(("$", *path[members[-1] :]) if members and path[0] == "$" else path, general=True)
 
 
-def _nearest(group: Iterable[tuple[Result, Difference]]) -> str:
-    """Of the addresses at which a field changed, the one nearest the root."""
+def _shortest_address(group: Iterable[tuple[Result, Difference]]) -> str:
+    """The shortest of the addresses at which a field changed."""
     return min(map(generalize_address, {difference.path for _, difference in group}), key=lambda at: (len(at), at))
 
 
@@ -63,7 +64,7 @@ def _short_hash(key: tuple[str, ...]) -> str:
 
 
 def make_printable(difference: Difference) -> Difference:
-    """The difference with values that any report can print."""
+    """Replace binary values and undecodable bytes with text that any report can print."""
     return replace(difference, expected=_printable(difference.expected), actual=_printable(difference.actual))
 
 

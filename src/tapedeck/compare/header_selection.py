@@ -1,4 +1,4 @@
-"""Which response headers are compared. All are, but for a short list that tells of the road and not of the answer."""
+"""Select the response headers to compare: all except transport, tracing and server headers."""
 
 import re
 from fnmatch import translate
@@ -31,15 +31,16 @@ def is_digest(name: str) -> bool:
 
 
 def select_headers(response: Response, method: str, choice: HeaderChoice) -> Response:
-    """The response with only the headers that are compared. In answer to HEAD, the length is the answer."""
+    """Keep only the headers that are compared. For HEAD, these include `Content-Length`."""
     headers = tuple(pair for pair in response.headers if _is_selected(pair[0], method == "HEAD", choice))
     return response if len(headers) == len(response.headers) else replace(response, headers=headers)
 
 
 @lru_cache(maxsize=4096)
-def _is_selected(name: str, head: bool, choice: HeaderChoice) -> bool:
-    def among(patterns: tuple[str, ...]) -> bool:
+def _is_selected(name: str, is_head: bool, choice: HeaderChoice) -> bool:
+    def matches(patterns: tuple[str, ...]) -> bool:
         return any(re.match(translate(pattern), name, re.IGNORECASE) for pattern in patterns)
 
-    wanted = among(choice.include + ("content-length",) * head) or not any(map(among, UNCOMPARED_HEADERS.values()))
-    return wanted and not among(choice.exclude)
+    included = (*choice.include, "content-length") if is_head else choice.include
+    wanted = matches(included) or not any(map(matches, UNCOMPARED_HEADERS.values()))
+    return wanted and not matches(choice.exclude)

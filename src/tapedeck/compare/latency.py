@@ -1,4 +1,4 @@
-"""Latency by route. It is reported always, and judged only where a rule sets a bound."""
+"""Measure latency by route. It is always reported, but judged only where a rule sets a bound."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -27,17 +27,17 @@ def measure_latencies(results: Sequence[Result], rules: Sequence[Latency]) -> tu
 
 
 def apply_latency_bounds(results: Sequence[Result], measured: Sequence[RouteLatency]) -> list[Result]:
-    """On a route that is over its bound, the cases that were themselves over it fail."""
+    """On each route whose p95 is over its bound, fail the cases that were over the bound themselves."""
     slow = {each.route: each for each in measured if each.bound_ms is not None and each.p95_ms > each.bound_ms}
 
-    def judged(result: Result) -> Result:
+    def apply_bound(result: Result) -> Result:
         route = slow.get(result.case.route)
         if not route or not result.live or result.milliseconds <= (route.bound_ms or 0):
             return result
         difference = Difference("latency", "band", route.bound_ms, route.p95_ms, "the route's p95, in ms")
         return replace(result, verdict="fail", differences=(*result.differences, difference))
 
-    return [judged(result) for result in results]
+    return [apply_bound(result) for result in results]
 
 
 def _p95(values: list[float]) -> float:

@@ -1,4 +1,4 @@
-"""Where a response holds the surrogates of values that the service knew and the client did not."""
+"""Find the surrogates in a response that stand for values which the service knew and the client did not."""
 
 from collections import defaultdict
 from collections.abc import Container
@@ -10,7 +10,7 @@ from tapedeck.model.suite import Noise
 
 
 def find_hidden_surrogates(exchange: Sanitized, sent: Container[str] = ()) -> dict[ValuePath, list[Surrogate]]:
-    """Named surrogates, and those that a client sent first, are the same under any key, so they are left out."""
+    """Group them by path. Named ones, and those that a client sent first, are the same under any key and left out."""
     found: defaultdict[ValuePath, list[Surrogate]] = defaultdict(list)
     for each in exchange.surrogates:
         if each.side == "response" and not each.name and each.text not in sent:

@@ -1,4 +1,4 @@
-"""Why two strings or numbers may differ and still pass: the case's noise, or a reason known without help."""
+"""Compare two strings or numbers, allowing for the case's noise and for origins, dates and timers."""
 
 import re
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from tapedeck.model.exchange import Exchange
 from tapedeck.model.suite import Case, Noise
 
 _TIME, _NUMBER = Noise("time"), Noise("number")
-_DIGITS = re.compile(r"(?<![\w.])\d{2,5}(?![\w.])")
+_PORT_LIKE = re.compile(r"(?<![\w.])\d{2,5}(?![\w.])")
 
 
 class ScalarMismatch(NamedTuple):
@@ -27,7 +27,7 @@ class ScalarMismatch(NamedTuple):
 
 
 class ScalarComparer:
-    """Holds what a run has shown so far: its clock, and how its ids map."""
+    """Compares the scalars of one run, and keeps the run's clock and its map from golden to live ids."""
 
     def __init__(self, origins: Origins, clock: Clock, *, keyed: bool) -> None:
         self.origins, self.clock, self.keyed = origins, clock, keyed
@@ -43,36 +43,35 @@ class ScalarComparer:
         self._latencies = case.elapsed, live.ended - live.started
         self._calibrated = case.calibrated
 
-    def object(self, path: ValuePath, golden: str, live: str, noise: tuple[Noise, ...]) -> ScalarMismatch | None:
-        """What is wrong with the live text, if anything."""
+    def mismatch(self, path: ValuePath, golden: str, live: str, noise: tuple[Noise, ...]) -> ScalarMismatch | None:
+        """Return how the live text differs from the golden one, or None if it passes."""
         label = label_of(path)
         whole = len(noise) == 1 and not noise[0].text
         if not whole:
             golden, live = self.origins.mask(golden), self.origins.mask(live)
             if not noise and (golden == live or {golden, live} <= self.origins.hosts):
                 return None
-        shown = [hole for each in noise if (hole := locate(golden, each))]
-        holes = shown if whole else disjoint(shown, len(golden))
+        declared = [hole for each in noise if (hole := locate(golden, each))]
+        holes = declared if whole else disjoint(declared, len(golden))
         filled = fill(golden, holes, live) if holes else None
         if filled is None and not whole:
-            holes = disjoint([*shown, *self._unshown(path, label, golden)], len(golden))
+            holes = disjoint([*declared, *self._implicit_holes(path, label, golden)], len(golden))
             filled = fill(golden, holes, live) if holes else None
+        if filled is None and whole:
+            shape = noise[0].kind if noise[0].shape in ("", "opaque") else noise[0].shape
+            return ScalarMismatch("format", f"it may vary, but not its format ({shape})")
         if filled is None:
-            return (
-                ScalarMismatch("format", f"it may vary, but not its format ({_format(noise[0])})")
-                if whole
-                else ScalarMismatch("value")
-            )
-        objections = (
-            self._check(h, label, golden[h.start : h.end], text) for h, text in zip(holes, filled, strict=True)
-        )
-        return next(filter(None, objections), None)
+            return ScalarMismatch("value")
+        for hole, text in zip(holes, filled, strict=True):
+            if mismatch := self._check_hole(hole, label, golden[hole.start : hole.end], text):
+                return mismatch
+        return None
 
-    def _unshown(self, path: ValuePath, label: str, golden: str) -> Iterator[Hole]:
-        """The parts that may have moved although they never did before: dates, timers, the service's port."""
+    def _implicit_holes(self, path: ValuePath, label: str, golden: str) -> Iterator[Hole]:
+        """The parts that may change although no noise is recorded for them: dates, timers and the service's port."""
         if names_a_timer(label):
             yield Hole(0, len(golden), _NUMBER, False)
-        for match in _DIGITS.finditer(golden):
+        for match in _PORT_LIKE.finditer(golden):
             if match[0] in self.origins.ports and ("port" in label.lower() or len(match[0]) < len(golden)):
                 yield Hole(*match.span(), _NUMBER, False)
         yield from (Hole(time.start, time.end, _TIME, False) for time in find_times(golden))
@@ -80,7 +79,7 @@ class ScalarComparer:
         if path[0] != "$":
             yield from (Hole(*match.span(), _NUMBER, False) for match in DURATION.finditer(golden))
 
-    def _check(self, hole: Hole, label: str, golden: str, live: str) -> ScalarMismatch | None:
+    def _check_hole(self, hole: Hole, label: str, golden: str, live: str) -> ScalarMismatch | None:
         kind = hole.noise.kind
         if not hole.shown:
             return None if golden == live or self._is_explained(kind, label, golden, live) else ScalarMismatch("value")
@@ -94,12 +93,9 @@ class ScalarComparer:
         if golden == live and not self._calibrated:
             return None  # only calibration can show that a time must move
         if kind == "time" and (ours := read_time(golden)) and (theirs := read_time(live)):
-            respelled = ours.zone == theirs.zone and zone_spelling(golden) != zone_spelling(live)
-            return (
-                ScalarMismatch("format", "its zone is spelled another way")
-                if respelled
-                else self._check_time(label, ours, theirs)
-            )
+            if ours.zone == theirs.zone and zone_spelling(golden) != zone_spelling(live):
+                return ScalarMismatch("format", "its zone is spelled another way")
+            return self._check_time(label, ours, theirs)
         return None
 
     def _is_explained(self, kind: str, label: str, golden: str, live: str) -> bool:
@@ -126,7 +122,3 @@ class ScalarComparer:
         elif live.digits > golden.digits or (label, golden.digits) not in self._kept_precision:
             return ScalarMismatch("format", "another precision")  # many writers drop trailing zeros, but not every time
         return None
-
-
-def _format(noise: Noise) -> str:
-    return noise.shape if noise.shape not in ("", "opaque") else noise.kind

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from tapedeck.compare.clock import Clock
 from tapedeck.compare.shapes import NUMBER
@@ -15,11 +15,11 @@ from tapedeck.model.rules import Allow, Band, Ignore, PathRule, Rule, Unordered
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.verdict import BandUse
 
-_OUTSIDE = Decimal("Infinity")
+_OUTSIDE_BAND = Decimal("Infinity")
 
 
 class ActiveRules(NamedTuple):
-    """The rules that hold for a value, its own and those of what it lies in."""
+    """The rules that apply to a value: its own, and those of the containers around it."""
 
     band: Band | None = None
     ignored: bool = False
@@ -27,47 +27,48 @@ class ActiveRules(NamedTuple):
     null_as_absent: bool = False
     unordered: Unordered | None = None
 
-    def under(self, rules: Iterable[PathRule]) -> "ActiveRules":
-        scope = self._replace(unordered=None) if self.unordered else self
+    def with_rules(self, rules: Iterable[PathRule]) -> Self:
+        active = self._replace(unordered=None) if self.unordered else self
         for rule in rules:
             match rule:
                 case Band():
-                    scope = scope._replace(band=rule)
+                    active = active._replace(band=rule)
                 case Ignore():
-                    scope = scope._replace(ignored=True)
+                    active = active._replace(ignored=True)
                 case Unordered():
-                    scope = scope._replace(unordered=rule)
-                case Allow(added=added, null_as_absent=lenient):
-                    scope = scope._replace(added=scope.added or added, null_as_absent=scope.null_as_absent or lenient)
-        return scope
+                    active = active._replace(unordered=rule)
+                case Allow():
+                    null_as_absent = active.null_as_absent or rule.null_as_absent
+                    active = active._replace(added=active.added or rule.added, null_as_absent=null_as_absent)
+        return active
 
 
 class RulePositions:
-    """Where rules fall in the two trees of one case. A place is a container's identity and a key in it."""
+    """Where rules match in the two trees of one case. A position is a container's `id()` and a key in it."""
 
     def __init__(self) -> None:
-        self.at: defaultdict[tuple[int, PathStep], list[PathRule]] = defaultdict(list)
-        self.above: set[int] = set()
+        self._rules_at: defaultdict[tuple[int, PathStep], list[PathRule]] = defaultdict(list)
+        self.ancestors: set[int] = set()
         """The containers that have a rule somewhere inside."""
 
     def add(self, tree: Value, path: ValuePath, rule: PathRule) -> None:
         for step in path[:-1]:
-            self.above.add(id(tree))
+            self.ancestors.add(id(tree))
             tree = tree[step]
-        self.above.add(id(tree))
-        self.at[id(tree), path[-1]].append(rule)
+        self.ancestors.add(id(tree))
+        self._rules_at[id(tree), path[-1]].append(rule)
 
     def rules(self, parent: Value, step: PathStep) -> list[PathRule]:
-        return self.at.get((id(parent), step), [])
+        return self._rules_at.get((id(parent), step), [])
 
-    def loose(self, node: Value, path: ValuePath = ()) -> Iterator[ValuePath]:
-        """The paths below a container whose values need not be equal, and so cannot tell its elements apart."""
+    def inexact_paths(self, node: Value, path: ValuePath = ()) -> Iterator[ValuePath]:
+        """The paths in a container that have a band or are ignored, and so cannot identify its elements."""
         steps = node if isinstance(node, dict) else range(len(node))
         for step in steps:
             if any(isinstance(rule, Band | Ignore) for rule in self.rules(node, step)):
                 yield (*path, step)
-            elif id(node[step]) in self.above:
-                yield from self.loose(node[step], (*path, step))
+            elif id(node[step]) in self.ancestors:
+                yield from self.inexact_paths(node[step], (*path, step))
 
 
 class CompareRuleMatcher:
@@ -77,13 +78,13 @@ class CompareRuleMatcher:
         self._used: set[Rule] = set()
         self._bands: dict[Band, tuple[int, Decimal]] = {}
 
-    def place(self, route: str, *trees: dict[str, Value]) -> RulePositions:
-        placed = RulePositions()
+    def locate(self, route: str, *trees: dict[str, Value]) -> RulePositions:
+        positions = RulePositions()
         for tree in trees:
             for path, rule in self.matches(route, tree):
                 self._used.add(rule)
-                placed.add(tree, path, rule)
-        return placed
+                positions.add(tree, path, rule)
+        return positions
 
     def matches(self, route: str, tree: dict[str, Value]) -> Iterator[tuple[ValuePath, PathRule]]:
         return ((path, rule) for rule, select in self._selectors if rule.covers(route) for path in select(tree))
@@ -91,7 +92,7 @@ class CompareRuleMatcher:
     def is_exact(self, route: str) -> bool:
         return any(rule.covers(route) for rule in self._rules.exact)
 
-    def note_band(self, band: Band, share: Decimal) -> None:
+    def record_band_use(self, band: Band, share: Decimal) -> None:
         count, most = self._bands.get(band, (0, Decimal(0)))
         self._bands[band] = count + 1, max(most, share)
 
@@ -104,14 +105,14 @@ class CompareRuleMatcher:
 
 
 def share_of_band_used(band: Band, golden: str, live: str, clock: Clock | None) -> Decimal | None:
-    """Over 1 if the move is outside the band, and None if the band has no bound for such values.
+    """The share of the band that a change uses: over 1 if outside it, or None if no bound fits such values.
 
-    A clock is given for a time that follows it. Such a time has no fixed place to move from, so it is only in or out.
+    Pass `clock` for a time that follows the clock. It has no fixed expected value, so its share is 0 or infinite.
     """
     ours, theirs = read_time(golden), read_time(live)
     if band.seconds is not None and ours and theirs and ours.style == theirs.style:
         if clock:
-            return Decimal(0) if clock.keeps_offset(ours, theirs, float(band.seconds)) else _OUTSIDE
+            return Decimal(0) if clock.keeps_offset(ours, theirs, float(band.seconds)) else _OUTSIDE_BAND
         return _share(theirs.instant - ours.instant, band.seconds)
     if (band.abs, band.rel) == (None, None) or not (NUMBER.fullmatch(golden) and NUMBER.fullmatch(live)):
         return None
@@ -119,5 +120,5 @@ def share_of_band_used(band: Band, golden: str, live: str, clock: Clock | None) 
     return _share(Decimal(live) - Decimal(golden), allowed)
 
 
-def _share(move: Decimal, allowed: Decimal) -> Decimal:
-    return _OUTSIDE if abs(move) > allowed else abs(move) / allowed if move else Decimal(0)
+def _share(change: Decimal, allowed: Decimal) -> Decimal:
+    return _OUTSIDE_BAND if abs(change) > allowed else abs(change) / allowed if change else Decimal(0)

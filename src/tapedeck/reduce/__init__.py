@@ -1,1 +1,1 @@
-"""From tapes to a suite of golden cases."""
+"""Reduce tapes to a suite of golden cases."""

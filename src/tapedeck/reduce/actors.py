@@ -1,4 +1,4 @@
-"""Who sent a request, as far as its credentials tell."""
+"""Identify who sent a request from its credentials, and recognize logins."""
 
 from collections.abc import Hashable
 from functools import lru_cache
@@ -22,7 +22,7 @@ class Actor(NamedTuple):
     identity: Hashable
     """The same for all the JWTs of one principal."""
     role: str
-    """In words that hold no secret and take few values."""
+    """A description such as "as admin". It holds no secret and takes few values."""
 
 
 def actor_of(step: Step) -> Actor:
@@ -32,15 +32,15 @@ def actor_of(step: Step) -> Actor:
             if principal := _principal(each.text):
                 return Actor(client, principal, "as " + (", ".join(principal.roles or principal.scopes) or "a JWT"))
             scheme = step.request.get(_SCHEME) if each.address.startswith("header.authorization") else ""
-            way = f"{each.address.partition('(')[0]} {scheme or ''}".rstrip()
-            return Actor(client, each.text, f"as {each.name}" if each.name else f"with {way}")
+            location = f"{each.address.partition('(')[0]} {scheme or ''}".rstrip()
+            return Actor(client, each.text, f"as {each.name}" if each.name else f"with {location}")
     return Actor(client, "", "without a credential")
 
 
 def is_login(step: Step) -> bool:
-    """Whether a write hands out a credential for an account, and does not make the account."""
-    said = set(split_words(step.route.rpartition("}")[2]))
-    if step.exchange.request.method != "POST" or not said.isdisjoint(_SIGNUP_WORDS):
+    """Whether the step returns a credential for an existing account, as opposed to creating an account."""
+    words = set(split_words(step.route.rpartition("}")[2]))
+    if step.exchange.request.method != "POST" or not words.isdisjoint(_SIGNUP_WORDS):
         return False
-    handed = any(each.side == "response" and each.kind == "credential" for each in step.exchange.surrogates)
-    return handed and not said.isdisjoint(_LOGIN_WORDS)
+    returns_credential = any(each.side == "response" and each.kind == "credential" for each in step.exchange.surrogates)
+    return returns_credential and not words.isdisjoint(_LOGIN_WORDS)

@@ -31,8 +31,8 @@ from tapedeck.reduce.set_cover import GreedySetCover
 from tapedeck.results.suites import Reduction
 from tapedeck.tape.file import Tape
 
-_MOST_PROTECTED = 12
-_SET_BY_THE_TRANSPORT = frozenset({
+_MAX_PROTECTED = 12
+_TRANSPORT_HEADERS = frozenset({
     "host", "content-length", "connection", "keep-alive", "proxy-connection", "proxy-authorization",
     "transfer-encoding", "te", "upgrade", "http2-settings", "expect",
 })  # fmt: skip
@@ -47,35 +47,36 @@ def build_suite(
     keep: Callable[[Step], bool] | None = None,
     templates: Iterable[str] = (),
 ) -> Work[Reduction]:
-    """Exchanges for which `keep` holds stay, with all that they need. `templates` are paths such as `/users/{name}`."""
-    _check(tapes)
+    """Exchanges for which `keep` is true stay, with all that they need. `templates` are like `/users/{name}`."""
+    _check_tapes(tapes)
     routes = RouteTemplates(templates)
-    linker, total = yield from _survey(tapes, routes)
+    linker, total = yield from _learn_routes(tapes, routes)
     seeded = {str(rule.recorded) for rule in rules.seed}
-    catalogue, scenarios = FeatureIndex(rules.headers), ScenarioBuilder(seeded)
+    index, scenarios = FeatureIndex(rules.headers), ScenarioBuilder(seeded)
     ties: list[tuple[Tie, ...]] = []
     required = []
     for seq, exchange in enumerate(chain.from_iterable(tapes), 1):
-        step = _routed(seq, exchange, routes, rules)
+        step = _to_step(seq, exchange, routes, rules)
         actor = actor_of(step)
         ties.append(tuple(linker.ties(step)))
-        catalogue.add(step, actor.role, scenarios.add(step, ties[-1], actor))
-        required += [seq - 1] * (keep_all or bool(keep and keep(step)))
+        index.add(step, actor.role, scenarios.add(step, ties[-1], actor))
+        if keep_all or (keep and keep(step)):
+            required.append(seq - 1)
         yield Progress("describing", seq, total)
     del linker
-    names = catalogue.names()
+    names = index.names()
     wanted = {route: sum(features) for route, features in names.items()}
     yield Progress("choosing")
-    kept = sorted(GreedySetCover(scenarios.graph(), catalogue.routes, catalogue.masks, wanted).choose(required))
-    protects = dict(_protected(kept, catalogue, names, "" if keep_all else "what other cases need"))
-    steps = [_routed(n, e, routes, rules) for n, e in enumerate(chain.from_iterable(tapes), 1) if n in protects]
-    suite = assemble_suite(steps, {seq: ties[seq - 1] for seq in protects}, protects, tapes, rules)
+    kept = sorted(GreedySetCover(scenarios.graph(), index.routes, index.masks, wanted).choose(required))
+    protects = dict(_first_features(kept, index, names, () if keep_all else ("what other cases need",)))
+    steps = [_to_step(n, e, routes, rules) for n, e in enumerate(chain.from_iterable(tapes), 1) if n in protects]
+    suite = _assemble_suite(steps, {seq: ties[seq - 1] for seq in protects}, protects, tapes, rules)
     expected = [each for ids in find_preexisting_ids(suite.cases).values() for each in ids if each.text not in seeded]
     dropped = sum(number < kept[-1] and number + 1 not in protects for number in scenarios.writes)
     return Reduction(suite, total, sum(map(len, names.values())), dropped, expected)
 
 
-def _check(tapes: Sequence[Tape]) -> None:
+def _check_tapes(tapes: Sequence[Tape]) -> None:
     for tape in tapes:
         if tape.header.key_fingerprint != tapes[0].header.key_fingerprint:
             hint = "reduce them into separate suites, or record both with one TAPEDECK_KEY"
@@ -85,7 +86,7 @@ def _check(tapes: Sequence[Tape]) -> None:
             raise FileError(f"{path.name} is named twice, so each of its writes would be sent twice", "name it once")
 
 
-def _survey(tapes: Sequence[Tape], routes: RouteTemplates) -> Work[tuple[Linker, int]]:
+def _learn_routes(tapes: Sequence[Tape], routes: RouteTemplates) -> Work[tuple[Linker, int]]:
     wanted: set[str] = set()
     total = 0
     for total, exchange in enumerate(chain.from_iterable(tapes), 1):
@@ -98,7 +99,7 @@ def _survey(tapes: Sequence[Tape], routes: RouteTemplates) -> Work[tuple[Linker,
     return Linker(wanted), total
 
 
-def _routed(seq: int, exchange: Sanitized, routes: RouteTemplates, rules: ReduceRules) -> Step:
+def _to_step(seq: int, exchange: Sanitized, routes: RouteTemplates, rules: ReduceRules) -> Step:
     step = Step(seq, "", False, exchange)
     operation = operation_of(step.request, exchange.response)
     step.route = f"{exchange.request.method} {routes.template(step.path)} {operation.name}".rstrip()
@@ -106,21 +107,21 @@ def _routed(seq: int, exchange: Sanitized, routes: RouteTemplates, rules: Reduce
     return step
 
 
-def _protected(
-    kept: list[int], catalogue: FeatureIndex, names: dict[str, FeatureNames], otherwise: str
+def _first_features(
+    kept: list[int], index: FeatureIndex, names: dict[str, FeatureNames], default: tuple[str, ...]
 ) -> Iterator[tuple[int, tuple[str, ...]]]:
-    """For the seq of each kept exchange, the features that it is the first to show, from the rarest on."""
-    shown = [(n, catalogue.routes[n], catalogue.masks[n]) for n in kept]
+    """Pair the seq of each kept exchange with the features that it is the first to show, rarest first."""
+    shown = [(n, index.routes[n], index.masks[n]) for n in kept]
     holders = Counter((route, bit) for _, route, mask in shown for bit in iter_bits(mask))
     seen: defaultdict[str, int] = defaultdict(int)
     for number, route, mask in shown:
         new = ((holders[route, bit], names[route].get(bit, "")) for bit in iter_bits(mask & ~seen[route]))
         seen[route] |= mask
-        features = [name for _, name in sorted(new) if name][:_MOST_PROTECTED] or [otherwise] * bool(otherwise)
-        yield number + 1, tuple(features)
+        features = [name for _, name in sorted(new) if name][:_MAX_PROTECTED]
+        yield number + 1, tuple(features) or default
 
 
-def assemble_suite(
+def _assemble_suite(
     steps: list[Step],
     ties: Mapping[int, Sequence[Tie]],
     protects: Mapping[int, tuple[str, ...]],
@@ -137,21 +138,21 @@ def assemble_suite(
         exchange = step.exchange
         ids[step.seq] = case_ids.next(step.route, exchange.request, exchange.response.status)
         golden = select_headers(exchange.response, exchange.request.method, rules.headers)
-        secrets = names.carried(exchange, {tie.text for tie in ties[step.seq]}, shown)
+        secrets = names.collect(exchange, {tie.text for tie in ties[step.seq]}, shown)
         shown.update(each.text for each in exchange.surrogates if each.text not in names.secrets)
         cases.append(
             Case(
                 id=ids[step.seq],
                 seq=step.seq,
                 route=step.route,
-                request=_replayable(exchange.request),
+                request=_without_transport_headers(exchange.request),
                 response=golden,
                 started=round(exchange.started, 3),
                 elapsed=round(exchange.ended - exchange.started, 4),
                 skew=skew_of(exchange),
                 writes=step.writes,
                 pause=pause,
-                skip=_why_not_sent(exchange),
+                skip=_skip_reason(exchange),
                 secrets=secrets,
                 links=tuple(Link(tie.at, tie.text, ids[tie.producer], tie.address) for tie in ties[step.seq]),
                 noise=assumer.noise(step, golden),
@@ -169,17 +170,19 @@ def assemble_suite(
     return name_tokens_by_principal(suite, names.bearers)
 
 
-def _replayable(request: Request) -> Request:
-    return replace(request, headers=tuple(h for h in request.headers if h[0].lower() not in _SET_BY_THE_TRANSPORT))
+def _without_transport_headers(request: Request) -> Request:
+    return replace(request, headers=tuple(h for h in request.headers if h[0].lower() not in _TRANSPORT_HEADERS))
 
 
-def _why_not_sent(exchange: Sanitized) -> str:
+def _skip_reason(exchange: Sanitized) -> str:
     flaw = exchange.request.flaw
-    return "" if not flaw else "the sanitizer withheld it" if flaw == "withheld" else f"its request body is {flaw}"
+    if flaw == "withheld":
+        return "the sanitizer withheld it"
+    return f"its request body is {flaw}" if flaw else ""
 
 
 def _pauses(steps: list[Step]) -> Iterator[float]:
-    """The client's wait before each step, as far as it fell within the cap after a write."""
+    """The client's wait before each step, counting only time within `PAUSE_SECONDS` of the last write."""
     idle_since = written = float("-inf")
     for step in steps:
         wait = min(step.exchange.started, written + PAUSE_SECONDS) - idle_since
@@ -189,7 +192,7 @@ def _pauses(steps: list[Step]) -> Iterator[float]:
 
 
 class CaseIds:
-    """An id comes from the route, the request's shape, the status, and how many such cases came before."""
+    """Makes case ids from the route, the request's shape, the status, and the count of such cases so far."""
 
     def __init__(self) -> None:
         self._counts: Counter[str] = Counter()

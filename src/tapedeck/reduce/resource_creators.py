@@ -1,7 +1,7 @@
-"""Which write made the things that a request names, where the client chose the name and so no link says it.
+"""Find the write that created each resource in a request, where the client chose the name and so no link exists.
 
-A client names a thing in the path of a PUT, or in a field such as `name`, and it chooses its own passwords. An id that
-neither a link nor such a write explains must be in the service's data already.
+A client names a resource in the path of a PUT, or in a field such as `name`, and it chooses its own passwords. An id
+that neither a link nor such a write explains must be in the service's data already.
 """
 
 import re
@@ -18,89 +18,93 @@ from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.reduce.actors import is_login
 from tapedeck.results.suites import PreexistingId
 
-_NAMES = frozenset({
+_NAME_WORDS = frozenset({
     "name", "username", "login", "email", "slug", "key", "handle", "code", "sku", "path", "filename", "branch", "alias",
 })  # fmt: skip
-_IDS = frozenset({"id", "ids", "uuid"})
+_ID_WORDS = frozenset({"id", "ids", "uuid"})
 _NOT_STORED = re.compile(r"request|trace|correlation|idempotency|client|device|message|session|external|event")
 
 type _Name = tuple[str, str]
 
 
 class Prerequisites(NamedTuple):
-    makers: list[int]
-    """The writes that made what the request acts on."""
+    creators: list[int]
+    """The writes that created the resources that the request acts on."""
     accounts: list[int]
-    """The writes that made the account or the password that it shows."""
-    expected: list[PreexistingId]
+    """The writes that created the account or the password that it sends."""
+    preexisting: list[PreexistingId]
 
 
 class CreatorIndex:
-    """Give it each step in order."""
+    """Remembers which write created each path and name. Call `add` for each step in order."""
 
     def __init__(self) -> None:
         self._paths: dict[str, int] = {}
         self._names: dict[_Name | tuple[Hashable, _Name], tuple[int, str]] = {}
-        self._there_before: set[str | _Name] = set()
+        self._existing: set[str | _Name] = set()
 
-    def trace(self, step: Step, links: Iterable[Tie | Link], actor: Hashable = "") -> Prerequisites:
-        trace, linked = Prerequisites([], [], []), {parse_address(link.at) for link in links}
-        known_depth = self._follow_path(step, trace)
-        chooses = step.changes and not is_login(step)
+    def add(self, step: Step, links: Iterable[Tie | Link], actor: Hashable = "") -> Prerequisites:
+        found, linked = Prerequisites([], [], []), {parse_address(link.at) for link in links}
+        known_depth = self._follow_path(step, found)
+        creates = step.changes and not is_login(step)
         for use in step.uses:
             if use.leaf.path in linked or not (use.whole or use.resource or use.text in step.surrogates):
                 continue
             name, root = (use.resource, use.text), use.leaf.path[0]
-            maker = self._names.get((actor, name)) or self._names.get(name)
-            if chooses and _is_chosen(use, step) and name not in self._there_before and _may_make(maker, step):
+            creator = self._names.get((actor, name)) or self._names.get(name)
+            if creates and _is_client_chosen(use, step) and name not in self._existing and _may_create(creator, step):
                 self._names[name] = self._names[actor, name] = step.seq, step.route
-            elif maker:
-                (trace.accounts if root == "header" or use.text in step.surrogates else trace.makers).append(maker[0])
+            elif creator:
+                (found.accounts if root == "header" or use.text in step.surrogates else found.creators).append(
+                    creator[0]
+                )
             elif step.exchange.response.status < 400 and root != "header":
-                self._there_before.update([name] * (root == "path"))
-                trace.expected.extend(_expected(use, step, known_depth))
-        return trace
+                if root == "path":
+                    self._existing.add(name)
+                found.preexisting.extend(_preexisting_ids(use, step, known_depth))
+        return found
 
-    def _follow_path(self, step: Step, trace: Prerequisites) -> int:
-        """Returns how many of the path's segments name something that was made."""
+    def _follow_path(self, step: Step, found: Prerequisites) -> int:
+        """Add the creators of the path and its prefixes. Return how many segments name a created resource."""
         request, status = step.exchange.request, step.exchange.response.status
         prefixes = list(accumulate(step.path.split("/", 32), "{}/{}".format))
-        made = [(depth, self._paths[prefix]) for depth, prefix in enumerate(prefixes) if prefix in self._paths]
-        trace.makers.extend(seq for _, seq in made)
+        created = [(depth, self._paths[prefix]) for depth, prefix in enumerate(prefixes) if prefix in self._paths]
+        found.creators.extend(seq for _, seq in created)
         puts = request.method in ("PUT", "MKCOL") or (status == 201 and step.route.endswith("}"))
-        if step.changes and puts and (status == 201 or step.path not in self._there_before):
+        if step.changes and puts and (status == 201 or step.path not in self._existing):
             self._paths.setdefault(step.path, step.seq)
         elif status < 400:
-            self._there_before.add(step.path)
-        return len(prefixes) if puts and status == 201 and not made else max((depth for depth, _ in made), default=0)
+            self._existing.add(step.path)
+        return (
+            len(prefixes) if puts and status == 201 and not created else max((depth for depth, _ in created), default=0)
+        )
 
 
 def find_preexisting_ids(cases: Iterable[Case]) -> dict[str, list[PreexistingId]]:
     """For each case that has any, the ids that must exist before the suite begins."""
-    makers = CreatorIndex()
-    traces = ((case.id, makers.trace(case_to_step(case), case.links)) for case in cases)
-    return {case_id: trace.expected for case_id, trace in traces if trace.expected}
+    index = CreatorIndex()
+    return {case.id: ids for case in cases if (ids := index.add(case_to_step(case), case.links).preexisting)}
 
 
 def case_to_step(case: Case) -> Step:
     return Step(case.seq, case.route, case.writes, case_to_exchange(case))
 
 
-def _is_chosen(use: Candidate, step: Step) -> bool:
+def _is_client_chosen(use: Candidate, step: Step) -> bool:
     leaf = use.leaf
     if leaf.path[0] not in BODY_ROOTS or len(leaf.labels) > 3 or (leaf.path[0] == "$" and 1 in leaf.path):
         return False
     last = "".join(split_words(leaf.label)[-1:])
-    own_id = last in _IDS and len(leaf.labels) < 3 and main_noun(leaf.label) in ("", resource_of_route(step.route))
-    return own_id or (last in _NAMES and not use.resource) or use.text in step.surrogates
+    own_id = last in _ID_WORDS and len(leaf.labels) < 3 and main_noun(leaf.label) in ("", resource_of_route(step.route))
+    return own_id or (last in _NAME_WORDS and not use.resource) or use.text in step.surrogates
 
 
-def _may_make(maker: tuple[int, str] | None, step: Step) -> bool:
-    """The route that made a name can make it again. Any other only mentions it."""
-    return maker is None or (maker[1] == step.route and step.exchange.request.method == "POST")
+def _may_create(creator: tuple[int, str] | None, step: Step) -> bool:
+    """Whether the step may create the name. Once a route has created it, any other route only mentions it."""
+    return creator is None or (creator[1] == step.route and step.exchange.request.method == "POST")
 
 
-def _expected(use: Candidate, step: Step, known_depth: int) -> Iterator[PreexistingId]:
+def _preexisting_ids(use: Candidate, step: Step, known_depth: int) -> Iterator[PreexistingId]:
     path, label = use.leaf.path, use.leaf.label
     if use.text in step.surrogates or (use.text.isdigit() and len(use.text) <= 8 and not use.resource):
         return
@@ -109,9 +113,6 @@ def _expected(use: Candidate, step: Step, known_depth: int) -> Iterator[Preexist
         if position >= known_depth and "{" in "".join(template[position : position + 1]):
             yield PreexistingId(use.text, resource_of_route("/".join(template[:position])))
     elif (
-        use.whole
-        and not _IDS.isdisjoint(split_words(label)[-1:])
-        and main_noun(label)
-        and not _NOT_STORED.match(main_noun(label))
+        use.whole and (noun := main_noun(label)) and split_words(label)[-1] in _ID_WORDS and not _NOT_STORED.match(noun)
     ):
-        yield PreexistingId(use.text, main_noun(label))
+        yield PreexistingId(use.text, noun)

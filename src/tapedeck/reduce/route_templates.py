@@ -1,7 +1,7 @@
-"""The template of a path: from an OpenAPI file if it names one, and else from what the tape shows.
+"""Find the template of a path: from an OpenAPI file if that declares one, and otherwise inferred from the tape.
 
-An id is known by its look, or because a write handed it out. A slug looks like any other word, so it is known by its
-siblings: several words in one place that are each the name of a thing, or more words than any service has routes.
+An id is recognized by its format, or because a write returned it. A slug looks like any other word, so it is recognized
+by its siblings: several words at one position that each name a resource, or more words than any service has routes.
 """
 
 import re
@@ -14,66 +14,66 @@ from tapedeck.content.names_and_ids import is_id_name, looks_generated, singular
 from tapedeck.content.view import View, flatten
 from tapedeck.model.exchange import Exchange
 
-ID_PLACEHOLDER = "{id}"
+_ID = "{id}"
 
-_SEVERAL = 5
-_TOO_MANY = 100
-_DEEPEST = 24  # segments; the rest of a path is one more
+_MIN_SLUGS = 5
+_MAX_ROUTE_WORDS = 100
+_MAX_DEPTH = 24  # segments; the rest of a longer path counts as one id
 
 _SEGMENT = re.compile(r"(.*?)(\.[a-z]{2,5})?", re.DOTALL)
 _PARAMETER = re.compile(r"\{[^{}/]*\}")
 _PLAIN = re.compile(r"[a-z_-]*|v\d")
 _WORD = re.compile(r"[A-Za-z_-]*|v\d\w*")
 
-_FOUND = 1  # some answer was not 404
-_NAMED = 2  # an answer gave the word as a value, or a PUT created it
+_FOUND = 1  # some response was not 404
+_NAMED = 2  # a response gave the word as a value, or a PUT created it
 
 
 class _Node:
-    __slots__ = ("children", "signs", "slugs")
+    __slots__ = ("children", "flags", "slugs")
 
     def __init__(self) -> None:
         self.children: defaultdict[str, _Node] = defaultdict(_Node)
-        self.signs = 0
+        self.flags = 0
         self.slugs: Collection[str] = ()
 
-    def absorb(self, other: "_Node") -> None:
-        self.signs |= other.signs
+    def merge(self, other: "_Node") -> None:
+        self.flags |= other.flags
         for segment, child in other.children.items():
-            self.children[segment].absorb(child)
+            self.children[segment].merge(child)
 
-    def settle(self) -> None:
-        self.slugs = _slugs({word: child.signs for word, child in self.children.items() if ID_PLACEHOLDER not in word})
+    def collapse_slugs(self) -> None:
+        self.slugs = _find_slugs({word: child.flags for word, child in self.children.items() if _ID not in word})
         for slug in self.slugs:
-            self.children[_as_id(slug)].absorb(self.children.pop(slug))
+            self.children[_as_id(slug)].merge(self.children.pop(slug))
         for child in self.children.values():
-            child.settle()
+            child.collapse_slugs()
 
 
 class RouteTemplates:
-    """Show it every exchange, let it settle, and then ask for templates."""
+    """Learns route templates. Call `observe` for every exchange, then `infer_templates`, and then `template`."""
 
     def __init__(self, declared: Iterable[str] = ()) -> None:
         self._root = _Node()
-        self._handed_out: set[str] = set()
+        self._returned_ids: set[str] = set()
         self._declared: defaultdict[int, list[tuple[re.Pattern[str], str]]] = defaultdict(list)
-        for template in sorted(declared, key=_looseness):
+        for template in sorted(declared, key=_specificity_key):
             pattern = "[^/]+".join(map(re.escape, _PARAMETER.split(template)))
             self._declared[template.count("/")].append((re.compile(pattern), template.replace(" ", "%20")))
 
     def see(self, exchange: Exchange) -> None:
         node, segments = self._root, self._segments(exchange.request.target)
-        found = _FOUND * (exchange.response.status != 404)
+        found = 0 if exchange.response.status == 404 else _FOUND
         for number, segment in enumerate(segments, 1):
             node = node.children[segment]
-            node.signs |= found
-            if ID_PLACEHOLDER not in segment and _is_named(segment, exchange, last=number == len(segments)):
-                node.signs |= _NAMED
+            node.flags |= found
+            if _ID not in segment and _is_named(segment, exchange, last=number == len(segments)):
+                node.flags |= _NAMED
         if exchange.request.method == "POST" and exchange.response.status < 400:
-            self._handed_out.update(_new_ids(exchange))
+            self._returned_ids.update(_new_ids(exchange))
 
     def settle(self) -> None:
-        self._root.settle()
+        self._root.collapse_slugs()
 
     def template(self, path: str) -> str:
         plain = "/".join(unquote(part).replace("/", "%2F") for part in path.split("/")) if "%" in path else path
@@ -87,30 +87,29 @@ class RouteTemplates:
         return "/".join(parts)
 
     def _segments(self, target: str) -> list[str]:
-        segments = target.partition("?")[0].split("/", _DEEPEST)
-        known = [
-            ID_PLACEHOLDER if segment in self._handed_out else _by_look(segment) for segment in segments[:_DEEPEST]
-        ]
-        return known + [ID_PLACEHOLDER] * len(segments[_DEEPEST:])
+        segments = target.partition("?")[0].split("/", _MAX_DEPTH)
+        known = [_ID if each in self._returned_ids else _mask_id(each) for each in segments[:_MAX_DEPTH]]
+        return [*known, _ID] if len(segments) > _MAX_DEPTH else known
 
 
-def _looseness(template: str) -> list[tuple[bool, int]]:
-    """`/users/me` comes before `/users/{name}.json`, and that before `/users/{name}`."""
+def _specificity_key(template: str) -> list[tuple[bool, int]]:
+    """A sort key that puts `/users/me` before `/users/{name}.json`, and that before `/users/{name}`."""
     return [("{" in segment, -len(_PARAMETER.sub("", segment))) for segment in template.split("/")]
 
 
 def _new_ids(exchange: Exchange) -> Iterator[str]:
-    """Those that would not be known by their look. A plain word may be a route as well."""
-    request, location = exchange.request, exchange.response.header("location") * (exchange.response.status == 201)
+    """The ids that a write returned and that do not look like ids. A plain word is skipped, as it may be a route."""
+    request = exchange.request
+    location = exchange.response.header("location") if exchange.response.status == 201 else ""
     body = flatten(View(exchange.response).tree.get("$"), ("$",))
     ids = [value for path, value in body if len(path) < 4 and isinstance(value, str) and is_id_name(str(path[-1]))]
     for text in (*ids, location.rstrip("/").rpartition("/")[2]):
         sent = text in request.target or text.encode(errors="replace") in request.body
-        if not sent and not _PLAIN.fullmatch(text) and _by_look(text) == text:
+        if not sent and not _PLAIN.fullmatch(text) and _mask_id(text) == text:
             yield text
 
 
-def _split(segment: str) -> tuple[str, str]:
+def _split_extension(segment: str) -> tuple[str, str]:
     """The stem, and the extension with its dot."""
     parts = _SEGMENT.fullmatch(segment)
     assert parts
@@ -118,40 +117,40 @@ def _split(segment: str) -> tuple[str, str]:
 
 
 def _as_id(segment: str) -> str:
-    return ID_PLACEHOLDER + _split(segment)[1]
+    return _ID + _split_extension(segment)[1]
 
 
 @lru_cache(maxsize=4096)
-def _by_look(segment: str) -> str:
+def _mask_id(segment: str) -> str:
     if "@" in unquote(segment):
-        return ID_PLACEHOLDER
-    stem, extension = _split(segment)
+        return _ID
+    stem, extension = _split_extension(segment)
     varies = re.fullmatch(r"[.:_-]*\d[\d.:_-]*", stem) or (looks_generated(stem) and not re.match(r"v\d+[a-z]", stem))
-    return ID_PLACEHOLDER + extension if varies else segment
+    return _ID + extension if varies else segment
 
 
 def _is_named(segment: str, exchange: Exchange, last: bool) -> bool:
     method, response = exchange.request.method, exchange.response
-    if response.status >= 300 or not (echo := _echo(segment)):
+    if response.status >= 300 or not (name := _name_in_body(segment)):
         return False
     if last and (method, response.status) == ("PUT", 201):
         return True
-    at = response.body.find(b'"%s"' % echo)
-    return (at >= 0 and not response.body.startswith(b":", at + len(echo) + 2)) or b">%s<" % echo in response.body
+    at = response.body.find(b'"%s"' % name)
+    return (at >= 0 and not response.body.startswith(b":", at + len(name) + 2)) or b">%s<" % name in response.body
 
 
 @lru_cache(maxsize=4096)
-def _echo(segment: str) -> bytes:
-    """How an answer would spell the name. A plural is taken for a collection, which may give its name as a type."""
-    stem = _split(segment)[0]
+def _name_in_body(segment: str) -> bytes:
+    """The segment as a response would write it. A plural gives nothing: a collection may return its name as a type."""
+    stem = _split_extension(segment)[0]
     return b"" if stem.isalpha() and singular(stem) != stem else stem.encode(errors="replace")
 
 
-def _slugs(signs: dict[str, int]) -> set[str]:
-    """Those of the words in one place that stand for things. `search` stays a route among the names of products."""
-    named = {word for word, sign in signs.items() if sign & _NAMED}
-    missing = {word for word, sign in signs.items() if not sign & _FOUND}
-    odd = {word for word in signs if not _WORD.fullmatch(_split(word)[0]) and re.search(r"[\d%]", word)}
-    slugs = named | odd if len(named | odd) >= _SEVERAL else set()
-    slugs |= missing if slugs or len(missing) >= _SEVERAL else set()
-    return (set(signs) if len(signs) - len(slugs) > _TOO_MANY else slugs) - {""}
+def _find_slugs(flags: dict[str, int]) -> set[str]:
+    """The sibling words that name resources. `search` stays a route among the names of products."""
+    named = {word for word, flag in flags.items() if flag & _NAMED}
+    missing = {word for word, flag in flags.items() if not flag & _FOUND}
+    odd = {word for word in flags if not _WORD.fullmatch(_split_extension(word)[0]) and re.search(r"[\d%]", word)}
+    slugs = named | odd if len(named | odd) >= _MIN_SLUGS else set()
+    slugs |= missing if slugs or len(missing) >= _MIN_SLUGS else set()
+    return (set(flags) if len(flags) - len(slugs) > _MAX_ROUTE_WORDS else slugs) - {""}

@@ -1,12 +1,12 @@
-"""What each exchange cannot do without.
+"""Work out which earlier exchanges each exchange needs, and group related writes into scenarios.
 
-Writes that are tied by a resource that one of them made form a scenario, which is kept whole or not at all. Other
-dependencies point one way: a read needs the scenario that it looks at, and anything may need a login. A resource that
-many actors write to, such as a catalogue, is needed like a login, or it would join everything. So is a kind of
-resource that writes only mention, if such mentions would make some scenario sprawl.
+Writes that are tied by a resource that one of them created form a scenario, which is kept or dropped whole. Other
+dependencies point one way: a read needs the scenario that it reads, and anything may need a login. A resource that many
+actors write to, such as a catalogue, is also a one-way need, or it would join all scenarios into one. The same holds
+for a kind of resource that writes only mention, if the mentions would make a scenario too large.
 
-Some state has no name at all: a cart, a setting, a logout. So an exchange also needs the writes that came before it in
-its sitting. A sitting with many writes is a service account or a load test, and there it needs only the rare ones.
+Some state has no id: a cart, a setting, a logout. So an exchange also needs the earlier writes of its session. A
+session with many writes is a service account or a load test, and there an exchange needs only the rare writes.
 """
 
 from collections import Counter, defaultdict
@@ -20,14 +20,14 @@ from tapedeck.reduce.actors import Actor, is_login
 from tapedeck.reduce.resource_creators import CreatorIndex
 
 _FEW_WRITES = 12
-_SHARERS = 4
-_LARGEST = 500  # writes on one resource, past which it is shared even if one actor makes them all
-_SPRAWL = 50  # writes in one scenario, past which a mere mention does not tie
+_MIN_SHARING_ACTORS = 4  # actors that write to one resource, from which it counts as shared
+_MAX_RESOURCE_WRITES = 500  # writes on one resource, past which it is shared even if one actor makes them all
+_MAX_SCENARIO_WRITES = 50  # writes in one scenario, past which a mere mention does not tie
 _IDLE_SECONDS = 30 * 60
 
 
 class DataDependence(IntEnum):
-    """How likely an exchange is to go the same way on other data. The lowest is preferred."""
+    """How likely an exchange is to give the same response on other data. The lowest is preferred."""
 
     OWN_DATA = 0
     LISTED_IDS = 1
@@ -36,13 +36,13 @@ class DataDependence(IntEnum):
 
 
 class PrerequisiteGraph(NamedTuple):
-    """Exchanges are numbered from 0 here. The lists have an entry for each."""
+    """What each exchange depends on. Exchanges are numbered from 0, and the lists have an entry for each."""
 
     needs: list[tuple[int, ...]]
     context: dict[int, tuple[int, ...]]
-    """The writes that gave an exchange its features. It needs them only if it is kept for those."""
+    """The writes that gave an exchange its features. It needs them only if it is kept for those features."""
     scenarios: dict[int, list[int]]
-    """For each write that is tied to others, all of them."""
+    """Maps each write in a scenario to all the writes of that scenario."""
     data_dependence: list[DataDependence]
 
 
@@ -54,66 +54,68 @@ class _Write(NamedTuple):
 
 
 class ScenarioBuilder:
-    """Give it each step in order, and then ask for the graph."""
+    """Builds the prerequisite graph. Call `add` for each step in order, and then `graph`."""
 
     def __init__(self, seeded: Container[str] = ()) -> None:
-        self._seeded, self._makers = seeded, CreatorIndex()
+        self._seeded, self._creators = seeded, CreatorIndex()
         self._graph = PrerequisiteGraph([], {}, {}, [])
         self.writes: dict[int, _Write] = {}
         """The writes that were not refused, apart from logins."""
         self._users: defaultdict[tuple[int, str], list[tuple[int, int]]] = defaultdict(list)
         self._mentions: dict[tuple[int, int], tuple[str, str]] = {}
-        """The two routes of each tie in which a POST names a resource outside its path, as an order does products."""
+        """The two routes of each tie in which a POST names a resource outside its path, as an order names products."""
         self._actors: dict[Actor, int] = {}
-        self._sittings: list[list[int]] = []
-        self._open: dict[Hashable, tuple[list[int], float]] = {}
-        self._last: dict[int | str, _Write] = {}
+        self._sessions: list[list[int]] = []
+        self._open_sessions: dict[Hashable, tuple[list[int], float]] = {}
+        self._last_write: dict[int | str, _Write] = {}
 
     def add(self, step: Step, ties: Sequence[Tie], who: Actor) -> str:
-        """Returns the route of the write that it follows: its actor's last, if that was on the same resource."""
+        """Add a step. For a read, return a feature that names its actor's last write, if on the same resource."""
         number, actor = step.seq - 1, self._actors.setdefault(who, len(self._actors))
-        trace = self._makers.trace(step, ties, actor)
-        things = [(tie.producer - 1, tie.text) for tie in ties if not _is_access(tie, step)]
-        things += [(seq - 1, "") for seq in trace.makers]
-        needs = {*(tie.producer - 1 for tie in ties), *(seq - 1 for seq in (*trace.makers, *trace.accounts))}
+        found = self._creators.add(step, ties, actor)
+        resources = [(tie.producer - 1, tie.text) for tie in ties if not _is_credential(tie, step)]
+        resources += [(seq - 1, "") for seq in found.creators]
+        needs = {*(tie.producer - 1 for tie in ties), *(seq - 1 for seq in (*found.creators, *found.accounts))}
         self._graph.needs.append(tuple(needs - {number}))
-        listed = any(made not in self.writes and text not in self._seeded for made, text in things)
-        unknown = any(each.text not in self._seeded for each in trace.expected)
-        self._graph.data_dependence.append(_footing(step, listed, unknown))
-        follows = self._follows(step, actor)
-        self._sit(step, who.client)
-        self._sit(step, actor)
+        listed = any(made not in self.writes and text not in self._seeded for made, text in resources)
+        unknown = any(each.text not in self._seeded for each in found.preexisting)
+        self._graph.data_dependence.append(_data_dependence(step, listed, unknown))
+        follows = self._note_context(step, actor)
+        self._add_to_session(step, who.client)
+        self._add_to_session(step, actor)
         if step.writes and not is_login(step):
-            self._add_write(step, actor, things)
+            self._add_write(step, actor, resources)
         return follows
 
     def graph(self) -> PrerequisiteGraph:
         ties = list(self._ties())
-        joined = _groups(ties)
-        sprawling = {self._mentions[tie] for tie in ties if tie in self._mentions and len(joined[tie[0]]) > _SPRAWL}
-        firm = (tie for tie in ties if self._mentions.get(tie) not in sprawling)
-        self._graph.scenarios.update(_groups(firm))
+        joined = _components(ties)
+        oversized = {
+            self._mentions[tie] for tie in ties if tie in self._mentions and len(joined[tie[0]]) > _MAX_SCENARIO_WRITES
+        }
+        kept = (tie for tie in ties if self._mentions.get(tie) not in oversized)
+        self._graph.scenarios.update(_components(kept))
         private = self._private_writes()
-        for sitting in self._sittings:
-            self._chain(sitting, private)
+        for session in self._sessions:
+            self._chain_session(session, private)
         return self._graph
 
-    def _add_write(self, step: Step, actor: int, things: list[tuple[int, str]]) -> None:
-        for thing in dict.fromkeys(things):
-            if thing[0] in self.writes:
-                self._users[thing].append((step.seq - 1, actor))
-                if step.exchange.request.method == "POST" and not self._addresses(step, *thing):
-                    self._mentions[thing[0], step.seq - 1] = self.writes[thing[0]].route, step.route
+    def _add_write(self, step: Step, actor: int, resources: list[tuple[int, str]]) -> None:
+        for resource in dict.fromkeys(resources):
+            if resource[0] in self.writes:
+                self._users[resource].append((step.seq - 1, actor))
+                if step.exchange.request.method == "POST" and not self._is_in_path(step, *resource):
+                    self._mentions[resource[0], step.seq - 1] = self.writes[resource[0]].route, step.route
         if step.changes:
             write = _Write(step.seq - 1, step.route, step.path, actor)
-            self.writes[write.number] = self._last[actor] = self._last[step.path] = write
+            self.writes[write.number] = self._last_write[actor] = self._last_write[step.path] = write
 
-    def _addresses(self, step: Step, maker: int, text: str) -> bool:
-        """A name that the client chose has no text here. What it names lies below the path of its maker, as a rule."""
-        return text in step.path.split("/") if text else step.path.startswith(self.writes[maker].path)
+    def _is_in_path(self, step: Step, creator: int, text: str) -> bool:
+        """Whether the path names the resource. A client-chosen name has no text, so its creator's path is used."""
+        return text in step.path.split("/") if text else step.path.startswith(self.writes[creator].path)
 
-    def _follows(self, step: Step, actor: int) -> str:
-        own, here = self._last.get(actor), self._last.get(step.path)
+    def _note_context(self, step: Step, actor: int) -> str:
+        own, here = self._last_write.get(actor), self._last_write.get(step.path)
         if own and not _are_related(own, step):
             own = None
         if own and step.changes and own.route == step.route:
@@ -122,50 +124,50 @@ class ScenarioBuilder:
             self._graph.context[step.seq - 1] = context
         return "" if step.writes else f"after {own.route}" if own else "after no write"
 
-    def _sit(self, step: Step, who: Hashable) -> None:
-        sitting, last_seen = self._open.get(who) or ([], 0.0)
-        if not sitting or abs(step.exchange.started - last_seen) > _IDLE_SECONDS:
-            self._sittings.append(sitting := [])
-        sitting.append(step.seq - 1)
-        self._open[who] = sitting, step.exchange.started
+    def _add_to_session(self, step: Step, who: Hashable) -> None:
+        session, last_seen = self._open_sessions.get(who) or ([], 0.0)
+        if not session or abs(step.exchange.started - last_seen) > _IDLE_SECONDS:
+            self._sessions.append(session := [])
+        session.append(step.seq - 1)
+        self._open_sessions[who] = session, step.exchange.started
 
     def _ties(self) -> Iterator[tuple[int, int]]:
-        for (maker, _), users in self._users.items():
-            owner = self.writes[maker].actor
-            shared = len(users) > _FEW_WRITES and len({actor for _, actor in users}) >= _SHARERS
+        for (creator, _), users in self._users.items():
+            owner = self.writes[creator].actor
+            shared = len(users) > _FEW_WRITES and len({actor for _, actor in users}) >= _MIN_SHARING_ACTORS
             tied = [user for user, actor in users if actor == owner or not shared]
-            yield from ((maker, user) for user in tied if len(tied) <= _LARGEST)
+            yield from ((creator, user) for user in tied if len(tied) <= _MAX_RESOURCE_WRITES)
 
     def _private_writes(self) -> set[int]:
-        """Those whose scenario is one actor's. Needing the others would lead from actor to actor through the tape."""
+        """The writes outside scenarios of several actors. Needing those would chain actor to actor through the tape."""
         private = set(self.writes)
         for number, scenario in self._graph.scenarios.items():
             if number == scenario[0] and len({self.writes[n].actor for n in scenario if n in self.writes}) > 1:
                 private.difference_update(scenario)
         return private
 
-    def _chain(self, sitting: list[int], private: set[int]) -> None:
-        writes = [number for number in sitting if number in self.writes]
+    def _chain_session(self, session: list[int], private: set[int]) -> None:
+        writes = [number for number in session if number in self.writes]
         counts = Counter(self.writes[number].route for number in writes)
         if len(writes) > _FEW_WRITES:
             writes = [
                 n for n in writes if n not in self._graph.scenarios and counts[self.writes[n].route] <= _FEW_WRITES
             ]
         background, last = private.intersection(writes), None
-        for number in sitting if background else ():
+        for number in session if background else ():
             if last is not None and last not in self._graph.needs[number]:
                 self._graph.needs[number] += (last,)
             last = number if number in background else last
 
 
-def _is_access(tie: Tie, step: Step) -> bool:
-    """A token or a cookie lets a request in. It is not what the request acts on."""
+def _is_credential(tie: Tie, step: Step) -> bool:
+    """Whether the tie is a token or a cookie, which authorizes the request and is not a resource that it acts on."""
     if tie.at.startswith("header.") and not tie.at.startswith("header.if-"):
         return True
     return any(each.kind == "credential" and each.text == tie.text for each in step.exchange.surrogates)
 
 
-def _footing(step: Step, listed: bool, unknown: bool) -> DataDependence:
+def _data_dependence(step: Step, listed: bool, unknown: bool) -> DataDependence:
     if step.exchange.request.flaw or step.exchange.response.flaw == "withheld":
         return DataDependence.NOT_SENDABLE
     return DataDependence.UNKNOWN_IDS if unknown else DataDependence.LISTED_IDS if listed else DataDependence.OWN_DATA
@@ -177,24 +179,24 @@ def _are_related(write: _Write, step: Step) -> bool:
     return nested or resource_of_route(write.route) == resource_of_route(step.route)
 
 
-def _groups(ties: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
-    """For each number, all that ties connect it with, in order."""
+def _components(ties: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
+    """Map each number to the sorted connected component that holds it."""
     tied: defaultdict[int, list[int]] = defaultdict(list)
-    for maker, user in ties:
-        tied[maker].append(user)
-        tied[user].append(maker)
+    for creator, user in ties:
+        tied[creator].append(user)
+        tied[user].append(creator)
     groups: dict[int, list[int]] = {}
     for first in tied:
         if first not in groups:
-            group = sorted(_connected(first, tied))
+            group = sorted(_reachable(first, tied))
             groups.update(dict.fromkeys(group, group))
     return groups
 
 
-def _connected(first: int, tied: dict[int, list[int]]) -> set[int]:
-    found, fresh = {first}, [first]
-    while fresh:
-        new = set(tied[fresh.pop()]) - found
+def _reachable(first: int, tied: dict[int, list[int]]) -> set[int]:
+    found, pending = {first}, [first]
+    while pending:
+        new = set(tied[pending.pop()]) - found
         found |= new
-        fresh += new
+        pending += new
     return found

@@ -15,7 +15,7 @@ from tapedeck.model.suite import Case, Secret, Suite
 from tapedeck.redact.jwt_principal import principal_of, token_expiry
 
 _BEARER = "header.authorization(auth).token"
-_MOST_FIXED_TOKENS = 8
+_MAX_FIXED_TOKENS = 8
 """A client with no more opaque tokens than this may be acting as that many users."""
 
 
@@ -25,39 +25,40 @@ class SecretNames:
     def __init__(self) -> None:
         self.secrets: dict[str, Secret] = {}
         self.bearers: dict[str, str] = {}
-        """The client that first sent each bearer token."""
+        """Maps each bearer token to the client that first sent it."""
         self._counts: Counter[str] = Counter()
 
-    def carried(self, exchange: Sanitized, linked: set[str], shown: set[str]) -> tuple[str, ...]:
-        """The names of the secrets in a request. `shown` has the surrogates that responses held before any request."""
+    def collect(self, exchange: Sanitized, linked: set[str], shown: set[str]) -> tuple[str, ...]:
+        """Record and name a request's secrets. `shown` has the surrogates that first appeared in a response."""
         names = []
         for each in exchange.surrogates:
-            made = each.text in linked or (each.text in shown and each.kind == "personal")
-            if each.name or (each.side == "request" and not made):
-                secret = self.secrets.get(each.text) or self._new(each, exchange.request)
+            from_service = each.text in linked or (each.text in shown and each.kind == "personal")
+            if each.name or (each.side == "request" and not from_service):
+                secret = self.secrets.get(each.text) or self._add_secret(each, exchange.request)
                 if each.side == "request" and each.address == _BEARER:
                     self.bearers.setdefault(each.text, exchange.client)
-                names += [secret.name] * (each.side == "request" and bool(secret.name))
+                if each.side == "request" and secret.name:
+                    names.append(secret.name)
         return tuple(dict.fromkeys(names))
 
-    def _new(self, surrogate: Surrogate, request: Request) -> Secret:
+    def _add_secret(self, surrogate: Surrogate, request: Request) -> Secret:
         name = surrogate.name
         if not name and surrogate.kind == "credential":
-            stem = _stem(surrogate, request)
+            stem = _name_stem(surrogate, request)
             self._counts[stem] += 1
             name = f"{stem}_{self._counts[stem]}"
         self.secrets[surrogate.text] = Secret(surrogate.text, surrogate.kind, name, required=bool(surrogate.name))
         return self.secrets[surrogate.text]
 
 
-def _stem(surrogate: Surrogate, request: Request) -> str:
+def _name_stem(surrogate: Surrogate, request: Request) -> str:
     path = parse_address(surrogate.address) if surrogate.address else ()
     label = next((leaf.label for leaf in View(request).leaves if leaf.path == path), "".join(labels_of(path)[-1:]))
     return "_".join(word for word in split_words(label) if word != "x").upper() or "VALUE"
 
 
 def name_tokens_by_principal(suite: Suite, bearers: Mapping[str, str]) -> Suite:
-    """`bearers` has the client of each bearer token. A case whose token was refused keeps sending the surrogate."""
+    """Give all tokens of a principal one name. A case whose token was refused keeps sending the surrogate."""
     tokens = {s.name: s for s in suite.secrets if s.name and not s.required and _is_token(s, bearers)}
     refused = _refusals(suite.cases, tokens)
     uses: defaultdict[Secret, list[int]] = defaultdict(list)
@@ -66,19 +67,19 @@ def name_tokens_by_principal(suite: Suite, bearers: Mapping[str, str]) -> Suite:
             if name in tokens and (case.id, name) not in refused:
                 uses[tokens[name]].append(case.seq)
     taken = {secret.name for secret in suite.secrets if secret.name not in tokens}
-    names = _names(dict(_groups(uses, bearers)), taken)
+    names = _new_names(dict(_group_tokens(uses, bearers)), taken)
 
     def renamed(secret: Secret) -> Secret:
         client = "" if principal_of(secret.surrogate) else bearers[secret.surrogate]
         return replace(secret, name=names.get(secret.name, ""), principal=True, client=client)
 
-    def carried(case: Case) -> tuple[str, ...]:
+    def secrets_of(case: Case) -> tuple[str, ...]:
         return tuple(dict.fromkeys(names.get(name, name) for name in case.secrets if (case.id, name) not in refused))
 
     return replace(
         suite,
         secrets=tuple(renamed(secret) if secret.name in tokens else secret for secret in suite.secrets),
-        cases=tuple(replace(case, secrets=carried(case)) for case in suite.cases),
+        cases=tuple(replace(case, secrets=secrets_of(case)) for case in suite.cases),
     )
 
 
@@ -87,7 +88,7 @@ def _is_token(secret: Secret, bearers: Mapping[str, str]) -> bool:
 
 
 def _refusals(cases: tuple[Case, ...], tokens: Mapping[str, Secret]) -> set[tuple[str, str]]:
-    """Each case id and token that was turned away. A token that works again later was not what was wrong."""
+    """The (case id, token name) pairs that were refused. A token that works later was not the cause of a refusal."""
     refused, works_later = set(), set()
     for case in reversed(cases):
         status = case.response.status
@@ -101,14 +102,14 @@ def _refusals(cases: tuple[Case, ...], tokens: Mapping[str, Secret]) -> set[tupl
     return refused
 
 
-def _groups(uses: Mapping[Secret, list[int]], bearers: Mapping[str, str]) -> Iterator[tuple[Secret, Hashable]]:
-    """A JWT names its principal. An opaque token is taken to renew one that its client has stopped using."""
+def _group_tokens(uses: Mapping[Secret, list[int]], bearers: Mapping[str, str]) -> Iterator[tuple[Secret, Hashable]]:
+    """Pair each token with its principal. An opaque token is assumed to renew one that its client stopped using."""
     counts = Counter(bearers.get(token.surrogate) for token in uses)
     chains: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
     for token, seqs in uses.items():
         if principal := principal_of(token.surrogate):
             yield token, principal
-        elif counts[client := bearers[token.surrogate]] <= _MOST_FIXED_TOKENS:
+        elif counts[client := bearers[token.surrogate]] <= _MAX_FIXED_TOKENS:
             yield token, token.name
         elif (ends := chains[client]) and ends[0][0] < seqs[0]:
             yield token, heapreplace(ends, (seqs[-1], ends[0][1]))[1]
@@ -117,8 +118,8 @@ def _groups(uses: Mapping[Secret, list[int]], bearers: Mapping[str, str]) -> Ite
             yield token, token.name
 
 
-def _names(groups: Mapping[Secret, Hashable], taken: set[str]) -> dict[str, str]:
-    """The new name for each token's old one: `ADMIN_TOKEN_1` for the first principal whose only role is admin."""
+def _new_names(groups: Mapping[Secret, Hashable], taken: set[str]) -> dict[str, str]:
+    """Map each token's old name to a new one, such as `ADMIN_TOKEN_1` for the first principal with just that role."""
     by_group: dict[Hashable, str] = {}
     counts: Counter[str] = Counter()
     for token, group in groups.items():

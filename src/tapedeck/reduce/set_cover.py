@@ -1,7 +1,7 @@
 """Choose exchanges until every feature is covered: a greedy pass over a heap, whose stale entries are skipped.
 
-Exchanges on a better footing come first. Then come those that alone show some feature, since they must be kept anyway,
-and then those that add the most features for each case that they bring along.
+Exchanges that depend least on existing data come first. Next come those with a feature that no other has, since they
+must be kept anyway, and then those that add the most features per case that they require.
 """
 
 from collections import defaultdict
@@ -10,9 +10,9 @@ from heapq import heappop, heappush
 
 from tapedeck.reduce.scenarios import PrerequisiteGraph
 
-type _Entry = tuple[int, bool, float, int]
+type _Priority = tuple[int, bool, float, int]
 
-_DEAREST = 10**6
+_MAX_COST = 10**6
 
 
 class GreedySetCover:
@@ -24,9 +24,9 @@ class GreedySetCover:
         self._uncovered = dict(wanted)
         self._unique = self._unique_bits()
         self._kept: set[int] = set()
-        self._heap: list[_Entry] = []
+        self._heap: list[_Priority] = []
         self._costs: list[int] = []
-        self._footing: list[int] = []
+        self._dependence: list[int] = []
         self._dependents: defaultdict[int, list[int]] = defaultdict(list)
         for number in range(len(masks)):
             self._index(number)
@@ -35,13 +35,13 @@ class GreedySetCover:
         for number in required:
             self._keep(number)
         for number in range(len(self._masks)):
-            self._offer(number)
-        while self._heap and (entry := heappop(self._heap)):
-            if self._gain(number := entry[-1]):
-                if self._entry(number) <= entry:
-                    self._keep(number)
-                else:
-                    self._offer(number)
+            self._push(number)
+        while self._heap:
+            entry = heappop(self._heap)
+            if self._gain(number := entry[-1]) and self._priority(number) <= entry:
+                self._keep(number)
+            else:
+                self._push(number)
         return self._kept
 
     def _unique_bits(self) -> dict[str, int]:
@@ -52,21 +52,18 @@ class GreedySetCover:
         return {route: once[route] & ~twice[route] for route in once}
 
     def _index(self, number: int) -> None:
-        """What an exchange needs comes before it, so one pass in order sums up the costs."""
+        """Compute an exchange's cost and data dependence. Its needs come before it, so one pass in order is enough."""
         graph = self._graph
         needs, scenario = graph.needs[number], graph.scenarios.get(number, [number])
-        own = (
-            max(graph.data_dependence[each] for each in scenario)
-            if scenario[0] == number
-            else self._footing[scenario[0]]
-        )
-        self._footing.append(max([own, *(self._footing[each] for each in needs)]))
-        self._costs.append(min(self._cost(number, needs), _DEAREST))
+        first = scenario[0]
+        own = max(graph.data_dependence[each] for each in scenario) if number == first else self._dependence[first]
+        self._dependence.append(max([own, *(self._dependence[each] for each in needs)]))
+        self._costs.append(min(self._cost(number, needs), _MAX_COST))
         for each in (*needs, *graph.context.get(number, ())):
             self._dependents[each].append(number)
 
     def _cost(self, number: int, needs: Iterable[int]) -> int:
-        """About how many cases it adds. What two of its needs share is counted once, as part of the dearer."""
+        """Estimate how many cases keeping it adds. Only the costliest need counts, since needs often overlap."""
         scenario = self._graph.scenarios.get(number, [number])
         others = (each for each in needs if each not in self._kept and self._graph.scenarios.get(each) is not scenario)
         return len(scenario) + max((self._costs[each] for each in others), default=0)
@@ -74,15 +71,15 @@ class GreedySetCover:
     def _gain(self, number: int) -> int:
         return self._masks[number] & self._uncovered[self._routes[number]]
 
-    def _entry(self, number: int) -> _Entry:
+    def _priority(self, number: int) -> _Priority:
         gain, context = self._gain(number), self._graph.context.get(number, ())
-        data_dependence = max(self._footing[each] for each in (number, *context))
+        data_dependence = max(self._dependence[each] for each in (number, *context))
         cost = self._cost(number, (*self._graph.needs[number], *context))
         return data_dependence, not gain & self._unique[self._routes[number]], -gain.bit_count() / cost, number
 
-    def _offer(self, number: int) -> None:
+    def _push(self, number: int) -> None:
         if self._gain(number):
-            heappush(self._heap, self._entry(number))
+            heappush(self._heap, self._priority(number))
 
     def _keep(self, chosen: int) -> None:
         pending, added = [chosen, *self._graph.context.get(chosen, ())], []
@@ -98,4 +95,4 @@ class GreedySetCover:
                     pending += scenario
         for number in added:
             for dependent in self._dependents.pop(number, ()):  # it has become cheaper
-                self._offer(dependent)
+                self._push(dependent)

@@ -1,4 +1,4 @@
-"""What an audit found."""
+"""The results of an audit: seeded faults, coverage gaps and scores."""
 
 from typing import Literal, NamedTuple
 
@@ -20,7 +20,7 @@ class Fault(NamedTuple):
 
     @property
     def follows_noise(self) -> bool:
-        """It was seeded inside a string for the sake of the noise there, which another suite may not have."""
+        """Whether it was seeded inside a string only because of noise there, which another suite may not have."""
         return next((step.format for step in self.field if isinstance(step, Layer)), "json") != "json"
 
 
@@ -35,9 +35,9 @@ class AuditScore(NamedTuple):
     cases: int
     caught: set[Fault]
     survivors: dict[Fault, str]
-    """With what let each through."""
+    """The faults that no case caught, each with the rule or noise that let it pass."""
     catching_cases: dict[str, list[str]]
-    """By route, the cases that fail when a value in the scope changes."""
+    """For each route, the cases that fail when an audited value changes."""
     gaps: list[CoverageGap]
 
     @property
