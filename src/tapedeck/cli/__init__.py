@@ -9,7 +9,7 @@ from typing import NoReturn
 
 def main() -> NoReturn:
     """Run as a process of its own."""
-    gc.set_threshold(50_000)  # a run keeps its cases and answers to the end, so searching them often frees nothing
+    gc.set_threshold(50_000)  # a run keeps its cases and answers to the end, so frequent collections free nothing
     from tapedeck.cli.app import run_command
     from tapedeck.cli.console import show_crash
 

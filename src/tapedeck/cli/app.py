@@ -45,7 +45,7 @@ COMMANDS: list[tuple[str, str, str]] = [
 ]
 
 _HELP = ["--help", "-h"]
-_BROKEN_PIPE = 141  # what a shell reports for SIGPIPE
+_BROKEN_PIPE_CODE = 141  # what a shell reports for SIGPIPE
 
 
 def run_command(argv: Sequence[str]) -> int:
@@ -72,11 +72,11 @@ def run_command(argv: Sequence[str]) -> int:
 
 
 def _group(argv: Sequence[str] = ()) -> TyperGroup:
-    """Making a command's flags takes time, so only those are made that this command line can reach."""
+    """Build the tree of commands. Flags are slow to build, so only those that `argv` can reach are built."""
     named = [row for row in COMMANDS if row[0] in argv[:1]]
     only_listing = list(argv) in (["--help"], ["-h"]) and "_TAPEDECK_COMPLETE" not in os.environ
     app = typer.Typer(context_settings={"help_option_names": _HELP})
-    app.callback()(_tapedeck)
+    app.callback()(_global_options)
     for name, place, panel in named or COMMANDS:
         command = resolve_name(f"{__package__}.{place}")
         if only_listing:
@@ -85,13 +85,13 @@ def _group(argv: Sequence[str] = ()) -> TyperGroup:
         elif isinstance(command, typer.Typer):
             app.add_typer(command, name=name, rich_help_panel=panel)
         else:
-            app.command(name, rich_help_panel=panel)(_piped()(command))
+            app.command(name, rich_help_panel=panel)(_exit_on_broken_pipe()(command))
     group = typer.main.get_command(app)
     assert isinstance(group, TyperGroup)
     _share_color(group)
-    _unlabel_flags(group)
+    _hide_flag_metavars(group)
     for inner in (each for outer in group.commands.values() for each in getattr(outer, "commands", {}).values()):
-        inner.callback = _piped()(inner.callback)
+        inner.callback = _exit_on_broken_pipe()(inner.callback)
     return group
 
 
@@ -105,25 +105,25 @@ def _share_color(group: TyperGroup) -> None:
             _share_color(command)
 
 
-def _unlabel_flags(command: Any) -> None:
-    """Typer's help shows `<bool>` beside a flag, as if it took a value."""
+def _hide_flag_metavars(command: Any) -> None:
+    """Remove the `<bool>` that Typer's help shows beside a flag, as if it took a value."""
     context = typer.Context(command, help_option_names=_HELP)
     for parameter in command.get_params(context):
         if getattr(parameter, "is_flag", False):
             parameter.metavar = ""
     for inner in getattr(command, "commands", {}).values():
-        _unlabel_flags(inner)
+        _hide_flag_metavars(inner)
 
 
 @contextmanager
-def _piped() -> Iterator[None]:
+def _exit_on_broken_pipe() -> Iterator[None]:
     """End quietly when the reader has gone. Typer would exit 1, which here means differences."""
     try:
         yield
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise typer.Exit(_BROKEN_PIPE) from None
+        raise typer.Exit(_BROKEN_PIPE_CODE) from None
 
 
 def _show_version(asked: bool) -> None:
@@ -134,7 +134,7 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-def _tapedeck(
+def _global_options(
     color: Annotated[
         console.Color | None, typer.Option(help="When to use colour.", callback=console.choose_color, is_eager=True)
     ] = None,

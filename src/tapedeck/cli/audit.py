@@ -1,5 +1,6 @@
-"""`tapedeck audit`"""
+"""The `audit` command."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -7,21 +8,15 @@ import typer
 
 import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.console import show_lines
 
-_SCOPE = "A planned change"
+_scope_option = partial(typer.Option, rich_help_panel="A planned change")
 
 
 def audit(
     suite_path: options.SuitePath,
-    route: Annotated[
-        list[str] | None, typer.Option(metavar="GLOB", help="Audit only these routes.", rich_help_panel=_SCOPE)
-    ] = None,
+    route: Annotated[list[str] | None, _scope_option(metavar="GLOB", help="Audit only these routes.")] = None,
     path: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--path", metavar="PATH", help="Audit only these values, named as in a rule.", rich_help_panel=_SCOPE
-        ),
+        list[str] | None, _scope_option("--path", metavar="PATH", help="Audit only these values, named as in a rule.")
     ] = None,
     tape: Annotated[
         list[Path] | None,
@@ -43,10 +38,11 @@ def audit(
         result = tapedeck.audit_suite(
             suite_path, routes=route or (), paths=path or (), tapes=tape or (), on_progress=show
         )
-    show_lines(audit_lines(result.suite, scoped=bool(route or path), whole=whole))
+    console.show_lines(audit_lines(result.suite, scoped=bool(route or path), whole=whole))
     if result.tapes:
-        show_lines(tape_score_lines(result.suite, result.tapes))
-    if not result.suite.score >= (least := min_score / 100 if min_score > 1 else min_score):
+        console.show_lines(tape_score_lines(result.suite, result.tapes))
+    least = min_score / 100 if min_score > 1 else min_score
+    if not result.suite.score >= least:  # unlike `<`, this also fails for a bound of NaN
         console.show_error(f"the score is below {percent(least)}", "narrow the rules above, or calibrate the suite")
         raise typer.Exit(1)
     console.suggest_on_service("replay", suite_path)

@@ -7,7 +7,6 @@ import typer
 
 import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.console import show_lines
 from tapedeck.cli.report_output import ReportFiles, reporting, show_report, showing_baseline_failures
 
 _OLD, _NEW = "The old build", "The new build"
@@ -35,7 +34,7 @@ def calibrate(
         try:
             with console.progress() as show:
                 calibration = tapedeck.calibrate_suite(path, runs=runs, reason=reason, on_progress=show, **service)
-            show_lines(calibration_lines(calibration))
+            console.show_lines(calibration_lines(calibration))
         except tapedeck.AlreadyCalibratedError:
             _calibrate_again(path, runs, reason, service)
     console.suggest_on_service("replay", path, service)
@@ -46,7 +45,7 @@ def _calibrate_again(path: Path, runs: int, reason: str | None, service: options
 
     with console.progress() as show:
         result = tapedeck.recalibrate_suite(path, runs=runs, reason=reason, on_progress=show, **service)
-    show_lines(recalibration_lines(result))
+    console.show_lines(recalibration_lines(result))
     if result.noisier and not result.applied:
         console.suggest_on_service("calibrate", path, service, "--reason", "TEXT")
         raise typer.Exit(1 if result.canary_varies else 0)
@@ -88,7 +87,7 @@ def compare(
         result = tapedeck.compare_builds(
             traffic, old, new, hosts=host or (), keep_all=keep_all, suite=output, on_progress=show
         )
-    show_lines(calibration_lines(result.calibration))
+    console.show_lines(calibration_lines(result.calibration))
     show_report(result.report, reports)
     if result.report.findings:
         console.suggest_next(["explain", str(result.suite), result.report.findings[0].cases[0]])

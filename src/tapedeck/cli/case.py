@@ -7,11 +7,9 @@ import typer
 
 import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.console import show_lines
 from tapedeck.cli.report_output import showing_baseline_failures
 
 case = typer.Typer(help="Add, describe, pin and retire cases.\n\nExample: tapedeck case set tapes/shop 12 --pin")
-
 
 _Cases = Annotated[list[str], typer.Argument(metavar="CASE...", help="Cases, each by its id or its seq.")]
 _Name = Annotated[str | None, typer.Option(metavar="TEXT", help="A name for people.")]
@@ -69,7 +67,7 @@ def describe(
     tapedeck.describe_cases(
         path, cases, name=name, note=note, tags=tag or (), untags=untag or (), provenance=provenance, pinned=pin
     )
-    _done("described", path, cases)
+    _show_changed("described", path, cases)
 
 
 @case.command()
@@ -79,7 +77,7 @@ def retire(path: options.SuitePath, cases: _Cases, reason: options.Reason = None
     Example: tapedeck case retire tapes/shop get-legacy-71c0 --reason "the route is gone"
     """
     tapedeck.retire_cases(path, cases, reason or "")
-    _done("retired", path, cases)
+    _show_changed("retired", path, cases)
 
 
 @case.command()
@@ -89,12 +87,7 @@ def restore(path: options.SuitePath, cases: _Cases, reason: options.Reason = Non
     Example: tapedeck case restore tapes/shop get-legacy-71c0 --reason "the route is back"
     """
     tapedeck.restore_cases(path, cases, reason or "")
-    _done("restored", path, cases)
-
-
-def _done(verb: str, path: Path, cases: list[str]) -> None:
-    console.out().print(f"{verb} {', '.join(cases)}")
-    console.suggest_next(["explain", str(path), cases[0]])
+    _show_changed("restored", path, cases)
 
 
 def explain(path: options.SuitePath, case: Annotated[str, typer.Argument(help="The case's id, or its seq.")]) -> None:
@@ -106,8 +99,13 @@ def explain(path: options.SuitePath, case: Annotated[str, typer.Argument(help="T
     from tapedeck.report.rerun_commands import narrow_to_case
 
     explained = tapedeck.explain_case(path, case)
-    show_lines(explanation_lines(explained))
+    console.show_lines(explanation_lines(explained))
     if explained.case.retired:
         console.suggest_next(["case", "restore", str(path), explained.case.id, "--reason", "TEXT"])
     else:
         console.suggest_next(narrow_to_case(explained.case, console.command_on_service("replay", path)))
+
+
+def _show_changed(verb: str, path: Path, cases: list[str]) -> None:
+    console.out().print(f"{verb} {', '.join(cases)}")
+    console.suggest_next(["explain", str(path), cases[0]])

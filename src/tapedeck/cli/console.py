@@ -32,8 +32,8 @@ class Color(StrEnum):
 _color = Color.AUTO
 
 
-class _Console(Console):
-    """Spells out control characters, so that recorded text cannot drive the terminal."""
+class _EscapingConsole(Console):
+    """A console that escapes control characters, so that recorded text cannot control the terminal."""
 
     def _render_buffer(self, buffer: Iterable[Segment]) -> str:
         text = super()._render_buffer(
@@ -55,11 +55,22 @@ def chosen_color() -> Color:
 
 
 def out() -> Console:
-    return _console(sys.stdout)
+    return _make_console(sys.stdout)
 
 
 def err() -> Console:
-    return _console(sys.stderr)
+    return _make_console(sys.stderr)
+
+
+def show_lines(lines: Iterable[Text | str]) -> None:
+    if listed := [Text(line) if isinstance(line, str) else line for line in lines]:
+        out().print(Text("\n").join(listed))
+
+
+def warn(text: str) -> None:
+    if sys.stderr.isatty():  # a progress bar may stand on the line
+        err().control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2)))
+    err().print(Text.assemble(("warning:", "bold yellow"), " ", text))
 
 
 def show_error(message: str, hint: str = "") -> None:
@@ -69,7 +80,7 @@ def show_error(message: str, hint: str = "") -> None:
 
 
 def show_crash(error: Exception) -> None:
-    """Show where a bug struck. The exception's own text may quote a secret, so it is left out."""
+    """Show the traceback of a bug. The exception's own text may quote a secret, so it is left out."""
     err().print("".join(traceback.format_tb(error.__traceback__)), end="")
     show_error(
         f"tapedeck has a bug: {type(error).__name__} at the place above",
@@ -98,7 +109,7 @@ def suggest_next(argv: Sequence[str]) -> None:
 @contextmanager
 def progress() -> Iterator[OnProgress]:
     """Show the progress that the block reports: as a bar on a terminal, and as a few lines in a log."""
-    with _bar() if sys.stderr.isatty() else _log() as show:
+    with _progress_bar() if sys.stderr.isatty() else _progress_log() as show:
         yield show
 
 
@@ -107,10 +118,10 @@ def watch[T](work: Work[T]) -> T:
         return finish(work, show)
 
 
-def _console(stream: TextIO) -> Console:
+def _make_console(stream: TextIO) -> Console:
     forced = _color == Color.ALWAYS
     plain = _color == Color.NEVER or (not forced and bool(os.environ.get("NO_COLOR")))
-    return _Console(
+    return _EscapingConsole(
         file=stream,
         color_system="standard" if forced else None if plain else "auto",
         no_color=plain,
@@ -122,14 +133,14 @@ def _console(stream: TextIO) -> Console:
     )
 
 
-def _describe(progress: Progress) -> str:
+def _describe_progress(progress: Progress) -> str:
     if progress.total:
         return f"{progress.doing}: {progress.done:,} of {progress.total:,}"
     return f"{progress.doing}: {progress.done:,}" if progress.done else progress.doing
 
 
 @contextmanager
-def _bar() -> Iterator[OnProgress]:
+def _progress_bar() -> Iterator[OnProgress]:
     from rich import progress as rich
 
     columns = rich.SpinnerColumn(), rich.TextColumn("{task.description}", markup=False), rich.BarColumn()
@@ -137,7 +148,7 @@ def _bar() -> Iterator[OnProgress]:
     task = bar.add_task("", total=None)
 
     def show(now: Progress) -> None:
-        bar.update(task, description=_describe(now), completed=now.done, total=now.total)
+        bar.update(task, description=_describe_progress(now), completed=now.done, total=now.total)
         bar.start()  # not before the first progress, since a client command may be using the terminal
 
     try:
@@ -147,7 +158,7 @@ def _bar() -> Iterator[OnProgress]:
 
 
 @contextmanager
-def _log() -> Iterator[OnProgress]:
+def _progress_log() -> Iterator[OnProgress]:
     """Progress for a log file: a line after the first second, and few after that."""
     due = time.monotonic() + 1
 
@@ -155,17 +166,6 @@ def _log() -> Iterator[OnProgress]:
         nonlocal due
         if time.monotonic() >= due:
             due = time.monotonic() + _LOG_SECONDS
-            err().print(_describe(progress))
+            err().print(_describe_progress(progress))
 
     yield show
-
-
-def show_lines(lines: Iterable[Text | str]) -> None:
-    if listed := [Text(line) if isinstance(line, str) else line for line in lines]:
-        out().print(Text("\n").join(listed))
-
-
-def warn(text: str) -> None:
-    if sys.stderr.isatty():  # a progress bar may stand on the line
-        err().control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2)))
-    err().print(Text.assemble(("warning:", "bold yellow"), " ", text))

@@ -10,7 +10,6 @@ from rich.text import Text
 
 import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.console import chosen_color, out, suggest_next
 
 
 def init(
@@ -41,11 +40,11 @@ def demo(
     """
     from tapedeck.demo.tour import run_tour
 
-    with closing(run_tour(keep, ["--color", chosen_color()])) as steps:
+    with closing(run_tour(keep, ["--color", console.chosen_color()])) as steps:
         for number, step in enumerate(steps, 1):
-            out().print(Text(f"\n{number}. {step.title}", "bold"))
-            out().print(Text(f"$ tapedeck {shlex.join(step.argv)}", "cyan"))
-    out().print(
+            console.out().print(Text(f"\n{number}. {step.title}", "bold"))
+            console.out().print(Text(f"$ tapedeck {shlex.join(step.argv)}", "cyan"))
+    console.out().print(
         Text("\nThe faithful refactor passed, and the careless one was caught. Now try your own service.", "bold")
     )
-    suggest_next(["record", "--target", "http://127.0.0.1:8000", "--port", "8080", "-o", "traffic.tape"])
+    console.suggest_next(["record", "--target", "http://127.0.0.1:8000", "--port", "8080", "-o", "traffic.tape"])

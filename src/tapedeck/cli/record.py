@@ -1,7 +1,8 @@
-"""`tapedeck record`: stand between clients and a service, and write a sanitized tape."""
+"""The `record` command, which proxies between clients and a service and writes a sanitized tape."""
 
 import gc
 import re
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,13 +10,13 @@ import typer
 
 import tapedeck
 from tapedeck.cli import console
-from tapedeck.cli.console import warn
 from tapedeck.cli.signals import stop_on_signals
 from tapedeck.cli.tapes import show_sealed, suggest_reduce
 from tapedeck.errors import IncompleteError
 from tapedeck.model.recording import ProxyOptions, RecordFilter, RecordOptions, RotationLimits
 from tapedeck.results.tapes import ProxyEndpoint
 
+_TAPE, _WHAT, _NETWORK = "The tape", "What to record", "Network and TLS"
 _BYTES = {"": 1, "b": 1} | {
     prefix + suffix: base**power
     for power, prefix in enumerate("kmg", 1)
@@ -25,23 +26,28 @@ _SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _SHARES = {"": 1, "%": 0.01}
 
 
-def _amount(units: dict[str, Any], examples: str, most: float = float("inf")) -> dict[str, Any]:
-    """The arguments of an option that takes a number with a unit."""
+def _parse_amount(text: str, units: dict[str, Any], examples: str, most: float = float("inf")) -> float:
+    """Parse a positive number with a unit."""
+    match = re.fullmatch(r"\s*(\d*\.?\d+)\s*([a-z%]*)\s*", text.lower())
+    if match and match[2] in units and 0 < (amount := float(float(match[1]) * units[match[2]])) <= most:
+        return amount
+    raise typer.BadParameter(f"it takes an amount such as {examples}")
 
-    def parse(text: str) -> float:
-        match = re.fullmatch(r"\s*(\d*\.?\d+)\s*([a-z%]*)\s*", text.lower())
-        if match and match[2] in units and 0 < (amount := float(float(match[1]) * units[match[2]])) <= most:
-            return amount
-        raise typer.BadParameter(f"it takes an amount such as {examples}")
 
-    return {"parser": parse}
+def _size(text: str) -> float:
+    return _parse_amount(text, _BYTES, "500kB or 100MB")
+
+
+def _duration(text: str) -> float:
+    return _parse_amount(text, _SECONDS, "90s, 15m or 1h")
+
+
+def _share(text: str) -> float:
+    return _parse_amount(text, _SHARES, "0.1 or 10%", 1)
 
 
 def _option(panel: str, metavar: str | None, help: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel, **more)
-
-
-_TAPE, _WHAT, _NETWORK = "The tape", "What to record", "Network and TLS"
 
 
 def record(
@@ -53,11 +59,9 @@ def record(
     port: Annotated[int, typer.Option(help="The port for clients. 0 takes a free one.", min=0, max=65535)] = 8899,
     append: Annotated[bool, _option(_TAPE, None, "Add to the tape if it exists.", "--append")] = False,
     force: Annotated[bool, _option(_TAPE, None, "Replace the tape if it exists.", "--force")] = False,
-    rotate_size: Annotated[
-        float | None, _option(_TAPE, "SIZE", "Begin a new tape at this size.", **_amount(_BYTES, "500kB or 100MB"))
-    ] = None,
+    rotate_size: Annotated[float | None, _option(_TAPE, "SIZE", "Begin a new tape at this size.", parser=_size)] = None,
     rotate_time: Annotated[
-        float | None, _option(_TAPE, "TIME", "Begin a new tape after this long.", **_amount(_SECONDS, "90s, 15m or 1h"))
+        float | None, _option(_TAPE, "TIME", "Begin a new tape after this long.", parser=_duration)
     ] = None,
     host: Annotated[
         list[str] | None, _option(_WHAT, "NAME", "Be a forward proxy, and record this host. Repeatable; may hold *.")
@@ -66,9 +70,7 @@ def record(
     exclude: Annotated[
         list[str] | None, _option(_WHAT, "GLOB", "Not these, such as 'GET /health'. Repeatable.")
     ] = None,
-    sample: Annotated[
-        float | None, _option(_WHAT, "SHARE", "Only this share of the clients.", **_amount(_SHARES, "0.1 or 10%", 1))
-    ] = None,
+    sample: Annotated[float | None, _option(_WHAT, "SHARE", "Only this share of the clients.", parser=_share)] = None,
     consumer_header: Annotated[str, _option(_WHAT, "NAME", "The request header that names the client.")] = "",
     listen: Annotated[str, _option(_NETWORK, "ADDRESS", "The address for clients.")] = "127.0.0.1",
     password: Annotated[
@@ -98,7 +100,7 @@ def record(
         include=tuple(include or ()), exclude=tuple(exclude or ()), sample=sample or 1, consumer_header=consumer_header
     )
     rotation = RotationLimits(size=rotate_size or 0, seconds=rotate_time or 0)
-    plan = RecordOptions(
+    recording = RecordOptions(
         tape=output,
         proxy=proxy,
         selection=selection,
@@ -108,23 +110,23 @@ def record(
         append=append,
     )
     record_traffic = tapedeck.record_traffic  # this imports mitmproxy
-    gc.freeze()  # mitmproxy leaves cycles behind each exchange, and the search for them can skip all that was imported
+    gc.freeze()  # mitmproxy leaves cycles after each exchange, and their collection need not scan the imported objects
     with stop_on_signals() as stop, console.progress() as show:
-        recorded = record_traffic(
-            plan, stop, on_listening=lambda at: _announce(at, proxy, bool(command)), on_warning=warn, on_progress=show
-        )
+        announce = partial(_announce, proxy=proxy, has_command=bool(command))
+        recorded = record_traffic(recording, stop, on_listening=announce, on_warning=console.warn, on_progress=show)
     show_sealed(recorded.sealed, recorded.skipped)
     if status := recorded.client_status:
         ending = f"exited with {status}" if status > 0 else f"was ended by signal {-status}"
         raise IncompleteError(f"the client command {ending}", "the tape holds what it sent until then")
     if not recorded.sealed.exchanges:
-        warn("nothing was recorded; clients must send their requests to the recorder, not to the service")
+        console.warn("nothing was recorded; clients must send their requests to the recorder, not to the service")
     suggest_reduce(recorded.sealed.tapes)
 
 
 def _announce(listening: ProxyEndpoint, proxy: ProxyOptions, has_command: bool) -> None:
     role = "use as their proxy" if proxy.hosts else "send their requests to"
     what = listening.target or ", ".join(proxy.hosts)
-    console.err().print(f"recording {what}; clients {role} {listening.url}" + " (Ctrl-C ends it)" * (not has_command))
+    ending = "" if has_command else " (Ctrl-C ends it)"
+    console.err().print(f"recording {what}; clients {role} {listening.url}{ending}")
     if listening.authority and not has_command:
         console.err().print(f"for TLS they must trust {listening.authority}")

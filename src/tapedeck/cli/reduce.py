@@ -1,4 +1,4 @@
-"""`tapedeck reduce`"""
+"""The `reduce` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +7,6 @@ import typer
 
 import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.console import show_lines
 
 
 def reduce(
@@ -37,6 +36,6 @@ def reduce(
             openapi=openapi,
             on_progress=show,
         )
-    show_lines(reduction_lines(result, output))
+    console.show_lines(reduction_lines(result, output))
     fresh_state = [] if load_settings().for_replay().starts_fresh else ["--start", "COMMAND"]
     console.suggest_on_service("calibrate", output, {}, *fresh_state)

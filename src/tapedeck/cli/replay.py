@@ -7,37 +7,24 @@ import typer
 
 import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.console import show_lines
+from tapedeck.cli.options import selection_option
 from tapedeck.cli.report_output import ReportFiles, reporting, show_report
-
-_SELECTION = options.SELECTION
 
 
 @reporting
-@options.connecting
+@options.serving
 def replay(
     path: options.SuitePath,
-    target: options.Target = None,
-    start: options.Start = None,
-    ready: options.Ready = None,
-    reset: options.Reset = None,
-    allow_writes: options.AllowWrites = None,
-    timeout: options.Timeout = None,
+    *,
+    service: options.Connection,
     concurrency: options.Concurrency = None,
     strict: Annotated[bool | None, typer.Option("--strict", help="Allow no noise that is only assumed.")] = None,
-    case: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Judge only this case.", rich_help_panel=_SELECTION)
-    ] = None,
-    route: Annotated[
-        list[str] | None, typer.Option(metavar="GLOB", help="Judge only these routes.", rich_help_panel=_SELECTION)
-    ] = None,
+    case: Annotated[list[str] | None, selection_option(metavar="ID", help="Judge only this case.")] = None,
+    route: Annotated[list[str] | None, selection_option(metavar="GLOB", help="Judge only these routes.")] = None,
     tag: Annotated[
-        list[str] | None,
-        typer.Option("--tag", metavar="TAG", help="Judge only cases with this tag.", rich_help_panel=_SELECTION),
+        list[str] | None, selection_option("--tag", metavar="TAG", help="Judge only cases with this tag.")
     ] = None,
-    shard: Annotated[
-        str, typer.Option(metavar="I/N", help="Judge one of N even shares of the cases.", rich_help_panel=_SELECTION)
-    ] = "",
+    shard: Annotated[str, selection_option(metavar="I/N", help="Judge one of N even shares of the cases.")] = "",
     split: options.Split = "canary",
     times: Annotated[
         int, typer.Option("--repeat", metavar="N", min=1, max=100, help="Run N times, and tell flaky from changed.")
@@ -46,17 +33,14 @@ def replay(
     contracts: Annotated[
         str | None, typer.Option(metavar="DIR", help="Name the consumers that each finding touches.")
     ] = None,
-    *,
-    connection: options.Connection,
     reports: ReportFiles,
 ) -> None:
     """Send a suite to the new build, and compare its answers with the golden ones.
 
     Example: tapedeck replay tapes/shop --target http://127.0.0.1:8000 --start "./serve"
     """
-    flags: options.Connection = connection | {"target": target, "start": start, "ready": ready, "reset": reset}
-    flags |= {"timeout": timeout, "allow_writes": allow_writes, "concurrency": concurrency}
-    flags |= {"strict": strict, "fail_fast": fail_fast, "contracts": contracts}
+    flags: options.Connection = {"strict": strict, "fail_fast": fail_fast, "contracts": contracts}
+    flags |= {"concurrency": concurrency, **service}
     selection = tapedeck.CaseSelection(cases=case or (), routes=route or (), tags=tag or (), shard=shard, split=split)
     try:
         with console.progress() as show:
@@ -121,9 +105,9 @@ def budget(
         console.out().print("the time of a suite counts only when it is green")
         console.suggest_on_service("replay", path, flags)
         raise typer.Exit(result.failure.summary.exit_code)
-    show_lines(timing_lines(result.timing, result.budget))
+    console.show_lines(timing_lines(result.timing, result.budget))
     if result.core:
-        show_lines([core_line(result.core, core)])
+        console.show_lines([core_line(result.core, core)])
         console.suggest_on_service("replay", path, flags, "--tag", core)
     elif result.is_over:
         console.suggest_on_service("budget", path, flags, "--max", f"{result.budget:g}", "--core", "fast")

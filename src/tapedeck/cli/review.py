@@ -9,7 +9,6 @@ import typer
 
 import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.console import show_lines
 from tapedeck.errors import UsageError
 from tapedeck.model.phrases import count_of
 
@@ -26,7 +25,7 @@ def review(path: options.SuitePath, reason: options.Reason = None) -> None:
     Example: tapedeck review tapes/shop
     """
     waiting = tapedeck.review_findings(path)
-    decided, reasons = _decisions(waiting, (reason or "").strip())
+    decided, reasons = _ask_decisions(waiting, (reason or "").strip())
     if rejected := decided["reject"]:
         tapedeck.reject_findings(path, rejected)
         console.out().print(f"rejected {count_of(len(rejected), 'finding')}, for the service to mend")
@@ -35,48 +34,6 @@ def review(path: options.SuitePath, reason: options.Reason = None) -> None:
     else:
         console.out().print("no golden was changed")
         console.suggest_next(waiting.rerun or ["verify", str(path)])
-
-
-def _decisions(waiting: "Review", reason: str) -> tuple[dict[str, list[str]], list[str]]:
-    """The ids of the findings by decision, and the reasons. They are applied together, since one may need another."""
-    decided, reasons = defaultdict(list), []
-    for number, finding in enumerate(waiting.findings, 1):
-        action = _action(waiting, finding, number)
-        why = reason or (_reason() if action == "accept" else "")
-        if action == "quit" or (action == "accept" and not why):
-            break
-        decided[action].append(finding.id)
-        if action == "accept":
-            reasons.append(reason or f"{finding.path}: {why}")
-    return decided, list(dict.fromkeys(reasons))
-
-
-def _action(waiting: "Review", finding: "Finding", number: int) -> str:
-    from tapedeck.report.review import finding_lines, full_diff
-
-    show_lines(finding_lines(finding, number, len(waiting.findings)))
-    while True:
-        typed = _ask("[a]ccept, [r]eject, [s]kip, full [d]iff or [q]uit? ")
-        action = "quit" if typed is None else next((each for each in _ACTIONS if typed.lower() in (each, each[0])), "")
-        if action == "diff":
-            show_lines(full_diff(finding, waiting.headers))
-        elif action:
-            return action
-
-
-def _reason() -> str | None:
-    while (typed := _ask("why is this change right? ")) == "":
-        console.err().print("the ledger needs a reason")
-    return typed
-
-
-def _ask(prompt: str) -> str | None:
-    """A line of input, or None at its end."""
-    console.out().print(prompt, end="")
-    line = sys.stdin.readline()
-    if not line or not sys.stdin.isatty():
-        typer.echo()
-    return line.strip() if line else None
 
 
 def accept(
@@ -102,13 +59,6 @@ def accept(
     console.suggest_next(["verify", str(path)])
 
 
-def _show_accepted(path: Path, accepted: "AcceptResult") -> None:
-    from tapedeck.report.review import accepted_lines
-
-    show_lines(accepted_lines(accepted))
-    console.suggest_next(["review", str(path)] if accepted.waiting else accepted.rerun or ["verify", str(path)])
-
-
 def verify(
     path: options.SuitePath,
     log: Annotated[bool, typer.Option("--log", help="Show who changed what, when and why.")] = False,
@@ -121,10 +71,59 @@ def verify(
 
     check = tapedeck.verify_ledger(path)
     if log:
-        show_lines(ledger_lines(check.entries))
+        console.show_lines(ledger_lines(check.entries))
     if check.unrecorded:
-        show_lines(unrecorded_lines(check.unrecorded))
+        console.show_lines(unrecorded_lines(check.unrecorded))
         console.suggest_next(["accept", str(path), "--edits", "--reason", "TEXT"])
         raise typer.Exit(1)
     console.out().print(f"the ledger accounts for {count_of(check.cases, 'case')}", style="bold green")
     console.suggest_on_service("replay", path)
+
+
+def _ask_decisions(waiting: "Review", reason: str) -> tuple[dict[str, list[str]], list[str]]:
+    """The ids of the findings by decision, and the reasons. They are applied together, as one may need another."""
+    decided, reasons = defaultdict(list), []
+    for number, finding in enumerate(waiting.findings, 1):
+        action = _ask_action(waiting, finding, number)
+        why = reason or (_ask_reason() if action == "accept" else "")
+        if action == "quit" or (action == "accept" and not why):
+            break
+        decided[action].append(finding.id)
+        if action == "accept":
+            reasons.append(reason or f"{finding.path}: {why}")
+    return decided, list(dict.fromkeys(reasons))
+
+
+def _ask_action(waiting: "Review", finding: "Finding", number: int) -> str:
+    from tapedeck.report.review import finding_lines, full_diff
+
+    console.show_lines(finding_lines(finding, number, len(waiting.findings)))
+    while True:
+        typed = _ask("[a]ccept, [r]eject, [s]kip, full [d]iff or [q]uit? ")
+        action = "quit" if typed is None else next((each for each in _ACTIONS if typed.lower() in (each, each[0])), "")
+        if action == "diff":
+            console.show_lines(full_diff(finding, waiting.headers))
+        elif action:
+            return action
+
+
+def _ask_reason() -> str | None:
+    while (typed := _ask("why is this change right? ")) == "":
+        console.err().print("the ledger needs a reason")
+    return typed
+
+
+def _ask(prompt: str) -> str | None:
+    """A line of input, or None at its end."""
+    console.out().print(prompt, end="")
+    line = sys.stdin.readline()
+    if not line or not sys.stdin.isatty():
+        typer.echo()
+    return line.strip() if line else None
+
+
+def _show_accepted(path: Path, accepted: "AcceptResult") -> None:
+    from tapedeck.report.review import accepted_lines
+
+    console.show_lines(accepted_lines(accepted))
+    console.suggest_next(["review", str(path)] if accepted.waiting else accepted.rerun or ["verify", str(path)])

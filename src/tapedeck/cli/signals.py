@@ -10,13 +10,13 @@ from contextlib import contextmanager
 @contextmanager
 def stop_on_signals() -> Iterator[threading.Event]:
     """An event that the first signal sets. Later ones do nothing, so that they cannot cut the seal short."""
-    stop, heard = threading.Event(), itertools.count()
+    stop, received = threading.Event(), itertools.count()
 
     def handle(*_: object) -> None:
-        if not next(heard):
+        if not next(received):
             stop.set()
 
-    before = {number: signal.signal(number, handle) for number in _numbers()}
+    before = {number: signal.signal(number, handle) for number in _stop_signals()}
     try:
         yield stop
     finally:
@@ -24,7 +24,7 @@ def stop_on_signals() -> Iterator[threading.Event]:
             signal.signal(number, handler)
 
 
-def _numbers() -> list[int]:
+def _stop_signals() -> list[int]:
     if threading.current_thread() is not threading.main_thread():
         return []
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN

@@ -12,7 +12,6 @@ from rich.text import Text
 
 import tapedeck
 from tapedeck.cli import console
-from tapedeck.cli.console import show_lines, warn
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.phrases import count_of
@@ -47,7 +46,7 @@ def import_(
             files, output, hosts=host or (), skip_assets=skip_assets, force=force, append=append, on_progress=show
         )
     show_sealed(result.sealed)
-    show_lines(import_lines(result))
+    console.show_lines(import_lines(result))
     suggest_reduce([output])
 
 
@@ -60,12 +59,11 @@ def export(
 
     Example: tapedeck export shop.tape -o shop.har
     """
-
     with console.progress() as show:
         report = tapedeck.export_tape(tape, output, force=force, on_progress=show)
     console.out().print(f"{output}: {count_of(report.exported, 'exchange')}")
     if report.withheld:
-        warn(f"left out {count_of(report.withheld, 'marker')} where the sanitizer had failed")
+        console.warn(f"left out {count_of(report.withheld, 'marker')} where the sanitizer had failed")
     console.err().print(Text.assemble(("next:", "bold cyan"), " ", shlex.join(["mitmweb", "-n", "-r", str(output)])))
 
 
@@ -82,38 +80,19 @@ def show_tape(
 
     numbered: _Numbered = enumerate(tapedeck.read_tape(tape), 1)
     if seq:
-        numbered = [_only(numbered, seq, tape)]
+        numbered = [_find_exchange(numbered, seq, tape)]
     if as_json:
         for number, exchange in numbered:
             print(json.dumps(exchange_as_json(number, exchange)))
         return
     if seq:
         for _, exchange in numbered:
-            show_lines(exchange_lines(exchange))
+            console.show_lines(exchange_lines(exchange))
     else:
         count = _print_table(numbered)
-        console.err().print(count_of(count, "exchange") + f" · one in full: tapedeck show {tape} SEQ" * bool(count))
+        hint = f" · one in full: tapedeck show {tape} SEQ" if count else ""
+        console.err().print(count_of(count, "exchange") + hint)
     suggest_reduce([tape])
-
-
-def _only(numbered: _Numbered, seq: int, tape: Path) -> tuple[int, Sanitized]:
-    count = 0
-    for count, exchange in numbered:
-        if count == seq:
-            return seq, exchange
-    raise UsageError(f"{tape}: no exchange {seq}; it holds {count:,}", f"list them with: tapedeck show {tape}")
-
-
-def _print_table(numbered: _Numbered) -> int:
-    """In columns of fixed width, so that a long tape is printed as it is read."""
-    from tapedeck.report.tapes import exchange_row
-
-    out, count = console.out(), 0
-    out.print(f"{'seq':>6}  status  {'time':>8}  {'size':>9}  request", style="bold")
-    for batch in batched(numbered, 200):
-        out.print(Text("\n").join(exchange_row(*pair) for pair in batch))
-        count += len(batch)
-    return count
 
 
 def seal(
@@ -124,12 +103,11 @@ def seal(
 
     Example: tapedeck seal shop.tape
     """
-
     with console.progress() as show:
         sealed = tapedeck.seal_tape(tape, force=force, on_progress=show)
     show_sealed(sealed)
     if sealed.torn_bytes:
-        warn(f"the last {sealed.torn_bytes:,} bytes of the recording were not written whole, and are left out")
+        console.warn(f"the last {sealed.torn_bytes:,} bytes of the recording were not written whole, and are left out")
     suggest_reduce(sealed.tapes)
 
 
@@ -142,27 +120,43 @@ def salvage(
 
     Example: tapedeck salvage damaged.tape -o shop.tape
     """
-
     with console.progress() as show:
         outcome = tapedeck.salvage_tape(tape, output, force=force, on_progress=show)
-    lost = (
-        "the end of the tape is gone, so the number lost is unknown"
-        if outcome.lost is None
-        else f"{outcome.lost:,} lost"
-    )
+    unknown = "the end of the tape is gone, so the number lost is unknown"
+    lost = unknown if outcome.lost is None else f"{outcome.lost:,} lost"
     console.out().print(f"{output}: {count_of(outcome.kept, 'exchange')} kept; {lost}")
     if outcome.header_lost:
-        warn("the header was damaged: the new tape names no key, and no place where a late secret was found")
+        console.warn("the header was damaged: the new tape names no key, and no place where a late secret was found")
     suggest_reduce([output])
 
 
 def show_sealed(sealed: SealSummary, skipped: Mapping[str, int] | None = None) -> None:
     from tapedeck.report.tapes import sealed_lines
 
-    show_lines(sealed_lines(sealed, skipped))
+    console.show_lines(sealed_lines(sealed, skipped))
     if sealed.withheld:
-        warn(f"the sanitizer failed on {count_of(sealed.withheld, 'exchange')}; the tape has a marker for each")
+        console.warn(f"the sanitizer failed on {count_of(sealed.withheld, 'exchange')}; the tape has a marker for each")
 
 
 def suggest_reduce(tapes: Sequence[Path]) -> None:
     console.suggest_next(["reduce", *map(str, tapes), "-o", "suite"])
+
+
+def _find_exchange(numbered: _Numbered, seq: int, tape: Path) -> tuple[int, Sanitized]:
+    count = 0
+    for count, exchange in numbered:
+        if count == seq:
+            return seq, exchange
+    raise UsageError(f"{tape}: no exchange {seq}; it holds {count:,}", f"list them with: tapedeck show {tape}")
+
+
+def _print_table(numbered: _Numbered) -> int:
+    """Print a row for each exchange, and return the count. Fixed widths let a tape be printed as it is read."""
+    from tapedeck.report.tapes import exchange_row
+
+    out, count = console.out(), 0
+    out.print(f"{'seq':>6}  status  {'time':>8}  {'size':>9}  request", style="bold")
+    for batch in batched(numbered, 200):
+        out.print(Text("\n").join(exchange_row(*pair) for pair in batch))
+        count += len(batch)
+    return count
