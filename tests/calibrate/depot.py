@@ -34,10 +34,10 @@ def typed(body, media_type, coding=None, status=200):
 
 
 class Depot:
-    """`first` is where the id counters start. `slip` names one careless change."""
+    """`first` is where the id counters start. `regression` names one careless change."""
 
-    def __init__(self, first=1, slip=""):
-        self.slip, self.orders, self.forms, self.sessions = slip, {}, set(), set()
+    def __init__(self, first=1, regression=""):
+        self.regression, self.orders, self.forms, self.sessions = regression, {}, set(), set()
         self.order_ids, self.note_ids = itertools.count(first), itertools.count(2 * first)
         self.notes, self.xsrf = {}, secrets.token_urlsafe(12) + "+=="
 
@@ -53,8 +53,8 @@ class Depot:
             answer = kit.response({"error": "no such thing"}, 404)
         return answer
 
-    def value(self, slip, right, wrong):
-        return wrong if self.slip == slip else right
+    def value(self, regression, right, wrong):
+        return wrong if self.regression == regression else right
 
     def get_login(self, request, query):
         self.forms.add(token := secrets.token_urlsafe(24))
@@ -130,7 +130,7 @@ class Depot:
 
     def get_export(self, request, query):
         rows = [{key: order[key] for key in ("id", "ref", "qty", "made")} for order in self.orders.values()]
-        rows[-1]["qty"] += self.slip == query["as"]
+        rows[-1]["qty"] += self.regression == query["as"]
         if query["as"] == "csv":
             writer = csv.DictWriter(text := io.StringIO(), rows[0])
             writer.writeheader()

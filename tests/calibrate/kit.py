@@ -39,12 +39,12 @@ def record(url, client):
             Response(status=answer.status, headers=tuple(answer.getheaders()), body=answer.read())
         )
         connection.close()
-        intake.add(Exchange(origin=url, request=request, response=response, started=started, ended=time.time()))
+        builder.add(Exchange(origin=url, request=request, response=response, started=started, ended=time.time()))
         return response
 
-    with TapeBuilder(Path("traffic.tape"), RedactRules()) as intake:
+    with TapeBuilder(Path("traffic.tape"), RedactRules()) as builder:
         client(call)
-        intake.seal()
+        builder.seal()
 
 
 def replayed(cli, url, *flags):

@@ -13,7 +13,7 @@ from tests.calibrate.kit import FRESH, Resettable, record, replayed
 
 MONTH = 35 * 86400 + 9 * 3600
 
-SLIPS = {
+REGRESSIONS = {
     "html": "/p/text()",
     "xml": "/Envelope/Body/Order/Tea/text()",
     "csv": "$.rows[2].qty",
@@ -37,22 +37,22 @@ def baseline(cli):
         yield server
 
 
-def on(cli, *flags, **build):
+def replay_on(cli, *flags, **build):
     with kit.serve(Resettable(lambda: depot.Depot(**build))) as server:
         return replayed(cli, server.url, *flags)
 
 
-def test_a_calibrated_suite_is_green_on_the_same_build_and_red_at_each_slip(cli, baseline, monkeypatch):
+def test_a_calibrated_suite_is_green_on_the_same_build_and_red_at_each_regression(cli, baseline, monkeypatch):
     assert cli("calibrate", "suite", "--target", baseline.url, *FRESH).code == 0
     kinds = {noise.kind for case in read_suite(Path("suite")).cases for each in case.noise.values() for noise in each}
     assert kinds.isdisjoint({"varies", "any-time", "optional"})
 
-    assert on(cli, first=2) == on(cli, "--concurrency", "8", first=700, slip="prefix") == (0, [])
-    for slip, path in SLIPS.items():
-        code, others = on(cli, first=40, slip=slip)
-        assert (code, [paths for _, _, paths in others]) == (1, [[path]]), slip
+    assert replay_on(cli, first=2) == replay_on(cli, "--concurrency", "8", first=700, regression="prefix") == (0, [])
+    for regression, path in REGRESSIONS.items():
+        code, others = replay_on(cli, first=40, regression=regression)
+        assert (code, [paths for _, _, paths in others]) == (1, [[path]]), regression
 
-    code, others = on(cli, slip="id")
+    code, others = replay_on(cli, regression="id")
     assert others[0] == ("POST /orders", "fail", ["$.id"])
     assert ("PUT /orders/{id}", "blocked", []) in others
     assert not any(route.startswith("GET /revisions") and verdict == "blocked" for route, verdict, _ in others)
@@ -60,7 +60,7 @@ def test_a_calibrated_suite_is_green_on_the_same_build_and_red_at_each_slip(cli,
     stored = "".join(file.read_text() for file in [*Path("suite").glob("*.json"), Path("report.json")])
     assert depot.PASSWORD not in stored and depot.EMAIL not in stored
 
-    with monkeypatch.context() as patch:  # R7: next month, in another time zone, without the key
+    with monkeypatch.context() as patch:  # next month, in another time zone, without the key
         real = time.time
         patch.setattr(time, "time", lambda: real() + MONTH)
         patch.setattr(
@@ -69,13 +69,13 @@ def test_a_calibrated_suite_is_green_on_the_same_build_and_red_at_each_slip(cli,
         patch.setenv("TZ", "NZST-12")
         patch.setenv("TAPEDECK_KEY", "another")
         time.tzset()
-        later, slipped = on(cli), on(cli, slip="expiry")
+        later, regressed = replay_on(cli), replay_on(cli, regression="expiry")
     time.tzset()
     assert later == (0, [])
-    assert slipped[1][0] == ("POST /orders", "fail", ["$.expires"])
+    assert regressed[1][0] == ("POST /orders", "fail", ["$.expires"])
 
 
-def test_r3_without_calibration_every_request_still_finds_its_own_things(cli, baseline):
+def test_without_calibration_every_request_is_still_bound_to_its_own_resources(cli, baseline):
     with kit.serve(Resettable(lambda: depot.Depot(first=77))) as server:
         _, others = replayed(cli, server.url)
     assert [paths for _, verdict, paths in others if verdict != "fail" or "status" in paths] == []
@@ -102,10 +102,10 @@ def test_explain_tells_what_a_case_needs_and_what_may_vary(cli, baseline):
     assert (unknown.code, f"did you mean {case.id}?" in unknown.stderr) == (2, True)
 
 
-@pytest.mark.parametrize(("source", "slip", "code"), [("traffic.tape", "", 0), ("traffic.har", "xml", 1)])
-def test_compare_goes_from_traffic_to_a_verdict(cli, baseline, source, slip, code):
+@pytest.mark.parametrize(("source", "regression", "code"), [("traffic.tape", "", 0), ("traffic.har", "xml", 1)])
+def test_compare_goes_from_traffic_to_a_verdict(cli, baseline, source, regression, code):
     cli("export", "traffic.tape", "-o", "traffic.har")
-    with kit.serve(Resettable(lambda: depot.Depot(9, slip))) as new:
+    with kit.serve(Resettable(lambda: depot.Depot(9, regression))) as new:
         sides = ("--baseline", baseline.url, "--baseline-reset", FRESH[1], "--candidate", new.url)
         outcome = cli("compare", source, *sides, "--candidate-reset", FRESH[1])
-    assert (outcome.code, SLIPS["xml"] in outcome.stdout) == (code, bool(slip)), outcome.stdout
+    assert (outcome.code, REGRESSIONS["xml"] in outcome.stdout) == (code, bool(regression)), outcome.stdout

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-from tapedeck.calibrate import run
 from tapedeck.calibrate.pauses import needed_pauses, within_budget
 from tapedeck.model.progress import finish
 from tapedeck.suite.folder import read_suite
@@ -17,8 +16,8 @@ from tests.calibrate.kit import FRESH, Resettable, record, replayed
 
 
 @pytest.fixture(autouse=True)
-def no_waiting_for_the_second_hand(monkeypatch):
-    monkeypatch.setattr(run, "_TICK", 0)
+def no_wait_between_runs(monkeypatch):
+    monkeypatch.setattr("tapedeck.calibrate.run._TICK", 0)
 
 
 def prepared(cli, url, client):
@@ -28,7 +27,7 @@ def prepared(cli, url, client):
 
 
 def learned(cli, *answers):
-    """The noise of a read whose answers take these turns, from the recording on."""
+    """The noise learned for a read that gets these answers in turn, the first of them in the recording."""
     turns = itertools.cycle(answers)
     with kit.serve(lambda _: next(turns)) as server:
         assert prepared(cli, server.url, lambda call: call("GET /a")).code == 0
@@ -70,7 +69,7 @@ def test_structure_that_the_baseline_varies_is_noise_of_its_own_kind(cli):
     }
 
 
-def test_a_value_that_held_still_by_chance_goes_with_its_kin(cli):
+def test_a_value_that_was_constant_by_chance_is_noise_if_the_same_field_varies_elsewhere(cli):
     nodes = iter(["east"] * 2 + ["east", "east", "west", "east", "east", "east"])
     with kit.serve(lambda _: kit.response({"fixed": "east"}, headers={"X-Node": next(nodes, "west")})) as server:
         prepared(cli, server.url, lambda call: [call("GET /a"), call("GET /b")])
@@ -143,7 +142,7 @@ def test_a_list_of_varying_length_still_keeps_the_fields_of_its_elements(cli):
         assert replayed(cli, server.url) == (1, [("GET /log", "fail", ["$[0]"])])
 
 
-def test_a_short_id_that_was_all_digits_by_luck_goes_by_its_kin(cli):
+def test_a_short_id_that_was_all_digits_by_luck_takes_its_shape_from_the_same_field_elsewhere(cli):
     runs = [("0000", "aaaa"), ("1234", "a3f1"), ("5678", "0b2c"), ("9012", "77e0"), ("beef", "1111")]
     assert learned(cli, *([{"id": one, "n": 1}, {"id": two, "n": 2}] for one, two in runs))["$[0].id"] == [("id", "")]
     assert read_suite(Path("suite")).cases[0].noise["$[0].id"][0].shape != "digits"

@@ -23,7 +23,7 @@ def answer(status):
         (case("POST /tasks"), 422, "no longer valid", "[[shift]]"),
     ],
 )
-def test_each_departure_has_a_cause_and_a_way_out(taped, status, cause, remedy):
+def test_each_unreproduced_status_has_a_cause_and_a_remedy(taped, status, cause, remedy):
     (found,) = find_unreproduced([taped], [answer(status)], again=False)
     assert cause in found.cause
     assert remedy in found.remedy

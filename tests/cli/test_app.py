@@ -1,4 +1,4 @@
-"""The frame around every command, tried on a command made for the purpose."""
+"""What all commands share (errors, colour, exit codes), tested on a command that is defined here."""
 
 import signal
 import subprocess

@@ -44,7 +44,7 @@ def replay(cli):
     return run
 
 
-def essence(file):
+def comparable_parts(file):
     report = json.loads(Path(file).read_bytes())
     summary = {name: value for name, value in report["summary"].items() if name not in ("seconds", "target")}
     return summary, report["findings"], [(c["id"], c["verdict"], c["differences"]) for c in report["cases"]]
@@ -52,8 +52,8 @@ def essence(file):
 
 def test_merged_shards_say_what_the_whole_run_says(cli, replay):
     assert replay("whole.json").code == cli("merge", *reversed(SHARDS), "--report-json", "merged.json").code == 1
-    assert essence("merged.json") == essence("whole.json")
-    assert {verdict for _, verdict, _ in essence("whole.json")[2]} == {"pass", "fail", "blocked"}
+    assert comparable_parts("merged.json") == comparable_parts("whole.json")
+    assert {verdict for _, verdict, _ in comparable_parts("whole.json")[2]} == {"pass", "fail", "blocked"}
 
 
 def test_anything_but_every_shard_once_is_refused(cli, replay):

@@ -1,4 +1,4 @@
-"""Each test gets a copy of one calibrated suite, and a library of its own on another port than that suite knows."""
+"""Each test gets a copy of one calibrated suite, and its own library service on a port that the suite has not seen."""
 
 import json
 import os
@@ -23,7 +23,7 @@ _AGE = 40 * 86400
 
 
 def _aged(case):
-    """As if it had been calibrated weeks ago, so that a time taken from a later run stands out."""
+    """The case as if it had been calibrated weeks ago, so that a time taken from a later run stands out."""
     text = case.response.body.decode()
     times = (time for time in find_times(text) if time.unit == "second")
     body = replace_ranges(text, ((t.start, t.end, shift_time(text[t.start : t.end], t, -_AGE)) for t in times)).encode()
@@ -51,7 +51,7 @@ class Desk:
         self.flags = ("--target", server.url, "--reset", RESET)
 
     def __call__(self, command, *argv):
-        """A command on the suite and the service."""
+        """Run a command on the suite and the service."""
         return self.cli(*command.split(), "suite", *self.flags, *argv)
 
     def bend(self, change, start=""):

@@ -1,4 +1,4 @@
-"""A small stateful service whose answers a test can bend, and a client of it."""
+"""A small stateful service whose answers a test can alter, and a client of it."""
 
 import hashlib
 import json

@@ -142,14 +142,14 @@ def test_an_accepted_id_and_time_keep_their_constraints(desk):
     assert set(desk.findings()) == {("$.copy", "value"), ("$.until", "value")}
 
 
-def test_a_value_that_others_need_is_not_accepted_away(desk):
+def test_a_value_that_others_need_cannot_be_removed_by_accepting(desk):
     before = desk.files
     desk.bend(lambda answer: answer["body"].update(key=answer["body"].pop("token")), "POST /login")
     outcome = desk.accept("--finding", desk.findings()["$.token", "removed"])
     assert (outcome.code, "needs $.token" in outcome.stderr, desk.files) == (2, True, before)
 
 
-def test_changes_of_structure_in_xml_go_together(desk):
+def test_changes_of_structure_in_xml_are_accepted_together(desk):
     desk.bend(lambda answer: answer.update(body=answer["body"].replace("tag", "label")), "GET /shelf")
     outcome = desk.accept("--finding", next(iter(desk.findings().values())))
     assert (outcome.code, "accept them together" in outcome.stderr) == (2, True)

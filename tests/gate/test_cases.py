@@ -14,7 +14,7 @@ def goldens(desk):
     return {case.id: replace(case, seq=0) for case in desk.suite.cases}
 
 
-def test_a_merge_keeps_what_people_said_and_adds_only_what_is_new(desk):
+def test_a_merge_keeps_the_labels_and_adds_only_what_is_new(desk):
     words = [
         "--name",
         "Hours",
@@ -121,7 +121,7 @@ FORM, JSON = {"Content-Type": "application/x-www-form-urlencoded"}, {"Content-Ty
         (["curl '/a"], None),
     ],
 )
-def test_curl_words(words, asked):
+def test_a_curl_command_is_parsed_into_a_request(words, asked):
     if asked:
         assert read_curl(words) == asked
     else:

@@ -45,7 +45,7 @@ def test_a_closed_holdout_is_sent_and_shows_nowhere(desk):
     assert "--split all" in desk("replay", "--case", "6").stderr
 
 
-def test_a_change_fitted_to_the_canary_is_called_out_and_not_accepted(desk):
+def test_a_change_fitted_to_the_canary_is_reported_and_not_accepted(desk):
     desk.hold_out()
     desk.bend(second_book_only, "GET /books/")
     assert desk("replay").code == 0
@@ -92,7 +92,7 @@ def test_an_edit_of_the_holdout_is_not_entered(desk):
     assert desk.cli("verify", "suite").code == 1
 
 
-def test_the_assignment_survives_a_merge_and_goes_on(desk):
+def test_the_assignment_survives_a_merge_and_extends_to_new_cases(desk):
     desk.hold_out()
     before = {case.id: case.split for case in desk.suite.cases}
     record("more.tape", more=True)
@@ -121,7 +121,7 @@ def test_reducing_anew_does_not_move_a_case_to_the_other_split(desk):
     assert held() == [4, 7, 10, 13]
 
 
-def test_only_all_the_shards_together_can_call_a_change_fitted(desk):
+def test_only_all_the_shards_together_can_show_that_a_change_is_fitted_to_the_canary(desk):
     desk.hold_out()
     desk.bend(second_book_only, "GET /books/")
     shards = [desk("replay", "--split", "all", "--shard", f"{n}/2", "--report-json", f"{n}.json") for n in (1, 2)]

@@ -36,18 +36,18 @@ def closed_port():
         ((case(skip="gone"),), [], "1 selected, 1 skipped"),
     ],
 )
-def test_v1_nothing_to_judge_is_no_pass(cli, cases, flags, counts):
+def test_nothing_to_judge_is_no_pass(cli, cases, flags, counts):
     outcome = cli("replay", stored(*cases), "--target", closed_port(), *flags)
     assert outcome.code == 2 and counts in outcome.stderr
 
 
 @pytest.mark.parametrize("flags", [[], ["--ready", "/up"], ["--concurrency", "4"]])
-def test_v2_a_target_that_is_down_ends_the_run_with_one_message(cli, flags):
+def test_a_target_that_is_down_ends_the_run_with_one_message(cli, flags):
     outcome = cli("replay", stored(case(), case(seq=2)), "--target", closed_port(), *flags)
     assert outcome.code == 3 and outcome.stderr.count("cannot be reached: connection refused") == 1
 
 
-def test_v2_a_start_that_exits_shows_its_output(cli):
+def test_a_start_that_exits_shows_its_output(cli):
     outcome = cli("replay", stored(case()), "--target", closed_port(), "--start", "echo no database; exit 1")
     assert outcome.code == 3 and "no database" in outcome.stderr
 

@@ -56,9 +56,9 @@ def test_an_unknown_case_gets_a_suggestion():
     assert caught.value.hint == "did you mean case-4?"
 
 
-def test_shards_part_the_cases_evenly_by_recorded_time():
+def test_shards_divide_the_cases_evenly_by_recorded_time():
     whole = suite(*(case(seq=n, elapsed=time) for n, time in enumerate([1, 1, 6, 1, 3, 2, 1, 3], 1)))
-    shares = [CaseSelection(shard=f"{n}/3").share(whole)[0] for n in (1, 2, 3)]
+    shares = [CaseSelection(shard=f"{n}/3").judged_in_shard(whole)[0] for n in (1, 2, 3)]
     assert sorted(each.seq for share in shares for each in share) == list(range(1, 9))
     assert [sum(each.elapsed for each in share) for share in shares] == [6, 6, 6]
 
@@ -66,7 +66,7 @@ def test_shards_part_the_cases_evenly_by_recorded_time():
 @pytest.mark.parametrize("shard", ["0/2", "3/2", "2", "a/b", "1/6"])
 def test_a_bad_shard_is_refused(shard):
     with pytest.raises(UsageError, match="--shard"):
-        CaseSelection(shard=shard).share(suite(*CASES))
+        CaseSelection(shard=shard).judged_in_shard(suite(*CASES))
 
 
 @pytest.mark.parametrize(

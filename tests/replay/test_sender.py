@@ -38,7 +38,7 @@ def test_one_connection_keeps_the_recorded_order():
     ],
     ids=["write", "cookie", "pause"],
 )
-def test_reads_go_together_and_a_barrier_goes_alone(barrier):
+def test_reads_are_sent_concurrently_and_a_barrier_alone(barrier):
     together, log = threading.Barrier(3, timeout=5), []
 
     def handler(asked):
@@ -55,7 +55,7 @@ def test_reads_go_together_and_a_barrier_goes_alone(barrier):
     assert run.exit_code == 0 and log == ["/before"] * 6 + ["/barrier"] * 2 + ["/after"] * 6
 
 
-def test_a_rule_lets_posts_go_together():
+def test_a_rule_lets_posts_be_sent_concurrently():
     together = threading.Barrier(2, timeout=5)
     run, _ = replayed(
         lambda _: "" * together.wait(), *numbered("POST /q", "POST /q"), concurrency=2, read=(Read(route="/q"),)
@@ -65,7 +65,7 @@ def test_a_rule_lets_posts_go_together():
 
 def test_a_read_waits_for_its_producer_and_gets_the_live_value():
     def handler(asked):
-        time.sleep(0.05 * (asked.target == "/latest"))
+        time.sleep(0.05 if asked.target == "/latest" else 0)
         return {"id": 77, "state": "new"} if asked.target == "/latest" else ""
 
     run, sent = replayed(handler, *order_cases("GET /latest"), concurrency=4)
@@ -89,11 +89,13 @@ def test_a_request_that_names_the_recorded_origin_names_the_target():
 
 
 @pytest.mark.parametrize("settings", [{"rate": 40, "concurrency": 8}, {"pause": (Pause(seconds=0.025),)}])
-def test_requests_keep_their_distance(settings):
+def test_a_rate_or_a_pause_spaces_the_requests(settings):
     run, _ = replayed(lambda _: "", *numbered(*["GET /"] * 6), **settings)
     assert max(result.live.started for result in run.results) - run.results[0].live.started >= 0.1
 
 
 def test_fail_fast_sends_nothing_after_the_first_failure():
-    run, sent = replayed(lambda r: "x" * (r.target == "/b"), *numbered("GET /a", "GET /b", "POST /c"), fail_fast=True)
+    run, sent = replayed(
+        lambda r: "x" if r.target == "/b" else "", *numbered("GET /a", "GET /b", "POST /c"), fail_fast=True
+    )
     assert verdicts(run) == ["pass", "fail", "skipped"] and run.exit_code == 1 and len(sent) == 2

@@ -19,6 +19,6 @@ def chromium():
     options = ChromeOptions()
     options.binary_location = shutil.which("chromium")
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    for flag in FLAGS + ("--no-sandbox",) * (os.geteuid() == 0):
+    for flag in (*FLAGS, "--no-sandbox") if os.geteuid() == 0 else FLAGS:
         options.add_argument(flag)
     return Chrome(options, ChromeService(shutil.which("chromedriver")))

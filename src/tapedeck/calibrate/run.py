@@ -6,17 +6,16 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from tapedeck.bind.binder import Binder
-from tapedeck.calibrate.lost_features import lost_features
 from tapedeck.calibrate.noise import learn
 from tapedeck.calibrate.pauses import needed_pauses, within_budget
-from tapedeck.calibrate.unreproduced import find_unreproduced
+from tapedeck.calibrate.unreproduced import find_unreproduced, lost_features
 from tapedeck.compare.clock import skew_of, utc_offset
 from tapedeck.compare.header_selection import select_headers
 from tapedeck.compare.judge import Judge
 from tapedeck.config.keys import ensure_key
 from tapedeck.content.service_origins import Origins
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.errors import IncompleteError, UsageError
+from tapedeck.errors import IncompleteError
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Work
 from tapedeck.model.rules import HeaderChoice
@@ -29,60 +28,56 @@ from tapedeck.replay.run import judge_all
 from tapedeck.replay.selection import CaseSelection
 from tapedeck.replay.sender import Unanswered
 from tapedeck.replay.single_pass import check_before_sending, send_pass
-from tapedeck.replay.write_guard import is_write
+from tapedeck.replay.write_guard import require_fresh_state
 from tapedeck.results.suites import Calibration, UnreproducedCase
 
 RUNS = 3
 _MOST_RUNS = 8
 _ACCEPTED_DOUBT = 0.005
-_LOOSEST: dict[str, NoiseKind] = {"order": "unordered", "added": "optional", "removed": "optional"}
+_NOISE_OF_DIFFERENCE: dict[str, NoiseKind] = {"order": "unordered", "added": "optional", "removed": "optional"}
 _TICK = 1.05  # the last run comes this long after the first, so that every clock that shows seconds has moved
 
 
-class _DepartedError(Exception):
+class _UnreproducedError(Exception):
     def __init__(self, found: list[UnreproducedCase]) -> None:
         self.unreproduced = found
 
 
 def calibrate(suite: Suite, settings: ReplaySettings, runs: int = RUNS) -> Work[Calibration]:
-    CaseSelection().judged(adapt_suite(suite, settings.adaptations))
     calibrator = _Calibrator(suite, settings)
     try:
         return (yield from calibrator.calibrate(runs))
-    except _DepartedError as error:
+    except _UnreproducedError as error:
         return Calibration(suite, unreproduced=error.unreproduced)
 
 
 class _Calibrator:
     def __init__(self, suite: Suite, settings: ReplaySettings) -> None:
+        adapted = adapt_suite(suite, settings.adaptations)
+        CaseSelection().judged(adapted)  # fails if there is no case to judge
         self._taped, self._settings = suite, settings
-        self._access = RunSecrets(suite, ensure_key(), settings=settings.secrets)
-        self._cases = [
-            replace(case, calibrated=False) for case in adapt_suite(suite, settings.adaptations).cases if not case.skip
-        ]
+        self._secrets = RunSecrets(suite, ensure_key(), settings=settings.secrets)
+        self._cases = [replace(case, calibrated=False) for case in adapted.cases if not case.skip]
         self._runs: list[list[Sanitized]] = []
-        check_before_sending(self._cases, settings, self._access)
-        if any(is_write(case, settings.schedule) for case in self._cases) and not settings.starts_fresh:
-            raise UsageError(
-                "the suite writes, so each run needs fresh state, or counts would be taken for noise",
-                "pass --start COMMAND to start the service for each run, or --reset COMMAND if it keeps running",
-            )
+        check_before_sending(self._cases, settings, self._secrets)
+        message = "the suite writes, so each run needs fresh state, or counts would be taken for noise"
+        require_fresh_state(self._cases, settings.schedule, settings.starts_fresh, message)
         self._suite = replace(
             suite,
             origins=tuple(dict.fromkeys((*suite.origins, settings.target.url))),
-            key_fingerprint=fingerprint_key(self._access.key),
+            key_fingerprint=fingerprint_key(self._secrets.key),
             utc_offset=utc_offset(time.time()),
-            secrets=tuple(replace(s, required=s.required or s.name in self._access.supplied) for s in suite.secrets),
+            secrets=tuple(replace(s, required=s.required or s.name in self._secrets.supplied) for s in suite.secrets),
         )
 
     def calibrate(self, runs: int) -> Work[Calibration]:
         taped = within_budget(self._cases)
-        yield from self._run(taped, runs)
-        cases = _rebased(taped, self._runs[0], self._settings.comparison.headers)
+        yield from self._add_run(taped, runs)
+        cases = _with_new_goldens(taped, self._runs[0], self._settings.comparison.headers)
         while True:
             if len(self._runs) == runs - 1:
                 time.sleep(max(0.0, self._runs[0][-1].ended + _TICK - time.time()))
-            yield from self._run(cases, runs)
+            yield from self._add_run(cases, runs)
             if len(self._runs) >= runs:
                 learned = learn(cases, self._runs, Origins(self._suite.origins), self._settings.comparison)
                 if learned.doubt <= _ACCEPTED_DOUBT or len(self._runs) >= _MOST_RUNS:
@@ -90,65 +85,58 @@ class _Calibrator:
         cases = [replace(case, noise=noise, calibrated=True) for case, noise in zip(cases, learned.noise, strict=True)]
         self._suite = replace(self._suite, service_offset=learned.service_offset)
         for answers in self._runs[1:]:
-            cases = list(map(_loosened, (yield from self._judged(cases, answers))))
-        cases = yield from needed_pauses(cases, self._failing)
+            cases = list(map(_with_differences_as_noise, (yield from self._judge_without_rules(cases, answers))))
+        cases = yield from needed_pauses(cases, self._failing_positions)
         by_id = {case.id: case for case in cases}
         suite = replace(self._suite, cases=tuple(by_id.get(case.id, case) for case in self._taped.cases))
-        changed = yield from self._changed(cases)
-        lost = lost_features(
-            [case for case in self._taped.cases if not (case.skip or case.probe)],
-            cases,
-            self._settings.comparison.headers,
-        )
+        changed = yield from self._differences_from_tape(cases)
+        recorded = [case for case in self._taped.cases if not (case.skip or case.probe)]
+        lost = lost_features(recorded, cases, self._settings.comparison.headers)
         return Calibration(suite, len(self._runs), changed=changed, lost=lost)
 
-    def _run(self, cases: list[Case], runs: int) -> Work[None]:
+    def _add_run(self, cases: list[Case], runs: int) -> Work[None]:
         doing = f"run {len(self._runs) + 1} of {max(runs, len(self._runs) + 1)}"
-        answers = yield from self._play(cases, doing)
+        answers = yield from self._send(cases, doing)
         if found := find_unreproduced(cases, answers, again=bool(self._runs)):
-            raise _DepartedError(found)
+            raise _UnreproducedError(found)
         self._runs.append([answer for answer in answers if isinstance(answer, Sanitized)])
 
-    def _play(self, cases: list[Case], doing: str) -> Work[list[Sanitized | Unanswered]]:
-        played = yield from send_pass(self._suite, cases, self._settings, self._access, doing, keep_pauses=True)
-        failed = [
-            (c, a)
-            for c, a in zip(cases, played.answers, strict=True)
-            if isinstance(a, Unanswered) and a.verdict == "error"
-        ]
-        if played.trouble or failed:
-            message = played.trouble or f"{failed[0][0].id} failed on the baseline: {failed[0][1].reason}"
+    def _send(self, cases: list[Case], doing: str) -> Work[list[Sanitized | Unanswered]]:
+        sent = yield from send_pass(self._suite, cases, self._settings, self._secrets, doing, keep_pauses=True)
+        answers = zip(cases, sent.answers, strict=True)
+        errors = (
+            f"{case.id} failed on the baseline: {answer.reason}"
+            for case, answer in answers
+            if isinstance(answer, Unanswered) and answer.verdict == "error"
+        )
+        if message := sent.trouble or next(errors, ""):
             raise IncompleteError(message, "the suite is as it was; a slow answer needs a longer --timeout")
-        return played.answers
+        return sent.answers
 
-    def _judged(self, cases: list[Case], answers: Sequence[Sanitized | Unanswered]) -> Work[list[Result]]:
+    def _judge_without_rules(self, cases: list[Case], answers: Sequence[Sanitized | Unanswered]) -> Work[list[Result]]:
         """Judge without the user's rules, which may change while the suite does not."""
         plain = CompareRules(headers=self._settings.comparison.headers)
-        return judge_all(
-            Judge(self._suite, plain, keyed=True, target=self._settings.target.url),
-            cases,
-            answers,
-            {case.id for case in cases},
-        )
+        judge = Judge(self._suite, plain, keyed=True, target=self._settings.target.url)
+        return judge_all(judge, cases, answers, {case.id for case in cases})
 
-    def _failing(self, cases: list[Case]) -> Work[list[int]]:
-        results = yield from self._judged(cases, (yield from self._play(cases, "trying without pauses")))
+    def _failing_positions(self, cases: list[Case]) -> Work[list[int]]:
+        results = yield from self._judge_without_rules(cases, (yield from self._send(cases, "trying without pauses")))
         return [number for number, result in enumerate(results) if result.verdict != "pass"]
 
-    def _changed(self, cases: list[Case]) -> Work[list[Result]]:
-        """What the new goldens do not share with the tape. The new noise stands in where the tape's assumed none."""
+    def _differences_from_tape(self, cases: list[Case]) -> Work[list[Result]]:
+        """The cases whose new goldens differ from the tape, beyond the learned noise and the tape's assumed noise."""
         taped = [
-            replace(old, noise=_whole_values(new) | old.noise) for old, new in zip(self._cases, cases, strict=True)
+            replace(old, noise=_whole_value_noise(new) | old.noise) for old, new in zip(self._cases, cases, strict=True)
         ]
         judge = Judge(
-            self._taped, self._settings.comparison, keyed=self._access.keyed, target=self._settings.target.url
+            self._taped, self._settings.comparison, keyed=self._secrets.keyed, target=self._settings.target.url
         )
         results = yield from judge_all(judge, taped, self._runs[0], {case.id for case in taped})
         return [result for result in results if result.verdict == "fail" and not result.case.probe]
 
 
-def _rebased(cases: list[Case], answers: list[Sanitized], headers: HeaderChoice) -> list[Case]:
-    """The cases with these answers as their goldens, and with the values of these answers in their requests."""
+def _with_new_goldens(cases: list[Case], answers: list[Sanitized], headers: HeaderChoice) -> list[Case]:
+    """The cases with these answers as their goldens, and with their linked values taken from these answers."""
     binder, rebased = Binder(), []
     for case, answer in zip(cases, answers, strict=True):
         rebased.append(
@@ -164,15 +152,18 @@ def _rebased(cases: list[Case], answers: list[Sanitized], headers: HeaderChoice)
     return rebased
 
 
-def _loosened(result: Result) -> Case:
-    """A position at which the baseline fails its own golden is noise of a kind that the survey could not name."""
+def _with_differences_as_noise(result: Result) -> Case:
+    """Mark as noise each position where the baseline fails its own golden, and that the survey did not explain."""
     noise = dict(result.case.noise)
     for difference in result.differences:
-        noise[difference.path] = (*noise.get(difference.path, ()), Noise(_LOOSEST.get(difference.kind, "varies")))
+        noise[difference.path] = (
+            *noise.get(difference.path, ()),
+            Noise(_NOISE_OF_DIFFERENCE.get(difference.kind, "varies")),
+        )
     return replace(result.case, noise=noise)
 
 
-def _whole_values(case: Case) -> dict[str, tuple[Noise, ...]]:
+def _whole_value_noise(case: Case) -> dict[str, tuple[Noise, ...]]:
     return {
         address: (Noise("varies"),) if any(n.text for n in noise) else noise for address, noise in case.noise.items()
     }

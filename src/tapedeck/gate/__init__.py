@@ -1,1 +1,1 @@
-"""The refactoring gate: the commands that stand on calibration and replay."""
+"""Changing a stored suite under review: accepting findings, adding and merging cases, and the ledger."""

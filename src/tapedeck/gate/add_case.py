@@ -1,6 +1,6 @@
-"""A case that a person writes: a request with no answer yet. Calibration gets that from the baseline."""
+"""Add a case from a request that the user typed. It has no answer until calibration gets one from the baseline."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
@@ -20,22 +20,24 @@ from tapedeck.reduce.build_suite import CaseIds
 from tapedeck.reduce.resource_creators import case_to_step
 from tapedeck.reduce.route_templates import RouteTemplates
 
-_OF_ONE_REQUEST = ("content-", "if-", "range", "idempotency-key")
+_NOT_BORROWED = ("content-", "if-", "range", "idempotency-key")  # these headers describe a single request
 
 
 def add_request(
     suite: Suite, request: Request, settings: SecretSettings, like: Case | None, after: Case | None
 ) -> tuple[Suite, Case]:
-    """`like` lends its headers, and so its login. The case goes after `after`, or after `like`, or last."""
+    """Add a case after `after`, or after `like`, or last. It borrows the headers, and so the login, of `like`."""
     if not any(case.calibrated for case in suite.cases):
         raise UsageError("the suite is not calibrated, so nothing shows which build is the baseline", "calibrate it")
     earlier = suite.cases[: suite.cases.index(after or like or suite.cases[-1]) + 1]
-    step = Step(earlier[-1].seq + 1, "", False, _sanitized(suite, _with_headers(request, like), settings))
+    step = Step(earlier[-1].seq + 1, "", False, _sanitize_request(suite, _borrow_headers(request, like), settings))
     operation = operation_of(step.request)
     template = RouteTemplates(path_templates_of(suite.cases)).template(step.path)
     step.route = f"{request.method} {template} {operation.name}".rstrip()
-    links = _links(step, earlier, like)
-    secrets = {secret.surrogate: secret for secret in (*_secrets(step, links), *suite.secrets)}
+    links = _find_links(step, earlier, like)
+    unlinked = (each for each in step.exchange.surrogates if not any(link.text in each.text for link in links))
+    typed = (Secret(each.text, each.kind, each.name, required=bool(each.name)) for each in unlinked)
+    secrets = {secret.surrogate: secret for secret in (*typed, *suite.secrets)}
     own = (secrets[each].name for each in sorted(step.surrogates) if each in secrets)
     case = Case(
         id=unused_name(CaseIds().next(step.route, step.exchange.request, UNANSWERED), {c.id for c in suite.cases}),
@@ -50,51 +52,44 @@ def add_request(
         links=links,
     )
     known = {secret.surrogate for secret in suite.secrets}
-    more = tuple(secret for surrogate, secret in secrets.items() if surrogate not in known)
-    return replace(suite, cases=insert_cases(suite.cases, {len(earlier): [case]}), secrets=suite.secrets + more), case
-
-
-def _with_headers(request: Request, like: Case | None) -> Request:
-    own = {name.lower() for name, _ in request.headers}
-    lent = (pair for pair in (like.request.headers if like else ()) if pair[0].lower() not in own)
+    new_secrets = tuple(secret for surrogate, secret in secrets.items() if surrogate not in known)
     return replace(
-        request, headers=(*(h for h in lent if not h[0].lower().startswith(_OF_ONE_REQUEST)), *request.headers)
-    )
+        suite, cases=insert_cases(suite.cases, {len(earlier): [case]}), secrets=suite.secrets + new_secrets
+    ), case
 
 
-def _sanitized(suite: Suite, request: Request, settings: SecretSettings) -> Sanitized:
-    """A token that was copied from the suite's files is a surrogate already."""
+def _borrow_headers(request: Request, like: Case | None) -> Request:
+    own = {name.lower() for name, _ in request.headers}
+    offered = (header for header in (like.request.headers if like else ()) if header[0].lower() not in own)
+    borrowed = (header for header in offered if not header[0].lower().startswith(_NOT_BORROWED))
+    return replace(request, headers=(*borrowed, *request.headers))
+
+
+def _sanitize_request(suite: Suite, request: Request, settings: SecretSettings) -> Sanitized:
+    """Sanitize the request. A token that was copied from the suite's files is a surrogate already, and is kept."""
     sanitizer = RunSecrets(suite, ensure_key(), settings=settings).sanitizer()
     producers = {case.id: case for case in suite.cases}
     for link in (link for case in suite.cases for link in case.links):
-        noted = (noise for at, noise in producers[link.producer].noise.items() if link.address.startswith(at))
-        if any(each.kind == "secret" for noise in noted for each in noise):
+        noise_at_link = (noise for at, noise in producers[link.producer].noise.items() if link.address.startswith(at))
+        if any(each.kind == "secret" for noise in noise_at_link for each in noise):
             sanitizer.vault.register_surrogate(link.text, "credential")
     answer = Response(status=UNANSWERED)
     return sanitizer.sanitize(Exchange(origin="", request=request, response=answer, started=0, ended=0))
 
 
-def _links(step: Step, earlier: Sequence[Case], like: Case | None) -> tuple[Link, ...]:
-    """Those of the headers that were lent, and those that reduction would find after the earlier goldens."""
+def _find_links(step: Step, earlier: Sequence[Case], like: Case | None) -> tuple[Link, ...]:
+    """The links of the borrowed headers, and those that reduction would find to the earlier goldens."""
     ids = {case.seq: case.id for case in earlier if not case.probe}
-    lent = [
+    borrowed = [
         link
         for link in (like.links if like else ())
         if link.at.startswith("header") and link.text in str(step.request.get(parse_address(link.at)))
     ]
-    if late := next((link for link in lent if link.producer not in ids.values()), None):
+    if late := next((link for link in borrowed if link.producer not in ids.values()), None):
         raise UsageError(f"the request needs a value from {late.producer}", "give --after that case, or a later one")
     linker = Linker(set(wanted_values(step)))
     for case in (case for case in earlier if not case.probe):
         linker.ties(case_to_step(case))
     found = (Link(tie.at, tie.text, ids[tie.producer], tie.address) for tie in linker.ties(step))
-    return (
-        *lent,
-        *(link for link in found if not any(link.text in each.text or each.text in link.text for each in lent)),
-    )
-
-
-def _secrets(step: Step, links: Sequence[Link]) -> Iterator[Secret]:
-    for each in step.exchange.surrogates:
-        if not any(link.text in each.text for link in links):
-            yield Secret(each.text, each.kind, each.name, required=bool(each.name))
+    others = (link for link in found if not any(link.text in each.text or each.text in link.text for each in borrowed))
+    return (*borrowed, *others)

@@ -1,4 +1,4 @@
-"""What cases cover, as reduction counts it."""
+"""The features and path templates that cases cover, counted as reduction counts them."""
 
 from collections.abc import Sequence
 
@@ -11,12 +11,12 @@ type Features = set[tuple[str, int]]
 
 
 def features_of(cases: Sequence[Case], headers: HeaderChoice, *, extremes: bool = True) -> list[Features]:
-    """Those of each case. They mean something only beside those of the same call."""
-    catalogue = FeatureIndex(headers)
+    """The features of each case. Their numbers can be compared only with those from the same call."""
+    index = FeatureIndex(headers)
     for case in cases:
-        catalogue.add(case_to_step(case))
-    named = {route: sum(names) for route, names in catalogue.names(extremes=extremes).items()}
-    masks = zip(catalogue.routes, catalogue.masks, strict=True)
+        index.add(case_to_step(case))
+    named = {route: sum(names) for route, names in index.names(extremes=extremes).items()}
+    masks = zip(index.routes, index.masks, strict=True)
     return [{(route, bit) for bit in iter_bits(mask & named[route])} for route, mask in masks]
 
 

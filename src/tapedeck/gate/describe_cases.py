@@ -20,14 +20,14 @@ from tapedeck.results.gate import CaseExplanation
 
 
 def change_cases(suite: Suite, names: Sequence[str], change: Callable[[Case], Case]) -> Suite:
-    """The probes of a case change with it."""
+    """Apply a change to the named cases and to their probes."""
     ids = {find_case(suite, name).id for name in names}
     cases = (change(case) if {case.id, case.probed} & ids else case for case in suite.cases)
     return replace(suite, cases=tuple(cases))
 
 
 def with_labels(case: Case, tags: Sequence[str] = (), untags: Sequence[str] = (), **fields: object) -> Case:
-    """A field that is None stays as it is."""
+    """The case with tags added and removed, and with those fields set that are not None."""
     kept = tuple(tag for tag in dict.fromkeys((*case.tags, *map(checked_tag, tags))) if tag not in untags)
     return replace(case, tags=kept, **{name: value for name, value in fields.items() if value is not None})
 

@@ -1,8 +1,8 @@
-"""Bring cases from another recording into a suite, without changing what its own cases see.
+"""Merge cases from another recording into a suite, without changing the state that its own cases see.
 
-An exchange that the suite has already is its counterpart, and stands in for it as a producer. A new read goes where
-the state is as it was in its recording. A new write would change the answers after it, so it goes to the end, and so
-does all that follows it.
+A case that the suite has already is not added, and its match in the suite replaces it as a producer. A new read goes
+where the state is as it was in its recording. A new write would change the answers after it, so it goes to the end,
+with all that follows it.
 """
 
 from collections import defaultdict, deque
@@ -24,37 +24,26 @@ from tapedeck.redact.sanitizer import case_to_exchange
 
 def merge_suites(suite: Suite, other: Suite, rules: CompareRules, *, keep_all: bool = False) -> Suite:
     """The suite, and those cases of the other that show a feature which it lacks."""
-    twins = counterparts(suite, other)
-    new = [case for case in other.cases if case.id not in twins]
+    matches = _match_cases(suite, other)
+    new = [case for case in other.cases if case.id not in matches]
     features = features_of([*suite.cases, *new], rules.headers, extremes=False)
     covered = set().union(*features[: len(suite.cases)])
-    shown = zip(new, features[len(suite.cases) :], strict=True)
-    return _with(suite, other, twins, {case.id for case, each in shown if keep_all or each - covered}, rules)
+    new_features = zip(new, features[len(suite.cases) :], strict=True)
+    return _add_cases(
+        suite, other, matches, {case.id for case, each in new_features if keep_all or each - covered}, rules
+    )
 
 
 def keep_pinned_cases(suite: Suite, old: Suite, rules: CompareRules) -> Suite:
     """A new suite, with the pinned cases of the one that it replaces."""
-    twins, pinned = counterparts(suite, old), [case for case in old.cases if case.pinned]
-    words = {twins[case.id].id: case for case in pinned if case.id in twins}
-    suite = replace(suite, cases=tuple(_described(case, words.get(case.id, case)) for case in suite.cases))
-    return _with(suite, old, twins, {case.id for case in pinned if case.id not in twins}, rules)
-
-
-def counterparts(suite: Suite, other: Suite) -> dict[str, Case]:
-    """For each case of the other, the suite's case that asks the same of the same resources."""
-    own = {case.id: case for case in suite.cases}
-    waiting: defaultdict[object, deque[Case]] = defaultdict(deque)
-    for case, after in _with_last_write(suite.cases):
-        waiting[_signature(case, after, own)].append(case)
-    twins: dict[str, Case] = {}
-    for case, after in _with_last_write(other.cases):
-        if alike := waiting.get(_signature(case, after, twins)):
-            twins[case.id] = alike.popleft()
-    return twins
+    matches, pinned = _match_cases(suite, old), [case for case in old.cases if case.pinned]
+    labelled = {matches[case.id].id: case for case in pinned if case.id in matches}
+    suite = replace(suite, cases=tuple(_copy_labels(case, labelled.get(case.id, case)) for case in suite.cases))
+    return _add_cases(suite, old, matches, {case.id for case in pinned if case.id not in matches}, rules)
 
 
 def insert_cases(cases: Sequence[Case], additions: Mapping[int, Sequence[Case]]) -> tuple[Case, ...]:
-    """The cases, with more before these positions. A `seq` moves only if it must, and a probe stays with its case."""
+    """Insert cases before these positions. A `seq` changes only if it must, and a probe stays with its case."""
     order: list[Case] = []
     waiting: list[Case] = []
     for position, case in enumerate(cases):
@@ -64,12 +53,25 @@ def insert_cases(cases: Sequence[Case], additions: Mapping[int, Sequence[Case]])
             waiting.clear()
         order.append(case)
     order += [*waiting, *(replace(new, seq=0) for new in additions.get(len(cases), ()))]
-    seqs = accumulate(order, lambda last, case: max(case.seq, last + (not case.probe)), initial=0)
+    seqs = accumulate(order, lambda last, case: max(case.seq, last if case.probe else last + 1), initial=0)
     return tuple(replace(case, seq=seq) for case, seq in zip(order, islice(seqs, 1, None), strict=True))
 
 
-def unused_name(name: str, taken: Container[str], joint: str = "-") -> str:
-    return next(each for n in count(1) if (each := name if n == 1 else f"{name}{joint}{n}") not in taken)
+def unused_name(name: str, taken: Container[str], separator: str = "-") -> str:
+    return next(each for n in count(1) if (each := name if n == 1 else f"{name}{separator}{n}") not in taken)
+
+
+def _match_cases(suite: Suite, other: Suite) -> dict[str, Case]:
+    """For the id of each case of `other`, the suite's case that makes the same request of the same resources."""
+    own = {case.id: case for case in suite.cases}
+    unmatched: defaultdict[object, deque[Case]] = defaultdict(deque)
+    for case, after in _with_last_write(suite.cases):
+        unmatched[_match_key(case, after, own)].append(case)
+    matches: dict[str, Case] = {}
+    for case, after in _with_last_write(other.cases):
+        if candidates := unmatched.get(_match_key(case, after, matches)):
+            matches[case.id] = candidates.popleft()
+    return matches
 
 
 def _with_last_write(cases: Sequence[Case]) -> Iterator[tuple[Case, str]]:
@@ -79,32 +81,34 @@ def _with_last_write(cases: Sequence[Case]) -> Iterator[tuple[Case, str]]:
         last = case.id if case.writes else last
 
 
-def _signature(case: Case, last_write: str, known: Mapping[str, Case]) -> object:
+def _match_key(case: Case, last_write: str, known: Mapping[str, Case]) -> object:
     request = View(case.request).splice({parse_address(link.at): "" for link in case.links})
-    context = [link.producer for link in case.links] + [last_write] * bool(last_write and not case.writes)
-    stands_on = tuple(known[name].id if name in known else None for name in context)
+    context = [link.producer for link in case.links]
+    if last_write and not case.writes:
+        context.append(last_write)
+    depends_on = tuple(known[name].id if name in known else None for name in context)
     headers = frozenset(name.lower() for name, _ in request.headers)
-    return case.route, request.target, request.body, headers, case.secrets, case.response.status, stands_on
+    return case.route, request.target, request.body, headers, case.secrets, case.response.status, depends_on
 
 
-def _described(case: Case, like: Case) -> Case:
-    words = ("provenance", "name", "note", "tags", "pinned", "retired")
-    return replace(case, **{field: getattr(like, field) for field in words})
+def _copy_labels(case: Case, source: Case) -> Case:
+    labels = ("provenance", "name", "note", "tags", "pinned", "retired")
+    return replace(case, **{field: getattr(source, field) for field in labels})
 
 
-def _with(suite: Suite, other: Suite, twins: dict[str, Case], wanted: set[str], rules: CompareRules) -> Suite:
+def _add_cases(suite: Suite, other: Suite, matches: dict[str, Case], wanted: set[str], rules: CompareRules) -> Suite:
     if not wanted:
         return suite
-    answers = {twins[case.id].id: case_to_exchange(case) for case in other.cases if case.id in twins}
+    answers = {matches[case.id].id: case_to_exchange(case) for case in other.cases if case.id in matches}
     keyed = suite.key_fingerprint == other.key_fingerprint
     rejudged = rejudge(suite, rules, RunAnswers(other.origins[-1], keyed, answers))
     translation = Translation(suite, rejudged, other.origins)
-    secrets, names = _secrets(suite, other)
+    secrets, names = _merge_secrets(suite, other)
     ours = {case.id: case for case in suite.cases}
-    sources = {twins[case.id].id: case for case in other.cases if case.id in twins}
-    ids = {name: twin.id for name, twin in twins.items()}
+    sources = {matches[case.id].id: case for case in other.cases if case.id in matches}
+    ids = {name: match.id for name, match in matches.items()}
     additions: defaultdict[int, list[Case]] = defaultdict(list)
-    for position, case in _placed(suite, other, twins, wanted):
+    for position, case in _choose_positions(suite, other, matches, wanted):
         before = additions[position][-1] if additions[position] else suite.cases[max(position - 1, 0)]
         links = tuple(replace(link, producer=ids[link.producer]) for link in case.links)
         name = ids[case.id] = unused_name(case.id, ours)
@@ -113,30 +117,28 @@ def _with(suite: Suite, other: Suite, twins: dict[str, Case], wanted: set[str], 
         sources[name] = case
         ours[name] = replace(moved, id=name, links=links, secrets=carried, calibrated=False, split="canary")
         additions[position].append(ours[name])
-    cases = insert_cases(
-        suite.cases, {position: rebind_links(new, sources, ours) for position, new in additions.items()}
-    )
+    rebound = {position: rebind_links(new, sources, ours) for position, new in additions.items()}
     origins = (*(origin for origin in other.origins if origin not in suite.origins), *suite.origins)
     places = tuple(sorted({*suite.places, *other.places}))
-    return replace(suite, cases=cases, secrets=secrets, origins=origins, places=places)
+    return replace(suite, cases=insert_cases(suite.cases, rebound), secrets=secrets, origins=origins, places=places)
 
 
-def _placed(suite: Suite, other: Suite, twins: dict[str, Case], wanted: set[str]) -> list[tuple[int, Case]]:
+def _choose_positions(suite: Suite, other: Suite, matches: dict[str, Case], wanted: set[str]) -> list[tuple[int, Case]]:
     """The cases to add, each with the position in the suite before which it goes."""
     end = len(suite.cases)
-    split = next((n for n, case in enumerate(other.cases) if case.writes and case.id not in twins), len(other.cases))
+    split = next((n for n, case in enumerate(other.cases) if case.writes and case.id not in matches), len(other.cases))
     last = max(n for n, case in enumerate(other.cases) if case.id in wanted)
-    unknown = (case for case in other.cases[split : last + 1] if case.id not in twins)
+    unknown = (case for case in other.cases[split : last + 1] if case.id not in matches)
     late = {case.id for case in unknown if case.id in wanted or case.writes}
-    early = _with_producers(other, wanted - late, twins.keys())
-    spent = _spent(suite)
-    lasting = {name for name, twin in twins.items() if twin.id not in spent}
+    early = _with_producers(other, wanted - late, matches.keys())
+    short_lived = _short_lived_producers(suite)
+    lasting = {name for name, match in matches.items() if match.id not in short_lived}
     late = _with_producers(other, late, lasting | early)
     positions = {case.id: n for n, case in enumerate(suite.cases)}
     placed, position = [], 0
     for case in other.cases[:split]:
-        if case.id in twins:
-            position = max(position, positions[twins[case.id].id] + 1)
+        if case.id in matches:
+            position = max(position, positions[matches[case.id].id] + 1)
         elif case.id in early:
             placed.append((position, case))
     return placed + [(end, case) for case in other.cases if case.id in late]
@@ -149,8 +151,8 @@ def _with_producers(suite: Suite, needed: set[str], present: Container[str]) -> 
     return needed
 
 
-def _spent(suite: Suite) -> set[str]:
-    """The cases whose making may be gone by the end of the suite: a session, or a thing that was deleted."""
+def _short_lived_producers(suite: Suite) -> set[str]:
+    """The ids of the cases that create what may be gone when the suite ends: a session, or a deleted resource."""
     deleted = {link.producer for case in suite.cases if case.request.method == "DELETE" for link in case.links}
     return {
         case.id
@@ -159,8 +161,8 @@ def _spent(suite: Suite) -> set[str]:
     }
 
 
-def _secrets(suite: Suite, other: Suite) -> tuple[tuple[Secret, ...], dict[str, str]]:
-    """The secrets of both, and the other's new names. A name that was only counted out must not cover two values."""
+def _merge_secrets(suite: Suite, other: Suite) -> tuple[tuple[Secret, ...], dict[str, str]]:
+    """The secrets of both suites, and the new names of those of `other`. A generated name is kept unique."""
     secrets = {secret.surrogate: secret for secret in suite.secrets}
     names: dict[str, str] = {}
     for secret in other.secrets:

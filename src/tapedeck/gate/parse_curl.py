@@ -1,4 +1,4 @@
-"""A request from the words of a curl command. Its host is dropped, since cases go only to the target."""
+"""Parse a curl command into a request. Its host is dropped, since cases go only to the target."""
 
 import base64
 import re
@@ -15,9 +15,9 @@ from tapedeck.model.exchange import Request
 
 _HINT = "give a URL or a path, with any of -X, -H, -d, --data-raw, --data-urlencode, --json, -u, -b, -A, -G and -I"
 _TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_WITHOUT_EFFECT = ("-s", "--silent", "-S", "--show-error", "-i", "--include", "-v", "--verbose", "-k", "--insecure",
+_IGNORED_FLAGS = ("-s", "--silent", "-S", "--show-error", "-i", "--include", "-v", "--verbose", "-k", "--insecure",
                    "-g", "--globoff", "-f", "--fail", "--path-as-is", "--compressed")  # fmt: skip
-_DATA = ("--data", "--data-raw", "--data-binary", "--data-urlencode", "--json")
+_DATA_FLAGS = ("--data", "--data-raw", "--data-binary", "--data-urlencode", "--json")
 
 
 class _Parser(ArgumentParser):
@@ -26,20 +26,20 @@ class _Parser(ArgumentParser):
 
 
 def read_curl(words: Sequence[str]) -> Request:
-    """The command may be one word, as it was pasted, or many."""
-    given = _parser().parse_args(_split(words))
+    """Parse a command that is given as one pasted string, or as separate words."""
+    given = _make_parser().parse_args(_split_words(words))
     if len(urls := [*given.urls, *given.url]) != 1:
         raise UsageError(f"the request needs one URL, and has {len(urls)}", _HINT)
-    body, target = b"&".join(_data(*each) for each in given.data), _target(urls[0])
+    body, target = b"&".join(_encode_data(*each) for each in given.data), _request_target(urls[0])
     if given.get and body:
         body, target = b"", target + ("&" if "?" in target else "?") + quote(body, safe="%&=+")
     method = given.request or ("HEAD" if given.head else "POST" if given.data and not given.get else "GET")
     if not _TOKEN.fullmatch(method):
         raise UsageError("the request: its method is not one word", _HINT)
-    return Request(method=method.upper(), target=target, headers=_headers(given), body=body)
+    return Request(method=method.upper(), target=target, headers=_request_headers(given), body=body)
 
 
-def _parser() -> _Parser:
+def _make_parser() -> _Parser:
     parser = _Parser(add_help=False, allow_abbrev=False)
     parser.set_defaults(data=[])
     parser.add_argument("urls", nargs="*")
@@ -47,16 +47,16 @@ def _parser() -> _Parser:
     parser.add_argument("-H", "--header", action="append", default=[])
     for flags in (("-X", "--request"), ("-u", "--user"), ("-b", "--cookie"), ("-A", "--user-agent")):
         parser.add_argument(*flags)
-    for flag in _DATA:
-        flags_of_data = (flag, *["-d"] * (flag == "--data"))
-        parser.add_argument(*flags_of_data, dest="data", action="append", type=lambda text, flag=flag: (flag, text))  # type: ignore[misc]
+    for flag in _DATA_FLAGS:
+        names = (flag, "-d") if flag == "--data" else (flag,)
+        parser.add_argument(*names, dest="data", action="append", type=lambda text, flag=flag: (flag, text))  # type: ignore[misc]
     parser.add_argument("-G", "--get", action="store_true")
     parser.add_argument("-I", "--head", action="store_true")
-    parser.add_argument(*_WITHOUT_EFFECT, action="store_true")
+    parser.add_argument(*_IGNORED_FLAGS, action="store_true")
     return parser
 
 
-def _split(words: Sequence[str]) -> list[str]:
+def _split_words(words: Sequence[str]) -> list[str]:
     try:
         split = shlex.split(re.sub(r"\\\r?\n", " ", words[0])) if len(words) == 1 else list(words)
     except ValueError as error:
@@ -64,28 +64,30 @@ def _split(words: Sequence[str]) -> list[str]:
     return split[1:] if split[:1] == ["curl"] else split
 
 
-def _target(url: str) -> str:
+def _request_target(url: str) -> str:
+    if "://" not in url.partition("?")[0]:
+        url = f"//host{url}" if url.startswith("/") else f"//{url}"
     try:
-        parts = urlsplit(url if "://" in url.partition("?")[0] else f"//{'host' * url.startswith('/')}{url}")
+        parts = urlsplit(url)
     except ValueError:
         raise UsageError("the request: its URL does not parse", _HINT) from None
     if parts.username:
         raise UsageError("the request: its URL holds a login", "give it with -u USER:PASSWORD")
     target = (parts.path or "/") + (f"?{parts.query}" if parts.query else "")
-    return re.sub(r"[^!-~]+", lambda odd: quote(fsencode(odd[0])), target)
+    return re.sub(r"[^!-~]+", lambda unsafe: quote(fsencode(unsafe[0])), target)
 
 
-def _data(flag: str, text: str) -> bytes:
+def _encode_data(flag: str, text: str) -> bytes:
     if flag == "--data-urlencode":
-        name, equals, value = text.partition("=") if "=" in text else ("", "", text)
-        return fsencode(name + equals * bool(name) + quote(fsencode(value), safe=""))
+        name, value = text.split("=", 1) if "=" in text else ("", text)
+        return fsencode((f"{name}=" if name else "") + quote(fsencode(value), safe=""))
     if flag == "--data-raw" or not text.startswith("@"):
         return fsencode(text)
     data = Path(text[1:]).read_bytes()
     return re.sub(rb"[\r\n]", b"", data) if flag == "--data" else data
 
 
-def _headers(given: Namespace) -> tuple[tuple[str, str], ...]:
+def _request_headers(given: Namespace) -> tuple[tuple[str, str], ...]:
     is_json = any(flag == "--json" for flag, _ in given.data)
     form = "application/x-www-form-urlencoded" if given.data and not given.get else None
     implied = {
@@ -95,16 +97,13 @@ def _headers(given: Namespace) -> tuple[tuple[str, str], ...]:
         "Cookie": given.cookie,
         "User-Agent": given.user_agent,
     }
-    own = list(map(_header, given.header))
-    named = {name.lower() for name, _ in own} | {"host", "content-length"}
-    lines = [
-        *own,
-        *(_header(f"{name}: {value}") for name, value in implied.items() if value and name.lower() not in named),
-    ]
+    own = list(map(_parse_header, given.header))
+    named = {name.lower() for name, _ in own}
+    lines = own + [_parse_header(f"{name}: {v}") for name, v in implied.items() if v and name.lower() not in named]
     return tuple((name, value) for name, value in lines if value and name.lower() not in ("host", "content-length"))
 
 
-def _header(line: str) -> tuple[str, str]:
+def _parse_header(line: str) -> tuple[str, str]:
     name, colon, value = fsencode(line).decode("latin-1").partition(":")
     if not colon or not _TOKEN.fullmatch(name) or re.search(r"[\r\n\0]", value):
         raise UsageError('the request: a header must read "Name: value", on one line', _HINT)

@@ -1,7 +1,7 @@
-"""What a red replay leaves in `.tapedeck/` for review: its sanitized answers, but for those of the holdout.
+"""Proposals: the sanitized answers that a failed replay saves in `.tapedeck/` for review.
 
-Findings are not stored. They are found again against the suite and the rules of the moment, so a proposal never goes
-out of step with them.
+Of the holdout's answers only the times are saved. Findings are not saved either. They are computed again from the
+current suite and rules, so that they cannot go stale.
 """
 
 import hashlib
@@ -28,15 +28,15 @@ from tapedeck.suite.json_file import decode_document, encode_document, read_byte
 
 FORMAT = 1
 
-_REPLAY = "replay the suite on the new build first; a replay leaves none while CI is set"
-_HOLDOUT = "a holdout case changes only by calibrating on the baseline again, with --reason"
+_REPLAY_HINT = "replay the suite on the new build first; a replay leaves none while CI is set"
+_HOLDOUT_HINT = "a holdout case changes only by calibrating on the baseline again, with --reason"
 
 
 class Proposal(Struct, frozen=True, kw_only=True):
     format: int
     answers: RunAnswers
     judged: tuple[str, ...]
-    """The cases whose answers may be accepted. The others tell how ids and times had moved."""
+    """The cases whose answers may be accepted. The other answers only show how ids and times had changed."""
     rejected: tuple[str, ...] = ()
     """The ids of findings."""
     rerun: tuple[str, ...] = ()
@@ -44,10 +44,8 @@ class Proposal(Struct, frozen=True, kw_only=True):
 
     def pending(self, rejudged: Rejudged) -> list[Finding]:
         results = (rejudged.results[case] for case in self.judged if case in rejudged.results)
-        found = group_findings(
-            result for result in results if result.case.split == "canary" and not result.case.retired
-        )
-        return [finding for finding in found if finding.id not in self.rejected]
+        canary = (result for result in results if result.case.split == "canary" and not result.case.retired)
+        return [finding for finding in group_findings(canary) if finding.id not in self.rejected]
 
 
 class PendingReview(NamedTuple):
@@ -61,19 +59,19 @@ class PendingReview(NamedTuple):
 
 
 def save_proposal(path: Path, suite: Suite, run: Run, rerun: Iterable[str]) -> bool:
-    """Leave the proposal of this run in place of the last one, and say whether it has any."""
+    """Replace the last proposal with that of this run, and return whether one was saved."""
     if os.environ.get("CI"):
         return False
     judged = [result for result in run.results if result.case.split == "canary" and result.live and not result.flaky]
     if not any(result.differences for result in judged):
         discard_proposal(path)
         return False
-    closed = {case.id for case in suite.cases if case.split == "holdout"}
-    heard = {case: _times_only(live) if case in closed else live for case, live in run.answers.items()}
-    answers = RunAnswers(run.target, run.keyed, heard, run.shifted_to)
+    holdout = {case.id for case in suite.cases if case.split == "holdout"}
+    by_case = {case: _times_only(live) if case in holdout else live for case, live in run.answers.items()}
+    answers = RunAnswers(run.target, run.keyed, by_case, run.shifted_to)
     proposal = Proposal(format=FORMAT, answers=answers, judged=tuple(r.case.id for r in judged), rerun=tuple(rerun))
     try:
-        keep(path, proposal)
+        _write(path, proposal)
     except FileError:  # in a checkout that is read-only, the verdict still counts
         return False
     return True
@@ -82,44 +80,46 @@ def save_proposal(path: Path, suite: Suite, run: Run, rerun: Iterable[str]) -> b
 def open_review(
     path: Path, suite: Suite, rules: CompareRules, shifts: Sequence[Shift], names: Iterable[str] = ()
 ) -> PendingReview:
-    """Fails if no finding is waiting, or if a named case is one that cannot be accepted."""
+    """Judge the saved proposal again. Fail if no finding is waiting, or if a named case is in the holdout."""
     for case in (find_case(suite, name) for name in names):
         if case.split == "holdout":
-            raise UsageError(f"{case.id} is in the holdout, which accept does not bless", _HOLDOUT)
-    if has_private_folder() and _file(path).exists():
-        proposal = _read(_file(path))
+            raise UsageError(f"{case.id} is in the holdout, which accept does not bless", _HOLDOUT_HINT)
+    if has_private_folder() and _proposal_file(path).exists():
+        proposal = _read(_proposal_file(path))
         rejudged = rejudge(suite, rules, proposal.answers, shifts)
         if pending := proposal.pending(rejudged):
             return PendingReview(suite, rules, proposal, rejudged, pending)
-    raise UsageError(f"{path}: no finding is waiting", f"{_REPLAY}; {_HOLDOUT}" if suite.has_holdout else _REPLAY)
+    raise UsageError(
+        f"{path}: no finding is waiting", f"{_REPLAY_HINT}; {_HOLDOUT_HINT}" if suite.has_holdout else _REPLAY_HINT
+    )
+
+
+def reject(path: Path, proposal: Proposal, ids: Iterable[str]) -> None:
+    """Hide these findings from review until the next replay."""
+    _write(path, replace(proposal, rejected=(*proposal.rejected, *ids)))
+
+
+def discard_proposal(path: Path) -> None:
+    if has_private_folder():
+        _proposal_file(path).unlink(missing_ok=True)
 
 
 def _read(file: Path) -> Proposal:
     try:
         proposal = decode_document(file, read_bytes(file), Proposal)
     except FileError as error:
-        raise FileError(error.message, _REPLAY) from None
+        raise FileError(error.message, _REPLAY_HINT) from None
     if proposal.format != FORMAT:
-        raise FileError(f"{file}: another version of tapedeck left this proposal", _REPLAY)
+        raise FileError(f"{file}: another version of tapedeck left this proposal", _REPLAY_HINT)
     return proposal
 
 
-def keep(path: Path, proposal: Proposal) -> None:
-    with atomic_write(_file(path)) as file:
+def _write(path: Path, proposal: Proposal) -> None:
+    with atomic_write(_proposal_file(path)) as file:
         file.write(encode_document(to_builtins(proposal)))
 
 
-def reject(path: Path, proposal: Proposal, ids: Iterable[str]) -> None:
-    """Until the next replay, these findings are no longer waiting."""
-    keep(path, replace(proposal, rejected=(*proposal.rejected, *ids)))
-
-
-def discard_proposal(path: Path) -> None:
-    if has_private_folder():
-        _file(path).unlink(missing_ok=True)
-
-
-def _file(suite: Path) -> Path:
+def _proposal_file(suite: Path) -> Path:
     place = suite.resolve()
     return private_folder() / "proposals" / f"{place.name[:64]}-{hashlib.sha256(bytes(place)).hexdigest()[:8]}.json"
 

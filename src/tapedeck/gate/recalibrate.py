@@ -1,8 +1,8 @@
-"""Calibrate a suite that has been calibrated before, without letting that bless a regression.
+"""Calibrate a suite again, without letting a regression into its goldens.
 
-The build must first pass the canary, or it is no baseline. Then new cases get their goldens. An old case changes only
-with a reason: when its noise is other than it was, or when it is in the holdout and the baseline now answers otherwise.
-The whole suite is calibrated afresh for this, and only those cases are brought over from that run.
+The build must first pass the canary to count as a baseline. Then new cases get their goldens. An old case changes only
+if the user gives a reason, and only if its noise has changed or it is in the holdout and its answer has changed.
+The whole suite is calibrated from scratch, and only those cases are copied from the result.
 """
 
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ from tapedeck.gate.translate import Translation
 from tapedeck.model.progress import Work
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
-from tapedeck.model.verdict import Difference, Result, Run
+from tapedeck.model.verdict import Result, Run
 from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.replay.run import replay
 from tapedeck.replay.selection import CaseSelection
@@ -33,18 +33,18 @@ UNANSWERED = 0
 
 class Recalibration(NamedTuple):
     canary: Run
-    """The old cases of the canary on this build, without what merely varies. Unless it is green, nothing follows."""
+    """The old canary cases on this build, without differences that are noise. If it fails, nothing is changed."""
     unreproduced: Sequence[UnreproducedCase] = ()
     fresh: Suite | None = None
-    """The whole suite, calibrated from nothing."""
+    """The whole suite, calibrated from scratch."""
     new: Sequence[str] = ()
     noisier: Mapping[str, Sequence[str]] = {}
-    """For the old cases of the canary, the addresses whose noise is other than it was."""
+    """For the old cases of the canary, the addresses whose noise has changed."""
     holdout: Sequence[str] = ()
-    """The old cases of the holdout whose answer or noise is other than it was."""
+    """The old cases of the holdout whose answer or noise has changed."""
     holdout_is_red: bool = False
     canary_varies: bool = False
-    """Until the new noise is taken, the canary fails."""
+    """Whether the canary fails until the new noise is applied."""
 
 
 def recalibrate(suite: Suite, settings: ReplaySettings, runs: int = RUNS) -> Work[Recalibration]:
@@ -55,34 +55,35 @@ def recalibrate(suite: Suite, settings: ReplaySettings, runs: int = RUNS) -> Wor
     old = [result for result in run.results if result.case.calibrated and result.verdict != "skipped"]
     canary = [result for result in old if result.case.split == "canary"]
     if any(not result.live or result.live.response.status != result.case.response.status for result in canary):
-        return Recalibration(_of(run, canary))
-    calibration = yield from calibrate(replace(suite, cases=tuple(_trial(c, run) for c in suite.cases)), settings, runs)
+        return Recalibration(_with_results(run, canary))
+    calibration = yield from calibrate(
+        replace(suite, cases=tuple(_with_expected_status(c, run) for c in suite.cases)), settings, runs
+    )
     if calibration.unreproduced:
-        return Recalibration(_of(run, canary), calibration.unreproduced)
+        return Recalibration(_with_results(run, canary), calibration.unreproduced)
     fresh = {case.id: case for case in calibration.suite.cases if not case.skip}
-    noisier = {r.case.id: _other_noise(r.case, fresh[r.case.id]) for r in old if r.case.id in fresh}
-    held = [result for result in old if result.case.split == "holdout"]
+    noisier = {r.case.id: _changed_noise(r.case, fresh[r.case.id]) for r in old if r.case.id in fresh}
+    holdout_results = [result for result in old if result.case.split == "holdout"]
     return Recalibration(
-        canary=_of(run, [_steady(result, noisier[result.case.id]) for result in canary]),
+        canary=_with_results(run, [_without_noise(result, noisier[result.case.id]) for result in canary]),
         fresh=calibration.suite,
         new=[case.id for case in suite.cases if not case.calibrated and case.id in fresh and not case.retired],
         noisier={result.case.id: found for result in canary if (found := noisier[result.case.id])},
-        holdout=[r.case.id for r in held if r.case.id in fresh and (r.differences or noisier[r.case.id])],
-        holdout_is_red=any(result.verdict != "pass" for result in held),
+        holdout=[r.case.id for r in holdout_results if r.case.id in fresh and (r.differences or noisier[r.case.id])],
+        holdout_is_red=any(result.verdict != "pass" for result in holdout_results),
         canary_varies=any(result.differences for result in canary),
     )
 
 
 def take_fresh_goldens(suite: Suite, fresh: Suite, names: Sequence[str], settings: ReplaySettings) -> Suite:
-    """The suite with the fresh goldens and noise of these cases, in its own ids and on its own timeline."""
+    """Copy the goldens and noise of the named cases from `fresh`, translated to the suite's ids and times."""
     then = next((case.started for case in suite.cases if case.calibrated), suite.cases[0].started)
     fresh = replace(fresh, cases=tuple(shifted(fresh.cases, settings.adaptations.shift, then, suite.utc_offset)))
     old, theirs = ({case.id: case for case in each.cases} for each in (suite, fresh))
     answers = {name: case_to_exchange(case) for name, case in theirs.items() if old[name].calibrated and not case.skip}
     keyed = fresh.key_fingerprint == suite.key_fingerprint
-    translation = Translation(
-        suite, rejudge(suite, settings.comparison, RunAnswers(settings.target.url, keyed, answers))
-    )
+    rejudged = rejudge(suite, settings.comparison, RunAnswers(settings.target.url, keyed, answers))
+    translation = Translation(suite, rejudged)
     cases, wanted = dict(old), set(names)
     shift = next((old[name].started - theirs[name].started for name in answers), 0.0)
     for name, case in theirs.items():
@@ -95,45 +96,47 @@ def take_fresh_goldens(suite: Suite, fresh: Suite, names: Sequence[str], setting
     return replace(suite, cases=tuple(cases.values()), secrets=fresh.secrets)
 
 
-def _of(run: Run, results: list[Result]) -> Run:
+def _with_results(run: Run, results: list[Result]) -> Run:
     return replace(run, results=tuple(results), findings=group_findings(results), unused_rules=(), latency=())
 
 
-def _trial(case: Case, run: Run) -> Case:
-    """The case as calibration gets it. The canary and a tape vouch for a status; for the rest, the baseline does."""
-    free = case.retired or case.response.status == UNANSWERED or (case.calibrated and case.split == "holdout")
-    if case.skip or not free:
+def _with_expected_status(case: Case, run: Run) -> Case:
+    """Give an unanswered, retired or holdout case the baseline's status. Other cases must reproduce their own."""
+    baseline_decides = (
+        case.retired or case.response.status == UNANSWERED or (case.calibrated and case.split == "holdout")
+    )
+    if case.skip or not baseline_decides:
         return case
     if live := run.answers.get(case.id):
         return replace(case, response=replace(case.response, status=live.response.status))
     return replace(case, skip="it was not sent")
 
 
-def _other_noise(old: Case, fresh: Case) -> list[str]:
-    """Where calibration finds noise that the case lacks, or tests noise that was only assumed."""
-    had, has = _kinds(old), _kinds(fresh)
-    more = (at for at, noise in fresh.noise.items() if has[_leaf(at)] - had.get(_leaf(at), set()) and noise)
+def _changed_noise(old: Case, fresh: Case) -> list[str]:
+    """The addresses where calibration found new noise, or where the old noise was only assumed."""
+    old_kinds, fresh_kinds = _noise_kinds(old), _noise_kinds(fresh)
+    added = (
+        at
+        for at, noise in fresh.noise.items()
+        if fresh_kinds[_leaf_path(at)] - old_kinds.get(_leaf_path(at), set()) and noise
+    )
     assumed = (address for address, noise in old.noise.items() if any(each.assumed for each in noise))
-    return sorted({*more, *assumed})
+    return sorted({*added, *assumed})
 
 
-def _kinds(case: Case) -> dict[ValuePath, set[str]]:
+def _noise_kinds(case: Case) -> dict[ValuePath, set[str]]:
     kinds: dict[ValuePath, set[str]] = {}
     for address, noise in case.noise.items():
-        kinds.setdefault(_leaf(address), set()).update(each.kind for each in noise)
+        kinds.setdefault(_leaf_path(address), set()).update(each.kind for each in noise)
     return kinds
 
 
-def _leaf(address: str) -> ValuePath:
+def _leaf_path(address: str) -> ValuePath:
     return outermost_path(parse_address(address))
 
 
-def _steady(result: Result, noisier: Sequence[str]) -> Result:
-    """The result without the differences that new noise accounts for. What is missing or retyped is never noise."""
-    leaves = set(map(_leaf, noisier))
-
-    def varies(difference: Difference) -> bool:
-        return difference.kind in ("value", "band", "order") and _leaf(difference.path) in leaves
-
-    left = tuple(difference for difference in result.differences if not varies(difference))
+def _without_noise(result: Result, noisier: Sequence[str]) -> Result:
+    """The result without the differences that new noise explains. A missing or retyped value is never noise."""
+    noisy, kinds_of_noise = set(map(_leaf_path, noisier)), ("value", "band", "order")
+    left = tuple(d for d in result.differences if not (d.kind in kinds_of_noise and _leaf_path(d.path) in noisy))
     return replace(result, differences=left, verdict="fail" if left else "pass")

@@ -1,4 +1,4 @@
-"""The answers of a run that is over, judged against a suite as it is now."""
+"""Judge the saved answers of a finished run against a suite as it is now."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from tapedeck.bind.dates import shifted
 from tapedeck.compare.judge import Judge
-from tapedeck.content.address import PathStep, ValuePath, parse_address
-from tapedeck.content.view import View
+from tapedeck.content.address import PathStep, ValuePath
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import Shift
 from tapedeck.model.settings import CompareRules
-from tapedeck.model.suite import Case, Noise, Suite
+from tapedeck.model.suite import Noise, Suite
 from tapedeck.model.verdict import Result
+from tapedeck.replay.selection import generated_ids
 
 type Alignment = Mapping[ValuePath, Mapping[Any, PathStep]]
 
@@ -22,10 +22,10 @@ type Alignment = Mapping[ValuePath, Mapping[Any, PathStep]]
 class RunAnswers(Struct, frozen=True):
     target: str
     keyed: bool
-    """Their surrogates were drawn with the suite's key."""
+    """Whether their surrogates were made with the suite's key."""
     by_case: dict[str, Sanitized]
     shifted_to: float = 0.0
-    """The moment up to which the dates in their requests were moved, if they were."""
+    """The time to which `[[shift]]` rules moved the dates in their requests, or 0."""
 
 
 class Rejudged(NamedTuple):
@@ -33,7 +33,7 @@ class Rejudged(NamedTuple):
     results: dict[str, Result]
     alignment: dict[str, Alignment]
     golden_forms: dict[tuple[str, str], tuple[Noise, str]]
-    """For the scope and the live form of each id, its noise and its golden form."""
+    """The noise and the golden value of each id, by its scope and its live value."""
     shifts: Sequence[Shift]
     """The rules that moved the dates in the requests."""
 
@@ -45,17 +45,7 @@ def rejudge(suite: Suite, rules: CompareRules, answers: RunAnswers, shifts: Sequ
         if live := answers.by_case.get(case.id):
             rejudged.results[case.id] = judge.judge(case, live)
             rejudged.alignment[case.id] = judge.last_diff.alignment if judge.last_diff else {}
-    for noise, golden in (pair for case in suite.cases for pair in _ids(case)):
+    for noise, golden in (pair for case in suite.cases for pair in generated_ids(case)):
         if (form := judge.identities.live_form(noise, golden)) is not None:
             rejudged.golden_forms[noise.scope, form] = replace(noise, text="", nth=0), golden
     return rejudged
-
-
-def _ids(case: Case) -> list[tuple[Noise, str]]:
-    view = View(case.response)
-    return [
-        (each, each.text or str(view.get(parse_address(address))))
-        for address, noise in case.noise.items()
-        for each in noise
-        if each.kind in ("id", "hidden")
-    ]

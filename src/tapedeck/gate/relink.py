@@ -1,4 +1,4 @@
-"""When the golden of a producer changes, the requests that took values from it follow."""
+"""Update the requests that take values from a producer whose golden has changed."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -19,21 +19,21 @@ type Relocate = Callable[[ValuePath], ValuePath | None]
 
 
 def rebind_links(cases: Sequence[Case], sources: Mapping[str, Case], producers: Mapping[str, Case]) -> list[Case]:
-    """The cases, whose links hold values of the `sources`, with those of the `producers` of the same ids instead."""
+    """Replace the values that the cases took from the `sources` with those of the `producers` of the same ids."""
     binder = Binder()
     for name in {link.producer for case in cases for link in case.links}:
         binder.answered(replace(sources[name], id=name), producers[name].response)
-    return [_bound(binder, case) for case in cases]
+    return [_bind_if_possible(binder, case) for case in cases]
 
 
 def follow_moved_values(old: Sequence[Case], new: Sequence[Case], moves: Mapping[str, Relocate]) -> list[Case]:
-    """`moves` says, for each case whose golden was grafted, where its values went."""
+    """Update the links of the new cases. `moves` tells, for each patched golden, where its values went."""
     before, after = ({case.id: case for case in cases} for cases in (old, new))
     addresses: dict[Link, str] = {}
     values: defaultdict[str, dict[ValuePath, Value]] = defaultdict(dict)
     uses = [(case, link) for case in new for link in case.links if link.producer in moves]
     for case, link in uses:
-        if path := _new_place(link, before[link.producer], after[link.producer], moves[link.producer]):
+        if path := _find_moved_value(link, before[link.producer], after[link.producer], moves[link.producer]):
             addresses[link] = format_address(path)
             values[link.producer][parse_address(link.address)] = View(after[link.producer].response).get(path)
         elif not case.retired and any(link.address.startswith(noisy) for noisy in before[link.producer].noise):
@@ -42,38 +42,34 @@ def follow_moved_values(old: Sequence[Case], new: Sequence[Case], moves: Mapping
                 "accept the finding that adds its successor at the same time, or retire the cases that need it",
             )
     kept = [replace(c, links=tuple(k for k in c.links if k in addresses or k.producer not in moves)) for c in new]
-    stand_ins = {name: _with_values(before[name], edits) for name, edits in values.items()}
-    bound = rebind_links(kept, before, before | stand_ins)
-    return [_readdressed(case, was, addresses) for was, case in zip(kept, bound, strict=True)]
+    edited = {n: replace(before[n], response=View(before[n].response).splice(edits)) for n, edits in values.items()}
+    bound = rebind_links(kept, before, before | edited)
+    return [_with_link_addresses(case, unbound, addresses) for unbound, case in zip(kept, bound, strict=True)]
 
 
-def _with_values(case: Case, values: Mapping[ValuePath, Value]) -> Case:
-    return replace(case, response=View(case.response).splice(values))
-
-
-def _readdressed(case: Case, was: Case, addresses: Mapping[Link, str]) -> Case:
-    pairs = zip(was.links, case.links, strict=True)
+def _with_link_addresses(case: Case, unbound: Case, addresses: Mapping[Link, str]) -> Case:
+    pairs = zip(unbound.links, case.links, strict=True)
     return replace(case, links=tuple(replace(new, address=addresses.get(old, old.address)) for old, new in pairs))
 
 
-def _bound(binder: Binder, case: Case) -> Case:
+def _bind_if_possible(binder: Binder, case: Case) -> Case:
     with suppress(UnboundError):  # replay will name the value that is missing
         return binder.bound(case)
     return case
 
 
-def _new_place(link: Link, old: Case, new: Case, relocate: Relocate) -> ValuePath | None:
-    """Where the value went with its list, or else where it stands under another name."""
+def _find_moved_value(link: Link, old: Case, new: Case, relocate: Relocate) -> ValuePath | None:
+    """The path of a linked value in the new golden, whether it moved within a list or to another field."""
     view, golden = View(new.response), View(old.response).get(parse_address(link.address))
     if (path := relocate(parse_address(link.address))) and is_text(view.get(path)):
         return path
     known = {relocate(leaf.path) for leaf in View(old.response).leaves}
-    fresh = [leaf for leaf in view.leaves if leaf.path not in known and is_text(leaf.value)]
-    alike = [leaf.path for leaf in fresh if leaf.value == golden] or [
+    added = [leaf for leaf in view.leaves if leaf.path not in known and is_text(leaf.value)]
+    successors = [leaf.path for leaf in added if leaf.value == golden] or [
         leaf.path
-        for leaf in fresh
+        for leaf in added
         for noise in old.noise.get(link.address, ())[:1]
         if format_address(leaf.path) in new.noise and fits(noise, str(golden), str(leaf.value))
     ]
     same = [leaf.path for leaf in view.leaves if leaf.value == golden and format_address(leaf.path) in new.noise]
-    return alike[0] if len(alike) == 1 else next(iter(same), None)
+    return successors[0] if len(successors) == 1 else next(iter(same), None)

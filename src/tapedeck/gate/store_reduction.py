@@ -14,12 +14,12 @@ from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Suite
 from tapedeck.suite.folder import check_destination, read_suite
 
-FEWEST_CASES = 12
-_EVERY = 3
+_FEWEST_CASES_FOR_HOLDOUT = 12
+_HOLDOUT_STEP = 3
 
 
 def read_destination(path: Path, *, force: bool, append: bool) -> Suite | None:
-    """The suite that is there. A place that will not do is refused before any work."""
+    """The suite already at the path, if any. A path that cannot be used is refused before any work is done."""
     if force and append:
         raise UsageError("--force replaces a suite and --append adds to it", "pass one of them")
     check_destination(path, force=force or append)
@@ -46,8 +46,10 @@ def store_merged_suite(
     path: Path, other: Suite, old: Suite, rules: CompareRules, *, holdout: bool, keep_all: bool
 ) -> Suite:
     suite, seen = merge_suites(old, other, rules, keep_all=keep_all), {case.id for case in old.cases}
-    if holdout or old.has_holdout:
-        with suppress(*() if holdout else (UsageError,)):  # retirements may have left too few to hold out more
+    if holdout:
+        suite = with_holdout(suite, seen)
+    elif old.has_holdout:
+        with suppress(UsageError):  # retirements may have left too few to hold out more
             suite = with_holdout(suite, seen)
     save_change(path, old, suite, "merge", "merged a new recording")
     return suite
@@ -56,11 +58,11 @@ def store_merged_suite(
 def with_holdout(suite: Suite, seen: Container[str] = ()) -> Suite:
     """Hold out every third case, in the order of sending. The cases that are `seen` keep their split."""
     judged = [case.id for case in suite.cases if not (case.skip or case.retired or case.probe)]
-    if len(judged) < FEWEST_CASES:
+    if len(judged) < _FEWEST_CASES_FOR_HOLDOUT:
         raise UsageError(
-            f"a holdout needs at least {FEWEST_CASES} cases, and there are {len(judged)}",
+            f"a holdout needs at least {_FEWEST_CASES_FOR_HOLDOUT} cases, and there are {len(judged)}",
             "collect more traffic, or pass --keep-all",
         )
     unseen = [case for case in judged if case not in seen]
-    held = set(unseen[(_EVERY - 1 - (len(judged) - len(unseen))) % _EVERY :: _EVERY])
+    held = set(unseen[(_HOLDOUT_STEP - 1 - (len(judged) - len(unseen))) % _HOLDOUT_STEP :: _HOLDOUT_STEP])
     return replace(suite, cases=tuple(replace(c, split="holdout") if c.id in held else c for c in suite.cases))

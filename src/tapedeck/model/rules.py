@@ -57,7 +57,7 @@ class Band(PathRule, frozen=True, kw_only=True):
 
 
 class Unordered(PathRule, frozen=True, kw_only=True):
-    """A list whose order means nothing."""
+    """A list whose order is not compared."""
 
     key: str = ""
     """Pair the elements by this field."""
@@ -104,7 +104,7 @@ class Pause(Rule, frozen=True, kw_only=True):
 
 
 class Probe(Rule, frozen=True, kw_only=True):
-    """A look at an effect that no response shows, after each matching case that has all its values."""
+    """A check of an effect that no response shows. It follows each matching case that has all its values."""
 
     name: Annotated[str, Meta(pattern=r"^[\w.-]+$")]
     """Its cases have the route `PROBE /NAME`."""
@@ -130,7 +130,7 @@ class Probe(Rule, frozen=True, kw_only=True):
 
 
 class ValueRule(PathRule, frozen=True, kw_only=True):
-    """A rule for the sanitizer. It speaks of the values, in requests and responses, that meet all that it gives."""
+    """A rule for the sanitizer. It applies to the values in requests and responses that match all of its keys."""
 
     path: str = ""
     """A JSONPath, an XPath of names, `header.NAME`, `query.NAME` or `path[N]`, with all that lies below it."""
@@ -153,7 +153,7 @@ class ValueRule(PathRule, frozen=True, kw_only=True):
 
 
 class Redact(ValueRule, frozen=True, kw_only=True):
-    """Values to replace, beyond those that are found without help."""
+    """Values to replace, beyond those that are detected automatically."""
 
     pattern: str = ""
     """A regular expression to search for. If it has a group, only the first group is replaced."""
@@ -197,7 +197,7 @@ class Seed(Rule, frozen=True, kw_only=True):
     """An id that the recording found in the service's data, and the one to send in its place."""
 
     recorded: Words | int
-    """The id as the requests have it."""
+    """The id in the recorded requests."""
     seeded: Words | int
     """The id in the baseline's data."""
     resource: str = ""
@@ -205,7 +205,7 @@ class Seed(Rule, frozen=True, kw_only=True):
 
 
 class Shift(PathRule, frozen=True, kw_only=True):
-    """Dates in requests that move on by the time since the recording."""
+    """Dates in requests that are moved forward by the time since the recording."""
 
     path: str
     """A JSONPath, an XPath of names, `query.NAME`, `header.NAME` or `path[N]`, with all that lies below it."""
@@ -236,7 +236,7 @@ class HeaderChoice(Table, frozen=True, kw_only=True):
 
 
 def route_matches(pattern: str, route: str) -> bool:
-    """Whether a glob names a route, with or without its method."""
+    """Whether a glob matches a route, with or without its method."""
     method, space, rest = pattern.strip().partition(" ")
     if space and method.isalpha():
         return fnmatchcase(route, f"{method.upper()} {rest.strip()}")

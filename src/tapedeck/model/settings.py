@@ -111,7 +111,7 @@ class RedactRules(Struct, frozen=True, kw_only=True):
 
 
 class ReduceRules(Struct, frozen=True, kw_only=True):
-    """The rules that bear on turning tapes into cases."""
+    """The rules that affect how tapes become cases."""
 
     headers: HeaderChoice = HeaderChoice()
     read: tuple[Read, ...] = ()
@@ -128,7 +128,7 @@ class SecretSettings(Struct, frozen=True, kw_only=True):
 
 
 class ReplaySettings(Struct, frozen=True, kw_only=True):
-    """All that it takes to send a suite and judge the answers."""
+    """Everything that is needed to send a suite and judge the answers."""
 
     target: Target
     service: ServiceControl
@@ -149,7 +149,7 @@ class ReplaySettings(Struct, frozen=True, kw_only=True):
 
     @property
     def route_rules(self) -> tuple[Rule, ...]:
-        """The rules that name routes and no values."""
+        """The rules that apply to whole routes and have no path."""
         return (*self.comparison.exact, *self.latency, *self.schedule.read, *self.schedule.pause, *self.probes)
 
 
@@ -175,7 +175,7 @@ class Settings(Table, frozen=True, kw_only=True):
     request_headers: tuple[str, ...] = ()
     """Lines such as `X-Env: ci` to send with every case, in place of its own of that name. The flag is `--header`."""
     http2: bool = False
-    """Speak HTTP/2 to the target, and nothing else."""
+    """Use only HTTP/2 with the target."""
     ca: str = ""
     """A PEM file with the only CAs to trust for the target."""
     client_cert: str = ""
@@ -210,7 +210,7 @@ class Settings(Table, frozen=True, kw_only=True):
     exclude: tuple[Exclude, ...] = ()
     """Cases that are left out, each for a reason."""
     redact: tuple[Redact, ...] = ()
-    """Values to replace with surrogates, beyond those found without help."""
+    """Values to replace with surrogates, beyond those that are detected automatically."""
     keep: tuple[Keep, ...] = ()
     """Values that look secret and are not."""
     synthetic: tuple[Synthetic, ...] = ()
@@ -254,11 +254,10 @@ class Settings(Table, frozen=True, kw_only=True):
             allow_writes=self.allow_writes,
             app=app,
         )
+        service = ServiceControl(start=self.start, ready=self.ready, reset=self.reset, start_timeout=self.start_timeout)
         return ReplaySettings(
             target=target,
-            service=ServiceControl(
-                start=self.start, ready=self.ready, reset=self.reset, start_timeout=self.start_timeout
-            ),
+            service=service,
             schedule=Schedule(concurrency=self.concurrency, rate=self.rate, read=self.read, pause=self.pause),
             adaptations=self.for_adaptation(),
             comparison=self.for_comparison(),

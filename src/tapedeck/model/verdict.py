@@ -24,7 +24,7 @@ class Difference(Struct, frozen=True, omit_defaults=True):
     actual: Any = UNSET
     note: str = ""
     words: str = ""
-    """The change in words, where it is one of shape and there are no two values to show."""
+    """A description of a change of shape, which has no two values to show."""
 
     @property
     def impact(self) -> Impact:
@@ -55,12 +55,12 @@ class Result(Struct, frozen=True):
     verdict: Verdict
     differences: tuple[Difference, ...] = ()
     notices: tuple[Difference, ...] = ()
-    """Things that a person may want to know, and that fail nothing."""
+    """Differences that are reported but do not fail the case."""
     reason: str = ""
     """Why the case was blocked or skipped, or what the error was."""
     live: Sanitized | None = None
     flaky: bool = False
-    """In repeated runs, it did not always go this way."""
+    """Whether its outcome varied over repeated runs."""
 
     @property
     def milliseconds(self) -> float:
@@ -102,10 +102,10 @@ class Shard(Struct, frozen=True):
     """One of the parts that a run was split into."""
 
     number: int
-    """From 1."""
+    """Counted from 1."""
     count: int
     digest: str
-    """Of the cases that were shared out, so that shards of different runs are not taken for one."""
+    """A hash of the cases of all the shards, so that shards of different runs are not merged."""
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -118,7 +118,7 @@ class Run(Struct, frozen=True, kw_only=True):
     latency: tuple[RouteLatency, ...] = ()
     seconds: float = 0.0
     shifted_to: float = 0.0
-    """The moment up to which `[[shift]]` rules moved the dates."""
+    """The time to which `[[shift]]` rules moved the dates."""
     trouble: str = ""
     """Why the run ended early, with the end of the service's output."""
     shard: Shard | None = None

@@ -19,15 +19,12 @@ def adapt_suite(suite: Suite, rules: Adaptations, now: float | None = None) -> S
 
 
 def _with_exclusions(cases: Iterable[Case], rules: Sequence[Exclude]) -> Iterator[Case]:
-    """A case that needs a value from one that is left out is left out too, and names the first of the chain."""
+    """Skip the excluded cases and those that need their values. The reason names the case that was excluded."""
     left_out: dict[str, str] = {}
     for case in cases:
-        reason = case.skip or next((rule.reason for rule in rules if _names(rule, case)), "")
+        on_route = (rule for rule in rules if route_matches(rule.route or "*", case.route))
+        reason = case.skip or next((rule.reason for rule in on_route if fnmatchcase(case.id, rule.case or "*")), "")
         inherited = next((left_out[link.producer] for link in case.links if link.producer in left_out), "")
         if reason or inherited:
             left_out[case.id] = f"it needs {case.id}, which is left out: {reason}" if reason else inherited
         yield replace(case, skip=reason or inherited)
-
-
-def _names(rule: Exclude, case: Case) -> bool:
-    return fnmatchcase(case.id, rule.case or "*") and route_matches(rule.route or "*", case.route)

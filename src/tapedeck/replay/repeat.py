@@ -11,7 +11,8 @@ from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Suite
 from tapedeck.model.verdict import Result, Run
 from tapedeck.replay.run import replay
-from tapedeck.replay.selection import CaseSelection, require_fresh_state
+from tapedeck.replay.selection import CaseSelection, cases_to_send
+from tapedeck.replay.write_guard import require_fresh_state
 from tapedeck.results.suites import CaseHistory, RepeatedRun
 
 _WORST_FIRST = ("error", "fail", "blocked", "skipped", "pass")
@@ -21,12 +22,11 @@ def replay_repeatedly(
     suite: Suite, settings: ReplaySettings, selection: CaseSelection, times: int
 ) -> Work[RepeatedRun]:
     if times > 1:
-        require_fresh_state(suite, settings, selection)
+        check_repeatable(suite, settings, selection)
+        settings = replace(settings, fail_fast=False)
     runs: list[Run] = []
     while len(runs) < times and not (runs and runs[-1].trouble):
-        runs.append(
-            (yield from replay(suite, settings if times == 1 else replace(settings, fail_fast=False), selection))
-        )
+        runs.append((yield from replay(suite, settings, selection)))
     if times == 1 or runs[-1].trouble:
         return RepeatedRun(runs[-1])
     by_case = defaultdict(list)
@@ -35,19 +35,24 @@ def replay_repeatedly(
     unsteady = {
         name: CaseHistory(each) for name, each in by_case.items() if _worst(each).verdict not in ("pass", "skipped")
     }
-    worst = [_labelled(_worst(each), unsteady.get(name), times) for name, each in by_case.items()]
-    run = replace(
-        runs[0], results=tuple(worst), findings=group_findings(worst), seconds=sum(run.seconds for run in runs)
-    )
+    worst = [_mark_if_flaky(_worst(each), unsteady.get(name), times) for name, each in by_case.items()]
+    seconds = sum(run.seconds for run in runs)
+    run = replace(runs[0], results=tuple(worst), findings=group_findings(worst), seconds=seconds)
     return RepeatedRun(run, list(unsteady.values()), times)
+
+
+def check_repeatable(suite: Suite, settings: ReplaySettings, selection: CaseSelection) -> None:
+    sent = cases_to_send(suite, selection.judged(suite), settings.schedule)
+    message = "the suite writes, so each of several runs needs fresh state"
+    require_fresh_state(sent, settings.schedule, settings.starts_fresh, message)
 
 
 def _worst(results: Sequence[Result]) -> Result:
     return min(results, key=lambda result: _WORST_FIRST.index(result.verdict))
 
 
-def _labelled(result: Result, unsteady: CaseHistory | None, times: int) -> Result:
-    if not unsteady or not unsteady.flaky:
+def _mark_if_flaky(result: Result, history: CaseHistory | None, times: int) -> Result:
+    if not history or not history.flaky:
         return result
-    label = f"flaky: it did not pass in {unsteady.failures} of {times} runs"
+    label = f"flaky: it did not pass in {history.failures} of {times} runs"
     return replace(result, flaky=True, reason="; ".join(filter(None, (result.reason, label))))

@@ -1,4 +1,4 @@
-"""Which cases a run judges, and which others it must send for their sake."""
+"""Choose the cases that a run judges, and the others that it must send because those need them."""
 
 import hashlib
 import heapq
@@ -11,8 +11,8 @@ from tapedeck.content.address import parse_address
 from tapedeck.content.view import View
 from tapedeck.errors import UsageError
 from tapedeck.model.rules import route_matches
-from tapedeck.model.settings import ReplaySettings, Schedule
-from tapedeck.model.suite import Case, Splits, Suite
+from tapedeck.model.settings import Schedule
+from tapedeck.model.suite import Case, Noise, Splits, Suite
 from tapedeck.model.verdict import Shard
 from tapedeck.replay.sender import pause_before
 from tapedeck.replay.write_guard import is_write
@@ -27,10 +27,10 @@ class CaseSelection(NamedTuple):
     routes: Sequence[str] = ()
     tags: Sequence[str] = ()
     shard: str = ""
-    """As `I/N`. It shares out what the filters leave."""
+    """As `I/N`. The cases that pass the filters are divided among the shards."""
     split: Splits = "canary"
     probes: bool = True
-    """A case that is chosen by its id or route brings its probes, since they are a part of what it does."""
+    """Whether a case that is chosen by its id or route is judged together with its probes."""
 
     def judged(self, suite: Suite) -> list[Case]:
         known = {case.id for case in suite.cases}
@@ -47,17 +47,23 @@ class CaseSelection(NamedTuple):
             if (case.id in named or (self.probes and case.probed in named))
             and (not self.tags or any(tag in case.tags for tag in self.tags))
         ]
-        chosen = [case for case in matching if self._is_open(case, by_name=case.id in ids)]
+        chosen = [case for case in matching if self._may_judge(case, by_name=case.id in ids)]
         if all(case.skip for case in chosen):
             counts = f"{len(suite.cases)} in the suite, {len(chosen)} selected, {len(chosen)} skipped"
-            raise UsageError(f"there is no case to judge: {counts}", self._hint(suite, matching))
+            raise UsageError(f"there is no case to judge: {counts}", self._empty_selection_hint(suite, matching))
         return chosen
 
+    def judged_in_shard(self, suite: Suite) -> tuple[list[Case], Shard | None]:
+        """The judged cases that belong to the selected shard, and that shard."""
+        judged = self.judged(suite)
+        shard = _parse_shard(self.shard, judged) if self.shard else None
+        return _cases_of_shard(shard, judged) if shard else judged, shard
+
     def closed(self, suite: Suite) -> int:
-        """How many cases the closed holdout keeps from being judged."""
+        """How many cases are not judged because they are in the closed holdout."""
         return sum(case.split == "holdout" and not case.retired for case in suite.cases if self.split == "canary")
 
-    def _hint(self, suite: Suite, matching: Sequence[Case]) -> str:
+    def _empty_selection_hint(self, suite: Suite, matching: Sequence[Case]) -> str:
         if any(self.split not in ("all", case.split) for case in matching):
             if self.split == "canary":
                 return "the cases that match are in the closed holdout; --split all opens it"
@@ -67,69 +73,56 @@ class CaseSelection(NamedTuple):
             return f"the suite's tags are {', '.join(tags)}" if tags else "no case has a tag; case set --tag gives one"
         return "check the filters, or record some traffic first"
 
-    def _is_open(self, case: Case, by_name: bool) -> bool:
+    def _may_judge(self, case: Case, by_name: bool) -> bool:
         if by_name and case.retired:
             raise UsageError(f"{case.id} is retired: {case.retired}", "tapedeck case restore brings it back")
         if by_name and self.split not in ("all", case.split):
             raise UsageError(f"{case.id} is in the {case.split}, which this run does not judge", "pass --split all")
         return not case.retired and self.split in ("all", case.split)
 
-    def share(self, suite: Suite) -> tuple[list[Case], Shard | None]:
-        """The judged cases that fall to this shard."""
-        judged = self.judged(suite)
-        shard = read_shard(self.shard, judged) if self.shard else None
-        return cases_of_shard(shard, judged) if shard else judged, shard
-
 
 def find_case(suite: Suite, name: str) -> Case:
-    """By its id, or by its `seq`."""
+    """Find a case by its id or its `seq`."""
     for case in suite.cases:
         if name in (case.id, str(case.seq)):
             return case
     close = get_close_matches(name, [case.id for case in suite.cases], 1)
-    raise UsageError(
-        f'the suite has no case "{name}"', f"did you mean {close[0]}?" if close else "give its id or its seq"
-    )
+    hint = f"did you mean {close[0]}?" if close else "give its id or its seq"
+    raise UsageError(f'the suite has no case "{name}"', hint)
 
 
 def cases_to_send(suite: Suite, judged: Sequence[Case], schedule: Schedule) -> list[Case]:
-    """The judged cases, every write and pause before the last of them, and the cases that all those stand on."""
+    """The judged cases, every write and pause before the last of them, and the cases that any of those need."""
     needed, last = {case.id for case in judged}, judged[-1].seq
-    witnesses = _witnesses(suite) if len(judged) < len(suite.cases) else {}
+    id_sources = _first_cases_with_same_ids(suite) if len(judged) < len(suite.cases) else {}
     sent = []
     for case in reversed(suite.cases):
-        if case.id in needed or (case.seq <= last and (is_write(case, schedule) or pause_before(case, schedule))):
+        if case.id in needed or (case.seq <= last and affects_later_cases(case, schedule)):
             sent.append(case)
             needed.update(link.producer for link in case.links)
-            needed.update(witnesses.get(case.id, ()))
+            needed.update(id_sources.get(case.id, ()))
     return sent[::-1]
 
 
-def _witnesses(suite: Suite) -> dict[str, set[str]]:
-    """For each case, those that were the first to show its ids. An id that changes midway shows only against them."""
-    first: dict[tuple[str, str], str] = {}
-    sent = (case for case in suite.cases if not case.skip)
-    return {case.id: {first.setdefault(each, case.id) for each in _ids(case)} for case in sent}
+def affects_later_cases(case: Case, schedule: Schedule) -> bool:
+    return is_write(case, schedule) or bool(pause_before(case, schedule))
 
 
-def _ids(case: Case) -> Iterator[tuple[str, str]]:
+def generated_ids(case: Case) -> Iterator[tuple[Noise, str]]:
+    """The noise and the text of each id or surrogate in the golden that another run may generate differently."""
     view = View(case.response)
     for address, noise in case.noise.items():
-        yield from (
-            (n.scope, n.text or str(view.get(parse_address(address)))) for n in noise if n.kind in ("id", "hidden")
-        )
+        yield from ((n, n.text or str(view.get(parse_address(address)))) for n in noise if n.kind in ("id", "hidden"))
 
 
-def require_fresh_state(suite: Suite, settings: ReplaySettings, selection: CaseSelection) -> None:
-    sent = cases_to_send(suite, selection.judged(suite), settings.schedule)
-    if any(is_write(case, settings.schedule) for case in sent) and not settings.starts_fresh:
-        raise UsageError(
-            "the suite writes, so each of several runs needs fresh state",
-            "pass --start COMMAND to start the service for each run, or --reset COMMAND if it keeps running",
-        )
+def _first_cases_with_same_ids(suite: Suite) -> dict[str, set[str]]:
+    """For each case, the cases where its ids first appear. They are needed to detect an id that changes midway."""
+    first: dict[tuple[str, str], str] = {}
+    sent = (case for case in suite.cases if not case.skip)
+    return {c.id: {first.setdefault((n.scope, text), c.id) for n, text in generated_ids(c)} for c in sent}
 
 
-def read_shard(text: str, cases: Sequence[Case]) -> Shard:
+def _parse_shard(text: str, cases: Sequence[Case]) -> Shard:
     """The shard `I/N` of these cases."""
     match = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", text)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
@@ -143,8 +136,8 @@ def read_shard(text: str, cases: Sequence[Case]) -> Shard:
     return Shard(int(match[1]), count, digest.hexdigest()[:12])
 
 
-def cases_of_shard(shard: Shard, cases: Sequence[Case]) -> list[Case]:
-    """The slowest case that is left goes to the shard that has the least so far. Every machine works out the same."""
+def _cases_of_shard(shard: Shard, cases: Sequence[Case]) -> list[Case]:
+    """Give each case, slowest first, to the shard with the least load. Every machine gets the same result."""
     loads = [(0.0, number) for number in range(1, shard.count + 1)]
     ours = set()
     for case in sorted(cases, key=lambda case: (bool(case.skip), -case.elapsed)):

@@ -26,19 +26,19 @@ _TLS_HINT = "--ca names the CA of the target, and --client-cert the certificate 
 
 
 class FailFastCheck:
-    def __init__(self, judge: Judge, cases: Sequence[Case], judged: Container[str], access: RunSecrets) -> None:
-        self._judge, self._judged, self._access = judge, judged, access
-        self._awaited = deque(cases)
+    def __init__(self, judge: Judge, cases: Sequence[Case], judged: Container[str], secrets: RunSecrets) -> None:
+        self._judge, self._judged, self._secrets = judge, judged, secrets
+        self._unjudged = deque(cases)
 
-    def sees_a_failure(self, sanitizer: Sanitizer, answers: Mapping[str, Exchange | Unanswered]) -> bool:
-        """Among the answers that have come since the last call. The judge takes them in order, so some must wait."""
-        while self._awaited and self._awaited[0].id in answers:
-            case = self._awaited.popleft()
+    def has_failure(self, sanitizer: Sanitizer, answers: Mapping[str, Exchange | Unanswered]) -> bool:
+        """Judge the answers that are new since the last call. They are judged in order, so some may have to wait."""
+        while self._unjudged and self._unjudged[0].id in answers:
+            case = self._unjudged.popleft()
             answer = answers[case.id]
             if isinstance(answer, Unanswered):
                 verdict = answer.verdict
             else:
-                live = self._access.as_recorded(case, first_pass(case, answer, sanitizer))
+                live = self._secrets.as_recorded(case, first_pass(case, answer, sanitizer))
                 verdict = self._judge.judge(case, live).verdict
             if verdict == "error" or (verdict in ("fail", "blocked") and case.id in self._judged):
                 return True
@@ -54,18 +54,17 @@ class PassResult(NamedTuple):
 class PassInterrupted(KeyboardInterrupt):
     """Ctrl-C, with the answers that had come by then."""
 
-    def __init__(self, played: PassResult) -> None:
-        super().__init__()  # or its text would be every answer
-        self.played = played
+    def __init__(self, partial_result: PassResult) -> None:
+        super().__init__()  # otherwise its text would be every answer
+        self.partial_result = partial_result
 
 
-def check_before_sending(cases: Sequence[Case], settings: ReplaySettings, access: RunSecrets) -> None:
-    """All that can be refused before anything is sent."""
-    access.demand(cases)
+def check_before_sending(cases: Sequence[Case], settings: ReplaySettings, secrets: RunSecrets) -> None:
+    """Run the checks that can fail before anything is sent: secrets, connection options, probes and writes."""
+    secrets.demand(cases)
     check_connection_options(settings.target)
     check_commands(cases, settings.probes)
-    count = sum(is_write(case, settings.schedule) for case in cases)
-    if count:
+    if count := sum(is_write(case, settings.schedule) for case in cases):
         check_may_write(settings.target, f"{count} of the cases write")
 
 
@@ -73,21 +72,22 @@ def send_pass(
     suite: Suite,
     cases: Sequence[Case],
     settings: ReplaySettings,
-    access: RunSecrets,
+    secrets: RunSecrets,
     doing: str,
     *,
     keep_pauses: bool = False,
     trust_goldens: bool = False,
-    lookout: FailFastCheck | None = None,
+    fail_fast: FailFastCheck | None = None,
 ) -> Work[PassResult]:
-    """With `keep_pauses`, even those are kept that calibration has not yet shown to matter.
+    """Send the cases once, and return their sanitized answers.
 
+    With `keep_pauses`, recorded pauses are kept even if calibration has not shown that they matter.
     With `trust_goldens`, what an answer shares with its golden is not searched for secrets again.
     """
-    sanitizer = access.sanitizer()
-    _learn_headers(suite, settings.target, sanitizer)
-    stop = partial(lookout.sees_a_failure, sanitizer) if lookout else None
-    sender = Sender(suite, settings, access, keep_pauses, stop)
+    sanitizer = secrets.sanitizer()
+    _learn_added_headers(suite, settings.target, sanitizer)
+    stop = partial(fail_fast.has_failure, sanitizer) if fail_fast else None
+    sender = Sender(suite, settings, secrets, keep_pauses, stop)
     yield Progress(doing)
     with fresh_service(settings.target, settings.service, sanitizer.scrub_text) as service:
         yield from sender.send(cases, doing)
@@ -95,7 +95,7 @@ def send_pass(
     unsent = Unanswered("skipped", INTERRUPTED if sender.interrupted else FAILED_FAST)
     raw = [sender.answers.get(case.id, unsent) for case in cases]
     clean = zip(cases, (yield from sanitize_answers(cases, raw, sanitizer, trust_goldens=trust_goldens)), strict=True)
-    answers = [access.as_recorded(case, each) if isinstance(each, Sanitized) else each for case, each in clean]
+    answers = [secrets.as_recorded(case, each) if isinstance(each, Sanitized) else each for case, each in clean]
     if sender.interrupted:
         raise PassInterrupted(PassResult(answers, "the run was interrupted"))
     trouble = ""
@@ -109,12 +109,12 @@ def send_pass(
             untrusted = "certificate" in sender.unreachable.lower()
             raise IncompleteError(trouble, _TLS_HINT if untrusted else START_HINT)
     statuses = ((case, a.response.status) for case, a in zip(cases, answers, strict=True) if isinstance(a, Sanitized))
-    access.check_accepted(statuses)
+    secrets.check_accepted(statuses)
     return PassResult(answers, trouble)
 
 
-def _learn_headers(suite: Suite, target: Target, sanitizer: Sanitizer) -> None:
-    """The user's headers are in no exchange, but the service may echo them. What a golden shows is no secret."""
+def _learn_added_headers(suite: Suite, target: Target, sanitizer: Sanitizer) -> None:
+    """Tell the sanitizer of the user's headers, which the service may echo. A value in a golden is not secret."""
     unseen = (h for h in added_headers(target) if not any(h[1].encode() in c.response.body for c in suite.cases))
     if headers := tuple(unseen):
         request, response = Request(method="GET", target="/", headers=headers), Response(status=200, headers=headers)

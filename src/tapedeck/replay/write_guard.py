@@ -1,5 +1,6 @@
-"""Tell which cases write, and refuse to send those to another machine without leave."""
+"""Tell which cases write, and refuse to send them where that is not safe."""
 
+from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from tapedeck.content.operations import SAFE_METHODS, operation_of
@@ -13,10 +14,15 @@ from tapedeck.model.suite import Case
 def check_may_write(target: Target, what_writes: str) -> None:
     """Refuse to write to another machine, unless the user has allowed it."""
     if target.url and not target.allow_writes and not is_loopback(urlsplit(target.url).hostname or ""):
-        raise UsageError(
-            f"{what_writes}, and {target.url} is not on this machine",
-            "pass --allow-writes if its data may be changed",
-        )
+        hint = "pass --allow-writes if its data may be changed"
+        raise UsageError(f"{what_writes}, and {target.url} is not on this machine", hint)
+
+
+def require_fresh_state(cases: Iterable[Case], schedule: Schedule, starts_fresh: bool, message: str) -> None:
+    """Refuse, with this message, to send writes several times to a service that keeps its state."""
+    if not starts_fresh and any(is_write(case, schedule) for case in cases):
+        hint = "pass --start COMMAND to start the service for each run, or --reset COMMAND if it keeps running"
+        raise UsageError(message, hint)
 
 
 def is_write(case: Case, schedule: Schedule) -> bool:

@@ -1,1 +1,1 @@
-"""What people and programs read of a run. Reporters see only sanitized values."""
+"""Render results for people and programs. Renderers get only sanitized values."""

@@ -1,4 +1,4 @@
-"""What an audit found: the faults that would pass, what the cases never show, and the score."""
+"""The output of `audit`: the faults that would pass, the gaps in coverage, and the score."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,8 +13,8 @@ from tapedeck.report.escaping import one_line
 from tapedeck.report.wording import both_values
 from tapedeck.results.audit import AuditScore, CoverageGap, CoverageGapKind, Fault
 
-_BRIEF = 8
-_GAPS: dict[CoverageGapKind, str] = {
+_BRIEF_ROWS = 8
+_GAP_TITLES: dict[CoverageGapKind, str] = {
     "always equal": "Equal in every case, so one could be taken for another",
     "never varied": "Request options that are never varied",
     "one value": "Only ever seen with one value",
@@ -23,23 +23,23 @@ _GAPS: dict[CoverageGapKind, str] = {
 
 
 def audit_lines(audit: AuditScore, *, scoped: bool, whole: bool) -> Iterator[Text]:
-    """An audit of a planned change is listed whole. Any other shows the start of each list, unless asked."""
-    most = None if scoped or whole else _BRIEF
+    """The audit's lists and score. The lists are cut short, unless the audit is `scoped` or `whole` is set."""
+    most = None if scoped or whole else _BRIEF_ROWS
     if scoped:
-        catching_cases = [
+        rows = [
             f"{route}   {count_of(len(ids), 'case')} · {list_some(ids, 8)}"
             for route, ids in audit.catching_cases.items()
         ]
-        yield from _section("Pinned by", catching_cases or ["no case"], most)
-    yield from _section("Would pass unseen", _survivors(audit), most and most * 5)
-    for kind, title in _GAPS.items():
-        yield from _section(title, _gaps([gap for gap in audit.gaps if gap.kind == kind], most), most)
+        yield from _section("Pinned by", rows or ["no case"], most)
+    yield from _section("Would pass unseen", _survivor_rows(audit), most * 5 if most else None)
+    for kind, title in _GAP_TITLES.items():
+        yield from _section(title, _gap_rows([gap for gap in audit.gaps if gap.kind == kind], most), most)
     caught = f"{len(audit.caught):,} of {count_of(len(audit.faults), 'seeded fault')}"
     yield Text(f"{percent(audit.score)} caught: {caught}, in {count_of(audit.cases, 'case')}", "bold")
 
 
 def tape_score_lines(audit: AuditScore, taped: AuditScore) -> Iterator[Text]:
-    """Both scores are of the faults that the whole tape can show, so a field that the suite lost counts against it."""
+    """Score the suite and the tape on the tape's faults, so that a field which the suite lost counts against it."""
     faults = {fault for fault in taped.faults if not fault.follows_noise} or taped.faults
     whole, kept = (len(faults & each.caught) / len(faults) for each in (taped, audit))
     lost = sorted(faults & taped.caught - audit.caught, key=str)
@@ -48,9 +48,8 @@ def tape_score_lines(audit: AuditScore, taped: AuditScore) -> Iterator[Text]:
         f"{percent(whole)}, and this suite {percent(kept)}"
     )
     if lost:
-        yield Text(
-            one_line(f"only the tape catches {list_some(f'{fault.address} of {fault.route}' for fault in lost)}")
-        )
+        places = list_some(f"{fault.address} of {fault.route}" for fault in lost)
+        yield Text(one_line(f"only the tape catches {places}"))
 
 
 def percent(share: float) -> str:
@@ -67,7 +66,7 @@ def _section(title: str, rows: list[str], most: int | None) -> Iterator[Text]:
         yield Text()
 
 
-def _survivors(audit: AuditScore) -> list[str]:
+def _survivor_rows(audit: AuditScore) -> list[str]:
     groups: defaultdict[tuple[str, str], list[Fault]] = defaultdict(list)
     for fault, cause in audit.survivors.items():
         groups[cause, fault.address].append(fault)
@@ -77,10 +76,10 @@ def _survivors(audit: AuditScore) -> list[str]:
     ]
 
 
-def _gaps(gaps: list[CoverageGap], most: int | None) -> list[str]:
+def _gap_rows(gaps: list[CoverageGap], most: int | None) -> list[str]:
     by_route: defaultdict[str, list[str]] = defaultdict(list)
     for gap in gaps:
         value = both_values(make_printable(Difference("", "value", gap.value, gap.value)), 30)[0]
-        has_value = gap.kind in ("one value", "never varied")
-        by_route[gap.route].append(" = ".join([*gap.addresses, *[value] * has_value]))
+        terms = [*gap.addresses, value] if gap.kind in ("one value", "never varied") else gap.addresses
+        by_route[gap.route].append(" = ".join(terms))
     return [f"{route}   {list_some(items, 4 if most else len(items))}" for route, items in by_route.items()]

@@ -1,4 +1,4 @@
-"""What `budget` says of a suite's time."""
+"""The output of `budget`: the slowest cases, the median time, and the subset that was tagged."""
 
 from collections.abc import Iterator
 

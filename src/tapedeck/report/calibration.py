@@ -27,25 +27,14 @@ def calibration_lines(calibration: Calibration) -> Iterator[Text]:
     if paused := [case.id for case in cases if case.pause]:
         yield Text(f"kept {count_of(len(paused), 'pause')} that the baseline may need, before {list_some(paused)}")
     if found := group_findings(changed):
-        yield Text(
-            f"in {count_of(len(changed), 'case')} the baseline's answer is not the tape's, and is the golden now:"
-        )
+        count = count_of(len(changed), "case")
+        yield Text(f"in {count} the baseline's answer is not the tape's, and is the golden now:")
         for finding in found[:_MOST_CHANGES]:
-            yield Text(
-                f"  {finding.path}  {describe_change(finding.example)}   {count_of(len(finding.results), 'case')}"
-            )
+            count = count_of(len(finding.results), "case")
+            yield Text(f"  {finding.path}  {describe_change(finding.example)}   {count}")
         if len(found) > _MOST_CHANGES:
             yield Text(f"  … and {len(found) - _MOST_CHANGES} more")
     yield from _lost_lines(calibration.lost)
-
-
-def _lost_lines(features: Mapping[str, Sequence[str]]) -> Iterator[Text]:
-    if count := sum(map(len, features.values())):
-        yield Text(f"lost {count_of(count, 'feature')} of the tape; richer seed data would bring them back:", "yellow")
-    for route, names in list(features.items())[:_MOST_CHANGES]:
-        yield Text(f"  {route}   {list_some(names)}")
-    if len(features) > _MOST_CHANGES:
-        yield Text(f"  … and more on {count_of(len(features) - _MOST_CHANGES, 'route')}")
 
 
 def unreproduced_lines(unreproduced: Sequence[UnreproducedCase]) -> Iterator[Text]:
@@ -53,20 +42,18 @@ def unreproduced_lines(unreproduced: Sequence[UnreproducedCase]) -> Iterator[Tex
     for each in unreproduced:
         groups[each.what, each.cause, each.remedy].append(each.case.id)
     for (what, cause, remedy), ids in groups.items():
-        yield Text.assemble(
-            ("✗ ", "bold red"), f"{what}   {cause}   ", (f"{count_of(len(ids), 'case')} · {list_some(ids)}", "dim")
-        )
+        cases = f"{count_of(len(ids), 'case')} · {list_some(ids)}"
+        yield Text.assemble(("✗ ", "bold red"), f"{what}   {cause}   ", (cases, "dim"))
         if remedy:
             yield Text(f"    {remedy}")
-    yield Text(
-        f"\n{count_of(len(unreproduced), 'case')} not reproducible on the baseline; nothing was calibrated", "bold red"
-    )
+    count = count_of(len(unreproduced), "case")
+    yield Text(f"\n{count} not reproducible on the baseline; nothing was calibrated", "bold red")
     yield Text("mend the causes, or exclude a case, and those that need it, in tapedeck.toml:")
     yield Text(f'  [[exclude]]\n  case = "{unreproduced[0].case.id}"\n  reason = "…"')
 
 
 def recalibration_lines(outcome: RecalibrationResult) -> Iterator[Text]:
-    """Without a reason the holdout stays closed, so not even the number of its changes is told."""
+    """What a second calibration changed or proposes. Without a reason, no change in the holdout is even counted."""
     if outcome.new:
         yield Text(f"calibrated {count_of(len(outcome.new), 'new case')}: {list_some(outcome.new)}", "bold green")
     places = defaultdict(list)
@@ -78,6 +65,15 @@ def recalibration_lines(outcome: RecalibrationResult) -> Iterator[Text]:
         held = "" if outcome.holdout is None else f", and {len(outcome.holdout):,} of the holdout"
         yield Text(f"took {count_of(len(outcome.noisier), 'case')} of the canary anew{held}", "bold green")
         return
-    yield Text("the old cases are unchanged" + "; --reason TEXT applies what is proposed above" * bool(places))
+    yield Text("the old cases are unchanged" + ("; --reason TEXT applies what is proposed above" if places else ""))
     if outcome.holdout is not None:
         yield Text("the holdout is closed; with --reason TEXT, its answers are taken from this build")
+
+
+def _lost_lines(features: Mapping[str, Sequence[str]]) -> Iterator[Text]:
+    if count := sum(map(len, features.values())):
+        yield Text(f"lost {count_of(count, 'feature')} of the tape; richer seed data would bring them back:", "yellow")
+    for route, names in list(features.items())[:_MOST_CHANGES]:
+        yield Text(f"  {route}   {list_some(names)}")
+    if len(features) > _MOST_CHANGES:
+        yield Text(f"  … and more on {count_of(len(features) - _MOST_CHANGES, 'route')}")

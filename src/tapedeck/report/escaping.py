@@ -1,4 +1,4 @@
-"""Text that stays text: characters that would steer a terminal or a parser are spelled out."""
+"""Escape the characters in recorded text that a terminal or a CI log would interpret."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""One case for a person: what it protects, what it needs, and why each value is not compared exactly."""
+"""The output of `explain`: what a case protects, what it needs, and why each value is not compared exactly."""
 
 from collections.abc import Container, Iterator
 
@@ -29,27 +29,28 @@ def explanation_lines(explained: CaseExplanation) -> Iterator[Text]:
     case = explained.case
     state = f"skipped: {case.skip}" if case.skip else "calibrated" if case.calibrated else "not calibrated"
     yield Text.assemble((case.id, "bold"), f"  {case.request.method} {case.request.target} → {case.response.status}")
-    yield Text(
-        f"seq {case.seq} · {case.route} · {'writes' if case.writes else 'reads'} · {case.provenance} · {state}", "dim"
-    )
-    yield from map(Text, _words(case))
+    effect = "writes" if case.writes else "reads"
+    yield Text(f"seq {case.seq} · {case.route} · {effect} · {case.provenance} · {state}", "dim")
+    yield from map(Text, _label_lines(case))
     protects = [f"{count_of(explained.values, 'value')} in its answer", *case.protects]
     if explained.dependents:
         protects.append(f"gives values to {list_some(explained.dependents)}")
     yield from _section("Protects", protects)
     yield from _section("Needs", list(_needs(explained)) or ["nothing"])
-    loose = [_noise(at, each, explained.assumed_kinds) for at, noise in case.noise.items() for each in noise]
-    loose += [f"{address}  {_rule(rule)}" for address, rule in explained.rules]
+    loose = [_describe_noise(at, each, explained.assumed_kinds) for at, noise in case.noise.items() for each in noise]
+    loose += [f"{address}  {_describe_rule(rule)}" for address, rule in explained.rules]
     loose += ["everywhere: the service's own origin, dates as the calendar turns, and stopwatch readings"]
     loose += [f"not compared: {', '.join(explained.uncompared_headers)} headers"]
     yield from _section("Not compared exactly", loose)
 
 
-def _words(case: Case) -> Iterator[str]:
-    """What people have said of the case."""
-    said = {"name": case.name, "note": case.note, "tags": ", ".join(case.tags), "retired": case.retired}
-    yield from (f"{label}: {text}" for label, text in said.items() if text)
-    yield from ["pinned"] * case.pinned + ["in the holdout"] * (case.split == "holdout")
+def _label_lines(case: Case) -> Iterator[str]:
+    labels = {"name": case.name, "note": case.note, "tags": ", ".join(case.tags), "retired": case.retired}
+    yield from (f"{label}: {text}" for label, text in labels.items() if text)
+    if case.pinned:
+        yield "pinned"
+    if case.split == "holdout":
+        yield "in the holdout"
 
 
 def _section(title: str, rows: list[str]) -> Iterator[Text]:
@@ -69,14 +70,14 @@ def _needs(explained: CaseExplanation) -> Iterator[str]:
     yield from (f"a pause of {rule.seconds:g} s, by {rule}" for rule in explained.pauses)
 
 
-def _noise(address: str, noise: Noise, assumed_kinds: Container[str]) -> str:
+def _describe_noise(address: str, noise: Noise, assumed_kinds: Container[str]) -> str:
     part = f' the part "{noise.text}"' if noise.text else ""
     shape = f" ({noise.shape})" if noise.shape and noise.kind in ("id", "token") else ""
     assumed = " · assumed from the tape" if noise.kind in assumed_kinds else ""
     return f"{address}{part}  {CONSTRAINTS[noise.kind]}{shape}{assumed}"
 
 
-def _rule(rule: PathRule) -> str:
+def _describe_rule(rule: PathRule) -> str:
     match rule:
         case Band():
             return f"may move by {rule.bounds}, by {rule}"

@@ -10,42 +10,44 @@ from tapedeck.report import headlines, markdown_report
 from tapedeck.report.escaping import escape_controls
 from tapedeck.results.report import Report
 
-_MOST_ANNOTATIONS = 10  # of one level, for one step
+_MOST_ANNOTATIONS = 10  # GitHub's limit on the errors of one step
 _IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 def add_summary(report: Report) -> None:
-    """The file belongs to the step, whose other commands may have written to it."""
+    """Append the report to the step summary, which the step's other commands may have written to."""
     if name := os.environ.get("GITHUB_STEP_SUMMARY"):
         with writing(Path(name)), Path(name).open("a", encoding="utf-8") as file:
             file.write(f"\n{markdown_report.render(report)}")
 
 
 def annotations(report: Report) -> Iterator[str]:
-    return islice(_errors(report), _MOST_ANNOTATIONS)
+    return islice(_all_annotations(report), _MOST_ANNOTATIONS)
 
 
-def _errors(report: Report) -> Iterator[str]:
+def _all_annotations(report: Report) -> Iterator[str]:
     if report.summary.trouble:
-        yield _error("", "the run was not completed", report.summary.trouble)
+        yield _annotation("", "the run was not completed", report.summary.trouble)
     for each in headlines.headlines(report):
         if report.table and each.finding.impact != "breaking":
             continue
         message = "\n".join(filter(None, (each.change, each.remark, each.reach, each.first.rerun)))
-        yield _error(each.finding.place, f"{each.finding.path} {each.impact}", message)
+        yield _annotation(each.finding.place, f"{each.finding.path} {each.impact}", message)
     for group in headlines.unjudged(report):
         if group.verdict != "skipped":
-            yield _error(group.cases[0].place, group.verdict, f"{group.reason}\n{group.reach}")
+            yield _annotation(group.cases[0].place, group.verdict, f"{group.reason}\n{group.reach}")
 
 
-def _error(place: str, title: str, message: str) -> str:
+def _annotation(place: str, title: str, message: str) -> str:
     file, _, line = place.rpartition(":")
-    properties = ({"file": _in_workspace(file), "line": line} if file else {}) | {"title": f"tapedeck: {title}"}
+    properties = ({"file": _relative_to_workspace(file), "line": line} if file else {}) | {
+        "title": f"tapedeck: {title}"
+    }
     listed = ",".join(f"{name}={escape_controls(value).translate(_IN_PROPERTY)}" for name, value in properties.items())
     return f"::error {listed}::{escape_controls(message).translate(_IN_MESSAGE)}"
 
 
-def _in_workspace(file: str) -> str:
+def _relative_to_workspace(file: str) -> str:
     """An annotation names its file from the root of the repository, wherever the step runs."""
     return Path(os.path.relpath(file, os.environ.get("GITHUB_WORKSPACE"))).as_posix()

@@ -1,4 +1,4 @@
-"""What a report says to a person, before any format gives it a shape."""
+"""The text that every format of a report shares: a headline for each finding, the notes, and the summary."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,10 +21,11 @@ class Headline(NamedTuple):
 
     @property
     def impact(self) -> str:
-        return wording.IMPACTS[self.finding.impact] if self.finding.consumers is None else _whom(self.finding.consumers)
+        consumers = self.finding.consumers
+        return wording.IMPACTS[self.finding.impact] if consumers is None else _describe_consumers(consumers)
 
 
-class Unjudged(NamedTuple):
+class UnjudgedGroup(NamedTuple):
     verdict: Verdict
     reason: str
     cases: list[CaseReport]
@@ -43,12 +44,12 @@ def headlines(report: Report) -> Iterator[Headline]:
         yield Headline(finding, cases[finding.cases[0]], wording.describe_change(finding.example), remark, reach)
 
 
-def unjudged(report: Report) -> list[Unjudged]:
+def unjudged(report: Report) -> list[UnjudgedGroup]:
     groups: defaultdict[tuple[Verdict, str], list[CaseReport]] = defaultdict(list)
     for case in report.cases:
         if case.verdict in ("blocked", "error", "skipped"):
             groups[case.verdict, case.reason].append(case)
-    return [Unjudged(*key, cases) for key, cases in groups.items()]
+    return [UnjudgedGroup(*key, cases) for key, cases in groups.items()]
 
 
 def notes(report: Report) -> list[str]:
@@ -57,45 +58,42 @@ def notes(report: Report) -> list[str]:
         for notice in case.notices:
             groups[generalize_address(notice.path), notice.note].append(notice)
     return [
-        *(_notice(path, notices) for (path, _), notices in groups.items()),
-        *(f"{band.rule} ({band.bounds}): {band_use(band)}" for band in report.bands),
+        *(_describe_notice(path, notices) for (path, _), notices in groups.items()),
+        *(f"{band.rule} ({band.bounds}): {_describe_band_use(band)}" for band in report.bands),
         *(f"{rule} matched nothing" for rule in report.unused_rules),
         *report.notes,
     ]
 
 
-def band_use(band: BandReport) -> str:
+def verdicts(report: Report) -> str:
+    """The counts of the verdicts, and the run's time. The holdout is always counted separately."""
+    holdout = [case for case in report.cases if case.split == "holdout"]
+    canary = [case for case in report.cases if case.split != "holdout"]
+    parts = [f"{name}: {_count_verdicts(cases)}" for name, cases in (("canary", canary), ("holdout", holdout)) if cases]
+    return f"{'; '.join(parts) if holdout else _count_verdicts(canary)} in {report.summary.seconds:.1f} s"
+
+
+def _describe_consumers(consumers: Mapping[str, str]) -> str:
+    phrases = {"breaks": "breaks", "touches": "touches", "unused": "unused by", "compatible": "compatible for"}
+    names = {phrase: [name for name in consumers if consumers[name] == effect] for effect, phrase in phrases.items()}
+    parts = [f"{phrase} {list_some(those, 8)}" for phrase, those in names.items() if those]
+    return "; ".join(parts) or "touches no consumer"
+
+
+def _count_verdicts(cases: Sequence[CaseReport]) -> str:
+    counts = Counter(case.verdict for case in cases)
+    listed = (verdict for verdict in wording.VERDICTS if counts[verdict] or verdict in ("pass", "fail"))
+    return ", ".join(f"{counts[verdict]:,} {wording.VERDICTS[verdict]}" for verdict in listed)
+
+
+def _describe_notice(path: str, notices: list[Difference]) -> str:
+    first = notices[0]
+    change = f"{wording.describe_change(first)}   " if first.kind == "order" else ""
+    return f"{path}  {change}{first.note}   {count_of(len(notices), 'time')}"
+
+
+def _describe_band_use(band: BandReport) -> str:
     if not band.values:
         return "no value moved within it"
     share = f"up to {band.used:.0%}" if band.used >= 0.01 else "less than 1%"
     return f"{count_of(band.values, 'value')} moved, by {share} of it"
-
-
-def verdicts(report: Report) -> str:
-    """The counts of a holdout are never summed with the others."""
-    holdout = [case for case in report.cases if case.split == "holdout"]
-    canary = [case for case in report.cases if case.split != "holdout"]
-    parts = [f"{name}: {_counts(cases)}" for name, cases in (("canary", canary), ("holdout", holdout)) if cases]
-    return f"{'; '.join(parts) if holdout else _counts(canary)} in {report.summary.seconds:.1f} s"
-
-
-def _whom(consumers: Mapping[str, str]) -> str:
-    phrases = {"breaks": "breaks", "touches": "touches", "unused": "unused by", "compatible": "compatible for"}
-    names = {phrase: [name for name in consumers if consumers[name] == effect] for effect, phrase in phrases.items()}
-    return (
-        "; ".join(f"{phrase} {list_some(those, 8)}" for phrase, those in names.items() if those)
-        or "touches no consumer"
-    )
-
-
-def _counts(cases: Sequence[CaseReport]) -> str:
-    counts = Counter(case.verdict for case in cases)
-    return ", ".join(
-        f"{counts[v]:,} {word}" for v, word in wording.VERDICTS.items() if counts[v] or v in ("pass", "fail")
-    )
-
-
-def _notice(path: str, notices: list[Difference]) -> str:
-    first = notices[0]
-    change = f"{wording.describe_change(first)}   " if first.kind == "order" else ""
-    return f"{path}  {change}{first.note}   {count_of(len(notices), 'time')}"

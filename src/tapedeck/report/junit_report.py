@@ -18,35 +18,35 @@ def render(report: Report) -> str:
     root = Element("testsuites", name="tapedeck", time=f"{report.summary.seconds:.3f}")
     for holdout in sorted(splits):
         cases = [case for case in report.cases if (case.split == "holdout") == holdout]
-        _add_suite(root, report.title + " (holdout)" * holdout, cases)
+        _add_suite(root, f"{report.title} (holdout)" if holdout else report.title, cases)
     if report.summary.trouble:
-        test = _add(root[0], "testcase", name="the whole run", classname=report.title)
-        _add(test, "error", report.summary.trouble, message=report.summary.trouble.partition("\n")[0])
+        test = _add_element(root[0], "testcase", name="the whole run", classname=report.title)
+        _add_element(test, "error", report.summary.trouble, message=report.summary.trouble.partition("\n")[0])
     table = [line.plain for line in table_lines(report.table)] if report.table else []
     if notes := [*table, *headlines.notes(report)]:
-        _add(root[0], "system-out", "\n".join(notes))
+        _add_element(root[0], "system-out", "\n".join(notes))
     for suite in root:
-        suite.attrib |= _counts(suite) | {"skipped": str(len(suite.findall("*/skipped")))}
+        suite.attrib |= _count_attributes(suite) | {"skipped": str(len(suite.findall("*/skipped")))}
     if len(root) == 1:  # the counts of a holdout are never summed with the others
-        root.attrib |= _counts(root)
+        root.attrib |= _count_attributes(root)
     indent(root)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, "unicode")}\n'
 
 
 def _add_suite(root: Element, name: str, cases: Sequence[CaseReport]) -> None:
-    suite = _add(root, "testsuite", name=name, time=_seconds(sum(case.milliseconds for case in cases)))
+    suite = _add_element(root, "testsuite", name=name, time=_seconds(sum(case.milliseconds for case in cases)))
     for case in cases:
         file, _, line = case.place.rpartition(":")
-        place = {"file": file, "line": line} if file else {}
-        test = _add(suite, "testcase", name=case.id, classname=case.route, time=_seconds(case.milliseconds), **place)
+        attributes = {"time": _seconds(case.milliseconds)} | ({"file": file, "line": line} if file else {})
+        test = _add_element(suite, "testcase", name=case.id, classname=case.route, **attributes)
         if case.verdict == "skipped":
-            _add(test, "skipped", message=case.reason)
+            _add_element(test, "skipped", message=case.reason)
         elif case.verdict != "pass":
-            lines = list(_explanation(case))
-            _add(test, _TAGS[case.verdict], "\n".join(lines), message="".join(lines[:1]), type=case.verdict)
+            lines = list(_failure_lines(case))
+            _add_element(test, _TAGS[case.verdict], "\n".join(lines), message="".join(lines[:1]), type=case.verdict)
 
 
-def _explanation(case: CaseReport) -> Iterator[str]:
+def _failure_lines(case: CaseReport) -> Iterator[str]:
     yield from filter(None, [case.reason])
     yield from map(describe_difference, case.differences[:_MOST_DIFFERENCES])
     if len(case.differences) > _MOST_DIFFERENCES:
@@ -54,14 +54,14 @@ def _explanation(case: CaseReport) -> Iterator[str]:
     yield from (f"{name:7}{command}" for name, command in (("rerun", case.rerun), ("curl", case.curl)) if command)
 
 
-def _add(parent: Element, tag: str, text: str = "", /, **attributes: str) -> Element:
-    """XML cannot hold most control characters, even escaped."""
+def _add_element(parent: Element, tag: str, text: str = "", /, **attributes: str) -> Element:
+    """Add a child element. Control characters are spelled out, since XML cannot hold most of them."""
     child = SubElement(parent, tag, {name: escape_controls(value) for name, value in attributes.items()})
     child.text = escape_controls(text)
     return child
 
 
-def _counts(element: Element) -> dict[str, str]:
+def _count_attributes(element: Element) -> dict[str, str]:
     tags = {"tests": "testcase", "failures": "failure", "errors": "error"}
     return {name: str(len(element.findall(f".//{tag}"))) for name, tag in tags.items()}
 

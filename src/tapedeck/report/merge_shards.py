@@ -1,4 +1,4 @@
-"""One report from those of a run's shards. It is refused unless each shard is there, once."""
+"""Merge the reports of a run's shards. Each shard must be there exactly once."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import get_args
@@ -15,14 +15,14 @@ _WORST_FIRST = (130, 3, 2, 1, 0)
 
 
 def merge_shard_reports(named: Mapping[str, Report]) -> Report:
-    """The reports are given by the names of their files."""
-    _check_whole(named)
+    """Merge reports, which are keyed by the names of their files."""
+    _check_each_shard_once(named)
     reports = list(named.values())
     summaries = [report.summary for report in reports]
-    cases = _joined((report.cases for report in reports), lambda case: case.id, _case)
+    cases = _merge_by((report.cases for report in reports), lambda case: case.id, _merge_case)
     cases.sort(key=lambda case: (case.seq, case.id))
     order = {case.id: number for number, case in enumerate(cases)}
-    findings = _joined((report.findings for report in reports), lambda f: f.id, lambda same: _finding(same, order))
+    findings = _merge_by((r.findings for r in reports), lambda f: f.id, lambda same: _merge_finding(same, order))
     findings.sort(key=lambda f: (get_args(Impact.__value__).index(f.impact), -len(f.cases), order[f.cases[0]]))
     values = Tally()
     for summary in summaries:
@@ -39,13 +39,13 @@ def merge_shard_reports(named: Mapping[str, Report]) -> Report:
         ),
         findings=findings,
         cases=cases,
-        bands=_joined((report.bands for report in reports), lambda band: (band.rule, band.bounds), _band),
-        latency=tuple(_joined((report.latency for report in reports), lambda each: each.route, _slowest)),
-        notes=_notes(reports, cases),
+        bands=_merge_by((report.bands for report in reports), lambda band: (band.rule, band.bounds), _merge_band),
+        latency=tuple(_merge_by((report.latency for report in reports), lambda each: each.route, _slowest)),
+        notes=_merge_notes(reports, cases),
     )
 
 
-def _check_whole(named: Mapping[str, Report]) -> None:
+def _check_each_shard_once(named: Mapping[str, Report]) -> None:
     files: dict[Shard, str] = {}
     for name, report in named.items():
         if report.summary.trouble and not report.cases:
@@ -65,38 +65,38 @@ def _check_whole(named: Mapping[str, Report]) -> None:
         raise IncompleteError(f"no report of shard {', '.join(missing)}", "see whether its job ran, and kept its file")
 
 
-def _notes(reports: Sequence[Report], cases: Sequence[CaseReport]) -> list[str]:
-    """Whether the canary is green can be said only of all the shards together."""
+def _merge_notes(reports: Sequence[Report], cases: Sequence[CaseReport]) -> list[str]:
+    """The shards' notes, and the note on the holdout, which depends on the verdicts of all of them."""
     own = dict.fromkeys(note for report in reports for note in report.notes)
     return [*own, *holdout_notes(0, ((case.split, case.verdict) for case in cases))]
 
 
-def _joined[T](lists: Iterable[Iterable[T]], key: Callable[[T], Hashable], join: Callable[[Sequence[T]], T]) -> list[T]:
+def _merge_by[T](lists: Iterable[Iterable[T]], key: Callable[[T], Hashable], merge: Callable[[list[T]], T]) -> list[T]:
     groups: dict[Hashable, list[T]] = {}
     for items in lists:
         for item in items:
             groups.setdefault(key(item), []).append(item)
-    return list(map(join, groups.values()))
+    return list(map(merge, groups.values()))
 
 
-def _case(same: Sequence[CaseReport]) -> CaseReport:
-    """A shard also reports a case that it sent for another's sake, if that ended in an error."""
+def _merge_case(same: Sequence[CaseReport]) -> CaseReport:
+    """Pick one report of a case. Another shard reports it too if it sent the case unjudged and got an error."""
     return next((case for case in same if case.differences), max(same, key=lambda case: case.verdict == "error"))
 
 
-def _finding(same: Sequence[FindingReport], order: Mapping[str, int]) -> FindingReport:
+def _merge_finding(same: Sequence[FindingReport], order: Mapping[str, int]) -> FindingReport:
     first = min(same, key=lambda finding: order[finding.cases[0]])
     addresses = {generalize_address(at) for finding in same for at in (finding.path, *finding.also_at)}
-    nearest = min(addresses, key=lambda at: (len(at), at))
+    shortest = min(addresses, key=lambda at: (len(at), at))
     return replace(
         first,
-        path=first.path if all(finding.path == first.path for finding in same) else nearest,
+        path=first.path if all(finding.path == first.path for finding in same) else shortest,
         cases=sorted((case for finding in same for case in finding.cases), key=order.__getitem__),
-        also_at=tuple(sorted(addresses - {nearest})),
+        also_at=tuple(sorted(addresses - {shortest})),
     )
 
 
-def _band(same: Sequence[BandReport]) -> BandReport:
+def _merge_band(same: Sequence[BandReport]) -> BandReport:
     return replace(same[0], values=sum(band.values for band in same), used=max(band.used for band in same))
 
 

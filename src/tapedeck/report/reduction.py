@@ -31,7 +31,7 @@ def reduction_lines(result: ReduceResult, folder: Path) -> Iterator[Text]:
         yield Text(f"{count_of(len(skipped), 'case')} cannot be sent: {list_some(case.skip for case in skipped)}")
     if required := [secret.variable for secret in suite.secrets if secret.required]:
         yield Text(f"replay needs {', '.join(required)}")
-    yield from _expected(reduction.expected)
+    yield from _preexisting_id_lines(reduction.expected)
     if reduction.dropped_writes:
         dropped = count_of(reduction.dropped_writes, "write")
         yield Text(f"the suite needs calibration: without the {dropped} dropped, lists and totals differ", "yellow")
@@ -39,7 +39,7 @@ def reduction_lines(result: ReduceResult, folder: Path) -> Iterator[Text]:
         yield Text(
             "the suite needs calibration, unless the service has the data that it had in the recording", "yellow"
         )
-    if kept := _unread(suite):
+    if kept := _count_free_text(suite):
         yield Text("free text and opaque bodies were kept; look them over before you commit the suite:")
         yield from (Text(f"  {place}   {count_of(count, 'case')}") for place, count in kept.most_common(_MOST_LISTED))
         if len(kept) > _MOST_LISTED:
@@ -47,37 +47,33 @@ def reduction_lines(result: ReduceResult, folder: Path) -> Iterator[Text]:
     yield from _stored_lines(result)
 
 
-def _expected(ids: Sequence[PreexistingId]) -> Iterator[Text]:
+def _preexisting_id_lines(ids: Sequence[PreexistingId]) -> Iterator[Text]:
     by_resource: defaultdict[str, list[str]] = defaultdict(list)
     for each in ids:
         by_resource[each.resource or "path"].append(each.text)
     if ids:
         yield Text("the suite expects these ids to exist; seed them, or map them with [[seed]] in tapedeck.toml:")
-    yield from (
-        Text(f"  {resource}   {list_some(texts, _MOST_LISTED)}") for resource, texts in sorted(by_resource.items())
-    )
+    for resource, texts in sorted(by_resource.items()):
+        yield Text(f"  {resource}   {list_some(texts, _MOST_LISTED)}")
 
 
-def _unread(suite: Suite) -> Counter[str]:
-    """Where the sanitizer can know only what has a shape."""
+def _count_free_text(suite: Suite) -> Counter[str]:
+    """Count the cases with free text or opaque data at each place. There, only secrets of a known shape are found."""
     return Counter(
         f"{case.route}  {side} {place}"
         for case in suite.cases
         for side, message in (("request", case.request), ("response", case.response))
-        for place in dict.fromkeys(_free_places(message))
+        for place in dict.fromkeys(_free_text_addresses(message))
     )
 
 
-def _free_places(message: Message) -> Iterator[str]:
+def _free_text_addresses(message: Message) -> Iterator[str]:
     for leaf in View(message).leaves:
         if isinstance(leaf.value, Blob):
             yield f"{format_address(leaf.path, general=True)} (opaque)"
-        elif (
-            leaf.path[0] != "header"
-            and not leaf.holds_document
-            and " " in str(leaf.value)
-            and _SENTENCE.search(leaf.value)
-        ):
+        elif leaf.path[0] == "header" or leaf.holds_document:
+            continue
+        elif " " in str(leaf.value) and _SENTENCE.search(leaf.value):
             is_page = leaf.path[0] == "line" or leaf.path[:2] == ("/", "html")
             yield "body" if is_page else format_address(outermost_path(leaf.path), general=True)
 
@@ -85,7 +81,7 @@ def _free_places(message: Message) -> Iterator[str]:
 def _stored_lines(stored: ReduceResult) -> Iterator[Text]:
     cases = stored.suite.cases
     if stored.added is not None:
-        names = f": {list_some(case.id for case in stored.added)}" * bool(stored.added)
+        names = f": {list_some(case.id for case in stored.added)}" if stored.added else ""
         yield Text(f"merged {count_of(len(stored.added), 'new case')} into {len(cases) - len(stored.added):,}{names}")
     elif pinned := sum(case.pinned for case in cases):
         yield Text(f"kept {count_of(pinned, 'pinned case')}")

@@ -12,19 +12,17 @@ from tapedeck.redact.sanitizer import Sanitizer
 
 def narrow_to_case(case: Case, replay: Sequence[str]) -> list[str]:
     """The words of a replay, narrowed to one case."""
-    return [*replay, "--case", case.id, *["--split", "all"] * (case.split == "holdout")]
+    return [*replay, "--case", case.id, *(["--split", "all"] if case.split == "holdout" else [])]
 
 
 def command_line(name: str, suite: Path, settings: ReplaySettings) -> list[str]:
     """The words of the command `name` on the same suite and service."""
     target, service = settings.target, settings.service
     words = ["tapedeck", name, str(suite), "--target", target.url or "URL"]
-    for flag, value in (("--start", service.start), ("--ready", service.ready), ("--reset", service.reset)):
+    commands = {"--start": service.start, "--ready": service.ready, "--reset": service.reset}
+    for flag, value in (commands | {"--ca": target.ca, "--client-cert": target.client_cert}).items():
         if value:
-            words += [flag, _without_secrets(value)]
-    for flag, value in (("--ca", target.ca), ("--client-cert", target.client_cert)):
-        if value:
-            words += [flag, value]
+            words += [flag, _without_secrets(value) if flag in commands else value]
     switches = {
         "--http2": target.http2,
         "--insecure": target.insecure,

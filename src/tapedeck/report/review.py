@@ -1,4 +1,4 @@
-"""Findings for a person to decide on, what accepting them did, and what the ledger knows."""
+"""The output of `review`, `accept` and `verify`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,26 +8,24 @@ from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import LedgerEntry
 from tapedeck.model.verdict import Finding
-from tapedeck.report import wording
 from tapedeck.report.escaping import one_line
 from tapedeck.report.side_by_side import side_by_side
-from tapedeck.report.wording import describe_difference
+from tapedeck.report.wording import IMPACTS, describe_difference
 from tapedeck.results.gate import AcceptResult, UnrecordedEdit
 
 _EXAMPLES = 5
 
 
 def finding_lines(finding: Finding, number: int, total: int) -> Iterator[Text]:
-    reach = f"{count_of(len(finding.results), 'case')} · {wording.IMPACTS[finding.example.impact]}"
-    yield Text.assemble(
-        f"\n[{number}/{total}] ", (one_line(finding.path), "bold"), f"   {reach} · finding {finding.id}"
-    )
+    facts = f"{count_of(len(finding.results), 'case')} · {IMPACTS[finding.example.impact]} · finding {finding.id}"
+    yield Text.assemble(f"\n[{number}/{total}] ", (one_line(finding.path), "bold"), f"   {facts}")
     for result, difference in finding.occurrences[:_EXAMPLES]:
         yield Text(one_line(f"    {result.case.id}   {describe_difference(difference)}"))
     if len(finding.occurrences) > _EXAMPLES:
         yield Text(f"    … and {len(finding.occurrences) - _EXAMPLES:,} more")
     for case in (result.case for result in finding.results):
-        if words := [*[case.provenance] * (case.provenance != "observed"), *filter(None, (case.name, case.note))]:
+        provenance = "" if case.provenance == "observed" else case.provenance
+        if words := list(filter(None, (provenance, case.name, case.note))):
             yield Text(one_line(f"    {case.id}: {' · '.join(words)}"), "yellow")
 
 
@@ -40,7 +38,8 @@ def full_diff(finding: Finding, headers: HeaderChoice) -> Iterator[Text]:
                 sides = (("-", row.golden, "red"), ("+", row.live, "green"))
                 yield from (Text(one_line(f"{sign} {row.address}  {v}"), style) for sign, v, style in sides if v)
             else:
-                yield Text(one_line(f"  {'… ' * (row.mark == 'fold')}{row.address}  {row.golden}".rstrip()), "dim")
+                address = f"… {row.address}" if row.mark == "fold" else row.address
+                yield Text(one_line(f"  {address}  {row.golden}".rstrip()), "dim")
 
 
 def accepted_lines(accepted: AcceptResult) -> Iterator[Text]:

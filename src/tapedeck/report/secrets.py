@@ -1,4 +1,4 @@
-"""What `secrets` and `scan` say."""
+"""The output of `secrets` and `scan`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,9 +10,9 @@ from tapedeck.results.secrets import LeakScan, SecretStatus
 
 def secret_lines(statuses: Sequence[SecretStatus]) -> Iterator[Text]:
     for status in statuses:
-        yield Text.assemble((status.secret.variable, "bold"), "  ", _state(status))
+        yield Text.assemble((status.secret.variable, "bold"), "  ", _source_and_style(status))
         if status.secret.principal:
-            yield Text(f"    {_principal(status)} · {count_of(status.tokens, 'recorded token')}")
+            yield Text(f"    {_describe_principal(status)} · {count_of(status.tokens, 'recorded token')}")
         yield Text(f"    {count_of(len(status.routes), 'case')} · {list_some(status.routes)}")
     missing = sum(bool(status.missing) for status in statuses)
     principals = count_of(sum(status.secret.principal for status in statuses), "principal")
@@ -29,7 +29,7 @@ def scan_lines(scan: LeakScan) -> Iterator[Text]:
         yield Text("undo the edit or record again; if a value is no secret, add a [[keep]] rule to tapedeck.toml")
 
 
-def _state(status: SecretStatus) -> tuple[str, str]:
+def _source_and_style(status: SecretStatus) -> tuple[str, str]:
     if status.source:
         return f"from {status.source}", "green"
     if status.missing:
@@ -37,7 +37,7 @@ def _state(status: SecretStatus) -> tuple[str, str]:
     return "optional: its surrogate is sent", "dim"
 
 
-def _principal(status: SecretStatus) -> str:
+def _describe_principal(status: SecretStatus) -> str:
     if status.claims is None:
         return f"client {status.secret.client}" if status.secret.client else "a bearer token"
     return " · ".join(f"{name} {value}" for name, value in status.claims.items()) or "a JWT"

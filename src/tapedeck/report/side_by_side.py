@@ -18,8 +18,8 @@ from tapedeck.model.verdict import Difference, Result
 from tapedeck.report.wording import both_values
 from tapedeck.results.report import Mark, Row
 
-_ALL_SHOWN = 40
-_CONTEXT = 3
+_MOST_ROWS_UNFOLDED = 40
+_CONTEXT_ROWS = 3
 _MOST_ROWS = 200
 _WIDTH = 300
 
@@ -31,10 +31,11 @@ def side_by_side(result: Result, choice: HeaderChoice) -> tuple[Row, ...]:
     golden, live = (
         View(select_headers(r, case.request.method, choice)).tree for r in (case.response, result.live.response)
     )
-    changed, noisy = _paths([d.path for d in result.differences]), _paths(list(case.noise))
-    found = [(_mark(pair, changed, noisy), *pair) for pair in _pairs((), golden, live, noisy, changed)]
-    near = {m for n, (mark, *_) in enumerate(found) if mark == "changed" for m in range(n - _CONTEXT, n + _CONTEXT + 1)}
-    kept = set(sorted(near)[:_MOST_ROWS]) if len(found) > _ALL_SHOWN else range(len(found))
+    changed, noisy = _parse_paths([d.path for d in result.differences]), _parse_paths(list(case.noise))
+    found = [(_mark(pair, changed, noisy), *pair) for pair in _pair_values((), golden, live, noisy, changed)]
+    changed_rows = (n for n, (mark, *_) in enumerate(found) if mark == "changed")
+    near = {n + offset for n in changed_rows for offset in range(-_CONTEXT_ROWS, _CONTEXT_ROWS + 1)}
+    kept = set(sorted(near)[:_MOST_ROWS]) if len(found) > _MOST_ROWS_UNFOLDED else range(len(found))
     rows: list[Row] = []
     for is_kept, group in groupby(range(len(found)), kept.__contains__):
         numbers = list(group)
@@ -42,7 +43,7 @@ def side_by_side(result: Result, choice: HeaderChoice) -> tuple[Row, ...]:
     return tuple(rows)
 
 
-def _paths(addresses: list[str]) -> set[ValuePath]:
+def _parse_paths(addresses: list[str]) -> set[ValuePath]:
     paths = set()
     for address in addresses:
         with suppress(ValueError):
@@ -50,10 +51,10 @@ def _paths(addresses: list[str]) -> set[ValuePath]:
     return paths
 
 
-def _pairs(
+def _pair_values(
     path: ValuePath, golden: Value, live: Value, noisy: set[ValuePath], changed: set[ValuePath]
 ) -> Iterator[tuple[ValuePath, Value, Value]]:
-    """A list that has changed as a whole, in its order, is one row."""
+    """Each path with its golden and its live value. A list whose order has changed is a single value."""
     if isinstance(golden, dict) and isinstance(live, dict) and (golden or live):
         children: list[tuple[PathStep, Value, Value]] = [
             (key, golden.get(key, UNSET), live.get(key, UNSET)) for key in golden | live
@@ -66,7 +67,7 @@ def _pairs(
         yield path, golden, live
         return
     for step, ours, theirs in children:
-        yield from _pairs((*path, step), ours, theirs, noisy, changed)
+        yield from _pair_values((*path, step), ours, theirs, noisy, changed)
 
 
 def _mark(pair: tuple[ValuePath, Value, Value], changed: set[ValuePath], noisy: set[ValuePath]) -> Mark:
@@ -78,4 +79,4 @@ def _mark(pair: tuple[ValuePath, Value, Value], changed: set[ValuePath], noisy: 
 
 def _row(mark: Mark, path: ValuePath, golden: Value, live: Value) -> Row:
     ours, theirs = both_values(make_printable(Difference("", "value", golden, live)), _WIDTH)
-    return Row(mark, format_address(path), ours * (golden is not UNSET), theirs * (live is not UNSET))
+    return Row(mark, format_address(path), "" if golden is UNSET else ours, "" if live is UNSET else theirs)

@@ -1,4 +1,4 @@
-"""What the commands on tapes say: the exchanges on a tape, and how writing one went."""
+"""The output of the commands on tapes: the exchanges on a tape, and the summary of writing one."""
 
 import base64
 from collections.abc import Iterator, Mapping
@@ -15,14 +15,6 @@ from tapedeck.results.tapes import ImportResult, SealSummary, format_host_counts
 _STATUS_STYLES = {2: "green", 3: "cyan", 4: "yellow"}
 
 
-def as_text(body: bytes) -> str | None:
-    """The body, if it is text."""
-    try:
-        return None if b"\0" in body else body.decode()
-    except UnicodeDecodeError:
-        return None
-
-
 def exchange_as_json(seq: int, exchange: Sanitized) -> dict[str, Any]:
     request, response = exchange.request, exchange.response
     return {
@@ -30,23 +22,12 @@ def exchange_as_json(seq: int, exchange: Sanitized) -> dict[str, Any]:
         "started": exchange.started,
         "ended": exchange.ended,
         "client": exchange.client,
-        "request": {"method": request.method, "url": exchange.origin + request.target, **_message(request)},
-        "response": {"status": response.status, **_message(response)},
+        "request": {"method": request.method, "url": exchange.origin + request.target, **_message_as_json(request)},
+        "response": {"status": response.status, **_message_as_json(response)},
     }
 
 
-def _message(message: Message) -> dict[str, Any]:
-    text = as_text(message.body)
-    body = {"body_base64": base64.b64encode(message.body).decode()} if text is None else {"body": text}
-    return {"headers": message.headers, **body, **({"flaw": message.flaw} if message.flaw else {})}
-
-
-def _tally(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {what}" for what, count in counts.items())
-
-
 def import_lines(report: ImportResult) -> Iterator[str]:
-
     has_assets = any(count.assets for count in report.hosts.values())
     yield "hosts imported (--skip-assets leaves out what is static):" if has_assets else "hosts imported:"
     yield from format_host_counts(report.hosts)
@@ -84,24 +65,41 @@ def exchange_lines(exchange: Sanitized) -> list[Text]:
     return lines
 
 
-def _message_lines(first: str, message: Message) -> Iterator[Text]:
-
-    yield Text(f"\n{first}", "bold")
-    yield from (Text.assemble((f"{name}:", "cyan"), f" {value}") for name, value in message.headers)
-    if (text := as_text(message.body)) is None:
-        yield Text(f"\n({len(message.body):,} bytes that are not text; --json has them in base64)", "dim")
-    elif text:
-        yield Text("\n" + text.replace("\r\n", "\n").rstrip("\n"))
-    if message.flaw:
-        yield Text(f"(the body is {message.flaw})", "yellow")
-
-
 def sealed_lines(sealed: SealSummary, skipped: Mapping[str, int] | None = None) -> Iterator[str]:
     first, last = sealed.tapes[0], sealed.tapes[-1]
     where = first if first == last else f"{len(sealed.tapes)} tapes, {first} to {last}"
     after = f" after {sealed.earlier:,} earlier" if sealed.earlier else ""
     yield f"{where}: {count_of(sealed.exchanges, 'exchange')}{after}, {count_of(sealed.replaced, 'value')} replaced"
     if skipped:
-        yield f"not recorded: {_tally(skipped)}"
+        yield f"not recorded: {_format_counts(skipped)}"
     if sealed.flaws:
-        yield f"bodies that are not whole: {_tally(sealed.flaws)}"
+        yield f"bodies that are not whole: {_format_counts(sealed.flaws)}"
+
+
+def _as_text(body: bytes) -> str | None:
+    """The body, if it is text."""
+    try:
+        return None if b"\0" in body else body.decode()
+    except UnicodeDecodeError:
+        return None
+
+
+def _message_as_json(message: Message) -> dict[str, Any]:
+    text = _as_text(message.body)
+    body = {"body_base64": base64.b64encode(message.body).decode()} if text is None else {"body": text}
+    return {"headers": message.headers, **body, **({"flaw": message.flaw} if message.flaw else {})}
+
+
+def _format_counts(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {what}" for what, count in counts.items())
+
+
+def _message_lines(first: str, message: Message) -> Iterator[Text]:
+    yield Text(f"\n{first}", "bold")
+    yield from (Text.assemble((f"{name}:", "cyan"), f" {value}") for name, value in message.headers)
+    if (text := _as_text(message.body)) is None:
+        yield Text(f"\n({len(message.body):,} bytes that are not text; --json has them in base64)", "dim")
+    elif text:
+        yield Text("\n" + text.replace("\r\n", "\n").rstrip("\n"))
+    if message.flaw:
+        yield Text(f"(the body is {message.flaw})", "yellow")

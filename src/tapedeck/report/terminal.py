@@ -1,7 +1,7 @@
 """A report for a terminal. The cause comes first, once, however many cases share it."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 
 from rich.cells import cell_len, set_cell_size
@@ -15,12 +15,12 @@ from tapedeck.results.report import Report, Table
 _MOST_FINDINGS = 40
 _LONGEST_CURL = 2000
 _STYLES = {"breaking": "bold red", "changed": "red", "additive": "yellow"}
-_MOST_OF_A_KIND = 40
+_MOST_ROWS_OF_A_KIND = 40
 _EFFECT_STYLES = {"breaks": "bold red", "compatible": "green", "unused": "yellow"}
 
 
 def report_lines(report: Report) -> Iterator[Text]:
-    yield from table_lines(report.table) if report.table else _findings(report)
+    yield from table_lines(report.table) if report.table else _finding_lines(report)
     for group in headlines.unjudged(report):
         sign = ("- skipped", "dim") if group.verdict == "skipped" else (f"! {group.verdict}", "bold yellow")
         yield _line(sign, (f"  {group.reason}   ", ""), (group.reach, "dim"))
@@ -31,7 +31,28 @@ def report_lines(report: Report) -> Iterator[Text]:
     yield Text.assemble((headlines.verdicts(report), style), wording.describe_tally(report.summary.values))
 
 
-def _findings(report: Report) -> Iterator[Text]:
+def table_lines(table: Table) -> Iterator[Text]:
+    """The table of consumers: every row that breaks one, and a limited number of the other rows."""
+    if not table.rows:
+        return
+    names = [one_line(name) for name in table.consumers]
+    widths = [max(cell_len(name), len("compatible")) + 2 for name in names]
+    yield Text("".join(map(set_cell_size, names, widths)) + "finding", "bold")
+    shown = Counter[str]()
+    for row in table.rows:
+        kind = "breaks" if "breaks" in row.effects else "unchecked" if "unchecked" in row.effects else "other"
+        shown[kind] += 1
+        if kind == "breaks" or shown[kind] <= _MOST_ROWS_OF_A_KIND:
+            columns = zip(row.effects, widths, strict=True)
+            cells = (((effect or "·").ljust(width), _EFFECT_STYLES.get(effect, "dim")) for effect, width in columns)
+            yield Text.assemble(*cells, one_line(row.subject), (one_line(f"   {row.routes}".rstrip()), "dim"))
+            if row.evidence:
+                yield Text(" " * (sum(widths) + 2) + one_line(row.evidence), "dim")
+    if hidden := sum(max(shown[kind] - _MOST_ROWS_OF_A_KIND, 0) for kind in ("unchecked", "other")):
+        yield Text(f"… and {hidden:,} more that break nobody; --report-html has them all")
+
+
+def _finding_lines(report: Report) -> Iterator[Text]:
     explained: set[str] = set()
     for headline in islice(headlines.headlines(report), _MOST_FINDINGS):
         finding = headline.finding
@@ -43,12 +64,12 @@ def _findings(report: Report) -> Iterator[Text]:
         )
         if headline.first.id not in explained:
             explained.add(headline.first.id)
-            yield from _details(headline)
+            yield from _reproduction_lines(headline)
     if (more := len(report.findings) - _MOST_FINDINGS) > 0:
         yield Text(f"… and {count_of(more, 'more finding')}; --report-html has them all")
 
 
-def _details(headline: headlines.Headline) -> Iterator[Text]:
+def _reproduction_lines(headline: headlines.Headline) -> Iterator[Text]:
     case = headline.first
     yield _line((f"    {case.id}   {headline.finding.place}".rstrip(), ""))
     curl = case.curl if len(case.curl) <= _LONGEST_CURL else "(long: --report-json has it)"
@@ -58,31 +79,3 @@ def _details(headline: headlines.Headline) -> Iterator[Text]:
 
 def _line(*parts: tuple[str, str]) -> Text:
     return Text.assemble(*((one_line(text), style) for text, style in parts))
-
-
-def table_lines(table: Table) -> Iterator[Text]:
-    """All that breaks a consumer is shown, and as much of the rest as can be read."""
-    if not table.rows:
-        return
-    names = [one_line(name) for name in table.consumers]
-    widths = [max(cell_len(name), len("compatible")) + 2 for name in names]
-    yield Text("".join(map(set_cell_size, names, widths)) + "finding", "bold")
-    shown = Counter[str]()
-    for row in table.rows:
-        kind = "breaks" if "breaks" in row.effects else "unchecked" if "unchecked" in row.effects else "other"
-        shown[kind] += 1
-        if kind == "breaks" or shown[kind] <= _MOST_OF_A_KIND:
-            yield Text.assemble(
-                *_cells(row.effects, widths), one_line(row.subject), (one_line(f"   {row.routes}".rstrip()), "dim")
-            )
-            if row.evidence:
-                yield Text(" " * (sum(widths) + 2) + one_line(row.evidence), "dim")
-    if hidden := sum(max(shown[kind] - _MOST_OF_A_KIND, 0) for kind in ("unchecked", "other")):
-        yield Text(f"… and {hidden:,} more that break nobody; --report-html has them all")
-
-
-def _cells(effects: Sequence[str], widths: Sequence[int]) -> Iterator[tuple[str, str]]:
-    return (
-        ((effect or "·").ljust(width), _EFFECT_STYLES.get(effect, "dim"))
-        for effect, width in zip(effects, widths, strict=True)
-    )

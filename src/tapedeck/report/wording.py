@@ -13,7 +13,6 @@ from tapedeck.model.phrases import count_of
 from tapedeck.model.verdict import Difference, Tally, Verdict
 
 IMPACTS = {"breaking": "can break a client", "changed": "changes a value", "additive": "only adds"}
-
 JSON_ENCODER = msgspec.json.Encoder(decimal_format="number")
 _WIDTH = 60
 VERDICTS: dict[Verdict, str] = {
@@ -23,26 +22,23 @@ VERDICTS: dict[Verdict, str] = {
     "error": "in error",
     "skipped": "skipped",
 }
-OVERFITTED_NOTE = (
+_OVERFITTED_NOTE = (
     "the canary is green and the holdout is red: the change is fitted to the visible cases. "
     "Revert it and find the rule that it missed; do not patch it case by case"
 )
 
 
-def literal(value: Value) -> str:
-    return "absent" if value is UNSET else JSON_ENCODER.encode(value).decode()
-
-
 def both_values(difference: Difference, width: int = _WIDTH) -> list[str]:
-    """The golden and the live value. Long ones are cut to the place where they part."""
-    texts = [literal(difference.expected), literal(difference.actual)]
-    parts_late = max(map(len, texts)) > width and texts[0] != texts[1]
-    start = max(len(commonprefix(texts)) - 20, 0) if parts_late else 0
-    return ["…" * bool(start) + text[start : start + width] + "…" * (len(text) > start + width) for text in texts]
+    """The golden and the live value as text. Long ones are cut to the place where they begin to differ."""
+    texts = [_literal(difference.expected), _literal(difference.actual)]
+    needs_cutting = max(map(len, texts)) > width and texts[0] != texts[1]
+    start = max(len(commonprefix(texts)) - 20, 0) if needs_cutting else 0
+    prefix, end = "…" if start else "", start + width
+    return [prefix + text[start:end] + ("…" if len(text) > end else "") for text in texts]
 
 
 def describe_change(difference: Difference) -> str:
-    """`19.99 → 24.99`."""
+    """The change as text, such as `19.99 → 24.99`."""
     if difference.words:
         return difference.words
     values, texts = (difference.expected, difference.actual), both_values(difference)
@@ -65,22 +61,24 @@ def remark(difference: Difference) -> str:
 
 
 def describe_tally(tally: Tally) -> str:
-    """What follows the verdicts in a summary. A run that counted no values says nothing of them."""
-    return "" if tally == Tally() else f" · {values(tally)}"
-
-
-def values(tally: Tally) -> str:
+    """The counts of values that follow the verdicts in a summary, or nothing if none were counted."""
+    if tally == Tally():
+        return ""
     assumed = f" ({tally.assumed:,} only assumed)" if tally.assumed else ""
     return (
-        f"{tally.exact:,} values exact, {tally.noise:,} as noise{assumed}, "
+        f" · {tally.exact:,} values exact, {tally.noise:,} as noise{assumed}, "
         f"{tally.band:,} within a band, {tally.ignored:,} ignored"
     )
 
 
 def holdout_notes(closed: int, verdicts: Iterable[tuple[str, Verdict]]) -> list[str]:
-    """`verdicts` has the split and the verdict of each case."""
+    """A note if the holdout is closed, or if only the holdout fails. `verdicts` has each case's split and verdict."""
     if closed:
         return [f"the holdout is closed: {count_of(closed, 'case')} not judged; --split all opens it"]
     seen = set(verdicts)
     green = {verdict for split, verdict in seen if split == "canary"} - {"skipped"} == {"pass"}
-    return [OVERFITTED_NOTE] * (green and bool(seen & {("holdout", "fail"), ("holdout", "blocked")}))
+    return [_OVERFITTED_NOTE] if green and seen & {("holdout", "fail"), ("holdout", "blocked")} else []
+
+
+def _literal(value: Value) -> str:
+    return "absent" if value is UNSET else JSON_ENCODER.encode(value).decode()

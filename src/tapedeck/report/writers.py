@@ -1,4 +1,4 @@
-"""The formats of a report. Each is a module here whose `render` gives the text of the file."""
+"""Write report files. Each format is a module in this package, whose `render` returns the text of the file."""
 
 from collections.abc import Mapping
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""What the commands that keep a suite honest gave: review, accept, verify, case, explain and budget."""
+"""The results of the commands that maintain a suite: review, accept, verify, case, explain and budget."""
 
 from collections.abc import Collection, Mapping, Sequence
 from statistics import median
@@ -63,7 +63,7 @@ class CaseExplanation(NamedTuple):
 
 class Timing(NamedTuple):
     runs: Sequence[Run]
-    """It ends at the first that is not green."""
+    """The runs, up to the first that did not pass."""
     costs: Mapping[str, float]
     """The median seconds of each case that was sent, with the pause before it."""
     routes: Mapping[str, str] = {}
@@ -75,7 +75,7 @@ class Timing(NamedTuple):
 
     @property
     def overhead(self) -> float:
-        """Starting and stopping the service, and comparing."""
+        """The seconds spent on starting and stopping the service, and on comparing."""
         return max(0.0, self.median - sum(self.costs.values()))
 
 
@@ -90,7 +90,7 @@ class BudgetResult(NamedTuple):
     budget: float
     timing: Timing
     failure: Report | None = None
-    """The report of a run that was not green. The time of such a suite does not count."""
+    """The report of a run that did not pass, in which case the time does not count."""
     core: FastSubset | None = None
     """The cases that were tagged, if a tag was given."""
 

@@ -1,4 +1,4 @@
-"""What reducing, calibrating and replaying a suite gave."""
+"""The results of reducing, calibrating and replaying a suite."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -14,7 +14,7 @@ from tapedeck.results.report import Report
 
 
 class PreexistingId(NamedTuple):
-    """An id that a request uses and that nothing before it made."""
+    """An id that a request uses and that no earlier response produced."""
 
     text: str
     resource: str
@@ -31,18 +31,18 @@ class Reduction(NamedTuple):
 
 
 class UnreproducedCase(Struct, frozen=True):
-    """A case that does not go on the baseline as it went on the tape."""
+    """A case that does not get its recorded status from the baseline."""
 
     case: Case
     what: str
     cause: str
     remedy: str = ""
-    """Empty when mending another case will do."""
+    """Empty if the cause lies in another case."""
 
 
 class Calibration(NamedTuple):
     suite: Suite
-    """Calibrated, unless there are departures."""
+    """The calibrated suite, or the unchanged one if some cases were not reproduced."""
     runs: int = 0
     unreproduced: Sequence[UnreproducedCase] = ()
     changed: Sequence[Result] = ()
@@ -63,7 +63,7 @@ class CaseHistory(NamedTuple):
 
     @property
     def flaky(self) -> bool:
-        """It changed if some difference showed in every run."""
+        """Whether the case is flaky: no difference appeared in every run, and it was not always blocked."""
         everywhere = any(len(each) == len(self.results) for each in self.by_place().values())
         return not everywhere and {result.verdict for result in self.results} != {"blocked"}
 
@@ -97,7 +97,7 @@ class RecalibrationResult(NamedTuple):
     noisier: Mapping[str, Sequence[str]]
     """For the old cases of the canary, the addresses whose noise has changed."""
     holdout: Sequence[str] | None
-    """The cases of the holdout that were taken anew, or None if the suite has no holdout."""
+    """The cases of the holdout whose goldens were replaced, or None if the suite has no holdout."""
     applied: bool
     """Whether a reason was given. Without one, no old case is changed."""
     canary_varies: bool
