@@ -1,8 +1,12 @@
-"""Write the JSON Schemas in this folder from the structs that read and write the files: `make generated`."""
+"""Write the JSON Schemas in this folder from the structs that read and write the files: `make generated`.
+
+A struct `StoredX` is published as `X`, with the docstrings of the model's `X` as its descriptions.
+"""
 
 import ast
 import inspect
 import json
+import re
 from itertools import pairwise
 from pathlib import Path
 
@@ -10,16 +14,17 @@ import msgspec
 
 from tapedeck.model import exchange, rules, settings, suite, verdict
 from tapedeck.model.settings import Settings
+from tapedeck.report.format1 import StoredReport
 from tapedeck.results import report
-from tapedeck.suite import stored
+from tapedeck.suite.format1 import StoredRoute, StoredSuite
 
 FILES = {
-    "report": (report.Report, "The report that --report-json writes"),
-    "suite": (stored.StoredSuite, "The suite.json of a tapedeck suite"),
-    "route": (stored.StoredRoute, "The cases of one route in a tapedeck suite"),
+    "report": (StoredReport, "The report that --report-json writes"),
+    "suite": (StoredSuite, "The suite.json of a tapedeck suite"),
+    "route": (StoredRoute, "The cases of one route in a tapedeck suite"),
     "tapedeck": (Settings, "tapedeck.toml"),
 }
-STRUCTS = {
+MODELS = {
     name: kind
     for module in (exchange, rules, settings, suite, verdict, report)
     for name, kind in vars(module).items()
@@ -32,18 +37,22 @@ def schemas():
 
 
 def render(kind, title):
-    schema = msgspec.json.schema(kind)
+    schema = json.loads(re.sub(r"\bStored(?=[A-Z])", "", json.dumps(msgspec.json.schema(kind))))
     for name, definition in schema["$defs"].items():
-        docs = field_docs(STRUCTS.get(name.removeprefix("Stored"), object))
+        model = MODELS.get(name, object)
+        if model is not object and model.__doc__:
+            definition["description"] = inspect.cleandoc(model.__doc__)
+        docs = field_docs(model)
         for field, shape in definition.get("properties", {}).items():
-            decimals_as_numbers(shape)
-            shape |= {"description": docs[field]} if field in docs else {}
+            allow_decimals_as_numbers(shape)
+            if field in docs:
+                shape["description"] = docs[field]
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": title}
     return json.dumps(head | schema, indent=2, ensure_ascii=False) + "\n"
 
 
-def decimals_as_numbers(shape):
-    """msgspec describes a decimal as a string, and reads a number as well."""
+def allow_decimals_as_numbers(shape):
+    """Let a decimal be a number too. msgspec accepts both, but its schema only says string."""
     for option in shape.get("anyOf", [shape]):
         if option.get("format") == "decimal":
             option["type"] = ["number", "string"]
@@ -52,7 +61,7 @@ def decimals_as_numbers(shape):
 def field_docs(kind):
     """The docstring under each field, inherited ones too."""
     docs = {}
-    for base in reversed([base for base in kind.__mro__ if base in STRUCTS.values()]):
+    for base in reversed([base for base in kind.__mro__ if base in MODELS.values()]):
         for field, after in pairwise(ast.parse(inspect.getsource(base)).body[0].body):
             if isinstance(field, ast.AnnAssign) and isinstance(after, ast.Expr):
                 docs[field.target.id] = after.value.value

@@ -11,7 +11,7 @@ from tests.report.runs import HOSTILE, MIXED, replay
 ROOT = Path(__file__).parents[2]
 
 
-def faults(name, document):
+def schema_errors(name, document):
     schema = json.loads((ROOT / f"schemas/{name}.schema.json").read_text())
     Draft202012Validator.check_schema(schema)
     return [error.message for error in Draft202012Validator(schema).iter_errors(document)]
@@ -26,19 +26,23 @@ def test_a_real_report_is_valid(cli):
     Path("tapedeck.toml").write_text('[[band]]\npath = "$.a"\nabs = 1\n')
     replay(cli, MIXED + HOSTILE, "--report-json", "r.json")
     report = json.loads(Path("r.json").read_text())
-    assert faults("report", report) == []
+    assert schema_errors("report", report) == []
     report["cases"][0]["verdict"] = "fine"
-    assert faults("report", report)
+    assert schema_errors("report", report)
 
 
-@pytest.mark.parametrize("folder", ["tapes/shop", "tests/suite/format-1"])
+def test_the_frozen_report_is_valid():
+    assert schema_errors("report", json.loads((ROOT / "tests/report/format-1.json").read_bytes())) == []
+
+
+@pytest.mark.parametrize("folder", ["tapes/shop", "tests/suite/format-1", "tests/suite/format-1-every-field"])
 def test_a_real_suite_is_valid(folder):
     routes = [json.loads(file.read_text()) for file in (ROOT / folder).glob("*-*.json")]
-    assert faults("suite", json.loads((ROOT / folder / "suite.json").read_text())) == []
-    assert faults("route", routes[0] | {"cases": [case for route in routes for case in route["cases"]]}) == []
-    assert faults("route", routes[0] | {"cases": [{"id": "x"}]})
+    assert schema_errors("suite", json.loads((ROOT / folder / "suite.json").read_text())) == []
+    assert schema_errors("route", routes[0] | {"cases": [case for route in routes for case in route["cases"]]}) == []
+    assert schema_errors("route", routes[0] | {"cases": [{"id": "x"}]})
 
 
 def test_real_settings_are_valid():
-    assert faults("tapedeck", tomllib.loads((ROOT / "tapes/tapedeck.toml").read_text())) == []
-    assert faults("tapedeck", {"band": [{"path": "$.a", "tolerence": 1}]})
+    assert schema_errors("tapedeck", tomllib.loads((ROOT / "tapes/tapedeck.toml").read_text())) == []
+    assert schema_errors("tapedeck", {"band": [{"path": "$.a", "tolerence": 1}]})

@@ -9,9 +9,10 @@ from tapedeck.errors import FileError
 from tapedeck.model.exchange import Place, Surrogate
 from tapedeck.model.progress import finish
 from tapedeck.results.tapes import SalvageResult
-from tapedeck.tape.file import Tape, write_tape
+from tapedeck.tape.file import MIGRATIONS, TAPE, Tape, write_tape
+from tapedeck.tape.format1 import store_exchange, store_header
 from tapedeck.tape.frames import PREFIX, pack
-from tapedeck.tape.layout import TAPE, TapeHeader
+from tapedeck.tape.layout import TapeHeader
 from tapedeck.tape.salvage import salvage
 from tests.kit import request, response, sanitized
 
@@ -28,8 +29,8 @@ EXCHANGES = [
     sanitized("GET /f/a%2Fb/../c?t=b&t=a&flag&e=", response("data: 1\n\n", flaw="incomplete")),
     sanitized("DELETE /orders/7", response(status=204)),
 ]
-START = len(TAPE.opening + pack("header", HEADER))
-OFFSETS = [START + sum(len(pack("exchange", each)) for each in EXCHANGES[:n]) for n in range(4)]
+START = len(TAPE.opening + pack("header", store_header(HEADER)))
+OFFSETS = [START + sum(len(pack("exchange", store_exchange(each))) for each in EXCHANGES[:n]) for n in range(4)]
 
 
 def write(path, exchanges=EXCHANGES):
@@ -37,18 +38,18 @@ def write(path, exchanges=EXCHANGES):
     return path
 
 
-def saved(data):
+def save_as_tape(data):
     Path("bad.tape").write_bytes(data)
     return Path("bad.tape")
 
 
-def fault(data):
+def read_error(data):
     with pytest.raises(FileError) as caught:
-        list(Tape(saved(data)))
+        list(Tape(save_as_tape(data)))
     return caught.value.message
 
 
-def flipped(at):
+def with_flipped_bit(at):
     data = bytearray(FROZEN.read_bytes())
     data[at] ^= 0x40
     return data
@@ -61,6 +62,17 @@ def test_the_frozen_tape_reads_as_it_was_written_and_can_be_read_twice():
 
 def test_the_writer_still_writes_the_frozen_bytes():
     assert write(Path("t.tape")).read_bytes() == FROZEN.read_bytes()
+
+
+def test_an_older_tape_is_migrated_when_it_is_read_or_salvaged(monkeypatch):
+    def add_client(frame):
+        return frame._replace(content=frame.content | {"client": "old"}) if frame.kind == "exchange" else frame
+
+    monkeypatch.setitem(MIGRATIONS.steps, 0, add_client)
+    old = save_as_tape(FROZEN.read_bytes().replace(TAPE.opening, TAPE.magic + b"\0\0"))
+    finish(salvage(old, Path("new.tape")))
+    clients = [{exchange.client for exchange in Tape(path)} for path in (old, Path("new.tape"), FROZEN)]
+    assert clients == [{"old"}, {"old"}, {"web", ""}]
 
 
 def test_the_documented_layout_can_be_read_with_msgpack_alone():
@@ -77,32 +89,32 @@ def test_the_documented_layout_can_be_read_with_msgpack_alone():
 def test_no_cut_and_no_changed_byte_goes_unnoticed():
     data = FROZEN.read_bytes()
     for at in range(len(data)):
-        assert fault(data[:at]).startswith("bad.tape: ")
-        assert fault(flipped(at)).startswith("bad.tape: ")
+        assert read_error(data[:at]).startswith("bad.tape: ")
+        assert read_error(with_flipped_bit(at)).startswith("bad.tape: ")
 
 
 def test_damage_is_named_by_the_offset_of_its_frame():
     expected = f"bad.tape: damaged at offset {OFFSETS[1]}: a frame does not match its checksum"
-    assert fault(flipped(OFFSETS[1] + 30)) == expected
+    assert read_error(with_flipped_bit(OFFSETS[1] + 30)) == expected
 
 
-def test_a_lost_frame_and_joined_tapes_show():
+def test_a_lost_frame_and_joined_tapes_are_detected():
     data = FROZEN.read_bytes()
-    assert "3 exchanges were written, and 2 are here" in fault(data[: OFFSETS[1]] + data[OFFSETS[2] :])
-    assert f"offset {len(data)}: bytes follow the end" in fault(data + data)
+    assert "3 exchanges were written, and 2 are here" in read_error(data[: OFFSETS[1]] + data[OFFSETS[2] :])
+    assert f"offset {len(data)}: bytes follow the end" in read_error(data + data)
 
 
 @pytest.mark.parametrize("payload", [b"\xc1", b"\x91" * 5000, b"\x07", msgpack.packb(["exchange", {"origin": 1}])])
 def test_a_frame_with_a_good_checksum_and_bad_content_is_damage(payload):
     frame = PREFIX.pack(len(payload), zlib.crc32(payload)) + payload
-    assert f"damaged at offset {START}" in fault(FROZEN.read_bytes()[:START] + frame)
+    assert f"damaged at offset {START}" in read_error(FROZEN.read_bytes()[:START] + frame)
 
 
 def test_other_files_are_told_apart():
-    assert fault(b"") == "bad.tape: an empty file, not a tape"
-    assert fault(b'{"log": {"entries": []}}') == "bad.tape: not a tape"
-    assert fault(TAPE.magic + b"\x00\x02") == "bad.tape: a tape of format 2, and this tapedeck reads format 1"
-    assert "the limit is" in fault(TAPE.opening + b"\xff" * 8)
+    assert read_error(b"") == "bad.tape: an empty file, not a tape"
+    assert read_error(b'{"log": {"entries": []}}') == "bad.tape: not a tape"
+    assert read_error(TAPE.magic + b"\x00\x02") == "bad.tape: a tape of format 2, and this tapedeck reads format 1"
+    assert "the limit is" in read_error(TAPE.opening + b"\xff" * 8)
 
 
 def test_a_failed_write_leaves_the_old_tape():
@@ -119,15 +131,15 @@ def test_a_failed_write_leaves_the_old_tape():
 @pytest.mark.parametrize(
     ("damage", "kept", "outcome"),
     [
-        (lambda: flipped(OFFSETS[1] + 30), [0, 2], SalvageResult(2, 1, False)),
-        (lambda: flipped(OFFSETS[1] + 2), [0, 2], SalvageResult(2, 1, False)),
+        (lambda: with_flipped_bit(OFFSETS[1] + 30), [0, 2], SalvageResult(2, 1, False)),
+        (lambda: with_flipped_bit(OFFSETS[1] + 2), [0, 2], SalvageResult(2, 1, False)),
         (lambda: FROZEN.read_bytes()[: OFFSETS[2] + 9], [0, 1], SalvageResult(2, None, False)),
         (lambda: bytes(40) + FROZEN.read_bytes()[40:], [0, 1, 2], SalvageResult(3, 0, True)),
     ],
     ids=["payload", "length", "cut", "header"],
 )
 def test_salvage_keeps_every_intact_exchange(damage, kept, outcome):
-    assert finish(salvage(saved(damage()), Path("new.tape"))) == outcome
+    assert finish(salvage(save_as_tape(damage()), Path("new.tape"))) == outcome
     assert list(Tape(Path("new.tape"))) == [EXCHANGES[n] for n in kept]
 
 
@@ -137,8 +149,10 @@ def test_salvage_does_not_take_a_tape_in_a_body_for_frames():
     assert list(Tape(Path("new.tape"))) == outer
 
 
-@pytest.mark.parametrize("data", [b"", b"plain text", TAPE.magic + b"\x00\x02" + pack("exchange", EXCHANGES[0])])
-def test_salvage_writes_nothing_for_what_is_no_tape_of_this_format(data):
+@pytest.mark.parametrize(
+    "data", [b"", b"plain text", TAPE.magic + b"\x00\x02" + pack("exchange", store_exchange(EXCHANGES[0]))]
+)
+def test_salvage_writes_nothing_for_a_file_that_is_not_a_tape_of_this_format(data):
     with pytest.raises(FileError):
-        finish(salvage(saved(data), Path("new.tape")))
+        finish(salvage(save_as_tape(data), Path("new.tape")))
     assert not Path("new.tape").exists()

@@ -16,7 +16,7 @@ from tapedeck.errors import UsageError
 from tapedeck.model.suite import LedgerAction, LedgerChange, LedgerEntry, Suite
 from tapedeck.results.gate import UnrecordedEdit
 from tapedeck.suite.folder import locate_cases, write_suite
-from tapedeck.suite.ledger import FORMAT, case_digest, read_ledger, write_entry
+from tapedeck.suite.ledger import case_digest, read_ledger, write_entry
 
 type Notes = Mapping[str, Sequence[str]]
 """What changed in each case, in words."""
@@ -50,7 +50,7 @@ def replace_all_goldens(path: Path, suite: Suite, action: LedgerAction, why: str
     entries = read_ledger(path)
     write_suite(suite, path, force=True)
     if action == "reduce" and not any(entry.when for entry in entries):
-        write_entry(path, LedgerEntry(format=FORMAT, action=action, changes=_changes({}, _digests(suite), {})))
+        write_entry(path, LedgerEntry(action=action, changes=_changes({}, _digests(suite), {})))
     else:
         _enter(path, action, why, _changes(_heads(entries), _digests(suite), {}))
 
@@ -91,9 +91,7 @@ def _changes(before: Mapping[str, tuple[str, ...]], after: Mapping[str, str], no
 
 def _enter(path: Path, action: LedgerAction, why: str, changes: tuple[LedgerChange, ...]) -> None:
     if changes:
-        entry = LedgerEntry(
-            format=FORMAT, action=action, who=_author(), when=datetime.now(UTC), why=why, changes=changes
-        )
+        entry = LedgerEntry(action=action, who=_author(), when=datetime.now(UTC), why=why, changes=changes)
         write_entry(path, entry)
 
 

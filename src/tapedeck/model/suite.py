@@ -21,7 +21,7 @@ type Splits = Literal["canary", "holdout", "all"]
 type LedgerAction = Literal["reduce", "merge", "calibrate", "accept", "edit", "add", "retire", "restore"]
 
 
-class Noise(Struct, frozen=True, omit_defaults=True):
+class Noise(Struct, frozen=True):
     """How the value at an address varies. `docs/noise.md` gives the constraint that each kind keeps."""
 
     kind: NoiseKind
@@ -37,7 +37,7 @@ class Noise(Struct, frozen=True, omit_defaults=True):
     """It came with an accepted value, and no calibration has shown it yet."""
 
 
-class Link(Struct, frozen=True, omit_defaults=True):
+class Link(Struct, frozen=True):
     """A value in a request that an earlier response produced."""
 
     at: str
@@ -50,7 +50,7 @@ class Link(Struct, frozen=True, omit_defaults=True):
     """Its address in the producer's response."""
 
 
-class Secret(Struct, frozen=True, omit_defaults=True):
+class Secret(Struct, frozen=True):
     """A surrogate that requests carry and that no response produced."""
 
     surrogate: str
@@ -127,7 +127,7 @@ class Suite(Struct, frozen=True, kw_only=True):
         return any(case.split == "holdout" for case in self.cases)
 
 
-class LedgerChange(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class LedgerChange(Struct, frozen=True):
     case: str
     before: tuple[str, ...] = ()
     """The digests that this change supersedes. None for a new case."""
@@ -136,8 +136,7 @@ class LedgerChange(Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     what: tuple[str, ...] = ()
 
 
-class LedgerEntry(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    format: int
+class LedgerEntry(Struct, frozen=True, kw_only=True):
     action: LedgerAction
     who: str = ""
     when: datetime | None = None

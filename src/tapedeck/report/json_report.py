@@ -1,32 +1,33 @@
-"""The report for programs, and the way back from its file."""
+"""Write and read the JSON report."""
 
 from decimal import Decimal
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct
 
 from tapedeck.errors import FileError
+from tapedeck.model.migrations import Migrations
+from tapedeck.report import format1
 from tapedeck.report.wording import JSON_ENCODER
-from tapedeck.results.report import FORMAT, Report
-from tapedeck.suite.json_file import read_bytes
+from tapedeck.results.report import Report
+from tapedeck.suite.json_file import Versioned, read_bytes
 
+MIGRATIONS = Migrations[bytes](format1.VERSION, {})
+
+_DECODER = msgspec.json.Decoder(format1.StoredReport, float_hook=Decimal)
 _HINT = "give a file that --report-json wrote"
 
 
-class _Versioned(Struct):
-    format: int
-
-
 def render(report: Report) -> str:
-    return msgspec.json.format(JSON_ENCODER.encode(report)).decode() + "\n"
+    return msgspec.json.format(JSON_ENCODER.encode(format1.store_report(report))).decode() + "\n"
 
 
 def read_report(path: Path) -> Report:
     data = read_bytes(path)
     try:
-        if (version := msgspec.json.decode(data, type=_Versioned).format) != FORMAT:
-            raise FileError(f"{path}: the report has format {version}, and this tapedeck reads format {FORMAT}", _HINT)
-        return msgspec.json.Decoder(Report, float_hook=Decimal).decode(data)
+        version, current = msgspec.json.decode(data, type=Versioned).format, MIGRATIONS.current
+        if not MIGRATIONS.can_read(version):
+            raise FileError(f"{path}: the report has format {version}, and this tapedeck reads format {current}", _HINT)
+        return format1.restore_report(_DECODER.decode(MIGRATIONS.upgrade(data, version)))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise FileError(f"{path}: not a JSON report: {error}", _HINT) from None

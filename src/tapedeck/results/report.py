@@ -1,4 +1,4 @@
-"""The one report that every format is written from. Encoded as it is, it is the JSON report.
+"""The report of a run, from which the terminal output and every report file are written.
 
 It holds only sanitized text and plain values, so a report that was read back from a file serves every writer as well.
 """
@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from tapedeck.model.verdict import Difference, DifferenceKind, Impact, RouteLatency, Shard, Tally, Verdict
 
-FORMAT = 1
+NOT_TIMED = 0.0
+"""The JSON report leaves this duration out. msgspec knows it by identity, so any other 0.0 is written."""
 
 type Mark = Literal["same", "loose", "changed", "fold"]
 type Effect = Literal["breaks", "touches", "unused", "compatible"]
@@ -47,7 +48,7 @@ class Row(Struct, array_like=True):
     live: str = ""
 
 
-class CaseReport(Struct, kw_only=True, omit_defaults=True):
+class CaseReport(Struct, kw_only=True):
     """How one case went."""
 
     id: str
@@ -63,7 +64,7 @@ class CaseReport(Struct, kw_only=True, omit_defaults=True):
     split: str = ""
     flaky: bool = False
     """Under `--repeat`, it did not always go this way."""
-    milliseconds: float = 0.0
+    milliseconds: float = NOT_TIMED
     place: str = ""
     """Its file and line, as `FILE:LINE`, if it did not pass."""
     rerun: str = ""
@@ -72,7 +73,7 @@ class CaseReport(Struct, kw_only=True, omit_defaults=True):
     """Both answers, for the first cases of each finding."""
 
 
-class FindingReport(Struct, kw_only=True, omit_defaults=True):
+class FindingReport(Struct, kw_only=True):
     """The same difference, over all the cases that show it."""
 
     id: str
@@ -121,7 +122,7 @@ class Table(Struct):
 class Report(Struct, kw_only=True):
     """What a run found."""
 
-    format: int = FORMAT
+    format: int = 1
     title: str
     """What was judged: a suite or a contract."""
     summary: Summary

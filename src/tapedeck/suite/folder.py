@@ -1,4 +1,4 @@
-"""Reading and writing a suite."""
+"""Read and write a suite folder."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -7,55 +7,56 @@ from typing import Any
 
 from msgspec import Raw, Struct
 
-from tapedeck.content import address
+from tapedeck.content.address import parse_address
 from tapedeck.errors import FileError
+from tapedeck.model.migrations import Migrations
 from tapedeck.model.suite import Case, Suite
+from tapedeck.suite import format1
 from tapedeck.suite.journal import INDEX, file_names, finish_write, is_empty, replace_files, route_files
-from tapedeck.suite.json_file import REPAIR, decode_document, encode_document, read_bytes
-from tapedeck.suite.stored import FORMAT, StoredRoute, StoredSuite, restore_case, restore_suite, store_case, store_suite
+from tapedeck.suite.json_file import REPAIR, Versioned, decode_document, encode_document, read_bytes
 
-_MAKE_ONE = "make one with: tapedeck reduce TAPE -o SUITE"
+MIGRATIONS = Migrations[dict[Path, bytes]](format1.VERSION, {})
+"""A step gets all the files of a suite at once, since a case can depend on the index and on other cases."""
 
-
-class _Versioned(Struct):
-    format: int
+_REDUCE_HINT = "make one with: tapedeck reduce TAPE -o SUITE"
 
 
-class _Outline(Struct):
+class _RawCases(Struct):
     cases: list[Raw]
 
 
-class _Named(Struct):
+class _CaseId(Struct):
     id: str
 
 
 def read_suite(path: Path) -> Suite:
     """The suite in a folder, with its cases in the order of `seq`."""
-    index = _read_index(path)
-    cases = sorted((case for file in route_files(path) for case in _read_cases(file)), key=_order)
+    files = _read_files(path)
+    index = decode_document(path / INDEX, files.pop(path / INDEX), format1.StoredSuite)
+    cases = sorted((case for file, data in files.items() for case in _decode_cases(file, data)), key=_sending_order)
     earlier: dict[str, Case] = {}
     for case in cases:
-        if fault := _fault(case, earlier):
+        if fault := _find_fault(case, earlier):
             raise _case_error(path, case.id, fault)
         earlier[case.id] = case
-    return restore_suite(index, cases)
+    return format1.restore_suite(index, cases)
 
 
 def write_suite(suite: Suite, path: Path, *, force: bool = False) -> None:
     """Write the suite whole or not at all. With `force` it replaces another suite, but never anything else."""
     check_destination(path, force=force)
-    if list(suite.cases) != sorted(suite.cases, key=_order):
+    if list(suite.cases) != sorted(suite.cases, key=_sending_order):
         raise ValueError("the cases of a suite must be in the order of seq")
     routes: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for case in suite.cases:
-        routes[case.route].append(store_case(case))
+        routes[case.route].append(format1.to_document(format1.store_case(case)))
     documents = {name: {"route": route, "cases": routes[route]} for route, name in file_names(routes).items()}
-    documents[INDEX] = store_suite(suite)
+    documents[INDEX] = format1.to_document(format1.store_suite(suite))
     replace_files(path, {name: encode_document(document) for name, document in documents.items()})
 
 
 def check_destination(path: Path, *, force: bool = False) -> None:
-    """Refuse a place that `write_suite` would refuse, before any work is done."""
+    """Raise FileError if `write_suite` would refuse this path, so that a command can fail before it does any work."""
     finish_write(path)
     if not path.exists() or (path.is_dir() and is_empty(path)):
         return
@@ -70,49 +71,50 @@ def locate_cases(path: Path) -> dict[str, tuple[Path, int]]:
     return {name: (file, line) for file in route_files(path) for name, line in _case_lines(file)}
 
 
-def _order(case: Case) -> tuple[int, str]:
+def _sending_order(case: Case) -> tuple[int, str]:
     return case.seq, case.id
 
 
-def _read_index(path: Path) -> Any:
+def _read_files(path: Path) -> dict[Path, bytes]:
+    """The index and the route files, migrated to the current format."""
     finish_write(path)
     file = path / INDEX
     if not path.exists():
-        raise FileError(f"{path}: no such suite", _MAKE_ONE)
+        raise FileError(f"{path}: no such suite", _REDUCE_HINT)
     if not path.is_dir():
-        beside = (path.parent / INDEX).is_file() and path.suffix == ".json"
-        raise FileError(
-            f"{path}: a suite is a folder, and this is a file", f"use {path.parent}" if beside else _MAKE_ONE
-        )
+        is_in_suite = (path.parent / INDEX).is_file() and path.suffix == ".json"
+        hint = f"use {path.parent}" if is_in_suite else _REDUCE_HINT
+        raise FileError(f"{path}: a suite is a folder, and this is a file", hint)
     if not file.exists():
-        raise FileError(f"{path}: not a suite, since it has no {INDEX}", _MAKE_ONE)
+        raise FileError(f"{path}: not a suite, since it has no {INDEX}", _REDUCE_HINT)
     data = read_bytes(file)
-    if (version := decode_document(file, data, _Versioned).format) != FORMAT:
-        hint = "upgrade tapedeck" if version > FORMAT else REPAIR
-        raise FileError(f"{file}: the suite has format {version}, and this tapedeck reads format {FORMAT}", hint)
-    return decode_document(file, data, StoredSuite)
+    version, current = decode_document(file, data, Versioned).format, MIGRATIONS.current
+    if not MIGRATIONS.can_read(version):
+        hint = "upgrade tapedeck" if version > current else REPAIR
+        raise FileError(f"{file}: the suite has format {version}, and this tapedeck reads format {current}", hint)
+    return MIGRATIONS.upgrade({file: data} | {route: read_bytes(route) for route in route_files(path)}, version)
 
 
-def _read_cases(file: Path) -> Iterator[Case]:
-    document = decode_document(file, read_bytes(file), StoredRoute)
+def _decode_cases(file: Path, data: bytes) -> Iterator[Case]:
+    document = decode_document(file, data, format1.StoredRoute)
     for stored in document.cases:
         try:
-            yield restore_case(stored, document.route)
+            yield format1.restore_case(stored, document.route)
         except ValueError as error:
             raise _case_error(file.parent, stored.id, str(error), [file]) from None
 
 
-def _fault(case: Case, earlier: Mapping[str, Case]) -> str:
+def _find_fault(case: Case, earlier: Mapping[str, Case]) -> str:
     if case.id in earlier:
         return "two cases have this id"
     for link in case.links:
         if link.producer not in earlier:
             return f'it needs a value from "{link.producer}", and no earlier case has that id'
-    for spelled in (*case.noise, *(end for link in case.links for end in (link.at, link.address))):
+    for text in (*case.noise, *(end for link in case.links for end in (link.at, link.address))):
         try:
-            address.parse_address(spelled)
+            parse_address(text)
         except ValueError:
-            return f'"{spelled}" is not an address'
+            return f'"{text}" is not an address'
     return ""
 
 
@@ -123,10 +125,11 @@ def _case_error(folder: Path, case_id: str, fault: str, files: list[Path] | None
 
 
 def _case_lines(file: Path) -> Iterator[tuple[str, int]]:
+    """The id of each case in a route file, with the line on which that id stands."""
     data = read_bytes(file)
     end, counted, line = 0, 0, 1
-    for raw in map(bytes, decode_document(file, data, _Outline).cases):
+    for raw in map(bytes, decode_document(file, data, _RawCases).cases):
         start = data.index(raw, end)
         end, at = start + len(raw), start + raw.find(b'"id"')
         line, counted = line + data.count(b"\n", counted, at), at
-        yield decode_document(file, raw, _Named).id, line
+        yield decode_document(file, raw, _CaseId).id, line

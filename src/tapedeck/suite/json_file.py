@@ -1,4 +1,4 @@
-"""One file of a suite as indented JSON, and what to say when it is not."""
+"""Encode and decode indented JSON files, with errors that name the file and line."""
 
 import codecs
 import re
@@ -22,6 +22,12 @@ _MARKED = re.compile(f"{_MARK}([0-9a-f]{{4}})")
 _CONFLICT = re.compile(rb"^(?:<{7}|={7}|>{7})", re.MULTILINE)
 
 
+class Versioned(Struct):
+    """The one field that is read before a file's format is known."""
+
+    format: int
+
+
 def encode_document(document: dict[str, Any]) -> bytes:
     writable = _map_text(document, lambda text: _UNWRITABLE.sub(lambda found: f"{_MARK}{ord(found[0]):04x}", text))
     return msgspec.json.format(msgspec.json.encode(writable), indent=2) + b"\n"
@@ -34,16 +40,16 @@ def read_bytes(file: Path) -> bytes:
         raise FileError(f"{file}: {error.strerror}") from None
 
 
-def decode_document[T](file: Path, data: bytes, kind: type[T]) -> T:
+def decode_document[T](file: Path, data: bytes, document_type: type[T]) -> T:
     try:
         text = data.decode()
-        document = msgspec.json.decode(data, type=kind)
+        document = msgspec.json.decode(data, type=document_type)
     except UnicodeDecodeError as error:
         raise FileError(f"{file}:{line_at(data, error.start)}: the file is not UTF-8", "save it as UTF-8") from None
     except msgspec.ValidationError as error:
-        raise _conflict(file, data) or FileError(f"{file}: {_sentence(error)}", REPAIR) from None
+        raise _conflict_error(file, data) or FileError(f"{file}: {_plain_message(error)}", REPAIR) from None
     except (msgspec.DecodeError, RecursionError) as error:
-        raise _conflict(file, data) or _malformed(file, data, error) from None
+        raise _conflict_error(file, data) or _syntax_error(file, data, error) from None
     if _MARK in text:
         document = _map_text(document, lambda text: _MARKED.sub(lambda found: chr(int(found[1], 16)), text))
     return document
@@ -53,25 +59,26 @@ def line_at(data: bytes, offset: int) -> int:
     return data.count(b"\n", 0, offset) + 1
 
 
-def _conflict(file: Path, data: bytes) -> FileError | None:
+def _conflict_error(file: Path, data: bytes) -> FileError | None:
     if marker := _CONFLICT.search(data):
         place = f"{file}:{line_at(data, marker.start())}"
         return FileError(f"{place}: a merge conflict is not resolved", "keep one side, and delete the markers")
     return None
 
 
-def _malformed(file: Path, data: bytes, error: Exception) -> FileError:
+def _syntax_error(file: Path, data: bytes, error: Exception) -> FileError:
     found = re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", str(error))
-    fault, offset = (found[1], int(found[2])) if found else (_sentence(error), len(data))
+    fault, offset = (found[1], int(found[2])) if found else (_plain_message(error), len(data))
     return FileError(f"{file}:{line_at(data, offset)}: not valid JSON: {fault}", REPAIR)
 
 
-def _sentence(error: Exception) -> str:
+def _plain_message(error: Exception) -> str:
     text = str(error).replace(" - at ", " at ").replace("`", '"')
     return text[:1].lower() + text[1:]
 
 
 def _map_text(value: Any, change: Callable[[str], str]) -> Any:
+    """Apply `change` to each string in a document that is not ASCII, keys included."""
     match value:
         case str():
             return value if value.isascii() else change(value)

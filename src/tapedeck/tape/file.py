@@ -1,4 +1,4 @@
-"""Read a tape as a stream, and write one whole or not at all."""
+"""Read and write tape files."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -6,9 +6,16 @@ from typing import BinaryIO
 
 from tapedeck.files import atomic_write
 from tapedeck.model.exchange import Sanitized
+from tapedeck.model.migrations import Migrations
 from tapedeck.model.progress import Progress, Work
-from tapedeck.tape.frames import DamageError, Frame, open_binary, pack, read_frame
-from tapedeck.tape.layout import TAPE, TapeEnd, TapeHeader
+from tapedeck.tape import format1
+from tapedeck.tape.frames import DamageError, Frame, FramedFormat, open_binary, pack, read_frame
+from tapedeck.tape.layout import TapeHeader
+
+MIGRATIONS = Migrations[Frame](format1.VERSION, {})
+TAPE = FramedFormat(
+    "tape", b"\x89TAPEDECK\r\n\x1a\n", MIGRATIONS, "`tapedeck import` makes a tape from HAR and other captures"
+)
 
 
 def is_tape(path: Path) -> bool:
@@ -22,35 +29,35 @@ class Tape:
     def __init__(self, path: Path) -> None:
         self.path = path
         with open_binary(path) as file:
-            TAPE.check(file, path)
-            self.header = self._next(file).read_as("header", TapeHeader)
+            self._version = TAPE.read_version(file, path)
+            self.header = format1.restore_header(self._next_frame(file).read_as("header", format1.StoredHeader))
             self._start = file.tell()
 
     def __iter__(self) -> Iterator[Sanitized]:
         with open_binary(self.path) as file:
             file.seek(self._start)
             count = 0
-            while (frame := self._next(file)).kind != "end":
-                yield frame.read_as("exchange", Sanitized)
+            while (frame := self._next_frame(file)).kind != "end":
+                yield format1.restore_exchange(frame.read_as("exchange", format1.StoredExchange))
                 count += 1
-            if (written := frame.read_as("end", TapeEnd).count) != count:
+            if (written := frame.read_as("end", format1.StoredEnd).count) != count:
                 raise DamageError(self.path, frame.offset, f"{written} exchanges were written, and {count} are here")
             if file.read(1):
                 raise DamageError(self.path, file.tell() - 1, "bytes follow the end of the tape")
 
-    def _next(self, file: BinaryIO) -> Frame:
+    def _next_frame(self, file: BinaryIO) -> Frame:
         if frame := read_frame(file, self.path):
-            return frame
+            return MIGRATIONS.upgrade(frame, self._version)
         raise DamageError(self.path, file.tell(), "the file is cut short")
 
 
 def write_tape(path: Path, header: TapeHeader, exchanges: Iterable[Sanitized], total: int | None = None) -> Work[int]:
-    """Returns the number of exchanges."""
+    """Write a tape atomically, and return the number of exchanges in it."""
     count = 0
     with atomic_write(path) as file:
-        file.write(TAPE.opening + pack("header", header))
+        file.write(TAPE.opening + pack("header", format1.store_header(header)))
         for count, exchange in enumerate(exchanges, 1):
-            file.write(pack("exchange", exchange))
+            file.write(pack("exchange", format1.store_exchange(exchange)))
             yield Progress(f"writing {path}", count, total)
-        file.write(pack("end", TapeEnd(count)))
+        file.write(pack("end", format1.StoredEnd(count)))
     return count

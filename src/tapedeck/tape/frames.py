@@ -2,7 +2,6 @@
 
 import struct
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -11,8 +10,8 @@ import msgspec
 
 from tapedeck.errors import FileError
 from tapedeck.model.limits import FRAME_BYTES
+from tapedeck.model.migrations import Migrations
 
-_VERSION = struct.Struct(">H")
 PREFIX = struct.Struct(">II")
 """The length and the CRC-32 of the payload that follows."""
 
@@ -32,11 +31,11 @@ class Frame(NamedTuple):
     kind: str
     content: Any
 
-    def read_as[T](self, kind: str, shape: type[T]) -> T:
+    def read_as[T](self, kind: str, content_type: type[T]) -> T:
         if self.kind != kind:
             raise DamageError(self.path, self.offset, f"the {kind} frame is missing")
         try:
-            return msgspec.convert(self.content, shape, builtin_types=(bytes,))
+            return msgspec.convert(self.content, content_type, builtin_types=(bytes,))
         except msgspec.ValidationError as error:
             raise DamageError(self.path, self.offset, f"the {kind} frame is malformed: {error}") from None
 
@@ -44,23 +43,24 @@ class Frame(NamedTuple):
 class FramedFormat(NamedTuple):
     name: str
     magic: bytes
-    version: int
+    migrations: Migrations[Frame]
     hint: str
-    """What to do with a file of some other format."""
+    """What to tell a user who gave some other kind of file."""
 
     @property
     def opening(self) -> bytes:
-        return self.magic + _VERSION.pack(self.version)
+        return self.magic + self.migrations.current.to_bytes(2)
 
-    def check(self, file: BinaryIO, path: Path) -> None:
-        """Read the opening, and refuse a file that this code cannot read."""
+    def read_version(self, file: BinaryIO, path: Path) -> int:
+        """Read the magic number and the version. Raises FileError if this release cannot read the file."""
         opening = file.read(len(self.opening))
         if len(opening) < len(self.opening) or not opening.startswith(self.magic):
             raise FileError(f"{path}: {'not a' if opening else 'an empty file, not a'} {self.name}", self.hint)
-        (version,) = _VERSION.unpack_from(opening, len(self.magic))
-        if version != self.version:
-            message = f"{path}: a {self.name} of format {version}, and this tapedeck reads format {self.version}"
+        version, current = int.from_bytes(opening[len(self.magic) :]), self.migrations.current
+        if not self.migrations.can_read(version):
+            message = f"{path}: a {self.name} of format {version}, and this tapedeck reads format {current}"
             raise FileError(message, "upgrade tapedeck")
+        return version
 
 
 def pack(kind: str, value: object) -> bytes:
@@ -71,15 +71,10 @@ def pack(kind: str, value: object) -> bytes:
     return PREFIX.pack(len(payload), zlib.crc32(payload)) + payload
 
 
-def signature(kind: str) -> bytes:
+def payload_start(kind: str) -> bytes:
     """The bytes with which every payload of this kind begins."""
     payload: bytes = msgpack.packb((kind, None))
     return payload[:-1]
-
-
-def read_frames(file: BinaryIO, path: Path) -> Iterator[Frame]:
-    while frame := read_frame(file, path):
-        yield frame
 
 
 def read_frame(file: BinaryIO, path: Path) -> Frame | None:

@@ -1,4 +1,4 @@
-"""Copying what is intact out of a damaged tape."""
+"""Copy the intact exchanges out of a damaged tape."""
 
 import mmap
 import re
@@ -10,44 +10,49 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from tapedeck.errors import FileError
-from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Work
 from tapedeck.results.tapes import SalvageResult
-from tapedeck.tape.file import write_tape
-from tapedeck.tape.frames import PREFIX, DamageError, open_binary, read_frame, signature
-from tapedeck.tape.layout import TAPE, TapeEnd, TapeHeader
+from tapedeck.tape.file import MIGRATIONS, TAPE, write_tape
+from tapedeck.tape.format1 import StoredEnd, StoredExchange, StoredHeader, restore_exchange, restore_header
+from tapedeck.tape.frames import PREFIX, DamageError, open_binary, payload_start, read_frame
+from tapedeck.tape.layout import TapeHeader
 
-_SHAPES: dict[str, type[Struct]] = {"header": TapeHeader, "exchange": Sanitized, "end": TapeEnd}
-_PAYLOAD = re.compile(b"|".join(re.escape(signature(kind)) for kind in _SHAPES))
+_FRAME_TYPES: dict[str, type[Struct]] = {"header": StoredHeader, "exchange": StoredExchange, "end": StoredEnd}
+_PAYLOAD_START = re.compile(b"|".join(re.escape(payload_start(kind)) for kind in _FRAME_TYPES))
 
 
 def salvage(damaged: Path, output: Path, *, force: bool = False) -> Work[SalvageResult]:
     if output.exists() and not force:
         raise FileError(f"{output} exists", "name another file, or replace it with --force")
     with open_binary(damaged) as file:
+        version = MIGRATIONS.current
         if file.read(len(TAPE.magic)) in (TAPE.magic, b""):  # a newer format is not damage
             file.seek(0)
-            TAPE.check(file, damaged)
-        header, end, usable = None, None, False
-        for content in _intact(file, damaged):
-            header = header or (content if isinstance(content, TapeHeader) else None)
-            end = content if isinstance(content, TapeEnd) else end
-            usable = usable or isinstance(content, Sanitized)
-        if not usable:
+            version = TAPE.read_version(file, damaged)
+        header, end, has_exchange = None, None, False
+        for frame in _read_intact_frames(file, damaged, version):
+            if isinstance(frame, StoredHeader):
+                header = header or restore_header(frame)
+            elif isinstance(frame, StoredEnd):
+                end = frame
+            else:
+                has_exchange = True
+        if not has_exchange:
             raise FileError(f"{damaged}: no intact exchange is in it", TAPE.hint)
-        exchanges = (content for content in _intact(file, damaged) if isinstance(content, Sanitized))
+        frames = _read_intact_frames(file, damaged, version)
+        exchanges = (restore_exchange(frame) for frame in frames if isinstance(frame, StoredExchange))
         kept = yield from write_tape(output, header or TapeHeader(key_fingerprint=""), exchanges)
     return SalvageResult(kept, max(end.count - kept, 0) if end else None, header is None)
 
 
-def _intact(file: BinaryIO, path: Path) -> Iterator[Struct]:
-    """Frames are found by how their payloads begin, since a damaged length says nothing of where the next one is."""
+def _read_intact_frames(file: BinaryIO, path: Path, version: int) -> Iterator[Struct]:
+    """Find frames by the first bytes of their payloads, because a damaged length cannot lead to the next frame."""
     with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         at = PREFIX.size
-        while found := _PAYLOAD.search(data, at):
+        while found := _PAYLOAD_START.search(data, at):
             at = found.end()
             file.seek(found.start() - PREFIX.size)
             with suppress(DamageError):
                 if frame := read_frame(file, path):
                     at = file.tell()
-                    yield frame.read_as(frame.kind, _SHAPES[frame.kind])
+                    yield MIGRATIONS.upgrade(frame, version).read_as(frame.kind, _FRAME_TYPES[frame.kind])

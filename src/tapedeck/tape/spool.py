@@ -15,15 +15,19 @@ from msgspec import Struct
 
 from tapedeck.errors import FileError, IncompleteError
 from tapedeck.model.exchange import Sanitized
+from tapedeck.model.migrations import Migrations
 from tapedeck.redact.secret_traces import SecretTrace
-from tapedeck.tape.frames import DamageError, Frame, FramedFormat, pack, read_frame, read_frames
+from tapedeck.tape import format1
+from tapedeck.tape.format1 import StoredSpoolEntry, StoredSpoolHeader, StoredTrace
+from tapedeck.tape.frames import DamageError, Frame, FramedFormat, pack, read_frame
 
-SPOOL = FramedFormat("spool", b"\x89TAPESPOOL\r\n\x1a\n", 1, "delete it, or record again with --force")
-_TRACES_A_FRAME = 10_000
+MIGRATIONS = Migrations[Frame](format1.VERSION, {})
+SPOOL = FramedFormat("spool", b"\x89TAPESPOOL\r\n\x1a\n", MIGRATIONS, "delete it, or record again with --force")
+_TRACES_PER_FRAME = 10_000
 
 
 class SpoolHeader(Struct, frozen=True, kw_only=True):
-    """What a seal needs to know, when the process that began the spool is gone."""
+    """What is needed to seal the spool, even after the process that wrote it has crashed."""
 
     tape: str
     """The file name of the tape to write."""
@@ -32,68 +36,87 @@ class SpoolHeader(Struct, frozen=True, kw_only=True):
     keep: int = 0
     """How many exchanges of the existing tape go first. With a count, sealing twice does not append twice."""
     replaces: int = 0
-    """When the tape that may be replaced was last changed, in nanoseconds."""
+    """The modification time, in nanoseconds, of the existing tape that sealing may replace."""
 
 
-class SpoolEntry(Struct, frozen=True, omit_defaults=True):
+class SpoolEntry(Struct, frozen=True):
     exchange: Sanitized
     rank: int
-    """The tape is in the order of the ranks."""
+    """Sealing sorts the exchanges by this number."""
     verbatim: tuple[str, ...] = ()
     """The sides in which no value is encoded, so that the seal can search them without parsing them."""
 
 
 class Spool:
-    def __init__(self, path: Path, file: BinaryIO, label: SpoolHeader) -> None:
+    def __init__(self, path: Path, file: BinaryIO, label: SpoolHeader, version: int) -> None:
         self.path, self.label = path, label
         self.torn_bytes = 0
-        """How much of its end could not be read."""
-        self._file = file
+        """The number of bytes at the end of the file that could not be read."""
+        self._file, self._version = file, version
         self._start = file.tell()
 
     @classmethod
     def create(cls, path: Path, label: SpoolHeader) -> Self:
+        stored = StoredSpoolHeader(
+            tape=label.tape,
+            key_fingerprint=label.key_fingerprint,
+            utc_offset=label.utc_offset,
+            keep=label.keep,
+            replaces=label.replaces,
+        )
         try:
-            file = _locked(path, os.O_CREAT | os.O_EXCL)
-            file.write(SPOOL.opening + pack("label", label))
+            file = _open_locked(path, os.O_CREAT | os.O_EXCL)
+            file.write(SPOOL.opening + pack("label", stored))
             file.flush()
         except OSError as error:
             raise IncompleteError(f"cannot write {path}: {error.strerror}") from None
-        return cls(path, file, label)
+        return cls(path, file, label, MIGRATIONS.current)
 
     @classmethod
     def reopen(cls, path: Path) -> Self:
-        file = _locked(path)
+        file = _open_locked(path)
         try:
-            SPOOL.check(file, path)
+            version = SPOOL.read_version(file, path)
             if frame := read_frame(file, path):
-                return cls(path, file, frame.read_as("label", SpoolHeader))
+                return cls(path, file, _restore_header(MIGRATIONS.upgrade(frame, version)), version)
             raise FileError(f"{path}: the file is cut short", SPOOL.hint)
         except FileError:
             file.close()
             raise
 
     def append(self, entry: SpoolEntry) -> int:
-        """Returns the bytes written."""
-        return self._write(pack("entry", entry))
+        """Write an entry, and return its size in bytes."""
+        stored = StoredSpoolEntry(
+            exchange=format1.store_exchange(entry.exchange), rank=entry.rank, verbatim=entry.verbatim
+        )
+        return self._write(pack("entry", stored))
 
     def append_traces(self, traces: Iterable[SecretTrace]) -> None:
-        for some in batched(traces, _TRACES_A_FRAME):
-            self._write(pack("traces", some))
+        stored = (
+            StoredTrace(
+                digest=t.digest, shape=t.shape, length=t.length, kind=t.kind, as_word=t.as_word, stand_in=t.stand_in
+            )
+            for t in traces
+        )
+        for batch in batched(stored, _TRACES_PER_FRAME):
+            self._write(pack("traces", batch))
 
     def entries(self) -> Iterator[tuple[int, SpoolEntry]]:
         """Each entry with its offset."""
-        return ((frame.offset, frame.read_as("entry", SpoolEntry)) for frame in self._frames("entry"))
+        return ((frame.offset, _restore_entry(frame)) for frame in self._intact_frames("entry"))
 
     def traces(self) -> Iterator[SecretTrace]:
-        for frame in self._frames("traces"):
-            yield from frame.read_as("traces", list[SecretTrace])
+        for frame in self._intact_frames("traces"):
+            for t in frame.read_as("traces", list[StoredTrace]):
+                yield SecretTrace(
+                    digest=t.digest, shape=t.shape, length=t.length, kind=t.kind, as_word=t.as_word, stand_in=t.stand_in
+                )
 
     def entries_at(self, offsets: Iterable[int]) -> Iterator[SpoolEntry]:
         with self.path.open("rb") as file:
             for offset in offsets:
                 file.seek(offset)
-                yield next(read_frames(file, self.path)).read_as("entry", SpoolEntry)
+                yield _restore_entry(next(self._read_frames(file)))
 
     def close(self) -> None:
         self._file.close()
@@ -111,23 +134,43 @@ class Spool:
             raise IncompleteError(f"cannot write {self.path}: {error.strerror}") from None
         return len(frame)
 
-    def _frames(self, kind: str) -> Iterator[Frame]:
-        """Up to the torn frame that a crash or a full disk may leave."""
+    def _read_frames(self, file: BinaryIO) -> Iterator[Frame]:
+        while frame := read_frame(file, self.path):
+            yield MIGRATIONS.upgrade(frame, self._version)
+
+    def _intact_frames(self, kind: str) -> Iterator[Frame]:
+        """The frames of one kind, up to the partial frame that a crash or a full disk may leave."""
         with self.path.open("rb") as file:
             file.seek(self._start)
             try:
-                yield from (frame for frame in read_frames(file, self.path) if frame.kind == kind)
+                yield from (frame for frame in self._read_frames(file) if frame.kind == kind)
             except DamageError as error:
                 self.torn_bytes = self.path.stat().st_size - error.offset
 
 
 def delete_spool(path: Path) -> None:
     """Delete a spool that nobody is writing, whatever is in it."""
-    with _locked(path):
+    with _open_locked(path):
         path.unlink()
 
 
-def _locked(path: Path, flags: int = 0) -> BinaryIO:
+def _restore_header(frame: Frame) -> SpoolHeader:
+    stored = frame.read_as("label", StoredSpoolHeader)
+    return SpoolHeader(
+        tape=stored.tape,
+        key_fingerprint=stored.key_fingerprint,
+        utc_offset=stored.utc_offset,
+        keep=stored.keep,
+        replaces=stored.replaces,
+    )
+
+
+def _restore_entry(frame: Frame) -> SpoolEntry:
+    stored = frame.read_as("entry", StoredSpoolEntry)
+    return SpoolEntry(exchange=format1.restore_exchange(stored.exchange), rank=stored.rank, verbatim=stored.verbatim)
+
+
+def _open_locked(path: Path, flags: int = 0) -> BinaryIO:
     file = os.fdopen(os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600), "r+b")
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -1,0 +1,24 @@
+"""One-step migrations, which bring a file of an older format up to the current one.
+
+To add format 2, write a `format2` module beside `format1`, point the reader and the writer at it, and change the
+reader's table to `Migrations(2, {1: step})`. A step gets the data before it is decoded. It decodes it with the structs
+of its own format, and returns it as the next format would have stored it. A released format module never changes.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+
+class Migrations[T](NamedTuple):
+    current: int
+    """The version that this release writes."""
+    steps: dict[int, Callable[[T], T]]
+    """For each older version, the function that converts it to the next."""
+
+    def can_read(self, version: int) -> bool:
+        return version == self.current or version in self.steps
+
+    def upgrade(self, stored: T, version: int) -> T:
+        for older in range(version, self.current):
+            stored = self.steps[older](stored)
+        return stored

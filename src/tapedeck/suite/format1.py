@@ -1,0 +1,298 @@
+"""The files of a suite and its ledger in format 1.
+
+The names, order and defaults of these fields decide the bytes of the files and the digests in the ledger.
+"""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from msgspec import NODEFAULT, Meta, Raw, Struct, field
+from msgspec.structs import asdict, fields
+
+from tapedeck.model.exchange import Message, Place, Request, Response
+from tapedeck.model.suite import Case, LedgerChange, LedgerEntry, Link, Noise, Secret, Suite
+from tapedeck.suite.bodies import restore_json, store_body
+
+VERSION = 1
+
+_HEADER = re.compile(r"(:?[^:]+): ?(.*)", re.DOTALL)
+
+type StoredNoiseKind = Literal[
+    "id", "token", "number", "text", "time", "any-time", "secret", "hidden",
+    "unordered", "keys", "optional", "varies",
+]  # fmt: skip
+
+
+class StoredSecret(Struct, omit_defaults=True):
+    surrogate: str
+    kind: Literal["credential", "personal"]
+    name: str = ""
+    required: bool = False
+    principal: bool = False
+    client: str = ""
+
+
+class StoredPlace(Struct):
+    resource: str
+    address: str
+
+
+class StoredSuite(Struct, forbid_unknown_fields=True):
+    format: int
+    origins: tuple[str, ...] = ()
+    key_fingerprint: str = ""
+    utc_offset: int = 0
+    service_offset: int = 0
+    secrets: tuple[StoredSecret, ...] = ()
+    places: tuple[StoredPlace, ...] = ()
+
+
+class StoredMessage(Struct, kw_only=True, forbid_unknown_fields=True):
+    """In the subclasses these fields come last, because they are keyword-only."""
+
+    headers: tuple[str, ...] = ()
+    flaw: Literal["damaged", "over-limit", "incomplete", "unknown", "withheld"] | None = None
+    style: str = ""
+    json: Raw = field(default_factory=Raw)
+    text: str | list[str] = ""
+    base64: bytes = b""
+
+
+class StoredRequest(StoredMessage):
+    method: str
+    target: str
+
+
+class StoredResponse(StoredMessage):
+    status: int
+
+
+class StoredLink(Struct):
+    at: str
+    text: str
+    producer: str
+    address: str
+
+
+class StoredNoise(Struct, omit_defaults=True):
+    kind: StoredNoiseKind
+    text: str = ""
+    nth: int = 0
+    shape: str = ""
+    scope: str = ""
+    assumed: bool = False
+
+
+class StoredCase(Struct, forbid_unknown_fields=True):
+    id: str
+    seq: int
+    request: StoredRequest
+    response: StoredResponse
+    started: Annotated[datetime, Meta(tz=True)]
+    elapsed: float = 0.0
+    skew: float = 0.0
+    provenance: Literal["observed", "verified", "known-bug"] = "observed"
+    split: Literal["canary", "holdout"] = "canary"
+    name: str = ""
+    note: str = ""
+    tags: tuple[str, ...] = ()
+    pinned: bool = False
+    retired: str = ""
+    probe: str = ""
+    writes: bool = False
+    calibrated: bool = False
+    pause: float = 0.0
+    skip: str = ""
+    secrets: tuple[str, ...] = ()
+    links: tuple[StoredLink, ...] = ()
+    noise: dict[str, StoredNoiseKind | tuple[StoredNoise, ...]] = {}
+    protects: tuple[str, ...] = ()
+
+
+class StoredRoute(Struct, forbid_unknown_fields=True):
+    route: str
+    cases: list[StoredCase]
+
+
+class StoredChange(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    case: str
+    before: tuple[str, ...] = ()
+    after: str = ""
+    what: tuple[str, ...] = ()
+
+
+class StoredEntry(Struct, kw_only=True, forbid_unknown_fields=True):
+    format: int
+    action: Literal["reduce", "merge", "calibrate", "accept", "edit", "add", "retire", "restore"]
+    who: str = ""
+    when: datetime | None = None
+    why: str = ""
+    changes: tuple[StoredChange, ...]
+
+
+def to_document(stored: Struct) -> dict[str, Any]:
+    """The fields that do not equal their defaults. msgspec's `omit_defaults` compares by identity, and can keep 0.0."""
+    defaults = _defaults(type(stored))
+    given = {name: value for name, value in asdict(stored).items() if value != defaults[name]}
+    return {name: to_document(value) if isinstance(value, Struct) else value for name, value in given.items()}
+
+
+def store_suite(suite: Suite) -> StoredSuite:
+    secrets = (
+        StoredSecret(
+            surrogate=s.surrogate, kind=s.kind, name=s.name, required=s.required, principal=s.principal, client=s.client
+        )
+        for s in suite.secrets
+    )
+    return StoredSuite(
+        format=VERSION,
+        origins=suite.origins,
+        key_fingerprint=suite.key_fingerprint,
+        utc_offset=suite.utc_offset,
+        service_offset=suite.service_offset,
+        secrets=tuple(secrets),
+        places=tuple(StoredPlace(resource=place.resource, address=place.address) for place in suite.places),
+    )
+
+
+def restore_suite(stored: StoredSuite, cases: Iterable[Case]) -> Suite:
+    secrets = (
+        Secret(
+            surrogate=s.surrogate, kind=s.kind, name=s.name, required=s.required, principal=s.principal, client=s.client
+        )
+        for s in stored.secrets
+    )
+    return Suite(
+        cases=tuple(cases),
+        origins=stored.origins,
+        key_fingerprint=stored.key_fingerprint,
+        utc_offset=stored.utc_offset,
+        service_offset=stored.service_offset,
+        secrets=tuple(secrets),
+        places=tuple(Place(resource=place.resource, address=place.address) for place in stored.places),
+    )
+
+
+def store_case(case: Case) -> StoredCase:
+    links = (
+        StoredLink(at=link.at, text=link.text, producer=link.producer, address=link.address) for link in case.links
+    )
+    return StoredCase(
+        id=case.id,
+        seq=case.seq,
+        request=StoredRequest(method=case.request.method, target=case.request.target, **_store_message(case.request)),
+        response=StoredResponse(status=case.response.status, **_store_message(case.response)),
+        started=datetime.fromtimestamp(case.started, UTC),
+        elapsed=case.elapsed,
+        skew=case.skew,
+        provenance=case.provenance,
+        split=case.split,
+        name=case.name,
+        note=case.note,
+        tags=case.tags,
+        pinned=case.pinned,
+        retired=case.retired,
+        probe=case.probe,
+        writes=case.writes,
+        calibrated=case.calibrated,
+        pause=case.pause,
+        skip=case.skip,
+        secrets=case.secrets,
+        links=tuple(links),
+        noise={address: _store_noise(noise) for address, noise in sorted(case.noise.items())},
+        protects=case.protects,
+    )
+
+
+def restore_case(stored: StoredCase, route: str) -> Case:
+    """Raises ValueError for a malformed header or body."""
+    sent, got = _restore_message(stored.request), _restore_message(stored.response)
+    links = (Link(at=link.at, text=link.text, producer=link.producer, address=link.address) for link in stored.links)
+    return Case(
+        id=stored.id,
+        seq=stored.seq,
+        route=route,
+        request=Request(
+            method=stored.request.method,
+            target=stored.request.target,
+            headers=sent.headers,
+            body=sent.body,
+            flaw=sent.flaw,
+        ),
+        response=Response(status=stored.response.status, headers=got.headers, body=got.body, flaw=got.flaw),
+        started=stored.started.timestamp(),
+        elapsed=stored.elapsed,
+        skew=stored.skew,
+        provenance=stored.provenance,
+        split=stored.split,
+        name=stored.name,
+        note=stored.note,
+        tags=stored.tags,
+        pinned=stored.pinned,
+        retired=stored.retired,
+        probe=stored.probe,
+        writes=stored.writes,
+        calibrated=stored.calibrated,
+        pause=stored.pause,
+        skip=stored.skip,
+        secrets=stored.secrets,
+        links=tuple(links),
+        noise={address: _restore_noise(noise) for address, noise in stored.noise.items()},
+        protects=stored.protects,
+    )
+
+
+def store_entry(entry: LedgerEntry) -> StoredEntry:
+    changes = tuple(StoredChange(case=c.case, before=c.before, after=c.after, what=c.what) for c in entry.changes)
+    return StoredEntry(
+        format=VERSION, action=entry.action, who=entry.who, when=entry.when, why=entry.why, changes=changes
+    )
+
+
+def restore_entry(stored: StoredEntry) -> LedgerEntry:
+    changes = tuple(LedgerChange(case=c.case, before=c.before, after=c.after, what=c.what) for c in stored.changes)
+    return LedgerEntry(action=stored.action, who=stored.who, when=stored.when, why=stored.why, changes=changes)
+
+
+@cache
+def _defaults(struct: type[Struct]) -> dict[str, Any]:
+    return {f.name: f.default if f.default_factory is NODEFAULT else f.default_factory() for f in fields(struct)}
+
+
+def _store_message(message: Message) -> dict[str, Any]:
+    headers = tuple(f"{name}: {value}" for name, value in message.headers)
+    return {"headers": headers, "flaw": message.flaw, **store_body(message.body)}
+
+
+def _restore_message(stored: StoredMessage) -> Message:
+    if len([form for form in (stored.json, stored.text, stored.base64) if form]) > 1:
+        raise ValueError("a body takes only one of json, text and base64")
+    headers = tuple(map(_restore_header, stored.headers))
+    text = stored.text if isinstance(stored.text, str) else "\n".join(stored.text)
+    body = restore_json(stored.json, stored.style) if stored.json else stored.base64 or text.encode()
+    return Message(headers=headers, body=body, flaw=stored.flaw)
+
+
+def _restore_header(line: str) -> tuple[str, str]:
+    if header := _HEADER.fullmatch(line):
+        return header[1], header[2]
+    raise ValueError('a header must read "Name: value"')
+
+
+def _store_noise(noise: tuple[Noise, ...]) -> StoredNoiseKind | tuple[StoredNoise, ...]:
+    """A single entry that has nothing but a kind is stored as that kind."""
+    stored = tuple(
+        StoredNoise(kind=n.kind, text=n.text, nth=n.nth, shape=n.shape, scope=n.scope, assumed=n.assumed) for n in noise
+    )
+    return stored[0].kind if len(stored) == 1 and stored[0] == StoredNoise(stored[0].kind) else stored
+
+
+def _restore_noise(stored: StoredNoiseKind | tuple[StoredNoise, ...]) -> tuple[Noise, ...]:
+    if isinstance(stored, str):
+        return (Noise(kind=stored),)
+    return tuple(
+        Noise(kind=n.kind, text=n.text, nth=n.nth, shape=n.shape, scope=n.scope, assumed=n.assumed) for n in stored
+    )

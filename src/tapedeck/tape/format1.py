@@ -1,0 +1,131 @@
+"""The frames of a tape and a spool in format 1. The names, order and defaults of these fields decide the bytes."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from tapedeck.model.exchange import Exchange, Place, Request, Response, Sanitized, Surrogate
+from tapedeck.redact.sanitizer import restore_sanitized
+from tapedeck.tape.layout import TapeHeader
+
+VERSION = 1
+
+
+class StoredPlace(Struct):
+    resource: str
+    address: str
+
+
+class StoredHeader(Struct):
+    key_fingerprint: str
+    utc_offset: int = 0
+    places: tuple[StoredPlace, ...] = ()
+
+
+class StoredMessage(Struct, kw_only=True, omit_defaults=True):
+    headers: tuple[tuple[str, str], ...] = ()
+    body: bytes = b""
+    flaw: Literal["damaged", "over-limit", "incomplete", "unknown", "withheld"] | None = None
+
+
+class StoredRequest(StoredMessage, kw_only=True):
+    method: str
+    target: str
+
+
+class StoredResponse(StoredMessage, kw_only=True):
+    status: int
+
+
+class StoredSurrogate(Struct, omit_defaults=True):
+    text: str
+    kind: Literal["credential", "personal"]
+    side: Literal["request", "response"]
+    address: str = ""
+    name: str = ""
+
+
+class StoredExchange(Struct, omit_defaults=True):
+    origin: str
+    request: StoredRequest
+    response: StoredResponse
+    started: float
+    ended: float
+    client: str = ""
+    via: str = ""
+    surrogates: tuple[StoredSurrogate, ...] = ()
+
+
+class StoredEnd(Struct):
+    """The last frame. Without it, a tape that was cut between two frames would look complete."""
+
+    count: int
+
+
+class StoredSpoolHeader(Struct):
+    tape: str
+    key_fingerprint: str
+    utc_offset: int
+    keep: int = 0
+    replaces: int = 0
+
+
+class StoredSpoolEntry(Struct, omit_defaults=True):
+    exchange: StoredExchange
+    rank: int
+    verbatim: tuple[str, ...] = ()
+
+
+class StoredTrace(Struct, array_like=True):
+    digest: bytes
+    shape: bytes
+    length: int
+    kind: Literal["credential", "personal"]
+    as_word: bool
+    stand_in: str = ""
+
+
+def store_header(header: TapeHeader) -> StoredHeader:
+    places = tuple(StoredPlace(resource=place.resource, address=place.address) for place in header.places)
+    return StoredHeader(key_fingerprint=header.key_fingerprint, utc_offset=header.utc_offset, places=places)
+
+
+def restore_header(stored: StoredHeader) -> TapeHeader:
+    places = tuple(Place(resource=place.resource, address=place.address) for place in stored.places)
+    return TapeHeader(key_fingerprint=stored.key_fingerprint, utc_offset=stored.utc_offset, places=places)
+
+
+def store_exchange(exchange: Sanitized) -> StoredExchange:
+    sent, got = exchange.request, exchange.response
+    return StoredExchange(
+        origin=exchange.origin,
+        request=StoredRequest(
+            method=sent.method, target=sent.target, headers=sent.headers, body=sent.body, flaw=sent.flaw
+        ),
+        response=StoredResponse(status=got.status, headers=got.headers, body=got.body, flaw=got.flaw),
+        started=exchange.started,
+        ended=exchange.ended,
+        client=exchange.client,
+        via=exchange.via,
+        surrogates=tuple(
+            StoredSurrogate(text=s.text, kind=s.kind, side=s.side, address=s.address, name=s.name)
+            for s in exchange.surrogates
+        ),
+    )
+
+
+def restore_exchange(stored: StoredExchange) -> Sanitized:
+    sent, got = stored.request, stored.response
+    exchange = Exchange(
+        origin=stored.origin,
+        request=Request(method=sent.method, target=sent.target, headers=sent.headers, body=sent.body, flaw=sent.flaw),
+        response=Response(status=got.status, headers=got.headers, body=got.body, flaw=got.flaw),
+        started=stored.started,
+        ended=stored.ended,
+        client=stored.client,
+        via=stored.via,
+    )
+    surrogates = (
+        Surrogate(text=s.text, kind=s.kind, side=s.side, address=s.address, name=s.name) for s in stored.surrogates
+    )
+    return restore_sanitized(exchange, tuple(surrogates))
