@@ -45,7 +45,7 @@ def test_a_pipe_is_written_to_and_not_replaced():
 
 
 @pytest.mark.parametrize("path", [".", "file/below"])
-def test_a_wrong_place_is_named(path):
+def test_the_error_names_a_path_that_cannot_be_written(path):
     Path("file").touch()
     with pytest.raises(FileError, match=f"^{path}: "):
         write(path)

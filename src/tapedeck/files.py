@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Write files atomically, and report write failures."""
 
 import os
 import secrets
@@ -13,10 +13,10 @@ from tapedeck.errors import FileError, IncompleteError
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` when the block ends well. Missing folders are made."""
+    """Open a temporary file that replaces `path` if the block succeeds. Missing folders are created."""
     if path.is_dir():
         raise FileError(f"{path}: this is a folder", "give the name of a file")
-    real = path.resolve()  # a link stays a link
+    real = path.resolve()  # replace the target of a symbolic link, and keep the link
     draft = real.with_name(f".{secrets.token_hex(6)}.tmp")
     with writing(path):
         if path.exists() and not path.is_file():  # a device or a pipe must not be replaced
@@ -38,7 +38,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Turn a failure to write into an error that names the path and says whose fault it is."""
+    """Turn a failure to write into an error that names the path: exit code 2 for a bad path, otherwise 3."""
     try:
         yield
     except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:

@@ -20,7 +20,7 @@ def test_a_new_key_is_private_and_ignored_by_git():
     assert subprocess.check_output(["git", "status", "--porcelain"]) == b""
 
 
-def test_the_variable_outranks_the_file_and_takes_its_text(monkeypatch):
+def test_the_variable_overrides_the_key_file_and_accepts_its_text(monkeypatch):
     key = ensure_key()
     monkeypatch.setenv("TAPEDECK_KEY", Path(".tapedeck/key").read_text())
     assert find_key() == key

@@ -16,7 +16,7 @@ def write(text, name="tapedeck.toml"):
     Path(name).write_bytes(text.encode())
 
 
-def refusal(**flags):
+def load_error(**flags):
     with pytest.raises(ConfigError) as caught:
         load_settings(**flags)
     return caught.value
@@ -74,16 +74,16 @@ def test_the_nearest_file_counts_up_to_the_repository_root(monkeypatch):
 )
 def test_a_wrong_file_gets_its_place_and_a_hint(text, message, hint):
     write(text)
-    error = refusal()
+    error = load_error()
     assert error.message.startswith("tapedeck.toml: ")
     assert message in error.message
     assert hint in error.hint
 
 
 def test_a_wrong_variable_or_flag_is_named(monkeypatch):
-    assert refusal(start_timeout=-1).message.startswith("--start-timeout: expected a number >= 0")
+    assert load_error(start_timeout=-1).message.startswith("--start-timeout: expected a number >= 0")
     monkeypatch.setenv("TAPEDECK_CONCURRENCY", "many")
-    assert refusal().message.startswith("TAPEDECK_CONCURRENCY: expected a whole number")
+    assert load_error().message.startswith("TAPEDECK_CONCURRENCY: expected a whole number")
 
 
 @pytest.mark.parametrize(
@@ -98,8 +98,8 @@ def test_a_target_is_an_origin(typed, target):
     "typed",
     ["a.test:81", "ftp://a.test:81", "http://a.test:81/CANARY", "http://u:CANARY@a.test:81", "http://a.test:81?CANARY"],
 )
-def test_a_target_that_is_no_origin_gets_one_suggested(typed):
-    error = refusal(target=typed)
+def test_a_target_that_is_not_an_origin_gets_one_suggested(typed):
+    error = load_error(target=typed)
     assert "use http://a.test:81" in error.hint
     assert "CANARY" not in error.message + error.hint
 
@@ -108,4 +108,4 @@ def test_a_target_that_is_no_origin_gets_one_suggested(typed):
     "typed", ["http://", "http://a:99999", "http://a:b", "http://a b", "http://[::1", "http://a..b"]
 )
 def test_a_target_needs_a_host_and_a_valid_port(typed):
-    assert refusal(target=typed).message == "--target: the host or port is not valid"
+    assert load_error(target=typed).message == "--target: the host or port is not valid"

@@ -32,7 +32,7 @@ def test_a_reduced_suite_verifies_and_has_the_same_bytes_each_time(desk):
     [('"from": 9', '"from": 8'), ('"calibrated": true', '"calibrated": true, "skip": "red"'),
      ('"calibrated": true', '"calibrated": true, "noise": {"$.days": "varies"}')],
 )  # fmt: skip
-def test_an_edit_by_hand_fails_until_it_is_entered(desk, old, new):
+def test_an_edit_by_hand_fails_until_it_is_in_the_ledger(desk, old, new):
     edit("get-hours.json", old, new)
     outcome = desk.cli("verify", "suite")
     assert (outcome.code, "changed without an entry   suite/get-hours.json:" in outcome.stdout) == (1, True)
@@ -48,14 +48,14 @@ def test_a_removed_case_and_a_removed_ledger_fail(desk):
     assert desk.cli("verify", "suite").code == 1
 
 
-def test_words_and_layout_are_free(desk):
+def test_notes_and_line_endings_may_change_without_an_entry(desk):
     edit("get-hours.json", '"calibrated": true', '"calibrated": true, "note": "see the door"')
     for file in Path("suite").rglob("*.json"):
         file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
     assert desk.cli("verify", "suite").code == 0
 
 
-def test_accepting_does_not_launder_an_edit(desk):
+def test_accepting_does_not_hide_an_earlier_edit_by_hand(desk):
     edit("get-hours.json", '"first"', '"second"')
     desk.bend(lambda answer: answer["body"].update(new=1), "GET /hours")
     assert desk.accept("--finding", desk.findings()["$.new", "added"]).code == 0

@@ -11,7 +11,7 @@ from tapedeck.suite.folder import read_suite, write_suite
 from tests.kit import case, free_port, request, response, serve, suite
 
 ROOT = Path(__file__).parents[2]
-ODD = "a b; touch made '$(touch made)' `touch made`"
+SHELL_TEXT = "a b; touch made '$(touch made)' `touch made`"
 
 
 class Notes:
@@ -20,27 +20,27 @@ class Notes:
     def __init__(self):
         self.count, self.store = 0, str
 
-    def __call__(self, asked):
-        if asked.method == "POST":
+    def __call__(self, sent):
+        if sent.method == "POST":
             self.count += 1
             self.name = f"note_{self.count * 7919 + 1000000:x}k{self.count}"
-            Path("stored").write_text(self.store(json.loads(asked.body)["text"]))
+            Path("stored").write_text(self.store(json.loads(sent.body)["text"]))
             return {"id": self.name}
-        known = asked.target == f"/raw/{self.name}" and asked.header("x-tenant") == "t1"
+        known = sent.target == f"/raw/{self.name}" and sent.header("x-tenant") == "t1"
         return {"text": Path("stored").read_text()} if known else response(status=404)
 
 
 @pytest.fixture
 def notes(cli, monkeypatch):
     monkeypatch.setattr("tapedeck.calibrate.run._TICK", 0)  # this service shows no clock, so none need be waited for
-    asked = request("POST /notes", {"text": ODD}, {"X-Tenant": "t1"})
-    write_suite(suite(case(asked, {"id": "note_abc123k0"}, noise={"$.id": (Noise("id"),)})), Path("suite"))
+    sent = request("POST /notes", {"text": SHELL_TEXT}, {"X-Tenant": "t1"})
+    write_suite(suite(case(sent, {"id": "note_abc123k0"}, noise={"$.id": (Noise("id"),)})), Path("suite"))
     with serve(service := Notes()) as server:
         service.run = lambda command, *flags: cli(command, "suite", "--target", server.url, "--reset", "true", *flags)
         yield service
 
 
-def probe(rule):
+def write_probe_rule(rule):
     Path("tapedeck.toml").write_text(f'[[probe]]\nname = "stored"\nroute = "POST /notes"\n{rule}\n')
 
 
@@ -49,7 +49,7 @@ def suite_text():
 
 
 def test_a_follow_up_get_is_bound_and_compared(notes):
-    probe('get = "/raw/{ID}"\nvalues = {ID = "$.id"}')
+    write_probe_rule('get = "/raw/{ID}"\nvalues = {ID = "$.id"}')
     assert notes.run("calibrate").code == 0
     assert read_suite(Path("suite")).cases[1].response.status == 200
     assert notes.run("replay", "--case", "case-1+stored").code == 0
@@ -60,10 +60,10 @@ def test_a_follow_up_get_is_bound_and_compared(notes):
 
 def test_a_command_gets_live_values_as_variables_and_never_as_shell_text(notes):
     values = 'values = {ID = "$.id", TEXT = "request.$.text"}'
-    probe("""run = 'printf "%s\\n" "$ID" "$TEXT" | tee seen; cat stored'\n""" + values)
+    write_probe_rule("""run = 'printf "%s\\n" "$ID" "$TEXT" | tee seen; cat stored'\n""" + values)
     assert notes.run("calibrate").code == 0
     assert notes.run("replay").code == 0
-    assert Path("seen").read_text() == f"{notes.name}\n{ODD}\n"
+    assert Path("seen").read_text() == f"{notes.name}\n{SHELL_TEXT}\n"
     assert not Path("made").exists()
     assert "printf" not in suite_text()
     notes.store = str.upper
@@ -71,7 +71,7 @@ def test_a_command_gets_live_values_as_variables_and_never_as_shell_text(notes):
 
 
 def test_output_is_sanitized(notes):
-    probe("""run = 'printf "user,password\\nkim,CANARY-9f3k2m8q\\n"'\nmedia_type = "text/csv" """)
+    write_probe_rule("""run = 'printf "user,password\\nkim,CANARY-9f3k2m8q\\n"'\nmedia_type = "text/csv" """)
     assert notes.run("calibrate").code == 0
     assert "kim" in suite_text()
     assert "CANARY" not in suite_text()
@@ -80,7 +80,7 @@ def test_output_is_sanitized(notes):
 
 def test_a_probe_added_later_must_be_calibrated_before_a_run_counts(notes):
     assert notes.run("calibrate").code == 0
-    probe('run = \'echo "$ID"; cat stored\'\nvalues = {ID = "$.id"}')
+    write_probe_rule('run = \'echo "$ID"; cat stored\'\nvalues = {ID = "$.id"}')
     outcome = notes.run("replay")
     assert (outcome.code, "no golden output" in outcome.stderr) == (2, True)
     assert notes.run("calibrate").code == 0
@@ -90,7 +90,7 @@ def test_a_probe_added_later_must_be_calibrated_before_a_run_counts(notes):
 
 
 def test_a_suite_cannot_bring_a_command_or_a_variable(notes):
-    probe('run = "cat stored"')
+    write_probe_rule('run = "cat stored"')
     for name, body in (("touch made", {}), ("stored", {"BASH_ENV": "x"})):
         forged = case(request("PROBE /stored", body), "", id="forged", probe=name, writes=False)
         write_suite(suite(forged), Path("suite"), force=True)
@@ -99,7 +99,7 @@ def test_a_suite_cannot_bring_a_command_or_a_variable(notes):
 
 
 @pytest.mark.parametrize(
-    ("rule", "code", "said"),
+    ("rule", "code", "message"),
     [
         ('run = "echo no such table >&2; exit 4"', 3, "exited with code 4: no such table"),
         ('run = "sleep 20"', 3, "did not end within 0.5 s"),
@@ -110,10 +110,10 @@ def test_a_suite_cannot_bring_a_command_or_a_variable(notes):
         ("", 2, "either a command"),
     ],
 )
-def test_a_bad_probe_gets_one_error(notes, rule, code, said):
-    probe(rule)
+def test_a_bad_probe_gets_one_error(notes, rule, code, message):
+    write_probe_rule(rule)
     before, outcome = suite_text(), notes.run("calibrate", "--timeout", "0.5")
-    assert (outcome.code, said in outcome.stderr) == (code, True), outcome
+    assert (outcome.code, message in outcome.stderr) == (code, True), outcome
     assert suite_text() == before
 
 

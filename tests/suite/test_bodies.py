@@ -10,8 +10,8 @@ from tests.kit import case, suite
 VALUE = {"name": "é <b>/😀", "list": [1, {}, []]}
 
 
-def stored(body):
-    """The fields that stand for a body, after checking that its bytes come back."""
+def stored_fields(body):
+    """Write a body, check that it is read back unchanged, and return its stored fields."""
     write_suite(suite(case("GET /a", body)), Path("s"))
     assert read_suite(Path("s")).cases[0].response.body == body
     fields = json.loads(Path("s/get-a.json").read_bytes())["cases"][0]["response"]
@@ -34,12 +34,12 @@ def compact(**options):
     ],
 )
 def test_json_is_stored_as_json(text, style):
-    fields = stored(text.encode())
+    fields = stored_fields(text.encode())
     assert (fields["json"], fields.get("style")) == (VALUE, style)
 
 
 def test_numbers_keep_their_spelling():
-    assert "json" in stored(b'{"a":[12.90,1E+400,-0,123456789012345678901234567890],"a":null}')
+    assert "json" in stored_fields(b'{"a":[12.90,1E+400,-0,123456789012345678901234567890],"a":null}')
     assert "12.90," in Path("s/get-a.json").read_text()
 
 
@@ -56,12 +56,12 @@ def test_numbers_keep_their_spelling():
     ],
 )
 def test_other_bodies_are_text_or_base64(body, fields):
-    assert stored(body) == fields
+    assert stored_fields(body) == fields
 
 
 @pytest.mark.parametrize("depth", [200, 200_000])
 def test_deep_json_is_text(depth):
-    assert "text" in stored(b"[" * depth + b"]" * depth)
+    assert "text" in stored_fields(b"[" * depth + b"]" * depth)
 
 
 def test_any_body_comes_back_byte_for_byte():

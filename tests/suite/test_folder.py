@@ -81,7 +81,7 @@ def test_a_change_to_one_route_touches_one_file():
     assert [path.name for path in FOLDER.iterdir() if path.stat().st_ino != before[path.name]] == ["post-orders.json"]
 
 
-def test_routes_with_like_or_odd_names_get_files_of_their_own():
+def test_routes_with_similar_or_odd_names_get_files_of_their_own():
     routes = ["GET /a/b", "GET /a-b", "GET /A/b", "GET /../..", "GET /", "PROPFIND /é", "SUITE /", "GET /" + "x" * 999]
     odd = suite(*(case(seq=n, route=route) for n, route in enumerate(routes)))
     write_suite(odd, FOLDER)
@@ -171,7 +171,7 @@ def test_a_damaged_file_is_not_taken_for_a_missing_one(data):
 @pytest.mark.parametrize(
     ("path", "message"), [("no", "no such suite"), (".", "no suite.json"), ("s/suite.json", "a file")]
 )
-def test_what_is_no_suite_is_named(path, message):
+def test_a_path_that_is_not_a_suite_gets_an_error_that_says_why(path, message):
     shutil.copytree(FROZEN, FOLDER)
     with pytest.raises(FileError, match=message):
         read_suite(Path(path))

@@ -1,4 +1,4 @@
-"""Saying what is wrong with a table of settings, in the words of TOML. All of it is derived from the structs."""
+"""Turn msgspec's validation errors into messages about TOML keys and tables, using the settings' own structs."""
 
 import re
 from collections.abc import Sequence
@@ -26,20 +26,20 @@ _TYPE_NAMES = {
 
 
 def settings_error(error: msgspec.ValidationError, source: str) -> ConfigError:
-    """The error for settings from a file."""
+    """Convert a validation error in a settings file to an error with a place and a hint."""
     fault, _, path = str(error).partition(" - at `$")
     table, place, key = _locate(re.findall(r"\w+", path))
     where = f" in {place}" if place else ""
     keys = [field.encode_name for field in table.fields]
-    takes = f"{_noun(table)} takes {_listed(keys)}"
+    valid_keys = f"{_table_noun(table)} takes {_join_with_and(keys)}"
     if found := _KEY_FAULT.fullmatch(fault):
         near = get_close_matches(found[3].lower(), keys, 1) if found[1] else []
-        hint = f'did you mean "{near[0]}"? {takes}' if near else takes
+        hint = f'did you mean "{near[0]}"? {valid_keys}' if near else valid_keys
         return ConfigError(f'{source}: {found[1] or found[2]} key "{found[3]}"{where}', hint)
     if not key:
-        return ConfigError(f"{source}: {place}: {plain_fault(error)}", takes)
-    brackets = fault == "Expected `array`, got `object`"
-    return ConfigError(f'{source}: "{key}"{where}: {plain_fault(error)}', f"write [[{key}]]" if brackets else takes)
+        return ConfigError(f"{source}: {place}: {plain_fault(error)}", valid_keys)
+    hint = f"write [[{key}]]" if fault == "Expected `array`, got `object`" else valid_keys
+    return ConfigError(f'{source}: "{key}"{where}: {plain_fault(error)}', hint)
 
 
 def plain_fault(error: msgspec.ValidationError) -> str:
@@ -51,7 +51,7 @@ def plain_fault(error: msgspec.ValidationError) -> str:
 
 
 def _locate(steps: Sequence[str]) -> tuple[inspect.StructType, str, str]:
-    """The innermost table along a path, the words for it, and the key in it at which the path ends."""
+    """Follow a path into the settings. Returns the innermost table, its description, and the last key in it."""
     table = node = inspect.type_info(Settings)
     place = key = ""
     for step in steps:
@@ -60,21 +60,22 @@ def _locate(steps: Sequence[str]) -> tuple[inspect.StructType, str, str]:
         else:
             node = getattr(node, "item_type", node)
         if isinstance(node, inspect.StructType):
-            table, place, key = node, _nth(int(step), f"[[{key}]]") if step.isdigit() else f"[{key}]", ""
+            place = _with_ordinal(int(step), f"[[{key}]]") if step.isdigit() else f"[{key}]"
+            table, key = node, ""
     assert isinstance(table, inspect.StructType)
     return table, place, key
 
 
-def _nth(index: int, name: str) -> str:
+def _with_ordinal(index: int, name: str) -> str:
     return f"the {_ORDINALS[index]} {name}" if index < len(_ORDINALS) else f"{name} number {index + 1}"
 
 
-def _noun(table: inspect.StructType) -> str:
+def _table_noun(table: inspect.StructType) -> str:
     if table.cls is Settings:
         return "the top level"
     name = re.sub(r"\B(?=[A-Z])", " ", table.cls.__name__).lower()
     return f"an {name}" if name[0] in "aeiou" else f"a {name}"
 
 
-def _listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+def _join_with_and(words: Sequence[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}" if len(words) > 1 else words[0]

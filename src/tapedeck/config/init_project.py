@@ -1,4 +1,4 @@
-"""A first `tapedeck.toml`, and the entry that keeps the private folder out of git."""
+"""Write a first `tapedeck.toml`, and add the private folder to `.gitignore`."""
 
 import json
 from pathlib import Path
@@ -49,18 +49,18 @@ _TEMPLATE = """\
 
 
 def write_settings(path: Path, *, force: bool = False, **given: str | None) -> None:
-    """The settings that are given are in force, and the others are comments."""
-    shared = path.with_name("pyproject.toml")
+    """Write the template with the given settings filled in. The others are commented out."""
+    pyproject = path.with_name("pyproject.toml")
     if not force and path.exists():
         raise FileError(f"{path}: this file exists", "pass --force to replace it")
-    if not force and shared.is_file() and b"[tool.tapedeck" in shared.read_bytes():
-        raise FileError(f"{shared}: the settings are here already", f"pass --force to write {path}, which hides them")
+    if not force and pyproject.is_file() and b"[tool.tapedeck" in pyproject.read_bytes():
+        raise FileError(
+            f"{pyproject}: the settings are here already", f"pass --force to write {path}, which hides them"
+        )
     if target := given.get("target"):
         given["target"] = normalize_target(target)
-    lines = {
-        name: "# " * (not given.get(name)) + f"{name} = {json.dumps(given.get(name) or example, ensure_ascii=False)}"
-        for name, example in _EXAMPLES.items()
-    }
+    lines = {name: f'# {name} = "{example}"' for name, example in _EXAMPLES.items()}
+    lines |= {name: f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in given.items() if value}
     with atomic_write(path) as file:
         file.write(_TEMPLATE.format_map(lines).encode(errors="replace"))
 
@@ -71,6 +71,8 @@ def ignore_private_folder(path: Path) -> bool:
     if _IGNORED.strip("/") in (line.strip().strip("/") for line in old.decode("utf-8-sig", "replace").splitlines()):
         return False
     ending = b"\r\n" if b"\r\n" in old else b"\n"
+    if old and not old.endswith(b"\n"):
+        old += ending
     with atomic_write(path) as file:
-        file.write(old + ending * (old[-1:] not in b"\n") + _IGNORED.encode() + ending)
+        file.write(old + _IGNORED.encode() + ending)
     return True

@@ -15,10 +15,10 @@ _FOLDER = ".tapedeck"
 
 
 def find_key() -> bytes | None:
-    """The key from the environment, or else from the private folder. The file's text serves as the variable's."""
+    """The key from the environment, or else from the private folder. The variable and the file take the same text."""
     if key := os.fsencode(os.environ.get(KEY_VARIABLE, "")).strip():
         return key
-    file = _nearest_folder() / "key"
+    file = _find_private_folder() / "key"
     if not file.exists():
         return None
     if key := file.read_bytes().strip():
@@ -27,7 +27,7 @@ def find_key() -> bytes | None:
 
 
 def ensure_key() -> bytes:
-    """The key, which is made if there is none. Of two processes that race to make it, both get the winner's."""
+    """Return the key, creating it if there is none. Processes that create it at once all get the same key."""
     if key := find_key():
         return key
     folder = private_folder()
@@ -41,7 +41,7 @@ def ensure_key() -> bytes:
 
 def private_folder() -> Path:
     """The project's `.tapedeck/`, which git ignores. It is made if there is none."""
-    folder = _nearest_folder()
+    folder = _find_private_folder()
     with writing(folder):
         folder.mkdir(mode=0o700, exist_ok=True)
         if not (folder / ".gitignore").exists():
@@ -50,18 +50,13 @@ def private_folder() -> Path:
 
 
 def has_private_folder() -> bool:
-    return _nearest_folder().is_dir()
+    return _find_private_folder().is_dir()
 
 
 def named_secrets() -> dict[str, str]:
-    """The value of each `TAPEDECK_SECRET_<NAME>` by its NAME. An empty one is unset, as CI leaves a missing secret."""
+    """The value of each `TAPEDECK_SECRET_<NAME>` by its NAME. CI sets a missing secret to "", so that is unset."""
     named = ((name, value) for name, value in sorted(os.environ.items()) if name.startswith(SECRET_PREFIX))
     return {name.removeprefix(SECRET_PREFIX): value for name, value in named if value and name != SECRET_PREFIX}
-
-
-def _nearest_folder() -> Path:
-    candidates = [folder / _FOLDER for folder in project_folders()]
-    return next((folder for folder in candidates if folder.is_dir()), candidates[0])
 
 
 def project_folders() -> list[Path]:
@@ -69,3 +64,8 @@ def project_folders() -> list[Path]:
     folders = [Path.cwd(), *Path.cwd().parents]
     root = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
     return folders[: root + 1]
+
+
+def _find_private_folder() -> Path:
+    candidates = [folder / _FOLDER for folder in project_folders()]
+    return next((folder for folder in candidates if folder.is_dir()), candidates[0])

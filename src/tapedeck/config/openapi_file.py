@@ -1,4 +1,4 @@
-"""Reading an OpenAPI or Swagger file, as JSON or YAML."""
+"""Read an OpenAPI or Swagger file, as JSON or YAML."""
 
 import json
 import re
@@ -30,7 +30,7 @@ _Loader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile(r"(?i:true|fa
 
 def load_openapi(path: Path) -> dict[str, Any]:
     """The document as plain data. Its `paths` is a mapping. References are not followed."""
-    document = _parsed(path)
+    document = _parse_file(path)
     if not isinstance(document, dict) or not ("openapi" in document or "swagger" in document):
         raise FileError(f"{path}: this is not an OpenAPI file", 'it needs "openapi" or "swagger" at its top level')
     if not isinstance(document.get("paths"), dict):
@@ -39,10 +39,10 @@ def load_openapi(path: Path) -> dict[str, Any]:
 
 
 def base_paths(document: dict[str, Any]) -> list[str]:
-    """What stands before each of the document's paths, such as `/api/v1`. The empty string is nothing."""
+    """The prefixes of the document's paths, such as `/api/v1`. The empty string means no prefix."""
     servers = document.get("servers")
     listed = [each for each in servers if isinstance(each, dict)] if isinstance(servers, list) else []
-    urls = [_with_defaults(server) for server in listed] or [str(document.get("basePath") or "")]
+    urls = [_server_url(server) for server in listed] or [str(document.get("basePath") or "")]
     return list(dict.fromkeys(f"/{unquote(_ORIGIN.sub('', url)).strip('/')}".rstrip("/") for url in urls))
 
 
@@ -51,7 +51,8 @@ def path_templates(document: dict[str, Any]) -> list[str]:
     return [base + path for base in base_paths(document) for path in document["paths"] if path.startswith("/")]
 
 
-def _with_defaults(server: dict[str, Any]) -> str:
+def _server_url(server: dict[str, Any]) -> str:
+    """The URL of a server, with each variable replaced by its default."""
     url, variables = str(server.get("url") or ""), server.get("variables")
     for name, variable in variables.items() if isinstance(variables, dict) else ():
         if isinstance(variable, dict):
@@ -59,7 +60,7 @@ def _with_defaults(server: dict[str, Any]) -> str:
     return url
 
 
-def _parsed(path: Path) -> Any:
+def _parse_file(path: Path) -> Any:
     try:
         text = path.read_text(encoding="utf-8-sig")
         return json.loads(text) if text.lstrip().startswith("{") else yaml.load(text, _Loader)

@@ -1,4 +1,4 @@
-"""Settings from flags, then `TAPEDECK_*`, then the nearest `tapedeck.toml` or `[tool.tapedeck]`."""
+"""Load settings from flags, then `TAPEDECK_*`, then the nearest `tapedeck.toml` or `[tool.tapedeck]`."""
 
 import os
 import re
@@ -19,22 +19,46 @@ from tapedeck.errors import ConfigError
 from tapedeck.model.settings import Settings
 
 _FIELDS = {field.name: field for field in fields(Settings)}
-_EXAMPLE = "write it like http://127.0.0.1:8000"
+_URL_HINT = "write it like http://127.0.0.1:8000"
 
 
 def load_settings(**flags: Any) -> Settings:
-    """The settings in force here. A flag that is None is unset."""
+    """The settings that apply in the current folder. A flag whose value is None counts as not given."""
     source, table = _nearest_table()
     try:
         settings = msgspec.convert(table, Settings)
     except msgspec.ValidationError as error:
         raise settings_error(error, source) from None
     given = dict(_from_environment()) | dict(_from_flags(flags))
-    settings = replace(settings, **{name: _converted(name, value, place) for name, (value, place) in given.items()})
+    settings = replace(
+        settings, **{name: _convert_setting(name, value, place) for name, (value, place) in given.items()}
+    )
     if not settings.target:
         return settings
     place = given["target"][1] if "target" in given else f'{source}: "target"'
     return replace(settings, target=normalize_target(settings.target, place))
+
+
+def normalize_target(url: str, place: str = "--target") -> str:
+    """The URL as `scheme://host[:port]`. Errors quote only its host and port, since the rest may hold a secret."""
+    url = url.strip()
+    try:
+        parts = urlsplit(url if "://" in url else f"//{url}")
+        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+    except ValueError:
+        raise ConfigError(f"{place}: the host or port is not valid", _URL_HINT) from None
+    if not re.fullmatch(r"[\w.:%-]+", host) or port == 0:
+        raise ConfigError(f"{place}: the host or port is not valid", _URL_HINT)
+    host = f"[{host}]" if ":" in host else host
+    authority = f"{host}:{port}" if port else host
+    if parts.scheme not in ("http", "https"):
+        raise ConfigError(f"{place}: the URL must start with http:// or https://", f"use http://{authority}")
+    origin = f"{parts.scheme}://{authority}"
+    if "@" in parts.netloc:
+        raise ConfigError(f"{place}: the URL holds a login", f"use {origin}; each request carries its own login")
+    if parts.path.strip("/") or parts.query or parts.fragment:
+        raise ConfigError(f"{place}: the URL has a path", f"use {origin}; each request carries its own whole path")
+    return origin
 
 
 def _from_environment() -> Iterator[tuple[str, tuple[str, str]]]:
@@ -48,7 +72,7 @@ def _from_flags(flags: Mapping[str, Any]) -> Iterator[tuple[str, tuple[Any, str]
     return ((name, (value, "--" + name.replace("_", "-"))) for name, value in flags.items() if value is not None)
 
 
-def _converted(name: str, value: Any, place: str) -> Any:
+def _convert_setting(name: str, value: Any, place: str) -> Any:
     try:
         return msgspec.convert(value, _FIELDS[name].type, strict=False)
     except msgspec.ValidationError as error:
@@ -56,13 +80,14 @@ def _converted(name: str, value: Any, place: str) -> Any:
 
 
 def _nearest_table() -> tuple[str, Any]:
+    """The name of the nearest file that has settings, and its table."""
     for folder in project_folders():
-        own, shared = (Path(os.path.relpath(folder / name)) for name in ("tapedeck.toml", "pyproject.toml"))
+        own, pyproject = (Path(os.path.relpath(folder / name)) for name in ("tapedeck.toml", "pyproject.toml"))
         if own.exists():
             return str(own), _read_toml(own)
-        mentioned = shared.is_file() and b"tapedeck" in shared.read_bytes()
-        if mentioned and (table := _read_toml(shared).get("tool", {}).get("tapedeck")) is not None:
-            return f"{shared} [tool.tapedeck]", table
+        mentioned = pyproject.is_file() and b"tapedeck" in pyproject.read_bytes()
+        if mentioned and (table := _read_toml(pyproject).get("tool", {}).get("tapedeck")) is not None:
+            return f"{pyproject} [tool.tapedeck]", table
     return "", {}
 
 
@@ -75,24 +100,3 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path}: the file is not UTF-8", "save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: {error}", 'this is not valid TOML; text needs quotes: path = "$.id"') from None
-
-
-def normalize_target(url: str, place: str = "--target") -> str:
-    """The URL as `scheme://host[:port]`. Errors quote only its host and port, since the rest may hold a secret."""
-    url = url.strip()
-    try:
-        parts = urlsplit(url if "://" in url else f"//{url}")
-        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
-    except ValueError:
-        raise ConfigError(f"{place}: the host or port is not valid", _EXAMPLE) from None
-    if not re.fullmatch(r"[\w.:%-]+", host) or port == 0:
-        raise ConfigError(f"{place}: the host or port is not valid", _EXAMPLE)
-    authority = (f"[{host}]" if ":" in host else host) + (f":{port}" if port else "")
-    if parts.scheme not in ("http", "https"):
-        raise ConfigError(f"{place}: the URL must start with http:// or https://", f"use http://{authority}")
-    origin = f"{parts.scheme}://{authority}"
-    if "@" in parts.netloc:
-        raise ConfigError(f"{place}: the URL holds a login", f"use {origin}; each request carries its own login")
-    if parts.path.strip("/") or parts.query or parts.fragment:
-        raise ConfigError(f"{place}: the URL has a path", f"use {origin}; each request carries its own whole path")
-    return origin

@@ -1,4 +1,4 @@
-"""Every change to a golden goes through here, and leaves who, when, why and what.
+"""Save changes to goldens, each with a ledger entry that says who changed what, when and why.
 
 An entry supersedes digests of cases and gives new ones. The digests that nothing supersedes are what the suite must
 hold. That needs no order among the entries, so it survives any merge of branches.
@@ -29,43 +29,43 @@ def require_reason(reason: str | None) -> str:
 
 
 def find_unrecorded_edits(path: Path, suite: Suite) -> list[UnrecordedEdit]:
-    """The cases that are not as the ledger left them."""
-    heads, digests = _heads(read_ledger(path)), _digests(suite)
-    found = [UnrecordedEdit(case, "removed") for case in heads if case not in digests]
-    edited = (case for case, now in digests.items() if set(heads.get(case, ())) != {now})
+    """The cases whose digests differ from those that the ledger expects."""
+    expected, digests = _expected_digests(read_ledger(path)), _digests(suite)
+    removed = [UnrecordedEdit(case, "removed") for case in expected if case not in digests]
+    edited = (case for case, now in digests.items() if set(expected.get(case, ())) != {now})
     places = {case: f"{file}:{line}" for case, (file, line) in locate_cases(path).items()}
-    return found + [UnrecordedEdit(case, "changed" if case in heads else "added", places[case]) for case in edited]
+    return removed + [UnrecordedEdit(case, "changed" if case in expected else "added", places[case]) for case in edited]
 
 
 def save_change(path: Path, old: Suite, new: Suite, action: LedgerAction, why: str, notes: Notes | None = None) -> None:
     """Write the suite, and an entry for the cases that differ. An earlier edit by hand stays unrecorded."""
-    read_ledger(path)
+    read_ledger(path)  # fail on a damaged ledger before the suite is changed
     before = {case: (each,) for case, each in _digests(old).items()}
     write_suite(new, path, force=True)
-    _enter(path, action, why, _changes(before, _digests(new), notes or {}))
+    _add_entry(path, action, why, _list_changes(before, _digests(new), notes or {}))
 
 
 def replace_all_goldens(path: Path, suite: Suite, action: LedgerAction, why: str) -> None:
-    """Write a suite whose goldens owe nothing to those before. Its entry supersedes whatever the ledger holds."""
+    """Replace all goldens, with an entry that supersedes every digest in the ledger."""
     entries = read_ledger(path)
     write_suite(suite, path, force=True)
     if action == "reduce" and not any(entry.when for entry in entries):
-        write_entry(path, LedgerEntry(action=action, changes=_changes({}, _digests(suite), {})))
+        write_entry(path, LedgerEntry(action=action, changes=_list_changes({}, _digests(suite), {})))
     else:
-        _enter(path, action, why, _changes(_heads(entries), _digests(suite), {}))
+        _add_entry(path, action, why, _list_changes(_expected_digests(entries), _digests(suite), {}))
 
 
 def record_edits(path: Path, suite: Suite, why: str) -> list[UnrecordedEdit]:
-    """Enter what was edited by hand."""
+    """Add a ledger entry for the cases that were edited by hand, and return those edits."""
     edits, entries = find_unrecorded_edits(path, suite), read_ledger(path)
-    closed = {case.id for case in suite.cases if case.split == "holdout"}
-    if entries and (refused := [edit.case for edit in edits if edit.case in closed]):
+    holdout = {case.id for case in suite.cases if case.split == "holdout"}
+    if entries and (refused := [edit.case for edit in edits if edit.case in holdout]):
         raise UsageError(
             f"{refused[0]} is in the holdout, and is not blessed this way",
             "restore it from version control; a holdout case changes by: tapedeck calibrate SUITE --reason TEXT",
         )
     notes = {edit.case: [f"{edit.what} by hand"] for edit in edits}
-    _enter(path, "edit", why, _changes(_heads(entries), _digests(suite), notes))
+    _add_entry(path, "edit", why, _list_changes(_expected_digests(entries), _digests(suite), notes))
     return edits
 
 
@@ -73,15 +73,18 @@ def _digests(suite: Suite) -> dict[str, str]:
     return {case.id: case_digest(case) for case in suite.cases}
 
 
-def _heads(entries: Sequence[LedgerEntry]) -> dict[str, tuple[str, ...]]:
+def _expected_digests(entries: Sequence[LedgerEntry]) -> dict[str, tuple[str, ...]]:
     balance: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for change in (change for entry in entries for change in entry.changes):
         balance[change.case].subtract(change.before)
-        balance[change.case].update(filter(None, [change.after]))
-    return {case: heads for case, counts in balance.items() if (heads := tuple(counts.elements()))}
+        if change.after:
+            balance[change.case][change.after] += 1
+    return {case: left for case, counts in balance.items() if (left := tuple(counts.elements()))}
 
 
-def _changes(before: Mapping[str, tuple[str, ...]], after: Mapping[str, str], notes: Notes) -> tuple[LedgerChange, ...]:
+def _list_changes(
+    before: Mapping[str, tuple[str, ...]], after: Mapping[str, str], notes: Notes
+) -> tuple[LedgerChange, ...]:
     return tuple(
         LedgerChange(case, before.get(case, ()), after.get(case, ""), tuple(notes.get(case, ())))
         for case in dict.fromkeys((*after, *before))
@@ -89,7 +92,7 @@ def _changes(before: Mapping[str, tuple[str, ...]], after: Mapping[str, str], no
     )
 
 
-def _enter(path: Path, action: LedgerAction, why: str, changes: tuple[LedgerChange, ...]) -> None:
+def _add_entry(path: Path, action: LedgerAction, why: str, changes: tuple[LedgerChange, ...]) -> None:
     if changes:
         entry = LedgerEntry(action=action, who=_author(), when=datetime.now(UTC), why=why, changes=changes)
         write_entry(path, entry)

@@ -1,14 +1,14 @@
-"""Messages and exchanges, raw and sanitized."""
+"""Messages and exchanges, raw and sanitized. They omit their defaults because `gate.proposals` encodes them."""
 
 from typing import Literal
 
 from msgspec import Struct
 
 type Headers = tuple[tuple[str, str], ...]
-"""Ordered pairs. Their bytes are read as Latin-1, which loses none."""
+"""Ordered pairs. Their bytes are decoded as Latin-1, which preserves every byte."""
 
 type Flaw = Literal["damaged", "over-limit", "incomplete", "unknown", "withheld"]
-"""Why a body is not the whole of what was sent. Only an `incomplete` body keeps its bytes."""
+"""Why a body differs from what was sent. Only an `incomplete` body keeps its bytes."""
 
 type SecretKind = Literal["credential", "personal"]
 
@@ -16,7 +16,7 @@ type SecretKind = Literal["credential", "personal"]
 class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
     headers: Headers = ()
     body: bytes = b""
-    """Without its content coding, whatever `Content-Encoding` says."""
+    """Already decompressed, even if `Content-Encoding` is still among the headers."""
     flaw: Flaw | None = None
 
     def header(self, name: str) -> str:
@@ -52,13 +52,13 @@ class Exchange(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Surrogate(Struct, frozen=True, omit_defaults=True):
-    """One stand-in, and where the sanitizer put it."""
+    """The text that replaced one secret or personal value, and where the sanitizer put it."""
 
     text: str
     kind: SecretKind
     side: Literal["request", "response"]
     address: str = ""
-    """Empty when it stands outside any value: in an object key, say."""
+    """Empty if the surrogate is not in a value, for example in an object key."""
     name: str = ""
     """The NAME of `TAPEDECK_SECRET_<NAME>`, if the user named the value."""
 
@@ -70,7 +70,7 @@ class Sanitized(Exchange, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Place(Struct, frozen=True, order=True):
-    """A response address that was found to hold a credential, although nothing about it says so."""
+    """A response address that was found to hold a credential, although its name does not suggest one."""
 
     resource: str
     address: str

@@ -1,4 +1,4 @@
-"""Cases and suites."""
+"""Cases, suites and the entries of a suite's ledger."""
 
 from datetime import datetime
 from typing import Literal
@@ -32,9 +32,9 @@ class Noise(Struct, frozen=True):
     shape: str = ""
     """The format that an id or token keeps."""
     scope: str = ""
-    """The resource among whose ids a small number maps one to one."""
+    """For a small numeric id, the resource within which recorded and live ids map one to one."""
     assumed: bool = False
-    """It came with an accepted value, and no calibration has shown it yet."""
+    """The noise was guessed from an accepted value, and no calibration has confirmed it yet."""
 
 
 class Link(Struct, frozen=True):
@@ -43,7 +43,7 @@ class Link(Struct, frozen=True):
     at: str
     """Its address in the request."""
     text: str
-    """Its golden form: the value at that address, or a part of it."""
+    """The value as it was recorded. It is all or part of the value at that address."""
     producer: str
     """The id of the case that produced it."""
     address: str
@@ -59,9 +59,9 @@ class Secret(Struct, frozen=True):
     """Replay sends the value of this secret's variable in its place, when that is set."""
     required: bool = False
     principal: bool = False
-    """It is a token from outside. All the tokens of one principal share a name."""
+    """The secret is a token from an outside identity provider. All the tokens of one principal share a name."""
     client: str = ""
-    """The client that sent it, for a principal whose tokens say nothing of it."""
+    """The client that sent it, if the token itself does not identify its principal."""
 
     @property
     def variable(self) -> str:
@@ -75,10 +75,10 @@ class Case(Struct, frozen=True, kw_only=True):
     request: Request
     response: Response
     started: float
-    """When the golden response was asked for, in seconds since the epoch."""
+    """When the request that got the golden response was sent, in seconds since the epoch."""
     elapsed: float = 0.0
     skew: float = 0.0
-    """How far the service's clock was ahead of ours then."""
+    """How many seconds the service's clock was ahead of the local clock at that time."""
     provenance: Provenance = "observed"
     split: Split = "canary"
     name: str = ""
@@ -93,7 +93,7 @@ class Case(Struct, frozen=True, kw_only=True):
     writes: bool = False
     calibrated: bool = False
     pause: float = 0.0
-    """Seconds to wait before sending. Until calibration has tested it, replay does not."""
+    """Seconds to wait before sending. Replay waits only once the case is calibrated."""
     skip: str = ""
     """The reason why this case is not sent."""
     secrets: tuple[str, ...] = ()
@@ -105,7 +105,7 @@ class Case(Struct, frozen=True, kw_only=True):
 
     @property
     def probed(self) -> str:
-        """The id of the case that a probe follows. Any other case gives its own."""
+        """For a probe, the id of the case that it follows. For any other case, its own id."""
         return self.id.removesuffix(f"+{self.probe}") if self.probe else self.id
 
 
@@ -113,12 +113,12 @@ class Suite(Struct, frozen=True, kw_only=True):
     cases: tuple[Case, ...]
     """In the order in which they are sent."""
     origins: tuple[str, ...] = ()
-    """The names that the service has had: while recording, and while calibrating."""
+    """The origins at which the service ran during recording and calibration."""
     key_fingerprint: str = ""
     utc_offset: int = 0
     """The time zone of the machine that took the goldens, in seconds."""
     service_offset: int = 0
-    """The time zone in which the service told the time then."""
+    """The time zone of the times in the golden responses, in seconds."""
     secrets: tuple[Secret, ...] = ()
     places: tuple[Place, ...] = ()
 
@@ -130,9 +130,9 @@ class Suite(Struct, frozen=True, kw_only=True):
 class LedgerChange(Struct, frozen=True):
     case: str
     before: tuple[str, ...] = ()
-    """The digests that this change supersedes. None for a new case."""
+    """The digests that this change supersedes. Empty for a new case."""
     after: str = ""
-    """Empty for a case that was removed."""
+    """The new digest. Empty for a case that was removed."""
     what: tuple[str, ...] = ()
 
 

@@ -1,7 +1,7 @@
 """Send cases in an order that keeps their meaning.
 
-A case that writes, sets a cookie, is handed a token or waits is a barrier: it goes alone. The reads between two
-barriers go at once, each as soon as its producers have answered.
+A case that writes, sets a cookie, receives a token or waits is a barrier, and is sent alone. The reads between two
+barriers are sent concurrently, each as soon as its producers have answered.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import ReplaySettings, Schedule
 from tapedeck.model.suite import PROBE, Case, Suite
 from tapedeck.model.verdict import Verdict
-from tapedeck.replay.probes import command_of
+from tapedeck.replay.probes import find_command_rule
 from tapedeck.replay.write_guard import is_write
 from tapedeck.transport.command import CommandTransport
 from tapedeck.transport.http import open_transports
@@ -35,16 +35,16 @@ class Unanswered(NamedTuple):
 
 
 type Stop = Callable[[Mapping[str, Exchange | Unanswered]], bool]
-"""Says, from the answers so far, that no more is to be sent."""
+"""Given the answers so far, returns true if no more cases should be sent."""
 
 
 class Sender:
     def __init__(
-        self, suite: Suite, settings: ReplaySettings, access: RunSecrets, keep_pauses: bool, stop: Stop | None = None
+        self, suite: Suite, settings: ReplaySettings, secrets: RunSecrets, keep_pauses: bool, stop: Stop | None = None
     ) -> None:
         self._stop, self._stopped = stop, False
-        self._next_turn = 0.0
-        self._settings, self._access, self._keep_pauses = settings, access, keep_pauses
+        self._next_send_time = 0.0
+        self._settings, self._secrets, self._keep_pauses = settings, secrets, keep_pauses
         self._origins = Origins(origin for origin in suite.origins if origin != settings.target.url)
         self._binder = Binder()
         self._producers = {link.producer for case in suite.cases for link in case.links}
@@ -54,13 +54,13 @@ class Sender:
         self.unreachable = ""
         self.interrupted = False
 
-    def send(self, cases: Sequence[Case], doing: str) -> Work[None]:
+    def send(self, cases: Sequence[Case], label: str) -> Work[None]:
         with asyncio.Runner() as runner:
             task = runner.get_loop().create_task(self._send_all(cases))
             try:
                 while not task.done():
                     runner.run(asyncio.wait([task], timeout=0.1))
-                    yield Progress(doing, len(self.answers), len(cases))
+                    yield Progress(label, len(self.answers), len(cases))
                 task.result()
             except KeyboardInterrupt:
                 self.interrupted = True
@@ -69,14 +69,17 @@ class Sender:
         self._pending = {case.id: asyncio.Event() for case in cases if case.id in self._producers}
         async with open_transports(self._settings.target, self._settings.schedule.concurrency) as pool:
             for alone, group in groupby(cases, self._is_barrier):
-                stretch = list(group)
-                queue = iter(stretch)
-                await asyncio.gather(*(self._work(each, queue) for each in pool[: 1 if alone else len(stretch)]))
+                batch = list(group)
+                queue = iter(batch)
+                await asyncio.gather(
+                    *(self._send_from_queue(each, queue) for each in pool[: 1 if alone else len(batch)])
+                )
 
     def _is_barrier(self, case: Case) -> bool:
         gets_a_token = any(each.kind == "secret" for noise in case.noise.values() for each in noise)
-        return bool(case.probe) or bool(
-            is_write(case, self._settings.schedule)
+        return bool(
+            case.probe
+            or is_write(case, self._settings.schedule)
             or case.response.header("set-cookie")
             or gets_a_token
             or self._pause(case)
@@ -85,36 +88,38 @@ class Sender:
     def _pause(self, case: Case) -> float:
         return pause_before(case, self._settings.schedule, untested=self._keep_pauses)
 
-    async def _work(self, transport: Transport, queue: Iterator[Case]) -> None:
+    async def _send_from_queue(self, transport: Transport, queue: Iterator[Case]) -> None:
         for case in queue:
             for link in case.links:
                 if link.producer in self._pending:
                     await self._pending[link.producer].wait()
             if not self._stopped:
-                self.answers[case.id] = await self._answer(transport, case)
-                self._stopped |= bool(self._stop and self._stop(self.answers))
+                self.answers[case.id] = await self._send_case(transport, case)
+                if self._stop and self._stop(self.answers):
+                    self._stopped = True
             if case.id in self._pending:
                 self._pending[case.id].set()
 
-    async def _answer(self, transport: Transport, case: Case) -> Exchange | Unanswered:
+    async def _send_case(self, transport: Transport, case: Case) -> Exchange | Unanswered:
         if case.skip:
             return Unanswered("skipped", case.skip)
         if self.unreachable:
             return Unanswered("error", "not sent: the target is unreachable")
         if case.request.method == PROBE:
-            transport = CommandTransport(command_of(case, self._settings.probes), self._settings.target.timeout)
+            transport = CommandTransport(find_command_rule(case, self._settings.probes), self._settings.target.timeout)
         try:
-            request = self._access.revealed(case, self._retargeted(self._binder.bound(case).request))
+            request = self._secrets.revealed(case, self._retarget(self._binder.bound(case).request))
             if wait := self._pause(case):
                 await asyncio.sleep(wait)
             if self._settings.schedule.rate:
-                await self._turn()
+                await self._wait_for_rate_limit()
             started = time.time()
-            response = _trimmed(case, await transport.send(request, _enough(case)))
+            response = _drop_extra_events(case, await transport.send(request, _stream_end(case)))
         except UnboundError as error:
             return Unanswered("blocked", str(error))
         except TransportError as error:
-            self.unreachable = str(error) if isinstance(error, UnreachableError) else self.unreachable
+            if isinstance(error, UnreachableError):
+                self.unreachable = str(error)
             return Unanswered("error", str(error))
         if case.id in self._producers:
             self._binder.answered(case, response)
@@ -122,15 +127,15 @@ class Sender:
             origin=self._settings.target.url, request=request, response=response, started=started, ended=time.time()
         )
 
-    async def _turn(self) -> None:
+    async def _wait_for_rate_limit(self) -> None:
         """Wait until the rate allows a request. Time that was not used is not saved up for a burst."""
         now = time.monotonic()
-        turn = max(self._next_turn, now)
-        self._next_turn = turn + 1 / self._settings.schedule.rate
+        turn = max(self._next_send_time, now)
+        self._next_send_time = turn + 1 / self._settings.schedule.rate
         await asyncio.sleep(turn - now)
 
-    def _retargeted(self, request: Request) -> Request:
-        """A request that names the service as it was recorded, in `Referer` say, must name the target."""
+    def _retarget(self, request: Request) -> Request:
+        """Replace the recorded origin with the target wherever the request names it, for example in `Referer`."""
         raw = repr(request)
         if not any(host in raw for host in self._origins.hosts):
             return request
@@ -141,11 +146,12 @@ class Sender:
 
 
 def pause_before(case: Case, schedule: Schedule, *, untested: bool = False) -> float:
+    """The seconds to wait before a case. With `untested`, a recorded pause counts even before calibration."""
     by_rule = (rule.seconds for rule in schedule.pause if rule.covers(case.route))
     return max(by_rule, default=case.pause if case.calibrated or untested else 0.0)
 
 
-def _enough(case: Case) -> StreamEnd | None:
+def _stream_end(case: Case) -> StreamEnd | None:
     """A stream that was still open in the recording is read as far as it was then."""
     if case.response.flaw != "incomplete":
         return None
@@ -153,8 +159,8 @@ def _enough(case: Case) -> StreamEnd | None:
     return lambda live: len(event_ends(live.body)) >= events if events else len(live.body) >= size
 
 
-def _trimmed(case: Case, live: Response) -> Response:
-    """Without the events that chanced to arrive after the last one that was waited for."""
+def _drop_extra_events(case: Case, live: Response) -> Response:
+    """Cut a stream after as many events as its golden has. More may have arrived before it was closed."""
     if case.response.flaw != "incomplete" or live.flaw != "incomplete":
         return live
     ends = event_ends(live.body)[: len(event_ends(case.response.body))]

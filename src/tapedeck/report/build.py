@@ -1,4 +1,4 @@
-"""From a run to its report."""
+"""Build the report of a run."""
 
 import shlex
 from collections.abc import Container, Iterator, Sequence
@@ -20,8 +20,8 @@ from tapedeck.results.report import BandReport, CaseReport, FindingReport, Repor
 from tapedeck.results.suites import CaseHistory, RepeatedRun
 from tapedeck.suite.golden_lines import GoldenLocator
 
-_SHOWN_OF_A_FINDING = 5
-_SHOWN_FINDINGS = 200
+_SIDE_BY_SIDE_CASES_PER_FINDING = 5
+_SIDE_BY_SIDE_FINDINGS = 200
 
 
 class ReportContext(NamedTuple):
@@ -36,13 +36,14 @@ class ReportContext(NamedTuple):
         return shlex.join(narrow_to_case(result.case, self.command)) if self.command else ""
 
 
-def build_report(run: Run, source: ReportContext) -> Report:
-    shown = {r.case.id for finding in run.findings[:_SHOWN_FINDINGS] for r in finding.results[:_SHOWN_OF_A_FINDING]}
-    cases = [_case(result, source, shown) for result in run.results]
+def build_report(run: Run, context: ReportContext) -> Report:
+    first_findings = run.findings[:_SIDE_BY_SIDE_FINDINGS]
+    with_rows = {r.case.id for finding in first_findings for r in finding.results[:_SIDE_BY_SIDE_CASES_PER_FINDING]}
+    cases = [_case_report(result, context, with_rows) for result in run.results]
     return Report(
-        title=source.title,
+        title=context.title,
         summary=summary_of(cases, run.exit_code, run.target, run.seconds, run.tally, run.trouble),
-        findings=[_finding(finding, source) for finding in run.findings],
+        findings=[_finding_report(finding, context) for finding in run.findings],
         cases=cases,
         bands=[
             BandReport(rule=str(use.band), bounds=use.band.bounds, values=use.values, used=round(float(use.used), 4))
@@ -55,7 +56,7 @@ def build_report(run: Run, source: ReportContext) -> Report:
     )
 
 
-def _case(result: Result, source: ReportContext, shown: Container[str]) -> CaseReport:
+def _case_report(result: Result, context: ReportContext, with_rows: Container[str]) -> CaseReport:
     case, failed = result.case, result.verdict not in ("pass", "skipped")
     return CaseReport(
         id=case.id,
@@ -69,14 +70,14 @@ def _case(result: Result, source: ReportContext, shown: Container[str]) -> CaseR
         split=case.split,
         flaky=result.flaky,
         milliseconds=result.milliseconds,
-        place=source.place(case.id) if failed else "",
-        rerun=source.rerun(result) if failed else "",
+        place=context.place(case.id) if failed else "",
+        rerun=context.rerun(result) if failed else "",
         curl=curl_line(result.live) if failed and result.live and case.request.method != PROBE else "",
-        rows=side_by_side(result, source.headers) if case.id in shown else (),
+        rows=side_by_side(result, context.headers) if case.id in with_rows else (),
     )
 
 
-def _finding(finding: Finding, source: ReportContext) -> FindingReport:
+def _finding_report(finding: Finding, context: ReportContext) -> FindingReport:
     example, addresses = finding.example, dict.fromkeys(difference.path for _, difference in finding.occurrences)
     return FindingReport(
         id=finding.id,
@@ -86,7 +87,7 @@ def _finding(finding: Finding, source: ReportContext) -> FindingReport:
         cases=[result.case.id for result in finding.results],
         example=example,
         also_at=tuple(sorted(set(map(generalize_address, addresses)) - {finding.path})),
-        place=source.place(finding.results[0].case.id, example.path),
+        place=context.place(finding.results[0].case.id, example.path),
     )
 
 
@@ -95,7 +96,8 @@ def _notes(run: Run) -> list[str]:
     unkeyed = f"{hidden} checked for kind and consistency only: TAPEDECK_KEY is not the suite's key"
     results = () if run.shard or run.interrupted else run.results  # a part cannot show that the canary is green
     holdout = holdout_notes(run.closed, ((result.case.split, result.verdict) for result in results))
-    return [*[unkeyed] * bool(run.tally.unkeyed), *run.notes, *holdout]
+    notes = [*run.notes, *holdout]
+    return [unkeyed, *notes] if run.tally.unkeyed else notes
 
 
 def aborted_report(title: str, cause: TapedeckError | KeyboardInterrupt) -> Report:
@@ -109,10 +111,10 @@ def with_repeat_notes(repeated: RepeatedRun) -> Run:
         return run
     flaky = [case for case in unsteady if case.flaky]
     total = f"in {times} runs, {count_of(len(unsteady) - len(flaky), 'case')} changed and {len(flaky):,} flaky"
-    return replace(run, notes=(*(note for case in unsteady for note in _variations(case, times)), total))
+    return replace(run, notes=(*(note for case in unsteady for note in _variation_notes(case, times)), total))
 
 
-def _variations(case: CaseHistory, times: int) -> Iterator[str]:
+def _variation_notes(case: CaseHistory, times: int) -> Iterator[str]:
     name = f"{'flaky' if case.flaky else 'changed'} {case.results[0].case.id}"
     for path, differences in case.by_place().items():
         values = [both_values(each)[1] for each in differences]

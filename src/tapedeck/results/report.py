@@ -26,14 +26,14 @@ class Summary(Struct, kw_only=True):
     seconds: float
     cases: int
     passed: int | None
-    """This and the next four are null if both the canary and the holdout were judged: `splits` has them apart."""
+    """This and the next four are null if both the canary and the holdout were judged. See `splits` then."""
     failed: int | None
     blocked: int | None
     errors: int | None
     skipped: int | None
     values: Tally
     splits: dict[str, dict[Verdict, int]] = {}
-    """The counts of the canary and of the holdout, apart. A refactor is judged by these."""
+    """Separate counts for the canary and the holdout. A refactor is judged by these."""
     trouble: str = ""
     """Why the run ended early."""
 
@@ -49,7 +49,7 @@ class Row(Struct, array_like=True):
 
 
 class CaseReport(Struct, kw_only=True):
-    """How one case went."""
+    """The result of one case."""
 
     id: str
     seq: int
@@ -60,17 +60,17 @@ class CaseReport(Struct, kw_only=True):
     reason: str = ""
     """Why it was blocked or skipped, or what the error was."""
     status: int = 0
-    """Of the golden response."""
+    """The status of the golden response."""
     split: str = ""
     flaky: bool = False
-    """Under `--repeat`, it did not always go this way."""
+    """The result varied between the runs of `--repeat`."""
     milliseconds: float = NOT_TIMED
     place: str = ""
     """Its file and line, as `FILE:LINE`, if it did not pass."""
     rerun: str = ""
     curl: str = ""
     rows: tuple[Row, ...] = ()
-    """Both answers, for the first cases of each finding."""
+    """The golden and live responses side by side. Only the first cases of each finding have them."""
 
 
 class FindingReport(Struct, kw_only=True):
@@ -82,13 +82,13 @@ class FindingReport(Struct, kw_only=True):
     impact: Impact
     cases: list[str]
     example: Difference
-    """As the first of the cases shows it."""
+    """The difference in the first of the cases."""
     also_at: tuple[str, ...] = ()
     """The other addresses of the same field."""
     place: str = ""
     """The file and line of the example's golden value, as `FILE:LINE`."""
     consumers: dict[str, Effect] | None = None
-    """What it means for each consumer that gets it, if there were contracts to ask."""
+    """The effect on each consumer that receives the field, if contracts were checked."""
 
 
 class BandReport(Struct, kw_only=True):
@@ -113,7 +113,7 @@ class TableRow(Struct):
 
 
 class Table(Struct):
-    """Consumers against findings."""
+    """The effect of each finding on each consumer."""
 
     consumers: list[str]
     rows: list[TableRow]
@@ -134,7 +134,7 @@ class Report(Struct, kw_only=True):
     unused_rules: list[str] = []
     latency: tuple[RouteLatency, ...] = ()
     table: Table | None = None
-    """From a check of contracts."""
+    """Present only if contracts were checked."""
     notes: list[str] = []
     """Remarks on the whole run, which every format shows."""
 
@@ -143,19 +143,20 @@ def summary_of(
     cases: Sequence[CaseReport], exit_code: int, target: str, seconds: float, values: Tally, trouble: str = ""
 ) -> Summary:
     counts = Counter(case.verdict for case in cases)
-    apart = len({case.split for case in cases if case.verdict != "error"} - {""}) > 1  # a closed write may err too
-    splits = sorted({case.split for case in cases})
+    splits = sorted({case.split for case in cases if case.split})
+    # An error does not show that the holdout was judged, because its writes are sent even when it is closed.
+    judged_both = len({case.split for case in cases if case.split and case.verdict != "error"}) > 1
     return Summary(
         exit_code=exit_code,
         target=target,
         seconds=round(seconds, 3),
         cases=len(cases),
-        passed=None if apart else counts["pass"],
-        failed=None if apart else counts["fail"],
-        blocked=None if apart else counts["blocked"],
-        errors=None if apart else counts["error"],
-        skipped=None if apart else counts["skipped"],
+        passed=None if judged_both else counts["pass"],
+        failed=None if judged_both else counts["fail"],
+        blocked=None if judged_both else counts["blocked"],
+        errors=None if judged_both else counts["error"],
+        skipped=None if judged_both else counts["skipped"],
         values=values,
-        splits={name: dict(Counter(c.verdict for c in cases if c.split == name)) for name in splits if name},
+        splits={name: dict(Counter(c.verdict for c in cases if c.split == name)) for name in splits},
         trouble=trouble,
     )

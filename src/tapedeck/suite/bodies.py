@@ -1,4 +1,4 @@
-"""A body in the most readable form that gives its exact bytes back: `json` with a `style`, `text`, or `base64`.
+"""Store a body in the most readable form that preserves its bytes: `json` with a `style`, `text`, or `base64`.
 
 JSON is never parsed into values here. Only the space between its tokens and the escapes in its strings are changed,
 so numbers keep their spelling and keys their order.
@@ -21,7 +21,7 @@ _INDENT = re.compile(r"[\[{]\n( {1,8})")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _HTML = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 _LAYOUTS = {"compact": -1, "spaced": 0} | {f"indent-{width}": width for width in range(1, 9)}
-_FINISHES: dict[str, Callable[[str], str]] = {
+_TRANSFORMS: dict[str, Callable[[str], str]] = {
     "ascii": lambda text: _NOT_ASCII.sub(lambda run: json.dumps(run[0])[1:-1], text),
     "html": lambda text: text.translate(_HTML),
     "slashes": lambda text: text.replace("/", "\\/"),
@@ -30,7 +30,7 @@ _FINISHES: dict[str, Callable[[str], str]] = {
 
 
 def store_body(body: bytes) -> dict[str, Any]:
-    """The fields that stand for a body."""
+    """The fields of a stored message that hold this body."""
     try:
         text = body.decode()
     except UnicodeDecodeError:
@@ -39,20 +39,20 @@ def store_body(body: bytes) -> dict[str, Any]:
         return {"base64": body}
     if text.startswith(("{", "[")) and (fields := _as_json(text)):
         return fields
-    return {"text": text.split("\n") if "\n" in text else text} if text else {}
+    return {"text": text.split("\n") if "\n" in text else text}
 
 
 def restore_json(stored: Raw, style: str) -> bytes:
     """The bytes of a `json` body. Raises ValueError for an unknown style."""
-    indent, finishes = _read_style(style)
+    indent, transforms = _parse_style(style)
     body = msgspec.json.format(stored, indent=indent)
-    for finish in finishes:
-        body = finish(body.decode()).encode()
+    for transform in transforms:
+        body = transform(body.decode()).encode()
     return body
 
 
 def _as_json(text: str) -> dict[str, Any] | None:
-    """Try the text with its escapes undone, then with them left in."""
+    """The `json` and `style` fields, if a style reproduces the text. Unescaped strings are tried first."""
     try:
         if not _is_shallow(text):
             return None
@@ -60,7 +60,7 @@ def _as_json(text: str) -> dict[str, Any] | None:
             stored = Raw(tokens.encode())
             for style in _likely_styles(text, tokens):
                 if restore_json(stored, style) == text.encode():
-                    return {"style": style, "json": stored} if style else {"json": stored}
+                    return {"style": style, "json": stored}
     except (ValueError, msgspec.DecodeError, RecursionError):
         pass
     return None
@@ -82,16 +82,16 @@ def _likely_styles(text: str, tokens: str) -> list[str]:
         "slashes": text.count("\\/") > tokens.count("\\/"),
         "newline": text.endswith("\n"),
     }
-    finishes = [word for word, seen in signs.items() if seen]
+    transforms = [word for word, seen in signs.items() if seen]
     indent = _INDENT.match(text)
     layouts = [[f"indent-{len(indent[1])}"]] if indent else [[], ["spaced"]]
-    return [" ".join(layout + finishes) for layout in layouts]
+    return [" ".join(layout + transforms) for layout in layouts]
 
 
 @lru_cache(maxsize=256)
-def _read_style(style: str) -> tuple[int, list[Callable[[str], str]]]:
+def _parse_style(style: str) -> tuple[int, list[Callable[[str], str]]]:
     words = style.split()
-    if unknown := [word for word in words if word not in _LAYOUTS and word not in _FINISHES]:
+    if unknown := [word for word in words if word not in _LAYOUTS and word not in _TRANSFORMS]:
         raise ValueError(f'unknown style "{unknown[0]}"')
     indent = next((_LAYOUTS[word] for word in words if word in _LAYOUTS), _LAYOUTS["compact"])
-    return indent, [finish for word, finish in _FINISHES.items() if word in words]
+    return indent, [transform for word, transform in _TRANSFORMS.items() if word in words]

@@ -1,55 +1,63 @@
-"""The line of a suite's file on which a golden value stands."""
+"""Find the file and line of a golden value in a suite."""
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from tapedeck.content import address
+from tapedeck.content.address import ValuePath, parse_address
 from tapedeck.content.formats.json import JSON
 from tapedeck.content.value_tree import Value
 from tapedeck.suite.json_file import read_bytes
 
-_MOST_BYTES = 8 * 2**20
+_MAX_FILE_BYTES = 8 * 2**20
+
+
+class _FileIndex(NamedTuple):
+    cases: dict[str, tuple[int, Value]]
+    """The position and stored response of each case, by its id."""
+    lines: dict[ValuePath, int]
+    """The line of the first leaf at or below each path."""
 
 
 class GoldenLocator:
     def __init__(self, cases: Mapping[str, tuple[Path, int]]) -> None:
         self._cases = cases
-        self._files: dict[Path, tuple[dict[str, tuple[int, Value]], dict[address.ValuePath, int]]] = {}
+        self._files: dict[Path, _FileIndex] = {}
 
     def __call__(self, case_id: str, at: str = "") -> str:
-        """`FILE:LINE` of the value at an address, or of the nearest thing around it that the file shows."""
+        """`FILE:LINE` of the value at an address, or else of the nearest enclosing value in the file."""
         if case_id not in self._cases:
             return ""
         file, line = self._cases[case_id]
-        if at and file.stat().st_size <= _MOST_BYTES:
-            line = self._line(file, case_id, at) or line
+        if at and file.stat().st_size <= _MAX_FILE_BYTES:
+            line = self._find_line(file, case_id, at) or line
         return f"{file}:{line}"
 
-    def _line(self, file: Path, case_id: str, at: str) -> int | None:
+    def _find_line(self, file: Path, case_id: str, at: str) -> int | None:
         if file not in self._files:
-            self._files[file] = _read(file)
+            self._files[file] = _index_file(file)
         cases, lines = self._files[file]
         number, response = cases[case_id]
-        path = ("cases", number, "response", *_stored_at(at, response))
+        path = ("cases", number, "response", *_stored_path(at, response))
         return next((lines[path[:end]] for end in range(len(path), 2, -1) if path[:end] in lines), None)
 
 
-def _read(file: Path) -> tuple[dict[str, tuple[int, Value]], dict[address.ValuePath, int]]:
-    """Each case's position and response, and the line of the first leaf at or below each path."""
+def _index_file(file: Path) -> _FileIndex:
     text = read_bytes(file).decode()
     reading = JSON.read(text)
-    lines: dict[address.ValuePath, int] = {}
+    lines: dict[ValuePath, int] = {}
     line, counted = 1, 0
     for span in reading.spans():
         line, counted = line + text.count("\n", counted, span.start), span.start
         for end in range(len(span.path), 2, -1):
             lines.setdefault(span.path[:end], line)
-    return {case["id"]: (n, case["response"]) for n, case in enumerate(reading.tree["cases"])}, lines
+    return _FileIndex({case["id"]: (n, case["response"]) for n, case in enumerate(reading.tree["cases"])}, lines)
 
 
-def _stored_at(at: str, response: Value) -> address.ValuePath:
+def _stored_path(at: str, response: Value) -> ValuePath:
+    """Convert an address in a response to its path in the stored form of that response."""
     try:
-        root, *steps = address.parse_address(at)
+        root, *steps = parse_address(at)
     except ValueError:
         return ()
     if root == "header" and steps:
@@ -57,4 +65,6 @@ def _stored_at(at: str, response: Value) -> address.ValuePath:
         return ("headers", names.index(steps[0])) if steps[0] in names else ("headers",)
     if root == "status":
         return (root,)
-    return ("json", *steps) if "json" in response else ("text", *steps[: root == "line"])
+    if "json" in response:
+        return ("json", *steps)
+    return ("text", *steps[:1]) if root == "line" else ("text",)

@@ -1,7 +1,7 @@
-"""Which files in a folder are the suite's, what they are called, and how all are replaced at once.
+"""Name and list the files of a suite, and replace them all atomically.
 
-A write first puts every file into a draft folder. Renaming that to the journal is the moment at which the new suite
-counts. The journal is then copied into place; if that is cut short, whoever opens the suite next finishes it.
+A write first puts every file into a draft folder. Renaming that folder to the journal commits the write. The journal is
+then copied into place. If the copy is interrupted, the next command that opens the suite finishes it.
 """
 
 import hashlib
@@ -26,12 +26,13 @@ def file_names(routes: Collection[str]) -> dict[str, str]:
     slugs = {route: "-".join(re.findall(r"[a-z0-9]+", route.lower()))[:80].rstrip("-") for route in routes}
     uses = Counter([*slugs.values(), "", Path(INDEX).stem])
     return {
-        route: f"{slug}.json" if uses[slug] == 1 else f"{slug}-{_hash(route)}.json" for route, slug in slugs.items()
+        route: f"{slug}.json" if uses[slug] == 1 else f"{slug}-{_short_hash(route)}.json"
+        for route, slug in slugs.items()
     }
 
 
 def route_files(folder: Path) -> list[Path]:
-    """The files of cases: known by name, so that a damaged one is not overlooked, or else by how they begin."""
+    """The files that hold cases, recognized by name (which also finds a damaged one) or by their first key."""
     files = (file for file in sorted(folder.glob("[!.]*.json")) if file.name != INDEX and not file.is_dir())
     return [file for file in files if _ROUTE_NAME.fullmatch(file.name) or _ROUTE_START.match(read_bytes(file))]
 
@@ -41,14 +42,14 @@ def is_empty(folder: Path) -> bool:
 
 
 def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Make these the suite's files. Other files in the folder stay, and so do those that have not changed."""
+    """Make these the suite's files. Unrelated and unchanged files in the folder are not touched."""
     draft = folder / _DRAFT
     with writing(folder):
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir(parents=True)
         try:
             for name, data in files.items():
-                _write(draft / name, data)
+                _write_if_changed(draft / name, data)
             draft.rename(folder / _JOURNAL)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -65,15 +66,15 @@ def finish_write(folder: Path) -> None:
             if not (journal / file.name).exists():
                 file.unlink()
         for file in journal.iterdir():
-            _write(folder / file.name, file.read_bytes())
+            _write_if_changed(folder / file.name, file.read_bytes())
         shutil.rmtree(journal.rename(folder / _DRAFT))
 
 
-def _write(path: Path, data: bytes) -> None:
+def _write_if_changed(path: Path, data: bytes) -> None:
     if not path.is_file() or path.read_bytes() != data:
         with atomic_write(path) as file:
             file.write(data)
 
 
-def _hash(route: str) -> str:
+def _short_hash(route: str) -> str:
     return hashlib.sha256(route.encode(errors="surrogatepass")).hexdigest()[:6]
