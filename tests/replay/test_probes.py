@@ -78,6 +78,16 @@ def test_output_is_sanitized(notes):
     assert notes.run("replay").code == 0
 
 
+def test_a_redaction_rule_for_the_route_of_a_command_applies_to_its_output(notes):
+    rule = '[[redact]]\nroute = "PROBE /stored"\npath = "$.shelf"'
+    write_probe_rule(f"""run = 'cat row'\nmedia_type = "application/json"\n{rule}""")
+    Path("row").write_text('{"shelf": "behind the CANARY"}')
+    assert notes.run("calibrate").code == 0
+    assert ("shelf" in suite_text(), "CANARY" in suite_text()) == (True, False)
+    step = read_suite(Path("suite")).cases[1]
+    assert (step.kind, step.request.method, step.request_line) == ("command-probe", "", "PROBE /stored")
+
+
 def test_a_probe_added_later_must_be_calibrated_before_a_run_counts(notes):
     assert notes.run("calibrate").code == 0
     write_probe_rule('run = \'echo "$ID"; cat stored\'\nvalues = {ID = "$.id"}')

@@ -4,7 +4,7 @@ import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
-from tapedeck.model.exchange import Place
+from tapedeck.model.exchange import Place, Request
 from tapedeck.model.migrations import Migrations
 from tapedeck.model.suite import LedgerChange, LedgerEntry, Link, Noise, Secret
 from tapedeck.suite import folder, ledger
@@ -36,8 +36,11 @@ SUITE = suite(
         noise={"header.etag": (Noise("number", "7", 1, "digits", "a", assumed=True), Noise("optional"))},
         protects=("status 201",),
     ),
-    case("GET /raw/7", "7", seq=2, id="case-2+raw", route="PROBE /raw", probe="raw"),
-    case(request("PROBE /row", b'{"ID":"7"}'), "7", seq=2, id="case-2+row", probe="row", writes=False),
+    case("GET /raw/7", "7", seq=2, id="case-2+raw", route="PROBE /raw", probe="raw", kind="request-probe"),
+    case(
+        Request(method="", target="/row", body=b'{"ID":"7"}'), "7", seq=2, id="case-2+row", route="PROBE /row",
+        probe="row", kind="command-probe", writes=False,
+    ),
     key_fingerprint="0123abcd",
     utc_offset=3600,
     service_offset=-7200,

@@ -9,12 +9,13 @@ from tapedeck.model.exchange import Place, Request, Response, SecretKind
 
 SECRET_PREFIX = "TAPEDECK_SECRET_"
 PROBE = "PROBE"
-"""The method in the route of every probe, and in the request of one that runs a command."""
+"""Stands where a method would in a probe's route, `PROBE /NAME`."""
 
 type NoiseKind = Literal[
     "id", "token", "number", "text", "time", "any-time", "secret", "hidden",
     "unordered", "keys", "optional", "varies",
 ]  # fmt: skip
+type StepKind = Literal["request", "request-probe", "command-probe"]
 type Provenance = Literal["observed", "verified", "known-bug"]
 type Split = Literal["canary", "holdout"]
 type Splits = Literal["canary", "holdout", "all"]
@@ -72,6 +73,8 @@ class Case(Struct, frozen=True, kw_only=True):
     id: str
     seq: int
     route: str
+    kind: StepKind = "request"
+    """A command probe sends nothing over HTTP. Its request has no method, and its body holds the command's values."""
     request: Request
     response: Response
     started: float
@@ -102,6 +105,11 @@ class Case(Struct, frozen=True, kw_only=True):
     noise: dict[str, tuple[Noise, ...]] = {}
     protects: tuple[str, ...] = ()
     """The features that this case was the first to show."""
+
+    @property
+    def request_line(self) -> str:
+        """The method and target, for display. A command probe has no method, so its route is shown."""
+        return self.route if self.kind == "command-probe" else f"{self.request.method} {self.request.target}"
 
     @property
     def probed(self) -> str:

@@ -45,7 +45,7 @@ def demand_goldens(suite: Suite, probes: Sequence[Probe]) -> None:
 
 def check_commands(cases: Sequence[Case], probes: Sequence[Probe]) -> None:
     for case in cases:
-        if case.request.method == PROBE and not case.skip and not case.retired:
+        if case.kind == "command-probe" and not case.skip and not case.retired:
             find_command_rule(case, probes)
 
 
@@ -104,6 +104,7 @@ def _build_case(probed: Case, probe: Probe, values: dict[str, _ProbeValue]) -> C
         id=f"{probed.id}+{probe.name}",
         seq=probed.seq,
         route=f"{PROBE} /{probe.name}",
+        kind="request-probe" if probe.get else "command-probe",
         probe=probe.name,
         request=request,
         response=Response(status=0),
@@ -118,7 +119,7 @@ def _build_case(probed: Case, probe: Probe, values: dict[str, _ProbeValue]) -> C
 def _command_request(probe: Probe, values: dict[str, _ProbeValue]) -> tuple[Request, list[Link]]:
     body = msgspec.json.encode({name: value.text for name, value in values.items()})
     links = [link for name, value in values.items() for link in _links_at(("$", name), value)]
-    return Request(method=PROBE, target=f"/{probe.name}", body=body), links
+    return Request(method="", target=f"/{probe.name}", body=body), links
 
 
 def _follow_up_request(probed: Case, probe: Probe, values: dict[str, _ProbeValue]) -> tuple[Request, list[Link]]:

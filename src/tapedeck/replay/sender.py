@@ -78,7 +78,7 @@ class Sender:
     def _is_barrier(self, case: Case) -> bool:
         gets_a_token = any(each.kind == "secret" for noise in case.noise.values() for each in noise)
         return bool(
-            case.probe
+            case.kind != "request"
             or is_write(case, self._settings.schedule)
             or case.response.header("set-cookie")
             or gets_a_token
@@ -105,7 +105,7 @@ class Sender:
             return Unanswered("skipped", case.skip)
         if self.unreachable:
             return Unanswered("error", "not sent: the target is unreachable")
-        if case.request.method == PROBE:
+        if case.kind == "command-probe":
             transport = CommandTransport(find_command_rule(case, self._settings.probes), self._settings.target.timeout)
         try:
             request = self._secrets.revealed(case, self._retarget(self._binder.bound(case).request))
@@ -123,6 +123,8 @@ class Sender:
             return Unanswered("error", str(error))
         if case.id in self._producers:
             self._binder.answered(case, response)
+        if case.kind == "command-probe":  # redaction rules match their route against the request, as `PROBE /NAME`
+            request = replace(request, method=PROBE)
         return Exchange(
             origin=self._settings.target.url, request=request, response=response, started=started, ended=time.time()
         )

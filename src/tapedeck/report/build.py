@@ -10,7 +10,6 @@ from tapedeck.content.address import generalize_address
 from tapedeck.errors import TapedeckError
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.rules import HeaderChoice
-from tapedeck.model.suite import PROBE
 from tapedeck.model.verdict import Finding, Result, Run, Tally
 from tapedeck.report.curl import curl_line
 from tapedeck.report.rerun_commands import narrow_to_case
@@ -72,7 +71,7 @@ def _case_report(result: Result, context: ReportContext, with_rows: Container[st
         milliseconds=result.milliseconds,
         place=context.place(case.id) if failed else "",
         rerun=context.rerun(result) if failed else "",
-        curl=curl_line(result.live) if failed and result.live and case.request.method != PROBE else "",
+        curl=curl_line(result.live) if failed and result.live and case.kind != "command-probe" else "",
         rows=side_by_side(result, context.headers) if case.id in with_rows else (),
     )
 

@@ -13,11 +13,13 @@ from msgspec import NODEFAULT, Meta, Raw, Struct, field
 from msgspec.structs import asdict, fields
 
 from tapedeck.model.exchange import Message, Place, Request, Response
-from tapedeck.model.suite import Case, LedgerChange, LedgerEntry, Link, Noise, Secret, Suite
+from tapedeck.model.suite import Case, LedgerChange, LedgerEntry, Link, Noise, Secret, StepKind, Suite
 from tapedeck.suite.bodies import restore_json, store_body
 
 VERSION = 1
 
+_COMMAND_METHOD = "PROBE"
+"""This format does not store the kind of a step. It marks a command probe with this method."""
 _HEADER = re.compile(r"(:?[^:]+): ?(.*)", re.DOTALL)
 
 type StoredNoiseKind = Literal[
@@ -180,10 +182,11 @@ def store_case(case: Case) -> StoredCase:
     links = (
         StoredLink(at=link.at, text=link.text, producer=link.producer, address=link.address) for link in case.links
     )
+    method = _COMMAND_METHOD if case.kind == "command-probe" else case.request.method
     return StoredCase(
         id=case.id,
         seq=case.seq,
-        request=StoredRequest(method=case.request.method, target=case.request.target, **_store_message(case.request)),
+        request=StoredRequest(method=method, target=case.request.target, **_store_message(case.request)),
         response=StoredResponse(status=case.response.status, **_store_message(case.response)),
         started=datetime.fromtimestamp(case.started, UTC),
         elapsed=case.elapsed,
@@ -211,12 +214,15 @@ def restore_case(stored: StoredCase, route: str) -> Case:
     """Raises ValueError for a malformed header or body."""
     sent, got = _restore_message(stored.request), _restore_message(stored.response)
     links = (Link(at=link.at, text=link.text, producer=link.producer, address=link.address) for link in stored.links)
+    kind = _step_kind(stored)
+    method = "" if kind == "command-probe" else stored.request.method
     return Case(
         id=stored.id,
         seq=stored.seq,
         route=route,
+        kind=kind,
         request=Request(
-            method=stored.request.method,
+            method=method,
             target=stored.request.target,
             headers=sent.headers,
             body=sent.body,
@@ -260,6 +266,12 @@ def restore_entry(stored: StoredEntry) -> LedgerEntry:
 @cache
 def _defaults(struct: type[Struct]) -> dict[str, Any]:
     return {f.name: f.default if f.default_factory is NODEFAULT else f.default_factory() for f in fields(struct)}
+
+
+def _step_kind(stored: StoredCase) -> StepKind:
+    if not stored.probe:
+        return "request"
+    return "command-probe" if stored.request.method == _COMMAND_METHOD else "request-probe"
 
 
 def _store_message(message: Message) -> dict[str, Any]:
