@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from tapedeck.api.audit import audit_suite
     from tapedeck.api.calibrate import calibrate_suite, compare_builds, recalibrate_suite
     from tapedeck.api.cases import add_case, describe_cases, explain_case, restore_cases, retire_cases
+    from tapedeck.api.contracts import build_contracts, check_contracts, check_openapi, export_contracts, verify_pact
     from tapedeck.api.options import Options, init_project
     from tapedeck.api.record import record_traffic, recording
     from tapedeck.api.reduce import reduce_tapes, reduce_traffic
@@ -34,17 +35,19 @@ if TYPE_CHECKING:
 __all__ = [
     "AlreadyCalibratedError", "CanaryFailedError", "CaseSelection", "NotReproducibleError", "Options", "ProxyOptions",
     "RecordFilter", "RecordOptions", "ReplayInterrupted", "Report", "RotationLimits", "TapedeckError", "accept_edits",
-    "accept_findings", "add_case", "assert_passed", "audit_suite", "calibrate_suite", "check_budget", "compare_builds",
-    "describe_cases", "explain_case", "export_tape", "import_files", "import_traffic", "init_project", "list_secrets",
-    "merge_reports", "read_tape", "recalibrate_suite", "record_traffic", "recording", "reduce_tapes", "reduce_traffic",
-    "reject_findings", "replay_suite", "restore_cases", "retire_cases", "review_findings", "run_command",
-    "run_consumer", "run_replay", "salvage_tape", "save_report", "scan_files", "seal_tape", "serving", "verify_ledger",
+    "accept_findings", "add_case", "assert_passed", "audit_suite", "build_contracts", "calibrate_suite", "check_budget",
+    "check_contracts", "check_openapi", "compare_builds", "describe_cases", "explain_case", "export_contracts",
+    "export_tape", "import_files", "import_traffic", "init_project", "list_secrets", "merge_reports", "read_tape",
+    "recalibrate_suite", "record_traffic", "recording", "reduce_tapes", "reduce_traffic", "reject_findings",
+    "replay_suite", "restore_cases", "retire_cases", "review_findings", "run_command", "run_consumer", "run_replay",
+    "salvage_tape", "save_report", "scan_files", "seal_tape", "serving", "verify_ledger", "verify_pact",
 ]  # fmt: skip
 
-_MODULES = {
+_NAMES_BY_MODULE = {
     "api.audit": "audit_suite",
     "api.calibrate": "calibrate_suite compare_builds recalibrate_suite",
     "api.cases": "add_case describe_cases explain_case restore_cases retire_cases",
+    "api.contracts": "build_contracts check_contracts check_openapi export_contracts verify_pact",
     "api.options": "Options init_project",
     "api.record": "record_traffic recording",
     "api.reduce": "reduce_tapes reduce_traffic",
@@ -61,13 +64,13 @@ _MODULES = {
     "results.report": "Report",
     "results.suites": "AlreadyCalibratedError CanaryFailedError NotReproducibleError ReplayInterrupted",
 }
-_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'tapedeck' has no attribute {name!r}")
-    return getattr(import_module(f"tapedeck.{_HOMES[name]}"), name)
+    return getattr(import_module(f"tapedeck.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:

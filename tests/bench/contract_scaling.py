@@ -4,13 +4,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from tapedeck.contract.build import derive_contracts
-from tapedeck.contract.check import check_against_tapes
-from tapedeck.contract.storage import write_contracts
-from tapedeck.contract.table import report_of
+from tapedeck import build_contracts, check_contracts
 from tapedeck.model.progress import finish
-from tapedeck.model.rules import HeaderChoice
-from tapedeck.tape.file import Tape, write_tape
+from tapedeck.tape.file import write_tape
 from tapedeck.tape.layout import TapeHeader
 from tests.kit import request, sanitized
 
@@ -26,15 +22,17 @@ def exchanges(count):
 
 def cpu_seconds(folder, count):
     finish(write_tape(folder / "t.tape", TapeHeader(key_fingerprint=""), exchanges(count)))
-    tapes, began = [Tape(folder / "t.tape")], time.process_time()
-    filed = write_contracts(finish(derive_contracts(tapes, HeaderChoice())).contracts, folder / "c", [])
+    began = time.process_time()
+    build_contracts(folder / "t.tape", folder / "c")
     built = time.process_time()
-    report = report_of(finish(check_against_tapes(filed, filed, tapes, HeaderChoice())), "", "", 0)
+    report = check_contracts(folder / "c", tapes=folder / "t.tape")
     assert report.summary.exit_code == 0
     return built - began, time.process_time() - built
 
 
 def main():
+    with tempfile.TemporaryDirectory() as folder:
+        cpu_seconds(Path(folder), 10)  # so that no import is timed
     seconds = []
     for count in SIZES:
         with tempfile.TemporaryDirectory() as folder:

@@ -37,3 +37,11 @@ def contract(name):
 
 def narrow(name, uses):
     Path(f"c/{name}.json").write_text(json.dumps(contract(name) | {"uses": uses}, indent=2))
+
+
+def wsgi_app(body_for_path):
+    def app(environ, start_response):
+        start_response("200 OK", [("Content-Type", "application/json")])
+        return [json.dumps(body_for_path(environ["PATH_INFO"])).encode()]
+
+    return app

@@ -8,7 +8,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.contract.tape_builders import call, contract, found, narrow, report, tape
+import tapedeck
+from tapedeck.contract.file_format import decode_contract, encode_contract
+from tests.contract.tape_builders import call, contract, found, narrow, report, tape, wsgi_app
 from tests.kit import response, serve
 
 FROZEN = Path(__file__).with_name("format-1")
@@ -51,6 +53,18 @@ def test_the_frozen_format_is_what_a_build_writes_and_still_judges(cli, built):
     assert Path("c/web.json").read_bytes() == (FROZEN / "web.json").read_bytes()
     assert cli("contract", "check", FROZEN, "--tape", "old.tape").code == 0
     assert cli("contract", "check", FROZEN, "--tape", tape("new.tape", *traffic(total=...))).code == 1
+
+
+@pytest.mark.parametrize("file", sorted(FROZEN.iterdir()), ids=lambda file: file.name)
+def test_a_frozen_file_is_written_again_byte_for_byte(file):
+    assert encode_contract(decode_contract(file, file.read_bytes())) == file.read_bytes()
+
+
+def test_deleting_the_line_of_a_field_drops_all_that_is_below_it(cli, built):
+    lines = Path("c/web.json").read_text().splitlines()
+    Path("c/web.json").write_text("\n".join(line for line in lines if '"$.left":' not in line))
+    assert cli(*CHECK, "--tape", tape("new.tape", call("web", "GET /stock?page=1", {"left": ["3"]}))).code == 0
+    assert found() == {("$.left", "absent → array"): {"web": "compatible"}}
 
 
 def test_a_file_saved_by_another_editor_reads_the_same(cli, built):
@@ -255,3 +269,30 @@ def test_bad_usage_is_refused(cli, built):
     )
     shutil.rmtree("c")
     assert "no such folder" in cli(*CHECK, "--tape", "old.tape").stderr
+
+
+def test_contracts_are_built_and_checked_from_python():
+    progress = []
+    result = tapedeck.build_contracts(tape("old.tape", *traffic()), "c", on_progress=progress.append)
+    assert [(each.file, each.calls) for each in result.contracts] == [
+        (Path("c/mobile.json"), {"GET /orders/{id}": 4}),
+        (Path("c/web.json"), {"GET /orders/{id}": 4, "GET /stock": 1}),
+    ]
+    assert progress[-1].done == 9
+    checked = tapedeck.check_contracts("c", tapes=tape("new.tape", *traffic(total=...)), consumer="web")
+    assert [(each.path, each.consumers) for each in checked.findings] == [("$.total", {"web": "breaks"})]
+    narrow("web", {"GET /stock": ["$.left"]})
+    result = tapedeck.build_contracts([tape("web.tape", traffic()[0])], "c", force=True)
+    assert result.not_rebuilt == ["mobile"]
+    assert result.uses_errors == ['c/web.json:7: "uses" names no route of the contract: GET /stock']
+
+
+def test_an_app_in_this_process_is_checked_against_contracts(cli, built):
+    cli("reduce", "old.tape", "-o", "suite")
+    app = wsgi_app(lambda path: {"left": [9]} if path == "/stock" else order(2, total="4.50"))
+    checked = tapedeck.check_contracts("c", suite="suite", app=app)
+    assert [(each.path, each.example.words) for each in checked.findings] == [("$.total", "number → string")]
+    with pytest.raises(tapedeck.TapedeckError, match="one kind of traffic"):
+        tapedeck.check_contracts("c", tapes="old.tape", app=app)
+    with pytest.raises(tapedeck.TapedeckError, match="is no split"):
+        tapedeck.check_contracts("c", suite="suite", app=app, split="both")

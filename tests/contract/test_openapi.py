@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from openapi_spec_validator import OpenAPIV31SpecValidator
 
+import tapedeck
 from tests.contract.tape_builders import EXAMPLE, call, report, tape
 from tests.kit import response, serve
 
@@ -166,3 +167,12 @@ def test_a_malformed_file_gets_an_error_with_its_place(cli, old, new, message):
 def test_a_missing_extra_is_named(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "openapi_spec_validator", None)
     assert "tapedeck-http[openapi]" in cli(*CHECK).stderr
+
+
+def test_a_file_is_exported_and_checked_from_python():
+    tapedeck.build_contracts(tape("t.tape", call("web", "GET /a", {"n": 1}), call("web", "PROPFIND /b", "x")), "c")
+    assert tapedeck.export_contracts("c", "api.json", format="openapi") == ([Path("api.json")], ["PROPFIND /b"])
+    checked = tapedeck.check_openapi("api.json", tape("new.tape", call("web", "GET /a", {"n": "1"})))
+    assert [(each.path, each.example.words) for each in checked.findings] == [("$.n", "integer → string")]
+    with pytest.raises(tapedeck.TapedeckError, match='exported as "swagger"'):
+        tapedeck.export_contracts("c", "api.yaml", format="swagger")

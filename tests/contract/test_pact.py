@@ -10,8 +10,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+import tapedeck
 from tapedeck.demo.shop import PASSWORD_VARIABLE, USER, VARIANTS, ShopRequest
-from tests.contract.tape_builders import EXAMPLE, call, narrow, report, tape
+from tests.contract.tape_builders import EXAMPLE, call, narrow, report, tape, wsgi_app
 from tests.kit import free_port, response, serve
 
 PASSWORD = "another-password-42"
@@ -167,3 +168,18 @@ def test_usage_reporting_is_off_before_the_library_loads(monkeypatch):
         [sys.executable, "-m", "tapedeck.contract.pact.verifier_process", os.devnull], capture_output=True
     )
     assert ended.stderr.strip() == b"true"
+
+
+def test_a_pact_is_verified_from_python_on_an_app_that_keeps_its_state():
+    def make_app():
+        paths = []
+
+        def answer(path):
+            paths.append(path)
+            return {"n": 1} if path == "/good" and "/state" in paths else {}
+
+        return wsgi_app(answer)
+
+    pact = write_pact("3.0.0", integer_at("3.0.0", "/good"), integer_at("3.0.0", "/bad"))
+    verified = tapedeck.verify_pact(pact, state_url="/state", app_factory=make_app)
+    assert (verified.title, [case.verdict for case in verified.cases]) == ("web and api", ["pass", "fail"])

@@ -1,6 +1,5 @@
-"""`tapedeck contract`"""
+"""`tapedeck contract`: build, check and export consumer contracts."""
 
-import time
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
+import tapedeck
 from tapedeck.cli import console, options
 from tapedeck.cli.console import show_lines
 from tapedeck.cli.report_output import ReportFiles, reporting, show_report
@@ -40,18 +40,11 @@ def build(
 
     Example: tapedeck contract build staging.tape -o contracts --consumer-header X-Client
     """
-    from tapedeck.config.settings import load_settings
-    from tapedeck.contract.build import derive_contracts
-    from tapedeck.contract.storage import read_replaceable_contracts, write_contracts
-    from tapedeck.contract.summary import build_lines
-    from tapedeck.tape.file import Tape
+    from tapedeck.report.contracts import build_lines
 
-    before = read_replaceable_contracts(output, force=force)
-    header = consumer_header or next((each.contract.consumer_header for each in before), "")
-    contracts, withheld = console.watch(
-        derive_contracts([Tape(path) for path in tapes], load_settings().headers, header)
-    )
-    show_lines(map(Text, build_lines(write_contracts(contracts, output, before), before, withheld)))
+    with console.progress() as show:
+        result = tapedeck.build_contracts(tapes, output, consumer_header=consumer_header, force=force, on_progress=show)
+    show_lines(map(Text, build_lines(result)))
     console.suggest_next(["contract", "check", str(output), "--tape", "NEWER_TAPE"])
 
 
@@ -83,35 +76,20 @@ def check(
 
     Example: tapedeck contract check contracts --tape newer.tape
     """
-    from tapedeck.config.settings import load_settings
-    from tapedeck.contract.check import check_against_replay, check_against_tapes
-    from tapedeck.contract.storage import read_contracts, select_contracts
-    from tapedeck.contract.table import report_of
-    from tapedeck.suite.folder import read_suite
-    from tapedeck.tape.file import Tape
-
-    if bool(tape) == bool(suite) or (tape and target):
-        raise UsageError("give one kind of traffic to check", "pass either --tape TAPE, or --suite SUITE --target URL")
-    service = {"target": target, "start": start, "ready": ready, "reset": reset, "allow_writes": allow_writes}
-    settings = load_settings(**service, timeout=timeout, concurrency=concurrency, **connection)
-    began, everyone = time.monotonic(), read_contracts(folder)
-    filed = select_contracts(everyone, consumer)
-    if suite:
-        checked = console.watch(check_against_replay(filed, everyone, read_suite(suite), settings.for_replay(), split))
-    else:
-        checked = console.watch(
-            check_against_tapes(filed, everyone, [Tape(path) for path in tape or ()], settings.headers)
+    flags: options.Connection = connection | {"target": target, "start": start, "ready": ready, "reset": reset}
+    flags |= {"timeout": timeout, "allow_writes": allow_writes, "concurrency": concurrency}
+    with console.progress() as show:
+        report = tapedeck.check_contracts(
+            folder, tapes=tape or (), suite=suite, consumer=consumer, split=split, on_progress=show, **flags
         )
-    report = report_of(checked, str(folder), settings.target if suite else "", time.monotonic() - began)
     show_report(report, reports)
     if report.summary.exit_code == 2:
         raise UsageError(
             "nothing was checked", "the traffic must come from these consumers, on the routes that they call"
         )
     if report.findings and not report.summary.exit_code:
-        console.suggest_next(
-            ["contract", "build", *(map(str, tape) if tape else ["TAPE"]), "-o", str(folder), "--force"]
-        )
+        tapes = map(str, tape) if tape else ["TAPE"]
+        console.suggest_next(["contract", "build", *tapes, "-o", str(folder), "--force"])
     raise typer.Exit(report.summary.exit_code)
 
 
@@ -130,50 +108,36 @@ def export(
 
     Example: tapedeck contract export contracts -o pacts --provider shop
     """
-    from tapedeck.contract.export import export_openapi, export_pacts
-    from tapedeck.contract.storage import read_contracts, select_contracts
-    from tapedeck.model.phrases import list_some
+    from tapedeck.report.contracts import export_lines
 
-    write = export_pacts if format == Format.PACT else export_openapi
-    files, left_out = write(select_contracts(read_contracts(folder), consumer), output, provider, force=force)
-    notes = [f"note  left out, since the format cannot say it: {list_some(left_out, 12)}"] * bool(left_out)
-    show_lines(map(Text, [*(f"wrote {file}" for file in files), *notes]))
+    result = tapedeck.export_contracts(
+        folder, output, format=format.value, provider=provider, consumer=consumer, force=force
+    )
+    show_lines(map(Text, export_lines(result)))
     if format == Format.PACT:
-        console.suggest_next(["contract", "verify", str(files[0]), "--target", "URL", "--state-url", "URL"])
+        console.suggest_next(["contract", "verify", str(result.files[0]), "--target", "URL", "--state-url", "URL"])
     else:
         console.suggest_next(["contract", "openapi", str(output), "--tape", "TAPE"])
 
 
 @contract.command()
 @reporting
-@options.connecting
+@options.serving
 def verify(
     pact: Annotated[Path, typer.Argument(metavar="PACT", help="A Pact file of version 2, 3 or 4.")],
     state_url: Annotated[
         str, typer.Option(metavar="URL", help="Where to post each provider state: a URL, or a path on the target.")
     ] = "",
-    target: options.Target = None,
-    start: options.Start = None,
-    ready: options.Ready = None,
-    reset: options.Reset = None,
-    allow_writes: options.AllowWrites = None,
-    timeout: options.Timeout = None,
     *,
-    connection: options.Connection,
+    service: options.Connection,
     reports: ReportFiles,
 ) -> None:
     """Verify a pact against a service, with the Pact Foundation's library.
 
     Example: tapedeck contract verify pacts/web.json --target http://127.0.0.1:8000 --state-url /_pact/state
     """
-    from tapedeck.config.settings import load_settings
-    from tapedeck.contract.pact.reader import read_pact
-    from tapedeck.contract.pact.verify import verify_pact
-
-    service = {"target": target, "start": start, "ready": ready, "reset": reset, "allow_writes": allow_writes}
-    report = console.watch(
-        verify_pact(read_pact(pact), load_settings(**service, timeout=timeout, **connection).for_replay(), state_url)
-    )
+    with console.progress() as show:
+        report = tapedeck.verify_pact(pact, state_url=state_url, on_progress=show, **service)
     show_report(report, reports)
     raise typer.Exit(report.summary.exit_code)
 
@@ -190,10 +154,7 @@ def openapi(
 
     Example: tapedeck contract openapi openapi.yaml --tape staging.tape
     """
-    from tapedeck.contract.openapi.check import check_openapi
-    from tapedeck.contract.openapi.spec import OpenApiSpec
-    from tapedeck.tape.file import Tape
-
-    report = console.watch(check_openapi(OpenApiSpec(file), [Tape(path) for path in tape]))
+    with console.progress() as show:
+        report = tapedeck.check_openapi(file, tape, on_progress=show)
     show_report(report, reports)
     raise typer.Exit(report.summary.exit_code)

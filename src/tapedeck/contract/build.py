@@ -1,12 +1,11 @@
-"""Derive a contract for each consumer from tapes, in two readings: learn the routes, and then count."""
+"""Derive a contract for each consumer from tapes, in two passes: learn the routes, and then count the fields."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
 
 from tapedeck.content.view import header_values
 from tapedeck.contract.consumers import declared_consumer, find_consumer_principals, identify_consumer
-from tapedeck.contract.model import Contract, ExampleRequest, RouteProfile
+from tapedeck.contract.model import Contract, ExampleRequest, RouteProfile, response_addresses
 from tapedeck.contract.profile import (
     collapse_maps,
     count_exchange,
@@ -16,90 +15,95 @@ from tapedeck.contract.profile import (
     profiled_headers,
 )
 from tapedeck.contract.routes import has_slugs, request_path, route_name
+from tapedeck.contract.storage import ContractFile
 from tapedeck.errors import FileError, UsageError
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.limits import CONSUMERS, EXAMPLE_BYTES
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.reduce.route_templates import RouteTemplates
+from tapedeck.results.contracts import ContractSummary
 from tapedeck.tape.file import Tape
 
-_HEADER = "header."
 
-
-class BuiltContracts(NamedTuple):
-    contracts: list[Contract]
-    withheld: int
-    """How many exchanges the sanitizer kept off the tapes."""
-
-
-def derive_contracts(tapes: Sequence[Tape], choice: HeaderChoice, header: str = "") -> Work[BuiltContracts]:
-    routes, header = RouteTemplates(), header.strip().lower()
+def derive_contracts(
+    tapes: Sequence[Tape], headers: HeaderChoice, consumer_header: str
+) -> Work[tuple[list[Contract], int]]:
+    """Return the contracts, and the number of exchanges that the sanitizer kept off the tapes."""
+    routes, header = RouteTemplates(), consumer_header.strip().lower()
     yield Progress("reading")
-    principals = find_consumer_principals(_seen_by(routes, filter(has_response, chain.from_iterable(tapes))))
+    principals = find_consumer_principals(_learn_routes(routes, filter(has_response, chain.from_iterable(tapes))))
     routes.settle()
     contracts: dict[str, Contract] = {}
-    named, withheld = False, 0
+    header_seen, withheld = False, 0
     for number, exchange in enumerate(chain.from_iterable(tapes), 1):
         if not has_response(exchange):
             withheld += 1
             continue
         name = identify_consumer(exchange, header, principals)
-        named = named or bool(declared_consumer(exchange.request, header))
-        contract = contracts.setdefault(name, Contract(consumer=name, consumer_header=header, routes={}))
+        header_seen = header_seen or bool(declared_consumer(exchange.request, header))
+        contract = contracts.setdefault(name, Contract(name, header))
         if len(contracts) > CONSUMERS:
             raise UsageError(
                 f"the traffic has over {CONSUMERS} consumers", "pass a --consumer-header that names applications"
             )
-        _count(
-            contract, route_name(exchange.request, routes.template(request_path(exchange.request))), exchange, choice
-        )
+        route = route_name(exchange.request, routes.template(request_path(exchange.request)))
+        _add_exchange(contract, route, exchange, headers)
         yield Progress("profiling", number)
     if not contracts:
         raise FileError(f"{', '.join(str(tape.path) for tape in tapes)}: there is no exchange", "record some traffic")
-    if header and not named:
+    if header and not header_seen:
         raise UsageError(f"no request has the header {header}", "check its spelling, or leave out --consumer-header")
-    return BuiltContracts([_finished(contracts[name]) for name in sorted(contracts)], withheld)
+    return [_finalize(contracts[name]) for name in sorted(contracts)], withheld
 
 
-def _seen_by(routes: RouteTemplates, exchanges: Iterable[Sanitized]) -> Iterator[Sanitized]:
+def summarize_contract(file: ContractFile) -> ContractSummary:
+    contract = file.contract
+    calls = {name: route.calls for name, route in contract.routes.items()}
+    fields = sum(len(response_addresses(route)) for route in contract.routes.values())
+    return ContractSummary(file.path, contract.consumer, calls, fields, narrowed=bool(contract.uses))
+
+
+def _learn_routes(routes: RouteTemplates, exchanges: Iterable[Sanitized]) -> Iterator[Sanitized]:
+    """Pass the exchanges through, so that one reading of the tapes gives both routes and principals."""
     for exchange in exchanges:
         routes.see(exchange)
         yield exchange
 
 
-def _count(contract: Contract, name: str, exchange: Sanitized, choice: HeaderChoice) -> None:
-    route = contract.routes.setdefault(name, RouteProfile(0))
-    route.slugs = route.slugs or has_slugs(exchange.request, name)
-    answer = count_exchange(route, exchange, choice)
-    answer.example = answer.example or _example(exchange, choice)
+def _add_exchange(contract: Contract, name: str, exchange: Sanitized, headers: HeaderChoice) -> None:
+    route = contract.routes.setdefault(name, RouteProfile())
+    route.has_slugs = route.has_slugs or has_slugs(exchange.request, name)
+    response = count_exchange(route, exchange, headers)
+    response.example = response.example or _example_request(exchange, headers)
 
 
-def _example(exchange: Sanitized, choice: HeaderChoice) -> ExampleRequest | None:
-    """A request that can stand in a reviewable file: whole, short, and text."""
+def _example_request(exchange: Sanitized, headers: HeaderChoice) -> ExampleRequest | None:
+    """Make an example of the request if it suits a reviewable file: it is whole, short, and text."""
     request = exchange.request
     body = request.body.decode(errors="replace") if len(request.body) <= EXAMPLE_BYTES else None
     if request.flaw or body is None or body.encode() != request.body:
         return None
-    headers = header_values(profiled_headers(request.headers, choice))
-    marks = [mark for mark in exchange.surrogates if mark.side == "request" and mark.kind == "credential"]
-    places = {mark.address.partition("(")[0] for mark in marks}
+    values = header_values(profiled_headers(request.headers, headers))
+    credentials = [each for each in exchange.surrogates if each.side == "request" and each.kind == "credential"]
+    addresses = {each.address.partition("(")[0] for each in credentials}
     return ExampleRequest(
         target=request.target,
-        headers={name: str(value) for name, value in headers.items() if name != "accept-encoding"},
+        headers={name: str(value) for name, value in values.items() if name != "accept-encoding"},
         body=body,
-        credentials=tuple(name for name in headers if _HEADER + name in places),
-        named={mark.name: mark.text for mark in marks if mark.name},
+        credential_headers=tuple(name for name in values if f"header.{name}" in addresses),
+        named_secrets={each.name: each.text for each in credentials if each.name},
     )
 
 
-def _finished(contract: Contract) -> Contract:
+def _finalize(contract: Contract) -> Contract:
+    """Infer the maps, enums and absences from the counts, and sort the routes by path and then method."""
     for route in contract.routes.values():
-        profiles = [route.sends, *(answer.fields for answer in route.gets.values())]
+        profiles = [route.request_fields, *(response.fields for response in route.responses.values())]
         for profile in profiles:
             collapse_maps(profile)
             keep_only_enums(profile)
         count_route_absences(route)
-        route.gets = dict(sorted(route.gets.items()))
+        route.responses = dict(sorted(route.responses.items()))
     contract.routes = dict(sorted(contract.routes.items(), key=lambda pair: pair[0].partition(" ")[::-1]))
     return contract

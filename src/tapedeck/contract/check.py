@@ -1,15 +1,14 @@
 """Find the consumers that a change affects, by checking their contracts against newer tapes or a replay."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 from tapedeck.content.address import generalize_address
 from tapedeck.contract.consumers import declared_consumer, identify_consumer, user_agent_product
-from tapedeck.contract.drift import RouteComparison, ShapeChange
-from tapedeck.contract.model import Contract
+from tapedeck.contract.drift import RouteComparison
+from tapedeck.contract.model import Contract, RouteProfile
 from tapedeck.contract.profile import has_response, response_key
 from tapedeck.contract.routes import RouteFinder
 from tapedeck.contract.storage import ContractFile, read_contracts
@@ -23,169 +22,220 @@ from tapedeck.model.suite import Case, Splits, Suite
 from tapedeck.model.verdict import Finding, Run
 from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.replay.selection import CaseSelection, cases_to_send
-from tapedeck.replay.sender import Unanswered
 from tapedeck.replay.single_pass import check_before_sending, send_pass
-from tapedeck.results.report import Effect, Report
+from tapedeck.results.contracts import CheckedRoute, ContractCheck, Drift, ShapeChange
+from tapedeck.results.report import CaseReport, Effect, Report
 from tapedeck.tape.file import Tape
 
 _WITHHELD = "(withheld by the sanitizer)"
 
 
-class ConsumerCheck:
-    """One contract, and the newer traffic that speaks for it."""
-
-    def __init__(self, filed: ContractFile, headers: HeaderChoice) -> None:
-        check_uses(filed)
-        self.filed, self.contract = filed, filed.contract
-        self.finder = RouteFinder(self.contract)
-        self.judges = {name: RouteComparison(route, headers) for name, route in self.contract.routes.items()}
-        self.new_routes: Counter[str] = Counter()
-        self.known_changes: set[tuple[str, ...]] = set()
-        """The `gist` of each compatible change that another consumer's cases show on the old build already."""
-
-
-class ContractCheckResult(NamedTuple):
-    consumers: list[ConsumerCheck]
-    own_requests: bool
-    """The consumers sent the requests themselves, so what is new in those is theirs."""
-    without_contract: Counter[str]
-    """How many exchanges came from each consumer that has no contract."""
-    unanswered: Sequence[tuple[Case, Unanswered]] = ()
-    trouble: str = ""
-    closed: int = 0
-    """How many cases the closed holdout kept from speaking."""
-
-
 def check_against_tapes(
-    filed: Sequence[ContractFile], everyone: Sequence[ContractFile], tapes: Sequence[Tape], headers: HeaderChoice
-) -> Work[ContractCheckResult]:
-    """`everyone` also has the contracts that are not checked, whose traffic must not be taken for another's."""
-    consumers = {each.contract.consumer: ConsumerCheck(each, headers) for each in filed}
-    names = {each.contract.consumer for each in everyone}
-    naming_headers = list(dict.fromkeys(each.contract.consumer_header for each in everyone))
+    selected: Sequence[ContractFile], all_files: Sequence[ContractFile], tapes: Sequence[Tape], headers: HeaderChoice
+) -> Work[ContractCheck]:
+    """Check the selected contracts. The others are needed so that their traffic is not taken for another's."""
+    checks = {file.contract.consumer: _ConsumerCheck(file, headers) for file in selected}
+    names = {file.contract.consumer for file in all_files}
+    consumer_headers = list(dict.fromkeys(file.contract.consumer_header for file in all_files))
     without_contract: Counter[str] = Counter()
     for number, exchange in enumerate(chain.from_iterable(tapes), 1):
-        header = next((name for name in naming_headers if declared_consumer(exchange.request, name)), "")
+        header = next((name for name in consumer_headers if declared_consumer(exchange.request, name)), "")
         name = identify_consumer(exchange, header, names) if has_response(exchange) else _WITHHELD
-        if consumer := consumers.get(name):
-            route = consumer.finder.route(exchange.request)
-            if route in consumer.judges:
-                consumer.judges[route].add(exchange)
-            else:
-                consumer.new_routes[route] += 1
+        if name in checks:
+            checks[name].add(exchange)
         elif name not in names:
             without_contract[name] += 1
         yield Progress("checking", number)
-    return ContractCheckResult(list(consumers.values()), True, without_contract)
+    routes = [route for check in checks.values() for route in check.results(with_requests=True)]
+    return ContractCheck(_narrowed(selected), routes, without_contract)
 
 
 def check_against_replay(
-    filed: Sequence[ContractFile],
-    everyone: Sequence[ContractFile],
+    selected: Sequence[ContractFile],
+    all_files: Sequence[ContractFile],
     suite: Suite,
     settings: ReplaySettings,
     split: Splits,
-) -> Work[ContractCheckResult]:
-    headers = settings.comparison.headers
-    consumers, selection = [ConsumerCheck(each, headers) for each in filed], CaseSelection(split=split)
-    judged, closed = [case for case in selection.judged(suite) if not case.probe], selection.closed(suite)
-    judges: defaultdict[str, list[RouteComparison]] = defaultdict(list)
-    known = _known_to_a_contract(everyone, judged, headers)
-    for consumer in consumers:
-        for route, cases in cases_for_consumer(consumer, judged, headers).items():
+) -> Work[ContractCheck]:
+    """Replay the cases that test the selected contracts, and check the responses."""
+    headers, selection = settings.comparison.headers, CaseSelection(split=split)
+    checks = [_ConsumerCheck(file, headers) for file in selected]
+    judged = [case for case in selection.judged(suite) if not case.probe]
+    unchanged = _cases_matching_a_contract(all_files, judged, headers)
+    comparisons: defaultdict[str, list[RouteComparison]] = defaultdict(list)
+    for check in checks:
+        for route, cases in check.choose_cases(judged).items():
+            check.ignore_compatible_changes(route, [case for case in cases if case.id in unchanged])
             for case in cases:
-                judges[case.id].append(consumer.judges[route])
-            golden = _of_goldens(consumer.contract, route, (case for case in cases if case.id in known), headers)
-            consumer.known_changes |= {change_key(route, change) for _, change in golden.got() if not change.breaks}
-    if not judges:
-        return ContractCheckResult(consumers, False, Counter(), closed=closed)
-    cases = cases_to_send(suite, [case for case in suite.cases if case.id in judges], settings.schedule)
-    access = RunSecrets(suite, settings=settings.secrets)
-    check_before_sending(cases, settings, access)
-    played = yield from send_pass(suite, cases, settings, access, "replaying")
-    unanswered = []
-    for case, answer in zip(cases, played.answers, strict=True):
-        if isinstance(answer, Sanitized):
-            for judge in judges.get(case.id, ()):
-                judge.add(answer, response_key(case.response))
-        elif case.id in judges or answer.verdict == "error":
-            unanswered.append((case, answer))
-    return ContractCheckResult(consumers, False, Counter(), unanswered, played.trouble, closed)
-
-
-def change_key(route: str, change: ShapeChange) -> tuple[str, ...]:
-    return route, change.address, change.kind, change.after
-
-
-def _known_to_a_contract(everyone: Sequence[ContractFile], cases: Sequence[Case], headers: HeaderChoice) -> set[str]:
-    """The cases whose golden is nothing new to some consumer."""
-    known: set[str] = set()
-    for contract in (each.contract for each in everyone):
-        finder = RouteFinder(contract)
-        for case in cases:
-            unknown = case.id not in known and (route := finder.route(case.request)) in contract.routes
-            if unknown and not any(_of_goldens(contract, route, [case], headers).got()):
-                known.add(case.id)
-    return known
-
-
-def _of_goldens(contract: Contract, route: str, cases: Iterable[Case], headers: HeaderChoice) -> RouteComparison:
-    judge = RouteComparison(contract.routes[route], headers)
-    for case in cases:
-        judge.add(case_to_exchange(case))
-    return judge
-
-
-def cases_for_consumer(consumer: ConsumerCheck, cases: Iterable[Case], headers: HeaderChoice) -> dict[str, list[Case]]:
-    """The cases that speak for a consumer, by route.
-
-    Reduction keeps one case for many consumers, so a case of another's serves too if its golden keeps the contract.
-    Where there is no such case, the goldens themselves have drifted, and any that asks nothing new serves.
-    """
-    on_route: defaultdict[str, list[Case]] = defaultdict(list)
-    for case in cases:
-        if not case.skip and (route := consumer.finder.route(case.request)) in consumer.judges:
-            on_route[route].append(case)
-    return {route: _speakers(consumer.contract, route, found, headers) for route, found in on_route.items()}
-
-
-def _speakers(contract: Contract, route: str, cases: list[Case], headers: HeaderChoice) -> list[Case]:
-    fitting, alike = [], []
-    for case in cases:
-        golden = _of_goldens(contract, route, [case], headers)
-        own = (
-            declared_consumer(case.request, contract.consumer_header) or user_agent_product(case.request)
-        ) == contract.consumer
-        if own or not any(
-            change.breaks and consumer_reads(contract, route, change.address) for _, change in golden.got()
-        ):
-            fitting.append(case)
-        elif not any(change.kind == "added" and not change.address.startswith("header") for change in golden.sent()):
-            alike.append(case)
-    return fitting or alike
+                comparisons[case.id].append(check.comparisons[route])
+    unanswered, trouble = (yield from _replay_into(comparisons, suite, settings)) if comparisons else ([], "")
+    routes = [route for check in checks for route in check.results(with_requests=False)]
+    return ContractCheck(_narrowed(selected), routes, Counter(), unanswered, trouble, selection.closed(suite))
 
 
 def read_valid_contracts(folder: Path) -> list[Contract]:
-    filed = read_contracts(folder)
-    for each in filed:
-        check_uses(each)
-    return [each.contract for each in filed]
+    files = read_contracts(folder)
+    for file in files:
+        check_uses(file)
+    return [file.contract for file in files]
 
 
 def add_affected_consumers(report: Report, run: Run, folder: Path) -> None:
+    """Name the consumers that each finding in the report of a replay touches."""
     finders = [(contract, RouteFinder(contract)) for contract in read_valid_contracts(folder)]
     findings = {finding.id: finding for finding in run.findings}
-    for shown in report.findings:
-        effects = ((contract.consumer, _effect(findings[shown.id], contract, finder)) for contract, finder in finders)
-        shown.consumers = {name: effect for name, effect in effects if effect}
+    for reported in report.findings:
+        finding = findings[reported.id]
+        effects = ((contract.consumer, _finding_effect(finding, contract, finder)) for contract, finder in finders)
+        reported.consumers = {name: effect for name, effect in effects if effect}
 
 
-def _effect(finding: Finding, contract: Contract, finder: RouteFinder) -> Effect | None:
-    """A consumer is touched if it gets the answer that changed, and reads the field."""
+class _ConsumerCheck:
+    """Compares one consumer's contract with newer traffic."""
+
+    def __init__(self, file: ContractFile, headers: HeaderChoice) -> None:
+        check_uses(file)
+        self._file, self._contract, self._headers = file, file.contract, headers
+        self._finder = RouteFinder(self._contract)
+        self._new_routes: Counter[str] = Counter()
+        self._ignored: set[tuple[str, ...]] = set()
+        self.comparisons = {name: RouteComparison(route, headers) for name, route in self._contract.routes.items()}
+
+    def add(self, exchange: Sanitized) -> None:
+        route = self._finder.route(exchange.request)
+        if route in self.comparisons:
+            self.comparisons[route].add(exchange)
+        else:
+            self._new_routes[route] += 1
+
+    def choose_cases(self, cases: Iterable[Case]) -> dict[str, list[Case]]:
+        """Choose the cases that test this contract, by route."""
+        by_route: defaultdict[str, list[Case]] = defaultdict(list)
+        for case in cases:
+            if not case.skip and (route := self._finder.route(case.request)) in self.comparisons:
+                by_route[route].append(case)
+        return {route: self._choose_on_route(route, candidates) for route, candidates in by_route.items()}
+
+    def ignore_compatible_changes(self, route: str, cases: Iterable[Case]) -> None:
+        """Do not report the compatible changes that the goldens of these cases already show."""
+        changes = _compare_goldens(self._contract.routes[route], cases, self._headers).response_changes()
+        self._ignored |= {_change_key(route, change) for _, change in changes if not change.breaks}
+
+    def results(self, *, with_requests: bool) -> Iterator[CheckedRoute]:
+        """Yield the result of each route. `with_requests` adds what the consumer has started to send."""
+        name = self._contract.consumer
+        for route, comparison in self.comparisons.items():
+            drifts = list(self._drifts(route, with_requests))
+            unchecked = [(key, address) for key, address in comparison.unchecked() if self._reads(route, address)]
+            yield CheckedRoute(name, route, comparison.new.calls, drifts, unchecked)
+        old_calls = sum(route.calls for route in self._contract.routes.values())
+        total = sum(comparison.new.calls for comparison in self.comparisons.values()) + self._new_routes.total()
+        for route, calls in self._new_routes.items():
+            change = ShapeChange(
+                route, "added", False, "not called", "called", "never called", old_calls, (calls, total)
+            )
+            drift = Drift(name, route, change, "compatible", self._file.place("routes"))
+            yield CheckedRoute(name, route, calls, [drift], in_contract=False)
+
+    def _reads(self, route: str, address: str) -> bool:
+        return consumer_reads(self._contract, route, address)
+
+    def _choose_on_route(self, route: str, cases: list[Case]) -> list[Case]:
+        """Choose the consumer's own cases, and those of others whose goldens keep the contract.
+
+        Reduction keeps one case for many consumers, which is why the cases of others count. If there is no such case,
+        the goldens themselves have drifted, and any case is used whose request has no new parameter or field.
+        """
+        contract, preferred, fallback = self._contract, [], []
+        for case in cases:
+            golden = _compare_goldens(contract.routes[route], [case], self._headers)
+            sender = declared_consumer(case.request, contract.consumer_header) or user_agent_product(case.request)
+            breaking = (change.address for _, change in golden.response_changes() if change.breaks)
+            added = (change.address for change in golden.request_changes() if change.kind == "added")
+            if sender == contract.consumer or not any(self._reads(route, address) for address in breaking):
+                preferred.append(case)
+            elif all(address.startswith("header") for address in added):
+                fallback.append(case)
+        return preferred or fallback
+
+    def _drifts(self, route: str, with_requests: bool) -> Iterator[Drift]:
+        name, comparison, place = self._contract.consumer, self.comparisons[route], self._file.place
+        for key, change in comparison.response_changes():
+            effect: Effect = "compatible"
+            if change.breaks:
+                effect = "breaks" if self._reads(route, change.address) else "unused"
+            elif _change_key(route, change) in self._ignored:
+                continue
+            keys = (route, key, change.address) if key else (route,)
+            yield Drift(name, route, change, effect, place("routes", *keys))
+        if with_requests:
+            for change in comparison.request_changes():
+                in_request = change._replace(address=f"request {change.address}")
+                yield Drift(name, route, in_request, "compatible", place("routes", route))
+
+
+def _replay_into(
+    comparisons: Mapping[str, list[RouteComparison]], suite: Suite, settings: ReplaySettings
+) -> Work[tuple[list[CaseReport], str]]:
+    """Add each case's live response to its comparisons. Return the unanswered cases, and why the run ended early."""
+    cases = cases_to_send(suite, [case for case in suite.cases if case.id in comparisons], settings.schedule)
+    secrets = RunSecrets(suite, settings=settings.secrets)
+    check_before_sending(cases, settings, secrets)
+    result = yield from send_pass(suite, cases, settings, secrets, "replaying")
+    unanswered = []
+    for case, answer in zip(cases, result.answers, strict=True):
+        if isinstance(answer, Sanitized):
+            for comparison in comparisons.get(case.id, ()):
+                comparison.add(answer, response_key(case.response))
+        elif case.id in comparisons or answer.verdict == "error":
+            unanswered.append(
+                CaseReport(
+                    id=case.id,
+                    seq=case.seq,
+                    route=case.route,
+                    verdict=answer.verdict,
+                    differences=(),
+                    reason=answer.reason,
+                )
+            )
+    return unanswered, result.trouble
+
+
+def _narrowed(files: Sequence[ContractFile]) -> dict[str, bool]:
+    return {file.contract.consumer: bool(file.contract.uses) for file in files}
+
+
+def _change_key(route: str, change: ShapeChange) -> tuple[str, ...]:
+    return route, change.address, change.kind, change.after
+
+
+def _cases_matching_a_contract(files: Sequence[ContractFile], cases: Sequence[Case], headers: HeaderChoice) -> set[str]:
+    """Find the ids of the cases whose golden shows no change against at least one contract."""
+    matching: set[str] = set()
+    for file in files:
+        finder = RouteFinder(file.contract)
+        for case in cases:
+            if case.id in matching:
+                continue
+            route = file.contract.routes.get(finder.route(case.request))
+            if route and not any(_compare_goldens(route, [case], headers).response_changes()):
+                matching.add(case.id)
+    return matching
+
+
+def _compare_goldens(route: RouteProfile, cases: Iterable[Case], headers: HeaderChoice) -> RouteComparison:
+    comparison = RouteComparison(route, headers)
+    for case in cases:
+        comparison.add(case_to_exchange(case))
+    return comparison
+
+
+def _finding_effect(finding: Finding, contract: Contract, finder: RouteFinder) -> Effect | None:
+    """A finding touches a consumer that gets the response that changed, and reads the field."""
     effect: Effect | None = None
     for result, difference in finding.occurrences:
         route = finder.route(result.case.request)
-        if route in contract.routes and response_key(result.case.response) in contract.routes[route].gets:
+        if route in contract.routes and response_key(result.case.response) in contract.routes[route].responses:
             if consumer_reads(contract, route, generalize_address(difference.path)):
                 return "touches"
             effect = "unused"

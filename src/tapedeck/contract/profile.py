@@ -56,19 +56,19 @@ def count_absences(profile: Profile, holders: int) -> None:
     """Work out how often each field was absent, from how many objects could have held it."""
     for step, field in profile.items():
         field.absent = 0 if step in (LIST_ITEMS, MAP_VALUES, EMBEDDED_JSON) else max(holders - field.present, 0)
-        count_absences(field.below, field.types.get("object", 0))
+        count_absences(field.children, field.types.get("object", 0))
 
 
 def collapse_maps(profile: Profile) -> None:
     """Take an object for a map if it had many keys, all with values of one type, and none of them in most samples."""
     for address, field in walk_fields(profile):
-        members = list(field.below.values())
+        members = list(field.children.values())
         if len(members) >= _SMALLEST_MAP and address.startswith("$"):
             scattered = all(2 * member.present <= field.types.get("object", 0) for member in members)
             if scattered and len({name for member in members for name in member.types}) == 1:
-                field.below = {MAP_VALUES: FieldCounts(0)}
+                field.children = {MAP_VALUES: FieldCounts()}
                 for member in members:
-                    merge_field_counts(field.below[MAP_VALUES], member)
+                    merge_field_counts(field.children[MAP_VALUES], member)
 
 
 def keep_only_enums(profile: Profile) -> None:
@@ -82,7 +82,7 @@ def keep_only_enums(profile: Profile) -> None:
 
 def empty_profile_like(profile: Profile) -> Profile:
     """The same fields with nothing counted, so that newer traffic falls into the same maps."""
-    return {step: FieldCounts(0, below=empty_profile_like(field.below)) for step, field in profile.items()}
+    return {step: FieldCounts(children=empty_profile_like(field.children)) for step, field in profile.items()}
 
 
 def merge_field_counts(into: FieldCounts, other: FieldCounts) -> None:
@@ -92,12 +92,12 @@ def merge_field_counts(into: FieldCounts, other: FieldCounts) -> None:
     _add(into.types, other.types)
     _add(into.formats, other.formats)
     _add(into.values, other.values)
-    merge_profiles(into.below, other.below)
+    merge_profiles(into.children, other.children)
 
 
 def merge_profiles(into: Profile, other: Profile) -> None:
     for step, field in other.items():
-        merge_field_counts(into.setdefault(step, FieldCounts(0)), field)
+        merge_field_counts(into.setdefault(step, FieldCounts()), field)
 
 
 def _roots(message: Message) -> _Children:
@@ -117,11 +117,11 @@ def _roots(message: Message) -> _Children:
 
 def _count(profile: Profile, step: str, values: list[Value], hidden: Container[str], depth: int = 0) -> None:
     """One presence. An XML element may come with several values."""
-    field = profile.get(step) or profile.setdefault(step, FieldCounts(0))
+    field = profile.get(step) or profile.setdefault(step, FieldCounts())
     field.present += 1
     for value in values:
         for inner, held in _count_value(field, value, hidden) if depth < DEPTH else ():
-            _count(field.below, inner, held, hidden, depth + 1)
+            _count(field.children, inner, held, hidden, depth + 1)
 
 
 def _count_value(field: FieldCounts, value: Value, hidden: Container[str]) -> _Children:
@@ -134,7 +134,7 @@ def _count_value(field: FieldCounts, value: Value, hidden: Container[str]) -> _C
         return _count_text(field, value, hidden)
     if isinstance(value, int | Decimal) and (unit := format_of_number(value)):
         _add(field.formats, {unit: 1})
-    return _children(value, field.below)
+    return _children(value, field.children)
 
 
 def _count_text(field: FieldCounts, text: str, hidden: Container[str]) -> _Children:
@@ -195,11 +195,11 @@ def count_exchange(route: RouteProfile, exchange: Sanitized, choice: HeaderChoic
     request, response = exchange.request, exchange.response
     hidden = {mark.text for mark in exchange.surrogates}
     route.calls += 1
-    count_message(route.sends, replace(request, headers=profiled_headers(request.headers, choice)), hidden)
-    answer = route.gets.setdefault(response_key(response), ResponseProfile(0))
+    count_message(route.request_fields, replace(request, headers=profiled_headers(request.headers, choice)), hidden)
+    answer = route.responses.setdefault(response_key(response), ResponseProfile())
     answer.samples += 1
     body = _whole_part(response)
-    answer.unread += bool(response.flaw and not body)
+    answer.incomplete += bool(response.flaw and not body)
     count_message(
         answer.fields, replace(response, headers=profiled_headers(response.headers, choice), body=body), hidden
     )
@@ -207,14 +207,16 @@ def count_exchange(route: RouteProfile, exchange: Sanitized, choice: HeaderChoic
 
 
 def count_route_absences(route: RouteProfile) -> None:
-    count_absences(route.sends, route.calls)
-    for answer in route.gets.values():
-        count_absences(answer.fields, answer.samples - answer.unread)
+    count_absences(route.request_fields, route.calls)
+    for answer in route.responses.values():
+        count_absences(answer.fields, answer.samples - answer.incomplete)
 
 
 def empty_route_like(route: RouteProfile) -> RouteProfile:
-    gets = {key: ResponseProfile(0, fields=empty_profile_like(answer.fields)) for key, answer in route.gets.items()}
-    return RouteProfile(0, sends=empty_profile_like(route.sends), gets=gets)
+    responses = {
+        key: ResponseProfile(fields=empty_profile_like(answer.fields)) for key, answer in route.responses.items()
+    }
+    return RouteProfile(request_fields=empty_profile_like(route.request_fields), responses=responses)
 
 
 def _whole_part(response: Response) -> bytes:

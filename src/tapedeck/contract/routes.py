@@ -31,7 +31,7 @@ class RouteFinder:
         template = self._by_method.get(request.method, self._by_look).template(request_path(request))
         route = route_name(request, self._spellings.get(template, template))
         known = self._contract.routes.get(route)
-        if known and not known.slugs and has_slugs(request, route):
+        if known and not known.has_slugs and has_slugs(request, route):
             return route_name(request, self._by_look.template(request_path(request)))
         return route
 

@@ -3,54 +3,51 @@
 from collections.abc import Iterator
 from difflib import get_close_matches
 
-from tapedeck.contract.model import Contract, addresses_overlap, split_address, walk_fields
+from tapedeck.contract.model import Contract, addresses_overlap, response_addresses, split_address
 from tapedeck.contract.storage import ContractFile
 from tapedeck.errors import FileError
 from tapedeck.model.rules import route_matches
-
-STATUS_ADDRESS, MEDIA_TYPE_ADDRESS = "status", "header.content-type"
-"""Every consumer depends on these."""
+from tapedeck.results.contracts import MEDIA_TYPE_ADDRESS, STATUS_ADDRESS
 
 
 def consumer_reads(contract: Contract, route: str, address: str) -> bool:
-    """A used field needs what holds it, and covers all that it holds."""
-    narrowings = [used for pattern, used in contract.uses.items() if _covers(pattern, route)]
-    if not narrowings or address in (STATUS_ADDRESS, MEDIA_TYPE_ADDRESS):
+    """Whether the consumer depends on an address: the status, the media type, or a used field, its parent or child."""
+    lists = [used for pattern, used in contract.uses.items() if _covers(pattern, route)]
+    if not lists or address in (STATUS_ADDRESS, MEDIA_TYPE_ADDRESS):
         return True
-    return any(addresses_overlap(address, each) for used in narrowings for each in used)
+    return any(addresses_overlap(address, each) for used in lists for each in used)
 
 
-def check_uses(filed: ContractFile) -> None:
-    """A misspelled field would switch its check off, so it is an error."""
-    for fault in find_uses_errors(filed):
-        raise fault
+def check_uses(file: ContractFile) -> None:
+    """Refuse a route or field in `uses` that the contract lacks, since a typo would switch a check off."""
+    for error in find_uses_errors(file):
+        raise error
 
 
-def find_uses_errors(filed: ContractFile) -> Iterator[FileError]:
-    contract = filed.contract
+def find_uses_errors(file: ContractFile) -> Iterator[FileError]:
+    contract = file.contract
     for pattern, used in contract.uses.items():
         routes = [route for name, route in contract.routes.items() if _covers(pattern, name)]
-        known = {
-            address for route in routes for answer in route.gets.values() for address, _ in walk_fields(answer.fields)
-        }
         if not routes:
-            message = f'{filed.place("uses", pattern)}: "uses" names no route of the contract: {pattern}'
-            yield FileError(message, _nearest(pattern, list(contract.routes)))
-        for address in used if routes else ():
-            if not any(
-                addresses_overlap(address, each) and len(split_address(each)) == len(split_address(address))
-                for each in known
-            ):
-                message = (
-                    f"{filed.place('uses', pattern, address)}: {contract.consumer} never got {address} from {pattern}"
-                )
-                yield FileError(message, _nearest(address, sorted(known)))
+            message = f'{file.place("uses", pattern)}: "uses" names no route of the contract: {pattern}'
+            yield FileError(message, _spelling_hint(pattern, list(contract.routes)))
+            continue
+        known = {address for route in routes for address in response_addresses(route)}
+        for address in used:
+            if not any(_is_same_field(address, each) for each in known):
+                message = f"{contract.consumer} never got {address} from {pattern}"
+                place = file.place("uses", pattern, address)
+                yield FileError(f"{place}: {message}", _spelling_hint(address, sorted(known)))
+
+
+def _is_same_field(one: str, other: str) -> bool:
+    return addresses_overlap(one, other) and len(split_address(one)) == len(split_address(other))
 
 
 def _covers(pattern: str, route: str) -> bool:
     return pattern == route or route_matches(pattern, route)
 
 
-def _nearest(text: str, known: list[str]) -> str:
+def _spelling_hint(text: str, known: list[str]) -> str:
     close = get_close_matches(text, known, 1)
     return f"did you mean {close[0]}?" if close else 'copy it from under "routes", or take it out'

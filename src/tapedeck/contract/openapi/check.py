@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
@@ -18,14 +17,13 @@ from tapedeck.content.view import View, header_values
 from tapedeck.contract.model import media_type_of
 from tapedeck.contract.openapi.spec import OPENAPI_METHODS, OpenApiSpec, SpecNode
 from tapedeck.contract.profile import has_response, response_key
-from tapedeck.contract.report import plain_report
 from tapedeck.contract.routes import request_path
 from tapedeck.model.exchange import Response, Sanitized
 from tapedeck.model.phrases import count_of
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.verdict import Difference
 from tapedeck.reduce.route_templates import RouteTemplates
-from tapedeck.results.report import CaseReport, Report
+from tapedeck.results.report import CaseReport
 from tapedeck.tape.file import Tape
 
 _BASE = "urn:tapedeck:openapi"
@@ -132,8 +130,9 @@ def _only_branch(error: Any) -> list[Any]:
     return faults if len({fault.schema_path[0] for fault in faults}) == 1 else []
 
 
-def check_openapi(spec: OpenApiSpec, tapes: Sequence[Tape]) -> Work[Report]:
-    began, schemas, operations = time.monotonic(), SchemaValidator(spec), dict(_operations(spec))
+def check_responses(spec: OpenApiSpec, tapes: Sequence[Tape]) -> Work[tuple[list[CaseReport], list[str]]]:
+    """Return a case for each operation that is documented or was called, and notes on the run."""
+    schemas, operations = SchemaValidator(spec), dict(_operations(spec))
     names = {base + path: path for base in base_paths(spec.document) for path in spec.document["paths"]}
     routes = RouteTemplates(names)
     calls: Counter[str] = Counter()
@@ -151,8 +150,8 @@ def check_openapi(spec: OpenApiSpec, tapes: Sequence[Tape]) -> Work[Report]:
         yield Progress("checking", number)
     cases = [_case(seq, route, calls[route], found[route]) for seq, route in enumerate({**operations, **calls}, 1)]
     idle = [route for route in operations if not calls[route]]
-    notes = [f"{count_of(len(idle), 'operation')} with no traffic: {', '.join(idle)}"] * (len(idle) > 3)
-    return plain_report(str(spec.path), "", time.monotonic() - began, cases, notes)
+    note = f"{count_of(len(idle), 'operation')} with no traffic: {', '.join(idle)}"
+    return cases, [note] if len(idle) > 3 else []
 
 
 def _operations(spec: OpenApiSpec) -> Iterator[tuple[str, SpecNode]]:

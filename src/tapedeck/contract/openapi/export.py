@@ -29,7 +29,7 @@ _PARAMETER = re.compile(r"\{[^{}/]*\}")
 
 def build_openapi(contracts: Sequence[Contract], title: str) -> tuple[Json, list[str]]:
     """The document, and the routes that OpenAPI has no place for."""
-    merged: defaultdict[tuple[str, str], RouteProfile] = defaultdict(lambda: RouteProfile(0))
+    merged: defaultdict[tuple[str, str], RouteProfile] = defaultdict(RouteProfile)
     callers: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for contract in contracts:
         for name, route in contract.routes.items():
@@ -50,11 +50,11 @@ def build_openapi(contracts: Sequence[Contract], title: str) -> tuple[Json, list
 
 def _merge(into: RouteProfile, route: RouteProfile) -> None:
     into.calls += route.calls
-    merge_profiles(into.sends, route.sends)
-    for key, answer in route.gets.items():
-        total = into.gets.setdefault(key, ResponseProfile(0))
+    merge_profiles(into.request_fields, route.request_fields)
+    for key, answer in route.responses.items():
+        total = into.responses.setdefault(key, ResponseProfile())
         total.samples += answer.samples
-        total.unread += answer.unread
+        total.incomplete += answer.incomplete
         total.example = total.example or answer.example
         merge_profiles(total.fields, answer.fields)
 
@@ -68,15 +68,15 @@ def _operation(template: str, route: RouteProfile) -> Json:
     count_route_absences(route)
     operation: Json = {"parameters": list(_parameters(template, route)), "responses": {}}
     if media_types := _sent_media_types(route):
-        content = {media_type: _content(route.sends, media_type) for media_type in media_types}
+        content = {media_type: _content(route.request_fields, media_type) for media_type in media_types}
         operation["requestBody"] = {
-            "required": not route.sends["header"].below[".content-type"].absent,
+            "required": not route.request_fields["header"].children[".content-type"].absent,
             "content": content,
         }
-    for key, answer in sorted(route.gets.items()):
+    for key, answer in sorted(route.responses.items()):
         status = key[:3] if int(key[:3]) < 600 else "default"
         response = operation["responses"].setdefault(status, {"description": responses.get(int(key[:3]), "Seen")})
-        alone = sum(other[:3] == key[:3] for other in route.gets) == 1
+        alone = sum(other[:3] == key[:3] for other in route.responses) == 1
         for name, field in _named(answer.fields.get("header")):
             response.setdefault("headers", {})[name] = {
                 "required": alone and not field.absent,
@@ -90,15 +90,15 @@ def _operation(template: str, route: RouteProfile) -> Json:
 def _parameters(template: str, route: RouteProfile) -> Iterator[Json]:
     for name in filter(None, path_parameter_names(template)):
         yield {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
-    for name, field in _named(route.sends.get("query")):
+    for name, field in _named(route.request_fields.get("query")):
         repeated = "array" in field.types
         schema = {"type": "array", "items": {"type": "string"}} if repeated else {"type": "string"}
         yield {"name": name, "in": "query", "required": not field.absent, "schema": schema}
 
 
 def _sent_media_types(route: RouteProfile) -> list[str]:
-    examples = (answer.example for answer in route.gets.values() if answer.example and answer.example.body)
-    labelled = ".content-type" in route.sends.get("header", FieldCounts(0)).below
+    examples = (answer.example for answer in route.responses.values() if answer.example and answer.example.body)
+    labelled = ".content-type" in route.request_fields.get("header", FieldCounts()).children
     found = {each.headers.get("content-type", "").partition(";")[0].strip().lower() for each in examples if labelled}
     return sorted(found - {""})
 
@@ -110,7 +110,7 @@ def _content(profile: Profile, media_type: str) -> Json:
 
 
 def _named(parent: FieldCounts | None) -> list[tuple[str, FieldCounts]]:
-    fields = parent.below.items() if parent else ()
+    fields = parent.children.items() if parent else ()
     return sorted(
         (step_name(step), field) for step, field in fields if step[0] in ".[" and step not in (LIST_ITEMS, MAP_VALUES)
     )
@@ -129,6 +129,6 @@ def _schema(field: FieldCounts) -> Json:
         schema["properties"] = {name: _schema(child) for name, child in named}
         schema["required"] = [name for name, child in named if not child.absent]
     for step, keyword in ((LIST_ITEMS, "items"), (MAP_VALUES, "additionalProperties")):
-        if step in field.below:
-            schema[keyword] = _schema(field.below[step])
+        if step in field.children:
+            schema[keyword] = _schema(field.children[step])
     return schema

@@ -44,14 +44,14 @@ def build_pact(contract: Contract, provider: str) -> BuiltPact:
     interactions, left_out = [], []
     named: dict[str, str] = {}
     for route, calls in contract.routes.items():
-        for key, answer in calls.gets.items():
+        for key, answer in calls.responses.items():
             if not answer.example:
                 left_out.append(f"{route} {key}")
                 continue
             expectation = _Expectation(contract, route)
             interactions.append(_interaction(route, key, answer.example, expectation.response(key, answer)))
             left_out += expectation.left_out
-            named |= answer.example.named
+            named |= answer.example.named_secrets
     metadata = {"pactSpecification": {"version": "3.0.0"}, "tapedeck": {"secrets": named}}
     parties = {"consumer": {"name": contract.consumer}, "provider": {"name": provider}}
     return BuiltPact(parties | {"interactions": interactions, "metadata": metadata}, list(dict.fromkeys(left_out)))
@@ -69,7 +69,7 @@ def _request(route: str, example: ExampleRequest) -> tuple[Json, Json]:
     path, _, query = example.target.partition("?")
     expression, parameters = _path_expression(template, path)
     generators: Json = {"path": _from_state(expression)} if parameters else {}
-    for name in sorted(example.headers.keys() & example.credentials):
+    for name in sorted(example.headers.keys() & example.credential_headers):
         parameters[name] = example.headers[name]
         generators.setdefault("header", {})[name] = _from_state(f"${{{name}}}")
     parts = {
@@ -114,7 +114,7 @@ class _Expectation:
         self.left_out: list[str] = []
 
     def response(self, key: str, answer: ResponseProfile) -> Json:
-        headers = self._always(answer.fields.get("header", FieldCounts(0)), "header")
+        headers = self._always(answer.fields.get("header", FieldCounts()), "header")
         samples = {step_name(step): _text(field)[0] for step, field in headers.items()}
         rules = {name: _rule([{"match": "regex", "regex": ".*"}]) for name in samples}
         if media_type := media_type_of(key):
@@ -129,7 +129,7 @@ class _Expectation:
         return response
 
     def _always(self, parent: FieldCounts, address: str) -> dict[str, FieldCounts]:
-        return {step: field for step, field in parent.below.items() if self._can_say(field, address + step)}
+        return {step: field for step, field in parent.children.items() if self._can_say(field, address + step)}
 
     def _can_say(self, field: FieldCounts, address: str) -> bool:
         if not consumer_reads(self._contract, self._route, address):
@@ -150,7 +150,7 @@ class _Expectation:
             named = {
                 step: child
                 for step, child in below.items()
-                if (step == MAP_VALUES) == (set(field.below) == {MAP_VALUES})
+                if (step == MAP_VALUES) == (set(field.children) == {MAP_VALUES})
             }
             sample = {
                 step_name(s) or "key": self._sample(child, address + s, path + _step(s)) for s, child in named.items()

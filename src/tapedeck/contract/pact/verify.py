@@ -1,8 +1,7 @@
-"""Verify a pact with the Pact library, relaying its requests to the target, and report the results.
+"""Verify a pact with the Pact library.
 
-The Pact library reaches the target through this relay.
-
-So its requests go out as replay's do, with the named secrets, and the sanitizer learns what its messages may quote.
+The library reaches the target through a relay in this process. That way its requests are sent as replay sends them,
+with the named secrets, and the sanitizer learns the values that the library's messages may quote.
 """
 
 import asyncio
@@ -11,98 +10,91 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+
+from msgspec.structs import replace
 
 from tapedeck.config.keys import named_secrets
 from tapedeck.content.operations import SAFE_METHODS
 from tapedeck.contract.optional_dependencies import require_extra
 from tapedeck.contract.pact.reader import Interaction, PactFile
-from tapedeck.contract.report import plain_report
 from tapedeck.errors import FileError, IncompleteError, MissingSecretError, UsageError
 from tapedeck.model.exchange import Exchange, Request, Response
 from tapedeck.model.phrases import count_of
 from tapedeck.model.progress import Progress, Work
-from tapedeck.model.settings import ReplaySettings
+from tapedeck.model.settings import InProcessApp, RedactRules, ServiceControl, Target
 from tapedeck.model.suite import SECRET_PREFIX
 from tapedeck.model.verdict import Difference, Verdict
 from tapedeck.redact.replace_values import SurrogateReplacer
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.replay.write_guard import check_may_write
-from tapedeck.results.report import CaseReport, Report
-from tapedeck.service.lifecycle import START_HINT, fresh_service
+from tapedeck.results.report import CaseReport
+from tapedeck.service.lifecycle import START_HINT, Scrub, fresh_service
 from tapedeck.stub.server import serve_http
 from tapedeck.transport.connection_options import check_connection_options
 from tapedeck.transport.http import open_transports
 from tapedeck.transport.interface import TransportError, UnreachableError
 
 type Json = dict[str, Any]
-type Scrub = Callable[[str], str]
 
 _LONGEST_MISMATCH = 300
-_PENDING = "pending in the pact, and not met yet"
 
 
-def verify_pact(pact: PactFile, settings: ReplaySettings, state_url: str = "") -> Work[Report]:
-    """`state_url` is a URL, or a path on the target."""
+def verify_interactions(
+    pact: PactFile, target: Target, service: ServiceControl, redaction: RedactRules, state_url: str
+) -> Work[tuple[list[CaseReport], list[str]]]:
+    """Return a case for each interaction, and notes on the run. `state_url` is a URL, or a path on the target."""
     require_extra("pact", "pact")
-    _check_allowed(pact, settings, state_url)
-    began, relay = time.monotonic(), VerifierRelay(settings, pact.secrets)
+    _check_allowed(pact, target, state_url)
+    relay = _Relay(target, redaction, pact.secrets)
+    scrub = relay.sanitizer.scrub_text
     yield Progress("verifying")
-    with fresh_service(settings.target, settings.service, relay.sanitizer.scrub_text), serve_http(relay.respond) as url:
-        results = _run_library(pact, url, url + state_url if state_url.startswith("/") else state_url, settings)
+    with fresh_service(target, service, scrub), serve_http(relay.respond) as url:
+        results = _run_library(pact, url, url + state_url if state_url.startswith("/") else state_url, target.timeout)
     if relay.trouble:
-        raise IncompleteError(f"{settings.target.url}: {relay.trouble}", START_HINT * relay.unreachable)
-    cases = [
-        _case(n, each, results.get(str(n)), relay.sanitizer.scrub_text) for n, each in enumerate(pact.interactions)
-    ]
-    unset = sum(each.has_state and case.verdict == "fail" for each, case in zip(pact.interactions, cases, strict=True))
-    notes = [f"{count_of(unset, 'interaction')} failed without the provider state that --state-url would set up"]
-    title = f"{pact.consumer} and {pact.provider}"
-    return plain_report(
-        title, settings.target.url, time.monotonic() - began, cases, notes if unset and not state_url else []
-    )
+        raise IncompleteError(f"{target.url}: {relay.trouble}", START_HINT if relay.unreachable else "")
+    cases = [_case(n, each, results.get(str(n)), scrub) for n, each in enumerate(pact.interactions)]
+    failed = sum(each.has_state and case.verdict == "fail" for each, case in zip(pact.interactions, cases, strict=True))
+    note = f"{count_of(failed, 'interaction')} failed without the provider state that --state-url would set up"
+    return cases, [note] if failed and not state_url else []
 
 
-def _check_allowed(pact: PactFile, settings: ReplaySettings, state_url: str) -> None:
+def _check_allowed(pact: PactFile, target: Target, state_url: str) -> None:
     methods = [each.route.partition(" ")[0] for each in pact.interactions if each.is_http]
     if not methods:
         raise UsageError(f"{pact.path}: there is no HTTP interaction to verify", "message pacts are not verified")
     if state_url and not state_url.startswith(("/", "http://", "https://")):
         raise UsageError("--state-url takes a URL, or a path on the target", "write it like /_pact/state")
-    check_connection_options(settings.target)
-    writes = bool(state_url) or not SAFE_METHODS.issuperset(methods)
-    if writes:
-        check_may_write(settings.target, "verifying this pact writes")
+    check_connection_options(target)
+    if state_url or not SAFE_METHODS.issuperset(methods):
+        check_may_write(target, "verifying this pact writes")
 
 
-def _run_library(pact: PactFile, relay: str, state_url: str, settings: ReplaySettings) -> dict[str, Json]:
-    """The result of each interaction, by its description. The raw results stay in a private folder, briefly."""
+def _run_library(pact: PactFile, relay: str, state_url: str, timeout: float) -> dict[str, Json]:
+    """Return each interaction's result by its description. They are unsanitized, so their folder is temporary."""
     with TemporaryDirectory() as folder:
-        copy, job = Path(folder, "pact.json"), Path(folder, "job.json")
-        copy.write_bytes(pact.verifier_input)
-        patience = round((settings.target.timeout + 5) * 1000)  # the relay's time-out comes first
-        order = {"provider": pact.provider, "pact": str(copy), "relay": relay, "state_url": state_url}
-        job.write_text(json.dumps(order | {"milliseconds": patience}), encoding="utf-8")
-        quiet = subprocess.DEVNULL
-        ended = subprocess.run(
-            [sys.executable, "-m", f"{__package__}.verifier_process", job], stdout=quiet, stderr=quiet
-        )
-        results = json.loads(job.read_bytes()).get("interactionResults")
-    if ended.returncode:
-        raise IncompleteError(
-            f"the Pact library exited with {ended.returncode}", "check that pact-python is up to date"
-        )
+        pact_file, job_file = Path(folder, "pact.json"), Path(folder, "job.json")
+        pact_file.write_bytes(pact.verifier_input)
+        job = {"provider": pact.provider, "pact": str(pact_file), "relay": relay, "state_url": state_url}
+        milliseconds = round((timeout + 5) * 1000)  # the relay must time out first
+        job_file.write_text(json.dumps(job | {"milliseconds": milliseconds}), encoding="utf-8")
+        command = [sys.executable, "-m", f"{__package__}.verifier_process", str(job_file)]
+        status = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).returncode
+        results = json.loads(job_file.read_bytes()).get("interactionResults")
+    if status:
+        raise IncompleteError(f"the Pact library exited with {status}", "check that pact-python is up to date")
     if not results:
         raise FileError(f"{pact.path}: the Pact library cannot load this pact", "check its matching rules")
     return {result["description"]: result for result in results}
 
 
 def _case(number: int, interaction: Interaction, result: Json | None, scrub: Scrub) -> CaseReport:
-    fault = (result or {}).get("mismatch") or {}
-    differences = tuple(_difference(each, scrub) for each in fault.get("mismatches", ()))
+    mismatch = (result or {}).get("mismatch") or {}
+    differences = tuple(_difference(each, scrub) for each in mismatch.get("mismatches", ()))
     verdict, reason = _verdict(interaction, result, bool(differences))
     return CaseReport(
         id=f"{number + 1}. {interaction.description}",
@@ -120,8 +112,10 @@ def _verdict(interaction: Interaction, result: Json | None, differs: bool) -> tu
     if result["result"] == "OK":
         return "pass", ""
     if result.get("pending"):
-        return "skipped", _PENDING
-    return ("fail", "") if differs else ("error", str(result.get("mismatch", {}).get("message", "it could not be run")))
+        return "skipped", "pending in the pact, and not met yet"
+    if differs:
+        return "fail", ""
+    return "error", str(result.get("mismatch", {}).get("message", "it could not be run"))
 
 
 def _difference(mismatch: Json, scrub: Scrub) -> Difference:
@@ -130,37 +124,38 @@ def _difference(mismatch: Json, scrub: Scrub) -> Difference:
     header = "content-type" if mismatch["type"] == "BodyTypeMismatch" else mismatch.get("key", "")
     path = f"header.{header.lower()}" if header else mismatch.get("path", "$")
     words = scrub(mismatch["mismatch"])[:_LONGEST_MISMATCH]
-    return Difference(
-        scrub(path), "removed" if " missing" in words else "type" if " to be " in words else "value", words=words
-    )
+    if " missing" in words:
+        return Difference(scrub(path), "removed", words=words)
+    return Difference(scrub(path), "type" if " to be " in words else "value", words=words)
 
 
-class VerifierRelay:
-    def __init__(self, settings: ReplaySettings, surrogates: Mapping[str, str]) -> None:
-        """`surrogates` has the surrogate of each named secret that the requests hold."""
+class _Relay:
+    """Forwards the library's requests to the target, with each named secret in place of its surrogate."""
+
+    def __init__(self, target: Target, redaction: RedactRules, surrogates: Mapping[str, str]) -> None:
         named = named_secrets()
         if missing := [SECRET_PREFIX + name for name in surrogates if name not in named]:
             raise MissingSecretError(
                 f"the pact needs {', '.join(missing)}", "set each to the value that the target accepts"
             )
-        self._settings = settings
-        self._revealer = SurrogateReplacer({surrogate: named[name] for name, surrogate in surrogates.items()})
-        self.sanitizer = Sanitizer(os.urandom(32), named, rules=settings.secrets.redaction)
+        if target.app:  # each request opens a new transport, and all must reach the same app
+            target = replace(target, app=InProcessApp(cache(target.app.make), target.app.is_fresh))
+        self._target = target
+        self._replacer = SurrogateReplacer({surrogate: named[name] for name, surrogate in surrogates.items()})
+        self.sanitizer = Sanitizer(os.urandom(32), named, rules=redaction)
         self.trouble = ""
         """Why a request got no answer. After that, no more are sent."""
         self.unreachable = False
 
     def respond(self, request: Request) -> Response:
-        request = self._revealer.replace_surrogates(request)
+        request = self._replacer.replace_surrogates(request)
         try:
             response = Response(status=502) if self.trouble else asyncio.run(self._send(request))
         except TransportError as error:
             self.trouble, response = self.sanitizer.scrub_text(str(error)), Response(status=502)
             self.unreachable = isinstance(error, UnreachableError)
         now = time.time()
-        exchange = Exchange(
-            origin=self._settings.target.url, request=request, response=response, started=now, ended=now
-        )
+        exchange = Exchange(origin=self._target.url, request=request, response=response, started=now, ended=now)
         if self.sanitizer.sanitize(exchange).response.flaw == "withheld":
             self.trouble = "an answer could not be sanitized, so it was withheld"
             return Response(status=502)
@@ -168,5 +163,5 @@ class VerifierRelay:
         return response
 
     async def _send(self, request: Request) -> Response:
-        async with open_transports(self._settings.target, 1) as (connection, *_):
-            return await connection.send(request)
+        async with open_transports(self._target, 1) as (transport,):
+            return await transport.send(request)

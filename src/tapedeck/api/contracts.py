@@ -1,0 +1,120 @@
+"""Build, check and export consumer contracts, verify a pact, and check traffic against an OpenAPI file."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, Unpack, get_args
+
+from tapedeck.api.options import AnyPath, Options, as_paths, settings_of
+from tapedeck.config.settings import load_settings
+from tapedeck.contract.build import derive_contracts, summarize_contract
+from tapedeck.contract.export import export_openapi, export_pacts
+from tapedeck.contract.openapi.check import check_responses
+from tapedeck.contract.openapi.spec import OpenApiSpec
+from tapedeck.contract.pact.reader import read_pact
+from tapedeck.contract.storage import read_contracts, read_replaceable_contracts, select_contracts, write_contracts
+from tapedeck.contract.used_fields import find_uses_errors
+from tapedeck.errors import UsageError
+from tapedeck.model.progress import OnProgress, finish
+from tapedeck.model.suite import Splits
+from tapedeck.report.contracts import cases_report, contract_report
+from tapedeck.results.contracts import ContractBuildResult, ContractExportResult
+from tapedeck.results.report import Report
+from tapedeck.suite.folder import read_suite
+from tapedeck.tape.file import Tape
+
+
+def build_contracts(
+    tapes: AnyPath | Sequence[AnyPath],
+    folder: AnyPath,
+    *,
+    consumer_header: str = "",
+    force: bool = False,
+    on_progress: OnProgress | None = None,
+) -> ContractBuildResult:
+    """Write one contract for each consumer on the tapes, as `tapedeck contract build` does."""
+    existing = read_replaceable_contracts(Path(folder), force=force)
+    header = consumer_header or next((each.contract.consumer_header for each in existing), "")
+    contracts, withheld = finish(derive_contracts(_open_tapes(tapes), load_settings().headers, header), on_progress)
+    written = write_contracts(contracts, Path(folder), existing)
+    rebuilt = {contract.consumer for contract in contracts}
+    return ContractBuildResult(
+        contracts=[summarize_contract(each) for each in written],
+        withheld=withheld,
+        not_rebuilt=[each.contract.consumer for each in existing if each.contract.consumer not in rebuilt],
+        uses_errors=[error.message for each in written for error in find_uses_errors(each)],
+    )
+
+
+def check_contracts(
+    folder: AnyPath,
+    *,
+    tapes: AnyPath | Sequence[AnyPath] = (),
+    suite: AnyPath | None = None,
+    consumer: str | None = None,
+    split: Splits = "canary",
+    on_progress: OnProgress | None = None,
+    **options: Unpack[Options],
+) -> Report:
+    """Check tapes, or a replay of a suite, against contracts, as `tapedeck contract check` does.
+
+    Broken contracts are in the report, and raise nothing. Its exit code is 2 if the traffic reached no contract.
+    """
+    from tapedeck.contract.check import check_against_replay, check_against_tapes  # this imports httpx
+
+    has_service = any(options.get(name) for name in ("target", "app", "app_factory"))
+    if bool(tapes) == bool(suite) or (tapes and has_service):
+        raise UsageError("give one kind of traffic to check", "pass either --tape TAPE, or --suite SUITE --target URL")
+    if split not in get_args(Splits.__value__):
+        raise UsageError(f'"{split}" is no split', "give canary, holdout or all")
+    settings = settings_of(options)
+    began, all_files = time.monotonic(), read_contracts(Path(folder))
+    selected = select_contracts(all_files, consumer)
+    if suite:
+        work = check_against_replay(selected, all_files, read_suite(Path(suite)), settings, split)
+    else:
+        work = check_against_tapes(selected, all_files, _open_tapes(tapes), settings.comparison.headers)
+    check = finish(work, on_progress)
+    return contract_report(check, str(Path(folder)), settings.target.url if suite else "", time.monotonic() - began)
+
+
+def export_contracts(
+    folder: AnyPath,
+    output: AnyPath,
+    *,
+    format: Literal["pact", "openapi"] = "pact",
+    provider: str = "provider",
+    consumer: str | None = None,
+    force: bool = False,
+) -> ContractExportResult:
+    """Write contracts as a folder of pacts or as one OpenAPI file, as `tapedeck contract export` does."""
+    if format not in ("pact", "openapi"):
+        raise UsageError(f'contracts cannot be exported as "{format}"', "give pact or openapi")
+    export = export_pacts if format == "pact" else export_openapi
+    return export(select_contracts(read_contracts(Path(folder)), consumer), Path(output), provider, force=force)
+
+
+def verify_pact(
+    pact: AnyPath, *, state_url: str = "", on_progress: OnProgress | None = None, **options: Unpack[Options]
+) -> Report:
+    """Verify a pact, as `tapedeck contract verify` does. `state_url` is a URL, or a path on the target."""
+    from tapedeck.contract.pact.verify import verify_interactions  # this imports httpx
+
+    file, settings, began = read_pact(Path(pact)), settings_of(options), time.monotonic()
+    work = verify_interactions(file, settings.target, settings.service, settings.secrets.redaction, state_url)
+    cases, notes = finish(work, on_progress)
+    title = f"{file.consumer} and {file.provider}"
+    return cases_report(cases, notes, title, settings.target.url, time.monotonic() - began)
+
+
+def check_openapi(
+    file: AnyPath, tapes: AnyPath | Sequence[AnyPath], *, on_progress: OnProgress | None = None
+) -> Report:
+    """Check the responses on tapes against an OpenAPI file, as `tapedeck contract openapi` does."""
+    spec, began = OpenApiSpec(Path(file)), time.monotonic()
+    cases, notes = finish(check_responses(spec, _open_tapes(tapes)), on_progress)
+    return cases_report(cases, notes, str(spec.path), "", time.monotonic() - began)
+
+
+def _open_tapes(tapes: AnyPath | Sequence[AnyPath]) -> list[Tape]:
+    return [Tape(path) for path in as_paths(tapes)]

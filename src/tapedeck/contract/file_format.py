@@ -1,0 +1,203 @@
+"""The JSON file of a contract, format 1, with one line for each field.
+
+The structs here are the file format, and must not change: a new layout gets a new format number and a migration.
+"""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from tapedeck.contract.model import (
+    Contract,
+    ExampleRequest,
+    FieldCounts,
+    Profile,
+    ResponseProfile,
+    RouteProfile,
+    split_address,
+    walk_fields,
+)
+from tapedeck.errors import FileError
+from tapedeck.results.contracts import USES_NOTE
+from tapedeck.suite.json_file import REPAIR, decode_document, encode_document, line_at
+
+CONTRACT_FORMAT = 1
+
+type _Count = Annotated[int, Meta(ge=0)]
+
+
+class _Version(Struct):
+    format: int
+
+
+class _FieldV1(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    present: _Count
+    null: _Count = 0
+    absent: _Count = 0
+    types: dict[Literal["object", "array", "string", "integer", "number", "boolean"], _Count] = {}
+    formats: dict[str, _Count] = {}
+    values: dict[str, _Count] = {}
+
+
+class _ExampleV1(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    target: str
+    headers: dict[str, str] = {}
+    body: str = ""
+    credentials: tuple[str, ...] = ()
+    named: dict[str, str] = {}
+
+
+class _ResponseV1(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    samples: _Count
+    unread: _Count = 0
+    example: _ExampleV1 | None = None
+    fields: dict[str, _FieldV1] = {}
+
+
+class _RouteV1(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    calls: _Count
+    slugs: bool = False
+    sends: dict[str, _FieldV1] = {}
+    gets: dict[Annotated[str, Meta(pattern=r"^[1-9]\d\d(?: \S+)?$")], _ResponseV1] = {}
+
+
+class _ContractV1(Struct, kw_only=True, forbid_unknown_fields=True):
+    format: int
+    note: str = ""
+    consumer: Annotated[str, Meta(min_length=1)]
+    consumer_header: str = ""
+    uses: dict[str, list[str]] = {}
+    routes: dict[Annotated[str, Meta(pattern=r"^\S+ \S+")], _RouteV1]
+
+
+def encode_contract(contract: Contract) -> bytes:
+    stored = _ContractV1(
+        format=CONTRACT_FORMAT,
+        note=USES_NOTE,
+        consumer=contract.consumer,
+        consumer_header=contract.consumer_header,
+        uses=contract.uses,
+        routes={name: _store_route(route) for name, route in contract.routes.items()},
+    )
+    return (_indent(json.loads(encode_document(msgspec.structs.asdict(stored)))) + "\n").encode()
+
+
+def decode_contract(file: Path, data: bytes) -> Contract:
+    """Read a contract from the bytes of a file. `file` only names it in errors."""
+    stored = _decode_current(file, _migrate(file, data))
+    for keys, fields in _field_tables(stored):
+        for address in fields:
+            if not split_address(address):
+                raise FileError(f'{locate_keys(file, data, (*keys, address))}: "{address}" is not an address', REPAIR)
+    routes = {name: _load_route(route) for name, route in stored.routes.items()}
+    return Contract(stored.consumer, stored.consumer_header, stored.uses, routes)
+
+
+def locate_keys(file: Path, data: bytes, keys: Iterable[str]) -> str:
+    """Search for each key after the one before, and return `FILE:LINE` of the last that is found."""
+    offset = 0
+    for key in keys:
+        offset = max(data.find(json.dumps(key, ensure_ascii=False).encode(errors="replace"), offset), offset)
+    return f"{file}:{line_at(data, offset)}"
+
+
+def _migrate(file: Path, data: bytes) -> bytes:
+    """Bring a file to the current format, one version at a time. No older format exists, so any other is refused."""
+    version = decode_document(file, data, _Version).format
+    if version != CONTRACT_FORMAT:
+        message = f"{file}: the contract has format {version}, and this tapedeck reads format {CONTRACT_FORMAT}"
+        raise FileError(message, "upgrade tapedeck" if version > CONTRACT_FORMAT else REPAIR)
+    return data
+
+
+def _decode_current(file: Path, data: bytes) -> _ContractV1:
+    try:
+        return decode_document(file, data, _ContractV1)
+    except FileError:
+        # msgspec leaves the keys of a table out of its errors, so find the entry that fails by itself.
+        for keys, entry, kind in _raw_entries(decode_document(file, data, Any)):
+            try:
+                msgspec.convert(entry, kind)
+            except msgspec.ValidationError as error:
+                raise FileError(f"{locate_keys(file, data, keys)}: {' > '.join(keys[1:])}: {error}", REPAIR) from None
+        raise
+
+
+def _raw_entries(document: Any) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
+    """Yield the entries of the tables in an unchecked document, innermost first, with their keys and types."""
+    for name, route in _raw_items(document, "routes"):
+        for address, field in _raw_items(route, "sends"):
+            yield ("routes", name, address), field, _FieldV1
+        for key, response in _raw_items(route, "gets"):
+            for address, field in _raw_items(response, "fields"):
+                yield ("routes", name, key, address), field, _FieldV1
+            yield ("routes", name, key), response, _ResponseV1
+        yield ("routes", name), route, _RouteV1
+    for name, used in _raw_items(document, "uses"):
+        yield ("uses", name), used, list[str]
+
+
+def _raw_items(parent: Any, key: str) -> Iterable[tuple[str, Any]]:
+    table = parent.get(key) if isinstance(parent, dict) else None
+    return table.items() if isinstance(table, dict) else ()
+
+
+def _field_tables(stored: _ContractV1) -> Iterator[tuple[tuple[str, ...], dict[str, _FieldV1]]]:
+    for name, route in stored.routes.items():
+        yield ("routes", name), route.sends
+        for key, response in route.gets.items():
+            yield ("routes", name, key), response.fields
+
+
+def _load_route(route: _RouteV1) -> RouteProfile:
+    responses = {key: _load_response(response) for key, response in route.gets.items()}
+    return RouteProfile(route.calls, route.slugs, _load_fields(route.sends), responses)
+
+
+def _store_route(route: RouteProfile) -> _RouteV1:
+    gets = {key: _store_response(response) for key, response in route.responses.items()}
+    return _RouteV1(route.calls, route.has_slugs, _store_fields(route.request_fields), gets)
+
+
+def _load_response(response: _ResponseV1) -> ResponseProfile:
+    example = None
+    if sent := response.example:
+        example = ExampleRequest(sent.target, sent.headers, sent.body, sent.credentials, sent.named)
+    return ResponseProfile(response.samples, response.unread, example, _load_fields(response.fields))
+
+
+def _store_response(response: ResponseProfile) -> _ResponseV1:
+    example = None
+    if sent := response.example:
+        example = _ExampleV1(sent.target, sent.headers, sent.body, sent.credential_headers, sent.named_secrets)
+    return _ResponseV1(response.samples, response.incomplete, example, _store_fields(response.fields))
+
+
+def _load_fields(fields: dict[str, _FieldV1]) -> Profile:
+    """Nest the fields by their addresses. If a user deleted a field's line, all that is below it is dropped too."""
+    profiles: dict[str, Profile] = {"": {}}
+    for address in sorted(fields, key=len):
+        field, step = fields[address], split_address(address)[-1]
+        if (parent := profiles.get(address.removesuffix(step))) is not None:
+            counts = FieldCounts(field.present, field.null, field.absent, field.types, field.formats, field.values)
+            parent[step], profiles[address] = counts, counts.children
+    return profiles[""]
+
+
+def _store_fields(profile: Profile) -> dict[str, _FieldV1]:
+    return {
+        address: _FieldV1(field.present, field.null, field.absent, field.types, field.formats, field.values)
+        for address, field in sorted(walk_fields(profile), key=lambda pair: split_address(pair[0]))
+    }
+
+
+def _indent(value: Any, margin: str = "") -> str:
+    """Write JSON with one key to a line, but keep the counts of a field on a single line."""
+    if not isinstance(value, dict) or not value or isinstance(value.get("present"), int):
+        return json.dumps(value, ensure_ascii=False)
+    lines = (f"{margin}  {_indent(key)}: {_indent(child, margin + '  ')}" for key, child in value.items())
+    return "{\n" + ",\n".join(lines) + f"\n{margin}}}"
