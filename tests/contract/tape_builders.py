@@ -1,4 +1,4 @@
-"""Tapes for contracts, and a short way to ask what a check found."""
+"""Helpers that build tapes, edit contracts and read the last report."""
 
 import json
 from pathlib import Path
@@ -11,10 +11,10 @@ EXAMPLE = Path(__file__).parents[2] / "tapes"
 
 
 def tape(name, *exchanges):
-    with TapeBuilder(Path(name), RedactRules(), force=True) as intake:
+    with TapeBuilder(Path(name), RedactRules(), force=True) as builder:
         for each in exchanges:
-            intake.add(each)
-        intake.seal()
+            builder.add(each)
+        builder.seal()
     return name
 
 
@@ -26,8 +26,8 @@ def report():
     return json.loads(Path("r.json").read_bytes())
 
 
-def found():
-    """Each finding of the last report as its path, its change, and what it means for whom."""
+def findings():
+    """Map the path and change of each finding in the last report to its effect on each consumer."""
     return {(each["path"], each["example"]["words"]): each["consumers"] for each in report()["findings"]}
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import tapedeck
 from tapedeck.contract.file_format import decode_contract, encode_contract
-from tests.contract.tape_builders import call, contract, found, narrow, report, tape, wsgi_app
+from tests.contract.tape_builders import call, contract, findings, narrow, report, tape, wsgi_app
 from tests.kit import response, serve
 
 FROZEN = Path(__file__).with_name("format-1")
@@ -28,7 +28,7 @@ def traffic(first=1, **changes):
     return [*calls, call("web", "GET /stock?page=1", {"left": [3]})]
 
 
-def consumers():
+def consumer_names():
     return sorted(json.loads(file.read_bytes())["consumer"] for file in Path("c").iterdir())
 
 
@@ -49,7 +49,7 @@ def test_a_contract_counts_what_was_sent_and_got(built):
     assert "not what it reads" in built.stdout
 
 
-def test_the_frozen_format_is_what_a_build_writes_and_still_judges(cli, built):
+def test_a_build_writes_the_frozen_file_and_a_check_reads_it(cli, built):
     assert Path("c/web.json").read_bytes() == (FROZEN / "web.json").read_bytes()
     assert cli("contract", "check", FROZEN, "--tape", "old.tape").code == 0
     assert cli("contract", "check", FROZEN, "--tape", tape("new.tape", *traffic(total=...))).code == 1
@@ -64,7 +64,7 @@ def test_deleting_the_line_of_a_field_drops_all_that_is_below_it(cli, built):
     lines = Path("c/web.json").read_text().splitlines()
     Path("c/web.json").write_text("\n".join(line for line in lines if '"$.left":' not in line))
     assert cli(*CHECK, "--tape", tape("new.tape", call("web", "GET /stock?page=1", {"left": ["3"]}))).code == 0
-    assert found() == {("$.left", "absent → array"): {"web": "compatible"}}
+    assert findings() == {("$.left", "absent → array"): {"web": "compatible"}}
 
 
 def test_a_file_saved_by_another_editor_reads_the_same(cli, built):
@@ -105,12 +105,12 @@ def basic(login):
 def test_consumers_are_told_apart_alike_when_building_and_checking(cli, senders, flags, names):
     tape("t.tape", *(call("lib", "GET /a", {"a": 1}, headers, client=label) for headers, label in senders))
     assert cli("contract", "build", "t.tape", "-o", "c", *flags).code == 0
-    assert consumers() == names
+    assert consumer_names() == names
     assert cli(*CHECK, "--tape", "t.tape").code == 0
     assert [case["verdict"] for case in report()["cases"]] == ["pass"] * len(names)
 
 
-def test_keys_name_consumers_without_showing_and_sessions_name_none(cli):
+def test_api_keys_name_consumers_without_leaking_and_session_tokens_do_not(cli):
     keys, tokens = ["Kx81mQp2Lw7zT4vb", "Zr55nYc9Hd3sA6ue"], ["Se55ion1Tk9qWm2x", "Se55ion2Pb4rLn7y"]
     calls = [call("lib", "GET /a", {"api_key": key}, {"X-Api-Key": key}) for key in keys for _ in range(3)]
     for token in tokens:
@@ -119,7 +119,7 @@ def test_keys_name_consumers_without_showing_and_sessions_name_none(cli):
             call("lib", "GET /a", {}, {"Authorization": f"Bearer {token}"}),
         ]
     assert cli("contract", "build", tape("t.tape", *calls), "-o", "c").code == 0
-    assert [name[:4] for name in consumers()] == ["key-", "key-", "lib"]
+    assert [name[:4] for name in consumer_names()] == ["key-", "key-", "lib"]
     assert not any(secret in file.read_text() for file in Path("c").iterdir() for secret in keys + tokens)
 
 
@@ -131,7 +131,7 @@ def test_narrowing_spares_a_consumer_and_survives_a_rebuild(cli, built):
     assert contract("mobile")["uses"] == uses
     tape("new.tape", *traffic(71, coupon=..., gift=True))
     assert cli(*CHECK, "--tape", "new.tape").code == 1
-    assert found() == {
+    assert findings() == {
         ("$.coupon", "null or string → absent"): {"web": "breaks", "mobile": "unused"},
         ("$.gift", "absent → boolean"): {"web": "compatible", "mobile": "compatible"},
     }
@@ -163,7 +163,7 @@ def test_what_a_consumer_has_started_to_send_is_compatible(cli, built):
     ]
     assert cli(*CHECK, "--tape", tape("new.tape", *calls)).code == 0
     paths = {"request query.size", "request header.if-none-match", "status", "GET /orders/stats"}
-    assert {path for path, _ in found()} == paths
+    assert {path for path, _ in findings()} == paths
 
 
 def test_new_slugs_fall_into_the_stored_route(cli):
@@ -184,8 +184,8 @@ def test_unreached_routes_are_unchecked_and_nothing_checked_is_no_pass(cli, buil
 
 
 def service(**changes):
-    def answer(asked):
-        return {"left": [9]} if "stock" in asked.target else order(int(asked.target[8:]) + 50, **changes)
+    def answer(received):
+        return {"left": [9]} if "stock" in received.target else order(int(received.target[8:]) + 50, **changes)
 
     return serve(answer)
 
@@ -196,7 +196,7 @@ def test_a_replay_is_checked_for_shape_for_every_consumer_of_a_route(cli, built)
         assert cli(*CHECK, "--suite", "suite", "--target", server.url).code == 0
     with service(total="4.50") as server:
         assert cli(*CHECK, "--suite", "suite", "--target", server.url).code == 1
-    assert found() == {("$.total", "number → string"): {"web": "breaks", "mobile": "breaks"}}
+    assert findings() == {("$.total", "number → string"): {"web": "breaks", "mobile": "breaks"}}
     assert cli(*CHECK, "--suite", "suite", "--target", server.url).code == 3
 
 
@@ -206,14 +206,14 @@ def test_a_case_that_now_gets_another_of_the_known_statuses_breaks(cli):
     cli("reduce", "t.tape", "-o", "suite")
     with serve(lambda _: {}) as server:
         assert cli(*CHECK, "--suite", "suite", "--target", server.url).code == 1
-    assert found() == {("status", "404 → 200"): {"web": "breaks"}}
+    assert findings() == {("status", "404 → 200"): {"web": "breaks"}}
 
 
-def test_the_case_of_a_consumer_that_asks_for_less_does_not_speak_for_the_others(cli):
+def test_a_case_that_asks_for_fewer_fields_is_not_used_for_other_consumers(cli):
     tape("t.tape", call("web", "GET /a", {"x": 1, "y": 2}), call("mobile", "GET /a?only=x", {"x": 1}))
     cli("contract", "build", "t.tape", "-o", "c")
     cli("reduce", "t.tape", "-o", "suite")
-    with serve(lambda asked: {"x": 5} if "only" in asked.target else {"x": 5, "y": 6}) as server:
+    with serve(lambda received: {"x": 5} if "only" in received.target else {"x": 5, "y": 6}) as server:
         assert cli(*CHECK, "--suite", "suite", "--target", server.url).code == 0
 
 
@@ -223,9 +223,9 @@ def test_what_another_consumer_always_got_is_no_finding_on_the_same_build(cli):
     cli("contract", "build", "t.tape", "-o", "c")
     cli("reduce", "t.tape", "-o", "suite", "--keep-all")
     for added, expected in (({}, {}), ({"y": 1}, {("$.y", "absent → integer"): {"mobile": "compatible"}})):
-        with serve(lambda asked, added=added: answers[asked.target] | added) as server:
+        with serve(lambda received, added=added: answers[received.target] | added) as server:
             assert cli(*CHECK, "--suite", "suite", "--target", server.url, "--consumer", "mobile").code == 0
-        assert found() == expected
+        assert findings() == expected
 
 
 def test_the_findings_of_a_replay_name_consumers(cli, built):

@@ -1,8 +1,8 @@
-"""What `contract check --tape` makes of each kind of change."""
+"""How `contract check --tape` classifies each kind of change."""
 
 import pytest
 
-from tests.contract.tape_builders import call, found, report, tape
+from tests.contract.tape_builders import call, findings, report, tape
 from tests.kit import response
 
 UUID = "0b1f6c1e-52a7-4c1b-9d55-7f3a2c9e8b41"
@@ -68,9 +68,9 @@ BREAKING = [
 
 
 @pytest.mark.parametrize(("old", "new", "path", "change"), BREAKING)
-def test_what_breaks_a_consumer(check, old, new, path, change):
+def test_a_breaking_change_fails(check, old, new, path, change):
     assert check(old, new).code == 1
-    assert found() == {(path, change): {"web": "breaks"}}
+    assert findings() == {(path, change): {"web": "breaks"}}
 
 
 @pytest.mark.parametrize(
@@ -82,9 +82,9 @@ def test_what_breaks_a_consumer(check, old, new, path, change):
         (values(None), values(3), "$.a", "null → integer"),
     ],
 )
-def test_what_is_compatible_is_reported(check, old, new, path, change):
+def test_a_compatible_change_is_reported_and_passes(check, old, new, path, change):
     assert check(old, new).code == 0
-    assert found() == {(path, change): {"web": "compatible"}}
+    assert findings() == {(path, change): {"web": "compatible"}}
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_what_is_compatible_is_reported(check, old, new, path, change):
 )
 def test_other_data_of_the_same_shape_is_no_finding(check, old, new):
     assert check(old, new).code == 0
-    assert found() == {}
+    assert findings() == {}
 
 
 def test_evidence_gives_its_samples_and_says_when_they_are_few(check):

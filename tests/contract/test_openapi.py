@@ -81,7 +81,7 @@ def test_required_and_nullable_are_right_over_all_consumers(cli):
     }
 
 
-def test_a_tape_keeps_the_file_that_was_exported_from_it(cli):
+def test_a_tape_conforms_to_the_file_that_was_exported_from_it(cli):
     cli("contract", "build", EXAMPLE / "shop.tape", "-o", "c")
     cli("contract", "export", "c", "--format", "openapi", "-o", "api.yaml")
     outcome = cli("contract", "openapi", "api.yaml", "--tape", EXAMPLE / "shop.tape")

@@ -1,4 +1,4 @@
-"""Exported and hand-written pacts, judged by the Pact Foundation's verifier."""
+"""Exported pacts and pacts from other tools, verified by the Pact Foundation's verifier."""
 
 import json
 import os
@@ -20,12 +20,12 @@ VERIFY = ("contract", "verify", "--report-json", "r.json")
 
 
 @pytest.fixture(autouse=True)
-def unreported(monkeypatch):
+def no_usage_reporting(monkeypatch):
     monkeypatch.setenv("PACT_DO_NOT_TRACK", "true")
 
 
-def set_up(shop, state):
-    """Puts the shop into a provider state, and gives the values that the request is to use."""
+def set_up_state(shop, state):
+    """Put the shop into a provider state, and return the values that the request is to use."""
     if state.endswith("401"):
         return {}
     token = shop.log_in({"user": USER, "password": PASSWORD}).body["token"]
@@ -39,12 +39,14 @@ def set_up(shop, state):
 def demo_shop(variant):
     shop = VARIANTS[variant](PASSWORD, ":memory:")
 
-    def answer(asked):
-        url, body = urlsplit(asked.target), json.loads(asked.body or "{}")
+    def answer(received):
+        url, body = urlsplit(received.target), json.loads(received.body or "{}")
         if url.path == "/state":
-            return set_up(shop, body["state"])
-        token = asked.header("authorization").removeprefix("Bearer ")
-        reply = shop.answer(ShopRequest(asked.method, url.path.split("/")[1:], dict(parse_qsl(url.query)), token, body))
+            return set_up_state(shop, body["state"])
+        token = received.header("authorization").removeprefix("Bearer ")
+        reply = shop.answer(
+            ShopRequest(received.method, url.path.split("/")[1:], dict(parse_qsl(url.query)), token, body)
+        )
         return response(b"" if reply.body is None else reply.body, reply.status, reply.headers)
 
     with closing(shop.database), serve(answer) as server:
@@ -86,7 +88,7 @@ def test_rules_follow_the_profile_and_what_pact_cannot_say_is_listed(cli):
     assert "holds the contracts" in cli("contract", "export", "c", "-o", "c", "--force").stderr
     good = {"n": 9, "at": "2031-05-06", "note": None, "by id": {"5": {"p": 3}, "6": {"p": 0.5}}, "tags": ["x", "y"]}
     bad = {"n": 9.5, "at": "06/05/2031", "note": 3, "by id": {"5": {"p": "3"}}, "tags": [1]}
-    with serve(lambda asked: good if asked.target == "/good" else bad) as server:
+    with serve(lambda received: good if received.target == "/good" else bad) as server:
         assert cli(*VERIFY, "pacts/web.json", "--target", server.url).code == 1
     failed, passed = report()["cases"]
     assert (passed["verdict"], len({each["path"] for each in failed["differences"]})) == ("pass", 5)
@@ -116,10 +118,10 @@ def integer_at(version, path, match="integer"):
 def test_an_integer_rule_passes_only_an_integer_in_every_version(cli, version):
     answers = [{"n": 8}, {"n": "8"}, {"n": True}, {"n": 8.5}, {"n": None}, {}]
     pact = write_pact(version, *(integer_at(version, f"/{n}") for n in range(len(answers))))
-    with serve(lambda asked: answers[int(asked.target[1:])]) as server, serve(lambda _: {}) as states:
+    with serve(lambda received: answers[int(received.target[1:])]) as server, serve(lambda _: {}) as states:
         assert cli(*VERIFY, pact, "--target", server.url, "--state-url", states.url).code == 1
     assert [case["verdict"] for case in report()["cases"]] == ["pass", *["fail"] * 5]
-    assert [json.loads(asked.body)["state"] for asked in states.requests] == ["stocked"] * 6
+    assert [json.loads(received.body)["state"] for received in states.requests] == ["stocked"] * 6
 
 
 def test_a_live_token_is_in_no_output_and_a_message_is_skipped(cli):
@@ -131,10 +133,10 @@ def test_a_live_token_is_in_no_output_and_a_message_is_skipped(cli):
     assert token not in outcome.stdout + outcome.stderr + Path("r.json").read_text()
 
 
-def test_a_dead_target_or_a_failed_state_is_no_difference(cli):
+def test_an_unreachable_target_or_a_failed_state_exits_3(cli):
     pact = write_pact("3.0.0", integer_at("3.0.0", "/"))
     assert cli(*VERIFY, pact, "--target", f"http://127.0.0.1:{free_port()}").code == 3
-    with serve(lambda asked: response({"n": 1}, 400 if asked.method == "POST" else 200)) as server:
+    with serve(lambda received: response({"n": 1}, 400 if received.method == "POST" else 200)) as server:
         assert cli(*VERIFY, pact, "--target", server.url, "--state-url", "/state").code == 3
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from tapedeck.demo.shop import PASSWORD_VARIABLE
+from tapedeck.model.settings import SecretSettings
 from tapedeck.stub.responder import Stub
 from tapedeck.stub.server import serve_http
 from tapedeck.suite.folder import read_suite, write_suite
@@ -21,8 +22,9 @@ from tests.kit import ORIGIN, case, exchange, free_port, request, response, serv
 
 
 @contextmanager
-def asking(served):
-    with serve_http(Stub(served, lambda _: None).respond) as url, closing(HTTPConnection(url[7:], timeout=5)) as http:
+def stub_client(served):
+    stub = Stub(served, lambda _: None, SecretSettings())
+    with serve_http(stub.respond) as url, closing(HTTPConnection(url[7:], timeout=5)) as http:
 
         def ask(line, body=None, headers=None):
             http.request(*line.split(), json.dumps(body) if isinstance(body, dict) else body, headers or {})
@@ -33,7 +35,7 @@ def asking(served):
         yield ask
 
 
-def cases(*pairs):
+def suite_of(*pairs):
     return suite(*(case(asked, answered, seq) for seq, (asked, answered) in enumerate(pairs, 1)))
 
 
@@ -69,28 +71,23 @@ def test_a_miss_is_shown_and_fails_the_command_at_its_end():
 
 
 def test_reads_follow_the_writes_that_were_made():
-    served = cases(
+    served = suite_of(
         ("GET /cart", {"n": 0}), ("POST /notes", {}), ("POST /cart", {"n": 1}), ("GET /cart", {"n": 1}),
         ("POST /cart", {"n": 2}), ("GET /cart", {"n": 2}), ("GET /job", {"n": 7}), ("GET /job", {"n": 8}),
     )  # fmt: skip
-    lines = (
-        ["GET /cart"] * 2
-        + ["POST /cart", "GET /cart", "GET /cart"]
-        + ["POST /cart"] * 2
-        + ["GET /cart"]
-        + ["GET /job"] * 3
-    )
-    with asking(served) as ask:
+    read, write, poll = "GET /cart", "POST /cart", "GET /job"
+    lines = [read, read, write, read, read, write, write, read, poll, poll, poll]
+    with stub_client(served) as ask:
         assert [ask(line)[1]["n"] for line in lines] == [0, 0, 1, 1, 1, 2, 2, 2, 7, 8, 8]
 
 
 def test_requests_match_by_meaning_and_a_miss_says_what_differed():
-    served = cases(
+    served = suite_of(
         (request("POST /a?x=1&y=2", {"p": 1, "q": True}), {"link": f"{ORIGIN}/b"}),
         (request("GET /b", headers={"Accept": "a/one"}), {"n": 1}),
         (request("GET /b", headers={"Accept": "a/two"}), response({"n": 2}, headers={"Content-Encoding": "gzip"})),
     )
-    with asking(served) as ask:
+    with stub_client(served) as ask:
         chunks = iter([gzip.compress(b'{"q": true,  "p": 1.0}')])
         assert ask("POST /a?y=2&x=1", chunks, {"Content-Encoding": "gzip"}) == (200, {"link": f"{ask.url}/b"})
         assert ask("GET /b", headers={"Accept": "a/two"}) == (200, {"n": 2})
@@ -111,7 +108,7 @@ def test_credentials_choose_the_case(cli):
         "t.tape", login("Wrong-pass-81", 401), login("Right-pass-27", 200), own, exchange("GET /me", response({}, 401))
     )
     cli("reduce", "t.tape", "-o", "s", "--keep-all")
-    with asking(read_suite(Path("s"))) as ask:
+    with stub_client(read_suite(Path("s"))) as ask:
         status, body = ask("POST /login", {"password": "Right-pass-27"})
         tokens = [{}, {"Authorization": f"Bearer {body['token']}"}, {"Authorization": "Bearer Made-up-token-1"}]
         assert [status, *(ask("GET /me", headers=each)[0] for each in tokens)] == [200, 401, 200, 501]
@@ -119,7 +116,7 @@ def test_credentials_choose_the_case(cli):
 
 
 def test_a_taken_port_and_a_failing_consumer_are_errors(cli):
-    write_suite(cases(("GET /a", {})), Path("s"))
+    write_suite(suite_of(("GET /a", {})), Path("s"))
     with serve(lambda _: {}) as other:
         assert cli("serve", "s", "--port", other.server_port).code == 2
     assert cli("serve", "s", "--", "sh", "-c", 'test -z "$STUB_URL"').code == 3

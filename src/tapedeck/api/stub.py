@@ -24,7 +24,7 @@ def serving(
     listen: str = "127.0.0.1",
     on_miss: Callable[[UnmatchedRequest], None] = lambda _: None,
 ) -> Iterator[StubLog]:
-    """Serve a suite for the length of the block, as `tapedeck serve` does. The log that it gives has the URL."""
+    """Serve a suite for the length of the block, as `tapedeck serve` does. The yielded log has the URL."""
     stub = Stub(read_suite(Path(suite)), on_miss, load_settings().for_secrets())
     with serve_http(stub.respond, port, listen) as stub.log.url:
         yield stub.log

@@ -1,4 +1,4 @@
-"""`tapedeck serve`"""
+"""`tapedeck serve`: run a stub that answers from a suite."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Whose request an exchange is."""
+"""Identify the consumer that sent a request."""
 
 import hashlib
 import re
@@ -13,15 +13,18 @@ from tapedeck.redact.jwt_principal import CLIENT_CLAIMS, subject_of
 UNKNOWN_CONSUMER = "unknown"
 
 _MOST_PRINCIPALS = 20
-"""More principals than this are the users of a consumer, and not consumers."""
+"""If there are more principals than this, they are end users and not consumers."""
 
-_REFUSALS = (401, 403)
-_NO_PRINCIPAL = re.compile(r"cookie|[cx]srf")
+_REFUSED_STATUSES = (401, 403)
+_BASIC_USER = ("basic", "user")
+_SESSION_HEADER = re.compile(r"cookie|[cx]srf")
 
 
 def declared_consumer(request: Request, header: str, label: str = "") -> str:
-    """The name that the consumer gave itself: in the header, or in the one that the recorder was told of."""
-    return (request.header(header.lower()).strip() if header else "") or (label if is_consumer_name(label) else "")
+    """The name that the consumer gave itself: in this header, or else in the label that the recorder stored."""
+    if header and (name := request.header(header.lower()).strip()):
+        return name
+    return label if is_consumer_name(label) else ""
 
 
 def identify_consumer(exchange: Sanitized, header: str, principals: Container[str]) -> str:
@@ -40,34 +43,32 @@ def user_agent_product(request: Request) -> str:
 
 
 def find_consumer_principals(exchanges: Iterable[Sanitized]) -> set[str]:
-    """The principals that tell consumers apart. A session's token would not be there in the next recording."""
+    """Find the principals that name consumers. Tokens issued on the tape do not, as the next tape has others."""
     issued: set[str] = set()
     found: set[str] = set()
     for exchange in exchanges:
-        if exchange.response.status not in _REFUSALS and len(found) <= _MOST_PRINCIPALS:
+        if exchange.response.status not in _REFUSED_STATUSES and len(found) <= _MOST_PRINCIPALS:
             found.add(_principal(exchange, issued))
-        sent = {mark.text for mark in exchange.surrogates if mark.side == "request"}
-        issued.update(mark.text for mark in exchange.surrogates if mark.text not in sent)
+        sent = {each.text for each in exchange.surrogates if each.side == "request"}
+        issued.update(each.text for each in exchange.surrogates if each.text not in sent)
     found.discard("")
     return found if 2 <= len(found) <= _MOST_PRINCIPALS else set()
 
 
 def _principal(exchange: Sanitized, issued: Container[str] = ()) -> str:
-    """The application or else the subject of a JWT, the user of a login, or the name or digest of a key."""
-    for mark in _credentials(exchange):
-        if (claims := jwt.claims(mark.text)) is not None:
+    """Name the sender by a JWT's client id or subject, a Basic login's user, or a key's name or digest."""
+    for each in _credential_headers(exchange):
+        if (claims := jwt.claims(each.text)) is not None:
             return next((str(claims[name]) for name in ("azp", *CLIENT_CLAIMS) if name in claims), subject_of(claims))
-        if mark.address.endswith("(login).password"):
-            return next(str(leaf.value) for leaf in View(exchange.request).leaves if _is_login_user(leaf.labels))
-        if mark.name or mark.text not in issued:
-            return mark.name.lower() or f"key-{hashlib.sha256(mark.text.encode(errors='replace')).hexdigest()[:6]}"
+        if each.address.endswith("(login).password"):
+            return next(str(leaf.value) for leaf in View(exchange.request).leaves if leaf.labels[-2:] == _BASIC_USER)
+        if each.name or each.text not in issued:
+            return each.name.lower() or f"key-{hashlib.sha256(each.text.encode(errors='replace')).hexdigest()[:6]}"
     return ""
 
 
-def _credentials(exchange: Sanitized) -> Iterator[Surrogate]:
-    marks = (mark for mark in exchange.surrogates if (mark.side, mark.kind) == ("request", "credential"))
-    return (mark for mark in marks if mark.address.startswith("header") and not _NO_PRINCIPAL.search(mark.address))
-
-
-def _is_login_user(labels: tuple[str, ...]) -> bool:
-    return labels[-2:] == ("basic", "user")
+def _credential_headers(exchange: Sanitized) -> Iterator[Surrogate]:
+    for each in exchange.surrogates:
+        is_credential = each.side == "request" and each.kind == "credential"
+        if is_credential and each.address.startswith("header") and not _SESSION_HEADER.search(each.address):
+            yield each

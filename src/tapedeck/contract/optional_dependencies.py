@@ -1,4 +1,4 @@
-"""The libraries that only some commands need."""
+"""Check that an optional library is installed."""
 
 from importlib.util import find_spec
 

@@ -1,4 +1,4 @@
-"""Which of a contract's routes a request belongs to. The stored templates decide, whatever newer traffic suggests."""
+"""Match requests to the routes of a contract, by its stored templates and never by ones learned from newer traffic."""
 
 import re
 from collections import defaultdict
@@ -24,15 +24,15 @@ class RouteFinder:
             templates[method].add(template)
         self._spellings = {unquote(t).replace(" ", "%20"): t for known in templates.values() for t in known}
         self._by_method = {method: RouteTemplates(map(unquote, sorted(known))) for method, known in templates.items()}
-        self._by_look = RouteTemplates()
+        self._by_id_shape = RouteTemplates()
 
     def route(self, request: Request) -> str:
-        """`/orders/stats` is no `/orders/{id}`, unless the contract has seen words as ids there."""
-        template = self._by_method.get(request.method, self._by_look).template(request_path(request))
+        """Name the request's route. `/orders/stats` matches `/orders/{id}` only if words were seen as ids there."""
+        template = self._by_method.get(request.method, self._by_id_shape).template(request_path(request))
         route = route_name(request, self._spellings.get(template, template))
         known = self._contract.routes.get(route)
         if known and not known.has_slugs and has_slugs(request, route):
-            return route_name(request, self._by_look.template(request_path(request)))
+            return route_name(request, self._by_id_shape.template(request_path(request)))
         return route
 
 

@@ -1,4 +1,4 @@
-"""Which fields a consumer depends on: all that it received, unless its team has narrowed the contract."""
+"""The fields that a consumer depends on: all that it received, unless its contract lists them under `uses`."""
 
 from collections.abc import Iterator
 from difflib import get_close_matches

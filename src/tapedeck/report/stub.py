@@ -1,4 +1,4 @@
-"""What the stub says of a request that matches nothing, and at its end."""
+"""Render the stub's output: each request that matches no case, and the final summary."""
 
 from collections.abc import Iterator
 

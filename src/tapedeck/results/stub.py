@@ -1,4 +1,4 @@
-"""What a stub answered, and what it could not."""
+"""The log of a stub: the requests that it answered, and those that matched no case."""
 
 from typing import NamedTuple
 

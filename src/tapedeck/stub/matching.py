@@ -23,12 +23,12 @@ from tapedeck.model.verdict import Difference, DifferenceKind
 type RequestValues = dict[ValuePath, Value]
 
 _AUTHORIZATION = ("header", "authorization")
-_NOT_CHOOSING = ("host", "content-length", "connection", "accept-encoding", "content-encoding", "user-agent")
-_ANY = "*"
+_IGNORED_HEADERS = ("host", "content-length", "connection", "accept-encoding", "content-encoding", "user-agent")
+_ANY_RESOURCE = "*"
 
 
 class IncomingRequest(NamedTuple):
-    """A request in two forms: a value may be the golden one as it came, or once it has its surrogate."""
+    """A request as it arrived and as sanitized. A value matches if it equals the golden one in either form."""
 
     raw: RequestValues
     sanitized: RequestValues
@@ -36,42 +36,78 @@ class IncomingRequest(NamedTuple):
 
 class RequestDistance(NamedTuple):
     differences: list[Difference]
-    """They rule the case out. Each holds the sanitized value."""
-    doubts: int
-    """How many headers and unknowable secrets differ."""
+    """The differences that rule the case out. Each holds the sanitized value."""
+    soft_differences: int
+    """How many headers and unrecognizable secrets differ. These only rank the cases that match."""
+
+
+class CaseSequencer:
+    """Chooses among cases with the same request, by what has been served so far."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self._served: set[str] = set()
+        self._recorded_writes: defaultdict[str, list[int]] = defaultdict(list)
+        self._served_writes: defaultdict[str, list[int]] = defaultdict(list)
+        for case in filter(_changes_state, cases):
+            for scope in _scopes(case):
+                self._recorded_writes[scope].append(case.seq)
+
+    def choose(self, candidates: Sequence[Case]) -> Case:
+        """Pick the next case. A write gets its responses in turn, and a read those that followed the writes so far."""
+        case = min(candidates, key=lambda case: (self._state_distance(case), self._turn_order(case)))
+        if _changes_state(case) and case.id not in self._served:
+            for scope in _scopes(case):
+                insort(self._served_writes[scope], case.seq)
+        self._served.add(case.id)
+        return case
+
+    def _turn_order(self, case: Case) -> tuple[bool, int]:
+        """Sort unserved cases first, in recorded order. When all are served, the last one repeats."""
+        return (True, -case.seq) if case.id in self._served else (False, case.seq)
+
+    def _state_distance(self, case: Case) -> list[int]:
+        """Count the writes between a read's recorded state and the present: on its resource, then on all."""
+        return [] if case.writes else [self._writes_between(case, scope) for scope in _scopes(case)]
+
+    def _writes_between(self, case: Case, scope: str) -> int:
+        served_before = bisect_left(self._served_writes[scope], case.seq)
+        missing = bisect_left(self._recorded_writes[scope], case.seq) - served_before
+        return missing + len(self._served_writes[scope]) - served_before
 
 
 def request_values(request: Request, origins: Origins) -> RequestValues:
-    """The leaves of a request. Basic auth is opened, since its surrogate stands inside."""
+    """Flatten a request to its values. Basic auth is decoded, since the surrogate is inside it."""
     view = View(request)
     values = {path: value for path, value in flatten(view.tree) if value != {} or path[0] not in ("query", "header")}
-    if login := {
-        leaf.path: leaf.value for leaf in view.leaves if leaf.path[:2] == _AUTHORIZATION and not leaf.holds_document
-    }:
+    leaves = (leaf for leaf in view.leaves if leaf.path[:2] == _AUTHORIZATION and not leaf.holds_document)
+    if login := {leaf.path: leaf.value for leaf in leaves}:
         del values[_AUTHORIZATION]
         values |= login
     masked = {path: origins.mask(value) if type(value) is str else value for path, value in values.items()}
     return {("method",): request.method} | masked
 
 
-def measure_distance(golden: RequestValues, asked: IncomingRequest, secrets: dict[str, bool]) -> RequestDistance:
-    """`secrets` tells of each surrogate whether the stub can recognize the value that it stands for."""
-    differences, doubts = [], 0
-    for path in golden | asked.sanitized:
-        expected, actual = golden.get(path, UNSET), asked.sanitized.get(path, UNSET)
-        if _same(expected, actual) or (expected is not UNSET and _same(expected, asked.raw.get(path, UNSET))):
+def measure_distance(golden: RequestValues, incoming: IncomingRequest, secrets: dict[str, bool]) -> RequestDistance:
+    """Compare a request with a golden one. `secrets` says whether the stub can recognize each surrogate's value."""
+    differences, soft_differences = [], 0
+    for path in golden | incoming.sanitized:
+        expected, actual = golden.get(path, UNSET), incoming.sanitized.get(path, UNSET)
+        if _same_value(expected, actual) or (
+            expected is not UNSET and _same_value(expected, incoming.raw.get(path, UNSET))
+        ):
             continue
-        known = secrets.get(expected) if isinstance(expected, str) else None
-        if path[0] == "header" and path[:2] != _AUTHORIZATION and known is None:
-            doubts += path[1] not in _NOT_CHOOSING
-        elif known is False and actual is not UNSET:
-            doubts += 1
+        recognizable = secrets.get(expected) if isinstance(expected, str) else None
+        if path[0] == "header" and path[:2] != _AUTHORIZATION and recognizable is None:
+            if path[1] not in _IGNORED_HEADERS:
+                soft_differences += 1
+        elif recognizable is False and actual is not UNSET:
+            soft_differences += 1
         else:
-            differences.append(Difference(_address(path), _kind(expected, actual), expected, actual))
-    return RequestDistance(list({each.path: each for each in differences}.values()), doubts)
+            differences.append(Difference(_address(path), _difference_kind(expected, actual), expected, actual))
+    return RequestDistance(list({each.path: each for each in differences}.values()), soft_differences)
 
 
-def _same(expected: Value, actual: Value) -> bool:
+def _same_value(expected: Value, actual: Value) -> bool:
     return bool(expected == actual) and type_name(expected) == type_name(actual)
 
 
@@ -79,41 +115,10 @@ def _address(path: ValuePath) -> str:
     return format_address(path[:2] if len(path) > 2 and isinstance(path[2], Layer) else path)
 
 
-def _kind(expected: Value, actual: Value) -> DifferenceKind:
+def _difference_kind(expected: Value, actual: Value) -> DifferenceKind:
     if UNSET in (expected, actual):
         return "added" if expected is UNSET else "removed"
     return "value" if type_name(expected) == type_name(actual) else "type"
-
-
-class CaseSequencer:
-    def __init__(self, cases: Sequence[Case]) -> None:
-        self.served: set[str] = set()
-        self._recorded: defaultdict[str, list[int]] = defaultdict(list)
-        self._made: defaultdict[str, list[int]] = defaultdict(list)
-        for case in filter(_changes_state, cases):
-            for scope in _scopes(case):
-                self._recorded[scope].append(case.seq)
-
-    def take(self, candidates: Sequence[Case]) -> Case:
-        """A write gets its answers in turn. A read gets those that followed the writes made so far."""
-        case = min(candidates, key=lambda case: (self._distance(case), self._turn(case)))
-        if _changes_state(case) and case.id not in self.served:
-            for scope in _scopes(case):
-                insort(self._made[scope], case.seq)
-        self.served.add(case.id)
-        return case
-
-    def _turn(self, case: Case) -> tuple[bool, int]:
-        return (True, -case.seq) if case.id in self.served else (False, case.seq)
-
-    def _distance(self, case: Case) -> list[int]:
-        """By how many writes the state of a read is off: to its own resource, and then to any."""
-        return [] if case.writes else [self._writes_between(case, scope) for scope in _scopes(case)]
-
-    def _writes_between(self, case: Case, scope: str) -> int:
-        made_before = bisect_left(self._made[scope], case.seq)
-        missing = bisect_left(self._recorded[scope], case.seq) - made_before
-        return missing + len(self._made[scope]) - made_before
 
 
 def _changes_state(case: Case) -> bool:
@@ -121,4 +126,4 @@ def _changes_state(case: Case) -> bool:
 
 
 def _scopes(case: Case) -> tuple[str, str]:
-    return resource_of_route(case.route), _ANY
+    return resource_of_route(case.route), _ANY_RESOURCE

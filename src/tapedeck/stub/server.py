@@ -15,19 +15,19 @@ from tapedeck.model.exchange import Request, Response
 from tapedeck.model.limits import BODY_BYTES
 
 type RequestHandler = Callable[[Request], Response]
-"""Takes and gives decoded bodies. It is called for one request at a time."""
+"""Takes and returns decoded bodies. It is called for one request at a time."""
 
-_FRAMING = ("content-length", "transfer-encoding", "connection", "keep-alive")
+_DROPPED_HEADERS = ("content-encoding", "transfer-encoding", "connection", "keep-alive")
 
 
 @contextmanager
 def serve_http(respond: RequestHandler, port: int = 0, address: str = "127.0.0.1") -> Iterator[str]:
-    """Serve until the block ends. Gives the server's origin."""
+    """Serve until the block ends, and yield the server's origin."""
     try:
         server = _Server((address, port), _Handler)
     except OSError as error:
         raise UsageError(f"cannot listen on {address}:{port}: {error.strerror}", "choose another --port") from None
-    server.respond, server.turn = respond, threading.Lock()
+    server.respond, server.lock = respond, threading.Lock()
     with server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
@@ -40,7 +40,7 @@ class _Server(ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     request_queue_size = 128
     respond: RequestHandler
-    turn: threading.Lock
+    lock: threading.Lock
 
 
 class _Handler(StreamRequestHandler):
@@ -57,7 +57,7 @@ class _Handler(StreamRequestHandler):
 
     def _serve(self) -> None:
         while request := self._read():
-            with self.server.turn:
+            with self.server.lock:
                 response = self.server.respond(request)
             self._write(request.method, response)
             if self._http.our_state is not h11.DONE:
@@ -77,9 +77,8 @@ class _Handler(StreamRequestHandler):
                 raise h11.RemoteProtocolError("the body is over the limit", 413)
         headers = tuple((name.decode(), value.decode("latin-1")) for name, value in head.headers.raw_items())
         target = head.target.decode("latin-1")
-        return decompress_message(
-            Request(method=head.method.decode(), target=target, headers=headers, body=bytes(body))
-        )
+        request = Request(method=head.method.decode(), target=target, headers=headers, body=bytes(body))
+        return decompress_message(request)
 
     def _next_event(self) -> object:
         while (event := self._http.next_event()) is h11.NEED_DATA:
@@ -87,11 +86,10 @@ class _Handler(StreamRequestHandler):
         return event
 
     def _write(self, method: str, response: Response) -> None:
-        response = _framed(method, response)
+        response = _with_framing(method, response)
         headers = [(name.encode(), value.strip().encode("latin-1", "replace")) for name, value in response.headers]
-        self._send(
-            h11.Response(status_code=response.status, headers=headers, reason=responses.get(response.status, ""))
-        )
+        reason = responses.get(response.status, "")
+        self._send(h11.Response(status_code=response.status, headers=headers, reason=reason))
         self._send(h11.Data(response.body))
         self._send(h11.EndOfMessage())
 
@@ -99,9 +97,9 @@ class _Handler(StreamRequestHandler):
         self.wfile.write(self._http.send(event) or b"")
 
 
-def _framed(method: str, response: Response) -> Response:
-    """The body goes out as it is, without the content coding that it once had."""
-    dropped = ("content-encoding", *(_FRAMING[1:] if method == "HEAD" else _FRAMING))
+def _with_framing(method: str, response: Response) -> Response:
+    """Replace the recorded framing and coding headers, since the body is sent decoded and in one piece."""
+    dropped = _DROPPED_HEADERS if method == "HEAD" else (*_DROPPED_HEADERS, "content-length")
     headers = tuple(pair for pair in response.headers if pair[0].lower() not in dropped)
     if has_no_body(method, response):
         return replace(response, headers=headers, body=b"")

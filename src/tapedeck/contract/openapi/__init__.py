@@ -1,1 +1,1 @@
-"""OpenAPI files: written from contracts, and held against traffic."""
+"""Export contracts as OpenAPI, and check traffic against an OpenAPI file."""

@@ -26,40 +26,69 @@ from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.results.report import CaseReport
 from tapedeck.tape.file import Tape
 
-_BASE = "urn:tapedeck:openapi"
+_DOCUMENT_URI = "urn:tapedeck:openapi"
 _BRANCHES = ("allOf", "anyOf", "oneOf")
 _NO_SUCH_OPERATION = (404, 405)
 
 
-class SchemaValidator:
+def check_responses(spec: OpenApiSpec, tapes: Sequence[Tape]) -> Work[tuple[list[CaseReport], list[str]]]:
+    """Return a case for each operation that is documented or was called, and notes on the run."""
+    schemas, operations = _SchemaValidator(spec), dict(_list_operations(spec))
+    names = {base + path: path for base in base_paths(spec.document) for path in spec.document["paths"]}
+    routes = RouteTemplates(names)
+    calls: Counter[str] = Counter()
+    found: defaultdict[str, Counter[Difference]] = defaultdict(Counter)
+    for number, exchange in enumerate(filter(has_response, chain.from_iterable(tapes)), 1):
+        template = routes.template(request_path(exchange.request))
+        route = f"{exchange.request.method} {names.get(template, template)}"
+        if template in names and route in operations:
+            calls[route] += 1
+            found[route].update(list(dict.fromkeys(_response_differences(spec, schemas, operations[route], exchange))))
+        elif exchange.response.status not in _NO_SUCH_OPERATION:
+            route = f"{exchange.request.method} {template}"
+            calls[route] += 1
+            found[route][Difference("route", "added", words="undocumented operation")] += 1
+        yield Progress("checking", number)
+    cases = [_case(seq, route, calls[route], found[route]) for seq, route in enumerate({**operations, **calls}, 1)]
+    uncalled = [route for route in operations if not calls[route]]
+    note = f"{count_of(len(uncalled), 'operation')} with no traffic: {', '.join(uncalled)}"
+    return cases, [note] if len(uncalled) > 3 else []
+
+
+class _SchemaValidator:
+    """Checks JSON values against the schemas in one OpenAPI file."""
+
     def __init__(self, spec: OpenApiSpec) -> None:
         from openapi_schema_validator import OAS30ReadValidator, OAS31Validator
         from referencing import Registry
         from referencing.jsonschema import DRAFT4, DRAFT202012
 
         self._spec = spec
-        self._validator, draft = (
-            (OAS30ReadValidator, DRAFT4) if spec.version == "3.0" else (OAS31Validator, DRAFT202012)
-        )
-        self._registry = Registry().with_resource(_BASE, draft.create_resource(spec.document))  # it retrieves nothing
+        self._validator = OAS30ReadValidator if spec.version == "3.0" else OAS31Validator
+        draft = DRAFT4 if spec.version == "3.0" else DRAFT202012
+        self._registry = Registry().with_resource(
+            _DOCUMENT_URI, draft.create_resource(spec.document)
+        )  # fetches nothing
 
     def violations(self, schema: SpecNode, value: Any) -> Iterator[Difference]:
         from referencing.exceptions import Unresolvable
 
         validator = self._validator(
-            {"$ref": _BASE + schema.pointer}, registry=self._registry, format_checker=self._validator.FORMAT_CHECKER
+            {"$ref": _DOCUMENT_URI + schema.pointer},
+            registry=self._registry,
+            format_checker=self._validator.FORMAT_CHECKER,
         )
         try:
             errors = list(validator.iter_errors(value))
         except Unresolvable as error:
-            raise self._spec.unfetched(schema, error.ref) from None
+            raise self._spec.external_reference_error(schema, error.ref) from None
         except RecursionError:
             raise self._spec.error(schema, "the schema is made of itself", "look for a $ref in its own allOf") from None
         return (difference for error in errors for difference in _schema_differences(error))
 
     def undocumented(self, schemas: Iterable[SpecNode], value: Any, path: ValuePath = ("$",)) -> Iterator[Difference]:
-        """An object whose schema names no property is free-form, and so is documented whatever it holds."""
-        parts = self._parts(schemas)
+        """Find the fields that no schema describes. An object whose schema names no property may hold anything."""
+        parts = self._expand(schemas)
         if isinstance(value, list):
             items = [part.child("items") for part in parts]
             for item in value:
@@ -69,46 +98,45 @@ class SchemaValidator:
                 part.value.get("properties") or part.value.get("additionalProperties") is False for part in parts
             )
             for key, child in value.items():
-                if described := [each for part in parts for each in _describing(part, key)]:
+                if described := [each for part in parts for each in _schemas_for_key(part, key)]:
                     yield from self.undocumented(described, child, (*path, key))
                 elif closed:
                     yield Difference(format_address((*path, key), general=True), "added", words="undocumented field")
 
-    def _parts(self, schemas: Iterable[SpecNode]) -> list[SpecNode]:
-        """The schemas, and all that they refer to or combine."""
+    def _expand(self, schemas: Iterable[SpecNode]) -> list[SpecNode]:
+        """List the schemas, and all that they refer to or combine."""
         parts: dict[str, SpecNode] = {}
-        waiting = list(schemas)
-        while waiting:
-            node = waiting.pop()
+        pending = list(schemas)
+        while pending:
+            node = pending.pop()
             if isinstance(node.value, dict) and node.pointer not in parts:
                 parts[node.pointer] = node
-                waiting += filter(None, [self._spec.referred(node)])
-                waiting += (
-                    branch for name in _BRANCHES if name in node.value for _, branch in node.child(name).children()
-                )
-                waiting += (node.child(name) for name in ("then", "else") if name in node.value)
+                if target := self._spec.follow_ref(node):
+                    pending.append(target)
+                pending += (branch for name in _BRANCHES for _, branch in node.child(name).children())
+                pending += (node.child(name) for name in ("then", "else") if name in node.value)
         return list(parts.values())
 
 
-def _describing(schema: SpecNode, key: str) -> list[SpecNode]:
+def _schemas_for_key(schema: SpecNode, key: str) -> list[SpecNode]:
     named = [schema.child("properties").child(key)] if key in schema.value.get("properties", ()) else []
     patterned = [each for pattern, each in schema.child("patternProperties").children() if re.search(pattern, key)]
     others = schema.child("additionalProperties")
-    return named + patterned or [others] * (others.value not in (None, False))
+    if named or patterned or others.value in (None, False):
+        return named + patterned
+    return [others]
 
 
 def _schema_differences(error: Any) -> Iterator[Difference]:
-    """The library's own messages quote whole values. These name the rule."""
+    """Describe a validation error by the rule that it breaks, since the library's own message quotes whole values."""
     path: ValuePath = ("$", *error.absolute_path)
     address, rule = format_address(path, general=True), error.validator
     if rule == "required":
         missing = (name for name in error.validator_value if error.message.startswith(repr(name)))
-        yield from (
-            Difference(format_address((*path, name), general=True), "removed", words="required, but absent")
-            for name in missing
-        )
-    elif rule in ("anyOf", "oneOf") and (inner := _only_branch(error)):
-        yield from (each for fault in inner for each in _schema_differences(fault))
+        for name in missing:
+            yield Difference(format_address((*path, name), general=True), "removed", words="required, but absent")
+    elif rule in ("anyOf", "oneOf") and (inner := _errors_of_matching_branch(error)):
+        yield from chain.from_iterable(map(_schema_differences, inner))
     elif error.instance is None:
         yield Difference(address, "null", actual=None, words="null, but not nullable")
     elif rule == "type":
@@ -123,41 +151,18 @@ def _schema_differences(error: Any) -> Iterator[Difference]:
         )
 
 
-def _only_branch(error: Any) -> list[Any]:
-    """The faults in the one alternative that is of the value's type, if just one is."""
-    wrong_type = {fault.schema_path[0] for fault in error.context if fault.validator == "type" and not fault.path}
-    faults = [fault for fault in error.context if fault.schema_path[0] not in wrong_type]
-    return faults if len({fault.schema_path[0] for fault in faults}) == 1 else []
+def _errors_of_matching_branch(error: Any) -> list[Any]:
+    """If exactly one branch of an `anyOf` or `oneOf` has the value's type, return that branch's errors."""
+    wrong_type = {each.schema_path[0] for each in error.context if each.validator == "type" and not each.path}
+    errors = [each for each in error.context if each.schema_path[0] not in wrong_type]
+    return errors if len({each.schema_path[0] for each in errors}) == 1 else []
 
 
-def check_responses(spec: OpenApiSpec, tapes: Sequence[Tape]) -> Work[tuple[list[CaseReport], list[str]]]:
-    """Return a case for each operation that is documented or was called, and notes on the run."""
-    schemas, operations = SchemaValidator(spec), dict(_operations(spec))
-    names = {base + path: path for base in base_paths(spec.document) for path in spec.document["paths"]}
-    routes = RouteTemplates(names)
-    calls: Counter[str] = Counter()
-    found: defaultdict[str, Counter[Difference]] = defaultdict(Counter)
-    for number, exchange in enumerate(filter(has_response, chain.from_iterable(tapes)), 1):
-        template = routes.template(request_path(exchange.request))
-        route = f"{exchange.request.method} {names.get(template, template)}"
-        if template in names and route in operations:
-            calls[route] += 1
-            found[route].update(list(dict.fromkeys(_differences(spec, schemas, operations[route], exchange))))
-        elif exchange.response.status not in _NO_SUCH_OPERATION:
-            route = f"{exchange.request.method} {template}"
-            calls[route] += 1
-            found[route][Difference("route", "added", words="undocumented operation")] += 1
-        yield Progress("checking", number)
-    cases = [_case(seq, route, calls[route], found[route]) for seq, route in enumerate({**operations, **calls}, 1)]
-    idle = [route for route in operations if not calls[route]]
-    note = f"{count_of(len(idle), 'operation')} with no traffic: {', '.join(idle)}"
-    return cases, [note] if len(idle) > 3 else []
-
-
-def _operations(spec: OpenApiSpec) -> Iterator[tuple[str, SpecNode]]:
+def _list_operations(spec: OpenApiSpec) -> Iterator[tuple[str, SpecNode]]:
     for path, item in spec.root.child("paths").children():
-        parts = spec.resolved(item).children() if path.startswith("/") else ()
-        yield from ((f"{method.upper()} {path}", node) for method, node in parts if method in OPENAPI_METHODS)
+        if path.startswith("/"):
+            entries = spec.resolve(item).children()
+            yield from ((f"{method.upper()} {path}", node) for method, node in entries if method in OPENAPI_METHODS)
 
 
 def _case(seq: int, route: str, calls: int, found: Counter[Difference]) -> CaseReport:
@@ -174,25 +179,25 @@ def _case(seq: int, route: str, calls: int, found: Counter[Difference]) -> CaseR
     )
 
 
-def _differences(
-    spec: OpenApiSpec, schemas: SchemaValidator, operation: SpecNode, exchange: Sanitized
+def _response_differences(
+    spec: OpenApiSpec, schemas: _SchemaValidator, operation: SpecNode, exchange: Sanitized
 ) -> Iterator[Difference]:
     response, status = exchange.response, exchange.response.status
-    documented = _first(operation.child("responses"), str(status), f"{status // 100}xx", "default")
+    documented = _lookup(operation.child("responses"), str(status), f"{status // 100}xx", "default")
     if not documented:
         yield Difference("status", "value", actual=status, words=f"undocumented status {status}")
         return
-    documented = spec.resolved(documented)
+    documented = spec.resolve(documented)
     for name, header in documented.child("headers").children():
-        if spec.resolved(header).value.get("required") and name.lower() not in header_values(response.headers):
+        if spec.resolve(header).value.get("required") and name.lower() not in header_values(response.headers):
             yield Difference(f"header.{name.lower()}", "removed", words="required, but absent")
     if response.body and not response.flaw and not has_no_body(exchange.request.method, response):
         yield from _body_differences(schemas, documented.child("content"), response)
 
 
-def _body_differences(schemas: SchemaValidator, content: SpecNode, response: Response) -> Iterator[Difference]:
+def _body_differences(schemas: _SchemaValidator, content: SpecNode, response: Response) -> Iterator[Difference]:
     media_type = media_type_of(response_key(response))
-    documented = _first(content, media_type, f"{media_type.partition('/')[0]}/*", "*/*")
+    documented = _lookup(content, media_type, f"{media_type.partition('/')[0]}/*", "*/*")
     if not documented:
         yield Difference("header.content-type", "added", words=f"undocumented body of {media_type or 'no media type'}")
     elif (schema := documented.child("schema")).value is not None and media_type.endswith(("/json", "+json")):
@@ -204,7 +209,7 @@ def _body_differences(schemas: SchemaValidator, content: SpecNode, response: Res
             yield Difference("$", "type", words="the body is not JSON")
 
 
-def _first(table: SpecNode, *keys: str) -> SpecNode | None:
-    """The entry for the first of these keys. Letter case and the parameters of a media type do not count."""
+def _lookup(table: SpecNode, *keys: str) -> SpecNode | None:
+    """Return the entry for the first key that is there. Letter case and media type parameters are ignored."""
     entries = {key.partition(";")[0].strip().lower(): node for key, node in table.children()}
     return next((entries[key] for key in keys if key in entries), None)

@@ -1,4 +1,4 @@
-"""An OpenAPI 3.0 or 3.1 file that the validator has accepted, and the references within it. None leads outside it."""
+"""Load and validate an OpenAPI 3.0 or 3.1 file, and follow its references. References to other files are refused."""
 
 from collections.abc import Iterator
 from functools import reduce
@@ -15,8 +15,7 @@ OPENAPI_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "
 
 _LONGEST_CHAIN = 64
 _MOST_NODES = 1_000_000
-_BUNDLE = "only references within the file are followed: bundle it into one file first"
-_DATA = ("example", "examples", "default", "enum", "const")
+_LITERAL_KEYWORDS = ("example", "examples", "default", "enum", "const")
 
 
 class SpecNode(NamedTuple):
@@ -27,19 +26,18 @@ class SpecNode(NamedTuple):
 
     def child(self, key: str | int) -> "SpecNode":
         escaped = quote(str(key).replace("~", "~0").replace("/", "~1"), safe="")
-        listed = isinstance(self.value, list) and isinstance(key, int) and key < len(self.value)
-        value = self.value[key] if listed else self.value.get(key) if isinstance(self.value, dict) else None
+        value = None
+        if isinstance(self.value, dict):
+            value = self.value.get(key)
+        elif isinstance(self.value, list) and isinstance(key, int) and key < len(self.value):
+            value = self.value[key]
         return SpecNode(value, f"{self.pointer}/{escaped}")
 
     def children(self) -> Iterator[tuple[Any, "SpecNode"]]:
-        keys = (
-            self.value
-            if isinstance(self.value, dict)
-            else range(len(self.value))
-            if isinstance(self.value, list)
-            else ()
-        )
-        return ((key, self.child(key)) for key in keys)
+        if isinstance(self.value, dict):
+            yield from ((key, self.child(key)) for key in self.value)
+        elif isinstance(self.value, list):
+            yield from ((index, self.child(index)) for index in range(len(self.value)))
 
 
 class OpenApiSpec:
@@ -51,22 +49,22 @@ class OpenApiSpec:
         if self.version not in ("3.0", "3.1"):
             raise FileError(f"{path}: only OpenAPI 3.0 and 3.1 are checked", "convert the file to one of those")
         for node in self._nodes():
-            self.resolved(node)
+            self.resolve(node)
         self._validate()
 
-    def resolved(self, node: SpecNode) -> SpecNode:
+    def resolve(self, node: SpecNode) -> SpecNode:
         for _ in range(_LONGEST_CHAIN):
-            if not (target := self.referred(node)):
+            if not (target := self.follow_ref(node)):
                 return node
             node = target
         raise self.error(node, "the references go round in a circle", "make one of them a definition")
 
-    def referred(self, node: SpecNode) -> SpecNode | None:
+    def follow_ref(self, node: SpecNode) -> SpecNode | None:
         reference = node.value.get("$ref") if isinstance(node.value, dict) else None
         if not isinstance(reference, str):
             return None
         if reference != "#" and not reference.startswith("#/"):
-            raise self.unfetched(node, reference)
+            raise self.external_reference_error(node, reference)
         target = self.root
         for step in unquote(reference).split("/")[1:]:
             key = step.replace("~1", "/").replace("~0", "~")
@@ -75,19 +73,28 @@ class OpenApiSpec:
             raise self.error(node, f"{reference} is not in the file", "check its spelling")
         return target
 
+    def external_reference_error(self, node: SpecNode, reference: str) -> FileError:
+        """The message leaves out the URL's login and query, which may hold secrets."""
+        url = reference.partition("?")[0].rpartition("@")[2]
+        hint = "only references within the file are followed: bundle it into one file first"
+        return self.error(node, f"the $ref to {url} is not fetched", hint)
+
+    def error(self, node: SpecNode, fault: str, hint: str) -> FileError:
+        return FileError(f"{self.path}: {fault} at {unquote(node.pointer)}", hint)
+
     def _nodes(self) -> Iterator[SpecNode]:
-        """Every table and list outside the examples, within bounds: YAML's aliases can make a small file endless."""
-        waiting = [self.root]
+        """Yield each table and list outside examples. It has limits, since YAML aliases can make a file endless."""
+        pending = [self.root]
         for _ in range(_MOST_NODES):
-            if not waiting:
+            if not pending:
                 return
-            node = waiting.pop()
+            node = pending.pop()
             if node.pointer.count("/") > DEPTH:
                 raise FileError(f"{self.path}: it is nested over {DEPTH} levels deep", "look for an alias in itself")
             yield node
             holds_names = node.pointer.endswith(("/properties", "/responses", "/schemas"))
             inner = ((key, child) for key, child in node.children() if isinstance(child.value, dict | list))
-            waiting += (child for key, child in inner if holds_names or key not in _DATA)
+            pending += (child for key, child in inner if holds_names or key not in _LITERAL_KEYWORDS)
         raise FileError(f"{self.path}: it has over {_MOST_NODES:,} parts", "use $ref in the place of aliases")
 
     def _validate(self) -> None:
@@ -96,27 +103,19 @@ class OpenApiSpec:
         from referencing.exceptions import Unresolvable
 
         validator = OpenAPIV30SpecValidator if self.version == "3.0" else OpenAPIV31SpecValidator
-        handlers = dict.fromkeys(("<all_urls>", "http", "https", "file"), _refuse)
+        handlers = dict.fromkeys(("<all_urls>", "http", "https", "file"), _refuse_to_fetch)
         try:
             fault = next(iter(validator(SchemaPath.from_dict(self.document, handlers=handlers)).iter_errors()), None)
         except Unresolvable as error:
-            raise self.unfetched(self.root, error.ref) from None
+            raise self.external_reference_error(self.root, error.ref) from None
         if fault:
-            raise self.error(self._place_of(fault), fault.message[-200:], f"it must be valid OpenAPI {self.version}")
+            raise self.error(self._locate(fault), fault.message[-200:], f"it must be valid OpenAPI {self.version}")
 
-    def _place_of(self, fault: Any) -> SpecNode:
-        """The validator gives a path from some schema within the document, and does not say from which."""
+    def _locate(self, fault: Any) -> SpecNode:
+        """Find the node of a validation error. Its path starts at some schema, and it does not say at which."""
         ends = (reduce(SpecNode.child, fault.absolute_path, node) for node in self._nodes())
         return next((end for end in ends if end.value is fault.instance), self.root)
 
-    def unfetched(self, node: SpecNode, reference: str) -> FileError:
-        """The login and the query of a URL are not shown."""
-        shown = reference.partition("?")[0].rpartition("@")[2]
-        return self.error(node, f"the $ref to {shown} is not fetched", _BUNDLE)
 
-    def error(self, node: SpecNode, fault: str, hint: str) -> FileError:
-        return FileError(f"{self.path}: {fault} at {unquote(node.pointer)}", hint)
-
-
-def _refuse(uri: str) -> Any:
+def _refuse_to_fetch(uri: str) -> Any:
     raise LookupError(uri)

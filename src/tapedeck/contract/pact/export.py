@@ -1,4 +1,4 @@
-"""A contract as a version 3 pact: one interaction for each answer of each route.
+"""Export a contract as a version 3 pact, with one interaction for each response of each route.
 
 Pact cannot say that a field is sometimes absent, that an object may be null, or that a value has one of several types.
 Such fields are left out of the pact, and listed.
@@ -42,17 +42,17 @@ class BuiltPact(NamedTuple):
 
 def build_pact(contract: Contract, provider: str) -> BuiltPact:
     interactions, left_out = [], []
-    named: dict[str, str] = {}
-    for route, calls in contract.routes.items():
-        for key, answer in calls.responses.items():
-            if not answer.example:
+    secrets: dict[str, str] = {}
+    for route, route_profile in contract.routes.items():
+        for key, profile in route_profile.responses.items():
+            if not profile.example:
                 left_out.append(f"{route} {key}")
                 continue
-            expectation = _Expectation(contract, route)
-            interactions.append(_interaction(route, key, answer.example, expectation.response(key, answer)))
-            left_out += expectation.left_out
-            named |= answer.example.named_secrets
-    metadata = {"pactSpecification": {"version": "3.0.0"}, "tapedeck": {"secrets": named}}
+            builder = _ResponseBuilder(contract, route)
+            interactions.append(_interaction(route, key, profile.example, builder.build(key, profile)))
+            left_out += builder.left_out
+            secrets |= profile.example.named_secrets
+    metadata = {"pactSpecification": {"version": "3.0.0"}, "tapedeck": {"secrets": secrets}}
     parties = {"consumer": {"name": contract.consumer}, "provider": {"name": provider}}
     return BuiltPact(parties | {"interactions": interactions, "metadata": metadata}, list(dict.fromkeys(left_out)))
 
@@ -64,23 +64,22 @@ def _interaction(route: str, key: str, example: ExampleRequest, response: Json) 
 
 
 def _request(route: str, example: ExampleRequest) -> tuple[Json, Json]:
-    """The request, and the values in it that the provider's state may replace: ids in its path, and credentials."""
+    """Build the request, and the values that a provider state may replace in it: path ids and credentials."""
     method, template = route.split(" ")[:2]
     path, _, query = example.target.partition("?")
     expression, parameters = _path_expression(template, path)
-    generators: Json = {"path": _from_state(expression)} if parameters else {}
+    generators: Json = {"path": _state_generator(expression)} if parameters else {}
     for name in sorted(example.headers.keys() & example.credential_headers):
         parameters[name] = example.headers[name]
-        generators.setdefault("header", {})[name] = _from_state(f"${{{name}}}")
+        generators.setdefault("header", {})[name] = _state_generator(f"${{{name}}}")
     parts = {
         "query": parse_qs(query, keep_blank_values=True),
         "headers": example.headers,
         "body": _body(example),
         "generators": generators,
     }
-    return {"method": method, "path": path} | {
-        name: part for name, part in parts.items() if part not in ({}, "")
-    }, parameters
+    non_empty = {name: part for name, part in parts.items() if part not in ({}, "")}
+    return {"method": method, "path": path} | non_empty, parameters
 
 
 def _path_expression(template: str, path: str) -> tuple[str, Json]:
@@ -93,7 +92,7 @@ def _path_expression(template: str, path: str) -> tuple[str, Json]:
     return "/".join(segments), parameters
 
 
-def _from_state(expression: str) -> Json:
+def _state_generator(expression: str) -> Json:
     return {"type": "ProviderState", "expression": expression, "dataType": "STRING"}
 
 
@@ -105,84 +104,81 @@ def _body(example: ExampleRequest) -> Any:
         return example.body
 
 
-class _Expectation:
-    """Builds a sample response, and the rules by which any other of its shape passes."""
+class _ResponseBuilder:
+    """Builds a sample response, and matching rules that accept any response of the same shape."""
 
     def __init__(self, contract: Contract, route: str) -> None:
         self._contract, self._route = contract, route
         self._rules: Json = {}
         self.left_out: list[str] = []
 
-    def response(self, key: str, answer: ResponseProfile) -> Json:
-        headers = self._always(answer.fields.get("header", FieldCounts()), "header")
-        samples = {step_name(step): _text(field)[0] for step, field in headers.items()}
+    def build(self, key: str, profile: ResponseProfile) -> Json:
+        headers = self._expressible_children(profile.fields.get("header", FieldCounts()), "header")
+        samples = {step_name(step): _string_sample(field)[0] for step, field in headers.items()}
         rules = {name: _rule([{"match": "regex", "regex": ".*"}]) for name in samples}
         if media_type := media_type_of(key):
             samples["content-type"] = media_type
-            rules["content-type"] = _rule([{"match": "regex", "regex": rf"(?i){_literal(media_type)}\s*(;.*)?"}])
+            rules["content-type"] = _rule([{"match": "regex", "regex": rf"(?i){_escape_regex(media_type)}\s*(;.*)?"}])
         response = {"status": status_of(key), "headers": samples, "matchingRules": {"header": rules}}
-        body = answer.fields.get("$")
-        if body and media_type.endswith("json") and self._can_say(body, "$"):
+        body = profile.fields.get("$")
+        if body and media_type.endswith("json") and self._is_expressible(body, "$"):
             response |= {"body": self._sample(body, "$", "$"), "matchingRules": {"header": rules, "body": self._rules}}
-        elif not media_type.endswith("json") and set(answer.fields) - {"header"}:
+        elif not media_type.endswith("json") and set(profile.fields) - {"header"}:
             self.left_out.append(f"bodies in {media_type}")
         return response
 
-    def _always(self, parent: FieldCounts, address: str) -> dict[str, FieldCounts]:
-        return {step: field for step, field in parent.children.items() if self._can_say(field, address + step)}
+    def _expressible_children(self, parent: FieldCounts, address: str) -> dict[str, FieldCounts]:
+        return {step: field for step, field in parent.children.items() if self._is_expressible(field, address + step)}
 
-    def _can_say(self, field: FieldCounts, address: str) -> bool:
+    def _is_expressible(self, field: FieldCounts, address: str) -> bool:
+        """Whether the field goes into the pact. A used field that Pact cannot express is added to `left_out`."""
         if not consumer_reads(self._contract, self._route, address):
             return False
-        types = set(field.types) - {"integer"} or set(field.types)
-        mixed = len(types) > 1 or ("integer" in field.types and not types <= {"integer", "number"})
+        types = set(field.types)
+        mixed = len(types) > 1 and types != {"integer", "number"}
         if field.absent or mixed or (field.null and types & {"object", "array"}):
             self.left_out.append(address)
             return False
         return bool(types) or address != "$"
 
     def _sample(self, field: FieldCounts, address: str, path: str) -> Any:
-        """`address` is the contract's spelling of the place, and `path` is Pact's."""
+        """Build a sample value and add its rule. `address` is the field in the contract's syntax, `path` in Pact's."""
         matchers: list[Json] = [{"match": "type"}]
         sample: Any = None
         if "object" in field.types:
-            below = self._always(field, address)
-            named = {
-                step: child
-                for step, child in below.items()
-                if (step == MAP_VALUES) == (set(field.children) == {MAP_VALUES})
-            }
-            sample = {
-                step_name(s) or "key": self._sample(child, address + s, path + _step(s)) for s, child in named.items()
-            }
-            matchers = [{"match": "values"}] if MAP_VALUES in named else matchers
+            children = self._expressible_children(field, address)
+            if set(field.children) != {MAP_VALUES}:  # Pact cannot match a map that has named keys too
+                children.pop(MAP_VALUES, None)
+            sample = {}
+            for step, child in children.items():
+                sample[step_name(step) or "key"] = self._sample(child, address + step, path + _pact_step(step))
+            if MAP_VALUES in children:
+                matchers = [{"match": "values"}]
         elif "array" in field.types:
-            sample = [
-                self._sample(item, address + LIST_ITEMS, path + LIST_ITEMS)
-                for item in self._always(field, address).values()
-            ]
+            items = self._expressible_children(field, address).values()
+            sample = [self._sample(item, address + LIST_ITEMS, path + LIST_ITEMS) for item in items]
         elif "string" in field.types:
-            sample, matchers = _text(field)
+            sample, matchers = _string_sample(field)
         elif field.types:
             sample, match = _SCALARS["number" if "number" in field.types else next(iter(field.types))]
             matchers = [{"match": match}]
-        self._rules[path] = _rule(matchers + [{"match": "null"}] * bool(field.null))
+        self._rules[path] = _rule([*matchers, {"match": "null"}] if field.null else matchers)
         return sample
 
 
-def _text(field: FieldCounts) -> tuple[str, list[Json]]:
+def _string_sample(field: FieldCounts) -> tuple[str, list[Json]]:
     if field.formats and set(field.formats) <= PATTERNS.keys():
-        either = "|".join(PATTERNS[name] for name in field.formats)
-        return _SAMPLES[next(iter(field.formats))], [{"match": "regex", "regex": f"^(?:{either})$"}]
+        alternatives = "|".join(PATTERNS[name] for name in field.formats)
+        return _SAMPLES[next(iter(field.formats))], [{"match": "regex", "regex": f"^(?:{alternatives})$"}]
     return next(iter(field.values), "text"), [{"match": "type"}]
 
 
-def _step(step: str) -> str:
+def _pact_step(step: str) -> str:
     name = step_name(step)
     return step if not name or re.fullmatch(r"\w+", name) else f"['{name}']"
 
 
-def _literal(text: str) -> str:
+def _escape_regex(text: str) -> str:
     return re.sub(r"[.+*?^$|\\()\[\]{}]", lambda special: "\\" + special[0], text)
 
 

@@ -1,4 +1,4 @@
-"""Reading a pact far enough to refuse a malformed one with its place. The Pact library would pass over many faults."""
+"""Read a pact, and refuse a malformed one with the place of the error. The Pact library ignores many such errors."""
 
 import json
 import re
@@ -21,7 +21,7 @@ _MATCHERS = frozenset({
 })  # fmt: skip
 
 
-class _Party(Struct):
+class _Named(Struct):
     name: str
 
 
@@ -42,7 +42,7 @@ class Interaction(Struct, rename="camel"):
     request: _Request | None = None
     response: _Response | list[Any] | None = None
     provider_state: str | None = None
-    provider_states: list[_Party] | None = None
+    provider_states: list[_Named] | None = None
 
     @property
     def is_http(self) -> bool:
@@ -57,7 +57,7 @@ class Interaction(Struct, rename="camel"):
         return f"{self.request.method.upper()} {self.request.path}" if self.request and self.is_http else self.type
 
 
-class _Own(Struct):
+class _TapedeckMetadata(Struct):
     secrets: dict[str, str] = {}
 
 
@@ -69,12 +69,12 @@ class _Metadata(Struct, rename={"specification": "pactSpecification", "hyphenate
     specification: _Version | None = None
     hyphenated: _Version | None = None
     plugins: list[Any] = []
-    tapedeck: _Own | None = None
+    tapedeck: _TapedeckMetadata | None = None
 
 
 class _Document(Struct):
-    consumer: _Party
-    provider: _Party
+    consumer: _Named
+    provider: _Named
     interactions: list[Interaction] = []
     metadata: _Metadata | None = None
 
@@ -87,7 +87,7 @@ class PactFile(NamedTuple):
     secrets: dict[str, str]
     """In a pact that tapedeck wrote, the surrogate of each named secret."""
     verifier_input: bytes
-    """Only the HTTP interactions, each with its position as its description, since two may share one."""
+    """The pact with only its HTTP interactions. Descriptions are replaced by positions, which are unique."""
 
 
 def read_pact(path: Path) -> PactFile:
@@ -97,18 +97,17 @@ def read_pact(path: Path) -> PactFile:
     except FileError as error:
         raise FileError(error.message, _HINT) from None
     metadata = pact.metadata or _Metadata()
-    for place, fault in _faults(pact, metadata):
+    for place, fault in _find_errors(pact, metadata):
         raise FileError(f"{path}: {fault} at {place}", _HINT)
     document = json.loads(data)
     numbered = enumerate(zip(pact.interactions, document.get("interactions", []), strict=True))
     document["interactions"] = [raw | {"description": str(n)} for n, (each, raw) in numbered if each.is_http]
     secrets = metadata.tapedeck.secrets if metadata.tapedeck else {}
-    return PactFile(
-        path, pact.consumer.name, pact.provider.name, pact.interactions, secrets, json.dumps(document).encode()
-    )
+    verifier_input = json.dumps(document).encode()
+    return PactFile(path, pact.consumer.name, pact.provider.name, pact.interactions, secrets, verifier_input)
 
 
-def _faults(pact: _Document, metadata: _Metadata) -> Iterator[tuple[str, str]]:
+def _find_errors(pact: _Document, metadata: _Metadata) -> Iterator[tuple[str, str]]:
     if (stated := metadata.specification or metadata.hyphenated) and not re.match(r"[234]\b", stated.version):
         yield "$.metadata", f"version {stated.version} is not verified"
     if metadata.plugins:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 
 def main(job_file: Path) -> None:
-    """Replaces the job in the file with its results."""
+    """Run the job in the file, and overwrite the file with the results."""
     os.environ |= {"PACT_DO_NOT_TRACK": "true", "NO_PROXY": "*", "no_proxy": "*"}
     from pact import Verifier
 
