@@ -2,18 +2,18 @@
 
 import time
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, Unpack, get_args
 
 from tapedeck.api.options import AnyPath, Options, as_paths, settings_of
 from tapedeck.config.settings import load_settings
+from tapedeck.contract import storage
 from tapedeck.contract.build import derive_contracts, summarize_contract
-from tapedeck.contract.export import export_openapi, export_pacts
-from tapedeck.contract.openapi.check import check_responses
-from tapedeck.contract.openapi.spec import OpenApiSpec
+from tapedeck.contract.openapi.export import build_openapi
+from tapedeck.contract.pact.export import build_pact
 from tapedeck.contract.pact.reader import read_pact
-from tapedeck.contract.storage import read_contracts, read_replaceable_contracts, select_contracts, write_contracts
-from tapedeck.contract.used_fields import find_uses_errors
+from tapedeck.contract.used_fields import check_uses, find_uses_errors
 from tapedeck.errors import UsageError
 from tapedeck.model.progress import OnProgress, finish
 from tapedeck.model.suite import Splits
@@ -33,10 +33,10 @@ def build_contracts(
     on_progress: OnProgress | None = None,
 ) -> ContractBuildResult:
     """Write one contract for each consumer on the tapes, as `tapedeck contract build` does."""
-    existing = read_replaceable_contracts(Path(folder), force=force)
+    existing = storage.read_replaceable_contracts(Path(folder), force=force)
     header = consumer_header or next((each.contract.consumer_header for each in existing), "")
     contracts, withheld = finish(derive_contracts(_open_tapes(tapes), load_settings().headers, header), on_progress)
-    written = write_contracts(contracts, Path(folder), existing)
+    written = storage.write_contracts(contracts, Path(folder), existing)
     rebuilt = {contract.consumer for contract in contracts}
     return ContractBuildResult(
         contracts=[summarize_contract(each) for each in written],
@@ -68,8 +68,8 @@ def check_contracts(
     if split not in get_args(Splits.__value__):
         raise UsageError(f'"{split}" is no split', "give canary, holdout or all")
     settings = settings_of(options)
-    began, all_files = time.monotonic(), read_contracts(Path(folder))
-    selected = select_contracts(all_files, consumer)
+    began, all_files = time.monotonic(), storage.read_contracts(Path(folder))
+    selected = storage.select_contracts(all_files, consumer)
     if suite:
         work = check_against_replay(selected, all_files, read_suite(Path(suite)), settings, split)
     else:
@@ -90,8 +90,17 @@ def export_contracts(
     """Write contracts as a folder of pacts or as one OpenAPI file, as `tapedeck contract export` does."""
     if format not in ("pact", "openapi"):
         raise UsageError(f'contracts cannot be exported as "{format}"', "give pact or openapi")
-    export = export_pacts if format == "pact" else export_openapi
-    return export(select_contracts(read_contracts(Path(folder)), consumer), Path(output), provider, force=force)
+    files = storage.select_contracts(storage.read_contracts(Path(folder)), consumer)
+    documents, left_out = {}, list[str]()
+    if format == "openapi":
+        documents[Path(output)], left_out = build_openapi([file.contract for file in files], provider)
+    else:
+        for file in files:
+            check_uses(file)
+            documents[Path(output, file.path.name)], omitted = build_pact(file.contract, provider)
+            left_out += omitted
+    storage.write_exports(documents, files, force=force)
+    return ContractExportResult(list(documents), left_out)
 
 
 def verify_pact(
@@ -101,6 +110,7 @@ def verify_pact(
     from tapedeck.contract.pact.verify import verify_interactions  # this imports httpx
 
     file, settings, began = read_pact(Path(pact)), settings_of(options), time.monotonic()
+    _require_extra("pact", "pact")
     work = verify_interactions(file, settings.target, settings.service, settings.secrets.redaction, state_url)
     cases, notes = finish(work, on_progress)
     title = f"{file.consumer} and {file.provider}"
@@ -111,6 +121,10 @@ def check_openapi(
     file: AnyPath, tapes: AnyPath | Sequence[AnyPath], *, on_progress: OnProgress | None = None
 ) -> Report:
     """Check the responses on tapes against an OpenAPI file, as `tapedeck contract openapi` does."""
+    from tapedeck.contract.openapi.check import check_responses
+    from tapedeck.contract.openapi.spec import OpenApiSpec  # this imports yaml
+
+    _require_extra("openapi_spec_validator", "openapi")
     spec, began = OpenApiSpec(Path(file)), time.monotonic()
     cases, notes = finish(check_responses(spec, _open_tapes(tapes)), on_progress)
     return cases_report(cases, notes, str(spec.path), "", time.monotonic() - began)
@@ -118,3 +132,9 @@ def check_openapi(
 
 def _open_tapes(tapes: AnyPath | Sequence[AnyPath]) -> list[Tape]:
     return [Tape(path) for path in as_paths(tapes)]
+
+
+def _require_extra(module: str, extra: str) -> None:
+    if find_spec(module) is None:
+        hint = f"install it with: pip install 'tapedeck-http[{extra}]'"
+        raise UsageError(f'this command needs the "{extra}" extra', hint)

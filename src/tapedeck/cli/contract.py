@@ -84,9 +84,8 @@ def check(
         )
     show_report(report, reports)
     if report.summary.exit_code == 2:
-        raise UsageError(
-            "nothing was checked", "the traffic must come from these consumers, on the routes that they call"
-        )
+        hint = "the traffic must come from these consumers, on the routes that they call"
+        raise UsageError("nothing was checked", hint)
     if report.findings and not report.summary.exit_code:
         tapes = map(str, tape) if tape else ["TAPE"]
         console.suggest_next(["contract", "build", *tapes, "-o", str(folder), "--force"])

@@ -6,14 +6,7 @@ from itertools import chain
 from tapedeck.content.view import header_values
 from tapedeck.contract.consumers import declared_consumer, find_consumer_principals, identify_consumer
 from tapedeck.contract.model import Contract, ExampleRequest, RouteProfile, response_addresses
-from tapedeck.contract.profile import (
-    collapse_maps,
-    count_exchange,
-    count_route_absences,
-    has_response,
-    keep_only_enums,
-    profiled_headers,
-)
+from tapedeck.contract.profile import count_exchange, finalize_route, has_response, profiled_headers
 from tapedeck.contract.routes import has_slugs, request_path, route_name
 from tapedeck.contract.storage import ContractFile
 from tapedeck.errors import FileError, UsageError
@@ -44,9 +37,8 @@ def derive_contracts(
         header_seen = header_seen or bool(declared_consumer(exchange.request, header))
         contract = contracts.setdefault(name, Contract(name, header))
         if len(contracts) > CONSUMERS:
-            raise UsageError(
-                f"the traffic has over {CONSUMERS} consumers", "pass a --consumer-header that names applications"
-            )
+            hint = "pass a --consumer-header that names applications"
+            raise UsageError(f"the traffic has over {CONSUMERS} consumers", hint)
         route = route_name(exchange.request, routes.template(request_path(exchange.request)))
         _add_exchange(contract, route, exchange, headers)
         yield Progress("profiling", number)
@@ -54,7 +46,12 @@ def derive_contracts(
         raise FileError(f"{', '.join(str(tape.path) for tape in tapes)}: there is no exchange", "record some traffic")
     if header and not header_seen:
         raise UsageError(f"no request has the header {header}", "check its spelling, or leave out --consumer-header")
-    return [_finalize(contracts[name]) for name in sorted(contracts)], withheld
+    for contract in contracts.values():
+        # Sort by path, and then by method.
+        contract.routes = dict(sorted(contract.routes.items(), key=lambda pair: pair[0].partition(" ")[::-1]))
+        for profile in contract.routes.values():
+            finalize_route(profile)
+    return [contracts[name] for name in sorted(contracts)], withheld
 
 
 def summarize_contract(file: ContractFile) -> ContractSummary:
@@ -94,16 +91,3 @@ def _example_request(exchange: Sanitized, headers: HeaderChoice) -> ExampleReque
         credential_headers=tuple(name for name in values if f"header.{name}" in addresses),
         named_secrets={each.name: each.text for each in credentials if each.name},
     )
-
-
-def _finalize(contract: Contract) -> Contract:
-    """Infer the maps, enums and absences from the counts, and sort the routes by path and then method."""
-    for route in contract.routes.values():
-        profiles = [route.request_fields, *(response.fields for response in route.responses.values())]
-        for profile in profiles:
-            collapse_maps(profile)
-            keep_only_enums(profile)
-        count_route_absences(route)
-        route.responses = dict(sorted(route.responses.items()))
-    contract.routes = dict(sorted(contract.routes.items(), key=lambda pair: pair[0].partition(" ")[::-1]))
-    return contract

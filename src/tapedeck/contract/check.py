@@ -9,8 +9,8 @@ from tapedeck.content.address import generalize_address
 from tapedeck.contract.consumers import declared_consumer, identify_consumer, user_agent_product
 from tapedeck.contract.drift import RouteComparison
 from tapedeck.contract.model import Contract, RouteProfile
-from tapedeck.contract.profile import has_response, response_key
-from tapedeck.contract.routes import RouteFinder
+from tapedeck.contract.profile import has_response
+from tapedeck.contract.routes import RouteFinder, response_key
 from tapedeck.contract.storage import ContractFile, read_contracts
 from tapedeck.contract.used_fields import check_uses, consumer_reads
 from tapedeck.credentials.run_secrets import RunSecrets
@@ -23,8 +23,8 @@ from tapedeck.model.verdict import Finding, Run
 from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.replay.selection import CaseSelection, cases_to_send
 from tapedeck.replay.single_pass import check_before_sending, send_pass
-from tapedeck.results.contracts import CheckedRoute, ContractCheck, Drift, ShapeChange
-from tapedeck.results.report import CaseReport, Effect, Report
+from tapedeck.results.contracts import CheckedRoute, ContractCheck, Drift, ShapeChange, UnansweredCase
+from tapedeck.results.report import Effect, Report
 from tapedeck.tape.file import Tape
 
 _WITHHELD = "(withheld by the sanitizer)"
@@ -131,9 +131,8 @@ class _ConsumerCheck:
         old_calls = sum(route.calls for route in self._contract.routes.values())
         total = sum(comparison.new.calls for comparison in self.comparisons.values()) + self._new_routes.total()
         for route, calls in self._new_routes.items():
-            change = ShapeChange(
-                route, "added", False, "not called", "called", "never called", old_calls, (calls, total)
-            )
+            seen = calls, total
+            change = ShapeChange(route, "added", False, "not called", "called", "never called", old_calls, seen)
             drift = Drift(name, route, change, "compatible", self._file.place("routes"))
             yield CheckedRoute(name, route, calls, [drift], in_contract=False)
 
@@ -176,7 +175,7 @@ class _ConsumerCheck:
 
 def _replay_into(
     comparisons: Mapping[str, list[RouteComparison]], suite: Suite, settings: ReplaySettings
-) -> Work[tuple[list[CaseReport], str]]:
+) -> Work[tuple[list[UnansweredCase], str]]:
     """Add each case's live response to its comparisons. Return the unanswered cases, and why the run ended early."""
     cases = cases_to_send(suite, [case for case in suite.cases if case.id in comparisons], settings.schedule)
     secrets = RunSecrets(suite, settings=settings.secrets)
@@ -188,16 +187,7 @@ def _replay_into(
             for comparison in comparisons.get(case.id, ()):
                 comparison.add(answer, response_key(case.response))
         elif case.id in comparisons or answer.verdict == "error":
-            unanswered.append(
-                CaseReport(
-                    id=case.id,
-                    seq=case.seq,
-                    route=case.route,
-                    verdict=answer.verdict,
-                    differences=(),
-                    reason=answer.reason,
-                )
-            )
+            unanswered.append((case, answer.verdict, answer.reason))
     return unanswered, result.trouble
 
 

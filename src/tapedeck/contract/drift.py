@@ -6,16 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from tapedeck.contract.formats import EMPTY, is_epoch, new_formats
-from tapedeck.contract.model import (
-    EMBEDDED_JSON,
-    LIST_ITEMS,
-    FieldCounts,
-    Profile,
-    RouteProfile,
-    media_type_of,
-    status_of,
-)
-from tapedeck.contract.profile import count_exchange, count_route_absences, empty_route_like, response_key
+from tapedeck.contract.model import EMBEDDED_JSON, LIST_ITEMS, FieldCounts, Profile, RouteProfile
+from tapedeck.contract.profile import count_exchange, count_route_absences, empty_route_like
+from tapedeck.contract.routes import media_type_of, response_key, status_of
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.verdict import DifferenceKind
@@ -72,10 +65,8 @@ class RouteComparison:
         old_keys = [before] if before else list(self.old.responses)
         seen, status = (count, self.new.calls), status_of(after)
         if same_status := [key for key in old_keys if status_of(key) == status]:
-            old, new = (
-                _join_with_or(media_type_of(key) or "none" for key in same_status),
-                media_type_of(after) or "none",
-            )
+            old = _join_with_or(media_type_of(key) or "none" for key in same_status)
+            new = media_type_of(after) or "none"
             samples = sum(self.old.responses[key].samples for key in same_status)
             return ShapeChange(MEDIA_TYPE_ADDRESS, "value", True, old, new, f"only {old}", samples, seen)
         old = _list_statuses([key for key in old_keys if not self.new.responses[key].samples] or old_keys)

@@ -88,11 +88,9 @@ def encode_contract(contract: Contract) -> bytes:
 
 def decode_contract(file: Path, data: bytes) -> Contract:
     """Read a contract from the bytes of a file. `file` only names it in errors."""
-    stored = _decode_current(file, _migrate(file, data))
-    for keys, fields in _field_tables(stored):
-        for address in fields:
-            if not split_address(address):
-                raise FileError(f'{locate_keys(file, data, (*keys, address))}: "{address}" is not an address', REPAIR)
+    data = _migrate(file, data)
+    _check_entries(file, data)
+    stored = decode_document(file, data, _ContractV1)
     routes = {name: _load_route(route) for name, route in stored.routes.items()}
     return Contract(stored.consumer, stored.consumer_header, stored.uses, routes)
 
@@ -114,17 +112,15 @@ def _migrate(file: Path, data: bytes) -> bytes:
     return data
 
 
-def _decode_current(file: Path, data: bytes) -> _ContractV1:
-    try:
-        return decode_document(file, data, _ContractV1)
-    except FileError:
-        # msgspec leaves the keys of a table out of its errors, so find the entry that fails by itself.
-        for keys, entry, kind in _raw_entries(decode_document(file, data, Any)):
-            try:
-                msgspec.convert(entry, kind)
-            except msgspec.ValidationError as error:
-                raise FileError(f"{locate_keys(file, data, keys)}: {' > '.join(keys[1:])}: {error}", REPAIR) from None
-        raise
+def _check_entries(file: Path, data: bytes) -> None:
+    """Validate each entry by itself, since msgspec leaves the keys of a table out of its errors."""
+    for keys, entry, kind in _raw_entries(decode_document(file, data, Any)):
+        try:
+            msgspec.convert(entry, kind)
+        except msgspec.ValidationError as error:
+            raise FileError(f"{locate_keys(file, data, keys)}: {' > '.join(keys[1:])}: {error}", REPAIR) from None
+        if kind is _FieldV1 and not split_address(keys[-1]):
+            raise FileError(f'{locate_keys(file, data, keys)}: "{keys[-1]}" is not an address', REPAIR)
 
 
 def _raw_entries(document: Any) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
@@ -144,13 +140,6 @@ def _raw_entries(document: Any) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
 def _raw_items(parent: Any, key: str) -> Iterable[tuple[str, Any]]:
     table = parent.get(key) if isinstance(parent, dict) else None
     return table.items() if isinstance(table, dict) else ()
-
-
-def _field_tables(stored: _ContractV1) -> Iterator[tuple[tuple[str, ...], dict[str, _FieldV1]]]:
-    for name, route in stored.routes.items():
-        yield ("routes", name), route.sends
-        for key, response in route.gets.items():
-            yield ("routes", name, key), response.fields
 
 
 def _load_route(route: _RouteV1) -> RouteProfile:

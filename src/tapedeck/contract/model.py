@@ -82,14 +82,6 @@ class Contract(Struct):
     routes: dict[str, RouteProfile] = {}
 
 
-def status_of(response_key: str) -> int:
-    return int(response_key[:3])
-
-
-def media_type_of(response_key: str) -> str:
-    return response_key[4:]
-
-
 def walk_fields(profile: Profile, base: str = "") -> Iterator[tuple[str, FieldCounts]]:
     """Yield each field with its address, parents first."""
     for step, field in profile.items():

@@ -27,6 +27,7 @@ from tapedeck.contract.model import (
     TypeName,
     walk_fields,
 )
+from tapedeck.contract.routes import response_key
 from tapedeck.model.exchange import Headers, Message, Request, Response, Sanitized
 from tapedeck.model.limits import DEPTH
 from tapedeck.model.rules import HeaderChoice
@@ -38,12 +39,6 @@ _NOT_PROFILED = ("host", "content-encoding")
 _LONGEST_VALUE, _VALUES_KEPT, _LARGEST_ENUM = 40, 32, 12
 _SMALLEST_MAP = 8
 _ENUM_WORD = re.compile(r"[A-Za-z][\w./+-]*")
-
-
-def response_key(response: Response) -> str:
-    """The status and media type, such as `200 application/json`."""
-    media_type = "".join(response.header("content-type").partition(";")[0].lower().split())
-    return f"{response.status} {media_type}".rstrip()
 
 
 def has_response(exchange: Sanitized) -> bool:
@@ -61,9 +56,8 @@ def count_exchange(route: RouteProfile, exchange: Sanitized, choice: HeaderChoic
     request, response = exchange.request, exchange.response
     surrogates = {mark.text for mark in exchange.surrogates}
     route.calls += 1
-    _count_message(
-        route.request_fields, replace(request, headers=profiled_headers(request.headers, choice)), surrogates
-    )
+    request = replace(request, headers=profiled_headers(request.headers, choice))
+    _count_message(route.request_fields, request, surrogates)
     profile = route.responses.setdefault(response_key(response), ResponseProfile())
     profile.samples += 1
     headers, body = profiled_headers(response.headers, choice), _complete_body(response)
@@ -84,31 +78,57 @@ def empty_route_like(route: RouteProfile) -> RouteProfile:
     return RouteProfile(request_fields=_empty_profile_like(route.request_fields), responses=responses)
 
 
-def collapse_maps(profile: Profile) -> None:
+def finalize_route(route: RouteProfile) -> None:
+    """Infer the maps, enums and absences of a route once all its exchanges are counted."""
+    for profile in (route.request_fields, *(response.fields for response in route.responses.values())):
+        _collapse_maps(profile)
+        _keep_only_enums(profile)
+    count_route_absences(route)
+    route.responses = dict(sorted(route.responses.items()))
+
+
+def merge_routes(into: RouteProfile, route: RouteProfile) -> None:
+    """Add the counts of one route to another. Absences must be counted again afterwards."""
+    into.calls += route.calls
+    _merge_profiles(into.request_fields, route.request_fields)
+    for key, profile in route.responses.items():
+        total = into.responses.setdefault(key, ResponseProfile())
+        total.samples += profile.samples
+        total.incomplete += profile.incomplete
+        total.example = total.example or profile.example
+        _merge_profiles(total.fields, profile.fields)
+
+
+def _merge_profiles(into: Profile, other: Profile) -> None:
+    for step, field in other.items():
+        total = into.setdefault(step, FieldCounts())
+        total.present += field.present
+        total.null += field.null
+        _add_counts(total.types, field.types)
+        _add_counts(total.formats, field.formats)
+        _add_counts(total.values, field.values)
+        _merge_profiles(total.children, field.children)
+
+
+def _collapse_maps(profile: Profile) -> None:
     """Treat an object as a map if it had many keys, all with values of one type, and none of them in most samples."""
     for address, field in walk_fields(profile):
         members = list(field.children.values())
         if len(members) >= _SMALLEST_MAP and address.startswith("$"):
             scattered = all(2 * member.present <= field.types.get("object", 0) for member in members)
             if scattered and len({name for member in members for name in member.types}) == 1:
-                field.children = {MAP_VALUES: FieldCounts()}
+                field.children = {}
                 for member in members:
-                    _merge_field(field.children[MAP_VALUES], member)
+                    _merge_profiles(field.children, {MAP_VALUES: member})
 
 
-def keep_only_enums(profile: Profile) -> None:
+def _keep_only_enums(profile: Profile) -> None:
     """Forget the values of every field but those that repeat a few plain words."""
     for _, field in walk_fields(profile):
         strings = field.types.get("string", 0)
         few = sum(field.values.values()) == strings and len(field.values) <= min(_LARGEST_ENUM, strings // 2)
         words = all(_ENUM_WORD.fullmatch(value) and not looks_generated(value) for value in field.values)
         field.values = dict(sorted(field.values.items())) if few and words and set(field.formats) == {TEXT} else {}
-
-
-def merge_profiles(into: Profile, other: Profile) -> None:
-    """Add the counts of one profile to another. Absences must be counted again afterwards."""
-    for step, field in other.items():
-        _merge_field(into.setdefault(step, FieldCounts()), field)
 
 
 def _count_message(profile: Profile, message: Message, surrogates: Container[str]) -> None:
@@ -127,15 +147,6 @@ def _count_absences(profile: Profile, parents: int) -> None:
 def _empty_profile_like(profile: Profile) -> Profile:
     """Copy the fields without their counts, so that newer traffic is counted into the same maps."""
     return {step: FieldCounts(children=_empty_profile_like(field.children)) for step, field in profile.items()}
-
-
-def _merge_field(into: FieldCounts, other: FieldCounts) -> None:
-    into.present += other.present
-    into.null += other.null
-    _add_counts(into.types, other.types)
-    _add_counts(into.formats, other.formats)
-    _add_counts(into.values, other.values)
-    merge_profiles(into.children, other.children)
 
 
 def _root_values(message: Message) -> _Children:

@@ -1,4 +1,7 @@
-"""Match requests to the routes of a contract, by its stored templates and never by ones learned from newer traffic."""
+"""Name the route and the response key that an exchange has in a contract.
+
+A request is matched by the contract's stored templates, and never by ones learned from newer traffic.
+"""
 
 import re
 from collections import defaultdict
@@ -9,7 +12,7 @@ from tapedeck.content.names_and_ids import main_noun
 from tapedeck.content.operations import operation_of
 from tapedeck.content.view import View
 from tapedeck.contract.model import Contract
-from tapedeck.model.exchange import Request
+from tapedeck.model.exchange import Request, Response
 from tapedeck.reduce.route_templates import RouteTemplates
 
 _PLAIN_WORD = re.compile(r"[a-z_-]+(?:\.[a-z]+)?")
@@ -42,6 +45,20 @@ def request_path(request: Request) -> str:
 
 def route_name(request: Request, template: str) -> str:
     return f"{request.method} {template} {operation_of(View(request)).name}".rstrip()
+
+
+def response_key(response: Response) -> str:
+    """The status and media type, such as `200 application/json`."""
+    media_type = "".join(response.header("content-type").partition(";")[0].lower().split())
+    return f"{response.status} {media_type}".rstrip()
+
+
+def status_of(key: str) -> int:
+    return int(key[:3])
+
+
+def media_type_of(key: str) -> str:
+    return key[4:]
 
 
 def has_slugs(request: Request, route: str) -> bool:

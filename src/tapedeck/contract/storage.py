@@ -1,9 +1,10 @@
-"""Read and write a folder of contracts, which has one file for each consumer."""
+"""Read and write a folder of contracts, which has one file for each consumer, and write their exports."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -77,6 +78,18 @@ def write_contracts(
         with atomic_write(file.path) as stream:
             stream.write(file.data)
     return files
+
+
+def write_exports(documents: Mapping[Path, Any], sources: Sequence[ContractFile], *, force: bool) -> None:
+    """Write each document as JSON, even under a `.yaml` name, since JSON is valid YAML."""
+    for path in documents:
+        if path.suffix == ".json" and any(path.resolve().parent == each.path.resolve().parent for each in sources):
+            raise FileError(f"{path}: this folder holds the contracts", "choose another place")
+        if path.is_file() and not force:
+            raise FileError(f"{path}: this file exists", "pass --force to replace it")
+    for path, document in documents.items():
+        with atomic_write(path) as stream:
+            stream.write(json.dumps(document, indent=2).encode() + b"\n")
 
 
 def _read_folder(folder: Path) -> list[ContractFile]:

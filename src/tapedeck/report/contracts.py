@@ -47,7 +47,10 @@ def contract_report(check: ContractCheck, title: str, target: str, seconds: floa
     consumers = list(check.narrowed)
     drifts = [drift for route in check.routes for drift in route.drifts]
     groups = _group_by_change(drifts)
-    cases = [*(_case(seq, route) for seq, route in enumerate(check.routes, 1)), *check.unanswered]
+    cases = [_case(seq, route) for seq, route in enumerate(check.routes, 1)] + [
+        CaseReport(id=case.id, seq=case.seq, route=case.route, verdict=verdict, differences=(), reason=reason)
+        for case, verdict, reason in check.unanswered
+    ]
     findings = [_finding(group) for group in groups]
     rows = [_finding_row(consumers, finding, group) for finding, group in zip(findings, groups, strict=True)]
     return Report(

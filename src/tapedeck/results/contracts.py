@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tapedeck.model.verdict import DifferenceKind
-from tapedeck.results.report import CaseReport, Effect
+from tapedeck.model.suite import Case
+from tapedeck.model.verdict import DifferenceKind, Verdict
+from tapedeck.results.report import Effect
 
 MIN_RELIABLE_SAMPLES = 30
 """With fewer samples than this, something that happens one time in ten could well have been missed."""
@@ -17,6 +18,9 @@ USES_NOTE = (
     "Traffic shows what a consumer received, not what it reads. "
     'To narrow a contract, list the fields that it reads under "uses"; a rebuild keeps them.'
 )
+
+type UnansweredCase = tuple[Case, Verdict, str]
+"""A replayed case that got no response, with its verdict and the reason."""
 
 
 class ContractSummary(NamedTuple):
@@ -90,7 +94,7 @@ class ContractCheck(NamedTuple):
     routes: list[CheckedRoute]
     without_contract: Counter[str]
     """How many exchanges came from each consumer that has no contract."""
-    unanswered: Sequence[CaseReport] = ()
+    unanswered: Sequence[UnansweredCase] = ()
     trouble: str = ""
     """Why the replay ended early."""
     closed: int = 0

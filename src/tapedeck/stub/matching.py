@@ -45,7 +45,7 @@ class CaseSequencer:
     """Chooses among cases with the same request, by what has been served so far."""
 
     def __init__(self, cases: Sequence[Case]) -> None:
-        self._served: set[str] = set()
+        self.served: set[str] = set()
         self._recorded_writes: defaultdict[str, list[int]] = defaultdict(list)
         self._served_writes: defaultdict[str, list[int]] = defaultdict(list)
         for case in filter(_changes_state, cases):
@@ -55,15 +55,15 @@ class CaseSequencer:
     def choose(self, candidates: Sequence[Case]) -> Case:
         """Pick the next case. A write gets its responses in turn, and a read those that followed the writes so far."""
         case = min(candidates, key=lambda case: (self._state_distance(case), self._turn_order(case)))
-        if _changes_state(case) and case.id not in self._served:
+        if _changes_state(case) and case.id not in self.served:
             for scope in _scopes(case):
                 insort(self._served_writes[scope], case.seq)
-        self._served.add(case.id)
+        self.served.add(case.id)
         return case
 
     def _turn_order(self, case: Case) -> tuple[bool, int]:
         """Sort unserved cases first, in recorded order. When all are served, the last one repeats."""
-        return (True, -case.seq) if case.id in self._served else (False, case.seq)
+        return (True, -case.seq) if case.id in self.served else (False, case.seq)
 
     def _state_distance(self, case: Case) -> list[int]:
         """Count the writes between a read's recorded state and the present: on its resource, then on all."""
@@ -92,9 +92,8 @@ def measure_distance(golden: RequestValues, incoming: IncomingRequest, secrets: 
     differences, soft_differences = [], 0
     for path in golden | incoming.sanitized:
         expected, actual = golden.get(path, UNSET), incoming.sanitized.get(path, UNSET)
-        if _same_value(expected, actual) or (
-            expected is not UNSET and _same_value(expected, incoming.raw.get(path, UNSET))
-        ):
+        matches_raw = expected is not UNSET and _same_value(expected, incoming.raw.get(path, UNSET))
+        if matches_raw or _same_value(expected, actual):
             continue
         recognizable = secrets.get(expected) if isinstance(expected, str) else None
         if path[0] == "header" and path[:2] != _AUTHORIZATION and recognizable is None:

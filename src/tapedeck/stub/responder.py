@@ -29,7 +29,7 @@ class Stub:
         if not self._cases:
             raise UsageError("the suite has no case to serve", "record some traffic first")
         self._sequencer = CaseSequencer(self._cases)
-        self.log = StubLog(cases=len(self._cases), used=set())
+        self.log = StubLog(cases=len(self._cases), used=self._sequencer.served)
         self._on_miss = on_miss
         self._origins = Origins(suite.origins)
         self._golden_requests = {case.id: request_values(case.request, self._origins) for case in self._cases}
@@ -47,23 +47,17 @@ class Stub:
         origin = f"http://{request.header('host') or 'localhost'}"
         sanitized = self._sanitize(request, origin)
         incoming = IncomingRequest(*(request_values(form, _stub_origins(origin)) for form in (request, sanitized)))
-        candidates = (
-            self._by_path.get(_method_and_path(request))
-            or self._by_path.get(_method_and_path(sanitized))
-            or self._cases
-        )
+        on_path = self._by_path.get(_method_and_path(request)) or self._by_path.get(_method_and_path(sanitized))
         distances = [
             (case, measure_distance(self._golden_requests[case.id], incoming, self._recognizable))
-            for case in candidates
+            for case in on_path or self._cases
         ]
         nearest, least = min(distances, key=lambda pair: _rank(pair[1]))
         if least.differences:
-            return self._report_miss(
-                UnmatchedRequest(f"{sanitized.method} {sanitized.target}", nearest, least.differences)
-            )
+            miss = UnmatchedRequest(f"{sanitized.method} {sanitized.target}", nearest, least.differences)
+            return self._report_miss(miss)
         case = self._sequencer.choose([case for case, each in distances if each == least])
         self.log.answered += 1
-        self.log.used.add(case.id)
         return self._golden_response(case, origin)
 
     def _sanitize(self, request: Request, origin: str) -> Request:

@@ -14,14 +14,14 @@ from tapedeck.content.address import ValuePath, format_address
 from tapedeck.content.compression import has_no_body
 from tapedeck.content.value_tree import type_name
 from tapedeck.content.view import View, header_values
-from tapedeck.contract.model import media_type_of
-from tapedeck.contract.openapi.spec import OPENAPI_METHODS, OpenApiSpec, SpecNode
-from tapedeck.contract.profile import has_response, response_key
-from tapedeck.contract.routes import request_path
+from tapedeck.contract.openapi.export import OPENAPI_METHODS
+from tapedeck.contract.openapi.spec import OpenApiSpec, SpecNode
+from tapedeck.contract.profile import has_response
+from tapedeck.contract.routes import media_type_of, request_path, response_key
 from tapedeck.model.exchange import Response, Sanitized
 from tapedeck.model.phrases import count_of
 from tapedeck.model.progress import Progress, Work
-from tapedeck.model.verdict import Difference
+from tapedeck.model.verdict import Difference, DifferenceKind
 from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.results.report import CaseReport
 from tapedeck.tape.file import Tape
@@ -66,18 +66,14 @@ class _SchemaValidator:
         self._spec = spec
         self._validator = OAS30ReadValidator if spec.version == "3.0" else OAS31Validator
         draft = DRAFT4 if spec.version == "3.0" else DRAFT202012
-        self._registry = Registry().with_resource(
-            _DOCUMENT_URI, draft.create_resource(spec.document)
-        )  # fetches nothing
+        # This registry has no function to retrieve with, so it fetches nothing.
+        self._registry = Registry().with_resource(_DOCUMENT_URI, draft.create_resource(spec.document))
 
     def violations(self, schema: SpecNode, value: Any) -> Iterator[Difference]:
         from referencing.exceptions import Unresolvable
 
-        validator = self._validator(
-            {"$ref": _DOCUMENT_URI + schema.pointer},
-            registry=self._registry,
-            format_checker=self._validator.FORMAT_CHECKER,
-        )
+        reference = {"$ref": _DOCUMENT_URI + schema.pointer}
+        validator = self._validator(reference, registry=self._registry, format_checker=self._validator.FORMAT_CHECKER)
         try:
             errors = list(validator.iter_errors(value))
         except Unresolvable as error:
@@ -146,9 +142,8 @@ def _schema_differences(error: Any) -> Iterator[Difference]:
         yield Difference(address, "type", words=f"{wanted} → {found}")
     elif rule != "additionalProperties":
         detail = f" {error.validator_value}" if isinstance(error.validator_value, str | int | float) else ""
-        yield Difference(
-            address, "format" if rule in ("format", "pattern") else "value", words=f"breaks {rule}{detail}"
-        )
+        kind: DifferenceKind = "format" if rule in ("format", "pattern") else "value"
+        yield Difference(address, kind, words=f"breaks {rule}{detail}")
 
 
 def _errors_of_matching_branch(error: Any) -> list[Any]:

@@ -6,24 +6,13 @@ from collections.abc import Iterator, Sequence
 from http.client import responses
 from typing import Any
 
-from tapedeck.contract.model import (
-    LIST_ITEMS,
-    MAP_VALUES,
-    Contract,
-    FieldCounts,
-    Profile,
-    ResponseProfile,
-    RouteProfile,
-    media_type_of,
-    status_of,
-    step_name,
-)
-from tapedeck.contract.openapi.spec import OPENAPI_METHODS
-from tapedeck.contract.profile import count_route_absences, merge_profiles
-from tapedeck.contract.routes import path_parameter_names
+from tapedeck.contract.model import LIST_ITEMS, MAP_VALUES, Contract, FieldCounts, Profile, RouteProfile, step_name
+from tapedeck.contract.profile import count_route_absences, merge_routes
+from tapedeck.contract.routes import media_type_of, path_parameter_names, status_of
 
 type Json = dict[str, Any]
 
+OPENAPI_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
 _OPENAPI_FORMATS = frozenset({"uuid", "date", "date-time", "email"})
 _PARAMETER = re.compile(r"\{[^{}/]*\}")
 
@@ -35,7 +24,7 @@ def build_openapi(contracts: Sequence[Contract], title: str) -> tuple[Json, list
     for contract in contracts:
         for name, route in contract.routes.items():
             method, template = name.split(" ")[:2]
-            _merge_route(merged[template, method], route)
+            merge_routes(merged[template, method], route)
             callers[template, method].add(contract.consumer)
     paths: Json = {}
     left_out = []
@@ -47,17 +36,6 @@ def build_openapi(contracts: Sequence[Contract], title: str) -> tuple[Json, list
             left_out.append(f"{method} {template}")
     info = {"title": title, "version": "0", "description": "Derived from recorded traffic by tapedeck."}
     return {"openapi": "3.1.0", "info": info, "paths": paths}, left_out
-
-
-def _merge_route(into: RouteProfile, route: RouteProfile) -> None:
-    into.calls += route.calls
-    merge_profiles(into.request_fields, route.request_fields)
-    for key, profile in route.responses.items():
-        total = into.responses.setdefault(key, ResponseProfile())
-        total.samples += profile.samples
-        total.incomplete += profile.incomplete
-        total.example = total.example or profile.example
-        merge_profiles(total.fields, profile.fields)
 
 
 def _path(template: str) -> str:

@@ -7,11 +7,8 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 from tapedeck.config.openapi_file import load_openapi
-from tapedeck.contract.optional_dependencies import require_extra
 from tapedeck.errors import FileError
 from tapedeck.model.limits import DEPTH
-
-OPENAPI_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace")
 
 _LONGEST_CHAIN = 64
 _MOST_NODES = 1_000_000
@@ -42,7 +39,6 @@ class SpecNode(NamedTuple):
 
 class OpenApiSpec:
     def __init__(self, path: Path) -> None:
-        require_extra("openapi_spec_validator", "openapi")
         self.path, self.document = path, load_openapi(path)
         self.root = SpecNode(self.document)
         self.version = str(self.document.get("openapi", ""))[:3]

@@ -6,22 +6,12 @@ Such fields are left out of the pact, and listed.
 
 import json
 import re
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import parse_qs
 
 from tapedeck.contract.formats import PATTERNS
-from tapedeck.contract.model import (
-    LIST_ITEMS,
-    MAP_VALUES,
-    Contract,
-    ExampleRequest,
-    FieldCounts,
-    ResponseProfile,
-    media_type_of,
-    status_of,
-    step_name,
-)
-from tapedeck.contract.routes import path_parameter_names
+from tapedeck.contract.model import LIST_ITEMS, MAP_VALUES, Contract, ExampleRequest, FieldCounts, Profile, step_name
+from tapedeck.contract.routes import media_type_of, path_parameter_names, status_of
 from tapedeck.contract.used_fields import consumer_reads
 
 type Json = dict[str, Any]
@@ -34,13 +24,8 @@ _SAMPLES = {
 _SCALARS = {"integer": (1, "integer"), "number": (1.5, "number"), "boolean": (True, "type")}
 
 
-class BuiltPact(NamedTuple):
-    document: Json
-    left_out: list[str]
-    """What the contract knows and the pact does not check."""
-
-
-def build_pact(contract: Contract, provider: str) -> BuiltPact:
+def build_pact(contract: Contract, provider: str) -> tuple[Json, list[str]]:
+    """Return the pact, and the parts of the contract that it does not check."""
     interactions, left_out = [], []
     secrets: dict[str, str] = {}
     for route, route_profile in contract.routes.items():
@@ -49,12 +34,12 @@ def build_pact(contract: Contract, provider: str) -> BuiltPact:
                 left_out.append(f"{route} {key}")
                 continue
             builder = _ResponseBuilder(contract, route)
-            interactions.append(_interaction(route, key, profile.example, builder.build(key, profile)))
+            interactions.append(_interaction(route, key, profile.example, builder.build(key, profile.fields)))
             left_out += builder.left_out
             secrets |= profile.example.named_secrets
     metadata = {"pactSpecification": {"version": "3.0.0"}, "tapedeck": {"secrets": secrets}}
     parties = {"consumer": {"name": contract.consumer}, "provider": {"name": provider}}
-    return BuiltPact(parties | {"interactions": interactions, "metadata": metadata}, list(dict.fromkeys(left_out)))
+    return parties | {"interactions": interactions, "metadata": metadata}, list(dict.fromkeys(left_out))
 
 
 def _interaction(route: str, key: str, example: ExampleRequest, response: Json) -> Json:
@@ -112,18 +97,18 @@ class _ResponseBuilder:
         self._rules: Json = {}
         self.left_out: list[str] = []
 
-    def build(self, key: str, profile: ResponseProfile) -> Json:
-        headers = self._expressible_children(profile.fields.get("header", FieldCounts()), "header")
+    def build(self, key: str, fields: Profile) -> Json:
+        headers = self._expressible_children(fields.get("header", FieldCounts()), "header")
         samples = {step_name(step): _string_sample(field)[0] for step, field in headers.items()}
         rules = {name: _rule([{"match": "regex", "regex": ".*"}]) for name in samples}
         if media_type := media_type_of(key):
             samples["content-type"] = media_type
             rules["content-type"] = _rule([{"match": "regex", "regex": rf"(?i){_escape_regex(media_type)}\s*(;.*)?"}])
         response = {"status": status_of(key), "headers": samples, "matchingRules": {"header": rules}}
-        body = profile.fields.get("$")
+        body = fields.get("$")
         if body and media_type.endswith("json") and self._is_expressible(body, "$"):
             response |= {"body": self._sample(body, "$", "$"), "matchingRules": {"header": rules, "body": self._rules}}
-        elif not media_type.endswith("json") and set(profile.fields) - {"header"}:
+        elif not media_type.endswith("json") and set(fields) - {"header"}:
             self.left_out.append(f"bodies in {media_type}")
         return response
 

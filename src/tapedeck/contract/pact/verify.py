@@ -20,7 +20,6 @@ from msgspec.structs import replace
 
 from tapedeck.config.keys import named_secrets
 from tapedeck.content.operations import SAFE_METHODS
-from tapedeck.contract.optional_dependencies import require_extra
 from tapedeck.contract.pact.reader import Interaction, PactFile
 from tapedeck.errors import FileError, IncompleteError, MissingSecretError, UsageError
 from tapedeck.model.exchange import Exchange, Request, Response
@@ -48,7 +47,6 @@ def verify_interactions(
     pact: PactFile, target: Target, service: ServiceControl, redaction: RedactRules, state_url: str
 ) -> Work[tuple[list[CaseReport], list[str]]]:
     """Return a case for each interaction, and notes on the run. `state_url` is a URL, or a path on the target."""
-    require_extra("pact", "pact")
     _check_allowed(pact, target, state_url)
     relay = _Relay(target, redaction, pact.secrets)
     scrub = relay.sanitizer.scrub_text
@@ -135,9 +133,8 @@ class _Relay:
     def __init__(self, target: Target, redaction: RedactRules, surrogates: Mapping[str, str]) -> None:
         named = named_secrets()
         if missing := [SECRET_PREFIX + name for name in surrogates if name not in named]:
-            raise MissingSecretError(
-                f"the pact needs {', '.join(missing)}", "set each to the value that the target accepts"
-            )
+            hint = "set each to the value that the target accepts"
+            raise MissingSecretError(f"the pact needs {', '.join(missing)}", hint)
         if target.app:  # each request opens a new transport, and all must reach the same app
             target = replace(target, app=InProcessApp(cache(target.app.make), target.app.is_fresh))
         self._target = target
