@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from schemas.generate import schemas
-from tapedeck.cli.app import _group
+from tapedeck.cli.app import build_command_tree
 
 HEAD = """\
 # Reference
@@ -33,7 +33,7 @@ up to the repository's root. None is needed to start. `TAPEDECK_KEY` and `TAPEDE
 
 
 def reference():
-    return "\n".join([HEAD, "## Commands\n", *commands(_group(), "tapedeck"), SETTINGS, *settings()])
+    return "\n".join([HEAD, "## Commands\n", *commands(build_command_tree(), "tapedeck"), SETTINGS, *settings()])
 
 
 def commands(group, prefix):

@@ -5,9 +5,9 @@ import time
 from pathlib import Path
 
 from tapedeck import build_contracts, check_contracts
+from tapedeck.model.exchange import TapeHeader
 from tapedeck.model.progress import finish
 from tapedeck.tape.file import write_tape
-from tapedeck.tape.layout import TapeHeader
 from tests.kit import request, sanitized
 
 SIZES = (2_000, 20_000)

@@ -17,7 +17,7 @@ from tests.calibrate.kit import FRESH, Resettable, record, replayed
 
 @pytest.fixture(autouse=True)
 def no_wait_between_runs(monkeypatch):
-    monkeypatch.setattr("tapedeck.calibrate.run._TICK", 0)
+    monkeypatch.setattr("tapedeck.calibrate.run._CLOCK_TICK_SECONDS", 0)
 
 
 def prepared(cli, url, client):

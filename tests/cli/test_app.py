@@ -11,7 +11,7 @@ from rich.text import Text
 
 from tapedeck.cli import app, console
 from tapedeck.errors import FileError, IncompleteError
-from tapedeck.model.progress import Progress
+from tapedeck.model.progress import Progress, finish
 from tapedeck.service.readiness import accepts
 from tests.kit import free_port
 
@@ -113,7 +113,9 @@ def test_watched_work_gives_its_outcome_and_leaves_stdout_alone(attempt, monkeyp
 
     def action():
         monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
-        print(console.watch(work()))
+        with console.progress() as show:
+            outcome = finish(work(), show)
+        print(outcome)
 
     assert attempt(action).stdout == "done\n"
 

@@ -71,9 +71,9 @@ def test_splicing_back_what_was_read_changes_no_byte(message, values):
 @each_sample
 def test_writing_every_value_anew_keeps_the_meaning(message, values):
     if document := View(message).body:
-        spans = list(document.reading.spans())
+        spans = list(document.parsed.spans())
         edits = {span.path: View(message).get((document.format.root, *span.path)) for span in spans}
-        assert document.format.read(splice(document.text, spans, edits)).tree == document.reading.tree
+        assert document.format.read(splice(document.text, spans, edits)).tree == document.parsed.tree
     else:
         assert not message.body
 

@@ -45,7 +45,7 @@ def calibrated(tmp_path_factory):
     return folder
 
 
-class Desk:
+class Project:
     def __init__(self, cli, server):
         self.cli, self.server, self.library = cli, server, server.handler
         self.flags = ("--target", server.url, "--reset", RESET)
@@ -54,8 +54,8 @@ class Desk:
         """Run a command on the suite and the service."""
         return self.cli(*command.split(), "suite", *self.flags, *argv)
 
-    def bend(self, change, start=""):
-        self.library.bend = lambda line, answer: change(answer) if line.startswith(start) else None
+    def alter_answers(self, change, start=""):
+        self.library.alter_answers = lambda line, answer: change(answer) if line.startswith(start) else None
 
     def report(self, *argv):
         self("replay", "--report-json", "report.json", *argv)
@@ -87,7 +87,7 @@ class Desk:
 
 
 @pytest.fixture
-def desk(calibrated, cli):
+def project(calibrated, cli):
     shutil.copytree(calibrated, ".", dirs_exist_ok=True)
     with serve(Library()) as server:
-        yield Desk(cli, server)
+        yield Project(cli, server)

@@ -20,10 +20,10 @@ def stamp(ahead=0):
 
 
 class Library:
-    """`bend(line, answer)` may change an answer: its `status`, `headers` and `body`."""
+    """`alter_answers(line, answer)` may change an answer: its `status`, `headers` and `body`."""
 
     def __init__(self):
-        self.bend = lambda line, answer: None
+        self.alter_answers = lambda line, answer: None
         self.new_id = lambda: f"b_{secrets.token_hex(8)}"
         self.tokens, self.books = set(), {}
 
@@ -37,7 +37,7 @@ class Library:
             answer["headers"]["Location"] = f"http://{asked.header('host')}/books/{body['id']}"
         if asked.target == "/shelf":
             answer["headers"]["Content-Type"] = "application/xml"
-        self.bend(f"{asked.method} {asked.target}", answer)
+        self.alter_answers(f"{asked.method} {asked.target}", answer)
         if asked.target == "/about":
             tag = answer["headers"]["ETag"] = f'"{hashlib.md5(json.dumps(answer["body"]).encode()).hexdigest()}"'
             answer |= {"status": 304, "body": b""} if asked.header("if-none-match") == tag else {}

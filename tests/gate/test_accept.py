@@ -26,26 +26,26 @@ def changed_lines(before, after):
     return [" ".join(line.split()) for line in lines if line[0] in "+-"]
 
 
-def test_replay_leaves_proposals_beside_the_suite_and_none_in_ci(desk, monkeypatch):
-    before = desk.files
-    desk.bend(each_book(lambda book: book.update(title="x")))
+def test_replay_leaves_proposals_beside_the_suite_and_none_in_ci(project, monkeypatch):
+    before = project.files
+    project.alter_answers(each_book(lambda book: book.update(title="x")))
     monkeypatch.setenv("CI", "true")
-    assert desk("replay").code == 1
+    assert project("replay").code == 1
     assert not Path(".tapedeck/proposals").exists()
-    assert desk.accept().code == 2
+    assert project.accept().code == 2
     monkeypatch.delenv("CI")
-    assert "tapedeck review suite" in desk("replay").stderr
+    assert "tapedeck review suite" in project("replay").stderr
     assert len(list(Path(".tapedeck/proposals").iterdir())) == 1
-    assert desk.files == before
-    desk.bend(lambda answer: None)
-    assert desk("replay").code == 0
+    assert project.files == before
+    project.alter_answers(lambda answer: None)
+    assert project("replay").code == 0
     assert not list(Path(".tapedeck/proposals").iterdir())
 
 
-def test_accept_needs_a_reason_and_a_choice(desk):
-    before = desk.files
-    desk.bend(each_book(lambda book: book.update(title="x")))
-    desk("replay")
+def test_accept_needs_a_reason_and_a_choice(project):
+    before = project.files
+    project.alter_answers(each_book(lambda book: book.update(title="x")))
+    project("replay")
     for argv, cause in [
         (["--all"], "reason"),
         (["--all", "--reason", " "], "reason"),
@@ -53,24 +53,24 @@ def test_accept_needs_a_reason_and_a_choice(desk):
         (["--reason", "r", "--finding", "nope"], "$.title"),
         (["--reason", "r", "--case", "1"], "no such difference"),
     ]:
-        outcome = desk.cli("accept", "suite", *argv)
+        outcome = project.cli("accept", "suite", *argv)
         assert (outcome.code, cause in outcome.stderr) == (2, True), outcome
-    assert desk.files == before
+    assert project.files == before
 
 
-def test_one_decision_covers_every_case_and_changes_only_those_values(desk):
-    before = desk.files
-    desk.bend(each_book(lambda book: (book.update(title=book.pop("title").upper()), book.pop("due"))))
-    assert desk.accept("--finding", desk.findings()["$.title", "value"]).code == 0
-    assert set(changed_lines(before, desk.files)) == {
+def test_one_decision_covers_every_case_and_changes_only_those_values(project):
+    before = project.files
+    project.alter_answers(each_book(lambda book: (book.update(title=book.pop("title").upper()), book.pop("due"))))
+    assert project.accept("--finding", project.findings()["$.title", "value"]).code == 0
+    assert set(changed_lines(before, project.files)) == {
         f'{sign} "title": "{title}",'
         for sign, title in zip("-+-+", ("Emma", "EMMA", "Ulysses", "ULYSSES"), strict=True)
     }
-    assert set(desk.findings()) == {("$.due", "removed")}
-    assert desk.accept("--case", "6").code == 0
-    assert [case["seq"] for case in desk.report()["cases"] if case["verdict"] == "fail"] == [7, 8, 9, 10, 13]
-    assert desk.accept().code == 0
-    desk.assert_sound()
+    assert set(project.findings()) == {("$.due", "removed")}
+    assert project.accept("--case", "6").code == 0
+    assert [case["seq"] for case in project.report()["cases"] if case["verdict"] == "fail"] == [7, 8, 9, 10, 13]
+    assert project.accept().code == 0
+    project.assert_sound()
 
 
 def _rename_id(book):
@@ -112,79 +112,81 @@ CHANGES = {
 
 
 @pytest.mark.parametrize("name", CHANGES)
-def test_the_accepted_build_is_green_and_the_old_one_red(desk, name):
-    desk.bend(*CHANGES[name])
-    assert desk("replay").code == 1
-    outcome = desk.accept()
+def test_the_accepted_build_is_green_and_the_old_one_red(project, name):
+    project.alter_answers(*CHANGES[name])
+    assert project("replay").code == 1
+    outcome = project.accept()
     assert outcome.code == 0, outcome.stderr
-    desk.assert_sound()
-    assert desk.server.url not in "".join(desk.files.values())
-    desk.bend(lambda answer: None)
-    assert desk("replay").code == 1
+    project.assert_sound()
+    assert project.server.url not in "".join(project.files.values())
+    project.alter_answers(lambda answer: None)
+    assert project("replay").code == 1
 
 
-def test_ids_in_a_new_format_are_still_bound_and_consistent(desk):
-    desk.library.new_id = lambda: str(uuid.uuid4())
-    desk("replay")
-    assert desk.accept().code == 0
-    desk.assert_sound()
-    desk.bend(each_book(lambda book: book.update(id=str(uuid.uuid4()))), "GET")
-    assert desk("replay").code == 1
+def test_ids_in_a_new_format_are_still_bound_and_consistent(project):
+    project.library.new_id = lambda: str(uuid.uuid4())
+    project("replay")
+    assert project.accept().code == 0
+    project.assert_sound()
+    project.alter_answers(each_book(lambda book: book.update(id=str(uuid.uuid4()))), "GET")
+    assert project("replay").code == 1
 
 
-def test_an_accepted_id_and_time_keep_their_constraints(desk):
-    desk.bend(each_book(lambda book: book.update(copy=book["id"], until=stamp(7200))))
-    desk("replay")
-    assert "$.until" in desk.accept().stdout
-    assert desk.report()["summary"]["values"]["assumed"] > 0
-    assert desk("replay", "--strict").code == 1
-    desk.bend(each_book(lambda book: book.update(copy=desk.library.new_id(), until=stamp(86400))))
-    assert set(desk.findings()) == {("$.copy", "value"), ("$.until", "value")}
+def test_an_accepted_id_and_time_keep_their_constraints(project):
+    project.alter_answers(each_book(lambda book: book.update(copy=book["id"], until=stamp(7200))))
+    project("replay")
+    assert "$.until" in project.accept().stdout
+    assert project.report()["summary"]["values"]["assumed"] > 0
+    assert project("replay", "--strict").code == 1
+    project.alter_answers(each_book(lambda book: book.update(copy=project.library.new_id(), until=stamp(86400))))
+    assert set(project.findings()) == {("$.copy", "value"), ("$.until", "value")}
 
 
-def test_a_value_that_others_need_cannot_be_removed_by_accepting(desk):
-    before = desk.files
-    desk.bend(lambda answer: answer["body"].update(key=answer["body"].pop("token")), "POST /login")
-    outcome = desk.accept("--finding", desk.findings()["$.token", "removed"])
-    assert (outcome.code, "needs $.token" in outcome.stderr, desk.files) == (2, True, before)
+def test_a_value_that_others_need_cannot_be_removed_by_accepting(project):
+    before = project.files
+    project.alter_answers(lambda answer: answer["body"].update(key=answer["body"].pop("token")), "POST /login")
+    outcome = project.accept("--finding", project.findings()["$.token", "removed"])
+    assert (outcome.code, "needs $.token" in outcome.stderr, project.files) == (2, True, before)
 
 
-def test_changes_of_structure_in_xml_are_accepted_together(desk):
-    desk.bend(lambda answer: answer.update(body=answer["body"].replace("tag", "label")), "GET /shelf")
-    outcome = desk.accept("--finding", next(iter(desk.findings().values())))
+def test_changes_of_structure_in_xml_are_accepted_together(project):
+    project.alter_answers(lambda answer: answer.update(body=answer["body"].replace("tag", "label")), "GET /shelf")
+    outcome = project.accept("--finding", next(iter(project.findings().values())))
     assert (outcome.code, "accept them together" in outcome.stderr) == (2, True)
-    assert desk.accept("--case", "4").code == 0
+    assert project.accept("--case", "4").code == 0
 
 
-def test_a_new_value_that_varies_unrecognised_is_settled_by_calibration(desk):
+def test_a_new_value_that_varies_unrecognised_is_settled_by_calibration(project):
     draws = random.Random(1)
-    desk.bend(lambda answer: answer["body"].update(load=draws.random()), "GET /hours")
-    desk("replay")
-    assert "calibrate" in desk.accept().stdout
-    before = desk.files
-    outcome = desk("calibrate")
-    assert (outcome.code, "$.load" in outcome.stdout, desk.files) == (1, True, before)
-    assert desk("calibrate", "--reason", "the load varies").code == 0
-    assert [name for name, text in desk.files.items() if text != before[name]] == ["get-hours.json"]
-    desk.assert_sound()
+    project.alter_answers(lambda answer: answer["body"].update(load=draws.random()), "GET /hours")
+    project("replay")
+    assert "calibrate" in project.accept().stdout
+    before = project.files
+    outcome = project("calibrate")
+    assert (outcome.code, "$.load" in outcome.stdout, project.files) == (1, True, before)
+    assert project("calibrate", "--reason", "the load varies").code == 0
+    assert [name for name, text in project.files.items() if text != before[name]] == ["get-hours.json"]
+    project.assert_sound()
 
 
-def test_proposals_and_accepted_goldens_hold_no_live_secret(desk):
-    desk.bend(lambda answer: answer["body"].update(session_token="".join(desk.library.tokens)), "GET /hours")
+def test_proposals_and_accepted_goldens_hold_no_live_secret(project):
+    project.alter_answers(
+        lambda answer: answer["body"].update(session_token="".join(project.library.tokens)), "GET /hours"
+    )
     seen = set()
-    desk.library.tokens = type("Kept", (set,), {"add": lambda self, t: (seen.add(t), set.add(self, t))})()
-    desk.cli("replay", "suite", "--target", desk.server.url)
+    project.library.tokens = type("Kept", (set,), {"add": lambda self, t: (seen.add(t), set.add(self, t))})()
+    project.cli("replay", "suite", "--target", project.server.url)
     [proposal] = Path(".tapedeck/proposals").iterdir()
     answers = json.loads(proposal.read_bytes())["answers"]["by_case"].values()
     bodies = b"".join(base64.b64decode(each["response"].get("body", "")) for each in answers).decode()
-    assert desk.accept().code == 0
+    assert project.accept().code == 0
     written = bodies + proposal.read_text() + "".join(file.read_text() for file in Path("suite").rglob("*.json"))
     assert "session_token" in bodies
     assert seen
     assert not any(token in written for token in seen)
 
 
-def test_a_proposal_that_cannot_be_written_does_not_hide_the_verdict(desk):
+def test_a_proposal_that_cannot_be_written_does_not_hide_the_verdict(project):
     Path(".tapedeck/proposals").write_text("in the way")
-    desk.bend(lambda answer: answer.update(status=500), "GET /hours")
-    assert desk("replay").code == 1
+    project.alter_answers(lambda answer: answer.update(status=500), "GET /hours")
+    assert project("replay").code == 1

@@ -10,11 +10,11 @@ from tests import kit
 from tests.gate.library import record, stamp
 
 
-def goldens(desk):
-    return {case.id: replace(case, seq=0) for case in desk.suite.cases}
+def goldens(project):
+    return {case.id: replace(case, seq=0) for case in project.suite.cases}
 
 
-def test_a_merge_keeps_the_labels_and_adds_only_what_is_new(desk):
+def test_a_merge_keeps_the_labels_and_adds_only_what_is_new(project):
     words = [
         "--name",
         "Hours",
@@ -28,78 +28,80 @@ def test_a_merge_keeps_the_labels_and_adds_only_what_is_new(desk):
         "known-bug",
         "--pin",
     ]
-    assert desk.cli("case", "set", "suite", "11", *words).code == 0
-    assert desk.cli("case", "set", "suite", "11", "--untag", "a").code == 0
-    assert desk.cli("case", "retire", "suite", "4", "--reason", "no shelves").code == 0
-    case = desk.case(11)
+    assert project.cli("case", "set", "suite", "11", *words).code == 0
+    assert project.cli("case", "set", "suite", "11", "--untag", "a").code == 0
+    assert project.cli("case", "retire", "suite", "4", "--reason", "no shelves").code == 0
+    case = project.case(11)
     assert (case.name, case.note, case.tags, case.provenance) == ("Hours", "opens late", ("b",), "known-bug")
-    assert "opens late" in desk.cli("explain", "suite", "11").stdout
-    before, files = goldens(desk), desk.files
+    assert "opens late" in project.cli("explain", "suite", "11").stdout
+    before, files = goldens(project), project.files
     record("again.tape")
-    assert "merged 0 new cases" in desk.cli("reduce", "again.tape", "-o", "suite", "--append").stdout
-    assert desk.files == files
+    assert "merged 0 new cases" in project.cli("reduce", "again.tape", "-o", "suite", "--append").stdout
+    assert project.files == files
     record("more.tape", more=True)
-    assert desk.cli("reduce", "more.tape", "-o", "suite", "--append").code == 0
-    new = [case.route for case in desk.suite.cases if case.id not in before]
+    assert project.cli("reduce", "more.tape", "-o", "suite", "--append").code == 0
+    new = [case.route for case in project.suite.cases if case.id not in before]
     assert new == ["GET /books/{id}/cover", "POST /login", "POST /books/{id}/renew"]
-    desk.assert_sound()
-    assert "calibrated 3 new cases" in desk("calibrate").stdout
-    assert before.items() <= goldens(desk).items()
-    desk.assert_sound("--strict")
-    desk.bend(lambda a: a["body"].update(id=desk.library.new_id(), due=stamp(86400)), "POST /books/")
-    assert set(desk.findings()) == {("$.id", "value"), ("$.due", "value")}
+    project.assert_sound()
+    assert "calibrated 3 new cases" in project("calibrate").stdout
+    assert before.items() <= goldens(project).items()
+    project.assert_sound("--strict")
+    project.alter_answers(lambda a: a["body"].update(id=project.library.new_id(), due=stamp(86400)), "POST /books/")
+    assert set(project.findings()) == {("$.id", "value"), ("$.due", "value")}
 
 
-def test_new_cases_are_not_calibrated_on_a_build_that_changed(desk):
+def test_new_cases_are_not_calibrated_on_a_build_that_changed(project):
     record("more.tape", more=True)
-    desk.cli("reduce", "more.tape", "-o", "suite", "--append")
-    before = desk.files
+    project.cli("reduce", "more.tape", "-o", "suite", "--append")
+    before = project.files
     for change in (lambda answer: answer["body"].update(fee=0), lambda answer: answer.update(status=500)):
-        desk.bend(change, "GET /hours")
-        outcome = desk("calibrate", "--reason", "trust me")
-        assert (outcome.code, "tapedeck review" in outcome.stderr, desk.files) == (1, True, before), outcome
+        project.alter_answers(change, "GET /hours")
+        outcome = project("calibrate", "--reason", "trust me")
+        assert (outcome.code, "tapedeck review" in outcome.stderr, project.files) == (1, True, before), outcome
 
 
-def test_a_boundary_case_gets_its_answer_from_the_baseline_and_survives_reduction(desk):
-    before = goldens(desk)
-    outcome = desk("case add", "--like", "6", "--name", "No title", "--", "curl", "--json", '{"title": ""}', "/books")
+def test_a_boundary_case_gets_its_answer_from_the_baseline_and_survives_reduction(project):
+    before = goldens(project)
+    outcome = project(
+        "case add", "--like", "6", "--name", "No title", "--", "curl", "--json", '{"title": ""}', "/books"
+    )
     assert (outcome.code, "answers 422" in outcome.stdout) == (0, True), outcome
-    seen = desk.case(9).request
+    seen = project.case(9).request
     line = f"curl -s https://old.example{seen.target}/cover -H 'Authorization: {seen.header('authorization')}'"
-    outcome = desk("case add", "--after", "9", "--", line)
+    outcome = project("case add", "--after", "9", "--", line)
     assert (outcome.code, "answers 200" in outcome.stdout) == (0, True), outcome
-    assert before.items() <= goldens(desk).items()
-    desk.assert_sound("--strict")
-    desk.cli("case", "set", "suite", "1", "--pin", "--note", "kept")
-    assert "kept 3 pinned cases" in desk.cli("reduce", "day.tape", "-o", "suite", "--force", "--keep-all").stdout
-    pinned = [(case.response.status, case.name or case.note) for case in desk.suite.cases if case.pinned]
+    assert before.items() <= goldens(project).items()
+    project.assert_sound("--strict")
+    project.cli("case", "set", "suite", "1", "--pin", "--note", "kept")
+    assert "kept 3 pinned cases" in project.cli("reduce", "day.tape", "-o", "suite", "--force", "--keep-all").stdout
+    pinned = [(case.response.status, case.name or case.note) for case in project.suite.cases if case.pinned]
     assert sorted(pinned) == [(200, ""), (200, "kept"), (422, "No title")]
-    assert (outcome := desk("calibrate")).code == 0, outcome
-    desk.assert_sound()
+    assert (outcome := project("calibrate")).code == 0, outcome
+    project.assert_sound()
 
 
-def test_a_write_that_disturbs_later_cases_is_not_added(desk):
-    before, write = desk.files, ["--", "--json", '{"title": "Kim"}', "/books"]
-    outcome = desk("case add", "--like", "6", *write)
-    assert (outcome.code, "--after a later case" in outcome.stdout, desk.files) == (1, True, before)
-    assert desk("case add", "--like", "6", "--after", "13", *write).code == 0
-    desk.assert_sound()
+def test_a_write_that_disturbs_later_cases_is_not_added(project):
+    before, write = project.files, ["--", "--json", '{"title": "Kim"}', "/books"]
+    outcome = project("case add", "--like", "6", *write)
+    assert (outcome.code, "--after a later case" in outcome.stdout, project.files) == (1, True, before)
+    assert project("case add", "--like", "6", "--after", "13", *write).code == 0
+    project.assert_sound()
 
 
-def test_a_typed_secret_is_not_stored(desk):
-    outcome = desk("case add", "--", "/about?api_key=k9zqTx1CanaryValue77", "-u", "kim:CanaryPassword9")
+def test_a_typed_secret_is_not_stored(project):
+    outcome = project("case add", "--", "/about?api_key=k9zqTx1CanaryValue77", "-u", "kim:CanaryPassword9")
     assert outcome.code == 0, outcome
     assert "Canary" not in outcome.stdout + "".join(file.read_text() for file in Path("suite").rglob("*.json"))
 
 
-def test_a_retired_case_is_not_judged_but_still_serves_others(desk):
-    desk.bend(lambda answer: answer["body"].update(new=1), "POST /login")
-    assert desk.cli("case", "retire", "suite", "5").code == 2
-    assert desk.cli("case", "retire", "suite", "5", "--reason", "being rewritten").code == 0
-    desk.assert_sound()
-    assert "being rewritten" in desk("replay", "--case", "5").stderr
-    assert desk.cli("case", "restore", "suite", "5", "--reason", "done").code == 0
-    assert desk("replay").code == 1
+def test_a_retired_case_is_not_judged_but_still_serves_others(project):
+    project.alter_answers(lambda answer: answer["body"].update(new=1), "POST /login")
+    assert project.cli("case", "retire", "suite", "5").code == 2
+    assert project.cli("case", "retire", "suite", "5", "--reason", "being rewritten").code == 0
+    project.assert_sound()
+    assert "being rewritten" in project("replay", "--case", "5").stderr
+    assert project.cli("case", "restore", "suite", "5", "--reason", "done").code == 0
+    assert project("replay").code == 1
 
 
 FORM, JSON = {"Content-Type": "application/x-www-form-urlencoded"}, {"Content-Type": "application/json"}
@@ -135,11 +137,11 @@ def test_a_new_case_does_not_come_between_a_case_and_its_probe():
     assert placed == [("case-1", 1), ("case-1+row", 1), ("new", 2), ("case-2", 3), ("case-9", 9)]
 
 
-def test_an_added_case_gets_its_probes(desk):
+def test_an_added_case_gets_its_probes(project):
     Path("tapedeck.toml").write_text('[[probe]]\nname = "about"\nroute = "GET /hours"\nget = "/about"\n')
-    assert desk("calibrate").code == 0
-    hours = next(case for case in desk.suite.cases if case.route == "GET /hours")
-    assert desk("case add", "--like", hours.id, "--", "curl", "/hours?day=0").code == 0
-    ids = [case.id for case in desk.suite.cases if case.seq in (hours.seq, hours.seq + 1)]
+    assert project("calibrate").code == 0
+    hours = next(case for case in project.suite.cases if case.route == "GET /hours")
+    assert project("case add", "--like", hours.id, "--", "curl", "/hours?day=0").code == 0
+    ids = [case.id for case in project.suite.cases if case.seq in (hours.seq, hours.seq + 1)]
     assert ids == [hours.id, f"{hours.id}+about", ids[2], f"{ids[2]}+about"]
-    desk.assert_sound()
+    project.assert_sound()

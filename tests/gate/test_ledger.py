@@ -19,12 +19,12 @@ def edit(name, old, new):
     file.write_text(file.read_text().replace(old, new))
 
 
-def test_a_reduced_suite_verifies_and_has_the_same_bytes_each_time(desk):
+def test_a_reduced_suite_verifies_and_has_the_same_bytes_each_time(project):
     for argv in (["one"], ["two"], ["two", "--force"]):
-        assert desk.cli("reduce", "day.tape", "-o", *argv).code == 0
+        assert project.cli("reduce", "day.tape", "-o", *argv).code == 0
     one, two = ({file.name: file.read_bytes() for file in Path(name).rglob("*.json")} for name in ("one", "two"))
     assert one == two
-    assert desk.cli("verify", "one").code == 0
+    assert project.cli("verify", "one").code == 0
 
 
 @pytest.mark.parametrize(
@@ -32,45 +32,45 @@ def test_a_reduced_suite_verifies_and_has_the_same_bytes_each_time(desk):
     [('"from": 9', '"from": 8'), ('"calibrated": true', '"calibrated": true, "skip": "red"'),
      ('"calibrated": true', '"calibrated": true, "noise": {"$.days": "varies"}')],
 )  # fmt: skip
-def test_an_edit_by_hand_fails_until_it_is_in_the_ledger(desk, old, new):
+def test_an_edit_by_hand_fails_until_it_is_in_the_ledger(project, old, new):
     edit("get-hours.json", old, new)
-    outcome = desk.cli("verify", "suite")
+    outcome = project.cli("verify", "suite")
     assert (outcome.code, "changed without an entry   suite/get-hours.json:" in outcome.stdout) == (1, True)
-    assert desk.accept("--edits").code == 0
-    assert desk.cli("verify", "suite").code == 0
+    assert project.accept("--edits").code == 0
+    assert project.cli("verify", "suite").code == 0
 
 
-def test_a_removed_case_and_a_removed_ledger_fail(desk):
+def test_a_removed_case_and_a_removed_ledger_fail(project):
     Path("suite/get-hours.json").unlink()
-    outcome = desk.cli("verify", "suite")
+    outcome = project.cli("verify", "suite")
     assert (outcome.code, "removed without an entry" in outcome.stdout) == (1, True)
     shutil.rmtree("suite/ledger")
-    assert desk.cli("verify", "suite").code == 1
+    assert project.cli("verify", "suite").code == 1
 
 
-def test_notes_and_line_endings_may_change_without_an_entry(desk):
+def test_notes_and_line_endings_may_change_without_an_entry(project):
     edit("get-hours.json", '"calibrated": true', '"calibrated": true, "note": "see the door"')
     for file in Path("suite").rglob("*.json"):
         file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n"))
-    assert desk.cli("verify", "suite").code == 0
+    assert project.cli("verify", "suite").code == 0
 
 
-def test_accepting_does_not_hide_an_earlier_edit_by_hand(desk):
+def test_accepting_does_not_hide_an_earlier_edit_by_hand(project):
     edit("get-hours.json", '"first"', '"second"')
-    desk.bend(lambda answer: answer["body"].update(new=1), "GET /hours")
-    assert desk.accept("--finding", desk.findings()["$.new", "added"]).code == 0
-    assert desk.cli("verify", "suite").code == 1
+    project.alter_answers(lambda answer: answer["body"].update(new=1), "GET /hours")
+    assert project.accept("--finding", project.findings()["$.new", "added"]).code == 0
+    assert project.cli("verify", "suite").code == 1
 
 
-def test_a_value_may_change_back(desk):
+def test_a_value_may_change_back(project):
     for change in (lambda answer: answer["body"].update(new=1), lambda answer: None):
-        desk.bend(change, "GET /hours")
-        desk("replay")
-        assert desk.accept().code == 0
-        desk.assert_sound()
+        project.alter_answers(change, "GET /hours")
+        project("replay")
+        assert project.accept().code == 0
+        project.assert_sound()
 
 
-def test_two_branches_merge_cleanly_and_the_ledger_says_who_and_why(desk):
+def test_two_branches_merge_cleanly_and_the_ledger_says_who_and_why(project):
     git("init", "-b", "main")
     for name, value in (("user.name", "Tester"), ("user.email", "t@example.com"), ("commit.gpgsign", "false")):
         git("config", name, value)
@@ -78,14 +78,16 @@ def test_two_branches_merge_cleanly_and_the_ledger_says_who_and_why(desk):
     git("commit", "-m", "suite")
     for route in ("hours", "about"):
         git("checkout", "-b", route, "main")
-        desk.bend(lambda answer: answer["body"].update(new=1), f"GET /{route}")
-        desk("replay")
-        assert desk.cli("accept", "suite", "--all", "--reason", f"more {route}").code == 0
+        project.alter_answers(lambda answer: answer["body"].update(new=1), f"GET /{route}")
+        project("replay")
+        assert project.cli("accept", "suite", "--all", "--reason", f"more {route}").code == 0
         git("add", "suite")
         git("commit", "-m", route)
     git("merge", "hours", "-m", "both")
-    desk.library.bend = lambda line, a: a["body"].update(new=1) if line in ("GET /hours", "GET /about") else None
-    desk.assert_sound()
+    project.library.alter_answers = lambda line, a: (
+        a["body"].update(new=1) if line in ("GET /hours", "GET /about") else None
+    )
+    project.assert_sound()
     entry = read_ledger(Path("suite"))[-2]
     assert (entry.who, entry.why, entry.changes[0].what) == ("Tester", "more hours", ("$.new  absent → 1",))
     assert entry.when

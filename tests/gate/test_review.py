@@ -8,19 +8,19 @@ import pytest
 
 
 @pytest.fixture
-def red(desk):
+def red(project):
     def change(answer):
         answer["body"].pop("opened")
         answer["body"].update(fee=2, city="York")
 
-    desk.bend(change, "GET /about")
-    assert list(desk.findings()) == [("$.opened", "removed"), ("$.fee", "value"), ("$.city", "added")]
-    return desk
+    project.alter_answers(change, "GET /about")
+    assert list(project.findings()) == [("$.opened", "removed"), ("$.fee", "value"), ("$.city", "added")]
+    return project
 
 
-def review(desk, monkeypatch, typed, *argv):
+def review(project, monkeypatch, typed, *argv):
     monkeypatch.setattr("sys.stdin", io.StringIO(typed))
-    return desk.cli("review", "suite", *argv)
+    return project.cli("review", "suite", *argv)
 
 
 def test_reject_accept_and_skip(red, monkeypatch):

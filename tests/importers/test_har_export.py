@@ -5,10 +5,10 @@ from mitmproxy.io import read_flows_from_paths
 
 from tapedeck.importers.har_export import export_har
 from tapedeck.importers.read_file import read_entries
+from tapedeck.model.exchange import TapeHeader
 from tapedeck.model.progress import finish
 from tapedeck.results.tapes import HarExportResult
 from tapedeck.tape.file import Tape, write_tape
-from tapedeck.tape.layout import TapeHeader
 from tests.kit import request, response, sanitized
 
 HAR = Path("out.har")

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 
 from tapedeck.ingest.tape_builder import TapeBuilder
+from tapedeck.model.exchange import TapeHeader
 from tapedeck.model.progress import finish
 from tapedeck.model.settings import RedactRules
 from tapedeck.suite.folder import read_suite
 from tapedeck.tape.file import write_tape
-from tapedeck.tape.layout import TapeHeader
 from tests.kit import exchange, request, response, sanitized
 
 PASTED = "Zq8fK2mXw91LbT4vRn7c"

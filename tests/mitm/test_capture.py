@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from tapedeck.mitm import capture
+from tapedeck.mitm.capture import CaptureAddon
 from tests.kit import response, serve
 from tests.record.recorder_setup import ask, connect, recording
 
@@ -144,3 +145,10 @@ def test_other_protocols_pass_through_and_are_counted(opening, reply, why):
                     client.sendall(b"\x81\x02hi")
                     assert peer.recv(999) == b"\x81\x02hi"
         assert (run.exchanges, run.recorded.skipped) == ([], {why: 1})
+
+
+def test_a_fault_in_a_hook_is_logged_and_the_client_is_answered(monkeypatch, caplog):
+    monkeypatch.setattr(CaptureAddon, "request", lambda *_: 1 / 0)
+    with serve(lambda _: "tea") as service, recording(service.url) as run:
+        assert ask(run).body == b"tea"
+    assert caplog.text.count("Addon error: division by zero") == len(run.exchanges) == 1

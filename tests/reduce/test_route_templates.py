@@ -12,8 +12,8 @@ TEAS = ["sencha", "assam", "oolong", "earl-grey", "chai", "mate"]
 def templates(exchanges, declared=()):
     routes = RouteTemplates(declared)
     for each in exchanges:
-        routes.see(each)
-    routes.settle()
+        routes.observe(each)
+    routes.infer_templates()
     return {routes.template(each.request.target) for each in exchanges}
 
 

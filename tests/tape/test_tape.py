@@ -6,13 +6,12 @@ import msgpack
 import pytest
 
 from tapedeck.errors import FileError
-from tapedeck.model.exchange import Place, Surrogate
+from tapedeck.model.exchange import Place, Surrogate, TapeHeader
 from tapedeck.model.progress import finish
 from tapedeck.results.tapes import SalvageResult
 from tapedeck.tape.file import MIGRATIONS, TAPE, Tape, write_tape
 from tapedeck.tape.format1 import store_exchange, store_header
 from tapedeck.tape.frames import PREFIX, pack
-from tapedeck.tape.layout import TapeHeader
 from tapedeck.tape.salvage import salvage
 from tests.kit import request, response, sanitized
 

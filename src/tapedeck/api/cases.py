@@ -9,7 +9,7 @@ from tapedeck.api.options import AnyPath, Options, as_list, settings_of
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
 from tapedeck.gate.add_case import add_request
-from tapedeck.gate.describe_cases import change_cases, explain, with_labels
+from tapedeck.gate.describe_cases import build_explanation, change_cases, with_labels
 from tapedeck.gate.ledger import require_reason, save_change
 from tapedeck.gate.parse_curl import read_curl
 from tapedeck.gate.recalibrate import take_fresh_goldens
@@ -91,7 +91,7 @@ def restore_cases(suite: AnyPath, cases: Sequence[str], reason: str) -> None:
 def explain_case(suite: AnyPath, case: str) -> CaseExplanation:
     """What a case protects and needs, and which of its values are not compared exactly, as `tapedeck explain` shows."""
     stored, settings = read_suite(Path(suite)), load_settings()
-    return explain(stored, find_case(stored, case), settings.for_comparison(), settings.pause)
+    return build_explanation(stored, find_case(stored, case), settings.for_comparison(), settings.pause)
 
 
 def _set_retired(path: Path, cases: Sequence[str], reason: str, *, retired: bool) -> None:

@@ -8,7 +8,7 @@ from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
 from tapedeck.gate.accept import accept_differences, check_waiting, choose_differences
 from tapedeck.gate.ledger import find_unrecorded_edits, record_edits, require_reason, save_change
-from tapedeck.gate.proposals import PendingReview, open_review, reject
+from tapedeck.gate.proposals import PendingReview, open_review, reject_in_proposal
 from tapedeck.report.wording import describe_difference
 from tapedeck.results.gate import AcceptResult, LedgerCheck, Review, UnrecordedEdit
 from tapedeck.suite.folder import read_suite
@@ -25,7 +25,7 @@ def reject_findings(suite: AnyPath, findings: Sequence[str]) -> None:
     """Take the findings with these ids out of the review, until the next replay."""
     review, ids = _open(Path(suite)), as_list(findings)
     check_waiting(review.pending, ids)
-    reject(Path(suite), review.proposal, ids)
+    reject_in_proposal(Path(suite), review.proposal, ids)
 
 
 def accept_findings(

@@ -62,7 +62,7 @@ class _Shifter:
             if shift_time(spelling := text[time.start : time.end], time, 0) is None:
                 hint = "it can move dates that begin with the year, name the month, or count from the epoch"
                 raise ConfigError(f"{rule}: {case.id} sends {spelling}, whose day and month could be swapped", hint)
-            is_round = int(time.readings[0]) % _QUARTER in (0, _QUARTER - 1)
+            is_round = int(time.wall_clocks[0]) % _QUARTER in (0, _QUARTER - 1)
             seconds = self._seconds - (self._seconds % 60 if time.unit == "minute" else 0)
             self._moves.setdefault(_instant(time), self._days * DAY if is_round else seconds)
 

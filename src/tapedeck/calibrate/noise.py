@@ -73,7 +73,7 @@ def _zones_shown(case: Case, observations: list[Observation]) -> Iterator[int]:
     for each in observations:
         time = read_time(each.samples[0]) if each.hole.noise.kind == "time" and each.path[0] != "header" else None
         if time and time.zone is None and not time.period:
-            ahead = float(time.readings[0]) - case.started - case.skew
+            ahead = float(time.wall_clocks[0]) - case.started - case.skew
             yield from [round(ahead / 900) * 900] * (abs(ahead) < 15 * 3600 and abs((ahead + 450) % 900 - 450) < 120)
         elif time and time.zone is not None and not time.style.startswith("epoch"):
             yield time.zone

@@ -35,7 +35,9 @@ RUNS = 3
 _MOST_RUNS = 8
 _ACCEPTED_DOUBT = 0.005
 _NOISE_OF_DIFFERENCE: dict[str, NoiseKind] = {"order": "unordered", "added": "optional", "removed": "optional"}
-_TICK = 1.05  # the last run comes this long after the first, so that every clock that shows seconds has moved
+_CLOCK_TICK_SECONDS = (
+    1.05  # the last run comes this long after the first, so that every clock that shows seconds has moved
+)
 
 
 class _UnreproducedError(Exception):
@@ -76,7 +78,7 @@ class _Calibrator:
         cases = _with_new_goldens(taped, self._runs[0], self._settings.comparison.headers)
         while True:
             if len(self._runs) == runs - 1:
-                time.sleep(max(0.0, self._runs[0][-1].ended + _TICK - time.time()))
+                time.sleep(max(0.0, self._runs[0][-1].ended + _CLOCK_TICK_SECONDS - time.time()))
             yield from self._add_run(cases, runs)
             if len(self._runs) >= runs:
                 learned = learn(cases, self._runs, Origins(self._suite.origins), self._settings.comparison)

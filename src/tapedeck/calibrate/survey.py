@@ -133,7 +133,7 @@ class Survey:
         inner = [open_nested(value, path) for value in values]
         formats = {document and document.format.name for document in inner}
         if not surrogates and len(formats) == 1 and (name := formats.pop()) and not _is_digest(path):
-            self.node((*path, Layer(name)), [document.reading.tree for document in inner if document])
+            self.node((*path, Layer(name)), [document.parsed.tree for document in inner if document])
             return
         samples = [self._origins.mask(str(value)) for value in values]
         stood_still = [hole for each in surrogates for hole in find_surrogate_holes(samples[0], each, Noise("hidden"))]

@@ -53,7 +53,7 @@ def run_command(argv: Sequence[str]) -> int:
     argv = argv or ["--help"]
     console.choose_color(console.Color.AUTO)
     try:
-        code = _group(argv).main(argv, "tapedeck", standalone_mode=False)
+        code = build_command_tree(argv).main(argv, "tapedeck", standalone_mode=False)
     except TapedeckError as error:
         console.show_error(error.message, error.hint)
         return error.exit_code
@@ -71,7 +71,7 @@ def run_command(argv: Sequence[str]) -> int:
     return code if isinstance(code, int) else 0
 
 
-def _group(argv: Sequence[str] = ()) -> TyperGroup:
+def build_command_tree(argv: Sequence[str] = ()) -> TyperGroup:
     """Build the tree of commands. Flags are slow to build, so only those that `argv` can reach are built."""
     named = [row for row in COMMANDS if row[0] in argv[:1]]
     only_listing = list(argv) in (["--help"], ["-h"]) and "_TAPEDECK_COMPLETE" not in os.environ

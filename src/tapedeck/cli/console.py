@@ -16,7 +16,7 @@ from rich.control import Control
 from rich.segment import ControlType, Segment
 from rich.text import Text
 
-from tapedeck.model.progress import OnProgress, Progress, Work, finish
+from tapedeck.model.progress import OnProgress, Progress
 from tapedeck.report.escaping import escape_controls, escape_workflow_commands
 
 _PIPE_WIDTH = 1000
@@ -111,11 +111,6 @@ def progress() -> Iterator[OnProgress]:
     """Show the progress that the block reports: as a bar on a terminal, and as a few lines in a log."""
     with _progress_bar() if sys.stderr.isatty() else _progress_log() as show:
         yield show
-
-
-def watch[T](work: Work[T]) -> T:
-    with progress() as show:
-        return finish(work, show)
 
 
 def _make_console(stream: TextIO) -> Console:

@@ -107,9 +107,9 @@ class Clock:
         """For a time that has stood still so far: it has rolled over with the calendar, or is told in another zone."""
         if golden.zone is not None and live.zone is not None and golden.instant == live.instant:
             return self._golden_zone != self._live_zone or self._elsewhere
-        if golden.readings == live.readings and golden.zone == live.zone:  # only its spelling has changed
+        if golden.wall_clocks == live.wall_clocks and golden.zone == live.zone:  # only its spelling has changed
             return golden.unit in ("second", "minute") and (self._golden_zone != self._live_zone or self._elsewhere)
-        near = golden.period or any(abs(float(wall) - self._now[0]) < _HORIZON for wall in golden.readings)
+        near = golden.period or any(abs(float(wall) - self._now[0]) < _HORIZON for wall in golden.wall_clocks)
         return bool(near) and self._rolled(golden, live)
 
     def _instants(self, golden: Time, live: Time) -> Iterator[tuple[float, float]]:
@@ -163,7 +163,7 @@ def _rolling_units(time: Time) -> tuple[str, ...]:
     """The units to which a time may have been cut. `09:00:00` may be the hour, and `23:59:59` the end of a day."""
     if time.unit in ("day", "month", "year"):
         return ("day",) if time.period else _UNITS[_UNITS.index(time.unit) :]
-    wall = time.readings[0].to_integral_value("ROUND_FLOOR")
+    wall = time.wall_clocks[0].to_integral_value("ROUND_FLOOR")
     if wall % 60 not in (Decimal(0), Decimal(59)):
         return ()
     on_the_hour = ("hour",) * (wall % 3600 in (Decimal(0), Decimal(3599)))

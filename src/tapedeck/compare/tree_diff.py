@@ -209,10 +209,10 @@ class TreeDiff:
         if not ours or not theirs or ours.format is not theirs.format:
             return False
         name = ours.format.name
-        if name.startswith("base64") and golden != live and ours.reading.tree == theirs.reading.tree:
+        if name.startswith("base64") and golden != live and ours.parsed.tree == theirs.parsed.tree:
             return False  # the same content, in another alphabet or padding
         before = len(self.differences)
-        self._compare_values((*path, Layer(name)), ours.reading.tree, theirs.reading.tree, rules)
+        self._compare_values((*path, Layer(name)), ours.parsed.tree, theirs.parsed.tree, rules)
         if name != "json" and (inner := self.differences[before:]):
             del self.differences[before:]
             where = inner[0].path.removeprefix(format_address(path) + format_steps((Layer(name),))).lstrip(".")

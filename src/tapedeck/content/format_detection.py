@@ -59,7 +59,7 @@ _FORM_LIKE = re.compile(r"[\w%\[\].-]++=[^&\s=][^&\s]*+(?:&[\w%\[\].-]++=[^&\s]*
 class Document(NamedTuple):
     format: ContentFormat
     text: str
-    reading: ParsedText
+    parsed: ParsedText
 
 
 def read_body(body: bytes, content_type: str) -> tuple[Document, str]:

@@ -67,7 +67,7 @@ _MAY_HOLD_TIME = re.compile(
 class Time(NamedTuple):
     start: int
     end: int
-    readings: tuple[Decimal, ...]
+    wall_clocks: tuple[Decimal, ...]
     """The wall-clock times that the text may mean, in seconds since the epoch. `03/04/2026` has two."""
     zone: int | None
     """Seconds east of UTC, or None if the text gives no zone."""
@@ -83,12 +83,12 @@ class Time(NamedTuple):
 
     @property
     def instant(self) -> Decimal:
-        return self.readings[0] - (self.zone or 0)
+        return self.wall_clocks[0] - (self.zone or 0)
 
     def read_alike(self, other: "Time") -> Iterator[tuple[Decimal, Decimal]]:
         """Pair the wall-clock values of two times that read the day and the month in the same order."""
-        theirs = dict(zip(other.orders, other.readings, strict=True))
-        return ((ours, theirs[n]) for n, ours in zip(self.orders, self.readings, strict=True) if n in theirs)
+        theirs = dict(zip(other.orders, other.wall_clocks, strict=True))
+        return ((ours, theirs[n]) for n, ours in zip(self.orders, self.wall_clocks, strict=True) if n in theirs)
 
 
 def find_times(text: str) -> list[Time]:
@@ -216,7 +216,7 @@ def shift_time(text: str, time: Time, seconds: int) -> str | None:
     parts = match_time(text)
     if parts is None or "one" in parts.re.groupindex:
         return None
-    wall = int(time.readings[0]) + seconds
+    wall = int(time.wall_clocks[0]) + seconds
     if "epoch" in parts.re.groupindex:
         return f"{wall}{text[parts.end('epoch') :]}"
     return replace_ranges(text, sorted(_field_edits(parts, datetime.fromtimestamp(wall, UTC))))

@@ -58,7 +58,7 @@ class View[M: Message]:
             tree["status"] = self.message.status
         tree["header"] = header_values(self.message.headers)
         if self.body:
-            tree[self.body.format.root] = self.body.reading.tree
+            tree[self.body.format.root] = self.body.parsed.tree
         return tree
 
     @cached_property
@@ -83,7 +83,7 @@ class View[M: Message]:
             message = replace(message, headers=_splice_headers(message.headers, changed))
         if self._body and (changed := _edits_below(self._body[0].format.root, outer)):
             document, charset = self._body
-            text = splice(document.text, document.reading.spans(), changed)
+            text = splice(document.text, document.parsed.spans(), changed)
             message = with_body(message, _encode(text, charset))
         return message
 
@@ -109,7 +109,7 @@ def step_into(node: Value, path: ValuePath) -> Value:
     step = path[-1]
     if isinstance(step, Layer):
         inner = open_nested(node, path[:-1])
-        return inner.reading.tree if inner and inner.format.name == step.format else UNSET
+        return inner.parsed.tree if inner and inner.format.name == step.format else UNSET
     if isinstance(step, int):
         return node[step] if isinstance(node, list) and step < len(node) else UNSET
     return node.get(step, UNSET) if isinstance(node, dict) else UNSET
@@ -161,7 +161,7 @@ def _collect(value: Value, path: ValuePath, labels: tuple[str, ...], found: list
         found.append(Leaf(path, value, labels, True))
     elif inner := open_nested(value, path):
         found.append(Leaf(path, value, labels, True))
-        _collect(inner.reading.tree, (*path, Layer(inner.format.name)), labels, found, sealed)
+        _collect(inner.parsed.tree, (*path, Layer(inner.format.name)), labels, found, sealed)
     else:
         found.append(Leaf(path, value, labels))
 
@@ -188,8 +188,8 @@ def _outer_edits(tree: Value, base: ValuePath, edits: Mapping[ValuePath, Value])
             nested.setdefault(holder, {})[path[len(holder) + 1 :]] = value
     for path, deep_edits in nested.items():
         if path not in outer and (inner := open_nested(_get_outer(tree, path), (*base, *path))):
-            inner_edits = _outer_edits(inner.reading.tree, (*base, *path, Layer(inner.format.name)), deep_edits)
-            outer[path] = splice(inner.text, inner.reading.spans(), inner_edits)
+            inner_edits = _outer_edits(inner.parsed.tree, (*base, *path, Layer(inner.format.name)), deep_edits)
+            outer[path] = splice(inner.text, inner.parsed.spans(), inner_edits)
     return {path: value for path, value in outer.items() if not _is_same(_get_outer(tree, path), value)}
 
 

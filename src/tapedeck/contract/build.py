@@ -26,7 +26,7 @@ def derive_contracts(
     routes, header = RouteTemplates(), consumer_header.strip().lower()
     yield Progress("reading")
     principals = find_consumer_principals(_learn_routes(routes, filter(has_response, chain.from_iterable(tapes))))
-    routes.settle()
+    routes.infer_templates()
     contracts: dict[str, Contract] = {}
     header_seen, withheld = False, 0
     for number, exchange in enumerate(chain.from_iterable(tapes), 1):
@@ -64,7 +64,7 @@ def summarize_contract(file: ContractFile) -> ContractSummary:
 def _learn_routes(routes: RouteTemplates, exchanges: Iterable[Sanitized]) -> Iterator[Sanitized]:
     """Pass the exchanges through, so that one reading of the tapes gives both routes and principals."""
     for exchange in exchanges:
-        routes.see(exchange)
+        routes.observe(exchange)
         yield exchange
 
 

@@ -6,8 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 
 from tapedeck.content import jwt
 from tapedeck.content.view import View
-from tapedeck.model.exchange import Request, Sanitized, Surrogate
-from tapedeck.record.recorder import is_consumer_name
+from tapedeck.model.exchange import Request, Sanitized, Surrogate, is_consumer_name
 from tapedeck.redact.jwt_principal import CLIENT_CLAIMS, subject_of
 
 UNKNOWN_CONSUMER = "unknown"

@@ -38,7 +38,7 @@ def checked_tag(tag: str) -> str:
     return tag
 
 
-def explain(suite: Suite, case: Case, rules: CompareRules, pauses: Sequence[Pause]) -> CaseExplanation:
+def build_explanation(suite: Suite, case: Case, rules: CompareRules, pauses: Sequence[Pause]) -> CaseExplanation:
     tree = View(case.response).tree
     return CaseExplanation(
         case=case,

@@ -137,10 +137,10 @@ class GoldenPatch:
         if not ours or not theirs or ours.format is not JSON:
             return golden
         old, new, live_path = ((*path, Layer("json")) for path in (old, new, live_path))
-        tree = self._merge(old, new, live_path, ours.reading.tree, theirs.reading.tree)
-        if _structure(tree) != _structure(ours.reading.tree):
+        tree = self._merge(old, new, live_path, ours.parsed.tree, theirs.parsed.tree)
+        if _structure(tree) != _structure(ours.parsed.tree):
             return _to_json(tree)
-        return splice(golden, ours.reading.spans(), dict(flatten(tree)))
+        return splice(golden, ours.parsed.spans(), dict(flatten(tree)))
 
     def _pair_keys(self, path: ValuePath, golden: dict[str, Value], live: dict[str, Value]) -> list[_StepPair]:
         renamed = self._alignment.get(path, {})

@@ -94,7 +94,7 @@ def open_review(
     )
 
 
-def reject(path: Path, proposal: Proposal, ids: Iterable[str]) -> None:
+def reject_in_proposal(path: Path, proposal: Proposal, ids: Iterable[str]) -> None:
     """Hide these findings from review until the next replay."""
     _write(path, replace(proposal, rejected=(*proposal.rejected, *ids)))
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tapedeck.config.keys import find_key, named_secrets, private_folder
 from tapedeck.errors import FileError, MissingSecretError
-from tapedeck.model.exchange import Sanitized
+from tapedeck.model.exchange import Sanitized, TapeHeader
 from tapedeck.model.limits import SECRETS_KEPT
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules
@@ -18,7 +18,6 @@ from tapedeck.redact.secret_traces import SecretTracer
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.tapes import SealSummary
 from tapedeck.tape.file import Tape, write_tape
-from tapedeck.tape.layout import TapeHeader
 from tapedeck.tape.spool import Spool
 
 

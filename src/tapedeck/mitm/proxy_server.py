@@ -18,7 +18,6 @@ from mitmproxy.addons.tlsconfig import TlsConfig
 
 from tapedeck.errors import UsageError
 from tapedeck.mitm.capture import CaptureAddon
-from tapedeck.mitm.savings import InlineHooks, without_type_checks
 from tapedeck.model.recording import ProxyOptions
 
 PROXY_USER = "tapedeck"
@@ -38,8 +37,7 @@ def run_proxy(proxy: ProxyOptions, addon: CaptureAddon, ca_folder: Path) -> Iter
 
     def run() -> None:
         try:
-            with without_type_checks():
-                asyncio.run(_serve(proxy, addon, ca_folder, started, stop))
+            asyncio.run(_serve(proxy, addon, ca_folder, started, stop))
         except Exception as error:
             if started.done():
                 raise
@@ -63,7 +61,7 @@ async def _serve(
     if proxy.tls or not proxy.target.startswith("http:"):  # it makes a CA, which a plain recording has no use for
         addons.append(TlsConfig())
     addons += [NextLayer(), addon]
-    core.addons.add(*addons, InlineHooks(server, addons))  # type: ignore[no-untyped-call]
+    core.addons.add(*addons)  # type: ignore[no-untyped-call]
     try:
         core.options.update(**_mitmproxy_options(proxy, ca_folder))  # type: ignore[no-untyped-call]
         if not await server.setup_servers():

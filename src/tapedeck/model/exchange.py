@@ -1,5 +1,6 @@
 """Messages and exchanges, raw and sanitized. They omit their defaults because `gate.proposals` encodes them."""
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -74,3 +75,16 @@ class Place(Struct, frozen=True, order=True):
 
     resource: str
     address: str
+
+
+class TapeHeader(Struct, frozen=True, kw_only=True):
+    key_fingerprint: str
+    """Identifies the key that made the tape's surrogates."""
+    utc_offset: int = 0
+    """Seconds east of UTC on the machine that recorded."""
+    places: tuple[Place, ...] = ()
+
+
+def is_consumer_name(label: str) -> bool:
+    """Whether a label is the name that a consumer gave, and not a hash."""
+    return bool(label) and not re.fullmatch(r"client-[0-9a-f]{8}", label)

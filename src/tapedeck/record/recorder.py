@@ -90,11 +90,6 @@ def client_label(request: Request, address: str, consumer_header: str, key: byte
     return _hashed_label(key, address, request.header("user-agent"))
 
 
-def is_consumer_name(label: str) -> bool:
-    """Whether a label is the name that a consumer gave, and not a hash."""
-    return bool(label) and not re.fullmatch(r"client-[0-9a-f]{8}", label)
-
-
 def _decompress(exchange: Exchange) -> Exchange:
     request, response = exchange.request, exchange.response
     if has_no_body(request.method, response):

@@ -80,12 +80,12 @@ def _spliced_headers(headers: Headers, edits: tuple[tuple[ValuePath, Value], ...
 
 def _skimmed_body(body: Document, raw: bytes) -> Value:
     """None for all but JSON that hides nothing from its tree."""
-    if body.format.name != "json" or not isinstance(body.reading.tree, (dict, list)) or b"\0" in raw:
+    if body.format.name != "json" or not isinstance(body.parsed.tree, (dict, list)) or b"\0" in raw:
         return None
     if (b"\\" in raw and _ODD_ESCAPE.search(raw)) or _KEY_END.search(raw):
         return None
     sizes: list[int] = []
-    rest = _skim(body.reading.tree, sizes)
+    rest = _skim(body.parsed.tree, sizes)
     no_key_repeats = sum(sizes) == raw.count(b'":') - raw.count(b'\\":')
     return rest if no_key_repeats else None
 

@@ -90,12 +90,12 @@ def _learn_routes(tapes: Sequence[Tape], routes: RouteTemplates) -> Work[tuple[L
     wanted: set[str] = set()
     total = 0
     for total, exchange in enumerate(chain.from_iterable(tapes), 1):
-        routes.see(exchange)
+        routes.observe(exchange)
         wanted.update(wanted_values(Step(total, exchange.request.target, False, exchange)))
         yield Progress("reading", total)
     if not total:
         raise FileError(f"{', '.join(str(tape.path) for tape in tapes)}: there is no exchange", "record some traffic")
-    routes.settle()
+    routes.infer_templates()
     return Linker(wanted), total
 
 

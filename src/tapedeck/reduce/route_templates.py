@@ -61,7 +61,7 @@ class RouteTemplates:
             pattern = "[^/]+".join(map(re.escape, _PARAMETER.split(template)))
             self._declared[template.count("/")].append((re.compile(pattern), template.replace(" ", "%20")))
 
-    def see(self, exchange: Exchange) -> None:
+    def observe(self, exchange: Exchange) -> None:
         node, segments = self._root, self._segments(exchange.request.target)
         found = 0 if exchange.response.status == 404 else _FOUND
         for number, segment in enumerate(segments, 1):
@@ -72,7 +72,7 @@ class RouteTemplates:
         if exchange.request.method == "POST" and exchange.response.status < 400:
             self._returned_ids.update(_new_ids(exchange))
 
-    def settle(self) -> None:
+    def infer_templates(self) -> None:
         self._root.collapse_slugs()
 
     def template(self, path: str) -> str:

@@ -28,7 +28,7 @@ CONSTRAINTS: dict[NoiseKind, str] = {
 def explanation_lines(explained: CaseExplanation) -> Iterator[Text]:
     case = explained.case
     state = f"skipped: {case.skip}" if case.skip else "calibrated" if case.calibrated else "not calibrated"
-    yield Text.assemble((case.id, "bold"), f"  {case.request.method} {case.request.target} → {case.response.status}")
+    yield Text.assemble((case.id, "bold"), f"  {case.request_line} → {case.response.status}")
     effect = "writes" if case.writes else "reads"
     yield Text(f"seq {case.seq} · {case.route} · {effect} · {case.provenance} · {state}", "dim")
     yield from map(Text, _label_lines(case))

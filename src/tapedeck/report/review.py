@@ -31,8 +31,7 @@ def finding_lines(finding: Finding, number: int, total: int) -> Iterator[Text]:
 
 def full_diff(finding: Finding, headers: HeaderChoice) -> Iterator[Text]:
     for result in finding.results:
-        request = result.case.request
-        yield Text("\n" + one_line(f"{result.case.id}   {request.method} {request.target}"), "bold")
+        yield Text("\n" + one_line(f"{result.case.id}   {result.case.request_line}"), "bold")
         for row in side_by_side(result, headers):
             if row.mark == "changed":
                 sides = (("-", row.golden, "red"), ("+", row.live, "green"))

@@ -14,9 +14,8 @@ _MOST_DIFFERENCES = 10
 
 
 def miss_lines(miss: UnmatchedRequest) -> Iterator[Text]:
-    request = miss.nearest.request
     yield Text.assemble(("✗ no case matches ", "bold red"), one_line(miss.request))
-    yield Text.assemble(("    nearest  ", "dim"), one_line(f"{miss.nearest.id}   {request.method} {request.target}"))
+    yield Text.assemble(("    nearest  ", "dim"), one_line(f"{miss.nearest.id}   {miss.nearest.request_line}"))
     for difference in miss.differences[:_MOST_DIFFERENCES]:
         yield Text("    " + one_line(describe_difference(difference)).replace(ORIGIN_PLACEHOLDER, "ORIGIN"))
     if (more := len(miss.differences) - _MOST_DIFFERENCES) > 0:

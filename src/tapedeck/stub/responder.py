@@ -74,7 +74,7 @@ class Stub:
     def _report_miss(self, miss: UnmatchedRequest) -> Response:
         self.log.misses.append(miss)
         self._on_miss(miss)
-        nearest = {"id": miss.nearest.id, "request": f"{miss.nearest.request.method} {miss.nearest.request.target}"}
+        nearest = {"id": miss.nearest.id, "request": miss.nearest.request_line}
         differences = [
             replace(d, expected=_encodable(d.expected), actual=_encodable(d.actual)) for d in miss.differences
         ]

@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from tapedeck.files import atomic_write
-from tapedeck.model.exchange import Sanitized
+from tapedeck.model.exchange import Sanitized, TapeHeader
 from tapedeck.model.migrations import Migrations
 from tapedeck.model.progress import Progress, Work
 from tapedeck.tape import format1
 from tapedeck.tape.frames import DamageError, Frame, FramedFormat, open_binary, pack, read_frame
-from tapedeck.tape.layout import TapeHeader
 
 MIGRATIONS = Migrations[Frame](format1.VERSION, {})
 TAPE = FramedFormat(

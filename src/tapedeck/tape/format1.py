@@ -4,9 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tapedeck.model.exchange import Exchange, Place, Request, Response, Sanitized, Surrogate
+from tapedeck.model.exchange import Exchange, Place, Request, Response, Sanitized, Surrogate, TapeHeader
 from tapedeck.redact.sanitizer import restore_sanitized
-from tapedeck.tape.layout import TapeHeader
 
 VERSION = 1
 

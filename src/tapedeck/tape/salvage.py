@@ -10,12 +10,12 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from tapedeck.errors import FileError
+from tapedeck.model.exchange import TapeHeader
 from tapedeck.model.progress import Work
 from tapedeck.results.tapes import SalvageResult
 from tapedeck.tape.file import MIGRATIONS, TAPE, write_tape
 from tapedeck.tape.format1 import StoredEnd, StoredExchange, StoredHeader, restore_exchange, restore_header
 from tapedeck.tape.frames import PREFIX, DamageError, open_binary, payload_start, read_frame
-from tapedeck.tape.layout import TapeHeader
 
 _FRAME_TYPES: dict[str, type[Struct]] = {"header": StoredHeader, "exchange": StoredExchange, "end": StoredEnd}
 _PAYLOAD_START = re.compile(b"|".join(re.escape(payload_start(kind)) for kind in _FRAME_TYPES))
