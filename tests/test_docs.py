@@ -11,8 +11,8 @@ import pytest
 
 from docs.generate import reference
 from tapedeck.cli.app import COMMANDS
-from tapedeck.compare.header_selection import UNCOMPARED_HEADERS
 from tapedeck.config.settings import load_settings
+from tapedeck.content.header_selection import UNCOMPARED_HEADERS
 from tapedeck.demo.shop import PASSWORD_VARIABLE
 from tapedeck.model.settings import Settings
 from tapedeck.report.explanation import CONSTRAINTS

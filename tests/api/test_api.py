@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from itertools import count
@@ -13,7 +14,7 @@ from tapedeck.api.options import Options
 from tapedeck.model.settings import Settings
 from tests.kit import free_port, serve
 
-EXPORTS = [
+FIRST_RELEASE = [
     "Report", "TapedeckError", "assert_passed", "calibrate_suite", "import_traffic", "merge_reports", "recording",
     "reduce_traffic", "replay_suite", "run_command", "save_report",
 ]  # fmt: skip
@@ -31,8 +32,9 @@ def counter(step=1):
 
 def test_the_export_list_is_what_the_manual_describes():
     manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
-    assert tapedeck.__all__ == EXPORTS
-    assert all(getattr(tapedeck, name).__doc__ and f"`{name}" in manual for name in EXPORTS)
+    assert set(tapedeck.__all__) >= set(FIRST_RELEASE)
+    assert all(getattr(tapedeck, name).__doc__ and f"`{name}" in manual for name in tapedeck.__all__)
+    assert set(re.findall(r"^\| `(\w+)", manual, re.MULTILINE)) <= set(tapedeck.__all__)
     assert Options.__optional_keys__ - set(get_type_hints(Settings)) == {"app", "app_factory"}
 
 
@@ -96,3 +98,26 @@ def test_probes_contracts_repeats_and_proposals_are_as_on_the_command_line():
         tapedeck.save_report(report, "r.xml", "xml")
     with pytest.raises(tapedeck.TapedeckError, match="no split"):
         tapedeck.replay_suite("suite", split="both")
+
+
+def test_the_gate_the_audit_the_scan_and_the_stub_from_python():
+    with serve(lambda _: {"count": 1}) as server, tapedeck.recording("a.tape", target=server.url) as url:
+        urlopen(f"{url}/count").close()
+    assert [exchange.request.target for exchange in tapedeck.read_tape("a.tape")] == ["/count"]
+    (case,) = tapedeck.reduce_tapes("a.tape", "suite").suite.cases
+    assert tapedeck.calibrate_suite("suite", app_factory=counter).runs == 3
+    assert tapedeck.run_replay("suite", app=counter(2)).awaits_review
+    (finding,) = tapedeck.review_findings("suite").findings
+    with pytest.raises(tapedeck.TapedeckError, match="say what to accept"):
+        tapedeck.accept_findings("suite", "in twos", findings=[])
+    assert tapedeck.accept_findings("suite", "in twos", findings=[finding.id]).waiting == 0
+    check = tapedeck.verify_ledger("suite")
+    assert not check.unrecorded and check.entries[-1].why == "in twos"
+    with pytest.raises(tapedeck.CanaryFailedError) as caught:
+        tapedeck.recalibrate_suite("suite", app_factory=counter)
+    assert [each.path for each in caught.value.report.findings] == ["$.count"]
+    assert tapedeck.audit_suite("suite").suite.score == 1 and tapedeck.explain_case("suite", case.id).values > 0
+    assert not tapedeck.scan_files(["a.tape", "suite"]).leaks and tapedeck.list_secrets("suite") == []
+    with tapedeck.serving("suite") as stub, urlopen(f"{stub.url}/count") as answer:
+        assert json.load(answer) == {"count": 2}
+    assert (stub.answered, stub.misses) == (1, [])

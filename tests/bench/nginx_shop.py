@@ -12,7 +12,7 @@ from pathlib import Path
 from mitmproxy import connection, http, io
 
 from tapedeck.compare.clock import utc_offset
-from tapedeck.compare.header_selection import select_headers
+from tapedeck.content.header_selection import select_headers
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.settings import Settings
 from tapedeck.model.suite import Noise

@@ -137,7 +137,7 @@ def test_a_write_that_fails_at_any_file_leaves_one_whole_suite(failing, monkeypa
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        ("suite.json", '"format": 1', '"format": 2, "new": 1', "s/suite.json: the suite has format 2"),
+        ("suite.json", '"format": 1', '"format": 3, "new": 1', "s/suite.json: the suite has format 3"),
         ("post-orders.json", '"seq": 1,', '"seq": 1', "s/post-orders.json:7: not valid JSON"),
         ("post-orders.json", '      "seq": 1,', "<<<<<<< HEAD", "s/post-orders.json:6: a merge conflict"),
         ("post-orders.json", "201", '"201"', 'got "str" at "$.cases[0].response.status"'),

@@ -14,11 +14,11 @@ from msgspec.structs import replace
 
 from tapedeck.calibrate.survey import Observation, Survey
 from tapedeck.compare.clock import Clock, utc_offset
-from tapedeck.compare.header_selection import select_headers
 from tapedeck.compare.holes import Hole, mark
 from tapedeck.compare.response_surrogates import find_hidden_surrogates
 from tapedeck.compare.shapes import NUMBER, items, shape_of
 from tapedeck.content.address import ValuePath, format_address
+from tapedeck.content.header_selection import select_headers
 from tapedeck.content.names_and_ids import label_of
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.times import read_time

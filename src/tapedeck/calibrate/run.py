@@ -10,9 +10,9 @@ from tapedeck.calibrate.noise import learn
 from tapedeck.calibrate.pauses import needed_pauses, within_budget
 from tapedeck.calibrate.unreproduced import find_unreproduced, lost_features
 from tapedeck.compare.clock import skew_of, utc_offset
-from tapedeck.compare.header_selection import select_headers
 from tapedeck.compare.judge import Judge
 from tapedeck.config.keys import ensure_key
+from tapedeck.content.header_selection import select_headers
 from tapedeck.content.service_origins import Origins
 from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.errors import IncompleteError

@@ -11,13 +11,13 @@ from msgspec import UNSET
 
 from tapedeck.calibrate.tokens import kind_of, regions
 from tapedeck.compare.claims import steady_claims
-from tapedeck.compare.header_selection import is_digest
 from tapedeck.compare.holes import Hole, disjoint
 from tapedeck.compare.identities import translated
 from tapedeck.compare.response_surrogates import find_surrogate_holes
 from tapedeck.compare.shapes import items, outline_of, shape_of
 from tapedeck.content.address import Layer, ValuePath
 from tapedeck.content.alignment import pair_lists, pair_rest
+from tapedeck.content.header_selection import is_digest
 from tapedeck.content.names_and_ids import (
     in_url_path,
     is_id_position,

@@ -4,12 +4,12 @@ from msgspec.structs import replace
 
 from tapedeck.compare.clock import Clock
 from tapedeck.compare.findings import make_printable
-from tapedeck.compare.header_selection import is_digest, select_headers
 from tapedeck.compare.scalar_diff import ScalarComparer
 from tapedeck.compare.tree_diff import ASSUMED_NOISE_KINDS, TreeDiff
 from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.content.address import ValuePath, parse_address
 from tapedeck.content.formats.sse import event_ends
+from tapedeck.content.header_selection import is_digest, select_headers
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View

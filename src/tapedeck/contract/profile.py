@@ -8,10 +8,10 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from tapedeck.compare.header_selection import select_headers
 from tapedeck.content.address import format_address, format_steps
 from tapedeck.content.formats.json import JSON
 from tapedeck.content.formats.sse import event_ends
+from tapedeck.content.header_selection import select_headers
 from tapedeck.content.names_and_ids import looks_generated
 from tapedeck.content.value_tree import Element, Value, type_name
 from tapedeck.content.view import View

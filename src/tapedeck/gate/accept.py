@@ -7,8 +7,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tapedeck.compare.clock import skew_of
-from tapedeck.compare.header_selection import is_digest, select_headers
 from tapedeck.content.address import ValuePath, generalize_address
+from tapedeck.content.header_selection import is_digest, select_headers
 from tapedeck.content.value_tree import Value
 from tapedeck.errors import UsageError
 from tapedeck.gate.guess import CaseGuesser, Guesser

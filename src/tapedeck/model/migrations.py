@@ -1,8 +1,7 @@
 """One-step migrations, which bring a file of an older format up to the current one.
 
-To add format 2, write a `format2` module beside `format1`, point the reader and the writer at it, and change the
-reader's table to `Migrations(2, {1: step})`. A step gets the data before it is decoded. It decodes it with the structs
-of its own format, and returns it as the next format would have stored it. A released format module never changes.
+A reader has a table such as `Migrations(2, {1: step})`. A step gets the data before it is decoded, and returns it as
+the next format would have stored it. A released field never changes its name or meaning.
 """
 
 from collections.abc import Callable

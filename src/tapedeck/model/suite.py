@@ -12,7 +12,7 @@ PROBE = "PROBE"
 """Stands where a method would in a probe's route, `PROBE /NAME`."""
 
 type NoiseKind = Literal[
-    "id", "token", "number", "text", "time", "any-time", "secret", "hidden",
+    "id", "token", "number", "text", "time", "any-time", "secret", "hidden", "duration", "digest",
     "unordered", "keys", "optional", "varies",
 ]  # fmt: skip
 type StepKind = Literal["request", "request-probe", "command-probe"]
@@ -31,11 +31,18 @@ class Noise(Struct, frozen=True):
     nth: int = 0
     """Which occurrence of `text` is meant, from 0."""
     shape: str = ""
-    """The format that an id or token keeps."""
+    """The family of an id or a token, the unit of a duration, or the steady claims of a JWT."""
     scope: str = ""
-    """For a small numeric id, the resource within which recorded and live ids map one to one."""
+    """Where the value is told from others by its golden text: for a small id, its resource. `=` ties equal values."""
     assumed: bool = False
-    """The noise was guessed from an accepted value, and no calibration has confirmed it yet."""
+    """One value suggested this noise, and no calibration has shown it."""
+    pattern: str = ""
+    """A regular expression that the live value must match."""
+    least: str = ""
+    most: str = ""
+    """With `least`, the bounds of a number, or of the decimals of a time."""
+    claims: tuple[tuple[str, str], ...] = ()
+    """For a JWT, the name of each claim that follows an id, with that id's golden text."""
 
 
 class Link(Struct, frozen=True):
@@ -49,6 +56,10 @@ class Link(Struct, frozen=True):
     """The id of the case that produced it."""
     address: str
     """Its address in the producer's response."""
+    tentative: bool = False
+    """The two may be equal by chance. If no live value is found, the recorded one is sent."""
+    derivation: str = ""
+    """The digest by which the client made `text` from the produced value, such as `sha256 hex`."""
 
 
 class Secret(Struct, frozen=True):
@@ -105,6 +116,10 @@ class Case(Struct, frozen=True, kw_only=True):
     noise: dict[str, tuple[Noise, ...]] = {}
     protects: tuple[str, ...] = ()
     """The features that this case was the first to show."""
+    noise_model: int = 1
+    """2 if `noise` lists all that may vary. With 1, the timers that format 1 did not list are assumed as well."""
+    pending: tuple[tuple[str, str], ...] = ()
+    """For a poll, the addresses and values of the states that pass. Replay asks again while an answer shows one."""
 
     @property
     def request_line(self) -> str:

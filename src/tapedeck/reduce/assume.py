@@ -12,11 +12,11 @@ from itertools import chain, islice
 from tapedeck.bind.links import Step
 from tapedeck.bind.values import Candidate, candidates, is_made_up
 from tapedeck.compare.clock import skew_of, utc_offset
-from tapedeck.compare.header_selection import is_digest
 from tapedeck.compare.holes import Hole, disjoint, mark, occurrences
 from tapedeck.compare.response_surrogates import find_hidden_surrogates, find_surrogate_holes
 from tapedeck.compare.shapes import shape_of
 from tapedeck.content.address import Layer, ValuePath, format_address
+from tapedeck.content.header_selection import is_digest
 from tapedeck.content.names_and_ids import is_id_name, label_of, looks_generated, possible_resources, split_words
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.times import DAY, Time, find_times

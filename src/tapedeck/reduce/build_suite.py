@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from tapedeck.bind.links import Linker, Step, Tie, wanted_values
 from tapedeck.compare.clock import skew_of
-from tapedeck.compare.header_selection import select_headers
+from tapedeck.content.header_selection import select_headers
 from tapedeck.content.operations import operation_of
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.view import View

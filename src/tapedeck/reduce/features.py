@@ -11,8 +11,8 @@ from decimal import Decimal
 from functools import lru_cache
 
 from tapedeck.bind.links import Step
-from tapedeck.compare.header_selection import select_headers
 from tapedeck.content.address import BODY_ROOTS, PathStep, ValuePath, format_address
+from tapedeck.content.header_selection import select_headers
 from tapedeck.content.names_and_ids import is_id_name, looks_generated
 from tapedeck.content.times import read_time
 from tapedeck.content.value_tree import Blob, Element, Value

@@ -7,9 +7,9 @@ from itertools import groupby
 from msgspec import UNSET
 
 from tapedeck.compare.findings import make_printable
-from tapedeck.compare.header_selection import select_headers
 from tapedeck.content.address import PathStep, ValuePath, format_address, outermost_path, parse_address
 from tapedeck.content.alignment import pair_lists
+from tapedeck.content.header_selection import select_headers
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
 from tapedeck.model.phrases import count_of

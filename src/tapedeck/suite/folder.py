@@ -11,11 +11,11 @@ from tapedeck.content.address import parse_address
 from tapedeck.errors import FileError
 from tapedeck.model.migrations import Migrations
 from tapedeck.model.suite import Case, Suite
-from tapedeck.suite import format1
+from tapedeck.suite import format2
 from tapedeck.suite.journal import INDEX, file_names, finish_write, is_empty, replace_files, route_files
 from tapedeck.suite.json_file import REPAIR, Versioned, decode_document, encode_document, read_bytes
 
-MIGRATIONS = Migrations[dict[Path, bytes]](format1.VERSION, {})
+MIGRATIONS = Migrations[dict[Path, bytes]](format2.VERSION, {1: lambda files: files})  # format 2 only adds fields
 """A step gets all the files of a suite at once, since a case can depend on the index and on other cases."""
 
 _REDUCE_HINT = "make one with: tapedeck reduce TAPE -o SUITE"
@@ -32,14 +32,14 @@ class _CaseId(Struct):
 def read_suite(path: Path) -> Suite:
     """The suite in a folder, with its cases in the order of `seq`."""
     files = _read_files(path)
-    index = decode_document(path / INDEX, files.pop(path / INDEX), format1.StoredSuite)
+    index = decode_document(path / INDEX, files.pop(path / INDEX), format2.StoredSuite)
     cases = sorted((case for file, data in files.items() for case in _decode_cases(file, data)), key=_sending_order)
     earlier: dict[str, Case] = {}
     for case in cases:
         if fault := _find_fault(case, earlier):
             raise _case_error(path, case.id, fault)
         earlier[case.id] = case
-    return format1.restore_suite(index, cases)
+    return format2.restore_suite(index, cases)
 
 
 def write_suite(suite: Suite, path: Path, *, force: bool = False) -> None:
@@ -49,9 +49,9 @@ def write_suite(suite: Suite, path: Path, *, force: bool = False) -> None:
         raise ValueError("the cases of a suite must be in the order of seq")
     routes: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for case in suite.cases:
-        routes[case.route].append(format1.to_document(format1.store_case(case)))
+        routes[case.route].append(format2.to_document(format2.store_case(case)))
     documents = {name: {"route": route, "cases": routes[route]} for route, name in file_names(routes).items()}
-    documents[INDEX] = format1.to_document(format1.store_suite(suite))
+    documents[INDEX] = format2.to_document(format2.store_suite(suite))
     replace_files(path, {name: encode_document(document) for name, document in documents.items()})
 
 
@@ -96,10 +96,10 @@ def _read_files(path: Path) -> dict[Path, bytes]:
 
 
 def _decode_cases(file: Path, data: bytes) -> Iterator[Case]:
-    document = decode_document(file, data, format1.StoredRoute)
+    document = decode_document(file, data, format2.StoredRoute)
     for stored in document.cases:
         try:
-            yield format1.restore_case(stored, document.route)
+            yield format2.restore_case(stored, document.route)
         except ValueError as error:
             raise _case_error(file.parent, stored.id, str(error), [file]) from None
 

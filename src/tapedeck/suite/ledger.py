@@ -7,10 +7,10 @@ from tapedeck.errors import FileError
 from tapedeck.files import atomic_write
 from tapedeck.model.migrations import Migrations
 from tapedeck.model.suite import Case, LedgerEntry
-from tapedeck.suite import format1
+from tapedeck.suite import format2
 from tapedeck.suite.json_file import Versioned, decode_document, encode_document, read_bytes
 
-MIGRATIONS = Migrations[bytes](format1.VERSION, {})
+MIGRATIONS = Migrations[bytes](format2.LEDGER_VERSION, {})
 FOLDER = "ledger"
 
 _FIRST_ENTRY = "0-origin.json"
@@ -19,7 +19,7 @@ _FREE_TO_EDIT = frozenset({"seq", "provenance", "name", "note", "tags", "pinned"
 
 def case_digest(case: Case) -> str:
     """A hash of the stored fields that decide whether the case passes."""
-    stored = format1.to_document(format1.store_case(case))
+    stored = format2.to_document(format2.store_case(case))
     guarded = {name: value for name, value in stored.items() if name not in _FREE_TO_EDIT}
     return hashlib.sha256(encode_document(guarded | {"route": case.route})).hexdigest()[:16]
 
@@ -32,7 +32,7 @@ def read_ledger(suite: Path) -> list[LedgerEntry]:
 def write_entry(suite: Path, entry: LedgerEntry) -> None:
     name = f"{entry.when:%Y%m%d-%H%M%S.%f}-{entry.action}.json" if entry.when else _FIRST_ENTRY
     with atomic_write(suite / FOLDER / name) as file:
-        file.write(encode_document(format1.to_document(format1.store_entry(entry))))
+        file.write(encode_document(format2.to_document(format2.store_entry(entry))))
 
 
 def _read_entry(file: Path) -> LedgerEntry:
@@ -40,4 +40,4 @@ def _read_entry(file: Path) -> LedgerEntry:
     version = decode_document(file, data, Versioned).format
     if not MIGRATIONS.can_read(version):
         raise FileError(f"{file}: the entry has format {version}, and not {MIGRATIONS.current}", "upgrade tapedeck")
-    return format1.restore_entry(decode_document(file, MIGRATIONS.upgrade(data, version), format1.StoredEntry))
+    return format2.restore_entry(decode_document(file, MIGRATIONS.upgrade(data, version), format2.StoredEntry))

@@ -1,6 +1,7 @@
-"""The files of a suite and its ledger in format 1.
+"""The files of a suite in format 2, and of its ledger in format 1.
 
-The names, order and defaults of these fields decide the bytes of the files and the digests in the ledger.
+The names, order and defaults of these fields decide the bytes of the files and the digests in the ledger. Format 2
+only adds fields to format 1, so a suite that uses none of them is still written as format 1, with the same digests.
 """
 
 import re
@@ -16,14 +17,15 @@ from tapedeck.model.exchange import Message, Place, Request, Response
 from tapedeck.model.suite import Case, LedgerChange, LedgerEntry, Link, Noise, Secret, StepKind, Suite
 from tapedeck.suite.bodies import restore_json, store_body
 
-VERSION = 1
+VERSION = 2
+LEDGER_VERSION = 1
 
 _COMMAND_METHOD = "PROBE"
 """This format does not store the kind of a step. It marks a command probe with this method."""
 _HEADER = re.compile(r"(:?[^:]+): ?(.*)", re.DOTALL)
 
 type StoredNoiseKind = Literal[
-    "id", "token", "number", "text", "time", "any-time", "secret", "hidden",
+    "id", "token", "number", "text", "time", "any-time", "secret", "hidden", "duration", "digest",
     "unordered", "keys", "optional", "varies",
 ]  # fmt: skip
 
@@ -72,11 +74,13 @@ class StoredResponse(StoredMessage):
     status: int
 
 
-class StoredLink(Struct):
+class StoredLink(Struct, omit_defaults=True):
     at: str
     text: str
     producer: str
     address: str
+    tentative: bool = False
+    derivation: str = ""
 
 
 class StoredNoise(Struct, omit_defaults=True):
@@ -86,6 +90,10 @@ class StoredNoise(Struct, omit_defaults=True):
     shape: str = ""
     scope: str = ""
     assumed: bool = False
+    pattern: str = ""
+    least: str = ""
+    most: str = ""
+    claims: tuple[tuple[str, str], ...] = ()
 
 
 class StoredCase(Struct, forbid_unknown_fields=True):
@@ -112,6 +120,8 @@ class StoredCase(Struct, forbid_unknown_fields=True):
     links: tuple[StoredLink, ...] = ()
     noise: dict[str, StoredNoiseKind | tuple[StoredNoise, ...]] = {}
     protects: tuple[str, ...] = ()
+    noise_model: int = 1
+    pending: tuple[tuple[str, str], ...] = ()
 
 
 class StoredRoute(Struct, forbid_unknown_fields=True):
@@ -150,7 +160,7 @@ def store_suite(suite: Suite) -> StoredSuite:
         for s in suite.secrets
     )
     return StoredSuite(
-        format=VERSION,
+        format=VERSION if any(map(_needs_format_2, suite.cases)) else 1,
         origins=suite.origins,
         key_fingerprint=suite.key_fingerprint,
         utc_offset=suite.utc_offset,
@@ -179,9 +189,7 @@ def restore_suite(stored: StoredSuite, cases: Iterable[Case]) -> Suite:
 
 
 def store_case(case: Case) -> StoredCase:
-    links = (
-        StoredLink(at=link.at, text=link.text, producer=link.producer, address=link.address) for link in case.links
-    )
+    links = (StoredLink(k.at, k.text, k.producer, k.address, k.tentative, k.derivation) for k in case.links)
     method = _COMMAND_METHOD if case.kind == "command-probe" else case.request.method
     return StoredCase(
         id=case.id,
@@ -207,13 +215,15 @@ def store_case(case: Case) -> StoredCase:
         links=tuple(links),
         noise={address: _store_noise(noise) for address, noise in sorted(case.noise.items())},
         protects=case.protects,
+        noise_model=case.noise_model,
+        pending=case.pending,
     )
 
 
 def restore_case(stored: StoredCase, route: str) -> Case:
     """Raises ValueError for a malformed header or body."""
     sent, got = _restore_message(stored.request), _restore_message(stored.response)
-    links = (Link(at=link.at, text=link.text, producer=link.producer, address=link.address) for link in stored.links)
+    links = (Link(k.at, k.text, k.producer, k.address, k.tentative, k.derivation) for k in stored.links)
     kind = _step_kind(stored)
     method = "" if kind == "command-probe" else stored.request.method
     return Case(
@@ -248,13 +258,15 @@ def restore_case(stored: StoredCase, route: str) -> Case:
         links=tuple(links),
         noise={address: _restore_noise(noise) for address, noise in stored.noise.items()},
         protects=stored.protects,
+        noise_model=stored.noise_model,
+        pending=stored.pending,
     )
 
 
 def store_entry(entry: LedgerEntry) -> StoredEntry:
     changes = tuple(StoredChange(case=c.case, before=c.before, after=c.after, what=c.what) for c in entry.changes)
     return StoredEntry(
-        format=VERSION, action=entry.action, who=entry.who, when=entry.when, why=entry.why, changes=changes
+        format=LEDGER_VERSION, action=entry.action, who=entry.who, when=entry.when, why=entry.why, changes=changes
     )
 
 
@@ -266,6 +278,12 @@ def restore_entry(stored: StoredEntry) -> LedgerEntry:
 @cache
 def _defaults(struct: type[Struct]) -> dict[str, Any]:
     return {f.name: f.default if f.default_factory is NODEFAULT else f.default_factory() for f in fields(struct)}
+
+
+def _needs_format_2(case: Case) -> bool:
+    new_links = any(link.tentative or link.derivation for link in case.links)
+    new_noise = any(n.pattern or n.kind in ("duration", "digest") for noise in case.noise.values() for n in noise)
+    return case.noise_model > 1 or bool(case.pending) or new_links or new_noise
 
 
 def _step_kind(stored: StoredCase) -> StepKind:
@@ -297,7 +315,8 @@ def _restore_header(line: str) -> tuple[str, str]:
 def _store_noise(noise: tuple[Noise, ...]) -> StoredNoiseKind | tuple[StoredNoise, ...]:
     """A single entry that has nothing but a kind is stored as that kind."""
     stored = tuple(
-        StoredNoise(kind=n.kind, text=n.text, nth=n.nth, shape=n.shape, scope=n.scope, assumed=n.assumed) for n in noise
+        StoredNoise(n.kind, n.text, n.nth, n.shape, n.scope, n.assumed, n.pattern, n.least, n.most, n.claims)
+        for n in noise
     )
     return stored[0].kind if len(stored) == 1 and stored[0] == StoredNoise(stored[0].kind) else stored
 
@@ -306,5 +325,5 @@ def _restore_noise(stored: StoredNoiseKind | tuple[StoredNoise, ...]) -> tuple[N
     if isinstance(stored, str):
         return (Noise(kind=stored),)
     return tuple(
-        Noise(kind=n.kind, text=n.text, nth=n.nth, shape=n.shape, scope=n.scope, assumed=n.assumed) for n in stored
+        Noise(n.kind, n.text, n.nth, n.shape, n.scope, n.assumed, n.pattern, n.least, n.most, n.claims) for n in stored
     )
