@@ -1,4 +1,4 @@
-"""Principals, from a tape of outside tokens to a replay that is given its own."""
+"""Tokens from an outside identity provider are grouped by principal, and replay is supplied with live ones."""
 
 import base64
 import json
@@ -39,10 +39,10 @@ def api(asked):
 @pytest.fixture
 def reduced(cli):
     def reduce(exchanges):
-        with TapeBuilder(Path("t.tape"), RedactRules()) as intake:
+        with TapeBuilder(Path("t.tape"), RedactRules()) as builder:
             for each in exchanges:
-                intake.add(each)
-            intake.seal()
+                builder.add(each)
+            builder.seal()
         assert cli("reduce", "t.tape", "-o", "suite", "--keep-all").code == 0
         return read_suite(Path("suite"))
 
@@ -62,7 +62,7 @@ def test_tokens_become_one_name_for_each_principal(staging):
     assert staging.cases[-1].secrets == ()
 
 
-def test_subjects_that_share_a_stand_in_stay_apart(reduced):
+def test_subjects_that_share_a_surrogate_stay_apart(reduced):
     suite = reduced([call(token(letter, "clerk")) for letter in "abcdefghijklmnopqrstuvwxyz"])
     assert len({secret.name for secret in suite.secrets}) == 26
 
@@ -79,7 +79,7 @@ def test_a_token_that_works_later_was_not_what_was_refused(reduced):
     assert [case.secrets for case in suite.cases] == [("ADMIN_TOKEN_1",), ("ADMIN_TOKEN_1",), ()]
 
 
-def test_r4_one_error_names_the_variables(staging, cli):
+def test_one_error_names_the_variables(staging, cli):
     with serve(api) as server:
         code, out, err = cli("replay", "suite", "--target", server.url)
     assert (code, err.count("error:")) == (2, 1)

@@ -30,10 +30,10 @@ TRAFFIC = [
 
 @pytest.fixture(autouse=True)
 def recorded(cli, monkeypatch):
-    with TapeBuilder(Path("t.tape"), RedactRules()) as intake:
+    with TapeBuilder(Path("t.tape"), RedactRules()) as builder:
         for each in TRAFFIC:
-            intake.add(each)
-        intake.seal()
+            builder.add(each)
+        builder.seal()
     assert cli("reduce", "t.tape", "-o", "suite", "--keep-all").code == 0
     monkeypatch.setenv("TAPEDECK_KEY", "not-the-key")
 
@@ -63,7 +63,7 @@ def test_surrogates_are_no_leak_in_a_folder_or_file_by_file(cli):
         ('"seq": 2', f'"seq": 2, "skip": "try ghp_{PASTED}{PASTED}"', "a credential"),
     ],
 )
-def test_a_pasted_secret_is_placed_but_not_shown(cli, old, new, address):
+def test_a_pasted_secret_is_located_but_not_shown(cli, old, new, address):
     file = edit("get-me.json", old, new)
     code, out, err = cli("scan", file)
     assert code == 1 and f"{file}:" in out and address in out and "Zq8fK2m" not in out + err

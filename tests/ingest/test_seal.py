@@ -57,7 +57,7 @@ def test_an_avatar_hash_is_purged_after_a_crash():
     assert user["email"] != "Kim@shop.test" and avatar["avatar"] == f"/u/{md5(user['email'])}"
 
 
-def test_a_secret_that_the_vault_has_let_go_is_still_purged(monkeypatch):
+def test_a_secret_that_the_vault_has_forgotten_is_still_purged(monkeypatch):
     for module in (tape_builder, seal):
         monkeypatch.setattr(module, "SECRETS_KEPT", 2)
     others = [exchange(request(headers={"Authorization": f"Bearer other-token-{n}"})) for n in range(20)]

@@ -18,16 +18,16 @@ USED = exchange(request("GET /me", headers={"Authorization": f"token {TOKEN}"}))
 
 
 def sealed(*exchanges, tape=TAPE, **how):
-    with TapeBuilder(tape, RedactRules(), **how) as intake:
+    with TapeBuilder(tape, RedactRules(), **how) as builder:
         for each in exchanges:
-            intake.add(each)
-        return intake.seal()
+            builder.add(each)
+        return builder.seal()
 
 
 def crashed(*exchanges, **how):
-    with TapeBuilder(TAPE, RedactRules(), durable=True, **how) as intake:
+    with TapeBuilder(TAPE, RedactRules(), durable=True, **how) as builder:
         for each in exchanges:
-            intake.add(each)
+            builder.add(each)
 
 
 def recovered(**how):
@@ -72,10 +72,10 @@ def test_the_spool_is_private_and_sanitized():
 
 
 def test_the_tape_follows_the_ranks():
-    with TapeBuilder(TAPE, RedactRules()) as intake:
+    with TapeBuilder(TAPE, RedactRules()) as builder:
         for rank in (2, 0, 1):
-            intake.add(exchange(f"GET /{rank}"), rank)
-        intake.seal()
+            builder.add(exchange(f"GET /{rank}"), rank)
+        builder.seal()
     assert targets() == ["/0", "/1", "/2"]
 
 
@@ -154,11 +154,11 @@ def test_a_seal_that_died_after_its_rename_does_not_append_twice():
 
 
 def test_parts_are_numbered_on_with_append_and_replaced_whole_with_force():
-    with TapeBuilder(TAPE, RedactRules(), parts=True) as intake:
+    with TapeBuilder(TAPE, RedactRules(), parts=True) as builder:
         for name in "ab":
-            intake.add(exchange(f"GET /{name}"))
-            intake.rotate()
-        assert intake.seal().tapes == [Path("t-0001.tape"), Path("t-0002.tape")]
+            builder.add(exchange(f"GET /{name}"))
+            builder.rotate()
+        assert builder.seal().tapes == [Path("t-0001.tape"), Path("t-0002.tape")]
     with pytest.raises(FileError, match=r"t-0001\.tape exists"):
         sealed(parts=True)
     assert sealed(MADE, parts=True, append=True).tapes == [Path("t-0003.tape")]

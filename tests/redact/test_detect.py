@@ -4,7 +4,7 @@ import pytest
 
 from tapedeck.redact.sanitizer import Sanitizer
 from tests.kit import exchange, request, response
-from tests.redact.sample_traffic import PLAIN, SECRET, built
+from tests.redact.sample_traffic import PLAIN, SECRET, build_exchange
 
 
 def as_text(line, headers, body):
@@ -12,7 +12,7 @@ def as_text(line, headers, body):
 
 
 def sanitized_text(row):
-    clean = Sanitizer(b"key").sanitize(built(row))
+    clean = Sanitizer(b"key").sanitize(build_exchange(row))
     message = clean.response if row[3] else clean.request
     return as_text(f"{clean.request.method} {clean.request.target}", message.headers, message.body.decode())
 

@@ -1,4 +1,4 @@
-"""S10: what the candidate shows of a live token reaches no report, proposal or log."""
+"""A live token that the candidate sends back reaches no report, proposal or log."""
 
 import sys
 from pathlib import Path
@@ -16,10 +16,10 @@ TAPED, LIVE, PASSWORD = "Zq8fK2mXw91LbT4vRn7c", "Hn3cV7pYd05RsW6gEj2a", "live/pa
 @pytest.fixture(autouse=True)
 def recorded(cli, monkeypatch):
     monkeypatch.setenv("TAPEDECK_SECRET_LOGIN", "staging-pass-7")
-    with TapeBuilder(Path("t.tape"), RedactRules()) as intake:
-        intake.add(exchange(request("POST /login", {"password": "staging-pass-7"}), {"token": TAPED}))
-        intake.add(exchange(request("GET /me", headers={"Authorization": f"Bearer {TAPED}"}), {"id": 1}))
-        intake.seal()
+    with TapeBuilder(Path("t.tape"), RedactRules()) as builder:
+        builder.add(exchange(request("POST /login", {"password": "staging-pass-7"}), {"token": TAPED}))
+        builder.add(exchange(request("GET /me", headers={"Authorization": f"Bearer {TAPED}"}), {"id": 1}))
+        builder.seal()
     assert cli("reduce", "t.tape", "-o", "suite").code == 0
     monkeypatch.setenv("TAPEDECK_SECRET_LOGIN", PASSWORD)
 
@@ -43,14 +43,14 @@ def assert_nothing_shows(outcome):
     ],
     ids=["echo", "crash", "moved", "null left", "wrapped", "in a sentence", "bare"],
 )
-def test_s10_a_live_token_is_in_no_output(cli, login, me):
-    with serve(lambda asked: login if asked.target == "/login" else me) as server:
+def test_a_live_token_is_in_no_output(cli, login, me):
+    with serve(lambda sent: login if sent.target == "/login" else me) as server:
         outcome = cli("replay", "suite", "--target", server.url, "--report-json", "r.json")
     assert outcome.code == 1
     assert_nothing_shows(outcome)
 
 
-def test_s10_the_output_of_a_service_that_dies_is_scrubbed(cli):
+def test_the_output_of_a_service_that_dies_is_scrubbed(cli):
     Path("dies.py").write_text(
         "import os\nprint('starting with', os.environ['TAPEDECK_SECRET_LOGIN'])\n"
         f"print('api_key=' + {LIVE[::-1]!r}[::-1])\nraise SystemExit(1)"

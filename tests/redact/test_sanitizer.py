@@ -1,3 +1,4 @@
+import ast
 import base64
 import gzip
 import hashlib
@@ -5,6 +6,7 @@ import html
 import json
 import random
 import zlib
+from pathlib import Path
 from urllib.parse import quote, quote_plus
 
 import brotli
@@ -17,7 +19,6 @@ from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.secret_traces import SecretTracer
 from tests.kit import exchange, request, response
 from tests.redact.independent_leak_check import leaks
-from tests.redact.sample_traffic import PLAIN, SECRET, built
 
 CANARY, OTHER = "Zq8fK2mXw91LbT4v", "Hn3cV7pYd05RsW6g"
 
@@ -32,14 +33,14 @@ def b64(text):
     return base64.b64encode(text.encode()).decode()
 
 
-def test_s1_cookie_values_go_and_the_rest_stays():
+def test_cookie_values_go_and_the_rest_stays():
     done = clean("GET /", response(headers=[("SET-COOKIE", f"sid={CANARY}; Path=/"), ("set-cookie", f"b={OTHER}")]))
     (first, one), (second, two) = done.response.headers
     assert (first, one[:4], one[20:], second, two[:2]) == ("SET-COOKIE", "sid=", "; Path=/", "set-cookie", "b=")
     assert not leaks(done, CANARY) and not leaks(done, OTHER)
 
 
-def test_s2_every_copy_of_a_url():
+def test_a_secret_is_replaced_in_every_copy_of_a_url():
     url = f"http://u:{CANARY}@host/a?api_key={OTHER}"
     done = clean(request(f"GET /a?api_key={OTHER}", headers={"Referer": url}), response(headers={"Location": url}))
     assert not leaks(done, CANARY) and not leaks(done, OTHER)
@@ -50,7 +51,7 @@ def test_s2_every_copy_of_a_url():
 @pytest.mark.parametrize(
     "spelled", ["k%2F9+zq%2BTx1", "k%252F9%2520zq%252BTx1", r"k\/9 zq+Tx1", r"\u006b/9 zq\u002bTx1", b64("k/9 zq+Tx1")]
 )
-def test_s3_every_spelling(spelled):
+def test_a_secret_is_replaced_in_every_spelling(spelled):
     answer = f'{{"said": "{spelled}"}}'
     assert leaks(exchange("GET /", answer), "k/9 zq+Tx1")
     assert not leaks(clean(request("POST /", {"password": "k/9 zq+Tx1"}), answer), "k/9 zq+Tx1")
@@ -60,7 +61,7 @@ def test_s3_every_spelling(spelled):
     ("coding", "pack"),
     [("gzip", gzip.compress), ("deflate", zlib.compress), ("br", brotli.compress), ("zstd", zstd.compress)],
 )
-def test_s4_coded_bodies(coding, pack):
+def test_compressed_bodies_are_sanitized(coding, pack):
     body, headers = pack(json.dumps({"access_token": CANARY}).encode()), {"Content-Encoding": coding}
     done = clean(
         decompress_message(request("POST /", body, headers)), decompress_message(response(body, headers=headers))
@@ -70,19 +71,19 @@ def test_s4_coded_bodies(coding, pack):
     assert (damaged.flaw, damaged.body) == ("damaged", b"")
 
 
-def test_s5_both_layers_still_parse():
+def test_both_layers_still_parse():
     done = clean("GET /", {"event": json.dumps({"password": CANARY, "n": 2})})
     inner = json.loads(json.loads(done.response.body)["event"])
     assert inner["n"] == 2 and len(inner["password"]) == len(CANARY) and not leaks(done, CANARY)
 
 
 @pytest.mark.parametrize("label", ["application/vnd.x+json", "text/plain", "image/png", None])
-def test_s6_json_under_any_label(label):
+def test_json_is_sanitized_under_any_media_type(label):
     headers = {"Content-Type": label} if label else {}
     assert not leaks(clean("GET /", response(json.dumps({"token": CANARY}), headers=headers)), CANARY)
 
 
-def test_s7_multipart():
+def test_a_multipart_field_is_replaced_and_a_file_is_kept():
     file = b'--b\r\nContent-Disposition: form-data; name="f"; filename="f"\r\n\r\n\xff\x3d\x26\x00\r\n--b--\r\n'
     body = b'--b\r\nContent-Disposition: form-data; name="password"\r\n\r\nhunter2\r\n' + file
     headers = {"Content-Type": "multipart/form-data; boundary=b", "Content-Length": str(len(body))}
@@ -91,7 +92,7 @@ def test_s7_multipart():
     assert sent.header("content-length") == str(len(sent.body))
 
 
-def test_s9_one_surrogate_for_each_value():
+def test_one_surrogate_for_each_value():
     sanitizer = Sanitizer(b"key")
     given = json.loads(sanitizer.sanitize(exchange("GET /", {"token": CANARY, "secret": OTHER})).response.body)
     assert sanitizer.sanitize(exchange(f"GET /dl/{CANARY}")).request.target == f"/dl/{given['token']}"
@@ -144,7 +145,7 @@ def test_layers_past_the_limit_are_withheld():
     assert (done.response.flaw, done.response.body, sanitizer.failures) == ("withheld", b"", 1)
 
 
-WRAPS = [
+ENCODINGS = [
     lambda text: json.dumps({"data": text}),
     lambda text: json.dumps([{"n": 1}, text]).replace("/", "\\/"),
     lambda text: f"a=1&data={quote_plus(text)}",
@@ -154,7 +155,7 @@ WRAPS = [
     b64,
     lambda text: base64.urlsafe_b64encode(text.encode()).decode().rstrip("="),
 ]
-PLANTS = [
+SECRET_DOCUMENTS = [
     lambda secret: json.dumps({"password": secret}),
     lambda secret: f"user=kim&client_secret={quote_plus(secret)}",
     lambda secret: f"<login><apiKey>{html.escape(secret)}</apiKey></login>",
@@ -168,37 +169,40 @@ CARRIERS = [
     lambda text: ("GET /a", response(msgpack.packb([text]), headers={"Content-Type": "application/msgpack"})),
     lambda text: ("GET /a", response(f"data: {text}\n\n", headers={"Content-Type": "text/event-stream"})),
     lambda text: ("GET /a", text),
+    lambda text: ("GET /a", response(headers={"Server": text})),
 ]
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_no_planted_secret_survives_any_nesting_of_encodings(seed):
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     for _ in range(60):
-        secret = "k7" + "".join(chance.choices("abcXYZ0189/+= &<\"'%", k=chance.randint(8, 20))) + "Q"
-        known = chance.random() < 0.3
-        text = secret if known else chance.choice(PLANTS)(secret)
-        for wrap in chance.choices(WRAPS, k=chance.randint(0, 4)):
-            text = wrap(text)
-        messages = chance.choice(CARRIERS)(text)
+        secret = "k7" + "".join(rng.choices("abcXYZ0189/+= &<\"'%", k=rng.randint(8, 20))) + "Q"
+        known = rng.random() < 0.3
+        text = secret if known else rng.choice(SECRET_DOCUMENTS)(secret)
+        for encode in rng.choices(ENCODINGS, k=rng.randint(0, 4)):
+            text = encode(text)
+        messages = rng.choice(CARRIERS)(text)
         assert leaks(exchange(*messages), secret), text
         assert not leaks(clean(*messages, named={"KNOWN": secret} if known else None), secret), messages
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_taking_a_side_as_verbatim_changes_no_result(seed):
-    chance, seen = random.Random(seed), set()
+    rng, seen = random.Random(seed), set()
     for _ in range(80):
-        secret = text = "k7" + "".join(chance.choices(chance.choice(["abcXYZ0189", 'aX1/+ &"%é']), k=14)) + "Q"
-        for wrap in chance.choices(WRAPS, k=chance.randint(0, 3)):
-            text = wrap(text)
+        secret = text = "k7" + "".join(rng.choices(rng.choice(["abcXYZ0189", 'aX1/+ &"%é']), k=14)) + "Q"
+        if rng.random() < 0.3:  # the prefilter drops these
+            secret = text = rng.choice(["blue12/heron34", "blue-heron-42", "9f86d081884c7d65"])
+        for encode in rng.choices(ENCODINGS, k=rng.randint(0, 3)):
+            text = encode(text)
         recording = Sanitizer(b"key")
-        draft, verbatim = recording.draft(exchange(*chance.choice(CARRIERS)(text)))
+        spooled, verbatim = recording.sanitize_first_pass(exchange(*rng.choice(CARRIERS)(text)))
         recording.sanitize(exchange(request("POST /login", {"password": secret})))
         traces = [trace for each in recording.vault.take_newly_learned() for trace in recording.tracer.traces(*each)]
-        quick, full = Sanitizer(b"key"), Sanitizer(b"key")
-        quick.tracer = full.tracer = SecretTracer(b"key", traces)
-        assert quick.sanitize(draft, verbatim) == full.sanitize(draft), text
+        fast, full = Sanitizer(b"key"), Sanitizer(b"key")
+        fast.tracer = full.tracer = SecretTracer(b"key", traces)
+        assert fast.sanitize(spooled, verbatim) == full.sanitize(spooled), text
         seen.add(verbatim)
     assert seen >= {("request",), ("response",), ("request", "response")}
 
@@ -206,21 +210,15 @@ def test_taking_a_side_as_verbatim_changes_no_result(seed):
 def test_a_verbatim_exchange_is_not_parsed_again(monkeypatch):
     sanitizer = Sanitizer(b"key")
     asked = request("GET /me", headers={"Authorization": f"Bearer {CANARY}"})
-    draft, verbatim = sanitizer.draft(exchange(asked, {"email": "kim@shop.test", "plan": "Pro"}))
+    spooled, verbatim = sanitizer.sanitize_first_pass(exchange(asked, {"email": "kim@shop.test", "plan": "Pro"}))
     monkeypatch.setattr(module.View, "tree", property(lambda _: pytest.fail("parsed")))
-    assert sanitizer.sanitize(draft, verbatim) == draft
+    assert sanitizer.sanitize(spooled, verbatim) == spooled
 
 
-def test_skimming_changes_no_result(monkeypatch):
-    known = [{"token": "abcdef0123456789", "all": [{"id": "abcdef0123456789"}, {"n": "pin 4711"}, 4711, "tea"]}]
-    traffic = [*map(built, (SECRET | PLAIN).values()), exchange("GET /", known), exchange("GET /", [4111111111111111])]
+def test_only_the_sanitizer_makes_a_sanitized():
+    def makes_one(file):
+        callees = (node.func for node in ast.walk(ast.parse(file.read_bytes())) if isinstance(node, ast.Call))
+        return any(ast.unparse(callee).split(".")[-1] == "Sanitized" for callee in callees)
 
-    def results():
-        sanitizer = Sanitizer(b"key", {"PIN": "4711"})
-        done = [sanitizer.sanitize(each) for each in traffic * 2]
-        return [(each.request, each.response, set(each.surrogates)) for each in done]
-
-    quick = results()
-    monkeypatch.setattr(module, "drop_plain_values", lambda view: None)
-    monkeypatch.setattr(module, "splice_prefiltered", lambda view, edits: view.splice(edits))
-    assert quick == results()
+    sanitizer = Path(module.__file__)
+    assert list(filter(makes_one, sanitizer.parents[1].rglob("*.py"))) == [sanitizer]

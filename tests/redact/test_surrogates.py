@@ -83,6 +83,6 @@ def test_a_jwt_says_what_it_is_good_for_and_not_who_holds_it():
     assert (claims["sub"], claims["email"]) == (personal("okafor"), personal("kim@corp.io"))
 
 
-def test_long_surrogates_are_stamped_and_real_values_are_not():
+def test_long_surrogates_have_a_checksum_and_real_values_do_not():
     values = [str(uuid.uuid5(uuid.NAMESPACE_URL, str(n))) for n in range(200)]
     assert all(has_checksum(credential(value)) for value in values) and not any(map(has_checksum, values))

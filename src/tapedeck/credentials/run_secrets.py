@@ -1,4 +1,4 @@
-"""The secrets that a run has been given, and what follows from them."""
+"""Put the secrets that the user supplies into the requests of a run, and report those that are missing."""
 
 import os
 import time
@@ -24,7 +24,7 @@ from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.secrets import SecretStatus
 
 _REFUSALS = (401, 403, 407)
-_MOST_NAMED = 12
+_MAX_TOKENS_LISTED = 12
 
 
 class RunSecrets:
@@ -36,22 +36,22 @@ class RunSecrets:
         *,
         settings: SecretSettings | None = None,
     ) -> None:
-        """Without the recording's key, a passing one serves: it hides as well, but its surrogates are others."""
+        """Without the recording's key, a random one is used. It hides secrets as well, but gives other surrogates."""
         self._suite, self._settings = suite, settings or SecretSettings()
         self._named = named_secrets() if named is None else named
         self.key = key or find_key() or os.urandom(32)
         self.keyed = fingerprint_key(self.key) == suite.key_fingerprint
         self.secrets: dict[str, Secret] = {}
         """The first secret of each name."""
-        self._finder: SpellingMatcher[Secret] = SpellingMatcher()
+        self._matcher: SpellingMatcher[Secret] = SpellingMatcher()
         for secret in filter(lambda secret: secret.name, suite.secrets):
             self.secrets.setdefault(secret.name, secret)
-        supplies = (
-            (name, supply_for(s, self._settings.supply, self._named, self.key)) for name, s in self.secrets.items()
-        )
-        self.supplied: dict[str, Supply] = {name: supply for name, supply in supplies if supply}
+        self.supplied: dict[str, Supply] = {}
+        for name, secret in self.secrets.items():
+            if supply := supply_for(secret, self._settings.supply, self._named, self.key):
+                self.supplied[name] = supply
         for secret in filter(lambda secret: secret.name in self.supplied, suite.secrets):
-            self._finder.add(secret.surrogate, secret.surrogate, secret, as_word=len(secret.surrogate) < 8)
+            self._matcher.add(secret.surrogate, secret.surrogate, secret, as_word=len(secret.surrogate) < 8)
         self.sanitizer()
 
     def demand(self, cases: Iterable[Case]) -> None:
@@ -59,13 +59,13 @@ class RunSecrets:
         carried = {name for case in cases if not case.skip for name in case.secrets} - self.supplied.keys()
         missing = [s for s in self.secrets.values() if s.name in carried and self.is_required(s)]
         if missing:
-            raise MissingSecretError(f"the suite needs {self._variables(missing)}", _hint(missing))
+            raise MissingSecretError(f"the suite needs {self._list_variables(missing)}", _hint(missing))
 
     def is_required(self, secret: Secret) -> bool:
         return secret.required or any(serves(rule, secret, self.key) for rule in self._settings.supply)
 
     def variable(self, secret: Secret) -> str:
-        """The one to set for a secret that is not supplied: a rule's, or else its own."""
+        """The variable to set for a secret that is not supplied: that of a matching rule, or else its own."""
         return next((r.variable for r in self._settings.supply if serves(r, secret, self.key)), secret.variable)
 
     def statuses(self) -> list[SecretStatus]:
@@ -81,13 +81,12 @@ class RunSecrets:
             supply = self.supplied.get(secret.name)
             source = (supply.variable or "a command") if supply else ""
             missing = self.variable(secret) if not supply and self.is_required(secret) else ""
-            statuses.append(
-                SecretStatus(secret, routes[secret.name], source, missing, tokens[secret.name], _claims(secret))
-            )
+            claims = _claims(secret)
+            statuses.append(SecretStatus(secret, routes[secret.name], source, missing, tokens[secret.name], claims))
         return statuses
 
     def sanitizer(self) -> Sanitizer:
-        """Begin a pass over a fresh service. A supplied secret gets its golden surrogate, whatever its value is."""
+        """Make the sanitizer for a new pass. It replaces each supplied secret with the surrogate in the goldens."""
         self._sanitizer = Sanitizer(self.key, places=self._suite.places, rules=self._settings.redaction)
         self._tokens: dict[str, Token] = {}
         self._echoes: dict[str, dict[str, Secret]] = {}
@@ -96,15 +95,15 @@ class RunSecrets:
         for name, supply in self.supplied.items():
             if supply.variable:
                 value = self._named.get(name) or os.environ[supply.variable]
-                self._hold(name, Token(strip_bearer(value) if self.secrets[name].principal else value))
+                self._remember_token(name, Token(strip_bearer(value) if self.secrets[name].principal else value))
         for name, value in self._named.items():
             self._sanitizer.vault.learn(value, "credential", name=name)
         return self._sanitizer
 
     def revealed(self, case: Case, request: Request) -> Request:
-        """The request with its supplied secrets. A token that the case does not name was refused, and stays so."""
+        """Put the supplied secrets into a request. A token that the case does not list was refused, and is left."""
         values = {}
-        for secret in self._held_by(request):
+        for secret in self._supplied_secrets_in(request):
             if secret.name in case.secrets:
                 values[secret.surrogate] = value = self._value(secret.name)
                 stand_in = self._sanitizer.vault.learn(value, "credential").surrogate
@@ -115,15 +114,15 @@ class RunSecrets:
         return SurrogateReplacer(values).replace_surrogates(request) if values else request
 
     def as_recorded(self, case: Case, answer: Sanitized) -> Sanitized:
-        """One live value may serve for many recorded tokens. Its echo must read as the one that this case carried."""
+        """Rewrite each echo of a live token as the token that this case carried. One live token may serve for many."""
         if not (echoes := self._echoes.get(case.id)):
             return answer
-        revealer = SurrogateReplacer({stand_in: secret.surrogate for stand_in, secret in echoes.items()})
+        replacer = SurrogateReplacer({stand_in: secret.surrogate for stand_in, secret in echoes.items()})
         return replace(
             answer,
-            request=revealer.replace_surrogates(answer.request),
-            response=revealer.replace_surrogates(answer.response),
-            surrogates=tuple(_remarked(mark, echoes) for mark in answer.surrogates),
+            request=replacer.replace_surrogates(answer.request),
+            response=replacer.replace_surrogates(answer.response),
+            surrogates=tuple(_mark_as_recorded(mark, echoes) for mark in answer.surrogates),
         )
 
     def check_accepted(self, statuses: Iterable[tuple[Case, int]]) -> None:
@@ -139,7 +138,7 @@ class RunSecrets:
                     self._check_fresh(case)
         if refused:
             cause = f"the target refused a surrogate ({next(iter(refused.values()))})"
-            raise MissingSecretError(f"{cause}: the suite needs {self._variables(refused)}", _hint(refused))
+            raise MissingSecretError(f"{cause}: the suite needs {self._list_variables(refused)}", _hint(refused))
 
     def _check_fresh(self, case: Case) -> None:
         for name in self._tokens.keys() & case.secrets:
@@ -148,33 +147,35 @@ class RunSecrets:
                 hint = "set a fresh one, or give a [[supply]] with a command, which is run again on expiry"
                 raise MissingSecretError(f"the token in {variable} has expired, and the target refused it", hint)
 
-    def _held_by(self, request: Request) -> list[Secret]:
-        hits = self._finder.hits(LeafIndex(View(request)).text) if self.supplied else []
+    def _supplied_secrets_in(self, request: Request) -> list[Secret]:
+        hits = self._matcher.hits(LeafIndex(View(request)).text) if self.supplied else []
         return list(dict.fromkeys(hit.tag for hit in hits))
 
     def _value(self, name: str) -> str:
         if name not in self._tokens or self._tokens[name].renew_at <= time.time():
-            scrub = self._sanitizer.scrub_text
-            self._hold(name, fetch_token(self.supplied[name], self.secrets[name], self._settings.timeout, scrub))
+            rule, secret, scrub = self.supplied[name], self.secrets[name], self._sanitizer.scrub_text
+            self._remember_token(name, fetch_token(rule, secret, self._settings.timeout, scrub))
         return self._tokens[name].value
 
-    def _hold(self, name: str, token: Token) -> None:
+    def _remember_token(self, name: str, token: Token) -> None:
         self._tokens[name] = token
         self._sanitizer.vault.learn(token.value, "credential", name=name, stand_in=self.secrets[name].surrogate)
 
-    def _variables(self, secrets: Iterable[Secret]) -> str:
+    def _list_variables(self, secrets: Iterable[Secret]) -> str:
         listed = {self.variable(secret): secret for secret in secrets}
         tokens = [variable for variable, secret in listed.items() if secret.principal]
-        shown = [variable for variable, secret in listed.items() if not secret.principal] + tokens[:_MOST_NAMED]
+        shown = [variable for variable, secret in listed.items() if not secret.principal] + tokens[:_MAX_TOKENS_LISTED]
         return ", ".join(shown) + (f" and {len(listed) - len(shown)} more" if len(listed) > len(shown) else "")
 
 
 def _hint(secrets: Iterable[Secret]) -> str:
-    for_many = ", or serve many with one [[supply]] in tapedeck.toml; see tapedeck secrets SUITE"
-    return "set each to a value that the target accepts" + for_many * any(secret.principal for secret in secrets)
+    hint = "set each to a value that the target accepts"
+    if any(secret.principal for secret in secrets):
+        hint += ", or serve many with one [[supply]] in tapedeck.toml; see tapedeck secrets SUITE"
+    return hint
 
 
-def _remarked(mark: Surrogate, echoes: Mapping[str, Secret]) -> Surrogate:
+def _mark_as_recorded(mark: Surrogate, echoes: Mapping[str, Secret]) -> Surrogate:
     for stand_in, secret in echoes.items():
         if text := dict(zip(list_spellings(stand_in), list_spellings(secret.surrogate), strict=True)).get(mark.text):
             return replace(mark, text=text, name=secret.name)

@@ -1,4 +1,4 @@
-"""Where the value of a secret comes from: its own variable, or the first `[[supply]]` that serves it."""
+"""Get the value of a secret from its own variable, or from the first `[[supply]]` rule that matches it."""
 
 import json
 import os
@@ -24,7 +24,7 @@ class Token(NamedTuple):
 
 
 def supply_for(secret: Secret, supplies: Sequence[Supply], named: Mapping[str, str], key: bytes) -> Supply | None:
-    """A rule whose variable is unset is passed over, so a later one can stand in for it."""
+    """Find the source of a secret. A rule whose variable is unset is skipped, so that a later one can apply."""
     if secret.name in named:
         return Supply(variable=secret.variable)
     rules = (rule for rule in supplies if rule.command or os.environ.get(rule.variable))
@@ -43,7 +43,7 @@ def serves(rule: Supply, secret: Secret, key: bytes) -> bool:
 def fetch_token(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[str], str]) -> Token:
     """Run a rule's command. What it prints on stdout is never shown."""
     began = time.time()
-    value, lifetime = _read(_output(rule, secret, timeout, scrub))
+    value, lifetime = _parse_output(_run_command(rule, secret, timeout, scrub))
     if not value or not value.isprintable():
         raise MissingSecretError(
             f"the command for {secret.name} printed {'more than one line' if value else 'nothing'}",
@@ -55,12 +55,12 @@ def fetch_token(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[s
 
 
 def strip_bearer(value: str) -> str:
-    """A token as people paste it: with a line ending, or with the scheme that the request has already."""
+    """Clean up a pasted token: remove white space, a byte order mark and a leading "Bearer"."""
     value = value.strip().lstrip("\ufeff")
     return value[7:].lstrip() if value[:7].lower() == "bearer " else value
 
 
-def _output(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[str], str]) -> str:
+def _run_command(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[str], str]) -> str:
     try:
         done = subprocess.run(
             rule.command,
@@ -75,8 +75,8 @@ def _output(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[str],
         message = f"the command for {secret.name} took more than {timeout:g} s"
         raise MissingSecretError(message, "it cannot ask for input; a slow one needs a longer --timeout") from None
     if done.returncode:
-        said = "".join(f"\n  {line}" for line in scrub(done.stderr).strip().splitlines()[-5:])
-        message = f"the command for {secret.name} exited with {done.returncode}{said}"
+        stderr_tail = "".join(f"\n  {line}" for line in scrub(done.stderr).strip().splitlines()[-5:])
+        message = f"the command for {secret.name} exited with {done.returncode}{stderr_tail}"
         raise MissingSecretError(message, "mend the command in its [[supply]]")
     return done.stdout
 
@@ -96,7 +96,7 @@ def _environment(secret: Secret) -> dict[str, str]:
     return inherited | {f"TAPEDECK_PRINCIPAL_{name}": value.replace("\0", "") for name, value in about.items()}
 
 
-def _read(output: str) -> tuple[str, float | None]:
+def _parse_output(output: str) -> tuple[str, float | None]:
     with suppress(ValueError, LookupError, TypeError):
         answer = json.loads(output)
         return str(answer["access_token"]), float(answer.get("expires_in", 0))

@@ -1,1 +1,1 @@
-"""From raw exchanges to a tape: sanitize, spool, and seal."""
+"""Turn raw exchanges into a tape (sanitize, spool and seal), and scan stored files for leaks."""

@@ -1,20 +1,27 @@
-"""Look for leaks in tapes and suites. A leak is given by its place, never by its value."""
+"""Find what still looks like a secret in tapes and suites, without the key. A leak is reported by its place alone."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from tapedeck.config.keys import named_secrets
-from tapedeck.content.address import parse_address
+from tapedeck.content.address import ValuePath, format_address, parse_address
 from tapedeck.content.view import View
 from tapedeck.errors import FileError
-from tapedeck.model.exchange import Message, Request, Sanitized
+from tapedeck.model.exchange import Message, Request, SecretKind
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules
 from tapedeck.model.suite import SECRET_PREFIX, Case, Suite
+from tapedeck.redact.detect import detect_secrets
+from tapedeck.redact.detect_in_text import detect_by_shape
 from tapedeck.redact.leaf_index import LeafIndex
-from tapedeck.redact.leak_detector import LeakDetector, SurrogateSpellings, SuspectedLeak
-from tapedeck.redact.surrogates import has_checksum
+from tapedeck.redact.spelling_search import SpellingMatcher
+from tapedeck.redact.surrogates import can_hold_checksum, has_checksum
+from tapedeck.redact.user_rules import RedactRuleMatcher
+from tapedeck.redact.vault import Vault
 from tapedeck.results.secrets import Leak, LeakScan
 from tapedeck.suite import ledger
 from tapedeck.suite.folder import locate_cases, read_suite
@@ -22,35 +29,106 @@ from tapedeck.suite.journal import INDEX, route_files
 from tapedeck.suite.json_file import read_bytes
 from tapedeck.tape.file import Tape, is_tape
 
-_WORDS = {"credential": "a credential", "personal": "a personal value"}
+_KIND_NAMES = {"credential": "a credential", "personal": "a personal value"}
+
+
+class SuspectedLeak(NamedTuple):
+    path: ValuePath
+    value: str
+    kind: SecretKind
+    text: str
+    """The text of the leaf that holds the value."""
+
+
+class SurrogateSpellings:
+    """Finds surrogates in any of their spellings. Few values need this search, so it is built on demand."""
+
+    def __init__(self, surrogates: Iterable[str]) -> None:
+        self._surrogates = surrogates
+
+    def covers(self, suspect: SuspectedLeak) -> bool:
+        """Whether the suspect overlaps a spelling of a surrogate."""
+        start = suspect.text.index(suspect.value)
+        end = start + len(suspect.value)
+        return any(hit.start < end and start < hit.end for hit in self._matcher.hits(suspect.text))
+
+    @cached_property
+    def _matcher(self) -> SpellingMatcher[None]:
+        matcher: SpellingMatcher[None] = SpellingMatcher()
+        for text in self._surrogates:
+            matcher.add(text, text, None, as_word=len(text) < 8)
+        return matcher
+
+
+class LeakDetector:
+    def __init__(self, rules: RedactRules) -> None:
+        self._rules = RedactRuleMatcher(rules)
+        self.surrogates = Vault(b"")
+        self._named: SpellingMatcher[str] = SpellingMatcher()
+        for name, value in named_secrets().items():
+            self._named.add(value, value, name, as_word=len(value) < 8)
+
+    def is_surrogate(self, suspect: SuspectedLeak, spellings: SurrogateSpellings) -> bool:
+        value = suspect.value
+        return has_checksum(value) or self.surrogates.is_surrogate(value, suspect.kind) or spellings.covers(suspect)
+
+    def find_suspects(self, message: Message, request: Request) -> Iterator[SuspectedLeak]:
+        """Find all that the sanitizer would detect, surrogates included."""
+        index, covered = LeafIndex(View(message)), set[int]()
+        for leaf, start, end, kind, _ in self._rules.apply(detect_secrets(index, request), index, request):
+            text = index.texts[leaf]
+            if leaf not in covered:
+                yield SuspectedLeak(index.leaves[leaf].path, text[start:end], kind, text)
+            if end - start == len(text) or has_checksum(text[start:end]):
+                covered.update(index.below(leaf))
+
+    def safe_address(self, path: ValuePath, values: Container[str]) -> str:
+        """Format an address with `*` in place of each key that is a secret."""
+        steps = (step for step in path if isinstance(step, str))
+        unsafe = {s for s in steps if s in values or any(detect_by_shape(s)) or self.named_secrets_in_text(s)}
+        return format_address((path[0], *("*" if step in unsafe else step for step in path[1:])))
+
+    def named_secrets_in(self, message: Message) -> set[str]:
+        """The names of the user's own secrets that a message holds, in any spelling."""
+        texts = (LeafIndex(View(message)).text, message.body.decode("latin-1")) if self._named else ()
+        return set(chain.from_iterable(map(self.named_secrets_in_text, texts)))
+
+    def named_secrets_in_text(self, text: str) -> set[str]:
+        return {hit.tag for hit in self._named.hits(text)}
+
+    def credentials_in_text(self, text: str) -> list[str]:
+        """The values that have the shape of a credential and lack the checksum of a surrogate."""
+        values = (text[start:end] for start, end, kind in detect_by_shape(text) if kind == "credential")
+        without_checksum = (value for value in values if can_hold_checksum(value) and not has_checksum(value))
+        return [value for value in without_checksum if not self._rules.spares(value, "credential")]
 
 
 def scan_for_leaks(paths: Iterable[Path], rules: RedactRules) -> Work[LeakScan]:
-    scan, inspector = LeakScan(), LeakDetector(rules, named_secrets())
+    scan, detector = LeakScan(), LeakDetector(rules)
     suites: defaultdict[Path, list[Path]] = defaultdict(list)
     members: dict[Path, set[Path]] = {}
-    for file, named in _files(paths).items():
+    for file, named in _list_files(paths).items():
         if file.parent not in members:
             index = file.parent / INDEX
             members[file.parent] = {index, *route_files(file.parent)} if _is_index(index) else set()
         if file in members[file.parent]:
             suites[file.parent].append(file)
         elif file.parent.name == ledger.FOLDER and _is_index(file.parent.parent / INDEX):
-            scan.leaks += _in_lines(file, inspector, None)
+            scan.leaks += _scan_lines(file, detector, None)
             scan.files += 1
         elif is_tape(file):
-            scan.leaks += yield from _in_tape(Tape(file), LeakDetector(rules, named_secrets()))
+            scan.leaks += yield from _scan_tape(Tape(file), LeakDetector(rules))
             scan.files += 1
         elif named:
             scan.skipped.append(file)
     for folder, files in suites.items():
         yield Progress(f"scanning {folder}")
-        scan.leaks += dict.fromkeys(_in_suite(folder, files, LeakDetector(rules, named_secrets())))
+        scan.leaks += dict.fromkeys(_scan_suite(folder, files, LeakDetector(rules)))
         scan.files += len(files)
     return scan
 
 
-def _files(paths: Iterable[Path]) -> dict[Path, bool]:
+def _list_files(paths: Iterable[Path]) -> dict[Path, bool]:
     """Each file, and whether it was named. Hidden folders are not entered."""
     files: dict[Path, bool] = {}
     for path in paths:
@@ -65,75 +143,74 @@ def _files(paths: Iterable[Path]) -> dict[Path, bool]:
 
 
 def _is_index(file: Path) -> bool:
-    """Another tool's `suite.json` has no format."""
+    """Whether a file is the index of a suite. Another tool's `suite.json` has no `format` key."""
     return file.is_file() and b'"format"' in read_bytes(file)
 
 
-def _in_tape(tape: Tape, inspector: LeakDetector) -> Work[list[Leak]]:
+def _scan_tape(tape: Tape, detector: LeakDetector) -> Work[list[Leak]]:
     for mark in (mark for exchange in tape for mark in exchange.surrogates if not has_checksum(mark.text)):
-        inspector.register_surrogate(mark.text, mark.kind)
+        detector.surrogates.register_surrogate(mark.text, mark.kind)
     leaks: list[Leak] = []
     for seq, exchange in enumerate(tape, 1):
-        spelled = SurrogateSpellings(mark.text for mark in exchange.surrogates)
+        spellings = SurrogateSpellings(mark.text for mark in exchange.surrogates)
         for message in (exchange.request, exchange.response):
-            suspects = _suspects(message, exchange, inspector)
-            found = [each for each in suspects if not _is_surrogate(each, inspector, spelled)]
-            leaks += _leaks(f"{tape.path}: seq {seq}", message, found, inspector)
+            suspects = detector.find_suspects(message, exchange.request)
+            found = [each for each in suspects if not detector.is_surrogate(each, spellings)]
+            leaks += _describe_leaks(f"{tape.path}: seq {seq}", message, found, detector)
         yield Progress(f"scanning {tape.path}", seq)
     return leaks
 
 
-def _in_suite(folder: Path, files: list[Path], inspector: LeakDetector) -> Iterator[Leak]:
+def _scan_suite(folder: Path, files: list[Path], detector: LeakDetector) -> Iterator[Leak]:
     """The whole suite tells which values are surrogates, but only the given files are reported on."""
     suite, places = read_suite(folder), locate_cases(folder)
-    suspects = [(case, m, _suspects(m, case, inspector)) for case in suite.cases for m in (case.request, case.response)]
-    spelled = SurrogateSpellings(_admit_surrogates(suite, suspects, inspector))
-    judged: set[str] = set()
+    messages = ((case, message) for case in suite.cases for message in (case.request, case.response))
+    suspects = [(case, message, list(detector.find_suspects(message, case.request))) for case, message in messages]
+    spellings = SurrogateSpellings(_register_surrogates(suite, suspects, detector))
+    checked: set[str] = set()
     for case, message, each in suspects:
         file, line = places[case.id]
-        judged.update(suspect.value for suspect in each)
-        found = [suspect for suspect in each if not _is_surrogate(suspect, inspector, spelled)]
-        yield from _leaks(f"{file}:{line}", message, found, inspector) if file in files else ()
+        checked.update(suspect.value for suspect in each)
+        found = [suspect for suspect in each if not detector.is_surrogate(suspect, spellings)]
+        yield from _describe_leaks(f"{file}:{line}", message, found, detector) if file in files else ()
     for file in files:
-        yield from _in_lines(file, inspector, None if file.name == INDEX else judged)
+        yield from _scan_lines(file, detector, None if file.name == INDEX else checked)
 
 
-def _admit_surrogates(
-    suite: Suite, suspects: Iterable[tuple[Case, Message, list[SuspectedLeak]]], inspector: LeakDetector
+def _register_surrogates(
+    suite: Suite, suspects: Iterable[tuple[Case, Message, list[SuspectedLeak]]], detector: LeakDetector
 ) -> list[str]:
-    """A long credential must show its stamp. Any other value must stand where the suite says that a surrogate does."""
+    """Register the suite's surrogates with the detector, and return them.
+
+    A long credential needs a valid checksum. Any other value must be one that the suite lists as a secret or as noise.
+    """
     known = [SuspectedLeak((), secret.surrogate, secret.kind, "") for secret in suite.secrets]
     for case, message, each in suspects:
         noisy = {parse_address(address) for address in case.noise} if message is case.response else set()
         known += (s for s in each if has_checksum(s.value) or any(s.path[: len(path)] == path for path in noisy))
-    trusted = [each for each in known if not each.needs_checksum or has_checksum(each.value)]
+    trusted = [s for s in known if s.kind != "credential" or not can_hold_checksum(s.value) or has_checksum(s.value)]
     for surrogate in trusted:
-        inspector.register_surrogate(surrogate.value, surrogate.kind)
+        detector.surrogates.register_surrogate(surrogate.value, surrogate.kind)
     return [each.value for each in trusted]
 
 
-def _in_lines(file: Path, inspector: LeakDetector, judged: set[str] | None) -> Iterator[Leak]:
-    """What stands outside any message, as in the reason for a skip. `judged` is None for a file without messages."""
+def _scan_lines(file: Path, detector: LeakDetector, checked: set[str] | None) -> Iterator[Leak]:
+    """Scan the text outside messages, such as the reason for a skip.
+
+    `checked` holds the values already checked in the file's messages, and is None for a file without any.
+    """
     for number, line in enumerate(read_bytes(file).decode(errors="replace").split("\n"), 1):
-        shown = inspector.credentials_in_text(line.replace("\\n", "\n"))
-        if any(judged is None or value not in judged for value in shown):
-            yield Leak(f"{file}:{number}", _WORDS["credential"])
-        for name in sorted(inspector.named_secrets_in_text(line)) if judged is None else ():
+        credentials = detector.credentials_in_text(line.replace("\\n", "\n"))
+        if any(checked is None or value not in checked for value in credentials):
+            yield Leak(f"{file}:{number}", _KIND_NAMES["credential"])
+        for name in sorted(detector.named_secrets_in_text(line)) if checked is None else ():
             yield Leak(f"{file}:{number}", f"the value of {SECRET_PREFIX}{name}")
 
 
-def _suspects(message: Message, holder: Case | Sanitized, inspector: LeakDetector) -> list[SuspectedLeak]:
-    return list(inspector.suspects(LeafIndex(View(message)), holder.request))
-
-
-def _is_surrogate(suspect: SuspectedLeak, inspector: LeakDetector, spelled: SurrogateSpellings) -> bool:
-    return has_checksum(suspect.value) or inspector.is_known_surrogate(suspect) or spelled.explain(suspect)
-
-
-def _leaks(place: str, message: Message, found: list[SuspectedLeak], inspector: LeakDetector) -> Iterator[Leak]:
+def _describe_leaks(place: str, message: Message, found: list[SuspectedLeak], detector: LeakDetector) -> Iterator[Leak]:
     side = "request" if isinstance(message, Request) else "response"
     values = {each.value for each in found}
     for path, kind in dict.fromkeys((each.path, each.kind) for each in found):
-        yield Leak(place, f"{_WORDS[kind]} in the {side}, at {inspector.address(path, values)}")
-    for name in sorted(inspector.named_secrets_in(message)):
+        yield Leak(place, f"{_KIND_NAMES[kind]} in the {side}, at {detector.safe_address(path, values)}")
+    for name in sorted(detector.named_secrets_in(message)):
         yield Leak(place, f"the value of {SECRET_PREFIX}{name} in the {side}")

@@ -21,65 +21,61 @@ from tapedeck.tape.file import Tape, write_tape
 from tapedeck.tape.spool import Spool
 
 
-def new_sanitizer(key: bytes, rules: RedactRules) -> Sanitizer:
-    return Sanitizer(key, named_secrets(), rules=rules)
-
-
 def build_tracer(spools: Iterable[Spool], key: bytes) -> SecretTracer:
-    """It recognizes every secret that was learned while these spools were written."""
+    """Build a tracer for every secret that was learned while these spools were written."""
     return SecretTracer(key, chain.from_iterable(spool.traces() for spool in spools))
 
 
-def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, sealed: SealSummary) -> Work[None]:
+def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, summary: SealSummary) -> Work[None]:
     """Write the spool's tape into the folder, and delete the spool."""
     tape, label = folder / spool.label.tape, spool.label
     if label.keep:
         sanitizer.places.update(Tape(tape).header.places)
-    for exchange in _trimming(_earlier(tape, label.keep), sanitizer):
+    for exchange in _trim_vault_between(_read_earlier(tape, label.keep), sanitizer):
         sanitizer.learn_credential_places(exchange)
     order = []
-    for offset, entry in _trimming(spool.entries(), sanitizer):
+    for offset, entry in _trim_vault_between(spool.entries(), sanitizer):
         sanitizer.learn_credential_places(entry.exchange)
         order.append((entry.rank, offset))
         yield Progress("looking for late secrets", len(order))
     order.sort()
-    old = map(sanitizer.sanitize, _earlier(tape, label.keep))
+    old = map(sanitizer.sanitize, _read_earlier(tape, label.keep))
     entries = spool.entries_at(offset for _, offset in order)
-    new = (sealed.count(sanitizer.sanitize(entry.exchange, entry.verbatim)) for entry in entries)
+    new = (summary.count(sanitizer.sanitize(entry.exchange, entry.verbatim)) for entry in entries)
     places = tuple(sorted(sanitizer.places))
     header = TapeHeader(key_fingerprint=label.key_fingerprint, utc_offset=label.utc_offset, places=places)
-    yield from write_tape(tape, header, _trimming(chain(old, new), sanitizer), label.keep + len(order))
+    yield from write_tape(tape, header, _trim_vault_between(chain(old, new), sanitizer), label.keep + len(order))
     spool.delete()
-    sealed.tapes.append(tape)
-    sealed.earlier += label.keep
-    sealed.torn_bytes += spool.torn_bytes
+    summary.tapes.append(tape)
+    summary.earlier += label.keep
+    summary.torn_bytes += spool.torn_bytes
 
 
 def seal_leftovers(tape: Path, rules: RedactRules, *, force: bool = False) -> Work[SealSummary]:
     """Seal what a crash or a full disk left behind for this tape."""
     spools = [Spool.reopen(path) for path in existing_spools(tape)]
     try:
-        key, sealed = _key_of(spools, tape), SealSummary()
-        sanitizer = new_sanitizer(key, rules)
+        key, summary = _key_of(spools, tape), SealSummary()
+        sanitizer = Sanitizer(key, named_secrets(), rules=rules)
         sanitizer.tracer = build_tracer(spools, key)
         for spool in spools:
             _refuse_newer(tape.parent / spool.label.tape, spool, force)
         for spool in spools:
-            yield from seal_spool(spool, tape.parent, sanitizer, sealed)
-        return sealed
+            yield from seal_spool(spool, tape.parent, sanitizer, summary)
+        return summary
     finally:
         for spool in spools:
             spool.close()
 
 
-def _trimming[T](items: Iterable[T], sanitizer: Sanitizer) -> Iterator[T]:
+def _trim_vault_between[T](items: Iterable[T], sanitizer: Sanitizer) -> Iterator[T]:
     """Keep the vault small between one exchange and the next. The tracer brings back what an exchange needs."""
     for item in items:
         yield item
         sanitizer.vault.trim(SECRETS_KEPT)
 
 
-def _earlier(tape: Path, count: int) -> Iterator[Sanitized]:
+def _read_earlier(tape: Path, count: int) -> Iterator[Sanitized]:
     return islice(Tape(tape), count) if count else iter(())
 
 
@@ -112,14 +108,14 @@ def existing_parts(tape: Path) -> dict[int, Path]:
 
 
 def spool_path(tape: Path, number: int) -> Path:
-    return private_folder() / f"{_digest(tape)}-{number:04}.spool"
+    return private_folder() / f"{_path_digest(tape)}-{number:04}.spool"
 
 
 def existing_spools(tape: Path) -> list[Path]:
-    return sorted(private_folder().glob(f"{_digest(tape)}-*.spool"))
+    return sorted(private_folder().glob(f"{_path_digest(tape)}-*.spool"))
 
 
-def _digest(tape: Path) -> str:
-    """Of a relative path, so that a project can be moved between a crash and the seal."""
+def _path_digest(tape: Path) -> str:
+    """Hash the tape's relative path, so that a project can be moved between a crash and the seal."""
     relative = os.path.relpath(tape.resolve(), private_folder().resolve())
     return hashlib.sha256(os.fsencode(relative)).hexdigest()[:16]

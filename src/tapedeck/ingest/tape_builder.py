@@ -1,4 +1,4 @@
-"""The one way onto a tape. An exchange is sanitized with what is known, spooled, and sanitized again at the seal."""
+"""Build a tape. Each exchange is sanitized with the secrets known so far, spooled, and sanitized again at the seal."""
 
 import os
 import time
@@ -7,21 +7,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Self
 
-from tapedeck.config.keys import ensure_key
+from tapedeck.config.keys import ensure_key, named_secrets
 from tapedeck.errors import FileError, UsageError
-from tapedeck.ingest.seal import (
-    build_tracer,
-    existing_parts,
-    existing_spools,
-    new_sanitizer,
-    part_path,
-    seal_spool,
-    spool_path,
-)
+from tapedeck.ingest.seal import build_tracer, existing_parts, existing_spools, part_path, seal_spool, spool_path
 from tapedeck.model.exchange import Exchange
 from tapedeck.model.limits import SECRETS_KEPT
 from tapedeck.model.progress import Work, finish
 from tapedeck.model.settings import RedactRules
+from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.tapes import SealSummary
 from tapedeck.tape.file import Tape
@@ -29,7 +22,7 @@ from tapedeck.tape.spool import Spool, SpoolEntry, SpoolHeader, delete_spool
 
 
 class TapeBuilder:
-    """Leaving the block without a seal drops what was added, unless the intake is `durable`.
+    """The only way to write exchanges to a tape. Leaving its block without a seal drops them, unless it is `durable`.
 
     With `parts`, the tape is written as NAME-0001, NAME-0002 and so on, and `rotate` begins the next.
     """
@@ -47,16 +40,19 @@ class TapeBuilder:
         _check_destination(tape, force, append)
         self.tape = tape
         self.key = ensure_key()
-        self.sanitizer = new_sanitizer(self.key, rules)
+        self.sanitizer = Sanitizer(self.key, named_secrets(), rules=rules)
         self.added = self.part_bytes = 0
-        self._durable, self._sealed = durable, SealSummary()
+        self._durable, self._summary = durable, SealSummary()
         self._spools: deque[Spool] = deque()
         _clear_leftovers(tape, force)
-        existing = existing_parts(tape) if parts else {0: tape} if tape.exists() else {}
+        if parts:
+            existing = existing_parts(tape)
+            self._part = max(existing, default=0) + 1 if append else 1
+        else:
+            existing, self._part = {0: tape} if tape.exists() else {}, 0
         if existing and not (force or append):
             raise FileError(f"{existing[min(existing)]} exists", "add to it with --append, or replace it with --force")
         self._replaced = set(existing.values()) if force else set()
-        self._part = 0 if not parts else max(existing, default=0) + 1 if append else 1
         self._begin_part(self._count_earlier() if append and existing and not parts else 0)
 
     def __enter__(self) -> Self:
@@ -70,17 +66,17 @@ class TapeBuilder:
                 spool.delete()
 
     def add(self, exchange: Exchange, rank: int | None = None) -> None:
-        """Take an exchange whose bodies are decoded. The tape follows the ranks, or else the order of the calls."""
-        clean, verbatim = self.sanitizer.draft(exchange)
+        """Add an exchange whose bodies are decoded. The tape is ordered by rank, or else by the order of the calls."""
+        clean, verbatim = self.sanitizer.sanitize_first_pass(exchange)
         entry = SpoolEntry(clean, self.added if rank is None else rank, verbatim)
-        self._trace_what_was_learned()
+        self._write_new_traces()
         self.part_bytes += self._spools[-1].append(entry)
         self.added += 1
 
     def learn(self, exchange: Exchange) -> None:
         """Learn the secrets of an exchange that stays off the tape: they may turn up in one that does not."""
         self.sanitizer.sanitize(exchange)
-        self._trace_what_was_learned()
+        self._write_new_traces()
 
     def rotate(self) -> None:
         """Begin the next part. The last one waits for `seal_oldest`."""
@@ -93,40 +89,38 @@ class TapeBuilder:
         yield from self._seal_first()
 
     def seal_in_steps(self) -> Work[SealSummary]:
-        self._trace_what_was_learned()
+        self._write_new_traces()
         self.sanitizer.tracer = build_tracer(self._spools, self.key)
         if not self.part_bytes and self.added:
             self._spools.pop().delete()
         while self._spools:
             yield from self._seal_first()
-        for stale in self._replaced.difference(self._sealed.tapes):
+        for stale in self._replaced.difference(self._summary.tapes):
             stale.unlink(missing_ok=True)
-        return self._sealed
+        return self._summary
 
     def seal(self) -> SealSummary:
         return finish(self.seal_in_steps())
 
-    def _trace_what_was_learned(self) -> None:
+    def _write_new_traces(self) -> None:
         vault, tracer = self.sanitizer.vault, self.sanitizer.tracer
-        self._spools[-1].append_traces(
-            trace for secret in vault.take_newly_learned() for trace in tracer.traces(*secret)
-        )
+        self._spools[-1].append_traces(trace for new in vault.take_newly_learned() for trace in tracer.traces(*new))
         vault.trim(SECRETS_KEPT)
 
     def _seal_first(self) -> Work[None]:
-        yield from seal_spool(self._spools[0], self.tape.parent, self.sanitizer, self._sealed)
+        yield from seal_spool(self._spools[0], self.tape.parent, self.sanitizer, self._summary)
         self._spools.popleft()
 
     def _begin_part(self, keep: int = 0) -> None:
         tape = part_path(self.tape, self._part)
-        label = SpoolHeader(
+        header = SpoolHeader(
             tape=tape.name,
             key_fingerprint=fingerprint_key(self.key),
             utc_offset=Tape(tape).header.utc_offset if keep else time.localtime().tm_gmtoff,
             keep=keep,
             replaces=tape.stat().st_mtime_ns if tape.exists() else 0,
         )
-        self._spools.append(Spool.create(spool_path(self.tape, self._part), label))
+        self._spools.append(Spool.create(spool_path(self.tape, self._part), header))
         self.part_bytes = 0
 
     def _count_earlier(self) -> int:
@@ -139,7 +133,7 @@ class TapeBuilder:
 
 
 def _check_destination(tape: Path, force: bool, append: bool) -> None:
-    """Fail now, not at the seal after a day of recording."""
+    """Check that the tape can be written, so that a long recording does not fail at its seal."""
     if force and append:
         raise UsageError("--force and --append contradict each other", "give one of them")
     if tape.exists() and not tape.is_file():

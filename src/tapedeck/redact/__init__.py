@@ -1,1 +1,1 @@
-"""Find secrets and personal values, and put surrogates in their place. Pure."""
+"""Find secrets and personal values, and replace them with surrogates. This package does no I/O."""

@@ -1,4 +1,4 @@
-"""What a value's name says of it. Names count as whole words: `api_key`, but not `keyword`."""
+"""Detect secrets by the name of their field. Names count as whole words: `api_key`, but not `keyword`."""
 
 import re
 from collections.abc import Callable
@@ -14,7 +14,7 @@ class SecretHint(NamedTuple):
     fits: Callable[[str], object]
     """Whether a value under such a name can be what the name says."""
     numbers: bool = False
-    """A JSON number can be one too."""
+    """Whether a JSON number can be such a secret too."""
 
 
 _LONGEST_NAME = 200
@@ -36,12 +36,12 @@ def _is_no_short_word(value: str) -> bool:
     return _is_a_value(value) and not (len(value) < 8 and value.isalpha()) and not (len(value) < 6 and value.isdigit())
 
 
-def _is_jumbled(value: str) -> bool:
+def _looks_random(value: str) -> bool:
     mixed = len(value) >= 8 and " " not in value and not value.isdigit() and any(map(str.isdigit, value))
     return _is_a_value(value) and (mixed or looks_generated(value))
 
 
-def _long_and_generated(value: str) -> bool:
+def _is_long_and_generated(value: str) -> bool:
     return len(value) >= 16 and looks_generated(value) and not _LINK.fullmatch(value) and not _FILE.fullmatch(value)
 
 
@@ -50,10 +50,10 @@ def _with_digits(count: int) -> Callable[[str], bool]:
 
 
 CREDENTIAL = SecretHint("credential", lambda value: _is_a_value(value) and len(set(value)) > 1)
-CREDENTIAL_IF_GENERATED = SecretHint("credential", _long_and_generated)
+CREDENTIAL_IF_GENERATED = SecretHint("credential", _is_long_and_generated)
 FULL_NAME = SecretHint("personal", lambda value: value.istitle() and re.fullmatch(r"\S{2,}(?: \D[^\s\d]*){1,3}", value))
 _PASSCODE = SecretHint("credential", lambda value: len(value) > 2 and _is_a_value(value), True)
-_UNLESS_A_WORD = SecretHint("credential", _is_no_short_word)
+_CREDENTIAL_UNLESS_A_WORD = SecretHint("credential", _is_no_short_word)
 _PERSON = SecretHint("personal", re.compile(r"[^\W\d_](?:[^\W_]|[ '’.,-])+").fullmatch)
 _STREET = SecretHint("personal", lambda value: len(value) > 2)
 
@@ -62,16 +62,16 @@ _KEY_USES = (
     "api|app|access|secret|private|signing|encryption|license|auth|client|session|master|admin|consumer|subscription"
     "|account|shared|functions"
 )
-_ENDINGS = [
-    (re.compile(rf"(?:^| )(?:{pattern})$"), naming)
-    for pattern, naming in (
+_NAME_ENDINGS = [
+    (re.compile(rf"(?:^| )(?:{pattern})$"), hint)
+    for pattern, hint in (
         (r"(?:page|paging|pagination|next|prev|previous|continuation|sync|cursor|public|pub) (?:token|key)", None),
         (rf"{_PASSWORD}(?: (?:hash|digest|confirm\w*|again|repeat|new|old))?|pwd|pw", _PASSCODE),
         (r"pin|pin code|otp|totp|cvv|cvc", SecretHint("credential", _with_digits(3), True)),
         (r"(?:recovery|backup|security|verification|mfa|otp) codes?", _PASSCODE),
         (r"pass", _PASSCODE._replace(numbers=False)),
-        (r"\w*(?:tokens|secrets)", SecretHint("credential", _is_jumbled)),
-        (r"^token|credentials?|authorization", _UNLESS_A_WORD),
+        (r"\w*(?:tokens|secrets)", SecretHint("credential", _looks_random)),
+        (r"^token|credentials?|authorization", _CREDENTIAL_UNLESS_A_WORD),
         (r"\w*(?:token|secret)(?: (?:value|hash|string|key|key base))?|id token hint|bearer|jwt|csrf|xsrf", CREDENTIAL),
         (rf"(?:{_KEY_USES}) ?keys?(?: id)?|private ?key (?:pem|data)|client key data", CREDENTIAL),
         (r"\w*sess(?:ion)? ?id|(?:secret|security) answer|client assertion|saml ?(?:response|art)", CREDENTIAL),
@@ -94,7 +94,7 @@ _PUBLIC_KEY_HEADER = re.compile(r"idempoten|websocket|cache|partition|surrogate|
 _PREFERENCE = re.compile(r"theme|lang|locale|time ?zone|tz|consent|currency|country|region|colou?r|mode\b")
 _STORES = frozenset({"secret", "secrets", "credential", "credentials", "passwords", "vault"})
 _CONTENTS = frozenset({"data", "value", "content", "plaintext", "payload", "text", "key"})
-_DESCRIBES = re.compile(
+_METADATA = re.compile(
     r"(?:^| )(?:name|ids?|uuid|type|kind|user|username|login|owner|url|uri|href|host|path|at|date|time|created|updated"
     r"|modified|expires|expiry|expiration|description|message|error|detail|title|version|status|state|visibility"
     r"|scopes?|arn|ref|namespace|region|provider|algorithm)$"
@@ -102,26 +102,26 @@ _DESCRIBES = re.compile(
 
 
 def hint_for_name(label: str) -> SecretHint | None:
-    return _naming(label) if len(label) <= _LONGEST_NAME else None
+    return _match_name(label) if len(label) <= _LONGEST_NAME else None
 
 
 @lru_cache(maxsize=16384)
-def _naming(label: str) -> SecretHint | None:
+def _match_name(label: str) -> SecretHint | None:
     name = " ".join(split_words(label))
-    return next((found for ending, found in _ENDINGS if ending.search(name)), None)
+    return next((found for ending, found in _NAME_ENDINGS if ending.search(name)), None)
 
 
 def hint_for_header(name: str) -> SecretHint | None:
-    """A header or a parameter that is named for a credential holds one, however plain it looks."""
-    if named := hint_for_name(name):
-        return CREDENTIAL if named is _UNLESS_A_WORD else named
+    """The hint for a header or query parameter. Under a credential's name, even a plain word is one."""
+    if hint := hint_for_name(name):
+        return CREDENTIAL if hint is _CREDENTIAL_UNLESS_A_WORD else hint
     return CREDENTIAL_IF_GENERATED if name.endswith("-key") and not _PUBLIC_KEY_HEADER.search(name) else None
 
 
 def hint_for_cookie(name: str, value: str) -> SecretHint | None:
-    """A cookie is a credential unless it is short, a plain word, or named for a preference."""
-    if named := hint_for_header(name):
-        return CREDENTIAL if named is CREDENTIAL_IF_GENERATED and len(value) >= 8 else named
+    """A cookie is a credential unless it is short, a plain word, or hint for a preference."""
+    if hint := hint_for_header(name):
+        return CREDENTIAL if hint is CREDENTIAL_IF_GENERATED and len(value) >= 8 else hint
     if _PREFERENCE.search(" ".join(split_words(name))):
         return CREDENTIAL_IF_GENERATED
     return CREDENTIAL if is_distinctive(value) else None
@@ -134,11 +134,11 @@ def is_secret_store(name: str) -> bool:
 
 
 def hint_in_secret_store(label: str) -> SecretHint | None:
-    """Inside a store, everything is secret but what describes a secret."""
+    """The hint for a field of a secret store, where everything but metadata is secret."""
     name = " ".join(split_words(label))
     if not name or name in _CONTENTS:
         return CREDENTIAL
-    return None if _DESCRIBES.search(name) else SecretHint("credential", lambda v: " " not in v and is_distinctive(v))
+    return None if _METADATA.search(name) else SecretHint("credential", lambda v: " " not in v and is_distinctive(v))
 
 
 def is_distinctive(value: str) -> bool:

@@ -23,14 +23,6 @@ _LINE_START = re.compile(r"(?:^|\n)[ \t]*(?:- |export )?\Z")
 _LINE_END = re.compile(r"[ \t]*\r?(?:\n|\Z)| +#")
 _CODE = re.compile(r"[A-Za-z_$.]*(?:[({\[].*)?[)}\]!]*|\$.*|%.*")
 _MEMBER = re.compile(r"[A-Za-z_$]\w*(?:\.[A-Za-z_$]\w*)+[)}\]]*")
-
-
-class TextDetection(NamedTuple):
-    start: int
-    end: int
-    kind: SecretKind
-
-
 VENDOR_PREFIX = re.compile(
     r"gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|[sr]k_(?:live|test)_|whsec_|sk-(?:proj-|ant-)?|AIza|ya29\."
     r"|A[KS]IA(?=[A-Z0-9]{16}\b)|SG\.|npm_|pypi-|hf_|hv[sb]\.|shp(?:at|ss|ca)_|dop_v1_|sq0(?:atp|csp)-"
@@ -52,14 +44,20 @@ _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----((
 _JWT_START = re.compile(r"eyJ[\w-]*+", re.ASCII)
 _WEBHOOK = re.compile(r"(?:hooks\.slack\.com/services/\w++/\w++|discord\.com/api/webhooks/\d++)/([\w-]{20,})")
 _KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<![\\\w+/]))[A-Za-z0-9+/]{8,}={0,2}")
-USERINFO = re.compile(r"://[^\s/:@\"'<>]*+:([^\s/@\"'<>]++)@")
+_USERINFO = re.compile(r"://[^\s/:@\"'<>]*+:([^\s/@\"'<>]++)@")
 _FILE_ENDINGS = frozenset({"png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "ico", "js", "css", "json", "html"})
 
 
+class TextDetection(NamedTuple):
+    start: int
+    end: int
+    kind: SecretKind
+
+
 def detect_by_shape(text: str) -> Iterator[TextDetection]:
-    """Values that are unmistakable in themselves."""
+    """Find the values whose format shows them to be secrets."""
     if "eyJ" in text:
-        yield from _tokens(text)
+        yield from _find_jwts(text)
     if "hooks" in text:
         yield from (TextDetection(*match.span(1), "credential") for match in _WEBHOOK.finditer(text))
     if "PRIVATE KEY" in text:  # line by line, so that a key is found again under any line ending
@@ -69,12 +67,27 @@ def detect_by_shape(text: str) -> Iterator[TextDetection]:
         if looks_generated(match[1]) or match[1].isalnum():
             yield TextDetection(*match.span(), "credential")
     if "@" in text:
-        yield from _emails(text)
+        yield from _find_emails(text)
     if "+" in text:
         yield from (TextDetection(*match.span(), "personal") for match in _PHONE.finditer(text))
     for match in _NUMBERS.finditer(text):
         if match["ssn"] or (passes_luhn(match[0]) if match["card"] else iban_remainder(match[0]) == 1):
             yield TextDetection(*match.span(), "personal")
+
+
+def detect_by_wording(text: str) -> Iterator[TextDetection]:
+    """Find the values that the text before them names as secrets."""
+    if "@" in text:
+        yield from (TextDetection(*match.span(1), "credential") for match in _USERINFO.finditer(text))
+    if "Bearer " in text or "Basic " in text or "Token " in text:
+        yield from (TextDetection(*m.span(1), "credential") for m in _SCHEME.finditer(text) if looks_generated(m[1]))
+    if ":" in text or "=" in text or ">" in text or "--" in text:
+        yield from _find_assignments(text)
+
+
+def has_multiline_secret(text: str) -> bool:
+    """Whether a line of the text makes secrets of the lines after it, whatever they look like."""
+    return _PRIVATE_KEY.search(text) is not None
 
 
 def passes_luhn(number: str) -> bool:
@@ -87,8 +100,8 @@ def iban_remainder(iban: str) -> int:
     return int("".join(str(int(char, 36)) for char in packed[4:] + packed[:4])) % 97
 
 
-def _tokens(text: str) -> Iterator[TextDetection]:
-    """Each run is tried once, where a plain search would try it from every `eyJ` in it."""
+def _find_jwts(text: str) -> Iterator[TextDetection]:
+    """Try each run of characters once. A plain search would try it again from every `eyJ` in it."""
     end = 0
     for run in _JWT_START.finditer(text):
         if run.start() >= end and (token := jwt.PATTERN.match(text, run.start())):
@@ -96,40 +109,31 @@ def _tokens(text: str) -> Iterator[TextDetection]:
             yield TextDetection(*token.span(), "credential")
 
 
-def _emails(text: str) -> Iterator[TextDetection]:
+def _find_emails(text: str) -> Iterator[TextDetection]:
     at = text.find("@")
     while at >= 0:
         local = _LOCAL_PART.search(text, max(at - 64, 0), at)
         match = local and EMAIL.match(text, local.start())
         if match and match.end(1) == at and match[3].lower() not in _FILE_ENDINGS and match[1] != "git":
-            after_a_password = text[match.start() - 1] == ":" and USERINFO.search(text, max(at - 200, 0), at + 1)
+            after_a_password = text[match.start() - 1] == ":" and _USERINFO.search(text, max(at - 200, 0), at + 1)
             if not after_a_password and text[match.start() - 2 : match.start()] != "//":
                 yield TextDetection(*match.span(), "personal")
         at = text.find("@", at + 1)
 
 
-def detect_by_wording(text: str) -> Iterator[TextDetection]:
-    if "@" in text:
-        yield from (TextDetection(*match.span(1), "credential") for match in USERINFO.finditer(text))
-    if "Bearer " in text or "Basic " in text or "Token " in text:
-        yield from (TextDetection(*m.span(1), "credential") for m in _SCHEME.finditer(text) if looks_generated(m[1]))
-    if ":" in text or "=" in text or ">" in text or "--" in text:
-        yield from _assigned(text)
-
-
-def _assigned(text: str) -> Iterator[TextDetection]:
-    done = 0
+def _find_assignments(text: str) -> Iterator[TextDetection]:
+    searched_to = 0
     for name in _NAME.finditer(text):
-        named = hint_for_name(name["name"] or name["option"]) if name.start() >= done else None
-        value = named and (_ELEMENT_TEXT if name["tag"] else _VALUE).match(text, name.end())
-        if named and value and (group := value.lastgroup):
-            done = value.end() if len(value[0]) > 256 else done
-            if named.fits(value[group]) and (group != "bare" or _is_literal(name, value)):
-                yield TextDetection(*value.span(group), named.kind)
+        hint = hint_for_name(name["name"] or name["option"]) if name.start() >= searched_to else None
+        value = hint and (_ELEMENT_TEXT if name["tag"] else _VALUE).match(text, name.end())
+        if hint and value and (group := value.lastgroup):
+            searched_to = value.end() if len(value[0]) > 256 else searched_to
+            if hint.fits(value[group]) and (group != "bare" or _is_literal(name, value)):
+                yield TextDetection(*value.span(group), hint.kind)
 
 
 def _is_literal(name: re.Match[str], value: re.Match[str]) -> bool:
-    """In `password: form.password` or `Invalid token: expired`, what follows the name is code or prose."""
+    """Whether a name is followed by a value, and not by code (`password: form.password`) or prose."""
     text, word, label = name.string, value[0], name["name"] or ""
     if text[value.start() - 1] == ":" and text[name.start() - 1 : name.start()] in (":", "/"):
         return False  # a part of a URN, a host and its port, or an image and its tag
@@ -137,8 +141,7 @@ def _is_literal(name: re.Match[str], value: re.Match[str]) -> bool:
         return True
     if _MEMBER.fullmatch(word) and ("." in label or text[value.end() : value.end() + 1] in (";", ",")):
         return False
-    whole_line = _LINE_START.search(text, max(name.start() - 40, 0), name.start()) and _LINE_END.match(
-        text, value.end()
-    )
-    setting = label.isupper() or text[value.start() - 1] == "=" or (whole_line and label)
+    starts_line = _LINE_START.search(text, max(name.start() - 40, 0), name.start())
+    is_whole_line = label and starts_line and _LINE_END.match(text, value.end())
+    setting = label.isupper() or text[value.start() - 1] == "=" or is_whole_line
     return not _CODE.fullmatch(word) or bool(setting and word.isalpha() and len(word) > 3)

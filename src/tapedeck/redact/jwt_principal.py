@@ -1,4 +1,4 @@
-"""Whom a JWT speaks for. A token's surrogate gives the same answer, but for a stand-in as the subject."""
+"""Read the principal of a JWT. The token's surrogate has the same one, except that its subject may be a surrogate."""
 
 import hmac
 import re
@@ -16,7 +16,7 @@ class Principal(NamedTuple):
     issuer: str = ""
     subject: str = ""
     holder: str = ""
-    """A keyed digest of the real subject. Two short subjects may get one stand-in, but never one digest."""
+    """A keyed digest of the real subject. Two short subjects may share a surrogate, but never a digest."""
     scopes: tuple[str, ...] = ()
     roles: tuple[str, ...] = ()
     audience: tuple[str, ...] = ()
@@ -30,9 +30,9 @@ def principal_of(token: str) -> Principal | None:
         issuer=str(claims.get("iss", "")),
         subject=subject_of(claims),
         holder=str(claims.get(jwt.SURROGATE_CLAIM, "")),
-        scopes=tuple(sorted({word for name in _SCOPE_CLAIMS for word in _listed(claims.get(name))})),
+        scopes=tuple(sorted({word for name in _SCOPE_CLAIMS for word in _as_strings(claims.get(name))})),
         roles=tuple(sorted(set(_roles(claims)))),
-        audience=tuple(sorted(_listed(claims.get("aud")))),
+        audience=tuple(sorted(_as_strings(claims.get("aud")))),
         use=str(claims.get("token_use") or claims.get("token_type") or claims.get("typ") or ""),
     )
 
@@ -61,9 +61,9 @@ def _roles(claims: dict[str, Any]) -> Iterator[str]:
         if isinstance(content, dict):
             yield from _roles(content)
         elif is_role_claim(name) and name not in _SCOPE_CLAIMS:
-            yield from _listed(content)
+            yield from _as_strings(content)
 
 
-def _listed(content: Any) -> list[str]:
+def _as_strings(content: Any) -> list[str]:
     items = content.split() if isinstance(content, str) else content if isinstance(content, list) else []
     return [item for item in items if isinstance(item, str)]

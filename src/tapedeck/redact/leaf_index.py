@@ -1,9 +1,12 @@
 """Index the leaves of a message as one text, so that each search for secrets runs once."""
 
+import json
 from bisect import bisect_right
 from functools import lru_cache
 from itertools import accumulate
 from typing import Any
+
+from msgspec.structs import replace
 
 from tapedeck.content.address import Layer, ValuePath
 from tapedeck.content.format_detection import read_nested
@@ -13,14 +16,12 @@ from tapedeck.model.limits import LAYERS
 
 
 class LeafIndex:
-    """A message's leaves as the lines of one text, so that each search runs once for all of them."""
-
-    def __init__(self, view: View[Any], skimmed: dict[str, Value] | None = None) -> None:
-        """With `skimmed`, only the leaves of that part of the view's tree are laid out."""
-        self.view, self.is_prefiltered = view, skimmed is not None
-        self.tree = view.tree if skimmed is None else skimmed
+    def __init__(self, view: View[Any], pruned_tree: dict[str, Value] | None = None) -> None:
+        """With `pruned_tree`, only the leaves of that part of the view's tree are indexed."""
+        self.view, self.is_prefiltered = view, pruned_tree is not None
+        self.tree = view.tree if pruned_tree is None else pruned_tree
         self._nodes: dict[ValuePath, Value] = {}
-        leaves = view.leaves if skimmed is None else _skimmed_leaves(skimmed)
+        leaves = view.leaves if pruned_tree is None else _leaves_of_pruned(pruned_tree)
         self.leaves = [leaf for leaf in leaves if isinstance(leaf.value, str) or is_number(leaf.value)]
         self.texts = [str(leaf.value) for leaf in self.leaves]
         self.text = "\n".join(self.texts)
@@ -46,15 +47,40 @@ class LeafIndex:
         return range(leaf + 1, end)
 
     def is_free_text(self, leaf: int) -> bool:
-        """Whether a leaf is searched as it stands. In one that holds a document, that document's leaves are."""
+        """Whether a leaf's own text is searched. If it holds a document, that document's leaves are instead."""
         if not self.leaves[leaf].holds_document or leaf + 1 == len(self.leaves):
             return True
         depth = len(self.leaves[leaf].path)
         return self.leaves[leaf + 1].path[depth : depth + 1] == (Layer("base64s"),)
 
 
-def _skimmed_leaves(tree: dict[str, Value]) -> list[Leaf]:
-    """A client sends the same credentials with every request, so they are taken apart once."""
+def check_nesting_limit(index: LeafIndex) -> None:
+    """Raises ValueError if a value is still encoded at the deepest layer, where no search could see into it."""
+    for leaf in index.leaves:
+        deepest = len(leaf.path) > LAYERS and sum(isinstance(step, Layer) for step in leaf.path) >= LAYERS
+        inner = read_nested(leaf.value, leaf.path) if deepest and isinstance(leaf.value, str) else None
+        if inner and (inner.format.name != "url" or "=" in leaf.value):
+            raise ValueError("too many layers")
+
+
+def index_duplicate_keys(index: LeafIndex) -> LeafIndex | None:
+    """Index the values that a later key of the same name hides in a JSON body, if there are any."""
+    body = index.view.body
+    hidden: list[Value] = []
+
+    def collect_hidden(pairs: list[tuple[str, Value]]) -> dict[str, Value]:
+        last = dict(pairs)
+        hidden.extend({key: value} for key, value in pairs if len(last) < len(pairs) and last[key] is not value)
+        return last
+
+    if body and body.format.name == "json" and not index.is_prefiltered:
+        json.loads(body.text.removeprefix("\ufeff"), object_pairs_hook=collect_hidden, parse_float=str)
+    message = replace(index.view.message, headers=(), body=json.dumps(hidden).encode()) if hidden else None
+    return LeafIndex(View(message)) if message else None
+
+
+def _leaves_of_pruned(tree: dict[str, Value]) -> list[Leaf]:
+    """List the leaves, and cache those of the headers: a client sends the same credentials with every request."""
     leaves: list[Leaf] = []
     for root, value in tree.items():
         repeats = root == "header" and "set-cookie" not in value
@@ -65,12 +91,3 @@ def _skimmed_leaves(tree: dict[str, Value]) -> list[Leaf]:
 @lru_cache(maxsize=256)
 def _header_leaves(headers: tuple[tuple[str, str], ...]) -> list[Leaf]:
     return leaves_of({"header": dict(headers)})
-
-
-def check_nesting_limit(sheet: LeafIndex) -> None:
-    """Raises ValueError if a value is still encoded at the deepest layer, where no search could see into it."""
-    for leaf in sheet.leaves:
-        deepest = len(leaf.path) > LAYERS and sum(isinstance(step, Layer) for step in leaf.path) >= LAYERS
-        inner = read_nested(leaf.value, leaf.path) if deepest and isinstance(leaf.value, str) else None
-        if inner and (inner.format.name != "url" or "=" in leaf.value):
-            raise ValueError("too many layers")

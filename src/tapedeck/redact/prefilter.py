@@ -1,14 +1,15 @@
-"""Shortcuts through a message, most of which is plainly no secret. They change the cost, never the result.
+"""The sanitizer's fast path: leave the plain values of a message out of its index. The result stays the same.
 
-Skimming drops the values that no search could find: plain words, numbers, times and ids under ordinary names. One of
-them may still be a secret known from elsewhere, so the sanitizer checks the result, and starts again if it is.
+This module does not know what a secret looks like. A value is left out only if it encodes nothing and the context
+detector's tables give it no hint. The text detectors then run once over all that was left out, and if they find
+anything, the whole message is indexed. A value that was left out may also be a secret known from elsewhere, so the
+sanitizer searches the bytes of its result, and starts again with the whole index if it finds one.
 """
 
 import json
 import re
 from collections import Counter
 from collections.abc import Mapping
-from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
@@ -18,43 +19,39 @@ from tapedeck.content.address import Layer, ValuePath
 from tapedeck.content.format_detection import Document
 from tapedeck.content.names_and_ids import UUID
 from tapedeck.content.value_tree import Value
-from tapedeck.content.view import View, with_body
+from tapedeck.content.view import NAME_KEYS, View, leaves_of, with_body
 from tapedeck.model.exchange import Headers, Message, Request
-from tapedeck.redact.detect_by_context import key_suggests_secret, key_suggests_secret_siblings
+from tapedeck.redact.detect import detect_in_keys, detect_secrets
+from tapedeck.redact.detect_by_context import hint_after_segment, hint_by_siblings, key_suggests_secret
 from tapedeck.redact.detect_by_name import hint_for_header
-from tapedeck.redact.detect_in_text import detect_by_shape, detect_by_wording
+from tapedeck.redact.detect_in_text import detect_by_shape, detect_by_wording, has_multiline_secret
+from tapedeck.redact.leaf_index import LeafIndex
 
-_WORD = rf"(?:(?<=s/){UUID.pattern}|[A-Za-z][a-z]{{0,13}}+\d{{0,2}}+|[A-Z]{{2,6}}+|\d{{1,10}}+(?![ -]\d++[ -]\d))"
+_WORD = rf"(?:{UUID.pattern}|[A-Za-z][a-z]{{0,13}}+\d{{0,2}}+|[A-Z]{{2,6}}+|\d{{1,10}}+)"
 _WORDS = rf"{_WORD}(?:(?:[,.!?]? |[/_.-]){_WORD})*+[.!?/]?"
-_is_plain = re.compile(
-    rf"(?:https?://[a-z\d.-]++(?::\d++)?/|/)?{_WORDS}|\d{{4}}-\d\d-\d\d(?:[T ][\d:.]{{5,18}}+(?:Z|[+-][\d:]{{2,5}})?)?"
-    rf"|{UUID.pattern}|(?=\d*+[a-f])[\da-f]++|",
+_UNENCODED = re.compile(
+    rf"(?:https?://[a-z\d.-]++(?::\d++)?/|/)?{_WORDS}|\d{{4}}-\d\d-\d\d[T ][\d:.]{{5,18}}+(?:Z|[+-][\d:]{{2,5}})?"
+    r"|[\da-f]*+",
     re.ASCII,
-).fullmatch
-_KEY_END = re.compile(rb'"\s++:')
-_ODD_ESCAPE = re.compile(rb'\\u00[2-7]|\\\\":')
-_DESCRIBES_THE_MESSAGE = re.compile(
-    r"accept(?:-.*)?|content-(?:type|length|encoding|language)|cache-control|vary|host|date|server|user-agent|sec-ch-.*"
 )
-_MUTE = frozenset({bool, type(None), Decimal})
-_SHORTEST_CARD = 10**14
-_is_telling = lru_cache(maxsize=16384)(key_suggests_secret)
-_is_plain_again = lru_cache(maxsize=4096)(_is_plain)
+"""Words, URLs without a query, times and hex ids: text with no escape, no base64 and no fields of its own."""
+_SPACE_AFTER_KEY = re.compile(rb'"\s++:')
+_UNUSUAL_ESCAPE = re.compile(rb'\\u00[2-7]|\\\\":')
 
 
-def drop_plain_values(view: View[Any]) -> dict[str, Value] | None:
-    """The message's tree without its plain values, unless it has a body that cannot be skimmed."""
-    tree = {root: value for root, value in view.tree.items() if root != "status"}
-    tree["header"] = {name: value for name, value in tree["header"].items() if not _is_plain_header(name, str(value))}
-    if isinstance(view.message, Request) and _is_plain(view.message.target.partition("?")[0]):
-        del tree["path"]
-    if view.body and (rest := _skimmed_body(view.body, view.message.body)) is not None:
-        return tree | {"$": rest}
-    return None if view.body else tree
+def index_without_plain_values(view: View[Any]) -> LeafIndex:
+    """Index the leaves that may be secrets, or all leaves if that cannot be decided quickly."""
+    pruner = _Pruner()
+    tree = pruner.prune_message(view)
+    dropped = "\n".join(map(str, pruner.dropped))
+    if tree is None or any(detect_by_shape(dropped)) or any(detect_by_wording(dropped)):
+        return LeafIndex(view)
+    index = LeafIndex(view, tree)
+    return LeafIndex(view) if has_multiline_secret(index.text) else index
 
 
 def splice_prefiltered[M: Message](view: View[M], edits: Mapping[ValuePath, Value]) -> M:
-    """As `View.splice`, for a skimmed view. A string that stands only where it is to be replaced needs no search."""
+    """Do what `View.splice` does, but replace a JSON string directly if it occurs only at the edited paths."""
     body = view.message.body
     in_body = {path: new for path, new in edits.items() if path[0] == "$"}
     if not in_body and all(path[0] == "header" for path in edits):
@@ -73,51 +70,86 @@ def splice_prefiltered[M: Message](view: View[M], edits: Mapping[ValuePath, Valu
     return with_body(view.splice(others) if others else view.message, body)
 
 
+@lru_cache(maxsize=1024)
+def is_harmless_header(name: str, value: str) -> bool:
+    """Whether the detectors find nothing in a header, and none of its values is encoded. Most headers repeat."""
+    request = Request(method="GET", target="", headers=((name, value),))
+    index = LeafIndex(View(request))
+    is_unencoded = all(text.lower() in value.lower() for text in index.texts)
+    return is_unencoded and not has_multiline_secret(index.text) and not any(detect_secrets(index, request))
+
+
+class _Pruner:
+    """Copies the tree of one message without its plain values."""
+
+    def __init__(self) -> None:
+        self.dropped: set[Value] = set()
+        self._key_count = 0
+
+    def prune_message(self, view: View[Any]) -> dict[str, Value] | None:
+        """None if the message has a body that cannot be pruned."""
+        tree = {root: value for root, value in view.tree.items() if root != "status"}
+        tree["header"] = {name: value for name, value in tree["header"].items() if not self._drop_header(name, value)}
+        if isinstance(view.message, Request) and self._prune(view.message.target.partition("?")[0], False) is None:
+            del tree["path"]
+        if view.body:
+            tree["$"] = self._prune_body(view.body, view.message.body)
+        return None if view.body and tree["$"] is None else tree
+
+    def _prune_body(self, body: Document, raw: bytes) -> Value:
+        """None unless the body is JSON with no repeated key and no letter or digit written as an escape."""
+        if body.format.name != "json" or not isinstance(body.reading.tree, (dict, list)) or b"\0" in raw:
+            return None
+        if (b"\\" in raw and _UNUSUAL_ESCAPE.search(raw)) or _SPACE_AFTER_KEY.search(raw):
+            return None
+        pruned = self._prune(body.reading.tree, False) or {}
+        return pruned if self._key_count == raw.count(b'":') - raw.count(b'\\":') else None
+
+    def _prune(self, node: Value, keep_all: bool) -> Value:
+        """Return what is left of a node, or None. The elements that are left in a list keep their positions."""
+        if type(node) is dict:
+            self._key_count += len(node)
+            kept = node if keep_all else _keys_to_keep(tuple(node))
+            fields = {}
+            for key, child in node.items():
+                if (rest := self._prune(child, key in kept)) is not None or key in kept:
+                    fields[key] = rest
+            return node if keep_all else fields or None
+        if type(node) is list:  # an inner list may be a row of a table, whose columns have names
+            elements = [self._prune(child, keep_all or type(child) is list) for child in node]
+            return elements if keep_all or elements.count(None) < len(elements) else None
+        if keep_all or (type(node) is str and not (_is_plain_cached if len(node) < 64 else _is_plain)(node)):
+            return node
+        self.dropped.add(node)
+        return None
+
+    def _drop_header(self, name: str, value: Value) -> bool:
+        if _is_suspect_key(name) or hint_for_header(name):
+            return False
+        return self._prune(value, False) is None or is_harmless_header(name, value)
+
+
+def _is_plain(text: str) -> bool:
+    return bool(_UNENCODED.fullmatch(text)) and not ("/" in text and any(map(hint_after_segment, text.split("/")[:-1])))
+
+
+_is_plain_cached = lru_cache(maxsize=4096)(_is_plain)
+
+
+@lru_cache(maxsize=1024)
+def _keys_to_keep(keys: tuple[str, ...]) -> set[str]:
+    """The keys of an object whose values are indexed however plain they are, with the keys that may label them."""
+    kept = {key for key in keys if _is_suspect_key(key) or hint_by_siblings(key.lower(), keys)}
+    return kept.union(NAME_KEYS) if kept else kept
+
+
+@lru_cache(maxsize=16384)
+def _is_suspect_key(key: str) -> bool:
+    """Whether a key gives a hint, is itself a secret, or is the value in a pair of a name and a value."""
+    is_pair_value = leaves_of({"$": {key: None}})[0].label != key
+    return is_pair_value or key_suggests_secret(key) or any(detect_in_keys({key: None}))
+
+
 @lru_cache(maxsize=256)
 def _spliced_headers(headers: Headers, edits: tuple[tuple[ValuePath, Value], ...]) -> Headers:
     return View(Message(headers=headers)).splice(dict(edits)).headers
-
-
-def _skimmed_body(body: Document, raw: bytes) -> Value:
-    """None for all but JSON that hides nothing from its tree."""
-    if body.format.name != "json" or not isinstance(body.parsed.tree, (dict, list)) or b"\0" in raw:
-        return None
-    if (b"\\" in raw and _ODD_ESCAPE.search(raw)) or _KEY_END.search(raw):
-        return None
-    sizes: list[int] = []
-    rest = _skim(body.parsed.tree, sizes)
-    no_key_repeats = sum(sizes) == raw.count(b'":') - raw.count(b'\\":')
-    return rest if no_key_repeats else None
-
-
-def _skim(node: Value, sizes: list[int], whole: bool = False) -> Value:
-    """`sizes` gets the size of each object. An emptied element keeps its place, so that paths stay true."""
-    if type(node) is list:
-        return [_skim(c, sizes, whole or type(c) is list) if whole or _may_tell(c) else {} for c in node]
-    if type(node) is not dict:
-        return node
-    sizes.append(len(node))
-    if whole or _any_tells(tuple(node)):
-        return {key: _skim(child, sizes, whole or _is_telling(key)) for key, child in node.items()}
-    return {key: _skim(child, sizes) for key, child in node.items() if type(child) not in _MUTE and _may_tell(child)}
-
-
-def _may_tell(value: Value) -> bool:
-    kind = type(value)
-    if kind is str:
-        return not (_is_plain_again if len(value) < 64 else _is_plain)(value)
-    return kind is dict or kind is list or (kind is int and abs(value) >= _SHORTEST_CARD)
-
-
-@lru_cache(maxsize=1024)
-def _is_plain_header(name: str, value: str) -> bool:
-    if _DESCRIBES_THE_MESSAGE.fullmatch(name):
-        return "%" not in value and not any(detect_by_shape(value)) and not any(detect_by_wording(value))
-    return not _is_telling(name) and not hint_for_header(name) and _is_plain(value) is not None
-
-
-@lru_cache(maxsize=1024)
-def _any_tells(keys: tuple[str, ...]) -> bool:
-    """Whether an object must be kept, for what its keys say of its values or for what they are themselves."""
-    odd = (key for key in keys if not (len(key) < 15 and key.isidentifier()) and not _is_plain(key))
-    return any(map(_is_telling, keys)) or any(map(key_suggests_secret_siblings, keys)) or any(odd)

@@ -1,9 +1,10 @@
 """Replace the secrets in a message with surrogates, or its surrogates with the values to send.
 
 It works on leaves, so that every layer is written back in its own encoding. A last sweep over the bytes catches what
-stands in no leaf.
+is outside the leaves, such as object keys.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import lru_cache
@@ -16,14 +17,14 @@ from tapedeck.content.address import ValuePath, format_address
 from tapedeck.content.value_tree import Value, cast_like, replace_ranges
 from tapedeck.content.view import View, with_body
 from tapedeck.model.exchange import Message, Request, Surrogate
-from tapedeck.redact.leaf_index import LeafIndex
+from tapedeck.redact.leaf_index import LeafIndex, index_duplicate_keys
 from tapedeck.redact.spelling_search import Hit, SpellingMatcher
 from tapedeck.redact.vault import KnownSecret, Vault
 
 type HitsByLeaf = defaultdict[int, list[Hit[KnownSecret]]]
-"""What to replace in each leaf of a sheet."""
+"""What to replace in each leaf of a `LeafIndex`."""
 
-_spell = lru_cache(maxsize=1024)(format_address)
+_format_address_cached = lru_cache(maxsize=1024)(format_address)
 
 
 class SecretReplacer:
@@ -33,47 +34,78 @@ class SecretReplacer:
         self._vault, self._marks = vault, marks
         self._side: Literal["request", "response"] = "request" if isinstance(message, Request) else "response"
 
-    def edits(self, sheet: LeafIndex, changes: HitsByLeaf) -> tuple[dict[ValuePath, Value], bool]:
-        """The new leaves, and whether they are all: an edit of a leaf hides those inside it until the next round."""
-        for start, end, new, entry in self._vault.hits(sheet.text):
-            if place := sheet.locate(start, end):
+    def edits(self, index: LeafIndex, changes: HitsByLeaf) -> tuple[dict[ValuePath, Value], bool]:
+        """Return the new leaves, and whether they are final. What is inside an edited leaf waits for the next round."""
+        for start, end, new, entry in self._vault.hits(index.text):
+            if place := index.locate(start, end):
                 changes[place[0]].append(Hit(place[1], place[2], new, entry))
         edits, finished, hidden = {}, True, set[int]()
         for number in sorted(changes):
-            leaf, text, hits = sheet.leaves[number], sheet.texts[number], changes[number]
-            if (
-                leaf.holds_document
-                and number not in hidden
-                and not any(hit.end - hit.start == len(text) for hit in hits)
-            ):
-                inside = {hit.tag for inner in sheet.below(number) for hit in changes.get(inner, ())}
+            leaf, text, hits = index.leaves[number], index.texts[number], changes[number]
+            if number in hidden:
+                continue
+            if leaf.holds_document and not any(hit.end - hit.start == len(text) for hit in hits):
+                inside = {hit.tag for inner in index.below(number) for hit in changes.get(inner, ())}
                 hits = [hit for hit in hits if hit.tag not in inside]
                 finished = finished and not (hits and inside)
-            if hits and number not in hidden:
+            if hits:
                 edits[leaf.path] = cast_like(apply_hits(text, hits), leaf.value)
-                self._mark(_disjoint(hits), _spell(leaf.path))
-                hidden.update(sheet.below(number) if leaf.holds_document else ())
+                self._mark(_disjoint(hits), _format_address_cached(leaf.path))
+                hidden.update(index.below(number) if leaf.holds_document else ())
         return edits, finished
 
     def sweep[M: Message](self, message: M) -> M:
-        body = self._swept(message.body.decode("latin-1")).encode("latin-1", "replace")
+        body = self._sweep_text(message.body.decode("latin-1")).encode("latin-1", "replace")
         if self._vault.hits("\n".join(chain.from_iterable(message.headers))):
-            headers = tuple((self._swept(name), self._swept(value)) for name, value in message.headers)
+            headers = tuple((self._sweep_text(name), self._sweep_text(value)) for name, value in message.headers)
             message = replace(message, headers=headers)
         if isinstance(message, Request):
-            message = replace(message, target=self._swept(message.target))
+            message = replace(message, target=self._sweep_text(message.target))
         return message if body == message.body else with_body(message, body)
 
-    def _swept(self, text: str) -> str:
+    def _sweep_text(self, text: str) -> str:
         hits = [hit for hit in self._vault.hits(text) if not hit.tag.as_word]
         self._mark(hits, "")
         return apply_hits(text, hits)
 
     def _mark(self, hits: list[Hit[KnownSecret]], address: str) -> None:
-        """A request's mark gives the plain surrogate, which replay respells. A response's gives what stands there."""
+        """A request's mark holds the plain surrogate, for replay to replace. A response's holds the spelling used."""
         for _, _, new, entry in hits:
             text = entry.surrogate if self._side == "request" else new
             self._marks.append(Surrogate(text, entry.kind, self._side, address, entry.name))
+
+
+class SurrogateReplacer:
+    def __init__(self, values: Mapping[str, str]) -> None:
+        """`values` maps each surrogate to its replacement."""
+        self._matcher: SpellingMatcher[None] = SpellingMatcher()
+        for surrogate, value in values.items():
+            self._matcher.add(surrogate, value, None, as_word=len(surrogate) < 8)
+
+    def replace_surrogates[M: Message](self, message: M) -> M:
+        view = View(message)
+        index = LeafIndex(view)
+        changes: defaultdict[int, list[tuple[int, int, str]]] = defaultdict(list)
+        for hit in self._matcher.hits(index.text):
+            if place := index.locate(hit.start, hit.end):
+                changes[place[0]].append((place[1], place[2], hit.new))
+        innermost = (number for number in changes if not any(inner in changes for inner in index.below(number)))
+        leaves = ((index.leaves[n], replace_ranges(index.texts[n], changes[n])) for n in innermost)
+        return view.splice({leaf.path: cast_like(text, leaf.value) for leaf, text in leaves})
+
+
+def replace_in_duplicate_keys[M: Message](message: M, texts: Mapping[str, str]) -> M:
+    """Replace these strings in a JSON body. Raises ValueError if one is escaped in an unusual way."""
+    if not texts:
+        return message
+    body = message.body
+    for old, new in texts.items():
+        literal, replacement = (json.dumps(text, ensure_ascii=False).encode(errors="replace") for text in (old, new))
+        body = body.replace(literal, replacement)
+    remaining = index_duplicate_keys(LeafIndex(View(with_body(message, body))))
+    if remaining and not texts.keys().isdisjoint(remaining.texts):
+        raise ValueError("a hidden secret is out of reach")
+    return with_body(message, body)
 
 
 def apply_hits(text: str, hits: list[Hit[KnownSecret]]) -> str:
@@ -81,30 +113,9 @@ def apply_hits(text: str, hits: list[Hit[KnownSecret]]) -> str:
 
 
 def _disjoint(hits: list[Hit[KnownSecret]]) -> list[Hit[KnownSecret]]:
-    """In text order. Of hits that overlap, the first and longest counts."""
-    if len(hits) < 2:
-        return hits
+    """Sort hits in text order. Of those that overlap, keep the first and longest."""
     kept: list[Hit[KnownSecret]] = []
     for hit in sorted(hits, key=lambda hit: (hit.start, -hit.end)):
         if not kept or hit.start >= kept[-1].end:
             kept.append(hit)
     return kept
-
-
-class SurrogateReplacer:
-    def __init__(self, values: Mapping[str, str]) -> None:
-        """`values` goes from each surrogate to what replaces it."""
-        self._respeller: SpellingMatcher[None] = SpellingMatcher()
-        for surrogate, value in values.items():
-            self._respeller.add(surrogate, value, None, as_word=len(surrogate) < 8)
-
-    def replace_surrogates[M: Message](self, message: M) -> M:
-        view = View(message)
-        sheet = LeafIndex(view)
-        changes: defaultdict[int, list[tuple[int, int, str]]] = defaultdict(list)
-        for hit in self._respeller.hits(sheet.text):
-            if place := sheet.locate(hit.start, hit.end):
-                changes[place[0]].append((place[1], place[2], hit.new))
-        innermost = (number for number in changes if not any(inner in changes for inner in sheet.below(number)))
-        leaves = ((sheet.leaves[n], replace_ranges(sheet.texts[n], changes[n])) for n in innermost)
-        return view.splice({leaf.path: cast_like(text, leaf.value) for leaf, text in leaves})

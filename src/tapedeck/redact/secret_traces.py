@@ -1,4 +1,4 @@
-"""Finding a secret again when it is no longer known: after a crash, or once the vault has let it go.
+"""Find a secret again when it is no longer known: after a crash, or once the vault has forgotten it.
 
 A trace of a secret is safe to write down. It holds a keyed digest and the shape of the value's end, which is where its
 digits, small letters and capitals stand; the surrogate shows as much. One search for all the shapes yields a few
@@ -31,7 +31,7 @@ class SecretTrace(Struct, frozen=True, array_like=True):
     kind: SecretKind
     as_word: bool
     stand_in: str = ""
-    """For the hash of a value, whose stand-in is the hash of the value's surrogate."""
+    """Set only in the trace of a value's hash, which is replaced by the hash of the value's surrogate."""
 
 
 class SecretTracer:
@@ -49,10 +49,10 @@ class SecretTracer:
         self._automaton = BytesAhoCorasick(list(lengths), implementation=Implementation.ContiguousNFA)
 
     def traces(self, value: str, entry: KnownSecret) -> Iterator[SecretTrace]:
-        """Escapes are undone before a search, but a hash cannot be: an address is traced by its avatar hashes too."""
+        """Make the traces of a value. An e-mail address gets more for its avatar hashes, which cannot be decoded."""
         yield self._trace(value, entry)
         for name in ("md5", "sha256") if "@" in value else ():
-            yield self._trace(_hashed(name, value), entry, _hashed(name, entry.surrogate))
+            yield self._trace(_hash_email(name, value), entry, _hash_email(name, entry.surrogate))
 
     def find(self, text: str) -> Iterator[tuple[str, SecretKind, bool, str]]:
         """Each traced value that the text holds, with the `kind`, `as_word` and `stand_in` of its trace."""
@@ -83,5 +83,5 @@ def _shape(text: str) -> bytes:
     return text.encode("latin-1", "replace").translate(_SHAPES)
 
 
-def _hashed(name: str, address: str) -> str:
+def _hash_email(name: str, address: str) -> str:
     return hashlib.new(name, address.lower().encode(errors="replace"), usedforsecurity=False).hexdigest()

@@ -12,7 +12,7 @@ from urllib.parse import quote, quote_plus
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
-_ANCHOR = 12
+_ANCHOR_LENGTH = 12
 _UNESCAPED = re.compile(r"[A-Za-z0-9_.-]*")
 
 
@@ -62,44 +62,44 @@ class SpellingMatcher[T]:
     """
 
     def __init__(self) -> None:
-        self._new: dict[str, tuple[str, T, bool]] = {}
+        self._replacements: dict[str, tuple[str, T, bool]] = {}
         self._lengths: dict[bytes, set[int]] = {}
         self._pending: list[bytes] = []
         self._shortest = math.inf
         self._tiers: list[tuple[list[bytes], BytesAhoCorasick]] = []
 
     def __contains__(self, spelling: str) -> bool:
-        return spelling in self._new
+        return spelling in self._replacements
 
     def __bool__(self) -> bool:
-        return bool(self._new)
+        return bool(self._replacements)
 
     def add(self, old: str, new: str, tag: T, *, as_word: bool = False) -> None:
         """With `as_word`, only the plain spelling counts, and only where no letter or digit touches it."""
         for before, after in [(old, new)] if as_word else zip(list_spellings(old), list_spellings(new), strict=True):
-            if before not in self._new and (before == old or len(before) >= 8):
-                self._new[before] = after, tag, as_word or before.isdigit()
+            if before not in self._replacements and (before == old or len(before) >= 8):
+                self._replacements[before] = after, tag, as_word or before.isdigit()
                 self._shortest = min(self._shortest, len(before))
-                anchor = _narrow(before[-_ANCHOR:])
+                anchor = _to_latin1(before[-_ANCHOR_LENGTH:])
                 if anchor not in self._lengths:
                     self._pending.append(anchor)
                 self._lengths.setdefault(anchor, set()).add(len(before))
 
     def hits(self, text: str) -> list[Hit[T]]:
-        """In text order, and of those that start together the longest first. They may overlap."""
+        """Find the values, in text order and the longest first at each position. Hits may overlap."""
         if len(text) < self._shortest:
             return []
-        self._settle()
-        data, found = _narrow(text), []
+        self._build_automata()
+        data, found = _to_latin1(text), []
         for anchors, automaton in self._tiers:
             for index, _, end in automaton.find_matches_as_indexes(data, overlapping=True):
                 for length in self._lengths[anchors[index]]:
-                    entry = self._new.get(text[end - length : end]) if length <= end else None
-                    if entry and not (entry[2] and _touched(text, end - length, end)):
+                    entry = self._replacements.get(text[end - length : end]) if length <= end else None
+                    if entry and not (entry[2] and _is_inside_word(text, end - length, end)):
                         found.append(Hit(end - length, end, entry[0], entry[1]))
         return sorted(found, key=lambda hit: (hit.start, -hit.end)) if len(found) > 1 else found
 
-    def _settle(self) -> None:
+    def _build_automata(self) -> None:
         if self._pending:
             anchors, self._pending = self._pending, []
             while self._tiers and len(self._tiers[-1][0]) <= 2 * len(anchors):
@@ -107,10 +107,10 @@ class SpellingMatcher[T]:
             self._tiers.append((anchors, BytesAhoCorasick(anchors, implementation=Implementation.ContiguousNFA)))
 
 
-def _narrow(text: str) -> bytes:
-    """One byte for each character, so that offsets agree."""
+def _to_latin1(text: str) -> bytes:
+    """Encode each character as one byte, so that offsets in the bytes are offsets in the text."""
     return text.encode("latin-1", "replace")
 
 
-def _touched(text: str, start: int, end: int) -> bool:
+def _is_inside_word(text: str, start: int, end: int) -> bool:
     return text[max(start - 1, 0) : start].isalnum() or text[end : end + 1].isalnum()

@@ -1,9 +1,7 @@
 """Make a keyed surrogate in a value's format, with a checksum that tells a long one from a real secret.
 
-The stamp by which a long surrogate can be told from a real credential, without the key.
-
-Its last letters and digits follow from the text before them. A real value has that by chance, once in thousands, so the
-stamp serves to check files and is never a reason to let a value through the sanitizer.
+The checksum is the last letters and digits, which follow from the text before them, so checking it needs no key. One
+real value in thousands passes by chance. It therefore serves to check files, and the sanitizer never relies on it.
 """
 
 import base64
@@ -28,13 +26,13 @@ from tapedeck.redact.jwt_principal import CLIENT_CLAIMS, is_role_claim, subject_
 _HEX = re.compile(r"[0-9a-f-]{8,}|[0-9A-F-]{8,}")
 _ESCAPE_OR_CHARACTER = re.compile(r"%[0-9A-F]{2}|.", re.DOTALL)
 _RESERVED_DOMAIN = re.compile(r"(?:^|\.)(?:example\.(?:com|org|net)|localhost|example|test|invalid)$", re.IGNORECASE)
+_WORD = re.compile(r"[^\W_]+")
 _PHONE = re.compile(r"\+?[\d ()./-]{7,}")
-_ALPHABETS = {
-    char: group for group in (string.digits, string.ascii_lowercase, string.ascii_uppercase) for char in group
-}
+_CHARACTER_CLASSES = (string.digits, string.ascii_lowercase, string.ascii_uppercase)
+_ALPHABETS = {char: group for group in _CHARACTER_CLASSES for char in group}
 _HEX_ALPHABETS = {char: group for group in (string.digits, "abcdef", "ABCDEF") for char in group}
-_SHORTEST, _WIDTH = 16, 4
-_ESCAPE_OR_SIGN = re.compile(r"%[0-9A-F]{2}|([A-Za-z0-9])")
+_MIN_CHECKSUMMED, _CHECKSUM_LENGTH = 16, 4
+_ESCAPE_OR_ALPHANUMERIC = re.compile(r"%[0-9A-F]{2}|([A-Za-z0-9])")
 
 
 def fingerprint_key(key: bytes) -> str:
@@ -42,7 +40,7 @@ def fingerprint_key(key: bytes) -> str:
 
 
 def make_surrogate(key: bytes, value: str, kind: SecretKind) -> str:
-    """The stand-in for a value. It has the same length, unless the value is a JWT."""
+    """Make the surrogate of a value. It has the same length, unless the value is a JWT."""
     if (plain := unescape_punctuation(value)) and len(made := make_surrogate(key, plain, kind)) == len(plain):
         pieces = _ESCAPE_OR_CHARACTER.findall(value)  # a cookie and its decoded copy stay spellings of one value
         return "".join(new if len(old) == 1 else old for old, new in zip(pieces, made, strict=True))
@@ -61,14 +59,36 @@ def unescape_punctuation(value: str) -> str:
     return re.sub(r"%[0-9A-F]{2}", lambda escape: unquote(escape[0]), value)
 
 
+def can_hold_checksum(text: str) -> bool:
+    return len(_alphanumeric_positions(text)) >= _MIN_CHECKSUMMED
+
+
+def add_checksum(text: str) -> str:
+    positions = _alphanumeric_positions(text)
+    if len(positions) < _MIN_CHECKSUMMED:
+        return text
+    chars = list(text)
+    digest = hashlib.sha256(text[: positions[-_CHECKSUM_LENGTH]].encode(errors="surrogatepass")).digest()
+    for position, draw in zip(positions[-_CHECKSUM_LENGTH:], digest, strict=False):
+        alphabet = "0123456789" if chars[position].isdigit() else "abcdef" if chars[position].islower() else "ABCDEF"
+        chars[position] = alphabet[draw % len(alphabet)]
+    return "".join(chars)
+
+
+def has_checksum(text: str) -> bool:
+    if (claims := jwt.claims(text)) is not None:
+        return jwt.SURROGATE_CLAIM in claims
+    return can_hold_checksum(text) and add_checksum(text) == text
+
+
 def _by_format(key: bytes, value: str, kind: SecretKind) -> str:
     if (claims := jwt.claims(value)) is not None:
-        return _token(key, value, claims)
+        return _jwt(key, value, claims)
     if email := EMAIL.fullmatch(value):
         kept = _RESERVED_DOMAIN.search(email[2])
         cut = kept.start() if kept else email.start(3) - email.start(2)
-        local = _caseless(key + email[2].lower().encode(errors="replace"), email[1])
-        return f"{local}@{_caseless(key, email[2][:cut])}{email[2][cut:]}"
+        local = _scramble_keeping_case(key + email[2].lower().encode(errors="replace"), email[1])
+        return f"{local}@{_scramble_keeping_case(key, email[2][:cut])}{email[2][cut:]}"
     if CARD.fullmatch(value):
         return _card(key, value)
     if IBAN.fullmatch(value) and iban_remainder(value) == 1:
@@ -87,10 +107,10 @@ def _personal(key: bytes, value: str) -> str:
         return born
     if _PHONE.fullmatch(value):  # keyed on the digits alone, so that a reformatted number stays the same one
         digits = re.sub(r"\D", "", value)
-        draws = (str(2 + draw % 8) for draw in _draws(key, digits))
+        draws = (str(2 + draw % 8) for draw in _keyed_bytes(key, digits))
         kept = iter(digits[: 2 if value.startswith(("+", "0")) else 0])
         return re.sub(r"\d", lambda _: next(kept, None) or next(draws), value)
-    return re.sub(r"[^\W_]+", lambda word: _caseless(key, word[0]), value)  # by word: a full name is its parts
+    return _WORD.sub(lambda word: _scramble_keeping_case(key, word[0]), value)  # by word: a full name is its parts
 
 
 def _date(key: bytes, value: str) -> str | None:
@@ -98,8 +118,8 @@ def _date(key: bytes, value: str) -> str | None:
     time = read_time(value)
     if not time or time.period or time.unit in ("month", "year") or time.style.startswith("epoch"):
         return None
-    draws = _draws(key, value)
-    real = date(1970, 1, 1) + timedelta(seconds=int(time.wall_clocks[0]))
+    draws = _keyed_bytes(key, value)
+    real = date(1970, 1, 1) + timedelta(seconds=int(time.readings[0]))
     year = str(real.year - next(draws) % 2)
     fields = count()
 
@@ -114,14 +134,14 @@ def _date(key: bytes, value: str) -> str | None:
 
 
 def _card(key: bytes, value: str) -> str:
-    """The same brand, and a check digit that is right only if it was."""
-    draws = _draws(key, re.sub(r"\D", "", value))
+    """Make a card number of the same brand, whose check digit is valid only if the real one was."""
+    draws = _keyed_bytes(key, re.sub(r"\D", "", value))
     head = value[:2] + re.sub(r"\d", lambda _: str(next(draws) % 10), value[2:-1])
     return next(head + digit for digit in string.digits if passes_luhn(head + digit) == passes_luhn(value))
 
 
-def _token(key: bytes, value: str, claims: dict[str, Any]) -> str:
-    """A JWT that says as much of its purpose and lifetime, and nothing of its holder but a bare id."""
+def _jwt(key: bytes, value: str, claims: dict[str, Any]) -> str:
+    """Make a JWT that keeps the claims on purpose and lifetime, and nothing about the holder but a bare id."""
 
     def claim(name: str, content: Any) -> Any:
         if name in jwt.DESCRIPTIVE_CLAIMS or is_role_claim(name) or name in CLIENT_CLAIMS:
@@ -136,15 +156,14 @@ def _token(key: bytes, value: str, claims: dict[str, Any]) -> str:
         return content if bare_id and "sess" not in name else make_surrogate(key, content, "personal")
 
     header, _, signature = value.split(".")
-    payload = json.dumps(
-        claim("", claims) | {jwt.SURROGATE_CLAIM: subject_digest(key, subject_of(claims))}, separators=(",", ":")
-    )
+    marker = {jwt.SURROGATE_CLAIM: subject_digest(key, subject_of(claims))}
+    payload = json.dumps(claim("", claims) | marker, separators=(",", ":"))
     encoded = base64.urlsafe_b64encode(payload.encode()).decode().rstrip("=")
     return f"{header}.{encoded}.{_scramble(key, signature, value)}"
 
 
-def _caseless(key: bytes, text: str) -> str:
-    """Case variants of a text stay case variants of one another."""
+def _scramble_keeping_case(key: bytes, text: str) -> str:
+    """Scramble a text so that its case variants stay case variants of one another."""
     made = _scramble(key, "".join(char.lower()[0] for char in text), text.lower())
     return "".join(new.upper()[0] if old.isupper() else new for old, new in zip(text, made, strict=True))
 
@@ -153,11 +172,12 @@ def _scramble(key: bytes, text: str, seed: str) -> str:
     """Each letter or digit becomes another of its class. Punctuation and percent escapes stay."""
     alphabets = _HEX_ALPHABETS if _HEX.fullmatch(text) else _ALPHABETS
     pieces = _ESCAPE_OR_CHARACTER.findall(text) if "%" in text else text
-    made = "".join([_like(piece, draw, alphabets) for piece, draw in zip(pieces, _draws(key, seed), strict=False)])
+    draws = _keyed_bytes(key, seed)
+    made = "".join([_similar_character(piece, next(draws), alphabets) for piece in pieces])
     return "1" + made[1:] if made[:1] == "0" != text[:1] else made
 
 
-def _like(char: str, draw: int, alphabets: dict[str, str]) -> str:
+def _similar_character(char: str, draw: int, alphabets: dict[str, str]) -> str:
     if alphabet := alphabets.get(char):
         return alphabet[draw % len(alphabet)]
     if char.isascii():
@@ -167,33 +187,11 @@ def _like(char: str, draw: int, alphabets: dict[str, str]) -> str:
     return alike[draw % len(alike)] if char.isalpha() else char if char.isprintable() else "x"
 
 
-def _draws(key: bytes, seed: str) -> Iterator[int]:
+def _keyed_bytes(key: bytes, seed: str) -> Iterator[int]:
     root = hmac.digest(hashlib.sha256(key).digest(), seed.encode(errors="surrogatepass"), "sha256")
     for block in count():
         yield from hashlib.shake_128(root + block.to_bytes(4)).digest(128)
 
 
-def can_hold_checksum(text: str) -> bool:
-    return len(_places(text)) >= _SHORTEST
-
-
-def add_checksum(text: str) -> str:
-    places = _places(text)
-    if len(places) < _SHORTEST:
-        return text
-    chars = list(text)
-    digest = hashlib.sha256(text[: places[-_WIDTH]].encode(errors="surrogatepass")).digest()
-    for place, draw in zip(places[-_WIDTH:], digest, strict=False):
-        alphabet = "0123456789" if chars[place].isdigit() else "abcdef" if chars[place].islower() else "ABCDEF"
-        chars[place] = alphabet[draw % len(alphabet)]
-    return "".join(chars)
-
-
-def has_checksum(text: str) -> bool:
-    if (claims := jwt.claims(text)) is not None:
-        return jwt.SURROGATE_CLAIM in claims
-    return can_hold_checksum(text) and add_checksum(text) == text
-
-
-def _places(text: str) -> list[int]:
-    return [match.start() for match in _ESCAPE_OR_SIGN.finditer(text) if match[1]]
+def _alphanumeric_positions(text: str) -> list[int]:
+    return [match.start() for match in _ESCAPE_OR_ALPHANUMERIC.finditer(text) if match[1]]

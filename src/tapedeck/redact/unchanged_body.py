@@ -1,60 +1,56 @@
-"""Sanitize only what the golden case does not vouch for.
+"""Replay's fast path for an answer whose body has the bytes of its golden. The result stays the same.
 
-A golden case has been through the sanitizer, so a body with the very same bytes holds nothing new to find. The rest of
-the exchange, its residue, is sanitized by itself. If that changes nothing, and no secret known at the end of the run
-stands anywhere in the answer, then the answer is clean as it came. In every other event it is sanitized in full.
+The detectors have seen that body, so the first pass leaves it out. Once all secrets are known, the second pass searches
+the answer for them, and parses the response only if it may hold one in encoded form.
 """
 
+import re
 from itertools import chain
 
-from msgspec.structs import asdict, replace
-
+from tapedeck.content.formats import base64
+from tapedeck.content.view import header_values
 from tapedeck.model.exchange import Exchange, Response, Sanitized
 from tapedeck.model.suite import Case
-from tapedeck.redact.sanitizer import Sanitizer
+from tapedeck.redact.prefilter import is_harmless_header
+from tapedeck.redact.sanitizer import Sanitizer, restore_sanitized
+
+_ESCAPE_SIGNS = "%\\&\0"
+_OTHER_ESCAPES = re.compile(r'""\w|\+(?!\d\d:)')
+"""A doubled quote in CSV, or a space in a form. The plus sign of a time zone is neither."""
+_BASE64_RUN = re.compile(r"[\w+/-]{6,}", re.ASCII)
 
 
-class UnchangedBodySanitizer:
-    def __init__(self, sanitizer: Sanitizer) -> None:
-        self._sanitizer = sanitizer
-        self._harmless: dict[tuple[str, int], set[tuple[str, str]]] = {}
-        """By route and status, the headers that have come through unchanged."""
-        self.residues: dict[str, Sanitized | None] = {}
-        """By case id, for each answer that took the shortcut. None if the case vouched for all of it."""
-
-    def sanitize(self, case: Case, answer: Exchange) -> Sanitized | None:
-        """The first pass, or None if the answer needs it in full. What it gives may not be shown until `is_clean`."""
-        harmless = self._harmless.setdefault((case.route, answer.response.status), set())
-        rest = _residue(case, answer.response, harmless)
-        if rest is None:
-            return None
-        if answer.request is case.request and not rest.headers:
-            self.residues[case.id] = None
-            return Sanitized(**asdict(answer))
-        residue = self._sanitizer.sanitize(replace(answer, response=rest))
-        if residue.response != rest:
-            return None
-        harmless.update(rest.headers)
-        self.residues[case.id] = residue
-        return replace(residue, response=answer.response)
-
-    def is_clean(self, case: Case, answer: Sanitized, stale: bool) -> bool:
-        """Once all is learned. `stale` says that a secret has come to light since this answer's first pass."""
-        residue = self.residues[case.id]
-        if stale and residue and self._sanitizer.sanitize(residue) != residue:
-            return False
-        request, response = answer.request, answer.response
-        bodies = (request.body + b"\n" + response.body).decode(errors="replace")
-        return not self._sanitizer.vault.hits(
-            "\n".join(chain((request.target, bodies), *request.headers, *response.headers))
-        )
-
-
-def _residue(case: Case, live: Response, harmless: set[tuple[str, str]]) -> Response | None:
-    golden, media_type = case.response, live.header("content-type")
-    holds_surrogates = any(each.kind in ("secret", "hidden") for noise in case.noise.values() for each in noise)
-    is_same = (live.status, media_type, live.body) == (golden.status, golden.header("content-type"), golden.body)
-    if holds_surrogates or live.flaw or not is_same:
+def sanitize_if_unchanged(case: Case, answer: Exchange, sanitizer: Sanitizer) -> Sanitized | None:
+    """The first pass, or None if the answer needs the full one. The result must go through `replace_known_secrets`."""
+    if not _has_golden_body(case, answer.response) or sanitizer.depends_on_context(answer):
         return None
-    headers = tuple(pair for pair in live.headers if pair not in harmless and pair not in golden.headers)
-    return Response(status=live.status, headers=headers)
+    golden = header_values(case.response.headers)
+    changed = (pair for pair in header_values(answer.response.headers).items() if pair not in golden.items())
+    if answer.request is case.request and all(isinstance(v, str) and is_harmless_header(k, v) for k, v in changed):
+        return restore_sanitized(answer)
+    return sanitizer.sanitize_except_body(answer)
+
+
+def replace_known_secrets(answer: Sanitized, sanitizer: Sanitizer) -> Sanitized:
+    """The second pass, for when all secrets have been learned."""
+    if not sanitizer.vault.has_secrets:
+        return answer
+    return sanitizer.sanitize(answer, verbatim=() if _may_encode_values(answer.response) else ("response",))
+
+
+def _has_golden_body(case: Case, live: Response) -> bool:
+    """Whether the response has the status, media type and body of a golden in which no secret was replaced."""
+    golden = case.response
+    if live.flaw or (live.status, live.body) != (golden.status, golden.body):
+        return False
+    holds_surrogates = any(each.kind in ("secret", "hidden") for noise in case.noise.values() for each in noise)
+    return not holds_surrogates and live.header("content-type") == golden.header("content-type")
+
+
+def _may_encode_values(response: Response) -> bool:
+    text = "\n".join((*chain.from_iterable(response.headers), response.body.decode("latin-1")))
+    if not text.isascii() or any(sign in text for sign in _ESCAPE_SIGNS) or _OTHER_ESCAPES.search(text):
+        return True
+    runs = set(_BASE64_RUN.findall(text))
+    segments = {segment for run in runs if "/" in run for segment in run.split("/") if len(segment) >= 6}
+    return any(map(base64.decode, runs | segments))

@@ -1,4 +1,4 @@
-"""The user's word on what is secret: `[[redact]]`, `[[keep]]` and `[[synthetic]]`."""
+"""Apply the user's rules on what is secret: `[[redact]]`, `[[keep]]` and `[[synthetic]]`."""
 
 import re
 from collections.abc import Iterator
@@ -16,8 +16,8 @@ from tapedeck.redact.leaf_index import LeafIndex
 _IN_THE_TARGET = re.compile(r"query\.[A-Za-z_][\w-]*|path\[\d+\]", re.ASCII)
 
 
-class _Scope[R: ValueRule]:
-    """The leaves that one rule speaks of."""
+class _RuleScope[R: ValueRule]:
+    """Selects the leaves that one rule applies to."""
 
     def __init__(self, rule: R) -> None:
         self.rule = rule
@@ -26,57 +26,54 @@ class _Scope[R: ValueRule]:
         self._fixed = [parse_address(rule.path)] if _IN_THE_TARGET.fullmatch(rule.path) else []
         self._select = compile_selector(rule) if rule.path and not self._fixed else None
 
-    def leaves(self, sheet: LeafIndex, request: Request) -> Iterator[int]:
+    def leaves(self, index: LeafIndex, request: Request) -> Iterator[int]:
         if not route_matches(self._route, f"{request.method} {request.target.partition('?')[0]}"):
             return
-        roots = set(self._select(sheet.view.tree) if self._select else self._fixed)
-        for number, leaf in enumerate(sheet.leaves):
+        roots = set(self._select(index.view.tree) if self._select else self._fixed)
+        for number, leaf in enumerate(index.leaves):
             placed = not self.rule.path or _lies_below(leaf.path, roots)
-            if placed and (not self.rule.field or any(map(self._names, leaf.labels))):
+            if placed and (not self.rule.field or any(map(self._matches_field, leaf.labels))):
                 yield number
 
     def fits(self, value: str) -> bool:
         return not self.pattern or self.pattern.fullmatch(value) is not None
 
-    def _names(self, label: str) -> bool:
+    def _matches_field(self, label: str) -> bool:
         field = self.rule.field
-        return fnmatchcase(label.lower(), field.lower()) or _joined(label) == _joined(field)
+        return fnmatchcase(label.lower(), field.lower()) or _normalize_name(label) == _normalize_name(field)
 
 
 class RedactRuleMatcher:
     def __init__(self, rules: RedactRules) -> None:
-        self._redact = [_Scope(rule) for rule in rules.redact]
-        self._spare = [_Scope[ValueRule](rule) for rule in (*rules.keep, *rules.synthetic)]
+        self._redact = [_RuleScope(rule) for rule in rules.redact]
+        self._spare = [_RuleScope[ValueRule](rule) for rule in (*rules.keep, *rules.synthetic)]
         self._spared: dict[str, None] = {}
+        self.has_redact_rules, self.has_spare_rules = bool(self._redact), bool(self._spare)
 
-    @property
-    def add_any(self) -> bool:
-        return bool(self._redact)
-
-    def applied(self, found: Iterator[Detection], sheet: LeafIndex, request: Request) -> list[Detection]:
-        """What was found, less what the rules spare, and with what they add. A value that both name is secret."""
-        kept = self.unspared(found, sheet, request)
-        added = [each for scope in self._redact for each in _redacted(scope, sheet, request)]
+    def apply(self, found: Iterator[Detection], index: LeafIndex, request: Request) -> list[Detection]:
+        """Drop the detections that rules spare, and add those of `[[redact]]`, which wins if both name a value."""
+        kept = self.drop_spared(found, index, request)
+        added = [each for scope in self._redact for each in _detect_by_rule(scope, index, request)]
         return sorted(added + kept, key=lambda each: each.leaf) if added else kept
 
     def spares(self, value: str, kind: str) -> bool:
-        """Whether a value is left alone where it stands in no leaf."""
-        scopes = (scope for scope in self._spare if scope.rule.is_everywhere and _takes(scope.rule, kind))
+        """Whether a value outside any leaf, as in a key or a log, is spared."""
+        scopes = (scope for scope in self._spare if scope.rule.is_everywhere and _covers(scope.rule, kind))
         return value in self._spared or any(scope.fits(value) for scope in scopes)
 
     def in_text(self, text: str) -> Iterator[tuple[int, int, Redact]]:
-        """What the patterns find in text that is no message."""
+        """Find the matches of the `[[redact]]` patterns in free text."""
         patterns = ((scope.pattern, scope.rule) for scope in self._redact if scope.pattern and not scope.rule.path)
         return ((*span, rule) for pattern, rule in patterns if not rule.field for span in _spans(pattern, text))
 
-    def unspared(self, found: Iterator[Detection], sheet: LeafIndex, request: Request) -> list[Detection]:
-        """A value that is spared in one place is not taken for its shape alone in another."""
+    def drop_spared(self, found: Iterator[Detection], index: LeafIndex, request: Request) -> list[Detection]:
+        """Drop the detections that rules spare. A value spared in one place is not detected by shape in another."""
         if not self._spare:
             return list(found)
-        left = [(each, sheet.texts[each.leaf][each.start : each.end]) for each in found]
+        left = [(each, index.texts[each.leaf][each.start : each.end]) for each in found]
         for scope in self._spare if left else ():
-            leaves = set(scope.leaves(sheet, request))
-            spared = {(f, v) for f, v in left if f.leaf in leaves and _takes(scope.rule, f.kind) and scope.fits(v)}
+            leaves = set(scope.leaves(index, request))
+            spared = {(f, v) for f, v in left if f.leaf in leaves and _covers(scope.rule, f.kind) and scope.fits(v)}
             self._spared |= dict.fromkeys(value for _, value in spared)
             left = [pair for pair in left if pair not in spared]
         if len(self._spared) > 2 * SECRETS_KEPT:
@@ -84,13 +81,13 @@ class RedactRuleMatcher:
         return [each for each, value in left if not (each.sure and value in self._spared)]
 
 
-def _redacted(scope: _Scope[Redact], sheet: LeafIndex, request: Request) -> Iterator[Detection]:
-    for number in scope.leaves(sheet, request):
-        text = sheet.texts[number]
-        if scope.pattern and not sheet.is_free_text(number):
-            continue
-        spans = _spans(scope.pattern, text) if scope.pattern else [(0, len(text))] * bool(text)
-        yield from (Detection(number, start, end, scope.rule.kind) for start, end in spans)
+def _detect_by_rule(scope: _RuleScope[Redact], index: LeafIndex, request: Request) -> Iterator[Detection]:
+    for number in scope.leaves(index, request):
+        text = index.texts[number]
+        if scope.pattern and index.is_free_text(number):
+            yield from (Detection(number, *span, scope.rule.kind) for span in _spans(scope.pattern, text))
+        elif text and not scope.pattern:
+            yield Detection(number, 0, len(text), scope.rule.kind)
 
 
 def _spans(pattern: re.Pattern[str], text: str) -> list[tuple[int, int]]:
@@ -98,7 +95,7 @@ def _spans(pattern: re.Pattern[str], text: str) -> list[tuple[int, int]]:
     return [(start, end) for start, end in spans if start < end]
 
 
-def _takes(rule: ValueRule, kind: str) -> bool:
+def _covers(rule: ValueRule, kind: str) -> bool:
     return isinstance(rule, Keep) or kind == "personal"
 
 
@@ -106,5 +103,5 @@ def _lies_below(path: ValuePath, roots: set[ValuePath]) -> bool:
     return bool(roots) and any(path[:depth] in roots for depth in range(1, len(path) + 1))
 
 
-def _joined(name: str) -> str:
+def _normalize_name(name: str) -> str:
     return re.sub(r"[ _-]", "", name.lower())

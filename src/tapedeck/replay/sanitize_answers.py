@@ -1,4 +1,4 @@
-"""From the raw answers of a pass to ones that may be shown. Everything is learned before anything is let out."""
+"""Sanitize the answers of a replay. All their secrets are learned before any answer is returned."""
 
 from collections.abc import Sequence
 
@@ -8,31 +8,39 @@ from tapedeck.model.exchange import Exchange, Sanitized
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.suite import Case
 from tapedeck.redact.sanitizer import Sanitizer
-from tapedeck.redact.unchanged_body import UnchangedBodySanitizer
+from tapedeck.redact.unchanged_body import replace_known_secrets, sanitize_if_unchanged
 from tapedeck.replay.sender import Unanswered
 
 
 def sanitize_answers(
     cases: Sequence[Case], raw: Sequence[Exchange | Unanswered], sanitizer: Sanitizer, *, trust_goldens: bool
 ) -> Work[list[Sanitized | Unanswered]]:
-    """Some secrets show late, so what came before the last new one goes through a second time."""
-    shortcut = UnchangedBodySanitizer(sanitizer)
+    """Sanitize each answer, and again those that came before the last new secret, which they may hold.
+
+    With `trust_goldens`, an answer whose body has its golden's bytes takes the fast path of `unchanged_body`.
+    """
     answers: list[Sanitized | Unanswered] = []
+    unchanged: set[int] = set()
     known: set[str] = set()
-    stale = 0
+    last_new_secret = 0
     for number, (case, answer) in enumerate(zip(cases, raw, strict=True)):
         if isinstance(answer, Unanswered):
             answers.append(answer)
             continue
-        clean = (trust_goldens and shortcut.sanitize(case, answer)) or first_pass(case, answer, sanitizer)
+        if trust_goldens and (clean := sanitize_if_unchanged(case, answer, sanitizer)):
+            unchanged.add(number)
+        else:
+            clean = first_pass(case, answer, sanitizer)
         answers.append(clean)
         if not known.issuperset(texts := {each.text for each in clean.surrogates}):
             known |= texts
-            stale = number
+            last_new_secret = number
         if number % 256 == 255:
             yield Progress("sanitizing", number, len(cases))
-    pairs = enumerate(zip(cases, answers, strict=True))
-    return [_second_pass(case, answer, sanitizer, shortcut, number < stale) for number, (case, answer) in pairs]
+    return [
+        _second_pass(answer, sanitizer, unchanged=number in unchanged, stale=number < last_new_secret)
+        for number, answer in enumerate(answers)
+    ]
 
 
 def first_pass(case: Case, answer: Exchange, sanitizer: Sanitizer) -> Sanitized:
@@ -42,20 +50,21 @@ def first_pass(case: Case, answer: Exchange, sanitizer: Sanitizer) -> Sanitized:
 
 
 def _second_pass(
-    case: Case, answer: Sanitized | Unanswered, sanitizer: Sanitizer, shortcut: UnchangedBodySanitizer, stale: bool
+    answer: Sanitized | Unanswered, sanitizer: Sanitizer, *, unchanged: bool, stale: bool
 ) -> Sanitized | Unanswered:
     if isinstance(answer, Unanswered):
         return answer._replace(reason=sanitizer.scrub_text(answer.reason)) if answer.verdict == "error" else answer
-    if case.id in shortcut.residues:
-        stale = not shortcut.is_clean(case, answer, stale)
-    answer = sanitizer.sanitize(answer) if stale else answer
+    if unchanged:
+        answer = replace_known_secrets(answer, sanitizer)
+    elif stale:
+        answer = sanitizer.sanitize(answer)
     if answer.response.flaw == "withheld":
         return Unanswered("error", "the answer could not be sanitized, so it was withheld")
     return answer
 
 
 def _lost_a_token(case: Case, answer: Exchange) -> bool:
-    """A token that is no longer at its address may have moved to one that gives no hint of it."""
+    """Whether a token is gone from its address. It may have moved to one whose name gives no hint of it."""
     addresses = [address for address, noise in case.noise.items() if noise[0].kind == "secret" and not noise[0].text]
     view = View(answer.response)
     values = (view.get(parse_address(address)) for address in addresses)

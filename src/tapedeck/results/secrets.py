@@ -17,7 +17,7 @@ class LeakScan(Struct):
     leaks: list[Leak] = []
     files: int = 0
     skipped: list[Path] = []
-    """Files that were named, and are no tape and no part of a suite."""
+    """Files that were named, but are neither a tape nor part of a suite."""
 
 
 class SecretStatus(NamedTuple):
