@@ -100,7 +100,7 @@ class RunSecrets:
             self._sanitizer.vault.learn(value, "credential", name=name)
         return self._sanitizer
 
-    def revealed(self, case: Case, request: Request) -> Request:
+    def insert_secrets(self, case: Case, request: Request) -> Request:
         """Put the supplied secrets into a request. A token that the case does not list was refused, and is left."""
         values = {}
         for secret in self._supplied_secrets_in(request):

@@ -98,11 +98,11 @@ class _Pruner:
 
     def _prune_body(self, body: Document, raw: bytes) -> Value:
         """None unless the body is JSON with no repeated key and no letter or digit written as an escape."""
-        if body.format.name != "json" or not isinstance(body.reading.tree, (dict, list)) or b"\0" in raw:
+        if body.format.name != "json" or not isinstance(body.parsed.tree, (dict, list)) or b"\0" in raw:
             return None
         if (b"\\" in raw and _UNUSUAL_ESCAPE.search(raw)) or _SPACE_AFTER_KEY.search(raw):
             return None
-        pruned = self._prune(body.reading.tree, False) or {}
+        pruned = self._prune(body.parsed.tree, False) or {}
         return pruned if self._key_count == raw.count(b'":') - raw.count(b'\\":') else None
 
     def _prune(self, node: Value, keep_all: bool) -> Value:

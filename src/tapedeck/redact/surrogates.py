@@ -119,7 +119,7 @@ def _date(key: bytes, value: str) -> str | None:
     if not time or time.period or time.unit in ("month", "year") or time.style.startswith("epoch"):
         return None
     draws = _keyed_bytes(key, value)
-    real = date(1970, 1, 1) + timedelta(seconds=int(time.readings[0]))
+    real = date(1970, 1, 1) + timedelta(seconds=int(time.wall_clocks[0]))
     year = str(real.year - next(draws) % 2)
     fields = count()
 

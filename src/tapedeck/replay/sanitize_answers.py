@@ -30,7 +30,7 @@ def sanitize_answers(
         if trust_goldens and (clean := sanitize_if_unchanged(case, answer, sanitizer)):
             unchanged.add(number)
         else:
-            clean = first_pass(case, answer, sanitizer)
+            clean = sanitize_answer(case, answer, sanitizer)
         answers.append(clean)
         if not known.issuperset(texts := {each.text for each in clean.surrogates}):
             known |= texts
@@ -43,7 +43,7 @@ def sanitize_answers(
     ]
 
 
-def first_pass(case: Case, answer: Exchange, sanitizer: Sanitizer) -> Sanitized:
+def sanitize_answer(case: Case, answer: Exchange, sanitizer: Sanitizer) -> Sanitized:
     if _lost_a_token(case, answer):
         sanitizer.learn(answer, distrust=True)
     return sanitizer.sanitize(answer)

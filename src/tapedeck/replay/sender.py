@@ -108,7 +108,7 @@ class Sender:
         if case.kind == "command-probe":
             transport = CommandTransport(find_command_rule(case, self._settings.probes), self._settings.target.timeout)
         try:
-            request = self._secrets.revealed(case, self._retarget(self._binder.bound(case).request))
+            request = self._secrets.insert_secrets(case, self._retarget(self._binder.bound(case).request))
             if wait := self._pause(case):
                 await asyncio.sleep(wait)
             if self._settings.schedule.rate:

@@ -14,7 +14,7 @@ from tapedeck.model.settings import ReplaySettings, Target
 from tapedeck.model.suite import Case, Suite
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.replay.probes import check_commands
-from tapedeck.replay.sanitize_answers import first_pass, sanitize_answers
+from tapedeck.replay.sanitize_answers import sanitize_answer, sanitize_answers
 from tapedeck.replay.sender import Sender, Unanswered
 from tapedeck.replay.write_guard import check_may_write, is_write
 from tapedeck.service.lifecycle import START_HINT, fresh_service, with_output
@@ -38,7 +38,7 @@ class FailFastCheck:
             if isinstance(answer, Unanswered):
                 verdict = answer.verdict
             else:
-                live = self._secrets.as_recorded(case, first_pass(case, answer, sanitizer))
+                live = self._secrets.as_recorded(case, sanitize_answer(case, answer, sanitizer))
                 verdict = self._judge.judge(case, live).verdict
             if verdict == "error" or (verdict in ("fail", "blocked") and case.id in self._judged):
                 return True
