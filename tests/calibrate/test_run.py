@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tapedeck.calibrate.pauses import needed_pauses, within_budget
+from tapedeck.calibrate.pauses import needed_pauses
 from tapedeck.model.progress import finish
+from tapedeck.replay.adapt_suite import _within_pause_budget
 from tapedeck.suite.folder import read_suite
 from tests import kit
 from tests.calibrate.kit import FRESH, Resettable, record, replayed
@@ -114,7 +115,7 @@ def test_only_the_pause_that_matters_is_kept(cli):
 
 def test_long_pauses_are_cut_to_one_length_within_the_budget():
     cases = [kit.case(seq=n, pause=pause) for n, pause in enumerate([0.0, 1.0, *[5.0] * 29])]
-    assert [case.pause for case in within_budget(cases)] == [0.0, *[1.0] * 30]
+    assert [case.pause for case in _within_pause_budget(cases)] == [0.0, *[1.0] * 30]
 
 
 def test_a_suite_that_writes_needs_fresh_state(cli):

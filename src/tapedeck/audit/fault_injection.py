@@ -15,9 +15,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from tapedeck.audit.fault_sites import AuditedResponse, FaultSite, zero_list_indexes
-from tapedeck.compare.holes import locate
 from tapedeck.compare.judge import Judge
-from tapedeck.compare.shapes import NUMBER
 from tapedeck.content.address import ValuePath, format_address, generalize_address, outermost_path, parse_address
 from tapedeck.content.times import find_times
 from tapedeck.content.value_tree import Blob, Value, cast_like, is_number
@@ -27,11 +25,13 @@ from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.results.audit import FaultKind
+from tapedeck.values.classes import has_class
+from tapedeck.values.holes import locate
+from tapedeck.values.shapes import NUMBER
 
 _CHARACTER = re.compile(r"[^\W_]")
 _ID_OFFSET = 1_000_003  # id + 1 may belong to another resource, and that clash would hide what is being tested
 _NEXT_CHARACTER = dict(zip("0123456789aA", "1234567898bB", strict=True))
-_ID_KINDS = ("id", "hidden")
 _EMPTY_TREE: dict[str, Value] = {"status": 0, "header": {}}
 
 
@@ -156,19 +156,19 @@ class FaultChecker:
         return bool(self._judge.compare_trees(case, tree, replace_at_path(tree, path, value)).differences)
 
     def _unrepeated_at(self, golden: AuditedResponse, site: FaultSite) -> Iterator[Noise]:
-        whole = (noise for noise in golden.noise.get(site.path, ()) if noise.kind in _ID_KINDS and not noise.text)
+        whole = (noise for noise in golden.noise.get(site.path, ()) if has_class(noise) and not noise.text)
         return (noise for noise in whole if (noise.scope, str(site.value)) in self._unrepeated)
 
     @contextmanager
     def _forgetting_id(self, golden: AuditedResponse, site: FaultSite) -> Iterator[None]:
         """Make the judge forget an id that only one field holds. A replay would see it for the first time here."""
-        identities, noises, text = self._judge.identities, list(self._unrepeated_at(golden, site)), str(site.value)
+        classes, noises, text = self._judge.classes, list(self._unrepeated_at(golden, site)), str(site.value)
         for noise in noises:
-            identities.forget(noise, text)
+            classes.forget(text, noise.scope)
         yield
         for noise in noises:
-            identities.forget(noise, text)
-            identities.conflict(noise, text, text)
+            classes.forget(text, noise.scope)
+            classes.pair(text, text, noise.scope)
 
 
 def _unrepeated_ids(cases: Sequence[Case]) -> set[tuple[str, str]]:
@@ -177,7 +177,7 @@ def _unrepeated_ids(cases: Sequence[Case]) -> set[tuple[str, str]]:
         view = View(case.response)
         for address, noises in case.noise.items():
             for noise in noises:
-                if noise.kind in _ID_KINDS and (text := noise.text or view.get(parse_address(address))) is not UNSET:
+                if has_class(noise) and (text := noise.text or view.get(parse_address(address))) is not UNSET:
                     fields[noise.scope, str(text)].add((case.route, generalize_address(address)))
     return {key for key, holders in fields.items() if len(holders) == 1}
 

@@ -7,22 +7,9 @@ from msgspec.structs import replace
 from tapedeck.model.progress import Work
 from tapedeck.model.suite import Case
 
-_BUDGET_SECONDS = 30.0  # of waiting, in one run of calibration
 _MOST_TRIALS = 5
 _LONG_SECONDS = 0.5
 _CLEAN_TRIALS = 2  # a race is sometimes won, so one clean run without a pause shows little
-
-
-def within_budget(cases: Sequence[Case]) -> list[Case]:
-    """Cap the longest pauses at one length, so that all fit the budget. Long recordings pause before every case."""
-    pauses = sorted(case.pause for case in cases if case.pause)
-    spent = 0.0
-    for number, pause in enumerate(pauses):
-        cap = (_BUDGET_SECONDS - spent) / (len(pauses) - number)
-        if pause > cap:
-            return [replace(case, pause=round(min(case.pause, cap), 2)) for case in cases]
-        spent += pause
-    return list(cases)
 
 
 def needed_pauses(cases: Sequence[Case], failing: Callable[[list[Case]], Work[list[int]]]) -> Work[list[Case]]:

@@ -2,14 +2,12 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from tapedeck.bind.binder import Binder
-from tapedeck.calibrate.noise import learn
-from tapedeck.calibrate.pauses import needed_pauses, within_budget
+from tapedeck.calibrate.pauses import needed_pauses
 from tapedeck.calibrate.unreproduced import find_unreproduced, lost_features
-from tapedeck.compare.clock import skew_of, utc_offset
 from tapedeck.compare.judge import Judge
 from tapedeck.config.keys import ensure_key
 from tapedeck.content.header_selection import select_headers
@@ -30,14 +28,19 @@ from tapedeck.replay.sender import Unanswered
 from tapedeck.replay.single_pass import check_before_sending, send_pass
 from tapedeck.replay.write_guard import require_fresh_state
 from tapedeck.results.suites import Calibration, UnreproducedCase
+from tapedeck.values.binder import Binder
+from tapedeck.values.infer import ACCEPTED_DOUBT, infer
+from tapedeck.values.jwt_claims import hide_claims
+from tapedeck.values.polls import with_pending_states
+from tapedeck.values.tentative_links import settle_links
+from tapedeck.values.timeline import skew_of, utc_offset
 
 RUNS = 3
 _MOST_RUNS = 8
-_ACCEPTED_DOUBT = 0.005
+_MORE_RUNS_SECONDS = 90  # after this long, no run is added for a doubt
 _NOISE_OF_DIFFERENCE: dict[str, NoiseKind] = {"order": "unordered", "added": "optional", "removed": "optional"}
-_CLOCK_TICK_SECONDS = (
-    1.05  # the last run comes this long after the first, so that every clock that shows seconds has moved
-)
+_SLOW_RUN_SECONDS = 1.05, 0.05, 6.0
+"""The pauses of the slow run: enough for any clock that shows seconds to move, more for each case, and the most."""
 
 
 class _UnreproducedError(Exception):
@@ -61,6 +64,7 @@ class _Calibrator:
         self._secrets = RunSecrets(suite, ensure_key(), settings=settings.secrets)
         self._cases = [replace(case, calibrated=False) for case in adapted.cases if not case.skip]
         self._runs: list[list[Sanitized]] = []
+        self._passed = [(case.route, set(case.pending)) for case in self._cases]
         check_before_sending(self._cases, settings, self._secrets)
         message = "the suite writes, so each run needs fresh state, or counts would be taken for noise"
         require_fresh_state(self._cases, settings.schedule, settings.starts_fresh, message)
@@ -73,18 +77,23 @@ class _Calibrator:
         )
 
     def calibrate(self, runs: int) -> Work[Calibration]:
-        taped = within_budget(self._cases)
-        yield from self._add_run(taped, runs)
-        cases = _with_new_goldens(taped, self._runs[0], self._settings.comparison.headers)
-        while True:
-            if len(self._runs) == runs - 1:
-                time.sleep(max(0.0, self._runs[0][-1].ended + _CLOCK_TICK_SECONDS - time.time()))
+        began = time.monotonic()
+        yield from self._add_run(self._cases, runs)
+        cases = _with_new_goldens(self._cases, self._runs[0], self._settings.comparison.headers)
+        while len(self._runs) < runs - 1:
             yield from self._add_run(cases, runs)
+        with suppress(_UnreproducedError):  # the pauses changed a status, as when a token expires
+            yield from self._add_run(_at_a_slower_pace(cases), runs)
+        while True:
             if len(self._runs) >= runs:
-                learned = learn(cases, self._runs, Origins(self._suite.origins), self._settings.comparison)
-                if learned.doubt <= _ACCEPTED_DOUBT or len(self._runs) >= _MOST_RUNS:
+                origins, hide = Origins(self._suite.origins), hide_claims(self._secrets.key)
+                learned = infer(cases, self._runs, origins, self._settings.comparison, hide)
+                is_last = len(self._runs) >= _MOST_RUNS or time.monotonic() - began > _MORE_RUNS_SECONDS
+                if learned.doubt <= ACCEPTED_DOUBT or is_last:
                     break
-        cases = [replace(case, noise=noise, calibrated=True) for case, noise in zip(cases, learned.noise, strict=True)]
+            yield from self._add_run(cases, runs)
+        noisy = zip(with_pending_states(cases, self._passed), learned.noise, strict=True)
+        cases = settle_links([replace(case, noise=noise, calibrated=True, noise_model=2) for case, noise in noisy])
         self._suite = replace(self._suite, service_offset=learned.service_offset)
         for answers in self._runs[1:]:
             cases = list(map(_with_differences_as_noise, (yield from self._judge_without_rules(cases, answers))))
@@ -104,7 +113,8 @@ class _Calibrator:
         self._runs.append([answer for answer in answers if isinstance(answer, Sanitized)])
 
     def _send(self, cases: list[Case], doing: str) -> Work[list[Sanitized | Unanswered]]:
-        sent = yield from send_pass(self._suite, cases, self._settings, self._secrets, doing, keep_pauses=True)
+        sent = yield from send_pass(self._suite, cases, self._settings, self._secrets, doing, learning=True)
+        self._passed += sent.passed
         answers = zip(cases, sent.answers, strict=True)
         errors = (
             f"{case.id} failed on the baseline: {answer.reason}"
@@ -137,13 +147,20 @@ class _Calibrator:
         return [result for result in results if result.verdict == "fail" and not result.case.probe]
 
 
+def _at_a_slower_pace(cases: list[Case]) -> list[Case]:
+    """The cases with a pause before each, which shows the values that follow the time between exchanges."""
+    least, each, most = _SLOW_RUN_SECONDS
+    pause = min(least + each * (len(cases) - 2), most) / max(len(cases) - 1, 1) if cases[1:] else least
+    return [replace(case, pause=case.pause + pause) if n or len(cases) == 1 else case for n, case in enumerate(cases)]
+
+
 def _with_new_goldens(cases: list[Case], answers: list[Sanitized], headers: HeaderChoice) -> list[Case]:
     """The cases with these answers as their goldens, and with their linked values taken from these answers."""
     binder, rebased = Binder(), []
     for case, answer in zip(cases, answers, strict=True):
         rebased.append(
             replace(
-                binder.bound(case),
+                binder.bind(case).case,
                 response=select_headers(answer.response, case.request.method, headers),
                 started=round(answer.started, 3),
                 elapsed=round(answer.ended - answer.started, 4),
@@ -155,7 +172,7 @@ def _with_new_goldens(cases: list[Case], answers: list[Sanitized], headers: Head
 
 
 def _with_differences_as_noise(result: Result) -> Case:
-    """Mark as noise each position where the baseline fails its own golden, and that the survey did not explain."""
+    """Mark as noise each position where the baseline fails its own golden, and that no explanation covers."""
     noise = dict(result.case.noise)
     for difference in result.differences:
         noise[difference.path] = (

@@ -48,6 +48,10 @@ def lost_features(taped: Sequence[Case], calibrated: Sequence[Case], headers: He
     for number, (route, mask) in enumerate(zip(index.routes, index.masks, strict=True)):
         (on_baseline if number < len(calibrated) else on_tape)[route] |= mask
     noisy = {(case.route, generalize_address(address)) for case in calibrated for address in case.noise}
+    unpinned: defaultdict[str, tuple[str, ...]] = defaultdict(tuple)
+    for case in calibrated:  # below an object whose keys are ids, each run gives a feature another name
+        keyed = (at for at, noise in case.noise.items() if any(each.kind == "keys" for each in noise))
+        unpinned[case.route] += tuple(generalize_address(at) + step for at in keyed for step in ".[")
     lost: defaultdict[str, list[str]] = defaultdict(list)
     for route, mask in on_tape.items():
         for name in filter(None, map(names[route].get, iter_bits(mask & ~on_baseline[route]))):
@@ -55,7 +59,7 @@ def lost_features(taped: Sequence[Case], calibrated: Sequence[Case], headers: He
             is_value = name.endswith('"') or name.rpartition(" is ")[2].lstrip("-").isdigit()
             is_url = "/" in name.partition(' is "')[2]
             counts = ((route, name) in protected and not is_url) or not (is_value or name.startswith("sends"))
-            if counts and (route, address) not in noisy:
+            if counts and (route, address) not in noisy and not address.startswith(unpinned.get(route, ())):
                 lost[route].append(name)
     return {route: sorted(each, key=lambda name: (name.count("."), name)) for route, each in lost.items()}
 

@@ -2,12 +2,10 @@
 
 from msgspec.structs import replace
 
-from tapedeck.compare.clock import Clock
 from tapedeck.compare.findings import make_printable
-from tapedeck.compare.scalar_diff import ScalarComparer
 from tapedeck.compare.tree_diff import ASSUMED_NOISE_KINDS, TreeDiff
 from tapedeck.compare.user_rules import CompareRuleMatcher
-from tapedeck.content.address import ValuePath, parse_address
+from tapedeck.content.address import ValuePath, format_address, parse_address
 from tapedeck.content.formats.sse import event_ends
 from tapedeck.content.header_selection import is_digest, select_headers
 from tapedeck.content.service_origins import Origins
@@ -17,49 +15,73 @@ from tapedeck.model.exchange import Response, Sanitized
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.model.verdict import Difference, Result, Tally, Verdict
+from tapedeck.values.checker import ValueChecker
+from tapedeck.values.evidence import Hide
+from tapedeck.values.holes import current_path
+from tapedeck.values.timeline import Timeline
 
 
 class Judge:
-    def __init__(self, suite: Suite, rules: CompareRules, *, keyed: bool, target: str = "") -> None:
+    def __init__(
+        self, suite: Suite, rules: CompareRules, *, keyed: bool, target: str = "", hide: Hide | None = None
+    ) -> None:
         """`keyed` says that the live and the golden surrogates were made with the same key."""
         self._rules = rules
         origins = Origins([*suite.origins, *filter(None, [target])])
-        clock = Clock(suite.utc_offset, suite.service_offset, rules.time_tolerance)
-        self._scalars = ScalarComparer(origins, clock, keyed=keyed)
+        timeline = Timeline(suite.utc_offset, suite.service_offset, rules.time_tolerance)
+        self._values = ValueChecker(origins, timeline, hide, keyed=keyed)
+        self._has_noticed_renumbering = False
         self._changed_digests: set[str] = set()
         self.rule_matcher = CompareRuleMatcher(rules)
         self.tally = Tally()
-        self.identities = self._scalars.identities
+        self.classes = self._values.classes
         self.last_diff: TreeDiff | None = None
 
     def judge(self, case: Case, live: Sanitized, *, counted: bool = True) -> Result:
-        self._scalars.begin(case, live)
+        self._values.begin(case, live)
         golden = select_headers(case.response, case.request.method, self._rules.headers)
         actual = select_headers(live.response, case.request.method, self._rules.headers)
         golden, actual = _comparable_parts(golden, actual)
         tree = View(golden).tree
         self.last_diff = diff = self.compare_trees(case, tree, tree if actual == golden else View(actual).tree)
+        self._note_steady_digests(golden, actual)
         differences = [*self._without_digests(diff, golden, actual), *_flaw_change(golden, actual)]
         if not differences and golden.body != actual.body and self.rule_matcher.is_exact(case.route):
             differences.append(_byte_difference(golden.body, actual.body))
         if counted:
             self.tally.add(diff.tally)
         verdict: Verdict = "fail" if differences else "pass"
-        notices = (*map(make_printable, diff.notices), *_flaw_notices(golden))
+        notices = (*map(make_printable, diff.notices), *self._renumbering_notice(), *_flaw_notices(golden))
         return Result(case, verdict, tuple(map(make_printable, differences)), notices, live=live)
 
     def compare_trees(self, case: Case, golden: dict[str, Value], live: dict[str, Value]) -> TreeDiff:
         """Compare two trees of the case that was last passed to `judge`."""
         positions = self.rule_matcher.locate(case.route, golden, live)
-        diff = TreeDiff(self._scalars, self.rule_matcher, positions, self._noise(case), assumed=not case.calibrated)
+        diff = TreeDiff(
+            self._values, self.rule_matcher, positions, self._noise(case, golden), assumed=not case.calibrated
+        )
         diff.compare(golden, live)
         return diff
 
-    def _noise(self, case: Case) -> dict[ValuePath, tuple[Noise, ...]]:
+    def _noise(self, case: Case, golden: dict[str, Value]) -> dict[ValuePath, tuple[Noise, ...]]:
         noise = case.noise
         if self._rules.strict:
             noise = {at: tuple(n for n in each if not _is_assumed(n, case)) for at, each in noise.items()}
-        return {parse_address(address): each for address, each in noise.items() if each}
+        return {current_path(golden, parse_address(address)): each for address, each in noise.items() if each}
+
+    def _note_steady_digests(self, golden: Response, live: Response) -> None:
+        """A digest that is as its golden still shows which body it stands for."""
+        for name, value in live.headers:
+            if is_digest(name.lower()) and golden.header(name.lower()) == value:
+                self._values.digest_mismatch(("header", name.lower()), value, value)
+
+    def _renumbering_notice(self) -> list[Difference]:
+        """One notice in a run, at the first counted id that is not its golden one."""
+        if self._has_noticed_renumbering or not self._values.minted.renumbered:
+            return []
+        self._has_noticed_renumbering, first = True, self._values.minted.renumbered[0]
+        note = "ids are counted from elsewhere, or skip; they still map one to one"
+        return [Difference(format_address(first.path), "value", first.golden, first.live, note)]
 
     def _without_digests(self, diff: TreeDiff, golden: Response, live: Response) -> list[Difference]:
         """Drop changed digests of a changed body, which is compared itself, and their repeats in a later 304."""
@@ -68,7 +90,10 @@ class Judge:
             if _is_digest_change(difference):
                 if golden.body != live.body:
                     self._changed_digests.add(difference.expected)
-                if difference.expected in self._changed_digests:
+                path = parse_address(difference.path)
+                if mismatch := self._values.digest_mismatch(path, difference.expected, difference.actual):
+                    difference = replace(difference, note=mismatch.note)
+                elif difference.expected in self._changed_digests:
                     diff.tally.noise += 1
                     continue
             kept.append(difference)

@@ -2,20 +2,23 @@
 
 import re
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 from msgspec import UNSET
 
-from tapedeck.compare.scalar_diff import ScalarComparer
-from tapedeck.compare.shapes import outline_of
 from tapedeck.compare.user_rules import ActiveRules, CompareRuleMatcher, RulePositions, share_of_band_used
 from tapedeck.content.address import BODY_ROOTS, Layer, PathStep, ValuePath, format_address, format_steps
 from tapedeck.content.alignment import Pairing, pair_lists, pair_rest
+from tapedeck.content.times import time_in_list
 from tapedeck.content.value_tree import Blob, Element, Value, cast_like, count_equal, count_leaves, type_name
-from tapedeck.content.view import open_nested
+from tapedeck.content.view import flatten, open_nested
 from tapedeck.model.rules import Band
 from tapedeck.model.suite import Noise
 from tapedeck.model.verdict import Difference, DifferenceKind, Tally
+from tapedeck.values.checker import ValueChecker
+from tapedeck.values.classes import has_class
+from tapedeck.values.shapes import TEMPLATE
 
 type _Step = PathStep | None
 
@@ -24,19 +27,20 @@ ASSUMED_NOISE_KINDS = frozenset({"id", "token", "number", "text", "secret"})
 
 _STRUCTURAL = frozenset({"optional", "varies", "keys"})
 _OPTIONAL_SPACE = re.compile(r"[ \t]*([,;])[ \t]*")
+_MOST_DATE_FIELDS = 8
 _MIN_ORDERED_LENGTH = 4  # the order of fewer strings than this may be the same in every run by chance
 
 
 class TreeDiff:
     def __init__(
         self,
-        scalars: ScalarComparer,
+        values: ValueChecker,
         rule_matcher: CompareRuleMatcher,
         positions: RulePositions,
         noise: dict[ValuePath, tuple[Noise, ...]],
         assumed: bool,
     ) -> None:
-        self._scalars, self._rule_matcher, self._positions = scalars, rule_matcher, positions
+        self._values, self._rule_matcher, self._positions = values, rule_matcher, positions
         self._noise, self._assumed = noise, assumed
         self._noisy_paths = {path[:depth] for path in noise for depth in range(len(path) + 1)}
         self.differences: list[Difference] = []
@@ -88,7 +92,7 @@ class TreeDiff:
         if self._is_plain(path, golden) and (count := count_equal(golden, live)):
             self.tally.exact += count
         elif varies := self._noise_of_kind(path, "varies"):
-            self._compare_varying(path, golden, live, varies)
+            self._compare_varying(path, golden, live, varies, rules)
         elif type_name(golden) != type_name(live):
             self._report(path, "null" if golden is None or live is None else "type", golden, live)
         elif isinstance(golden, dict):
@@ -98,17 +102,30 @@ class TreeDiff:
         else:
             self._compare_scalars(path, golden, live, rules)
 
-    def _compare_varying(self, path: ValuePath, golden: Value, live: Value, varies: Noise) -> None:
-        """Where the baseline's structure varies, check only the type, a file's first bytes and a list's fields."""
+    def _compare_varying(self, path: ValuePath, golden: Value, live: Value, varies: Noise, rules: ActiveRules) -> None:
+        """Where the baseline's structure varies, check only the type, a file's first bytes and a list's elements."""
         if type_name(live) not in (type_name(golden), *varies.shape.split("|")):
             self._report(path, "null" if live is None else "type", golden, live)
         elif isinstance(golden, Blob) and not live[:4].encode("latin-1", "replace").hex().startswith(varies.shape):
             self._report(path, "format", golden, live, "it may vary, but it begins with other bytes")
+        elif varies.shape == TEMPLATE and golden and live:
+            self._compare_with_template(path, golden, live, rules)
         elif varies.shape == "uniform" and (odd := _first_other_outline(golden, live)) is not None:
             note = "the list may vary, but not its elements' fields"
             self._report((*path, odd), "format", golden[0], live[odd], note)
         else:
             self.tally.noise += count_leaves(golden)
+
+    def _compare_with_template(
+        self, path: ValuePath, golden: list[Value], live: list[Value], rules: ActiveRules
+    ) -> None:
+        """Hold each live element to the first golden one. The first element that differs is reported."""
+        before = len(self.differences)
+        for position in range(len(live)):
+            self.alignment[path] = {0: position}
+            self._compare_child(path, golden, 0, live, position, rules)
+            if len(self.differences) > before:
+                return
 
     def _compare_objects(
         self, path: ValuePath, golden: dict[str, Value], live: dict[str, Value], rules: ActiveRules
@@ -130,16 +147,23 @@ class TreeDiff:
     def _renamed_keys(self, path: ValuePath, golden: dict[str, Value], live: dict[str, Value]) -> dict[str, str]:
         """Map golden keys to the live keys that replace them. Keys can be ids, dates or URLs, which may change."""
         ours, theirs = [key for key in golden if key not in live], [key for key in live if key not in golden]
-        if (keys := self._noise_of_kind(path, "keys")) and not (keys.shape == "hidden" and self._scalars.keyed):
-            known = {key: self._scalars.identities.live_form(keys, key) for key in ours}
+        if (keys := self._noise_of_kind(path, "keys")) and not (keys.shape == "hidden" and self._values.keyed):
+            forms = ((key, self._values.classes.with_live_ids(key)) for key in ours)
+            known = {key: form if form != key else None for key, form in forms}
             left = [[known[key], golden[key]] for key in ours]
             pairs = pair_lists(path, left, [[key, live[key]] for key in theirs]).pairs
             paired = ((ours[i], theirs[j]) for i, j in pair_rest(pairs, len(ours), len(theirs)).items())
             return {old: new for old, new in paired if known[old] in (None, new)}
-        candidates = zip(ours, theirs, strict=False)
-        return {old: new for old, new in candidates if not self._scalars.mismatch(("$",), old, new, ())}
+        in_order = dict(zip(golden, live, strict=False))  # a window of dates moves on, and keeps most of its keys
+        is_window = len(golden) == len(live) and not any(
+            self._values.mismatch(("$",), *pair, ()) for pair in in_order.items()
+        )
+        candidates = in_order.items() if is_window else zip(ours, theirs, strict=False)
+        return {old: new for old, new in candidates if not self._values.mismatch(("$",), old, new, ())}
 
     def _compare_lists(self, path: ValuePath, golden: list[Value], live: list[Value], rules: ActiveRules) -> None:
+        if self._compare_as_times(path, golden, live):
+            return
         pairs, moved = self._pair_elements(path, golden, live, rules)
         if rules.unordered or self._noise_of_kind(path, "unordered"):
             pairs = pairs if rules.unordered and rules.unordered.key else pair_rest(pairs, len(golden), len(live))
@@ -154,12 +178,28 @@ class TreeDiff:
         for j in sorted(set(range(len(live))) - set(pairs.values())):
             self._compare_child(path, golden, None, live, j, rules)
 
+    def _compare_as_times(self, path: ValuePath, golden: list[Value], live: list[Value]) -> bool:
+        """Compare two times that are given as lists of numbers. Return False to have them compared as lists."""
+        if not (ours := time_in_list(golden)) or not (theirs := time_in_list(live)):
+            return False
+        noise = tuple(each for each in self._noise.get(path, ()) if each.kind in ("time", "any-time"))
+        mismatch = self._values.mismatch(path, ours, theirs, noise)
+        if not noise and (mismatch or ours == theirs):
+            return False
+        if mismatch:
+            self._report(path, mismatch.kind, golden, live, mismatch.note)
+        else:
+            self._count_noise(noise)
+        return True
+
     def _pair_elements(self, path: ValuePath, golden: list[Value], live: list[Value], rules: ActiveRules) -> Pairing:
         if rules.unordered and (key := rules.unordered.key):
             ours = [self._expected((*path, i, key), _field(item, key)) for i, item in enumerate(golden)]
             theirs = [_field(item, key) for item in live]
             pairs = pair_lists(path, ours, theirs).pairs
             return Pairing({i: j for i, j in pairs.items() if ours[i] is UNSET or ours[i] == theirs[j]}, False)
+        if len(golden) == len(live) > 1 and self._is_window_of_dates(golden, live):
+            return Pairing({n: n for n in range(len(golden))}, False)
         if self._is_plain(path, golden):
             return pair_lists(path, golden, live)
         inexact = set(self._positions.inexact_paths(golden)) if id(golden) in self._positions.ancestors else set()
@@ -170,11 +210,25 @@ class TreeDiff:
 
         return pair_lists(path, golden, live, expect)
 
+    def _is_window_of_dates(self, golden: list[Value], live: list[Value]) -> bool:
+        """Whether the first and the last element each hold a date that has turned with the calendar."""
+        return all(
+            any(
+                isinstance(ours, str)
+                and isinstance(theirs, str)
+                and ours != theirs == self._values.with_live_dates(ours, theirs)
+                for (_, ours), (_, theirs) in zip(
+                    islice(flatten(golden[n]), _MOST_DATE_FIELDS), flatten(live[n]), strict=False
+                )
+            )
+            for n in (0, -1)
+        )
+
     def _predict(self, path: ValuePath, value: Value) -> Value:
         """Predict a live leaf for pairing. A string that varies can still be identified by the known ids in it."""
         expected = self._expected(path, value)
         if expected is UNSET and isinstance(value, str):
-            return form if (form := self._scalars.identities.translated(value)) != value else UNSET
+            return form if (form := self._values.classes.with_live_ids(value)) != value else UNSET
         return expected
 
     def _expected(self, path: ValuePath, value: Value) -> Value:
@@ -182,7 +236,8 @@ class TreeDiff:
         noise = self._noise.get(path)
         if not noise:
             return UNSET if path in self._noisy_paths else value
-        known = self._scalars.identities.live_form(noise[0], str(value)) if noise[0].kind in ("id", "hidden") else None
+        is_known = has_class(noise[0]) and not noise[0].text
+        known = self._values.classes.live_form(str(value), noise[0].scope) if is_known else None
         return UNSET if known is None else cast_like(known, value)
 
     def _compare_scalars(self, path: ValuePath, golden: Value, live: Value, rules: ActiveRules) -> None:
@@ -194,7 +249,7 @@ class TreeDiff:
             self.tally.exact += 1
         elif isinstance(golden, bool | Blob):
             self._report(path, "value", golden, live)
-        elif not (mismatch := self._scalars.mismatch(path, str(golden), str(live), noise)):
+        elif not (mismatch := self._values.mismatch(path, str(golden), str(live), noise)):
             self._count_noise(noise)
         elif not (rules.band and self._apply_band(path, golden, live, rules.band, bool(noise))):
             self._report(path, mismatch.kind, golden, live, mismatch.note)
@@ -208,6 +263,8 @@ class TreeDiff:
         ours, theirs = open_nested(golden, path), open_nested(live, path)
         if not ours or not theirs or ours.format is not theirs.format:
             return False
+        if ours.format.name == "url" and golden != live:  # a date may span several segments of a path
+            ours = open_nested(self._values.with_live_dates(golden, live), path) or ours
         name = ours.format.name
         if name.startswith("base64") and golden != live and ours.parsed.tree == theirs.parsed.tree:
             return False  # the same content, in another alphabet or padding
@@ -222,7 +279,7 @@ class TreeDiff:
 
     def _apply_band(self, path: ValuePath, golden: Value, live: Value, band: Band, follows_clock: bool) -> bool:
         """Judge two numbers or two times by the band. Return False if it has no bound for such values."""
-        share = share_of_band_used(band, str(golden), str(live), self._scalars.clock if follows_clock else None)
+        share = share_of_band_used(band, str(golden), str(live), self._values.timeline if follows_clock else None)
         if share is None:
             return False
         if share > 1:
@@ -234,13 +291,13 @@ class TreeDiff:
 
     def _count_noise(self, noise: tuple[Noise, ...]) -> None:
         kinds = {each.kind for each in noise}
-        if kinds == {"hidden"} and self._scalars.keyed:
+        if kinds == {"hidden"} and self._values.keyed:
             self.tally.exact += 1
             return
         self.tally.noise += 1
         if (self._assumed and kinds & ASSUMED_NOISE_KINDS) or any(each.assumed for each in noise):
             self.tally.assumed += 1
-        if "hidden" in kinds and not self._scalars.keyed:
+        if "hidden" in kinds and not self._values.keyed:
             self.tally.unkeyed += 1
 
     def _is_plain(self, path: ValuePath, golden: Value) -> bool:
@@ -267,7 +324,7 @@ def _field(item: Value, key: str) -> Value:
 
 
 def _first_other_outline(golden: list[Value], live: list[Value]) -> int | None:
-    return next((n for n, element in enumerate(live) if outline_of(element) != outline_of(golden[0])), None)
+    return next((n for n, element in enumerate(live) if _outline(element) != _outline(golden[0])), None)
 
 
 def _may_be_a_set(path: ValuePath, golden: list[Value]) -> bool:
@@ -275,3 +332,8 @@ def _may_be_a_set(path: ValuePath, golden: list[Value]) -> bool:
     in_json = path[0] == "$" and all(step == Layer("json") for step in path if isinstance(step, Layer))
     named = isinstance(path[-1], str) and path[-1] != "columns"
     return in_json and named and len(golden) < _MIN_ORDERED_LENGTH and all(isinstance(item, str) for item in golden)
+
+
+def _outline(value: Value) -> object:
+    """A value's type, or an object's fields with theirs."""
+    return {key: type_name(child) for key, child in value.items()} if isinstance(value, dict) else type_name(value)

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import NamedTuple, Self
 
-from tapedeck.compare.clock import Clock
-from tapedeck.compare.shapes import NUMBER
 from tapedeck.content.address import PathStep, ValuePath
 from tapedeck.content.selectors import compile_selector
 from tapedeck.content.times import read_time
@@ -14,6 +12,8 @@ from tapedeck.content.value_tree import Value
 from tapedeck.model.rules import Allow, Band, Ignore, PathRule, Rule, Unordered
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.verdict import BandUse
+from tapedeck.values.shapes import NUMBER
+from tapedeck.values.timeline import Timeline
 
 _OUTSIDE_BAND = Decimal("Infinity")
 
@@ -104,7 +104,7 @@ class CompareRuleMatcher:
         return tuple(rule for rule in self._rules.path_rules if rule not in self._used)
 
 
-def share_of_band_used(band: Band, golden: str, live: str, clock: Clock | None) -> Decimal | None:
+def share_of_band_used(band: Band, golden: str, live: str, clock: Timeline | None) -> Decimal | None:
     """The share of the band that a change uses: over 1 if outside it, or None if no bound fits such values.
 
     Pass `clock` for a time that follows the clock. It has no fixed expected value, so its share is 0 or infinite.

@@ -16,8 +16,7 @@ from msgspec import UNSET
 from tapedeck.content.address import ValuePath
 from tapedeck.content.names_and_ids import looks_generated
 from tapedeck.content.value_tree import Value
-from tapedeck.content.view import View, flatten, step_into
-from tapedeck.model.exchange import Response
+from tapedeck.content.view import flatten
 
 type FieldValue = tuple[ValuePath, Hashable]
 type LeafPredictor = Callable[[ValuePath, Value], Value]
@@ -74,20 +73,6 @@ def pair_rest(pairs: dict[int, int], first_count: int, second_count: int) -> dic
     taken = set(pairs.values())
     left = (i for i in range(first_count) if i not in pairs)
     return pairs | dict(zip(left, (j for j in range(second_count) if j not in taken), strict=False))
-
-
-def find_counterpart(golden: View[Response], live: View[Response], path: ValuePath) -> Value:
-    """Find the live value that corresponds to the golden one at this path, even in a shifted list, or `UNSET`."""
-    ours: Value = golden.tree
-    theirs: Value = live.tree
-    for depth, step in enumerate(path, 1):
-        if isinstance(step, int) and isinstance(ours, list) and isinstance(theirs, list):
-            pairs = pair_lists(path[: depth - 1], ours, theirs, steady=len(ours) == len(theirs)).pairs
-            theirs = theirs[pairs[step]] if step in pairs else UNSET
-        else:
-            theirs = step_into(theirs, path[:depth])
-        ours = step_into(ours, path[:depth])
-    return theirs
 
 
 def find_text_counterpart(golden: str, start: int, end: int, live: str) -> str | None:

@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from decimal import Decimal
 from functools import lru_cache
@@ -13,6 +13,7 @@ from tapedeck.content.value_tree import replace_ranges
 type TimeUnit = Literal["second", "minute", "day", "month", "year"]
 
 DAY = 86400
+YEAR = 366 * DAY
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
@@ -53,6 +54,8 @@ _FORMATS = [
         r"YEARMMDD",
         r"(?P<epoch>[12]\d{9})(?P<fraction>\.\d{1,9}|\d{3}|\d{6}|\d{9})?",
         r"\bMONTH,? YEAR",
+        r"\b(?:WEEKDAY,? )?MONTH DAY\b",
+        r"\b(?:WEEKDAY,? )?DAY MONTH\b",
         r"YEAR[-/]MM",
         r"CLOCKZONE?",
         r"\bYEAR\b",
@@ -60,7 +63,8 @@ _FORMATS = [
     )
 ]  # fmt: skip
 _MAY_HOLD_TIME = re.compile(
-    r"\d\d|(?:mon|tues|wednes|thurs|fri|satur|sun)day|^(?:mon|tue|wed|thu|fri|sat|sun)$", re.IGNORECASE
+    r"\d\d|[a-z] \d\b|\b\d [a-z]|(?:mon|tues|wednes|thurs|fri|satur|sun)day|^(?:mon|tue|wed|thu|fri|sat|sun)$",
+    re.IGNORECASE,
 )
 
 
@@ -151,7 +155,7 @@ def _to_time(number: int, match: re.Match[str]) -> Time | None:
     part = {name: text for name, text in match.groupdict().items() if text}
     fraction = part.get("fraction", "")
     if "epoch" in part:
-        scale = "." if "." in fraction else str(len(fraction))
+        scale = "" if "." in fraction or not fraction else str(len(fraction))
         digits = fraction.lstrip(".")
         return Time(*match.span(), (Decimal(f"{part['epoch']}.{digits}0"),), 0, "second", len(digits), "epoch" + scale)
     days, hour = _midnights(part), int(part.get("hour", 0))
@@ -161,13 +165,18 @@ def _to_time(number: int, match: re.Match[str]) -> Time | None:
         hour = hour % 12 + (12 if part["half"].upper() == "P" else 0)
     clock = hour * 3600 + int(part.get("minute", 0)) * 60 + Decimal(f"{part.get('second', 0)}.{fraction}0")
     dated = "year" in part or "short" in part
-    period = 0 if dated else DAY if "hour" in part else 7 * DAY
+    period = 0 if dated else DAY if "hour" in part else YEAR if "month" in part else 7 * DAY
     clocks, style = tuple(day + clock for day in days.values()), _style(number, match)
     return Time(*match.span(), clocks, _zone(part), _unit(part), len(fraction), style, period, tuple(days))
 
 
 def _midnights(part: dict[str, str]) -> dict[int, int]:
     """The midnights that a date may mean, keyed as in `Time.orders`."""
+    if "year" not in part and "short" not in part and "month" in part:  # days from the start of a leap year
+        return {
+            order: day - calendar.timegm((2000, 1, 1, 0, 0, 0))
+            for order, day in _midnights(part | {"year": "2000"}).items()
+        }
     if "year" not in part and "short" not in part:
         return {0: (_WEEKDAYS.index(part["weekday"].lower()) + 4) * DAY if "weekday" in part else 0}
     year = int(part["year"]) if "year" in part else 2000 + int(part["short"])
@@ -203,6 +212,7 @@ def _style(number: int, match: re.Match[str]) -> str:
     if match.groupdict().get("zone"):
         text = match.string[match.start() : match.start("zone")] + "Z" + match.string[match.end("zone") : match.end()]
     text = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|(?<=[A-Za-z]{3})\.", "", text)
+    text = re.sub(r"(?<=:\d\d)[.,]\d+", "", text)  # a writer may drop the zeros of a fraction, and so all of it
     return f"{number} " + re.sub(r"\d+", "0", re.sub(r"[A-Za-z]{2,}", "a", " ".join(text.split())))
 
 
@@ -239,3 +249,12 @@ def _field_edits(parts: re.Match[str], moment: datetime) -> Iterator[tuple[int, 
 def _month_name(like: str, month: int) -> str:
     name = calendar.Month(month).name.title()
     return name if len(like) > 3 else name[:3]
+
+
+def time_in_list(numbers: Sequence[object]) -> str:
+    """The time that a list such as `[2026, 3, 1, 9, 30, 0]` gives, in ISO 8601, or the empty string."""
+    if not 3 <= len(numbers) <= 9 or not all(type(number) is int for number in numbers):
+        return ""
+    year, month, day, hour, minute, second = [*numbers, 0, 0, 0][:6]
+    text = f"{year}-{month:02}-{day:02}" + (f"T{hour:02}:{minute:02}:{second:02}" if len(numbers) > 3 else "")
+    return text if read_time(text) else ""

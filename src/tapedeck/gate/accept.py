@@ -6,12 +6,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tapedeck.compare.clock import skew_of
 from tapedeck.content.address import ValuePath, generalize_address
 from tapedeck.content.header_selection import is_digest, select_headers
 from tapedeck.content.value_tree import Value
 from tapedeck.errors import UsageError
-from tapedeck.gate.guess import CaseGuesser, Guesser
+from tapedeck.gate.accepted_noise import AcceptedNoise
 from tapedeck.gate.patch_golden import GoldenPatch, InseparableError
 from tapedeck.gate.rejudge import Rejudged, rejudge
 from tapedeck.gate.relink import follow_moved_values
@@ -20,6 +19,7 @@ from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.model.verdict import Difference, Finding
 from tapedeck.replay.selection import find_case
+from tapedeck.values.timeline import skew_of
 
 type DifferencesByCase = Mapping[str, Sequence[Difference]]
 
@@ -79,8 +79,13 @@ def accept_differences(suite: Suite, rules: CompareRules, rejudged: Rejudged, ch
 
 
 def _patch_suite(suite: Suite, rules: CompareRules, rejudged: Rejudged, chosen: DifferencesByCase) -> Suite:
-    guesser = Guesser(suite, Translation(suite, rejudged))
-    patches = {case.id: _patch_case(case, rules, guesser, chosen[case.id]) for case in suite.cases if case.id in chosen}
+    translation = Translation(suite, rejudged)
+    noise = AcceptedNoise(suite, translation)
+    patches = {
+        case.id: _patch_case(case, rules, translation, noise, chosen[case.id])
+        for case in suite.cases
+        if case.id in chosen
+    }
     cases = [
         replace(case, response=patch.response, noise=patch.noise(case.noise))
         if (patch := patches.get(case.id))
@@ -91,16 +96,17 @@ def _patch_suite(suite: Suite, rules: CompareRules, rejudged: Rejudged, chosen: 
     return replace(suite, cases=tuple(follow_moved_values(suite.cases, cases, moves)))
 
 
-def _patch_case(case: Case, rules: CompareRules, guesser: Guesser, accepted: Sequence[Difference]) -> GoldenPatch:
-    rejudged = guesser.translation.rejudged
+def _patch_case(
+    case: Case, rules: CompareRules, translation: Translation, noise: AcceptedNoise, accepted: Sequence[Difference]
+) -> GoldenPatch:
+    rejudged = translation.rejudged
     live = rejudged.answers.by_case[case.id]
-    guess = CaseGuesser(guesser, case, live)
 
     def to_golden_leaf(
         value: Value, live_path: ValuePath, golden_path: ValuePath | None
     ) -> tuple[Value, tuple[Noise, ...]]:
         then, now = case.started + case.skew, live.started + skew_of(live)
-        return guesser.translation.value(value, lambda text: guess.holes(text, live_path, golden_path), then, now)
+        return translation.value(value, lambda text: noise.holes(case, text, live_path, golden_path), then, now)
 
     answer = select_headers(live.response, case.request.method, rules.headers)
     try:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from tapedeck.bind.links import Linker, Step, wanted_values
 from tapedeck.config.keys import ensure_key
 from tapedeck.content.address import parse_address
 from tapedeck.content.operations import operation_of
@@ -19,6 +18,7 @@ from tapedeck.model.suite import Case, Link, Secret, Suite
 from tapedeck.reduce.build_suite import CaseIds
 from tapedeck.reduce.resource_creators import case_to_step
 from tapedeck.reduce.route_templates import RouteTemplates
+from tapedeck.values.links import Linker, Step, wanted_values
 
 _NOT_BORROWED = ("content-", "if-", "range", "idempotency-key")  # these headers describe a single request
 

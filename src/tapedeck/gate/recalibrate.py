@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tapedeck.bind.dates import shifted
 from tapedeck.calibrate.run import RUNS, calibrate
 from tapedeck.compare.findings import group_findings
 from tapedeck.content.address import ValuePath, outermost_path, parse_address
@@ -26,6 +25,7 @@ from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.replay.run import replay
 from tapedeck.replay.selection import CaseSelection
 from tapedeck.results.suites import UnreproducedCase
+from tapedeck.values.shift_dates import shift_dates
 
 UNANSWERED = 0
 """The status of a case that waits for the baseline to give its answer."""
@@ -78,7 +78,7 @@ def recalibrate(suite: Suite, settings: ReplaySettings, runs: int = RUNS) -> Wor
 def take_fresh_goldens(suite: Suite, fresh: Suite, names: Sequence[str], settings: ReplaySettings) -> Suite:
     """Copy the goldens and noise of the named cases from `fresh`, translated to the suite's ids and times."""
     then = next((case.started for case in suite.cases if case.calibrated), suite.cases[0].started)
-    fresh = replace(fresh, cases=tuple(shifted(fresh.cases, settings.adaptations.shift, then, suite.utc_offset)))
+    fresh = replace(fresh, cases=tuple(shift_dates(fresh.cases, settings.adaptations.shift, then, suite.utc_offset)))
     old, theirs = ({case.id: case for case in each.cases} for each in (suite, fresh))
     answers = {name: case_to_exchange(case) for name, case in theirs.items() if old[name].calibrated and not case.skip}
     keyed = fresh.key_fingerprint == suite.key_fingerprint

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tapedeck.bind.dates import shifted
 from tapedeck.compare.judge import Judge
 from tapedeck.content.address import PathStep, ValuePath
 from tapedeck.model.exchange import Sanitized
@@ -15,6 +14,7 @@ from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Noise, Suite
 from tapedeck.model.verdict import Result
 from tapedeck.replay.selection import generated_ids
+from tapedeck.values.shift_dates import shift_dates
 
 type Alignment = Mapping[ValuePath, Mapping[Any, PathStep]]
 
@@ -41,11 +41,11 @@ class Rejudged(NamedTuple):
 def rejudge(suite: Suite, rules: CompareRules, answers: RunAnswers, shifts: Sequence[Shift] = ()) -> Rejudged:
     judge = Judge(suite, rules, keyed=answers.keyed, target=answers.target)
     rejudged = Rejudged(answers, {}, {}, {}, shifts)
-    for case in shifted(suite.cases, shifts if answers.shifted_to else (), answers.shifted_to, suite.utc_offset):
+    for case in shift_dates(suite.cases, shifts if answers.shifted_to else (), answers.shifted_to, suite.utc_offset):
         if live := answers.by_case.get(case.id):
             rejudged.results[case.id] = judge.judge(case, live)
             rejudged.alignment[case.id] = judge.last_diff.alignment if judge.last_diff else {}
     for noise, golden in (pair for case in suite.cases for pair in generated_ids(case)):
-        if (form := judge.identities.live_form(noise, golden)) is not None:
+        if (form := judge.classes.live_form(golden, noise.scope)) is not None:
             rejudged.golden_forms[noise.scope, form] = replace(noise, text="", nth=0), golden
     return rejudged

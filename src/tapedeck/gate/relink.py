@@ -6,14 +6,14 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from tapedeck.bind.binder import Binder, UnboundError
-from tapedeck.compare.shapes import fits
 from tapedeck.content.address import ValuePath, format_address, parse_address
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
 from tapedeck.errors import UsageError
 from tapedeck.gate.translate import is_text
 from tapedeck.model.suite import Case, Link
+from tapedeck.values.binder import Binder, UnboundError
+from tapedeck.values.shapes import fits
 
 type Relocate = Callable[[ValuePath], ValuePath | None]
 
@@ -53,8 +53,12 @@ def _with_link_addresses(case: Case, unbound: Case, addresses: Mapping[Link, str
 
 
 def _bind_if_possible(binder: Binder, case: Case) -> Case:
-    with suppress(UnboundError):  # replay will name the value that is missing
-        return binder.bound(case)
+    """The links keep their addresses. If a value is missing, the case stays as it is, and replay names that value."""
+    with suppress(UnboundError):
+        bound, missing = binder.bind(case)
+        if not missing:
+            links = (replace(new, address=old.address) for old, new in zip(case.links, bound.links, strict=True))
+            return replace(bound, links=tuple(links))
     return case
 
 

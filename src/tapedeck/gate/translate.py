@@ -10,7 +10,6 @@ from urllib.parse import quote, urlsplit
 
 from msgspec.structs import replace
 
-from tapedeck.compare.holes import Hole, disjoint, locate, mark
 from tapedeck.content.address import ValuePath, parse_address
 from tapedeck.content.service_origins import ORIGIN_PLACEHOLDER, Origins
 from tapedeck.content.times import DAY, can_shift_time, read_time, shift_time
@@ -18,6 +17,7 @@ from tapedeck.content.value_tree import Blob, Value, cast_like, is_number
 from tapedeck.content.view import View, flatten
 from tapedeck.gate.rejudge import Rejudged
 from tapedeck.model.suite import Case, Noise, Suite
+from tapedeck.values.holes import Hole, disjoint, locate, to_noise
 
 _STRUCTURAL = ("optional", "varies", "keys")
 
@@ -40,11 +40,11 @@ class Translation:
         for hole in disjoint(find_holes(masked), len(masked)):
             part, noise = self._part(masked[hole.start : hole.end], hole.noise, then, now)
             text, at = text + masked[at : hole.start], hole.end
-            holes += [Hole(len(text), len(text) + len(part), noise)] * hole.shown
+            if hole.declared:
+                holes.append(Hole(len(text), len(text) + len(part), noise))
             text += part
         text += masked[at:]
-        noted = tuple(mark(text, hole) for hole in holes)
-        noted = tuple(replace(n, assumed=hole.noise.assumed) for n, hole in zip(noted, holes, strict=True))
+        noted = tuple(to_noise(text, hole) for hole in holes)
         return value if text == str(value) else cast_like(self._unmasked(text, masked, str(value)), value), noted
 
     def case(self, case: Case, then: float) -> Case:

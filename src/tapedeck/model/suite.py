@@ -117,7 +117,7 @@ class Case(Struct, frozen=True, kw_only=True):
     protects: tuple[str, ...] = ()
     """The features that this case was the first to show."""
     noise_model: int = 1
-    """2 if `noise` lists all that may vary. With 1, the timers that format 1 did not list are assumed as well."""
+    """2 if calibration made a run at another pace. With 1, as in format 1, any stopwatch is assumed to vary."""
     pending: tuple[tuple[str, str], ...] = ()
     """For a poll, the addresses and values of the states that pass. Replay asks again while an answer shows one."""
 

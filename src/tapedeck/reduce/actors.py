@@ -4,10 +4,10 @@ from collections.abc import Hashable
 from functools import lru_cache
 from typing import NamedTuple
 
-from tapedeck.bind.links import Step
 from tapedeck.content.address import parse_address
 from tapedeck.content.names_and_ids import split_words
 from tapedeck.redact.jwt_principal import principal_of
+from tapedeck.values.links import Step
 
 _LOGIN_WORDS = frozenset({"login", "signin", "session", "sessions", "token", "auth", "authenticate", "oauth", "in"})
 _SIGNUP_WORDS = frozenset({"register", "signup", "up", "password"})

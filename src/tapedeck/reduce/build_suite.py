@@ -8,8 +8,6 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from tapedeck.bind.links import Linker, Step, Tie, wanted_values
-from tapedeck.compare.clock import skew_of
 from tapedeck.content.header_selection import select_headers
 from tapedeck.content.operations import operation_of
 from tapedeck.content.service_origins import Origins
@@ -21,7 +19,6 @@ from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import ReduceRules
 from tapedeck.model.suite import Case, Link, Suite
 from tapedeck.reduce.actors import actor_of
-from tapedeck.reduce.assume import Assumer
 from tapedeck.reduce.features import FeatureIndex, FeatureNames, iter_bits
 from tapedeck.reduce.resource_creators import find_preexisting_ids
 from tapedeck.reduce.route_templates import RouteTemplates
@@ -30,12 +27,18 @@ from tapedeck.reduce.secret_names import SecretNames, name_tokens_by_principal
 from tapedeck.reduce.set_cover import GreedySetCover
 from tapedeck.results.suites import Reduction
 from tapedeck.tape.file import Tape
+from tapedeck.values.assume import Assumer
+from tapedeck.values.links import Linker, Step, TapeLink, wanted_values
+from tapedeck.values.polls import PollFinder, with_pending_states
+from tapedeck.values.tentative_links import propose_links
+from tapedeck.values.timeline import skew_of
 
 _MAX_PROTECTED = 12
 _TRANSPORT_HEADERS = frozenset({
     "host", "content-length", "connection", "keep-alive", "proxy-connection", "proxy-authorization",
     "transfer-encoding", "te", "upgrade", "http2-settings", "expect",
 })  # fmt: skip
+_SHORTEST_ASSUMED_ID = 16
 _SHORTEST_PAUSE = 0.05
 
 
@@ -50,12 +53,13 @@ def build_suite(
     """Exchanges for which `keep` is true stay, with all that they need. `templates` are like `/users/{name}`."""
     _check_tapes(tapes)
     routes = RouteTemplates(templates)
-    linker, total = yield from _learn_routes(tapes, routes)
+    polls = PollFinder()
+    linker, total = yield from _first_reading(tapes, routes, polls)
     seeded = {str(rule.recorded) for rule in rules.seed}
     index, scenarios = FeatureIndex(rules.headers), ScenarioBuilder(seeded)
-    ties: list[tuple[Tie, ...]] = []
+    ties: list[tuple[TapeLink, ...]] = []
     required = []
-    for seq, exchange in enumerate(chain.from_iterable(tapes), 1):
+    for seq, exchange in enumerate(_exchanges(tapes, polls), 1):
         step = _to_step(seq, exchange, routes, rules)
         actor = actor_of(step)
         ties.append(tuple(linker.ties(step)))
@@ -69,11 +73,25 @@ def build_suite(
     yield Progress("choosing")
     kept = sorted(GreedySetCover(scenarios.graph(), index.routes, index.masks, wanted).choose(required))
     protects = dict(_first_features(kept, index, names, () if keep_all else ("what other cases need",)))
-    steps = [_to_step(n, e, routes, rules) for n, e in enumerate(chain.from_iterable(tapes), 1) if n in protects]
+    seqs = [seq for seq in range(1, total + 1) if seq not in polls.superseded]
+    steps = [_to_step(n, e, routes, rules) for n, e in enumerate(_exchanges(tapes, polls), 1) if n in protects]
     suite = _assemble_suite(steps, {seq: ties[seq - 1] for seq in protects}, protects, tapes, rules)
+    suite = replace(suite, cases=_with_polls(suite.cases, seqs, polls))
     expected = [each for ids in find_preexisting_ids(suite.cases).values() for each in ids if each.text not in seeded]
     dropped = sum(number < kept[-1] and number + 1 not in protects for number in scenarios.writes)
     return Reduction(suite, total, sum(map(len, names.values())), dropped, expected)
+
+
+def _exchanges(tapes: Sequence[Tape], polls: PollFinder) -> Iterator[Sanitized]:
+    """The exchanges of the tapes, with only the last read of each poll."""
+    return (each for seq, each in enumerate(chain.from_iterable(tapes), 1) if seq not in polls.superseded)
+
+
+def _with_polls(cases: Sequence[Case], seqs: Sequence[int], polls: PollFinder) -> tuple[Case, ...]:
+    """Give the cases their positions on the tape, and each poll its states in place of a pause."""
+    placed = [replace(case, seq=seqs[case.seq - 1]) for case in cases]
+    placed = [replace(c, pending=tuple(polls.passed[c.seq]), pause=0.0) if c.seq in polls.passed else c for c in placed]
+    return tuple(with_pending_states(placed, [(case.route, case.pending) for case in placed]))
 
 
 def _check_tapes(tapes: Sequence[Tape]) -> None:
@@ -86,12 +104,15 @@ def _check_tapes(tapes: Sequence[Tape]) -> None:
             raise FileError(f"{path.name} is named twice, so each of its writes would be sent twice", "name it once")
 
 
-def _learn_routes(tapes: Sequence[Tape], routes: RouteTemplates) -> Work[tuple[Linker, int]]:
+def _first_reading(tapes: Sequence[Tape], routes: RouteTemplates, polls: PollFinder) -> Work[tuple[Linker, int]]:
+    """Learn the routes, the polls, and which values the requests use."""
     wanted: set[str] = set()
     total = 0
     for total, exchange in enumerate(chain.from_iterable(tapes), 1):
         routes.observe(exchange)
-        wanted.update(wanted_values(Step(total, exchange.request.target, False, exchange)))
+        step = Step(total, exchange.request.target, False, exchange)
+        wanted.update(wanted_values(step))
+        polls.add(total, exchange, actor_of(step)[:2], writes=operation_of(step.request, exchange.response).writes)
         yield Progress("reading", total)
     if not total:
         raise FileError(f"{', '.join(str(tape.path) for tape in tapes)}: there is no exchange", "record some traffic")
@@ -123,14 +144,18 @@ def _first_features(
 
 def _assemble_suite(
     steps: list[Step],
-    ties: Mapping[int, Sequence[Tie]],
+    ties: Mapping[int, Sequence[TapeLink]],
     protects: Mapping[int, tuple[str, ...]],
     tapes: Sequence[Tape],
     rules: ReduceRules,
 ) -> Suite:
     origins = tuple(dict.fromkeys(o for step in steps for o in (step.exchange.origin, step.exchange.via) if o))
     names, case_ids = SecretNames(), CaseIds()
-    assumer = Assumer(Origins(origins), names.secrets)
+    writes = {step.seq for step in steps if step.changes}
+    proposed = propose_links(steps, ties)
+    sent_back = {tie.text for step in steps for tie in ties[step.seq] if len(tie.text) >= _SHORTEST_ASSUMED_ID}
+    made_by_writes = {tie.text for step in steps for tie in ties[step.seq] if tie.producer in writes} & sent_back
+    assumer = Assumer(Origins(origins), names.secrets, made_by_writes.__contains__)
     ids: dict[int, str] = {}
     shown: set[str] = set()
     cases = []
@@ -138,7 +163,8 @@ def _assemble_suite(
         exchange = step.exchange
         ids[step.seq] = case_ids.next(step.route, exchange.request, exchange.response.status)
         golden = select_headers(exchange.response, exchange.request.method, rules.headers)
-        secrets = names.collect(exchange, {tie.text for tie in ties[step.seq]}, shown)
+        links = [*ties[step.seq], *proposed[step.seq]]
+        secrets = names.collect(exchange, {link.text for link in links if not link.tentative}, shown)
         shown.update(each.text for each in exchange.surrogates if each.text not in names.secrets)
         cases.append(
             Case(
@@ -154,7 +180,7 @@ def _assemble_suite(
                 pause=pause,
                 skip=_skip_reason(exchange),
                 secrets=secrets,
-                links=tuple(Link(tie.at, tie.text, ids[tie.producer], tie.address) for tie in ties[step.seq]),
+                links=tuple(Link(k.at, k.text, ids[k.producer], k.address, k.tentative, k.derivation) for k in links),
                 noise=assumer.noise(step, golden),
                 protects=protects[step.seq],
             )
@@ -182,13 +208,21 @@ def _skip_reason(exchange: Sanitized) -> str:
 
 
 def _pauses(steps: list[Step]) -> Iterator[float]:
-    """The client's wait before each step, counting only time within `PAUSE_SECONDS` of the last write."""
-    idle_since = written = float("-inf")
+    """The sender's wait before each step, counting only time within `PAUSE_SECONDS` of a write.
+
+    It is measured among all the steps and among the sender's own, since others may have been busy in the meantime.
+    """
+    idle_since: dict[object, float] = {}
+    written: dict[object, float] = {}
     for step in steps:
-        wait = min(step.exchange.started, written + PAUSE_SECONDS) - idle_since
+        started, ended, senders = step.exchange.started, step.exchange.ended, (None, actor_of(step)[:2])
+        waits = (min(started, written[each] + PAUSE_SECONDS) - idle_since[each] for each in senders if each in written)
+        wait = max(waits, default=0.0)
         yield round(wait, 2) if wait >= _SHORTEST_PAUSE else 0.0
-        idle_since = max(idle_since, step.exchange.ended)
-        written = step.exchange.ended if step.writes else written
+        for sender in senders:
+            idle_since[sender] = max(idle_since.get(sender, ended), ended)
+            if step.writes:
+                written[sender] = ended
 
 
 class CaseIds:

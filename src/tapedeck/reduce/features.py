@@ -10,7 +10,6 @@ from collections.abc import Container, Iterable, Iterator
 from decimal import Decimal
 from functools import lru_cache
 
-from tapedeck.bind.links import Step
 from tapedeck.content.address import BODY_ROOTS, PathStep, ValuePath, format_address
 from tapedeck.content.header_selection import select_headers
 from tapedeck.content.names_and_ids import is_id_name, looks_generated
@@ -19,6 +18,7 @@ from tapedeck.content.value_tree import Blob, Element, Value
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Request, Response
 from tapedeck.model.rules import HeaderChoice
+from tapedeck.values.links import Step
 
 _ANY_KEY = "{key}"
 _MAX_DEPTH = 24

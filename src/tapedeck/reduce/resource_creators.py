@@ -9,14 +9,14 @@ from collections.abc import Hashable, Iterable, Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-from tapedeck.bind.links import Step, Tie
-from tapedeck.bind.values import Candidate
 from tapedeck.content.address import BODY_ROOTS, parse_address
 from tapedeck.content.names_and_ids import main_noun, resource_of_route, split_words
 from tapedeck.model.suite import Case, Link
 from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.reduce.actors import is_login
 from tapedeck.results.suites import PreexistingId
+from tapedeck.values.candidates import Candidate
+from tapedeck.values.links import Step, TapeLink
 
 _NAME_WORDS = frozenset({
     "name", "username", "login", "email", "slug", "key", "handle", "code", "sku", "path", "filename", "branch", "alias",
@@ -43,7 +43,7 @@ class CreatorIndex:
         self._names: dict[_Name | tuple[Hashable, _Name], tuple[int, str]] = {}
         self._existing: set[str | _Name] = set()
 
-    def add(self, step: Step, links: Iterable[Tie | Link], actor: Hashable = "") -> Prerequisites:
+    def add(self, step: Step, links: Iterable[TapeLink | Link], actor: Hashable = "") -> Prerequisites:
         found, linked = Prerequisites([], [], []), {parse_address(link.at) for link in links}
         known_depth = self._follow_path(step, found)
         creates = step.changes and not is_login(step)

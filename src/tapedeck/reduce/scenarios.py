@@ -14,10 +14,10 @@ from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from tapedeck.bind.links import Step, Tie
 from tapedeck.content.names_and_ids import resource_of_route
 from tapedeck.reduce.actors import Actor, is_login
 from tapedeck.reduce.resource_creators import CreatorIndex
+from tapedeck.values.links import Step, TapeLink
 
 _FEW_WRITES = 12
 _MIN_SHARING_ACTORS = 4  # actors that write to one resource, from which it counts as shared
@@ -69,7 +69,7 @@ class ScenarioBuilder:
         self._open_sessions: dict[Hashable, tuple[list[int], float]] = {}
         self._last_write: dict[int | str, _Write] = {}
 
-    def add(self, step: Step, ties: Sequence[Tie], who: Actor) -> str:
+    def add(self, step: Step, ties: Sequence[TapeLink], who: Actor) -> str:
         """Add a step. For a read, return a feature that names its actor's last write, if on the same resource."""
         number, actor = step.seq - 1, self._actors.setdefault(who, len(self._actors))
         found = self._creators.add(step, ties, actor)
@@ -160,7 +160,7 @@ class ScenarioBuilder:
             last = number if number in background else last
 
 
-def _is_credential(tie: Tie, step: Step) -> bool:
+def _is_credential(tie: TapeLink, step: Step) -> bool:
     """Whether the tie is a token or a cookie, which authorizes the request and is not a resource that it acts on."""
     if tie.at.startswith("header.") and not tie.at.startswith("header.if-"):
         return True

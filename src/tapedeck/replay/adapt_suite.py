@@ -6,16 +6,18 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from tapedeck.bind.dates import shifted
-from tapedeck.bind.seeds import seeded
 from tapedeck.model.rules import Exclude, route_matches
 from tapedeck.model.settings import Adaptations
 from tapedeck.model.suite import Case, Suite
+from tapedeck.values.seed_ids import seed_ids
+from tapedeck.values.shift_dates import shift_dates
+
+_BUDGET_SECONDS = 30.0  # of waiting, in one run
 
 
 def adapt_suite(suite: Suite, rules: Adaptations, now: float | None = None) -> Suite:
-    cases = shifted(seeded(suite.cases, rules.seed), rules.shift, now or time.time(), suite.utc_offset)
-    return replace(suite, cases=tuple(_with_exclusions(cases, rules.exclude)))
+    cases = shift_dates(seed_ids(suite.cases, rules.seed), rules.shift, now or time.time(), suite.utc_offset)
+    return replace(suite, cases=tuple(_with_exclusions(_within_pause_budget(cases), rules.exclude)))
 
 
 def _with_exclusions(cases: Iterable[Case], rules: Sequence[Exclude]) -> Iterator[Case]:
@@ -24,7 +26,21 @@ def _with_exclusions(cases: Iterable[Case], rules: Sequence[Exclude]) -> Iterato
     for case in cases:
         on_route = (rule for rule in rules if route_matches(rule.route or "*", case.route))
         reason = case.skip or next((rule.reason for rule in on_route if fnmatchcase(case.id, rule.case or "*")), "")
-        inherited = next((left_out[link.producer] for link in case.links if link.producer in left_out), "")
+        inherited = next(
+            (left_out[link.producer] for link in case.links if link.producer in left_out and not link.tentative), ""
+        )
         if reason or inherited:
             left_out[case.id] = f"it needs {case.id}, which is left out: {reason}" if reason else inherited
         yield replace(case, skip=reason or inherited)
+
+
+def _within_pause_budget(cases: Sequence[Case]) -> list[Case]:
+    """Cap the longest pauses at one length, so that all fit the budget. Long recordings pause before every case."""
+    pauses = sorted(case.pause for case in cases if case.pause)
+    spent = 0.0
+    for number, pause in enumerate(pauses):
+        cap = (_BUDGET_SECONDS - spent) / (len(pauses) - number)
+        if pause > cap:
+            return [replace(case, pause=round(min(case.pause, cap), 2)) for case in cases]
+        spent += pause
+    return list(cases)

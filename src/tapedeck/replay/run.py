@@ -26,6 +26,7 @@ from tapedeck.replay.single_pass import (
     check_before_sending,
     send_pass,
 )
+from tapedeck.values.jwt_claims import hide_claims
 
 
 class Interrupted(KeyboardInterrupt):
@@ -105,7 +106,9 @@ def _send(
 
 
 def _new_judge(suite: Suite, settings: ReplaySettings, secrets: RunSecrets) -> Judge:
-    return Judge(suite, settings.comparison, keyed=secrets.keyed, target=settings.target.url)
+    return Judge(
+        suite, settings.comparison, keyed=secrets.keyed, target=settings.target.url, hide=hide_claims(secrets.key)
+    )
 
 
 def _unused_rules(judge: Judge, route_rules: Sequence[Rule], cases: Sequence[Case]) -> tuple[Rule, ...]:

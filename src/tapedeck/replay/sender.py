@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tapedeck.bind.binder import Binder, UnboundError
 from tapedeck.content.formats.sse import event_ends
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.view import View
@@ -27,6 +26,11 @@ from tapedeck.replay.write_guard import is_write
 from tapedeck.transport.command import CommandTransport
 from tapedeck.transport.http import open_transports
 from tapedeck.transport.interface import StreamEnd, Transport, TransportError, UnreachableError
+from tapedeck.values.binder import Binder, UnboundError, describe_need
+from tapedeck.values.clock import TICK
+from tapedeck.values.polls import State, is_pending, states_shown
+
+_FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 0.5
 
 
 class Unanswered(NamedTuple):
@@ -40,17 +44,21 @@ type Stop = Callable[[Mapping[str, Exchange | Unanswered]], bool]
 
 class Sender:
     def __init__(
-        self, suite: Suite, settings: ReplaySettings, secrets: RunSecrets, keep_pauses: bool, stop: Stop | None = None
+        self, suite: Suite, settings: ReplaySettings, secrets: RunSecrets, learning: bool, stop: Stop | None = None
     ) -> None:
         self._stop, self._stopped = stop, False
         self._next_send_time = 0.0
-        self._settings, self._secrets, self._keep_pauses = settings, secrets, keep_pauses
+        self._settings, self._secrets, self._learning = settings, secrets, learning
         self._origins = Origins(origin for origin in suite.origins if origin != settings.target.url)
         self._binder = Binder()
         self._producers = {link.producer for case in suite.cases for link in case.links}
         self._pending: dict[str, asyncio.Event] = {}
         self.answers: dict[str, Exchange | Unanswered] = {}
         """By case id. These are raw: nothing here may be shown before it is sanitized."""
+        self.passed: list[tuple[str, set[State]]] = []
+        """In learning, the route of each poll that ended, with the states that it went through."""
+        self._has_times = any(n.kind == "time" for case in suite.cases for noise in case.noise.values() for n in noise)
+        self._clock_moved_at = 0.0
         self.unreachable = ""
         self.interrupted = False
 
@@ -83,10 +91,11 @@ class Sender:
             or case.response.header("set-cookie")
             or gets_a_token
             or self._pause(case)
+            or case.pending
         )
 
     def _pause(self, case: Case) -> float:
-        return pause_before(case, self._settings.schedule, untested=self._keep_pauses)
+        return pause_before(case, self._settings.schedule)
 
     async def _send_from_queue(self, transport: Transport, queue: Iterator[Case]) -> None:
         for case in queue:
@@ -108,19 +117,21 @@ class Sender:
         if case.kind == "command-probe":
             transport = CommandTransport(find_command_rule(case, self._settings.probes), self._settings.target.timeout)
         try:
-            request = self._secrets.insert_secrets(case, self._retarget(self._binder.bound(case).request))
-            if wait := self._pause(case):
+            bound, missing = self._binder.bind(case)
+            request = self._secrets.insert_secrets(case, self._retarget(bound.request))
+            if (wait := max(self._pause(case), self._clock_moved_at - time.monotonic())) > 0:
                 await asyncio.sleep(wait)
-            if self._settings.schedule.rate:
-                await self._wait_for_rate_limit()
-            started = time.time()
-            response = _drop_extra_events(case, await transport.send(request, _stream_end(case)))
+            started, response = await self._ask_until_settled(transport, case, request)
         except UnboundError as error:
             return Unanswered("blocked", str(error))
         except TransportError as error:
             if isinstance(error, UnreachableError):
                 self.unreachable = str(error)
             return Unanswered("error", str(error))
+        if self._has_times and case.writes:  # or a time that the next case renews could come out the same
+            self._clock_moved_at = time.monotonic() + TICK * 1.25
+        if missing and response.status // 100 != case.response.status // 100:
+            return Unanswered("blocked", describe_need(missing[0]))
         if case.id in self._producers:
             self._binder.answered(case, response)
         if case.kind == "command-probe":  # redaction rules match their route against the request, as `PROBE /NAME`
@@ -128,6 +139,25 @@ class Sender:
         return Exchange(
             origin=self._settings.target.url, request=request, response=response, started=started, ended=time.time()
         )
+
+    async def _ask_until_settled(self, transport: Transport, case: Case, request: Request) -> tuple[float, Response]:
+        """Send the request, and repeat a poll while its state passes. Return when the last was sent, and its answer."""
+        deadline, interval = time.monotonic() + self._settings.target.timeout, _FIRST_POLL_SECONDS
+        passed: set[State] = set()
+        while True:
+            if self._settings.schedule.rate:
+                await self._wait_for_rate_limit()
+            started = time.time()
+            response = _drop_extra_events(case, await transport.send(request, _stream_end(case)))
+            if not case.pending or not is_pending(case, response, learning=self._learning):
+                if passed:
+                    self.passed.append((case.route, passed - states_shown(passed, response)))
+                return started, response
+            if time.monotonic() + interval > deadline:
+                return started, response
+            passed |= {state for state in states_shown(case.pending, response) if state[0] not in case.noise}
+            await asyncio.sleep(interval)
+            interval = min(interval * 1.5, _LONGEST_POLL_SECONDS)
 
     async def _wait_for_rate_limit(self) -> None:
         """Wait until the rate allows a request. Time that was not used is not saved up for a burst."""
@@ -147,10 +177,10 @@ class Sender:
         return view.splice({leaf.path: text for leaf, text in moved if text != leaf.value})
 
 
-def pause_before(case: Case, schedule: Schedule, *, untested: bool = False) -> float:
-    """The seconds to wait before a case. With `untested`, a recorded pause counts even before calibration."""
+def pause_before(case: Case, schedule: Schedule) -> float:
+    """The seconds to wait before a case. A rule comes before the recorded pause."""
     by_rule = (rule.seconds for rule in schedule.pause if rule.covers(case.route))
-    return max(by_rule, default=case.pause if case.calibrated or untested else 0.0)
+    return max(by_rule, default=case.pause)
 
 
 def _stream_end(case: Case) -> StreamEnd | None:

@@ -19,6 +19,7 @@ from tapedeck.replay.sender import Sender, Unanswered
 from tapedeck.replay.write_guard import check_may_write, is_write
 from tapedeck.service.lifecycle import START_HINT, fresh_service, with_output
 from tapedeck.transport.connection_options import added_headers, check_connection_options
+from tapedeck.values.polls import State
 
 INTERRUPTED = "the run was interrupted before its answer"
 FAILED_FAST = "not sent, for --fail-fast"
@@ -49,6 +50,8 @@ class PassResult(NamedTuple):
     answers: list[Sanitized | Unanswered]
     """One for each case."""
     trouble: str
+    passed: Sequence[tuple[str, set[State]]] = ()
+    """The route of each poll, with the states that it went through."""
 
 
 class PassInterrupted(KeyboardInterrupt):
@@ -75,19 +78,19 @@ def send_pass(
     secrets: RunSecrets,
     doing: str,
     *,
-    keep_pauses: bool = False,
+    learning: bool = False,
     trust_goldens: bool = False,
     fail_fast: FailFastCheck | None = None,
 ) -> Work[PassResult]:
     """Send the cases once, and return their sanitized answers.
 
-    With `keep_pauses`, recorded pauses are kept even if calibration has not shown that they matter.
+    With `learning`, a poll also waits through states that it has not been seen to pass.
     With `trust_goldens`, what an answer shares with its golden is not searched for secrets again.
     """
     sanitizer = secrets.sanitizer()
     _learn_added_headers(suite, settings.target, sanitizer)
     stop = partial(fail_fast.has_failure, sanitizer) if fail_fast else None
-    sender = Sender(suite, settings, secrets, keep_pauses, stop)
+    sender = Sender(suite, settings, secrets, learning, stop)
     yield Progress(doing)
     with fresh_service(settings.target, settings.service, sanitizer.scrub_text) as service:
         yield from sender.send(cases, doing)
@@ -110,7 +113,7 @@ def send_pass(
             raise IncompleteError(trouble, _TLS_HINT if untrusted else START_HINT)
     statuses = ((case, a.response.status) for case, a in zip(cases, answers, strict=True) if isinstance(a, Sanitized))
     secrets.check_accepted(statuses)
-    return PassResult(answers, trouble)
+    return PassResult(answers, trouble, sender.passed)
 
 
 def _learn_added_headers(suite: Suite, target: Target, sanitizer: Sanitizer) -> None:

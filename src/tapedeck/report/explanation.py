@@ -13,6 +13,8 @@ CONSTRAINTS: dict[NoiseKind, str] = {
     "id": "an id: it keeps its format, and maps one to one across the run",
     "token": "a made-up value: it keeps its format",
     "number": "a measure: it stays a number",
+    "duration": "follows the time that passes: it keeps its unit, and grows no further than that time",
+    "digest": "a digest: it keeps its format, and changes when the body does",
     "text": "made-up text: it stays present",
     "time": "follows the clock: it keeps its format, and its offset from the exchange that produced it",
     "any-time": "a time that follows no clock: it keeps its format",

@@ -1,20 +1,14 @@
-"""The noise that a tape suggests before any calibration: what the service evidently made up during the recording.
+"""The noise that one run suggests, for a tape before calibration and for an accepted answer.
 
-No value is masked for its shape alone. It must also be new, not the client's own, and born of a write or beside a time
-at which the recording was running.
+No value is masked for its shape alone. It must also be new, not the client's own, and made by a write, sent back by a
+client, or beside a time at which the run went on.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from itertools import chain, islice
 
-from tapedeck.bind.links import Step
-from tapedeck.bind.values import Candidate, candidates, is_made_up
-from tapedeck.compare.clock import skew_of, utc_offset
-from tapedeck.compare.holes import Hole, disjoint, mark, occurrences
-from tapedeck.compare.response_surrogates import find_hidden_surrogates, find_surrogate_holes
-from tapedeck.compare.shapes import shape_of
 from tapedeck.content.address import Layer, ValuePath, format_address
 from tapedeck.content.header_selection import is_digest
 from tapedeck.content.names_and_ids import is_id_name, label_of, looks_generated, possible_resources, split_words
@@ -23,6 +17,13 @@ from tapedeck.content.times import DAY, Time, find_times
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Noise
+from tapedeck.values.candidates import Candidate, find_candidates, is_made_up, number_holes
+from tapedeck.values.classes import replace_ids
+from tapedeck.values.hidden import find_hidden_surrogates, find_surrogate_holes
+from tapedeck.values.holes import Hole, disjoint, occurrences, to_noise
+from tapedeck.values.links import Step
+from tapedeck.values.shapes import family_of
+from tapedeck.values.timeline import skew_of, utc_offset
 
 _PER_REQUEST = re.compile(r"(?:request|trace|correlation|span|error|incident) id$|nonce$|cursor$|next$|page token$")
 _NEAR = 400 * DAY
@@ -33,7 +34,9 @@ _DIGEST = Noise("token", shape="opaque")
 class Assumer:
     """Give it each step of a suite in order."""
 
-    def __init__(self, origins: Origins, sent_surrogates: Container[str]) -> None:
+    def __init__(self, origins: Origins, sent_surrogates: Container[str], is_made: Callable[[str], bool]) -> None:
+        """`is_made` says of a text that there is other evidence that the service made it."""
+        self._is_made = is_made
         self._origins, self._sent_surrogates = origins, sent_surrogates
         self._old: set[tuple[str, str]] = set()
         self._made: dict[tuple[str, str], Noise] = {}
@@ -42,25 +45,28 @@ class Assumer:
         self._began = float("inf")
 
     def noise(self, step: Step, golden: Response) -> dict[str, tuple[Noise, ...]]:
+        view = View(golden)
+        noise = {
+            format_address(path): tuple(to_noise(text, hole) for hole in holes)
+            for path, (text, holes) in self.holes(step, view).items()
+        }
+        return noise | self._keys(view, step)
+
+    def holes(self, step: Step, view: View[Response]) -> dict[ValuePath, tuple[str, list[Hole]]]:
+        """The text at each path that is assumed to vary, with its varying parts."""
         self._began = min(self._began, step.exchange.started)
-        for use in candidates(View(step.exchange.request), step.route):
+        for use in find_candidates(View(step.exchange.request), step.route):
             self._old.add((use.resource, use.text))
             self._sent_times.update({time.instant for time in find_times(use.text)} - self._clock_times)
-        view = View(golden)
         texts = {leaf.path: self._origins.mask(str(leaf.value)) for leaf in view.leaves}
         times = list(self._times(view, texts, step))
         fresh = {_holder(path) for path, _, age in times if -2 < age < step.exchange.ended - self._began + 2}
         holes: defaultdict[ValuePath, list[Hole]] = defaultdict(list)
-        for path, hole in chain(
-            self._surrogates(step, texts), self._ids(view, texts, step, fresh), (t[:2] for t in times)
-        ):
+        found = chain(self._surrogates(step, texts), self._ids(view, texts, step, fresh), (t[:2] for t in times))
+        for path, hole in found:
             holes[path].append(Hole(0, len(texts[path]), _DIGEST) if _is_opaque(path, texts[path], hole) else hole)
-        noise = {
-            format_address(path): tuple(mark(texts[path], hole) for hole in disjoint(each, len(texts[path])))
-            for path, each in holes.items()
-            if not _inside_another(path, holes)
-        }
-        return noise | self._keys(view, step)
+        outermost = (path for path in holes if not _inside_another(path, holes))
+        return {path: (texts[path], disjoint(holes[path], len(texts[path]))) for path in outermost}
 
     def _surrogates(self, step: Step, texts: dict[ValuePath, str]) -> Iterator[tuple[ValuePath, Hole]]:
         for path, surrogates in find_hidden_surrogates(step.exchange, self._sent_surrogates).items():
@@ -87,7 +93,7 @@ class Assumer:
                 yield from ((path, Hole(at, at + len(token), noise)) for at in occurrences(texts[path], token))
         for candidate, noise in made:
             path = candidate.leaf.path
-            yield from ((path, Hole(at, at + len(candidate.text), noise)) for at in _places(texts[path], candidate))
+            yield from ((path, hole) for hole in number_holes(texts[path], candidate, noise))
 
     def _keys(self, view: View[Response], step: Step) -> dict[str, tuple[Noise, ...]]:
         """Objects that are keyed by made-up ids, or by surrogates."""
@@ -96,7 +102,8 @@ class Assumer:
         return {
             format_address(path): (Noise("keys", shape="hidden" if key in hidden else ""),)
             for path, key in sorted(keys, key=repr)
-            if path and (key in hidden or ("", key) in self._made)
+            if path
+            and (key in hidden or replace_ids(key, lambda text: "id" if ("", text) in self._made else None) != key)
         }
 
     def _age(self, time: Time, step: Step) -> float | None:
@@ -112,7 +119,9 @@ class Assumer:
 
     def _made_up(self, view: View[Response], step: Step, fresh: set[ValuePath]) -> Iterator[tuple[Candidate, Noise]]:
         by_a_write = step.writes and view.message.status < 400
-        found = [each for each in candidates(view, step.route) if not each.leaf.holds_document and _is_one_value(each)]
+        found = [
+            each for each in find_candidates(view, step.route) if not each.leaf.holds_document and _is_one_value(each)
+        ]
         for each in found:
             key = each.resource, each.text
             if self._noise_of(each) or key in self._old or not is_made_up(each, by_a_write):
@@ -121,9 +130,14 @@ class Assumer:
             per_request = per_request or _is_form_token(view, each)
             born = by_a_write or _holder(each.leaf.path) in fresh
             named = by_a_write and each.whole and is_id_name(each.leaf.label)
-            if per_request or named or (born and (each.resource or looks_generated(each.text))):
+            if (
+                per_request
+                or named
+                or (not each.resource and self._is_made(each.text))
+                or (born and (each.resource or looks_generated(each.text)))
+            ):
                 counted = isinstance(each.leaf.value, int) or len(each.text) < 4  # other digits may be a token's luck
-                shape = shape_of([each.text] * 2) if counted or not each.text.isdigit() else "opaque"
+                shape = family_of([each.text] * 2) if counted or not each.text.isdigit() else "opaque"
                 self._made[key] = Noise("token" if per_request else "id", shape=shape or "opaque", scope=each.resource)
         self._old.update((each.resource, each.text) for each in found)
         yield from ((each, noise) for each in found if (noise := self._noise_of(each)))
@@ -146,12 +160,6 @@ def _is_form_token(view: View[Response], candidate: Candidate) -> bool:
 def _is_opaque(path: ValuePath, text: str, hole: Hole) -> bool:
     """A digest that varies in part may vary in any part."""
     return is_digest(label_of(path)) and " " not in text and hole.noise.kind in ("id", "time")
-
-
-def _places(text: str, candidate: Candidate) -> list[int]:
-    if candidate.resource and not candidate.whole:
-        return [match.start() for match in re.finditer(rf"(?<!\d){candidate.text}(?!\d)", text)][-1:]
-    return list(occurrences(text, candidate.text))
 
 
 def _inside_a_word(text: str, time: Time) -> bool:

@@ -1,8 +1,8 @@
 import pytest
 
-from tapedeck.bind.binder import Binder
-from tapedeck.bind.links import Linker, Step, wanted_values
 from tapedeck.model.suite import Link
+from tapedeck.values.binder import Binder
+from tapedeck.values.links import Linker, Step, wanted_values
 from tests import kit
 from tests.reduce.shop_traffic import jwt
 from tests.reduce.tape_and_reduce import call, taped

@@ -5,17 +5,18 @@ twice, so that only the values which some request uses are remembered.
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from tapedeck.bind.values import Candidate, candidates, in_cookie, in_keys, is_made_up
 from tapedeck.content import jwt
 from tapedeck.content.address import Layer, ValuePath, format_address
 from tapedeck.content.names_and_ids import in_url_path, is_id_name, is_id_position, main_noun, possible_resources
 from tapedeck.content.view import Leaf, View
 from tapedeck.model.exchange import Request, Response, Sanitized
+from tapedeck.values.candidates import Candidate, find_candidates, find_ids_in_keys, in_cookie, is_made_up
 
 _HASH = re.compile(r"[0-9a-f]{7,}")
 _PREFIX = 7
@@ -48,7 +49,10 @@ class Step:
     @cached_property
     def uses(self) -> list[Candidate]:
         """The values in the request that could have come from elsewhere."""
-        return [*_with_secrets(candidates(self.request, self.route), self.surrogates), *in_keys(self.request)]
+        return [
+            *_with_secrets(find_candidates(self.request, self.route), self.exchange),
+            *find_ids_in_keys(self.request),
+        ]
 
     @cached_property
     def surrogates(self) -> set[str]:
@@ -64,13 +68,15 @@ class Step:
         return self.writes and self.exchange.response.status < 400
 
 
-class Tie(NamedTuple):
+class TapeLink(NamedTuple):
     """A link, before cases have ids."""
 
     at: str
     text: str
     producer: int
     address: str
+    tentative: bool = False
+    derivation: str = ""
 
 
 class _Offer(NamedTuple):
@@ -101,15 +107,15 @@ class Linker:
         self._numbers: dict[tuple[str, str], tuple[_Offer, ...]] = {}
         self._created: dict[str, _Offer] = {}
 
-    def ties(self, step: Step) -> list[Tie]:
+    def ties(self, step: Step) -> list[TapeLink]:
         ties, own = self._uses(step)
         self._clients_own |= own
         self._offers(step, own)
         return ties
 
-    def _uses(self, step: Step) -> tuple[list[Tie], set[tuple[str, str]]]:
+    def _uses(self, step: Step) -> tuple[list[TapeLink], set[tuple[str, str]]]:
         target, secrets = step.path, step.surrogates
-        ties: list[Tie] = []
+        ties: list[TapeLink] = []
         own: set[tuple[str, str]] = set()
         taken: dict[ValuePath, list[str]] = {}
         for use in step.uses:
@@ -118,7 +124,7 @@ class Linker:
                 continue
             if offer := self._number(use, target) if use.resource else self._text(use, target, use.text in secrets):
                 taken.setdefault(path, []).append(use.text)
-                ties.append(Tie(format_address(path), use.text, offer.seq, format_address(offer.path)))
+                ties.append(TapeLink(format_address(path), use.text, offer.seq, format_address(offer.path)))
                 ties += _cookie_name(use.leaf, offer)
             else:
                 own.add((use.resource, use.text))
@@ -149,7 +155,7 @@ class Linker:
 
     def _offers(self, step: Step, just_sent: set[tuple[str, str]]) -> None:
         target, secrets, makes = step.path, step.surrogates, step.changes
-        offered = _with_secrets(candidates(step.response, step.route), secrets)
+        offered = _with_secrets(find_candidates(step.response, step.route), step.exchange)
         useful = [c for c in offered if c.text in self._wanted or c.text[:_PREFIX] in self._wanted]
         known = {(c.resource, c.text) for c in useful if c.resource and (c.resource, c.text) in self._numbers}
         for each in sorted(useful, key=_remoteness):
@@ -174,7 +180,7 @@ class Linker:
         if ("", offer.text) in self._clients_own or (cookie and "value" not in offer.path):
             return
         validator = label in _VALIDATORS.values()
-        keys: list[tuple[str, ...]] = [(offer.text, label)] * (validator or cookie or is_secret)
+        keys: list[tuple[str, ...]] = [(offer.text, label)] if validator or cookie or is_secret else []
         for key in [*keys, (offer.text, label, offer.target)] if validator else keys:
             if key not in self._latest or self._latest[key].seq != offer.seq:
                 self._latest[key] = offer
@@ -184,13 +190,17 @@ class Linker:
             self._hashes.setdefault(offer.text[:_PREFIX], offer)
 
 
-def _with_secrets(found: Iterable[Candidate], secrets: set[str]) -> Iterator[Candidate]:
-    """A token may hold any characters, so no pattern finds its ends. Its surrogate is known, though."""
+def _with_secrets(found: Iterable[Candidate], exchange: Sanitized) -> Iterator[Candidate]:
+    """A token may hold any characters, so no pattern finds its ends. The sanitizer says where its surrogate is."""
+    by_address: defaultdict[str, set[str]] = defaultdict(set)
+    for each in (each for each in exchange.surrogates if len(each.text) >= 8):
+        by_address[each.address].add(each.text)
     for candidate in found:
         yield candidate
-        if candidate.whole and len(candidate.text) > 8 and not candidate.leaf.holds_document:
-            inside = (text for text in secrets if len(text) >= 8 and text != candidate.text and text in candidate.text)
-            yield from (Candidate(candidate.leaf, text) for text in sorted(inside))
+        if by_address and candidate.whole and len(candidate.text) > 8 and not candidate.leaf.holds_document:
+            here = by_address.get(format_address(candidate.leaf.path), ())
+            inside = sorted(text for text in here if text != candidate.text and text in candidate.text)
+            yield from (Candidate(candidate.leaf, text) for text in inside)
 
 
 def _is_taken(use: Candidate, taken: dict[ValuePath, list[str]]) -> bool:
@@ -226,13 +236,13 @@ def _misfit(offer: _Offer, use: Candidate, wants_path: bool) -> tuple[bool, bool
     return in_url_path(offer.path), is_id == use.leaf.label.lower().endswith("number")
 
 
-def _cookie_name(leaf: Leaf, offer: _Offer) -> list[Tie]:
+def _cookie_name(leaf: Leaf, offer: _Offer) -> list[TapeLink]:
     """A cookie's name may be made up too: after the port, say."""
     from_cookie = in_cookie(leaf.path) and in_cookie(offer.path) and leaf.path[-1] == offer.path[-1] == "value"
     if not from_cookie or not any(map(str.isdigit, leaf.label)):
         return []
     return [
-        Tie(
+        TapeLink(
             format_address((*leaf.path[:-1], "name")), leaf.label, offer.seq, format_address((*offer.path[:-1], "name"))
         )
     ]

@@ -9,10 +9,10 @@ from base64 import b64encode, urlsafe_b64encode
 import pytest
 from msgspec.structs import replace
 
-from tapedeck.calibrate.noise import learn
 from tapedeck.content.service_origins import Origins
 from tapedeck.model.settings import CompareRules
 from tapedeck.redact.sanitizer import Sanitizer
+from tapedeck.values.infer import infer
 from tests import kit
 from tests.compare.judge_responses import judge_of, typed
 
@@ -21,8 +21,10 @@ def changes(baseline, candidate=None, keyed=True):
     """The paths that differ. Each build takes a random generator, and returns the answers of one run."""
     builds = enumerate([baseline] * 3 + [candidate or baseline])
     *runs, live = ([_sanitized(answer) for answer in build(random.Random(seed))] for seed, build in builds)
-    cases = [kit.case("GET /", each.response, seq, calibrated=True) for seq, each in enumerate(runs[0], 1)]
-    noise, judge = learn(cases, runs, Origins([kit.ORIGIN]), CompareRules()).noise, judge_of(keyed)
+    cases = [
+        kit.case("GET /", each.response, seq, calibrated=True, noise_model=2) for seq, each in enumerate(runs[0], 1)
+    ]
+    noise, judge = infer(cases, runs, Origins([kit.ORIGIN]), CompareRules()).noise, judge_of(keyed)
     results = [judge.judge(replace(c, noise=n), answer) for c, n, answer in zip(cases, noise, live, strict=True)]
     return [difference.path for result in results for difference in result.differences]
 

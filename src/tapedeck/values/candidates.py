@@ -18,11 +18,16 @@ from tapedeck.content.names_and_ids import (
     split_words,
 )
 from tapedeck.content.times import read_time
+from tapedeck.content.value_tree import is_number
 from tapedeck.content.view import Leaf, View
+from tapedeck.model.suite import Noise
+from tapedeck.values.holes import Hole, occurrences
 
 SHORTEST_KEY = 12
 """A shorter name of a field is never taken for an id."""
 
+_LONGER_THAN_WORDS = 16
+_LONGEST_LINKED = 2000
 _PIECES = (re.compile(r"""[^\s"'<>,;()\[\]{}&?]{8,}"""), re.compile(r"[\w-]{6,}"), re.compile(r"[^\W_]{6,}"))
 _NAMED_NUMBER = re.compile(r"([A-Za-z]{2,})[ :_/#-]{1,2}(\d{1,8})\b(?![.,:/-]\d)")
 _NUMBER = re.compile(r"(\d{1,8})(?:\.[a-z]{2,5})?")
@@ -52,12 +57,11 @@ class Candidate(NamedTuple):
         return self.text == str(self.leaf.value)
 
 
-def candidates(view: View[Any], route: str) -> Iterator[Candidate]:
+def find_candidates(view: View[Any], route: str) -> Iterator[Candidate]:
     """Each leaf comes before its parts, and before the leaves inside it."""
     for leaf in view.leaves:
         path, text = leaf.path, str(leaf.value)
-        dull = path[0] == "status" or (path[0] == "header" and _DULL_HEADERS.fullmatch(str(path[1])))
-        if dull or type(leaf.value) not in (str, int) or not text or not text.isprintable():
+        if _is_dull(path) or type(leaf.value) not in (str, int) or not text or not text.isprintable():
             continue
         if number := _NUMBER.fullmatch(text):
             yield from (Candidate(leaf, number[1], owner) for owner in _owners(view, leaf, route) if owner)
@@ -71,7 +75,7 @@ def candidates(view: View[Any], route: str) -> Iterator[Candidate]:
             yield from _parts(leaf, text)
 
 
-def in_keys(view: View[Any]) -> Iterator[Candidate]:
+def find_ids_in_keys(view: View[Any]) -> Iterator[Candidate]:
     """Ids that name a field, as in `{"9f86d081884c": 2}` or `quantity[9f86d081884c]=2`."""
     paths = (
         leaf.path[: depth + 1]
@@ -97,17 +101,44 @@ def _holds_a_long_number(text: str) -> bool:
 
 
 def is_made_up(candidate: Candidate, by_a_write: bool) -> bool:
-    """Whether a response's value is of a kind that a service makes up for its clients to send back."""
+    """Whether its name or looks propose a value as one that the service made, for reduction to keep its producer."""
     leaf, text = candidate.leaf, candidate.text
     if candidate.resource:
         return not candidate.whole or is_id_position(leaf.path, leaf.label) or (by_a_write and not leaf.labels)
-    if is_distinct(text):
+    if is_distinct(text) or (by_a_write and text.isalnum() and len(text) >= _LONGER_THAN_WORDS):
         return True
     last = "".join(split_words(leaf.label)[-1:])
     if is_id_name(leaf.label) or last in _CURSORS or leaf.label.lower() == "last-modified":
         return True
     created = leaf.path[:2] == ("header", "location") and in_url_path(leaf.path)
     return by_a_write and (last in _HANDLES or ((created or last in _NAMES) and len(text) >= 5 and not text.isalpha()))
+
+
+def find_plain_values(view: View[Any]) -> Iterator[tuple[Leaf, str]]:
+    """Every value, and every word in one, that is too long to be equal to another by mere chance.
+
+    A short number counts only as a parameter of a URL, where it has a name, and is given as `name=number`.
+    """
+    for leaf in view.leaves:
+        text = str(leaf.value)
+        if _is_dull(leaf.path) or leaf.holds_document or in_cookie(leaf.path) or isinstance(leaf.value, bool | None):
+            continue
+        if text.isdigit() and len(text) < 6:
+            if "query" in leaf.path[:1] + leaf.path[-2:-1]:
+                yield leaf, f"{leaf.label}={text}"
+        elif 4 <= len(text) <= _LONGEST_LINKED and text.isprintable():
+            yield leaf, text
+            if not is_number(leaf.value):
+                yield from ((leaf, piece) for piece in _pieces(text))
+
+
+def number_holes(text: str, number: Candidate, noise: Noise) -> list[Hole]:
+    """Where a candidate stands in its leaf's text. Of several equal small numbers, it is the last."""
+    if number.resource and not number.whole:
+        starts = [match.start() for match in re.finditer(rf"(?<!\d){number.text}(?!\d)", text)][-1:]
+    else:
+        starts = list(occurrences(text, number.text))
+    return [Hole(start, start + len(number.text), noise) for start in starts]
 
 
 def in_cookie(path: ValuePath) -> bool:
@@ -163,9 +194,16 @@ def _labels(view: View[Any], leaf: Leaf) -> tuple[str, ...]:
     return leaf.labels
 
 
+def _is_dull(path: ValuePath) -> bool:
+    return path[0] == "status" or (path[0] == "header" and _DULL_HEADERS.fullmatch(str(path[1])) is not None)
+
+
+def _pieces(text: str) -> list[str]:
+    return [piece for piece in dict.fromkeys(p for pattern in _PIECES for p in pattern.findall(text)) if piece != text]
+
+
 def _parts(leaf: Leaf, text: str) -> Iterator[Candidate]:
-    pieces = dict.fromkeys(piece for pattern in _PIECES for piece in pattern.findall(text))
-    yield from (Candidate(leaf, piece) for piece in pieces if piece != text and is_distinct(piece))
+    yield from (Candidate(leaf, piece) for piece in _pieces(text) if is_distinct(piece))
     if len(text) < 200 and (Layer("base64") in leaf.path or " " not in text or leaf.label in ("message", "")):
         for word, number in _NAMED_NUMBER.findall(text):  # `Order:41` under base64, or `Created order 41`
             if _NOT_IDS.isdisjoint(split_words(word)) and not looks_generated(text):

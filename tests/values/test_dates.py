@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from tapedeck.bind.dates import shifted
 from tapedeck.errors import ConfigError
 from tapedeck.model.rules import Shift
 from tapedeck.model.suite import Noise
+from tapedeck.values.shift_dates import shift_dates
 from tests.kit import NOW, case, request, response
 
 LATER = NOW + 40 * 86400 + 3725
@@ -30,14 +30,14 @@ DUE = [Shift(path="$.due")]
     ],
 )
 def test_a_date_moves_in_its_own_spelling_and_no_other_field_does(recorded, sent):
-    (moved,) = shifted([case(request("POST /tasks", {"due": recorded, "born": "1990-05-01"}))], DUE, LATER)
+    (moved,) = shift_dates([case(request("POST /tasks", {"due": recorded, "born": "1990-05-01"}))], DUE, LATER)
     assert json.loads(moved.request.body) == {"due": sent, "born": "1990-05-01"}
 
 
 def test_an_echo_moves_too_in_any_spelling_and_the_digest_of_its_body_is_released():
     made = case(request("POST /tasks", {"due": "2026-03-08"}))
     golden = response({"due": "2026-03-08T00:00:00Z", "other": "2026-03-09"}, headers={"ETag": '"a1"'})
-    _, found = shifted([made, case("GET /tasks?on=2026-03-08", golden, seq=2)], DUE, LATER)
+    _, found = shift_dates([made, case("GET /tasks?on=2026-03-08", golden, seq=2)], DUE, LATER)
     assert found.request.target == "/tasks?on=2026-04-17"
     assert json.loads(found.response.body) == {"due": "2026-04-17T00:00:00Z", "other": "2026-03-09"}
     assert found.noise == {"header.etag": (Noise("varies"),)}
@@ -45,10 +45,10 @@ def test_an_echo_moves_too_in_any_spelling_and_the_digest_of_its_body_is_release
 
 def test_a_rule_may_name_a_query_parameter_of_one_route():
     cases = [case("GET /other?from=2026-03-02"), case("GET /slots?from=2026-03-03")]
-    moved = shifted(cases, [Shift(path="query.from", route="GET /slots")], LATER)
+    moved = shift_dates(cases, [Shift(path="query.from", route="GET /slots")], LATER)
     assert [each.request.target for each in moved] == ["/other?from=2026-03-02", "/slots?from=2026-04-12"]
 
 
 def test_a_date_that_can_be_read_two_ways_is_not_guessed():
     with pytest.raises(ConfigError, match="case-1 sends 03/04/2026"):
-        shifted([case(request("POST /tasks", {"due": "03/04/2026"}))], DUE, LATER)
+        shift_dates([case(request("POST /tasks", {"due": "03/04/2026"}))], DUE, LATER)

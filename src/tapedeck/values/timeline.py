@@ -1,7 +1,7 @@
-"""Whether a live time is the golden one, moved along with the clock.
+"""The clock of a live run against that of the golden run.
 
 A time was produced by this exchange or an earlier one. So it may have moved by as little as the least, and as much as
-the most, that any exchange so far has moved between the golden run and the live one.
+the most, that any exchange so far has moved between the two runs.
 """
 
 import time
@@ -12,7 +12,7 @@ from functools import lru_cache
 from math import inf
 from zoneinfo import ZoneInfo, available_timezones
 
-from tapedeck.content.times import DAY, Time, calendar_index, read_time
+from tapedeck.content.times import DAY, YEAR, Time, calendar_index, read_time
 from tapedeck.model.exchange import Exchange
 from tapedeck.model.suite import Case
 
@@ -55,7 +55,7 @@ def _offsets_later(offset: int, hour: int, later_hour: int) -> frozenset[int]:
     )
 
 
-class Clock:
+class Timeline:
     def __init__(self, golden_zone: int, service_zone: int, tolerance: float) -> None:
         self.tolerance = tolerance
         self._golden_zone = golden_zone
@@ -66,7 +66,7 @@ class Clock:
         self._now = (0.0, 0.0)
         self._skews = {(0.0, 0.0)}
 
-    def tick(self, case: Case, live: Exchange) -> None:
+    def advance(self, case: Case, live: Exchange) -> None:
         """Move on to the next exchange."""
         self._least = min(self._least, live.started - case.started - case.elapsed)
         self._most = max(self._most, live.ended - case.started)
@@ -74,6 +74,11 @@ class Clock:
         self._now = case.started + case.elapsed, live.ended
         self._skews = {(0.0, 0.0), (case.skew, skew_of(live))}
         self._live_zone = utc_offset(live.started)
+
+    @property
+    def live_seconds(self) -> float:
+        """How long the live run has lasted so far."""
+        return self._now[1] - self._first[1]
 
     @property
     def spans(self) -> tuple[float, float]:
@@ -109,6 +114,8 @@ class Clock:
             return self._golden_zone != self._live_zone or self._elsewhere
         if golden.wall_clocks == live.wall_clocks and golden.zone == live.zone:  # only its spelling has changed
             return golden.unit in ("second", "minute") and (self._golden_zone != self._live_zone or self._elsewhere)
+        if golden.period == YEAR:
+            return self._rolled_within_the_year(golden, live)
         near = golden.period or any(abs(float(wall) - self._now[0]) < _HORIZON for wall in golden.wall_clocks)
         return bool(near) and self._rolled(golden, live)
 
@@ -148,6 +155,14 @@ class Clock:
                     return True
         return False
 
+    def _rolled_within_the_year(self, golden: Time, live: Time) -> bool:
+        """For a day and a month without a year: whether it moved by as many days as have begun."""
+        days = round((live.wall_clocks[0] - golden.wall_clocks[0]) / DAY)
+        options = [days + leap + years * 366 for leap in (0, -1) for years in (0, 1)]  # they are read in a leap year
+        spans_february = days < 0 or golden.wall_clocks[0] < 60 * DAY <= live.wall_clocks[0]
+        counts = options if spans_february else options[:1]
+        return any(self._begun(count, "day", 0, *zones) for count in counts for zones in self._usual_zones())
+
     def _begun(self, count: int, unit: str, cycle: int, golden_zone: int, live_zone: int) -> bool:
         for skews in self._skews:
             shifts = golden_zone + skews[0], live_zone + skews[1]
@@ -166,5 +181,5 @@ def _rolling_units(time: Time) -> tuple[str, ...]:
     wall = time.wall_clocks[0].to_integral_value("ROUND_FLOOR")
     if wall % 60 not in (Decimal(0), Decimal(59)):
         return ()
-    on_the_hour = ("hour",) * (wall % 3600 in (Decimal(0), Decimal(3599)))
+    on_the_hour = ("hour",) if wall % 3600 in (Decimal(0), Decimal(3599)) else ()
     return ("minute", *on_the_hour, *(() if time.period else _UNITS[2:]))

@@ -1,11 +1,16 @@
 """Text in which only some parts vary. The varying parts are holes, and everything around them must be the same."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from tapedeck.compare.shapes import fits
+from msgspec.structs import replace
+
+from tapedeck.content.address import Layer, ValuePath, format_address
+from tapedeck.content.value_tree import Value
+from tapedeck.content.view import step_into
 from tapedeck.model.suite import Noise
+from tapedeck.values.shapes import fits
 
 _MOST_TRIES = 200
 
@@ -14,8 +19,8 @@ class Hole(NamedTuple):
     start: int
     end: int
     noise: Noise
-    shown: bool = True
-    """It is in the case's noise. Otherwise it only may vary, for a reason that is known without help."""
+    declared: bool = True
+    """It is in the case's noise. Otherwise it is a part of a constant that the calendar or the target may change."""
 
 
 def locate(text: str, noise: Noise) -> Hole | None:
@@ -26,13 +31,13 @@ def locate(text: str, noise: Noise) -> Hole | None:
     return None if start is None else Hole(start, start + len(noise.text), noise)
 
 
-def mark(text: str, hole: Hole) -> Noise:
+def to_noise(text: str, hole: Hole) -> Noise:
     """The noise that `locate` turns back into this hole."""
     if hole.end - hole.start == len(text):
         return hole.noise
     part = text[hole.start : hole.end]
     nth = next(n for n, start in enumerate(occurrences(text, part)) if start == hole.start)
-    return Noise(hole.noise.kind, part, nth, hole.noise.shape, hole.noise.scope)
+    return replace(hole.noise, text=part, nth=nth)
 
 
 def disjoint(holes: Iterable[Hole], length: int) -> list[Hole]:
@@ -69,3 +74,22 @@ def occurrences(text: str, part: str, start: int = 0) -> Iterator[int]:
     while at >= 0:
         yield at
         at = text.find(part, at + 1)
+
+
+def noise_around(noise: Mapping[str, Sequence[Noise]], path: ValuePath) -> list[Noise]:
+    """A case's noise at a path, in the strings that hold that path, and in a list of varying length above it."""
+    above = (path[:depth] for depth, step in enumerate(path) if isinstance(step, Layer | int))
+    found = (each for at in (*above, path) for each in noise.get(format_address(at), ()))
+    return [each for each in found if each.kind not in ("unordered", "optional", "keys")]
+
+
+def current_path(tree: Value, path: ValuePath) -> ValuePath:
+    """The path as a golden is read today. Format 1 read XML under an HTML label as HTML, with names in lower case."""
+    if path[0] != "/" or path[1:2] == ("html",):
+        return path
+    steps = list(path)
+    for depth, step in enumerate(path):
+        if isinstance(tree, dict) and step not in tree:
+            steps[depth] = next((key for key in tree if key.lower() == step), step)
+        tree = step_into(tree, tuple(steps[: depth + 1]))
+    return tuple(steps)

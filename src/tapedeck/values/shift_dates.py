@@ -25,7 +25,7 @@ _IN_THE_TARGET = re.compile(r"query\.[A-Za-z_][\w-]*|path\[\d+\]", re.ASCII)
 _QUARTER = 15 * 60
 
 
-def shifted(cases: Sequence[Case], rules: Sequence[Shift], now: float, utc_offset: int = 0) -> list[Case]:
+def shift_dates(cases: Sequence[Case], rules: Sequence[Shift], now: float, utc_offset: int = 0) -> list[Case]:
     """The cases as if the first had been recorded now. Days begin in the time zone of `utc_offset`."""
     shifters = {}
     for case in cases if rules else ():

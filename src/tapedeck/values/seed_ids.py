@@ -4,16 +4,16 @@ from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
-from tapedeck.bind.values import Candidate, candidates
 from tapedeck.content.address import ValuePath, format_address
 from tapedeck.content.names_and_ids import is_id_position, resource_of_field
 from tapedeck.content.value_tree import Value, cast_like
 from tapedeck.content.view import View
 from tapedeck.model.rules import Seed
 from tapedeck.model.suite import Case
+from tapedeck.values.candidates import Candidate, find_candidates
 
 
-def seeded(cases: Sequence[Case], rules: Sequence[Seed]) -> list[Case]:
+def seed_ids(cases: Sequence[Case], rules: Sequence[Seed]) -> list[Case]:
     """A calibrated case holds the seeded ids already."""
     writes = {case.id for case in cases if case.writes}
     return [case if case.calibrated or not rules else _seeded(case, rules, writes) for case in cases]
@@ -23,7 +23,7 @@ def _seeded(case: Case, rules: Sequence[Seed], writes: Container[str]) -> Case:
     """An id that a write gave stays linked. One that was read off a list is mapped, and needs the list no more."""
     view, made = View(case.request), {link.at for link in case.links if link.producer in writes}
     edits: dict[ValuePath, Value] = {}
-    for use in candidates(view, case.route):
+    for use in find_candidates(view, case.route):
         rule = next((rule for rule in rules if _names(rule, use) and rule.covers(case.route)), None)
         if rule and format_address(use.leaf.path) not in made:
             old = edits.get(use.leaf.path, use.leaf.value)

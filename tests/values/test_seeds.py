@@ -1,15 +1,15 @@
 import json
 
-from tapedeck.bind.seeds import seeded
 from tapedeck.model.rules import Seed
 from tapedeck.model.suite import Link
+from tapedeck.values.seed_ids import seed_ids
 from tests.kit import case, request
 
 ASKED = request("POST /teas/41/blends/41?limit=41", {"tea_id": 41, "grams": 41, "with": "earl-grey"})
 
 
 def sent(*rules, **fields):
-    (mapped,) = seeded([case(ASKED, **fields)], rules)
+    (mapped,) = seed_ids([case(ASKED, **fields)], rules)
     return mapped.request.target, *json.loads(mapped.request.body).values()
 
 
@@ -27,7 +27,7 @@ def test_a_slug_is_mapped_once_even_if_rules_form_a_chain():
 def test_an_id_from_a_list_loses_its_link_and_one_that_a_write_made_keeps_it():
     def after(producer):
         user = case("GET /teas/41", seq=2, links=(Link("path[1]", "41", "case-1", "$.id"),))
-        mapped = seeded([case(producer), user], [Seed(recorded=41, seeded=7)])[1]
+        mapped = seed_ids([case(producer), user], [Seed(recorded=41, seeded=7)])[1]
         return mapped.request.target, len(mapped.links)
 
     assert after("GET /teas") == ("/teas/7", 0)

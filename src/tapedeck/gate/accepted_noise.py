@@ -1,0 +1,149 @@
+"""Which parts of an accepted value will vary.
+
+What the suite has learnt of the same value or field is carried over. The rest is assumed from the one run. A value that
+the baseline held still stays exact.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tapedeck.content.address import ValuePath, format_address, outermost_path, parse_address
+from tapedeck.content.alignment import find_text_counterpart
+from tapedeck.content.names_and_ids import looks_generated
+from tapedeck.content.service_origins import Origins
+from tapedeck.content.view import View, flatten
+from tapedeck.gate.translate import Translation, is_text
+from tapedeck.model.suite import Case, Noise, Suite
+from tapedeck.values import duration
+from tapedeck.values.assume import Assumer
+from tapedeck.values.candidates import Candidate, find_candidates, number_holes
+from tapedeck.values.holes import Hole, occurrences
+from tapedeck.values.links import Step
+from tapedeck.values.shapes import family_of, fits
+
+_WORDS = tuple(map(re.compile, (r"(?s).+", r"[\w-]{4,}", r"[^\W_]{4,}")))
+_CARRIED = ("id", "token", "digest", "number", "duration", "text", "time", "any-time", "unordered")
+
+
+class _Golden(NamedTuple):
+    text: str
+    noise: list[tuple[str, Noise]]
+    """Each entry with the part of the text that it stands on."""
+
+
+class AcceptedNoise:
+    def __init__(self, suite: Suite, translation: Translation) -> None:
+        self._suite, self._origins, self._run = suite, translation.origins, translation.rejudged
+        self._goldens = cache(self._goldens_of_case)
+        self._fields = cache(self._goldens_of_route)
+        self._cases = {case.id: case for case in suite.cases}
+
+    def holes(self, case: Case, text: str, live_path: ValuePath, golden_path: ValuePath | None) -> Iterator[Hole]:
+        """The surest come first, since of two that overlap the first counts."""
+        assumed = list(self._assumed_in(case, text, live_path))
+        yield from (hole for hole in assumed if hole.noise.kind in ("secret", "hidden"))
+        yield from self._known_ids(case, text, live_path)
+        own = self._goldens(case.id).get(golden_path or ())
+        like = own or self._fields(case.route).get(format_address(live_path, general=True))
+        if like:
+            yield from _carried(like, text)
+        is_open = not like or bool(like.noise) or (not own and live_path[0] != "$")
+        for hole in assumed:
+            if (is_open or hole.noise.kind == "time") and text[hole.start : hole.end] not in self._steady_text:
+                yield hole._replace(noise=replace(hole.noise, assumed=True))
+        if is_open:
+            live = self._run.answers.by_case[case.id]
+            yield from duration.propose(live_path, text, live.ended - live.started, float("inf"))
+
+    def _known_ids(self, case: Case, text: str, path: ValuePath) -> Iterator[Hole]:
+        known = self._run.golden_forms
+        for word in (match for pattern in _WORDS for match in pattern.finditer(text)):
+            if ("", word[0]) in known:
+                yield Hole(*word.span(), known["", word[0]][0])
+        for each in self._numbers[case.id].get(path, ()):
+            if (each.resource, each.text) in known:
+                yield from number_holes(text, each, known[each.resource, each.text][0])
+
+    def _assumed_in(self, case: Case, text: str, path: ValuePath) -> Iterator[Hole]:
+        """An assumed part may lie in a document inside the text, and is then found in the text itself."""
+        for part, noise in self._assumed[case.id].get(path, ()):
+            if not noise.scope:  # a small number that the run did not pair may be the golden id of something else
+                yield from (Hole(at, at + len(part), noise) for at in occurrences(text, part) if part)
+
+    @cached_property
+    def _assumed(self) -> dict[str, dict[ValuePath, list[tuple[str, Noise]]]]:
+        """For each live answer, by the outermost path, the parts that one run suggests and their noise."""
+        assumer = Assumer(self._origins, {secret.surrogate for secret in self._suite.secrets}, looks_generated)
+        found: defaultdict[str, dict[ValuePath, list[tuple[str, Noise]]]] = defaultdict(dict)
+        for case in (case for case in self._suite.cases if case.id in self._run.answers.by_case):
+            step = Step(case.seq, case.route, case.writes, self._run.answers.by_case[case.id])
+            for path, (text, holes) in assumer.holes(step, step.response).items():
+                parts = found[case.id].setdefault(outermost_path(path), [])
+                parts += [(text[hole.start : hole.end], hole.noise) for hole in holes]
+        return found
+
+    @cached_property
+    def _numbers(self) -> dict[str, dict[ValuePath, list[Candidate]]]:
+        found: defaultdict[str, dict[ValuePath, list[Candidate]]] = defaultdict(dict)
+        for name, live in self._run.answers.by_case.items():
+            for each in find_candidates(View(live.response), self._cases[name].route) if name in self._cases else ():
+                if each.resource:
+                    found[name].setdefault(outermost_path(each.leaf.path), []).append(each)
+        return found
+
+    @cached_property
+    def _steady_text(self) -> str:
+        """What the clients sent and the baseline held still. The new build did not make that up."""
+        texts = [case.request.target + case.request.body.decode(errors="replace") for case in self._suite.cases]
+        for case in self._suite.cases:
+            texts += [golden.text for golden in self._goldens(case.id).values() if not golden.noise]
+            texts += [value for _, value in case.request.headers]
+        return "\n".join(texts)
+
+    def _goldens_of_case(self, name: str) -> dict[ValuePath, _Golden]:
+        return _goldens(self._cases[name], self._origins)
+
+    def _goldens_of_route(self, route: str) -> dict[str, _Golden]:
+        """A golden value for each field of the route's answers, and one with noise if there is one."""
+        fields: dict[str, _Golden] = {}
+        for case in (case for case in self._suite.cases if case.route == route):
+            for path, golden in self._goldens(case.id).items():
+                field = format_address(path, general=True)
+                if field not in fields or not fields[field].noise:
+                    fields[field] = golden
+        return fields
+
+
+def _goldens(case: Case, origins: Origins) -> dict[ValuePath, _Golden]:
+    view = View(case.response)
+    goldens = {path: _Golden(origins.mask(str(value)), []) for path, value in flatten(view.tree) if is_text(value)}
+    for address, noise in case.noise.items():
+        if golden := goldens.get(outermost_path(path := parse_address(address))):
+            golden.noise.extend((each.text or str(view.get(path)), each) for each in noise if each.kind in _CARRIED)
+    return goldens
+
+
+def _carried(like: _Golden, text: str) -> Iterator[Hole]:
+    for part, noise in like.noise:
+        for start in list(occurrences(like.text, part))[noise.nth : noise.nth + 1]:
+            if (new := find_text_counterpart(like.text, start, start + len(part), text)) and new in text:
+                at = start if text.startswith(new, start) else text.rindex(new)
+                if fitting := _fitted(replace(noise, text="", nth=0), part, new):
+                    yield Hole(at, at + len(new), fitting)
+
+
+def _fitted(noise: Noise, golden: str, live: str) -> Noise | None:
+    """Noise that was learnt of another value, as far as it suits this one."""
+    if noise.kind in ("number", "duration", "time"):  # the change may be of its unit, its range or its precision
+        is_number = noise.kind != "time"
+        noise = Noise("number" if is_number else "time", assumed=noise.assumed)
+    elif noise.scope:  # a small number that the run did not pair may be the golden id of something else
+        noise = Noise("token", shape=family_of([live]) or "opaque", assumed=True)
+    elif noise.kind in ("id", "token", "digest") and not fits(noise, golden, live):
+        noise = Noise(noise.kind, shape=family_of([live]) or "opaque", assumed=True)
+    return noise if fits(noise, live, live) else None

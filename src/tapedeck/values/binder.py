@@ -1,0 +1,166 @@
+"""Write the live form of each linked value into a request, and go on without those that are gone."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tapedeck.content.address import ValuePath, format_address, parse_address
+from tapedeck.content.names_and_ids import is_id_position, label_of
+from tapedeck.content.value_tree import cast_like
+from tapedeck.content.view import View, with_body
+from tapedeck.model.exchange import Message, Request, Response
+from tapedeck.model.suite import Case, Link
+from tapedeck.values.candidates import SHORTEST_KEY, in_cookie
+from tapedeck.values.holes import noise_around
+from tapedeck.values.locator import Found, Locator, pattern_of
+
+
+class UnboundError(Exception):
+    """A case cannot be sent, because a producer did not yield a value that it needs."""
+
+    def __init__(self, link: Link) -> None:
+        super().__init__(describe_need(link))
+
+
+class Bound(NamedTuple):
+    case: Case
+    """The case as this run sends it. Its links hold the live values, at their addresses in the live answers."""
+    missing: Sequence[Link]
+    """The links whose values are gone. A cookie or a header is left out, and any other is sent as it was recorded."""
+
+
+def describe_need(link: Link) -> str:
+    return f"needs {link.address} from {link.producer}"
+
+
+class Binder:
+    def __init__(self) -> None:
+        self._answers: dict[str, Locator] = {}
+        self._found: dict[tuple[str, str, str, bool], Found | None] = {}
+        self._cookies_sent: dict[str, dict[str, str]] = {}
+
+    def answered(self, case: Case, live: Response) -> None:
+        self._answers[case.id] = Locator(case, live)
+
+    def bind(self, case: Case) -> Bound:
+        """Raises UnboundError."""
+        found = [(link, self._find(link)) for link in case.links]
+        missing = [link for link, value in found if value is None]
+        for link in missing:
+            if link.producer not in self._answers or link.at.startswith("path") or link.text.isdigit():
+                raise UnboundError(link)
+        changes: defaultdict[ValuePath, dict[str, str]] = defaultdict(dict)
+        links = []
+        for link, value in found:
+            if value is not None:
+                links.append(replace(link, text=value.text, address=format_address(value.path)))
+                if value.text != link.text:
+                    changes[parse_address(link.at)][link.text] = value.text
+        bound = _with_values(replace(case, links=tuple(links)), changes) if case.links else case
+        request = self._with_cookies_and_headers(bound.request, case.links, missing)
+        if request.header("cookie"):
+            self._cookies_sent[case.id] = _cookies(request)
+        return Bound(bound if request is bound.request else replace(bound, request=request), missing)
+
+    def _find(self, link: Link) -> Found | None:
+        key = link.producer, link.address, link.text, in_cookie(parse_address(link.at))
+        if key not in self._found and (answer := self._answers.get(link.producer)):
+            self._found[key] = self._find_in(answer, link)
+        return self._found.get(key) or (_as_recorded(link) if link.tentative else None)
+
+    def _find_in(self, answer: Locator, link: Link) -> Found | None:
+        path = parse_address(link.address)
+        is_steady = _is_steady(answer, path)
+        if (is_steady and path[:2] == ("/", "html")) or (link.tentative and answer.still_shows(link)):
+            return _as_recorded(link)  # a changed page or other data is too easily lined up wrongly
+        if found := answer.find(link):
+            return found
+        if in_cookie(path) and in_cookie(parse_address(link.at)):
+            return self._cookie_kept(answer, link)
+        return _as_recorded(link) if is_steady else None
+
+    def _cookie_kept(self, answer: Locator, link: Link) -> Found | None:
+        """A cookie that is not set again keeps the value that the producer's own request carried."""
+        name = next((name for name, value in _set_cookies(answer.case.response).items() if value == link.text), "")
+        kept = self._cookies_sent.get(link.producer, {}).get(name)
+        return (
+            Found(parse_address(link.address), kept) if kept and name not in _set_cookies(answer.live.message) else None
+        )
+
+    def _with_cookies_and_headers(self, request: Request, links: Sequence[Link], missing: Sequence[Link]) -> Request:
+        """Leave out what is gone, and add each cookie that is new in an answer whose other cookies the request has."""
+        gone = [(parse_address(link.at), link.text) for link in missing]
+        headers_gone = {path[1] for path, _ in gone if path[0] == "header" and not in_cookie(path)}
+        cookies_gone = [text for path, text in gone if in_cookie(path)]
+        added = dict(self._new_cookies(links))
+        if not (headers_gone or cookies_gone or added):
+            return request
+        jar = {name: value for name, value in _cookies(request).items() if not any(t in value for t in cookies_gone)}
+        headers = [pair for pair in request.headers if pair[0].lower() not in (*headers_gone, "cookie")]
+        if jar := added | jar:
+            headers.append(("Cookie", "; ".join(f"{name}={value}" for name, value in jar.items())))
+        return replace(request, headers=tuple(headers))
+
+    def _new_cookies(self, links: Sequence[Link]) -> Iterator[tuple[str, str]]:
+        producers = {link.producer for link in links if link.at.startswith("header.cookie")} & self._answers.keys()
+        for answer in map(self._answers.__getitem__, sorted(producers)):
+            golden, live = _set_cookies(answer.case.response), _set_cookies(answer.live.message)
+            yield from ((name, value) for name, value in live.items() if name not in golden and value.strip('"'))
+
+
+def _as_recorded(link: Link) -> Found:
+    return Found(parse_address(link.address), link.text)
+
+
+def _is_steady(answer: Locator, path: ValuePath) -> bool:
+    """Whether the golden value will do: the baseline always gives it, and it names nothing that this run made."""
+    case = answer.case
+    succeeded = answer.live.message.status // 100 == case.response.status // 100
+    is_made = case.writes and is_id_position(path, label_of(path))
+    return case.calibrated and succeeded and not is_made and not noise_around(case.noise, path)
+
+
+def _with_values(case: Case, changes: dict[ValuePath, dict[str, str]]) -> Case:
+    if not changes:
+        return case
+    view = View(case.request)
+    values = ((path, view.get(path), pairs) for path, pairs in changes.items())
+    edits = {at: cast_like(_replace(str(v), pairs), v) for at, v, pairs in values if not isinstance(v, dict | list)}
+    case = replace(case, request=view.splice(edits))
+    keys = {old: new for path, pairs in changes.items() for old, new in pairs.items() if _is_in_key(old, path)}
+    return _with_keys(case, keys) if keys else case
+
+
+def _is_in_key(text: str, path: ValuePath) -> bool:
+    return isinstance(path[-1], str) and len(text) >= SHORTEST_KEY and text in path[-1]
+
+
+def _with_keys(case: Case, keys: dict[str, str]) -> Case:
+    """An id in a field's name is long, and needs no escaping, so it is replaced as bytes. Addresses follow it."""
+    pattern = pattern_of(list(keys))
+
+    def rename(text: str) -> str:
+        return keys.get(text) or pattern.sub(lambda match: keys[match[0]], text)
+
+    def move(address: str) -> str:
+        return format_address(tuple(rename(step) if isinstance(step, str) else step for step in parse_address(address)))
+
+    body = rename(case.request.body.decode("latin-1")).encode("latin-1", "replace")
+    request = with_body(replace(case.request, target=rename(case.request.target)), body)
+    return replace(case, request=request, links=tuple(replace(link, at=move(link.at)) for link in case.links))
+
+
+def _replace(value: str, pairs: dict[str, str]) -> str:
+    return pairs[value] if value in pairs else pattern_of(list(pairs)).sub(lambda match: pairs[match[0]], value)
+
+
+def _cookies(request: Request) -> dict[str, str]:
+    lines = (value for name, value in request.headers if name.lower() == "cookie")
+    return dict(pair.strip().partition("=")[::2] for line in lines for pair in line.split(";") if pair.strip())
+
+
+def _set_cookies(response: Message) -> dict[str, str]:
+    lines = (value for name, value in response.headers if name.lower() == "set-cookie")
+    return dict(line.partition(";")[0].strip().partition("=")[::2] for line in lines)

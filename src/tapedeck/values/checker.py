@@ -1,0 +1,103 @@
+"""Check the strings and numbers of a live run against their goldens and their noise."""
+
+from collections.abc import Iterator, Sequence
+from math import inf
+
+from tapedeck.content.address import ValuePath
+from tapedeck.content.names_and_ids import label_of
+from tapedeck.content.service_origins import Origins
+from tapedeck.content.times import Time, find_times
+from tapedeck.content.value_tree import replace_ranges
+from tapedeck.model.exchange import Exchange
+from tapedeck.model.suite import Case, Noise
+from tapedeck.values import constant, duration
+from tapedeck.values.classes import ValueClasses
+from tapedeck.values.clock import ClockCheck
+from tapedeck.values.derived import DigestCheck
+from tapedeck.values.duration import DurationCheck
+from tapedeck.values.evidence import Hide, Mismatch, Observed
+from tapedeck.values.free import FreeCheck
+from tapedeck.values.hidden import hidden_conflict
+from tapedeck.values.holes import Hole, disjoint, fill, locate
+from tapedeck.values.minted import MintedCheck
+from tapedeck.values.timeline import Timeline
+
+
+class ValueChecker:
+    """Holds what a run has shown so far, so it must get the cases in order."""
+
+    def __init__(self, origins: Origins, timeline: Timeline, hide: Hide | None = None, *, keyed: bool) -> None:
+        self.origins, self.timeline, self.keyed = origins, timeline, keyed
+        self.classes = ValueClasses()
+        self.minted = MintedCheck(self.classes, hide, keyed=keyed)
+        self._digests, self._free = DigestCheck(), FreeCheck(self.classes)
+        self._checks = {
+            "id": self.minted.check,
+            "secret": self.minted.check,
+            "time": ClockCheck(timeline, self.classes).check,
+            "duration": DurationCheck(timeline).check,
+            "digest": self._digests.check,
+        }
+
+    def begin(self, case: Case, live: Exchange) -> None:
+        self._case, self._exchange = case, live
+        self.timeline.advance(case, live)
+
+    def mismatch(self, path: ValuePath, golden: str, live: str, noise: Sequence[Noise]) -> Mismatch | None:
+        """What is wrong with the live text, if anything."""
+        is_whole = len(noise) == 1 and not noise[0].text
+        golden, live = self.origins.mask(golden), self.origins.mask(live)
+        if not noise and (golden == live or {golden, live} <= self.origins.hosts):
+            return None
+        declared = [hole for each in noise if (hole := locate(golden, each))]
+        holes = declared if is_whole else disjoint(declared, len(golden))
+        texts = fill(golden, holes, live) if holes else None
+        if texts is None and not is_whole:
+            holes = disjoint([*declared, *self._undeclared_holes(path, golden)], len(golden))
+            texts = fill(golden, holes, live) if holes else None
+        if texts is None and is_whole:
+            return Mismatch("format", f"it may vary, but not its format ({_describe_shape(noise[0])})")
+        if texts is None:
+            return Mismatch("value")
+        found = (
+            self._check(hole, path, golden[hole.start : hole.end], text)
+            for hole, text in zip(holes, texts, strict=True)
+        )
+        return next(filter(None, found), None)
+
+    def digest_mismatch(self, path: ValuePath, golden: str, live: str) -> Mismatch | None:
+        """Check a digest that differs from its golden because the body's bytes do."""
+        return self._digests.check(Noise("digest"), Observed(self._case, self._exchange, path, golden, live))
+
+    def with_live_dates(self, golden: str, live: str) -> str:
+        """The golden text with each date that the calendar has turned as the live text has it."""
+        ours, theirs = (list(filter(_is_date, find_times(text))) for text in (golden, live))
+        pairs = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else ()
+        turned = [(a.start, a.end, live[b.start : b.end]) for a, b in pairs if self.timeline.explains(a, b)]
+        return replace_ranges(golden, turned)
+
+    def _undeclared_holes(self, path: ValuePath, golden: str) -> Iterator[Hole]:
+        """Where the runs could have shown a duration, only one that is too short for that is proposed."""
+        has_evidence = self._case.calibrated and self._case.noise_model > 1
+        yield from duration.propose(path, golden, self._case.elapsed, duration.STILL_BY_CHANCE if has_evidence else inf)
+        yield from constant.movable_parts(golden, label_of(path), self.origins)
+
+    def _check(self, hole: Hole, path: ValuePath, golden: str, live: str) -> Mismatch | None:
+        noise, value = hole.noise, Observed(self._case, self._exchange, path, golden, live)
+        if not hole.declared:
+            return None if constant.is_explained(golden, live, self.timeline, self.origins) else Mismatch("value")
+        if noise.kind == "hidden":
+            conflict = hidden_conflict(golden, live, self.classes, keyed=self.keyed)
+            return Mismatch("value", conflict) if conflict else None
+        mismatch = self._checks.get(noise.kind, self._free.check)(noise, value)
+        return mismatch or (self._free.check(noise, value) if noise.kind == "duration" else None)
+
+
+def _is_date(time: Time) -> bool:
+    return time.unit in ("day", "month") and not time.period
+
+
+def _describe_shape(noise: Noise) -> str:
+    return noise.pattern or (
+        noise.shape if noise.shape not in ("", "opaque") and noise.kind != "secret" else noise.kind
+    )

@@ -1,0 +1,134 @@
+"""Clock values: times that follow the moment of some exchange.
+
+Each keeps its distance from that moment, its spelling, its zone and its precision, and a write renews it or keeps it
+as the baseline's did.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from math import ceil
+
+from tapedeck.content.address import format_address
+from tapedeck.content.names_and_ids import label_of
+from tapedeck.content.times import Time, match_time, read_time, zone_spelling
+from tapedeck.model.suite import Case, Noise
+from tapedeck.values.classes import EQUAL, ValueClasses
+from tapedeck.values.evidence import Evidence, Mismatch, Observed
+from tapedeck.values.shapes import NUMBER
+from tapedeck.values.table import Row
+from tapedeck.values.timeline import Timeline
+
+TICK = 0.012
+"""Seconds after which any clock that shows fractions has moved. A file system's ticks as slowly as every 10 ms."""
+
+_UNIQUE_DECIMALS = 5  # two readings of a clock do not share this many decimals by chance
+_UNLIKELY_DECIMALS = 7  # an unchanged writer drops this many zeros in a row once in ten million times
+
+
+def fit(row: Row, evidence: Evidence) -> Noise | None:
+    times = [time for sample in row.samples if (time := read_time(sample))]
+    if len(times) < len(row.samples) or len({time.style for time in times}) > 1:
+        return None
+    follows = not row.in_template and all(
+        timeline.keeps_offset(times[0], time) for timeline, time in zip(evidence.timelines, times, strict=True)
+    )
+    if not follows:
+        return None if all(map(NUMBER.fullmatch, row.samples)) else Noise("any-time")
+    decimals = max(time.digits for time in times)
+    is_stored = len(evidence.classes[row.samples]) > 1 and max(map(_significant_decimals, times)) >= _UNIQUE_DECIMALS
+    has_fixed_width = any(map(_ends_in_zero, row.samples)) and all(time.digits == decimals for time in times)
+    return Noise(
+        "time",
+        scope=EQUAL if is_stored and evidence.is_unique(row) else "",
+        least=str(decimals) if has_fixed_width else "",
+        most=str(decimals) if decimals != times[0].digits else "",
+    )
+
+
+def service_zone(times: Iterable[tuple[Case, str]]) -> int:
+    """The time zone in which the service tells the time, by the most of these clock values of its cases."""
+    zones = Counter(zone for case, text in times for zone in _zones_shown(case, text))
+    return max(zones, key=zones.__getitem__, default=0)
+
+
+class ClockCheck:
+    def __init__(self, timeline: Timeline, classes: ValueClasses) -> None:
+        self._timeline, self._classes = timeline, classes
+        self._live_of: dict[tuple[str, float], float] = {}
+        self._golden_of: dict[tuple[str, float], float] = {}
+        self._dropped: dict[tuple[str, str], dict[str, int] | None] = {}
+        """For each field, how many decimals each of its values lacked, or None once a value had them all."""
+
+    def check(self, noise: Noise, value: Observed) -> Mismatch | None:
+        golden, live = read_time(value.golden), read_time(value.live)
+        if not golden or not live or (value.golden == value.live and (noise.assumed or not value.case.calibrated)):
+            return None  # only calibration can show that a time must move
+        if golden.zone == live.zone and zone_spelling(value.golden) != zone_spelling(value.live):
+            return Mismatch("format", "its zone is spelled another way")
+        if not self._timeline.keeps_offset(golden, live):
+            return Mismatch("value", "it follows the clock, but no longer at the same distance")
+        if golden.zone != live.zone and not self._timeline.zone_may_differ(golden.zone, live.zone):
+            return Mismatch("format", "another time zone")
+        if not self._keeps_precision(noise, value, golden, live):
+            return Mismatch("format", "another precision")
+        conflict = self._other_renewal(value, golden, live)
+        if not conflict and noise.scope:
+            conflict = self._classes.pair(value.golden, value.live, noise.scope)
+        return Mismatch("value", conflict) if conflict else None
+
+    def _keeps_precision(self, noise: Noise, value: Observed, golden: Time, live: Time) -> bool:
+        """Many writers drop the zeros at the end of a fraction, so a short one counts only when it keeps coming."""
+        is_float = golden.style.startswith("epoch")
+        seen = int(noise.most or golden.digits)
+        full = min(seen, 6) if is_float else ceil(seen / 3) * 3
+        if live.digits > full and not (is_float and full):
+            return not full and not value.case.calibrated and live.digits <= 3 and not _ends_in_zero(value.live)
+        field = value.case.route, format_address(value.path, general=True)
+        if live.digits >= min(seen, full):
+            self._dropped[field] = None
+            return True
+        if (noise.least or _ends_in_zero(value.live)) and not is_float and live.digits:
+            return False
+        dropped = self._dropped.setdefault(field, {})
+        if dropped is not None:
+            dropped[value.live] = min(seen, full) - live.digits
+        return sum((dropped or {}).values()) < (6 if not live.digits else _UNLIKELY_DECIMALS)
+
+    def _other_renewal(self, value: Observed, golden: Time, live: Time) -> str:
+        """Say if this exchange renewed a time that the baseline's kept, or the reverse.
+
+        Two times may be equal by chance in one run and not in another. So this needs two facts: the time is one that
+        was seen before on just one side, and it lies inside this very exchange on just the other.
+        """
+        if golden.digits < 3 or not value.case.calibrated:
+            return ""
+        label, ours, theirs = label_of(value.path), float(golden.instant), float(live.instant)
+        earlier_live = self._live_of.setdefault((label, ours), theirs)
+        earlier_golden = self._golden_of.setdefault((label, theirs), ours)
+        our_age, their_age = value.case.started - ours, value.exchange.started - theirs
+        doer = "this write" if value.case.writes else "this read"
+        if earlier_live != theirs and our_age > TICK and -1 < their_age < 0.001:
+            return f"{doer} renewed it, and the baseline's kept it"
+        if earlier_golden != ours and their_age > TICK and -1 < our_age < 0.001:
+            return f"{doer} kept it, and the baseline's renewed it"
+        return ""
+
+
+def _significant_decimals(time: Time) -> int:
+    return -int((time.instant % 1).normalize().as_tuple().exponent)
+
+
+def _ends_in_zero(text: str) -> bool:
+    parts = match_time(text)
+    return bool(parts and (parts.groupdict().get("fraction") or "").endswith("0"))
+
+
+def _zones_shown(case: Case, text: str) -> Iterator[int]:
+    """The zone that a time names or, if it shows the present, the zone that it lies in."""
+    time = read_time(text)
+    if time and time.zone is None and not time.period:
+        ahead = float(time.wall_clocks[0]) - case.started - case.skew
+        if abs(ahead) < 15 * 3600 and abs((ahead + 450) % 900 - 450) < 120:
+            yield round(ahead / 900) * 900
+    elif time and time.zone is not None and not time.style.startswith("epoch"):
+        yield time.zone

@@ -1,0 +1,44 @@
+"""Free values: those that no other explanation fits. Each keeps its shape, and values that were equal stay equal."""
+
+from decimal import Decimal
+
+from msgspec.structs import replace
+
+from tapedeck.model.suite import Noise
+from tapedeck.values.classes import EQUAL, ValueClasses
+from tapedeck.values.evidence import Evidence, Mismatch, Observed, is_random
+from tapedeck.values.shapes import NUMBER, family_of, is_measure
+from tapedeck.values.table import Row
+
+
+def fit(row: Row, evidence: Evidence) -> Noise:
+    if evidence.is_numeric(row):
+        return evidence.number_shape(row)
+    if all(map(is_measure, row.samples)) and not all(map(NUMBER.fullmatch, row.samples)):
+        return Noise("number")
+    if family_of(row.samples) and is_random(row.samples) and not all(sample.istitle() for sample in row.samples):
+        return Noise("token", pattern=evidence.pattern(row))
+    return Noise("text", shape="" if all(row.samples) else "any")
+
+
+def with_equality(noise: Noise, row: Row, evidence: Evidence) -> Noise:
+    """Tie the places of a class together, if their values are too rich to have been equal in every run by chance."""
+    if noise.kind not in ("number", "duration", "text") or len(evidence.classes.get(row.samples, ())) < 2:
+        return noise
+    richness = min(len(sample.strip("-0.")) for sample in row.samples)
+    is_rich = len(set(row.samples)) == len(row.samples) and richness >= (3 if noise.kind == "number" else 5)
+    is_slow = noise.kind == "text" and not is_random(row.samples)  # it may be a time in some encoding
+    return replace(noise, scope=EQUAL) if is_rich and not is_slow and evidence.is_unique(row) else noise
+
+
+class FreeCheck:
+    def __init__(self, classes: ValueClasses) -> None:
+        self._classes = classes
+
+    def check(self, noise: Noise, value: Observed) -> Mismatch | None:
+        if noise.kind == "number" and (noise.least or noise.most):
+            number = Decimal(value.live)
+            if (noise.least and number < Decimal(noise.least)) or (noise.most and number > Decimal(noise.most)):
+                return Mismatch("value", "it may vary, but not by a factor of a hundred")
+        conflict = self._classes.pair(value.golden, value.live, noise.scope) if noise.scope else ""
+        return Mismatch("value", conflict) if conflict else None

@@ -1,0 +1,39 @@
+"""Hidden constants: steady values that the sanitizer replaces, and that only the service knew."""
+
+import re
+from collections import defaultdict
+from collections.abc import Container
+
+from tapedeck.content.address import ValuePath, parse_address
+from tapedeck.model.exchange import Sanitized, Surrogate
+from tapedeck.model.suite import Noise
+from tapedeck.values.classes import ValueClasses
+from tapedeck.values.holes import Hole, occurrences
+
+_SHORT_WORD = re.compile(r"(?<![^\W_])[^\W_]{1,3}(?![^\W_])")
+
+
+def find_hidden_surrogates(exchange: Sanitized, sent: Container[str] = ()) -> dict[ValuePath, list[Surrogate]]:
+    """Named surrogates, and those that a client sent first, are the same under any key, so they are left out."""
+    found: defaultdict[ValuePath, list[Surrogate]] = defaultdict(list)
+    for each in exchange.surrogates:
+        if each.side == "response" and not each.name and each.text not in sent:
+            found[parse_address(each.address) if each.address else ()].append(each)
+    return found
+
+
+def find_surrogate_holes(text: str, surrogate: Surrogate, noise: Noise) -> list[Hole]:
+    return [Hole(start, start + len(surrogate.text), noise) for start in occurrences(text, surrogate.text)]
+
+
+def hidden_conflict(golden: str, live: str, classes: ValueClasses, *, keyed: bool) -> str:
+    """With the suite's key a surrogate is exact. Without it, surrogates map one to one.
+
+    Each word gets its own surrogate, and short words often get the same one. So short words are left out.
+    """
+    if keyed:
+        return "" if golden == live else "these are surrogates: the real values differ"
+    ours, theirs = (_SHORT_WORD.sub("", text) for text in (golden, live))
+    if ours == golden:
+        return classes.pair(golden, live)
+    return classes.pair(ours, theirs, "long words") if len(re.sub(r"[\W_]", "", ours)) >= 6 else ""

@@ -1,0 +1,182 @@
+"""Find a value of a golden answer again in the live answer, even if the document around it has changed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from msgspec import UNSET
+
+from tapedeck.content.address import ValuePath, parse_address
+from tapedeck.content.alignment import find_text_counterpart, pair_lists, pair_rest
+from tapedeck.content.value_tree import Value, is_number
+from tapedeck.content.view import Leaf, View, step_into
+from tapedeck.model.exchange import Response
+from tapedeck.model.suite import Case, Link
+from tapedeck.values.candidates import in_cookie
+from tapedeck.values.derived import derive
+from tapedeck.values.holes import current_path
+
+_HASH = re.compile(r"[0-9a-f]+")
+
+type _Identity = tuple[str, object]
+
+
+class Found(NamedTuple):
+    path: ValuePath
+    text: str
+
+
+class Locator:
+    def __init__(self, case: Case, live: Response) -> None:
+        self.case, self.golden, self.live = case, View(case.response), View(live)
+        self._counterparts: dict[ValuePath, tuple[ValuePath, Value, Value]] = {
+            (): ((), self.golden.tree, self.live.tree)
+        }
+        self._pairs: dict[ValuePath, dict[Value, Value]] = {}
+
+    def find(self, link: Link) -> Found | None:
+        """Try the value's address, then a value of the same name, and then every other place that held it."""
+        path = current_path(self.golden.tree, parse_address(link.address))
+        places = (path, *self._other_places(path, link)) if not self._at(path) else (path,)
+        for place in places:
+            for live_path, live in self._at(place) or self._by_name(place):
+                if text := _part(link, place, str(self._counterpart(place)[1]), str(live)):
+                    return Found(live_path, text)
+        return None
+
+    def still_shows(self, link: Link) -> bool:
+        """Whether the live answer has the recorded value under the same name."""
+        leaf = self._golden_leaves.get(parse_address(link.address))
+        return leaf is not None and (_identity(leaf), str(leaf.value)) in self._live_values
+
+    def _at(self, path: ValuePath) -> list[tuple[ValuePath, Value]]:
+        """The live value at the counterpart of the path. In a page or a jar, that may be another input or cookie."""
+        live_path, _, live = self._counterpart(path)
+        if not _is_text(live):
+            return []
+        if path[0] == "/" or in_cookie(path):
+            ours, theirs = self._golden_leaves.get(path), self._live_leaves.get(live_path)
+            is_named_by_chance = in_cookie(path) and ours and any(map(str.isdigit, ours.label))  # after its port, say
+            if ours and theirs and _identity(ours) != _identity(theirs) and not is_named_by_chance:
+                return []
+        return [(live_path, live)]
+
+    def _by_name(self, path: ValuePath) -> Iterator[tuple[ValuePath, Value]]:
+        """The live value of the same name. One of several in a list is its element's, and is not taken from another."""
+        if not (leaf := self._golden_leaves.get(path)):
+            return
+        ours = self._golden_by_identity[_identity(leaf)]
+        theirs = [each for each in self._live_by_identity[_identity(leaf)] if _is_alike(leaf.value, each.value)]
+        position = ours.index(leaf)
+        if len(ours) == len(theirs):
+            yield theirs[position][:2]
+        elif theirs and (path[:2] == ("/", "html") or len({each.value for each in ours}) == 1):
+            yield theirs[-1 if position == len(ours) - 1 > 0 else min(position, len(theirs) - 1)][:2]
+
+    def _other_places(self, path: ValuePath, link: Link) -> Iterator[ValuePath]:
+        if len(link.text) >= 6 and not link.derivation and not in_cookie(parse_address(link.at)):
+            holders = (leaf for leaf in self.golden.leaves if not leaf.holds_document and link.text in str(leaf.value))
+            yield from (leaf.path for leaf in holders if leaf.path != path)
+
+    def _counterpart(self, path: ValuePath) -> tuple[ValuePath, Value, Value]:
+        """The live path for a golden one, with the golden and the live value there."""
+        if path not in self._counterparts:
+            live_parent, ours, theirs = self._counterpart(path[:-1])
+            step = self._live_step(path, ours, theirs)
+            live_path = (*live_parent, step)
+            live = UNSET if step is None else step_into(theirs, live_path)
+            self._counterparts[path] = live_path, step_into(ours, path), live
+        return self._counterparts[path]
+
+    def _live_step(self, path: ValuePath, ours: Value, theirs: Value) -> Value:
+        """Elements of a list are paired by their content, and so are the keys that only one side has."""
+        parent, step = path[:-1], path[-1]
+        are_lists = isinstance(ours, list) and isinstance(theirs, list)
+        if not are_lists and not (isinstance(ours, dict) and isinstance(theirs, dict) and step not in theirs):
+            return step
+        if parent not in self._pairs and are_lists:
+            self._pairs[parent] = pair_lists(parent, ours, theirs, steady=len(ours) == len(theirs)).pairs
+        elif parent not in self._pairs:
+            self._pairs[parent] = _pair_keys(parent, ours, theirs)
+        return self._pairs[parent].get(step)
+
+    @cached_property
+    def _golden_leaves(self) -> dict[ValuePath, Leaf]:
+        return {leaf.path: leaf for leaf in self.golden.leaves}
+
+    @cached_property
+    def _live_leaves(self) -> dict[ValuePath, Leaf]:
+        return {leaf.path: leaf for leaf in self.live.leaves}
+
+    @cached_property
+    def _live_values(self) -> set[tuple[_Identity, str]]:
+        return {(_identity(leaf), str(leaf.value)) for leaf in self.live.leaves}
+
+    @cached_property
+    def _golden_by_identity(self) -> defaultdict[_Identity, list[Leaf]]:
+        return _by_identity(self.golden)
+
+    @cached_property
+    def _live_by_identity(self) -> defaultdict[_Identity, list[Leaf]]:
+        return _by_identity(self.live)
+
+
+def pattern_of(texts: list[str]) -> re.Pattern[str]:
+    """A pattern for any of the texts, in which a number matches only as a whole one."""
+    longest_first = sorted(texts, key=len, reverse=True)
+    return re.compile("|".join(rf"(?<!\d){t}(?!\d)" if t.isdigit() else re.escape(t) for t in longest_first))
+
+
+def _pair_keys(path: ValuePath, golden: dict[str, Value], live: dict[str, Value]) -> dict[Value, Value]:
+    """Pair the keys of containers that were renamed, as ids are, or of a single value that was."""
+    ours, theirs = [key for key in golden if key not in live], [key for key in live if key not in golden]
+    if len(ours) != len(theirs) or path[:1] in ((), ("header",), ("/",)):
+        return {}
+    pairs = pair_lists(path, [golden[key] for key in ours], [live[key] for key in theirs]).pairs
+    renamed = ((ours[i], theirs[j]) for i, j in pair_rest(pairs, len(ours), len(theirs)).items())
+    return {old: new for old, new in renamed if _is_alike(golden[old], live[new])}
+
+
+def _part(link: Link, path: ValuePath, golden: str, live: str) -> str | None:
+    """The part of the live value that stands where the linked text does in the golden one."""
+    if link.derivation:
+        return derive(link.derivation, live)
+    if in_cookie(path) and not in_cookie(parse_address(link.at)) and "%" not in link.text:
+        golden, live = unquote(golden), unquote(live)  # a client decodes a cookie before it copies it
+    if golden == link.text:
+        return live
+    if golden.startswith(link.text) and _HASH.fullmatch(golden):
+        return live[: len(link.text)]
+    found = pattern_of([link.text]).search(golden)
+    return find_text_counterpart(golden, *found.span(), live) if found else None
+
+
+def _identity(leaf: Leaf) -> _Identity:
+    """A value's name in any letter case and spelling. In a URL's path or a cookie, its position counts too."""
+    name = re.sub(r"[-_]", "", leaf.label.lower())
+    if in_cookie(leaf.path):
+        return name, leaf.path[-1]
+    return name, leaf.path[-1] if leaf.label == "path" else None
+
+
+def _by_identity(view: View[Response]) -> defaultdict[_Identity, list[Leaf]]:
+    found: defaultdict[_Identity, list[Leaf]] = defaultdict(list)
+    for leaf in view.leaves:
+        if _is_text(leaf.value) and leaf.path[-1] not in ("@name", "name"):
+            found[_identity(leaf)].append(leaf)
+    return found
+
+
+def _is_text(value: Value) -> bool:
+    return value != "" and (isinstance(value, str) or is_number(value))
+
+
+def _is_alike(golden: Value, live: Value) -> bool:
+    """Whether a live value could be the golden one under another name: a container, or a text of about its length."""
+    if not _is_text(golden) or not _is_text(live):
+        return type(golden) is type(live)
+    ours, theirs = str(golden), str(live)
+    return ours.isdigit() == theirs.isdigit() and (ours.isdigit() or len(ours) / 3 <= len(theirs) <= len(ours) * 3)

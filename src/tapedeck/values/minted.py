@@ -1,0 +1,121 @@
+"""Minted values: ids and tokens that the service makes anew in each run, or counts up.
+
+Each maps one to one: all its places hold one live value, and no other class has that value.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from tapedeck.content import jwt
+from tapedeck.content.address import ValuePath
+from tapedeck.content.times import read_time
+from tapedeck.content.view import View
+from tapedeck.model.suite import Case, Noise
+from tapedeck.values import jwt_claims
+from tapedeck.values.candidates import Candidate, find_candidates, is_made_up, number_holes
+from tapedeck.values.classes import ValueClasses
+from tapedeck.values.evidence import Evidence, Hide, Mismatch, Observed, is_random
+from tapedeck.values.holes import Hole
+from tapedeck.values.shapes import NUMBER, family_of, is_measure
+from tapedeck.values.table import Row
+
+COUNTER = "counter"
+"""The shape of an id that a write counts up. It is the same in every run of the baseline."""
+
+_TOKENS = "token"
+_SIGNED = re.compile(r"[^.:|]+(?:[.:|]+[^.:|]+){2,}")  # payload, time and signature
+
+
+def fit(row: Row, evidence: Evidence) -> Noise | None:
+    if row.is_secret:
+        return _fit_token(row, evidence)
+    if not evidence.is_consistent(row) or not family_of(row.samples) or _is_beside_a_clock(row, evidence):
+        return None
+    if all(map(str.isdigit, row.samples)) and (resource := _resource_of_class(row, evidence)):
+        return Noise("id", shape="digits", scope=resource if len(row.samples[0]) < 9 else "")
+    is_sent = row.samples[0] in evidence.sent and len(set(row.samples)) == len(row.samples)
+    if is_sent or (is_random(row.samples) and not all(map(_is_quantity, row.samples))):
+        return Noise("id", pattern=evidence.pattern(row))
+    return None
+
+
+def find_counters(cases: Sequence[Case]) -> Iterator[tuple[int, ValuePath, str, Hole]]:
+    """Find the small ids that writes count up, in each answer that shows one: its case, path, text and hole.
+
+    A field counts if a later request uses one of its numbers as an id.
+    """
+    used = {(link.producer, link.text) for case in cases for link in case.links if not link.tentative}
+    if not any(text.isdigit() for _, text in used):
+        return
+    numbers = [[each for each in find_candidates(View(c.response), c.route) if each.resource] for c in cases]
+    made = [[each for each in found if _is_made_by(case, each)] for case, found in zip(cases, numbers, strict=True)]
+    pairs = list(zip(cases, made, strict=True))
+    counted = {each.resource for case, found in pairs for each in found if (case.id, each.text) in used}
+    shown: set[tuple[str, str]] = set()
+    ids: set[tuple[str, str]] = set()
+    for position, found in enumerate(numbers):
+        ids |= {(each.resource, each.text) for each in made[position] if each.resource in counted} - shown
+        for each in (each for each in found if is_made_up(each, by_a_write=cases[position].writes)):
+            shown.add((each.resource, each.text))
+            if (each.resource, each.text) in ids:
+                text = str(each.leaf.value)
+                for hole in number_holes(text, each, Noise("id", shape=COUNTER, scope=each.resource)):
+                    yield position, each.leaf.path, text, hole
+
+
+class MintedCheck:
+    def __init__(self, classes: ValueClasses, hide: Hide | None, *, keyed: bool) -> None:
+        self._classes, self._hide, self._keyed = classes, hide, keyed
+        self.renumbered: list[Observed] = []
+        """The counted ids that differ from their goldens."""
+
+    def check(self, noise: Noise, value: Observed) -> Mismatch | None:
+        if noise.kind == "secret":
+            changed = jwt_claims.changed_claim(noise, value, self._classes, self._hide, keyed=self._keyed)
+            if changed:
+                return Mismatch("value", f"its claim {changed} changed")
+            if not noise.scope:
+                return None
+        if conflict := self._classes.pair(value.golden, value.live, noise.scope):
+            return Mismatch("value", conflict)
+        if noise.shape == COUNTER and value.golden != value.live:
+            self.renumbered.append(value)
+        return None
+
+
+def _fit_token(row: Row, evidence: Evidence) -> Noise:
+    """A token that is signed over the time is the same when it is made twice in a second, so it has no class."""
+    if all(jwt.claims(sample) is not None for sample in row.samples):
+        noise = jwt_claims.fit(row, evidence)
+        return replace(noise, scope=_TOKENS) if jwt_claims.has_nonce(row, evidence) else noise
+    has_class = evidence.is_consistent(row) and is_random(row.samples) and not _SIGNED.fullmatch(row.samples[0])
+    is_one_token = not any(" " in sample for sample in row.samples) and not row.in_template
+    return Noise("secret", scope=_TOKENS if has_class else "", pattern=evidence.pattern(row) if is_one_token else "")
+
+
+def _resource_of_class(row: Row, evidence: Evidence) -> str:
+    """A number is an id where ids stand, and wherever it has moved just as one of those."""
+    if row.resource or len(row.samples[0]) < 3 or len(set(row.samples)) < len(row.samples):
+        return row.resource
+    return next((other.resource for other in evidence.classes[row.samples] if other.resource), "")
+
+
+def _is_quantity(text: str) -> bool:
+    return is_measure(text) and not (NUMBER.fullmatch(text) and len(text) >= 9 and "." not in text)
+
+
+def _is_beside_a_clock(row: Row, evidence: Evidence) -> bool:
+    """Whether the word that holds this part also holds one that changes slowly, as a signed token holds its time."""
+    for other in evidence.in_same_text[row.place.case, row.place.path]:
+        between = row.text[min(row.end, other.end) : max(row.start, other.start)]
+        is_slow = read_time(other.samples[0]) or not is_random(other.samples)
+        if other is not row and is_slow and between in (".", ":", "|") and row.samples[0] not in evidence.sent:
+            return True
+    return False
+
+
+def _is_made_by(case: Case, number: Candidate) -> bool:
+    is_a_change = case.writes and case.response.status < 400
+    return is_a_change and len(number.leaf.labels) <= 3 and is_made_up(number, by_a_write=True)
