@@ -18,7 +18,7 @@ from tests.calibrate.kit import FRESH, Resettable, record, replayed
 
 @pytest.fixture(autouse=True)
 def no_wait_between_runs(monkeypatch):
-    monkeypatch.setattr("tapedeck.calibrate.run._CLOCK_TICK_SECONDS", 0)
+    monkeypatch.setattr("tapedeck.calibrate.run._SLOW_RUN_SECONDS", (0, 0, 0))
 
 
 def prepared(cli, url, client):
@@ -49,7 +49,7 @@ def test_noise_is_per_token_inside_text(cli):
             for job, ms in (("a1b2c3d4", 3), ("9e8d7c6b", 12), ("0f1e2d3c", 7))
         ),
     )
-    assert noise == {"$.m": [("id", "9e8d7c6b"), ("number", "12ms")]}
+    assert noise == {"$.m": [("id", "9e8d7c6b"), ("duration", "12ms")]}
 
 
 def test_a_dash_inside_random_tokens_is_not_taken_for_a_constant(cli):
@@ -140,7 +140,7 @@ def test_a_list_of_varying_length_still_keeps_the_fields_of_its_elements(cli):
         assert "no one structure to $ in" in prepared(cli, server.url, lambda call: call("GET /log")).stdout
         assert replayed(cli, server.url) == (0, [])
         del row["n"]
-        assert replayed(cli, server.url) == (1, [("GET /log", "fail", ["$[0]"])])
+        assert replayed(cli, server.url) == (1, [("GET /log", "fail", ["$[0].n"])])
 
 
 def test_a_short_id_that_was_all_digits_by_luck_takes_its_shape_from_the_same_field_elsewhere(cli):
@@ -168,4 +168,4 @@ def test_a_pause_after_a_long_stretch_of_writing_stays_although_the_suite_passes
 def test_grouped_digits_and_octets_vary_as_a_whole(cli):
     samples = [("1,204", "02:42:ac:11:00:0a"), ("1,377", "02:42:17:9f:00:3b"), ("1,950", "02:42:55:20:00:c1")]
     noise = learned(cli, *({"m": f"{count} rows on {mac}"} for count, mac in samples))
-    assert noise == {"$.m": [("number", "1,377"), ("text", "02:42:17:9f:00:3b")]}
+    assert noise == {"$.m": [("number", "1,377"), ("id", "02:42:17:9f:00:3b")]}

@@ -119,7 +119,8 @@ def test_hidden_values_are_exact_with_the_key_and_consistent_without():
     unkeyed = judge_of(keyed=False)
     assert differences(golden, {"a": "xyz@q.org", "b": "xyz@q.org"}, noise, judge=unkeyed) == []
     assert unkeyed.tally.unkeyed == 2
-    assert differences(golden, {"a": "xyz@q.org", "b": "def@q.org"}, noise, keyed=False) == [("$.b", "value")]
+    names = {"a": "Maren Holt", "b": "Maren Holt"}
+    assert differences(names, {"a": "Quopa Zire", "b": "Telby Zire"}, noise, keyed=False) == [("$.b", "value")]
     assert differences({"a": "abc@x.org"}, {"a": "nobody"}, noise, keyed=False) == [("$.a", "format")]
 
 

@@ -68,7 +68,7 @@ def test_an_id_that_names_a_field_is_bound(body):
     for live in ("a" + ID[:20], "7" + ID[5:]):  # calibration keeps a bound case, and replay binds that one again
         binder = Binder()
         binder.answered(made, kit.response({"id": live}))
-        case, made = binder.bound(case), kit.case("POST /items", {"id": live})
+        case, made = binder.bind(case).case, kit.case("POST /items", {"id": live})
         assert case.request == sent(live)
 
 

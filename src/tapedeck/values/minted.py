@@ -34,6 +34,8 @@ def fit(row: Row, evidence: Evidence) -> Noise | None:
     if not evidence.is_consistent(row) or not family_of(row.samples) or _is_beside_a_clock(row, evidence):
         return None
     if all(map(str.isdigit, row.samples)) and (resource := _resource_of_class(row, evidence)):
+        if not evidence.is_numeric(row):
+            return Noise("id", pattern=evidence.pattern(row))
         return Noise("id", shape="digits", scope=resource if len(row.samples[0]) < 9 else "")
     is_sent = row.samples[0] in evidence.sent and len(set(row.samples)) == len(row.samples)
     if is_sent or (is_random(row.samples) and not all(map(_is_quantity, row.samples))):
