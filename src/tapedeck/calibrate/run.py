@@ -150,8 +150,8 @@ class _Calibrator:
 def _at_a_slower_pace(cases: list[Case]) -> list[Case]:
     """The cases with a pause before each, which shows the values that follow the time between exchanges."""
     least, each, most = _SLOW_RUN_SECONDS
-    pause = min(least + each * (len(cases) - 2), most) / max(len(cases) - 1, 1) if cases[1:] else least
-    return [replace(case, pause=case.pause + pause) if n or len(cases) == 1 else case for n, case in enumerate(cases)]
+    between = min(least + each * (len(cases) - 2), most) / max(len(cases) - 1, 1)
+    return [replace(case, pause=case.pause + (between if n else least)) for n, case in enumerate(cases)]
 
 
 def _with_new_goldens(cases: list[Case], answers: list[Sanitized], headers: HeaderChoice) -> list[Case]:
