@@ -1,5 +1,6 @@
 import base64
 import gzip
+import json
 
 import brotli
 import pytest
@@ -147,8 +148,8 @@ def test_a_size_in_characters_does_not_make_text_latin_1():
     "content",
     [{"text": "a\udcffb"}, {"text": "a\ud800"}, {"text": "\ufffd", "size": 1}, {"text": "%", "encoding": "base64"}],
 )
-def test_a_body_that_lost_bytes_is_damaged(content):
-    assert read_response(content).flaw == "damaged"
+def test_a_body_that_lost_bytes_is_unknown(content):
+    assert read_response(content).flaw == "unknown"
 
 
 def test_a_304_has_no_body_although_the_browser_shows_the_cached_one():
@@ -164,7 +165,7 @@ def test_a_304_has_no_body_although_the_browser_shows_the_cached_one():
         {"request": CANARY},
         har_entry(startedDateTime=CANARY),
         har_entry(response={"status": CANARY}),
-        har_entry(request={"headers": {CANARY: CANARY}}),
+        har_entry(request={"headers": {CANARY: {CANARY: CANARY}}}),
         har_entry(request={"headers": pairs({f"a {CANARY}": "b"})}),
         har_entry(f"http://shop.test:{CANARY}/"),
         har_entry(f"data:text/plain,{CANARY}"),
@@ -178,3 +179,96 @@ def test_one_bad_entry_is_skipped_without_being_quoted(bad):
     assert before == after == read_entry()
     assert isinstance(skipped, SkippedEntry)
     assert CANARY.lower() not in skipped.reason.lower()
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        pairs({"a": ["1", "true"]}),
+        pairs([("a", 1), ("a", True)]),
+        {"a": ["1", "true"]},
+        {"name": "a", "value": "1\ntrue"},
+    ],
+)
+def test_other_forms_of_headers(headers):
+    assert read_entry(request={"headers": headers}).request.headers == (("a", "1"), ("a", "true"))
+
+
+@pytest.mark.parametrize("odd", ["", "n/a", {}, [], [[]], None, False])
+def test_an_odd_value_in_a_field_of_no_importance_keeps_the_entry(odd):
+    fields = dict.fromkeys(("cookies", "queryString", "bodySize"), odd)
+    entry = read_entry(request=fields, response=fields | {"content": {"text": "ok", "size": odd}}, time=odd)
+    assert (entry.request, entry.response) == (read_entry().request, read_entry().response)
+
+
+def test_other_forms_of_cookies_params_and_post_data():
+    assert read_entry(request={"cookies": {"name": "a", "value": "1"}}).request.header("cookie") == "a=1"
+    assert read_request({"params": {"a": ["1", "2"]}}).body == read_request("a=1&a=2").body == b"a=1&a=2"
+    assert read_request({"text": {"a": 1}}).flaw == read_request({"params": [{"a": 1}]}).flaw == "unknown"
+    assert read_request([]).flaw is None
+
+
+@pytest.mark.parametrize(
+    ("text", "label", "size", "body"),
+    [
+        ("5 €", "text/plain; charset=latin1", 0, b"5 \x80"),
+        ("“a”", "text/plain; charset=us-ascii", 3, b"\x93a\x94"),
+        ("①", "text/plain; charset=Shift_JIS", 0, b"\x87\x40"),
+        ("café", "text/plain; charset=iso-8859-1", 5, "café".encode()),
+        ("â‚¬", "text/plain", 3, "€".encode()),
+        ("a,b", "text/csv", 6, b"\xef\xbb\xbfa,b"),
+        ("<meta charset=latin1>é", "text/html", 0, b"<meta charset=latin1>\xe9"),
+        ("a\ufffd", "text/plain", 4, "a\ufffd".encode()),
+        ("iVBORw==", "image/png", 4, b"\x89PNG"),
+        ("89504e47", "image/png", 4, b"\x89PNG"),
+        ("89504e47", "text/plain", 8, b"89504e47"),
+        ('{"key": "edited"}', "application/json", 90, b'{"key": "edited"}'),
+    ],
+)
+def test_the_label_and_the_size_choose_the_bytes(text, label, size, body):
+    assert read_response({"text": text, "size": size}, {"Content-Type": label}).body == body
+
+
+def test_plain_text_that_is_labelled_base64():
+    assert read_response({"text": "a: b!", "size": 5, "encoding": "base64"}).body == b"a: b!"
+
+
+def test_a_compressed_size_says_nothing_of_the_text():
+    for size in (5, 25):
+        headers = {"Content-Encoding": "gzip", "Content-Length": size}
+        assert read_response({"text": "ok", "size": size}, headers).body == b"ok"
+
+
+@pytest.mark.parametrize(
+    ("content", "headers"),
+    [
+        ({"text": '{"items": [1, 2', "size": 2000}, {}),
+        (in_base64(b"\x89PNG") | {"size": 2000}, {}),
+        ({"text": "caf\ufffd", "size": 4}, {"Content-Encoding": "gzip"}),
+        ({"text": "\ufffdPNG\x1a", "size": 7}, {}),
+        ({"text": "日本", "size": 2}, {"Content-Type": "text/plain; charset=iso-8859-1"}),
+    ],
+)
+def test_a_body_that_the_tool_cut_or_garbled_is_unknown(content, headers):
+    response = read_response(content, headers)
+    assert (response.body, response.flaw) == (b"", "unknown")
+
+
+@pytest.mark.parametrize(("coding", "compress"), [("gzip", gzip.compress), ("br", brotli.compress)])
+@pytest.mark.parametrize(
+    ("encode", "label"),
+    [
+        (bytes.hex, {}),
+        (bytes.hex, {"_isBinary": True}),
+        (bytes.hex, {"encoding": "hex"}),
+        (lambda chunk: base64.b64encode(chunk).decode(), {"encoding": "base64"}),
+    ],
+)
+def test_the_chunk_lists_of_polly(coding, compress, encode, label):
+    data = compress(b"hello")
+    text = json.dumps([encode(data[:4]), encode(data[4:])])
+    assert read_response({"text": text, "size": len(text)} | label, {"Content-Encoding": coding}).body == b"hello"
+
+
+def test_a_json_list_of_hex_strings_is_no_chunk_list():
+    assert read_response({"text": '["ab12"]'}, {"Content-Encoding": "gzip"}).body == b'["ab12"]'

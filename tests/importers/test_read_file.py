@@ -99,3 +99,10 @@ def test_damage_anywhere_gives_entries_or_a_refusal(clean):
         except FileError:
             outcomes.add("refused")
     assert outcomes == {"read", "refused"}
+
+
+@pytest.mark.parametrize("wrapper", ["%s", '{"collection": %s}'])
+def test_a_postman_collection_gets_a_hint_to_record_it(wrapper):
+    with pytest.raises(FileError, match="Postman collection") as caught:
+        read(wrapper % '{"info": {"name": "shop"}, "item": [{"request": {"method": "GET"}}]}')
+    assert "tapedeck record" in caught.value.hint and "newman run" in caught.value.hint

@@ -89,3 +89,59 @@ def test_times_come_from_date_headers_and_never_go_back():
 def test_one_bad_interaction_is_skipped(headers):
     skipped, kept = read(cassette(interaction({"headers": headers}), interaction()))
     assert (skipped, kept.response.body) == (SkippedEntry("an invalid header"), b"ok")
+
+
+RUBY = """\
+---
+http_interactions:
+- request:
+    method: post
+    uri: http://shop.test/a
+    body: {encoding: US-ASCII, string: ''}
+    headers: {}
+  response:
+    status: {code: 201, message: Created}
+    headers:
+      !binary "RVRhZw==":
+      - !binary |-
+        YQ==
+    body: BODY
+    http_version:
+  recorded_at: Sun, 01 Mar 2026 09:30:00 GMT
+recorded_with: VCR 6.3.1
+"""
+
+
+@pytest.mark.parametrize(
+    ("stored", "body"),
+    [
+        ("{encoding: UTF-8, string: é}", "é".encode()),
+        ("{encoding: ASCII-8BIT, string: é}", "é".encode()),
+        ("{encoding: US-ASCII, string: é}", "é".encode()),
+        ("{encoding: ISO-8859-1, string: é}", b"\xe9"),
+        ("{encoding: ASCII-8BIT, string: !binary /w==}", b"\xff"),
+        ('{encoding: ASCII-8BIT, base64_string: "/w==\\n"}', b"\xff"),
+        ("{encoding: null, base64_string: /w==, string: ''}", b"\xff"),
+    ],
+)
+def test_ruby_vcr(stored, body):
+    (entry,) = read(RUBY.replace("BODY", stored))
+    assert (entry.request.method, entry.request.flaw, entry.started) == ("POST", None, NOW)
+    assert (entry.response.status, entry.response.headers, entry.response.body) == (201, (("ETag", "a"),), body)
+
+
+def test_ruby_vcr_1():
+    (entry,) = read("""\
+- !ruby/struct:VCR::HTTPInteraction
+  request: !ruby/struct:VCR::Request {method: ":put", uri: "http://shop.test:80/a", body: x}
+  response: !ruby/struct:VCR::Response {status: {code: 200}, body: ok}
+""")
+    assert (entry.request.method, entry.origin, entry.response.body) == ("PUT", "http://shop.test", b"ok")
+
+
+def test_go_vcr():
+    sent = {"url": "https://shop.test/a?b=1", "host": "shop.test", "method": "POST", "content_length": 3, "body": "a=1"}
+    received = {"body": b"\xff", "content_length": -1, "status": "404 Not Found", "code": 404, "duration": "1.5ms"}
+    whole, unsaved = read(cassette(*({"request": r, "response": received} for r in (sent, sent | {"body": ""}))))
+    assert (whole.origin, whole.request.target, whole.request.body) == ("https://shop.test", "/a?b=1", b"a=1")
+    assert (whole.response.status, whole.response.body, unsaved.request.flaw) == (404, b"\xff", "unknown")

@@ -22,7 +22,7 @@ type _Numbered = Iterable[tuple[int, Sanitized]]
 
 def import_(
     files: Annotated[
-        list[Path], typer.Argument(metavar="FILE...", help="HAR, mitmproxy flows, VCR.py cassettes or GoReplay files.")
+        list[Path], typer.Argument(metavar="FILE...", help="HAR, mitmproxy flows, VCR cassettes or GoReplay files.")
     ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="TAPE", help="The tape to write.")],
     host: Annotated[

@@ -1,1 +1,1 @@
-"""Read HAR, mitmproxy flow, VCR.py and GoReplay files onto a tape, and write a tape as HAR."""
+"""Read HAR, mitmproxy flow, cassette and GoReplay files onto a tape, and write a tape as HAR."""

@@ -1,81 +1,70 @@
 """Read HAR 1.2, including the ways in which browsers and proxies deviate from it."""
 
-import base64
+import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from datetime import UTC, datetime
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from msgspec import Struct, field
+from msgspec import Struct, ValidationError, convert, field
 from msgspec.structs import replace
 
+from tapedeck.importers.har_body import Content, with_body
 from tapedeck.importers.json_yaml_stream import INVALID_TEXT_MARK
-from tapedeck.importers.normalize import TEXT_MEDIA_TYPE, convert_or_skip, decode_if_compressed, split_url
-from tapedeck.model.exchange import Exchange, Flaw, Headers, Message, Request, Response
+from tapedeck.importers.normalize import convert_or_skip, declared_length, or_none, parse_time, split_url
+from tapedeck.model.exchange import Exchange, Headers, Request, Response
 from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry
 
-_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _BOUNDARY = re.compile(r"""boundary\s*=\s*"?([^";]+)""", re.IGNORECASE)
-_EMPTY_FILE_PART = re.compile(rb'filename="[^"\r\n]{1,999}"\r\n(?:[^\r\n]{1,999}\r\n){0,9}\r\n\r\n--')
-_FLAWS: tuple[Flaw, ...] = ("damaged", "over-limit", "incomplete", "unknown", "withheld")
+
+type _Scalar = str | int | float | bool | None
 
 
 class _Pair(Struct, rename="camel"):
     name: str
-    value: str | int | None = None
+    value: _Scalar | list[_Scalar] = None
     file_name: str | None = None
     content_type: str | None = None
 
     @property
-    def text(self) -> str:
-        return "" if self.value is None else str(self.value)
-
-
-class _Content(Struct, rename="camel"):
-    """A response's `content` or a request's `postData`."""
-
-    text: str | None = None
-    size: int | None = None
-    compression: int | None = None
-    mime_type: str | None = None
-    encoding: str | None = None
-    custom_encoding: str | None = field(default=None, name="_encoding")
-    params: list[_Pair] | None = None
-    flaw: str | None = field(default=None, name="_flaw")
+    def texts(self) -> list[str]:
+        values = self.value if isinstance(self.value, list) else ["" if self.value is None else self.value]
+        return [value if isinstance(value, str) else json.dumps(value) for value in values]
 
 
 class _Message(Struct, rename="camel", kw_only=True):
-    headers: list[_Pair | tuple[str, str]] | None = None
-    cookies: list[Any] | None = None
-    body_size: int | None = None
+    headers: Any = None
+    cookies: Any = None
+    body_size: Any = None
 
 
 class _Request(_Message, kw_only=True):
     method: str
     url: str
-    query_string: list[Any] | None = None
-    post_data: _Content | None = None
+    query_string: Any = None
+    post_data: Any = None
 
 
 class _Response(_Message, kw_only=True):
     status: int | None = None
-    content: _Content | None = None
+    content: Any = None
 
 
 class _Entry(Struct, rename="camel"):
     started_date_time: str
     request: _Request
     response: _Response | None = None
-    time: float | None = None
+    time: Any = None
     from_cache: Any = field(default=None, name="_fromCache")
 
 
 def read_har(items: Iterable[Any]) -> Iterator[ImportEntry]:
     for item in items:
         entry = convert_or_skip(item, _Entry)
-        yield entry if isinstance(entry, SkippedEntry) else _to_exchange(entry)
+        try:
+            yield entry if isinstance(entry, SkippedEntry) else _to_exchange(entry)
+        except ValidationError:
+            yield SkippedEntry("an invalid header")
 
 
 def _to_exchange(entry: _Entry) -> ImportEntry:
@@ -83,24 +72,21 @@ def _to_exchange(entry: _Entry) -> ImportEntry:
         return NO_RESPONSE
     if _is_cached(entry, entry.response):
         return SkippedEntry("answered from the browser's cache")
-    try:
-        moment = datetime.fromisoformat(entry.started_date_time.strip().upper())
-    except ValueError:
+    if (started := parse_time(entry.started_date_time)) is None:
         return SkippedEntry("startedDateTime is not an ISO 8601 time")
-    started = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     origin, target = split_url(entry.request.url)
     return Exchange(
         origin=origin,
         request=_to_request(entry.request, target),
         response=_to_response(entry.response),
         started=started,
-        ended=started + (entry.time or 0) / 1000,
+        ended=started + (or_none(entry.time, float) or 0) / 1000,
     )
 
 
 def _is_cached(entry: _Entry, response: _Response) -> bool:
     """Chrome marks a cached entry. Firefox writes a 200 that took no time and has no header, size or text."""
-    content = response.content or _Content()
+    content = _to_content(response.content)
     is_blank = entry.time == 0 and not response.headers and content.size is None and content.text is None
     return response.status != 304 and (bool(entry.from_cache) or (is_blank and response.status == 200))
 
@@ -108,36 +94,52 @@ def _is_cached(entry: _Entry, response: _Response) -> bool:
 def _to_request(har: _Request, target: str) -> Request:
     if "?" not in target and (query := _valid_pairs(har.query_string)):
         target += "?" + urlencode(query, quote_via=quote)
-    post = har.post_data or _Content()
-    headers = _with_default_header(_to_headers(har), "Cookie", ["; ".join(map("=".join, _valid_pairs(har.cookies)))])
+    post = _to_content(har.post_data)
+    headers = _with_default_header(
+        _to_headers(har.headers), "Cookie", ["; ".join(map("=".join, _valid_pairs(har.cookies)))]
+    )
     if post.text or post.params:
         headers = _with_default_header(headers, "Content-Type", [post.mime_type or ""])
     request = Request(method=har.method, target=target, headers=headers)
-    size = max(har.body_size or 0, _declared_length(request))
     if post.params and not post.text:
-        return _with_form_body(request, post.params)
-    request = _with_body(request, post, size)
-    files_left_out = len(request.body) < size and _EMPTY_FILE_PART.search(request.body)  # as Chrome does
-    return replace(request, body=b"", flaw="unknown") if files_left_out else request
+        return _with_form_body(request, or_none(_as_list(post.params), list[_Pair]) or [])
+    size = declared_length(request) or or_none(har.body_size, int) or 0
+    return with_body(request, post, size)
 
 
 def _to_response(har: _Response) -> Response:
-    content = har.content or _Content()
-    headers = _with_default_header(_to_headers(har), "Set-Cookie", map("=".join, _valid_pairs(har.cookies)))
+    content = _to_content(har.content)
+    headers = _with_default_header(_to_headers(har.headers), "Set-Cookie", map("=".join, _valid_pairs(har.cookies)))
     response = Response(status=har.status or 0, headers=headers)
-    if content.text:
-        return _with_body(response, content, content.size or 0)
-    size = content.size if content.size is not None and content.size >= 0 else None
-    if size is None and content.text is None and response.header("content-length") != "0" and har.body_size != 0:
+    size = or_none(content.size, int)
+    is_sized = size is not None and size >= 0
+    if not is_sized and content.text is None and response.header("content-length") != "0" and har.body_size != 0:
         return replace(response, flaw="unknown")
-    declared_size = 0 if response.header("content-encoding") else _declared_length(response)
-    return _with_body(response, content, size or declared_size)
+    if is_sized and size:
+        return with_body(response, content, size)
+    return with_body(response, content, 0 if response.header("content-encoding") else declared_length(response))
 
 
-def _to_headers(har: _Message) -> Headers:
+def _to_content(stored: Any) -> Content:
+    """Some tools store the text in place of the object. Content in any other form cannot be read."""
+    if isinstance(stored, str):
+        return Content(text=stored)
+    return or_none(stored or {}, Content) or Content(flaw="unknown")
+
+
+def _to_headers(stored: Any) -> Headers:
     """Some browsers join the values of a repeated header with line breaks."""
-    pairs = ((header.name, header.text) if isinstance(header, _Pair) else header for header in har.headers or ())
-    return tuple((name, _to_latin1(line)) for name, value in pairs for line in re.split(r"\r?\n", value.strip("\r\n")))
+    pairs = (convert(item, _Pair) for item in _as_list(stored))
+    fields = ((pair.name, text.strip("\r\n")) for pair in pairs for text in pair.texts)
+    return tuple((name, _to_latin1(line)) for name, text in fields for line in re.split(r"\r?\n", text))
+
+
+def _as_list(stored: Any) -> list[Any]:
+    """Return names and values in HAR's own form. Tools also write one such object, a mapping, or a list of pairs."""
+    if isinstance(stored, dict) and not stored.keys() >= {"name", "value"}:
+        stored = [[name, value] for name, value in stored.items()]
+    items = stored if isinstance(stored, list) else [stored] if stored else []
+    return [dict(zip(("name", "value"), item, strict=False)) if isinstance(item, list) else item for item in items]
 
 
 def _with_default_header(headers: Headers, name: str, values: Iterable[str]) -> Headers:
@@ -147,86 +149,44 @@ def _with_default_header(headers: Headers, name: str, values: Iterable[str]) -> 
     return headers + tuple((name, _to_latin1(value)) for value in values if value)
 
 
-def _valid_pairs(items: list[Any] | None) -> list[tuple[str, str]]:
+def _valid_pairs(stored: Any) -> list[tuple[str, str]]:
     """Drop malformed pairs and keep the entry, since these lists mostly repeat the URL and the headers."""
-    pairs = (convert_or_skip(item, _Pair) for item in items or ())
-    return [(pair.name, pair.text) for pair in pairs if isinstance(pair, _Pair)]
+    pairs = (or_none(item, _Pair) for item in _as_list(stored))
+    return [(pair.name, text) for pair in pairs if pair for text in pair.texts]
 
 
 def _to_latin1(text: str) -> str:
     return text.encode().decode("latin-1")
 
 
-def _declared_length(message: Message) -> int:
-    length = message.header("content-length").strip()
-    return int(length) if length.isdecimal() and len(length) < 19 else 0
-
-
-def _with_body[M: Message](message: M, content: _Content, size: int) -> M:
-    """Set the message's body or its flaw. `size` is the length in bytes that the file states, or 0."""
-    flaw = next((flaw for flaw in _FLAWS if flaw == content.flaw), None)
-    if not content.text or flaw not in (None, "incomplete"):
-        return replace(message, flaw=flaw or ("unknown" if size > 0 else None))
-    try:
-        return _decode_content(replace(message, flaw=flaw), content, content.text, size)
-    except ValueError:
-        return replace(message, flaw="damaged")
-
-
-def _decode_content[M: Message](message: M, content: _Content, text: str, size: int) -> M:
-    encoding = (content.encoding or content.custom_encoding or "").lower()
-    if encoding == "base64":
-        unpadded = "".join(text.split()).rstrip("=")
-        body = base64.b64decode(unpadded + "=" * (-len(unpadded) % 4), altchars=b"-_", validate=True)
-        return decode_if_compressed(replace(message, body=body))
-    if encoding == "latin-1":
-        return replace(message, body=text.encode(encoding))
-    sizes = size, size + (content.compression or 0)  # mitmproxy gives the compressed size and the bytes saved
-    body = _encode_text(text, message.header("content-type") or content.mime_type or "", sizes)
-    size_differs = size > 0 and size != len(body) and not message.header("content-encoding")
-    if INVALID_TEXT_MARK in text or ("\ufffd" in text and size_differs):
-        raise ValueError("bytes were lost when the body was made text")
-    return replace(message, body=body)
-
-
-def _encode_text(text: str, content_type: str, sizes: tuple[int, int]) -> bytes:
-    """Turn HAR's Unicode text back into bytes, in the declared charset or else in UTF-8.
-
-    Proxies decode a binary body as Latin-1, so its stated size equals its length in characters. But some tools count
-    every size in characters, so a body with a text media type is encoded as Latin-1 only if that gives valid UTF-8.
-    """
-    if declared := _CHARSET.search(content_type):
-        with suppress(LookupError, ValueError):
-            return text.encode(declared[1])
-    elif len(text) in sizes:
-        with suppress(ValueError):
-            body = text.encode("latin-1")
-            return body.decode().encode() if TEXT_MEDIA_TYPE.search(content_type) else body
-    return text.encode()
-
-
 def _with_form_body(request: Request, params: list[_Pair]) -> Request:
     content_type = request.header("content-type")
-    if any(INVALID_TEXT_MARK in param.text or (param.file_name and param.text in ("", "(binary)")) for param in params):
+    fields = [(param, text) for param in params for text in param.texts]
+    if not params or any(_is_lost(*each) for each in fields):
         return replace(request, flaw="unknown")
     if not content_type.lower().startswith("multipart/"):
         headers = _with_default_header(request.headers, "Content-Type", ["application/x-www-form-urlencoded"])
-        return replace(request, headers=headers, body=urlencode([(p.name, p.text) for p in params]).encode())
+        return replace(request, headers=headers, body=urlencode([(p.name, text) for p, text in fields]).encode())
     declared = _BOUNDARY.search(content_type)
     boundary = declared[1].strip() if declared else "tapedeck-part-boundary"
     label = content_type if declared else f"{content_type}; boundary={boundary}"
     headers = tuple((name, label if name.lower() == "content-type" else value) for name, value in request.headers)
-    body = "".join(f"--{boundary}\r\n{_format_part(param)}\r\n" for param in params) + f"--{boundary}--\r\n"
+    body = "".join(f"--{boundary}\r\n{_format_part(*each)}\r\n" for each in fields) + f"--{boundary}--\r\n"
     return replace(request, headers=headers, body=body.encode())
 
 
-def _format_part(param: _Pair) -> str:
+def _is_lost(param: _Pair, text: str) -> bool:
+    """Whether a field's value lost bytes, or is a file that was left out or made text."""
+    return INVALID_TEXT_MARK in text or (bool(param.file_name) and (text in ("", "(binary)") or "\ufffd" in text))
+
+
+def _format_part(param: _Pair, text: str) -> str:
     head = f"Content-Disposition: form-data; name={_quote_name(param.name)}"
     if param.file_name is not None:
         head += f"; filename={_quote_name(param.file_name)}"
     if param.content_type:
         head += f"\r\nContent-Type: {param.content_type}"
-    return f"{head}\r\n\r\n{param.text}"
+    return f"{head}\r\n\r\n{text}"
 
 
 def _quote_name(name: str) -> str:

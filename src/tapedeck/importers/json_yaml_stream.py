@@ -90,7 +90,8 @@ def _too_deep_error() -> FileError:
 
 
 def _to_mapping(flat: list[Any]) -> dict[str, Any]:
-    mapping = {key: value for key, value in zip(flat[::2], flat[1::2], strict=True) if isinstance(key, str)}
+    keys = (key.decode("latin-1") if isinstance(key, bytes) else key for key in flat[::2])  # as Ruby writes headers
+    mapping = {key: value for key, value in zip(keys, flat[1::2], strict=True) if isinstance(key, str)}
     merged = mapping.get("<<")  # YAML's merge key
     if isinstance(merged, dict):
         del mapping["<<"]

@@ -2,6 +2,9 @@
 
 import base64
 import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from string import punctuation
 from typing import Any
 from urllib.parse import quote, unquote_to_bytes, urlsplit
@@ -16,6 +19,7 @@ from tapedeck.model.import_entry import NO_RESPONSE, NOT_HTTP, ImportEntry, Skip
 from tapedeck.model.limits import BODY_BYTES
 
 TEXT_MEDIA_TYPE = re.compile(r"text/|json|xml|urlencoded", re.IGNORECASE)
+CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
@@ -23,7 +27,6 @@ _HOST = re.compile(r"[a-z0-9_.:-]{1,253}")
 _UNSENDABLE = re.compile(r"[\x00\r\n]|" + INVALID_TEXT_MARK.encode().decode("latin-1"))
 _MAX_TIMESTAMP = 253402214400  # 9999-12-31
 _COMPRESSION_MAGIC = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # gzip and zstd; deflate and brotli have no magic number
-_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 
 
 def normalize_exchange(exchange: Exchange) -> ImportEntry:
@@ -48,6 +51,26 @@ def convert_or_skip[T](item: Any, shape: type[T]) -> T | SkippedEntry:
         return SkippedEntry("malformed: " + re.sub(r"\[\d+\]", "[*]", str(error)))
 
 
+def or_none[T](item: Any, shape: type[T]) -> T | None:
+    """Convert a field that an entry can do without, so that an odd value in it does not lose the entry."""
+    converted = convert_or_skip(item, shape)
+    return None if isinstance(converted, SkippedEntry) else converted
+
+
+def parse_time(text: str) -> float | None:
+    """Read an ISO 8601 time or an HTTP date. One without a zone is in UTC."""
+    for parse in (datetime.fromisoformat, parsedate_to_datetime):
+        with suppress(ValueError, OverflowError):
+            moment = parse(text.strip().upper())
+            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    return None
+
+
+def declared_length(message: Message) -> int:
+    length = message.header("content-length").strip()
+    return int(length) if length.isdecimal() and len(length) < 19 else 0
+
+
 def split_url(url: str) -> tuple[str, str]:
     """Return the origin with any userinfo, and the target as written. The fragment is dropped, as it is never sent."""
     origin, target = re.findall(r"\A((?:[^/?#]*//)?[^/?#]*)([^#]*)", url.strip())[0]
@@ -59,7 +82,7 @@ def decode_if_compressed[M: Message](message: M) -> M:
     result = decompress_message(message)
     if result.body or result.flaw == "over-limit" or message.body.startswith(_COMPRESSION_MAGIC):
         return result
-    unreadable = TEXT_MEDIA_TYPE.search(message.header("content-type")) and _CONTROL.search(message.body)
+    unreadable = TEXT_MEDIA_TYPE.search(message.header("content-type")) and CONTROL.search(message.body)
     return result if unreadable else message
 
 

@@ -20,11 +20,21 @@ from tapedeck.importers.vcr import read_cassette
 from tapedeck.model.import_entry import ImportEntry, SkippedEntry
 from tapedeck.model.limits import ENTRY_BYTES, IMPORT_BYTES
 
-_READERS = {("log", "entries"): read_har, ("interactions",): read_cassette, (): read_cassette}
+_READERS = {
+    ("log", "entries"): read_har,
+    ("interactions",): read_cassette,
+    ("http_interactions",): read_cassette,
+    (): read_cassette,
+}
 """The reader for each key path at which a JSON or YAML document may keep its list of entries."""
+_POSTMAN_LISTS = (("item",), ("collection", "item"))
+_POSTMAN_HINT = (
+    "run it through the recorder, with its base URL set to the recorder's: tapedeck record --target URL --port 8080 "
+    "-o TAPE -- newman run COLLECTION --env-var baseUrl=http://127.0.0.1:8080"
+)
 
 _FLOW_START = re.compile(rb"\d{1,12}:\d{1,12}:")
-_CASSETTE_KEY = re.compile(r"(?:^|\r)[- ]*[\"']?(interactions|request|response)\b", re.MULTILINE)
+_CASSETTE_KEY = re.compile(r"(?:^|\r)[- ]*[\"']?((?:http_)?interactions|request|response)\b", re.MULTILINE)
 _SPLIT_ADVICE = "split the capture into smaller files"
 
 
@@ -91,11 +101,13 @@ def _read_any_format(file: io.BufferedReader) -> Iterator[ImportEntry]:
     if GOREPLAY_HEADER.match(head):
         return read_goreplay(file)
     events = _parse_events(file, head)
-    list_path = find_list(events, _READERS)
+    list_path = find_list(events, (*_READERS, *_POSTMAN_LISTS))
+    if list_path in _POSTMAN_LISTS:
+        raise FileError("this looks like a Postman collection, which holds no recorded traffic", _POSTMAN_HINT)
     entries = read_list_items(events)
     first = [] if list_path else [next(entries, None)]  # a bare list could be anything
     if list_path is None or not all(isinstance(entry, dict) and "request" in entry for entry in first):
-        hint = "import reads HAR, mitmproxy flow files, VCR.py cassettes and GoReplay files"
+        hint = "import reads HAR, mitmproxy flow files, GoReplay files, and cassettes of VCR.py, Ruby VCR and go-vcr"
         raise FileError("not in a format that can be imported" if head.strip() else "the file is empty", hint)
     return _READERS[list_path](chain(first, entries))
 

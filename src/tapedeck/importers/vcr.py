@@ -1,8 +1,8 @@
-"""Read VCR.py cassettes in the current layout, the layout from before 1.0, and the former layout for httpx."""
+"""Read the cassettes of VCR.py, Ruby VCR and go-vcr, which share one layout but for the names of some fields."""
 
+import base64
 from collections.abc import Iterable, Iterator
-from datetime import UTC
-from email.utils import parsedate_to_datetime
+from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -10,19 +10,28 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tapedeck.importers.json_yaml_stream import INVALID_TEXT_MARK
-from tapedeck.importers.normalize import convert_or_skip, decode_if_compressed, split_url
+from tapedeck.importers.normalize import (
+    convert_or_skip,
+    declared_length,
+    decode_if_compressed,
+    or_none,
+    parse_time,
+    split_url,
+)
 from tapedeck.model.exchange import Exchange, Headers, Message, Request, Response
 from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry
 
 _LOOK_AHEAD = 100
-"""How many entries to search for the first `Date` header."""
+"""How many entries to search for the first time."""
 
 
 class _Request(Struct):
     method: str
     uri: str = ""
+    url: str = ""
     headers: Any = None
     body: Any = None
+    content_length: int = 0
     protocol: str = "http"
     host: str = ""
     port: int = 80
@@ -34,38 +43,36 @@ class _Status(Struct):
 
 
 class _Response(Struct):
-    status: _Status | int | None = None
+    status: _Status | int | str | None = None
     headers: Any = None
     body: Any = None
     status_code: int = 0
+    code: int = 0
     content: Any = None
 
 
 class _Interaction(Struct):
     request: _Request
     response: _Response | None = None
+    recorded_at: Any = None
 
 
 def read_cassette(items: Iterable[Any]) -> Iterator[ImportEntry]:
-    """A cassette stores no times, so take them from the `Date` headers, never letting them go backwards."""
+    """Keep the cassette's order, by never letting the times go backwards. An entry may have no time of its own."""
     entries = map(_to_entry, items)
     ahead: list[ImportEntry] = []
     clock = 0.0
     for entry in islice(entries, _LOOK_AHEAD):
         ahead.append(entry)
-        if clock := _date_header_time(entry):
+        if clock := _time_of(entry):
             break
     for entry in chain(ahead, entries):
-        clock = max(clock, _date_header_time(entry))
+        clock = max(clock, _time_of(entry))
         yield entry if isinstance(entry, SkippedEntry) else replace(entry, started=clock, ended=clock)
 
 
-def _date_header_time(entry: ImportEntry) -> float:
-    try:
-        date = parsedate_to_datetime("" if isinstance(entry, SkippedEntry) else entry.response.header("date"))
-        return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
-    except (ValueError, OverflowError):
-        return 0.0
+def _time_of(entry: ImportEntry) -> float:
+    return 0 if isinstance(entry, SkippedEntry) else max(entry.started, 0)
 
 
 def _to_entry(item: Any) -> ImportEntry:
@@ -75,22 +82,24 @@ def _to_entry(item: Any) -> ImportEntry:
     if interaction.response is None:
         return NO_RESPONSE
     try:
-        return _to_exchange(interaction.request, interaction.response)
+        return _to_exchange(interaction.request, interaction.response, str(interaction.recorded_at))
     except ValueError:
         return SkippedEntry("an invalid header")
 
 
-def _to_exchange(sent: _Request, received: _Response) -> Exchange:
-    origin, target = split_url(sent.uri or f"{sent.protocol}://{sent.host}:{sent.port}{sent.path}")
-    status = received.status.code if isinstance(received.status, _Status) else received.status or received.status_code
-    request = Request(method=sent.method, target=target, headers=_to_headers(sent.headers))
-    response = Response(status=status, headers=_to_headers(received.headers))
+def _to_exchange(sent: _Request, received: _Response, recorded_at: str) -> Exchange:
+    origin, target = split_url(sent.uri or sent.url or f"{sent.protocol}://{sent.host}:{sent.port}{sent.path}")
+    status = received.status.code if isinstance(received.status, _Status) else or_none(received.status, int)
+    method = sent.method.removeprefix(":")  # Ruby VCR 1 stores a symbol
+    request = Request(method=method, target=target, headers=_to_headers(sent.headers))
+    response = Response(status=status or received.status_code or received.code, headers=_to_headers(received.headers))
+    time = parse_time(recorded_at) or parse_time(response.header("date")) or 0
     return Exchange(
         origin=origin,
-        request=_with_body(request, sent.body),
+        request=_with_body(request, sent.body, sent.content_length),
         response=_with_body(response, received.content if received.body is None else received.body),
-        started=0,
-        ended=0,
+        started=time,
+        ended=time,
     )
 
 
@@ -130,19 +139,31 @@ def _to_latin1(stored: Any) -> str:
     return text if max(text, default="") <= "\xff" else text.encode().decode("latin-1")
 
 
-def _with_body[M: Message](message: M, stored: Any) -> M:
+def _with_body[M: Message](message: M, stored: Any, size: int = 0) -> M:
+    """Set the message's body or its flaw. `size` is a length that the cassette states beside the headers."""
+    try:
+        body = _to_bytes(stored)
+    except ValueError:
+        return replace(message, flaw="unknown")
+    if not body and (size > 0 or declared_length(message)):
+        return replace(message, flaw="unknown")
+    return decode_if_compressed(replace(message, body=body))
+
+
+def _to_bytes(stored: Any) -> bytes:
     match stored:
-        case {"string": inner} | {"state": [inner, *_]}:  # a response's body, or a BytesIO
-            stored = inner
+        case None | bytes():
+            return stored or b""
+        case str() if INVALID_TEXT_MARK not in stored:
+            return stored.encode()
+        case {"base64_string": str(text)} if text or "string" not in stored:
+            return base64.b64decode(text)
+        case {"string": str(text), "encoding": str(charset)} if INVALID_TEXT_MARK not in text:
+            with suppress(LookupError, ValueError):  # Ruby, too, keeps UTF-8 if the text does not fit the encoding
+                return text.encode(charset)
+            return text.encode()
+        case {"string": inner} | {"state": [inner, *_]} if not isinstance(inner, dict):  # "state" is a BytesIO's
+            return _to_bytes(inner)
         case {"args": [list() as chunks]} | [list() as chunks] if all(isinstance(c, str | bytes) for c in chunks):
-            stored = b"".join(chunk if isinstance(chunk, bytes) else chunk.encode() for chunk in chunks)  # an iterator
-    match stored:
-        case bytes():
-            return decode_if_compressed(replace(message, body=stored))
-        case str() if INVALID_TEXT_MARK in stored:
-            return replace(message, flaw="damaged")
-        case str():
-            return replace(message, body=stored.encode())
-        case None if message.header("content-length") in ("", "0"):
-            return message
-    return replace(message, flaw="unknown")
+            return b"".join(map(_to_bytes, chunks))  # an iterator
+    raise ValueError("not a body")
