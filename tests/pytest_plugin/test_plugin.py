@@ -69,3 +69,32 @@ def test_an_app_can_be_named_in_the_ini_file(shop):
     app = "lambda environ, start: start('200 OK', [('Content-Type', 'application/json')]) and [b'{\"n\": 1}']"
     Path("inner_shop.py").write_text(f"def make():\n    return {app}\n")
     assert run_pytest("-k", "case-2")[1] == {"case-2": "passed"} and not shop.requests
+
+
+@pytest.fixture
+def own_test():
+    Path("test_own.py").write_text("def test_own(): pass")
+
+
+@pytest.mark.parametrize("content", [b'{"format": 1, "tests": []}', b'{"format": "junit"', b"\xff"])
+def test_the_suite_json_of_another_tool_is_left_alone(own_test, content):
+    Path("suite.json").write_bytes(content)
+    Path("tapedeck.toml").write_text('target = "http://127.0.0.1:1"')
+    assert run_pytest("--import-mode=importlib", ".")[1] == {"test_own": "passed"}
+
+
+def test_a_damaged_suite_that_is_named_is_an_error(shop):
+    Path("tapes/shop/suite.json").write_text("<<<<<<< HEAD")
+    assert list(run_pytest("tapes/shop")[1].values()) == ["error"]
+
+
+def test_broken_settings_fail_only_a_run_that_names_the_suite(shop, own_test):
+    Path("tapedeck.toml").write_text("target = ")
+    output, items = run_pytest("--import-mode=importlib", "-W", "error")
+    assert sorted(items.values()) == ["passed", "skipped"] and "suite.json: Skipped: tapedeck.toml" in output
+    assert run_pytest("tapes/shop", "-k", "total")[1] == {"case-4": "error"}
+
+
+@pytest.mark.parametrize("plugin", ["terminal", "xdist", "cacheprovider", "tapedeck"])
+def test_other_plugins_can_be_switched_off(shop, own_test, plugin):
+    assert run_pytest("--import-mode=importlib", "-p", f"no:{plugin}")[1] == {"test_own": "passed"}

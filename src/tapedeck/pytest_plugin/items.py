@@ -11,23 +11,15 @@ import pytest
 
 from tapedeck import CaseSelection
 from tapedeck.api.replay import run_replay
-from tapedeck.config.settings import load_settings
 from tapedeck.errors import ConfigError, TapedeckError
 from tapedeck.model.suite import Case
-from tapedeck.pytest_plugin import SHARED_FOLDER_KEY, SUMMARY_LINES
+from tapedeck.pytest_plugin import option
+from tapedeck.pytest_plugin.hooks import SHARED_FOLDER_KEY, SUMMARY_LINES
 from tapedeck.pytest_plugin.outcomes import Outcomes, collect_outcomes, run_once_across_workers
 from tapedeck.results.report import Report
 from tapedeck.suite.folder import locate_cases, read_suite
 
 _BUILT_IN_MARKS = frozenset({"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings"})
-
-
-def make_collector(index: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    """Collect a suite if it was named on the command line, or if a service is configured."""
-    named = parent.session.isinitpath(index) or parent.session.isinitpath(index.parent)
-    has_service = _option(parent.config, "target") or _option(parent.config, "app") or _has_target()
-    is_suite = b'"format"' in index.read_bytes()
-    return SuiteFile.from_parent(parent, path=index) if is_suite and (named or has_service) else None
 
 
 class SuiteFile(pytest.File):
@@ -51,14 +43,14 @@ class SuiteFile(pytest.File):
 
     @property
     def _split(self) -> Any:
-        split = _option(self.config, "split") or "canary"
+        split = option(self.config, "split") or "canary"
         if split not in ("canary", "holdout", "all"):
             raise ConfigError(f'--tapedeck-split: "{split}" is no split', "give canary, holdout or all")
         return split
 
     def _replay(self, ids: list[str]) -> Report:
-        options: Any = {name: _option(self.config, name) for name in ("target", "start", "ready", "reset")}
-        options |= _app_arguments(_option(self.config, "app") or "")
+        options: Any = {name: option(self.config, name) for name in ("target", "start", "ready", "reset")}
+        options |= _app_arguments(option(self.config, "app") or "")
         selection = CaseSelection(cases=ids, split=self._split, probes=False)  # a probe is an item of its own
         return run_replay(os.path.relpath(self.path.parent), selection, **options).report
 
@@ -99,17 +91,6 @@ def _marker_names(case: Case) -> list[str]:
     """Return the case's tags as marker names, apart from those that pytest would act on, such as `skip`."""
     names = (tag.replace("-", "_") for tag in case.tags)
     return [name for name in names if name.isidentifier() and name[0] != "_" and name not in _BUILT_IN_MARKS]
-
-
-def _option(config: pytest.Config, name: str) -> Any:
-    return config.getoption(f"tapedeck_{name}") or config.getini(f"tapedeck_{name}") or None
-
-
-def _has_target() -> bool:
-    try:
-        return bool(load_settings().target)
-    except ConfigError:
-        return True  # so that the run reports the error
 
 
 def _app_arguments(name: str) -> dict[str, Any]:
