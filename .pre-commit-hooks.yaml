@@ -14,7 +14,10 @@
 - id: tapedeck-fast
   name: replay the fast core of a suite
   description: Give the suite in args. The target and the start command come from tapedeck.toml.
-  entry: tapedeck replay --tag fast
+  # pre-commit activates the hook's own environment. The service needs the user's, so the entry leaves it again.
+  entry: >-
+    sh -c 'tapedeck=$(command -v tapedeck); PATH=${PATH#*:}; unset VIRTUAL_ENV;
+    exec "$tapedeck" replay --tag fast "$@"' tapedeck-fast
   language: python
   pass_filenames: false
   always_run: true

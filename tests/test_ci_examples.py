@@ -1,5 +1,6 @@
 """The tapedeck commands of the CI examples, run as their jobs would run them."""
 
+import os
 import shlex
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ from pathlib import Path
 from string import Template
 
 import pytest
+import yaml
 
 from tapedeck.suite.folder import write_suite
 from tests.kit import case, serve, suite
@@ -34,3 +36,15 @@ def test_the_jobs_replay_each_shard_and_merge_them(cli, file, number, count):
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
 def test_the_workflow_passes_actionlint():
     assert subprocess.run(["actionlint", EXAMPLES / "github-actions.yml"], check=False).returncode == 0
+
+
+def test_the_hook_that_starts_the_service_leaves_the_environment_of_pre_commit():
+    hooks = yaml.safe_load((EXAMPLES.parent / ".pre-commit-hooks.yaml").read_text())
+    (entry,) = (hook["entry"] for hook in hooks if hook["id"] == "tapedeck-fast")
+    tapedeck = Path("hook env/bin/tapedeck").absolute()
+    tapedeck.parent.mkdir(parents=True)
+    tapedeck.write_text('#!/bin/sh\nprintf "%s\\n" "$PATH" "${VIRTUAL_ENV-none}" "$@"\n')
+    tapedeck.chmod(0o755)
+    activated = {"PATH": f"{tapedeck.parent}:{os.defpath}", "VIRTUAL_ENV": str(tapedeck.parents[1])}
+    output = subprocess.check_output([*shlex.split(entry), "my suite"], env=activated, text=True)
+    assert output.splitlines() == [os.defpath, "none", "replay", "--tag", "fast", "my suite"]
