@@ -18,11 +18,8 @@ from tapedeck.values.candidates import Candidate, find_candidates, is_made_up, n
 from tapedeck.values.classes import ValueClasses
 from tapedeck.values.evidence import Evidence, Hide, Mismatch, Observed, is_random
 from tapedeck.values.holes import Hole
-from tapedeck.values.shapes import NUMBER, family_of, is_measure
+from tapedeck.values.shapes import COUNTER, NUMBER, family_of, is_measure
 from tapedeck.values.table import Row
-
-COUNTER = "counter"
-"""The shape of an id that a write counts up. It is the same in every run of the baseline."""
 
 _TOKENS = "token"
 _SIGNED = re.compile(r"[^.:|]+(?:[.:|]+[^.:|]+){2,}")  # payload, time and signature

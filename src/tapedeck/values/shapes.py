@@ -15,6 +15,8 @@ from tapedeck.content.names_and_ids import UUID
 from tapedeck.content.times import read_time
 from tapedeck.model.suite import Noise
 
+COUNTER = "counter"
+"""The shape of an id that a write counts up. It is the same in every run of the baseline."""
 TEMPLATE = "template"
 """The shape of a list whose length varies, and whose first golden element stands for all its elements."""
 
@@ -112,6 +114,8 @@ def fits(noise: Noise, golden: str, live: str) -> bool:
     if noise.pattern:
         return any(re.fullmatch(noise.pattern, text) for text in (live, unquote(live)))
     match noise.kind:
+        case "id" if noise.shape == COUNTER:
+            return live.isdigit()
         case "id" | "token" | "digest":
             in_family = _FAMILIES[noise.shape or "opaque"].fullmatch(live) is not None
             return (
