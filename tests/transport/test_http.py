@@ -7,6 +7,7 @@ from tapedeck.content.compression import zstd
 from tapedeck.errors import ConfigError
 from tests.kit import ORIGIN, case, request, response
 from tests.replay.replay_on_server import lines, paths, replayed, verdicts
+from tests.sloppy_responses import AMBIGUOUS, SLOPPY
 
 STREAM = {"Content-Type": "text/event-stream"}
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
@@ -161,3 +162,20 @@ def test_a_bad_header_is_refused_without_being_quoted(line):
     with pytest.raises(ConfigError, match="--header") as caught:
         replayed(lambda _: pytest.fail("sent"), case(), request_headers=(line,))
     assert "CANARY" not in caught.value.message
+
+
+@pytest.mark.parametrize("name", SLOPPY)
+def test_a_sloppy_answer_is_read_and_does_not_spoil_the_next(name):
+    raw, status, body = SLOPPY[name]
+    run, _ = replayed(lambda _: iter([raw]), case("GET /"), case("GET /", seq=2))
+    assert [(each.live.response.status, each.live.response.body) for each in run.results] == [(status, body)] * 2
+
+
+def test_an_answer_with_two_different_lengths_is_an_error():
+    assert verdicts(replayed(lambda _: iter([AMBIGUOUS]), case("GET /"))[0]) == ["error"]
+
+
+def test_cookies_that_http2_split_are_sent_in_one_header():
+    headers = [("cookie", "lang=de"), ("x-a", "1"), ("Cookie", "theme=dark ")]
+    _, (sent,) = replayed(lambda _: "", case(request("GET /", headers=headers)))
+    assert sent.headers[1:] == (("cookie", "lang=de; theme=dark"), ("x-a", "1"))

@@ -1,44 +1,49 @@
-"""Patches for three cases in which mitmproxy 12 would leave a client waiting for ever, and no hook can help.
+"""Patches for three cases in which mitmproxy 12 would fail a client, and no hook or option can help.
 
 Each replaces a piece of mitmproxy's internals, and has a test that fails without it.
 """
 
-import re
 from functools import cache
 from typing import Any
 
 import h11
 from h11._readers import ChunkedReader
-from mitmproxy.proxy import commands
+from mitmproxy.proxy import commands, events
 from mitmproxy.proxy.layer import CommandGenerator
-from mitmproxy.proxy.layers.http import _http1
+from mitmproxy.proxy.layers.http import _events, _http1
 from mitmproxy.proxy.layers.tls import TLSLayer
 
-_INTERIM = re.compile(rb"HTTP/1\.[01] 1(?!01)\d\d")
+from tapedeck.content.response_repair import ResponseRepairer
 
-_original_read_headers = _http1.Http1Client.read_headers
+_original_handle_event = _http1.Http1Client._handle_event
 _original_receive_data = TLSLayer.receive_data
 
 
 @cache
 def patch_mitmproxy() -> None:
     for owner, name, replacement in (
-        (_http1.Http1Client, "read_headers", _read_final_headers),
+        (_http1.Http1Client, "_handle_event", _repair_responses),
         (_http1, "ChunkedReader", _ReaderWithoutTrailers),
         (TLSLayer, "receive_data", _receive_data_or_alert),
     ):
         setattr(owner, name, replacement)
 
 
-def _read_final_headers(self: _http1.Http1Client, event: Any) -> CommandGenerator[None]:
-    """Skip interim responses such as `103 Early Hints`, which mitmproxy mistakes for the final one."""
-    while _INTERIM.match(self.buf._data) and self.buf.maybe_extract_lines():
-        pass
-    return _original_read_headers(self, event)
+def _repair_responses(self: Any, event: events.Event) -> CommandGenerator[None]:
+    """Repair a response before mitmproxy parses it, which is before any hook.
+
+    mitmproxy refuses a repeated length even with `validate_inbound_headers` off, takes `103 Early Hints` for the final
+    response, and ends a chunked 304 with a chunk.
+    """
+    if isinstance(event, _events.RequestHeaders):
+        self.repairer = ResponseRepairer(event.request.method)
+    elif isinstance(event, events.DataReceived) and hasattr(self, "repairer"):
+        event = events.DataReceived(event.connection, self.repairer.feed(event.data))
+    return _original_handle_event(self, event)
 
 
 class _ReaderWithoutTrailers(ChunkedReader):
-    """mitmproxy raises on the trailers of an HTTP/1 body."""
+    """mitmproxy raises on the trailers of an HTTP/1 request."""
 
     def __call__(self, buf: Any) -> h11.Data | h11.EndOfMessage | None:
         event = super().__call__(buf)

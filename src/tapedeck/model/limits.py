@@ -3,6 +3,9 @@
 BODY_BYTES = 32 * 2**20
 """One body, as sent and once inflated."""
 
+HEAD_BYTES = 2**20
+"""How long a response's head may grow while it is held back for repair."""
+
 FRAME_BYTES = 3 * BODY_BYTES
 """One exchange on a tape."""
 
@@ -28,7 +31,7 @@ PAUSE_SECONDS = 5.0
 """How long after a write a client's wait is still kept as a pause."""
 
 STREAM_BYTES = 4 * 2**20
-"""How much of an event stream the recorder keeps."""
+"""How much the recorder keeps of an event stream, or of an open stream that is past `BODY_BYTES`."""
 
 HELD_BYTES = 64 * 2**10
 """The recorder buffers a body whose declared length is within this, and streams any other."""

@@ -14,6 +14,7 @@ import httpx
 from msgspec.structs import replace
 
 from tapedeck.content.compression import compress_body, decompress_message, has_no_body
+from tapedeck.content.cookies import join_cookies
 from tapedeck.model.exchange import Flaw, Request, Response
 from tapedeck.model.limits import BODY_BYTES
 from tapedeck.model.settings import Target
@@ -50,7 +51,7 @@ class HttpTransport:
         names = {name.lower() for name, _ in added}
         self._replaced_names = names | FRAMING_HEADERS | {"host"}
         self._host = [] if "host" in names else [(b"Host", self._url.netloc)]
-        self._added = [(name.encode(), value.encode("latin-1")) for name, value in added]
+        self._added = [(name.encode(), value.encode("latin-1")) for name, value in join_cookies(added)]
 
     async def send(self, request: Request, until: StreamEnd | None = None) -> Response:
         """Return the decoded response. The time-out covers the whole exchange, not each read."""
@@ -80,7 +81,7 @@ class HttpTransport:
     def _to_httpx_request(self, request: Request) -> httpx.Request:
         body = compress_body(request)
         headers = list(self._host)
-        for name, value in request.headers:
+        for name, value in join_cookies(request.headers):
             if name.lower() not in self._replaced_names and name[0] != ":":
                 headers.append((_to_bytes(name), _to_bytes(value.strip(" \t"))))
         headers += self._added
@@ -89,7 +90,11 @@ class HttpTransport:
         target = quote(_to_bytes(request.target), safe=punctuation)  # escapes only the bytes that HTTP forbids here
         extensions = {"target": target.encode(), "timeout": self._timeouts}
         return httpx.Request(
-            request.method, self._url, headers=headers, stream=httpx.ByteStream(body), extensions=extensions
+            request.method,
+            self._url,
+            headers=headers,
+            stream=httpx.ByteStream(body),
+            extensions=extensions,
         )
 
 

@@ -196,6 +196,6 @@ def _wsgi_environ(scope: _Event, body: bytes) -> _Event:
     for name, value in scope["headers"]:
         key = name.decode().upper().replace("-", "_")
         key = key if key in ("CONTENT_TYPE", "CONTENT_LENGTH") else f"HTTP_{key}"
-        before = environ[key] + ("; " if key == "HTTP_COOKIE" else ",") if key in environ else ""
+        before = environ[key] + "," if key in environ else ""
         environ[key] = before + value.decode("latin-1")
     return environ

@@ -18,6 +18,9 @@ from functools import partial
 import httpcore
 import httpx
 
+from tapedeck.content.response_repair import ResponseRepairer
+from tapedeck.transport.repairing_backend import RepairingBackend
+
 NETWORK_ERRORS = (httpx.TransportError, httpcore.NetworkError, httpcore.ProtocolError, httpcore.ConnectionNotAvailable)
 
 _SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS"})
@@ -28,7 +31,11 @@ _RESET_SECONDS = 0.1  # how long a reset may trail the close
 class NetworkConnection(httpx.AsyncBaseTransport):
     def __init__(self, target: str, tls: ssl.SSLContext, *, http2: bool) -> None:
         self._url = httpcore.URL(target)
-        self._connect = partial(httpcore.AsyncHTTPConnection, self._url.origin, tls, http1=not http2, http2=http2)
+        self._backend = RepairingBackend()
+        backend = None if http2 else self._backend
+        self._connect = partial(
+            httpcore.AsyncHTTPConnection, self._url.origin, tls, http1=not http2, http2=http2, network_backend=backend
+        )
         self._connection, self._http2, self._last_used = self._connect(), http2, 0.0
         self._socket: socket.socket | None = None
         """A duplicate of the connection's socket, since httpcore closes its own before it reports a failure."""
@@ -41,7 +48,7 @@ class NetworkConnection(httpx.AsyncBaseTransport):
             content=request.stream,
             extensions=request.extensions,
         )
-        may_reuse = self._socket and request.method in _SAFE_METHODS
+        may_reuse = self._socket and request.method in _SAFE_METHODS and not self._backend.repairer.overran
         response = await self._send_on_idle_connection(core_request) if may_reuse else None
         response = response or await self._send_on_new_connection(core_request)
         self._last_used = time.monotonic()
@@ -56,7 +63,7 @@ class NetworkConnection(httpx.AsyncBaseTransport):
     async def _send_on_new_connection(self, request: httpcore.Request) -> httpcore.Response:
         await self.aclose()
         self._connection = self._connect()
-        response = await self._connection.handle_async_request(request)
+        response = await self._send(request)
         self._socket = response.extensions["network_stream"].get_extra_info("socket").dup()
         return response
 
@@ -65,11 +72,15 @@ class NetworkConnection(httpx.AsyncBaseTransport):
         if not self._connection.is_available() or self._is_stale():
             return None
         try:
-            return await self._connection.handle_async_request(request)
+            return await self._send(request)
         except NETWORK_ERRORS as error:
             if isinstance(error, httpcore.ConnectionNotAvailable) or await self._was_reset(error):
                 return None
             raise
+
+    async def _send(self, request: httpcore.Request) -> httpcore.Response:
+        self._backend.repairer = ResponseRepairer(request.method.decode())
+        return await self._connection.handle_async_request(request)
 
     def _is_stale(self) -> bool:
         """Whether the connection idled too long, or became readable, which in HTTP/1.1 means that it is closing."""
