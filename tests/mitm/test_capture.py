@@ -1,13 +1,17 @@
+import gc
 import gzip
 import socket
 import threading
+import tracemalloc
 
 import pytest
 
-from tapedeck.mitm import capture
+from tapedeck.mitm import messages
 from tapedeck.mitm.capture import CaptureAddon
+from tapedeck.model.recording import RecordFilter
 from tests.kit import response, serve
 from tests.record.recorder_setup import ask, connect, recording
+from tests.sloppy_responses import AMBIGUOUS, SLOPPY
 
 EVENTS = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
 
@@ -90,8 +94,8 @@ def test_a_large_body_passes_before_it_ends(release):
 
 
 def test_past_the_limits_the_client_gets_all_and_the_tape_a_mark(monkeypatch):
-    monkeypatch.setattr(capture, "BODY_BYTES", 80_000)
-    monkeypatch.setattr(capture, "STREAM_BYTES", 18)
+    monkeypatch.setattr(messages, "BODY_BYTES", 80_000)
+    monkeypatch.setattr(messages, "STREAM_BYTES", 18)
     answers = {"/big": b"." * 80_001, "/events": iter([EVENTS, b"data: 1\n\n" * 3])}
     with serve(lambda request: answers[request.target]) as service, recording(service.url) as run:
         assert [len(ask(run, f"GET {path}").body) for path in answers] == [80_001, 27]
@@ -152,3 +156,72 @@ def test_a_fault_in_a_hook_is_logged_and_the_client_is_answered(monkeypatch, cap
     with serve(lambda _: "tea") as service, recording(service.url) as run:
         assert ask(run).body == b"tea"
     assert caplog.text.count("Addon error: division by zero") == len(run.exchanges) == 1
+
+
+def test_sloppy_answers_reach_the_client_and_the_tape():
+    raws = [raw for raw, _, _ in SLOPPY.values()] + [AMBIGUOUS]
+    with serve(lambda asked: iter([raws[int(asked.target[1:])]])) as service, recording(service.url) as run:
+        *answers, ambiguous = [ask(run, f"GET /{number}") for number in range(len(raws))]
+    meant = [(status, body) for _, status, body in SLOPPY.values()]
+    assert [(each.status, each.body) for each in answers] == meant
+    assert [(each.response.status, each.response.body) for each in run.exchanges] == meant
+    assert ambiguous.status == 502
+
+
+@pytest.mark.parametrize("name", ["chunked 204", "chunked 304"])
+def test_nothing_follows_the_head_of_an_answer_without_a_body(name):
+    with serve(lambda _: iter([SLOPPY[name][0]])) as service, recording(service.url) as run, connect(run) as connection:
+        connection.send(b"GET / HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n")
+        received = b"".join(iter(lambda: connection.sock.recv(999), b""))
+    assert received.partition(b"\r\n\r\n")[1:] == (b"\r\n\r\n", b"")
+
+
+def test_an_upload_with_trailers_ends(release):
+    def handler(_):
+        yield b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
+        release.wait(10)
+
+    head = b"PUT / HTTP/1.1\r\nHost: x\r\nTransfer-Encoding: chunked\r\n\r\n"
+    with serve(handler) as service, recording(service.url) as run, connect(run) as connection:
+        connection.send(head + b"1\r\na\r\n0\r\nA: 1\r\n\r\n")
+        assert connection.sock.recv(12) == b"HTTP/1.1 200"
+    assert [(each.request.body, each.request.flaw) for each in run.exchanges] == [(b"a", None)]
+
+
+def test_a_body_under_a_compressing_transfer_coding_is_withheld():
+    raw = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip\r\n\r\n" + gzip.compress(b'{"token":"CANARY-12345678"}')
+    with serve(lambda _: iter([raw])) as service, recording(service.url) as run:
+        assert b"CANARY" in gzip.decompress(ask(run).body)
+    assert [(each.response.body, each.response.flaw) for each in run.exchanges] == [(b"", "withheld")]
+
+
+@pytest.mark.parametrize(("limit", "records"), [(1000, 3), (70, 1)])
+def test_an_open_stream_is_cut_at_a_record_and_sanitized(release, monkeypatch, limit, records):
+    monkeypatch.setattr(messages, "BODY_BYTES", limit)
+    monkeypatch.setattr(messages, "STREAM_BYTES", 40)
+
+    def handler(_):
+        yield b"HTTP/1.1 200 OK\r\n\r\n" + b'{"last_name":"Canaryson"}\n' * 3 + b'{"last_name":"Canary'
+        release.wait(10)
+
+    with serve(handler) as service, recording(service.url) as run, connect(run) as connection:
+        connection.request("GET", "/")
+        connection.getresponse().read(98)
+    [answer] = [each.response for each in run.exchanges]
+    assert (answer.flaw, answer.body.count(b"{"), answer.body.count(b"}\n")) == ("incomplete", records, records)
+    assert b"Canary" not in answer.body
+
+
+def test_large_bodies_are_freed_without_the_garbage_collector():
+    body = b"." * 2**20
+    with serve(lambda _: body) as service, recording(service.url, RecordFilter(exclude=("/*",))) as run:
+        gc.disable()
+        tracemalloc.start()
+        try:
+            for _ in range(20):
+                ask(run, "POST /", body)
+            held = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, messages.__file__)])
+        finally:
+            tracemalloc.stop()
+            gc.enable()
+    assert sum(trace.size for trace in held.traces) < 30 * len(body)  # 40 passed, and the queue holds up to 16

@@ -7,7 +7,6 @@ response began, which is before any request that could depend on it.
 
 import itertools
 import logging
-import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
@@ -15,39 +14,18 @@ from typing import ClassVar
 
 from mitmproxy import addonmanager, ctx, http, tcp, tls
 from mitmproxy.addons.disable_h2c import DisableH2C
-from mitmproxy.net.http.url import hostport
 from mitmproxy.proxy import layer, layers, server_hooks
 from mitmproxy.proxy.mode_specs import ReverseMode
 from msgspec import Struct
 
 from tapedeck.errors import TapedeckError
+from tapedeck.mitm.messages import BodyCopy, authority, is_event_stream, origin, stored_exchange, to_exchange
 from tapedeck.mitm.patches import patch_mitmproxy
-from tapedeck.model.exchange import Exchange, Flaw, Headers, Request, Response
-from tapedeck.model.limits import BODY_BYTES, HELD_BYTES, STREAM_BYTES
+from tapedeck.model.limits import HELD_BYTES
 from tapedeck.model.recording import Captured, NotCaptured
 
 type CaptureSink = Callable[[Captured | NotCaptured], None]
 logger = logging.getLogger(__name__)
-
-
-class _BodyCopy:
-    """A bounded copy of a body. mitmproxy calls it with each chunk, and with an empty one at the end."""
-
-    def __init__(self, message: http.Message) -> None:
-        self._is_events = _is_event_stream(message)
-        self._limit = STREAM_BYTES if self._is_events else BODY_BYTES
-        self._data = bytearray()
-        self._size = 0
-
-    def __call__(self, chunk: bytes) -> bytes:
-        self._data += chunk[: self._limit - len(self._data)]
-        self._size += len(chunk)
-        return chunk
-
-    def body(self, ended: bool) -> tuple[bytes, Flaw | None]:
-        if self._size > self._limit and not self._is_events:
-            return b"", "over-limit"
-        return bytes(self._data), None if ended and self._size <= self._limit else "incomplete"
 
 
 class _OpenExchange(Struct):
@@ -74,7 +52,7 @@ class CaptureAddon:
     def has_pending_exchanges(self) -> bool:
         """Whether any exchange is under way, apart from event streams, which may never end."""
         responses = (opened.flow.response for opened in self._open.values())
-        return not all(response and _is_event_stream(response) for response in responses)
+        return not all(response and is_event_stream(response) for response in responses)
 
     def next_layer(self, data: layer.NextLayer) -> None:
         """Pass cleartext HTTP/2, which gRPC often uses, through unread. mitmproxy parses HTTP/2 only under TLS."""
@@ -95,22 +73,25 @@ class CaptureAddon:
             data.server.sni = mode.address[0]
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
+        if not flow.live:  # read from a file, and so already whole
+            self._capture_stored(flow)
+            return
         if flow.response or flow.error:  # refused by the proxy itself
             return
         request = flow.request
         DisableH2C().process_flow(flow)  # type: ignore[no-untyped-call]
         via = _rewrite_proxy_origin(flow) if isinstance(flow.client_conn.proxy_mode, ReverseMode) else ""
-        if request.headers.get("content-type", "").startswith("application/grpc"):
+        if _is_grpc(request):
             request.stream = True
             self._sink(NotCaptured("gRPC"))
             return
         self._open[flow.id] = _OpenExchange(flow, via)
-        if "transfer-encoding" in request.headers or (_content_length(request) or 0) > HELD_BYTES:
-            request.stream = _BodyCopy(request)
+        if request.stream or "transfer-encoding" in request.headers or (_content_length(request) or 0) > HELD_BYTES:
+            _stream_and_copy(request)
 
     def request(self, flow: http.HTTPFlow) -> None:
         request = flow.request
-        if request.is_http2 and request.raw_content:  # an HTTP/1 service needs the length that HTTP/2 may leave out
+        if flow.live and request.is_http2 and request.raw_content:  # HTTP/1 needs the length that HTTP/2 may omit
             request.headers.setdefault("content-length", str(len(request.raw_content)))
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
@@ -120,8 +101,8 @@ class CaptureAddon:
             return
         self._open[flow.id].rank = next(self._ranks)
         length = _content_length(flow.response)
-        if length is None or length > HELD_BYTES or _is_event_stream(flow.response):
-            flow.response.stream = _BodyCopy(flow.response)
+        if flow.response.stream or length is None or length > HELD_BYTES or is_event_stream(flow.response):
+            _stream_and_copy(flow.response)
 
     def response(self, flow: http.HTTPFlow) -> None:
         self._finish_exchange(flow)
@@ -130,7 +111,8 @@ class CaptureAddon:
         self._finish_exchange(flow)
 
     def tcp_message(self, flow: tcp.TCPFlow) -> None:
-        flow.messages.clear()  # mitmproxy would keep all that an upgraded connection ever carried
+        if flow.live:
+            flow.messages.clear()  # mitmproxy would keep all that an upgraded connection ever carried
 
     def done(self) -> None:
         for opened in list(self._open.values()):
@@ -139,17 +121,32 @@ class CaptureAddon:
     def _finish_exchange(self, flow: http.HTTPFlow) -> None:
         if (opened := self._open.pop(flow.id, None)) is None:
             return
-        if opened.rank < 0 or flow.response is None:
-            self._sink(NotCaptured("unanswered", flow.error.msg if flow.error else "", _origin(flow.request)))
-        elif flow.response.status_code == 101:
-            self._sink(NotCaptured("WebSocket"))
-        else:
-            exchange = _to_exchange(flow.request, flow.response, opened.via)
-            self._sink(Captured(exchange, flow.client_conn.peername[0], opened.rank))
+        event = _not_captured(flow, answered=opened.rank >= 0) or Captured(
+            to_exchange(flow, _origin(flow.request), opened.via), flow.client_conn.peername[0], opened.rank
+        )
+        for message in (flow.request, flow.response):
+            if message and isinstance(message.stream, BodyCopy):
+                message.stream.release()
+        self._sink(event)
+
+    def _capture_stored(self, flow: http.HTTPFlow) -> None:
+        skipped = NotCaptured("gRPC") if _is_grpc(flow.request) else _not_captured(flow, answered=True)
+        self._sink(skipped or Captured(stored_exchange(flow), flow.client_conn.peername[0], next(self._ranks)))
 
 
-def _is_event_stream(message: http.Message) -> bool:
-    return str(message.headers.get("content-type", "")).lower().startswith("text/event-stream")
+def _not_captured(flow: http.HTTPFlow, *, answered: bool) -> NotCaptured | None:
+    if not answered or flow.response is None:
+        return NotCaptured("unanswered", flow.error.msg if flow.error else "", _origin(flow.request))
+    return NotCaptured("WebSocket") if flow.response.status_code == 101 else None
+
+
+def _stream_and_copy(message: http.Message) -> None:
+    if not callable(message.stream):  # another addon's function stays, and the body is then marked as unknown
+        message.stream = BodyCopy(message)
+
+
+def _is_grpc(request: http.Request) -> bool:
+    return str(request.headers.get("content-type", "")).startswith("application/grpc")
 
 
 def _content_length(message: http.Message) -> int | None:
@@ -158,11 +155,7 @@ def _content_length(message: http.Message) -> int | None:
 
 
 def _origin(request: http.Request) -> str:
-    return f"{request.scheme}://{_authority(request.scheme, request.host, request.port)}"
-
-
-def _authority(scheme: str, host: str, port: int) -> str:
-    return hostport(scheme, f"[{host}]" if ":" in host else host, port)
+    return origin(request.scheme, request.host, request.port)
 
 
 def _rewrite_proxy_origin(flow: http.HTTPFlow) -> str:
@@ -172,38 +165,13 @@ def _rewrite_proxy_origin(flow: http.HTTPFlow) -> str:
     """
     request, client = flow.request, flow.client_conn
     scheme = "https" if client.tls else "http"
-    via = f"{scheme}://{request.host_header or _authority(scheme, *client.sockname[:2])}"
-    request.host_header = _authority(request.scheme, request.host, request.port)
+    via = f"{scheme}://{request.host_header or authority(scheme, *client.sockname[:2])}"
+    request.host_header = authority(request.scheme, request.host, request.port)
     for name in ("origin", "referer"):
         value = request.headers.get(name, "")
         if value == via or value.startswith((f"{via}/", f"{via}?")):
             request.headers[name] = _origin(request) + value.removeprefix(via)
     return via
-
-
-def _to_exchange(request: http.Request, response: http.Response, via: str) -> Exchange:
-    sent, sent_flaw = _body(request)
-    received, received_flaw = _body(response)
-    method, target = request.data.method.decode("latin-1"), request.data.path.decode("latin-1")
-    return Exchange(
-        origin=_origin(request),
-        request=Request(method=method, target=target, headers=_headers(request), body=sent, flaw=sent_flaw),
-        response=Response(status=response.status_code, headers=_headers(response), body=received, flaw=received_flaw),
-        started=request.timestamp_start,
-        ended=response.timestamp_end or time.time(),
-        via=via,
-    )
-
-
-def _headers(message: http.Message) -> Headers:
-    return tuple([(name.decode("latin-1"), value.decode("latin-1")) for name, value in message.headers.fields])
-
-
-def _body(message: http.Message) -> tuple[bytes, Flaw | None]:
-    ended = message.timestamp_end is not None
-    if isinstance(message.stream, _BodyCopy):
-        return message.stream.body(ended)
-    return message.raw_content or b"", None if ended else "incomplete"
 
 
 class MitmdumpScript:

@@ -9,11 +9,11 @@ from typing import Any, BinaryIO
 from mitmproxy import http, version
 from mitmproxy.flow import Flow
 from mitmproxy.io import compat, tnetstring
-from mitmproxy.proxy.mode_specs import ReverseMode
+from msgspec.structs import replace
 
 from tapedeck.content.compression import decompress_message
 from tapedeck.errors import FileError
-from tapedeck.model.exchange import Exchange, Request, Response
+from tapedeck.mitm.messages import stored_exchange
 from tapedeck.model.import_entry import CUT_SHORT, NO_RESPONSE, NOT_HTTP, ImportEntry, SkippedEntry
 from tapedeck.model.limits import ENTRY_BYTES
 
@@ -62,29 +62,7 @@ def _check_version(found: int | list[int]) -> None:
 def _to_exchange(flow: Flow) -> ImportEntry:
     if not isinstance(flow, http.HTTPFlow):
         return NOT_HTTP
-    request, response = flow.request, flow.response
-    if response is None:
+    if flow.response is None:
         return NO_RESPONSE
-    reverse = isinstance(flow.client_conn.proxy_mode, ReverseMode)
-    return Exchange(
-        origin=_origin(request.scheme, request.host if reverse else request.pretty_host, request.port),
-        request=decompress_message(Request(method=request.method, target=request.path, **_message_fields(request))),
-        response=decompress_message(Response(status=response.status_code, **_message_fields(response))),
-        started=float(request.timestamp_start),
-        ended=float(response.timestamp_end or response.timestamp_start),
-        via=_origin("https" if flow.client_conn.tls else "http", *flow.client_conn.sockname[:2]) if reverse else "",
-    )
-
-
-def _message_fields(message: http.Message) -> dict[str, Any]:
-    """mitmproxy keeps no content of a message that it streamed, or that broke off."""
-    return {
-        "headers": tuple((name.decode("latin-1"), value.decode("latin-1")) for name, value in message.headers.fields),
-        "body": message.raw_content or b"",
-        "flaw": "unknown" if message.raw_content is None else None,
-    }
-
-
-def _origin(scheme: str, host: str, port: int) -> str:
-    host = host.removeprefix("::ffff:")
-    return f"{scheme}://[{host}]:{port}" if ":" in host else f"{scheme}://{host}:{port}"
+    raw = stored_exchange(flow)
+    return replace(raw, request=decompress_message(raw.request), response=decompress_message(raw.response))

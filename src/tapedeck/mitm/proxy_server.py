@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from mitmproxy import master, options
+from mitmproxy import http, master, options
 from mitmproxy.addons.next_layer import NextLayer
 from mitmproxy.addons.proxyauth import ProxyAuth
 from mitmproxy.addons.proxyserver import Proxyserver
@@ -27,6 +27,15 @@ _IDLE_SECONDS = 24 * 3600
 """Long enough that the proxy does not close an idle WebSocket or event stream."""
 _SHUTDOWN_SECONDS = 1.0
 """How long exchanges under way get to end, once the proxy is told to stop."""
+
+
+class _ReleaseUploads:
+    """Frees a buffered request body once it is captured. Its flow is in a reference cycle, and is collected late."""
+
+    def response(self, flow: http.HTTPFlow) -> None:
+        flow.request.raw_content = None
+
+    error = response
 
 
 @contextmanager
@@ -60,7 +69,7 @@ async def _serve(
     addons: list[object] = [server, ProxyAuth()] if proxy.password else [server]
     if proxy.tls or not proxy.target.startswith("http:"):  # it makes a CA, which a plain recording has no use for
         addons.append(TlsConfig())
-    addons += [NextLayer(), addon]
+    addons += [NextLayer(), addon, _ReleaseUploads()]
     core.addons.add(*addons)  # type: ignore[no-untyped-call]
     try:
         core.options.update(**_mitmproxy_options(proxy, ca_folder))  # type: ignore[no-untyped-call]

@@ -2,7 +2,6 @@
 
 import threading
 
-from tapedeck.model.limits import BODY_BYTES
 from tapedeck.model.recording import Captured, NotCaptured
 
 _BATCH_SIZE = 16
@@ -10,7 +9,7 @@ _HANDOVER_SECONDS = 0.02
 """The longest that the proxy pauses while a batch is processed. Python runs one thread at a time, so running both at
 once gains nothing, and costs a thread switch at each system call."""
 _MAX_EVENTS = 128
-_MAX_BYTES = 2 * BODY_BYTES
+_MAX_BYTES = 16 * 2**20
 
 
 class CaptureQueue:

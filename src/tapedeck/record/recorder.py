@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from tapedeck.content.compression import decompress_message, has_no_body
 from tapedeck.content.service_origins import port_of
+from tapedeck.content.stream_records import without_partial_record
 from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.model.exchange import Exchange, Request
 from tapedeck.model.limits import HELD_BYTES
@@ -94,7 +95,8 @@ def _decompress(exchange: Exchange) -> Exchange:
     request, response = exchange.request, exchange.response
     if has_no_body(request.method, response):
         response = replace(response, body=b"", flaw=None)
-    return replace(exchange, request=decompress_message(request), response=decompress_message(response))
+    response = without_partial_record(decompress_message(response))  # half a record would keep the rest from parsing
+    return replace(exchange, request=decompress_message(request), response=response)
 
 
 def _links_to_origin(exchange: Exchange) -> bool:
