@@ -15,7 +15,7 @@ from tapedeck.content.formats.multipart import MULTIPART
 from tapedeck.content.formats.sse import SSE
 from tapedeck.content.formats.text import BINARY, LINES
 from tapedeck.content.formats.url import FORM, URL
-from tapedeck.content.formats.xml_html import HTML, XML
+from tapedeck.content.formats.xml_html import HTML, XML, starts_like_xml
 from tapedeck.content.value_tree import Blob, ContentFormat, ParsedText
 
 _BY_MEDIA_TYPE = [
@@ -99,12 +99,14 @@ def _decode(body: bytes, content_type: str) -> tuple[str, str]:
 
 
 def _by_first_character(text: str, labelled: tuple[ContentFormat, ...]) -> tuple[ContentFormat, ...]:
-    """The formats that the start of the text suggests. JSON is often mislabelled, and markup often has no label."""
+    """The formats that the start of the text suggests. JSON and markup often have a wrong label, or none."""
     start = text[:64].lstrip("\ufeff \t\r\n").lower()
     if start.startswith(("{", "[")) and JSON_LINES not in labelled:
         return JSON, JSON_LINES
     if start.startswith("<") and HTML not in labelled:
         return (HTML,) if start.startswith(("<!doctype html", "<html")) else (XML,)
+    if start.startswith("<") and starts_like_xml(text):
+        return (XML,)
     return ()
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from xml.parsers import expat
 
 from tapedeck.content.address import ValuePath
+from tapedeck.content.formats import html_elements
 from tapedeck.content.value_tree import ContentFormat, Element, ParsedText, Span, Value
 from tapedeck.model.limits import DEPTH
 
@@ -29,9 +30,6 @@ _REFERENCE = re.compile(r"&(?:#x([0-9a-fA-F]+)|#(\d+)|(amp|lt|gt|quot|apos));")
 _XML_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _SCHEMA_TYPE = "@{http://www.w3.org/2001/XMLSchema-instance}type"
 type _Namespaces = dict[str, str]
-_VOID_TAGS = frozenset(
-    {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
-)
 _RAW_TEXT_TAGS = frozenset({"script", "style"})
 _PREFORMATTED_TAGS = frozenset({"pre", "textarea"})
 _IMPLICITLY_CLOSES = {
@@ -176,6 +174,14 @@ def _escape(value: Value) -> str:
     return escape(str(value))
 
 
+def starts_like_xml(text: str) -> bool:
+    """Whether markup has an XML declaration or a root that is no HTML element. XHTML and custom elements are HTML."""
+    root = next((token.text for token in _tokenize(text) if token.kind == "open"), "html").lower()
+    if text.lstrip("\ufeff \t\r\n").startswith("<?xml"):
+        return root != "html"
+    return root not in html_elements.ALL and (":" in root or "-" not in root)
+
+
 def _read_html(text: str) -> ParsedText:
     tree = _TreeBuilder()
     for token in _tokenize(text, _RAW_TEXT_TAGS):
@@ -207,7 +213,7 @@ def _open_html_element(tree: _TreeBuilder, text: str, tag: _Token) -> None:
     for attribute in _read_attributes(text, tag):
         write = _escape if text[attribute.start - 1] in "\"'" else _write_unquoted
         tree.set_attribute("@" + attribute.kind.lower(), _unescape_html(attribute.text), attribute, write)
-    if name in _VOID_TAGS or (text[tag.end - 1] == "/" and name not in _RAW_TEXT_TAGS):
+    if name in html_elements.VOID or (text[tag.end - 1] == "/" and name not in _RAW_TEXT_TAGS):
         tree.open.pop()
 
 

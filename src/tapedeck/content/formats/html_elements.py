@@ -1,0 +1,18 @@
+"""The names of HTML's elements, in the groups by which the standard parses them."""
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+VOID = _names("area base br col embed hr img input link meta source track wbr")
+BLOCKS = _names(
+    "address article aside blockquote center dd details dialog dir div dl dt fieldset figcaption figure footer form "
+    "h1 h2 h3 h4 h5 h6 header hgroup hr li main menu nav ol p pre search section summary table ul"
+)
+ALL = VOID | BLOCKS | _names(
+    "a abbr audio b bdi bdo big body button canvas caption cite code colgroup data datalist del dfn em font frame "
+    "frameset head html i iframe ins kbd label legend map mark math meter noembed noframes noscript object optgroup "
+    "option output picture progress q rp rt ruby s samp script select slot small span strike strong style sub sup "
+    "svg tbody td template textarea tfoot th thead time title tr tt u var video xmp"
+)  # fmt: skip
