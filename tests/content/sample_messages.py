@@ -1,7 +1,9 @@
 """One message in each format, with some of its values by address. Each holds the text `tea` somewhere."""
 
 import base64
+import zipfile
 from decimal import Decimal
+from io import BytesIO
 
 import msgpack
 
@@ -19,6 +21,14 @@ def multipart(boundary):
     ]
     content = b"".join(b"--%s\r\n%s\r\n" % (boundary, part) for part in parts) + b"--%s--\r\n" % boundary
     return body(content, f"multipart/form-data; boundary={boundary.decode()}")
+
+
+def zip_of(members, compression=zipfile.ZIP_DEFLATED, year=2026):
+    out = BytesIO()
+    with zipfile.ZipFile(out, "w") as file:
+        for name, content in members.items():
+            file.writestr(zipfile.ZipInfo(name, (year, 1, 1, 0, 0, 0)), content, compression)
+    return out.getvalue()
 
 
 SAMPLES = {

@@ -80,3 +80,16 @@ def test_t9_a_bomb_is_not_inflated_to_find_its_size(monkeypatch):
         assert tracemalloc.get_traced_memory()[1] < 3_000_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("name", "sent"), [("UTF-8", TEXT), ("gzip, none", compress("gzip"))], ids=["alone", "gzip"])
+def test_text_under_an_unknown_coding_is_kept(name, sent):
+    message = decompress_message(encoded_response(name, sent))
+    assert message == encoded_response(name, TEXT)
+    assert compress_body(message) == sent
+
+
+def test_other_bytes_under_an_unknown_coding_leave_only_a_digest():
+    one, other = (decompress_message(encoded_response("lz4", b"\x04\x22M\x18" + end)) for end in (TEXT, TEXT + b"!"))
+    assert (one.flaw, len(one.body)) == ("damaged", 37)
+    assert one.body != other.body

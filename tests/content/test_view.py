@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from tapedeck.content.address import format_address, parse_address
 from tapedeck.content.value_tree import splice
 from tapedeck.content.view import View
+from tapedeck.redact.sanitizer import Sanitizer
 from tests.content.sample_messages import SAMPLES, body, multipart
-from tests.kit import request, response
+from tests.kit import exchange, request, response
 
 each_sample = pytest.mark.parametrize(("message", "values"), SAMPLES.values(), ids=SAMPLES)
 
@@ -153,3 +154,28 @@ def test_a_body_that_is_not_what_its_label_says_is_still_read(content, media_typ
 def test_a_url_is_opened_once():
     leaves = View(response({"at": "http://shop.test/a"})).leaves
     assert [leaf.value for leaf in leaves if leaf.path[0] == "$"] == ["http://shop.test/a", "http://shop.test", "a"]
+
+
+def test_an_item_of_a_list_header_can_be_replaced_wherever_it_repeats():
+    view = View(response(headers={"Content-Language": "Kim, de, kim"}))
+    spliced = view.splice({parse_address("header.content-language(set)[1]"): "lee"})
+    assert spliced.header("content-language") == "lee, de, lee"
+
+
+@pytest.mark.parametrize("file", ["é€".encode(), b"\xff\x00"])
+def test_parts_inside_a_part_are_read_without_their_boundary(file):
+    def batch(inner):
+        parts = b"--%s\r\nContent-ID: 1\r\n\r\n%s\r\n--%s--" % (inner, file, inner)
+        content = b"--b\r\nContent-Type: multipart/mixed; boundary=%s\r\n\r\n%s\r\n--b--" % (inner, parts)
+        return body(content, "multipart/mixed; boundary=b")
+
+    assert plain_leaves(batch(b"one")) == plain_leaves(batch(b"two"))
+    spliced = View(batch(b"one")).splice({parse_address("$.part.content(multipart).part.content-id"): "2"})
+    assert spliced.body == batch(b"one").body.replace(b"ID: 1", b"ID: 2")
+
+
+@pytest.mark.parametrize("secret", ["Kim.Larsen@fjordmail.no", "ghp_" + "a1B2c3" * 6, "token=a1B2c3D4e5F6g7H8"])
+def test_a_secret_in_a_list_header_is_replaced(secret):
+    message = response(headers={"Content-Language": f"en, {secret}"})
+    clean = Sanitizer(b"k" * 32).sanitize(exchange("GET /", message)).response.header("content-language")
+    assert clean.startswith("en, ") and secret.lower() not in clean.lower()

@@ -1,6 +1,8 @@
 """Compress and decompress bodies by their content codings. A body that is damaged or too large gets a flaw."""
 
 import gzip
+import hashlib
+import re
 import sys
 import zlib
 from collections.abc import Callable
@@ -9,6 +11,7 @@ from typing import Any
 import brotli
 from msgspec.structs import replace
 
+from tapedeck.content.formats.archive import is_unreadable_archive
 from tapedeck.model.exchange import Message, Response
 from tapedeck.model.limits import BODY_BYTES
 
@@ -16,6 +19,8 @@ if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
+
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1a\x1f]")
 
 
 class _OverLimitError(Exception):
@@ -26,24 +31,38 @@ def decompress_message[M: Message](message: M) -> M:
     """Undo the content codings of a message that came from the network.
 
     A body that will not decode cannot be sanitized, so it is dropped and the message's flaw says why.
+    Like a client, this passes over an unknown coding, which is often a mistake such as `UTF-8` or `none`.
     """
     body, whole = message.body, message.flaw != "incomplete"
     try:
         _check_size(len(body))
         for coding in reversed(_codings(message)) if body else ():
-            body = _DECODERS[coding](body, whole)
+            body = _DECODERS[coding](body, whole) if coding in _DECODERS else body
     except _OverLimitError:
         return replace(message, body=b"", flaw="over-limit")
-    except (KeyError, EOFError, zlib.error, brotli.error, zstd.ZstdError):
+    except (EOFError, zlib.error, brotli.error, zstd.ZstdError):
         return replace(message, body=b"", flaw="damaged")
-    return message if body is message.body else replace(message, body=body)
+    return digest_if_unreadable(message if body is message.body else replace(message, body=body))
+
+
+def digest_if_unreadable[M: Message](message: M) -> M:
+    """Keep only the first bytes and a digest of a body whose secrets are out of reach, so that a change still shows."""
+    body = message.body
+    is_encoded = has_unknown_coding(message) and _CONTROL_BYTE.search(body)
+    if message.flaw != "damaged" and (is_encoded or is_unreadable_archive(body)):
+        return replace(message, body=body[:4] + b"\0" + hashlib.sha256(body).digest(), flaw="damaged")
+    return message
+
+
+def has_unknown_coding(message: Message) -> bool:
+    return any(coding not in _DECODERS for coding in _codings(message))
 
 
 def compress_body(message: Message) -> bytes:
     """Encode the body with the content codings that the headers declare."""
     body = message.body
     for coding in _codings(message) if body else ():
-        body = _ENCODERS[coding](body)
+        body = _ENCODERS[coding](body) if coding in _ENCODERS else body
     return body
 
 

@@ -1,22 +1,23 @@
 """Detect the format of a body, and of a document nested in a string. New formats are registered here."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from tapedeck.content.address import Layer, ValuePath
 from tapedeck.content.formats import header_fields
+from tapedeck.content.formats.archive import ARCHIVE_MAGIC, ARCHIVES
 from tapedeck.content.formats.base64 import BASE64, BASE64_RUNS
 from tapedeck.content.formats.csv import CSV
 from tapedeck.content.formats.graphql import GRAPHQL
 from tapedeck.content.formats.json import JSON, JSON_LINES
 from tapedeck.content.formats.msgpack import MSGPACK
-from tapedeck.content.formats.multipart import MULTIPART
+from tapedeck.content.formats.multipart import MULTIPART, MULTIPART_TEXT
 from tapedeck.content.formats.sse import SSE
-from tapedeck.content.formats.text import BINARY, LINES
+from tapedeck.content.formats.text import BINARY, LINES, NOT_TEXT, charset_of_byte_order_mark
 from tapedeck.content.formats.url import FORM, URL
-from tapedeck.content.formats.xml_html import HTML, XML, starts_like_xml
-from tapedeck.content.value_tree import Blob, ContentFormat, ParsedText
+from tapedeck.content.formats.xml_html import HTML, XHTML, XML, starts_like_xml
+from tapedeck.content.value_tree import Blob, ContentFormat, ParsedText, Value, splice
 
 _BY_MEDIA_TYPE = [
     (re.compile(pattern), formats)
@@ -32,10 +33,11 @@ _BY_MEDIA_TYPE = [
         (r"msgpack|messagepack", (MSGPACK,)),
     )
 ]
+_BY_EXTENSION = {"csv": (CSV,), "tsv": (CSV,), "html": (HTML,), "json": (JSON,), "xml": (XML,), "rels": (XML,)}
 _LIST_HEADERS = (
-    "accept-ch", "accept-encoding", "accept-patch", "accept-post", "accept-ranges", "allow", "cache-control",
-    "access-control-allow-headers", "access-control-allow-methods", "access-control-expose-headers",
-    "access-control-request-headers", "clear-site-data", "content-language", "dav", "pragma", "vary",
+    "accept-ch", "accept-encoding", "accept-patch", "accept-post", "accept-ranges", "cache-control",
+    "access-control-allow-headers", "access-control-expose-headers", "access-control-request-headers",
+    "content-language", "dav", "pragma", "vary",
 )  # fmt: skip
 _BY_NAME = {
     "cookie": header_fields.COOKIES,
@@ -46,12 +48,12 @@ _BY_NAME = {
     "content-disposition": header_fields.PARAMETERS,
     "link": header_fields.LINKS,
     **dict.fromkeys(_LIST_HEADERS, header_fields.UNORDERED_LIST),
+    **dict.fromkeys(("allow", "access-control-allow-methods", "clear-site-data"), header_fields.CASE_SENSITIVE_LIST),
 }
-_BY_BYTE_ORDER_MARK = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
 _ORIGIN = (Layer("url"), "origin")  # an origin is a URL too, so parsing it would never end
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _MARKUP_CHARSET = re.compile(rb"""<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
-_NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1a]")
+_PART_START = re.compile(r"^--\S++\r?\ncontent-", re.IGNORECASE | re.MULTILINE)
 _URL_LIKE = re.compile(r"(?:[A-Za-z][A-Za-z0-9+.-]{0,30}://|/|[\w./-]*+\?[\w%\[\].-]++=)\S*+")
 _FORM_LIKE = re.compile(r"[\w%\[\].-]++=[^&\s=][^&\s]*+(?:&[\w%\[\].-]++=[^&\s]*+)*+")
 
@@ -61,9 +63,15 @@ class Document(NamedTuple):
     text: str
     parsed: ParsedText
 
+    def splice(self, edits: Mapping[ValuePath, Value]) -> str:
+        """The text with new leaves at these paths."""
+        return self.parsed.rebuild(edits) if self.parsed.rebuild else splice(self.text, self.parsed.spans(), edits)
+
 
 def read_body(body: bytes, content_type: str) -> tuple[Document, str]:
     """Parse a body, by its content if the media type is wrong. Also return the charset that restores its bytes."""
+    if body.startswith(ARCHIVE_MAGIC):
+        return _parse(BINARY, body.decode("latin-1")), "latin-1"
     media_type = content_type.partition(";")[0].strip().lower()
     labelled = next((formats for pattern, formats in _BY_MEDIA_TYPE if pattern.search(media_type)), ())
     if labelled and labelled[0].binary and (document := _parse_first(labelled, body.decode("latin-1"))):
@@ -72,21 +80,23 @@ def read_body(body: bytes, content_type: str) -> tuple[Document, str]:
     formats = (f for f in (*_by_first_character(text, labelled), *labelled) if not f.binary)
     if document := _parse_first(formats, text):
         return document, charset
-    if _NOT_TEXT.search(text):
+    if NOT_TEXT.search(text):
         return _parse(BINARY, body.decode("latin-1")), "latin-1"
     return _parse(LINES, text), charset
 
 
 def read_nested(text: str, path: ValuePath) -> Document | None:
     """Parse the string at this path as a nested document, if it is one."""
-    if len(text) < 2 or path[-2:] == _ORIGIN or isinstance(text, Blob):
+    if len(text) < 2 or path[-2:] == _ORIGIN:
         return None
+    if isinstance(text, Blob):
+        return _parse_first(_binary_formats(text, path), text)
     return _parse_first(_nested_formats(text, path), text)
 
 
 def _decode(body: bytes, content_type: str) -> tuple[str, str]:
-    if body[:2] in _BY_BYTE_ORDER_MARK:
-        charset = _BY_BYTE_ORDER_MARK[body[:2]]
+    if marked := charset_of_byte_order_mark(body):
+        charset = marked
     elif declared := _CHARSET.search(content_type):
         charset = declared[1]
     else:
@@ -104,13 +114,30 @@ def _by_first_character(text: str, labelled: tuple[ContentFormat, ...]) -> tuple
     if start.startswith(("{", "[")) and JSON_LINES not in labelled:
         return JSON, JSON_LINES
     if start.startswith("<") and HTML not in labelled:
-        return (HTML,) if start.startswith(("<!doctype html", "<html")) else (XML,)
+        if start.startswith(("<!doctype html", "<html")):
+            return (XHTML,) if XML in labelled else (HTML,)
+        return (XML,)
     if start.startswith("<") and starts_like_xml(text):
         return (XML,)
     return ()
 
 
+def _holds_parts(text: str, path: ValuePath) -> bool:
+    return path[-1] == "content" and _PART_START.search(text, 0, 1024) is not None
+
+
+def _binary_formats(data: Blob, path: ValuePath) -> Iterator[ContentFormat]:
+    yield from (format for magic, format in ARCHIVES.items() if data.startswith(magic))
+    if _holds_parts(data, path):
+        yield MULTIPART
+
+
 def _nested_formats(text: str, path: ValuePath) -> Iterator[ContentFormat]:
+    if _holds_parts(text, path):
+        yield MULTIPART_TEXT
+    if path[-3:-2] == (Layer("zip"),) and path[-1] == "data":
+        extension = str(path[-2]).rpartition(".")[2].lower()
+        yield from _BY_EXTENSION.get(extension, ())
     name = path[-1] if isinstance(path[-1], str) else path[-2] if len(path) > 1 else ""
     if isinstance(name, str) and (named := _BY_NAME.get(name.lower())):
         yield named

@@ -46,6 +46,8 @@ class ParsedText(NamedTuple):
     tree: Value
     spans: Callable[[], Iterable[Span]]
     """Lists the spans of the leaves in text order. It is lazy because most parsed texts are never edited."""
+    rebuild: Callable[[Mapping[ValuePath, Value]], str] | None = None
+    """Writes the whole text anew with these leaves, for a compressed format, whose leaves have no spans."""
 
 
 class ContentFormat(NamedTuple):

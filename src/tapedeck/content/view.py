@@ -83,8 +83,7 @@ class View[M: Message]:
             message = replace(message, headers=_splice_headers(message.headers, changed))
         if self._body and (changed := _edits_below(self._body[0].format.root, outer)):
             document, charset = self._body
-            text = splice(document.text, document.parsed.spans(), changed)
-            message = with_body(message, _encode(text, charset))
+            message = with_body(message, _encode(document.splice(changed), charset))
         return message
 
 
@@ -189,7 +188,7 @@ def _outer_edits(tree: Value, base: ValuePath, edits: Mapping[ValuePath, Value])
     for path, deep_edits in nested.items():
         if path not in outer and (inner := open_nested(_get_outer(tree, path), (*base, *path))):
             inner_edits = _outer_edits(inner.parsed.tree, (*base, *path, Layer(inner.format.name)), deep_edits)
-            outer[path] = splice(inner.text, inner.parsed.spans(), inner_edits)
+            outer[path] = inner.splice(inner_edits)
     return {path: value for path, value in outer.items() if not _is_same(_get_outer(tree, path), value)}
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from tapedeck.content.value_tree import ContentFormat, ParsedText, Span, Value, group_fields
 
@@ -16,7 +17,7 @@ _SIGNATURE_METADATA = frozenset({
     "algorithm", "created", "expires", "headers", "nc", "qop", "realm", "signedheaders", "ts", "uri", "username",
     "oauth_callback", "oauth_signature_method", "oauth_timestamp", "oauth_version",
 })  # fmt: skip
-_CASELESS_PARAMETERS = ("charset", "samesite", "domain")
+_CASELESS_PARAMETERS = ("charset", "samesite", "domain", "no-cache", "private")
 
 
 def _matched_value(match: re.Match[str]) -> tuple[str, int, int]:
@@ -83,10 +84,21 @@ def _read_links(text: str) -> ParsedText:
     return ParsedText(links, lambda: spans)
 
 
-def _read_set(text: str) -> ParsedText:
-    """Parse a comma-separated list, ignoring order, letter case and repeats."""
-    return ParsedText(
-        sorted({_SPACED_SEPARATOR.sub(r"\1", item.strip().lower()) for item in _ITEM.findall(text)}), list
+def _read_set(text: str, caseless: bool = True) -> ParsedText:
+    """Parse a comma-separated list, ignoring order and repeats."""
+    found = [(_SPACED_SEPARATOR.sub(r"\1", match[0].rstrip()), match) for match in _ITEM.finditer(text)]
+    found = [(_fold_case(item) if caseless else item, match) for item, match in found]
+    items = sorted({item for item, _ in found}, key=lambda item: (item.lower(), item))
+    positions = {item: n for n, item in enumerate(items)}
+    return ParsedText(items, lambda: [Span((positions[item],), *match.span()) for item, match in found])
+
+
+def _fold_case(item: str) -> str:
+    """Put an item in lower case, except for the values of its parameters in which case has meaning."""
+    pairs = (part.partition("=") for part in item.split(";"))
+    return ";".join(
+        name.lower() + sign + (value.lower() if name.lower() in _CASELESS_PARAMETERS else value)
+        for name, sign, value in pairs
     )
 
 
@@ -127,5 +139,6 @@ SET_COOKIE = ContentFormat("cookie", _read_set_cookie)
 PARAMETERS = ContentFormat("parameters", _read_parameters)
 LINKS = ContentFormat("links", _read_links)
 UNORDERED_LIST = ContentFormat("set", _read_set)
+CASE_SENSITIVE_LIST = ContentFormat("set", partial(_read_set, caseless=False))
 AUTHORIZATION = ContentFormat("auth", _read_authorization)
 BASIC_CREDENTIALS = ContentFormat("login", _read_basic_credentials)

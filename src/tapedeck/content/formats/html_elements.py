@@ -16,3 +16,22 @@ ALL = VOID | BLOCKS | _names(
     "option output picture progress q rp rt ruby s samp script select slot small span strike strong style sub sup "
     "svg tbody td template textarea tfoot th thead time title tr tt u var video xmp"
 )  # fmt: skip
+RAW_TEXT = _names("script style")
+ESCAPED_TEXT = _names("textarea title")
+PREFORMATTED = _names("pre textarea")
+FOREIGN = _names("svg math")
+"""These and their descendants follow the rules of XML for `<a/>` and CDATA."""
+
+_IN_ROW = _names("p td th caption colgroup")
+ENDED_BY = {
+    "li": _names("p li"),
+    "option": _names("option"),
+    "optgroup": _names("option optgroup"),
+    "body": _names("head"),
+    **dict.fromkeys(("dt", "dd"), _names("p dt dd")),
+    **dict.fromkeys(("rp", "rt"), _names("rp rt")),
+    **dict.fromkeys(("td", "th"), _IN_ROW),
+    "tr": _IN_ROW | {"tr"},
+    **dict.fromkeys(("thead", "tbody", "tfoot"), _IN_ROW | _names("tr thead tbody tfoot")),
+}
+"""For a start tag, the open elements whose end it implies. Any of `BLOCKS` also ends a paragraph."""

@@ -2,7 +2,9 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from typing import NoReturn
 
@@ -61,6 +63,19 @@ def _spans(text: str) -> Iterator[Span]:
             path[-1], key_is_next = json.loads(token) if "\\" in token else token[1:-1], False
         else:
             yield Span(tuple(path), match.start(), match.end(), write_ascii if token.isascii() else _write)
+
+
+def repeated_keys(text: str) -> set[str]:
+    """The keys that occur twice in one object. Some parsers take the first, some the last, and some refuse."""
+    found: set[str] = set()
+
+    def check(pairs: list[tuple[str, Value]]) -> None:
+        if len(dict(pairs)) < len(pairs):
+            found.update(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
+
+    with suppress(ValueError, RecursionError):
+        json.loads(text.removeprefix("\ufeff"), object_pairs_hook=check)
+    return found
 
 
 def write_ascii(value: Value) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 from tapedeck.content.formats.header_fields import PARAMETERS
@@ -12,14 +13,14 @@ _HEADER = re.compile(r"(?<![^\r\n])([^:\r\n]++):[ \t]*([^\r\n]*)")
 _BLANK_LINE = re.compile(r"\r?\n\r?\n")
 
 
-def _read(text: str) -> ParsedText:
+def _read(text: str, decoded: bool = False) -> ParsedText:
     first = _FIRST_BOUNDARY.search(text)
     if not first:
         raise ValueError("no boundary")
     boundaries = list(re.finditer(rf"(?:\A|\r?\n)--{re.escape(first[1])}(--)?[ \t]*(?=\r?\n|\Z)", text))
     if not boundaries or not boundaries[-1][1]:
         raise ValueError("no closing boundary")
-    parts = [_read_part(text, before.end(), after.start()) for before, after in pairwise(boundaries)]
+    parts = [_read_part(text, before.end(), after.start(), decoded) for before, after in pairwise(boundaries)]
     named = group_fields((name, parsed.tree, Span((), 0, 0)) for name, parsed in parts)
 
     def spans() -> Iterator[Span]:
@@ -29,21 +30,23 @@ def _read(text: str) -> ParsedText:
     return ParsedText(named.tree, spans)
 
 
-def _read_part(text: str, start: int, end: int) -> tuple[str, ParsedText]:
+def _read_part(text: str, start: int, end: int, decoded: bool) -> tuple[str, ParsedText]:
     """Parse one part. A plain form field becomes its text, and any other part an object of headers and `content`."""
     blank = _BLANK_LINE.search(text, start, end)
     head_end, body_start = blank.span() if blank else (end, end)
     headers = {match[1].lower(): match for match in _HEADER.finditer(text, start, head_end)}
     disposition = PARAMETERS.read(headers["content-disposition"][2]).tree if "content-disposition" in headers else {}
     name = disposition.get("name", "part")
-    content, span = _read_content(text[body_start:end], body_start)
+    content, span = _read_content(text[body_start:end], body_start, decoded)
     if set(headers) == {"content-disposition"} and "filename" not in disposition:
         return name, ParsedText(content, lambda: [span])
     spans = [*(Span((key,), *match.span(2)) for key, match in headers.items()), span._replace(path=("content",))]
     return name, ParsedText({key: match[2] for key, match in headers.items()} | {"content": content}, lambda: spans)
 
 
-def _read_content(raw: str, start: int) -> tuple[str, Span]:
+def _read_content(raw: str, start: int, decoded: bool) -> tuple[str, Span]:
+    if decoded:
+        return raw, Span((), start, start + len(raw))
     try:
         return raw.encode("latin-1").decode(), Span((), start, start + len(raw), _write_text)
     except UnicodeError:
@@ -55,3 +58,5 @@ def _write_text(value: Value) -> str:
 
 
 MULTIPART = ContentFormat("multipart", _read, binary=True)
+MULTIPART_TEXT = ContentFormat("multipart", partial(_read, decoded=True))
+"""Parts inside a part that has been decoded as text."""

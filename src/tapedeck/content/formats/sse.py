@@ -40,4 +40,9 @@ def event_ends(body: bytes) -> list[int]:
     return [block.end() for block in _EVENT.finditer(text) if block[1] and _FIELD.search(text, *block.span())]
 
 
+def has_unfinished_event(text: str) -> bool:
+    """Whether the last event lacks its blank line. A client discards such an event."""
+    return any(not block[1] and _FIELD.search(text, *block.span()) for block in _EVENT.finditer(text))
+
+
 SSE = ContentFormat("sse", _read)

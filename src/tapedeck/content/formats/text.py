@@ -1,8 +1,17 @@
 """Plain text, read as lines, and binary data, read as one value."""
 
+import re
 from collections.abc import Iterator
 
 from tapedeck.content.value_tree import Blob, ContentFormat, ParsedText, Span
+
+NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1a]")
+_BY_BYTE_ORDER_MARK = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
+
+
+def charset_of_byte_order_mark(data: bytes) -> str | None:
+    """The variant of UTF-16 that the first bytes announce, if any."""
+    return _BY_BYTE_ORDER_MARK.get(data[:2])
 
 
 def _read_lines(text: str) -> ParsedText:

@@ -5,8 +5,10 @@ Splicing needs the position of every attribute value. This tokenizer costs less 
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from html import escape, unescape
 from html.entities import html5
+from itertools import groupby, pairwise
 from typing import NamedTuple
 from xml.parsers import expat
 
@@ -30,18 +32,15 @@ _REFERENCE = re.compile(r"&(?:#x([0-9a-fA-F]+)|#(\d+)|(amp|lt|gt|quot|apos));")
 _XML_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _SCHEMA_TYPE = "@{http://www.w3.org/2001/XMLSchema-instance}type"
 type _Namespaces = dict[str, str]
-_RAW_TEXT_TAGS = frozenset({"script", "style"})
-_PREFORMATTED_TAGS = frozenset({"pre", "textarea"})
-_IMPLICITLY_CLOSES = {
-    "li": {"li"}, "p": {"p"}, "option": {"option"}, "dt": {"dt", "dd"}, "dd": {"dt", "dd"},
-    "td": {"td", "th"}, "th": {"td", "th"}, "tr": {"tr", "td", "th"},
-}  # fmt: skip
+_CDATA_START, _CDATA_END = "<![CDATA[", "]]>"
+_LINE_END = re.compile(r"\r\n?")
+_SPACE_CHARACTERS = " \t\r\n\f"
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 _WHOLE_REFERENCE = re.compile(r"&(#\w{1,8};|\w{1,32};)")
 
 
 class _Token(NamedTuple):
-    """`kind` is text, comment, cdata, other, close or open. For a tag, `text` is its name and the span is the rest."""
+    """`kind` is text, raw, comment, cdata, other, close or open. A tag's `text` is its name, and its span the rest."""
 
     kind: str
     text: str
@@ -49,7 +48,7 @@ class _Token(NamedTuple):
     end: int
 
 
-def _tokenize(text: str, raw_text_tags: frozenset[str] = frozenset()) -> Iterator[_Token]:
+def _tokenize(text: str, html: bool = False) -> Iterator[_Token]:
     at = 0
     while match := _MARKUP.search(text, at):
         if match.start() > at:
@@ -57,10 +56,11 @@ def _tokenize(text: str, raw_text_tags: frozenset[str] = frozenset()) -> Iterato
         at, group = match.end(), match.lastgroup or ""
         kind = "open" if group == "attributes" else group
         yield _Token(kind, match[kind], *match.span(group))
-        if kind == "open" and match[kind].lower() in raw_text_tags:
+        name = match[kind].lower() if html and kind == "open" else ""
+        if name in html_elements.RAW_TEXT or (name in html_elements.ESCAPED_TEXT and not match[0].endswith("/>")):
             close = re.compile(f"</{match[kind]}", re.IGNORECASE).search(text, at)
             end = close.start() if close else len(text)
-            yield _Token("cdata", text[at:end], at, end)
+            yield _Token("raw" if name in html_elements.RAW_TEXT else "text", text[at:end], at, end)
             at = end
     if at < len(text):
         yield _Token("text", text[at:], at, len(text))
@@ -96,36 +96,68 @@ class _TreeBuilder:
 
     def add(self, name: str, value: str, token: _Token, write: Callable[[Value], str] = str) -> None:
         _, element, path = self.open[-1]
+        write = partial(_write_with_crlf, write) if "\r\n" in token.text else write
         self._spans.append(Span((*path, name, element.append(name, value)), token.start, token.end, write))
+
+    def mark(self, name: str) -> None:
+        """Note a spelling that gives the open element another meaning."""
+        self.open[-1][1].setdefault(name, [True])
 
     def build(self) -> ParsedText:
         return ParsedText(self.open[0][1], lambda: self._spans)
 
 
 def _trim(token: _Token) -> _Token:
-    text = token.text.strip()
-    start = token.start + len(token.text) - len(token.text.lstrip())
+    text = token.text.strip(_SPACE_CHARACTERS)
+    start = token.start + len(token.text) - len(token.text.lstrip(_SPACE_CHARACTERS))
     return _Token(token.kind, text, start, start + len(text))
+
+
+def _with_lf(text: str) -> str:
+    """XML and HTML read every line end as a line feed."""
+    return _LINE_END.sub("\n", text) if "\r" in text else text
+
+
+def _write_with_crlf(write: Callable[[Value], str], value: Value) -> str:
+    return write(value).replace("\n", "\r\n")
 
 
 def _read_xml(text: str) -> ParsedText:
     _check_xml(text)
     tree = _TreeBuilder()
     scopes: list[tuple[_Namespaces, str]] = [({}, "")]
-    for token in _tokenize(text):
-        if token.kind == "open":
-            scopes.append(_open_xml_element(tree, text, token, *scopes[-1]))
-        if token.kind == "close" or (token.kind == "open" and text[token.end - 1] == "/"):
-            scopes.pop()
-            tree.open.pop()
-        elif token.kind == "cdata":
-            tree.add(_TEXT, token.text, token)
-        elif token.kind == "comment":
-            tree.add(_COMMENT, token.text, token)
-        elif token.kind == "text" and token.text.strip() and len(scopes) > 1:
-            token = _trim(token) if "\n" in token.text else token  # indentation is layout; other spaces are data
-            tree.add(_TEXT, _unescape_xml(token.text), token, _escape)
+    for is_text, tokens in groupby(_tokenize(text), lambda token: token.kind in ("text", "cdata")):
+        if is_text and len(scopes) > 1:
+            _add_xml_text(tree, list(tokens))
+        for token in () if is_text else tokens:
+            if token.kind == "open":
+                scopes.append(_open_xml_element(tree, text, token, *scopes[-1]))
+            if token.kind == "close" or (token.kind == "open" and text[token.end - 1] == "/"):
+                scopes.pop()
+                tree.open.pop()
+            elif token.kind == "comment":
+                tree.add(_COMMENT, _with_lf(token.text), token)
     return tree.build()
+
+
+def _add_xml_text(tree: _TreeBuilder, run: list[_Token]) -> None:
+    """Add adjacent text and CDATA sections as one value. Indentation around it is layout; other spaces are data."""
+    for edge in (0, -1):
+        if run and run[edge].kind == "text" and not run[edge].text.strip(_SPACE_CHARACTERS):
+            del run[edge]
+    if len(run) == 1 and run[0].kind == "text" and "\n" in run[0].text:
+        run = [_trim(run[0])]
+    value = "".join(_unescape_xml(_with_lf(t.text)) if t.kind == "text" else _with_lf(t.text) for t in run)
+    if value:
+        whole = _Token("text", run[0].text, run[0].start, run[-1].end)
+        tree.add(_TEXT, value, whole, partial(_write_xml_text, run[0].kind == "cdata", run[-1].kind == "cdata"))
+
+
+def _write_xml_text(starts_in_cdata: bool, ends_in_cdata: bool, value: Value) -> str:
+    if not starts_in_cdata:
+        return _escape(value) + (_CDATA_START if ends_in_cdata else "")
+    text = str(value).replace(_CDATA_END, f"]]{_CDATA_END}{_CDATA_START}>")
+    return text if ends_in_cdata else text + _CDATA_END
 
 
 def _check_xml(text: str) -> None:
@@ -155,9 +187,9 @@ def _open_xml_element(
         tree.open[-1][1]["namespace-uri()"] = uri
     for attribute in attrs:
         if attribute.kind.partition(":")[0] != "xmlns":
-            name, value = "@" + _expand_prefix(attribute.kind, namespaces), _unescape_xml(attribute.text)
+            name, value = "@" + _expand_prefix(attribute.kind, namespaces), _attribute_value(attribute.text)
             value = _expand_prefix(value, namespaces) if name == _SCHEMA_TYPE else value
-            tree.set_attribute(name, value, attribute, _escape)
+            tree.set_attribute(name, value, attribute, _escape_attribute)
     return namespaces, uri
 
 
@@ -171,7 +203,16 @@ def _unescape_xml(text: str) -> str:
 
 
 def _escape(value: Value) -> str:
-    return escape(str(value))
+    return escape(str(value)).replace("\r", "&#13;")
+
+
+def _escape_attribute(value: Value) -> str:
+    return _escape(value).replace("\n", "&#10;").replace("\t", "&#9;")
+
+
+def _attribute_value(raw: str) -> str:
+    """XML reads a tab or line end in an attribute as a space."""
+    return _unescape_xml(re.sub(r"\r\n|[\t\r\n]", " ", raw))
 
 
 def starts_like_xml(text: str) -> bool:
@@ -182,38 +223,61 @@ def starts_like_xml(text: str) -> bool:
     return root not in html_elements.ALL and (":" in root or "-" not in root)
 
 
-def _read_html(text: str) -> ParsedText:
-    tree = _TreeBuilder()
-    for token in _tokenize(text, _RAW_TEXT_TAGS):
+def _read_html(text: str, as_xhtml: bool = False) -> ParsedText:
+    tree, tokens = _TreeBuilder(), list(_tokenize(text, html=True))
+    paragraph_tags = (token for token in tokens if token.kind in ("open", "close") and token.text in ("p", "P"))
+    closed_paragraphs = {tag for tag, following in pairwise(paragraph_tags) if following.kind == "close"}
+    paragraph_has_end_tag = False
+    for token in tokens:
         if token.kind == "open":
-            _open_html_element(tree, text, token)
+            name = token.text.lower()
+            _close_implied_elements(tree, name, paragraph_has_end_tag)
+            paragraph_has_end_tag = token in closed_paragraphs if name == "p" else paragraph_has_end_tag
+            _open_html_element(tree, text, token, as_xhtml)
         elif token.kind == "close":
             _close_html_element(tree, token.text.lower())
         elif (token := _trim(token)).text:
-            _add_html_node(tree, token)
+            _add_html_node(tree, token, as_xhtml)
     return tree.build()
 
 
-def _add_html_node(tree: _TreeBuilder, token: _Token) -> None:
+def _is_inside(tree: _TreeBuilder, names: frozenset[str]) -> bool:
+    return any(name in names for name, _, _ in tree.open)
+
+
+def _add_html_node(tree: _TreeBuilder, token: _Token, as_xhtml: bool) -> None:
+    text = _with_lf(token.text)
     if token.kind == "text":
-        keeps_space = any(name in _PREFORMATTED_TAGS for name, _, _ in tree.open)
-        text = token.text if keeps_space else _SPACES.sub(" ", token.text)
+        text = text if _is_inside(tree, html_elements.PREFORMATTED) else _SPACES.sub(" ", text)
         tree.add(_TEXT, _unescape_html(text), token, _escape)
     elif token.kind == "other":
-        tree.add("doctype()", token.text.lower(), token)
+        tree.add("doctype()", _SPACES.sub(" ", text.lower()), token)
     else:
-        tree.add(_TEXT if token.kind == "cdata" else _COMMENT, token.text, token)
+        tree.add(_COMMENT if token.kind == "comment" else _TEXT, text, token)
+    if token.kind == "cdata" and not as_xhtml and not _is_inside(tree, html_elements.FOREIGN):
+        tree.mark("cdata()")  # a browser reads it as a comment
 
 
-def _open_html_element(tree: _TreeBuilder, text: str, tag: _Token) -> None:
-    name = tag.text.lower()
-    while tree.open[-1][0] in _IMPLICITLY_CLOSES.get(name, ()) or len(tree.open) > DEPTH // 2:
+def _close_implied_elements(tree: _TreeBuilder, name: str, paragraph_has_end_tag: bool) -> None:
+    """Close the elements that a start tag ends. A paragraph with an end tag of its own keeps the blocks inside it."""
+    if tree.open[-1][0] == "p" and name in html_elements.BLOCKS and not paragraph_has_end_tag:
         tree.open.pop()
+    while tree.open[-1][0] in html_elements.ENDED_BY.get(name, ()) or len(tree.open) > DEPTH // 2:
+        tree.open.pop()
+
+
+def _open_html_element(tree: _TreeBuilder, text: str, tag: _Token, as_xhtml: bool) -> None:
+    name, attributes_end = tag.text.lower(), tag.start
     tree.start(name)
     for attribute in _read_attributes(text, tag):
         write = _escape if text[attribute.start - 1] in "\"'" else _write_unquoted
-        tree.set_attribute("@" + attribute.kind.lower(), _unescape_html(attribute.text), attribute, write)
-    if name in html_elements.VOID or (text[tag.end - 1] == "/" and name not in _RAW_TEXT_TAGS):
+        tree.set_attribute("@" + attribute.kind.lower(), _unescape_html(_with_lf(attribute.text)), attribute, write)
+        attributes_end = attribute.end
+    if name in html_elements.VOID:
+        tree.open.pop()
+    elif text.endswith("/", attributes_end, tag.end) and name not in html_elements.RAW_TEXT:
+        if not as_xhtml and not _is_inside(tree, html_elements.FOREIGN):
+            tree.mark("self-closed()")  # a browser leaves it open, so it takes in what follows
         tree.open.pop()
 
 
@@ -236,3 +300,4 @@ def _write_unquoted(value: Value) -> str:
 
 XML = ContentFormat("xml", _read_xml, root="/")
 HTML = ContentFormat("html", _read_html, root="/")
+XHTML = ContentFormat("html", partial(_read_html, as_xhtml=True), root="/")
