@@ -179,3 +179,16 @@ def test_cookies_that_http2_split_are_sent_in_one_header():
     headers = [("cookie", "lang=de"), ("x-a", "1"), ("Cookie", "theme=dark ")]
     _, (sent,) = replayed(lambda _: "", case(request("GET /", headers=headers)))
     assert sent.headers[1:] == (("cookie", "lang=de; theme=dark"), ("x-a", "1"))
+
+
+@pytest.mark.parametrize(
+    ("live", "found"),
+    [(b'{"n": 1}\n\n{"n":   2}\n{"n":3}\n{"n', []), (b'{"n":1}\n{"n":25}\n', ["$[1].n"])],
+)
+def test_an_open_stream_of_json_lines_is_compared_by_records(live, found):
+    def stream(_):
+        yield b"HTTP/1.1 200 OK\r\nContent-Type: application/x-ndjson\r\n\r\n" + live
+        time.sleep(5)
+
+    golden = response('{"n":1}\n{"n":2}\n{"', 200, {"Content-Type": "application/x-ndjson"}, flaw="incomplete")
+    assert paths(replayed(stream, case("GET /", golden))[0]) == found

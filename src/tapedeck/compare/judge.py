@@ -6,9 +6,9 @@ from tapedeck.compare.findings import make_printable
 from tapedeck.compare.tree_diff import ASSUMED_NOISE_KINDS, TreeDiff
 from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.content.address import ValuePath, format_address, parse_address
-from tapedeck.content.formats.sse import event_ends
 from tapedeck.content.header_selection import is_digest, select_headers
 from tapedeck.content.service_origins import Origins
+from tapedeck.content.stream_records import first_records, record_ends
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Response, Sanitized
@@ -114,11 +114,9 @@ def _is_digest_change(difference: Difference) -> bool:
 def _comparable_parts(golden: Response, live: Response) -> tuple[Response, Response]:
     """Cut the two bodies to the part that can be compared."""
     if golden.flaw == "incomplete":
-        ours, theirs = event_ends(golden.body), event_ends(live.body)
-        if not ours:
-            return golden, replace(live, body=live.body[: len(golden.body)])
-        end = theirs[: len(ours)][-1] if theirs else 0
-        return replace(golden, body=golden.body[: ours[-1]]), replace(live, body=live.body[:end])
+        if records := len(record_ends(golden)):
+            return first_records(golden, records), first_records(live, records)
+        return golden, replace(live, body=live.body[: len(golden.body)])
     if golden.flaw or live.flaw:
         return replace(golden, body=b""), replace(live, body=b"")
     return golden, live

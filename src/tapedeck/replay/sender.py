@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tapedeck.content.formats.sse import event_ends
 from tapedeck.content.service_origins import Origins
+from tapedeck.content.stream_records import first_records, record_ends
 from tapedeck.content.view import View
 from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.model.exchange import Exchange, Request, Response
@@ -148,7 +148,7 @@ class Sender:
             if self._settings.schedule.rate:
                 await self._wait_for_rate_limit()
             started = time.time()
-            response = _drop_extra_events(case, await transport.send(request, _stream_end(case)))
+            response = _drop_extra_records(case, await transport.send(request, _stream_end(case)))
             if not case.pending or not is_pending(case, response, learning=self._learning):
                 if passed:
                     self.passed.append((case.route, passed - states_shown(passed, response)))
@@ -187,13 +187,13 @@ def _stream_end(case: Case) -> StreamEnd | None:
     """A stream that was still open in the recording is read as far as it was then."""
     if case.response.flaw != "incomplete":
         return None
-    events, size = len(event_ends(case.response.body)), len(case.response.body)
-    return lambda live: len(event_ends(live.body)) >= events if events else len(live.body) >= size
+    records, size = len(record_ends(case.response)), len(case.response.body)
+    return lambda live: len(record_ends(live)) >= records if records else len(live.body) >= size
 
 
-def _drop_extra_events(case: Case, live: Response) -> Response:
-    """Cut a stream after as many events as its golden has. More may have arrived before it was closed."""
+def _drop_extra_records(case: Case, live: Response) -> Response:
+    """Cut a stream after as many records as its golden has. More may have arrived before it was closed."""
     if case.response.flaw != "incomplete" or live.flaw != "incomplete":
         return live
-    ends = event_ends(live.body)[: len(event_ends(case.response.body))]
-    return replace(live, body=live.body[: ends[-1]]) if ends else live
+    records = len(record_ends(case.response))
+    return first_records(live, records) if records and record_ends(live) else live
