@@ -2,16 +2,19 @@
 
 from msgspec.structs import replace
 
+from tapedeck.compare.body_syntax import syntax_differences
 from tapedeck.compare.findings import make_printable
 from tapedeck.compare.tree_diff import ASSUMED_NOISE_KINDS, TreeDiff
 from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.content.address import ValuePath, format_address, parse_address
+from tapedeck.content.compression import digest_if_unreadable, has_unknown_coding
 from tapedeck.content.header_selection import is_digest, select_headers
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.stream_records import first_records, record_ends
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Response, Sanitized
+from tapedeck.model.rules import Ignore
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.model.verdict import Difference, Result, Tally, Verdict
@@ -39,13 +42,18 @@ class Judge:
 
     def judge(self, case: Case, live: Sanitized, *, counted: bool = True) -> Result:
         self._values.begin(case, live)
-        golden = select_headers(case.response, case.request.method, self._rules.headers)
+        golden = select_headers(digest_if_unreadable(case.response), case.request.method, self._rules.headers)
         actual = select_headers(live.response, case.request.method, self._rules.headers)
         golden, actual = _comparable_parts(golden, actual)
-        tree = View(golden).tree
-        self.last_diff = diff = self.compare_trees(case, tree, tree if actual == golden else View(actual).tree)
+        ours = View(golden)
+        theirs = ours if actual == golden else View(actual)
+        self.last_diff = diff = self.compare_trees(case, ours.tree, theirs.tree)
         self._note_steady_digests(golden, actual)
         differences = [*self._without_digests(diff, golden, actual), *_flaw_change(golden, actual)]
+        if theirs is not ours:
+            rules = self.rule_matcher.matches(case.route, ours.tree)
+            ignored = {path for path, rule in rules if isinstance(rule, Ignore)}
+            differences += syntax_differences(ours, theirs, differences, ignored)
         if not differences and golden.body != actual.body and self.rule_matcher.is_exact(case.route):
             differences.append(_byte_difference(golden.body, actual.body))
         if counted:
@@ -117,7 +125,8 @@ def _comparable_parts(golden: Response, live: Response) -> tuple[Response, Respo
         if records := len(record_ends(golden)):
             return first_records(golden, records), first_records(live, records)
         return golden, replace(live, body=live.body[: len(golden.body)])
-    if golden.flaw or live.flaw:
+    has_digests = golden.flaw == live.flaw == "damaged" and golden.body and live.body
+    if (golden.flaw or live.flaw) and not has_digests:
         return replace(golden, body=b""), replace(live, body=b"")
     return golden, live
 
@@ -125,7 +134,8 @@ def _comparable_parts(golden: Response, live: Response) -> tuple[Response, Respo
 def _flaw_change(golden: Response, live: Response) -> list[Difference]:
     """Report a body that gained or lost a flaw, such as being too large or damaged."""
     not_compared = golden.flaw in ("unknown", "withheld", "incomplete") and live.flaw in (None, "incomplete")
-    if golden.flaw == live.flaw or not_compared:
+    was_dropped = golden.flaw == "damaged" and not golden.body and has_unknown_coding(golden)  # in format 1
+    if golden.flaw == live.flaw or not_compared or was_dropped:
         return []
     return [Difference("body", "format", golden.flaw or "whole", live.flaw or "whole")]
 
@@ -134,6 +144,8 @@ def _flaw_notices(golden: Response) -> list[Difference]:
     """A notice if some of the golden body could not be compared."""
     if golden.flaw == "incomplete":
         return [Difference("body", "value", note="the recorded stream was still open, so only its start is compared")]
+    if golden.flaw == "damaged" and golden.body:
+        return [Difference("body", "value", note="the golden body cannot be read, so only its digest is compared")]
     if golden.flaw:
         return [Difference("body", "value", note=f"the golden body is {golden.flaw}, so it is not compared")]
     return []

@@ -26,7 +26,7 @@ ASSUMED_NOISE_KINDS = frozenset({"id", "token", "number", "text", "secret"})
 """The kinds of noise that are only assumed until calibration confirms them."""
 
 _STRUCTURAL = frozenset({"optional", "varies", "keys"})
-_OPTIONAL_SPACE = re.compile(r"[ \t]*([,;])[ \t]*")
+_OPTIONAL_SPACE = re.compile(r'("[^"]*")|[ \t]*([,;])[ \t]*')
 _MOST_DATE_FIELDS = 8
 _MIN_ORDERED_LENGTH = 4  # the order of fewer strings than this may be the same in every run by chance
 
@@ -256,7 +256,7 @@ class TreeDiff:
 
     def _is_same_header(self, path: ValuePath, golden: Value, live: Value) -> bool:
         is_header = path[0] == "header" and len(path) == 2 and path not in self._noisy_paths
-        return is_header and _OPTIONAL_SPACE.sub(r"\1", golden) == _OPTIONAL_SPACE.sub(r"\1", live)
+        return is_header and _OPTIONAL_SPACE.sub(r"\1\2", golden) == _OPTIONAL_SPACE.sub(r"\1\2", live)
 
     def _compare_nested(self, path: ValuePath, golden: Value, live: Value, rules: ActiveRules) -> bool:
         """Compare the documents nested in two strings. Return False if they do not hold the same format."""
@@ -274,6 +274,7 @@ class TreeDiff:
             del self.differences[before:]
             where = inner[0].path.removeprefix(format_address(path) + format_steps((Layer(name),))).lstrip(".")
             note = inner[0].note or (f"at {where}" if where[:1].isalpha() else "")
+            note = f"in {inner[0].path} {note}".strip() if isinstance(golden, Blob) else note
             self._report(path, inner[0].kind if inner[0].kind in ("format", "band") else "value", golden, live, note)
         return True
 

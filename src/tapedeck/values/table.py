@@ -112,6 +112,8 @@ class Table:
         elif isinstance(golden, list):
             self._add_list(path, values)
         elif isinstance(golden, bool | Blob | None):
+            if isinstance(golden, Blob) and self._add_nested(path, values):
+                return
             if any(value != golden for value in values):
                 start = commonprefix(list(values))[:4].encode("latin-1").hex() if isinstance(golden, Blob) else ""
                 self._note(path, Noise("varies", shape=start))
