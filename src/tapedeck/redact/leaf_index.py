@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from tapedeck.content.address import Layer, ValuePath
 from tapedeck.content.format_detection import read_nested
-from tapedeck.content.value_tree import Value, is_number
+from tapedeck.content.value_tree import Blob, Value, is_number
 from tapedeck.content.view import Leaf, View, leaves_of, step_into
 from tapedeck.model.limits import LAYERS
 
@@ -24,7 +24,7 @@ class LeafIndex:
         leaves = view.leaves if pruned_tree is None else _leaves_of_pruned(pruned_tree)
         self.leaves = [leaf for leaf in leaves if isinstance(leaf.value, str) or is_number(leaf.value)]
         self.texts = [str(leaf.value) for leaf in self.leaves]
-        self.text = "\n".join(self.texts)
+        self.text = "\n".join(map(_searched_text, self.leaves, self.texts))
         self._starts = [0, *accumulate(len(text) + 1 for text in self.texts)]
 
     def node(self, path: ValuePath) -> Value:
@@ -52,6 +52,11 @@ class LeafIndex:
             return True
         depth = len(self.leaves[leaf].path)
         return self.leaves[leaf + 1].path[depth : depth + 1] == (Layer("base64s"),)
+
+
+def _searched_text(leaf: Leaf, text: str) -> str:
+    """An archive is searched through its members only, since a replacement in its own bytes would damage it."""
+    return " " * len(text) if leaf.holds_document and isinstance(leaf.value, Blob) else text
 
 
 def check_nesting_limit(index: LeafIndex) -> None:

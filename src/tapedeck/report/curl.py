@@ -6,6 +6,7 @@ import secrets
 import shlex
 
 from tapedeck.content.address import Layer, parse_address
+from tapedeck.content.cookies import join_cookies
 from tapedeck.content.formats.url import FORM
 from tapedeck.content.names_and_ids import split_words
 from tapedeck.content.view import View
@@ -59,7 +60,7 @@ def _method_flags(request: Request) -> list[str]:
 
 def _header_flags(request: Request, has_login: bool) -> list[str]:
     argv = ["--compressed"] if re.search("gzip|deflate|br|zstd", request.header("accept-encoding")) else []
-    for name, value in request.headers:
+    for name, value in join_cookies(request.headers):
         if name.lower() not in _LEFT_TO_CURL and not (has_login and name.lower() == "authorization"):
             argv += ["-H", f"{name}: {_header_as_utf8(value)}" if value else f"{name};"]
     return argv + (["-H", "Content-Type:"] if request.body and not request.header("content-type") else [])
