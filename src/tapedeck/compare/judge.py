@@ -20,7 +20,6 @@ from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.model.verdict import Difference, Result, Tally, Verdict
 from tapedeck.values.checker import ValueChecker
 from tapedeck.values.evidence import Hide
-from tapedeck.values.holes import current_path
 from tapedeck.values.timeline import Timeline
 
 
@@ -65,17 +64,15 @@ class Judge:
     def compare_trees(self, case: Case, golden: dict[str, Value], live: dict[str, Value]) -> TreeDiff:
         """Compare two trees of the case that was last passed to `judge`."""
         positions = self.rule_matcher.locate(case.route, golden, live)
-        diff = TreeDiff(
-            self._values, self.rule_matcher, positions, self._noise(case, golden), assumed=not case.calibrated
-        )
+        diff = TreeDiff(self._values, self.rule_matcher, positions, self._noise(case), assumed=not case.calibrated)
         diff.compare(golden, live)
         return diff
 
-    def _noise(self, case: Case, golden: dict[str, Value]) -> dict[ValuePath, tuple[Noise, ...]]:
+    def _noise(self, case: Case) -> dict[ValuePath, tuple[Noise, ...]]:
         noise = case.noise
         if self._rules.strict:
             noise = {at: tuple(n for n in each if not _is_assumed(n, case)) for at, each in noise.items()}
-        return {current_path(golden, parse_address(address)): each for address, each in noise.items() if each}
+        return {parse_address(address): each for address, each in noise.items() if each}
 
     def _note_steady_digests(self, golden: Response, live: Response) -> None:
         """A digest that is as its golden still shows which body it stands for."""

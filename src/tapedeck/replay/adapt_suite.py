@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from tapedeck.model.rules import Exclude, route_matches
 from tapedeck.model.settings import Adaptations
 from tapedeck.model.suite import Case, Suite
+from tapedeck.values.old_addresses import with_current_addresses
 from tapedeck.values.seed_ids import seed_ids
 from tapedeck.values.shift_dates import shift_dates
 
@@ -16,7 +17,8 @@ _BUDGET_SECONDS = 30.0  # of waiting, in one run
 
 
 def adapt_suite(suite: Suite, rules: Adaptations, now: float | None = None) -> Suite:
-    cases = shift_dates(seed_ids(suite.cases, rules.seed), rules.shift, now or time.time(), suite.utc_offset)
+    cases = seed_ids(with_current_addresses(suite.cases), rules.seed)
+    cases = shift_dates(cases, rules.shift, now or time.time(), suite.utc_offset)
     return replace(suite, cases=tuple(_with_exclusions(_within_pause_budget(cases), rules.exclude)))
 
 

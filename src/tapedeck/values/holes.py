@@ -7,8 +7,6 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tapedeck.content.address import Layer, ValuePath, format_address
-from tapedeck.content.value_tree import Value
-from tapedeck.content.view import step_into
 from tapedeck.model.suite import Noise
 from tapedeck.values.shapes import fits
 
@@ -81,15 +79,3 @@ def noise_around(noise: Mapping[str, Sequence[Noise]], path: ValuePath) -> list[
     above = (path[:depth] for depth, step in enumerate(path) if isinstance(step, Layer | int))
     found = (each for at in (*above, path) for each in noise.get(format_address(at), ()))
     return [each for each in found if each.kind not in ("unordered", "optional", "keys")]
-
-
-def current_path(tree: Value, path: ValuePath) -> ValuePath:
-    """The path as a golden is read today. Format 1 read XML under an HTML label as HTML, with names in lower case."""
-    if path[0] != "/" or path[1:2] == ("html",):
-        return path
-    steps = list(path)
-    for depth, step in enumerate(path):
-        if isinstance(tree, dict) and step not in tree:
-            steps[depth] = next((key for key in tree if key.lower() == step), step)
-        tree = step_into(tree, tuple(steps[: depth + 1]))
-    return tuple(steps)

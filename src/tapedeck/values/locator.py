@@ -17,7 +17,6 @@ from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Case, Link
 from tapedeck.values.candidates import in_cookie
 from tapedeck.values.derived import derive
-from tapedeck.values.holes import current_path
 
 _HASH = re.compile(r"[0-9a-f]+")
 
@@ -39,7 +38,7 @@ class Locator:
 
     def find(self, link: Link) -> Found | None:
         """Try the value's address, then a value of the same name, and then every other place that held it."""
-        path = current_path(self.golden.tree, parse_address(link.address))
+        path = parse_address(link.address)
         places = (path, *self._other_places(path, link)) if not self._at(path) else (path,)
         for place in places:
             for live_path, live in self._at(place) or self._by_name(place):
