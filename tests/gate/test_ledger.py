@@ -1,10 +1,13 @@
 import json
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from tapedeck.gate.ledger import find_unrecorded_edits, replace_all_goldens, save_change
+from tapedeck.suite.folder import read_suite
 from tapedeck.suite.ledger import case_digest, read_ledger
 from tests import kit
 
@@ -101,3 +104,36 @@ def test_the_format_of_entries_and_digests_is_frozen(cli):
     file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 2}))
     outcome = cli("verify", "suite")
     assert (outcome.code, "upgrade" in outcome.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("argv", [["replay"], ["replay", "--case", "1"], ["budget", "--max", "60"]])
+def test_a_suite_that_lost_a_case_is_not_run_until_the_ledger_says_why(project, argv):
+    Path("suite/get-hours.json").unlink()
+    outcome = project(*argv)
+    assert (outcome.code, "that its ledger lists: get-hours" in outcome.stderr) == (2, True)
+    assert (project.cli("audit", "suite").code, project.server.requests) == (2, [])
+    assert project.accept("--edits").code == 0
+    project.assert_sound()
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, SystemExit])
+def test_goldens_and_their_entry_are_written_together_wherever_the_write_stops(monkeypatch, failure):
+    old, new = (kit.suite(kit.case("GET /a", {"n": n}), kit.case("GET /b", {"n": n}, 2)) for n in (1, 2))
+    real_replace, outcomes = Path.replace, set()
+    for stop in range(8):
+        path, calls = Path(f"suite-{stop}"), iter(range(stop, -99, -1))
+        replace_all_goldens(path, old, "reduce", "")
+
+        def stop_once(source, target, calls=calls):
+            if next(calls) == 0:
+                raise failure
+            return real_replace(source, target)
+
+        with monkeypatch.context() as patch, suppress(failure):
+            patch.setattr(Path, "replace", stop_once)
+            save_change(path, old, new, "accept", "meant")
+        assert failure is SystemExit or not list(path.glob(".*"))
+        stored = read_suite(path)
+        assert find_unrecorded_edits(path, stored) == []
+        outcomes.add((stored == new, len(read_ledger(path))))
+    assert outcomes == {(False, 1), (True, 2)}

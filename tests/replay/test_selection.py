@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from msgspec.structs import replace
 
@@ -7,6 +9,7 @@ from tapedeck.model.suite import Link, Noise
 from tapedeck.replay.run import Interrupted
 from tapedeck.replay.selection import CaseSelection
 from tapedeck.replay.single_pass import PassInterrupted, PassResult
+from tapedeck.suite.folder import write_suite
 from tests.kit import case, suite
 from tests.replay.replay_on_server import lines, replayed, verdicts
 
@@ -100,3 +103,24 @@ def test_a_case_is_selected_tagged_and_retired_with_its_probes():
 def test_an_interrupt_prints_no_answer():
     run, _ = replayed(lambda _: {"id": 1}, *CASES[:1])
     assert str(Interrupted(run)) == str(PassInterrupted(PassResult(list(run.answers.values()), ""))) == ""
+
+
+@pytest.mark.parametrize(
+    ("selection", "message"),
+    [
+        (CaseSelection(routes=["/a", "/typo"]), '--route "/typo"'),
+        (CaseSelection(routes=["/a", "/held"]), '--route "/held"'),
+        (CaseSelection(tags=["core", "typo"]), '--tag "typo"'),
+        (CaseSelection(cases=["1", "typo"]), 'no case "typo"'),
+        (CaseSelection(split="typo"), '"typo" is no split'),
+    ],
+)
+def test_one_selector_that_matches_nothing_is_an_error_beside_others_that_match(selection, message):
+    with pytest.raises(UsageError, match=message):
+        selection.judged(suite(*CASES, case("GET /held", seq=6, split="holdout")))
+
+
+def test_audit_refuses_a_route_that_matches_nothing(cli):
+    write_suite(suite(*CASES), Path("suite"))
+    outcome = cli("audit", "suite", "--route", "/a", "--route", "/typo")
+    assert (outcome.code, '--route "/typo"' in outcome.stderr) == (2, True)

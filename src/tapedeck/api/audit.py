@@ -6,12 +6,14 @@ from pathlib import Path
 from tapedeck.api.options import AnyPath, as_list, as_paths
 from tapedeck.audit.run import run_audit
 from tapedeck.config.settings import load_settings
+from tapedeck.errors import UsageError
+from tapedeck.gate.ledger import read_complete_suite
 from tapedeck.model.progress import OnProgress, finish
+from tapedeck.model.rules import route_matches
 from tapedeck.model.suite import Suite
 from tapedeck.reduce.build_suite import build_suite
 from tapedeck.replay.adapt_suite import adapt_suite
 from tapedeck.results.audit import AuditResult, AuditScore
-from tapedeck.suite.folder import read_suite
 from tapedeck.tape.file import Tape
 
 
@@ -24,7 +26,11 @@ def audit_suite(
     on_progress: OnProgress | None = None,
 ) -> AuditResult:
     """Seed faults into the goldens, as `tapedeck audit` does. The tapes are scored too; the default is SUITE.tape."""
-    stored, settings = read_suite(Path(suite)), load_settings()
+    stored, settings = read_complete_suite(Path(suite)), load_settings()
+    audited = {case.route for case in stored.cases if not case.skip and not case.retired}
+    for glob in as_list(routes):
+        if not any(route_matches(glob, route) for route in audited):
+            raise UsageError(f'there is no case to audit for --route "{glob}"', "give a route such as GET /orders/*")
 
     def score(cases: Suite) -> AuditScore:
         adapted = adapt_suite(cases, settings.for_adaptation())

@@ -10,7 +10,7 @@ from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
 from tapedeck.gate.add_case import add_request
 from tapedeck.gate.describe_cases import build_explanation, change_cases, with_labels
-from tapedeck.gate.ledger import require_reason, save_change
+from tapedeck.gate.ledger import read_complete_suite, require_reason, save_change
 from tapedeck.gate.parse_curl import read_curl
 from tapedeck.gate.recalibrate import take_fresh_goldens
 from tapedeck.model.progress import OnProgress, finish
@@ -39,7 +39,7 @@ def add_case(
 ) -> Case:
     """Add a pinned case from a curl command, as `tapedeck case add` does. The baseline gives its answer."""
     path = Path(suite)
-    old, settings = read_suite(path), settings_of(options)
+    old, settings = read_complete_suite(path), settings_of(options)
     lender, predecessor = (find_case(old, each) if each else None for each in (like, after))
     grown, new = add_request(old, read_curl(as_list(curl)), settings.secrets, lender, predecessor)
     labels = {"name": name, "note": note, "provenance": provenance}

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Unpack, get_args
+from typing import Unpack
 
 from tapedeck.api.options import AnyPath, Options, as_list, settings_of
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
 from tapedeck.gate.budget import choose_fast_subset, tag_only, time_suite
 from tapedeck.gate.describe_cases import checked_tag
+from tapedeck.gate.ledger import read_complete_suite
 from tapedeck.gate.proposals import save_proposal
 from tapedeck.model.progress import OnProgress, finish
 from tapedeck.model.settings import ReplaySettings
@@ -22,7 +23,7 @@ from tapedeck.report.rerun_commands import command_line
 from tapedeck.results.gate import BudgetResult
 from tapedeck.results.report import Report
 from tapedeck.results.suites import ReplayInterrupted, ReplayResult
-from tapedeck.suite.folder import locate_cases, read_suite, write_suite
+from tapedeck.suite.folder import locate_cases, write_suite
 from tapedeck.suite.golden_lines import GoldenLocator
 
 
@@ -36,8 +37,6 @@ def run_replay(
 ) -> ReplayResult:
     """Replay a suite, as `tapedeck replay` does. Differences are in the report, and raise nothing."""
     path, selection = Path(suite), selection or CaseSelection()
-    if selection.split not in get_args(Splits.__value__):
-        raise UsageError(f'"{selection.split}" is no split', "give canary, holdout or all")
     if repeat < 1:
         raise UsageError(f"a suite cannot be run {repeat} times", "give repeat=1 or more")
     settings = settings_of(options)
@@ -45,7 +44,7 @@ def run_replay(
         from tapedeck.contract.check import read_valid_contracts  # slow to import, and seldom needed
 
         read_valid_contracts(Path(settings.contracts))  # refuse bad ones before anything is sent
-    stored = read_suite(path)
+    stored = read_complete_suite(path)
     try:
         run = with_repeat_notes(finish(replay_repeatedly(stored, settings, selection, repeat), on_progress))
     except Interrupted as interrupt:
@@ -84,7 +83,7 @@ def check_budget(
 ) -> BudgetResult:
     """Time three replays, as `tapedeck budget` does. `core` is a tag for the best cases that fit the budget."""
     path, settings, budget = Path(suite), settings_of(options), load_settings(budget=seconds).budget
-    stored = read_suite(path)
+    stored = read_complete_suite(path)
     if not budget:
         raise UsageError("there is no budget", "pass --max SECONDS, above 0, or set budget in tapedeck.toml")
     if core:

@@ -12,10 +12,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from tapedeck.errors import UsageError
+from tapedeck.errors import FileError, UsageError
+from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.suite import LedgerAction, LedgerChange, LedgerEntry, Suite
 from tapedeck.results.gate import UnrecordedEdit
-from tapedeck.suite.folder import locate_cases, write_suite
+from tapedeck.suite.folder import locate_cases, read_suite, write_suite
 from tapedeck.suite.ledger import case_digest, read_ledger, write_entry
 
 type Notes = Mapping[str, Sequence[str]]
@@ -26,6 +27,19 @@ def require_reason(reason: str | None) -> str:
     if not reason or not reason.strip():
         raise UsageError("a golden changes only with a reason", 'say why, for the ledger: --reason "…"')
     return reason.strip()
+
+
+def read_complete_suite(path: Path) -> Suite:
+    """Read a suite, and fail if it has lost cases that its ledger lists."""
+    suite = read_suite(path)
+    present = {case.id for case in suite.cases}
+    if lost := [case for case in _expected_digests(read_ledger(path)) if case not in present]:
+        raise FileError(
+            f"{path}: the suite is missing {count_of(len(lost), 'case')} that its ledger lists: {list_some(lost)}",
+            "restore the files from version control; if they were removed on purpose: "
+            "tapedeck accept SUITE --edits --reason TEXT",
+        )
+    return suite
 
 
 def find_unrecorded_edits(path: Path, suite: Suite) -> list[UnrecordedEdit]:
@@ -41,18 +55,19 @@ def save_change(path: Path, old: Suite, new: Suite, action: LedgerAction, why: s
     """Write the suite, and an entry for the cases that differ. An earlier edit by hand stays unrecorded."""
     read_ledger(path)  # fail on a damaged ledger before the suite is changed
     before = {case: (each,) for case, each in _digests(old).items()}
-    write_suite(new, path, force=True)
-    _add_entry(path, action, why, _list_changes(before, _digests(new), notes or {}))
+    entry = _new_entry(action, why, _list_changes(before, _digests(new), notes or {}))
+    write_suite(new, path, force=True, entry=entry)
 
 
 def replace_all_goldens(path: Path, suite: Suite, action: LedgerAction, why: str) -> None:
     """Replace all goldens, with an entry that supersedes every digest in the ledger."""
     entries = read_ledger(path)
-    write_suite(suite, path, force=True)
+    entry: LedgerEntry | None
     if action == "reduce" and not any(entry.when for entry in entries):
-        write_entry(path, LedgerEntry(action=action, changes=_list_changes({}, _digests(suite), {})))
+        entry = LedgerEntry(action=action, changes=_list_changes({}, _digests(suite), {}))
     else:
-        _add_entry(path, action, why, _list_changes(_expected_digests(entries), _digests(suite), {}))
+        entry = _new_entry(action, why, _list_changes(_expected_digests(entries), _digests(suite), {}))
+    write_suite(suite, path, force=True, entry=entry)
 
 
 def record_edits(path: Path, suite: Suite, why: str) -> list[UnrecordedEdit]:
@@ -65,7 +80,8 @@ def record_edits(path: Path, suite: Suite, why: str) -> list[UnrecordedEdit]:
             "restore it from version control; a holdout case changes by: tapedeck calibrate SUITE --reason TEXT",
         )
     notes = {edit.case: [f"{edit.what} by hand"] for edit in edits}
-    _add_entry(path, "edit", why, _list_changes(_expected_digests(entries), _digests(suite), notes))
+    if entry := _new_entry("edit", why, _list_changes(_expected_digests(entries), _digests(suite), notes)):
+        write_entry(path, entry)
     return edits
 
 
@@ -92,10 +108,10 @@ def _list_changes(
     )
 
 
-def _add_entry(path: Path, action: LedgerAction, why: str, changes: tuple[LedgerChange, ...]) -> None:
-    if changes:
-        entry = LedgerEntry(action=action, who=_author(), when=datetime.now(UTC), why=why, changes=changes)
-        write_entry(path, entry)
+def _new_entry(action: LedgerAction, why: str, changes: tuple[LedgerChange, ...]) -> LedgerEntry | None:
+    if not changes:
+        return None
+    return LedgerEntry(action=action, who=_author(), when=datetime.now(UTC), why=why, changes=changes)
 
 
 def _author() -> str:

@@ -5,7 +5,7 @@ import heapq
 import re
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from tapedeck.content.address import parse_address
 from tapedeck.content.view import View
@@ -33,6 +33,16 @@ class CaseSelection(NamedTuple):
     """Whether a case that is chosen by its id or route is judged together with its probes."""
 
     def judged(self, suite: Suite) -> list[Case]:
+        """The cases to judge. It is an error if the filters together, or any one route or tag alone, leave none."""
+        if self.split not in get_args(Splits.__value__):
+            raise UsageError(f'"{self.split}" is no split', "give canary, holdout or all")
+        for route in self.routes:
+            CaseSelection(routes=[route], split=self.split)._filter(suite, f' for --route "{route}"')
+        for tag in self.tags:
+            CaseSelection(tags=[tag], split=self.split)._filter(suite, f' for --tag "{tag}"')
+        return self._filter(suite)
+
+    def _filter(self, suite: Suite, subject: str = "") -> list[Case]:
         known = {case.id for case in suite.cases}
         ids = {name if name in known else find_case(suite, name).id for name in self.cases}
         named = {
@@ -50,7 +60,8 @@ class CaseSelection(NamedTuple):
         chosen = [case for case in matching if self._may_judge(case, by_name=case.id in ids)]
         if all(case.skip for case in chosen):
             counts = f"{len(suite.cases)} in the suite, {len(chosen)} selected, {len(chosen)} skipped"
-            raise UsageError(f"there is no case to judge: {counts}", self._empty_selection_hint(suite, matching))
+            hint = self._empty_selection_hint(suite, matching)
+            raise UsageError(f"there is no case to judge{subject}: {counts}", hint)
         return chosen
 
     def judged_in_shard(self, suite: Suite) -> tuple[list[Case], Shard | None]:

@@ -10,10 +10,11 @@ from msgspec import Raw, Struct
 from tapedeck.content.address import parse_address
 from tapedeck.errors import FileError
 from tapedeck.model.migrations import Migrations
-from tapedeck.model.suite import Case, Suite
+from tapedeck.model.suite import Case, LedgerEntry, Suite
 from tapedeck.suite import format2
 from tapedeck.suite.journal import INDEX, file_names, finish_write, is_empty, replace_files, route_files
 from tapedeck.suite.json_file import REPAIR, Versioned, decode_document, encode_document, read_bytes
+from tapedeck.suite.ledger import encode_entry
 
 MIGRATIONS = Migrations[dict[Path, bytes]](format2.VERSION, {1: lambda files: files})  # format 2 only adds fields
 """A step gets all the files of a suite at once, since a case can depend on the index and on other cases."""
@@ -42,8 +43,8 @@ def read_suite(path: Path) -> Suite:
     return format2.restore_suite(index, cases)
 
 
-def write_suite(suite: Suite, path: Path, *, force: bool = False) -> None:
-    """Write the suite whole or not at all. With `force` it replaces another suite, but never anything else."""
+def write_suite(suite: Suite, path: Path, *, force: bool = False, entry: LedgerEntry | None = None) -> None:
+    """Write the suite and its ledger entry whole or not at all. `force` replaces another suite, and nothing else."""
     check_destination(path, force=force)
     if list(suite.cases) != sorted(suite.cases, key=_sending_order):
         raise ValueError("the cases of a suite must be in the order of seq")
@@ -52,7 +53,10 @@ def write_suite(suite: Suite, path: Path, *, force: bool = False) -> None:
         routes[case.route].append(format2.to_document(format2.store_case(case)))
     documents = {name: {"route": route, "cases": routes[route]} for route, name in file_names(routes).items()}
     documents[INDEX] = format2.to_document(format2.store_suite(suite))
-    replace_files(path, {name: encode_document(document) for name, document in documents.items()})
+    files = {name: encode_document(document) for name, document in documents.items()}
+    if entry:
+        files.update([encode_entry(entry)])
+    replace_files(path, files)
 
 
 def check_destination(path: Path, *, force: bool = False) -> None:

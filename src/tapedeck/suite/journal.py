@@ -1,4 +1,4 @@
-"""Name and list the files of a suite, and replace them all atomically.
+"""Name and list the files of a suite, and replace them atomically, together with a new entry of its ledger.
 
 A write first puts every file into a draft folder. Renaming that folder to the journal commits the write. The journal is
 then copied into place. If the copy is interrupted, the next command that opens the suite finishes it.
@@ -42,7 +42,7 @@ def is_empty(folder: Path) -> bool:
 
 
 def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Make these the suite's files. Unrelated and unchanged files in the folder are not touched."""
+    """Make these the suite's files. Unrelated files, unchanged files and earlier ledger entries are not touched."""
     draft = folder / _DRAFT
     with writing(folder):
         shutil.rmtree(draft, ignore_errors=True)
@@ -51,9 +51,12 @@ def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
             for name, data in files.items():
                 _write_if_changed(draft / name, data)
             draft.rename(folder / _JOURNAL)
+            finish_write(folder)
+        except KeyboardInterrupt:  # the user may commit the folder before any command opens it again
+            finish_write(folder)
+            raise
         finally:
             shutil.rmtree(draft, ignore_errors=True)
-    finish_write(folder)
 
 
 def finish_write(folder: Path) -> None:
@@ -65,8 +68,8 @@ def finish_write(folder: Path) -> None:
         for file in route_files(folder):
             if not (journal / file.name).exists():
                 file.unlink()
-        for file in journal.iterdir():
-            _write_if_changed(folder / file.name, file.read_bytes())
+        for file in journal.rglob("*.json"):
+            _write_if_changed(folder / file.relative_to(journal), file.read_bytes())
         shutil.rmtree(journal.rename(folder / _DRAFT))
 
 

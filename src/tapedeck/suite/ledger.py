@@ -8,6 +8,7 @@ from tapedeck.files import atomic_write
 from tapedeck.model.migrations import Migrations
 from tapedeck.model.suite import Case, LedgerEntry
 from tapedeck.suite import format2
+from tapedeck.suite.journal import finish_write
 from tapedeck.suite.json_file import Versioned, decode_document, encode_document, read_bytes
 
 MIGRATIONS = Migrations[bytes](format2.LEDGER_VERSION, {})
@@ -26,13 +27,21 @@ def case_digest(case: Case) -> str:
 
 def read_ledger(suite: Path) -> list[LedgerEntry]:
     """The entries of a suite's ledger, oldest first."""
+    finish_write(suite)
     return [_read_entry(file) for file in sorted((suite / FOLDER).glob("*.json"))]
 
 
-def write_entry(suite: Path, entry: LedgerEntry) -> None:
+def encode_entry(entry: LedgerEntry) -> tuple[str, bytes]:
+    """The path of an entry's file within the suite, and its content."""
     name = f"{entry.when:%Y%m%d-%H%M%S.%f}-{entry.action}.json" if entry.when else _FIRST_ENTRY
-    with atomic_write(suite / FOLDER / name) as file:
-        file.write(encode_document(format2.to_document(format2.store_entry(entry))))
+    return f"{FOLDER}/{name}", encode_document(format2.to_document(format2.store_entry(entry)))
+
+
+def write_entry(suite: Path, entry: LedgerEntry) -> None:
+    """Write an entry that changes no file of the suite."""
+    name, data = encode_entry(entry)
+    with atomic_write(suite / name) as file:
+        file.write(data)
 
 
 def _read_entry(file: Path) -> LedgerEntry:
