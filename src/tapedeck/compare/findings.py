@@ -4,15 +4,21 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import pairwise
+from functools import lru_cache
 
 from msgspec.structs import replace
 
-from tapedeck.content.address import format_address, generalize_address, outermost_path, parse_address
+from tapedeck.content.address import ValuePath, format_address, generalize_address, parse_address
+from tapedeck.content.names_and_ids import looks_generated, singular
 from tapedeck.content.value_tree import Blob, Value, type_name
+from tapedeck.content.view import View
+from tapedeck.model.exchange import Response
+from tapedeck.model.suite import Case
 from tapedeck.model.verdict import Difference, Finding, Result
 
 _IMPACTS = ("breaking", "changed", "additive")
+_TOKEN = re.compile(r"[\w+/.%-]+")
+_WORD = re.compile(r"\b[^\W\d]\w*")
 
 
 def group_findings(results: Iterable[Result]) -> tuple[Finding, ...]:
@@ -20,7 +26,7 @@ def group_findings(results: Iterable[Result]) -> tuple[Finding, ...]:
     groups: defaultdict[tuple[str, ...], list[tuple[Result, Difference]]] = defaultdict(list)
     for result in results:
         for difference in _causes(result):
-            groups[_group_key(difference)].append((result, difference))
+            groups[_group_key(result.case, difference)].append((result, difference))
     found = (Finding(_short_hash(key), _shortest_address(group), tuple(group)) for key, group in groups.items())
     return tuple(sorted(found, key=lambda f: (_IMPACTS.index(f.example.impact), -len(f.results))))
 
@@ -33,25 +39,63 @@ def _causes(result: Result) -> tuple[Difference, ...]:
     return result.differences
 
 
-def _group_key(difference: Difference) -> tuple[str, ...]:
-    sides = (difference.expected, difference.actual)
-    if difference.path == "status":
-        return "status", "value", *map(str, sides)
-    detail = tuple(map(type_name, sides)) if difference.kind == "type" else (difference.impact,)
-    return _field_address(difference.path), difference.kind, *detail
+def _group_key(case: Case, difference: Difference) -> tuple[str, ...]:
+    """What two differences share if they are the same change.
 
-
-def _field_address(address: str) -> str:
-    """The address without the lists that lead to its object: `$.orders[2].coupon` becomes `$.coupon`.
-
-    It depends on nothing but the address, so a finding has the same id in any selection of cases.
+    The same words changing in one field are one change on any route. Where no word changes, only the resource ties
+    two differences together. The key depends on one case alone, so a finding has the same id in any selection.
     """
+    sides, resource = (difference.expected, difference.actual), _resource(case.route)
+    if difference.path == "status":
+        return "status", *map(str, sides), *(resource if difference.actual < 500 else ())
     try:
-        path = parse_address(address)
+        path = parse_address(difference.path)
     except ValueError:
-        return address
-    members = [n for n, pair in enumerate(pairwise(outermost_path(path)), 1) if tuple(map(type, pair)) == (int, str)]
-    return format_address(("$", *path[members[-1] :]) if members and path[0] == "$" else path, general=True)
+        return difference.path, difference.kind, *resource
+    types = map(type_name, sides) if difference.kind == "type" else ()
+    field = _field_address(path, resource[-1] if resource else "", case.response)
+    is_absent = difference.kind in ("added", "removed")
+    if path[0] == "header":  # middleware sets a header on every route, so the resource says nothing
+        change = _changed_words(*sides) or (() if is_absent else tuple(map(str, sides)))
+    elif difference.kind == "value" or (is_absent and isinstance(path[-1], int)):
+        change = _changed_words(*sides) or resource
+    else:
+        change = resource
+    return field, difference.kind, difference.impact, *types, *change
+
+
+def _resource(route: str) -> tuple[str, ...]:
+    """The fixed segments of a route, in the singular: `GET /orders/{id}` and `POST /orders` have the same."""
+    return tuple(singular(word) for word in re.split("[/ ]", route)[1:] if word and not word.startswith("{"))
+
+
+def _field_address(path: ValuePath, noun: str, golden: Response) -> str:
+    """The address within the route's own object: `$.orders[2].coupon` of `GET /orders` becomes `$.coupon`."""
+    match path:
+        case ("$", int(), str(), *_):
+            path = ("$", *path[2:])
+        case ("$", str(name), int(), str(), *_) if singular(name) == noun:
+            path = ("$", *path[3:])
+        case ("$", *_) if noun in _listed_nouns(golden):
+            path = ("page", *path[1:])  # the `total` of a page is not that of an order in it
+    return format_address(path, general=True)
+
+
+@lru_cache(maxsize=1)
+def _listed_nouns(golden: Response) -> set[str]:
+    body = View(golden).tree.get("$")
+    return {singular(key) for key in body if isinstance(body[key], list)} if isinstance(body, dict) else set()
+
+
+def _changed_words(expected: Value, actual: Value) -> tuple[str, ...]:
+    """The words that went and the words that came. Numbers, generated values and letter case do not count."""
+    before, after = _words(expected), _words(actual)
+    return (*(f"-{word}" for word in sorted(before - after)), *(f"+{word}" for word in sorted(after - before)))
+
+
+def _words(value: Value) -> set[str]:
+    tokens = _TOKEN.findall(str(value)) if isinstance(value, str | bool) else ()
+    return {word.lower() for token in tokens if not looks_generated(token) for word in _WORD.findall(token)}
 
 
 def _shortest_address(group: Iterable[tuple[Result, Difference]]) -> str:

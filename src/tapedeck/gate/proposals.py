@@ -26,7 +26,8 @@ from tapedeck.model.verdict import Finding, Run
 from tapedeck.replay.selection import find_case
 from tapedeck.suite.json_file import decode_document, encode_document, read_bytes
 
-FORMAT = 1
+FORMAT = 2
+"""It also changes when the ids of findings do, since a proposal lists the rejected ones by id."""
 
 _REPLAY_HINT = "replay the suite on the new build first; a replay leaves none while CI is set"
 _HOLDOUT_HINT = "a holdout case changes only by calibrating on the baseline again, with --reason"
