@@ -22,13 +22,14 @@ from tests.kit import ORIGIN, case, exchange, free_port, request, response, serv
 
 
 @contextmanager
-def stub_client(served):
-    stub = Stub(served, lambda _: None, SecretSettings())
+def stub_client(served, *ignore):
+    stub = Stub(served, lambda _: None, SecretSettings(), ignore)
     with serve_http(stub.respond) as url, closing(HTTPConnection(url[7:], timeout=5)) as http:
 
         def ask(line, body=None, headers=None):
             http.request(*line.split(), json.dumps(body) if isinstance(body, dict) else body, headers or {})
             answer = http.getresponse()
+            ask.headers = answer.headers
             return answer.status, json.loads(answer.read() or "null")
 
         ask.url = url

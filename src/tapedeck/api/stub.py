@@ -25,7 +25,8 @@ def serving(
     on_miss: Callable[[UnmatchedRequest], None] = lambda _: None,
 ) -> Iterator[StubLog]:
     """Serve a suite for the length of the block, as `tapedeck serve` does. The yielded log has the URL."""
-    stub = Stub(read_suite(Path(suite)), on_miss, load_settings().for_secrets())
+    settings = load_settings()
+    stub = Stub(read_suite(Path(suite)), on_miss, settings.for_secrets(), settings.ignore)
     with serve_http(stub.respond, port, listen) as stub.log.url:
         yield stub.log
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from tapedeck.content.service_origins import ORIGIN_PLACEHOLDER
 from tapedeck.model.phrases import count_of
 from tapedeck.report.escaping import one_line
 from tapedeck.report.wording import describe_difference
@@ -14,10 +13,10 @@ _MOST_DIFFERENCES = 10
 
 
 def miss_lines(miss: UnmatchedRequest) -> Iterator[Text]:
-    yield Text.assemble(("✗ no case matches ", "bold red"), one_line(miss.request))
+    yield Text.assemble(("✗ ", "bold red"), one_line(miss.message))
     yield Text.assemble(("    nearest  ", "dim"), one_line(f"{miss.nearest.id}   {miss.nearest.request_line}"))
     for difference in miss.differences[:_MOST_DIFFERENCES]:
-        yield Text("    " + one_line(describe_difference(difference)).replace(ORIGIN_PLACEHOLDER, "ORIGIN"))
+        yield Text("    " + one_line(describe_difference(difference)))
     if (more := len(miss.differences) - _MOST_DIFFERENCES) > 0:
         yield Text(f"    … and {count_of(more, 'more difference')}")
 

@@ -13,6 +13,14 @@ class UnmatchedRequest(NamedTuple):
     """Its method and sanitized target."""
     nearest: Case
     differences: list[Difference]
+    flaw: str = ""
+    """Why the nearest case cannot be served, such as a body that was not recorded."""
+
+    @property
+    def message(self) -> str:
+        if not self.flaw:
+            return f"no case matches {self.request}"
+        return f"no case can answer {self.request}: the nearest is {self.nearest.id}, and {self.flaw}"
 
 
 class StubLog(Struct):

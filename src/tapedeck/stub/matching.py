@@ -1,128 +1,133 @@
-"""Choose the case for a request: by how closely the request matches, then by the writes made so far.
+"""Measure how far a request is from a case's, with the comparison that replay uses.
 
 The method, path, query and body must be the same in meaning, and so must the credentials. Other headers only choose
-among the cases that match. A secret that the stub was not given cannot be told from a wrong one, so any value fits it.
+among the cases that match. Before the comparison, each value that may differ is put back to its recorded form.
 """
 
-from bisect import bisect_left, insort
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
-from msgspec import UNSET
+from msgspec.structs import replace
 
-from tapedeck.content.address import Layer, ValuePath, format_address
-from tapedeck.content.names_and_ids import resource_of_route
-from tapedeck.content.service_origins import Origins
-from tapedeck.content.value_tree import Value, type_name
-from tapedeck.content.view import View, flatten
-from tapedeck.model.exchange import Request
-from tapedeck.model.suite import Case
-from tapedeck.model.verdict import Difference, DifferenceKind
+from tapedeck.compare.findings import make_printable
+from tapedeck.compare.judge import Judge
+from tapedeck.compare.user_rules import CompareRuleMatcher
+from tapedeck.content.address import ValuePath, format_address, parse_address
+from tapedeck.content.value_tree import Value
+from tapedeck.content.view import View
+from tapedeck.credentials.run_secrets import RunSecrets
+from tapedeck.model.exchange import Request, Sanitized
+from tapedeck.model.rules import Ignore
+from tapedeck.model.settings import CompareRules
+from tapedeck.model.suite import Case, Suite
+from tapedeck.model.verdict import Difference
+from tapedeck.stub.fresh_values import Fits, FreshValueFinder, is_random
 
-type RequestValues = dict[ValuePath, Value]
-
-_AUTHORIZATION = ("header", "authorization")
 _IGNORED_HEADERS = ("host", "content-length", "connection", "accept-encoding", "content-encoding", "user-agent")
-_ANY_RESOURCE = "*"
-
-
-class IncomingRequest(NamedTuple):
-    """A request as it arrived and as sanitized. A value matches if it equals the golden one in either form."""
-
-    raw: RequestValues
-    sanitized: RequestValues
 
 
 class RequestDistance(NamedTuple):
     differences: list[Difference]
     """The differences that rule the case out. Each holds the sanitized value."""
-    soft_differences: int
-    """How many headers and unrecognizable secrets differ. These only rank the cases that match."""
+    overlooked: dict[ValuePath, tuple[str, str]]
+    """The recorded and the live form of each value that differs and is allowed to."""
+    rank: tuple[int, ...]
+    """The closest case has the lowest."""
 
 
-class CaseSequencer:
-    """Chooses among cases with the same request, by what has been served so far."""
-
-    def __init__(self, cases: Sequence[Case]) -> None:
-        self.served: set[str] = set()
-        self._recorded_writes: defaultdict[str, list[int]] = defaultdict(list)
-        self._served_writes: defaultdict[str, list[int]] = defaultdict(list)
-        for case in filter(_changes_state, cases):
-            for scope in _scopes(case):
-                self._recorded_writes[scope].append(case.seq)
-
-    def choose(self, candidates: Sequence[Case]) -> Case:
-        """Pick the next case. A write gets its responses in turn, and a read those that followed the writes so far."""
-        case = min(candidates, key=lambda case: (self._state_distance(case), self._turn_order(case)))
-        if _changes_state(case) and case.id not in self.served:
-            for scope in _scopes(case):
-                insort(self._served_writes[scope], case.seq)
-        self.served.add(case.id)
-        return case
-
-    def _turn_order(self, case: Case) -> tuple[bool, int]:
-        """Sort unserved cases first, in recorded order. When all are served, the last one repeats."""
-        return (True, -case.seq) if case.id in self.served else (False, case.seq)
-
-    def _state_distance(self, case: Case) -> list[int]:
-        """Count the writes between a read's recorded state and the present: on its resource, then on all."""
-        return [] if case.writes else [self._writes_between(case, scope) for scope in _scopes(case)]
-
-    def _writes_between(self, case: Case, scope: str) -> int:
-        served_before = bisect_left(self._served_writes[scope], case.seq)
-        missing = bisect_left(self._recorded_writes[scope], case.seq) - served_before
-        return missing + len(self._served_writes[scope]) - served_before
+class _GoldenRequest(NamedTuple):
+    view: View[Request]
+    values: dict[ValuePath, Value]
+    supplied: dict[ValuePath, Value]
+    """The same values with the user's secrets in place of their surrogates."""
+    free: dict[ValuePath, Fits]
+    """The places that may hold another value."""
 
 
-def request_values(request: Request, origins: Origins) -> RequestValues:
-    """Flatten a request to its values. Basic auth is decoded, since the surrogate is inside it."""
-    view = View(request)
-    values = {path: value for path, value in flatten(view.tree) if value != {} or path[0] not in ("query", "header")}
-    leaves = (leaf for leaf in view.leaves if leaf.path[:2] == _AUTHORIZATION and not leaf.holds_document)
-    if login := {leaf.path: leaf.value for leaf in leaves}:
-        del values[_AUTHORIZATION]
-        values |= login
-    masked = {path: origins.mask(value) if type(value) is str else value for path, value in values.items()}
-    return {("method",): request.method} | masked
+class RequestMatcher:
+    def __init__(self, suite: Suite, secrets: RunSecrets, ignore: tuple[Ignore, ...]) -> None:
+        self._origins, self._secrets = suite.origins, secrets
+        self._recognizable = {
+            secret.surrogate: secret.name in secrets.supplied or (secrets.keyed and not secret.required)
+            for secret in suite.secrets
+        }
+        self._fresh = FreshValueFinder(suite.cases, list(self._recognizable))
+        self._ignore = CompareRuleMatcher(CompareRules(ignore=ignore))
+        self._goldens: dict[str, _GoldenRequest] = {}
+        self.renewed: dict[str, str] = {}
+        """Maps each random value of the recorded client to the one that this client last sent in its place."""
+
+    def measure(self, cases: list[Case], raw: Request, live: Sanitized) -> list[tuple[Case, RequestDistance]]:
+        """Compare a request, as it arrived and as sanitized, with that of each case."""
+        judge = Judge(Suite(cases=(), origins=self._origins), CompareRules(), keyed=True, target=live.origin)
+        plain = replace(cases[0], response=live.response, started=live.started, skew=0.0, noise={}, noise_model=2)
+        judge.judge(plain, live)  # this sets the clock, so that no date seems to have moved with it
+        view, sent = View(live.request), _values(View(raw))
+        distances = []
+        for case in cases:
+            golden = self._golden(case)
+            restored, overlooked = self._restore(golden, view, sent)
+            diff = judge.compare_trees(plain, _as_body(golden.view), _as_body(restored))
+            ignored = self._ignored_paths(case, golden.view) + self._ignored_paths(case, restored)
+            found = {parse_address(each.path)[1:]: each for each in (*diff.differences, *diff.notices)}
+            kept = {path: each for path, each in found.items() if not any(path[: len(at)] == at for at in ignored)}
+            distances.append((case, self._distance(golden, kept, overlooked)))
+        return distances
+
+    def remember(self, served: RequestDistance) -> None:
+        """Note the random values of a request that was served, since answers and later requests may repeat them."""
+        pairs = (pair for pair in served.overlooked.values() if pair[0] not in self._recognizable)
+        self.renewed.update(pair for pair in pairs if all(map(is_random, pair)))
+
+    def _golden(self, case: Case) -> _GoldenRequest:
+        if case.id not in self._goldens:
+            view, free = View(case.request), self._fresh.find(case)
+            values = _values(view)
+            # A secret that the stub was not given cannot be told from a wrong one.
+            free |= {path: bool for path, value in values.items() if self._recognizable.get(value) is False}
+            supplied = _values(View(self._secrets.insert_secrets(case, case.request)))
+            self._goldens[case.id] = _GoldenRequest(view, values, supplied, free)
+        return self._goldens[case.id]
+
+    def _ignored_paths(self, case: Case, view: View[Request]) -> list[ValuePath]:
+        paths = (path for path, _ in self._ignore.matches(case.route, view.tree))
+        return [path for path in paths if path not in (("path",), ("query",))]  # a rule for `$` selects these too
+
+    def _restore(
+        self, golden: _GoldenRequest, live: View[Request], sent: Mapping[ValuePath, Value]
+    ) -> tuple[View[Request], dict[ValuePath, tuple[str, str]]]:
+        """Put the recorded value wherever the one that was sent may stand for it. Also list the new values."""
+        edits, overlooked = {}, {}
+        for leaf in live.leaves:
+            path = leaf.path
+            if path not in golden.values or path not in sent or leaf.value == (recorded := golden.values[path]):
+                continue
+            if sent[path] in (recorded, golden.supplied.get(path, recorded), self.renewed.get(recorded, recorded)):
+                edits[path] = recorded
+            elif path in golden.free and golden.free[path](str(sent[path])):
+                edits[path], overlooked[path] = recorded, (str(recorded), str(sent[path]))
+        return View(live.splice(edits)) if edits else live, overlooked
+
+    def _distance(
+        self, golden: _GoldenRequest, found: dict[ValuePath, Difference], overlooked: dict[ValuePath, tuple[str, str]]
+    ) -> RequestDistance:
+        def must_match(path: ValuePath) -> bool:
+            return path[0] != "header" or path[1] == "authorization" or golden.values.get(path) in self._recognizable
+
+        differing = list(filter(must_match, found))
+        elsewhere = sum(path[0] in ("method", "path") for path in differing)
+        headers = sum(path[1] not in _IGNORED_HEADERS for path in found if not must_match(path))
+        return RequestDistance(
+            [make_printable(replace(found[path], path=format_address(path))) for path in differing],
+            overlooked,
+            (elsewhere, len(differing), sum(map(must_match, overlooked)), headers),
+        )
 
 
-def measure_distance(golden: RequestValues, incoming: IncomingRequest, secrets: dict[str, bool]) -> RequestDistance:
-    """Compare a request with a golden one. `secrets` says whether the stub can recognize each surrogate's value."""
-    differences, soft_differences = [], 0
-    for path in golden | incoming.sanitized:
-        expected, actual = golden.get(path, UNSET), incoming.sanitized.get(path, UNSET)
-        matches_raw = expected is not UNSET and _same_value(expected, incoming.raw.get(path, UNSET))
-        if matches_raw or _same_value(expected, actual):
-            continue
-        recognizable = secrets.get(expected) if isinstance(expected, str) else None
-        if path[0] == "header" and path[:2] != _AUTHORIZATION and recognizable is None:
-            if path[1] not in _IGNORED_HEADERS:
-                soft_differences += 1
-        elif recognizable is False and actual is not UNSET:
-            soft_differences += 1
-        else:
-            differences.append(Difference(_address(path), _difference_kind(expected, actual), expected, actual))
-    return RequestDistance(list({each.path: each for each in differences}.values()), soft_differences)
+def _as_body(view: View[Request]) -> dict[str, Value]:
+    """Wrap a whole request as the body of a response, which is what the judge compares."""
+    return {"status": 200, "header": {}, "$": {"method": view.message.method, "query": {}} | view.tree}
 
 
-def _same_value(expected: Value, actual: Value) -> bool:
-    return bool(expected == actual) and type_name(expected) == type_name(actual)
-
-
-def _address(path: ValuePath) -> str:
-    return format_address(path[:2] if len(path) > 2 and isinstance(path[2], Layer) else path)
-
-
-def _difference_kind(expected: Value, actual: Value) -> DifferenceKind:
-    if UNSET in (expected, actual):
-        return "added" if expected is UNSET else "removed"
-    return "value" if type_name(expected) == type_name(actual) else "type"
-
-
-def _changes_state(case: Case) -> bool:
-    return case.writes and case.response.status < 400
-
-
-def _scopes(case: Case) -> tuple[str, str]:
-    return resource_of_route(case.route), _ANY_RESOURCE
+def _values(view: View[Request]) -> dict[ValuePath, Value]:
+    return {leaf.path: leaf.value for leaf in view.leaves}

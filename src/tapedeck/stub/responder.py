@@ -1,4 +1,4 @@
-"""Answer requests from a suite's goldens, and log the requests that match no case."""
+"""Answer requests from a suite's goldens, and log the requests that no case can answer."""
 
 import time
 from collections import defaultdict
@@ -8,14 +8,18 @@ from urllib.parse import unquote
 import msgspec
 from msgspec.structs import replace
 
+from tapedeck.content.compression import has_no_body
 from tapedeck.content.service_origins import Origins
 from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.errors import UsageError
-from tapedeck.model.exchange import Exchange, Request, Response
+from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
+from tapedeck.model.rules import Ignore
 from tapedeck.model.settings import SecretSettings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.results.stub import StubLog, UnmatchedRequest
-from tapedeck.stub.matching import CaseSequencer, IncomingRequest, RequestDistance, measure_distance, request_values
+from tapedeck.stub.browser_headers import answer_preflight, with_cors, with_local_cookies
+from tapedeck.stub.matching import RequestMatcher
+from tapedeck.stub.sequencing import CaseSequencer
 
 NO_MATCH_STATUS = 501
 """The status of a miss: one that a consumer is unlikely to take for an answer, or to retry."""
@@ -24,86 +28,93 @@ _ENCODER = msgspec.json.Encoder(decimal_format="number")
 
 
 class Stub:
-    def __init__(self, suite: Suite, on_miss: Callable[[UnmatchedRequest], None], settings: SecretSettings) -> None:
-        self._cases = [case for case in suite.cases if not case.request.flaw and _can_serve(case.response)]
+    def __init__(
+        self,
+        suite: Suite,
+        on_miss: Callable[[UnmatchedRequest], None],
+        settings: SecretSettings,
+        ignore: tuple[Ignore, ...] = (),
+    ) -> None:
+        self._cases = [case for case in suite.cases if case.kind != "command-probe"]
         if not self._cases:
             raise UsageError("the suite has no case to serve", "record some traffic first")
-        self._sequencer = CaseSequencer(self._cases)
-        self.log = StubLog(cases=len(self._cases), used=self._sequencer.served)
+        servable = [case for case in self._cases if not _why_unservable(case)]
+        self._sequencer = CaseSequencer(servable)
+        self.log = StubLog(cases=len(servable), used=self._sequencer.served)
         self._on_miss = on_miss
         self._origins = Origins(suite.origins)
-        self._golden_requests = {case.id: request_values(case.request, self._origins) for case in self._cases}
         self._by_path: defaultdict[tuple[str, str], list[Case]] = defaultdict(list)
         for case in self._cases:
             self._by_path[_method_and_path(case.request)].append(case)
-        secrets = RunSecrets(suite, settings=settings)
+        variables = tuple(rule for rule in settings.supply if rule.variable)  # a command's token is not the consumer's
+        secrets = RunSecrets(suite, settings=replace(settings, supply=variables))
         self._sanitizer = secrets.sanitizer()
-        self._recognizable = {
-            secret.surrogate: secret.name in secrets.supplied or (secrets.keyed and not secret.required)
-            for secret in suite.secrets
-        }
+        self._matcher = RequestMatcher(suite, secrets, ignore)
 
     def respond(self, request: Request) -> Response:
-        origin = f"http://{request.header('host') or 'localhost'}"
-        sanitized = self._sanitize(request, origin)
-        incoming = IncomingRequest(*(request_values(form, _stub_origins(origin)) for form in (request, sanitized)))
-        on_path = self._by_path.get(_method_and_path(request)) or self._by_path.get(_method_and_path(sanitized))
-        distances = [
-            (case, measure_distance(self._golden_requests[case.id], incoming, self._recognizable))
-            for case in on_path or self._cases
-        ]
-        nearest, least = min(distances, key=lambda pair: _rank(pair[1]))
-        if least.differences:
-            miss = UnmatchedRequest(f"{sanitized.method} {sanitized.target}", nearest, least.differences)
-            return self._report_miss(miss)
-        case = self._sequencer.choose([case for case, each in distances if each == least])
-        self.log.answered += 1
-        return self._golden_response(case, origin)
+        return with_cors(answer_preflight(request) or self._answer(request), request)
 
-    def _sanitize(self, request: Request, origin: str) -> Request:
-        now = time.time()
+    def _answer(self, request: Request) -> Response:
+        live = self._sanitize(request)
+        on_path = self._by_path.get(_method_and_path(request)) or self._by_path.get(_method_and_path(live.request))
+        distances = self._matcher.measure(on_path or self._cases, request, live)
+        matches = [(case, each) for case, each in distances if not each.differences and not _why_unservable(case)]
+        nearest, least = min(matches or distances, key=lambda pair: pair[1].rank)
+        if not matches:
+            line = f"{live.request.method} {live.request.target}"
+            flaw = _why_unservable(nearest) if nearest.request.flaw or not least.differences else ""
+            return self._report_miss(UnmatchedRequest(line, nearest, least.differences, flaw))
+        case = self._sequencer.choose([case for case, each in matches if each.rank == least.rank])
+        self._matcher.remember(next(each for match, each in matches if match is case))
+        self.log.answered += 1
+        return with_local_cookies(self._golden_response(case, live.origin), request, case.started + case.skew)
+
+    def _sanitize(self, request: Request) -> Sanitized:
+        origin, now = _origin_of(request), time.time()
         exchange = Exchange(origin=origin, request=request, response=Response(status=200), started=now, ended=now)
-        return self._sanitizer.sanitize(exchange).request
+        return self._sanitizer.sanitize(exchange)
 
     def _golden_response(self, case: Case, origin: str) -> Response:
-        """Return the case's response, with links to the recorded service pointing to the stub."""
-        headers = tuple((name, self._origins.retarget(value, origin)) for name, value in case.response.headers)
-        body = self._origins.retarget(case.response.body.decode("latin-1"), origin).encode("latin-1")
+        """Return the case's response, with links that point to the stub and echoes of this client's own values."""
+
+        def translate(text: str) -> str:
+            for recorded, live in self._matcher.renewed.items():
+                text = text.replace(recorded, live)
+            return self._origins.retarget(text, origin)
+
+        headers = tuple((name, translate(value)) for name, value in case.response.headers)
+        body = translate(case.response.body.decode("latin-1")).encode("latin-1")
         return replace(case.response, headers=(*headers, ("Tapedeck-Case", case.id)), body=body)
 
     def _report_miss(self, miss: UnmatchedRequest) -> Response:
         self.log.misses.append(miss)
         self._on_miss(miss)
         nearest = {"id": miss.nearest.id, "request": miss.nearest.request_line}
-        differences = [
-            replace(d, expected=_encodable(d.expected), actual=_encodable(d.actual)) for d in miss.differences
-        ]
-        body = {"error": f"no case matches {miss.request}", "nearest": nearest, "differences": differences}
+        body = {"error": miss.message, "nearest": nearest, "differences": miss.differences}
         headers = (("Content-Type", "application/json"),)
         return Response(status=NO_MATCH_STATUS, headers=headers, body=_ENCODER.encode(body))
 
 
-def _can_serve(response: Response) -> bool:
-    """A stream is served as far as it was recorded."""
-    return response.status >= 200 and response.flaw in (None, "incomplete")
+def _why_unservable(case: Case) -> str:
+    """Say why a case cannot be served, if it cannot. A stream is served as far as it was recorded."""
+    response = case.response
+    if case.request.flaw:
+        return f"its request body is {case.request.flaw}"
+    if response.status < 200:
+        return f"its status is {response.status}"
+    needs_body = not has_no_body(case.request.method, response) and response.status // 100 != 3
+    return f"its response body is {response.flaw}" if needs_body and response.flaw not in (None, "incomplete") else ""
 
 
-def _stub_origins(origin: str) -> Origins:
+def _origin_of(request: Request) -> str:
+    """The origin by which the consumer reaches the stub."""
+    origin = f"http://{request.header('host') or 'localhost'}"
     try:
-        return Origins([origin])
+        Origins([origin])
     except ValueError:  # a Host that names no host
-        return Origins([])
+        return "http://localhost"
+    return origin
 
 
 def _method_and_path(request: Request) -> tuple[str, str]:
     return request.method, unquote(request.target.partition("?")[0])
-
-
-def _rank(distance: RequestDistance) -> tuple[int, int, int]:
-    """Rank a case by closeness. Another method or path counts for more than any query or body."""
-    elsewhere = sum(each.path == "method" or each.path.startswith("path") for each in distance.differences)
-    return elsewhere, len(distance.differences), distance.soft_differences
-
-
-def _encodable(value: object) -> object:
-    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value

@@ -1,0 +1,67 @@
+"""Adapt the CORS and cookie headers of a golden response to the stub's own origin and to the present time."""
+
+from http.cookiejar import http2time  # type: ignore[attr-defined]
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from tapedeck.content.service_origins import is_loopback
+from tapedeck.model.exchange import Request, Response
+
+_SECURE_PREFIXES = ("__secure-", "__host-")
+_SECURE_ATTRIBUTES = ("secure", "samesite", "partitioned")
+
+
+def answer_preflight(request: Request) -> Response | None:
+    """Allow whatever a local page asks for. Return None for any other request."""
+    method = request.header("access-control-request-method")
+    if request.method != "OPTIONS" or not method or not _is_from_local_page(request):
+        return None
+    asked = request.header("access-control-request-headers")
+    headers = (("Access-Control-Allow-Methods", method), ("Access-Control-Allow-Headers", asked))
+    return Response(status=204, headers=headers)
+
+
+def with_cors(response: Response, request: Request) -> Response:
+    """Let a local page read the response. A page from anywhere else gets the recorded headers."""
+    if not _is_from_local_page(request):
+        return response
+    granted = {
+        "access-control-allow-origin": request.header("origin"),
+        "access-control-allow-credentials": "true",
+        "access-control-expose-headers": ", ".join(dict.fromkeys(name for name, _ in response.headers)),
+    }
+    kept = (pair for pair in response.headers if pair[0].lower() not in granted)
+    return replace(response, headers=(*kept, *granted.items(), ("Vary", "Origin")))
+
+
+def with_local_cookies(response: Response, request: Request, recorded_at: float) -> Response:
+    """Drop the cookie attributes that would keep a client from sending the cookie back to the stub."""
+    trusts_stub = bool(request.header("sec-fetch-site"))  # browsers send this only to origins that they count as secure
+    headers = (
+        (name, _local_cookie(value, recorded_at, trusts_stub) if name.lower() == "set-cookie" else value)
+        for name, value in response.headers
+    )
+    return replace(response, headers=tuple(headers))
+
+
+def _local_cookie(cookie: str, recorded_at: float, trusts_stub: bool) -> str:
+    pair, *attributes = cookie.split(";")
+    stays_secure = trusts_stub or pair.strip().lower().startswith(_SECURE_PREFIXES)
+
+    def is_kept(attribute: str) -> bool:
+        name, _, value = map(str.strip, attribute.partition("="))
+        if name.lower() == "expires":  # a date that had already passed deletes the cookie
+            return (http2time(value) or 0) <= recorded_at
+        return name.lower() != "domain" and (stays_secure or name.lower() not in _SECURE_ATTRIBUTES)
+
+    return ";".join([pair, *filter(is_kept, attributes)])
+
+
+def _is_from_local_page(request: Request) -> bool:
+    """Whether the page is on loopback, or on the host by which it reaches the stub."""
+    try:
+        page, stub = urlsplit(request.header("origin")).hostname, urlsplit("//" + request.header("host")).hostname
+    except ValueError:
+        return False
+    return page is not None and (is_loopback(page) or page == stub)

@@ -1,0 +1,105 @@
+"""Find the values in recorded requests that the client makes anew for each call, and what may stand in their place.
+
+Such a value follows the clock, or is random, or is the nonce or signature of a signed request. A value that the service
+showed before is never one of them, since the client only repeats it.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+from tapedeck.content.address import ValuePath
+from tapedeck.content.names_and_ids import is_id_name, looks_generated, main_noun, resource_of_route, split_words
+from tapedeck.content.times import DAY, find_times
+from tapedeck.content.value_tree import replace_ranges
+from tapedeck.content.view import Leaf, View
+from tapedeck.model.suite import Case
+
+type Fits = Callable[[str], bool]
+"""Whether a live value may stand in place of a recorded one."""
+
+_LONGEST = 200
+_RANDOM_ALPHABET = re.compile(rf"[\w.+/=-]{{10,{_LONGEST}}}", re.ASCII)
+_RANDOM_FRACTION = re.compile(r"0\.\d{10,}")
+_SIGNING_WORDS = frozenset({"nonce", "signature", "sig", "hmac"})
+_SIGNING_PARAMETERS = re.compile(r'(?i)(?:nonce|signature|\b(?:mac|response|nc))="?([^\s",]+)')
+"""The parameters of `Authorization` that OAuth 1, Digest, Hawk and AWS compute for each request."""
+
+
+class FreshValueFinder:
+    def __init__(self, cases: Sequence[Case], secrets: Sequence[str]) -> None:
+        self._cases, self._secrets = cases, frozenset(secrets)
+
+    def find(self, case: Case) -> dict[ValuePath, Fits]:
+        """The places in a case's request that hold such a value. The path names a resource, so it holds none."""
+        found: dict[ValuePath, Fits] = {}
+        computed = _SIGNING_PARAMETERS.findall(case.request.header("authorization"))
+        for leaf in View(case.request).leaves:
+            text = str(leaf.value)
+            if leaf.path[0] == "path" or any(link.text == text for link in case.links):
+                continue
+            fits: Fits | None
+            if text in computed or not _SIGNING_WORDS.isdisjoint(split_words(leaf.label)[-1:]):
+                fits = bool
+            elif is_random(text) and text not in self._secrets and not self._names_a_resource(case, leaf):
+                fits = is_random
+            else:
+                fits = _fits_another_time(text, case.started, days=leaf.path[0] == "header")
+            if fits and self._first_shown.get(text, case.seq) >= case.seq:
+                found[leaf.path] = fits
+        return found
+
+    def _names_a_resource(self, case: Case, leaf: Leaf) -> bool:
+        """Whether a random value refers to something that the service already had."""
+        if leaf.path[0] == "header":
+            return leaf.path[1] == "authorization"
+        if is_id_name(leaf.label) and main_noun(leaf.label) not in ("", resource_of_route(case.route)):
+            return True
+        if case.writes or 300 <= case.response.status < 400:  # these may echo a value of the client's own
+            return False
+        return is_id_name(leaf.label) or str(leaf.value) in self._first_shown or leaf.path in self._keys[case.route]
+
+    @cached_property
+    def _first_shown(self) -> dict[str, int]:
+        """For each value in a response, the `seq` of the first case that shows it."""
+        return {str(leaf.value): case.seq for case in reversed(self._cases) for leaf in View(case.response).leaves}
+
+    @cached_property
+    def _keys(self) -> defaultdict[str, set[ValuePath]]:
+        """For each route, the places where another random value got another answer, with no write in between."""
+        keys: defaultdict[str, set[ValuePath]] = defaultdict(set)
+        answers: dict[object, bytes] = {}
+        for case in self._cases:
+            if case.writes:
+                answers.clear()
+                continue
+            for path, rest in _random_places(case):
+                if answers.setdefault((case.route, path, rest), case.response.body) != case.response.body:
+                    keys[case.route].add(path)
+        return keys
+
+
+def is_random(text: str) -> bool:
+    return bool(_RANDOM_ALPHABET.fullmatch(text)) and bool(looks_generated(text) or _RANDOM_FRACTION.fullmatch(text))
+
+
+def _random_places(case: Case) -> Iterator[tuple[ValuePath, tuple[str, ...]]]:
+    """Each place of a random value in the target or body, with the values that are not random."""
+    leaves = [leaf for leaf in View(case.request).leaves if leaf.path[0] != "header"]
+    random = {leaf.path for leaf in leaves if leaf.path[0] != "path" and is_random(str(leaf.value))}
+    rest = tuple(str(leaf.value) for leaf in leaves if leaf.path not in random)
+    return ((path, rest) for path in random)
+
+
+def _fits_another_time(text: str, sent: float, *, days: bool) -> Fits | None:
+    """Fit the same text with other times, if it holds a time within a day of when it was sent."""
+    units = ("second", "day") if days else ("second",)
+    times = find_times(text) if len(text) <= _LONGEST else []
+    if not any(time.unit in units and abs(float(time.instant) - sent) <= DAY for time in times):
+        return None
+    return lambda live: len(live) <= _LONGEST and _without_times(live) == _without_times(text)
+
+
+def _without_times(text: str) -> str:
+    return replace_ranges(text, ((time.start, time.end, f"<{time.unit}>") for time in find_times(text)))

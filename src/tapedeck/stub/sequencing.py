@@ -1,0 +1,52 @@
+"""Choose among the cases that match one request, by the writes that were made so far."""
+
+from bisect import bisect_left, insort
+from collections import defaultdict
+from collections.abc import Sequence
+
+from tapedeck.content.names_and_ids import resource_of_route
+from tapedeck.model.suite import Case
+
+_ANY_RESOURCE = "*"
+
+
+class CaseSequencer:
+    """Chooses among cases with the same request, by what has been served so far."""
+
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self.served: set[str] = set()
+        self._recorded_writes: defaultdict[str, list[int]] = defaultdict(list)
+        self._served_writes: defaultdict[str, list[int]] = defaultdict(list)
+        for case in filter(_changes_state, cases):
+            for scope in _scopes(case):
+                self._recorded_writes[scope].append(case.seq)
+
+    def choose(self, candidates: Sequence[Case]) -> Case:
+        """Pick the next case. A write gets its responses in turn, and a read those that followed the writes so far."""
+        case = min(candidates, key=lambda case: (self._state_distance(case), self._turn_order(case)))
+        if _changes_state(case) and case.id not in self.served:
+            for scope in _scopes(case):
+                insort(self._served_writes[scope], case.seq)
+        self.served.add(case.id)
+        return case
+
+    def _turn_order(self, case: Case) -> tuple[bool, int]:
+        """Sort unserved cases first, in recorded order. When all are served, the last one repeats."""
+        return (True, -case.seq) if case.id in self.served else (False, case.seq)
+
+    def _state_distance(self, case: Case) -> list[int]:
+        """Count the writes between a read's recorded state and the present: on its resource, then on all."""
+        return [] if case.writes else [self._writes_between(case, scope) for scope in _scopes(case)]
+
+    def _writes_between(self, case: Case, scope: str) -> int:
+        served_before = bisect_left(self._served_writes[scope], case.seq)
+        missing = bisect_left(self._recorded_writes[scope], case.seq) - served_before
+        return missing + len(self._served_writes[scope]) - served_before
+
+
+def _changes_state(case: Case) -> bool:
+    return case.writes and case.response.status < 400
+
+
+def _scopes(case: Case) -> tuple[str, str]:
+    return resource_of_route(case.route), _ANY_RESOURCE
