@@ -106,7 +106,7 @@ def test_the_format_of_entries_and_digests_is_frozen(cli):
     assert (outcome.code, "upgrade" in outcome.stderr) == (2, True)
 
 
-@pytest.mark.parametrize("argv", [["replay"], ["replay", "--case", "1"], ["budget", "--max", "60"]])
+@pytest.mark.parametrize("argv", [["replay"], ["replay", "--case", "1"], ["budget", "--max", "60"], ["calibrate"]])
 def test_a_suite_that_lost_a_case_is_not_run_until_the_ledger_says_why(project, argv):
     Path("suite/get-hours.json").unlink()
     outcome = project(*argv)

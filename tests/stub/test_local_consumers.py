@@ -89,6 +89,11 @@ def test_an_ignore_rule_applies_to_requests():
         assert [ask("POST /a", {"n": n, "meta": {"run": 2}})[0] for n in (1, 2)] == [200, 501]
 
 
+def test_an_ignore_rule_may_name_a_query_parameter():
+    with stub_client(suite_of(("GET /a?n=1&Run=1", {})), Ignore(path="query.Run", reason="a counter")) as ask:
+        assert [ask(f"GET /a?{query}")[0] for query in ("n=1&Run=2", "n=1", "n=2&Run=1")] == [200, 200, 501]
+
+
 def test_two_secrets_may_be_supplied_with_one_value(cli, monkeypatch):
     logins = (request("POST /login", {"user": user, "password": f"Old-{user}-81x"}) for user in ("ann", "bob"))
     tape("t.tape", *(exchange(login, {}) for login in logins))

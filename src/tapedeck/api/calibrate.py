@@ -11,7 +11,7 @@ from tapedeck.calibrate.run import RUNS, calibrate
 from tapedeck.config.keys import private_folder
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
-from tapedeck.gate.ledger import replace_all_goldens, require_reason, save_change
+from tapedeck.gate.ledger import read_complete_suite, replace_all_goldens, require_reason, save_change
 from tapedeck.gate.proposals import discard_proposal, save_proposal
 from tapedeck.gate.recalibrate import Recalibration, recalibrate, take_fresh_goldens
 from tapedeck.importers.run import import_onto_tape
@@ -31,7 +31,7 @@ from tapedeck.results.suites import (
     RecalibrationResult,
     UnreproducedCase,
 )
-from tapedeck.suite.folder import check_destination, read_suite
+from tapedeck.suite.folder import check_destination
 from tapedeck.tape.file import Tape, is_tape
 
 
@@ -45,7 +45,7 @@ def calibrate_suite(
 ) -> Calibration:
     """Take a new suite's golden answers from the old build and store them, as the first `tapedeck calibrate` does."""
     path, why = Path(suite), _checked_reason(reason)
-    taped = read_suite(path)
+    taped = read_complete_suite(path)
     _check_runs(runs)
     if any(case.calibrated for case in taped.cases):
         hint = "tapedeck calibrate proposes changes for review"
@@ -63,7 +63,7 @@ def recalibrate_suite(
 ) -> RecalibrationResult:
     """Calibrate the new cases of a calibrated suite. Its old cases change only if there is a reason."""
     path, why, settings = Path(suite), _checked_reason(reason), settings_of(options)
-    old = read_suite(path)
+    old = read_complete_suite(path)
     _check_runs(runs)
     probed = with_probes(old, settings.probes)
     found, fresh = finish(calibrate_on_baseline(path, probed, settings, runs), on_progress)

@@ -15,12 +15,12 @@ from tapedeck.contract.pact.export import build_pact
 from tapedeck.contract.pact.reader import read_pact
 from tapedeck.contract.used_fields import check_uses, find_uses_errors
 from tapedeck.errors import UsageError
+from tapedeck.gate.ledger import read_complete_suite
 from tapedeck.model.progress import OnProgress, finish
 from tapedeck.model.suite import Splits
 from tapedeck.report.contracts import cases_report, contract_report
 from tapedeck.results.contracts import ContractBuildResult, ContractExportResult
 from tapedeck.results.report import Report
-from tapedeck.suite.folder import read_suite
 from tapedeck.tape.file import Tape
 
 
@@ -71,7 +71,7 @@ def check_contracts(
     began, all_files = time.monotonic(), storage.read_contracts(Path(folder))
     selected = storage.select_contracts(all_files, consumer)
     if suite:
-        work = check_against_replay(selected, all_files, read_suite(Path(suite)), settings, split)
+        work = check_against_replay(selected, all_files, read_complete_suite(Path(suite)), settings, split)
     else:
         work = check_against_tapes(selected, all_files, _open_tapes(tapes), settings.comparison.headers)
     check = finish(work, on_progress)

@@ -14,7 +14,7 @@ type _Selector = Callable[[dict[str, Value]], Iterable[ValuePath]]
 _XPATH_STEP = re.compile(r"(//?)(@?[\w:.*-]+(?:\(\))?)(?:\[(\d+|\*)\])?")
 _DASHED_NAME = re.compile(r"(?<=[^.])\.(\w+(?:-\w+)+)|(?<=\.\.)(\w+(?:-\w+)+)")
 """Reports write `$.content-type`, but JSONPath needs such a name in brackets."""
-_HINT = "a path is a JSONPath ($..total), an XPath of names (//item/@price), header.NAME, or line N"
+_HINT = "a path is a JSONPath ($..total), an XPath of names (//item/@price), header.NAME, query.NAME, or line N"
 
 
 def compile_selector(rule: PathRule) -> _Selector:
@@ -28,6 +28,9 @@ def compile_selector(rule: PathRule) -> _Selector:
         steps = parse_address(path.lower())
         if steps[0] == "header" and len(steps) == 2:
             return lambda tree: [steps] if steps[1] in tree["header"] else []
+        if steps[0] == "query" and len(steps) == 2:
+            parameter = ("query", parse_address(path)[1])  # its letter case counts
+            return lambda tree: [parameter] if parameter[1] in tree.get("query", ()) else []
         if steps[0] == "line" and isinstance(steps[-1], int):
             line = steps[-1]
             return lambda tree: [steps] if 0 <= line < len(tree.get("line", ())) else []
