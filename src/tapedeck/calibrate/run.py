@@ -10,6 +10,7 @@ from tapedeck.calibrate.pauses import needed_pauses
 from tapedeck.calibrate.unreproduced import find_unreproduced, lost_features
 from tapedeck.compare.judge import Judge
 from tapedeck.config.keys import ensure_key
+from tapedeck.content.address import format_address, parse_address
 from tapedeck.content.header_selection import select_headers
 from tapedeck.content.service_origins import Origins
 from tapedeck.credentials.run_secrets import RunSecrets
@@ -31,6 +32,7 @@ from tapedeck.results.suites import Calibration, UnreproducedCase
 from tapedeck.values.binder import Binder
 from tapedeck.values.infer import ACCEPTED_DOUBT, infer
 from tapedeck.values.jwt_claims import hide_claims
+from tapedeck.values.locator import Locator
 from tapedeck.values.polls import with_pending_states
 from tapedeck.values.tentative_links import settle_links
 from tapedeck.values.timeline import skew_of, utc_offset
@@ -137,9 +139,7 @@ class _Calibrator:
 
     def _differences_from_tape(self, cases: list[Case]) -> Work[list[Result]]:
         """The cases whose new goldens differ from the tape, beyond the learned noise and the tape's assumed noise."""
-        taped = [
-            replace(old, noise=_whole_value_noise(new) | old.noise) for old, new in zip(self._cases, cases, strict=True)
-        ]
+        taped = [_with_learned_noise(old, new) for old, new in zip(self._cases, cases, strict=True)]
         judge = Judge(
             self._taped, self._settings.comparison, keyed=self._secrets.keyed, target=self._settings.target.url
         )
@@ -182,7 +182,10 @@ def _with_differences_as_noise(result: Result) -> Case:
     return replace(result.case, noise=noise)
 
 
-def _whole_value_noise(case: Case) -> dict[str, tuple[Noise, ...]]:
-    return {
-        address: (Noise("varies"),) if any(n.text for n in noise) else noise for address, noise in case.noise.items()
-    }
+def _with_learned_noise(taped: Case, calibrated: Case) -> Case:
+    """The taped case with the learned noise at its own addresses. A text that varies in part may vary as a whole."""
+    locator, learned = Locator(calibrated, taped.response), {}
+    for address, noise in calibrated.noise.items():
+        on_tape = format_address(locator.live_path(parse_address(address)))
+        learned[on_tape] = (Noise("varies"),) if any(each.text for each in noise) else noise
+    return replace(taped, noise=learned | taped.noise)

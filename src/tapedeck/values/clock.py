@@ -56,7 +56,7 @@ class ClockCheck:
         self._timeline, self._classes = timeline, classes
         self._live_of: dict[tuple[str, float], float] = {}
         self._golden_of: dict[tuple[str, float], float] = {}
-        self._dropped: dict[tuple[str, str], dict[str, int] | None] = {}
+        self._dropped: dict[tuple[str, str, int], dict[str, int] | None] = {}
         """For each field, how many decimals each of its values lacked, or None once a value had them all."""
 
     def check(self, noise: Noise, value: Observed) -> Mismatch | None:
@@ -83,16 +83,19 @@ class ClockCheck:
         full = min(seen, 6) if is_float else ceil(seen / 3) * 3
         if live.digits > full and not (is_float and full):
             return not full and not value.case.calibrated and live.digits <= 3 and not _ends_in_zero(value.live)
-        field = value.case.route, format_address(value.path, general=True)
-        if live.digits >= min(seen, full):
+        decimals = min(seen, full)
+        field = value.case.route, format_address(value.path, general=True), full
+        if live.digits >= decimals:
             self._dropped[field] = None
             return True
         if (noise.least or _ends_in_zero(value.live)) and not is_float and live.digits:
             return False
         dropped = self._dropped.setdefault(field, {})
         if dropped is not None:
-            dropped[value.live] = min(seen, full) - live.digits
-        return sum((dropped or {}).values()) < (6 if not live.digits else _UNLIKELY_DECIMALS)
+            dropped[value.live] = decimals - live.digits
+        lacking = list((dropped or {}).values())
+        has_no_fraction = all(count == decimals for count in lacking)
+        return sum(lacking) < (_UNLIKELY_DECIMALS - 1 if has_no_fraction else _UNLIKELY_DECIMALS)
 
     def _other_renewal(self, value: Observed, golden: Time, live: Time) -> str:
         """Say if this exchange renewed a time that the baseline's kept, or the reverse.

@@ -46,6 +46,11 @@ class Locator:
                     return Found(live_path, text)
         return None
 
+    def live_path(self, path: ValuePath) -> ValuePath:
+        """Where the live answer has what the golden one has at this path. It is the same path if that is unknown."""
+        live_path, _, live = self._counterpart(path)
+        return path if live is UNSET else live_path
+
     def still_shows(self, link: Link) -> bool:
         """Whether the live answer has the recorded value under the same name."""
         leaf = self._golden_leaves.get(parse_address(link.address))
