@@ -144,7 +144,8 @@ def test_nothing_remote_is_fetched(cli, version, schema):
     ("old", "new", "message"),
     [
         ("schemas/Thing", "schemas/Thin", "Thin is not in the file at #/components/schemas/Order/allOf/0"),
-        ("description: gone", "text: gone", "at #/paths/~1orders~1{id}/delete/responses/204"),
+        ("{type: integer}", "{multipleOf: {a: 1}}", "at #/components/schemas/Thing/properties/id/multipleOf"),
+        ("required: [id]", "required: id", "at #/components/schemas/Thing/required"),
         ("{type: integer}", "{type: whole}", "at #/components/schemas/Thing/properties/id/type"),
         (
             "{type: object}",
@@ -157,8 +158,9 @@ def test_nothing_remote_is_fetched(cli, version, schema):
         ("Thing: {", 'Thing: {$ref: "#/components/schemas/Thing", ', "in a circle"),
     ],
 )
-def test_a_malformed_file_gets_an_error_with_its_place(cli, old, new, message):
+def test_a_flaw_in_a_used_part_is_an_error_with_its_place(cli, old, new, message):
     write_spec("3.1.0", old, new)
+    tape("t.tape", call("web", "GET /v1/orders/a", {"id": 1, "extra": "x"}))
     outcome = cli(*CHECK)
     assert outcome.code == 2
     assert message in outcome.stderr
@@ -176,3 +178,124 @@ def test_a_file_is_exported_and_checked_from_python():
     assert [(each.path, each.example.words) for each in checked.findings] == [("$.n", "integer → string")]
     with pytest.raises(tapedeck.TapedeckError, match='exported as "swagger"'):
         tapedeck.export_contracts("c", "api.yaml", format="swagger")
+
+
+@pytest.mark.parametrize("version", NULLABLE)
+@pytest.mark.parametrize(
+    ("old", "new", "place"),
+    [
+        ("description: gone", "text: gone", "delete/responses/204"),
+        ("required: [id]", "required: [id, id]", "Thing/required"),
+        ("{type: object}", "{type: whole}", "extra/type"),
+        ("{type: object}", "{$ref: other.yaml}", "properties/extra"),
+        ("{type: object}", "{$ref: '#/nowhere'}", "properties/extra"),
+        ("paths:", "paths:\n  /old: {$ref: old.yaml}", "paths/~1old"),
+        ('version: "1"', "version: 1.0", "info/version"),
+    ],
+)
+def test_a_flaw_that_no_response_depends_on_is_a_warning(cli, version, old, new, place):
+    write_spec(version, old, new)
+    tape("t.tape", call("web", "GET /v1/orders/a", {"id": 1}))
+    assert cli(*CHECK).code == 0
+    note = report()["notes"][0]
+    assert note.startswith("warning: api.yaml") and place in note
+
+
+def failing_answers(schema, answers, version="3.1.0", components="{}"):
+    """Check each answer against a schema in YAML. Return the places that fail, and the notes."""
+    operation = (
+        f"{{get: {{responses: {{200: {{description: ok, content: {{application/json: {{schema: {schema}}}}}}}}}}}}}"
+    )
+    head = f"openapi: {version}\ninfo: {{title: t, version: '1'}}\ncomponents: {{schemas: {components}}}\n"
+    Path("api.yaml").write_text(head + f"paths: {{/a: &a {operation}, /b: *a}}", encoding="utf-8")
+    calls = (call("web", f"GET {path}", {"v": each}) for path, each in zip(("/a", "/b"), answers, strict=False))
+    checked = tapedeck.check_openapi("api.yaml", tape("t.tape", *calls))
+    return [case.route for case in checked.cases if case.verdict == "fail"], checked.notes
+
+
+COMPONENTS = """{
+  Shape: {type: object, properties: {kind: {type: string}}, discriminator: {propertyName: kind, mapping: {o: Disc}}},
+  Disc: {allOf: [{$ref: '#/components/schemas/Shape'}, {properties: {radius: {type: number}}}]},
+  Box: {allOf: [{$ref: '#/components/schemas/Shape'}, {properties: {side: {type: number}}}]},
+  Hidden: {type: string, writeOnly: true}}"""
+SHAPE, DISC, BOX, HIDDEN = (f"{{$ref: '#/components/schemas/{name}'}}" for name in ("Shape", "Disc", "Box", "Hidden"))
+EITHER = f"{{oneOf: [{DISC}, {BOX}], discriminator: {{propertyName: kind, mapping: {{o: Disc}}}}}}"
+IN_BOTH = [
+    ("{multipleOf: 0.05}", 4.35, 4.36),
+    ("{maximum: 1e3}", 1000, 1001),
+    ("{enum: [09:15, 1_000, no, 010]}", "09:15", 555),
+    ("{enum: [010, 0x10]}", 10, 8),
+    ("{properties: {true: {}, 1.10: {}, null: {}}}", {"true": 1, "1.10": 1, "null": 1}, {"True": 1}),
+    (r"{pattern: '^\p{Lu}(?<d>\d)\k<d>[^]\u{41}$'}", "É11\nA", "É12\nA"),
+    ("{type: string, x-doc: {$ref: a.md}, example: {$ref: b.md}}", "a", 1),
+    ("{type: string, format: byte, maxLength: 4}", "YQ==", "ééééé"),
+    (SHAPE, {"kind": "Box", "side": 1}, {"kind": "Box", "side": "1"}),
+    (SHAPE, {"kind": "o", "radius": 1}, {"kind": "o", "side": 1}),
+    (EITHER, {"kind": "o", "radius": 1}, {"kind": "Box", "side": "1"}),
+    (EITHER, {"kind": "Box"}, {"kind": "Star", "side": 1}),
+    (f"{{required: [a, b], properties: {{a: {HIDDEN}}}}}", {"b": 1}, {}),
+]
+IN_30 = [
+    (f"{{nullable: true, allOf: [{BOX}]}}", None, 1),
+    ("{$ref: '#/components/schemas/Box', type: string}", {}, "a"),
+]
+IN_31 = [
+    ("{$ref: '#n', $defs: {n: {$anchor: n, type: integer}}}", 1, "1"),
+    ("{$ref: 'urn:n', $defs: {n: {$id: 'urn:n', $ref: '#/$defs/m', $defs: {m: {type: integer}}}}}", 1, "1"),
+    ("{$schema: 'https://json-schema.org/draft/2020-12/schema', multipleOf: 0.1}", 0.3, 0.35),
+    (f"{{allOf: [{BOX}], unevaluatedProperties: {{type: integer}}}}", {"side": 1.5, "x": 1}, {"x": "1"}),
+    (f"{{allOf: [{BOX}], unevaluatedProperties: false}}", {"side": 1}, {"x": 1}),
+    (r"{patternProperties: {'^\p{Ll}+$': {type: integer}}, additionalProperties: false}", {"é": 1}, {"É": 1}),
+    ("{prefixItems: [{properties: {a: {}}}], items: {properties: {b: {}}}}", [{"a": 1}, {"b": 1}], [{"b": 1}]),
+    ("{prefixItems: [{}], unevaluatedItems: false}", [1], [1, 2]),
+    ("{properties: {a: {}}, dependentSchemas: {a: {properties: {b: {}}}}}", {"a": 1, "b": 1}, {"c": 1}),
+]
+
+
+@pytest.mark.parametrize(
+    ("version", "schema", "good", "bad"),
+    [("3.0.3", *each) for each in IN_BOTH + IN_30] + [("3.1.0", *each) for each in IN_BOTH + IN_31],
+)
+def test_a_valid_schema_passes_a_good_value_and_fails_a_bad_one(version, schema, good, bad):
+    assert failing_answers(f"{{properties: {{v: {schema}}}}}", [good, bad], version, COMPONENTS) == (["GET /b"], [])
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "{enum: [Marta]}",
+        "{const: Marta}",
+        "{pattern: ^Mar}",
+        "{oneOf: [{const: Marta}, {const: Olga}]}",
+        "{not: {const: Olga}}",
+        "{if: {const: Olga}, then: {maxLength: 4}}",
+    ],
+)
+def test_the_content_of_a_surrogate_is_not_judged(rule):
+    schema = f"{{properties: {{v: {{properties: {{last_name: {rule}, shade: {{enum: [red]}}}}}}}}}}"
+    answers = [{"last_name": "Marta", "shade": "red"}, {"last_name": "Marta", "shade": "blue"}]
+    assert failing_answers(schema, answers) == (["GET /b"], [])
+
+
+@pytest.mark.parametrize("rule", ["{type: integer}", "{maxLength: 4}"])
+def test_the_type_and_length_of_a_surrogate_are_judged(rule):
+    schema = f"{{properties: {{v: {{additionalProperties: {rule}}}}}}}"
+    assert failing_answers(schema, [{"last_name": "Marta"}])[0] == ["GET /a"]
+
+
+def test_an_operation_is_found_under_its_own_servers():
+    get = {"responses": {"200": {"description": "ok", "content": {"application/*+json": {}}}}}
+    variables = {"stage": {"default": "a", "enum": ["a", "b"]}, "shop": {"default": "main"}}
+    paths = {
+        "/root": {"get": get},
+        "/item": {"get": get, "servers": [{"url": "./ops/"}], "post": get | {"servers": [{"url": "/up"}]}},
+    }
+    servers = [{"url": "https://example.com/{stage}/{shop}", "variables": variables}]
+    Path("api.json").write_text(json.dumps({"openapi": "3.1.0", "servers": servers, "paths": paths}))
+    lines = ["GET /b/north/root", "GET /ops/item", "POST /up/item", "GET /c/main/root", "POST /ops/item"]
+    answer = response(b"{}", headers={"Content-Type": "application/hal+json"})
+    checked = tapedeck.check_openapi("api.json", tape("t.tape", *(call("web", line, answer) for line in lines)))
+    assert [(case.route, case.verdict) for case in checked.cases] == [
+        *((route, "pass") for route in ("GET /root", "GET /item", "POST /item")),
+        *((route, "fail") for route in lines[3:]),
+    ]

@@ -121,10 +121,10 @@ def check_openapi(
     file: AnyPath, tapes: AnyPath | Sequence[AnyPath], *, on_progress: OnProgress | None = None
 ) -> Report:
     """Check the responses on tapes against an OpenAPI file, as `tapedeck contract openapi` does."""
-    from tapedeck.contract.openapi.check import check_responses
-    from tapedeck.contract.openapi.spec import OpenApiSpec  # this imports yaml
-
     _require_extra("openapi_spec_validator", "openapi")
+    from tapedeck.contract.openapi.check import check_responses  # this imports the extra
+    from tapedeck.contract.openapi.spec import OpenApiSpec
+
     spec, began = OpenApiSpec(Path(file)), time.monotonic()
     cases, notes = finish(check_responses(spec, _open_tapes(tapes)), on_progress)
     return cases_report(cases, notes, str(spec.path), "", time.monotonic() - began)

@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from posixpath import normpath
 from typing import Any
 from urllib.parse import unquote
 
@@ -11,21 +12,33 @@ import yaml
 from tapedeck.errors import FileError
 
 _ORIGIN = re.compile(r"\A(?:[^/]*:)?//[^/]*")
-_JSON_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "int", "float", "merge")}
+_MOST_URLS = 1000  # for each server
+_TAG = "tag:yaml.org,2002:"
+_CORE_SCHEMA = {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?[0-9]+|0o[0-7]+|0x[0-9a-fA-F]+",
+    "float": r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?|[-+]?\.(inf|Inf|INF)",
+    "merge": r"<<",
+}
+"""The plain scalars that are not text in YAML 1.2 (section 10.3.2), and the merge key."""
 
 
 class _Loader(yaml.SafeLoader):
-    """OpenAPI asks for YAML 1.2 and string keys: `on` and `2026-03-01` are text, and so is the key `200`."""
+    """OpenAPI asks for YAML 1.2 and string keys: `on`, `10:30` and `2026-03-01` are text, and so is the key `200`."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        return {str(key): value for key, value in super().construct_mapping(node, deep).items()}
+        self.flatten_mapping(node)
+        return {self.construct_scalar(key): self.construct_object(value, deep) for key, value in node.value}
+
+    def construct_integer(self, node: yaml.ScalarNode) -> int:
+        return int(node.value, 0 if node.value.startswith(("0o", "0x")) else 10)
 
 
 _Loader.yaml_implicit_resolvers = {
-    first: [each for each in resolvers if each[0] in _JSON_TAGS]
-    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
+    None: [(_TAG + name, re.compile(rf"(?:{pattern})\Z")) for name, pattern in _CORE_SCHEMA.items()]
 }
-_Loader.add_implicit_resolver("tag:yaml.org,2002:bool", re.compile(r"(?i:true|false)$"), "tTfF")
+_Loader.add_constructor(_TAG + "int", _Loader.construct_integer)
 
 
 def load_openapi(path: Path) -> dict[str, Any]:
@@ -38,32 +51,50 @@ def load_openapi(path: Path) -> dict[str, Any]:
     return document
 
 
-def base_paths(document: dict[str, Any]) -> list[str]:
-    """The prefixes of the document's paths, such as `/api/v1`. The empty string means no prefix."""
-    servers = document.get("servers")
+def base_paths(*parts: Any) -> list[str]:
+    """The prefixes of an operation's path, such as `/api/v1`, from the first of the parts that lists servers.
+
+    The parts are the operation, its path item and the document. The empty string means no prefix.
+    """
+    tables = [part for part in parts if isinstance(part, dict)]
+    servers = next((part["servers"] for part in tables if part.get("servers")), None)
     listed = [each for each in servers if isinstance(each, dict)] if isinstance(servers, list) else []
-    urls = [_server_url(server) for server in listed] or [str(document.get("basePath") or "")]
-    return list(dict.fromkeys(f"/{unquote(_ORIGIN.sub('', url)).strip('/')}".rstrip("/") for url in urls))
+    urls = [url for server in listed for url in _server_urls(server)] or [str(parts[-1].get("basePath") or "")]
+    paths = (normpath("/" + unquote(_ORIGIN.sub("", url)).lstrip("/")) for url in urls)
+    return list(dict.fromkeys(path.rstrip("/") for path in paths))
 
 
 def path_templates(document: dict[str, Any]) -> list[str]:
     """Every path of the document, under each of its base paths."""
-    return [base + path for base in base_paths(document) for path in document["paths"] if path.startswith("/")]
+    templates = (
+        base + path
+        for path, item in document["paths"].items()
+        if path.startswith("/")
+        for operation in (None, *(item.values() if isinstance(item, dict) else ()))
+        for base in base_paths(operation, item, document)
+    )
+    return list(dict.fromkeys(templates))
 
 
-def _server_url(server: dict[str, Any]) -> str:
-    """The URL of a server, with each variable replaced by its default."""
-    url, variables = str(server.get("url") or ""), server.get("variables")
+def _server_urls(server: dict[str, Any]) -> list[str]:
+    """The URL of a server with each value of its variables. One in the path that has no enum also stays a parameter."""
+    template, variables = str(server.get("url") or ""), server.get("variables")
+    urls, path = [template], _ORIGIN.sub("", template).partition("/")[2]
     for name, variable in variables.items() if isinstance(variables, dict) else ():
         if isinstance(variable, dict):
-            url = url.replace(f"{{{name}}}", str(variable.get("default", "")))
-    return url
+            slot, values = f"{{{name}}}", [variable.get("default", "")]
+            if isinstance(variable.get("enum"), list):
+                values += variable["enum"]
+            elif slot in path:
+                values.append(slot)
+            urls = list(dict.fromkeys(url.replace(slot, str(value)) for url in urls for value in values))[:_MOST_URLS]
+    return urls
 
 
 def _parse_file(path: Path) -> Any:
     try:
         text = path.read_text(encoding="utf-8-sig")
-        return json.loads(text) if text.lstrip().startswith("{") else yaml.load(text, _Loader)
+        return json.loads(text) if re.match(r'\s*\{\s*"', text) else yaml.load(text, _Loader)
     except OSError as error:
         raise FileError(f"{path}: {error.strerror}", "give an OpenAPI file, as JSON or YAML") from None
     except UnicodeDecodeError:
