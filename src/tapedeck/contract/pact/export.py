@@ -1,15 +1,17 @@
 """Export a contract as a version 3 pact, with one interaction for each response of each route.
 
-Pact cannot say that a field is sometimes absent, that an object may be null, or that a value has one of several types.
-Such fields are left out of the pact, and listed.
+Pact cannot say that a field is sometimes absent, or name a key that holds an apostrophe, so such fields are left out.
+Nor can it say that an object may be null, or that a value has one of several types, so those need only be present.
 """
 
-import json
 import re
+from base64 import b64encode
 from typing import Any
 from urllib.parse import parse_qs
 
-from tapedeck.contract.formats import PATTERNS
+import msgspec
+
+from tapedeck.contract.formats import EMPTY, PATTERNS, new_formats
 from tapedeck.contract.model import LIST_ITEMS, MAP_VALUES, Contract, ExampleRequest, FieldCounts, Profile, step_name
 from tapedeck.contract.routes import media_type_of, path_parameter_names, status_of
 from tapedeck.contract.used_fields import consumer_reads
@@ -22,6 +24,11 @@ _SAMPLES = {
     "decimal": "1.5", "hex": "0123456789abcdef", "email": "user@example.com", "url": "http://example.com/",
 }  # fmt: skip
 _SCALARS = {"integer": (1, "integer"), "number": (1.5, "number"), "boolean": (True, "type")}
+_ANY_VALUE = [{"match": "regex", "regex": r"[\s\S]*"}, {"match": "null"}]
+_JSON_MEDIA_TYPE = re.compile(r"application/(?:[^;]*\+)?json\s*(?:;|$)", re.IGNORECASE)
+"""The media types that Pact reads as JSON."""
+_TEXT_MEDIA_TYPE = re.compile(r"^$|^text/|[/+]xml|urlencoded", re.IGNORECASE)
+_BASE64 = re.compile(r"[A-Za-z0-9+/]+=*")
 
 
 def build_pact(contract: Contract, provider: str) -> tuple[Json, list[str]]:
@@ -30,7 +37,7 @@ def build_pact(contract: Contract, provider: str) -> tuple[Json, list[str]]:
     secrets: dict[str, str] = {}
     for route, route_profile in contract.routes.items():
         for key, profile in route_profile.responses.items():
-            if not profile.example:
+            if not profile.example or not _can_send(profile.example):
                 left_out.append(f"{route} {key}")
                 continue
             builder = _ResponseBuilder(contract, route)
@@ -60,10 +67,11 @@ def _request(route: str, example: ExampleRequest) -> tuple[Json, Json]:
     parts = {
         "query": parse_qs(query, keep_blank_values=True),
         "headers": example.headers,
-        "body": _body(example),
         "generators": generators,
     }
-    non_empty = {name: part for name, part in parts.items() if part not in ({}, "")}
+    non_empty = {name: part for name, part in parts.items() if part}
+    if example.body:
+        non_empty["body"] = _body(example)
     return {"method": method, "path": path} | non_empty, parameters
 
 
@@ -82,11 +90,23 @@ def _state_generator(expression: str) -> Json:
 
 
 def _body(example: ExampleRequest) -> Any:
-    """A pact holds JSON as itself, and any other body as text."""
+    """The body as a pact holds it. Raises ValueError for invalid JSON, which a verifier would put in quotes."""
+    media_type = example.headers.get("content-type", "")
+    if _JSON_MEDIA_TYPE.match(media_type):
+        value = msgspec.json.decode(example.body)
+        return example.body if isinstance(value, str) else value
+    if _BASE64.fullmatch(example.body) and not _TEXT_MEDIA_TYPE.search(media_type):
+        return b64encode(example.body.encode()).decode()  # a verifier decodes such a body if it can
+    return example.body
+
+
+def _can_send(example: ExampleRequest) -> bool:
     try:
-        return json.loads(example.body) if "json" in example.headers.get("content-type", "") else example.body
+        if example.body:
+            _body(example)
     except ValueError:
-        return example.body
+        return False
+    return True
 
 
 class _ResponseBuilder:
@@ -105,35 +125,37 @@ class _ResponseBuilder:
             samples["content-type"] = media_type
             rules["content-type"] = _rule([{"match": "regex", "regex": rf"(?i){_escape_regex(media_type)}\s*(;.*)?"}])
         response = {"status": status_of(key), "headers": samples, "matchingRules": {"header": rules}}
-        body = fields.get("$")
-        if body and media_type.endswith("json") and self._is_expressible(body, "$"):
+        body, is_json = fields.get("$"), _JSON_MEDIA_TYPE.match(media_type)
+        if body and is_json and self._is_expressible(body, "", "$") and _has_one_type(body):
             response |= {"body": self._sample(body, "$", "$"), "matchingRules": {"header": rules, "body": self._rules}}
-        elif not media_type.endswith("json") and set(fields) - {"header"}:
+        elif not is_json and set(fields) - {"header"}:
             self.left_out.append(f"bodies in {media_type}")
         return response
 
     def _expressible_children(self, parent: FieldCounts, address: str) -> dict[str, FieldCounts]:
-        return {step: field for step, field in parent.children.items() if self._is_expressible(field, address + step)}
+        return {step: field for step, field in parent.children.items() if self._is_expressible(field, address, step)}
 
-    def _is_expressible(self, field: FieldCounts, address: str) -> bool:
-        """Whether the field goes into the pact. A used field that Pact cannot express is added to `left_out`."""
-        if not consumer_reads(self._contract, self._route, address):
+    def _is_expressible(self, field: FieldCounts, parent: str, step: str) -> bool:
+        """Whether the field goes into the pact. A used field that Pact cannot fully express is added to `left_out`."""
+        if not consumer_reads(self._contract, self._route, parent + step):
             return False
-        types = set(field.types)
-        mixed = len(types) > 1 and types != {"integer", "number"}
-        if field.absent or mixed or (field.null and types & {"object", "array"}):
-            self.left_out.append(address)
-            return False
-        return bool(types) or address != "$"
+        expressible = not field.absent and bool(_pact_step(step))
+        if not expressible or (field.types and not _has_one_type(field)):
+            self.left_out.append(parent + step)
+        return expressible
 
     def _sample(self, field: FieldCounts, address: str, path: str) -> Any:
         """Build a sample value and add its rule. `address` is the field in the contract's syntax, `path` in Pact's."""
+        if not _has_one_type(field):
+            self._rules[path] = _rule(_ANY_VALUE, "OR")
+            return None
         matchers: list[Json] = [{"match": "type"}]
         sample: Any = None
         if "object" in field.types:
             children = self._expressible_children(field, address)
-            if set(field.children) != {MAP_VALUES}:  # Pact cannot match a map that has named keys too
-                children.pop(MAP_VALUES, None)
+            if MAP_VALUES in children and len(field.children) > 1:  # Pact cannot match a map that has named keys too
+                del children[MAP_VALUES]
+                self.left_out.append(address + MAP_VALUES)
             sample = {}
             for step, child in children.items():
                 sample[step_name(step) or "key"] = self._sample(child, address + step, path + _pact_step(step))
@@ -144,28 +166,41 @@ class _ResponseBuilder:
             sample = [self._sample(item, address + LIST_ITEMS, path + LIST_ITEMS) for item in items]
         elif "string" in field.types:
             sample, matchers = _string_sample(field)
-        elif field.types:
+        else:
             sample, match = _SCALARS["number" if "number" in field.types else next(iter(field.types))]
             matchers = [{"match": match}]
-        self._rules[path] = _rule([*matchers, {"match": "null"}] if field.null else matchers)
+        # A rule cannot mix AND with OR, so a nullable field keeps only its narrowest matcher.
+        self._rules[path] = _rule([matchers[-1], {"match": "null"}], "OR") if field.null else _rule(matchers)
         return sample
 
 
+def _has_one_type(field: FieldCounts) -> bool:
+    """Whether one rule covers its values. A field that was always null has no type yet."""
+    types = {"number" if name == "integer" else name for name in field.types}
+    return len(types) == 1 and not (field.null and types & {"object", "array"})
+
+
 def _string_sample(field: FieldCounts) -> tuple[str, list[Json]]:
-    if field.formats and set(field.formats) <= PATTERNS.keys():
-        alternatives = "|".join(PATTERNS[name] for name in field.formats)
-        return _SAMPLES[next(iter(field.formats))], [{"match": "regex", "regex": f"^(?:{alternatives})$"}]
-    return next(iter(field.values), "text"), [{"match": "type"}]
+    """A sample and its matchers. A regex alone would also accept a number."""
+    formats = [name for name in field.formats if name != EMPTY]
+    if not formats or not set(formats) <= PATTERNS.keys():
+        return next(iter(field.values), "text"), [{"match": "type"}]
+    accepted = "|".join(pattern for name, pattern in PATTERNS.items() if not new_formats(formats, [name]))
+    regex = f"^(?:{accepted})?$" if EMPTY in field.formats else f"^(?:{accepted})$"
+    return _SAMPLES[formats[0]], [{"match": "type"}, {"match": "regex", "regex": regex}]
 
 
 def _pact_step(step: str) -> str:
+    """A step in Pact's path syntax. That has no escapes, so for a key that it cannot hold this is the empty string."""
+    if step in ("$", LIST_ITEMS, MAP_VALUES) or re.fullmatch(r"\.\w+", step):
+        return step
     name = step_name(step)
-    return step if not name or re.fullmatch(r"\w+", name) else f"['{name}']"
+    return f"['{name}']" if name and name.isprintable() and "'" not in name else ""
 
 
 def _escape_regex(text: str) -> str:
     return re.sub(r"[.+*?^$|\\()\[\]{}]", lambda special: "\\" + special[0], text)
 
 
-def _rule(matchers: list[Json]) -> Json:
-    return {"combine": "OR" if len(matchers) > 1 else "AND", "matchers": matchers}
+def _rule(matchers: list[Json], combine: str = "AND") -> Json:
+    return {"combine": combine, "matchers": matchers}
