@@ -4,16 +4,19 @@ import json
 import os
 import subprocess
 import sys
+import time
 from contextlib import closing, contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
 import tapedeck
+from tapedeck.contract.pact import verify
 from tapedeck.demo.shop import PASSWORD_VARIABLE, USER, VARIANTS, ShopRequest
 from tests.contract.tape_builders import EXAMPLE, call, narrow, report, tape, wsgi_app
-from tests.kit import free_port, response, serve
+from tests.kit import exchange, free_port, request, response, serve
 
 PASSWORD = "another-password-42"
 VERIFY = ("contract", "verify", "--report-json", "r.json")
@@ -29,7 +32,7 @@ def set_up_state(shop, state):
     if state.endswith("401"):
         return {}
     token = shop.log_in({"user": USER, "password": PASSWORD}).body["token"]
-    order = shop.place({"items": [{"sku": "mug", "quantity": 1}]}).body["id"]
+    order = shop.place_order({"items": [{"sku": "mug", "quantity": 1}]}).body["id"]
     if state.endswith("409"):
         shop.cancel(shop.orders[order])
     return {"authorization": f"Bearer {token}", "order_id": order}
@@ -61,7 +64,7 @@ def test_the_verifier_accepts_the_shop_and_rejects_the_careless_refactor(cli, mo
         assert PASSWORD_VARIABLE in cli(*VERIFY, pact, "--target", url).stderr
         monkeypatch.setenv(PASSWORD_VARIABLE, PASSWORD)
         outcome = cli(*VERIFY, pact, "--target", url, "--state-url", "/state")
-    assert (outcome.code, report()["summary"]["passed"]) == (0, 14), outcome.stdout
+    assert (outcome.code, report()["summary"]["passed"]) == (0, 14), outcome
     with demo_shop("careless") as url:
         outcome = cli(*VERIFY, pact, "--target", url, "--state-url", f"{url}/state")
     assert outcome.code == 1
@@ -185,3 +188,133 @@ def test_a_pact_is_verified_from_python_on_an_app_that_keeps_its_state():
     pact = write_pact("3.0.0", integer_at("3.0.0", "/good"), integer_at("3.0.0", "/bad"))
     verified = tapedeck.verify_pact(pact, state_url="/state", app_factory=make_app)
     assert (verified.title, [case.verdict for case in verified.cases]) == ("web and api", ["pass", "fail"])
+
+
+def export(*exchanges):
+    tapedeck.build_contracts(tape("t.tape", *exchanges), "c")
+    (file,), left_out = tapedeck.export_contracts("c", "pacts")
+    return file, left_out
+
+
+def test_an_exported_pact_breaks_where_the_contract_does():
+    odd = dict.fromkeys(["3d", "höhe", "a.b", "a-b", "a]", "*", "$ref", "a\\b", 'a"b', "o'clock", ""], 1)
+    table = [  # the recorded values, a compatible one, and one that breaks
+        ([odd], odd | {"höhe": 2, "o'clock": 2, "": 2, "*": 2, "a\\b": 2}, odd | {"höhe": "2"}),
+        ([{"a": None}], {"a": {"b": [1]}}, {}),
+        ([{"a": None}], {"a": "first"}, []),
+        ([{"a": None}, {"a": {"b": 1}}], {"a": None}, {}),
+        ([{"a": 1}, {"a": "x"}], {"a": "y"}, {}),
+        ([[None]], [1, "a"], {}),
+        ([[]], [{"a": 1}], None),
+        ([{}], {"a": 1}, None),
+        ([[1]], [], ["1"]),
+        ([{"1": True}], {}, {"2": "true"}),
+        (["12"], "7", 7),
+        (["", "2020-01-02"], "", "soon"),
+        (["0a1b2c3d4e5f6a7b"], "1234", "xyz"),
+    ]
+    calls = [
+        call("web", f"GET /{side}/{chr(97 + row)}", {"v": value})
+        for side in ("good", "bad")
+        for row, (values, _, _) in enumerate(table)
+        for value in values
+    ]
+    pact, left_out = export(*calls)
+    assert set(left_out) == {'$.v["o\'clock"]', '$.v[""]', "$.v.a"}
+
+    def answer(received):
+        _, side, row = received.target.split("/")
+        return {"v": table[ord(row) - 97][1 if side == "good" else 2]}
+
+    with serve(answer) as server:
+        cases = tapedeck.verify_pact(pact, target=server.url).cases
+    assert len(cases) == 2 * len(table)
+    assert [case for case in cases if case.verdict != ("pass" if "good" in case.route else "fail")] == []
+
+
+def test_an_exported_pact_sends_the_recorded_bodies_and_passes_on_the_recorded_answers():
+    texts = ["{}", "[]", "null", "0", "false", '""', '"12"', '"tea"', '{"a":[]}']
+    bodies = [("application/json", text) for text in texts] + [
+        ("application/x-ndjson", '{"a":1}\n'),
+        ("application/json-patch+json", "[]"),
+        ("text/json", '{"a":1}'),
+        ("application/x-www-form-urlencoded", "a=1&b=2"),
+        ("application/octet-stream", "abcd"),
+        ("application/yaml", "a: 1"),
+        ("text/plain", "abcd"),
+    ]
+    sent = {f"/{chr(97 + n)}": (text.encode(), {"Content-Type": kind}) for n, (kind, text) in enumerate(bodies)}
+    extra = {"X-Odd.Name": "a, b", "X-Blank": "", "Cache-Control": "no-store, private"}
+    answers = {path: response(body, headers=headers | extra) for path, (body, headers) in sent.items()}
+    pact, _ = export(*(exchange(request(f"POST {path}", *sent[path]), answers[path]) for path in sent))
+    with serve(lambda received: answers[received.target]) as server:
+        cases = tapedeck.verify_pact(pact, target=server.url).cases
+    assert {each.target: each.body for each in server.requests} == {path: body for path, (body, _) in sent.items()}
+    assert [case for case in cases if case.verdict != "pass"] == []
+
+
+def test_a_request_with_invalid_json_is_left_out():
+    asked = request("POST /a", b"{oops", {"Content-Type": "application/json"})
+    assert export(exchange(asked, response(status=400)))[1] == ["POST /a 400"]
+
+
+def test_findings_are_in_the_order_of_their_addresses():
+    names = "abcdefgh"
+    pact, _ = export(call("web", "GET /a", response(dict.fromkeys(names, 1), headers={f"X-{n}": "1" for n in names})))
+    with serve(lambda _: response(dict.fromkeys(names, "1"), 201)) as server:
+        findings = tapedeck.verify_pact(pact, target=server.url).findings
+    assert [each.path for each in findings] == ["status", *(f"$.{n}" for n in names), *(f"header.x-{n}" for n in names)]
+
+
+HANGING_LIBRARY = """
+import os, sys, time
+from pathlib import Path
+
+sys.path.remove(os.getcwd())
+del sys.modules["pact"]
+import pact
+
+def verify_and_hang(verifier, verify=pact.Verifier.verify):
+    verify(verifier)
+    if len(list(Path().glob("*.pid"))) < HANGS:
+        Path(f"{os.getpid()}.pid").touch()
+        time.sleep(120)
+
+pact.Verifier.verify = verify_and_hang
+"""
+
+
+@pytest.mark.parametrize(("hangs", "code"), [(1, 0), (2, 3)])
+def test_a_library_that_hangs_is_ended_and_run_once_more_without_sending_again(cli, monkeypatch, hangs, code):
+    Path("pact.py").write_text(HANGING_LIBRARY.replace("HANGS", str(hangs)))
+    run = verify._run_while_active
+
+    def run_with_a_clock_that_jumps(job_file, relay, patience):
+        before = len(list(Path().glob("*.pid")))
+        clock = SimpleNamespace(
+            monotonic=lambda: time.monotonic() + patience * (len(list(Path().glob("*.pid"))) - before)
+        )
+        monkeypatch.setattr(verify, "time", clock)
+        return run(job_file, relay, patience)
+
+    monkeypatch.setattr(verify, "_run_while_active", run_with_a_clock_that_jumps)
+    pact = write_pact("3.0.0", integer_at("3.0.0", "/"))
+    with serve(lambda _: {"n": 1}) as server, serve(lambda _: {}) as states:
+        outcome = cli(*VERIFY, pact, "--target", server.url, "--state-url", states.url)
+    assert (outcome.code, len(server.requests), len(states.requests)) == (code, 1, 1)
+    assert ("did nothing for 45 s after 2 requests" in outcome.stderr) == (code == 3)
+    hung = [int(file.stem) for file in Path().glob("*.pid")]
+    assert len(hung) == hangs
+    for pid in hung:
+        with pytest.raises(ProcessLookupError):
+            os.getpgid(pid)
+
+
+def test_a_state_url_on_another_server_keeps_its_login_and_gets_none_of_the_targets_headers():
+    pact = write_pact("3.0.0", integer_at("3.0.0", "/"))
+    with serve(lambda _: {"n": 1}) as server, serve(lambda _: {}) as states:
+        url = states.url.replace("//", "//a:b@") + "/set?x=1"
+        tapedeck.verify_pact(pact, target=server.url, state_url=url, request_headers=["X-Team: blue"])
+    (state,), (asked,) = states.requests, server.requests
+    assert (state.target, state.header("authorization")) == ("/set?x=1", "Basic YTpi")
+    assert (bool(state.header("x-team")), asked.header("x-team")) == (False, "blue")

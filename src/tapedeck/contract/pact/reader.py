@@ -124,7 +124,7 @@ def _unknown_matchers(node: Any, place: str) -> Iterator[tuple[str, str]]:
     if isinstance(node, dict):
         if isinstance(name := node.get("match"), str) and name not in _MATCHERS:
             yield place, f'unknown matcher "{name}"'
-        for key in node.keys() - {"value"}:
+        for key in sorted(node.keys() - {"value"}):
             yield from _unknown_matchers(node[key], f"{place}[{json.dumps(key)}]")
     elif isinstance(node, list):
         for number, child in enumerate(node):

@@ -1,46 +1,37 @@
-"""Verify a pact with the Pact library.
+"""Verify a pact with the Pact library, which runs in a process of its own and reaches the service through a relay."""
 
-The library reaches the target through a relay in this process. That way its requests are sent as replay sends them,
-with the named secrets, and the sanitizer learns the values that the library's messages may quote.
-"""
-
-import asyncio
 import json
-import os
+import re
 import subprocess
 import sys
 import time
-from collections.abc import Mapping
-from functools import cache
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from msgspec.structs import replace
-
-from tapedeck.config.keys import named_secrets
 from tapedeck.content.operations import SAFE_METHODS
 from tapedeck.contract.pact.reader import Interaction, PactFile
-from tapedeck.errors import FileError, IncompleteError, MissingSecretError, UsageError
-from tapedeck.model.exchange import Exchange, Request, Response
+from tapedeck.contract.pact.relay import Relay
+from tapedeck.errors import FileError, IncompleteError, UsageError
 from tapedeck.model.phrases import count_of
 from tapedeck.model.progress import Progress, Work
-from tapedeck.model.settings import InProcessApp, RedactRules, ServiceControl, Target
-from tapedeck.model.suite import SECRET_PREFIX
+from tapedeck.model.settings import RedactRules, ServiceControl, Target
 from tapedeck.model.verdict import Difference, Verdict
-from tapedeck.redact.replace_values import SurrogateReplacer
-from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.replay.write_guard import check_may_write
 from tapedeck.results.report import CaseReport
-from tapedeck.service.lifecycle import START_HINT, Scrub, fresh_service
-from tapedeck.stub.server import serve_http
+from tapedeck.service.lifecycle import Scrub, fresh_service
 from tapedeck.transport.connection_options import check_connection_options
-from tapedeck.transport.http import open_transports
-from tapedeck.transport.interface import TransportError, UnreachableError
 
 type Json = dict[str, Any]
 
 _LONGEST_MISMATCH = 300
+_GRACE_SECONDS = 15
+"""How long the library may be silent beyond the time-out of one request."""
+_ATTEMPTS = 2
+_STATE_URL = re.compile(
+    r"/.*|https?://(?:[^/?#\[\]]*@)?(?:[\w.-]+|\[[0-9A-Fa-f:]+\])(?::\d{1,5})?(?:[/?#].*)?", re.ASCII
+)
 
 
 def verify_interactions(
@@ -48,13 +39,13 @@ def verify_interactions(
 ) -> Work[tuple[list[CaseReport], list[str]]]:
     """Return a case for each interaction, and notes on the run. `state_url` is a URL, or a path on the target."""
     _check_allowed(pact, target, state_url)
-    relay = _Relay(target, redaction, pact.secrets)
+    relay = Relay(target, redaction, pact.secrets)
     scrub = relay.sanitizer.scrub_text
     yield Progress("verifying")
-    with fresh_service(target, service, scrub), serve_http(relay.respond) as url:
-        results = _run_library(pact, url, url + state_url if state_url.startswith("/") else state_url, target.timeout)
-    if relay.trouble:
-        raise IncompleteError(f"{target.url}: {relay.trouble}", START_HINT if relay.unreachable else "")
+    with fresh_service(target, service, scrub), relay.serve(state_url) as (url, relayed_state_url):
+        milliseconds = round((target.timeout + 5) * 1000)  # the relay must time out first
+        job = {"provider": pact.provider, "relay": url, "state_url": relayed_state_url, "milliseconds": milliseconds}
+        results = _run_library(pact, job, relay, target.timeout + _GRACE_SECONDS)
     cases = [_case(n, each, results.get(str(n)), scrub) for n, each in enumerate(pact.interactions)]
     failed = sum(each.has_state and case.verdict == "fail" for each, case in zip(pact.interactions, cases, strict=True))
     note = f"{count_of(failed, 'interaction')} failed without the provider state that --state-url would set up"
@@ -65,34 +56,56 @@ def _check_allowed(pact: PactFile, target: Target, state_url: str) -> None:
     methods = [each.route.partition(" ")[0] for each in pact.interactions if each.is_http]
     if not methods:
         raise UsageError(f"{pact.path}: there is no HTTP interaction to verify", "message pacts are not verified")
-    if state_url and not state_url.startswith(("/", "http://", "https://")):
+    if state_url and not _STATE_URL.fullmatch(state_url):
         raise UsageError("--state-url takes a URL, or a path on the target", "write it like /_pact/state")
     check_connection_options(target)
     if state_url or not SAFE_METHODS.issuperset(methods):
         check_may_write(target, "verifying this pact writes")
 
 
-def _run_library(pact: PactFile, relay: str, state_url: str, timeout: float) -> dict[str, Json]:
+def _run_library(pact: PactFile, job: Json, relay: Relay, patience: float) -> dict[str, Json]:
     """Return each interaction's result by its description. They are unsanitized, so their folder is temporary."""
     with TemporaryDirectory() as folder:
         pact_file, job_file = Path(folder, "pact.json"), Path(folder, "job.json")
         pact_file.write_bytes(pact.verifier_input)
-        job = {"provider": pact.provider, "pact": str(pact_file), "relay": relay, "state_url": state_url}
-        milliseconds = round((timeout + 5) * 1000)  # the relay must time out first
-        job_file.write_text(json.dumps(job | {"milliseconds": milliseconds}), encoding="utf-8")
-        command = [sys.executable, "-m", f"{__package__}.verifier_process", str(job_file)]
-        status = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).returncode
+        for _ in range(_ATTEMPTS):  # the library can hang, although rarely
+            job_file.write_text(json.dumps(job | {"pact": str(pact_file)}), encoding="utf-8")
+            relay.rewind()
+            status = _run_while_active(job_file, relay, patience)
+            if relay.failure:
+                raise relay.failure
+            if status is not None:
+                break
+            if relay.is_busy:
+                raise IncompleteError(f"a request of the pact got no answer within {patience:g} s", "raise --timeout")
+        else:
+            message = f"the Pact library did nothing for {patience:g} s after {count_of(relay.answered, 'request')}"
+            raise IncompleteError(f"{message}, so it was stopped", "run it again, or update pact-python")
+        if status:
+            raise IncompleteError(f"the Pact library exited with {status}", "check that pact-python is up to date")
         results = json.loads(job_file.read_bytes()).get("interactionResults")
-    if status:
-        raise IncompleteError(f"the Pact library exited with {status}", "check that pact-python is up to date")
     if not results:
         raise FileError(f"{pact.path}: the Pact library cannot load this pact", "check its matching rules")
     return {result["description"]: result for result in results}
 
 
+def _run_while_active(job_file: Path, relay: Relay, patience: float) -> int | None:
+    """Return the library's exit status, or kill it once the relay fails or is idle for `patience` seconds."""
+    command, quiet = [sys.executable, "-m", f"{__package__}.verifier_process", str(job_file)], subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet) as process:
+        try:
+            while not relay.failure and time.monotonic() < relay.last_active + patience:
+                with suppress(subprocess.TimeoutExpired):
+                    return process.wait(0.1)
+            return None
+        finally:
+            process.kill()
+
+
 def _case(number: int, interaction: Interaction, result: Json | None, scrub: Scrub) -> CaseReport:
     mismatch = (result or {}).get("mismatch") or {}
-    differences = tuple(_difference(each, scrub) for each in mismatch.get("mismatches", ()))
+    found = (_difference(each, scrub) for each in mismatch.get("mismatches", ()))
+    differences = tuple(sorted(found, key=lambda each: (each.path != "status", each.path, each.words)))
     verdict, reason = _verdict(interaction, result, bool(differences))
     return CaseReport(
         id=f"{number + 1}. {interaction.description}",
@@ -125,40 +138,3 @@ def _difference(mismatch: Json, scrub: Scrub) -> Difference:
     if " missing" in words:
         return Difference(scrub(path), "removed", words=words)
     return Difference(scrub(path), "type" if " to be " in words else "value", words=words)
-
-
-class _Relay:
-    """Forwards the library's requests to the target, with each named secret in place of its surrogate."""
-
-    def __init__(self, target: Target, redaction: RedactRules, surrogates: Mapping[str, str]) -> None:
-        named = named_secrets()
-        if missing := [SECRET_PREFIX + name for name in surrogates if name not in named]:
-            hint = "set each to the value that the target accepts"
-            raise MissingSecretError(f"the pact needs {', '.join(missing)}", hint)
-        if target.app:  # each request opens a new transport, and all must reach the same app
-            target = replace(target, app=InProcessApp(cache(target.app.make), target.app.is_fresh))
-        self._target = target
-        self._replacer = SurrogateReplacer({surrogate: named[name] for name, surrogate in surrogates.items()})
-        self.sanitizer = Sanitizer(os.urandom(32), named, rules=redaction)
-        self.trouble = ""
-        """Why a request got no answer. After that, no more are sent."""
-        self.unreachable = False
-
-    def respond(self, request: Request) -> Response:
-        request = self._replacer.replace_surrogates(request)
-        try:
-            response = Response(status=502) if self.trouble else asyncio.run(self._send(request))
-        except TransportError as error:
-            self.trouble, response = self.sanitizer.scrub_text(str(error)), Response(status=502)
-            self.unreachable = isinstance(error, UnreachableError)
-        now = time.time()
-        exchange = Exchange(origin=self._target.url, request=request, response=response, started=now, ended=now)
-        if self.sanitizer.sanitize(exchange).response.flaw == "withheld":
-            self.trouble = "an answer could not be sanitized, so it was withheld"
-            return Response(status=502)
-        self.sanitizer.learn(exchange, distrust=True)
-        return response
-
-    async def _send(self, request: Request) -> Response:
-        async with open_transports(self._target, 1) as (transport,):
-            return await transport.send(request)
