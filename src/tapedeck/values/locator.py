@@ -70,7 +70,7 @@ class Locator:
 
     def _by_name(self, path: ValuePath) -> Iterator[tuple[ValuePath, Value]]:
         """The live value of the same name. One of several in a list is its element's, and is not taken from another."""
-        if not (leaf := self._golden_leaves.get(path)):
+        if not (leaf := self._golden_leaves.get(path)) or not _is_text(leaf.value):
             return
         ours = self._golden_by_identity[_identity(leaf)]
         theirs = [each for each in self._live_by_identity[_identity(leaf)] if _is_alike(leaf.value, each.value)]
@@ -169,7 +169,7 @@ def _identity(leaf: Leaf) -> _Identity:
 def _by_identity(view: View[Response]) -> defaultdict[_Identity, list[Leaf]]:
     found: defaultdict[_Identity, list[Leaf]] = defaultdict(list)
     for leaf in view.leaves:
-        if _is_text(leaf.value) and leaf.path[-1] not in ("@name", "name"):
+        if _is_text(leaf.value):
             found[_identity(leaf)].append(leaf)
     return found
 
