@@ -33,13 +33,13 @@ def read(data):
         return spool.label, list(spool.traces()), list(entries.values())
 
 
-def test_format_1_is_read_and_written_as_it_was_frozen():
-    assert read(FROZEN.read_bytes()) == (HEADER, TRACES, ENTRIES)
+def test_both_formats_are_read_and_the_last_is_written_as_it_was_frozen():
+    assert read(FROZEN.read_bytes()) == read(FROZEN.with_name("v2.spool").read_bytes()) == (HEADER, TRACES, ENTRIES)
     with closing(Spool.create(Path("new.spool"), HEADER)) as spool:
         spool.append_traces(TRACES)
         for entry in ENTRIES:
             spool.append(entry)
-    assert Path("new.spool").read_bytes() == FROZEN.read_bytes()
+    assert Path("new.spool").read_bytes() == FROZEN.with_name("v2.spool").read_bytes()
 
 
 def test_an_older_spool_is_migrated(monkeypatch):
@@ -47,5 +47,5 @@ def test_an_older_spool_is_migrated(monkeypatch):
         return frame if frame.kind == "traces" else frame._replace(content=frame.content | {"keep": 7, "rank": 7})
 
     monkeypatch.setitem(MIGRATIONS.steps, 0, renumber)
-    header, _, entries = read(FROZEN.read_bytes().replace(SPOOL.opening, SPOOL.magic + b"\0\0"))
+    header, _, entries = read(FROZEN.read_bytes().replace(SPOOL.opening(1), SPOOL.magic + b"\0\0"))
     assert (header.keep, [entry.rank for entry in entries]) == (7, [7, 7])

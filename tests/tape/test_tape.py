@@ -6,11 +6,11 @@ import msgpack
 import pytest
 
 from tapedeck.errors import FileError
-from tapedeck.model.exchange import Place, Surrogate, TapeHeader
+from tapedeck.model.exchange import Place, Signature, SigningScheme, Surrogate, TapeHeader, Timestamp
 from tapedeck.model.progress import finish
 from tapedeck.results.tapes import SalvageResult
 from tapedeck.tape.file import MIGRATIONS, TAPE, Tape, write_tape
-from tapedeck.tape.format1 import store_exchange, store_header
+from tapedeck.tape.format2 import store_exchange, store_header
 from tapedeck.tape.frames import PREFIX, pack
 from tapedeck.tape.salvage import salvage
 from tests.kit import request, response, sanitized
@@ -28,7 +28,13 @@ EXCHANGES = [
     sanitized("GET /f/a%2Fb/../c?t=b&t=a&flag&e=", response("data: 1\n\n", flaw="incomplete")),
     sanitized("DELETE /orders/7", response(status=204)),
 ]
-START = len(TAPE.opening + pack("header", store_header(HEADER)))
+SCHEME = SigningScheme("HOOK", "base64", "sha256", "hex", ("header.x-time", "body"), ":", "v0:")
+SIGNATURES = (
+    Signature("header.x-signature#2", "ab12", True, SCHEME, Timestamp("header.x-time", "1772357100", 300.5)),
+    Signature("header.x-signature#4", "cd34", False),
+)
+SIGNED = [*EXCHANGES, sanitized("POST /hooks", signatures=SIGNATURES)]
+START = len(TAPE.opening(1) + pack("header", store_header(HEADER)))
 OFFSETS = [START + sum(len(pack("exchange", store_exchange(each))) for each in EXCHANGES[:n]) for n in range(4)]
 
 
@@ -63,12 +69,20 @@ def test_the_writer_still_writes_the_frozen_bytes():
     assert write(Path("t.tape")).read_bytes() == FROZEN.read_bytes()
 
 
+def test_a_tape_with_signatures_has_format_2_and_is_read_written_and_salvaged_as_it_was_frozen():
+    frozen = FROZEN.with_name("v2.tape")
+    assert frozen.read_bytes().startswith(TAPE.opening(2))
+    assert list(Tape(frozen)) == SIGNED
+    finish(salvage(frozen, Path("new.tape")))
+    assert write(Path("t.tape"), SIGNED).read_bytes() == Path("new.tape").read_bytes() == frozen.read_bytes()
+
+
 def test_an_older_tape_is_migrated_when_it_is_read_or_salvaged(monkeypatch):
     def add_client(frame):
         return frame._replace(content=frame.content | {"client": "old"}) if frame.kind == "exchange" else frame
 
     monkeypatch.setitem(MIGRATIONS.steps, 0, add_client)
-    old = save_as_tape(FROZEN.read_bytes().replace(TAPE.opening, TAPE.magic + b"\0\0"))
+    old = save_as_tape(FROZEN.read_bytes().replace(TAPE.opening(1), TAPE.magic + b"\0\0"))
     finish(salvage(old, Path("new.tape")))
     clients = [{exchange.client for exchange in Tape(path)} for path in (old, Path("new.tape"), FROZEN)]
     assert clients == [{"old"}, {"old"}, {"web", ""}]
@@ -112,8 +126,8 @@ def test_a_frame_with_a_good_checksum_and_bad_content_is_damage(payload):
 def test_other_files_are_told_apart():
     assert read_error(b"") == "bad.tape: an empty file, not a tape"
     assert read_error(b'{"log": {"entries": []}}') == "bad.tape: not a tape"
-    assert read_error(TAPE.magic + b"\x00\x02") == "bad.tape: a tape of format 2, and this tapedeck reads format 1"
-    assert "the limit is" in read_error(TAPE.opening + b"\xff" * 8)
+    assert read_error(TAPE.magic + b"\x00\x03").endswith("a tape of format 3, and this tapedeck reads up to format 2")
+    assert "the limit is" in read_error(TAPE.opening(1) + b"\xff" * 8)
 
 
 def test_a_failed_write_leaves_the_old_tape():
@@ -149,7 +163,7 @@ def test_salvage_does_not_take_a_tape_in_a_body_for_frames():
 
 
 @pytest.mark.parametrize(
-    "data", [b"", b"plain text", TAPE.magic + b"\x00\x02" + pack("exchange", store_exchange(EXCHANGES[0]))]
+    "data", [b"", b"plain text", TAPE.magic + b"\x00\x03" + pack("exchange", store_exchange(EXCHANGES[0]))]
 )
 def test_salvage_writes_nothing_for_a_file_that_is_not_a_tape_of_this_format(data):
     with pytest.raises(FileError):

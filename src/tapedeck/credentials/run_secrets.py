@@ -11,7 +11,7 @@ from tapedeck.config.keys import find_key, named_secrets
 from tapedeck.content.view import View
 from tapedeck.credentials.supply_rules import Token, fetch_token, serves, strip_bearer, supply_for
 from tapedeck.errors import MissingSecretError
-from tapedeck.model.exchange import Request, Sanitized, Surrogate
+from tapedeck.model.exchange import Exchange, Request, Response, Sanitized, Surrogate
 from tapedeck.model.rules import Supply
 from tapedeck.model.settings import SecretSettings
 from tapedeck.model.suite import Case, Secret, Suite
@@ -105,13 +105,29 @@ class RunSecrets:
         values = {}
         for secret in self._supplied_secrets_in(request):
             if secret.name in case.secrets:
-                values[secret.surrogate] = value = self._value(secret.name)
+                values[secret.surrogate] = value = self.value(secret.name)
                 stand_in = self._sanitizer.vault.learn(value, "credential").surrogate
                 if stand_in != secret.surrogate:
                     self._echoes.setdefault(case.id, {})[stand_in] = secret
             elif self.supplied[secret.name].command:  # the traffic may have revoked the live token too
                 self._tokens.pop(secret.name, None)
         return SurrogateReplacer(values).replace_surrogates(request) if values else request
+
+    def value(self, name: str) -> str:
+        """The real value of a supplied secret."""
+        if name not in self._tokens or self._tokens[name].renew_at <= time.time():
+            rule, secret, scrub = self.supplied[name], self.secrets[name], self._sanitizer.scrub_text
+            self._remember_token(name, fetch_token(rule, secret, self._settings.timeout, scrub))
+        return self._tokens[name].value
+
+    def hide(self, value: str, stand_in: str = "") -> None:
+        """Keep a value that was made during this pass, such as a signature, out of all that is shown."""
+        self._sanitizer.vault.learn(value, "credential", sure=True, stand_in=stand_in)
+
+    def scrub(self, request: Request, text: str) -> str:
+        """Replace the secrets in a text about a request that has not been sanitized yet."""
+        self._sanitizer.learn(Exchange(origin="", request=request, response=Response(status=0), started=0, ended=0))
+        return self._sanitizer.scrub_text(text)
 
     def as_recorded(self, case: Case, answer: Sanitized) -> Sanitized:
         """Rewrite each echo of a live token as the token that this case carried. One live token may serve for many."""
@@ -151,12 +167,6 @@ class RunSecrets:
         hits = self._matcher.hits(LeafIndex(View(request)).text) if self.supplied else []
         return list(dict.fromkeys(hit.tag for hit in hits))
 
-    def _value(self, name: str) -> str:
-        if name not in self._tokens or self._tokens[name].renew_at <= time.time():
-            rule, secret, scrub = self.supplied[name], self.secrets[name], self._sanitizer.scrub_text
-            self._remember_token(name, fetch_token(rule, secret, self._settings.timeout, scrub))
-        return self._tokens[name].value
-
     def _remember_token(self, name: str, token: Token) -> None:
         self._tokens[name] = token
         self._sanitizer.vault.learn(token.value, "credential", name=name, stand_in=self.secrets[name].surrogate)
@@ -177,8 +187,8 @@ def _hint(secrets: Iterable[Secret]) -> str:
 
 def _mark_as_recorded(mark: Surrogate, echoes: Mapping[str, Secret]) -> Surrogate:
     for stand_in, secret in echoes.items():
-        if text := dict(zip(list_spellings(stand_in), list_spellings(secret.surrogate), strict=True)).get(mark.text):
-            return replace(mark, text=text, name=secret.name)
+        if mark.text in (spellings := list_spellings(stand_in)):
+            return replace(mark, text=list_spellings(secret.surrogate)[spellings.index(mark.text)], name=secret.name)
     return mark
 
 

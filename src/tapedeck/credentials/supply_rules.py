@@ -2,14 +2,13 @@
 
 import json
 import os
-import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from tapedeck.config.keys import KEY_VARIABLE
+from tapedeck.credentials.commands import run_command
 from tapedeck.errors import MissingSecretError
 from tapedeck.model.rules import Supply
 from tapedeck.model.suite import Secret
@@ -43,7 +42,9 @@ def serves(rule: Supply, secret: Secret, key: bytes) -> bool:
 def fetch_token(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[str], str]) -> Token:
     """Run a rule's command. What it prints on stdout is never shown."""
     began = time.time()
-    value, lifetime = _parse_output(_run_command(rule, secret, timeout, scrub))
+    variables = _principal_variables(secret)
+    output = run_command(rule.command, variables, subject=secret.name, table="[[supply]]", timeout=timeout, scrub=scrub)
+    value, lifetime = _parse_output(output)
     if not value or not value.isprintable():
         raise MissingSecretError(
             f"the command for {secret.name} printed {'more than one line' if value else 'nothing'}",
@@ -60,28 +61,7 @@ def strip_bearer(value: str) -> str:
     return value[7:].lstrip() if value[:7].lower() == "bearer " else value
 
 
-def _run_command(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[str], str]) -> str:
-    try:
-        done = subprocess.run(
-            rule.command,
-            shell=True,
-            env=_environment(secret),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=timeout,
-            errors="replace",
-        )
-    except subprocess.TimeoutExpired:
-        message = f"the command for {secret.name} took more than {timeout:g} s"
-        raise MissingSecretError(message, "it cannot ask for input; a slow one needs a longer --timeout") from None
-    if done.returncode:
-        stderr_tail = "".join(f"\n  {line}" for line in scrub(done.stderr).strip().splitlines()[-5:])
-        message = f"the command for {secret.name} exited with {done.returncode}{stderr_tail}"
-        raise MissingSecretError(message, "mend the command in its [[supply]]")
-    return done.stdout
-
-
-def _environment(secret: Secret) -> dict[str, str]:
+def _principal_variables(secret: Secret) -> dict[str, str]:
     principal = principal_of(secret.surrogate) or Principal()
     about = {
         "NAME": secret.name,
@@ -92,8 +72,7 @@ def _environment(secret: Secret) -> dict[str, str]:
         "AUDIENCE": " ".join(principal.audience),
         "CLIENT": secret.client,
     }
-    inherited = {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}
-    return inherited | {f"TAPEDECK_PRINCIPAL_{name}": value.replace("\0", "") for name, value in about.items()}
+    return {f"TAPEDECK_PRINCIPAL_{name}": value for name, value in about.items()}
 
 
 def _parse_output(output: str) -> tuple[str, float | None]:

@@ -15,6 +15,7 @@ from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.secret_traces import SecretTracer
+from tapedeck.redact.signatures import SignatureLearner
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.tapes import SealSummary
 from tapedeck.tape.file import Tape, write_tape
@@ -29,19 +30,22 @@ def build_tracer(spools: Iterable[Spool], key: bytes) -> SecretTracer:
 def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, summary: SealSummary) -> Work[None]:
     """Write the spool's tape into the folder, and delete the spool."""
     tape, label = folder / spool.label.tape, spool.label
+    learner = SignatureLearner(sanitizer.vault, {})
     if label.keep:
         sanitizer.places.update(Tape(tape).header.places)
     for exchange in _trim_vault_between(_read_earlier(tape, label.keep), sanitizer):
         sanitizer.learn_credential_places(exchange)
+        learner.remember(exchange)
     order = []
     for offset, entry in _trim_vault_between(spool.entries(), sanitizer):
         sanitizer.learn_credential_places(entry.exchange)
+        learner.remember(entry.exchange)
         order.append((entry.rank, offset))
         yield Progress("looking for late secrets", len(order))
     order.sort()
-    old = map(sanitizer.sanitize, _read_earlier(tape, label.keep))
+    old = (_sanitize_again(exchange, (), sanitizer, learner) for exchange in _read_earlier(tape, label.keep))
     entries = spool.entries_at(offset for _, offset in order)
-    new = (summary.count(sanitizer.sanitize(entry.exchange, entry.verbatim)) for entry in entries)
+    new = (summary.count(_sanitize_again(entry.exchange, entry.verbatim, sanitizer, learner)) for entry in entries)
     places = tuple(sorted(sanitizer.places))
     header = TapeHeader(key_fingerprint=label.key_fingerprint, utc_offset=label.utc_offset, places=places)
     yield from write_tape(tape, header, _trim_vault_between(chain(old, new), sanitizer), label.keep + len(order))
@@ -66,6 +70,14 @@ def seal_leftovers(tape: Path, rules: RedactRules, *, force: bool = False) -> Wo
     finally:
         for spool in spools:
             spool.close()
+
+
+def _sanitize_again(
+    exchange: Sanitized, verbatim: tuple[str, ...], sanitizer: Sanitizer, learner: SignatureLearner
+) -> Sanitized:
+    """Replace the secrets that showed late, and the wrong signatures that came before the first valid one."""
+    exchange, signatures = (exchange, exchange.signatures) if exchange.signatures else learner.extract(exchange)
+    return learner.attach(sanitizer.sanitize(exchange, verbatim), signatures)
 
 
 def _trim_vault_between[T](items: Iterable[T], sanitizer: Sanitizer) -> Iterator[T]:

@@ -3,18 +3,20 @@
 import os
 import time
 from collections import deque
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Self
 
 from tapedeck.config.keys import ensure_key, named_secrets
 from tapedeck.errors import FileError, UsageError
+from tapedeck.ingest.early_digests import EarlyDigests
 from tapedeck.ingest.seal import build_tracer, existing_parts, existing_spools, part_path, seal_spool, spool_path
 from tapedeck.model.exchange import Exchange
 from tapedeck.model.limits import SECRETS_KEPT
 from tapedeck.model.progress import Work, finish
 from tapedeck.model.settings import RedactRules
 from tapedeck.redact.sanitizer import Sanitizer
+from tapedeck.redact.signatures import SignatureLearner
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.tapes import SealSummary
 from tapedeck.tape.file import Tape
@@ -41,6 +43,8 @@ class TapeBuilder:
         self.tape = tape
         self.key = ensure_key()
         self.sanitizer = Sanitizer(self.key, named_secrets(), rules=rules)
+        self._signatures = SignatureLearner(self.sanitizer.vault, named_secrets())
+        self._digests = EarlyDigests(self.key)
         self.added = self.part_bytes = 0
         self._durable, self._summary = durable, SealSummary()
         self._spools: deque[Spool] = deque()
@@ -67,7 +71,10 @@ class TapeBuilder:
 
     def add(self, exchange: Exchange, rank: int | None = None) -> None:
         """Add an exchange whose bodies are decoded. The tape is ordered by rank, or else by the order of the calls."""
+        self._digests.watch(exchange.request)
+        exchange, signatures = self._signatures.extract(exchange)
         clean, verbatim = self.sanitizer.sanitize_first_pass(exchange)
+        clean = self._signatures.attach(clean, signatures)
         entry = SpoolEntry(clean, self.added if rank is None else rank, verbatim)
         self._write_new_traces()
         self.part_bytes += self._spools[-1].append(entry)
@@ -75,7 +82,7 @@ class TapeBuilder:
 
     def learn(self, exchange: Exchange) -> None:
         """Learn the secrets of an exchange that stays off the tape: they may turn up in one that does not."""
-        self.sanitizer.sanitize(exchange)
+        self.sanitizer.sanitize(self._signatures.extract(exchange)[0])
         self._write_new_traces()
 
     def rotate(self) -> None:
@@ -104,7 +111,8 @@ class TapeBuilder:
 
     def _write_new_traces(self) -> None:
         vault, tracer = self.sanitizer.vault, self.sanitizer.tracer
-        self._spools[-1].append_traces(trace for new in vault.take_newly_learned() for trace in tracer.traces(*new))
+        traces = (chain(tracer.traces(*new), self._digests.traces(tracer, *new)) for new in vault.take_newly_learned())
+        self._spools[-1].append_traces(chain.from_iterable(traces))
         vault.trim(SECRETS_KEPT)
 
     def _seal_first(self) -> Work[None]:

@@ -12,6 +12,9 @@ type Flaw = Literal["damaged", "over-limit", "incomplete", "unknown", "withheld"
 """Why a body differs from what was sent. Only an `incomplete` body keeps its bytes."""
 
 type SecretKind = Literal["credential", "personal"]
+type KeyEncoding = Literal["text", "base64", "hex"]
+type Algorithm = Literal["sha1", "sha256", "sha512"]
+type SignatureEncoding = Literal["hex", "upper-hex", "base64", "base64url"]
 
 
 class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -64,10 +67,45 @@ class Surrogate(Struct, frozen=True, omit_defaults=True):
     """The NAME of `TAPEDECK_SECRET_<NAME>`, if the user named the value."""
 
 
+class SigningScheme(Struct, frozen=True, omit_defaults=True):
+    """How an HMAC is made. A field is the address of a value, with `#N` after it for the value's Nth word."""
+
+    secret: str
+    """The NAME of `TAPEDECK_SECRET_<NAME>`."""
+    key: KeyEncoding
+    """How the secret spells the bytes of the key."""
+    algorithm: Algorithm
+    encoding: SignatureEncoding
+    parts: tuple[str, ...]
+    """The fields that are signed, in order. `body` is the whole body."""
+    separator: str = ""
+    prefix: str = ""
+
+
+class Timestamp(Struct, frozen=True):
+    field: str
+    text: str
+    age: float
+    """How many seconds old it was by the service's clock when the request was sent."""
+
+
+class Signature(Struct, frozen=True, omit_defaults=True):
+    """An HMAC that a request carried."""
+
+    field: str
+    text: str
+    """The surrogate that stands in its place."""
+    valid: bool
+    scheme: SigningScheme | None = None
+    """For a wrong signature, the scheme of the valid ones in the same field, if there are any."""
+    timestamp: Timestamp | None = None
+
+
 class Sanitized(Exchange, frozen=True, kw_only=True, omit_defaults=True):
     """An exchange that has been through the sanitizer. Writers and reporters take nothing else."""
 
     surrogates: tuple[Surrogate, ...] = ()
+    signatures: tuple[Signature, ...] = ()
 
 
 class Place(Struct, frozen=True, order=True):

@@ -193,6 +193,13 @@ class Supply(Table, frozen=True, kw_only=True):
             raise ValueError("it needs either a variable or a command")
 
 
+class Sign(Rule, frozen=True, kw_only=True):
+    """A command that signs each matching request, for a scheme that is not learnt. The first match counts."""
+
+    command: Words
+    """A shell command. It gets the body on stdin and the rest in variables, and prints `Name: value` lines."""
+
+
 class Seed(Rule, frozen=True, kw_only=True):
     """An id that the recording found in the service's data, and the one to send in its place."""
 

@@ -23,6 +23,7 @@ from tapedeck.model.rules import (
     Seconds,
     Seed,
     Shift,
+    Sign,
     Supply,
     Synthetic,
     Table,
@@ -122,8 +123,9 @@ class SecretSettings(Struct, frozen=True, kw_only=True):
     """Where a run gets its secrets, and how it hides them again."""
 
     supply: tuple[Supply, ...] = ()
+    sign: tuple[Sign, ...] = ()
     timeout: float = _TIMEOUT
-    """Seconds that a command of a `[[supply]]` may take."""
+    """Seconds that a command of a `[[supply]]` or a `[[sign]]` may take."""
     redaction: RedactRules = RedactRules()
 
 
@@ -150,7 +152,8 @@ class ReplaySettings(Struct, frozen=True, kw_only=True):
     @property
     def route_rules(self) -> tuple[Rule, ...]:
         """The rules that apply to whole routes and have no path."""
-        return (*self.comparison.exact, *self.latency, *self.schedule.read, *self.schedule.pause, *self.probes)
+        scheduling = (*self.schedule.read, *self.schedule.pause)
+        return (*self.comparison.exact, *self.latency, *scheduling, *self.probes, *self.secrets.sign)
 
 
 class Settings(Table, frozen=True, kw_only=True):
@@ -217,6 +220,8 @@ class Settings(Table, frozen=True, kw_only=True):
     """Personal values that are made up."""
     supply: tuple[Supply, ...] = ()
     """Where replay gets tokens and other secrets."""
+    sign: tuple[Sign, ...] = ()
+    """Commands that sign requests."""
 
     def for_redaction(self) -> RedactRules:
         return RedactRules(redact=self.redact, keep=self.keep, synthetic=self.synthetic)
@@ -228,7 +233,7 @@ class Settings(Table, frozen=True, kw_only=True):
         return Adaptations(seed=self.seed, shift=self.shift, exclude=self.exclude)
 
     def for_secrets(self) -> SecretSettings:
-        return SecretSettings(supply=self.supply, timeout=self.timeout, redaction=self.for_redaction())
+        return SecretSettings(supply=self.supply, sign=self.sign, timeout=self.timeout, redaction=self.for_redaction())
 
     def for_comparison(self) -> CompareRules:
         return CompareRules(

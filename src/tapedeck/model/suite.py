@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tapedeck.model.exchange import Place, Request, Response, SecretKind
+from tapedeck.model.exchange import Place, Request, Response, SecretKind, Signature
 
 SECRET_PREFIX = "TAPEDECK_SECRET_"
 PROBE = "PROBE"
@@ -120,6 +120,8 @@ class Case(Struct, frozen=True, kw_only=True):
     """2 if calibration made a run at another pace. With 1, as in format 1, any stopwatch is assumed to vary."""
     pending: tuple[tuple[str, str], ...] = ()
     """For a poll, the addresses and values of the states that pass. Replay asks again while an answer shows one."""
+    signatures: tuple[Signature, ...] = ()
+    """The signatures in the request, which replay makes again."""
 
     @property
     def request_line(self) -> str:

@@ -25,7 +25,21 @@ class Hit[T](NamedTuple):
 
 def list_spellings(value: str) -> list[str]:
     """The value as it is, escaped, hashed and in base64. The lists of two values of one length match item for item."""
-    return [value, *_escaped(value), *_encoded(value)]
+    return [value, *_escaped(value), *list_digests(value), *_encoded(value)]
+
+
+def list_digests(value: str) -> list[str]:
+    """The common digests of a value, in hex, base64 and base64url.
+
+    The two base64 alphabets often give the same text. The order then reads it as base64 if it is padded, and as
+    base64url if it is not (RFC 7636).
+    """
+    data, spelled = value.encode(errors="replace"), []
+    for name in ("md5", "sha1", "sha256", "sha512"):
+        digest = hashlib.new(name, data, usedforsecurity=False).digest()
+        spelled += [digest.hex(), base64.b64encode(digest).decode()]
+        spelled.append(base64.urlsafe_b64encode(digest).decode().rstrip("="))
+    return spelled
 
 
 def _escaped(value: str) -> list[str]:
@@ -44,8 +58,8 @@ def _escaped(value: str) -> list[str]:
 
 def _encoded(value: str) -> Iterator[str]:
     data = value.encode(errors="replace")
-    for variant in (data, data.lower()):  # an avatar link hashes the address in lower case
-        yield from (hashlib.new(name, variant, usedforsecurity=False).hexdigest() for name in ("md5", "sha1", "sha256"))
+    for name in ("md5", "sha1", "sha256"):  # an avatar link hashes the address in lower case
+        yield hashlib.new(name, data.lower(), usedforsecurity=False).hexdigest()
     yield data.hex()
     for skip in range(3):  # base64 works in threes, and the value may start anywhere in one
         whole = data[skip : skip + (len(data) - skip) // 3 * 3]
@@ -75,8 +89,9 @@ class SpellingMatcher[T]:
         return bool(self._replacements)
 
     def add(self, old: str, new: str, tag: T, *, as_word: bool = False) -> None:
-        """With `as_word`, only the plain spelling counts, and only where no letter or digit touches it."""
-        for before, after in [(old, new)] if as_word else zip(list_spellings(old), list_spellings(new), strict=True):
+        """With `as_word`, only the value and its digests count, and only where no letter or digit touches them."""
+        spell = list_digests if as_word else list_spellings
+        for before, after in [(old, new), *zip(spell(old), spell(new), strict=True)]:
             if before not in self._replacements and (before == old or len(before) >= 8):
                 self._replacements[before] = after, tag, as_word or before.isdigit()
                 self._shortest = min(self._shortest, len(before))

@@ -10,10 +10,10 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Annotated, Any, Literal
 
-from msgspec import NODEFAULT, Meta, Raw, Struct, field
+from msgspec import NODEFAULT, Meta, Raw, Struct, convert, field
 from msgspec.structs import asdict, fields
 
-from tapedeck.model.exchange import Message, Place, Request, Response
+from tapedeck.model.exchange import Message, Place, Request, Response, Signature
 from tapedeck.model.suite import Case, LedgerChange, LedgerEntry, Link, Noise, Secret, StepKind, Suite
 from tapedeck.suite.bodies import restore_json, store_body
 
@@ -96,6 +96,30 @@ class StoredNoise(Struct, omit_defaults=True):
     claims: tuple[tuple[str, str], ...] = ()
 
 
+class StoredScheme(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    secret: str
+    key: Literal["text", "base64", "hex"]
+    algorithm: Literal["sha1", "sha256", "sha512"]
+    encoding: Literal["hex", "upper-hex", "base64", "base64url"]
+    parts: tuple[str, ...]
+    separator: str = ""
+    prefix: str = ""
+
+
+class StoredTimestamp(Struct, forbid_unknown_fields=True):
+    field: str
+    text: str
+    age: float
+
+
+class StoredSignature(Struct, omit_defaults=True, forbid_unknown_fields=True):
+    field: str
+    text: str
+    valid: bool
+    scheme: StoredScheme | None = None
+    timestamp: StoredTimestamp | None = None
+
+
 class StoredCase(Struct, forbid_unknown_fields=True):
     id: str
     seq: int
@@ -122,6 +146,7 @@ class StoredCase(Struct, forbid_unknown_fields=True):
     protects: tuple[str, ...] = ()
     noise_model: int = 1
     pending: tuple[tuple[str, str], ...] = ()
+    signatures: tuple[StoredSignature, ...] = ()
 
 
 class StoredRoute(Struct, forbid_unknown_fields=True):
@@ -217,6 +242,7 @@ def store_case(case: Case) -> StoredCase:
         protects=case.protects,
         noise_model=case.noise_model,
         pending=case.pending,
+        signatures=tuple(convert(each, StoredSignature, from_attributes=True) for each in case.signatures),
     )
 
 
@@ -260,6 +286,7 @@ def restore_case(stored: StoredCase, route: str) -> Case:
         protects=stored.protects,
         noise_model=stored.noise_model,
         pending=stored.pending,
+        signatures=tuple(convert(each, Signature, from_attributes=True) for each in stored.signatures),
     )
 
 
@@ -283,7 +310,7 @@ def _defaults(struct: type[Struct]) -> dict[str, Any]:
 def _needs_format_2(case: Case) -> bool:
     new_links = any(link.tentative or link.derivation for link in case.links)
     new_noise = any(n.pattern or n.kind in ("duration", "digest") for noise in case.noise.values() for n in noise)
-    return case.noise_model > 1 or bool(case.pending) or new_links or new_noise
+    return case.noise_model > 1 or bool(case.pending or case.signatures) or new_links or new_noise
 
 
 def _step_kind(stored: StoredCase) -> StepKind:

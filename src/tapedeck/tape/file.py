@@ -8,10 +8,10 @@ from tapedeck.files import atomic_write
 from tapedeck.model.exchange import Sanitized, TapeHeader
 from tapedeck.model.migrations import Migrations
 from tapedeck.model.progress import Progress, Work
-from tapedeck.tape import format1
+from tapedeck.tape import format2
 from tapedeck.tape.frames import DamageError, Frame, FramedFormat, open_binary, pack, read_frame
 
-MIGRATIONS = Migrations[Frame](format1.VERSION, {})
+MIGRATIONS = Migrations[Frame](format2.VERSION, {1: lambda frame: frame})
 TAPE = FramedFormat(
     "tape", b"\x89TAPEDECK\r\n\x1a\n", MIGRATIONS, "`tapedeck import` makes a tape from HAR and other captures"
 )
@@ -29,7 +29,7 @@ class Tape:
         self.path = path
         with open_binary(path) as file:
             self._version = TAPE.read_version(file, path)
-            self.header = format1.restore_header(self._next_frame(file).read_as("header", format1.StoredHeader))
+            self.header = format2.restore_header(self._next_frame(file).read_as("header", format2.StoredHeader))
             self._start = file.tell()
 
     def __iter__(self) -> Iterator[Sanitized]:
@@ -37,9 +37,9 @@ class Tape:
             file.seek(self._start)
             count = 0
             while (frame := self._next_frame(file)).kind != "end":
-                yield format1.restore_exchange(frame.read_as("exchange", format1.StoredExchange))
+                yield format2.restore_exchange(frame.read_as("exchange", format2.StoredExchange))
                 count += 1
-            if (written := frame.read_as("end", format1.StoredEnd).count) != count:
+            if (written := frame.read_as("end", format2.StoredEnd).count) != count:
                 raise DamageError(self.path, frame.offset, f"{written} exchanges were written, and {count} are here")
             if file.read(1):
                 raise DamageError(self.path, file.tell() - 1, "bytes follow the end of the tape")
@@ -52,11 +52,16 @@ class Tape:
 
 def write_tape(path: Path, header: TapeHeader, exchanges: Iterable[Sanitized], total: int | None = None) -> Work[int]:
     """Write a tape atomically, and return the number of exchanges in it."""
-    count = 0
+    count, version = 0, 1
     with atomic_write(path) as file:
-        file.write(TAPE.opening + pack("header", format1.store_header(header)))
+        file.write(TAPE.opening(version) + pack("header", format2.store_header(header)))
         for count, exchange in enumerate(exchanges, 1):
-            file.write(pack("exchange", format1.store_exchange(exchange)))
+            file.write(pack("exchange", format2.store_exchange(exchange)))
+            if exchange.signatures:
+                version = format2.VERSION
             yield Progress(f"writing {path}", count, total)
-        file.write(pack("end", format1.StoredEnd(count)))
+        file.write(pack("end", format2.StoredEnd(count)))
+        if version > 1:
+            file.seek(0)
+            file.write(TAPE.opening(version))
     return count

@@ -47,18 +47,17 @@ class FramedFormat(NamedTuple):
     hint: str
     """What to tell a user who gave some other kind of file."""
 
-    @property
-    def opening(self) -> bytes:
-        return self.magic + self.migrations.current.to_bytes(2)
+    def opening(self, version: int) -> bytes:
+        return self.magic + version.to_bytes(2)
 
     def read_version(self, file: BinaryIO, path: Path) -> int:
         """Read the magic number and the version. Raises FileError if this release cannot read the file."""
-        opening = file.read(len(self.opening))
-        if len(opening) < len(self.opening) or not opening.startswith(self.magic):
+        opening = file.read(size := len(self.magic) + 2)
+        if len(opening) < size or not opening.startswith(self.magic):
             raise FileError(f"{path}: {'not a' if opening else 'an empty file, not a'} {self.name}", self.hint)
         version, current = int.from_bytes(opening[len(self.magic) :]), self.migrations.current
         if not self.migrations.can_read(version):
-            message = f"{path}: a {self.name} of format {version}, and this tapedeck reads format {current}"
+            message = f"{path}: a {self.name} of format {version}, and this tapedeck reads up to format {current}"
             raise FileError(message, "upgrade tapedeck")
         return version
 

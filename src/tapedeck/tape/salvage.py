@@ -14,7 +14,7 @@ from tapedeck.model.exchange import TapeHeader
 from tapedeck.model.progress import Work
 from tapedeck.results.tapes import SalvageResult
 from tapedeck.tape.file import MIGRATIONS, TAPE, write_tape
-from tapedeck.tape.format1 import StoredEnd, StoredExchange, StoredHeader, restore_exchange, restore_header
+from tapedeck.tape.format2 import StoredEnd, StoredExchange, StoredHeader, restore_exchange, restore_header
 from tapedeck.tape.frames import PREFIX, DamageError, open_binary, payload_start, read_frame
 
 _FRAME_TYPES: dict[str, type[Struct]] = {"header": StoredHeader, "exchange": StoredExchange, "end": StoredEnd}

@@ -17,11 +17,11 @@ from tapedeck.errors import FileError, IncompleteError
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.migrations import Migrations
 from tapedeck.redact.secret_traces import SecretTrace
-from tapedeck.tape import format1
-from tapedeck.tape.format1 import StoredSpoolEntry, StoredSpoolHeader, StoredTrace
+from tapedeck.tape import format2
+from tapedeck.tape.format2 import StoredSpoolEntry, StoredSpoolHeader, StoredTrace
 from tapedeck.tape.frames import DamageError, Frame, FramedFormat, pack, read_frame
 
-MIGRATIONS = Migrations[Frame](format1.VERSION, {})
+MIGRATIONS = Migrations[Frame](format2.VERSION, {1: lambda frame: frame})
 SPOOL = FramedFormat("spool", b"\x89TAPESPOOL\r\n\x1a\n", MIGRATIONS, "delete it, or record again with --force")
 _TRACES_PER_FRAME = 10_000
 
@@ -66,7 +66,7 @@ class Spool:
         )
         try:
             file = _open_locked(path, os.O_CREAT | os.O_EXCL)
-            file.write(SPOOL.opening + pack("label", stored))
+            file.write(SPOOL.opening(MIGRATIONS.current) + pack("label", stored))
             file.flush()
         except OSError as error:
             raise IncompleteError(f"cannot write {path}: {error.strerror}") from None
@@ -87,7 +87,7 @@ class Spool:
     def append(self, entry: SpoolEntry) -> int:
         """Write an entry, and return its size in bytes."""
         stored = StoredSpoolEntry(
-            exchange=format1.store_exchange(entry.exchange), rank=entry.rank, verbatim=entry.verbatim
+            exchange=format2.store_exchange(entry.exchange), rank=entry.rank, verbatim=entry.verbatim
         )
         return self._write(pack("entry", stored))
 
@@ -167,7 +167,7 @@ def _restore_header(frame: Frame) -> SpoolHeader:
 
 def _restore_entry(frame: Frame) -> SpoolEntry:
     stored = frame.read_as("entry", StoredSpoolEntry)
-    return SpoolEntry(exchange=format1.restore_exchange(stored.exchange), rank=stored.rank, verbatim=stored.verbatim)
+    return SpoolEntry(exchange=format2.restore_exchange(stored.exchange), rank=stored.rank, verbatim=stored.verbatim)
 
 
 def _open_locked(path: Path, flags: int = 0) -> BinaryIO:

@@ -1,13 +1,17 @@
-"""The frames of a tape and a spool in format 1. The names, order and defaults of these fields decide the bytes."""
+"""The frames of a tape and a spool. The names, order and defaults of these fields decide the bytes.
+
+Format 2 only adds `signatures` to an exchange, so a tape that has none is still written as format 1.
+"""
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, convert
+from msgspec.structs import replace
 
-from tapedeck.model.exchange import Exchange, Place, Request, Response, Sanitized, Surrogate, TapeHeader
+from tapedeck.model.exchange import Exchange, Place, Request, Response, Sanitized, Signature, Surrogate, TapeHeader
 from tapedeck.redact.sanitizer import restore_sanitized
 
-VERSION = 1
+VERSION = 2
 
 
 class StoredPlace(Struct):
@@ -44,6 +48,30 @@ class StoredSurrogate(Struct, omit_defaults=True):
     name: str = ""
 
 
+class StoredScheme(Struct, omit_defaults=True):
+    secret: str
+    key: Literal["text", "base64", "hex"]
+    algorithm: Literal["sha1", "sha256", "sha512"]
+    encoding: Literal["hex", "upper-hex", "base64", "base64url"]
+    parts: tuple[str, ...]
+    separator: str = ""
+    prefix: str = ""
+
+
+class StoredTimestamp(Struct):
+    field: str
+    text: str
+    age: float
+
+
+class StoredSignature(Struct, omit_defaults=True):
+    field: str
+    text: str
+    valid: bool
+    scheme: StoredScheme | None = None
+    timestamp: StoredTimestamp | None = None
+
+
 class StoredExchange(Struct, omit_defaults=True):
     origin: str
     request: StoredRequest
@@ -53,6 +81,7 @@ class StoredExchange(Struct, omit_defaults=True):
     client: str = ""
     via: str = ""
     surrogates: tuple[StoredSurrogate, ...] = ()
+    signatures: tuple[StoredSignature, ...] = ()
 
 
 class StoredEnd(Struct):
@@ -110,6 +139,7 @@ def store_exchange(exchange: Sanitized) -> StoredExchange:
             StoredSurrogate(text=s.text, kind=s.kind, side=s.side, address=s.address, name=s.name)
             for s in exchange.surrogates
         ),
+        signatures=tuple(convert(each, StoredSignature, from_attributes=True) for each in exchange.signatures),
     )
 
 
@@ -127,4 +157,5 @@ def restore_exchange(stored: StoredExchange) -> Sanitized:
     surrogates = (
         Surrogate(text=s.text, kind=s.kind, side=s.side, address=s.address, name=s.name) for s in stored.surrogates
     )
-    return restore_sanitized(exchange, tuple(surrogates))
+    signatures = tuple(convert(each, Signature, from_attributes=True) for each in stored.signatures)
+    return replace(restore_sanitized(exchange, tuple(surrogates)), signatures=signatures)

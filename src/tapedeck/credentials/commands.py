@@ -1,0 +1,36 @@
+"""Run the user's command for a secret or a signature."""
+
+import os
+import subprocess
+from collections.abc import Callable, Mapping
+
+from tapedeck.config.keys import KEY_VARIABLE
+from tapedeck.errors import MissingSecretError
+
+
+def run_command(
+    command: str,
+    variables: Mapping[str, str],
+    stdin: bytes = b"",
+    *,
+    subject: str,
+    table: str,
+    timeout: float,
+    scrub: Callable[[str], str],
+) -> str:
+    """Return the command's stdout. An error names its `subject` and its `table`, and shows only scrubbed stderr."""
+    environment = {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}
+    environment |= {name: value.replace("\0", "") for name, value in variables.items()}
+    try:
+        done = subprocess.run(command, shell=True, env=environment, input=stdin, capture_output=True, timeout=timeout)
+    except subprocess.TimeoutExpired:
+        message = f"the command for {subject} took more than {timeout:g} s"
+        raise MissingSecretError(message, "it cannot ask for input; a slow one needs a longer --timeout") from None
+    except OSError as error:
+        raise MissingSecretError(f"the command for {subject} could not be started: {error.strerror}") from None
+    if done.returncode:
+        stderr = scrub(done.stderr.decode(errors="replace"))
+        tail = "".join(f"\n  {line}" for line in stderr.strip().splitlines()[-5:])
+        message = f"the command for {subject} exited with {done.returncode}{tail}"
+        raise MissingSecretError(message, f"mend the command in its {table}")
+    return done.stdout.decode(errors="replace")

@@ -1,0 +1,141 @@
+"""Sign a final request again: by the schemes that the recording showed, and by the user's `[[sign]]` command."""
+
+import math
+import re
+import time
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from tapedeck.content.compression import compress_body
+from tapedeck.content.hmac_schemes import (
+    BODY,
+    WORD,
+    compute_hmac,
+    decode_key,
+    encode_hmac,
+    read_field,
+    service_time,
+    write_field,
+)
+from tapedeck.content.names_and_ids import looks_generated
+from tapedeck.content.times import read_time, shift_time
+from tapedeck.content.view import View
+from tapedeck.credentials.commands import run_command
+from tapedeck.credentials.run_secrets import RunSecrets
+from tapedeck.errors import MissingSecretError
+from tapedeck.model.exchange import Exchange, Headers, Request, SigningScheme, Timestamp
+from tapedeck.model.rules import Sign
+from tapedeck.model.settings import ReplaySettings
+from tapedeck.model.suite import SECRET_PREFIX, Case
+from tapedeck.transport.connection_options import added_headers
+
+_HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([ -~]*)", re.ASCII)
+_SHORTEST_SIGNATURE = 16
+_REPEAT_SECONDS = 30
+"""A repeated delivery gets the timestamp of the first, unless that would change its age by more than this."""
+
+
+class Signer:
+    """Signs the requests of one pass."""
+
+    def __init__(self, settings: ReplaySettings, secrets: RunSecrets) -> None:
+        self._settings, self._secrets = settings, secrets
+        self._last_dated: Exchange | None = None
+        self._shifts: dict[str, int] = {}
+        """By how many seconds the timestamp of each recorded signature was moved."""
+
+    def observe(self, exchange: Exchange) -> None:
+        """Follow the service's clock. An answer from a cache has an `Age`, and its `Date` is old."""
+        if exchange.response.header("date") and not exchange.response.header("age"):
+            self._last_dated = exchange
+
+    def sign(self, case: Case, request: Request) -> Request:
+        """Sign a request that has its bindings and secrets. Nothing may change it after this."""
+        for signature in case.signatures:
+            if stamp := signature.timestamp:
+                request = write_field(request, stamp.field, self._renew(stamp, signature.text))
+        for signature in case.signatures:
+            if signature.valid and signature.scheme:
+                made = encode_hmac(self._hmac(signature.scheme, request), signature.scheme.encoding, signature.text)
+                self._secrets.hide(made, signature.text)
+                request = write_field(request, signature.field, made)
+        rule = next((rule for rule in self._settings.secrets.sign if rule.covers(case.route)), None)
+        if rule and case.kind != "command-probe" and case.response.status != 401:
+            request = _with_headers(request, self._run(rule, case, request))
+        return request
+
+    def _now(self) -> float:
+        return service_time(self._last_dated, time.time()) if self._last_dated else time.time()
+
+    def _renew(self, stamp: Timestamp, signature: str) -> str:
+        """Move a timestamp so that it is as old as it was in the recording."""
+        if not (recorded := read_time(stamp.text)):
+            return stamp.text
+        shift = math.floor(self._now() - stamp.age - float(recorded.instant))
+        if abs(self._shifts.setdefault(signature, shift) - shift) <= _REPEAT_SECONDS:
+            shift = self._shifts[signature]
+        return shift_time(stamp.text, recorded, shift) or stamp.text
+
+    def _hmac(self, scheme: SigningScheme, request: Request) -> bytes:
+        variable = SECRET_PREFIX + scheme.secret
+        if scheme.secret not in self._secrets.supplied:
+            raise MissingSecretError(
+                f"the suite needs {variable}", "set it to the secret that the target verifies with"
+            )
+        if not (key := decode_key(self._secrets.value(scheme.secret), scheme.key)):
+            hint = f"the recorded requests were signed with a key in {scheme.key}"
+            raise MissingSecretError(f"{variable} is not {scheme.key}", hint)
+        view = View(request)
+        fields = {part: read_field(view, part) for part in scheme.parts if part != BODY}
+        return compute_hmac(scheme, key, fields, request.body)
+
+    def _run(self, rule: Sign, case: Case, request: Request) -> Headers:
+        target = self._settings.target
+        sent = _with_headers(_with_headers(request, (("Host", urlsplit(target.url).netloc),)), added_headers(target))
+        variables = {
+            "TAPEDECK_SIGN_METHOD": request.method,
+            "TAPEDECK_SIGN_URL": target.url + request.target,
+            "TAPEDECK_SIGN_TARGET": request.target,
+            "TAPEDECK_SIGN_HEADERS": "\n".join(f"{name}: {value}" for name, value in sent.headers),
+            "TAPEDECK_SIGN_TIME": str(int(self._now())),
+            "TAPEDECK_SIGN_STATUS": str(case.response.status),
+        }
+        output = run_command(
+            rule.command,
+            variables,
+            compress_body(request),
+            subject=f"signing {case.route}",
+            table="[[sign]]",
+            timeout=self._settings.secrets.timeout,
+            scrub=lambda text: self._secrets.scrub(sent, self._hide_signatures(text)),
+        )
+        headers = _parse_headers(output, case)
+        for _, value in headers:
+            self._hide_signatures(value)
+        return headers
+
+    def _hide_signatures(self, text: str) -> str:
+        """Make a secret of each word that could be a signature, and return the text."""
+        for word in WORD.findall(text):
+            if len(word) >= _SHORTEST_SIGNATURE and looks_generated(word) and not read_time(word):
+                self._secrets.hide(word)
+        return text
+
+
+def _parse_headers(output: str, case: Case) -> Headers:
+    """An error gives the number of a line and not its text, which may be a signature."""
+    headers = []
+    for number, line in enumerate(output.removeprefix("\ufeff").splitlines(), 1):
+        if header := _HEADER.fullmatch(line.strip()):
+            headers.append((header[1], header[2]))
+        elif line.strip():
+            message = f"line {number} that the command for signing {case.route} printed is not a header"
+            raise MissingSecretError(message, "a [[sign]] command must print only lines like 'X-Signature: value'")
+    return tuple(headers)
+
+
+def _with_headers(request: Request, headers: Headers) -> Request:
+    """Add headers, in place of the request's own of those names."""
+    names = {name.lower() for name, _ in headers}
+    return replace(request, headers=(*(each for each in request.headers if each[0].lower() not in names), *headers))
