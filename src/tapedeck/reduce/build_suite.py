@@ -180,6 +180,7 @@ def _assemble_suite(
                 pause=pause,
                 skip=_skip_reason(exchange),
                 secrets=secrets,
+                signatures=exchange.signatures,
                 links=tuple(Link(k.at, k.text, ids[k.producer], k.address, k.tentative, k.derivation) for k in links),
                 noise=assumer.noise(step, golden),
                 protects=protects[step.seq],

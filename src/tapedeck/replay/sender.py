@@ -22,6 +22,7 @@ from tapedeck.model.settings import ReplaySettings, Schedule
 from tapedeck.model.suite import PROBE, Case, Suite
 from tapedeck.model.verdict import Verdict
 from tapedeck.replay.probes import find_command_rule
+from tapedeck.replay.signing import Signer
 from tapedeck.replay.write_guard import is_write
 from tapedeck.transport.command import CommandTransport
 from tapedeck.transport.http import open_transports
@@ -51,6 +52,7 @@ class Sender:
         self._settings, self._secrets, self._learning = settings, secrets, learning
         self._origins = Origins(origin for origin in suite.origins if origin != settings.target.url)
         self._binder = Binder()
+        self._signer = Signer(settings, secrets)
         self._producers = {link.producer for case in suite.cases for link in case.links}
         self._pending: dict[str, asyncio.Event] = {}
         self.answers: dict[str, Exchange | Unanswered] = {}
@@ -121,7 +123,7 @@ class Sender:
             request = self._secrets.insert_secrets(case, self._retarget(bound.request))
             if (wait := max(self._pause(case), self._clock_moved_at - time.monotonic())) > 0:
                 await asyncio.sleep(wait)
-            started, response = await self._ask_until_settled(transport, case, request)
+            exchange = await self._ask_until_settled(transport, case, request)
         except UnboundError as error:
             return Unanswered("blocked", str(error))
         except TransportError as error:
@@ -130,34 +132,41 @@ class Sender:
             return Unanswered("error", str(error))
         if self._has_times and case.writes:  # or a time that the next case renews could come out the same
             self._clock_moved_at = time.monotonic() + TICK * 1.25
-        if missing and response.status // 100 != case.response.status // 100:
+        if missing and exchange.response.status // 100 != case.response.status // 100:
             return Unanswered("blocked", describe_need(missing[0]))
         if case.id in self._producers:
-            self._binder.answered(case, response)
+            self._binder.answered(case, exchange.response)
         if case.kind == "command-probe":  # redaction rules match their route against the request, as `PROBE /NAME`
-            request = replace(request, method=PROBE)
-        return Exchange(
-            origin=self._settings.target.url, request=request, response=response, started=started, ended=time.time()
-        )
+            return replace(exchange, request=replace(exchange.request, method=PROBE))
+        return exchange
 
-    async def _ask_until_settled(self, transport: Transport, case: Case, request: Request) -> tuple[float, Response]:
-        """Send the request, and repeat a poll while its state passes. Return when the last was sent, and its answer."""
+    async def _ask_until_settled(self, transport: Transport, case: Case, request: Request) -> Exchange:
+        """Send the request, and repeat a poll while its state passes. Return the last exchange."""
         deadline, interval = time.monotonic() + self._settings.target.timeout, _FIRST_POLL_SECONDS
         passed: set[State] = set()
         while True:
-            if self._settings.schedule.rate:
-                await self._wait_for_rate_limit()
-            started = time.time()
-            response = _drop_extra_records(case, await transport.send(request, _stream_end(case)))
+            exchange = await self._ask(transport, case, request)
+            response = exchange.response
             if not case.pending or not is_pending(case, response, learning=self._learning):
                 if passed:
                     self.passed.append((case.route, passed - states_shown(passed, response)))
-                return started, response
+                return exchange
             if time.monotonic() + interval > deadline:
-                return started, response
+                return exchange
             passed |= {state for state in states_shown(case.pending, response) if state[0] not in case.noise}
             await asyncio.sleep(interval)
             interval = min(interval * 1.5, _LONGEST_POLL_SECONDS)
+
+    async def _ask(self, transport: Transport, case: Case, request: Request) -> Exchange:
+        if self._settings.schedule.rate:
+            await self._wait_for_rate_limit()
+        request, started = self._signer.sign(case, request), time.time()
+        response = _drop_extra_records(case, await transport.send(request, _stream_end(case)))
+        exchange = Exchange(
+            origin=self._settings.target.url, request=request, response=response, started=started, ended=time.time()
+        )
+        self._signer.observe(exchange)
+        return exchange
 
     async def _wait_for_rate_limit(self) -> None:
         """Wait until the rate allows a request. Time that was not used is not saved up for a burst."""
