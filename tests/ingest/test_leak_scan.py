@@ -8,9 +8,12 @@ from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.model.exchange import TapeHeader
 from tapedeck.model.progress import finish
 from tapedeck.model.settings import RedactRules
+from tapedeck.redact.sanitizer import restore_sanitized
 from tapedeck.suite.folder import read_suite
 from tapedeck.tape.file import write_tape
 from tests.kit import exchange, request, response, sanitized
+from tests.redact import labelled_traffic, sample_traffic
+from tests.redact.sample_traffic import build_exchange
 
 PASTED = "Zq8fK2mXw91LbT4vRn7c"
 CLAIMS = base64.urlsafe_b64encode(b'{"sub":"kim","email":"kim@corp.io","roles":["admin"]}').decode().rstrip("=")
@@ -111,3 +114,30 @@ def test_secrets_lists_what_replay_takes_and_no_value(cli, monkeypatch):
     assert code == 0 and PASTED not in out
     assert "TAPEDECK_SECRET_ADMIN_TOKEN_1  from TAPEDECK_SECRET_ADMIN_TOKEN_1" in out and "roles admin" in out
     assert "TAPEDECK_SECRET_PASSWORD_1  optional" in out and "2 secrets, 1 principal, 0 missing" in out
+
+
+SAMPLES = [
+    *map(build_exchange, (sample_traffic.SECRET | labelled_traffic.SECRET).values()),
+    exchange("GET /a", response(headers={"Set-Cookie": f"connect.sid=s%3A{PASTED}.Hq7d%2FLsg52KyTY%2BE81v"})),
+    exchange(request("POST /a", {"password": "kim.okafor@corporation.io"})),
+    exchange(request("POST /login", {"device_id": PASTED[::-1]}), {"token": "hunter2x9"}),
+    exchange("GET /a", {f"ghp_{PASTED}{PASTED}": 1}),
+]
+
+
+def test_all_that_the_sanitizer_replaces_is_found(cli):
+    header = TapeHeader(key_fingerprint="", utc_offset=0)
+    finish(write_tape(Path("raw.tape"), header, map(restore_sanitized, SAMPLES), len(SAMPLES)))
+    out = cli("scan", "raw.tape").stdout
+    assert [each for seq, each in enumerate(SAMPLES, 1) if f"seq {seq} " not in out] == []
+
+
+def test_no_surrogate_is_reported(cli):
+    wrapped = base64.b64encode(base64.b64encode(b"kim:hunter2x9")).decode()
+    with TapeBuilder(Path("all.tape"), RedactRules()) as builder:
+        for each in (*SAMPLES, exchange(request(headers={"X-Shop-Auth": wrapped}))):
+            builder.add(each)
+        builder.seal()
+    assert cli("reduce", "all.tape", "-o", "all", "--keep-all").code == 0
+    outcome = cli("scan", "all.tape", "all")
+    assert outcome.code == 0, outcome.stdout

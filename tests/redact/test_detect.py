@@ -4,7 +4,10 @@ import pytest
 
 from tapedeck.redact.sanitizer import Sanitizer
 from tests.kit import exchange, request, response
-from tests.redact.sample_traffic import PLAIN, SECRET, build_exchange
+from tests.redact import labelled_traffic, sample_traffic
+from tests.redact.sample_traffic import build_exchange
+
+SECRET, PLAIN = sample_traffic.SECRET | labelled_traffic.SECRET, sample_traffic.PLAIN | labelled_traffic.PLAIN
 
 
 def as_text(line, headers, body):

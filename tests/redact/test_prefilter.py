@@ -9,10 +9,21 @@ from re import _parser
 import pytest
 
 from tapedeck.content import jwt, view
-from tapedeck.redact import detect_by_context, detect_by_name, detect_in_text, prefilter, sanitizer
+from tapedeck.redact import (
+    detect_by_context,
+    detect_by_name,
+    detect_by_role,
+    detect_by_wording,
+    detect_in_text,
+    prefilter,
+    sanitizer,
+)
 from tapedeck.redact.leaf_index import LeafIndex
 from tests.kit import exchange, request, response
-from tests.redact.sample_traffic import PLAIN, SECRET, build_exchange
+from tests.redact import labelled_traffic, sample_traffic
+from tests.redact.sample_traffic import build_exchange
+
+SECRET, PLAIN = sample_traffic.SECRET | labelled_traffic.SECRET, sample_traffic.PLAIN | labelled_traffic.PLAIN
 
 
 def entries(table, kind):
@@ -34,8 +45,8 @@ NAME_TABLES = [
     for table in tables(module)
     if (names := entries(table, str))
 ]
-NAME_PATTERNS = entries(tables(detect_by_name), re.Pattern)
-TEXT_PATTERNS = [*entries(tables(detect_in_text), re.Pattern), jwt.PATTERN]
+NAME_PATTERNS = entries([*map(tables, (detect_by_name, detect_by_context, detect_by_role))], re.Pattern)
+TEXT_PATTERNS = [*entries([tables(detect_in_text), tables(detect_by_wording)], re.Pattern), jwt.PATTERN]
 ORDINARY_NAMES = ["id", "note", "items", "card", "kty", "accept", "server", "content-language", "x", "kim@corp.io"]
 VALUES = [
     "tea", "Kim Okafor", "hunter2", "4711", 4711, 1.5, True, None, "", "blue12/heron34", "abcdef12-abcdef12-ab",
@@ -113,11 +124,14 @@ def random_document(rng, depth=2):
         case 2:
             return [[random_name(rng), child()], [child(), child()]]
         case 3:
-            name_key = rng.choice([*view.NAME_KEYS, *detect_by_context._DESCRIBING_KEYS])
-            return {name_key: random_name(rng), rng.choice(["value", "Value", "@content", "text()"]): child()}
+            name_key = rng.choice([*view.NAME_KEYS, *sorted(detect_by_context._NAMING_WORDS), "type"])
+            return {name_key: random_name(rng), rng.choice(["value", "Value", "@content", "text()", "old"]): child()}
         case 4:
             labels = sorted(rng.choice(detect_by_context._SIBLING_RULES)[0])
             return {rng.choice(labels): child(), rng.choice(["kty", "email", "grant_type"]): "x"}
+        case 5:
+            outer, parts = rng.choice(["name", "cards", "customer", "password"]), sorted(detect_by_name._PARTS)
+            return {outer: {rng.choice([*parts, "name", "eq"]): child()}}
     return {random_name(rng): child() for _ in range(rng.randrange(1, 4))}
 
 

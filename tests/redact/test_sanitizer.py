@@ -14,10 +14,12 @@ import msgpack
 import pytest
 
 from tapedeck.content.compression import decompress_message, zstd
+from tapedeck.model.suite import Noise
 from tapedeck.redact import sanitizer as module
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.secret_traces import SecretTracer
-from tests.kit import exchange, request, response
+from tapedeck.replay.sanitize_answers import sanitize_answer
+from tests.kit import case, exchange, request, response
 from tests.redact.independent_leak_check import leaks
 
 CANARY, OTHER = "Zq8fK2mXw91LbT4v", "Hn3cV7pYd05RsW6g"
@@ -222,3 +224,87 @@ def test_only_the_sanitizer_makes_a_sanitized():
 
     sanitizer = Path(module.__file__)
     assert list(filter(makes_one, sanitizer.parents[1].rglob("*.py"))) == [sanitizer]
+
+
+ROLE, PROOF = "db02de05-fa39-4855-059b-67221c5c2f63", "6a174c20-f6de-a53c-74d2-6018fcceff64"
+
+
+@pytest.mark.parametrize(
+    ("target", "sent", "answer", "secret"),
+    [
+        (
+            "/auth/approle/login",
+            {"role_id": ROLE, "secret_id": PROOF},
+            {"auth": {"client_token": CANARY}},
+            {ROLE, PROOF},
+        ),
+        ("/enroll", {"device": ROLE, "model": "pixel-8"}, {"token": CANARY}, {ROLE}),
+        ("/login", {"user": "kim.okafor", "code": "471100"}, {"id": 7, "token": CANARY}, {"471100"}),
+        ("/login", {"tenant_id": ROLE, "password": "teapot"}, {"token": CANARY}, {"teapot"}),
+        ("/carts", {"product_id": ROLE}, {"id": 7, "token": CANARY}, set()),
+    ],
+)
+def test_what_is_traded_for_a_token_is_a_credential(target, sent, answer, secret):
+    stored = json.loads(clean(request(f"POST {target}", sent), answer).request.body)
+    assert {value for name, value in sent.items() if stored[name] != value} == secret
+
+
+def test_an_error_that_quotes_a_short_secret_gets_its_surrogate():
+    error = {"message": "'invalid' is too weak", "input": {"password": "invalid"}, "code": "invalid"}
+    done = clean(request("POST /", {"password": "invalid"}), response(error, 422))
+    made = json.loads(done.request.body)["password"]
+    assert json.loads(done.response.body) == error | {"message": f"'{made}' is too weak", "input": {"password": made}}
+
+
+WRAPPINGS = [
+    lambda token: b64(f"kim:{token}"),
+    lambda token: f"v1.{token}",
+    lambda token: f"Shop {token}",
+    lambda token: b64(b64(json.dumps({"user": "kim", "t": token}))),
+]
+
+
+@pytest.mark.parametrize("wrap", WRAPPINGS)
+def test_a_credential_keeps_its_wrapping_around_a_known_token(wrap):
+    def sent(token):
+        return request(
+            "POST /a", {"api_key": wrap(token)}, {"X-Shop-Auth": wrap(token), "Cookie": f"sid={wrap(token)}"}
+        )
+
+    sanitizer = Sanitizer(b"key")
+    made = json.loads(sanitizer.sanitize(exchange("GET /login", {"token": CANARY})).response.body)["token"]
+    done = sanitizer.sanitize(exchange(sent(CANARY)))
+    assert (done.request.body, done.request.header("x-shop-auth")) == (sent(made).body, wrap(made))
+    assert {mark.text for mark in done.surrogates} == {made}
+
+
+def test_a_generated_part_of_a_wrapping_is_a_secret_too():
+    sanitizer = Sanitizer(b"key")
+    sanitizer.sanitize(exchange("GET /login", {"token": CANARY}))
+    done = sanitizer.sanitize(exchange(request(headers={"X-Shop-Auth": b64(f"{CANARY}:{OTHER}")})))
+    assert not leaks(done, CANARY) and not leaks(done, OTHER)
+
+
+def test_csv_that_is_not_utf8_is_entered():
+    head = b'--b\r\nContent-Disposition: form-data; name="f"; filename="f"\r\n\r\n'
+    body = head + b"user,password\nren\xe9,teapot\n\r\n--b--\r\n"
+    sent = clean(request("POST /", body, {"Content-Type": "multipart/form-data; boundary=b"})).request.body
+    assert b"teapot" not in sent and b"ren\xe9," in sent and len(sent) == len(body)
+
+
+def test_a_lost_token_leaves_its_neighbours_alone():
+    golden = case(
+        "POST /login",
+        {"ref": OTHER, "user_id": ROLE, "build": "a1B2c3D4e5F6g7H8i9"},
+        noise={"$.ref": (Noise("secret"),)},
+    )
+    live = {"moved": CANARY, "data": {"user_id": PROOF}, "release": "a1B2c3D4e5F6g7H8i9"}
+    done = json.loads(sanitize_answer(golden, exchange(golden.request, live), Sanitizer(b"key")).response.body)
+    assert done | {"moved": CANARY} == live != done
+
+
+def test_a_value_that_an_older_release_left_in_a_golden_can_still_be_compared():
+    golden = case("GET /me", {"name": {"first": "Kim", "last": "Okafor"}})
+    live = exchange(golden.request, {"name": {"first": "Kim", "last": "Park"}})
+    name = json.loads(sanitize_answer(golden, live, Sanitizer(b"key")).response.body)["name"]
+    assert name["first"] == "Kim" and name["last"] != "Park"

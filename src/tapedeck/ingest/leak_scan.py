@@ -1,7 +1,7 @@
 """Find what still looks like a secret in tapes and suites, without the key. A leak is reported by its place alone."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -9,15 +9,16 @@ from typing import NamedTuple
 
 from tapedeck.config.keys import named_secrets
 from tapedeck.content.address import ValuePath, format_address, parse_address
+from tapedeck.content.names_and_ids import resource_of_route
 from tapedeck.content.view import View
 from tapedeck.errors import FileError
-from tapedeck.model.exchange import Message, Request, SecretKind
+from tapedeck.model.exchange import Message, Place, Request, Sanitized, SecretKind
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules
 from tapedeck.model.suite import SECRET_PREFIX, Case, Suite
-from tapedeck.redact.detect import detect_secrets
+from tapedeck.redact.detect import detect_at_addresses, detect_in_keys, detect_secrets
 from tapedeck.redact.detect_in_text import detect_by_shape
-from tapedeck.redact.leaf_index import LeafIndex
+from tapedeck.redact.leaf_index import LeafIndex, index_duplicate_keys
 from tapedeck.redact.spelling_search import SpellingMatcher
 from tapedeck.redact.surrogates import can_hold_checksum, has_checksum
 from tapedeck.redact.user_rules import RedactRuleMatcher
@@ -34,10 +35,13 @@ _KIND_NAMES = {"credential": "a credential", "personal": "a personal value"}
 
 class SuspectedLeak(NamedTuple):
     path: ValuePath
+    """Empty for a key."""
     value: str
     kind: SecretKind
     text: str
     """The text of the leaf that holds the value."""
+    inner: tuple[str, ...] = ()
+    """The texts that the value encodes."""
 
 
 class SurrogateSpellings:
@@ -47,7 +51,9 @@ class SurrogateSpellings:
         self._surrogates = surrogates
 
     def covers(self, suspect: SuspectedLeak) -> bool:
-        """Whether the suspect overlaps a spelling of a surrogate."""
+        """Whether the suspect overlaps a spelling of a surrogate, or wraps one."""
+        if any(map(self._matcher.hits, suspect.inner)):
+            return True
         start = suspect.text.index(suspect.value)
         end = start + len(suspect.value)
         return any(hit.start < end and start < hit.end for hit in self._matcher.hits(suspect.text))
@@ -64,6 +70,7 @@ class LeakDetector:
     def __init__(self, rules: RedactRules) -> None:
         self._rules = RedactRuleMatcher(rules)
         self.surrogates = Vault(b"")
+        self.places: Collection[Place] = ()
         self._named: SpellingMatcher[str] = SpellingMatcher()
         for name, value in named_secrets().items():
             self._named.add(value, value, name, as_word=len(value) < 8)
@@ -72,15 +79,24 @@ class LeakDetector:
         value = suspect.value
         return has_checksum(value) or self.surrogates.is_surrogate(value, suspect.kind) or spellings.covers(suspect)
 
-    def find_suspects(self, message: Message, request: Request) -> Iterator[SuspectedLeak]:
+    def find_suspects(self, message: Message, exchange: Sanitized | Case) -> Iterator[SuspectedLeak]:
         """Find all that the sanitizer would detect, surrogates included."""
-        index, covered = LeafIndex(View(message)), set[int]()
-        for leaf, start, end, kind, _ in self._rules.apply(detect_secrets(index, request), index, request):
-            text = index.texts[leaf]
-            if leaf not in covered:
-                yield SuspectedLeak(index.leaves[leaf].path, text[start:end], kind, text)
-            if end - start == len(text) or has_checksum(text[start:end]):
-                covered.update(index.below(leaf))
+        request, whole = exchange.request, LeafIndex(View(message))
+        for value, kind in detect_in_keys(whole.tree):
+            if not self._rules.spares(value, kind):
+                yield SuspectedLeak((), value, kind, value)
+        resource = resource_of_route(request.target)
+        addresses = {place.address for place in self.places if place.resource == resource and message is not request}
+        for index in filter(None, (whole, index_duplicate_keys(whole))):
+            found = chain(detect_at_addresses(index, addresses), detect_secrets(index, request, exchange.response))
+            covered: set[int] = set()
+            for each in self._rules.apply(found, index, request):
+                text, value, below = index.texts[each.leaf], each.text(index), index.below(each.leaf)
+                if each.leaf not in covered:
+                    inner = tuple(index.texts[leaf] for leaf in below) if value == text else ()
+                    yield SuspectedLeak(index.leaves[each.leaf].path, value, each.kind, text, inner)
+                if value == text or has_checksum(value):
+                    covered.update(below)
 
     def safe_address(self, path: ValuePath, values: Container[str]) -> str:
         """Format an address with `*` in place of each key that is a secret."""
@@ -151,10 +167,11 @@ def _scan_tape(tape: Tape, detector: LeakDetector) -> Work[list[Leak]]:
     for mark in (mark for exchange in tape for mark in exchange.surrogates if not has_checksum(mark.text)):
         detector.surrogates.register_surrogate(mark.text, mark.kind)
     leaks: list[Leak] = []
+    detector.places = tape.header.places
     for seq, exchange in enumerate(tape, 1):
         spellings = SurrogateSpellings(mark.text for mark in exchange.surrogates)
         for message in (exchange.request, exchange.response):
-            suspects = detector.find_suspects(message, exchange.request)
+            suspects = detector.find_suspects(message, exchange)
             found = [each for each in suspects if not detector.is_surrogate(each, spellings)]
             leaks += _describe_leaks(f"{tape.path}: seq {seq}", message, found, detector)
         yield Progress(f"scanning {tape.path}", seq)
@@ -164,8 +181,9 @@ def _scan_tape(tape: Tape, detector: LeakDetector) -> Work[list[Leak]]:
 def _scan_suite(folder: Path, files: list[Path], detector: LeakDetector) -> Iterator[Leak]:
     """The whole suite tells which values are surrogates, but only the given files are reported on."""
     suite, places = read_suite(folder), locate_cases(folder)
+    detector.places = suite.places
     messages = ((case, message) for case in suite.cases for message in (case.request, case.response))
-    suspects = [(case, message, list(detector.find_suspects(message, case.request))) for case, message in messages]
+    suspects = [(case, message, list(detector.find_suspects(message, case))) for case, message in messages]
     spellings = SurrogateSpellings(_register_surrogates(suite, suspects, detector))
     checked: set[str] = set()
     for case, message, each in suspects:
@@ -183,11 +201,14 @@ def _register_surrogates(
     """Register the suite's surrogates with the detector, and return them.
 
     A long credential needs a valid checksum. Any other value must be one that the suite lists as a secret or as noise.
+    A suite does not list the surrogates in its keys, so a personal value passes there.
     """
     known = [SuspectedLeak((), secret.surrogate, secret.kind, "") for secret in suite.secrets]
     for case, message, each in suspects:
         noisy = {parse_address(address) for address in case.noise} if message is case.response else set()
-        known += (s for s in each if has_checksum(s.value) or any(s.path[: len(path)] == path for path in noisy))
+        known += (
+            s for s in each if has_checksum(s.value) or not s.path or any(s.path[: len(path)] == path for path in noisy)
+        )
     trusted = [s for s in known if s.kind != "credential" or not can_hold_checksum(s.value) or has_checksum(s.value)]
     for surrogate in trusted:
         detector.surrogates.register_surrogate(surrogate.value, surrogate.kind)
@@ -211,6 +232,7 @@ def _describe_leaks(place: str, message: Message, found: list[SuspectedLeak], de
     side = "request" if isinstance(message, Request) else "response"
     values = {each.value for each in found}
     for path, kind in dict.fromkeys((each.path, each.kind) for each in found):
-        yield Leak(place, f"{_KIND_NAMES[kind]} in the {side}, at {detector.safe_address(path, values)}")
+        where = f"at {detector.safe_address(path, values)}" if path else "in a key"
+        yield Leak(place, f"{_KIND_NAMES[kind]} in the {side}, {where}")
     for name in sorted(detector.named_secrets_in(message)):
         yield Leak(place, f"the value of {SECRET_PREFIX}{name} in the {side}")

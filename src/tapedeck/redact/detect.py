@@ -1,23 +1,29 @@
-"""Run all the detectors on a message: by name, by context, by a known address, by shape and by wording."""
+"""Run all the detectors on a message: by name, context, role, a known address, shape and wording."""
 
 import re
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from tapedeck.content.address import Layer, format_address
+from tapedeck.content.address import BODY_ROOTS, Layer, ValuePath, format_address
 from tapedeck.content.names_and_ids import is_id_name, looks_generated, split_words
 from tapedeck.content.value_tree import Blob, Value
-from tapedeck.content.view import Leaf
-from tapedeck.model.exchange import Request, SecretKind
-from tapedeck.redact.detect_by_context import ContextDetector, find_csv_cells
-from tapedeck.redact.detect_by_name import hint_for_name, is_distinctive
-from tapedeck.redact.detect_in_text import TextDetection, detect_by_shape, detect_by_wording
+from tapedeck.content.view import Leaf, View
+from tapedeck.model.exchange import Message, Request, Response, SecretKind
+from tapedeck.redact.detect_by_context import ContextDetector, value_field
+from tapedeck.redact.detect_by_name import SecretHint, hint_for_name, is_distinctive
+from tapedeck.redact.detect_by_role import could_be_traded, issues_token
+from tapedeck.redact.detect_by_wording import detect_by_wording
+from tapedeck.redact.detect_in_text import TextDetection, detect_by_shape
 from tapedeck.redact.leaf_index import LeafIndex
+from tapedeck.redact.table_labels import find_text_table_cells
 
 _PROSE = re.compile(r"[^\W\d_]+(?:[ ,'’-]+\w+)*[.!?:]?")
 _SCOPED_KEY = re.compile(r"[^/\s]+(?=/\d{8}/[\w-]+/)")
 _TOKEN_LIKE = re.compile(r"[\w+/~|-][\w+/~|.-]{14,}[\w+/-]=*")
+_OPERATOR = re.compile(r"(?:not\.)?(?:n?eq|ne|i?like|in|[gl]te?)(?:[.:=]\(?(?=\S))")
+"""What a filter may put before its value, as in `last_name=eq.Okafor`."""
+_QUOTED = re.compile(r"""(?<=['"`“‘(\[])[^'"`“”‘’()\[\]\n]{3,13}(?=['"`”’)\]])""")
 _QUOTES = "\"'<> \t\r\n"
 
 
@@ -30,29 +36,32 @@ class Detection(NamedTuple):
     sure: bool = False
     """Whether it was found by its shape, and so is a secret wherever it stands."""
 
+    def text(self, index: LeafIndex) -> str:
+        return index.texts[self.leaf][self.start : self.end]
 
-def detect_secrets(index: LeafIndex, request: Request) -> Iterator[Detection]:
-    """Find the secrets that a message itself reveals. A secret comes before anything found inside it."""
-    yield from _detect_by_hint(index, request)
-    for leaf, start, end, column in find_csv_cells(index) if "line" in index.tree else ():
-        if start < end and (hint := hint_for_name(column)) and hint.fits(index.texts[leaf][start:end]):
-            yield Detection(leaf, start, end, hint.kind)
-    by_shape, by_wording = (_search_text_cached if len(index.text) < 4096 else _search_text)(index.text)
-    for found in by_shape:
-        place = index.locate(found.start, found.end)
-        if place and not _is_false_match(index, *place):
-            yield Detection(*place, found.kind, sure=True)
-    for found in by_wording:
-        place = index.locate(found.start, found.end)
-        if place and index.is_free_text(place[0]) and not _is_binary_noise(index, *place, lead=6):
-            yield Detection(*place, found.kind)
+
+def detect_secrets(index: LeafIndex, request: Request, response: Response | None = None) -> Iterator[Detection]:
+    """Find the secrets of one side of an exchange. A secret comes before anything found inside it."""
+    found = [*_detect_by_hint(index, request), *_detect_in_text(index)]
+    yield from found
+    if isinstance(index.view.message, Request):
+        yield from _detect_traded(index, found) if response and issues_token(request, response) else ()
+    elif reports_error(index.view.message):
+        yield from _detect_echoes(index, request)
+
+
+def reports_error(message: Message) -> bool:
+    return isinstance(message, Response) and (message.status >= 400 or b'"errors"' in message.body)
 
 
 def detect_at_addresses(index: LeafIndex, addresses: Collection[str]) -> Iterator[Detection]:
-    """The values at addresses that held a credential before."""
+    """The values at addresses that held a credential before. Values that share an address must look generated."""
     for number, leaf in enumerate(index.leaves) if addresses else ():
-        if is_distinctive(index.texts[number]) and format_address(leaf.path, general=True) in addresses:
-            yield Detection(number, 0, len(index.texts[number]), "credential")
+        text = index.texts[number]
+        has_own_name = leaf.path[-1] == leaf.label or leaf.path[-2:-1] == ("text()",)
+        fits = is_distinctive(text) and (has_own_name or looks_generated(text))
+        if fits and format_address(leaf.path, general=True) in addresses:
+            yield Detection(number, 0, len(text), "credential")
 
 
 def detect_in_keys(tree: Value) -> Iterator[tuple[str, SecretKind]]:
@@ -77,6 +86,16 @@ def detect_possible_tokens(index: LeafIndex) -> Iterator[Detection]:
         yield from (Detection(number, *run.span(), "credential") for run in runs if looks_generated(run[0]))
 
 
+def detect_moved_tokens(index: LeafIndex, golden: LeafIndex, lost: Collection[ValuePath]) -> Iterator[Detection]:
+    """Find where the tokens that the golden has at `lost` may have gone. Fields that it has beside them are not it."""
+    others = (golden.leaves[each.leaf] for each in detect_possible_tokens(golden))
+    neighbours = {leaf.label for leaf in others if not any(leaf.path[: len(path)] == path for path in lost)}
+    for found in detect_possible_tokens(index):
+        is_new = found.text(index) not in golden.text
+        if is_new and index.leaves[found.leaf].label not in neighbours:
+            yield found
+
+
 def _search_text(text: str) -> tuple[list[TextDetection], list[TextDetection]]:
     return list(detect_by_shape(text)), list(detect_by_wording(text))
 
@@ -85,15 +104,70 @@ _search_text_cached = lru_cache(maxsize=256)(_search_text)
 """The prefilter often leaves the same text of many requests: their credentials."""
 
 
+def _detect_in_text(index: LeafIndex) -> Iterator[Detection]:
+    by_shape, by_wording = (_search_text_cached if len(index.text) < 4096 else _search_text)(index.text)
+    for found in by_shape:
+        place = index.locate(found.start, found.end)
+        if place and not _is_false_match(index, *place):
+            yield Detection(*place, found.kind, sure=True)
+    programs = set()
+    for found in by_wording:
+        place = index.locate(found.start, found.end)
+        if place and index.is_free_text(place[0]) and not _is_binary_noise(index, *place, lead=6):
+            if index.is_program(place[0]):
+                programs.add(place[0])
+            else:
+                yield Detection(*place, found.kind)
+    for leaf in sorted(programs):
+        yield from (Detection(leaf, *found) for found in detect_by_wording(index.texts[leaf], is_program=True))
+
+
 def _detect_by_hint(index: LeafIndex, request: Request) -> Iterator[Detection]:
     context, status = ContextDetector(index, request), getattr(index.view.message, "status", 0)
     for number, leaf in enumerate(index.leaves):
         hint = context.hint_for(leaf)
         if hint and (hint.numbers or isinstance(leaf.value, str)):
-            value = index.texts[number].strip(_QUOTES)
-            if value and hint.fits(value) and not (status and _is_caption_or_error(leaf, value, hint.kind, status)):
-                start, scoped = index.texts[number].index(value), _SCOPED_KEY.match(value)
-                yield Detection(number, start, start + len(scoped[0] if scoped else value), hint.kind)
+            for found in _detect_value(index, number, 0, len(index.texts[number]), hint):
+                if not (status and _is_caption_or_error(leaf, index.texts[number].strip(_QUOTES), hint.kind, status)):
+                    yield found
+    for number, start, end, label in find_text_table_cells(index):
+        if (hint := hint_for_name(label)) and not index.is_program(number):
+            yield from _detect_value(index, number, start, end, hint)
+
+
+def _detect_value(index: LeafIndex, leaf: int, start: int, end: int, hint: SecretHint) -> Iterator[Detection]:
+    """Detect a part of a leaf if it fits the hint, less its quotes, a filter's operator and wildcards."""
+    value = index.texts[leaf][start:end].strip(_QUOTES)
+    if operator := _OPERATOR.match(value):
+        value = value[operator.end() :].removesuffix(")")
+    value = value.strip("%*^$") if hint.kind == "personal" else value
+    if value and hint.fits(value):
+        start, scoped = index.texts[leaf].index(value, start), _SCOPED_KEY.match(value)
+        yield Detection(leaf, start, start + len(scoped[0] if scoped else value), hint.kind)
+
+
+def _detect_traded(index: LeafIndex, found: list[Detection]) -> Iterator[Detection]:
+    """Find what a request gave for a token, unless it has a credential that goes by a credential's name."""
+    if not any(each.kind == "credential" and not is_id_name(index.leaves[each.leaf].label) for each in found):
+        taken = {each.leaf for each in found}
+        for number, leaf in enumerate(index.leaves):
+            if number not in taken and could_be_traded(leaf):
+                yield Detection(number, 0, len(index.texts[number]), "credential")
+
+
+def _detect_echoes(index: LeafIndex, request: Request) -> Iterator[Detection]:
+    """Find where an error quotes a secret of its request that is too plain to be replaced everywhere."""
+    sent = LeafIndex(View(request))
+    values = ((each.text(sent), each.kind) for each in detect_secrets(sent, request))
+    kinds = {value: kind for value, kind in values if not is_distinctive(value) and not hint_for_name(value)}
+    for number, leaf in enumerate(index.leaves) if kinds else ():
+        text = index.texts[number]
+        is_error_code = text.isalpha() and text.islower() and not (value_field(leaf.path) or hint_for_name(leaf.label))
+        if text in kinds and leaf.path[0] in BODY_ROOTS and not is_error_code and leaf.label not in ("status", "code"):
+            yield Detection(number, 0, len(text), kinds[text])
+        elif index.is_free_text(number):
+            quoted = (match for match in _QUOTED.finditer(text) if match[0] in kinds)
+            yield from (Detection(number, *match.span(), kinds[match[0]]) for match in quoted)
 
 
 def _is_caption_or_error(leaf: Leaf, value: str, kind: SecretKind, status: int) -> bool:
@@ -103,7 +177,7 @@ def _is_caption_or_error(leaf: Leaf, value: str, kind: SecretKind, status: int) 
     repeats_label = set(split_words(leaf.label)[-1:]) & set(split_words(value))
     if repeats_label and value[0].isupper() and not any(map(str.isdigit, value)):
         return not looks_generated(value) and "-" not in value
-    if status < 400 and "errors" not in leaf.labels:
+    if (status < 400 and "errors" not in leaf.labels) or value_field(leaf.path):
         return False
     return (" " in value or value.islower()) if kind == "credential" else value.count(" ") > 1 and not value.istitle()
 

@@ -1,31 +1,43 @@
 """Detect secrets by what surrounds a value: its table column, its sibling fields or its URL."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import lru_cache
+from itertools import islice
 
 from tapedeck.content.address import BODY_ROOTS, Layer, ValuePath
 from tapedeck.content.formats import graphql
 from tapedeck.content.names_and_ids import in_url_path, resource_of_route, split_words
-from tapedeck.content.value_tree import Value
 from tapedeck.content.view import Leaf, flatten
 from tapedeck.model.exchange import Request
 from tapedeck.redact import detect_by_name
-from tapedeck.redact.detect_by_name import CREDENTIAL, CREDENTIAL_IF_GENERATED, FULL_NAME, SecretHint, hint_for_name
+from tapedeck.redact.detect_by_name import (
+    CREDENTIAL,
+    CREDENTIAL_IF_GENERATED,
+    FULL_NAME,
+    SecretHint,
+    hint_for_labels,
+    hint_for_name,
+)
+from tapedeck.redact.detect_by_role import hint_in_path
 from tapedeck.redact.leaf_index import LeafIndex
+from tapedeck.redact.table_labels import MarkupLabels, find_column_name
 
 _COOKIE_LAYERS = (Layer("cookie"), Layer("cookies"))
 _CREDENTIAL_CARRIERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie", "basic"})
-_WRAPPERS = frozenset({
-    "s", "n", "b", "string", "stringvalue", "string_value", "old", "new", "current", "first", "second", "confirm",
-    "confirmation", "plain", "plaintext", "raw", "hash",
+_VALUE_NAME = re.compile(
+    r"(?:(?:old|new|previous|current|original|rejected|invalid|attempted|provided|actual|attribute|field|string) ?)?"
+    r"(?:values?|val|input)|old|new|before|after|from|to|previous|current|actual|provided|answer"
+)
+"""Keys that hold a value and leave it to a sibling to say what it is, as in `{field, old, new}`."""
+_NAMING_WORDS = frozenset({
+    "field", "name", "key", "path", "loc", "pointer", "param", "parameter", "property", "attribute", "column", "label",
+    "question",
 })  # fmt: skip
-_PARTS = frozenset({"number", "line", "line1", "line2", "line_1", "line_2", "lines"})
-_VALUE_LABELS = frozenset({"value", "@value", "attributevalue"})
-_DESCRIBING_KEYS = ("type", "@type", "path", "field", "label", "@Name", "@FriendlyName")
+_TYPE_WORDS = frozenset({"type", "system"})
 _KEY_OR_CODE = frozenset({"key", "code"})
 _VARIABLES = "variables"
-_CONTEXT_LABELS = _CREDENTIAL_CARRIERS | _PARTS | _VALUE_LABELS | _KEY_OR_CODE | {_VARIABLES}
+_CONTEXT_LABELS = _CREDENTIAL_CARRIERS | _KEY_OR_CODE | {_VARIABLES}
 _GRANT_FIELDS = frozenset({"grant_type", "redirect_uri", "code_verifier", "session_state"})
 _PERSON_FIELDS = frozenset({"email", "emailaddress", "phone", "firstname", "lastname", "givenname", "familyname"})
 _SIBLING_RULES: tuple[tuple[set[str], Callable[[str], bool], SecretHint], ...] = (
@@ -35,8 +47,6 @@ _SIBLING_RULES: tuple[tuple[set[str], Callable[[str], bool], SecretHint], ...] =
 )
 """Each rule has the labels that it applies to, a test that one sibling's key must pass, and the resulting hint."""
 _KEY_RESOURCES = frozenset({"key", "apikey", "token"})
-_HEADINGS = ("columns", "fields", "headers", "header", "cols", "column_names", "columnNames")
-_HEADING = re.compile(r"[A-Za-z_][A-Za-z_ .-]{0,60}\d?")
 
 
 class ContextDetector:
@@ -45,6 +55,8 @@ class ContextDetector:
     def __init__(self, index: LeafIndex, request: Request) -> None:
         self._index, self._request = index, request
         self._in_store = _is_store_request(request)
+        self._markup = MarkupLabels(index)
+        self._described: dict[tuple[ValuePath, bool], SecretHint | None] = {}
         self._variables: dict[ValuePath, dict[str, tuple[str, str]]] = {}
 
     def hint_for(self, leaf: Leaf) -> SecretHint | None:
@@ -58,18 +70,14 @@ class ContextDetector:
         if path[-1] == "value" and any(step in _COOKIE_LAYERS for step in path[-3:-1]):
             return detect_by_name.hint_for_cookie(label, leaf.value)
         if in_url_path(path):
-            before = self._index.node((*path[:-1], path[-1] - 1)) if isinstance(path[-1], int) and path[-1] else ""
-            return hint_after_segment(before)
+            at = path[-1]
+            return hint_in_path(self._index.node(path[:-1])[max(at - 2, 0) : at]) if isinstance(at, int) else None
         if path[0] in ("header", "query") and (hint := detect_by_name.hint_for_header(label)):
             return hint
-        return hint_for_name(label) or self._by_label(leaf) or self._by_position(leaf) or self._by_store(leaf)
+        return hint_for_labels(leaf.labels) or self._by_label(leaf) or self._by_position(leaf) or self._by_store(leaf)
 
     def _by_label(self, leaf: Leaf) -> SecretHint | None:
         label, outer = leaf.label.lower(), "".join(leaf.labels[-2:-1])
-        if label in _WRAPPERS:
-            return hint_for_name(outer)
-        if label in _PARTS:
-            return hint_for_name(f"{outer} {label.removesuffix('s')}")
         hint = hint_by_siblings(label, self._siblings(leaf.path))
         return self._key_or_code(leaf, outer) if not hint and label in _KEY_OR_CODE else hint
 
@@ -82,19 +90,44 @@ class ContextDetector:
 
     def _by_position(self, leaf: Leaf) -> SecretHint | None:
         path = leaf.path
-        field = path[:-3] if path[-2:-1] == ("text()",) else path
-        if field and isinstance(field[-1], str) and field[-1].lower() in _VALUE_LABELS:
-            descriptions = (self._siblings(field).get(key) for key in _DESCRIBING_KEYS)
-            return next(filter(None, (hint_for_name(name) for name in descriptions if isinstance(name, str))), None)
+        if (field := value_field(path)) and (hint := self._by_description(field)):
+            return hint
         if path[-2:-1] == (_VARIABLES,) and (use := self._variable_uses(path[:-2]).get(str(path[-1]))):
             return hint_for_name(use[1])
-        return hint_for_name(find_column_name(self._index, path)) if isinstance(path[-1], int) else None
+        if path[-2:-1] == ("text()",) or path[-1] == "@value":
+            return hint_for_name(self._markup.column_heading(path)) or self._by_caption(leaf)
+        return hint_for_name(find_column_name(self._index, path))
+
+    def _by_description(self, field: ValuePath) -> SecretHint | None:
+        """The hint from the sibling that names a value. A `type` names only a field that is called a value."""
+        holder, is_value = field[:-1], "value" in str(field[-1]).lower()
+        if (holder, is_value) not in self._described:
+            words = _NAMING_WORDS | _TYPE_WORDS if is_value else _NAMING_WORDS
+            names = (name for key, name in self._siblings(field).items() if words.intersection(split_words(key)[-1:]))
+            labels = (tuple(text for _, text in flatten(name) if isinstance(text, str)) for name in names)
+            self._described[holder, is_value] = next(filter(None, map(hint_for_labels, labels)), None)
+        return self._described[holder, is_value]
+
+    def _by_caption(self, leaf: Leaf) -> SecretHint | None:
+        """What follows a caption may also be another caption, or a sentence of help."""
+        hint, text = hint_for_name(self._markup.caption(leaf.path)), str(leaf.value)
+        if not hint or leaf.path[-1] == "@value":
+            return hint
+        is_sentence = sum(word.islower() for word in text.split()) > 1 or text.endswith(":")
+        return None if is_sentence or (hint_for_name(text) and not any(map(str.isdigit, text))) else hint
 
     def _by_store(self, leaf: Leaf) -> SecretHint | None:
-        inside = self._in_store or any(map(detect_by_name.is_secret_store, leaf.labels[-2:-1]))
-        if inside and leaf.path[0] in BODY_ROOTS and not leaf.holds_document and leaf.path[:2] != ("/", "html"):
-            return detect_by_name.hint_in_secret_store(leaf.label)
-        return None
+        in_field = any(map(detect_by_name.is_secret_store, leaf.labels[-2:-1]))
+        if not (self._in_store or in_field) or leaf.path[0] not in BODY_ROOTS:
+            return None
+        if leaf.holds_document or leaf.path[:2] == ("/", "html"):
+            return None
+        is_written = isinstance(self._index.view.message, Request)
+        names_its_secret = any(
+            is_value_name(key) or hint_for_name(key) for key in islice(self._siblings(leaf.path), 32)
+        )
+        holds_secrets = (in_field or is_written) and not names_its_secret
+        return detect_by_name.hint_in_secret_store(leaf.labels, holds_secrets=holds_secrets)
 
     def _siblings(self, path: ValuePath) -> dict[str, object]:
         holder = self._index.node(path[:-4] if path[-2:-1] == ("text()",) else path[:-1])
@@ -110,7 +143,24 @@ class ContextDetector:
 @lru_cache(maxsize=16384)
 def key_suggests_secret(key: str) -> bool:
     """Whether a field's name can give a hint to the values below it."""
-    return key.lower() in _CONTEXT_LABELS or detect_by_name.is_secret_store(key) or hint_for_name(key) is not None
+    return (
+        key.lower() in _CONTEXT_LABELS
+        or detect_by_name.is_secret_store(key)
+        or is_value_name(key)
+        or bool(hint_for_name(key))
+    )
+
+
+@lru_cache(maxsize=16384)
+def is_value_name(key: str) -> bool:
+    return _VALUE_NAME.fullmatch(" ".join(split_words(key))) is not None
+
+
+def value_field(path: ValuePath) -> ValuePath:
+    """The path of the field that holds a leaf, if its key is one such as `value` or `old`. Otherwise empty."""
+    field = path[:-2] if path[-2:-1] == ("text()",) else path
+    field = field[:-1] if isinstance(field[-1], int) else field
+    return field if len(field) > 1 and isinstance(field[-1], str) and is_value_name(field[-1]) else ()
 
 
 def request_suggests_secrets(request: Request) -> bool:
@@ -126,66 +176,10 @@ def hint_by_siblings(label: str, keys: Iterable[str]) -> SecretHint | None:
     return None
 
 
-@lru_cache(maxsize=4096)
-def hint_after_segment(segment: str) -> SecretHint | None:
-    """The hint for the next segment of a path. X is a secret in `/token/X`, but an id in `/tokens/X`."""
-    hint = None if segment.endswith(("s", "session", "ticket")) else hint_for_name(segment)
-    return CREDENTIAL_IF_GENERATED if hint and hint.kind == "credential" else None
-
-
-def find_column_name(index: LeafIndex, path: ValuePath) -> str:
-    """The heading of the table column that a leaf is in, or the empty string."""
-    if path[0] == "/":
-        return _html_column_name(index, path) if "td" in path else ""
-    if len(path) < 3 or not isinstance(row := path[-2], int) or not isinstance(column := path[-1], int):
-        return ""
-    holder, rows = index.node(path[:-3]), index.node(path[:-2])
-    described = (holder[key] for key in _HEADINGS if isinstance(holder, dict) and holder.get(key, rows) is not rows)
-    if headings := next((each for each in described if isinstance(each, list)), None):
-        return _heading(headings, column)
-    first = rows[0] if isinstance(rows[0], list) else []
-    has_header_row = len(rows) > 1 and all(_HEADING.fullmatch(_heading(first, n)) for n in range(min(len(first), 8)))
-    if has_header_row and (not row or hint_for_name(_heading(first, column))):
-        return _heading(first, column) if row else ""
-    return _heading(rows[row], 0) if column == 1 and len(rows[row]) == 2 else ""  # a name and its value
-
-
-def find_csv_cells(index: LeafIndex) -> Iterator[tuple[int, int, int, str]]:
-    """The leaf, start, end and column of each cell of a CSV export that is not labelled as one."""
-    first = index.view.tree.get("line", [""])[0].strip("\ufeff\r")
-    delimiter = max(",;\t|", key=first.count)
-    headings = [heading.strip('" ') for heading in first.split(delimiter)]
-    if len(headings) < 2 or not all(map(_HEADING.fullmatch, headings)):
-        return
-    cell = re.compile(rf'(?:^|[{delimiter}])(?:"((?:[^"]|"")*+)"|([^{delimiter}\r]*+))')
-    for number, leaf in enumerate(index.leaves):
-        is_row = leaf.path[0] == "line" and len(leaf.path) == 2 and leaf.path[1]
-        cells = list(cell.finditer(leaf.value)) if is_row else []
-        for match, heading in zip(cells, headings, strict=True) if len(cells) == len(headings) else ():
-            yield number, *match.span(match.lastindex or 0), heading
-
-
 def _is_store_request(request: Request) -> bool:
-    return any(map(detect_by_name.is_secret_store, request.target.partition("?")[0].split("/")[:-1]))
+    segments = request.target.partition("?")[0].split("/")
+    return any(map(detect_by_name.is_secret_store, segments[:-1])) and "metadata" not in segments
 
 
 def _is_key_request(request: Request) -> bool:
     return resource_of_route(request.target) in _KEY_RESOURCES
-
-
-def _heading(headings: list[Value], column: int) -> str:
-    heading = headings[column] if column < len(headings) else ""
-    heading = heading.get("name", "") if isinstance(heading, dict) else heading
-    return heading if isinstance(heading, str) else ""
-
-
-def _html_column_name(index: LeafIndex, path: ValuePath) -> str:
-    at = len(path) - 1 - path[::-1].index("td")
-    column = path[at + 1]
-    if path[at - 2] != "tr" or path[-2] != "text()" or not isinstance(column, int):
-        return ""
-    if not {"a", "button", "form"}.isdisjoint(path[at:]):
-        return ""
-    rows = (path[:at], (*path[: at - 2], "tr", 0), (*path[: at - 4], "thead", 0, "tr", 0))
-    heading = next((cell for row in rows if isinstance(cell := index.node((*row, "th", column)), dict)), {})
-    return " ".join(text for steps, text in flatten(heading) if "text()" in steps)

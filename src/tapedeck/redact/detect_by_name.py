@@ -20,12 +20,15 @@ class SecretHint(NamedTuple):
 _LONGEST_NAME = 200
 _NOT_A_VALUE = re.compile(
     r"true|false|null|none|nil|undefined|yes|no|on|off|deleted|string|required|optional|enabled|disabled"
-    r"|include|omit|same-origin|[\[<(_*]*(?:redacted|filtered|hidden|masked)[\]>)_*]*|[*•]+"
+    r"|asc|desc|include|omit|same-origin|[\[<(_*]*(?:redacted|filtered|hidden|masked)[\]>)_*]*|[*•]+"
     r"|\$\{[\w.:-]+\}|\{\{ ?[\w.]+ ?\}\}|<[a-z _-]+>",
     re.IGNORECASE,
 )
 _LINK = re.compile(r"https?://\S*|(?:/[a-z][a-z_-]*)+/?")
 _FILE = re.compile(r"(?:[\w.-]+/)*[\w.-]+\.[a-z][a-z\d]{1,3}|(?:[a-z\d_-]+/)+[\w.-]+")
+_PASSWORD_LIKE = re.compile(r"(?=\S*\d)(?=\S*[a-z])(?=\S*[A-Z!#$%&*?])\S{8,}")
+_CAMEL_CASE = re.compile(r"[A-Z]?[a-z]{2,}(?:[A-Z][a-z]{2,})+")
+_NAME = re.compile(r"[^\W\d_](?:[^\W_]|[ '’.,-])+")
 
 
 def _is_a_value(value: str) -> bool:
@@ -41,8 +44,19 @@ def _looks_random(value: str) -> bool:
     return _is_a_value(value) and (mixed or looks_generated(value))
 
 
-def _is_long_and_generated(value: str) -> bool:
-    return len(value) >= 16 and looks_generated(value) and not _LINK.fullmatch(value) and not _FILE.fullmatch(value)
+def _is_token_like(value: str) -> bool:
+    """Whether a value is long, and either looks generated or is one run of letters that does not split into words."""
+    is_one_run = value.isascii() and value.isalpha() and not _CAMEL_CASE.fullmatch(value)
+    is_a_place = _LINK.fullmatch(value) or _FILE.fullmatch(value)
+    return len(value) >= 16 and (is_one_run or looks_generated(value)) and not is_a_place
+
+
+def _is_session(value: str) -> bool:
+    return _is_token_like(value) or (_looks_random(value) and value[0].isalpha())
+
+
+def _is_name(value: str) -> bool:
+    return _is_a_value(value) and _NAME.fullmatch(value) is not None
 
 
 def _with_digits(count: int) -> Callable[[str], bool]:
@@ -50,11 +64,12 @@ def _with_digits(count: int) -> Callable[[str], bool]:
 
 
 CREDENTIAL = SecretHint("credential", lambda value: _is_a_value(value) and len(set(value)) > 1)
-CREDENTIAL_IF_GENERATED = SecretHint("credential", _is_long_and_generated)
+CREDENTIAL_IF_GENERATED = SecretHint("credential", _is_token_like)
 FULL_NAME = SecretHint("personal", lambda value: value.istitle() and re.fullmatch(r"\S{2,}(?: \D[^\s\d]*){1,3}", value))
-_PASSCODE = SecretHint("credential", lambda value: len(value) > 2 and _is_a_value(value), True)
+PASSCODE = SecretHint("credential", lambda value: len(value) > 2 and _is_a_value(value), True)
 _CREDENTIAL_UNLESS_A_WORD = SecretHint("credential", _is_no_short_word)
-_PERSON = SecretHint("personal", re.compile(r"[^\W\d_](?:[^\W_]|[ '’.,-])+").fullmatch)
+_SESSION = SecretHint("credential", _is_session)
+_PERSON = SecretHint("personal", _is_name)
 _STREET = SecretHint("personal", lambda value: len(value) > 2)
 
 _PASSWORD = r"\w*(?:password|passwd|passphrase|passcode)s?"
@@ -62,34 +77,57 @@ _KEY_USES = (
     "api|app|access|secret|private|signing|encryption|license|auth|client|session|master|admin|consumer|subscription"
     "|account|shared|functions"
 )
+_PEOPLE = (
+    "person|customer|contact|patient|recipient|sender|passenger|travell?er|guest|employee|student|applicant|buyer"
+    "|beneficiary|payee|payer|holder|driver|spouse|billing|shipping"
+)
+_NUMBER = "(?: ?(?:numbers?|num|nbr|no|nr))"
 _NAME_ENDINGS = [
     (re.compile(rf"(?:^| )(?:{pattern})$"), hint)
     for pattern, hint in (
         (r"(?:page|paging|pagination|next|prev|previous|continuation|sync|cursor|public|pub) (?:token|key)", None),
-        (rf"{_PASSWORD}(?: (?:hash|digest|confirm\w*|again|repeat|new|old))?|pwd|pw", _PASSCODE),
+        (rf"{_PASSWORD}(?: (?:hash|digest|confirm\w*|again|repeat|new|old))?|pwd|pw", PASSCODE),
         (r"pin|pin code|otp|totp|cvv|cvc", SecretHint("credential", _with_digits(3), True)),
-        (r"(?:recovery|backup|security|verification|mfa|otp) codes?", _PASSCODE),
-        (r"pass", _PASSCODE._replace(numbers=False)),
+        (r"(?:recovery|backup|security|verification|mfa|otp) codes?", PASSCODE),
+        (r"pass", PASSCODE._replace(numbers=False)),
         (r"\w*(?:tokens|secrets)", SecretHint("credential", _looks_random)),
         (r"^token|credentials?|authorization", _CREDENTIAL_UNLESS_A_WORD),
         (r"\w*(?:token|secret)(?: (?:value|hash|string|key|key base))?|id token hint|bearer|jwt|csrf|xsrf", CREDENTIAL),
         (rf"(?:{_KEY_USES}) ?keys?(?: id)?|private ?key (?:pem|data)|client key data", CREDENTIAL),
         (r"\w*sess(?:ion)? ?id|(?:secret|security) answer|client assertion|saml ?(?:response|art)", CREDENTIAL),
         (r"code verifier|mnemonic|(?:seed|recovery) phrase", CREDENTIAL),
-        (r"session|sid|auth|authentication|sig|signature(?: value)?|hmac|ticket|salt|assertion",
-         CREDENTIAL_IF_GENERATED),
+        (r"session|sid", _SESSION),
+        (r"auth|authentication|sig|signature|hmac|ticket|salt|assertion|secret id", CREDENTIAL_IF_GENERATED),
         (r"^refresh|^access|(?:auth|authorization|device|access|reset|activation) code", CREDENTIAL_IF_GENERATED),
-        (r"(?:tele|cell|mobile)?phone(?: ?(?:number|no))?s?|mobile(?: number)?|tel|fax|msisdn",
+        (rf"(?:(?:tele|cell|mobile)?phones?|mobile|tel|fax){_NUMBER}*|(?:cell|contact){_NUMBER}|msisdn",
          SecretHint("personal", _with_digits(7), True)),
-        (r"ssn|social security(?: number)?|(?:passport|tax|national|drivers? licen[cs]e)(?: id| number| no)+|passport"
-         r"|iban|(?:card|cc|bank account|routing) ?(?:number|no|num)|credit card|pan",
-         SecretHint("personal", _with_digits(6), True)),
+        (rf"(?:ssn|social security|national insurance|passports?|driv(?:er|ers|er s|ing) ?licen[cs]es?){_NUMBER}?"
+         r"|(?:passport|tax|taxpayer|national|government|driv(?:er|ers|ing) licen[cs]e) id|nino|iban|bban|pan"
+         rf"|(?:cards?|cc|accounts?|acct|routing|licen[cs]es?|dl|tax|national|id|identity|insurance|nhs){_NUMBER}"
+         r"|credit card|bank ?account|sort code",
+         SecretHint("personal", _with_digits(5), True)),
         (r"date of birth|dob|birth ?(?:date|day)|born on", SecretHint("personal", _with_digits(4))),
-        (r"(?:first|last|middle|full|given|family|maiden|legal|holder|cardholder) ?name|surname|forename", _PERSON),
-        (r"street(?: ?(?:address|name|line))?|address ?line", _STREET),
+        (r"(?:first|last|middle|full|given|family|maiden|legal|real|birth|holder|cardholder) ?names?|[flm]name"
+         r"|(?:sur|fore)names?|names? (?:first|last|middle|given|family)|name on card", _PERSON),
+        (rf"(?:{_PEOPLE})s? ?name|(?:account|card) ?holder|name (?:full|formatted)", FULL_NAME),
+        (r"street(?: ?(?:address|name|line))?|address ?lines?", _STREET),
         (r"address", SecretHint("personal", re.compile(r"\d\w? [^\W\d]{2}|[^\W\d]{3}\.? \d+\w?(?:,|$)").search)),
     )
 ]  # fmt: skip
+_PARTS = frozenset({"number", "no", "line", "lines", "first", "last", "middle", "given", "family", "full", "formatted"})
+"""Names that mean something only after the enclosing one, as in `phones[].number` and `name.first`."""
+_QUALIFIERS = frozenset({
+    "eq", "ne", "neq", "not", "equal", "equals", "exact", "iexact", "old", "new", "current", "previous", "first",
+    "second", "confirm", "confirmation", "plain", "plaintext", "raw", "hash", "value", "values", "string",
+    "stringvalue", "s", "n", "b",
+})  # fmt: skip
+"""Words that say how a value is compared, typed or versioned. The name before them says what it is."""
+_VAGUE_QUALIFIERS = frozenset({
+    "in", "nin", "is", "any", "like", "ilike", "contains", "icontains", "cont", "start", "starts", "end", "ends",
+    "with", "startswith", "istartswith", "endswith", "iendswith", "match", "matches", "regex", "query", "keyword",
+    "text", "set", "gt", "gte", "lt", "lte", "from", "to", "before", "after", "home", "work", "primary", "e",
+})  # fmt: skip
+"""Qualifiers that also describe a credential without giving it, as in `apiKey.in` and `password.regex`."""
 _PUBLIC_KEY_HEADER = re.compile(r"idempoten|websocket|cache|partition|surrogate|routing|request|public|object|copy")
 _PREFERENCE = re.compile(r"theme|lang|locale|time ?zone|tz|consent|currency|country|region|colou?r|mode\b")
 _STORES = frozenset({"secret", "secrets", "credential", "credentials", "passwords", "vault"})
@@ -97,17 +135,38 @@ _CONTENTS = frozenset({"data", "value", "content", "plaintext", "payload", "text
 _METADATA = re.compile(
     r"(?:^| )(?:name|ids?|uuid|type|kind|user|username|login|owner|url|uri|href|host|path|at|date|time|created|updated"
     r"|modified|expires|expiry|expiration|description|message|error|detail|title|version|status|state|visibility"
-    r"|scopes?|arn|ref|namespace|region|provider|algorithm)$"
+    r"|scopes?|arn|ref|namespace|region|provider|algorithm|actor|author|creator|by|metadata|tags|labels|etag)$"
 )
 
 
 def hint_for_name(label: str) -> SecretHint | None:
-    return _match_name(label) if len(label) <= _LONGEST_NAME else None
+    return hint_for_labels((label,))
+
+
+def hint_for_labels(labels: tuple[str, ...]) -> SecretHint | None:
+    """The hint that an address gives. `filter[last_name][eq]` and `name.first` count alike as one label or several."""
+    return _match_labels(labels[-4:]) if labels and len(labels[-1]) <= _LONGEST_NAME else None
 
 
 @lru_cache(maxsize=16384)
-def _match_name(label: str) -> SecretHint | None:
-    name = " ".join(split_words(label))
+def _match_labels(labels: tuple[str, ...]) -> SecretHint | None:
+    """Drop qualifiers from the end of the address until the name of a secret ends it."""
+    *outer, label = labels
+    words, is_vague = list(split_words(label)), False
+    while not (hint := _match_name(" ".join(words), "".join(outer[-1:]))):
+        if not words or (words[-1] not in _QUALIFIERS and words[-1] not in _VAGUE_QUALIFIERS):
+            return None
+        is_vague |= words.pop() in _VAGUE_QUALIFIERS
+        if not words:
+            hint = hint_for_labels(tuple(outer))
+            break
+    return CREDENTIAL_IF_GENERATED if hint and is_vague and hint.kind == "credential" else hint
+
+
+def _match_name(name: str, outer: str) -> SecretHint | None:
+    outer = " ".join(split_words(outer[-_LONGEST_NAME:]))
+    if name in _PARTS or (name == "name" and re.search(rf"\b(?:{_PEOPLE})s?$", outer)):
+        name = f"{outer} {name}"
     return next((found for ending, found in _NAME_ENDINGS if ending.search(name)), None)
 
 
@@ -119,9 +178,9 @@ def hint_for_header(name: str) -> SecretHint | None:
 
 
 def hint_for_cookie(name: str, value: str) -> SecretHint | None:
-    """A cookie is a credential unless it is short, a plain word, or hint for a preference."""
+    """A cookie is a credential unless it is short, a plain word, or named as a preference."""
     if hint := hint_for_header(name):
-        return CREDENTIAL if hint is CREDENTIAL_IF_GENERATED and len(value) >= 8 else hint
+        return CREDENTIAL if hint in (CREDENTIAL_IF_GENERATED, _SESSION) and len(value) >= 8 else hint
     if _PREFERENCE.search(" ".join(split_words(name))):
         return CREDENTIAL_IF_GENERATED
     return CREDENTIAL if is_distinctive(value) else None
@@ -133,12 +192,16 @@ def is_secret_store(name: str) -> bool:
     return bool(split_words(name)) and split_words(name)[-1] in _STORES
 
 
-def hint_in_secret_store(label: str) -> SecretHint | None:
-    """The hint for a field of a secret store, where everything but metadata is secret."""
-    name = " ".join(split_words(label))
-    if not name or name in _CONTENTS:
+def hint_in_secret_store(labels: tuple[str, ...], *, holds_secrets: bool) -> SecretHint | None:
+    """The hint for a field of a secret store. Unless its object `holds_secrets`, the value must look like one."""
+    names = [" ".join(split_words(label)) for label in labels] or [""]
+    if _METADATA.search(names[-1]) or "metadata" in names:
+        return None
+    if not names[-1] or names[-1] in _CONTENTS:
         return CREDENTIAL
-    return None if _METADATA.search(name) else SecretHint("credential", lambda v: " " not in v and is_distinctive(v))
+    if holds_secrets or not _CONTENTS.isdisjoint(names):
+        return SecretHint("credential", lambda value: " " not in value and is_distinctive(value))
+    return SecretHint("credential", lambda value: _is_token_like(value) or _PASSWORD_LIKE.fullmatch(value))
 
 
 def is_distinctive(value: str) -> bool:

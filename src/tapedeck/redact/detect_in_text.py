@@ -1,4 +1,4 @@
-"""Detect secrets in any text, by their shape (a JWT) or by the words before them (`password: x`)."""
+"""Detect secrets in any text by their shape, such as that of a JWT or a card number."""
 
 import re
 from collections.abc import Iterator
@@ -7,22 +7,7 @@ from typing import NamedTuple
 from tapedeck.content import jwt
 from tapedeck.content.names_and_ids import looks_generated
 from tapedeck.model.exchange import SecretKind
-from tapedeck.redact.detect_by_name import hint_for_name
 
-_SCHEME = re.compile(r"(?:Bearer|Basic|Token) ([\w.~+/-]{12,}=*)")
-_NAME = re.compile(
-    r"""(?<![\w.-])(?:(?P<option>--[a-z][\w-]{1,60}+) (?!-)|(?P<name>-{0,2}[A-Za-z_][\w.-]{1,60}+)"""
-    r"""(?:(?P<tag>>)|\\?["']?[ \t]{0,8}+(?:=>|:=|[:=])[ \t]{0,8}+(?P<block>[|>][+-]?\r?\n[ \t]++)?))"""
-)
-_VALUE = re.compile(
-    r"""\\?"(?P<double>[^"\n]{1,4096}?)\\?(?:"|$)|'(?P<single>[^'\n]{1,4096}+)'|(?P<bare>[^\s"'&<>,;]{1,4096}+)""",
-    re.MULTILINE,
-)
-_ELEMENT_TEXT = re.compile(r"(?P<text>[^<>\n]{1,4096}+)</")
-_LINE_START = re.compile(r"(?:^|\n)[ \t]*(?:- |export )?\Z")
-_LINE_END = re.compile(r"[ \t]*\r?(?:\n|\Z)| +#")
-_CODE = re.compile(r"[A-Za-z_$.]*(?:[({\[].*)?[)}\]!]*|\$.*|%.*")
-_MEMBER = re.compile(r"[A-Za-z_$]\w*(?:\.[A-Za-z_$]\w*)+[)}\]]*")
 VENDOR_PREFIX = re.compile(
     r"gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|xapp-|[sr]k_(?:live|test)_|whsec_|sk-(?:proj-|ant-)?|AIza|ya29\."
     r"|A[KS]IA(?=[A-Z0-9]{16}\b)|SG\.|npm_|pypi-|hf_|hv[sb]\.|shp(?:at|ss|ca)_|dop_v1_|sq0(?:atp|csp)-"
@@ -44,7 +29,7 @@ _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----((
 _JWT_START = re.compile(r"eyJ[\w-]*+", re.ASCII)
 _WEBHOOK = re.compile(r"(?:hooks\.slack\.com/services/\w++/\w++|discord\.com/api/webhooks/\d++)/([\w-]{20,})")
 _KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<![\\\w+/]))[A-Za-z0-9+/]{8,}={0,2}")
-_USERINFO = re.compile(r"://[^\s/:@\"'<>]*+:([^\s/@\"'<>]++)@")
+USERINFO = re.compile(r"://[^\s/:@\"'<>]*+:([^\s/@\"'<>]++)@")
 _FILE_ENDINGS = frozenset({"png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "ico", "js", "css", "json", "html"})
 
 
@@ -73,16 +58,6 @@ def detect_by_shape(text: str) -> Iterator[TextDetection]:
     for match in _NUMBERS.finditer(text):
         if match["ssn"] or (passes_luhn(match[0]) if match["card"] else iban_remainder(match[0]) == 1):
             yield TextDetection(*match.span(), "personal")
-
-
-def detect_by_wording(text: str) -> Iterator[TextDetection]:
-    """Find the values that the text before them names as secrets."""
-    if "@" in text:
-        yield from (TextDetection(*match.span(1), "credential") for match in _USERINFO.finditer(text))
-    if "Bearer " in text or "Basic " in text or "Token " in text:
-        yield from (TextDetection(*m.span(1), "credential") for m in _SCHEME.finditer(text) if looks_generated(m[1]))
-    if ":" in text or "=" in text or ">" in text or "--" in text:
-        yield from _find_assignments(text)
 
 
 def has_multiline_secret(text: str) -> bool:
@@ -115,33 +90,7 @@ def _find_emails(text: str) -> Iterator[TextDetection]:
         local = _LOCAL_PART.search(text, max(at - 64, 0), at)
         match = local and EMAIL.match(text, local.start())
         if match and match.end(1) == at and match[3].lower() not in _FILE_ENDINGS and match[1] != "git":
-            after_a_password = text[match.start() - 1] == ":" and _USERINFO.search(text, max(at - 200, 0), at + 1)
+            after_a_password = text[match.start() - 1] == ":" and USERINFO.search(text, max(at - 200, 0), at + 1)
             if not after_a_password and text[match.start() - 2 : match.start()] != "//":
                 yield TextDetection(*match.span(), "personal")
         at = text.find("@", at + 1)
-
-
-def _find_assignments(text: str) -> Iterator[TextDetection]:
-    searched_to = 0
-    for name in _NAME.finditer(text):
-        hint = hint_for_name(name["name"] or name["option"]) if name.start() >= searched_to else None
-        value = hint and (_ELEMENT_TEXT if name["tag"] else _VALUE).match(text, name.end())
-        if hint and value and (group := value.lastgroup):
-            searched_to = value.end() if len(value[0]) > 256 else searched_to
-            if hint.fits(value[group]) and (group != "bare" or _is_literal(name, value)):
-                yield TextDetection(*value.span(group), hint.kind)
-
-
-def _is_literal(name: re.Match[str], value: re.Match[str]) -> bool:
-    """Whether a name is followed by a value, and not by code (`password: form.password`) or prose."""
-    text, word, label = name.string, value[0], name["name"] or ""
-    if text[value.start() - 1] == ":" and text[name.start() - 1 : name.start()] in (":", "/"):
-        return False  # a part of a URN, a host and its port, or an image and its tag
-    if looks_generated(word) and "(" not in word:
-        return True
-    if _MEMBER.fullmatch(word) and ("." in label or text[value.end() : value.end() + 1] in (";", ",")):
-        return False
-    starts_line = _LINE_START.search(text, max(name.start() - 40, 0), name.start())
-    is_whole_line = label and starts_line and _LINE_END.match(text, value.end())
-    setting = label.isupper() or text[value.start() - 1] == "=" or is_whole_line
-    return not _CODE.fullmatch(word) or bool(setting and word.isalpha() and len(word) > 3)

@@ -23,6 +23,9 @@ class LeafIndex:
         self._nodes: dict[ValuePath, Value] = {}
         leaves = view.leaves if pruned_tree is None else _leaves_of_pruned(pruned_tree)
         self.leaves = [leaf for leaf in leaves if isinstance(leaf.value, str) or is_number(leaf.value)]
+        self._is_script = "line" in self.tree and "script" in view.message.header("content-type").lower()
+        if self._is_script or "/" in self.tree:
+            self.leaves = self._without_forms_in_programs()
         self.texts = [str(leaf.value) for leaf in self.leaves]
         self.text = "\n".join(map(_searched_text, self.leaves, self.texts))
         self._starts = [0, *accumulate(len(text) + 1 for text in self.texts)]
@@ -46,12 +49,32 @@ class LeafIndex:
             end += 1
         return range(leaf + 1, end)
 
+    def is_program(self, leaf: int) -> bool:
+        """Whether a leaf is declared to be JavaScript. Data that a script holds as JSON or base64 is not."""
+        return self._is_program_path(self.leaves[leaf].path)
+
     def is_free_text(self, leaf: int) -> bool:
         """Whether a leaf's own text is searched. If it holds a document, that document's leaves are instead."""
         if not self.leaves[leaf].holds_document or leaf + 1 == len(self.leaves):
             return True
         depth = len(self.leaves[leaf].path)
         return self.leaves[leaf + 1].path[depth : depth + 1] == (Layer("base64s"),)
+
+    def _is_program_path(self, path: ValuePath) -> bool:
+        in_page = path[0] == "/" and ("script" in path or str(path[-1]).startswith("@on"))
+        is_text = all(step.format == "lines" for step in path if isinstance(step, Layer))
+        return is_text and (in_page or (self._is_script and path[0] == "line"))
+
+    def _without_forms_in_programs(self) -> list[Leaf]:
+        """The leaves, with a statement such as `a=b;` kept as text although it reads as a form."""
+        kept: list[Leaf] = []
+        for leaf in self.leaves:
+            depth = len(kept[-1].path) if kept else 0
+            if leaf.path[depth : depth + 1] == (Layer("form"),) and self._is_program_path(leaf.path[:depth]):
+                kept[-1] = kept[-1]._replace(holds_document=False)
+            else:
+                kept.append(leaf)
+        return kept
 
 
 def _searched_text(leaf: Leaf, text: str) -> str:

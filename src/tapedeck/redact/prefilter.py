@@ -22,9 +22,11 @@ from tapedeck.content.value_tree import Value
 from tapedeck.content.view import NAME_KEYS, View, leaves_of, with_body
 from tapedeck.model.exchange import Headers, Message, Request
 from tapedeck.redact.detect import detect_in_keys, detect_secrets
-from tapedeck.redact.detect_by_context import hint_after_segment, hint_by_siblings, key_suggests_secret
-from tapedeck.redact.detect_by_name import hint_for_header
-from tapedeck.redact.detect_in_text import detect_by_shape, detect_by_wording, has_multiline_secret
+from tapedeck.redact.detect_by_context import hint_by_siblings, key_suggests_secret
+from tapedeck.redact.detect_by_name import hint_for_header, hint_for_labels
+from tapedeck.redact.detect_by_role import hint_after_segment
+from tapedeck.redact.detect_by_wording import detect_by_wording
+from tapedeck.redact.detect_in_text import detect_by_shape, has_multiline_secret
 from tapedeck.redact.leaf_index import LeafIndex
 
 _WORD = rf"(?:{UUID.pattern}|[A-Za-z][a-z]{{0,13}}+\d{{0,2}}+|[A-Z]{{2,6}}+|\d{{1,10}}+)"
@@ -105,18 +107,18 @@ class _Pruner:
         pruned = self._prune(body.parsed.tree, False) or {}
         return pruned if self._key_count == raw.count(b'":') - raw.count(b'\\":') else None
 
-    def _prune(self, node: Value, keep_all: bool) -> Value:
+    def _prune(self, node: Value, keep_all: bool, label: str = "") -> Value:
         """Return what is left of a node, or None. The elements that are left in a list keep their positions."""
         if type(node) is dict:
             self._key_count += len(node)
-            kept = node if keep_all else _keys_to_keep(tuple(node))
+            kept = node if keep_all else _keys_to_keep(label, tuple(node))
             fields = {}
             for key, child in node.items():
-                if (rest := self._prune(child, key in kept)) is not None or key in kept:
+                if (rest := self._prune(child, key in kept, key)) is not None or key in kept:
                     fields[key] = rest
             return node if keep_all else fields or None
         if type(node) is list:  # an inner list may be a row of a table, whose columns have names
-            elements = [self._prune(child, keep_all or type(child) is list) for child in node]
+            elements = [self._prune(child, keep_all or type(child) is list, label) for child in node]
             return elements if keep_all or elements.count(None) < len(elements) else None
         if keep_all or (type(node) is str and not (_is_plain_cached if len(node) < 64 else _is_plain)(node)):
             return node
@@ -137,9 +139,10 @@ _is_plain_cached = lru_cache(maxsize=4096)(_is_plain)
 
 
 @lru_cache(maxsize=1024)
-def _keys_to_keep(keys: tuple[str, ...]) -> set[str]:
+def _keys_to_keep(label: str, keys: tuple[str, ...]) -> set[str]:
     """The keys of an object whose values are indexed however plain they are, with the keys that may label them."""
     kept = {key for key in keys if _is_suspect_key(key) or hint_by_siblings(key.lower(), keys)}
+    kept.update(key for key in keys if hint_for_labels((label, key)))
     return kept.union(NAME_KEYS) if kept else kept
 
 

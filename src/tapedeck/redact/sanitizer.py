@@ -4,16 +4,16 @@ It first learns the secrets that an exchange reveals, then replaces all the secr
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from tapedeck.content.address import Layer, format_address
+from tapedeck.content.address import Layer, ValuePath, format_address
 from tapedeck.content.names_and_ids import resource_of_route
 from tapedeck.content.view import View
-from tapedeck.model.exchange import Exchange, Message, Place, Request, Response, Sanitized, SecretKind, Surrogate
+from tapedeck.model.exchange import Exchange, Message, Place, Request, Response, Sanitized, Surrogate
 from tapedeck.model.limits import LAYERS
 from tapedeck.model.settings import RedactRules
 from tapedeck.model.suite import Case
@@ -21,18 +21,22 @@ from tapedeck.redact.detect import (
     Detection,
     detect_at_addresses,
     detect_in_keys,
+    detect_moved_tokens,
     detect_possible_tokens,
     detect_secrets,
+    reports_error,
 )
 from tapedeck.redact.detect_by_context import request_suggests_secrets
-from tapedeck.redact.detect_in_text import detect_by_shape, detect_by_wording
+from tapedeck.redact.detect_by_role import may_issue_token
+from tapedeck.redact.detect_by_wording import detect_by_wording
+from tapedeck.redact.detect_in_text import detect_by_shape
 from tapedeck.redact.leaf_index import LeafIndex, check_nesting_limit, index_duplicate_keys
+from tapedeck.redact.learn_secrets import learn_detections, learn_value
 from tapedeck.redact.prefilter import index_without_plain_values, splice_prefiltered
 from tapedeck.redact.replace_values import HitsByLeaf, SecretReplacer, apply_hits, replace_in_duplicate_keys
 from tapedeck.redact.secret_traces import SecretTracer
-from tapedeck.redact.spelling_search import Hit
 from tapedeck.redact.user_rules import RedactRuleMatcher
-from tapedeck.redact.vault import KnownSecret, Vault
+from tapedeck.redact.vault import Vault
 
 type _Searched = dict[str, tuple[LeafIndex, HitsByLeaf]]
 """For each side of an exchange, what was searched and what was replaced in it."""
@@ -56,6 +60,7 @@ class Sanitizer:
         self.tracer = SecretTracer(key)
         self.places = set(places)
         self.failures = 0
+        self._case: Case | None = None
         for name, value in sorted((named or {}).items()):
             self.vault.learn(value, "credential", name=name)
 
@@ -67,13 +72,24 @@ class Sanitizer:
         """
         return self._sanitize_or_withhold(exchange, verbatim)[0]
 
+    def sanitize_answer(self, answer: Exchange, case: Case) -> Sanitized:
+        """Sanitize a live answer. A value that its case holds as it is stays so, or the two could not be compared.
+
+        Such a value is a surrogate, or one that an older release did not detect and `scan` now reports.
+        """
+        self._case = case
+        try:
+            return self.sanitize(answer)
+        finally:
+            self._case = None
+
     def sanitize_first_pass(self, exchange: Exchange) -> tuple[Sanitized, tuple[str, ...]]:
         """Sanitize an exchange that is to be sanitized again. Also name the sides in which no value is encoded."""
         clean, searched = self._sanitize_or_withhold(exchange, ())
         return clean, tuple(side for side, done in searched.items() if _is_verbatim(getattr(clean, side), *done))
 
     def depends_on_context(self, exchange: Exchange) -> bool:
-        """Whether a rule, the request's path or a known place can change what is secret in the response's body."""
+        """Whether a rule, a known place or the request can change what is secret in the response's body."""
         return self._rules.has_spare_rules or self._needs_whole_index(exchange.response, exchange)
 
     def sanitize_except_body(self, exchange: Exchange) -> Sanitized:
@@ -88,7 +104,13 @@ class Sanitizer:
         self._detect_and_learn(request, exchange)
         self._detect_and_learn(response, exchange)
         if distrust:
-            self._learn_detections(response, detect_possible_tokens(response))
+            learn_detections(self.vault, response, detect_possible_tokens(response))
+
+    def learn_moved_tokens(self, answer: Exchange, case: Case, lost: Collection[ValuePath]) -> None:
+        """Learn what may be the tokens that are gone from the addresses `lost`, except values that the request sent."""
+        live, sent = LeafIndex(View(answer.response)), LeafIndex(View(answer.request)).text
+        found = detect_moved_tokens(live, LeafIndex(View(case.response)), lost)
+        learn_detections(self.vault, live, (each for each in found if each.text(live) not in sent))
 
     def learn_credential_places(self, exchange: Sanitized) -> None:
         """Record the addresses at which this response holds a value that later turned out to be a credential."""
@@ -109,7 +131,7 @@ class Sanitizer:
         detected = chain(detect_by_shape(text), detect_by_wording(text))
         spans = [(start, end, kind) for start, end, kind in detected if not self._rules.spares(text[start:end], kind)]
         spans += [(start, end, rule.kind) for start, end, rule in self._rules.in_text(text)]
-        own = [hit for start, end, kind in spans if (hit := self._learn_value(text, start, end, kind, sure=False))]
+        own = [hit for start, end, kind in spans if (hit := learn_value(self.vault, text, start, end, kind))]
         return apply_hits(text, own + self.vault.hits(text))
 
     def _is_credential(self, text: str) -> bool:
@@ -151,7 +173,9 @@ class Sanitizer:
         return index_without_plain_values(view)
 
     def _needs_whole_index(self, message: Message, exchange: Exchange) -> bool:
-        """Whether a rule, the request's path or a known place may make a secret of a plain value."""
+        """Whether a rule, a known place or the other side of the exchange may make a secret of a plain value."""
+        if reports_error(message) or (isinstance(message, Request) and may_issue_token(message, exchange.response)):
+            return True
         has_places = bool(self._credential_addresses(message, exchange))
         return has_places or self._rules.has_redact_rules or request_suggests_secrets(exchange.request)
 
@@ -167,19 +191,35 @@ class Sanitizer:
         found = detect_at_addresses(index, self._credential_addresses(index.view.message, exchange))
         if isinstance(exchange, Sanitized):
             self.tracer.recall(f"{index.text}\n{_raw_text(index.view.message)}", self.vault)
-            return self._learn_detections(index, self._rules.drop_spared(found, index, exchange.request))
+            return learn_detections(self.vault, index, self._rules.drop_spared(found, index, exchange.request))
         check_nesting_limit(index)
         for value, kind in detect_in_keys(index.tree):
             if not self._rules.spares(value, kind):
-                self._learn_value(value, 0, len(value), kind, sure=True)
-        found = chain(found, detect_secrets(index, exchange.request))
-        return self._learn_detections(index, self._rules.apply(found, index, exchange.request))
+                learn_value(self.vault, value, 0, len(value), kind, sure=True)
+        found = chain(found, self._not_in_case(index, detect_secrets(index, exchange.request, exchange.response)))
+        return learn_detections(self.vault, index, self._rules.apply(found, index, exchange.request))
+
+    def _not_in_case(self, index: LeafIndex, found: Iterable[Detection]) -> Iterator[Detection]:
+        stored: set[str] | None = None
+        for each in found:
+            if self._case and (value := each.text(index)) not in self.vault:
+                if stored is None:
+                    side = self._case.request if isinstance(index.view.message, Request) else self._case.response
+                    golden = self._index(side, case_to_exchange(self._case), verbatim=False)
+                    stored = {
+                        old.text(golden) for old in detect_secrets(golden, self._case.request, self._case.response)
+                    }
+                if value in stored:
+                    continue
+            yield each
 
     def _duplicate_key_edits(self, index: LeafIndex, request: Request) -> dict[str, str]:
         """The new text for each secret that a repeated key hides."""
         if not (hidden := index_duplicate_keys(index)):
             return {}
-        changes = self._learn_detections(hidden, self._rules.apply(detect_secrets(hidden, request), hidden, request))
+        changes = learn_detections(
+            self.vault, hidden, self._rules.apply(detect_secrets(hidden, request), hidden, request)
+        )
         return {hidden.texts[leaf]: apply_hits(hidden.texts[leaf], hits) for leaf, hits in changes.items()}
 
     def _scrub_addresses(self, marks: list[Surrogate]) -> tuple[Surrogate, ...]:
@@ -189,30 +229,6 @@ class Sanitizer:
                 hits = [hit for hit in self.vault.hits(mark.address) if not hit.tag.as_word]
                 marks[number] = replace(mark, address=apply_hits(mark.address, hits))
         return tuple(dict.fromkeys(marks))
-
-    def _learn_detections(self, index: LeafIndex, found: Iterable[Detection]) -> HitsByLeaf:
-        changes: HitsByLeaf = defaultdict(list)
-        covered: set[int] = set()
-        for leaf, start, end, kind, sure in found:
-            text = index.texts[leaf]
-            if leaf in covered:
-                continue
-            if hit := self._learn_value(text, start, end, kind, sure):
-                changes[leaf].append(hit)
-            if end - start == len(text) and (hit or self.vault.is_surrogate(text, kind)):
-                covered.update((leaf, *index.below(leaf)))
-        return changes
-
-    def _learn_value(self, text: str, start: int, end: int, kind: SecretKind, sure: bool) -> Hit[KnownSecret] | None:
-        """Learn a value, unless it is a surrogate or contains a secret that replay must be able to put back."""
-        value = text[start:end]
-        if self.vault.is_surrogate(value, kind) or self.vault.spells_a_secret(value):
-            return None
-        parts = (hit.tag for hit in self.vault.hits(value) if hit.end - hit.start < len(value))
-        if any(part.name and not part.as_word for part in parts):
-            return None
-        entry = self.vault.learn(value, kind, sure=sure)
-        return Hit(start, end, entry.surrogate, entry)
 
     def _scrub(self, index: LeafIndex, changes: HitsByLeaf, exchange: Exchange, marks: list[Surrogate]) -> Any:
         if index.is_prefiltered:

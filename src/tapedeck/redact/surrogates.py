@@ -60,7 +60,11 @@ def unescape_punctuation(value: str) -> str:
 
 
 def can_hold_checksum(text: str) -> bool:
-    return len(_alphanumeric_positions(text)) >= _MIN_CHECKSUMMED
+    """Whether a credential's surrogate of this form has a checksum. One with a format of its own has none."""
+    has_format = (
+        EMAIL.fullmatch(unquote(text)) or CARD.fullmatch(text) or (IBAN.fullmatch(text) and iban_remainder(text) == 1)
+    )
+    return len(_alphanumeric_positions(text)) >= _MIN_CHECKSUMMED and not has_format
 
 
 def add_checksum(text: str) -> str:
@@ -78,7 +82,9 @@ def add_checksum(text: str) -> str:
 def has_checksum(text: str) -> bool:
     if (claims := jwt.claims(text)) is not None:
         return jwt.SURROGATE_CLAIM in claims
-    return can_hold_checksum(text) and add_checksum(text) == text
+    return can_hold_checksum(text) and any(
+        add_checksum(each) == each for each in (text, unescape_punctuation(text) or text)
+    )
 
 
 def _by_format(key: bytes, value: str, kind: SecretKind) -> str:

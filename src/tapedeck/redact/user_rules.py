@@ -70,7 +70,7 @@ class RedactRuleMatcher:
         """Drop the detections that rules spare. A value spared in one place is not detected by shape in another."""
         if not self._spare:
             return list(found)
-        left = [(each, index.texts[each.leaf][each.start : each.end]) for each in found]
+        left = [(each, each.text(index)) for each in found]
         for scope in self._spare if left else ():
             leaves = set(scope.leaves(index, request))
             spared = {(f, v) for f, v in left if f.leaf in leaves and _covers(scope.rule, f.kind) and scope.fits(v)}

@@ -25,6 +25,9 @@ class Vault:
         self._matcher: SpellingMatcher[KnownSecret] = SpellingMatcher()
         self._newly_learned: list[str] = []
 
+    def __contains__(self, value: str) -> bool:
+        return value in self._entries
+
     @property
     def has_secrets(self) -> bool:
         """Whether `hits` has anything to search for."""

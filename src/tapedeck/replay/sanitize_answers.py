@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tapedeck.content.address import parse_address
+from tapedeck.content.address import ValuePath, parse_address
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Exchange, Sanitized
 from tapedeck.model.progress import Progress, Work
@@ -44,9 +44,9 @@ def sanitize_answers(
 
 
 def sanitize_answer(case: Case, answer: Exchange, sanitizer: Sanitizer) -> Sanitized:
-    if _lost_a_token(case, answer):
-        sanitizer.learn(answer, distrust=True)
-    return sanitizer.sanitize(answer)
+    if lost := _lost_tokens(case, answer):
+        sanitizer.learn_moved_tokens(answer, case, lost)
+    return sanitizer.sanitize_answer(answer, case)
 
 
 def _second_pass(
@@ -63,9 +63,9 @@ def _second_pass(
     return answer
 
 
-def _lost_a_token(case: Case, answer: Exchange) -> bool:
-    """Whether a token is gone from its address. It may have moved to one whose name gives no hint of it."""
+def _lost_tokens(case: Case, answer: Exchange) -> list[ValuePath]:
+    """The addresses from which a token is gone. It may have moved to one whose name gives no hint of it."""
     addresses = [address for address, noise in case.noise.items() if noise[0].kind == "secret" and not noise[0].text]
     view = View(answer.response)
-    values = (view.get(parse_address(address)) for address in addresses)
-    return answer.response.status < 400 and not all(value and isinstance(value, str | int) for value in values)
+    values = {path: view.get(path) for path in map(parse_address, addresses)} if answer.response.status < 400 else {}
+    return [path for path, value in values.items() if not (value and isinstance(value, str | int))]

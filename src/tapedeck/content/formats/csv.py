@@ -2,17 +2,19 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
 
 from tapedeck.content.value_tree import ContentFormat, ParsedText, Span, Value
 
-type _Cell = tuple[str, int, int]
+type Cell = tuple[str, int, int]
+"""A value, with the start and end of its text."""
 
 
 def _read(text: str) -> ParsedText:
-    first_line = text.partition("\n")[0]
-    delimiter = max(",\t;|", key=first_line.count)
-    header, *rows = _split_rows(text, delimiter) or [[]]
+    delimiter = guess_delimiter(text.partition("\n")[0])
+    all_rows = split_rows(text, delimiter, 1 if text.startswith("\ufeff") else 0)
+    header, *rows = [row for row in all_rows if len(row) > 1 or row[0][2] > row[0][1]] or [[]]
     names = [name for name, _, _ in header]
     uses = Counter(names)
     keys = [name if name and uses[name] == 1 else f"column {n + 1}" for n, name in enumerate(names)]
@@ -28,18 +30,22 @@ def _read(text: str) -> ParsedText:
     return ParsedText({"columns": names, "rows": records}, lambda: spans)
 
 
-def _split_rows(text: str, delimiter: str) -> list[list[_Cell]]:
+def guess_delimiter(line: str) -> str:
+    return max(",\t;|", key=line.count)
+
+
+def split_rows(text: str, delimiter: str, at: int) -> Iterator[list[Cell]]:
+    """The rows from a position on. A blank line is a row of one empty cell."""
     cell = re.compile(rf'("((?:[^"]++|"")*+)"|[^{delimiter}\r\n]*+)([{delimiter}]|\r\n?|\n|\Z)')
-    rows: list[list[_Cell]] = [[]]
-    at = 1 if text.startswith("\ufeff") else 0
-    while at < len(text) or rows[-1]:
+    row: list[Cell] = []
+    while at < len(text) or row:
         match = cell.match(text, at)
         assert match  # a cell with broken quoting is read as bare text
-        rows[-1].append((match[1] if match[2] is None else match[2].replace('""', '"'), *match.span(1)))
+        row.append((match[1] if match[2] is None else match[2].replace('""', '"'), *match.span(1)))
         at = match.end()
         if match[3] != delimiter:
-            rows.append([])
-    return [row for row in rows if len(row) > 1 or (row and row[0][2] > row[0][1])]
+            yield row
+            row = []
 
 
 def _write(value: Value, delimiter: str) -> str:
