@@ -83,6 +83,7 @@ PLAIN = {
     "constants": get_response(JS, 'K={ACCESS_TOKEN:"access_token",lastName:"Last name",password:"Mot de passe"}'),
     "inline script": get_response(HTML, '<script>\npassword=input;\n</script><a onclick="lastName=name;">x</a>'),
     "code in json": answer({"source": "self.password = password", "js": "function f(){ lastName=Name; }"}),
+    "calls": get_response(TEXT, "ok = hasattr(cfg.passwd, 'is_set')\nauth = base64.b64encode(pair)\n"),
     "beside a secret": answer({"credentials": {"password": None, "realm": "corp-realm", "method": "secret_basic"}}),
     "under a secret's path": answer({"rotation": "every-30-days", "zone": "eu-west-1a"}, "/secrets/db/policy"),
     "metadata": answer({"data": {"team": "payments-core"}}, "/v1/secret/metadata/db"),

@@ -18,6 +18,7 @@ from tapedeck.model.suite import Noise
 from tapedeck.redact import sanitizer as module
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.secret_traces import SecretTracer
+from tapedeck.redact.surrogates import make_surrogate
 from tapedeck.replay.sanitize_answers import sanitize_answer
 from tests.kit import case, exchange, request, response
 from tests.redact.independent_leak_check import leaks
@@ -308,3 +309,11 @@ def test_a_value_that_an_older_release_left_in_a_golden_can_still_be_compared():
     live = exchange(golden.request, {"name": {"first": "Kim", "last": "Park"}})
     name = json.loads(sanitize_answer(golden, live, Sanitizer(b"key")).response.body)["name"]
     assert name["first"] == "Kim" and name["last"] != "Park"
+
+
+def test_a_value_that_an_older_release_replaced_can_still_be_compared():
+    made = make_surrogate(b"key", "eu-west-1a", "credential")
+    golden = case("GET /secrets/a", {"zone": f"in {made}"}, noise={"$.zone": (Noise("hidden", text=made),)})
+    for live, shown in (("in eu-west-1a", f"in {made}"), ("in eu-west-1b", "in eu-west-1b")):
+        done = sanitize_answer(golden, exchange(golden.request, {"zone": live}), Sanitizer(b"key"))
+        assert json.loads(done.response.body) == {"zone": shown}

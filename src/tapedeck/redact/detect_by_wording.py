@@ -14,9 +14,10 @@ _OPERATOR = r"(?i:eq|ne|co|sw|ew|[gl][te]|(?:not )?(?:i?like|in)|contains|equals
 _NAME = re.compile(
     r"""(?<![\w.-])(?:(?P<option>--[a-z][\w-]{1,60}+) (?!-)|(?P<name>-{0,2}[A-Za-z_][\w.-]{1,60}+)(?:(?P<tag>>)"""
     rf"""|(?P<filter>[`")]?(?: {_OPERATOR} ?[(\[]?(?=\\?["'\d])|(?:=|\|\|\$?|[,:]){_OPERATOR}(?:=\(?|\|\||[,:])"""
-    r"""| ?(?:===?|!==?|<>|=~|~) ?)|, ?(?=\\?'[^'\n]{1,99}+'\)))"""
+    r"""| ?(?:===?|!==?|<>|=~|~) ?)|(?P<argument>, ?)(?=\\?'))"""
     r"""|\\?["']?[ \t]{0,8}+(?:=>|:=|[:=])[ \t]{0,8}+(?P<block>[|>][+-]?\r?\n[ \t]++)?))"""
 )
+_FILTER_FUNCTION = re.compile(rf"(?i:\b(?:{_OPERATOR}|startswith|endswith|tolower)\()\Z")
 _WORDS_BEFORE = re.compile(r"(?:[A-Za-z'’]++ ){1,3}\Z")
 _VALUE = re.compile(
     r"""\\?"(?P<double>[^"\n]{1,4096}?)\\?(?:"|$)|'(?P<single>[^'\n]{1,4096}+)'|(?P<bare>[^\s"'&<>,;]{1,4096}+)""",
@@ -29,7 +30,7 @@ _CAPITALIZED_WORDS = re.compile(
 _ELEMENT_TEXT = re.compile(r"(?P<text>[^<>\n]{1,4096}+)</")
 _LINE_START = re.compile(r"(?:^|\n)[ \t]*(?:- |export )?\Z")
 _LINE_END = re.compile(r"[ \t]*\r?(?:\n|\Z)| +#")
-_CODE = re.compile(r"[A-Za-z_$.]*(?:[({\[].*)?[)}\]!]*|\$.*|%.*")
+_CODE = re.compile(r"[A-Za-z_$.]*(?:[({\[].*)?[)}\]!]*|\w+(?:\.\w+)+\(.*|\$.*|%.*")
 _MEMBER = re.compile(r"[A-Za-z_$]\w*(?:\.[A-Za-z_$]\w*)+[)}\]]*")
 _PROGRAM_SYNTAX = re.compile(
     r"\bfunction\b ?\w*\(|\b(?:var|let|const) [\w$]+ ?=|\)\s?=>|\b(?:this|self)\.\w+ ?=|\b(?:def \w+|if ?)\("
@@ -78,6 +79,8 @@ def _find_named_values(text: str, is_program: bool) -> Iterator[TextDetection]:
 def _hint_for_wording(name: re.Match[str]) -> SecretHint | None:
     """The hint of a name, which may be several words, as in `Date of birth:`."""
     text, start, label = name.string, name.start(), name["name"] or name["option"]
+    if name["argument"] and not _FILTER_FUNCTION.search(text, max(start - 16, 0), start):
+        return None
     before = _WORDS_BEFORE.search(text, max(start - 30, 0), start) if text[start - 1 : start] == " " else None
     return hint_for_name(label) or (hint_for_name(before[0] + label) if before else None)
 

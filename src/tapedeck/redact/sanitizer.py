@@ -27,11 +27,13 @@ from tapedeck.redact.detect import (
     reports_error,
 )
 from tapedeck.redact.detect_by_context import request_suggests_secrets
+from tapedeck.redact.detect_by_name import is_distinctive
 from tapedeck.redact.detect_by_role import may_issue_token
 from tapedeck.redact.detect_by_wording import detect_by_wording
 from tapedeck.redact.detect_in_text import detect_by_shape
 from tapedeck.redact.leaf_index import LeafIndex, check_nesting_limit, index_duplicate_keys
 from tapedeck.redact.learn_secrets import learn_detections, learn_value
+from tapedeck.redact.older_goldens import repeat_golden_surrogates
 from tapedeck.redact.prefilter import index_without_plain_values, splice_prefiltered
 from tapedeck.redact.replace_values import HitsByLeaf, SecretReplacer, apply_hits, replace_in_duplicate_keys
 from tapedeck.redact.secret_traces import SecretTracer
@@ -56,6 +58,7 @@ class Sanitizer:
         rules: RedactRules | None = None,
     ) -> None:
         self._rules = RedactRuleMatcher(rules or RedactRules())
+        self._key = key
         self.vault = Vault(key)
         self.tracer = SecretTracer(key)
         self.places = set(places)
@@ -79,7 +82,7 @@ class Sanitizer:
         """
         self._case = case
         try:
-            return self.sanitize(answer)
+            return repeat_golden_surrogates(self._key, case, answer.response, self.sanitize(answer))
         finally:
             self._case = None
 
@@ -202,7 +205,8 @@ class Sanitizer:
     def _not_in_case(self, index: LeafIndex, found: Iterable[Detection]) -> Iterator[Detection]:
         stored: set[str] | None = None
         for each in found:
-            if self._case and (value := each.text(index)) not in self.vault:
+            value = each.text(index)
+            if self._case and not (value in self.vault and is_distinctive(value)):
                 if stored is None:
                     side = self._case.request if isinstance(index.view.message, Request) else self._case.response
                     golden = self._index(side, case_to_exchange(self._case), verbatim=False)

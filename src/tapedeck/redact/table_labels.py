@@ -100,7 +100,7 @@ def _label_row(row: list[Cell], values: list[str], headings: list[str]) -> Itera
     if len(filled) == 2 and "value" in headings[filled[1]].lower():  # a name and its value
         labels[filled[1]] = values[filled[0]]
     for (value, start, end), label in zip(row, labels, strict=False):
-        if hint_for_name(label) and any(map(str.isalnum, value)):
+        if label.count(" ") < 3 and hint_for_name(label) and any(map(str.isalnum, value)):
             yield start, end, label
 
 
