@@ -213,7 +213,7 @@ class Sanitizer:
                     stored = {
                         old.text(golden) for old in detect_secrets(golden, self._case.request, self._case.response)
                     }
-                if value in stored:
+                if value in stored or str(golden.node(index.leaves[each.leaf].path))[each.start : each.end] == value:
                     continue
             yield each
 
