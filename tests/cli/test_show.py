@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from tests.kit import NOW, ORIGIN, sanitized
-from tests.tape.test_tape import FROZEN, OFFSETS, flipped, saved, write
+from tests.tape.test_tape import FROZEN, OFFSETS, with_flipped_bit, save_as_tape, write
 
 
 def test_the_table(cli):
@@ -45,7 +45,7 @@ def test_recorded_text_cannot_drive_the_terminal(cli):
 
 
 def test_a_damaged_tape_names_the_place_and_the_command_that_salvages_it(cli):
-    code, _, stderr = cli("show", saved(flipped(OFFSETS[1] + 30)))
+    code, _, stderr = cli("show", save_as_tape(with_flipped_bit(OFFSETS[1] + 30)))
     assert code == 2 and f"bad.tape: damaged at offset {OFFSETS[1]}" in stderr
     assert "tapedeck salvage bad.tape -o NEW_TAPE" in stderr
     assert cli("salvage", "bad.tape", "-o", "bad.tape").code == 2

@@ -173,6 +173,7 @@ CARRIERS = [
     lambda text: ("GET /a", response(f"data: {text}\n\n", headers={"Content-Type": "text/event-stream"})),
     lambda text: ("GET /a", text),
     lambda text: ("GET /a", response(headers={"Server": text})),
+    lambda text: ("GET /a", response(headers={"Content-Language": f"en, {b64(text)}"})),
 ]
 
 

@@ -108,6 +108,7 @@ def stored_text(*paths):
 def test_replay_signs_the_bound_and_sanitized_request_by_the_clock_of_the_service(cli, monkeypatch, name):
     sent = record_events(cli, monkeypatch, SCHEMES[name])
     assert [each.signatures[0].valid for each in list(Tape(Path("t.tape")))[1:]] == [False, True, False, True]
+    assert cli("scan", "t.tape", "suite").code == 0
     with serve(receiver(SCHEMES[name], LIVE, lambda: time.time() + 7200)) as server:
         outcome = cli("replay", "suite", "--target", server.url)
     assert outcome.code == 0, outcome

@@ -169,7 +169,7 @@ def _scan_tape(tape: Tape, detector: LeakDetector) -> Work[list[Leak]]:
     leaks: list[Leak] = []
     detector.places = tape.header.places
     for seq, exchange in enumerate(tape, 1):
-        spellings = SurrogateSpellings(mark.text for mark in exchange.surrogates)
+        spellings = SurrogateSpellings([each.text for each in exchange.surrogates] + _signatures(exchange))
         for message in (exchange.request, exchange.response):
             suspects = detector.find_suspects(message, exchange)
             found = [each for each in suspects if not detector.is_surrogate(each, spellings)]
@@ -184,7 +184,8 @@ def _scan_suite(folder: Path, files: list[Path], detector: LeakDetector) -> Iter
     detector.places = suite.places
     messages = ((case, message) for case in suite.cases for message in (case.request, case.response))
     suspects = [(case, message, list(detector.find_suspects(message, case))) for case, message in messages]
-    spellings = SurrogateSpellings(_register_surrogates(suite, suspects, detector))
+    signatures = [text for case in suite.cases for text in _signatures(case)]
+    spellings = SurrogateSpellings(_register_surrogates(suite, suspects, detector) + signatures)
     checked: set[str] = set()
     for case, message, each in suspects:
         file, line = places[case.id]
@@ -193,6 +194,12 @@ def _scan_suite(folder: Path, files: list[Path], detector: LeakDetector) -> Iter
         yield from _describe_leaks(f"{file}:{line}", message, found, detector) if file in files else ()
     for file in files:
         yield from _scan_lines(file, detector, None if file.name == INDEX else checked)
+
+
+def _signatures(signed: Sanitized | Case) -> list[str]:
+    """The surrogates of a request's signatures, and their timestamps, which are not secret."""
+    timestamps = [each.timestamp.text for each in signed.signatures if each.timestamp]
+    return [each.text for each in signed.signatures] + timestamps
 
 
 def _register_surrogates(

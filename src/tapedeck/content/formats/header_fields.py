@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from tapedeck.content.formats import base64
 from tapedeck.content.value_tree import ContentFormat, ParsedText, Span, Value, group_fields
 
 _COOKIE_PAIR = re.compile(r'\s*+(?:((?:\s*+[^=;\s]++)*+)\s*+=\s*+)?(?:"([^";]*)"\s*(?=;|$)|([^;]*[^;\s])?)\s*(?:;|$)')
@@ -95,6 +96,8 @@ def _read_set(text: str, caseless: bool = True) -> ParsedText:
 
 def _fold_case(item: str) -> str:
     """Put an item in lower case, except for the values of its parameters in which case has meaning."""
+    if len(item) >= 16 and base64.decode(item):  # the sanitizer must be able to decode it
+        return item
     pairs = (part.partition("=") for part in item.split(";"))
     return ";".join(
         name.lower() + sign + (value.lower() if name.lower() in _CASELESS_PARAMETERS else value)
