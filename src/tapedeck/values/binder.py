@@ -10,9 +10,10 @@ from tapedeck.content.address import ValuePath, format_address, parse_address
 from tapedeck.content.names_and_ids import is_id_position, label_of
 from tapedeck.content.value_tree import cast_like
 from tapedeck.content.view import View, with_body
-from tapedeck.model.exchange import Message, Request, Response
+from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Case, Link
 from tapedeck.values.candidates import SHORTEST_KEY, in_cookie
+from tapedeck.values.cookie_jar import sent_cookies, set_cookies, with_current_jar
 from tapedeck.values.holes import noise_around
 from tapedeck.values.locator import Found, Locator, pattern_of
 
@@ -59,10 +60,10 @@ class Binder:
                 if value.text != link.text:
                     changes[parse_address(link.at)][link.text] = value.text
         bound = _with_values(replace(case, links=tuple(links)), changes) if case.links else case
-        request = self._with_cookies_and_headers(bound.request, case.links, missing)
-        if request.header("cookie"):
-            self._cookies_sent[case.id] = _cookies(request)
-        return Bound(bound if request is bound.request else replace(bound, request=request), missing)
+        bound = with_current_jar(_without_headers(bound, missing), missing, dict(self._new_cookies(case)))
+        if bound.request.header("cookie"):
+            self._cookies_sent[case.id] = sent_cookies(bound.request)
+        return Bound(bound, missing)
 
     def _find(self, link: Link) -> Found | None:
         key = link.producer, link.address, link.text, in_cookie(parse_address(link.at))
@@ -83,31 +84,29 @@ class Binder:
 
     def _cookie_kept(self, answer: Locator, link: Link) -> Found | None:
         """A cookie that is not set again keeps the value that the producer's own request carried."""
-        name = next((name for name, value in _set_cookies(answer.case.response).items() if value == link.text), "")
+        name = next((name for name, value in set_cookies(answer.case.response).items() if value == link.text), "")
         kept = self._cookies_sent.get(link.producer, {}).get(name)
         return (
-            Found(parse_address(link.address), kept) if kept and name not in _set_cookies(answer.live.message) else None
+            Found(parse_address(link.address), kept) if kept and name not in set_cookies(answer.live.message) else None
         )
 
-    def _with_cookies_and_headers(self, request: Request, links: Sequence[Link], missing: Sequence[Link]) -> Request:
-        """Leave out what is gone, and add each cookie that is new in an answer whose other cookies the request has."""
-        gone = [(parse_address(link.at), link.text) for link in missing]
-        headers_gone = {path[1] for path, _ in gone if path[0] == "header" and not in_cookie(path)}
-        cookies_gone = [text for path, text in gone if in_cookie(path)]
-        added = dict(self._new_cookies(links))
-        if not (headers_gone or cookies_gone or added):
-            return request
-        jar = {name: value for name, value in _cookies(request).items() if not any(t in value for t in cookies_gone)}
-        headers = [pair for pair in request.headers if pair[0].lower() not in (*headers_gone, "cookie")]
-        if jar := added | jar:
-            headers.append(("Cookie", "; ".join(f"{name}={value}" for name, value in jar.items())))
-        return replace(request, headers=tuple(headers))
+    def _new_cookies(self, case: Case) -> Iterator[tuple[str, Link]]:
+        """By name, each cookie that is new in an answer whose other cookies the request has."""
+        producers = {link.producer for link in case.links if link.at.startswith("header.cookie")} & self._answers.keys()
+        for producer in sorted(producers):
+            answer = self._answers[producer]
+            known = set_cookies(answer.case.response)
+            for position, (name, value) in enumerate(set_cookies(answer.live.message).items()):
+                if name not in known and value.strip('"'):
+                    yield name, Link("", value.strip('"'), producer, f"header.set-cookie[{position}](cookie).value")
 
-    def _new_cookies(self, links: Sequence[Link]) -> Iterator[tuple[str, str]]:
-        producers = {link.producer for link in links if link.at.startswith("header.cookie")} & self._answers.keys()
-        for answer in map(self._answers.__getitem__, sorted(producers)):
-            golden, live = _set_cookies(answer.case.response), _set_cookies(answer.live.message)
-            yield from ((name, value) for name, value in live.items() if name not in golden and value.strip('"'))
+
+def _without_headers(case: Case, missing: Sequence[Link]) -> Case:
+    paths = (parse_address(link.at) for link in missing)
+    if not (gone := {path[1] for path in paths if path[0] == "header" and not in_cookie(path)}):
+        return case
+    headers = tuple(pair for pair in case.request.headers if pair[0].lower() not in gone)
+    return replace(case, request=replace(case.request, headers=headers))
 
 
 def _as_recorded(link: Link) -> Found:
@@ -154,13 +153,3 @@ def _with_keys(case: Case, keys: dict[str, str]) -> Case:
 
 def _replace(value: str, pairs: dict[str, str]) -> str:
     return pairs[value] if value in pairs else pattern_of(list(pairs)).sub(lambda match: pairs[match[0]], value)
-
-
-def _cookies(request: Request) -> dict[str, str]:
-    lines = (value for name, value in request.headers if name.lower() == "cookie")
-    return dict(pair.strip().partition("=")[::2] for line in lines for pair in line.split(";") if pair.strip())
-
-
-def _set_cookies(response: Message) -> dict[str, str]:
-    lines = (value for name, value in response.headers if name.lower() == "set-cookie")
-    return dict(line.partition(";")[0].strip().partition("=")[::2] for line in lines)

@@ -1,0 +1,48 @@
+"""Send the cookies that a client of the live service would have: none that is gone, and each that is new."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from tapedeck.content.address import format_address, parse_address
+from tapedeck.model.exchange import Request, Response
+from tapedeck.model.suite import Case, Link
+from tapedeck.values.candidates import in_cookie
+
+
+def with_current_jar(case: Case, missing: Sequence[Link], new: Mapping[str, Link]) -> Case:
+    """The case without the cookies whose links are missing, and with the new ones. Its links follow their cookies."""
+    gone = [link.text for link in missing if in_cookie(parse_address(link.at))]
+    if not gone and not new:
+        return case
+    sent = sent_cookies(case.request)
+    jar = {name: value for name, value in sent.items() if not any(text in value for text in gone)}
+    added = {name: link for name, link in new.items() if name not in jar}
+    jar |= {name: link.text for name, link in added.items()}
+    if jar == sent:
+        return case
+    positions = {name: position for position, name in enumerate(jar)}
+    moves = {old: positions[name] for old, name in enumerate(sent) if name in jar}
+    links = [moved for link in case.links if (moved := _moved(link, moves))]
+    links += [replace(link, at=f"header.cookie(cookies)[{positions[name]}].value") for name, link in added.items()]
+    headers = [pair for pair in case.request.headers if pair[0].lower() != "cookie"]
+    if jar:
+        headers.append(("Cookie", "; ".join(f"{name}={value}" for name, value in jar.items())))
+    return replace(case, request=replace(case.request, headers=tuple(headers)), links=tuple(links))
+
+
+def sent_cookies(request: Request) -> dict[str, str]:
+    lines = (value for name, value in request.headers if name.lower() == "cookie")
+    return dict(pair.strip().partition("=")[::2] for line in lines for pair in line.split(";") if pair.strip())
+
+
+def set_cookies(response: Response) -> dict[str, str]:
+    lines = (value for name, value in response.headers if name.lower() == "set-cookie")
+    return dict(line.partition(";")[0].strip().partition("=")[::2] for line in lines)
+
+
+def _moved(link: Link, moves: Mapping[int, int]) -> Link | None:
+    path = parse_address(link.at)
+    if not in_cookie(path) or len(path) < 4 or not isinstance(position := path[3], int):
+        return link
+    return replace(link, at=format_address((*path[:3], moves[position], *path[4:]))) if position in moves else None
