@@ -5,7 +5,6 @@
 
 import os
 import random
-import time
 
 import pytest
 
@@ -14,22 +13,6 @@ from tests.calibrate.kit import FRESH, Resettable, record, replayed
 from tests.values.made_up_service import CHANGES, Design, Service, use
 
 SEEDS = range(*map(int, os.environ.get("SEEDS", "14").split(":")))
-
-
-@pytest.fixture
-def skip_time(monkeypatch):
-    """A function that moves the clock on. A pause in a run moves it too, and so takes no time."""
-    real_time, skipped = time.time, [0.0]
-
-    def skip(seconds):
-        skipped[0] += seconds
-
-    async def sleep(seconds):
-        skip(seconds)
-
-    monkeypatch.setattr("time.time", lambda: real_time() + skipped[0])
-    monkeypatch.setattr("tapedeck.replay.sender.asyncio.sleep", sleep)
-    return skip
 
 
 @pytest.mark.parametrize("seed", SEEDS)
