@@ -1,0 +1,46 @@
+"""A suite that uses every field that format 2 adds, against its frozen files."""
+
+from pathlib import Path
+
+from tapedeck.model.exchange import Signature, SigningScheme, Timestamp
+from tapedeck.model.suite import Link, Noise
+from tapedeck.suite import folder, ledger
+from tests.kit import case, request, response, suite
+from tests.suite.test_format1 import contents
+
+FROZEN = Path(__file__).with_name("format-2-every-field")
+SCHEME = SigningScheme("HOOK", "base64", "sha256", "hex", ("header.x-time", "body"), separator=".", prefix="v0:")
+SUITE = suite(
+    case(
+        "POST /jobs", {"id": "j7", "took": 12, "load": 0.5, "jwt": "stand-in"}, calibrated=True, noise_model=2,
+        noise={
+            "$.id": (Noise("id", pattern=r"j\d+"),),
+            "$.jwt": (Noise("secret", claims=(("job", "j7"),)),),
+            "$.load": (Noise("number", scope="=", pattern=r"\d+(\.\d+)?", least="0.005", most="50"),),
+            "$.took": (Noise("duration", shape="ms", pattern=r"\d+", most="1200"),),
+            "header.etag": (Noise("digest", shape="opaque"),),
+        },
+    ),
+    case(
+        request("GET /jobs/j7?check=ab12", headers={"X-Time": "1772357400", "X-Signature": "stand-in"}),
+        response({"state": "done"}), seq=2, pending=(("$.state", "queued"), ("status", "404")),
+        links=(
+            Link("path[1]", "j7", "case-1", "$.id", tentative=True),
+            Link("query.check", "ab12", "case-1", "$.id", derivation="sha256 hex"),
+        ),
+        signatures=(
+            Signature("header.x-signature", "stand-in", True, SCHEME, Timestamp("header.x-time", "1772357400", 1.5)),
+        ),
+    ),
+)  # fmt: skip
+DIGESTS = ["3223d5076b4e3352", "58f4adddbd9fd6aa"]
+
+
+def test_the_frozen_files_are_read_and_written_again_byte_for_byte():
+    assert folder.read_suite(FROZEN) == SUITE
+    folder.write_suite(SUITE, Path("s"))
+    assert contents(Path("s")) == contents(FROZEN)
+
+
+def test_digests_are_frozen():
+    assert list(map(ledger.case_digest, SUITE.cases)) == DIGESTS
