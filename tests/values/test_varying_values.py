@@ -16,6 +16,7 @@ from tests.values.trial import body, reads
 
 DRAW = random.Random(2)
 DAY = 86400
+TICKS = itertools.count()
 
 
 def today(days=0):
@@ -44,6 +45,7 @@ def now(precision="microseconds"):
         ("at", lambda: int(time.time()), lambda: int(time.time() * 1000)),
         ("at", now, lambda: now("milliseconds")),
         ("expires_in", lambda: 3600, lambda: 1800),
+        ("lease", lambda: 1200 - next(TICKS) % 3 % 2, lambda: 599),
         ("duration_ms", lambda: 900, lambda: 450),
     ],
 )
