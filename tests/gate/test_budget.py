@@ -1,5 +1,5 @@
 import itertools
-import shlex
+import re
 import time
 from pathlib import Path
 
@@ -38,7 +38,8 @@ def test_the_fast_core_leaves_out_what_does_not_fit_and_the_hooks_run_it(project
     assert {case.route for case in project.suite.cases if case.tags == ("fast",)} == routes - {"GET /hours"}
     Path("tapedeck.toml").write_text(f'target = "{project.server.url}"\nreset = "touch reset"')
     project.server.requests.clear()
-    hooks = {hook["id"]: shlex.split(hook["entry"])[1:] for hook in yaml.safe_load(HOOKS.read_text())}
+    arguments = re.compile(r'(?:^tapedeck|exec "\$tapedeck") ([\w -]+)')
+    hooks = {hook["id"]: arguments.search(hook["entry"])[1].split() for hook in yaml.safe_load(HOOKS.read_text())}
     assert [project.cli(*hooks[name], "suite").code for name in ("tapedeck-fast", "tapedeck-verify")] == [0, 0]
     assert "/hours" not in [asked.target for asked in project.server.requests]
 

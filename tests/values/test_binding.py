@@ -5,10 +5,12 @@ import hashlib
 import random
 import string
 import time
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from tapedeck.suite.folder import read_suite
 from tests import kit
 from tests.values.trial import body
 
@@ -61,6 +63,17 @@ def test_a_word_that_a_request_only_shares_with_an_answer_is_no_link(trial):
 
     trial.calibrate(service, lambda call: (call("GET /options"), call("GET /posts?sort=newest")))
     assert trial.failures("new") == ["GET /options $.sort"]
+
+
+def test_a_word_that_a_request_shares_with_the_steady_part_of_an_id_is_no_link(trial):
+    def service(request, state):
+        if request.target == "/mounts":
+            return {"accessor": f"identity_{DRAW.randbytes(4).hex()}"}
+        return kit.response({}, 200 if request.target == "/identity/entities" else 404)
+
+    trial.calibrate(service, lambda call: (call("GET /mounts"), call("GET /identity/entities")))
+    assert [case.links for case in read_suite(Path("suite")).cases] == [(), ()]
+    assert trial.failures() == []
 
 
 def test_a_cursor_in_a_next_link_is_bound_on_other_data(trial):

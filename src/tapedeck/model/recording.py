@@ -76,6 +76,8 @@ class RotationLimits(Struct, frozen=True, kw_only=True):
 
 
 class RecordOptions(Struct, frozen=True, kw_only=True):
+    """What to record, through which proxy, and onto which tape."""
+
     tape: Path
     proxy: ProxyOptions
     selection: RecordFilter = RecordFilter()

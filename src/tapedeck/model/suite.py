@@ -107,7 +107,7 @@ class Case(Struct, frozen=True, kw_only=True):
     writes: bool = False
     calibrated: bool = False
     pause: float = 0.0
-    """Seconds to wait before sending. Replay waits only once the case is calibrated."""
+    """Seconds to wait before sending. Calibration keeps only the pauses that the baseline needs."""
     skip: str = ""
     """The reason why this case is not sent."""
     secrets: tuple[str, ...] = ()

@@ -13,7 +13,7 @@ CONSTRAINTS: dict[NoiseKind, str] = {
     "id": "an id: it keeps its format, and maps one to one across the run",
     "token": "a made-up value: it keeps its format",
     "number": "a measure: it stays a number",
-    "duration": "follows the time that passes: it keeps its unit, and grows no further than that time",
+    "duration": "follows the time that passes: it keeps its unit, and moves no further than that time",
     "digest": "a digest: it keeps its format, and changes when the body does",
     "text": "made-up text: it stays present",
     "time": "follows the clock: it keeps its format, and its offset from the exchange that produced it",
@@ -41,7 +41,7 @@ def explanation_lines(explained: CaseExplanation) -> Iterator[Text]:
     yield from _section("Needs", list(_needs(explained)) or ["nothing"])
     loose = [_describe_noise(at, each, explained.assumed_kinds) for at, noise in case.noise.items() for each in noise]
     loose += [f"{address}  {_describe_rule(rule)}" for address, rule in explained.rules]
-    loose += ["everywhere: the service's own origin, dates as the calendar turns, and stopwatch readings"]
+    loose += ["everywhere: the service's own origin, dates as the calendar turns, and stopwatches near zero"]
     loose += [f"not compared: {', '.join(explained.uncompared_headers)} headers"]
     yield from _section("Not compared exactly", loose)
 
@@ -67,8 +67,11 @@ def _needs(explained: CaseExplanation) -> Iterator[str]:
         yield secret.variable + ("" if secret.required else "  (optional: without it, the surrogate is sent)")
     if explained.earlier_writes:
         yield f"the state left by {count_of(explained.earlier_writes, 'earlier write')}"
-    if case.pause and case.calibrated:
-        yield f"a pause of {case.pause:g} s, without which the baseline answered differently"
+    if case.pause:
+        why = "without which the baseline answered differently" if case.calibrated else "as in the recording"
+        yield f"a pause of {case.pause:g} s, {why}"
+    if case.pending:
+        yield f"to be asked again while {list_some(f'{address} is {state}' for address, state in case.pending)}"
     yield from (f"a pause of {rule.seconds:g} s, by {rule}" for rule in explained.pauses)
 
 

@@ -20,6 +20,7 @@ type State = tuple[str, str]
 
 _WORD = re.compile(r"[A-Z]?[a-z]+(?:[ _-]?[A-Za-z][a-z]+){0,2}|[A-Z]+(?:_[A-Z]+){0,2}")
 _MOST_WATCHED = 1000
+_REFUSED = (401, 403)  # a refusal is an answer of its own, and not a state that the client waits out
 
 
 @dataclass
@@ -95,7 +96,11 @@ def is_pending(case: Case, live: Response, *, learning: bool) -> bool:
 
 def _states_left(earlier: Response, later: Response) -> set[State]:
     """The states of the earlier answer that the later one no longer shows."""
-    if later.status >= 400 or (earlier.status, earlier.body) == (later.status, later.body):
+    if (
+        later.status >= 400
+        or earlier.status in _REFUSED
+        or (earlier.status, earlier.body) == (later.status, later.body)
+    ):
         return set()
     if earlier.status != later.status:
         return {("status", str(earlier.status))}

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec.structs import replace
 
 from tapedeck.content.address import ValuePath, format_address, parse_address
-from tapedeck.model.suite import Case, Link
+from tapedeck.model.suite import Case, Link, Noise
 from tapedeck.values.candidates import find_plain_values
 from tapedeck.values.derived import DERIVATIONS, DIGEST_LENGTHS, derive
 from tapedeck.values.holes import noise_around
@@ -50,10 +50,16 @@ def settle_links(cases: Sequence[Case]) -> list[Case]:
 
     def settled(links: Sequence[Link]) -> Iterator[Link]:
         for link in links:
-            if not link.tentative or noise_around(noise.get(link.producer, {}), parse_address(link.address)):
+            if not link.tentative or _varies(link, noise.get(link.producer, {})):
                 yield replace(link, tentative=False)
 
     return [replace(case, links=tuple(settled(case.links))) for case in cases]
+
+
+def _varies(link: Link, noise: Mapping[str, Sequence[Noise]]) -> bool:
+    """A steady word beside the part of a text that varies, such as the prefix of an id, does not vary."""
+    beside = [each for each in noise.get(link.address, ()) if link.text not in each.text and each.text not in link.text]
+    return any(each not in beside for each in noise_around(noise, parse_address(link.address)))
 
 
 def _unlinked_values(step: Step, known: Sequence[TapeLink]) -> Iterator[tuple[ValuePath, str]]:
