@@ -36,8 +36,8 @@ bench: $(READY)
 	command -v newman || npm install --prefix .tools --no-audit --no-fund newman
 	$(BIN)/python -m tests.bench.scaling_bars; scaling=$$?; $(BIN)/python -m tests.bench.replay_cpu $(CASES) && exit $$scaling
 
-# Check the claims on real services (tests/real/README.md). RIGS="moto oidc" picks others. The rigs call uv by name.
-RIGS ?= kinto datasette gitea jupyter
+# Check the claims on real services (tests/real/README.md). RIGS="moto oidc" picks some. The rigs call uv by name.
+RIGS ?= kinto datasette gitea jupyter meilisearch meilisearch_eager moto roundup oidc synapse
 real: export PATH := $(if $(TOOLS),$(CURDIR)/.tools/bin:)$(PATH)
 real: export TAPEDECK := "$(CURDIR)/$(BIN)/tapedeck"
 real: $(READY)
