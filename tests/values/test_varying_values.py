@@ -55,6 +55,15 @@ def test_a_value_keeps_its_shape(trial, name, old, new):
     assert set(trial.failures("new")) == {f"GET /a $.{name}"}
 
 
+def test_a_rare_character_that_the_samples_lack_by_chance_is_no_alarm(trial):
+    def service(_, state):
+        name = "".join(DRAW.choices("abcdefghijklmnopqrstuvwxyz0123456789", k=8))
+        return {"message": f"/tmp/work-{name[:3]}{'_' if state['build'] == 'new' else name[3]}{name[4:]}/a is locked"}
+
+    trial.calibrate(service, reads("/a"))
+    assert trial.failures("new") == []
+
+
 def test_a_steady_value_is_pinned_beside_siblings_that_vary(trial):
     def service(_, state):
         steady = 60 if state["build"] == "new" else 50
