@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tapedeck.api.cases import add_case, describe_cases, explain_case, restore_cases, retire_cases
     from tapedeck.api.contracts import build_contracts, check_contracts, check_openapi, export_contracts, verify_pact
     from tapedeck.api.options import Options, init_project
+    from tapedeck.api.race import find_races
     from tapedeck.api.record import record_traffic, recording
     from tapedeck.api.reduce import reduce_tapes, reduce_traffic
     from tapedeck.api.replay import check_budget, replay_suite, run_replay
@@ -37,10 +38,11 @@ __all__ = [
     "RecordFilter", "RecordOptions", "ReplayInterrupted", "Report", "RotationLimits", "TapedeckError", "accept_edits",
     "accept_findings", "add_case", "assert_passed", "audit_suite", "build_contracts", "calibrate_suite", "check_budget",
     "check_contracts", "check_openapi", "compare_builds", "describe_cases", "explain_case", "export_contracts",
-    "export_tape", "import_files", "import_traffic", "init_project", "list_secrets", "merge_reports", "read_tape",
-    "recalibrate_suite", "record_traffic", "recording", "reduce_tapes", "reduce_traffic", "reject_findings",
-    "replay_suite", "restore_cases", "retire_cases", "review_findings", "run_command", "run_consumer", "run_replay",
-    "salvage_tape", "save_report", "scan_files", "seal_tape", "serving", "verify_ledger", "verify_pact",
+    "export_tape", "find_races", "import_files", "import_traffic", "init_project", "list_secrets", "merge_reports",
+    "read_tape", "recalibrate_suite", "record_traffic", "recording", "reduce_tapes", "reduce_traffic",
+    "reject_findings", "replay_suite", "restore_cases", "retire_cases", "review_findings", "run_command",
+    "run_consumer", "run_replay", "salvage_tape", "save_report", "scan_files", "seal_tape", "serving", "verify_ledger",
+    "verify_pact",
 ]  # fmt: skip
 
 _NAMES_BY_MODULE = {
@@ -49,6 +51,7 @@ _NAMES_BY_MODULE = {
     "api.cases": "add_case describe_cases explain_case restore_cases retire_cases",
     "api.contracts": "build_contracts check_contracts check_openapi export_contracts verify_pact",
     "api.options": "Options init_project",
+    "api.race": "find_races",
     "api.record": "record_traffic recording",
     "api.reduce": "reduce_tapes reduce_traffic",
     "api.replay": "check_budget replay_suite run_replay",

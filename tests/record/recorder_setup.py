@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from tapedeck.model.progress import finish
 from tapedeck.model.recording import ProxyOptions, RecordFilter, RecordOptions, RotationLimits
-from tapedeck.model.settings import RedactRules
+from tapedeck.model.settings import Settings
 from tapedeck.record.run import record_tape
 from tapedeck.tape.file import Tape
 from tests.kit import response
@@ -26,7 +26,7 @@ def recording(target="", selection=None, rotation=None, **proxy):
         rotation=rotation or RotationLimits(),
     )
     stop, listening, warnings = threading.Event(), Future(), []
-    work = record_tape(options, RedactRules(), stop, on_listening=listening.set_result, on_warning=warnings.append)
+    work = record_tape(options, Settings(), stop, on_listening=listening.set_result, on_warning=warnings.append)
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(finish, work)
         running.add_done_callback(lambda done: listening.done() or listening.set_exception(done.exception()))

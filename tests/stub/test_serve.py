@@ -15,8 +15,8 @@ import pytest
 from tapedeck.demo.shop import PASSWORD_VARIABLE
 from tapedeck.model.settings import SecretSettings
 from tapedeck.stub.responder import Stub
-from tapedeck.stub.server import serve_http
 from tapedeck.suite.folder import read_suite, write_suite
+from tapedeck.transport.server import serve_http
 from tests.contract.tape_builders import EXAMPLE, tape
 from tests.kit import ORIGIN, case, exchange, free_port, request, response, serve, suite
 

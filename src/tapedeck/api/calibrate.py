@@ -10,14 +10,17 @@ from tapedeck.api.replay import replay_command, report_on
 from tapedeck.calibrate.run import RUNS, calibrate
 from tapedeck.config.keys import private_folder
 from tapedeck.config.settings import load_settings
+from tapedeck.dependencies.urls import read_flags
 from tapedeck.errors import UsageError
 from tapedeck.gate.ledger import read_complete_suite, replace_all_goldens, require_reason, save_change
 from tapedeck.gate.proposals import discard_proposal, save_proposal
-from tapedeck.gate.recalibrate import Recalibration, recalibrate, take_fresh_goldens
+from tapedeck.gate.recalibrate import Recalibration, recalibrate, recalibrate_with_sandboxes, take_fresh_goldens
 from tapedeck.importers.run import import_onto_tape
 from tapedeck.model.progress import OnProgress, Work, finish
+from tapedeck.model.rules import DependencySetting
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Suite
+from tapedeck.model.verdict import Run
 from tapedeck.reduce.build_suite import build_suite
 from tapedeck.replay.probes import with_probes
 from tapedeck.replay.run import replay
@@ -40,17 +43,33 @@ def calibrate_suite(
     *,
     runs: int = RUNS,
     reason: str | None = None,
+    dependencies: Sequence[str] = (),
     on_progress: OnProgress | None = None,
     **options: Unpack[Options],
 ) -> Calibration:
-    """Take a new suite's golden answers from the old build and store them, as the first `tapedeck calibrate` does."""
+    """Take a new suite's golden answers from the old build and store them, as the first `tapedeck calibrate` does.
+
+    `dependencies` gives sandboxes as `NAME=URL`, from which the calls are taken. With them and a reason, the suite may
+    be a calibrated one.
+    """
     path, why = Path(suite), _checked_reason(reason)
     taped = read_complete_suite(path)
     _check_runs(runs)
-    if any(case.calibrated for case in taped.cases):
+    settings = settings_of(options)
+    sandboxes = list(read_flags(as_list(dependencies), settings.dependencies).values())
+    if not any(case.calibrated for case in taped.cases):
+        return finish(_first_calibration(path, taped, settings, runs, why, sandboxes), on_progress)
+    if not sandboxes:
         hint = "tapedeck calibrate proposes changes for review"
         raise AlreadyCalibratedError(f"{path}: the suite is calibrated already", hint)
-    return finish(_first_calibration(path, taped, settings_of(options), runs, why), on_progress)
+    require_reason(why)
+    found = finish(
+        recalibrate_with_sandboxes(with_probes(taped, settings.probes), settings, runs, sandboxes), on_progress
+    )
+    if isinstance(found, Run):
+        advice = "replay it, and accept what is meant to change"
+        raise CanaryFailedError(report_on(found, path, settings), advice, awaits_review=False)
+    return _store(path, found, why)._replace(changed=())
 
 
 def recalibrate_suite(
@@ -112,10 +131,16 @@ def calibrate_on_baseline(
     return found, found.fresh
 
 
-def _first_calibration(path: Path, suite: Suite, settings: ReplaySettings, runs: int, why: str) -> Work[Calibration]:
-    calibration = yield from calibrate(with_probes(suite, settings.probes), settings, runs)
+def _first_calibration(
+    path: Path, suite: Suite, settings: ReplaySettings, runs: int, why: str, sandboxes: Sequence[DependencySetting] = ()
+) -> Work[Calibration]:
+    calibration = yield from calibrate(with_probes(suite, settings.probes), settings, runs, sandboxes)
+    return _store(path, calibration, why or "the first calibration")
+
+
+def _store(path: Path, calibration: Calibration, why: str) -> Calibration:
     _check_reproduced(calibration.unreproduced)
-    replace_all_goldens(path, calibration.suite, "calibrate", why or "the first calibration")
+    replace_all_goldens(path, calibration.suite, "calibrate", why)
     discard_proposal(path)
     return calibration._replace(changed=[each for each in calibration.changed if each.case.split == "canary"])
 

@@ -4,20 +4,25 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
+from msgspec.structs import replace
+
 from tapedeck.api.calibrate import calibrate_on_baseline
 from tapedeck.api.options import AnyPath, Options, as_list, settings_of
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
 from tapedeck.gate.add_case import add_request
 from tapedeck.gate.describe_cases import build_explanation, change_cases, with_labels
+from tapedeck.gate.failing_case import add_failing_copy, check_is_called, read_failures
 from tapedeck.gate.ledger import read_complete_suite, require_reason, save_change
 from tapedeck.gate.parse_curl import read_curl
 from tapedeck.gate.recalibrate import take_fresh_goldens
-from tapedeck.model.progress import OnProgress, finish
-from tapedeck.model.suite import Case, Provenance
+from tapedeck.model.progress import OnProgress, Work, finish
+from tapedeck.model.settings import ReplaySettings
+from tapedeck.model.suite import Case, Provenance, Suite
 from tapedeck.replay.probes import with_probes
 from tapedeck.replay.selection import find_case
 from tapedeck.results.gate import CaseExplanation
+from tapedeck.results.suites import CanaryFailedError
 from tapedeck.suite.folder import read_suite, write_suite
 
 _WRITE_IN_THE_MIDDLE = "a write changes what later cases see: give --after a later case"
@@ -25,10 +30,11 @@ _WRITE_IN_THE_MIDDLE = "a write changes what later cases see: give --after a lat
 
 def add_case(
     suite: AnyPath,
-    curl: str | Sequence[str],
+    curl: str | Sequence[str] = (),
     *,
     like: str = "",
     after: str = "",
+    fail: Sequence[str] = (),
     name: str | None = None,
     note: str | None = None,
     tags: Sequence[str] = (),
@@ -37,25 +43,50 @@ def add_case(
     on_progress: OnProgress | None = None,
     **options: Unpack[Options],
 ) -> Case:
-    """Add a pinned case from a curl command, as `tapedeck case add` does. The baseline gives its answer."""
+    """Add a pinned case, as `tapedeck case add` does. The baseline gives its answer.
+
+    The request comes from a curl command. With `fail`, such as `PAY=503`, it may also be that of the case `like`.
+    """
     path = Path(suite)
     old, settings = read_complete_suite(path), settings_of(options)
     lender, predecessor = (find_case(old, each) if each else None for each in (like, after))
-    grown, new = add_request(old, read_curl(as_list(curl)), settings.secrets, lender, predecessor)
+    failures = read_failures(as_list(fail), old)
+    if curl or not (lender and failures):
+        if not curl:
+            raise UsageError("there is no request to add", "give a curl command after --, or --like CASE with --fail")
+        grown, new = add_request(old, read_curl(as_list(curl)), settings.secrets, lender, predecessor)
+        places = [(change_cases(grown, [new.id], lambda case: replace(case, failing=failures)), new)]
+    else:  # just before that case, the state is such that the call is made
+        positions = [old.cases.index(predecessor) + 1] if predecessor else [old.cases.index(lender), len(old.cases)]
+        places = [add_failing_copy(old, lender, failures, position) for position in positions]
+    grown, new = finish(_calibrate_in_first_place(path, places, settings), on_progress)
+    check_is_called(find_case(grown, new.id), failures)
     labels = {"name": name, "note": note, "provenance": provenance}
     grown = change_cases(grown, [new.id], lambda case: with_labels(case, as_list(tags), (), **labels))
-    advice = _WRITE_IN_THE_MIDDLE if new.writes and grown.cases[-1].id != new.id else ""
-    found, fresh = finish(calibrate_on_baseline(path, grown, settings, advice=advice), on_progress)
-    if new.id not in found.new:
-        raise UsageError("nothing was added: a case that it needs gave no value", "replay the suite to see which")
-    if advice and found.holdout_is_red:
-        raise UsageError("nothing was added: the holdout does not pass with it", advice)
-    grown = take_fresh_goldens(grown, fresh, [new.id], settings)
     if (probed := with_probes(grown, settings.probes)) is not grown:  # a probe takes its values from the answer
         found, fresh = finish(calibrate_on_baseline(path, probed, settings), on_progress)
         grown = take_fresh_goldens(probed, fresh, found.new, settings)
     save_change(path, old, grown, "add", reason or note or name or "a boundary case", {new.id: [new.route]})
     return find_case(grown, new.id)
+
+
+def _calibrate_in_first_place(
+    path: Path, places: Sequence[tuple[Suite, Case]], settings: ReplaySettings
+) -> Work[tuple[Suite, Case]]:
+    """Each suite has the new case in another place. Use the first in which it changes no other case's answer."""
+    (grown, new), *others = places
+    advice = _WRITE_IN_THE_MIDDLE if others or (new.writes and grown.cases[-1].id != new.id) else ""
+    try:
+        found, fresh = yield from calibrate_on_baseline(path, grown, settings, advice=advice)
+    except CanaryFailedError:
+        if not others:
+            raise
+        return (yield from _calibrate_in_first_place(path, others, settings))
+    if new.id not in found.new:
+        raise UsageError("nothing was added: a case that it needs gave no value", "replay the suite to see which")
+    if advice and found.holdout_is_red:
+        raise UsageError("nothing was added: the holdout does not pass with it", advice)
+    return take_fresh_goldens(grown, fresh, [new.id], settings), new
 
 
 def describe_cases(

@@ -10,6 +10,7 @@ from tapedeck.api.options import AnyPath, Options, as_paths, settings_of
 from tapedeck.config.settings import load_settings
 from tapedeck.contract import storage
 from tapedeck.contract.build import derive_contracts, summarize_contract
+from tapedeck.contract.dependency_calls import DependencyCalls
 from tapedeck.contract.openapi.export import build_openapi
 from tapedeck.contract.pact.export import build_pact
 from tapedeck.contract.pact.reader import read_pact
@@ -29,13 +30,18 @@ def build_contracts(
     folder: AnyPath,
     *,
     consumer_header: str = "",
+    dependency: str = "",
     force: bool = False,
     on_progress: OnProgress | None = None,
 ) -> ContractBuildResult:
-    """Write one contract for each consumer on the tapes, as `tapedeck contract build` does."""
+    """Write one contract for each consumer on the tapes, as `tapedeck contract build` does.
+
+    With `dependency`, the contract says what the recorded service needs of that dependency.
+    """
     existing = storage.read_replaceable_contracts(Path(folder), force=force)
     header = consumer_header or next((each.contract.consumer_header for each in existing), "")
-    contracts, withheld = finish(derive_contracts(_open_tapes(tapes), load_settings().headers, header), on_progress)
+    work = derive_contracts(_open_tapes(tapes, dependency), load_settings().headers, header)
+    contracts, withheld = finish(work, on_progress)
     written = storage.write_contracts(contracts, Path(folder), existing)
     rebuilt = {contract.consumer for contract in contracts}
     return ContractBuildResult(
@@ -53,6 +59,7 @@ def check_contracts(
     suite: AnyPath | None = None,
     consumer: str | None = None,
     split: Splits = "canary",
+    dependency: str = "",
     on_progress: OnProgress | None = None,
     **options: Unpack[Options],
 ) -> Report:
@@ -65,6 +72,8 @@ def check_contracts(
     has_service = any(options.get(name) for name in ("target", "app", "app_factory"))
     if bool(tapes) == bool(suite) or (tapes and has_service):
         raise UsageError("give one kind of traffic to check", "pass either --tape TAPE, or --suite SUITE --target URL")
+    if dependency and suite:
+        raise UsageError("a replay never reaches a dependency", "check a newer recording of its answers with --tape")
     if split not in get_args(Splits.__value__):
         raise UsageError(f'"{split}" is no split', "give canary, holdout or all")
     settings = settings_of(options)
@@ -73,7 +82,7 @@ def check_contracts(
     if suite:
         work = check_against_replay(selected, all_files, read_complete_suite(Path(suite)), settings, split)
     else:
-        work = check_against_tapes(selected, all_files, _open_tapes(tapes), settings.comparison.headers)
+        work = check_against_tapes(selected, all_files, _open_tapes(tapes, dependency), settings.comparison.headers)
     check = finish(work, on_progress)
     return contract_report(check, str(Path(folder)), settings.target.url if suite else "", time.monotonic() - began)
 
@@ -130,8 +139,8 @@ def check_openapi(
     return cases_report(cases, notes, str(spec.path), "", time.monotonic() - began)
 
 
-def _open_tapes(tapes: AnyPath | Sequence[AnyPath]) -> list[Tape]:
-    return [Tape(path) for path in as_paths(tapes)]
+def _open_tapes(tapes: AnyPath | Sequence[AnyPath], dependency: str = "") -> list[Tape]:
+    return [DependencyCalls(path, dependency) if dependency else Tape(path) for path in as_paths(tapes)]
 
 
 def _require_extra(module: str, extra: str) -> None:

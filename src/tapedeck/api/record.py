@@ -1,7 +1,7 @@
 """Record traffic onto a tape."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +9,7 @@ from queue import SimpleQueue
 
 from msgspec.structs import replace
 
-from tapedeck.api.options import AnyPath
+from tapedeck.api.options import AnyPath, as_list
 from tapedeck.config.settings import load_settings
 from tapedeck.model.progress import OnProgress, finish
 from tapedeck.model.recording import ProxyOptions, RecordOptions
@@ -29,7 +29,7 @@ def record_traffic(
     settings = load_settings(target=options.proxy.target or None)
     if options.proxy.target or not options.proxy.hosts:
         options = replace(options, proxy=replace(options.proxy, target=settings.target))
-    work = record_tape(options, settings.for_redaction(), stop, on_listening=on_listening, on_warning=on_warning)
+    work = record_tape(options, settings, stop, on_listening=on_listening, on_warning=on_warning)
     first_reported = SEALING_STARTED if options.command else RECORDING_STARTED  # a client has the terminal to itself
     next(progress for progress in work if progress is first_reported)
     return finish(work, on_progress)
@@ -37,11 +37,25 @@ def record_traffic(
 
 @contextmanager
 def recording(
-    tape: AnyPath, *, target: str | None = None, port: int = 0, force: bool = False, append: bool = False
+    tape: AnyPath,
+    *,
+    target: str | None = None,
+    port: int = 0,
+    force: bool = False,
+    append: bool = False,
+    start: str = "",
+    ready: str = "",
+    dependencies: Sequence[str] = (),
 ) -> Iterator[str]:
     """Record for the length of the block, as `tapedeck record` does. It gives the URL that clients must use."""
     options = RecordOptions(
-        tape=Path(tape), proxy=ProxyOptions(target=target or "", port=port), force=force, append=append
+        tape=Path(tape),
+        proxy=ProxyOptions(target=target or "", port=port),
+        force=force,
+        append=append,
+        start=start,
+        ready=ready,
+        dependencies=as_list(dependencies),
     )
     stop = threading.Event()
     endpoints: SimpleQueue[ProxyEndpoint | None] = SimpleQueue()

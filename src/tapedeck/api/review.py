@@ -13,6 +13,7 @@ from tapedeck.report.wording import describe_difference
 from tapedeck.results.gate import AcceptResult, LedgerCheck, Review, UnrecordedEdit
 from tapedeck.suite.folder import read_suite
 from tapedeck.suite.ledger import read_ledger
+from tapedeck.values.call_steps import noise_with_calls
 
 
 def review_findings(suite: AnyPath) -> Review:
@@ -40,7 +41,8 @@ def accept_findings(
     accepted = accept_differences(review.suite, review.rules, review.rejudged, chosen)
     notes = {case: list(map(describe_difference, found)) for case, found in accepted.differences.items()}
     save_change(path, review.suite, accepted.suite, "accept", why, notes)
-    assumed = [at for case in accepted.suite.cases for at, noise in case.noise.items() if any(n.assumed for n in noise)]
+    noisy = (pair for case in accepted.suite.cases for pair in noise_with_calls(case).items())
+    assumed = [address for address, noise in noisy if any(each.assumed for each in noise)]
     waiting = len(review.proposal.pending(accepted.rejudged))
     return AcceptResult(accepted.differences, waiting, assumed, review.proposal.rerun)
 

@@ -10,8 +10,8 @@ from tapedeck.config.settings import load_settings
 from tapedeck.results.stub import StubLog, UnmatchedRequest
 from tapedeck.service.client import run_client
 from tapedeck.stub.responder import Stub
-from tapedeck.stub.server import serve_http
 from tapedeck.suite.folder import read_suite
+from tapedeck.transport.server import serve_http
 
 _URL_VARIABLE = "STUB_URL"
 

@@ -15,9 +15,10 @@ from tapedeck.tape.file import Tape
 from tapedeck.tape.salvage import salvage
 
 
-def read_tape(tape: AnyPath) -> Iterator[Sanitized]:
-    """The exchanges of a tape, in order. They are read as they are asked for."""
-    return iter(Tape(Path(tape)))
+def read_tape(tape: AnyPath, *, calls: bool = False) -> Iterator[Sanitized]:
+    """The exchanges of a tape in order, or else the service's calls. They are read as they are asked for."""
+    opened = Tape(Path(tape))
+    return opened.calls() if calls else iter(opened)
 
 
 def import_files(

@@ -18,7 +18,7 @@ from tapedeck.audit.fault_sites import AuditedResponse, FaultSite, zero_list_ind
 from tapedeck.compare.judge import Judge
 from tapedeck.content.address import ValuePath, format_address, generalize_address, outermost_path, parse_address
 from tapedeck.content.times import find_times
-from tapedeck.content.value_tree import Blob, Value, cast_like, is_number
+from tapedeck.content.value_tree import NUMBER, Blob, Value, cast_like, is_number
 from tapedeck.content.view import View
 from tapedeck.model.rules import Allow, Band, Ignore, Unordered
 from tapedeck.model.settings import CompareRules
@@ -27,7 +27,6 @@ from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.results.audit import FaultKind
 from tapedeck.values.classes import has_class
 from tapedeck.values.holes import locate
-from tapedeck.values.shapes import NUMBER
 
 _CHARACTER = re.compile(r"[^\W_]")
 _ID_OFFSET = 1_000_003  # id + 1 may belong to another resource, and that clash would hide what is being tested
@@ -124,7 +123,7 @@ class FaultChecker:
 
     def is_caught(self, golden: AuditedResponse, site: FaultSite, kind: FaultKind) -> bool:
         case, path = golden.case, outermost_path(site.path)
-        if path[0] not in ("status", "header") and self.rule_matcher.is_exact(case.route):
+        if path[0] not in ("status", "header") and self.rule_matcher.is_exact(case):
             return True
         value = apply_fault(kind, site.value, golden.band_at(site.path), golden.noise.get(site.path, ()))
         if path != site.path:

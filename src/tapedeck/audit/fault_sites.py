@@ -36,14 +36,14 @@ class AuditedResponse:
         self.typed = bool(self.view.body and self.view.body.format.name in _TYPED_FORMATS)
         self.noise = {parse_address(address): noise for address, noise in case.noise.items()}
         self._rules: defaultdict[ValuePath, list[PathRule]] = defaultdict(list)
-        for path, rule in rule_matcher.matches(case.route, self.view.tree):
+        for path, rule in rule_matcher.matches(case, self.view.tree):
             self._rules[path].append(rule)
         self._rule_prefixes = {above for path in self._rules for above in _prefixes(path)}
         self._noisy_below: defaultdict[ValuePath, list[ValuePath]] = defaultdict(list)
         for path in self.noise:
             for above in _prefixes(path):
                 self._noisy_below[above].append(path)
-        self._scope = None if scope is None else {path for path, _ in scope.matches(case.route, self.view.tree)}
+        self._scope = None if scope is None else {path for path, _ in scope.matches(case, self.view.tree)}
 
     @cached_property
     def sites(self) -> list[FaultSite]:

@@ -1,11 +1,13 @@
 """Audit a suite or its tapes: seed each fault in each field of a route, and count those that some case catches.
 
 A fault stands for one bug in a service's code: one kind of change to one field of one route. Every case of that route
-would show it, so it is caught if any one of them fails.
+would show it, so it is caught if any one of them fails. The requests of calls are audited like responses.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
 
 from tapedeck.audit.coverage_gaps import CoverageGapFinder
 from tapedeck.audit.fault_injection import FaultChecker, fault_kinds_at
@@ -17,9 +19,10 @@ from tapedeck.errors import UsageError
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.rules import Ignore, route_matches
 from tapedeck.model.settings import CompareRules
-from tapedeck.model.suite import Case, Suite
+from tapedeck.model.suite import CallStep, Case, Suite
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.audit import AuditScore, Fault, FaultKind
+from tapedeck.values.call_steps import steps_of
 
 _MAX_TRIES = 4  # for a fault that the same rule or noise lets through each time
 
@@ -29,12 +32,13 @@ def run_audit(
 ) -> Work[AuditScore]:
     judged = [case for case in suite.cases if not case.skip and not case.retired]
     chosen = {case.id for case in judged if not routes or any(route_matches(glob, case.route) for glob in routes)}
-    auditor = _Auditor(suite, judged, rules, paths, target)
-    for number, case in enumerate(judged):
-        auditor.checker.begin(case)
+    steps = [(case, step) for case in judged for step in (replace(case, calls=()), *steps_of(case, rules.headers))]
+    auditor = _Auditor(suite, [step for _, step in steps], rules, paths, target)
+    for number, (case, step) in enumerate(steps):
+        auditor.checker.begin(step)
         if case.id in chosen:
-            auditor.add(case)
-            yield Progress("seeding faults", number, len(judged))
+            auditor.add(step)
+            yield Progress("seeding faults", number, len(steps))
     if not auditor.caught and not auditor.survivors:
         counts = f"{len(suite.cases)} cases in the suite, {len(chosen)} selected"
         message = f"no golden answer has a value at {', '.join(paths)}" if chosen else "there is no case to audit"
@@ -70,7 +74,8 @@ class _Auditor:
         changes = ((site, kind) for site, kind in injections if kind == "nudged" or site.value is None)
         if any(self.checker.is_caught(golden, site, kind) for site, kind in changes):
             self.catching_cases[case.route].append(f"{case.id} (holdout)" if case.split == "holdout" else case.id)
-        if injections and case.response.status < 300 and case.split == "canary":  # gaps would reveal a holdout's values
+        is_shown = case.split == "canary"  # gaps would reveal a holdout's values
+        if injections and is_shown and case.response.status < 300 and not isinstance(case, CallStep):
             self.gap_finders.setdefault(case.route, CoverageGapFinder(case.route)).add(golden)
 
     def _try_fault(self, golden: AuditedResponse, site: FaultSite, fault: Fault) -> None:

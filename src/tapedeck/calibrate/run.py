@@ -1,28 +1,33 @@
 """Calibrate a suite. The baseline's first run gives the golden answers, and what differs in the others is noise."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
+from tapedeck.calibrate.calls import infer_with_calls, share_unsteady_routes, take_calls, with_call_noise
 from tapedeck.calibrate.pauses import needed_pauses
+from tapedeck.calibrate.sandboxes import check_calls_came, open_sandboxes
 from tapedeck.calibrate.unreproduced import find_unreproduced, lost_features
 from tapedeck.compare.judge import Judge
 from tapedeck.config.keys import ensure_key
-from tapedeck.content.address import format_address, parse_address
+from tapedeck.content.address import format_address, parse_address, split_call_address
 from tapedeck.content.header_selection import select_headers
 from tapedeck.content.service_origins import Origins
 from tapedeck.credentials.run_secrets import RunSecrets
+from tapedeck.dependencies.forwarding import Forwarder
+from tapedeck.dependencies.responder import Answering
 from tapedeck.errors import IncompleteError
-from tapedeck.model.exchange import Sanitized
+from tapedeck.model.exchange import Sanitized, join_dependencies
 from tapedeck.model.progress import Work
-from tapedeck.model.rules import HeaderChoice
+from tapedeck.model.rules import DependencySetting, HeaderChoice
 from tapedeck.model.settings import CompareRules, ReplaySettings
 from tapedeck.model.suite import Case, Noise, NoiseKind, Suite
 from tapedeck.model.verdict import Result
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.replay.adapt_suite import adapt_suite
+from tapedeck.replay.calls import check_dependency_names
 from tapedeck.replay.run import judge_all
 from tapedeck.replay.selection import CaseSelection
 from tapedeck.replay.sender import Unanswered
@@ -30,7 +35,7 @@ from tapedeck.replay.single_pass import check_before_sending, send_pass
 from tapedeck.replay.write_guard import require_fresh_state
 from tapedeck.results.suites import Calibration, UnreproducedCase
 from tapedeck.values.binder import Binder
-from tapedeck.values.infer import ACCEPTED_DOUBT, infer
+from tapedeck.values.infer import ACCEPTED_DOUBT, Inference, infer
 from tapedeck.values.jwt_claims import hide_claims
 from tapedeck.values.locator import Locator
 from tapedeck.values.polls import with_pending_states
@@ -50,8 +55,11 @@ class _UnreproducedError(Exception):
         self.unreproduced = found
 
 
-def calibrate(suite: Suite, settings: ReplaySettings, runs: int = RUNS) -> Work[Calibration]:
-    calibrator = _Calibrator(suite, settings)
+def calibrate(
+    suite: Suite, settings: ReplaySettings, runs: int = RUNS, sandboxes: Sequence[DependencySetting] = ()
+) -> Work[Calibration]:
+    """The calls to `sandboxes` are forwarded in one run before the others, which get the answers of that run."""
+    calibrator = _Calibrator(suite, settings, sandboxes)
     try:
         return (yield from calibrator.calibrate(runs))
     except _UnreproducedError as error:
@@ -59,7 +67,13 @@ def calibrate(suite: Suite, settings: ReplaySettings, runs: int = RUNS) -> Work[
 
 
 class _Calibrator:
-    def __init__(self, suite: Suite, settings: ReplaySettings) -> None:
+    def __init__(self, suite: Suite, settings: ReplaySettings, sandboxes: Sequence[DependencySetting]) -> None:
+        self._sandboxes = open_sandboxes(sandboxes, settings.target)
+        dependencies = join_dependencies(suite.dependencies, (each.dependency for each in self._sandboxes.values()))
+        suite = replace(suite, dependencies=dependencies)
+        check_dependency_names(suite, settings)
+        self._unsteady: list[str] = []
+        self._notes: dict[str, None] = {}
         adapted = adapt_suite(suite, settings.adaptations)
         CaseSelection().judged(adapted)  # fails if there is no case to judge
         self._taped, self._settings = suite, settings
@@ -80,42 +94,76 @@ class _Calibrator:
 
     def calibrate(self, runs: int) -> Work[Calibration]:
         began = time.monotonic()
-        yield from self._add_run(self._cases, runs)
-        cases = _with_new_goldens(self._cases, self._runs[0], self._settings.comparison.headers)
+        cases = self._cases
+        if self._sandboxes:
+            cases = yield from self._take_goldens(cases, runs, self._sandboxes)
+            self._runs.clear()
+        cases = yield from self._take_goldens(cases, runs, {})
         while len(self._runs) < runs - 1:
             yield from self._add_run(cases, runs)
         with suppress(_UnreproducedError):  # the pauses changed a status, as when a token expires
-            yield from self._add_run(_at_a_slower_pace(cases), runs)
+            yield from self._add_run(_at_a_slower_pace(cases), runs, Answering(slowly=True))
         while True:
             if len(self._runs) >= runs:
-                origins, hide = Origins(self._suite.origins), hide_claims(self._secrets.key)
-                learned = infer(cases, self._runs, origins, self._settings.comparison, hide)
+                cases = self._without_unsteady_calls(cases)
+                noisy, learned = infer_with_calls(cases, self._runs, self._settings.comparison.headers, self._infer)
                 is_last = len(self._runs) >= _MOST_RUNS or time.monotonic() - began > _MORE_RUNS_SECONDS
                 if learned.doubt <= ACCEPTED_DOUBT or is_last:
                     break
             yield from self._add_run(cases, runs)
-        noisy = zip(with_pending_states(cases, self._passed), learned.noise, strict=True)
-        cases = settle_links([replace(case, noise=noise, calibrated=True, noise_model=2) for case, noise in noisy])
+        pending = zip(noisy, with_pending_states(cases, self._passed), strict=True)
+        cases = settle_links([replace(c, pending=poll.pending, calibrated=True, noise_model=2) for c, poll in pending])
         self._suite = replace(self._suite, service_offset=learned.service_offset)
         for answers in self._runs[1:]:
-            cases = list(map(_with_differences_as_noise, (yield from self._judge_without_rules(cases, answers))))
+            cases = _with_differences_as_noise((yield from self._judge_without_rules(cases, answers)))
         cases = yield from needed_pauses(cases, self._failing_positions)
         by_id = {case.id: case for case in cases}
-        suite = replace(self._suite, cases=tuple(by_id.get(case.id, case) for case in self._taped.cases))
+        unsent = (replace(case, calls=tuple(case.own_calls)) for case in self._taped.cases)
+        suite = replace(self._suite, cases=tuple(by_id.get(case.id, case) for case in unsent))
         changed = yield from self._differences_from_tape(cases)
         recorded = [case for case in self._taped.cases if not (case.skip or case.probe)]
         lost = lost_features(recorded, cases, self._settings.comparison.headers)
-        return Calibration(suite, len(self._runs), changed=changed, lost=lost)
+        return Calibration(
+            suite, len(self._runs), changed=changed, lost=lost, uncounted=self._unsteady, notes=list(self._notes)
+        )
 
-    def _add_run(self, cases: list[Case], runs: int) -> Work[None]:
+    def _take_goldens(self, cases: list[Case], runs: int, sandboxes: Mapping[str, Forwarder]) -> Work[list[Case]]:
+        """Make the first run, and return the cases with its answers and its calls."""
+        yield from self._add_run(cases, runs, Answering(finds_owners=True, sandboxes=sandboxes))
+        headers = self._settings.comparison.headers
+        cases = _with_new_goldens(cases, self._runs[0], headers)
+        if not self._suite.dependencies:
+            return cases
+        taken = take_calls(self._suite, cases, self._runs[0], headers)
+        self._suite = replace(self._suite, secrets=taken.secrets)
+        self._secrets = RunSecrets(self._suite, self._secrets.key, settings=self._settings.secrets)
+        return list(taken.cases)
+
+    def _without_unsteady_calls(self, cases: list[Case]) -> list[Case]:
+        cases, routes = share_unsteady_routes(self._suite, cases, self._runs, self._settings.comparison.headers)
+        self._unsteady += routes
+        return cases
+
+    def _infer(self, cases: Sequence[Case], runs: Sequence[Sequence[Sanitized]]) -> Inference:
+        origins, hide = Origins(self._suite.origins), hide_claims(self._secrets.key)
+        return infer(cases, runs, origins, self._settings.comparison, hide)
+
+    def _add_run(self, cases: list[Case], runs: int, answering: Answering | None = None) -> Work[None]:
         doing = f"run {len(self._runs) + 1} of {max(runs, len(self._runs) + 1)}"
-        answers = yield from self._send(cases, doing)
+        answers = yield from self._send(cases, doing, answering)
+        if answering and answering.finds_owners:
+            check_calls_came(cases, answers, answering.sandboxes)
         if found := find_unreproduced(cases, answers, again=bool(self._runs)):
             raise _UnreproducedError(found)
         self._runs.append([answer for answer in answers if isinstance(answer, Sanitized)])
 
-    def _send(self, cases: list[Case], doing: str) -> Work[list[Sanitized | Unanswered]]:
-        sent = yield from send_pass(self._suite, cases, self._settings, self._secrets, doing, learning=True)
+    def _send(
+        self, cases: list[Case], doing: str, answering: Answering | None = None
+    ) -> Work[list[Sanitized | Unanswered]]:
+        sent = yield from send_pass(
+            self._suite, cases, self._settings, self._secrets, doing, learning=True, answering=answering
+        )
+        self._notes |= dict.fromkeys(sent.notes)
         self._passed += sent.passed
         answers = zip(cases, sent.answers, strict=True)
         errors = (
@@ -130,7 +178,7 @@ class _Calibrator:
     def _judge_without_rules(self, cases: list[Case], answers: Sequence[Sanitized | Unanswered]) -> Work[list[Result]]:
         """Judge without the user's rules, which may change while the suite does not."""
         plain = CompareRules(headers=self._settings.comparison.headers)
-        judge = Judge(self._suite, plain, keyed=True, target=self._settings.target.url)
+        judge = Judge(replace(self._suite, cases=tuple(cases)), plain, keyed=True, target=self._settings.target.url)
         return judge_all(judge, cases, answers, {case.id for case in cases})
 
     def _failing_positions(self, cases: list[Case]) -> Work[list[int]]:
@@ -143,7 +191,8 @@ class _Calibrator:
         judge = Judge(
             self._taped, self._settings.comparison, keyed=self._secrets.keyed, target=self._settings.target.url
         )
-        results = yield from judge_all(judge, taped, self._runs[0], {case.id for case in taped})
+        answers = [replace(answer, calls=()) for answer in self._runs[0]]  # a tape may have a call in another case
+        results = yield from judge_all(judge, taped, answers, {case.id for case in taped})
         return [result for result in results if result.verdict == "fail" and not result.case.probe]
 
 
@@ -171,15 +220,20 @@ def _with_new_goldens(cases: list[Case], answers: list[Sanitized], headers: Head
     return rebased
 
 
-def _with_differences_as_noise(result: Result) -> Case:
+def _with_differences_as_noise(results: Sequence[Result]) -> list[Case]:
     """Mark as noise each position where the baseline fails its own golden, and that no explanation covers."""
-    noise = dict(result.case.noise)
-    for difference in result.differences:
-        noise[difference.path] = (
-            *noise.get(difference.path, ()),
-            Noise(_NOISE_OF_DIFFERENCE.get(difference.kind, "varies")),
-        )
-    return replace(result.case, noise=noise)
+    cases, in_calls = [], []
+    for result in results:
+        noise, goldens = dict(result.case.noise), {pair.address: pair.golden for pair in result.calls}
+        for difference in (each for each in result.differences if not each.is_whole_call):
+            added = Noise(_NOISE_OF_DIFFERENCE.get(difference.kind, "varies"))
+            call, address = split_call_address(difference.path)
+            if golden := goldens.get(call):
+                in_calls.append((golden, address, added))
+            else:
+                noise[address] = (*noise.get(address, ()), added)
+        cases.append(replace(result.case, noise=noise))
+    return with_call_noise(cases, in_calls)
 
 
 def _with_learned_noise(taped: Case, calibrated: Case) -> Case:
@@ -188,4 +242,4 @@ def _with_learned_noise(taped: Case, calibrated: Case) -> Case:
     for address, noise in calibrated.noise.items():
         on_tape = format_address(locator.live_path(parse_address(address)))
         learned[on_tape] = (Noise("varies"),) if any(each.text for each in noise) else noise
-    return replace(taped, noise=learned | taped.noise)
+    return replace(taped, noise=learned | taped.noise, calls=())

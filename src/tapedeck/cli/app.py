@@ -22,6 +22,7 @@ COMMANDS: list[tuple[str, str, str]] = [
     ("reduce", "reduce:reduce", MAIN),
     ("calibrate", "calibrate:calibrate", MAIN),
     ("replay", "replay:replay", MAIN),
+    ("race", "replay:race", MAIN),
     ("review", "review:review", GATE),
     ("accept", "review:accept", GATE),
     ("verify", "review:verify", GATE),

@@ -21,6 +21,9 @@ def calibrate(
         str | None,
         typer.Option(metavar="TEXT", help="Let a calibrated suite's noise and holdout change, for this reason."),
     ] = None,
+    dependency: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=URL", help="Take the service's calls from this sandbox.")
+    ] = None,
     *,
     service: options.Connection,
 ) -> None:
@@ -33,7 +36,9 @@ def calibrate(
     with showing_baseline_failures(path):
         try:
             with console.progress() as show:
-                calibration = tapedeck.calibrate_suite(path, runs=runs, reason=reason, on_progress=show, **service)
+                calibration = tapedeck.calibrate_suite(
+                    path, runs=runs, reason=reason, dependencies=dependency or (), on_progress=show, **service
+                )
             console.show_lines(calibration_lines(calibration))
         except tapedeck.AlreadyCalibratedError:
             _calibrate_again(path, runs, reason, service)

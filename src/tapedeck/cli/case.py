@@ -8,6 +8,7 @@ import typer
 import tapedeck
 from tapedeck.cli import console, options
 from tapedeck.cli.report_output import showing_baseline_failures
+from tapedeck.model.phrases import count_of
 
 case = typer.Typer(help="Add, describe, pin and retire cases.\n\nExample: tapedeck case set tapes/shop 12 --pin")
 
@@ -24,9 +25,15 @@ _Provenance = Annotated[
 @options.serving
 def add(
     path: options.SuitePath,
-    request: Annotated[list[str], typer.Argument(metavar="-- CURL...", help="A curl command, or its arguments.")],
+    request: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- CURL...]", help="A curl command, or its arguments.")
+    ] = None,
     like: Annotated[str, typer.Option(metavar="CASE", help="Borrow this case's headers, and go after it.")] = "",
     after: Annotated[str, typer.Option(metavar="CASE", help="Go after this case. The default is the end.")] = "",
+    fail: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=STATUS", help="Let this dependency fail with a status, or with NAME=timeout."),
+    ] = None,
     name: _Name = None,
     note: _Note = None,
     tag: _Tags = None,
@@ -37,15 +44,27 @@ def add(
 ) -> None:
     """Add a pinned case from a curl-style request. The baseline gives its answer.
 
+    With --fail and no request, the request is that of the case that --like names.
+
     Example: tapedeck case add tapes/shop --target http://127.0.0.1:8000 --start "./serve" -- curl /orders?limit=0
     """
     labels: dict[str, Any] = {"name": name, "note": note, "tags": tag or (), "provenance": provenance}
     with showing_baseline_failures(path), console.progress() as show:
         new = tapedeck.add_case(
-            path, request, like=like, after=after, reason=reason, on_progress=show, **service | labels
+            path,
+            request or (),
+            like=like,
+            after=after,
+            fail=fail or (),
+            reason=reason,
+            on_progress=show,
+            **service | labels,
         )
     asked = f"{new.request.method} {new.request.target}"
     console.out().print(f"added {new.id}: the baseline answers {new.response.status} to {asked}")
+    for dependency, _ in new.failing:
+        calls = sum(call.dependency == dependency for call in new.own_calls)
+        console.out().print(f"it makes {count_of(calls, 'call')} to {dependency} while that fails")
     console.suggest_next(["explain", str(path), new.id])
 
 

@@ -20,6 +20,7 @@ contract = typer.Typer(
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of contracts.")]
 Consumer = Annotated[str | None, typer.Option(metavar="NAME", help="Only this consumer.")]
+Dependency = Annotated[str, typer.Option(metavar="NAME", help="Read the service's calls to this dependency.")]
 
 
 class Format(StrEnum):
@@ -34,6 +35,7 @@ def build(
     consumer_header: Annotated[
         str, typer.Option(metavar="NAME", help="The request header that names the consumer.")
     ] = "",
+    dependency: Dependency = "",
     force: Annotated[bool, typer.Option("--force", help='Rebuild existing contracts, keeping their "uses".')] = False,
 ) -> None:
     """Write one contract for each consumer on the tapes.
@@ -43,9 +45,11 @@ def build(
     from tapedeck.report.contracts import build_lines
 
     with console.progress() as show:
-        result = tapedeck.build_contracts(tapes, output, consumer_header=consumer_header, force=force, on_progress=show)
+        result = tapedeck.build_contracts(
+            tapes, output, consumer_header=consumer_header, dependency=dependency, force=force, on_progress=show
+        )
     show_lines(map(Text, build_lines(result)))
-    console.suggest_next(["contract", "check", str(output), "--tape", "NEWER_TAPE"])
+    console.suggest_next(["contract", "check", str(output), "--tape", "NEWER_TAPE", *_dependency_flag(dependency)])
 
 
 @contract.command()
@@ -60,6 +64,7 @@ def check(
         Path | None, typer.Option("--suite", metavar="SUITE", help="Replay this suite on the target.")
     ] = None,
     consumer: Consumer = None,
+    dependency: Dependency = "",
     split: options.Split = "canary",
     target: options.Target = None,
     start: options.Start = None,
@@ -80,7 +85,14 @@ def check(
     flags |= {"timeout": timeout, "allow_writes": allow_writes, "concurrency": concurrency}
     with console.progress() as show:
         report = tapedeck.check_contracts(
-            folder, tapes=tape or (), suite=suite, consumer=consumer, split=split, on_progress=show, **flags
+            folder,
+            tapes=tape or (),
+            suite=suite,
+            consumer=consumer,
+            split=split,
+            dependency=dependency,
+            on_progress=show,
+            **flags,
         )
     show_report(report, reports)
     if report.summary.exit_code == 2:
@@ -88,8 +100,12 @@ def check(
         raise UsageError("nothing was checked", hint)
     if report.findings and not report.summary.exit_code:
         tapes = map(str, tape) if tape else ["TAPE"]
-        console.suggest_next(["contract", "build", *tapes, "-o", str(folder), "--force"])
+        console.suggest_next(["contract", "build", *tapes, "-o", str(folder), "--force", *_dependency_flag(dependency)])
     raise typer.Exit(report.summary.exit_code)
+
+
+def _dependency_flag(name: str) -> list[str]:
+    return ["--dependency", name] if name else []
 
 
 @contract.command()

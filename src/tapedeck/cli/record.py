@@ -16,7 +16,7 @@ from tapedeck.errors import IncompleteError
 from tapedeck.model.recording import ProxyOptions, RecordFilter, RecordOptions, RotationLimits
 from tapedeck.results.tapes import ProxyEndpoint
 
-_TAPE, _WHAT, _NETWORK = "The tape", "What to record", "Network and TLS"
+_SERVICE, _TAPE, _WHAT, _NETWORK = "The service", "The tape", "What to record", "Network and TLS"
 _BYTES = {"": 1, "b": 1} | {
     prefix + suffix: base**power
     for power, prefix in enumerate("kmg", 1)
@@ -57,6 +57,11 @@ def record(
     ] = None,
     target: Annotated[str | None, typer.Option(help="The service to stand in front of.", metavar="URL")] = None,
     port: Annotated[int, typer.Option(help="The port for clients. 0 takes a free one.", min=0, max=65535)] = 8899,
+    start: Annotated[str, _option(_SERVICE, "COMMAND", "Run the service during the recording.")] = "",
+    ready: Annotated[str, _option(_SERVICE, "PATH", "Answers below 500 once the service is up.")] = "",
+    dependency: Annotated[
+        list[str] | None, _option(_SERVICE, "NAME=URL", "Also record the service's calls to this URL. Repeatable.")
+    ] = None,
     append: Annotated[bool, _option(_TAPE, None, "Add to the tape if it exists.", "--append")] = False,
     force: Annotated[bool, _option(_TAPE, None, "Replace the tape if it exists.", "--force")] = False,
     rotate_size: Annotated[float | None, _option(_TAPE, "SIZE", "Begin a new tape at this size.", parser=_size)] = None,
@@ -108,6 +113,9 @@ def record(
         command=command or (),
         force=force,
         append=append,
+        start=start,
+        ready=ready,
+        dependencies=dependency or (),
     )
     record_traffic = tapedeck.record_traffic  # this imports mitmproxy
     gc.freeze()  # mitmproxy leaves cycles after each exchange, and their collection need not scan the imported objects

@@ -1,4 +1,4 @@
-"""The commands that replay a suite or join its shards: `replay`, `merge` and `budget`."""
+"""The commands that send a suite or join its shards: `replay`, `race`, `merge` and `budget`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +10,11 @@ from tapedeck.cli import console, options
 from tapedeck.cli.options import selection_option
 from tapedeck.cli.report_output import ReportFiles, reporting, show_report
 
+_Cases = Annotated[list[str] | None, selection_option(metavar="ID", help="Judge only this case.")]
+_Routes = Annotated[list[str] | None, selection_option(metavar="GLOB", help="Judge only these routes.")]
+_Tags = Annotated[list[str] | None, selection_option("--tag", metavar="TAG", help="Judge only cases with this tag.")]
+_Shard = Annotated[str, selection_option(metavar="I/N", help="Judge one of N even shares of the cases.")]
+
 
 @reporting
 @options.serving
@@ -19,12 +24,10 @@ def replay(
     service: options.Connection,
     concurrency: options.Concurrency = None,
     strict: Annotated[bool | None, typer.Option("--strict", help="Allow no noise that is only assumed.")] = None,
-    case: Annotated[list[str] | None, selection_option(metavar="ID", help="Judge only this case.")] = None,
-    route: Annotated[list[str] | None, selection_option(metavar="GLOB", help="Judge only these routes.")] = None,
-    tag: Annotated[
-        list[str] | None, selection_option("--tag", metavar="TAG", help="Judge only cases with this tag.")
-    ] = None,
-    shard: Annotated[str, selection_option(metavar="I/N", help="Judge one of N even shares of the cases.")] = "",
+    case: _Cases = None,
+    route: _Routes = None,
+    tag: _Tags = None,
+    shard: _Shard = "",
     split: options.Split = "canary",
     times: Annotated[
         int, typer.Option("--repeat", metavar="N", min=1, max=100, help="Run N times, and tell flaky from changed.")
@@ -55,6 +58,34 @@ def replay(
     elif result.awaits_review:
         console.suggest_next(["review", str(path)])
     elif report.findings:
+        console.suggest_next(["explain", str(path), report.findings[0].cases[0]])
+    elif not report.summary.exit_code:
+        console.suggest_next(["audit", str(path)])
+    raise typer.Exit(report.summary.exit_code)
+
+
+@reporting
+@options.serving
+def race(
+    path: options.SuitePath,
+    *,
+    service: options.Connection,
+    case: _Cases = None,
+    route: _Routes = None,
+    tag: _Tags = None,
+    shard: _Shard = "",
+    split: options.Split = "canary",
+    reports: ReportFiles,
+) -> None:
+    """Send copies of each write in turn and at once, and name the routes that do more at once.
+
+    Example: tapedeck race tapes/shop --target http://127.0.0.1:8000 --start "./serve"
+    """
+    selection = tapedeck.CaseSelection(cases=case or (), routes=route or (), tags=tag or (), shard=shard, split=split)
+    with console.progress() as show:
+        report = tapedeck.find_races(path, selection, on_progress=show, **service)
+    show_report(report, reports)
+    if report.findings:
         console.suggest_next(["explain", str(path), report.findings[0].cases[0]])
     elif not report.summary.exit_code:
         console.suggest_next(["audit", str(path)])

@@ -71,6 +71,7 @@ def show_tape(
     tape: Annotated[Path, typer.Argument(help="The tape to read.", metavar="TAPE")],
     seq: Annotated[int | None, typer.Argument(help="Show this one exchange in full.", metavar="[SEQ]", min=1)] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines, one exchange a line.")] = False,
+    calls: Annotated[bool, typer.Option("--calls", help="Show the service's calls to its dependencies.")] = False,
 ) -> None:
     """List the exchanges on a tape, or show one in full.
 
@@ -78,7 +79,7 @@ def show_tape(
     """
     from tapedeck.report.tapes import exchange_as_json, exchange_lines
 
-    numbered: _Numbered = enumerate(tapedeck.read_tape(tape), 1)
+    numbered: _Numbered = enumerate(tapedeck.read_tape(tape, calls=calls), 1)
     if seq:
         numbered = [_find_exchange(numbered, seq, tape)]
     if as_json:
@@ -90,8 +91,10 @@ def show_tape(
             console.show_lines(exchange_lines(exchange))
     else:
         count = _print_table(numbered)
-        hint = f" · one in full: tapedeck show {tape} SEQ" if count else ""
-        console.err().print(count_of(count, "exchange") + hint)
+        hint = f" · one in full: tapedeck show {tape} SEQ{' --calls' if calls else ''}" if count else ""
+        if not calls and next(tapedeck.read_tape(tape, calls=True), None):
+            hint += " · --calls lists the service's calls"
+        console.err().print(count_of(count, "call" if calls else "exchange") + hint)
     suggest_reduce([tape])
 
 

@@ -28,14 +28,18 @@ def group_findings(results: Iterable[Result]) -> tuple[Finding, ...]:
         for difference in _causes(result):
             groups[_group_key(result.case, difference)].append((result, difference))
     found = (Finding(_short_hash(key), _shortest_address(group), tuple(group)) for key, group in groups.items())
-    return tuple(sorted(found, key=lambda f: (_IMPACTS.index(f.example.impact), -len(f.results))))
+    return tuple(sorted(found, key=_gravest_first))
+
+
+def _gravest_first(finding: Finding) -> tuple[int, bool, int]:
+    return _IMPACTS.index(finding.example.impact), not finding.example.is_whole_call, -len(finding.results)
 
 
 def _causes(result: Result) -> tuple[Difference, ...]:
-    """The differences to report. If the class of the status changed, that one difference explains all the others."""
+    """The differences to report. If the class of the status changed, that explains the rest of the response."""
     first = result.differences[0] if result.differences else None
     if first and first.path == "status" and first.expected // 100 != first.actual // 100:
-        return (first,)
+        return (first, *(each for each in result.differences if each.is_in_call))
     return result.differences
 
 
@@ -48,6 +52,8 @@ def _group_key(case: Case, difference: Difference) -> tuple[str, ...]:
     sides, resource = (difference.expected, difference.actual), _resource(case.route)
     if difference.path == "status":
         return "status", *map(str, sides), *(resource if difference.actual < 500 else ())
+    if difference.is_whole_call:
+        return generalize_address(difference.path), difference.kind, *map(str, sides), *resource
     try:
         path = parse_address(difference.path)
     except ValueError:

@@ -1,10 +1,13 @@
 """Judge the cases of one run. They must come in order, since ids and times are checked against earlier cases."""
 
+from collections.abc import Iterable
+
 from msgspec.structs import replace
 
 from tapedeck.compare.body_syntax import syntax_differences
+from tapedeck.compare.calls import line_up_calls, signature_differences, whole_call_differences
 from tapedeck.compare.findings import make_printable
-from tapedeck.compare.tree_diff import ASSUMED_NOISE_KINDS, TreeDiff
+from tapedeck.compare.tree_diff import ASSUMED_NOISE_KINDS, Alignment, TreeDiff
 from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.content.address import ValuePath, format_address, parse_address
 from tapedeck.content.compression import digest_if_unreadable, has_unknown_coding
@@ -17,7 +20,8 @@ from tapedeck.model.exchange import Response, Sanitized
 from tapedeck.model.rules import Ignore
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
-from tapedeck.model.verdict import Difference, Result, Tally, Verdict
+from tapedeck.model.verdict import CallPair, Difference, Result, Tally, Verdict
+from tapedeck.values.call_steps import to_answer, to_step
 from tapedeck.values.checker import ValueChecker
 from tapedeck.values.evidence import Hide
 from tapedeck.values.timeline import Timeline
@@ -30,30 +34,71 @@ class Judge:
         """`keyed` says that the live and the golden surrogates were made with the same key."""
         self._rules = rules
         origins = Origins([*suite.origins, *filter(None, [target])])
-        timeline = Timeline(suite.utc_offset, suite.service_offset, rules.time_tolerance)
-        self._values = ValueChecker(origins, timeline, hide, keyed=keyed)
+
+        def new_checker() -> ValueChecker:
+            timeline = Timeline(suite.utc_offset, suite.service_offset, rules.time_tolerance)
+            return ValueChecker(origins, timeline, hide, keyed=keyed)
+
+        self._new_checker, self._values = new_checker, new_checker()
+        self._shared_calls = suite.shared_calls
         self._has_noticed_renumbering = False
         self._changed_digests: set[str] = set()
         self.rule_matcher = CompareRuleMatcher(rules)
         self.tally = Tally()
         self.classes = self._values.classes
-        self.last_diff: TreeDiff | None = None
+        self.alignments: dict[str, Alignment] = {}
+        """Of the case that was judged last, by its id and by those of its calls' steps."""
 
     def judge(self, case: Case, live: Sanitized, *, counted: bool = True) -> Result:
+        self.alignments = {}
+        result = self._judge_message(case, live, counted)
+        if not case.calls and not live.calls:
+            return result
+        pairs = line_up_calls(case, live.calls, self._shared_calls, self.classes.live_form)
+        differences, notices = list(result.differences), list(result.notices)
+        for pair in (pair for pair in pairs if not self.rule_matcher.ignores_call(case, pair.address)):
+            differences += whole_call_differences(pair, pairs)
+            if pair.golden and pair.live:
+                inner = self._judge_call(case, live, pair, counted)
+                differences += _below(pair.address, inner.differences)
+                notices += _below(pair.address, inner.notices)
+                known = {each.path for each in differences}
+                differences += (
+                    d for d in signature_differences(pair.address, pair.golden, pair.live) if d.path not in known
+                )
+        verdict: Verdict = "fail" if differences else "pass"
+        return Result(case, verdict, tuple(differences), tuple(notices), live=live, calls=tuple(pairs))
+
+    def _judge_call(self, case: Case, live: Sanitized, pair: CallPair, counted: bool) -> Result:
+        """A shared call may come many times and at any time, so its ids and times are held against no others."""
+        assert pair.golden
+        assert pair.live
+        headers, values = self._rules.headers, self._values
+        if pair.golden.shared:
+            self._values = self._new_checker()
+            self._values.begin(case, live)
+        try:
+            step = to_step(case, pair.golden, pair.address, headers)
+            return self._judge_message(step, to_answer(pair.live, headers), counted)
+        finally:
+            self._values = values
+
+    def _judge_message(self, case: Case, live: Sanitized, counted: bool) -> Result:
         self._values.begin(case, live)
         golden = select_headers(digest_if_unreadable(case.response), case.request.method, self._rules.headers)
         actual = select_headers(live.response, case.request.method, self._rules.headers)
         golden, actual = _comparable_parts(golden, actual)
         ours = View(golden)
         theirs = ours if actual == golden else View(actual)
-        self.last_diff = diff = self.compare_trees(case, ours.tree, theirs.tree)
+        diff = self.compare_trees(case, ours.tree, theirs.tree)
+        self.alignments[case.id] = diff.alignment
         self._note_steady_digests(golden, actual)
         differences = [*self._without_digests(diff, golden, actual), *_flaw_change(golden, actual)]
         if theirs is not ours:
-            rules = self.rule_matcher.matches(case.route, ours.tree)
+            rules = self.rule_matcher.matches(case, ours.tree)
             ignored = {path for path, rule in rules if isinstance(rule, Ignore)}
             differences += syntax_differences(ours, theirs, differences, ignored)
-        if not differences and golden.body != actual.body and self.rule_matcher.is_exact(case.route):
+        if not differences and golden.body != actual.body and self.rule_matcher.is_exact(case):
             differences.append(_byte_difference(golden.body, actual.body))
         if counted:
             self.tally.add(diff.tally)
@@ -63,7 +108,7 @@ class Judge:
 
     def compare_trees(self, case: Case, golden: dict[str, Value], live: dict[str, Value]) -> TreeDiff:
         """Compare two trees of the case that was last passed to `judge`."""
-        positions = self.rule_matcher.locate(case.route, golden, live)
+        positions = self.rule_matcher.locate(case, golden, live)
         diff = TreeDiff(self._values, self.rule_matcher, positions, self._noise(case), assumed=not case.calibrated)
         diff.compare(golden, live)
         return diff
@@ -103,6 +148,10 @@ class Judge:
                     continue
             kept.append(difference)
         return kept
+
+
+def _below(address: str, differences: Iterable[Difference]) -> list[Difference]:
+    return [replace(each, path=f"{address}.{each.path}") for each in differences]
 
 
 def _is_assumed(noise: Noise, case: Case) -> bool:

@@ -20,6 +20,7 @@ from tapedeck.values.checker import ValueChecker
 from tapedeck.values.classes import has_class
 from tapedeck.values.shapes import TEMPLATE
 
+type Alignment = Mapping[ValuePath, Mapping[Any, PathStep]]
 type _Step = PathStep | None
 
 ASSUMED_NOISE_KINDS = frozenset({"id", "token", "number", "text", "secret"})
@@ -50,7 +51,7 @@ class TreeDiff:
         """For each compared list and object, maps a golden index or renamed key to the live one."""
 
     def compare(self, golden: dict[str, Value], live: dict[str, Value]) -> None:
-        for part in ("status", "header"):
+        for part in (part for part in ("status", "path", "query", "header") if part in golden):
             self._compare_child((), golden, part, live, part, ActiveRules())
         ours, theirs = (next((root for root in BODY_ROOTS if root in tree), None) for tree in (golden, live))
         if ours and theirs and ours != theirs:

@@ -1,21 +1,23 @@
 """Match the user's comparison rules to values, measure changes against bands, and record each rule's use."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import NamedTuple, Self
 
-from tapedeck.content.address import PathStep, ValuePath
-from tapedeck.content.selectors import compile_selector
+from tapedeck.content.address import BODY_ROOTS, PathStep, ValuePath
+from tapedeck.content.selectors import Selector, compile_selector
 from tapedeck.content.times import read_time
-from tapedeck.content.value_tree import Value
+from tapedeck.content.value_tree import NUMBER, Value
 from tapedeck.model.rules import Allow, Band, Ignore, PathRule, Rule, Unordered
 from tapedeck.model.settings import CompareRules
+from tapedeck.model.suite import CallStep, Case
 from tapedeck.model.verdict import BandUse
-from tapedeck.values.shapes import NUMBER
 from tapedeck.values.timeline import Timeline
 
 _OUTSIDE_BAND = Decimal("Infinity")
+_IN_CALLS = re.compile(r"call\.(?P<name>\w+|\*)(?:\[(?P<position>\d+|\*)\])?(?:\.(?P<path>.+))?", re.ASCII)
 
 
 class ActiveRules(NamedTuple):
@@ -74,23 +76,33 @@ class RulePositions:
 class CompareRuleMatcher:
     def __init__(self, rules: CompareRules) -> None:
         self._rules = rules
-        self._selectors = [(rule, compile_selector(rule)) for rule in rules.path_rules]
+        self._selectors = [(rule, *_compile(rule)) for rule in rules.path_rules]
         self._used: set[Rule] = set()
         self._bands: dict[Band, tuple[int, Decimal]] = {}
 
-    def locate(self, route: str, *trees: dict[str, Value]) -> RulePositions:
+    def locate(self, case: Case, *trees: dict[str, Value]) -> RulePositions:
         positions = RulePositions()
         for tree in trees:
-            for path, rule in self.matches(route, tree):
+            for path, rule in self.matches(case, tree):
                 self._used.add(rule)
                 positions.add(tree, path, rule)
         return positions
 
-    def matches(self, route: str, tree: dict[str, Value]) -> Iterator[tuple[ValuePath, PathRule]]:
-        return ((path, rule) for rule, select in self._selectors if rule.covers(route) for path in select(tree))
+    def matches(self, case: Case, tree: dict[str, Value]) -> Iterator[tuple[ValuePath, PathRule]]:
+        """A rule for calls matches only in calls, and any other only in responses."""
+        route, address = (case.case_route, case.address) if isinstance(case, CallStep) else (case.route, "")
+        chosen = ((rule, select) for rule, calls, select in self._selectors if calls.fullmatch(address))
+        return ((path, rule) for rule, select in chosen if rule.covers(route) for path in select(tree))
 
-    def is_exact(self, route: str) -> bool:
-        return any(rule.covers(route) for rule in self._rules.exact)
+    def ignores_call(self, case: Case, address: str) -> bool:
+        """Whether a rule ignores the call as a whole, so that it may also be added or missing."""
+        whole = (rule for rule, calls, select in self._selectors if select is _select_all and calls.fullmatch(address))
+        rules = {rule for rule in whole if isinstance(rule, Ignore) and rule.covers(case.route)}
+        self._used |= rules
+        return bool(rules)
+
+    def is_exact(self, case: Case) -> bool:
+        return not isinstance(case, CallStep) and any(rule.covers(case.route) for rule in self._rules.exact)
 
     def record_band_use(self, band: Band, share: Decimal) -> None:
         count, most = self._bands.get(band, (0, Decimal(0)))
@@ -102,6 +114,25 @@ class CompareRuleMatcher:
 
     def unused(self) -> tuple[PathRule, ...]:
         return tuple(rule for rule in self._rules.path_rules if rule not in self._used)
+
+
+def _compile(rule: PathRule) -> tuple[re.Pattern[str], Selector]:
+    """A pattern for the addresses of the calls that a rule is for, and what it selects. A response's address is ""."""
+    if not (match := _IN_CALLS.fullmatch(rule.path.strip())):
+        return re.compile(""), compile_selector(rule)
+    name, position = (r"\w+" if part in (None, "*") else part.upper() for part in match.group("name", "position"))
+    calls = re.compile(rf"call\.{name}\[{position}\]")
+    if not (path := match["path"]):
+        return calls, _select_all
+    return calls, _select_body if path in ("$", "body") else compile_selector(rule, path)
+
+
+def _select_body(tree: dict[str, Value]) -> list[ValuePath]:
+    return [(root,) for root in tree if root in BODY_ROOTS]
+
+
+def _select_all(tree: dict[str, Value]) -> list[ValuePath]:
+    return [(root,) for root in tree]
 
 
 def share_of_band_used(band: Band, golden: str, live: str, clock: Timeline | None) -> Decimal | None:

@@ -2,6 +2,7 @@
 
 The first step of a path picks the notation: `status`, `header.etag`, `query.page`, `path[2]`, `$.items[0].price`,
 `/order/item[2]/@sku`, `line 3`, or `body` for bytes. A value inside a value adds a layer: `$.event(json).id`.
+An address in a call has the call's before it: `call.PAY[0].$.amount`.
 """
 
 import json
@@ -26,12 +27,15 @@ _BARE_XML_NAME = re.compile(r"@?[A-Za-z_][\w:.-]*|[a-z-]+\(\)", re.ASCII)
 _QUOTED = r'\[("(?:[^"\\]|\\.)*")\]'
 _STEP = re.compile(rf"\.({_BARE_KEY.pattern})|{_QUOTED}|\[(\d+)\]|\((\w+)\)", re.ASCII)
 _XML_STEP = re.compile(rf"/(?:([a-z-]+\(\)|@?[A-Za-z_][\w:.-]*)|{_QUOTED})(?:\[(\d+|\*)\])?", re.ASCII)
+_IN_CALL = re.compile(r"call\.(\w+)\[(\d+)\]\.(.+)", re.ASCII | re.DOTALL)
 _ROOT = re.compile(r"line ([1-9]\d*)|\$|[a-z]+", re.ASCII)
 
 
 def format_address(path: ValuePath, general: bool = False) -> str:
     """Write a path as an address. A general address has `*` or nothing in place of each list index."""
     root, *steps = path
+    if root == "call" and len(path) > 3:
+        return f"{format_address(path[:3], general)}.{format_address(path[3:], general)}"
     if root == "/":
         end = next((i for i, step in enumerate(steps) if isinstance(step, Layer)), len(steps))
         head, steps = _format_xpath(steps[:end], general), steps[end:]
@@ -50,6 +54,8 @@ def format_steps(steps: ValuePath, general: bool = False) -> str:
 def parse_address(address: str) -> ValuePath:
     """Parse an address into a path. Raises ValueError if it is not valid."""
     steps: list[PathStep]
+    if in_call := _IN_CALL.fullmatch(address):
+        return "call", in_call[1], int(in_call[2]), *parse_address(in_call[3])
     if address.startswith("/"):
         steps, at = _parse_xpath(address)
     elif root := _ROOT.match(address):
@@ -63,6 +69,12 @@ def parse_address(address: str) -> ValuePath:
     if at < len(address) or not steps:
         raise ValueError(f"not an address: {address}")
     return tuple(steps)
+
+
+def split_call_address(address: str) -> tuple[str, str]:
+    """The address of a call, and that of a value in it. Outside a call, the first is empty."""
+    match = _IN_CALL.fullmatch(address)
+    return (address[: match.start(3) - 1], match[3]) if match else ("", address)
 
 
 def outermost_path(path: ValuePath) -> ValuePath:

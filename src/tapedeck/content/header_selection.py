@@ -30,7 +30,7 @@ def is_digest(name: str) -> bool:
     return _DIGEST.search(name) is not None
 
 
-def select_headers(response: Response, method: str, choice: HeaderChoice) -> Response:
+def select_headers[R: Response](response: R, method: str, choice: HeaderChoice) -> R:
     """Keep only the headers that are compared. For HEAD, these include `Content-Length`."""
     headers = tuple(pair for pair in response.headers if _is_selected(pair[0], method == "HEAD", choice))
     return response if len(headers) == len(response.headers) else replace(response, headers=headers)

@@ -10,15 +10,16 @@ from tapedeck.content.value_tree import Value
 from tapedeck.errors import ConfigError
 from tapedeck.model.rules import PathRule, Unordered
 
-type _Selector = Callable[[dict[str, Value]], Iterable[ValuePath]]
+type Selector = Callable[[dict[str, Value]], Iterable[ValuePath]]
 _XPATH_STEP = re.compile(r"(//?)(@?[\w:.*-]+(?:\(\))?)(?:\[(\d+|\*)\])?")
 _DASHED_NAME = re.compile(r"(?<=[^.])\.(\w+(?:-\w+)+)|(?<=\.\.)(\w+(?:-\w+)+)")
 """Reports write `$.content-type`, but JSONPath needs such a name in brackets."""
 _HINT = "a path is a JSONPath ($..total), an XPath of names (//item/@price), header.NAME, query.NAME, or line N"
 
 
-def compile_selector(rule: PathRule) -> _Selector:
-    path = rule.path.strip()
+def compile_selector(rule: PathRule, path: str = "") -> Selector:
+    """`path` is the part of the rule's path to compile, if that is not all of it."""
+    path = (path or rule.path).strip()
     if path.startswith("$"):
         return _compile_jsonpath(rule, path, "$")
     if path.startswith("/") and not _XPATH_STEP.sub("", path):
@@ -31,9 +32,9 @@ def compile_selector(rule: PathRule) -> _Selector:
         if steps[0] == "query" and len(steps) == 2:
             parameter = ("query", parse_address(path)[1])  # its letter case counts
             return lambda tree: [parameter] if parameter[1] in tree.get("query", ()) else []
-        if steps[0] == "line" and isinstance(steps[-1], int):
-            line = steps[-1]
-            return lambda tree: [steps] if 0 <= line < len(tree.get("line", ())) else []
+        if steps[0] in ("line", "path") and isinstance(steps[-1], int):
+            root, position = str(steps[0]), steps[-1]
+            return lambda tree: [steps] if 0 <= position < len(tree.get(root, ())) else []
         if steps in (("line",), ("body",)):
             return _select_body
     raise ConfigError(f"{rule}: this path cannot be read", _HINT)
@@ -51,7 +52,7 @@ def _step_to_jsonpath(step: re.Match[str]) -> str:
     return selector + ("[*]" if position in (None, "*") else f"[{int(position) - 1}]")
 
 
-def _compile_jsonpath(rule: PathRule, path: str, root: str) -> _Selector:
+def _compile_jsonpath(rule: PathRule, path: str, root: str) -> Selector:
     import jsonpath_rfc9535  # only runs with rules pay for the import
 
     try:

@@ -1,5 +1,6 @@
 """The tree of values that every format is parsed into, with functions to count and replace its leaves."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -8,6 +9,8 @@ from tapedeck.content.address import ValuePath
 
 type Value = Any
 """JSON's data model with exact numbers: dict, list, str, int, Decimal, bool or None."""
+NUMBER = re.compile(r"[-+]?\d{1,400}(?:\.\d{1,400})?(?:[eE][-+]?\d{1,3})?")
+"""A number that is written as text."""
 _SCALAR_TYPES = frozenset({str, int, Decimal, bool, type(None)})
 
 

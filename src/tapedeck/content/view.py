@@ -16,7 +16,7 @@ from tapedeck.content.address import Layer, ValuePath, outermost_path
 from tapedeck.content.format_detection import Document, read_body, read_nested
 from tapedeck.content.formats.url import URL
 from tapedeck.content.value_tree import Value, splice
-from tapedeck.model.exchange import Headers, Message, Request, Response
+from tapedeck.model.exchange import CallRequest, Headers, Message, Request, Response
 from tapedeck.model.limits import DEPTH, LAYERS
 
 NAME_KEYS = ("name", "key", "Name", "Key", "@name", "@key", "@property", "@id")
@@ -54,6 +54,8 @@ class View[M: Message]:
         tree: dict[str, Value] = {}
         if isinstance(self.message, Request):
             tree |= URL.read(self.message.target).tree
+        elif isinstance(self.message, CallRequest):
+            tree |= {"path": [], "query": {}} | URL.read(self.message.target).tree
         elif isinstance(self.message, Response):
             tree["status"] = self.message.status
         tree["header"] = header_values(self.message.headers)
@@ -77,7 +79,8 @@ class View[M: Message]:
         """Return the message with new leaves at these paths, and every other byte unchanged."""
         outer = _outer_edits(self.tree, (), edits)
         message = self.message
-        if isinstance(message, Request) and any(path[0] in ("path", "query", "fragment") for path in outer):
+        in_target = any(path[0] in ("path", "query", "fragment") for path in outer)
+        if in_target and isinstance(message, Request | CallRequest):
             message = replace(message, target=splice(message.target, URL.read(message.target).spans(), outer))
         if changed := _edits_below("header", outer):
             message = replace(message, headers=_splice_headers(message.headers, changed))

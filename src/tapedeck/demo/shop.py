@@ -1,13 +1,14 @@
-"""The demo's shop service and three refactors of it. Run one with `python -m tapedeck.demo.shop VARIANT PORT`."""
+"""The demo's shop service and four refactors of it. Run one with `python -m tapedeck.demo.shop VARIANT PORT`."""
 
 import argparse
 import json
 import os
 import secrets
 import sqlite3
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -101,11 +102,18 @@ class Baseline:
         }
         self.orders[order["id"]] = order
         self.archive(order["id"], form)
+        self.charge(order)
         return ShopResponse(201, self.serialize(order), {"Location": f"/orders/{order['id']}"})
 
     def archive(self, order_id: str, form: Order) -> None:
         """Keep the basket as the customer sent it, for disputes. No response shows it."""
         self.database.execute("INSERT INTO baskets VALUES (?, ?)", (order_id, json.dumps(form)))
+
+    def charge(self, order: Order) -> None:
+        _call_provider("/charges", {"order": order["id"], "cents": round(order["total"] * 100)})
+
+    def refund(self, order: Order) -> None:
+        _call_provider("/refunds", {"order": order["id"]})
 
     def list_orders(self, after: str | None) -> ShopResponse:
         ids = list(self.orders)
@@ -118,6 +126,7 @@ class Baseline:
         if order["state"] == "cancelled":
             return _error(409, "the order is already cancelled")
         order["state"] = "cancelled"
+        self.refund(order)
         return ShopResponse(200, self.serialize(order))
 
     def total(self, lines: list[float], discount: float) -> float:
@@ -168,7 +177,29 @@ class Normalizing(Baseline):
         super().archive(order_id, {"items": items, "coupon": form.get("coupon")})
 
 
-VARIANTS = {"baseline": Baseline, "faithful": Faithful, "careless": Careless, "normalizing": Normalizing}
+class Costly(Baseline):
+    """A refactor whose responses are all unchanged. Only its calls show its two bugs."""
+
+    def charge(self, order: Order) -> None:
+        """The amount is sent in euros, and not in cents."""
+        _call_provider("/charges", {"order": order["id"], "cents": round(order["total"])})
+
+    def cancel(self, order: Order) -> ShopResponse:
+        """An order that is cancelled again is refunded again."""
+        if order["state"] == "cancelled":
+            self.refund(order)
+        return super().cancel(order)
+
+
+VARIANTS = {each.__name__.lower(): each for each in (Baseline, Faithful, Careless, Normalizing, Costly)}
+
+
+def _call_provider(path: str, body: dict[str, Any]) -> None:
+    """The shop takes payments only if it is told where the provider is."""
+    if url := os.environ.get("DEPENDENCY_PAY_URL"):
+        with closing(HTTPConnection(urlsplit(url).netloc, timeout=10)) as connection:
+            connection.request("POST", path, json.dumps(body), {"Content-Type": "application/json"})
+            connection.getresponse().read()
 
 
 def _error(status: int, reason: str) -> ShopResponse:

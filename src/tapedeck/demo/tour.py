@@ -12,11 +12,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from tapedeck.demo import payments
 from tapedeck.demo.shop import PASSWORD_VARIABLE
 from tapedeck.errors import FileError, IncompleteError
 from tapedeck.files import atomic_write
 from tapedeck.model.settings import Settings
 from tapedeck.service.lifecycle import fresh_service
+from tapedeck.transport.server import serve_http
 
 _RULES = """\
 # The only rule that the shop needs: rounding may move a total by a cent.
@@ -49,25 +51,46 @@ def run_tour(keep: Path | None, options: Sequence[str] = ()) -> Generator[TourSt
         for step in rest:
             yield step
             _run_step(step, options, folder, password)
+        with serve_http(payments.answer) as provider:
+            recording, *rest = _steps_with_calls(port, proxy_port, provider)
+            yield recording
+            _run_step(recording, options, folder, password)
+        for step in rest:
+            yield step
+            _run_step(step, options, folder, password)
 
 
 def _steps(port: int, proxy_port: int) -> list[TourStep]:
-    target = ["--target", _url(port)]
-    client = [_PYTHON.name, "-m", "tapedeck.demo.client", str(proxy_port)]
-
-    def suite_on(variant: str) -> list[str]:
-        return ["shop", *target, "--start", shlex.join([_PYTHON.name, *_shop_arguments(variant, port)])]
-
     return [
         TourStep(
             "Record a client that logs in, orders and pages",
-            ["record", *target, "--port", str(proxy_port), "-o", "shop.tape", "--", *client],
+            ["record", "--target", _url(port), *_recording("shop.tape", proxy_port)],
         ),
         TourStep("Reduce the tape to golden cases", ["reduce", "shop.tape", "-o", "shop"]),
-        TourStep("Learn from the old build what varies by itself", ["calibrate", *suite_on("baseline")]),
-        TourStep("Replay on a faithful refactor", ["replay", *suite_on("faithful")]),
-        TourStep("Replay on a careless refactor", ["replay", *suite_on("careless")], exit_code=1),
+        TourStep("Learn from the old build what varies by itself", ["calibrate", "shop", *_on("baseline", port)]),
+        TourStep("Replay on a faithful refactor", ["replay", "shop", *_on("faithful", port)]),
+        TourStep("Replay on a careless refactor", ["replay", "shop", *_on("careless", port)], exit_code=1),
     ]
+
+
+def _steps_with_calls(port: int, proxy_port: int, provider: str) -> list[TourStep]:
+    return [
+        TourStep(
+            "Record again, now with the shop's calls to a payment provider",
+            ["record", *_on("baseline", port), "--dependency", f"PAY={provider}", *_recording("paid.tape", proxy_port)],
+        ),
+        TourStep("Reduce that tape, with the provider switched off", ["reduce", "paid.tape", "-o", "paid"]),
+        TourStep("Calibrate while tapedeck answers the calls", ["calibrate", "paid", *_on("baseline", port)]),
+        TourStep("Replay on a refactor that only its calls give away", ["replay", "paid", *_on("costly", port)], 1),
+    ]
+
+
+def _on(variant: str, port: int) -> list[str]:
+    return ["--target", _url(port), "--start", shlex.join([_PYTHON.name, *_shop_arguments(variant, port)])]
+
+
+def _recording(tape: str, proxy_port: int) -> list[str]:
+    return ["--port", str(proxy_port), "-o", tape, "--", _PYTHON.name, "-m", "tapedeck.demo.client", str(proxy_port)]
 
 
 def _shop_arguments(variant: str, port: int) -> list[str]:

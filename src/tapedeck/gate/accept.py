@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from tapedeck.content.header_selection import is_digest, select_headers
 from tapedeck.content.value_tree import Value
 from tapedeck.errors import UsageError
 from tapedeck.gate.accepted_noise import AcceptedNoise
+from tapedeck.gate.patch_calls import CallPatcher, with_call_steps
 from tapedeck.gate.patch_golden import GoldenPatch, InseparableError
 from tapedeck.gate.rejudge import Rejudged, rejudge
 from tapedeck.gate.relink import follow_moved_values
@@ -60,7 +62,7 @@ def differences_of(findings: Iterable[Finding]) -> DifferencesByCase:
     chosen: defaultdict[str, list[Difference]] = defaultdict(list)
     for result, difference in (occurrence for finding in findings for occurrence in finding.occurrences):
         other_class = difference.path == "status" and difference.expected // 100 != difference.actual // 100
-        chosen[result.case.id] += result.differences if other_class else [difference]
+        chosen[result.case.id] += [d for d in result.differences if not d.is_in_call] if other_class else [difference]
     return dict(chosen)
 
 
@@ -79,25 +81,23 @@ def accept_differences(suite: Suite, rules: CompareRules, rejudged: Rejudged, ch
 
 
 def _patch_suite(suite: Suite, rules: CompareRules, rejudged: Rejudged, chosen: DifferencesByCase) -> Suite:
+    with_steps, rejudged = with_call_steps(suite, rejudged, rules.headers)
     translation = Translation(suite, rejudged)
-    noise = AcceptedNoise(suite, translation)
-    patches = {
-        case.id: _patch_case(case, rules, translation, noise, chosen[case.id])
-        for case in suite.cases
-        if case.id in chosen
-    }
+    patch_case = partial(_patch_case, rules, translation, AcceptedNoise(with_steps, translation))
+    in_responses = ((case, [d for d in chosen.get(case.id, ()) if not d.is_in_call]) for case in suite.cases)
+    patches = {case.id: patch_case(case, accepted) for case, accepted in in_responses if accepted}
     cases = [
         replace(case, response=patch.response, noise=patch.noise(case.noise))
         if (patch := patches.get(case.id))
         else case
-        for case in suite.cases
+        for case in CallPatcher(suite, translation, rules.headers, patch_case).patch(suite.cases, chosen)
     ]
     moves = {case: patch.relocated for case, patch in patches.items()}
     return replace(suite, cases=tuple(follow_moved_values(suite.cases, cases, moves)))
 
 
 def _patch_case(
-    case: Case, rules: CompareRules, translation: Translation, noise: AcceptedNoise, accepted: Sequence[Difference]
+    rules: CompareRules, translation: Translation, noise: AcceptedNoise, case: Case, accepted: Sequence[Difference]
 ) -> GoldenPatch:
     rejudged = translation.rejudged
     live = rejudged.answers.by_case[case.id]

@@ -17,6 +17,7 @@ from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Suite
 from tapedeck.replay.selection import find_case
 from tapedeck.results.gate import CaseExplanation
+from tapedeck.values.call_steps import steps_of
 
 
 def change_cases(suite: Suite, names: Sequence[str], change: Callable[[Case], Case]) -> Suite:
@@ -39,7 +40,12 @@ def checked_tag(tag: str) -> str:
 
 
 def build_explanation(suite: Suite, case: Case, rules: CompareRules, pauses: Sequence[Pause]) -> CaseExplanation:
-    tree = View(case.response).tree
+    tree, matcher = View(case.response).tree, CompareRuleMatcher(rules)
+    calls = list(zip(steps_of(case, rules.headers), case.calls, strict=True))
+    loosened = [(format_address(path), rule) for path, rule in matcher.matches(case, tree)]
+    for step, _ in calls:
+        in_call = matcher.matches(step, View(step.response).tree)
+        loosened += ((f"{step.address}.{format_address(path)}", rule) for path, rule in in_call)
     return CaseExplanation(
         case=case,
         values=count_leaves(tree),
@@ -47,7 +53,8 @@ def build_explanation(suite: Suite, case: Case, rules: CompareRules, pauses: Seq
         secrets=[secret for secret in suite.secrets if secret.name in case.secrets],
         earlier_writes=sum(other.writes and other.seq < case.seq for other in suite.cases),
         pauses=[rule for rule in pauses if rule.covers(case.route)],
-        rules=[(format_address(path), rule) for path, rule in CompareRuleMatcher(rules).matches(case.route, tree)],
+        rules=loosened,
         assumed_kinds=() if case.calibrated else ASSUMED_NOISE_KINDS,
         uncompared_headers=UNCOMPARED_HEADERS,
+        calls=[(step.address, call) for step, call in calls],
     )

@@ -20,6 +20,7 @@ from tapedeck.gate.translate import Translation
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Secret, Suite
 from tapedeck.redact.sanitizer import case_to_exchange
+from tapedeck.reduce.golden_calls import with_dependencies_of
 
 
 def merge_suites(suite: Suite, other: Suite, rules: CompareRules, *, keep_all: bool = False) -> Suite:
@@ -112,7 +113,8 @@ def _add_cases(suite: Suite, other: Suite, matches: dict[str, Case], wanted: set
         before = additions[position][-1] if additions[position] else suite.cases[max(position - 1, 0)]
         links = tuple(replace(link, producer=ids[link.producer]) for link in case.links)
         name = ids[case.id] = unused_name(case.id, ours)
-        moved = translation.case(case, round(before.started + before.elapsed + case.pause, 3))
+        own = replace(case, calls=tuple(case.own_calls))
+        moved = translation.case(own, round(before.started + before.elapsed + case.pause, 3))
         carried = tuple(names.get(secret, secret) for secret in case.secrets)
         sources[name] = case
         ours[name] = replace(moved, id=name, links=links, secrets=carried, calibrated=False, split="canary")
@@ -120,7 +122,8 @@ def _add_cases(suite: Suite, other: Suite, matches: dict[str, Case], wanted: set
     rebound = {position: rebind_links(new, sources, ours) for position, new in additions.items()}
     origins = (*(origin for origin in other.origins if origin not in suite.origins), *suite.origins)
     places = tuple(sorted({*suite.places, *other.places}))
-    return replace(suite, cases=insert_cases(suite.cases, rebound), secrets=secrets, origins=origins, places=places)
+    grown = replace(suite, cases=insert_cases(suite.cases, rebound), secrets=secrets, origins=origins, places=places)
+    return with_dependencies_of(grown, other, translation.shared_calls(other, suite))
 
 
 def _choose_positions(suite: Suite, other: Suite, matches: dict[str, Case], wanted: set[str]) -> list[tuple[int, Case]]:

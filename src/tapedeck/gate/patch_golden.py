@@ -3,16 +3,17 @@
 import json
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
+from urllib.parse import quote, urlencode, urlunsplit
 
 from msgspec import UNSET, Raw
 from msgspec.structs import replace
 
+from tapedeck.compare.tree_diff import Alignment
 from tapedeck.content.address import BODY_ROOTS, Layer, PathStep, ValuePath, format_address, parse_address
 from tapedeck.content.formats.json import JSON
 from tapedeck.content.value_tree import Element, Value, splice
 from tapedeck.content.view import View, flatten, header_values, open_nested, with_body
-from tapedeck.gate.rejudge import Alignment
-from tapedeck.model.exchange import Headers, Response
+from tapedeck.model.exchange import CallRequest, Headers, Response
 from tapedeck.model.suite import Noise
 from tapedeck.model.verdict import Difference
 from tapedeck.suite.bodies import restore_json, store_body
@@ -82,7 +83,15 @@ class GoldenPatch:
             body = self._serialize_body(
                 ours, self._merge((ours,), (ours,), (ours,), golden.tree[ours], live.tree[ours])
             )
-        return with_body(replace(golden.message, status=status, headers=headers, flaw=flaw), body)
+        patched = with_body(replace(golden.message, status=status, headers=headers, flaw=flaw), body)
+        if isinstance(patched, CallRequest) and {("path",), ("query",)} & self._accepted_prefixes:
+            return replace(patched, target=self._patch_target())
+        return patched
+
+    def _patch_target(self) -> str:
+        trees = self._golden.tree, self._live.tree
+        path, query = (self._merge((r,), (r,), (r,), trees[0][r], trees[1][r]) for r in ("path", "query"))
+        return urlunsplit(("", "", "/" + "/".join(quote(each, ":@") for each in path), urlencode(query, True), ""))
 
     def _serialize_body(self, root: str, tree: Value) -> bytes:
         """Only JSON is written from the tree. In other formats, leaves are spliced into the golden or live text."""

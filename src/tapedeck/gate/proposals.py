@@ -127,4 +127,4 @@ def _proposal_file(suite: Path) -> Path:
 
 def _times_only(live: Sanitized) -> Sanitized:
     request, response = Request(method="GET", target="/"), Response(status=0)
-    return replace(live, request=request, response=response, surrogates=(), client="", via="")
+    return replace(live, request=request, response=response, surrogates=(), calls=(), client="", via="")

@@ -11,20 +11,26 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tapedeck.calibrate.run import RUNS, calibrate
+from tapedeck.calibrate.sandboxes import open_sandboxes
 from tapedeck.compare.findings import group_findings
 from tapedeck.content.address import ValuePath, outermost_path, parse_address
+from tapedeck.dependencies.responder import Answering
 from tapedeck.errors import IncompleteError
 from tapedeck.gate.rejudge import RunAnswers, rejudge
 from tapedeck.gate.relink import rebind_links
 from tapedeck.gate.translate import Translation
+from tapedeck.model.exchange import join_dependencies
 from tapedeck.model.progress import Work
+from tapedeck.model.rules import DependencySetting, Ignore
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Result, Run
 from tapedeck.redact.sanitizer import case_to_exchange
+from tapedeck.reduce.golden_calls import with_dependencies_of
 from tapedeck.replay.run import replay
 from tapedeck.replay.selection import CaseSelection
-from tapedeck.results.suites import UnreproducedCase
+from tapedeck.results.suites import Calibration, UnreproducedCase
+from tapedeck.values.call_steps import noise_with_calls
 from tapedeck.values.shift_dates import shift_dates
 
 UNANSWERED = 0
@@ -48,10 +54,7 @@ class Recalibration(NamedTuple):
 
 
 def recalibrate(suite: Suite, settings: ReplaySettings, runs: int = RUNS) -> Work[Recalibration]:
-    lenient = replace(settings, latency=(), fail_fast=False, comparison=replace(settings.comparison, strict=False))
-    run = yield from replay(suite, lenient, CaseSelection(split="all"))
-    if error := run.trouble or next((f"{r.case.id}: {r.reason}" for r in run.results if r.verdict == "error"), ""):
-        raise IncompleteError(error, "the suite is as it was")
+    run = yield from _replay_all(suite, settings)
     old = [result for result in run.results if result.case.calibrated and result.verdict != "skipped"]
     canary = [result for result in old if result.case.split == "canary"]
     if any(not result.live or result.live.response.status != result.case.response.status for result in canary):
@@ -75,6 +78,26 @@ def recalibrate(suite: Suite, settings: ReplaySettings, runs: int = RUNS) -> Wor
     )
 
 
+def recalibrate_with_sandboxes(
+    suite: Suite, settings: ReplaySettings, runs: int, sandboxes: Sequence[DependencySetting]
+) -> Work[Calibration | Run]:
+    """Take all goldens anew, with the calls to the sandboxes. If the build fails the canary first, return that run.
+
+    For the canary, a dependency that the suite lacks is the sandbox itself, and the calls to it are not judged.
+    """
+    known = {each.name for each in suite.dependencies}
+    new = open_sandboxes([each for each in sandboxes if each.name not in known], settings.target)
+    ignore = (*settings.comparison.ignore, *(Ignore(path=f"call.{name}", reason="it is new") for name in new))
+    dependencies = join_dependencies(suite.dependencies, (each.dependency for each in new.values()))
+    unjudged = replace(settings, comparison=replace(settings.comparison, ignore=ignore))
+    run = yield from _replay_all(replace(suite, dependencies=dependencies), unjudged, Answering(sandboxes=new))
+    canary = _with_results(run, [r for r in run.results if r.case.calibrated and r.case.split == "canary"])
+    if canary.exit_code == 1:
+        return canary
+    expecting = replace(suite, cases=tuple(_with_expected_status(case, run) for case in suite.cases))
+    return (yield from calibrate(expecting, settings, runs, sandboxes))
+
+
 def take_fresh_goldens(suite: Suite, fresh: Suite, names: Sequence[str], settings: ReplaySettings) -> Suite:
     """Copy the goldens and noise of the named cases from `fresh`, translated to the suite's ids and times."""
     then = next((case.started for case in suite.cases if case.calibrated), suite.cases[0].started)
@@ -89,11 +112,22 @@ def take_fresh_goldens(suite: Suite, fresh: Suite, names: Sequence[str], setting
     for name, case in theirs.items():
         shift = old[name].started - case.started if name in answers else shift
         if name in wanted:
-            cases[name] = translation.case(case, round(case.started + shift, 3))
+            taken_case = translation.case(replace(case, calls=tuple(case.own_calls)), round(case.started + shift, 3))
+            shared = (call for call in old[name].calls if call.shared)
+            cases[name] = replace(taken_case, calls=(*taken_case.calls, *shared))
     kept = rebind_links([case for name, case in cases.items() if name not in wanted], old, cases)
     taken = rebind_links([cases[name] for name in wanted], theirs, cases)
     cases |= {case.id: case for case in (*kept, *taken)}
-    return replace(suite, cases=tuple(cases.values()), secrets=fresh.secrets)
+    changed = replace(suite, cases=tuple(cases.values()), secrets=fresh.secrets)
+    return with_dependencies_of(changed, fresh, translation.shared_calls(fresh, suite))
+
+
+def _replay_all(suite: Suite, settings: ReplaySettings, answering: Answering | None = None) -> Work[Run]:
+    lenient = replace(settings, latency=(), fail_fast=False, comparison=replace(settings.comparison, strict=False))
+    run = yield from replay(suite, lenient, CaseSelection(split="all"), answering=answering)
+    if error := run.trouble or next((f"{r.case.id}: {r.reason}" for r in run.results if r.verdict == "error"), ""):
+        raise IncompleteError(error, "the suite is as it was")
+    return run
 
 
 def _with_results(run: Run, results: list[Result]) -> Run:
@@ -117,16 +151,16 @@ def _changed_noise(old: Case, fresh: Case) -> list[str]:
     old_kinds, fresh_kinds = _noise_kinds(old), _noise_kinds(fresh)
     added = (
         at
-        for at, noise in fresh.noise.items()
+        for at, noise in noise_with_calls(fresh).items()
         if fresh_kinds[_leaf_path(at)] - old_kinds.get(_leaf_path(at), set()) and noise
     )
-    assumed = (address for address, noise in old.noise.items() if any(each.assumed for each in noise))
+    assumed = (address for address, noise in noise_with_calls(old).items() if any(each.assumed for each in noise))
     return sorted({*added, *assumed})
 
 
 def _noise_kinds(case: Case) -> dict[ValuePath, set[str]]:
     kinds: dict[ValuePath, set[str]] = {}
-    for address, noise in case.noise.items():
+    for address, noise in noise_with_calls(case).items():
         kinds.setdefault(_leaf_path(address), set()).update(each.kind for each in noise)
     return kinds
 

@@ -1,22 +1,21 @@
 """Judge the saved answers of a finished run against a suite as it is now."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from tapedeck.compare.judge import Judge
-from tapedeck.content.address import PathStep, ValuePath
+from tapedeck.compare.tree_diff import Alignment
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import Shift
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Noise, Suite
 from tapedeck.model.verdict import Result
 from tapedeck.replay.selection import generated_ids
+from tapedeck.values.call_steps import steps_of
 from tapedeck.values.shift_dates import shift_dates
-
-type Alignment = Mapping[ValuePath, Mapping[Any, PathStep]]
 
 
 class RunAnswers(Struct, frozen=True):
@@ -44,8 +43,9 @@ def rejudge(suite: Suite, rules: CompareRules, answers: RunAnswers, shifts: Sequ
     for case in shift_dates(suite.cases, shifts if answers.shifted_to else (), answers.shifted_to, suite.utc_offset):
         if live := answers.by_case.get(case.id):
             rejudged.results[case.id] = judge.judge(case, live)
-            rejudged.alignment[case.id] = judge.last_diff.alignment if judge.last_diff else {}
-    for noise, golden in (pair for case in suite.cases for pair in generated_ids(case)):
+            rejudged.alignment.update(judge.alignments)
+    steps = (step for case in suite.cases for step in (case, *steps_of(case, rules.headers)))
+    for noise, golden in (pair for step in steps for pair in generated_ids(step)):
         if (form := judge.classes.live_form(golden, noise.scope)) is not None:
             rejudged.golden_forms[noise.scope, form] = replace(noise, text="", nth=0), golden
     return rejudged

@@ -6,6 +6,7 @@ have two ids, and the clock two readings.
 
 import re
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from urllib.parse import quote, urlsplit
 
 from msgspec.structs import replace
@@ -16,10 +17,14 @@ from tapedeck.content.times import DAY, can_shift_time, read_time, shift_time
 from tapedeck.content.value_tree import Blob, Value, cast_like, is_number
 from tapedeck.content.view import View, flatten
 from tapedeck.gate.rejudge import Rejudged
-from tapedeck.model.suite import Case, Noise, Suite
+from tapedeck.model.rules import HeaderChoice
+from tapedeck.model.suite import Call, Case, Noise, Suite
+from tapedeck.values.call_steps import from_step, to_step
+from tapedeck.values.echoes import Echoes
 from tapedeck.values.holes import Hole, disjoint, locate, to_noise
 
 _STRUCTURAL = ("optional", "varies", "keys")
+_EVERY_HEADER = HeaderChoice(include=("*",))
 
 
 class Translation:
@@ -58,7 +63,28 @@ class Translation:
                 noise[address] = (*found, *(each for each in noted if each.kind in _STRUCTURAL))
         view = View(view.splice(edits))
         rehomed = {path: self.value(value, _located([]), then, then)[0] for path, value in flatten(view.tree)}
-        return replace(case, response=view.splice(rehomed), noise={k: v for k, v in noise.items() if v}, started=then)
+        calls = tuple(self.call(case, call, then - case.started) for call in case.calls)
+        noise = {address: noted for address, noted in noise.items() if noted}
+        return replace(case, response=view.splice(rehomed), noise=noise, started=then, calls=calls)
+
+    def call(self, case: Case, call: Call, seconds: float) -> Call:
+        """A call of the other run, as if it had come so many seconds later. Its answer echoes the suite's values."""
+        step, then = to_step(case, call, "", _EVERY_HEADER), round(call.started + seconds, 3)
+        moved, echoes = self.case(step, then), self._echoes.branch()
+        echoes.learn(step.response, moved.response, step.noise, any_id=False)
+        return replace(from_step(moved, call), response=echoes.bind(call.response, seconds, self._ids), started=then)
+
+    def shared_calls(self, other: Suite, suite: Suite) -> list[Call]:
+        seconds = suite.cases[0].started - other.cases[0].started
+        return [self.call(other.cases[0], call, seconds) for call in other.shared_calls]
+
+    @cached_property
+    def _echoes(self) -> Echoes:
+        return Echoes(min((each.started for each in self.rejudged.answers.by_case.values()), default=0))
+
+    @cached_property
+    def _ids(self) -> dict[str, str]:
+        return {live: golden for (scope, live), (_, golden) in self.rejudged.golden_forms.items() if not scope}
 
     def _part(self, text: str, noise: Noise, then: float, now: float) -> tuple[str, Noise]:
         if noise.kind in ("id", "hidden") and (known := self.rejudged.golden_forms.get((noise.scope, text))):

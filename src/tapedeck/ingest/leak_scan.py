@@ -1,6 +1,6 @@
 """Find what still looks like a secret in tapes and suites, without the key. A leak is reported by its place alone."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
@@ -15,7 +15,7 @@ from tapedeck.errors import FileError
 from tapedeck.model.exchange import Message, Place, Request, Sanitized, SecretKind
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules
-from tapedeck.model.suite import SECRET_PREFIX, Case, Suite
+from tapedeck.model.suite import SECRET_PREFIX, Call, Case, Suite
 from tapedeck.redact.detect import detect_at_addresses, detect_in_keys, detect_secrets
 from tapedeck.redact.detect_in_text import detect_by_shape
 from tapedeck.redact.leaf_index import LeafIndex, index_duplicate_keys
@@ -79,7 +79,7 @@ class LeakDetector:
         value = suspect.value
         return has_checksum(value) or self.surrogates.is_surrogate(value, suspect.kind) or spellings.covers(suspect)
 
-    def find_suspects(self, message: Message, exchange: Sanitized | Case) -> Iterator[SuspectedLeak]:
+    def find_suspects(self, message: Message, exchange: Sanitized | Case | Call) -> Iterator[SuspectedLeak]:
         """Find all that the sanitizer would detect, surrogates included."""
         request, whole = exchange.request, LeafIndex(View(message))
         for value, kind in detect_in_keys(whole.tree):
@@ -164,17 +164,19 @@ def _is_index(file: Path) -> bool:
 
 
 def _scan_tape(tape: Tape, detector: LeakDetector) -> Work[list[Leak]]:
-    for mark in (mark for exchange in tape for mark in exchange.surrogates if not has_checksum(mark.text)):
+    for mark in (mark for exchange in tape.with_calls() for mark in exchange.surrogates if not has_checksum(mark.text)):
         detector.surrogates.register_surrogate(mark.text, mark.kind)
     leaks: list[Leak] = []
     detector.places = tape.header.places
-    for seq, exchange in enumerate(tape, 1):
+    counts: Counter[str] = Counter()
+    for exchange in tape.with_calls():
+        counts[kind := "call" if exchange.dependency else "seq"] += 1
         spellings = SurrogateSpellings([each.text for each in exchange.surrogates] + _signatures(exchange))
         for message in (exchange.request, exchange.response):
             suspects = detector.find_suspects(message, exchange)
             found = [each for each in suspects if not detector.is_surrogate(each, spellings)]
-            leaks += _describe_leaks(f"{tape.path}: seq {seq}", message, found, detector)
-        yield Progress(f"scanning {tape.path}", seq)
+            leaks += _describe_leaks(f"{tape.path}: {kind} {counts[kind]}", message, found, detector)
+        yield Progress(f"scanning {tape.path}", counts.total())
     return leaks
 
 
@@ -182,28 +184,30 @@ def _scan_suite(folder: Path, files: list[Path], detector: LeakDetector) -> Iter
     """The whole suite tells which values are surrogates, but only the given files are reported on."""
     suite, places = read_suite(folder), locate_cases(folder)
     detector.places = suite.places
-    messages = ((case, message) for case in suite.cases for message in (case.request, case.response))
-    suspects = [(case, message, list(detector.find_suspects(message, case))) for case, message in messages]
-    signatures = [text for case in suite.cases for text in _signatures(case)]
+    holders = [(case, holder) for case in suite.cases for holder in list[Case | Call]((case, *case.calls))]
+    messages = [(case, holder, message) for case, holder in holders for message in (holder.request, holder.response)]
+    suspects = [(holder, message, list(detector.find_suspects(message, holder))) for _, holder, message in messages]
+    signatures = [text for _, holder in holders for text in _signatures(holder)]
     spellings = SurrogateSpellings(_register_surrogates(suite, suspects, detector) + signatures)
     checked: set[str] = set()
-    for case, message, each in suspects:
+    for (case, _, _), (holder, message, each) in zip(messages, suspects, strict=True):
         file, line = places[case.id]
         checked.update(suspect.value for suspect in each)
         found = [suspect for suspect in each if not detector.is_surrogate(suspect, spellings)]
-        yield from _describe_leaks(f"{file}:{line}", message, found, detector) if file in files else ()
+        place = f"{file}:{line}" + (f", a call to {holder.dependency}" if isinstance(holder, Call) else "")
+        yield from _describe_leaks(place, message, found, detector) if file in files else ()
     for file in files:
         yield from _scan_lines(file, detector, None if file.name == INDEX else checked)
 
 
-def _signatures(signed: Sanitized | Case) -> list[str]:
+def _signatures(signed: Sanitized | Case | Call) -> list[str]:
     """The surrogates of a request's signatures, and their timestamps, which are not secret."""
     timestamps = [each.timestamp.text for each in signed.signatures if each.timestamp]
     return [each.text for each in signed.signatures] + timestamps
 
 
 def _register_surrogates(
-    suite: Suite, suspects: Iterable[tuple[Case, Message, list[SuspectedLeak]]], detector: LeakDetector
+    suite: Suite, suspects: Iterable[tuple[Case | Call, Message, list[SuspectedLeak]]], detector: LeakDetector
 ) -> list[str]:
     """Register the suite's surrogates with the detector, and return them.
 
@@ -211,8 +215,9 @@ def _register_surrogates(
     A suite does not list the surrogates in its keys, so a personal value passes there.
     """
     known = [SuspectedLeak((), secret.surrogate, secret.kind, "") for secret in suite.secrets]
-    for case, message, each in suspects:
-        noisy = {parse_address(address) for address in case.noise} if message is case.response else set()
+    for holder, message, each in suspects:
+        judged = holder.request if isinstance(holder, Call) else holder.response
+        noisy = {parse_address(address) for address in holder.noise} if message is judged else set()
         known += (
             s for s in each if has_checksum(s.value) or not s.path or any(s.path[: len(path)] == path for path in noisy)
         )

@@ -31,11 +31,13 @@ def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, summary: SealSu
     """Write the spool's tape into the folder, and delete the spool."""
     tape, label = folder / spool.label.tape, spool.label
     learner = SignatureLearner(sanitizer.vault, {})
+    earlier = 0
     if label.keep:
         sanitizer.places.update(Tape(tape).header.places)
     for exchange in _trim_vault_between(_read_earlier(tape, label.keep), sanitizer):
         sanitizer.learn_credential_places(exchange)
         learner.remember(exchange)
+        earlier += not exchange.dependency
     order = []
     for offset, entry in _trim_vault_between(spool.entries(), sanitizer):
         sanitizer.learn_credential_places(entry.exchange)
@@ -47,11 +49,16 @@ def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, summary: SealSu
     entries = spool.entries_at(offset for _, offset in order)
     new = (summary.count(_sanitize_again(entry.exchange, entry.verbatim, sanitizer, learner)) for entry in entries)
     places = tuple(sorted(sanitizer.places))
-    header = TapeHeader(key_fingerprint=label.key_fingerprint, utc_offset=label.utc_offset, places=places)
+    header = TapeHeader(
+        key_fingerprint=label.key_fingerprint,
+        utc_offset=label.utc_offset,
+        places=places,
+        dependencies=label.dependencies,
+    )
     yield from write_tape(tape, header, _trim_vault_between(chain(old, new), sanitizer), label.keep + len(order))
     spool.delete()
     summary.tapes.append(tape)
-    summary.earlier += label.keep
+    summary.earlier += earlier
     summary.torn_bytes += spool.torn_bytes
 
 
@@ -88,7 +95,7 @@ def _trim_vault_between[T](items: Iterable[T], sanitizer: Sanitizer) -> Iterator
 
 
 def _read_earlier(tape: Path, count: int) -> Iterator[Sanitized]:
-    return islice(Tape(tape), count) if count else iter(())
+    return islice(Tape(tape).with_calls(), count) if count else iter(())
 
 
 def _key_of(spools: list[Spool], tape: Path) -> bytes:

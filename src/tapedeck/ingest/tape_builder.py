@@ -11,7 +11,7 @@ from tapedeck.config.keys import ensure_key, named_secrets
 from tapedeck.errors import FileError, UsageError
 from tapedeck.ingest.early_digests import EarlyDigests
 from tapedeck.ingest.seal import build_tracer, existing_parts, existing_spools, part_path, seal_spool, spool_path
-from tapedeck.model.exchange import Exchange
+from tapedeck.model.exchange import Dependency, Exchange, join_dependencies
 from tapedeck.model.limits import SECRETS_KEPT
 from tapedeck.model.progress import Work, finish
 from tapedeck.model.settings import RedactRules
@@ -38,9 +38,10 @@ class TapeBuilder:
         append: bool = False,
         durable: bool = False,
         parts: bool = False,
+        dependencies: tuple[Dependency, ...] = (),
     ) -> None:
         _check_destination(tape, force, append)
-        self.tape = tape
+        self.tape, self._dependencies = tape, dependencies
         self.key = ensure_key()
         self.sanitizer = Sanitizer(self.key, named_secrets(), rules=rules)
         self._signatures = SignatureLearner(self.sanitizer.vault, named_secrets())
@@ -127,6 +128,7 @@ class TapeBuilder:
             utc_offset=Tape(tape).header.utc_offset if keep else time.localtime().tm_gmtoff,
             keep=keep,
             replaces=tape.stat().st_mtime_ns if tape.exists() else 0,
+            dependencies=self._dependencies,
         )
         self._spools.append(Spool.create(spool_path(self.tape, self._part), header))
         self.part_bytes = 0
@@ -137,7 +139,8 @@ class TapeBuilder:
             hint = "set TAPEDECK_KEY to that key, or write a new tape: reduce takes several"
             raise FileError(f"{self.tape} was made with another key, so one secret would get two surrogates", hint)
         self.sanitizer.places.update(tape.header.places)
-        return sum(1 for _ in tape)
+        self._dependencies = join_dependencies(tape.header.dependencies, self._dependencies)
+        return sum(1 for _ in tape.with_calls())
 
 
 def _check_destination(tape: Path, force: bool, append: bool) -> None:

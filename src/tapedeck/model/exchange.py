@@ -1,6 +1,8 @@
 """Messages and exchanges, raw and sanitized. They omit their defaults because `gate.proposals` encodes them."""
 
 import re
+from collections.abc import Iterable
+from itertools import chain
 from typing import Literal
 
 from msgspec import Struct
@@ -41,6 +43,13 @@ class Response(Message, frozen=True, kw_only=True, omit_defaults=True):
     status: int
 
 
+class CallRequest(Response, frozen=True, kw_only=True, omit_defaults=True):
+    """The request of a call, in the place of a response. The service wrote both, so both are judged alike."""
+
+    status: int = 0
+    target: str
+
+
 class Exchange(Struct, frozen=True, kw_only=True, omit_defaults=True):
     origin: str
     """The service that answered, as `scheme://host[:port]`."""
@@ -53,6 +62,8 @@ class Exchange(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A label for whoever sent the request."""
     via: str = ""
     """The origin that the client addressed, when that was a reverse proxy."""
+    dependency: str = ""
+    """For a call of the service, whom it called. Its `origin` is then that dependency's URL, path included."""
 
 
 class Surrogate(Struct, frozen=True, omit_defaults=True):
@@ -106,6 +117,16 @@ class Sanitized(Exchange, frozen=True, kw_only=True, omit_defaults=True):
 
     surrogates: tuple[Surrogate, ...] = ()
     signatures: tuple[Signature, ...] = ()
+    calls: tuple["Sanitized", ...] = ()
+    """In a replay, the calls that the service made for this exchange. A tape holds its calls apart."""
+
+
+class Dependency(Struct, frozen=True):
+    """An HTTP service that the recorded one calls."""
+
+    name: str
+    url: str
+    """With `*` for each part that could be a credential. Nothing is ever sent to it."""
 
 
 class Place(Struct, frozen=True, order=True):
@@ -121,6 +142,15 @@ class TapeHeader(Struct, frozen=True, kw_only=True):
     utc_offset: int = 0
     """Seconds east of UTC on the machine that recorded."""
     places: tuple[Place, ...] = ()
+    dependencies: tuple[Dependency, ...] = ()
+
+
+def join_dependencies(*groups: Iterable[Dependency]) -> tuple[Dependency, ...]:
+    """Each name once, with the first URL that is given for it."""
+    urls: dict[str, str] = {}
+    for dependency in chain.from_iterable(groups):
+        urls.setdefault(dependency.name, dependency.url)
+    return tuple(Dependency(name, url) for name, url in urls.items())
 
 
 def is_consumer_name(label: str) -> bool:

@@ -30,6 +30,9 @@ ALIAS_BYTES = 64 * 2**20
 PAUSE_SECONDS = 5.0
 """How long after a write a client's wait is still kept as a pause."""
 
+CALL_SECONDS = 5.0
+"""How long after a response a call may come and still belong to it."""
+
 STREAM_BYTES = 4 * 2**20
 """How much the recorder keeps of an event stream, or of an open stream that is past `BODY_BYTES`."""
 

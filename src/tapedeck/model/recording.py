@@ -86,3 +86,9 @@ class RecordOptions(Struct, frozen=True, kw_only=True):
     """A client to run. The recording ends when it does."""
     force: bool = False
     append: bool = False
+    start: str = ""
+    """A shell command that runs the service during the recording. The `start` setting does not count here."""
+    ready: str = ""
+    """A path that answers below 500 once the service is up. Clients are let in only then."""
+    dependencies: Sequence[str] = ()
+    """Each as `NAME=URL`. They are added to the `[[dependency]]` settings."""

@@ -31,7 +31,7 @@ class Rule(Table, frozen=True, kw_only=True):
 
 class PathRule(Rule, frozen=True, kw_only=True):
     path: str
-    """A JSONPath, an XPath of names, `header.NAME` or `line N`. The rule covers all that lies below it."""
+    """A JSONPath, an XPath of names, `header.NAME` or `line N`, with all below it. In a call: `call.PAY.$.total`."""
 
 
 class Band(PathRule, frozen=True, kw_only=True):
@@ -218,6 +218,21 @@ class Shift(PathRule, frozen=True, kw_only=True):
     """A JSONPath, an XPath of names, `query.NAME`, `header.NAME` or `path[N]`, with all that lies below it."""
 
 
+class DependencySetting(Table, frozen=True, kw_only=True):
+    """An HTTP service that yours calls. tapedeck records the calls, and answers them in a replay."""
+
+    name: Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9_]*\Z")]
+    """A service that tapedeck starts finds it at `DEPENDENCY_<NAME>_URL`."""
+    url: str = ""
+    """Where it really is. Only `record` and `calibrate --dependency` send anything there."""
+    port: Annotated[int, Meta(ge=0, le=65535)] = 0
+    """A fixed port at which tapedeck stands in for it, for a service that is started elsewhere."""
+    listen: str = "127.0.0.1"
+    """The address of that port."""
+    ca: str = ""
+    """A PEM file with the only CAs to trust for its URL."""
+
+
 class Exclude(Table, frozen=True, kw_only=True):
     """Cases that are not sent. Those that need a value from one of them are left out too."""
 
@@ -227,6 +242,8 @@ class Exclude(Table, frozen=True, kw_only=True):
     """Routes, such as `GET /reports/*`. The method may be left out."""
     reason: Words
     """Why they cannot be replayed."""
+    race_only: bool = False
+    """Replay them, and only leave them out of `tapedeck race`. This is for a race that is known."""
 
     def __post_init__(self) -> None:
         if not (self.case or self.route):

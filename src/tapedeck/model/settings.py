@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from tapedeck.model.rules import (
     Allow,
     Band,
+    DependencySetting,
     Exact,
     Exclude,
     HeaderChoice,
@@ -51,13 +52,13 @@ class Target(Struct, frozen=True, kw_only=True):
     url: str
     """With an app, it gives only the host name that the app sees."""
     timeout: float
-    request_headers: tuple[str, ...]
-    http2: bool
-    ca: str
-    client_cert: str
-    insecure: bool
-    allow_writes: bool
-    app: InProcessApp | None
+    request_headers: tuple[str, ...] = ()
+    http2: bool = False
+    ca: str = ""
+    client_cert: str = ""
+    insecure: bool = False
+    allow_writes: bool = False
+    app: InProcessApp | None = None
 
 
 class ServiceControl(Struct, frozen=True, kw_only=True):
@@ -143,6 +144,7 @@ class ReplaySettings(Struct, frozen=True, kw_only=True):
     fail_fast: bool
     contracts: str
     """A folder of contracts, whose consumers the report names."""
+    dependencies: tuple[DependencySetting, ...]
 
     @property
     def starts_fresh(self) -> bool:
@@ -222,6 +224,8 @@ class Settings(Table, frozen=True, kw_only=True):
     """Where replay gets tokens and other secrets."""
     sign: tuple[Sign, ...] = ()
     """Commands that sign requests."""
+    dependency: tuple[DependencySetting, ...] = ()
+    """The HTTP services that yours calls."""
 
     def for_redaction(self) -> RedactRules:
         return RedactRules(redact=self.redact, keep=self.keep, synthetic=self.synthetic)
@@ -271,4 +275,5 @@ class Settings(Table, frozen=True, kw_only=True):
             latency=self.latency,
             fail_fast=self.fail_fast,
             contracts=self.contracts,
+            dependencies=self.dependency,
         )

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tapedeck.model.exchange import Place, Request, Response, SecretKind, Signature
+from tapedeck.model.exchange import Dependency, Place, Request, Response, SecretKind, Signature
 
 SECRET_PREFIX = "TAPEDECK_SECRET_"
 PROBE = "PROBE"
@@ -80,6 +80,28 @@ class Secret(Struct, frozen=True):
         return SECRET_PREFIX + self.name
 
 
+class Call(Struct, frozen=True, kw_only=True):
+    """A request that the service sends to a dependency, and the answer that it gets in a replay."""
+
+    dependency: str
+    route: str
+    request: Request
+    """Its target is relative to the dependency's URL."""
+    response: Response
+    """Its status is 0 if no answer ever comes."""
+    started: float
+    writes: bool = False
+    delay: float = 0.0
+    """How many seconds after the case's response it came, or 0 if it came before."""
+    shared: bool = False
+    """It belongs to no case, like the fetch of a token. It is answered whenever it comes, and is not counted."""
+    after: int | None = None
+    """The position among the case's calls of one that must come before it."""
+    noise: dict[str, tuple[Noise, ...]] = {}
+    """How its request varies."""
+    signatures: tuple[Signature, ...] = ()
+
+
 class Case(Struct, frozen=True, kw_only=True):
     id: str
     seq: int
@@ -122,6 +144,14 @@ class Case(Struct, frozen=True, kw_only=True):
     """For a poll, the addresses and values of the states that pass. Replay asks again while an answer shows one."""
     signatures: tuple[Signature, ...] = ()
     """The signatures in the request, which replay makes again."""
+    calls: tuple[Call, ...] = ()
+    """Its own calls, and after them any shared ones, which the suite keeps in its first case."""
+    failing: tuple[tuple[str, int], ...] = ()
+    """The dependencies that fail during this case, each with the status that it answers, or 0 for no answer."""
+
+    @property
+    def own_calls(self) -> list[Call]:
+        return [call for call in self.calls if not call.shared]
 
     @property
     def request_line(self) -> str:
@@ -132,6 +162,15 @@ class Case(Struct, frozen=True, kw_only=True):
     def probed(self) -> str:
         """For a probe, the id of the case that it follows. For any other case, its own id."""
         return self.id.removesuffix(f"+{self.probe}") if self.probe else self.id
+
+
+class CallStep(Case, frozen=True, kw_only=True):
+    """A call in the form of a case whose response is the call's request. It is made when needed, and never stored."""
+
+    case_route: str
+    """The route of the case that makes the call."""
+    address: str
+    """Such as `call.PAY[0]`."""
 
 
 class Suite(Struct, frozen=True, kw_only=True):
@@ -146,6 +185,11 @@ class Suite(Struct, frozen=True, kw_only=True):
     """The time zone of the times in the golden responses, in seconds."""
     secrets: tuple[Secret, ...] = ()
     places: tuple[Place, ...] = ()
+    dependencies: tuple[Dependency, ...] = ()
+
+    @property
+    def shared_calls(self) -> list[Call]:
+        return [call for case in self.cases for call in case.calls if call.shared]
 
     @property
     def has_holdout(self) -> bool:

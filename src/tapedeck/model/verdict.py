@@ -8,11 +8,16 @@ from msgspec import UNSET, Struct
 
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import Band, Rule
-from tapedeck.model.suite import Case
+from tapedeck.model.suite import Call, Case
 
 type Verdict = Literal["pass", "fail", "blocked", "error", "skipped"]
 type DifferenceKind = Literal["value", "type", "added", "removed", "null", "order", "format", "band"]
 type Impact = Literal["breaking", "changed", "additive"]
+
+A_READ, A_WRITE = "a call that reads", "a call that writes"
+"""The notes of a call that is added or missing."""
+RACE = "race"
+"""The path of the difference that is a race. Its sides give the amount of each effect in turn, and at once."""
 
 
 class Difference(Struct, frozen=True, omit_defaults=True):
@@ -27,11 +32,22 @@ class Difference(Struct, frozen=True, omit_defaults=True):
     """A description of a change of shape, which has no two values to show."""
 
     @property
+    def is_in_call(self) -> bool:
+        return self.path.startswith("call.")
+
+    @property
+    def is_whole_call(self) -> bool:
+        """Whether a call is added, missing or out of order, and not changed inside."""
+        return self.is_in_call and "]." not in self.path
+
+    @property
     def impact(self) -> Impact:
+        if self.is_whole_call:
+            return "changed" if self.note == A_READ else "breaking"
         if self.kind == "added":
             return "additive"
         newly_null = self.kind == "null" and self.actual is None
-        breaks = self.path == "status" or self.kind in ("removed", "type", "format") or newly_null
+        breaks = self.path in ("status", RACE) or self.kind in ("removed", "type", "format") or newly_null
         return "breaking" if breaks else "changed"
 
 
@@ -50,6 +66,14 @@ class Tally(Struct):
             setattr(self, name, getattr(self, name) + getattr(other, name))
 
 
+class CallPair(Struct, frozen=True):
+    """A golden call and the live one that stands for it. A missing or an added call has only one of them."""
+
+    address: str
+    golden: Call | None
+    live: Sanitized | None
+
+
 class Result(Struct, frozen=True):
     case: Case
     verdict: Verdict
@@ -61,6 +85,7 @@ class Result(Struct, frozen=True):
     live: Sanitized | None = None
     flaky: bool = False
     """Whether its outcome varied over repeated runs."""
+    calls: tuple[CallPair, ...] = ()
 
     @property
     def milliseconds(self) -> float:

@@ -9,6 +9,7 @@ from tapedeck.config.settings import load_settings
 from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.mitm.capture import CaptureSink, MitmdumpScript
 from tapedeck.model.recording import ProxyOptions, RecordFilter
+from tapedeck.record.calls import CallCapture
 from tapedeck.record.recorder import Recorder
 
 logger = logging.getLogger(__name__)
@@ -22,5 +23,5 @@ def make_addon() -> MitmdumpScript:
 def _recording(tape: Path, force: bool, append: bool) -> Iterator[CaptureSink]:
     with TapeBuilder(tape, load_settings().for_redaction(), force=force, append=append, durable=True) as builder:
         logger.info("recording to %s", tape)
-        yield Recorder(builder, ProxyOptions(), RecordFilter(), logger.warning).record
+        yield Recorder(builder, ProxyOptions(), RecordFilter(), CallCapture((), 0), logger.warning).record
         logger.info("sealed %s with %d new exchanges", tape, builder.seal().exchanges)

@@ -11,14 +11,12 @@ from msgspec.structs import replace
 from tapedeck.config.settings import normalize_target
 from tapedeck.content.service_origins import is_loopback, port_of
 from tapedeck.errors import FileError, IncompleteError, UsageError
-from tapedeck.files import atomic_write
 from tapedeck.mitm.proxy_server import PROXY_USER
 from tapedeck.model.recording import ProxyOptions
+from tapedeck.service.proxy_variables import ca_variables, proxy_variables
 
 _HOST = re.compile(r"(?:https?://)?((?:[\w.*-]+|\[[0-9a-f:]+\])(?::\d+)?)/?", re.IGNORECASE)
 _CONNECT_SECONDS = 10
-_PROXY_VARIABLES = ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY")
-_CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS")
 
 
 def validate_proxy_options(proxy: ProxyOptions) -> ProxyOptions:
@@ -48,9 +46,8 @@ def client_environment(proxy: ProxyOptions, url: str, ca_cert: Path | None) -> d
     variables = {"RECORDER_URL": url}
     if proxy.hosts:
         login = f"{PROXY_USER}:{quote(proxy.password, safe='')}@" if proxy.password else ""
-        variables |= dict.fromkeys(_PROXY_VARIABLES, url.replace("://", f"://{login}"))
-        variables |= {"no_proxy": "", "NO_PROXY": "", "NODE_USE_ENV_PROXY": "1"}
-    return variables | dict.fromkeys(_CA_VARIABLES, str(_write_ca_bundle(ca_cert))) if ca_cert else variables
+        variables |= proxy_variables(url.replace("://", f"://{login}"))
+    return variables | ca_variables(ca_cert) if ca_cert else variables
 
 
 def _normalize_host(host: str) -> str:
@@ -91,11 +88,3 @@ def _check_pem(path: Path, *, with_key: bool) -> None:
         raise FileError(f"{path}: does not hold {wanted}", "it takes one PEM file") from None
     except OSError as error:
         raise FileError(f"{path}: {error.strerror}", "it takes one PEM file") from None
-
-
-def _write_ca_bundle(ca_cert: Path) -> Path:
-    """Write the recorder's CA together with the system's, which the client needs for hosts that are not recorded."""
-    system, bundle = ssl.get_default_verify_paths().cafile, ca_cert.with_name("bundle.pem")
-    with atomic_write(bundle) as file:
-        file.write(ca_cert.read_bytes() + (Path(system).read_bytes() if system else b""))
-    return bundle.absolute()

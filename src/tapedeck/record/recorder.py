@@ -18,6 +18,7 @@ from tapedeck.model.exchange import Exchange, Request
 from tapedeck.model.limits import HELD_BYTES
 from tapedeck.model.recording import Captured, NotCaptured, ProxyOptions, RecordFilter
 from tapedeck.model.rules import route_matches
+from tapedeck.record.calls import CallCapture
 
 _FILTERED = "filtered out"
 _OTHER_HOSTS = "to other hosts"
@@ -26,13 +27,26 @@ _TLS_ADVICE = " A service with a CA of its own needs --ca, and one that asks for
 
 class Recorder:
     def __init__(
-        self, builder: TapeBuilder, proxy: ProxyOptions, selection: RecordFilter, warn: Callable[[str], None]
+        self,
+        builder: TapeBuilder,
+        proxy: ProxyOptions,
+        selection: RecordFilter,
+        calls: CallCapture,
+        warn: Callable[[str], None],
     ) -> None:
         self.skipped: Counter[str] = Counter()
         """How much was not recorded, by reason."""
         self._builder, self._selection, self._warn = builder, selection, warn
         self._hosts = re.compile("|".join(proxy.host_patterns), re.IGNORECASE) if proxy.hosts else None
         self._warned: set[str] = set()
+        self._calls, self._rank = calls, 0
+        for secret in calls.secrets:
+            builder.sanitizer.vault.learn(secret, "credential", sure=True)
+
+    def record_calls(self) -> None:
+        """Add the calls that have ended since the last time. No filter applies to them."""
+        for call in self._calls.take():
+            self._builder.add(call, self._rank)
 
     def record(self, event: Captured | NotCaptured) -> None:
         if isinstance(event, NotCaptured):
@@ -45,7 +59,7 @@ class Recorder:
             if reason == _FILTERED and len(exchange.request.body) + len(exchange.response.body) <= HELD_BYTES:
                 self._builder.learn(_decompress(exchange))  # an excluded login still says which values are secrets
             return
-        exchange = _decompress(replace(exchange, client=client))
+        exchange, self._rank = self._calls.with_stored_urls(_decompress(replace(exchange, client=client))), event.rank
         self._builder.add(exchange, event.rank)
         if exchange.via and "links" not in self._warned and _links_to_origin(exchange):
             self._warn_once(

@@ -9,19 +9,24 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from msgspec.structs import replace
+
 from tapedeck.config.keys import private_folder
-from tapedeck.errors import IncompleteError
+from tapedeck.dependencies.urls import by_name, read_flags
+from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.mitm.capture import CaptureAddon
 from tapedeck.mitm.proxy_server import CA_CERT_FILE, run_proxy
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.recording import ProxyOptions, RecordOptions, RotationLimits
-from tapedeck.model.settings import RedactRules
+from tapedeck.model.settings import ServiceControl, Settings, Target
+from tapedeck.record.calls import CallCapture
 from tapedeck.record.capture_queue import CaptureQueue
 from tapedeck.record.proxy_setup import check_target_is_up, client_environment, validate_proxy_options
 from tapedeck.record.recorder import Recorder
 from tapedeck.results.tapes import ProxyEndpoint, RecordResult
 from tapedeck.service.client import run_client
+from tapedeck.service.lifecycle import Scrub, Service, fresh_service, with_output
 
 RECORDING_STARTED = Progress("recording")
 """Yielded once the proxy listens and the client command runs."""
@@ -70,7 +75,7 @@ class TapeRotator:
 
 def record_tape(
     options: RecordOptions,
-    rules: RedactRules,
+    settings: Settings,
     stop: threading.Event,
     *,
     on_listening: Callable[[ProxyEndpoint], None] = lambda _: None,
@@ -78,15 +83,27 @@ def record_tape(
 ) -> Work[RecordResult]:
     """Record until `stop` is set or the client command ends, then seal the tape."""
     proxy, in_parts = validate_proxy_options(options.proxy), options.rotation != RotationLimits()
-    builder = TapeBuilder(options.tape, rules, force=options.force, append=options.append, durable=True, parts=in_parts)
+    dependencies = by_name(settings.dependency) | read_flags(options.dependencies, settings.dependency)
+    calls = CallCapture(list(dependencies.values()), settings.timeout)
+    builder = TapeBuilder(
+        options.tape,
+        settings.for_redaction(),
+        force=options.force,
+        append=options.append,
+        durable=True,
+        parts=in_parts,
+        dependencies=calls.dependencies,
+    )
     with builder:
-        recorder = Recorder(builder, proxy, options.selection, on_warning)
+        recorder = Recorder(builder, proxy, options.selection, calls, on_warning)
         rotator = TapeRotator(builder, options.rotation)
         queue, status = CaptureQueue(), None
-        if proxy.target:
-            check_target_is_up(proxy.target)
         with _explain_write_failure(builder):
-            with _start_proxy(proxy, queue) as endpoint, ExitStack() as stack:
+            with (
+                _run_service(replace(options, proxy=proxy), settings, calls, builder.sanitizer.scrub_text, on_warning),
+                _start_proxy(proxy, queue) as endpoint,
+                ExitStack() as stack,
+            ):
                 on_listening(endpoint)
                 variables = client_environment(proxy, endpoint.url, endpoint.authority)
                 child = stack.enter_context(run_client(options.command, variables)) if options.command else None
@@ -96,6 +113,7 @@ def record_tape(
                         yield Progress("recording", builder.added)
             stopped = stop.is_set()  # Ctrl-C reaches the client too, so its exit code then does not count
             yield SEALING_STARTED
+            recorder.record_calls()
             for event in queue.take(0):
                 recorder.record(event)
                 rotator.rotate_if_due()
@@ -107,12 +125,38 @@ def record_tape(
 def _record_batch(queue: CaptureQueue, recorder: Recorder, rotator: TapeRotator) -> int:
     """Record one batch and return its size. Sealing needs two steps per exchange, so four keep it ahead of traffic."""
     events = queue.take(0 if rotator.seal_some(steps=32) else _TICK_SECONDS)
+    recorder.record_calls()
     for event in events:
         recorder.record(event)
         rotator.rotate_if_due()
         rotator.seal_some(steps=4)
     rotator.rotate_if_due()
     return len(events)
+
+
+@contextmanager
+def _run_service(
+    options: RecordOptions, settings: Settings, calls: CallCapture, scrub: Scrub, warn: Callable[[str], None]
+) -> Iterator[None]:
+    """Stand in for the dependencies, start the service if that is asked for, and see that it is up."""
+    url = options.proxy.target
+    if (options.start or options.ready) and not url:
+        raise UsageError("--start and --ready need --target", "give the URL at which the service listens")
+    ready = options.ready or (settings.ready if options.start else "")
+    control = ServiceControl(start=options.start, ready=ready, reset="", start_timeout=settings.start_timeout)
+    with calls.listen(starts_service=bool(options.start)) as variables, ExitStack() as stack:
+        service = Service()
+        if options.start or ready:
+            target = Target(url=url, timeout=settings.timeout, client_cert=str(options.proxy.client_cert or ""))
+            service = stack.enter_context(fresh_service(target, control, scrub, variables))
+        elif url:
+            check_target_is_up(url)
+        yield
+        calls.wait_for_late_calls()
+        if service.exited:
+            warn(with_output(f"the --start command exited with code {service.exit_code}", service.output(), scrub))
+    for warning in calls.warnings():
+        warn(scrub(warning))
 
 
 @contextmanager

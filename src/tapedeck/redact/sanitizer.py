@@ -16,7 +16,7 @@ from tapedeck.content.view import View
 from tapedeck.model.exchange import Exchange, Message, Place, Request, Response, Sanitized, Surrogate
 from tapedeck.model.limits import LAYERS
 from tapedeck.model.settings import RedactRules
-from tapedeck.model.suite import Case
+from tapedeck.model.suite import Call, Case
 from tapedeck.redact.detect import (
     Detection,
     detect_at_addresses,
@@ -158,6 +158,7 @@ class Sanitizer:
         clean = Sanitized(
             origin=exchange.origin,
             via=exchange.via,
+            dependency=exchange.dependency,
             started=exchange.started,
             ended=exchange.ended,
             client=exchange.client if isinstance(exchange, Sanitized) else self.scrub_text(exchange.client),
@@ -270,7 +271,22 @@ def restore_sanitized(exchange: Exchange, surrogates: tuple[Surrogate, ...] = ()
 def case_to_exchange(case: Case) -> Sanitized:
     """Convert a case to the exchange that it was made from, which has been sanitized."""
     ended = case.started + case.elapsed
-    return Sanitized(origin="", request=case.request, response=case.response, started=case.started, ended=ended)
+    calls = tuple(map(call_to_exchange, case.calls))
+    return Sanitized(
+        origin="", request=case.request, response=case.response, started=case.started, ended=ended, calls=calls
+    )
+
+
+def call_to_exchange(call: Call) -> Sanitized:
+    return Sanitized(
+        origin="",
+        dependency=call.dependency,
+        request=call.request,
+        response=call.response,
+        started=call.started,
+        ended=call.started,
+        signatures=call.signatures,
+    )
 
 
 def _raw_text(message: Message, charset: str = "utf-8") -> str:
@@ -296,4 +312,5 @@ def _withheld(exchange: Exchange) -> Sanitized:
         response=Response(status=0, flaw="withheld"),
         started=exchange.started,
         ended=exchange.ended,
+        dependency=exchange.dependency,
     )

@@ -25,6 +25,7 @@ from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.reduce.scenarios import ScenarioBuilder
 from tapedeck.reduce.secret_names import SecretNames, name_tokens_by_principal
 from tapedeck.reduce.set_cover import GreedySetCover
+from tapedeck.reduce.tape_calls import TapeCalls
 from tapedeck.results.suites import Reduction
 from tapedeck.tape.file import Tape
 from tapedeck.values.assume import Assumer
@@ -53,8 +54,9 @@ def build_suite(
     """Exchanges for which `keep` is true stay, with all that they need. `templates` are like `/users/{name}`."""
     _check_tapes(tapes)
     routes = RouteTemplates(templates)
-    polls = PollFinder()
-    linker, total = yield from _first_reading(tapes, routes, polls)
+    polls, calls = PollFinder(), TapeCalls(tapes)
+    linker, total = yield from _first_reading(tapes, routes, polls, calls)
+    seqs = [seq for seq in range(1, total + 1) if seq not in polls.superseded]
     seeded = {str(rule.recorded) for rule in rules.seed}
     index, scenarios = FeatureIndex(rules.headers), ScenarioBuilder(seeded)
     ties: list[tuple[TapeLink, ...]] = []
@@ -63,7 +65,7 @@ def build_suite(
         step = _to_step(seq, exchange, routes, rules)
         actor = actor_of(step)
         ties.append(tuple(linker.ties(step)))
-        index.add(step, actor.role, scenarios.add(step, ties[-1], actor))
+        index.add(step, actor.role, scenarios.add(step, ties[-1], actor), calls.features(seqs[seq - 1]))
         if keep_all or (keep and keep(step)):
             required.append(seq - 1)
         yield Progress("describing", seq, total)
@@ -73,10 +75,9 @@ def build_suite(
     yield Progress("choosing")
     kept = sorted(GreedySetCover(scenarios.graph(), index.routes, index.masks, wanted).choose(required))
     protects = dict(_first_features(kept, index, names, () if keep_all else ("what other cases need",)))
-    seqs = [seq for seq in range(1, total + 1) if seq not in polls.superseded]
     steps = [_to_step(n, e, routes, rules) for n, e in enumerate(_exchanges(tapes, polls), 1) if n in protects]
     suite = _assemble_suite(steps, {seq: ties[seq - 1] for seq in protects}, protects, tapes, rules)
-    suite = replace(suite, cases=_with_polls(suite.cases, seqs, polls))
+    suite = calls.added_to(replace(suite, cases=_with_polls(suite.cases, seqs, polls)), rules.headers)
     expected = [each for ids in find_preexisting_ids(suite.cases).values() for each in ids if each.text not in seeded]
     dropped = sum(number < kept[-1] and number + 1 not in protects for number in scenarios.writes)
     return Reduction(suite, total, sum(map(len, names.values())), dropped, expected)
@@ -104,19 +105,24 @@ def _check_tapes(tapes: Sequence[Tape]) -> None:
             raise FileError(f"{path.name} is named twice, so each of its writes would be sent twice", "name it once")
 
 
-def _first_reading(tapes: Sequence[Tape], routes: RouteTemplates, polls: PollFinder) -> Work[tuple[Linker, int]]:
-    """Learn the routes, the polls, and which values the requests use."""
+def _first_reading(
+    tapes: Sequence[Tape], routes: RouteTemplates, polls: PollFinder, calls: TapeCalls
+) -> Work[tuple[Linker, int]]:
+    """Learn the routes, the polls, who made each call, and which values the requests use."""
     wanted: set[str] = set()
     total = 0
     for total, exchange in enumerate(chain.from_iterable(tapes), 1):
         routes.observe(exchange)
         step = Step(total, exchange.request.target, False, exchange)
         wanted.update(wanted_values(step))
-        polls.add(total, exchange, actor_of(step)[:2], writes=operation_of(step.request, exchange.response).writes)
+        writes = operation_of(step.request, exchange.response).writes
+        polls.add(total, exchange, actor_of(step)[:2], writes=writes)
+        calls.offer(total, exchange, writes=writes)
         yield Progress("reading", total)
     if not total:
         raise FileError(f"{', '.join(str(tape.path) for tape in tapes)}: there is no exchange", "record some traffic")
     routes.infer_templates()
+    calls.settle()
     return Linker(wanted), total
 
 

@@ -274,7 +274,7 @@ class FeatureIndex:
         self._roles: set[str] = set()
         self._routes: dict[str, _Route] = {}
 
-    def add(self, step: Step, role: str = "", follows: str = "") -> None:
+    def add(self, step: Step, role: str = "", follows: str = "", calls: Iterable[str] = ()) -> None:
         route = self._routes.get(step.route) or self._routes.setdefault(step.route, _Route(self.masks))
         route.allocator.surrogates = step.surrogates
         self.masks.append(0)
@@ -286,7 +286,7 @@ class FeatureIndex:
         bits = route.facts([f"status {status}", *[f"{status} {each}" for each in (role, follows) if each]])
         bits |= _request_bits(route, step.request) | route.body(status, step.response)
         bits |= route.facts(f"{status} {fact}" for fact in self._header_facts(step))
-        self.masks[-1] |= bits
+        self.masks[-1] |= bits | route.facts(f"{status} {fact}" for fact in calls)
 
     def names(self, *, extremes: bool = True) -> dict[str, FeatureNames]:
         """The names of each route's features. Call this once, after the last step."""

@@ -26,7 +26,7 @@ def _with_exclusions(cases: Iterable[Case], rules: Sequence[Exclude]) -> Iterato
     """Skip the excluded cases and those that need their values. The reason names the case that was excluded."""
     left_out: dict[str, str] = {}
     for case in cases:
-        on_route = (rule for rule in rules if route_matches(rule.route or "*", case.route))
+        on_route = (rule for rule in rules if not rule.race_only and route_matches(rule.route or "*", case.route))
         reason = case.skip or next((rule.reason for rule in on_route if fnmatchcase(case.id, rule.case or "*")), "")
         inherited = next(
             (left_out[link.producer] for link in case.links if link.producer in left_out and not link.tentative), ""

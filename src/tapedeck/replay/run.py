@@ -7,6 +7,7 @@ from tapedeck.compare.findings import group_findings
 from tapedeck.compare.judge import Judge
 from tapedeck.compare.latency import apply_latency_bounds, measure_latencies
 from tapedeck.credentials.run_secrets import RunSecrets
+from tapedeck.dependencies.responder import Answering
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.rules import Rule
@@ -14,6 +15,7 @@ from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Result, Run
 from tapedeck.replay.adapt_suite import adapt_suite
+from tapedeck.replay.calls import check_dependency_names, describe_silence, silent_dependencies
 from tapedeck.replay.probes import demand_goldens
 from tapedeck.replay.selection import CaseSelection, cases_to_send
 from tapedeck.replay.sender import Unanswered
@@ -38,7 +40,11 @@ class Interrupted(KeyboardInterrupt):
 
 
 def replay(
-    suite: Suite, settings: ReplaySettings, selection: CaseSelection | None = None, secrets: RunSecrets | None = None
+    suite: Suite,
+    settings: ReplaySettings,
+    selection: CaseSelection | None = None,
+    secrets: RunSecrets | None = None,
+    answering: Answering | None = None,
 ) -> Work[Run]:
     began = time.monotonic()
     demand_goldens(suite, settings.probes)
@@ -47,12 +53,14 @@ def replay(
     judge = _new_judge(suite, settings, secrets)
     judged, shard = selection.judged_in_shard(suite)
     cases = cases_to_send(suite, judged, settings.schedule)
+    check_dependency_names(suite, settings)
     check_before_sending(cases, settings, secrets)
     ids = {case.id for case in judged}
-    sent, interrupted = yield from _send(suite, cases, ids, settings, secrets)
+    sent, interrupted = yield from _send(suite, cases, ids, settings, secrets, answering)
     results = yield from judge_all(judge, cases, sent.answers, ids)
     measured = measure_latencies(results, settings.latency)
     results = apply_latency_bounds(results, measured)
+    silent = silent_dependencies(cases, sent.answers)
     run = Run(
         target=settings.target.url,
         results=tuple(results),
@@ -69,6 +77,7 @@ def replay(
         keyed=secrets.keyed,
         shifted_to=now,
         closed=selection.closed(suite),
+        notes=(*sent.notes, *(["; ".join(describe_silence(silent))] if silent else [])),
     )
     if interrupted:
         raise Interrupted(run)
@@ -93,13 +102,20 @@ def judge_all(
 
 
 def _send(
-    suite: Suite, cases: Sequence[Case], judged: Container[str], settings: ReplaySettings, secrets: RunSecrets
+    suite: Suite,
+    cases: Sequence[Case],
+    judged: Container[str],
+    settings: ReplaySettings,
+    secrets: RunSecrets,
+    answering: Answering | None,
 ) -> Work[tuple[PassResult, bool]]:
     """The answers, and whether an interrupt cut them short."""
     check = FailFastCheck(_new_judge(suite, settings, secrets), cases, judged, secrets) if settings.fail_fast else None
     trust = not settings.secrets.redaction.redact  # a rule may be newer than the goldens
     try:
-        sent = yield from send_pass(suite, cases, settings, secrets, "replaying", trust_goldens=trust, fail_fast=check)
+        sent = yield from send_pass(
+            suite, cases, settings, secrets, "replaying", trust_goldens=trust, fail_fast=check, answering=answering
+        )
     except PassInterrupted as interrupt:
         return interrupt.partial_result, True
     return sent, False

@@ -116,7 +116,8 @@ def cases_to_send(suite: Suite, judged: Sequence[Case], schedule: Schedule) -> l
 
 
 def affects_later_cases(case: Case, schedule: Schedule) -> bool:
-    return is_write(case, schedule) or bool(pause_before(case, schedule))
+    """A read that makes a call may fill a cache, and so spare a later case its call."""
+    return is_write(case, schedule) or bool(pause_before(case, schedule) or case.own_calls)
 
 
 def generated_ids(case: Case) -> Iterator[tuple[Noise, str]]:

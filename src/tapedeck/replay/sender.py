@@ -1,7 +1,8 @@
 """Send cases in an order that keeps their meaning.
 
 A case that writes, sets a cookie, receives a token or waits is a barrier, and is sent alone. The reads between two
-barriers are sent concurrently, each as soon as its producers have answered.
+barriers are sent concurrently, each as soon as its producers have answered. In a suite with dependencies every case is
+sent alone, since only that shows which case made a call.
 """
 
 import asyncio
@@ -16,6 +17,7 @@ from tapedeck.content.service_origins import Origins
 from tapedeck.content.stream_records import first_records, record_ends
 from tapedeck.content.view import View
 from tapedeck.credentials.run_secrets import RunSecrets
+from tapedeck.dependencies.responder import CallResponder
 from tapedeck.model.exchange import Exchange, Request, Response
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import ReplaySettings, Schedule
@@ -26,7 +28,7 @@ from tapedeck.replay.signing import Signer
 from tapedeck.replay.write_guard import is_write
 from tapedeck.transport.command import CommandTransport
 from tapedeck.transport.http import open_transports
-from tapedeck.transport.interface import StreamEnd, Transport, TransportError, UnreachableError
+from tapedeck.transport.interface import Release, StreamEnd, Transport, TransportError, UnreachableError
 from tapedeck.values.binder import Binder, UnboundError, describe_need
 from tapedeck.values.clock import TICK
 from tapedeck.values.polls import State, is_pending, states_shown
@@ -45,9 +47,15 @@ type Stop = Callable[[Mapping[str, Exchange | Unanswered]], bool]
 
 class Sender:
     def __init__(
-        self, suite: Suite, settings: ReplaySettings, secrets: RunSecrets, learning: bool, stop: Stop | None = None
+        self,
+        suite: Suite,
+        settings: ReplaySettings,
+        secrets: RunSecrets,
+        learning: bool,
+        stop: Stop | None = None,
+        calls: CallResponder | None = None,
     ) -> None:
-        self._stop, self._stopped = stop, False
+        self._stop, self._stopped, self._calls = stop, False, calls
         self._next_send_time = 0.0
         self._settings, self._secrets, self._learning = settings, secrets, learning
         self._origins = Origins(origin for origin in suite.origins if origin != settings.target.url)
@@ -84,11 +92,14 @@ class Sender:
                 await asyncio.gather(
                     *(self._send_from_queue(each, queue) for each in pool[: 1 if alone else len(batch)])
                 )
+            if self._calls:
+                await self._calls.drain()
 
     def _is_barrier(self, case: Case) -> bool:
         gets_a_token = any(each.kind == "secret" for noise in case.noise.values() for each in noise)
         return bool(
-            case.kind != "request"
+            self._calls
+            or case.kind != "request"
             or is_write(case, self._settings.schedule)
             or case.response.header("set-cookie")
             or gets_a_token
@@ -111,7 +122,9 @@ class Sender:
             if case.id in self._pending:
                 self._pending[case.id].set()
 
-    async def _send_case(self, transport: Transport, case: Case) -> Exchange | Unanswered:
+    async def _send_case(
+        self, transport: Transport, case: Case, release: Release | None = None
+    ) -> Exchange | Unanswered:
         if case.skip:
             return Unanswered("skipped", case.skip)
         if self.unreachable:
@@ -123,13 +136,17 @@ class Sender:
             request = self._secrets.insert_secrets(case, self._retarget(bound.request))
             if (wait := max(self._pause(case), self._clock_moved_at - time.monotonic())) > 0:
                 await asyncio.sleep(wait)
-            exchange = await self._ask_until_settled(transport, case, request)
+            if self._calls:
+                self._calls.begin(case)
+            exchange = await self._ask_until_settled(transport, case, request, release)
         except UnboundError as error:
             return Unanswered("blocked", str(error))
         except TransportError as error:
             if isinstance(error, UnreachableError):
                 self.unreachable = str(error)
             return Unanswered("error", str(error))
+        if self._calls:
+            await self._calls.finish(case, exchange)
         if self._has_times and case.writes:  # or a time that the next case renews could come out the same
             self._clock_moved_at = time.monotonic() + TICK * 1.25
         if missing and exchange.response.status // 100 != case.response.status // 100:
@@ -140,12 +157,14 @@ class Sender:
             return replace(exchange, request=replace(exchange.request, method=PROBE))
         return exchange
 
-    async def _ask_until_settled(self, transport: Transport, case: Case, request: Request) -> Exchange:
+    async def _ask_until_settled(
+        self, transport: Transport, case: Case, request: Request, release: Release | None
+    ) -> Exchange:
         """Send the request, and repeat a poll while its state passes. Return the last exchange."""
         deadline, interval = time.monotonic() + self._settings.target.timeout, _FIRST_POLL_SECONDS
         passed: set[State] = set()
         while True:
-            exchange = await self._ask(transport, case, request)
+            exchange = await self._ask(transport, case, request, release)
             response = exchange.response
             if not case.pending or not is_pending(case, response, learning=self._learning):
                 if passed:
@@ -157,11 +176,11 @@ class Sender:
             await asyncio.sleep(interval)
             interval = min(interval * 1.5, _LONGEST_POLL_SECONDS)
 
-    async def _ask(self, transport: Transport, case: Case, request: Request) -> Exchange:
+    async def _ask(self, transport: Transport, case: Case, request: Request, release: Release | None) -> Exchange:
         if self._settings.schedule.rate:
             await self._wait_for_rate_limit()
         request, started = self._signer.sign(case, request), time.time()
-        response = _drop_extra_records(case, await transport.send(request, _stream_end(case)))
+        response = _drop_extra_records(case, await transport.send(request, _stream_end(case), release))
         exchange = Exchange(
             origin=self._settings.target.url, request=request, response=response, started=started, ended=time.time()
         )

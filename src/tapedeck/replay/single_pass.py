@@ -1,18 +1,21 @@
 """Send the cases once to a fresh service, and return only sanitized answers."""
 
 from collections import deque
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import NamedTuple
 
 from tapedeck.compare.judge import Judge
 from tapedeck.credentials.run_secrets import RunSecrets
+from tapedeck.dependencies.responder import Answering
 from tapedeck.errors import IncompleteError
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import ReplaySettings, Target
 from tapedeck.model.suite import Case, Suite
 from tapedeck.redact.sanitizer import Sanitizer
+from tapedeck.replay.calls import ServedDependencies
 from tapedeck.replay.probes import check_commands
 from tapedeck.replay.sanitize_answers import sanitize_answer, sanitize_answers
 from tapedeck.replay.sender import Sender, Unanswered
@@ -31,7 +34,9 @@ class FailFastCheck:
         self._judge, self._judged, self._secrets = judge, judged, secrets
         self._unjudged = deque(cases)
 
-    def has_failure(self, sanitizer: Sanitizer, answers: Mapping[str, Exchange | Unanswered]) -> bool:
+    def has_failure(
+        self, sanitizer: Sanitizer, served: ServedDependencies | None, answers: Mapping[str, Exchange | Unanswered]
+    ) -> bool:
         """Judge the answers that are new since the last call. They are judged in order, so some may have to wait."""
         while self._unjudged and self._unjudged[0].id in answers:
             case = self._unjudged.popleft()
@@ -39,7 +44,10 @@ class FailFastCheck:
             if isinstance(answer, Unanswered):
                 verdict = answer.verdict
             else:
-                live = self._secrets.as_recorded(case, sanitize_answer(case, answer, sanitizer))
+                live = sanitize_answer(case, served.with_stored_urls(answer) if served else answer, sanitizer)
+                live = self._secrets.as_recorded(case, live)
+                if served:
+                    live = served.attach(live, served.sanitized_calls(case.id).get(case.id, ()))
                 verdict = self._judge.judge(case, live).verdict
             if verdict == "error" or (verdict in ("fail", "blocked") and case.id in self._judged):
                 return True
@@ -52,6 +60,7 @@ class PassResult(NamedTuple):
     trouble: str
     passed: Sequence[tuple[str, set[State]]] = ()
     """The route of each poll, with the states that it went through."""
+    notes: Sequence[str] = ()
 
 
 class PassInterrupted(KeyboardInterrupt):
@@ -81,6 +90,8 @@ def send_pass(
     learning: bool = False,
     trust_goldens: bool = False,
     fail_fast: FailFastCheck | None = None,
+    answering: Answering | None = None,
+    make_sender: Callable[..., Sender] = Sender,
 ) -> Work[PassResult]:
     """Send the cases once, and return their sanitized answers.
 
@@ -89,16 +100,21 @@ def send_pass(
     """
     sanitizer = secrets.sanitizer()
     _learn_added_headers(suite, settings.target, sanitizer)
-    stop = partial(fail_fast.has_failure, sanitizer) if fail_fast else None
-    sender = Sender(suite, settings, secrets, learning, stop)
+    served = None
+    if suite.dependencies:
+        served = ServedDependencies(suite, cases, sanitizer, answering or Answering(), learning=learning)
+    stop = partial(fail_fast.has_failure, sanitizer, served) if fail_fast else None
+    sender = make_sender(suite, settings, secrets, learning, stop, served and served.responder)
     yield Progress(doing)
-    with fresh_service(settings.target, settings.service, sanitizer.scrub_text) as service:
+    with (
+        served.listen(settings) if served else nullcontext(dict[str, str]()) as variables,
+        fresh_service(settings.target, settings.service, sanitizer.scrub_text, variables) as service,
+    ):
         yield from sender.send(cases, doing)
         output, exit_code = service.output(), service.exit_code
     unsent = Unanswered("skipped", INTERRUPTED if sender.interrupted else FAILED_FAST)
     raw = [sender.answers.get(case.id, unsent) for case in cases]
-    clean = zip(cases, (yield from sanitize_answers(cases, raw, sanitizer, trust_goldens=trust_goldens)), strict=True)
-    answers = [secrets.as_recorded(case, each) if isinstance(each, Sanitized) else each for case, each in clean]
+    answers = yield from _sanitize(cases, raw, served, secrets, sanitizer, trust_goldens=trust_goldens)
     if sender.interrupted:
         raise PassInterrupted(PassResult(answers, "the run was interrupted"))
     trouble = ""
@@ -113,7 +129,28 @@ def send_pass(
             raise IncompleteError(trouble, _TLS_HINT if untrusted else START_HINT)
     statuses = ((case, a.response.status) for case, a in zip(cases, answers, strict=True) if isinstance(a, Sanitized))
     secrets.check_accepted(statuses)
-    return PassResult(answers, trouble, sender.passed)
+    return PassResult(answers, trouble, sender.passed, served.notes() if served else ())
+
+
+def _sanitize(
+    cases: Sequence[Case],
+    raw: list[Exchange | Unanswered],
+    served: ServedDependencies | None,
+    secrets: RunSecrets,
+    sanitizer: Sanitizer,
+    *,
+    trust_goldens: bool,
+) -> Work[list[Sanitized | Unanswered]]:
+    """The calls go first and last, since a secret that one of them shows may be in an answer, and the reverse."""
+    calls = served.sanitized_calls() if served else {}
+    if served:
+        raw = [served.with_stored_urls(each) if isinstance(each, Exchange) else each for each in raw]
+    answers = yield from sanitize_answers(cases, raw, sanitizer, trust_goldens=trust_goldens)
+    for number, (case, answer) in enumerate(zip(cases, answers, strict=True)):
+        if isinstance(answer, Sanitized):
+            answer = secrets.as_recorded(case, answer)
+            answers[number] = served.attach(answer, calls.get(case.id, ())) if served else answer
+    return answers
 
 
 def _learn_added_headers(suite: Suite, target: Target, sanitizer: Sanitizer) -> None:

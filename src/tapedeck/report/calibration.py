@@ -24,6 +24,15 @@ def calibration_lines(calibration: Calibration) -> Iterator[Text]:
     loose = [f"{at} in {case.id}" for case in cases for at, noise in case.noise.items() if noise[-1].kind == "varies"]
     if loose:
         yield Text(f"the baseline gives no one structure to {list_some(loose)}, so little is checked there", "yellow")
+    if calls := sum(len(case.own_calls) for case in cases):
+        shared = f", and {len(suite.shared_calls):,} that belong to no case" if suite.shared_calls else ""
+        yield Text(
+            f"they make {count_of(calls, 'call')} to {list_some(each.name for each in suite.dependencies)}{shared}"
+        )
+    if calibration.uncounted:
+        routes = list_some(calibration.uncounted)
+        yield Text(f"the baseline makes no steady number of calls to {routes}, so they are not counted", "yellow")
+    yield from (Text(one_line(note), "yellow") for note in calibration.notes)
     if paused := [case.id for case in cases if case.pause]:
         yield Text(f"kept {count_of(len(paused), 'pause')} that the baseline may need, before {list_some(paused)}")
     if found := group_findings(changed):

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.rules import Allow, Band, Ignore, PathRule
-from tapedeck.model.suite import Case, Noise, NoiseKind
+from tapedeck.model.suite import Call, Case, Noise, NoiseKind
 from tapedeck.results.gate import CaseExplanation
 
 CONSTRAINTS: dict[NoiseKind, str] = {
@@ -39,7 +39,10 @@ def explanation_lines(explained: CaseExplanation) -> Iterator[Text]:
         protects.append(f"gives values to {list_some(explained.dependents)}")
     yield from _section("Protects", protects)
     yield from _section("Needs", list(_needs(explained)) or ["nothing"])
-    loose = [_describe_noise(at, each, explained.assumed_kinds) for at, noise in case.noise.items() for each in noise]
+    if explained.calls:
+        yield from _section("Calls", [_describe_call(address, call, explained) for address, call in explained.calls])
+    noisy = case.noise | {f"{name}.{at}": noise for name, call in explained.calls for at, noise in call.noise.items()}
+    loose = [_describe_noise(at, each, explained.assumed_kinds) for at, noise in noisy.items() for each in noise]
     loose += [f"{address}  {_describe_rule(rule)}" for address, rule in explained.rules]
     loose += ["everywhere: the service's own origin, dates as the calendar turns, and stopwatches near zero"]
     loose += [f"not compared: {', '.join(explained.uncompared_headers)} headers"]
@@ -73,6 +76,19 @@ def _needs(explained: CaseExplanation) -> Iterator[str]:
     if case.pending:
         yield f"to be asked again while {list_some(f'{address} is {state}' for address, state in case.pending)}"
     yield from (f"a pause of {rule.seconds:g} s, by {rule}" for rule in explained.pauses)
+    yield from (f"{name} to fail with {status or 'a timeout'}" for name, status in case.failing)
+
+
+def _describe_call(address: str, call: Call, explained: CaseExplanation) -> str:
+    facts = [f"{call.request.method} {call.request.target} → {call.response.status or 'no answer'}"]
+    facts.append("writes" if call.writes else "reads")
+    if call.shared:
+        facts.append("belongs to no case, and is answered whenever it comes")
+    if call.delay:
+        facts.append(f"came {call.delay:g} s after the response")
+    if call.after is not None:
+        facts.append(f"must follow {explained.calls[call.after][0]}")
+    return f"{address}  {' · '.join(facts)}"
 
 
 def _describe_noise(address: str, noise: Noise, assumed_kinds: Container[str]) -> str:

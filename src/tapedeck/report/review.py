@@ -47,6 +47,8 @@ def accepted_lines(accepted: AcceptResult) -> Iterator[Text]:
     yield Text(f"accepted {count_of(count, 'difference')} in {count_of(cases, 'case')}{left}", "bold green")
     if accepted.assumed:
         yield Text(one_line(f"only assumed to vary: {list_some(accepted.assumed)}"), "yellow")
+    if accepted.has_new_calls:
+        yield Text("a new call is answered with a 502 until calibrate --dependency takes its real answer", "yellow")
     yield Text("one run cannot show what varies: if a new value does, calibrate on this build with --reason", "dim")
 
 

@@ -1,6 +1,6 @@
 """A golden answer beside the live one, a value to a row. The judge's differences say which rows have changed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
 
@@ -9,14 +9,18 @@ from msgspec import UNSET
 from tapedeck.compare.findings import make_printable
 from tapedeck.content.address import PathStep, ValuePath, format_address, outermost_path, parse_address
 from tapedeck.content.alignment import pair_lists
+from tapedeck.content.call_messages import compared_part
 from tapedeck.content.header_selection import select_headers
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
+from tapedeck.model.exchange import Response
 from tapedeck.model.phrases import count_of
 from tapedeck.model.rules import HeaderChoice
-from tapedeck.model.verdict import Difference, Result
+from tapedeck.model.verdict import RACE, CallPair, Difference, Result
 from tapedeck.report.wording import both_values
 from tapedeck.results.report import Mark, Row
+
+type _Marked = tuple[Mark, ValuePath, Value, Value]
 
 _MOST_ROWS_UNFOLDED = 40
 _CONTEXT_ROWS = 3
@@ -27,12 +31,13 @@ _WIDTH = 300
 def side_by_side(result: Result, choice: HeaderChoice) -> tuple[Row, ...]:
     if not result.live:
         return ()
-    case = result.case
-    golden, live = (
-        View(select_headers(r, case.request.method, choice)).tree for r in (case.response, result.live.response)
-    )
-    changed, noisy = _parse_paths([d.path for d in result.differences]), _parse_paths(list(case.noise))
-    found = [(_mark(pair, changed, noisy), *pair) for pair in _pair_values((), golden, live, noisy, changed)]
+    if result.differences and result.differences[0].path == RACE:
+        return tuple(_effect_rows(result.differences[0]))
+    case, changed = result.case, _parse_paths([d.path for d in result.differences])
+    golden, live = (select_headers(r, case.request.method, choice) for r in (case.response, result.live.response))
+    found = [*_marked_values((), golden, live, case.noise, changed)]
+    for pair in result.calls:
+        found += _marked_call(pair, choice, changed)
     changed_rows = (n for n, (mark, *_) in enumerate(found) if mark == "changed")
     near = {n + offset for n in changed_rows for offset in range(-_CONTEXT_ROWS, _CONTEXT_ROWS + 1)}
     kept = set(sorted(near)[:_MOST_ROWS]) if len(found) > _MOST_ROWS_UNFOLDED else range(len(found))
@@ -43,7 +48,31 @@ def side_by_side(result: Result, choice: HeaderChoice) -> tuple[Row, ...]:
     return tuple(rows)
 
 
-def _parse_paths(addresses: list[str]) -> set[ValuePath]:
+def _effect_rows(race: Difference) -> Iterator[Row]:
+    for name, in_turn in race.expected.items():
+        yield Row("changed" if race.actual[name] > in_turn else "same", name, str(in_turn), str(race.actual[name]))
+
+
+def _marked_values(
+    path: ValuePath, golden: Response, live: Response, noise: Iterable[str], changed: set[ValuePath]
+) -> Iterator[_Marked]:
+    """`path` is that of the call, if the messages are a call's requests."""
+    noisy, below = _parse_paths(noise), {each[len(path) :] for each in changed if each[: len(path)] == path}
+    for at, ours, theirs in _pair_values((), View(golden).tree, View(live).tree, noisy, below):
+        yield _mark((at, ours, theirs), below, noisy), (*path, *at), ours, theirs
+
+
+def _marked_call(pair: CallPair, choice: HeaderChoice, changed: set[ValuePath]) -> Iterator[_Marked]:
+    """One row that says which call it is, and its values if any of them has changed."""
+    path = parse_address(pair.address)
+    ours, theirs = (f"{c.request.method} {c.request.target}" if c else UNSET for c in (pair.golden, pair.live))
+    yield "changed" if path in changed else "same" if ours == theirs else "loose", path, ours, theirs
+    if pair.golden and pair.live and any(each[: len(path)] == path != each for each in changed):
+        golden, live = (compared_part(each.request, choice) for each in (pair.golden, pair.live))
+        yield from _marked_values(path, golden, live, pair.golden.noise, changed)
+
+
+def _parse_paths(addresses: Iterable[str]) -> set[ValuePath]:
     paths = set()
     for address in addresses:
         with suppress(ValueError):

@@ -22,6 +22,7 @@ def exchange_as_json(seq: int, exchange: Sanitized) -> dict[str, Any]:
         "started": exchange.started,
         "ended": exchange.ended,
         "client": exchange.client,
+        **({"dependency": exchange.dependency} if exchange.dependency else {}),
         "request": {"method": request.method, "url": exchange.origin + request.target, **_message_as_json(request)},
         "response": {"status": response.status, **_message_as_json(response)},
     }
@@ -46,7 +47,7 @@ def exchange_row(seq: int, exchange: Sanitized) -> Text:
         (f"{response.status or '-':>6}", _STATUS_STYLES.get(response.status // 100, "red")),
         f"  {(exchange.ended - exchange.started) * 1000:>5.0f} ms",
         f"  {decimal(len(response.body)):>9}",
-        f"  {request.method} {request.target}",
+        "  " + f"{exchange.dependency} {request.method} {request.target}".lstrip(),
         (f"  ({flaw})" if flaw else "", "yellow"),
     )
 
@@ -54,7 +55,7 @@ def exchange_row(seq: int, exchange: Sanitized) -> Text:
 def exchange_lines(exchange: Sanitized) -> list[Text]:
     request, response = exchange.request, exchange.response
     when = datetime.fromtimestamp(exchange.started, UTC).isoformat(timespec="milliseconds")
-    facts = (when, f"{(exchange.ended - exchange.started) * 1000:.0f} ms", exchange.client)
+    facts = (when, f"{(exchange.ended - exchange.started) * 1000:.0f} ms", exchange.client, exchange.dependency)
     lines = [
         Text(" · ".join(filter(None, facts)), "dim"),
         *_message_lines(f"{request.method} {exchange.origin}{request.target}", request),
@@ -70,6 +71,8 @@ def sealed_lines(sealed: SealSummary, skipped: Mapping[str, int] | None = None) 
     where = first if first == last else f"{len(sealed.tapes)} tapes, {first} to {last}"
     after = f" after {sealed.earlier:,} earlier" if sealed.earlier else ""
     yield f"{where}: {count_of(sealed.exchanges, 'exchange')}{after}, {count_of(sealed.replaced, 'value')} replaced"
+    if sealed.calls:
+        yield "calls recorded: " + ", ".join(f"{count:,} to {name}" for name, count in sealed.calls.items())
     if skipped:
         yield f"not recorded: {_format_counts(skipped)}"
     if sealed.flaws:

@@ -1,16 +1,17 @@
 """A report for a terminal. The cause comes first, once, however many cases share it."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from tapedeck.model.phrases import count_of
+from tapedeck.model.verdict import RACE
 from tapedeck.report import headlines, wording
 from tapedeck.report.escaping import one_line
-from tapedeck.results.report import Report, Table
+from tapedeck.results.report import Report, Row, Table
 
 _MOST_FINDINGS = 40
 _LONGEST_CURL = 2000
@@ -72,9 +73,17 @@ def _finding_lines(report: Report) -> Iterator[Text]:
 def _reproduction_lines(headline: headlines.Headline) -> Iterator[Text]:
     case = headline.first
     yield _line((f"    {case.id}   {headline.finding.place}".rstrip(), ""))
+    if headline.finding.path == RACE:
+        yield from _effect_lines(case.rows)
     curl = case.curl if len(case.curl) <= _LONGEST_CURL else "(long: --report-json has it)"
     commands = (("rerun", case.rerun), ("curl", curl))
     yield from (_line((f"    {name:7}", "dim"), (command, "")) for name, command in commands if command)
+
+
+def _effect_lines(rows: Sequence[Row]) -> Iterator[Text]:
+    yield Text("    in turn  at once", "bold")
+    for row in rows:
+        yield _line((f"    {row.golden:>7}  {row.live:>7}  {row.address}", "red" if row.mark == "changed" else "dim"))
 
 
 def _line(*parts: tuple[str, str]) -> Text:

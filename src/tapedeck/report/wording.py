@@ -7,10 +7,9 @@ from os.path import commonprefix
 import msgspec
 from msgspec import UNSET
 
-from tapedeck.content.value_tree import Value, type_name
+from tapedeck.content.value_tree import NUMBER, Value, type_name
 from tapedeck.model.phrases import count_of
 from tapedeck.model.verdict import Difference, Tally, Verdict
-from tapedeck.values.shapes import NUMBER
 
 IMPACTS = {"breaking": "can break a client", "changed": "changes a value", "additive": "only adds"}
 JSON_ENCODER = msgspec.json.Encoder(decimal_format="number")

@@ -5,7 +5,7 @@ from statistics import median
 from typing import Literal, NamedTuple
 
 from tapedeck.model.rules import HeaderChoice, PathRule, Pause
-from tapedeck.model.suite import Case, LedgerEntry, Secret
+from tapedeck.model.suite import Call, Case, LedgerEntry, Secret
 from tapedeck.model.verdict import Difference, Finding, Run
 from tapedeck.results.report import Report
 
@@ -27,6 +27,10 @@ class AcceptResult(NamedTuple):
     assumed: Sequence[str]
     """The addresses in the suite that are only assumed to vary."""
     rerun: Sequence[str]
+
+    @property
+    def has_new_calls(self) -> bool:
+        return any(d.is_whole_call and d.kind == "added" for found in self.differences.values() for d in found)
 
 
 class UnrecordedEdit(NamedTuple):
@@ -59,6 +63,8 @@ class CaseExplanation(NamedTuple):
     """The kinds of noise that are only assumed in this case, because it is not calibrated."""
     uncompared_headers: Collection[str]
     """The kinds of header that are never compared."""
+    calls: Sequence[tuple[str, Call]] = ()
+    """Each of its calls, with its address."""
 
 
 class Timing(NamedTuple):

@@ -49,6 +49,9 @@ class Calibration(NamedTuple):
     """The cases whose answer on the baseline is not the tape's, beyond their noise."""
     lost: Mapping[str, Sequence[str]] = {}
     """By route, the features of the tape that no golden shows now."""
+    uncounted: Sequence[str] = ()
+    """The routes of the calls whose number or case differed between runs. They are now shared calls."""
+    notes: Sequence[str] = ()
 
 
 class CaseHistory(NamedTuple):

@@ -16,6 +16,8 @@ class SealSummary(Struct, kw_only=True):
     tapes: list[Path] = []
     exchanges: int = 0
     earlier: int = 0
+    calls: dict[str, int] = {}
+    """How many calls each dependency got. They are not among the `exchanges`."""
     replaced: int = 0
     """How many values were replaced with surrogates."""
     withheld: int = 0
@@ -26,7 +28,10 @@ class SealSummary(Struct, kw_only=True):
     """Bytes lost at the ends of the spools, where a write was cut short."""
 
     def count(self, exchange: Sanitized) -> Sanitized:
-        self.exchanges += 1
+        if exchange.dependency:
+            self.calls[exchange.dependency] = self.calls.get(exchange.dependency, 0) + 1
+        else:
+            self.exchanges += 1
         self.replaced += len(exchange.surrogates)
         if not exchange.response.status:
             self.withheld += 1

@@ -1,7 +1,7 @@
 """Give each run a service with fresh state, using the `start`, `ready` and `reset` settings."""
 
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from tapedeck.errors import ConfigError, IncompleteError, UsageError
@@ -37,7 +37,9 @@ class Service:
 
 
 @contextmanager
-def fresh_service(target: Target, control: ServiceControl, scrub: Scrub) -> Iterator[Service]:
+def fresh_service(
+    target: Target, control: ServiceControl, scrub: Scrub, variables: Mapping[str, str] | None = None
+) -> Iterator[Service]:
     """Start the service, or else reset it, and wait until it is ready. Given both, the reset follows the start."""
     if not target.url:
         raise UsageError("there is no target", "pass --target URL, or set target in tapedeck.toml")
@@ -51,7 +53,7 @@ def fresh_service(target: Target, control: ServiceControl, scrub: Scrub) -> Iter
             _wait_until_ready(Service(), target, control, scrub)
         yield Service()
         return
-    with _start_service(target.url, control.start) as service:
+    with _start_service(target.url, control.start, variables or {}) as service:
         _wait_until_ready(service, target, control, scrub)
         _reset(control, scrub)
         yield service
@@ -64,14 +66,14 @@ def with_output(message: str, output: str, scrub: Scrub) -> str:
 
 
 @contextmanager
-def _start_service(url: str, command: str) -> Iterator[Service]:
+def _start_service(url: str, command: str, variables: Mapping[str, str]) -> Iterator[Service]:
     def port_is_free() -> bool:
         return not accepts(url)
 
     if not port_is_free():
         message = f"the port of {url} is already in use, so --start would judge the wrong build"
         raise UsageError(message, "stop what listens there, or leave out --start to use it")
-    shell = ShellProcess(command)
+    shell = ShellProcess(command, variables)
     try:
         yield Service(shell)
     finally:

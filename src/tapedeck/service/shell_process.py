@@ -5,7 +5,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from tapedeck.config.keys import KEY_VARIABLE
@@ -15,7 +15,7 @@ _GRACE_SECONDS = 5.0
 
 
 class ShellProcess:
-    def __init__(self, command: str) -> None:
+    def __init__(self, command: str, variables: Mapping[str, str] | None = None) -> None:
         inherited = {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}
         self._process = subprocess.Popen(
             command,
@@ -23,7 +23,7 @@ class ShellProcess:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env={"PYTHONUNBUFFERED": "1"} | inherited,  # or a Python service buffers its last lines
+            env={"PYTHONUNBUFFERED": "1", **inherited, **(variables or {})},  # or Python buffers its last lines
             start_new_session=True,
         )
         self._tail = b""

@@ -90,7 +90,7 @@ class RequestMatcher:
         return self._goldens[case.id]
 
     def _ignored_paths(self, case: Case, view: View[Request]) -> list[ValuePath]:
-        paths = (path for path, _ in self._ignore.matches(case.route, view.tree))
+        paths = (path for path, _ in self._ignore.matches(case, view.tree))
         return [path for path in paths if path not in (("path",), ("query",))]  # a rule for `$` selects these too
 
     def _restore(

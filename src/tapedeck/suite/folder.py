@@ -1,7 +1,7 @@
 """Read and write a suite folder."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +36,9 @@ def read_suite(path: Path) -> Suite:
     index = decode_document(path / INDEX, files.pop(path / INDEX), format2.StoredSuite)
     cases = sorted((case for file, data in files.items() for case in _decode_cases(file, data)), key=_sending_order)
     earlier: dict[str, Case] = {}
+    names = {dependency.name for dependency in index.dependencies}
     for case in cases:
-        if fault := _find_fault(case, earlier):
+        if fault := _find_fault(case, earlier) or _find_fault_in_calls(case, names):
             raise _case_error(path, case.id, fault)
         earlier[case.id] = case
     return format2.restore_suite(index, cases)
@@ -114,11 +115,24 @@ def _find_fault(case: Case, earlier: Mapping[str, Case]) -> str:
     for link in case.links:
         if link.producer not in earlier:
             return f'it needs a value from "{link.producer}", and no earlier case has that id'
-    for text in (*case.noise, *(end for link in case.links for end in (link.at, link.address))):
+    in_calls = (address for call in case.calls for address in call.noise)
+    for text in (*case.noise, *in_calls, *(end for link in case.links for end in (link.at, link.address))):
         try:
             parse_address(text)
         except ValueError:
             return f'"{text}" is not an address'
+    return ""
+
+
+def _find_fault_in_calls(case: Case, dependencies: Container[str]) -> str:
+    for name in (*(call.dependency for call in case.calls), *dict(case.failing)):
+        if name not in dependencies:
+            return f'{INDEX} has no dependency "{name}"'
+    for position, call in enumerate(case.calls):
+        if call.after is not None and call.after not in range(position):
+            return f'"after" is {call.after}, and no earlier call has that position'
+        if call.response.status and call.response.status not in range(200, 1000):
+            return f"a call cannot be answered with the status {call.response.status}"
     return ""
 
 

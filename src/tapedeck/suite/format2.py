@@ -13,8 +13,8 @@ from typing import Annotated, Any, Literal
 from msgspec import NODEFAULT, Meta, Raw, Struct, convert, field
 from msgspec.structs import asdict, fields
 
-from tapedeck.model.exchange import Message, Place, Request, Response, Signature
-from tapedeck.model.suite import Case, LedgerChange, LedgerEntry, Link, Noise, Secret, StepKind, Suite
+from tapedeck.model.exchange import Dependency, Message, Place, Request, Response, Signature
+from tapedeck.model.suite import Call, Case, LedgerChange, LedgerEntry, Link, Noise, Secret, StepKind, Suite
 from tapedeck.suite.bodies import restore_json, store_body
 
 VERSION = 2
@@ -44,6 +44,11 @@ class StoredPlace(Struct):
     address: str
 
 
+class StoredDependency(Struct, forbid_unknown_fields=True):
+    name: Annotated[str, Meta(pattern=r"^[A-Z][A-Z0-9_]*\Z")]
+    url: Annotated[str, Meta(pattern=r"^https?://[^/?#@\s]+")]
+
+
 class StoredSuite(Struct, forbid_unknown_fields=True):
     format: int
     origins: tuple[str, ...] = ()
@@ -52,6 +57,7 @@ class StoredSuite(Struct, forbid_unknown_fields=True):
     service_offset: int = 0
     secrets: tuple[StoredSecret, ...] = ()
     places: tuple[StoredPlace, ...] = ()
+    dependencies: tuple[StoredDependency, ...] = ()
 
 
 class StoredMessage(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -120,6 +126,20 @@ class StoredSignature(Struct, omit_defaults=True, forbid_unknown_fields=True):
     timestamp: StoredTimestamp | None = None
 
 
+class StoredCall(Struct, forbid_unknown_fields=True):
+    dependency: str
+    route: str
+    request: StoredRequest
+    response: StoredResponse
+    started: Annotated[datetime, Meta(tz=True)]
+    writes: bool = False
+    delay: float = 0.0
+    shared: bool = False
+    after: int | None = None
+    noise: dict[str, StoredNoiseKind | tuple[StoredNoise, ...]] = {}
+    signatures: tuple[StoredSignature, ...] = ()
+
+
 class StoredCase(Struct, forbid_unknown_fields=True):
     id: str
     seq: int
@@ -147,6 +167,8 @@ class StoredCase(Struct, forbid_unknown_fields=True):
     noise_model: int = 1
     pending: tuple[tuple[str, str], ...] = ()
     signatures: tuple[StoredSignature, ...] = ()
+    failing: dict[str, int] = {}
+    calls: list[StoredCall] = []
 
 
 class StoredRoute(Struct, forbid_unknown_fields=True):
@@ -174,6 +196,8 @@ def to_document(stored: Struct) -> dict[str, Any]:
     """The fields that do not equal their defaults. msgspec's `omit_defaults` compares by identity, and can keep 0.0."""
     defaults = _defaults(type(stored))
     given = {name: value for name, value in asdict(stored).items() if value != defaults[name]}
+    if "calls" in given:
+        given["calls"] = list(map(to_document, given["calls"]))
     return {name: to_document(value) if isinstance(value, Struct) else value for name, value in given.items()}
 
 
@@ -185,13 +209,14 @@ def store_suite(suite: Suite) -> StoredSuite:
         for s in suite.secrets
     )
     return StoredSuite(
-        format=VERSION if any(map(_needs_format_2, suite.cases)) else 1,
+        format=VERSION if suite.dependencies or any(map(_needs_format_2, suite.cases)) else 1,
         origins=suite.origins,
         key_fingerprint=suite.key_fingerprint,
         utc_offset=suite.utc_offset,
         service_offset=suite.service_offset,
         secrets=tuple(secrets),
         places=tuple(StoredPlace(resource=place.resource, address=place.address) for place in suite.places),
+        dependencies=tuple(StoredDependency(name=each.name, url=each.url) for each in suite.dependencies),
     )
 
 
@@ -210,6 +235,7 @@ def restore_suite(stored: StoredSuite, cases: Iterable[Case]) -> Suite:
         service_offset=stored.service_offset,
         secrets=tuple(secrets),
         places=tuple(Place(resource=place.resource, address=place.address) for place in stored.places),
+        dependencies=tuple(Dependency(name=each.name, url=each.url) for each in stored.dependencies),
     )
 
 
@@ -219,8 +245,8 @@ def store_case(case: Case) -> StoredCase:
     return StoredCase(
         id=case.id,
         seq=case.seq,
-        request=StoredRequest(method=method, target=case.request.target, **_store_message(case.request)),
-        response=StoredResponse(status=case.response.status, **_store_message(case.response)),
+        request=_store_request(case.request, method),
+        response=_store_response(case.response),
         started=datetime.fromtimestamp(case.started, UTC),
         elapsed=case.elapsed,
         skew=case.skew,
@@ -238,17 +264,18 @@ def store_case(case: Case) -> StoredCase:
         skip=case.skip,
         secrets=case.secrets,
         links=tuple(links),
-        noise={address: _store_noise(noise) for address, noise in sorted(case.noise.items())},
+        noise=_store_all_noise(case.noise),
         protects=case.protects,
         noise_model=case.noise_model,
         pending=case.pending,
         signatures=tuple(convert(each, StoredSignature, from_attributes=True) for each in case.signatures),
+        failing=dict(case.failing),
+        calls=list(map(_store_call, case.calls)),
     )
 
 
 def restore_case(stored: StoredCase, route: str) -> Case:
     """Raises ValueError for a malformed header or body."""
-    sent, got = _restore_message(stored.request), _restore_message(stored.response)
     links = (Link(k.at, k.text, k.producer, k.address, k.tentative, k.derivation) for k in stored.links)
     kind = _step_kind(stored)
     method = "" if kind == "command-probe" else stored.request.method
@@ -257,14 +284,8 @@ def restore_case(stored: StoredCase, route: str) -> Case:
         seq=stored.seq,
         route=route,
         kind=kind,
-        request=Request(
-            method=method,
-            target=stored.request.target,
-            headers=sent.headers,
-            body=sent.body,
-            flaw=sent.flaw,
-        ),
-        response=Response(status=stored.response.status, headers=got.headers, body=got.body, flaw=got.flaw),
+        request=_restore_request(stored.request, method),
+        response=_restore_response(stored.response),
         started=stored.started.timestamp(),
         elapsed=stored.elapsed,
         skew=stored.skew,
@@ -287,6 +308,8 @@ def restore_case(stored: StoredCase, route: str) -> Case:
         noise_model=stored.noise_model,
         pending=stored.pending,
         signatures=tuple(convert(each, Signature, from_attributes=True) for each in stored.signatures),
+        failing=tuple(stored.failing.items()),
+        calls=tuple(map(_restore_call, stored.calls)),
     )
 
 
@@ -319,6 +342,56 @@ def _step_kind(stored: StoredCase) -> StepKind:
     return "command-probe" if stored.request.method == _COMMAND_METHOD else "request-probe"
 
 
+def _store_call(call: Call) -> StoredCall:
+    return StoredCall(
+        dependency=call.dependency,
+        route=call.route,
+        request=_store_request(call.request, call.request.method),
+        response=_store_response(call.response),
+        started=datetime.fromtimestamp(call.started, UTC),
+        writes=call.writes,
+        delay=call.delay,
+        shared=call.shared,
+        after=call.after,
+        noise=_store_all_noise(call.noise),
+        signatures=tuple(convert(each, StoredSignature, from_attributes=True) for each in call.signatures),
+    )
+
+
+def _restore_call(stored: StoredCall) -> Call:
+    return Call(
+        dependency=stored.dependency,
+        route=stored.route,
+        request=_restore_request(stored.request, stored.request.method),
+        response=_restore_response(stored.response),
+        started=stored.started.timestamp(),
+        writes=stored.writes,
+        delay=stored.delay,
+        shared=stored.shared,
+        after=stored.after,
+        noise={address: _restore_noise(noise) for address, noise in stored.noise.items()},
+        signatures=tuple(convert(each, Signature, from_attributes=True) for each in stored.signatures),
+    )
+
+
+def _store_request(request: Request, method: str) -> StoredRequest:
+    return StoredRequest(method=method, target=request.target, **_store_message(request))
+
+
+def _store_response(response: Response) -> StoredResponse:
+    return StoredResponse(status=response.status, **_store_message(response))
+
+
+def _restore_request(stored: StoredRequest, method: str) -> Request:
+    sent = _restore_message(stored)
+    return Request(method=method, target=stored.target, headers=sent.headers, body=sent.body, flaw=sent.flaw)
+
+
+def _restore_response(stored: StoredResponse) -> Response:
+    got = _restore_message(stored)
+    return Response(status=stored.status, headers=got.headers, body=got.body, flaw=got.flaw)
+
+
 def _store_message(message: Message) -> dict[str, Any]:
     headers = tuple(f"{name}: {value}" for name, value in message.headers)
     return {"headers": headers, "flaw": message.flaw, **store_body(message.body)}
@@ -337,6 +410,10 @@ def _restore_header(line: str) -> tuple[str, str]:
     if header := _HEADER.fullmatch(line):
         return header[1], header[2]
     raise ValueError('a header must read "Name: value"')
+
+
+def _store_all_noise(noise: dict[str, tuple[Noise, ...]]) -> dict[str, StoredNoiseKind | tuple[StoredNoise, ...]]:
+    return {address: _store_noise(each) for address, each in sorted(noise.items())}
 
 
 def _store_noise(noise: tuple[Noise, ...]) -> StoredNoiseKind | tuple[StoredNoise, ...]:

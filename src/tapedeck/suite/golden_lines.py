@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from tapedeck.content.address import ValuePath, parse_address
+from tapedeck.content.address import PathStep, ValuePath, parse_address
 from tapedeck.content.formats.json import JSON
 from tapedeck.content.value_tree import Value
 from tapedeck.suite.json_file import read_bytes
@@ -14,7 +14,7 @@ _MAX_FILE_BYTES = 8 * 2**20
 
 class _FileIndex(NamedTuple):
     cases: dict[str, tuple[int, Value]]
-    """The position and stored response of each case, by its id."""
+    """The position and stored form of each case, by its id."""
     lines: dict[ValuePath, int]
     """The line of the first leaf at or below each path."""
 
@@ -37,8 +37,8 @@ class GoldenLocator:
         if file not in self._files:
             self._files[file] = _index_file(file)
         cases, lines = self._files[file]
-        number, response = cases[case_id]
-        path = ("cases", number, "response", *_stored_path(at, response))
+        number, case = cases[case_id]
+        path = ("cases", number, *_path_in_case(at, case))
         return next((lines[path[:end]] for end in range(len(path), 2, -1) if path[:end] in lines), None)
 
 
@@ -51,20 +51,35 @@ def _index_file(file: Path) -> _FileIndex:
         line, counted = line + text.count("\n", counted, span.start), span.start
         for end in range(len(span.path), 2, -1):
             lines.setdefault(span.path[:end], line)
-    return _FileIndex({case["id"]: (n, case["response"]) for n, case in enumerate(reading.tree["cases"])}, lines)
+    return _FileIndex({case["id"]: (n, case) for n, case in enumerate(reading.tree["cases"])}, lines)
 
 
-def _stored_path(at: str, response: Value) -> ValuePath:
-    """Convert an address in a response to its path in the stored form of that response."""
+def _path_in_case(at: str, case: Value) -> ValuePath:
+    """Convert an address to its path in the stored form of the case. A call that the case lacks has none."""
     try:
-        root, *steps = parse_address(at)
+        path = parse_address(at)
     except ValueError:
         return ()
+    if path[0] != "call":
+        return "response", *_stored_path(path, case["response"])
+    own = [n for n, call in enumerate(case.get("calls", ())) if call["dependency"] == path[1] and "shared" not in call]
+    position = dict[PathStep, int](enumerate(own)).get(path[2])
+    if position is None:
+        return ()
+    return (
+        "calls",
+        position,
+        *(("request", *_stored_path(path[3:], case["calls"][position]["request"])) if path[3:] else ()),
+    )
+
+
+def _stored_path(path: ValuePath, message: Value) -> ValuePath:
+    root, *steps = path
     if root == "header" and steps:
-        names = [header.partition(":")[0].lower() for header in response.get("headers", ())]
+        names = [header.partition(":")[0].lower() for header in message.get("headers", ())]
         return ("headers", names.index(steps[0])) if steps[0] in names else ("headers",)
-    if root == "status":
+    if root in ("status", "path", "query"):
         return (root,)
-    if "json" in response:
+    if "json" in message:
         return ("json", *steps)
     return ("text", *steps[:1]) if root == "line" else ("text",)

@@ -33,6 +33,14 @@ class Tape:
             self._start = file.tell()
 
     def __iter__(self) -> Iterator[Sanitized]:
+        """The exchanges between the service and its clients."""
+        return (exchange for exchange in self.with_calls() if not exchange.dependency)
+
+    def calls(self) -> Iterator[Sanitized]:
+        """The exchanges between the service and its dependencies."""
+        return (exchange for exchange in (self.with_calls() if self.header.dependencies else ()) if exchange.dependency)
+
+    def with_calls(self) -> Iterator[Sanitized]:
         with open_binary(self.path) as file:
             file.seek(self._start)
             count = 0
@@ -52,7 +60,7 @@ class Tape:
 
 def write_tape(path: Path, header: TapeHeader, exchanges: Iterable[Sanitized], total: int | None = None) -> Work[int]:
     """Write a tape atomically, and return the number of exchanges in it."""
-    count, version = 0, 1
+    count, version = 0, format2.VERSION if header.dependencies else 1
     with atomic_write(path) as file:
         file.write(TAPE.opening(version) + pack("header", format2.store_header(header)))
         for count, exchange in enumerate(exchanges, 1):

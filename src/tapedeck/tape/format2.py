@@ -1,14 +1,24 @@
 """The frames of a tape and a spool. The names, order and defaults of these fields decide the bytes.
 
-Format 2 only adds `signatures` to an exchange, so a tape that has none is still written as format 1.
+Format 2 only adds signatures, dependencies and calls, so a tape that has none is still written as format 1.
 """
 
 from typing import Literal
 
-from msgspec import Struct, convert
+from msgspec import UNSET, Struct, UnsetType, convert
 from msgspec.structs import replace
 
-from tapedeck.model.exchange import Exchange, Place, Request, Response, Sanitized, Signature, Surrogate, TapeHeader
+from tapedeck.model.exchange import (
+    Dependency,
+    Exchange,
+    Place,
+    Request,
+    Response,
+    Sanitized,
+    Signature,
+    Surrogate,
+    TapeHeader,
+)
 from tapedeck.redact.sanitizer import restore_sanitized
 
 VERSION = 2
@@ -19,10 +29,16 @@ class StoredPlace(Struct):
     address: str
 
 
+class StoredDependency(Struct):
+    name: str
+    url: str
+
+
 class StoredHeader(Struct):
     key_fingerprint: str
     utc_offset: int = 0
     places: tuple[StoredPlace, ...] = ()
+    dependencies: tuple[StoredDependency, ...] | UnsetType = UNSET
 
 
 class StoredMessage(Struct, kw_only=True, omit_defaults=True):
@@ -82,6 +98,7 @@ class StoredExchange(Struct, omit_defaults=True):
     via: str = ""
     surrogates: tuple[StoredSurrogate, ...] = ()
     signatures: tuple[StoredSignature, ...] = ()
+    dependency: str = ""
 
 
 class StoredEnd(Struct):
@@ -96,6 +113,7 @@ class StoredSpoolHeader(Struct):
     utc_offset: int
     keep: int = 0
     replaces: int = 0
+    dependencies: tuple[StoredDependency, ...] | UnsetType = UNSET
 
 
 class StoredSpoolEntry(Struct, omit_defaults=True):
@@ -115,12 +133,23 @@ class StoredTrace(Struct, array_like=True):
 
 def store_header(header: TapeHeader) -> StoredHeader:
     places = tuple(StoredPlace(resource=place.resource, address=place.address) for place in header.places)
-    return StoredHeader(key_fingerprint=header.key_fingerprint, utc_offset=header.utc_offset, places=places)
+    return StoredHeader(header.key_fingerprint, header.utc_offset, places, store_dependencies(header.dependencies))
+
+
+def store_dependencies(dependencies: tuple[Dependency, ...]) -> tuple[StoredDependency, ...] | UnsetType:
+    return tuple(StoredDependency(name=each.name, url=each.url) for each in dependencies) or UNSET
+
+
+def restore_dependencies(stored: tuple[StoredDependency, ...] | UnsetType) -> tuple[Dependency, ...]:
+    return tuple(Dependency(name=each.name, url=each.url) for each in stored or ())
 
 
 def restore_header(stored: StoredHeader) -> TapeHeader:
     places = tuple(Place(resource=place.resource, address=place.address) for place in stored.places)
-    return TapeHeader(key_fingerprint=stored.key_fingerprint, utc_offset=stored.utc_offset, places=places)
+    dependencies = restore_dependencies(stored.dependencies)
+    return TapeHeader(
+        key_fingerprint=stored.key_fingerprint, utc_offset=stored.utc_offset, places=places, dependencies=dependencies
+    )
 
 
 def store_exchange(exchange: Sanitized) -> StoredExchange:
@@ -140,6 +169,7 @@ def store_exchange(exchange: Sanitized) -> StoredExchange:
             for s in exchange.surrogates
         ),
         signatures=tuple(convert(each, StoredSignature, from_attributes=True) for each in exchange.signatures),
+        dependency=exchange.dependency,
     )
 
 
@@ -153,6 +183,7 @@ def restore_exchange(stored: StoredExchange) -> Sanitized:
         ended=stored.ended,
         client=stored.client,
         via=stored.via,
+        dependency=stored.dependency,
     )
     surrogates = (
         Surrogate(text=s.text, kind=s.kind, side=s.side, address=s.address, name=s.name) for s in stored.surrogates

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from tapedeck.errors import FileError
-from tapedeck.model.exchange import TapeHeader
+from tapedeck.model.exchange import Dependency, TapeHeader
 from tapedeck.model.progress import Work
 from tapedeck.results.tapes import SalvageResult
 from tapedeck.tape.file import MIGRATIONS, TAPE, write_tape
@@ -30,6 +30,7 @@ def salvage(damaged: Path, output: Path, *, force: bool = False) -> Work[Salvage
             file.seek(0)
             version = TAPE.read_version(file, damaged)
         header, end, has_exchange = None, None, False
+        called: dict[str, Dependency] = {}
         for frame in _read_intact_frames(file, damaged, version):
             if isinstance(frame, StoredHeader):
                 header = header or restore_header(frame)
@@ -37,11 +38,14 @@ def salvage(damaged: Path, output: Path, *, force: bool = False) -> Work[Salvage
                 end = frame
             else:
                 has_exchange = True
+                if isinstance(frame, StoredExchange) and frame.dependency:
+                    called.setdefault(frame.dependency, Dependency(frame.dependency, frame.origin))
         if not has_exchange:
             raise FileError(f"{damaged}: no intact exchange is in it", TAPE.hint)
         frames = _read_intact_frames(file, damaged, version)
         exchanges = (restore_exchange(frame) for frame in frames if isinstance(frame, StoredExchange))
-        kept = yield from write_tape(output, header or TapeHeader(key_fingerprint=""), exchanges)
+        guessed = TapeHeader(key_fingerprint="", dependencies=tuple(called.values()))
+        kept = yield from write_tape(output, header or guessed, exchanges)
     return SalvageResult(kept, max(end.count - kept, 0) if end else None, header is None)
 
 

@@ -14,7 +14,7 @@ from typing import BinaryIO, Self
 from msgspec import Struct
 
 from tapedeck.errors import FileError, IncompleteError
-from tapedeck.model.exchange import Sanitized
+from tapedeck.model.exchange import Dependency, Sanitized
 from tapedeck.model.migrations import Migrations
 from tapedeck.redact.secret_traces import SecretTrace
 from tapedeck.tape import format2
@@ -37,6 +37,7 @@ class SpoolHeader(Struct, frozen=True, kw_only=True):
     """How many exchanges of the existing tape go first. With a count, sealing twice does not append twice."""
     replaces: int = 0
     """The modification time, in nanoseconds, of the existing tape that sealing may replace."""
+    dependencies: tuple[Dependency, ...] = ()
 
 
 class SpoolEntry(Struct, frozen=True):
@@ -63,6 +64,7 @@ class Spool:
             utc_offset=label.utc_offset,
             keep=label.keep,
             replaces=label.replaces,
+            dependencies=format2.store_dependencies(label.dependencies),
         )
         try:
             file = _open_locked(path, os.O_CREAT | os.O_EXCL)
@@ -162,6 +164,7 @@ def _restore_header(frame: Frame) -> SpoolHeader:
         utc_offset=stored.utc_offset,
         keep=stored.keep,
         replaces=stored.replaces,
+        dependencies=format2.restore_dependencies(stored.dependencies),
     )
 
 

@@ -11,7 +11,7 @@ from tapedeck.content.view import View
 from tapedeck.model.exchange import Request, Response
 from tapedeck.model.limits import BODY_BYTES
 from tapedeck.model.rules import Probe
-from tapedeck.transport.interface import StreamEnd, TransportError
+from tapedeck.transport.interface import Release, StreamEnd, TransportError
 
 _SHOWN_LINES = 3
 
@@ -22,7 +22,7 @@ class CommandTransport:
     def __init__(self, probe: Probe, timeout: float) -> None:
         self._probe, self._timeout = probe, timeout
 
-    async def send(self, request: Request, until: StreamEnd | None = None) -> Response:
+    async def send(self, request: Request, until: StreamEnd | None = None, release: Release | None = None) -> Response:
         probe, values = self._probe, View(request).tree["$"]
         environment = {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}
         environment |= {name: str(values[name]) for name in probe.values}

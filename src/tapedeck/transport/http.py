@@ -20,7 +20,7 @@ from tapedeck.model.limits import BODY_BYTES
 from tapedeck.model.settings import Target
 from tapedeck.transport.connection_options import FRAMING_HEADERS, added_headers, tls_context
 from tapedeck.transport.in_process import connect_to_app
-from tapedeck.transport.interface import StreamEnd, Transport, TransportError, UnreachableError
+from tapedeck.transport.interface import Release, StreamEnd, Transport, TransportError, UnreachableError
 from tapedeck.transport.network import NETWORK_ERRORS, NetworkConnection, root_cause
 
 _CONNECT_SECONDS = 10.0
@@ -40,6 +40,16 @@ async def open_transports(target: Target, count: int) -> AsyncIterator[list[Tran
         yield [HttpTransport(target, connection) for connection in connections]
 
 
+def send_once(target: Target, tls: ssl.SSLContext, request: Request) -> Response:
+    """Send one request on a connection of its own, from a thread that has no event loop."""
+
+    async def send() -> Response:
+        async with NetworkConnection(target.url, tls, http2=False) as connection:
+            return await HttpTransport(target, connection).send(request)
+
+    return asyncio.run(send())
+
+
 class HttpTransport:
     """Sends requests on one connection, which leads to the network or to an app in this process."""
 
@@ -47,19 +57,24 @@ class HttpTransport:
         self._url, self._timeout, self._connection = httpx.URL(target.url), target.timeout, connection
         self._timeouts = {"connect": min(0.9 * target.timeout, _CONNECT_SECONDS)}
         self._error_hint = "; does the target speak HTTP/2?" if target.http2 else ""
+        self._can_hold_a_byte = not (target.app or target.http2)
         added = added_headers(target)
         names = {name.lower() for name, _ in added}
         self._replaced_names = names | FRAMING_HEADERS | {"host"}
         self._host = [] if "host" in names else [(b"Host", self._url.netloc)]
         self._added = [(name.encode(), value.encode("latin-1")) for name, value in join_cookies(added)]
 
-    async def send(self, request: Request, until: StreamEnd | None = None) -> Response:
+    async def send(self, request: Request, until: StreamEnd | None = None, release: Release | None = None) -> Response:
         """Return the decoded response. The time-out covers the whole exchange, not each read."""
         head: Response | None = None
-        body = bytearray()
+        body, outgoing = bytearray(), self._to_httpx_request(request)
+        if release and self._can_hold_a_byte:
+            outgoing.extensions["release"] = release
+        elif release:
+            await release()
         try:
             async with asyncio.timeout(self._timeout):
-                response = await self._connection.handle_async_request(self._to_httpx_request(request))
+                response = await self._connection.handle_async_request(outgoing)
                 async with aclosing(response):
                     pairs = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in response.headers.raw]
                     head = Response(status=response.status_code, headers=tuple(pairs))

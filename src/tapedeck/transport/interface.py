@@ -1,16 +1,18 @@
 """The interface that every transport implements, and its errors."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 from tapedeck.model.exchange import Request, Response
 
 type StreamEnd = Callable[[Response], bool]
 """Given the response so far, returns whether to stop reading a stream that would stay open."""
+type Release = Callable[[], Awaitable[None]]
+"""Is awaited when all of a request but its last byte is sent, so that several requests can end at one moment."""
 
 
 class Transport(Protocol):
-    async def send(self, request: Request, until: StreamEnd | None = None) -> Response:
+    async def send(self, request: Request, until: StreamEnd | None = None, release: Release | None = None) -> Response:
         """Return the response without its content coding, or raise TransportError."""
 
 

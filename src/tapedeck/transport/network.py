@@ -80,6 +80,7 @@ class NetworkConnection(httpx.AsyncBaseTransport):
 
     async def _send(self, request: httpcore.Request) -> httpcore.Response:
         self._backend.repairer = ResponseRepairer(request.method.decode())
+        self._backend.release = request.extensions.get("release")
         return await self._connection.handle_async_request(request)
 
     def _is_stale(self) -> bool:

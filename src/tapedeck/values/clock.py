@@ -11,10 +11,10 @@ from math import ceil
 from tapedeck.content.address import format_address
 from tapedeck.content.names_and_ids import label_of
 from tapedeck.content.times import Time, match_time, read_time, zone_spelling
+from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.suite import Case, Noise
 from tapedeck.values.classes import EQUAL, ValueClasses
 from tapedeck.values.evidence import Evidence, Mismatch, Observed
-from tapedeck.values.shapes import NUMBER
 from tapedeck.values.table import Row
 from tapedeck.values.timeline import Timeline
 

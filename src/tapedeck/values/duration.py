@@ -12,10 +12,11 @@ from msgspec.structs import replace
 
 from tapedeck.content.address import ValuePath
 from tapedeck.content.names_and_ids import label_of, split_words
+from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.suite import Noise
 from tapedeck.values.evidence import Evidence, Mismatch, Observed
 from tapedeck.values.holes import Hole
-from tapedeck.values.shapes import DURATION, NUMBER
+from tapedeck.values.shapes import DURATION
 from tapedeck.values.table import Row
 from tapedeck.values.timeline import Timeline
 

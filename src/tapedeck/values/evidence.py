@@ -8,9 +8,10 @@ from typing import Literal, NamedTuple
 
 from tapedeck.content.address import ValuePath
 from tapedeck.content.names_and_ids import label_of
+from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.exchange import Exchange, Sanitized
 from tapedeck.model.suite import Case, Noise
-from tapedeck.values.shapes import NUMBER, number_shape, token_pattern
+from tapedeck.values.shapes import number_shape, token_pattern
 from tapedeck.values.table import Row, Table
 from tapedeck.values.timeline import Timeline, utc_offset
 

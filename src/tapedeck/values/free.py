@@ -4,10 +4,11 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
+from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.suite import Noise
 from tapedeck.values.classes import EQUAL, ValueClasses
 from tapedeck.values.evidence import Evidence, Mismatch, Observed, is_random
-from tapedeck.values.shapes import NUMBER, family_of, is_measure
+from tapedeck.values.shapes import family_of, is_measure
 from tapedeck.values.table import Row
 
 

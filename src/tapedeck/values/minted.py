@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from tapedeck.content import jwt
 from tapedeck.content.address import ValuePath
 from tapedeck.content.times import read_time
+from tapedeck.content.value_tree import NUMBER
 from tapedeck.content.view import View
 from tapedeck.model.suite import Case, Noise
 from tapedeck.values import jwt_claims
@@ -18,7 +19,7 @@ from tapedeck.values.candidates import Candidate, find_candidates, is_made_up, n
 from tapedeck.values.classes import ValueClasses
 from tapedeck.values.evidence import Evidence, Hide, Mismatch, Observed, is_random
 from tapedeck.values.holes import Hole
-from tapedeck.values.shapes import COUNTER, NUMBER, family_of, is_measure
+from tapedeck.values.shapes import COUNTER, family_of, is_measure
 from tapedeck.values.table import Row
 
 _TOKENS = "token"

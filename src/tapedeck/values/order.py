@@ -69,5 +69,5 @@ def _element_ids(order: ListOrder, ids: dict[tuple[int, ValuePath], str]) -> fro
     """The ids of a list's elements, if each has its own. The parts of a page and of the headers are no such list."""
     case, _, path = order.place
     found = frozenset(ids.get((case, (*path, n)), "") for n in range(len(order.elements)))
-    is_data = path[0] != "header" and path[:2] != ("/", "html") and path[0] != "line"
+    is_data = path[0] not in ("header", "line", "path") and path[:2] != ("/", "html")
     return found if is_data and "" not in found and len(found) == len(order.elements) else frozenset()

@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from tapedeck.content import jwt
 from tapedeck.content.names_and_ids import UUID
 from tapedeck.content.times import read_time
+from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.suite import Noise
 
 COUNTER = "counter"
@@ -20,7 +21,6 @@ COUNTER = "counter"
 TEMPLATE = "template"
 """The shape of a list whose length varies, and whose first golden element stands for all its elements."""
 
-NUMBER = re.compile(r"[-+]?\d{1,400}(?:\.\d{1,400})?(?:[eE][-+]?\d{1,3})?")
 GROUPED = re.compile(r"(?<![\w,.])-?\d{1,3}(?:,\d{3}){1,8}(?:\.\d{1,20})?(?![\w,])")
 DURATION = re.compile(r"(?<![\w.])(\d{1,20}(?:\.\d{1,20})?) ?(ns|[µμu]s|ms|s|secs?|seconds?|milliseconds?)\b")
 AGO = re.compile(

@@ -21,14 +21,14 @@ from tapedeck.content.names_and_ids import (
 )
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.times import read_time, time_in_list
-from tapedeck.content.value_tree import Blob, Element, Value, cast_like, type_name
+from tapedeck.content.value_tree import NUMBER, Blob, Element, Value, cast_like, type_name
 from tapedeck.content.view import View, open_nested
 from tapedeck.model.exchange import Sanitized, Surrogate
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Case, Noise
 from tapedeck.values.classes import replace_ids
 from tapedeck.values.hidden import find_hidden_surrogates, find_surrogate_holes
-from tapedeck.values.shapes import NUMBER, TEMPLATE, sorted_words
+from tapedeck.values.shapes import TEMPLATE, sorted_words
 from tapedeck.values.text_parts import BASE64_BLOCK, varying_parts
 
 _UNDECODED = re.compile("[\ud800-\udfff]")  # a suite cannot quote a part that holds these

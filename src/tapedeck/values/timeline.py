@@ -13,7 +13,7 @@ from math import inf
 from zoneinfo import ZoneInfo, available_timezones
 
 from tapedeck.content.times import DAY, YEAR, Time, calendar_index, read_time
-from tapedeck.model.exchange import Exchange
+from tapedeck.model.exchange import CallRequest, Exchange
 from tapedeck.model.suite import Case
 
 _UNITS = ("minute", "hour", "day", "week", "month", "year")
@@ -72,7 +72,8 @@ class Timeline:
         self._most = max(self._most, live.ended - case.started)
         self._first = min(self._first[0], case.started), min(self._first[1], live.started)
         self._now = case.started + case.elapsed, live.ended
-        self._skews = {(0.0, 0.0), (case.skew, skew_of(live))}
+        if not isinstance(live.response, CallRequest):  # a call does not show the service's clock
+            self._skews = {(0.0, 0.0), (case.skew, skew_of(live))}
         self._live_zone = utc_offset(live.started)
 
     @property

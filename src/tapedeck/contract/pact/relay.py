@@ -22,9 +22,9 @@ from tapedeck.model.suite import SECRET_PREFIX
 from tapedeck.redact.replace_values import SurrogateReplacer
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.service.lifecycle import START_HINT
-from tapedeck.stub.server import serve_http
 from tapedeck.transport.http import open_transports
 from tapedeck.transport.interface import TransportError, UnreachableError
+from tapedeck.transport.server import serve_http
 
 
 class Relay:

@@ -74,10 +74,10 @@ function table(titles, rows) {
   return el("table", head, rows.map(([mark, ...cells]) => el(`tr.${mark}`, cells.map((cell) => el("td", cell)))));
 }
 
-function sideBySide(rows) {
+function sideBySide(rows, isRace) {
   const shown = rows.map(([mark, address, golden, live]) =>
     mark === "fold" ? [mark, `… ${address}`, "", ""] : [mark, address, golden || "absent", live || "absent"]);
-  return table(["address (~ may vary)", "golden", "live"], shown);
+  return table(isRace ? ["effect", "in turn", "at once"] : ["address (~ may vary)", "golden", "live"], shown);
 }
 
 function command(name, text) {
@@ -92,13 +92,14 @@ function command(name, text) {
 function caseBody(each) {
   const differences = each.differences ?? [];
   const marked = new Set(each.rows?.filter(([mark]) => mark === "changed").map(([, address]) => address));
-  const others = differences.filter(([path]) => !marked.has(path));
+  const isRace = differences[0]?.[0] === "race";
+  const others = isRace && each.rows ? [] : differences.filter(([path]) => !marked.has(path));
   return [
     el("p.quiet", [each.id, each.route, each.place, each.finding].filter(Boolean).join(" · ")),
     each.reason && el("p", each.reason),
     others.length > 0 && table(["address", "golden → live", "why"], others.map((row) => ["difference", ...row])),
     each.more && el("p.quiet", `… and ${number(each.more)} more differences`),
-    each.rows && sideBySide(each.rows),
+    each.rows && sideBySide(each.rows, isRace),
     each.rerun && command("rerun", each.rerun),
     each.curl && command("curl", each.curl),
   ];

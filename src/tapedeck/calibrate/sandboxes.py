@@ -1,0 +1,35 @@
+"""The live dependencies from which a calibration takes calls, and the check that the calls came."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from tapedeck.dependencies.forwarding import Forwarder
+from tapedeck.errors import IncompleteError, UsageError
+from tapedeck.model.exchange import Sanitized
+from tapedeck.model.rules import DependencySetting
+from tapedeck.model.settings import Target
+from tapedeck.model.suite import Case
+from tapedeck.replay.calls import describe_silence, silent_dependencies
+from tapedeck.replay.sender import Unanswered
+from tapedeck.replay.write_guard import check_may_write
+
+
+def open_sandboxes(settings: Sequence[DependencySetting], target: Target) -> dict[str, Forwarder]:
+    """By name. Whether a call will write cannot be known before it comes, so any on another machine needs leave."""
+    sandboxes = {each.name: Forwarder(each, target.timeout) for each in settings}
+    for name, each in sandboxes.items():
+        check_may_write(replace(each.target, allow_writes=target.allow_writes), f"the calls to {name} may write")
+        each.check_is_up()
+    return sandboxes
+
+
+def check_calls_came(
+    cases: Sequence[Case], answers: Sequence[Sanitized | Unanswered], sandboxes: Mapping[str, Forwarder]
+) -> None:
+    """Fail if a dependency got none of the calls that it should, or if a sandbox failed one."""
+    called = {call.dependency for each in answers if isinstance(each, Sanitized) for call in each.calls}
+    if silent := sorted({*silent_dependencies(cases, answers), *(sandboxes.keys() - called)}):
+        raise UsageError(*describe_silence(silent))
+    for name in (name for name, each in sandboxes.items() if each.failure):
+        raise IncompleteError(f"the dependency {name} gave no answer to a call", "the suite is as it was; try again")

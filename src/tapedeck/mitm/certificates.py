@@ -1,0 +1,36 @@
+"""A certificate authority for one run, which signs a certificate for each host that a service calls over TLS."""
+
+import ipaddress
+import ssl
+import threading
+from pathlib import Path
+
+from cryptography import x509
+from mitmproxy.certs import CertStore
+
+_NAME = "tapedeck"
+
+
+class Authority:
+    def __init__(self, folder: Path) -> None:
+        """The folder holds its key, and so must be private."""
+        self._folder, self._store = folder, CertStore.from_store(folder, _NAME, 2048)
+        self._contexts: dict[str, ssl.SSLContext] = {}
+        self._lock = threading.Lock()
+        self.certificate = folder / f"{_NAME}-ca-cert.pem"
+
+    def context_for(self, host: str) -> ssl.SSLContext:
+        with self._lock:
+            if host not in self._contexts:
+                file = self._folder / f"host-{len(self._contexts)}.pem"
+                file.write_bytes(self._store.get_cert(host, [_subject(host)]).cert.to_pem())
+                self._contexts[host] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+                self._contexts[host].load_cert_chain(file, self._folder / f"{_NAME}-ca.pem")
+            return self._contexts[host]
+
+
+def _subject(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)

@@ -1,0 +1,91 @@
+"""Record the calls that a service makes to its dependencies, and forward each to the real one."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from queue import SimpleQueue
+
+from msgspec.structs import replace
+
+from tapedeck.dependencies.endpoints import Endpoints
+from tapedeck.dependencies.forwarding import Forwarder
+from tapedeck.dependencies.urls import variable_of
+from tapedeck.model.exchange import Dependency, Exchange, Request, Response
+from tapedeck.model.limits import CALL_SECONDS
+from tapedeck.model.phrases import list_some
+from tapedeck.model.rules import DependencySetting
+from tapedeck.service.shell_process import wait_for
+
+_QUIET_SECONDS = 1.0
+
+
+class CallCapture:
+    def __init__(self, settings: Sequence[DependencySetting], timeout: float) -> None:
+        self._settings = settings
+        self._forwarders = {each.name: Forwarder(each, timeout) for each in settings}
+        self.dependencies = tuple(each.dependency for each in self._forwarders.values())
+        self.secrets = [text for each in self._forwarders.values() for text in each.secrets]
+        """The parts of their URLs that must not reach the tape."""
+        self._endpoints = Endpoints(self.dependencies, self._forward, passes_others=True)
+        self._calls: SimpleQueue[Exchange] = SimpleQueue()
+        self._called: set[str] = set()
+        self._under_way: set[object] = set()
+        self._last_call = 0.0
+
+    @contextmanager
+    def listen(self, *, starts_service: bool) -> Iterator[dict[str, str]]:
+        """Yield the variables for a service that is to be started."""
+        for forwarder in self._forwarders.values():
+            forwarder.check_is_up()
+        with self._endpoints.listen(self._settings, starts_service=starts_service):
+            yield self._endpoints.variables
+
+    def take(self) -> Iterator[Exchange]:
+        """The raw calls that have ended since the last time."""
+        return (self._calls.get() for _ in range(self._calls.qsize()))
+
+    def with_stored_urls(self, exchange: Exchange) -> Exchange:
+        if not self.dependencies:
+            return exchange
+        return replace(exchange, response=self._endpoints.with_stored_urls(exchange.response))
+
+    def wait_for_late_calls(self) -> None:
+        began = time.monotonic()
+
+        def is_quiet() -> bool:
+            return not self._under_way and time.monotonic() - max(began, self._last_call) >= _QUIET_SECONDS
+
+        if self.dependencies:
+            wait_for(is_quiet, CALL_SECONDS)
+
+    def warnings(self) -> Iterator[str]:
+        """They may hold secrets."""
+        for name, forwarder in self._forwarders.items():
+            if name not in self._called:
+                ways = f"{variable_of(name)}, the proxy variables, or the port of a [[dependency]]"
+                yield f"no call came to {name}; the service must use {ways}"
+            elif forwarder.failure:
+                yield f"a call to {name} failed, and is on the tape as a 502: {forwarder.failure}"
+        if hosts := sorted(self._endpoints.other_hosts):
+            yield f"the service also called {list_some(hosts)}, which a replay will refuse; --dependency records a host"
+
+    def _forward(self, dependency: Dependency, request: Request) -> Response:
+        started, ticket = time.time(), object()
+        self._under_way.add(ticket)
+        try:
+            response = self._forwarders[dependency.name].send(request)
+            self._called.add(dependency.name)
+            self._calls.put(
+                Exchange(
+                    origin=dependency.url,
+                    dependency=dependency.name,
+                    request=request,
+                    response=response,
+                    started=started,
+                    ended=time.time(),
+                )
+            )
+            return response
+        finally:
+            self._last_call = time.monotonic()
+            self._under_way.discard(ticket)

@@ -1,0 +1,165 @@
+"""Decide which exchange on a tape made each call: by the ids that they share, and then by time.
+
+Only an outline of each call is kept in memory. Calibration corrects a wrong choice, since it sends one case at a time.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+from msgspec.structs import replace
+
+from tapedeck.content.operations import Operation, operation_of
+from tapedeck.content.view import View
+from tapedeck.model.exchange import Sanitized, join_dependencies
+from tapedeck.model.limits import CALL_SECONDS
+from tapedeck.model.rules import HeaderChoice
+from tapedeck.model.suite import Call, Suite
+from tapedeck.reduce.golden_calls import (
+    CallMaker,
+    CallRoutes,
+    call_features,
+    issued_tokens,
+    tokens_used,
+    with_shared_calls,
+)
+from tapedeck.tape.file import Tape
+from tapedeck.values.echoes import ids_in
+
+_MOST_HOLDERS = 32  # an id that is in more calls than this, such as an account's, says nothing of their owners
+_MOST_SHARED = 200
+
+
+@dataclass(slots=True)
+class _Outline:
+    dependency: str
+    method: str
+    target: str
+    operation: Operation
+    status: int
+    started: float
+    ended: float
+    tokens: set[str]
+    route: str = ""
+    owner: int = 0
+    """The seq of the likeliest exchange so far, or 0."""
+    evidence: tuple[float, ...] = ()
+    sends_id_of_owner: bool = False
+
+
+class TapeCalls:
+    """Call `offer` for each exchange in order, then `settle`, and then the rest."""
+
+    def __init__(self, tapes: Sequence[Tape]) -> None:
+        self._tapes = tapes
+        self.dependencies = join_dependencies(*(tape.header.dependencies for tape in tapes))
+        self._calls: list[_Outline] = []
+        self._holders: defaultdict[str, list[tuple[_Outline, bool]]] = defaultdict(list)
+        self._used_tokens: set[str] = set()
+        self._writes: list[tuple[float, int]] = []
+        self._began = float("inf")
+        self._owned: defaultdict[int, list[_Outline]] = defaultdict(list)
+        routes = CallRoutes()
+        for call in self._read():
+            routes.observe(call)
+            self._add(call)
+        routes.infer_templates()
+        for each in self._calls:
+            each.route = routes.route(each.dependency, each.method, each.target, each.operation.name)
+        self._by_time = sorted(self._calls, key=_start)
+
+    def offer(self, seq: int, exchange: Sanitized, *, writes: bool) -> None:
+        """Let the exchange claim the calls for which it has better evidence than any before it."""
+        if not self._calls:
+            return
+        self._began = min(self._began, exchange.started)
+        if writes:
+            self._writes.append((exchange.started, seq))
+        first = bisect_left(self._by_time, exchange.started, key=_start)
+        if first == bisect_right(self._by_time, exchange.ended + CALL_SECONDS, key=_start):
+            return
+        during = self._by_time[first : bisect_right(self._by_time, exchange.ended, key=_start)]
+        groups = (self._holders.get(text, ()) for text in ids_in(exchange.request, exchange.response))
+        sharing = [holder for group in groups if len(group) <= _MOST_HOLDERS for holder in group]
+        counts, senders = Counter(id(call) for call, _ in sharing), {id(call) for call, sent in sharing if sent}
+        for call in chain(during, (call for call, _ in sharing)):
+            if exchange.started <= call.started <= exchange.ended + CALL_SECONDS:
+                shared, is_within = counts[id(call)], call.ended <= exchange.ended
+                clues = (
+                    (writes, bool(shared), is_within) if call.operation.writes else (is_within, bool(shared), writes)
+                )
+                if (evidence := (*clues, shared, exchange.started)) > call.evidence:
+                    call.owner, call.evidence, call.sends_id_of_owner = seq, evidence, id(call) in senders
+
+    def settle(self) -> None:
+        """Give each call that is left to the write just before it, and take the fetches of tokens from their owners."""
+        self._writes.sort()
+        for call in self._by_time:
+            before = bisect_right(self._writes, (call.started, float("inf"))) - 1
+            if not call.owner and before >= 0 and call.started - self._writes[before][0] <= CALL_SECONDS:
+                call.owner = self._writes[before][1]
+            if self._fetches_token(call):
+                call.owner = 0
+            self._owned[call.owner].append(call)
+        self._holders.clear()
+
+    def features(self, seq: int) -> list[str]:
+        calls = self._owned.get(seq, ())
+        return call_features((c.dependency, c.route, c.status) for c in calls) if self.dependencies else []
+
+    def added_to(self, suite: Suite, headers: HeaderChoice) -> Suite:
+        """The suite with the calls of its cases, whose `seq` must be their positions on the tapes."""
+        if not self.dependencies:
+            return suite
+        ends = {case.seq: case.started + case.elapsed for case in suite.cases}
+        wanted = {id(call) for call in chain(self._shared(), *(self._owned.get(seq, ()) for seq in ends))}
+        loaded = (pair for pair in zip(self._calls, self._read(), strict=True) if id(pair[0]) in wanted)
+        maker, calls = CallMaker(suite, headers), defaultdict[int, list[Call]](list)
+        for outline, live in sorted(loaded, key=lambda pair: pair[0].started):
+            calls[outline.owner].append(maker.make(live, outline.route, ends.get(outline.owner)))
+        cases = with_shared_calls([replace(case, calls=tuple(calls[case.seq])) for case in suite.cases], calls[0])
+        secrets = (*suite.secrets, *maker.served_surrogates.values())
+        return replace(suite, cases=tuple(cases), secrets=secrets, dependencies=self.dependencies)
+
+    def _read(self) -> Iterator[Sanitized]:
+        """A call that the sanitizer withheld has no status."""
+        return (call for tape in self._tapes for call in tape.calls() if call.response.status)
+
+    def _add(self, call: Sanitized) -> None:
+        request = call.request
+        operation = operation_of(View(request), call.response)
+        times = call.started, call.ended
+        outline = _Outline(
+            call.dependency,
+            request.method,
+            request.target,
+            operation,
+            call.response.status,
+            *times,
+            issued_tokens(call),
+        )
+        self._calls.append(outline)
+        self._used_tokens |= tokens_used(call)
+        sent = ids_in(request)
+        for text in sent | ids_in(call.response):
+            if len(holders := self._holders[text]) <= _MOST_HOLDERS:
+                holders.append((outline, text in sent))
+
+    def _fetches_token(self, call: _Outline) -> bool:
+        """A token that is fetched for what a client sent, such as a user's login code, belongs to its case."""
+        return bool(call.tokens & self._used_tokens) and not call.sends_id_of_owner
+
+    def _shared(self) -> Iterator[_Outline]:
+        """A call with no owner on a route that others own is left out. Its exchange was just not recorded."""
+        owned = {(call.dependency, call.route) for call in self._calls if call.owner}
+        counts: Counter[tuple[str, str]] = Counter()
+        for call in self._owned.get(0, ()):
+            counts[route := (call.dependency, call.route)] += 1
+            if counts[route] <= _MOST_SHARED and (route not in owned or call.started < self._began or call.tokens):
+                yield call
+
+
+def _start(call: _Outline) -> float:
+    return call.started

@@ -1,0 +1,166 @@
+"""An HTTP/1.1 server that hands each request to a function. It can also take the tunnels of a forward proxy."""
+
+import select
+import socket
+import ssl
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from http.client import responses
+from socketserver import StreamRequestHandler, ThreadingTCPServer
+
+import h11
+from msgspec.structs import replace
+
+from tapedeck.content.compression import decompress_message, has_no_body
+from tapedeck.errors import UsageError
+from tapedeck.model.exchange import Request, Response
+from tapedeck.model.limits import BODY_BYTES
+
+type RequestHandler = Callable[[Request], Response]
+"""Takes and returns decoded bodies. For a status of 0 nothing is sent, and the client is left to give up."""
+type TunnelHandler = Callable[[str], ssl.SSLContext | socket.socket | None]
+"""Takes the `host:port` of a CONNECT. It gives a context to read the tunnel with, a socket to join it to, or None."""
+
+_DROPPED_HEADERS = ("content-encoding", "transfer-encoding", "connection", "keep-alive")
+_TLS_HANDSHAKE = b"\x16"
+
+
+@contextmanager
+def serve_http(respond: RequestHandler, port: int = 0, address: str = "127.0.0.1") -> Iterator[str]:
+    """Serve one request at a time until the block ends, and yield the server's origin."""
+    lock = threading.Lock()
+
+    def respond_in_turn(request: Request) -> Response:
+        with lock:
+            return respond(request)
+
+    with serve_concurrently(respond_in_turn, port, address, "choose another --port") as origin:
+        yield origin
+
+
+@contextmanager
+def serve_concurrently(
+    respond: RequestHandler, port: int, address: str, port_hint: str, tunnel: TunnelHandler = lambda _: None
+) -> Iterator[str]:
+    """Serve each connection on a thread of its own. A request from a tunnel gets its whole URL as its target."""
+    try:
+        server = _Server((address, port), _Handler)
+    except OSError as error:
+        raise UsageError(f"cannot listen on {address}:{port}: {error.strerror}", port_hint) from None
+    server.respond, server.tunnel, server.connections = respond, tunnel, set()
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://{address}:{server.server_address[1]}"
+        finally:
+            server.shutdown()
+            for connection in list(server.connections):  # a client that keeps one would go on talking to this server
+                with suppress(OSError):
+                    connection.shutdown(socket.SHUT_RDWR)
+
+
+class _Server(ThreadingTCPServer):
+    allow_reuse_address = daemon_threads = True
+    request_queue_size = 128
+    respond: RequestHandler
+    tunnel: TunnelHandler
+    connections: set[socket.socket]
+
+
+class _Handler(StreamRequestHandler):
+    disable_nagle_algorithm = True
+    server: _Server
+
+    def handle(self) -> None:
+        self._serve_on(self.connection, "")
+
+    def _serve_on(self, connection: socket.socket, origin: str) -> None:
+        self._socket, self._http = connection, h11.Connection(h11.SERVER)
+        self.server.connections.add(connection)
+        try:
+            with suppress(OSError, h11.ProtocolError):
+                try:
+                    self._serve(origin)
+                except h11.RemoteProtocolError as error:
+                    self._write("GET", Response(status=error.error_status_hint))
+        finally:
+            self.server.connections.discard(connection)
+
+    def _serve(self, origin: str) -> None:
+        while request := self._read():
+            if request.method == "CONNECT":
+                self._open_tunnel(request.target)
+                return
+            response = self.server.respond(replace(request, target=origin + request.target))
+            if not response.status:
+                self._socket.recv(1)
+                return
+            self._write(request.method, response)
+            if self._http.our_state is not h11.DONE:
+                return
+            self._http.start_next_cycle()
+
+    def _open_tunnel(self, authority: str) -> None:
+        other_end = self.server.tunnel(authority)
+        if other_end is None:
+            self._write("CONNECT", Response(status=502))
+            return
+        self._send(h11.Response(status_code=200, headers=[]))
+        if isinstance(other_end, socket.socket):
+            with other_end:
+                _relay(self._socket, other_end)
+        elif self._socket.recv(1, socket.MSG_PEEK) == _TLS_HANDSHAKE:
+            with other_end.wrap_socket(self._socket, server_side=True) as encrypted:
+                self._serve_on(encrypted, f"https://{authority}")
+        else:
+            self._serve_on(self._socket, f"http://{authority}")
+
+    def _read(self) -> Request | None:
+        head = self._next_event()
+        if not isinstance(head, h11.Request):
+            return None
+        if self._http.they_are_waiting_for_100_continue:
+            self._send(h11.InformationalResponse(status_code=100, headers=[]))
+        body = bytearray()
+        while isinstance(event := self._next_event(), h11.Data):
+            body += event.data
+            if len(body) > BODY_BYTES:
+                raise h11.RemoteProtocolError("the body is over the limit", 413)
+        headers = tuple((name.decode(), value.decode("latin-1")) for name, value in head.headers.raw_items())
+        target = head.target.decode("latin-1")
+        request = Request(method=head.method.decode(), target=target, headers=headers, body=bytes(body))
+        return decompress_message(request)
+
+    def _next_event(self) -> object:
+        while (event := self._http.next_event()) is h11.NEED_DATA:
+            self._http.receive_data(self._socket.recv(65536))
+        return event
+
+    def _write(self, method: str, response: Response) -> None:
+        response = _with_framing(method, response)
+        headers = [(name.encode(), value.strip().encode("latin-1", "replace")) for name, value in response.headers]
+        reason = responses.get(response.status, "")
+        head = h11.Response(status_code=response.status, headers=headers, reason=reason)
+        self._send(head, h11.Data(response.body), h11.EndOfMessage())
+
+    def _send(self, *events: h11.Event) -> None:
+        self._socket.sendall(b"".join(self._http.send(event) or b"" for event in events))
+
+
+def _relay(one: socket.socket, other: socket.socket) -> None:
+    """Pass bytes both ways, until either side closes."""
+    while True:
+        for source in select.select([one, other], [], [])[0]:
+            if not (data := source.recv(65536)):
+                return
+            (other if source is one else one).sendall(data)
+
+
+def _with_framing(method: str, response: Response) -> Response:
+    """Replace the recorded framing and coding headers, since the body is sent decoded and in one piece."""
+    dropped = _DROPPED_HEADERS if method == "HEAD" else (*_DROPPED_HEADERS, "content-length")
+    headers = tuple(pair for pair in response.headers if pair[0].lower() not in dropped)
+    if has_no_body(method, response):
+        return replace(response, headers=headers, body=b"")
+    return replace(response, headers=(*headers, ("Content-Length", str(len(response.body)))))
