@@ -37,12 +37,15 @@ bench: $(READY)
 	$(BIN)/python -m tests.bench.scaling_bars; scaling=$$?; $(BIN)/python -m tests.bench.replay_cpu $(CASES) && exit $$scaling
 
 # Check the claims on real services (tests/real/README.md). RIGS="moto oidc" picks some. The rigs call uv by name.
+CALL_RIGS ?= $(if $(filter file,$(origin RIGS)),verdaccio gitea)
 RIGS ?= kinto datasette gitea jupyter meilisearch meilisearch_eager moto roundup oidc synapse
 real: export PATH := $(if $(TOOLS),$(CURDIR)/.tools/bin:)$(PATH)
 real: export TAPEDECK := "$(CURDIR)/$(BIN)/tapedeck"
 real: $(READY)
 	@failed=; for rig in $(RIGS); do \
 		echo "== $$rig"; $(BIN)/python -m tests.real.check $$rig || failed="$$failed $$rig"; \
+	done; for rig in $(CALL_RIGS); do \
+		echo "== calls of $$rig"; $(BIN)/python -m tests.real.calls $$rig || failed="$$failed calls-of-$$rig"; \
 	done; test -z "$$failed" || { echo "failed:$$failed"; exit 1; }
 
 # Pin what pyproject.toml asks for. Existing pins stay, unless UPGRADE=--upgrade.

@@ -161,7 +161,7 @@ def main(name, install, serve, drive):
         case ["install"]:
             install("old")
             install("new")
-        case ["serve", "old" | "new" as which, port]:
+        case ["serve", "old" | "new" | "changed" as which, port]:
             with tempfile.TemporaryDirectory(prefix=f"rig-{name}-") as tmp:
                 serve(install(which), int(port), Path(tmp))
         case ["drive", base]:

@@ -33,6 +33,13 @@ def test_what_is_no_secret_stays(row):
     assert sanitized_text(row) == as_text(*row[:3])
 
 
+@pytest.mark.parametrize("token", ["Gt4-hook-bearer-3348", "Eq7-my-own-word-99", "deploy-hook-2031"])
+def test_a_value_that_is_a_whole_authorization_header_loses_all_of_its_token(token):
+    clean = Sanitizer(b"key").sanitize(exchange(request("POST /hooks", {"sends": f"Bearer {token}"})))
+    assert [len(mark.text) for mark in clean.surrogates] == [len(token)]
+    assert token[3:].encode() not in clean.request.body
+
+
 def test_an_international_phone_number_shows_by_its_shape():
     text = "TEL;TYPE=CELL:+1 415 555 0134, or +442079460958. At 09:30+01:00 it was +12.50, q=a+1798197311"
     clean = Sanitizer(b"key").sanitize(exchange("GET /", text)).response.body.decode()

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from tapedeck.model.exchange import Signature, SigningScheme, Timestamp
-from tapedeck.model.suite import Link, Noise
+from tapedeck.model.exchange import Dependency, Signature, SigningScheme, Timestamp
+from tapedeck.model.suite import Call, Link, Noise
 from tapedeck.suite import folder, ledger
-from tests.kit import case, request, response, suite
+from tests.kit import NOW, case, request, response, suite
 from tests.suite.test_format1 import contents
 
 FROZEN = Path(__file__).with_name("format-2-every-field")
@@ -32,8 +32,21 @@ SUITE = suite(
             Signature("header.x-signature", "stand-in", True, SCHEME, Timestamp("header.x-time", "1772357400", 1.5)),
         ),
     ),
+    case(
+        "POST /pay", {}, seq=3, failing=(("MAIL", 503), ("PAY", 0)),
+        calls=(
+            Call(dependency="PAY", route="POST /charges", request=request("POST /charges", {"ref": "j7"}),
+                 response=response(status=0), started=NOW, writes=True, noise={"$.ref": (Noise("id"),)}),
+            Call(dependency="MAIL", route="POST /", request=request("POST /", "sent", {"X-Signature": "stand-in"}),
+                 response=response(status=503), started=NOW + 1, writes=True, delay=0.25, after=0,
+                 signatures=(Signature("header.x-signature", "stand-in", True, SCHEME),)),
+            Call(dependency="PAY", route="GET /keys", request=request("GET /keys"), response=response({"keys": []}),
+                 started=NOW, shared=True),
+        ),
+    ),
+    dependencies=(Dependency("PAY", "https://pay.test/v1"), Dependency("MAIL", "https://mail.test/*")),
 )  # fmt: skip
-DIGESTS = ["3223d5076b4e3352", "58f4adddbd9fd6aa"]
+DIGESTS = ["3223d5076b4e3352", "58f4adddbd9fd6aa", "8d6ace20307cb9bc"]
 
 
 def test_the_frozen_files_are_read_and_written_again_byte_for_byte():

@@ -4,9 +4,10 @@ from pathlib import Path
 
 import msgpack
 import pytest
+from msgspec.structs import replace
 
 from tapedeck.errors import FileError
-from tapedeck.model.exchange import Place, Signature, SigningScheme, Surrogate, TapeHeader, Timestamp
+from tapedeck.model.exchange import Dependency, Place, Signature, SigningScheme, Surrogate, TapeHeader, Timestamp
 from tapedeck.model.progress import finish
 from tapedeck.results.tapes import SalvageResult
 from tapedeck.tape.file import MIGRATIONS, TAPE, Tape, write_tape
@@ -16,6 +17,7 @@ from tapedeck.tape.salvage import salvage
 from tests.kit import request, response, sanitized
 
 FROZEN = Path(__file__).with_name("v1.tape")
+PAY = Dependency("PAY", "https://pay.test/v1")
 HEADER = TapeHeader(key_fingerprint="0123456789abcdef", utc_offset=3600, places=(Place("tokens", "$.sha1"),))
 EXCHANGES = [
     sanitized(
@@ -75,6 +77,15 @@ def test_a_tape_with_signatures_has_format_2_and_is_read_written_and_salvaged_as
     assert list(Tape(frozen)) == SIGNED
     finish(salvage(frozen, Path("new.tape")))
     assert write(Path("t.tape"), SIGNED).read_bytes() == Path("new.tape").read_bytes() == frozen.read_bytes()
+
+
+def test_a_tape_with_calls_is_read_and_written_as_it_was_frozen_and_salvaged_without_its_header():
+    frozen, call = FROZEN.with_name("v2-calls.tape"), sanitized("POST /charges", origin=PAY.url, dependency=PAY.name)
+    finish(write_tape(Path("t.tape"), replace(HEADER, dependencies=(PAY,)), [call, *EXCHANGES]))
+    assert Path("t.tape").read_bytes() == frozen.read_bytes()
+    assert (list(Tape(frozen)), list(Tape(frozen).calls())) == (EXCHANGES, [call])
+    finish(salvage(save_as_tape(frozen.read_bytes().replace(b"key_fingerprint", b"damaged-at-this")), Path("new.tape")))
+    assert (Tape(Path("new.tape")).header.dependencies, list(Tape(Path("new.tape")).calls())) == ((PAY,), [call])
 
 
 def test_an_older_tape_is_migrated_when_it_is_read_or_salvaged(monkeypatch):

@@ -45,6 +45,6 @@ def demo(
             console.out().print(Text(f"\n{number}. {step.title}", "bold"))
             console.out().print(Text(f"$ tapedeck {shlex.join(step.argv)}", "cyan"))
     console.out().print(
-        Text("\nThe faithful refactor passed, and the careless one was caught. Now try your own service.", "bold")
+        Text("\nThe faithful refactor passed, and the other two were caught. Now try your own service.", "bold")
     )
     console.suggest_next(["record", "--target", "http://127.0.0.1:8000", "--port", "8080", "-o", "traffic.tape"])

@@ -14,16 +14,17 @@ from tapedeck.values.call_steps import call_addresses
 def line_up_calls(
     case: Case, live: Sequence[Sanitized], shared: Sequence[Call], live_form: LiveForm, *, loosely: bool = False
 ) -> list[CallPair]:
-    """First the case's own calls, and then the live ones that are none of those. These may be shared calls."""
+    """First the case's own calls, then the live ones that are added, and then those that are shared calls."""
     own, parsed = case.own_calls, [LiveCall(each.dependency, each.request) for each in live]
     pairs = pair_calls(own, parsed, live_form, loosely=loosely)
     found: list[tuple[Call | None, Sanitized | None]] = [
         (call, live[pairs[i]] if i in pairs else None) for i, call in enumerate(own)
     ]
-    for j in sorted(set(range(len(live))) - set(pairs.values())):
-        is_polled_again = case.pending and parsed[j].nearest_on_route(own)
-        if not is_polled_again:
-            found.append((parsed[j].nearest_on_route(shared, live_form), live[j]))
+    unpaired = sorted(set(range(len(live))) - set(pairs.values()))
+    others = (j for j in unpaired if not (case.pending and parsed[j].nearest_on_route(own)))  # a poll calls again
+    found += sorted(
+        ((parsed[j].nearest_on_route(shared, live_form), live[j]) for j in others), key=lambda p: bool(p[0])
+    )
     names = (each.dependency for golden, made in found for each in [golden or made] if each)
     return [CallPair(address, *pair) for address, pair in zip(call_addresses(names), found, strict=True)]
 

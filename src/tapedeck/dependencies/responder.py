@@ -19,7 +19,7 @@ from tapedeck.model.limits import CALL_SECONDS
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Call, Case, Suite
 from tapedeck.values.call_matching import LiveCall
-from tapedeck.values.echoes import Echoes, ids_in, made_by_dependency, new_ids
+from tapedeck.values.echoes import Changes, Echoes, ids_in, made_by_dependency, new_ids
 from tapedeck.values.timeline import skew_of
 
 HOLD_SECONDS = 0.05
@@ -62,6 +62,7 @@ class CallResponder:
         self._how, self._learning = how, learning
         self._states = [_CaseState(case, case.own_calls) for case in cases]
         self._positions = {case.id: number for number, case in enumerate(cases)}
+        self._settled = {case.id for case in suite.cases if case.calibrated}
         self._current = -1
         self._overdue: list[_CaseState] = []
         self._shared = [call for case in cases for call in case.calls if call.shared] or suite.shared_calls
@@ -87,7 +88,7 @@ class CallResponder:
         with self._lock:
             state.exchange, self._skew = exchange, skew_of(exchange)
             if case.noise:
-                self._echoes.learn(case.response, exchange.response, case.noise, any_id=False)
+                self._echoes.learn(case.response, exchange.response, case.noise)
         is_hopeless = all((call.dependency, call.route) in self._given_up for call in state.waiting)
         seconds = self._quiet if is_hopeless else CALL_SECONDS
         await _wait_until(lambda: not state.waiting and not self._under_way, seconds)
@@ -95,9 +96,10 @@ class CallResponder:
             if state.waiting:
                 self._given_up.update((call.dependency, call.route) for call in state.waiting)
                 self._overdue.append(state)
-        if case.failing and (self._how.finds_owners or not case.response.status):
+        calls_are_unknown = self._how.finds_owners or not case.response.status
+        if calls_are_unknown and case.failing:
             await asyncio.sleep(CALL_SECONDS)  # nothing is known yet of how long the service goes on trying
-        elif self._how.finds_owners and case.writes:
+        elif calls_are_unknown and case.writes:
             await self.drain()
 
     async def drain(self) -> None:
@@ -170,10 +172,9 @@ class CallResponder:
         found = live.nearest(self._awaited(live, may_be_early=not shared), live_form)
         if earlier := self._repeated_case(live, found[0] if found else None):
             return None, earlier
-        if not found and not shared and self._learning:
-            found = live.nearest(
-                ((c, current) for c in current.waiting if live.has_route_of(c, loosely=True)), live_form
-            )
+        if not found and self._learning and not live.nearest_on_route(self._examples):
+            alike = (call for call in current.waiting if live.has_route_of(call, loosely=True))
+            found = live.nearest(((call, current) for call in alike), live_form)
         if found:
             golden, state = found
             state.waiting[:] = [call for call in state.waiting if call is not golden]
@@ -194,7 +195,8 @@ class CallResponder:
             return iter(())
         states = [self._states[self._current], *self._overdue[: -_NEARBY_CASES - 1 : -1]]
         if self._how.finds_owners and may_be_early:
-            states += self._states[self._current + 1 : self._current + _NEARBY_CASES]
+            later = self._states[self._current + 1 : self._current + _NEARBY_CASES]
+            states += (state for state in later if state.case.id not in self._settled)
         return ((call, state) for state in states for call in state.waiting if live.has_route_of(call))
 
     def _repeated_case(self, live: LiveCall, awaited: Call | None) -> _CaseState | None:
@@ -209,7 +211,7 @@ class CallResponder:
         return found[1] if not awaited or live.distance(awaited, self._echoes.live_form) else None
 
     def _recorded_answer(self, golden: Call, case: Case, live: LiveCall) -> Response:
-        _learn(self._echoes, golden, live, any_id=self._learning or not case.calibrated)
+        _learn(self._echoes, golden, live, "ids" if self._learning or not case.calibrated else "noise")
         return self._echoes.bind(golden.response, self._seconds_since(golden, case))
 
     def _borrowed_answer(self, state: _CaseState, live: LiveCall) -> Response | None:
@@ -220,7 +222,7 @@ class CallResponder:
         if not golden:
             return None
         state.echoes = state.echoes or self._echoes.branch()
-        _learn(state.echoes, golden, live, any_id=True)
+        _learn(state.echoes, golden, live, "all")
         renewed = new_ids(made_by_dependency(golden.response, [golden.request])) if golden.writes else {}
         return state.echoes.bind(golden.response, self._seconds_since(golden, state.case), renewed)
 
@@ -242,9 +244,9 @@ class CallResponder:
         return current
 
 
-def _learn(echoes: Echoes, golden: Call, live: LiveCall, *, any_id: bool) -> None:
+def _learn(echoes: Echoes, golden: Call, live: LiveCall, changes: Changes) -> None:
     ours, theirs = (compared_part(each, HeaderChoice()) for each in (golden.request, live.request))
-    echoes.learn(ours, theirs, golden.noise, any_id=any_id)
+    echoes.learn(ours, theirs, golden.noise, changes)
 
 
 def _succeeds(call: Call) -> bool:

@@ -71,7 +71,7 @@ class Translation:
         """A call of the other run, as if it had come so many seconds later. Its answer echoes the suite's values."""
         step, then = to_step(case, call, "", _EVERY_HEADER), round(call.started + seconds, 3)
         moved, echoes = self.case(step, then), self._echoes.branch()
-        echoes.learn(step.response, moved.response, step.noise, any_id=False)
+        echoes.learn(step.response, moved.response, step.noise)
         return replace(from_step(moved, call), response=echoes.bind(call.response, seconds, self._ids), started=then)
 
     def shared_calls(self, other: Suite, suite: Suite) -> list[Call]:

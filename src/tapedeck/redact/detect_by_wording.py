@@ -13,7 +13,7 @@ _LINK_PATH = re.compile(r"https?://[^\s/]++(/[\w./~=-]{16,400}+)")
 _OPERATOR = r"(?i:eq|ne|co|sw|ew|[gl][te]|(?:not )?(?:i?like|in)|contains|equals)"
 _NAME = re.compile(
     r"""(?<![\w.-])(?:(?P<option>--[a-z][\w-]{1,60}+) (?!-)|(?P<name>-{0,2}[A-Za-z_][\w.-]{1,60}+)(?:(?P<tag>>)"""
-    rf"""|(?P<filter>[`")]?(?: {_OPERATOR} ?[(\[]?(?=\\?["'\d])|(?:=|\|\|\$?|[,:]){_OPERATOR}(?:=\(?|\|\||[,:])"""
+    rf"""|(?P<filter>[`")]?(?: {_OPERATOR}\b ?[(\[]?(?=\\?["'\d])|(?:=|\|\|\$?|[,:]){_OPERATOR}(?:=\(?|\|\||[,:])"""
     r"""| ?(?:===?|!==?|<>|=~|~) ?)|(?P<argument>, ?)(?=\\?'))"""
     r"""|\\?["']?[ \t]{0,8}+(?:=>|:=|[:=])[ \t]{0,8}+(?P<block>[|>][+-]?\r?\n[ \t]++)?))"""
 )
@@ -44,11 +44,18 @@ def detect_by_wording(text: str, *, is_program: bool = False) -> Iterator[TextDe
     if "@" in text:
         yield from (TextDetection(*match.span(1), "credential") for match in USERINFO.finditer(text))
     if "Bearer " in text or "Basic " in text or "Token " in text:
-        yield from (TextDetection(*m.span(1), "credential") for m in _SCHEME.finditer(text) if looks_generated(m[1]))
+        schemes = (m for m in _SCHEME.finditer(text) if looks_generated(m[1]) or _is_a_header_value(m))
+        yield from (TextDetection(*match.span(1), "credential") for match in schemes)
     if "://" in text:
         yield from _find_tokens_in_links(text)
     if any(sign in text for sign in (":", "=", ">", "--", "'", '"', "||", "~", " eq ", ",eq,")):
         yield from _find_named_values(text, is_program)
+
+
+def _is_a_header_value(scheme: re.Match[str]) -> bool:
+    """A line that is nothing but a scheme and a token is no sentence, so the token need not look random."""
+    text, (start, end) = scheme.string, scheme.span()
+    return text[start - 1 : start] in "\n" and text[end : end + 1] in "\n" and any(map(str.isdigit, scheme[1]))
 
 
 def _find_tokens_in_links(text: str) -> Iterator[TextDetection]:

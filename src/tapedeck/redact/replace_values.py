@@ -30,8 +30,8 @@ _format_address_cached = lru_cache(maxsize=1024)(format_address)
 class SecretReplacer:
     """Rewrites one side of an exchange, and adds a mark for each surrogate that it puts there."""
 
-    def __init__(self, vault: Vault, message: Message, marks: list[Surrogate]) -> None:
-        self._vault, self._marks = vault, marks
+    def __init__(self, vault: Vault, message: Message, marks: list[Surrogate], *, is_call: bool) -> None:
+        self._vault, self._marks, self._is_call = vault, marks, is_call
         self._side: Literal["request", "response"] = "request" if isinstance(message, Request) else "response"
 
     def edits(self, index: LeafIndex, changes: HitsByLeaf) -> tuple[dict[ValuePath, Value], bool]:
@@ -69,9 +69,9 @@ class SecretReplacer:
         return apply_hits(text, hits)
 
     def _mark(self, hits: list[Hit[KnownSecret]], address: str) -> None:
-        """A request's mark holds the plain surrogate, for replay to replace. A response's holds the spelling used."""
+        """A mark holds the spelling used. In a client's request it holds the plain surrogate, for replay to replace."""
         for _, _, new, entry in hits:
-            text = entry.surrogate if self._side == "request" else new
+            text = entry.surrogate if self._side == "request" and not self._is_call else new
             self._marks.append(Surrogate(text, entry.kind, self._side, address, entry.name))
 
 

@@ -236,12 +236,13 @@ class Sanitizer:
         return tuple(dict.fromkeys(marks))
 
     def _scrub(self, index: LeafIndex, changes: HitsByLeaf, exchange: Exchange, marks: list[Surrogate]) -> Any:
+        is_call = bool(exchange.dependency)
         if index.is_prefiltered:
-            if done := self._scrub_prefiltered(index, changes, marks):
+            if done := self._scrub_prefiltered(index, changes, marks, is_call):
                 return done
             index = LeafIndex(index.view)
             changes = self._detect_and_learn(index, exchange)
-        replacer = SecretReplacer(self.vault, index.view.message, marks)
+        replacer = SecretReplacer(self.vault, index.view.message, marks, is_call=is_call)
         hidden = {} if isinstance(exchange, Sanitized) else self._duplicate_key_edits(index, exchange.request)
         for _ in range(LAYERS):
             edits, finished = replacer.edits(index, changes)
@@ -252,10 +253,12 @@ class Sanitizer:
             changes = self._detect_and_learn(index, exchange)
         raise RuntimeError("replacing does not settle")
 
-    def _scrub_prefiltered(self, index: LeafIndex, changes: HitsByLeaf, marks: list[Surrogate]) -> Message | None:
+    def _scrub_prefiltered(
+        self, index: LeafIndex, changes: HitsByLeaf, marks: list[Surrogate], is_call: bool
+    ) -> Message | None:
         """None if one round of replacing is not enough, or if a known secret remains in the result."""
         own: list[Surrogate] = []
-        edits, finished = SecretReplacer(self.vault, index.view.message, own).edits(index, changes)
+        edits, finished = SecretReplacer(self.vault, index.view.message, own, is_call=is_call).edits(index, changes)
         message: Message = splice_prefiltered(index.view, edits) if edits else index.view.message
         if not finished or self.vault.hits(_raw_text(message, "latin-1")):
             return None

@@ -5,6 +5,7 @@ import re
 import string
 from collections import ChainMap
 from collections.abc import Iterable, Mapping
+from typing import Literal
 
 from tapedeck.content.address import ValuePath, format_address
 from tapedeck.content.alignment import find_text_counterpart
@@ -17,6 +18,9 @@ from tapedeck.model.suite import Noise
 from tapedeck.values.candidates import find_candidates, is_distinct
 from tapedeck.values.classes import replace_ids
 from tapedeck.values.holes import locate
+
+type Changes = Literal["noise", "ids", "all"]
+"""Which changed values an answer echoes: known noise, also any id or time, or all of them."""
 
 _SHORTEST_ALONE = 6  # a shorter value is bound only under its own name
 _FURTHEST_AHEAD = 400 * DAY
@@ -43,8 +47,10 @@ class Echoes:
         """Only for a value that is surely an id, and so the same wherever it stands."""
         return self._live.get(("", golden)) if looks_generated(golden) and not read_time(golden) else None
 
-    def learn(self, golden: Message, live: Message, noise: Mapping[str, tuple[Noise, ...]], *, any_id: bool) -> None:
-        """Pair the values that vary. With `any_id`, the noise is not known yet, and every changed id or time counts."""
+    def learn(
+        self, golden: Message, live: Message, noise: Mapping[str, tuple[Noise, ...]], changes: Changes = "noise"
+    ) -> None:
+        """Pair the values that have changed."""
         theirs = View(live)
         for leaf in (leaf for leaf in View(golden).leaves if _is_text(leaf.value)):
             old, value = str(leaf.value), theirs.get(leaf.path)
@@ -55,7 +61,8 @@ class Echoes:
                     self._times[old] = old  # the service chose it, so it does not move with the dependency's clock
                 continue
             holes = [hole for each in noise.get(format_address(leaf.path), ()) if (hole := locate(old, each))]
-            if holes or (any_id and not leaf.holds_document and (is_distinct(old) or read_time(old))):
+            counts = changes == "all" or (changes == "ids" and (is_distinct(old) or read_time(old)))
+            if holes or (counts and not leaf.holds_document):
                 self._live[_key(leaf, old)] = new
             for hole in holes:
                 if hole.noise.text and (part := find_text_counterpart(old, hole.start, hole.end, new)):
@@ -95,7 +102,10 @@ def ids_in(*messages: Message) -> set[str]:
 
 def new_ids(texts: Iterable[str]) -> dict[str, str]:
     """For each id, a random one of the same form."""
-    return {text: _renew(text) for text in sorted(texts)}
+    renewed: dict[str, str] = {}
+    for text in sorted(texts, key=len):  # an id may be a part of another, behind a prefix
+        renewed[text] = new if (new := replace_ids(text, renewed.get)) != text else _renew(text)
+    return renewed
 
 
 def made_by_dependency(answer: Response, requests: Iterable[Message]) -> set[str]:
