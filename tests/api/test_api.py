@@ -114,8 +114,9 @@ def test_the_gate_the_audit_the_scan_and_the_stub_from_python():
     check = tapedeck.verify_ledger("suite")
     assert not check.unrecorded and check.entries[-1].why == "in twos"
     with pytest.raises(tapedeck.CanaryFailedError) as caught:
-        tapedeck.recalibrate_suite("suite", app_factory=counter)
+        tapedeck.recalibrate_suite("suite", app_factory=lambda: counter(3))
     assert [each.path for each in caught.value.report.findings] == ["$.count"]
+    assert tapedeck.recalibrate_suite("suite", app_factory=counter).is_older_build
     assert tapedeck.audit_suite("suite").suite.score == 1 and tapedeck.explain_case("suite", case.id).values > 0
     assert not tapedeck.scan_files(["a.tape", "suite"]).leaks and tapedeck.list_secrets("suite") == []
     with tapedeck.serving("suite") as stub, urlopen(f"{stub.url}/count") as answer:

@@ -162,7 +162,13 @@ def test_a_pause_after_a_long_stretch_of_writing_stays_although_the_suite_passes
 
     steps = [("POST /a", 0.01, 0), ("GET /a", 0.01, 2), ("POST /a", 0.3, 0), ("POST /a", 0.3, 0), ("GET /a", 0.01, 3)]
     cases = [kit.case(line, seq=n, elapsed=took, pause=pause) for n, (line, took, pause) in enumerate(steps)]
-    assert [case.pause for case in finish(needed_pauses(cases, never_fails))] == [0, 0, 0, 0, 3]
+    assert [case.pause for case in finish(needed_pauses(cases, never_fails, {case.id for case in cases}))] == [
+        0,
+        0,
+        0,
+        0,
+        3,
+    ]
 
 
 def test_grouped_digits_and_octets_vary_as_a_whole(cli):

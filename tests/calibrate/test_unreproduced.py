@@ -1,9 +1,13 @@
 import pytest
 
-from tapedeck.calibrate.unreproduced import find_unreproduced
+from tapedeck.calibrate.unreproduced import UnreproducedFinder
 from tapedeck.model.suite import Link
 from tapedeck.replay.sender import Unanswered
-from tests.kit import case, request, response, sanitized
+from tests.kit import case, request, response, sanitized, suite
+
+
+def find_unreproduced(cases, answers, again):
+    return UnreproducedFinder(suite(*cases), ()).find(cases, answers, again)
 
 
 def answer(status):
@@ -20,13 +24,15 @@ def answer(status):
         (case("GET /me", response(status=401)), 200, "may have expired", "exclude"),
         (case("GET /me", response(status=503)), 200, "failing or overloaded", "exclude"),
         (case("POST /teas"), 409, "exists already", "--reset"),
-        (case("POST /tasks"), 422, "no longer valid", "[[shift]]"),
+        (case(request("POST /tasks", {"due": "2020-01-01"})), 422, "no longer valid", '[[shift]]\npath = "$.due"'),
+        (case(request("POST /tasks", {"n": 2017})), 422, "nothing in the suite shows why", "read its message"),
+        (case("POST /hooks"), 401, "carries no credential", "[[sign]]"),
     ],
 )
 def test_each_unreproduced_status_has_a_cause_and_a_remedy(taped, status, cause, remedy):
     (found,) = find_unreproduced([taped], [answer(status)], again=False)
     assert cause in found.cause
-    assert remedy in found.remedy
+    assert remedy in found.remedy + found.rule
 
 
 def test_a_blocked_case_blames_its_producer_or_else_the_data():

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+from tapedeck.model.exchange import NOT_CAPTURED
 from tapedeck.tape.file import Tape
 from tests.importers.capture_builders import har, har_entry, payload, saved
 
@@ -49,8 +50,7 @@ def test_an_existing_tape_needs_append_or_force(cli):
     assert (cli(*command, "--force").code, targets()) == (0, ["/a"])
 
 
-def test_a_capture_without_responses_says_how_to_get_them(cli):
-    outcome = cli("import", saved(payload(1, "a", b"GET / HTTP/1.1\r\nHost: a\r\n\r\n")), "-o", "t.tape")
-    assert (outcome.code, Path("t.tape").exists()) == (2, False)
-    assert "no exchange to import (1 skipped: no response)" in outcome.stderr
-    assert "--input-raw-track-response" in outcome.stderr
+def test_a_capture_without_responses_becomes_a_tape_of_requests(cli):
+    outcome = cli("import", saved(payload(1, "a", b"GET /teas HTTP/1.1\r\nHost: a\r\n\r\n")), "-o", "t.tape")
+    assert outcome.code == 0 and "sanitizer failed" not in outcome.stderr
+    assert [(each.request.target, each.response) for each in Tape(Path("t.tape"))] == [("/teas", NOT_CAPTURED)]

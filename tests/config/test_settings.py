@@ -96,7 +96,13 @@ def test_a_target_is_an_origin(typed, target):
 
 @pytest.mark.parametrize(
     "typed",
-    ["a.test:81", "ftp://a.test:81", "http://a.test:81/CANARY", "http://u:CANARY@a.test:81", "http://a.test:81?CANARY"],
+    [
+        "a.test:81",
+        "ftp://a.test:81",
+        "http://a.test:81/a#CANARY",
+        "http://u:CANARY@a.test:81",
+        "http://a.test:81?CANARY",
+    ],
 )
 def test_a_target_that_is_not_an_origin_gets_one_suggested(typed):
     error = load_error(target=typed)

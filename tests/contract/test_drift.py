@@ -3,7 +3,7 @@
 import pytest
 
 from tests.contract.tape_builders import call, findings, report, tape
-from tests.kit import response
+from tests.kit import exchange, request, response
 
 UUID = "0b1f6c1e-52a7-4c1b-9d55-7f3a2c9e8b41"
 
@@ -69,8 +69,43 @@ BREAKING = [
 
 @pytest.mark.parametrize(("old", "new", "path", "change"), BREAKING)
 def test_a_breaking_change_fails(check, old, new, path, change):
-    assert check(old, new).code == 1
+    assert check(old * 20, new * 20).code == 1
     assert findings() == {(path, change): {"web": "breaks"}}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (values(1), values(None)),
+        (values(1, 2), values(1, ...)),
+        (values(1, 2), values(1.5)),
+        (values(*[1] * 50), values(*[1] * 50, None)),
+        (values(UUID), values(UUID, "order seven")),
+        ([{}] * 12, [*[{}] * 12, *[response({}, 404)] * 4]),
+    ],
+)
+def test_what_other_data_could_show_breaks_nobody_on_few_samples(check, old, new):
+    outcome = check(old, new)
+    assert outcome.code == 0 and "too few samples to tell it from other data" in outcome.stdout
+
+
+@pytest.mark.parametrize("new", [values(...), values("1"), [response({"a": 1}, 404)], [{"a": 1}, response({}, 500)]])
+def test_a_change_of_structure_breaks_on_one_sample(check, new):
+    assert check(values(1), new).code == 1
+
+
+def test_what_a_consumer_brings_on_itself_is_no_drift(cli):
+    def post(body, answer):
+        return [exchange(request("POST /orders", body, {"User-Agent": "web"}), answer)] * 40
+
+    old = post({"qty": 1, "ship_to": "Bonn"}, {"ship_to": "Bonn"})
+    newer = post({"qty": 1, "ship_to": None}, {"ship_to": None}) + post({"qty": "one"}, response({}, 400))
+    assert cli("contract", "build", tape("old.tape", *old), "-o", "c").code == 0
+    outcome = cli("contract", "check", "c", "--tape", tape("new.tape", *old, *newer))
+    assert outcome.code == 0
+    assert "started to send it as null" in outcome.stdout and "refuses a request of a new shape" in outcome.stdout
+    refused = post({"qty": 1, "ship_to": "Bonn"}, response({}, 400))
+    assert cli("contract", "check", "c", "--tape", tape("refused.tape", *old, *refused)).code == 1
 
 
 @pytest.mark.parametrize(

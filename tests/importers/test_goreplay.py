@@ -76,9 +76,15 @@ def test_payloads_that_give_no_exchange_are_counted():
 def test_the_oldest_unpaired_payload_is_dropped_past_the_limit(monkeypatch):
     monkeypatch.setattr(goreplay, "_MAX_UNPAIRED_BYTES", 100)
     entries = read(
-        request_payload("a") + request_payload("b") + request_payload("c") + payload(2, "c", OK) + payload(2, "a", OK)
+        request_payload("z")
+        + payload(2, "z", OK)
+        + request_payload("a")
+        + request_payload("b")
+        + request_payload("c")
+        + payload(2, "c", OK)
+        + payload(2, "a", OK)
     )
-    assert [isinstance(entry, SkippedEntry) for entry in entries] == [True, False, True, True]
+    assert [isinstance(entry, SkippedEntry) for entry in entries] == [False, True, False, True, True]
 
 
 def test_changed_line_ends_are_refused():

@@ -113,7 +113,7 @@ def test_secrets_lists_what_replay_takes_and_no_value(cli, monkeypatch):
     code, out, _ = cli("secrets", "suite")
     assert code == 0 and PASTED not in out
     assert "TAPEDECK_SECRET_ADMIN_TOKEN_1  from TAPEDECK_SECRET_ADMIN_TOKEN_1" in out and "roles admin" in out
-    assert "TAPEDECK_SECRET_PASSWORD_1  optional" in out and "2 secrets, 1 principal, 0 missing" in out
+    assert "TAPEDECK_SECRET_USER_1_PASSWORD  optional" in out and "2 secrets, 1 principal, 0 missing" in out
 
 
 SAMPLES = [

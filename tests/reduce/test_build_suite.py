@@ -46,7 +46,7 @@ def test_the_report_gives_counts_preexisting_ids_and_the_need_to_calibrate(cli):
     taped([*pings, CREATE_ORDER, READ_ORDER, call("GET /teas/77"), call("GET /teas/78", status=404)])
     report = " ".join(cli("reduce", "t.tape", "-o", "suite").stdout.split())
     assert "7 exchanges in, 5 cases out" in report
-    assert "tapedeck.toml: tea 12, 77 the suite needs calibration: without the 2 writes" in report
+    assert "the baseline lacks: tea 12, 77 the suite needs calibration: without the 2 writes" in report
     assert "POST /orders request $.note" in report
 
 

@@ -44,13 +44,14 @@ def calibrate_suite(
     runs: int = RUNS,
     reason: str | None = None,
     dependencies: Sequence[str] = (),
+    skip_unmatched: bool = False,
     on_progress: OnProgress | None = None,
     **options: Unpack[Options],
 ) -> Calibration:
     """Take a new suite's golden answers from the old build and store them, as the first `tapedeck calibrate` does.
 
     `dependencies` gives sandboxes as `NAME=URL`, from which the calls are taken. With them and a reason, the suite may
-    be a calibrated one.
+    be a calibrated one. With `skip_unmatched`, the cases that the baseline's data cannot reproduce are skipped.
     """
     path, why = Path(suite), _checked_reason(reason)
     taped = read_complete_suite(path)
@@ -58,7 +59,7 @@ def calibrate_suite(
     settings = settings_of(options)
     sandboxes = list(read_flags(as_list(dependencies), settings.dependencies).values())
     if not any(case.calibrated for case in taped.cases):
-        return finish(_first_calibration(path, taped, settings, runs, why, sandboxes), on_progress)
+        return finish(_first_calibration(path, taped, settings, runs, why, sandboxes, skip_unmatched), on_progress)
     if not sandboxes:
         hint = "tapedeck calibrate proposes changes for review"
         raise AlreadyCalibratedError(f"{path}: the suite is calibrated already", hint)
@@ -77,6 +78,7 @@ def recalibrate_suite(
     *,
     runs: int = RUNS,
     reason: str | None = None,
+    skip_unmatched: bool = False,
     on_progress: OnProgress | None = None,
     **options: Unpack[Options],
 ) -> RecalibrationResult:
@@ -85,14 +87,23 @@ def recalibrate_suite(
     old = read_complete_suite(path)
     _check_runs(runs)
     probed = with_probes(old, settings.probes)
-    found, fresh = finish(calibrate_on_baseline(path, probed, settings, runs), on_progress)
+    found, fresh = finish(
+        calibrate_on_baseline(path, probed, settings, runs, whole=bool(why), skip_unmatched=skip_unmatched), on_progress
+    )
     holdout = found.holdout if why else ()  # without a reason, the holdout stays closed
-    if ids := [*found.new, *(found.noisier if why else ()), *holdout]:
+    if (ids := [*found.new, *(found.noisier if why else ()), *holdout]) or found.skipped:
         notes = {case: [f"noise at {address}" for address in addresses] for case, addresses in found.noisier.items()}
         save_change(path, old, take_fresh_goldens(probed, fresh, ids, settings), "calibrate", why or "new cases", notes)
         discard_proposal(path)
     return RecalibrationResult(
-        found.new, found.noisier, holdout if old.has_holdout else None, bool(why), found.canary_varies
+        found.new,
+        found.noisier,
+        holdout if old.has_holdout else None,
+        bool(why),
+        found.canary_varies,
+        found.skipped,
+        found.pointless,
+        found.is_older_build,
     )
 
 
@@ -103,6 +114,7 @@ def compare_builds(
     *,
     hosts: Sequence[str] = (),
     keep_all: bool = False,
+    skip_unmatched: bool = False,
     suite: AnyPath | None = None,
     on_progress: OnProgress | None = None,
 ) -> CompareResult:
@@ -111,19 +123,26 @@ def compare_builds(
     path = Path(suite) if suite else private_folder() / "compared"
     check_destination(path, force=not suite)
     taped = finish(_suite_from(Path(traffic), old.target.url, as_list(hosts), keep_all=keep_all), on_progress)
-    calibration = finish(_first_calibration(path, taped, old, RUNS, ""), on_progress)
+    calibration = finish(_first_calibration(path, taped, old, RUNS, "", (), skip_unmatched), on_progress)
     run = finish(replay(calibration.suite, new), on_progress)
     return CompareResult(path, calibration, report_on(run, path, new))
 
 
 def calibrate_on_baseline(
-    path: Path, suite: Suite, settings: ReplaySettings, runs: int = RUNS, advice: str = ""
+    path: Path,
+    suite: Suite,
+    settings: ReplaySettings,
+    runs: int = RUNS,
+    advice: str = "",
+    *,
+    whole: bool = False,
+    skip_unmatched: bool = False,
 ) -> Work[tuple[Recalibration, Suite]]:
     """Calibrate a calibrated suite from nothing, and store nothing. The build must pass the canary.
 
     If it fails, its findings are saved for review, unless `advice` tells the user what to do instead.
     """
-    found = yield from recalibrate(suite, settings, runs)
+    found = yield from recalibrate(suite, settings, runs, whole=whole, skip_unmatched=skip_unmatched)
     _check_reproduced(found.unreproduced)
     if found.canary.exit_code == 1 or not found.fresh:
         saved = not advice and save_proposal(path, suite, found.canary, replay_command(path, settings))
@@ -132,9 +151,17 @@ def calibrate_on_baseline(
 
 
 def _first_calibration(
-    path: Path, suite: Suite, settings: ReplaySettings, runs: int, why: str, sandboxes: Sequence[DependencySetting] = ()
+    path: Path,
+    suite: Suite,
+    settings: ReplaySettings,
+    runs: int,
+    why: str,
+    sandboxes: Sequence[DependencySetting] = (),
+    skip_unmatched: bool = False,
 ) -> Work[Calibration]:
-    calibration = yield from calibrate(with_probes(suite, settings.probes), settings, runs, sandboxes)
+    calibration = yield from calibrate(
+        with_probes(suite, settings.probes), settings, runs, sandboxes, skip_unmatched=skip_unmatched
+    )
     return _store(path, calibration, why or "the first calibration")
 
 

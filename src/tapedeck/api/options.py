@@ -1,4 +1,4 @@
-"""The settings as Python gives them: the keywords that stand for flags, and a first `tapedeck.toml`."""
+"""The settings as Python gives them: the keywords that stand for flags."""
 
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
@@ -8,7 +8,6 @@ from typing import Any, TypedDict
 
 from msgspec.structs import replace
 
-from tapedeck.config.init_project import ignore_private_folder, write_settings
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
 from tapedeck.model.settings import App, InProcessApp, ReplaySettings
@@ -57,15 +56,6 @@ def settings_of(options: Options) -> ReplaySettings:
     settings = load_settings(**flags | {"target": flags.get("target") or _IN_PROCESS_TARGET})
     settings = replace(settings, start="", ready="", http2=False, allow_writes=True)
     return settings.for_replay(InProcessApp(factory or (lambda: app), is_fresh=bool(factory)))
-
-
-def init_project(
-    *, target: str | None = None, start: str | None = None, ready: str | None = None, force: bool = False
-) -> list[Path]:
-    """Write a commented tapedeck.toml here, and have git ignore .tapedeck/. Return the files that changed."""
-    settings, ignored = Path("tapedeck.toml"), Path(".gitignore")
-    write_settings(settings, force=force, target=target, start=start, ready=ready)
-    return [settings, ignored] if ignore_private_folder(ignored) else [settings]
 
 
 def as_list(given: AnyPath | Sequence[AnyPath]) -> list[str]:

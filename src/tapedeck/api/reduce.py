@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tapedeck.api.options import AnyPath, as_paths
 from tapedeck.config.openapi_file import load_openapi, path_templates
 from tapedeck.config.settings import load_settings
@@ -12,6 +14,7 @@ from tapedeck.model.progress import OnProgress, finish
 from tapedeck.reduce.build_suite import build_suite
 from tapedeck.results.suites import ReduceResult
 from tapedeck.tape.file import Tape
+from tapedeck.values.shift_dates import shift_dates
 
 
 def reduce_tapes(
@@ -32,15 +35,17 @@ def reduce_tapes(
     if old and append:
         templates += path_templates_of(old.cases)
     opened = [Tape(tape) for tape in as_paths(tapes)]
-    reduction = finish(
-        build_suite(opened, settings.for_reduction(), keep_all=keep_all, templates=templates), on_progress
-    )
+    known = old.features if old and append and old.features else None
+    work = build_suite(opened, settings.for_reduction(), keep_all=keep_all, templates=templates, known=known)
+    reduction = finish(work, on_progress)
     rules = settings.for_comparison()
     if not (old and append):
         return ReduceResult(reduction, store_new_suite(path, reduction.suite, old, rules, holdout=holdout), None)
-    merged = store_merged_suite(path, reduction.suite, old, rules, holdout=holdout, keep_all=keep_all)
-    known = {case.id for case in old.cases}
-    return ReduceResult(reduction, merged, [case for case in merged.cases if case.id not in known])
+    dated = shift_dates(reduction.suite.cases, settings.shift, old.cases[-1].started, old.utc_offset)
+    other = replace(reduction.suite, cases=tuple(dated))
+    merged = store_merged_suite(path, other, old, rules, holdout=holdout, keep_all=keep_all)
+    ids = {case.id for case in old.cases}
+    return ReduceResult(reduction, merged, [case for case in merged.cases if case.id not in ids])
 
 
 def reduce_traffic(

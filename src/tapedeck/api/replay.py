@@ -104,7 +104,9 @@ def check_budget(
 def report_on(run: Run, path: Path, settings: ReplaySettings) -> Report:
     """The report on a run of the suite that is stored at `path`."""
     locator = GoldenLocator(locate_cases(path) if run.exit_code else {})
-    context = ReportContext(replay_command(path, settings), locator, str(path), settings.comparison.headers)
+    context = ReportContext(
+        replay_command(path, settings), locator, str(path), settings.comparison.headers, settings.target.prefix
+    )
     report = build_report(run, context)
     if settings.contracts:
         from tapedeck.contract.check import add_affected_consumers

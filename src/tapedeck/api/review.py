@@ -38,7 +38,7 @@ def accept_findings(
         raise UsageError("say what to accept", "pass --finding and --case, or else --all, or else --edits")
     review = _open(path, as_list(cases))
     chosen = choose_differences(review.suite, review.pending, as_list(findings), as_list(cases))
-    accepted = accept_differences(review.suite, review.rules, review.rejudged, chosen)
+    accepted = accept_differences(review.suite, review.rules, review.rejudged, chosen, why)
     notes = {case: list(map(describe_difference, found)) for case, found in accepted.differences.items()}
     save_change(path, review.suite, accepted.suite, "accept", why, notes)
     noisy = (pair for case in accepted.suite.cases for pair in noise_with_calls(case).items())

@@ -1,6 +1,6 @@
 """Find which of the client's recorded pauses matter, as when a service finishes a write in the background."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -12,10 +12,16 @@ _LONG_SECONDS = 0.5
 _CLEAN_TRIALS = 2  # a race is sometimes won, so one clean run without a pause shows little
 
 
-def needed_pauses(cases: Sequence[Case], failing: Callable[[list[Case]], Work[list[int]]]) -> Work[list[Case]]:
-    """Run without pauses, and restore the last one before each case that then fails, until none does."""
+def needed_pauses(
+    cases: Sequence[Case], failing: Callable[[list[Case]], Work[list[int]]], new: Container[str]
+) -> Work[list[Case]]:
+    """Drop the pauses of the new cases, and restore the last before each case that then fails, until none does."""
     candidates = [n for n, case in enumerate(cases) if case.pause]
-    kept = set(_pauses_after_long_writes(cases))
+    kept = {
+        *_pauses_after_long_writes(cases),
+        *_pauses_after_queued_work(cases),
+        *(n for n in candidates if cases[n].id not in new),
+    }
     clean = 0
     for _ in range(_MOST_TRIALS):
         if len(kept) == len(candidates):
@@ -29,6 +35,15 @@ def needed_pauses(cases: Sequence[Case], failing: Callable[[list[Case]], Work[li
             return hurried
         kept |= blamed
     return list(cases)
+
+
+def _pauses_after_queued_work(cases: Sequence[Case]) -> Iterator[int]:
+    """The position of the first pause after each 202. The service says that it works on, so a trial may win a race."""
+    is_working = False
+    for number, case in enumerate(cases):
+        if case.pause and is_working:
+            yield number
+        is_working = case.response.status == 202 or (is_working and not case.pause and not case.pending)
 
 
 def _pauses_after_long_writes(cases: Sequence[Case]) -> Iterator[int]:

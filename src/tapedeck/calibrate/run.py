@@ -7,9 +7,11 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from tapedeck.calibrate.calls import infer_with_calls, share_unsteady_routes, take_calls, with_call_noise
+from tapedeck.calibrate.id_mapper import IdMapper, Pass
+from tapedeck.calibrate.lost_features import lost_features
 from tapedeck.calibrate.pauses import needed_pauses
 from tapedeck.calibrate.sandboxes import check_calls_came, open_sandboxes
-from tapedeck.calibrate.unreproduced import find_unreproduced, lost_features
+from tapedeck.calibrate.unreproduced import UnreproducedFinder
 from tapedeck.compare.judge import Judge
 from tapedeck.config.keys import ensure_key
 from tapedeck.content.address import format_address, parse_address, split_call_address
@@ -19,14 +21,15 @@ from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.dependencies.forwarding import Forwarder
 from tapedeck.dependencies.responder import Answering
 from tapedeck.errors import IncompleteError
-from tapedeck.model.exchange import Sanitized, join_dependencies
+from tapedeck.model.exchange import NOT_CAPTURED, Sanitized, join_dependencies
+from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.progress import Work
 from tapedeck.model.rules import DependencySetting, HeaderChoice
 from tapedeck.model.settings import CompareRules, ReplaySettings
 from tapedeck.model.suite import Case, Noise, NoiseKind, Suite
 from tapedeck.model.verdict import Result
 from tapedeck.redact.surrogates import fingerprint_key
-from tapedeck.replay.adapt_suite import adapt_suite
+from tapedeck.replay.adapt_suite import adapt_suite, secrets_for
 from tapedeck.replay.calls import check_dependency_names
 from tapedeck.replay.run import judge_all
 from tapedeck.replay.selection import CaseSelection
@@ -35,6 +38,7 @@ from tapedeck.replay.single_pass import check_before_sending, send_pass
 from tapedeck.replay.write_guard import require_fresh_state
 from tapedeck.results.suites import Calibration, UnreproducedCase
 from tapedeck.values.binder import Binder
+from tapedeck.values.given_ids import REFUSALS
 from tapedeck.values.infer import ACCEPTED_DOUBT, Inference, infer
 from tapedeck.values.jwt_claims import hide_claims
 from tapedeck.values.locator import Locator
@@ -44,6 +48,8 @@ from tapedeck.values.timeline import skew_of, utc_offset
 
 RUNS = 3
 _MOST_RUNS = 8
+_MOST_MAPPING_PASSES = 8
+_MOST_SKIPPING_ROUNDS = 6
 _MORE_RUNS_SECONDS = 90  # after this long, no run is added for a doubt
 _NOISE_OF_DIFFERENCE: dict[str, NoiseKind] = {"order": "unordered", "added": "optional", "removed": "optional"}
 _SLOW_RUN_SECONDS = 1.05, 0.05, 6.0
@@ -56,14 +62,33 @@ class _UnreproducedError(Exception):
 
 
 def calibrate(
-    suite: Suite, settings: ReplaySettings, runs: int = RUNS, sandboxes: Sequence[DependencySetting] = ()
+    suite: Suite,
+    settings: ReplaySettings,
+    runs: int = RUNS,
+    sandboxes: Sequence[DependencySetting] = (),
+    *,
+    skip_unmatched: bool = False,
 ) -> Work[Calibration]:
     """The calls to `sandboxes` are forwarded in one run before the others, which get the answers of that run."""
-    calibrator = _Calibrator(suite, settings, sandboxes)
-    try:
-        return (yield from calibrator.calibrate(runs))
-    except _UnreproducedError as error:
-        return Calibration(suite, unreproduced=error.unreproduced)
+    left, skipped = suite, list[UnreproducedCase]()
+    for _ in range(_MOST_SKIPPING_ROUNDS):
+        try:
+            return (yield from _Calibrator(left, settings, sandboxes).calibrate(runs))._replace(skipped=skipped)
+        except _UnreproducedError as error:
+            found = error.unreproduced
+        skipped += (causes := [each for each in found if each.remedy] or found) if skip_unmatched else found
+        if not skip_unmatched or not (fewer := _without(left, causes, settings)):
+            break
+        left = fewer
+    return Calibration(suite, unreproduced=skipped)
+
+
+def _without(suite: Suite, unmatched: Sequence[UnreproducedCase], settings: ReplaySettings) -> Suite | None:
+    """The suite with these cases skipped. There is none if one of them is calibrated, or if no case would be left."""
+    reasons = {each.case.id: f"not reproduced on the baseline ({each.what}): {each.cause}" for each in unmatched}
+    fewer = replace(suite, cases=tuple(replace(case, skip=reasons.get(case.id, case.skip)) for case in suite.cases))
+    is_empty = all(case.skip for case in adapt_suite(fewer, settings.adaptations).cases)
+    return None if is_empty or any(case.calibrated and case.id in reasons for case in suite.cases) else fewer
 
 
 class _Calibrator:
@@ -77,7 +102,9 @@ class _Calibrator:
         adapted = adapt_suite(suite, settings.adaptations)
         CaseSelection().judged(adapted)  # fails if there is no case to judge
         self._taped, self._settings = suite, settings
-        self._secrets = RunSecrets(suite, ensure_key(), settings=settings.secrets)
+        self._secrets = secrets_for(adapted, settings, ensure_key())
+        self._finder = UnreproducedFinder(adapted, settings.adaptations.account)
+        self._new = {case.id for case in suite.cases if not case.calibrated}
         self._cases = [replace(case, calibrated=False) for case in adapted.cases if not case.skip]
         self._runs: list[list[Sanitized]] = []
         self._passed = [(case.route, set(case.pending)) for case in self._cases]
@@ -89,16 +116,17 @@ class _Calibrator:
             origins=tuple(dict.fromkeys((*suite.origins, settings.target.url))),
             key_fingerprint=fingerprint_key(self._secrets.key),
             utc_offset=utc_offset(time.time()),
-            secrets=tuple(replace(s, required=s.required or s.name in self._secrets.supplied) for s in suite.secrets),
+            secrets=tuple(replace(s, required=s.required or s.name in self._secrets.supplied) for s in adapted.secrets),
         )
 
     def calibrate(self, runs: int) -> Work[Calibration]:
+        first = yield from self._map_ids(runs)
         began = time.monotonic()
-        cases = self._cases
+        cases = self._take_goldens(first.cases, first.answers, self._sandboxes)
         if self._sandboxes:
-            cases = yield from self._take_goldens(cases, runs, self._sandboxes)
             self._runs.clear()
-        cases = yield from self._take_goldens(cases, runs, {})
+            answers = yield from self._send(cases, f"run 1 of {runs}", Answering(finds_owners=True))
+            cases = self._take_goldens(cases, answers, {})
         while len(self._runs) < runs - 1:
             yield from self._add_run(cases, runs)
         with suppress(_UnreproducedError):  # the pauses changed a status, as when a token expires
@@ -114,22 +142,48 @@ class _Calibrator:
         pending = zip(noisy, with_pending_states(cases, self._passed), strict=True)
         cases = settle_links([replace(c, pending=poll.pending, calibrated=True, noise_model=2) for c, poll in pending])
         self._suite = replace(self._suite, service_offset=learned.service_offset)
-        for answers in self._runs[1:]:
-            cases = _with_differences_as_noise((yield from self._judge_without_rules(cases, answers)))
-        cases = yield from needed_pauses(cases, self._failing_positions)
+        for later in self._runs[1:]:
+            cases = _with_differences_as_noise((yield from self._judge_without_rules(cases, later)))
+        cases = yield from needed_pauses(cases, self._failing_positions, self._new)
         by_id = {case.id: case for case in cases}
         unsent = (replace(case, calls=tuple(case.own_calls)) for case in self._taped.cases)
         suite = replace(self._suite, cases=tuple(by_id.get(case.id, case) for case in unsent))
         changed = yield from self._differences_from_tape(cases)
-        recorded = [case for case in self._taped.cases if not (case.skip or case.probe)]
+        recorded = [case for case in self._taped.cases if case.id in by_id and case.response.status]
         lost = lost_features(recorded, cases, self._settings.comparison.headers)
         return Calibration(
-            suite, len(self._runs), changed=changed, lost=lost, uncounted=self._unsteady, notes=list(self._notes)
+            suite,
+            len(self._runs),
+            changed=changed,
+            lost=lost,
+            uncounted=self._unsteady,
+            notes=list(self._notes),
+            pointless=first.pointless,
         )
 
-    def _take_goldens(self, cases: list[Case], runs: int, sandboxes: Mapping[str, Forwarder]) -> Work[list[Case]]:
-        """Make the first run, and return the cases with its answers and its calls."""
-        yield from self._add_run(cases, runs, Answering(finds_owners=True, sandboxes=sandboxes))
+    def _map_ids(self, runs: int) -> Work[Pass]:
+        """Make the first run, and repeat it while other ids may reproduce more cases. Return the best pass."""
+        settled = {str(rule.seeded) for rule in self._settings.adaptations.seed}
+        mapper, passes = IdMapper(self._suite, self._cases, self._new, settled), list[Pass]()
+        while not passes or (mapper.has_changed and len(passes) < _MOST_MAPPING_PASSES):
+            doing = f"run 1 of {runs}" + (", with ids of the baseline's data" if passes else "")
+            answers = yield from self._send(
+                mapper.cases, doing, Answering(finds_owners=True, sandboxes=self._sandboxes)
+            )
+            pairs = list(zip(mapper.cases, answers, strict=True))
+            passes.append(
+                mapper.review(answers, {c.id for c, a in pairs if self._finder.differs(c, a) or _finds_nothing(c, a)})
+            )
+        return min(passes, key=lambda each: each.shortfall)
+
+    def _take_goldens(
+        self, cases: list[Case], answers: list[Sanitized | Unanswered], sandboxes: Mapping[str, Forwarder]
+    ) -> list[Case]:
+        """Take the answers as the first run, and return the cases with them and with its calls."""
+        self._check_and_add(cases, answers, sandboxes)
+        if refused := [c.id for c, a in zip(cases, answers, strict=True) if _finds_nothing(c, a, REFUSALS)]:
+            note = "have no recorded answer, and the baseline refuses them, so they may test little"
+            self._notes[f"{count_of(len(refused), 'case')} {note}: {list_some(refused)}"] = None
         headers = self._settings.comparison.headers
         cases = _with_new_goldens(cases, self._runs[0], headers)
         if not self._suite.dependencies:
@@ -150,10 +204,14 @@ class _Calibrator:
 
     def _add_run(self, cases: list[Case], runs: int, answering: Answering | None = None) -> Work[None]:
         doing = f"run {len(self._runs) + 1} of {max(runs, len(self._runs) + 1)}"
-        answers = yield from self._send(cases, doing, answering)
-        if answering and answering.finds_owners:
-            check_calls_came(cases, answers, answering.sandboxes)
-        if found := find_unreproduced(cases, answers, again=bool(self._runs)):
+        self._check_and_add(cases, (yield from self._send(cases, doing, answering)))
+
+    def _check_and_add(
+        self, cases: list[Case], answers: list[Sanitized | Unanswered], sandboxes: Mapping[str, Forwarder] | None = None
+    ) -> None:
+        if sandboxes is not None:
+            check_calls_came(cases, answers, sandboxes)
+        if found := self._finder.find(cases, answers, again=bool(self._runs)):
             raise _UnreproducedError(found)
         self._runs.append([answer for answer in answers if isinstance(answer, Sanitized)])
 
@@ -193,7 +251,12 @@ class _Calibrator:
         )
         answers = [replace(answer, calls=()) for answer in self._runs[0]]  # a tape may have a call in another case
         results = yield from judge_all(judge, taped, answers, {case.id for case in taped})
-        return [result for result in results if result.verdict == "fail" and not result.case.probe]
+        return [result for result in results if result.verdict == "fail" and result.case.response.status]
+
+
+def _finds_nothing(case: Case, answer: Sanitized | Unanswered, statuses: Sequence[int] = (404,)) -> bool:
+    """Whether a request that was captured without its answer gets one of these statuses."""
+    return case.response == NOT_CAPTURED and isinstance(answer, Sanitized) and answer.response.status in statuses
 
 
 def _at_a_slower_pace(cases: list[Case]) -> list[Case]:

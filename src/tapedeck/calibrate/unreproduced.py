@@ -1,115 +1,162 @@
-"""What the baseline does not reproduce from the tape: cases with another status, and features that are lost."""
+"""Find the cases that do not get their recorded status from the baseline, each with the cause that is evident."""
 
-from collections import defaultdict
+import json
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
-from tapedeck.content.address import generalize_address
+from tapedeck.compare.accepted_changes import AcceptedChanges
+from tapedeck.content.address import format_address
+from tapedeck.content.error_text import error_text
+from tapedeck.content.times import can_shift_time, find_times
+from tapedeck.content.view import View
 from tapedeck.model.exchange import Sanitized
-from tapedeck.model.rules import HeaderChoice
-from tapedeck.model.suite import SECRET_PREFIX, Case
-from tapedeck.reduce.features import FeatureIndex, iter_bits
-from tapedeck.reduce.resource_creators import case_to_step, find_preexisting_ids
+from tapedeck.model.rules import Account
+from tapedeck.model.suite import SECRET_PREFIX, Case, Suite
+from tapedeck.reduce.resource_creators import find_preexisting_ids
 from tapedeck.replay.sender import Unanswered
 from tapedeck.results.suites import PreexistingId, UnreproducedCase
+from tapedeck.values.logins import Attempt, find_attempts
 
-type _CauseAndRemedy = tuple[str, str]
-
-_SEED_REMEDY = "add it to the baseline's data, or map it with [[seed]] to an id that is there"
+_SEED_REMEDY = "add one to the baseline's data, or name an id that is there with [[seed]]"
 _FRESH_REMEDY = "give the baseline fresh state for each run, with --start or --reset"
-_FLAKY = "its status differs from run to run", f"{_FRESH_REMEDY}; if the service is not steady, exclude the case"
+_ACCOUNT_RULE = '[[account]]\nlogin = "…"\nsecret = "CI_PASSWORD"'
 
 
-def find_unreproduced(
-    cases: Sequence[Case], answers: Sequence[Sanitized | Unanswered], again: bool
-) -> list[UnreproducedCase]:
-    """The cases whose status is not the golden one. With `again`, the goldens are the baseline's own first run."""
-    found: dict[str, UnreproducedCase] = {}
-    preexisting = None
-    for case, answer in zip(cases, answers, strict=True):
+class _Why(NamedTuple):
+    cause: str
+    remedy: str = ""
+    rule: str = ""
+
+
+_FLAKY = _Why("its status differs from run to run", f"{_FRESH_REMEDY}; if the service is not steady, exclude the case")
+
+
+class UnreproducedFinder:
+    def __init__(self, suite: Suite, accounts: Sequence[Account]) -> None:
+        """The suite is the adapted one, whose requests hold the accounts."""
+        self._suite, self._accounts = suite, {each.login: each for each in accounts}
+        self._accepted = AcceptedChanges(suite.accepted)
+
+    def differs(self, case: Case, answer: Sanitized | Unanswered) -> bool:
+        """A case that has no recorded answer takes the baseline's, and an accepted change of status is as good."""
         if isinstance(answer, Unanswered):
-            found[case.id] = UnreproducedCase(case, answer.verdict, *_why_blocked(case, answer, found))
-        elif (status := answer.response.status) != case.response.status and (again or not case.probe):
-            preexisting = find_preexisting_ids(cases) if preexisting is None else preexisting
-            why = _FLAKY if again else _why_other_status(case, status, preexisting.get(case.id, []), found)
-            found[case.id] = UnreproducedCase(case, f"{case.response.status} → {status}", *why)
-    return list(found.values())
+            return True
+        taped, status = case.response.status, answer.response.status
+        return taped not in (0, status) and not case.probe and not self._accepted.allows_status(taped, status)
 
+    def find(
+        self, cases: Sequence[Case], answers: Sequence[Sanitized | Unanswered], again: bool
+    ) -> list[UnreproducedCase]:
+        """With `again`, the goldens are the baseline's own first run."""
+        found: dict[str, UnreproducedCase] = {}
+        for case, answer in zip(cases, answers, strict=True):
+            if isinstance(answer, Unanswered):
+                found[case.id] = UnreproducedCase(case, answer.verdict, *_why_blocked(case, answer, found))
+            elif answer.response.status != case.response.status if again else self.differs(case, answer):
+                why = _FLAKY if again else self._why_other_status(case, answer, found)
+                what = f"{case.response.status} → {answer.response.status}"
+                found[case.id] = UnreproducedCase(case, what, *why, said=error_text(answer.response))
+        return list(found.values())
 
-def lost_features(taped: Sequence[Case], calibrated: Sequence[Case], headers: HeaderChoice) -> dict[str, list[str]]:
-    """The features that the tape showed and the baseline does not, by route and outermost first.
+    @cached_property
+    def _attempts(self) -> dict[str, Attempt]:
+        return {each.case.id: each for each in find_attempts(self._suite.cases, self._suite.secrets)}
 
-    Other data has other values, so a particular value counts only if a case was kept for it.
-    """
-    index = FeatureIndex(headers)
-    for case in (*calibrated, *taped):
-        index.add(case_to_step(case))
-    names, protected = index.names(extremes=False), {(c.route, name) for c in taped for name in c.protects}
-    on_tape, on_baseline = defaultdict[str, int](int), defaultdict[str, int](int)
-    for number, (route, mask) in enumerate(zip(index.routes, index.masks, strict=True)):
-        (on_baseline if number < len(calibrated) else on_tape)[route] |= mask
-    noisy = {(case.route, generalize_address(address)) for case in calibrated for address in case.noise}
-    unpinned: defaultdict[str, tuple[str, ...]] = defaultdict(tuple)
-    for case in calibrated:  # below an object whose keys are ids, each run gives a feature another name
-        keyed = (at for at, noise in case.noise.items() if any(each.kind == "keys" for each in noise))
-        unpinned[case.route] += tuple(generalize_address(at) + step for at in keyed for step in ".[")
-    lost: defaultdict[str, list[str]] = defaultdict(list)
-    for route, mask in on_tape.items():
-        for name in filter(None, map(names[route].get, iter_bits(mask & ~on_baseline[route]))):
-            address = name.partition(" ")[2].partition(" is ")[0]  # `$.id` in `201 $.id is a number`
-            is_value = name.endswith('"') or name.rpartition(" is ")[2].lstrip("-").isdigit()
-            is_url = "/" in name.partition(' is "')[2]
-            counts = ((route, name) in protected and not is_url) or not (is_value or name.startswith("sends"))
-            if counts and (route, address) not in noisy and not address.startswith(unpinned.get(route, ())):
-                lost[route].append(name)
-    return {route: sorted(each, key=lambda name: (name.count("."), name)) for route, each in lost.items()}
+    @cached_property
+    def _preexisting(self) -> dict[str, list[PreexistingId]]:
+        return find_preexisting_ids(case for case in self._suite.cases if not case.skip)
 
+    def _why_other_status(self, case: Case, answer: Sanitized, earlier: Mapping[str, UnreproducedCase]) -> _Why:
+        taped, status, ids = case.response.status, answer.response.status, self._preexisting.get(case.id, [])
+        is_refused = (
+            status in (401, 407) or (status == 403 and not ids) or (case.secrets and taped < 300 <= status < 400)
+        )
+        attempt = self._attempts.get(case.id)
+        if attempt and attempt.succeeds and (is_refused or not attempt.is_basic) and status < 500 and status != 409:
+            return self._why_login_fails(attempt)
+        issuers = (earlier.get(link.producer) for link in case.links if link.at.startswith("header"))
+        if issuer := next(filter(None, issuers), None):
+            return _Why(_needs(issuer))
+        if is_refused:
+            return _why_refused(case)
+        if taped < 400 <= status < 500 and ids:
+            missing = ", ".join(dict.fromkeys(f"{each.resource} {each.text}".strip() for each in ids))
+            return _Why(f"no case creates {missing}, and no id of the baseline fits", _SEED_REMEDY, _seed_rule(ids[0]))
+        if write := next((each.case for each in earlier.values() if _may_explain(each.case, case)), None):
+            return _Why(f"it comes after {write.id}, a write that went differently")
+        return _why_by_status(case, status)
 
-def _why_blocked(case: Case, answer: Unanswered, earlier: Mapping[str, UnreproducedCase]) -> _CauseAndRemedy:
-    for link in case.links:
-        if producer := earlier.get(link.producer):
-            is_blocked_too = producer.what == "blocked"
-            return (
-                producer.cause if is_blocked_too else f"it needs a value from {link.producer}, which went differently",
-                "",
+    def _why_login_fails(self, attempt: Attempt) -> _Why:
+        if account := self._accounts.get(attempt.login):
+            remedy = f"check that it exists, and that {SECRET_PREFIX}{account.secret.upper()} holds its password"
+            return _Why(f"the baseline refuses the account {account.login}", remedy)
+        if self._accounts:
+            return _Why(
+                "no [[account]] is left for this user", "add one for each user, with a role if need be", _ACCOUNT_RULE
             )
-    return f"it {answer.reason}, which the baseline's answer lacks", _SEED_REMEDY + _recorded_values_note(case, answer)
+        if any(each.surrogate == attempt.login for each in self._suite.secrets):
+            cause = "its login is an e-mail address or a name, which the recording replaced, so no account has it"
+            return _Why(cause, "name an account of the baseline for each user", _ACCOUNT_RULE)
+        remedy = f"if the baseline has this user, set {attempt.password.variable}; if not, name one of its accounts"
+        return _Why(f"its credential is refused, as {attempt.login}", remedy, _ACCOUNT_RULE)
 
 
-def _recorded_values_note(case: Case, answer: Unanswered) -> str:
-    texts = (link.text for link in case.links if link.address in answer.reason and link.producer in answer.reason)
-    return "".join(f" (recorded as {text})" for text in dict.fromkeys(texts))
+def _needs(producer: UnreproducedCase) -> str:
+    return f"it needs a value from {producer.case.id}, which went differently" if producer.remedy else producer.cause
 
 
-def _why_other_status(
-    case: Case, status: int, ids: list[PreexistingId], earlier: Mapping[str, UnreproducedCase]
-) -> _CauseAndRemedy:
-    taped = case.response.status
-    if status in (401, 407) or (status == 403 and not ids) or (case.secrets and taped < 300 <= status < 400):
+def _why_blocked(case: Case, answer: Unanswered, earlier: Mapping[str, UnreproducedCase]) -> _Why:
+    if producer := next(filter(None, (earlier.get(link.producer) for link in case.links)), None):
+        return _Why(_needs(producer))
+    text = next(
+        (link.text for link in case.links if link.address in answer.reason and link.producer in answer.reason), ""
+    )
+    cause = f"it {answer.reason}, which the baseline's answer lacks"
+    return _Why(cause, f"{_SEED_REMEDY} (recorded as {text})", _seed_rule(PreexistingId(text, "")))
+
+
+def _why_refused(case: Case) -> _Why:
+    if names := ", ".join(dict.fromkeys(SECRET_PREFIX + each.scheme.secret for each in case.signatures if each.scheme)):
+        return _Why("its signature is refused", f"check that {names} holds the baseline's key")
+    if case.secrets or any(link.at.startswith("header") for link in case.links):
         variables = ", ".join(SECRET_PREFIX + name for name in case.secrets)
-        return "its credential is refused", f"check {variables or 'the case that logs in'}, and the account's rights"
-    if taped < 400 <= status < 500 and ids:
-        return (
-            f"no case creates {', '.join(dict.fromkeys(f'{e.resource} {e.text}'.strip() for e in ids))}",
-            _SEED_REMEDY,
+        return _Why(
+            "its credential is refused", f"check {variables or 'the case that logs in'}, and the account's rights"
         )
-    if write := next((each.case for each in earlier.values() if _may_explain(each.case, case)), None):
-        return f"it comes after {write.id}, a write that went differently", ""
+    remedy = "if it is signed, record with the key in a TAPEDECK_SECRET_<NAME>, or give a [[sign]]"
+    return _Why("it is refused, and carries no credential that replay can renew", remedy)
+
+
+def _why_by_status(case: Case, status: int) -> _Why:
+    taped, path = case.response.status, case.request.target.partition("?")[0]
     if taped == 401:
-        return "the recording refused a credential that works here: it may have expired then", "exclude the case"
+        return _Why("the recording refused a credential that works here: it may have expired then", "exclude the case")
     if taped in (429, 502, 503, 504) or (taped >= 500 > status):
-        return "the service was failing or overloaded in the recording", "exclude the case"
+        return _Why("the service was failing or overloaded in the recording", "exclude the case")
     if status in (404, 410) and case.request.body:
-        return (
-            f"the baseline lacks {case.request.target.partition('?')[0]}, or something that the body names",
-            _SEED_REMEDY,
-        )
+        return _Why(f"the baseline lacks {path}, or something that the body names", _SEED_REMEDY)
     if status in (404, 410):
-        return f"the baseline's data has no {case.request.target.partition('?')[0]}", _SEED_REMEDY
+        return _Why(f"the baseline's data has no {path}", _SEED_REMEDY)
     if status == 409:
-        return "what it creates exists already", _FRESH_REMEDY
-    if taped < 400 and status in (400, 422):
-        return "its request is no longer valid", "if a date in it has gone stale, move it on with [[shift]]"
-    return "the baseline's data or settings are not those of the recording", "bring them into line, or exclude the case"
+        return _Why("what it creates exists already, or is in another state", _FRESH_REMEDY)
+    if taped < 400 and status in (400, 422) and (address := _first_fixed_date(case)):
+        rule = f"[[shift]]\npath = {json.dumps(address)}\nroute = {json.dumps(case.route)}"
+        return _Why("its request is no longer valid", f"if the date at {address} has gone stale, move it on", rule)
+    return _Why(
+        "the baseline answers otherwise, and nothing in the suite shows why", "read its message, or exclude the case"
+    )
+
+
+def _first_fixed_date(case: Case) -> str:
+    dated = (leaf for leaf in View(case.request).leaves if leaf.path[0] != "header" and not leaf.holds_document)
+    addresses = (format_address(leaf.path) for leaf in dated if any(map(can_shift_time, find_times(str(leaf.value)))))
+    return next((address for address in addresses if address not in case.moving_dates), "")
+
+
+def _seed_rule(given: PreexistingId) -> str:
+    resource = f"\nresource = {json.dumps(given.resource)}" if given.resource else ""
+    return f'[[seed]]\nrecorded = {json.dumps(given.text, ensure_ascii=False)}\nseeded = "…"{resource}'
 
 
 def _may_explain(write: Case, case: Case) -> bool:

@@ -11,6 +11,9 @@ from tapedeck.cli.report_output import ReportFiles, reporting, show_report, show
 
 _OLD, _NEW = "The old build", "The new build"
 _START, _RESET = "Runs it in the foreground, with fresh state.", "Gives it fresh state while it runs."
+_SkipUnmatched = Annotated[
+    bool, typer.Option("--skip-unmatched", help="Skip the cases that the old build's data cannot reproduce.")
+]
 
 
 @options.serving
@@ -24,6 +27,7 @@ def calibrate(
     dependency: Annotated[
         list[str] | None, typer.Option(metavar="NAME=URL", help="Take the service's calls from this sandbox.")
     ] = None,
+    skip_unmatched: _SkipUnmatched = False,
     *,
     service: options.Connection,
 ) -> None:
@@ -37,19 +41,29 @@ def calibrate(
         try:
             with console.progress() as show:
                 calibration = tapedeck.calibrate_suite(
-                    path, runs=runs, reason=reason, dependencies=dependency or (), on_progress=show, **service
+                    path,
+                    runs=runs,
+                    reason=reason,
+                    dependencies=dependency or (),
+                    skip_unmatched=skip_unmatched,
+                    on_progress=show,
+                    **service,
                 )
             console.show_lines(calibration_lines(calibration))
         except tapedeck.AlreadyCalibratedError:
-            _calibrate_again(path, runs, reason, service)
+            _calibrate_again(path, runs, reason, skip_unmatched, service)
     console.suggest_on_service("replay", path, service)
 
 
-def _calibrate_again(path: Path, runs: int, reason: str | None, service: options.Connection) -> None:
+def _calibrate_again(
+    path: Path, runs: int, reason: str | None, skip_unmatched: bool, service: options.Connection
+) -> None:
     from tapedeck.report.calibration import recalibration_lines
 
     with console.progress() as show:
-        result = tapedeck.recalibrate_suite(path, runs=runs, reason=reason, on_progress=show, **service)
+        result = tapedeck.recalibrate_suite(
+            path, runs=runs, reason=reason, skip_unmatched=skip_unmatched, on_progress=show, **service
+        )
     console.show_lines(recalibration_lines(result))
     if result.noisier and not result.applied:
         console.suggest_on_service("calibrate", path, service, "--reason", "TEXT")
@@ -71,6 +85,7 @@ def compare(
     timeout: options.Timeout = None,
     concurrency: options.Concurrency = None,
     keep_all: options.KeepAll = False,
+    skip_unmatched: _SkipUnmatched = False,
     host: Annotated[
         list[str] | None, typer.Option("--host", metavar="HOST", help="Take this host from the file.")
     ] = None,
@@ -90,7 +105,14 @@ def compare(
     new: Any = shared | {"target": candidate, "start": candidate_start, "reset": candidate_reset}
     with showing_baseline_failures(traffic, exit_code=3), console.progress() as show:
         result = tapedeck.compare_builds(
-            traffic, old, new, hosts=host or (), keep_all=keep_all, suite=output, on_progress=show
+            traffic,
+            old,
+            new,
+            hosts=host or (),
+            keep_all=keep_all,
+            skip_unmatched=skip_unmatched,
+            suite=output,
+            on_progress=show,
         )
     console.show_lines(calibration_lines(result.calibration))
     show_report(result.report, reports)

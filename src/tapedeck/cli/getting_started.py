@@ -13,6 +13,9 @@ from tapedeck.cli import console, options
 
 
 def init(
+    suite: Annotated[
+        Path | None, typer.Argument(metavar="[SUITE]", help="List the accounts that this suite needs.")
+    ] = None,
     target: options.Target = None,
     start: options.Start = None,
     ready: options.Ready = None,
@@ -22,11 +25,12 @@ def init(
 
     Example: tapedeck init --target http://127.0.0.1:8000 --start "./serve"
     """
-    changed = tapedeck.init_project(target=target, start=start, ready=ready, force=force)
+    changed = tapedeck.init_project(target=target, start=start, ready=ready, suite=suite, force=force)
     console.out().print("wrote tapedeck.toml")
     if Path(".gitignore") in changed:
         console.out().print("added .tapedeck/ to .gitignore")
-    console.suggest_next(["record", *([] if target else ["--target", "URL"]), "-o", "traffic.tape"])
+    where = [] if target else ["--target", "URL"]
+    console.suggest_next(["calibrate", str(suite), *where] if suite else ["record", *where, "-o", "traffic.tape"])
 
 
 def demo(

@@ -25,7 +25,7 @@ def group_findings(results: Iterable[Result]) -> tuple[Finding, ...]:
     """Group the differences into findings, sorted by impact and then by the number of cases."""
     groups: defaultdict[tuple[str, ...], list[tuple[Result, Difference]]] = defaultdict(list)
     for result in results:
-        for difference in _causes(result):
+        for difference in causes_of(result):
             groups[_group_key(result.case, difference)].append((result, difference))
     found = (Finding(_short_hash(key), _shortest_address(group), tuple(group)) for key, group in groups.items())
     return tuple(sorted(found, key=_gravest_first))
@@ -35,10 +35,10 @@ def _gravest_first(finding: Finding) -> tuple[int, bool, int]:
     return _IMPACTS.index(finding.example.impact), not finding.example.is_whole_call, -len(finding.results)
 
 
-def _causes(result: Result) -> tuple[Difference, ...]:
+def causes_of(result: Result) -> tuple[Difference, ...]:
     """The differences to report. If the class of the status changed, that explains the rest of the response."""
     first = result.differences[0] if result.differences else None
-    if first and first.path == "status" and first.expected // 100 != first.actual // 100:
+    if first and first.changes_status_class:
         return (first, *(each for each in result.differences if each.is_in_call))
     return result.differences
 
@@ -59,7 +59,7 @@ def _group_key(case: Case, difference: Difference) -> tuple[str, ...]:
     except ValueError:
         return difference.path, difference.kind, *resource
     types = map(type_name, sides) if difference.kind == "type" else ()
-    field = _field_address(path, resource[-1] if resource else "", case.response)
+    field = field_of(case, difference)
     is_absent = difference.kind in ("added", "removed")
     if path[0] == "header":  # middleware sets a header on every route, so the resource says nothing
         change = _changed_words(*sides) or (() if is_absent else tuple(map(str, sides)))
@@ -68,6 +68,15 @@ def _group_key(case: Case, difference: Difference) -> tuple[str, ...]:
     else:
         change = resource
     return field, difference.kind, difference.impact, *types, *change
+
+
+def field_of(case: Case, difference: Difference) -> str:
+    """The address that changed, in a form that is the same on each route that shows the field."""
+    resource = _resource(case.route)
+    try:
+        return _field_address(parse_address(difference.path), resource[-1] if resource else "", case.response)
+    except ValueError:
+        return generalize_address(difference.path)
 
 
 def _resource(route: str) -> tuple[str, ...]:

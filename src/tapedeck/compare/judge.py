@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from tapedeck.compare.accepted_changes import AcceptedChanges
 from tapedeck.compare.body_syntax import syntax_differences
 from tapedeck.compare.calls import line_up_calls, signature_differences, whole_call_differences
 from tapedeck.compare.findings import make_printable
@@ -16,7 +17,7 @@ from tapedeck.content.service_origins import Origins
 from tapedeck.content.stream_records import first_records, record_ends
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
-from tapedeck.model.exchange import Response, Sanitized
+from tapedeck.model.exchange import NOT_CAPTURED, Response, Sanitized
 from tapedeck.model.rules import Ignore
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
@@ -40,7 +41,7 @@ class Judge:
             return ValueChecker(origins, timeline, hide, keyed=keyed)
 
         self._new_checker, self._values = new_checker, new_checker()
-        self._shared_calls = suite.shared_calls
+        self._shared_calls, self._accepted = suite.shared_calls, AcceptedChanges(suite.accepted)
         self._has_noticed_renumbering = False
         self._changed_digests: set[str] = set()
         self.rule_matcher = CompareRuleMatcher(rules)
@@ -50,6 +51,11 @@ class Judge:
         """Of the case that was judged last, by its id and by those of its calls' steps."""
 
     def judge(self, case: Case, live: Sanitized, *, counted: bool = True) -> Result:
+        if case.response == NOT_CAPTURED:
+            return Result(case, "blocked", reason="no answer was recorded; calibrate to take the baseline's", live=live)
+        return self._accepted.apply(self._judge_with_calls(case, live, counted))
+
+    def _judge_with_calls(self, case: Case, live: Sanitized, counted: bool) -> Result:
         self.alignments = {}
         result = self._judge_message(case, live, counted)
         if not case.calls and not live.calls:

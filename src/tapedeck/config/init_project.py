@@ -1,6 +1,7 @@
 """Write a first `tapedeck.toml`, and add the private folder to `.gitignore`."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 
 from tapedeck.config.settings import normalize_target
@@ -27,6 +28,10 @@ _TEMPLATE = """\
 # concurrency = 4
 # timeout = 30
 
+## The accounts in the service's test data. Each user who logged in during the recording is given one.
+## `secret` names the variable TAPEDECK_SECRET_<NAME> that holds the password.
+{accounts}
+
 ## Ids, tokens and times need no rule: `tapedeck calibrate` learns them. Rules are for changes that you intend.
 
 ## A number may move within either bound.
@@ -48,8 +53,10 @@ _TEMPLATE = """\
 """
 
 
-def write_settings(path: Path, *, force: bool = False, **given: str | None) -> None:
-    """Write the template with the given settings filled in. The others are commented out."""
+def write_settings(
+    path: Path, users: Sequence[tuple[str, str]] = (), *, force: bool = False, **given: str | None
+) -> None:
+    """Write the template with the given settings filled in, and an account to fill in for each login and role."""
     pyproject = path.with_name("pyproject.toml")
     if not force and path.exists():
         raise FileError(f"{path}: this file exists", "pass --force to replace it")
@@ -61,8 +68,15 @@ def write_settings(path: Path, *, force: bool = False, **given: str | None) -> N
         given["target"] = normalize_target(target)
     lines = {name: f'# {name} = "{example}"' for name, example in _EXAMPLES.items()}
     lines |= {name: f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in given.items() if value}
+    lines["accounts"] = "\n\n".join(_account(number, *user) for number, user in enumerate(users or [("", "")], 1))
     with atomic_write(path) as file:
         file.write(_TEMPLATE.format_map(lines).encode(errors="replace"))
+
+
+def _account(number: int, recorded: str, role: str) -> str:
+    lines = [f"## For the recorded user {json.dumps(recorded)}."] if recorded else []
+    lines += ["# [[account]]", f'# login = "user{number}@ci.test"', '# secret = "CI_PASSWORD"']
+    return "\n".join([*lines, f"# role = {json.dumps(role)}"] if role else lines)
 
 
 def ignore_private_folder(path: Path) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 import msgspec
 from msgspec import Struct
@@ -40,7 +40,7 @@ def load_settings(**flags: Any) -> Settings:
 
 
 def normalize_target(url: str, place: str = "--target") -> str:
-    """The URL as `scheme://host[:port]`. Errors quote only its host and port, since the rest may hold a secret."""
+    """The URL as `scheme://host[:port][/path]`. Errors quote only its host and port: the rest may hold a secret."""
     url = url.strip()
     try:
         parts = urlsplit(url if "://" in url else f"//{url}")
@@ -56,9 +56,9 @@ def normalize_target(url: str, place: str = "--target") -> str:
     origin = f"{parts.scheme}://{authority}"
     if "@" in parts.netloc:
         raise ConfigError(f"{place}: the URL holds a login", f"use {origin}; each request carries its own login")
-    if parts.path.strip("/") or parts.query or parts.fragment:
-        raise ConfigError(f"{place}: the URL has a path", f"use {origin}; each request carries its own whole path")
-    return origin
+    if parts.query or parts.fragment:
+        raise ConfigError(f"{place}: the URL has a query or a fragment", f"use {origin} and any path")
+    return origin + quote(parts.path.rstrip("/"), safe="%/:@!$&'()*+,;=")
 
 
 def _from_environment() -> Iterator[tuple[str, tuple[str, str]]]:

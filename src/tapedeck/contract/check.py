@@ -7,13 +7,13 @@ from pathlib import Path
 
 from tapedeck.content.address import generalize_address
 from tapedeck.contract.consumers import declared_consumer, identify_consumer, user_agent_product
-from tapedeck.contract.drift import RouteComparison
+from tapedeck.contract.drift import RouteComparison, excused
 from tapedeck.contract.model import Contract, RouteProfile
 from tapedeck.contract.profile import has_response
 from tapedeck.contract.routes import RouteFinder, response_key
 from tapedeck.contract.storage import ContractFile, read_contracts
+from tapedeck.contract.thin_data import TapeEvidence
 from tapedeck.contract.used_fields import check_uses, consumer_reads
-from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.rules import HeaderChoice
@@ -21,6 +21,7 @@ from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Splits, Suite
 from tapedeck.model.verdict import Finding, Run
 from tapedeck.redact.sanitizer import case_to_exchange
+from tapedeck.replay.adapt_suite import adapt_suite, secrets_for
 from tapedeck.replay.selection import CaseSelection, cases_to_send
 from tapedeck.replay.single_pass import check_before_sending, send_pass
 from tapedeck.results.contracts import CheckedRoute, ContractCheck, Drift, ShapeChange, UnansweredCase
@@ -28,6 +29,7 @@ from tapedeck.results.report import Effect, Report
 from tapedeck.tape.file import Tape
 
 _WITHHELD = "(withheld by the sanitizer)"
+_BASELINE_TOO = "the baseline shows it too, on the data that the suite was calibrated on"
 
 
 def check_against_tapes(
@@ -46,7 +48,7 @@ def check_against_tapes(
         elif name not in names:
             without_contract[name] += 1
         yield Progress("checking", number)
-    routes = [route for check in checks.values() for route in check.results(with_requests=True)]
+    routes = [route for check in checks.values() for route in check.results(is_tape=True)]
     return ContractCheck(_narrowed(selected), routes, without_contract)
 
 
@@ -58,6 +60,7 @@ def check_against_replay(
     split: Splits,
 ) -> Work[ContractCheck]:
     """Replay the cases that test the selected contracts, and check the responses."""
+    suite = adapt_suite(suite, settings.adaptations)
     headers, selection = settings.comparison.headers, CaseSelection(split=split)
     checks = [_ConsumerCheck(file, headers) for file in selected]
     judged = [case for case in selection.judged(suite) if not case.probe]
@@ -66,10 +69,11 @@ def check_against_replay(
     for check in checks:
         for route, cases in check.choose_cases(judged).items():
             check.ignore_compatible_changes(route, [case for case in cases if case.id in unchanged])
+            check.note_baseline_data(route, cases, suite)
             for case in cases:
                 comparisons[case.id].append(check.comparisons[route])
     unanswered, trouble = (yield from _replay_into(comparisons, suite, settings)) if comparisons else ([], "")
-    routes = [route for check in checks for route in check.results(with_requests=False)]
+    routes = [route for check in checks for route in check.results(is_tape=False)]
     return ContractCheck(_narrowed(selected), routes, Counter(), unanswered, trouble, selection.closed(suite))
 
 
@@ -99,6 +103,7 @@ class _ConsumerCheck:
         self._finder = RouteFinder(self._contract)
         self._new_routes: Counter[str] = Counter()
         self._ignored: set[tuple[str, ...]] = set()
+        self._in_baseline: set[tuple[str, ...]] = set()
         self.comparisons = {name: RouteComparison(route, headers) for name, route in self._contract.routes.items()}
 
     def add(self, exchange: Sanitized) -> None:
@@ -121,11 +126,21 @@ class _ConsumerCheck:
         changes = _compare_goldens(self._contract.routes[route], cases, self._headers).response_changes()
         self._ignored |= {_change_key(route, change) for _, change in changes if not change.breaks}
 
-    def results(self, *, with_requests: bool) -> Iterator[CheckedRoute]:
-        """Yield the result of each route. `with_requests` adds what the consumer has started to send."""
+    def note_baseline_data(self, route: str, cases: Sequence[Case], suite: Suite) -> None:
+        """Remember what the baseline showed on its own data. A suite without `tapes` does not say what was accepted."""
+        baseline = [case for case in cases if case.calibrated and suite.tapes]
+        accepted = {each.path.rpartition(".")[2] for each in suite.accepted}
+        changes = _compare_goldens(self._contract.routes[route], baseline, self._headers).response_changes()
+        self._in_baseline |= {
+            _change_key(route, each) for _, each in changes if each.address.rpartition(".")[2] not in accepted
+        }
+
+    def results(self, *, is_tape: bool) -> Iterator[CheckedRoute]:
+        """Yield the result of each route. A tape also shows what the consumer has started to send."""
         name = self._contract.consumer
+        evidence = TapeEvidence(self._contract, self.comparisons.values()) if is_tape else None
         for route, comparison in self.comparisons.items():
-            drifts = list(self._drifts(route, with_requests))
+            drifts = list(self._drifts(route, evidence))
             unchecked = [(key, address) for key, address in comparison.unchecked() if self._reads(route, address)]
             yield CheckedRoute(name, route, comparison.new.calls, drifts, unchecked)
         old_calls = sum(route.calls for route in self._contract.routes.values())
@@ -157,17 +172,21 @@ class _ConsumerCheck:
                 fallback.append(case)
         return preferred or fallback
 
-    def _drifts(self, route: str, with_requests: bool) -> Iterator[Drift]:
+    def _drifts(self, route: str, tape: TapeEvidence | None) -> Iterator[Drift]:
         name, comparison, place = self._contract.consumer, self.comparisons[route], self._file.place
         for key, change in comparison.response_changes():
             effect: Effect = "compatible"
+            if change.breaks and change.may_be_data:
+                in_baseline = _change_key(route, change) in self._in_baseline
+                why = tape.excuse(change) if tape else _BASELINE_TOO if in_baseline else ""
+                change = excused(change, why) if why else change
             if change.breaks:
                 effect = "breaks" if self._reads(route, change.address) else "unused"
             elif _change_key(route, change) in self._ignored:
                 continue
             keys = (route, key, change.address) if key else (route,)
             yield Drift(name, route, change, effect, place("routes", *keys))
-        if with_requests:
+        if tape:
             for change in comparison.request_changes():
                 in_request = change._replace(address=f"request {change.address}")
                 yield Drift(name, route, in_request, "compatible", place("routes", route))
@@ -178,7 +197,7 @@ def _replay_into(
 ) -> Work[tuple[list[UnansweredCase], str]]:
     """Add each case's live response to its comparisons. Return the unanswered cases, and why the run ended early."""
     cases = cases_to_send(suite, [case for case in suite.cases if case.id in comparisons], settings.schedule)
-    secrets = RunSecrets(suite, settings=settings.secrets)
+    secrets = secrets_for(suite, settings)
     check_before_sending(cases, settings, secrets)
     result = yield from send_pass(suite, cases, settings, secrets, "replaying")
     unanswered = []

@@ -15,6 +15,8 @@ from tapedeck.model.verdict import DifferenceKind
 from tapedeck.results.contracts import MEDIA_TYPE_ADDRESS, STATUS_ADDRESS, ShapeChange
 
 _SIGNIFICANCE_LEVEL = 0.01
+_LEVEL_IF_ALWAYS = 0.05
+"""For a change in every newer sample, which a change of the service gives far more often than one in some."""
 _MOST_LISTED = 5
 _HEADERS_ASKING_FOR = {206: (".range",), 304: (".if-none-match", ".if-modified-since")}
 
@@ -26,6 +28,8 @@ class RouteComparison:
         self.old, self.new, self._headers = old, empty_route_like(old), headers
         self._key_changes: Counter[tuple[str, str]] = Counter()
         """How often each response key came in place of another. The former key is empty if it is not known."""
+        self._malformed: Counter[str] = Counter()
+        """By response key, the refusals of requests of a shape that the consumer never sent before."""
 
     def add(self, exchange: Sanitized, golden_key: str = "") -> None:
         """Count an exchange. For a replayed case, `golden_key` is the response key that its request used to get."""
@@ -33,6 +37,7 @@ class RouteComparison:
         before, after = golden_key if golden_key in self.old.responses else "", response_key(exchange.response)
         if after not in self.old.responses or (before and before != after):
             self._key_changes[before, after] += 1
+            self._malformed[after] += not before and _is_refusal(status_of(after)) and self._is_new_request(exchange)
 
     def response_changes(self) -> Iterator[tuple[str, ShapeChange]]:
         """Yield each change in the responses, with the key of the contract's response that it concerns."""
@@ -61,6 +66,13 @@ class RouteComparison:
             elif not self._key_changes:
                 yield key, STATUS_ADDRESS
 
+    def _is_new_request(self, exchange: Sanitized) -> bool:
+        alone = empty_route_like(self.old)
+        count_exchange(alone, exchange, self._headers)
+        count_route_absences(alone)
+        changes = _shape_changes(self.old.request_fields, alone.request_fields, self.old.calls)
+        return any(change.breaks or not change.address.startswith("header") for change in changes)
+
     def _status_or_media_type_change(self, before: str, after: str, count: int) -> ShapeChange:
         old_keys = [before] if before else list(self.old.responses)
         seen, status = (count, self.new.calls), status_of(after)
@@ -73,7 +85,11 @@ class RouteComparison:
         if after in self.old.responses:
             return ShapeChange(STATUS_ADDRESS, "value", True, old, str(status), f"the case got {old}", 1, seen)
         breaks = not self._is_newly_asked_for(status)
-        return ShapeChange(STATUS_ADDRESS, "value", breaks, old, str(status), f"never {status}", self.old.calls, seen)
+        may_be_data = _is_refusal(status) and not before and count < self.new.calls
+        change = ShapeChange(
+            STATUS_ADDRESS, "value", breaks, old, str(status), f"never {status}", self.old.calls, seen, may_be_data
+        )
+        return excused(change, "each refuses a request of a new shape") if self._malformed[after] == count else change
 
     def _is_newly_asked_for(self, status: int) -> bool:
         """Whether the consumer has started to send the conditional or range header that this status answers."""
@@ -91,6 +107,21 @@ class RouteComparison:
         old, new = _list_statuses(success_keys), _list_statuses(new_keys)
         claim = f"{old} {successes:,} times"
         return ShapeChange(STATUS_ADDRESS, "value", True, old, new, claim, self.old.calls, (calls, calls))
+
+
+def excused(change: ShapeChange, why: str) -> ShapeChange:
+    return change._replace(breaks=False, excuse=why)
+
+
+def may_be_chance(change: ShapeChange) -> bool:
+    """Whether the contract has too few samples to have been sure to show what the newer traffic does."""
+    count, total = change.seen
+    level = _LEVEL_IF_ALWAYS if count >= total else _SIGNIFICANCE_LEVEL
+    return not _is_absence_significant(count, max(total - count, 0), change.samples, level)
+
+
+def _is_refusal(status: int) -> bool:
+    return 400 <= status < 500
 
 
 def _shape_changes(old: Profile, new: Profile, parents: int, base: str = "") -> Iterator[ShapeChange]:
@@ -116,19 +147,20 @@ def _unseen_fields(old: Profile, new: Profile, base: str = "") -> Iterator[str]:
             yield base + step
 
 
-def _is_absence_significant(present: int, absent: int, absent_now: int) -> bool:
+def _is_absence_significant(present: int, absent: int, absent_now: int, level: float = _SIGNIFICANCE_LEVEL) -> bool:
     """Whether chance cannot explain that no newer sample has what some older ones had (Fisher's exact test)."""
 
     def log_permutations(samples: int) -> float:
         return math.lgamma(samples + 1) - math.lgamma(samples - present + 1)
 
     old_samples = present + absent
-    return math.exp(log_permutations(old_samples) - log_permutations(old_samples + absent_now)) < _SIGNIFICANCE_LEVEL
+    return math.exp(log_permutations(old_samples) - log_permutations(old_samples + absent_now)) < level
 
 
 def _presence_changes(address: str, was: FieldCounts, now: FieldCounts) -> Iterator[ShapeChange]:
     def change(kind: DifferenceKind, before: str, after: str, claim: str, count: int) -> ShapeChange:
-        return ShapeChange(address, kind, True, before, after, claim, was.samples, (count, now.samples))
+        may_be_data = count < now.samples if kind == "removed" else "absent" not in (before, after)
+        return ShapeChange(address, kind, True, before, after, claim, was.samples, (count, now.samples), may_be_data)
 
     if now.absent and not was.absent and not was.repeats:
         if was.null and not now.null and (now.present or not was.types):
@@ -147,14 +179,18 @@ def _type_changes(address: str, was: FieldCounts, now: FieldCounts) -> Iterator[
     if others := {name: count for name, count in now.types.items() if name not in expected}:
         before, after = _join_with_or(was.types) or "null", _join_with_or(others)
         seen = sum(others.values()), now.present
-        yield ShapeChange(address, "type", bool(was.types), before, after, f"only {before}", was.present, seen)
+        is_mixed = others.keys() != now.types.keys() or ("integer" in expected and others.keys() == {"number"})
+        yield ShapeChange(
+            address, "type", bool(was.types), before, after, f"only {before}", was.present, seen, is_mixed
+        )
 
 
 def _format_changes(address: str, was: FieldCounts, now: FieldCounts) -> Iterator[ShapeChange]:
     if others := new_formats(was.formats, now.formats) + _new_time_units(was, now):
         before, after = _join_with_or(name for name in was.formats if name != EMPTY), _join_with_or(others)
         seen = sum(now.formats[name] for name in others), now.present
-        yield ShapeChange(address, "format", True, before, after, f"only {before}", sum(was.types.values()), seen)
+        samples, is_mixed = sum(was.types.values()), any(name in was.formats for name in now.formats if name != EMPTY)
+        yield ShapeChange(address, "format", True, before, after, f"only {before}", samples, seen, is_mixed)
 
 
 def _new_time_units(was: FieldCounts, now: FieldCounts) -> list[str]:

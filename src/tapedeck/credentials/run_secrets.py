@@ -3,7 +3,7 @@
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ from tapedeck.errors import MissingSecretError
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized, Surrogate
 from tapedeck.model.rules import Supply
 from tapedeck.model.settings import SecretSettings
-from tapedeck.model.suite import Case, Secret, Suite
+from tapedeck.model.suite import SECRET_PREFIX, Case, Secret, Suite
 from tapedeck.redact.jwt_principal import principal_of, token_expiry
 from tapedeck.redact.leaf_index import LeafIndex
 from tapedeck.redact.replace_values import SurrogateReplacer
@@ -22,9 +22,11 @@ from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.spelling_search import SpellingMatcher, list_spellings
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.secrets import SecretStatus
+from tapedeck.values.logins import find_attempts
 
 _REFUSALS = (401, 403, 407)
 _MAX_TOKENS_LISTED = 12
+_ACCOUNT_HINT = "; the login is an e-mail address, which was replaced too, so name an account with [[account]]"
 
 
 class RunSecrets:
@@ -47,6 +49,8 @@ class RunSecrets:
         for secret in filter(lambda secret: secret.name, suite.secrets):
             self.secrets.setdefault(secret.name, secret)
         self.supplied: dict[str, Supply] = {}
+        self.may_be_refused: set[str] = set()
+        """The names of the secrets whose refusal the caller explains itself."""
         for name, secret in self.secrets.items():
             if supply := supply_for(secret, self._settings.supply, self._named, self.key):
                 self.supplied[name] = supply
@@ -94,7 +98,7 @@ class RunSecrets:
             self._sanitizer.vault.register_surrogate(secret.surrogate, secret.kind)
         for name, supply in self.supplied.items():
             if supply.variable:
-                value = self._named.get(name) or os.environ[supply.variable]
+                value = self._named.get(supply.variable.removeprefix(SECRET_PREFIX)) or os.environ[supply.variable]
                 self._remember_token(name, Token(strip_bearer(value) if self.secrets[name].principal else value))
         for name, value in self._named.items():
             self._sanitizer.vault.learn(value, "credential", name=name)
@@ -143,7 +147,8 @@ class RunSecrets:
 
     def check_accepted(self, statuses: Iterable[tuple[Case, int]]) -> None:
         """Fail with one error if the target refused a surrogate at its first use, and calibration never saw it work."""
-        untried = {name: secret for name, secret in self.secrets.items() if name not in self.supplied}
+        spared = self.supplied.keys() | self.may_be_refused
+        untried = {name: secret for name, secret in self.secrets.items() if name not in spared}
         refused: dict[Secret, str] = {}
         for case, status in statuses:
             if case.response.status < 400:
@@ -154,7 +159,13 @@ class RunSecrets:
                     self._check_fresh(case)
         if refused:
             cause = f"the target refused a surrogate ({next(iter(refused.values()))})"
-            raise MissingSecretError(f"{cause}: the suite needs {self._list_variables(refused)}", _hint(refused))
+            hint = _hint(refused) + (_ACCOUNT_HINT if self._has_replaced_login(refused) else "")
+            raise MissingSecretError(f"{cause}: the suite needs {self._list_variables(refused)}", hint)
+
+    def _has_replaced_login(self, passwords: Container[Secret]) -> bool:
+        surrogates = {each.surrogate for each in self._suite.secrets}
+        attempts = find_attempts(self._suite.cases, self._suite.secrets)
+        return any(each.password in passwords and each.login in surrogates for each in attempts)
 
     def _check_fresh(self, case: Case) -> None:
         for name in self._tokens.keys() & case.secrets:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tapedeck.compare.accepted_changes import change_of
 from tapedeck.content.address import ValuePath, generalize_address
 from tapedeck.content.header_selection import is_digest, select_headers
 from tapedeck.content.value_tree import Value
@@ -61,12 +62,14 @@ def differences_of(findings: Iterable[Finding]) -> DifferencesByCase:
     """Group the findings' differences by case. If the status class changed, the whole answer is included."""
     chosen: defaultdict[str, list[Difference]] = defaultdict(list)
     for result, difference in (occurrence for finding in findings for occurrence in finding.occurrences):
-        other_class = difference.path == "status" and difference.expected // 100 != difference.actual // 100
-        chosen[result.case.id] += [d for d in result.differences if not d.is_in_call] if other_class else [difference]
+        whole = [each for each in result.differences if not each.is_in_call]
+        chosen[result.case.id] += whole if difference.changes_status_class else [difference]
     return dict(chosen)
 
 
-def accept_differences(suite: Suite, rules: CompareRules, rejudged: Rejudged, chosen: DifferencesByCase) -> Accepted:
+def accept_differences(
+    suite: Suite, rules: CompareRules, rejudged: Rejudged, chosen: DifferencesByCase, why: str
+) -> Accepted:
     taken: defaultdict[str, list[Difference]] = defaultdict(list)
     first, wanted = rejudged, chosen
     for _ in range(_ROUNDS):
@@ -77,7 +80,13 @@ def accept_differences(suite: Suite, rules: CompareRules, rejudged: Rejudged, ch
         if not (chosen := _newly_differing_digests(first, rejudged)):
             break
     _check_accepted_passes(first, rejudged, wanted)
-    return Accepted(suite, dict(taken), rejudged)
+    changes = (change_of(first.results[case].case, each, why) for case in wanted for each in _causes(wanted[case]))
+    return Accepted(replace(suite, accepted=tuple(dict.fromkeys((*suite.accepted, *changes)))), dict(taken), rejudged)
+
+
+def _causes(differences: Sequence[Difference]) -> Sequence[Difference]:
+    """The body that came with another class of status is no change of its own."""
+    return [each for each in differences if each.changes_status_class] or differences
 
 
 def _patch_suite(suite: Suite, rules: CompareRules, rejudged: Rejudged, chosen: DifferencesByCase) -> Suite:

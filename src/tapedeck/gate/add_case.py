@@ -1,5 +1,6 @@
 """Add a case from a request that the user typed. It has no answer until calibration gets one from the baseline."""
 
+import time
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -11,13 +12,13 @@ from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.errors import UsageError
 from tapedeck.gate.case_features import path_templates_of
 from tapedeck.gate.merge_suites import insert_cases, unused_name
-from tapedeck.gate.recalibrate import UNANSWERED
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.settings import SecretSettings
-from tapedeck.model.suite import Case, Link, Secret, Suite
+from tapedeck.model.suite import UNANSWERED, Case, Link, Secret, Suite
 from tapedeck.reduce.build_suite import CaseIds
 from tapedeck.reduce.resource_creators import case_to_step
 from tapedeck.reduce.route_templates import RouteTemplates
+from tapedeck.values.future_dates import with_moving_dates
 from tapedeck.values.links import Linker, Step, wanted_values
 
 _NOT_BORROWED = ("content-", "if-", "range", "idempotency-key")  # these headers describe a single request
@@ -44,12 +45,13 @@ def add_request(
         route=step.route,
         request=step.exchange.request,
         response=step.exchange.response,
-        started=earlier[-1].started,
+        started=time.time(),
         pinned=True,
         writes=operation.writes,
         secrets=tuple(dict.fromkeys(filter(None, (*own, *(like.secrets if like else ()))))),
         links=links,
     )
+    (case,) = with_moving_dates([case])
     known = {secret.surrogate for secret in suite.secrets}
     new_secrets = tuple(secret for surrogate, secret in secrets.items() if surrogate not in known)
     return replace(

@@ -8,9 +8,8 @@ from msgspec.structs import replace
 from tapedeck.errors import UsageError
 from tapedeck.gate.add_case import require_baseline
 from tapedeck.gate.merge_suites import insert_cases, unused_name
-from tapedeck.gate.recalibrate import UNANSWERED
 from tapedeck.model.exchange import Response
-from tapedeck.model.suite import Case, Suite
+from tapedeck.model.suite import UNANSWERED, Case, Suite
 from tapedeck.reduce.resource_creators import find_preexisting_ids
 from tapedeck.values.echoes import Echoes, ids_in, new_ids
 

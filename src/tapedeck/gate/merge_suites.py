@@ -24,9 +24,19 @@ from tapedeck.reduce.golden_calls import with_dependencies_of
 
 
 def merge_suites(suite: Suite, other: Suite, rules: CompareRules, *, keep_all: bool = False) -> Suite:
-    """The suite, and those cases of the other that show a feature which it lacks."""
+    """The suite, and those cases of the other that show a feature which it lacks.
+
+    If the suite remembers the features of its tapes, the other was reduced to the new ones already.
+    """
     matches = _match_cases(suite, other)
     new = [case for case in other.cases if case.id not in matches]
+    if suite.features:
+        routes = suite.features | other.features
+        known = {route: each | suite.features.get(route, frozenset()) for route, each in routes.items()}
+        if not keep_all and (known == suite.features or set(other.tapes) <= set(suite.tapes)):
+            return suite
+        suite = replace(suite, features=known, tapes=tuple(dict.fromkeys((*suite.tapes, *other.tapes))))
+        return _add_cases(suite, other, matches, {case.id for case in new}, rules)
     features = features_of([*suite.cases, *new], rules.headers, extremes=False)
     covered = set().union(*features[: len(suite.cases)])
     new_features = zip(new, features[len(suite.cases) :], strict=True)
@@ -172,6 +182,6 @@ def _merge_secrets(suite: Suite, other: Suite) -> tuple[tuple[Secret, ...], dict
         if secret.surrogate not in secrets:
             own_name = secret.required or secret.principal or not secret.name
             taken = () if own_name else {each.name for each in secrets.values()}
-            secrets[secret.surrogate] = replace(secret, name=unused_name(secret.name, taken, "_"))
+            secrets[secret.surrogate] = replace(secret, name=unused_name(secret.name, taken, "_"), alias="")
         names[secret.name] = secrets[secret.surrogate].name
     return tuple(secrets.values()), names

@@ -2,7 +2,8 @@
 
 The build must first pass the canary to count as a baseline. Then new cases get their goldens. An old case changes only
 if the user gives a reason, and only if its noise has changed or it is in the holdout and its answer has changed.
-The whole suite is calibrated from scratch, and only those cases are copied from the result.
+A build from before some accepted changes passes too, and gives goldens only to the new cases.
+What is needed of the suite is calibrated from scratch, and only those cases are copied from the result.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from tapedeck.calibrate.run import RUNS, calibrate
 from tapedeck.calibrate.sandboxes import open_sandboxes
+from tapedeck.compare.accepted_changes import AcceptedChanges
 from tapedeck.compare.findings import group_findings
 from tapedeck.content.address import ValuePath, outermost_path, parse_address
 from tapedeck.dependencies.responder import Answering
@@ -23,18 +25,17 @@ from tapedeck.model.exchange import join_dependencies
 from tapedeck.model.progress import Work
 from tapedeck.model.rules import DependencySetting, Ignore
 from tapedeck.model.settings import ReplaySettings
-from tapedeck.model.suite import Case, Suite
+from tapedeck.model.suite import AcceptedChange, Case, Suite
 from tapedeck.model.verdict import Result, Run
 from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.reduce.golden_calls import with_dependencies_of
 from tapedeck.replay.run import replay
-from tapedeck.replay.selection import CaseSelection
+from tapedeck.replay.selection import CaseSelection, cases_to_send
 from tapedeck.results.suites import Calibration, UnreproducedCase
 from tapedeck.values.call_steps import noise_with_calls
 from tapedeck.values.shift_dates import shift_dates
 
-UNANSWERED = 0
-"""The status of a case that waits for the baseline to give its answer."""
+_NOT_NEEDED = "no new case needs it"
 
 
 class Recalibration(NamedTuple):
@@ -42,7 +43,7 @@ class Recalibration(NamedTuple):
     """The old canary cases on this build, without differences that are noise. If it fails, nothing is changed."""
     unreproduced: Sequence[UnreproducedCase] = ()
     fresh: Suite | None = None
-    """The whole suite, calibrated from scratch."""
+    """The suite, with the cases that were needed calibrated from scratch, and the others skipped."""
     new: Sequence[str] = ()
     noisier: Mapping[str, Sequence[str]] = {}
     """For the old cases of the canary, the addresses whose noise has changed."""
@@ -51,31 +52,70 @@ class Recalibration(NamedTuple):
     holdout_is_red: bool = False
     canary_varies: bool = False
     """Whether the canary fails until the new noise is applied."""
+    skipped: Sequence[UnreproducedCase] = ()
+    pointless: Sequence[str] = ()
+    is_older_build: bool = False
 
 
-def recalibrate(suite: Suite, settings: ReplaySettings, runs: int = RUNS) -> Work[Recalibration]:
+def recalibrate(
+    suite: Suite, settings: ReplaySettings, runs: int = RUNS, *, whole: bool = False, skip_unmatched: bool = False
+) -> Work[Recalibration]:
+    """If there are new cases, only they and what they need are calibrated, unless the `whole` suite is asked for."""
     run = yield from _replay_all(suite, settings)
     old = [result for result in run.results if result.case.calibrated and result.verdict != "skipped"]
-    canary = [result for result in old if result.case.split == "canary"]
-    if any(not result.live or result.live.response.status != result.case.response.status for result in canary):
+    accepted = AcceptedChanges(suite.accepted)
+    undone = {result.case.id: changes for result in old if (changes := accepted.undone_in(result))}
+    caught_up = {result.case.id for result in old if any(each.accepted_because for each in result.notices)}
+    canary = [
+        replace(r, verdict="pass", differences=()) if r.case.id in undone else r
+        for r in old
+        if r.case.split == "canary"
+    ]
+    if any(not r.live or any(each.path == "status" for each in r.differences) for r in canary):
         return Recalibration(_with_results(run, canary))
-    calibration = yield from calibrate(
-        replace(suite, cases=tuple(_with_expected_status(c, run) for c in suite.cases)), settings, runs
+    sendable = {result.case.id for result in run.results if result.verdict != "skipped"}
+    new = [c for c in suite.cases if (not c.calibrated or c.id in caught_up) and c.id in sendable]
+    if new and not (whole and not undone) and all(result.verdict == "pass" for result in canary):
+        suite = _only_for(suite, new, settings)
+    expecting = tuple(
+        _with_expected_status(case, run, case.id in undone or case.id in caught_up) for case in suite.cases
     )
+    calibration = yield from calibrate(replace(suite, cases=expecting), settings, runs, skip_unmatched=skip_unmatched)
     if calibration.unreproduced:
         return Recalibration(_with_results(run, canary), calibration.unreproduced)
-    fresh = {case.id: case for case in calibration.suite.cases if not case.skip}
-    noisier = {r.case.id: _changed_noise(r.case, fresh[r.case.id]) for r in old if r.case.id in fresh}
-    holdout_results = [result for result in old if result.case.split == "holdout"]
+    lacking = tuple(dict.fromkeys(change for changes in undone.values() for change in changes))
+    cases = tuple(_allowing(case, lacking) if case.calibrated else case for case in calibration.suite.cases)
+    fresh = {case.id: case for case in cases if case.calibrated and not case.skip}
+    is_partial = any(case.skip == _NOT_NEEDED for case in suite.cases)
+    compared = [] if undone or is_partial else [result for result in old if result.case.id in fresh]
+    noisier = {r.case.id: _changed_noise(r.case, fresh[r.case.id]) for r in compared}
     return Recalibration(
-        canary=_with_results(run, [_without_noise(result, noisier[result.case.id]) for result in canary]),
-        fresh=calibration.suite,
-        new=[case.id for case in suite.cases if not case.calibrated and case.id in fresh and not case.retired],
-        noisier={result.case.id: found for result in canary if (found := noisier[result.case.id])},
-        holdout=[r.case.id for r in holdout_results if r.case.id in fresh and (r.differences or noisier[r.case.id])],
-        holdout_is_red=any(result.verdict != "pass" for result in holdout_results),
+        canary=_with_results(run, [_without_noise(result, noisier.get(result.case.id, ())) for result in canary]),
+        fresh=replace(calibration.suite, cases=cases),
+        new=[case.id for case in new if case.id in fresh],
+        noisier={result.case.id: found for result in canary if (found := noisier.get(result.case.id))},
+        holdout=[r.case.id for r in compared if r.case.split == "holdout" and (r.differences or noisier[r.case.id])],
+        holdout_is_red=any(result.verdict != "pass" for result in old if result.case.split == "holdout"),
         canary_varies=any(result.differences for result in canary),
+        skipped=calibration.skipped,
+        pointless=calibration.pointless,
+        is_older_build=bool(undone),
     )
+
+
+def _only_for(suite: Suite, new: Sequence[Case], settings: ReplaySettings) -> Suite:
+    needed = {case.id for case in cases_to_send(suite, new, settings.schedule)}
+    needed |= {case.probed for case in suite.cases if case.id in needed}
+    while more := {link.producer for case in suite.cases if case.id in needed for link in case.links} - needed:
+        needed |= more
+    cases = (case if case.id in needed or case.skip else replace(case, skip=_NOT_NEEDED) for case in suite.cases)
+    return replace(suite, cases=tuple(cases))
+
+
+def _allowing(case: Case, changes: Sequence[AcceptedChange]) -> Case:
+    """The case with those accepted changes that its golden does not show yet, in place of those that it had."""
+    fitting = (each for each in changes if each.path != "status" or each.before == str(case.response.status))
+    return replace(case, allowed=tuple(fitting))
 
 
 def recalibrate_with_sandboxes(
@@ -118,6 +158,8 @@ def take_fresh_goldens(suite: Suite, fresh: Suite, names: Sequence[str], setting
     kept = rebind_links([case for name, case in cases.items() if name not in wanted], old, cases)
     taken = rebind_links([cases[name] for name in wanted], theirs, cases)
     cases |= {case.id: case for case in (*kept, *taken)}
+    unmatched = (case for case in fresh.cases if case.skip not in ("", _NOT_NEEDED) and not old[case.id].calibrated)
+    cases |= {case.id: replace(cases[case.id], skip=case.skip) for case in unmatched}
     changed = replace(suite, cases=tuple(cases.values()), secrets=fresh.secrets)
     return with_dependencies_of(changed, fresh, translation.shared_calls(fresh, suite))
 
@@ -134,12 +176,9 @@ def _with_results(run: Run, results: list[Result]) -> Run:
     return replace(run, results=tuple(results), findings=group_findings(results), unused_rules=(), latency=())
 
 
-def _with_expected_status(case: Case, run: Run) -> Case:
-    """Give an unanswered, retired or holdout case the baseline's status. Other cases must reproduce their own."""
-    baseline_decides = (
-        case.retired or case.response.status == UNANSWERED or (case.calibrated and case.split == "holdout")
-    )
-    if case.skip or not baseline_decides:
+def _with_expected_status(case: Case, run: Run, is_accepted: bool = False) -> Case:
+    """Give a retired or holdout case the baseline's status, and one whose change is accepted. Others keep their own."""
+    if case.skip or not (is_accepted or case.retired or (case.calibrated and case.split == "holdout")):
         return case
     if live := run.answers.get(case.id):
         return replace(case, response=replace(case.response, status=live.response.status))

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tapedeck.content.compression import decompress_message
 from tapedeck.errors import FileError
 from tapedeck.importers.normalize import split_url
-from tapedeck.model.exchange import Exchange, Request, Response
+from tapedeck.model.exchange import NOT_CAPTURED, Exchange, Request, Response
 from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry
 from tapedeck.model.limits import ENTRY_BYTES
 
@@ -33,28 +33,29 @@ class _Payload(NamedTuple):
 
 
 def read_goreplay(file: BinaryIO) -> Iterator[ImportEntry]:
-    """Pair requests and responses by id, in whichever order they come."""
+    """Pair requests and responses by id, in whichever order they come. A capture may also hold no response at all."""
     unpaired: OrderedDict[bytes, _Payload] = OrderedDict()
-    unpaired_bytes = 0
+    unpaired_bytes, has_responses = 0, False
     for payload in map(_parse_payload, filter(bytes.strip, _split_records(file))):
         if isinstance(payload, SkippedEntry):
             yield payload
             continue
         if not payload.data:  # it held only an interim response
             continue
+        has_responses |= payload.kind == _RESPONSE
         if other := unpaired.pop(payload.id, None):
             unpaired_bytes -= len(other.data)
             if other.kind != payload.kind:
                 yield _to_exchange(*sorted((payload, other)))
                 continue
-            yield _skip_unpaired(other)
+            yield _unpaired(other, has_responses)
         unpaired[payload.id] = payload
         unpaired_bytes += len(payload.data)
         while unpaired_bytes > _MAX_UNPAIRED_BYTES:
             _, oldest = unpaired.popitem(last=False)
             unpaired_bytes -= len(oldest.data)
-            yield _skip_unpaired(oldest)
-    yield from map(_skip_unpaired, unpaired.values())
+            yield _unpaired(oldest, has_responses)
+    yield from (_unpaired(each, has_responses) for each in unpaired.values())
 
 
 def _split_records(file: BinaryIO) -> Iterator[bytes]:
@@ -81,26 +82,32 @@ def _parse_payload(record: bytes) -> _Payload | SkippedEntry:
     return _Payload(kind, id, int(time) / 1e9, max(int(duration or 0), 0) / 1e9, data)
 
 
-def _skip_unpaired(payload: _Payload) -> SkippedEntry:
+def _unpaired(payload: _Payload, has_responses: bool) -> ImportEntry:
+    if not has_responses:
+        return _to_exchange(payload, None)
     return NO_RESPONSE if payload.kind == _REQUEST else SkippedEntry("a response without its request")
 
 
-def _to_exchange(sent: _Payload, received: _Payload) -> ImportEntry:
+def _to_exchange(sent: _Payload, received: _Payload | None) -> ImportEntry:
     try:
         head, fields = _parse_message(h11.Connection(h11.SERVER), sent.data)
         request = Request(method=head.method.decode(), target=head.target.decode(), **fields)
-        head, fields = _parse_message(_client_that_sent(request), received.data)
+        response = NOT_CAPTURED
+        if received:
+            head, fields = _parse_message(_client_that_sent(request), received.data)
+            response = decompress_message(Response(status=head.status_code, **fields))
     except h11.ProtocolError:
         return SkippedEntry("not valid HTTP/1")
     origin, target = f"http://{request.header('host')}", request.target
     if not target.startswith(("/", "*")):
         origin, target = split_url(target)
-    # Early versions give a response its round-trip time in place of a time of day.
-    ended = received.time + received.duration if received.time > sent.time / 2 else sent.time + received.time
+    ended = sent.time
+    if received:  # early versions give a response its round-trip time in place of a time of day
+        ended = received.time + received.duration if received.time > sent.time / 2 else sent.time + received.time
     return Exchange(
         origin=origin,
         request=decompress_message(replace(request, target=target)),
-        response=decompress_message(Response(status=head.status_code, **fields)),
+        response=response,
         started=sent.time,
         ended=ended,
     )

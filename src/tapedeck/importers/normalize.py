@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from tapedeck.content.compression import decompress_message, has_no_body
 from tapedeck.importers.json_yaml_stream import INVALID_TEXT_MARK
-from tapedeck.model.exchange import Exchange, Headers, Message, Request, Response
+from tapedeck.model.exchange import NOT_CAPTURED, Exchange, Headers, Message, Request, Response
 from tapedeck.model.import_entry import NO_RESPONSE, NOT_HTTP, ImportEntry, SkippedEntry
 from tapedeck.model.limits import BODY_BYTES
 
@@ -92,7 +92,7 @@ def _reason_to_skip(exchange: Exchange, request: Request, response: Response) ->
         return SkippedEntry("a WebSocket")
     if (colon and scheme not in _DEFAULT_PORTS) or request.method == "CONNECT":
         return NOT_HTTP
-    if response.status < 200:
+    if response.status < 200 and exchange.response is not NOT_CAPTURED:
         return NO_RESPONSE
     if re.match(r"application/grpc(?!-web)", request.header("content-type")):
         return SkippedEntry("a gRPC call")
@@ -131,6 +131,8 @@ def _normalize_request(request: Request) -> Request:
 
 
 def _normalize_response(response: Response, method: str) -> Response:
+    if response is NOT_CAPTURED:
+        return response
     response = replace(response, headers=_without_pseudo_headers(response))
     return replace(response, body=b"", flaw=None) if has_no_body(method, response) else _with_checked_size(response)
 

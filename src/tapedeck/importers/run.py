@@ -160,9 +160,7 @@ def _index_files(files: Sequence[Path], skip_assets: bool) -> Work[_Index]:
 def _no_exchanges_error(files: Sequence[Path], skipped: dict[str, SkipCount]) -> FileError:
     place = files[0] if len(files) == 1 else f"{len(files)} files"
     reasons = "; ".join(f"{skip.count:,} skipped: {reason}" for reason, skip in skipped.items()) or "no entries"
-    hint = "capture the traffic again"
-    if NO_RESPONSE.reason in skipped:
-        hint += ", with its responses (GoReplay keeps them only with --input-raw-track-response)"
+    hint = "capture the traffic again" + (", with its responses" if NO_RESPONSE.reason in skipped else "")
     return FileError(f"{place}: no exchange to import ({reasons})", hint)
 
 

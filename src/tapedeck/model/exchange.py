@@ -43,6 +43,10 @@ class Response(Message, frozen=True, kw_only=True, omit_defaults=True):
     status: int
 
 
+NOT_CAPTURED = Response(status=0, flaw="unknown")
+"""The response to a request that was captured without it."""
+
+
 class CallRequest(Response, frozen=True, kw_only=True, omit_defaults=True):
     """The request of a call, in the place of a response. The service wrote both, so both are judged alike."""
 

@@ -30,6 +30,9 @@ ALIAS_BYTES = 64 * 2**20
 PAUSE_SECONDS = 5.0
 """How long after a write a client's wait is still kept as a pause."""
 
+TOKEN_SECONDS = 30.0
+"""How long a replay waits for a token to expire."""
+
 CALL_SECONDS = 5.0
 """How long after a response a call may come and still belong to it."""
 

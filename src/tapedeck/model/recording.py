@@ -34,6 +34,8 @@ class ProxyOptions(Struct, frozen=True, kw_only=True):
     """A reverse proxy for a `target`, or a forward proxy that records the traffic to `hosts`."""
 
     target: str = ""
+    prefix: str = ""
+    """The path of the target, under which the service is mounted. The tape does not have it."""
     hosts: tuple[str, ...] = ()
     """Names with an optional port. They may hold `*`."""
     listen: str = "127.0.0.1"

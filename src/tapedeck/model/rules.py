@@ -200,6 +200,17 @@ class Sign(Rule, frozen=True, kw_only=True):
     """A shell command. It gets the body on stdin and the rest in variables, and prints `Name: value` lines."""
 
 
+class Account(Table, frozen=True, kw_only=True):
+    """An account in the baseline's data. Each user who logs in on the tape is given one."""
+
+    login: Words
+    """Its user name or e-mail address."""
+    secret: Annotated[str, Meta(pattern=r"^[A-Za-z0-9_]+\Z")]
+    """The NAME of the `TAPEDECK_SECRET_<NAME>` that holds its password."""
+    role: str = ""
+    """It is given only to a user who had this role in the recording."""
+
+
 class Seed(Rule, frozen=True, kw_only=True):
     """An id that the recording found in the service's data, and the one to send in its place."""
 
@@ -216,6 +227,8 @@ class Shift(PathRule, frozen=True, kw_only=True):
 
     path: str
     """A JSONPath, an XPath of names, `query.NAME`, `header.NAME` or `path[N]`, with all that lies below it."""
+    fixed: bool = False
+    """Leave them as they are. Without this, a date that lay in the near future when it was sent is moved."""
 
 
 class DependencySetting(Table, frozen=True, kw_only=True):

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 from msgspec import Meta, Struct
 
 from tapedeck.model.rules import (
+    Account,
     Allow,
     Band,
     DependencySetting,
@@ -52,6 +54,8 @@ class Target(Struct, frozen=True, kw_only=True):
     url: str
     """With an app, it gives only the host name that the app sees."""
     timeout: float
+    prefix: str = ""
+    """The path under which the service is mounted. Cases and answers do not have it."""
     request_headers: tuple[str, ...] = ()
     http2: bool = False
     ca: str = ""
@@ -82,6 +86,7 @@ class Schedule(Struct, frozen=True, kw_only=True):
 class Adaptations(Struct, frozen=True, kw_only=True):
     """The rules that fit a suite to today's date and to the target's data."""
 
+    account: tuple[Account, ...]
     seed: tuple[Seed, ...]
     shift: tuple[Shift, ...]
     exclude: tuple[Exclude, ...]
@@ -160,7 +165,7 @@ class ReplaySettings(Struct, frozen=True, kw_only=True):
 
 class Settings(Table, frozen=True, kw_only=True):
     target: str = ""
-    """The URL of the service."""
+    """The URL of the service. It may have a path, under which the service is mounted."""
     start: str = ""
     """A shell command that runs the service in the foreground, with fresh state."""
     ready: str = ""
@@ -208,6 +213,8 @@ class Settings(Table, frozen=True, kw_only=True):
     pause: tuple[Pause, ...] = ()
     probe: tuple[Probe, ...] = ()
     """Follow-up requests and commands, whose output is compared like a body."""
+    account: tuple[Account, ...] = ()
+    """The baseline's accounts, which stand for the users who logged in during the recording."""
     seed: tuple[Seed, ...] = ()
     """Recorded ids, mapped to those of the baseline's data."""
     shift: tuple[Shift, ...] = ()
@@ -234,7 +241,7 @@ class Settings(Table, frozen=True, kw_only=True):
         return ReduceRules(headers=self.headers, read=self.read, seed=self.seed)
 
     def for_adaptation(self) -> Adaptations:
-        return Adaptations(seed=self.seed, shift=self.shift, exclude=self.exclude)
+        return Adaptations(account=self.account, seed=self.seed, shift=self.shift, exclude=self.exclude)
 
     def for_secrets(self) -> SecretSettings:
         return SecretSettings(supply=self.supply, sign=self.sign, timeout=self.timeout, redaction=self.for_redaction())
@@ -252,8 +259,10 @@ class Settings(Table, frozen=True, kw_only=True):
         )
 
     def for_replay(self, app: InProcessApp | None = None) -> ReplaySettings:
+        prefix = urlsplit(self.target).path
         target = Target(
-            url=self.target,
+            url=self.target.removesuffix(prefix),
+            prefix=prefix,
             timeout=self.timeout,
             request_headers=self.request_headers,
             http2=self.http2,

@@ -8,6 +8,8 @@ from msgspec import Struct
 from tapedeck.model.exchange import Dependency, Place, Request, Response, SecretKind, Signature
 
 SECRET_PREFIX = "TAPEDECK_SECRET_"
+UNANSWERED = 0
+"""The status of a case that waits for the baseline to give its answer."""
 PROBE = "PROBE"
 """Stands where a method would in a probe's route, `PROBE /NAME`."""
 
@@ -60,6 +62,8 @@ class Link(Struct, frozen=True):
     """The two may be equal by chance. If no live value is found, the recorded one is sent."""
     derivation: str = ""
     """The digest by which the client made `text` from the produced value, such as `sha256 hex`."""
+    is_looked_up: bool = False
+    """The address is one in the baseline's answer, not in the golden. Only a calibration under way has such links."""
 
 
 class Secret(Struct, frozen=True):
@@ -74,10 +78,31 @@ class Secret(Struct, frozen=True):
     """The secret is a token from an outside identity provider. All the tokens of one principal share a name."""
     client: str = ""
     """The client that sent it, if the token itself does not identify its principal."""
+    alias: str = ""
+    """A second name that supplies it: its field and a number, such as `PASSWORD_3`."""
 
     @property
     def variable(self) -> str:
         return SECRET_PREFIX + self.name
+
+
+class Mapped(Struct, frozen=True):
+    """A value that the recording found in its own data, and the one of the baseline that is sent in its place."""
+
+    kind: str
+    """`login`, or the resource of an id."""
+    recorded: str
+    baseline: str
+
+
+class AcceptedChange(Struct, frozen=True):
+    """A difference that was accepted, in a form that is the same for each case that shows it."""
+
+    path: str
+    kind: str
+    before: str
+    after: str
+    why: str
 
 
 class Call(Struct, frozen=True, kw_only=True):
@@ -148,6 +173,13 @@ class Case(Struct, frozen=True, kw_only=True):
     """Its own calls, and after them any shared ones, which the suite keeps in its first case."""
     failing: tuple[tuple[str, int], ...] = ()
     """The dependencies that fail during this case, each with the status that it answers, or 0 for no answer."""
+    token_age: float = 0.0
+    """It is sent no sooner than this many seconds after its token was issued, so that the token has expired."""
+    moving_dates: tuple[str, ...] = ()
+    """The addresses in the request of the dates that lay in the near future. They move with the calendar."""
+    mapped: tuple[Mapped, ...] = ()
+    allowed: tuple[AcceptedChange, ...] = ()
+    """The golden is from a build before these accepted changes. A build that shows them passes too."""
 
     @property
     def own_calls(self) -> list[Call]:
@@ -186,6 +218,11 @@ class Suite(Struct, frozen=True, kw_only=True):
     secrets: tuple[Secret, ...] = ()
     places: tuple[Place, ...] = ()
     dependencies: tuple[Dependency, ...] = ()
+    tapes: tuple[str, ...] = ()
+    """A digest of each tape that was reduced into it."""
+    features: dict[str, frozenset[str]] = {}
+    """By route, a digest of each feature that those tapes showed. The goldens may come from other data."""
+    accepted: tuple[AcceptedChange, ...] = ()
 
     @property
     def shared_calls(self) -> list[Call]:

@@ -16,6 +16,8 @@ type Impact = Literal["breaking", "changed", "additive"]
 
 A_READ, A_WRITE = "a call that reads", "a call that writes"
 """The notes of a call that is added or missing."""
+ACCEPTED = "accepted: "
+"""In a note, it comes before the reason for which the very same change was accepted in another case."""
 RACE = "race"
 """The path of the difference that is a race. Its sides give the amount of each effect in turn, and at once."""
 
@@ -41,9 +43,17 @@ class Difference(Struct, frozen=True, omit_defaults=True):
         return self.is_in_call and "]." not in self.path
 
     @property
+    def changes_status_class(self) -> bool:
+        return bool(self.path == "status" and self.expected // 100 != self.actual // 100)
+
+    @property
+    def accepted_because(self) -> str:
+        return self.note.partition(ACCEPTED)[2]
+
+    @property
     def impact(self) -> Impact:
         if self.is_whole_call:
-            return "changed" if self.note == A_READ else "breaking"
+            return "changed" if self.note.startswith(A_READ) else "breaking"
         if self.kind == "added":
             return "additive"
         newly_null = self.kind == "null" and self.actual is None

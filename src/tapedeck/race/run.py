@@ -17,7 +17,7 @@ from tapedeck.model.verdict import RACE, Difference, Finding, Result, Run, Tally
 from tapedeck.race.choice import choose_writes, reason_to_leave_out
 from tapedeck.race.copies import COPIES, CopySender, copies_of
 from tapedeck.race.effects import Effects, effects_of_copies, effects_on_probe, more_at_once
-from tapedeck.replay.adapt_suite import adapt_suite
+from tapedeck.replay.adapt_suite import adapt_suite, secrets_for
 from tapedeck.replay.calls import check_dependency_names
 from tapedeck.replay.probes import demand_goldens
 from tapedeck.replay.selection import CaseSelection, cases_to_send
@@ -37,7 +37,7 @@ def race(suite: Suite, settings: ReplaySettings, selection: CaseSelection) -> Wo
     demand_goldens(suite, settings.probes)
     check_dependency_names(suite, settings)
     suite = adapt_suite(suite, settings.adaptations, time.time())
-    secrets = RunSecrets(suite, settings=settings.secrets)
+    secrets = secrets_for(suite, settings)
     writes, shard = choose_writes(suite, selection, settings.schedule)
     routes = [_RouteRace(suite, case, settings, secrets) for case in writes]
     check_before_sending(list({case.id: case for each in routes for case in each.needed}.values()), settings, secrets)

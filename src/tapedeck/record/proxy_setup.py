@@ -31,7 +31,13 @@ def validate_proxy_options(proxy: ProxyOptions) -> ProxyOptions:
     target = normalize_target(proxy.target)
     if port_of(target) == proxy.port and is_loopback(urlsplit(target).hostname or ""):
         raise UsageError(f"port {proxy.port} is the target's own", "give the recorder another with --port")
-    return replace(proxy, target=target, tls=proxy.tls or proxy.cert is not None)
+    prefix = urlsplit(target).path
+    return replace(
+        proxy,
+        target=target.removesuffix(prefix),
+        prefix=prefix or proxy.prefix,
+        tls=proxy.tls or proxy.cert is not None,
+    )
 
 
 def check_target_is_up(target: str) -> None:
@@ -43,7 +49,7 @@ def check_target_is_up(target: str) -> None:
 
 def client_environment(proxy: ProxyOptions, url: str, ca_cert: Path | None) -> dict[str, str]:
     """Return the environment variables that point a client at the recorder and make it trust the recorder's CA."""
-    variables = {"RECORDER_URL": url}
+    variables = {"RECORDER_URL": url + proxy.prefix}
     if proxy.hosts:
         login = f"{PROXY_USER}:{quote(proxy.password, safe='')}@" if proxy.password else ""
         variables |= proxy_variables(url.replace("://", f"://{login}"))

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from tapedeck.content.compression import decompress_message, has_no_body
+from tapedeck.content.path_prefix import is_below, unmounted
 from tapedeck.content.service_origins import port_of
 from tapedeck.content.stream_records import without_partial_record
 from tapedeck.ingest.tape_builder import TapeBuilder
@@ -38,6 +39,7 @@ class Recorder:
         """How much was not recorded, by reason."""
         self._builder, self._selection, self._warn = builder, selection, warn
         self._hosts = re.compile("|".join(proxy.host_patterns), re.IGNORECASE) if proxy.hosts else None
+        self._prefix = proxy.prefix
         self._warned: set[str] = set()
         self._calls, self._rank = calls, 0
         for secret in calls.secrets:
@@ -60,7 +62,7 @@ class Recorder:
                 self._builder.learn(_decompress(exchange))  # an excluded login still says which values are secrets
             return
         exchange, self._rank = self._calls.with_stored_urls(_decompress(replace(exchange, client=client))), event.rank
-        self._builder.add(exchange, event.rank)
+        self._builder.add(unmounted(exchange, self._prefix) if self._prefix else exchange, event.rank)
         if exchange.via and "links" not in self._warned and _links_to_origin(exchange):
             self._warn_once(
                 "links",
@@ -70,9 +72,11 @@ class Recorder:
 
     def _reason_to_skip(self, exchange: Exchange, client: str) -> str:
         include, exclude = self._selection.include, self._selection.exclude
-        route = f"{exchange.request.method} {exchange.request.target.partition('?')[0]}"
+        route = f"{exchange.request.method} {exchange.request.target.partition('?')[0].removeprefix(self._prefix)}"
         if self._is_other_host(exchange.origin):
             return _OTHER_HOSTS
+        if self._prefix and not is_below(exchange.request.target, self._prefix):
+            return "outside the target's path"
         included = not include or any(route_matches(pattern, route) for pattern in include)
         if not included or any(route_matches(pattern, route) for pattern in exclude):
             return _FILTERED

@@ -147,7 +147,12 @@ def _run_service(
     with calls.listen(starts_service=bool(options.start)) as variables, ExitStack() as stack:
         service = Service()
         if options.start or ready:
-            target = Target(url=url, timeout=settings.timeout, client_cert=str(options.proxy.client_cert or ""))
+            target = Target(
+                url=url,
+                prefix=options.proxy.prefix,
+                timeout=settings.timeout,
+                client_cert=str(options.proxy.client_cert or ""),
+            )
             service = stack.enter_context(fresh_service(target, control, scrub, variables))
         elif url:
             check_target_is_up(url)

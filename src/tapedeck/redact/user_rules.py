@@ -12,6 +12,7 @@ from tapedeck.model.rules import Keep, Redact, ValueRule, route_matches
 from tapedeck.model.settings import RedactRules
 from tapedeck.redact.detect import Detection
 from tapedeck.redact.leaf_index import LeafIndex
+from tapedeck.redact.published_cards import is_test_card
 
 _IN_THE_TARGET = re.compile(r"query\.[A-Za-z_][\w-]*|path\[\d+\]", re.ASCII)
 
@@ -59,7 +60,7 @@ class RedactRuleMatcher:
     def spares(self, value: str, kind: str) -> bool:
         """Whether a value outside any leaf, as in a key or a log, is spared."""
         scopes = (scope for scope in self._spare if scope.rule.is_everywhere and _covers(scope.rule, kind))
-        return value in self._spared or any(scope.fits(value) for scope in scopes)
+        return value in self._spared or is_test_card(value) or any(scope.fits(value) for scope in scopes)
 
     def in_text(self, text: str) -> Iterator[tuple[int, int, Redact]]:
         """Find the matches of the `[[redact]]` patterns in free text."""
@@ -68,9 +69,9 @@ class RedactRuleMatcher:
 
     def drop_spared(self, found: Iterator[Detection], index: LeafIndex, request: Request) -> list[Detection]:
         """Drop the detections that rules spare. A value spared in one place is not detected by shape in another."""
+        left = [(each, value) for each in found if not is_test_card(value := each.text(index))]
         if not self._spare:
-            return list(found)
-        left = [(each, each.text(index)) for each in found]
+            return [each for each, _ in left]
         for scope in self._spare if left else ():
             leaves = set(scope.leaves(index, request))
             spared = {(f, v) for f, v in left if f.leaf in leaves and _covers(scope.rule, f.kind) and scope.fits(v)}

@@ -8,9 +8,9 @@ from tapedeck.content.address import parse_address
 from tapedeck.content.names_and_ids import split_words
 from tapedeck.redact.jwt_principal import principal_of
 from tapedeck.values.links import Step
+from tapedeck.values.logins import SIGNUP_WORDS
 
 _LOGIN_WORDS = frozenset({"login", "signin", "session", "sessions", "token", "auth", "authenticate", "oauth", "in"})
-_SIGNUP_WORDS = frozenset({"register", "signup", "up", "password"})
 
 _SCHEME = parse_address("header.authorization(auth).scheme")
 
@@ -40,7 +40,7 @@ def actor_of(step: Step) -> Actor:
 def is_login(step: Step) -> bool:
     """Whether the step returns a credential for an existing account, as opposed to creating an account."""
     words = set(split_words(step.route.rpartition("}")[2]))
-    if step.exchange.request.method != "POST" or not words.isdisjoint(_SIGNUP_WORDS):
+    if step.exchange.request.method != "POST" or not words.isdisjoint(SIGNUP_WORDS):
         return False
     returns_credential = any(each.side == "response" and each.kind == "credential" for each in step.exchange.surrogates)
     return returns_credential and not words.isdisjoint(_LOGIN_WORDS)

@@ -20,15 +20,19 @@ from tapedeck.model.settings import ReduceRules
 from tapedeck.model.suite import Case, Link, Suite
 from tapedeck.reduce.actors import actor_of
 from tapedeck.reduce.features import FeatureIndex, FeatureNames, iter_bits
+from tapedeck.reduce.given_evidence import GivenEvidence
+from tapedeck.reduce.overlaps import in_valid_order
 from tapedeck.reduce.resource_creators import find_preexisting_ids
 from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.reduce.scenarios import ScenarioBuilder
-from tapedeck.reduce.secret_names import SecretNames, name_tokens_by_principal
+from tapedeck.reduce.secret_names import SecretNames, name_passwords_by_owner, name_tokens_by_principal
 from tapedeck.reduce.set_cover import GreedySetCover
 from tapedeck.reduce.tape_calls import TapeCalls
+from tapedeck.reduce.token_ages import with_token_ages
 from tapedeck.results.suites import Reduction
 from tapedeck.tape.file import Tape
 from tapedeck.values.assume import Assumer
+from tapedeck.values.future_dates import with_moving_dates
 from tapedeck.values.links import Linker, Step, TapeLink, wanted_values
 from tapedeck.values.polls import PollFinder, with_pending_states
 from tapedeck.values.tentative_links import propose_links
@@ -50,12 +54,17 @@ def build_suite(
     keep_all: bool = False,
     keep: Callable[[Step], bool] | None = None,
     templates: Iterable[str] = (),
+    known: Mapping[str, frozenset[str]] | None = None,
 ) -> Work[Reduction]:
-    """Exchanges for which `keep` is true stay, with all that they need. `templates` are like `/users/{name}`."""
+    """Exchanges for which `keep` is true stay, with all that they need. `templates` are like `/users/{name}`.
+
+    With the features that a suite has `known`, only new ones are covered. A larger or smaller value is none.
+    """
     _check_tapes(tapes)
     routes = RouteTemplates(templates)
     polls, calls = PollFinder(), TapeCalls(tapes)
-    linker, total = yield from _first_reading(tapes, routes, polls, calls)
+    used, total = yield from _first_reading(tapes, routes, polls, calls)
+    linker, given = Linker(used), GivenEvidence(used)
     seqs = [seq for seq in range(1, total + 1) if seq not in polls.superseded]
     seeded = {str(rule.recorded) for rule in rules.seed}
     index, scenarios = FeatureIndex(rules.headers), ScenarioBuilder(seeded)
@@ -65,27 +74,55 @@ def build_suite(
         step = _to_step(seq, exchange, routes, rules)
         actor = actor_of(step)
         ties.append(tuple(linker.ties(step)))
-        index.add(step, actor.role, scenarios.add(step, ties[-1], actor), calls.features(seqs[seq - 1]))
+        follows = scenarios.add(step, ties[-1], actor, is_poll=seqs[seq - 1] in polls.passed)
+        index.add(step, actor.role, follows, calls.features(seqs[seq - 1]))
+        given.add(step, ties[-1], scenarios.writes, actor[:2])
         if keep_all or (keep and keep(step)):
             required.append(seq - 1)
         yield Progress("describing", seq, total)
     del linker
-    names = index.names()
+    for number, fact in given.refusals_of_served_ids():
+        index.add_fact(number, fact)
+    names, digests = index.names(), _feature_digests(index)
     wanted = {route: sum(features) for route, features in names.items()}
+    if known is not None:
+        wanted = {
+            r: sum(b for b, digest in each.items() if digest not in known.get(r, ())) for r, each in digests.items()
+        }
     yield Progress("choosing")
-    kept = sorted(GreedySetCover(scenarios.graph(), index.routes, index.masks, wanted).choose(required))
+    cover = GreedySetCover(scenarios.graph(), index.routes, index.masks, wanted)
+    kept = sorted(cover.add(list(given.needed_by(sorted(cover.choose(required))))))
     protects = dict(_first_features(kept, index, names, () if keep_all else ("what other cases need",)))
     steps = [_to_step(n, e, routes, rules) for n, e in enumerate(_exchanges(tapes, polls), 1) if n in protects]
     suite = _assemble_suite(steps, {seq: ties[seq - 1] for seq in protects}, protects, tapes, rules)
-    suite = calls.added_to(replace(suite, cases=_with_polls(suite.cases, seqs, polls)), rules.headers)
+    suite = replace(
+        calls.added_to(
+            replace(suite, cases=_with_polls(with_moving_dates(with_token_ages(suite.cases)), seqs, polls)),
+            rules.headers,
+        ),
+        tapes=tuple(dict.fromkeys(tape.digest for tape in tapes)),
+        features={route: frozenset(each.values()) for route, each in digests.items()},
+    )
     expected = [each for ids in find_preexisting_ids(suite.cases).values() for each in ids if each.text not in seeded]
-    dropped = sum(number < kept[-1] and number + 1 not in protects for number in scenarios.writes)
+    dropped = sum(number < max(kept[-1:], default=0) and number + 1 not in protects for number in scenarios.writes)
     return Reduction(suite, total, sum(map(len, names.values())), dropped, expected)
+
+
+def _feature_digests(index: FeatureIndex) -> dict[str, dict[int, str]]:
+    """By route and bit. A name may hold a value, and a digest is short and shows none."""
+    return {
+        route: {bit: hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6] for bit, name in names.items()}
+        for route, names in index.names(extremes=False).items()
+    }
+
+
+def _in_order(tapes: Sequence[Tape]) -> Iterator[Sanitized]:
+    return chain.from_iterable(map(in_valid_order, tapes))
 
 
 def _exchanges(tapes: Sequence[Tape], polls: PollFinder) -> Iterator[Sanitized]:
     """The exchanges of the tapes, with only the last read of each poll."""
-    return (each for seq, each in enumerate(chain.from_iterable(tapes), 1) if seq not in polls.superseded)
+    return (each for seq, each in enumerate(_in_order(tapes), 1) if seq not in polls.superseded)
 
 
 def _with_polls(cases: Sequence[Case], seqs: Sequence[int], polls: PollFinder) -> tuple[Case, ...]:
@@ -107,11 +144,11 @@ def _check_tapes(tapes: Sequence[Tape]) -> None:
 
 def _first_reading(
     tapes: Sequence[Tape], routes: RouteTemplates, polls: PollFinder, calls: TapeCalls
-) -> Work[tuple[Linker, int]]:
+) -> Work[tuple[set[str], int]]:
     """Learn the routes, the polls, who made each call, and which values the requests use."""
     wanted: set[str] = set()
     total = 0
-    for total, exchange in enumerate(chain.from_iterable(tapes), 1):
+    for total, exchange in enumerate(_in_order(tapes), 1):
         routes.observe(exchange)
         step = Step(total, exchange.request.target, False, exchange)
         wanted.update(wanted_values(step))
@@ -123,7 +160,7 @@ def _first_reading(
         raise FileError(f"{', '.join(str(tape.path) for tape in tapes)}: there is no exchange", "record some traffic")
     routes.infer_templates()
     calls.settle()
-    return Linker(wanted), total
+    return wanted, total
 
 
 def _to_step(seq: int, exchange: Sanitized, routes: RouteTemplates, rules: ReduceRules) -> Step:
@@ -200,7 +237,7 @@ def _assemble_suite(
         secrets=tuple(names.secrets.values()),
         places=tuple(sorted({place for tape in tapes for place in tape.header.places})),
     )
-    return name_tokens_by_principal(suite, names.bearers)
+    return name_passwords_by_owner(name_tokens_by_principal(suite, names.bearers))
 
 
 def _without_transport_headers(request: Request) -> Request:

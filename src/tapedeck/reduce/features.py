@@ -20,6 +20,7 @@ from tapedeck.model.exchange import Request, Response
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.values.links import Step
 
+_STALE_SIGNATURE_SECONDS = 60
 _ANY_KEY = "{key}"
 _MAX_DEPTH = 24
 _MAX_GROWTHS = 40  # an object that has gained new keys this often is a map
@@ -288,11 +289,18 @@ class FeatureIndex:
         bits |= route.facts(f"{status} {fact}" for fact in self._header_facts(step))
         self.masks[-1] |= bits | route.facts(f"{status} {fact}" for fact in calls)
 
+    def add_fact(self, number: int, fact: str) -> None:
+        """Give an earlier step a feature that only later ones could show."""
+        self.masks[number] |= self._routes[self.routes[number]].facts([fact])
+
     def names(self, *, extremes: bool = True) -> dict[str, FeatureNames]:
-        """The names of each route's features. Call this once, after the last step."""
+        """The names of each route's features. Call this after the last step."""
         return {name: route.names(extremes) for name, route in self._routes.items()}
 
     def _header_facts(self, step: Step) -> Iterator[str]:
+        for each in step.exchange.signatures:
+            is_stale = each.timestamp and abs(each.timestamp.age) > _STALE_SIGNATURE_SECONDS
+            yield f"with a {'wrong' if not each.valid else 'stale' if is_stale else 'valid'} signature"
         response = select_headers(step.exchange.response, step.exchange.request.method, self._headers)
         yield from (f"header.{name.lower()}" for name, _ in response.headers)
         if media_type := response.header("content-type").partition(";")[0].strip().lower():

@@ -64,18 +64,21 @@ class ScenarioBuilder:
         self._users: defaultdict[tuple[int, str], list[tuple[int, int]]] = defaultdict(list)
         self._mentions: dict[tuple[int, int], tuple[str, str]] = {}
         """The two routes of each tie in which a POST names a resource outside its path, as an order names products."""
+        self._polls: dict[int | tuple[int, str], int] = {}
+        """The last poll of each resource, and that of each actor who has sent nothing since."""
         self._actors: dict[Actor, int] = {}
         self._sessions: list[list[int]] = []
         self._open_sessions: dict[Hashable, tuple[list[int], float]] = {}
         self._last_write: dict[int | str, _Write] = {}
 
-    def add(self, step: Step, ties: Sequence[TapeLink], who: Actor) -> str:
+    def add(self, step: Step, ties: Sequence[TapeLink], who: Actor, *, is_poll: bool = False) -> str:
         """Add a step. For a read, return a feature that names its actor's last write, if on the same resource."""
         number, actor = step.seq - 1, self._actors.setdefault(who, len(self._actors))
         found = self._creators.add(step, ties, actor)
         resources = [(tie.producer - 1, tie.text) for tie in ties if not _is_credential(tie, step)]
         resources += [(seq - 1, "") for seq in found.creators]
         needs = {*(tie.producer - 1 for tie in ties), *(seq - 1 for seq in (*found.creators, *found.accounts))}
+        needs |= self._awaited_polls(number, actor, resources, is_poll=is_poll)
         self._graph.needs.append(tuple(needs - {number}))
         listed = any(made not in self.writes and text not in self._seeded for made, text in resources)
         unknown = any(each.text not in self._seeded for each in found.preexisting)
@@ -99,6 +102,15 @@ class ScenarioBuilder:
         for session in self._sessions:
             self._chain_session(session, private)
         return self._graph
+
+    def _awaited_polls(self, number: int, actor: int, resources: list[tuple[int, str]], *, is_poll: bool) -> set[int]:
+        """The client waited for a poll before its next step, and before it used what it had polled."""
+        awaited = {self._polls[each] for each in resources if each in self._polls}
+        if actor in self._polls:
+            awaited.add(self._polls.pop(actor))
+        if is_poll:
+            self._polls |= dict.fromkeys((actor, *resources), number)
+        return awaited
 
     def _add_write(self, step: Step, actor: int, resources: list[tuple[int, str]]) -> None:
         for resource in dict.fromkeys(resources):

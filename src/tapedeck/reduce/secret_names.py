@@ -1,9 +1,10 @@
-"""Name the secrets that replay may be given, with one name for all the tokens of a principal."""
+"""Name the secrets that replay may be given, after their owners, with one name for all the tokens of a principal."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Mapping
 from heapq import heappush, heapreplace
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -13,6 +14,7 @@ from tapedeck.content.view import View
 from tapedeck.model.exchange import Request, Sanitized, Surrogate
 from tapedeck.model.suite import Case, Secret, Suite
 from tapedeck.redact.jwt_principal import principal_of, token_expiry
+from tapedeck.values.logins import find_attempts, find_logins
 
 _BEARER = "header.authorization(auth).token"
 _MAX_FIXED_TOKENS = 8
@@ -80,6 +82,30 @@ def name_tokens_by_principal(suite: Suite, bearers: Mapping[str, str]) -> Suite:
         suite,
         secrets=tuple(renamed(secret) if secret.name in tokens else secret for secret in suite.secrets),
         cases=tuple(replace(case, secrets=secrets_of(case)) for case in suite.cases),
+    )
+
+
+def name_passwords_by_owner(suite: Suite) -> Suite:
+    """Name a password like `ALICE_PASSWORD`, or like `ADMIN_1_PASSWORD` if the login is a surrogate."""
+    hidden, taken = {each.surrogate for each in suite.secrets}, {each.name for each in suite.secrets}
+    stems = {each.password: "WRONG" for each in find_attempts(suite.cases, suite.secrets) if not each.succeeds}
+    counts: Counter[str] = Counter()
+    for login in find_logins(suite.cases, suite.secrets):
+        role = "_".join(split_words(login.roles[0])) if len(login.roles) == 1 else ""
+        if login.name in hidden or not re.fullmatch(r"[A-Za-z][\w.-]{0,30}", login.name, re.ASCII):
+            counts[stem := role or "user"] += 1
+            stems[login.password] = f"{stem}_{counts[stem]}"
+        else:
+            stems[login.password] = re.sub(r"\W", "_", login.name)
+    names = {}
+    for secret, stem in ((secret, stem) for secret, stem in stems.items() if not secret.required):
+        numbered = (f"{stem}_PASSWORD{f'_{n}' if n > 1 else ''}".upper() for n in count(1))
+        names[secret.name] = next(name for name in numbered if name not in taken)
+        taken.add(names[secret.name])
+    return replace(
+        suite,
+        secrets=tuple(replace(s, name=names[s.name], alias=s.name) if s.name in names else s for s in suite.secrets),
+        cases=tuple(replace(c, secrets=tuple(names.get(name, name) for name in c.secrets)) for c in suite.cases),
     )
 
 

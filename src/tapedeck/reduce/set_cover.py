@@ -44,6 +44,12 @@ class GreedySetCover:
                 self._push(number)
         return self._kept
 
+    def add(self, numbers: Iterable[int]) -> set[int]:
+        """Also keep these, with all that they need."""
+        for number in numbers:
+            self._keep(number)
+        return self._kept
+
     def _unique_bits(self) -> dict[str, int]:
         once, twice = defaultdict[str, int](int), defaultdict[str, int](int)
         for route, mask in zip(self._routes, self._masks, strict=True):

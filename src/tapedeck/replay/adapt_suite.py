@@ -1,4 +1,4 @@
-"""Fit a suite to today and to the target's data, by the `[[seed]]`, `[[shift]]` and `[[exclude]]` rules."""
+"""Fit a suite to today and to the target's data, with its accounts, seeded ids, moving dates and exclusions."""
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,9 +6,12 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
+from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.model.rules import Exclude, route_matches
-from tapedeck.model.settings import Adaptations
-from tapedeck.model.suite import Case, Suite
+from tapedeck.model.settings import Adaptations, ReplaySettings
+from tapedeck.model.suite import Case, Secret, Suite
+from tapedeck.values.accounts import with_accounts
+from tapedeck.values.logins import find_attempts
 from tapedeck.values.old_addresses import with_current_addresses
 from tapedeck.values.seed_ids import seed_ids
 from tapedeck.values.shift_dates import shift_dates
@@ -19,7 +22,19 @@ _BUDGET_SECONDS = 30.0  # of waiting, in one run
 def adapt_suite(suite: Suite, rules: Adaptations, now: float | None = None) -> Suite:
     cases = seed_ids(with_current_addresses(suite.cases), rules.seed)
     cases = shift_dates(cases, rules.shift, now or time.time(), suite.utc_offset)
-    return replace(suite, cases=tuple(_with_exclusions(_within_pause_budget(cases), rules.exclude)))
+    included = tuple(_with_exclusions(_within_pause_budget(cases), rules.exclude))
+    named = (Secret(str(rule.seeded), "personal") for rule in rules.seed if not str(rule.seeded).isdigit())
+    secrets = tuple(dict.fromkeys((*suite.secrets, *named)))  # what the user calls seed data is no leak
+    return with_accounts(replace(suite, cases=included, secrets=secrets), rules.account)
+
+
+def secrets_for(adapted: Suite, settings: ReplaySettings, key: bytes | None = None) -> RunSecrets:
+    """With accounts, a refused password means that its user got none, and calibration says so."""
+    secrets = RunSecrets(adapted, key, settings=settings.secrets)
+    if settings.adaptations.account:
+        new = [case for case in adapted.cases if not case.calibrated]
+        secrets.may_be_refused = {each.password.name for each in find_attempts(new, adapted.secrets)}
+    return secrets
 
 
 def _with_exclusions(cases: Iterable[Case], rules: Sequence[Exclude]) -> Iterator[Case]:
@@ -28,9 +43,8 @@ def _with_exclusions(cases: Iterable[Case], rules: Sequence[Exclude]) -> Iterato
     for case in cases:
         on_route = (rule for rule in rules if not rule.race_only and route_matches(rule.route or "*", case.route))
         reason = case.skip or next((rule.reason for rule in on_route if fnmatchcase(case.id, rule.case or "*")), "")
-        inherited = next(
-            (left_out[link.producer] for link in case.links if link.producer in left_out and not link.tentative), ""
-        )
+        needs = (case.probed, *(link.producer for link in case.links if not link.tentative))
+        inherited = next(filter(None, map(left_out.get, needs)), "")
         if reason or inherited:
             left_out[case.id] = f"it needs {case.id}, which is left out: {reason}" if reason else inherited
         yield replace(case, skip=reason or inherited)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Container, Sequence
+from functools import partial
 
 from tapedeck.compare.findings import group_findings
 from tapedeck.compare.judge import Judge
@@ -14,11 +15,12 @@ from tapedeck.model.rules import Rule
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Result, Run
-from tapedeck.replay.adapt_suite import adapt_suite
+from tapedeck.replay.adapt_suite import adapt_suite, secrets_for
 from tapedeck.replay.calls import check_dependency_names, describe_silence, silent_dependencies
 from tapedeck.replay.probes import demand_goldens
 from tapedeck.replay.selection import CaseSelection, cases_to_send
-from tapedeck.replay.sender import Unanswered
+from tapedeck.replay.sender import Sender, Unanswered
+from tapedeck.replay.service_clock import ClockDiffersError, ClockWatchingSender
 from tapedeck.replay.single_pass import (
     FAILED_FAST,
     INTERRUPTED,
@@ -29,6 +31,7 @@ from tapedeck.replay.single_pass import (
     send_pass,
 )
 from tapedeck.values.jwt_claims import hide_claims
+from tapedeck.values.shift_dates import has_moving_dates
 
 
 class Interrupted(KeyboardInterrupt):
@@ -46,17 +49,35 @@ def replay(
     secrets: RunSecrets | None = None,
     answering: Answering | None = None,
 ) -> Work[Run]:
-    began = time.monotonic()
     demand_goldens(suite, settings.probes)
-    suite = adapt_suite(suite, settings.adaptations, now := time.time())
-    secrets, selection = secrets or RunSecrets(suite, settings=settings.secrets), selection or CaseSelection()
+    run_at = partial(_replay_at, suite, settings, selection or CaseSelection(), secrets, answering)
+    sender = ClockWatchingSender if has_moving_dates(suite.cases, settings.adaptations.shift) else Sender
+    try:
+        return (yield from run_at(time.time(), sender))
+    except ClockDiffersError as clock:
+        service_time = time.time() + clock.seconds
+    return (yield from run_at(service_time, Sender))
+
+
+def _replay_at(
+    suite: Suite,
+    settings: ReplaySettings,
+    selection: CaseSelection,
+    secrets: RunSecrets | None,
+    answering: Answering | None,
+    now: float,
+    sender: type[Sender],
+) -> Work[Run]:
+    began = time.monotonic()
+    suite = adapt_suite(suite, settings.adaptations, now)
+    secrets = secrets or secrets_for(suite, settings)
     judge = _new_judge(suite, settings, secrets)
     judged, shard = selection.judged_in_shard(suite)
     cases = cases_to_send(suite, judged, settings.schedule)
     check_dependency_names(suite, settings)
     check_before_sending(cases, settings, secrets)
     ids = {case.id for case in judged}
-    sent, interrupted = yield from _send(suite, cases, ids, settings, secrets, answering)
+    sent, interrupted = yield from _send(suite, cases, ids, settings, secrets, answering, sender)
     results = yield from judge_all(judge, cases, sent.answers, ids)
     measured = measure_latencies(results, settings.latency)
     results = apply_latency_bounds(results, measured)
@@ -108,13 +129,22 @@ def _send(
     settings: ReplaySettings,
     secrets: RunSecrets,
     answering: Answering | None,
+    sender: type[Sender],
 ) -> Work[tuple[PassResult, bool]]:
     """The answers, and whether an interrupt cut them short."""
     check = FailFastCheck(_new_judge(suite, settings, secrets), cases, judged, secrets) if settings.fail_fast else None
     trust = not settings.secrets.redaction.redact  # a rule may be newer than the goldens
     try:
         sent = yield from send_pass(
-            suite, cases, settings, secrets, "replaying", trust_goldens=trust, fail_fast=check, answering=answering
+            suite,
+            cases,
+            settings,
+            secrets,
+            "replaying",
+            trust_goldens=trust,
+            fail_fast=check,
+            answering=answering,
+            make_sender=sender,
         )
     except PassInterrupted as interrupt:
         return interrupt.partial_result, True

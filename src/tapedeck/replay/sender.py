@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tapedeck.content.path_prefix import unmounted, with_prefix, without_prefix
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.stream_records import first_records, record_ends
 from tapedeck.content.view import View
@@ -61,7 +62,7 @@ class Sender:
         self._origins = Origins(origin for origin in suite.origins if origin != settings.target.url)
         self._binder = Binder()
         self._signer = Signer(settings, secrets)
-        self._producers = {link.producer for case in suite.cases for link in case.links}
+        self._producers: set[str] = set()
         self._pending: dict[str, asyncio.Event] = {}
         self.answers: dict[str, Exchange | Unanswered] = {}
         """By case id. These are raw: nothing here may be shown before it is sanitized."""
@@ -73,6 +74,7 @@ class Sender:
         self.interrupted = False
 
     def send(self, cases: Sequence[Case], label: str) -> Work[None]:
+        self._producers = {link.producer for case in cases for link in case.links}
         with asyncio.Runner() as runner:
             task = runner.get_loop().create_task(self._send_all(cases))
             try:
@@ -105,10 +107,18 @@ class Sender:
             or gets_a_token
             or self._pause(case)
             or case.pending
+            or case.token_age
         )
 
     def _pause(self, case: Case) -> float:
         return pause_before(case, self._settings.schedule)
+
+    def _token_wait(self, case: Case) -> float:
+        if not case.token_age:
+            return 0.0
+        issuers = (self.answers.get(link.producer) for link in case.links if link.at.startswith("header"))
+        issued = max((each.ended for each in issuers if isinstance(each, Exchange)), default=0.0)
+        return issued + case.token_age - time.time()
 
     async def _send_from_queue(self, transport: Transport, queue: Iterator[Case]) -> None:
         for case in queue:
@@ -134,7 +144,7 @@ class Sender:
         try:
             bound, missing = self._binder.bind(case)
             request = self._secrets.insert_secrets(case, self._retarget(bound.request))
-            if (wait := max(self._pause(case), self._clock_moved_at - time.monotonic())) > 0:
+            if (wait := max(self._pause(case), self._clock_moved_at - time.monotonic(), self._token_wait(case))) > 0:
                 await asyncio.sleep(wait)
             if self._calls:
                 self._calls.begin(case)
@@ -179,11 +189,15 @@ class Sender:
     async def _ask(self, transport: Transport, case: Case, request: Request, release: Release | None) -> Exchange:
         if self._settings.schedule.rate:
             await self._wait_for_rate_limit()
-        request, started = self._signer.sign(case, request), time.time()
+        url, prefix = self._settings.target.url, self._settings.target.prefix
+        request, started = self._signer.sign(case, with_prefix(request, url, prefix)), time.time()
         response = _drop_extra_records(case, await transport.send(request, _stream_end(case), release))
-        exchange = Exchange(
-            origin=self._settings.target.url, request=request, response=response, started=started, ended=time.time()
-        )
+        exchange = Exchange(origin=url, request=request, response=response, started=started, ended=time.time())
+        if prefix:
+            is_in_golden = without_prefix(case.response, url, prefix) != case.response  # a gateway took it off requests
+            exchange = (
+                replace(unmounted(exchange, prefix), response=response) if is_in_golden else unmounted(exchange, prefix)
+            )
         self._signer.observe(exchange)
         return exchange
 

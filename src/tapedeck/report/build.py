@@ -30,6 +30,8 @@ class ReportContext(NamedTuple):
     """Gives `FILE:LINE` for a case's id, and an optional address in its answer."""
     title: str = ""
     headers: HeaderChoice = HeaderChoice()
+    prefix: str = ""
+    """The path under which the target is mounted."""
 
     def rerun(self, result: Result) -> str:
         return shlex.join(narrow_to_case(result.case, self.command)) if self.command else ""
@@ -71,7 +73,9 @@ def _case_report(result: Result, context: ReportContext, with_rows: Container[st
         milliseconds=result.milliseconds,
         place=context.place(case.id) if failed else "",
         rerun=context.rerun(result) if failed else "",
-        curl=curl_line(result.live) if failed and result.live and case.kind != "command-probe" else "",
+        curl=curl_line(replace(result.live, origin=result.live.origin + context.prefix))
+        if failed and result.live and case.kind != "command-probe"
+        else "",
         rows=side_by_side(result, context.headers) if case.id in with_rows else (),
     )
 
@@ -94,7 +98,7 @@ def _notes(run: Run) -> list[str]:
     hidden = count_of(run.tally.unkeyed, "hidden value")
     unkeyed = f"{hidden} checked for kind and consistency only: TAPEDECK_KEY is not the suite's key"
     results = () if run.shard or run.interrupted else run.results  # a part cannot show that the canary is green
-    holdout = holdout_notes(run.closed, ((result.case.split, result.verdict) for result in results))
+    holdout = holdout_notes(run.closed, ((each.case.split, each.verdict, each.differences) for each in results))
     notes = [*run.notes, *holdout]
     return [unkeyed, *notes] if run.tally.unkeyed else notes
 

@@ -115,7 +115,8 @@ def _group_by_change(drifts: Sequence[Drift]) -> list[list[Drift]]:
 
 
 def _finding_key(change: ShapeChange) -> tuple[object, ...]:
-    return change.address, change.kind, change.breaks, change.before, change.after, change.claim
+    key = change.address, change.kind, change.breaks, change.before, change.after, change.claim
+    return (*key, change.excuse) if change.excuse else key
 
 
 def _finding_id(key: tuple[object, ...]) -> str:
@@ -132,6 +133,7 @@ def _difference(drifts: Sequence[Drift]) -> Difference:
     count, total = map(sum, zip(*(drift.change.seen for drift in drifts), strict=True))
     thin = ", which is thin" if samples < MIN_RELIABLE_SAMPLES else ""
     evidence = f"{change.claim} in {count_of(samples, 'sample')}{thin}; now in {count:,} of {total:,}"
+    evidence += f"; {change.excuse}" if change.excuse else ""
     sides = {name: side for name, side in (("expected", change.before), ("actual", change.after)) if side != "absent"}
     return Difference(change.address, change.kind, note=evidence, words=f"{change.before} → {change.after}", **sides)
 

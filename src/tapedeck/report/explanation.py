@@ -44,6 +44,7 @@ def explanation_lines(explained: CaseExplanation) -> Iterator[Text]:
     noisy = case.noise | {f"{name}.{at}": noise for name, call in explained.calls for at, noise in call.noise.items()}
     loose = [_describe_noise(at, each, explained.assumed_kinds) for at, noise in noisy.items() for each in noise]
     loose += [f"{address}  {_describe_rule(rule)}" for address, rule in explained.rules]
+    loose += [f"{each.path}  may show the change that was accepted: {each.why}" for each in case.allowed]
     loose += ["everywhere: the service's own origin, dates as the calendar turns, and stopwatches near zero"]
     loose += [f"not compared: {', '.join(explained.uncompared_headers)} headers"]
     yield from _section("Not compared exactly", loose)
@@ -68,6 +69,12 @@ def _needs(explained: CaseExplanation) -> Iterator[str]:
     yield from (f"{link.at}  from {link.address} of {link.producer}" for link in case.links)
     for secret in explained.secrets:
         yield secret.variable + ("" if secret.required else "  (optional: without it, the surrogate is sent)")
+    yield from (
+        f"{each.kind} {each.baseline} of the baseline, for the recorded {each.recorded}" for each in case.mapped
+    )
+    yield from (f"{address}  a date that moves with the calendar" for address in case.moving_dates)
+    if case.token_age:
+        yield f"its token to be {case.token_age:g} s old, so that it has expired"
     if explained.earlier_writes:
         yield f"the state left by {count_of(explained.earlier_writes, 'earlier write')}"
     if case.pause:

@@ -68,7 +68,7 @@ def _check_each_shard_once(named: Mapping[str, Report]) -> None:
 def _merge_notes(reports: Sequence[Report], cases: Sequence[CaseReport]) -> list[str]:
     """The shards' notes, and the note on the holdout, which depends on the verdicts of all of them."""
     own = dict.fromkeys(note for report in reports for note in report.notes)
-    return [*own, *holdout_notes(0, ((case.split, case.verdict) for case in cases))]
+    return [*own, *holdout_notes(0, ((case.split, case.verdict, case.differences) for case in cases))]
 
 
 def _merge_by[T](lists: Iterable[Iterable[T]], key: Callable[[T], Hashable], merge: Callable[[list[T]], T]) -> list[T]:

@@ -22,6 +22,10 @@ _MOST_LISTED = 12
 def reduction_lines(result: ReduceResult, folder: Path) -> Iterator[Text]:
     reduction = result.reduction
     suite = reduction.suite
+    if result.added == []:
+        yield Text(f"{folder}: {count_of(reduction.exchanges, 'exchange')} in, and none shows anything new")
+        yield from _stored_lines(result)
+        return
     routes, links = {case.route for case in suite.cases}, sum(len(case.links) for case in suite.cases)
     yield Text(
         f"{folder}: {count_of(reduction.exchanges, 'exchange')} in, {count_of(len(suite.cases), 'case')} out, covering "
@@ -52,7 +56,7 @@ def _preexisting_id_lines(ids: Sequence[PreexistingId]) -> Iterator[Text]:
     for each in ids:
         by_resource[each.resource or "path"].append(each.text)
     if ids:
-        yield Text("the suite expects these ids to exist; seed them, or map them with [[seed]] in tapedeck.toml:")
+        yield Text("the suite expects these ids to exist; calibration replaces those that the baseline lacks:")
     for resource, texts in sorted(by_resource.items()):
         yield Text(f"  {resource}   {list_some(texts, _MOST_LISTED)}")
 

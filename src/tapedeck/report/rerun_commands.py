@@ -18,7 +18,7 @@ def narrow_to_case(case: Case, replay: Sequence[str]) -> list[str]:
 def command_line(name: str, suite: Path, settings: ReplaySettings) -> list[str]:
     """The words of the command `name` on the same suite and service."""
     target, service = settings.target, settings.service
-    words = ["tapedeck", name, str(suite), "--target", target.url or "URL"]
+    words = ["tapedeck", name, str(suite), "--target", target.url + target.prefix or "URL"]
     commands = {"--start": service.start, "--ready": service.ready, "--reset": service.reset}
     for flag, value in (commands | {"--ca": target.ca, "--client-cert": target.client_cert}).items():
         if value:

@@ -63,7 +63,7 @@ def _finding_lines(report: Report) -> Iterator[Text]:
             ("  " + "".join(f"{part}   " for part in (headline.change, headline.remark) if part), ""),
             (f"{headline.reach} · {headline.impact} · finding {finding.id}", "dim"),
         )
-        if headline.first.id not in explained:
+        if headline.first.id not in explained and not finding.example.accepted_because:
             explained.add(headline.first.id)
             yield from _reproduction_lines(headline)
     if (more := len(report.findings) - _MOST_FINDINGS) > 0:

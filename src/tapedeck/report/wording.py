@@ -1,6 +1,6 @@
 """How reports put values, differences and totals into words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from os.path import commonprefix
 
@@ -8,7 +8,7 @@ import msgspec
 from msgspec import UNSET
 
 from tapedeck.content.value_tree import NUMBER, Value, type_name
-from tapedeck.model.phrases import count_of
+from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.verdict import Difference, Tally, Verdict
 
 IMPACTS = {"breaking": "can break a client", "changed": "changes a value", "additive": "only adds"}
@@ -21,6 +21,10 @@ VERDICTS: dict[Verdict, str] = {
     "error": "in error",
     "skipped": "skipped",
 }
+_ACCEPTED_NOTE = (
+    "the holdout shows changes that were accepted in the canary ({}). "
+    "To take its answers from this build, run tapedeck calibrate with --reason"
+)
 _OVERFITTED_NOTE = (
     "the canary is green and the holdout is red: the change is fitted to the visible cases. "
     "Revert it and find the rule that it missed; do not patch it case by case"
@@ -70,13 +74,19 @@ def describe_tally(tally: Tally) -> str:
     )
 
 
-def holdout_notes(closed: int, verdicts: Iterable[tuple[str, Verdict]]) -> list[str]:
-    """A note if the holdout is closed, or if only the holdout fails. `verdicts` has each case's split and verdict."""
+def holdout_notes(closed: int, cases: Iterable[tuple[str, Verdict, Sequence[Difference]]]) -> list[str]:
+    """A note if the holdout is closed, or if only the holdout fails. A case is a split, verdict and differences."""
     if closed:
         return [f"the holdout is closed: {count_of(closed, 'case')} not judged; --split all opens it"]
-    seen = set(verdicts)
+    seen, reasons = set(), dict[str, None]()
+    for split, verdict, differences in cases:
+        accepted = [each.accepted_because for each in differences]
+        reasons |= dict.fromkeys(filter(None, accepted))
+        if not (accepted and all(accepted)):
+            seen.add((split, verdict))
     green = {verdict for split, verdict in seen if split == "canary"} - {"skipped"} == {"pass"}
-    return [_OVERFITTED_NOTE] if green and seen & {("holdout", "fail"), ("holdout", "blocked")} else []
+    notes = [_ACCEPTED_NOTE.format(list_some(reasons))] if reasons else []
+    return [*notes, _OVERFITTED_NOTE] if green and seen & {("holdout", "fail"), ("holdout", "blocked")} else notes
 
 
 def _literal(value: Value) -> str:

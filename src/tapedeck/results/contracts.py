@@ -61,6 +61,10 @@ class ShapeChange(NamedTuple):
     samples: int
     seen: tuple[int, int]
     """How often the newer traffic shows the change, and out of how many."""
+    may_be_data: bool = False
+    """An unchanged service could show it with other data: it is a null, or the old form still comes too."""
+    excuse: str = ""
+    """Why it is no drift, although it would break a consumer."""
 
 
 class Drift(NamedTuple):

@@ -38,6 +38,10 @@ class UnreproducedCase(Struct, frozen=True):
     cause: str
     remedy: str = ""
     """Empty if the cause lies in another case."""
+    rule: str = ""
+    """A rule for `tapedeck.toml` that would mend it, with `…` for what only the user knows."""
+    said: str = ""
+    """The service's own error text."""
 
 
 class Calibration(NamedTuple):
@@ -52,6 +56,10 @@ class Calibration(NamedTuple):
     uncounted: Sequence[str] = ()
     """The routes of the calls whose number or case differed between runs. They are now shared calls."""
     notes: Sequence[str] = ()
+    skipped: Sequence[UnreproducedCase] = ()
+    """The cases that were not reproduced, and that the suite now skips."""
+    pointless: Sequence[str] = ()
+    """The ids of the cases that were refused something which existed, and now only something which does not."""
 
 
 class CaseHistory(NamedTuple):
@@ -105,6 +113,11 @@ class RecalibrationResult(NamedTuple):
     """Whether a reason was given. Without one, no old case is changed."""
     canary_varies: bool
     """Whether the canary fails until the new noise is applied."""
+    skipped: Sequence[UnreproducedCase] = ()
+    """The new cases that were not reproduced, and that the suite now skips."""
+    pointless: Sequence[str] = ()
+    is_older_build: bool = False
+    """The build is from before changes that were accepted, so no old case is taken from it."""
 
 
 class ReplayResult(NamedTuple):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from tapedeck.model.exchange import Sanitized
+from tapedeck.model.exchange import NOT_CAPTURED, Sanitized
 
 _HOSTS_LISTED = 30
 
@@ -33,7 +33,7 @@ class SealSummary(Struct, kw_only=True):
         else:
             self.exchanges += 1
         self.replaced += len(exchange.surrogates)
-        if not exchange.response.status:
+        if not exchange.response.status and exchange.response != NOT_CAPTURED:
             self.withheld += 1
             return exchange
         for flaw in filter(None, (exchange.request.flaw, exchange.response.flaw)):

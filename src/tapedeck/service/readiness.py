@@ -6,6 +6,7 @@ from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import quote, urlsplit
 
+from tapedeck.content.path_prefix import is_below
 from tapedeck.content.service_origins import port_of
 from tapedeck.model.settings import Target
 
@@ -28,6 +29,7 @@ def why_not_ready(target: Target, ready: str, timeout: float) -> str:
     """Return why the service is not ready, or "" if it is."""
     if not ready:
         return "" if accepts(target.url) else "its port accepts no connection"
+    ready = ready if is_below(ready, target.prefix) else target.prefix + ready
     try:
         with closing(_connection(target.url, target.client_cert, timeout)) as connection:
             connection.request("GET", quote(ready, safe="%/?&=:@+,;$!*'()[]"), headers={"Connection": "close"})

@@ -14,7 +14,19 @@ from msgspec import NODEFAULT, Meta, Raw, Struct, convert, field
 from msgspec.structs import asdict, fields
 
 from tapedeck.model.exchange import Dependency, Message, Place, Request, Response, Signature
-from tapedeck.model.suite import Call, Case, LedgerChange, LedgerEntry, Link, Noise, Secret, StepKind, Suite
+from tapedeck.model.suite import (
+    AcceptedChange,
+    Call,
+    Case,
+    LedgerChange,
+    LedgerEntry,
+    Link,
+    Mapped,
+    Noise,
+    Secret,
+    StepKind,
+    Suite,
+)
 from tapedeck.suite.bodies import restore_json, store_body
 
 VERSION = 2
@@ -37,6 +49,7 @@ class StoredSecret(Struct, omit_defaults=True):
     required: bool = False
     principal: bool = False
     client: str = ""
+    alias: str = ""
 
 
 class StoredPlace(Struct):
@@ -49,6 +62,14 @@ class StoredDependency(Struct, forbid_unknown_fields=True):
     url: Annotated[str, Meta(pattern=r"^https?://[^/?#@\s]+")]
 
 
+class StoredAcceptedChange(Struct, forbid_unknown_fields=True):
+    path: str
+    kind: str
+    before: str
+    after: str
+    why: str
+
+
 class StoredSuite(Struct, forbid_unknown_fields=True):
     format: int
     origins: tuple[str, ...] = ()
@@ -58,6 +79,9 @@ class StoredSuite(Struct, forbid_unknown_fields=True):
     secrets: tuple[StoredSecret, ...] = ()
     places: tuple[StoredPlace, ...] = ()
     dependencies: tuple[StoredDependency, ...] = ()
+    tapes: tuple[str, ...] = ()
+    features: dict[str, str] = {}
+    accepted: tuple[StoredAcceptedChange, ...] = ()
 
 
 class StoredMessage(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -126,6 +150,12 @@ class StoredSignature(Struct, omit_defaults=True, forbid_unknown_fields=True):
     timestamp: StoredTimestamp | None = None
 
 
+class StoredMapped(Struct, forbid_unknown_fields=True):
+    kind: str
+    recorded: str
+    baseline: str
+
+
 class StoredCall(Struct, forbid_unknown_fields=True):
     dependency: str
     route: str
@@ -168,6 +198,10 @@ class StoredCase(Struct, forbid_unknown_fields=True):
     pending: tuple[tuple[str, str], ...] = ()
     signatures: tuple[StoredSignature, ...] = ()
     failing: dict[str, int] = {}
+    token_age: float = 0.0
+    moving_dates: tuple[str, ...] = ()
+    mapped: tuple[StoredMapped, ...] = ()
+    allowed: tuple[StoredAcceptedChange, ...] = ()
     calls: list[StoredCall] = []
 
 
@@ -202,14 +236,10 @@ def to_document(stored: Struct) -> dict[str, Any]:
 
 
 def store_suite(suite: Suite) -> StoredSuite:
-    secrets = (
-        StoredSecret(
-            surrogate=s.surrogate, kind=s.kind, name=s.name, required=s.required, principal=s.principal, client=s.client
-        )
-        for s in suite.secrets
-    )
+    secrets = (convert(each, StoredSecret, from_attributes=True) for each in suite.secrets)
+    is_new = suite.dependencies or suite.tapes or suite.accepted or any(each.alias for each in suite.secrets)
     return StoredSuite(
-        format=VERSION if suite.dependencies or any(map(_needs_format_2, suite.cases)) else 1,
+        format=VERSION if is_new or any(map(_needs_format_2, suite.cases)) else 1,
         origins=suite.origins,
         key_fingerprint=suite.key_fingerprint,
         utc_offset=suite.utc_offset,
@@ -217,16 +247,14 @@ def store_suite(suite: Suite) -> StoredSuite:
         secrets=tuple(secrets),
         places=tuple(StoredPlace(resource=place.resource, address=place.address) for place in suite.places),
         dependencies=tuple(StoredDependency(name=each.name, url=each.url) for each in suite.dependencies),
+        tapes=suite.tapes,
+        accepted=tuple(convert(each, StoredAcceptedChange, from_attributes=True) for each in suite.accepted),
+        features={route: " ".join(sorted(digests)) for route, digests in sorted(suite.features.items())},
     )
 
 
 def restore_suite(stored: StoredSuite, cases: Iterable[Case]) -> Suite:
-    secrets = (
-        Secret(
-            surrogate=s.surrogate, kind=s.kind, name=s.name, required=s.required, principal=s.principal, client=s.client
-        )
-        for s in stored.secrets
-    )
+    secrets = (convert(each, Secret, from_attributes=True) for each in stored.secrets)
     return Suite(
         cases=tuple(cases),
         origins=stored.origins,
@@ -236,6 +264,9 @@ def restore_suite(stored: StoredSuite, cases: Iterable[Case]) -> Suite:
         secrets=tuple(secrets),
         places=tuple(Place(resource=place.resource, address=place.address) for place in stored.places),
         dependencies=tuple(Dependency(name=each.name, url=each.url) for each in stored.dependencies),
+        tapes=stored.tapes,
+        accepted=tuple(convert(each, AcceptedChange, from_attributes=True) for each in stored.accepted),
+        features={route: frozenset(digests.split()) for route, digests in stored.features.items()},
     )
 
 
@@ -270,6 +301,10 @@ def store_case(case: Case) -> StoredCase:
         pending=case.pending,
         signatures=tuple(convert(each, StoredSignature, from_attributes=True) for each in case.signatures),
         failing=dict(case.failing),
+        token_age=case.token_age,
+        moving_dates=case.moving_dates,
+        mapped=tuple(convert(each, StoredMapped, from_attributes=True) for each in case.mapped),
+        allowed=tuple(convert(each, StoredAcceptedChange, from_attributes=True) for each in case.allowed),
         calls=list(map(_store_call, case.calls)),
     )
 
@@ -309,6 +344,10 @@ def restore_case(stored: StoredCase, route: str) -> Case:
         pending=stored.pending,
         signatures=tuple(convert(each, Signature, from_attributes=True) for each in stored.signatures),
         failing=tuple(stored.failing.items()),
+        token_age=stored.token_age,
+        moving_dates=stored.moving_dates,
+        mapped=tuple(convert(each, Mapped, from_attributes=True) for each in stored.mapped),
+        allowed=tuple(convert(each, AcceptedChange, from_attributes=True) for each in stored.allowed),
         calls=tuple(map(_restore_call, stored.calls)),
     )
 
@@ -333,7 +372,8 @@ def _defaults(struct: type[Struct]) -> dict[str, Any]:
 def _needs_format_2(case: Case) -> bool:
     new_links = any(link.tentative or link.derivation for link in case.links)
     new_noise = any(n.pattern or n.kind in ("duration", "digest") for noise in case.noise.values() for n in noise)
-    return case.noise_model > 1 or bool(case.pending or case.signatures) or new_links or new_noise
+    new_fields = case.pending or case.signatures or case.token_age or case.moving_dates or case.mapped or case.allowed
+    return case.noise_model > 1 or bool(new_fields) or new_links or new_noise
 
 
 def _step_kind(stored: StoredCase) -> StepKind:

@@ -1,6 +1,8 @@
 """Read and write tape files."""
 
+import hashlib
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
@@ -31,6 +33,11 @@ class Tape:
             self._version = TAPE.read_version(file, path)
             self.header = format2.restore_header(self._next_frame(file).read_as("header", format2.StoredHeader))
             self._start = file.tell()
+
+    @cached_property
+    def digest(self) -> str:
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
     def __iter__(self) -> Iterator[Sanitized]:
         """The exchanges between the service and its clients."""

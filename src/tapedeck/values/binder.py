@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from tapedeck.content.address import ValuePath, format_address, parse_address
@@ -47,7 +48,7 @@ class Binder:
 
     def bind(self, case: Case) -> Bound:
         """Raises UnboundError."""
-        found = [(link, self._find(link)) for link in case.links]
+        found = [(link, self.find(link)) for link in case.links]
         missing = [link for link, value in found if value is None]
         for link in missing:
             if link.producer not in self._answers or link.at.startswith("path") or link.text.isdigit():
@@ -56,7 +57,7 @@ class Binder:
         links = []
         for link, value in found:
             if value is not None:
-                links.append(replace(link, text=value.text, address=format_address(value.path)))
+                links.append(replace(link, text=value.text, address=format_address(value.path), is_looked_up=False))
                 if value.text != link.text:
                     changes[parse_address(link.at)][link.text] = value.text
         bound = _with_values(replace(case, links=tuple(links)), changes) if case.links else case
@@ -65,7 +66,7 @@ class Binder:
             self._cookies_sent[case.id] = sent_cookies(bound.request)
         return Bound(bound, missing)
 
-    def _find(self, link: Link) -> Found | None:
+    def find(self, link: Link) -> Found | None:
         key = link.producer, link.address, link.text, in_cookie(parse_address(link.at))
         if key not in self._found and (answer := self._answers.get(link.producer)):
             self._found[key] = self._find_in(answer, link)
@@ -73,6 +74,8 @@ class Binder:
 
     def _find_in(self, answer: Locator, link: Link) -> Found | None:
         path = parse_address(link.address)
+        if link.is_looked_up:
+            return None if (value := answer.live.get(path)) is UNSET else Found(path, str(value))
         is_steady = _is_steady(answer, path)
         if (is_steady and path[:2] == ("/", "html")) or (link.tentative and answer.still_shows(link)):
             return _as_recorded(link)  # a changed page or other data is too easily lined up wrongly

@@ -150,28 +150,28 @@ def _owners(view: View[Any], leaf: Leaf, route: str) -> list[str]:
     holder = leaf.labels[-2:-1] if leaf.label == "id" and isinstance(leaf.value, str) else ()
     kind = view.get((*leaf.path[:-1], "type")) if holder in (("data",), ("included",)) else None
     if not isinstance(kind, str):
-        return [_owner(view, leaf, route)]
+        return [owner_of(view, leaf, route)]
     typed = resource_of_field((kind,), route)
     linked = not {"relationships", "included"}.isdisjoint(leaf.labels)
-    return list(dict.fromkeys([typed] if linked else [_owner(view, leaf, route), typed]))
+    return list(dict.fromkeys([typed] if linked else [owner_of(view, leaf, route), typed]))
 
 
 def _numbers_within(view: View[Any], leaf: Leaf, route: str) -> Iterator[Candidate]:
     """Small ids that share their value with something else."""
     text, in_path = str(leaf.value), in_url_path(leaf.path)
     if _NUMBER_LIST.fullmatch(text):
-        owner = _owner(view, leaf, route) if is_id_position(leaf.path, leaf.label) else ""
+        owner = owner_of(view, leaf, route) if is_id_position(leaf.path, leaf.label) else ""
         yield from (Candidate(leaf, number, owner) for number in dict.fromkeys(text.split(",")) if owner)
     elif in_path and (keyed := _KEYED_SEGMENT.match(text)):
         yield Candidate(leaf, keyed[2], resource_of_field((keyed[1],), route))
     elif in_path and (leading := _LEADING_NUMBER.match(text)) and not looks_generated(text):
-        yield from (Candidate(leaf, leading[0], owner) for owner in [_owner(view, leaf, route)] if owner)
+        yield from (Candidate(leaf, leading[0], owner) for owner in [owner_of(view, leaf, route)] if owner)
     elif leaf.path[0] == "query":
         conditions = ((name, number) for name, number in _CONDITION.findall(text) if is_id_name(name))
         yield from (Candidate(leaf, number, resource_of_field((name,), route)) for name, number in conditions)
 
 
-def _owner(view: View[Any], leaf: Leaf, route: str) -> str:
+def owner_of(view: View[Any], leaf: Leaf, route: str) -> str:
     if in_url_path(leaf.path) and isinstance(position := leaf.path[-1], int):
         return resource_of_segment(view.get(leaf.path[:-1]), position)
     if leaf.labels == ("id",) and view.get((*leaf.path[:-1], "jsonrpc")) == "2.0":

@@ -47,7 +47,9 @@ class ValueChecker:
         """What is wrong with the live text, if anything."""
         is_whole = len(noise) == 1 and not noise[0].text
         golden, live = self.origins.mask(golden), self.origins.mask(live)
-        if not noise and (golden == live or {golden, live} <= self.origins.hosts):
+        if not noise and (
+            golden == live or {golden, live} <= self.origins.hosts or self.minted.is_renumbered(path, golden, live)
+        ):
             return None
         declared = [hole for each in noise if (hole := locate(golden, each))]
         holes = declared if is_whole else disjoint(declared, len(golden))

@@ -9,11 +9,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from tapedeck.content import jwt
-from tapedeck.content.address import Layer, ValuePath, format_address
-from tapedeck.content.names_and_ids import in_url_path, is_id_name, is_id_position, main_noun, possible_resources
+from tapedeck.content.address import BODY_ROOTS, Layer, ValuePath, format_address
+from tapedeck.content.names_and_ids import (
+    in_url_path,
+    is_id_name,
+    is_id_position,
+    main_noun,
+    possible_resources,
+    resource_of_route,
+)
 from tapedeck.content.view import Leaf, View
 from tapedeck.model.exchange import Request, Response, Sanitized
 from tapedeck.values.candidates import Candidate, find_candidates, find_ids_in_keys, in_cookie, is_made_up
@@ -49,10 +57,25 @@ class Step:
     @cached_property
     def uses(self) -> list[Candidate]:
         """The values in the request that could have come from elsewhere."""
-        return [
-            *_with_secrets(find_candidates(self.request, self.route), self.exchange),
-            *find_ids_in_keys(self.request),
-        ]
+        found = chain(
+            _with_secrets(find_candidates(self.request, self.route), self.exchange), find_ids_in_keys(self.request)
+        )
+        return [use for use in found if not self.is_signed_anew(use.leaf.path)]
+
+    @cached_property
+    def offers(self) -> list[Candidate]:
+        """The values in the response that a later request could use."""
+        return list(_with_secrets(find_candidates(self.response, self.route), self.exchange))
+
+    def is_signed_anew(self, path: ValuePath) -> bool:
+        """Whether the value is a signature's timestamp, which a replay writes itself."""
+        stamps = (each.timestamp for each in self.exchange.signatures if each.timestamp)
+        return any(each.text in str(self.request.get(path)) and _lies_in(path, each.field) for each in stamps)
+
+    def is_typed_in(self, path: ValuePath, text: str) -> bool:
+        """Whether it is a name or an address that a write stores, which is the client's own wherever else it is."""
+        is_stored = self.writes and path[0] in BODY_ROOTS and "@" not in text and text in self.surrogates
+        return is_stored and any(each.kind == "personal" and each.text == text for each in self.exchange.surrogates)
 
     @cached_property
     def surrogates(self) -> set[str]:
@@ -110,7 +133,7 @@ class Linker:
     def ties(self, step: Step) -> list[TapeLink]:
         ties, own = self._uses(step)
         self._clients_own |= own
-        self._offers(step, own)
+        self._offers(step, {(use.resource, use.text) for use in step.uses})
         return ties
 
     def _uses(self, step: Step) -> tuple[list[TapeLink], set[tuple[str, str]]]:
@@ -121,6 +144,8 @@ class Linker:
         for use in step.uses:
             path = use.leaf.path
             if (taken and _is_taken(use, taken)) or (in_cookie(path) and path[4:] == ("name",)):
+                continue
+            if step.is_typed_in(path, use.text):
                 continue
             if offer := self._number(use, target) if use.resource else self._text(use, target, use.text in secrets):
                 taken.setdefault(path, []).append(use.text)
@@ -155,8 +180,7 @@ class Linker:
 
     def _offers(self, step: Step, just_sent: set[tuple[str, str]]) -> None:
         target, secrets, makes = step.path, step.surrogates, step.changes
-        offered = _with_secrets(find_candidates(step.response, step.route), step.exchange)
-        useful = [c for c in offered if c.text in self._wanted or c.text[:_PREFIX] in self._wanted]
+        useful = [c for c in step.offers if c.text in self._wanted or c.text[:_PREFIX] in self._wanted]
         known = {(c.resource, c.text) for c in useful if c.resource and (c.resource, c.text) in self._numbers}
         for each in sorted(useful, key=_remoteness):
             offer, key = _Offer(step.seq, each.leaf.path, each.text, target), (each.resource, each.text)
@@ -165,10 +189,10 @@ class Linker:
                 continue
             if not each.resource:
                 self._offer_text(each, offer, each.text in secrets)
-            elif makes and key not in just_sent and _is_its_subject(each, step):
+            elif makes and key not in just_sent and _is_its_subject(each, step, is_known=key in known):
                 self._add_rival(key, offer)  # a number can be made again, by another parent or after a delete
                 self._created[each.text] = offer
-            elif key not in known and key not in self._clients_own:
+            elif key not in known and key not in self._clients_own and key not in just_sent:
                 self._add_rival(key, offer)
 
     def _add_rival(self, key: tuple[str, str], offer: _Offer) -> None:
@@ -188,6 +212,10 @@ class Linker:
             self._first.setdefault(offer.text, offer)
         if _HASH.fullmatch(offer.text):
             self._hashes.setdefault(offer.text[:_PREFIX], offer)
+
+
+def _lies_in(path: ValuePath, field: str) -> bool:
+    return format_address(path).startswith(field.partition("#")[0])
 
 
 def _with_secrets(found: Iterable[Candidate], exchange: Sanitized) -> Iterator[Candidate]:
@@ -221,9 +249,12 @@ def _remoteness(candidate: Candidate) -> tuple[bool, int, bool]:
     return not candidate.whole, sum(isinstance(step, Layer) for step in path), path[0] == "header"
 
 
-def _is_its_subject(candidate: Candidate, step: Step) -> bool:
-    """Whether a number names what a write made, and not something that the request's own path named."""
+def _is_its_subject(candidate: Candidate, step: Step, *, is_known: bool) -> bool:
+    """Whether a number names what a write made, and not what its path named or an older thing that it refers to."""
     request, path = step.exchange.request, candidate.leaf.path
+    is_reference = main_noun(candidate.leaf.label) and not in_url_path(path)
+    if is_known and is_reference and candidate.resource != resource_of_route(step.route):
+        return False
     shallow = len(candidate.leaf.labels) <= 3 or in_url_path(path) or path[0] == "/"
     return request.method == "POST" and shallow and candidate.text not in step.path.split("/")[-1:]
 

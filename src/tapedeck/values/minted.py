@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from tapedeck.content import jwt
-from tapedeck.content.address import ValuePath
+from tapedeck.content.address import Layer, ValuePath, parse_address
+from tapedeck.content.names_and_ids import is_id_position, label_of, resource_of_field
 from tapedeck.content.times import read_time
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.content.view import View
@@ -46,13 +47,13 @@ def find_counters(cases: Sequence[Case]) -> Iterator[tuple[int, ValuePath, str, 
 
     A field counts if a later request uses one of its numbers as an id.
     """
-    used = {(link.producer, link.text) for case in cases for link in case.links if not link.tentative}
-    if not any(text.isdigit() for _, text in used):
+    links = (link for case in cases for link in case.links if not link.tentative and link.text.isdigit())
+    if not (used := {(link.producer, parse_address(link.address)) for link in links}):
         return
     numbers = [[each for each in find_candidates(View(c.response), c.route) if each.resource] for c in cases]
     made = [[each for each in found if _is_made_by(case, each)] for case, found in zip(cases, numbers, strict=True)]
     pairs = list(zip(cases, made, strict=True))
-    counted = {each.resource for case, found in pairs for each in found if (case.id, each.text) in used}
+    counted = {each.resource for case, found in pairs for each in found if (case.id, each.leaf.path) in used}
     shown: set[tuple[str, str]] = set()
     ids: set[tuple[str, str]] = set()
     for position, found in enumerate(numbers):
@@ -70,6 +71,14 @@ class MintedCheck:
         self._classes, self._hide, self._keyed = classes, hide, keyed
         self.renumbered: list[Observed] = []
         """The counted ids that differ from their goldens."""
+        self._scopes: dict[tuple[str, str], str] = {}
+
+    def is_renumbered(self, path: ValuePath, golden: str, live: str) -> bool:
+        """Whether a number that held still in calibration has moved just as a counted id, where an id could stand."""
+        if (scope := self._scopes.get((golden, live))) is None:
+            return False
+        label = label_of(path)
+        return is_id_position(path, label) or Layer("url") in path or resource_of_field((label,), "") == scope
 
     def check(self, noise: Noise, value: Observed) -> Mismatch | None:
         if noise.kind == "secret":
@@ -82,6 +91,7 @@ class MintedCheck:
             return Mismatch("value", conflict)
         if noise.shape == COUNTER and value.golden != value.live:
             self.renumbered.append(value)
+            self._scopes[value.golden, value.live] = noise.scope
         return None
 
 

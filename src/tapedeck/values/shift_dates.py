@@ -19,7 +19,7 @@ from tapedeck.content.view import Leaf, View
 from tapedeck.errors import ConfigError
 from tapedeck.model.exchange import Message
 from tapedeck.model.rules import Shift
-from tapedeck.model.suite import Case, Noise
+from tapedeck.model.suite import Call, Case, Noise
 
 _IN_THE_TARGET = re.compile(r"query\.[A-Za-z_][\w-]*|path\[\d+\]", re.ASCII)
 _QUARTER = 15 * 60
@@ -27,12 +27,18 @@ _QUARTER = 15 * 60
 
 def shift_dates(cases: Sequence[Case], rules: Sequence[Shift], now: float, utc_offset: int = 0) -> list[Case]:
     """The cases as if the first had been recorded now. Days begin in the time zone of `utc_offset`."""
+    if not has_moving_dates(cases, rules):
+        return list(cases)
     shifters = {}
-    for case in cases if rules else ():
+    for case in cases:
         if case.calibrated not in shifters:  # calibration has moved its own cases up to its own day
             days = int((now + utc_offset) // DAY - (case.started + utc_offset) // DAY)
             shifters[case.calibrated] = _Shifter(rules, round(now - case.started), days)
-    return [shifters[case.calibrated].shift(case) if rules else case for case in cases]
+    return [shifters[case.calibrated].shift(case) for case in cases]
+
+
+def has_moving_dates(cases: Sequence[Case], rules: Sequence[Shift]) -> bool:
+    return any(not rule.fixed for rule in rules) or any(case.moving_dates for case in cases)
 
 
 class _Shifter:
@@ -44,22 +50,31 @@ class _Shifter:
         self._stale_digests: set[str] = set()
 
     def shift(self, case: Case) -> Case:
-        request, linked = View(case.request), {link.at for link in case.links}
-        for rule, select in self._rules:
-            roots = set(select(request.tree)) if rule.covers(case.route) else set()
-            for leaf in _dated(request) if roots else ():
-                if format_address(leaf.path) not in linked and any(leaf.path[: len(root)] == root for root in roots):
-                    self._learn(str(leaf.value), rule, case)
+        request, spared = View(case.request), {link.at for link in case.links}
+        ruled = [
+            (root, rule) for rule, select in self._rules if rule.covers(case.route) for root in select(request.tree)
+        ]
+        for leaf in _dated(request) if ruled or case.moving_dates else ():
+            rule = next((rule for root, rule in ruled if leaf.path[: len(root)] == root), None)
+            if (address := format_address(leaf.path)) in spared or (rule and rule.fixed):
+                spared.add(address)
+            elif rule or address in case.moving_dates:
+                self._learn(str(leaf.value), rule, case)
         if not self._moves:
             return case
         noisy = {address for address, noise in case.noise.items() if any(not each.text for each in noise)}
         golden = self._moved(View(case.response), noisy)
         noise = case.noise | self._digests(case, changed=golden.body != case.response.body)
-        return replace(case, request=self._moved(request, linked), response=golden, noise=noise)
+        calls = tuple(map(self._moved_call, case.calls))
+        return replace(case, request=self._moved(request, spared), response=golden, noise=noise, calls=calls)
 
-    def _learn(self, text: str, rule: Shift, case: Case) -> None:
+    def _moved_call(self, call: Call) -> Call:
+        request = self._moved(View(call.request), set(call.noise))
+        return replace(call, request=request, response=self._moved(View(call.response), set()))
+
+    def _learn(self, text: str, rule: Shift | None, case: Case) -> None:
         for time in filter(can_shift_time, find_times(text)):
-            if shift_time(spelling := text[time.start : time.end], time, 0) is None:
+            if rule and shift_time(spelling := text[time.start : time.end], time, 0) is None:
                 hint = "it can move dates that begin with the year, name the month, or count from the epoch"
                 raise ConfigError(f"{rule}: {case.id} sends {spelling}, whose day and month could be swapped", hint)
             is_round = int(time.wall_clocks[0]) % _QUARTER in (0, _QUARTER - 1)

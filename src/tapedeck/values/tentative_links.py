@@ -65,7 +65,8 @@ def _varies(link: Link, noise: Mapping[str, Sequence[Noise]]) -> bool:
 def _unlinked_values(step: Step, known: Sequence[TapeLink]) -> Iterator[tuple[ValuePath, str]]:
     linked = {parse_address(link.at) for link in known}
     for leaf, text in find_plain_values(step.request):
-        if not any(leaf.path[:depth] in linked for depth in range(1, len(leaf.path) + 1)):
+        is_own = step.is_signed_anew(leaf.path) or step.is_typed_in(leaf.path, str(leaf.value))
+        if not is_own and not any(leaf.path[:depth] in linked for depth in range(1, len(leaf.path) + 1)):
             yield leaf.path, text
 
 

@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from tapedeck.config.keys import named_secrets
+from tapedeck.content.path_prefix import with_prefix, without_prefix
 from tapedeck.errors import IncompleteError, MissingSecretError
 from tapedeck.model.exchange import Exchange, Request, Response
 from tapedeck.model.settings import InProcessApp, RedactRules, Target
@@ -61,7 +62,7 @@ class Relay:
             login, at, host = parts.netloc.rpartition("@")
             # The target's headers, certificates and secrets are not for another server.
             plain = replace(self._target, request_headers=(), http2=False, ca="", client_cert="", insecure=False)
-            other = replace(plain, url=f"{parts.scheme}://{host}", app=None)
+            other = replace(plain, url=f"{parts.scheme}://{host}", prefix="", app=None)
             with serve_http(lambda request: self._respond(other, request)) as second:
                 yield url, parts._replace(scheme="http", netloc=login + at + urlsplit(second).netloc).geturl()
 
@@ -75,7 +76,8 @@ class Relay:
 
     def _forward(self, target: Target, request: Request) -> Response:
         try:
-            response = asyncio.run(_send(target, request))
+            response = asyncio.run(_send(target, with_prefix(request, target.url, target.prefix)))
+            response = without_prefix(response, target.url, target.prefix)
         except TransportError as error:
             hint = START_HINT if isinstance(error, UnreachableError) else ""
             self.failure = IncompleteError(f"{target.url}: {self.sanitizer.scrub_text(str(error))}", hint)

@@ -1,0 +1,105 @@
+"""Find the given ids that new cases use: where each is sent, who was served it, and who was refused."""
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tapedeck.content.address import ValuePath, parse_address
+from tapedeck.content.names_and_ids import label_of, main_noun, resource_of_route
+from tapedeck.content.value_tree import Value
+from tapedeck.model.suite import Case
+from tapedeck.reduce.resource_creators import case_to_step, find_preexisting_ids
+from tapedeck.values.given_ids import REFUSALS, IdAt, IdKey, ids_shown, ids_used
+from tapedeck.values.links import Step
+
+type State = Mapping[str, Value]
+"""The plain fields beside an id, such as an order's `state`."""
+
+
+class Use(NamedTuple):
+    position: int
+    """That of its case."""
+    path: ValuePath
+    is_refused: bool
+
+
+@dataclass(eq=False)
+class GivenId:
+    key: IdKey
+    noun: str
+    """What it is the id of, such as `order`."""
+    kinds: list[str] = field(default_factory=list)
+    uses: list[Use] = field(default_factory=list)
+    owners: set[str] = field(default_factory=set)
+    """The senders who were served it."""
+    strangers: set[str] = field(default_factory=set)
+    """Those who were only ever refused it."""
+    state: State = field(default_factory=dict)
+
+
+def find_given_ids(
+    cases: Sequence[Case], new: Container[str], senders: Mapping[str, str], settled: Container[str]
+) -> list[GivenId]:
+    """An id that a case made, that the tape never served, or whose text is `settled`, is not among them."""
+    steps = {case.id: case_to_step(case) for case in cases if case.id in new and not case.probe}
+    shown = {name: {each.path: each for each in ids_shown(step)} for name, step in steps.items()}
+    preexisting, writes = find_preexisting_ids(cases), {case.id for case in cases if case.writes}
+    found: dict[IdKey, GivenId] = {}
+    made: set[IdKey] = set()
+    for position, case in ((position, case) for position, case in enumerate(cases) if case.id in steps):
+        status, expected = case.response.status, {each.text for each in preexisting.get(case.id, ())}
+        producers = {(parse_address(link.at), link.text): link.producer for link in case.links}
+        for use in _ids_sent(case, steps[case.id], shown):
+            producer = producers.get((use.path, use.key.text))
+            is_chosen = not producer and status < 400 and use.key not in found and use.key.text not in expected
+            if producer in writes or is_chosen or use.key.text in settled:
+                made.add(use.key)
+            given = found.setdefault(use.key, GivenId(use.key, _noun(steps[case.id], use.path)))
+            given.kinds.append(use.kind)
+            given.uses.append(Use(position, use.path, status in REFUSALS))
+            if status < 400 or status in REFUSALS:
+                (given.strangers if status in REFUSALS else given.owners).add(senders[case.id])
+    for name, each in ((name, each) for name, ids in shown.items() for each in ids.values() if each.key in found):
+        given = found[each.key]
+        if each.kind in given.kinds or each.key.resource or not steps[name].writes:
+            given.kinds.append(each.kind)
+            given.owners.add(senders[name])
+            given.state = given.state or state_beside(steps[name], each.path)
+    for given in found.values():
+        given.strangers -= given.owners
+        given.uses += _uses_in_probes(given, cases)
+    return [given for given in found.values() if given.owners and given.key not in made]
+
+
+def state_beside(step: Step, path: ValuePath) -> State:
+    holder = step.response.get(path[:-1])
+    fields = holder.items() if isinstance(holder, dict) and isinstance(path[-1], str) else ()
+    return {name: value for name, value in fields if name != path[-1] and isinstance(value, str | bool | None)}
+
+
+def _noun(step: Step, path: ValuePath) -> str:
+    if path[0] == "path" and isinstance(position := path[1], int):
+        return resource_of_route("/".join(step.request.tree["path"][:position])) or "id"
+    return main_noun(label_of(path)) or "id"
+
+
+def _ids_sent(case: Case, step: Step, shown: Mapping[str, Mapping[ValuePath, IdAt]]) -> Iterator[IdAt]:
+    """Those that stand where ids do, and any other value that the client took from the id of something in an answer."""
+    used = list(ids_used(step))
+    yield from used
+    known = {(each.path, each.key.text) for each in used}
+    for link in (link for link in case.links if not link.tentative and not link.at.startswith("header")):
+        source, path = shown.get(link.producer, {}).get(parse_address(link.address)), parse_address(link.at)
+        if source and source.key.text == link.text and (path, link.text) not in known:
+            yield source._replace(path=path)
+
+
+def _uses_in_probes(given: GivenId, cases: Sequence[Case]) -> list[Use]:
+    """A probe follows its case, and may have taken the id from that case's request."""
+    uses: list[Use] = []
+    for position in {use.position for use in given.uses}:
+        while (position := position + 1) < len(cases) and cases[position].probe:
+            leaves = case_to_step(cases[position]).request.leaves
+            same = (leaf for leaf in leaves if leaf.path[0] != "header" and str(leaf.value) == given.key.text)
+            uses += (Use(position, leaf.path, False) for leaf in same)
+    return uses

@@ -1,0 +1,214 @@
+"""Replace the given ids that fail on the baseline with ids that its data holds.
+
+Each pass over the suite shows more of that data, so the caller sends `cases`, gives the answers to `review`, and
+repeats that while something was changed.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from tapedeck.calibrate.baseline_ids import BaselineId, BaselineIds
+from tapedeck.calibrate.given_uses import GivenId, Use, find_given_ids
+from tapedeck.content.address import ValuePath, format_address
+from tapedeck.content.value_tree import Value, cast_like
+from tapedeck.content.view import View
+from tapedeck.model.exchange import Sanitized
+from tapedeck.model.suite import Case, Link, Mapped, Suite
+from tapedeck.replay.sender import Unanswered
+from tapedeck.values.binder import Binder
+from tapedeck.values.locator import pattern_of
+from tapedeck.values.logins import find_senders
+
+_MOST_TRIES = 3
+
+
+class Pass(NamedTuple):
+    cases: list[Case]
+    """As they were sent, with what was mapped in each."""
+    answers: list[Sanitized | Unanswered]
+    failing: int
+    pointless: list[str]
+    """The ids of the cases whose refusal now only means that there is no such thing."""
+    distinct: int
+    """How many different values the given ids had."""
+
+    @property
+    def shortfall(self) -> tuple[int, int, int]:
+        return self.failing, len(self.pointless), -self.distinct
+
+
+class IdMapper:
+    def __init__(self, suite: Suite, cases: Sequence[Case], new: Container[str], settled: Container[str]) -> None:
+        """Only the `new` cases are changed. The `settled` ids are the user's choice."""
+        self._recorded, self._new = cases, new
+        self._senders = find_senders(cases, suite.secrets)
+        self._given = find_given_ids(cases, new, self._senders, settled)
+        self._by_position: defaultdict[int, list[tuple[GivenId, Use]]] = defaultdict(list)
+        for given in self._given:
+            for use in given.uses:
+                self._by_position[use.position].append((given, use))
+        self._stored = {(each.kind, each.recorded): each.baseline for case in suite.cases for each in case.mapped}
+        self._choices: dict[GivenId, BaselineId] = {}
+        self._tried: defaultdict[GivenId, list[str]] = defaultdict(list)
+        self._dropped: set[tuple[str, Link]] = set()
+        self.cases = list(cases)
+        self.has_changed = False
+
+    def review(self, answers: list[Sanitized | Unanswered], failing: Container[str]) -> Pass:
+        """Describe the pass that gave these answers, and choose other ids where that may help."""
+        cases, binder = self.cases, Binder()
+        for case, answer in zip(cases, answers, strict=True):
+            if isinstance(answer, Sanitized):
+                binder.answered(case, answer.response)
+        sent = {(given, use): self._text_sent(given, use, binder) for given in self._given for use in given.uses}
+        held = BaselineIds(cases if sent else [], answers if sent else [], self._senders)
+        absent = {(given, use) for (given, use), text in sent.items() if not held.holds(given.kinds, text)}
+        pointless = {(given, use) for given, use in absent if use.is_refused}
+        blamed = {given for given, _ in pointless} | set(self._blamed(answers, failing, absent, sent))
+        blamed.update(self._merged(sent, held))
+        dropped = set(self._lost_links(answers, binder)) - self._dropped
+        self._dropped |= dropped
+        self.has_changed = self._choose(blamed, held, sent) or bool(dropped)
+        self.cases = [self._with_choices(position, case) for position, case in enumerate(self._recorded)]
+        return Pass(
+            [self._with_mapped(position, case, sent) for position, case in enumerate(cases)],
+            answers,
+            sum(case.id in failing for case in cases),
+            [cases[position].id for position in sorted({use.position for _, use in pointless})],
+            len({(given.noun, text) for (given, _), text in sent.items()}),
+        )
+
+    def _text_sent(self, given: GivenId, use: Use, binder: Binder) -> str:
+        """It is empty if the answer that should give the id did not."""
+        if link := _link_of(self.cases[use.position], given, use):
+            return found.text if (found := binder.find(link)) else ""
+        return self._choices[given].text if given in self._choices else given.key.text
+
+    def _blamed(
+        self,
+        answers: Sequence[Sanitized | Unanswered],
+        failing: Container[str],
+        absent: Container[tuple[GivenId, Use]],
+        sent: dict[tuple[GivenId, Use], str],
+    ) -> Iterator[GivenId]:
+        """In a case that fails, the ids that the baseline lacks. If it has all, the owner or state may be wrong."""
+        writes = {case.id for case in self.cases if case.writes}
+        for position, uses in self._by_position.items():
+            case, answer = self.cases[position], answers[position]
+            needs = (link.producer for link in case.links if link.producer in writes or link.at.startswith("header"))
+            if case.id not in failing:
+                continue
+            if isinstance(answer, Unanswered):
+                yield from (given for given, use in uses if not sent[given, use])
+            elif answer.response.status != 401 and not any(producer in failing for producer in needs):
+                lacking = [given for given, use in uses if (given, use) in absent]
+                yield from lacking or (given for given, _ in uses if answer.response.status < 500)
+
+    def _merged(self, sent: dict[tuple[GivenId, Use], str], held: BaselineIds) -> Iterator[GivenId]:
+        """The ids that a shorter list gave the value of another id, although the data has one to spare."""
+        first: dict[tuple[str, str], GivenId] = {}
+        in_use = {(given.noun, text) for (given, _), text in sent.items()}
+        for (given, _), text in sent.items():
+            if first.setdefault((given.noun, text), given) is not given and given not in self._choices:
+                spare = (
+                    each for each in held.of_kinds(given.kinds) if not each.is_made and each.senders & given.owners
+                )
+                if any((given.noun, each.text) not in in_use for each in spare):
+                    yield given
+
+    def _lost_links(self, answers: Sequence[Sanitized | Unanswered], binder: Binder) -> Iterator[tuple[str, Link]]:
+        """A value from a read that is no id, such as the cursor of a page that thin data lacks, is sent as recorded."""
+        reads = {
+            c.id
+            for c, answer in zip(self.cases, answers, strict=True)
+            if isinstance(answer, Sanitized) and not c.writes
+        }
+        for position, case in enumerate(self.cases):
+            if case.id in self._new and isinstance(answers[position], Unanswered):
+                of_ids = [_link_of(case, given, use) for given, use in self._by_position.get(position, ())]
+                lost = (link for link in case.links if link.producer in reads and not binder.find(link))
+                yield from ((case.id, link) for link in lost if link not in of_ids)
+
+    def _choose(self, blamed: Container[GivenId], held: BaselineIds, sent: dict[tuple[GivenId, Use], str]) -> bool:
+        """Return whether any id was given another value."""
+        current = {given: text for (given, _), text in sent.items() if given not in blamed}
+        taken = Counter((given.noun, text) for given, text in current.items())
+        taken.update((kind, text) for (kind, _), text in self._stored.items())
+        has_changed = False
+        for given in (given for given in self._given if given in blamed and len(self._tried[given]) < _MOST_TRIES):
+            failed = {*self._tried[given], *(sent[given, use] for use in given.uses if given in self._choices)}
+            beside = {current.get(other) for use in given.uses for other, _ in self._by_position[use.position]}
+            first_use = min(use.position for use in given.uses)
+            usable = [
+                each
+                for each in held.of_kinds(given.kinds)
+                if each.text not in failed and (not each.is_made or each.position < first_use)
+            ]
+            if usable:
+                best = min(usable, key=lambda each: self._misfit(given, each, each.text in beside, taken))
+                self._choices[given], current[given], has_changed = best, best.text, True
+                self._tried[given].append(best.text)
+                taken[given.noun, best.text] += 1
+        return has_changed
+
+    def _misfit(
+        self, given: GivenId, found: BaselineId, is_beside: bool, taken: Counter[tuple[str, str]]
+    ) -> tuple[int, ...]:
+        """Who may see it comes first. Then an unused id is best, or after a failure one in the same state."""
+        uses, unlike = (
+            taken[given.noun, found.text],
+            sum(found.state.get(n, v) != v for n, v in given.state.items()),
+        )
+        return (
+            not found.senders.isdisjoint(given.strangers),
+            found.senders.isdisjoint(given.owners),
+            self._stored.get((given.noun, given.key.text)) != found.text,
+            is_beside,
+            found.is_made,
+            *((unlike, uses) if self._tried[given] else (uses, unlike)),
+            not found.is_listed,
+        )
+
+    def _with_choices(self, position: int, case: Case) -> Case:
+        """A small number of the data is written in. Any other id may differ in each run, and is linked if it can be."""
+        links = [link for link in case.links if (case.id, link) not in self._dropped]
+        chosen = [
+            (given, use, self._choices[given])
+            for given, use in self._by_position.get(position, ())
+            if given in self._choices
+        ]
+        if not chosen:
+            return replace(case, links=tuple(links))
+        view, edits = View(case.request), dict[ValuePath, dict[str, str]]()
+        for given, use, found in chosen:
+            at, text = format_address(use.path), given.key.text
+            links = [link for link in links if (link.at, link.text) != (at, text)]
+            if found.path and found.position < position and (found.is_made or not given.key.resource):
+                producer, address = self._recorded[found.position].id, format_address(found.path)
+                links.append(Link(at, text, producer, address, tentative=not found.is_made, is_looked_up=True))
+            else:
+                edits.setdefault(use.path, {})[text] = found.text
+        values = {path: _replaced(view.get(path), pairs) for path, pairs in edits.items()}
+        return replace(case, request=view.splice(values), links=tuple(links))
+
+    def _with_mapped(self, position: int, case: Case, sent: dict[tuple[GivenId, Use], str]) -> Case:
+        """A long id that comes from a list is only a link, as it is on the recording's own data."""
+        pairs = ((given, sent[given, use]) for given, use in self._by_position.get(position, ()))
+        found = (
+            Mapped(given.noun, given.key.text, text)
+            for given, text in pairs
+            if text not in ("", given.key.text) and (given.key.resource or self._tried[given])
+        )
+        return replace(case, mapped=tuple(dict.fromkeys((*case.mapped, *found))))
+
+
+def _link_of(case: Case, given: GivenId, use: Use) -> Link | None:
+    at = format_address(use.path)
+    return next((link for link in case.links if (link.at, link.text) == (at, given.key.text)), None)
+
+
+def _replaced(value: Value, pairs: dict[str, str]) -> Value:
+    return cast_like(pattern_of(list(pairs)).sub(lambda match: pairs[match[0]], str(value)), value)

@@ -1,0 +1,85 @@
+"""Remember what was accepted, and know the very same change when another case shows it."""
+
+import hashlib
+from collections.abc import Iterable
+
+from msgspec import UNSET
+from msgspec.structs import replace
+
+from tapedeck.compare.findings import causes_of, field_of
+from tapedeck.content.value_tree import Value, type_name
+from tapedeck.model.suite import AcceptedChange, Case
+from tapedeck.model.verdict import ACCEPTED, Difference, DifferenceKind, Result
+
+_OPPOSITES: dict[DifferenceKind, DifferenceKind] = {"added": "removed", "removed": "added"}
+
+
+def change_of(case: Case, difference: Difference, why: str = "") -> AcceptedChange:
+    """A field that comes, goes or changes its type holds another value in each case, so only the types count."""
+    by_type = difference.kind in ("added", "removed", "type", "null", "order")
+    before, after = (_side(each, by_type) for each in (difference.expected, difference.actual))
+    return AcceptedChange(field_of(case, difference), difference.kind, before, after, why)
+
+
+class AcceptedChanges:
+    def __init__(self, changes: Iterable[AcceptedChange]) -> None:
+        self._reasons = _reasons(changes)
+
+    def allows_status(self, recorded: int, live: int) -> bool:
+        return AcceptedChange("status", "value", str(recorded), str(live), "") in self._reasons
+
+    def undone_in(self, result: Result) -> list[AcceptedChange]:
+        """The changes that a build from before them lacks. There are none unless they explain every difference."""
+        changes = [change_of(result.case, _reverse(each)) for each in causes_of(result)]
+        explained = [replace(each, why=why) for each in changes if (why := self._reason_for_steps(each))]
+        return explained if len(explained) == len(changes) else []
+
+    def apply(self, result: Result) -> Result:
+        """A change that a case allows passes there. In the holdout any other still fails, with its reason."""
+        case = result.case
+        if not result.differences or not (case.allowed or (case.split == "holdout" and self._reasons)):
+            return result
+        passing = _reasons_by_difference(result, _reasons(case.allowed))
+        named = _reasons_by_difference(result, self._reasons) if case.split == "holdout" else passing
+        triples = list(zip(result.differences, passing, named, strict=True))
+        left = tuple(_noted(each, why) for each, passes, why in triples if not passes)
+        passed = (_noted(each, passes) for each, passes, _ in triples if passes)
+        return replace(result, verdict="fail" if left else "pass", differences=left, notices=(*result.notices, *passed))
+
+    def _reason_for_steps(self, change: AcceptedChange) -> str:
+        """The change may have been accepted in several steps, as from 400 to 422 and then to 409."""
+        if why := self._reasons.get(change):
+            return why
+        steps = [each for each in self._reasons if (each.path, each.kind) == (change.path, change.kind)]
+        middles = {each.after for each in steps if each.before == change.before}
+        return next(
+            (self._reasons[each] for each in steps if each.after == change.after and each.before in middles), ""
+        )
+
+
+def _reasons(changes: Iterable[AcceptedChange]) -> dict[AcceptedChange, str]:
+    return {replace(each, why=""): each.why for each in changes}
+
+
+def _reasons_by_difference(result: Result, reasons: dict[AcceptedChange, str]) -> list[str]:
+    """If the class of the status changed, the rest of the response has the reason of that change."""
+    found = [reasons.get(change_of(result.case, each), "") for each in result.differences]
+    if result.differences[0].changes_status_class:
+        return [why if each.is_in_call else found[0] for each, why in zip(result.differences, found, strict=True)]
+    return found
+
+
+def _reverse(difference: Difference) -> Difference:
+    kind = _OPPOSITES.get(difference.kind, difference.kind)
+    return replace(difference, kind=kind, expected=difference.actual, actual=difference.expected)
+
+
+def _noted(difference: Difference, why: str) -> Difference:
+    return replace(difference, note="; ".join(filter(None, (difference.note, ACCEPTED + why)))) if why else difference
+
+
+def _side(value: Value, by_type: bool) -> str:
+    """A text is kept as a digest, since the golden must stay the only place where a live value is stored."""
+    if value is UNSET or by_type:
+        return "absent" if value is UNSET else type_name(value)
+    return str(value) if isinstance(value, int) else f"#{hashlib.sha256(ascii(value).encode()).hexdigest()[:12]}"

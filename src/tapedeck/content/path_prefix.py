@@ -1,0 +1,51 @@
+"""Add and remove the path under which a service is mounted, so that cases and goldens hold for any mount."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from tapedeck.content.view import with_body
+from tapedeck.model.exchange import Exchange, Message, Request
+
+
+def with_prefix(request: Request, origin: str, prefix: str) -> Request:
+    """The prefix goes before the request's path, and into each URL of the service that it holds."""
+    if not prefix or not request.target.startswith("/"):
+        return request
+    url = re.compile(f"{re.escape(origin)}(?=/)(?!{re.escape(prefix)}/)")
+    return replace(_substitute(request, url, lambda _: origin + prefix), target=prefix + request.target)
+
+
+def unmounted(exchange: Exchange, prefix: str) -> Exchange:
+    request = without_prefix(exchange.request, exchange.origin, prefix)
+    return replace(exchange, request=request, response=without_prefix(exchange.response, exchange.origin, prefix))
+
+
+def without_prefix[M: Message](message: M, origin: str, prefix: str) -> M:
+    """The prefix goes from the start of each path, whether that follows the service's origin or stands alone."""
+    if not prefix:
+        return message
+    message = _substitute(message, _mounted_path(origin, prefix), lambda found: found[1] + (found[2] or "/"))
+    if isinstance(message, Request) and is_below(message.target, prefix):
+        return replace(message, target="/" + message.target.removeprefix(prefix).removeprefix("/"))
+    return message
+
+
+def is_below(target: str, prefix: str) -> bool:
+    return f"{target.partition('?')[0]}/".startswith(f"{prefix}/")
+
+
+@lru_cache(maxsize=4)
+def _mounted_path(origin: str, prefix: str) -> re.Pattern[str]:
+    """Its groups are the origin and the slash after the prefix, if any. Some JSON writers escape each slash."""
+    host, path = (re.escape(text).replace("/", r"\\?/") for text in (origin, prefix))
+    return re.compile(rf"""({host}|^|(?<=["'=(<> ])){path}(?:(\\?/)|(?=$|["';?#<>)]))""")
+
+
+def _substitute[M: Message](message: M, pattern: re.Pattern[str], new: Callable[[re.Match[str]], str]) -> M:
+    headers = tuple((name, pattern.sub(new, value)) for name, value in message.headers)
+    body = pattern.sub(new, message.body.decode("latin-1")).encode("latin-1")
+    message = replace(message, headers=headers)
+    return message if body == message.body else with_body(message, body)

@@ -1,0 +1,32 @@
+"""Notice that the service's clock shows another day than ours, so that moving dates can follow that clock."""
+
+from tapedeck.model.exchange import Exchange
+from tapedeck.model.suite import Case
+from tapedeck.replay.sender import Sender, Unanswered
+from tapedeck.transport.interface import Release, Transport
+from tapedeck.values.timeline import skew_of
+
+_LEAST_SECONDS = 3600
+
+
+class ClockDiffersError(Exception):
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+        """How much further the service's clock is ahead of ours than when the goldens were taken."""
+
+
+class ClockWatchingSender(Sender):
+    """Ends the pass at the first answer with a `Date`, if that shows another clock and the pass may begin again."""
+
+    _is_settled = False
+
+    async def _send_case(
+        self, transport: Transport, case: Case, release: Release | None = None
+    ) -> Exchange | Unanswered:
+        answer = await super()._send_case(transport, case, release)
+        self._is_settled |= case.writes and not self._settings.starts_fresh
+        if not self._is_settled and isinstance(answer, Exchange) and answer.response.header("date"):
+            self._is_settled = True
+            if abs(seconds := skew_of(answer) - case.skew) > _LEAST_SECONDS:
+                raise ClockDiffersError(seconds)
+        return answer
