@@ -38,6 +38,7 @@ bench: $(READY)
 
 # Check the claims on real services (tests/real/README.md). RIGS="moto oidc" picks some. The rigs call uv by name.
 CALL_RIGS ?= $(if $(filter file,$(origin RIGS)),verdaccio gitea)
+STAGING ?= $(if $(filter file,$(origin RIGS)),yes)
 RIGS ?= kinto datasette gitea jupyter meilisearch meilisearch_eager moto roundup oidc synapse
 real: export PATH := $(if $(TOOLS),$(CURDIR)/.tools/bin:)$(PATH)
 real: export TAPEDECK := "$(CURDIR)/$(BIN)/tapedeck"
@@ -46,7 +47,9 @@ real: $(READY)
 		echo "== $$rig"; $(BIN)/python -m tests.real.check $$rig || failed="$$failed $$rig"; \
 	done; for rig in $(CALL_RIGS); do \
 		echo "== calls of $$rig"; $(BIN)/python -m tests.real.calls $$rig || failed="$$failed calls-of-$$rig"; \
-	done; test -z "$$failed" || { echo "failed:$$failed"; exit 1; }
+	done; if [ -n "$(STAGING)" ]; then \
+		echo "== other data"; $(BIN)/python -m tests.real.staging || failed="$$failed staging"; \
+	fi; test -z "$$failed" || { echo "failed:$$failed"; exit 1; }
 
 # Pin what pyproject.toml asks for. Existing pins stay, unless UPGRADE=--upgrade.
 pins: | $(TOOLS)

@@ -16,7 +16,8 @@ from tapedeck.content.header_selection import UNCOMPARED_HEADERS
 from tapedeck.demo.shop import PASSWORD_VARIABLE
 from tapedeck.model.settings import Settings
 from tapedeck.report.explanation import CONSTRAINTS
-from tests.kit import free_port, started_service
+from tests.kit import free_port, serve, started_service
+from tests.staging.garage import Garage
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -45,6 +46,25 @@ def test_the_quickstart_runs_as_it_is_written(monkeypatch):
         done = [subprocess.run(shlex.split(line), capture_output=True, text=True) for line in lines.splitlines()]
     assert [each.returncode for each in done] == [0, 0, 0, 1], done
     assert "coupon  null → absent" in done[-1].stdout
+
+
+def test_the_way_from_staging_to_ci_runs_as_it_is_written(monkeypatch):
+    section = read("README.md").partition("## From staging to CI")[2]
+    port, garage = free_port(), f"{shlex.quote(sys.executable)} -m tests.staging.garage"
+    scripts = {"client": "drive", "old-build": f"serve ci {port}", "new-build": f"serve ci {port} any_car"}
+    for name, arguments in scripts.items():
+        Path(f"{name}.sh").write_text(f"#!/bin/sh\nexec {garage} {arguments}\n")
+        Path(f"{name}.sh").chmod(0o755)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    on_staging, in_ci = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)[:2]
+    with serve(Garage("staging")) as staging:
+        script = on_staging.replace("https://staging.example.com", staging.url).replace("8899", str(free_port()))
+        subprocess.run(["sh", "-ec", script], check=True)
+    assert read(Path("tapedeck.toml").resolve()).count("# [[account]]") == 2
+    Path("tapedeck.toml").write_text(section.split("```toml\n")[1].split("```")[0].replace("8001", str(port)))
+    done = subprocess.run(["sh", "-ec", in_ci.replace("…", "ci-pass-0001")], capture_output=True, text=True)
+    assert done.returncode == 1 and "status  404 → 200" in done.stdout, done
 
 
 def test_the_reference_has_not_drifted():

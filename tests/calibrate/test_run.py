@@ -175,3 +175,16 @@ def test_grouped_digits_and_octets_vary_as_a_whole(cli):
     samples = [("1,204", "02:42:ac:11:00:0a"), ("1,377", "02:42:17:9f:00:3b"), ("1,950", "02:42:55:20:00:c1")]
     noise = learned(cli, *({"m": f"{count} rows on {mac}"} for count, mac in samples))
     assert noise == {"$.m": [("number", "1,377"), ("id", "02:42:17:9f:00:3b")]}
+
+
+def test_a_pause_after_a_202_stays_although_the_suite_passes_without_it():
+    def never_fails(_):
+        yield from ()
+        return []
+
+    cases = [kit.case("POST /jobs", kit.response(status=202)), *(kit.case(seq=n, pause=0.3) for n in (2, 3))]
+    assert [case.pause for case in finish(needed_pauses(cases, never_fails, {case.id for case in cases}))] == [
+        0,
+        0.3,
+        0,
+    ]

@@ -62,7 +62,7 @@ def test_one_decision_covers_every_case_and_changes_only_those_values(project):
     before = project.files
     project.alter_answers(each_book(lambda book: (book.update(title=book.pop("title").upper()), book.pop("due"))))
     assert project.accept("--finding", project.findings()["$.title", "value"]).code == 0
-    assert set(changed_lines(before, project.files | {"suite.json": before["suite.json"]})) == {
+    assert set(changed_lines(before, project.files)) == {
         f'{sign} "title": "{title}",'
         for sign, title in zip("-+-+", ("Emma", "EMMA", "Ulysses", "ULYSSES"), strict=True)
     }

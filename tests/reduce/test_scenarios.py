@@ -85,3 +85,13 @@ def test_a_scenario_with_its_own_data_is_preferred_to_a_cheaper_read_of_what_was
 def test_a_read_keeps_the_write_that_gave_it_its_feature():
     clear = [call(f"DELETE /teas/{n}", status=204, by=str(n)) for n in range(1, 6)]
     assert {4, 6} <= set(kept([*clear, call("GET /teas/4", status=404)])) <= {1, 4, 6}
+
+
+def test_the_read_that_waited_for_a_background_write_stays_with_it():
+    def job(number, name):
+        return [
+            call(f"PUT /{name}", {"n": 1}, {"task": number}, 202),
+            call(f"GET /tasks/{number}", answer={"done": True}),
+        ]
+
+    assert kept([*job(1, "teas"), *job(2, "mugs")]) == [1, 2, 3, 4]

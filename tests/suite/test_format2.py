@@ -1,15 +1,17 @@
 """A suite that uses every field that format 2 adds, against its frozen files."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 
 from tapedeck.model.exchange import Dependency, Signature, SigningScheme, Timestamp
-from tapedeck.model.suite import Call, Link, Noise
+from tapedeck.model.suite import AcceptedChange, Call, LedgerEntry, Link, Mapped, Noise, Secret
 from tapedeck.suite import folder, ledger
 from tests.kit import NOW, case, request, response, suite
 from tests.suite.test_format1 import contents
 
 FROZEN = Path(__file__).with_name("format-2-every-field")
 SCHEME = SigningScheme("HOOK", "base64", "sha256", "hex", ("header.x-time", "body"), separator=".", prefix="v0:")
+STATUS_CHANGE = AcceptedChange("status", "value", "400", "422", "422 is meant")
 SUITE = suite(
     case(
         "POST /jobs", {"id": "j7", "took": 12, "load": 0.5, "jwt": "stand-in"}, calibrated=True, noise_model=2,
@@ -44,14 +46,24 @@ SUITE = suite(
                  started=NOW, shared=True),
         ),
     ),
+    case(
+        request("PUT /cars/1", {"due": "2026-03-04"}), response(status=400), seq=4, token_age=2.1,
+        moving_dates=("$.due",), mapped=(Mapped("car", "7001", "1"),), allowed=(STATUS_CHANGE,),
+    ),
     dependencies=(Dependency("PAY", "https://pay.test/v1"), Dependency("MAIL", "https://mail.test/*")),
+    secrets=(Secret("stand-in", "credential", "ANN_PASSWORD", alias="PASSWORD_1"),),
+    tapes=("0123456789ab",), features={"PUT /cars/1": frozenset({"0a1b2c", "3d4e5f"})}, accepted=(STATUS_CHANGE,),
 )  # fmt: skip
-DIGESTS = ["3223d5076b4e3352", "58f4adddbd9fd6aa", "8d6ace20307cb9bc"]
+ENTRY = LedgerEntry(
+    action="accept", when=datetime.fromtimestamp(NOW, UTC), why="422 is meant", changes=(), accepted=(STATUS_CHANGE,)
+)
+DIGESTS = ["3223d5076b4e3352", "58f4adddbd9fd6aa", "8d6ace20307cb9bc", "dd93ab85a4b0c9a8"]
 
 
 def test_the_frozen_files_are_read_and_written_again_byte_for_byte():
     assert folder.read_suite(FROZEN) == SUITE
-    folder.write_suite(SUITE, Path("s"))
+    assert ledger.read_ledger(FROZEN) == [ENTRY]
+    folder.write_suite(SUITE, Path("s"), entry=ENTRY)
     assert contents(Path("s")) == contents(FROZEN)
 
 

@@ -46,23 +46,31 @@ def find_given_ids(
     preexisting, writes = find_preexisting_ids(cases), {case.id for case in cases if case.writes}
     found: dict[IdKey, GivenId] = {}
     made: set[IdKey] = set()
+    names: dict[str, IdAt] = {}
+    segments: set[str] = set()
     for position, case in ((position, case) for position, case in enumerate(cases) if case.id in steps):
         status, expected = case.response.status, {each.text for each in preexisting.get(case.id, ())}
         producers = {(parse_address(link.at), link.text): link.producer for link in case.links}
-        for use in _ids_sent(case, steps[case.id], shown):
+        named = _listed_names_in_path(steps[case.id], names)
+        expected |= {each.key.text for each in named}
+        for use in {(each.path, each.key): each for each in (*named, *_ids_sent(case, steps[case.id], shown))}.values():
             producer = producers.get((use.path, use.key.text))
             is_chosen = not producer and status < 400 and use.key not in found and use.key.text not in expected
             if producer in writes or is_chosen or use.key.text in settled:
                 made.add(use.key)
-            given = found.setdefault(use.key, GivenId(use.key, _noun(steps[case.id], use.path)))
+            given = found.setdefault(use.key, GivenId(use.key, _noun(steps[case.id], use)))
             given.kinds.append(use.kind)
             given.uses.append(Use(position, use.path, status in REFUSALS))
             if status < 400 or status in REFUSALS:
                 (given.strangers if status in REFUSALS else given.owners).add(senders[case.id])
+        segments.update(steps[case.id].request.tree.get("path", ()))
+        for each in filter(_is_listed_name, () if case.writes else shown[case.id].values()):
+            if each.key.text not in segments:  # a word that was sent before any list had it belongs to the route
+                names.setdefault(each.key.text, each)
     for name, each in ((name, each) for name, ids in shown.items() for each in ids.values() if each.key in found):
         given = found[each.key]
         if each.kind in given.kinds or each.key.resource or not steps[name].writes:
-            given.kinds.append(each.kind)
+            given.kinds += [each.kind] if each.key.resource or _is_listed_name(each) else []
             given.owners.add(senders[name])
             given.state = given.state or state_beside(steps[name], each.path)
     for given in found.values():
@@ -77,7 +85,10 @@ def state_beside(step: Step, path: ValuePath) -> State:
     return {name: value for name, value in fields if name != path[-1] and isinstance(value, str | bool | None)}
 
 
-def _noun(step: Step, path: ValuePath) -> str:
+def _noun(step: Step, use: IdAt) -> str:
+    if " " in use.kind:
+        return use.kind
+    path = use.path
     if path[0] == "path" and isinstance(position := path[1], int):
         return resource_of_route("/".join(step.request.tree["path"][:position])) or "id"
     return main_noun(label_of(path)) or "id"
@@ -92,6 +103,21 @@ def _ids_sent(case: Case, step: Step, shown: Mapping[str, Mapping[ValuePath, IdA
         source, path = shown.get(link.producer, {}).get(parse_address(link.address)), parse_address(link.at)
         if source and source.key.text == link.text and (path, link.text) not in known:
             yield source._replace(path=path)
+
+
+def _is_listed_name(shown: IdAt) -> bool:
+    return (
+        not shown.key.resource
+        and len(shown.path) > 2
+        and isinstance(shown.path[-2], int)
+        and isinstance(shown.path[-1], str)
+    )
+
+
+def _listed_names_in_path(step: Step, names: Mapping[str, IdAt]) -> list[IdAt]:
+    """A word that an element of an earlier list had. Few samples make such a segment look like a part of the route."""
+    segments = enumerate(step.request.tree.get("path", ()))
+    return [names[text]._replace(path=("path", position)) for position, text in segments if text in names]
 
 
 def _uses_in_probes(given: GivenId, cases: Sequence[Case]) -> list[Use]:

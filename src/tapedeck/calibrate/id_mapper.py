@@ -66,12 +66,13 @@ class IdMapper:
         sent = {(given, use): self._text_sent(given, use, binder) for given in self._given for use in given.uses}
         held = BaselineIds(cases if sent else [], answers if sent else [], self._senders)
         absent = {(given, use) for (given, use), text in sent.items() if not held.holds(given.kinds, text)}
-        pointless = {(given, use) for given, use in absent if use.is_refused}
+        pointless = {(given, use) for given, use in absent if use.is_refused and given.strangers}
         blamed = {given for given, _ in pointless} | set(self._blamed(answers, failing, absent, sent))
         blamed.update(self._merged(sent, held))
         dropped = set(self._lost_links(answers, binder)) - self._dropped
         self._dropped |= dropped
-        self.has_changed = self._choose(blamed, held, sent) or bool(dropped)
+        orphans = {given for (given, _), text in sent.items() if not text}  # last, as their lists may yet be mended
+        self.has_changed = self._choose(blamed, held, sent) or bool(dropped) or self._choose(orphans, held, sent)
         self.cases = [self._with_choices(position, case) for position, case in enumerate(self._recorded)]
         return Pass(
             [self._with_mapped(position, case, sent) for position, case in enumerate(cases)],
@@ -102,9 +103,10 @@ class IdMapper:
             if case.id not in failing:
                 continue
             if isinstance(answer, Unanswered):
-                yield from (given for given, use in uses if not sent[given, use])
+                lost = ((given, _link_of(case, given, use)) for given, use in uses if not sent[given, use])
+                yield from (given for given, link in lost if link and link.producer not in failing)
             elif answer.response.status != 401 and not any(producer in failing for producer in needs):
-                lacking = [given for given, use in uses if (given, use) in absent]
+                lacking = _without_children([(given, use) for given, use in uses if (given, use) in absent])
                 yield from lacking or (given for given, _ in uses if answer.response.status < 500)
 
     def _merged(self, sent: dict[tuple[GivenId, Use], str], held: BaselineIds) -> Iterator[GivenId]:
@@ -145,7 +147,9 @@ class IdMapper:
             usable = [
                 each
                 for each in held.of_kinds(given.kinds)
-                if each.text not in failed and (not each.is_made or each.position < first_use)
+                if each.text not in failed
+                and each.senders.isdisjoint(given.strangers)
+                and (not each.is_made or each.position < first_use)
             ]
             if usable:
                 best = min(usable, key=lambda each: self._misfit(given, each, each.text in beside, taken))
@@ -157,13 +161,12 @@ class IdMapper:
     def _misfit(
         self, given: GivenId, found: BaselineId, is_beside: bool, taken: Counter[tuple[str, str]]
     ) -> tuple[int, ...]:
-        """Who may see it comes first. Then an unused id is best, or after a failure one in the same state."""
+        """That its owner sees it comes first. Then an unused id is best, or after a failure one in the same state."""
         uses, unlike = (
             taken[given.noun, found.text],
             sum(found.state.get(n, v) != v for n, v in given.state.items()),
         )
         return (
-            not found.senders.isdisjoint(given.strangers),
             found.senders.isdisjoint(given.owners),
             self._stored.get((given.noun, given.key.text)) != found.text,
             is_beside,
@@ -203,6 +206,12 @@ class IdMapper:
             if text not in ("", given.key.text) and (given.key.resource or self._tried[given])
         )
         return replace(case, mapped=tuple(dict.fromkeys((*case.mapped, *found))))
+
+
+def _without_children(uses: Sequence[tuple[GivenId, Use]]) -> list[GivenId]:
+    """If a path names a parent that is missing, nothing shows yet whether the other ids of the request are."""
+    in_path = sorted((pair for pair in uses if pair[1].path[0] == "path"), key=lambda pair: pair[1].path[:2])
+    return [given for given, _ in in_path[:1] or uses]
 
 
 def _link_of(case: Case, given: GivenId, use: Use) -> Link | None:

@@ -163,7 +163,8 @@ class _Calibrator:
 
     def _map_ids(self, runs: int) -> Work[Pass]:
         """Make the first run, and repeat it while other ids may reproduce more cases. Return the best pass."""
-        settled = {str(rule.seeded) for rule in self._settings.adaptations.seed}
+        rules = self._settings.adaptations
+        settled = {*(str(rule.seeded) for rule in rules.seed), *(account.login for account in rules.account)}
         mapper, passes = IdMapper(self._suite, self._cases, self._new, settled), list[Pass]()
         while not passes or (mapper.has_changed and len(passes) < _MOST_MAPPING_PASSES):
             doing = f"run 1 of {runs}" + (", with ids of the baseline's data" if passes else "")

@@ -12,6 +12,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tapedeck.errors import FileError, UsageError
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.suite import LedgerAction, LedgerChange, LedgerEntry, Suite
@@ -56,7 +58,9 @@ def save_change(path: Path, old: Suite, new: Suite, action: LedgerAction, why: s
     read_ledger(path)  # fail on a damaged ledger before the suite is changed
     before = {case: (each,) for case, each in _digests(old).items()}
     entry = _new_entry(action, why, _list_changes(before, _digests(new), notes or {}))
-    write_suite(new, path, force=True, entry=entry)
+    known = set(old.accepted)
+    accepted = tuple(each for each in new.accepted if each not in known)
+    write_suite(new, path, force=True, entry=entry and replace(entry, accepted=accepted))
 
 
 def replace_all_goldens(path: Path, suite: Suite, action: LedgerAction, why: str) -> None:

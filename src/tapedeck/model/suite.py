@@ -223,6 +223,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     features: dict[str, frozenset[str]] = {}
     """By route, a digest of each feature that those tapes showed. The goldens may come from other data."""
     accepted: tuple[AcceptedChange, ...] = ()
+    """They are stored in the ledger, where two branches do not conflict."""
 
     @property
     def shared_calls(self) -> list[Call]:
@@ -249,3 +250,4 @@ class LedgerEntry(Struct, frozen=True, kw_only=True):
     """The entry of a new suite has no author and no time, so that the same tape gives the same bytes."""
     why: str = ""
     changes: tuple[LedgerChange, ...]
+    accepted: tuple[AcceptedChange, ...] = ()

@@ -49,7 +49,7 @@ def check_target_is_up(target: str) -> None:
 
 def client_environment(proxy: ProxyOptions, url: str, ca_cert: Path | None) -> dict[str, str]:
     """Return the environment variables that point a client at the recorder and make it trust the recorder's CA."""
-    variables = {"RECORDER_URL": url + proxy.prefix}
+    variables = {"RECORDER_URL": url}
     if proxy.hosts:
         login = f"{PROXY_USER}:{quote(proxy.password, safe='')}@" if proxy.password else ""
         variables |= proxy_variables(url.replace("://", f"://{login}"))

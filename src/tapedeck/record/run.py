@@ -172,7 +172,9 @@ def _start_proxy(proxy: ProxyOptions, queue: CaptureQueue) -> Iterator[ProxyEndp
         url = f"{'https' if proxy.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
         uses_own_ca = proxy.hosts or (proxy.tls and not proxy.cert)
         try:
-            yield ProxyEndpoint(url, folder / CA_CERT_FILE if uses_own_ca else None, proxy.target)
+            yield ProxyEndpoint(
+                url + proxy.prefix, folder / CA_CERT_FILE if uses_own_ca else None, proxy.target + proxy.prefix
+            )
         finally:
             queue.remove_limit()
 

@@ -44,6 +44,8 @@ class PrerequisiteGraph(NamedTuple):
     scenarios: dict[int, list[int]]
     """Maps each write in a scenario to all the writes of that scenario."""
     data_dependence: list[DataDependence]
+    waits: dict[int, list[int]]
+    """For a write that finishes in the background, the later reads with which its client waited. They stay with it."""
 
 
 class _Write(NamedTuple):
@@ -58,14 +60,14 @@ class ScenarioBuilder:
 
     def __init__(self, seeded: Container[str] = ()) -> None:
         self._seeded, self._creators = seeded, CreatorIndex()
-        self._graph = PrerequisiteGraph([], {}, {}, [])
+        self._graph = PrerequisiteGraph([], {}, {}, [], {})
         self.writes: dict[int, _Write] = {}
         """The writes that were not refused, apart from logins."""
         self._users: defaultdict[tuple[int, str], list[tuple[int, int]]] = defaultdict(list)
         self._mentions: dict[tuple[int, int], tuple[str, str]] = {}
         """The two routes of each tie in which a POST names a resource outside its path, as an order names products."""
-        self._polls: dict[int | tuple[int, str], int] = {}
-        """The last poll of each resource, and that of each actor who has sent nothing since."""
+        self._accepted: set[int] = set()
+        """The actors whose last step got a 202."""
         self._actors: dict[Actor, int] = {}
         self._sessions: list[list[int]] = []
         self._open_sessions: dict[Hashable, tuple[list[int], float]] = {}
@@ -78,11 +80,11 @@ class ScenarioBuilder:
         resources = [(tie.producer - 1, tie.text) for tie in ties if not _is_credential(tie, step)]
         resources += [(seq - 1, "") for seq in found.creators]
         needs = {*(tie.producer - 1 for tie in ties), *(seq - 1 for seq in (*found.creators, *found.accounts))}
-        needs |= self._awaited_polls(number, actor, resources, is_poll=is_poll)
         self._graph.needs.append(tuple(needs - {number}))
         listed = any(made not in self.writes and text not in self._seeded for made, text in resources)
         unknown = any(each.text not in self._seeded for each in found.preexisting)
         self._graph.data_dependence.append(_data_dependence(step, listed, unknown))
+        self._note_wait(step, actor, is_poll=is_poll)
         follows = self._note_context(step, actor)
         self._add_to_session(step, who.client)
         self._add_to_session(step, actor)
@@ -103,14 +105,14 @@ class ScenarioBuilder:
             self._chain_session(session, private)
         return self._graph
 
-    def _awaited_polls(self, number: int, actor: int, resources: list[tuple[int, str]], *, is_poll: bool) -> set[int]:
-        """The client waited for a poll before its next step, and before it used what it had polled."""
-        awaited = {self._polls[each] for each in resources if each in self._polls}
-        if actor in self._polls:
-            awaited.add(self._polls.pop(actor))
-        if is_poll:
-            self._polls |= dict.fromkeys((actor, *resources), number)
-        return awaited
+    def _note_wait(self, step: Step, actor: int, *, is_poll: bool) -> None:
+        follows_202 = actor in self._accepted and not step.writes
+        if (is_poll or follows_202) and (write := self._last_write.get(actor)):
+            self._graph.waits.setdefault(write.number, []).append(step.seq - 1)
+        if step.writes and step.exchange.response.status == 202:
+            self._accepted.add(actor)
+        else:
+            self._accepted.discard(actor)
 
     def _add_write(self, step: Step, actor: int, resources: list[tuple[int, str]]) -> None:
         for resource in dict.fromkeys(resources):

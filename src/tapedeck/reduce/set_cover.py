@@ -95,7 +95,7 @@ class GreedySetCover:
                 self._kept.add(number)
                 added.append(number)
                 self._uncovered[self._routes[number]] &= ~self._masks[number]
-                pending += self._graph.needs[number]
+                pending += (*self._graph.needs[number], *self._graph.waits.get(number, ()))
                 if (scenario := self._graph.scenarios.get(number)) and scenario[0] not in opened:
                     opened.add(scenario[0])
                     pending += scenario

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from tapedeck.content.address import parse_address
 from tapedeck.errors import FileError
@@ -14,7 +15,7 @@ from tapedeck.model.suite import Case, LedgerEntry, Suite
 from tapedeck.suite import format2
 from tapedeck.suite.journal import INDEX, file_names, finish_write, is_empty, replace_files, route_files
 from tapedeck.suite.json_file import REPAIR, Versioned, decode_document, encode_document, read_bytes
-from tapedeck.suite.ledger import encode_entry
+from tapedeck.suite.ledger import encode_entry, read_accepted_changes
 
 MIGRATIONS = Migrations[dict[Path, bytes]](format2.VERSION, {1: lambda files: files})  # format 2 only adds fields
 """A step gets all the files of a suite at once, since a case can depend on the index and on other cases."""
@@ -41,7 +42,7 @@ def read_suite(path: Path) -> Suite:
         if fault := _find_fault(case, earlier) or _find_fault_in_calls(case, names):
             raise _case_error(path, case.id, fault)
         earlier[case.id] = case
-    return format2.restore_suite(index, cases)
+    return replace(format2.restore_suite(index, cases), accepted=read_accepted_changes(path))
 
 
 def write_suite(suite: Suite, path: Path, *, force: bool = False, entry: LedgerEntry | None = None) -> None:

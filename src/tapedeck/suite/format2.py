@@ -30,7 +30,7 @@ from tapedeck.model.suite import (
 from tapedeck.suite.bodies import restore_json, store_body
 
 VERSION = 2
-LEDGER_VERSION = 1
+LEDGER_VERSION = 2
 
 _COMMAND_METHOD = "PROBE"
 """This format does not store the kind of a step. It marks a command probe with this method."""
@@ -81,7 +81,6 @@ class StoredSuite(Struct, forbid_unknown_fields=True):
     dependencies: tuple[StoredDependency, ...] = ()
     tapes: tuple[str, ...] = ()
     features: dict[str, str] = {}
-    accepted: tuple[StoredAcceptedChange, ...] = ()
 
 
 class StoredMessage(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -224,6 +223,7 @@ class StoredEntry(Struct, kw_only=True, forbid_unknown_fields=True):
     when: datetime | None = None
     why: str = ""
     changes: tuple[StoredChange, ...]
+    accepted: tuple[StoredAcceptedChange, ...] = ()
 
 
 def to_document(stored: Struct) -> dict[str, Any]:
@@ -237,7 +237,7 @@ def to_document(stored: Struct) -> dict[str, Any]:
 
 def store_suite(suite: Suite) -> StoredSuite:
     secrets = (convert(each, StoredSecret, from_attributes=True) for each in suite.secrets)
-    is_new = suite.dependencies or suite.tapes or suite.accepted or any(each.alias for each in suite.secrets)
+    is_new = suite.dependencies or suite.tapes or any(each.alias for each in suite.secrets)
     return StoredSuite(
         format=VERSION if is_new or any(map(_needs_format_2, suite.cases)) else 1,
         origins=suite.origins,
@@ -248,7 +248,6 @@ def store_suite(suite: Suite) -> StoredSuite:
         places=tuple(StoredPlace(resource=place.resource, address=place.address) for place in suite.places),
         dependencies=tuple(StoredDependency(name=each.name, url=each.url) for each in suite.dependencies),
         tapes=suite.tapes,
-        accepted=tuple(convert(each, StoredAcceptedChange, from_attributes=True) for each in suite.accepted),
         features={route: " ".join(sorted(digests)) for route, digests in sorted(suite.features.items())},
     )
 
@@ -265,7 +264,6 @@ def restore_suite(stored: StoredSuite, cases: Iterable[Case]) -> Suite:
         places=tuple(Place(resource=place.resource, address=place.address) for place in stored.places),
         dependencies=tuple(Dependency(name=each.name, url=each.url) for each in stored.dependencies),
         tapes=stored.tapes,
-        accepted=tuple(convert(each, AcceptedChange, from_attributes=True) for each in stored.accepted),
         features={route: frozenset(digests.split()) for route, digests in stored.features.items()},
     )
 
@@ -355,13 +353,22 @@ def restore_case(stored: StoredCase, route: str) -> Case:
 def store_entry(entry: LedgerEntry) -> StoredEntry:
     changes = tuple(StoredChange(case=c.case, before=c.before, after=c.after, what=c.what) for c in entry.changes)
     return StoredEntry(
-        format=LEDGER_VERSION, action=entry.action, who=entry.who, when=entry.when, why=entry.why, changes=changes
+        format=LEDGER_VERSION if entry.accepted else 1,
+        action=entry.action,
+        who=entry.who,
+        when=entry.when,
+        why=entry.why,
+        changes=changes,
+        accepted=tuple(convert(each, StoredAcceptedChange, from_attributes=True) for each in entry.accepted),
     )
 
 
 def restore_entry(stored: StoredEntry) -> LedgerEntry:
     changes = tuple(LedgerChange(case=c.case, before=c.before, after=c.after, what=c.what) for c in stored.changes)
-    return LedgerEntry(action=stored.action, who=stored.who, when=stored.when, why=stored.why, changes=changes)
+    accepted = tuple(convert(each, AcceptedChange, from_attributes=True) for each in stored.accepted)
+    return LedgerEntry(
+        action=stored.action, who=stored.who, when=stored.when, why=stored.why, changes=changes, accepted=accepted
+    )
 
 
 @cache

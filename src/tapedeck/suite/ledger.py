@@ -6,12 +6,12 @@ from pathlib import Path
 from tapedeck.errors import FileError
 from tapedeck.files import atomic_write
 from tapedeck.model.migrations import Migrations
-from tapedeck.model.suite import Case, LedgerEntry
+from tapedeck.model.suite import AcceptedChange, Case, LedgerEntry
 from tapedeck.suite import format2
 from tapedeck.suite.journal import finish_write
 from tapedeck.suite.json_file import Versioned, decode_document, encode_document, read_bytes
 
-MIGRATIONS = Migrations[bytes](format2.LEDGER_VERSION, {})
+MIGRATIONS = Migrations[bytes](format2.LEDGER_VERSION, {1: lambda data: data})  # format 2 only adds a field
 FOLDER = "ledger"
 
 _FIRST_ENTRY = "0-origin.json"
@@ -29,6 +29,11 @@ def read_ledger(suite: Path) -> list[LedgerEntry]:
     """The entries of a suite's ledger, oldest first."""
     finish_write(suite)
     return [_read_entry(file) for file in sorted((suite / FOLDER).glob("*.json"))]
+
+
+def read_accepted_changes(suite: Path) -> tuple[AcceptedChange, ...]:
+    entries = map(_read_entry, sorted((suite / FOLDER).glob("*-accept.json")))
+    return tuple(dict.fromkeys(change for entry in entries for change in entry.accepted))
 
 
 def encode_entry(entry: LedgerEntry) -> tuple[str, bytes]:

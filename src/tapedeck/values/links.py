@@ -20,6 +20,7 @@ from tapedeck.content.names_and_ids import (
     is_id_position,
     main_noun,
     possible_resources,
+    resource_of_field,
     resource_of_route,
 )
 from tapedeck.content.view import Leaf, View
@@ -129,6 +130,7 @@ class Linker:
         self._hashes: dict[str, _Offer] = {}
         self._numbers: dict[tuple[str, str], tuple[_Offer, ...]] = {}
         self._created: dict[str, _Offer] = {}
+        self._made: set[tuple[str, str]] = set()
 
     def ties(self, step: Step) -> list[TapeLink]:
         ties, own = self._uses(step)
@@ -192,8 +194,16 @@ class Linker:
             elif makes and key not in just_sent and _is_its_subject(each, step, is_known=key in known):
                 self._add_rival(key, offer)  # a number can be made again, by another parent or after a delete
                 self._created[each.text] = offer
-            elif key not in known and key not in self._clients_own and key not in just_sent:
+                self._made.add(key)
+            elif key in self._clients_own or key in just_sent:
+                continue
+            elif key not in known or (key not in self._made and self._lists_anew(key, offer, step)):
                 self._add_rival(key, offer)
+
+    def _lists_anew(self, key: tuple[str, str], offer: _Offer, step: Step) -> bool:
+        """Whether another list of its own kind shows a given number. Under another parent it names another thing."""
+        is_own_list = not step.writes and resource_of_field((), step.route) == key[0]
+        return is_own_list and all(each.target != offer.target or each.seq == offer.seq for each in self._numbers[key])
 
     def _add_rival(self, key: tuple[str, str], offer: _Offer) -> None:
         self._numbers[key] = (*self._numbers.get(key, ()), offer)[-_RIVALS:]
@@ -252,7 +262,7 @@ def _remoteness(candidate: Candidate) -> tuple[bool, int, bool]:
 def _is_its_subject(candidate: Candidate, step: Step, *, is_known: bool) -> bool:
     """Whether a number names what a write made, and not what its path named or an older thing that it refers to."""
     request, path = step.exchange.request, candidate.leaf.path
-    is_reference = main_noun(candidate.leaf.label) and not in_url_path(path)
+    is_reference = any(map(main_noun, candidate.leaf.labels)) and not in_url_path(path)
     if is_known and is_reference and candidate.resource != resource_of_route(step.route):
         return False
     shallow = len(candidate.leaf.labels) <= 3 or in_url_path(path) or path[0] == "/"
