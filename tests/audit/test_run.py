@@ -145,7 +145,7 @@ def test_an_audit_of_one_route_lists_its_catching_cases_and_its_gaps(audit):
     assert {title: row.removeprefix("  POST /orders   ") for title, row in sections} == {
         "Pinned by": "2 cases · case-1, case-2",
         "Equal in every case, so one could be taken for another": "$.net = $.total",
-        "Request options that are never varied": 'header.content-type = "application/json", query.currency = "EUR"',
+        "Request options that are never varied": 'query.currency = "EUR"',
         "Only ever seen with one value": '$.state = "open"',
         "Never null": "$.net, $.total, $.state",
     }

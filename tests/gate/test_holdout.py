@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 from tapedeck.suite.folder import read_suite, write_suite
 from tests.gate.library import record
 from tests.kit import case, suite
+from tests.reduce.tape_and_reduce import call, taped
 
 
 def held(path="suite"):
@@ -138,3 +139,14 @@ def test_the_audit_scores_the_holdout_and_quotes_none_of_its_values(cli):
     write_suite(suite(*cases), Path("suite"))
     said = cli("audit", "suite", "--route", "*").stdout
     assert [part in said for part in ("case-2 (holdout)", "in 2 cases", "Seen", "Unseen")] == [True, True, True, False]
+
+
+def test_reducing_anew_says_that_it_drops_the_holdout(cli):
+    taped(
+        [
+            call(f"GET /{word}", answer={word: 1})
+            for word in ["ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "jay", "koi", "owl", "pig"]
+        ]
+    )
+    assert cli("reduce", "t.tape", "-o", "held", "--keep-all", "--holdout").code == 0
+    assert "had 4 cases in a holdout, and this one has none" in cli("reduce", "t.tape", "-o", "held", "--force").stdout

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from tapedeck.model.suite import Link
 from tapedeck.suite.folder import write_suite
 from tests.kit import case, response, serve, suite
 
@@ -12,10 +13,13 @@ AWKWARD = (
 
 
 def replay(cli, pairs, *flags, **fields):
-    """Each pair is a request line, its golden answer and its live one. A live answer of None hangs up."""
-    cases = [case(line, golden, n, calibrated=True, **fields) for n, (line, golden, _) in enumerate(pairs, 1)]
+    """Each pair is a request line, its golden answer, its live one, and any fields. A live answer of None hangs up."""
+    cases = [
+        case(line, golden, n, calibrated=True, **fields | dict(*own))
+        for n, (line, golden, _, *own) in enumerate(pairs, 1)
+    ]
     write_suite(suite(*cases), Path("suite"), force=True)
-    live = {line.split()[1]: answer for line, _, answer in pairs}
+    live = {line.split()[1]: answer for line, _, answer, *_ in pairs}
     with serve(lambda asked: iter(()) if live[asked.target] is None else live[asked.target]) as server:
         return cli("replay", "suite", "--target", server.url, *flags)
 
@@ -26,5 +30,11 @@ MIXED = [
     ("GET /orders", {"orders": [{"id": 1, "coupon": None}]}, {"orders": [{"id": 1}]}),
     ("GET /gone", {"a": 1}, response({"error": "no"}, 404)),
     ("GET /cut", {"a": 1}, None),
+]
+BROKEN_WRITE = [
+    ("POST /teas", response({"id": 71}, 201), response({"error": "no such shelf"}, 500)),
+    ("GET /teas/71", {}, {}, {"links": (Link("path[1]", "71", "case-1", "$.id"),)}),
+    ("GET /teas?all", {"count": 1}, {"count": 0}),
+    ("GET /mugs", {"count": 1}, {"count": 0}),
 ]
 HOSTILE = [("GET /text", {"text": "plain"}, {"text": AWKWARD, AWKWARD: 1})]

@@ -24,7 +24,7 @@ def test_json_has_each_case_and_leaves_out_the_absent_side(cli):
     assert [case["verdict"] for case in report["cases"]] == ["pass", "fail", "fail", "fail", "error"]
     assert report["cases"][0]["differences"] == []
     assert report["cases"][1]["differences"] == [{"path": "$.coupon", "kind": "removed", "expected": None}]
-    assert report["findings"][0]["cases"] == ["case-2", "case-3"]
+    assert report["findings"][1]["cases"] == ["case-2", "case-3"]
 
 
 def test_json_keeps_numbers_and_text_exact(cli):
@@ -97,5 +97,5 @@ def test_github_gets_a_summary_and_annotations_on_the_golden_line(cli, monkeypat
     commands = [line for line in lines if line.lstrip().startswith("::")]
     assert [line.split()[0] for line in commands] == ["::error"] * 5
     assert not any("##[" in line for line in lines if line not in commands)
-    file, line = re.match(r"::error file=(.*?),line=(\d+),title=tapedeck%3A \$\.coupon", commands[0]).groups()
+    file, line = re.match(r"::error file=(.*?),line=(\d+),title=tapedeck%3A \$\.coupon", commands[1]).groups()
     assert (tmp_path.parent / file).read_text().splitlines()[int(line) - 1].strip() == '"coupon": null'

@@ -6,17 +6,24 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
+import tapedeck
 from tapedeck.model.suite import Noise
 from tapedeck.report.json_report import read_report
 from tapedeck.report.writers import write_reports
+from tests.contract.tape_builders import call, tape
+from tests.dependencies.conftest import recorded, started, suite  # noqa: F401
+from tests.dependencies.conftest import replay as replay_rentals
+from tests.kit import free_port
 from tests.report.browser import chromium, is_installed
-from tests.report.runs import HOSTILE, MIXED, replay
+from tests.report.runs import BROKEN_WRITE, HOSTILE, MIXED, replay
 
 pytestmark = pytest.mark.skipif(
     not is_installed() and not os.environ.get("CI"), reason="needs chromium and chromedriver on the PATH"
 )
+PHONE = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": False}
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +35,15 @@ def browser():
 class Page:
     def __init__(self, browser):
         self.browser = browser
+        browser.get("about:blank")
         browser.get(Path("r.html").resolve().as_uri())
+
+    @property
+    def findings(self):
+        return self.texts("#findings > details > summary .name")
+
+    def is_on(self, selector):
+        return self.browser.switch_to.active_element == self.one(selector)
 
     def all(self, selector):
         return self.browser.find_elements("css selector", selector)
@@ -45,8 +60,8 @@ class Page:
 
 @pytest.fixture
 def opened(cli, browser):
-    def open_page(pairs, **fields):
-        replay(cli, pairs, "--report-html", "r.html", "--report-json", "r.json", **fields)
+    def open_page(pairs, *flags, **fields):
+        replay(cli, pairs, "--report-html", "r.html", "--report-json", "r.json", *flags, **fields)
         return Page(browser)
 
     yield open_page
@@ -54,42 +69,162 @@ def opened(cli, browser):
     assert browser.get_log("browser") == []
 
 
-def test_findings_come_first_and_filters_narrow_the_page(opened):
-    page = opened(MIXED)
-    assert page.texts("section:not([hidden]) > h2")[:2] == ["Findings", "Routes"]
-    assert page.texts("#findings > details > summary .name") == ["$.coupon", "status"]
-    assert len(page.all("#latency .chart")) == 4
-    page.one("#filters [value=pass]").click()
-    assert (page.texts("#cases .name"), page.all("#findings details")) == (["case-1"], [])
+def test_the_first_screen_has_the_counts_and_the_gravest_findings_closed(opened):
+    page = opened([*MIXED, ("GET /more", {"a": 1}, {"a": 1, "b": 2})])
+    assert page.texts("#impacts button") == ["2 can break a client", "1 with additions"]
+    assert page.findings == ["status", "$.coupon", "$.b"] and page.all("#findings [open]") == []
+    assert page.texts("#findings .reach")[1] == "2 cases · GET /order, GET /orders"
+    assert page.one("#findings > :last-child").rect["y"] < 500 and page.one(".bar .differs").rect["width"] > 0
+    page.one("#impacts [value=additive]").click()
+    assert (page.findings, page.texts("#cases .name")) == (["$.b"], ["case-6"])
     page.one("#clear").click()
-    page.one("#routes [value='GET /gone']").click()
-    assert page.texts("#cases .name") == ["case-4"]
-    assert page.texts("#findings > details > summary .name") == ["status"]
+    page.one("#verdict-filters [value=pass]").click()
+    assert (page.findings, page.texts("#cases .name")) == ([], ["case-1"])
 
 
-def test_the_keyboard_is_enough(opened):
+def test_a_search_drops_no_match_and_says_when_there_is_none(opened):
+    page = opened([*MIXED, ("GET /note?topic=tea", {"text": "a"}, {"text": "orders"})])
+    finding = read_report(Path("r.json")).findings[0].id
+    searches = {
+        "ORDERS": ["$.orders[0].coupon", "$.text"],
+        "404": ["status"],
+        "topic=tea": ["$.text"],
+        finding: ["status"],
+    }
+    for words, expected in searches.items():
+        page.press(Keys.ESCAPE, *([] if page.is_on("#search") else ["/"]), words)
+        assert (page.findings, page.one("#nothing").is_displayed()) == (expected, False)
+    page.press("zzz")
+    assert page.one("#nothing").text.startswith("Nothing matches")
+
+
+def test_evidence_and_counts_follow_the_route(opened):
     page = opened(MIXED)
-    page.press("/", "COUPON")
-    assert page.texts("#cases .name") == ["case-2", "case-3"]
-    page.press(Keys.ESCAPE, "/", "404", Keys.TAB, "j", Keys.ENTER)
+    Select(page.one("#route")).select_by_value("GET /orders")
+    assert page.texts("#findings .reach") == ["1 of 2 cases · GET /orders"]
+    assert page.texts("#impacts button") == ["1 can break a client"]
+    page.one("#findings summary").click()
+    assert page.one("#findings tr.changed").text.split() == ["$.orders[0].coupon", "null", "absent"]
+    assert all("/orders" in text or "case-3" in text for text in page.texts("#findings pre"))
+
+
+def test_a_finding_a_case_and_a_filter_survive_a_reload(opened, browser):
+    page = opened(MIXED)
+    page.press("/", "coupon")
+    page.one("#findings summary").click()
+    browser.refresh()
+    assert (page.findings, len(page.all("#findings > [open]"))) == (["$.coupon"], 1)
+    page.one("#findings a[href*=case]").click()
+    browser.refresh()
+    assert page.texts("#cases > [open] .name") == ["case-2"] and len(page.findings) == 2
+
+
+def test_an_opened_finding_shows_its_own_change_and_all_else_can_be_opened(opened):
+    long = "word " * 200
+    golden = {f"k{n}": n for n in range(60)} | {"text": f"{long}old {long}"}
+    page = opened([("GET /", golden, golden | {"k0": None, "text": f"{long}new {long}"})])
+    page.all("#findings summary")[1].click()
+    assert page.one("#findings mark").text == "old" and len(page.all("#findings tr")) < 8
+    assert page.texts("#findings tr.changed td:first-child") == ["$.text"]
+    while buttons := page.all("#findings table button"):
+        buttons[0].click()
+    assert page.texts("#findings tr.other td:first-child") == ["$.k0"] and len(page.all("#findings tr")) > 60
+    assert page.one("#findings tr.changed td:last-child").text == f'"{long}new {long}"'
+
+
+def test_the_keyboard_is_enough_and_keeps_its_place(opened):
+    page = opened(MIXED)
+    page.press("/", "404", Keys.ENTER, Keys.ENTER)
     assert page.one("#findings [open] tr.changed").text.split() == ["status", "200", "404"]
     page.press(Keys.ESCAPE)
-    assert page.one("#count").text == "5 of 5"
+    assert page.one("#count").text == "5 of 5" and page.is_on("#findings > [open] > summary")
+    page.press(Keys.TAB, "j")
+    assert page.is_on("#findings > :nth-child(2) > summary")
+
+
+def test_copy_says_that_it_copied_and_curl_names_its_variables(opened):
+    page, report = opened(MIXED[3:4]), read_report(Path("r.json"))
+    report.cases[0].curl = """curl -H 'X-Key: '"$API" '"$NOT"'"""
+    write_reports(report, {"html": Path("r.html")})
+    page.browser.refresh()
+    page.one("#findings summary").click()
+    page.one(".command button").click()
+    WebDriverWait(page.browser, 10, 0.02).until(lambda _: page.one(".command button").text == "Copied")
+    assert page.texts(".needs") == ["Set API first."]
+
+
+def test_on_a_phone_the_old_value_is_above_the_new(opened, browser):
+    page = opened([("GET /", {"text": "a long enough old text"}, {"text": "a long enough new text"})])
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", PHONE)
+    try:
+        page.one("#findings summary").click()
+        _, old, new = (cell.rect for cell in page.all("#findings tr.changed td"))
+        assert old["y"] < new["y"] and old["x"] == new["x"] and old["width"] > 300
+        assert browser.execute_script("return document.documentElement.scrollWidth") <= PHONE["width"]
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def test_a_green_run_and_an_incomplete_one(opened, cli, browser):
+    page = opened(MIXED[:1])
+    assert (page.one("#outcome").text, page.findings, page.all("#impacts button")) == ("No differences", [], [])
+    assert opened(MIXED[4:]).texts("#outcome, #unjudged .tag") == ["The run was not completed", "error"]
+    cli("replay", "suite", "--target", f"http://127.0.0.1:{free_port()}", "--report-html", "r.html")
+    assert "cannot be reached" in Page(browser).one("#trouble").text
+
+
+def test_blocked_cases_and_later_findings_lead_to_their_cause(opened):
+    page = opened(BROKEN_WRITE)
+    assert page.texts("#findings > .follows .reach") == ["1 case · GET /teas"]
+    page.one("#unjudged summary").click()
+    page.one("#unjudged a[href*=finding]").click()
+    assert (
+        "The service said" in page.one("#findings > [open]").text
+        and "no such shelf" in page.one("#findings > [open]").text
+    )
+
+
+def test_the_holdout_is_marked(opened):
+    page = opened([MIXED[0], (*MIXED[1], {"split": "holdout"})], "--split", "all")
+    assert "canary: 1 passed" in page.one("#verdicts").text and "holdout" in page.texts("#findings .tag")
+    assert "fitted to the visible cases" in page.one("#notes").text
+
+
+def test_consumers(opened, cli, browser):
+    cli("contract", "build", tape("old.tape", call("web", "GET /things", {"a": 1})), "-o", "c")
+    cli("contract", "check", "c", "--tape", tape("new.tape", call("web", "GET /things", {})), "--report-html", "r.html")
+    page = Page(browser)
+    assert page.one("#consumers tr.breaks").text.startswith("breaks $.a")
+    page.one("#findings summary").click()
+    assert "integer → absent" in page.one("#findings tr.changed").text
+
+
+def test_calls_and_races(opened, suite, browser):  # noqa: F811
+    write_reports(replay_rentals("one-cent-more"), {"html": Path("r.html")})
+    page = Page(browser)
+    page.one("#findings summary").click()
+    assert page.one("#findings tr.changed").text.startswith("call.PAY[")
+    write_reports(tapedeck.find_races(suite, **started()), {"html": Path("r.html")})
+    page = Page(browser)
+    page.one("#findings summary").click()
+    assert page.one("#findings table").text.startswith("effect in turn at once") and page.all("#findings tr.changed")
 
 
 def test_noise_is_dimmed_in_light_and_in_dark(opened):
     golden, live = '{"id": "a1", "n": 9007199254740993}', '{"id": "b2", "n": 9007199254740992}'
     page = opened([("GET /", golden, live)], noise={"$.id": (Noise("id"),)})
+    page.one("#findings summary").click()
     assert page.one("tr.changed").text.split() == ["$.n", "9007199254740993", "9007199254740992"]
     colours = []
     for _ in range(2):
-        colours += [page.one(f"tr.{mark}").value_of_css_property("color") for mark in ("same", "loose")]
+        colours += [page.one(f"tr.{mark}").value_of_css_property("color") for mark in ("changed", "loose")]
         page.one("#theme").click()
     assert len(set(colours)) == 4
 
 
 def test_text_stays_text(opened):
     page = opened(HOSTILE)
+    page.one("#findings summary").click()
     assert "</script><b id=made>]]> &amp;" in page.one("#findings table").text
     assert "\\u202e" in page.one("#findings table").text
     assert page.all("#made") == []
@@ -103,7 +238,7 @@ def test_ten_thousand_cases_are_built_a_page_at_a_time(opened, browser):
     ]
     write_reports(report, {"html": Path("r.html")})
     page = Page(browser)
-    assert browser.execute_script("return document.querySelectorAll('*').length") < 2000
+    assert browser.execute_script("return document.querySelectorAll('*').length") < 2500
     page.one("#cases > button").click()
     assert len(page.all("#cases > details")) == 120
     page.press("/", "more-9994")

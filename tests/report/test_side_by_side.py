@@ -22,7 +22,9 @@ def test_noise_is_loose_and_a_difference_is_changed(cli):
     ]
 
 
-def test_an_insertion_is_one_row_and_the_rest_is_folded(cli):
+def test_an_insertion_is_one_row_and_the_rest_is_folded_only_if_the_report_has_no_room(cli, monkeypatch):
+    assert len(rows(cli, list(range(100)), [-1, *range(100)])) == 101
+    monkeypatch.setattr("tapedeck.report.build._WHOLE_ROWS_BYTES", 1000)
     found = rows(cli, list(range(100)), [-1, *range(100)])
     assert [row for row in found if row[0] != "same"] == [("fold", "99 values", "", ""), ("changed", "$[0]", "", "-1")]
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from tapedeck.suite.folder import write_suite
 from tests.kit import case, response, serve, suite
-from tests.report.runs import HOSTILE, MIXED, replay
+from tests.report.runs import BROKEN_WRITE, HOSTILE, MIXED, replay
 
 
 def headlines(outcome):
@@ -12,7 +12,7 @@ def headlines(outcome):
 
 def test_the_cause_comes_first_and_once(cli):
     outcome = replay(cli, MIXED)
-    coupon, status = headlines(outcome)
+    status, coupon = headlines(outcome)
     assert coupon.startswith(
         "✗ $.coupon  null → absent   also at $.orders[*].coupon   2 cases · GET /order, GET /orders"
     )
@@ -70,3 +70,34 @@ def test_the_rerun_line_judges_that_case_again(cli):
     assert again.code == 1
     assert "0 passed, 1 failed" in again.stdout
     assert server.requests[-1].target == "/b"
+
+
+def test_what_follows_from_a_failed_write_is_listed_under_it_with_the_message_of_the_service(cli):
+    lines = [
+        line for line in replay(cli, BROKEN_WRITE).stdout.splitlines() if "✗" in line or "↳" in line or "said" in line
+    ]
+    starts = [
+        "✗ status  201 → 500",
+        '    the service said: {"error": "no such shelf"}',
+        "    ↳ blocked",
+        "    ↳ $.count",
+        "✗ $.count",
+    ]
+    assert [line[: len(start)] for line, start in zip(lines, starts, strict=True)] == starts
+    assert "GET /mugs" in lines[-1]
+
+
+def test_a_changed_element_prints_as_markup(cli):
+    golden, live = (
+        response(f"<order>{inner}<n>1</n></order>", headers={"Content-Type": "application/xml"})
+        for inner in ('<item sku="a&amp;b">x<b>y</b>z</item>', "")
+    )
+    assert '<item sku="a&amp;b">x<b>y</b>z</item> → absent' in replay(cli, [("GET /", golden, live)]).stdout
+
+
+def test_a_rerun_leaves_out_what_the_settings_give(cli):
+    write_suite(suite(case("GET /", {"a": 1})), Path("suite"))
+    with serve(lambda _: {"a": 2}) as server:
+        Path("tapedeck.toml").write_text(f'target = "{server.url}"\nready = "/"\n')
+        outcome = cli("replay", "suite", "--target", server.url, "--reset", "true")
+    assert "rerun  tapedeck replay suite --reset true --case case-1\n" in outcome.stdout

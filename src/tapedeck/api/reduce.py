@@ -40,7 +40,10 @@ def reduce_tapes(
     reduction = finish(work, on_progress)
     rules = settings.for_comparison()
     if not (old and append):
-        return ReduceResult(reduction, store_new_suite(path, reduction.suite, old, rules, holdout=holdout), None)
+        dropped = sum(case.split == "holdout" for case in old.cases) if old and not holdout else 0
+        return ReduceResult(
+            reduction, store_new_suite(path, reduction.suite, old, rules, holdout=holdout), None, dropped
+        )
     dated = shift_dates(reduction.suite.cases, settings.shift, old.cases[-1].started, old.utc_offset)
     other = replace(reduction.suite, cases=tuple(dated))
     merged = store_merged_suite(path, other, old, rules, holdout=holdout, keep_all=keep_all)

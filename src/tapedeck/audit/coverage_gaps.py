@@ -13,7 +13,8 @@ from tapedeck.results.audit import CoverageGap, CoverageGapKind
 type _Observation = tuple[int, ValuePath, str, Value]
 """A case's number, the list indexes and generated keys in a value's path, the value's type, and the value."""
 
-_OPTION_HEADERS = ("accept", "accept-language", "content-type", "range", "prefer")
+_OPTION_HEADERS = ("range", "prefer")
+"""A client sends these by choice. Its library sends `Accept` and `Content-Type`, the same with every request."""
 
 
 class CoverageGapFinder:

@@ -157,6 +157,7 @@ class _Calibrator:
             changed=changed,
             lost=lost,
             uncounted=self._unsteady,
+            extra_runs=len(self._runs) - runs,
             notes=list(self._notes),
             pointless=first.pointless,
         )
@@ -167,7 +168,7 @@ class _Calibrator:
         settled = {*(str(rule.seeded) for rule in rules.seed), *(account.login for account in rules.account)}
         mapper, passes = IdMapper(self._suite, self._cases, self._new, settled), list[Pass]()
         while not passes or (mapper.has_changed and len(passes) < _MOST_MAPPING_PASSES):
-            doing = f"run 1 of {runs}" + (", with ids of the baseline's data" if passes else "")
+            doing = f"run 1 of {runs}" + (" again, with ids of the baseline's data" if passes else "")
             answers = yield from self._send(
                 mapper.cases, doing, Answering(finds_owners=True, sandboxes=self._sandboxes)
             )
@@ -204,7 +205,8 @@ class _Calibrator:
         return infer(cases, runs, origins, self._settings.comparison, hide)
 
     def _add_run(self, cases: list[Case], runs: int, answering: Answering | None = None) -> Work[None]:
-        doing = f"run {len(self._runs) + 1} of {max(runs, len(self._runs) + 1)}"
+        number = len(self._runs) + 1
+        doing = f"run {number} of {runs}" if number <= runs else f"run {number}, to rule out chance"
         self._check_and_add(cases, (yield from self._send(cases, doing, answering)))
 
     def _check_and_add(
@@ -241,7 +243,9 @@ class _Calibrator:
         return judge_all(judge, cases, answers, {case.id for case in cases})
 
     def _failing_positions(self, cases: list[Case]) -> Work[list[int]]:
-        results = yield from self._judge_without_rules(cases, (yield from self._send(cases, "trying without pauses")))
+        results = yield from self._judge_without_rules(
+            cases, (yield from self._send(cases, "checking which pauses are needed"))
+        )
         return [number for number, result in enumerate(results) if result.verdict != "pass"]
 
     def _differences_from_tape(self, cases: list[Case]) -> Work[list[Result]]:

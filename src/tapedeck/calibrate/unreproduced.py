@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tapedeck.compare.accepted_changes import AcceptedChanges
+from tapedeck.compare.consequences import may_affect
 from tapedeck.content.address import format_address
 from tapedeck.content.error_text import error_text
 from tapedeck.content.times import can_shift_time, find_times
@@ -83,7 +84,7 @@ class UnreproducedFinder:
         if taped < 400 <= status < 500 and ids:
             missing = ", ".join(dict.fromkeys(f"{each.resource} {each.text}".strip() for each in ids))
             return _Why(f"no case creates {missing}, and no id of the baseline fits", _SEED_REMEDY, _seed_rule(ids[0]))
-        if write := next((each.case for each in earlier.values() if _may_explain(each.case, case)), None):
+        if write := next((each.case for each in earlier.values() if may_affect(each.case, case)), None):
             return _Why(f"it comes after {write.id}, a write that went differently")
         return _why_by_status(case, status)
 
@@ -157,10 +158,3 @@ def _first_fixed_date(case: Case) -> str:
 def _seed_rule(given: PreexistingId) -> str:
     resource = f"\nresource = {json.dumps(given.resource)}" if given.resource else ""
     return f'[[seed]]\nrecorded = {json.dumps(given.text, ensure_ascii=False)}\nseeded = "…"{resource}'
-
-
-def _may_explain(write: Case, case: Case) -> bool:
-    """Whether the write changed something under the case's path, or something that both take from a producer."""
-    ours, theirs = (each.request.target.partition("?")[0] for each in (write, case))
-    linked = {link.text for link in write.links if not link.at.startswith("header")}
-    return write.writes and (theirs.startswith(ours) or any(link.text in linked for link in case.links))

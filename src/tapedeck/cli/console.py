@@ -18,6 +18,7 @@ from rich.text import Text
 
 from tapedeck.model.progress import OnProgress, Progress
 from tapedeck.report.escaping import escape_controls, escape_workflow_commands
+from tapedeck.report.line_fitting import CommandLine, fit_line
 
 _PIPE_WIDTH = 1000
 _LOG_SECONDS = 5.0
@@ -64,19 +65,26 @@ def err() -> Console:
 
 def show_lines(lines: Iterable[Text | str]) -> None:
     if listed := [Text(line) if isinstance(line, str) else line for line in lines]:
-        out().print(Text("\n").join(listed))
+        _print_fitted(out(), listed)
+
+
+def _print_fitted(console: Console, lines: Iterable[Text]) -> None:
+    """In a pipe or a log, each line stays whole."""
+    if console.file.isatty():
+        lines = (part for line in lines for part in fit_line(line, console.width))
+    console.print(Text("\n").join(lines))
 
 
 def warn(text: str) -> None:
     if sys.stderr.isatty():  # a progress bar may stand on the line
         err().control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2)))
-    err().print(Text.assemble(("warning:", "bold yellow"), " ", text))
+    _print_fitted(err(), [Text.assemble(("warning:", "bold yellow"), " ", text)])
 
 
 def show_error(message: str, hint: str = "") -> None:
-    err().print(Text.assemble(("error:", "bold red"), " ", message))
+    _print_fitted(err(), [Text.assemble(("error:", "bold red"), " ", message)])
     if hint:
-        err().print(Text.assemble(("hint:", "bold cyan"), " ", hint))
+        _print_fitted(err(), [Text.assemble(("hint:", "bold cyan"), " ", hint)])
 
 
 def show_crash(error: Exception) -> None:
@@ -103,7 +111,7 @@ def command_on_service(name: str, suite: Path, flags: Mapping[str, Any] = {}) ->
 def suggest_next(argv: Sequence[str]) -> None:
     """Name the command to run next, with or without the leading `tapedeck`."""
     words = argv if argv[0] == "tapedeck" else ["tapedeck", *argv]
-    err().print(Text.assemble(("next:", "bold cyan"), " ", shlex.join(words)))
+    _print_fitted(err(), [CommandLine.of("next: ", shlex.join(words), "bold cyan")])
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from tapedeck.content.address import ValuePath, format_address, generalize_address, parse_address
 from tapedeck.content.names_and_ids import looks_generated, singular
-from tapedeck.content.value_tree import Blob, Value, type_name
+from tapedeck.content.value_tree import Blob, Element, Value, type_name
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Case
@@ -31,8 +31,13 @@ def group_findings(results: Iterable[Result]) -> tuple[Finding, ...]:
     return tuple(sorted(found, key=_gravest_first))
 
 
-def _gravest_first(finding: Finding) -> tuple[int, bool, int]:
-    return _IMPACTS.index(finding.example.impact), not finding.example.is_whole_call, -len(finding.results)
+def _gravest_first(finding: Finding) -> tuple[int, ...]:
+    return gravity(finding.example, len(finding.results))
+
+
+def gravity(example: Difference, cases: int) -> tuple[int, ...]:
+    """Findings are sorted by this. Within one impact, a status comes first, and then a whole call."""
+    return _IMPACTS.index(example.impact), example.path != "status", not example.is_whole_call, -cases
 
 
 def causes_of(result: Result) -> tuple[Difference, ...]:
@@ -132,6 +137,11 @@ def _printable(value: Value) -> Value:
         return f"<{len(value):,} bytes, sha256 {hashlib.sha256(value.encode('latin-1')).hexdigest()[:12]}>"
     if isinstance(value, str):
         return re.sub("[\ud800-\udfff]", lambda char: f"\\x{ord(char[0]) & 0xFF:02x}", value)
+    if isinstance(value, Element):
+        element = Element()
+        element.update({_printable(key): _printable(child) for key, child in value.items()})
+        element.order = list(map(_printable, value.order))
+        return element
     if isinstance(value, dict):
         return {_printable(key): _printable(child) for key, child in value.items()}
     return [_printable(child) for child in value] if isinstance(value, list) else value

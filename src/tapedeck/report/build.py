@@ -1,12 +1,15 @@
 """Build the report of a run."""
 
 import shlex
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from tapedeck.compare.consequences import Consequences
 from tapedeck.content.address import generalize_address
+from tapedeck.content.error_text import error_text
 from tapedeck.errors import TapedeckError
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.rules import HeaderChoice
@@ -15,12 +18,15 @@ from tapedeck.report.curl import curl_line
 from tapedeck.report.rerun_commands import narrow_to_case
 from tapedeck.report.side_by_side import side_by_side
 from tapedeck.report.wording import both_values, holdout_notes
-from tapedeck.results.report import BandReport, CaseReport, FindingReport, Report, summary_of
+from tapedeck.results.report import BandReport, CaseReport, FindingReport, Report, Row, summary_of
 from tapedeck.results.suites import CaseHistory, RepeatedRun
 from tapedeck.suite.golden_lines import GoldenLocator
 
 _SIDE_BY_SIDE_CASES_PER_FINDING = 5
 _SIDE_BY_SIDE_FINDINGS = 200
+_SIDE_BY_SIDE_ROUTES = 50
+_WHOLE_ROWS_BYTES = 8 * 2**20
+"""Once the rows of a report have this size, long values are cut and unchanged rows are left out."""
 
 
 class ReportContext(NamedTuple):
@@ -38,13 +44,15 @@ class ReportContext(NamedTuple):
 
 
 def build_report(run: Run, context: ReportContext) -> Report:
-    first_findings = run.findings[:_SIDE_BY_SIDE_FINDINGS]
-    with_rows = {r.case.id for finding in first_findings for r in finding.results[:_SIDE_BY_SIDE_CASES_PER_FINDING]}
-    cases = [_case_report(result, context, with_rows) for result in run.results]
+    rows, consequences = _rows_by_case(run.findings, context.headers), Consequences(run.results, run.findings)
+    ids = {id(difference): finding.id for finding in run.findings for _, difference in finding.occurrences}
+    cases = [
+        _case_report(each, context, rows.get(each.case.id, ()), ids, consequences.of_case(each)) for each in run.results
+    ]
     return Report(
         title=context.title,
         summary=summary_of(cases, run.exit_code, run.target, run.seconds, run.tally, run.trouble),
-        findings=[_finding_report(finding, context) for finding in run.findings],
+        findings=[_finding_report(finding, context, consequences.of_finding(finding)) for finding in run.findings],
         cases=cases,
         bands=[
             BandReport(rule=str(use.band), bounds=use.band.bounds, values=use.values, used=round(float(use.used), 4))
@@ -57,8 +65,27 @@ def build_report(run: Run, context: ReportContext) -> Report:
     )
 
 
-def _case_report(result: Result, context: ReportContext, with_rows: Container[str]) -> CaseReport:
+def _rows_by_case(findings: Sequence[Finding], headers: HeaderChoice) -> dict[str, tuple[Row, ...]]:
+    """Rows for each finding's first case, then for its first on each route, and then for its first few."""
+    groups = [finding.results for finding in findings[:_SIDE_BY_SIDE_FINDINGS]]
+    by_route = (list({each.case.route: each for each in reversed(group)}.values())[::-1] for group in groups)
+    chosen = chain(
+        (group[0] for group in groups),
+        (each for group in by_route for each in group[:_SIDE_BY_SIDE_ROUTES]),
+        (each for group in groups for each in group[:_SIDE_BY_SIDE_CASES_PER_FINDING]),
+    )
+    rows, room = {}, _WHOLE_ROWS_BYTES
+    for result in {each.case.id: each for each in chosen}.values():
+        rows[result.case.id] = found = side_by_side(result, headers, room // 4)
+        room -= sum(len(row.address) + len(row.golden) + len(row.live) for row in found)
+    return rows
+
+
+def _case_report(
+    result: Result, context: ReportContext, rows: tuple[Row, ...], finding_ids: Mapping[int, str], follows: str
+) -> CaseReport:
     case, failed = result.case, result.verdict not in ("pass", "skipped")
+    live = result.live.response if result.live else None
     return CaseReport(
         id=case.id,
         seq=case.seq,
@@ -76,11 +103,16 @@ def _case_report(result: Result, context: ReportContext, with_rows: Container[st
         curl=curl_line(replace(result.live, origin=result.live.origin + context.prefix))
         if failed and result.live and case.kind != "command-probe"
         else "",
-        rows=side_by_side(result, context.headers) if case.id in with_rows else (),
+        rows=rows,
+        request=case.request_line,
+        live_status=live.status if live and live.status != case.response.status else 0,
+        said=error_text(live) if live and live.status != case.response.status else "",
+        finding_ids=tuple(finding_ids.get(id(each), "") for each in result.differences),
+        follows=follows,
     )
 
 
-def _finding_report(finding: Finding, context: ReportContext) -> FindingReport:
+def _finding_report(finding: Finding, context: ReportContext, follows: str) -> FindingReport:
     example, addresses = finding.example, dict.fromkeys(difference.path for _, difference in finding.occurrences)
     return FindingReport(
         id=finding.id,
@@ -91,6 +123,7 @@ def _finding_report(finding: Finding, context: ReportContext) -> FindingReport:
         example=example,
         also_at=tuple(sorted(set(map(generalize_address, addresses)) - {finding.path})),
         place=context.place(finding.results[0].case.id, example.path),
+        follows=follows,
     )
 
 

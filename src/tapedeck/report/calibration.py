@@ -22,7 +22,10 @@ def calibration_lines(calibration: Calibration) -> Iterator[Text]:
     cases = [case for case in suite.cases if case.calibrated]
     kinds = Counter(each.kind for case in cases for noise in case.noise.values() for each in noise)
     detail = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common())
-    yield Text(f"calibrated {count_of(len(cases), 'case')} in {runs} runs; noise: {detail or 'none'}", "bold green")
+    extra = f", {calibration.extra_runs} of them added to rule out chance" if calibration.extra_runs else ""
+    yield Text(
+        f"calibrated {count_of(len(cases), 'case')} in {runs} runs{extra}; noise: {detail or 'none'}", "bold green"
+    )
     yield from _mapping_lines(cases)
     loose = [f"{at} in {case.id}" for case in cases for at, noise in case.noise.items() if noise[-1].kind == "varies"]
     if loose:

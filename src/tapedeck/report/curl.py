@@ -16,6 +16,7 @@ from tapedeck.redact.replace_values import SurrogateReplacer
 
 _MARK = f"slot{secrets.token_hex(8)}"  # surrounds a variable's name; random, so that no recorded text has it
 _VARIABLE = re.compile(rf"{_MARK}(\w+?){_MARK}")
+_QUOTED_PART = re.compile(r"""'[^']*'|"'"|"\$(\w+)\"""")
 _BASIC_LOGIN_PATH = ("header", "authorization", Layer("auth"), "basic", Layer("base64"))
 _LEFT_TO_CURL = frozenset({"content-length", "content-encoding"})
 
@@ -38,6 +39,11 @@ def curl_line(live: Sanitized) -> str:
         pipe = f"echo {base64.b64encode(request.body).decode()} | base64 -d | "
         return pipe + " ".join(map(_quote_word, [*argv, "--data-binary", "@-", live.origin + target]))
     return " ".join(map(_quote_word, [*argv, *_body_flags(request), live.origin + target]))
+
+
+def variables_in(line: str) -> list[str]:
+    """The shell variables that a curl line needs."""
+    return list(dict.fromkeys(filter(None, _QUOTED_PART.findall(line))))
 
 
 def _variable_names(live: Sanitized) -> dict[str, str]:

@@ -79,6 +79,11 @@ class StoredCaseReport(Struct, omit_defaults=True):
     rerun: str = ""
     curl: str = ""
     rows: tuple[StoredRow, ...] = ()
+    request: str = ""
+    live_status: int = 0
+    said: str = ""
+    finding_ids: tuple[str, ...] = ()
+    follows: str = ""
 
 
 class StoredFindingReport(Struct, omit_defaults=True):
@@ -91,6 +96,7 @@ class StoredFindingReport(Struct, omit_defaults=True):
     also_at: tuple[str, ...] = ()
     place: str = ""
     consumers: dict[str, Literal["breaks", "touches", "unused", "compatible"]] | None = None
+    follows: str = ""
 
 
 class StoredShard(Struct):
@@ -213,6 +219,11 @@ def _store_case(case: CaseReport) -> StoredCaseReport:
         place=case.place,
         rerun=case.rerun,
         curl=case.curl,
+        request=case.request,
+        live_status=case.live_status,
+        said=case.said,
+        finding_ids=case.finding_ids,
+        follows=case.follows,
         rows=tuple(StoredRow(mark=r.mark, address=r.address, golden=r.golden, live=r.live) for r in case.rows),
     )
 
@@ -228,6 +239,7 @@ def _store_finding(finding: FindingReport) -> StoredFindingReport:
         also_at=finding.also_at,
         place=finding.place,
         consumers=finding.consumers,
+        follows=finding.follows,
     )
 
 
@@ -278,6 +290,11 @@ def _restore_case(case: StoredCaseReport) -> CaseReport:
         place=case.place,
         rerun=case.rerun,
         curl=case.curl,
+        request=case.request,
+        live_status=case.live_status,
+        said=case.said,
+        finding_ids=case.finding_ids,
+        follows=case.follows,
         rows=tuple(Row(mark=r.mark, address=r.address, golden=r.golden, live=r.live) for r in case.rows),
     )
 
@@ -293,6 +310,7 @@ def _restore_finding(finding: StoredFindingReport) -> FindingReport:
         also_at=finding.also_at,
         place=finding.place,
         consumers=finding.consumers,
+        follows=finding.follows,
     )
 
 

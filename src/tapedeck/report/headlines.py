@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from tapedeck.content.address import generalize_address
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.verdict import Difference, Verdict
@@ -31,17 +33,33 @@ class UnjudgedGroup(NamedTuple):
     cases: list[CaseReport]
 
     @property
+    def follows(self) -> str:
+        return self.cases[0].follows
+
+    @property
     def reach(self) -> str:
         return f"{count_of(len(self.cases), 'case')} · {list_some(case.id for case in self.cases)}"
 
 
 def headlines(report: Report) -> Iterator[Headline]:
+    """Each finding is followed by those that follow from it."""
     cases = {case.id: case for case in report.cases}
-    for finding in report.findings:
+    for finding in _causes_first(report.findings):
         reach = f"{count_of(len(finding.cases), 'case')} · {list_some(cases[name].route for name in finding.cases)}"
         also = f"also at {list_some(finding.also_at)}" if finding.also_at else ""
         remark = "; ".join(filter(None, (wording.remark(finding.example), also)))
         yield Headline(finding, cases[finding.cases[0]], wording.describe_change(finding.example), remark, reach)
+
+
+def _causes_first(findings: Sequence[FindingReport]) -> Iterator[FindingReport]:
+    """A finding whose cause is not in the report, or follows from another itself, stands alone."""
+    causes = {finding.id for finding in findings if not finding.follows}
+    below: defaultdict[str, list[FindingReport]] = defaultdict(list)
+    for finding in findings:
+        below[finding.follows if finding.follows in causes else ""].append(finding)
+    for finding in below[""]:
+        yield replace(finding, follows="")
+        yield from below[finding.id]
 
 
 def unjudged(report: Report) -> list[UnjudgedGroup]:

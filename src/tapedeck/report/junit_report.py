@@ -51,6 +51,8 @@ def _failure_lines(case: CaseReport) -> Iterator[str]:
     yield from map(describe_difference, case.differences[:_MOST_DIFFERENCES])
     if len(case.differences) > _MOST_DIFFERENCES:
         yield f"… and {len(case.differences) - _MOST_DIFFERENCES:,} more"
+    if case.said:
+        yield f"the service said: {case.said}"
     yield from (f"{name:7}{command}" for name, command in (("rerun", case.rerun), ("curl", case.curl)) if command)
 
 

@@ -46,6 +46,10 @@ def _finding_block(headline: headlines.Headline) -> str:
     finding, case = headline.finding, headline.first
     what = " ".join(map(_inline_code, filter(None, (headline.change, headline.remark))))
     text = f"#### {_inline_code(finding.path)} {headline.impact}\n\n{what}\\\n{_inline_code(headline.reach)}"
+    if finding.path == "status" and case.said:
+        text += f"\\\nthe service said {_inline_code(case.said)}"
+    if finding.follows:
+        text += f"\\\nit follows from finding {finding.follows}"
     commands = [f"# {case.id}   {finding.place}   finding {finding.id}", case.rerun, case.curl]
     short = [command for command in commands if 0 < len(command) <= _LONGEST_CODE]
     return f"{text}\n\n<details><summary>Reproduce</summary>\n\n{_code_block(map(one_line, short))}\n\n</details>"

@@ -1,13 +1,13 @@
 """Merge the reports of a run's shards. Each shard must be there exactly once."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import get_args
 
 from msgspec.structs import replace
 
+from tapedeck.compare.findings import gravity
 from tapedeck.content.address import generalize_address
 from tapedeck.errors import IncompleteError, UsageError
-from tapedeck.model.verdict import Impact, RouteLatency, Shard, Tally
+from tapedeck.model.verdict import RouteLatency, Shard, Tally
 from tapedeck.report.wording import holdout_notes
 from tapedeck.results.report import BandReport, CaseReport, FindingReport, Report, summary_of
 
@@ -23,7 +23,7 @@ def merge_shard_reports(named: Mapping[str, Report]) -> Report:
     cases.sort(key=lambda case: (case.seq, case.id))
     order = {case.id: number for number, case in enumerate(cases)}
     findings = _merge_by((r.findings for r in reports), lambda f: f.id, lambda same: _merge_finding(same, order))
-    findings.sort(key=lambda f: (get_args(Impact.__value__).index(f.impact), -len(f.cases), order[f.cases[0]]))
+    findings.sort(key=lambda f: (*gravity(f.example, len(f.cases)), order[f.cases[0]]))
     values = Tally()
     for summary in summaries:
         values.add(summary.values)

@@ -89,5 +89,8 @@ def _stored_lines(stored: ReduceResult) -> Iterator[Text]:
         yield Text(f"merged {count_of(len(stored.added), 'new case')} into {len(cases) - len(stored.added):,}{names}")
     elif pinned := sum(case.pinned for case in cases):
         yield Text(f"kept {count_of(pinned, 'pinned case')}")
+    if stored.dropped_holdout:
+        count = count_of(stored.dropped_holdout, "case")
+        yield Text(f"the old suite had {count} in a holdout, and this one has none; --holdout keeps one", "bold yellow")
     if held := sum(case.split == "holdout" for case in cases):
         yield Text(f"{len(cases) - held:,} cases are in the canary and {held:,} in the holdout")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tapedeck.config.keys import named_secrets
+from tapedeck.config.settings import load_settings
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import SECRET_PREFIX, Case
 from tapedeck.redact.sanitizer import Sanitizer
@@ -16,20 +17,32 @@ def narrow_to_case(case: Case, replay: Sequence[str]) -> list[str]:
 
 
 def command_line(name: str, suite: Path, settings: ReplaySettings) -> list[str]:
-    """The words of the command `name` on the same suite and service."""
+    """The words of the command `name` on the same suite and service. What the settings give already is left out."""
+    given, words = _flags(load_settings().for_replay(), name), ["tapedeck", name, str(suite)]
+    for flag, value in _flags(settings, name).items():
+        if flag == "--target" and not value:
+            words += [flag, "URL"]
+        elif value is True and not given[flag]:
+            words.append(flag)
+        elif isinstance(value, str) and value != given[flag]:
+            words += [flag, _without_secrets(value) if flag in ("--start", "--ready", "--reset") else value]
+    return words
+
+
+def _flags(settings: ReplaySettings, name: str) -> dict[str, str | bool]:
     target, service = settings.target, settings.service
-    words = ["tapedeck", name, str(suite), "--target", target.url + target.prefix or "URL"]
-    commands = {"--start": service.start, "--ready": service.ready, "--reset": service.reset}
-    for flag, value in (commands | {"--ca": target.ca, "--client-cert": target.client_cert}).items():
-        if value:
-            words += [flag, _without_secrets(value) if flag in commands else value]
-    switches = {
+    return {
+        "--target": target.url + target.prefix,
+        "--start": service.start,
+        "--ready": service.ready,
+        "--reset": service.reset,
+        "--ca": target.ca,
+        "--client-cert": target.client_cert,
         "--http2": target.http2,
         "--insecure": target.insecure,
         "--allow-writes": target.allow_writes,
         "--strict": settings.comparison.strict and name == "replay",
     }
-    return words + [flag for flag, is_on in switches.items() if is_on]
 
 
 def _without_secrets(shell_command: str) -> str:

@@ -28,7 +28,8 @@ _MOST_ROWS = 200
 _WIDTH = 300
 
 
-def side_by_side(result: Result, choice: HeaderChoice) -> tuple[Row, ...]:
+def side_by_side(result: Result, choice: HeaderChoice, room: int = 0) -> tuple[Row, ...]:
+    """If the bodies have no more than `room` bytes, no value is cut and no row is left out."""
     if not result.live:
         return ()
     if result.differences and result.differences[0].path == RACE:
@@ -38,6 +39,8 @@ def side_by_side(result: Result, choice: HeaderChoice) -> tuple[Row, ...]:
     found = [*_marked_values((), golden, live, case.noise, changed)]
     for pair in result.calls:
         found += _marked_call(pair, choice, changed)
+    if len(golden.body) + len(live.body) < room:
+        return tuple(_row(*each, width=room) for each in found)
     changed_rows = (n for n, (mark, *_) in enumerate(found) if mark == "changed")
     near = {n + offset for n in changed_rows for offset in range(-_CONTEXT_ROWS, _CONTEXT_ROWS + 1)}
     kept = set(sorted(near)[:_MOST_ROWS]) if len(found) > _MOST_ROWS_UNFOLDED else range(len(found))
@@ -106,6 +109,7 @@ def _mark(pair: tuple[ValuePath, Value, Value], changed: set[ValuePath], noisy: 
     return "changed" if path in changed or (("body",) in changed and path[0] != "header") else "loose"
 
 
-def _row(mark: Mark, path: ValuePath, golden: Value, live: Value) -> Row:
-    ours, theirs = both_values(make_printable(Difference("", "value", golden, live)), _WIDTH)
-    return Row(mark, format_address(path), "" if golden is UNSET else ours, "" if live is UNSET else theirs)
+def _row(mark: Mark, path: ValuePath, golden: Value, live: Value, width: int = _WIDTH) -> Row:
+    address = format_address(path)
+    ours, theirs = both_values(make_printable(Difference(address, "value", golden, live)), width)
+    return Row(mark, address, "" if golden is UNSET else ours, "" if live is UNSET else theirs)

@@ -10,7 +10,9 @@ from rich.text import Text
 from tapedeck.model.phrases import count_of
 from tapedeck.model.verdict import RACE
 from tapedeck.report import headlines, wording
+from tapedeck.report.curl import variables_in
 from tapedeck.report.escaping import one_line
+from tapedeck.report.line_fitting import CommandLine
 from tapedeck.results.report import Report, Row, Table
 
 _MOST_FINDINGS = 40
@@ -21,10 +23,9 @@ _EFFECT_STYLES = {"breaks": "bold red", "compatible": "green", "unused": "yellow
 
 
 def report_lines(report: Report) -> Iterator[Text]:
-    yield from table_lines(report.table) if report.table else _finding_lines(report)
-    for group in headlines.unjudged(report):
-        sign = ("- skipped", "dim") if group.verdict == "skipped" else (f"! {group.verdict}", "bold yellow")
-        yield _line(sign, (f"  {group.reason}   ", ""), (group.reach, "dim"))
+    unjudged = headlines.unjudged(report)
+    yield from table_lines(report.table) if report.table else _finding_lines(report, unjudged)
+    yield from map(_unjudged_line, unjudged)
     yield from (_line(("note  ", "cyan"), (note, "")) for note in headlines.notes(report))
     if any(case.verdict != "pass" for case in report.cases):
         yield Text()
@@ -53,21 +54,32 @@ def table_lines(table: Table) -> Iterator[Text]:
         yield Text(f"… and {hidden:,} more that break nobody; --report-html has them all")
 
 
-def _finding_lines(report: Report) -> Iterator[Text]:
+def _finding_lines(report: Report, unjudged: list[headlines.UnjudgedGroup]) -> Iterator[Text]:
+    """The groups of blocked cases that are listed under a finding are taken out of `unjudged`."""
     explained: set[str] = set()
     for headline in islice(headlines.headlines(report), _MOST_FINDINGS):
         finding = headline.finding
         yield _line(
-            ("✗ ", _STYLES[finding.impact]),
+            ("    ↳ " if finding.follows else "✗ ", _STYLES[finding.impact]),
             (finding.path, "bold"),
             ("  " + "".join(f"{part}   " for part in (headline.change, headline.remark) if part), ""),
             (f"{headline.reach} · {headline.impact} · finding {finding.id}", "dim"),
         )
-        if headline.first.id not in explained and not finding.example.accepted_because:
+        if finding.path == "status" and headline.first.said:
+            yield _line((f"{'      ' if finding.follows else '    '}the service said: {headline.first.said}", ""))
+        if headline.first.id not in explained and not (finding.example.accepted_because or finding.follows):
             explained.add(headline.first.id)
             yield from _reproduction_lines(headline)
+        for group in [group for group in unjudged if group.follows == finding.id]:
+            unjudged.remove(group)
+            yield _unjudged_line(group, "    ↳ ")
     if (more := len(report.findings) - _MOST_FINDINGS) > 0:
         yield Text(f"… and {count_of(more, 'more finding')}; --report-html has them all")
+
+
+def _unjudged_line(group: headlines.UnjudgedGroup, mark: str = "! ") -> Text:
+    sign = ("- skipped", "dim") if group.verdict == "skipped" else (f"{mark}{group.verdict}", "bold yellow")
+    return _line(sign, (f"  {group.reason}   ", ""), (group.reach, "dim"))
 
 
 def _reproduction_lines(headline: headlines.Headline) -> Iterator[Text]:
@@ -75,9 +87,14 @@ def _reproduction_lines(headline: headlines.Headline) -> Iterator[Text]:
     yield _line((f"    {case.id}   {headline.finding.place}".rstrip(), ""))
     if headline.finding.path == RACE:
         yield from _effect_lines(case.rows)
-    curl = case.curl if len(case.curl) <= _LONGEST_CURL else "(long: --report-json has it)"
-    commands = (("rerun", case.rerun), ("curl", curl))
-    yield from (_line((f"    {name:7}", "dim"), (command, "")) for name, command in commands if command)
+    if case.rerun:
+        yield CommandLine.of("    rerun  ", one_line(case.rerun))
+    if len(case.curl) > _LONGEST_CURL:
+        yield _line(("    curl   ", "dim"), ("(long: --report-json has it)", ""))
+    elif case.curl:
+        yield CommandLine.of("    curl   ", one_line(case.curl))
+        if variables := variables_in(case.curl):
+            yield _line((f"           set {', '.join(variables)} first", "dim"))
 
 
 def _effect_lines(rows: Sequence[Row]) -> Iterator[Text]:

@@ -7,6 +7,8 @@ from os.path import commonprefix
 import msgspec
 from msgspec import UNSET
 
+from tapedeck.content.address import BODY_ROOTS, Layer, parse_address
+from tapedeck.content.markup_text import as_markup
 from tapedeck.content.value_tree import NUMBER, Value, type_name
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.verdict import Difference, Tally, Verdict
@@ -33,18 +35,18 @@ _OVERFITTED_NOTE = (
 
 def both_values(difference: Difference, width: int = _WIDTH) -> list[str]:
     """The golden and the live value as text. Long ones are cut to the place where they begin to differ."""
-    texts = [_literal(difference.expected), _literal(difference.actual)]
+    texts = [_literal(difference.expected, difference.path), _literal(difference.actual, difference.path)]
     needs_cutting = max(map(len, texts)) > width and texts[0] != texts[1]
     start = max(len(commonprefix(texts)) - 20, 0) if needs_cutting else 0
     prefix, end = "…" if start else "", start + width
     return [prefix + text[start:end] + ("…" if len(text) > end else "") for text in texts]
 
 
-def describe_change(difference: Difference) -> str:
+def describe_change(difference: Difference, width: int = _WIDTH) -> str:
     """The change as text, such as `19.99 → 24.99`."""
     if difference.words:
         return difference.words
-    values, texts = (difference.expected, difference.actual), both_values(difference)
+    values, texts = (difference.expected, difference.actual), both_values(difference, width)
     if difference.kind == "type":
         texts = [f"{text} ({type_name(value)})" for text, value in zip(texts, values, strict=True)]
     return " → ".join(texts)
@@ -89,5 +91,20 @@ def holdout_notes(closed: int, cases: Iterable[tuple[str, Verdict, Sequence[Diff
     return [*notes, _OVERFITTED_NOTE] if green and seen & {("holdout", "fail"), ("holdout", "blocked")} else notes
 
 
-def _literal(value: Value) -> str:
+def _literal(value: Value, address: str) -> str:
+    if isinstance(value, dict | list) and value and (name := _element_name(address)) is not None:
+        named = value.items() if isinstance(value, dict) and not name else [(name, value)]
+        return "".join(as_markup(*each) for each in named)
     return "absent" if value is UNSET else JSON_ENCODER.encode(value).decode()
+
+
+def _element_name(address: str) -> str | None:
+    """None if the address leads to no markup, and empty for a whole document."""
+    try:
+        path = parse_address(address)
+    except ValueError:
+        return None
+    roots = [n for n, step in enumerate(path) if isinstance(step, Layer) or (step in BODY_ROOTS and n in (0, 3))]
+    if not roots or path[roots[-1]] not in ("/", Layer("xml"), Layer("html")):
+        return None
+    return next((step for step in reversed(path[roots[-1] + 1 :]) if isinstance(step, str)), "")

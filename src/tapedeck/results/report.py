@@ -70,7 +70,17 @@ class CaseReport(Struct, kw_only=True):
     rerun: str = ""
     curl: str = ""
     rows: tuple[Row, ...] = ()
-    """The golden and live responses side by side. Only the first cases of each finding have them."""
+    """The golden and live responses side by side. Only the first cases of each finding, on each route, have them."""
+    request: str = ""
+    """The method and target, as the suite has them."""
+    live_status: int = 0
+    """The status of the answer, if it is not the golden one."""
+    said: str = ""
+    """The service's message, if it answered with an unexpected 4xx or 5xx."""
+    finding_ids: tuple[str, ...] = ()
+    """For each difference, the finding that it belongs to. It is empty for one that a change of status explains."""
+    follows: str = ""
+    """For a blocked case, the id of the finding that took away what it needs."""
 
 
 class FindingReport(Struct, kw_only=True):
@@ -89,6 +99,8 @@ class FindingReport(Struct, kw_only=True):
     """The file and line of the example's golden value, as `FILE:LINE`."""
     consumers: dict[str, Effect] | None = None
     """The effect on each consumer that receives the field, if contracts were checked."""
+    follows: str = ""
+    """The id of an earlier finding that probably causes this one."""
 
 
 class BandReport(Struct, kw_only=True):

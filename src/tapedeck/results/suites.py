@@ -60,6 +60,8 @@ class Calibration(NamedTuple):
     """The cases that were not reproduced, and that the suite now skips."""
     pointless: Sequence[str] = ()
     """The ids of the cases that were refused something which existed, and now only something which does not."""
+    extra_runs: int = 0
+    """How many of the runs were added because a value might have held still by chance."""
 
 
 class CaseHistory(NamedTuple):
@@ -100,6 +102,8 @@ class ReduceResult(NamedTuple):
     """The suite as it was stored, with pinned and earlier cases."""
     added: list[Case] | None
     """The cases that were new, if the tapes were merged into an existing suite."""
+    dropped_holdout: int = 0
+    """How many cases were in the holdout of the suite that this one replaced, if this one has no holdout."""
 
 
 class RecalibrationResult(NamedTuple):

@@ -72,7 +72,7 @@ class Timeline:
         self._most = max(self._most, live.ended - case.started)
         self._first = min(self._first[0], case.started), min(self._first[1], live.started)
         self._now = case.started + case.elapsed, live.ended
-        if not isinstance(live.response, CallRequest):  # a call does not show the service's clock
+        if live.response.header("date") and not isinstance(live.response, CallRequest):  # else the clock is as it was
             self._skews = {(0.0, 0.0), (case.skew, skew_of(live))}
         self._live_zone = utc_offset(live.started)
 

@@ -1,0 +1,96 @@
+// The report's data, and small builders of elements. Text only ever becomes text nodes.
+
+const byId = (id) => document.getElementById(id);
+const report = JSON.parse(byId("data").textContent);
+const cases = new Map(report.cases.map((each) => [each.id, each]));
+
+const PAGE = 60;
+const VERDICTS = ["fail", "error", "blocked", "skipped", "pass"];
+const UNPRINTABLE = /[\0-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g;
+
+const number = (count) => count.toLocaleString("en");
+const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+const spelled = (text) => text.replace(UNPRINTABLE, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+function el(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const node = document.createElement(tag);
+  node.classList.add(...classes);
+  node.append(...children.flat(3).filter(Boolean).map((child) => (child instanceof Node ? child : spelled(child))));
+  return node;
+}
+
+function button(label, onclick) {
+  return Object.assign(el("button", label), { type: "button", onclick });
+}
+
+function bar(parts, whole) {
+  const pieces = parts.filter(([, size]) => size > 0).map(([tone, size]) => {
+    const piece = el(`i.${tone}`);
+    piece.style.width = `${(100 * size) / whole}%`;
+    return piece;
+  });
+  return el("div.bar", pieces);
+}
+
+function someOf(names, most = 3) {
+  const all = [...new Set(names)];
+  return all.slice(0, most).join(", ") + (all.length > most ? ` and ${number(all.length - most)} more` : "");
+}
+
+// Puts nodes in the place of a button, and leaves the keyboard there.
+function replaceKeepingFocus(old, nodes) {
+  old.replaceWith(...nodes);
+  const target = nodes[0].querySelector("summary") ?? nodes[0];
+  if (target.tabIndex < 0) target.tabIndex = -1;
+  target.focus({ preventScroll: true });
+}
+
+// Builds the first items of a long list, and a button for the next.
+function paged(items, build, size = PAGE, from = 0) {
+  const nodes = items.slice(from, from + size).map(build);
+  const left = items.length - from - size;
+  if (left <= 0) return nodes;
+  const next = () => replaceKeepingFocus(more, paged(items, build, PAGE, from + size));
+  const more = button(`Show more (${number(left)} left)`, next);
+  return [...nodes, more];
+}
+
+// A row whose inside is built when it is first opened.
+function folded(tone, heading, build, isOpen = false) {
+  const node = el(`details.${tone}`, el("summary", heading));
+  const fillIn = () => node.children.length === 1 && node.append(el("div.inside", build()));
+  node.addEventListener("toggle", fillIn);
+  node.open = isOpen;
+  if (isOpen) fillIn();
+  return node;
+}
+
+function fill(id, nodes) {
+  byId(id).replaceChildren(...nodes);
+  byId(id).parentElement.hidden = nodes.length === 0;
+}
+
+function tally(group) {
+  const counts = VERDICTS.map((verdict) => [verdict, group.filter((each) => each.verdict === verdict).length]);
+  return counts.filter(([, count]) => count);
+}
+
+function table(titles, rows) {
+  const head = el("tr", titles.map((title) => el("th", title)));
+  return el("table", head, rows.map(([mark, ...cells]) => el(`tr.${mark}`, cells.map((cell) => el("td", cell)))));
+}
+
+function command(name, text, needs = []) {
+  const code = el("pre", text);
+  const copy = button("Copy", async () => {
+    getSelection().selectAllChildren(code);
+    const isCopied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
+    copy.textContent = isCopied || document.execCommand("copy") ? "Copied" : "Press Ctrl+C";
+    setTimeout(() => (copy.textContent = "Copy"), 2000);
+  });
+  copy.ariaLive = "polite";
+  const fromRun = needs.some((each) => each.startsWith("LIVE_")) ? " LIVE_… is a value from your own run." : "";
+  const note = needs.length > 0 && el("small.needs", `Set ${needs.join(", ")} first.${fromRun}`);
+  return el("div.command", el("small", name), code, copy, note);
+}

@@ -1,0 +1,60 @@
+// The parts of the page that no filter changes.
+
+const VALUES = { exact: "checked exactly", noise: "as noise", band: "within a band", ignored: "ignored" };
+const OUTCOMES = ["No differences", "Differences found", "Nothing was judged", "The run was not completed"];
+
+function showSummary({ exit_code: code, target, trouble, values }) {
+  const checked = Object.keys(VALUES).map((name) => [name, values[name]]);
+  const total = checked.reduce((sum, [, count]) => sum + count, 0);
+  const legend = checked.map(([name, count]) => el(`span.${name}`, `${number(count)} ${VALUES[name]}`));
+  if (values.assumed) legend[1].append(` (${number(values.assumed)} only assumed)`);
+  const differing = el("span.differs", counted(report.differing, "difference"));
+  const shares = bar([["differs", report.differing], ...checked], total + report.differing);
+  byId("subject").append(spelled([report.title, target].filter(Boolean).join(" on ")));
+  byId("outcome").append(OUTCOMES[code] ?? OUTCOMES[3]);
+  byId("outcome").className = ["pass", "fail"][code] ?? "error";
+  byId("verdicts").append(report.verdicts);
+  if (total) byId("values").append(shares, el("div.legend.quiet", report.differing > 0 && differing, legend));
+  Object.assign(byId("trouble"), { textContent: spelled(trouble), hidden: !trouble });
+}
+
+function routeTile([route, group]) {
+  const counts = tally(group);
+  const words = counts.map(([verdict, count]) => `${number(count)} ${verdict}`).join(", ");
+  const statuses = [...new Set(group.map((each) => each.status))].filter(Boolean).sort();
+  const covered = statuses.length ? ` · covers ${statuses.join(" ")}` : "";
+  return toggle("route", route, [el("code", route), bar(counts, group.length), el("small", words + covered)]);
+}
+
+function chart(rows) {
+  const row = ([name, bars, figure]) => el("div.chart", el("code", name), el("div", bars), el("small", figure));
+  return rows.length ? [el("div.card", paged(rows, row, 10))] : [];
+}
+
+function showCharts({ bands, latency }) {
+  const slowest = [...latency].sort((a, b) => b.p95_ms - a.p95_ms);
+  const most = latency.reduce((top, each) => Math.max(top, each.p95_ms, each.golden_p95_ms), 0);
+  fill("bands", chart(bands.map((each) => [
+    `${each.rule} (${each.bounds})`,
+    bar([["band", each.used]], 1),
+    `${Math.round(100 * each.used)}% · ${counted(each.values, "value")}`,
+  ])));
+  fill("latency", chart(slowest.map((each) => [
+    each.route,
+    [bar([["golden", each.golden_p95_ms]], most), bar([["live", each.p95_ms]], most)],
+    `${each.golden_p95_ms} → ${each.p95_ms} ms${each.bound_ms === null ? "" : `, bound ${each.bound_ms}`}`,
+  ])));
+}
+
+function consumerTable({ consumers, rows }) {
+  const mark = (row) => (row.effects.includes("breaks") ? "breaks" : "harmless");
+  const cells = (row) => [mark(row), ...row.effects, row.subject, row.routes, row.evidence];
+  return rows.length ? [el("div.card", table([...consumers, "finding", "routes", "evidence"], rows.map(cells)))] : [];
+}
+
+function switchTheme() {
+  const root = document.documentElement.dataset;
+  const dark = root.theme ? root.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.theme = dark ? "light" : "dark";
+}
+
