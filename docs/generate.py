@@ -1,11 +1,19 @@
-"""Write reference.md from the commands and the settings themselves: `make generated`."""
+"""Write reference.md from the code itself: `make generated`."""
 
+import ast
 import inspect
 import json
+from itertools import batched
 from pathlib import Path
 
-from schemas.generate import schemas
+import tapedeck
+from schemas.generate import render, schemas
 from tapedeck.cli.app import build_command_tree
+from tapedeck.content.header_selection import UNCOMPARED_HEADERS
+from tapedeck.model import limits as model_limits
+from tapedeck.report.explanation import CONSTRAINTS
+from tapedeck.suite import format2 as suite_format
+from tapedeck.tape import format2 as tape_format
 
 HEAD = """\
 # Reference
@@ -31,9 +39,34 @@ up to the repository's root. None is needed to start. `TAPEDECK_KEY` and `TAPEDE
 [secrets](secrets.md).
 """
 
+STORED = {
+    "Suite": (suite_format.StoredSuite, suite_format.StoredRoute),
+    "Ledger": (suite_format.StoredEntry,),
+    "Tape": (tape_format.StoredHeader, tape_format.StoredExchange),
+}
+DETAILS = {
+    "What the recorder passes on": "mitm/capture content/response_repair",
+    "What import and export change": "importers/normalize importers/har_body importers/vcr importers/har_export",
+    "Surrogates": "redact/surrogates",
+    "Signature schemes": "redact/signatures",
+    "Routes, features and scenarios": "reduce/route_templates reduce/features reduce/scenarios",
+    "How requests are sent": "transport/http",
+    "How findings are grouped and shown": "compare/findings report/escaping",
+    "What an accepted value becomes": "gate/translate",
+    "The audit's faults": "audit/fault_injection",
+    "Contract files and consumers": "contract/file_format contract/consumers",
+    "Pact": "contract/pact/export contract/pact/verify",
+    "OpenAPI": "contract/openapi/check contract/openapi/spec",
+    "The stub": "stub/matching stub/fresh_values stub/sequencing stub/browser_headers",
+    "The bytes of a tape": "tape/frames tape/spool",
+    "The bytes of a suite": "suite/bodies suite/json_file suite/journal",
+}
+"""The modules whose docstrings users may need, by subject."""
+
 
 def reference():
-    return "\n".join([HEAD, "## Commands\n", *commands(build_command_tree(), "tapedeck"), SETTINGS, *settings()])
+    parts = [HEAD, "## Commands\n", *commands(build_command_tree(), "tapedeck"), SETTINGS, *settings()]
+    return "\n".join([*parts, *noise(), *limits(), *stored_fields(), *python_names(), *details()])
 
 
 def commands(group, prefix):
@@ -67,12 +100,69 @@ def settings():
             yield keys(definition["properties"], definition.get("required", ()))
 
 
+def noise():
+    yield "## Kinds of noise\n"
+    yield table(("kind", "meaning"), [(f"`{kind}`", text) for kind, text in CONSTRAINTS.items()])
+    yield "## Headers that are not compared\n\n`Content-Length` is compared for HEAD.\n"
+    rows = [(kind, ", ".join(f"`{name}`" for name in names)) for kind, names in UNCOMPARED_HEADERS.items()]
+    yield table(("kind", "headers"), rows)
+
+
+def limits():
+    def amount(name):
+        value = getattr(model_limits, name)
+        if name.endswith("_BYTES"):
+            power = (value.bit_length() - 1) // 10
+            return f"{value >> 10 * power} {' KMG'[power]}iB"
+        return f"{value:g} s" if name.endswith("_SECONDS") else f"{value:,}"
+
+    nodes = ast.parse(inspect.getsource(model_limits)).body[1:]
+    rows = [(amount(limit.targets[0].id), text.value.value) for limit, text in batched(nodes, 2)]
+    yield "## Limits\n"
+    yield table(("limit", "of what"), rows)
+
+
+def stored_fields():
+    yield "## Stored fields\n\n[File formats](formats.md) says where each of these stands.\n"
+    seen = {}
+    for title, kinds in STORED.items():
+        for kind in kinds:
+            for name, definition in json.loads(render(kind, title))["$defs"].items():
+                if "properties" in definition and seen.get(name) != list(definition["properties"]):
+                    seen[name] = list(definition["properties"])
+                    yield f"### {title}: {name}\n\n{definition.get('description', '')}\n".replace("\n\n\n", "\n")
+                    yield keys(definition["properties"], definition.get("required", ()))
+
+
+def python_names():
+    def call(name):
+        if inspect.isclass(thing := getattr(tapedeck, name)):
+            return name
+        spellings = {inspect.Parameter.KEYWORD_ONLY: "{}=", inspect.Parameter.VAR_KEYWORD: "**{}"}
+        parameters = inspect.signature(thing).parameters.values()
+        return f"{name}({', '.join(spellings.get(each.kind, '{}').format(each.name) for each in parameters)})"
+
+    yield "## Python\n"
+    yield table(
+        ("name", "meaning"), [(f"`{call(name)}`", getattr(tapedeck, name).__doc__) for name in tapedeck.__all__]
+    )
+
+
+def details():
+    yield "## Details\n"
+    for title, modules in DETAILS.items():
+        yield f"### {title}\n"
+        for module in modules.split():
+            source = (Path(tapedeck.__file__).parent / f"{module}.py").read_text(encoding="utf-8")
+            yield ast.get_docstring(ast.parse(source)) + "\n"
+
+
 def keys(properties, required):
     def default(key, shape):
         value = shape.get("default")
-        return "required" if key in required else "" if value in (None, "", []) else f"`{json.dumps(value)}`"
+        return "required" if key in required else "" if value in (None, "", [], {}) else f"`{json.dumps(value)}`"
 
-    rows = [(f"`{key}`", default(key, shape), shape["description"]) for key, shape in properties.items()]
+    rows = [(f"`{key}`", default(key, shape), shape.get("description", "")) for key, shape in properties.items()]
     return table(("key", "default", "meaning"), rows)
 
 

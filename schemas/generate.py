@@ -29,6 +29,11 @@ MODELS = {
     for module in (exchange, rules, settings, suite, verdict, report)
     for name, kind in vars(module).items()
     if isinstance(kind, type) and issubclass(kind, msgspec.Struct) and kind.__module__ == module.__name__
+} | {
+    "Entry": suite.LedgerEntry,
+    "Change": suite.LedgerChange,
+    "Header": exchange.TapeHeader,
+    "Scheme": exchange.SigningScheme,
 }
 
 

@@ -12,7 +12,6 @@ import pytest
 from docs.generate import reference
 from tapedeck.cli.app import COMMANDS
 from tapedeck.config.settings import load_settings
-from tapedeck.content.header_selection import UNCOMPARED_HEADERS
 from tapedeck.demo.shop import PASSWORD_VARIABLE
 from tapedeck.model.settings import Settings
 from tapedeck.report.explanation import CONSTRAINTS
@@ -87,10 +86,8 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
 
 
-def test_the_page_on_noise_lists_every_kind_and_every_header_that_is_not_compared():
-    page = read("docs/noise.md").lower()
-    names = [*CONSTRAINTS, *(name for group in UNCOMPARED_HEADERS.values() for name in group)]
-    assert [name for name in names if f"`{name}`" not in page] == []
+def test_the_page_on_noise_lists_every_kind():
+    assert [name for name in CONSTRAINTS if f"`{name}`" not in read("docs/noise.md")] == []
 
 
 def test_the_rules_page_is_a_valid_settings_file():

@@ -1,6 +1,6 @@
 """Record HTTP traffic, reduce it to golden cases, and replay them on a refactored service.
 
-The names here are the whole public API, and `docs/api.md` describes them. Each is imported when it is first used.
+The names here are the whole public API, and `docs/reference.md` lists them. Each is imported when it is first used.
 """
 
 from importlib import import_module

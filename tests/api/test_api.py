@@ -31,7 +31,12 @@ def counter(step=1):
 
 
 def test_the_export_list_is_what_the_manual_describes():
-    manual = (Path(__file__).parents[2] / "docs" / "api.md").read_text()
+    manual = (
+        (Path(__file__).parents[2] / "docs" / "reference.md")
+        .read_text()
+        .partition("## Python")[2]
+        .partition("## Details")[0]
+    )
     assert set(tapedeck.__all__) >= set(FIRST_RELEASE)
     assert all(getattr(tapedeck, name).__doc__ and f"`{name}" in manual for name in tapedeck.__all__)
     assert set(re.findall(r"^\| `(\w+)", manual, re.MULTILINE)) <= set(tapedeck.__all__)

@@ -2,6 +2,10 @@
 
 The judge first gets each golden response unchanged, so that its clock and its map of ids are as in a passing run. A
 fault is then judged on only the part of the tree that can affect it, which keeps the cost linear in a response's size.
+
+A field is dropped, nulled, retyped or nudged just past its band. A list has two elements swapped, or loses its last. A
+fault is tried four times under the same rule or noise. In plain text, the first 20 lines and those with a rule or noise
+are fields of their own, and the rest count as one.
 """
 
 import re

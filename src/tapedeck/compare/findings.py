@@ -1,4 +1,13 @@
-"""Prepare differences for reports: make their values printable, and group equal ones into findings."""
+"""Prepare differences for reports: make their values printable, and group equal ones into findings.
+
+Differences are one finding if they are of one kind, in one field, and also share this:
+
+- For words in a text or a header, the words that went and came, on any route. Numbers and generated values do not
+  count.
+- For a header in which no word changed, both values. For one that was added or removed, nothing more.
+- For a status, both statuses, and the resource unless the new one is 500 or above.
+- For anything else, the resource. That is the fixed part of a route, so `POST /orders` and `GET /orders/{id}` have one.
+"""
 
 import hashlib
 import re

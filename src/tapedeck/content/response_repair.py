@@ -2,6 +2,12 @@
 
 The recorder and replay both read through this, so what one can record the other can replay. Anything ambiguous, such as
 two different lengths, is passed on for the parser to refuse.
+
+- A length or transfer coding that is given twice, or a length with leading zeros, is stated once and plainly.
+- With both a length and chunks, the length is dropped. Chunks in HTTP/1.0 make it HTTP/1.1, and close the connection.
+- `Transfer-Encoding` is dropped from a 204, a 304 and an answer to HEAD, and if it names no coding.
+- Bare line feeds, folded headers and a space before a colon are written in the standard form.
+- A header line without a colon or a valid name is dropped, and so are bytes after the end of the response.
 """
 
 import re

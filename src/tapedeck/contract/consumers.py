@@ -1,4 +1,11 @@
-"""Identify the consumer that sent a request."""
+"""Identify the consumer that sent a request.
+
+The first that applies gives the name: the value of `--consumer-header`, the label from the recording, the principal if
+the tapes have 2 to 20, and the product in `User-Agent`. A principal is a JWT's client id or subject, the user of a
+Basic login, the name of a named secret, or `key-` and a digest of an API key's surrogate, which depends on
+`TAPEDECK_KEY`. More than 20 principals are taken for end users. Cookies, and tokens that the service issued, name
+nobody.
+"""
 
 import hashlib
 import re

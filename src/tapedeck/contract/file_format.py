@@ -1,6 +1,13 @@
 """The JSON file of a contract, format 1, with one line for each field.
 
 The structs here are the file format, and must not change: a new layout gets a new format number and a migration.
+
+- A route has `calls`, the fields that it `sends`, and the responses that it `gets` by status and media type, each with
+  one `example` request. `slugs` says that an id in its path was a plain word.
+- A field has counts: `present`, `null`, `absent`, its `types` and `formats`, and for an enum its `values`. An enum has
+  at most 12 plain words, which came twice each on average.
+- Addresses are like `$.items[*].sku`, `header.etag`, `query.page` and `/order/item/@sku`. `$.stock.*` stands for the
+  values of a map: an object whose keys look like ids, or that had eight or more keys of one type, none in most samples.
 """
 
 import json

@@ -2,6 +2,9 @@
 
 The cases of a suite are judged together, so a value taken as it is would contradict the others: the same order would
 have two ids, and the clock two readings.
+
+So a known id gets its golden form, the origin becomes the suite's, and a time that follows the clock is set back to
+when the golden was taken. A value that looks made up, in a new place, gets noise that is only `assumed`.
 """
 
 import re

@@ -2,6 +2,10 @@
 
 Tools decode bodies in different ways and seldom say how. So the size that the file states chooses among the possible
 bytes, and shows when some are missing.
+
+The candidates are the declared charset, the larger one that browsers use for it, UTF-8 with and without a byte order
+mark, and one byte for each character. A loss that no size shows goes unnoticed. Base64, hex and the chunk lists of
+Polly.js are decoded, and `params` without `text` are rebuilt into a form.
 """
 
 import base64

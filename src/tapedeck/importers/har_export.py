@@ -1,4 +1,9 @@
-"""Write a tape as HAR 1.2, one entry at a time."""
+"""Write a tape as HAR 1.2, one entry at a time.
+
+A response body that is not UTF-8 text is base64. HAR has no base64 for requests, so there it is Latin-1 text with
+`"_encoding": "latin-1"`. The mark of a body that is not whole is in `_flaw`. Import reads both fields back. Client
+labels, a reverse proxy's address, and a `Content-Encoding` that mitmproxy cannot apply are left out.
+"""
 
 import base64
 from datetime import UTC, datetime

@@ -1,4 +1,12 @@
-"""Convert the URLs, headers and bodies that other tools store to the one form that a tape holds."""
+"""Convert the URLs, headers and bodies that other tools store to the one form that a tape holds.
+
+- A login in the URL becomes Basic auth, unless the request has its own `Authorization`.
+- Bodies are decoded, and get their own `Content-Length`. A 204, a 304 and an answer to HEAD have none.
+- HTTP/2 pseudo-headers are dropped, and several `cookie` headers are joined.
+- A body that was not saved is marked `unknown`, one that will not decompress `damaged`, and one that breaks off
+  `incomplete`. Replay does not compare an `unknown` response body, and skips a case whose request body is `unknown`.
+- An entry is skipped if it is malformed, has no response, came from a cache, or is no plain HTTP exchange.
+"""
 
 import base64
 import re

@@ -1,4 +1,10 @@
-"""Read the cassettes of VCR.py, Ruby VCR and go-vcr, which share one layout but for the names of some fields."""
+"""Read the cassettes of VCR.py, Ruby VCR and go-vcr, which share one layout but for the names of some fields.
+
+An exchange gets the time of its `recorded_at`, or else of its `Date` header, or else of the exchange before it. A
+cassette with no time in its first 100 entries starts at 1970-01-01. Python tags are read as plain data, and ERB and
+placeholders stay as they are written. A request body that is stored as a mapping is marked `unknown`, since it may have
+been JSON or a form.
+"""
 
 import base64
 from collections.abc import Iterable, Iterator

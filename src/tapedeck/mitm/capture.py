@@ -3,6 +3,11 @@
 The sink gets an exchange in the same turn of the event loop in which its last byte goes to the client, so a client that
 stops the recorder at once still finds it on the tape. Exchanges can end out of order, so each is ranked by when its
 response began, which is before any request that could depend on it.
+
+WebSockets, gRPC and HTTP/2 without TLS pass through, and are counted as not recorded. Interim responses and HTTP/1
+trailers are dropped. An HTTP/2 upload of no declared length is passed on once it is whole. A body that is compressed by
+`Transfer-Encoding` is marked `withheld`. A request that the service does not answer gets a 502. A stream that is still
+open is cut after its last whole record, and replay reads as many records.
 """
 
 import itertools

@@ -24,6 +24,8 @@ class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
     body: bytes = b""
     """Already decompressed, even if `Content-Encoding` is still among the headers."""
     flaw: Flaw | None = None
+    """Why the body is not whole: `incomplete` keeps its start. `over-limit`, `unknown` (not in the imported file)
+    and `withheld` (the sanitizer failed) keep nothing, and `damaged` (it would not decode) only a digest."""
 
     def header(self, name: str) -> str:
         """The first value of the header with this lower-case name, or the empty string."""
@@ -108,9 +110,11 @@ class Signature(Struct, frozen=True, omit_defaults=True):
     """An HMAC that a request carried."""
 
     field: str
+    """An address, with `#N` after it for the value's Nth word."""
     text: str
     """The surrogate that stands in its place."""
     valid: bool
+    """Whether a named secret reproduced it."""
     scheme: SigningScheme | None = None
     """For a wrong signature, the scheme of the valid ones in the same field, if there are any."""
     timestamp: Timestamp | None = None

@@ -1,52 +1,55 @@
-"""Limits on size, depth and time. `docs/limits.md` says what happens past each."""
+"""Limits on size, depth and time, each with what happens past it. The reference lists them from here."""
 
 BODY_BYTES = 32 * 2**20
-"""One body, as sent and once inflated."""
+"""One body, as sent and once inflated. A larger one reaches the client, is not stored, and is marked `over-limit`.
+An archive that unpacks to more is stored and compared by its digest."""
 
 HEAD_BYTES = 2**20
-"""How long a response's head may grow while it is held back for repair."""
+"""The head of an HTTP/1 response. A longer one is not repaired."""
 
 FRAME_BYTES = 3 * BODY_BYTES
-"""One exchange on a tape."""
+"""One exchange on a tape. Past it, the tape is reported as damaged at that offset."""
 
 DEPTH = 128
-"""Levels of nesting in JSON and msgpack. XML and HTML get half as many."""
+"""Levels of nesting in JSON and msgpack, and twice those in XML and HTML. A deeper body is read as text or bytes,
+and deeper HTML elements as siblings."""
 
 LAYERS = 8
-"""Encodings inside one another: JSON in base64 in a URL is three."""
+"""Encodings inside one another: JSON in base64 in a URL is three. With more, the exchange is withheld."""
 
 IMPORT_BYTES = 16 * 2**30
-"""One imported file, once inflated."""
+"""One imported file, once inflated. A larger one is refused."""
 
 ENTRY_BYTES = 8 * BODY_BYTES
-"""One entry of an imported file, including both its bodies as the file encodes them."""
+"""One entry of an imported file, as the file spells it. Past it, the file is refused. GoReplay messages that wait for
+their other half may have half as much, and then the oldest is skipped."""
 
 IMPORT_DEPTH = 1000
-"""Levels of nesting in a HAR or a cassette. Browsers put long chains of call stacks there."""
+"""Levels of nesting in a HAR or a cassette, where browsers put long call stacks. A deeper file is refused."""
 
 ALIAS_BYTES = 64 * 2**20
-"""The total that the aliases of one YAML file expand to. Each value counts as its length plus 64 bytes."""
+"""All that the aliases of one YAML file expand to, at 64 bytes a value plus its length. More is refused."""
 
 PAUSE_SECONDS = 5.0
-"""How long after a write a client's wait is still kept as a pause."""
+"""A client's wait after a write that is kept as a pause. A longer one is cut, and so are pauses past 30 s in a run."""
 
 TOKEN_SECONDS = 30.0
-"""How long a replay waits for a token to expire."""
+"""The wait for a token to expire. If it lives longer, calibration reports the case."""
 
 CALL_SECONDS = 5.0
-"""How long after a response a call may come and still belong to it."""
+"""The time after a response in which a call still belongs to it. A later one is missing there, and added elsewhere."""
 
 STREAM_BYTES = 4 * 2**20
-"""How much the recorder keeps of an event stream, or of an open stream that is past `BODY_BYTES`."""
+"""What the recorder keeps of an event stream, or of an open stream that is too large. It is marked `incomplete`."""
 
 HELD_BYTES = 64 * 2**10
-"""The recorder buffers a body whose declared length is within this, and streams any other."""
+"""A body of this declared length passes the recorder whole. Any other is streamed."""
 
 SECRETS_KEPT = 2000
-"""A recording keeps at least this many of the latest secrets in memory. Sealing finds the older ones."""
+"""The latest secrets that a recording keeps in memory, at the least. Sealing finds the older ones by keyed digests."""
 
 CONSUMERS = 200
-"""The contracts that one build writes."""
+"""The contracts that one build writes. More are refused."""
 
 EXAMPLE_BYTES = 16 * 2**10
-"""The body of a request that a contract keeps as an example."""
+"""The body of a request that a contract keeps as an example. A larger one is left out."""

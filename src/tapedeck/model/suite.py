@@ -25,7 +25,7 @@ type LedgerAction = Literal["reduce", "merge", "calibrate", "accept", "edit", "a
 
 
 class Noise(Struct, frozen=True):
-    """How the value at an address varies. `docs/noise.md` gives the constraint that each kind keeps."""
+    """How the value at an address varies. With nothing but a kind, it is stored as that word."""
 
     kind: NoiseKind
     text: str = ""
@@ -74,6 +74,7 @@ class Secret(Struct, frozen=True):
     name: str = ""
     """Replay sends the value of this secret's variable in its place, when that is set."""
     required: bool = False
+    """Replay refuses to run without it."""
     principal: bool = False
     """The secret is a token from an outside identity provider. All the tokens of one principal share a name."""
     client: str = ""
@@ -101,6 +102,7 @@ class AcceptedChange(Struct, frozen=True):
     path: str
     kind: str
     before: str
+    """A type, a whole number, or the digest of another value. So is `after`."""
     after: str
     why: str
 
@@ -129,22 +131,29 @@ class Call(Struct, frozen=True, kw_only=True):
 
 class Case(Struct, frozen=True, kw_only=True):
     id: str
+    """Unique in the suite."""
     seq: int
+    """Cases are sent in this order, and those with one number in the order of their ids."""
     route: str
     kind: StepKind = "request"
     """A command probe sends nothing over HTTP. Its request has no method, and its body holds the command's values."""
     request: Request
     response: Response
+    """The golden response."""
     started: float
-    """When the request that got the golden response was sent, in seconds since the epoch."""
+    """When the request that got the golden response was sent. A file has it as an ISO 8601 time."""
     elapsed: float = 0.0
+    """The seconds that it took."""
     skew: float = 0.0
     """How many seconds the service's clock was ahead of the local clock at that time."""
     provenance: Provenance = "observed"
+    """`observed` on the baseline, `verified` by someone, or a `known-bug`. All are judged alike."""
     split: Split = "canary"
+    """`canary` or `holdout`."""
     name: str = ""
     note: str = ""
     tags: tuple[str, ...] = ()
+    """For `replay --tag`."""
     pinned: bool = False
     """Reducing into this suite again keeps the case."""
     retired: str = ""
@@ -152,7 +161,9 @@ class Case(Struct, frozen=True, kw_only=True):
     probe: str = ""
     """The name of the `[[probe]]` that made this case. It follows the case with the same `seq`."""
     writes: bool = False
+    """It changes the service's state."""
     calibrated: bool = False
+    """The golden and its noise come from runs of the baseline."""
     pause: float = 0.0
     """Seconds to wait before sending. Calibration keeps only the pauses that the baseline needs."""
     skip: str = ""
@@ -160,7 +171,9 @@ class Case(Struct, frozen=True, kw_only=True):
     secrets: tuple[str, ...] = ()
     """The names of the suite's secrets that the request carries."""
     links: tuple[Link, ...] = ()
+    """The values in the request that earlier responses made."""
     noise: dict[str, tuple[Noise, ...]] = {}
+    """How the values of the response vary, by address."""
     protects: tuple[str, ...] = ()
     """The features that this case was the first to show."""
     noise_model: int = 1
@@ -178,6 +191,7 @@ class Case(Struct, frozen=True, kw_only=True):
     moving_dates: tuple[str, ...] = ()
     """The addresses in the request of the dates that lay in the near future. They move with the calendar."""
     mapped: tuple[Mapped, ...] = ()
+    """What calibration replaced with the baseline's own data."""
     allowed: tuple[AcceptedChange, ...] = ()
     """The golden is from a build before these accepted changes. A build that shows them passes too."""
 
@@ -211,6 +225,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     origins: tuple[str, ...] = ()
     """The origins at which the service ran during recording and calibration."""
     key_fingerprint: str = ""
+    """Tells which key made the surrogates. The key itself is never stored."""
     utc_offset: int = 0
     """The time zone of the machine that took the goldens, in seconds."""
     service_offset: int = 0
@@ -218,6 +233,7 @@ class Suite(Struct, frozen=True, kw_only=True):
     secrets: tuple[Secret, ...] = ()
     places: tuple[Place, ...] = ()
     dependencies: tuple[Dependency, ...] = ()
+    """The services that it calls."""
     tapes: tuple[str, ...] = ()
     """A digest of each tape that was reduced into it."""
     features: dict[str, frozenset[str]] = {}
@@ -244,6 +260,8 @@ class LedgerChange(Struct, frozen=True):
 
 
 class LedgerEntry(Struct, frozen=True, kw_only=True):
+    """One file in `ledger/`. It has format 2 if it lists `accepted` changes, and otherwise format 1."""
+
     action: LedgerAction
     who: str = ""
     when: datetime | None = None

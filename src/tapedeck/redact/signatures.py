@@ -1,6 +1,15 @@
 """Learn how a client signed its requests with a named secret, and put surrogates in place of the signatures.
 
 A word that has the size of an HMAC is only a candidate. It is a valid signature if some scheme reproduces it.
+
+- The algorithm is SHA-1, SHA-256 or SHA-512, and the encoding hex, base64 or base64url. Where the last two give the
+  same text, a padded one is base64.
+- The key is the secret's text, or the bytes that it spells in base64 or hex after a label such as `whsec_`.
+- The message is the body, alone or joined with a timestamp, an id or both, by `.`, `:`, `|`, a line end or nothing. It
+  may also be `v0:TIMESTAMP:BODY`. A timestamp counts if it is within two days of the recording.
+- A signature is wrong if it stands where valid ones do, or if its header is named like one and the request was refused.
+- One search hashes at most 128 MiB. After 32 searches have failed in one place, only every 32nd request is searched
+  there.
 """
 
 import re

@@ -2,6 +2,12 @@
 
 The checksum is the last letters and digits, which follow from the text before them, so checking it needs no key. One
 real value in thousands passes by chance. It therefore serves to check files, and the sanitizer never relies on it.
+
+- A token or password keeps its length, punctuation, kinds of character and a vendor's prefix.
+- An e-mail address keeps its letter case, its top-level domain, and a reserved domain such as `example.com`.
+- A card number or IBAN keeps its brand or country, and a valid check digit. A phone number keeps its first digits, and
+  a birthday is a real date in the same or the previous year.
+- A JWT keeps its issuer, audience, client id, scopes, roles, times, and ids that are numbers or UUIDs.
 """
 
 import base64

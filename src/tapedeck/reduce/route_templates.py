@@ -2,6 +2,9 @@
 
 An id is recognized by its format, or because a write returned it. A slug looks like any other word, so it is recognized
 by its siblings: several words at one position that each name a resource, or more words than any service has routes.
+
+That takes five words that an answer gives as values, that a PUT creates, that hold digits or that only ever get 404, or
+else more than 100 words of any kind.
 """
 
 import re

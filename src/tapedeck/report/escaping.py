@@ -1,4 +1,9 @@
-"""Escape the characters in recorded text that a terminal or a CI log would interpret."""
+"""Escape the characters in recorded text that a terminal or a CI log would interpret.
+
+A terminal gets control and direction characters spelled out. GitHub's log gets `::` at the start of a line, and `##[`,
+with one character escaped. The other formats keep text from being obeyed too: HTML has it only in text nodes, under a
+policy that allows no request; Markdown has it in code spans; and a curl line quotes each word.
+"""
 
 import re
 

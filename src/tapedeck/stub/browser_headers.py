@@ -1,4 +1,9 @@
-"""Adapt the CORS and cookie headers of a golden response to the stub's own origin and to the present time."""
+"""Adapt the CORS and cookie headers of a golden response to the stub's own origin and to the present time.
+
+A page on loopback, or on the stub's own host, may read every answer with credentials. Any other page gets the recorded
+CORS headers. Cookies lose their `Domain`, and an `Expires` that does not delete them. They lose `Secure` too, unless
+their name needs it or the client is a browser that counts the stub as secure.
+"""
 
 from http.cookiejar import http2time  # type: ignore[attr-defined]
 from urllib.parse import urlsplit

@@ -2,6 +2,10 @@
 
 Such a value follows the clock, or is random, or is the nonce or signature of a signed request. A value that the service
 showed before is never one of them, since the client only repeats it.
+
+A time may be within a day of the recorded request, and a random value has ten characters or more. A value must still be
+the same if it is in the path, is named as the id of something else, or is looked up by a read. A random key with no
+such sign is overlooked by mistake. Answers echo the new value, and later requests may use it.
 """
 
 import re

@@ -2,6 +2,9 @@
 
 The method, path, query and body must be the same in meaning, and so must the credentials. Other headers only choose
 among the cases that match. Before the comparison, each value that may differ is put back to its recorded form.
+
+A secret matches if it is the golden surrogate, the value of its `TAPEDECK_SECRET_<NAME>`, or the recorded value under
+the recording's key. Where the stub has no way to know, any value matches. `[[ignore]]` rules apply to requests.
 """
 
 from collections.abc import Mapping

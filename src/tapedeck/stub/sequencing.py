@@ -1,4 +1,8 @@
-"""Choose among the cases that match one request, by the writes that were made so far."""
+"""Choose among the cases that match one request, by the writes that were made so far.
+
+A repeated write gets its answers in recorded order. A read gets the answer that followed the writes made so far. The
+last answer repeats.
+"""
 
 from bisect import bisect_left, insort
 from collections import defaultdict

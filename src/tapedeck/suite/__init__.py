@@ -1,1 +1,1 @@
-"""The suite folder, as `docs/suite-format.md` describes it."""
+"""The suite folder, as `docs/formats.md` describes it."""

@@ -1,7 +1,13 @@
-"""Store a body in the most readable form that preserves its bytes: `json` with a `style`, `text`, or `base64`.
+r"""Store a body in the most readable form that preserves its bytes: `json` with a `style`, `text`, or `base64`.
 
 JSON is never parsed into values here. Only the space between its tokens and the escapes in its strings are changed,
 so numbers keep their spelling and keys their order.
+
+A `text` that is a list stands for its lines. Without a `style`, JSON is compact. The words of a style are:
+
+- `spaced`: a space after each `,` and `:`. `indent-1` to `indent-8`: one value a line.
+- `ascii`: `\u` escapes for all that is not ASCII. `html`: such escapes for `<`, `>`, `&`, U+2028 and U+2029.
+- `slashes`: `\/` for `/`. `newline`: a line feed at the end.
 """
 
 import json

@@ -1,4 +1,8 @@
-"""Encode and decode indented JSON files, with errors that name the file and line."""
+"""Encode and decode indented JSON files, with errors that name the file and line.
+
+Outside bodies, a lone surrogate, which stands for a byte that was not UTF-8, is written as U+FDD0 and four hex digits.
+So is U+FDD0 itself.
+"""
 
 import codecs
 import re

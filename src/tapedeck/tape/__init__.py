@@ -1,1 +1,1 @@
-"""The tape format: the only code that knows its bytes. `docs/tape-format.md` describes them."""
+"""The tape format: the only code that knows its bytes. `frames.py` describes them."""

@@ -1,4 +1,11 @@
-"""Framing, shared by tapes and spools: a magic number, a version, then checksummed msgpack frames."""
+r"""Framing, shared by tapes and spools: a magic number, a version, then checksummed msgpack frames.
+
+A tape begins with the 13 bytes `\x89TAPEDECK\r\n\x1a\n`, which change if a tool converts line ends, and two bytes of
+version. Then come one `header` frame, any number of `exchange` frames, and an `end` frame with their `count`. A frame
+is a 4-byte length, the 4-byte CRC-32 of the payload, and the payload: the msgpack array `[kind, map]`. Integers outside
+payloads are big-endian. A reader ignores keys that it does not know. A tape without signatures and calls is written as
+format 1.
+"""
 
 import struct
 import zlib

@@ -1,7 +1,12 @@
-"""The spool: a private, append-only file of exchanges that wait to be sealed into a tape.
+r"""The spool: a private, append-only file of exchanges that wait to be sealed into a tape.
 
 Each entry goes to the operating system in one write, so a killed recorder loses nothing that it had spooled. Whoever
 has a spool open holds a lock on it, which tells a running recording from one that crashed.
+
+Its magic number is `\x89TAPESPOOL\r\n\x1a\n`. Its frames are a `label`, and then an `entry` for each exchange, after
+the `traces` of the secrets that the exchange first showed. A trace is a keyed digest, a length and a pattern of
+character classes. A spool can hold a secret that had not yet shown to be one, so it has mode 0600 and git ignores it.
+It is not synced against a loss of power.
 """
 
 import fcntl

@@ -1,4 +1,9 @@
-"""The HTTP transport. It adds only the headers that the user asks for, follows no redirect and keeps no cookie."""
+"""The HTTP transport. It adds only the headers that the user asks for, follows no redirect and keeps no cookie.
+
+A request that may write goes on a new connection, and is never sent twice. A read is sent once more only if its kept
+connection was reset. A target is sent byte for byte, except that spaces, control characters and bytes beyond ASCII are
+percent-encoded. No proxy is used.
+"""
 
 import asyncio
 import os

@@ -1,4 +1,13 @@
-"""Check the responses on tapes against the operations and schemas of an OpenAPI file."""
+"""Check the responses on tapes against the operations and schemas of an OpenAPI file.
+
+- An operation is found under its own `servers`, or else its path's or the file's. A server variable may have any value
+  of its `enum`, and without one its default or any one path segment.
+- An object whose schema names no property may hold anything. A 404 or 405 on an undocumented path is no finding.
+- A value that holds a surrogate is judged only by type, and by length unless it is a JWT, since the real value is not
+  on the tape.
+- A `discriminator` selects the branch that a value is checked against. A `writeOnly` field is never required. In 3.0,
+  `nullable: true` allows null beside `allOf`, `enum` or `$ref` too.
+"""
 
 import json
 from collections import Counter, defaultdict

@@ -1,4 +1,10 @@
-"""Load an OpenAPI 3.0 or 3.1 file, follow the references within it, and list its flaws."""
+"""Load an OpenAPI 3.0 or 3.1 file, follow the references within it, and list its flaws.
+
+A flaw is a warning, and an error only if it keeps a response from being judged. A `$ref` may name a pointer, an
+`$anchor` or an `$id`, and `$dynamicRef` is followed alike. One to another file is a flaw, and is never fetched.
+`$schema` is ignored. YAML is read as version 1.2. Patterns take ECMA-262 syntax, but digits and word characters also
+match beyond ASCII.
+"""
 
 import re
 from collections.abc import Iterator

@@ -2,6 +2,9 @@
 
 Pact cannot say that a field is sometimes absent, or name a key that holds an apostrophe, so such fields are left out.
 Nor can it say that an object may be null, or that a value has one of several types, so those need only be present.
+
+Also left out are the keys of a map that has named fields too, a body that is not JSON, and an answer with no example
+request. A pact does not check the letter case of enum values, JSON within a string, or rarer formats such as `jwt`.
 """
 
 import re

@@ -1,4 +1,13 @@
-"""Verify a pact with the Pact library, which runs in a process of its own and reaches the service through a relay."""
+"""Verify a pact with the Pact library, which runs in a process of its own and reaches the service through a relay.
+
+The library's usage reporting is off. Messages are skipped, and pacts with unknown matchers or plugins are refused. The
+library can hang: if it sends nothing for `--timeout` plus 15 seconds, it is run once more. The second run gets the
+first run's answers, so no request is sent twice.
+
+Before each interaction, the state URL gets a POST of `action`, `state` and `params`. In an exported pact, `params` has
+the recorded ids and credentials. The service makes those valid, or answers with a JSON object of the values to use in
+their place.
+"""
 
 import json
 import re
