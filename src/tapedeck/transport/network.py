@@ -3,8 +3,6 @@
 A server may close an idle connection at any moment, and a request sent at that moment is lost. So a request that may
 write uses a new connection. Any other is sent again only if the connection was reset, which in TCP means that the
 server never read it. If the server reads a request and then closes the connection, the request is not sent again.
-
-This uses httpcore's connection, as httpx's own transport does, but not its pool, which costs a quarter more CPU.
 """
 
 import asyncio
@@ -12,14 +10,14 @@ import select
 import socket
 import ssl
 import time
-from collections.abc import AsyncIterator
+from contextlib import suppress
 from functools import partial
 
 import httpcore
 import httpx
 
-from tapedeck.content.response_repair import ResponseRepairer
-from tapedeck.transport.repairing_backend import RepairingBackend
+from tapedeck.transport.http1 import Http1Connection
+from tapedeck.transport.http2 import Http2Connection
 
 NETWORK_ERRORS = (httpx.TransportError, httpcore.NetworkError, httpcore.ProtocolError, httpcore.ConnectionNotAvailable)
 
@@ -30,29 +28,18 @@ _RESET_SECONDS = 0.1  # how long a reset may trail the close
 
 class NetworkConnection(httpx.AsyncBaseTransport):
     def __init__(self, target: str, tls: ssl.SSLContext, *, http2: bool) -> None:
-        self._url = httpcore.URL(target)
-        self._backend = RepairingBackend()
-        backend = None if http2 else self._backend
-        self._connect = partial(
-            httpcore.AsyncHTTPConnection, self._url.origin, tls, http1=not http2, http2=http2, network_backend=backend
-        )
-        self._connection, self._http2, self._last_used = self._connect(), http2, 0.0
+        self._connect = partial(Http2Connection if http2 else Http1Connection, httpx.URL(target), tls)
+        self._connection: Http1Connection | Http2Connection = self._connect()
+        self._http2, self._last_used = http2, 0.0
         self._socket: socket.socket | None = None
-        """A duplicate of the connection's socket, since httpcore closes its own before it reports a failure."""
+        """A duplicate of the connection's socket, since that is closed before a failure is reported."""
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        core_request = httpcore.Request(
-            request.method,
-            self._url,
-            headers=request.headers.raw,
-            content=request.stream,
-            extensions=request.extensions,
-        )
-        may_reuse = self._socket and request.method in _SAFE_METHODS and not self._backend.repairer.overran
-        response = await self._send_on_idle_connection(core_request) if may_reuse else None
-        response = response or await self._send_on_new_connection(core_request)
+        may_reuse = self._socket and request.method in _SAFE_METHODS
+        response = await self._send_on_idle_connection(request) if may_reuse else None
+        response = response or await self._send_on_new_connection(request)
         self._last_used = time.monotonic()
-        return httpx.Response(response.status, headers=response.headers, stream=_ResponseStream(response))
+        return response
 
     async def aclose(self) -> None:
         if self._socket:
@@ -60,28 +47,24 @@ class NetworkConnection(httpx.AsyncBaseTransport):
         self._socket = None
         await self._connection.aclose()
 
-    async def _send_on_new_connection(self, request: httpcore.Request) -> httpcore.Response:
+    async def _send_on_new_connection(self, request: httpx.Request) -> httpx.Response:
         await self.aclose()
         self._connection = self._connect()
-        response = await self._send(request)
-        self._socket = response.extensions["network_stream"].get_extra_info("socket").dup()
+        response = await self._connection.send(request)
+        with suppress(OSError):  # the server has closed it already
+            self._socket = self._connection.socket.dup() if self._connection.socket else None
         return response
 
-    async def _send_on_idle_connection(self, request: httpcore.Request) -> httpcore.Response | None:
+    async def _send_on_idle_connection(self, request: httpx.Request) -> httpx.Response | None:
         """Return None if the connection had already ended, so that the server has not seen the request."""
         if not self._connection.is_available() or self._is_stale():
             return None
         try:
-            return await self._send(request)
+            return await self._connection.send(request)
         except NETWORK_ERRORS as error:
             if isinstance(error, httpcore.ConnectionNotAvailable) or await self._was_reset(error):
                 return None
             raise
-
-    async def _send(self, request: httpcore.Request) -> httpcore.Response:
-        self._backend.repairer = ResponseRepairer(request.method.decode())
-        self._backend.release = request.extensions.get("release")
-        return await self._connection.handle_async_request(request)
 
     def _is_stale(self) -> bool:
         """Whether the connection idled too long, or became readable, which in HTTP/1.1 means that it is closing."""
@@ -95,17 +78,6 @@ class NetworkConnection(httpx.AsyncBaseTransport):
             return True
         await asyncio.sleep(_RESET_SECONDS)
         return bool(self._socket and self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))
-
-
-class _ResponseStream(httpx.AsyncByteStream):
-    def __init__(self, response: httpcore.Response) -> None:
-        self._response = response
-
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return self._response.aiter_stream()
-
-    async def aclose(self) -> None:
-        await self._response.aclose()
 
 
 def root_cause(error: BaseException) -> BaseException:
