@@ -73,7 +73,7 @@ class Rentals:
         if not self.token:
             login = json.dumps({"client_secret": os.environ.get("PAY_SECRET", CLIENT_SECRET)}).encode()
             self.token = _send(f"{url}/oauth/token", login, {})[1].get("access_token", "")
-        headers = {"Authorization": f"Bearer {self.token}", **(headers or {})}
+        headers = {"Authorization": f"Bearer {None if 'unset-token' in self.traits else self.token}", **(headers or {})}
         return _send(url + path, form and json.dumps(form).encode(), headers)
 
 

@@ -54,6 +54,11 @@ def test_a_changed_call_is_one_finding(suite, trait, expected, impact):
     assert [finding.impact for finding in report.findings] == [impact]
 
 
+def test_a_credential_that_the_service_has_lost_is_a_change(suite):
+    found = {path.partition(".header.")[2] for path, _ in changes(replay("unset-token"))}
+    assert found == {"authorization"}
+
+
 def test_a_signature_is_verified_if_its_key_is_named(suite, monkeypatch):
     tapedeck.assert_passed(replay("wrong-key"))
     monkeypatch.setenv("TAPEDECK_SECRET_HOOK", rentals.SIGNING_KEY)

@@ -130,7 +130,8 @@ def test_a_refusal_of_something_that_the_baseline_lacks_has_lost_its_point(team)
 def test_without_accounts_the_replaced_address_is_named_and_init_lists_the_users(team):
     Path("tapedeck.toml").unlink()
     team.record()
-    team.reduce("--keep-all")
+    reduced = team.reduce("--keep-all")
+    assert "the logins of 2 users were replaced" in reduced.stdout and "next: tapedeck init suite" in reduced.stderr
     outcome = team.calibrate()
     assert outcome.code == 2 and "e-mail address" in outcome.stderr and "USER_1_PASSWORD" in outcome.stderr
     assert team.cli("init", "suite").code == 0

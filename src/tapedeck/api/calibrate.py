@@ -146,7 +146,8 @@ def calibrate_on_baseline(
     _check_reproduced(found.unreproduced)
     if found.canary.exit_code == 1 or not found.fresh:
         saved = not advice and save_proposal(path, suite, found.canary, replay_command(path, settings))
-        raise CanaryFailedError(report_on(found.canary, path, settings), advice, awaits_review=saved)
+        hint = advice or "if its data or its accounts are others now, start again with reduce --force"
+        raise CanaryFailedError(report_on(found.canary, path, settings), hint, awaits_review=saved)
     return found, found.fresh
 
 

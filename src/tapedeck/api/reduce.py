@@ -14,6 +14,7 @@ from tapedeck.model.progress import OnProgress, finish
 from tapedeck.reduce.build_suite import build_suite
 from tapedeck.results.suites import ReduceResult
 from tapedeck.tape.file import Tape
+from tapedeck.values.logins import find_replaced_logins
 from tapedeck.values.shift_dates import shift_dates
 
 
@@ -41,9 +42,9 @@ def reduce_tapes(
     rules = settings.for_comparison()
     if not (old and append):
         dropped = sum(case.split == "holdout" for case in old.cases) if old and not holdout else 0
-        return ReduceResult(
-            reduction, store_new_suite(path, reduction.suite, old, rules, holdout=holdout), None, dropped
-        )
+        stored = store_new_suite(path, reduction.suite, old, rules, holdout=holdout)
+        missing_accounts = 0 if settings.account else len(find_replaced_logins(stored))
+        return ReduceResult(reduction, stored, None, dropped, missing_accounts)
     dated = shift_dates(reduction.suite.cases, settings.shift, old.cases[-1].started, old.utc_offset)
     other = replace(reduction.suite, cases=tuple(dated))
     merged = store_merged_suite(path, other, old, rules, holdout=holdout, keep_all=keep_all)

@@ -98,7 +98,7 @@ class UnreproducedFinder:
             )
         if any(each.surrogate == attempt.login for each in self._suite.secrets):
             cause = "its login is an e-mail address or a name, which the recording replaced, so no account has it"
-            return _Why(cause, "name an account of the baseline for each user", _ACCOUNT_RULE)
+            return _Why(cause, "name an account for each user in tapedeck.toml; see tapedeck init", _ACCOUNT_RULE)
         remedy = f"if the baseline has this user, set {attempt.password.variable}; if not, name one of its accounts"
         return _Why(f"its credential is refused, as {attempt.login}", remedy, _ACCOUNT_RULE)
 

@@ -138,8 +138,8 @@ def _make_console(stream: TextIO) -> Console:
 
 def _describe_progress(progress: Progress) -> str:
     if progress.total:
-        return f"{progress.doing}: {progress.done:,} of {progress.total:,}"
-    return f"{progress.doing}: {progress.done:,}" if progress.done else progress.doing
+        return f"{progress.doing}: {progress.done:,} of {progress.total:,} done"
+    return f"{progress.doing}: {progress.done:,} done" if progress.done else progress.doing
 
 
 @contextmanager

@@ -37,5 +37,8 @@ def reduce(
             on_progress=show,
         )
     console.show_lines(reduction_lines(result, output))
+    if result.missing_accounts and not Path("tapedeck.toml").exists():
+        console.suggest_next(["init", str(output)])
+        return
     fresh_state = [] if load_settings().for_replay().starts_fresh else ["--start", "COMMAND"]
     console.suggest_on_service("calibrate", output, {}, *fresh_state)

@@ -17,7 +17,6 @@ def secrets(path: options.SuitePath) -> None:
     from tapedeck.report.secrets import secret_lines
 
     console.show_lines(secret_lines(tapedeck.list_secrets(path)))
-    console.suggest_on_service("replay", path)
 
 
 def scan(

@@ -74,7 +74,9 @@ def write_settings(
 
 
 def _account(number: int, recorded: str, role: str) -> str:
-    lines = [f"## For the recorded user {json.dumps(recorded)}."] if recorded else []
+    lines = (
+        [f"## For user {number} in the order of login, who is {json.dumps(recorded)} in the suite."] if recorded else []
+    )
     lines += ["# [[account]]", f'# login = "user{number}@ci.test"', '# secret = "CI_PASSWORD"']
     return "\n".join([*lines, f"# role = {json.dumps(role)}"] if role else lines)
 

@@ -22,11 +22,11 @@ from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.spelling_search import SpellingMatcher, list_spellings
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.secrets import SecretStatus
-from tapedeck.values.logins import find_attempts
+from tapedeck.values.logins import find_replaced_logins
 
 _REFUSALS = (401, 403, 407)
 _MAX_TOKENS_LISTED = 12
-_ACCOUNT_HINT = "; the login is an e-mail address, which was replaced too, so name an account with [[account]]"
+_ACCOUNT_HINT = "run tapedeck init SUITE, and fill in an [[account]] for each user in the tapedeck.toml that it writes"
 
 
 class RunSecrets:
@@ -159,13 +159,14 @@ class RunSecrets:
                     self._check_fresh(case)
         if refused:
             cause = f"the target refused a surrogate ({next(iter(refused.values()))})"
-            hint = _hint(refused) + (_ACCOUNT_HINT if self._has_replaced_login(refused) else "")
-            raise MissingSecretError(f"{cause}: the suite needs {self._list_variables(refused)}", hint)
+            variables = self._list_variables(refused)
+            if self._has_replaced_login(refused):
+                why = f"the login is an e-mail address, which the recording replaced, so {variables} is not enough"
+                raise MissingSecretError(f"{cause}: {why}", _ACCOUNT_HINT)
+            raise MissingSecretError(f"{cause}: the suite needs {variables}", _hint(refused))
 
     def _has_replaced_login(self, passwords: Container[Secret]) -> bool:
-        surrogates = {each.surrogate for each in self._suite.secrets}
-        attempts = find_attempts(self._suite.cases, self._suite.secrets)
-        return any(each.password in passwords and each.login in surrogates for each in attempts)
+        return any(each.password in passwords for each in find_replaced_logins(self._suite))
 
     def _check_fresh(self, case: Case) -> None:
         for name in self._tokens.keys() & case.secrets:

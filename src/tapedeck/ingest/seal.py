@@ -43,7 +43,7 @@ def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, summary: SealSu
         sanitizer.learn_credential_places(entry.exchange)
         learner.remember(entry.exchange)
         order.append((entry.rank, offset))
-        yield Progress("looking for late secrets", len(order))
+        yield Progress("checking exchanges for secrets", len(order))
     order.sort()
     old = (_sanitize_again(exchange, (), sanitizer, learner) for exchange in _read_earlier(tape, label.keep))
     entries = spool.entries_at(offset for _, offset in order)

@@ -31,8 +31,13 @@ _CAMEL_CASE = re.compile(r"[A-Z]?[a-z]{2,}(?:[A-Z][a-z]{2,})+")
 _NAME = re.compile(r"[^\W\d_](?:[^\W_]|[ '’.,-])+")
 
 
+def is_placeholder(value: str) -> bool:
+    """Whether this is what a program prints in place of a secret, such as `None` or `${TOKEN}`."""
+    return _NOT_A_VALUE.fullmatch(value) is not None
+
+
 def _is_a_value(value: str) -> bool:
-    return not _NOT_A_VALUE.fullmatch(value) and not _LINK.fullmatch(value)
+    return not is_placeholder(value) and not _LINK.fullmatch(value)
 
 
 def _is_no_short_word(value: str) -> bool:

@@ -11,17 +11,17 @@ from tapedeck.results.gate import CaseExplanation
 
 CONSTRAINTS: dict[NoiseKind, str] = {
     "id": "an id: it keeps its format, and maps one to one across the run",
-    "token": "a made-up value: it keeps its format",
+    "token": "a generated value: it keeps its format",
     "number": "a measure: it stays a number",
     "duration": "follows the time that passes: it keeps its unit, and moves no further than that time",
     "digest": "a digest: it keeps its format, and changes when the body does",
-    "text": "made-up text: it stays present",
+    "text": "text that may have any value, but must be there",
     "time": "follows the clock: it keeps its format, and its offset from the exchange that produced it",
     "any-time": "a time that follows no clock: it keeps its format",
     "secret": "a credential that the service makes: it stays present, and a JWT keeps its claims and lifetime",
     "hidden": "a surrogate: exact with the suite's key, and otherwise of the same kind and consistent",
     "unordered": "has the same elements, in any order",
-    "keys": "its keys are made up: their number and their values are compared",
+    "keys": "its keys are generated: their number and their values are compared",
     "optional": "the baseline sometimes leaves it out",
     "varies": "the baseline gives it no one structure: it keeps its type",
 }

@@ -92,5 +92,8 @@ def _stored_lines(stored: ReduceResult) -> Iterator[Text]:
     if stored.dropped_holdout:
         count = count_of(stored.dropped_holdout, "case")
         yield Text(f"the old suite had {count} in a holdout, and this one has none; --holdout keeps one", "bold yellow")
+    if stored.missing_accounts:
+        users = count_of(stored.missing_accounts, "user")
+        yield Text(f"the logins of {users} were replaced, so name an [[account]] for each in tapedeck.toml", "yellow")
     if held := sum(case.split == "holdout" for case in cases):
         yield Text(f"{len(cases) - held:,} cases are in the canary and {held:,} in the holdout")

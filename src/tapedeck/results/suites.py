@@ -104,6 +104,8 @@ class ReduceResult(NamedTuple):
     """The cases that were new, if the tapes were merged into an existing suite."""
     dropped_holdout: int = 0
     """How many cases were in the holdout of the suite that this one replaced, if this one has no holdout."""
+    missing_accounts: int = 0
+    """How many users need an `[[account]]`, because the recording replaced their logins."""
 
 
 class RecalibrationResult(NamedTuple):
@@ -165,5 +167,7 @@ class CanaryFailedError(TapedeckError):
     exit_code = 1
 
     def __init__(self, report: Report, hint: str, *, awaits_review: bool) -> None:
-        super().__init__("this build does not pass the canary, so the suite is unchanged", hint)
+        super().__init__(
+            "this build does not pass the canary (the cases outside any holdout), so nothing is stored", hint
+        )
         self.report, self.awaits_review = report, awaits_review

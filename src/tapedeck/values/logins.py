@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tapedeck.content.names_and_ids import split_words
 from tapedeck.content.view import Leaf, View
-from tapedeck.model.suite import Case, Secret
+from tapedeck.model.suite import Case, Secret, Suite
 from tapedeck.redact.detect_by_name import PASSCODE, hint_for_name
 from tapedeck.redact.jwt_principal import is_role_claim, principal_of
 
@@ -63,6 +63,12 @@ def find_logins(cases: Sequence[Case], secrets: Sequence[Secret]) -> list[Login]
         right = max(each, key=lambda one: (one.gets_a_token or one.is_basic, 300 <= one.case.response.status < 400))
         found.append(Login(name, right.password, _roles(own[name]), _creates(each)))
     return found
+
+
+def find_replaced_logins(suite: Suite) -> list[Login]:
+    """The logins that no service has: the recording replaced their names, and no case signs them up."""
+    surrogates = {each.surrogate for each in suite.secrets}
+    return [each for each in find_logins(suite.cases, suite.secrets) if each.name in surrogates and not each.is_created]
 
 
 def find_senders(cases: Sequence[Case], secrets: Sequence[Secret]) -> dict[str, str]:

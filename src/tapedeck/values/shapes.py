@@ -15,9 +15,12 @@ from tapedeck.content.names_and_ids import UUID
 from tapedeck.content.times import read_time
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.suite import Noise
+from tapedeck.redact.detect_by_name import is_placeholder
 
 COUNTER = "counter"
 """The shape of an id that a write counts up. It is the same in every run of the baseline."""
+CREDENTIAL = "credential"
+"""The shape of a credential in a call. It may have any real value."""
 TEMPLATE = "template"
 """The shape of a list whose length varies, and whose first golden element stands for all its elements."""
 
@@ -141,6 +144,8 @@ def fits(noise: Noise, golden: str, live: str) -> bool:
             return bool(live) and _surrogate_outline(golden) == _surrogate_outline(live)
         case "unordered":
             return sorted_words(golden) == sorted_words(live)
+        case "text" if noise.shape == CREDENTIAL:
+            return bool(live) and not is_placeholder(live)
     return bool(live) or noise.shape == "any"
 
 

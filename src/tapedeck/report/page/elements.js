@@ -90,7 +90,7 @@ function command(name, text, needs = []) {
     setTimeout(() => (copy.textContent = "Copy"), 2000);
   });
   copy.ariaLive = "polite";
-  const fromRun = needs.some((each) => each.startsWith("LIVE_")) ? " LIVE_… is a value from your own run." : "";
+  const fromRun = needs.some((each) => each.startsWith("LIVE_")) ? " LIVE_… is a value that the service handed out. Once it has fresh state, use the rerun line instead." : "";
   const note = needs.length > 0 && el("small.needs", `Set ${needs.join(", ")} first.${fromRun}`);
   return el("div.command", el("small", name), code, copy, note);
 }
