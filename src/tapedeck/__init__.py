@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from tapedeck.api.calibrate import calibrate_suite, compare_builds, recalibrate_suite
     from tapedeck.api.cases import add_case, describe_cases, explain_case, restore_cases, retire_cases
     from tapedeck.api.contracts import build_contracts, check_contracts, check_openapi, export_contracts, verify_pact
+    from tapedeck.api.init_settings import init_project
     from tapedeck.api.options import Options
-    from tapedeck.api.project import init_project
     from tapedeck.api.race import find_races
     from tapedeck.api.record import record_traffic, recording
     from tapedeck.api.reduce import reduce_tapes, reduce_traffic
@@ -52,7 +52,7 @@ _NAMES_BY_MODULE = {
     "api.cases": "add_case describe_cases explain_case restore_cases retire_cases",
     "api.contracts": "build_contracts check_contracts check_openapi export_contracts verify_pact",
     "api.options": "Options",
-    "api.project": "init_project",
+    "api.init_settings": "init_project",
     "api.race": "find_races",
     "api.record": "record_traffic recording",
     "api.reduce": "reduce_tapes reduce_traffic",

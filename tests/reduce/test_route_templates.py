@@ -1,6 +1,6 @@
 import pytest
 
-from tapedeck.content.operations import operation_of
+from tapedeck.content.rpc_operations import operation_of
 from tapedeck.content.view import View
 from tapedeck.reduce.route_templates import RouteTemplates
 from tests.kit import request, response

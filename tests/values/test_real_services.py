@@ -16,7 +16,7 @@ from tapedeck.model.progress import finish
 from tapedeck.model.settings import CompareRules, ReduceRules
 from tapedeck.reduce.build_suite import build_suite
 from tapedeck.tape.file import Tape
-from tapedeck.values import clock, duration, infer, minted
+from tapedeck.values import clock, duration, infer_noise, minted
 from tapedeck.values.jwt_claims import hide_claims
 from tests.real.check import load_rig
 from tests.real.recordings import FOLDER, KEY, RUNS
@@ -40,7 +40,7 @@ def calibrated(service):
     """The cases, with the noise that the four first runs show."""
     suite, runs = recorded(service)
     cases = [replace(case, calibrated=True, noise_model=2) for case in suite.cases]
-    learned = infer.infer(cases, list(runs.values())[:4], Origins(suite.origins), CompareRules(), HIDE)
+    learned = infer_noise.infer(cases, list(runs.values())[:4], Origins(suite.origins), CompareRules(), HIDE)
     return [replace(case, noise=noise) for case, noise in zip(cases, learned.noise, strict=True)]
 
 
@@ -87,7 +87,7 @@ def test_each_explanation_finds_a_change_that_the_others_miss(monkeypatch, expla
     body = answer.body.replace(str(old).encode(), str(change(old)).encode())
     live[seq - 1] = replace(live[seq - 1], response=replace(answer, body=body))
     assert seq in failing(service, live)
-    monkeypatch.setattr(infer, "EXPLANATIONS", [each for each in infer.EXPLANATIONS if each != explanation])
+    monkeypatch.setattr(infer_noise, "EXPLANATIONS", [each for each in infer_noise.EXPLANATIONS if each != explanation])
     assert seq not in failing(service, live)
 
 

@@ -9,8 +9,8 @@ from tapedeck.content.address import ValuePath
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.suite import Case
 from tapedeck.replay.sender import Unanswered
-from tapedeck.values.given_ids import IdAt, ids_shown, ids_used, is_listed
 from tapedeck.values.links import Step
+from tapedeck.values.preexisting_ids import IdAt, ids_shown, ids_used, is_listed
 
 
 @dataclass(eq=False)

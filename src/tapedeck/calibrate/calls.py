@@ -17,7 +17,7 @@ from tapedeck.reduce.golden_calls import CallMaker, CallRoutes, issued_tokens, t
 from tapedeck.values.call_matching import LiveCall
 from tapedeck.values.call_steps import steps_of, to_answer, to_step, with_any_credentials
 from tapedeck.values.echoes import ids_in
-from tapedeck.values.infer import Inference
+from tapedeck.values.infer_noise import Inference
 
 type Runs = Sequence[Sequence[Sanitized]]
 type Infer = Callable[[Sequence[Case], Runs], Inference]

@@ -9,8 +9,8 @@ from tapedeck.content.names_and_ids import label_of, main_noun, resource_of_rout
 from tapedeck.content.value_tree import Value
 from tapedeck.model.suite import Case
 from tapedeck.reduce.resource_creators import case_to_step, find_preexisting_ids
-from tapedeck.values.given_ids import REFUSALS, IdAt, IdKey, ids_shown, ids_used
 from tapedeck.values.links import Step
+from tapedeck.values.preexisting_ids import REFUSALS, IdAt, IdKey, ids_shown, ids_used
 
 type State = Mapping[str, Value]
 """The plain fields beside an id, such as an order's `state`."""

@@ -9,7 +9,7 @@ from functools import cache
 from urllib.parse import unquote
 
 from tapedeck.content.names_and_ids import main_noun
-from tapedeck.content.operations import operation_of
+from tapedeck.content.rpc_operations import operation_of
 from tapedeck.content.view import View
 from tapedeck.contract.model import Contract
 from tapedeck.model.exchange import Request, Response

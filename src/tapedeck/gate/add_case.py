@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from tapedeck.config.keys import ensure_key
 from tapedeck.content.address import parse_address
-from tapedeck.content.operations import operation_of
+from tapedeck.content.rpc_operations import operation_of
 from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.errors import UsageError
 from tapedeck.gate.case_features import path_templates_of

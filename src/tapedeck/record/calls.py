@@ -7,8 +7,8 @@ from queue import SimpleQueue
 
 from msgspec.structs import replace
 
-from tapedeck.dependencies.endpoints import Endpoints
 from tapedeck.dependencies.forwarding import Forwarder
+from tapedeck.dependencies.listeners import Endpoints
 from tapedeck.dependencies.urls import variable_of
 from tapedeck.model.exchange import Dependency, Exchange, Request, Response
 from tapedeck.model.limits import CALL_SECONDS

@@ -9,7 +9,7 @@ from itertools import chain
 from msgspec.structs import replace
 
 from tapedeck.content.header_selection import select_headers
-from tapedeck.content.operations import operation_of
+from tapedeck.content.rpc_operations import operation_of
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.view import View
 from tapedeck.errors import FileError

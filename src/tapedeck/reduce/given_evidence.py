@@ -3,8 +3,8 @@
 from collections.abc import Container, Hashable, Iterable, Iterator
 from typing import NamedTuple
 
-from tapedeck.values.given_ids import REFUSALS, IdKey, ids_shown, ids_used, is_listed
 from tapedeck.values.links import Step, TapeLink
+from tapedeck.values.preexisting_ids import REFUSALS, IdKey, ids_shown, ids_used, is_listed
 
 
 class _Use(NamedTuple):

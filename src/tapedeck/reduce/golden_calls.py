@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from tapedeck.content.call_messages import as_request, compared_part
-from tapedeck.content.operations import operation_of
+from tapedeck.content.rpc_operations import operation_of
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Exchange, Sanitized, join_dependencies

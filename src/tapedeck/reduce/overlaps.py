@@ -8,7 +8,7 @@ import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 
-from tapedeck.content.operations import SAFE_METHODS
+from tapedeck.content.rpc_operations import SAFE_METHODS
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Sanitized
 

@@ -11,7 +11,7 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from tapedeck.content.operations import Operation, operation_of
+from tapedeck.content.rpc_operations import Operation, operation_of
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Sanitized, join_dependencies
 from tapedeck.model.limits import CALL_SECONDS

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from tapedeck.config.keys import named_secrets
-from tapedeck.dependencies.endpoints import Endpoints, in_this_process
+from tapedeck.dependencies.listeners import Endpoints, in_this_process
 from tapedeck.dependencies.responder import Answering, CallResponder
 from tapedeck.dependencies.urls import by_name, variable_of
 from tapedeck.errors import ConfigError

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
-from tapedeck.content.operations import SAFE_METHODS, operation_of
+from tapedeck.content.rpc_operations import SAFE_METHODS, operation_of
 from tapedeck.content.service_origins import is_loopback
 from tapedeck.content.view import View
 from tapedeck.errors import UsageError

@@ -19,9 +19,9 @@ from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Noise
 from tapedeck.values.candidates import Candidate, find_candidates, is_made_up, number_holes
 from tapedeck.values.classes import replace_ids
-from tapedeck.values.hidden import find_hidden_surrogates, find_surrogate_holes
 from tapedeck.values.holes import Hole, disjoint, occurrences, to_noise
 from tapedeck.values.links import Step
+from tapedeck.values.redacted_constants import find_hidden_surrogates, find_surrogate_holes
 from tapedeck.values.shapes import family_of
 from tapedeck.values.timeline import skew_of, utc_offset
 

@@ -7,7 +7,7 @@ from itertools import islice
 from tapedeck.content.address import ValuePath, format_address, parse_address
 from tapedeck.content.call_messages import compared_part
 from tapedeck.content.names_and_ids import looks_generated
-from tapedeck.content.operations import Operation, operation_of
+from tapedeck.content.rpc_operations import Operation, operation_of
 from tapedeck.content.view import View, flatten
 from tapedeck.model.exchange import Request
 from tapedeck.model.rules import HeaderChoice

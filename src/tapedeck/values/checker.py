@@ -17,9 +17,9 @@ from tapedeck.values.derived import DigestCheck
 from tapedeck.values.duration import DurationCheck
 from tapedeck.values.evidence import Hide, Mismatch, Observed
 from tapedeck.values.free import FreeCheck
-from tapedeck.values.hidden import hidden_conflict
 from tapedeck.values.holes import Hole, disjoint, fill, locate
 from tapedeck.values.minted import MintedCheck
+from tapedeck.values.redacted_constants import hidden_conflict
 from tapedeck.values.timeline import Timeline
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from tapedeck.content.operations import SAFE_METHODS
+from tapedeck.content.rpc_operations import SAFE_METHODS
 from tapedeck.contract.pact.reader import Interaction, PactFile
 from tapedeck.contract.pact.relay import Relay
 from tapedeck.errors import FileError, IncompleteError, UsageError

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tapedeck.content.service_origins import Origins
 from tapedeck.model.settings import CompareRules
 from tapedeck.redact.sanitizer import Sanitizer
-from tapedeck.values.infer import infer
+from tapedeck.values.infer_noise import infer
 from tests import kit
 from tests.compare.judge_responses import judge_of, typed
 
