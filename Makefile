@@ -34,7 +34,9 @@ bench: export PATH := $(PATH):/usr/sbin:$(CURDIR)/.tools/k6/bin:$(CURDIR)/.tools
 bench: $(READY)
 	command -v k6 || micromamba create -q -y -p $(CURDIR)/.tools/k6 -c conda-forge k6
 	command -v newman || npm install --prefix .tools --no-audit --no-fund newman
-	$(BIN)/python -m tests.bench.scaling_bars; scaling=$$?; $(BIN)/python -m tests.bench.replay_cpu $(CASES) && exit $$scaling
+	@failed=; for bench in diff_scaling stage_scaling recording_cpu "replay_cpu $(CASES)" "import_against_release $(CASES)"; do \
+		echo "== $$bench"; $(BIN)/python -m tests.bench.$$bench || failed="$$failed $$bench"; \
+	done; [ -z "$$failed" ] || { echo "missed:$$failed"; exit 1; }
 
 # Check the claims on real services (tests/real/README.md). RIGS="moto oidc" picks some. The rigs call uv by name.
 CALL_RIGS ?= $(if $(filter file,$(origin RIGS)),verdaccio gitea)

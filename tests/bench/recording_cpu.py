@@ -2,7 +2,7 @@
 
 Run as `python -m tests.bench.recording_cpu [REQUESTS]`, on Linux. Each proxy's own CPU is counted from the end of a
 warm-up: once up to the last response, and once up to its exit, which for tapedeck includes the seal. The rounds
-alternate, and the medians are shown. It fails if the first ratio is over 0.85.
+alternate, and the medians are shown. It fails if a ratio is over 0.85.
 """
 
 import asyncio
@@ -96,7 +96,7 @@ async def main(count):
     print(f"{count:,} requests for {len(order(0)):,} bytes, in µs of CPU each")
     for what, base, own in zip(("while serving", "with the seal"), theirs, ours, strict=True):
         print(f"{what}: mitmdump {base:.0f}, tapedeck {own:.0f}, {own / base:.2f}x")
-    return ours[0] / theirs[0] > MAX_RATIO
+    return any(own / base > MAX_RATIO for base, own in zip(theirs, ours, strict=True))
 
 
 if __name__ == "__main__":

@@ -17,9 +17,9 @@ from tests.bench.nginx_shop import cpu_seconds, nginx, record_cases, write_flows
 BIN, PEERS = Path(sys.executable).parent, Path(__file__).resolve().parent / "peers"
 SLOW = ("mitmdump", "newman")
 MAX_RATIOS = [
-    ("tapedeck", "httpx script", 0.45),
-    ("tapedeck, noisy", "httpx script, noisy", 0.7),
-    ("tapedeck", "k6", 1),
+    ("tapedeck", "httpx script", 0.35),
+    ("tapedeck, noisy", "httpx script, noisy", 0.5),
+    ("tapedeck", "k6", 0.6),
     ("tapedeck", "mitmdump", 0.3),
     ("tapedeck", "newman", 0.1),
     ("tapedeck", "tapedeck, a tenth", 12),

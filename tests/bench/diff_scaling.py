@@ -1,6 +1,6 @@
 """The cost of `tapedeck --help` beside an empty typer app's, and how diffing grows with its input.
 
-Run as `python -m tests.bench.scaling_bars`. Each figure is the least CPU of several rounds. It fails past a limit.
+Run as `python -m tests.bench.diff_scaling`. Each figure is the least CPU of several rounds. It fails past a limit.
 """
 
 import random
