@@ -10,13 +10,13 @@ from tapedeck.compare.consequences import may_affect
 from tapedeck.content.address import format_address
 from tapedeck.content.error_text import error_text
 from tapedeck.content.times import can_shift_time, find_times
-from tapedeck.content.view import View
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import Account
 from tapedeck.model.suite import SECRET_PREFIX, Case, Suite
 from tapedeck.reduce.resource_creators import find_preexisting_ids
 from tapedeck.replay.sender import Unanswered
 from tapedeck.results.suites import PreexistingId, UnreproducedCase
+from tapedeck.values.future_dates import leaves_written_by_client
 from tapedeck.values.logins import Attempt, find_attempts
 
 _SEED_REMEDY = "add one to the baseline's data, or name an id that is there with [[seed]]"
@@ -150,8 +150,8 @@ def _why_by_status(case: Case, status: int) -> _Why:
 
 
 def _first_fixed_date(case: Case) -> str:
-    dated = (leaf for leaf in View(case.request).leaves if leaf.path[0] != "header" and not leaf.holds_document)
-    addresses = (format_address(leaf.path) for leaf in dated if any(map(can_shift_time, find_times(str(leaf.value)))))
+    dated = (leaf for leaf in leaves_written_by_client(case) if any(map(can_shift_time, find_times(str(leaf.value)))))
+    addresses = (format_address(leaf.path) for leaf in dated)
     return next((address for address in addresses if address not in case.moving_dates), "")
 
 

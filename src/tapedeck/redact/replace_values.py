@@ -6,7 +6,7 @@ is outside the leaves, such as object keys.
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from functools import lru_cache
 from itertools import chain
 from typing import Literal
@@ -76,21 +76,23 @@ class SecretReplacer:
 
 
 class SurrogateReplacer:
-    def __init__(self, values: Mapping[str, str]) -> None:
-        """`values` maps each surrogate to its replacement."""
+    def __init__(self, values: Mapping[str, str], spared: Container[str] = ()) -> None:
+        """`values` maps each surrogate to its replacement. Nothing is replaced inside a value that is `spared`."""
+        self._spared = spared
         self._matcher: SpellingMatcher[None] = SpellingMatcher()
         for surrogate, value in values.items():
             self._matcher.add(surrogate, value, None, as_word=len(surrogate) < 8)
 
     def replace_surrogates[M: Message](self, message: M) -> M:
-        view = View(message)
+        view = View(message, self._spared)
         index = LeafIndex(view)
         changes: defaultdict[int, list[tuple[int, int, str]]] = defaultdict(list)
         for hit in self._matcher.hits(index.text):
             if place := index.locate(hit.start, hit.end):
                 changes[place[0]].append((place[1], place[2], hit.new))
         innermost = (number for number in changes if not any(inner in changes for inner in index.below(number)))
-        leaves = ((index.leaves[n], replace_ranges(index.texts[n], changes[n])) for n in innermost)
+        changed = (number for number in innermost if index.texts[number] not in self._spared)
+        leaves = ((index.leaves[n], replace_ranges(index.texts[n], changes[n])) for n in changed)
         return view.splice({leaf.path: cast_like(text, leaf.value) for leaf, text in leaves})
 
 

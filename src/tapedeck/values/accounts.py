@@ -24,7 +24,8 @@ def with_accounts(suite: Suite, accounts: Sequence[Account]) -> Suite:
     passwords = {login: secrets.get(name := each.secret.upper()) or _password(name) for login, each in assigned.items()}
     renamed = {login.name: account.login for login, account in assigned.items() if login.name != account.login}
     senders, by_name = find_senders(new, suite.secrets), {login.name: login for login in assigned}
-    logins_replacer = SurrogateReplacer(renamed)
+    issued = {link.text for case in new for link in case.links if not link.tentative}
+    logins_replacer = SurrogateReplacer(renamed, spared=issued - renamed.keys())  # a link finds its value by its text
 
     def adapted(case: Case) -> Case:
         if case.id not in senders:

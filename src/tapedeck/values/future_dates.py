@@ -4,25 +4,34 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from tapedeck.content.address import format_address
+from tapedeck.content.address import Layer, format_address, parse_address
 from tapedeck.content.times import DAY, YEAR, can_shift_time, find_times, shift_time
-from tapedeck.content.view import View
+from tapedeck.content.view import Leaf, View
 from tapedeck.model.suite import Case
 
 _SOON_SECONDS = 60  # a clock may be this far ahead
+_ENCODINGS = frozenset({Layer("base64"), Layer("base64s")})
 
 
 def with_moving_dates(cases: Sequence[Case]) -> tuple[Case, ...]:
     return tuple(replace(case, moving_dates=found) if (found := tuple(_addresses(case))) else case for case in cases)
 
 
+def leaves_written_by_client(case: Case) -> Iterator[Leaf]:
+    """The values of a request that may be rewritten.
+
+    One that came from an answer, or lies in one that did, is the service's own. One in a header belongs to the
+    protocol, and one under base64 to a token, which a change would break.
+    """
+    linked = {parse_address(link.at) for link in case.links}
+    for leaf in View(case.request).leaves:
+        is_linked = any(leaf.path[: depth + 1] in linked for depth in range(len(leaf.path)))
+        if not (is_linked or leaf.path[0] == "header" or leaf.holds_document) and _ENCODINGS.isdisjoint(leaf.path):
+            yield leaf
+
+
 def _addresses(case: Case) -> Iterator[str]:
-    """A date that came from an answer is the service's own, and one in a header belongs to the protocol."""
-    view, linked = View(case.request), {link.at for link in case.links}
-    for leaf in view.leaves:
-        is_plain = leaf.path[0] != "header" and not leaf.holds_document
-        if is_plain and _lies_ahead(str(leaf.value), case) and (address := format_address(leaf.path)) not in linked:
-            yield address
+    return (format_address(leaf.path) for leaf in leaves_written_by_client(case) if _lies_ahead(str(leaf.value), case))
 
 
 def _lies_ahead(text: str, case: Case) -> bool:
