@@ -6,10 +6,11 @@ from urllib.parse import quote
 
 import pytest
 
-from tapedeck.model.rules import Account
+from tapedeck.model.rules import Account, Seed
 from tapedeck.model.suite import Link, Secret
 from tapedeck.values.accounts import with_accounts
 from tapedeck.values.future_dates import with_moving_dates
+from tapedeck.values.seed_ids import seed_ids
 from tests.kit import NOW, case, request, suite
 
 SOON = int(NOW) + 3600
@@ -47,3 +48,12 @@ def test_an_account_replaces_a_login_but_not_inside_a_linked_value(ticket):
     adapted = with_accounts(suite(login, use, secrets=(password,)), [Account(login="one.ci", secret="CI")])
     assert json.loads(adapted.cases[1].request.body) == {"ticket": ticket, "author": "one.ci"}
     assert json.loads(adapted.cases[0].response.body) == {"ticket": ticket}
+
+
+def test_a_seed_rule_replaces_an_id_but_not_inside_a_linked_value():
+    ticket = jwt(room_id=501)
+    issue = case("POST /tickets", {"ticket": ticket})
+    link = Link("$.ticket", ticket, issue.id, "$.ticket")
+    use = case(request("POST /bookings", {"ticket": ticket, "room_id": 501}), seq=2, links=(link,))
+    _, seeded = seed_ids([issue, use], [Seed(recorded=501, seeded=1)])
+    assert json.loads(seeded.request.body) == {"ticket": ticket, "room_id": 1}

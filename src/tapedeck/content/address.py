@@ -7,6 +7,7 @@ An address in a call has the call's before it: `call.PAY[0].$.amount`.
 
 import json
 import re
+from collections.abc import Container
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -80,6 +81,11 @@ def split_call_address(address: str) -> tuple[str, str]:
 def outermost_path(path: ValuePath) -> ValuePath:
     """The path up to its first layer, which is that of the outermost string around a nested value."""
     return next((path[:i] for i, step in enumerate(path) if isinstance(step, Layer)), path)
+
+
+def lies_within(path: ValuePath, others: Container[ValuePath]) -> bool:
+    """Whether the path is one of the others, or leads through one."""
+    return any(path[: depth + 1] in others for depth in range(len(path)))
 
 
 def _format_step(step: PathStep, general: bool) -> str:

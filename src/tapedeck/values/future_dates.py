@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
-from tapedeck.content.address import Layer, format_address, parse_address
+from tapedeck.content.address import Layer, format_address, lies_within, parse_address
 from tapedeck.content.times import DAY, YEAR, can_shift_time, find_times, shift_time
 from tapedeck.content.view import Leaf, View
 from tapedeck.model.suite import Case
@@ -25,8 +25,8 @@ def leaves_written_by_client(case: Case) -> Iterator[Leaf]:
     """
     linked = {parse_address(link.at) for link in case.links}
     for leaf in View(case.request).leaves:
-        is_linked = any(leaf.path[: depth + 1] in linked for depth in range(len(leaf.path)))
-        if not (is_linked or leaf.path[0] == "header" or leaf.holds_document) and _ENCODINGS.isdisjoint(leaf.path):
+        is_plain = leaf.path[0] != "header" and not leaf.holds_document and _ENCODINGS.isdisjoint(leaf.path)
+        if is_plain and not lies_within(leaf.path, linked):
             yield leaf
 
 

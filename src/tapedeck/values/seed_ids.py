@@ -4,7 +4,7 @@ from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
-from tapedeck.content.address import ValuePath, format_address
+from tapedeck.content.address import ValuePath, format_address, lies_within, parse_address
 from tapedeck.content.names_and_ids import is_id_position, resource_of_field
 from tapedeck.content.value_tree import Value, cast_like
 from tapedeck.content.view import View
@@ -21,11 +21,11 @@ def seed_ids(cases: Sequence[Case], rules: Sequence[Seed]) -> list[Case]:
 
 def _seeded(case: Case, rules: Sequence[Seed], writes: Container[str]) -> Case:
     """An id that a write gave stays linked. One that was read off a list is mapped, and needs the list no more."""
-    view, made = View(case.request), {link.at for link in case.links if link.producer in writes}
+    view, made = View(case.request), {parse_address(link.at) for link in case.links if link.producer in writes}
     edits: dict[ValuePath, Value] = {}
     for use in find_candidates(view, case.route):
         rule = next((rule for rule in rules if _names(rule, use) and rule.covers(case.route)), None)
-        if rule and format_address(use.leaf.path) not in made:
+        if rule and not lies_within(use.leaf.path, made):
             old = edits.get(use.leaf.path, use.leaf.value)
             edits[use.leaf.path] = old if use.leaf.path in edits and use.whole else _mapped(old, use.text, rule)
     mapped = set(map(format_address, edits))
