@@ -34,7 +34,7 @@ def _source_and_style(status: SecretStatus) -> tuple[str, str]:
         return f"from {status.source}", "green"
     if status.missing:
         return f"missing: set {status.missing}", "red"
-    return "not set: its surrogate is sent; set it if the service refuses that", "dim"
+    return "optional, unless the service refuses the surrogate that is sent in its place", "dim"
 
 
 def _describe_principal(status: SecretStatus) -> str:
