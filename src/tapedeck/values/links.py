@@ -109,6 +109,8 @@ class _Offer(NamedTuple):
     text: str
     target: str
     """The path of the request that it answered."""
+    holder: str
+    """For a small number, the whole value that it is in."""
 
 
 def wanted_values(step: Step) -> Iterator[str]:
@@ -150,8 +152,9 @@ class Linker:
             if step.is_typed_in(path, use.text):
                 continue
             if offer := self._number(use, target) if use.resource else self._text(use, target, use.text in secrets):
-                taken.setdefault(path, []).append(use.text)
-                ties.append(TapeLink(format_address(path), use.text, offer.seq, format_address(offer.path)))
+                text = offer.holder if _is_copied_whole(use, offer) else use.text
+                taken.setdefault(path, []).append(text)
+                ties.append(TapeLink(format_address(path), text, offer.seq, format_address(offer.path)))
                 ties += _cookie_name(use.leaf, offer)
             else:
                 own.add((use.resource, use.text))
@@ -185,7 +188,8 @@ class Linker:
         useful = [c for c in step.offers if c.text in self._wanted or c.text[:_PREFIX] in self._wanted]
         known = {(c.resource, c.text) for c in useful if c.resource and (c.resource, c.text) in self._numbers}
         for each in sorted(useful, key=_remoteness):
-            offer, key = _Offer(step.seq, each.leaf.path, each.text, target), (each.resource, each.text)
+            holder = str(each.leaf.value) if each.resource else ""
+            offer, key = _Offer(step.seq, each.leaf.path, each.text, target, holder), (each.resource, each.text)
             bare = makes and each.resource and each.leaf.labels in (("result",), ("data",))  # `{"result": 41}`
             if not (bare or each.text in secrets or in_cookie(each.leaf.path) or is_made_up(each, makes)):
                 continue
@@ -222,6 +226,11 @@ class Linker:
             self._first.setdefault(offer.text, offer)
         if _HASH.fullmatch(offer.text):
             self._hashes.setdefault(offer.text[:_PREFIX], offer)
+
+
+def _is_copied_whole(use: Candidate, offer: _Offer) -> bool:
+    """Whether a number is in the middle of a value that came from the answer as it is. All of it may then vary."""
+    return offer.holder == use.leaf.value and not (offer.holder.startswith(use.text) or offer.holder.endswith(use.text))
 
 
 def _lies_in(path: ValuePath, field: str) -> bool:

@@ -61,6 +61,7 @@ _ALPHABETS = (
 )
 _SEPARATORS = re.compile(r"([^\w+/=-]+)")  # no common encoding of random bytes uses these
 _PREFIX = re.compile(r"(?:[A-Za-z][A-Za-z0-9]{1,11}[_-])+")
+_LONGEST_KEY = 128  # a longer word encodes data, whose size a few samples do not bound
 _LENGTH_SLACK = 2  # a number loses its leading zeros, and base64 its padding
 _ENOUGH_FOR_LENGTH = 200
 _ENOUGH_FOR_RANGE = 8
@@ -177,7 +178,7 @@ def _length_range(texts: Sequence[str]) -> str:
         return f"{{{least}}}"
     if most - least > _LENGTH_SLACK * 2:  # no fixed length shows, so only its scale is kept
         return f"{{{min(least // 3, 8)},{most * 3}}}"
-    slack = _LENGTH_SLACK + most - least + most // 50
+    slack = _LENGTH_SLACK + most - least + most // (4 if most > _LONGEST_KEY else 50)
     return f"{{{max(least - slack, min(least, 1))},{most + slack}}}"
 
 

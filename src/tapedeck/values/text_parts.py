@@ -20,6 +20,7 @@ BASE64_BLOCK = re.compile(r"(?:[A-Za-z0-9+/]{60,76}+\r?\n)++[A-Za-z0-9+/=]*+")
 
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])(?=[A-Za-z0-9/]*+[+=])[A-Za-z0-9+/]{40,}+={0,2}(?![\w=])")
 _OCTETS = re.compile(r"\b[0-9a-fA-F]{2}(?::[0-9a-fA-F]{2}){5,}+\b")  # a MAC address, or a fingerprint
+_SIGNED_TIME = re.compile(r"(?<=\.)[\w-]{5}[AQgw](?=\.)")  # four bytes of base64url, which may hold a `-` for minutes
 _WORD = re.compile(r"(?:(?<![\w-])-)?\d+\.\d+(?:[eE][-+]?\d+)?(?![\w.])|[^\W_]+|\s+|.", re.DOTALL)
 _JOINER = re.compile(r"[-_+/.=%]+(?:[A-Za-z0-9]{1,2}[-_+/.=%]+)*")
 _PADDING = re.compile(r"={1,2}(?![\w\"'=])|")
@@ -47,7 +48,8 @@ def varying_parts(samples: Sequence[str], atoms: Iterable[str] = ()) -> list[tup
 
 def _tokenize(text: str, atoms: Iterable[str]) -> list[str]:
     spans = [(at, at + len(atom)) for atom in atoms for at in occurrences(text, atom)]
-    spans += [match.span() for pattern in (BASE64_BLOCK, _BASE64, UUID, _OCTETS) for match in pattern.finditer(text)]
+    encodings = (BASE64_BLOCK, _BASE64, UUID, _OCTETS, _SIGNED_TIME)
+    spans += [match.span() for pattern in encodings for match in pattern.finditer(text)]
     spans += [(time.start, time.end) for time in find_times(text)]
     spans += [match.span() for pattern in (AGO, DURATION, GROUPED) for match in pattern.finditer(text)]
     tokens, at = [], 0
