@@ -3,6 +3,7 @@
 import base64
 import random
 import re
+import string
 
 from tapedeck.values.shapes import token_pattern
 from tapedeck.values.text_parts import varying_parts
@@ -27,3 +28,18 @@ def test_a_key_keeps_its_length():
 def test_the_time_in_a_signed_token_varies_as_a_whole_when_it_holds_a_dash():
     times = ("azQ-zA", "azQ-zQ", "azQ-0w")
     assert [texts for _, texts in varying_parts([f"remove('MQ.{each}.sig')" for each in times])] == [times]
+
+
+def test_base64_of_text_may_gain_the_padding_that_no_sample_had():
+    def session(name):
+        return base64.b64encode(f"{random.Random(name).randbytes(64).hex()} {name}".encode()).decode()
+
+    samples = [session(name) for name in ("Europa", "Harpalyke", "Ananke", "Themis", "Pan")]
+    assert all(map(str.isalnum, samples))
+    assert re.fullmatch(token_pattern(samples), session("Leda"))
+
+
+def test_a_key_of_letters_and_digits_keeps_its_alphabet():
+    keys = ["".join(random.Random(n).choices(string.ascii_letters + string.digits, k=64)) for n in range(12)]
+    assert re.fullmatch(token_pattern(keys[1:]), keys[0])
+    assert not re.fullmatch(token_pattern(keys[1:]), keys[0][:-1] + "=")

@@ -169,7 +169,16 @@ def _word_pattern(words: Sequence[str]) -> str:
     shared = len(commonprefix(rest))  # a start that never changed, such as a time, shows nothing of the alphabet
     everything, evidence = "".join(rest), sum(len(word) - shared for word in set(rest))
     fitting = (name for name, enough in _ALPHABETS if evidence >= enough and re.fullmatch(f"{name}*", everything))
-    return prefix + next(fitting, r"\S") + _length_range(rest)
+    alphabet = next(fitting, r"\S")
+    if alphabet == "[0-9A-Za-z]" and _may_be_base64_of_text(rest):
+        alphabet = "[0-9A-Za-z_+/=-]"
+    return prefix + alphabet + _length_range(rest)
+
+
+def _may_be_base64_of_text(words: Sequence[str]) -> bool:
+    """Such base64 seldom has a `+` or a `/`, and a third of its samples have no padding. A key has one length."""
+    lengths = set(map(len, words))
+    return all(length % 4 == 0 for length in lengths) and (len(lengths) > 1 or max(lengths) > _LONGEST_KEY)
 
 
 def _length_range(texts: Sequence[str]) -> str:
