@@ -19,13 +19,15 @@ from tapedeck.model.exchange import Sanitized
 from tapedeck.model.suite import Case, Link, Mapped, Suite
 from tapedeck.replay.sender import Unanswered
 from tapedeck.values.binder import Binder
-from tapedeck.values.locator import pattern_of
+from tapedeck.values.locator import replace_texts
 from tapedeck.values.logins import find_senders
 
 _MOST_TRIES = 3
 
 
 class Pass(NamedTuple):
+    """One sending of the suite with one choice of ids, and how well it went."""
+
     cases: list[Case]
     """As they were sent, with what was mapped in each."""
     answers: list[Sanitized | Unanswered]
@@ -68,7 +70,7 @@ class IdMapper:
         absent = {(given, use) for (given, use), text in sent.items() if not held.holds(given.kinds, text)}
         pointless = {(given, use) for given, use in absent if use.is_refused and given.strangers}
         blamed = {given for given, _ in pointless} | set(self._blamed(answers, failing, absent, sent))
-        blamed.update(self._merged(sent, held))
+        blamed.update(self._needlessly_equal(sent, held))
         dropped = set(self._lost_links(answers, binder)) - self._dropped
         self._dropped |= dropped
         orphans = {given for (given, _), text in sent.items() if not text}  # last, as their lists may yet be mended
@@ -109,8 +111,8 @@ class IdMapper:
                 lacking = _without_children([(given, use) for given, use in uses if (given, use) in absent])
                 yield from lacking or (given for given, _ in uses if answer.response.status < 500)
 
-    def _merged(self, sent: dict[tuple[GivenId, Use], str], held: BaselineIds) -> Iterator[GivenId]:
-        """The ids that a shorter list gave the value of another id, although the data has one to spare."""
+    def _needlessly_equal(self, sent: dict[tuple[GivenId, Use], str], held: BaselineIds) -> Iterator[GivenId]:
+        """The ids that were sent with the same value as another id, although the data has an unused one."""
         first: dict[tuple[str, str], GivenId] = {}
         in_use = {(given.noun, text) for (given, _), text in sent.items()}
         for (given, _), text in sent.items():
@@ -161,7 +163,7 @@ class IdMapper:
     def _misfit(
         self, given: GivenId, found: BaselineId, is_beside: bool, taken: Counter[tuple[str, str]]
     ) -> tuple[int, ...]:
-        """That its owner sees it comes first. Then an unused id is best, or after a failure one in the same state."""
+        """A sort key. Best is an id that its owner sees, then an unused one or, on a retry, one in the same state."""
         uses, unlike = (
             taken[given.noun, found.text],
             sum(found.state.get(n, v) != v for n, v in given.state.items()),
@@ -220,4 +222,4 @@ def _link_of(case: Case, given: GivenId, use: Use) -> Link | None:
 
 
 def _replaced(value: Value, pairs: dict[str, str]) -> Value:
-    return cast_like(pattern_of(list(pairs)).sub(lambda match: pairs[match[0]], str(value)), value)
+    return cast_like(replace_texts(str(value), pairs), value)

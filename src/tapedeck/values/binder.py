@@ -16,7 +16,7 @@ from tapedeck.model.suite import Case, Link
 from tapedeck.values.candidates import SHORTEST_KEY, in_cookie
 from tapedeck.values.cookie_jar import sent_cookies, set_cookies, with_current_jar
 from tapedeck.values.holes import noise_around
-from tapedeck.values.locator import Found, Locator, pattern_of
+from tapedeck.values.locator import Found, Locator, pattern_of, replace_texts
 
 
 class UnboundError(Exception):
@@ -129,7 +129,9 @@ def _with_values(case: Case, changes: dict[ValuePath, dict[str, str]]) -> Case:
         return case
     view = View(case.request)
     values = ((path, view.get(path), pairs) for path, pairs in changes.items())
-    edits = {at: cast_like(_replace(str(v), pairs), v) for at, v, pairs in values if not isinstance(v, dict | list)}
+    edits = {
+        at: cast_like(replace_texts(str(v), pairs), v) for at, v, pairs in values if not isinstance(v, dict | list)
+    }
     case = replace(case, request=view.splice(edits))
     keys = {old: new for path, pairs in changes.items() for old, new in pairs.items() if _is_in_key(old, path)}
     return _with_keys(case, keys) if keys else case
@@ -152,7 +154,3 @@ def _with_keys(case: Case, keys: dict[str, str]) -> Case:
     body = rename(case.request.body.decode("latin-1")).encode("latin-1", "replace")
     request = with_body(replace(case.request, target=rename(case.request.target)), body)
     return replace(case, request=request, links=tuple(replace(link, at=move(link.at)) for link in case.links))
-
-
-def _replace(value: str, pairs: dict[str, str]) -> str:
-    return pairs[value] if value in pairs else pattern_of(list(pairs)).sub(lambda match: pairs[match[0]], value)

@@ -134,6 +134,11 @@ def pattern_of(texts: list[str]) -> re.Pattern[str]:
     return re.compile("|".join(rf"(?<!\d){t}(?!\d)" if t.isdigit() else re.escape(t) for t in longest_first))
 
 
+def replace_texts(value: str, pairs: dict[str, str]) -> str:
+    """Replace each old text in the value with its new one. A number is replaced only as a whole one."""
+    return pairs[value] if value in pairs else pattern_of(list(pairs)).sub(lambda match: pairs[match[0]], value)
+
+
 def _pair_keys(path: ValuePath, golden: dict[str, Value], live: dict[str, Value]) -> dict[Value, Value]:
     """Pair the keys of containers that were renamed, as ids are, or of a single value that was."""
     ours, theirs = [key for key in golden if key not in live], [key for key in live if key not in golden]

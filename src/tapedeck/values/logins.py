@@ -65,10 +65,15 @@ def find_logins(cases: Sequence[Case], secrets: Sequence[Secret]) -> list[Login]
     return found
 
 
+def find_preexisting_logins(cases: Sequence[Case], secrets: Sequence[Secret]) -> list[Login]:
+    """The logins whose accounts no case creates, so that the service must have them already."""
+    return [each for each in find_logins(cases, secrets) if not each.is_created]
+
+
 def find_replaced_logins(suite: Suite) -> list[Login]:
     """The logins that no service has: the recording replaced their names, and no case signs them up."""
     surrogates = {each.surrogate for each in suite.secrets}
-    return [each for each in find_logins(suite.cases, suite.secrets) if each.name in surrogates and not each.is_created]
+    return [each for each in find_preexisting_logins(suite.cases, suite.secrets) if each.name in surrogates]
 
 
 def find_senders(cases: Sequence[Case], secrets: Sequence[Secret]) -> dict[str, str]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from tapedeck.content.address import ValuePath, format_address, parse_address
+from tapedeck.content.address import ValuePath, format_address, lies_within, parse_address
 from tapedeck.model.suite import Case, Link, Noise
 from tapedeck.values.candidates import find_plain_values
 from tapedeck.values.derived import DERIVATIONS, DIGEST_LENGTHS, derive
@@ -66,7 +66,7 @@ def _unlinked_values(step: Step, known: Sequence[TapeLink]) -> Iterator[tuple[Va
     linked = {parse_address(link.at) for link in known}
     for leaf, text in find_plain_values(step.request):
         is_own = step.is_signed_anew(leaf.path) or step.is_typed_in(leaf.path, str(leaf.value))
-        if not is_own and not any(leaf.path[:depth] in linked for depth in range(1, len(leaf.path) + 1)):
+        if not is_own and not lies_within(leaf.path, linked):
             yield leaf.path, text
 
 
