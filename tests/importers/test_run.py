@@ -59,13 +59,15 @@ def test_a_bad_file_among_good_ones_leaves_the_old_tape():
     assert TAPE.read_bytes() == before
 
 
-def test_a_file_that_changes_between_the_passes_is_refused():
-    work = import_onto_tape([saved(har_of("1"), "a"), saved(har_of("2"), "b")], TAPE, RedactRules())
-    assert next(work).doing == "reading a"
-    saved(har_of("3"), "a")
-    with pytest.raises(FileError, match="a: the file changed"):
-        finish(work)
-    assert not TAPE.exists()
+def test_the_host_is_chosen_from_the_whole_file():
+    entries = [
+        har_entry("http://cdn.test/app.js"),
+        har_entry("http://shop.test/logo.png"),
+        har_entry("http://shop.test/a"),
+    ]
+    result = run_import(saved(har(*entries)))
+    assert [exchange.request.target for exchange in Tape(TAPE)] == ["/logo.png", "/a"]
+    assert (list(result.hosts), list(result.other_hosts)) == (["shop.test"], ["cdn.test"])
 
 
 def test_the_tape_never_takes_the_place_of_an_input():

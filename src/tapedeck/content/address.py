@@ -32,6 +32,7 @@ _IN_CALL = re.compile(r"call\.(\w+)\[(\d+)\]\.(.+)", re.ASCII | re.DOTALL)
 _ROOT = re.compile(r"line ([1-9]\d*)|\$|[a-z]+", re.ASCII)
 
 
+@lru_cache(maxsize=4096)
 def format_address(path: ValuePath, general: bool = False) -> str:
     """Write a path as an address. A general address has `*` or nothing in place of each list index."""
     root, *steps = path

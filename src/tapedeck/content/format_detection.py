@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 from tapedeck.content.address import Layer, ValuePath
@@ -50,6 +51,7 @@ _BY_NAME = {
     **dict.fromkeys(_LIST_HEADERS, header_fields.UNORDERED_LIST),
     **dict.fromkeys(("allow", "access-control-allow-methods", "clear-site-data"), header_fields.CASE_SENSITIVE_LIST),
 }
+_LONGEST_CACHED = 4096
 _ORIGIN = (Layer("url"), "origin")  # an origin is a URL too, so parsing it would never end
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _MARKUP_CHARSET = re.compile(rb"""<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
@@ -59,6 +61,8 @@ _FORM_LIKE = re.compile(r"[\w%\[\].-]++=[^&\s=][^&\s]*+(?:&[\w%\[\].-]++=[^&\s]*
 
 
 class Document(NamedTuple):
+    """A parsed text. Recent ones are cached, since traffic repeats them, so a tree must never be changed."""
+
     format: ContentFormat
     text: str
     parsed: ParsedText
@@ -70,6 +74,10 @@ class Document(NamedTuple):
 
 def read_body(body: bytes, content_type: str) -> tuple[Document, str]:
     """Parse a body, by its content if the media type is wrong. Also return the charset that restores its bytes."""
+    return (_read_short_body if len(body) <= _LONGEST_CACHED else _read_long_body)(body, content_type)
+
+
+def _read_body(body: bytes, content_type: str) -> tuple[Document, str]:
     if body.startswith(ARCHIVE_MAGIC):
         return _parse(BINARY, body.decode("latin-1")), "latin-1"
     media_type = content_type.partition(";")[0].strip().lower()
@@ -85,13 +93,20 @@ def read_body(body: bytes, content_type: str) -> tuple[Document, str]:
     return _parse(LINES, text), charset
 
 
+_read_short_body, _read_long_body = lru_cache(maxsize=512)(_read_body), lru_cache(maxsize=2)(_read_body)
+
+
 def read_nested(text: str, path: ValuePath) -> Document | None:
     """Parse the string at this path as a nested document, if it is one."""
     if len(text) < 2 or path[-2:] == _ORIGIN:
         return None
     if isinstance(text, Blob):
         return _parse_first(_binary_formats(text, path), text)
-    return _parse_first(_nested_formats(text, path), text)
+    if _holds_parts(text, path) and (parts := _parse_first([MULTIPART_TEXT], text)):
+        return parts
+    by_place, may_be_graphql, may_be_form = _formats_by_place(path[-4:])
+    read = _read_by_content_cached if len(text) <= _LONGEST_CACHED else _read_by_content
+    return (_parse_first(by_place, text) if by_place else None) or read(text, may_be_graphql, may_be_form)
 
 
 def _decode(body: bytes, content_type: str) -> tuple[str, str]:
@@ -132,28 +147,39 @@ def _binary_formats(data: Blob, path: ValuePath) -> Iterator[ContentFormat]:
         yield MULTIPART
 
 
-def _nested_formats(text: str, path: ValuePath) -> Iterator[ContentFormat]:
-    if _holds_parts(text, path):
-        yield MULTIPART_TEXT
+@lru_cache(maxsize=4096)
+def _formats_by_place(path: ValuePath) -> tuple[list[ContentFormat], bool, bool]:
+    """The formats that the end of a path suggests, and whether GraphQL and a form may stand there."""
+    formats: list[ContentFormat] = []
     if path[-3:-2] == (Layer("zip"),) and path[-1] == "data":
-        extension = str(path[-2]).rpartition(".")[2].lower()
-        yield from _BY_EXTENSION.get(extension, ())
+        formats += _BY_EXTENSION.get(str(path[-2]).rpartition(".")[2].lower(), ())
     name = path[-1] if isinstance(path[-1], str) else path[-2] if len(path) > 1 else ""
     if isinstance(name, str) and (named := _BY_NAME.get(name.lower())):
-        yield named
+        formats.append(named)
     if path[-2:-1] == ("basic",):
-        yield header_fields.BASIC_CREDENTIALS
+        formats.append(header_fields.BASIC_CREDENTIALS)
+    return formats, name in ("query", "mutation"), path[-4:-3] != ("script",)  # there, `a="b+c";` is code
+
+
+def _read_by_content(text: str, may_be_graphql: bool, may_be_form: bool) -> Document | None:
+    return _parse_first(_formats_by_content(text, may_be_graphql, may_be_form), text)
+
+
+_read_by_content_cached = lru_cache(maxsize=2048)(_read_by_content)
+
+
+def _formats_by_content(text: str, may_be_graphql: bool, may_be_form: bool) -> Iterator[ContentFormat]:
     if len(text) > 5 and not text.isalnum():
         start = text.lstrip()[:1]
         if start in ("{", "["):
             yield JSON
         if start == "<":
             yield XML
-        if name in ("query", "mutation"):
+        if may_be_graphql:
             yield GRAPHQL
         if _URL_LIKE.fullmatch(text):
             yield URL
-        elif "=" in text and _FORM_LIKE.fullmatch(text) and path[-4:-3] != ("script",):  # `a="b+c";` is code
+        elif may_be_form and "=" in text and _FORM_LIKE.fullmatch(text):
             yield FORM
     elif text.startswith("/"):
         yield URL

@@ -39,6 +39,7 @@ def singular(word: str) -> str:
     return word.removesuffix("es") if word.endswith(("sses", "xes")) else re.sub(r"(?<=.[^s])s$", "", word)
 
 
+@lru_cache(maxsize=16384)
 def is_id_name(label: str) -> bool:
     parts = split_words(label)
     return bool(parts) and parts[-1] in _ID_WORDS
@@ -53,6 +54,7 @@ def main_noun(name: str) -> str:
     return nouns[-1] if nouns else ""
 
 
+@lru_cache(maxsize=4096)
 def resource_of_route(target: str) -> str:
     """The noun of the last plain word in a request's path or a route: `token` for `/users/7/tokens/3`."""
     for segment in reversed(re.split(r"[/ ]", target.partition("?")[0])):
@@ -82,6 +84,7 @@ def in_url_path(path: ValuePath) -> bool:
     return path[-2:-1] == ("path",) and (len(path) == 2 or path[-3] == Layer("url"))
 
 
+@lru_cache(maxsize=4096)
 def resource_of_field(labels: tuple[str, ...], route: str) -> str:
     """The resource that a field refers to, taken from its own name, the enclosing names or, last, the route."""
     named = next(filter(None, map(main_noun, reversed(labels))), "")

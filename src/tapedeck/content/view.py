@@ -6,7 +6,7 @@ comparison all work on this tree, so none of them knows a format.
 """
 
 from collections.abc import Container, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from msgspec import UNSET
@@ -14,13 +14,13 @@ from msgspec.structs import replace
 
 from tapedeck.content.address import Layer, ValuePath, outermost_path
 from tapedeck.content.format_detection import Document, read_body, read_nested
-from tapedeck.content.formats.url import URL
+from tapedeck.content.formats.url import URL, read_target
 from tapedeck.content.value_tree import Value, splice
 from tapedeck.model.exchange import CallRequest, Headers, Message, Request, Response
 from tapedeck.model.limits import DEPTH, LAYERS
 
 NAME_KEYS = ("name", "key", "Name", "Key", "@name", "@key", "@property", "@id")
-_VALUE_KEYS = frozenset({"value", "Value", "@value", "@content", "content", "text()"})
+VALUE_KEYS = frozenset({"value", "Value", "@value", "@content", "content", "text()"})
 
 
 class Leaf(NamedTuple):
@@ -53,9 +53,9 @@ class View[M: Message]:
     def tree(self) -> dict[str, Value]:
         tree: dict[str, Value] = {}
         if isinstance(self.message, Request):
-            tree |= URL.read(self.message.target).tree
+            tree |= read_target(self.message.target)
         elif isinstance(self.message, CallRequest):
-            tree |= {"path": [], "query": {}} | URL.read(self.message.target).tree
+            tree |= {"path": [], "query": {}} | read_target(self.message.target)
         elif isinstance(self.message, Response):
             tree["status"] = self.message.status
         tree["header"] = header_values(self.message.headers)
@@ -93,7 +93,11 @@ class View[M: Message]:
 def leaves_of(tree: dict[str, Value], sealed: Container[str] = ()) -> list[Leaf]:
     found: list[Leaf] = []
     for root, value in tree.items():
-        _collect(value, (root,), (), found, sealed)
+        if root == "header" and not sealed and VALUE_KEYS.isdisjoint(value):
+            for name, text in value.items():
+                found += _header_leaves(name, text if isinstance(text, str) else tuple(text))
+        else:
+            _collect(value, (root,), (), found, sealed)
     return found
 
 
@@ -151,17 +155,24 @@ def flatten(value: Value, path: ValuePath = ()) -> Iterator[tuple[ValuePath, Val
         yield path, value
 
 
+@lru_cache(maxsize=512)
+def _header_leaves(name: str, value: str | tuple[str, ...]) -> list[Leaf]:
+    found: list[Leaf] = []
+    _collect(value if isinstance(value, str) else list(value), ("header", name), (name,), found, ())
+    return found
+
+
 def _collect(value: Value, path: ValuePath, labels: tuple[str, ...], found: list[Leaf], sealed: Container[str]) -> None:
     if isinstance(value, dict):
         for key, child in value.items():
-            inner_labels = _value_labels(value, key, labels) if key in _VALUE_KEYS else (*labels, key)
+            inner_labels = _value_labels(value, key, labels) if key in VALUE_KEYS else (*labels, key)
             _collect(child, (*path, key), inner_labels, found, sealed)
     elif isinstance(value, list):
         for index, child in enumerate(value):
             _collect(child, (*path, index), labels, found, sealed)
     elif value in sealed:
         found.append(Leaf(path, value, labels, True))
-    elif inner := open_nested(value, path):
+    elif isinstance(value, str) and (inner := open_nested(value, path)):
         found.append(Leaf(path, value, labels, True))
         _collect(inner.parsed.tree, (*path, Layer(inner.format.name)), labels, found, sealed)
     else:

@@ -16,6 +16,7 @@ from tapedeck.model.exchange import Exchange, Headers, Request, Response
 from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry
 
 _BOUNDARY = re.compile(r"""boundary\s*=\s*"?([^";]+)""", re.IGNORECASE)
+_LINE_BREAK = re.compile(r"\r?\n")
 
 type _Scalar = str | int | float | bool | None
 
@@ -28,6 +29,8 @@ class _Pair(Struct, rename="camel"):
 
     @property
     def texts(self) -> list[str]:
+        if isinstance(self.value, str):
+            return [self.value]
         values = self.value if isinstance(self.value, list) else ["" if self.value is None else self.value]
         return [value if isinstance(value, str) else json.dumps(value) for value in values]
 
@@ -129,9 +132,8 @@ def _to_content(stored: Any) -> Content:
 
 def _to_headers(stored: Any) -> Headers:
     """Some browsers join the values of a repeated header with line breaks."""
-    pairs = (convert(item, _Pair) for item in _as_list(stored))
-    fields = ((pair.name, text.strip("\r\n")) for pair in pairs for text in pair.texts)
-    return tuple((name, _to_latin1(line)) for name, text in fields for line in re.split(r"\r?\n", text))
+    fields = [(pair.name, text.strip("\r\n")) for pair in convert(_as_list(stored), list[_Pair]) for text in pair.texts]
+    return tuple([(name, line) for name, text in fields for line in _LINE_BREAK.split(_to_latin1(text))])
 
 
 def _as_list(stored: Any) -> list[Any]:
@@ -144,14 +146,13 @@ def _as_list(stored: Any) -> list[Any]:
 
 def _with_default_header(headers: Headers, name: str, values: Iterable[str]) -> Headers:
     """Add the header if it is missing. Some tools store its parts in a separate field and leave the header out."""
-    if any(key.lower() == name.lower() for key, _ in headers):
-        return headers
-    return headers + tuple((name, _to_latin1(value)) for value in values if value)
+    added = tuple([(name, _to_latin1(value)) for value in values if value])
+    return headers if not added or any(key.lower() == name.lower() for key, _ in headers) else headers + added
 
 
 def _valid_pairs(stored: Any) -> list[tuple[str, str]]:
     """Drop malformed pairs and keep the entry, since these lists mostly repeat the URL and the headers."""
-    pairs = (or_none(item, _Pair) for item in _as_list(stored))
+    pairs = [or_none(item, _Pair) for item in _as_list(stored)] if stored else ()
     return [(pair.name, text) for pair in pairs if pair for text in pair.texts]
 
 

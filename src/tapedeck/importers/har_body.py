@@ -25,6 +25,7 @@ from tapedeck.model.exchange import Flaw, Message, Response
 
 _FLAWS: tuple[Flaw, ...] = ("damaged", "over-limit", "incomplete", "unknown", "withheld")
 _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
+_MAY_BE_ENCODED = re.compile(r'[^{<\[]|\[\s*"')
 _SUPERSETS = {
     "ascii": "cp1252",
     "iso8859-1": "cp1252",
@@ -112,6 +113,8 @@ def _decode_base64(text: str) -> bytes:
 
 def _restore_unlabelled_binary[M: Message](message: M, text: str, sizes: set[int]) -> M | None:
     """Read the text as hex or base64 if the result decompresses, or has the stated size."""
+    if not _MAY_BE_ENCODED.match(text):
+        return None
     for body in filter(None, (_decode_binary(text, encoding) for encoding in ("hex", "base64"))):
         restored = decode_if_compressed(replace(message, body=body))
         if restored.body not in (b"", body) or body.startswith(b"\x1f\x8b"):
@@ -126,6 +129,8 @@ def _encode_text(text: str, message: Message, mime_type: str, sizes: set[int]) -
     content_type = message.header("content-type") or mime_type
     charset = _declared_charset(text, content_type)
     declared = list(_encodings(text, charset or "utf-8"))
+    if declared and (not sizes or len(declared[0]) in sizes):
+        return declared[0]
     possible = [*declared, text.encode()]
     if isinstance(message, Response):
         possible.append(text.encode("utf-8-sig"))  # browsers drop a byte order mark

@@ -7,6 +7,7 @@ import binascii
 import re
 from collections.abc import Container, Iterator
 from decimal import Decimal
+from itertools import chain
 from typing import Any, BinaryIO, TextIO
 
 import ijson
@@ -33,6 +34,7 @@ _ESCAPES = re.compile(
     r"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(?P<unfinished>.{0,10}\Z)|(?P<lone>u[dD][89a-fA-F]\w\w))", re.DOTALL
 )
 _JSON_ERROR_CAUSE = re.compile(r"\A(?:b.)?(?:lexical|parse) error: ([^.\\\n]+)")
+_LONGEST_ESCAPE = 12
 _CHUNK_SIZE = 2**16
 
 
@@ -68,21 +70,21 @@ def read_list_items(events: Iterator[ParseEvent]) -> Iterator[Any]:
 
 def _build_value(event: ParseEvent, events: Iterator[ParseEvent]) -> Any:
     stack: list[list[Any]] = []
-    while True:
-        kind, value = event
-        if _DEPTH_CHANGE.get(kind) == 1:
-            stack.append([])
+    children: list[Any] = []
+    for kind, value in chain([event], events):
+        if kind not in _DEPTH_CHANGE:  # a Decimal is a time, or a status or size that was written with a point
+            children.append(float(value) if type(value) is Decimal else value)
+        elif _DEPTH_CHANGE[kind] == 1:
+            stack.append(children)
+            children = []
             if len(stack) > IMPORT_DEPTH:
                 raise _too_deep_error()
         else:
-            if kind in _DEPTH_CHANGE:
-                value = stack.pop() if kind == "end_array" else _to_mapping(stack.pop())
-            elif isinstance(value, Decimal):
-                value = float(value)  # a time, or a status or size that was written with a point
-            if not stack:
-                return value
-            stack[-1].append(value)
-        event = next(events)
+            stack[-1].append(children if kind == "end_array" else _to_mapping(children))
+            children = stack.pop()
+        if not stack:
+            break
+    return children[0]
 
 
 def _too_deep_error() -> FileError:
@@ -90,8 +92,13 @@ def _too_deep_error() -> FileError:
 
 
 def _to_mapping(flat: list[Any]) -> dict[str, Any]:
-    keys = (key.decode("latin-1") if isinstance(key, bytes) else key for key in flat[::2])  # as Ruby writes headers
-    mapping = {key: value for key, value in zip(keys, flat[1::2], strict=True) if isinstance(key, str)}
+    mapping, items = {}, iter(flat)
+    for key in items:
+        value = next(items)
+        if isinstance(key, str):
+            mapping[key] = value
+        elif isinstance(key, bytes):  # as Ruby writes headers
+            mapping[key.decode("latin-1")] = value
     merged = mapping.get("<<")  # YAML's merge key
     if isinstance(merged, dict):
         del mapping["<<"]
@@ -132,7 +139,9 @@ def _mark_invalid_text(chunk: str) -> tuple[bytes, str]:
             return ""
         return INVALID_TEXT_MARK if match.lastgroup else match[0]
 
-    return re.sub("[\udc80-\udcff]", INVALID_TEXT_MARK, _ESCAPES.sub(substitute, chunk)).encode(), rest
+    start = 0 if "\\ud" in chunk or "\\uD" in chunk else len(chunk[:-_LONGEST_ESCAPE].rstrip("\\"))
+    marked = chunk[:start] + _ESCAPES.sub(substitute, chunk[start:])
+    return (marked if marked.isascii() else re.sub("[\udc80-\udcff]", INVALID_TEXT_MARK, marked)).encode(), rest
 
 
 def yaml_events(file: BinaryIO) -> Iterator[ParseEvent]:

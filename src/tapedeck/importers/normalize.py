@@ -13,6 +13,7 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from string import punctuation
 from typing import Any
 from urllib.parse import quote, unquote_to_bytes, urlsplit
@@ -61,7 +62,7 @@ def convert_or_skip[T](item: Any, shape: type[T]) -> T | SkippedEntry:
 
 def or_none[T](item: Any, shape: type[T]) -> T | None:
     """Convert a field that an entry can do without, so that an odd value in it does not lose the entry."""
-    converted = convert_or_skip(item, shape)
+    converted = None if item is None else convert_or_skip(item, shape)
     return None if isinstance(converted, SkippedEntry) else converted
 
 
@@ -111,6 +112,7 @@ def _reason_to_skip(exchange: Exchange, request: Request, response: Response) ->
     return None if 0 <= exchange.started < _MAX_TIMESTAMP else SkippedEntry("an invalid time")
 
 
+@lru_cache(maxsize=256)
 def _normalize_origin(origin_as_written: str) -> str:
     url = urlsplit(origin_as_written)
     host = (url.hostname or "").encode("idna").decode()

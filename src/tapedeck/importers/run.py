@@ -1,19 +1,18 @@
-"""Import capture files onto a tape: choose the service's hosts, then sanitize their exchanges in time order.
+"""Import capture files onto a tape: choose the service's hosts, and sanitize their exchanges.
 
-A browser's capture holds every host that its pages touched, so each file is read twice. The first pass notes only the
-time and origin of each exchange, which settles the hosts and the order before anything is written. The second passes
-each exchange to the tape builder with its rank, so none is held in memory or put on disk unsanitized to be sorted.
+Each exchange goes to the tape builder with its time as its rank, so none is held in memory or put on disk unsanitized
+to be sorted. A browser's capture holds every host that its pages touched. Unless the user names the service's, such a
+file is read once to count them, and then again.
 """
 
 import re
-import sys
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from fnmatch import fnmatchcase
+from functools import cache, partial
 from pathlib import Path
 from shlex import quote
-from typing import NamedTuple
 
 from msgspec import Struct, field
 
@@ -22,29 +21,21 @@ from tapedeck.errors import FileError, UsageError
 from tapedeck.importers.read_file import read_entries
 from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.model.exchange import Exchange
-from tapedeck.model.import_entry import NO_RESPONSE, SkippedEntry
+from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules
 from tapedeck.results.tapes import HostCount, ImportResult, SkipCount, format_host_counts
+from tapedeck.worker import in_worker
 
 _ASSET_PATH = re.compile(
     r"\.(?:m?js|css|map|wasm|png|jpe?g|gif|svg|ico|webp|avif|woff2?|[ot]tf|eot|mp[34]|webm|webmanifest)\Z",
     re.IGNORECASE,
 )
 _ASSET_TYPE = re.compile(r"(?:image|font|audio|video)/|text/css|\w+/(?:x-)?(?:javascript|ecmascript|font)", re.I)
+_RANKS_A_SECOND = 10**7
 
 
-class _Position(NamedTuple):
-    """Where an exchange is in the files. Positions sort by time, and then in file order."""
-
-    started: float
-    file: int
-    entry: int
-    origin: str
-
-
-class _Index(Struct):
-    positions: list[_Position] = field(default_factory=list)
+class _Counts(Struct):
     origins: defaultdict[str, HostCount] = field(default_factory=lambda: defaultdict(HostCount))
     skipped: dict[str, SkipCount] = field(default_factory=dict)
 
@@ -68,18 +59,24 @@ def import_onto_tape(
     if tape.resolve() in by_real_path:
         raise FileError(f"{tape}: this is one of the files to import", "give the tape another name")
     files = list(by_real_path.values())
-    with TapeBuilder(tape, rules, force=force, append=append) as builder:
-        index = yield from _index_files(files, skip_assets)
-        if not index.positions:
-            raise _no_exchanges_error(files, index.skipped)
-        chosen = choose_origins(index.origins, hosts, target)
-        yield from _add_exchanges(builder, files, [each for each in index.positions if each.origin in chosen])
-        sealed = yield from builder.seal_in_steps()
+    is_chosen: Callable[[str], bool] | None = None
+    if hosts:
+        is_chosen = cache(lambda origin: any(_matches(pattern, origin) for pattern in hosts))
+    for _ in range(2):
+        with TapeBuilder(tape, rules, force=force, append=append) as builder:
+            counts = yield from _add_exchanges(builder, files, is_chosen, skip_assets)
+            if not counts.origins:
+                raise _no_exchanges_error(files, counts.skipped)
+            chosen = choose_origins(counts.origins, hosts, target)
+            if is_chosen or len(count_by_host(counts.origins)) == 1:
+                sealed = yield from builder.seal_in_steps()
+                break
+        is_chosen = chosen.__contains__
     return ImportResult(
         sealed=sealed,
-        hosts=count_by_host({origin: count for origin, count in index.origins.items() if origin in chosen}),
-        other_hosts=count_by_host({origin: count for origin, count in index.origins.items() if origin not in chosen}),
-        skipped=index.skipped,
+        hosts=count_by_host({origin: count for origin, count in counts.origins.items() if origin in chosen}),
+        other_hosts=count_by_host({origin: count for origin, count in counts.origins.items() if origin not in chosen}),
+        skipped=counts.skipped,
     )
 
 
@@ -141,22 +138,6 @@ def _matches(pattern: str, origin: str) -> bool:
     return fnmatchcase(name, glob) or fnmatchcase(f"{name}:{port_of(origin)}", glob)
 
 
-def _index_files(files: Sequence[Path], skip_assets: bool) -> Work[_Index]:
-    index = _Index()
-    for file_index, file in enumerate(files):
-        for entry_index, entry in enumerate(read_entries(file)):
-            yield Progress(f"reading {file}", entry_index)
-            if isinstance(entry, SkippedEntry):
-                index.skip(entry.reason, f"{file}, entry {entry_index + 1}")
-            elif (asset := is_static_asset(entry)) and skip_assets:
-                index.skip("a static asset", f"{file}, entry {entry_index + 1}")
-            else:
-                index.positions.append(_Position(entry.started, file_index, entry_index, sys.intern(entry.origin)))
-                index.origins[entry.origin].exchanges += 1
-                index.origins[entry.origin].assets += asset
-    return index
-
-
 def _no_exchanges_error(files: Sequence[Path], skipped: dict[str, SkipCount]) -> FileError:
     place = files[0] if len(files) == 1 else f"{len(files)} files"
     reasons = "; ".join(f"{skip.count:,} skipped: {reason}" for reason, skip in skipped.items()) or "no entries"
@@ -164,18 +145,32 @@ def _no_exchanges_error(files: Sequence[Path], skipped: dict[str, SkipCount]) ->
     return FileError(f"{place}: no exchange to import ({reasons})", hint)
 
 
-def _add_exchanges(builder: TapeBuilder, files: Sequence[Path], positions: list[_Position]) -> Work[None]:
-    ranks = {position: rank for rank, position in enumerate(sorted(positions))}
-    for file_index, file in enumerate(files):
-        for entry_index, entry in enumerate(read_entries(file)):
-            if isinstance(entry, SkippedEntry):
+def _add_exchanges(
+    builder: TapeBuilder, files: Sequence[Path], is_chosen: Callable[[str], bool] | None, skip_assets: bool
+) -> Work[_Counts]:
+    """Count the entries and add the chosen ones. If none are chosen yet, add them until a second host shows."""
+    counts, hosts = _Counts(), set[str]()
+    size = sum(file.stat().st_size for file in files if file.is_file())
+    with closing(in_worker(partial(_read_files, files), size)) as entries:
+        for file_number, entry_number, entry, is_asset in entries:
+            yield Progress(f"importing {files[file_number]}", entry_number)
+            if isinstance(entry, SkippedEntry) or (is_asset and skip_assets):
+                reason = entry.reason if isinstance(entry, SkippedEntry) else "a static asset"
+                counts.skip(reason, f"{files[file_number]}, entry {entry_number + 1}")
                 continue
-            if (rank := ranks.pop(_Position(entry.started, file_index, entry_index, entry.origin), None)) is not None:
-                builder.add(entry, rank)
-            elif not is_static_asset(entry):  # another host may be the one that shows a value to be a secret
+            counts.origins[entry.origin].exchanges += 1
+            counts.origins[entry.origin].assets += is_asset
+            hosts.add(_host_of(entry.origin))
+            if is_chosen(entry.origin) if is_chosen else len(hosts) == 1:
+                builder.add(entry, round(entry.started * _RANKS_A_SECOND))
+            elif is_chosen and not is_asset:  # another host may be the one that shows a value to be a secret
                 with suppress(Exception):  # it is not kept, so a failure on it must not end the import
                     builder.sanitizer.learn(entry)
-            yield Progress("sanitizing", builder.added, len(positions))
-    if ranks:
-        hint = "stop what writes to it, or import a copy"
-        raise FileError(f"{files[min(ranks).file]}: the file changed while it was read", hint)
+    return counts
+
+
+def _read_files(files: Sequence[Path]) -> Iterator[tuple[int, int, ImportEntry, bool]]:
+    """Each entry, after the numbers of its file and of itself, and with whether it is a static asset."""
+    for file_number, file in enumerate(files):
+        for entry_number, entry in enumerate(read_entries(file)):
+            yield file_number, entry_number, entry, isinstance(entry, Exchange) and is_static_asset(entry)

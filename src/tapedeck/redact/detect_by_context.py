@@ -46,6 +46,7 @@ _SIBLING_RULES: tuple[tuple[set[str], Callable[[str], bool], SecretHint], ...] =
     ({"name", "displayname", "display_name"}, lambda key: "".join(split_words(key)) in _PERSON_FIELDS, FULL_NAME),
 )
 """Each rule has the labels that it applies to, a test that one sibling's key must pass, and the resulting hint."""
+LABELS_WITH_SIBLING_RULES = frozenset(label for labels, _, _ in _SIBLING_RULES for label in labels)
 _KEY_RESOURCES = frozenset({"key", "apikey", "token"})
 
 
@@ -78,7 +79,7 @@ class ContextDetector:
 
     def _by_label(self, leaf: Leaf) -> SecretHint | None:
         label, outer = leaf.label.lower(), "".join(leaf.labels[-2:-1])
-        hint = hint_by_siblings(label, self._siblings(leaf.path))
+        hint = hint_by_siblings(label, self._siblings(leaf.path)) if label in LABELS_WITH_SIBLING_RULES else None
         return self._key_or_code(leaf, outer) if not hint and label in _KEY_OR_CODE else hint
 
     def _key_or_code(self, leaf: Leaf, outer: str) -> SecretHint | None:

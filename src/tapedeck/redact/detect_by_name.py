@@ -168,6 +168,12 @@ def _match_labels(labels: tuple[str, ...]) -> SecretHint | None:
     return CREDENTIAL_IF_GENERATED if hint and is_vague and hint.kind == "credential" else hint
 
 
+@lru_cache(maxsize=16384)
+def depends_on_outer_name(label: str) -> bool:
+    """Whether a name that gives no hint may give one together with the enclosing name."""
+    return "".join(split_words(label)[:1]) in {*_PARTS, "name"}
+
+
 def _match_name(name: str, outer: str) -> SecretHint | None:
     outer = " ".join(split_words(outer[-_LONGEST_NAME:]))
     if name in _PARTS or (name == "name" and re.search(rf"\b(?:{_PEOPLE})s?$", outer)):

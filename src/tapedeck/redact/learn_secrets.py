@@ -39,7 +39,7 @@ def learn_value(
     value = text[start:end]
     if vault.is_surrogate(value, kind) or vault.spells_a_secret(value):
         return None
-    parts = (hit.tag for hit in vault.hits(value) if hit.end - hit.start < len(value))
+    parts = (hit.tag for hit in (vault.hits(value) if vault.has_named else ()) if hit.end - hit.start < len(value))
     if any(part.name and not part.as_word for part in parts):
         return None
     entry = vault.learn(value, kind, sure=sure)

@@ -7,7 +7,6 @@ is outside the leaves, such as object keys.
 import json
 from collections import defaultdict
 from collections.abc import Container, Mapping
-from functools import lru_cache
 from itertools import chain
 from typing import Literal
 
@@ -23,8 +22,6 @@ from tapedeck.redact.vault import KnownSecret, Vault
 
 type HitsByLeaf = defaultdict[int, list[Hit[KnownSecret]]]
 """What to replace in each leaf of a `LeafIndex`."""
-
-_format_address_cached = lru_cache(maxsize=1024)(format_address)
 
 
 class SecretReplacer:
@@ -50,7 +47,7 @@ class SecretReplacer:
                 finished = finished and not (hits and inside)
             if hits:
                 edits[leaf.path] = cast_like(apply_hits(text, hits), leaf.value)
-                self._mark(_disjoint(hits), _format_address_cached(leaf.path))
+                self._mark(_disjoint(hits), format_address(leaf.path))
                 hidden.update(index.below(number) if leaf.holds_document else ())
         return edits, finished
 

@@ -10,17 +10,16 @@ from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from tapedeck.content.address import Layer, ValuePath, format_address
+from tapedeck.content.address import ValuePath, format_address
 from tapedeck.content.names_and_ids import resource_of_route
 from tapedeck.content.view import View
-from tapedeck.model.exchange import Exchange, Message, Place, Request, Response, Sanitized, Surrogate
+from tapedeck.model.exchange import Exchange, Message, Place, Request, Response, Sanitized, Signature, Surrogate
 from tapedeck.model.limits import LAYERS
 from tapedeck.model.settings import RedactRules
 from tapedeck.model.suite import Call, Case
 from tapedeck.redact.detect import (
     Detection,
     detect_at_addresses,
-    detect_in_keys,
     detect_moved_tokens,
     detect_possible_tokens,
     detect_secrets,
@@ -31,10 +30,15 @@ from tapedeck.redact.detect_by_name import is_distinctive
 from tapedeck.redact.detect_by_role import may_issue_token
 from tapedeck.redact.detect_by_wording import detect_by_wording
 from tapedeck.redact.detect_in_text import detect_by_shape
-from tapedeck.redact.leaf_index import LeafIndex, check_nesting_limit, index_duplicate_keys
+from tapedeck.redact.leaf_index import LeafIndex, index_duplicate_keys
 from tapedeck.redact.learn_secrets import learn_detections, learn_value
 from tapedeck.redact.older_goldens import repeat_golden_surrogates
-from tapedeck.redact.prefilter import index_without_plain_values, splice_prefiltered
+from tapedeck.redact.prefilter import (
+    detect_prefiltered,
+    index_of_headers,
+    index_without_plain_values,
+    splice_prefiltered,
+)
 from tapedeck.redact.replace_values import HitsByLeaf, SecretReplacer, apply_hits, replace_in_duplicate_keys
 from tapedeck.redact.secret_traces import SecretTracer
 from tapedeck.redact.user_rules import RedactRuleMatcher
@@ -45,8 +49,6 @@ type _Searched = dict[str, tuple[LeafIndex, HitsByLeaf]]
 
 _MAX_VERBATIM_LEAVES = 256
 """Checking that a leaf is verbatim costs one search of its message."""
-_AUTH_SCHEME_PATH = ("header", "authorization", Layer("auth"), "scheme")
-"""The view gives the scheme in lower case, so it is not verbatim, but it is never a secret."""
 
 
 class Sanitizer:
@@ -154,6 +156,8 @@ class Sanitizer:
             self.vault.register_surrogate(mark.text, mark.kind)
         request = self._index(exchange.request, exchange, "request" in verbatim)
         response = self._index(exchange.response, exchange, "response" in verbatim)
+        if isinstance(exchange, Sanitized) and self._holds_nothing_new(exchange, request, response):
+            return exchange, {}
         in_request, in_response = self._detect_and_learn(request, exchange), self._detect_and_learn(response, exchange)
         clean = Sanitized(
             origin=exchange.origin,
@@ -172,9 +176,30 @@ class Sanitizer:
         view = View(message)
         if self._needs_whole_index(message, exchange):
             return LeafIndex(view)
-        if verbatim and not any(self.tracer.find(_raw_text(message))):
-            return LeafIndex(view, {})
+        if verbatim:
+            return index_of_headers(view)
         return index_without_plain_values(view)
+
+    def _holds_nothing_new(self, exchange: Sanitized, request: LeafIndex, response: LeafIndex) -> bool:
+        """Whether one search of a sanitized exchange shows that nothing in it is left to replace."""
+        if not (
+            request.original
+            and response.original
+            and exchange.request.body.isascii()
+            and exchange.response.body.isascii()
+        ):
+            return False
+        addresses = [mark.address for mark in exchange.surrogates]
+        text = "\n".join(
+            [
+                _raw_text(exchange.request),
+                _raw_text(exchange.response),
+                request.original.decoded_text,
+                response.original.decoded_text,
+                *addresses,
+            ]
+        )
+        return not self.vault.hits(text) and not any(self.tracer.find(text))
 
     def _needs_whole_index(self, message: Message, exchange: Exchange) -> bool:
         """Whether a rule, a known place or the other side of the exchange may make a secret of a plain value."""
@@ -190,17 +215,17 @@ class Sanitizer:
         return {place.address for place in self.places if place.resource == resource}
 
     def _detect_and_learn(self, index: LeafIndex, exchange: Exchange) -> HitsByLeaf:
-        if not index.tree:
+        if not index.tree and not isinstance(exchange, Sanitized):
             return defaultdict(list)
         found = detect_at_addresses(index, self._credential_addresses(index.view.message, exchange))
         if isinstance(exchange, Sanitized):
             self.tracer.recall(f"{index.text}\n{_raw_text(index.view.message)}", self.vault)
             return learn_detections(self.vault, index, self._rules.drop_spared(found, index, exchange.request))
-        check_nesting_limit(index)
-        for value, kind in detect_in_keys(index.tree):
+        in_keys, in_values = detect_prefiltered(index, exchange.request, exchange.response)
+        for value, kind in in_keys:
             if not self._rules.spares(value, kind):
                 learn_value(self.vault, value, 0, len(value), kind, sure=True)
-        found = chain(found, self._not_in_case(index, detect_secrets(index, exchange.request, exchange.response)))
+        found = chain(found, self._not_in_case(index, in_values) if self._case else in_values)
         return learn_detections(self.vault, index, self._rules.apply(found, index, exchange.request))
 
     def _not_in_case(self, index: LeafIndex, found: Iterable[Detection]) -> Iterator[Detection]:
@@ -266,9 +291,11 @@ class Sanitizer:
         return message
 
 
-def restore_sanitized(exchange: Exchange, surrogates: tuple[Surrogate, ...] = ()) -> Sanitized:
+def restore_sanitized(
+    exchange: Exchange, surrogates: tuple[Surrogate, ...] = (), signatures: tuple[Signature, ...] = ()
+) -> Sanitized:
     """Mark an exchange as sanitized that was sanitized before it was stored in a file."""
-    return Sanitized(**asdict(exchange), surrogates=surrogates)
+    return Sanitized(**asdict(exchange), surrogates=surrogates, signatures=signatures)
 
 
 def case_to_exchange(case: Case) -> Sanitized:
@@ -301,10 +328,12 @@ def _raw_text(message: Message, charset: str = "utf-8") -> str:
 
 
 def _is_verbatim(clean: Message, index: LeafIndex, changes: HitsByLeaf) -> bool:
-    """Whether every leaf can be found in the unparsed message. Those that the prefilter dropped always can."""
+    """Whether every leaf outside the headers can be found in the unparsed message. Plain ones always can."""
+    if index.original:
+        return True
     if not index.is_prefiltered or len(index.texts) > _MAX_VERBATIM_LEAVES:
         return False
-    sent, numbers = _raw_text(clean), (n for n, leaf in enumerate(index.leaves) if leaf.path != _AUTH_SCHEME_PATH)
+    sent, numbers = _raw_text(clean), (n for n, leaf in enumerate(index.leaves) if leaf.path[0] != "header")
     return all(apply_hits(index.texts[n], changes.get(n, [])) in sent for n in numbers)
 
 

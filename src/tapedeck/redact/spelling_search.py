@@ -4,15 +4,14 @@ import base64
 import hashlib
 import html
 import json
-import math
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus
 
-from ahocorasick_rs import BytesAhoCorasick, Implementation
+from tapedeck.redact.substring_search import SubstringSearch
 
-_ANCHOR_LENGTH = 12
 _UNESCAPED = re.compile(r"[A-Za-z0-9_.-]*")
 
 
@@ -23,11 +22,18 @@ class Hit[T](NamedTuple):
     tag: T
 
 
+class _Replacement[T](NamedTuple):
+    new: str
+    tag: T
+    as_word: bool
+
+
 def list_spellings(value: str) -> list[str]:
     """The value as it is, escaped, hashed and in base64. The lists of two values of one length match item for item."""
     return [value, *_escaped(value), *list_digests(value), *_encoded(value)]
 
 
+@lru_cache(maxsize=16)
 def list_digests(value: str) -> list[str]:
     """The common digests of a value, in hex, base64 and base64url.
 
@@ -68,63 +74,41 @@ def _encoded(value: str) -> Iterator[str]:
 
 
 class SpellingMatcher[T]:
-    """Finds any of many values, in any spelling, and gives the same spelling of each one's replacement.
-
-    An Aho-Corasick automaton cannot grow. So there are several, of doubling sizes, which merge as the digits of a
-    binary counter do, and adding a value costs a logarithm. They hold only each spelling's last characters; a table has
-    the rest.
-    """
+    """Finds any of many values, in any spelling, and gives the same spelling of each one's replacement."""
 
     def __init__(self) -> None:
-        self._replacements: dict[str, tuple[str, T, bool]] = {}
-        self._lengths: dict[bytes, set[int]] = {}
-        self._pending: list[bytes] = []
-        self._shortest = math.inf
-        self._tiers: list[tuple[list[bytes], BytesAhoCorasick]] = []
+        self._known: dict[str, tuple[int, _Replacement[T]]] = {}
+        """For each spelling, its position in the list of its value's spellings."""
+        self._search = SubstringSearch()
 
     def __contains__(self, spelling: str) -> bool:
-        return spelling in self._replacements
+        return spelling in self._known
 
     def __bool__(self) -> bool:
-        return bool(self._replacements)
+        return bool(self._known)
 
     def add(self, old: str, new: str, tag: T, *, as_word: bool = False) -> None:
         """With `as_word`, only the value and its digests count, and only where no letter or digit touches them."""
-        spell = list_digests if as_word else list_spellings
-        for before, after in [(old, new), *zip(spell(old), spell(new), strict=True)]:
-            if before not in self._replacements and (before == old or len(before) >= 8):
-                self._replacements[before] = after, tag, as_word or before.isdigit()
-                self._shortest = min(self._shortest, len(before))
-                anchor = _to_latin1(before[-_ANCHOR_LENGTH:])
-                if anchor not in self._lengths:
-                    self._pending.append(anchor)
-                self._lengths.setdefault(anchor, set()).add(len(before))
+        replacement = _Replacement(new, tag, as_word)
+        for number, spelling in enumerate(_spellings(old, as_word)):
+            if spelling not in self._known and (not number or len(spelling) >= 8):
+                self._known[spelling] = number, replacement
+                self._search.add(spelling)
 
     def hits(self, text: str) -> list[Hit[T]]:
         """Find the values, in text order and the longest first at each position. Hits may overlap."""
-        if len(text) < self._shortest:
-            return []
-        self._build_automata()
-        data, found = _to_latin1(text), []
-        for anchors, automaton in self._tiers:
-            for index, _, end in automaton.find_matches_as_indexes(data, overlapping=True):
-                for length in self._lengths[anchors[index]]:
-                    entry = self._replacements.get(text[end - length : end]) if length <= end else None
-                    if entry and not (entry[2] and _is_inside_word(text, end - length, end)):
-                        found.append(Hit(end - length, end, entry[0], entry[1]))
+        found = []
+        for start, end in self._search.likely_spans(text):
+            if known := self._known.get(spelling := text[start:end]):
+                number, (new, tag, as_word) = known
+                if not ((as_word or spelling.isdigit()) and _is_inside_word(text, start, end)):
+                    found.append(Hit(start, end, _spellings(new, as_word)[number] if number else new, tag))
         return sorted(found, key=lambda hit: (hit.start, -hit.end)) if len(found) > 1 else found
 
-    def _build_automata(self) -> None:
-        if self._pending:
-            anchors, self._pending = self._pending, []
-            while self._tiers and len(self._tiers[-1][0]) <= 2 * len(anchors):
-                anchors = self._tiers.pop()[0] + anchors
-            self._tiers.append((anchors, BytesAhoCorasick(anchors, implementation=Implementation.ContiguousNFA)))
 
-
-def _to_latin1(text: str) -> bytes:
-    """Encode each character as one byte, so that offsets in the bytes are offsets in the text."""
-    return text.encode("latin-1", "replace")
+@lru_cache(maxsize=256)
+def _spellings(value: str, as_word: bool) -> list[str]:
+    return [value, *list_digests(value)] if as_word else list_spellings(value)
 
 
 def _is_inside_word(text: str, start: int, end: int) -> bool:

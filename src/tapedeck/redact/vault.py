@@ -24,6 +24,7 @@ class Vault:
         self._surrogates: set[str] = set()
         self._matcher: SpellingMatcher[KnownSecret] = SpellingMatcher()
         self._newly_learned: list[str] = []
+        self.has_named = False
 
     def __contains__(self, value: str) -> bool:
         return value in self._entries
@@ -86,6 +87,7 @@ class Vault:
     def _add(self, value: str, entry: KnownSecret) -> bool:
         """Returns whether the value is now searched for everywhere."""
         self._entries[value] = entry
+        self.has_named = self.has_named or bool(entry.name)
         self.register_surrogate(entry.surrogate, entry.kind)
         if searched := bool(not entry.as_word or entry.name or (entry.kind == "personal" and len(value) >= 8)):
             self._matcher.add(value, entry.surrogate, entry, as_word=entry.as_word)

@@ -6,7 +6,6 @@ Format 2 only adds signatures, dependencies and calls, so a tape that has none i
 from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType, convert
-from msgspec.structs import replace
 
 from tapedeck.model.exchange import (
     Dependency,
@@ -185,8 +184,8 @@ def restore_exchange(stored: StoredExchange) -> Sanitized:
         via=stored.via,
         dependency=stored.dependency,
     )
-    surrogates = (
+    surrogates = [
         Surrogate(text=s.text, kind=s.kind, side=s.side, address=s.address, name=s.name) for s in stored.surrogates
-    )
-    signatures = tuple(convert(each, Signature, from_attributes=True) for each in stored.signatures)
-    return replace(restore_sanitized(exchange, tuple(surrogates)), signatures=signatures)
+    ]
+    signatures = [convert(each, Signature, from_attributes=True) for each in stored.signatures]
+    return restore_sanitized(exchange, tuple(surrogates), tuple(signatures))

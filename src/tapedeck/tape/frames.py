@@ -21,6 +21,7 @@ from tapedeck.model.migrations import Migrations
 
 PREFIX = struct.Struct(">II")
 """The length and the CRC-32 of the payload that follows."""
+_PACKER = msgpack.Packer(unicode_errors="surrogatepass")
 
 
 class DamageError(FileError):
@@ -71,7 +72,7 @@ class FramedFormat(NamedTuple):
 
 def pack(kind: str, value: object) -> bytes:
     content = msgspec.to_builtins(value, builtin_types=(bytes,))
-    payload: bytes = msgpack.packb((kind, content), unicode_errors="surrogatepass")
+    payload: bytes = _PACKER.pack((kind, content))
     if len(payload) > FRAME_BYTES:
         raise FileError(f"one {kind} takes {len(payload):,} bytes, and a frame holds at most {FRAME_BYTES:,}")
     return PREFIX.pack(len(payload), zlib.crc32(payload)) + payload

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from urllib.parse import quote, quote_plus, unquote, unquote_plus
 
 from tapedeck.content.value_tree import ContentFormat, ParsedText, Span, Value, group_fields, offset_spans
@@ -45,10 +45,13 @@ def _read_field(match: re.Match[str]) -> tuple[str, Value, Span]:
 
 
 def _read_path(text: str) -> ParsedText:
-    segments = list(_SEGMENT.finditer(text))
+    def spans() -> Iterator[Span]:
+        for number, segment in enumerate(_SEGMENT.finditer(text)):
+            yield Span((number,), *segment.span(1), partial(_write_segment, segment[1]))
+
+    segments = text.split("/")[1:]
     return ParsedText(
-        [unquote(segment[1], errors="surrogateescape") for segment in segments],
-        lambda: (Span((n,), *each.span(1), partial(_write_segment, each[1])) for n, each in enumerate(segments)),
+        [unquote(each, errors="surrogateescape") for each in segments] if "%" in text else segments, spans
     )
 
 
@@ -86,6 +89,14 @@ def _read_url(text: str) -> ParsedText:
 
     return ParsedText(tree, spans)
 
+
+def read_target(target: str) -> dict[str, Value]:
+    """The tree of a request's target."""
+    tree: dict[str, Value] = (_read_url_cached if len(target) < 1024 else _read_url)(target).tree
+    return tree
+
+
+_read_url_cached = lru_cache(maxsize=1024)(_read_url)
 
 FORM = ContentFormat("form", _read_form)
 URL = ContentFormat("url", _read_url)

@@ -1,0 +1,156 @@
+"""Tell quickly that a value, a key, a header or a whole JSON body holds nothing for the detectors.
+
+This module does not know what a secret looks like. A value is plain if it encodes nothing and the text detectors find
+nothing in it. A key is plain if the tables of the other detectors give it no hint.
+"""
+
+import re
+from collections.abc import Collection, Iterable
+from functools import lru_cache
+from itertools import product
+
+import msgspec
+
+from tapedeck.content.names_and_ids import UUID
+from tapedeck.content.view import VALUE_KEYS, View
+from tapedeck.model.exchange import Message, Request
+from tapedeck.redact.detect import detect_in_keys, detect_secrets
+from tapedeck.redact.detect_by_context import (
+    LABELS_WITH_SIBLING_RULES,
+    hint_by_siblings,
+    is_value_name,
+    key_suggests_secret,
+)
+from tapedeck.redact.detect_by_name import depends_on_outer_name, hint_for_header, hint_for_labels
+from tapedeck.redact.detect_by_role import hint_after_segment
+from tapedeck.redact.detect_by_wording import detect_by_wording
+from tapedeck.redact.detect_in_text import detect_by_shape, has_multiline_secret
+from tapedeck.redact.leaf_index import LeafIndex
+
+_WORD = rf"(?:{UUID.pattern}|[A-Za-z][a-z]{{0,13}}+\d{{0,2}}+|[A-Z]{{2,6}}+|\d{{1,10}}+)"
+_WORDS = rf"{_WORD}(?:(?:[,.!?]? |[/_.-]){_WORD})*+[.!?/]?"
+_UNENCODED = re.compile(
+    rf"(?:https?://[a-z\d.-]++(?::\d++)?/|/)?{_WORDS}|\d{{4}}-\d\d-\d\d[T ][\d:.]{{5,18}}+(?:Z|[+-][\d:]{{2,5}})?"
+    r"|[\da-f]*+",
+    re.ASCII,
+)
+"""Words, URLs without a query, times and hex ids: text with no escape, no base64 and no fields of its own."""
+_JSON_TYPE = re.compile(r"application/(?:[\w.-]+\+)?json(?:; ?charset=utf-8)?", re.IGNORECASE)
+_ROW_OR_SPACED_KEY = re.compile(r"[\[,]\s*+\[|^\s++:", re.MULTILINE)
+_END_OF_KEY = "\0"
+_RAW_JSON = msgspec.json.Decoder(msgspec.Raw)
+_MOST_KEY_PAIRS = 2000
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 20_000, 64
+
+
+class _Remembered(set[str]):
+    """Short texts that have passed a test. Most values of a route come again and again."""
+
+    def remember(self, texts: Iterable[str]) -> None:
+        if len(self) > _MOST_REMEMBERED:
+            self.clear()
+        self.update([text for text in texts if len(text) <= _LONGEST_REMEMBERED][:_MOST_REMEMBERED])
+
+
+_plain_strings, _plain_syntax = _Remembered(), _Remembered()
+
+
+def is_unencoded(text: str) -> bool:
+    """Whether a text is only words, an id, a time, or a path that leads to no token."""
+    return bool(_UNENCODED.fullmatch(text)) and not ("/" in text and any(map(hint_after_segment, text.split("/")[:-1])))
+
+
+def holds_secret(texts: Iterable[str]) -> bool:
+    """Whether the text detectors find anything. They run once, over all the texts."""
+    lines = "\n".join(texts)
+    return bool(lines) and (any(detect_by_shape(lines)) or any(detect_by_wording(lines)))
+
+
+def are_plain_strings(texts: set[str]) -> bool:
+    if new := texts - _plain_strings:
+        if not all(map(is_unencoded, new)) or holds_secret(new):
+            return False
+        _plain_strings.remember(new)
+    return True
+
+
+@lru_cache(maxsize=16384)
+def is_suspect_key(key: str) -> bool:
+    """Whether a key gives a hint, is itself a secret, or is the value in a pair of a name and a value."""
+    return key in VALUE_KEYS or key_suggests_secret(key) or any(detect_in_keys({key: None}))
+
+
+@lru_cache(maxsize=1024)
+def depends_on_siblings(key: str) -> bool:
+    """Whether the other fields of its object can give this one a hint."""
+    return key in VALUE_KEYS or is_value_name(key) or key.lower() in LABELS_WITH_SIBLING_RULES
+
+
+@lru_cache(maxsize=1024)
+def is_harmless_header(name: str, value: str) -> bool:
+    """Whether the detectors find nothing in a header, and none of its values is encoded. Most headers repeat."""
+    if not is_suspect_key(name) and not hint_for_header(name) and are_plain_strings({value}):
+        return True
+    request = Request(method="GET", target="", headers=((name, value),))
+    index = LeafIndex(View(request))
+    is_verbatim = all(text.lower() in value.lower() for text in index.texts)
+    return is_verbatim and not has_multiline_secret(index.text) and not any(detect_secrets(index, request))
+
+
+def is_plain_target(target: str) -> bool:
+    path, _, query = target.partition("?")
+    if not query:
+        return are_plain_strings({path})
+    fields = [field.partition("=") for field in query.split("&")]
+    names = {name for name, _, _ in fields}
+    is_escaped = any(sign in query for sign in "%+#")
+    if is_escaped or any(map(hint_for_header, names)) or not _are_plain_keys(names):
+        return False
+    return are_plain_strings({path, *(value for _, _, value in fields)})
+
+
+def has_plain_body(message: Message) -> bool:
+    """Whether the body is empty, or is JSON without escapes whose keys and values are all plain. It is not parsed."""
+    body = message.body
+    if not body or b"\\" in body or not body.isascii() or not _is_json(message):
+        return not body
+    pieces = body.decode().replace('":', f'{_END_OF_KEY}"').split('"')
+    strings = set(pieces[1::2])
+    keys = frozenset([text for text in strings if text[-1:] == _END_OF_KEY])
+    is_plain = (_are_plain_marked_keys if len(keys) > 100 else _are_plain_marked_keys_cached)(keys)
+    return is_plain and are_plain_strings(strings - keys) and _is_plain_syntax(set(pieces[::2]))
+
+
+def _is_json(message: Message) -> bool:
+    try:
+        return bool(_JSON_TYPE.fullmatch(message.header("content-type")) and _RAW_JSON.decode(message.body))
+    except (msgspec.DecodeError, RecursionError):
+        return False
+
+
+def _are_plain_marked_keys(keys: frozenset[str]) -> bool:
+    return _are_plain_keys([key[:-1] for key in keys])
+
+
+_are_plain_marked_keys_cached = lru_cache(maxsize=1024)(_are_plain_marked_keys)
+
+
+def _are_plain_keys(keys: Collection[str]) -> bool:
+    """Whether no key gives a hint, alone or with any other as its sibling or its parent."""
+    inner = list(filter(depends_on_outer_name, keys))
+    return not (
+        len(keys) * len(inner) > _MOST_KEY_PAIRS
+        or any(map(is_suspect_key, keys))
+        or any(hint_by_siblings(label, keys) for label in LABELS_WITH_SIBLING_RULES.intersection(map(str.lower, keys)))
+        or any(map(hint_for_labels, product(keys, inner)))
+    )
+
+
+def _is_plain_syntax(pieces: set[str]) -> bool:
+    """Whether the text between the strings holds no secret number, and no row of a table, whose columns have names."""
+    if new := pieces - _plain_syntax:
+        text = '"\n'.join(new)
+        if _END_OF_KEY in text or _ROW_OR_SPACED_KEY.search(text) or any(detect_by_shape(text)):
+            return False
+        _plain_syntax.remember(new)
+    return True

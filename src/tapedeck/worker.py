@@ -1,0 +1,89 @@
+"""Run a generator in a worker process, so that a long job uses a second core. The items and their order stay the same.
+
+A new process imports the program's main module again, which not every script is written for. So there are no workers
+unless the program allows them, as the command line does.
+"""
+
+import gc
+import os
+import signal
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from tapedeck.errors import IncompleteError
+
+if TYPE_CHECKING:
+    from concurrent.futures import ProcessPoolExecutor
+
+_BATCH_SECONDS = 0.05
+"""A batch is what the worker makes in this time. That bounds its size, and the wait after Ctrl-C."""
+_BATCHES_AHEAD = 8
+
+_least_input_bytes: int | None = None
+_items: Iterator[Any]
+"""In a worker, the generator that it runs."""
+
+
+def allow_workers(least_input_bytes: int | None = 2**22) -> None:
+    """Use a worker for an input of at least this size, or never if it is None. A small job does not repay one."""
+    global _least_input_bytes
+    _least_input_bytes = least_input_bytes
+
+
+def in_worker[T](generate: Callable[[], Iterable[T]], input_bytes: int) -> Generator[T]:
+    """Yield what `generate` yields, and raise what it raises. It and its items must be picklable. Close the result."""
+    is_worthwhile = _least_input_bytes is not None and input_bytes >= _least_input_bytes and (os.cpu_count() or 1) > 1
+    if not (pool := _new_pool(generate) if is_worthwhile else None):
+        yield from generate()
+        return
+    from concurrent.futures import BrokenExecutor
+
+    try:
+        batches = deque(pool.submit(_next_batch) for _ in range(_BATCHES_AHEAD))
+        while batch := batches.popleft().result():
+            batches.append(pool.submit(_next_batch))
+            yield from batch
+    except BrokenExecutor:
+        raise IncompleteError("a worker process was ended", "see that there is enough memory, and try again") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _new_pool(generate: Callable[[], Iterable[Any]]) -> "ProcessPoolExecutor | None":
+    """None in a sandbox that has no semaphores. The modules are slow to import, and most commands need none."""
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    with suppress(OSError, NotImplementedError):
+        return ProcessPoolExecutor(1, get_context("spawn"), _start_worker, (generate, gc.get_threshold()))
+    return None
+
+
+def _start_worker(generate: Callable[[], Iterable[Any]], gc_threshold: tuple[int, int, int]) -> None:
+    global _items
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which then ends the worker
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    gc.set_threshold(*gc_threshold)
+    _items = iter(generate())
+
+
+def _exit_with_parent() -> None:
+    """A worker whose parent was killed would wait for its next task for ever."""
+    from multiprocessing import parent_process
+
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _next_batch() -> list[Any]:
+    batch, deadline = [], time.monotonic() + _BATCH_SECONDS
+    for item in _items:
+        batch.append(item)
+        if time.monotonic() > deadline:
+            break
+    return batch
