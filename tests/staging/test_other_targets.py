@@ -73,4 +73,6 @@ def test_requests_alone_get_their_goldens_from_the_baseline(cli):
 def test_a_slow_write_goes_before_what_saw_its_effect(first_answered, started, moves):
     other = sanitized(*first_answered, started=NOW + started)
     write = sanitized("POST /orders", response({"id": 7}, 201), ended=NOW + 2)
-    assert list(in_valid_order([other, write])) == ([write, other] if moves else [other, write])
+    assert [each for _, each in in_valid_order(enumerate([other, write]))] == (
+        [write, other] if moves else [other, write]
+    )

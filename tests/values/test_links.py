@@ -2,7 +2,7 @@ import pytest
 
 from tapedeck.model.suite import Link
 from tapedeck.values.binder import Binder
-from tapedeck.values.links import Linker, Step, wanted_values
+from tapedeck.values.links import Linker, Step, wanted_offers, wanted_values
 from tests import kit
 from tests.reduce.shop_traffic import jwt
 from tests.reduce.tape_and_reduce import call, taped
@@ -16,8 +16,9 @@ def ties(*exchanges):
         Step(seq, f"{each.request.method} {each.request.target}", each.request.method != "GET", each)
         for seq, each in enumerate(taped(exchanges), 1)
     ]
-    linker = Linker({text for step in steps for text in wanted_values(step)})
-    return [(tie.at, tie.producer, tie.address) for tie in [linker.ties(step) for step in steps][-1]]
+    linker, wanted = Linker(), {text for step in steps for text in wanted_values(step)}
+    found = [linker.ties(step, wanted_offers(step, wanted)) for step in steps]
+    return [(tie.at, tie.producer, tie.address) for tie in found[-1]]
 
 
 def test_a_small_number_is_linked_by_its_resource():

@@ -19,7 +19,7 @@ from tapedeck.reduce.build_suite import CaseIds
 from tapedeck.reduce.resource_creators import case_to_step
 from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.values.future_dates import with_moving_dates
-from tapedeck.values.links import Linker, Step, wanted_values
+from tapedeck.values.links import Linker, Step, wanted_offers, wanted_values
 
 _NOT_BORROWED = ("content-", "if-", "range", "idempotency-key")  # these headers describe a single request
 
@@ -93,9 +93,9 @@ def _find_links(step: Step, earlier: Sequence[Case], like: Case | None) -> tuple
     ]
     if late := next((link for link in borrowed if link.producer not in ids.values()), None):
         raise UsageError(f"the request needs a value from {late.producer}", "give --after that case, or a later one")
-    linker = Linker(set(wanted_values(step)))
-    for case in (case for case in earlier if not case.probe):
-        linker.ties(case_to_step(case))
-    found = (Link(tie.at, tie.text, ids[tie.producer], tie.address) for tie in linker.ties(step))
+    linker, wanted = Linker(), set(wanted_values(step))
+    for before in (case_to_step(case) for case in earlier if not case.probe):
+        linker.ties(before, wanted_offers(before, wanted))
+    found = (Link(tie.at, tie.text, ids[tie.producer], tie.address) for tie in linker.ties(step, []))
     others = (link for link in found if not any(link.text in each.text or each.text in link.text for each in borrowed))
     return (*borrowed, *others)

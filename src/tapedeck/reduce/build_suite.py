@@ -2,14 +2,14 @@
 
 import hashlib
 import re
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from contextlib import closing
 
 from msgspec.structs import replace
 
 from tapedeck.content.header_selection import select_headers
-from tapedeck.content.rpc_operations import operation_of
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.view import View
 from tapedeck.errors import FileError
@@ -21,19 +21,17 @@ from tapedeck.model.suite import Case, Link, Suite
 from tapedeck.reduce.actors import actor_of
 from tapedeck.reduce.features import FeatureIndex, FeatureNames, iter_bits
 from tapedeck.reduce.given_evidence import GivenEvidence
-from tapedeck.reduce.overlaps import in_valid_order
 from tapedeck.reduce.resource_creators import find_preexisting_ids
-from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.reduce.scenarios import ScenarioBuilder
 from tapedeck.reduce.secret_names import SecretNames, name_passwords_by_owner, name_tokens_by_principal
 from tapedeck.reduce.set_cover import GreedySetCover
-from tapedeck.reduce.tape_calls import TapeCalls
+from tapedeck.reduce.tape_reader import TapeReader
 from tapedeck.reduce.token_ages import with_token_ages
 from tapedeck.results.suites import Reduction
 from tapedeck.tape.file import Tape
 from tapedeck.values.assume import Assumer
 from tapedeck.values.future_dates import with_moving_dates
-from tapedeck.values.links import Linker, Step, TapeLink, wanted_values
+from tapedeck.values.links import Linker, Step, TapeLink
 from tapedeck.values.polls import PollFinder, with_pending_states
 from tapedeck.values.tentative_links import propose_links
 from tapedeck.values.timeline import skew_of
@@ -61,25 +59,25 @@ def build_suite(
     With the features that a suite has `known`, only new ones are covered. A larger or smaller value is none.
     """
     _check_tapes(tapes)
-    routes = RouteTemplates(templates)
-    polls, calls = PollFinder(), TapeCalls(tapes)
-    used, total = yield from _first_reading(tapes, routes, polls, calls)
-    linker, given = Linker(used), GivenEvidence(used)
-    seqs = [seq for seq in range(1, total + 1) if seq not in polls.superseded]
+    reader = TapeReader(tapes, templates, rules)
+    yield from reader.learn()
+    seqs, polls, calls, total = reader.seqs, reader.polls, reader.calls, reader.total
+    linker, given = Linker(), GivenEvidence()
     seeded = {str(rule.recorded) for rule in rules.seed}
     index, scenarios = FeatureIndex(rules.headers), ScenarioBuilder(seeded)
     ties: list[tuple[TapeLink, ...]] = []
     required = []
-    for seq, exchange in enumerate(_exchanges(tapes, polls), 1):
-        step = _to_step(seq, exchange, routes, rules)
-        actor = actor_of(step)
-        ties.append(tuple(linker.ties(step)))
-        follows = scenarios.add(step, ties[-1], actor, is_poll=seqs[seq - 1] in polls.passed)
-        index.add(step, actor.role, follows, calls.features(seqs[seq - 1]))
-        given.add(step, ties[-1], scenarios.writes, actor[:2])
-        if keep_all or (keep and keep(step)):
-            required.append(seq - 1)
-        yield Progress("describing", seq, total)
+    with closing(reader.read_steps()) as read_steps:
+        for seq, read in enumerate(read_steps, 1):
+            step = Step(seq, sys.intern(read.route), read.writes, read.exchange)
+            actor = actor_of(step)
+            ties.append(tuple(linker.ties(step, read.offers)))
+            follows = scenarios.add(step, ties[-1], actor, is_poll=seqs[seq - 1] in polls.passed)
+            index.add(step, actor.role, follows, calls.features(seqs[seq - 1]))
+            given.add(step, ties[-1], read.shown, scenarios.writes, actor[:2])
+            if keep_all or (keep and keep(step)):
+                required.append(seq - 1)
+            yield Progress("describing", seq, total)
     del linker
     for number, fact in given.refusals_of_served_ids():
         index.add_fact(number, fact)
@@ -93,7 +91,7 @@ def build_suite(
     cover = GreedySetCover(scenarios.graph(), index.routes, index.masks, wanted)
     kept = sorted(cover.add(list(given.needed_by(sorted(cover.choose(required))))))
     protects = dict(_first_features(kept, index, names, () if keep_all else ("what other cases need",)))
-    steps = [_to_step(n, e, routes, rules) for n, e in enumerate(_exchanges(tapes, polls), 1) if n in protects]
+    steps = list(reader.steps_at(protects))
     suite = _assemble_suite(steps, {seq: ties[seq - 1] for seq in protects}, protects, tapes, rules)
     suite = replace(
         calls.added_to(
@@ -116,15 +114,6 @@ def _feature_digests(index: FeatureIndex) -> dict[str, dict[int, str]]:
     }
 
 
-def _in_order(tapes: Sequence[Tape]) -> Iterator[Sanitized]:
-    return chain.from_iterable(map(in_valid_order, tapes))
-
-
-def _exchanges(tapes: Sequence[Tape], polls: PollFinder) -> Iterator[Sanitized]:
-    """The exchanges of the tapes, with only the last read of each poll."""
-    return (each for seq, each in enumerate(_in_order(tapes), 1) if seq not in polls.superseded)
-
-
 def _with_polls(cases: Sequence[Case], seqs: Sequence[int], polls: PollFinder) -> tuple[Case, ...]:
     """Give the cases their positions on the tape, and each poll its states in place of a pause."""
     placed = [replace(case, seq=seqs[case.seq - 1]) for case in cases]
@@ -140,35 +129,6 @@ def _check_tapes(tapes: Sequence[Tape]) -> None:
     for path, count in Counter(tape.path.resolve() for tape in tapes).items():
         if count > 1:
             raise FileError(f"{path.name} is named twice, so each of its writes would be sent twice", "name it once")
-
-
-def _first_reading(
-    tapes: Sequence[Tape], routes: RouteTemplates, polls: PollFinder, calls: TapeCalls
-) -> Work[tuple[set[str], int]]:
-    """Learn the routes, the polls, who made each call, and which values the requests use."""
-    wanted: set[str] = set()
-    total = 0
-    for total, exchange in enumerate(_in_order(tapes), 1):
-        routes.observe(exchange)
-        step = Step(total, exchange.request.target, False, exchange)
-        wanted.update(wanted_values(step))
-        writes = operation_of(step.request, exchange.response).writes
-        polls.add(total, exchange, actor_of(step)[:2], writes=writes)
-        calls.offer(total, exchange, writes=writes)
-        yield Progress("reading", total)
-    if not total:
-        raise FileError(f"{', '.join(str(tape.path) for tape in tapes)}: there is no exchange", "record some traffic")
-    routes.infer_templates()
-    calls.settle()
-    return wanted, total
-
-
-def _to_step(seq: int, exchange: Sanitized, routes: RouteTemplates, rules: ReduceRules) -> Step:
-    step = Step(seq, "", False, exchange)
-    operation = operation_of(step.request, exchange.response)
-    step.route = f"{exchange.request.method} {routes.template(step.path)} {operation.name}".rstrip()
-    step.writes = operation.writes and not any(rule.covers(step.route) for rule in rules.read)
-    return step
 
 
 def _first_features(

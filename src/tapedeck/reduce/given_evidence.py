@@ -1,6 +1,7 @@
 """Keep what a calibration on other data needs to replace the given ids: who is served each, and a list of its kind."""
 
 from collections.abc import Container, Hashable, Iterable, Iterator
+from itertools import product
 from typing import NamedTuple
 
 from tapedeck.values.links import Step, TapeLink
@@ -14,18 +15,30 @@ class _Use(NamedTuple):
     refusal: int
 
 
+class Shown(NamedTuple):
+    """What a read's answer shows."""
+
+    wanted: list[IdKey]
+    """The ids that some request uses."""
+    listed_kinds: set[str]
+
+
+def find_shown(step: Step, wanted: Container[str]) -> Shown:
+    ids = [] if step.writes else ids_shown(step)
+    return Shown([each.key for each in ids if each.key.text in wanted], {each.kind for each in ids if is_listed(each)})
+
+
 class GivenEvidence:
     """Call `add` for each step in order. Exchanges are numbered from 0."""
 
-    def __init__(self, wanted: Container[str]) -> None:
-        self._wanted = wanted
+    def __init__(self) -> None:
         self._uses: dict[int, tuple[_Use, ...]] = {}
         self._first_served: dict[IdKey, tuple[int, Hashable]] = {}
         self._made: set[IdKey] = set()
         self._lists: dict[tuple[str, Hashable], tuple[int, str, int]] = {}
         """For each kind of id and each actor, the list with the shortest target. That is likely its first page."""
 
-    def add(self, step: Step, ties: Iterable[TapeLink], writes: Container[int], actor: Hashable) -> None:
+    def add(self, step: Step, ties: Iterable[TapeLink], shown: Shown, writes: Container[int], actor: Hashable) -> None:
         number, status = step.seq - 1, step.exchange.response.status
         made = {tie.text for tie in ties if tie.producer - 1 in writes}
         given = (each for each in ids_used(step) if each.key.text not in made and each.key not in self._made)
@@ -36,7 +49,11 @@ class GivenEvidence:
                 self._first_served.setdefault(use.key, (number, actor))
         if step.writes and status == 201:
             self._made.update(use.key for use in uses if step.path.endswith(f"/{use.key.text}"))
-        self._add_shown(step, actor)
+        for key in shown.wanted:
+            self._first_served.setdefault(key, (number, actor))
+        entry = len(step.exchange.request.target), step.exchange.request.target, number
+        for list_key in product(shown.listed_kinds, (actor, None)):
+            self._lists[list_key] = min(self._lists.get(list_key, entry), entry)
 
     def refusals_of_served_ids(self) -> Iterator[tuple[int, str]]:
         """Each exchange that was refused something which exists, with that as a feature."""
@@ -55,14 +72,3 @@ class GivenEvidence:
                 yield listing[2]
             if use.refusal or not listing:
                 yield served
-
-    def _add_shown(self, step: Step, actor: Hashable) -> None:
-        target, listed = step.exchange.request.target, set[str]()
-        for shown in () if step.writes else ids_shown(step):
-            if shown.key.text in self._wanted:
-                self._first_served.setdefault(shown.key, (step.seq - 1, actor))
-            if shown.kind not in listed and is_listed(shown):
-                listed.add(shown.kind)
-        entry = len(target), target, step.seq - 1
-        for key in ((kind, who) for kind in listed for who in (actor, None)):
-            self._lists[key] = min(self._lists.get(key, entry), entry)

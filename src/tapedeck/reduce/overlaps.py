@@ -16,21 +16,22 @@ _MOST_OVERTAKEN = 64
 _CONFLICTS = (400, 404, 409, 410, 412, 422, 423)
 
 
-def in_valid_order(exchanges: Iterable[Sanitized]) -> Iterator[Sanitized]:
-    window: deque[Sanitized] = deque()
-    for exchange in exchanges:
-        window.insert(_position(exchange, window), exchange)
+def in_valid_order[K](exchanges: Iterable[tuple[K, Sanitized]]) -> Iterator[tuple[K, Sanitized]]:
+    """Each exchange comes with a key, which stays with it."""
+    window: deque[tuple[K, Sanitized]] = deque()
+    for key, exchange in exchanges:
+        window.insert(_position(exchange, window), (key, exchange))
         if len(window) > _MOST_OVERTAKEN:
             yield window.popleft()
     yield from window
 
 
-def _position(write: Sanitized, earlier: deque[Sanitized]) -> int:
+def _position[K](write: Sanitized, earlier: deque[tuple[K, Sanitized]]) -> int:
     """It moves only past exchanges that were still under way when it began, so it cannot have used their answers."""
     position, made = len(earlier), None
     if write.request.method in SAFE_METHODS or not 0 < write.response.status < 400:
         return position
-    for number, other in zip(reversed(range(len(earlier))), reversed(earlier), strict=True):
+    for number, (_, other) in zip(reversed(range(len(earlier))), reversed(earlier), strict=True):
         if other.ended <= write.started or other.started >= write.ended:
             break
         made = made or _pattern_of_new_id(write)

@@ -48,11 +48,21 @@ class Tape:
         return (exchange for exchange in (self.with_calls() if self.header.dependencies else ()) if exchange.dependency)
 
     def with_calls(self) -> Iterator[Sanitized]:
+        return (exchange for _, exchange in self.with_offsets())
+
+    def read_at(self, offsets: Iterable[int]) -> Iterator[Sanitized]:
+        with open_binary(self.path) as file:
+            for offset in offsets:
+                file.seek(offset)
+                yield _restore(self._next_frame(file))
+
+    def with_offsets(self) -> Iterator[tuple[int, Sanitized]]:
+        """Each exchange and each call, after its offset in the file."""
         with open_binary(self.path) as file:
             file.seek(self._start)
             count = 0
             while (frame := self._next_frame(file)).kind != "end":
-                yield format2.restore_exchange(frame.read_as("exchange", format2.StoredExchange))
+                yield frame.offset, _restore(frame)
                 count += 1
             if (written := frame.read_as("end", format2.StoredEnd).count) != count:
                 raise DamageError(self.path, frame.offset, f"{written} exchanges were written, and {count} are here")
@@ -63,6 +73,10 @@ class Tape:
         if frame := read_frame(file, self.path):
             return MIGRATIONS.upgrade(frame, self._version)
         raise DamageError(self.path, file.tell(), "the file is cut short")
+
+
+def _restore(frame: Frame) -> Sanitized:
+    return format2.restore_exchange(frame.read_as("exchange", format2.StoredExchange))
 
 
 def write_tape(path: Path, header: TapeHeader, exchanges: Iterable[Sanitized], total: int | None = None) -> Work[int]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -91,9 +92,16 @@ def find_ids_in_keys(view: View[Any]) -> Iterator[Candidate]:
 
 def is_distinct(text: str) -> bool:
     """Whether the same text in two messages is no coincidence."""
+    return (_is_distinct_cached if len(text) < _LONGEST_LINKED else _is_distinct)(text)
+
+
+def _is_distinct(text: str) -> bool:
     if text.isdigit():
         return len(text) >= 9
     return looks_generated(text) or (len(text) > 15 and read_time(text) is not None) or _holds_a_long_number(text)
+
+
+_is_distinct_cached = lru_cache(maxsize=4096)(_is_distinct)
 
 
 def _holds_a_long_number(text: str) -> bool:
@@ -194,16 +202,28 @@ def _labels(view: View[Any], leaf: Leaf) -> tuple[str, ...]:
     return leaf.labels
 
 
+@lru_cache(maxsize=1024)
+def is_dull_header(name: str) -> bool:
+    """Whether a header describes the message or its sender, and so ties it to no other."""
+    return _DULL_HEADERS.fullmatch(name) is not None
+
+
 def _is_dull(path: ValuePath) -> bool:
-    return path[0] == "status" or (path[0] == "header" and _DULL_HEADERS.fullmatch(str(path[1])) is not None)
+    return path[0] == "status" or (path[0] == "header" and is_dull_header(str(path[1])))
 
 
 def _pieces(text: str) -> list[str]:
     return [piece for piece in dict.fromkeys(p for pattern in _PIECES for p in pattern.findall(text)) if piece != text]
 
 
+@lru_cache(maxsize=4096)
+def _distinct_pieces(text: str) -> list[str]:
+    return list(filter(is_distinct, _pieces(text)))
+
+
 def _parts(leaf: Leaf, text: str) -> Iterator[Candidate]:
-    yield from (Candidate(leaf, piece) for piece in _pieces(text) if is_distinct(piece))
+    for piece in _distinct_pieces(text) if len(text) < _LONGEST_LINKED else filter(is_distinct, _pieces(text)):
+        yield Candidate(leaf, piece)
     if len(text) < 200 and (Layer("base64") in leaf.path or " " not in text or leaf.label in ("message", "")):
         for word, number in _NAMED_NUMBER.findall(text):  # `Order:41` under base64, or `Created order 41`
             if _NOT_IDS.isdisjoint(split_words(word)) and not looks_generated(text):

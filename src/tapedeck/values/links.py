@@ -5,10 +5,9 @@ twice, so that only the values which some request uses are remembered.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import chain
 from typing import NamedTuple
 
@@ -24,8 +23,9 @@ from tapedeck.content.names_and_ids import (
     resource_of_route,
 )
 from tapedeck.content.view import Leaf, View
-from tapedeck.model.exchange import Request, Response, Sanitized
-from tapedeck.values.candidates import Candidate, find_candidates, find_ids_in_keys, in_cookie, is_made_up
+from tapedeck.model.exchange import Request, Response, Sanitized, Surrogate
+from tapedeck.values.candidates import Candidate, in_cookie, is_made_up
+from tapedeck.values.message_parts import MessagePart, split_message
 
 _HASH = re.compile(r"[0-9a-f]{7,}")
 _PREFIX = 7
@@ -34,6 +34,7 @@ _VALIDATORS = {
     "if-unmodified-since": "last-modified", "if-range": "etag",
 }  # fmt: skip
 _ROLES = frozenset({"", "parent", "source", "target", "from", "to"})
+_is_jwt = lru_cache(maxsize=256)(jwt.PATTERN.fullmatch)
 _RIVALS = 16  # how many resources with one number are remembered, such as issue 1 of several projects
 
 
@@ -49,7 +50,7 @@ class Step:
     @cached_property
     def request(self) -> View[Request]:
         """A JWT is sent whole, so nothing inside one is linked."""
-        return View(self.exchange.request, sealed=set(filter(jwt.PATTERN.fullmatch, self.surrogates)))
+        return View(self.exchange.request, sealed=set(filter(_is_jwt, self.surrogates)))
 
     @cached_property
     def response(self) -> View[Response]:
@@ -58,15 +59,23 @@ class Step:
     @cached_property
     def uses(self) -> list[Candidate]:
         """The values in the request that could have come from elsewhere."""
-        found = chain(
-            _with_secrets(find_candidates(self.request, self.route), self.exchange), find_ids_in_keys(self.request)
-        )
-        return [use for use in found if not self.is_signed_anew(use.leaf.path)]
+        marks = [each for each in self.exchange.surrogates if each.side == "request"]
+        parts = split_message(self.exchange.request, self.route, [each for each in marks if _is_jwt(each.text)])
+        found = _with_secrets(parts, marks)
+        for part in parts:
+            found += part.ids_in_keys
+        return [use for use in found if not self.is_signed_anew(use.leaf.path)] if self.exchange.signatures else found
+
+    @cached_property
+    def response_parts(self) -> list[MessagePart]:
+        return split_message(self.exchange.response, self.route)
 
     @cached_property
     def offers(self) -> list[Candidate]:
         """The values in the response that a later request could use."""
-        return list(_with_secrets(find_candidates(self.response, self.route), self.exchange))
+        return _with_secrets(
+            self.response_parts, [each for each in self.exchange.surrogates if each.side == "response"]
+        )
 
     def is_signed_anew(self, path: ValuePath) -> bool:
         """Whether the value is a signature's timestamp, which a replay writes itself."""
@@ -121,11 +130,21 @@ def wanted_values(step: Step) -> Iterator[str]:
             yield use.text[:_PREFIX]
 
 
-class Linker:
-    """The second reading. Give it each step in order."""
+def wanted_offers(step: Step, wanted: Container[str]) -> list[Candidate]:
+    """The second reading: the values of a response that some request may have taken, from the plainest place first."""
+    makes, found = step.changes, []
+    for each in step.offers:
+        if each.text in wanted or each.text[:_PREFIX] in wanted:
+            bare = makes and each.resource and each.leaf.labels in (("result",), ("data",))  # `{"result": 41}`
+            if bare or each.text in step.surrogates or in_cookie(each.leaf.path) or is_made_up(each, makes):
+                found.append(each)
+    return sorted(found, key=_remoteness) if len(found) > 1 else found
 
-    def __init__(self, wanted: set[str]) -> None:
-        self._wanted = wanted
+
+class Linker:
+    """Give it each step in order, with its `wanted_offers`."""
+
+    def __init__(self) -> None:
         self._clients_own: set[tuple[str, str]] = set()
         self._first: dict[str, _Offer] = {}
         self._latest: dict[tuple[str, ...], _Offer] = {}
@@ -134,10 +153,11 @@ class Linker:
         self._created: dict[str, _Offer] = {}
         self._made: set[tuple[str, str]] = set()
 
-    def ties(self, step: Step) -> list[TapeLink]:
+    def ties(self, step: Step, offers: list[Candidate]) -> list[TapeLink]:
         ties, own = self._uses(step)
         self._clients_own |= own
-        self._offers(step, {(use.resource, use.text) for use in step.uses})
+        if offers:
+            self._remember(step, offers)
         return ties
 
     def _uses(self, step: Step) -> tuple[list[TapeLink], set[tuple[str, str]]]:
@@ -183,16 +203,13 @@ class Linker:
         unnamed = main_noun(use.leaf.label) in _ROLES and not in_url_path(use.leaf.path)
         return self._created.get(use.text) if unnamed and is_id_name(use.leaf.label) else None
 
-    def _offers(self, step: Step, just_sent: set[tuple[str, str]]) -> None:
+    def _remember(self, step: Step, offers: list[Candidate]) -> None:
         target, secrets, makes = step.path, step.surrogates, step.changes
-        useful = [c for c in step.offers if c.text in self._wanted or c.text[:_PREFIX] in self._wanted]
-        known = {(c.resource, c.text) for c in useful if c.resource and (c.resource, c.text) in self._numbers}
-        for each in sorted(useful, key=_remoteness):
+        just_sent = {(use.resource, use.text) for use in step.uses}
+        known = {(c.resource, c.text) for c in offers if c.resource and (c.resource, c.text) in self._numbers}
+        for each in offers:
             holder = str(each.leaf.value) if each.resource else ""
             offer, key = _Offer(step.seq, each.leaf.path, each.text, target, holder), (each.resource, each.text)
-            bare = makes and each.resource and each.leaf.labels in (("result",), ("data",))  # `{"result": 41}`
-            if not (bare or each.text in secrets or in_cookie(each.leaf.path) or is_made_up(each, makes)):
-                continue
             if not each.resource:
                 self._offer_text(each, offer, each.text in secrets)
             elif makes and key not in just_sent and _is_its_subject(each, step, is_known=key in known):
@@ -237,17 +254,20 @@ def _lies_in(path: ValuePath, field: str) -> bool:
     return format_address(path).startswith(field.partition("#")[0])
 
 
-def _with_secrets(found: Iterable[Candidate], exchange: Sanitized) -> Iterator[Candidate]:
+def _with_secrets(parts: list[MessagePart], marks: list[Surrogate]) -> list[Candidate]:
     """A token may hold any characters, so no pattern finds its ends. The sanitizer says where its surrogate is."""
-    by_address: defaultdict[str, set[str]] = defaultdict(set)
-    for each in (each for each in exchange.surrogates if len(each.text) >= 8):
-        by_address[each.address].add(each.text)
-    for candidate in found:
-        yield candidate
-        if by_address and candidate.whole and len(candidate.text) > 8 and not candidate.leaf.holds_document:
+    by_address: dict[str, set[str]] = {}
+    for each in marks:
+        if len(each.text) >= 8:
+            by_address.setdefault(each.address, set()).add(each.text)
+    found = []
+    for candidate in chain.from_iterable([part.candidates for part in parts]):
+        found.append(candidate)
+        if by_address and len(candidate.text) > 8 and not candidate.leaf.holds_document and candidate.whole:
             here = by_address.get(format_address(candidate.leaf.path), ())
-            inside = sorted(text for text in here if text != candidate.text and text in candidate.text)
-            yield from (Candidate(candidate.leaf, text) for text in inside)
+            inside = sorted([text for text in here if text != candidate.text and text in candidate.text])
+            found += [Candidate(candidate.leaf, text) for text in inside]
+    return found
 
 
 def _is_taken(use: Candidate, taken: dict[ValuePath, list[str]]) -> bool:

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from tapedeck.content.address import BODY_ROOTS, ValuePath
+from tapedeck.content.formats.url import read_target
 from tapedeck.content.names_and_ids import is_id_name, main_noun, resource_of_segment
+from tapedeck.content.view import Leaf
 from tapedeck.values.candidates import Candidate, owner_of
 from tapedeck.values.links import Step
+from tapedeck.values.message_parts import MessagePart
 
 REFUSALS = (401, 403, 404, 410)
 """The statuses with which a service keeps something from a stranger."""
@@ -25,14 +29,21 @@ class IdAt(NamedTuple):
     """Its resource, and then the name of its field if that is no id's, as in `prod sku`."""
 
 
+_SHOWN: WeakKeyDictionary[MessagePart, list[IdAt]] = WeakKeyDictionary()
+
+
 def ids_used(step: Step) -> Iterator[IdAt]:
     """The parameters of a request's path, and its fields that are named like an id."""
     template, seen = step.route.split(" ")[1].split("/")[1:] if " " in step.route else [], set[IdAt]()
-    for use in (use for use in step.uses if (use.whole or use.resource) and use.text not in step.surrogates):
+    for use in step.uses:
+        if use.leaf.path[0] == "header" or not (use.resource or use.whole) or use.text in step.surrogates:
+            continue
         path, key = use.leaf.path, IdKey(use.resource, use.text)
         if path[0] == "path" and isinstance(position := path[-1], int) and len(path) == 2:
             is_parameter = "{" in "".join(template[position : position + 1])
-            kind = is_parameter and (use.resource or resource_of_segment(step.request.tree["path"], position))
+            kind = is_parameter and (
+                use.resource or resource_of_segment(read_target(step.exchange.request.target)["path"], position)
+            )
         else:
             is_named = path[0] in (*BODY_ROOTS, "query") and is_id_name(use.leaf.label)
             kind = is_named and (use.resource or owner_of(step.request, use.leaf, step.route))
@@ -41,18 +52,24 @@ def ids_used(step: Step) -> Iterator[IdAt]:
             yield found
 
 
-def ids_shown(step: Step) -> Iterator[IdAt]:
+def ids_shown(step: Step) -> list[IdAt]:
     """The values in the body of a successful answer by which a request could name something."""
-    if not 0 < step.exchange.response.status < 400:
-        return
-    for offer in (each for each in step.offers if each.leaf.path[0] in BODY_ROOTS and _may_name(each)):
-        leaf = offer.leaf
-        if offer.resource or is_id_name(leaf.label):
-            kind = offer.resource or owner_of(step.response, leaf, step.route)
-        else:
-            as_id = leaf._replace(path=(*leaf.path[:-1], "id"), labels=(*leaf.labels[:-1], "id"))
-            kind = f"{owner_of(step.response, as_id, step.route)} {leaf.label}"
-        yield IdAt(IdKey(offer.resource, offer.text), leaf.path, kind)
+    response = step.exchange.response
+    if not response.body or not 0 < response.status < 400:
+        return []
+    if (body := step.response_parts[-1]) not in _SHOWN:
+        _SHOWN[body] = [_shown_id(offer, body) for offer in body.candidates if _may_name(offer)]
+    return _SHOWN[body]
+
+
+def _shown_id(offer: Candidate, body: MessagePart) -> IdAt:
+    leaf = offer.leaf
+    if offer.resource or is_id_name(leaf.label):
+        kind = offer.resource or owner_of(body.view, leaf, body.route)
+    else:
+        as_id = Leaf((*leaf.path[:-1], "id"), leaf.value, (*leaf.labels[:-1], "id"))
+        kind = f"{owner_of(body.view, as_id, body.route)} {leaf.label}"
+    return IdAt(IdKey(offer.resource, offer.text), leaf.path, kind)
 
 
 def is_listed(shown: IdAt) -> bool:

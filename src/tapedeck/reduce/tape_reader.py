@@ -1,0 +1,117 @@
+"""Read tapes for a reduction: twice in full, and then only the exchanges that are kept.
+
+The first reading learns the routes and which values requests use, so that the second need remember only those. What
+depends on one exchange alone is worked out by a worker, while this process follows the state of the tape.
+"""
+
+from array import array
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import groupby
+from typing import NamedTuple
+
+from tapedeck.content.rpc_operations import operation_of
+from tapedeck.errors import FileError
+from tapedeck.model.exchange import Sanitized
+from tapedeck.model.progress import Progress, Work
+from tapedeck.model.settings import ReduceRules
+from tapedeck.reduce.actors import actor_of
+from tapedeck.reduce.given_evidence import Shown, find_shown
+from tapedeck.reduce.overlaps import in_valid_order
+from tapedeck.reduce.route_templates import RouteTemplates
+from tapedeck.reduce.tape_calls import TapeCalls
+from tapedeck.tape.file import Tape
+from tapedeck.values.candidates import Candidate
+from tapedeck.values.links import Step, wanted_offers, wanted_values
+from tapedeck.values.polls import PollFinder
+from tapedeck.worker import in_worker
+
+
+class ReadStep(NamedTuple):
+    """An exchange in the second reading."""
+
+    exchange: Sanitized
+    route: str
+    writes: bool
+    offers: list[Candidate]
+    shown: Shown
+
+
+class TapeReader:
+    """Call `learn` first. Steps are numbered from 1, and leave out all but the last read of each poll."""
+
+    def __init__(self, tapes: Sequence[Tape], templates: Iterable[str], rules: ReduceRules) -> None:
+        self._tapes, self._routes, self._rules = tapes, RouteTemplates(templates), rules
+        self._size = sum(tape.path.stat().st_size for tape in tapes)
+        self._wanted: set[str] = set()
+        self._tape_numbers, self._offsets = array("I"), array("Q")
+        self.polls, self.calls = PollFinder(), TapeCalls(tapes)
+        self.seqs = array("Q")
+        """For each step, the position of its exchange on the tapes."""
+
+    @property
+    def total(self) -> int:
+        return len(self._offsets)
+
+    def learn(self) -> Work[None]:
+        """The first reading: the routes, the polls, who made each call, and which values the requests use."""
+        with closing(in_worker(partial(_read_requests, self._tapes), self._size)) as requests:
+            for seq, (tape_number, offset, exchange, writes, wanted) in enumerate(requests, 1):
+                self._tape_numbers.append(tape_number)
+                self._offsets.append(offset)
+                self._wanted.update(wanted)
+                self._routes.observe(exchange)
+                self.polls.add(seq, exchange, actor_of(Step(seq, "", writes, exchange))[:2], writes=writes)
+                self.calls.offer(seq, exchange, writes=writes)
+                yield Progress("reading", seq)
+        if not self.total:
+            names = ", ".join(str(tape.path) for tape in self._tapes)
+            raise FileError(f"{names}: there is no exchange", "record some traffic")
+        self._routes.infer_templates()
+        self.calls.settle()
+        self.seqs.extend(seq for seq in range(1, self.total + 1) if seq not in self.polls.superseded)
+
+    def read_steps(self) -> Generator[ReadStep]:
+        """The second reading. It can be made only once."""
+        wanted, self._wanted = self._wanted, set()
+        read = partial(_read_steps, self._tapes, self._routes, self._rules, self.polls.superseded, wanted)
+        return in_worker(read, self._size)
+
+    def steps_at(self, numbers: Iterable[int]) -> Iterator[Step]:
+        for tape_number, group in groupby(numbers, lambda number: self._tape_numbers[self.seqs[number - 1] - 1]):
+            listed = list(group)
+            exchanges = self._tapes[tape_number].read_at(self._offsets[self.seqs[number - 1] - 1] for number in listed)
+            for number, exchange in zip(listed, exchanges, strict=True):
+                yield _to_step(number, exchange, self._routes, self._rules)
+
+
+def _in_order(tapes: Sequence[Tape]) -> Iterator[tuple[int, int, Sanitized]]:
+    """Each exchange, after the number of its tape and its offset there."""
+    for number, tape in enumerate(tapes):
+        for offset, exchange in in_valid_order(pair for pair in tape.with_offsets() if not pair[1].dependency):
+            yield number, offset, exchange
+
+
+def _read_requests(tapes: Sequence[Tape]) -> Iterator[tuple[int, int, Sanitized, bool, list[str]]]:
+    """What `_in_order` gives, with whether the request writes and the values that it may have taken from a response."""
+    for number, offset, exchange in _in_order(tapes):
+        step = Step(0, exchange.request.target, False, exchange)
+        yield number, offset, exchange, operation_of(step.request, exchange.response).writes, list(wanted_values(step))
+
+
+def _read_steps(
+    tapes: Sequence[Tape], routes: RouteTemplates, rules: ReduceRules, superseded: set[int], wanted: set[str]
+) -> Iterator[ReadStep]:
+    for seq, (_, _, exchange) in enumerate(_in_order(tapes), 1):
+        if seq not in superseded:
+            step = _to_step(0, exchange, routes, rules)
+            yield ReadStep(exchange, step.route, step.writes, wanted_offers(step, wanted), find_shown(step, wanted))
+
+
+def _to_step(seq: int, exchange: Sanitized, routes: RouteTemplates, rules: ReduceRules) -> Step:
+    step = Step(seq, "", False, exchange)
+    operation = operation_of(step.request, exchange.response)
+    step.route = f"{exchange.request.method} {routes.template(step.path)} {operation.name}".rstrip()
+    step.writes = operation.writes and not any(rule.covers(step.route) for rule in rules.read)
+    return step
