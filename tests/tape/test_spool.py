@@ -44,7 +44,7 @@ def test_both_formats_are_read_and_the_last_is_written_as_it_was_frozen():
 
 def test_an_older_spool_is_migrated(monkeypatch):
     def renumber(frame):
-        return frame if frame.kind == "traces" else frame._replace(content=frame.content | {"keep": 7, "rank": 7})
+        return frame if frame.kind == "traces" else frame.with_content(frame.content | {"keep": 7, "rank": 7})
 
     monkeypatch.setitem(MIGRATIONS.steps, 0, renumber)
     header, _, entries = read(FROZEN.read_bytes().replace(SPOOL.opening(1), SPOOL.magic + b"\0\0"))

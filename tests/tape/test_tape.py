@@ -90,7 +90,7 @@ def test_a_tape_with_calls_is_read_and_written_as_it_was_frozen_and_salvaged_wit
 
 def test_an_older_tape_is_migrated_when_it_is_read_or_salvaged(monkeypatch):
     def add_client(frame):
-        return frame._replace(content=frame.content | {"client": "old"}) if frame.kind == "exchange" else frame
+        return frame.with_content(frame.content | {"client": "old"}) if frame.kind == "exchange" else frame
 
     monkeypatch.setitem(MIGRATIONS.steps, 0, add_client)
     old = save_as_tape(FROZEN.read_bytes().replace(TAPE.opening(1), TAPE.magic + b"\0\0"))

@@ -105,10 +105,12 @@ class AuditedResponse:
     @cached_property
     def _nested_leaves(self) -> defaultdict[ValuePath, list[tuple[ValuePath, Value]]]:
         inner: defaultdict[ValuePath, list[tuple[ValuePath, Value]]] = defaultdict(list)
-        for path, value, _, holds_document in self.view.leaves:
-            outer = outermost_path(path)
-            if outer != path and (path in self.noise or (path[len(outer)] == Layer("json") and not holds_document)):
-                inner[outer].append((path, value))
+        for leaf in self.view.leaves:
+            path, outer = leaf.path, outermost_path(leaf.path)
+            if outer != path and (
+                path in self.noise or (path[len(outer)] == Layer("json") and not leaf.holds_document)
+            ):
+                inner[outer].append((path, leaf.value))
         return inner
 
 

@@ -25,13 +25,14 @@ class Operation(NamedTuple):
 
 def operation_of(request: View[Request], response: Response | None = None) -> Operation:
     """Name the operation, and say whether it may write. The response, where there is one, is further evidence."""
-    found = list(_operations(request.tree))
-    names = "+".join(dict.fromkeys(name for name, _ in found if _NAME.fullmatch(name)))
-    if any(writes for _, writes in found):
+    message = request.message
+    found = list(_operations(request.tree)) if message.body or "?" in message.target else []
+    names = "+".join(dict.fromkeys(name for name, _ in found if _NAME.fullmatch(name))) if found else ""
+    if found and any(writes for _, writes in found):
         return Operation(names, writes=True)
-    if request.message.method in SAFE_METHODS:
-        return Operation(names, writes=_LOGOUT.match(request.message.target) is not None)
-    is_read = _is_graphql_post(request) and (response is None or _is_graphql_response(response))
+    if message.method in SAFE_METHODS:
+        return Operation(names, writes=_LOGOUT.match(message.target) is not None)
+    is_read = bool(message.body) and _is_graphql_post(request) and (response is None or _is_graphql_response(response))
     return Operation(names, writes=not is_read)
 
 

@@ -7,9 +7,8 @@ comparison all work on this tree, so none of them knows a format.
 
 from collections.abc import Container, Iterator, Mapping
 from functools import cached_property, lru_cache
-from typing import NamedTuple
 
-from msgspec import UNSET
+from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from tapedeck.content.address import Layer, ValuePath, outermost_path
@@ -23,7 +22,7 @@ NAME_KEYS = ("name", "key", "Name", "Key", "@name", "@key", "@property", "@id")
 VALUE_KEYS = frozenset({"value", "Value", "@value", "@content", "content", "text()"})
 
 
-class Leaf(NamedTuple):
+class Leaf(Struct, frozen=True, gc=False):
     path: ValuePath
     value: Value
     labels: tuple[str, ...]
@@ -42,12 +41,8 @@ class View[M: Message]:
         self.message, self._sealed = message, sealed
 
     @cached_property
-    def _body(self) -> tuple[Document, str] | None:
-        return read_body(self.message.body, self.message.header("content-type")) if self.message.body else None
-
-    @property
     def body(self) -> Document | None:
-        return self._body[0] if self._body else None
+        return read_body(self.message.body, self.message.header("content-type"))[0] if self.message.body else None
 
     @cached_property
     def tree(self) -> dict[str, Value]:
@@ -84,8 +79,8 @@ class View[M: Message]:
             message = replace(message, target=splice(message.target, URL.read(message.target).spans(), outer))
         if changed := _edits_below("header", outer):
             message = replace(message, headers=_splice_headers(message.headers, changed))
-        if self._body and (changed := _edits_below(self._body[0].format.root, outer)):
-            document, charset = self._body
+        if self.body and (changed := _edits_below(self.body.format.root, outer)):
+            document, charset = read_body(self.message.body, self.message.header("content-type"))
             message = with_body(message, _encode(document.splice(changed), charset))
         return message
 

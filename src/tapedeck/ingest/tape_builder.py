@@ -112,8 +112,9 @@ class TapeBuilder:
 
     def _write_new_traces(self) -> None:
         vault, tracer = self.sanitizer.vault, self.sanitizer.tracer
-        traces = (chain(tracer.traces(*new), self._digests.traces(tracer, *new)) for new in vault.take_newly_learned())
-        self._spools[-1].append_traces(chain.from_iterable(traces))
+        if learned := vault.take_newly_learned():
+            traces = (chain(tracer.traces(*new), self._digests.traces(tracer, *new)) for new in learned)
+            self._spools[-1].append_traces(chain.from_iterable(traces))
         vault.trim(SECRETS_KEPT)
 
     def _seal_first(self) -> Work[None]:

@@ -15,7 +15,7 @@ from tapedeck.redact.detect_by_name import SecretHint, hint_for_name, is_distinc
 from tapedeck.redact.detect_by_role import could_be_traded, issues_token
 from tapedeck.redact.detect_by_wording import detect_by_wording
 from tapedeck.redact.detect_in_text import TextDetection, detect_by_shape
-from tapedeck.redact.leaf_index import LeafIndex, check_nesting_limit
+from tapedeck.redact.leaf_index import LeafIndex
 from tapedeck.redact.table_labels import find_text_table_cells
 
 _PROSE = re.compile(r"[^\W\d_]+(?:[ ,'’-]+\w+)*[.!?:]?")
@@ -38,17 +38,6 @@ class Detection(NamedTuple):
 
     def text(self, index: LeafIndex) -> str:
         return index.texts[self.leaf][self.start : self.end]
-
-
-class Detections(NamedTuple):
-    in_keys: list[tuple[str, SecretKind]]
-    in_values: list[Detection]
-
-
-def detect_all(index: LeafIndex, request: Request, response: Response | None = None) -> Detections:
-    """Find the secrets in the keys and values of one side. Raises ValueError if some value cannot be searched."""
-    check_nesting_limit(index)
-    return Detections(list(detect_in_keys(index.tree)), list(detect_secrets(index, request, response)))
 
 
 def detect_secrets(index: LeafIndex, request: Request, response: Response | None = None) -> Iterator[Detection]:

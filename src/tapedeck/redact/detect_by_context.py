@@ -55,7 +55,7 @@ class ContextDetector:
 
     def __init__(self, index: LeafIndex, request: Request) -> None:
         self._index, self._request = index, request
-        self._in_store = _is_store_request(request)
+        self._in_store = _is_store_target(request.target)
         self._markup = MarkupLabels(index)
         self._described: dict[tuple[ValuePath, bool], SecretHint | None] = {}
         self._variables: dict[ValuePath, dict[str, tuple[str, str]]] = {}
@@ -86,7 +86,7 @@ class ContextDetector:
         body = self._index.view.body
         in_a_form = leaf.path[-1] == "@value" or (len(leaf.path) == 2 and body and body.format.name == "form")
         in_a_url = leaf.path[0] == "query" or outer in ("query", "fragment")
-        is_issued = leaf.label.lower() == "key" and (hint_for_name(outer) or _is_key_request(self._request))
+        is_issued = leaf.label.lower() == "key" and (hint_for_name(outer) or _is_key_target(self._request.target))
         return CREDENTIAL_IF_GENERATED if in_a_form or in_a_url or is_issued else None
 
     def _by_position(self, leaf: Leaf) -> SecretHint | None:
@@ -166,7 +166,12 @@ def value_field(path: ValuePath) -> ValuePath:
 
 def request_suggests_secrets(request: Request) -> bool:
     """Whether the request's path can give a hint to values elsewhere in the exchange."""
-    return _is_store_request(request) or _is_key_request(request)
+    return _path_suggests_secrets(request.target.partition("?")[0])
+
+
+@lru_cache(maxsize=1024)
+def _path_suggests_secrets(path: str) -> bool:
+    return _is_store_target(path) or _is_key_target(path)
 
 
 def hint_by_siblings(label: str, keys: Iterable[str]) -> SecretHint | None:
@@ -177,10 +182,10 @@ def hint_by_siblings(label: str, keys: Iterable[str]) -> SecretHint | None:
     return None
 
 
-def _is_store_request(request: Request) -> bool:
-    segments = request.target.partition("?")[0].split("/")
+def _is_store_target(target: str) -> bool:
+    segments = target.partition("?")[0].split("/")
     return any(map(detect_by_name.is_secret_store, segments[:-1])) and "metadata" not in segments
 
 
-def _is_key_request(request: Request) -> bool:
-    return resource_of_route(request.target) in _KEY_RESOURCES
+def _is_key_target(target: str) -> bool:
+    return resource_of_route(target) in _KEY_RESOURCES

@@ -2,9 +2,8 @@
 
 import json
 from bisect import bisect_right
-from functools import cached_property
 from itertools import accumulate
-from typing import Any, Self
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,16 +13,12 @@ from tapedeck.content.value_tree import Blob, Value, is_number
 from tapedeck.content.view import Leaf, View, leaves_of, step_into
 from tapedeck.model.limits import LAYERS
 
-_LONGEST_COMPARED = 4096
-
 
 class LeafIndex:
     def __init__(self, view: View[Any], pruned_tree: dict[str, Value] | None = None) -> None:
         """With `pruned_tree`, only the leaves of that part of the view's tree are indexed."""
         self.view, self.is_prefiltered = view, pruned_tree is not None
         self.tree = view.tree if pruned_tree is None else pruned_tree
-        self.original: LeafIndex | None = None
-        """The index of which `copy_for` made this one."""
         self._nodes: dict[ValuePath, Value] = {}
         leaves = view.leaves if pruned_tree is None else leaves_of(pruned_tree)
         self.leaves = [leaf for leaf in leaves if isinstance(leaf.value, str) or is_number(leaf.value)]
@@ -33,21 +28,6 @@ class LeafIndex:
         self.texts = [str(leaf.value) for leaf in self.leaves]
         self.text = "\n".join(map(_searched_text, self.leaves, self.texts))
         self._starts = [0, *accumulate(len(text) + 1 for text in self.texts)]
-
-    @cached_property
-    def decoded_text(self) -> str:
-        """The texts that cannot be found in the headers as they are written. It is for an index of headers."""
-        written, decoded = "\n".join(value for _, value in self.view.message.headers), ""
-        for text in self.texts:
-            if len(written) > _LONGEST_COMPARED or (text not in written and text not in decoded):
-                decoded += f"{text}\n"
-        return decoded
-
-    def copy_for(self, view: View[Any]) -> Self:
-        """This index, for another message that has the same indexed leaves."""
-        copy = object.__new__(type(self))
-        vars(copy).update(vars(self), view=view, original=self, _nodes={})
-        return copy
 
     def node(self, path: ValuePath) -> Value:
         """The value at a path in the whole tree, or `UNSET`. A layer on the way is read only once."""
@@ -90,7 +70,7 @@ class LeafIndex:
         for leaf in self.leaves:
             depth = len(kept[-1].path) if kept else 0
             if leaf.path[depth : depth + 1] == (Layer("form"),) and self._is_program_path(leaf.path[:depth]):
-                kept[-1] = kept[-1]._replace(holds_document=False)
+                kept[-1] = replace(kept[-1], holds_document=False)
             else:
                 kept.append(leaf)
         return kept

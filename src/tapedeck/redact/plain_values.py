@@ -12,8 +12,8 @@ from itertools import product
 import msgspec
 
 from tapedeck.content.names_and_ids import UUID
-from tapedeck.content.view import VALUE_KEYS, View
-from tapedeck.model.exchange import Message, Request
+from tapedeck.content.view import VALUE_KEYS, View, header_values
+from tapedeck.model.exchange import Headers, Message, Request
 from tapedeck.redact.detect import detect_in_keys, detect_secrets
 from tapedeck.redact.detect_by_context import (
     LABELS_WITH_SIBLING_RULES,
@@ -39,6 +39,7 @@ _JSON_TYPE = re.compile(r"application/(?:[\w.-]+\+)?json(?:; ?charset=utf-8)?", 
 _ROW_OR_SPACED_KEY = re.compile(r"[\[,]\s*+\[|^\s++:", re.MULTILINE)
 _END_OF_KEY = "\0"
 _RAW_JSON = msgspec.json.Decoder(msgspec.Raw)
+_LONGEST_CACHED = 4096
 _MOST_KEY_PAIRS = 2000
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 20_000, 64
 
@@ -80,8 +81,7 @@ def is_suspect_key(key: str) -> bool:
     return key in VALUE_KEYS or key_suggests_secret(key) or any(detect_in_keys({key: None}))
 
 
-@lru_cache(maxsize=1024)
-def depends_on_siblings(key: str) -> bool:
+def _depends_on_siblings(key: str) -> bool:
     """Whether the other fields of its object can give this one a hint."""
     return key in VALUE_KEYS or is_value_name(key) or key.lower() in LABELS_WITH_SIBLING_RULES
 
@@ -89,7 +89,7 @@ def depends_on_siblings(key: str) -> bool:
 @lru_cache(maxsize=1024)
 def is_harmless_header(name: str, value: str) -> bool:
     """Whether the detectors find nothing in a header, and none of its values is encoded. Most headers repeat."""
-    if not is_suspect_key(name) and not hint_for_header(name) and are_plain_strings({value}):
+    if not _is_suspect_header(name) and are_plain_strings({value}):
         return True
     request = Request(method="GET", target="", headers=((name, value),))
     index = LeafIndex(View(request))
@@ -97,6 +97,30 @@ def is_harmless_header(name: str, value: str) -> bool:
     return is_verbatim and not has_multiline_secret(index.text) and not any(detect_secrets(index, request))
 
 
+@lru_cache(maxsize=256)
+def suspect_headers(headers: Headers) -> Headers:
+    """The headers that the detectors must see."""
+    values = header_values(headers)
+    suspects = {
+        name for name, value in values.items() if _is_suspect_header(name) or not is_harmless_header(name, value)
+    }
+    return (
+        headers
+        if any(map(_depends_on_siblings, suspects))
+        else tuple([pair for pair in headers if pair[0].lower() in suspects])
+    )
+
+
+@lru_cache(maxsize=1024)
+def _is_suspect_header(name: str) -> bool:
+    return bool(is_suspect_key(name) or hint_for_header(name) or _depends_on_siblings(name))
+
+
+def is_plain_outside_headers(message: Message) -> bool:
+    return (not isinstance(message, Request) or is_plain_target(message.target)) and has_plain_body(message)
+
+
+@lru_cache(maxsize=1024)
 def is_plain_target(target: str) -> bool:
     path, _, query = target.partition("?")
     if not query:
@@ -111,9 +135,15 @@ def is_plain_target(target: str) -> bool:
 
 def has_plain_body(message: Message) -> bool:
     """Whether the body is empty, or is JSON without escapes whose keys and values are all plain. It is not parsed."""
-    body = message.body
-    if not body or b"\\" in body or not body.isascii() or not _is_json(message):
-        return not body
+    if not message.body:
+        return True
+    is_plain = _is_plain_short_json if len(message.body) <= _LONGEST_CACHED else _is_plain_json
+    return bool(_JSON_TYPE.fullmatch(message.header("content-type"))) and is_plain(message.body)
+
+
+def _is_plain_json(body: bytes) -> bool:
+    if b"\\" in body or not body.isascii() or not _is_json(body):
+        return False
     pieces = body.decode().replace('":', f'{_END_OF_KEY}"').split('"')
     strings = set(pieces[1::2])
     keys = frozenset([text for text in strings if text[-1:] == _END_OF_KEY])
@@ -121,9 +151,12 @@ def has_plain_body(message: Message) -> bool:
     return is_plain and are_plain_strings(strings - keys) and _is_plain_syntax(set(pieces[::2]))
 
 
-def _is_json(message: Message) -> bool:
+_is_plain_short_json = lru_cache(maxsize=512)(_is_plain_json)
+
+
+def _is_json(body: bytes) -> bool:
     try:
-        return bool(_JSON_TYPE.fullmatch(message.header("content-type")) and _RAW_JSON.decode(message.body))
+        return bool(_RAW_JSON.decode(body))
     except (msgspec.DecodeError, RecursionError):
         return False
 

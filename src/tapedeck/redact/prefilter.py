@@ -11,27 +11,23 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from msgspec.structs import replace
-
 from tapedeck.content.address import Layer, ValuePath
 from tapedeck.content.format_detection import Document
 from tapedeck.content.formats.url import read_target
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import NAME_KEYS, View, header_values, with_body
-from tapedeck.model.exchange import Headers, Message, Request, Response
-from tapedeck.redact.detect import Detections, detect_all
+from tapedeck.model.exchange import Message, Request
 from tapedeck.redact.detect_by_context import hint_by_siblings
-from tapedeck.redact.detect_by_name import hint_for_header, hint_for_labels
+from tapedeck.redact.detect_by_name import hint_for_labels
 from tapedeck.redact.detect_in_text import has_multiline_secret
 from tapedeck.redact.leaf_index import LeafIndex
 from tapedeck.redact.plain_values import (
-    depends_on_siblings,
     has_plain_body,
     holds_secret,
-    is_harmless_header,
     is_plain_target,
     is_suspect_key,
     is_unencoded,
+    suspect_headers,
 )
 
 _SPACE_AFTER_KEY = re.compile(rb'"\s++:')
@@ -41,13 +37,11 @@ _UNUSUAL_ESCAPE = re.compile(rb'\\u00[2-7]|\\\\":')
 def index_without_plain_values(view: View[Any]) -> LeafIndex:
     """Index the leaves that may be secrets, or all leaves if that cannot be decided quickly."""
     message = view.message
-    has_plain_target = not isinstance(message, Request) or is_plain_target(message.target)
-    is_body_plain = has_plain_body(message)
-    if has_plain_target and is_body_plain:
-        return index_of_headers(view)
-    tree: dict[str, Value] = {} if has_plain_target else dict(read_target(message.target))
-    tree["header"] = header_values(_suspect_headers(message.headers))
-    if view.body and not is_body_plain:
+    tree: dict[str, Value] = {}
+    if isinstance(message, Request) and not is_plain_target(message.target):
+        tree |= read_target(message.target)
+    tree["header"] = header_values(suspect_headers(message.headers))
+    if not has_plain_body(message) and view.body:
         if (pruned := _Pruner().prune_body(view.body, message.body)) is None:
             return LeafIndex(view)
         tree["$"] = pruned
@@ -55,23 +49,10 @@ def index_without_plain_values(view: View[Any]) -> LeafIndex:
     return LeafIndex(view) if has_multiline_secret(index.text) else index
 
 
-def index_of_headers(view: View[Any]) -> LeafIndex:
-    """Index only the headers that may hold secrets. A client sends the same ones with each request."""
-    index = _index_of_headers(_suspect_headers(view.message.headers))
-    return index.copy_for(view) if index else LeafIndex(view)
-
-
-def detect_prefiltered(index: LeafIndex, request: Request, response: Response) -> Detections:
-    """Do what `detect_all` does, but only once for each index of headers."""
-    return _detect_in_headers(index.original) if index.original else detect_all(index, request, response)
-
-
 def splice_prefiltered[M: Message](view: View[M], edits: Mapping[ValuePath, Value]) -> M:
     """Do what `View.splice` does, but replace a JSON string directly if it occurs only at the edited paths."""
     body = view.message.body
     in_body = {path: new for path, new in edits.items() if path[0] == "$"}
-    if not in_body and all(path[0] == "header" for path in edits):
-        return replace(view.message, headers=_spliced_headers(view.message.headers, tuple(edits.items())))
     if not in_body or b"\\" in body or len(in_body) > 32:
         return view.splice(edits)
     if any(isinstance(step, Layer) for path in in_body for step in path):
@@ -84,33 +65,6 @@ def splice_prefiltered[M: Message](view: View[M], edits: Mapping[ValuePath, Valu
         body = body.replace(literal, json.dumps(new).encode())
     others = {path: new for path, new in edits.items() if path not in in_body}
     return with_body(view.splice(others) if others else view.message, body)
-
-
-def _suspect_headers(headers: Headers) -> Headers:
-    values = header_values(headers)
-    suspects = {
-        name for name, value in values.items() if not _may_be_plain(name) or not is_harmless_header(name, value)
-    }
-    if any(map(depends_on_siblings, suspects)):
-        return headers
-    return tuple([pair for pair in headers if pair[0].lower() in suspects]) if suspects else ()
-
-
-@lru_cache(maxsize=1024)
-def _may_be_plain(header: str) -> bool:
-    return not (is_suspect_key(header) or hint_for_header(header) or depends_on_siblings(header))
-
-
-@lru_cache(maxsize=256)
-def _index_of_headers(headers: Headers) -> LeafIndex | None:
-    view = View(Request(method="GET", target="", headers=headers))
-    index = LeafIndex(view, {"header": header_values(headers)} if headers else {})
-    return None if has_multiline_secret(index.text) else index
-
-
-@lru_cache(maxsize=256)
-def _detect_in_headers(index: LeafIndex) -> Detections:
-    return detect_all(index, index.view.message)
 
 
 class _Pruner:
@@ -158,8 +112,3 @@ def _keys_to_keep(label: str, keys: tuple[str, ...]) -> set[str]:
     kept = {key for key in keys if is_suspect_key(key) or hint_by_siblings(key.lower(), keys)}
     kept.update(key for key in keys if hint_for_labels((label, key)))
     return kept.union(NAME_KEYS) if kept else kept
-
-
-@lru_cache(maxsize=256)
-def _spliced_headers(headers: Headers, edits: tuple[tuple[ValuePath, Value], ...]) -> Headers:
-    return View(Message(headers=headers)).splice(dict(edits)).headers

@@ -3,11 +3,11 @@
 It first learns the secrets that an exchange reveals, then replaces all the secrets that it knows.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from tapedeck.content.address import ValuePath, format_address
@@ -20,6 +20,7 @@ from tapedeck.model.suite import Call, Case
 from tapedeck.redact.detect import (
     Detection,
     detect_at_addresses,
+    detect_in_keys,
     detect_moved_tokens,
     detect_possible_tokens,
     detect_secrets,
@@ -30,25 +31,32 @@ from tapedeck.redact.detect_by_name import is_distinctive
 from tapedeck.redact.detect_by_role import may_issue_token
 from tapedeck.redact.detect_by_wording import detect_by_wording
 from tapedeck.redact.detect_in_text import detect_by_shape
-from tapedeck.redact.leaf_index import LeafIndex, index_duplicate_keys
+from tapedeck.redact.leaf_index import LeafIndex, check_nesting_limit, index_duplicate_keys
 from tapedeck.redact.learn_secrets import learn_detections, learn_value
 from tapedeck.redact.older_goldens import repeat_golden_surrogates
+from tapedeck.redact.plain_values import is_plain_outside_headers
 from tapedeck.redact.prefilter import (
-    detect_prefiltered,
-    index_of_headers,
     index_without_plain_values,
     splice_prefiltered,
 )
+from tapedeck.redact.raw_search import RawSearch, raw_texts
+from tapedeck.redact.repeated_headers import RepeatedHeaders, RepeatedMessage, as_it_is
 from tapedeck.redact.replace_values import HitsByLeaf, SecretReplacer, apply_hits, replace_in_duplicate_keys
 from tapedeck.redact.secret_traces import SecretTracer
 from tapedeck.redact.user_rules import RedactRuleMatcher
 from tapedeck.redact.vault import Vault
 
-type _Searched = dict[str, tuple[LeafIndex, HitsByLeaf]]
-"""For each side of an exchange, what was searched and what was replaced in it."""
-
 _MAX_VERBATIM_LEAVES = 256
 """Checking that a leaf is verbatim costs one search of its message."""
+
+
+class _Searched(Struct):
+    index: LeafIndex
+    changes: HitsByLeaf
+
+
+type _Side = _Searched | RepeatedMessage
+type _Sides = dict[str, _Side]
 
 
 class Sanitizer:
@@ -63,6 +71,7 @@ class Sanitizer:
         self._key = key
         self.vault = Vault(key)
         self.tracer = SecretTracer(key)
+        self._raw_search, self._repeated_headers = RawSearch(self.vault), RepeatedHeaders(self.vault)
         self.places = set(places)
         self.failures = 0
         self._case: Case | None = None
@@ -90,8 +99,8 @@ class Sanitizer:
 
     def sanitize_first_pass(self, exchange: Exchange) -> tuple[Sanitized, tuple[str, ...]]:
         """Sanitize an exchange that is to be sanitized again. Also name the sides in which no value is encoded."""
-        clean, searched = self._sanitize_or_withhold(exchange, ())
-        return clean, tuple(side for side, done in searched.items() if _is_verbatim(getattr(clean, side), *done))
+        clean, sides = self._sanitize_or_withhold(exchange, ())
+        return clean, tuple([name for name, side in sides.items() if _is_verbatim(getattr(clean, name), side)])
 
     def depends_on_context(self, exchange: Exchange) -> bool:
         """Whether a rule, a known place or the request can change what is secret in the response's body."""
@@ -120,6 +129,8 @@ class Sanitizer:
     def learn_credential_places(self, exchange: Sanitized) -> None:
         """Record the addresses at which this response holds a value that later turned out to be a credential."""
         response = exchange.response
+        if not self._raw_search.finds_secret(raw_texts(response), self.tracer):
+            return
         raw = response.body.decode("latin-1") + "\n".join(value for _, value in response.headers)
         traced = {value for value, kind, _, _ in self.tracer.find(raw) if kind == "credential"}
         if not traced and not any(hit.tag.kind == "credential" for hit in self.vault.hits(raw)):
@@ -143,63 +154,53 @@ class Sanitizer:
         whole = (hit for hit in self.vault.hits(text) if hit.end - hit.start == len(text))
         return any(hit.new == hit.tag.surrogate and hit.tag.kind == "credential" for hit in whole)
 
-    def _sanitize_or_withhold(self, exchange: Exchange, verbatim: Container[str]) -> tuple[Sanitized, _Searched]:
+    def _sanitize_or_withhold(self, exchange: Exchange, verbatim: Container[str]) -> tuple[Sanitized, _Sides]:
         try:
             return self._sanitize(exchange, verbatim)
         except Exception:  # whatever went wrong, the exchange must not get through as it is
             self.failures += 1
             return _withheld(exchange), {}
 
-    def _sanitize(self, exchange: Exchange, verbatim: Container[str]) -> tuple[Sanitized, _Searched]:
+    def _sanitize(self, exchange: Exchange, verbatim: Container[str]) -> tuple[Sanitized, _Sides]:
         marks = list(exchange.surrogates) if isinstance(exchange, Sanitized) else []
         for mark in marks:
             self.vault.register_surrogate(mark.text, mark.kind)
-        request = self._index(exchange.request, exchange, "request" in verbatim)
-        response = self._index(exchange.response, exchange, "response" in verbatim)
-        if isinstance(exchange, Sanitized) and self._holds_nothing_new(exchange, request, response):
-            return exchange, {}
-        in_request, in_response = self._detect_and_learn(request, exchange), self._detect_and_learn(response, exchange)
+        request = self._examine(exchange.request, exchange, "request" in verbatim)
+        response = self._examine(exchange.response, exchange, "response" in verbatim)
+        client = exchange.client
         clean = Sanitized(
             origin=exchange.origin,
             via=exchange.via,
             dependency=exchange.dependency,
             started=exchange.started,
             ended=exchange.ended,
-            client=exchange.client if isinstance(exchange, Sanitized) else self.scrub_text(exchange.client),
-            request=self._scrub(request, in_request, exchange, marks),
-            response=self._scrub(response, in_response, exchange, marks),
-            surrogates=self._scrub_addresses(marks),
+            client=client if not client or isinstance(exchange, Sanitized) else self.scrub_text(client),
+            request=self._scrub(exchange.request, request, exchange, marks),
+            response=self._scrub(exchange.response, response, exchange, marks),
+            surrogates=self._scrub_addresses(marks) if marks else (),
         )
-        return clean, {"request": (request, in_request), "response": (response, in_response)}
+        return clean, {"request": request, "response": response}
 
-    def _index(self, message: Message, exchange: Exchange, verbatim: bool) -> LeafIndex:
-        view = View(message)
+    def _examine(self, message: Message, exchange: Exchange, verbatim: bool) -> _Side:
+        """Learn the secrets of one side, by the quickest way that it allows."""
         if self._needs_whole_index(message, exchange):
-            return LeafIndex(view)
-        if verbatim:
-            return index_of_headers(view)
-        return index_without_plain_values(view)
-
-    def _holds_nothing_new(self, exchange: Sanitized, request: LeafIndex, response: LeafIndex) -> bool:
-        """Whether one search of a sanitized exchange shows that nothing in it is left to replace."""
-        if not (
-            request.original
-            and response.original
-            and exchange.request.body.isascii()
-            and exchange.response.body.isascii()
+            return self._search(LeafIndex(View(message)), exchange)
+        if isinstance(exchange, Sanitized):
+            if verbatim or is_plain_outside_headers(message):
+                unchanged = as_it_is(message)
+                if not self._holds_secret(unchanged):
+                    return unchanged
+        elif is_plain_outside_headers(message) and (
+            repeated := self._repeated_headers.repeat(message, is_call=bool(exchange.dependency))
         ):
-            return False
-        addresses = [mark.address for mark in exchange.surrogates]
-        text = "\n".join(
-            [
-                _raw_text(exchange.request),
-                _raw_text(exchange.response),
-                request.original.decoded_text,
-                response.original.decoded_text,
-                *addresses,
-            ]
-        )
-        return not self.vault.hits(text) and not any(self.tracer.find(text))
+            return repeated
+        return self._search(index_without_plain_values(View(message)), exchange)
+
+    def _search(self, index: LeafIndex, exchange: Exchange) -> _Searched:
+        return _Searched(index, self._detect_and_learn(index, exchange))
+
+    def _holds_secret(self, repeated: RepeatedMessage) -> bool:
+        return self._raw_search.finds_secret(repeated.texts, self.tracer)
 
     def _needs_whole_index(self, message: Message, exchange: Exchange) -> bool:
         """Whether a rule, a known place or the other side of the exchange may make a secret of a plain value."""
@@ -215,17 +216,15 @@ class Sanitizer:
         return {place.address for place in self.places if place.resource == resource}
 
     def _detect_and_learn(self, index: LeafIndex, exchange: Exchange) -> HitsByLeaf:
-        if not index.tree and not isinstance(exchange, Sanitized):
-            return defaultdict(list)
         found = detect_at_addresses(index, self._credential_addresses(index.view.message, exchange))
         if isinstance(exchange, Sanitized):
-            self.tracer.recall(f"{index.text}\n{_raw_text(index.view.message)}", self.vault)
+            self.tracer.recall("\n".join([index.text, *raw_texts(index.view.message)]), self.vault)
             return learn_detections(self.vault, index, self._rules.drop_spared(found, index, exchange.request))
-        in_keys, in_values = detect_prefiltered(index, exchange.request, exchange.response)
-        for value, kind in in_keys:
+        check_nesting_limit(index)
+        for value, kind in detect_in_keys(index.tree):
             if not self._rules.spares(value, kind):
                 learn_value(self.vault, value, 0, len(value), kind, sure=True)
-        found = chain(found, self._not_in_case(index, in_values) if self._case else in_values)
+        found = chain(found, self._not_in_case(index, detect_secrets(index, exchange.request, exchange.response)))
         return learn_detections(self.vault, index, self._rules.apply(found, index, exchange.request))
 
     def _not_in_case(self, index: LeafIndex, found: Iterable[Detection]) -> Iterator[Detection]:
@@ -235,7 +234,8 @@ class Sanitizer:
             if self._case and not (value in self.vault and is_distinctive(value)):
                 if stored is None:
                     side = self._case.request if isinstance(index.view.message, Request) else self._case.response
-                    golden = self._index(side, case_to_exchange(self._case), verbatim=False)
+                    is_whole = self._needs_whole_index(side, case_to_exchange(self._case))
+                    golden = LeafIndex(View(side)) if is_whole else index_without_plain_values(View(side))
                     stored = {
                         old.text(golden) for old in detect_secrets(golden, self._case.request, self._case.response)
                     }
@@ -254,19 +254,24 @@ class Sanitizer:
 
     def _scrub_addresses(self, marks: list[Surrogate]) -> tuple[Surrogate, ...]:
         """Replace the secrets in the marks' addresses, which may lead through a key that is a secret."""
-        if self.vault.hits("\n".join(mark.address for mark in marks)):
+        if self._raw_search.finds_secret([mark.address for mark in marks], self.tracer):
             for number, mark in enumerate(marks):
                 hits = [hit for hit in self.vault.hits(mark.address) if not hit.tag.as_word]
                 marks[number] = replace(mark, address=apply_hits(mark.address, hits))
         return tuple(dict.fromkeys(marks))
 
-    def _scrub(self, index: LeafIndex, changes: HitsByLeaf, exchange: Exchange, marks: list[Surrogate]) -> Any:
+    def _scrub(self, message: Message, side: _Side, exchange: Exchange, marks: list[Surrogate]) -> Any:
         is_call = bool(exchange.dependency)
-        if index.is_prefiltered:
-            if done := self._scrub_prefiltered(index, changes, marks, is_call):
+        if isinstance(side, RepeatedMessage):
+            if not self._holds_secret(side):
+                marks += side.marks
+                return side.clean
+            side = self._search(LeafIndex(View(message)), exchange)
+        elif side.index.is_prefiltered:
+            if done := self._scrub_prefiltered(side, exchange, marks):
                 return done
-            index = LeafIndex(index.view)
-            changes = self._detect_and_learn(index, exchange)
+            side = self._search(LeafIndex(side.index.view), exchange)
+        index, changes = side.index, side.changes
         replacer = SecretReplacer(self.vault, index.view.message, marks, is_call=is_call)
         hidden = {} if isinstance(exchange, Sanitized) else self._duplicate_key_edits(index, exchange.request)
         for _ in range(LAYERS):
@@ -278,15 +283,17 @@ class Sanitizer:
             changes = self._detect_and_learn(index, exchange)
         raise RuntimeError("replacing does not settle")
 
-    def _scrub_prefiltered(
-        self, index: LeafIndex, changes: HitsByLeaf, marks: list[Surrogate], is_call: bool
-    ) -> Message | None:
+    def _scrub_prefiltered(self, side: _Searched, exchange: Exchange, marks: list[Surrogate]) -> Message | None:
         """None if one round of replacing is not enough, or if a known secret remains in the result."""
-        own: list[Surrogate] = []
+        index, changes, own, is_call = side.index, side.changes, list[Surrogate](), bool(exchange.dependency)
         edits, finished = SecretReplacer(self.vault, index.view.message, own, is_call=is_call).edits(index, changes)
         message: Message = splice_prefiltered(index.view, edits) if edits else index.view.message
-        if not finished or self.vault.hits(_raw_text(message, "latin-1")):
+        if not finished or self._raw_search.finds_secret(raw_texts(message), self.tracer):
             return None
+        if not (
+            isinstance(exchange, Sanitized) or self._case or self._rules.has_spare_rules
+        ):  # it may differ next time
+            self._repeated_headers.remember(index, changes, message, own, is_call=is_call)
         marks += own
         return message
 
@@ -319,21 +326,14 @@ def call_to_exchange(call: Call) -> Sanitized:
     )
 
 
-def _raw_text(message: Message, charset: str = "utf-8") -> str:
-    """The unparsed message as one text. Some JSON writers escape every slash, so such a body is given both ways."""
-    target = message.target if isinstance(message, Request) else ""
-    body = message.body.decode(charset, "replace")
-    unescaped = body.replace("\\/", "/") if "\\/" in body else ""
-    return "\n".join((target, *chain.from_iterable(message.headers), body, unescaped))
-
-
-def _is_verbatim(clean: Message, index: LeafIndex, changes: HitsByLeaf) -> bool:
+def _is_verbatim(clean: Message, side: _Side) -> bool:
     """Whether every leaf outside the headers can be found in the unparsed message. Plain ones always can."""
-    if index.original:
+    if isinstance(side, RepeatedMessage):
         return True
+    index, changes = side.index, side.changes
     if not index.is_prefiltered or len(index.texts) > _MAX_VERBATIM_LEAVES:
         return False
-    sent, numbers = _raw_text(clean), (n for n, leaf in enumerate(index.leaves) if leaf.path[0] != "header")
+    sent, numbers = "\n".join(raw_texts(clean)), (n for n, leaf in enumerate(index.leaves) if leaf.path[0] != "header")
     return all(apply_hits(index.texts[n], changes.get(n, [])) in sent for n in numbers)
 
 

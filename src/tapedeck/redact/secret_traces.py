@@ -60,6 +60,9 @@ class SecretTracer:
             if known := self._known.get(self._digest(candidate)):
                 yield candidate, *known
 
+    def finds_any(self, text: str) -> bool:
+        return bool(self._known) and any(self.find(text))
+
     def recall(self, text: str, vault: Vault) -> None:
         """Teach the vault each traced value that the text holds."""
         for value, kind, as_word, stand_in in self.find(text):
@@ -69,8 +72,10 @@ class SecretTracer:
         for start in range(0, len(text), _WINDOW):
             shapes = _shape(text[start : start + _WINDOW + _TAIL])
             matches = self._automaton.find_matches_as_indexes(shapes, overlapping=True)
-            spans = ((start + end - length, start + end) for n, _, end in matches for length in self._lengths[n])
-            yield from (text[begin:end] for begin, end in spans if begin >= 0)
+            for number, _, end in matches:
+                for length in self._lengths[number]:
+                    if length <= start + end:
+                        yield text[start + end - length : start + end]
 
     def _trace(self, value: str, entry: KnownSecret, stand_in: str = "") -> SecretTrace:
         return SecretTrace(self._digest(value), _shape(value[-_TAIL:]), len(value), entry.kind, entry.as_word, stand_in)

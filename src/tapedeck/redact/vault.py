@@ -25,6 +25,8 @@ class Vault:
         self._matcher: SpellingMatcher[KnownSecret] = SpellingMatcher()
         self._newly_learned: list[str] = []
         self.has_named = False
+        self.additions = 0
+        """How often a value has been added. While it stays the same, `hits` finds nothing new."""
 
     def __contains__(self, value: str) -> bool:
         return value in self._entries
@@ -38,9 +40,8 @@ class Vault:
         self, value: str, kind: SecretKind, *, name: str = "", sure: bool = False, stand_in: str = ""
     ) -> KnownSecret:
         """Remember a secret. One that is distinctive, named or `sure` is replaced wherever it appears."""
-        if entry := self._entries.pop(value, None):
-            self._entries[value] = entry  # the latest come last
-            return entry
+        if self.refresh(value):
+            return self._entries[value]
         anywhere = sure or is_distinctive(value)
         entry = KnownSecret(stand_in or make_surrogate(self._key, value, kind), kind, name, not anywhere)
         if self._add(value, entry) and not name:
@@ -48,6 +49,12 @@ class Vault:
         if anywhere and (plain := unescape_punctuation(value)) and not stand_in:
             self.learn(plain, kind)
         return entry
+
+    def refresh(self, value: str) -> bool:
+        """Make a value the latest one, and so the last to be forgotten. Returns whether it is known."""
+        if entry := self._entries.pop(value, None):
+            self._entries[value] = entry
+        return entry is not None
 
     def take_newly_learned(self) -> list[tuple[str, KnownSecret]]:
         """The values to replace everywhere that were learned since the last call, named ones aside."""
@@ -87,6 +94,7 @@ class Vault:
     def _add(self, value: str, entry: KnownSecret) -> bool:
         """Returns whether the value is now searched for everywhere."""
         self._entries[value] = entry
+        self.additions += 1
         self.has_named = self.has_named or bool(entry.name)
         self.register_surrogate(entry.surrogate, entry.kind)
         if searched := bool(not entry.as_word or entry.name or (entry.kind == "personal" and len(value) >= 8)):

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from tapedeck.content.address import parse_address
 from tapedeck.content.names_and_ids import split_words
+from tapedeck.content.view import View
+from tapedeck.model.exchange import Sanitized
 from tapedeck.redact.jwt_principal import principal_of
 from tapedeck.values.links import Step
 from tapedeck.values.logins import SIGNUP_WORDS
@@ -25,13 +27,13 @@ class Actor(NamedTuple):
     """A description such as "as admin". It holds no secret and takes few values."""
 
 
-def actor_of(step: Step) -> Actor:
-    client = step.exchange.client
-    for each in step.exchange.surrogates:
+def actor_of(exchange: Sanitized) -> Actor:
+    client = exchange.client
+    for each in exchange.surrogates:
         if each.side == "request" and each.kind == "credential" and each.address.startswith(("header", "query")):
             if principal := _principal(each.text):
                 return Actor(client, principal, "as " + (", ".join(principal.roles or principal.scopes) or "a JWT"))
-            scheme = step.request.get(_SCHEME) if each.address.startswith("header.authorization") else ""
+            scheme = View(exchange.request).get(_SCHEME) if each.address.startswith("header.authorization") else ""
             location = f"{each.address.partition('(')[0]} {scheme or ''}".rstrip()
             return Actor(client, each.text, f"as {each.name}" if each.name else f"with {location}")
     return Actor(client, "", "without a credential")

@@ -70,7 +70,7 @@ def build_suite(
     with closing(reader.read_steps()) as read_steps:
         for seq, read in enumerate(read_steps, 1):
             step = Step(seq, sys.intern(read.route), read.writes, read.exchange)
-            actor = actor_of(step)
+            actor = actor_of(step.exchange)
             ties.append(tuple(linker.ties(step, read.offers)))
             follows = scenarios.add(step, ties[-1], actor, is_poll=seqs[seq - 1] in polls.passed)
             index.add(step, actor.role, follows, calls.features(seqs[seq - 1]))
@@ -219,7 +219,7 @@ def _pauses(steps: list[Step]) -> Iterator[float]:
     idle_since: dict[object, float] = {}
     written: dict[object, float] = {}
     for step in steps:
-        started, ended, senders = step.exchange.started, step.exchange.ended, (None, actor_of(step)[:2])
+        started, ended, senders = step.exchange.started, step.exchange.ended, (None, actor_of(step.exchange)[:2])
         waits = (min(started, written[each] + PAUSE_SECONDS) - idle_since[each] for each in senders if each in written)
         wait = max(waits, default=0.0)
         yield round(wait, 2) if wait >= _SHORTEST_PAUSE else 0.0

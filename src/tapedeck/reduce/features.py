@@ -18,13 +18,15 @@ from collections.abc import Container, Iterable, Iterator
 from decimal import Decimal
 from functools import lru_cache
 
-from tapedeck.content.address import BODY_ROOTS, PathStep, ValuePath, format_address
+from tapedeck.content.address import PathStep, ValuePath, format_address
+from tapedeck.content.format_detection import read_body
+from tapedeck.content.formats.url import read_target
 from tapedeck.content.header_selection import select_headers
 from tapedeck.content.names_and_ids import is_id_name, looks_generated
 from tapedeck.content.times import read_time
 from tapedeck.content.value_tree import Blob, Element, Value
-from tapedeck.content.view import View
-from tapedeck.model.exchange import Request, Response
+from tapedeck.content.view import header_values
+from tapedeck.model.exchange import Message, Request
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.values.links import Step
 
@@ -255,15 +257,14 @@ class _Route:
     def field(self, side: str, *path: str) -> _FieldStates:
         return self._fields.get((side, path)) or self._fields.setdefault((side, path), _FieldStates(self.allocator))
 
-    def body(self, side: str, view: View[Request] | View[Response]) -> int:
+    def body(self, side: str, message: Message) -> int:
         """The bits of a body. HTML is described by its tags alone, since its text and nesting come from users."""
-        root = next((root for root in BODY_ROOTS if root in view.tree), None)
-        if root is None or view.body is None:
-            flaw = view.message.flaw
-            return self.facts([f"{side} a body that is {flaw}" if flaw else f"{side} no body"])
-        if view.body.format.name == "html":
-            return self.facts(f"{side} <{tag}>" for tag in sorted(_tags(view.tree[root])))
-        return self.field(side, root).observe(view.tree[root])
+        if not message.body:
+            return self.facts([f"{side} a body that is {message.flaw}" if message.flaw else f"{side} no body"])
+        body, _ = read_body(message.body, message.header("content-type"))
+        if body.format.name == "html":
+            return self.facts(f"{side} <{tag}>" for tag in sorted(_tags(body.parsed.tree)))
+        return self.field(side, body.format.root).observe(body.parsed.tree)
 
     def names(self, extremes: bool) -> FeatureNames:
         names = {bit: name for name, bit in self._facts.items()}
@@ -293,9 +294,8 @@ class FeatureIndex:
         role = role if role in self._roles else "in another role"
         status = str(step.exchange.response.status)
         bits = route.facts([f"status {status}", *[f"{status} {each}" for each in (role, follows) if each]])
-        bits |= _request_bits(route, step.request) | route.body(status, step.response)
-        bits |= route.facts(f"{status} {fact}" for fact in self._header_facts(step))
-        self.masks[-1] |= bits | route.facts(f"{status} {fact}" for fact in calls)
+        bits |= _request_bits(route, step.exchange.request) | route.body(status, step.exchange.response)
+        self.masks[-1] |= bits | route.facts([f"{status} {fact}" for fact in (*self._header_facts(step), *calls)])
 
     def add_fact(self, number: int, fact: str) -> None:
         """Give an earlier step a feature that only later ones could show."""
@@ -321,13 +321,17 @@ def iter_bits(mask: int) -> Iterator[int]:
         mask ^= bit
 
 
-def _request_bits(route: _Route, request: View[Request]) -> int:
-    headers = request.tree["header"]
-    bits = route.facts(f"sends header.{name}" for name in (*_NEGOTIATION_HEADERS, *_CONDITIONS) if name in headers)
+def _request_bits(route: _Route, request: Request) -> int:
+    headers = header_values(request.headers)
+    bits = route.facts([f"sends header.{name}" for name in (*_NEGOTIATION_HEADERS, *_CONDITIONS) if name in headers])
     for name in _NEGOTIATION_HEADERS:
         if name in headers:
             bits |= route.field("sends", "header", name).observe(headers[name].partition(";")[0])
-    return bits | route.field("sends", "query").observe(request.tree.get("query", {})) | route.body("sends", request)
+    return (
+        bits
+        | route.field("sends", "query").observe(read_target(request.target).get("query", {}))
+        | route.body("sends", request)
+    )
 
 
 def _tags(page: Value) -> set[str]:

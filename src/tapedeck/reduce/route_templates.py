@@ -14,7 +14,8 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from tapedeck.content.names_and_ids import is_id_name, looks_generated, singular
-from tapedeck.content.view import View, flatten
+from tapedeck.content.value_tree import Value
+from tapedeck.content.view import View
 from tapedeck.model.exchange import Exchange
 
 _ID = "{id}"
@@ -104,12 +105,20 @@ def _new_ids(exchange: Exchange) -> Iterator[str]:
     """The ids that a write returned and that do not look like ids. A plain word is skipped, as it may be a route."""
     request = exchange.request
     location = exchange.response.header("location") if exchange.response.status == 201 else ""
-    body = flatten(View(exchange.response).tree.get("$"), ("$",))
-    ids = [value for path, value in body if len(path) < 4 and isinstance(value, str) and is_id_name(str(path[-1]))]
+    ids = _id_fields(View(exchange.response).tree.get("$"), levels=2)
     for text in (*ids, location.rstrip("/").rpartition("/")[2]):
         sent = text in request.target or text.encode(errors="replace") in request.body
         if not sent and not _PLAIN.fullmatch(text) and _mask_id(text) == text:
             yield text
+
+
+def _id_fields(node: Value, levels: int) -> Iterator[str]:
+    fields = node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ()
+    for name, value in fields:
+        if isinstance(value, str) and is_id_name(str(name)):
+            yield value
+        elif levels > 1 and isinstance(value, dict | list):
+            yield from _id_fields(value, levels - 1)
 
 
 def _split_extension(segment: str) -> tuple[str, str]:

@@ -9,9 +9,11 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import groupby
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from tapedeck.content.rpc_operations import operation_of
+from tapedeck.content.view import View
 from tapedeck.errors import FileError
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Progress, Work
@@ -28,7 +30,7 @@ from tapedeck.values.polls import PollFinder
 from tapedeck.worker import in_worker
 
 
-class ReadStep(NamedTuple):
+class ReadStep(Struct):
     """An exchange in the second reading."""
 
     exchange: Sanitized
@@ -62,7 +64,7 @@ class TapeReader:
                 self._offsets.append(offset)
                 self._wanted.update(wanted)
                 self._routes.observe(exchange)
-                self.polls.add(seq, exchange, actor_of(Step(seq, "", writes, exchange))[:2], writes=writes)
+                self.polls.add(seq, exchange, actor_of(exchange)[:2], writes=writes)
                 self.calls.offer(seq, exchange, writes=writes)
                 yield Progress("reading", seq)
         if not self.total:
@@ -97,7 +99,13 @@ def _read_requests(tapes: Sequence[Tape]) -> Iterator[tuple[int, int, Sanitized,
     """What `_in_order` gives, with whether the request writes and the values that it may have taken from a response."""
     for number, offset, exchange in _in_order(tapes):
         step = Step(0, exchange.request.target, False, exchange)
-        yield number, offset, exchange, operation_of(step.request, exchange.response).writes, list(wanted_values(step))
+        yield (
+            number,
+            offset,
+            exchange,
+            operation_of(View(exchange.request), exchange.response).writes,
+            list(wanted_values(step)),
+        )
 
 
 def _read_steps(
@@ -111,7 +119,7 @@ def _read_steps(
 
 def _to_step(seq: int, exchange: Sanitized, routes: RouteTemplates, rules: ReduceRules) -> Step:
     step = Step(seq, "", False, exchange)
-    operation = operation_of(step.request, exchange.response)
+    operation = operation_of(View(exchange.request), exchange.response)
     step.route = f"{exchange.request.method} {routes.template(step.path)} {operation.name}".rstrip()
     step.writes = operation.writes and not any(rule.covers(step.route) for rule in rules.read)
     return step

@@ -21,7 +21,7 @@ from tapedeck.model.migrations import Migrations
 
 PREFIX = struct.Struct(">II")
 """The length and the CRC-32 of the payload that follows."""
-_PACKER = msgpack.Packer(unicode_errors="surrogatepass")
+_PAIR = msgspec.msgpack.Decoder(tuple[str, msgspec.Raw])
 
 
 class DamageError(FileError):
@@ -37,14 +37,28 @@ class Frame(NamedTuple):
     path: Path
     offset: int
     kind: str
-    content: Any
+    payload: bytes | msgspec.Raw
+    """The msgpack of the frame's map."""
+
+    @property
+    def content(self) -> Any:
+        try:
+            return msgpack.unpackb(self.payload, use_list=False, unicode_errors="surrogatepass")
+        except (ValueError, TypeError):
+            raise DamageError(self.path, self.offset, "a frame is not a msgpack pair") from None
+
+    def with_content(self, content: object) -> "Frame":
+        return self._replace(payload=_encode(content))
 
     def read_as[T](self, kind: str, content_type: type[T]) -> T:
         if self.kind != kind:
             raise DamageError(self.path, self.offset, f"the {kind} frame is missing")
         try:
-            return msgspec.convert(self.content, content_type, builtin_types=(bytes,))
-        except msgspec.ValidationError as error:
+            try:
+                return msgspec.msgpack.decode(self.payload, type=content_type)
+            except UnicodeDecodeError:  # msgspec refuses the lone surrogates that stand for bytes which are not text
+                return msgspec.convert(self.content, content_type, builtin_types=(bytes,))
+        except msgspec.DecodeError as error:
             raise DamageError(self.path, self.offset, f"the {kind} frame is malformed: {error}") from None
 
 
@@ -71,11 +85,17 @@ class FramedFormat(NamedTuple):
 
 
 def pack(kind: str, value: object) -> bytes:
-    content = msgspec.to_builtins(value, builtin_types=(bytes,))
-    payload: bytes = _PACKER.pack((kind, content))
+    payload = _encode((kind, value))
     if len(payload) > FRAME_BYTES:
         raise FileError(f"one {kind} takes {len(payload):,} bytes, and a frame holds at most {FRAME_BYTES:,}")
     return PREFIX.pack(len(payload), zlib.crc32(payload)) + payload
+
+
+def _encode(value: object) -> bytes:
+    try:
+        return msgspec.msgpack.encode(value)
+    except UnicodeEncodeError:
+        return bytes(msgpack.packb(msgspec.to_builtins(value, builtin_types=(bytes,)), unicode_errors="surrogatepass"))
 
 
 def payload_start(kind: str) -> bytes:
@@ -99,8 +119,8 @@ def read_frame(file: BinaryIO, path: Path) -> Frame | None:
     if zlib.crc32(payload) != checksum:
         raise DamageError(path, offset, "a frame does not match its checksum")
     try:
-        kind, content = msgpack.unpackb(payload, use_list=False, unicode_errors="surrogatepass")
-    except (ValueError, TypeError):
+        kind, content = _PAIR.decode(payload)
+    except (ValueError, msgspec.DecodeError, RecursionError):
         raise DamageError(path, offset, "a frame is not a msgpack pair") from None
     return Frame(path, offset, kind, content)
 

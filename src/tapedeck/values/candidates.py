@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
+
+from msgspec import Struct
 
 from tapedeck.content.address import Layer, ValuePath
 from tapedeck.content.formats import graphql
@@ -46,7 +48,7 @@ _NOT_IDS = frozenset(
 _DULL_HEADERS = re.compile(r"accept.*|content-(?:type|length|encoding)|user-agent|host|connection|sec-.*|cache-control")
 
 
-class Candidate(NamedTuple):
+class Candidate(Struct, frozen=True, gc=False):
     leaf: Leaf
     text: str
     """The leaf's value, or a part of it."""
@@ -205,7 +207,7 @@ def _labels(view: View[Any], leaf: Leaf) -> tuple[str, ...]:
 @lru_cache(maxsize=1024)
 def is_dull_header(name: str) -> bool:
     """Whether a header describes the message or its sender, and so ties it to no other."""
-    return _DULL_HEADERS.fullmatch(name) is not None
+    return _DULL_HEADERS.fullmatch(name.lower()) is not None
 
 
 def _is_dull(path: ValuePath) -> bool:

@@ -7,11 +7,9 @@ twice, so that only the values which some request uses are remembered.
 import re
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import chain
+from functools import cached_property
 from typing import NamedTuple
 
-from tapedeck.content import jwt
 from tapedeck.content.address import BODY_ROOTS, Layer, ValuePath, format_address
 from tapedeck.content.names_and_ids import (
     in_url_path,
@@ -23,9 +21,9 @@ from tapedeck.content.names_and_ids import (
     resource_of_route,
 )
 from tapedeck.content.view import Leaf, View
-from tapedeck.model.exchange import Request, Response, Sanitized, Surrogate
+from tapedeck.model.exchange import Request, Response, Sanitized
 from tapedeck.values.candidates import Candidate, in_cookie, is_made_up
-from tapedeck.values.message_parts import MessagePart, split_message
+from tapedeck.values.message_parts import MessagePart, sent_jwts, split_message
 
 _HASH = re.compile(r"[0-9a-f]{7,}")
 _PREFIX = 7
@@ -34,7 +32,6 @@ _VALIDATORS = {
     "if-unmodified-since": "last-modified", "if-range": "etag",
 }  # fmt: skip
 _ROLES = frozenset({"", "parent", "source", "target", "from", "to"})
-_is_jwt = lru_cache(maxsize=256)(jwt.PATTERN.fullmatch)
 _RIVALS = 16  # how many resources with one number are remembered, such as issue 1 of several projects
 
 
@@ -47,10 +44,13 @@ class Step:
     writes: bool
     exchange: Sanitized
 
+    def __post_init__(self) -> None:
+        self.path = self.exchange.request.target.partition("?")[0]
+        self.surrogates = {each.text for each in self.exchange.surrogates}
+
     @cached_property
     def request(self) -> View[Request]:
-        """A JWT is sent whole, so nothing inside one is linked."""
-        return View(self.exchange.request, sealed=set(filter(_is_jwt, self.surrogates)))
+        return View(self.exchange.request, sealed=sent_jwts(self.exchange.surrogates))
 
     @cached_property
     def response(self) -> View[Response]:
@@ -59,23 +59,20 @@ class Step:
     @cached_property
     def uses(self) -> list[Candidate]:
         """The values in the request that could have come from elsewhere."""
-        marks = [each for each in self.exchange.surrogates if each.side == "request"]
-        parts = split_message(self.exchange.request, self.route, [each for each in marks if _is_jwt(each.text)])
-        found = _with_secrets(parts, marks)
+        parts = split_message(self.exchange.request, self.route, self.exchange.surrogates)
+        found = [each for part in parts for each in part.candidates]
         for part in parts:
             found += part.ids_in_keys
         return [use for use in found if not self.is_signed_anew(use.leaf.path)] if self.exchange.signatures else found
 
     @cached_property
     def response_parts(self) -> list[MessagePart]:
-        return split_message(self.exchange.response, self.route)
+        return split_message(self.exchange.response, self.route, self.exchange.surrogates)
 
     @cached_property
     def offers(self) -> list[Candidate]:
         """The values in the response that a later request could use."""
-        return _with_secrets(
-            self.response_parts, [each for each in self.exchange.surrogates if each.side == "response"]
-        )
+        return [each for part in self.response_parts for each in part.candidates]
 
     def is_signed_anew(self, path: ValuePath) -> bool:
         """Whether the value is a signature's timestamp, which a replay writes itself."""
@@ -86,14 +83,6 @@ class Step:
         """Whether it is a name or an address that a write stores, which is the client's own wherever else it is."""
         is_stored = self.writes and path[0] in BODY_ROOTS and "@" not in text and text in self.surrogates
         return is_stored and any(each.kind == "personal" and each.text == text for each in self.exchange.surrogates)
-
-    @cached_property
-    def surrogates(self) -> set[str]:
-        return {each.text for each in self.exchange.surrogates}
-
-    @cached_property
-    def path(self) -> str:
-        return self.exchange.request.target.partition("?")[0]
 
     @property
     def changes(self) -> bool:
@@ -252,22 +241,6 @@ def _is_copied_whole(use: Candidate, offer: _Offer) -> bool:
 
 def _lies_in(path: ValuePath, field: str) -> bool:
     return format_address(path).startswith(field.partition("#")[0])
-
-
-def _with_secrets(parts: list[MessagePart], marks: list[Surrogate]) -> list[Candidate]:
-    """A token may hold any characters, so no pattern finds its ends. The sanitizer says where its surrogate is."""
-    by_address: dict[str, set[str]] = {}
-    for each in marks:
-        if len(each.text) >= 8:
-            by_address.setdefault(each.address, set()).add(each.text)
-    found = []
-    for candidate in chain.from_iterable([part.candidates for part in parts]):
-        found.append(candidate)
-        if by_address and len(candidate.text) > 8 and not candidate.leaf.holds_document and candidate.whole:
-            here = by_address.get(format_address(candidate.leaf.path), ())
-            inside = sorted([text for text in here if text != candidate.text and text in candidate.text])
-            found += [Candidate(candidate.leaf, text) for text in inside]
-    return found
 
 
 def _is_taken(use: Candidate, taken: dict[ValuePath, list[str]]) -> bool:

@@ -76,9 +76,10 @@ class Locator:
         theirs = [each for each in self._live_by_identity[_identity(leaf)] if _is_alike(leaf.value, each.value)]
         position = ours.index(leaf)
         if len(ours) == len(theirs):
-            yield theirs[position][:2]
+            yield theirs[position].path, theirs[position].value
         elif theirs and (path[:2] == ("/", "html") or len({each.value for each in ours}) == 1):
-            yield theirs[-1 if position == len(ours) - 1 > 0 else min(position, len(theirs) - 1)][:2]
+            nearest = theirs[-1 if position == len(ours) - 1 > 0 else min(position, len(theirs) - 1)]
+            yield nearest.path, nearest.value
 
     def _other_places(self, path: ValuePath, link: Link) -> Iterator[ValuePath]:
         if len(link.text) >= 6 and not link.derivation and not in_cookie(parse_address(link.at)):

@@ -1,62 +1,89 @@
 """Split a message into its target, its headers and its body, and find the candidates in each part only once.
 
-Whole messages seldom repeat, since a token or a date differs. Their parts do.
+Whole messages seldom repeat, since a token or an id differs. Their parts do.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
+from tapedeck.content import jwt
+from tapedeck.content.address import format_address
 from tapedeck.content.names_and_ids import resource_of_route
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Headers, Message, Request, Surrogate
 from tapedeck.values.candidates import Candidate, find_candidates, find_ids_in_keys, is_dull_header
 
+type _Marks = tuple[Surrogate, ...]
+
 _LONGEST_CACHED = 4096
 
 
 class MessagePart:
-    def __init__(self, message: Message, route: str, sealed: frozenset[str]) -> None:
-        self.view: View[Any] = View(message, sealed)
+    def __init__(self, message: Message, route: str, marks: _Marks) -> None:
+        self.view: View[Any] = View(message, sent_jwts(marks) if marks else ())
         self.route = route
-        self.candidates = list(find_candidates(self.view, route))
+        found = find_candidates(self.view, route)
+        self.candidates = list(_with_secrets(found, marks) if marks else found)
 
     @cached_property
     def ids_in_keys(self) -> list[Candidate]:
         return list(find_ids_in_keys(self.view))
 
 
-def split_message(message: Message, route: str, sealed: Sequence[Surrogate] = ()) -> list[MessagePart]:
-    """The parts in the order of the message's leaves. The `sealed` surrogates are not opened as documents."""
-    in_headers = frozenset([each.text for each in sealed if each.address.startswith("header")])
-    elsewhere = frozenset([each.text for each in sealed if not each.address.startswith("header")])
+def sent_jwts(marks: _Marks) -> set[str]:
+    """A JWT is sent whole, so nothing inside one is linked."""
+    return {each.text for each in marks if each.side == "request" and jwt.PATTERN.fullmatch(each.text)}
+
+
+def split_message(message: Message, route: str, marks: _Marks) -> list[MessagePart]:
+    """The parts, in the order of the message's leaves. `marks` are the surrogates of its exchange."""
     route = f"/{resource_of_route(route)}"  # nothing else of a route decides a candidate
-    parts = []
-    if isinstance(message, Request):
-        parts.append(_target_part(message.target, route, elsewhere))
-    by_name: dict[str, Headers] = {}
-    for pair in message.headers:
-        if not is_dull_header(name := pair[0].lower()):
-            by_name[name] = (*by_name.get(name, ()), pair)
-    parts += [_header_part(pairs, route, in_headers) for pairs in by_name.values()]
+    in_headers, elsewhere = _split_marks(marks, isinstance(message, Request))
+    parts = [_target_part(message.target, route, elsewhere)] if isinstance(message, Request) else []
+    if headers := tuple([pair for pair in message.headers if not is_dull_header(pair[0])]):
+        parts.append(_header_part(headers, route, in_headers))
     if message.body:
         read = _short_body_part if len(message.body) <= _LONGEST_CACHED else _body_part
         parts.append(read(message.body, message.header("content-type"), route, elsewhere))
     return parts
 
 
-@lru_cache(maxsize=1024)
-def _target_part(target: str, route: str, sealed: frozenset[str]) -> MessagePart:
-    return MessagePart(Request(method="", target=target), route, sealed)
+@lru_cache(maxsize=256)
+def _split_marks(marks: _Marks, is_request: bool) -> tuple[_Marks, _Marks]:
+    """Those in the headers of one side, and those elsewhere in it."""
+    own = [each for each in marks if (each.side == "request") == is_request]
+    in_headers = tuple([each for each in own if each.address.startswith("header")])
+    return in_headers, tuple([each for each in own if not each.address.startswith("header")])
 
 
 @lru_cache(maxsize=1024)
-def _header_part(headers: Headers, route: str, sealed: frozenset[str]) -> MessagePart:
-    return MessagePart(Message(headers=headers), route, sealed)
+def _target_part(target: str, route: str, marks: _Marks) -> MessagePart:
+    return MessagePart(Request(method="", target=target), route, marks)
 
 
-def _body_part(body: bytes, content_type: str, route: str, sealed: frozenset[str]) -> MessagePart:
-    return MessagePart(Message(headers=(("content-type", content_type),), body=body), route, sealed)
+@lru_cache(maxsize=256)
+def _header_part(headers: Headers, route: str, marks: _Marks) -> MessagePart:
+    return MessagePart(Message(headers=headers), route, marks)
+
+
+def _body_part(body: bytes, content_type: str, route: str, marks: _Marks) -> MessagePart:
+    return MessagePart(Message(headers=(("content-type", content_type),), body=body), route, marks)
 
 
 _short_body_part = lru_cache(maxsize=512)(_body_part)
+
+
+def _with_secrets(found: Iterable[Candidate], marks: _Marks) -> Iterator[Candidate]:
+    """A token may hold any characters, so no pattern finds its ends. The sanitizer says where its surrogate is."""
+    by_address: defaultdict[str, set[str]] = defaultdict(set)
+    for each in marks:
+        if len(each.text) >= 8:
+            by_address[each.address].add(each.text)
+    for candidate in found:
+        yield candidate
+        if len(candidate.text) > 8 and not candidate.leaf.holds_document and candidate.whole:
+            here = by_address.get(format_address(candidate.leaf.path), ())
+            inside = sorted(text for text in here if text != candidate.text and text in candidate.text)
+            yield from (Candidate(candidate.leaf, text) for text in inside)

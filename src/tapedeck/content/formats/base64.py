@@ -12,18 +12,17 @@ _WHOLE = re.compile(r"[A-Za-z0-9+/_-]{6,}+={0,2}")
 _RUN = re.compile(r"(?<![A-Za-z0-9+/_-])[A-Za-z0-9+/_-]{16,}+={0,2}")
 _WRAPPED = re.compile(r"(?:[A-Za-z0-9+/]{60,76}\r?\n)++[A-Za-z0-9+/=]*+\s*")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
-_TO_STANDARD = str.maketrans("-_", "+/")
 
 
 def decode(run: str) -> str | None:
     """Decode a run to text. Return None if it holds binary data or is not canonical base64."""
-    bare = run.rstrip("=").translate(_TO_STANDARD)
+    bare = run.rstrip("=").replace("-", "+").replace("_", "/")
     try:
         data = binascii.a2b_base64(bare + "==")
         text = data.decode()
     except ValueError:
         return None
-    canonical = base64.b64encode(data).rstrip(b"=").decode() == bare
+    canonical = binascii.b2a_base64(data).rstrip(b"=\n").decode() == bare
     return text if canonical and (text.isascii() or len(text) > 11) and not _CONTROL.search(text) else None
 
 
