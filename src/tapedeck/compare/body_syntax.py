@@ -6,8 +6,7 @@ from itertools import islice
 
 from tapedeck.content.address import Layer, ValuePath, format_address
 from tapedeck.content.format_detection import Document
-from tapedeck.content.formats.header_fields import PARAMETERS
-from tapedeck.content.formats.json import repeated_keys
+from tapedeck.content.formats.json import may_repeat_keys, repeated_keys
 from tapedeck.content.formats.sse import has_unfinished_event
 from tapedeck.content.value_tree import Blob, Value, type_name
 from tapedeck.content.view import View, flatten, open_nested
@@ -42,7 +41,7 @@ def _body_differences(golden: View[Response], live: View[Response]) -> Iterator[
     labels = [view.message.header("content-type") for view in (golden, live)]
     if not (golden.body and live.body) or (golden.message.body == live.message.body and labels[0] == labels[1]):
         return
-    same_media_type = PARAMETERS.read(labels[0]).tree["value"] == PARAMETERS.read(labels[1]).tree["value"]
+    same_media_type = len({label.partition(";")[0].strip().lower() for label in labels}) == 1
     if same_media_type and type_name(golden.body.parsed.tree) == type_name(live.body.parsed.tree):
         ours, theirs = _describe(golden.message, golden.body), _describe(live.message, live.body)
         if ours != theirs:
@@ -70,7 +69,7 @@ def _traits(document: Document, path: ValuePath) -> Iterator[str]:
     name, text = document.format.name, document.text
     if text[:1] in _FIRST_CHARACTERS:
         yield _FIRST_CHARACTERS[text[0]]
-    if name in ("json", "jsonl"):
+    if name in ("json", "jsonl") and may_repeat_keys(text, document.parsed.tree):
         for part in [text] if name == "json" else text.split("\n"):
             yield from (f"the key {key!r} twice" for key in repeated_keys(part))
     elif name == "sse" and has_unfinished_event(text):

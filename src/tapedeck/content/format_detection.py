@@ -51,7 +51,7 @@ _BY_NAME = {
     **dict.fromkeys(_LIST_HEADERS, header_fields.UNORDERED_LIST),
     **dict.fromkeys(("allow", "access-control-allow-methods", "clear-site-data"), header_fields.CASE_SENSITIVE_LIST),
 }
-_LONGEST_CACHED = 4096
+_LONGEST_CACHED = 1024
 _ORIGIN = (Layer("url"), "origin")  # an origin is a URL too, so parsing it would never end
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _MARKUP_CHARSET = re.compile(rb"""<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)

@@ -124,6 +124,7 @@ def match_time(text: str) -> re.Match[str] | None:
     return next(filter(None, (pattern.fullmatch(text) for pattern in _FORMATS)), None)
 
 
+@lru_cache(maxsize=256)
 def zone_spelling(text: str) -> str:
     """How a time writes its zone: `Z`, `+00:00` or `+0000`. Zone names are masked, as they depend on the machine."""
     parts = match_time(text)

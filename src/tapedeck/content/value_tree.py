@@ -142,7 +142,7 @@ def _count_identical(golden: Value, live: Value) -> int:
     total = 0
     for step in range(len(golden)) if kind is list else golden if isinstance(golden, dict) else ():
         ours, theirs = golden[step], live[step]
-        if type(ours) is type(theirs) and type(ours) in _SCALAR_TYPES:
+        if (inner := type(ours)) in _SCALAR_TYPES and inner is type(theirs):
             total += 1
         elif count := _count_identical(ours, theirs):
             total += count

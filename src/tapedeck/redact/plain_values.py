@@ -41,16 +41,17 @@ _END_OF_KEY = "\0"
 _RAW_JSON = msgspec.json.Decoder(msgspec.Raw)
 _LONGEST_CACHED = 4096
 _MOST_KEY_PAIRS = 2000
-_MOST_REMEMBERED, _LONGEST_REMEMBERED = 20_000, 64
+_MOST_REMEMBERED, _LONGEST_REMEMBERED = 4000, 64
 
 
 class _Remembered(set[str]):
     """Short texts that have passed a test. Most values of a route come again and again."""
 
-    def remember(self, texts: Iterable[str]) -> None:
+    def remember(self, texts: set[str]) -> None:
         if len(self) > _MOST_REMEMBERED:
             self.clear()
-        self.update([text for text in texts if len(text) <= _LONGEST_REMEMBERED][:_MOST_REMEMBERED])
+        if len(texts) <= _MOST_REMEMBERED:
+            self.update([text for text in texts if len(text) <= _LONGEST_REMEMBERED])
 
 
 _plain_strings, _plain_syntax = _Remembered(), _Remembered()
@@ -144,11 +145,11 @@ def has_plain_body(message: Message) -> bool:
 def _is_plain_json(body: bytes) -> bool:
     if b"\\" in body or not body.isascii() or not _is_json(body):
         return False
-    pieces = body.decode().replace('":', f'{_END_OF_KEY}"').split('"')
+    text = body.decode()
+    pieces = text.replace('":', f'{_END_OF_KEY}"').split('"')
     strings = set(pieces[1::2])
-    keys = frozenset([text for text in strings if text[-1:] == _END_OF_KEY])
-    is_plain = (_are_plain_marked_keys if len(keys) > 100 else _are_plain_marked_keys_cached)(keys)
-    return is_plain and are_plain_strings(strings - keys) and _is_plain_syntax(set(pieces[::2]))
+    keys = frozenset([each for each in strings if each[-1:] == _END_OF_KEY])
+    return _has_plain_keys(text, keys) and are_plain_strings(strings - keys) and _is_plain_syntax(set(pieces[::2]))
 
 
 _is_plain_short_json = lru_cache(maxsize=512)(_is_plain_json)
@@ -161,22 +162,29 @@ def _is_json(body: bytes) -> bool:
         return False
 
 
-def _are_plain_marked_keys(keys: frozenset[str]) -> bool:
-    return _are_plain_keys([key[:-1] for key in keys])
+def _has_plain_keys(text: str, marked_keys: frozenset[str]) -> bool:
+    """Whether no key gives a hint. For `id` and `number`, that depends on whether `id` holds an object."""
+    parents = (_suspect_parents if len(marked_keys) > 100 else _suspect_parents_cached)(marked_keys)
+    return parents is not None and not any(parent.search(text) for parent in parents)
 
 
-_are_plain_marked_keys_cached = lru_cache(maxsize=1024)(_are_plain_marked_keys)
+def _suspect_parents(marked_keys: frozenset[str]) -> list[re.Pattern[str]] | None:
+    """A pattern for each key that would give a hint as the parent of another. None if some key gives one anyway."""
+    keys = [key.removesuffix(_END_OF_KEY) for key in marked_keys]
+    inner = list(filter(depends_on_outer_name, keys))
+    if len(keys) * len(inner) > _MOST_KEY_PAIRS or not _are_plain_keys(keys):
+        return None
+    parents = {outer for outer, key in product(keys, inner) if hint_for_labels((outer, key))}
+    return [re.compile(rf'"{re.escape(parent)}":\s*+[\[{{]') for parent in parents]
+
+
+_suspect_parents_cached = lru_cache(maxsize=1024)(_suspect_parents)
 
 
 def _are_plain_keys(keys: Collection[str]) -> bool:
-    """Whether no key gives a hint, alone or with any other as its sibling or its parent."""
-    inner = list(filter(depends_on_outer_name, keys))
-    return not (
-        len(keys) * len(inner) > _MOST_KEY_PAIRS
-        or any(map(is_suspect_key, keys))
-        or any(hint_by_siblings(label, keys) for label in LABELS_WITH_SIBLING_RULES.intersection(map(str.lower, keys)))
-        or any(map(hint_for_labels, product(keys, inner)))
-    )
+    """Whether no key gives a hint, alone or with any other as its sibling."""
+    labels = LABELS_WITH_SIBLING_RULES.intersection(map(str.lower, keys))
+    return not any(map(is_suspect_key, keys)) and not any(hint_by_siblings(label, keys) for label in labels)
 
 
 def _is_plain_syntax(pieces: set[str]) -> bool:

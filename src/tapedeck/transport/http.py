@@ -12,6 +12,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from string import punctuation
+from typing import cast
 from urllib.parse import quote
 
 import httpcore
@@ -127,7 +128,7 @@ def _to_bytes(text: str) -> bytes:
 
 
 async def _read_body(response: httpx.Response, body: bytearray) -> None:
-    async for chunk in response.aiter_raw():
+    async for chunk in cast(httpx.AsyncByteStream, response.stream):
         body += chunk
         if len(body) > BODY_BYTES:
             return  # decompress_message marks it as over the limit

@@ -8,6 +8,8 @@ from contextlib import suppress
 from decimal import Decimal
 from typing import NoReturn
 
+import msgspec
+
 from tapedeck.content.address import PathStep
 from tapedeck.content.value_tree import ContentFormat, ParsedText, Span, Value, offset_spans
 from tapedeck.model.limits import DEPTH
@@ -76,6 +78,14 @@ def repeated_keys(text: str) -> set[str]:
     with suppress(ValueError, RecursionError):
         json.loads(text.removeprefix("\ufeff"), object_pairs_hook=check)
     return found
+
+
+def may_repeat_keys(text: str, tree: Value) -> bool:
+    """A quick test that every text with a repeated key passes: its tree, written again, has fewer colons."""
+    try:
+        return "\\u003" in text or msgspec.json.encode(tree).count(b":") != text.count(":")
+    except UnicodeEncodeError:
+        return True
 
 
 def write_ascii(value: Value) -> str:
