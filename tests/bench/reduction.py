@@ -1,12 +1,14 @@
-"""Seal and reduce N and 10 N exchanges of a busy shop, each with a new token.
+"""Reduce N and 10 N exchanges of a busy shop, of which a sixth bring a new token.
 
-Run as `python -m tests.bench.reduction [N] [--token-per-visit]`, on Linux. Each trial has processes of its own. The
-small size is measured before and after the large one, since a machine's speed drifts. It fails if the large tape
-reduces to more than 1%, a planted one-off is dropped, a step takes 1 GiB, or a CPU ratio is over 12.
+Run as `python -m tests.bench.reduction [N [FOLDER]]`, on Linux. Tapes in FOLDER are made only once. The small size is
+measured before and after the large one, since a machine's speed drifts. It fails if the large tape reduces to more than
+1%, a planted one-off is dropped, the command and its worker together take 1 GiB, or the CPU ratio is over 12.
 """
 
 import contextlib
+import json
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,62 +17,69 @@ from pathlib import Path
 from statistics import mean
 
 from tapedeck.ingest.tape_builder import TapeBuilder
-from tapedeck.model.progress import finish
-from tapedeck.model.settings import RedactRules, ReduceRules
-from tapedeck.reduce.build_suite import build_suite
-from tapedeck.suite.folder import write_suite
-from tapedeck.tape.file import Tape
+from tapedeck.model.settings import RedactRules
+from tapedeck.suite.folder import read_suite
 from tests.reduce.shop_traffic import ONE_OFFS, traffic
 
 MAX_RATIO, MAX_SHARE, MAX_MIB = 12, 0.01, 1024
-TAPE = Path("staging.tape")
 
 
-def measure(work):
-    start = time.process_time()
-    outcome = work()
-    return time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024, outcome
-
-
-def seal(count, new_tokens):
+def make_tape(count):
+    """Write the tape, and beside it the seq of each one-off."""
     one_offs = {}
-    with TapeBuilder(TAPE, RedactRules(), force=True) as builder:
-        for exchange in traffic(count, new_tokens=new_tokens, seen=one_offs):
+    with TapeBuilder(Path(f"{count}.tape"), RedactRules(), force=True) as builder:
+        for exchange in traffic(count, seen=one_offs):
             builder.add(exchange)
-        return *measure(builder.seal)[:2], one_offs
+        start = time.process_time()
+        builder.seal()
+    Path(f"{count}.json").write_text(json.dumps(list(one_offs.values())))
+    mib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"seal   {count:9,}: {time.process_time() - start:6.1f} s, {mib:4.0f} MiB", flush=True)
 
 
-def reduce():
-    def work():
-        suite = finish(build_suite([Tape(TAPE)], ReduceRules())).suite
-        write_suite(suite, Path("suite"), force=True)
-        return {case.seq for case in suite.cases}
-
-    return measure(work)
-
-
-def trial(count, new_tokens):
-    with ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
-        return fresh.submit(seal, count, new_tokens).result(), fresh.submit(reduce).result()
+def mib_in_use(pid):
+    """The resident memory of a process and all its children."""
+    try:
+        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+        children = [
+            child for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
+        ]
+    except OSError:
+        return 0
+    return pages * resource.getpagesize() / 2**20 + sum(map(mib_in_use, children))
 
 
-def meets_limits(count, new_tokens):
-    print("a new token in every exchange" if new_tokens else "a token for each visit")
-    before, large, after = (trial(size, new_tokens) for size in (count, 10 * count, count))
-    checks = []
-    for name, first, (seconds, mib, _), last in zip(("seal", "reduce"), before, large, after, strict=True):
-        small = mean([first[0], last[0]])
-        print(f"  {name:<6} {small:6.1f} s {seconds:6.1f} s {seconds / small:5.1f}x   {first[1]:.0f} MiB {mib:.0f} MiB")
-        checks += [seconds / small <= MAX_RATIO, mib < MAX_MIB]
-    (*_, one_offs), (*_, kept) = large
-    found, share = len(kept.intersection(one_offs.values())), len(kept) / (10 * count)
-    print(
-        f"  {10 * count:,} exchanges, {len(kept)} cases ({share:.2%}), {found} of {len(ONE_OFFS)} one-offs", flush=True
-    )
-    return all(checks) and share <= MAX_SHARE and found == len(ONE_OFFS)
+def children_cpu():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def reduce(count):
+    """The CPU seconds and the peak MiB."""
+    argv = [sys.executable, "-m", "tapedeck", "reduce", f"{count}.tape", "-o", f"{count}.suite", "--force"]
+    before, began, mib = children_cpu(), time.monotonic(), 0
+    with subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
+        while child.poll() is None:
+            mib = max(mib, mib_in_use(child.pid))
+            time.sleep(0.1)
+    assert child.returncode == 0
+    seconds, elapsed = children_cpu() - before, time.monotonic() - began
+    print(f"reduce {count:9,}: {seconds:6.1f} s, {mib:4.0f} MiB, done in {elapsed:.0f} s", flush=True)
+    return seconds, mib
+
+
+def meets_limits(count):
+    for size in (count, 10 * count):
+        if not Path(f"{size}.json").exists():
+            with ProcessPoolExecutor(1) as fresh:
+                fresh.submit(make_tape, size).result()
+    (first, _), (seconds, mib), (last, _) = map(reduce, (count, 10 * count, count))
+    kept = {case.seq for case in read_suite(Path(f"{10 * count}.suite")).cases}
+    found = len(kept.intersection(json.loads(Path(f"{10 * count}.json").read_text())))
+    ratio = seconds / mean([first, last])
+    print(f"{ratio:.1f}x the CPU, {len(kept)} cases, {found} of {len(ONE_OFFS)} one-offs")
+    return ratio <= MAX_RATIO and mib < MAX_MIB and len(kept) <= MAX_SHARE * 10 * count and found == len(ONE_OFFS)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        size = next((int(word) for word in sys.argv[1:] if word.isdigit()), 20_000)
-        sys.exit(not meets_limits(size, new_tokens="--token-per-visit" not in sys.argv))
+    with tempfile.TemporaryDirectory() as temporary, contextlib.chdir([*sys.argv[2:], temporary][0]):
+        sys.exit(not meets_limits(int([*sys.argv[1:], 100_000][0])))

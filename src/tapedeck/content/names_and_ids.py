@@ -106,7 +106,7 @@ def possible_resources(owner: str, label: str) -> tuple[str, ...]:
 
 
 def resource_of_segment(segments: list[str], position: int) -> str:
-    return resource_of_route("/".join(segments[:position]))[:_STEM_LENGTH]
+    return resource_of_field((), "/".join(segments[:position]))
 
 
 def is_id_position(path: ValuePath, label: str) -> bool:

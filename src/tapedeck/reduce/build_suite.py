@@ -88,7 +88,9 @@ def build_suite(
             r: sum(b for b, digest in each.items() if digest not in known.get(r, ())) for r, each in digests.items()
         }
     yield Progress("choosing")
-    cover = GreedySetCover(scenarios.graph(), index.routes, index.masks, wanted)
+    graph, writes = scenarios.graph(), sorted(scenarios.writes)
+    del scenarios  # a long tape needs the memory
+    cover = GreedySetCover(graph, index.routes, index.masks, wanted)
     kept = sorted(cover.add(list(given.needed_by(sorted(cover.choose(required))))))
     protects = dict(_first_features(kept, index, names, () if keep_all else ("what other cases need",)))
     steps = list(reader.steps_at(protects))
@@ -102,7 +104,7 @@ def build_suite(
         features={route: frozenset(each.values()) for route, each in digests.items()},
     )
     expected = [each for ids in find_preexisting_ids(suite.cases).values() for each in ids if each.text not in seeded]
-    dropped = sum(number < max(kept[-1:], default=0) and number + 1 not in protects for number in scenarios.writes)
+    dropped = sum(number < max(kept[-1:], default=0) and number + 1 not in protects for number in writes)
     return Reduction(suite, total, sum(map(len, names.values())), dropped, expected)
 
 

@@ -295,7 +295,8 @@ class FeatureIndex:
         status = str(step.exchange.response.status)
         bits = route.facts([f"status {status}", *[f"{status} {each}" for each in (role, follows) if each]])
         bits |= _request_bits(route, step.exchange.request) | route.body(status, step.exchange.response)
-        self.masks[-1] |= bits | route.facts([f"{status} {fact}" for fact in (*self._header_facts(step), *calls)])
+        bits |= route.facts([f"{status} {fact}" for fact in (*self._header_facts(step), *calls)])
+        self.masks[-1] = _shared_copy(self.masks[-1] | bits)
 
     def add_fact(self, number: int, fact: str) -> None:
         """Give an earlier step a feature that only later ones could show."""
@@ -313,6 +314,12 @@ class FeatureIndex:
         yield from (f"header.{name.lower()}" for name, _ in response.headers)
         if media_type := response.header("content-type").partition(";")[0].strip().lower():
             yield media_type
+
+
+@lru_cache(maxsize=16384)
+def _shared_copy(mask: int) -> int:
+    """Most exchanges have the mask of an earlier one, and a long tape has no room for a copy of each."""
+    return mask
 
 
 def iter_bits(mask: int) -> Iterator[int]:

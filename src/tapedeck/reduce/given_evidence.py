@@ -1,21 +1,27 @@
 """Keep what a calibration on other data needs to replace the given ids: who is served each, and a list of its kind."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Container, Hashable, Iterable, Iterator
 from itertools import product
-from typing import NamedTuple
+from operator import attrgetter
 
-from tapedeck.values.links import Step, TapeLink
+from msgspec import Struct
+
+from tapedeck.values.links import Step, TapeLink, short_key
 from tapedeck.values.preexisting_ids import REFUSALS, IdKey, ids_shown, ids_used, is_listed
 
+_number_of = attrgetter("number")
 
-class _Use(NamedTuple):
+
+class _Use(Struct, gc=False):
+    number: int
     key: IdKey
     kind: str
-    actor: Hashable
+    sender: int
     refusal: int
 
 
-class Shown(NamedTuple):
+class Shown(Struct):
     """What a read's answer shows."""
 
     wanted: list[IdKey]
@@ -25,50 +31,55 @@ class Shown(NamedTuple):
 
 def find_shown(step: Step, wanted: Container[str]) -> Shown:
     ids = [] if step.writes else ids_shown(step)
-    return Shown([each.key for each in ids if each.key.text in wanted], {each.kind for each in ids if is_listed(each)})
+    used = [each.key for each in ids if short_key(each.key.text) in wanted]
+    return Shown(used, {each.kind for each in ids if is_listed(each)})
 
 
 class GivenEvidence:
     """Call `add` for each step in order. Exchanges are numbered from 0."""
 
     def __init__(self) -> None:
-        self._uses: dict[int, tuple[_Use, ...]] = {}
-        self._first_served: dict[IdKey, tuple[int, Hashable]] = {}
+        self._uses: list[_Use] = []
+        self._senders: dict[Hashable, int] = {}
+        self._keys: dict[IdKey, IdKey] = {}
+        """One copy of each key, for all its uses."""
+        self._first_served: dict[IdKey, tuple[int, int]] = {}
         self._made: set[IdKey] = set()
-        self._lists: dict[tuple[str, Hashable], tuple[int, str, int]] = {}
-        """For each kind of id and each actor, the list with the shortest target. That is likely its first page."""
+        self._lists: dict[tuple[str, int | None], tuple[int, str, int]] = {}
+        """For each kind of id and each sender, the list with the shortest target. That is likely its first page."""
 
-    def add(self, step: Step, ties: Iterable[TapeLink], shown: Shown, writes: Container[int], actor: Hashable) -> None:
+    def add(self, step: Step, ties: Iterable[TapeLink], shown: Shown, writes: Container[int], who: Hashable) -> None:
         number, status = step.seq - 1, step.exchange.response.status
+        sender = self._senders.setdefault(who, len(self._senders))
         made = {tie.text for tie in ties if tie.producer - 1 in writes}
-        given = (each for each in ids_used(step) if each.key.text not in made and each.key not in self._made)
-        if uses := tuple(_Use(each.key, each.kind, actor, status * (status in REFUSALS)) for each in given):
-            self._uses[number] = uses
-        for use in uses if status < 400 else ():
-            if not step.writes or use.key.text in step.path.split("/"):
-                self._first_served.setdefault(use.key, (number, actor))
-        if step.writes and status == 201:
-            self._made.update(use.key for use in uses if step.path.endswith(f"/{use.key.text}"))
+        for each in [each for each in ids_used(step) if each.key.text not in made and each.key not in self._made]:
+            key = self._keys.setdefault(each.key, each.key)
+            self._uses.append(_Use(number, key, each.kind, sender, status if status in REFUSALS else 0))
+            if status < 400 and (not step.writes or key.text in step.path.split("/")):
+                self._first_served.setdefault(key, (number, sender))
+            if step.writes and status == 201 and step.path.endswith(f"/{key.text}"):
+                self._made.add(key)
         for key in shown.wanted:
-            self._first_served.setdefault(key, (number, actor))
+            self._first_served.setdefault(key, (number, sender))
         entry = len(step.exchange.request.target), step.exchange.request.target, number
-        for list_key in product(shown.listed_kinds, (actor, None)):
+        for list_key in product(shown.listed_kinds, (sender, None)):
             self._lists[list_key] = min(self._lists.get(list_key, entry), entry)
 
     def refusals_of_served_ids(self) -> Iterator[tuple[int, str]]:
         """Each exchange that was refused something which exists, with that as a feature."""
-        for number, uses in self._uses.items():
-            for use in (use for use in uses if use.refusal and use.key in self._first_served):
-                who = "this sender" if self._first_served[use.key][1] == use.actor else "someone else"
-                yield number, f"{use.refusal} for an id that {who} is served"
+        for use in (use for use in self._uses if use.refusal and use.key in self._first_served):
+            who = "this sender" if self._first_served[use.key][1] == use.sender else "someone else"
+            yield use.number, f"{use.refusal} for an id that {who} is served"
 
     def needed_by(self, kept: Iterable[int]) -> Iterator[int]:
-        for use in (use for number in kept for use in self._uses.get(number, ()) if use.key in self._first_served):
+        for use in (use for number in kept for use in self._uses_of(number) if use.key in self._first_served):
             served, owner = self._first_served[use.key]
-            listing = self._lists.get((use.kind, owner if use.refusal else use.actor)) or self._lists.get(
-                (use.kind, None)
-            )
-            if listing:
+            lister = owner if use.refusal else use.sender
+            if listing := self._lists.get((use.kind, lister)) or self._lists.get((use.kind, None)):
                 yield listing[2]
             if use.refusal or not listing:
                 yield served
+
+    def _uses_of(self, number: int) -> list[_Use]:
+        start = bisect_left(self._uses, number, key=_number_of)
+        return self._uses[start : bisect_right(self._uses, number, start, key=_number_of)]

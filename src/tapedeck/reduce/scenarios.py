@@ -9,10 +9,13 @@ Some state has no id: a cart, a setting, a logout. So an exchange also needs the
 session with many writes is a service account or a load test, and there an exchange needs only the rare writes.
 """
 
+from array import array
 from collections import Counter, defaultdict
 from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from tapedeck.content.names_and_ids import resource_of_route
 from tapedeck.reduce.actors import Actor, is_login
@@ -48,7 +51,7 @@ class PrerequisiteGraph(NamedTuple):
     """For a write that finishes in the background, the later reads with which its client waited. They stay with it."""
 
 
-class _Write(NamedTuple):
+class _Write(Struct, frozen=True, gc=False):
     number: int
     route: str
     path: str
@@ -69,8 +72,8 @@ class ScenarioBuilder:
         self._accepted: set[int] = set()
         """The actors whose last step got a 202."""
         self._actors: dict[Actor, int] = {}
-        self._sessions: list[list[int]] = []
-        self._open_sessions: dict[Hashable, tuple[list[int], float]] = {}
+        self._sessions: list[array[int]] = []
+        self._open_sessions: dict[Hashable, tuple[array[int], float]] = {}
         self._last_write: dict[int | str, _Write] = {}
 
     def add(self, step: Step, ties: Sequence[TapeLink], who: Actor, *, is_poll: bool = False) -> str:
@@ -139,9 +142,9 @@ class ScenarioBuilder:
         return "" if step.writes else f"after {own.route}" if own else "after no write"
 
     def _add_to_session(self, step: Step, who: Hashable) -> None:
-        session, last_seen = self._open_sessions.get(who) or ([], 0.0)
+        session, last_seen = self._open_sessions.get(who) or (None, 0.0)
         if not session or abs(step.exchange.started - last_seen) > _IDLE_SECONDS:
-            self._sessions.append(session := [])
+            self._sessions.append(session := array("I"))
         session.append(step.seq - 1)
         self._open_sessions[who] = session, step.exchange.started
 
@@ -160,7 +163,7 @@ class ScenarioBuilder:
                 private.difference_update(scenario)
         return private
 
-    def _chain_session(self, session: list[int], private: set[int]) -> None:
+    def _chain_session(self, session: Sequence[int], private: set[int]) -> None:
         writes = [number for number in session if number in self.writes]
         counts = Counter(self.writes[number].route for number in writes)
         if len(writes) > _FEW_WRITES:

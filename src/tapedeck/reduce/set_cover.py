@@ -4,6 +4,7 @@ Exchanges that depend least on existing data come first. Next come those with a 
 must be kept anyway, and then those that add the most features per case that they require.
 """
 
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from heapq import heappop, heappush
@@ -25,8 +26,8 @@ class GreedySetCover:
         self._unique = self._unique_bits()
         self._kept: set[int] = set()
         self._heap: list[_Priority] = []
-        self._costs: list[int] = []
-        self._dependence: list[int] = []
+        self._costs = array("I")
+        self._dependence = array("B")
         self._dependents: defaultdict[int, list[int]] = defaultdict(list)
         for number in range(len(masks)):
             self._index(number)

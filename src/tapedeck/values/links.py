@@ -5,10 +5,11 @@ twice, so that only the values which some request uses are remembered.
 """
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from tapedeck.content.address import BODY_ROOTS, Layer, ValuePath, format_address
 from tapedeck.content.names_and_ids import (
@@ -27,6 +28,7 @@ from tapedeck.values.message_parts import MessagePart, sent_jwts, split_message
 
 _HASH = re.compile(r"[0-9a-f]{7,}")
 _PREFIX = 7
+_KEY_LENGTH = 22
 _VALIDATORS = {
     "if-match": "etag", "if-none-match": "etag", "if-modified-since": "last-modified",
     "if-unmodified-since": "last-modified", "if-range": "etag",
@@ -90,7 +92,7 @@ class Step:
         return self.writes and self.exchange.response.status < 400
 
 
-class TapeLink(NamedTuple):
+class TapeLink(Struct, frozen=True, gc=False):
     """A link, before cases have ids."""
 
     at: str
@@ -101,7 +103,7 @@ class TapeLink(NamedTuple):
     derivation: str = ""
 
 
-class _Offer(NamedTuple):
+class _Offer(Struct, frozen=True, gc=False):
     seq: int
     path: ValuePath
     text: str
@@ -111,19 +113,22 @@ class _Offer(NamedTuple):
     """For a small number, the whole value that it is in."""
 
 
-def wanted_values(step: Step) -> Iterator[str]:
-    """The first reading: all that a request could have taken from a response."""
-    for use in step.uses:
-        yield use.text
-        if _HASH.fullmatch(use.text):
-            yield use.text[:_PREFIX]
+def wanted_values(step: Step) -> list[str]:
+    """The first reading: the `short_key` of all that a request could have taken from a response."""
+    texts = [use.text for use in step.uses]
+    return [*map(short_key, texts), *[text[:_PREFIX] for text in texts if _HASH.fullmatch(text)]]
+
+
+def short_key(text: str) -> str:
+    """Stands for a value in a set of millions. Two values with one key only make reduction remember one too many."""
+    return text[-_KEY_LENGTH:]
 
 
 def wanted_offers(step: Step, wanted: Container[str]) -> list[Candidate]:
     """The second reading: the values of a response that some request may have taken, from the plainest place first."""
     makes, found = step.changes, []
     for each in step.offers:
-        if each.text in wanted or each.text[:_PREFIX] in wanted:
+        if short_key(each.text) in wanted or each.text[:_PREFIX] in wanted:
             bare = makes and each.resource and each.leaf.labels in (("result",), ("data",))  # `{"result": 41}`
             if bare or each.text in step.surrogates or in_cookie(each.leaf.path) or is_made_up(each, makes):
                 found.append(each)
@@ -134,7 +139,8 @@ class Linker:
     """Give it each step in order, with its `wanted_offers`."""
 
     def __init__(self) -> None:
-        self._clients_own: set[tuple[str, str]] = set()
+        self._clients_own: set[int] = set()
+        """The hash of each resource and text that a client sent first. A long tape has too many tokens to keep."""
         self._first: dict[str, _Offer] = {}
         self._latest: dict[tuple[str, ...], _Offer] = {}
         self._hashes: dict[str, _Offer] = {}
@@ -149,16 +155,16 @@ class Linker:
             self._remember(step, offers)
         return ties
 
-    def _uses(self, step: Step) -> tuple[list[TapeLink], set[tuple[str, str]]]:
+    def _uses(self, step: Step) -> tuple[list[TapeLink], set[int]]:
         target, secrets = step.path, step.surrogates
         ties: list[TapeLink] = []
-        own: set[tuple[str, str]] = set()
+        own: set[int] = set()
         taken: dict[ValuePath, list[str]] = {}
         for use in step.uses:
             path = use.leaf.path
-            if (taken and _is_taken(use, taken)) or (in_cookie(path) and path[4:] == ("name",)):
+            if (taken and _is_taken(use, taken)) or (path[4:] == ("name",) and in_cookie(path)):
                 continue
-            if step.is_typed_in(path, use.text):
+            if use.text in secrets and step.is_typed_in(path, use.text):
                 continue
             if offer := self._number(use, target) if use.resource else self._text(use, target, use.text in secrets):
                 text = offer.holder if _is_copied_whole(use, offer) else use.text
@@ -166,7 +172,7 @@ class Linker:
                 ties.append(TapeLink(format_address(path), text, offer.seq, format_address(offer.path)))
                 ties += _cookie_name(use.leaf, offer)
             else:
-                own.add((use.resource, use.text))
+                own.add(hash((use.resource, use.text)))
         return ties, own
 
     def _text(self, use: Candidate, target: str, is_secret: bool) -> _Offer | None:
@@ -177,7 +183,7 @@ class Linker:
         else:
             offer = self._latest.get((use.text, label)) if is_secret or in_cookie(use.leaf.path) else None
         offer = offer or self._first.get(use.text)
-        if not offer and _HASH.fullmatch(use.text) and ("", use.text) not in self._clients_own:
+        if not offer and _HASH.fullmatch(use.text) and hash(("", use.text)) not in self._clients_own:
             longer = self._hashes.get(use.text[:_PREFIX])
             return longer if longer and longer.text.startswith(use.text) else None
         return offer
@@ -205,7 +211,7 @@ class Linker:
                 self._add_rival(key, offer)  # a number can be made again, by another parent or after a delete
                 self._created[each.text] = offer
                 self._made.add(key)
-            elif key in self._clients_own or key in just_sent:
+            elif hash(key) in self._clients_own or key in just_sent:
                 continue
             elif key not in known or (key not in self._made and self._lists_anew(key, offer, step)):
                 self._add_rival(key, offer)
@@ -221,7 +227,7 @@ class Linker:
     def _offer_text(self, candidate: Candidate, offer: _Offer, is_secret: bool) -> None:
         label = _label(candidate.leaf)
         cookie = in_cookie(offer.path)
-        if ("", offer.text) in self._clients_own or (cookie and "value" not in offer.path):
+        if hash(("", offer.text)) in self._clients_own or (cookie and "value" not in offer.path):
             return
         validator = label in _VALIDATORS.values()
         keys: list[tuple[str, ...]] = [(offer.text, label)] if validator or cookie or is_secret else []

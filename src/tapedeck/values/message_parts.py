@@ -3,6 +3,7 @@
 Whole messages seldom repeat, since a token or an id differs. Their parts do.
 """
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
@@ -10,7 +11,7 @@ from typing import Any
 
 from tapedeck.content import jwt
 from tapedeck.content.address import format_address
-from tapedeck.content.names_and_ids import resource_of_route
+from tapedeck.content.names_and_ids import main_noun, resource_of_route
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Headers, Message, Request, Surrogate
 from tapedeck.values.candidates import Candidate, find_candidates, find_ids_in_keys, is_dull_header
@@ -39,15 +40,22 @@ def sent_jwts(marks: _Marks) -> set[str]:
 
 def split_message(message: Message, route: str, marks: _Marks) -> list[MessagePart]:
     """The parts, in the order of the message's leaves. `marks` are the surrogates of its exchange."""
-    route = f"/{resource_of_route(route)}"  # nothing else of a route decides a candidate
+    route = _shortest_alike(route)
     in_headers, elsewhere = _split_marks(marks, isinstance(message, Request))
     parts = [_target_part(message.target, route, elsewhere)] if isinstance(message, Request) else []
     if headers := tuple([pair for pair in message.headers if not is_dull_header(pair[0])]):
-        parts.append(_header_part(headers, route, in_headers))
+        names_say_enough = all(main_noun(name) for name, _ in headers)  # then a token's part serves every route
+        parts.append(_header_part(headers, "" if names_say_enough else route, in_headers))
     if message.body:
         read = _short_body_part if len(message.body) <= _LONGEST_CACHED else _body_part
         parts.append(read(message.body, message.header("content-type"), route, elsewhere))
     return parts
+
+
+@lru_cache(maxsize=1024)
+def _shortest_alike(route: str) -> str:
+    """Nothing of a route but its resource decides a candidate."""
+    return sys.intern(f"/{resource_of_route(route)}")
 
 
 @lru_cache(maxsize=256)

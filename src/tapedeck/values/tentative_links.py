@@ -79,5 +79,5 @@ def _links_of(uses: Sequence[tuple[ValuePath, str]], offers: Mapping[str, TapeLi
             is_named_number = text.startswith(f"{path[-1]}=") and text.partition("=")[2].isdigit()
             yield (
                 text,
-                offer._replace(at=format_address(path), text=text.partition("=")[2] if is_named_number else text),
+                replace(offer, at=format_address(path), text=text.partition("=")[2] if is_named_number else text),
             )
