@@ -12,6 +12,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tapedeck.errors import IncompleteError
@@ -19,7 +20,7 @@ from tapedeck.errors import IncompleteError
 if TYPE_CHECKING:
     from concurrent.futures import ProcessPoolExecutor
 
-_BATCH_SECONDS = 0.05
+_BATCH_SECONDS = 0.03
 """A batch is what the worker makes in this time. That bounds its size, and the wait after Ctrl-C."""
 _BATCHES_AHEAD = 8
 
@@ -34,11 +35,14 @@ def allow_workers(least_input_bytes: int | None = 2**22) -> None:
     _least_input_bytes = least_input_bytes
 
 
-def in_worker[T](generate: Callable[[], Iterable[T]], input_bytes: int) -> Generator[T]:
-    """Yield what `generate` yields, and raise what it raises. It and its items must be picklable. Close the result."""
+def batches_from_worker[T](generate: Callable[[], Iterable[T]], input_bytes: int) -> Generator[list[T]]:
+    """Yield the items of `generate` in batches, and raise what it raises. Both must be picklable. Close the result.
+
+    Batches pay even without a worker: each stage of a job runs quicker when its code stays in the processor's cache.
+    """
     is_worthwhile = _least_input_bytes is not None and input_bytes >= _least_input_bytes and (os.cpu_count() or 1) > 1
     if not (pool := _new_pool(generate) if is_worthwhile else None):
-        yield from generate()
+        yield from iter(partial(_take_batch, iter(generate())), [])
         return
     from concurrent.futures import BrokenExecutor
 
@@ -46,7 +50,7 @@ def in_worker[T](generate: Callable[[], Iterable[T]], input_bytes: int) -> Gener
         batches = deque(pool.submit(_next_batch) for _ in range(_BATCHES_AHEAD))
         while batch := batches.popleft().result():
             batches.append(pool.submit(_next_batch))
-            yield from batch
+            yield batch
     except BrokenExecutor:
         raise IncompleteError("a worker process was ended", "see that there is enough memory, and try again") from None
     finally:
@@ -81,8 +85,12 @@ def _exit_with_parent() -> None:
 
 
 def _next_batch() -> list[Any]:
+    return _take_batch(_items)
+
+
+def _take_batch[T](items: Iterator[T]) -> list[T]:
     batch, deadline = [], time.monotonic() + _BATCH_SECONDS
-    for item in _items:
+    for item in items:
         batch.append(item)
         if time.monotonic() > deadline:
             break

@@ -38,15 +38,13 @@ def make_tape(count):
 
 
 def mib_in_use(pid):
-    """The resident memory of a process and all its children."""
-    try:
-        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-        children = [
-            child for file in Path(f"/proc/{pid}/task").glob("*/children") for child in file.read_text().split()
-        ]
-    except OSError:
-        return 0
-    return pages * resource.getpagesize() / 2**20 + sum(map(mib_in_use, children))
+    """The resident memory of a process and its children."""
+    pages = 0
+    for file in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            fields = file.read_text().rpartition(")")[2].split()
+            pages += int(fields[21]) if str(pid) in (file.parent.name, fields[1]) else 0
+    return pages * resource.getpagesize() / 2**20
 
 
 def children_cpu():
@@ -60,7 +58,7 @@ def reduce(count):
     with subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
         while child.poll() is None:
             mib = max(mib, mib_in_use(child.pid))
-            time.sleep(0.1)
+            time.sleep(0.2)
     assert child.returncode == 0
     seconds, elapsed = children_cpu() - before, time.monotonic() - began
     print(f"reduce {count:9,}: {seconds:6.1f} s, {mib:4.0f} MiB, done in {elapsed:.0f} s", flush=True)

@@ -157,7 +157,7 @@ def assert_paths_agree(traffic, monkeypatch, named=None):
 
     fast = results()
     with monkeypatch.context() as patch:
-        patch.setattr(sanitizer, "index_without_plain_values", LeafIndex)
+        patch.setattr(sanitizer, "index_without_plain_values", lambda view, **_: LeafIndex(view))
         patch.setattr(sanitizer, "is_plain_outside_headers", lambda _: False)
         assert fast == results(), traffic
 

@@ -89,8 +89,8 @@ def _to_exchange(entry: _Entry) -> ImportEntry:
 
 def _is_cached(entry: _Entry, response: _Response) -> bool:
     """Chrome marks a cached entry. Firefox writes a 200 that took no time and has no header, size or text."""
-    content = _to_content(response.content)
-    is_blank = entry.time == 0 and not response.headers and content.size is None and content.text is None
+    content = _to_content(response.content) if entry.time == 0 and not response.headers else None
+    is_blank = content is not None and content.size is None and content.text is None
     return response.status != 304 and (bool(entry.from_cache) or (is_blank and response.status == 200))
 
 

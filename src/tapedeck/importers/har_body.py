@@ -13,7 +13,7 @@ import codecs
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 from msgspec import Struct, field
@@ -23,7 +23,7 @@ from tapedeck.importers.json_yaml_stream import INVALID_TEXT_MARK
 from tapedeck.importers.normalize import CONTROL, TEXT_MEDIA_TYPE, declared_length, decode_if_compressed, or_none
 from tapedeck.model.exchange import Flaw, Message, Response
 
-_FLAWS: tuple[Flaw, ...] = ("damaged", "over-limit", "incomplete", "unknown", "withheld")
+_FLAWS: dict[str, Flaw] = {flaw: flaw for flaw in get_args(Flaw.__value__)}
 _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _MAY_BE_ENCODED = re.compile(r'[^{<\[]|\[\s*"')
 _SUPERSETS = {
@@ -59,7 +59,7 @@ class Content(Struct, rename="camel"):
 
 def with_body[M: Message](message: M, content: Content, size: int) -> M:
     """Set the message's body or its flaw. `size` is the length in bytes that the file states, or 0."""
-    flaw = next((flaw for flaw in _FLAWS if flaw == content.flaw), None)
+    flaw = _FLAWS.get(content.flaw or "")
     if content.text in (None, "") or flaw not in (None, "incomplete"):
         return replace(message, flaw=flaw or ("unknown" if size > 0 else None))
     if isinstance(content.text, str) and INVALID_TEXT_MARK not in content.text:

@@ -107,6 +107,10 @@ def _to_mapping(flat: list[Any]) -> dict[str, Any]:
 
 
 def json_events(text: TextIO) -> Iterator[ParseEvent]:
+    return chain.from_iterable(_json_events_by_chunk(text))
+
+
+def _json_events_by_chunk(text: TextIO) -> Iterator[list[ParseEvent]]:
     events = ijson.sendable_list()
     parser, size, rest = ijson.basic_parse_coro(events), _CHUNK_SIZE, ""
     try:
@@ -115,14 +119,14 @@ def json_events(text: TextIO) -> Iterator[ParseEvent]:
             if ready:
                 parser.send(ready)
             size = _CHUNK_SIZE if events else 2 * size  # the parser scans an unfinished string again with each chunk
-            yield from events
+            yield events
             events.clear()
         if rest:
             parser.send(rest.encode(errors="replace"))
         parser.close()
-        yield from events
+        yield events
     except (ijson.JSONError, ValueError, ArithmeticError) as error:
-        yield from events
+        yield events
         cause = _JSON_ERROR_CAUSE.search(str(error))  # the lines after the first quote the file
         fault = "its JSON is damaged or cut short" + (f": {cause[1].strip()}" if cause else "")
         raise FileError(fault, "save or export the file again") from None

@@ -32,7 +32,9 @@ CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_ORIGIN_AND_TARGET = re.compile(r"\A((?:[^/?#]*//)?[^/?#]*)([^#]*)")
 _HOST = re.compile(r"[a-z0-9_.:-]{1,253}")
+_GRPC = re.compile(r"application/grpc(?!-web)")
 _UNSENDABLE = re.compile(r"[\x00\r\n]|" + INVALID_TEXT_MARK.encode().decode("latin-1"))
 _MAX_TIMESTAMP = 253402214400  # 9999-12-31
 _COMPRESSION_MAGIC = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # gzip and zstd; deflate and brotli have no magic number
@@ -71,7 +73,7 @@ def parse_time(text: str) -> float | None:
     for parse in (datetime.fromisoformat, parsedate_to_datetime):
         with suppress(ValueError, OverflowError):
             moment = parse(text.strip().upper())
-            return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     return None
 
 
@@ -82,7 +84,7 @@ def declared_length(message: Message) -> int:
 
 def split_url(url: str) -> tuple[str, str]:
     """Return the origin with any userinfo, and the target as written. The fragment is dropped, as it is never sent."""
-    origin, target = re.findall(r"\A((?:[^/?#]*//)?[^/?#]*)([^#]*)", url.strip())[0]
+    origin, target = _ORIGIN_AND_TARGET.findall(url.strip())[0]
     return origin, target if target.startswith("/") else "/" + target
 
 
@@ -103,13 +105,18 @@ def _reason_to_skip(exchange: Exchange, request: Request, response: Response) ->
         return NOT_HTTP
     if response.status < 200 and exchange.response is not NOT_CAPTURED:
         return NO_RESPONSE
-    if re.match(r"application/grpc(?!-web)", request.header("content-type")):
+    if _GRPC.match(request.header("content-type")):
         return SkippedEntry("a gRPC call")
     if not _TOKEN.fullmatch(request.method) or response.status > 999 or INVALID_TEXT_MARK in exchange.request.target:
         return SkippedEntry("an invalid method, URL or status")
-    if any(not _TOKEN.fullmatch(name) or _UNSENDABLE.search(text) for name, text in request.headers + response.headers):
+    if not all(map(_is_sendable, request.headers + response.headers)):
         return SkippedEntry("an invalid header")
     return None if 0 <= exchange.started < _MAX_TIMESTAMP else SkippedEntry("an invalid time")
+
+
+@lru_cache(maxsize=1024)
+def _is_sendable(header: tuple[str, str]) -> bool:
+    return bool(_TOKEN.fullmatch(header[0])) and not _UNSENDABLE.search(header[1])
 
 
 @lru_cache(maxsize=256)
@@ -124,8 +131,7 @@ def _normalize_origin(origin_as_written: str) -> str:
 
 def _with_basic_auth(request: Request, origin: str) -> Request:
     """A client sends a URL's userinfo as Basic auth, unless it has been given another `Authorization`."""
-    url = urlsplit(origin)
-    if not (url.username or url.password):
+    if "@" not in origin or not ((url := urlsplit(origin)).username or url.password):
         return request
     headers = tuple((n, value.rpartition("@")[2] if n.lower() == "host" else value) for n, value in request.headers)
     if not request.header("authorization"):

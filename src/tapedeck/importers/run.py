@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from fnmatch import fnmatchcase
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from shlex import quote
 
@@ -25,7 +26,7 @@ from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules
 from tapedeck.results.tapes import HostCount, ImportResult, SkipCount, format_host_counts
-from tapedeck.worker import in_worker
+from tapedeck.worker import batches_from_worker
 
 _ASSET_PATH = re.compile(
     r"\.(?:m?js|css|map|wasm|png|jpe?g|gif|svg|ico|webp|avif|woff2?|[ot]tf|eot|mp[34]|webm|webmanifest)\Z",
@@ -151,8 +152,8 @@ def _add_exchanges(
     """Count the entries and add the chosen ones. If none are chosen yet, add them until a second host shows."""
     counts, hosts = _Counts(), set[str]()
     size = sum(file.stat().st_size for file in files if file.is_file())
-    with closing(in_worker(partial(_read_files, files), size)) as entries:
-        for file_number, entry_number, entry, is_asset in entries:
+    with closing(batches_from_worker(partial(_read_files, files), size)) as batches:
+        for file_number, entry_number, entry, is_asset in chain.from_iterable(batches):
             yield Progress(f"importing {files[file_number]}", entry_number)
             if isinstance(entry, SkippedEntry) or (is_asset and skip_assets):
                 reason = entry.reason if isinstance(entry, SkippedEntry) else "a static asset"

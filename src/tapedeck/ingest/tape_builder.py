@@ -22,6 +22,8 @@ from tapedeck.results.tapes import SealSummary
 from tapedeck.tape.file import Tape
 from tapedeck.tape.spool import Spool, SpoolEntry, SpoolHeader, delete_spool
 
+_HELD_BYTES = 2**16
+
 
 class TapeBuilder:
     """The only way to write exchanges to a tape. Leaving its block without a seal drops them, unless it is `durable`.
@@ -132,6 +134,7 @@ class TapeBuilder:
             dependencies=self._dependencies,
         )
         self._spools.append(Spool.create(spool_path(self.tape, self._part), header))
+        self._spools[-1].hold_bytes = 0 if self._durable else _HELD_BYTES
         self.part_bytes = 0
 
     def _count_earlier(self) -> int:

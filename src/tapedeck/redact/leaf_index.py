@@ -2,6 +2,7 @@
 
 import json
 from bisect import bisect_right
+from collections.abc import Collection
 from itertools import accumulate
 from typing import Any
 
@@ -15,12 +16,15 @@ from tapedeck.model.limits import LAYERS
 
 
 class LeafIndex:
-    def __init__(self, view: View[Any], pruned_tree: dict[str, Value] | None = None) -> None:
-        """With `pruned_tree`, only the leaves of that part of the view's tree are indexed."""
+    def __init__(
+        self, view: View[Any], pruned_tree: dict[str, Value] | None = None, sealed: Collection[str] = ()
+    ) -> None:
+        """With `pruned_tree`, only the leaves of that part of the view's tree are indexed, and none inside `sealed`."""
+        self.sealed = sealed
         self.view, self.is_prefiltered = view, pruned_tree is not None
         self.tree = view.tree if pruned_tree is None else pruned_tree
         self._nodes: dict[ValuePath, Value] = {}
-        leaves = view.leaves if pruned_tree is None else leaves_of(pruned_tree)
+        leaves = view.leaves if pruned_tree is None else leaves_of(pruned_tree, sealed)
         self.leaves = [leaf for leaf in leaves if isinstance(leaf.value, str) or is_number(leaf.value)]
         self._is_script = "line" in self.tree and "script" in view.message.header("content-type").lower()
         if self._is_script or "/" in self.tree:

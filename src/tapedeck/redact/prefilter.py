@@ -11,6 +11,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from tapedeck.content import jwt
 from tapedeck.content.address import Layer, ValuePath
 from tapedeck.content.format_detection import Document
 from tapedeck.content.formats.url import read_target
@@ -30,12 +31,16 @@ from tapedeck.redact.plain_values import (
     suspect_headers,
 )
 
+_BEARER_JWT = re.compile(rf"Bearer ({jwt.PATTERN.pattern})", re.ASCII)
 _SPACE_AFTER_KEY = re.compile(rb'"\s++:')
 _UNUSUAL_ESCAPE = re.compile(rb'\\u00[2-7]|\\\\":')
 
 
-def index_without_plain_values(view: View[Any]) -> LeafIndex:
-    """Index the leaves that may be secrets, or all leaves if that cannot be decided quickly."""
+def index_without_plain_values(view: View[Any], *, seal_jwt: bool = False) -> LeafIndex:
+    """Index the leaves that may be secrets, or all leaves if that cannot be decided quickly.
+
+    With `seal_jwt`, a bearer JWT may stay unopened. The index is then good only if that token is replaced whole.
+    """
     message = view.message
     tree: dict[str, Value] = {}
     if isinstance(message, Request) and not is_plain_target(message.target):
@@ -45,7 +50,8 @@ def index_without_plain_values(view: View[Any]) -> LeafIndex:
         if (pruned := _Pruner().prune_body(view.body, message.body)) is None:
             return LeafIndex(view)
         tree["$"] = pruned
-    index = LeafIndex(view, tree)
+    bearer = _BEARER_JWT.fullmatch(tree["header"].get("authorization", "")) if seal_jwt and len(tree) == 1 else None
+    index = LeafIndex(view, tree, [bearer[1]] if bearer and jwt.claims(bearer[1]) is not None else ())
     return LeafIndex(view) if has_multiline_secret(index.text) else index
 
 

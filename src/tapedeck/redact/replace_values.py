@@ -43,7 +43,7 @@ class SecretReplacer:
                 continue
             if leaf.holds_document and not any(hit.end - hit.start == len(text) for hit in hits):
                 inside = {hit.tag for inner in index.below(number) for hit in changes.get(inner, ())}
-                hits = [hit for hit in hits if hit.tag not in inside]
+                hits = [hit for hit in _disjoint(hits) if hit.tag not in inside]
                 finished = finished and not (hits and inside)
             if hits:
                 edits[leaf.path] = cast_like(apply_hits(text, hits), leaf.value)

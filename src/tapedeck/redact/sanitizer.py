@@ -194,7 +194,9 @@ class Sanitizer:
             repeated := self._repeated_headers.repeat(message, is_call=bool(exchange.dependency))
         ):
             return repeated
-        return self._search(index_without_plain_values(View(message)), exchange)
+        index = index_without_plain_values(View(message), seal_jwt=not isinstance(exchange, Sanitized))
+        searched = self._search(index, exchange)
+        return searched if _replaces_all_sealed(searched) else self._search(LeafIndex(index.view), exchange)
 
     def _search(self, index: LeafIndex, exchange: Exchange) -> _Searched:
         return _Searched(index, self._detect_and_learn(index, exchange))
@@ -324,6 +326,12 @@ def call_to_exchange(call: Call) -> Sanitized:
         ended=call.started,
         signatures=call.signatures,
     )
+
+
+def _replaces_all_sealed(side: _Searched) -> bool:
+    texts = side.index.texts
+    sealed = (leaf for leaf, text in enumerate(texts) if text in side.index.sealed)
+    return all(any(hit.end - hit.start == len(texts[leaf]) for hit in side.changes.get(leaf, ())) for leaf in sealed)
 
 
 def _is_verbatim(clean: Message, side: _Side) -> bool:

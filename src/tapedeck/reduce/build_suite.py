@@ -67,17 +67,21 @@ def build_suite(
     index, scenarios = FeatureIndex(rules.headers), ScenarioBuilder(seeded)
     ties: list[tuple[TapeLink, ...]] = []
     required = []
-    with closing(reader.read_steps()) as read_steps:
-        for seq, read in enumerate(read_steps, 1):
-            step = Step(seq, sys.intern(read.route), read.writes, read.exchange)
-            actor = actor_of(step.exchange)
-            ties.append(tuple(linker.ties(step, read.offers)))
-            follows = scenarios.add(step, ties[-1], actor, is_poll=seqs[seq - 1] in polls.passed)
-            index.add(step, actor.role, follows, calls.features(seqs[seq - 1]))
-            given.add(step, ties[-1], read.shown, scenarios.writes, actor[:2])
-            if keep_all or (keep and keep(step)):
-                required.append(seq - 1)
-            yield Progress("describing", seq, total)
+    with closing(reader.read_steps()) as batches:
+        for batch in batches:  # one stage at a time, which is quicker than one step at a time
+            first = len(ties)
+            steps = [
+                Step(n, sys.intern(read.route), read.writes, read.exchange) for n, read in enumerate(batch, first + 1)
+            ]
+            ties += [tuple(linker.ties(step, read.offers)) for step, read in zip(steps, batch, strict=True)]
+            described = list(zip(steps, ties[first:], [actor_of(step.exchange) for step in steps], strict=True))
+            follows = [scenarios.add(*each, is_poll=seqs[each[0].seq - 1] in polls.passed) for each in described]
+            for (step, _, actor), after in zip(described, follows, strict=True):
+                index.add(step, actor.role, after, calls.features(seqs[step.seq - 1]))
+            for (step, links, actor), read in zip(described, batch, strict=True):
+                given.add(step, links, read.shown, scenarios.writes, actor[:2])
+            required += [step.seq - 1 for step in steps if keep_all or (keep and keep(step))]
+            yield Progress("describing", len(ties), total)
     del linker
     for number, fact in given.refusals_of_served_ids():
         index.add_fact(number, fact)

@@ -8,7 +8,7 @@ from array import array
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 
 from msgspec import Struct
 
@@ -27,7 +27,7 @@ from tapedeck.tape.file import Tape
 from tapedeck.values.candidates import Candidate
 from tapedeck.values.links import Step, wanted_offers, wanted_values
 from tapedeck.values.polls import PollFinder
-from tapedeck.worker import in_worker
+from tapedeck.worker import batches_from_worker
 
 
 class ReadStep(Struct):
@@ -58,8 +58,8 @@ class TapeReader:
 
     def learn(self) -> Work[None]:
         """The first reading: the routes, the polls, who made each call, and which values the requests use."""
-        with closing(in_worker(partial(_read_requests, self._tapes), self._size)) as requests:
-            for seq, (tape_number, offset, exchange, writes, wanted) in enumerate(requests, 1):
+        with closing(batches_from_worker(partial(_read_requests, self._tapes), self._size)) as batches:
+            for seq, (tape_number, offset, exchange, writes, wanted) in enumerate(chain.from_iterable(batches), 1):
                 self._tape_numbers.append(tape_number)
                 self._offsets.append(offset)
                 self._wanted.update(wanted)
@@ -74,11 +74,11 @@ class TapeReader:
         self.calls.settle()
         self.seqs.extend(seq for seq in range(1, self.total + 1) if seq not in self.polls.superseded)
 
-    def read_steps(self) -> Generator[ReadStep]:
+    def read_steps(self) -> Generator[list[ReadStep]]:
         """The second reading. It can be made only once."""
         wanted, self._wanted = self._wanted, set()
         read = partial(_read_steps, self._tapes, self._routes, self._rules, self.polls.superseded, wanted)
-        return in_worker(read, self._size)
+        return batches_from_worker(read, self._size)
 
     def steps_at(self, numbers: Iterable[int]) -> Iterator[Step]:
         for tape_number, group in groupby(numbers, lambda number: self._tape_numbers[self.seqs[number - 1] - 1]):
@@ -104,7 +104,7 @@ def _read_requests(tapes: Sequence[Tape]) -> Iterator[tuple[int, int, Sanitized,
             offset,
             exchange,
             operation_of(View(exchange.request), exchange.response).writes,
-            list(wanted_values(step)),
+            wanted_values(step),
         )
 
 

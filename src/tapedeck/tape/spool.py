@@ -1,7 +1,7 @@
 r"""The spool: a private, append-only file of exchanges that wait to be sealed into a tape.
 
-Each entry goes to the operating system in one write, so a killed recorder loses nothing that it had spooled. Whoever
-has a spool open holds a lock on it, which tells a running recording from one that crashed.
+A recorder hands each entry to the operating system at once, so a kill loses nothing that it had spooled. Whoever has a
+spool open holds a lock on it, which tells a running recording from one that crashed.
 
 Its magic number is `\x89TAPESPOOL\r\n\x1a\n`. Its frames are a `label`, and then an `entry` for each exchange, after
 the `traces` of the secrets that the exchange first showed. A trace is a keyed digest, a length and a pattern of
@@ -58,7 +58,9 @@ class Spool:
         self.path, self.label = path, label
         self.torn_bytes = 0
         """The number of bytes at the end of the file that could not be read."""
-        self._file, self._version = file, version
+        self.hold_bytes = 0
+        """How much may wait in memory to be written. It is for a job that would begin anew after a crash."""
+        self._file, self._version, self._held = file, version, bytearray()
         self._start = file.tell()
 
     @classmethod
@@ -133,13 +135,18 @@ class Spool:
         self.close()
 
     def _write(self, frame: bytes) -> int:
-        rest = memoryview(frame)
+        self._held += frame
+        if len(self._held) > self.hold_bytes:
+            self._flush()
+        return len(frame)
+
+    def _flush(self) -> None:
+        rest, self._held = memoryview(self._held), bytearray()
         try:
             while rest:
                 rest = rest[os.write(self._file.fileno(), rest) :]
         except OSError as error:
             raise IncompleteError(f"cannot write {self.path}: {error.strerror}") from None
-        return len(frame)
 
     def _read_frames(self, file: BinaryIO) -> Iterator[Frame]:
         while frame := read_frame(file, self.path):
@@ -147,6 +154,7 @@ class Spool:
 
     def _intact_frames(self, kind: str) -> Iterator[Frame]:
         """The frames of one kind, up to the partial frame that a crash or a full disk may leave."""
+        self._flush()
         with self.path.open("rb") as file:
             file.seek(self._start)
             try:
