@@ -18,6 +18,7 @@ from mitmproxy.addons.tlsconfig import TlsConfig
 
 from tapedeck.errors import UsageError
 from tapedeck.mitm.capture import CaptureAddon
+from tapedeck.mitm.shortcuts import InlineHooks, without_type_checks
 from tapedeck.model.recording import ProxyOptions
 
 PROXY_USER = "tapedeck"
@@ -46,7 +47,8 @@ def run_proxy(proxy: ProxyOptions, addon: CaptureAddon, ca_folder: Path) -> Iter
 
     def run() -> None:
         try:
-            asyncio.run(_serve(proxy, addon, ca_folder, started, stop))
+            with without_type_checks():
+                asyncio.run(_serve(proxy, addon, ca_folder, started, stop))
         except Exception as error:
             if started.done():
                 raise
@@ -70,7 +72,7 @@ async def _serve(
     if proxy.tls or not proxy.target.startswith("http:"):  # it makes a CA, which a plain recording has no use for
         addons.append(TlsConfig())
     addons += [NextLayer(), addon, _ReleaseUploads()]
-    core.addons.add(*addons)  # type: ignore[no-untyped-call]
+    core.addons.add(*addons, InlineHooks(server, addons))  # type: ignore[no-untyped-call]
     try:
         core.options.update(**_mitmproxy_options(proxy, ca_folder))  # type: ignore[no-untyped-call]
         if not await server.setup_servers():

@@ -5,7 +5,8 @@ nothing in it. A key is plain if the tables of the other detectors give it no hi
 """
 
 import re
-from collections.abc import Collection, Iterable
+import string
+from collections.abc import Collection
 from functools import lru_cache
 from itertools import product
 
@@ -37,6 +38,7 @@ _UNENCODED = re.compile(
 """Words, URLs without a query, times and hex ids: text with no escape, no base64 and no fields of its own."""
 _JSON_TYPE = re.compile(r"application/(?:[\w.-]+\+)?json(?:; ?charset=utf-8)?", re.IGNORECASE)
 _ROW_OR_SPACED_KEY = re.compile(r"[\[,]\s*+\[|^\s++:", re.MULTILINE)
+_PLAIN_BYTES = (string.ascii_letters + string.digits + ' \t\r\n"{}[],:+-_./!?').encode()
 _END_OF_KEY = "\0"
 _RAW_JSON = msgspec.json.Decoder(msgspec.Raw)
 _LONGEST_CACHED = 4096
@@ -54,7 +56,7 @@ class _Remembered(set[str]):
             self.update([text for text in texts if len(text) <= _LONGEST_REMEMBERED])
 
 
-_plain_strings, _plain_syntax = _Remembered(), _Remembered()
+_without_secrets, _plain_syntax = _Remembered(), _Remembered()
 
 
 def is_unencoded(text: str) -> bool:
@@ -62,18 +64,20 @@ def is_unencoded(text: str) -> bool:
     return bool(_UNENCODED.fullmatch(text)) and not ("/" in text and any(map(hint_after_segment, text.split("/")[:-1])))
 
 
-def holds_secret(texts: Iterable[str]) -> bool:
-    """Whether the text detectors find anything. They run once, over all the texts."""
-    lines = "\n".join(texts)
-    return bool(lines) and (any(detect_by_shape(lines)) or any(detect_by_wording(lines)))
+def holds_secret(texts: set[str]) -> bool:
+    """Whether the text detectors find anything in unencoded texts. They run once, over all that are new."""
+    if not (new := texts - _without_secrets):
+        return False
+    lines = "\n".join(new)
+    if any(detect_by_shape(lines)) or any(detect_by_wording(lines)):
+        return True
+    _without_secrets.remember(new)
+    return False
 
 
 def are_plain_strings(texts: set[str]) -> bool:
-    if new := texts - _plain_strings:
-        if not all(map(is_unencoded, new)) or holds_secret(new):
-            return False
-        _plain_strings.remember(new)
-    return True
+    new = texts - _without_secrets
+    return not new or (all(map(is_unencoded, new)) and not holds_secret(new))
 
 
 @lru_cache(maxsize=16384)
@@ -143,7 +147,7 @@ def has_plain_body(message: Message) -> bool:
 
 
 def _is_plain_json(body: bytes) -> bool:
-    if b"\\" in body or not body.isascii() or not _is_json(body):
+    if body.translate(None, _PLAIN_BYTES) or not _is_json(body):
         return False
     text = body.decode()
     pieces = text.replace('":', f'{_END_OF_KEY}"').split('"')

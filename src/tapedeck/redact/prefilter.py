@@ -88,7 +88,7 @@ class _Pruner:
             return None
         pruned = self._prune(body.parsed.tree, False) or {}
         has_all_keys = self._key_count == raw.count(b'":') - raw.count(b'\\":')
-        return pruned if has_all_keys and not holds_secret(map(str, self._dropped)) else None
+        return pruned if has_all_keys and not holds_secret(set(map(str, self._dropped))) else None
 
     def _prune(self, node: Value, keep_all: bool, label: str = "") -> Value:
         """Return what is left of a node, or None. The elements that are left in a list keep their positions."""

@@ -23,16 +23,25 @@ def _reject_constant(constant: str) -> NoReturn:
 
 
 _DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=_reject_constant)
+_QUICK_DECODER = msgspec.json.Decoder(float_hook=Decimal)
 
 
 def _read(text: str) -> ParsedText:
     try:
-        tree = _DECODER.decode(text.removeprefix("\ufeff"))
+        tree = _decode(text.removeprefix("\ufeff"))
     except (RecursionError, ArithmeticError) as error:
         raise ValueError("past a limit") from error
     if text.count("[") + text.count("{") > DEPTH:
         _check_depth(tree)
     return ParsedText(tree, lambda: _spans(text))
+
+
+def _decode(text: str) -> Value:
+    """msgspec is quicker, but refuses the lone surrogates that stand for bytes which are not text."""
+    try:
+        return _QUICK_DECODER.decode(text)
+    except (msgspec.DecodeError, UnicodeError):
+        return _DECODER.decode(text)
 
 
 def _check_depth(tree: Value) -> None:
