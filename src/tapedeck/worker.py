@@ -11,7 +11,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -47,7 +47,8 @@ def batches_from_worker[T](generate: Callable[[], Iterable[T]], input_bytes: int
     from concurrent.futures import BrokenExecutor
 
     try:
-        batches = deque(pool.submit(_next_batch) for _ in range(_BATCHES_AHEAD))
+        with _ctrl_c_blocked():
+            batches = deque(pool.submit(_next_batch) for _ in range(_BATCHES_AHEAD))
         while batch := batches.popleft().result():
             batches.append(pool.submit(_next_batch))
             yield batch
@@ -67,9 +68,18 @@ def _new_pool(generate: Callable[[], Iterable[Any]]) -> "ProcessPoolExecutor | N
     return None
 
 
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
+    """A worker that starts in this block never sees Ctrl-C. Its parent does, and ends it."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _start_worker(generate: Callable[[], Iterable[Any]], gc_threshold: tuple[int, int, int]) -> None:
     global _items
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the parent too, which then ends the worker
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     gc.set_threshold(*gc_threshold)
     _items = iter(generate())

@@ -5,6 +5,7 @@ import threading
 import tracemalloc
 
 import pytest
+from mitmproxy import http
 
 from tapedeck.mitm import messages
 from tapedeck.mitm.capture import CaptureAddon
@@ -225,3 +226,10 @@ def test_large_bodies_are_freed_without_the_garbage_collector():
             tracemalloc.stop()
             gc.enable()
     assert sum(trace.size for trace in held.traces) < 30 * len(body)  # 40 passed, and the queue holds up to 16
+
+
+def test_mitmproxy_checks_types_again_after_a_recording():
+    with serve(lambda _: "") as service, recording(service.url):
+        pass
+    with pytest.raises(TypeError):
+        http.Response.make(status_code="200")

@@ -1,5 +1,6 @@
 """The prefilter against the full path, on seeded random exchanges that are generated from the detectors' own tables."""
 
+import base64
 import json
 import random
 import re
@@ -15,13 +16,16 @@ from tapedeck.redact import (
     detect_by_role,
     detect_by_wording,
     detect_in_text,
+    plain_values,
     prefilter,
     sanitizer,
 )
 from tapedeck.redact.leaf_index import LeafIndex
+from tapedeck.redact.repeated_headers import RepeatedHeaders
 from tests.kit import exchange, request, response
 from tests.redact import labelled_traffic, sample_traffic
 from tests.redact.sample_traffic import build_exchange
+from tests.reduce import shop_traffic
 
 SECRET, PLAIN = sample_traffic.SECRET | labelled_traffic.SECRET, sample_traffic.PLAIN | labelled_traffic.PLAIN
 
@@ -157,8 +161,7 @@ def assert_paths_agree(traffic, monkeypatch, named=None):
 
     fast = results()
     with monkeypatch.context() as patch:
-        patch.setattr(sanitizer, "index_without_plain_values", lambda view, **_: LeafIndex(view))
-        patch.setattr(sanitizer, "is_plain_outside_headers", lambda _: False)
+        patch.setattr(sanitizer.Sanitizer, "_needs_whole_index", lambda *_: True)
         assert fast == results(), traffic
 
 
@@ -171,6 +174,59 @@ def test_the_prefilter_changes_no_result(seed, monkeypatch):
         first = view.View(traffic[0].response)
         pruned += len(prefilter.index_without_plain_values(first).leaves) < len(LeafIndex(first).leaves)
     assert pruned > 50
+
+
+def mostly_plain(rng, depth=2):
+    """A document in which at most a few keys or values are of a kind that may give a hint."""
+
+    def key():
+        usual = rng.choice(["id", "title", "items", "customer", "card", "number", "name", "first", "lines"])
+        return random_name(rng) if rng.random() < 0.05 else usual
+
+    def child():
+        if depth and rng.random() < 0.3:
+            return mostly_plain(rng, depth - 1)
+        return random_value(rng) if rng.random() < 0.05 else rng.choice([*VALUES[:14], 123456789, ":x", "a:"])
+
+    return [child() for _ in range(rng.randrange(3))] if rng.random() < 0.2 else {key(): child() for _ in range(2)}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_passing_plain_bodies_and_targets_by_changes_no_result(seed, monkeypatch):
+    rng, passed = random.Random(seed), 0
+    for _ in range(250):
+        separators = rng.choice([(",", ":"), (", ", ": "), (" ,\n", " : ")])
+        body = json.dumps(mostly_plain(rng), separators=separators)
+        fields = (
+            f"{rng.choice(['page', 'name', random_name(rng)])}={rng.choice(VALUES)}" for _ in range(rng.randrange(3))
+        )
+        raw = exchange(
+            f"GET /a?{'&'.join(fields).replace(' ', '+')}", response(body, 200, {"Content-Type": "application/json"})
+        )
+        assert_paths_agree([raw], monkeypatch, rng.choice([None, {"PIN": "4711"}]))
+        passed += plain_values.has_plain_body(raw.response)
+    assert passed > 40
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_repeating_the_replacements_in_headers_changes_no_result(seed, monkeypatch):
+    rng, repeats, repeat = random.Random(seed), [], RepeatedHeaders.repeat
+    monkeypatch.setattr(RepeatedHeaders, "repeat", lambda *a, **k: repeats.append(done := repeat(*a, **k)) or done)
+    for _ in range(25):
+        words = ["".join(rng.choices("abcXYZ0189", k=20)) for _ in range(3)]
+        token = shop_traffic.jwt(sub=rng.choice(["7", "kim@corp.io"]), role=rng.choice(words), note=rng.choice(words))
+        wrapped = base64.b64encode(f"kim:{words[0]}".encode()).decode()
+        headers = [
+            ("Authorization", rng.choice([f"Bearer {token}", f"Bearer {words[0]}", f"Basic {wrapped}"])),
+            ("Cookie", f"sid=x{words[1]}; theme=dark; note={rng.choice([wrapped, 'tea'])}"),
+            ("X-Context", base64.b64encode(json.dumps({"a": words[2]}).encode()).decode()),
+            (random_name(rng), str(random_value(rng))),
+        ]
+        usual = [exchange(request("GET /a", headers=rng.sample(headers, 2)), {"id": 1}) for _ in range(2)]
+        secrets = [*words, f"x{words[1]}", token, "kim@corp.io"]
+        revealing = [exchange("GET /b", {"token": rng.choice(secrets)}) for _ in range(2)]
+        assert_paths_agree(rng.choices([*usual, *usual, *revealing], k=10), monkeypatch)
+    assert sum(bool(each and each.marks) for each in repeats) > 40
 
 
 def test_the_prefilter_changes_no_result_on_the_samples(monkeypatch):

@@ -192,7 +192,7 @@ def test_no_planted_secret_survives_any_nesting_of_encodings(seed):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_taking_a_side_as_verbatim_changes_no_result(seed):
+def test_taking_a_side_as_verbatim_changes_no_result(seed, monkeypatch):
     rng, seen = random.Random(seed), set()
     for _ in range(80):
         secret = text = "k7" + "".join(rng.choices(rng.choice(["abcXYZ0189", 'aX1/+ &"%é']), k=14)) + "Q"
@@ -206,7 +206,10 @@ def test_taking_a_side_as_verbatim_changes_no_result(seed):
         traces = [trace for each in recording.vault.take_newly_learned() for trace in recording.tracer.traces(*each)]
         fast, full = Sanitizer(b"key"), Sanitizer(b"key")
         fast.tracer = full.tracer = SecretTracer(b"key", traces)
-        assert fast.sanitize(spooled, verbatim) == full.sanitize(spooled), text
+        sealed = fast.sanitize(spooled, verbatim)
+        with monkeypatch.context() as patch:
+            patch.setattr(Sanitizer, "_needs_whole_index", lambda *_: True)
+            assert sealed == full.sanitize(spooled), text
         seen.add(verbatim)
     assert seen >= {("request",), ("response",), ("request", "response")}
 

@@ -1,8 +1,10 @@
+import random
 import struct
 import zlib
 from pathlib import Path
 
 import msgpack
+import msgspec
 import pytest
 from msgspec.structs import replace
 
@@ -180,3 +182,20 @@ def test_salvage_writes_nothing_for_a_file_that_is_not_a_tape_of_this_format(dat
     with pytest.raises(FileError):
         finish(salvage(save_as_tape(data), Path("new.tape")))
     assert not Path("new.tape").exists()
+
+
+def test_frames_have_the_same_bytes_from_both_msgpack_libraries():
+    rng = random.Random(1)
+
+    def text():
+        return "".join(rng.choices(rng.choice(["ab", "aé\U0001f375", "a\udc80"]), k=rng.choice([0, 1, 31, 32, 300])))
+
+    answers = (
+        response(rng.randbytes(rng.choice([0, 255, 70_000])), rng.randrange(999), [("A", text())]) for _ in range(100)
+    )
+    exchanges = [sanitized("GET /", answer, client=text(), started=rng.random()) for answer in answers]
+    for stored in map(store_exchange, exchanges):
+        plain = ("exchange", msgspec.to_builtins(stored, builtin_types=(bytes,)))
+        assert pack("exchange", stored)[PREFIX.size :] == msgpack.packb(plain, unicode_errors="surrogatepass")
+    finish(write_tape(Path("t.tape"), HEADER, exchanges))
+    assert list(Tape(Path("t.tape"))) == exchanges

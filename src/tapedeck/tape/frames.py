@@ -56,7 +56,7 @@ class Frame(NamedTuple):
         try:
             try:
                 return msgspec.msgpack.decode(self.payload, type=content_type)
-            except UnicodeDecodeError:  # msgspec refuses the lone surrogates that stand for bytes which are not text
+            except (msgspec.DecodeError, UnicodeError):  # it refuses lone surrogates, which stand for undecoded bytes
                 return msgspec.convert(self.content, content_type, builtin_types=(bytes,))
         except msgspec.DecodeError as error:
             raise DamageError(self.path, self.offset, f"the {kind} frame is malformed: {error}") from None
