@@ -29,12 +29,14 @@ format: $(READY)
 wheel: | $(TOOLS)
 	UV=$(UV) .ci/wheel 3.12 3.13
 
-# nginx must be installed. k6 and newman are fetched, unless they are on the PATH. CASES=2000 is quicker.
+# nginx must be installed. k6 and newman are fetched, unless they are on the PATH. It takes most of an hour:
+# CASES=2000 EXCHANGES=10000 is quicker, but start-up then weighs more.
 bench: export PATH := $(PATH):/usr/sbin:$(CURDIR)/.tools/k6/bin:$(CURDIR)/.tools/node_modules/.bin
 bench: $(READY)
 	command -v k6 || micromamba create -q -y -p $(CURDIR)/.tools/k6 -c conda-forge k6
 	command -v newman || npm install --prefix .tools --no-audit --no-fund newman
-	@failed=; for bench in diff_scaling stage_scaling recording_cpu "replay_cpu $(CASES)" "import_against_release $(CASES)"; do \
+	@failed=; for bench in diff_scaling stage_scaling recording_cpu "replay_cpu $(CASES)" "import_against_release $(EXCHANGES)" \
+		"reduction $(EXCHANGES)"; do \
 		echo "== $$bench"; $(BIN)/python -m tests.bench.$$bench || failed="$$failed $$bench"; \
 	done; [ -z "$$failed" ] || { echo "missed:$$failed"; exit 1; }
 

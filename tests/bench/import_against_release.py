@@ -1,7 +1,8 @@
 """The CPU of `import` and `reduce` beside that of an earlier commit, on a HAR of a busy shop.
 
-Run as `python -m tests.bench.import_against_release [EXCHANGES [COMMIT]]`, in a git checkout. Each exchange has a new
-token. It fails if today's code takes more than half of the commit's CPU.
+Run as `python -m tests.bench.import_against_release [EXCHANGES [COMMIT]]`, in a git checkout on idle cores. A sixth of
+the exchanges bring a new token. Today's code runs before and after the commit's, since a machine's speed drifts. It
+fails if today's takes more than half of the commit's CPU, or keeps too little of a second core busy.
 """
 
 import contextlib
@@ -9,13 +10,15 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from datetime import UTC, datetime
 from pathlib import Path
+from statistics import mean
 
 from tests.bench.nginx_shop import cpu_seconds
 from tests.reduce.shop_traffic import traffic
 
-MAX_RATIO = 0.5
+MAX_RATIO, MIN_CORES = 0.5, 1.2
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -37,20 +40,29 @@ def har_entry(exchange):
 
 
 def measure(name, source):
-    command = ["env", f"PYTHONPATH={source}", sys.executable, "-m", "tapedeck"]
-    importing = cpu_seconds(*command, "import", "shop.har", "-o", f"{name}.tape")
-    reducing = cpu_seconds(*command, "reduce", f"{name}.tape", "-o", name)
-    print(f"{name:8} import {importing:6.1f} s, reduce {reducing:6.1f} s", flush=True)
-    return importing + reducing
+    """The CPU seconds of both commands, with those of their workers, and the seconds that they took."""
+    command, cpu, elapsed = ["env", f"PYTHONPATH={source}", sys.executable, "-m", "tapedeck"], [], []
+    for words in (["import", "shop.har", "-o", f"{name}.tape"], ["reduce", f"{name}.tape", "-o", name]):
+        began = time.monotonic()
+        cpu.append(cpu_seconds(*command, *words))
+        elapsed.append(time.monotonic() - began)
+        print(f"{name:8} {words[0]}: {cpu[-1]:6.1f} s of CPU in {elapsed[-1]:6.1f} s", flush=True)
+    return sum(cpu), sum(elapsed)
 
 
 def main(count="100000", commit="1190e46"):
     subprocess.run(["git", "-C", ROOT, "archive", "-o", Path("release.tar").resolve(), commit, "src"], check=True)
     subprocess.run(["tar", "xf", "release.tar"], check=True)
     Path("shop.har").write_text(json.dumps({"log": {"entries": list(map(har_entry, traffic(int(count))))}}))
-    ratio = measure("today", ROOT / "src") / measure("release", Path("src").resolve())
-    print(f"today / {commit}: {ratio:.2f}x, at most {MAX_RATIO}x{'' if ratio <= MAX_RATIO else '  MISSED'}")
-    return ratio > MAX_RATIO
+    before = measure("today", ROOT / "src")
+    release_cpu, release_elapsed = measure("release", Path("src").resolve())
+    cpu, elapsed = map(mean, zip(before, measure("again", ROOT / "src"), strict=True))
+    is_met = cpu / release_cpu <= MAX_RATIO and cpu / elapsed >= MIN_CORES
+    print(
+        f"today / {commit}: {cpu / release_cpu:.2f}x the CPU (at most {MAX_RATIO}x), {elapsed / release_elapsed:.2f}x the time"
+    )
+    print(f"cores in use: {cpu / elapsed:.2f} (at least {MIN_CORES}){'' if is_met else '  MISSED'}")
+    return not is_met
 
 
 if __name__ == "__main__":

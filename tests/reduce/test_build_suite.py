@@ -28,8 +28,8 @@ def test_busy_traffic_shrinks_and_keeps_every_one_off_and_every_producer():
 
 def test_an_exchange_that_must_be_kept_brings_its_producer():
     orders = [call("POST /orders", {}, {"id": n}, 201, by=str(n)) for n in (1, 2, 3)]
-    reads = [call(f"GET /orders/{n}", answer={"id": n}) for n in (1, 2, 3)]
-    assert kept([*orders, *reads], keep=lambda step: step.path == "/orders/2") == [2, 5]
+    reads = [call(f"GET /orders/{n}", answer={"id": n, "gift": n == 3}) for n in (1, 2, 3)]
+    assert kept([*orders, *reads]) == [1, 3, 4, 6]
     assert kept([*orders, *reads], keep_all=True) == [1, 2, 3, 4, 5, 6]
 
 

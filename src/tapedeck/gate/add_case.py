@@ -15,7 +15,7 @@ from tapedeck.gate.merge_suites import insert_cases, unused_name
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.settings import SecretSettings
 from tapedeck.model.suite import UNANSWERED, Case, Link, Secret, Suite
-from tapedeck.reduce.build_suite import CaseIds
+from tapedeck.reduce.make_cases import CaseIds
 from tapedeck.reduce.resource_creators import case_to_step
 from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.values.future_dates import with_moving_dates
