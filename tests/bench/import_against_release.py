@@ -58,9 +58,7 @@ def main(count="100000", commit="1190e46"):
     release_cpu, release_elapsed = measure("release", Path("src").resolve())
     cpu, elapsed = map(mean, zip(before, measure("again", ROOT / "src"), strict=True))
     is_met = cpu / release_cpu <= MAX_RATIO and cpu / elapsed >= MIN_CORES
-    print(
-        f"today / {commit}: {cpu / release_cpu:.2f}x the CPU (at most {MAX_RATIO}x), {elapsed / release_elapsed:.2f}x the time"
-    )
+    print(f"CPU: {cpu / release_cpu:.2f} of {commit} (at most {MAX_RATIO}); time: {elapsed / release_elapsed:.2f}")
     print(f"cores in use: {cpu / elapsed:.2f} (at least {MIN_CORES}){'' if is_met else '  MISSED'}")
     return not is_met
 
