@@ -57,7 +57,7 @@ def test_goreplay_files_may_be_gzipped():
         ('{"log": {"entries": 3}}', "capture: not in a format"),
         ("[1, 2]", "capture: not in a format"),
         (b"\x89PNG\x00\xff", "capture: not in a format"),
-        (har(har_entry(), CANARY)[:-12], "capture, after entry 1: its JSON is damaged or cut short: premature EOF"),
+        (har(har_entry(), CANARY)[:-12], "capture, after entry 1: its JSON is damaged or cut short: it ends too early"),
         (HAR + HAR, "capture, after entry 1: its JSON is damaged"),
         (f"{CASSETTE}- request: [{CANARY}}}", "capture: its YAML is damaged at line 8"),
         (f"{CASSETTE}---\n{CASSETTE}", "capture: a second YAML document"),

@@ -27,7 +27,7 @@ def algorithm(token: str) -> object:
 def _decode_part(token: str, index: int) -> dict[str, Any] | None:
     payload = base64.decode(token.split(".")[index]) if PATTERN.fullmatch(token) else None
     try:
-        part = json.loads(payload or "")
+        part = json.loads(payload) if payload else None
     except (ValueError, RecursionError):
         return None
     return part if isinstance(part, dict) else None

@@ -10,7 +10,7 @@ from msgspec import Struct, ValidationError, convert, field
 from msgspec.structs import replace
 
 from tapedeck.importers.har_body import Content, with_body
-from tapedeck.importers.json_yaml_stream import INVALID_TEXT_MARK
+from tapedeck.importers.json_events import INVALID_TEXT_MARK
 from tapedeck.importers.normalize import convert_or_skip, declared_length, or_none, parse_time, split_url
 from tapedeck.model.exchange import Exchange, Headers, Request, Response
 from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry

@@ -19,7 +19,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from tapedeck.importers.json_yaml_stream import INVALID_TEXT_MARK
+from tapedeck.importers.json_events import INVALID_TEXT_MARK
 from tapedeck.importers.normalize import CONTROL, TEXT_MEDIA_TYPE, declared_length, decode_if_compressed, or_none
 from tapedeck.model.exchange import Flaw, Message, Response
 

@@ -22,7 +22,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tapedeck.content.compression import decompress_message, has_no_body
-from tapedeck.importers.json_yaml_stream import INVALID_TEXT_MARK
+from tapedeck.importers.json_events import INVALID_TEXT_MARK
 from tapedeck.model.exchange import NOT_CAPTURED, Exchange, Headers, Message, Request, Response
 from tapedeck.model.import_entry import NO_RESPONSE, NOT_HTTP, ImportEntry, SkippedEntry
 from tapedeck.model.limits import BODY_BYTES

@@ -14,9 +14,11 @@ from typing import Any, BinaryIO
 from tapedeck.errors import FileError
 from tapedeck.importers.goreplay import GOREPLAY_HEADER, read_goreplay
 from tapedeck.importers.har import read_har
-from tapedeck.importers.json_yaml_stream import ParseEvent, find_list, json_events, read_list_items, yaml_events
+from tapedeck.importers.json_events import json_events
 from tapedeck.importers.normalize import normalize_exchange
+from tapedeck.importers.parse_events import ParseEvent, find_list, read_list_items
 from tapedeck.importers.vcr import read_cassette
+from tapedeck.importers.yaml_events import yaml_events
 from tapedeck.model.import_entry import ImportEntry, SkippedEntry
 from tapedeck.model.limits import ENTRY_BYTES, IMPORT_BYTES
 

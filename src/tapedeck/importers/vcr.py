@@ -15,7 +15,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tapedeck.importers.json_yaml_stream import INVALID_TEXT_MARK
+from tapedeck.importers.json_events import INVALID_TEXT_MARK
 from tapedeck.importers.normalize import (
     convert_or_skip,
     declared_length,

@@ -16,8 +16,6 @@ _LOGIN_WORDS = frozenset({"login", "signin", "session", "sessions", "token", "au
 
 _SCHEME = parse_address("header.authorization(auth).scheme")
 
-_principal = lru_cache(maxsize=1024)(principal_of)
-
 
 class Actor(NamedTuple):
     client: str
@@ -31,12 +29,18 @@ def actor_of(exchange: Sanitized) -> Actor:
     client = exchange.client
     for each in exchange.surrogates:
         if each.side == "request" and each.kind == "credential" and each.address.startswith(("header", "query")):
-            if principal := _principal(each.text):
-                return Actor(client, principal, "as " + (", ".join(principal.roles or principal.scopes) or "a JWT"))
+            if actor := _actor_of_jwt(client, each.text):
+                return actor
             scheme = View(exchange.request).get(_SCHEME) if each.address.startswith("header.authorization") else ""
             location = f"{each.address.partition('(')[0]} {scheme or ''}".rstrip()
             return Actor(client, each.text, f"as {each.name}" if each.name else f"with {location}")
     return Actor(client, "", "without a credential")
+
+
+@lru_cache(maxsize=1024)
+def _actor_of_jwt(client: str, token: str) -> Actor | None:
+    principal = principal_of(token)
+    return principal and Actor(client, principal, "as " + (", ".join(principal.roles or principal.scopes) or "a JWT"))
 
 
 def is_login(step: Step) -> bool:

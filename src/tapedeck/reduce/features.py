@@ -143,7 +143,7 @@ class _FieldStates:
 
     def _number_bits(self, number: int | Decimal) -> int:
         bits = self.state("zero" if not number else "negative" if number < 0 else "a number")
-        if self._is_id or 1e9 < number < 3e9 or 1e12 < number < 3e12 or not -1e30 < number < 1e30:
+        if self._is_id or (not -(10**9) <= number <= 10**9 and _is_time_or_huge(number)):
             return bits  # the extremes of an id or a time are not features
         if number <= self._least.value:
             self._least.update(number, self._allocator.current)
@@ -154,13 +154,13 @@ class _FieldStates:
     def _value_bit(self, value: Value) -> int:
         if self._values is None:
             return 0
-        if value not in self._values:
+        if (bit := self._values.get(value)) is None:
             if len(self._counts) >= _MAX_VALUES:
                 self._values = None
                 return 0
-            self._values[value] = self._allocator.new_bit() if _may_be_a_constant(value) else 0
+            bit = self._values[value] = self._allocator.new_bit() if _may_be_a_constant(value) else 0
         self._counts[value] += 1
-        return self._values[value]
+        return bit
 
     def _enum_features(self) -> Iterator[tuple[int, str]]:
         """The values that are features: all of them if they are few and repeat, and otherwise the rare ones."""
@@ -228,6 +228,10 @@ class _FieldStates:
             inherits = step in (0, "text()")
             self._children[step] = _FieldStates(self._allocator, self._label if inherits else str(step))
         return self._children[step]
+
+
+def _is_time_or_huge(number: int | Decimal) -> bool:
+    return 10**9 < number < 3 * 10**9 or 10**12 < number < 3 * 10**12 or not -(10**30) < number < 10**30
 
 
 def _may_be_a_constant(value: Value) -> bool:

@@ -22,6 +22,7 @@ _ID = "{id}"
 
 _MIN_SLUGS = 5
 _MAX_ROUTE_WORDS = 100
+_MOST_RECENT = 2000
 _MAX_DEPTH = 24  # segments; the rest of a longer path counts as one id
 
 _SEGMENT = re.compile(r"(.*?)(\.[a-z]{2,5})?", re.DOTALL)
@@ -60,6 +61,7 @@ class RouteTemplates:
     def __init__(self, declared: Iterable[str] = ()) -> None:
         self._root = _Node()
         self._returned_ids: set[str] = set()
+        self._recent: dict[str, str] = {}
         self._declared: defaultdict[int, list[tuple[re.Pattern[str], str]]] = defaultdict(list)
         for template in sorted(declared, key=_specificity_key):
             pattern = "[^/]+".join(map(re.escape, _PARAMETER.split(template)))
@@ -78,8 +80,16 @@ class RouteTemplates:
 
     def infer_templates(self) -> None:
         self._root.collapse_slugs()
+        self._recent.clear()
 
     def template(self, path: str) -> str:
+        if path not in self._recent:
+            if len(self._recent) > _MOST_RECENT:
+                self._recent.clear()
+            self._recent[path] = self._find_template(path)
+        return self._recent[path]
+
+    def _find_template(self, path: str) -> str:
         plain = "/".join(unquote(part).replace("/", "%2F") for part in path.split("/")) if "%" in path else path
         for pattern, template in self._declared.get(path.count("/"), ()):
             if pattern.fullmatch(plain):

@@ -1,14 +1,13 @@
 """Read tapes for a reduction: twice in full, and then only the exchanges that are kept.
 
-The first reading learns the routes and which values requests use, so that the second need remember only those. What
-depends on one exchange alone is worked out by a worker, while this process follows the state of the tape.
+The first reading learns the routes and which values requests use, so that the second need remember only those. In
+the second, a worker finds what each response offers, while this process follows the state of the tape.
 """
 
 from array import array
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing
 from functools import partial
-from itertools import chain, groupby
+from itertools import groupby
 
 from msgspec import Struct
 
@@ -58,15 +57,15 @@ class TapeReader:
 
     def learn(self) -> Work[None]:
         """The first reading: the routes, the polls, who made each call, and which values the requests use."""
-        with closing(batches_from_worker(partial(_read_requests, self._tapes), self._size)) as batches:
-            for seq, (tape_number, offset, exchange, writes, wanted) in enumerate(chain.from_iterable(batches), 1):
-                self._tape_numbers.append(tape_number)
-                self._offsets.append(offset)
-                self._wanted.update(wanted)
-                self._routes.observe(exchange)
-                self.polls.add(seq, exchange, actor_of(exchange)[:2], writes=writes)
-                self.calls.offer(seq, exchange, writes=writes)
-                yield Progress("reading", seq)
+        for tape_number, offset, exchange in _in_order(self._tapes):
+            self._tape_numbers.append(tape_number)
+            self._offsets.append(offset)
+            seq, writes = self.total, operation_of(View(exchange.request), exchange.response).writes
+            self._wanted.update(wanted_values(Step(seq, exchange.request.target, writes, exchange)))
+            self._routes.observe(exchange)
+            self.polls.add(seq, exchange, actor_of(exchange)[:2], writes=writes)
+            self.calls.offer(seq, exchange, writes=writes)
+            yield Progress("reading", seq)
         if not self.total:
             names = ", ".join(str(tape.path) for tape in self._tapes)
             raise FileError(f"{names}: there is no exchange", "record some traffic")
@@ -93,19 +92,6 @@ def _in_order(tapes: Sequence[Tape]) -> Iterator[tuple[int, int, Sanitized]]:
     for number, tape in enumerate(tapes):
         for offset, exchange in in_valid_order(pair for pair in tape.with_offsets() if not pair[1].dependency):
             yield number, offset, exchange
-
-
-def _read_requests(tapes: Sequence[Tape]) -> Iterator[tuple[int, int, Sanitized, bool, list[str]]]:
-    """What `_in_order` gives, with whether the request writes and the values that it may have taken from a response."""
-    for number, offset, exchange in _in_order(tapes):
-        step = Step(0, exchange.request.target, False, exchange)
-        yield (
-            number,
-            offset,
-            exchange,
-            operation_of(View(exchange.request), exchange.response).writes,
-            wanted_values(step),
-        )
 
 
 def _read_steps(

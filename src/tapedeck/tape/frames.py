@@ -14,6 +14,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 import msgpack
 import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tapedeck.errors import FileError
 from tapedeck.model.limits import FRAME_BYTES
@@ -33,7 +35,7 @@ class DamageError(FileError):
         self.offset = offset
 
 
-class Frame(NamedTuple):
+class Frame(Struct, frozen=True):
     path: Path
     offset: int
     kind: str
@@ -48,7 +50,7 @@ class Frame(NamedTuple):
             raise DamageError(self.path, self.offset, "a frame is not a msgpack pair") from None
 
     def with_content(self, content: object) -> "Frame":
-        return self._replace(payload=_encode(content))
+        return replace(self, payload=_encode(content))
 
     def read_as[T](self, kind: str, content_type: type[T]) -> T:
         if self.kind != kind:

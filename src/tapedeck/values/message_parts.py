@@ -41,11 +41,10 @@ def sent_jwts(marks: _Marks) -> set[str]:
 def split_message(message: Message, route: str, marks: _Marks) -> list[MessagePart]:
     """The parts, in the order of the message's leaves. `marks` are the surrogates of its exchange."""
     route = _shortest_alike(route)
-    in_headers, elsewhere = _split_marks(marks, isinstance(message, Request))
+    side = "request" if isinstance(message, Request) else "response"
+    header_parts, elsewhere = _split_headers(message.headers, route, tuple([m for m in marks if m.side == side]))
     parts = [_target_part(message.target, route, elsewhere)] if isinstance(message, Request) else []
-    if headers := tuple([pair for pair in message.headers if not is_dull_header(pair[0])]):
-        names_say_enough = all(main_noun(name) for name, _ in headers)  # then a token's part serves every route
-        parts.append(_header_part(headers, "" if names_say_enough else route, in_headers))
+    parts += header_parts
     if message.body:
         read = _short_body_part if len(message.body) <= _LONGEST_CACHED else _body_part
         parts.append(read(message.body, message.header("content-type"), route, elsewhere))
@@ -59,11 +58,13 @@ def _shortest_alike(route: str) -> str:
 
 
 @lru_cache(maxsize=256)
-def _split_marks(marks: _Marks, is_request: bool) -> tuple[_Marks, _Marks]:
-    """Those in the headers of one side, and those elsewhere in it."""
-    own = [each for each in marks if (each.side == "request") == is_request]
-    in_headers = tuple([each for each in own if each.address.startswith("header")])
-    return in_headers, tuple([each for each in own if not each.address.startswith("header")])
+def _split_headers(headers: Headers, route: str, marks: _Marks) -> tuple[list[MessagePart], _Marks]:
+    """The part of the headers unless all are dull, and the marks that lie outside them."""
+    inside = tuple([each for each in marks if each.address.startswith("header")])
+    outside = tuple([each for each in marks if not each.address.startswith("header")])
+    headers = tuple([pair for pair in headers if not is_dull_header(pair[0])])
+    names_say_enough = all(main_noun(name) for name, _ in headers)  # then a token's part serves every route
+    return [_header_part(headers, "" if names_say_enough else route, inside)] if headers else [], outside
 
 
 @lru_cache(maxsize=1024)
