@@ -13,6 +13,7 @@ from tapedeck.content.header_selection import UNCOMPARED_HEADERS
 from tapedeck.model import limits as model_limits
 from tapedeck.report.explanation import CONSTRAINTS
 from tapedeck.suite import format2 as suite_format
+from tapedeck.suite import ledger_format2
 from tapedeck.tape import format2 as tape_format
 
 HEAD = """\
@@ -41,7 +42,7 @@ up to the repository's root. None is needed to start. `TAPEDECK_KEY` and `TAPEDE
 
 STORED = {
     "Suite": (suite_format.StoredSuite, suite_format.StoredRoute),
-    "Ledger": (suite_format.StoredEntry,),
+    "Ledger": (ledger_format2.StoredEntry,),
     "Tape": (tape_format.StoredHeader, tape_format.StoredExchange),
 }
 DETAILS = {

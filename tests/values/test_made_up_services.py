@@ -13,10 +13,10 @@ from tests.calibrate.kit import FRESH, Resettable, record, replayed
 from tests.values.made_up_service import CHANGES, Design, Service, use
 
 SEEDS = range(*map(int, os.environ.get("SEEDS", "14").split(":")))
-NUMBER_INSIDE_AN_ID = 1574
+NUMBER_INSIDE_AN_ID, DASH_IN_THE_SAME_PLACE = 1574, 1397
 
 
-@pytest.mark.parametrize("seed", dict.fromkeys([*SEEDS, NUMBER_INSIDE_AN_ID]))
+@pytest.mark.parametrize("seed", dict.fromkeys([*SEEDS, NUMBER_INSIDE_AN_ID, DASH_IN_THE_SAME_PLACE]))
 def test_the_same_build_is_green_and_a_changed_one_is_red(cli, skip_time, monkeypatch, seed):
     design, draw = Design(seed), random.Random(f"runs {seed}")
     handler = Resettable(lambda: Service(design, draw))

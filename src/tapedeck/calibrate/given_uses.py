@@ -41,42 +41,69 @@ def find_given_ids(
     cases: Sequence[Case], new: Container[str], senders: Mapping[str, str], settled: Container[str]
 ) -> list[GivenId]:
     """An id that a case made, that the tape never served, or whose text is `settled`, is not among them."""
-    steps = {case.id: case_to_step(case) for case in cases if case.id in new and not case.probe}
-    shown = {name: {each.path: each for each in ids_shown(step)} for name, step in steps.items()}
-    preexisting, writes = find_preexisting_ids(cases), {case.id for case in cases if case.writes}
-    found: dict[IdKey, GivenId] = {}
-    made: set[IdKey] = set()
-    names: dict[str, IdAt] = {}
-    segments: set[str] = set()
-    for position, case in ((position, case) for position, case in enumerate(cases) if case.id in steps):
-        status, expected = case.response.status, {each.text for each in preexisting.get(case.id, ())}
-        producers = {(parse_address(link.at), link.text): link.producer for link in case.links}
-        named = _listed_names_in_path(steps[case.id], names)
-        expected |= {each.key.text for each in named}
-        for use in {(each.path, each.key): each for each in (*named, *_ids_sent(case, steps[case.id], shown))}.values():
-            producer = producers.get((use.path, use.key.text))
-            is_chosen = not producer and status < 400 and use.key not in found and use.key.text not in expected
-            if producer in writes or is_chosen or use.key.text in settled:
-                made.add(use.key)
-            given = found.setdefault(use.key, GivenId(use.key, _noun(steps[case.id], use)))
-            given.kinds.append(use.kind)
-            given.uses.append(Use(position, use.path, status in REFUSALS))
-            if status < 400 or status in REFUSALS:
-                (given.strangers if status in REFUSALS else given.owners).add(senders[case.id])
-        segments.update(steps[case.id].request.tree.get("path", ()))
-        for each in filter(_is_listed_name, () if case.writes else shown[case.id].values()):
-            if each.key.text not in segments:  # a word that was sent before any list had it belongs to the route
-                names.setdefault(each.key.text, each)
-    for name, each in ((name, each) for name, ids in shown.items() for each in ids.values() if each.key in found):
-        given = found[each.key]
-        if each.kind in given.kinds or each.key.resource or not steps[name].writes:
-            given.kinds += [each.kind] if each.key.resource or _is_listed_name(each) else []
-            given.owners.add(senders[name])
-            given.state = given.state or state_beside(steps[name], each.path)
-    for given in found.values():
+    finder = _Finder(cases, new, senders, settled)
+    for position, case in enumerate(cases):
+        if case.id in finder.steps:
+            finder.add_uses(position, case)
+            finder.learn_listed_names(case)
+    for case_id in finder.steps:
+        finder.add_owners(case_id)
+    for given in finder.found.values():
         given.strangers -= given.owners
         given.uses += _uses_in_probes(given, cases)
-    return [given for given in found.values() if given.owners and given.key not in made]
+    return [given for given in finder.found.values() if given.owners and given.key not in finder.not_given]
+
+
+class _Finder:
+    def __init__(
+        self, cases: Sequence[Case], new: Container[str], senders: Mapping[str, str], settled: Container[str]
+    ) -> None:
+        self.steps = {case.id: case_to_step(case) for case in cases if case.id in new and not case.probe}
+        self.found: dict[IdKey, GivenId] = {}
+        self.not_given: set[IdKey] = set()
+        """The ids that a write made, that the client chose, or that are settled."""
+        self._senders, self._settled = senders, settled
+        self._shown = {name: {each.path: each for each in ids_shown(step)} for name, step in self.steps.items()}
+        self._preexisting, self._writes = find_preexisting_ids(cases), {case.id for case in cases if case.writes}
+        self._listed_names: dict[str, IdAt] = {}
+        self._segments_sent: set[str] = set()
+
+    def add_uses(self, position: int, case: Case) -> None:
+        """Note each id that the case sends, and whether its sender was served or refused."""
+        step, status = self.steps[case.id], case.response.status
+        named = _listed_names_in_path(step, self._listed_names)
+        expected = {each.text for each in self._preexisting.get(case.id, ())} | {each.key.text for each in named}
+        producers = {(parse_address(link.at), link.text): link.producer for link in case.links}
+        for use in {(each.path, each.key): each for each in (*named, *_ids_sent(case, step, self._shown))}.values():
+            producer = producers.get((use.path, use.key.text))
+            is_chosen = not producer and status < 400 and use.key not in self.found and use.key.text not in expected
+            if producer in self._writes or is_chosen or use.key.text in self._settled:
+                self.not_given.add(use.key)
+            given = self.found.setdefault(use.key, GivenId(use.key, _noun(step, use)))
+            given.kinds.append(use.kind)
+            given.uses.append(Use(position, use.path, status in REFUSALS))
+            if status in REFUSALS:
+                given.strangers.add(self._senders[case.id])
+            elif status < 400:
+                given.owners.add(self._senders[case.id])
+
+    def learn_listed_names(self, case: Case) -> None:
+        """A word that was sent in a path before any list had it belongs to the route, and is no name."""
+        self._segments_sent.update(self.steps[case.id].request.tree.get("path", ()))
+        for each in () if case.writes else self._shown[case.id].values():
+            if _is_listed_name(each) and each.key.text not in self._segments_sent:
+                self._listed_names.setdefault(each.key.text, each)
+
+    def add_owners(self, case_id: str) -> None:
+        """Whoever is shown an id is served it too."""
+        step = self.steps[case_id]
+        for each in self._shown[case_id].values():
+            given = self.found.get(each.key)
+            if given and (each.kind in given.kinds or each.key.resource or not step.writes):
+                if each.key.resource or _is_listed_name(each):
+                    given.kinds.append(each.kind)
+                given.owners.add(self._senders[case_id])
+                given.state = given.state or state_beside(step, each.path)
 
 
 def state_beside(step: Step, path: ValuePath) -> State:

@@ -29,7 +29,7 @@ _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _CONNECT_SECONDS = 10
 
 
-class Endpoints:
+class Listeners:
     def __init__(self, dependencies: Sequence[Dependency], handle: CallHandler, *, passes_others: bool) -> None:
         """With `passes_others`, the proxy lets the service reach hosts that are no dependency. Otherwise it refuses."""
         self._dependencies, self._handle, self._passes_others = dependencies, handle, passes_others

@@ -8,7 +8,7 @@ from queue import SimpleQueue
 from msgspec.structs import replace
 
 from tapedeck.dependencies.forwarding import Forwarder
-from tapedeck.dependencies.listeners import Endpoints
+from tapedeck.dependencies.listeners import Listeners
 from tapedeck.dependencies.urls import variable_of
 from tapedeck.model.exchange import Dependency, Exchange, Request, Response
 from tapedeck.model.limits import CALL_SECONDS
@@ -26,7 +26,7 @@ class CallCapture:
         self.dependencies = tuple(each.dependency for each in self._forwarders.values())
         self.secrets = [text for each in self._forwarders.values() for text in each.secrets]
         """The parts of their URLs that must not reach the tape."""
-        self._endpoints = Endpoints(self.dependencies, self._forward, passes_others=True)
+        self._listeners = Listeners(self.dependencies, self._forward, passes_others=True)
         self._calls: SimpleQueue[Exchange] = SimpleQueue()
         self._called: set[str] = set()
         self._under_way: set[object] = set()
@@ -37,8 +37,8 @@ class CallCapture:
         """Yield the variables for a service that is to be started."""
         for forwarder in self._forwarders.values():
             forwarder.check_is_up()
-        with self._endpoints.listen(self._settings, starts_service=starts_service):
-            yield self._endpoints.variables
+        with self._listeners.listen(self._settings, starts_service=starts_service):
+            yield self._listeners.variables
 
     def take(self) -> Iterator[Exchange]:
         """The raw calls that have ended since the last time."""
@@ -47,7 +47,7 @@ class CallCapture:
     def with_stored_urls(self, exchange: Exchange) -> Exchange:
         if not self.dependencies:
             return exchange
-        return replace(exchange, response=self._endpoints.with_stored_urls(exchange.response))
+        return replace(exchange, response=self._listeners.with_stored_urls(exchange.response))
 
     def wait_for_late_calls(self) -> None:
         began = time.monotonic()
@@ -66,7 +66,7 @@ class CallCapture:
                 yield f"no call came to {name}; the service must use {ways}"
             elif forwarder.failure:
                 yield f"a call to {name} failed, and is on the tape as a 502: {forwarder.failure}"
-        if hosts := sorted(self._endpoints.other_hosts):
+        if hosts := sorted(self._listeners.other_hosts):
             yield f"the service also called {list_some(hosts)}, which a replay will refuse; --dependency records a host"
 
     def _forward(self, dependency: Dependency, request: Request) -> Response:

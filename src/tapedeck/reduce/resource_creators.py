@@ -15,7 +15,7 @@ from tapedeck.model.suite import Case, Link
 from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.reduce.actors import is_login
 from tapedeck.results.suites import PreexistingId
-from tapedeck.values.candidates import Candidate
+from tapedeck.values.candidates import Candidate, is_small_number
 from tapedeck.values.links import Step, TapeLink
 
 _NAME_WORDS = frozenset({
@@ -106,7 +106,7 @@ def _may_create(creator: tuple[int, str] | None, step: Step) -> bool:
 
 def _preexisting_ids(use: Candidate, step: Step, known_depth: int) -> Iterator[PreexistingId]:
     path, label = use.leaf.path, use.leaf.label
-    if use.text in step.surrogates or (use.text.isdigit() and len(use.text) <= 8 and not use.resource):
+    if use.text in step.surrogates or (is_small_number(use.text) and not use.resource):
         return
     if path[0] == "path" and len(path) == 2 and isinstance(position := path[1], int):
         template = step.route.split(" ")[1].split("/")[1:]

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from tapedeck.config.keys import named_secrets
-from tapedeck.dependencies.listeners import Endpoints, in_this_process
+from tapedeck.dependencies.listeners import Listeners, in_this_process
 from tapedeck.dependencies.responder import Answering, CallResponder
 from tapedeck.dependencies.urls import by_name, variable_of
 from tapedeck.errors import ConfigError
@@ -24,7 +24,7 @@ class ServedDependencies:
         self, suite: Suite, cases: Sequence[Case], sanitizer: Sanitizer, how: Answering, *, learning: bool
     ) -> None:
         self.responder = CallResponder(suite, cases, how, learning=learning)
-        self._endpoints = Endpoints(suite.dependencies, self.responder.answer, passes_others=False)
+        self._listeners = Listeners(suite.dependencies, self.responder.answer, passes_others=False)
         self._sanitizer, named = sanitizer, named_secrets()
         for secret in (secret for sandbox in how.sandboxes.values() for secret in sandbox.secrets):
             sanitizer.vault.learn(secret, "credential", sure=True)
@@ -36,15 +36,15 @@ class ServedDependencies:
     @contextmanager
     def listen(self, settings: ReplaySettings) -> Iterator[Mapping[str, str]]:
         """Yield the variables for a service that is to be started."""
-        endpoints, is_app = self._endpoints, settings.target.app is not None
+        listeners, is_app = self._listeners, settings.target.app is not None
         with (
-            endpoints.listen(settings.dependencies, starts_service=is_app or bool(settings.service.start)),
-            in_this_process(endpoints.variables if is_app else {}),
+            listeners.listen(settings.dependencies, starts_service=is_app or bool(settings.service.start)),
+            in_this_process(listeners.variables if is_app else {}),
         ):
-            yield endpoints.variables
+            yield listeners.variables
 
     def with_stored_urls(self, answer: Exchange) -> Exchange:
-        return replace(answer, response=self._endpoints.with_stored_urls(answer.response))
+        return replace(answer, response=self._listeners.with_stored_urls(answer.response))
 
     def sanitized_calls(self, only: str = "") -> dict[str, list[Sanitized]]:
         """By case id. A secret that shows in a later call or answer is still in these, until `attach` replaces it."""
@@ -56,7 +56,7 @@ class ServedDependencies:
         return replace(answer, calls=tuple(again)) if calls else answer
 
     def notes(self) -> list[str]:
-        if not (hosts := sorted(map(self._sanitizer.scrub_text, self._endpoints.other_hosts))):
+        if not (hosts := sorted(map(self._sanitizer.scrub_text, self._listeners.other_hosts))):
             return []
         return [f"the service was refused {list_some(hosts)}: record it with --dependency, or list it in NO_PROXY"]
 

@@ -1,4 +1,4 @@
-"""The files of a suite in format 2, and of its ledger in format 1.
+"""The files of a suite in format 2.
 
 The names, order and defaults of these fields decide the bytes of the files and the digests in the ledger. Format 2
 only adds fields to format 1, so a suite that uses none of them is still written as format 1, with the same digests.
@@ -18,8 +18,6 @@ from tapedeck.model.suite import (
     AcceptedChange,
     Call,
     Case,
-    LedgerChange,
-    LedgerEntry,
     Link,
     Mapped,
     Noise,
@@ -30,7 +28,6 @@ from tapedeck.model.suite import (
 from tapedeck.suite.bodies import restore_json, store_body
 
 VERSION = 2
-LEDGER_VERSION = 2
 
 _COMMAND_METHOD = "PROBE"
 """This format does not store the kind of a step. It marks a command probe with this method."""
@@ -209,23 +206,6 @@ class StoredRoute(Struct, forbid_unknown_fields=True):
     cases: list[StoredCase]
 
 
-class StoredChange(Struct, omit_defaults=True, forbid_unknown_fields=True):
-    case: str
-    before: tuple[str, ...] = ()
-    after: str = ""
-    what: tuple[str, ...] = ()
-
-
-class StoredEntry(Struct, kw_only=True, forbid_unknown_fields=True):
-    format: int
-    action: Literal["reduce", "merge", "calibrate", "accept", "edit", "add", "retire", "restore"]
-    who: str = ""
-    when: datetime | None = None
-    why: str = ""
-    changes: tuple[StoredChange, ...]
-    accepted: tuple[StoredAcceptedChange, ...] = ()
-
-
 def to_document(stored: Struct) -> dict[str, Any]:
     """The fields that do not equal their defaults. msgspec's `omit_defaults` compares by identity, and can keep 0.0."""
     defaults = _defaults(type(stored))
@@ -347,27 +327,6 @@ def restore_case(stored: StoredCase, route: str) -> Case:
         mapped=tuple(convert(each, Mapped, from_attributes=True) for each in stored.mapped),
         allowed=tuple(convert(each, AcceptedChange, from_attributes=True) for each in stored.allowed),
         calls=tuple(map(_restore_call, stored.calls)),
-    )
-
-
-def store_entry(entry: LedgerEntry) -> StoredEntry:
-    changes = tuple(StoredChange(case=c.case, before=c.before, after=c.after, what=c.what) for c in entry.changes)
-    return StoredEntry(
-        format=LEDGER_VERSION if entry.accepted else 1,
-        action=entry.action,
-        who=entry.who,
-        when=entry.when,
-        why=entry.why,
-        changes=changes,
-        accepted=tuple(convert(each, StoredAcceptedChange, from_attributes=True) for each in entry.accepted),
-    )
-
-
-def restore_entry(stored: StoredEntry) -> LedgerEntry:
-    changes = tuple(LedgerChange(case=c.case, before=c.before, after=c.after, what=c.what) for c in stored.changes)
-    accepted = tuple(convert(each, AcceptedChange, from_attributes=True) for each in stored.accepted)
-    return LedgerEntry(
-        action=stored.action, who=stored.who, when=stored.when, why=stored.why, changes=changes, accepted=accepted
     )
 
 

@@ -7,11 +7,11 @@ from tapedeck.errors import FileError
 from tapedeck.files import atomic_write
 from tapedeck.model.migrations import Migrations
 from tapedeck.model.suite import AcceptedChange, Case, LedgerEntry
-from tapedeck.suite import format2
+from tapedeck.suite import format2, ledger_format2
 from tapedeck.suite.journal import finish_write
 from tapedeck.suite.json_file import Versioned, decode_document, encode_document, read_bytes
 
-MIGRATIONS = Migrations[bytes](format2.LEDGER_VERSION, {1: lambda data: data})  # format 2 only adds a field
+MIGRATIONS = Migrations[bytes](ledger_format2.VERSION, {1: lambda data: data})  # format 2 only adds a field
 FOLDER = "ledger"
 
 _FIRST_ENTRY = "0-origin.json"
@@ -39,7 +39,7 @@ def read_accepted_changes(suite: Path) -> tuple[AcceptedChange, ...]:
 def encode_entry(entry: LedgerEntry) -> tuple[str, bytes]:
     """The path of an entry's file within the suite, and its content."""
     name = f"{entry.when:%Y%m%d-%H%M%S.%f}-{entry.action}.json" if entry.when else _FIRST_ENTRY
-    return f"{FOLDER}/{name}", encode_document(format2.to_document(format2.store_entry(entry)))
+    return f"{FOLDER}/{name}", encode_document(format2.to_document(ledger_format2.store_entry(entry)))
 
 
 def write_entry(suite: Path, entry: LedgerEntry) -> None:
@@ -54,4 +54,6 @@ def _read_entry(file: Path) -> LedgerEntry:
     version = decode_document(file, data, Versioned).format
     if not MIGRATIONS.can_read(version):
         raise FileError(f"{file}: the entry has format {version}, and not {MIGRATIONS.current}", "upgrade tapedeck")
-    return format2.restore_entry(decode_document(file, MIGRATIONS.upgrade(data, version), format2.StoredEntry))
+    return ledger_format2.restore_entry(
+        decode_document(file, MIGRATIONS.upgrade(data, version), ledger_format2.StoredEntry)
+    )

@@ -92,6 +92,11 @@ def find_ids_in_keys(view: View[Any]) -> Iterator[Candidate]:
         yield from (Candidate(Leaf(path, path[-1], ()), text) for text in ids)
 
 
+def is_small_number(text: str) -> bool:
+    """Whether it is a number that means nothing without its resource."""
+    return text.isdigit() and len(text) <= 8
+
+
 def is_distinct(text: str) -> bool:
     """Whether the same text in two messages is no coincidence."""
     return (_is_distinct_cached if len(text) < _LONGEST_LINKED else _is_distinct)(text)

@@ -53,9 +53,9 @@ def find_attempts(cases: Sequence[Case], secrets: Sequence[Secret]) -> Iterator[
 def find_logins(cases: Sequence[Case], secrets: Sequence[Secret]) -> list[Login]:
     """Each login that ever succeeds, in order, with its right password. A form may answer a wrong one with a 200."""
     attempts: defaultdict[str, list[Attempt]] = defaultdict(list)
-    for attempt in find_attempts(cases, secrets):
+    for attempt in (every := list(find_attempts(cases, secrets))):
         attempts[attempt.login] += [attempt] if attempt.succeeds else []
-    senders, found = find_senders(cases, secrets), []
+    senders, found = _senders(cases, every), []
     own: defaultdict[str, list[Case]] = defaultdict(list)
     for case in cases:
         own[senders[case.id]].append(case)
@@ -78,7 +78,11 @@ def find_replaced_logins(suite: Suite) -> list[Login]:
 
 def find_senders(cases: Sequence[Case], secrets: Sequence[Secret]) -> dict[str, str]:
     """By case id: a login, or else the name of a secret, or else the case that began the session, or else nothing."""
-    logins = {each.case.id: each.login for each in reversed(list(find_attempts(cases, secrets)))}
+    return _senders(cases, list(find_attempts(cases, secrets)))
+
+
+def _senders(cases: Sequence[Case], attempts: Sequence[Attempt]) -> dict[str, str]:
+    logins = {each.case.id: each.login for each in reversed(attempts)}
     senders: dict[str, str] = {}
     for case in cases:
         producers = [link.producer for link in case.links if link.at.startswith("header") and not link.tentative]

@@ -8,7 +8,7 @@ from tapedeck.content.address import BODY_ROOTS, ValuePath
 from tapedeck.content.formats.url import read_target
 from tapedeck.content.names_and_ids import is_id_name, main_noun, resource_of_segment
 from tapedeck.content.view import Leaf
-from tapedeck.values.candidates import Candidate, owner_of
+from tapedeck.values.candidates import Candidate, is_small_number, owner_of
 from tapedeck.values.links import Step
 from tapedeck.values.message_parts import MessagePart
 
@@ -47,7 +47,7 @@ def ids_used(step: Step) -> Iterator[IdAt]:
         else:
             is_named = path[0] in (*BODY_ROOTS, "query") and is_id_name(use.leaf.label)
             kind = is_named and (use.resource or owner_of(step.request, use.leaf, step.route))
-        if kind and (use.resource or not _is_small(use.text)) and (found := IdAt(key, path, kind)) not in seen:
+        if kind and (use.resource or not is_small_number(use.text)) and (found := IdAt(key, path, kind)) not in seen:
             seen.add(found)
             yield found
 
@@ -81,8 +81,4 @@ def _may_name(offer: Candidate) -> bool:
     leaf = offer.leaf
     if offer.resource:
         return is_id_name(leaf.label) or leaf.label == "path"
-    return offer.whole and not leaf.holds_document and " " not in offer.text and not _is_small(offer.text)
-
-
-def _is_small(text: str) -> bool:
-    return text.isdigit() and len(text) <= 8
+    return offer.whole and not leaf.holds_document and " " not in offer.text and not is_small_number(offer.text)

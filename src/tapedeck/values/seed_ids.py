@@ -10,7 +10,7 @@ from tapedeck.content.value_tree import Value, cast_like
 from tapedeck.content.view import View
 from tapedeck.model.rules import Seed
 from tapedeck.model.suite import Case
-from tapedeck.values.candidates import Candidate, find_candidates
+from tapedeck.values.candidates import Candidate, find_candidates, is_small_number
 
 
 def seed_ids(cases: Sequence[Case], rules: Sequence[Seed]) -> list[Case]:
@@ -41,5 +41,4 @@ def _names(rule: Seed, use: Candidate) -> bool:
         return False
     if use.resource and rule.resource:
         return use.resource == resource_of_field((rule.resource,), "")
-    is_small = use.text.isdigit() and len(use.text) <= 8
-    return not is_small or (not rule.resource and is_id_position(use.leaf.path, use.leaf.label))
+    return not is_small_number(use.text) or (not rule.resource and is_id_position(use.leaf.path, use.leaf.label))

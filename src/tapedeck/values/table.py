@@ -1,6 +1,7 @@
 """Line up the baseline's answers: a row for each place whose value varies, and a column for each run."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from os.path import commonprefix
 from typing import NamedTuple
@@ -33,6 +34,7 @@ from tapedeck.values.text_parts import BASE64_BLOCK, varying_parts
 
 _UNDECODED = re.compile("[\ud800-\udfff]")  # a suite cannot quote a part that holds these
 _SHORTEST_ID = 6
+_IN_TOKENS = re.compile(r"[-_+/]{1,2}")
 
 
 class Place(NamedTuple):
@@ -97,6 +99,7 @@ class Table:
             self._in_template = False
             method = cases[self._case].request.method
             self._add((), [View(select_headers(answer.response, method, headers)).tree for answer in answers])
+        self.rows = _join_as_in_field(self.rows)
 
     def _add(self, path: ValuePath, values: Sequence[Value]) -> None:
         golden = values[0]
@@ -256,3 +259,28 @@ class Table:
 
     def _note(self, path: ValuePath, noise: Noise) -> None:
         self.structure.append((self._place(path), noise))
+
+
+def _join_as_in_field(rows: Sequence[Row]) -> list[Row]:
+    """Join two parts of a text where the same field elsewhere varies as one, with their separator among its letters.
+
+    A random token may have a `-` in the same place in every run.
+    """
+    letters: defaultdict[tuple[str, int, int, int], set[str]] = defaultdict(set)
+    for row in rows:
+        moving = (set(column) for column in zip(*row.samples, strict=False))
+        letters[row.place.field, len(row.text), row.start, row.end].update(*(each for each in moving if len(each) > 1))
+    joined: list[Row] = []
+    for row in rows:
+        last = joined[-1] if joined and joined[-1].place == row.place else row
+        between = row.text[last.end : row.start]
+        if _IN_TOKENS.fullmatch(between) and letters[row.place.field, len(row.text), last.start, row.end] >= set(
+            between
+        ):
+            samples = tuple(map(between.join, zip(last.samples, row.samples, strict=True)))
+            joined[-1] = last._replace(
+                end=row.end, samples=samples, is_secret=last.is_secret or row.is_secret, resource=""
+            )
+        else:
+            joined.append(row)
+    return joined
