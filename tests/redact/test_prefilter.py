@@ -55,6 +55,7 @@ ORDINARY_NAMES = ["id", "note", "items", "card", "kty", "accept", "server", "con
 VALUES = [
     "tea", "Kim Okafor", "hunter2", "4711", 4711, 1.5, True, None, "", "blue12/heron34", "abcdef12-abcdef12-ab",
     "9f86d081884c7d65", "550e8400-e29b-41d4-a716-446655440000", "1984-02-29", "12 Elm Row", "Zq8fK2mXw91LbT4v",
+    '"9f86d081884c7d65"', 'W/"4711-ab"', "Sun, 01 Mar 2026 09:30:00 GMT",
     4111111111111111, "4111 1111 1111 1111", "GB82 WEST 1234 5698 7654 32", "-----BEGIN PRIVATE KEY-----",
 ]  # fmt: skip
 CHARACTERS = string.ascii_letters + string.digits + " _-./:=@+$"

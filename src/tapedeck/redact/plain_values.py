@@ -32,10 +32,10 @@ _WORD = rf"(?:{UUID.pattern}|[A-Za-z][a-z]{{0,13}}+\d{{0,2}}+|[A-Z]{{2,6}}+|\d{{
 _WORDS = rf"{_WORD}(?:(?:[,.!?]? |[/_.-]){_WORD})*+[.!?/]?"
 _UNENCODED = re.compile(
     rf"(?:https?://[a-z\d.-]++(?::\d++)?/|/)?{_WORDS}|\d{{4}}-\d\d-\d\d[T ][\d:.]{{5,18}}+(?:Z|[+-][\d:]{{2,5}})?"
-    r"|[\da-f]*+",
+    r'|[\da-f]*+|(?:W/)?"[\da-f-]*+"|[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} [\d:]{8} GMT',
     re.ASCII,
 )
-"""Words, URLs without a query, times and hex ids: text with no escape, no base64 and no fields of its own."""
+"""Words, URLs without a query, times, hex ids and ETags: text with no escape, no base64 and no fields of its own."""
 _JSON_TYPE = re.compile(r"application/(?:[\w.-]+\+)?json(?:; ?charset=utf-8)?", re.IGNORECASE)
 _ROW_OR_SPACED_KEY = re.compile(r"[\[,]\s*+\[|^\s++:", re.MULTILINE)
 _PLAIN_BYTES = (string.ascii_letters + string.digits + ' \t\r\n"{}[],:+-_./!?').encode()

@@ -212,7 +212,7 @@ def _labels(view: View[Any], leaf: Leaf) -> tuple[str, ...]:
 @lru_cache(maxsize=1024)
 def is_dull_header(name: str) -> bool:
     """Whether a header describes the message or its sender, and so ties it to no other."""
-    return _DULL_HEADERS.fullmatch(name.lower()) is not None
+    return _DULL_HEADERS.fullmatch(name) is not None
 
 
 def _is_dull(path: ValuePath) -> bool:

@@ -1,4 +1,4 @@
-"""Split a message into its target, its headers and its body, and find the candidates in each part only once.
+"""Split a message into its target, each header and its body, and find the candidates in each part only once.
 
 Whole messages seldom repeat, since a token or an id differs. Their parts do.
 """
@@ -59,12 +59,15 @@ def _shortest_alike(route: str) -> str:
 
 @lru_cache(maxsize=256)
 def _split_headers(headers: Headers, route: str, marks: _Marks) -> tuple[list[MessagePart], _Marks]:
-    """The part of the headers unless all are dull, and the marks that lie outside them."""
+    """A part for each name of a header that is not dull, and the marks that lie outside the headers."""
     inside = tuple([each for each in marks if each.address.startswith("header")])
     outside = tuple([each for each in marks if not each.address.startswith("header")])
-    headers = tuple([pair for pair in headers if not is_dull_header(pair[0])])
-    names_say_enough = all(main_noun(name) for name, _ in headers)  # then a token's part serves every route
-    return [_header_part(headers, "" if names_say_enough else route, inside)] if headers else [], outside
+    by_name: dict[str, Headers] = {}
+    for pair in headers:
+        if not is_dull_header(name := pair[0].lower()):
+            by_name[name] = (*by_name.get(name, ()), pair)
+    # A name with a noun needs no route, so a token's part serves them all.
+    return [_header_part(pairs, "" if main_noun(name) else route, inside) for name, pairs in by_name.items()], outside
 
 
 @lru_cache(maxsize=1024)
@@ -72,7 +75,7 @@ def _target_part(target: str, route: str, marks: _Marks) -> MessagePart:
     return MessagePart(Request(method="", target=target), route, marks)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _header_part(headers: Headers, route: str, marks: _Marks) -> MessagePart:
     return MessagePart(Message(headers=headers), route, marks)
 
