@@ -2,10 +2,11 @@
 
 Run as `python -m tests.bench.stage_scaling [SHAPE...]`. The stages run in this process, so that no start-up hides their
 growth, and the service's answers are made before the clock starts. Recording is the sanitizer and the seal, without the
-proxy. It fails if a ratio is over 13.
+proxy. The sizes alternate, and the medians are shown. It fails if a ratio is over 13.
 """
 
 import contextlib
+import gc
 import json
 import secrets
 import sys
@@ -13,13 +14,13 @@ import tempfile
 import time
 import uuid
 from functools import cache
-from itertools import pairwise
+from statistics import median
 
 import tapedeck
 from tests import kit
 from tests.calibrate.kit import Resettable, record
 
-MAX_RATIO = 13
+MAX_RATIO, ROUNDS = 13, 3
 STAGES = ("record", "reduce", "calibrate", "replay")
 ROWS = {
     "json": ("application/json", "[{}]", ",", '{{"sku": "tea-{0}", "title": "Second flush", "price": {0}.5}}'),
@@ -77,16 +78,24 @@ def seconds_by_stage(client, count):
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         with kit.serve(Resettable(lambda: Shop(count))) as server:
             service = {"target": server.url, "reset": "touch fresh"}
-            marks = [time.thread_time()]
-            record(server.url, lambda call: client(call, count))
-            marks.append(time.thread_time())
-            tapedeck.reduce_tapes("traffic.tape", "suite", keep_all=True)
-            marks.append(time.thread_time())
-            tapedeck.calibrate_suite("suite", **service)
-            marks.append(time.thread_time())
-            tapedeck.assert_passed(tapedeck.replay_suite("suite", **service))
-            marks.append(time.thread_time())
-        return [end - start for start, end in pairwise(marks)]
+            return [
+                seconds_of(lambda: record(server.url, lambda call: client(call, count))),
+                seconds_of(lambda: tapedeck.reduce_tapes("traffic.tape", "suite", keep_all=True)),
+                seconds_of(lambda: tapedeck.calibrate_suite("suite", **service)),
+                seconds_of(lambda: tapedeck.assert_passed(tapedeck.replay_suite("suite", **service))),
+            ]
+
+
+def seconds_of(stage):
+    """Each stage begins as a command does: with empty caches, and without the garbage of the one before."""
+    for module in [module for name, module in sys.modules.items() if name.startswith("tapedeck.")]:
+        for cached in vars(module).values():
+            if isinstance(cached, type(rows)):
+                cached.cache_clear()
+    gc.collect()
+    start = time.thread_time()
+    stage()
+    return time.thread_time() - start
 
 
 def main(shapes):
@@ -94,7 +103,8 @@ def main(shapes):
     ratios = []
     for shape in shapes:
         client, count = SHAPES[shape]
-        small, large = seconds_by_stage(client, count), seconds_by_stage(client, 10 * count)
+        runs = [seconds_by_stage(client, size) for size in [count, 10 * count] * ROUNDS + [count]]
+        small, large = (map(median, zip(*runs[first::2], strict=True)) for first in (0, 1))
         for stage, tenth, whole in zip(STAGES, small, large, strict=True):
             ratios.append(whole / tenth)
             missed = "" if ratios[-1] <= MAX_RATIO else "  MISSED"
