@@ -75,15 +75,18 @@ SHAPES = {
 
 def seconds_by_stage(client, count):
     """The service has threads of its own, so only this thread's CPU is counted."""
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        with kit.serve(Resettable(lambda: Shop(count))) as server:
-            service = {"target": server.url, "reset": "touch fresh"}
-            return [
-                seconds_of(lambda: record(server.url, lambda call: client(call, count))),
-                seconds_of(lambda: tapedeck.reduce_tapes("traffic.tape", "suite", keep_all=True)),
-                seconds_of(lambda: tapedeck.calibrate_suite("suite", **service)),
-                seconds_of(lambda: tapedeck.assert_passed(tapedeck.replay_suite("suite", **service))),
-            ]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        contextlib.chdir(folder),
+        kit.serve(Resettable(lambda: Shop(count))) as server,
+    ):
+        service = {"target": server.url, "reset": "touch fresh"}
+        return [
+            seconds_of(lambda: record(server.url, lambda call: client(call, count))),
+            seconds_of(lambda: tapedeck.reduce_tapes("traffic.tape", "suite", keep_all=True)),
+            seconds_of(lambda: tapedeck.calibrate_suite("suite", **service)),
+            seconds_of(lambda: tapedeck.assert_passed(tapedeck.replay_suite("suite", **service))),
+        ]
 
 
 def seconds_of(stage):
