@@ -63,7 +63,7 @@ def import_onto_tape(
     is_chosen: Callable[[str], bool] | None = None
     if hosts:
         is_chosen = cache(lambda origin: any(_matches(pattern, origin) for pattern in hosts))
-    for _ in range(2):
+    for _ in range(2):  # the second time is for a file with several hosts, once the service's is known
         with TapeBuilder(tape, rules, force=force, append=append) as builder:
             counts = yield from _add_exchanges(builder, files, is_chosen, skip_assets)
             if not counts.origins:

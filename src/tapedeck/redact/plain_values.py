@@ -109,11 +109,9 @@ def suspect_headers(headers: Headers) -> Headers:
     suspects = {
         name for name, value in values.items() if _is_suspect_header(name) or not is_harmless_header(name, value)
     }
-    return (
-        headers
-        if any(map(_depends_on_siblings, suspects))
-        else tuple([pair for pair in headers if pair[0].lower() in suspects])
-    )
+    if any(map(_depends_on_siblings, suspects)):
+        return headers
+    return tuple([pair for pair in headers if pair[0].lower() in suspects])
 
 
 @lru_cache(maxsize=1024)
@@ -147,6 +145,7 @@ def has_plain_body(message: Message) -> bool:
 
 
 def _is_plain_json(body: bytes) -> bool:
+    """Without escapes, every second piece between quotes is a string. A mark at its end tells a key from a value."""
     if body.translate(None, _PLAIN_BYTES) or not _is_json(body):
         return False
     text = body.decode()

@@ -48,11 +48,9 @@ class RepeatedHeaders:
         if not (suspects := suspect_headers(message.headers)):
             return RepeatedMessage(message, [], raw_texts(message))
         known = self._replacements.get((type(message), is_call, suspects))
-        if (
-            not known
-            or not all(map(self._vault.refresh, known.secrets))
-            or any(map(self._vault.__contains__, known.holders))
-        ):
+        if not known or not all(map(self._vault.refresh, known.secrets)):
+            return None
+        if any(holder in self._vault for holder in known.holders):
             return None
         clean = replace(message, headers=tuple([known.headers.get(pair, pair) for pair in message.headers]))
         return RepeatedMessage(clean, known.marks, [*raw_texts(clean), known.decoded])
@@ -78,7 +76,7 @@ class RepeatedHeaders:
         )
 
 
-def as_it_is(message: Message) -> RepeatedMessage:
+def unchanged_message(message: Message) -> RepeatedMessage:
     """For a message that has been sanitized, and so needs only the search."""
     return RepeatedMessage(message, [], [*raw_texts(message), _decode(suspect_headers(message.headers))])
 

@@ -35,12 +35,9 @@ from tapedeck.redact.leaf_index import LeafIndex, check_nesting_limit, index_dup
 from tapedeck.redact.learn_secrets import learn_detections, learn_value
 from tapedeck.redact.older_goldens import repeat_golden_surrogates
 from tapedeck.redact.plain_values import is_plain_outside_headers
-from tapedeck.redact.prefilter import (
-    index_without_plain_values,
-    splice_prefiltered,
-)
+from tapedeck.redact.prefilter import index_without_plain_values, splice_prefiltered
 from tapedeck.redact.raw_search import RawSearch, raw_texts
-from tapedeck.redact.repeated_headers import RepeatedHeaders, RepeatedMessage, as_it_is
+from tapedeck.redact.repeated_headers import RepeatedHeaders, RepeatedMessage, unchanged_message
 from tapedeck.redact.replace_values import HitsByLeaf, SecretReplacer, apply_hits, replace_in_duplicate_keys
 from tapedeck.redact.secret_traces import SecretTracer
 from tapedeck.redact.user_rules import RedactRuleMatcher
@@ -187,7 +184,7 @@ class Sanitizer:
             return self._search(LeafIndex(View(message)), exchange)
         if isinstance(exchange, Sanitized):
             if verbatim or is_plain_outside_headers(message):
-                unchanged = as_it_is(message)
+                unchanged = unchanged_message(message)
                 if not self._holds_secret(unchanged):
                     return unchanged
         elif is_plain_outside_headers(message) and (
