@@ -167,6 +167,7 @@ CARRIERS = [
     lambda text: (f"GET /a?state={quote_plus(text)}",),
     lambda text: (request("GET /a", headers={"X-Context": text}),),
     lambda text: ("GET /a", {"items": [{"note": text}]}),
+    lambda text: ("GET /a", json.dumps({"by": "Zoë", "note": text}, ensure_ascii=False)),
     lambda text: ("GET /a", response(f'<p title="{html.escape(text)}">', headers={"Content-Type": "text/html"})),
     lambda text: ("GET /a", response('a,b\n1,"' + text.replace('"', '""') + '"', headers={"Content-Type": "text/csv"})),
     lambda text: ("GET /a", response(msgpack.packb([text]), headers={"Content-Type": "application/msgpack"})),
@@ -195,7 +196,7 @@ def test_no_planted_secret_survives_any_nesting_of_encodings(seed):
 def test_taking_a_side_as_verbatim_changes_no_result(seed, monkeypatch):
     rng, seen = random.Random(seed), set()
     for _ in range(80):
-        secret = text = "k7" + "".join(rng.choices(rng.choice(["abcXYZ0189", 'aX1/+ &"%é']), k=14)) + "Q"
+        secret = text = "k7" + "".join(rng.choices(rng.choice(["abcXYZ0189", 'aX1/+ &"%é', "anu0/é€\\"]), k=14)) + "Q"
         if rng.random() < 0.3:  # the prefilter drops these
             secret = text = rng.choice(["blue12/heron34", "blue-heron-42", "9f86d081884c7d65"])
         for encode in rng.choices(ENCODINGS, k=rng.randint(0, 3)):
@@ -214,10 +215,11 @@ def test_taking_a_side_as_verbatim_changes_no_result(seed, monkeypatch):
     assert seen >= {("request",), ("response",), ("request", "response")}
 
 
-def test_a_verbatim_exchange_is_not_parsed_again(monkeypatch):
+@pytest.mark.parametrize("plan", ["Pro", 'The "café" plan,\nfor 2 €'])
+def test_a_verbatim_exchange_is_not_parsed_again(plan, monkeypatch):
     sanitizer = Sanitizer(b"key")
     asked = request("GET /me", headers={"Authorization": f"Bearer {CANARY}"})
-    spooled, verbatim = sanitizer.sanitize_first_pass(exchange(asked, {"email": "kim@shop.test", "plan": "Pro"}))
+    spooled, verbatim = sanitizer.sanitize_first_pass(exchange(asked, {"email": "kim@shop.test", "plan": plan}))
     monkeypatch.setattr(module.View, "tree", property(lambda _: pytest.fail("parsed")))
     assert sanitizer.sanitize(spooled, verbatim) == spooled
 

@@ -41,7 +41,7 @@ class BaselineIds:
                 for each in ids_shown(step):
                     is_made = case.writes and case.request.method == "POST" and len(each.path) <= 3
                     found = BaselineId(each.key.text, position, each.path, state_beside(step, each.path), is_made)
-                    self._add(each, found, senders[case.id]).is_listed |= is_listed(each)
+                    self._add(each, found, senders[case.id]).is_listed |= is_listed(each.path)
 
     def of_kinds(self, kinds: Iterable[str]) -> Iterator[BaselineId]:
         return (each for kind in dict.fromkeys(kinds) for each in self._by_kind[kind].values())

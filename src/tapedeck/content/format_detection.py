@@ -18,6 +18,8 @@ from tapedeck.content.formats.sse import SSE
 from tapedeck.content.formats.text import BINARY, LINES, NOT_TEXT, charset_of_byte_order_mark
 from tapedeck.content.formats.url import FORM, URL
 from tapedeck.content.formats.xml_html import HTML, XHTML, XML, starts_like_xml
+from tapedeck.content.names_and_ids import UUID
+from tapedeck.content.times import ISO_TIME
 from tapedeck.content.value_tree import Blob, ContentFormat, ParsedText, Value, splice
 
 _BY_MEDIA_TYPE = [
@@ -57,6 +59,7 @@ _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _MARKUP_CHARSET = re.compile(rb"""<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _PART_START = re.compile(r"^--\S++\r?\ncontent-", re.IGNORECASE | re.MULTILINE)
 _URL_LIKE = re.compile(r"(?:[A-Za-z][A-Za-z0-9+.-]{0,30}://|/|[\w./-]*+\?[\w%\[\].-]++=)\S*+")
+_ID_OR_TIME = re.compile(rf"{UUID.pattern}|{ISO_TIME}", re.ASCII)
 _FORM_LIKE = re.compile(r"[\w%\[\].-]++=[^&\s=][^&\s]*+(?:&[\w%\[\].-]++=[^&\s]*+)*+")
 
 
@@ -105,8 +108,12 @@ def read_nested(text: str, path: ValuePath) -> Document | None:
     if _holds_parts(text, path) and (parts := _parse_first([MULTIPART_TEXT], text)):
         return parts
     by_place, may_be_graphql, may_be_form = _formats_by_place(path[-4:])
+    if by_place and (document := _parse_first(by_place, text)):
+        return document
+    if _ID_OR_TIME.fullmatch(text):  # these seldom repeat, so the cache would not help
+        return None
     read = _read_by_content_cached if len(text) <= _LONGEST_CACHED else _read_by_content
-    return (_parse_first(by_place, text) if by_place else None) or read(text, may_be_graphql, may_be_form)
+    return read(text, may_be_graphql, may_be_form)
 
 
 def _decode(body: bytes, content_type: str) -> tuple[str, str]:

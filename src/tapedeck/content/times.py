@@ -14,6 +14,8 @@ type TimeUnit = Literal["second", "minute", "day", "month", "year"]
 
 DAY = 86400
 YEAR = 366 * DAY
+ISO_TIME = r"\d{4}-\d\d-\d\d[T ][\d:.]{5,18}+(?:Z|[+-][\d:]{2,5})?"
+"""A pattern for the look of the commonest spelling. It does not check that the date exists."""
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")

@@ -13,6 +13,7 @@ from itertools import product
 import msgspec
 
 from tapedeck.content.names_and_ids import UUID
+from tapedeck.content.times import ISO_TIME
 from tapedeck.content.view import VALUE_KEYS, View, header_values
 from tapedeck.model.exchange import Headers, Message, Request
 from tapedeck.redact.detect import detect_in_keys, detect_secrets
@@ -31,7 +32,7 @@ from tapedeck.redact.leaf_index import LeafIndex
 _WORD = rf"(?:{UUID.pattern}|[A-Za-z][a-z]{{0,13}}+\d{{0,2}}+|[A-Z]{{2,6}}+|\d{{1,10}}+)"
 _WORDS = rf"{_WORD}(?:(?:[,.!?]? |[/_.-]){_WORD})*+[.!?/]?"
 _UNENCODED = re.compile(
-    rf"(?:https?://[a-z\d.-]++(?::\d++)?/|/)?{_WORDS}|\d{{4}}-\d\d-\d\d[T ][\d:.]{{5,18}}+(?:Z|[+-][\d:]{{2,5}})?"
+    rf"(?:https?://[a-z\d.-]++(?::\d++)?/|/)?{_WORDS}|{ISO_TIME}"
     r'|[\da-f]*+|(?:W/)?"[\da-f-]*+"|[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} [\d:]{8} GMT',
     re.ASCII,
 )

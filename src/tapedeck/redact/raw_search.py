@@ -7,18 +7,25 @@ from tapedeck.model.exchange import Message, Request
 from tapedeck.redact.secret_traces import SecretTracer
 from tapedeck.redact.vault import Vault
 
-_MOST_REMEMBERED, _LONGEST_REMEMBERED = 2000, 4096
+_MOST_CHARACTERS = 2**20
 
 
 def raw_texts(message: Message) -> list[str]:
-    """The headers, the target and the body. A body is given again where UTF-8 or escaped slashes read differently."""
+    """The headers, the target and the body. The body is given again if UTF-8 or JSON's escapes read differently."""
     texts = ["\n".join(chain.from_iterable(message.headers))]
     if isinstance(message, Request):
         texts.append(message.target)
     if body := message.body:
-        for text in [body.decode()] if body.isascii() else [body.decode("latin-1"), body.decode(errors="replace")]:
-            texts += [text, text.replace("\\/", "/")] if "\\/" in text else [text]
+        texts.append(body.decode("latin-1"))
+        if b"\\" in body or not body.isascii():
+            texts.append(_without_escapes(body.decode(errors="replace")))
     return texts
+
+
+def _without_escapes(text: str) -> str:
+    """Resolve the common escapes of JSON. A value with another one is not verbatim, and so its message is parsed."""
+    text = text.replace("\\/", "/").replace('\\"', '"').replace("\\n", "\n")
+    return text.encode("raw_unicode_escape").decode("raw_unicode_escape", "replace") if "\\u" in text else text
 
 
 class RawSearch:
@@ -27,14 +34,15 @@ class RawSearch:
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
         self._clean: set[str] = set()
+        self._characters = 0
         self._searched_with: tuple[int, SecretTracer] | None = None
 
     def finds_secret(self, texts: Iterable[str], tracer: SecretTracer) -> bool:
-        if self._searched_with != (self._vault.additions, tracer) or len(self._clean) > _MOST_REMEMBERED:
-            self._clean, self._searched_with = set(), (self._vault.additions, tracer)
+        if self._searched_with != (self._vault.additions, tracer) or self._characters > _MOST_CHARACTERS:
+            self._clean, self._characters, self._searched_with = set(), 0, (self._vault.additions, tracer)
         if new := [text for text in texts if text not in self._clean]:
             if self._vault.hits(joined := "\n".join(new)) or tracer.finds_any(joined):
                 return True
-            if len(joined) <= _LONGEST_REMEMBERED:
-                self._clean.update(new)
+            self._clean.update(new)
+            self._characters += len(joined)
         return False

@@ -8,7 +8,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from tapedeck.values.links import Step, TapeLink, short_key
-from tapedeck.values.preexisting_ids import REFUSALS, IdKey, ids_shown, ids_used, is_listed
+from tapedeck.values.preexisting_ids import REFUSALS, IdKey, find_names, ids_used, is_listed, kind_of
 
 _number_of = attrgetter("number")
 
@@ -30,9 +30,9 @@ class Shown(Struct):
 
 
 def find_shown(step: Step, wanted: Container[str]) -> Shown:
-    ids = [] if step.writes else ids_shown(step)
-    used = [each.key for each in ids if short_key(each.key.text) in wanted]
-    return Shown(used, {each.kind for each in ids if is_listed(each)})
+    names = [] if step.writes else find_names(step)
+    used = [IdKey(each.resource, each.text) for each in names if short_key(each.text) in wanted]
+    return Shown(used, {kind_of(each, step) for each in names if is_listed(each.leaf.path)})
 
 
 class GivenEvidence:

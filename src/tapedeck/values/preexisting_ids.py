@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from tapedeck.content.address import BODY_ROOTS, ValuePath
 from tapedeck.content.formats.url import read_target
@@ -10,7 +9,6 @@ from tapedeck.content.names_and_ids import is_id_name, main_noun, resource_of_se
 from tapedeck.content.view import Leaf
 from tapedeck.values.candidates import Candidate, is_small_number, owner_of
 from tapedeck.values.links import Step
-from tapedeck.values.message_parts import MessagePart
 
 REFUSALS = (401, 403, 404, 410)
 """The statuses with which a service keeps something from a stranger."""
@@ -27,9 +25,6 @@ class IdAt(NamedTuple):
     path: ValuePath
     kind: str
     """Its resource, and then the name of its field if that is no id's, as in `prod sku`."""
-
-
-_SHOWN: WeakKeyDictionary[MessagePart, list[IdAt]] = WeakKeyDictionary()
 
 
 def ids_used(step: Step) -> Iterator[IdAt]:
@@ -53,28 +48,28 @@ def ids_used(step: Step) -> Iterator[IdAt]:
 
 
 def ids_shown(step: Step) -> list[IdAt]:
+    return [IdAt(IdKey(each.resource, each.text), each.leaf.path, kind_of(each, step)) for each in find_names(step)]
+
+
+def find_names(step: Step) -> list[Candidate]:
     """The values in the body of a successful answer by which a request could name something."""
     response = step.exchange.response
     if not response.body or not 0 < response.status < 400:
         return []
-    if (body := step.response_parts[-1]) not in _SHOWN:
-        _SHOWN[body] = [_shown_id(offer, body) for offer in body.candidates if _may_name(offer)]
-    return _SHOWN[body]
+    return list(filter(_may_name, step.response_parts[-1].candidates))
 
 
-def _shown_id(offer: Candidate, body: MessagePart) -> IdAt:
-    leaf = offer.leaf
-    if offer.resource or is_id_name(leaf.label):
-        kind = offer.resource or owner_of(body.view, leaf, body.route)
-    else:
-        as_id = Leaf((*leaf.path[:-1], "id"), leaf.value, (*leaf.labels[:-1], "id"))
-        kind = f"{owner_of(body.view, as_id, body.route)} {leaf.label}"
-    return IdAt(IdKey(offer.resource, offer.text), leaf.path, kind)
+def kind_of(name: Candidate, step: Step) -> str:
+    leaf, body = name.leaf, step.response_parts[-1]
+    if name.resource or is_id_name(leaf.label):
+        return name.resource or owner_of(body.view, leaf, body.route)
+    as_id = Leaf((*leaf.path[:-1], "id"), leaf.value, (*leaf.labels[:-1], "id"))
+    return f"{owner_of(body.view, as_id, body.route)} {leaf.label}"
 
 
-def is_listed(shown: IdAt) -> bool:
+def is_listed(path: ValuePath) -> bool:
     """Whether it is the own id of an element of a list, and not that of something which the element refers to."""
-    return len(shown.path) > 2 and isinstance(shown.path[-2], int) and not main_noun(str(shown.path[-1]))
+    return len(path) > 2 and isinstance(path[-2], int) and not main_noun(str(path[-1]))
 
 
 def _may_name(offer: Candidate) -> bool:
