@@ -11,7 +11,7 @@ from schemas.generate import render, schemas
 from tapedeck.cli.app import build_command_tree
 from tapedeck.content.header_selection import UNCOMPARED_HEADERS
 from tapedeck.model import limits as model_limits
-from tapedeck.report.explanation import CONSTRAINTS
+from tapedeck.report.explain_output import CONSTRAINTS
 from tapedeck.suite import format2 as suite_format
 from tapedeck.suite import ledger_format2
 from tapedeck.tape import format2 as tape_format
@@ -46,14 +46,14 @@ STORED = {
     "Tape": (tape_format.StoredHeader, tape_format.StoredExchange),
 }
 DETAILS = {
-    "What the recorder passes on": "mitm/capture content/response_repair",
+    "What the recorder passes on": "mitm/capture content/malformed_responses",
     "What import and export change": "importers/normalize importers/har_body importers/vcr importers/har_export",
     "Surrogates": "redact/surrogates",
-    "Signature schemes": "redact/signatures",
+    "Signature schemes": "redact/request_signatures",
     "Routes, features and scenarios": "reduce/route_templates reduce/features reduce/scenarios",
     "How requests are sent": "transport/http",
-    "How findings are grouped and shown": "compare/findings report/escaping",
-    "What an accepted value becomes": "gate/translate",
+    "How findings are grouped and shown": "compare/group_findings report/escaping",
+    "What an accepted value becomes": "gate/translate_values",
     "The audit's faults": "audit/fault_injection",
     "Contract files and consumers": "contract/file_format contract/consumers",
     "Pact": "contract/pact/export contract/pact/verify",

@@ -14,7 +14,7 @@ from tapedeck.cli.app import COMMANDS
 from tapedeck.config.settings import load_settings
 from tapedeck.demo.shop import PASSWORD_VARIABLE
 from tapedeck.model.settings import Settings
-from tapedeck.report.explanation import CONSTRAINTS
+from tapedeck.report.explain_output import CONSTRAINTS
 from tests.kit import free_port, serve, started_service
 from tests.staging.garage import Garage
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from tapedeck.api.tapes import export_tape, import_files, import_traffic, read_tape, salvage_tape, seal_tape
     from tapedeck.cli.app import run_command
     from tapedeck.errors import TapedeckError
-    from tapedeck.model.recording import ProxyOptions, RecordFilter, RecordOptions, RotationLimits
+    from tapedeck.model.record_options import ProxyOptions, RecordFilter, RecordOptions, RotationLimits
     from tapedeck.replay.selection import CaseSelection
     from tapedeck.results.report import Report
     from tapedeck.results.suites import (
@@ -64,7 +64,7 @@ _NAMES_BY_MODULE = {
     "api.tapes": "export_tape import_files import_traffic read_tape salvage_tape seal_tape",
     "cli.app": "run_command",
     "errors": "TapedeckError",
-    "model.recording": "ProxyOptions RecordFilter RecordOptions RotationLimits",
+    "model.record_options": "ProxyOptions RecordFilter RecordOptions RotationLimits",
     "replay.selection": "CaseSelection",
     "results.report": "Report",
     "results.suites": "AlreadyCalibratedError CanaryFailedError NotReproducibleError ReplayInterrupted",

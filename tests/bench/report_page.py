@@ -3,7 +3,7 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tapedeck.compare.findings import group_findings
+from tapedeck.compare.group_findings import group_findings
 from tapedeck.model.verdict import Difference, Result, Run, Tally
 from tapedeck.report.build import ReportContext, build_report
 from tapedeck.report.writers import write_reports

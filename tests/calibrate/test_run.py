@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tapedeck.calibrate.pauses import needed_pauses
+from tapedeck.calibrate.client_pauses import needed_pauses
 from tapedeck.model.progress import finish
 from tapedeck.replay.adapt_suite import _within_pause_budget
 from tapedeck.suite.folder import read_suite

@@ -9,7 +9,7 @@ from mitmproxy import http
 
 from tapedeck.mitm import messages
 from tapedeck.mitm.capture import CaptureAddon
-from tapedeck.model.recording import RecordFilter
+from tapedeck.model.record_options import RecordFilter
 from tests.kit import response, serve
 from tests.record.recorder_setup import ask, connect, recording
 from tests.sloppy_responses import AMBIGUOUS, SLOPPY

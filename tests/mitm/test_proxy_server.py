@@ -20,7 +20,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from mitmproxy import certs
 
 from tapedeck.errors import UsageError
-from tapedeck.model.recording import ProxyOptions
+from tapedeck.model.record_options import ProxyOptions
 from tests.kit import serve
 from tests.record.recorder_setup import ask, recording
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 from tapedeck.model.progress import finish
-from tapedeck.model.recording import ProxyOptions, RecordFilter, RecordOptions, RotationLimits
+from tapedeck.model.record_options import ProxyOptions, RecordFilter, RecordOptions, RotationLimits
 from tapedeck.model.settings import Settings
 from tapedeck.record.run import record_tape
 from tapedeck.tape.file import Tape

@@ -1,6 +1,6 @@
 import threading
 
-from tapedeck.model.recording import NotCaptured
+from tapedeck.model.record_options import NotCaptured
 from tapedeck.record.capture_queue import _BATCH_SIZE, CaptureQueue
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from tapedeck.errors import UsageError
-from tapedeck.model.recording import ProxyOptions
+from tapedeck.model.record_options import ProxyOptions
 from tapedeck.record.proxy_setup import validate_proxy_options
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tapedeck.model.recording import RecordFilter, RotationLimits
+from tapedeck.model.record_options import RecordFilter, RotationLimits
 from tapedeck.record.recorder import client_label
 from tapedeck.tape.file import Tape
 from tests.kit import request, response, serve

@@ -14,8 +14,8 @@ from tapedeck.redact import (
     detect_by_context,
     detect_by_name,
     detect_by_role,
+    detect_by_shape,
     detect_by_wording,
-    detect_in_text,
     plain_values,
     prefilter,
     sanitizer,
@@ -50,7 +50,7 @@ NAME_TABLES = [
     if (names := entries(table, str))
 ]
 NAME_PATTERNS = entries([*map(tables, (detect_by_name, detect_by_context, detect_by_role))], re.Pattern)
-TEXT_PATTERNS = [*entries([tables(detect_in_text), tables(detect_by_wording)], re.Pattern), jwt.PATTERN]
+TEXT_PATTERNS = [*entries([tables(detect_by_shape), tables(detect_by_wording)], re.Pattern), jwt.PATTERN]
 ORDINARY_NAMES = ["id", "note", "items", "card", "kty", "accept", "server", "content-language", "x", "kim@corp.io"]
 VALUES = [
     "tea", "Kim Okafor", "hunter2", "4711", 4711, 1.5, True, None, "", "blue12/heron34", "abcdef12-abcdef12-ab",
@@ -111,7 +111,7 @@ def random_value(rng):
         return value
     return rng.choice([
         example(rng, rng.choice(TEXT_PATTERNS)),
-        example(rng, detect_in_text.VENDOR_PREFIX) + rng.choice(["abcdefghijklmn12", "abcdef12-abcdef12"]),
+        example(rng, detect_by_shape.VENDOR_PREFIX) + rng.choice(["abcdefghijklmn12", "abcdef12-abcdef12"]),
         random_name(rng),
         rng.choice(["/{}/{}", "https://a.test/{}/{}", "{}: {}", "/a?{}={}", "--{} {}"]).format(random_name(rng), value),
     ])  # fmt: skip

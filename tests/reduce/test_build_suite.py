@@ -41,7 +41,7 @@ def test_several_tapes_are_one_and_give_the_same_bytes_each_time(cli):
     assert files("one") == files("two")
 
 
-def test_the_report_gives_counts_preexisting_ids_and_the_need_to_calibrate(cli):
+def test_the_report_gives_counts_given_ids_and_the_need_to_calibrate(cli):
     pings = [call("POST /pings", by=str(n)) for n in range(3)]
     taped([*pings, CREATE_ORDER, READ_ORDER, call("GET /teas/77"), call("GET /teas/78", status=404)])
     report = " ".join(cli("reduce", "t.tape", "-o", "suite").stdout.split())

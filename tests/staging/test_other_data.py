@@ -9,7 +9,7 @@ import pytest
 from tapedeck.model.rules import Account
 from tapedeck.model.suite import Mapped, Secret
 from tapedeck.values.accounts import assign_accounts
-from tapedeck.values.logins import Login
+from tapedeck.values.password_logins import Login
 from tests.staging.garage import ACCOUNTS, DECLINED, STAGING_USERS
 
 

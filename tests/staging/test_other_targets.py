@@ -7,7 +7,7 @@ import pytest
 
 import tapedeck
 from tapedeck.content.path_prefix import with_prefix, without_prefix
-from tapedeck.reduce.overlaps import in_valid_order
+from tapedeck.reduce.overlapping_exchanges import in_valid_order
 from tests.calibrate.kit import replayed
 from tests.importers.capture_builders import payload
 from tests.kit import NOW, ORIGIN, request, response, sanitized, serve

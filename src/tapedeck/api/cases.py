@@ -11,8 +11,8 @@ from tapedeck.api.options import AnyPath, Options, as_list, settings_of
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
 from tapedeck.gate.add_case import add_request
+from tapedeck.gate.dependency_failure_case import add_failing_copy, check_is_called, read_failures
 from tapedeck.gate.describe_cases import build_explanation, change_cases, with_labels
-from tapedeck.gate.failing_case import add_failing_copy, check_is_called, read_failures
 from tapedeck.gate.ledger import read_complete_suite, require_reason, save_change
 from tapedeck.gate.parse_curl import read_curl
 from tapedeck.gate.recalibrate import take_fresh_goldens

@@ -5,7 +5,7 @@ from pathlib import Path
 from tapedeck.api.options import AnyPath
 from tapedeck.config.init_project import ignore_private_folder, write_settings
 from tapedeck.suite.folder import read_suite
-from tapedeck.values.logins import find_preexisting_logins
+from tapedeck.values.password_logins import find_given_logins
 
 
 def init_project(
@@ -30,6 +30,6 @@ def init_project(
 def _users_of(folder: Path) -> list[tuple[str, str]]:
     """Each login with its role. A role is given only if it tells the users apart."""
     stored = read_suite(folder)
-    logins = find_preexisting_logins(stored.cases, stored.secrets)
+    logins = find_given_logins(stored.cases, stored.secrets)
     has_roles = len({each.roles for each in logins}) > 1
     return [(each.name, each.roles[0] if has_roles and each.roles else "") for each in logins]

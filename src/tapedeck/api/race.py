@@ -12,7 +12,7 @@ from tapedeck.report.build import ReportContext, build_report
 from tapedeck.report.rerun_commands import command_line
 from tapedeck.results.report import Report
 from tapedeck.suite.folder import locate_cases
-from tapedeck.suite.golden_lines import GoldenLocator
+from tapedeck.suite.golden_line_numbers import GoldenLocator
 
 
 def find_races(

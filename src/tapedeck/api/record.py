@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from tapedeck.api.options import AnyPath, as_list
 from tapedeck.config.settings import load_settings
 from tapedeck.model.progress import OnProgress, finish
-from tapedeck.model.recording import ProxyOptions, RecordOptions
+from tapedeck.model.record_options import ProxyOptions, RecordOptions
 from tapedeck.record.run import RECORDING_STARTED, SEALING_STARTED, record_tape
 from tapedeck.results.tapes import ProxyEndpoint, RecordResult
 

@@ -14,7 +14,7 @@ from tapedeck.model.progress import OnProgress, finish
 from tapedeck.reduce.build_suite import build_suite
 from tapedeck.results.suites import ReduceResult
 from tapedeck.tape.file import Tape
-from tapedeck.values.logins import find_replaced_logins
+from tapedeck.values.password_logins import find_replaced_logins
 from tapedeck.values.shift_dates import shift_dates
 
 

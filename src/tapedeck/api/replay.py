@@ -24,7 +24,7 @@ from tapedeck.results.gate import BudgetResult
 from tapedeck.results.report import Report
 from tapedeck.results.suites import ReplayInterrupted, ReplayResult
 from tapedeck.suite.folder import locate_cases, write_suite
-from tapedeck.suite.golden_lines import GoldenLocator
+from tapedeck.suite.golden_line_numbers import GoldenLocator
 
 
 def run_replay(

@@ -29,7 +29,7 @@ from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.results.audit import FaultKind
-from tapedeck.values.classes import has_class
+from tapedeck.values.golden_to_live import has_class
 from tapedeck.values.holes import locate
 
 _CHARACTER = re.compile(r"[^\W_]")

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tapedeck.calibrate.given_uses import State, state_beside
+from tapedeck.calibrate.given_id_uses import State, state_beside
 from tapedeck.content.address import ValuePath
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.suite import Case
 from tapedeck.replay.sender import Unanswered
+from tapedeck.values.given_ids import IdAt, ids_shown, ids_used, is_listed
 from tapedeck.values.links import Step
-from tapedeck.values.preexisting_ids import IdAt, ids_shown, ids_used, is_listed
 
 
 @dataclass(eq=False)

@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from tapedeck.calibrate.calls import infer_with_calls, share_unsteady_routes, take_calls, with_call_noise
-from tapedeck.calibrate.fixture_ids import IdMapper, Pass
+from tapedeck.calibrate.client_pauses import needed_pauses
+from tapedeck.calibrate.dependency_calls import infer_with_calls, share_unsteady_routes, take_calls, with_call_noise
 from tapedeck.calibrate.lost_features import lost_features
-from tapedeck.calibrate.pauses import needed_pauses
+from tapedeck.calibrate.map_given_ids import IdMapper, Pass
 from tapedeck.calibrate.sandboxes import check_calls_came, open_sandboxes
 from tapedeck.calibrate.unreproduced import UnreproducedFinder
 from tapedeck.compare.judge import Judge
@@ -38,11 +38,11 @@ from tapedeck.replay.single_pass import check_before_sending, send_pass
 from tapedeck.replay.write_guard import require_fresh_state
 from tapedeck.results.suites import Calibration, UnreproducedCase
 from tapedeck.values.binder import Binder
+from tapedeck.values.find_moved_value import Locator
+from tapedeck.values.given_ids import REFUSALS
 from tapedeck.values.infer_noise import ACCEPTED_DOUBT, Inference, infer
 from tapedeck.values.jwt_claims import hide_claims
-from tapedeck.values.locator import Locator
 from tapedeck.values.polls import with_pending_states
-from tapedeck.values.preexisting_ids import REFUSALS
 from tapedeck.values.tentative_links import settle_links
 from tapedeck.values.timeline import skew_of, utc_offset
 

@@ -13,11 +13,11 @@ from tapedeck.content.times import can_shift_time, find_times
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import Account
 from tapedeck.model.suite import SECRET_PREFIX, Case, Suite
-from tapedeck.reduce.resource_creators import find_preexisting_ids
+from tapedeck.reduce.resource_creators import find_given_ids
 from tapedeck.replay.sender import Unanswered
-from tapedeck.results.suites import PreexistingId, UnreproducedCase
+from tapedeck.results.suites import GivenId, UnreproducedCase
 from tapedeck.values.future_dates import leaves_written_by_client
-from tapedeck.values.logins import Attempt, find_attempts
+from tapedeck.values.password_logins import Attempt, find_attempts
 
 _SEED_REMEDY = "add one to the baseline's data, or name an id that is there with [[seed]]"
 _FRESH_REMEDY = "give the baseline fresh state for each run, with --start or --reset"
@@ -65,11 +65,11 @@ class UnreproducedFinder:
         return {each.case.id: each for each in find_attempts(self._suite.cases, self._suite.secrets)}
 
     @cached_property
-    def _preexisting(self) -> dict[str, list[PreexistingId]]:
-        return find_preexisting_ids(case for case in self._suite.cases if not case.skip)
+    def _given_ids(self) -> dict[str, list[GivenId]]:
+        return find_given_ids(case for case in self._suite.cases if not case.skip)
 
     def _why_other_status(self, case: Case, answer: Sanitized, earlier: Mapping[str, UnreproducedCase]) -> _Why:
-        taped, status, ids = case.response.status, answer.response.status, self._preexisting.get(case.id, [])
+        taped, status, ids = case.response.status, answer.response.status, self._given_ids.get(case.id, [])
         is_refused = (
             status in (401, 407) or (status == 403 and not ids) or (case.secrets and taped < 300 <= status < 400)
         )
@@ -114,7 +114,7 @@ def _why_blocked(case: Case, answer: Unanswered, earlier: Mapping[str, Unreprodu
         (link.text for link in case.links if link.address in answer.reason and link.producer in answer.reason), ""
     )
     cause = f"it {answer.reason}, which the baseline's answer lacks"
-    return _Why(cause, f"{_SEED_REMEDY} (recorded as {text})", _seed_rule(PreexistingId(text, "")))
+    return _Why(cause, f"{_SEED_REMEDY} (recorded as {text})", _seed_rule(GivenId(text, "")))
 
 
 def _why_refused(case: Case) -> _Why:
@@ -155,6 +155,6 @@ def _first_fixed_date(case: Case) -> str:
     return next((address for address in addresses if address not in case.moving_dates), "")
 
 
-def _seed_rule(given: PreexistingId) -> str:
+def _seed_rule(given: GivenId) -> str:
     resource = f"\nresource = {json.dumps(given.resource)}" if given.resource else ""
     return f'[[seed]]\nrecorded = {json.dumps(given.text, ensure_ascii=False)}\nseeded = "…"{resource}'

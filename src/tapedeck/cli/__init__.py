@@ -12,7 +12,7 @@ def main() -> NoReturn:
     gc.set_threshold(50_000)  # a run keeps its cases and answers to the end, so frequent collections free nothing
     from tapedeck.cli.app import run_command
     from tapedeck.cli.console import show_crash
-    from tapedeck.worker import allow_workers
+    from tapedeck.worker_process import allow_workers
 
     allow_workers()
     for number in (signal.SIGTERM, signal.SIGHUP):  # unwind as on Ctrl-C, so that a started service is stopped

@@ -114,7 +114,7 @@ def explain(path: options.SuitePath, case: Annotated[str, typer.Argument(help="T
 
     Example: tapedeck explain tapes/shop post-orders-3f9a
     """
-    from tapedeck.report.explanation import explanation_lines
+    from tapedeck.report.explain_output import explanation_lines
     from tapedeck.report.rerun_commands import narrow_to_case
 
     explained = tapedeck.explain_case(path, case)

@@ -13,7 +13,7 @@ from tapedeck.cli import console
 from tapedeck.cli.signals import stop_on_signals
 from tapedeck.cli.tapes import show_sealed, suggest_reduce
 from tapedeck.errors import IncompleteError
-from tapedeck.model.recording import ProxyOptions, RecordFilter, RecordOptions, RotationLimits
+from tapedeck.model.record_options import ProxyOptions, RecordFilter, RecordOptions, RotationLimits
 from tapedeck.results.tapes import ProxyEndpoint
 
 _SERVICE, _TAPE, _WHAT, _NETWORK = "The service", "The tape", "What to record", "Network and TLS"

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from tapedeck.compare.findings import causes_of, field_of
+from tapedeck.compare.group_findings import causes_of, field_of
 from tapedeck.content.value_tree import Value, type_name
 from tapedeck.model.suite import AcceptedChange, Case
 from tapedeck.model.verdict import ACCEPTED, Difference, DifferenceKind, Result

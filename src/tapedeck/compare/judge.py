@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from tapedeck.compare.accepted_changes import AcceptedChanges
 from tapedeck.compare.body_syntax import syntax_differences
 from tapedeck.compare.calls import line_up_calls, signature_differences, whole_call_differences
-from tapedeck.compare.findings import make_printable
+from tapedeck.compare.group_findings import make_printable
 from tapedeck.compare.tree_diff import ASSUMED_NOISE_KINDS, Alignment, TreeDiff
 from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.content.address import ValuePath, format_address, parse_address

@@ -17,7 +17,7 @@ from tapedeck.model.rules import Band
 from tapedeck.model.suite import Noise
 from tapedeck.model.verdict import Difference, DifferenceKind, Tally
 from tapedeck.values.checker import ValueChecker
-from tapedeck.values.classes import has_class
+from tapedeck.values.golden_to_live import has_class
 from tapedeck.values.shapes import TEMPLATE
 
 type Alignment = Mapping[ValuePath, Mapping[Any, PathStep]]

@@ -6,7 +6,7 @@ from itertools import chain
 from tapedeck.content.view import header_values
 from tapedeck.contract.consumers import declared_consumer, find_consumer_principals, identify_consumer
 from tapedeck.contract.model import Contract, ExampleRequest, RouteProfile, response_addresses
-from tapedeck.contract.profile import count_exchange, finalize_route, has_response, profiled_headers
+from tapedeck.contract.route_profile import count_exchange, finalize_route, has_response, profiled_headers
 from tapedeck.contract.routes import has_slugs, request_path, route_name
 from tapedeck.contract.storage import ContractFile
 from tapedeck.errors import FileError, UsageError

@@ -8,11 +8,11 @@ from pathlib import Path
 from tapedeck.content.address import generalize_address
 from tapedeck.contract.consumers import declared_consumer, identify_consumer, user_agent_product
 from tapedeck.contract.drift import RouteComparison, excused
+from tapedeck.contract.drift_or_other_data import TapeEvidence
 from tapedeck.contract.model import Contract, RouteProfile
-from tapedeck.contract.profile import has_response
+from tapedeck.contract.route_profile import has_response
 from tapedeck.contract.routes import RouteFinder, response_key
 from tapedeck.contract.storage import ContractFile, read_contracts
-from tapedeck.contract.thin_data import TapeEvidence
 from tapedeck.contract.used_fields import check_uses, consumer_reads
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Progress, Work

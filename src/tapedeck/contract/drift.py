@@ -5,10 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from tapedeck.contract.formats import EMPTY, is_epoch, new_formats
 from tapedeck.contract.model import EMBEDDED_JSON, LIST_ITEMS, FieldCounts, Profile, RouteProfile
-from tapedeck.contract.profile import count_exchange, count_route_absences, empty_route_like
+from tapedeck.contract.route_profile import count_exchange, count_route_absences, empty_route_like
 from tapedeck.contract.routes import media_type_of, response_key, status_of
+from tapedeck.contract.value_formats import EMPTY, is_epoch, new_formats
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.verdict import DifferenceKind

@@ -22,7 +22,7 @@ from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.spelling_search import SpellingMatcher, list_spellings
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.secrets import SecretStatus
-from tapedeck.values.logins import find_replaced_logins
+from tapedeck.values.password_logins import find_replaced_logins
 
 _REFUSALS = (401, 403, 407)
 _MAX_TOKENS_LISTED = 12

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from tapedeck.content.call_messages import swap_url
 from tapedeck.content.service_origins import port_of
 from tapedeck.dependencies.forwarding import bad_gateway, pass_on
-from tapedeck.dependencies.urls import by_name, has_host, split_url, variable_of
+from tapedeck.dependencies.urls import by_name, find_dependency_of, has_host, variable_of
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Dependency, Message, Request, Response
 from tapedeck.model.rules import DependencySetting
@@ -85,7 +85,7 @@ class Listeners:
 
     def _at_proxy(self, request: Request) -> Response:
         try:
-            found = split_url(
+            found = find_dependency_of(
                 request.target, [*(Dependency(d.name, url) for url, d in self._own.items()), *self._dependencies]
             )
         except ValueError:

@@ -18,8 +18,8 @@ from tapedeck.model.exchange import Dependency, Exchange, Request, Response
 from tapedeck.model.limits import CALL_SECONDS
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Call, Case, Suite
+from tapedeck.values.call_echoes import Changes, Echoes, ids_in, made_by_dependency, new_ids
 from tapedeck.values.call_matching import LiveCall
-from tapedeck.values.echoes import Changes, Echoes, ids_in, made_by_dependency, new_ids
 from tapedeck.values.timeline import skew_of
 
 HOLD_SECONDS = 0.05

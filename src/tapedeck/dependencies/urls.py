@@ -78,7 +78,7 @@ def has_host(dependency: Dependency, url: str) -> bool:
     return _fit(ours, theirs) and port_of(dependency.url) == port_of(url)
 
 
-def split_url(url: str, dependencies: Iterable[Dependency]) -> tuple[Dependency, str, str] | None:
+def find_dependency_of(url: str, dependencies: Iterable[Dependency]) -> tuple[Dependency, str, str] | None:
     """The dependency that a whole URL leads to, the start of the URL that stands for it, and the rest of it."""
     parts, found = urlsplit(url), []
     segments = parts.path.split("/")[1:]

@@ -17,7 +17,7 @@ from tapedeck.gate.patch_calls import CallPatcher, with_call_steps
 from tapedeck.gate.patch_golden import GoldenPatch, InseparableError
 from tapedeck.gate.rejudge import Rejudged, rejudge
 from tapedeck.gate.relink import follow_moved_values
-from tapedeck.gate.translate import Translation
+from tapedeck.gate.translate_values import Translation
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.model.verdict import Difference, Finding

@@ -17,10 +17,10 @@ from tapedeck.content.alignment import find_text_counterpart
 from tapedeck.content.names_and_ids import looks_generated
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.view import View, flatten
-from tapedeck.gate.translate import Translation, is_text
+from tapedeck.gate.translate_values import Translation, is_text
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.values import duration
-from tapedeck.values.assume import Assumer
+from tapedeck.values.assumed_noise import Assumer
 from tapedeck.values.candidates import Candidate, find_candidates, number_holes
 from tapedeck.values.holes import Hole, occurrences
 from tapedeck.values.links import Step

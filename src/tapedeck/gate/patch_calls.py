@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from tapedeck.content.address import split_call_address
 from tapedeck.gate.patch_golden import GoldenPatch
 from tapedeck.gate.rejudge import Rejudged
-from tapedeck.gate.translate import Translation
+from tapedeck.gate.translate_values import Translation
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Call, Case, Suite
 from tapedeck.model.verdict import CallPair, Difference

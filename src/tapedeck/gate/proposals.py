@@ -13,7 +13,7 @@ from typing import NamedTuple
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
-from tapedeck.compare.findings import group_findings
+from tapedeck.compare.group_findings import group_findings
 from tapedeck.config.keys import has_private_folder, private_folder
 from tapedeck.errors import FileError, UsageError
 from tapedeck.files import atomic_write

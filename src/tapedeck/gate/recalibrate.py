@@ -14,13 +14,13 @@ from msgspec.structs import replace
 from tapedeck.calibrate.run import RUNS, calibrate
 from tapedeck.calibrate.sandboxes import open_sandboxes
 from tapedeck.compare.accepted_changes import AcceptedChanges
-from tapedeck.compare.findings import group_findings
+from tapedeck.compare.group_findings import group_findings
 from tapedeck.content.address import ValuePath, outermost_path, parse_address
 from tapedeck.dependencies.responder import Answering
 from tapedeck.errors import IncompleteError
 from tapedeck.gate.rejudge import RunAnswers, rejudge
 from tapedeck.gate.relink import rebind_links
-from tapedeck.gate.translate import Translation
+from tapedeck.gate.translate_values import Translation
 from tapedeck.model.exchange import join_dependencies
 from tapedeck.model.progress import Work
 from tapedeck.model.rules import DependencySetting, Ignore
@@ -57,49 +57,66 @@ class Recalibration(NamedTuple):
     is_older_build: bool = False
 
 
+class _FirstReplay:
+    """The suite as it is, replayed on the build that is to be the baseline."""
+
+    def __init__(self, suite: Suite, run: Run) -> None:
+        self.run = run
+        self.old = [result for result in run.results if result.case.calibrated and result.verdict != "skipped"]
+        accepted = AcceptedChanges(suite.accepted)
+        self.undone = {result.case.id: changes for result in self.old if (changes := accepted.undone_in(result))}
+        """For each case that shows the build to be older than its golden, the accepted changes that the build lacks."""
+        self.outdated = {result.case.id for result in self.old if any(n.accepted_because for n in result.notices)}
+        """The cases whose goldens lack an accepted change that the build has."""
+        self.canary = [
+            replace(result, verdict="pass", differences=()) if result.case.id in self.undone else result
+            for result in self.old
+            if result.case.split == "canary"
+        ]
+        sent = {result.case.id for result in run.results if result.verdict != "skipped"}
+        self.new = [c for c in suite.cases if (not c.calibrated or c.id in self.outdated) and c.id in sent]
+
+    def with_expected_statuses(self, suite: Suite) -> Suite:
+        accepted = self.undone.keys() | self.outdated
+        return replace(suite, cases=tuple(_with_expected_status(c, self.run, c.id in accepted) for c in suite.cases))
+
+
 def recalibrate(
     suite: Suite, settings: ReplaySettings, runs: int = RUNS, *, whole: bool = False, skip_unmatched: bool = False
 ) -> Work[Recalibration]:
     """If there are new cases, only they and what they need are calibrated, unless the `whole` suite is asked for."""
-    run = yield from _replay_all(suite, settings)
-    old = [result for result in run.results if result.case.calibrated and result.verdict != "skipped"]
-    accepted = AcceptedChanges(suite.accepted)
-    undone = {result.case.id: changes for result in old if (changes := accepted.undone_in(result))}
-    caught_up = {result.case.id for result in old if any(each.accepted_because for each in result.notices)}
-    canary = [
-        replace(r, verdict="pass", differences=()) if r.case.id in undone else r
-        for r in old
-        if r.case.split == "canary"
-    ]
-    if any(not r.live or any(each.path == "status" for each in r.differences) for r in canary):
-        return Recalibration(_with_results(run, canary))
-    sendable = {result.case.id for result in run.results if result.verdict != "skipped"}
-    new = [c for c in suite.cases if (not c.calibrated or c.id in caught_up) and c.id in sendable]
-    if new and not (whole and not undone) and all(result.verdict == "pass" for result in canary):
-        suite = _only_for(suite, new, settings)
-    expecting = tuple(
-        _with_expected_status(case, run, case.id in undone or case.id in caught_up) for case in suite.cases
-    )
-    calibration = yield from calibrate(replace(suite, cases=expecting), settings, runs, skip_unmatched=skip_unmatched)
+    first = _FirstReplay(suite, (yield from _replay_all(suite, settings)))
+    canary = _with_results(first.run, first.canary)
+    if any(not result.live or any(each.path == "status" for each in result.differences) for result in first.canary):
+        return Recalibration(canary)
+    canary_passes = all(result.verdict == "pass" for result in first.canary)
+    if first.new and canary_passes and (first.undone or not whole):
+        suite = _only_for(suite, first.new, settings)
+    expecting = first.with_expected_statuses(suite)
+    calibration = yield from calibrate(expecting, settings, runs, skip_unmatched=skip_unmatched)
     if calibration.unreproduced:
-        return Recalibration(_with_results(run, canary), calibration.unreproduced)
-    lacking = tuple(dict.fromkeys(change for changes in undone.values() for change in changes))
+        return Recalibration(canary, calibration.unreproduced)
+    return _compare(first, calibration, is_partial=any(case.skip == _NOT_NEEDED for case in suite.cases))
+
+
+def _compare(first: _FirstReplay, calibration: Calibration, *, is_partial: bool) -> Recalibration:
+    """Find what the calibration changes in old cases. A partial one, or one on an older build, changes none."""
+    lacking = tuple(dict.fromkeys(change for changes in first.undone.values() for change in changes))
     cases = tuple(_allowing(case, lacking) if case.calibrated else case for case in calibration.suite.cases)
     fresh = {case.id: case for case in cases if case.calibrated and not case.skip}
-    is_partial = any(case.skip == _NOT_NEEDED for case in suite.cases)
-    compared = [] if undone or is_partial else [result for result in old if result.case.id in fresh]
-    noisier = {r.case.id: _changed_noise(r.case, fresh[r.case.id]) for r in compared}
+    compared = [] if first.undone or is_partial else [result for result in first.old if result.case.id in fresh]
+    noisier = {result.case.id: _changed_noise(result.case, fresh[result.case.id]) for result in compared}
     return Recalibration(
-        canary=_with_results(run, [_without_noise(result, noisier.get(result.case.id, ())) for result in canary]),
+        canary=_with_results(first.run, [_without_noise(r, noisier.get(r.case.id, ())) for r in first.canary]),
         fresh=replace(calibration.suite, cases=cases),
-        new=[case.id for case in new if case.id in fresh],
-        noisier={result.case.id: found for result in canary if (found := noisier.get(result.case.id))},
+        new=[case.id for case in first.new if case.id in fresh],
+        noisier={result.case.id: found for result in first.canary if (found := noisier.get(result.case.id))},
         holdout=[r.case.id for r in compared if r.case.split == "holdout" and (r.differences or noisier[r.case.id])],
-        holdout_is_red=any(result.verdict != "pass" for result in old if result.case.split == "holdout"),
-        canary_varies=any(result.differences for result in canary),
+        holdout_is_red=any(result.verdict != "pass" for result in first.old if result.case.split == "holdout"),
+        canary_varies=any(result.differences for result in first.canary),
         skipped=calibration.skipped,
         pointless=calibration.pointless,
-        is_older_build=bool(undone),
+        is_older_build=bool(first.undone),
     )
 
 

@@ -10,7 +10,7 @@ from tapedeck.content.address import ValuePath, format_address, parse_address
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
 from tapedeck.errors import UsageError
-from tapedeck.gate.translate import is_text
+from tapedeck.gate.translate_values import is_text
 from tapedeck.model.suite import Case, Link
 from tapedeck.values.binder import Binder, UnboundError
 from tapedeck.values.shapes import fits

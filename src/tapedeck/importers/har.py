@@ -9,7 +9,7 @@ from urllib.parse import quote, urlencode
 from msgspec import Struct, ValidationError, convert, field
 from msgspec.structs import replace
 
-from tapedeck.importers.har_body import Content, with_body
+from tapedeck.importers.har_body import Content, with_har_body
 from tapedeck.importers.json_events import INVALID_TEXT_MARK
 from tapedeck.importers.normalize import convert_or_skip, declared_length, or_none, parse_time, split_url
 from tapedeck.model.exchange import Exchange, Headers, Request, Response
@@ -107,7 +107,7 @@ def _to_request(har: _Request, target: str) -> Request:
     if post.params and not post.text:
         return _with_form_body(request, or_none(_as_list(post.params), list[_Pair]) or [])
     size = declared_length(request) or or_none(har.body_size, int) or 0
-    return with_body(request, post, size)
+    return with_har_body(request, post, size)
 
 
 def _to_response(har: _Response) -> Response:
@@ -119,8 +119,8 @@ def _to_response(har: _Response) -> Response:
     if not is_sized and content.text is None and response.header("content-length") != "0" and har.body_size != 0:
         return replace(response, flaw="unknown")
     if is_sized and size:
-        return with_body(response, content, size)
-    return with_body(response, content, 0 if response.header("content-encoding") else declared_length(response))
+        return with_har_body(response, content, size)
+    return with_har_body(response, content, 0 if response.header("content-encoding") else declared_length(response))
 
 
 def _to_content(stored: Any) -> Content:

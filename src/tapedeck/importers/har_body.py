@@ -57,7 +57,7 @@ class Content(Struct, rename="camel"):
     flaw: str | None = field(default=None, name="_flaw")
 
 
-def with_body[M: Message](message: M, content: Content, size: int) -> M:
+def with_har_body[M: Message](message: M, content: Content, size: int) -> M:
     """Set the message's body or its flaw. `size` is the length in bytes that the file states, or 0."""
     flaw = _FLAWS.get(content.flaw or "")
     if content.text in (None, "") or flaw not in (None, "incomplete"):

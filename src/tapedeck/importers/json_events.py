@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NoReturn, TextIO
 
 from tapedeck.errors import FileError
-from tapedeck.importers.parse_events import ParseEvent, too_deep_error
+from tapedeck.importers.stream_list_items import ParseEvent, too_deep_error
 from tapedeck.model.limits import IMPORT_DEPTH
 
 INVALID_TEXT_MARK = "\ufdd0"

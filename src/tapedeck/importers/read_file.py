@@ -16,7 +16,7 @@ from tapedeck.importers.goreplay import GOREPLAY_HEADER, read_goreplay
 from tapedeck.importers.har import read_har
 from tapedeck.importers.json_events import json_events
 from tapedeck.importers.normalize import normalize_exchange
-from tapedeck.importers.parse_events import ParseEvent, find_list, read_list_items
+from tapedeck.importers.stream_list_items import ParseEvent, find_list, read_list_items
 from tapedeck.importers.vcr import read_cassette
 from tapedeck.importers.yaml_events import yaml_events
 from tapedeck.model.import_entry import ImportEntry, SkippedEntry

@@ -26,7 +26,7 @@ from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules
 from tapedeck.results.tapes import HostCount, ImportResult, SkipCount, format_host_counts
-from tapedeck.worker import batches_from_worker
+from tapedeck.worker_process import batches_from_worker
 
 _ASSET_PATH = re.compile(
     r"\.(?:m?js|css|map|wasm|png|jpe?g|gif|svg|ico|webp|avif|woff2?|[ot]tf|eot|mp[34]|webm|webmanifest)\Z",

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import yaml
 
 from tapedeck.errors import FileError
-from tapedeck.importers.parse_events import DEPTH_CHANGE, ParseEvent, too_deep_error
+from tapedeck.importers.stream_list_items import DEPTH_CHANGE, ParseEvent, too_deep_error
 from tapedeck.model.limits import ALIAS_BYTES
 
 _YAML_KINDS = {

@@ -17,7 +17,7 @@ from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules
 from tapedeck.model.suite import SECRET_PREFIX, Call, Case, Suite
 from tapedeck.redact.detect import detect_at_addresses, detect_in_keys, detect_secrets
-from tapedeck.redact.detect_in_text import detect_by_shape
+from tapedeck.redact.detect_by_shape import detect_by_shape
 from tapedeck.redact.leaf_index import LeafIndex, index_duplicate_keys
 from tapedeck.redact.spelling_search import SpellingMatcher
 from tapedeck.redact.surrogates import can_hold_checksum, has_checksum

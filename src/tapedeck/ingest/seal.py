@@ -13,9 +13,9 @@ from tapedeck.model.exchange import Sanitized, TapeHeader
 from tapedeck.model.limits import SECRETS_KEPT
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules
+from tapedeck.redact.request_signatures import SignatureLearner
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.secret_traces import SecretTracer
-from tapedeck.redact.signatures import SignatureLearner
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.tapes import SealSummary
 from tapedeck.tape.file import Tape, write_tape

@@ -15,8 +15,8 @@ from tapedeck.model.exchange import Dependency, Exchange, join_dependencies
 from tapedeck.model.limits import SECRETS_KEPT
 from tapedeck.model.progress import Work, finish
 from tapedeck.model.settings import RedactRules
+from tapedeck.redact.request_signatures import SignatureLearner
 from tapedeck.redact.sanitizer import Sanitizer
-from tapedeck.redact.signatures import SignatureLearner
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.tapes import SealSummary
 from tapedeck.tape.file import Tape

@@ -27,7 +27,7 @@ from tapedeck.errors import TapedeckError
 from tapedeck.mitm.messages import BodyCopy, authority, is_event_stream, origin, stored_exchange, to_exchange
 from tapedeck.mitm.patches import patch_mitmproxy
 from tapedeck.model.limits import HELD_BYTES
-from tapedeck.model.recording import Captured, NotCaptured
+from tapedeck.model.record_options import Captured, NotCaptured
 
 type CaptureSink = Callable[[Captured | NotCaptured], None]
 logger = logging.getLogger(__name__)

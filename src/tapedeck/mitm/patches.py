@@ -13,7 +13,7 @@ from mitmproxy.proxy.layer import CommandGenerator
 from mitmproxy.proxy.layers.http import _events, _http1
 from mitmproxy.proxy.layers.tls import TLSLayer
 
-from tapedeck.content.response_repair import ResponseRepairer
+from tapedeck.content.malformed_responses import ResponseRepairer
 
 _original_handle_event = _http1.Http1Client._handle_event
 _original_receive_data = TLSLayer.receive_data

@@ -18,8 +18,8 @@ from mitmproxy.addons.tlsconfig import TlsConfig
 
 from tapedeck.errors import UsageError
 from tapedeck.mitm.capture import CaptureAddon
-from tapedeck.mitm.shortcuts import InlineHooks, without_type_checks
-from tapedeck.model.recording import ProxyOptions
+from tapedeck.mitm.speedups import InlineHooks, without_type_checks
+from tapedeck.model.record_options import ProxyOptions
 
 PROXY_USER = "tapedeck"
 CA_CERT_FILE = f"{options.CONF_BASENAME}-ca-cert.pem"

@@ -13,11 +13,11 @@ type Seconds = Annotated[float, Meta(ge=0)]
 type Words = Annotated[str, Meta(pattern=r"\S")]
 
 
-class Table(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class TomlTable(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A table of `tapedeck.toml`."""
 
 
-class Rule(Table, frozen=True, kw_only=True):
+class Rule(TomlTable, frozen=True, kw_only=True):
     route: str = "*"
     """The routes that it applies to, such as `GET /orders/*`. The method may be left out."""
 
@@ -172,7 +172,7 @@ class Synthetic(ValueRule, frozen=True, kw_only=True):
     """Personal values that are made up, as in seed data. They stay as they are. Credentials are still replaced."""
 
 
-class Supply(Table, frozen=True, kw_only=True):
+class Supply(TomlTable, frozen=True, kw_only=True):
     """Where replay gets a secret. With no name, role or subject, it serves every principal. The first match counts."""
 
     name: str = ""
@@ -200,7 +200,7 @@ class Sign(Rule, frozen=True, kw_only=True):
     """A shell command. It gets the body on stdin and the rest in variables, and prints `Name: value` lines."""
 
 
-class Account(Table, frozen=True, kw_only=True):
+class Account(TomlTable, frozen=True, kw_only=True):
     """An account in the baseline's data. Each user who logs in on the tape is given one."""
 
     login: Words
@@ -231,7 +231,7 @@ class Shift(PathRule, frozen=True, kw_only=True):
     """Leave them as they are. Without this, a date that lay in the near future when it was sent is moved."""
 
 
-class DependencySetting(Table, frozen=True, kw_only=True):
+class DependencySetting(TomlTable, frozen=True, kw_only=True):
     """An HTTP service that yours calls. tapedeck records the calls, and answers them in a replay."""
 
     name: Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9_]*\Z")]
@@ -246,7 +246,7 @@ class DependencySetting(Table, frozen=True, kw_only=True):
     """A PEM file with the only CAs to trust for its URL."""
 
 
-class Exclude(Table, frozen=True, kw_only=True):
+class Exclude(TomlTable, frozen=True, kw_only=True):
     """Cases that are not sent. Those that need a value from one of them are left out too."""
 
     case: str = ""
@@ -263,7 +263,7 @@ class Exclude(Table, frozen=True, kw_only=True):
             raise ValueError("it needs a case or a route")
 
 
-class HeaderChoice(Table, frozen=True, kw_only=True):
+class HeaderChoice(TomlTable, frozen=True, kw_only=True):
     """Changes to the choice of response headers that are compared. Names may hold `*`."""
 
     include: tuple[str, ...] = ()

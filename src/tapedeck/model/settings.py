@@ -29,7 +29,7 @@ from tapedeck.model.rules import (
     Sign,
     Supply,
     Synthetic,
-    Table,
+    TomlTable,
     Unordered,
 )
 
@@ -163,7 +163,7 @@ class ReplaySettings(Struct, frozen=True, kw_only=True):
         return (*self.comparison.exact, *self.latency, *scheduling, *self.probes, *self.secrets.sign)
 
 
-class Settings(Table, frozen=True, kw_only=True):
+class Settings(TomlTable, frozen=True, kw_only=True):
     target: str = ""
     """The URL of the service. It may have a path, under which the service is mounted."""
     start: str = ""

@@ -14,7 +14,7 @@ from tapedeck.model.progress import Work
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import RACE, Difference, Finding, Result, Run, Tally
-from tapedeck.race.choice import choose_writes, reason_to_leave_out
+from tapedeck.race.choose_cases import choose_writes, reason_to_leave_out
 from tapedeck.race.copies import COPIES, CopySender, copies_of
 from tapedeck.race.effects import Effects, effects_of_copies, effects_on_probe, more_at_once
 from tapedeck.replay.adapt_suite import adapt_suite, secrets_for

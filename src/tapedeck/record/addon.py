@@ -8,7 +8,7 @@ from pathlib import Path
 from tapedeck.config.settings import load_settings
 from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.mitm.capture import CaptureSink, MitmdumpScript
-from tapedeck.model.recording import ProxyOptions, RecordFilter
+from tapedeck.model.record_options import ProxyOptions, RecordFilter
 from tapedeck.record.calls import CallCapture
 from tapedeck.record.recorder import Recorder
 

@@ -12,7 +12,7 @@ from tapedeck.config.settings import normalize_target
 from tapedeck.content.service_origins import is_loopback, port_of
 from tapedeck.errors import FileError, IncompleteError, UsageError
 from tapedeck.mitm.proxy_server import PROXY_USER
-from tapedeck.model.recording import ProxyOptions
+from tapedeck.model.record_options import ProxyOptions
 from tapedeck.service.proxy_variables import ca_variables, proxy_variables
 
 _HOST = re.compile(r"(?:https?://)?((?:[\w.*-]+|\[[0-9a-f:]+\])(?::\d+)?)/?", re.IGNORECASE)

@@ -17,7 +17,7 @@ from tapedeck.content.stream_records import without_partial_record
 from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.model.exchange import Exchange, Request
 from tapedeck.model.limits import HELD_BYTES
-from tapedeck.model.recording import Captured, NotCaptured, ProxyOptions, RecordFilter
+from tapedeck.model.record_options import Captured, NotCaptured, ProxyOptions, RecordFilter
 from tapedeck.model.rules import route_matches
 from tapedeck.record.calls import CallCapture
 

@@ -18,7 +18,7 @@ from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.mitm.capture import CaptureAddon
 from tapedeck.mitm.proxy_server import CA_CERT_FILE, run_proxy
 from tapedeck.model.progress import Progress, Work
-from tapedeck.model.recording import ProxyOptions, RecordOptions, RotationLimits
+from tapedeck.model.record_options import ProxyOptions, RecordOptions, RotationLimits
 from tapedeck.model.settings import ServiceControl, Settings, Target
 from tapedeck.record.calls import CallCapture
 from tapedeck.record.capture_queue import CaptureQueue

@@ -13,8 +13,8 @@ from tapedeck.model.exchange import Message, Request, Response, SecretKind
 from tapedeck.redact.detect_by_context import ContextDetector, value_field
 from tapedeck.redact.detect_by_name import SecretHint, hint_for_name, is_distinctive
 from tapedeck.redact.detect_by_role import could_be_traded, issues_token
+from tapedeck.redact.detect_by_shape import TextDetection, detect_by_shape
 from tapedeck.redact.detect_by_wording import detect_by_wording
-from tapedeck.redact.detect_in_text import TextDetection, detect_by_shape
 from tapedeck.redact.leaf_index import LeafIndex
 from tapedeck.redact.table_labels import find_text_table_cells
 

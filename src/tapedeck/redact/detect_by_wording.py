@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tapedeck.content.names_and_ids import looks_generated, split_words
 from tapedeck.redact.detect_by_name import CREDENTIAL_IF_GENERATED, PASSCODE, SecretHint, hint_for_name
 from tapedeck.redact.detect_by_role import hint_in_path
-from tapedeck.redact.detect_in_text import USERINFO, TextDetection
+from tapedeck.redact.detect_by_shape import USERINFO, TextDetection
 
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token) ([\w.~+/-]{12,}=*)")
 _LINK_PATH = re.compile(r"https?://[^\s/]++(/[\w./~=-]{16,400}+)")

@@ -25,8 +25,8 @@ from tapedeck.redact.detect_by_context import (
 )
 from tapedeck.redact.detect_by_name import depends_on_outer_name, hint_for_header, hint_for_labels
 from tapedeck.redact.detect_by_role import hint_after_segment
+from tapedeck.redact.detect_by_shape import detect_by_shape, has_multiline_secret
 from tapedeck.redact.detect_by_wording import detect_by_wording
-from tapedeck.redact.detect_in_text import detect_by_shape, has_multiline_secret
 from tapedeck.redact.leaf_index import LeafIndex
 
 _WORD = rf"(?:{UUID.pattern}|[A-Za-z][a-z]{{0,13}}+\d{{0,2}}+|[A-Z]{{2,6}}+|\d{{1,10}}+)"

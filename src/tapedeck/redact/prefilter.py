@@ -20,7 +20,7 @@ from tapedeck.content.view import NAME_KEYS, View, header_values, with_body
 from tapedeck.model.exchange import Message, Request
 from tapedeck.redact.detect_by_context import hint_by_siblings
 from tapedeck.redact.detect_by_name import hint_for_labels
-from tapedeck.redact.detect_in_text import has_multiline_secret
+from tapedeck.redact.detect_by_shape import has_multiline_secret
 from tapedeck.redact.leaf_index import LeafIndex
 from tapedeck.redact.plain_values import (
     has_plain_body,

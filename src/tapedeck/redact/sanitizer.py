@@ -29,8 +29,8 @@ from tapedeck.redact.detect import (
 from tapedeck.redact.detect_by_context import request_suggests_secrets
 from tapedeck.redact.detect_by_name import is_distinctive
 from tapedeck.redact.detect_by_role import may_issue_token
+from tapedeck.redact.detect_by_shape import detect_by_shape
 from tapedeck.redact.detect_by_wording import detect_by_wording
-from tapedeck.redact.detect_in_text import detect_by_shape
 from tapedeck.redact.leaf_index import LeafIndex, check_nesting_limit, index_duplicate_keys
 from tapedeck.redact.learn_secrets import learn_detections, learn_value
 from tapedeck.redact.older_goldens import repeat_golden_surrogates

@@ -26,7 +26,7 @@ from tapedeck.content import jwt
 from tapedeck.content.names_and_ids import UUID
 from tapedeck.content.times import read_time
 from tapedeck.model.exchange import SecretKind
-from tapedeck.redact.detect_in_text import CARD, EMAIL, IBAN, VENDOR_PREFIX, iban_remainder, passes_luhn
+from tapedeck.redact.detect_by_shape import CARD, EMAIL, IBAN, VENDOR_PREFIX, iban_remainder, passes_luhn
 from tapedeck.redact.jwt_principal import CLIENT_CLAIMS, is_role_claim, subject_digest, subject_of
 
 _HEX = re.compile(r"[0-9a-f-]{8,}|[0-9A-F-]{8,}")

@@ -10,7 +10,7 @@ from tapedeck.content.view import View
 from tapedeck.model.exchange import Sanitized
 from tapedeck.redact.jwt_principal import principal_of
 from tapedeck.values.links import Step
-from tapedeck.values.logins import SIGNUP_WORDS
+from tapedeck.values.password_logins import SIGNUP_WORDS
 
 _LOGIN_WORDS = frozenset({"login", "signin", "session", "sessions", "token", "auth", "authenticate", "oauth", "in"})
 

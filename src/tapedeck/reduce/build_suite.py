@@ -12,7 +12,7 @@ from tapedeck.model.settings import ReduceRules
 from tapedeck.model.suite import Case
 from tapedeck.reduce.features import FeatureIndex, FeatureNames, iter_bits
 from tapedeck.reduce.make_cases import make_cases
-from tapedeck.reduce.resource_creators import find_preexisting_ids
+from tapedeck.reduce.resource_creators import find_given_ids
 from tapedeck.reduce.set_cover import GreedySetCover
 from tapedeck.reduce.step_index import StepIndex, index_steps
 from tapedeck.reduce.tape_reader import TapeReader
@@ -54,7 +54,7 @@ def build_suite(
         tapes=tuple(dict.fromkeys(tape.digest for tape in tapes)),
         features={route: frozenset(each.values()) for route, each in digests.items()},
     )
-    expected = [each for ids in find_preexisting_ids(suite.cases).values() for each in ids if each.text not in seeded]
+    expected = [each for ids in find_given_ids(suite.cases).values() for each in ids if each.text not in seeded]
     dropped = sum(number < max(kept[-1:], default=0) and number + 1 not in protects for number in index.writes)
     return Reduction(suite, reader.total, sum(map(len, names.values())), dropped, expected)
 

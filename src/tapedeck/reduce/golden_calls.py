@@ -13,7 +13,7 @@ from tapedeck.model.exchange import Exchange, Sanitized, join_dependencies
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Call, Case, Secret, Suite
 from tapedeck.reduce.route_templates import RouteTemplates
-from tapedeck.values.assume import Assumer
+from tapedeck.values.assumed_noise import Assumer
 from tapedeck.values.call_steps import to_answer, with_any_credentials
 from tapedeck.values.links import Step
 

@@ -18,7 +18,7 @@ from tapedeck.model.suite import Case, Link, Suite
 from tapedeck.reduce.actors import actor_of
 from tapedeck.reduce.secret_names import SecretNames, name_passwords_by_owner, name_tokens_by_principal
 from tapedeck.tape.file import Tape
-from tapedeck.values.assume import Assumer
+from tapedeck.values.assumed_noise import Assumer
 from tapedeck.values.links import Step, TapeLink
 from tapedeck.values.tentative_links import propose_links
 from tapedeck.values.timeline import skew_of

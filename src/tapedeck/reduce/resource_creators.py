@@ -14,7 +14,7 @@ from tapedeck.content.names_and_ids import main_noun, resource_of_route, split_w
 from tapedeck.model.suite import Case, Link
 from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.reduce.actors import is_login
-from tapedeck.results.suites import PreexistingId
+from tapedeck.results.suites import GivenId
 from tapedeck.values.candidates import Candidate, is_small_number
 from tapedeck.values.links import Step, TapeLink
 
@@ -32,7 +32,7 @@ class Prerequisites(NamedTuple):
     """The writes that created the resources that the request acts on."""
     accounts: list[int]
     """The writes that created the account or the password that it sends."""
-    preexisting: list[PreexistingId]
+    given_ids: list[GivenId]
 
 
 class CreatorIndex:
@@ -61,7 +61,7 @@ class CreatorIndex:
             elif step.exchange.response.status < 400 and root != "header":
                 if root == "path":
                     self._existing.add(name)
-                found.preexisting.extend(_preexisting_ids(use, step, known_depth))
+                found.given_ids.extend(_given_ids(use, step, known_depth))
         return found
 
     def _follow_path(self, step: Step, found: Prerequisites) -> int:
@@ -80,10 +80,10 @@ class CreatorIndex:
         )
 
 
-def find_preexisting_ids(cases: Iterable[Case]) -> dict[str, list[PreexistingId]]:
+def find_given_ids(cases: Iterable[Case]) -> dict[str, list[GivenId]]:
     """For each case that has any, the ids that must exist before the suite begins."""
     index = CreatorIndex()
-    return {case.id: ids for case in cases if (ids := index.add(case_to_step(case), case.links).preexisting)}
+    return {case.id: ids for case in cases if (ids := index.add(case_to_step(case), case.links).given_ids)}
 
 
 def case_to_step(case: Case) -> Step:
@@ -104,15 +104,15 @@ def _may_create(creator: tuple[int, str] | None, step: Step) -> bool:
     return creator is None or (creator[1] == step.route and step.exchange.request.method == "POST")
 
 
-def _preexisting_ids(use: Candidate, step: Step, known_depth: int) -> Iterator[PreexistingId]:
+def _given_ids(use: Candidate, step: Step, known_depth: int) -> Iterator[GivenId]:
     path, label = use.leaf.path, use.leaf.label
     if use.text in step.surrogates or (is_small_number(use.text) and not use.resource):
         return
     if path[0] == "path" and len(path) == 2 and isinstance(position := path[1], int):
         template = step.route.split(" ")[1].split("/")[1:]
         if position >= known_depth and "{" in "".join(template[position : position + 1]):
-            yield PreexistingId(use.text, resource_of_route("/".join(template[:position])))
+            yield GivenId(use.text, resource_of_route("/".join(template[:position])))
     elif (
         use.whole and (noun := main_noun(label)) and split_words(label)[-1] in _ID_WORDS and not _NOT_STORED.match(noun)
     ):
-        yield PreexistingId(use.text, noun)
+        yield GivenId(use.text, noun)

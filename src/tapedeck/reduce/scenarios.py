@@ -85,7 +85,7 @@ class ScenarioBuilder:
         needs = {*(tie.producer - 1 for tie in ties), *(seq - 1 for seq in (*found.creators, *found.accounts))}
         self._graph.needs.append(tuple(needs - {number}))
         listed = any(made not in self.writes and text not in self._seeded for made, text in resources)
-        unknown = any(each.text not in self._seeded for each in found.preexisting)
+        unknown = any(each.text not in self._seeded for each in found.given_ids)
         self._graph.data_dependence.append(_data_dependence(step, listed, unknown))
         self._note_wait(step, actor, is_poll=is_poll)
         follows = self._note_context(step, actor)

@@ -14,7 +14,7 @@ from tapedeck.content.view import View
 from tapedeck.model.exchange import Request, Sanitized, Surrogate
 from tapedeck.model.suite import Case, Secret, Suite
 from tapedeck.redact.jwt_principal import principal_of, token_expiry
-from tapedeck.values.logins import find_attempts, find_logins
+from tapedeck.values.password_logins import find_attempts, find_logins
 
 _BEARER = "header.authorization(auth).token"
 _MAX_FIXED_TOKENS = 8

@@ -10,7 +10,7 @@ from tapedeck.model.progress import Progress, Work
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.reduce.actors import actor_of
 from tapedeck.reduce.features import FeatureIndex
-from tapedeck.reduce.given_evidence import GivenEvidence
+from tapedeck.reduce.given_id_access import GivenIdAccess
 from tapedeck.reduce.scenarios import PrerequisiteGraph, ScenarioBuilder
 from tapedeck.reduce.tape_reader import ReadStep, TapeReader
 from tapedeck.values.links import Linker, Step, TapeLink
@@ -22,7 +22,7 @@ class StepIndex(Struct):
     features: FeatureIndex
     links: list[tuple[TapeLink, ...]]
     graph: PrerequisiteGraph
-    given: GivenEvidence
+    given: GivenIdAccess
     writes: list[int]
     """The numbers, from 0, of the writes that were not refused."""
 
@@ -38,7 +38,7 @@ def index_steps(reader: TapeReader, headers: HeaderChoice, seeded: Container[str
 
 class _StepIndexer:
     def __init__(self, reader: TapeReader, headers: HeaderChoice, seeded: Container[str]) -> None:
-        self._reader, self._linker, self._given = reader, Linker(), GivenEvidence()
+        self._reader, self._linker, self._given = reader, Linker(), GivenIdAccess()
         self._features, self._scenarios = FeatureIndex(headers), ScenarioBuilder(seeded)
         self.links: list[tuple[TapeLink, ...]] = []
 

@@ -26,7 +26,7 @@ from tapedeck.reduce.golden_calls import (
     with_shared_calls,
 )
 from tapedeck.tape.file import Tape
-from tapedeck.values.echoes import ids_in
+from tapedeck.values.call_echoes import ids_in
 
 _MOST_HOLDERS = 32  # an id that is in more calls than this, such as an account's, says nothing of their owners
 _MOST_SHARED = 200

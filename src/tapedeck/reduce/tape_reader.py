@@ -18,15 +18,15 @@ from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import ReduceRules
 from tapedeck.reduce.actors import actor_of
-from tapedeck.reduce.given_evidence import Shown, find_shown
-from tapedeck.reduce.overlaps import in_valid_order
+from tapedeck.reduce.given_id_access import Shown, find_shown
+from tapedeck.reduce.overlapping_exchanges import in_valid_order
 from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.reduce.tape_calls import TapeCalls
 from tapedeck.tape.file import Tape
 from tapedeck.values.candidates import Candidate
 from tapedeck.values.links import Step, wanted_offers, wanted_values
 from tapedeck.values.polls import PollFinder
-from tapedeck.worker import batches_from_worker
+from tapedeck.worker_process import batches_from_worker
 
 
 class ReadStep(Struct):

@@ -11,8 +11,8 @@ from tapedeck.model.rules import Exclude, route_matches
 from tapedeck.model.settings import Adaptations, ReplaySettings
 from tapedeck.model.suite import Case, Secret, Suite
 from tapedeck.values.accounts import with_accounts
-from tapedeck.values.logins import find_attempts
-from tapedeck.values.old_addresses import with_current_addresses
+from tapedeck.values.format1_addresses import with_current_addresses
+from tapedeck.values.password_logins import find_attempts
 from tapedeck.values.seed_ids import seed_ids
 from tapedeck.values.shift_dates import shift_dates
 

@@ -14,8 +14,8 @@ from tapedeck.model.exchange import Exchange, Sanitized
 from tapedeck.model.phrases import list_some
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
+from tapedeck.redact.request_signatures import SignatureLearner
 from tapedeck.redact.sanitizer import Sanitizer, call_to_exchange
-from tapedeck.redact.signatures import SignatureLearner
 from tapedeck.replay.sender import Unanswered
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from tapedeck.compare.findings import group_findings
+from tapedeck.compare.group_findings import group_findings
 from tapedeck.model.progress import Work
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Suite

@@ -4,7 +4,7 @@ import time
 from collections.abc import Container, Sequence
 from functools import partial
 
-from tapedeck.compare.findings import group_findings
+from tapedeck.compare.group_findings import group_findings
 from tapedeck.compare.judge import Judge
 from tapedeck.compare.latency import apply_latency_bounds, measure_latencies
 from tapedeck.credentials.run_secrets import RunSecrets

@@ -6,7 +6,7 @@ from math import floor
 
 from rich.text import Text
 
-from tapedeck.compare.findings import make_printable
+from tapedeck.compare.group_findings import make_printable
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.verdict import Difference
 from tapedeck.report.escaping import one_line

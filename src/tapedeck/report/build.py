@@ -20,7 +20,7 @@ from tapedeck.report.side_by_side import side_by_side
 from tapedeck.report.wording import both_values, holdout_notes
 from tapedeck.results.report import BandReport, CaseReport, FindingReport, Report, Row, summary_of
 from tapedeck.results.suites import CaseHistory, RepeatedRun
-from tapedeck.suite.golden_lines import GoldenLocator
+from tapedeck.suite.golden_line_numbers import GoldenLocator
 
 _SIDE_BY_SIDE_CASES_PER_FINDING = 5
 _SIDE_BY_SIDE_FINDINGS = 200

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rich.text import Text
 
-from tapedeck.compare.findings import group_findings
+from tapedeck.compare.group_findings import group_findings
 from tapedeck.content.address import generalize_address
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.suite import Case

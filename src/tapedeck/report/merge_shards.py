@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from tapedeck.compare.findings import gravity
+from tapedeck.compare.group_findings import gravity
 from tapedeck.content.address import generalize_address
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.model.verdict import RouteLatency, Shard, Tally

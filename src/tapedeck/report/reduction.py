@@ -13,7 +13,7 @@ from tapedeck.content.view import View
 from tapedeck.model.exchange import Message
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.suite import Suite
-from tapedeck.results.suites import PreexistingId, ReduceResult
+from tapedeck.results.suites import GivenId, ReduceResult
 
 _SENTENCE = re.compile(r"(?:[^\W\d_]{2,}\W{1,3}){2}[^\W\d_]{2}")
 _MOST_LISTED = 12
@@ -35,7 +35,7 @@ def reduction_lines(result: ReduceResult, folder: Path) -> Iterator[Text]:
         yield Text(f"{count_of(len(skipped), 'case')} cannot be sent: {list_some(case.skip for case in skipped)}")
     if required := [secret.variable for secret in suite.secrets if secret.required]:
         yield Text(f"replay needs {', '.join(required)}")
-    yield from _preexisting_id_lines(reduction.expected)
+    yield from _given_id_lines(reduction.expected)
     if reduction.dropped_writes:
         dropped = count_of(reduction.dropped_writes, "write")
         yield Text(f"the suite needs calibration: without the {dropped} dropped, lists and totals differ", "yellow")
@@ -51,7 +51,7 @@ def reduction_lines(result: ReduceResult, folder: Path) -> Iterator[Text]:
     yield from _stored_lines(result)
 
 
-def _preexisting_id_lines(ids: Sequence[PreexistingId]) -> Iterator[Text]:
+def _given_id_lines(ids: Sequence[GivenId]) -> Iterator[Text]:
     by_resource: defaultdict[str, list[str]] = defaultdict(list)
     for each in ids:
         by_resource[each.resource or "path"].append(each.text)

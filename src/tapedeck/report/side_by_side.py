@@ -6,7 +6,7 @@ from itertools import groupby
 
 from msgspec import UNSET
 
-from tapedeck.compare.findings import make_printable
+from tapedeck.compare.group_findings import make_printable
 from tapedeck.content.address import PathStep, ValuePath, format_address, outermost_path, parse_address
 from tapedeck.content.alignment import pair_lists
 from tapedeck.content.call_messages import compared_part

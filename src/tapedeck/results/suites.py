@@ -13,7 +13,7 @@ from tapedeck.model.verdict import Difference, Result, Run
 from tapedeck.results.report import Report
 
 
-class PreexistingId(NamedTuple):
+class GivenId(NamedTuple):
     """An id that a request uses and that no earlier response produced."""
 
     text: str
@@ -26,7 +26,7 @@ class Reduction(NamedTuple):
     features: int
     dropped_writes: int = 0
     """Writes that were dropped although a kept case came after them, whose answer may show their effect."""
-    expected: Sequence[PreexistingId] = ()
+    expected: Sequence[GivenId] = ()
     """The ids that must exist before the suite begins and that no rule maps, once for each use."""
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tapedeck.compare.findings import make_printable
+from tapedeck.compare.group_findings import make_printable
 from tapedeck.compare.judge import Judge
 from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.content.address import ValuePath, format_address, parse_address
@@ -24,7 +24,7 @@ from tapedeck.model.rules import Ignore
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Difference
-from tapedeck.stub.fresh_values import Fits, FreshValueFinder, is_random
+from tapedeck.stub.client_generated_values import Fits, FreshValueFinder, looks_client_generated
 
 _IGNORED_HEADERS = ("host", "content-length", "connection", "accept-encoding", "content-encoding", "user-agent")
 
@@ -80,7 +80,7 @@ class RequestMatcher:
     def remember(self, served: RequestDistance) -> None:
         """Note the random values of a request that was served, since answers and later requests may repeat them."""
         pairs = (pair for pair in served.overlooked.values() if pair[0] not in self._recognizable)
-        self.renewed.update(pair for pair in pairs if all(map(is_random, pair)))
+        self.renewed.update(pair for pair in pairs if all(map(looks_client_generated, pair)))
 
     def _golden(self, case: Case) -> _GoldenRequest:
         if case.id not in self._goldens:

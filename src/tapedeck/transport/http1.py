@@ -11,7 +11,7 @@ import httpcore
 import httptools
 import httpx
 
-from tapedeck.content.response_repair import ResponseRepairer
+from tapedeck.content.malformed_responses import ResponseRepairer
 
 _TOKEN = re.compile(rb"[\w!#$%&'*+.^`|~-]+")
 _UNSENDABLE = re.compile(rb"[\0\r\n\v\f]")

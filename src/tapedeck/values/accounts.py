@@ -8,7 +8,7 @@ from tapedeck.model.rules import Account
 from tapedeck.model.suite import Case, Mapped, Secret, Suite
 from tapedeck.redact.replace_values import SurrogateReplacer
 from tapedeck.redact.surrogates import make_surrogate
-from tapedeck.values.logins import Login, find_preexisting_logins, find_senders
+from tapedeck.values.password_logins import Login, find_given_logins, find_senders
 
 LOGIN = "login"
 """The kind of a mapping from a recorded user to an account."""
@@ -17,7 +17,7 @@ LOGIN = "login"
 def with_accounts(suite: Suite, accounts: Sequence[Account]) -> Suite:
     """A calibrated case holds its account already."""
     new = [case for case in suite.cases if not case.calibrated and not case.skip]
-    logins = find_preexisting_logins(new, suite.secrets) if accounts else []
+    logins = find_given_logins(new, suite.secrets) if accounts else []
     if not (assigned := assign_accounts(logins, accounts, (each for case in suite.cases for each in case.mapped))):
         return suite
     secrets = {each.name: each for each in suite.secrets}

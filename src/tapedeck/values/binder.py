@@ -15,8 +15,8 @@ from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Case, Link
 from tapedeck.values.candidates import SHORTEST_KEY, in_cookie
 from tapedeck.values.cookie_jar import sent_cookies, set_cookies, with_current_jar
+from tapedeck.values.find_moved_value import Found, Locator, pattern_of, replace_texts
 from tapedeck.values.holes import noise_around
-from tapedeck.values.locator import Found, Locator, pattern_of, replace_texts
 
 
 class UnboundError(Exception):

@@ -11,12 +11,12 @@ from tapedeck.content.value_tree import replace_ranges
 from tapedeck.model.exchange import Exchange
 from tapedeck.model.suite import Case, Noise
 from tapedeck.values import constant, duration
-from tapedeck.values.classes import ValueClasses
 from tapedeck.values.clock import ClockCheck
 from tapedeck.values.derived import DigestCheck
 from tapedeck.values.duration import DurationCheck
 from tapedeck.values.evidence import Hide, Mismatch, Observed
 from tapedeck.values.free import FreeCheck
+from tapedeck.values.golden_to_live import ValueClasses
 from tapedeck.values.holes import Hole, disjoint, fill, locate
 from tapedeck.values.minted import MintedCheck
 from tapedeck.values.redacted_constants import hidden_conflict

@@ -13,9 +13,9 @@ from tapedeck.content.names_and_ids import label_of
 from tapedeck.content.times import Time, match_time, read_time, zone_spelling
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.suite import Case, Noise
-from tapedeck.values.classes import EQUAL, ValueClasses
 from tapedeck.values.evidence import Evidence, Mismatch, Observed
-from tapedeck.values.table import Row
+from tapedeck.values.golden_to_live import EQUAL, ValueClasses
+from tapedeck.values.sample_table import SampleRow
 from tapedeck.values.timeline import Timeline
 
 TICK = 0.012
@@ -25,7 +25,7 @@ _UNIQUE_DECIMALS = 5  # two readings of a clock do not share this many decimals 
 _UNLIKELY_DECIMALS = 7  # an unchanged writer drops this many zeros in a row once in ten million times
 
 
-def fit(row: Row, evidence: Evidence) -> Noise | None:
+def fit(row: SampleRow, evidence: Evidence) -> Noise | None:
     times = [time for sample in row.samples if (time := read_time(sample))]
     if len(times) < len(row.samples) or len({time.style for time in times}) > 1:
         return None

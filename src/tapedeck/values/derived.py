@@ -8,8 +8,8 @@ from tapedeck.content.header_selection import is_digest
 from tapedeck.content.names_and_ids import label_of
 from tapedeck.model.suite import Noise
 from tapedeck.values.evidence import Evidence, Mismatch, Observed
+from tapedeck.values.sample_table import SampleRow
 from tapedeck.values.shapes import family_of
-from tapedeck.values.table import Row
 
 _ENCODINGS: dict[str, Callable[[bytes], str]] = {
     "hex": bytes.hex,
@@ -26,7 +26,7 @@ def derive(derivation: str, text: str) -> str:
     return _ENCODINGS[encoding](hashlib.new(name, text.encode(errors="replace"), usedforsecurity=False).digest())
 
 
-def fit(row: Row, evidence: Evidence) -> Noise | None:
+def fit(row: SampleRow, evidence: Evidence) -> Noise | None:
     """Two bodies are equal or not as their noise falls, so their digests do not map one to one."""
     if row.is_secret or not is_digest(label_of(row.place.path)) or not family_of(row.samples):
         return None

@@ -16,8 +16,8 @@ from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.suite import Noise
 from tapedeck.values.evidence import Evidence, Mismatch, Observed
 from tapedeck.values.holes import Hole
+from tapedeck.values.sample_table import SampleRow
 from tapedeck.values.shapes import DURATION
-from tapedeck.values.table import Row
 from tapedeck.values.timeline import Timeline
 
 _COUNTDOWNS = {"s left": 1, "ms left": 10**3}
@@ -30,7 +30,7 @@ STILL_BY_CHANCE = 3
 """A stopwatch that shows more than this does not show the same in every run."""
 
 
-def fit(row: Row, evidence: Evidence) -> Noise | None:
+def fit(row: SampleRow, evidence: Evidence) -> Noise | None:
     """A countdown stays just below a round lifetime, and is too long to be a stopwatch.
 
     Any other duration gets the largest unit in which every sample is within the time that its run had lasted.

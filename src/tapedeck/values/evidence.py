@@ -11,8 +11,8 @@ from tapedeck.content.names_and_ids import label_of
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.exchange import Exchange, Sanitized
 from tapedeck.model.suite import Case, Noise
+from tapedeck.values.sample_table import SampleRow, SampleTable
 from tapedeck.values.shapes import number_shape, token_pattern
-from tapedeck.values.table import Row, Table
 from tapedeck.values.timeline import Timeline, utc_offset
 
 type Hide = Callable[[str], str]
@@ -39,11 +39,11 @@ class Observed(NamedTuple):
 class Evidence:
     """The table of the runs, with its rows grouped into value classes and fields."""
 
-    def __init__(self, table: Table, tolerance: float, hide: Hide | None) -> None:
+    def __init__(self, table: SampleTable, tolerance: float, hide: Hide | None) -> None:
         self.table, self._hide = table, hide
-        self.classes: defaultdict[tuple[str, ...], list[Row]] = defaultdict(list)
+        self.classes: defaultdict[tuple[str, ...], list[SampleRow]] = defaultdict(list)
         """The rows that agree in every run, by their samples."""
-        self.in_same_text: defaultdict[tuple[int, ValuePath], list[Row]] = defaultdict(list)
+        self.in_same_text: defaultdict[tuple[int, ValuePath], list[SampleRow]] = defaultdict(list)
         self._pools: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._patterns: dict[tuple[str, str], str] = {}
         self._numeric: dict[tuple[str, str], bool] = {}
@@ -64,41 +64,41 @@ class Evidence:
         for timeline, run in zip(self.timelines, self.table.runs, strict=True):
             timeline.advance(self.table.cases[position], run[position])
 
-    def is_unique(self, row: Row) -> bool:
+    def is_unique(self, row: SampleRow) -> bool:
         """Whether no other class has the same golden text, by which a live run tells classes apart."""
         return self._classes_of_text[row.samples[0]] == 1
 
-    def exchanges(self, row: Row) -> list[Sanitized]:
+    def exchanges(self, row: SampleRow) -> list[Sanitized]:
         """The exchange that showed the row in each run."""
         return [run[row.place.case] for run in self.table.runs]
 
-    def is_numeric(self, row: Row) -> bool:
+    def is_numeric(self, row: SampleRow) -> bool:
         """Whether the field holds only numbers. A short random id may be all digits in a few samples."""
         if (key := _pool_key(row)) not in self._numeric:
             self._numeric[key] = all(map(NUMBER.fullmatch, self._pools[key]))
         return self._numeric[key]
 
-    def number_shape(self, row: Row) -> Noise:
+    def number_shape(self, row: SampleRow) -> Noise:
         """The shape of the field's numbers."""
         if (key := _pool_key(row)) not in self._number_shapes:
             self._number_shapes[key] = number_shape(sorted(self._pools[key]))
         return self._number_shapes[key]
 
-    def pattern(self, row: Row) -> str:
+    def pattern(self, row: SampleRow) -> str:
         """The pattern of the field's ids or tokens. One field may hold several kinds, and then the row has its own."""
         if (key := _pool_key(row)) not in self._patterns:
             pool = self._pools[key]
             self._patterns[key] = token_pattern(pool) if max(map(len, pool)) - min(map(len, pool)) <= 4 else ""
         return self._patterns[key] or token_pattern(set(row.samples))
 
-    def is_consistent(self, row: Row) -> bool:
+    def is_consistent(self, row: SampleRow) -> bool:
         """Whether values of this name that are equal in one run are equal in all, as ids are."""
         return (label_of(row.place.path), row.resource) not in self._inconsistent and not row.in_template
 
     @cached_property
     def lagging_digests(self) -> set[str]:
         """The headers that stayed the same in one run while the body changed, and changed with it in another."""
-        seen: defaultdict[tuple[str, int, str, str], list[tuple[Row, bytes]]] = defaultdict(list)
+        seen: defaultdict[tuple[str, int, str, str], list[tuple[SampleRow, bytes]]] = defaultdict(list)
         for row in (row for row in self.table.rows if row.place.path[0] == "header" and not row.in_template):
             for run, (exchange, text) in enumerate(zip(self.exchanges(row), row.samples, strict=True)):
                 if exchange.response.body:
@@ -118,7 +118,7 @@ class Evidence:
 
     @cached_property
     def _inconsistent(self) -> set[tuple[str, str]]:
-        sharing: defaultdict[tuple[str, int, str], list[Row]] = defaultdict(list)
+        sharing: defaultdict[tuple[str, int, str], list[SampleRow]] = defaultdict(list)
         for row in (row for rows in self.classes.values() for row in rows):
             if row.resource or is_random(row.samples) or row.samples[0] in self.sent:
                 for run, text in enumerate(row.samples):
@@ -133,6 +133,6 @@ def is_random(samples: Sequence[str]) -> bool:
     return min(map(len, samples)) >= 6 and min(distances) >= _RANDOM_CHARACTERS
 
 
-def _pool_key(row: Row) -> tuple[str, str]:
+def _pool_key(row: SampleRow) -> tuple[str, str]:
     """Parts of a text are pooled by the characters around them, so that the parts of one text stay apart."""
     return row.place.field, f"{row.text[max(row.start - 3, 0) : row.start]}|{row.text[row.end : row.end + 1]}"

@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.suite import Noise
-from tapedeck.values.classes import EQUAL, ValueClasses
 from tapedeck.values.evidence import Evidence, Mismatch, Observed, is_random
+from tapedeck.values.golden_to_live import EQUAL, ValueClasses
+from tapedeck.values.sample_table import SampleRow
 from tapedeck.values.shapes import family_of, is_measure
-from tapedeck.values.table import Row
 
 
-def fit(row: Row, evidence: Evidence) -> Noise:
+def fit(row: SampleRow, evidence: Evidence) -> Noise:
     if evidence.is_numeric(row):
         return evidence.number_shape(row)
     if all(map(is_measure, row.samples)) and not all(map(NUMBER.fullmatch, row.samples)):
@@ -22,7 +22,7 @@ def fit(row: Row, evidence: Evidence) -> Noise:
     return Noise("text", shape="" if all(row.samples) else "any")
 
 
-def with_equality(noise: Noise, row: Row, evidence: Evidence) -> Noise:
+def with_equality(noise: Noise, row: SampleRow, evidence: Evidence) -> Noise:
     """Tie the places of a class together, if their values are too rich to have been equal in every run by chance."""
     if noise.kind not in ("number", "duration", "text") or len(evidence.classes.get(row.samples, ())) < 2:
         return noise

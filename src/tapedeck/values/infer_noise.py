@@ -14,7 +14,7 @@ from tapedeck.values import clock, derived, duration, free, minted
 from tapedeck.values.evidence import Evidence, Hide
 from tapedeck.values.holes import Hole, disjoint, to_noise
 from tapedeck.values.order import find_unordered
-from tapedeck.values.table import Place, Row, Table
+from tapedeck.values.sample_table import CasePlace, SampleRow, SampleTable
 
 ACCEPTED_DOUBT = 0.01
 
@@ -38,7 +38,7 @@ def infer(
     hide: Hide | None = None,
 ) -> Inference:
     """The cases hold the answers of the first run. Each run has one exchange for each case."""
-    table = Table(cases, runs, origins, rules.headers)
+    table = SampleTable(cases, runs, origins, rules.headers)
     explained = list(_explain(Evidence(table, rules.time_tolerance, hide)))
     ids = [(row.place, row.samples[0]) for row, noise in explained if noise.kind in ("id", "secret")]
     unordered, undecided = find_unordered(table, ids)
@@ -57,7 +57,7 @@ def infer(
     return Inference(notes.by_address(), max([_chance_of_holding_still(table), *undecided.values()]), zone)
 
 
-def _explain(evidence: Evidence) -> Iterator[tuple[Row, Noise]]:
+def _explain(evidence: Evidence) -> Iterator[tuple[SampleRow, Noise]]:
     rows = {position: list(group) for position, group in groupby(evidence.table.rows, lambda row: row.place.case)}
     for position in range(len(evidence.table.cases)):
         evidence.advance(position)
@@ -66,7 +66,7 @@ def _explain(evidence: Evidence) -> Iterator[tuple[Row, Noise]]:
             yield row, free.with_equality(next(fitting, None) or free.fit(row, evidence), row, evidence)
 
 
-def _chance_of_holding_still(table: Table) -> float:
+def _chance_of_holding_still(table: SampleTable) -> float:
     """A value with few possibilities may be the same in every run. The same field in other cases shows how few."""
     samples: defaultdict[ValuePath, defaultdict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for row in (row for row in table.rows if row.end - row.start == len(row.text)):
@@ -85,7 +85,7 @@ class _Notes:
         self._structure: list[defaultdict[ValuePath, list[Noise]]] = [defaultdict(list) for _ in range(cases)]
         self._holes: list[dict[ValuePath, tuple[str, list[Hole]]]] = [{} for _ in range(cases)]
 
-    def add(self, place: Place, noise: Noise) -> None:
+    def add(self, place: CasePlace, noise: Noise) -> None:
         if place.path and noise not in self._structure[place.case][place.path]:
             self._structure[place.case][place.path].append(noise)
 

@@ -8,14 +8,14 @@ from tapedeck.content.times import read_time
 from tapedeck.content.view import flatten
 from tapedeck.model.suite import Noise
 from tapedeck.redact.surrogates import make_surrogate
-from tapedeck.values.classes import EQUAL, ValueClasses
 from tapedeck.values.evidence import Evidence, Hide, Observed, is_random
-from tapedeck.values.table import Row
+from tapedeck.values.golden_to_live import EQUAL, ValueClasses
+from tapedeck.values.sample_table import SampleRow
 
 _ORIGIN = re.compile(r"https?://[^/']*")
 
 
-def fit(row: Row, evidence: Evidence) -> Noise:
+def fit(row: SampleRow, evidence: Evidence) -> Noise:
     """The shape names the claims that held still. `claims` gives the golden id that each other claim follows."""
     golden, *others = (jwt.claims(token) or {} for token in row.samples)
     names = [name for name in golden if name != jwt.SURROGATE_CLAIM]
@@ -28,7 +28,7 @@ def fit(row: Row, evidence: Evidence) -> Noise:
     )
 
 
-def has_nonce(row: Row, evidence: Evidence) -> bool:
+def has_nonce(row: SampleRow, evidence: Evidence) -> bool:
     """Whether each such token is new. Without a `jti`, two tokens for one holder in one second are the same."""
     return evidence.is_consistent(row) and is_random(_samples(row, "jti"))
 
@@ -58,7 +58,7 @@ def hide_claims(key: bytes) -> Hide:
     return lambda text: make_surrogate(key, text, "personal")
 
 
-def _samples(row: Row, name: str) -> tuple[str, ...]:
+def _samples(row: SampleRow, name: str) -> tuple[str, ...]:
     return tuple(str((jwt.claims(token) or {}).get(name, "")) for token in row.samples)
 
 

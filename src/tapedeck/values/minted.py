@@ -17,17 +17,17 @@ from tapedeck.content.view import View
 from tapedeck.model.suite import Case, Noise
 from tapedeck.values import jwt_claims
 from tapedeck.values.candidates import Candidate, find_candidates, is_made_up, number_holes
-from tapedeck.values.classes import ValueClasses
 from tapedeck.values.evidence import Evidence, Hide, Mismatch, Observed, is_random
+from tapedeck.values.golden_to_live import ValueClasses
 from tapedeck.values.holes import Hole
+from tapedeck.values.sample_table import SampleRow
 from tapedeck.values.shapes import COUNTER, family_of, is_measure
-from tapedeck.values.table import Row
 
 _TOKENS = "token"
 _SIGNED = re.compile(r"[^.:|]+(?:[.:|]+[^.:|]+){2,}")  # payload, time and signature
 
 
-def fit(row: Row, evidence: Evidence) -> Noise | None:
+def fit(row: SampleRow, evidence: Evidence) -> Noise | None:
     if row.is_secret:
         return _fit_token(row, evidence)
     if not evidence.is_consistent(row) or not family_of(row.samples) or _is_beside_a_clock(row, evidence):
@@ -95,7 +95,7 @@ class MintedCheck:
         return None
 
 
-def _fit_token(row: Row, evidence: Evidence) -> Noise:
+def _fit_token(row: SampleRow, evidence: Evidence) -> Noise:
     """A token that is signed over the time is the same when it is made twice in a second, so it has no class."""
     if all(jwt.claims(sample) is not None for sample in row.samples):
         noise = jwt_claims.fit(row, evidence)
@@ -105,7 +105,7 @@ def _fit_token(row: Row, evidence: Evidence) -> Noise:
     return Noise("secret", scope=_TOKENS if has_class else "", pattern=evidence.pattern(row) if is_one_token else "")
 
 
-def _resource_of_class(row: Row, evidence: Evidence) -> str:
+def _resource_of_class(row: SampleRow, evidence: Evidence) -> str:
     """A number is an id where ids stand, and wherever it has moved just as one of those."""
     if row.resource or len(row.samples[0]) < 3 or len(set(row.samples)) < len(row.samples):
         return row.resource
@@ -116,7 +116,7 @@ def _is_quantity(text: str) -> bool:
     return is_measure(text) and not (NUMBER.fullmatch(text) and len(text) >= 9 and "." not in text)
 
 
-def _is_beside_a_clock(row: Row, evidence: Evidence) -> bool:
+def _is_beside_a_clock(row: SampleRow, evidence: Evidence) -> bool:
     """Whether the word that holds this part also holds one that changes slowly, as a signed token holds its time."""
     for other in evidence.in_same_text[row.place.case, row.place.path]:
         between = row.text[min(row.end, other.end) : max(row.start, other.start)]

@@ -6,13 +6,15 @@ from math import factorial, prod
 
 from tapedeck.content.address import Layer, ValuePath
 from tapedeck.content.names_and_ids import labels_of
+from tapedeck.values.sample_table import CasePlace, ListOrder, SampleTable
 from tapedeck.values.shapes import sorted_words
-from tapedeck.values.table import ListOrder, Place, Table
 
 _UNLIKELY = 0.001
 
 
-def find_unordered(table: Table, minted: Sequence[tuple[Place, str]]) -> tuple[list[Place], dict[Place, float]]:
+def find_unordered(
+    table: SampleTable, minted: Sequence[tuple[CasePlace, str]]
+) -> tuple[list[CasePlace], dict[CasePlace, float]]:
     """The lists that have no order, and those that only more runs can decide, each with the chance that it has none.
 
     `minted` has the place and the golden text of each minted value.
@@ -22,7 +24,7 @@ def find_unordered(table: Table, minted: Sequence[tuple[Place, str]]) -> tuple[l
         fields[_field(each)].append(each)
     ids = _ids_by_element(minted)
     unordered = _same_word_sets(table)
-    undecided: dict[Place, float] = {}
+    undecided: dict[CasePlace, float] = {}
     for lists in fields.values():
         if any(each.moved for each in lists):
             unordered += [each.place for each in lists if each.moved or _chance(each, table) > _UNLIKELY]
@@ -40,13 +42,13 @@ def _field(order: ListOrder) -> str:
     return ".".join(labels_of(order.place.path)[-2:]) if is_plain else order.place.field
 
 
-def _chance(order: ListOrder, table: Table) -> float:
+def _chance(order: ListOrder, table: SampleTable) -> float:
     """The chance that a list in random order comes out the same in every run."""
     kinds = len(set(map(repr, order.elements[:8])))
     return float(factorial(kinds) ** (1 - len(table.runs))) if kinds > 1 else 0.0
 
 
-def _same_word_sets(table: Table) -> list[Place]:
+def _same_word_sets(table: SampleTable) -> list[CasePlace]:
     """The steady texts that list the same words as a text of the same field whose order changed."""
     shuffled = {(each.place.field, *map(str, each.elements)) for each in table.orders if each.moved}
     fields = {key[0] for key in shuffled}
@@ -54,7 +56,7 @@ def _same_word_sets(table: Table) -> list[Place]:
     return [place for place, text in lists if (place.field, *sorted_words(text)) in shuffled]
 
 
-def _ids_by_element(minted: Sequence[tuple[Place, str]]) -> dict[tuple[int, ValuePath], str]:
+def _ids_by_element(minted: Sequence[tuple[CasePlace, str]]) -> dict[tuple[int, ValuePath], str]:
     ids: dict[tuple[int, ValuePath], str] = {}
     for place, text in minted:
         for depth, step in enumerate(place.path, 1):

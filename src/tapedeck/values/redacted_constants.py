@@ -7,7 +7,7 @@ from collections.abc import Container
 from tapedeck.content.address import ValuePath, parse_address
 from tapedeck.model.exchange import Sanitized, Surrogate
 from tapedeck.model.suite import Noise
-from tapedeck.values.classes import ValueClasses
+from tapedeck.values.golden_to_live import ValueClasses
 from tapedeck.values.holes import Hole, occurrences
 
 _SHORT_WORD = re.compile(r"(?<![^\W_])[^\W_]{1,3}(?![^\W_])")

@@ -24,7 +24,7 @@ from tapedeck.content.view import View, header_values
 from tapedeck.contract.openapi.body_check import BodyCheck
 from tapedeck.contract.openapi.export import OPENAPI_METHODS
 from tapedeck.contract.openapi.spec import OpenApiSpec, SpecNode
-from tapedeck.contract.profile import has_response
+from tapedeck.contract.route_profile import has_response
 from tapedeck.contract.routes import media_type_of, request_path, response_key
 from tapedeck.errors import FileError
 from tapedeck.model.exchange import Request, Sanitized

@@ -7,7 +7,7 @@ from http.client import responses
 from typing import Any
 
 from tapedeck.contract.model import LIST_ITEMS, MAP_VALUES, Contract, FieldCounts, Profile, RouteProfile, step_name
-from tapedeck.contract.profile import count_route_absences, merge_routes
+from tapedeck.contract.route_profile import count_route_absences, merge_routes
 from tapedeck.contract.routes import media_type_of, path_parameter_names, status_of
 
 type Json = dict[str, Any]

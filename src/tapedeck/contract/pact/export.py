@@ -14,10 +14,10 @@ from urllib.parse import parse_qs
 
 import msgspec
 
-from tapedeck.contract.formats import EMPTY, PATTERNS, new_formats
 from tapedeck.contract.model import LIST_ITEMS, MAP_VALUES, Contract, ExampleRequest, FieldCounts, Profile, step_name
 from tapedeck.contract.routes import media_type_of, path_parameter_names, status_of
 from tapedeck.contract.used_fields import consumer_reads
+from tapedeck.contract.value_formats import EMPTY, PATTERNS, new_formats
 
 type Json = dict[str, Any]
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tapedeck.model.suite import Link, Noise
-from tapedeck.values.old_addresses import with_current_addresses
+from tapedeck.values.format1_addresses import with_current_addresses
 from tests import kit
 from tests.compare.judge_responses import judge_of
 

@@ -22,8 +22,8 @@ from tapedeck.content.view import View, flatten
 from tapedeck.gate.rejudge import Rejudged
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Call, Case, Noise, Suite
+from tapedeck.values.call_echoes import Echoes
 from tapedeck.values.call_steps import from_step, to_step
-from tapedeck.values.echoes import Echoes
 from tapedeck.values.holes import Hole, disjoint, locate, to_noise
 
 _STRUCTURAL = ("optional", "varies", "keys")

@@ -73,7 +73,7 @@ def _group_key(case: Case, difference: Difference) -> tuple[str, ...]:
     except ValueError:
         return difference.path, difference.kind, *resource
     types = map(type_name, sides) if difference.kind == "type" else ()
-    field = field_of(case, difference)
+    field = _field_address(path, resource, case.response)
     is_absent = difference.kind in ("added", "removed")
     if path[0] == "header":  # middleware sets a header on every route, so the resource says nothing
         change = _changed_words(*sides) or (() if is_absent else tuple(map(str, sides)))
@@ -86,9 +86,8 @@ def _group_key(case: Case, difference: Difference) -> tuple[str, ...]:
 
 def field_of(case: Case, difference: Difference) -> str:
     """The address that changed, in a form that is the same on each route that shows the field."""
-    resource = _resource(case.route)
     try:
-        return _field_address(parse_address(difference.path), resource[-1] if resource else "", case.response)
+        return _field_address(parse_address(difference.path), _resource(case.route), case.response)
     except ValueError:
         return generalize_address(difference.path)
 
@@ -98,8 +97,9 @@ def _resource(route: str) -> tuple[str, ...]:
     return tuple(singular(word) for word in re.split("[/ ]", route)[1:] if word and not word.startswith("{"))
 
 
-def _field_address(path: ValuePath, noun: str, golden: Response) -> str:
+def _field_address(path: ValuePath, resource: tuple[str, ...], golden: Response) -> str:
     """The address within the route's own object: `$.orders[2].coupon` of `GET /orders` becomes `$.coupon`."""
+    noun = resource[-1] if resource else ""
     match path:
         case ("$", int(), str(), *_):
             path = ("$", *path[2:])

@@ -10,8 +10,8 @@ from tapedeck.gate.add_case import require_baseline
 from tapedeck.gate.merge_suites import insert_cases, unused_name
 from tapedeck.model.exchange import Response
 from tapedeck.model.suite import UNANSWERED, Case, Suite
-from tapedeck.reduce.resource_creators import find_preexisting_ids
-from tapedeck.values.echoes import Echoes, ids_in, new_ids
+from tapedeck.reduce.resource_creators import find_given_ids
+from tapedeck.values.call_echoes import Echoes, ids_in, new_ids
 
 type Failures = tuple[tuple[str, int], ...]
 
@@ -71,7 +71,7 @@ def check_is_called(case: Case, failures: Failures) -> None:
 
 def _made_up_by_client(suite: Suite, case: Case) -> set[str]:
     """Such as an idempotency key. They come from no answer, no secret and no data that must exist already."""
-    given = [each.text for ids in find_preexisting_ids(suite.cases).values() for each in ids]
+    given = [each.text for ids in find_given_ids(suite.cases).values() for each in ids]
     given += (*(link.text for link in case.links), *(secret.surrogate for secret in suite.secrets))
     given += (each.text for each in case.signatures)
     earlier = ids_in(*(each.request for each in suite.cases if each.seq < case.seq))

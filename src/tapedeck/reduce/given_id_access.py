@@ -7,8 +7,8 @@ from operator import attrgetter
 
 from msgspec import Struct
 
+from tapedeck.values.given_ids import REFUSALS, IdKey, find_names, ids_used, is_listed, kind_of
 from tapedeck.values.links import Step, TapeLink, short_key
-from tapedeck.values.preexisting_ids import REFUSALS, IdKey, find_names, ids_used, is_listed, kind_of
 
 _number_of = attrgetter("number")
 
@@ -35,7 +35,7 @@ def find_shown(step: Step, wanted: Container[str]) -> Shown:
     return Shown(used, {kind_of(each, step) for each in names if is_listed(each.leaf.path)})
 
 
-class GivenEvidence:
+class GivenIdAccess:
     """Call `add` for each step in order. Exchanges are numbered from 0."""
 
     def __init__(self) -> None:

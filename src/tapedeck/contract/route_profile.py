@@ -15,7 +15,6 @@ from tapedeck.content.header_selection import select_headers
 from tapedeck.content.names_and_ids import looks_generated
 from tapedeck.content.value_tree import Element, Value, type_name
 from tapedeck.content.view import View
-from tapedeck.contract.formats import TEXT, format_of_number, format_of_text
 from tapedeck.contract.model import (
     EMBEDDED_JSON,
     LIST_ITEMS,
@@ -28,6 +27,7 @@ from tapedeck.contract.model import (
     walk_fields,
 )
 from tapedeck.contract.routes import response_key
+from tapedeck.contract.value_formats import TEXT, format_of_number, format_of_text
 from tapedeck.model.exchange import Headers, Message, Request, Response, Sanitized
 from tapedeck.model.limits import DEPTH
 from tapedeck.model.rules import HeaderChoice

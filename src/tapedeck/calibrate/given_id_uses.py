@@ -8,9 +8,9 @@ from tapedeck.content.address import ValuePath, parse_address
 from tapedeck.content.names_and_ids import label_of, main_noun, resource_of_route
 from tapedeck.content.value_tree import Value
 from tapedeck.model.suite import Case
-from tapedeck.reduce.resource_creators import case_to_step, find_preexisting_ids
+from tapedeck.reduce.resource_creators import case_to_step, find_given_ids
+from tapedeck.values.given_ids import REFUSALS, IdAt, IdKey, ids_shown, ids_used
 from tapedeck.values.links import Step
-from tapedeck.values.preexisting_ids import REFUSALS, IdAt, IdKey, ids_shown, ids_used
 
 type State = Mapping[str, Value]
 """The plain fields beside an id, such as an order's `state`."""
@@ -24,7 +24,9 @@ class Use(NamedTuple):
 
 
 @dataclass(eq=False)
-class GivenId:
+class UsedId:
+    """A given id, with all its uses."""
+
     key: IdKey
     noun: str
     """What it is the id of, such as `order`."""
@@ -37,9 +39,9 @@ class GivenId:
     state: State = field(default_factory=dict)
 
 
-def find_given_ids(
+def find_used_ids(
     cases: Sequence[Case], new: Container[str], senders: Mapping[str, str], settled: Container[str]
-) -> list[GivenId]:
+) -> list[UsedId]:
     """An id that a case made, that the tape never served, or whose text is `settled`, is not among them."""
     finder = _Finder(cases, new, senders, settled)
     for position, case in enumerate(cases):
@@ -59,12 +61,12 @@ class _Finder:
         self, cases: Sequence[Case], new: Container[str], senders: Mapping[str, str], settled: Container[str]
     ) -> None:
         self.steps = {case.id: case_to_step(case) for case in cases if case.id in new and not case.probe}
-        self.found: dict[IdKey, GivenId] = {}
+        self.found: dict[IdKey, UsedId] = {}
         self.not_given: set[IdKey] = set()
         """The ids that a write made, that the client chose, or that are settled."""
         self._senders, self._settled = senders, settled
         self._shown = {name: {each.path: each for each in ids_shown(step)} for name, step in self.steps.items()}
-        self._preexisting, self._writes = find_preexisting_ids(cases), {case.id for case in cases if case.writes}
+        self._given_ids, self._writes = find_given_ids(cases), {case.id for case in cases if case.writes}
         self._listed_names: dict[str, IdAt] = {}
         self._segments_sent: set[str] = set()
 
@@ -72,14 +74,14 @@ class _Finder:
         """Note each id that the case sends, and whether its sender was served or refused."""
         step, status = self.steps[case.id], case.response.status
         named = _listed_names_in_path(step, self._listed_names)
-        expected = {each.text for each in self._preexisting.get(case.id, ())} | {each.key.text for each in named}
+        expected = {each.text for each in self._given_ids.get(case.id, ())} | {each.key.text for each in named}
         producers = {(parse_address(link.at), link.text): link.producer for link in case.links}
         for use in {(each.path, each.key): each for each in (*named, *_ids_sent(case, step, self._shown))}.values():
             producer = producers.get((use.path, use.key.text))
             is_chosen = not producer and status < 400 and use.key not in self.found and use.key.text not in expected
             if producer in self._writes or is_chosen or use.key.text in self._settled:
                 self.not_given.add(use.key)
-            given = self.found.setdefault(use.key, GivenId(use.key, _noun(step, use)))
+            given = self.found.setdefault(use.key, UsedId(use.key, _noun(step, use)))
             given.kinds.append(use.kind)
             given.uses.append(Use(position, use.path, status in REFUSALS))
             if status in REFUSALS:
@@ -147,7 +149,7 @@ def _listed_names_in_path(step: Step, names: Mapping[str, IdAt]) -> list[IdAt]:
     return [names[text]._replace(path=("path", position)) for position, text in segments if text in names]
 
 
-def _uses_in_probes(given: GivenId, cases: Sequence[Case]) -> list[Use]:
+def _uses_in_probes(given: UsedId, cases: Sequence[Case]) -> list[Use]:
     """A probe follows its case, and may have taken the id from that case's request."""
     uses: list[Use] = []
     for position in {use.position for use in given.uses}:

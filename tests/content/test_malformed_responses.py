@@ -1,6 +1,6 @@
 import pytest
 
-from tapedeck.content.response_repair import ResponseRepairer
+from tapedeck.content.malformed_responses import ResponseRepairer
 from tests.sloppy_responses import CHUNKS, OK, SLOPPY
 
 CLEAN = [

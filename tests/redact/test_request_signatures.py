@@ -14,7 +14,7 @@ from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.model.exchange import SigningScheme, Timestamp
 from tapedeck.model.progress import finish
 from tapedeck.model.settings import RedactRules
-from tapedeck.redact import signatures
+from tapedeck.redact import request_signatures
 from tapedeck.tape.file import Tape
 from tests.kit import NOW, exchange, request, response
 
@@ -98,7 +98,7 @@ def test_signatures_survive_a_crash_and_an_append(named):
 
 def test_nothing_is_searched_without_a_named_secret_and_searches_that_fail_become_rare(monkeypatch):
     hashed = []
-    monkeypatch.setattr(signatures, "compute_hmac", lambda scheme, key, fields, body: hashed.append(body) or b"")
+    monkeypatch.setattr(request_signatures, "compute_hmac", lambda *args: hashed.append(args[-1]) or b"")
     traffic = [exchange(request("POST /a", str(n), {"X-Trace": sign(f"trace {n}")})) for n in range(200)]
     record(*traffic)
     assert hashed == []

@@ -65,7 +65,7 @@ def find_logins(cases: Sequence[Case], secrets: Sequence[Secret]) -> list[Login]
     return found
 
 
-def find_preexisting_logins(cases: Sequence[Case], secrets: Sequence[Secret]) -> list[Login]:
+def find_given_logins(cases: Sequence[Case], secrets: Sequence[Secret]) -> list[Login]:
     """The logins whose accounts no case creates, so that the service must have them already."""
     return [each for each in find_logins(cases, secrets) if not each.is_created]
 
@@ -73,7 +73,7 @@ def find_preexisting_logins(cases: Sequence[Case], secrets: Sequence[Secret]) ->
 def find_replaced_logins(suite: Suite) -> list[Login]:
     """The logins that no service has: the recording replaced their names, and no case signs them up."""
     surrogates = {each.surrogate for each in suite.secrets}
-    return [each for each in find_preexisting_logins(suite.cases, suite.secrets) if each.name in surrogates]
+    return [each for each in find_given_logins(suite.cases, suite.secrets) if each.name in surrogates]
 
 
 def find_senders(cases: Sequence[Case], secrets: Sequence[Secret]) -> dict[str, str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tapedeck.calibrate.baseline_ids import BaselineId, BaselineIds
-from tapedeck.calibrate.given_uses import GivenId, Use, find_given_ids
+from tapedeck.calibrate.given_id_uses import Use, UsedId, find_used_ids
 from tapedeck.content.address import ValuePath, format_address
 from tapedeck.content.value_tree import Value, cast_like
 from tapedeck.content.view import View
@@ -19,8 +19,8 @@ from tapedeck.model.exchange import Sanitized
 from tapedeck.model.suite import Case, Link, Mapped, Suite
 from tapedeck.replay.sender import Unanswered
 from tapedeck.values.binder import Binder
-from tapedeck.values.locator import replace_texts
-from tapedeck.values.logins import find_senders
+from tapedeck.values.find_moved_value import replace_texts
+from tapedeck.values.password_logins import find_senders
 
 _MOST_TRIES = 3
 
@@ -47,14 +47,14 @@ class IdMapper:
         """Only the `new` cases are changed. The `settled` ids are the user's choice."""
         self._recorded, self._new = cases, new
         self._senders = find_senders(cases, suite.secrets)
-        self._given = find_given_ids(cases, new, self._senders, settled)
-        self._by_position: defaultdict[int, list[tuple[GivenId, Use]]] = defaultdict(list)
+        self._given = find_used_ids(cases, new, self._senders, settled)
+        self._by_position: defaultdict[int, list[tuple[UsedId, Use]]] = defaultdict(list)
         for given in self._given:
             for use in given.uses:
                 self._by_position[use.position].append((given, use))
         self._stored = {(each.kind, each.recorded): each.baseline for case in suite.cases for each in case.mapped}
-        self._choices: dict[GivenId, BaselineId] = {}
-        self._tried: defaultdict[GivenId, list[str]] = defaultdict(list)
+        self._choices: dict[UsedId, BaselineId] = {}
+        self._tried: defaultdict[UsedId, list[str]] = defaultdict(list)
         self._dropped: set[tuple[str, Link]] = set()
         self.cases = list(cases)
         self.has_changed = False
@@ -84,7 +84,7 @@ class IdMapper:
             len({(given.noun, text) for (given, _), text in sent.items()}),
         )
 
-    def _text_sent(self, given: GivenId, use: Use, binder: Binder) -> str:
+    def _text_sent(self, given: UsedId, use: Use, binder: Binder) -> str:
         """It is empty if the answer that should give the id did not."""
         if link := _link_of(self.cases[use.position], given, use):
             return found.text if (found := binder.find(link)) else ""
@@ -94,9 +94,9 @@ class IdMapper:
         self,
         answers: Sequence[Sanitized | Unanswered],
         failing: Container[str],
-        absent: Container[tuple[GivenId, Use]],
-        sent: dict[tuple[GivenId, Use], str],
-    ) -> Iterator[GivenId]:
+        absent: Container[tuple[UsedId, Use]],
+        sent: dict[tuple[UsedId, Use], str],
+    ) -> Iterator[UsedId]:
         """In a case that fails, the ids that the baseline lacks. If it has all, the owner or state may be wrong."""
         writes = {case.id for case in self.cases if case.writes}
         for position, uses in self._by_position.items():
@@ -111,9 +111,9 @@ class IdMapper:
                 lacking = _without_children([(given, use) for given, use in uses if (given, use) in absent])
                 yield from lacking or (given for given, _ in uses if answer.response.status < 500)
 
-    def _needlessly_equal(self, sent: dict[tuple[GivenId, Use], str], held: BaselineIds) -> Iterator[GivenId]:
+    def _needlessly_equal(self, sent: dict[tuple[UsedId, Use], str], held: BaselineIds) -> Iterator[UsedId]:
         """The ids that were sent with the same value as another id, although the data has an unused one."""
-        first: dict[tuple[str, str], GivenId] = {}
+        first: dict[tuple[str, str], UsedId] = {}
         in_use = {(given.noun, text) for (given, _), text in sent.items()}
         for (given, _), text in sent.items():
             if first.setdefault((given.noun, text), given) is not given and given not in self._choices:
@@ -136,7 +136,7 @@ class IdMapper:
                 lost = (link for link in case.links if link.producer in reads and not binder.find(link))
                 yield from ((case.id, link) for link in lost if link not in of_ids)
 
-    def _choose(self, blamed: Container[GivenId], held: BaselineIds, sent: dict[tuple[GivenId, Use], str]) -> bool:
+    def _choose(self, blamed: Container[UsedId], held: BaselineIds, sent: dict[tuple[UsedId, Use], str]) -> bool:
         """Return whether any id was given another value."""
         current = {given: text for (given, _), text in sent.items() if given not in blamed}
         taken = Counter((given.noun, text) for given, text in current.items())
@@ -161,7 +161,7 @@ class IdMapper:
         return has_changed
 
     def _misfit(
-        self, given: GivenId, found: BaselineId, is_beside: bool, taken: Counter[tuple[str, str]]
+        self, given: UsedId, found: BaselineId, is_beside: bool, taken: Counter[tuple[str, str]]
     ) -> tuple[int, ...]:
         """A sort key. Best is an id that its owner sees, then an unused one or, on a retry, one in the same state."""
         uses, unlike = (
@@ -199,7 +199,7 @@ class IdMapper:
         values = {path: _replaced(view.get(path), pairs) for path, pairs in edits.items()}
         return replace(case, request=view.splice(values), links=tuple(links))
 
-    def _with_mapped(self, position: int, case: Case, sent: dict[tuple[GivenId, Use], str]) -> Case:
+    def _with_mapped(self, position: int, case: Case, sent: dict[tuple[UsedId, Use], str]) -> Case:
         """A long id that comes from a list is only a link, as it is on the recording's own data."""
         pairs = ((given, sent[given, use]) for given, use in self._by_position.get(position, ()))
         found = (
@@ -210,13 +210,13 @@ class IdMapper:
         return replace(case, mapped=tuple(dict.fromkeys((*case.mapped, *found))))
 
 
-def _without_children(uses: Sequence[tuple[GivenId, Use]]) -> list[GivenId]:
+def _without_children(uses: Sequence[tuple[UsedId, Use]]) -> list[UsedId]:
     """If a path names a parent that is missing, nothing shows yet whether the other ids of the request are."""
     in_path = sorted((pair for pair in uses if pair[1].path[0] == "path"), key=lambda pair: pair[1].path[:2])
     return [given for given, _ in in_path[:1] or uses]
 
 
-def _link_of(case: Case, given: GivenId, use: Use) -> Link | None:
+def _link_of(case: Case, given: UsedId, use: Use) -> Link | None:
     at = format_address(use.path)
     return next((link for link in case.links if (link.at, link.text) == (at, given.key.text)), None)
 

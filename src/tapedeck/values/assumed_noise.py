@@ -18,7 +18,7 @@ from tapedeck.content.view import View
 from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Noise
 from tapedeck.values.candidates import Candidate, find_candidates, is_made_up, number_holes
-from tapedeck.values.classes import replace_ids
+from tapedeck.values.golden_to_live import replace_ids
 from tapedeck.values.holes import Hole, disjoint, occurrences, to_noise
 from tapedeck.values.links import Step
 from tapedeck.values.redacted_constants import find_hidden_surrogates, find_surrogate_holes

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import tapedeck
-from tapedeck import worker
+from tapedeck import worker_process
 from tapedeck.errors import FileError, IncompleteError
 from tapedeck.importers.read_file import read_entries
 from tests.bench.import_against_release import har_entry
@@ -18,11 +18,11 @@ from tests.reduce.shop_traffic import traffic
 
 ENDLESS = """
 import itertools, multiprocessing
-from tapedeck import worker
-worker.allow_workers(0)
-worker.os.cpu_count = lambda: 2
+from tapedeck import worker_process
+worker_process.allow_workers(0)
+worker_process.os.cpu_count = lambda: 2
 try:
-    for batch in worker.batches_from_worker(itertools.count, 1):
+    for batch in worker_process.batches_from_worker(itertools.count, 1):
         if not batch[0]:
             print(multiprocessing.active_children()[0].pid, flush=True)
 except KeyboardInterrupt:
@@ -33,11 +33,11 @@ except KeyboardInterrupt:
 @pytest.fixture
 def with_workers(monkeypatch):
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
-    monkeypatch.setattr(worker, "_least_input_bytes", 0)
+    monkeypatch.setattr(worker_process, "_least_input_bytes", 0)
 
 
 def items(generate):
-    return list(chain.from_iterable(worker.batches_from_worker(generate, 1)))
+    return list(chain.from_iterable(worker_process.batches_from_worker(generate, 1)))
 
 
 def test_a_library_call_starts_no_process():

@@ -3,7 +3,7 @@
 import pytest
 from msgspec import UNSET
 
-from tapedeck.compare.findings import group_findings
+from tapedeck.compare.group_findings import group_findings
 from tapedeck.model.verdict import Difference, Result
 from tests.kit import case
 

@@ -27,7 +27,7 @@ from tapedeck.content.view import View, open_nested
 from tapedeck.model.exchange import Sanitized, Surrogate
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Case, Noise
-from tapedeck.values.classes import replace_ids
+from tapedeck.values.golden_to_live import replace_ids
 from tapedeck.values.redacted_constants import find_hidden_surrogates, find_surrogate_holes
 from tapedeck.values.shapes import TEMPLATE, sorted_words
 from tapedeck.values.text_parts import BASE64_BLOCK, varying_parts
@@ -37,7 +37,7 @@ _SHORTEST_ID = 6
 _IN_TOKENS = re.compile(r"[-_+/]{1,2}")
 
 
-class Place(NamedTuple):
+class CasePlace(NamedTuple):
     case: int
     """The position of the case in the suite."""
     route: str
@@ -50,10 +50,10 @@ class Place(NamedTuple):
         return address if self.path[0] == "header" else f"{self.route} {address}"
 
 
-class Row(NamedTuple):
+class SampleRow(NamedTuple):
     """A value that varies, or one part of a text that does."""
 
-    place: Place
+    place: CasePlace
     text: str
     """The whole golden value."""
     start: int
@@ -70,23 +70,23 @@ class Row(NamedTuple):
 class ListOrder(NamedTuple):
     """A list, or a text that lists words, and whether its order was the same in every run."""
 
-    place: Place
+    place: CasePlace
     elements: Sequence[Value]
     moved: bool
 
 
-class Table:
+class SampleTable:
     def __init__(
         self, cases: Sequence[Case], runs: Sequence[Sequence[Sanitized]], origins: Origins, headers: HeaderChoice
     ) -> None:
         """The cases hold the answers of the first run. Each run has one exchange for each case."""
         self.cases, self.runs = cases, runs
-        self.rows: list[Row] = []
-        self.steady: list[tuple[Place, str]] = []
+        self.rows: list[SampleRow] = []
+        self.steady: list[tuple[CasePlace, str]] = []
         """The strings and numbers that were the same in every run."""
-        self.hidden: list[Row] = []
+        self.hidden: list[SampleRow] = []
         """The surrogates that were the same in every run."""
-        self.structure: list[tuple[Place, Noise]] = []
+        self.structure: list[tuple[CasePlace, Noise]] = []
         """Where the runs differ in their fields, types or lengths."""
         self.orders: list[ListOrder] = []
         self._origins = origins
@@ -155,7 +155,9 @@ class Table:
     def _add_list(self, path: ValuePath, values: Sequence[list[Value]]) -> None:
         golden = self._containers[path] = values[0]
         if len(set(times := tuple(map(time_in_list, values)))) > 1 and all(times):
-            self.rows.append(Row(self._place(path), times[0], 0, len(times[0]), times, in_template=self._in_template))
+            self.rows.append(
+                SampleRow(self._place(path), times[0], 0, len(times[0]), times, in_template=self._in_template)
+            )
             return
         if any(len(other) != len(golden) for other in values):
             self._add_template(path, values)
@@ -206,7 +208,7 @@ class Table:
         self._add((*path, Layer(names.pop())), [document.parsed.tree for document in documents])
         return True
 
-    def _varying_rows(self, path: ValuePath, samples: tuple[str, ...]) -> list[Row]:
+    def _varying_rows(self, path: ValuePath, samples: tuple[str, ...]) -> list[SampleRow]:
         golden, place = samples[0], self._place(path)
         if len(set(samples)) == 1:
             return []
@@ -222,7 +224,7 @@ class Table:
         else:
             parts = varying_parts(samples, atoms)
         return [
-            Row(
+            SampleRow(
                 place,
                 golden,
                 *span,
@@ -234,10 +236,12 @@ class Table:
             for span, texts in parts
         ]
 
-    def _add_hidden(self, path: ValuePath, text: str, surrogates: Sequence[Surrogate], varying: Sequence[Row]) -> None:
+    def _add_hidden(
+        self, path: ValuePath, text: str, surrogates: Sequence[Surrogate], varying: Sequence[SampleRow]
+    ) -> None:
         for hole in (hole for each in surrogates for hole in find_surrogate_holes(text, each, Noise("hidden"))):
             if not any(row.start < hole.end and hole.start < row.end for row in varying):
-                self.hidden.append(Row(self._place(path), text, hole.start, hole.end, ()))
+                self.hidden.append(SampleRow(self._place(path), text, hole.start, hole.end, ()))
 
     def _resource(self, path: ValuePath, samples: Sequence[str]) -> str:
         if not all(map(str.isdigit, samples)) or not is_id_position(path, label_of(path)):
@@ -254,14 +258,14 @@ class Table:
             return replace_ids(value, ids.get)
         return cast_like(ids[str(value)], value) if str(value) in ids else value
 
-    def _place(self, path: ValuePath) -> Place:
-        return Place(self._case, self.cases[self._case].route, path)
+    def _place(self, path: ValuePath) -> CasePlace:
+        return CasePlace(self._case, self.cases[self._case].route, path)
 
     def _note(self, path: ValuePath, noise: Noise) -> None:
         self.structure.append((self._place(path), noise))
 
 
-def _join_as_in_field(rows: Sequence[Row]) -> list[Row]:
+def _join_as_in_field(rows: Sequence[SampleRow]) -> list[SampleRow]:
     """Join two parts of a text where the same field elsewhere varies as one, with their separator among its letters.
 
     A random token may have a `-` in the same place in every run.
@@ -270,7 +274,7 @@ def _join_as_in_field(rows: Sequence[Row]) -> list[Row]:
     for row in rows:
         moving = (set(column) for column in zip(*row.samples, strict=False))
         letters[row.place.field, len(row.text), row.start, row.end].update(*(each for each in moving if len(each) > 1))
-    joined: list[Row] = []
+    joined: list[SampleRow] = []
     for row in rows:
         last = joined[-1] if joined and joined[-1].place == row.place else row
         between = row.text[last.end : row.start]

@@ -14,9 +14,9 @@ from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Call, Case, Noise, Suite
 from tapedeck.model.verdict import CallPair
 from tapedeck.reduce.golden_calls import CallMaker, CallRoutes, issued_tokens, tokens_used, with_shared_calls
+from tapedeck.values.call_echoes import ids_in
 from tapedeck.values.call_matching import LiveCall
 from tapedeck.values.call_steps import steps_of, to_answer, to_step, with_any_credentials
-from tapedeck.values.echoes import ids_in
 from tapedeck.values.infer_noise import Inference
 
 type Runs = Sequence[Sequence[Sanitized]]

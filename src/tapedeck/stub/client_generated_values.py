@@ -46,8 +46,8 @@ class FreshValueFinder:
             fits: Fits | None
             if text in computed or not _SIGNING_WORDS.isdisjoint(split_words(leaf.label)[-1:]):
                 fits = bool
-            elif is_random(text) and text not in self._secrets and not self._names_a_resource(case, leaf):
-                fits = is_random
+            elif looks_client_generated(text) and text not in self._secrets and not self._names_a_resource(case, leaf):
+                fits = looks_client_generated
             else:
                 fits = _fits_another_time(text, case.started, days=leaf.path[0] == "header")
             if fits and self._first_shown.get(text, case.seq) >= case.seq:
@@ -84,14 +84,14 @@ class FreshValueFinder:
         return keys
 
 
-def is_random(text: str) -> bool:
+def looks_client_generated(text: str) -> bool:
     return bool(_RANDOM_ALPHABET.fullmatch(text)) and bool(looks_generated(text) or _RANDOM_FRACTION.fullmatch(text))
 
 
 def _random_places(case: Case) -> Iterator[tuple[ValuePath, tuple[str, ...]]]:
     """Each place of a random value in the target or body, with the values that are not random."""
     leaves = [leaf for leaf in View(case.request).leaves if leaf.path[0] != "header"]
-    random = {leaf.path for leaf in leaves if leaf.path[0] != "path" and is_random(str(leaf.value))}
+    random = {leaf.path for leaf in leaves if leaf.path[0] != "path" and looks_client_generated(str(leaf.value))}
     rest = tuple(str(leaf.value) for leaf in leaves if leaf.path not in random)
     return ((path, rest) for path in random)
 

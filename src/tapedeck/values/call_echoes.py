@@ -16,7 +16,7 @@ from tapedeck.content.view import Leaf, View
 from tapedeck.model.exchange import Message, Response
 from tapedeck.model.suite import Noise
 from tapedeck.values.candidates import find_candidates, is_distinct
-from tapedeck.values.classes import replace_ids
+from tapedeck.values.golden_to_live import replace_ids
 from tapedeck.values.holes import locate
 
 type Changes = Literal["noise", "ids", "all"]

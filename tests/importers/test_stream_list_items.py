@@ -6,7 +6,7 @@ import pytest
 
 from tapedeck.errors import FileError
 from tapedeck.importers.json_events import INVALID_TEXT_MARK, json_events
-from tapedeck.importers.parse_events import find_list, read_list_items
+from tapedeck.importers.stream_list_items import find_list, read_list_items
 from tapedeck.importers.yaml_events import yaml_events
 from tests.content.test_json import random_json
 
