@@ -5,8 +5,10 @@ Headers may be a dict or pairs. A body may be bytes, text, or a dict or list, wh
 
 import json
 import socket
+import sys
 import threading
 from contextlib import contextmanager
+from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
@@ -61,6 +63,15 @@ def case(asked="GET /", answered=b"", seq=1, **fields):
 
 def suite(*cases, **fields):
     return Suite(cases=cases, **{"origins": (ORIGIN,)} | fields)
+
+
+def clear_caches():
+    """Forget what earlier work has cached, so that a measurement does not depend on what ran before it."""
+    cached_function = type(cache(print))
+    for module in [module for name, module in sys.modules.items() if name.startswith("tapedeck.")]:
+        for each in vars(module).values():
+            if isinstance(each, cached_function):
+                each.cache_clear()
 
 
 def free_port():

@@ -91,10 +91,7 @@ def seconds_by_stage(client, count):
 
 def seconds_of(stage):
     """Each stage begins as a command does: with empty caches, and without the garbage of the one before."""
-    for module in [module for name, module in sys.modules.items() if name.startswith("tapedeck.")]:
-        for cached in vars(module).values():
-            if isinstance(cached, type(rows)):
-                cached.cache_clear()
+    kit.clear_caches()
     gc.collect()
     start = time.thread_time()
     stage()

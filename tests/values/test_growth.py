@@ -20,6 +20,8 @@ def count_calls(work):
     def count(*_):
         calls[0] += 1
 
+    work()  # pays for the imports
+    kit.clear_caches()
     sys.setprofile(count)
     try:
         work()
