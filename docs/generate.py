@@ -58,7 +58,7 @@ DETAILS = {
     "Contract files and consumers": "contract/file_format contract/consumers",
     "Pact": "contract/pact/export contract/pact/verify",
     "OpenAPI": "contract/openapi/check contract/openapi/spec",
-    "The stub": "stub/matching stub/fresh_values stub/sequencing stub/browser_headers",
+    "The stub": "stub/matching stub/client_generated_values stub/sequencing stub/browser_headers",
     "The bytes of a tape": "tape/frames tape/spool",
     "The bytes of a suite": "suite/bodies suite/json_file suite/journal",
 }
