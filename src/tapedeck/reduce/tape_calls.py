@@ -1,5 +1,6 @@
 """Decide which exchange on a tape made each call: by the ids that they share, and then by time.
 
+A small number may be shared by chance, so it decides only between exchanges that were both under way.
 Only an outline of each call is kept in memory. Calibration corrects a wrong choice, since it sends one case at a time.
 """
 
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from tapedeck.content.rpc_operations import Operation, operation_of
 from tapedeck.content.view import View
-from tapedeck.model.exchange import Sanitized, join_dependencies
+from tapedeck.model.exchange import Message, Request, Sanitized, join_dependencies
 from tapedeck.model.limits import CALL_SECONDS
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Call, Suite
@@ -27,6 +28,7 @@ from tapedeck.reduce.golden_calls import (
 )
 from tapedeck.tape.file import Tape
 from tapedeck.values.call_echoes import ids_in
+from tapedeck.values.candidates import find_candidates
 
 _MOST_HOLDERS = 32  # an id that is in more calls than this, such as an account's, says nothing of their owners
 _MOST_SHARED = 200
@@ -42,6 +44,7 @@ class _Outline:
     started: float
     ended: float
     tokens: set[str]
+    numbers: set[tuple[str, str]]
     route: str = ""
     owner: int = 0
     """The seq of the likeliest exchange so far, or 0."""
@@ -84,13 +87,15 @@ class TapeCalls:
         groups = (self._holders.get(text, ()) for text in ids_in(exchange.request, exchange.response))
         sharing = [holder for group in groups if len(group) <= _MOST_HOLDERS for holder in group]
         counts, senders = Counter(id(call) for call, _ in sharing), {id(call) for call, sent in sharing if sent}
+        numbers = _small_ids(exchange.request, exchange.response) if during else set()
         for call in chain(during, (call for call, _ in sharing)):
             if exchange.started <= call.started <= exchange.ended + CALL_SECONDS:
                 shared, is_within = counts[id(call)], call.ended <= exchange.ended
                 clues = (
                     (writes, bool(shared), is_within) if call.operation.writes else (is_within, bool(shared), writes)
                 )
-                if (evidence := (*clues, shared, exchange.started)) > call.evidence:
+                shares_number = is_within and not numbers.isdisjoint(call.numbers)
+                if (evidence := (*clues, shared, shares_number, exchange.started)) > call.evidence:
                     call.owner, call.evidence, call.sends_id_of_owner = seq, evidence, id(call) in senders
 
     def settle(self) -> None:
@@ -139,6 +144,7 @@ class TapeCalls:
             call.response.status,
             *times,
             issued_tokens(call),
+            _small_ids(request),
         )
         self._calls.append(outline)
         self._used_tokens |= tokens_used(call)
@@ -159,6 +165,12 @@ class TapeCalls:
             counts[route := (call.dependency, call.route)] += 1
             if counts[route] <= _MOST_SHARED and (route not in owned or call.started < self._began or call.tokens):
                 yield call
+
+
+def _small_ids(request: Request, *others: Message) -> set[tuple[str, str]]:
+    """Each with its resource, as for `/orders/41` or `"order_id": 41`."""
+    found = (each for message in (request, *others) for each in find_candidates(View(message), request.target))
+    return {(each.resource, each.text) for each in found if each.resource}
 
 
 def _start(call: _Outline) -> float:
