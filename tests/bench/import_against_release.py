@@ -2,7 +2,8 @@
 
 Run as `python -m tests.bench.import_against_release [EXCHANGES [COMMIT]]`, in a git checkout on idle cores. A sixth of
 the exchanges bring a new token. Today's code runs before and after the commit's, since a machine's speed drifts. It
-fails if today's takes more than half of the commit's CPU, or keeps too little of a second core busy.
+fails if today's takes more than half of the commit's CPU, or keeps too little of a second core busy. Then it
+measures a fifth as many exchanges of traffic that seldom repeats.
 """
 
 import contextlib
@@ -15,8 +16,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from statistics import mean
 
+from tests.bench import varied_traffic
 from tests.bench.nginx_shop import cpu_seconds
-from tests.reduce.shop_traffic import traffic
+from tests.reduce import shop_traffic
 
 MAX_RATIO, MIN_CORES = 0.5, 1.2
 ROOT = Path(__file__).resolve().parents[2]
@@ -50,16 +52,26 @@ def measure(name, source):
     return sum(cpu), sum(elapsed)
 
 
+def compare(title, exchanges):
+    """Today's CPU as a share of the commit's, and the cores that today's code kept busy."""
+    print(title)
+    with tempfile.TemporaryDirectory(dir=".") as folder, contextlib.chdir(folder):
+        Path("shop.har").write_text(json.dumps({"log": {"entries": list(map(har_entry, exchanges))}}))
+        before = measure("today", ROOT / "src")
+        release_cpu, release_elapsed = measure("release", Path("../src").resolve())
+        cpu, elapsed = map(mean, zip(before, measure("again", ROOT / "src"), strict=True))
+    ratio, cores = cpu / release_cpu, cpu / elapsed
+    print(f"{ratio:.2f} of the commit's CPU and {elapsed / release_elapsed:.2f} of its time, on {cores:.2f} cores")
+    return ratio, cores
+
+
 def main(count="100000", commit="1190e46"):
     subprocess.run(["git", "-C", ROOT, "archive", "-o", Path("release.tar").resolve(), commit, "src"], check=True)
     subprocess.run(["tar", "xf", "release.tar"], check=True)
-    Path("shop.har").write_text(json.dumps({"log": {"entries": list(map(har_entry, traffic(int(count))))}}))
-    before = measure("today", ROOT / "src")
-    release_cpu, release_elapsed = measure("release", Path("src").resolve())
-    cpu, elapsed = map(mean, zip(before, measure("again", ROOT / "src"), strict=True))
-    is_met = cpu / release_cpu <= MAX_RATIO and cpu / elapsed >= MIN_CORES
-    print(f"CPU: {cpu / release_cpu:.2f} of {commit} (at most {MAX_RATIO}); time: {elapsed / release_elapsed:.2f}")
-    print(f"cores in use: {cpu / elapsed:.2f} (at least {MIN_CORES}){'' if is_met else '  MISSED'}")
+    ratio, cores = compare("the shop", shop_traffic.traffic(int(count)))
+    is_met = ratio <= MAX_RATIO and cores >= MIN_CORES
+    print(f"the goal is at most {MAX_RATIO} of the CPU, on at least {MIN_CORES} cores{'' if is_met else '  MISSED'}")
+    compare("varied traffic, which has no goal", varied_traffic.traffic(int(count) // 5))
     return not is_met
 
 
