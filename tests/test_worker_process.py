@@ -17,8 +17,9 @@ from tests.bench.import_against_release import har_entry
 from tests.reduce.shop_traffic import traffic
 
 ENDLESS = """
-import itertools, multiprocessing
+import itertools, multiprocessing, signal
 from tapedeck import worker_process
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with it ignored
 worker_process.allow_workers(0)
 worker_process.os.cpu_count = lambda: 2
 try:
@@ -73,7 +74,10 @@ def test_a_worker_that_dies_is_reported(with_workers):
 def test_the_worker_ends_with_its_parent(number):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", ENDLESS], start_new_session=True, **pipes) as parent:
-        assert int(parent.stdout.readline()) != parent.pid
-        (os.killpg if number == signal.SIGINT else os.kill)(parent.pid, number)
-        _, errors = parent.communicate(timeout=30)  # the pipes close only when the worker has ended too
+        try:
+            assert int(parent.stdout.readline()) != parent.pid
+            (os.killpg if number == signal.SIGINT else os.kill)(parent.pid, number)
+            _, errors = parent.communicate(timeout=30)  # the pipes close only when the worker has ended too
+        finally:
+            parent.kill()
     assert number == signal.SIGKILL or (parent.returncode, errors) == (0, "")
