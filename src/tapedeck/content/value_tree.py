@@ -124,6 +124,17 @@ def cast_like(text: str, like: Value) -> Value:
     return text
 
 
+def is_deeper_than(tree: Value, limit: int) -> bool:
+    """Whether its lists and objects nest more than `limit` levels. It does not recurse, so any depth is safe."""
+    level = [tree]
+    for _ in range(limit):
+        parents = (node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list))
+        level = [child for children in parents for child in children if isinstance(child, dict | list)]
+        if not level:
+            return False
+    return True
+
+
 def count_leaves(value: Value) -> int:
     children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return sum([1 if type(child) in _SCALAR_TYPES else count_leaves(child) for child in children]) or 1

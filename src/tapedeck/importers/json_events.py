@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NoReturn, TextIO
 
+from tapedeck.content.value_tree import is_deeper_than
 from tapedeck.errors import FileError
 from tapedeck.importers.stream_list_items import ParseEvent, too_deep_error
 from tapedeck.model.limits import IMPORT_DEPTH
@@ -101,21 +102,13 @@ def _members(reader: _Reader, closing: str) -> Iterator[None]:
 
 def _checked(value: Any, source: str) -> Any:
     """The value with a mark for each lone surrogate, which is an escape without its pair or a byte that is not text."""
-    if len(source) > IMPORT_DEPTH and source.count("[") + source.count("{") > IMPORT_DEPTH:
-        _check_depth(value)
+    may_be_too_deep = len(source) > IMPORT_DEPTH and source.count("[") + source.count("{") > IMPORT_DEPTH
+    if may_be_too_deep and is_deeper_than(value, IMPORT_DEPTH):
+        raise too_deep_error()
     if "\\ud" in source or "\\uD" in source or (not source.isascii() and _SURROGATE.search(source)):
         marked, count = _SURROGATE.subn(INVALID_TEXT_MARK, json.dumps(value, ensure_ascii=False))
         return json.loads(marked) if count else value
     return value
-
-
-def _check_depth(value: Any) -> None:
-    level = [value]
-    for _ in range(IMPORT_DEPTH + 1):
-        if not (parents := [node for node in level if isinstance(node, dict | list)]):
-            return
-        level = [child for node in parents for child in (node.values() if isinstance(node, dict) else node)]
-    raise too_deep_error()
 
 
 def _refuse(cause: str) -> NoReturn:

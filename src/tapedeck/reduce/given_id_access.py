@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from tapedeck.values.given_ids import REFUSALS, IdKey, find_names, ids_used, is_listed, kind_of
+from tapedeck.values.given_ids import REFUSALS, IdKey, find_possible_ids, ids_used, is_listed, kind_of
 from tapedeck.values.links import Step, TapeLink, short_key
 
 _number_of = attrgetter("number")
@@ -30,9 +30,9 @@ class Shown(Struct):
 
 
 def find_shown(step: Step, wanted: Container[str]) -> Shown:
-    names = [] if step.writes else find_names(step)
-    used = [IdKey(each.resource, each.text) for each in names if short_key(each.text) in wanted]
-    return Shown(used, {kind_of(each, step) for each in names if is_listed(each.leaf.path)})
+    ids = [] if step.writes else find_possible_ids(step)
+    used = [IdKey(each.resource, each.text) for each in ids if short_key(each.text) in wanted]
+    return Shown(used, {kind_of(each, step) for each in ids if is_listed(each.leaf.path)})
 
 
 class GivenIdAccess:

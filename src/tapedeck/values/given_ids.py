@@ -48,10 +48,12 @@ def ids_used(step: Step) -> Iterator[IdAt]:
 
 
 def ids_shown(step: Step) -> list[IdAt]:
-    return [IdAt(IdKey(each.resource, each.text), each.leaf.path, kind_of(each, step)) for each in find_names(step)]
+    """The possible ids in an answer, each with its place and kind."""
+    found = find_possible_ids(step)
+    return [IdAt(IdKey(each.resource, each.text), each.leaf.path, kind_of(each, step)) for each in found]
 
 
-def find_names(step: Step) -> list[Candidate]:
+def find_possible_ids(step: Step) -> list[Candidate]:
     """The values in the body of a successful answer by which a request could name something."""
     response = step.exchange.response
     if not response.body or not 0 < response.status < 400:
@@ -59,10 +61,11 @@ def find_names(step: Step) -> list[Candidate]:
     return list(filter(_may_name, step.response_parts[-1].candidates))
 
 
-def kind_of(name: Candidate, step: Step) -> str:
-    leaf, body = name.leaf, step.response_parts[-1]
-    if name.resource or is_id_name(leaf.label):
-        return name.resource or owner_of(body.view, leaf, body.route)
+def kind_of(shown: Candidate, step: Step) -> str:
+    """The `IdAt.kind` of a value in the step's answer."""
+    leaf, body = shown.leaf, step.response_parts[-1]
+    if shown.resource or is_id_name(leaf.label):
+        return shown.resource or owner_of(body.view, leaf, body.route)
     as_id = Leaf((*leaf.path[:-1], "id"), leaf.value, (*leaf.labels[:-1], "id"))
     return f"{owner_of(body.view, as_id, body.route)} {leaf.label}"
 

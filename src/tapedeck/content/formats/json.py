@@ -11,7 +11,7 @@ from typing import NoReturn
 import msgspec
 
 from tapedeck.content.address import PathStep
-from tapedeck.content.value_tree import ContentFormat, ParsedText, Span, Value, offset_spans
+from tapedeck.content.value_tree import ContentFormat, ParsedText, Span, Value, is_deeper_than, offset_spans
 from tapedeck.model.limits import DEPTH
 
 _TOKEN = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"|[\[\]{},]|[^\s\[\]{},:"\ufeff]++')
@@ -31,8 +31,8 @@ def _read(text: str) -> ParsedText:
         tree = _decode(text.removeprefix("\ufeff"))
     except (RecursionError, ArithmeticError) as error:
         raise ValueError("past a limit") from error
-    if text.count("[") + text.count("{") > DEPTH:
-        _check_depth(tree)
+    if text.count("[") + text.count("{") > DEPTH and is_deeper_than(tree, DEPTH):
+        raise ValueError("nested too deeply")
     return ParsedText(tree, lambda: _spans(text))
 
 
@@ -42,16 +42,6 @@ def _decode(text: str) -> Value:
         return _QUICK_DECODER.decode(text)
     except (msgspec.DecodeError, UnicodeError):
         return _DECODER.decode(text)
-
-
-def _check_depth(tree: Value) -> None:
-    level = [tree]
-    for _ in range(DEPTH):
-        parents = (node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list))
-        level = [child for children in parents for child in children if isinstance(child, dict | list)]
-        if not level:
-            return
-    raise ValueError("nested too deeply")
 
 
 def _spans(text: str) -> Iterator[Span]:
