@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 import tapedeck
-from tapedeck.contract.file_format import decode_contract, encode_contract
+from tapedeck.contract.format1 import decode_contract, encode_contract
 from tests.contract.tape_builders import call, contract, findings, narrow, report, tape, wsgi_app
 from tests.kit import response, serve
 

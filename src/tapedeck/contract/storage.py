@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from tapedeck.contract.file_format import decode_contract, encode_contract, locate_keys
+from tapedeck.contract.format1 import decode_contract, encode_contract, locate_keys
 from tapedeck.contract.model import Contract
 from tapedeck.errors import FileError, UsageError
 from tapedeck.files import atomic_write

@@ -7,6 +7,8 @@ the next format would have stored it. A released field never changes its name or
 from collections.abc import Callable
 from typing import NamedTuple
 
+from tapedeck.errors import FileError
+
 
 class Migrations[T](NamedTuple):
     current: int
@@ -16,6 +18,12 @@ class Migrations[T](NamedTuple):
 
     def can_read(self, version: int) -> bool:
         return version == self.current or version in self.steps
+
+    def check(self, version: int, subject: str) -> None:
+        """Raise FileError for a version that cannot be read. `subject` is like `PATH: the suite`."""
+        if not self.can_read(version):
+            hint = "upgrade tapedeck" if version > self.current else "restore the file from version control"
+            raise FileError(f"{subject} has format {version}, and this tapedeck reads format {self.current}", hint)
 
     def upgrade(self, stored: T, version: int) -> T:
         for older in range(version, self.current):

@@ -25,9 +25,8 @@ def render(report: Report) -> str:
 def read_report(path: Path) -> Report:
     data = read_bytes(path)
     try:
-        version, current = msgspec.json.decode(data, type=Versioned).format, MIGRATIONS.current
-        if not MIGRATIONS.can_read(version):
-            raise FileError(f"{path}: the report has format {version}, and this tapedeck reads format {current}", _HINT)
+        version = msgspec.json.decode(data, type=Versioned).format
+        MIGRATIONS.check(version, f"{path}: the report")
         return format1.restore_report(_DECODER.decode(MIGRATIONS.upgrade(data, version)))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise FileError(f"{path}: not a JSON report: {error}", _HINT) from None

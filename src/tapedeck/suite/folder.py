@@ -94,10 +94,8 @@ def _read_files(path: Path) -> dict[Path, bytes]:
     if not file.exists():
         raise FileError(f"{path}: not a suite, since it has no {INDEX}", _REDUCE_HINT)
     data = read_bytes(file)
-    version, current = decode_document(file, data, Versioned).format, MIGRATIONS.current
-    if not MIGRATIONS.can_read(version):
-        hint = "upgrade tapedeck" if version > current else REPAIR
-        raise FileError(f"{file}: the suite has format {version}, and this tapedeck reads format {current}", hint)
+    version = decode_document(file, data, Versioned).format
+    MIGRATIONS.check(version, f"{file}: the suite")
     return MIGRATIONS.upgrade({file: data} | {route: read_bytes(route) for route in route_files(path)}, version)
 
 

@@ -3,7 +3,6 @@
 import hashlib
 from pathlib import Path
 
-from tapedeck.errors import FileError
 from tapedeck.files import atomic_write
 from tapedeck.model.migrations import Migrations
 from tapedeck.model.suite import AcceptedChange, Case, LedgerEntry
@@ -52,8 +51,6 @@ def write_entry(suite: Path, entry: LedgerEntry) -> None:
 def _read_entry(file: Path) -> LedgerEntry:
     data = read_bytes(file)
     version = decode_document(file, data, Versioned).format
-    if not MIGRATIONS.can_read(version):
-        raise FileError(f"{file}: the entry has format {version}, and not {MIGRATIONS.current}", "upgrade tapedeck")
-    return ledger_format2.restore_entry(
-        decode_document(file, MIGRATIONS.upgrade(data, version), ledger_format2.StoredEntry)
-    )
+    MIGRATIONS.check(version, f"{file}: the entry")
+    stored = decode_document(file, MIGRATIONS.upgrade(data, version), ledger_format2.StoredEntry)
+    return ledger_format2.restore_entry(stored)

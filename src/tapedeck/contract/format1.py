@@ -29,19 +29,17 @@ from tapedeck.contract.model import (
     walk_fields,
 )
 from tapedeck.errors import FileError
+from tapedeck.model.migrations import Migrations
 from tapedeck.results.contracts import USES_NOTE
-from tapedeck.suite.json_file import REPAIR, decode_document, encode_document, line_at
+from tapedeck.suite.json_file import REPAIR, Versioned, decode_document, encode_document, line_at
 
-CONTRACT_FORMAT = 1
+VERSION = 1
+MIGRATIONS = Migrations[bytes](VERSION, {})
 
 type _Count = Annotated[int, Meta(ge=0)]
 
 
-class _Version(Struct):
-    format: int
-
-
-class _FieldV1(Struct, omit_defaults=True, forbid_unknown_fields=True):
+class StoredField(Struct, omit_defaults=True, forbid_unknown_fields=True):
     present: _Count
     null: _Count = 0
     absent: _Count = 0
@@ -50,7 +48,7 @@ class _FieldV1(Struct, omit_defaults=True, forbid_unknown_fields=True):
     values: dict[str, _Count] = {}
 
 
-class _ExampleV1(Struct, omit_defaults=True, forbid_unknown_fields=True):
+class StoredExample(Struct, omit_defaults=True, forbid_unknown_fields=True):
     target: str
     headers: dict[str, str] = {}
     body: str = ""
@@ -58,32 +56,32 @@ class _ExampleV1(Struct, omit_defaults=True, forbid_unknown_fields=True):
     named: dict[str, str] = {}
 
 
-class _ResponseV1(Struct, omit_defaults=True, forbid_unknown_fields=True):
+class StoredResponse(Struct, omit_defaults=True, forbid_unknown_fields=True):
     samples: _Count
     unread: _Count = 0
-    example: _ExampleV1 | None = None
-    fields: dict[str, _FieldV1] = {}
+    example: StoredExample | None = None
+    fields: dict[str, StoredField] = {}
 
 
-class _RouteV1(Struct, omit_defaults=True, forbid_unknown_fields=True):
+class StoredRoute(Struct, omit_defaults=True, forbid_unknown_fields=True):
     calls: _Count
     slugs: bool = False
-    sends: dict[str, _FieldV1] = {}
-    gets: dict[Annotated[str, Meta(pattern=r"^[1-9]\d\d(?: \S+)?$")], _ResponseV1] = {}
+    sends: dict[str, StoredField] = {}
+    gets: dict[Annotated[str, Meta(pattern=r"^[1-9]\d\d(?: \S+)?$")], StoredResponse] = {}
 
 
-class _ContractV1(Struct, kw_only=True, forbid_unknown_fields=True):
+class StoredContract(Struct, kw_only=True, forbid_unknown_fields=True):
     format: int
     note: str = ""
     consumer: Annotated[str, Meta(min_length=1)]
     consumer_header: str = ""
     uses: dict[str, list[str]] = {}
-    routes: dict[Annotated[str, Meta(pattern=r"^\S+ \S+")], _RouteV1]
+    routes: dict[Annotated[str, Meta(pattern=r"^\S+ \S+")], StoredRoute]
 
 
 def encode_contract(contract: Contract) -> bytes:
-    stored = _ContractV1(
-        format=CONTRACT_FORMAT,
+    stored = StoredContract(
+        format=VERSION,
         note=USES_NOTE,
         consumer=contract.consumer,
         consumer_header=contract.consumer_header,
@@ -95,10 +93,12 @@ def encode_contract(contract: Contract) -> bytes:
 
 def decode_contract(file: Path, data: bytes) -> Contract:
     """Read a contract from the bytes of a file. `file` only names it in errors."""
-    data = _migrate(file, data)
+    version = decode_document(file, data, Versioned).format
+    MIGRATIONS.check(version, f"{file}: the contract")
+    data = MIGRATIONS.upgrade(data, version)
     _check_entries(file, data)
-    stored = decode_document(file, data, _ContractV1)
-    routes = {name: _load_route(route) for name, route in stored.routes.items()}
+    stored = decode_document(file, data, StoredContract)
+    routes = {name: _restore_route(route) for name, route in stored.routes.items()}
     return Contract(stored.consumer, stored.consumer_header, stored.uses, routes)
 
 
@@ -110,15 +110,6 @@ def locate_keys(file: Path, data: bytes, keys: Iterable[str]) -> str:
     return f"{file}:{line_at(data, offset)}"
 
 
-def _migrate(file: Path, data: bytes) -> bytes:
-    """Bring a file to the current format, one version at a time. No older format exists, so any other is refused."""
-    version = decode_document(file, data, _Version).format
-    if version != CONTRACT_FORMAT:
-        message = f"{file}: the contract has format {version}, and this tapedeck reads format {CONTRACT_FORMAT}"
-        raise FileError(message, "upgrade tapedeck" if version > CONTRACT_FORMAT else REPAIR)
-    return data
-
-
 def _check_entries(file: Path, data: bytes) -> None:
     """Validate each entry by itself, since msgspec leaves the keys of a table out of its errors."""
     for keys, entry, kind in _raw_entries(decode_document(file, data, Any)):
@@ -126,7 +117,7 @@ def _check_entries(file: Path, data: bytes) -> None:
             msgspec.convert(entry, kind)
         except msgspec.ValidationError as error:
             raise FileError(f"{locate_keys(file, data, keys)}: {' > '.join(keys[1:])}: {error}", REPAIR) from None
-        if kind is _FieldV1 and not split_address(keys[-1]):
+        if kind is StoredField and not split_address(keys[-1]):
             raise FileError(f'{locate_keys(file, data, keys)}: "{keys[-1]}" is not an address', REPAIR)
 
 
@@ -134,12 +125,12 @@ def _raw_entries(document: Any) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
     """Yield the entries of the tables in an unchecked document, innermost first, with their keys and types."""
     for name, route in _raw_items(document, "routes"):
         for address, field in _raw_items(route, "sends"):
-            yield ("routes", name, address), field, _FieldV1
+            yield ("routes", name, address), field, StoredField
         for key, response in _raw_items(route, "gets"):
             for address, field in _raw_items(response, "fields"):
-                yield ("routes", name, key, address), field, _FieldV1
-            yield ("routes", name, key), response, _ResponseV1
-        yield ("routes", name), route, _RouteV1
+                yield ("routes", name, key, address), field, StoredField
+            yield ("routes", name, key), response, StoredResponse
+        yield ("routes", name), route, StoredRoute
     for name, used in _raw_items(document, "uses"):
         yield ("uses", name), used, list[str]
 
@@ -149,31 +140,31 @@ def _raw_items(parent: Any, key: str) -> Iterable[tuple[str, Any]]:
     return table.items() if isinstance(table, dict) else ()
 
 
-def _load_route(route: _RouteV1) -> RouteProfile:
-    responses = {key: _load_response(response) for key, response in route.gets.items()}
-    return RouteProfile(route.calls, route.slugs, _load_fields(route.sends), responses)
+def _restore_route(route: StoredRoute) -> RouteProfile:
+    responses = {key: _restore_response(response) for key, response in route.gets.items()}
+    return RouteProfile(route.calls, route.slugs, _restore_fields(route.sends), responses)
 
 
-def _store_route(route: RouteProfile) -> _RouteV1:
+def _store_route(route: RouteProfile) -> StoredRoute:
     gets = {key: _store_response(response) for key, response in route.responses.items()}
-    return _RouteV1(route.calls, route.has_slugs, _store_fields(route.request_fields), gets)
+    return StoredRoute(route.calls, route.has_slugs, _store_fields(route.request_fields), gets)
 
 
-def _load_response(response: _ResponseV1) -> ResponseProfile:
+def _restore_response(response: StoredResponse) -> ResponseProfile:
     example = None
     if sent := response.example:
         example = ExampleRequest(sent.target, sent.headers, sent.body, sent.credentials, sent.named)
-    return ResponseProfile(response.samples, response.unread, example, _load_fields(response.fields))
+    return ResponseProfile(response.samples, response.unread, example, _restore_fields(response.fields))
 
 
-def _store_response(response: ResponseProfile) -> _ResponseV1:
+def _store_response(response: ResponseProfile) -> StoredResponse:
     example = None
     if sent := response.example:
-        example = _ExampleV1(sent.target, sent.headers, sent.body, sent.credential_headers, sent.named_secrets)
-    return _ResponseV1(response.samples, response.incomplete, example, _store_fields(response.fields))
+        example = StoredExample(sent.target, sent.headers, sent.body, sent.credential_headers, sent.named_secrets)
+    return StoredResponse(response.samples, response.incomplete, example, _store_fields(response.fields))
 
 
-def _load_fields(fields: dict[str, _FieldV1]) -> Profile:
+def _restore_fields(fields: dict[str, StoredField]) -> Profile:
     """Nest the fields by their addresses. If a user deleted a field's line, all that is below it is dropped too."""
     profiles: dict[str, Profile] = {"": {}}
     for address in sorted(fields, key=len):
@@ -184,9 +175,9 @@ def _load_fields(fields: dict[str, _FieldV1]) -> Profile:
     return profiles[""]
 
 
-def _store_fields(profile: Profile) -> dict[str, _FieldV1]:
+def _store_fields(profile: Profile) -> dict[str, StoredField]:
     return {
-        address: _FieldV1(field.present, field.null, field.absent, field.types, field.formats, field.values)
+        address: StoredField(field.present, field.null, field.absent, field.types, field.formats, field.values)
         for address, field in sorted(walk_fields(profile), key=lambda pair: split_address(pair[0]))
     }
 
