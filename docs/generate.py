@@ -9,7 +9,7 @@ from pathlib import Path
 import tapedeck
 from schemas.generate import render, schemas
 from tapedeck.cli.app import build_command_tree
-from tapedeck.content.header_selection import UNCOMPARED_HEADERS
+from tapedeck.content.headers import UNCOMPARED_HEADERS
 from tapedeck.model import limits as model_limits
 from tapedeck.report.explain_output import CONSTRAINTS
 from tapedeck.suite import format2 as suite_format
@@ -55,7 +55,7 @@ DETAILS = {
     "How findings are grouped and shown": "compare/group_findings report/escaping",
     "What an accepted value becomes": "gate/translate_values",
     "The audit's faults": "audit/fault_injection",
-    "Contract files and consumers": "contract/file_format contract/consumers",
+    "Contract files and consumers": "contract/format1 contract/consumers",
     "Pact": "contract/pact/export contract/pact/verify",
     "OpenAPI": "contract/openapi/check contract/openapi/spec",
     "The stub": "stub/matching stub/client_generated_values stub/sequencing stub/browser_headers",

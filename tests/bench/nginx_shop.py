@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mitmproxy import connection, http, io
 
-from tapedeck.content.header_selection import select_headers
+from tapedeck.content.headers import select_headers
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.settings import Settings
 from tapedeck.model.suite import Noise

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.content.address import Layer, ValuePath, outermost_path, parse_address
-from tapedeck.content.header_selection import select_headers
+from tapedeck.content.headers import select_headers
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
 from tapedeck.model.rules import Band, HeaderChoice, PathRule

@@ -128,7 +128,7 @@ def _ids_sent(case: Case, step: Step, shown: Mapping[str, Mapping[ValuePath, IdA
     used = list(ids_used(step))
     yield from used
     known = {(each.path, each.key.text) for each in used}
-    for link in (link for link in case.links if not link.tentative and not link.at.startswith("header")):
+    for link in (link for link in case.links if not link.tentative and not link.is_in_header):
         source, path = shown.get(link.producer, {}).get(parse_address(link.address)), parse_address(link.at)
         if source and source.key.text == link.text and (path, link.text) not in known:
             yield source._replace(path=path)

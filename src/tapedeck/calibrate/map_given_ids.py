@@ -101,7 +101,7 @@ class IdMapper:
         writes = {case.id for case in self.cases if case.writes}
         for position, uses in self._by_position.items():
             case, answer = self.cases[position], answers[position]
-            needs = (link.producer for link in case.links if link.producer in writes or link.at.startswith("header"))
+            needs = (link.producer for link in case.links if link.producer in writes or link.is_in_header)
             if case.id not in failing:
                 continue
             if isinstance(answer, Unanswered):

@@ -15,8 +15,9 @@ from tapedeck.calibrate.unreproduced import UnreproducedFinder
 from tapedeck.compare.judge import Judge
 from tapedeck.config.keys import ensure_key
 from tapedeck.content.address import format_address, parse_address, split_call_address
-from tapedeck.content.header_selection import select_headers
+from tapedeck.content.headers import select_headers
 from tapedeck.content.service_origins import Origins
+from tapedeck.content.times import skew_of
 from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.dependencies.forwarding import Forwarder
 from tapedeck.dependencies.responder import Answering
@@ -44,7 +45,7 @@ from tapedeck.values.infer_noise import ACCEPTED_DOUBT, Inference, infer
 from tapedeck.values.jwt_claims import hide_claims
 from tapedeck.values.polls import with_pending_states
 from tapedeck.values.tentative_links import settle_links
-from tapedeck.values.timeline import skew_of, utc_offset
+from tapedeck.values.timeline import utc_offset
 
 RUNS = 3
 _MOST_RUNS = 8
@@ -96,7 +97,7 @@ class _Calibrator:
         self._sandboxes = open_sandboxes(sandboxes, settings.target)
         dependencies = join_dependencies(suite.dependencies, (each.dependency for each in self._sandboxes.values()))
         suite = replace(suite, dependencies=dependencies)
-        check_dependency_names(suite, settings)
+        check_dependency_names(suite, settings.dependencies)
         self._unsteady: list[str] = []
         self._notes: dict[str, None] = {}
         adapted = adapt_suite(suite, settings.adaptations)

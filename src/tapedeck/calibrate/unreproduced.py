@@ -76,7 +76,7 @@ class UnreproducedFinder:
         attempt = self._attempts.get(case.id)
         if attempt and attempt.succeeds and (is_refused or not attempt.is_basic) and status < 500 and status != 409:
             return self._why_login_fails(attempt)
-        issuers = (earlier.get(link.producer) for link in case.links if link.at.startswith("header"))
+        issuers = (earlier.get(link.producer) for link in case.links if link.is_in_header)
         if issuer := next(filter(None, issuers), None):
             return _Why(_needs(issuer))
         if is_refused:
@@ -120,7 +120,7 @@ def _why_blocked(case: Case, answer: Unanswered, earlier: Mapping[str, Unreprodu
 def _why_refused(case: Case) -> _Why:
     if names := ", ".join(dict.fromkeys(SECRET_PREFIX + each.scheme.secret for each in case.signatures if each.scheme)):
         return _Why("its signature is refused", f"check that {names} holds the baseline's key")
-    if case.secrets or any(link.at.startswith("header") for link in case.links):
+    if case.secrets or any(link.is_in_header for link in case.links):
         variables = ", ".join(SECRET_PREFIX + name for name in case.secrets)
         return _Why(
             "its credential is refused", f"check {variables or 'the case that logs in'}, and the account's rights"
@@ -130,7 +130,7 @@ def _why_refused(case: Case) -> _Why:
 
 
 def _why_by_status(case: Case, status: int) -> _Why:
-    taped, path = case.response.status, case.request.target.partition("?")[0]
+    taped, path = case.response.status, case.request.path
     if taped == 401:
         return _Why("the recording refused a credential that works here: it may have expired then", "exclude the case")
     if taped in (429, 502, 503, 504) or (taped >= 500 > status):

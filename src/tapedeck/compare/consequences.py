@@ -44,6 +44,6 @@ class Consequences:
 
 def may_affect(write: Case, case: Case) -> bool:
     """Whether the write changed something under the case's path, or something that both take from a producer."""
-    ours, theirs = (each.request.target.partition("?")[0] for each in (write, case))
-    linked = {link.text for link in write.links if not link.at.startswith("header")}
-    return write.writes and (theirs.startswith(ours) or any(link.text in linked for link in case.links))
+    linked = {link.text for link in write.links if not link.is_in_header}
+    is_below = case.request.path.startswith(write.request.path)
+    return write.writes and (is_below or any(link.text in linked for link in case.links))

@@ -12,7 +12,7 @@ from tapedeck.compare.tree_diff import ASSUMED_NOISE_KINDS, Alignment, TreeDiff
 from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.content.address import ValuePath, format_address, parse_address
 from tapedeck.content.compression import digest_if_unreadable, has_unknown_coding
-from tapedeck.content.header_selection import is_digest, select_headers
+from tapedeck.content.headers import is_digest, select_headers
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.stream_records import first_records, record_ends
 from tapedeck.content.value_tree import Value

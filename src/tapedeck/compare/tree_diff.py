@@ -14,7 +14,7 @@ from tapedeck.content.times import time_in_list
 from tapedeck.content.value_tree import Blob, Element, Value, cast_like, count_equal, count_leaves, type_name
 from tapedeck.content.view import flatten, open_nested
 from tapedeck.model.rules import Band
-from tapedeck.model.suite import Noise
+from tapedeck.model.suite import STRUCTURAL_NOISE_KINDS, Noise
 from tapedeck.model.verdict import Difference, DifferenceKind, Tally
 from tapedeck.values.checker import ValueChecker
 from tapedeck.values.golden_to_live import has_class
@@ -26,7 +26,6 @@ type _Step = PathStep | None
 ASSUMED_NOISE_KINDS = frozenset({"id", "token", "number", "text", "secret"})
 """The kinds of noise that are only assumed until calibration confirms them."""
 
-_STRUCTURAL = frozenset({"optional", "varies", "keys"})
 _OPTIONAL_SPACE = re.compile(r'("[^"]*")|[ \t]*([,;])[ \t]*')
 _MOST_DATE_FIELDS = 8
 _MIN_ORDERED_LENGTH = 4  # the order of fewer strings than this may be the same in every run by chance
@@ -242,7 +241,7 @@ class TreeDiff:
         return UNSET if known is None else cast_like(known, value)
 
     def _compare_scalars(self, path: ValuePath, golden: Value, live: Value, rules: ActiveRules) -> None:
-        noise = tuple(each for each in self._noise.get(path, ()) if each.kind not in _STRUCTURAL)
+        noise = tuple(each for each in self._noise.get(path, ()) if each.kind not in STRUCTURAL_NOISE_KINDS)
         same_header = not noise and self._is_same_header(path, golden, live)
         if not noise and not same_header and self._compare_nested(path, golden, live, rules):
             return

@@ -69,3 +69,8 @@ def project_folders() -> list[Path]:
 def _find_private_folder() -> Path:
     candidates = [folder / _FOLDER for folder in project_folders()]
     return next((folder for folder in candidates if folder.is_dir()), candidates[0])
+
+
+def environment_without_key() -> dict[str, str]:
+    """The environment for a service or a user's command, which has no use for the key."""
+    return {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}

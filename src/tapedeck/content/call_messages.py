@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from tapedeck.content.header_selection import select_headers
+from tapedeck.content.headers import select_headers
 from tapedeck.content.view import with_body
 from tapedeck.model.exchange import CallRequest, Message, Request
 from tapedeck.model.rules import HeaderChoice

@@ -7,10 +7,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from tapedeck.content.address import ValuePath, format_address, parse_address
-from tapedeck.content.times import read_time
 from tapedeck.content.value_tree import cast_like, is_number, replace_ranges
 from tapedeck.content.view import View
-from tapedeck.model.exchange import Exchange, KeyEncoding, Request, SignatureEncoding, SigningScheme
+from tapedeck.model.exchange import KeyEncoding, Request, SignatureEncoding, SigningScheme
 
 BODY = "body"
 WORD = re.compile(r'[\w+/-]++(?:=++(?![\w+/"-]))?', re.ASCII)
@@ -19,7 +18,6 @@ WORD = re.compile(r'[\w+/-]++(?:=++(?![\w+/"-]))?', re.ASCII)
 _PLAIN_NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 _KEY_LABEL = re.compile(r"^[a-z]+_")
 """Standard Webhooks puts `whsec_` before a key in base64."""
-_CLOCK_ERROR_SECONDS = 3
 
 
 def list_values(view: View[Request], root: str) -> dict[str, str]:
@@ -80,11 +78,3 @@ def encode_hmac(digest: bytes, encoding: SignatureEncoding, like: str) -> str:
         return digest.hex() if encoding == "hex" else digest.hex().upper()
     text = (base64.b64encode if encoding == "base64" else base64.urlsafe_b64encode)(digest).decode()
     return text if like.endswith("=") else text.rstrip("=")
-
-
-def service_time(exchange: Exchange, local: float) -> float:
-    """What the service's clock shows at a local time, going by the `Date` header of an exchange."""
-    date = read_time(exchange.response.header("date"))
-    shown = float(date.instant) if date else exchange.started
-    is_in_step = exchange.started - _CLOCK_ERROR_SECONDS < shown < exchange.ended + _CLOCK_ERROR_SECONDS
-    return local if is_in_step else local + shown - exchange.started

@@ -14,6 +14,7 @@ import re
 import sys
 from collections.abc import Callable
 
+from tapedeck.content.headers import HTTP_TOKEN
 from tapedeck.model.limits import HEAD_BYTES
 
 type _Fields = list[tuple[bytes, bytes]]
@@ -21,7 +22,7 @@ type _Fields = list[tuple[bytes, bytes]]
 _HEAD_END = re.compile(rb"\n\r?\n")
 _STATUS_LINE = re.compile(rb"HTTP/(\d(?:\.\d)?)[ \t]+(\d{3})(?!\d)[ \t]*([^\r\n]*)", re.IGNORECASE)
 _FOLD = re.compile(rb"\r?\n[ \t]+")
-_FIELD = re.compile(rb"^([\w!#$%&'*+.^`|~-]+)[ \t]*:(.*)", re.MULTILINE)
+_FIELD = re.compile(rf"^({HTTP_TOKEN})[ \t]*:(.*)".encode(), re.MULTILINE)
 _CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,16})(?:[ \t;].*)?")
 _LENGTH = re.compile(rb"\+?0*(\d{1,18})(?:;.*)?")
 _CODINGS = frozenset({b"chunked", b"gzip", b"x-gzip", b"deflate", b"compress", b"x-compress", b"br", b"zstd"})

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from tapedeck.content.value_tree import replace_ranges
+from tapedeck.model.exchange import Exchange
 
 type TimeUnit = Literal["second", "minute", "day", "month", "year"]
 
@@ -20,6 +21,18 @@ ISO_TIME = r"\d{4}-\d\d-\d\d[T ][\d:.]{5,18}+(?:Z|[+-][\d:]{2,5})?"
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _ZONES = {"Z": 0, "UTC": 0, "GMT": 0, "UT": 0}
+HORIZON = 400 * DAY
+"""A time that is further than this from a run is data, and does not follow that run's clock."""
+UNIT_SECONDS = {
+    "second": 1,
+    "minute": 60,
+    "hour": 3600,
+    "day": DAY,
+    "week": 7 * DAY,
+    "month": 30 * DAY,
+    "year": 365 * DAY,
+}
+_CLOCK_ERROR_SECONDS = 3
 
 
 def _char(char: str) -> str:
@@ -137,7 +150,7 @@ def calendar_index(seconds: float | Decimal, unit: str) -> tuple[int, Decimal]:
     """Split a wall-clock time into the index of the calendar unit that holds it, and the seconds into that unit."""
     seconds = Decimal(seconds)
     if unit not in ("month", "year"):
-        length = {"minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY}[unit]
+        length = UNIT_SECONDS[unit]
         return int((seconds + 3 * DAY) // length), (seconds + 3 * DAY) % length  # the epoch fell on a Thursday
     date = datetime.fromtimestamp(int(seconds), UTC)
     month = date.month if unit == "month" else 1
@@ -261,3 +274,12 @@ def time_in_list(numbers: Sequence[object]) -> str:
     year, month, day, hour, minute, second = [*numbers, 0, 0, 0][:6]
     text = f"{year}-{month:02}-{day:02}" + (f"T{hour:02}:{minute:02}:{second:02}" if len(numbers) > 3 else "")
     return text if read_time(text) else ""
+
+
+def skew_of(exchange: Exchange) -> float:
+    """How far the service's clock is ahead of ours, by its `Date` header. Zero if it is about right."""
+    if not (date := read_time(exchange.response.header("date"))):
+        return 0.0
+    shown = float(date.instant)
+    is_in_step = exchange.started - _CLOCK_ERROR_SECONDS < shown < exchange.ended + _CLOCK_ERROR_SECONDS
+    return 0.0 if is_in_step else round(shown - exchange.ended, 0)

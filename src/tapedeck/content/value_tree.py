@@ -160,3 +160,8 @@ def _count_identical(golden: Value, live: Value) -> int:
         else:
             return 0
     return total or 1
+
+
+def is_text_or_number(value: Value) -> bool:
+    """Whether it is a number, or a string that is not binary data."""
+    return is_number(value) or (isinstance(value, str) and not isinstance(value, Blob))

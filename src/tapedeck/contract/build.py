@@ -7,7 +7,7 @@ from tapedeck.content.view import header_values
 from tapedeck.contract.consumers import declared_consumer, find_consumer_principals, identify_consumer
 from tapedeck.contract.model import Contract, ExampleRequest, RouteProfile, response_addresses
 from tapedeck.contract.route_profile import count_exchange, finalize_route, has_response, profiled_headers
-from tapedeck.contract.routes import has_slugs, request_path, route_name
+from tapedeck.contract.routes import has_slugs, route_name
 from tapedeck.contract.storage import ContractFile
 from tapedeck.errors import FileError, UsageError
 from tapedeck.model.exchange import Sanitized
@@ -39,7 +39,7 @@ def derive_contracts(
         if len(contracts) > CONSUMERS:
             hint = "pass a --consumer-header that names applications"
             raise UsageError(f"the traffic has over {CONSUMERS} consumers", hint)
-        route = route_name(exchange.request, routes.template(request_path(exchange.request)))
+        route = route_name(exchange.request, routes.template(exchange.request.path))
         _add_exchange(contract, route, exchange, headers)
         yield Progress("profiling", number)
     if not contracts:

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tapedeck.errors import UsageError
-from tapedeck.model.exchange import Sanitized
+from tapedeck.model.exchange import Sanitized, dependency_name, describe_dependencies
 from tapedeck.tape.file import Tape
 
 _CONSUMER = "service"
@@ -15,10 +15,9 @@ _CONSUMER = "service"
 class DependencyCalls(Tape):
     def __init__(self, path: Path, name: str) -> None:
         super().__init__(path)
-        self._name, known = name.strip().upper().replace("-", "_"), [each.name for each in self.header.dependencies]
-        if self._name not in known:
-            hint = f"its dependencies are {', '.join(known)}" if known else "record it with --dependency NAME=URL"
-            raise UsageError(f"{path}: the tape has no dependency {self._name}", hint)
+        self._name, known = dependency_name(name), self.header.dependencies
+        if all(each.name != self._name for each in known):
+            raise UsageError(f"{path}: the tape has no dependency {self._name}", describe_dependencies(known))
 
     def __iter__(self) -> Iterator[Sanitized]:
         return (replace(call, client=_CONSUMER) for call in self.calls() if call.dependency == self._name)

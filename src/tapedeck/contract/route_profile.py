@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from tapedeck.content.address import format_address, format_steps
 from tapedeck.content.formats.json import JSON
 from tapedeck.content.formats.sse import event_ends
-from tapedeck.content.header_selection import select_headers
+from tapedeck.content.headers import select_headers
 from tapedeck.content.names_and_ids import looks_generated
 from tapedeck.content.value_tree import Element, Value, type_name
 from tapedeck.content.view import View

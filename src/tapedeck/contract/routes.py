@@ -31,16 +31,12 @@ class RouteFinder:
 
     def route(self, request: Request) -> str:
         """Name the request's route. `/orders/stats` matches `/orders/{id}` only if words were seen as ids there."""
-        template = self._by_method.get(request.method, self._by_id_shape).template(request_path(request))
+        template = self._by_method.get(request.method, self._by_id_shape).template(request.path)
         route = route_name(request, self._spellings.get(template, template))
         known = self._contract.routes.get(route)
         if known and not known.has_slugs and has_slugs(request, route):
-            return route_name(request, self._by_id_shape.template(request_path(request)))
+            return route_name(request, self._by_id_shape.template(request.path))
         return route
-
-
-def request_path(request: Request) -> str:
-    return request.target.partition("?")[0]
 
 
 def route_name(request: Request, template: str) -> str:
@@ -63,7 +59,7 @@ def media_type_of(key: str) -> str:
 
 def has_slugs(request: Request, route: str) -> bool:
     """Whether a plain word stands where the route has an id."""
-    pairs = zip(route.split(" ")[1].split("/"), request_path(request).split("/"), strict=False)
+    pairs = zip(route.split(" ")[1].split("/"), request.path.split("/"), strict=False)
     return any("{" in pattern and _PLAIN_WORD.fullmatch(segment) for pattern, segment in pairs)
 
 

@@ -1,14 +1,13 @@
 """Run the user's command for a secret or a signature."""
 
-import os
 import subprocess
 from collections.abc import Callable, Mapping
 
-from tapedeck.config.keys import KEY_VARIABLE
+from tapedeck.config.keys import environment_without_key
 from tapedeck.errors import MissingSecretError
 
 
-def run_command(
+def run_secret_command(
     command: str,
     variables: Mapping[str, str],
     stdin: bytes = b"",
@@ -19,8 +18,7 @@ def run_command(
     scrub: Callable[[str], str],
 ) -> str:
     """Return the command's stdout. An error names its `subject` and its `table`, and shows only scrubbed stderr."""
-    environment = {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}
-    environment |= {name: value.replace("\0", "") for name, value in variables.items()}
+    environment = environment_without_key() | {name: value.replace("\0", "") for name, value in variables.items()}
     try:
         done = subprocess.run(command, shell=True, env=environment, input=stdin, capture_output=True, timeout=timeout)
     except subprocess.TimeoutExpired:

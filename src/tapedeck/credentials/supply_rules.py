@@ -8,7 +8,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from tapedeck.credentials.commands import run_command
+from tapedeck.credentials.commands import run_secret_command
 from tapedeck.errors import MissingSecretError
 from tapedeck.model.rules import Supply
 from tapedeck.model.suite import SECRET_PREFIX, Secret
@@ -43,7 +43,9 @@ def fetch_token(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[s
     """Run a rule's command. What it prints on stdout is never shown."""
     began = time.time()
     variables = _principal_variables(secret)
-    output = run_command(rule.command, variables, subject=secret.name, table="[[supply]]", timeout=timeout, scrub=scrub)
+    output = run_secret_command(
+        rule.command, variables, subject=secret.name, table="[[supply]]", timeout=timeout, scrub=scrub
+    )
     value, lifetime = _parse_output(output)
     if not value or not value.isprintable():
         raise MissingSecretError(

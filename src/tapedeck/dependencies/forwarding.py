@@ -1,11 +1,11 @@
 """Send a call on to the real dependency. Only `record` and `calibrate --dependency` do so."""
 
-import base64
 from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
 
 from tapedeck.content.call_messages import swap_url
+from tapedeck.content.headers import basic_authorization, with_headers, without_headers
 from tapedeck.dependencies.urls import origin_of, secrets_in, to_stored
 from tapedeck.errors import IncompleteError
 from tapedeck.model.exchange import Request, Response
@@ -58,8 +58,8 @@ class Forwarder:
         request = replace(_without_hop_headers(request), target=f"{path}?{query}" if query else path)
         if self._url.username is None or request.header("authorization"):
             return request
-        login = base64.b64encode(unquote(f"{self._url.username}:{self._url.password or ''}").encode()).decode()
-        return replace(request, headers=(*request.headers, ("Authorization", f"Basic {login}")))
+        login = unquote(f"{self._url.username}:{self._url.password or ''}").encode()
+        return with_headers(request, (("Authorization", basic_authorization(login)),))
 
 
 def pass_on(request: Request) -> Response:
@@ -81,5 +81,5 @@ def bad_gateway(why: str) -> Response:
 
 def _without_hop_headers(request: Request) -> Request:
     """`Accept-Encoding` goes too, so that no answer comes in a coding that cannot be sanitized."""
-    kept = (pair for pair in request.headers if pair[0].lower() not in _HOP_HEADERS)
-    return replace(request, headers=tuple(pair for pair in kept if not pair[0].lower().startswith("proxy-")))
+    for_proxy = (name.lower() for name, _ in request.headers if name.lower().startswith("proxy-"))
+    return without_headers(request, {*_HOP_HEADERS, *for_proxy})

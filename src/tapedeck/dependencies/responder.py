@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from tapedeck.content.call_messages import compared_part
+from tapedeck.content.times import skew_of
 from tapedeck.dependencies.forwarding import Forwarder, bad_gateway
 from tapedeck.model.exchange import Dependency, Exchange, Request, Response
 from tapedeck.model.limits import CALL_SECONDS
@@ -20,7 +21,6 @@ from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Call, Case, Suite
 from tapedeck.values.call_echoes import Changes, Echoes, ids_in, made_by_dependency, new_ids
 from tapedeck.values.call_matching import LiveCall
-from tapedeck.values.timeline import skew_of
 
 HOLD_SECONDS = 0.05
 """How long `Answering.slowly` holds an answer. A call that still comes after it was waiting for it."""

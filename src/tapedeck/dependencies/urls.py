@@ -10,7 +10,7 @@ from tapedeck.config.settings import normalize_target
 from tapedeck.content.names_and_ids import looks_generated
 from tapedeck.content.service_origins import port_of
 from tapedeck.errors import ConfigError, UsageError
-from tapedeck.model.exchange import Dependency
+from tapedeck.model.exchange import Dependency, dependency_name
 from tapedeck.model.rules import DependencySetting
 
 _FLAG = re.compile(r"([A-Za-z][\w-]*)(?:\s*=\s*(.*))?", re.ASCII | re.DOTALL)
@@ -40,7 +40,7 @@ def read_flags(flags: Sequence[str], settings: Iterable[DependencySetting]) -> d
             raise UsageError(
                 f"--dependency number {number} cannot be read", "write it like PAY=https://pay.example.com"
             )
-        if (name := match[1].upper().replace("-", "_")) in found:
+        if (name := dependency_name(match[1])) in found:
             raise UsageError(f"--dependency gives {name} twice", "give each dependency a name of its own")
         setting = known.get(name, DependencySetting(name=name))
         found[name] = replace(setting, url=match[2] or setting.url)

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from tapedeck.compare.accepted_changes import change_of
 from tapedeck.content.address import ValuePath, generalize_address
-from tapedeck.content.header_selection import is_digest, select_headers
+from tapedeck.content.headers import is_digest, select_headers
+from tapedeck.content.times import skew_of
 from tapedeck.content.value_tree import Value
 from tapedeck.errors import UsageError
 from tapedeck.gate.accepted_noise import AcceptedNoise
@@ -22,7 +23,6 @@ from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.model.verdict import Difference, Finding
 from tapedeck.replay.selection import find_case
-from tapedeck.values.timeline import skew_of
 
 type DifferencesByCase = Mapping[str, Sequence[Difference]]
 

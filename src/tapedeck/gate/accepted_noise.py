@@ -16,8 +16,9 @@ from tapedeck.content.address import ValuePath, format_address, outermost_path, 
 from tapedeck.content.alignment import find_text_counterpart
 from tapedeck.content.names_and_ids import looks_generated
 from tapedeck.content.service_origins import Origins
+from tapedeck.content.value_tree import is_text_or_number
 from tapedeck.content.view import View, flatten
-from tapedeck.gate.translate_values import Translation, is_text
+from tapedeck.gate.translate_values import Translation
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.values import duration
 from tapedeck.values.assumed_noise import Assumer
@@ -121,7 +122,9 @@ class AcceptedNoise:
 
 def _goldens(case: Case, origins: Origins) -> dict[ValuePath, _Golden]:
     view = View(case.response)
-    goldens = {path: _Golden(origins.mask(str(value)), []) for path, value in flatten(view.tree) if is_text(value)}
+    goldens = {
+        path: _Golden(origins.mask(str(value)), []) for path, value in flatten(view.tree) if is_text_or_number(value)
+    }
     for address, noise in case.noise.items():
         if golden := goldens.get(outermost_path(path := parse_address(address))):
             golden.noise.extend((each.text or str(view.get(path)), each) for each in noise if each.kind in _CARRIED)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from tapedeck.config.keys import ensure_key
 from tapedeck.content.address import parse_address
+from tapedeck.content.headers import client_headers, with_headers
 from tapedeck.content.rpc_operations import operation_of
 from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.errors import UsageError
@@ -20,8 +21,6 @@ from tapedeck.reduce.resource_creators import case_to_step
 from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.values.future_dates import with_moving_dates
 from tapedeck.values.links import Linker, Step, wanted_offers, wanted_values
-
-_NOT_BORROWED = ("content-", "if-", "range", "idempotency-key")  # these headers describe a single request
 
 
 def add_request(
@@ -65,10 +64,7 @@ def require_baseline(suite: Suite) -> None:
 
 
 def _borrow_headers(request: Request, like: Case | None) -> Request:
-    own = {name.lower() for name, _ in request.headers}
-    offered = (header for header in (like.request.headers if like else ()) if header[0].lower() not in own)
-    borrowed = (header for header in offered if not header[0].lower().startswith(_NOT_BORROWED))
-    return replace(request, headers=(*borrowed, *request.headers))
+    return with_headers(replace(request, headers=client_headers(like.request)), request.headers) if like else request
 
 
 def _sanitize_request(suite: Suite, request: Request, settings: SecretSettings) -> Sanitized:
@@ -89,7 +85,7 @@ def _find_links(step: Step, earlier: Sequence[Case], like: Case | None) -> tuple
     borrowed = [
         link
         for link in (like.links if like else ())
-        if link.at.startswith("header") and link.text in str(step.request.get(parse_address(link.at)))
+        if link.is_in_header and link.text in str(step.request.get(parse_address(link.at)))
     ]
     if late := next((link for link in borrowed if link.producer not in ids.values()), None):
         raise UsageError(f"the request needs a value from {late.producer}", "give --after that case, or a later one")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tapedeck.errors import UsageError
 from tapedeck.gate.add_case import require_baseline
 from tapedeck.gate.merge_suites import insert_cases, unused_name
-from tapedeck.model.exchange import Response
+from tapedeck.model.exchange import Response, dependency_name, describe_dependencies
 from tapedeck.model.suite import UNANSWERED, Case, Suite
 from tapedeck.reduce.resource_creators import find_given_ids
 from tapedeck.values.call_echoes import Echoes, ids_in, new_ids
@@ -26,9 +26,8 @@ def read_failures(flags: Sequence[str], suite: Suite) -> Failures:
             raise UsageError(
                 f'--fail: "{flag}" cannot be read', "give a status from 400 to 599, like PAY=503, or PAY=timeout"
             )
-        if (name := match[1].upper().replace("-", "_")) not in known:
-            hint = f"its dependencies are {', '.join(known)}" if known else "it was recorded without dependencies"
-            raise UsageError(f"the suite has no dependency {name}", hint)
+        if (name := dependency_name(match[1])) not in known:
+            raise UsageError(f"the suite has no dependency {name}", describe_dependencies(suite.dependencies))
         if name in failures:
             raise UsageError(f"--fail gives {name} twice", "add a case for each way in which it fails")
         failures[name] = int(match[2] or 0)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from tapedeck.compare.tree_diff import ASSUMED_NOISE_KINDS
 from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.content.address import format_address
-from tapedeck.content.header_selection import UNCOMPARED_HEADERS
+from tapedeck.content.headers import UNCOMPARED_HEADERS
 from tapedeck.content.value_tree import count_leaves
 from tapedeck.content.view import View
 from tapedeck.errors import UsageError

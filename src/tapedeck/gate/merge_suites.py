@@ -167,11 +167,7 @@ def _with_producers(suite: Suite, needed: set[str], present: Container[str]) -> 
 def _short_lived_producers(suite: Suite) -> set[str]:
     """The ids of the cases that create what may be gone when the suite ends: a session, or a deleted resource."""
     deleted = {link.producer for case in suite.cases if case.request.method == "DELETE" for link in case.links}
-    return {
-        case.id
-        for case in suite.cases
-        if (case.writes and case.id in deleted) or any(n.kind == "secret" for each in case.noise.values() for n in each)
-    }
+    return {case.id for case in suite.cases if (case.writes and case.id in deleted) or case.gets_a_token}
 
 
 def _merge_secrets(suite: Suite, other: Suite) -> tuple[tuple[Secret, ...], dict[str, str]]:

@@ -1,6 +1,5 @@
 """Parse a curl command into a request. Its host is dropped, since cases go only to the target."""
 
-import base64
 import re
 import shlex
 from argparse import ArgumentParser, Namespace
@@ -10,11 +9,11 @@ from pathlib import Path
 from typing import NoReturn
 from urllib.parse import quote, urlsplit
 
+from tapedeck.content.headers import HTTP_TOKEN, basic_authorization
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Request
 
 _HINT = "give a URL or a path, with any of -X, -H, -d, --data-raw, --data-urlencode, --json, -u, -b, -A, -G and -I"
-_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _IGNORED_FLAGS = ("-s", "--silent", "-S", "--show-error", "-i", "--include", "-v", "--verbose", "-k", "--insecure",
                    "-g", "--globoff", "-f", "--fail", "--path-as-is", "--compressed")  # fmt: skip
 _DATA_FLAGS = ("--data", "--data-raw", "--data-binary", "--data-urlencode", "--json")
@@ -34,7 +33,7 @@ def read_curl(words: Sequence[str]) -> Request:
     if given.get and body:
         body, target = b"", target + ("&" if "?" in target else "?") + quote(body, safe="%&=+")
     method = given.request or ("HEAD" if given.head else "POST" if given.data and not given.get else "GET")
-    if not _TOKEN.fullmatch(method):
+    if not re.fullmatch(HTTP_TOKEN, method):
         raise UsageError("the request: its method is not one word", _HINT)
     return Request(method=method.upper(), target=target, headers=_request_headers(given), body=body)
 
@@ -93,7 +92,7 @@ def _request_headers(given: Namespace) -> tuple[tuple[str, str], ...]:
     implied = {
         "Content-Type": "application/json" if is_json else form,
         "Accept": "application/json" if is_json else None,
-        "Authorization": given.user and "Basic " + base64.b64encode(fsencode(given.user)).decode(),
+        "Authorization": given.user and basic_authorization(fsencode(given.user)),
         "Cookie": given.cookie,
         "User-Agent": given.user_agent,
     }
@@ -105,6 +104,6 @@ def _request_headers(given: Namespace) -> tuple[tuple[str, str], ...]:
 
 def _parse_header(line: str) -> tuple[str, str]:
     name, colon, value = fsencode(line).decode("latin-1").partition(":")
-    if not colon or not _TOKEN.fullmatch(name) or re.search(r"[\r\n\0]", value):
+    if not colon or not re.fullmatch(HTTP_TOKEN, name) or re.search(r"[\r\n\0]", value):
         raise UsageError('the request: a header must read "Name: value", on one line', _HINT)
     return name, value.strip(" \t")

@@ -9,7 +9,7 @@ from msgspec import UNSET, Raw
 from msgspec.structs import replace
 
 from tapedeck.compare.tree_diff import Alignment
-from tapedeck.content.address import BODY_ROOTS, Layer, PathStep, ValuePath, format_address, parse_address
+from tapedeck.content.address import BODY_ROOTS, Layer, PathStep, ValuePath, format_address, lies_within, parse_address
 from tapedeck.content.formats.json import JSON
 from tapedeck.content.value_tree import Element, Value, splice
 from tapedeck.content.view import View, flatten, header_values, open_nested, with_body
@@ -61,8 +61,7 @@ class GoldenPatch:
         kept = {}
         for address, noise in old.items():
             path = parse_address(address)
-            replaced = any(path[:depth] in self._replaced for depth in range(1, len(path) + 1))
-            if replaced:
+            if lies_within(path, self._replaced):
                 noise = tuple(each for each in noise if each.kind == "optional" and path in self._replaced)
             if noise and (new := self.relocated(path)):
                 kept[format_address(new)] = noise

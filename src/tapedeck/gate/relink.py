@@ -7,10 +7,9 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from tapedeck.content.address import ValuePath, format_address, parse_address
-from tapedeck.content.value_tree import Value
+from tapedeck.content.value_tree import Value, is_text_or_number
 from tapedeck.content.view import View
 from tapedeck.errors import UsageError
-from tapedeck.gate.translate_values import is_text
 from tapedeck.model.suite import Case, Link
 from tapedeck.values.binder import Binder, UnboundError
 from tapedeck.values.shapes import fits
@@ -65,10 +64,10 @@ def _bind_if_possible(binder: Binder, case: Case) -> Case:
 def _find_moved_value(link: Link, old: Case, new: Case, relocate: Relocate) -> ValuePath | None:
     """The path of a linked value in the new golden, whether it moved within a list or to another field."""
     view, golden = View(new.response), View(old.response).get(parse_address(link.address))
-    if (path := relocate(parse_address(link.address))) and is_text(view.get(path)):
+    if (path := relocate(parse_address(link.address))) and is_text_or_number(view.get(path)):
         return path
     known = {relocate(leaf.path) for leaf in View(old.response).leaves}
-    added = [leaf for leaf in view.leaves if leaf.path not in known and is_text(leaf.value)]
+    added = [leaf for leaf in view.leaves if leaf.path not in known and is_text_or_number(leaf.value)]
     successors = [leaf.path for leaf in added if leaf.value == golden] or [
         leaf.path
         for leaf in added

@@ -17,16 +17,15 @@ from msgspec.structs import replace
 from tapedeck.content.address import ValuePath, parse_address
 from tapedeck.content.service_origins import ORIGIN_PLACEHOLDER, Origins
 from tapedeck.content.times import DAY, can_shift_time, read_time, shift_time
-from tapedeck.content.value_tree import Blob, Value, cast_like, is_number
+from tapedeck.content.value_tree import Value, cast_like, is_text_or_number
 from tapedeck.content.view import View, flatten
 from tapedeck.gate.rejudge import Rejudged
 from tapedeck.model.rules import HeaderChoice
-from tapedeck.model.suite import Call, Case, Noise, Suite
+from tapedeck.model.suite import STRUCTURAL_NOISE_KINDS, Call, Case, Noise, Suite
 from tapedeck.values.call_echoes import Echoes
 from tapedeck.values.call_steps import from_step, to_step
 from tapedeck.values.holes import Hole, disjoint, locate, to_noise
 
-_STRUCTURAL = ("optional", "varies", "keys")
 _EVERY_HEADER = HeaderChoice(include=("*",))
 
 
@@ -41,7 +40,7 @@ class Translation:
         self, value: Value, find_holes: Callable[[str], Iterable[Hole]], then: float, now: float
     ) -> tuple[Value, tuple[Noise, ...]]:
         """A leaf from an answer given at `now`, as it would have been at `then`, and its noise."""
-        if not is_text(value):
+        if not is_text_or_number(value):
             return value, ()
         masked = self.origins.mask(str(value))
         text, holes, at = "", [], 0
@@ -60,10 +59,10 @@ class Translation:
         view, noise = View(case.response), dict(case.noise)
         edits: dict[ValuePath, Value] = {}
         for address, noted in case.noise.items():
-            parts = [each for each in noted if each.kind not in _STRUCTURAL]
-            if is_text(value := view.get(path := parse_address(address))):
+            parts = [each for each in noted if each.kind not in STRUCTURAL_NOISE_KINDS]
+            if is_text_or_number(value := view.get(path := parse_address(address))):
                 edits[path], found = self.value(value, _located(parts), then, case.started)
-                noise[address] = (*found, *(each for each in noted if each.kind in _STRUCTURAL))
+                noise[address] = (*found, *(each for each in noted if each.kind in STRUCTURAL_NOISE_KINDS))
         view = View(view.splice(edits))
         rehomed = {path: self.value(value, _located([]), then, then)[0] for path, value in flatten(view.tree)}
         calls = tuple(self.call(case, call, then - case.started) for call in case.calls)
@@ -113,11 +112,6 @@ class Translation:
         if "%2F" in spelling.upper():
             return quote(self._home, safe="")
         return self._home if "://" in spelling else urlsplit(self._home).netloc
-
-
-def is_text(value: Value) -> bool:
-    """Whether a leaf can have noise in it."""
-    return is_number(value) or (isinstance(value, str) and not isinstance(value, Blob))
 
 
 def _located(noise: list[Noise]) -> Callable[[str], Iterable[Hole]]:

@@ -19,8 +19,9 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from tapedeck.content.formats.text import NOT_TEXT_BYTES
 from tapedeck.importers.json_events import INVALID_TEXT_MARK
-from tapedeck.importers.normalize import CONTROL, TEXT_MEDIA_TYPE, declared_length, decode_if_compressed, or_none
+from tapedeck.importers.normalize import TEXT_MEDIA_TYPE, declared_length, decode_if_compressed, or_none
 from tapedeck.model.exchange import Flaw, Message, Response
 
 _FLAWS: dict[str, Flaw] = {flaw: flaw for flaw in get_args(Flaw.__value__)}
@@ -91,7 +92,7 @@ def _restore[M: Message](message: M, content: Content, sizes: set[int]) -> M | N
     elif unlabelled := _restore_unlabelled_binary(message, text, sizes):
         return unlabelled
     body = _encode_text(text, message, content.mime_type or "", sizes)
-    if body is None or ("\ufffd" in text and (len(body) not in sizes or CONTROL.search(body))):
+    if body is None or ("\ufffd" in text and (len(body) not in sizes or NOT_TEXT_BYTES.search(body))):
         return None
     message = replace(message, body=body)
     return decode_if_compressed(message) if body.startswith(b"\x1f\x8b") else message
@@ -137,7 +138,7 @@ def _encode_text(text: str, message: Message, mime_type: str, sizes: set[int]) -
     with suppress(ValueError):
         # Proxies store one character for each byte. But sizes may count characters too, so text must then be UTF-8.
         as_bytes = text.translate(_CP1252_TO_BYTE).encode("latin-1")
-        is_binary = CONTROL.search(as_bytes) or not (charset or TEXT_MEDIA_TYPE.search(content_type))
+        is_binary = NOT_TEXT_BYTES.search(as_bytes) or not (charset or TEXT_MEDIA_TYPE.search(content_type))
         possible.append(as_bytes if is_binary else as_bytes.decode().encode())
     return next(iter([body for body in possible if len(body) in sizes] or declared), None)
 

@@ -8,7 +8,6 @@
 - An entry is skipped if it is malformed, has no response, came from a cache, or is no plain HTTP exchange.
 """
 
-import base64
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -22,16 +21,17 @@ import msgspec
 from msgspec.structs import replace
 
 from tapedeck.content.compression import decompress_message, has_no_body
+from tapedeck.content.formats.text import NOT_TEXT_BYTES
+from tapedeck.content.headers import HTTP_TOKEN, basic_authorization, join_cookies
 from tapedeck.importers.json_events import INVALID_TEXT_MARK
 from tapedeck.model.exchange import NOT_CAPTURED, Exchange, Headers, Message, Request, Response
 from tapedeck.model.import_entry import NO_RESPONSE, NOT_HTTP, ImportEntry, SkippedEntry
 from tapedeck.model.limits import BODY_BYTES
 
 TEXT_MEDIA_TYPE = re.compile(r"text/|json|xml|urlencoded", re.IGNORECASE)
-CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
-_TOKEN = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
+_TOKEN = re.compile(HTTP_TOKEN)
 _ORIGIN_AND_TARGET = re.compile(r"\A((?:[^/?#]*//)?[^/?#]*)([^#]*)")
 _HOST = re.compile(r"[a-z0-9_.:-]{1,253}")
 _GRPC = re.compile(r"application/grpc(?!-web)")
@@ -93,7 +93,7 @@ def decode_if_compressed[M: Message](message: M) -> M:
     result = decompress_message(message)
     if result.body or result.flaw == "over-limit" or message.body.startswith(_COMPRESSION_MAGIC):
         return result
-    unreadable = TEXT_MEDIA_TYPE.search(message.header("content-type")) and CONTROL.search(message.body)
+    unreadable = TEXT_MEDIA_TYPE.search(message.header("content-type")) and NOT_TEXT_BYTES.search(message.body)
     return result if unreadable else message
 
 
@@ -136,13 +136,13 @@ def _with_basic_auth(request: Request, origin: str) -> Request:
     headers = tuple((n, value.rpartition("@")[2] if n.lower() == "host" else value) for n, value in request.headers)
     if not request.header("authorization"):
         login = unquote_to_bytes(f"{url.username}:{url.password or ''}")
-        headers += (("Authorization", f"Basic {base64.b64encode(login).decode()}"),)
+        headers += (("Authorization", basic_authorization(login)),)
     return replace(request, headers=headers)
 
 
 def _normalize_request(request: Request) -> Request:
     target = quote(request.target, safe=punctuation, errors="surrogateescape")
-    headers = _join_cookie_headers(_without_pseudo_headers(request))
+    headers = join_cookies(_without_pseudo_headers(request))
     return _with_checked_size(replace(request, method=request.method.upper(), target=target, headers=headers))
 
 
@@ -155,14 +155,6 @@ def _normalize_response(response: Response, method: str) -> Response:
 
 def _without_pseudo_headers(message: Message) -> Headers:
     return tuple((name, value.strip(" \t")) for name, value in message.headers if not name.startswith(":"))
-
-
-def _join_cookie_headers(headers: Headers) -> Headers:
-    """HTTP/2 may send each cookie as a header of its own, and HTTP/1.1 may not."""
-    cookies = [value for name, value in headers if name.lower() == "cookie"]
-    if len(cookies) < 2:
-        return headers
-    return (*(header for header in headers if header[0].lower() != "cookie"), ("cookie", "; ".join(cookies)))
 
 
 def _with_checked_size[M: Message](message: M) -> M:

@@ -90,7 +90,7 @@ def is_static_asset(exchange: Exchange) -> bool:
             return False
         if _ASSET_TYPE.match(content_type):
             return True
-    return bool(_ASSET_PATH.search(exchange.request.target.partition("?")[0]))
+    return bool(_ASSET_PATH.search(exchange.request.path))
 
 
 def choose_origins(origins: Mapping[str, HostCount], patterns: Sequence[str], target: str) -> set[str]:

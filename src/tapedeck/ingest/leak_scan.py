@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tapedeck.config.keys import named_secrets
-from tapedeck.content.address import ValuePath, format_address, parse_address
+from tapedeck.content.address import ValuePath, format_address, lies_within, parse_address
 from tapedeck.content.names_and_ids import resource_of_route
 from tapedeck.content.view import View
 from tapedeck.errors import FileError
@@ -218,9 +218,7 @@ def _register_surrogates(
     for holder, message, each in suspects:
         judged = holder.request if isinstance(holder, Call) else holder.response
         noisy = {parse_address(address) for address in holder.noise} if message is judged else set()
-        known += (
-            s for s in each if has_checksum(s.value) or not s.path or any(s.path[: len(path)] == path for path in noisy)
-        )
+        known += (s for s in each if has_checksum(s.value) or not s.path or lies_within(s.path, noisy))
     trusted = [s for s in known if s.kind != "credential" or not can_hold_checksum(s.value) or has_checksum(s.value)]
     for surrogate in trusted:
         detector.surrogates.register_surrogate(surrogate.value, surrogate.kind)

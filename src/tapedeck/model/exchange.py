@@ -40,6 +40,10 @@ class Request(Message, frozen=True, kw_only=True, omit_defaults=True):
     target: str
     """The path and query, exactly as they were sent."""
 
+    @property
+    def path(self) -> str:
+        return self.target.partition("?")[0]
+
 
 class Response(Message, frozen=True, kw_only=True, omit_defaults=True):
     status: int
@@ -164,3 +168,14 @@ def join_dependencies(*groups: Iterable[Dependency]) -> tuple[Dependency, ...]:
 def is_consumer_name(label: str) -> bool:
     """Whether a label is the name that a consumer gave, and not a hash."""
     return bool(label) and not re.fullmatch(r"client-[0-9a-f]{8}", label)
+
+
+def dependency_name(typed: str) -> str:
+    """The name by which files and variables know a dependency: `PAY_API` for `pay-api`."""
+    return typed.strip().upper().replace("-", "_")
+
+
+def describe_dependencies(dependencies: Iterable[Dependency]) -> str:
+    """The hint for a user who named a dependency that a tape or a suite does not have."""
+    names = ", ".join(each.name for each in dependencies)
+    return f"its dependencies are {names}" if names else "it was recorded without --dependency NAME=URL"

@@ -262,6 +262,9 @@ class Exclude(TomlTable, frozen=True, kw_only=True):
         if not (self.case or self.route):
             raise ValueError("it needs a case or a route")
 
+    def covers(self, case_id: str, route: str) -> bool:
+        return route_matches(self.route or "*", route) and fnmatchcase(case_id, self.case or "*")
+
 
 class HeaderChoice(TomlTable, frozen=True, kw_only=True):
     """Changes to the choice of response headers that are compared. Names may hold `*`."""

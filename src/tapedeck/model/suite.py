@@ -22,6 +22,8 @@ type Provenance = Literal["observed", "verified", "known-bug"]
 type Split = Literal["canary", "holdout"]
 type Splits = Literal["canary", "holdout", "all"]
 type LedgerAction = Literal["reduce", "merge", "calibrate", "accept", "edit", "add", "retire", "restore"]
+STRUCTURAL_NOISE_KINDS = frozenset({"optional", "varies", "keys"})
+"""These say which values are there, and not what a value may be."""
 
 
 class Noise(Struct, frozen=True):
@@ -64,6 +66,10 @@ class Link(Struct, frozen=True):
     """The digest by which the client made `text` from the produced value, such as `sha256 hex`."""
     is_looked_up: bool = False
     """The address is one in the baseline's answer, not in the golden. Only a calibration under way has such links."""
+
+    @property
+    def is_in_header(self) -> bool:
+        return self.at.startswith("header")
 
 
 class Secret(Struct, frozen=True):
@@ -194,6 +200,14 @@ class Case(Struct, frozen=True, kw_only=True):
     """What calibration replaced with the baseline's own data."""
     allowed: tuple[AcceptedChange, ...] = ()
     """The golden is from a build before these accepted changes. A build that shows them passes too."""
+
+    def has_noise(self, *kinds: NoiseKind) -> bool:
+        return any(each.kind in kinds for noise in self.noise.values() for each in noise)
+
+    @property
+    def gets_a_token(self) -> bool:
+        """Whether its response holds a credential that the service makes."""
+        return self.has_noise("secret")
 
     @property
     def own_calls(self) -> list[Call]:

@@ -1,6 +1,7 @@
 """What a replay found: differences, results and the run as a whole."""
 
 from collections import Counter
+from collections.abc import Container
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -171,11 +172,12 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def exit_code(self) -> int:
-        counts = self.counts
-        if self.interrupted:
-            return 130
-        if counts["error"] or self.trouble:
-            return 3
-        if counts["fail"] or counts["blocked"]:
-            return 1
-        return 0 if counts["pass"] else 2
+        return 130 if self.interrupted else exit_code_of(self.counts, self.trouble)
+
+
+def exit_code_of(verdicts: Container[Verdict], trouble: str) -> int:
+    if trouble or "error" in verdicts:
+        return 3
+    if "fail" in verdicts or "blocked" in verdicts:
+        return 1
+    return 0 if "pass" in verdicts else 2

@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.dependencies.responder import Answering
-from tapedeck.errors import IncompleteError
+from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Work
-from tapedeck.model.settings import ReplaySettings
+from tapedeck.model.settings import ReplaySettings, Schedule
 from tapedeck.model.suite import Case, Suite
-from tapedeck.model.verdict import RACE, Difference, Finding, Result, Run, Tally
-from tapedeck.race.choose_cases import choose_writes, reason_to_leave_out
+from tapedeck.model.verdict import RACE, Difference, Finding, Result, Run, Shard, Tally
 from tapedeck.race.copies import COPIES, CopySender, copies_of
 from tapedeck.race.effects import Effects, effects_of_copies, effects_on_probe, more_at_once
 from tapedeck.replay.adapt_suite import adapt_suite, secrets_for
@@ -23,7 +22,7 @@ from tapedeck.replay.probes import demand_goldens
 from tapedeck.replay.selection import CaseSelection, cases_to_send
 from tapedeck.replay.sender import Unanswered
 from tapedeck.replay.single_pass import check_before_sending, send_pass
-from tapedeck.replay.write_guard import require_fresh_state
+from tapedeck.replay.write_guard import is_write, require_fresh_state
 
 
 class _Answers(NamedTuple):
@@ -35,10 +34,10 @@ class _Answers(NamedTuple):
 def race(suite: Suite, settings: ReplaySettings, selection: CaseSelection) -> Work[Run]:
     began = time.monotonic()
     demand_goldens(suite, settings.probes)
-    check_dependency_names(suite, settings)
+    check_dependency_names(suite, settings.dependencies)
     suite = adapt_suite(suite, settings.adaptations, time.time())
     secrets = secrets_for(suite, settings)
-    writes, shard = choose_writes(suite, selection, settings.schedule)
+    writes, shard = _choose_writes(suite, selection, settings.schedule)
     routes = [_RouteRace(suite, case, settings, secrets) for case in writes]
     check_before_sending(list({case.id: case for each in routes for case in each.needed}.values()), settings, secrets)
     require_fresh_state(writes, settings.schedule, settings.starts_fresh, "each round of copies needs fresh state")
@@ -63,7 +62,8 @@ class _RouteRace:
 
     def run(self) -> Work[Result]:
         case = self._case
-        if reason := reason_to_leave_out(case, self._settings.adaptations.exclude):
+        known_races = (rule for rule in self._settings.adaptations.exclude if rule.race_only)
+        if reason := next((rule.reason for rule in known_races if rule.covers(case.id, case.route)), ""):
             return Result(case, "skipped", reason=reason)
         in_turn = yield from self._send(at_once=False)
         first = in_turn.copies[0]
@@ -111,3 +111,16 @@ class _RouteRace:
 def _finding(result: Result) -> Finding:
     name = hashlib.sha256(f"{RACE} {result.case.route}".encode()).hexdigest()[:6]
     return Finding(name, RACE, ((result, result.differences[0]),))
+
+
+def _choose_writes(suite: Suite, selection: CaseSelection, schedule: Schedule) -> tuple[list[Case], Shard | None]:
+    """The first write of each route that succeeded. Shards divide the routes, so that none is raced twice."""
+    first: dict[str, str] = {}
+    for case in selection.judged(suite):
+        if is_write(case, schedule) and 0 < case.response.status < 400 and not case.probe and not case.failing:
+            first.setdefault(case.route, case.id)
+    if not first:
+        hint = "record a write that succeeds, or check the filters"
+        raise UsageError("there is nothing to race: no selected case is a write that succeeded", hint)
+    chosen = CaseSelection(list(first.values()), shard=selection.shard, split=selection.split, probes=False)
+    return chosen.judged_in_shard(suite)

@@ -1,7 +1,6 @@
 """Check the proxy's options and target, and build the environment that points a client at the proxy."""
 
 import re
-import socket
 import ssl
 from pathlib import Path
 from urllib.parse import quote, urlsplit
@@ -14,6 +13,7 @@ from tapedeck.errors import FileError, IncompleteError, UsageError
 from tapedeck.mitm.proxy_server import PROXY_USER
 from tapedeck.model.record_options import ProxyOptions
 from tapedeck.service.proxy_variables import ca_variables, proxy_variables
+from tapedeck.service.readiness import why_unreachable
 
 _HOST = re.compile(r"(?:https?://)?((?:[\w.*-]+|\[[0-9a-f:]+\])(?::\d+)?)/?", re.IGNORECASE)
 _CONNECT_SECONDS = 10
@@ -41,10 +41,8 @@ def validate_proxy_options(proxy: ProxyOptions) -> ProxyOptions:
 
 
 def check_target_is_up(target: str) -> None:
-    try:
-        socket.create_connection((urlsplit(target).hostname, port_of(target)), _CONNECT_SECONDS).close()
-    except OSError as error:
-        raise IncompleteError(f"cannot reach {target}: {error.strerror or error}", "start the service first") from None
+    if why := why_unreachable(target, _CONNECT_SECONDS):
+        raise IncompleteError(f"cannot reach {target}: {why}", "start the service first")
 
 
 def client_environment(proxy: ProxyOptions, url: str, ca_cert: Path | None) -> dict[str, str]:

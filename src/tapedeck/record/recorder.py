@@ -72,7 +72,7 @@ class Recorder:
 
     def _reason_to_skip(self, exchange: Exchange, client: str) -> str:
         include, exclude = self._selection.include, self._selection.exclude
-        route = f"{exchange.request.method} {exchange.request.target.partition('?')[0].removeprefix(self._prefix)}"
+        route = f"{exchange.request.method} {exchange.request.path.removeprefix(self._prefix)}"
         if self._is_other_host(exchange.origin):
             return _OTHER_HOSTS
         if self._prefix and not is_below(exchange.request.target, self._prefix):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from tapedeck.content.address import BODY_ROOTS, Layer, ValuePath, format_address
+from tapedeck.content.address import BODY_ROOTS, Layer, ValuePath, format_address, lies_within
 from tapedeck.content.names_and_ids import is_id_name, looks_generated, split_words
 from tapedeck.content.value_tree import Blob, Value
 from tapedeck.content.view import Leaf, View
@@ -89,7 +89,7 @@ def detect_possible_tokens(index: LeafIndex) -> Iterator[Detection]:
 def detect_moved_tokens(index: LeafIndex, golden: LeafIndex, lost: Collection[ValuePath]) -> Iterator[Detection]:
     """Find where the tokens that the golden has at `lost` may have gone. Fields that it has beside them are not it."""
     others = (golden.leaves[each.leaf] for each in detect_possible_tokens(golden))
-    neighbours = {leaf.label for leaf in others if not any(leaf.path[: len(path)] == path for path in lost)}
+    neighbours = {leaf.label for leaf in others if not lies_within(leaf.path, lost)}
     for found in detect_possible_tokens(index):
         is_new = found.text(index) not in golden.text
         if is_new and index.leaves[found.leaf].label not in neighbours:

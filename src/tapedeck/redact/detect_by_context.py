@@ -166,7 +166,7 @@ def value_field(path: ValuePath) -> ValuePath:
 
 def request_suggests_secrets(request: Request) -> bool:
     """Whether the request's path can give a hint to values elsewhere in the exchange."""
-    return _path_suggests_secrets(request.target.partition("?")[0])
+    return _path_suggests_secrets(request.path)
 
 
 @lru_cache(maxsize=1024)

@@ -54,7 +54,7 @@ def issues_token(request: Request, response: Response) -> bool:
     leaves = [leaf for leaf in View(response).leaves if leaf.path[0] in BODY_ROOTS]
     names = (" ".join(split_words(leaf.label)) for leaf in leaves if is_distinctive(str(leaf.value)))
     tokens = [match for name in names if (match := _TOKEN_NAME.search(name))]
-    is_login = _LOGIN_PATH.search(request.target.partition("?")[0]) or not any(leaf.label == "id" for leaf in leaves)
+    is_login = _LOGIN_PATH.search(request.path) or not any(leaf.label == "id" for leaf in leaves)
     return any(is_login or token[1] for token in tokens)
 
 

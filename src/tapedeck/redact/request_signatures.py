@@ -29,10 +29,9 @@ from tapedeck.content.hmac_schemes import (
     list_values,
     list_words,
     read_field,
-    service_time,
     write_field,
 )
-from tapedeck.content.times import DAY, Time, read_time
+from tapedeck.content.times import DAY, Time, read_time, skew_of
 from tapedeck.content.view import View
 from tapedeck.model.exchange import (
     Algorithm,
@@ -225,7 +224,7 @@ def _find_timestamp(exchange: Exchange, view: View[Request], fields: list[str]) 
     """The first of these fields that holds a time near that of the exchange."""
     for field in (field for field in fields if field != BODY):
         if time := _read_timestamp(text := read_field(view, field)):
-            age = service_time(exchange, exchange.started) - float(time.instant)
+            age = exchange.started + skew_of(exchange) - float(time.instant)
             if abs(age) < _OLDEST_TIMESTAMP:
                 return Timestamp(field, text, round(age, 3))
     return None

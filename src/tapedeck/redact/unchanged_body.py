@@ -43,8 +43,7 @@ def _has_golden_body(case: Case, live: Response) -> bool:
     golden = case.response
     if live.flaw or (live.status, live.body) != (golden.status, golden.body):
         return False
-    holds_surrogates = any(each.kind in ("secret", "hidden") for noise in case.noise.values() for each in noise)
-    return not holds_surrogates and live.header("content-type") == golden.header("content-type")
+    return not case.has_noise("secret", "hidden") and live.header("content-type") == golden.header("content-type")
 
 
 def _may_encode_values(response: Response) -> bool:

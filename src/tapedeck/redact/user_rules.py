@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from tapedeck.content.address import ValuePath, parse_address
+from tapedeck.content.address import lies_within, parse_address
 from tapedeck.content.selectors import compile_selector
 from tapedeck.model.exchange import Request
 from tapedeck.model.limits import SECRETS_KEPT
@@ -28,11 +28,11 @@ class _RuleScope[R: ValueRule]:
         self._select = compile_selector(rule) if rule.path and not self._fixed else None
 
     def leaves(self, index: LeafIndex, request: Request) -> Iterator[int]:
-        if not route_matches(self._route, f"{request.method} {request.target.partition('?')[0]}"):
+        if not route_matches(self._route, f"{request.method} {request.path}"):
             return
         roots = set(self._select(index.view.tree) if self._select else self._fixed)
         for number, leaf in enumerate(index.leaves):
-            placed = not self.rule.path or _lies_below(leaf.path, roots)
+            placed = not self.rule.path or lies_within(leaf.path, roots)
             if placed and (not self.rule.field or any(map(self._matches_field, leaf.labels))):
                 yield number
 
@@ -98,10 +98,6 @@ def _spans(pattern: re.Pattern[str], text: str) -> list[tuple[int, int]]:
 
 def _covers(rule: ValueRule, kind: str) -> bool:
     return isinstance(rule, Keep) or kind == "personal"
-
-
-def _lies_below(path: ValuePath, roots: set[ValuePath]) -> bool:
-    return bool(roots) and any(path[:depth] in roots for depth in range(1, len(path) + 1))
 
 
 def _normalize_name(name: str) -> str:

@@ -21,7 +21,7 @@ from functools import lru_cache
 from tapedeck.content.address import PathStep, ValuePath, format_address
 from tapedeck.content.format_detection import read_body
 from tapedeck.content.formats.url import read_target
-from tapedeck.content.header_selection import select_headers
+from tapedeck.content.headers import select_headers
 from tapedeck.content.names_and_ids import is_id_name, looks_generated
 from tapedeck.content.times import read_time
 from tapedeck.content.value_tree import Blob, Element, Value

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from tapedeck.content.call_messages import as_request, compared_part
+from tapedeck.content.headers import without_headers
 from tapedeck.content.rpc_operations import operation_of
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.view import View
@@ -54,12 +55,11 @@ class CallMaker:
         noise = self._assumer.noise(Step(0, route, True, answer), answer.response)
         for mark in (mark for mark in live.surrogates if mark.side == "response" and mark.text not in self._sent):
             self.served_surrogates[mark.text] = Secret(mark.text, mark.kind)
-        served = tuple(pair for pair in live.response.headers if pair[0].lower() not in _UNSERVED_HEADERS)
         return Call(
             dependency=live.dependency,
             route=route,
             request=as_request(live.request.method, compared_part(live.request, self._headers)),
-            response=replace(live.response, headers=served),
+            response=without_headers(live.response, _UNSERVED_HEADERS),
             started=round(live.started, 3),
             writes=operation_of(View(live.request), live.response).writes,
             delay=0.0 if response_time is None else round(max(live.ended - response_time, 0), 3),

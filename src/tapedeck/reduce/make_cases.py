@@ -5,10 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from msgspec.structs import replace
-
-from tapedeck.content.header_selection import select_headers
+from tapedeck.content.headers import select_headers, without_headers
 from tapedeck.content.service_origins import Origins
+from tapedeck.content.times import skew_of
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Request, Sanitized
 from tapedeck.model.limits import PAUSE_SECONDS
@@ -21,7 +20,6 @@ from tapedeck.tape.file import Tape
 from tapedeck.values.assumed_noise import Assumer
 from tapedeck.values.links import Step, TapeLink
 from tapedeck.values.tentative_links import propose_links
-from tapedeck.values.timeline import skew_of
 
 _TRANSPORT_HEADERS = frozenset({
     "host", "content-length", "connection", "keep-alive", "proxy-connection", "proxy-authorization",
@@ -61,7 +59,7 @@ def make_cases(
                 id=ids[step.seq],
                 seq=step.seq,
                 route=step.route,
-                request=_without_transport_headers(exchange.request),
+                request=without_headers(exchange.request, _TRANSPORT_HEADERS),
                 response=golden,
                 started=round(exchange.started, 3),
                 elapsed=round(exchange.ended - exchange.started, 4),
@@ -86,10 +84,6 @@ def make_cases(
         places=tuple(sorted({place for tape in tapes for place in tape.header.places})),
     )
     return name_passwords_by_owner(name_tokens_by_principal(suite, names.bearers))
-
-
-def _without_transport_headers(request: Request) -> Request:
-    return replace(request, headers=tuple(h for h in request.headers if h[0].lower() not in _TRANSPORT_HEADERS))
 
 
 def _skip_reason(exchange: Sanitized) -> str:

@@ -47,7 +47,7 @@ def _lost_to(other: Sanitized, write: Sanitized) -> bool:
         if write.signatures != other.signatures:
             return False
         return status in _CONFLICTS or (write.response.status in (201, 202) and status in (200, 204, 303))
-    parents = {each.target.partition("?")[0].rpartition("/")[0] for each in (ours, theirs)}
+    parents = {each.path.rpartition("/")[0] for each in (ours, theirs)}
     is_related = len(parents) == 1 or ours.target in parents or theirs.target in parents
     return is_related and write.started < other.started and status in _CONFLICTS and theirs.method not in SAFE_METHODS
 

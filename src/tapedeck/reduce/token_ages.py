@@ -19,7 +19,7 @@ def with_token_ages(cases: Sequence[Case]) -> tuple[Case, ...]:
     by_id = {case.id: case for case in cases}
 
     def aged(case: Case) -> Case:
-        links = (link for link in case.links if link.at.startswith("header") and not link.tentative)
+        links = (link for link in case.links if link.is_in_header and not link.tentative)
         for link in links if case.response.status in (401, 403) else ():
             producer = by_id[link.producer]
             if 0 < (lifetime := _lifetime(link, producer)) <= min(case.started - producer.started + 1, TOKEN_SECONDS):

@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.model.rules import Exclude, route_matches
+from tapedeck.model.rules import Exclude
 from tapedeck.model.settings import Adaptations, ReplaySettings
 from tapedeck.model.suite import Case, Secret, Suite
 from tapedeck.values.accounts import with_accounts
@@ -41,8 +40,8 @@ def _with_exclusions(cases: Iterable[Case], rules: Sequence[Exclude]) -> Iterato
     """Skip the excluded cases and those that need their values. The reason names the case that was excluded."""
     left_out: dict[str, str] = {}
     for case in cases:
-        on_route = (rule for rule in rules if not rule.race_only and route_matches(rule.route or "*", case.route))
-        reason = case.skip or next((rule.reason for rule in on_route if fnmatchcase(case.id, rule.case or "*")), "")
+        reasons = (rule.reason for rule in rules if not rule.race_only and rule.covers(case.id, case.route))
+        reason = case.skip or next(reasons, "")
         needs = (case.probed, *(link.producer for link in case.links if not link.tentative))
         inherited = next(filter(None, map(left_out.get, needs)), "")
         if reason or inherited:

@@ -1,6 +1,6 @@
 """Serve a suite's dependencies during one pass, and sanitize the calls that the service made."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from msgspec.structs import replace
@@ -10,8 +10,9 @@ from tapedeck.dependencies.listeners import Listeners, in_this_process
 from tapedeck.dependencies.responder import Answering, CallResponder
 from tapedeck.dependencies.urls import by_name, variable_of
 from tapedeck.errors import ConfigError
-from tapedeck.model.exchange import Exchange, Sanitized
+from tapedeck.model.exchange import Exchange, Sanitized, describe_dependencies
 from tapedeck.model.phrases import list_some
+from tapedeck.model.rules import DependencySetting
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.redact.request_signatures import SignatureLearner
@@ -65,11 +66,10 @@ class ServedDependencies:
         return self._signatures.attach(self._sanitizer.sanitize(call), signatures)
 
 
-def check_dependency_names(suite: Suite, settings: ReplaySettings) -> None:
+def check_dependency_names(suite: Suite, settings: Iterable[DependencySetting]) -> None:
     """A dependency that the suite lacks would not be served, and the service might call the real one."""
-    known = [each.name for each in suite.dependencies]
-    if unknown := sorted(by_name(settings.dependencies).keys() - set(known)):
-        hint = f"its dependencies are {', '.join(known)}" if known else "it was recorded without dependencies"
+    if unknown := sorted(by_name(settings).keys() - {each.name for each in suite.dependencies}):
+        hint = describe_dependencies(suite.dependencies)
         hint += f"; calibrate --dependency {unknown[0]}=URL takes the calls from a sandbox"
         raise ConfigError(f"the suite has no dependency {unknown[0]}, which a [[dependency]] names", hint)
 

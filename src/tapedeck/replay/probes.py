@@ -12,6 +12,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from tapedeck.content.address import ValuePath, format_address, parse_address
+from tapedeck.content.headers import client_headers
 from tapedeck.content.view import View
 from tapedeck.errors import ConfigError
 from tapedeck.model.exchange import Request, Response
@@ -19,7 +20,6 @@ from tapedeck.model.rules import Probe
 from tapedeck.model.suite import PROBE, Case, Link, Suite
 
 _REQUEST_PREFIX = "request."
-_HEADERS_NOT_COPIED = ("content-", "if-", "range", "idempotency-key", "expect")
 _ADDRESS_HINT = "an address is like $.id or header.location, or like request.path[1] or request.$.sku"
 
 
@@ -124,8 +124,7 @@ def _command_request(probe: Probe, values: dict[str, _ProbeValue]) -> tuple[Requ
 
 def _follow_up_request(probed: Case, probe: Probe, values: dict[str, _ProbeValue]) -> tuple[Request, list[Link]]:
     """Build a GET with the headers of the probed case, so that it has the same client and credentials."""
-    headers = tuple(pair for pair in probed.request.headers if not pair[0].lower().startswith(_HEADERS_NOT_COPIED))
-    view = View(Request(method="GET", target=probe.get, headers=headers))
+    view = View(Request(method="GET", target=probe.get, headers=client_headers(probed.request)))
     links = [
         link for link in probed.links if (at := parse_address(link.at))[0] == "header" and view.get(at) is not UNSET
     ]

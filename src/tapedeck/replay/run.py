@@ -74,7 +74,7 @@ def _replay_at(
     judge = _new_judge(suite, settings, secrets)
     judged, shard = selection.judged_in_shard(suite)
     cases = cases_to_send(suite, judged, settings.schedule)
-    check_dependency_names(suite, settings)
+    check_dependency_names(suite, settings.dependencies)
     check_before_sending(cases, settings, secrets)
     ids = {case.id for case in judged}
     sent, interrupted = yield from _send(suite, cases, ids, settings, secrets, answering, sender)

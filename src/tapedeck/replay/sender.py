@@ -68,7 +68,7 @@ class Sender:
         """By case id. These are raw: nothing here may be shown before it is sanitized."""
         self.passed: list[tuple[str, set[State]]] = []
         """In learning, the route of each poll that ended, with the states that it went through."""
-        self._has_times = any(n.kind == "time" for case in suite.cases for noise in case.noise.values() for n in noise)
+        self._has_times = any(case.has_noise("time") for case in suite.cases)
         self._clock_moved_at = 0.0
         self.unreachable = ""
         self.interrupted = False
@@ -98,13 +98,12 @@ class Sender:
                 await self._calls.drain()
 
     def _is_barrier(self, case: Case) -> bool:
-        gets_a_token = any(each.kind == "secret" for noise in case.noise.values() for each in noise)
         return bool(
             self._calls
             or case.kind != "request"
             or is_write(case, self._settings.schedule)
             or case.response.header("set-cookie")
-            or gets_a_token
+            or case.gets_a_token
             or self._pause(case)
             or case.pending
             or case.token_age
@@ -116,7 +115,7 @@ class Sender:
     def _token_wait(self, case: Case) -> float:
         if not case.token_age:
             return 0.0
-        issuers = (self.answers.get(link.producer) for link in case.links if link.at.startswith("header"))
+        issuers = (self.answers.get(link.producer) for link in case.links if link.is_in_header)
         issued = max((each.ended for each in issuers if isinstance(each, Exchange)), default=0.0)
         return issued + case.token_age - time.time()
 

@@ -1,10 +1,10 @@
 """Notice that the service's clock shows another day than ours, so that moving dates can follow that clock."""
 
+from tapedeck.content.times import skew_of
 from tapedeck.model.exchange import Exchange
 from tapedeck.model.suite import Case
 from tapedeck.replay.sender import Sender, Unanswered
 from tapedeck.transport.interface import Release, Transport
-from tapedeck.values.timeline import skew_of
 
 _LEAST_SECONDS = 3600
 

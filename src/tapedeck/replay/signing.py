@@ -5,9 +5,8 @@ import re
 import time
 from urllib.parse import urlsplit
 
-from msgspec.structs import replace
-
 from tapedeck.content.compression import compress_body
+from tapedeck.content.headers import HTTP_TOKEN, with_headers
 from tapedeck.content.hmac_schemes import (
     BODY,
     WORD,
@@ -15,13 +14,12 @@ from tapedeck.content.hmac_schemes import (
     decode_key,
     encode_hmac,
     read_field,
-    service_time,
     write_field,
 )
 from tapedeck.content.names_and_ids import looks_generated
-from tapedeck.content.times import read_time, shift_time
+from tapedeck.content.times import read_time, shift_time, skew_of
 from tapedeck.content.view import View
-from tapedeck.credentials.commands import run_command
+from tapedeck.credentials.commands import run_secret_command
 from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.errors import MissingSecretError
 from tapedeck.model.exchange import Exchange, Headers, Request, SigningScheme, Timestamp
@@ -30,7 +28,7 @@ from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import SECRET_PREFIX, Case
 from tapedeck.transport.connection_options import added_headers
 
-_HEADER = re.compile(r"([\w!#$%&'*+.^`|~-]+):[ \t]*([ -~]*)", re.ASCII)
+_HEADER = re.compile(rf"({HTTP_TOKEN}):[ \t]*([ -~]*)", re.ASCII)
 _SHORTEST_SIGNATURE = 16
 _REPEAT_SECONDS = 30
 """A repeated delivery gets the timestamp of the first, unless that would change its age by more than this."""
@@ -41,14 +39,14 @@ class Signer:
 
     def __init__(self, settings: ReplaySettings, secrets: RunSecrets) -> None:
         self._settings, self._secrets = settings, secrets
-        self._last_dated: Exchange | None = None
+        self._skew = 0.0
         self._shifts: dict[str, int] = {}
         """By how many seconds the timestamp of each recorded signature was moved."""
 
     def observe(self, exchange: Exchange) -> None:
         """Follow the service's clock. An answer from a cache has an `Age`, and its `Date` is old."""
         if exchange.response.header("date") and not exchange.response.header("age"):
-            self._last_dated = exchange
+            self._skew = skew_of(exchange)
 
     def sign(self, case: Case, request: Request) -> Request:
         """Sign a request that has its bindings and secrets. Nothing may change it after this."""
@@ -62,11 +60,11 @@ class Signer:
                 request = write_field(request, signature.field, made)
         rule = next((rule for rule in self._settings.secrets.sign if rule.covers(case.route)), None)
         if rule and case.kind != "command-probe" and case.response.status != 401:
-            request = _with_headers(request, self._run(rule, case, request))
+            request = with_headers(request, self._run(rule, case, request))
         return request
 
     def _now(self) -> float:
-        return service_time(self._last_dated, time.time()) if self._last_dated else time.time()
+        return time.time() + self._skew
 
     def _renew(self, stamp: Timestamp, signature: str) -> str:
         """Move a timestamp so that it is as old as it was in the recording."""
@@ -92,7 +90,7 @@ class Signer:
 
     def _run(self, rule: Sign, case: Case, request: Request) -> Headers:
         target = self._settings.target
-        sent = _with_headers(_with_headers(request, (("Host", urlsplit(target.url).netloc),)), added_headers(target))
+        sent = with_headers(with_headers(request, (("Host", urlsplit(target.url).netloc),)), added_headers(target))
         variables = {
             "TAPEDECK_SIGN_METHOD": request.method,
             "TAPEDECK_SIGN_URL": target.url + request.target,
@@ -101,7 +99,7 @@ class Signer:
             "TAPEDECK_SIGN_TIME": str(int(self._now())),
             "TAPEDECK_SIGN_STATUS": str(case.response.status),
         }
-        output = run_command(
+        output = run_secret_command(
             rule.command,
             variables,
             compress_body(request),
@@ -133,9 +131,3 @@ def _parse_headers(output: str, case: Case) -> Headers:
             message = f"line {number} that the command for signing {case.route} printed is not a header"
             raise MissingSecretError(message, "a [[sign]] command must print only lines like 'X-Signature: value'")
     return tuple(headers)
-
-
-def _with_headers(request: Request, headers: Headers) -> Request:
-    """Add headers, in place of the request's own of those names."""
-    names = {name.lower() for name, _ in headers}
-    return replace(request, headers=(*(each for each in request.headers if each[0].lower() not in names), *headers))

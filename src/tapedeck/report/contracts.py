@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from tapedeck.content.address import generalize_address
 from tapedeck.model.phrases import count_of, list_some
-from tapedeck.model.verdict import Difference, Tally
+from tapedeck.model.verdict import Difference, Tally, exit_code_of
 from tapedeck.report.escaping import one_line
 from tapedeck.report.wording import describe_change, holdout_notes
 from tapedeck.results.contracts import (
@@ -96,13 +96,7 @@ def _contract_line(contract: ContractSummary) -> str:
 
 
 def _summary(cases: Sequence[CaseReport], target: str, seconds: float, trouble: str = "") -> Summary:
-    verdicts = {case.verdict for case in cases}
-    if trouble or "error" in verdicts:
-        exit_code = 3
-    elif verdicts & {"fail", "blocked"}:
-        exit_code = 1
-    else:
-        exit_code = 0 if "pass" in verdicts else 2
+    exit_code = exit_code_of({case.verdict for case in cases}, trouble)
     return summary_of(cases, exit_code, target, seconds, Tally(), trouble)
 
 

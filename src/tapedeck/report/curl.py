@@ -6,8 +6,8 @@ import secrets
 import shlex
 
 from tapedeck.content.address import Layer, parse_address
-from tapedeck.content.cookies import join_cookies
 from tapedeck.content.formats.url import FORM
+from tapedeck.content.headers import join_cookies
 from tapedeck.content.names_and_ids import split_words
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Request, Sanitized

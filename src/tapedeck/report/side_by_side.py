@@ -10,7 +10,7 @@ from tapedeck.compare.group_findings import make_printable
 from tapedeck.content.address import PathStep, ValuePath, format_address, outermost_path, parse_address
 from tapedeck.content.alignment import pair_lists
 from tapedeck.content.call_messages import compared_part
-from tapedeck.content.header_selection import select_headers
+from tapedeck.content.headers import select_headers
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Response

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from tapedeck.config.keys import KEY_VARIABLE
+from tapedeck.config.keys import environment_without_key
 
 _TAIL_BYTES = 64 * 1024
 _GRACE_SECONDS = 5.0
@@ -16,14 +16,17 @@ _GRACE_SECONDS = 5.0
 
 class ShellProcess:
     def __init__(self, command: str, variables: Mapping[str, str] | None = None) -> None:
-        inherited = {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}
         self._process = subprocess.Popen(
             command,
             shell=True,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env={"PYTHONUNBUFFERED": "1", **inherited, **(variables or {})},  # or Python buffers its last lines
+            env={
+                "PYTHONUNBUFFERED": "1",
+                **environment_without_key(),
+                **(variables or {}),
+            },  # or Python buffers its last lines
             start_new_session=True,
         )
         self._tail = b""

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from tapedeck.content.headers import with_headers
 from tapedeck.content.service_origins import is_loopback
 from tapedeck.model.exchange import Request, Response
 
@@ -36,8 +37,8 @@ def with_cors(response: Response, request: Request) -> Response:
         "access-control-allow-credentials": "true",
         "access-control-expose-headers": ", ".join(dict.fromkeys(name for name, _ in response.headers)),
     }
-    kept = (pair for pair in response.headers if pair[0].lower() not in granted)
-    return replace(response, headers=(*kept, *granted.items(), ("Vary", "Origin")))
+    response = with_headers(response, tuple(granted.items()))
+    return replace(response, headers=(*response.headers, ("Vary", "Origin")))
 
 
 def with_local_cookies(response: Response, request: Request, recorded_at: float) -> Response:

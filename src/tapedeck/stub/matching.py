@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from tapedeck.compare.group_findings import make_printable
 from tapedeck.compare.judge import Judge
 from tapedeck.compare.user_rules import CompareRuleMatcher
-from tapedeck.content.address import ValuePath, format_address, parse_address
+from tapedeck.content.address import ValuePath, format_address, lies_within, parse_address
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
 from tapedeck.credentials.run_secrets import RunSecrets
@@ -73,7 +73,7 @@ class RequestMatcher:
             diff = judge.compare_trees(plain, _as_body(golden.view), _as_body(restored))
             ignored = self._ignored_paths(case, golden.view) + self._ignored_paths(case, restored)
             found = {parse_address(each.path)[1:]: each for each in (*diff.differences, *diff.notices)}
-            kept = {path: each for path, each in found.items() if not any(path[: len(at)] == at for at in ignored)}
+            kept = {path: each for path, each in found.items() if not lies_within(path, ignored)}
             distances.append((case, self._distance(golden, kept, overlooked)))
         return distances
 

@@ -117,4 +117,4 @@ def _origin_of(request: Request) -> str:
 
 
 def _method_and_path(request: Request) -> tuple[str, str]:
-    return request.method, unquote(request.target.partition("?")[0])
+    return request.method, unquote(request.path)

@@ -19,9 +19,9 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from tapedeck.content.formats.text import NOT_TEXT
 from tapedeck.model.limits import DEPTH
 
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a]")
 _ESCAPE = re.compile(r"\\ud[89ab]..\\ud[c-f]..|\\u....|\\.")
 _INDENT = re.compile(r"[\[{]\n( {1,8})")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
@@ -41,7 +41,7 @@ def store_body(body: bytes) -> dict[str, Any]:
         text = body.decode()
     except UnicodeDecodeError:
         return {"base64": body}
-    if _CONTROL.search(text):
+    if NOT_TEXT.search(text):
         return {"base64": body}
     if text.startswith(("{", "[")) and (fields := _as_json(text)):
         return fields

@@ -6,7 +6,7 @@ import signal
 from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
 
-from tapedeck.config.keys import KEY_VARIABLE
+from tapedeck.config.keys import environment_without_key
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Request, Response
 from tapedeck.model.limits import BODY_BYTES
@@ -24,8 +24,7 @@ class CommandTransport:
 
     async def send(self, request: Request, until: StreamEnd | None = None, release: Release | None = None) -> Response:
         probe, values = self._probe, View(request).tree["$"]
-        environment = {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}
-        environment |= {name: str(values[name]) for name in probe.values}
+        environment = environment_without_key() | {name: str(values[name]) for name in probe.values}
         try:
             async with asyncio.timeout(self._timeout):
                 stdout, stderr, code = await _run_command(probe.run, environment)

@@ -8,6 +8,7 @@ from functools import cache
 
 import httpx
 
+from tapedeck.content.headers import HTTP_TOKEN
 from tapedeck.errors import ConfigError
 from tapedeck.model.exchange import Headers
 from tapedeck.model.settings import Target
@@ -15,7 +16,7 @@ from tapedeck.model.settings import Target
 FRAMING_HEADERS = frozenset({"content-length", "transfer-encoding"})
 """Headers that are computed for each request, whatever the case says."""
 
-_HEADER = re.compile(r"\s*([\w!#$%&'*+.^`|~-]+)\s*:\s*([^\x00-\x08\x0a-\x1f\x7f]*?)\s*", re.ASCII)
+_HEADER = re.compile(rf"\s*({HTTP_TOKEN})\s*:\s*([^\x00-\x08\x0a-\x1f\x7f]*?)\s*", re.ASCII)
 
 
 def check_connection_options(target: Target) -> None:

@@ -20,7 +20,7 @@ import httpx
 from msgspec.structs import replace
 
 from tapedeck.content.compression import compress_body, decompress_message, has_no_body
-from tapedeck.content.cookies import join_cookies
+from tapedeck.content.headers import join_cookies
 from tapedeck.model.exchange import Flaw, Request, Response
 from tapedeck.model.limits import BODY_BYTES
 from tapedeck.model.settings import Target

@@ -11,9 +11,10 @@ import httpcore
 import httptools
 import httpx
 
+from tapedeck.content.headers import HTTP_TOKEN
 from tapedeck.content.malformed_responses import ResponseRepairer
 
-_TOKEN = re.compile(rb"[\w!#$%&'*+.^`|~-]+")
+_TOKEN = re.compile(HTTP_TOKEN.encode())
 _UNSENDABLE = re.compile(rb"[\0\r\n\v\f]")
 _HAPPY_EYEBALLS_SECONDS = 0.25
 

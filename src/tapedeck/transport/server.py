@@ -13,6 +13,7 @@ import h11
 from msgspec.structs import replace
 
 from tapedeck.content.compression import decompress_message, has_no_body
+from tapedeck.content.headers import without_headers
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Request, Response
 from tapedeck.model.limits import BODY_BYTES
@@ -160,7 +161,7 @@ def _relay(one: socket.socket, other: socket.socket) -> None:
 def _with_framing(method: str, response: Response) -> Response:
     """Replace the recorded framing and coding headers, since the body is sent decoded and in one piece."""
     dropped = _DROPPED_HEADERS if method == "HEAD" else (*_DROPPED_HEADERS, "content-length")
-    headers = tuple(pair for pair in response.headers if pair[0].lower() not in dropped)
+    headers = without_headers(response, dropped).headers
     if has_no_body(method, response):
         return replace(response, headers=headers, body=b"")
     return replace(response, headers=(*headers, ("Content-Length", str(len(response.body)))))

@@ -10,10 +10,10 @@ from collections.abc import Callable, Container, Iterator
 from itertools import chain, islice
 
 from tapedeck.content.address import Layer, ValuePath, format_address
-from tapedeck.content.header_selection import is_digest
+from tapedeck.content.headers import is_digest
 from tapedeck.content.names_and_ids import is_id_name, label_of, looks_generated, possible_resources, split_words
 from tapedeck.content.service_origins import Origins
-from tapedeck.content.times import DAY, Time, find_times
+from tapedeck.content.times import HORIZON, Time, find_times, skew_of
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Noise
@@ -23,10 +23,9 @@ from tapedeck.values.holes import Hole, disjoint, occurrences, to_noise
 from tapedeck.values.links import Step
 from tapedeck.values.redacted_constants import find_hidden_surrogates, find_surrogate_holes
 from tapedeck.values.shapes import family_of
-from tapedeck.values.timeline import skew_of, utc_offset
+from tapedeck.values.timeline import utc_offset
 
 _PER_REQUEST = re.compile(r"(?:request|trace|correlation|span|error|incident) id$|nonce$|cursor$|next$|page token$")
-_NEAR = 400 * DAY
 _MOST_ECHOED = 8
 _DIGEST = Noise("token", shape="opaque")
 
@@ -111,11 +110,11 @@ class Assumer:
         if time.unit != "second" or time.instant in self._sent_times:
             return None
         if time.period:
-            return _NEAR
+            return HORIZON
         now = step.exchange.ended + skew_of(step.exchange)
         zones = (0,) if time.zone is not None else (0, utc_offset(now))
         age = min((now - float(time.instant) + zone for zone in zones), key=abs)
-        return age if abs(age) < _NEAR else None
+        return age if abs(age) < HORIZON else None
 
     def _made_up(self, view: View[Response], step: Step, fresh: set[ValuePath]) -> Iterator[tuple[Candidate, Noise]]:
         by_a_write = step.writes and view.message.status < 400

@@ -8,6 +8,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from tapedeck.content.address import ValuePath, format_address, parse_address
+from tapedeck.content.headers import without_headers
 from tapedeck.content.names_and_ids import is_id_position, label_of
 from tapedeck.content.value_tree import cast_like
 from tapedeck.content.view import View, with_body
@@ -61,7 +62,7 @@ class Binder:
                 if value.text != link.text:
                     changes[parse_address(link.at)][link.text] = value.text
         bound = _with_values(replace(case, links=tuple(links)), changes) if case.links else case
-        bound = with_current_jar(_without_headers(bound, missing), missing, dict(self._new_cookies(case)))
+        bound = with_current_jar(_without_missing_headers(bound, missing), missing, dict(self._new_cookies(case)))
         if bound.request.header("cookie"):
             self._cookies_sent[case.id] = sent_cookies(bound.request)
         return Bound(bound, missing)
@@ -104,12 +105,10 @@ class Binder:
                     yield name, Link("", value.strip('"'), producer, f"header.set-cookie[{position}](cookie).value")
 
 
-def _without_headers(case: Case, missing: Sequence[Link]) -> Case:
+def _without_missing_headers(case: Case, missing: Sequence[Link]) -> Case:
     paths = (parse_address(link.at) for link in missing)
-    if not (gone := {path[1] for path in paths if path[0] == "header" and not in_cookie(path)}):
-        return case
-    headers = tuple(pair for pair in case.request.headers if pair[0].lower() not in gone)
-    return replace(case, request=replace(case.request, headers=headers))
+    gone = {str(path[1]) for path in paths if path[0] == "header" and not in_cookie(path)}
+    return replace(case, request=without_headers(case.request, gone)) if gone else case
 
 
 def _as_recorded(link: Link) -> Found:

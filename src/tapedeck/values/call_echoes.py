@@ -10,8 +10,8 @@ from typing import Literal
 from tapedeck.content.address import ValuePath, format_address
 from tapedeck.content.alignment import find_text_counterpart
 from tapedeck.content.names_and_ids import UUID, looks_generated
-from tapedeck.content.times import DAY, can_shift_time, find_times, read_time, shift_time
-from tapedeck.content.value_tree import Blob, Value, cast_like, is_number, replace_ranges
+from tapedeck.content.times import HORIZON, can_shift_time, find_times, read_time, shift_time
+from tapedeck.content.value_tree import Value, cast_like, is_text_or_number, replace_ranges
 from tapedeck.content.view import Leaf, View
 from tapedeck.model.exchange import Message, Response
 from tapedeck.model.suite import Noise
@@ -23,7 +23,6 @@ type Changes = Literal["noise", "ids", "all"]
 """Which changed values an answer echoes: known noise, also any id or time, or all of them."""
 
 _SHORTEST_ALONE = 6  # a shorter value is bound only under its own name
-_FURTHEST_AHEAD = 400 * DAY
 _LAST_RUN = re.compile(r"[A-Za-z0-9]{6,}(?=[^A-Za-z0-9]*$)")
 _ALPHABETS = (string.digits, "abcdef", "ABCDEF", string.ascii_lowercase, string.ascii_uppercase)
 
@@ -52,9 +51,9 @@ class Echoes:
     ) -> None:
         """Pair the values that have changed."""
         theirs = View(live)
-        for leaf in (leaf for leaf in View(golden).leaves if _is_text(leaf.value)):
+        for leaf in (leaf for leaf in View(golden).leaves if _has_content(leaf.value)):
             old, value = str(leaf.value), theirs.get(leaf.path)
-            if not _is_text(value) or leaf.path == ("status",):
+            if not _has_content(value) or leaf.path == ("status",):
                 continue
             if (new := str(value)) == old:
                 if read_time(old):
@@ -72,7 +71,7 @@ class Echoes:
         """The message with the live values, and with its times so many seconds later. `renewed` gives other ids."""
         view, ids = View(message), renewed or {}
         edits: dict[ValuePath, Value] = {}
-        for leaf in (leaf for leaf in view.leaves if _is_text(leaf.value) and leaf.path != ("status",)):
+        for leaf in (leaf for leaf in view.leaves if _has_content(leaf.value) and leaf.path != ("status",)):
             old = str(leaf.value)
             new = ids.get(old) or self._live.get(_key(leaf, old))
             if new is None and not leaf.holds_document:
@@ -85,7 +84,7 @@ class Echoes:
         """A time is moved once, so that each later answer shows the same one."""
         edits = []
         for time in find_times(text):
-            old, is_of_the_run = text[time.start : time.end], 0 <= float(time.instant) - self._began < _FURTHEST_AHEAD
+            old, is_of_the_run = text[time.start : time.end], 0 <= float(time.instant) - self._began < HORIZON
             if ("", old) in self._live:
                 edits.append((time.start, time.end, self._live["", old]))
             elif time.unit == "second" and not time.period and is_of_the_run and can_shift_time(time):
@@ -130,5 +129,5 @@ def _key(leaf: Leaf, text: str) -> tuple[str, str]:
     return "" if is_long else re.sub(r"[-_]", "", leaf.label.lower()), text
 
 
-def _is_text(value: Value) -> bool:
-    return is_number(value) or (isinstance(value, str) and bool(value) and not isinstance(value, Blob))
+def _has_content(value: Value) -> bool:
+    return value != "" and is_text_or_number(value)

@@ -7,14 +7,13 @@ import re
 from collections.abc import Iterator
 
 from tapedeck.content.service_origins import Origins
-from tapedeck.content.times import DAY, find_times, read_time
+from tapedeck.content.times import UNIT_SECONDS, find_times, read_time
 from tapedeck.model.suite import Noise
 from tapedeck.values.holes import Hole
 from tapedeck.values.shapes import AGO
 from tapedeck.values.timeline import Timeline
 
 _PORT = re.compile(r"(?<![\w.])\d{2,5}(?![\w.])")
-_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY, "month": 30 * DAY, "year": 365 * DAY}
 
 
 def movable_parts(golden: str, label: str, origins: Origins) -> Iterator[Hole]:
@@ -48,5 +47,5 @@ def _age(text: str) -> tuple[float, float] | None:
     match = AGO.fullmatch(text)
     if not match or not match["unit"]:
         return match and (0, 60)
-    count, unit = int(match["count"]) if match["count"].isdecimal() else 1, _SECONDS[match["unit"].lower()]
+    count, unit = int(match["count"]) if match["count"].isdecimal() else 1, UNIT_SECONDS[match["unit"].lower()]
     return (count - 0.5) * unit, (count + 1) * unit

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from tapedeck.content.address import format_address, parse_address
+from tapedeck.content.headers import with_headers, without_headers
 from tapedeck.model.exchange import Request, Response
 from tapedeck.model.suite import Case, Link
 from tapedeck.values.candidates import in_cookie
@@ -25,10 +26,9 @@ def with_current_jar(case: Case, missing: Sequence[Link], new: Mapping[str, Link
     moves = {old: positions[name] for old, name in enumerate(sent) if name in jar}
     links = [moved for link in case.links if (moved := _moved(link, moves))]
     links += [replace(link, at=f"header.cookie(cookies)[{positions[name]}].value") for name, link in added.items()]
-    headers = [pair for pair in case.request.headers if pair[0].lower() != "cookie"]
-    if jar:
-        headers.append(("Cookie", "; ".join(f"{name}={value}" for name, value in jar.items())))
-    return replace(case, request=replace(case.request, headers=tuple(headers)), links=tuple(links))
+    header = "; ".join(f"{name}={value}" for name, value in jar.items())
+    request = with_headers(case.request, (("Cookie", header),)) if jar else without_headers(case.request, {"cookie"})
+    return replace(case, request=request, links=tuple(links))
 
 
 def sent_cookies(request: Request) -> dict[str, str]:

@@ -4,7 +4,7 @@ import base64
 import hashlib
 from collections.abc import Callable
 
-from tapedeck.content.header_selection import is_digest
+from tapedeck.content.headers import is_digest
 from tapedeck.content.names_and_ids import label_of
 from tapedeck.model.suite import Noise
 from tapedeck.values.evidence import Evidence, Mismatch, Observed

@@ -59,7 +59,7 @@ class Locator:
     def _at(self, path: ValuePath) -> list[tuple[ValuePath, Value]]:
         """The live value at the counterpart of the path. In a page or a jar, that may be another input or cookie."""
         live_path, _, live = self._counterpart(path)
-        if not _is_text(live):
+        if not _has_content(live):
             return []
         if path[0] == "/" or in_cookie(path):
             ours, theirs = self._golden_leaves.get(path), self._live_leaves.get(live_path)
@@ -70,7 +70,7 @@ class Locator:
 
     def _by_name(self, path: ValuePath) -> Iterator[tuple[ValuePath, Value]]:
         """The live value of the same name. One of several in a list is its element's, and is not taken from another."""
-        if not (leaf := self._golden_leaves.get(path)) or not _is_text(leaf.value):
+        if not (leaf := self._golden_leaves.get(path)) or not _has_content(leaf.value):
             return
         ours = self._golden_by_identity[_identity(leaf)]
         theirs = [each for each in self._live_by_identity[_identity(leaf)] if _is_alike(leaf.value, each.value)]
@@ -175,18 +175,18 @@ def _identity(leaf: Leaf) -> _Identity:
 def _by_identity(view: View[Response]) -> defaultdict[_Identity, list[Leaf]]:
     found: defaultdict[_Identity, list[Leaf]] = defaultdict(list)
     for leaf in view.leaves:
-        if _is_text(leaf.value):
+        if _has_content(leaf.value):
             found[_identity(leaf)].append(leaf)
     return found
 
 
-def _is_text(value: Value) -> bool:
+def _has_content(value: Value) -> bool:
     return value != "" and (isinstance(value, str) or is_number(value))
 
 
 def _is_alike(golden: Value, live: Value) -> bool:
     """Whether a live value could be the golden one under another name: a container, or a text of about its length."""
-    if not _is_text(golden) or not _is_text(live):
+    if not _has_content(golden) or not _has_content(live):
         return type(golden) is type(live)
     ours, theirs = str(golden), str(live)
     return ours.isdigit() == theirs.isdigit() and (ours.isdigit() or len(ours) / 3 <= len(theirs) <= len(ours) * 3)

@@ -47,7 +47,7 @@ class Step:
     exchange: Sanitized
 
     def __post_init__(self) -> None:
-        self.path = self.exchange.request.target.partition("?")[0]
+        self.path = self.exchange.request.path
         self.surrogates = {each.text for each in self.exchange.surrogates}
 
     @cached_property

@@ -27,10 +27,6 @@ class Attempt(NamedTuple):
     def succeeds(self) -> bool:
         return self.case.response.status < 400 or (self.is_basic and self.case.response.status != 401)
 
-    @property
-    def gets_a_token(self) -> bool:
-        return any(each.kind == "secret" for noise in self.case.noise.values() for each in noise)
-
 
 class Login(NamedTuple):
     name: str
@@ -60,7 +56,9 @@ def find_logins(cases: Sequence[Case], secrets: Sequence[Secret]) -> list[Login]
     for case in cases:
         own[senders[case.id]].append(case)
     for name, each in ((name, each) for name, each in attempts.items() if each):
-        right = max(each, key=lambda one: (one.gets_a_token or one.is_basic, 300 <= one.case.response.status < 400))
+        right = max(
+            each, key=lambda one: (one.case.gets_a_token or one.is_basic, 300 <= one.case.response.status < 400)
+        )
         found.append(Login(name, right.password, _roles(own[name]), _creates(each)))
     return found
 
@@ -85,7 +83,7 @@ def _senders(cases: Sequence[Case], attempts: Sequence[Attempt]) -> dict[str, st
     logins = {each.case.id: each.login for each in reversed(attempts)}
     senders: dict[str, str] = {}
     for case in cases:
-        producers = [link.producer for link in case.links if link.at.startswith("header") and not link.tentative]
+        producers = [link.producer for link in case.links if link.is_in_header and not link.tentative]
         inherited = next(filter(None, map(senders.get, producers)), "")
         senders[case.id] = logins.get(case.id) or inherited or next(iter([*case.secrets, *producers]), "")
     return senders
@@ -115,7 +113,7 @@ def _creates(attempts: Sequence[Attempt]) -> bool:
     """A login may show one of the signs of a sign-up, as when it answers 201, but not two."""
     first = attempts[0]
     is_used_elsewhere = any(each.case.route != first.case.route for each in attempts)
-    signs = [is_used_elsewhere, first.case.response.status == 201, not first.gets_a_token]
+    signs = [is_used_elsewhere, first.case.response.status == 201, not first.case.gets_a_token]
     says_so = not SIGNUP_WORDS.isdisjoint(split_words(first.case.route.rpartition("}")[2]))
     return not first.is_basic and (says_so or sum(signs) > 1)
 

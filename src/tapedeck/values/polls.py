@@ -43,7 +43,7 @@ class PollFinder:
 
     def add(self, seq: int, exchange: Exchange, sender: Hashable, *, writes: bool) -> None:
         request = exchange.request
-        resource = request.target.partition("?")[0].split("/")[1:2]
+        resource = request.path.split("/")[1:2]
         if writes:
             self._last_write[sender] = self._last_write[tuple(resource)] = seq
             return

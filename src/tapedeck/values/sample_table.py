@@ -10,7 +10,7 @@ from msgspec import UNSET
 
 from tapedeck.content.address import Layer, ValuePath, format_address
 from tapedeck.content.alignment import pair_lists, pair_rest
-from tapedeck.content.header_selection import is_digest, select_headers
+from tapedeck.content.headers import is_digest, select_headers
 from tapedeck.content.names_and_ids import (
     in_url_path,
     is_id_position,

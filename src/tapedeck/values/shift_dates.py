@@ -11,7 +11,7 @@ from decimal import Decimal
 from msgspec.structs import replace
 
 from tapedeck.content.address import ValuePath, format_address, parse_address
-from tapedeck.content.header_selection import is_digest
+from tapedeck.content.headers import is_digest
 from tapedeck.content.selectors import compile_selector
 from tapedeck.content.times import DAY, Time, can_shift_time, find_times, shift_time
 from tapedeck.content.value_tree import Value, cast_like, is_number, replace_ranges

@@ -12,32 +12,18 @@ from functools import lru_cache
 from math import inf
 from zoneinfo import ZoneInfo, available_timezones
 
-from tapedeck.content.times import DAY, YEAR, Time, calendar_index, read_time
+from tapedeck.content.times import DAY, HORIZON, UNIT_SECONDS, YEAR, Time, calendar_index, skew_of
 from tapedeck.model.exchange import CallRequest, Exchange
 from tapedeck.model.suite import Case
 
 _UNITS = ("minute", "hour", "day", "week", "month", "year")
-_SECONDS = {"minute": 60, "hour": 3600, "day": DAY}
 _START_UP = 240  # how long before the first request a service may have been starting
-_HORIZON = 400 * DAY  # a date that stood still in calibration, and is further off than this, is data
 _ANY_ZONE = range(-14 * 3600, 14 * 3600 + 1, 900)
 
 
 def utc_offset(when: float) -> int:
     """This machine's time zone."""
     return time.localtime(when).tm_gmtoff
-
-
-def skew_of(exchange: Exchange) -> float:
-    """How far the service's clock is ahead of ours, by its `Date` header. Zero if it is about right."""
-    date = _date(exchange.response.header("date"))
-    return 0.0 if date is None or exchange.started - 3 < date < exchange.ended + 3 else round(date - exchange.ended, 0)
-
-
-@lru_cache(maxsize=64)
-def _date(header: str) -> float | None:
-    date = read_time(header)
-    return float(date.instant) if date else None
 
 
 @lru_cache(maxsize=64)
@@ -117,7 +103,7 @@ class Timeline:
             return golden.unit in ("second", "minute") and (self._golden_zone != self._live_zone or self._elsewhere)
         if golden.period == YEAR:
             return self._rolled_within_the_year(golden, live)
-        near = golden.period or any(abs(float(wall) - self._now[0]) < _HORIZON for wall in golden.wall_clocks)
+        near = golden.period or any(abs(float(wall) - self._now[0]) < HORIZON for wall in golden.wall_clocks)
         return bool(near) and self._rolled(golden, live)
 
     def _instants(self, golden: Time, live: Time) -> Iterator[tuple[float, float]]:
@@ -141,7 +127,7 @@ class Timeline:
             past_least = after - before - self._least + slack
             if 0 <= (past_least % period if period else past_least) <= self._most - self._least + 2 * slack:
                 return True
-            if 1 <= self._first[0] - before < _START_UP and -slack < self._first[1] - after < _HORIZON:
+            if 1 <= self._first[0] - before < _START_UP and -slack < self._first[1] - after < HORIZON:
                 return True  # made as the service started, which may have been long before this run
         return False
 
@@ -151,7 +137,7 @@ class Timeline:
         for unit in _rolling_units(golden):
             for before, after in golden.read_alike(live):
                 (index, rest), (new_index, new_rest) = calendar_index(before, unit), calendar_index(after, unit)
-                cycle = golden.period // _SECONDS[unit] if golden.period else 0
+                cycle = golden.period // UNIT_SECONDS[unit] if golden.period else 0
                 if rest == new_rest and any(self._begun(new_index - index, unit, cycle, *pair) for pair in zones):
                     return True
         return False

@@ -7,6 +7,7 @@ from tapedeck.content.value_tree import Blob, ContentFormat, ParsedText, Span
 
 NOT_TEXT = re.compile(r"[\x00-\x08\x0e-\x1a]")
 _BY_BYTE_ORDER_MARK = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}
+NOT_TEXT_BYTES = re.compile(NOT_TEXT.pattern.encode())
 
 
 def charset_of_byte_order_mark(data: bytes) -> str | None:

@@ -25,7 +25,7 @@ from tapedeck.contract.openapi.body_check import BodyCheck
 from tapedeck.contract.openapi.export import OPENAPI_METHODS
 from tapedeck.contract.openapi.spec import OpenApiSpec, SpecNode
 from tapedeck.contract.route_profile import has_response
-from tapedeck.contract.routes import media_type_of, request_path, response_key
+from tapedeck.contract.routes import media_type_of, response_key
 from tapedeck.errors import FileError
 from tapedeck.model.exchange import Request, Sanitized
 from tapedeck.model.phrases import count_of
@@ -86,7 +86,7 @@ class _Operations:
 
     def find(self, request: Request) -> tuple[str, SpecNode | None]:
         """Name the request's route, and give its operation if it is documented."""
-        method, path = request.method, request_path(request)
+        method, path = request.method, request.path
         template = self._templates.get(method, self._any_method).template(path)
         if route := self._routes[method].get(template) or self._routes[method].get(unquote(template)):
             return route, self.by_route[route]

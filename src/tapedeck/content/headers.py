@@ -1,0 +1,82 @@
+"""Choose, drop and join the headers of a message."""
+
+import base64
+import re
+from collections.abc import Container
+from fnmatch import translate
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from tapedeck.model.exchange import Headers, Message, Request, Response
+from tapedeck.model.rules import HeaderChoice
+
+UNCOMPARED_HEADERS = {
+    "transport": (
+        "connection", "keep-alive", "proxy-connection", "transfer-encoding", "trailer", "upgrade", "content-length",
+        "date", "age", "via", "alt-svc", "x-cache", "x-cache-hits", "cf-cache-status",
+    ),
+    "tracing": (
+        "traceparent", "tracestate", "traceresponse", "x-b3-*", "x-amzn-trace-id", "x-cloud-trace-context", "cf-ray",
+        "x-request-id", "request-id", "x-correlation-id", "x-trace-id", "x-amz*-request*id", "x-amz-id-2",
+        "x-amz-cf-*", "server-timing", "x-runtime", "x-response-time", "x-envoy-upstream-service-time",
+    ),
+    "server": ("server", "x-powered-by", "x-served-by"),
+}  # fmt: skip
+
+_DIGEST = re.compile(r"(?:etag|digest|md5|crc32c?|checksum(?:-\w+)?)$", re.IGNORECASE)
+HTTP_TOKEN = r"[A-Za-z0-9_!#$%&'*+.^`|~-]+"
+"""The pattern of a method, or of a header's name (RFC 9110, 5.6.2)."""
+_OF_ONE_REQUEST = ("content-", "if-", "range", "idempotency-key", "expect")
+
+
+def is_digest(name: str) -> bool:
+    """Whether a header is computed from the body, and so differs whenever its bytes do."""
+    return _DIGEST.search(name) is not None
+
+
+def select_headers[R: Response](response: R, method: str, choice: HeaderChoice) -> R:
+    """Keep the headers that are compared: all but `UNCOMPARED_HEADERS`. For HEAD, they include `Content-Length`."""
+    headers = tuple(pair for pair in response.headers if _is_selected(pair[0], method == "HEAD", choice))
+    return response if len(headers) == len(response.headers) else replace(response, headers=headers)
+
+
+@lru_cache(maxsize=4096)
+def _is_selected(name: str, is_head: bool, choice: HeaderChoice) -> bool:
+    def matches(patterns: tuple[str, ...]) -> bool:
+        return any(re.match(translate(pattern), name, re.IGNORECASE) for pattern in patterns)
+
+    included = (*choice.include, "content-length") if is_head else choice.include
+    wanted = matches(included) or not any(map(matches, UNCOMPARED_HEADERS.values()))
+    return wanted and not matches(choice.exclude)
+
+
+def join_cookies(headers: Headers) -> Headers:
+    """Join the cookies that an HTTP/2 client split, since HTTP/1.1 allows one `Cookie` header (RFC 9113, 8.2.3)."""
+    places = [at for at, (name, _) in enumerate(headers) if name.lower() == "cookie"]
+    if len(places) < 2:
+        return headers
+    joined = headers[places[0]][0], "; ".join(filter(None, (headers[at][1].strip(" \t") for at in places)))
+    others = [header for header in headers if header[0].lower() != "cookie"]
+    return (*others[: places[0]], joined, *others[places[0] :])
+
+
+def without_headers[M: Message](message: M, names: Container[str]) -> M:
+    """`names` are in lower case."""
+    return replace(message, headers=tuple([pair for pair in message.headers if pair[0].lower() not in names]))
+
+
+def with_headers[M: Message](message: M, headers: Headers) -> M:
+    """Add headers, in place of the message's own of those names."""
+    kept = without_headers(message, {name.lower() for name, _ in headers}).headers
+    return replace(message, headers=(*kept, *headers))
+
+
+def client_headers(request: Request) -> Headers:
+    """The headers that its client would send with any request, such as its credentials."""
+    return tuple(pair for pair in request.headers if not pair[0].lower().startswith(_OF_ONE_REQUEST))
+
+
+def basic_authorization(login: bytes) -> str:
+    """The value of `Authorization` for `USER:PASSWORD`."""
+    return f"Basic {base64.b64encode(login).decode()}"
