@@ -13,10 +13,9 @@ if TYPE_CHECKING:
     from tapedeck.api.contracts import build_contracts, check_contracts, check_openapi, export_contracts, verify_pact
     from tapedeck.api.init_settings import init_project
     from tapedeck.api.options import Options
-    from tapedeck.api.race import find_races
     from tapedeck.api.record import record_traffic, recording
     from tapedeck.api.reduce import reduce_tapes, reduce_traffic
-    from tapedeck.api.replay import check_budget, replay_suite, run_replay
+    from tapedeck.api.replay import check_budget, find_races, replay_suite, run_replay
     from tapedeck.api.reports import assert_passed, merge_reports, save_report
     from tapedeck.api.review import accept_edits, accept_findings, reject_findings, review_findings, verify_ledger
     from tapedeck.api.secrets import list_secrets, scan_files
@@ -53,10 +52,9 @@ _NAMES_BY_MODULE = {
     "api.contracts": "build_contracts check_contracts check_openapi export_contracts verify_pact",
     "api.options": "Options",
     "api.init_settings": "init_project",
-    "api.race": "find_races",
     "api.record": "record_traffic recording",
     "api.reduce": "reduce_tapes reduce_traffic",
-    "api.replay": "check_budget replay_suite run_replay",
+    "api.replay": "check_budget find_races replay_suite run_replay",
     "api.reports": "assert_passed merge_reports save_report",
     "api.review": "accept_edits accept_findings reject_findings review_findings verify_ledger",
     "api.secrets": "list_secrets scan_files",

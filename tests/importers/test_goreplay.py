@@ -4,7 +4,7 @@ import pytest
 
 from tapedeck.errors import FileError
 from tapedeck.importers import goreplay
-from tapedeck.model.import_entry import NO_RESPONSE, SkippedEntry
+from tapedeck.model.capture_events import NO_RESPONSE, SkippedEntry
 from tests.importers.capture_builders import SEPARATOR, payload, read
 from tests.kit import NOW
 

@@ -6,7 +6,7 @@ import brotli
 import pytest
 
 from tapedeck.content.formats.multipart import MULTIPART
-from tapedeck.model.import_entry import NO_RESPONSE, SkippedEntry
+from tapedeck.model.capture_events import NO_RESPONSE, SkippedEntry
 from tests.importers.capture_builders import CANARY, har, har_entry, pairs, read
 from tests.kit import NOW
 

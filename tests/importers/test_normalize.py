@@ -4,7 +4,7 @@ import pytest
 
 from tapedeck.importers import normalize
 from tapedeck.importers.normalize import normalize_exchange
-from tapedeck.model.import_entry import SkippedEntry
+from tapedeck.model.capture_events import SkippedEntry
 from tests.kit import exchange, request, response
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tapedeck.model.import_entry import SkippedEntry
+from tapedeck.model.capture_events import SkippedEntry
 from tests.importers.capture_builders import read
 from tests.kit import NOW
 

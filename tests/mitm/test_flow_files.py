@@ -7,7 +7,7 @@ from mitmproxy.proxy.mode_specs import ProxyMode
 from mitmproxy.test import tflow
 
 from tapedeck.errors import FileError
-from tapedeck.model.import_entry import CUT_SHORT, NO_RESPONSE, NOT_HTTP, SkippedEntry
+from tapedeck.model.capture_events import CUT_SHORT, NO_RESPONSE, NOT_HTTP, SkippedEntry
 from tests.importers.capture_builders import CANARY, read
 
 

@@ -26,7 +26,9 @@ def recording(target="", selection=None, rotation=None, **proxy):
         rotation=rotation or RotationLimits(),
     )
     stop, listening, warnings = threading.Event(), Future(), []
-    work = record_tape(options, Settings(), stop, on_listening=listening.set_result, on_warning=warnings.append)
+    work = record_tape(
+        options, Settings().for_recording(), stop, on_listening=listening.set_result, on_warning=warnings.append
+    )
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(finish, work)
         running.add_done_callback(lambda done: listening.done() or listening.set_exception(done.exception()))

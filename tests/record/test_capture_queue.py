@@ -1,6 +1,6 @@
 import threading
 
-from tapedeck.model.record_options import NotCaptured
+from tapedeck.model.capture_events import NotCaptured
 from tapedeck.record.capture_queue import _BATCH_SIZE, CaptureQueue
 
 

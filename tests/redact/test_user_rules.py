@@ -25,6 +25,7 @@ def changed(toml):
         ("", "email token"),
         ('[[redact]]\npath = "$..badge"', "email token badge"),
         ('[[redact]]\npath = "query.desk"', "email token desk"),
+        ('[[redact]]\npath = "$"', "email token badge note"),
         ('[[redact]]\nfield = "Bad*"\nroute = "GET /staff/{id}"', "email token badge"),
         ('[[redact]]\nfield = "badge"\nroute = "/orders/*"', "email token"),
         ("[[redact]]\npattern = 'EMP-(\\d+)'", "email token note"),
@@ -53,6 +54,13 @@ def test_a_bad_rule_is_one_error(cli, toml, said):
     Path("tapedeck.toml").write_text(toml)
     code, _, err = cli("scan", ".")
     assert code == 2 and said in err
+
+
+def test_keeping_the_whole_body_does_not_keep_a_key_in_the_query():
+    settings = msgspec.convert(tomllib.loads('[[keep]]\npath = "$"\nreason = "made up"'), Settings)
+    sent = exchange(request("GET /staff?api_key=Hd73kPq0Zx5vLm28"), BODY)
+    done = Sanitizer(b"key", rules=settings.for_redaction()).sanitize(sent)
+    assert json.loads(done.response.body) == BODY and "Hd73kPq0Zx5vLm28" not in done.request.target
 
 
 def test_rules_hold_for_imported_and_live_traffic_alike(cli, monkeypatch):

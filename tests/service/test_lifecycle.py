@@ -6,7 +6,7 @@ import pytest
 
 from tapedeck.errors import ConfigError, IncompleteError, UsageError
 from tapedeck.model.settings import Settings
-from tapedeck.service import shell_process
+from tapedeck.service import child_processes
 from tapedeck.service.readiness import accepts
 from tests.kit import free_port, response, serve, started_service
 
@@ -39,7 +39,7 @@ def test_the_whole_group_is_stopped_and_the_port_is_free_again():
 
 
 def test_an_interrupt_stops_a_service_that_ignores_sigterm(monkeypatch):
-    monkeypatch.setattr(shell_process, "_GRACE_SECONDS", 0.1)
+    monkeypatch.setattr(child_processes, "_GRACE_SECONDS", 0.1)
     settings = settings_for("trap '' TERM; LISTEN & wait")
     with pytest.raises(KeyboardInterrupt), started_service(settings, scrub):
         raise KeyboardInterrupt

@@ -9,7 +9,7 @@ import pytest
 from tapedeck.model.rules import Account, Seed
 from tapedeck.model.suite import Link, Secret
 from tapedeck.values.accounts import with_accounts
-from tapedeck.values.future_dates import with_moving_dates
+from tapedeck.values.moving_dates import with_moving_dates
 from tapedeck.values.seed_ids import seed_ids
 from tests.kit import NOW, case, request, suite
 

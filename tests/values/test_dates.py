@@ -5,7 +5,7 @@ import pytest
 from tapedeck.errors import ConfigError
 from tapedeck.model.rules import Shift
 from tapedeck.model.suite import Noise
-from tapedeck.values.shift_dates import shift_dates
+from tapedeck.values.moving_dates import shift_dates
 from tests.kit import NOW, case, request, response
 
 LATER = NOW + 40 * 86400 + 3725

@@ -2,7 +2,8 @@ import pytest
 
 from tapedeck.model.suite import Link
 from tapedeck.values.binder import Binder
-from tapedeck.values.links import Linker, Step, wanted_offers, wanted_values
+from tapedeck.values.links import Linker, wanted_offers, wanted_values
+from tapedeck.values.tape_step import TapeStep
 from tests import kit
 from tests.reduce.shop_traffic import jwt
 from tests.reduce.tape_and_reduce import call, taped
@@ -13,7 +14,7 @@ ID = "9f86d081884c7d659a2feaa0c55ad015a3bf4f1b"
 def ties(*exchanges):
     """Those of the last exchange, as (address in the request, producer, address in its response)."""
     steps = [
-        Step(seq, f"{each.request.method} {each.request.target}", each.request.method != "GET", each)
+        TapeStep(seq, f"{each.request.method} {each.request.target}", each.request.method != "GET", each)
         for seq, each in enumerate(taped(exchanges), 1)
     ]
     linker, wanted = Linker(), {text for step in steps for text in wanted_values(step)}

@@ -10,7 +10,7 @@ from tapedeck.api.options import AnyPath, Options, as_paths, settings_of
 from tapedeck.config.settings import load_settings
 from tapedeck.contract import storage
 from tapedeck.contract.build import derive_contracts, summarize_contract
-from tapedeck.contract.dependency_calls import DependencyCalls
+from tapedeck.contract.consumers import DependencyCalls
 from tapedeck.contract.openapi.export import build_openapi
 from tapedeck.contract.pact.export import build_pact
 from tapedeck.contract.pact.reader import read_pact

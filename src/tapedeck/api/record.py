@@ -29,7 +29,7 @@ def record_traffic(
     settings = load_settings(target=options.proxy.target or None)
     if options.proxy.target or not options.proxy.hosts:
         options = replace(options, proxy=replace(options.proxy, target=settings.target))
-    work = record_tape(options, settings, stop, on_listening=on_listening, on_warning=on_warning)
+    work = record_tape(options, settings.for_recording(), stop, on_listening=on_listening, on_warning=on_warning)
     first_reported = SEALING_STARTED if options.command else RECORDING_STARTED  # a client has the terminal to itself
     next(progress for progress in work if progress is first_reported)
     return finish(work, on_progress)

@@ -8,14 +8,14 @@ from msgspec.structs import replace
 from tapedeck.api.options import AnyPath, as_paths
 from tapedeck.config.openapi_file import load_openapi, path_templates
 from tapedeck.config.settings import load_settings
-from tapedeck.gate.case_features import path_templates_of
 from tapedeck.gate.store_reduction import read_destination, store_merged_suite, store_new_suite
 from tapedeck.model.progress import OnProgress, finish
 from tapedeck.reduce.build_suite import build_suite
+from tapedeck.reduce.route_templates import path_templates_of
 from tapedeck.results.suites import ReduceResult
 from tapedeck.tape.file import Tape
+from tapedeck.values.moving_dates import shift_dates
 from tapedeck.values.password_logins import find_replaced_logins
-from tapedeck.values.shift_dates import shift_dates
 
 
 def reduce_tapes(

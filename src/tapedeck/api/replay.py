@@ -1,4 +1,4 @@
-"""Replay a suite, for its verdict or for its time."""
+"""Send a suite to a service: for its verdict, for its time, or to look for races."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +15,7 @@ from tapedeck.model.progress import OnProgress, finish
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Splits
 from tapedeck.model.verdict import Run
+from tapedeck.race.run import race
 from tapedeck.replay.repeat import replay_repeatedly
 from tapedeck.replay.run import Interrupted
 from tapedeck.replay.selection import CaseSelection
@@ -118,3 +119,17 @@ def report_on(run: Run, path: Path, settings: ReplaySettings) -> Report:
 def replay_command(path: Path, settings: ReplaySettings) -> list[str]:
     """The command that replays the suite on the same build. There is none for an app in this process."""
     return [] if settings.target.app else command_line("replay", path, settings)
+
+
+def find_races(
+    suite: AnyPath,
+    selection: CaseSelection | None = None,
+    *,
+    on_progress: OnProgress | None = None,
+    **options: Unpack[Options],
+) -> Report:
+    """Send copies of each write in turn and at once, as `tapedeck race` does. The report has a case for each route."""
+    path, settings = Path(suite), settings_of(options)
+    run = finish(race(read_complete_suite(path), settings, selection or CaseSelection()), on_progress)
+    command = [] if settings.target.app else command_line("race", path, settings)
+    return build_report(run, ReportContext(command, GoldenLocator(locate_cases(path)), str(path)))

@@ -8,7 +8,7 @@ from pathlib import Path
 from tapedeck.api.options import AnyPath
 from tapedeck.config.settings import load_settings
 from tapedeck.results.stub import StubLog, UnmatchedRequest
-from tapedeck.service.client import run_client
+from tapedeck.service.child_processes import run_client
 from tapedeck.stub.responder import Stub
 from tapedeck.suite.folder import read_suite
 from tapedeck.transport.server import serve_http

@@ -10,7 +10,7 @@ from tapedeck.model.exchange import Sanitized
 from tapedeck.model.suite import Case
 from tapedeck.replay.sender import Unanswered
 from tapedeck.values.given_ids import IdAt, ids_shown, ids_used, is_listed
-from tapedeck.values.links import Step
+from tapedeck.values.tape_step import TapeStep
 
 
 @dataclass(eq=False)
@@ -34,7 +34,7 @@ class BaselineIds:
         self._by_kind: defaultdict[str, dict[str, BaselineId]] = defaultdict(dict)
         for position, (case, answer) in enumerate(zip(cases, answers, strict=True)):
             if isinstance(answer, Sanitized) and answer.response.status < 400 and not case.probe:
-                step = Step(case.seq, case.route, case.writes, answer)
+                step = TapeStep(case.seq, case.route, case.writes, answer)
                 sent = list(ids_used(step))
                 for each in (each for each in sent if each.path[0] == "path" or case.writes):
                     self._add(each, BaselineId(each.key.text, position, (), {}, False), senders[case.id])

@@ -8,9 +8,9 @@ from tapedeck.content.address import ValuePath, parse_address
 from tapedeck.content.names_and_ids import label_of, main_noun, resource_of_route
 from tapedeck.content.value_tree import Value
 from tapedeck.model.suite import Case
-from tapedeck.reduce.resource_creators import case_to_step, find_given_ids
+from tapedeck.reduce.resource_creators import find_given_ids
 from tapedeck.values.given_ids import REFUSALS, IdAt, IdKey, ids_shown, ids_used
-from tapedeck.values.links import Step
+from tapedeck.values.tape_step import TapeStep, case_to_step
 
 type State = Mapping[str, Value]
 """The plain fields beside an id, such as an order's `state`."""
@@ -108,13 +108,13 @@ class _Finder:
                 given.state = given.state or state_beside(step, each.path)
 
 
-def state_beside(step: Step, path: ValuePath) -> State:
+def state_beside(step: TapeStep, path: ValuePath) -> State:
     holder = step.response.get(path[:-1])
     fields = holder.items() if isinstance(holder, dict) and isinstance(path[-1], str) else ()
     return {name: value for name, value in fields if name != path[-1] and isinstance(value, str | bool | None)}
 
 
-def _noun(step: Step, use: IdAt) -> str:
+def _noun(step: TapeStep, use: IdAt) -> str:
     if " " in use.kind:
         return use.kind
     path = use.path
@@ -123,7 +123,7 @@ def _noun(step: Step, use: IdAt) -> str:
     return main_noun(label_of(path)) or "id"
 
 
-def _ids_sent(case: Case, step: Step, shown: Mapping[str, Mapping[ValuePath, IdAt]]) -> Iterator[IdAt]:
+def _ids_sent(case: Case, step: TapeStep, shown: Mapping[str, Mapping[ValuePath, IdAt]]) -> Iterator[IdAt]:
     """Those that stand where ids do, and any other value that the client took from the id of something in an answer."""
     used = list(ids_used(step))
     yield from used
@@ -143,7 +143,7 @@ def _is_listed_name(shown: IdAt) -> bool:
     )
 
 
-def _listed_names_in_path(step: Step, names: Mapping[str, IdAt]) -> list[IdAt]:
+def _listed_names_in_path(step: TapeStep, names: Mapping[str, IdAt]) -> list[IdAt]:
     """A word that an element of an earlier list had. Few samples make such a segment look like a part of the route."""
     segments = enumerate(step.request.tree.get("path", ()))
     return [names[text]._replace(path=("path", position)) for position, text in segments if text in names]

@@ -7,7 +7,7 @@ from tapedeck.content.address import generalize_address
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Case
 from tapedeck.reduce.features import FeatureIndex, iter_bits
-from tapedeck.reduce.resource_creators import case_to_step
+from tapedeck.values.tape_step import case_to_step
 
 
 def lost_features(taped: Sequence[Case], calibrated: Sequence[Case], headers: HeaderChoice) -> dict[str, list[str]]:

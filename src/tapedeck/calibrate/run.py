@@ -26,7 +26,7 @@ from tapedeck.model.exchange import NOT_CAPTURED, Sanitized, join_dependencies
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.progress import Work
 from tapedeck.model.rules import DependencySetting, HeaderChoice
-from tapedeck.model.settings import CompareRules, ReplaySettings
+from tapedeck.model.settings import Adaptations, CompareRules, ReplaySettings
 from tapedeck.model.suite import Case, Noise, NoiseKind, Suite
 from tapedeck.model.verdict import Result
 from tapedeck.redact.surrogates import fingerprint_key
@@ -39,10 +39,10 @@ from tapedeck.replay.single_pass import check_before_sending, send_pass
 from tapedeck.replay.write_guard import require_fresh_state
 from tapedeck.results.suites import Calibration, UnreproducedCase
 from tapedeck.values.binder import Binder
+from tapedeck.values.explanations.jwt_claims import hide_claims
 from tapedeck.values.find_moved_value import Locator
 from tapedeck.values.given_ids import REFUSALS
 from tapedeck.values.infer_noise import ACCEPTED_DOUBT, Inference, infer
-from tapedeck.values.jwt_claims import hide_claims
 from tapedeck.values.polls import with_pending_states
 from tapedeck.values.tentative_links import settle_links
 from tapedeck.values.timeline import utc_offset
@@ -78,17 +78,17 @@ def calibrate(
         except _UnreproducedError as error:
             found = error.unreproduced
         skipped += (causes := [each for each in found if each.remedy] or found) if skip_unmatched else found
-        if not skip_unmatched or not (fewer := _without(left, causes, settings)):
+        if not skip_unmatched or not (fewer := _with_skipped(left, causes, settings.adaptations)):
             break
         left = fewer
     return Calibration(suite, unreproduced=skipped)
 
 
-def _without(suite: Suite, unmatched: Sequence[UnreproducedCase], settings: ReplaySettings) -> Suite | None:
+def _with_skipped(suite: Suite, unmatched: Sequence[UnreproducedCase], rules: Adaptations) -> Suite | None:
     """The suite with these cases skipped. There is none if one of them is calibrated, or if no case would be left."""
     reasons = {each.case.id: f"not reproduced on the baseline ({each.what}): {each.cause}" for each in unmatched}
     fewer = replace(suite, cases=tuple(replace(case, skip=reasons.get(case.id, case.skip)) for case in suite.cases))
-    is_empty = all(case.skip for case in adapt_suite(fewer, settings.adaptations).cases)
+    is_empty = all(case.skip for case in adapt_suite(fewer, rules).cases)
     return None if is_empty or any(case.calibrated and case.id in reasons for case in suite.cases) else fewer
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tapedeck.compare.accepted_changes import AcceptedChanges
 from tapedeck.compare.consequences import may_affect
 from tapedeck.content.address import format_address
-from tapedeck.content.error_text import error_text
+from tapedeck.content.readable_text import error_text
 from tapedeck.content.times import can_shift_time, find_times
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import Account
@@ -16,7 +16,7 @@ from tapedeck.model.suite import SECRET_PREFIX, Case, Suite
 from tapedeck.reduce.resource_creators import find_given_ids
 from tapedeck.replay.sender import Unanswered
 from tapedeck.results.suites import GivenId, UnreproducedCase
-from tapedeck.values.future_dates import leaves_written_by_client
+from tapedeck.values.moving_dates import leaves_written_by_client
 from tapedeck.values.password_logins import Attempt, find_attempts
 
 _SEED_REMEDY = "add one to the baseline's data, or name an id that is there with [[seed]]"

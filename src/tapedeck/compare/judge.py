@@ -24,7 +24,7 @@ from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.model.verdict import CallPair, Difference, Result, Tally, Verdict
 from tapedeck.values.call_steps import to_answer, to_step
 from tapedeck.values.checker import ValueChecker
-from tapedeck.values.evidence import Hide
+from tapedeck.values.explanations.evidence import Hide
 from tapedeck.values.timeline import Timeline
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import NamedTuple, Self
 
-from tapedeck.content.address import BODY_ROOTS, PathStep, ValuePath
+from tapedeck.content.address import PathStep, ValuePath
 from tapedeck.content.selectors import Selector, compile_selector
 from tapedeck.content.times import read_time
 from tapedeck.content.value_tree import NUMBER, Value
@@ -124,11 +124,7 @@ def _compile(rule: PathRule) -> tuple[re.Pattern[str], Selector]:
     calls = re.compile(rf"call\.{name}\[{position}\]")
     if not (path := match["path"]):
         return calls, _select_all
-    return calls, _select_body if path in ("$", "body") else compile_selector(rule, path)
-
-
-def _select_body(tree: dict[str, Value]) -> list[ValuePath]:
-    return [(root,) for root in tree if root in BODY_ROOTS]
+    return calls, compile_selector(rule, path)
 
 
 def _select_all(tree: dict[str, Value]) -> list[ValuePath]:

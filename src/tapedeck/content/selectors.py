@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
 
-from tapedeck.content.address import ValuePath, parse_address
+from tapedeck.content.address import BODY_ROOTS, ValuePath, parse_address
 from tapedeck.content.value_tree import Value
 from tapedeck.errors import ConfigError
 from tapedeck.model.rules import PathRule, Unordered
@@ -38,10 +38,6 @@ def compile_selector(rule: PathRule, path: str = "") -> Selector:
         if steps in (("line",), ("body",)):
             return _select_body
     raise ConfigError(f"{rule}: this path cannot be read", _HINT)
-
-
-def _select_body(tree: dict[str, Value]) -> list[ValuePath]:
-    return [(root,) for root in tree if root not in ("status", "header")]
 
 
 def _step_to_jsonpath(step: re.Match[str]) -> str:
@@ -78,3 +74,7 @@ def _with_floats(value: Value) -> Value:
     if isinstance(value, list):
         return [_with_floats(child) for child in value]
     return float(value) if isinstance(value, Decimal) else value
+
+
+def _select_body(tree: dict[str, Value]) -> list[ValuePath]:
+    return [(root,) for root in tree if root in BODY_ROOTS]

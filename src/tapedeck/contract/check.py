@@ -7,8 +7,7 @@ from pathlib import Path
 
 from tapedeck.content.address import generalize_address
 from tapedeck.contract.consumers import declared_consumer, identify_consumer, user_agent_product
-from tapedeck.contract.drift import RouteComparison, excused
-from tapedeck.contract.drift_or_other_data import TapeEvidence
+from tapedeck.contract.drift import RouteComparison, TapeEvidence, excused
 from tapedeck.contract.model import Contract, RouteProfile
 from tapedeck.contract.route_profile import has_response
 from tapedeck.contract.routes import RouteFinder, response_key

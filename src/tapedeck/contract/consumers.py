@@ -10,11 +10,23 @@ nobody.
 import hashlib
 import re
 from collections.abc import Container, Iterable, Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from tapedeck.content import jwt
 from tapedeck.content.view import View
-from tapedeck.model.exchange import Request, Sanitized, Surrogate, is_consumer_name
+from tapedeck.errors import UsageError
+from tapedeck.model.exchange import (
+    Request,
+    Sanitized,
+    Surrogate,
+    dependency_name,
+    describe_dependencies,
+    is_consumer_name,
+)
 from tapedeck.redact.jwt_principal import CLIENT_CLAIMS, subject_of
+from tapedeck.tape.file import Tape
 
 UNKNOWN_CONSUMER = "unknown"
 
@@ -24,6 +36,7 @@ _MOST_PRINCIPALS = 20
 _REFUSED_STATUSES = (401, 403)
 _BASIC_USER = ("basic", "user")
 _SESSION_HEADER = re.compile(r"cookie|[cx]srf")
+_RECORDED_SERVICE = "service"
 
 
 def declared_consumer(request: Request, header: str, label: str = "") -> str:
@@ -78,3 +91,16 @@ def _credential_headers(exchange: Sanitized) -> Iterator[Surrogate]:
         is_credential = each.side == "request" and each.kind == "credential"
         if is_credential and each.address.startswith("header") and not _SESSION_HEADER.search(each.address):
             yield each
+
+
+class DependencyCalls(Tape):
+    """A service's calls to one dependency, as traffic in which the service is the consumer."""
+
+    def __init__(self, path: Path, name: str) -> None:
+        super().__init__(path)
+        self._name, known = dependency_name(name), self.header.dependencies
+        if all(each.name != self._name for each in known):
+            raise UsageError(f"{path}: the tape has no dependency {self._name}", describe_dependencies(known))
+
+    def __iter__(self) -> Iterator[Sanitized]:
+        return (replace(call, client=_RECORDED_SERVICE) for call in self.calls() if call.dependency == self._name)

@@ -5,7 +5,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from tapedeck.contract.model import EMBEDDED_JSON, LIST_ITEMS, FieldCounts, Profile, RouteProfile
+from tapedeck.contract.model import (
+    EMBEDDED_JSON,
+    LIST_ITEMS,
+    Contract,
+    FieldCounts,
+    Profile,
+    RouteProfile,
+    split_address,
+    step_name,
+    walk_fields,
+)
 from tapedeck.contract.route_profile import count_exchange, count_route_absences, empty_route_like
 from tapedeck.contract.routes import media_type_of, response_key, status_of
 from tapedeck.contract.value_formats import EMPTY, is_epoch, new_formats
@@ -113,7 +123,7 @@ def excused(change: ShapeChange, why: str) -> ShapeChange:
     return change._replace(breaks=False, excuse=why)
 
 
-def may_be_chance(change: ShapeChange) -> bool:
+def _may_be_chance(change: ShapeChange) -> bool:
     """Whether the contract has too few samples to have been sure to show what the newer traffic does."""
     count, total = change.seen
     level = _LEVEL_IF_ALWAYS if count >= total else _SIGNIFICANCE_LEVEL
@@ -234,3 +244,26 @@ def _join_with_or(names: Iterable[str]) -> str:
     if len(listed) > _MOST_LISTED:
         listed[_MOST_LISTED:] = ["others"]
     return " or ".join(listed)
+
+
+class TapeEvidence:
+    """Tells drift from what other data explains, since a newer recording never has the data of the contract."""
+
+    def __init__(self, contract: Contract, comparisons: Iterable[RouteComparison]) -> None:
+        responses = (response for route in contract.routes.values() for response in route.responses.values())
+        self._nullable = {_field_name(at) for each in responses for at, field in walk_fields(each.fields) if field.null}
+        sent = (change for each in comparisons for change in each.request_changes())
+        self._sent_as_null = {_field_name(change.address) for change in sent if change.after == "null"}
+
+    def excuse(self, change: ShapeChange) -> str:
+        """Why a change that may be one of the data is taken for one, or nothing."""
+        name = _field_name(change.address) if change.after == "null" else ""
+        if name and name in self._sent_as_null:
+            return "the consumer has started to send it as null"
+        if name and name in self._nullable and change.seen[0] < change.seen[1]:
+            return "the consumer gets it as null elsewhere"
+        return "too few samples to tell it from other data" if _may_be_chance(change) else ""
+
+
+def _field_name(address: str) -> str:
+    return step_name(steps[-1]) if (steps := split_address(address)) else ""

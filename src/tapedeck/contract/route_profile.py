@@ -31,7 +31,7 @@ from tapedeck.contract.value_formats import TEXT, format_of_number, format_of_te
 from tapedeck.model.exchange import Headers, Message, Request, Response, Sanitized
 from tapedeck.model.limits import DEPTH
 from tapedeck.model.rules import HeaderChoice
-from tapedeck.reduce.features import is_id_key
+from tapedeck.reduce.field_states import is_id_key
 
 type _Children = Iterable[tuple[str, list[Value]]]
 

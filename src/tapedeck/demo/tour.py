@@ -1,5 +1,6 @@
 """The steps of `tapedeck demo`: record, reduce, calibrate and replay the shop, with the real commands."""
 
+import json
 import os
 import secrets
 import shlex
@@ -12,10 +13,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from tapedeck.demo import payments
 from tapedeck.demo.shop import PASSWORD_VARIABLE
 from tapedeck.errors import FileError, IncompleteError
 from tapedeck.files import atomic_write
+from tapedeck.model.exchange import Request, Response
 from tapedeck.model.settings import Settings
 from tapedeck.service.lifecycle import fresh_service
 from tapedeck.transport.server import serve_http
@@ -51,7 +52,7 @@ def run_tour(keep: Path | None, options: Sequence[str] = ()) -> Generator[TourSt
         for step in rest:
             yield step
             _run_step(step, options, folder, password)
-        with serve_http(payments.answer) as provider:
+        with serve_http(_answer_as_provider) as provider:
             recording, *rest = _steps_with_calls(port, proxy_port, provider)
             yield recording
             _run_step(recording, options, folder, password)
@@ -129,3 +130,9 @@ def _run_step(step: TourStep, options: Sequence[str], folder: Path, password: st
         command.wait()
     if code != step.exit_code:
         raise IncompleteError(f"the demo's {step.argv[0]} exited with code {code}, not {step.exit_code}")
+
+
+def _answer_as_provider(request: Request) -> Response:
+    """The payment provider that the shop calls."""
+    made = {"id": f"pay_{secrets.token_hex(8)}", **json.loads(request.body)}
+    return Response(status=201, headers=(("Content-Type", "application/json"),), body=json.dumps(made).encode())

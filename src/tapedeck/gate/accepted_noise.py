@@ -20,12 +20,12 @@ from tapedeck.content.value_tree import is_text_or_number
 from tapedeck.content.view import View, flatten
 from tapedeck.gate.translate_values import Translation
 from tapedeck.model.suite import Case, Noise, Suite
-from tapedeck.values import duration
 from tapedeck.values.assumed_noise import Assumer
 from tapedeck.values.candidates import Candidate, find_candidates, number_holes
+from tapedeck.values.explanations import duration
 from tapedeck.values.holes import Hole, occurrences
-from tapedeck.values.links import Step
 from tapedeck.values.shapes import family_of, fits
+from tapedeck.values.tape_step import TapeStep
 
 _WORDS = tuple(map(re.compile, (r"(?s).+", r"[\w-]{4,}", r"[^\W_]{4,}")))
 _CARRIED = ("id", "token", "digest", "number", "duration", "text", "time", "any-time", "unordered")
@@ -82,7 +82,7 @@ class AcceptedNoise:
         assumer = Assumer(self._origins, {secret.surrogate for secret in self._suite.secrets}, looks_generated)
         found: defaultdict[str, dict[ValuePath, list[tuple[str, Noise]]]] = defaultdict(dict)
         for case in (case for case in self._suite.cases if case.id in self._run.answers.by_case):
-            step = Step(case.seq, case.route, case.writes, self._run.answers.by_case[case.id])
+            step = TapeStep(case.seq, case.route, case.writes, self._run.answers.by_case[case.id])
             for path, (text, holes) in assumer.holes(step, step.response).items():
                 parts = found[case.id].setdefault(outermost_path(path), [])
                 parts += [(text[hole.start : hole.end], hole.noise) for hole in holes]

@@ -11,16 +11,15 @@ from tapedeck.content.headers import client_headers, with_headers
 from tapedeck.content.rpc_operations import operation_of
 from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.errors import UsageError
-from tapedeck.gate.case_features import path_templates_of
 from tapedeck.gate.merge_suites import insert_cases, unused_name
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.settings import SecretSettings
 from tapedeck.model.suite import UNANSWERED, Case, Link, Secret, Suite
 from tapedeck.reduce.make_cases import CaseIds
-from tapedeck.reduce.resource_creators import case_to_step
-from tapedeck.reduce.route_templates import RouteTemplates
-from tapedeck.values.future_dates import with_moving_dates
-from tapedeck.values.links import Linker, Step, wanted_offers, wanted_values
+from tapedeck.reduce.route_templates import RouteTemplates, path_templates_of
+from tapedeck.values.links import Linker, wanted_offers, wanted_values
+from tapedeck.values.moving_dates import with_moving_dates
+from tapedeck.values.tape_step import TapeStep, case_to_step
 
 
 def add_request(
@@ -29,7 +28,7 @@ def add_request(
     """Add a case after `after`, or after `like`, or last. It borrows the headers, and so the login, of `like`."""
     require_baseline(suite)
     earlier = suite.cases[: suite.cases.index(after or like or suite.cases[-1]) + 1]
-    step = Step(earlier[-1].seq + 1, "", False, _sanitize_request(suite, _borrow_headers(request, like), settings))
+    step = TapeStep(earlier[-1].seq + 1, "", False, _sanitize_request(suite, _borrow_headers(request, like), settings))
     operation = operation_of(step.request)
     template = RouteTemplates(path_templates_of(suite.cases)).template(step.path)
     step.route = f"{request.method} {template} {operation.name}".rstrip()
@@ -79,7 +78,7 @@ def _sanitize_request(suite: Suite, request: Request, settings: SecretSettings) 
     return sanitizer.sanitize(Exchange(origin="", request=request, response=answer, started=0, ended=0))
 
 
-def _find_links(step: Step, earlier: Sequence[Case], like: Case | None) -> tuple[Link, ...]:
+def _find_links(step: TapeStep, earlier: Sequence[Case], like: Case | None) -> tuple[Link, ...]:
     """The links of the borrowed headers, and those that reduction would find to the earlier goldens."""
     ids = {case.seq: case.id for case in earlier if not case.probe}
     borrowed = [

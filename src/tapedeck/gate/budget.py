@@ -8,11 +8,11 @@ from statistics import median
 
 from msgspec.structs import replace
 
-from tapedeck.gate.case_features import Features, features_of
 from tapedeck.model.progress import Work
 from tapedeck.model.settings import ReplaySettings, Schedule
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Run
+from tapedeck.reduce.features import Features, features_of
 from tapedeck.replay.repeat import check_repeatable
 from tapedeck.replay.run import replay
 from tapedeck.replay.selection import CaseSelection, affects_later_cases, cases_to_send

@@ -13,13 +13,13 @@ from msgspec.structs import replace
 
 from tapedeck.content.address import parse_address
 from tapedeck.content.view import View
-from tapedeck.gate.case_features import features_of
 from tapedeck.gate.rejudge import RunAnswers, rejudge
 from tapedeck.gate.relink import rebind_links
 from tapedeck.gate.translate_values import Translation
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Secret, Suite
 from tapedeck.redact.sanitizer import case_to_exchange
+from tapedeck.reduce.features import features_of
 from tapedeck.reduce.golden_calls import with_dependencies_of
 
 

@@ -24,7 +24,7 @@ from tapedeck.gate.translate_values import Translation
 from tapedeck.model.exchange import join_dependencies
 from tapedeck.model.progress import Work
 from tapedeck.model.rules import DependencySetting, Ignore
-from tapedeck.model.settings import ReplaySettings
+from tapedeck.model.settings import ReplaySettings, Schedule
 from tapedeck.model.suite import AcceptedChange, Case, Suite
 from tapedeck.model.verdict import Result, Run
 from tapedeck.redact.sanitizer import case_to_exchange
@@ -33,7 +33,7 @@ from tapedeck.replay.run import replay
 from tapedeck.replay.selection import CaseSelection, cases_to_send
 from tapedeck.results.suites import Calibration, UnreproducedCase
 from tapedeck.values.call_steps import noise_with_calls
-from tapedeck.values.shift_dates import shift_dates
+from tapedeck.values.moving_dates import shift_dates
 
 _NOT_NEEDED = "no new case needs it"
 
@@ -91,7 +91,7 @@ def recalibrate(
         return Recalibration(canary)
     canary_passes = all(result.verdict == "pass" for result in first.canary)
     if first.new and canary_passes and (first.undone or not whole):
-        suite = _only_for(suite, first.new, settings)
+        suite = _with_only_needed(suite, first.new, settings.schedule)
     expecting = first.with_expected_statuses(suite)
     calibration = yield from calibrate(expecting, settings, runs, skip_unmatched=skip_unmatched)
     if calibration.unreproduced:
@@ -120,8 +120,9 @@ def _compare(first: _FirstReplay, calibration: Calibration, *, is_partial: bool)
     )
 
 
-def _only_for(suite: Suite, new: Sequence[Case], settings: ReplaySettings) -> Suite:
-    needed = {case.id for case in cases_to_send(suite, new, settings.schedule)}
+def _with_only_needed(suite: Suite, new: Sequence[Case], schedule: Schedule) -> Suite:
+    """The suite with every case skipped that the new ones do not need."""
+    needed = {case.id for case in cases_to_send(suite, new, schedule)}
     needed |= {case.probed for case in suite.cases if case.id in needed}
     while more := {link.producer for case in suite.cases if case.id in needed for link in case.links} - needed:
         needed |= more

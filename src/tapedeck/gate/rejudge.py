@@ -15,7 +15,7 @@ from tapedeck.model.suite import Noise, Suite
 from tapedeck.model.verdict import Result
 from tapedeck.replay.selection import generated_ids
 from tapedeck.values.call_steps import steps_of
-from tapedeck.values.shift_dates import shift_dates
+from tapedeck.values.moving_dates import shift_dates
 
 
 class RunAnswers(Struct, frozen=True):

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from tapedeck.content.compression import decompress_message
 from tapedeck.errors import FileError
 from tapedeck.importers.normalize import split_url
+from tapedeck.model.capture_events import NO_RESPONSE, ImportEntry, SkippedEntry
 from tapedeck.model.exchange import NOT_CAPTURED, Exchange, Request, Response
-from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry
 from tapedeck.model.limits import ENTRY_BYTES
 
 GOREPLAY_HEADER = re.compile(rb"(?:\xef\xbb\xbf)?\s*([123]) (\S+) (\d{1,20})(?: (-?\d{1,20}))?[^\r\n]*(\r?)\n")

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from tapedeck.importers.har_body import Content, with_har_body
 from tapedeck.importers.json_events import INVALID_TEXT_MARK
 from tapedeck.importers.normalize import convert_or_skip, declared_length, or_none, parse_time, split_url
+from tapedeck.model.capture_events import NO_RESPONSE, ImportEntry, SkippedEntry
 from tapedeck.model.exchange import Exchange, Headers, Request, Response
-from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry
 
 _BOUNDARY = re.compile(r"""boundary\s*=\s*"?([^";]+)""", re.IGNORECASE)
 _LINE_BREAK = re.compile(r"\r?\n")

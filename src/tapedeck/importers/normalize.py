@@ -24,8 +24,8 @@ from tapedeck.content.compression import decompress_message, has_no_body
 from tapedeck.content.formats.text import NOT_TEXT_BYTES
 from tapedeck.content.headers import HTTP_TOKEN, basic_authorization, join_cookies
 from tapedeck.importers.json_events import INVALID_TEXT_MARK
+from tapedeck.model.capture_events import NO_RESPONSE, NOT_HTTP, ImportEntry, SkippedEntry
 from tapedeck.model.exchange import NOT_CAPTURED, Exchange, Headers, Message, Request, Response
-from tapedeck.model.import_entry import NO_RESPONSE, NOT_HTTP, ImportEntry, SkippedEntry
 from tapedeck.model.limits import BODY_BYTES
 
 TEXT_MEDIA_TYPE = re.compile(r"text/|json|xml|urlencoded", re.IGNORECASE)

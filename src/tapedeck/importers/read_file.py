@@ -19,7 +19,7 @@ from tapedeck.importers.normalize import normalize_exchange
 from tapedeck.importers.stream_list_items import ParseEvent, find_list, read_list_items
 from tapedeck.importers.vcr import read_cassette
 from tapedeck.importers.yaml_events import yaml_events
-from tapedeck.model.import_entry import ImportEntry, SkippedEntry
+from tapedeck.model.capture_events import ImportEntry, SkippedEntry
 from tapedeck.model.limits import ENTRY_BYTES, IMPORT_BYTES
 
 _READERS = {

@@ -21,8 +21,8 @@ from tapedeck.content.service_origins import port_of
 from tapedeck.errors import FileError, UsageError
 from tapedeck.importers.read_file import read_entries
 from tapedeck.ingest.tape_builder import TapeBuilder
+from tapedeck.model.capture_events import NO_RESPONSE, ImportEntry, SkippedEntry
 from tapedeck.model.exchange import Exchange
-from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules
 from tapedeck.results.tapes import HostCount, ImportResult, SkipCount, format_host_counts

@@ -24,8 +24,8 @@ from tapedeck.importers.normalize import (
     parse_time,
     split_url,
 )
+from tapedeck.model.capture_events import NO_RESPONSE, ImportEntry, SkippedEntry
 from tapedeck.model.exchange import Exchange, Headers, Message, Request, Response
-from tapedeck.model.import_entry import NO_RESPONSE, ImportEntry, SkippedEntry
 
 _LOOK_AHEAD = 100
 """How many entries to search for the first time."""

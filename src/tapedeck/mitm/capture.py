@@ -26,8 +26,8 @@ from msgspec import Struct
 from tapedeck.errors import TapedeckError
 from tapedeck.mitm.messages import BodyCopy, authority, is_event_stream, origin, stored_exchange, to_exchange
 from tapedeck.mitm.patches import patch_mitmproxy
+from tapedeck.model.capture_events import Captured, NotCaptured
 from tapedeck.model.limits import HELD_BYTES
-from tapedeck.model.record_options import Captured, NotCaptured
 
 type CaptureSink = Callable[[Captured | NotCaptured], None]
 logger = logging.getLogger(__name__)

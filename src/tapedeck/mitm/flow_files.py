@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from tapedeck.content.compression import decompress_message
 from tapedeck.errors import FileError
 from tapedeck.mitm.messages import stored_exchange
-from tapedeck.model.import_entry import CUT_SHORT, NO_RESPONSE, NOT_HTTP, ImportEntry, SkippedEntry
+from tapedeck.model.capture_events import CUT_SHORT, NO_RESPONSE, NOT_HTTP, ImportEntry, SkippedEntry
 from tapedeck.model.limits import ENTRY_BYTES
 
 

@@ -1,33 +1,10 @@
-"""The options of a recording, and the events that its proxy reports."""
+"""The options of a recording."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
 
 from msgspec import Struct
-
-from tapedeck.model.exchange import Exchange
-
-type NotCapturedReason = Literal["unanswered", "WebSocket", "gRPC", "cleartext HTTP/2"]
-
-
-class Captured(Struct, frozen=True):
-    """An exchange as it came off the wire: not decoded, not sanitized."""
-
-    exchange: Exchange
-    address: str
-    """The client's IP address."""
-    rank: int
-    """Its position among the exchanges, ordered by when each response began."""
-
-
-class NotCaptured(Struct, frozen=True):
-    """Traffic that gives no exchange, because it failed or was passed through unread."""
-
-    why: NotCapturedReason
-    detail: str = ""
-    origin: str = ""
 
 
 class ProxyOptions(Struct, frozen=True, kw_only=True):

@@ -226,7 +226,8 @@ class Shift(PathRule, frozen=True, kw_only=True):
     """Dates in requests that are moved forward by the time since the recording."""
 
     path: str
-    """A JSONPath, an XPath of names, `query.NAME`, `header.NAME` or `path[N]`, with all that lies below it."""
+    """A JSONPath, an XPath of names, `query.NAME`, `header.NAME` or `path[N]`, with all that lies below it.
+    `$` alone covers the request's path and query as well as its body."""
     fixed: bool = False
     """Leave them as they are. Without this, a date that lay in the near future when it was sent is moved."""
 

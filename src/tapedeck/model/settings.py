@@ -135,6 +135,16 @@ class SecretSettings(Struct, frozen=True, kw_only=True):
     redaction: RedactRules = RedactRules()
 
 
+class RecordSettings(Struct, frozen=True, kw_only=True):
+    """The settings that a recording uses, besides its own options."""
+
+    redaction: RedactRules
+    dependencies: tuple[DependencySetting, ...]
+    ready: str
+    start_timeout: float
+    timeout: float
+
+
 class ReplaySettings(Struct, frozen=True, kw_only=True):
     """Everything that is needed to send a suite and judge the answers."""
 
@@ -236,6 +246,15 @@ class Settings(TomlTable, frozen=True, kw_only=True):
 
     def for_redaction(self) -> RedactRules:
         return RedactRules(redact=self.redact, keep=self.keep, synthetic=self.synthetic)
+
+    def for_recording(self) -> RecordSettings:
+        return RecordSettings(
+            redaction=self.for_redaction(),
+            dependencies=self.dependency,
+            ready=self.ready,
+            start_timeout=self.start_timeout,
+            timeout=self.timeout,
+        )
 
     def for_reduction(self) -> ReduceRules:
         return ReduceRules(headers=self.headers, read=self.read, seed=self.seed)

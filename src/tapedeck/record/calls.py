@@ -14,7 +14,7 @@ from tapedeck.model.exchange import Dependency, Exchange, Request, Response
 from tapedeck.model.limits import CALL_SECONDS
 from tapedeck.model.phrases import list_some
 from tapedeck.model.rules import DependencySetting
-from tapedeck.service.shell_process import wait_for
+from tapedeck.service.child_processes import wait_for
 
 _QUIET_SECONDS = 1.0
 

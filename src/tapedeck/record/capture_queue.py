@@ -2,7 +2,7 @@
 
 import threading
 
-from tapedeck.model.record_options import Captured, NotCaptured
+from tapedeck.model.capture_events import Captured, NotCaptured
 
 _BATCH_SIZE = 16
 _HANDOVER_SECONDS = 0.02

@@ -15,9 +15,10 @@ from tapedeck.content.path_prefix import is_below, unmounted
 from tapedeck.content.service_origins import port_of
 from tapedeck.content.stream_records import without_partial_record
 from tapedeck.ingest.tape_builder import TapeBuilder
+from tapedeck.model.capture_events import Captured, NotCaptured
 from tapedeck.model.exchange import Exchange, Request
 from tapedeck.model.limits import HELD_BYTES
-from tapedeck.model.record_options import Captured, NotCaptured, ProxyOptions, RecordFilter
+from tapedeck.model.record_options import ProxyOptions, RecordFilter
 from tapedeck.model.rules import route_matches
 from tapedeck.record.calls import CallCapture
 

@@ -19,13 +19,13 @@ from tapedeck.mitm.capture import CaptureAddon
 from tapedeck.mitm.proxy_server import CA_CERT_FILE, run_proxy
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.record_options import ProxyOptions, RecordOptions, RotationLimits
-from tapedeck.model.settings import ServiceControl, Settings, Target
+from tapedeck.model.settings import RecordSettings, ServiceControl, Target
 from tapedeck.record.calls import CallCapture
 from tapedeck.record.capture_queue import CaptureQueue
 from tapedeck.record.proxy_setup import check_target_is_up, client_environment, validate_proxy_options
 from tapedeck.record.recorder import Recorder
 from tapedeck.results.tapes import ProxyEndpoint, RecordResult
-from tapedeck.service.client import run_client
+from tapedeck.service.child_processes import run_client
 from tapedeck.service.lifecycle import Scrub, Service, fresh_service, with_output
 
 RECORDING_STARTED = Progress("recording")
@@ -75,7 +75,7 @@ class TapeRotator:
 
 def record_tape(
     options: RecordOptions,
-    settings: Settings,
+    settings: RecordSettings,
     stop: threading.Event,
     *,
     on_listening: Callable[[ProxyEndpoint], None] = lambda _: None,
@@ -83,11 +83,11 @@ def record_tape(
 ) -> Work[RecordResult]:
     """Record until `stop` is set or the client command ends, then seal the tape."""
     proxy, in_parts = validate_proxy_options(options.proxy), options.rotation != RotationLimits()
-    dependencies = by_name(settings.dependency) | read_flags(options.dependencies, settings.dependency)
+    dependencies = by_name(settings.dependencies) | read_flags(options.dependencies, settings.dependencies)
     calls = CallCapture(list(dependencies.values()), settings.timeout)
     builder = TapeBuilder(
         options.tape,
-        settings.for_redaction(),
+        settings.redaction,
         force=options.force,
         append=options.append,
         durable=True,
@@ -136,7 +136,7 @@ def _record_batch(queue: CaptureQueue, recorder: Recorder, rotator: TapeRotator)
 
 @contextmanager
 def _run_service(
-    options: RecordOptions, settings: Settings, calls: CallCapture, scrub: Scrub, warn: Callable[[str], None]
+    options: RecordOptions, settings: RecordSettings, calls: CallCapture, scrub: Scrub, warn: Callable[[str], None]
 ) -> Iterator[None]:
     """Stand in for the dependencies, start the service if that is asked for, and see that it is up."""
     url = options.proxy.target

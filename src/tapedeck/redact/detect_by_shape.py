@@ -31,6 +31,14 @@ _WEBHOOK = re.compile(r"(?:hooks\.slack\.com/services/\w++/\w++|discord\.com/api
 _KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<![\\\w+/]))[A-Za-z0-9+/]{8,}={0,2}")
 USERINFO = re.compile(r"://[^\s/:@\"'<>]*+:([^\s/@\"'<>]++)@")
 _FILE_ENDINGS = frozenset({"png", "jpg", "jpeg", "gif", "svg", "webp", "avif", "ico", "js", "css", "json", "html"})
+_TEST_CARDS = frozenset({
+    "4242424242424242", "4111111111111111", "4012888888881881", "4000056655665556", "4444333322221111",
+    "5555555555554444", "5105105105105100", "5200828282828210", "5454545454545454", "2223003122003222",
+    "378282246310005", "371449635398431", "6011111111111117", "6011000990139424", "6011981111111113",
+    "3530111333300000", "3566002020360505",
+})  # fmt: skip
+_OUTCOME_CARD = re.compile(r"400000\d{3}000\d{4}")
+"""Stripe's cards for a country, a decline or a challenge, such as 4000 0000 0000 0002."""
 
 
 class TextDetection(NamedTuple):
@@ -94,3 +102,9 @@ def _find_emails(text: str) -> Iterator[TextDetection]:
             if not after_a_password and text[match.start() - 2 : match.start()] != "//":
                 yield TextDetection(*match.span(), "personal")
         at = text.find("@", at + 1)
+
+
+def is_test_card(text: str) -> bool:
+    """Whether a payment provider publishes this number for tests. It is no secret, and it asks for an outcome."""
+    digits = text.replace(" ", "").replace("-", "") if 15 <= len(text) <= 19 else ""
+    return digits in _TEST_CARDS or _OUTCOME_CARD.fullmatch(digits) is not None

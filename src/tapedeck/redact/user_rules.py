@@ -4,17 +4,15 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
-from tapedeck.content.address import lies_within, parse_address
+from tapedeck.content.address import lies_within
 from tapedeck.content.selectors import compile_selector
 from tapedeck.model.exchange import Request
 from tapedeck.model.limits import SECRETS_KEPT
 from tapedeck.model.rules import Keep, Redact, ValueRule, route_matches
 from tapedeck.model.settings import RedactRules
 from tapedeck.redact.detect import Detection
+from tapedeck.redact.detect_by_shape import is_test_card
 from tapedeck.redact.leaf_index import LeafIndex
-from tapedeck.redact.published_cards import is_test_card
-
-_IN_THE_TARGET = re.compile(r"query\.[A-Za-z_][\w-]*|path\[\d+\]", re.ASCII)
 
 
 class _RuleScope[R: ValueRule]:
@@ -24,13 +22,12 @@ class _RuleScope[R: ValueRule]:
         self.rule = rule
         self.pattern = re.compile(rule.pattern) if rule.pattern else None
         self._route = re.sub(r"\{\w*\}", "*", rule.route)
-        self._fixed = [parse_address(rule.path)] if _IN_THE_TARGET.fullmatch(rule.path) else []
-        self._select = compile_selector(rule) if rule.path and not self._fixed else None
+        self._select = compile_selector(rule) if rule.path else None
 
     def leaves(self, index: LeafIndex, request: Request) -> Iterator[int]:
         if not route_matches(self._route, f"{request.method} {request.path}"):
             return
-        roots = set(self._select(index.view.tree) if self._select else self._fixed)
+        roots = set(self._select(index.view.tree) if self._select else ())
         for number, leaf in enumerate(index.leaves):
             placed = not self.rule.path or lies_within(leaf.path, roots)
             if placed and (not self.rule.field or any(map(self._matches_field, leaf.labels))):

@@ -9,8 +9,8 @@ from tapedeck.content.names_and_ids import split_words
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Sanitized
 from tapedeck.redact.jwt_principal import principal_of
-from tapedeck.values.links import Step
 from tapedeck.values.password_logins import SIGNUP_WORDS
+from tapedeck.values.tape_step import TapeStep
 
 _LOGIN_WORDS = frozenset({"login", "signin", "session", "sessions", "token", "auth", "authenticate", "oauth", "in"})
 
@@ -43,7 +43,7 @@ def _actor_of_jwt(client: str, token: str) -> Actor | None:
     return principal and Actor(client, principal, "as " + (", ".join(principal.roles or principal.scopes) or "a JWT"))
 
 
-def is_login(step: Step) -> bool:
+def is_login(step: TapeStep) -> bool:
     """Whether the step returns a credential for an existing account, as opposed to creating an account."""
     words = set(split_words(step.route.rpartition("}")[2]))
     if step.exchange.request.method != "POST" or not words.isdisjoint(SIGNUP_WORDS):

@@ -19,7 +19,7 @@ from tapedeck.reduce.tape_reader import TapeReader
 from tapedeck.reduce.token_ages import with_token_ages
 from tapedeck.results.suites import Reduction
 from tapedeck.tape.file import Tape
-from tapedeck.values.future_dates import with_moving_dates
+from tapedeck.values.moving_dates import with_moving_dates
 from tapedeck.values.polls import PollFinder, with_pending_states
 
 _MAX_PROTECTED = 12

@@ -8,7 +8,8 @@ from operator import attrgetter
 from msgspec import Struct
 
 from tapedeck.values.given_ids import REFUSALS, IdKey, find_possible_ids, ids_used, is_listed, kind_of
-from tapedeck.values.links import Step, TapeLink, short_key
+from tapedeck.values.links import TapeLink, short_key
+from tapedeck.values.tape_step import TapeStep
 
 _number_of = attrgetter("number")
 
@@ -29,7 +30,7 @@ class Shown(Struct):
     listed_kinds: set[str]
 
 
-def find_shown(step: Step, wanted: Container[str]) -> Shown:
+def find_shown(step: TapeStep, wanted: Container[str]) -> Shown:
     ids = [] if step.writes else find_possible_ids(step)
     used = [IdKey(each.resource, each.text) for each in ids if short_key(each.text) in wanted]
     return Shown(used, {kind_of(each, step) for each in ids if is_listed(each.leaf.path)})
@@ -48,7 +49,9 @@ class GivenIdAccess:
         self._lists: dict[tuple[str, int | None], tuple[int, str, int]] = {}
         """For each kind of id and each sender, the list with the shortest target. That is likely its first page."""
 
-    def add(self, step: Step, ties: Iterable[TapeLink], shown: Shown, writes: Container[int], who: Hashable) -> None:
+    def add(
+        self, step: TapeStep, ties: Iterable[TapeLink], shown: Shown, writes: Container[int], who: Hashable
+    ) -> None:
         number, status = step.seq - 1, step.exchange.response.status
         sender = self._senders.setdefault(who, len(self._senders))
         made = {tie.text for tie in ties if tie.producer - 1 in writes}

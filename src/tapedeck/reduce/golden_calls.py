@@ -16,7 +16,7 @@ from tapedeck.model.suite import Call, Case, Secret, Suite
 from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.values.assumed_noise import Assumer
 from tapedeck.values.call_steps import to_answer, with_any_credentials
-from tapedeck.values.links import Step
+from tapedeck.values.tape_step import TapeStep
 
 _MOST_SHARED_OF_A_ROUTE = 16
 _UNSERVED_HEADERS = ("connection", "keep-alive", "transfer-encoding", "content-encoding", "alt-svc")
@@ -52,7 +52,7 @@ class CallMaker:
     def make(self, live: Sanitized, route: str, response_time: float | None) -> Call:
         """`response_time` is when its case was answered. Without it, the call is a shared one."""
         answer = to_answer(live, self._headers)
-        noise = self._assumer.noise(Step(0, route, True, answer), answer.response)
+        noise = self._assumer.noise(TapeStep(0, route, True, answer), answer.response)
         for mark in (mark for mark in live.surrogates if mark.side == "response" and mark.text not in self._sent):
             self.served_surrogates[mark.text] = Secret(mark.text, mark.kind)
         return Call(
@@ -104,12 +104,3 @@ def with_dependencies_of(suite: Suite, other: Suite, shared: Iterable[Call]) -> 
     new = (call for call in shared if (call.dependency, call.route) not in known)
     cases = with_shared_calls(suite.cases, [*suite.shared_calls, *new])
     return replace(suite, cases=tuple(cases), dependencies=join_dependencies(suite.dependencies, other.dependencies))
-
-
-def call_features(calls: Iterable[tuple[str, str, int]]) -> list[str]:
-    """The features of one exchange, given the dependency, the route and the status of each of its calls."""
-    features = [
-        f"calls {name} {route}{' several times' if count > 1 else ''} and gets {status}"
-        for (name, route, status), count in Counter(calls).items()
-    ]
-    return features or ["makes no call"]

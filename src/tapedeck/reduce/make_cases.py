@@ -18,7 +18,8 @@ from tapedeck.reduce.actors import actor_of
 from tapedeck.reduce.secret_names import SecretNames, name_passwords_by_owner, name_tokens_by_principal
 from tapedeck.tape.file import Tape
 from tapedeck.values.assumed_noise import Assumer
-from tapedeck.values.links import Step, TapeLink
+from tapedeck.values.links import TapeLink
+from tapedeck.values.tape_step import TapeStep
 from tapedeck.values.tentative_links import propose_links
 
 _TRANSPORT_HEADERS = frozenset({
@@ -30,7 +31,7 @@ _SHORTEST_PAUSE = 0.05
 
 
 def make_cases(
-    steps: list[Step],
+    steps: list[TapeStep],
     ties: Mapping[int, Sequence[TapeLink]],
     protects: Mapping[int, tuple[str, ...]],
     tapes: Sequence[Tape],
@@ -93,7 +94,7 @@ def _skip_reason(exchange: Sanitized) -> str:
     return f"its request body is {flaw}" if flaw else ""
 
 
-def _pauses(steps: list[Step]) -> Iterator[float]:
+def _pauses(steps: list[TapeStep]) -> Iterator[float]:
     """The sender's wait before each step, counting only time within `PAUSE_SECONDS` of a write.
 
     It is measured among all the steps and among the sender's own, since others may have been busy in the meantime.

@@ -12,11 +12,11 @@ from typing import NamedTuple
 from tapedeck.content.address import BODY_ROOTS, parse_address
 from tapedeck.content.names_and_ids import main_noun, resource_of_route, split_words
 from tapedeck.model.suite import Case, Link
-from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.reduce.actors import is_login
 from tapedeck.results.suites import GivenId
 from tapedeck.values.candidates import Candidate, is_small_number
-from tapedeck.values.links import Step, TapeLink
+from tapedeck.values.links import TapeLink
+from tapedeck.values.tape_step import TapeStep, case_to_step
 
 _NAME_WORDS = frozenset({
     "name", "username", "login", "email", "slug", "key", "handle", "code", "sku", "path", "filename", "branch", "alias",
@@ -43,7 +43,7 @@ class CreatorIndex:
         self._names: dict[_Name | tuple[Hashable, _Name], tuple[int, str]] = {}
         self._existing: set[str | _Name] = set()
 
-    def add(self, step: Step, links: Iterable[TapeLink | Link], actor: Hashable = "") -> Prerequisites:
+    def add(self, step: TapeStep, links: Iterable[TapeLink | Link], actor: Hashable = "") -> Prerequisites:
         found, linked = Prerequisites([], [], []), {parse_address(link.at) for link in links}
         known_depth = self._follow_path(step, found)
         creates = step.changes and not is_login(step)
@@ -64,7 +64,7 @@ class CreatorIndex:
                 found.given_ids.extend(_given_ids(use, step, known_depth))
         return found
 
-    def _follow_path(self, step: Step, found: Prerequisites) -> int:
+    def _follow_path(self, step: TapeStep, found: Prerequisites) -> int:
         """Add the creators of the path and its prefixes. Return how many segments name a created resource."""
         request, status = step.exchange.request, step.exchange.response.status
         prefixes = list(accumulate(step.path.split("/", 32), "{}/{}".format))
@@ -86,11 +86,7 @@ def find_given_ids(cases: Iterable[Case]) -> dict[str, list[GivenId]]:
     return {case.id: ids for case in cases if (ids := index.add(case_to_step(case), case.links).given_ids)}
 
 
-def case_to_step(case: Case) -> Step:
-    return Step(case.seq, case.route, case.writes, case_to_exchange(case))
-
-
-def _is_client_chosen(use: Candidate, step: Step) -> bool:
+def _is_client_chosen(use: Candidate, step: TapeStep) -> bool:
     leaf = use.leaf
     if leaf.path[0] not in BODY_ROOTS or len(leaf.labels) > 3 or (leaf.path[0] == "$" and 1 in leaf.path):
         return False
@@ -99,12 +95,12 @@ def _is_client_chosen(use: Candidate, step: Step) -> bool:
     return own_id or (last in _NAME_WORDS and not use.resource) or use.text in step.surrogates
 
 
-def _may_create(creator: tuple[int, str] | None, step: Step) -> bool:
+def _may_create(creator: tuple[int, str] | None, step: TapeStep) -> bool:
     """Whether the step may create the name. Once a route has created it, any other route only mentions it."""
     return creator is None or (creator[1] == step.route and step.exchange.request.method == "POST")
 
 
-def _given_ids(use: Candidate, step: Step, known_depth: int) -> Iterator[GivenId]:
+def _given_ids(use: Candidate, step: TapeStep, known_depth: int) -> Iterator[GivenId]:
     path, label = use.leaf.path, use.leaf.label
     if use.text in step.surrogates or (is_small_number(use.text) and not use.resource):
         return

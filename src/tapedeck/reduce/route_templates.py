@@ -9,7 +9,7 @@ else more than 100 words of any kind.
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from urllib.parse import unquote
 
@@ -17,6 +17,7 @@ from tapedeck.content.names_and_ids import is_id_name, looks_generated, singular
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Exchange
+from tapedeck.model.suite import Case
 
 _ID = "{id}"
 
@@ -176,3 +177,8 @@ def _find_slugs(flags: dict[str, int]) -> set[str]:
     slugs = named | odd if len(named | odd) >= _MIN_SLUGS else set()
     slugs |= missing if slugs or len(missing) >= _MIN_SLUGS else set()
     return (set(flags) if len(flags) - len(slugs) > _MAX_ROUTE_WORDS else slugs) - {""}
+
+
+def path_templates_of(cases: Sequence[Case]) -> list[str]:
+    """The path templates that the cases have, so that new ones get the same routes."""
+    return list(dict.fromkeys(case.route.split(" ")[1] for case in cases))

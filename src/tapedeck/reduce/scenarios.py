@@ -20,7 +20,8 @@ from msgspec import Struct
 from tapedeck.content.names_and_ids import resource_of_route
 from tapedeck.reduce.actors import Actor, is_login
 from tapedeck.reduce.resource_creators import CreatorIndex
-from tapedeck.values.links import Step, TapeLink
+from tapedeck.values.links import TapeLink
+from tapedeck.values.tape_step import TapeStep
 
 _FEW_WRITES = 12
 _MIN_SHARING_ACTORS = 4  # actors that write to one resource, from which it counts as shared
@@ -76,7 +77,7 @@ class ScenarioBuilder:
         self._open_sessions: dict[Hashable, tuple[array[int], float]] = {}
         self._last_write: dict[int | str, _Write] = {}
 
-    def add(self, step: Step, ties: Sequence[TapeLink], who: Actor, *, is_poll: bool = False) -> str:
+    def add(self, step: TapeStep, ties: Sequence[TapeLink], who: Actor, *, is_poll: bool = False) -> str:
         """Add a step. For a read, return a feature that names its actor's last write, if on the same resource."""
         number, actor = step.seq - 1, self._actors.setdefault(who, len(self._actors))
         found = self._creators.add(step, ties, actor)
@@ -108,7 +109,7 @@ class ScenarioBuilder:
             self._chain_session(session, private)
         return self._graph
 
-    def _note_wait(self, step: Step, actor: int, *, is_poll: bool) -> None:
+    def _note_wait(self, step: TapeStep, actor: int, *, is_poll: bool) -> None:
         follows_202 = actor in self._accepted and not step.writes
         if (is_poll or follows_202) and (write := self._last_write.get(actor)):
             self._graph.waits.setdefault(write.number, []).append(step.seq - 1)
@@ -117,7 +118,7 @@ class ScenarioBuilder:
         else:
             self._accepted.discard(actor)
 
-    def _add_write(self, step: Step, actor: int, resources: list[tuple[int, str]]) -> None:
+    def _add_write(self, step: TapeStep, actor: int, resources: list[tuple[int, str]]) -> None:
         for resource in dict.fromkeys(resources):
             if resource[0] in self.writes:
                 self._users[resource].append((step.seq - 1, actor))
@@ -127,11 +128,11 @@ class ScenarioBuilder:
             write = _Write(step.seq - 1, step.route, step.path, actor)
             self.writes[write.number] = self._last_write[actor] = self._last_write[step.path] = write
 
-    def _is_in_path(self, step: Step, creator: int, text: str) -> bool:
+    def _is_in_path(self, step: TapeStep, creator: int, text: str) -> bool:
         """Whether the path names the resource. A client-chosen name has no text, so its creator's path is used."""
         return text in step.path.split("/") if text else step.path.startswith(self.writes[creator].path)
 
-    def _note_context(self, step: Step, actor: int) -> str:
+    def _note_context(self, step: TapeStep, actor: int) -> str:
         own, here = self._last_write.get(actor), self._last_write.get(step.path)
         if own and not _are_related(own, step):
             own = None
@@ -141,7 +142,7 @@ class ScenarioBuilder:
             self._graph.context[step.seq - 1] = context
         return "" if step.writes else f"after {own.route}" if own else "after no write"
 
-    def _add_to_session(self, step: Step, who: Hashable) -> None:
+    def _add_to_session(self, step: TapeStep, who: Hashable) -> None:
         session, last_seen = self._open_sessions.get(who) or (None, 0.0)
         if not session or abs(step.exchange.started - last_seen) > _IDLE_SECONDS:
             self._sessions.append(session := array("I"))
@@ -177,20 +178,20 @@ class ScenarioBuilder:
             last = number if number in background else last
 
 
-def _is_credential(tie: TapeLink, step: Step) -> bool:
+def _is_credential(tie: TapeLink, step: TapeStep) -> bool:
     """Whether the tie is a token or a cookie, which authorizes the request and is not a resource that it acts on."""
     if tie.at.startswith("header.") and not tie.at.startswith("header.if-"):
         return True
     return any(each.kind == "credential" and each.text == tie.text for each in step.exchange.surrogates)
 
 
-def _data_dependence(step: Step, listed: bool, unknown: bool) -> DataDependence:
+def _data_dependence(step: TapeStep, listed: bool, unknown: bool) -> DataDependence:
     if step.exchange.request.flaw or step.exchange.response.flaw == "withheld":
         return DataDependence.NOT_SENDABLE
     return DataDependence.UNKNOWN_IDS if unknown else DataDependence.LISTED_IDS if listed else DataDependence.OWN_DATA
 
 
-def _are_related(write: _Write, step: Step) -> bool:
+def _are_related(write: _Write, step: TapeStep) -> bool:
     ours, theirs = f"{write.path.rstrip('/')}/", f"{step.path.rstrip('/')}/"
     nested = len(theirs) > 1 and (ours.startswith(theirs) or theirs.startswith(ours))
     return nested or resource_of_route(write.route) == resource_of_route(step.route)

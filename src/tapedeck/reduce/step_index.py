@@ -13,7 +13,8 @@ from tapedeck.reduce.features import FeatureIndex
 from tapedeck.reduce.given_id_access import GivenIdAccess
 from tapedeck.reduce.scenarios import PrerequisiteGraph, ScenarioBuilder
 from tapedeck.reduce.tape_reader import ReadStep, TapeReader
-from tapedeck.values.links import Linker, Step, TapeLink
+from tapedeck.values.links import Linker, TapeLink
+from tapedeck.values.tape_step import TapeStep
 
 
 class StepIndex(Struct):
@@ -45,7 +46,7 @@ class _StepIndexer:
     def add(self, batch: list[ReadStep]) -> None:
         """Take the batch through one stage at a time, which is quicker than one step at a time."""
         numbered = enumerate(batch, len(self.links) + 1)
-        steps = [Step(number, sys.intern(read.route), read.writes, read.exchange) for number, read in numbered]
+        steps = [TapeStep(number, sys.intern(read.route), read.writes, read.exchange) for number, read in numbered]
         seqs = [self._reader.seqs[step.seq - 1] for step in steps]
         actors = [actor_of(step.exchange) for step in steps]
         links = [tuple(self._linker.ties(step, read.offers)) for step, read in zip(steps, batch, strict=True)]

@@ -18,14 +18,8 @@ from tapedeck.model.exchange import Message, Request, Sanitized, join_dependenci
 from tapedeck.model.limits import CALL_SECONDS
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Call, Suite
-from tapedeck.reduce.golden_calls import (
-    CallMaker,
-    CallRoutes,
-    call_features,
-    issued_tokens,
-    tokens_used,
-    with_shared_calls,
-)
+from tapedeck.reduce.features import call_features
+from tapedeck.reduce.golden_calls import CallMaker, CallRoutes, issued_tokens, tokens_used, with_shared_calls
 from tapedeck.tape.file import Tape
 from tapedeck.values.call_echoes import ids_in
 from tapedeck.values.candidates import find_candidates

@@ -24,8 +24,9 @@ from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.reduce.tape_calls import TapeCalls
 from tapedeck.tape.file import Tape
 from tapedeck.values.candidates import Candidate
-from tapedeck.values.links import Step, wanted_offers, wanted_values
+from tapedeck.values.links import wanted_offers, wanted_values
 from tapedeck.values.polls import PollFinder
+from tapedeck.values.tape_step import TapeStep
 from tapedeck.worker_process import batches_from_worker
 
 
@@ -61,7 +62,7 @@ class TapeReader:
             self._tape_numbers.append(tape_number)
             self._offsets.append(offset)
             seq, writes = self.total, operation_of(View(exchange.request), exchange.response).writes
-            self._wanted.update(wanted_values(Step(seq, exchange.request.target, writes, exchange)))
+            self._wanted.update(wanted_values(TapeStep(seq, exchange.request.target, writes, exchange)))
             self._routes.observe(exchange)
             self.polls.add(seq, exchange, actor_of(exchange)[:2], writes=writes)
             self.calls.offer(seq, exchange, writes=writes)
@@ -79,7 +80,7 @@ class TapeReader:
         read = partial(_read_steps, self._tapes, self._routes, self._rules, self.polls.superseded, wanted)
         return batches_from_worker(read, self._size)
 
-    def steps_at(self, numbers: Iterable[int]) -> Iterator[Step]:
+    def steps_at(self, numbers: Iterable[int]) -> Iterator[TapeStep]:
         for tape_number, group in groupby(numbers, lambda number: self._tape_numbers[self.seqs[number - 1] - 1]):
             listed = list(group)
             exchanges = self._tapes[tape_number].read_at(self._offsets[self.seqs[number - 1] - 1] for number in listed)
@@ -103,8 +104,8 @@ def _read_steps(
             yield ReadStep(exchange, step.route, step.writes, wanted_offers(step, wanted), find_shown(step, wanted))
 
 
-def _to_step(seq: int, exchange: Sanitized, routes: RouteTemplates, rules: ReduceRules) -> Step:
-    step = Step(seq, "", False, exchange)
+def _to_step(seq: int, exchange: Sanitized, routes: RouteTemplates, rules: ReduceRules) -> TapeStep:
+    step = TapeStep(seq, "", False, exchange)
     operation = operation_of(View(exchange.request), exchange.response)
     step.route = f"{exchange.request.method} {routes.template(step.path)} {operation.name}".rstrip()
     step.writes = operation.writes and not any(rule.covers(step.route) for rule in rules.read)

@@ -11,9 +11,9 @@ from tapedeck.model.settings import Adaptations, ReplaySettings
 from tapedeck.model.suite import Case, Secret, Suite
 from tapedeck.values.accounts import with_accounts
 from tapedeck.values.format1_addresses import with_current_addresses
+from tapedeck.values.moving_dates import shift_dates
 from tapedeck.values.password_logins import find_attempts
 from tapedeck.values.seed_ids import seed_ids
-from tapedeck.values.shift_dates import shift_dates
 
 _BUDGET_SECONDS = 30.0  # of waiting, in one run
 

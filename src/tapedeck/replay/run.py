@@ -30,8 +30,8 @@ from tapedeck.replay.single_pass import (
     check_before_sending,
     send_pass,
 )
-from tapedeck.values.jwt_claims import hide_claims
-from tapedeck.values.shift_dates import has_moving_dates
+from tapedeck.values.explanations.jwt_claims import hide_claims
+from tapedeck.values.moving_dates import has_moving_dates
 
 
 class Interrupted(KeyboardInterrupt):

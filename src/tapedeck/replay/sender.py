@@ -31,7 +31,7 @@ from tapedeck.transport.command import CommandTransport
 from tapedeck.transport.http import open_transports
 from tapedeck.transport.interface import Release, StreamEnd, Transport, TransportError, UnreachableError
 from tapedeck.values.binder import Binder, UnboundError, describe_need
-from tapedeck.values.clock import TICK
+from tapedeck.values.explanations.clock import TICK
 from tapedeck.values.polls import State, is_pending, states_shown
 
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 0.5
@@ -61,7 +61,7 @@ class Sender:
         self._settings, self._secrets, self._learning = settings, secrets, learning
         self._origins = Origins(origin for origin in suite.origins if origin != settings.target.url)
         self._binder = Binder()
-        self._signer = Signer(settings, secrets)
+        self._signer = Signer(settings.target, settings.secrets, secrets)
         self._producers: set[str] = set()
         self._pending: dict[str, asyncio.Event] = {}
         self.answers: dict[str, Exchange | Unanswered] = {}

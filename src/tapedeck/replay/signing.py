@@ -24,7 +24,7 @@ from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.errors import MissingSecretError
 from tapedeck.model.exchange import Exchange, Headers, Request, SigningScheme, Timestamp
 from tapedeck.model.rules import Sign
-from tapedeck.model.settings import ReplaySettings
+from tapedeck.model.settings import SecretSettings, Target
 from tapedeck.model.suite import SECRET_PREFIX, Case
 from tapedeck.transport.connection_options import added_headers
 
@@ -37,8 +37,8 @@ _REPEAT_SECONDS = 30
 class Signer:
     """Signs the requests of one pass."""
 
-    def __init__(self, settings: ReplaySettings, secrets: RunSecrets) -> None:
-        self._settings, self._secrets = settings, secrets
+    def __init__(self, target: Target, settings: SecretSettings, secrets: RunSecrets) -> None:
+        self._target, self._settings, self._secrets = target, settings, secrets
         self._skew = 0.0
         self._shifts: dict[str, int] = {}
         """By how many seconds the timestamp of each recorded signature was moved."""
@@ -58,7 +58,7 @@ class Signer:
                 made = encode_hmac(self._hmac(signature.scheme, request), signature.scheme.encoding, signature.text)
                 self._secrets.hide(made, signature.text)
                 request = write_field(request, signature.field, made)
-        rule = next((rule for rule in self._settings.secrets.sign if rule.covers(case.route)), None)
+        rule = next((rule for rule in self._settings.sign if rule.covers(case.route)), None)
         if rule and case.kind != "command-probe" and case.response.status != 401:
             request = with_headers(request, self._run(rule, case, request))
         return request
@@ -89,7 +89,7 @@ class Signer:
         return compute_hmac(scheme, key, fields, request.body)
 
     def _run(self, rule: Sign, case: Case, request: Request) -> Headers:
-        target = self._settings.target
+        target = self._target
         sent = with_headers(with_headers(request, (("Host", urlsplit(target.url).netloc),)), added_headers(target))
         variables = {
             "TAPEDECK_SIGN_METHOD": request.method,
@@ -105,7 +105,7 @@ class Signer:
             compress_body(request),
             subject=f"signing {case.route}",
             table="[[sign]]",
-            timeout=self._settings.secrets.timeout,
+            timeout=self._settings.timeout,
             scrub=lambda text: self._secrets.scrub(sent, self._hide_signatures(text)),
         )
         headers = _parse_headers(output, case)

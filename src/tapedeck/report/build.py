@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tapedeck.compare.consequences import Consequences
 from tapedeck.content.address import generalize_address
-from tapedeck.content.error_text import error_text
+from tapedeck.content.readable_text import error_text
 from tapedeck.errors import TapedeckError
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.rules import HeaderChoice

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import UNSET
 
 from tapedeck.content.address import BODY_ROOTS, Layer, parse_address
-from tapedeck.content.markup_text import as_markup
+from tapedeck.content.readable_text import as_markup
 from tapedeck.content.value_tree import NUMBER, Value, type_name
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.verdict import Difference, Tally, Verdict

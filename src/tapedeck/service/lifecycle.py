@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from tapedeck.errors import ConfigError, IncompleteError, UsageError
 from tapedeck.model.settings import ServiceControl, Target
+from tapedeck.service.child_processes import ShellProcess, wait_for
 from tapedeck.service.readiness import accepts, why_not_ready, why_unreachable
-from tapedeck.service.shell_process import ShellProcess, wait_for
 
 type Scrub = Callable[[str], str]
 

@@ -93,8 +93,7 @@ class RequestMatcher:
         return self._goldens[case.id]
 
     def _ignored_paths(self, case: Case, view: View[Request]) -> list[ValuePath]:
-        paths = (path for path, _ in self._ignore.matches(case, view.tree))
-        return [path for path in paths if path not in (("path",), ("query",))]  # a rule for `$` selects these too
+        return [path for path, _ in self._ignore.matches(case, view.tree)]
 
     def _restore(
         self, golden: _GoldenRequest, live: View[Request], sent: Mapping[ValuePath, Value]

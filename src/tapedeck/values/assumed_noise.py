@@ -18,11 +18,11 @@ from tapedeck.content.view import View
 from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Noise
 from tapedeck.values.candidates import Candidate, find_candidates, is_made_up, number_holes
+from tapedeck.values.explanations.hidden import find_hidden_surrogates, find_surrogate_holes
 from tapedeck.values.golden_to_live import replace_ids
 from tapedeck.values.holes import Hole, disjoint, occurrences, to_noise
-from tapedeck.values.links import Step
-from tapedeck.values.redacted_constants import find_hidden_surrogates, find_surrogate_holes
 from tapedeck.values.shapes import family_of
+from tapedeck.values.tape_step import TapeStep
 from tapedeck.values.timeline import utc_offset
 
 _PER_REQUEST = re.compile(r"(?:request|trace|correlation|span|error|incident) id$|nonce$|cursor$|next$|page token$")
@@ -43,7 +43,7 @@ class Assumer:
         self._clock_times: set[object] = set()
         self._began = float("inf")
 
-    def noise(self, step: Step, golden: Response) -> dict[str, tuple[Noise, ...]]:
+    def noise(self, step: TapeStep, golden: Response) -> dict[str, tuple[Noise, ...]]:
         view = View(golden)
         noise = {
             format_address(path): tuple(to_noise(text, hole) for hole in holes)
@@ -51,7 +51,7 @@ class Assumer:
         }
         return noise | self._keys(view, step)
 
-    def holes(self, step: Step, view: View[Response]) -> dict[ValuePath, tuple[str, list[Hole]]]:
+    def holes(self, step: TapeStep, view: View[Response]) -> dict[ValuePath, tuple[str, list[Hole]]]:
         """The text at each path that is assumed to vary, with its varying parts."""
         self._began = min(self._began, step.exchange.started)
         for use in find_candidates(View(step.exchange.request), step.route):
@@ -67,14 +67,14 @@ class Assumer:
         outermost = (path for path in holes if not _inside_another(path, holes))
         return {path: (texts[path], disjoint(holes[path], len(texts[path]))) for path in outermost}
 
-    def _surrogates(self, step: Step, texts: dict[ValuePath, str]) -> Iterator[tuple[ValuePath, Hole]]:
+    def _surrogates(self, step: TapeStep, texts: dict[ValuePath, str]) -> Iterator[tuple[ValuePath, Hole]]:
         for path, surrogates in find_hidden_surrogates(step.exchange, self._sent_surrogates).items():
             for each in surrogates if path in texts else ():
                 noise = Noise("secret" if each.kind == "credential" else "hidden")
                 yield from ((path, hole) for hole in find_surrogate_holes(texts[path], each, noise))
 
     def _times(
-        self, view: View[Response], texts: dict[ValuePath, str], step: Step
+        self, view: View[Response], texts: dict[ValuePath, str], step: TapeStep
     ) -> Iterator[tuple[ValuePath, Hole, float]]:
         for leaf in view.leaves:
             for time in find_times(texts[leaf.path]) if not leaf.holds_document else ():
@@ -83,7 +83,7 @@ class Assumer:
                     yield leaf.path, Hole(time.start, time.end, Noise("time")), age
 
     def _ids(
-        self, view: View[Response], texts: dict[ValuePath, str], step: Step, fresh: set[ValuePath]
+        self, view: View[Response], texts: dict[ValuePath, str], step: TapeStep, fresh: set[ValuePath]
     ) -> Iterator[tuple[ValuePath, Hole]]:
         made = list(self._made_up(view, step, fresh))
         tokens = {c.text: noise for c, noise in made if noise.kind == "token" and c.whole and len(c.text) >= 12}
@@ -94,7 +94,7 @@ class Assumer:
             path = candidate.leaf.path
             yield from ((path, hole) for hole in number_holes(texts[path], candidate, noise))
 
-    def _keys(self, view: View[Response], step: Step) -> dict[str, tuple[Noise, ...]]:
+    def _keys(self, view: View[Response], step: TapeStep) -> dict[str, tuple[Noise, ...]]:
         """Objects that are keyed by made-up ids, or by surrogates."""
         hidden = {each.text for each in find_hidden_surrogates(step.exchange, self._sent_surrogates).get((), ())}
         keys = {(leaf.path[:n], key) for leaf in view.leaves for n, key in enumerate(leaf.path) if isinstance(key, str)}
@@ -105,7 +105,7 @@ class Assumer:
             and (key in hidden or replace_ids(key, lambda text: "id" if ("", text) in self._made else None) != key)
         }
 
-    def _age(self, time: Time, step: Step) -> float | None:
+    def _age(self, time: Time, step: TapeStep) -> float | None:
         """How long before this answer a time lies, if it may follow the clock."""
         if time.unit != "second" or time.instant in self._sent_times:
             return None
@@ -116,7 +116,9 @@ class Assumer:
         age = min((now - float(time.instant) + zone for zone in zones), key=abs)
         return age if abs(age) < HORIZON else None
 
-    def _made_up(self, view: View[Response], step: Step, fresh: set[ValuePath]) -> Iterator[tuple[Candidate, Noise]]:
+    def _made_up(
+        self, view: View[Response], step: TapeStep, fresh: set[ValuePath]
+    ) -> Iterator[tuple[Candidate, Noise]]:
         by_a_write = step.writes and view.message.status < 400
         found = [
             each for each in find_candidates(view, step.route) if not each.leaf.holds_document and _is_one_value(each)

@@ -10,16 +10,16 @@ from tapedeck.content.times import Time, find_times
 from tapedeck.content.value_tree import replace_ranges
 from tapedeck.model.exchange import Exchange
 from tapedeck.model.suite import Case, Noise
-from tapedeck.values import constant, duration
-from tapedeck.values.clock import ClockCheck
-from tapedeck.values.derived import DigestCheck
-from tapedeck.values.duration import DurationCheck
-from tapedeck.values.evidence import Hide, Mismatch, Observed
-from tapedeck.values.free import FreeCheck
+from tapedeck.values.explanations import constant, duration
+from tapedeck.values.explanations.clock import ClockCheck
+from tapedeck.values.explanations.derived import DigestCheck
+from tapedeck.values.explanations.duration import DurationCheck
+from tapedeck.values.explanations.evidence import Hide, Mismatch, Observed
+from tapedeck.values.explanations.free import FreeCheck
+from tapedeck.values.explanations.hidden import hidden_conflict
+from tapedeck.values.explanations.minted import MintedCheck
 from tapedeck.values.golden_to_live import ValueClasses
 from tapedeck.values.holes import Hole, disjoint, fill, locate
-from tapedeck.values.minted import MintedCheck
-from tapedeck.values.redacted_constants import hidden_conflict
 from tapedeck.values.timeline import Timeline
 
 

@@ -16,7 +16,7 @@ from tapedeck.content.view import Leaf, View, step_into
 from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Case, Link
 from tapedeck.values.candidates import in_cookie
-from tapedeck.values.derived import derive
+from tapedeck.values.explanations.derived import derive
 
 _HASH = re.compile(r"[0-9a-f]+")
 

@@ -8,7 +8,7 @@ from tapedeck.content.formats.url import read_target
 from tapedeck.content.names_and_ids import is_id_name, main_noun, resource_of_segment
 from tapedeck.content.view import Leaf
 from tapedeck.values.candidates import Candidate, is_small_number, owner_of
-from tapedeck.values.links import Step
+from tapedeck.values.tape_step import TapeStep
 
 REFUSALS = (401, 403, 404, 410)
 """The statuses with which a service keeps something from a stranger."""
@@ -27,7 +27,7 @@ class IdAt(NamedTuple):
     """Its resource, and then the name of its field if that is no id's, as in `prod sku`."""
 
 
-def ids_used(step: Step) -> Iterator[IdAt]:
+def ids_used(step: TapeStep) -> Iterator[IdAt]:
     """The parameters of a request's path, and its fields that are named like an id."""
     template, seen = step.route.split(" ")[1].split("/")[1:] if " " in step.route else [], set[IdAt]()
     for use in step.uses:
@@ -47,13 +47,13 @@ def ids_used(step: Step) -> Iterator[IdAt]:
             yield found
 
 
-def ids_shown(step: Step) -> list[IdAt]:
+def ids_shown(step: TapeStep) -> list[IdAt]:
     """The possible ids in an answer, each with its place and kind."""
     found = find_possible_ids(step)
     return [IdAt(IdKey(each.resource, each.text), each.leaf.path, kind_of(each, step)) for each in found]
 
 
-def find_possible_ids(step: Step) -> list[Candidate]:
+def find_possible_ids(step: TapeStep) -> list[Candidate]:
     """The values in the body of a successful answer by which a request could name something."""
     response = step.exchange.response
     if not response.body or not 0 < response.status < 400:
@@ -61,7 +61,7 @@ def find_possible_ids(step: Step) -> list[Candidate]:
     return list(filter(_may_name, step.response_parts[-1].candidates))
 
 
-def kind_of(shown: Candidate, step: Step) -> str:
+def kind_of(shown: Candidate, step: TapeStep) -> str:
     """The `IdAt.kind` of a value in the step's answer."""
     leaf, body = shown.leaf, step.response_parts[-1]
     if shown.resource or is_id_name(leaf.label):

@@ -10,10 +10,10 @@ from tapedeck.content.service_origins import Origins
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise
-from tapedeck.values import clock, derived, duration, free, minted
-from tapedeck.values.evidence import Evidence, Hide
+from tapedeck.values.explanations import clock, derived, duration, free, minted
+from tapedeck.values.explanations.evidence import Evidence, Hide
+from tapedeck.values.explanations.list_order import find_unordered
 from tapedeck.values.holes import Hole, disjoint, to_noise
-from tapedeck.values.order import find_unordered
 from tapedeck.values.sample_table import CasePlace, SampleRow, SampleTable
 
 ACCEPTED_DOUBT = 0.01

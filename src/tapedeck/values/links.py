@@ -6,12 +6,10 @@ twice, so that only the values which some request uses are remembered.
 
 import re
 from collections.abc import Container
-from dataclasses import dataclass
-from functools import cached_property
 
 from msgspec import Struct
 
-from tapedeck.content.address import BODY_ROOTS, Layer, ValuePath, format_address
+from tapedeck.content.address import Layer, ValuePath, format_address
 from tapedeck.content.names_and_ids import (
     in_url_path,
     is_id_name,
@@ -21,10 +19,9 @@ from tapedeck.content.names_and_ids import (
     resource_of_field,
     resource_of_route,
 )
-from tapedeck.content.view import Leaf, View
-from tapedeck.model.exchange import Request, Response, Sanitized
+from tapedeck.content.view import Leaf
 from tapedeck.values.candidates import Candidate, in_cookie, is_made_up
-from tapedeck.values.message_parts import MessagePart, sent_jwts, split_message
+from tapedeck.values.tape_step import TapeStep
 
 _HASH = re.compile(r"[0-9a-f]{7,}")
 _PREFIX = 7
@@ -35,61 +32,6 @@ _VALIDATORS = {
 }  # fmt: skip
 _ROLES = frozenset({"", "parent", "source", "target", "from", "to"})
 _RIVALS = 16  # how many resources with one number are remembered, such as issue 1 of several projects
-
-
-@dataclass
-class Step:
-    """An exchange, with what reduction knows of it. Each of its messages is parsed once, when first asked for."""
-
-    seq: int
-    route: str
-    writes: bool
-    exchange: Sanitized
-
-    def __post_init__(self) -> None:
-        self.path = self.exchange.request.path
-        self.surrogates = {each.text for each in self.exchange.surrogates}
-
-    @cached_property
-    def request(self) -> View[Request]:
-        return View(self.exchange.request, sealed=sent_jwts(self.exchange.surrogates))
-
-    @cached_property
-    def response(self) -> View[Response]:
-        return View(self.exchange.response)
-
-    @cached_property
-    def uses(self) -> list[Candidate]:
-        """The values in the request that could have come from elsewhere."""
-        parts = split_message(self.exchange.request, self.route, self.exchange.surrogates)
-        found = [each for part in parts for each in part.candidates]
-        for part in parts:
-            found += part.ids_in_keys
-        return [use for use in found if not self.is_signed_anew(use.leaf.path)] if self.exchange.signatures else found
-
-    @cached_property
-    def response_parts(self) -> list[MessagePart]:
-        return split_message(self.exchange.response, self.route, self.exchange.surrogates)
-
-    @cached_property
-    def offers(self) -> list[Candidate]:
-        """The values in the response that a later request could use."""
-        return [each for part in self.response_parts for each in part.candidates]
-
-    def is_signed_anew(self, path: ValuePath) -> bool:
-        """Whether the value is a signature's timestamp, which a replay writes itself."""
-        stamps = (each.timestamp for each in self.exchange.signatures if each.timestamp)
-        return any(each.text in str(self.request.get(path)) and _lies_in(path, each.field) for each in stamps)
-
-    def is_typed_in(self, path: ValuePath, text: str) -> bool:
-        """Whether it is a name or an address that a write stores, which is the client's own wherever else it is."""
-        is_stored = self.writes and path[0] in BODY_ROOTS and "@" not in text and text in self.surrogates
-        return is_stored and any(each.kind == "personal" and each.text == text for each in self.exchange.surrogates)
-
-    @property
-    def changes(self) -> bool:
-        """It is a write that was not refused."""
-        return self.writes and self.exchange.response.status < 400
 
 
 class TapeLink(Struct, frozen=True, gc=False):
@@ -113,7 +55,7 @@ class _Offer(Struct, frozen=True, gc=False):
     """For a small number, the whole value that it is in."""
 
 
-def wanted_values(step: Step) -> list[str]:
+def wanted_values(step: TapeStep) -> list[str]:
     """The first reading: the `short_key` of all that a request could have taken from a response."""
     texts = [use.text for use in step.uses]
     return [*map(short_key, texts), *[text[:_PREFIX] for text in texts if _HASH.fullmatch(text)]]
@@ -124,7 +66,7 @@ def short_key(text: str) -> str:
     return text[-_KEY_LENGTH:]
 
 
-def wanted_offers(step: Step, wanted: Container[str]) -> list[Candidate]:
+def wanted_offers(step: TapeStep, wanted: Container[str]) -> list[Candidate]:
     """The second reading: the values of a response that some request may have taken, from the plainest place first."""
     makes, found = step.changes, []
     for each in step.offers:
@@ -148,14 +90,14 @@ class Linker:
         self._created: dict[str, _Offer] = {}
         self._made: set[tuple[str, str]] = set()
 
-    def ties(self, step: Step, offers: list[Candidate]) -> list[TapeLink]:
+    def ties(self, step: TapeStep, offers: list[Candidate]) -> list[TapeLink]:
         ties, own = self._uses(step)
         self._clients_own |= own
         if offers:
             self._remember(step, offers)
         return ties
 
-    def _uses(self, step: Step) -> tuple[list[TapeLink], set[int]]:
+    def _uses(self, step: TapeStep) -> tuple[list[TapeLink], set[int]]:
         target, secrets = step.path, step.surrogates
         ties: list[TapeLink] = []
         own: set[int] = set()
@@ -198,7 +140,7 @@ class Linker:
         unnamed = main_noun(use.leaf.label) in _ROLES and not in_url_path(use.leaf.path)
         return self._created.get(use.text) if unnamed and is_id_name(use.leaf.label) else None
 
-    def _remember(self, step: Step, offers: list[Candidate]) -> None:
+    def _remember(self, step: TapeStep, offers: list[Candidate]) -> None:
         target, secrets, makes = step.path, step.surrogates, step.changes
         just_sent = {(use.resource, use.text) for use in step.uses}
         known = {(c.resource, c.text) for c in offers if c.resource and (c.resource, c.text) in self._numbers}
@@ -216,7 +158,7 @@ class Linker:
             elif key not in known or (key not in self._made and self._lists_anew(key, offer, step)):
                 self._add_rival(key, offer)
 
-    def _lists_anew(self, key: tuple[str, str], offer: _Offer, step: Step) -> bool:
+    def _lists_anew(self, key: tuple[str, str], offer: _Offer, step: TapeStep) -> bool:
         """Whether another list of its own kind shows a given number. Under another parent it names another thing."""
         is_own_list = not step.writes and resource_of_field((), step.route) == key[0]
         return is_own_list and all(each.target != offer.target or each.seq == offer.seq for each in self._numbers[key])
@@ -245,10 +187,6 @@ def _is_copied_whole(use: Candidate, offer: _Offer) -> bool:
     return offer.holder == use.leaf.value and not (offer.holder.startswith(use.text) or offer.holder.endswith(use.text))
 
 
-def _lies_in(path: ValuePath, field: str) -> bool:
-    return format_address(path).startswith(field.partition("#")[0])
-
-
 def _is_taken(use: Candidate, taken: dict[ValuePath, list[str]]) -> bool:
     """Whether it lies within a value that is linked already."""
     path = use.leaf.path
@@ -267,7 +205,7 @@ def _remoteness(candidate: Candidate) -> tuple[bool, int, bool]:
     return not candidate.whole, sum(isinstance(step, Layer) for step in path), path[0] == "header"
 
 
-def _is_its_subject(candidate: Candidate, step: Step, *, is_known: bool) -> bool:
+def _is_its_subject(candidate: Candidate, step: TapeStep, *, is_known: bool) -> bool:
     """Whether a number names what a write made, and not what its path named or an older thing that it refers to."""
     request, path = step.exchange.request, candidate.leaf.path
     is_reference = any(map(main_noun, candidate.leaf.labels)) and not in_url_path(path)

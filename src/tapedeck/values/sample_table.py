@@ -27,8 +27,8 @@ from tapedeck.content.view import View, open_nested
 from tapedeck.model.exchange import Sanitized, Surrogate
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Case, Noise
+from tapedeck.values.explanations.hidden import find_hidden_surrogates, find_surrogate_holes
 from tapedeck.values.golden_to_live import replace_ids
-from tapedeck.values.redacted_constants import find_hidden_surrogates, find_surrogate_holes
 from tapedeck.values.shapes import TEMPLATE, sorted_words
 from tapedeck.values.text_parts import BASE64_BLOCK, varying_parts
 

@@ -11,12 +11,13 @@ from msgspec.structs import replace
 from tapedeck.content.address import ValuePath, format_address, lies_within, parse_address
 from tapedeck.model.suite import Case, Link, Noise
 from tapedeck.values.candidates import find_plain_values
-from tapedeck.values.derived import DERIVATIONS, DIGEST_LENGTHS, derive
+from tapedeck.values.explanations.derived import DERIVATIONS, DIGEST_LENGTHS, derive
 from tapedeck.values.holes import noise_around
-from tapedeck.values.links import Step, TapeLink
+from tapedeck.values.links import TapeLink
+from tapedeck.values.tape_step import TapeStep
 
 
-def propose_links(steps: Sequence[Step], known: Mapping[int, Sequence[TapeLink]]) -> dict[int, list[TapeLink]]:
+def propose_links(steps: Sequence[TapeStep], known: Mapping[int, Sequence[TapeLink]]) -> dict[int, list[TapeLink]]:
     """For each step by its seq, the links of the values that have no known link."""
     uses = {step.seq: list(_unlinked_values(step, known[step.seq])) for step in steps}
     wanted = {text for found in uses.values() for _, text in found}
@@ -62,7 +63,7 @@ def _varies(link: Link, noise: Mapping[str, Sequence[Noise]]) -> bool:
     return any(each not in beside for each in noise_around(noise, parse_address(link.address)))
 
 
-def _unlinked_values(step: Step, known: Sequence[TapeLink]) -> Iterator[tuple[ValuePath, str]]:
+def _unlinked_values(step: TapeStep, known: Sequence[TapeLink]) -> Iterator[tuple[ValuePath, str]]:
     linked = {parse_address(link.at) for link in known}
     for leaf, text in find_plain_values(step.request):
         is_own = step.is_signed_anew(leaf.path) or step.is_typed_in(leaf.path, str(leaf.value))

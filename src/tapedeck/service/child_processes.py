@@ -1,20 +1,23 @@
-"""A shell command in a process group of its own, with the end of its output kept in memory."""
+"""Start and stop child processes: a service's shell command, and a client command."""
 
 import os
 import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
 from tapedeck.config.keys import environment_without_key
+from tapedeck.errors import UsageError
 
 _TAIL_BYTES = 64 * 1024
 _GRACE_SECONDS = 5.0
 
 
 class ShellProcess:
+    """A shell command in a process group of its own, with the end of its output kept in memory."""
+
     def __init__(self, command: str, variables: Mapping[str, str] | None = None) -> None:
         self._process = subprocess.Popen(
             command,
@@ -75,3 +78,22 @@ def wait_for(condition: Callable[[], bool], seconds: float) -> bool:
             return False
         time.sleep(min(0.01 + waited / 20, 0.25))
     return True
+
+
+@contextmanager
+def run_client(command: Sequence[str], variables: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
+    """Run the command that follows `--` in `record` and `serve`, and stop it when the block ends."""
+    try:
+        child = subprocess.Popen(command, env=os.environ | variables)
+    except OSError as error:
+        hint = "after -- come a program and its arguments; for a shell line, use: -- sh -c 'LINE'"
+        raise UsageError(f"cannot run {command[0]}: {error.strerror}", hint) from None
+    try:
+        yield child
+    finally:
+        child.terminate()
+        try:
+            child.wait(_GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            child.kill()
+            child.wait()

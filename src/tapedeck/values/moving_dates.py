@@ -1,28 +1,28 @@
-"""Move the dates in requests on by the time since the recording, and their echoes in the goldens with them.
+"""Find the dates in requests that would go stale, and move them and their echoes on by the time since the recording.
 
 An echo is the same instant in any spelling, so it is still compared exactly. A round time such as 09:00 or the end of a
 day moves by whole days, since a service may care for the hour.
 """
 
-import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from msgspec.structs import replace
 
-from tapedeck.content.address import ValuePath, format_address, parse_address
+from tapedeck.content.address import Layer, format_address, lies_within, parse_address
 from tapedeck.content.headers import is_digest
-from tapedeck.content.selectors import compile_selector
-from tapedeck.content.times import DAY, Time, can_shift_time, find_times, shift_time
-from tapedeck.content.value_tree import Value, cast_like, is_number, replace_ranges
+from tapedeck.content.selectors import Selector, compile_selector
+from tapedeck.content.times import DAY, YEAR, Time, can_shift_time, find_times, shift_time
+from tapedeck.content.value_tree import cast_like, is_number, replace_ranges
 from tapedeck.content.view import Leaf, View
 from tapedeck.errors import ConfigError
 from tapedeck.model.exchange import Message
 from tapedeck.model.rules import Shift
 from tapedeck.model.suite import Call, Case, Noise
 
-_IN_THE_TARGET = re.compile(r"query\.[A-Za-z_][\w-]*|path\[\d+\]", re.ASCII)
 _QUARTER = 15 * 60
+_SOON_SECONDS = 60  # a clock may be this far ahead
+_ENCODINGS = frozenset({Layer("base64"), Layer("base64s")})
 
 
 def shift_dates(cases: Sequence[Case], rules: Sequence[Shift], now: float, utc_offset: int = 0) -> list[Case]:
@@ -99,11 +99,10 @@ class _Shifter:
         return {f"header.{name}": (Noise("varies"),) for name, value in digests.items() if value in self._stale_digests}
 
 
-def _selector(rule: Shift) -> Callable[[dict[str, Value]], Sequence[ValuePath]]:
-    if _IN_THE_TARGET.fullmatch(rule.path):
-        return lambda _: [parse_address(rule.path)]
-    select = compile_selector(rule)
-    return lambda tree: list(select(tree))
+def _selector(rule: Shift) -> Selector:
+    if rule.path.strip() == "$":
+        return lambda tree: [(root,) for root in tree if root != "header"]
+    return compile_selector(rule)
 
 
 def _dated[M: Message](view: View[M]) -> Iterator[Leaf]:
@@ -115,3 +114,36 @@ def _dated[M: Message](view: View[M]) -> Iterator[Leaf]:
 def _instant(time: Time) -> Decimal:
     """To the second, since a service may drop the fraction."""
     return time.instant // 1
+
+
+def with_moving_dates(cases: Sequence[Case]) -> tuple[Case, ...]:
+    """Note in each case the dates that lay in the near future when it was sent."""
+    return tuple(
+        replace(case, moving_dates=found) if (found := tuple(_future_date_addresses(case))) else case for case in cases
+    )
+
+
+def leaves_written_by_client(case: Case) -> Iterator[Leaf]:
+    """The values of a request that may be rewritten.
+
+    One that came from an answer, or lies in one that did, is the service's own. One in a header belongs to the
+    protocol, and one under base64 to a token, which a change would break.
+    """
+    linked = {parse_address(link.at) for link in case.links}
+    for leaf in View(case.request).leaves:
+        is_plain = leaf.path[0] != "header" and not leaf.holds_document and _ENCODINGS.isdisjoint(leaf.path)
+        if is_plain and not lies_within(leaf.path, linked):
+            yield leaf
+
+
+def _future_date_addresses(case: Case) -> Iterator[str]:
+    return (format_address(leaf.path) for leaf in leaves_written_by_client(case) if _lies_ahead(str(leaf.value), case))
+
+
+def _lies_ahead(text: str, case: Case) -> bool:
+    """Only a value that is one date, or a range of two, counts. Today is still ahead, until it ends."""
+    times, now = find_times(text), case.started + case.skew
+    if not times or len(text) - sum(time.end - time.start for time in times) > len(" to "):
+        return False
+    movable = (t for t in times if can_shift_time(t) and shift_time(text[t.start : t.end], t, 0) is not None)
+    return any(now + (-DAY if time.unit == "day" else _SOON_SECONDS) < time.instant < now + YEAR for time in movable)

@@ -15,9 +15,9 @@ from tapedeck.content.times import read_time
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.content.view import View
 from tapedeck.model.suite import Case, Noise
-from tapedeck.values import jwt_claims
 from tapedeck.values.candidates import Candidate, find_candidates, is_made_up, number_holes
-from tapedeck.values.evidence import Evidence, Hide, Mismatch, Observed, is_random
+from tapedeck.values.explanations import jwt_claims
+from tapedeck.values.explanations.evidence import Evidence, Hide, Mismatch, Observed, is_random
 from tapedeck.values.golden_to_live import ValueClasses
 from tapedeck.values.holes import Hole
 from tapedeck.values.sample_table import SampleRow

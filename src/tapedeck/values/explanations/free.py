@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.suite import Noise
-from tapedeck.values.evidence import Evidence, Mismatch, Observed, is_random
+from tapedeck.values.explanations.evidence import Evidence, Mismatch, Observed, is_random
 from tapedeck.values.golden_to_live import EQUAL, ValueClasses
 from tapedeck.values.sample_table import SampleRow
 from tapedeck.values.shapes import family_of, is_measure

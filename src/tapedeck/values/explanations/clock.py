@@ -13,7 +13,7 @@ from tapedeck.content.names_and_ids import label_of
 from tapedeck.content.times import Time, match_time, read_time, zone_spelling
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.suite import Case, Noise
-from tapedeck.values.evidence import Evidence, Mismatch, Observed
+from tapedeck.values.explanations.evidence import Evidence, Mismatch, Observed
 from tapedeck.values.golden_to_live import EQUAL, ValueClasses
 from tapedeck.values.sample_table import SampleRow
 from tapedeck.values.timeline import Timeline

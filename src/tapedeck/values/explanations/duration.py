@@ -14,7 +14,7 @@ from tapedeck.content.address import ValuePath
 from tapedeck.content.names_and_ids import label_of, split_words
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.suite import Noise
-from tapedeck.values.evidence import Evidence, Mismatch, Observed
+from tapedeck.values.explanations.evidence import Evidence, Mismatch, Observed
 from tapedeck.values.holes import Hole
 from tapedeck.values.sample_table import SampleRow
 from tapedeck.values.shapes import DURATION

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from tapedeck.content.headers import is_digest
 from tapedeck.content.names_and_ids import label_of
 from tapedeck.model.suite import Noise
-from tapedeck.values.evidence import Evidence, Mismatch, Observed
+from tapedeck.values.explanations.evidence import Evidence, Mismatch, Observed
 from tapedeck.values.sample_table import SampleRow
 from tapedeck.values.shapes import family_of
 

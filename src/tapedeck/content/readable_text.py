@@ -1,11 +1,28 @@
-"""Write a part of an XML or HTML tree as markup, for people to read."""
+"""Turn content into text for people: the message of an error, and a part of an XML or HTML tree."""
 
 from collections import Counter
 from html import escape
 
-from tapedeck.content.value_tree import Element, Value
+from tapedeck.content.value_tree import Blob, Element, Value
+from tapedeck.content.view import View
+from tapedeck.model.exchange import Response
 
+_LONGEST = 200
+_NOT_SHOWN = frozenset({"script", "style"})
 _COMMENT = "comment()"
+
+
+def error_text(response: Response) -> str:
+    """What the service says, as one short line. Of a page or a long body, it has only the text."""
+    if response.status < 400:
+        return ""
+    view, text = View(response), " ".join(response.body.decode(errors="replace").split())
+    if len(text) > _LONGEST or "/" in view.tree or not text.isprintable():
+        leaves = (leaf for leaf in view.leaves if leaf.path[0] not in ("status", "header") and not leaf.holds_document)
+        shown = (leaf for leaf in leaves if not str(leaf.path[-1]).startswith("@") and _NOT_SHOWN.isdisjoint(leaf.path))
+        words = (leaf.value for leaf in shown if isinstance(leaf.value, str) and not isinstance(leaf.value, Blob))
+        text = " · ".join(dict.fromkeys(filter(None, (" ".join(each.split()) for each in words))))
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…"
 
 
 def as_markup(name: str, value: Value) -> str:

@@ -8,7 +8,7 @@ from tapedeck.content.times import read_time
 from tapedeck.content.view import flatten
 from tapedeck.model.suite import Noise
 from tapedeck.redact.surrogates import make_surrogate
-from tapedeck.values.evidence import Evidence, Hide, Observed, is_random
+from tapedeck.values.explanations.evidence import Evidence, Hide, Observed, is_random
 from tapedeck.values.golden_to_live import EQUAL, ValueClasses
 from tapedeck.values.sample_table import SampleRow
 
