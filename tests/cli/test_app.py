@@ -12,7 +12,7 @@ from rich.text import Text
 from tapedeck.cli import app, console
 from tapedeck.errors import FileError, IncompleteError
 from tapedeck.model.progress import Progress, finish
-from tapedeck.service.readiness import accepts
+from tapedeck.service.readiness import accepts_connections
 from tests.kit import free_port
 
 PROGRAM = """
@@ -148,7 +148,7 @@ def test_sigterm_stops_a_started_service():
         child.send_signal(signal.SIGTERM)
         assert child.stderr.read() == b""
     assert child.returncode == 130
-    assert not accepts(target)
+    assert not accepts_connections(target)
 
 
 @pytest.mark.parametrize("command", [(), ("replay",), ("case", "set")])

@@ -13,7 +13,7 @@ import pytest
 from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.model.settings import Settings
 from tapedeck.replay.single_pass import check_before_sending
-from tapedeck.service.readiness import accepts
+from tapedeck.service.readiness import accepts_connections
 from tapedeck.suite.folder import write_suite
 from tests.kit import case, free_port, serve, suite
 
@@ -124,7 +124,7 @@ def test_an_interrupt_stops_the_service_and_writes_the_partial_report(number):
         os.kill(process.pid, number)
         assert b"Traceback" not in process.communicate(timeout=20)[1]
     report = json.loads(Path("r.json").read_bytes())
-    assert process.returncode == report["summary"]["exit_code"] == 130 and not accepts(target)
+    assert process.returncode == report["summary"]["exit_code"] == 130 and not accepts_connections(target)
     assert [each["verdict"] for each in report["cases"]] == ["pass", "skipped"]
 
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from tapedeck.errors import UsageError
 from tapedeck.gate.describe_cases import change_cases, with_labels
 from tapedeck.model.suite import Link, Noise
-from tapedeck.replay.run import Interrupted
+from tapedeck.replay.run import RunInterrupted
 from tapedeck.replay.selection import CaseSelection
 from tapedeck.replay.single_pass import PassInterrupted, PassResult
 from tapedeck.suite.folder import write_suite
@@ -102,7 +102,7 @@ def test_a_case_is_selected_tagged_and_retired_with_its_probes():
 
 def test_an_interrupt_prints_no_answer():
     run, _ = replayed(lambda _: {"id": 1}, *CASES[:1])
-    assert str(Interrupted(run)) == str(PassInterrupted(PassResult(list(run.answers.values()), ""))) == ""
+    assert str(RunInterrupted(run)) == str(PassInterrupted(PassResult(list(run.answers.values()), ""))) == ""
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from tapedeck.errors import ConfigError, IncompleteError, UsageError
 from tapedeck.model.settings import Settings
 from tapedeck.service import child_processes
-from tapedeck.service.readiness import accepts
+from tapedeck.service.readiness import accepts_connections
 from tests.kit import free_port, response, serve, started_service
 
 LISTENER = "import socket, time; s = socket.create_server(('127.0.0.1', {})); time.sleep(20)"
@@ -34,8 +34,8 @@ def test_the_whole_group_is_stopped_and_the_port_is_free_again():
     settings = settings_for("LISTEN & wait")
     for _ in range(2):
         with started_service(settings, scrub) as service:
-            assert accepts(settings.target) and not service.exited
-        assert not accepts(settings.target)
+            assert accepts_connections(settings.target) and not service.exited
+        assert not accepts_connections(settings.target)
 
 
 def test_an_interrupt_stops_a_service_that_ignores_sigterm(monkeypatch):
@@ -43,7 +43,7 @@ def test_an_interrupt_stops_a_service_that_ignores_sigterm(monkeypatch):
     settings = settings_for("trap '' TERM; LISTEN & wait")
     with pytest.raises(KeyboardInterrupt), started_service(settings, scrub):
         raise KeyboardInterrupt
-    assert not accepts(settings.target)
+    assert not accepts_connections(settings.target)
 
 
 def test_an_early_exit_shows_the_scrubbed_end_of_the_output():

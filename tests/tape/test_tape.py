@@ -14,7 +14,7 @@ from tapedeck.model.progress import finish
 from tapedeck.results.tapes import SalvageResult
 from tapedeck.tape.file import MIGRATIONS, TAPE, Tape, write_tape
 from tapedeck.tape.format2 import store_exchange, store_header
-from tapedeck.tape.frames import PREFIX, pack
+from tapedeck.tape.frames import PREFIX, pack_frame
 from tapedeck.tape.salvage import salvage
 from tests.kit import request, response, sanitized
 
@@ -38,8 +38,8 @@ SIGNATURES = (
     Signature("header.x-signature#4", "cd34", False),
 )
 SIGNED = [*EXCHANGES, sanitized("POST /hooks", signatures=SIGNATURES)]
-START = len(TAPE.opening(1) + pack("header", store_header(HEADER)))
-OFFSETS = [START + sum(len(pack("exchange", store_exchange(each))) for each in EXCHANGES[:n]) for n in range(4)]
+START = len(TAPE.opening(1) + pack_frame("header", store_header(HEADER)))
+OFFSETS = [START + sum(len(pack_frame("exchange", store_exchange(each))) for each in EXCHANGES[:n]) for n in range(4)]
 
 
 def write(path, exchanges=EXCHANGES):
@@ -176,7 +176,7 @@ def test_salvage_does_not_take_a_tape_in_a_body_for_frames():
 
 
 @pytest.mark.parametrize(
-    "data", [b"", b"plain text", TAPE.magic + b"\x00\x03" + pack("exchange", store_exchange(EXCHANGES[0]))]
+    "data", [b"", b"plain text", TAPE.magic + b"\x00\x03" + pack_frame("exchange", store_exchange(EXCHANGES[0]))]
 )
 def test_salvage_writes_nothing_for_a_file_that_is_not_a_tape_of_this_format(data):
     with pytest.raises(FileError):
@@ -196,6 +196,6 @@ def test_frames_have_the_same_bytes_from_both_msgpack_libraries():
     exchanges = [sanitized("GET /", answer, client=text(), started=rng.random()) for answer in answers]
     for stored in map(store_exchange, exchanges):
         plain = ("exchange", msgspec.to_builtins(stored, builtin_types=(bytes,)))
-        assert pack("exchange", stored)[PREFIX.size :] == msgpack.packb(plain, unicode_errors="surrogatepass")
+        assert pack_frame("exchange", stored)[PREFIX.size :] == msgpack.packb(plain, unicode_errors="surrogatepass")
     finish(write_tape(Path("t.tape"), HEADER, exchanges))
     assert list(Tape(Path("t.tape"))) == exchanges

@@ -52,3 +52,10 @@ def test_a_rule_may_name_a_query_parameter_of_one_route():
 def test_a_date_that_can_be_read_two_ways_is_not_guessed():
     with pytest.raises(ConfigError, match="case-1 sends 03/04/2026"):
         shift_dates([case(request("POST /tasks", {"due": "03/04/2026"}))], DUE, LATER)
+
+
+def test_a_rule_for_the_root_moves_the_dates_of_the_query_too():
+    (moved,) = shift_dates(
+        [case(request("POST /tasks?on=2026-03-09", {"due": "2026-03-08"}))], [Shift(path="$")], LATER
+    )
+    assert (moved.request.target, json.loads(moved.request.body)) == ("/tasks?on=2026-04-18", {"due": "2026-04-17"})

@@ -18,7 +18,7 @@ def ties(*exchanges):
         for seq, each in enumerate(taped(exchanges), 1)
     ]
     linker, wanted = Linker(), {text for step in steps for text in wanted_values(step)}
-    found = [linker.ties(step, wanted_offers(step, wanted)) for step in steps]
+    found = [linker.add(step, wanted_offers(step, wanted)) for step in steps]
     return [(tie.at, tie.producer, tie.address) for tie in found[-1]]
 
 

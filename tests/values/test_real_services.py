@@ -16,7 +16,8 @@ from tapedeck.model.progress import finish
 from tapedeck.model.settings import CompareRules, ReduceRules
 from tapedeck.reduce.build_suite import build_suite
 from tapedeck.tape.file import Tape
-from tapedeck.values.explanations import clock, duration, infer_noise, minted
+from tapedeck.values import infer_noise
+from tapedeck.values.explanations import clock, duration, minted
 from tapedeck.values.explanations.jwt_claims import hide_claims
 from tests.real.check import load_rig
 from tests.real.recordings import FOLDER, KEY, RUNS

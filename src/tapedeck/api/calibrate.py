@@ -10,7 +10,7 @@ from tapedeck.api.replay import replay_command, report_on
 from tapedeck.calibrate.run import RUNS, calibrate
 from tapedeck.config.keys import private_folder
 from tapedeck.config.settings import load_settings
-from tapedeck.dependencies.urls import read_flags
+from tapedeck.dependencies.urls import read_dependency_flags
 from tapedeck.errors import UsageError
 from tapedeck.gate.ledger import read_complete_suite, replace_all_goldens, require_reason, save_change
 from tapedeck.gate.proposals import discard_proposal, save_proposal
@@ -57,7 +57,7 @@ def calibrate_suite(
     taped = read_complete_suite(path)
     _check_runs(runs)
     settings = settings_of(options)
-    sandboxes = list(read_flags(as_list(dependencies), settings.dependencies).values())
+    sandboxes = list(read_dependency_flags(as_list(dependencies), settings.dependencies).values())
     if not any(case.calibrated for case in taped.cases):
         return finish(_first_calibration(path, taped, settings, runs, why, sandboxes, skip_unmatched), on_progress)
     if not sandboxes:

@@ -49,16 +49,16 @@ def add_case(
     """
     path = Path(suite)
     old, settings = read_complete_suite(path), settings_of(options)
-    lender, predecessor = (find_case(old, each) if each else None for each in (like, after))
+    template, predecessor = (find_case(old, each) if each else None for each in (like, after))
     failures = read_failures(as_list(fail), old)
-    if curl or not (lender and failures):
+    if curl or not (template and failures):
         if not curl:
             raise UsageError("there is no request to add", "give a curl command after --, or --like CASE with --fail")
-        grown, new = add_request(old, read_curl(as_list(curl)), settings.secrets, lender, predecessor)
+        grown, new = add_request(old, read_curl(as_list(curl)), settings.secrets, template, predecessor)
         places = [(change_cases(grown, [new.id], lambda case: replace(case, failing=failures)), new)]
     else:  # just before that case, the state is such that the call is made
-        positions = [old.cases.index(predecessor) + 1] if predecessor else [old.cases.index(lender), len(old.cases)]
-        places = [add_failing_copy(old, lender, failures, position) for position in positions]
+        positions = [old.cases.index(predecessor) + 1] if predecessor else [old.cases.index(template), len(old.cases)]
+        places = [add_failing_copy(old, template, failures, position) for position in positions]
     grown, new = finish(_calibrate_in_first_place(path, places, settings), on_progress)
     check_is_called(find_case(grown, new.id), failures)
     labels = {"name": name, "note": note, "provenance": provenance}

@@ -17,7 +17,7 @@ from tapedeck.model.suite import Splits
 from tapedeck.model.verdict import Run
 from tapedeck.race.run import race
 from tapedeck.replay.repeat import replay_repeatedly
-from tapedeck.replay.run import Interrupted
+from tapedeck.replay.run import RunInterrupted
 from tapedeck.replay.selection import CaseSelection
 from tapedeck.report.build import ReportContext, build_report, with_repeat_notes
 from tapedeck.report.rerun_commands import command_line
@@ -48,7 +48,7 @@ def run_replay(
     stored = read_complete_suite(path)
     try:
         run = with_repeat_notes(finish(replay_repeatedly(stored, settings, selection, repeat), on_progress))
-    except Interrupted as interrupt:
+    except RunInterrupted as interrupt:
         raise ReplayInterrupted(report_on(interrupt.run, path, settings)) from None
     return ReplayResult(
         report=report_on(run, path, settings),

@@ -30,7 +30,7 @@ from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.results.audit import FaultKind
 from tapedeck.values.golden_to_live import has_class
-from tapedeck.values.holes import locate
+from tapedeck.values.holes import locate_hole
 
 _CHARACTER = re.compile(r"[^\W_]")
 _ID_OFFSET = 1_000_003  # id + 1 may belong to another resource, and that clash would hide what is being tested
@@ -97,7 +97,7 @@ def _nudge(value: Value, band: Band | None, noise: Sequence[Noise]) -> Value:
         return type(value)(
             _ID_OFFSET + value if "id" in kinds and is_number(value) else _just_outside(Decimal(text), band)
         )
-    holes = [] if kinds else [hole for each in noise if (hole := locate(text, each))]
+    holes = [] if kinds else [hole for each in noise if (hole := locate_hole(text, each))]
     fixed = (c.start() for c in _CHARACTER.finditer(text) if not any(h.start <= c.start() < h.end for h in holes))
     at = max(fixed, default=None) if kinds else next(fixed, None)
     return text + "x" if at is None else _change_character(text, at)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tapedeck.calibrate.given_id_uses import State, state_beside
+from tapedeck.calibrate.given_id_uses import SiblingFields, state_beside
 from tapedeck.content.address import ValuePath
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.suite import Case
@@ -20,7 +20,7 @@ class BaselineId:
     """That of the first case that showed it."""
     path: ValuePath
     """Its place in that case's answer. It is empty if the case only sent it, and was served."""
-    state: State
+    state: SiblingFields
     is_made: bool
     """That case made it, so it is not in the data from the start."""
     is_listed: bool = False

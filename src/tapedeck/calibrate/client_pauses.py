@@ -26,13 +26,13 @@ def needed_pauses(
     for _ in range(_MOST_TRIALS):
         if len(kept) == len(candidates):
             break
-        hurried = [case if n in kept else replace(case, pause=0.0) for n, case in enumerate(cases)]
-        failed = yield from failing(hurried)
+        with_fewer_pauses = [case if n in kept else replace(case, pause=0.0) for n, case in enumerate(cases)]
+        failed = yield from failing(with_fewer_pauses)
         dropped = [n for n in candidates if n not in kept]
         blamed = {max((n for n in dropped if n <= failure), default=-1) for failure in failed} - {-1}
         clean = 0 if blamed else clean + 1
         if clean == _CLEAN_TRIALS:
-            return hurried
+            return with_fewer_pauses
         kept |= blamed
     return list(cases)
 

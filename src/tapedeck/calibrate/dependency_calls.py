@@ -58,12 +58,8 @@ def share_unsteady_routes(
         *(maker.make(live, route_of(LiveCall(live.dependency, live.request)), None) for live in extra),
     ]
     routes = {(call.dependency, call.route) for call in unsteady}
-    moved = (
-        replace(c, shared=True, delay=0.0)
-        for case in cases
-        for c in case.own_calls
-        if (c.dependency, c.route) in routes
-    )
+    own = (call for case in cases for call in case.own_calls)
+    moved = (replace(call, shared=True, delay=0.0) for call in own if (call.dependency, call.route) in routes)
     kept = [replace(c, calls=tuple(x for x in c.own_calls if (x.dependency, x.route) not in routes)) for c in cases]
     return with_shared_calls(kept, [*_shared_in(cases), *moved, *unsteady]), sorted(map(" ".join, routes))
 

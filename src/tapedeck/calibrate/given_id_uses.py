@@ -12,11 +12,11 @@ from tapedeck.reduce.resource_creators import find_given_ids
 from tapedeck.values.given_ids import REFUSALS, IdAt, IdKey, ids_shown, ids_used
 from tapedeck.values.tape_step import TapeStep, case_to_step
 
-type State = Mapping[str, Value]
+type SiblingFields = Mapping[str, Value]
 """The plain fields beside an id, such as an order's `state`."""
 
 
-class Use(NamedTuple):
+class IdUse(NamedTuple):
     position: int
     """That of its case."""
     path: ValuePath
@@ -31,19 +31,19 @@ class UsedId:
     noun: str
     """What it is the id of, such as `order`."""
     kinds: list[str] = field(default_factory=list)
-    uses: list[Use] = field(default_factory=list)
+    uses: list[IdUse] = field(default_factory=list)
     owners: set[str] = field(default_factory=set)
     """The senders who were served it."""
-    strangers: set[str] = field(default_factory=set)
+    refused_senders: set[str] = field(default_factory=set)
     """Those who were only ever refused it."""
-    state: State = field(default_factory=dict)
+    state: SiblingFields = field(default_factory=dict)
 
 
 def find_used_ids(
     cases: Sequence[Case], new: Container[str], senders: Mapping[str, str], settled: Container[str]
 ) -> list[UsedId]:
     """An id that a case made, that the tape never served, or whose text is `settled`, is not among them."""
-    finder = _Finder(cases, new, senders, settled)
+    finder = _UsedIdFinder(cases, new, senders, settled)
     for position, case in enumerate(cases):
         if case.id in finder.steps:
             finder.add_uses(position, case)
@@ -51,12 +51,12 @@ def find_used_ids(
     for case_id in finder.steps:
         finder.add_owners(case_id)
     for given in finder.found.values():
-        given.strangers -= given.owners
+        given.refused_senders -= given.owners
         given.uses += _uses_in_probes(given, cases)
     return [given for given in finder.found.values() if given.owners and given.key not in finder.not_given]
 
 
-class _Finder:
+class _UsedIdFinder:
     def __init__(
         self, cases: Sequence[Case], new: Container[str], senders: Mapping[str, str], settled: Container[str]
     ) -> None:
@@ -83,9 +83,9 @@ class _Finder:
                 self.not_given.add(use.key)
             given = self.found.setdefault(use.key, UsedId(use.key, _noun(step, use)))
             given.kinds.append(use.kind)
-            given.uses.append(Use(position, use.path, status in REFUSALS))
+            given.uses.append(IdUse(position, use.path, status in REFUSALS))
             if status in REFUSALS:
-                given.strangers.add(self._senders[case.id])
+                given.refused_senders.add(self._senders[case.id])
             elif status < 400:
                 given.owners.add(self._senders[case.id])
 
@@ -108,7 +108,7 @@ class _Finder:
                 given.state = given.state or state_beside(step, each.path)
 
 
-def state_beside(step: TapeStep, path: ValuePath) -> State:
+def state_beside(step: TapeStep, path: ValuePath) -> SiblingFields:
     holder = step.response.get(path[:-1])
     fields = holder.items() if isinstance(holder, dict) and isinstance(path[-1], str) else ()
     return {name: value for name, value in fields if name != path[-1] and isinstance(value, str | bool | None)}
@@ -149,12 +149,12 @@ def _listed_names_in_path(step: TapeStep, names: Mapping[str, IdAt]) -> list[IdA
     return [names[text]._replace(path=("path", position)) for position, text in segments if text in names]
 
 
-def _uses_in_probes(given: UsedId, cases: Sequence[Case]) -> list[Use]:
+def _uses_in_probes(given: UsedId, cases: Sequence[Case]) -> list[IdUse]:
     """A probe follows its case, and may have taken the id from that case's request."""
-    uses: list[Use] = []
+    uses: list[IdUse] = []
     for position in {use.position for use in given.uses}:
         while (position := position + 1) < len(cases) and cases[position].probe:
             leaves = case_to_step(cases[position]).request.leaves
             same = (leaf for leaf in leaves if leaf.path[0] != "header" and str(leaf.value) == given.key.text)
-            uses += (Use(position, leaf.path, False) for leaf in same)
+            uses += (IdUse(position, leaf.path, False) for leaf in same)
     return uses

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from tapedeck.calibrate.baseline_ids import BaselineId, BaselineIds
-from tapedeck.calibrate.given_id_uses import Use, UsedId, find_used_ids
+from tapedeck.calibrate.given_id_uses import IdUse, UsedId, find_used_ids
 from tapedeck.content.address import ValuePath, format_address
 from tapedeck.content.value_tree import Value, cast_like
 from tapedeck.content.view import View
@@ -25,7 +25,7 @@ from tapedeck.values.password_logins import find_senders
 _MOST_TRIES = 3
 
 
-class Pass(NamedTuple):
+class MappingPass(NamedTuple):
     """One sending of the suite with one choice of ids, and how well it went."""
 
     cases: list[Case]
@@ -48,7 +48,7 @@ class IdMapper:
         self._recorded, self._new = cases, new
         self._senders = find_senders(cases, suite.secrets)
         self._given = find_used_ids(cases, new, self._senders, settled)
-        self._by_position: defaultdict[int, list[tuple[UsedId, Use]]] = defaultdict(list)
+        self._by_position: defaultdict[int, list[tuple[UsedId, IdUse]]] = defaultdict(list)
         for given in self._given:
             for use in given.uses:
                 self._by_position[use.position].append((given, use))
@@ -59,7 +59,7 @@ class IdMapper:
         self.cases = list(cases)
         self.has_changed = False
 
-    def review(self, answers: list[Sanitized | Unanswered], failing: Container[str]) -> Pass:
+    def review(self, answers: list[Sanitized | Unanswered], failing: Container[str]) -> MappingPass:
         """Describe the pass that gave these answers, and choose other ids where that may help."""
         cases, binder = self.cases, Binder()
         for case, answer in zip(cases, answers, strict=True):
@@ -68,15 +68,17 @@ class IdMapper:
         sent = {(given, use): self._text_sent(given, use, binder) for given in self._given for use in given.uses}
         held = BaselineIds(cases if sent else [], answers if sent else [], self._senders)
         absent = {(given, use) for (given, use), text in sent.items() if not held.holds(given.kinds, text)}
-        pointless = {(given, use) for given, use in absent if use.is_refused and given.strangers}
+        pointless = {(given, use) for given, use in absent if use.is_refused and given.refused_senders}
         blamed = {given for given, _ in pointless} | set(self._blamed(answers, failing, absent, sent))
         blamed.update(self._needlessly_equal(sent, held))
         dropped = set(self._lost_links(answers, binder)) - self._dropped
         self._dropped |= dropped
-        orphans = {given for (given, _), text in sent.items() if not text}  # last, as their lists may yet be mended
-        self.has_changed = self._choose(blamed, held, sent) or bool(dropped) or self._choose(orphans, held, sent)
+        without_source = {
+            given for (given, _), text in sent.items() if not text
+        }  # last, as their lists may yet be mended
+        self.has_changed = self._choose(blamed, held, sent) or bool(dropped) or self._choose(without_source, held, sent)
         self.cases = [self._with_choices(position, case) for position, case in enumerate(self._recorded)]
-        return Pass(
+        return MappingPass(
             [self._with_mapped(position, case, sent) for position, case in enumerate(cases)],
             answers,
             sum(case.id in failing for case in cases),
@@ -84,7 +86,7 @@ class IdMapper:
             len({(given.noun, text) for (given, _), text in sent.items()}),
         )
 
-    def _text_sent(self, given: UsedId, use: Use, binder: Binder) -> str:
+    def _text_sent(self, given: UsedId, use: IdUse, binder: Binder) -> str:
         """It is empty if the answer that should give the id did not."""
         if link := _link_of(self.cases[use.position], given, use):
             return found.text if (found := binder.find(link)) else ""
@@ -94,8 +96,8 @@ class IdMapper:
         self,
         answers: Sequence[Sanitized | Unanswered],
         failing: Container[str],
-        absent: Container[tuple[UsedId, Use]],
-        sent: dict[tuple[UsedId, Use], str],
+        absent: Container[tuple[UsedId, IdUse]],
+        sent: dict[tuple[UsedId, IdUse], str],
     ) -> Iterator[UsedId]:
         """In a case that fails, the ids that the baseline lacks. If it has all, the owner or state may be wrong."""
         writes = {case.id for case in self.cases if case.writes}
@@ -111,7 +113,7 @@ class IdMapper:
                 lacking = _without_children([(given, use) for given, use in uses if (given, use) in absent])
                 yield from lacking or (given for given, _ in uses if answer.response.status < 500)
 
-    def _needlessly_equal(self, sent: dict[tuple[UsedId, Use], str], held: BaselineIds) -> Iterator[UsedId]:
+    def _needlessly_equal(self, sent: dict[tuple[UsedId, IdUse], str], held: BaselineIds) -> Iterator[UsedId]:
         """The ids that were sent with the same value as another id, although the data has an unused one."""
         first: dict[tuple[str, str], UsedId] = {}
         in_use = {(given.noun, text) for (given, _), text in sent.items()}
@@ -136,7 +138,7 @@ class IdMapper:
                 lost = (link for link in case.links if link.producer in reads and not binder.find(link))
                 yield from ((case.id, link) for link in lost if link not in of_ids)
 
-    def _choose(self, blamed: Container[UsedId], held: BaselineIds, sent: dict[tuple[UsedId, Use], str]) -> bool:
+    def _choose(self, blamed: Container[UsedId], held: BaselineIds, sent: dict[tuple[UsedId, IdUse], str]) -> bool:
         """Return whether any id was given another value."""
         current = {given: text for (given, _), text in sent.items() if given not in blamed}
         taken = Counter((given.noun, text) for given, text in current.items())
@@ -150,24 +152,22 @@ class IdMapper:
                 each
                 for each in held.of_kinds(given.kinds)
                 if each.text not in failed
-                and each.senders.isdisjoint(given.strangers)
+                and each.senders.isdisjoint(given.refused_senders)
                 and (not each.is_made or each.position < first_use)
             ]
             if usable:
-                best = min(usable, key=lambda each: self._misfit(given, each, each.text in beside, taken))
+                best = min(usable, key=lambda each: self._sort_key(given, each, each.text in beside, taken))
                 self._choices[given], current[given], has_changed = best, best.text, True
                 self._tried[given].append(best.text)
                 taken[given.noun, best.text] += 1
         return has_changed
 
-    def _misfit(
+    def _sort_key(
         self, given: UsedId, found: BaselineId, is_beside: bool, taken: Counter[tuple[str, str]]
     ) -> tuple[int, ...]:
-        """A sort key. Best is an id that its owner sees, then an unused one or, on a retry, one in the same state."""
-        uses, unlike = (
-            taken[given.noun, found.text],
-            sum(found.state.get(n, v) != v for n, v in given.state.items()),
-        )
+        """Best is an id that its owner sees, then an unused one or, on a retry, one in the same state."""
+        uses = taken[given.noun, found.text]
+        unlike = sum(found.state.get(n, v) != v for n, v in given.state.items())
         return (
             found.senders.isdisjoint(given.owners),
             self._stored.get((given.noun, given.key.text)) != found.text,
@@ -199,7 +199,7 @@ class IdMapper:
         values = {path: _replaced(view.get(path), pairs) for path, pairs in edits.items()}
         return replace(case, request=view.splice(values), links=tuple(links))
 
-    def _with_mapped(self, position: int, case: Case, sent: dict[tuple[UsedId, Use], str]) -> Case:
+    def _with_mapped(self, position: int, case: Case, sent: dict[tuple[UsedId, IdUse], str]) -> Case:
         """A long id that comes from a list is only a link, as it is on the recording's own data."""
         pairs = ((given, sent[given, use]) for given, use in self._by_position.get(position, ()))
         found = (
@@ -210,13 +210,13 @@ class IdMapper:
         return replace(case, mapped=tuple(dict.fromkeys((*case.mapped, *found))))
 
 
-def _without_children(uses: Sequence[tuple[UsedId, Use]]) -> list[UsedId]:
+def _without_children(uses: Sequence[tuple[UsedId, IdUse]]) -> list[UsedId]:
     """If a path names a parent that is missing, nothing shows yet whether the other ids of the request are."""
     in_path = sorted((pair for pair in uses if pair[1].path[0] == "path"), key=lambda pair: pair[1].path[:2])
     return [given for given, _ in in_path[:1] or uses]
 
 
-def _link_of(case: Case, given: UsedId, use: Use) -> Link | None:
+def _link_of(case: Case, given: UsedId, use: IdUse) -> Link | None:
     at = format_address(use.path)
     return next((link for link in case.links if (link.at, link.text) == (at, given.key.text)), None)
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tapedeck.calibrate.client_pauses import needed_pauses
 from tapedeck.calibrate.dependency_calls import infer_with_calls, share_unsteady_routes, take_calls, with_call_noise
 from tapedeck.calibrate.lost_features import lost_features
-from tapedeck.calibrate.map_given_ids import IdMapper, Pass
+from tapedeck.calibrate.map_given_ids import IdMapper, MappingPass
 from tapedeck.calibrate.sandboxes import check_calls_came, open_sandboxes
 from tapedeck.calibrate.unreproduced import UnreproducedFinder
 from tapedeck.compare.judge import Judge
@@ -20,7 +20,7 @@ from tapedeck.content.service_origins import Origins
 from tapedeck.content.times import skew_of
 from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.dependencies.forwarding import Forwarder
-from tapedeck.dependencies.responder import Answering
+from tapedeck.dependencies.responder import AnswerOptions
 from tapedeck.errors import IncompleteError
 from tapedeck.model.exchange import NOT_CAPTURED, Sanitized, join_dependencies
 from tapedeck.model.phrases import count_of, list_some
@@ -40,7 +40,7 @@ from tapedeck.replay.write_guard import require_fresh_state
 from tapedeck.results.suites import Calibration, UnreproducedCase
 from tapedeck.values.binder import Binder
 from tapedeck.values.explanations.jwt_claims import hide_claims
-from tapedeck.values.find_moved_value import Locator
+from tapedeck.values.find_moved_value import ValueLocator
 from tapedeck.values.given_ids import REFUSALS
 from tapedeck.values.infer_noise import ACCEPTED_DOUBT, Inference, infer
 from tapedeck.values.polls import with_pending_states
@@ -126,12 +126,12 @@ class _Calibrator:
         cases = self._take_goldens(first.cases, first.answers, self._sandboxes)
         if self._sandboxes:
             self._runs.clear()
-            answers = yield from self._send(cases, f"run 1 of {runs}", Answering(finds_owners=True))
+            answers = yield from self._send(cases, f"run 1 of {runs}", AnswerOptions(finds_owners=True))
             cases = self._take_goldens(cases, answers, {})
         while len(self._runs) < runs - 1:
             yield from self._add_run(cases, runs)
         with suppress(_UnreproducedError):  # the pauses changed a status, as when a token expires
-            yield from self._add_run(_at_a_slower_pace(cases), runs, Answering(slowly=True))
+            yield from self._add_run(_at_a_slower_pace(cases), runs, AnswerOptions(slowly=True))
         while True:
             if len(self._runs) >= runs:
                 cases = self._without_unsteady_calls(cases)
@@ -163,15 +163,15 @@ class _Calibrator:
             pointless=first.pointless,
         )
 
-    def _map_ids(self, runs: int) -> Work[Pass]:
+    def _map_ids(self, runs: int) -> Work[MappingPass]:
         """Make the first run, and repeat it while other ids may reproduce more cases. Return the best pass."""
         rules = self._settings.adaptations
         settled = {*(str(rule.seeded) for rule in rules.seed), *(account.login for account in rules.account)}
-        mapper, passes = IdMapper(self._suite, self._cases, self._new, settled), list[Pass]()
+        mapper, passes = IdMapper(self._suite, self._cases, self._new, settled), list[MappingPass]()
         while not passes or (mapper.has_changed and len(passes) < _MOST_MAPPING_PASSES):
             doing = f"run 1 of {runs}" + (" again, with ids of the baseline's data" if passes else "")
             answers = yield from self._send(
-                mapper.cases, doing, Answering(finds_owners=True, sandboxes=self._sandboxes)
+                mapper.cases, doing, AnswerOptions(finds_owners=True, sandboxes=self._sandboxes)
             )
             pairs = list(zip(mapper.cases, answers, strict=True))
             passes.append(
@@ -205,10 +205,10 @@ class _Calibrator:
         origins, hide = Origins(self._suite.origins), hide_claims(self._secrets.key)
         return infer(cases, runs, origins, self._settings.comparison, hide)
 
-    def _add_run(self, cases: list[Case], runs: int, answering: Answering | None = None) -> Work[None]:
+    def _add_run(self, cases: list[Case], runs: int, answer_options: AnswerOptions | None = None) -> Work[None]:
         number = len(self._runs) + 1
         doing = f"run {number} of {runs}" if number <= runs else f"run {number}, to rule out chance"
-        self._check_and_add(cases, (yield from self._send(cases, doing, answering)))
+        self._check_and_add(cases, (yield from self._send(cases, doing, answer_options)))
 
     def _check_and_add(
         self, cases: list[Case], answers: list[Sanitized | Unanswered], sandboxes: Mapping[str, Forwarder] | None = None
@@ -220,10 +220,10 @@ class _Calibrator:
         self._runs.append([answer for answer in answers if isinstance(answer, Sanitized)])
 
     def _send(
-        self, cases: list[Case], doing: str, answering: Answering | None = None
+        self, cases: list[Case], doing: str, answer_options: AnswerOptions | None = None
     ) -> Work[list[Sanitized | Unanswered]]:
         sent = yield from send_pass(
-            self._suite, cases, self._settings, self._secrets, doing, learning=True, answering=answering
+            self._suite, cases, self._settings, self._secrets, doing, learning=True, answer_options=answer_options
         )
         self._notes |= dict.fromkeys(sent.notes)
         self._passed += sent.passed
@@ -307,7 +307,7 @@ def _with_differences_as_noise(results: Sequence[Result]) -> list[Case]:
 
 def _with_learned_noise(taped: Case, calibrated: Case) -> Case:
     """The taped case with the learned noise at its own addresses. A text that varies in part may vary as a whole."""
-    locator, learned = Locator(calibrated, taped.response), {}
+    locator, learned = ValueLocator(calibrated, taped.response), {}
     for address, noise in calibrated.noise.items():
         on_tape = format_address(locator.live_path(parse_address(address)))
         learned[on_tape] = (Noise("varies"),) if any(each.text for each in noise) else noise

@@ -17,20 +17,22 @@ from tapedeck.reduce.resource_creators import find_given_ids
 from tapedeck.replay.sender import Unanswered
 from tapedeck.results.suites import GivenId, UnreproducedCase
 from tapedeck.values.moving_dates import leaves_written_by_client
-from tapedeck.values.password_logins import Attempt, find_attempts
+from tapedeck.values.password_logins import LoginAttempt, find_attempts
 
 _SEED_REMEDY = "add one to the baseline's data, or name an id that is there with [[seed]]"
 _FRESH_REMEDY = "give the baseline fresh state for each run, with --start or --reset"
 _ACCOUNT_RULE = '[[account]]\nlogin = "…"\nsecret = "CI_PASSWORD"'
 
 
-class _Why(NamedTuple):
+class _Diagnosis(NamedTuple):
     cause: str
     remedy: str = ""
     rule: str = ""
 
 
-_FLAKY = _Why("its status differs from run to run", f"{_FRESH_REMEDY}; if the service is not steady, exclude the case")
+_FLAKY = _Diagnosis(
+    "its status differs from run to run", f"{_FRESH_REMEDY}; if the service is not steady, exclude the case"
+)
 
 
 class UnreproducedFinder:
@@ -61,14 +63,14 @@ class UnreproducedFinder:
         return list(found.values())
 
     @cached_property
-    def _attempts(self) -> dict[str, Attempt]:
+    def _attempts(self) -> dict[str, LoginAttempt]:
         return {each.case.id: each for each in find_attempts(self._suite.cases, self._suite.secrets)}
 
     @cached_property
     def _given_ids(self) -> dict[str, list[GivenId]]:
         return find_given_ids(case for case in self._suite.cases if not case.skip)
 
-    def _why_other_status(self, case: Case, answer: Sanitized, earlier: Mapping[str, UnreproducedCase]) -> _Why:
+    def _why_other_status(self, case: Case, answer: Sanitized, earlier: Mapping[str, UnreproducedCase]) -> _Diagnosis:
         taped, status, ids = case.response.status, answer.response.status, self._given_ids.get(case.id, [])
         is_refused = (
             status in (401, 407) or (status == 403 and not ids) or (case.secrets and taped < 300 <= status < 400)
@@ -78,73 +80,79 @@ class UnreproducedFinder:
             return self._why_login_fails(attempt)
         issuers = (earlier.get(link.producer) for link in case.links if link.is_in_header)
         if issuer := next(filter(None, issuers), None):
-            return _Why(_needs(issuer))
+            return _Diagnosis(_needs(issuer))
         if is_refused:
             return _why_refused(case)
         if taped < 400 <= status < 500 and ids:
             missing = ", ".join(dict.fromkeys(f"{each.resource} {each.text}".strip() for each in ids))
-            return _Why(f"no case creates {missing}, and no id of the baseline fits", _SEED_REMEDY, _seed_rule(ids[0]))
+            return _Diagnosis(
+                f"no case creates {missing}, and no id of the baseline fits", _SEED_REMEDY, _seed_rule(ids[0])
+            )
         if write := next((each.case for each in earlier.values() if may_affect(each.case, case)), None):
-            return _Why(f"it comes after {write.id}, a write that went differently")
+            return _Diagnosis(f"it comes after {write.id}, a write that went differently")
         return _why_by_status(case, status)
 
-    def _why_login_fails(self, attempt: Attempt) -> _Why:
+    def _why_login_fails(self, attempt: LoginAttempt) -> _Diagnosis:
         if account := self._accounts.get(attempt.login):
             remedy = f"check that it exists, and that {SECRET_PREFIX}{account.secret.upper()} holds its password"
-            return _Why(f"the baseline refuses the account {account.login}", remedy)
+            return _Diagnosis(f"the baseline refuses the account {account.login}", remedy)
         if self._accounts:
-            return _Why(
+            return _Diagnosis(
                 "no [[account]] is left for this user", "add one for each user, with a role if need be", _ACCOUNT_RULE
             )
         if any(each.surrogate == attempt.login for each in self._suite.secrets):
             cause = "its login is an e-mail address or a name, which the recording replaced, so no account has it"
-            return _Why(cause, "name an account for each user in tapedeck.toml; see tapedeck init", _ACCOUNT_RULE)
+            return _Diagnosis(cause, "name an account for each user in tapedeck.toml; see tapedeck init", _ACCOUNT_RULE)
         remedy = f"if the baseline has this user, set {attempt.password.variable}; if not, name one of its accounts"
-        return _Why(f"its credential is refused, as {attempt.login}", remedy, _ACCOUNT_RULE)
+        return _Diagnosis(f"its credential is refused, as {attempt.login}", remedy, _ACCOUNT_RULE)
 
 
 def _needs(producer: UnreproducedCase) -> str:
     return f"it needs a value from {producer.case.id}, which went differently" if producer.remedy else producer.cause
 
 
-def _why_blocked(case: Case, answer: Unanswered, earlier: Mapping[str, UnreproducedCase]) -> _Why:
+def _why_blocked(case: Case, answer: Unanswered, earlier: Mapping[str, UnreproducedCase]) -> _Diagnosis:
     if producer := next(filter(None, (earlier.get(link.producer) for link in case.links)), None):
-        return _Why(_needs(producer))
+        return _Diagnosis(_needs(producer))
     text = next(
         (link.text for link in case.links if link.address in answer.reason and link.producer in answer.reason), ""
     )
     cause = f"it {answer.reason}, which the baseline's answer lacks"
-    return _Why(cause, f"{_SEED_REMEDY} (recorded as {text})", _seed_rule(GivenId(text, "")))
+    return _Diagnosis(cause, f"{_SEED_REMEDY} (recorded as {text})", _seed_rule(GivenId(text, "")))
 
 
-def _why_refused(case: Case) -> _Why:
+def _why_refused(case: Case) -> _Diagnosis:
     if names := ", ".join(dict.fromkeys(SECRET_PREFIX + each.scheme.secret for each in case.signatures if each.scheme)):
-        return _Why("its signature is refused", f"check that {names} holds the baseline's key")
+        return _Diagnosis("its signature is refused", f"check that {names} holds the baseline's key")
     if case.secrets or any(link.is_in_header for link in case.links):
         variables = ", ".join(SECRET_PREFIX + name for name in case.secrets)
-        return _Why(
+        return _Diagnosis(
             "its credential is refused", f"check {variables or 'the case that logs in'}, and the account's rights"
         )
     remedy = "if it is signed, record with the key in a TAPEDECK_SECRET_<NAME>, or give a [[sign]]"
-    return _Why("it is refused, and carries no credential that replay can renew", remedy)
+    return _Diagnosis("it is refused, and carries no credential that replay can renew", remedy)
 
 
-def _why_by_status(case: Case, status: int) -> _Why:
+def _why_by_status(case: Case, status: int) -> _Diagnosis:
     taped, path = case.response.status, case.request.path
     if taped == 401:
-        return _Why("the recording refused a credential that works here: it may have expired then", "exclude the case")
+        return _Diagnosis(
+            "the recording refused a credential that works here: it may have expired then", "exclude the case"
+        )
     if taped in (429, 502, 503, 504) or (taped >= 500 > status):
-        return _Why("the service was failing or overloaded in the recording", "exclude the case")
+        return _Diagnosis("the service was failing or overloaded in the recording", "exclude the case")
     if status in (404, 410) and case.request.body:
-        return _Why(f"the baseline lacks {path}, or something that the body names", _SEED_REMEDY)
+        return _Diagnosis(f"the baseline lacks {path}, or something that the body names", _SEED_REMEDY)
     if status in (404, 410):
-        return _Why(f"the baseline's data has no {path}", _SEED_REMEDY)
+        return _Diagnosis(f"the baseline's data has no {path}", _SEED_REMEDY)
     if status == 409:
-        return _Why("what it creates exists already, or is in another state", _FRESH_REMEDY)
+        return _Diagnosis("what it creates exists already, or is in another state", _FRESH_REMEDY)
     if taped < 400 and status in (400, 422) and (address := _first_fixed_date(case)):
         rule = f"[[shift]]\npath = {json.dumps(address)}\nroute = {json.dumps(case.route)}"
-        return _Why("its request is no longer valid", f"if the date at {address} has gone stale, move it on", rule)
-    return _Why(
+        return _Diagnosis(
+            "its request is no longer valid", f"if the date at {address} has gone stale, move it on", rule
+        )
+    return _Diagnosis(
         "the baseline answers otherwise, and nothing in the suite shows why", "read its message, or exclude the case"
     )
 

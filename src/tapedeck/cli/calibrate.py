@@ -7,7 +7,7 @@ import typer
 
 import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.report_output import ReportFiles, reporting, show_report, showing_baseline_failures
+from tapedeck.cli.report_output import ReportFiles, show_report, showing_baseline_failures, with_report_flags
 
 _OLD, _NEW = "The old build", "The new build"
 _START, _RESET = "Runs it in the foreground, with fresh state.", "Gives it fresh state while it runs."
@@ -16,7 +16,7 @@ _SkipUnmatched = Annotated[
 ]
 
 
-@options.serving
+@options.with_service_flags
 def calibrate(
     path: options.SuitePath,
     runs: Annotated[int, typer.Option(metavar="N", min=3, max=50, help="How often to run the baseline.")] = 3,
@@ -29,7 +29,7 @@ def calibrate(
     ] = None,
     skip_unmatched: _SkipUnmatched = False,
     *,
-    service: options.Connection,
+    service: options.FlagValues,
 ) -> None:
     """Take the golden answers from the old build, and learn what varies between its runs.
 
@@ -56,7 +56,7 @@ def calibrate(
 
 
 def _calibrate_again(
-    path: Path, runs: int, reason: str | None, skip_unmatched: bool, service: options.Connection
+    path: Path, runs: int, reason: str | None, skip_unmatched: bool, service: options.FlagValues
 ) -> None:
     from tapedeck.report.calibration import recalibration_lines
 
@@ -70,8 +70,8 @@ def _calibrate_again(
         raise typer.Exit(1 if result.canary_varies else 0)
 
 
-@reporting
-@options.connecting
+@with_report_flags
+@options.with_connection_flags
 def compare(
     traffic: Annotated[Path, typer.Argument(help="A tape, or any file that `import` reads.")],
     baseline: Annotated[str, typer.Option(metavar="URL", help="Where it listens.", rich_help_panel=_OLD)],
@@ -91,7 +91,7 @@ def compare(
     ] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="SUITE", help="Keep the suite here.")] = None,
     *,
-    connection: options.Connection,
+    connection: options.FlagValues,
     reports: ReportFiles,
 ) -> None:
     """Go from traffic to a verdict on two builds: reduce, calibrate on the old one, replay on the new.

@@ -22,7 +22,7 @@ _Provenance = Annotated[
 
 
 @case.command()
-@options.serving
+@options.with_service_flags
 def add(
     path: options.SuitePath,
     request: Annotated[
@@ -40,7 +40,7 @@ def add(
     provenance: _Provenance = None,
     reason: options.Reason = None,
     *,
-    service: options.Connection,
+    service: options.FlagValues,
 ) -> None:
     """Add a pinned case from a curl-style request. The baseline gives its answer.
 

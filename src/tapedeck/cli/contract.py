@@ -5,12 +5,10 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.text import Text
 
 import tapedeck
 from tapedeck.cli import console, options
-from tapedeck.cli.console import show_lines
-from tapedeck.cli.report_output import ReportFiles, reporting, show_report
+from tapedeck.cli.report_output import ReportFiles, show_report, with_report_flags
 from tapedeck.errors import UsageError
 
 contract = typer.Typer(
@@ -48,13 +46,13 @@ def build(
         result = tapedeck.build_contracts(
             tapes, output, consumer_header=consumer_header, dependency=dependency, force=force, on_progress=show
         )
-    show_lines(map(Text, build_lines(result)))
+    console.show_lines(build_lines(result))
     console.suggest_next(["contract", "check", str(output), "--tape", "NEWER_TAPE", *_dependency_flag(dependency)])
 
 
 @contract.command()
-@reporting
-@options.connecting
+@with_report_flags
+@options.with_service_flags
 def check(
     folder: Folder,
     tape: Annotated[
@@ -66,23 +64,16 @@ def check(
     consumer: Consumer = None,
     dependency: Dependency = "",
     split: options.Split = "canary",
-    target: options.Target = None,
-    start: options.Start = None,
-    ready: options.Ready = None,
-    reset: options.Reset = None,
-    allow_writes: options.AllowWrites = None,
-    timeout: options.Timeout = None,
-    concurrency: options.Concurrency = None,
     *,
-    connection: options.Connection,
+    service: options.FlagValues,
+    concurrency: options.Concurrency = None,
     reports: ReportFiles,
 ) -> None:
     """Check the shape of newer traffic against the contracts.
 
     Example: tapedeck contract check contracts --tape newer.tape
     """
-    flags: options.Connection = connection | {"target": target, "start": start, "ready": ready, "reset": reset}
-    flags |= {"timeout": timeout, "allow_writes": allow_writes, "concurrency": concurrency}
+    flags: options.FlagValues = service | {"concurrency": concurrency}
     with console.progress() as show:
         report = tapedeck.check_contracts(
             folder,
@@ -128,7 +119,7 @@ def export(
     result = tapedeck.export_contracts(
         folder, output, format=format.value, provider=provider, consumer=consumer, force=force
     )
-    show_lines(map(Text, export_lines(result)))
+    console.show_lines(export_lines(result))
     if format == Format.PACT:
         console.suggest_next(["contract", "verify", str(result.files[0]), "--target", "URL", "--state-url", "URL"])
     else:
@@ -136,15 +127,15 @@ def export(
 
 
 @contract.command()
-@reporting
-@options.serving
+@with_report_flags
+@options.with_service_flags
 def verify(
     pact: Annotated[Path, typer.Argument(metavar="PACT", help="A Pact file of version 2, 3 or 4.")],
     state_url: Annotated[
         str, typer.Option(metavar="URL", help="Where to post each provider state: a URL, or a path on the target.")
     ] = "",
     *,
-    service: options.Connection,
+    service: options.FlagValues,
     reports: ReportFiles,
 ) -> None:
     """Verify a pact against a service, with the Pact Foundation's library.
@@ -158,7 +149,7 @@ def verify(
 
 
 @contract.command()
-@reporting
+@with_report_flags
 def openapi(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="An OpenAPI 3.0 or 3.1 file, as JSON or YAML.")],
     tape: Annotated[list[Path], typer.Option("--tape", metavar="TAPE", help="The recording to check. Repeatable.")],

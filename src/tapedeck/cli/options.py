@@ -41,17 +41,17 @@ _CONNECTION_FLAGS = {
     "insecure": Annotated[bool | None, _option("--insecure", help="Trust whatever certificate the service shows.")],
 }
 
-type Connection = dict[str, Any]
+type FlagValues = dict[str, Any]
 """The values of flags, by the names of the options that the API takes."""
 type Command = Callable[..., None]
 
 
-def connecting(command: Command) -> Command:
+def with_connection_flags(command: Command) -> Command:
     """Give a command the flags for how to connect, and pass their values as its `connection` parameter."""
     return gather_flags(command, "connection", {}, _CONNECTION_FLAGS)
 
 
-def serving(command: Command) -> Command:
+def with_service_flags(command: Command) -> Command:
     """Give a command the flags for the service and for how to connect, and pass their values as `service`."""
     flags = {"target": Target, "start": Start, "ready": Ready, "reset": Reset}
     flags |= {"allow_writes": AllowWrites, "timeout": Timeout}

@@ -8,7 +8,7 @@ import typer
 import tapedeck
 from tapedeck.cli import console, options
 from tapedeck.cli.options import selection_option
-from tapedeck.cli.report_output import ReportFiles, reporting, show_report
+from tapedeck.cli.report_output import ReportFiles, show_report, with_report_flags
 
 _Cases = Annotated[list[str] | None, selection_option(metavar="ID", help="Judge only this case.")]
 _Routes = Annotated[list[str] | None, selection_option(metavar="GLOB", help="Judge only these routes.")]
@@ -16,12 +16,12 @@ _Tags = Annotated[list[str] | None, selection_option("--tag", metavar="TAG", hel
 _Shard = Annotated[str, selection_option(metavar="I/N", help="Judge one of N even shares of the cases.")]
 
 
-@reporting
-@options.serving
+@with_report_flags
+@options.with_service_flags
 def replay(
     path: options.SuitePath,
     *,
-    service: options.Connection,
+    service: options.FlagValues,
     concurrency: options.Concurrency = None,
     strict: Annotated[bool | None, typer.Option("--strict", help="Allow no noise that is only assumed.")] = None,
     case: _Cases = None,
@@ -42,7 +42,7 @@ def replay(
 
     Example: tapedeck replay tapes/shop --target http://127.0.0.1:8000 --start "./serve"
     """
-    flags: options.Connection = {"strict": strict, "fail_fast": fail_fast, "contracts": contracts}
+    flags: options.FlagValues = {"strict": strict, "fail_fast": fail_fast, "contracts": contracts}
     flags |= {"concurrency": concurrency, **service}
     selection = tapedeck.CaseSelection(cases=case or (), routes=route or (), tags=tag or (), shard=shard, split=split)
     try:
@@ -57,19 +57,17 @@ def replay(
         console.suggest_on_service("calibrate", path, flags)
     elif result.awaits_review:
         console.suggest_next(["review", str(path)])
-    elif report.findings:
-        console.suggest_next(["explain", str(path), report.findings[0].cases[0]])
-    elif not report.summary.exit_code:
-        console.suggest_next(["audit", str(path)])
+    else:
+        _suggest_explain_or_audit(path, report)
     raise typer.Exit(report.summary.exit_code)
 
 
-@reporting
-@options.serving
+@with_report_flags
+@options.with_service_flags
 def race(
     path: options.SuitePath,
     *,
-    service: options.Connection,
+    service: options.FlagValues,
     case: _Cases = None,
     route: _Routes = None,
     tag: _Tags = None,
@@ -85,14 +83,11 @@ def race(
     with console.progress() as show:
         report = tapedeck.find_races(path, selection, on_progress=show, **service)
     show_report(report, reports)
-    if report.findings:
-        console.suggest_next(["explain", str(path), report.findings[0].cases[0]])
-    elif not report.summary.exit_code:
-        console.suggest_next(["audit", str(path)])
+    _suggest_explain_or_audit(path, report)
     raise typer.Exit(report.summary.exit_code)
 
 
-@reporting
+@with_report_flags
 def merge(
     files: Annotated[list[Path], typer.Argument(metavar="REPORT...", help="The JSON report of every shard.")],
     *,
@@ -109,7 +104,7 @@ def merge(
     raise typer.Exit(report.summary.exit_code)
 
 
-@options.serving
+@options.with_service_flags
 def budget(
     path: options.SuitePath,
     most: Annotated[float | None, typer.Option("--max", min=0, metavar="SECONDS", help="The budget.")] = None,
@@ -120,7 +115,7 @@ def budget(
     ] = None,
     concurrency: options.Concurrency = None,
     *,
-    service: options.Connection,
+    service: options.FlagValues,
 ) -> None:
     """Replay three times, and hold the median to a budget.
 
@@ -128,7 +123,7 @@ def budget(
     """
     from tapedeck.report.budget import core_line, timing_lines
 
-    flags: options.Connection = service | {"concurrency": concurrency}
+    flags: options.FlagValues = service | {"concurrency": concurrency}
     with console.progress() as show:
         result = tapedeck.check_budget(path, most, core=core, tags=tag or (), on_progress=show, **flags)
     if result.failure:
@@ -145,3 +140,10 @@ def budget(
     else:
         console.suggest_on_service("replay", path, flags)
     raise typer.Exit(1 if result.is_over and not warn else 0)
+
+
+def _suggest_explain_or_audit(path: Path, report: "tapedeck.Report") -> None:
+    if report.findings:
+        console.suggest_next(["explain", str(path), report.findings[0].cases[0]])
+    elif not report.summary.exit_code:
+        console.suggest_next(["audit", str(path)])

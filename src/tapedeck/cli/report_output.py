@@ -22,7 +22,7 @@ type ReportFiles = dict[ReportFormat, Path]
 """The reports that are still to be written."""
 
 
-def reporting(command: options.Command) -> options.Command:
+def with_report_flags(command: options.Command) -> options.Command:
     """Give a command a `--report-…` flag for each format, and pass the files as its `reports` parameter."""
 
     @wraps(command)

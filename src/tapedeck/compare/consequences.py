@@ -13,7 +13,7 @@ class Consequences:
         self._causes: dict[str, str] = {}
         """By case id, the finding that it follows from."""
         self._own = {result.case.id: finding.id for finding in reversed(findings) for result in finding.results}
-        """By case id, its gravest finding."""
+        """By case id, its most serious finding."""
         broken: dict[str, str] = {}
         writes: list[Case] = []
         for result in results:

@@ -37,14 +37,14 @@ def group_findings(results: Iterable[Result]) -> tuple[Finding, ...]:
         for difference in causes_of(result):
             groups[_group_key(result.case, difference)].append((result, difference))
     found = (Finding(_short_hash(key), _shortest_address(group), tuple(group)) for key, group in groups.items())
-    return tuple(sorted(found, key=_gravest_first))
+    return tuple(sorted(found, key=_sort_key))
 
 
-def _gravest_first(finding: Finding) -> tuple[int, ...]:
-    return gravity(finding.example, len(finding.results))
+def _sort_key(finding: Finding) -> tuple[int, ...]:
+    return finding_sort_key(finding.example, len(finding.results))
 
 
-def gravity(example: Difference, cases: int) -> tuple[int, ...]:
+def finding_sort_key(example: Difference, cases: int) -> tuple[int, ...]:
     """Findings are sorted by this. Within one impact, a status comes first, and then a whole call."""
     return _IMPACTS.index(example.impact), example.path != "status", not example.is_whole_call, -cases
 

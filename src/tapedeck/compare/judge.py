@@ -24,13 +24,13 @@ from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.model.verdict import CallPair, Difference, Result, Tally, Verdict
 from tapedeck.values.call_steps import to_answer, to_step
 from tapedeck.values.checker import ValueChecker
-from tapedeck.values.explanations.evidence import Hide
+from tapedeck.values.explanations.evidence import HideClaim
 from tapedeck.values.timeline import Timeline
 
 
 class Judge:
     def __init__(
-        self, suite: Suite, rules: CompareRules, *, keyed: bool, target: str = "", hide: Hide | None = None
+        self, suite: Suite, rules: CompareRules, *, keyed: bool, target: str = "", hide: HideClaim | None = None
     ) -> None:
         """`keyed` says that the live and the golden surrogates were made with the same key."""
         self._rules = rules

@@ -212,17 +212,14 @@ class TreeDiff:
 
     def _is_window_of_dates(self, golden: list[Value], live: list[Value]) -> bool:
         """Whether the first and the last element each hold a date that has turned with the calendar."""
-        return all(
-            any(
-                isinstance(ours, str)
-                and isinstance(theirs, str)
-                and ours != theirs == self._values.with_live_dates(ours, theirs)
-                for (_, ours), (_, theirs) in zip(
-                    islice(flatten(golden[n]), _MOST_DATE_FIELDS), flatten(live[n]), strict=False
-                )
-            )
-            for n in (0, -1)
+        return self._has_turned_date(golden[0], live[0]) and self._has_turned_date(golden[-1], live[-1])
+
+    def _has_turned_date(self, golden: Value, live: Value) -> bool:
+        pairs = zip(islice(flatten(golden), _MOST_DATE_FIELDS), flatten(live), strict=False)
+        texts = (
+            (ours, theirs) for (_, ours), (_, theirs) in pairs if isinstance(ours, str) and isinstance(theirs, str)
         )
+        return any(ours != theirs == self._values.with_live_dates(ours, theirs) for ours, theirs in texts)
 
     def _predict(self, path: ValuePath, value: Value) -> Value:
         """Predict a live leaf for pairing. A string that varies can still be identified by the known ids in it."""

@@ -67,8 +67,6 @@ def swap_url[M: Message](message: M, old: str, new: str) -> M:
 
     headers = tuple((name, swap(value)) for name, value in message.headers)
     body = message.body if b"\0" in message.body else swap(message.body.decode("latin-1")).encode("latin-1")
-    return (
-        message
-        if (headers, body) == (message.headers, message.body)
-        else with_body(replace(message, headers=headers), body)
-    )
+    if (headers, body) == (message.headers, message.body):
+        return message
+    return with_body(replace(message, headers=headers), body)

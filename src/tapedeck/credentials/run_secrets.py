@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from tapedeck.config.keys import find_key, named_secrets
 from tapedeck.content.view import View
-from tapedeck.credentials.supply_rules import Token, fetch_token, serves, strip_bearer, supply_for
+from tapedeck.credentials.supply_rules import SuppliedToken, fetch_token, rule_serves, strip_bearer, supply_for
 from tapedeck.errors import MissingSecretError
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized, Surrogate
 from tapedeck.model.rules import Supply
@@ -58,7 +58,7 @@ class RunSecrets:
             self._matcher.add(secret.surrogate, secret.surrogate, secret, as_word=len(secret.surrogate) < 8)
         self.sanitizer()
 
-    def demand(self, cases: Iterable[Case]) -> None:
+    def require_supplied(self, cases: Iterable[Case]) -> None:
         """Fail before anything is sent if a case needs a secret that is not there."""
         carried = {name for case in cases if not case.skip for name in case.secrets} - self.supplied.keys()
         missing = [s for s in self.secrets.values() if s.name in carried and self.is_required(s)]
@@ -66,11 +66,11 @@ class RunSecrets:
             raise MissingSecretError(f"the suite needs {self._list_variables(missing)}", _hint(missing))
 
     def is_required(self, secret: Secret) -> bool:
-        return secret.required or any(serves(rule, secret, self.key) for rule in self._settings.supply)
+        return secret.required or any(rule_serves(rule, secret, self.key) for rule in self._settings.supply)
 
     def variable(self, secret: Secret) -> str:
         """The variable to set for a secret that is not supplied: that of a matching rule, or else its own."""
-        return next((r.variable for r in self._settings.supply if serves(r, secret, self.key)), secret.variable)
+        return next((r.variable for r in self._settings.supply if rule_serves(r, secret, self.key)), secret.variable)
 
     def statuses(self) -> list[SecretStatus]:
         """Describe each secret that some case carries: first the required ones, and then the principals."""
@@ -92,14 +92,16 @@ class RunSecrets:
     def sanitizer(self) -> Sanitizer:
         """Make the sanitizer for a new pass. It replaces each supplied secret with the surrogate in the goldens."""
         self._sanitizer = Sanitizer(self.key, places=self._suite.places, rules=self._settings.redaction)
-        self._tokens: dict[str, Token] = {}
+        self._tokens: dict[str, SuppliedToken] = {}
         self._echoes: dict[str, dict[str, Secret]] = {}
         for secret in self._suite.secrets:
             self._sanitizer.vault.register_surrogate(secret.surrogate, secret.kind)
         for name, supply in self.supplied.items():
             if supply.variable:
                 value = self._named.get(supply.variable.removeprefix(SECRET_PREFIX)) or os.environ[supply.variable]
-                self._remember_token(name, Token(strip_bearer(value) if self.secrets[name].principal else value))
+                self._remember_token(
+                    name, SuppliedToken(strip_bearer(value) if self.secrets[name].principal else value)
+                )
         for name, value in self._named.items():
             self._sanitizer.vault.learn(value, "credential", name=name)
         return self._sanitizer
@@ -179,7 +181,7 @@ class RunSecrets:
         hits = self._matcher.hits(LeafIndex(View(request)).text) if self.supplied else []
         return list(dict.fromkeys(hit.tag for hit in hits))
 
-    def _remember_token(self, name: str, token: Token) -> None:
+    def _remember_token(self, name: str, token: SuppliedToken) -> None:
         self._tokens[name] = token
         self._sanitizer.vault.learn(token.value, "credential", name=name, stand_in=self.secrets[name].surrogate)
 

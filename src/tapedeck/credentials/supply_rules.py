@@ -17,7 +17,7 @@ from tapedeck.redact.jwt_principal import Principal, principal_of, subject_diges
 _MARGIN_SECONDS = 30.0
 
 
-class Token(NamedTuple):
+class SuppliedToken(NamedTuple):
     value: str
     renew_at: float = float("inf")
 
@@ -27,10 +27,10 @@ def supply_for(secret: Secret, supplies: Sequence[Supply], named: Mapping[str, s
     if name := next((name for name in (secret.name, secret.alias) if name in named), ""):
         return Supply(variable=SECRET_PREFIX + name)
     rules = (rule for rule in supplies if rule.command or os.environ.get(rule.variable))
-    return next((rule for rule in rules if serves(rule, secret, key)), None)
+    return next((rule for rule in rules if rule_serves(rule, secret, key)), None)
 
 
-def serves(rule: Supply, secret: Secret, key: bytes) -> bool:
+def rule_serves(rule: Supply, secret: Secret, key: bytes) -> bool:
     principal, names = principal_of(secret.surrogate) or Principal(), filter(None, (secret.name, secret.alias))
     return (
         (any(fnmatchcase(name, rule.name.upper()) for name in names) if rule.name else secret.principal)
@@ -39,7 +39,7 @@ def serves(rule: Supply, secret: Secret, key: bytes) -> bool:
     )
 
 
-def fetch_token(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[str], str]) -> Token:
+def fetch_token(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[str], str]) -> SuppliedToken:
     """Run a rule's command. What it prints on stdout is never shown."""
     began = time.time()
     variables = _principal_variables(secret)
@@ -54,7 +54,7 @@ def fetch_token(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[s
         )
     lifetimes = (rule.lifetime, lifetime, (expires := token_expiry(value)) and expires - began)
     left = min((each for each in lifetimes if each and each > 0), default=float("inf"))
-    return Token(value, began + left - min(_MARGIN_SECONDS, left / 2))
+    return SuppliedToken(value, began + left - min(_MARGIN_SECONDS, left / 2))
 
 
 def strip_bearer(value: str) -> str:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from tapedeck.content.call_messages import swap_url
 from tapedeck.content.service_origins import port_of
 from tapedeck.dependencies.forwarding import bad_gateway, pass_on
-from tapedeck.dependencies.urls import by_name, find_dependency_of, has_host, variable_of
+from tapedeck.dependencies.urls import find_dependency_of, has_host, settings_by_name, variable_of
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Dependency, Message, Request, Response
 from tapedeck.model.rules import DependencySetting
@@ -44,7 +44,7 @@ class Listeners:
     @contextmanager
     def listen(self, settings: Iterable[DependencySetting], *, starts_service: bool) -> Iterator[None]:
         """A service that tapedeck does not start gets no variables, so each dependency then needs a fixed port."""
-        known = by_name(settings)
+        known = settings_by_name(settings)
         with ExitStack() as stack:
             for each in self._dependencies:
                 setting = known.get(each.name, DependencySetting(name=each.name))
@@ -115,7 +115,7 @@ class Listeners:
 
 
 @contextmanager
-def in_this_process(variables: dict[str, str]) -> Iterator[None]:
+def with_environment(variables: dict[str, str]) -> Iterator[None]:
     """Set variables for an app that runs in this process, until the block ends."""
     before = {name: os.environ[name] for name in variables if name in os.environ}
     os.environ.update(variables)

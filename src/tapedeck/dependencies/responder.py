@@ -19,11 +19,11 @@ from tapedeck.model.exchange import Dependency, Exchange, Request, Response
 from tapedeck.model.limits import CALL_SECONDS
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Call, Case, Suite
-from tapedeck.values.call_echoes import Changes, Echoes, ids_in, made_by_dependency, new_ids
+from tapedeck.values.call_echoes import CallEchoes, EchoedChanges, ids_in, made_by_dependency, new_ids
 from tapedeck.values.call_matching import LiveCall
 
 HOLD_SECONDS = 0.05
-"""How long `Answering.slowly` holds an answer. A call that still comes after it was waiting for it."""
+"""How long `AnswerOptions.slowly` holds an answer. A call that still comes after it was waiting for it."""
 
 _POLL_SECONDS = 0.002
 _LEAST_QUIET, _QUIET_OF_UNKNOWN_CALLS = 0.1, 0.5
@@ -31,7 +31,7 @@ _NEARBY_CASES = 32
 _START_UP_SECONDS = 2
 
 
-class Answering(NamedTuple):
+class AnswerOptions(NamedTuple):
     """How a pass answers calls, where that is not as in a replay."""
 
     finds_owners: bool = False
@@ -51,14 +51,14 @@ class _CaseState:
     """Its own calls that have not come yet."""
     exchange: Exchange | None = None
     made: list[Exchange] = field(default_factory=list)
-    echoes: Echoes | None = None
+    echoes: CallEchoes | None = None
     """For the answers that it borrows from other cases."""
 
 
 class CallResponder:
     """`answer` is called on the threads of the endpoints, and the rest by whoever sends the cases, one at a time."""
 
-    def __init__(self, suite: Suite, cases: Sequence[Case], how: Answering, *, learning: bool) -> None:
+    def __init__(self, suite: Suite, cases: Sequence[Case], how: AnswerOptions, *, learning: bool) -> None:
         self._how, self._learning = how, learning
         self._states = [_CaseState(case, case.own_calls) for case in cases]
         self._positions = {case.id: number for number, case in enumerate(cases)}
@@ -68,7 +68,7 @@ class CallResponder:
         self._shared = [call for case in cases for call in case.calls if call.shared] or suite.shared_calls
         known = [call for case in (*cases, *suite.cases) for call in case.calls]
         self._examples = list({(c.dependency, c.route): c for c in sorted(known, key=_succeeds)}.values())
-        self._echoes = Echoes(min((call.started for call in known), default=0) - _START_UP_SECONDS)
+        self._echoes = CallEchoes(min((call.started for call in known), default=0) - _START_UP_SECONDS)
         longest = max((call.delay for call in known), default=0)
         least = _QUIET_OF_UNKNOWN_CALLS if how.sandboxes or (how.copied and longest) else _LEAST_QUIET
         self._quiet = min(max(2 * longest, least), CALL_SECONDS)
@@ -89,8 +89,8 @@ class CallResponder:
             state.exchange, self._skew = exchange, skew_of(exchange)
             if case.noise:
                 self._echoes.learn(case.response, exchange.response, case.noise)
-        is_hopeless = all((call.dependency, call.route) in self._given_up for call in state.waiting)
-        seconds = self._quiet if is_hopeless else CALL_SECONDS
+        has_given_up = all((call.dependency, call.route) in self._given_up for call in state.waiting)
+        seconds = self._quiet if has_given_up else CALL_SECONDS
         await _wait_until(lambda: not state.waiting and not self._under_way, seconds)
         with self._lock:
             if state.waiting:
@@ -244,7 +244,7 @@ class CallResponder:
         return current
 
 
-def _learn(echoes: Echoes, golden: Call, live: LiveCall, changes: Changes) -> None:
+def _learn(echoes: CallEchoes, golden: Call, live: LiveCall, changes: EchoedChanges) -> None:
     ours, theirs = (compared_part(each, HeaderChoice()) for each in (golden.request, live.request))
     echoes.learn(ours, theirs, golden.noise, changes)
 

@@ -22,7 +22,7 @@ def variable_of(name: str) -> str:
     return f"DEPENDENCY_{name}_URL"
 
 
-def by_name(settings: Iterable[DependencySetting]) -> dict[str, DependencySetting]:
+def settings_by_name(settings: Iterable[DependencySetting]) -> dict[str, DependencySetting]:
     """The `[[dependency]]` settings by their names in upper case."""
     found: dict[str, DependencySetting] = {}
     for each in settings:
@@ -32,9 +32,9 @@ def by_name(settings: Iterable[DependencySetting]) -> dict[str, DependencySettin
     return found
 
 
-def read_flags(flags: Sequence[str], settings: Iterable[DependencySetting]) -> dict[str, DependencySetting]:
+def read_dependency_flags(flags: Sequence[str], settings: Iterable[DependencySetting]) -> dict[str, DependencySetting]:
     """The dependencies that `NAME=URL` flags give, each with its setting. An error never quotes a URL."""
-    known, found = by_name(settings), dict[str, DependencySetting]()
+    known, found = settings_by_name(settings), dict[str, DependencySetting]()
     for number, flag in enumerate(flags, 1):
         if not (match := _FLAG.fullmatch(flag.strip())):
             raise UsageError(

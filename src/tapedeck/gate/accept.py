@@ -29,7 +29,7 @@ type DifferencesByCase = Mapping[str, Sequence[Difference]]
 _ROUNDS = 3  # one each for the body, its digest, and the copy of that digest in a 304
 
 
-class Accepted(NamedTuple):
+class AcceptedSuite(NamedTuple):
     suite: Suite
     differences: DifferencesByCase
     """The chosen differences, and those of the digests that changed with them."""
@@ -69,7 +69,7 @@ def differences_of(findings: Iterable[Finding]) -> DifferencesByCase:
 
 def accept_differences(
     suite: Suite, rules: CompareRules, rejudged: Rejudged, chosen: DifferencesByCase, why: str
-) -> Accepted:
+) -> AcceptedSuite:
     taken: defaultdict[str, list[Difference]] = defaultdict(list)
     first, wanted = rejudged, chosen
     for _ in range(_ROUNDS):
@@ -81,7 +81,9 @@ def accept_differences(
             break
     _check_accepted_passes(first, rejudged, wanted)
     changes = (change_of(first.results[case].case, each, why) for case in wanted for each in _causes(wanted[case]))
-    return Accepted(replace(suite, accepted=tuple(dict.fromkeys((*suite.accepted, *changes)))), dict(taken), rejudged)
+    return AcceptedSuite(
+        replace(suite, accepted=tuple(dict.fromkeys((*suite.accepted, *changes)))), dict(taken), rejudged
+    )
 
 
 def _causes(differences: Sequence[Difference]) -> Sequence[Difference]:

@@ -20,11 +20,11 @@ from tapedeck.content.value_tree import is_text_or_number
 from tapedeck.content.view import View, flatten
 from tapedeck.gate.translate_values import Translation
 from tapedeck.model.suite import Case, Noise, Suite
-from tapedeck.values.assumed_noise import Assumer
+from tapedeck.values.assumed_noise import AssumedNoiseFinder
 from tapedeck.values.candidates import Candidate, find_candidates, number_holes
 from tapedeck.values.explanations import duration
 from tapedeck.values.holes import Hole, occurrences
-from tapedeck.values.shapes import family_of, fits
+from tapedeck.values.shapes import family_of, has_shape
 from tapedeck.values.tape_step import TapeStep
 
 _WORDS = tuple(map(re.compile, (r"(?s).+", r"[\w-]{4,}", r"[^\W_]{4,}")))
@@ -79,11 +79,13 @@ class AcceptedNoise:
     @cached_property
     def _assumed(self) -> dict[str, dict[ValuePath, list[tuple[str, Noise]]]]:
         """For each live answer, by the outermost path, the parts that one run suggests and their noise."""
-        assumer = Assumer(self._origins, {secret.surrogate for secret in self._suite.secrets}, looks_generated)
+        noise_finder = AssumedNoiseFinder(
+            self._origins, {secret.surrogate for secret in self._suite.secrets}, looks_generated
+        )
         found: defaultdict[str, dict[ValuePath, list[tuple[str, Noise]]]] = defaultdict(dict)
         for case in (case for case in self._suite.cases if case.id in self._run.answers.by_case):
             step = TapeStep(case.seq, case.route, case.writes, self._run.answers.by_case[case.id])
-            for path, (text, holes) in assumer.holes(step, step.response).items():
+            for path, (text, holes) in noise_finder.holes(step, step.response).items():
                 parts = found[case.id].setdefault(outermost_path(path), [])
                 parts += [(text[hole.start : hole.end], hole.noise) for hole in holes]
         return found
@@ -147,6 +149,6 @@ def _fitted(noise: Noise, golden: str, live: str) -> Noise | None:
         noise = Noise("number" if is_number else "time", assumed=noise.assumed)
     elif noise.scope:  # a small number that the run did not pair may be the golden id of something else
         noise = Noise("token", shape=family_of([live]) or "opaque", assumed=True)
-    elif noise.kind in ("id", "token", "digest") and not fits(noise, golden, live):
+    elif noise.kind in ("id", "token", "digest") and not has_shape(noise, golden, live):
         noise = Noise(noise.kind, shape=family_of([live]) or "opaque", assumed=True)
-    return noise if fits(noise, live, live) else None
+    return noise if has_shape(noise, live, live) else None

@@ -14,7 +14,7 @@ from tapedeck.errors import UsageError
 from tapedeck.gate.merge_suites import insert_cases, unused_name
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.settings import SecretSettings
-from tapedeck.model.suite import UNANSWERED, Case, Link, Secret, Suite
+from tapedeck.model.suite import NO_GOLDEN_YET, Case, Link, Secret, Suite
 from tapedeck.reduce.make_cases import CaseIds
 from tapedeck.reduce.route_templates import RouteTemplates, path_templates_of
 from tapedeck.values.links import Linker, wanted_offers, wanted_values
@@ -38,7 +38,7 @@ def add_request(
     secrets = {secret.surrogate: secret for secret in (*typed, *suite.secrets)}
     own = (secrets[each].name for each in sorted(step.surrogates) if each in secrets)
     case = Case(
-        id=unused_name(CaseIds().next(step.route, step.exchange.request, UNANSWERED), {c.id for c in suite.cases}),
+        id=unused_name(CaseIds().next(step.route, step.exchange.request, NO_GOLDEN_YET), {c.id for c in suite.cases}),
         seq=step.seq,
         route=step.route,
         request=step.exchange.request,
@@ -52,9 +52,8 @@ def add_request(
     (case,) = with_moving_dates([case])
     known = {secret.surrogate for secret in suite.secrets}
     new_secrets = tuple(secret for surrogate, secret in secrets.items() if surrogate not in known)
-    return replace(
-        suite, cases=insert_cases(suite.cases, {len(earlier): [case]}), secrets=suite.secrets + new_secrets
-    ), case
+    cases = insert_cases(suite.cases, {len(earlier): [case]})
+    return replace(suite, cases=cases, secrets=suite.secrets + new_secrets), case
 
 
 def require_baseline(suite: Suite) -> None:
@@ -74,7 +73,7 @@ def _sanitize_request(suite: Suite, request: Request, settings: SecretSettings) 
         noise_at_link = (noise for at, noise in producers[link.producer].noise.items() if link.address.startswith(at))
         if any(each.kind == "secret" for noise in noise_at_link for each in noise):
             sanitizer.vault.register_surrogate(link.text, "credential")
-    answer = Response(status=UNANSWERED)
+    answer = Response(status=NO_GOLDEN_YET)
     return sanitizer.sanitize(Exchange(origin="", request=request, response=answer, started=0, ended=0))
 
 
@@ -90,7 +89,7 @@ def _find_links(step: TapeStep, earlier: Sequence[Case], like: Case | None) -> t
         raise UsageError(f"the request needs a value from {late.producer}", "give --after that case, or a later one")
     linker, wanted = Linker(), set(wanted_values(step))
     for before in (case_to_step(case) for case in earlier if not case.probe):
-        linker.ties(before, wanted_offers(before, wanted))
-    found = (Link(tie.at, tie.text, ids[tie.producer], tie.address) for tie in linker.ties(step, []))
+        linker.add(before, wanted_offers(before, wanted))
+    found = (Link(link.at, link.text, ids[link.producer], link.address) for link in linker.add(step, []))
     others = (link for link in found if not any(link.text in each.text or each.text in link.text for each in borrowed))
     return (*borrowed, *others)

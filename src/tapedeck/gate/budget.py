@@ -12,21 +12,20 @@ from tapedeck.model.progress import Work
 from tapedeck.model.settings import ReplaySettings, Schedule
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Run
-from tapedeck.reduce.features import Features, features_of
+from tapedeck.reduce.features import FeatureSet, features_of
 from tapedeck.replay.repeat import check_repeatable
 from tapedeck.replay.run import replay
-from tapedeck.replay.selection import CaseSelection, affects_later_cases, cases_to_send
-from tapedeck.replay.sender import pause_before
+from tapedeck.replay.selection import CaseSelection, affects_later_cases, cases_to_send, pause_before
 from tapedeck.results.gate import FastSubset, Timing
 
-RUNS = 3
+_TIMED_RUNS = 3
 _LEAST_COST = 0.001  # so that a case which is sent anyway is still ranked by what it covers
 
 
 def time_suite(suite: Suite, settings: ReplaySettings, selection: CaseSelection) -> Work[Timing]:
     check_repeatable(suite, settings, selection)
     runs: list[Run] = []
-    for _ in range(RUNS):
+    for _ in range(_TIMED_RUNS):
         runs.append((yield from replay(suite, settings, selection)))
         if runs[-1].exit_code:
             return Timing(runs, {})
@@ -60,21 +59,19 @@ def tag_only(suite: Suite, cases: Sequence[Case], tag: str) -> Suite:
 
 
 def _rank_by_coverage(
-    suite: Suite, schedule: Schedule, covers: Mapping[str, Features], costs: Mapping[str, float], seconds_left: float
+    suite: Suite, schedule: Schedule, covers: Mapping[str, FeatureSet], costs: Mapping[str, float], seconds_left: float
 ) -> list[Case]:
     """Pick cases greedily, by new features per second. A case costs its own time and that of the writes it adds."""
     own = [costs.get(case.id, 0.0) for case in suite.cases]
     always_paid = [own[n] if affects_later_cases(c, schedule) else 0.0 for n, c in enumerate(suite.cases)]
     always_paid_up_to, paid = list(accumulate(always_paid)), 0.0
-    covered: Features = set()
+    covered: FeatureSet = set()
     heap = [(-float("inf"), n) for n, case in enumerate(suite.cases) if case.id in covers]
     ranked = []
     while heap:
         n = heapq.heappop(heap)[1]
-        gain, cost = (
-            covers[suite.cases[n].id] - covered,
-            own[n] - always_paid[n] + max(0.0, always_paid_up_to[n] - paid),
-        )
+        gain = covers[suite.cases[n].id] - covered
+        cost = own[n] - always_paid[n] + max(0.0, always_paid_up_to[n] - paid)
         if not gain or cost > seconds_left:
             continue
         if heap and (priority := -len(gain) / max(cost, _LEAST_COST)) > heap[0][0]:

@@ -9,9 +9,9 @@ from tapedeck.errors import UsageError
 from tapedeck.gate.add_case import require_baseline
 from tapedeck.gate.merge_suites import insert_cases, unused_name
 from tapedeck.model.exchange import Response, dependency_name, describe_dependencies
-from tapedeck.model.suite import UNANSWERED, Case, Suite
+from tapedeck.model.suite import NO_GOLDEN_YET, Case, Suite
 from tapedeck.reduce.resource_creators import find_given_ids
-from tapedeck.values.call_echoes import Echoes, ids_in, new_ids
+from tapedeck.values.call_echoes import CallEchoes, ids_in, new_ids
 
 type Failures = tuple[tuple[str, int], ...]
 
@@ -47,8 +47,8 @@ def add_failing_copy(suite: Suite, like: Case, failures: Failures, position: int
         id=unused_name(f"{like.id}-{suffix}", {case.id for case in suite.cases}),
         seq=like.seq,
         route=like.route,
-        request=Echoes(float("inf")).bind(like.request, 0, renewed),
-        response=Response(status=UNANSWERED),
+        request=CallEchoes(float("inf")).bind(like.request, 0, renewed),
+        response=Response(status=NO_GOLDEN_YET),
         started=like.started,
         pinned=True,
         writes=like.writes,

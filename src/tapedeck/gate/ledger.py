@@ -21,7 +21,7 @@ from tapedeck.results.gate import UnrecordedEdit
 from tapedeck.suite.folder import locate_cases, read_suite, write_suite
 from tapedeck.suite.ledger import case_digest, read_ledger, write_entry
 
-type Notes = Mapping[str, Sequence[str]]
+type ChangeNotes = Mapping[str, Sequence[str]]
 """What changed in each case, in words."""
 
 
@@ -53,7 +53,9 @@ def find_unrecorded_edits(path: Path, suite: Suite) -> list[UnrecordedEdit]:
     return removed + [UnrecordedEdit(case, "changed" if case in expected else "added", places[case]) for case in edited]
 
 
-def save_change(path: Path, old: Suite, new: Suite, action: LedgerAction, why: str, notes: Notes | None = None) -> None:
+def save_change(
+    path: Path, old: Suite, new: Suite, action: LedgerAction, why: str, notes: ChangeNotes | None = None
+) -> None:
     """Write the suite, and an entry for the cases that differ. An earlier edit by hand stays unrecorded."""
     read_ledger(path)  # fail on a damaged ledger before the suite is changed
     before = {case: (each,) for case, each in _digests(old).items()}
@@ -103,7 +105,7 @@ def _expected_digests(entries: Sequence[LedgerEntry]) -> dict[str, tuple[str, ..
 
 
 def _list_changes(
-    before: Mapping[str, tuple[str, ...]], after: Mapping[str, str], notes: Notes
+    before: Mapping[str, tuple[str, ...]], after: Mapping[str, str], notes: ChangeNotes
 ) -> tuple[LedgerChange, ...]:
     return tuple(
         LedgerChange(case, before.get(case, ()), after.get(case, ""), tuple(notes.get(case, ())))

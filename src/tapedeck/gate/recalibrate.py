@@ -16,7 +16,7 @@ from tapedeck.calibrate.sandboxes import open_sandboxes
 from tapedeck.compare.accepted_changes import AcceptedChanges
 from tapedeck.compare.group_findings import group_findings
 from tapedeck.content.address import ValuePath, outermost_path, parse_address
-from tapedeck.dependencies.responder import Answering
+from tapedeck.dependencies.responder import AnswerOptions
 from tapedeck.errors import IncompleteError
 from tapedeck.gate.rejudge import RunAnswers, rejudge
 from tapedeck.gate.relink import rebind_links
@@ -148,7 +148,7 @@ def recalibrate_with_sandboxes(
     ignore = (*settings.comparison.ignore, *(Ignore(path=f"call.{name}", reason="it is new") for name in new))
     dependencies = join_dependencies(suite.dependencies, (each.dependency for each in new.values()))
     unjudged = replace(settings, comparison=replace(settings.comparison, ignore=ignore))
-    run = yield from _replay_all(replace(suite, dependencies=dependencies), unjudged, Answering(sandboxes=new))
+    run = yield from _replay_all(replace(suite, dependencies=dependencies), unjudged, AnswerOptions(sandboxes=new))
     canary = _with_results(run, [r for r in run.results if r.case.calibrated and r.case.split == "canary"])
     if canary.exit_code == 1:
         return canary
@@ -182,9 +182,9 @@ def take_fresh_goldens(suite: Suite, fresh: Suite, names: Sequence[str], setting
     return with_dependencies_of(changed, fresh, translation.shared_calls(fresh, suite))
 
 
-def _replay_all(suite: Suite, settings: ReplaySettings, answering: Answering | None = None) -> Work[Run]:
+def _replay_all(suite: Suite, settings: ReplaySettings, answer_options: AnswerOptions | None = None) -> Work[Run]:
     lenient = replace(settings, latency=(), fail_fast=False, comparison=replace(settings.comparison, strict=False))
-    run = yield from replay(suite, lenient, CaseSelection(split="all"), answering=answering)
+    run = yield from replay(suite, lenient, CaseSelection(split="all"), answer_options=answer_options)
     if error := run.trouble or next((f"{r.case.id}: {r.reason}" for r in run.results if r.verdict == "error"), ""):
         raise IncompleteError(error, "the suite is as it was")
     return run

@@ -12,7 +12,7 @@ from tapedeck.content.view import View
 from tapedeck.errors import UsageError
 from tapedeck.model.suite import Case, Link
 from tapedeck.values.binder import Binder, UnboundError
-from tapedeck.values.shapes import fits
+from tapedeck.values.shapes import has_shape
 
 type Relocate = Callable[[ValuePath], ValuePath | None]
 
@@ -72,7 +72,7 @@ def _find_moved_value(link: Link, old: Case, new: Case, relocate: Relocate) -> V
         leaf.path
         for leaf in added
         for noise in old.noise.get(link.address, ())[:1]
-        if format_address(leaf.path) in new.noise and fits(noise, str(golden), str(leaf.value))
+        if format_address(leaf.path) in new.noise and has_shape(noise, str(golden), str(leaf.value))
     ]
     same = [leaf.path for leaf in view.leaves if leaf.value == golden and format_address(leaf.path) in new.noise]
     return successors[0] if len(successors) == 1 else next(iter(same), None)

@@ -22,9 +22,9 @@ from tapedeck.content.view import View, flatten
 from tapedeck.gate.rejudge import Rejudged
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import STRUCTURAL_NOISE_KINDS, Call, Case, Noise, Suite
-from tapedeck.values.call_echoes import Echoes
+from tapedeck.values.call_echoes import CallEchoes
 from tapedeck.values.call_steps import from_step, to_step
-from tapedeck.values.holes import Hole, disjoint, locate, to_noise
+from tapedeck.values.holes import Hole, disjoint_holes, locate_hole, to_noise
 
 _EVERY_HEADER = HeaderChoice(include=("*",))
 
@@ -34,7 +34,7 @@ class Translation:
         self.rejudged = rejudged
         self.origins = Origins([*suite.origins, rejudged.answers.target, *other_origins])
         self._own_origins = Origins(suite.origins)
-        self._home = suite.origins[-1] if suite.origins else rejudged.answers.target
+        self._suite_origin = suite.origins[-1] if suite.origins else rejudged.answers.target
 
     def value(
         self, value: Value, find_holes: Callable[[str], Iterable[Hole]], then: float, now: float
@@ -44,7 +44,7 @@ class Translation:
             return value, ()
         masked = self.origins.mask(str(value))
         text, holes, at = "", [], 0
-        for hole in disjoint(find_holes(masked), len(masked)):
+        for hole in disjoint_holes(find_holes(masked), len(masked)):
             part, noise = self._part(masked[hole.start : hole.end], hole.noise, then, now)
             text, at = text + masked[at : hole.start], hole.end
             if hole.declared:
@@ -64,10 +64,10 @@ class Translation:
                 edits[path], found = self.value(value, _located(parts), then, case.started)
                 noise[address] = (*found, *(each for each in noted if each.kind in STRUCTURAL_NOISE_KINDS))
         view = View(view.splice(edits))
-        rehomed = {path: self.value(value, _located([]), then, then)[0] for path, value in flatten(view.tree)}
+        with_suite_origin = {path: self.value(value, _located([]), then, then)[0] for path, value in flatten(view.tree)}
         calls = tuple(self.call(case, call, then - case.started) for call in case.calls)
         noise = {address: noted for address, noted in noise.items() if noted}
-        return replace(case, response=view.splice(rehomed), noise=noise, started=then, calls=calls)
+        return replace(case, response=view.splice(with_suite_origin), noise=noise, started=then, calls=calls)
 
     def call(self, case: Case, call: Call, seconds: float) -> Call:
         """A call of the other run, as if it had come so many seconds later. Its answer echoes the suite's values."""
@@ -81,8 +81,8 @@ class Translation:
         return [self.call(other.cases[0], call, seconds) for call in other.shared_calls]
 
     @cached_property
-    def _echoes(self) -> Echoes:
-        return Echoes(min((each.started for each in self.rejudged.answers.by_case.values()), default=0))
+    def _echoes(self) -> CallEchoes:
+        return CallEchoes(min((each.started for each in self.rejudged.answers.by_case.values()), default=0))
 
     @cached_property
     def _ids(self) -> dict[str, str]:
@@ -103,16 +103,16 @@ class Translation:
         if ORIGIN_PLACEHOLDER not in masked:
             return text
         spellings = re.fullmatch("(.+?)".join(map(re.escape, masked.split(ORIGIN_PLACEHOLDER))), raw, re.DOTALL)
-        homes = map(self._at_home, spellings.groups() if spellings else ())
-        return re.sub(ORIGIN_PLACEHOLDER, lambda _: next(homes, self._home), text)
+        origins = map(self._as_suite_origin, spellings.groups() if spellings else ())
+        return re.sub(ORIGIN_PLACEHOLDER, lambda _: next(origins, self._suite_origin), text)
 
-    def _at_home(self, spelling: str) -> str:
+    def _as_suite_origin(self, spelling: str) -> str:
         if self._own_origins.mask(spelling) == ORIGIN_PLACEHOLDER:
             return spelling
         if "%2F" in spelling.upper():
-            return quote(self._home, safe="")
-        return self._home if "://" in spelling else urlsplit(self._home).netloc
+            return quote(self._suite_origin, safe="")
+        return self._suite_origin if "://" in spelling else urlsplit(self._suite_origin).netloc
 
 
 def _located(noise: list[Noise]) -> Callable[[str], Iterable[Hole]]:
-    return lambda text: filter(None, (locate(text, each) for each in noise))
+    return lambda text: filter(None, (locate_hole(text, each) for each in noise))

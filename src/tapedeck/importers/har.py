@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from tapedeck.importers.har_body import Content, with_har_body
 from tapedeck.importers.json_events import INVALID_TEXT_MARK
-from tapedeck.importers.normalize import convert_or_skip, declared_length, or_none, parse_time, split_url
+from tapedeck.importers.normalize import convert_or_none, convert_or_skip, declared_length, parse_time, split_url
 from tapedeck.model.capture_events import NO_RESPONSE, ImportEntry, SkippedEntry
 from tapedeck.model.exchange import Exchange, Headers, Request, Response
 
@@ -83,7 +83,7 @@ def _to_exchange(entry: _Entry) -> ImportEntry:
         request=_to_request(entry.request, target),
         response=_to_response(entry.response),
         started=started,
-        ended=started + (or_none(entry.time, float) or 0) / 1000,
+        ended=started + (convert_or_none(entry.time, float) or 0) / 1000,
     )
 
 
@@ -105,8 +105,8 @@ def _to_request(har: _Request, target: str) -> Request:
         headers = _with_default_header(headers, "Content-Type", [post.mime_type or ""])
     request = Request(method=har.method, target=target, headers=headers)
     if post.params and not post.text:
-        return _with_form_body(request, or_none(_as_list(post.params), list[_Pair]) or [])
-    size = declared_length(request) or or_none(har.body_size, int) or 0
+        return _with_form_body(request, convert_or_none(_as_list(post.params), list[_Pair]) or [])
+    size = declared_length(request) or convert_or_none(har.body_size, int) or 0
     return with_har_body(request, post, size)
 
 
@@ -114,7 +114,7 @@ def _to_response(har: _Response) -> Response:
     content = _to_content(har.content)
     headers = _with_default_header(_to_headers(har.headers), "Set-Cookie", map("=".join, _valid_pairs(har.cookies)))
     response = Response(status=har.status or 0, headers=headers)
-    size = or_none(content.size, int)
+    size = convert_or_none(content.size, int)
     is_sized = size is not None and size >= 0
     if not is_sized and content.text is None and response.header("content-length") != "0" and har.body_size != 0:
         return replace(response, flaw="unknown")
@@ -127,7 +127,7 @@ def _to_content(stored: Any) -> Content:
     """Some tools store the text in place of the object. Content in any other form cannot be read."""
     if isinstance(stored, str):
         return Content(text=stored)
-    return or_none(stored or {}, Content) or Content(flaw="unknown")
+    return convert_or_none(stored or {}, Content) or Content(flaw="unknown")
 
 
 def _to_headers(stored: Any) -> Headers:
@@ -152,7 +152,7 @@ def _with_default_header(headers: Headers, name: str, values: Iterable[str]) -> 
 
 def _valid_pairs(stored: Any) -> list[tuple[str, str]]:
     """Drop malformed pairs and keep the entry, since these lists mostly repeat the URL and the headers."""
-    pairs = [or_none(item, _Pair) for item in _as_list(stored)] if stored else ()
+    pairs = [convert_or_none(item, _Pair) for item in _as_list(stored)] if stored else ()
     return [(pair.name, text) for pair in pairs if pair for text in pair.texts]
 
 

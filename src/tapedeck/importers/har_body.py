@@ -21,7 +21,7 @@ from msgspec.structs import replace
 
 from tapedeck.content.formats.text import NOT_TEXT_BYTES
 from tapedeck.importers.json_events import INVALID_TEXT_MARK
-from tapedeck.importers.normalize import TEXT_MEDIA_TYPE, declared_length, decode_if_compressed, or_none
+from tapedeck.importers.normalize import TEXT_MEDIA_TYPE, convert_or_none, declared_length, decode_if_compressed
 from tapedeck.model.exchange import Flaw, Message, Response
 
 _FLAWS: dict[str, Flaw] = {flaw: flaw for flaw in get_args(Flaw.__value__)}
@@ -73,7 +73,7 @@ def with_har_body[M: Message](message: M, content: Content, size: int) -> M:
 
 def _possible_sizes(message: Message, content: Content, size: int) -> set[int]:
     """Return the lengths that the stored body may have. The set is empty if the file does not say."""
-    saved = or_none(content.compression, int) or 0  # mitmproxy gives the compressed size and the bytes saved
+    saved = convert_or_none(content.compression, int) or 0  # mitmproxy gives the compressed size and the bytes saved
     if message.header("content-encoding") and size == declared_length(message) and size != len(content.text):
         return {size + saved} if saved else set()
     return {size, size + saved} if size > 0 else set()

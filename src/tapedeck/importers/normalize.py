@@ -62,7 +62,7 @@ def convert_or_skip[T](item: Any, shape: type[T]) -> T | SkippedEntry:
         return SkippedEntry("malformed: " + re.sub(r"\[\d+\]", "[*]", str(error)))
 
 
-def or_none[T](item: Any, shape: type[T]) -> T | None:
+def convert_or_none[T](item: Any, shape: type[T]) -> T | None:
     """Convert a field that an entry can do without, so that an odd value in it does not lose the entry."""
     converted = None if item is None else convert_or_skip(item, shape)
     return None if isinstance(converted, SkippedEntry) else converted

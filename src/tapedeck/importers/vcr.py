@@ -17,10 +17,10 @@ from msgspec.structs import replace
 
 from tapedeck.importers.json_events import INVALID_TEXT_MARK
 from tapedeck.importers.normalize import (
+    convert_or_none,
     convert_or_skip,
     declared_length,
     decode_if_compressed,
-    or_none,
     parse_time,
     split_url,
 )
@@ -95,7 +95,7 @@ def _to_entry(item: Any) -> ImportEntry:
 
 def _to_exchange(sent: _Request, received: _Response, recorded_at: str) -> Exchange:
     origin, target = split_url(sent.uri or sent.url or f"{sent.protocol}://{sent.host}:{sent.port}{sent.path}")
-    status = received.status.code if isinstance(received.status, _Status) else or_none(received.status, int)
+    status = received.status.code if isinstance(received.status, _Status) else convert_or_none(received.status, int)
     method = sent.method.removeprefix(":")  # Ruby VCR 1 stores a symbol
     request = Request(method=method, target=target, headers=_to_headers(sent.headers))
     response = Response(status=status or received.status_code or received.code, headers=_to_headers(received.headers))

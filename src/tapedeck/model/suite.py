@@ -8,7 +8,7 @@ from msgspec import Struct
 from tapedeck.model.exchange import Dependency, Place, Request, Response, SecretKind, Signature
 
 SECRET_PREFIX = "TAPEDECK_SECRET_"
-UNANSWERED = 0
+NO_GOLDEN_YET = 0
 """The status of a case that waits for the baseline to give its answer."""
 PROBE = "PROBE"
 """Stands where a method would in a probe's route, `PROBE /NAME`."""

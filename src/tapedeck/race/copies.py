@@ -13,7 +13,7 @@ from tapedeck.model.exchange import Exchange
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.replay.calls import describe_silence
-from tapedeck.replay.sender import Sender, Stop
+from tapedeck.replay.sender import Sender, StopCheck
 from tapedeck.transport.http import open_transports
 from tapedeck.transport.interface import Transport
 
@@ -35,7 +35,7 @@ class CopySender(Sender):
         settings: ReplaySettings,
         secrets: RunSecrets,
         learning: bool,
-        stop: Stop | None,
+        stop: StopCheck | None,
         calls: CallResponder | None,
         *,
         copied: Case,

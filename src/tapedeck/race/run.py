@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.dependencies.responder import Answering
+from tapedeck.dependencies.responder import AnswerOptions
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Work
@@ -18,7 +18,7 @@ from tapedeck.race.copies import COPIES, CopySender, copies_of
 from tapedeck.race.effects import Effects, effects_of_copies, effects_on_probe, more_at_once
 from tapedeck.replay.adapt_suite import adapt_suite, secrets_for
 from tapedeck.replay.calls import check_dependency_names
-from tapedeck.replay.probes import demand_goldens
+from tapedeck.replay.probes import require_probe_goldens
 from tapedeck.replay.selection import CaseSelection, cases_to_send
 from tapedeck.replay.sender import Unanswered
 from tapedeck.replay.single_pass import check_before_sending, send_pass
@@ -33,7 +33,7 @@ class _Answers(NamedTuple):
 
 def race(suite: Suite, settings: ReplaySettings, selection: CaseSelection) -> Work[Run]:
     began = time.monotonic()
-    demand_goldens(suite, settings.probes)
+    require_probe_goldens(suite, settings.probes)
     check_dependency_names(suite, settings.dependencies)
     suite = adapt_suite(suite, settings.adaptations, time.time())
     secrets = secrets_for(suite, settings)
@@ -92,7 +92,7 @@ class _RouteRace:
             self._settings,
             self._secrets,
             f"{case.route}, {'at once' if at_once else 'in turn'}",
-            answering=Answering(copied=case),
+            answer_options=AnswerOptions(copied=case),
             make_sender=partial(CopySender, copied=case, at_once=at_once),
         )
         if sent.trouble and not at_once:

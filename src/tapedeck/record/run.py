@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from msgspec.structs import replace
 
 from tapedeck.config.keys import private_folder
-from tapedeck.dependencies.urls import by_name, read_flags
+from tapedeck.dependencies.urls import read_dependency_flags, settings_by_name
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.mitm.capture import CaptureAddon
@@ -83,7 +83,9 @@ def record_tape(
 ) -> Work[RecordResult]:
     """Record until `stop` is set or the client command ends, then seal the tape."""
     proxy, in_parts = validate_proxy_options(options.proxy), options.rotation != RotationLimits()
-    dependencies = by_name(settings.dependencies) | read_flags(options.dependencies, settings.dependencies)
+    dependencies = settings_by_name(settings.dependencies) | read_dependency_flags(
+        options.dependencies, settings.dependencies
+    )
     calls = CallCapture(list(dependencies.values()), settings.timeout)
     builder = TapeBuilder(
         options.tape,

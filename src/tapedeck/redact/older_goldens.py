@@ -14,10 +14,8 @@ _KINDS: tuple[SecretKind, ...] = ("credential", "personal")
 
 def repeat_golden_surrogates(key: bytes, case: Case, raw: Response, clean: Sanitized) -> Sanitized:
     """Put each surrogate of the golden into the sanitized answer, where the answer had the value that it stands for."""
-    if clean.response.flaw or (clean.response.body, clean.response.headers) == (
-        case.response.body,
-        case.response.headers,
-    ):
+    is_as_golden = clean.response.body == case.response.body and clean.response.headers == case.response.headers
+    if clean.response.flaw or is_as_golden:
         return clean
     golden, live, view = View(case.response), View(raw), View(clean.response)
     edits: dict[ValuePath, Value] = {}

@@ -289,9 +289,8 @@ class Sanitizer:
         message: Message = splice_prefiltered(index.view, edits) if edits else index.view.message
         if not finished or self._raw_search.finds_secret(raw_texts(message), self.tracer):
             return None
-        if not (
-            isinstance(exchange, Sanitized) or self._case or self._rules.has_spare_rules
-        ):  # it may differ next time
+        may_differ_next_time = isinstance(exchange, Sanitized) or self._case or self._rules.has_spare_rules
+        if not may_differ_next_time:
             self._repeated_headers.remember(index, changes, message, own, is_call=is_call)
         marks += own
         return message

@@ -35,7 +35,7 @@ type FeatureNames = dict[int, str]
 _NEGOTIATION_HEADERS = ("accept", "accept-language", "content-type", "prefer", "api-version", "x-api-version")
 _CONDITIONS = ("range", "if-match", "if-none-match", "if-modified-since", "if-unmodified-since", "origin", "cookie")
 _MAX_ROLES = 32  # further roles are assumed to be per user, as groups often are
-type Features = set[tuple[str, int]]
+type FeatureSet = set[tuple[str, int]]
 
 
 class _RouteFeatures:
@@ -147,7 +147,7 @@ def _tags(page: Value) -> set[str]:
     return found
 
 
-def features_of(cases: Sequence[Case], headers: HeaderChoice, *, extremes: bool = True) -> list[Features]:
+def features_of(cases: Sequence[Case], headers: HeaderChoice, *, extremes: bool = True) -> list[FeatureSet]:
     """The features of each case. Their numbers can be compared only with those from the same call."""
     index = FeatureIndex(headers)
     for case in cases:

@@ -14,7 +14,7 @@ from tapedeck.values.tape_step import TapeStep
 _number_of = attrgetter("number")
 
 
-class _Use(Struct, gc=False):
+class _IdUse(Struct, gc=False):
     number: int
     key: IdKey
     kind: str
@@ -22,7 +22,7 @@ class _Use(Struct, gc=False):
     refusal: int
 
 
-class Shown(Struct):
+class IdsShown(Struct):
     """What a read's answer shows."""
 
     wanted: list[IdKey]
@@ -30,17 +30,17 @@ class Shown(Struct):
     listed_kinds: set[str]
 
 
-def find_shown(step: TapeStep, wanted: Container[str]) -> Shown:
+def find_shown(step: TapeStep, wanted: Container[str]) -> IdsShown:
     ids = [] if step.writes else find_possible_ids(step)
     used = [IdKey(each.resource, each.text) for each in ids if short_key(each.text) in wanted]
-    return Shown(used, {kind_of(each, step) for each in ids if is_listed(each.leaf.path)})
+    return IdsShown(used, {kind_of(each, step) for each in ids if is_listed(each.leaf.path)})
 
 
 class GivenIdAccess:
     """Call `add` for each step in order. Exchanges are numbered from 0."""
 
     def __init__(self) -> None:
-        self._uses: list[_Use] = []
+        self._uses: list[_IdUse] = []
         self._senders: dict[Hashable, int] = {}
         self._keys: dict[IdKey, IdKey] = {}
         """One copy of each key, for all its uses."""
@@ -50,14 +50,14 @@ class GivenIdAccess:
         """For each kind of id and each sender, the list with the shortest target. That is likely its first page."""
 
     def add(
-        self, step: TapeStep, ties: Iterable[TapeLink], shown: Shown, writes: Container[int], who: Hashable
+        self, step: TapeStep, links: Iterable[TapeLink], shown: IdsShown, writes: Container[int], who: Hashable
     ) -> None:
         number, status = step.seq - 1, step.exchange.response.status
         sender = self._senders.setdefault(who, len(self._senders))
-        made = {tie.text for tie in ties if tie.producer - 1 in writes}
+        made = {link.text for link in links if link.producer - 1 in writes}
         for each in [each for each in ids_used(step) if each.key.text not in made and each.key not in self._made]:
             key = self._keys.setdefault(each.key, each.key)
-            self._uses.append(_Use(number, key, each.kind, sender, status if status in REFUSALS else 0))
+            self._uses.append(_IdUse(number, key, each.kind, sender, status if status in REFUSALS else 0))
             if status < 400 and (not step.writes or key.text in step.path.split("/")):
                 self._first_served.setdefault(key, (number, sender))
             if step.writes and status == 201 and step.path.endswith(f"/{key.text}"):
@@ -83,6 +83,6 @@ class GivenIdAccess:
             if use.refusal or not listing:
                 yield served
 
-    def _uses_of(self, number: int) -> list[_Use]:
+    def _uses_of(self, number: int) -> list[_IdUse]:
         start = bisect_left(self._uses, number, key=_number_of)
         return self._uses[start : bisect_right(self._uses, number, start, key=_number_of)]

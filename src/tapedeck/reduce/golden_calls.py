@@ -14,7 +14,7 @@ from tapedeck.model.exchange import Exchange, Sanitized, join_dependencies
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Call, Case, Secret, Suite
 from tapedeck.reduce.route_templates import RouteTemplates
-from tapedeck.values.assumed_noise import Assumer
+from tapedeck.values.assumed_noise import AssumedNoiseFinder
 from tapedeck.values.call_steps import to_answer, with_any_credentials
 from tapedeck.values.tape_step import TapeStep
 
@@ -45,14 +45,14 @@ class CallMaker:
     def __init__(self, suite: Suite, headers: HeaderChoice) -> None:
         self._headers = headers
         self._sent = {secret.surrogate for secret in suite.secrets}
-        self._assumer = Assumer(Origins(suite.origins), self._sent, lambda _: False)
+        self._noise_finder = AssumedNoiseFinder(Origins(suite.origins), self._sent, lambda _: False)
         self.served_surrogates: dict[str, Secret] = {}
         """Those in the answers so far. A replay hands them to the service, and must not hide them again."""
 
     def make(self, live: Sanitized, route: str, response_time: float | None) -> Call:
         """`response_time` is when its case was answered. Without it, the call is a shared one."""
         answer = to_answer(live, self._headers)
-        noise = self._assumer.noise(TapeStep(0, route, True, answer), answer.response)
+        noise = self._noise_finder.noise(TapeStep(0, route, True, answer), answer.response)
         for mark in (mark for mark in live.surrogates if mark.side == "response" and mark.text not in self._sent):
             self.served_surrogates[mark.text] = Secret(mark.text, mark.kind)
         return Call(

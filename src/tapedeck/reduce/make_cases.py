@@ -17,7 +17,7 @@ from tapedeck.model.suite import Case, Link, Suite
 from tapedeck.reduce.actors import actor_of
 from tapedeck.reduce.secret_names import SecretNames, name_passwords_by_owner, name_tokens_by_principal
 from tapedeck.tape.file import Tape
-from tapedeck.values.assumed_noise import Assumer
+from tapedeck.values.assumed_noise import AssumedNoiseFinder
 from tapedeck.values.links import TapeLink
 from tapedeck.values.tape_step import TapeStep
 from tapedeck.values.tentative_links import propose_links
@@ -32,19 +32,23 @@ _SHORTEST_PAUSE = 0.05
 
 def make_cases(
     steps: list[TapeStep],
-    ties: Mapping[int, Sequence[TapeLink]],
+    known_links: Mapping[int, Sequence[TapeLink]],
     protects: Mapping[int, tuple[str, ...]],
     tapes: Sequence[Tape],
     rules: ReduceRules,
 ) -> Work[Suite]:
-    """A suite with a case for each step. `ties` and `protects` go by the steps' numbers."""
+    """A suite with a case for each step. `known_links` and `protects` go by the steps' numbers."""
     origins = tuple(dict.fromkeys(o for step in steps for o in (step.exchange.origin, step.exchange.via) if o))
     names, case_ids = SecretNames(), CaseIds()
     writes = {step.seq for step in steps if step.changes}
-    proposed = propose_links(steps, ties)
-    sent_back = {tie.text for step in steps for tie in ties[step.seq] if len(tie.text) >= _SHORTEST_ASSUMED_ID}
-    made_by_writes = {tie.text for step in steps for tie in ties[step.seq] if tie.producer in writes} & sent_back
-    assumer = Assumer(Origins(origins), names.secrets, made_by_writes.__contains__)
+    proposed = propose_links(steps, known_links)
+    sent_back = {
+        link.text for step in steps for link in known_links[step.seq] if len(link.text) >= _SHORTEST_ASSUMED_ID
+    }
+    made_by_writes = {
+        link.text for step in steps for link in known_links[step.seq] if link.producer in writes
+    } & sent_back
+    noise_finder = AssumedNoiseFinder(Origins(origins), names.secrets, made_by_writes.__contains__)
     ids: dict[int, str] = {}
     shown: set[str] = set()
     cases = []
@@ -52,7 +56,7 @@ def make_cases(
         exchange = step.exchange
         ids[step.seq] = case_ids.next(step.route, exchange.request, exchange.response.status)
         golden = select_headers(exchange.response, exchange.request.method, rules.headers)
-        links = [*ties[step.seq], *proposed[step.seq]]
+        links = [*known_links[step.seq], *proposed[step.seq]]
         secrets = names.collect(exchange, {link.text for link in links if not link.tentative}, shown)
         shown.update(each.text for each in exchange.surrogates if each.text not in names.secrets)
         cases.append(
@@ -71,7 +75,7 @@ def make_cases(
                 secrets=secrets,
                 signatures=exchange.signatures,
                 links=tuple(Link(k.at, k.text, ids[k.producer], k.address, k.tentative, k.derivation) for k in links),
-                noise=assumer.noise(step, golden),
+                noise=noise_finder.noise(step, golden),
                 protects=protects[step.seq],
             )
         )

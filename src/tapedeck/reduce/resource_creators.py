@@ -55,9 +55,8 @@ class CreatorIndex:
             if creates and _is_client_chosen(use, step) and name not in self._existing and _may_create(creator, step):
                 self._names[name] = self._names[actor, name] = step.seq, step.route
             elif creator:
-                (found.accounts if root == "header" or use.text in step.surrogates else found.creators).append(
-                    creator[0]
-                )
+                is_credential = root == "header" or use.text in step.surrogates
+                (found.accounts if is_credential else found.creators).append(creator[0])
             elif step.exchange.response.status < 400 and root != "header":
                 if root == "path":
                     self._existing.add(name)
@@ -75,9 +74,9 @@ class CreatorIndex:
             self._paths.setdefault(step.path, step.seq)
         elif status < 400:
             self._existing.add(step.path)
-        return (
-            len(prefixes) if puts and status == 201 and not created else max((depth for depth, _ in created), default=0)
-        )
+        if puts and status == 201 and not created:
+            return len(prefixes)
+        return max((depth for depth, _ in created), default=0)
 
 
 def find_given_ids(cases: Iterable[Case]) -> dict[str, list[GivenId]]:

@@ -77,13 +77,13 @@ class ScenarioBuilder:
         self._open_sessions: dict[Hashable, tuple[array[int], float]] = {}
         self._last_write: dict[int | str, _Write] = {}
 
-    def add(self, step: TapeStep, ties: Sequence[TapeLink], who: Actor, *, is_poll: bool = False) -> str:
+    def add(self, step: TapeStep, links: Sequence[TapeLink], who: Actor, *, is_poll: bool = False) -> str:
         """Add a step. For a read, return a feature that names its actor's last write, if on the same resource."""
         number, actor = step.seq - 1, self._actors.setdefault(who, len(self._actors))
-        found = self._creators.add(step, ties, actor)
-        resources = [(tie.producer - 1, tie.text) for tie in ties if not _is_credential(tie, step)]
+        found = self._creators.add(step, links, actor)
+        resources = [(link.producer - 1, link.text) for link in links if not _is_credential(link, step)]
         resources += [(seq - 1, "") for seq in found.creators]
-        needs = {*(tie.producer - 1 for tie in ties), *(seq - 1 for seq in (*found.creators, *found.accounts))}
+        needs = {*(link.producer - 1 for link in links), *(seq - 1 for seq in (*found.creators, *found.accounts))}
         self._graph.needs.append(tuple(needs - {number}))
         listed = any(made not in self.writes and text not in self._seeded for made, text in resources)
         unknown = any(each.text not in self._seeded for each in found.given_ids)
@@ -178,11 +178,11 @@ class ScenarioBuilder:
             last = number if number in background else last
 
 
-def _is_credential(tie: TapeLink, step: TapeStep) -> bool:
-    """Whether the tie is a token or a cookie, which authorizes the request and is not a resource that it acts on."""
-    if tie.at.startswith("header.") and not tie.at.startswith("header.if-"):
+def _is_credential(link: TapeLink, step: TapeStep) -> bool:
+    """Whether the link is a token or a cookie, which authorizes the request and is not a resource that it acts on."""
+    if link.at.startswith("header.") and not link.at.startswith("header.if-"):
         return True
-    return any(each.kind == "credential" and each.text == tie.text for each in step.exchange.surrogates)
+    return any(each.kind == "credential" and each.text == link.text for each in step.exchange.surrogates)
 
 
 def _data_dependence(step: TapeStep, listed: bool, unknown: bool) -> DataDependence:

@@ -49,7 +49,7 @@ class _StepIndexer:
         steps = [TapeStep(number, sys.intern(read.route), read.writes, read.exchange) for number, read in numbered]
         seqs = [self._reader.seqs[step.seq - 1] for step in steps]
         actors = [actor_of(step.exchange) for step in steps]
-        links = [tuple(self._linker.ties(step, read.offers)) for step, read in zip(steps, batch, strict=True)]
+        links = [tuple(self._linker.add(step, read.offers)) for step, read in zip(steps, batch, strict=True)]
         last_writes = [
             self._scenarios.add(step, own, actor, is_poll=seq in self._reader.polls.passed)
             for step, own, actor, seq in zip(steps, links, actors, seqs, strict=True)

@@ -18,7 +18,7 @@ from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import ReduceRules
 from tapedeck.reduce.actors import actor_of
-from tapedeck.reduce.given_id_access import Shown, find_shown
+from tapedeck.reduce.given_id_access import IdsShown, find_shown
 from tapedeck.reduce.overlapping_exchanges import in_valid_order
 from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.reduce.tape_calls import TapeCalls
@@ -37,7 +37,7 @@ class ReadStep(Struct):
     route: str
     writes: bool
     offers: list[Candidate]
-    shown: Shown
+    shown: IdsShown
 
 
 class TapeReader:

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from tapedeck.config.keys import named_secrets
-from tapedeck.dependencies.listeners import Listeners, in_this_process
-from tapedeck.dependencies.responder import Answering, CallResponder
-from tapedeck.dependencies.urls import by_name, variable_of
+from tapedeck.dependencies.listeners import Listeners, with_environment
+from tapedeck.dependencies.responder import AnswerOptions, CallResponder
+from tapedeck.dependencies.urls import settings_by_name, variable_of
 from tapedeck.errors import ConfigError
 from tapedeck.model.exchange import Exchange, Sanitized, describe_dependencies
 from tapedeck.model.phrases import list_some
@@ -22,7 +22,7 @@ from tapedeck.replay.sender import Unanswered
 
 class ServedDependencies:
     def __init__(
-        self, suite: Suite, cases: Sequence[Case], sanitizer: Sanitizer, how: Answering, *, learning: bool
+        self, suite: Suite, cases: Sequence[Case], sanitizer: Sanitizer, how: AnswerOptions, *, learning: bool
     ) -> None:
         self.responder = CallResponder(suite, cases, how, learning=learning)
         self._listeners = Listeners(suite.dependencies, self.responder.answer, passes_others=False)
@@ -40,7 +40,7 @@ class ServedDependencies:
         listeners, is_app = self._listeners, settings.target.app is not None
         with (
             listeners.listen(settings.dependencies, starts_service=is_app or bool(settings.service.start)),
-            in_this_process(listeners.variables if is_app else {}),
+            with_environment(listeners.variables if is_app else {}),
         ):
             yield listeners.variables
 
@@ -68,7 +68,7 @@ class ServedDependencies:
 
 def check_dependency_names(suite: Suite, settings: Iterable[DependencySetting]) -> None:
     """A dependency that the suite lacks would not be served, and the service might call the real one."""
-    if unknown := sorted(by_name(settings).keys() - {each.name for each in suite.dependencies}):
+    if unknown := sorted(settings_by_name(settings).keys() - {each.name for each in suite.dependencies}):
         hint = describe_dependencies(suite.dependencies)
         hint += f"; calibrate --dependency {unknown[0]}=URL takes the calls from a sandbox"
         raise ConfigError(f"the suite has no dependency {unknown[0]}, which a [[dependency]] names", hint)

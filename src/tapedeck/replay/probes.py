@@ -35,7 +35,7 @@ def with_probes(suite: Suite, probes: Sequence[Probe]) -> Suite:
     return suite if len(cases) == len(suite.cases) else replace(suite, cases=tuple(cases))
 
 
-def demand_goldens(suite: Suite, probes: Sequence[Probe]) -> None:
+def require_probe_goldens(suite: Suite, probes: Sequence[Probe]) -> None:
     """Raise ConfigError if a probe has no case yet, because the run would pass without checking it."""
     if missing := _missing_cases(suite, probes):
         raise ConfigError(

@@ -8,7 +8,7 @@ from tapedeck.compare.group_findings import group_findings
 from tapedeck.compare.judge import Judge
 from tapedeck.compare.latency import apply_latency_bounds, measure_latencies
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.dependencies.responder import Answering
+from tapedeck.dependencies.responder import AnswerOptions
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.rules import Rule
@@ -17,7 +17,7 @@ from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Result, Run
 from tapedeck.replay.adapt_suite import adapt_suite, secrets_for
 from tapedeck.replay.calls import check_dependency_names, describe_silence, silent_dependencies
-from tapedeck.replay.probes import demand_goldens
+from tapedeck.replay.probes import require_probe_goldens
 from tapedeck.replay.selection import CaseSelection, cases_to_send
 from tapedeck.replay.sender import Sender, Unanswered
 from tapedeck.replay.service_clock import ClockDiffersError, ClockWatchingSender
@@ -34,7 +34,7 @@ from tapedeck.values.explanations.jwt_claims import hide_claims
 from tapedeck.values.moving_dates import has_moving_dates
 
 
-class Interrupted(KeyboardInterrupt):
+class RunInterrupted(KeyboardInterrupt):
     """Ctrl-C, with the verdicts on the answers that had come by then."""
 
     def __init__(self, run: Run) -> None:
@@ -47,10 +47,10 @@ def replay(
     settings: ReplaySettings,
     selection: CaseSelection | None = None,
     secrets: RunSecrets | None = None,
-    answering: Answering | None = None,
+    answer_options: AnswerOptions | None = None,
 ) -> Work[Run]:
-    demand_goldens(suite, settings.probes)
-    run_at = partial(_replay_at, suite, settings, selection or CaseSelection(), secrets, answering)
+    require_probe_goldens(suite, settings.probes)
+    run_at = partial(_replay_at, suite, settings, selection or CaseSelection(), secrets, answer_options)
     sender = ClockWatchingSender if has_moving_dates(suite.cases, settings.adaptations.shift) else Sender
     try:
         return (yield from run_at(time.time(), sender))
@@ -64,7 +64,7 @@ def _replay_at(
     settings: ReplaySettings,
     selection: CaseSelection,
     secrets: RunSecrets | None,
-    answering: Answering | None,
+    answer_options: AnswerOptions | None,
     now: float,
     sender: type[Sender],
 ) -> Work[Run]:
@@ -77,7 +77,7 @@ def _replay_at(
     check_dependency_names(suite, settings.dependencies)
     check_before_sending(cases, settings, secrets)
     ids = {case.id for case in judged}
-    sent, interrupted = yield from _send(suite, cases, ids, settings, secrets, answering, sender)
+    sent, interrupted = yield from _send(suite, cases, ids, settings, secrets, answer_options, sender)
     results = yield from judge_all(judge, cases, sent.answers, ids)
     measured = measure_latencies(results, settings.latency)
     results = apply_latency_bounds(results, measured)
@@ -101,7 +101,7 @@ def _replay_at(
         notes=(*sent.notes, *(["; ".join(describe_silence(silent))] if silent else [])),
     )
     if interrupted:
-        raise Interrupted(run)
+        raise RunInterrupted(run)
     return run
 
 
@@ -128,7 +128,7 @@ def _send(
     judged: Container[str],
     settings: ReplaySettings,
     secrets: RunSecrets,
-    answering: Answering | None,
+    answer_options: AnswerOptions | None,
     sender: type[Sender],
 ) -> Work[tuple[PassResult, bool]]:
     """The answers, and whether an interrupt cut them short."""
@@ -143,7 +143,7 @@ def _send(
             "replaying",
             trust_goldens=trust,
             fail_fast=check,
-            answering=answering,
+            answer_options=answer_options,
             make_sender=sender,
         )
     except PassInterrupted as interrupt:

@@ -14,7 +14,6 @@ from tapedeck.model.rules import route_matches
 from tapedeck.model.settings import Schedule
 from tapedeck.model.suite import Case, Noise, Splits, Suite
 from tapedeck.model.verdict import Shard
-from tapedeck.replay.sender import pause_before
 from tapedeck.replay.write_guard import is_write
 
 _LEAST_SECONDS = 0.001  # an imported case may have no time at all
@@ -158,3 +157,9 @@ def _cases_of_shard(shard: Shard, cases: Sequence[Case]) -> list[Case]:
         if number == shard.number:
             ours.add(case.id)
     return [case for case in cases if case.id in ours]
+
+
+def pause_before(case: Case, schedule: Schedule) -> float:
+    """The seconds to wait before a case. A rule comes before the recorded pause."""
+    by_rule = (rule.seconds for rule in schedule.pause if rule.covers(case.route))
+    return max(by_rule, default=case.pause)

@@ -21,10 +21,11 @@ from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.dependencies.responder import CallResponder
 from tapedeck.model.exchange import Exchange, Request, Response
 from tapedeck.model.progress import Progress, Work
-from tapedeck.model.settings import ReplaySettings, Schedule
+from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import PROBE, Case, Suite
 from tapedeck.model.verdict import Verdict
 from tapedeck.replay.probes import find_command_rule
+from tapedeck.replay.selection import pause_before
 from tapedeck.replay.signing import Signer
 from tapedeck.replay.write_guard import is_write
 from tapedeck.transport.command import CommandTransport
@@ -32,7 +33,7 @@ from tapedeck.transport.http import open_transports
 from tapedeck.transport.interface import Release, StreamEnd, Transport, TransportError, UnreachableError
 from tapedeck.values.binder import Binder, UnboundError, describe_need
 from tapedeck.values.explanations.clock import TICK
-from tapedeck.values.polls import State, is_pending, states_shown
+from tapedeck.values.polls import PollState, is_pending, states_shown
 
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 0.5
 
@@ -42,7 +43,7 @@ class Unanswered(NamedTuple):
     reason: str
 
 
-type Stop = Callable[[Mapping[str, Exchange | Unanswered]], bool]
+type StopCheck = Callable[[Mapping[str, Exchange | Unanswered]], bool]
 """Given the answers so far, returns true if no more cases should be sent."""
 
 
@@ -53,7 +54,7 @@ class Sender:
         settings: ReplaySettings,
         secrets: RunSecrets,
         learning: bool,
-        stop: Stop | None = None,
+        stop: StopCheck | None = None,
         calls: CallResponder | None = None,
     ) -> None:
         self._stop, self._stopped, self._calls = stop, False, calls
@@ -66,7 +67,7 @@ class Sender:
         self._pending: dict[str, asyncio.Event] = {}
         self.answers: dict[str, Exchange | Unanswered] = {}
         """By case id. These are raw: nothing here may be shown before it is sanitized."""
-        self.passed: list[tuple[str, set[State]]] = []
+        self.passed: list[tuple[str, set[PollState]]] = []
         """In learning, the route of each poll that ended, with the states that it went through."""
         self._has_times = any(case.has_noise("time") for case in suite.cases)
         self._clock_moved_at = 0.0
@@ -171,7 +172,7 @@ class Sender:
     ) -> Exchange:
         """Send the request, and repeat a poll while its state passes. Return the last exchange."""
         deadline, interval = time.monotonic() + self._settings.target.timeout, _FIRST_POLL_SECONDS
-        passed: set[State] = set()
+        passed: set[PollState] = set()
         while True:
             exchange = await self._ask(transport, case, request, release)
             response = exchange.response
@@ -194,9 +195,9 @@ class Sender:
         exchange = Exchange(origin=url, request=request, response=response, started=started, ended=time.time())
         if prefix:
             is_in_golden = without_prefix(case.response, url, prefix) != case.response  # a gateway took it off requests
-            exchange = (
-                replace(unmounted(exchange, prefix), response=response) if is_in_golden else unmounted(exchange, prefix)
-            )
+            exchange = unmounted(exchange, prefix)
+            if is_in_golden:
+                exchange = replace(exchange, response=response)
         self._signer.observe(exchange)
         return exchange
 
@@ -216,12 +217,6 @@ class Sender:
         urls = (leaf for leaf in view.leaves if isinstance(leaf.value, str))
         moved = ((leaf, self._origins.retarget(leaf.value, self._settings.target.url)) for leaf in urls)
         return view.splice({leaf.path: text for leaf, text in moved if text != leaf.value})
-
-
-def pause_before(case: Case, schedule: Schedule) -> float:
-    """The seconds to wait before a case. A rule comes before the recorded pause."""
-    by_rule = (rule.seconds for rule in schedule.pause if rule.covers(case.route))
-    return max(by_rule, default=case.pause)
 
 
 def _stream_end(case: Case) -> StreamEnd | None:

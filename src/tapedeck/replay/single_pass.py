@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tapedeck.compare.judge import Judge
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.dependencies.responder import Answering
+from tapedeck.dependencies.responder import AnswerOptions
 from tapedeck.errors import IncompleteError
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.progress import Progress, Work
@@ -22,7 +22,7 @@ from tapedeck.replay.sender import Sender, Unanswered
 from tapedeck.replay.write_guard import check_may_write, is_write
 from tapedeck.service.lifecycle import START_HINT, fresh_service, with_output
 from tapedeck.transport.connection_options import added_headers, check_connection_options
-from tapedeck.values.polls import State
+from tapedeck.values.polls import PollState
 
 INTERRUPTED = "the run was interrupted before its answer"
 FAILED_FAST = "not sent, for --fail-fast"
@@ -58,7 +58,7 @@ class PassResult(NamedTuple):
     answers: list[Sanitized | Unanswered]
     """One for each case."""
     trouble: str
-    passed: Sequence[tuple[str, set[State]]] = ()
+    passed: Sequence[tuple[str, set[PollState]]] = ()
     """The route of each poll, with the states that it went through."""
     notes: Sequence[str] = ()
 
@@ -73,7 +73,7 @@ class PassInterrupted(KeyboardInterrupt):
 
 def check_before_sending(cases: Sequence[Case], settings: ReplaySettings, secrets: RunSecrets) -> None:
     """Run the checks that can fail before anything is sent: secrets, connection options, probes and writes."""
-    secrets.demand(cases)
+    secrets.require_supplied(cases)
     check_connection_options(settings.target)
     check_commands(cases, settings.probes)
     if count := sum(is_write(case, settings.schedule) for case in cases):
@@ -90,7 +90,7 @@ def send_pass(
     learning: bool = False,
     trust_goldens: bool = False,
     fail_fast: FailFastCheck | None = None,
-    answering: Answering | None = None,
+    answer_options: AnswerOptions | None = None,
     make_sender: Callable[..., Sender] = Sender,
 ) -> Work[PassResult]:
     """Send the cases once, and return their sanitized answers.
@@ -102,7 +102,7 @@ def send_pass(
     _learn_added_headers(suite, settings.target, sanitizer)
     served = None
     if suite.dependencies:
-        served = ServedDependencies(suite, cases, sanitizer, answering or Answering(), learning=learning)
+        served = ServedDependencies(suite, cases, sanitizer, answer_options or AnswerOptions(), learning=learning)
     stop = partial(fail_fast.has_failure, sanitizer, served) if fail_fast else None
     sender = make_sender(suite, settings, secrets, learning, stop, served and served.responder)
     yield Progress(doing)

@@ -100,9 +100,7 @@ def _case_report(
         milliseconds=result.milliseconds,
         place=context.place(case.id) if failed else "",
         rerun=context.rerun(result) if failed else "",
-        curl=curl_line(replace(result.live, origin=result.live.origin + context.prefix))
-        if failed and result.live and case.kind != "command-probe"
-        else "",
+        curl=_curl_of(result, context.prefix) if failed else "",
         rows=rows,
         request=case.request_line,
         live_status=live.status if live and live.status != case.response.status else 0,
@@ -110,6 +108,12 @@ def _case_report(
         finding_ids=tuple(finding_ids.get(id(each), "") for each in result.differences),
         follows=follows,
     )
+
+
+def _curl_of(result: Result, prefix: str) -> str:
+    if not result.live or result.case.kind == "command-probe":
+        return ""
+    return curl_line(replace(result.live, origin=result.live.origin + prefix))
 
 
 def _finding_report(finding: Finding, context: ReportContext, follows: str) -> FindingReport:

@@ -41,9 +41,8 @@ def _all_annotations(report: Report) -> Iterator[str]:
 
 def _annotation(place: str, title: str, message: str) -> str:
     file, _, line = place.rpartition(":")
-    properties = ({"file": _relative_to_workspace(file), "line": line} if file else {}) | {
-        "title": f"tapedeck: {title}"
-    }
+    properties = {"file": _relative_to_workspace(file), "line": line} if file else {}
+    properties["title"] = f"tapedeck: {title}"
     listed = ",".join(f"{name}={escape_controls(value).translate(_IN_PROPERTY)}" for name, value in properties.items())
     return f"::error {listed}::{escape_controls(message).translate(_IN_MESSAGE)}"
 

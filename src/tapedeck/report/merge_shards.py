@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from tapedeck.compare.group_findings import gravity
+from tapedeck.compare.group_findings import finding_sort_key
 from tapedeck.content.address import generalize_address
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.model.verdict import RouteLatency, Shard, Tally
@@ -23,7 +23,7 @@ def merge_shard_reports(named: Mapping[str, Report]) -> Report:
     cases.sort(key=lambda case: (case.seq, case.id))
     order = {case.id: number for number, case in enumerate(cases)}
     findings = _merge_by((r.findings for r in reports), lambda f: f.id, lambda same: _merge_finding(same, order))
-    findings.sort(key=lambda f: (*gravity(f.example, len(f.cases)), order[f.cases[0]]))
+    findings.sort(key=lambda f: (*finding_sort_key(f.example, len(f.cases)), order[f.cases[0]]))
     values = Tally()
     for summary in summaries:
         values.add(summary.values)

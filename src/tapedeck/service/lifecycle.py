@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from tapedeck.errors import ConfigError, IncompleteError, UsageError
 from tapedeck.model.settings import ServiceControl, Target
 from tapedeck.service.child_processes import ShellProcess, wait_for
-from tapedeck.service.readiness import accepts, why_not_ready, why_unreachable
+from tapedeck.service.readiness import accepts_connections, why_not_ready, why_unreachable
 
 type Scrub = Callable[[str], str]
 
@@ -68,7 +68,7 @@ def with_output(message: str, output: str, scrub: Scrub) -> str:
 @contextmanager
 def _start_service(url: str, command: str, variables: Mapping[str, str]) -> Iterator[Service]:
     def port_is_free() -> bool:
-        return not accepts(url)
+        return not accepts_connections(url)
 
     if not port_is_free():
         message = f"the port of {url} is already in use, so --start would judge the wrong build"

@@ -11,7 +11,7 @@ from tapedeck.content.service_origins import port_of
 from tapedeck.model.settings import Target
 
 
-def accepts(url: str) -> bool:
+def accepts_connections(url: str) -> bool:
     """Whether anything listens on the URL's port."""
     return not why_unreachable(url, 1)
 
@@ -28,7 +28,7 @@ def why_unreachable(url: str, timeout: float) -> str:
 def why_not_ready(target: Target, ready: str, timeout: float) -> str:
     """Return why the service is not ready, or "" if it is."""
     if not ready:
-        return "" if accepts(target.url) else "its port accepts no connection"
+        return "" if accepts_connections(target.url) else "its port accepts no connection"
     ready = ready if is_below(ready, target.prefix) else target.prefix + ready
     try:
         with closing(_connection(target.url, target.client_cert, timeout)) as connection:

@@ -20,7 +20,7 @@ from tapedeck.content.value_tree import replace_ranges
 from tapedeck.content.view import Leaf, View
 from tapedeck.model.suite import Case
 
-type Fits = Callable[[str], bool]
+type MayReplace = Callable[[str], bool]
 """Whether a live value may stand in place of a recorded one."""
 
 _LONGEST = 200
@@ -35,15 +35,15 @@ class FreshValueFinder:
     def __init__(self, cases: Sequence[Case], secrets: Sequence[str]) -> None:
         self._cases, self._secrets = cases, frozenset(secrets)
 
-    def find(self, case: Case) -> dict[ValuePath, Fits]:
+    def find(self, case: Case) -> dict[ValuePath, MayReplace]:
         """The places in a case's request that hold such a value. The path names a resource, so it holds none."""
-        found: dict[ValuePath, Fits] = {}
+        found: dict[ValuePath, MayReplace] = {}
         computed = _SIGNING_PARAMETERS.findall(case.request.header("authorization"))
         for leaf in View(case.request).leaves:
             text = str(leaf.value)
             if leaf.path[0] == "path" or any(link.text == text for link in case.links):
                 continue
-            fits: Fits | None
+            fits: MayReplace | None
             if text in computed or not _SIGNING_WORDS.isdisjoint(split_words(leaf.label)[-1:]):
                 fits = bool
             elif looks_client_generated(text) and text not in self._secrets and not self._names_a_resource(case, leaf):
@@ -96,7 +96,7 @@ def _random_places(case: Case) -> Iterator[tuple[ValuePath, tuple[str, ...]]]:
     return ((path, rest) for path in random)
 
 
-def _fits_another_time(text: str, sent: float, *, days: bool) -> Fits | None:
+def _fits_another_time(text: str, sent: float, *, days: bool) -> MayReplace | None:
     """Fit the same text with other times, if it holds a time within a day of when it was sent."""
     units = ("second", "day") if days else ("second",)
     times = find_times(text) if len(text) <= _LONGEST else []

@@ -24,7 +24,7 @@ from tapedeck.model.rules import Ignore
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Difference
-from tapedeck.stub.client_generated_values import Fits, FreshValueFinder, looks_client_generated
+from tapedeck.stub.client_generated_values import FreshValueFinder, MayReplace, looks_client_generated
 
 _IGNORED_HEADERS = ("host", "content-length", "connection", "accept-encoding", "content-encoding", "user-agent")
 
@@ -43,7 +43,7 @@ class _GoldenRequest(NamedTuple):
     values: dict[ValuePath, Value]
     supplied: dict[ValuePath, Value]
     """The same values with the user's secrets in place of their surrogates."""
-    free: dict[ValuePath, Fits]
+    free: dict[ValuePath, MayReplace]
     """The places that may hold another value."""
 
 

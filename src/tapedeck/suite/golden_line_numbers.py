@@ -66,11 +66,8 @@ def _path_in_case(at: str, case: Value) -> ValuePath:
     position = dict[PathStep, int](enumerate(own)).get(path[2])
     if position is None:
         return ()
-    return (
-        "calls",
-        position,
-        *(("request", *_stored_path(path[3:], case["calls"][position]["request"])) if path[3:] else ()),
-    )
+    in_request = ("request", *_stored_path(path[3:], case["calls"][position]["request"])) if path[3:] else ()
+    return "calls", position, *in_request
 
 
 def _stored_path(path: ValuePath, message: Value) -> ValuePath:

@@ -11,7 +11,7 @@ from tapedeck.model.exchange import Sanitized, TapeHeader
 from tapedeck.model.migrations import Migrations
 from tapedeck.model.progress import Progress, Work
 from tapedeck.tape import format2
-from tapedeck.tape.frames import DamageError, Frame, FramedFormat, open_binary, pack, read_frame
+from tapedeck.tape.frames import DamageError, Frame, FramedFormat, open_binary, pack_frame, read_frame
 
 MIGRATIONS = Migrations[Frame](format2.VERSION, {1: lambda frame: frame})
 TAPE = FramedFormat(
@@ -83,13 +83,13 @@ def write_tape(path: Path, header: TapeHeader, exchanges: Iterable[Sanitized], t
     """Write a tape atomically, and return the number of exchanges in it."""
     count, version = 0, format2.VERSION if header.dependencies else 1
     with atomic_write(path) as file:
-        file.write(TAPE.opening(version) + pack("header", format2.store_header(header)))
+        file.write(TAPE.opening(version) + pack_frame("header", format2.store_header(header)))
         for count, exchange in enumerate(exchanges, 1):
-            file.write(pack("exchange", format2.store_exchange(exchange)))
+            file.write(pack_frame("exchange", format2.store_exchange(exchange)))
             if exchange.signatures:
                 version = format2.VERSION
             yield Progress(f"writing {path}", count, total)
-        file.write(pack("end", format2.StoredEnd(count)))
+        file.write(pack_frame("end", format2.StoredEnd(count)))
         if version > 1:
             file.seek(0)
             file.write(TAPE.opening(version))

@@ -86,7 +86,7 @@ class FramedFormat(NamedTuple):
         return version
 
 
-def pack(kind: str, value: object) -> bytes:
+def pack_frame(kind: str, value: object) -> bytes:
     payload = _encode((kind, value))
     if len(payload) > FRAME_BYTES:
         raise FileError(f"one {kind} takes {len(payload):,} bytes, and a frame holds at most {FRAME_BYTES:,}")

@@ -24,7 +24,7 @@ from tapedeck.model.migrations import Migrations
 from tapedeck.redact.secret_traces import SecretTrace
 from tapedeck.tape import format2
 from tapedeck.tape.format2 import StoredSpoolEntry, StoredSpoolHeader, StoredTrace
-from tapedeck.tape.frames import DamageError, Frame, FramedFormat, pack, read_frame
+from tapedeck.tape.frames import DamageError, Frame, FramedFormat, pack_frame, read_frame
 
 MIGRATIONS = Migrations[Frame](format2.VERSION, {1: lambda frame: frame})
 SPOOL = FramedFormat("spool", b"\x89TAPESPOOL\r\n\x1a\n", MIGRATIONS, "delete it, or record again with --force")
@@ -75,7 +75,7 @@ class Spool:
         )
         try:
             file = _open_locked(path, os.O_CREAT | os.O_EXCL)
-            file.write(SPOOL.opening(MIGRATIONS.current) + pack("label", stored))
+            file.write(SPOOL.opening(MIGRATIONS.current) + pack_frame("label", stored))
             file.flush()
         except OSError as error:
             raise IncompleteError(f"cannot write {path}: {error.strerror}") from None
@@ -98,7 +98,7 @@ class Spool:
         stored = StoredSpoolEntry(
             exchange=format2.store_exchange(entry.exchange), rank=entry.rank, verbatim=entry.verbatim
         )
-        return self._write(pack("entry", stored))
+        return self._write(pack_frame("entry", stored))
 
     def append_traces(self, traces: Iterable[SecretTrace]) -> None:
         stored = (
@@ -108,7 +108,7 @@ class Spool:
             for t in traces
         )
         for batch in batched(stored, _TRACES_PER_FRAME):
-            self._write(pack("traces", batch))
+            self._write(pack_frame("traces", batch))
 
     def entries(self) -> Iterator[tuple[int, SpoolEntry]]:
         """Each entry with its offset."""

@@ -49,7 +49,7 @@ def assign_accounts(
     given = {each.recorded: each.baseline for each in stored if each.kind == LOGIN}
     taken = set(given.values())
 
-    def misfit(pair: tuple[Login, Account]) -> tuple[bool, bool, bool]:
+    def sort_key(pair: tuple[Login, Account]) -> tuple[bool, bool, bool]:
         login, account = pair
         return not is_own(login, account), not account.role, account.login in taken
 
@@ -61,7 +61,7 @@ def assign_accounts(
 
     assigned: dict[Login, Account] = {}
     used: set[str] = set()
-    for login, account in sorted(((a, b) for a in logins for b in accounts if may_have(a, b)), key=misfit):
+    for login, account in sorted(((a, b) for a in logins for b in accounts if may_have(a, b)), key=sort_key):
         if login not in assigned and account.login not in used:
             assigned[login] = account
             used.add(account.login)

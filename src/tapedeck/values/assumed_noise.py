@@ -20,7 +20,7 @@ from tapedeck.model.suite import Noise
 from tapedeck.values.candidates import Candidate, find_candidates, is_made_up, number_holes
 from tapedeck.values.explanations.hidden import find_hidden_surrogates, find_surrogate_holes
 from tapedeck.values.golden_to_live import replace_ids
-from tapedeck.values.holes import Hole, disjoint, occurrences, to_noise
+from tapedeck.values.holes import Hole, disjoint_holes, occurrences, to_noise
 from tapedeck.values.shapes import family_of
 from tapedeck.values.tape_step import TapeStep
 from tapedeck.values.timeline import utc_offset
@@ -30,7 +30,7 @@ _MOST_ECHOED = 8
 _DIGEST = Noise("token", shape="opaque")
 
 
-class Assumer:
+class AssumedNoiseFinder:
     """Give it each step of a suite in order."""
 
     def __init__(self, origins: Origins, sent_surrogates: Container[str], is_made: Callable[[str], bool]) -> None:
@@ -65,7 +65,7 @@ class Assumer:
         for path, hole in found:
             holes[path].append(Hole(0, len(texts[path]), _DIGEST) if _is_opaque(path, texts[path], hole) else hole)
         outermost = (path for path in holes if not _inside_another(path, holes))
-        return {path: (texts[path], disjoint(holes[path], len(texts[path]))) for path in outermost}
+        return {path: (texts[path], disjoint_holes(holes[path], len(texts[path]))) for path in outermost}
 
     def _surrogates(self, step: TapeStep, texts: dict[ValuePath, str]) -> Iterator[tuple[ValuePath, Hole]]:
         for path, surrogates in find_hidden_surrogates(step.exchange, self._sent_surrogates).items():
@@ -129,13 +129,13 @@ class Assumer:
                 continue
             per_request = _PER_REQUEST.search(" ".join(split_words(each.leaf.label))) and not each.resource
             per_request = per_request or _is_form_token(view, each)
-            born = by_a_write or _holder(each.leaf.path) in fresh
+            is_new = by_a_write or _holder(each.leaf.path) in fresh
             named = by_a_write and each.whole and is_id_name(each.leaf.label)
             if (
                 per_request
                 or named
                 or (not each.resource and self._is_made(each.text))
-                or (born and (each.resource or looks_generated(each.text)))
+                or (is_new and (each.resource or looks_generated(each.text)))
             ):
                 counted = isinstance(each.leaf.value, int) or len(each.text) < 4  # other digits may be a token's luck
                 shape = family_of([each.text] * 2) if counted or not each.text.isdigit() else "opaque"

@@ -16,7 +16,7 @@ from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Case, Link
 from tapedeck.values.candidates import SHORTEST_KEY, in_cookie
 from tapedeck.values.cookie_jar import sent_cookies, set_cookies, with_current_jar
-from tapedeck.values.find_moved_value import Found, Locator, pattern_of, replace_texts
+from tapedeck.values.find_moved_value import FoundValue, ValueLocator, pattern_for_any, replace_texts
 from tapedeck.values.holes import noise_around
 
 
@@ -27,7 +27,7 @@ class UnboundError(Exception):
         super().__init__(describe_need(link))
 
 
-class Bound(NamedTuple):
+class BoundCase(NamedTuple):
     case: Case
     """The case as this run sends it. Its links hold the live values, at their addresses in the live answers."""
     missing: Sequence[Link]
@@ -40,14 +40,14 @@ def describe_need(link: Link) -> str:
 
 class Binder:
     def __init__(self) -> None:
-        self._answers: dict[str, Locator] = {}
-        self._found: dict[tuple[str, str, str, bool], Found | None] = {}
+        self._answers: dict[str, ValueLocator] = {}
+        self._found: dict[tuple[str, str, str, bool], FoundValue | None] = {}
         self._cookies_sent: dict[str, dict[str, str]] = {}
 
     def answered(self, case: Case, live: Response) -> None:
-        self._answers[case.id] = Locator(case, live)
+        self._answers[case.id] = ValueLocator(case, live)
 
-    def bind(self, case: Case) -> Bound:
+    def bind(self, case: Case) -> BoundCase:
         """Raises UnboundError."""
         found = [(link, self.find(link)) for link in case.links]
         missing = [link for link, value in found if value is None]
@@ -65,18 +65,18 @@ class Binder:
         bound = with_current_jar(_without_missing_headers(bound, missing), missing, dict(self._new_cookies(case)))
         if bound.request.header("cookie"):
             self._cookies_sent[case.id] = sent_cookies(bound.request)
-        return Bound(bound, missing)
+        return BoundCase(bound, missing)
 
-    def find(self, link: Link) -> Found | None:
+    def find(self, link: Link) -> FoundValue | None:
         key = link.producer, link.address, link.text, in_cookie(parse_address(link.at))
         if key not in self._found and (answer := self._answers.get(link.producer)):
             self._found[key] = self._find_in(answer, link)
         return self._found.get(key) or (_as_recorded(link) if link.tentative else None)
 
-    def _find_in(self, answer: Locator, link: Link) -> Found | None:
+    def _find_in(self, answer: ValueLocator, link: Link) -> FoundValue | None:
         path = parse_address(link.address)
         if link.is_looked_up:
-            return None if (value := answer.live.get(path)) is UNSET else Found(path, str(value))
+            return None if (value := answer.live.get(path)) is UNSET else FoundValue(path, str(value))
         is_steady = _is_steady(answer, path)
         if (is_steady and path[:2] == ("/", "html")) or (link.tentative and answer.still_shows(link)):
             return _as_recorded(link)  # a changed page or other data is too easily lined up wrongly
@@ -86,12 +86,14 @@ class Binder:
             return self._cookie_kept(answer, link)
         return _as_recorded(link) if is_steady else None
 
-    def _cookie_kept(self, answer: Locator, link: Link) -> Found | None:
+    def _cookie_kept(self, answer: ValueLocator, link: Link) -> FoundValue | None:
         """A cookie that is not set again keeps the value that the producer's own request carried."""
         name = next((name for name, value in set_cookies(answer.case.response).items() if value == link.text), "")
         kept = self._cookies_sent.get(link.producer, {}).get(name)
         return (
-            Found(parse_address(link.address), kept) if kept and name not in set_cookies(answer.live.message) else None
+            FoundValue(parse_address(link.address), kept)
+            if kept and name not in set_cookies(answer.live.message)
+            else None
         )
 
     def _new_cookies(self, case: Case) -> Iterator[tuple[str, Link]]:
@@ -111,11 +113,11 @@ def _without_missing_headers(case: Case, missing: Sequence[Link]) -> Case:
     return replace(case, request=without_headers(case.request, gone)) if gone else case
 
 
-def _as_recorded(link: Link) -> Found:
-    return Found(parse_address(link.address), link.text)
+def _as_recorded(link: Link) -> FoundValue:
+    return FoundValue(parse_address(link.address), link.text)
 
 
-def _is_steady(answer: Locator, path: ValuePath) -> bool:
+def _is_steady(answer: ValueLocator, path: ValuePath) -> bool:
     """Whether the golden value will do: the baseline always gives it, and it names nothing that this run made."""
     case = answer.case
     succeeded = answer.live.message.status // 100 == case.response.status // 100
@@ -142,7 +144,7 @@ def _is_in_key(text: str, path: ValuePath) -> bool:
 
 def _with_keys(case: Case, keys: dict[str, str]) -> Case:
     """An id in a field's name is long, and needs no escaping, so it is replaced as bytes. Addresses follow it."""
-    pattern = pattern_of(list(keys))
+    pattern = pattern_for_any(list(keys))
 
     def rename(text: str) -> str:
         return keys.get(text) or pattern.sub(lambda match: keys[match[0]], text)

@@ -17,9 +17,9 @@ from tapedeck.model.exchange import Message, Response
 from tapedeck.model.suite import Noise
 from tapedeck.values.candidates import find_candidates, is_distinct
 from tapedeck.values.golden_to_live import replace_ids
-from tapedeck.values.holes import locate
+from tapedeck.values.holes import locate_hole
 
-type Changes = Literal["noise", "ids", "all"]
+type EchoedChanges = Literal["noise", "ids", "all"]
 """Which changed values an answer echoes: known noise, also any id or time, or all of them."""
 
 _SHORTEST_ALONE = 6  # a shorter value is bound only under its own name
@@ -27,7 +27,7 @@ _LAST_RUN = re.compile(r"[A-Za-z0-9]{6,}(?=[^A-Za-z0-9]*$)")
 _ALPHABETS = (string.digits, "abcdef", "ABCDEF", string.ascii_lowercase, string.ascii_uppercase)
 
 
-class Echoes:
+class CallEchoes:
     """What each value that the service sent in the golden run is in this one."""
 
     def __init__(self, began: float) -> None:
@@ -36,9 +36,9 @@ class Echoes:
         self._live: ChainMap[tuple[str, str], str] = ChainMap()
         self._times: ChainMap[str, str] = ChainMap()
 
-    def branch(self) -> "Echoes":
+    def branch(self) -> "CallEchoes":
         """Echoes that know all that these do, and keep to themselves what they learn."""
-        branch = Echoes(self._began)
+        branch = CallEchoes(self._began)
         branch._live, branch._times = self._live.new_child(), self._times.new_child()
         return branch
 
@@ -47,7 +47,7 @@ class Echoes:
         return self._live.get(("", golden)) if looks_generated(golden) and not read_time(golden) else None
 
     def learn(
-        self, golden: Message, live: Message, noise: Mapping[str, tuple[Noise, ...]], changes: Changes = "noise"
+        self, golden: Message, live: Message, noise: Mapping[str, tuple[Noise, ...]], changes: EchoedChanges = "noise"
     ) -> None:
         """Pair the values that have changed."""
         theirs = View(live)
@@ -59,7 +59,7 @@ class Echoes:
                 if read_time(old):
                     self._times[old] = old  # the service chose it, so it does not move with the dependency's clock
                 continue
-            holes = [hole for each in noise.get(format_address(leaf.path), ()) if (hole := locate(old, each))]
+            holes = [hole for each in noise.get(format_address(leaf.path), ()) if (hole := locate_hole(old, each))]
             counts = changes == "all" or (changes == "ids" and (is_distinct(old) or read_time(old)))
             if holes or (counts and not leaf.holds_document):
                 self._live[_key(leaf, old)] = new

@@ -12,7 +12,7 @@ from tapedeck.model.exchange import CallRequest, Request, Sanitized
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Call, CallStep, Case, Noise
 from tapedeck.values.holes import Hole, to_noise
-from tapedeck.values.shapes import CREDENTIAL
+from tapedeck.values.shapes import ANY_CREDENTIAL
 
 _NO_REQUEST = Request(method="POST", target="/")
 
@@ -84,8 +84,8 @@ def with_any_credentials(
         start = text.find(" ") + 1 if path == ("header", "authorization") else 0
         free = {at: each for at, each in free.items() if not at.startswith(f"{address}(")}
         if path[0] == "header" or text == mark.text:
-            free[address] = (to_noise(text, Hole(start, len(text), Noise("text", shape=CREDENTIAL))),)
+            free[address] = (to_noise(text, Hole(start, len(text), Noise("text", shape=ANY_CREDENTIAL))),)
         elif mark.text in text:
             others = (each for each in free.get(address, ()) if each.text not in ("", mark.text))
-            free[address] = (*others, Noise("text", mark.text, shape=CREDENTIAL))
+            free[address] = (*others, Noise("text", mark.text, shape=ANY_CREDENTIAL))
     return free

@@ -45,7 +45,9 @@ _NAMES = frozenset({"name", "filename", "path", "username"})
 _NOT_IDS = frozenset(
     {"page", "limit", "offset", "size", "count", "quantity", "qty", "total", "amount", "price", "per", "first", "last"}
 )
-_DULL_HEADERS = re.compile(r"accept.*|content-(?:type|length|encoding)|user-agent|host|connection|sec-.*|cache-control")
+_DESCRIPTIVE_HEADERS = re.compile(
+    r"accept.*|content-(?:type|length|encoding)|user-agent|host|connection|sec-.*|cache-control"
+)
 
 
 class Candidate(Struct, frozen=True, gc=False):
@@ -64,7 +66,7 @@ def find_candidates(view: View[Any], route: str) -> Iterator[Candidate]:
     """Each leaf comes before its parts, and before the leaves inside it."""
     for leaf in view.leaves:
         path, text = leaf.path, str(leaf.value)
-        if _is_dull(path) or type(leaf.value) not in (str, int) or not text or not text.isprintable():
+        if _is_never_linked(path) or type(leaf.value) not in (str, int) or not text or not text.isprintable():
             continue
         if number := _NUMBER.fullmatch(text):
             yield from (Candidate(leaf, number[1], owner) for owner in _owners(view, leaf, route) if owner)
@@ -136,7 +138,12 @@ def find_plain_values(view: View[Any]) -> Iterator[tuple[Leaf, str]]:
     """
     for leaf in view.leaves:
         text = str(leaf.value)
-        if _is_dull(leaf.path) or leaf.holds_document or in_cookie(leaf.path) or isinstance(leaf.value, bool | None):
+        if (
+            _is_never_linked(leaf.path)
+            or leaf.holds_document
+            or in_cookie(leaf.path)
+            or isinstance(leaf.value, bool | None)
+        ):
             continue
         if text.isdigit() and len(text) < 6:
             if "query" in leaf.path[:1] + leaf.path[-2:-1]:
@@ -210,13 +217,13 @@ def _labels(view: View[Any], leaf: Leaf) -> tuple[str, ...]:
 
 
 @lru_cache(maxsize=1024)
-def is_dull_header(name: str) -> bool:
+def is_descriptive_header(name: str) -> bool:
     """Whether a header describes the message or its sender, and so ties it to no other."""
-    return _DULL_HEADERS.fullmatch(name) is not None
+    return _DESCRIPTIVE_HEADERS.fullmatch(name) is not None
 
 
-def _is_dull(path: ValuePath) -> bool:
-    return path[0] == "status" or (path[0] == "header" and is_dull_header(str(path[1])))
+def _is_never_linked(path: ValuePath) -> bool:
+    return path[0] == "status" or (path[0] == "header" and is_descriptive_header(str(path[1])))
 
 
 def _pieces(text: str) -> list[str]:

@@ -14,19 +14,19 @@ from tapedeck.values.explanations import constant, duration
 from tapedeck.values.explanations.clock import ClockCheck
 from tapedeck.values.explanations.derived import DigestCheck
 from tapedeck.values.explanations.duration import DurationCheck
-from tapedeck.values.explanations.evidence import Hide, Mismatch, Observed
+from tapedeck.values.explanations.evidence import HideClaim, LiveValue, Mismatch
 from tapedeck.values.explanations.free import FreeCheck
 from tapedeck.values.explanations.hidden import hidden_conflict
 from tapedeck.values.explanations.minted import MintedCheck
 from tapedeck.values.golden_to_live import ValueClasses
-from tapedeck.values.holes import Hole, disjoint, fill, locate
+from tapedeck.values.holes import Hole, disjoint_holes, fill_holes, locate_hole
 from tapedeck.values.timeline import Timeline
 
 
 class ValueChecker:
     """Holds what a run has shown so far, so it must get the cases in order."""
 
-    def __init__(self, origins: Origins, timeline: Timeline, hide: Hide | None = None, *, keyed: bool) -> None:
+    def __init__(self, origins: Origins, timeline: Timeline, hide: HideClaim | None = None, *, keyed: bool) -> None:
         self.origins, self.timeline, self.keyed = origins, timeline, keyed
         self.classes = ValueClasses()
         self.minted = MintedCheck(self.classes, hide, keyed=keyed)
@@ -51,12 +51,12 @@ class ValueChecker:
             golden == live or {golden, live} <= self.origins.hosts or self.minted.is_renumbered(path, golden, live)
         ):
             return None
-        declared = [hole for each in noise if (hole := locate(golden, each))]
-        holes = declared if is_whole else disjoint(declared, len(golden))
-        texts = fill(golden, holes, live) if holes else None
+        declared = [hole for each in noise if (hole := locate_hole(golden, each))]
+        holes = declared if is_whole else disjoint_holes(declared, len(golden))
+        texts = fill_holes(golden, holes, live) if holes else None
         if texts is None and not is_whole:
-            holes = disjoint([*declared, *self._undeclared_holes(path, golden)], len(golden))
-            texts = fill(golden, holes, live) if holes else None
+            holes = disjoint_holes([*declared, *self._undeclared_holes(path, golden)], len(golden))
+            texts = fill_holes(golden, holes, live) if holes else None
         if texts is None and is_whole:
             return Mismatch("format", f"it may vary, but not its format ({_describe_shape(noise[0])})")
         if texts is None:
@@ -69,7 +69,7 @@ class ValueChecker:
 
     def digest_mismatch(self, path: ValuePath, golden: str, live: str) -> Mismatch | None:
         """Check a digest that differs from its golden because the body's bytes do."""
-        return self._digests.check(Noise("digest"), Observed(self._case, self._exchange, path, golden, live))
+        return self._digests.check(Noise("digest"), LiveValue(self._case, self._exchange, path, golden, live))
 
     def with_live_dates(self, golden: str, live: str) -> str:
         """The golden text with each date that the calendar has turned as the live text has it."""
@@ -85,7 +85,7 @@ class ValueChecker:
         yield from constant.movable_parts(golden, label_of(path), self.origins)
 
     def _check(self, hole: Hole, path: ValuePath, golden: str, live: str) -> Mismatch | None:
-        noise, value = hole.noise, Observed(self._case, self._exchange, path, golden, live)
+        noise, value = hole.noise, LiveValue(self._case, self._exchange, path, golden, live)
         if not hole.declared:
             return None if constant.is_explained(golden, live, self.timeline, self.origins) else Mismatch("value")
         if noise.kind == "hidden":

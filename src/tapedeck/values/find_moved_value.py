@@ -23,12 +23,12 @@ _HASH = re.compile(r"[0-9a-f]+")
 type _Identity = tuple[str, object]
 
 
-class Found(NamedTuple):
+class FoundValue(NamedTuple):
     path: ValuePath
     text: str
 
 
-class Locator:
+class ValueLocator:
     def __init__(self, case: Case, live: Response) -> None:
         self.case, self.golden, self.live = case, View(case.response), View(live)
         self._counterparts: dict[ValuePath, tuple[ValuePath, Value, Value]] = {
@@ -36,14 +36,14 @@ class Locator:
         }
         self._pairs: dict[ValuePath, dict[Value, Value]] = {}
 
-    def find(self, link: Link) -> Found | None:
+    def find(self, link: Link) -> FoundValue | None:
         """Try the value's address, then a value of the same name, and then every other place that held it."""
         path = parse_address(link.address)
         places = (path, *self._other_places(path, link)) if not self._at(path) else (path,)
         for place in places:
             for live_path, live in self._at(place) or self._by_name(place):
                 if text := _part(link, place, str(self._counterpart(place)[1]), str(live)):
-                    return Found(live_path, text)
+                    return FoundValue(live_path, text)
         return None
 
     def live_path(self, path: ValuePath) -> ValuePath:
@@ -129,7 +129,7 @@ class Locator:
         return _by_identity(self.live)
 
 
-def pattern_of(texts: list[str]) -> re.Pattern[str]:
+def pattern_for_any(texts: list[str]) -> re.Pattern[str]:
     """A pattern for any of the texts, in which a number matches only as a whole one."""
     longest_first = sorted(texts, key=len, reverse=True)
     return re.compile("|".join(rf"(?<!\d){t}(?!\d)" if t.isdigit() else re.escape(t) for t in longest_first))
@@ -137,7 +137,7 @@ def pattern_of(texts: list[str]) -> re.Pattern[str]:
 
 def replace_texts(value: str, pairs: dict[str, str]) -> str:
     """Replace each old text in the value with its new one. A number is replaced only as a whole one."""
-    return pairs[value] if value in pairs else pattern_of(list(pairs)).sub(lambda match: pairs[match[0]], value)
+    return pairs[value] if value in pairs else pattern_for_any(list(pairs)).sub(lambda match: pairs[match[0]], value)
 
 
 def _pair_keys(path: ValuePath, golden: dict[str, Value], live: dict[str, Value]) -> dict[Value, Value]:
@@ -160,7 +160,7 @@ def _part(link: Link, path: ValuePath, golden: str, live: str) -> str | None:
         return live
     if golden.startswith(link.text) and _HASH.fullmatch(golden):
         return live[: len(link.text)]
-    found = pattern_of([link.text]).search(golden)
+    found = pattern_for_any([link.text]).search(golden)
     return find_text_counterpart(golden, *found.span(), live) if found else None
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tapedeck.content.address import Layer, ValuePath, format_address
 from tapedeck.model.suite import Noise
-from tapedeck.values.shapes import fits
+from tapedeck.values.shapes import has_shape
 
 _MOST_TRIES = 200
 
@@ -21,7 +21,7 @@ class Hole(NamedTuple):
     """It is in the case's noise. Otherwise it is a part of a constant that the calendar or the target may change."""
 
 
-def locate(text: str, noise: Noise) -> Hole | None:
+def locate_hole(text: str, noise: Noise) -> Hole | None:
     """Where in its golden text a piece of noise lies."""
     if not noise.text:
         return Hole(0, len(text), noise)
@@ -30,7 +30,7 @@ def locate(text: str, noise: Noise) -> Hole | None:
 
 
 def to_noise(text: str, hole: Hole) -> Noise:
-    """The noise that `locate` turns back into this hole."""
+    """The noise that `locate_hole` turns back into this hole."""
     if hole.end - hole.start == len(text):
         return hole.noise
     part = text[hole.start : hole.end]
@@ -38,7 +38,7 @@ def to_noise(text: str, hole: Hole) -> Noise:
     return replace(hole.noise, text=part, nth=nth)
 
 
-def disjoint(holes: Iterable[Hole], length: int) -> list[Hole]:
+def disjoint_holes(holes: Iterable[Hole], length: int) -> list[Hole]:
     """In text order, without those that overlap one given earlier."""
     taken, kept = bytearray(length + 1), []
     for hole in holes:
@@ -48,7 +48,7 @@ def disjoint(holes: Iterable[Hole], length: int) -> list[Hole]:
     return sorted(kept, key=lambda hole: hole.start)
 
 
-def fill(golden: str, holes: list[Hole], live: str) -> list[str] | None:
+def fill_holes(golden: str, holes: list[Hole], live: str) -> list[str] | None:
     """What the live text has in each hole, or None if it differs outside them or breaks a hole's format."""
     at = holes[0].start
     if not live.startswith(golden[:at]):
@@ -59,7 +59,7 @@ def fill(golden: str, holes: list[Hole], live: str) -> list[str] | None:
         tries = chain([at + len(ours)], islice(occurrences(live, literal, at), _MOST_TRIES))
         ends = tries if following else [len(live) - len(literal)]
         fitting = (end for end in ends if end >= at and live.startswith(literal, end))
-        end = next((end for end in fitting if live[at:end] == ours or fits(hole.noise, ours, live[at:end])), None)
+        end = next((end for end in fitting if live[at:end] == ours or has_shape(hole.noise, ours, live[at:end])), None)
         if end is None:
             return None
         filled.append(live[at:end])

@@ -11,9 +11,9 @@ from tapedeck.model.exchange import Sanitized
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise
 from tapedeck.values.explanations import clock, derived, duration, free, minted
-from tapedeck.values.explanations.evidence import Evidence, Hide
+from tapedeck.values.explanations.evidence import Evidence, HideClaim
 from tapedeck.values.explanations.list_order import find_unordered
-from tapedeck.values.holes import Hole, disjoint, to_noise
+from tapedeck.values.holes import Hole, disjoint_holes, to_noise
 from tapedeck.values.sample_table import CasePlace, SampleRow, SampleTable
 
 ACCEPTED_DOUBT = 0.01
@@ -35,7 +35,7 @@ def infer(
     runs: Sequence[Sequence[Sanitized]],
     origins: Origins,
     rules: CompareRules,
-    hide: Hide | None = None,
+    hide: HideClaim | None = None,
 ) -> Inference:
     """The cases hold the answers of the first run. Each run has one exchange for each case."""
     table = SampleTable(cases, runs, origins, rules.headers)
@@ -44,17 +44,17 @@ def infer(
     unordered, undecided = find_unordered(table, ids)
     unordered += [place for place, chance in undecided.items() if chance > ACCEPTED_DOUBT]
 
-    notes = _Notes(len(cases))
+    noise_by_case = _NoiseByCase(len(cases))
     for row, noise in [*explained, *((row, Noise("hidden")) for row in table.hidden)]:
-        notes.add_hole(row.place.case, row.place.path, row.text, Hole(row.start, row.end, noise))
+        noise_by_case.add_hole(row.place.case, row.place.path, row.text, Hole(row.start, row.end, noise))
     for place, noise in [*table.structure, *((place, Noise("unordered")) for place in unordered)]:
-        notes.add(place, noise)
+        noise_by_case.add(place, noise)
     for position, path, text, hole in minted.find_counters(cases):
-        notes.add_hole_if_steady(position, path, origins.mask(text), hole)
+        noise_by_case.add_hole_if_steady(position, path, origins.mask(text), hole)
 
     times = (row for row, noise in explained if noise.kind == "time" and row.place.path[0] != "header")
     zone = clock.service_zone((cases[row.place.case], row.samples[0]) for row in times)
-    return Inference(notes.by_address(), max([_chance_of_holding_still(table), *undecided.values()]), zone)
+    return Inference(noise_by_case.by_address(), max([_chance_of_holding_still(table), *undecided.values()]), zone)
 
 
 def _explain(evidence: Evidence) -> Iterator[tuple[SampleRow, Noise]]:
@@ -78,7 +78,7 @@ def _chance_of_holding_still(table: SampleTable) -> float:
     return max(chances)
 
 
-class _Notes:
+class _NoiseByCase:
     """Gathers the noise of each case by path."""
 
     def __init__(self, cases: int) -> None:
@@ -103,7 +103,8 @@ class _Notes:
         found = []
         for structure, holes in zip(self._structure, self._holes, strict=True):
             parts = {
-                path: [to_noise(text, h) for h in disjoint(each, len(text))] for path, (text, each) in holes.items()
+                path: [to_noise(text, h) for h in disjoint_holes(each, len(text))]
+                for path, (text, each) in holes.items()
             }
             paths = dict.fromkeys([*parts, *structure])
             found.append({format_address(path): (*parts.get(path, ()), *structure.get(path, ())) for path in paths})

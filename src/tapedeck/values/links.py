@@ -31,7 +31,7 @@ _VALIDATORS = {
     "if-unmodified-since": "last-modified", "if-range": "etag",
 }  # fmt: skip
 _ROLES = frozenset({"", "parent", "source", "target", "from", "to"})
-_RIVALS = 16  # how many resources with one number are remembered, such as issue 1 of several projects
+_MOST_OF_ONE_NUMBER = 16  # how many resources with one number are remembered, such as issue 1 of several projects
 
 
 class TapeLink(Struct, frozen=True, gc=False):
@@ -68,17 +68,17 @@ def short_key(text: str) -> str:
 
 def wanted_offers(step: TapeStep, wanted: Container[str]) -> list[Candidate]:
     """The second reading: the values of a response that some request may have taken, from the plainest place first."""
-    makes, found = step.changes, []
+    is_change, found = step.changes, []
     for each in step.offers:
         if short_key(each.text) in wanted or each.text[:_PREFIX] in wanted:
-            bare = makes and each.resource and each.leaf.labels in (("result",), ("data",))  # `{"result": 41}`
-            if bare or each.text in step.surrogates or in_cookie(each.leaf.path) or is_made_up(each, makes):
+            bare = is_change and each.resource and each.leaf.labels in (("result",), ("data",))  # `{"result": 41}`
+            if bare or each.text in step.surrogates or in_cookie(each.leaf.path) or is_made_up(each, is_change):
                 found.append(each)
-    return sorted(found, key=_remoteness) if len(found) > 1 else found
+    return sorted(found, key=_indirectness) if len(found) > 1 else found
 
 
 class Linker:
-    """Give it each step in order, with its `wanted_offers`."""
+    """Finds the links of each step. Call `add` for each in order, with its `wanted_offers`."""
 
     def __init__(self) -> None:
         self._clients_own: set[int] = set()
@@ -90,16 +90,16 @@ class Linker:
         self._created: dict[str, _Offer] = {}
         self._made: set[tuple[str, str]] = set()
 
-    def ties(self, step: TapeStep, offers: list[Candidate]) -> list[TapeLink]:
-        ties, own = self._uses(step)
+    def add(self, step: TapeStep, offers: list[Candidate]) -> list[TapeLink]:
+        links, own = self._uses(step)
         self._clients_own |= own
         if offers:
             self._remember(step, offers)
-        return ties
+        return links
 
     def _uses(self, step: TapeStep) -> tuple[list[TapeLink], set[int]]:
         target, secrets = step.path, step.surrogates
-        ties: list[TapeLink] = []
+        links: list[TapeLink] = []
         own: set[int] = set()
         taken: dict[ValuePath, list[str]] = {}
         for use in step.uses:
@@ -111,11 +111,11 @@ class Linker:
             if offer := self._number(use, target) if use.resource else self._text(use, target, use.text in secrets):
                 text = offer.holder if _is_copied_whole(use, offer) else use.text
                 taken.setdefault(path, []).append(text)
-                ties.append(TapeLink(format_address(path), text, offer.seq, format_address(offer.path)))
-                ties += _cookie_name(use.leaf, offer)
+                links.append(TapeLink(format_address(path), text, offer.seq, format_address(offer.path)))
+                links += _cookie_name(use.leaf, offer)
             else:
                 own.add(hash((use.resource, use.text)))
-        return ties, own
+        return links, own
 
     def _text(self, use: Candidate, target: str, is_secret: bool) -> _Offer | None:
         """An id comes from where it was first seen. A validator or a token comes from where its like was last given."""
@@ -131,17 +131,19 @@ class Linker:
         return offer
 
     def _number(self, use: Candidate, target: str) -> _Offer | None:
-        """Among rivals, the one made under this request's own path, and else the latest."""
+        """Of the resources with this number, the one made under this request's own path, or else the latest."""
         known = (self._numbers.get((owner, use.text)) for owner in possible_resources(use.resource, use.leaf.label))
-        if rivals := next(filter(None, known), None):
-            nearest = max(reversed(rivals), key=lambda offer: target.startswith(offer.target)).seq
+        if offers := next(filter(None, known), None):
+            nearest = max(reversed(offers), key=lambda offer: target.startswith(offer.target)).seq
             wants_path = in_url_path(use.leaf.path)
-            return min((o for o in rivals if o.seq == nearest), key=lambda offer: _misfit(offer, use, wants_path))
+            return min(
+                (o for o in offers if o.seq == nearest), key=lambda offer: _number_sort_key(offer, use, wants_path)
+            )
         unnamed = main_noun(use.leaf.label) in _ROLES and not in_url_path(use.leaf.path)
         return self._created.get(use.text) if unnamed and is_id_name(use.leaf.label) else None
 
     def _remember(self, step: TapeStep, offers: list[Candidate]) -> None:
-        target, secrets, makes = step.path, step.surrogates, step.changes
+        target, secrets, is_change = step.path, step.surrogates, step.changes
         just_sent = {(use.resource, use.text) for use in step.uses}
         known = {(c.resource, c.text) for c in offers if c.resource and (c.resource, c.text) in self._numbers}
         for each in offers:
@@ -149,22 +151,22 @@ class Linker:
             offer, key = _Offer(step.seq, each.leaf.path, each.text, target, holder), (each.resource, each.text)
             if not each.resource:
                 self._offer_text(each, offer, each.text in secrets)
-            elif makes and key not in just_sent and _is_its_subject(each, step, is_known=key in known):
-                self._add_rival(key, offer)  # a number can be made again, by another parent or after a delete
+            elif is_change and key not in just_sent and _is_its_subject(each, step, is_known=key in known):
+                self._add_number(key, offer)  # a number can be made again, by another parent or after a delete
                 self._created[each.text] = offer
                 self._made.add(key)
             elif hash(key) in self._clients_own or key in just_sent:
                 continue
             elif key not in known or (key not in self._made and self._lists_anew(key, offer, step)):
-                self._add_rival(key, offer)
+                self._add_number(key, offer)
 
     def _lists_anew(self, key: tuple[str, str], offer: _Offer, step: TapeStep) -> bool:
         """Whether another list of its own kind shows a given number. Under another parent it names another thing."""
         is_own_list = not step.writes and resource_of_field((), step.route) == key[0]
         return is_own_list and all(each.target != offer.target or each.seq == offer.seq for each in self._numbers[key])
 
-    def _add_rival(self, key: tuple[str, str], offer: _Offer) -> None:
-        self._numbers[key] = (*self._numbers.get(key, ()), offer)[-_RIVALS:]
+    def _add_number(self, key: tuple[str, str], offer: _Offer) -> None:
+        self._numbers[key] = (*self._numbers.get(key, ()), offer)[-_MOST_OF_ONE_NUMBER:]
 
     def _offer_text(self, candidate: Candidate, offer: _Offer, is_secret: bool) -> None:
         label = _label(candidate.leaf)
@@ -199,7 +201,7 @@ def _label(leaf: Leaf) -> str:
     return f"cookie {leaf.label}" if in_cookie(leaf.path) else leaf.label.lower()
 
 
-def _remoteness(candidate: Candidate) -> tuple[bool, int, bool]:
+def _indirectness(candidate: Candidate) -> tuple[bool, int, bool]:
     """Of several places in one response, the plainest is the likeliest to survive a refactor."""
     path = candidate.leaf.path
     return not candidate.whole, sum(isinstance(step, Layer) for step in path), path[0] == "header"
@@ -215,7 +217,7 @@ def _is_its_subject(candidate: Candidate, step: TapeStep, *, is_known: bool) -> 
     return request.method == "POST" and shallow and candidate.text not in step.path.split("/")[-1:]
 
 
-def _misfit(offer: _Offer, use: Candidate, wants_path: bool) -> tuple[bool, bool]:
+def _number_sort_key(offer: _Offer, use: Candidate, wants_path: bool) -> tuple[bool, bool]:
     """A thing may have an id and a number that are equal by chance. A path takes the one that its own URLs use."""
     is_id = str(offer.path[-1]).lower().endswith("id") or not is_id_position(offer.path, str(offer.path[-1]))
     if wants_path:
@@ -228,8 +230,5 @@ def _cookie_name(leaf: Leaf, offer: _Offer) -> list[TapeLink]:
     from_cookie = in_cookie(leaf.path) and in_cookie(offer.path) and leaf.path[-1] == offer.path[-1] == "value"
     if not from_cookie or not any(map(str.isdigit, leaf.label)):
         return []
-    return [
-        TapeLink(
-            format_address((*leaf.path[:-1], "name")), leaf.label, offer.seq, format_address((*offer.path[:-1], "name"))
-        )
-    ]
+    at, address = (format_address((*path[:-1], "name")) for path in (leaf.path, offer.path))
+    return [TapeLink(at, leaf.label, offer.seq, address)]

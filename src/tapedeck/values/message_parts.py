@@ -14,7 +14,7 @@ from tapedeck.content.address import format_address
 from tapedeck.content.names_and_ids import main_noun, resource_of_route
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Headers, Message, Request, Surrogate
-from tapedeck.values.candidates import Candidate, find_candidates, find_ids_in_keys, is_dull_header
+from tapedeck.values.candidates import Candidate, find_candidates, find_ids_in_keys, is_descriptive_header
 
 type _Marks = tuple[Surrogate, ...]
 
@@ -59,12 +59,12 @@ def _shortest_alike(route: str) -> str:
 
 @lru_cache(maxsize=256)
 def _split_headers(headers: Headers, route: str, marks: _Marks) -> tuple[list[MessagePart], _Marks]:
-    """A part for each name of a header that is not dull, and the marks that lie outside the headers."""
+    """A part for each name of a header that may be linked, and the marks that lie outside the headers."""
     inside = tuple([each for each in marks if each.address.startswith("header")])
     outside = tuple([each for each in marks if not each.address.startswith("header")])
     by_name: dict[str, Headers] = {}
     for pair in headers:
-        if not is_dull_header(name := pair[0].lower()):
+        if not is_descriptive_header(name := pair[0].lower()):
             by_name[name] = (*by_name.get(name, ()), pair)
     # A name with a noun needs no route, so a token's part serves them all.
     return [_header_part(pairs, "" if main_noun(name) else route, inside) for name, pairs in by_name.items()], outside

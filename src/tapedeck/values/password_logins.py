@@ -15,7 +15,7 @@ SIGNUP_WORDS = frozenset({"register", "signup", "up", "password"})
 _LOGIN_WORDS = ("username", "login", "user", "email", "identifier", "account", "name", "id")
 
 
-class Attempt(NamedTuple):
+class LoginAttempt(NamedTuple):
     """A request that carries a password."""
 
     case: Case
@@ -37,18 +37,18 @@ class Login(NamedTuple):
     """A case of the suite creates the account."""
 
 
-def find_attempts(cases: Sequence[Case], secrets: Sequence[Secret]) -> Iterator[Attempt]:
+def find_attempts(cases: Sequence[Case], secrets: Sequence[Secret]) -> Iterator[LoginAttempt]:
     credentials = {each.surrogate: each for each in secrets if each.kind == "credential"}
     for case in (case for case in cases if case.secrets):
         leaves = [leaf for leaf in View(case.request).leaves if isinstance(leaf.value, str) and not leaf.holds_document]
         for leaf in (leaf for leaf in leaves if leaf.value in credentials and _is_password(leaf)):
             if login := _login_beside(leaf, leaves):
-                yield Attempt(case, login, credentials[leaf.value], leaf.path[0] == "header")
+                yield LoginAttempt(case, login, credentials[leaf.value], leaf.path[0] == "header")
 
 
 def find_logins(cases: Sequence[Case], secrets: Sequence[Secret]) -> list[Login]:
     """Each login that ever succeeds, in order, with its right password. A form may answer a wrong one with a 200."""
-    attempts: defaultdict[str, list[Attempt]] = defaultdict(list)
+    attempts: defaultdict[str, list[LoginAttempt]] = defaultdict(list)
     for attempt in (every := list(find_attempts(cases, secrets))):
         attempts[attempt.login] += [attempt] if attempt.succeeds else []
     senders, found = _senders(cases, every), []
@@ -79,7 +79,7 @@ def find_senders(cases: Sequence[Case], secrets: Sequence[Secret]) -> dict[str, 
     return _senders(cases, list(find_attempts(cases, secrets)))
 
 
-def _senders(cases: Sequence[Case], attempts: Sequence[Attempt]) -> dict[str, str]:
+def _senders(cases: Sequence[Case], attempts: Sequence[LoginAttempt]) -> dict[str, str]:
     logins = {each.case.id: each.login for each in reversed(attempts)}
     senders: dict[str, str] = {}
     for case in cases:
@@ -109,7 +109,7 @@ def _last_word(leaf: Leaf) -> tuple[str, ...]:
     return ("username",) if words[-2:] == ("user", "name") else words[-1:]
 
 
-def _creates(attempts: Sequence[Attempt]) -> bool:
+def _creates(attempts: Sequence[LoginAttempt]) -> bool:
     """A login may show one of the signs of a sign-up, as when it answers 201, but not two."""
     first = attempts[0]
     is_used_elsewhere = any(each.case.route != first.case.route for each in attempts)
@@ -125,8 +125,7 @@ def _roles(cases: Sequence[Case]) -> tuple[str, ...]:
             if (principal := principal_of(leaf.value)) and principal.roles:
                 return principal.roles
         outside_lists = (leaf for leaf in leaves if not any(isinstance(step, int) for step in leaf.path[:-1]))
-        if roles := tuple(
-            leaf.value for leaf in outside_lists if is_role_claim(leaf.label) and isinstance(leaf.value, str)
-        ):
+        named = (leaf.value for leaf in outside_lists if is_role_claim(leaf.label))
+        if roles := tuple(value for value in named if isinstance(value, str)):
             return roles
     return ()

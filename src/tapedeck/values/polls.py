@@ -15,7 +15,7 @@ from tapedeck.model.exchange import Exchange, Response
 from tapedeck.model.limits import PAUSE_SECONDS
 from tapedeck.model.suite import Case
 
-type State = tuple[str, str]
+type PollState = tuple[str, str]
 """An address, and what stands there: a word, a status, or only whether there is a value."""
 
 _WORD = re.compile(r"[A-Z]?[a-z]+(?:[ _-]?[A-Za-z][a-z]+){0,2}|[A-Z]+(?:_[A-Z]+){0,2}")
@@ -27,7 +27,7 @@ _REFUSED = (401, 403)  # a refusal is an answer of its own, and not a state that
 class _Repeats:
     last: Exchange
     seqs: list[int]
-    passed: set[State] = field(default_factory=set)
+    passed: set[PollState] = field(default_factory=set)
 
 
 class PollFinder:
@@ -36,7 +36,7 @@ class PollFinder:
     def __init__(self) -> None:
         self.superseded: set[int] = set()
         """The seqs of the reads that a later answer to the same poll replaces."""
-        self.passed: dict[int, set[State]] = {}
+        self.passed: dict[int, set[PollState]] = {}
         """For the last read of each poll, the states that its earlier answers showed."""
         self._reads: dict[Hashable, _Repeats] = {}
         self._last_write: dict[Hashable, int] = {}
@@ -66,9 +66,9 @@ class PollFinder:
             del self._reads[next(iter(self._reads))]
 
 
-def with_pending_states(cases: Sequence[Case], passed: Iterable[tuple[str, Iterable[State]]]) -> list[Case]:
+def with_pending_states(cases: Sequence[Case], passed: Iterable[tuple[str, Iterable[PollState]]]) -> list[Case]:
     """The cases with the states that pass on their routes, by route. A read that shows such a state is no poll."""
-    by_route: defaultdict[str, set[State]] = defaultdict(set)
+    by_route: defaultdict[str, set[PollState]] = defaultdict(set)
     for route, states in passed:
         by_route[route].update(states)
     polls = []
@@ -80,7 +80,7 @@ def with_pending_states(cases: Sequence[Case], passed: Iterable[tuple[str, Itera
     return polls
 
 
-def states_shown(states: Iterable[State], response: Response) -> set[State]:
+def states_shown(states: Iterable[PollState], response: Response) -> set[PollState]:
     """What the response has at the addresses of these states."""
     view = View(response)
     return {(address, _state(address, view.get(parse_address(address)))) for address, _ in states}
@@ -94,7 +94,7 @@ def is_pending(case: Case, live: Response, *, learning: bool) -> bool:
     return learning and live.status < 400 and shown.isdisjoint(states_shown(case.pending, case.response))
 
 
-def _states_left(earlier: Response, later: Response) -> set[State]:
+def _states_left(earlier: Response, later: Response) -> set[PollState]:
     """The states of the earlier answer that the later one no longer shows."""
     if (
         later.status >= 400

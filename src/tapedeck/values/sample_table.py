@@ -278,9 +278,8 @@ def _join_as_in_field(rows: Sequence[SampleRow]) -> list[SampleRow]:
     for row in rows:
         last = joined[-1] if joined and joined[-1].place == row.place else row
         between = row.text[last.end : row.start]
-        if _IN_TOKENS.fullmatch(between) and letters[row.place.field, len(row.text), last.start, row.end] >= set(
-            between
-        ):
+        seen_elsewhere = letters.get((row.place.field, len(row.text), last.start, row.end), set())
+        if _IN_TOKENS.fullmatch(between) and seen_elsewhere >= set(between):
             samples = tuple(map(between.join, zip(last.samples, row.samples, strict=True)))
             joined[-1] = last._replace(
                 end=row.end, samples=samples, is_secret=last.is_secret or row.is_secret, resource=""

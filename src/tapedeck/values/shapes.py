@@ -19,7 +19,7 @@ from tapedeck.redact.detect_by_name import is_placeholder
 
 COUNTER = "counter"
 """The shape of an id that a write counts up. It is the same in every run of the baseline."""
-CREDENTIAL = "credential"
+ANY_CREDENTIAL = "credential"
 """The shape of a credential in a call. It may have any real value."""
 TEMPLATE = "template"
 """The shape of a list whose length varies, and whose first golden element stands for all its elements."""
@@ -118,7 +118,7 @@ def number_shape(samples: Sequence[str]) -> Noise:
     )
 
 
-def fits(noise: Noise, golden: str, live: str) -> bool:
+def has_shape(noise: Noise, golden: str, live: str) -> bool:
     """Whether the live text has the shape of the golden one."""
     if noise.pattern:
         return any(re.fullmatch(noise.pattern, text) for text in (live, unquote(live)))
@@ -145,7 +145,7 @@ def fits(noise: Noise, golden: str, live: str) -> bool:
             return bool(live) and _surrogate_outline(golden) == _surrogate_outline(live)
         case "unordered":
             return sorted_words(golden) == sorted_words(live)
-        case "text" if noise.shape == CREDENTIAL:
+        case "text" if noise.shape == ANY_CREDENTIAL:
             return bool(live) and not is_placeholder(live)
     return bool(live) or noise.shape == "any"
 

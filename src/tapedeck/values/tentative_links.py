@@ -37,9 +37,8 @@ def propose_links(steps: Sequence[TapeStep], known: Mapping[int, Sequence[TapeLi
             if wants_digests and text == str(leaf.value) and len(text) >= 8 and text not in clients_own:
                 for derivation in DERIVATIONS:
                     if (digest := derive(derivation, text)) in wanted and digest not in clients_own:
-                        offers.setdefault(
-                            digest, TapeLink("", digest, step.seq, format_address(leaf.path), False, derivation)
-                        )
+                        link = TapeLink("", digest, step.seq, format_address(leaf.path), derivation=derivation)
+                        offers.setdefault(digest, link)
     # A value that several things have in one field, such as a status, names none of them.
     shared = {text for (text, *_), places in repeats.items() if len(places) > 2}
     return {seq: [link for text, link in links if text not in shared] for seq, links in proposed.items()}
@@ -78,7 +77,5 @@ def _links_of(uses: Sequence[tuple[ValuePath, str]], offers: Mapping[str, TapeLi
         if (offer := offers.get(text)) and not any(text in longer for longer in taken[path]):
             taken[path].append(text)
             is_named_number = text.startswith(f"{path[-1]}=") and text.partition("=")[2].isdigit()
-            yield (
-                text,
-                replace(offer, at=format_address(path), text=text.partition("=")[2] if is_named_number else text),
-            )
+            value = text.partition("=")[2] if is_named_number else text
+            yield text, replace(offer, at=format_address(path), text=value)

@@ -8,11 +8,11 @@ from itertools import accumulate, pairwise
 from tapedeck.content.names_and_ids import UUID
 from tapedeck.content.times import find_times, read_time
 from tapedeck.model.suite import Noise
-from tapedeck.values.holes import Hole, disjoint, occurrences
+from tapedeck.values.holes import Hole, disjoint_holes, occurrences
 from tapedeck.values.shapes import AGO, DURATION, GROUPED, is_measure
 
-type Span = tuple[int, int]
-type _Part = tuple[Span, ...]
+type _Range = tuple[int, int]
+type _Part = tuple[_Range, ...]
 """Where one varying part lies in each sample."""
 
 BASE64_BLOCK = re.compile(r"(?:[A-Za-z0-9+/]{60,76}+\r?\n)++[A-Za-z0-9+/=]*+")
@@ -27,7 +27,7 @@ _PADDING = re.compile(r"={1,2}(?![\w\"'=])|")
 _MOST_TOKENS = 1500
 
 
-def varying_parts(samples: Sequence[str], atoms: Iterable[str] = ()) -> list[tuple[Span, tuple[str, ...]]]:
+def varying_parts(samples: Sequence[str], atoms: Iterable[str] = ()) -> list[tuple[_Range, tuple[str, ...]]]:
     """Each part's span in the first sample, and its text in all. No atom, UUID, time or base64 is ever split."""
     tokens = [_tokenize(sample, atoms) for sample in samples]
     edges = [[0, *accumulate(map(len, each))] for each in tokens]
@@ -53,7 +53,7 @@ def _tokenize(text: str, atoms: Iterable[str]) -> list[str]:
     spans += [(time.start, time.end) for time in find_times(text)]
     spans += [match.span() for pattern in (AGO, DURATION, GROUPED) for match in pattern.finditer(text)]
     tokens, at = [], 0
-    for hole in disjoint((Hole(start, end, Noise("text")) for start, end in spans), len(text)):
+    for hole in disjoint_holes((Hole(start, end, Noise("text")) for start, end in spans), len(text)):
         tokens += [*_WORD.findall(text[at : hole.start]), text[hole.start : hole.end]]
         at = hole.end
     return tokens + _WORD.findall(text[at:])

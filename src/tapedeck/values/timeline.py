@@ -33,12 +33,8 @@ def _offsets_later(offset: int, hour: int, later_hour: int) -> frozenset[int]:
         [datetime.fromtimestamp(when * 3600, ZoneInfo(name)).utcoffset() for when in (hour, later_hour)]
         for name in available_timezones()
     )
-    return frozenset(
-        [
-            offset,
-            *(int(now.total_seconds()) for then, now in pairs if now is not None and then == timedelta(seconds=offset)),
-        ]
-    )
+    later = (now for then, now in pairs if now is not None and then == timedelta(seconds=offset))
+    return frozenset([offset, *(int(each.total_seconds()) for each in later)])
 
 
 class Timeline:
@@ -91,9 +87,8 @@ class Timeline:
         """For a time that is known to follow the clock."""
         slack = (self.tolerance if tolerance is None else tolerance) + (60 if golden.unit == "minute" else 1)
         fine = golden.unit in ("second", "minute")
-        return (fine and any(self._is_moved(*pair, golden.period, slack) for pair in self._instants(golden, live))) or (
-            self._rolled(golden, live)
-        )
+        is_moved = fine and any(self._is_moved(*pair, golden.period, slack) for pair in self._instants(golden, live))
+        return is_moved or self._rolled(golden, live)
 
     def explains(self, golden: Time, live: Time) -> bool:
         """For a time that has stood still so far: it has rolled over with the calendar, or is told in another zone."""

@@ -13,7 +13,7 @@ from tapedeck.content.names_and_ids import label_of
 from tapedeck.content.times import Time, match_time, read_time, zone_spelling
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.suite import Case, Noise
-from tapedeck.values.explanations.evidence import Evidence, Mismatch, Observed
+from tapedeck.values.explanations.evidence import Evidence, LiveValue, Mismatch
 from tapedeck.values.golden_to_live import EQUAL, ValueClasses
 from tapedeck.values.sample_table import SampleRow
 from tapedeck.values.timeline import Timeline
@@ -59,7 +59,7 @@ class ClockCheck:
         self._dropped: dict[tuple[str, str, int], dict[str, int] | None] = {}
         """For each field, how many decimals each of its values lacked, or None once a value had them all."""
 
-    def check(self, noise: Noise, value: Observed) -> Mismatch | None:
+    def check(self, noise: Noise, value: LiveValue) -> Mismatch | None:
         golden, live = read_time(value.golden), read_time(value.live)
         if not golden or not live or (value.golden == value.live and (noise.assumed or not value.case.calibrated)):
             return None  # only calibration can show that a time must move
@@ -76,7 +76,7 @@ class ClockCheck:
             conflict = self._classes.pair(value.golden, value.live, noise.scope)
         return Mismatch("value", conflict) if conflict else None
 
-    def _keeps_precision(self, noise: Noise, value: Observed, golden: Time, live: Time) -> bool:
+    def _keeps_precision(self, noise: Noise, value: LiveValue, golden: Time, live: Time) -> bool:
         """Many writers drop the zeros at the end of a fraction, so a short one counts only when it keeps coming."""
         is_float = golden.style.startswith("epoch")
         seen = int(noise.most or golden.digits)
@@ -97,7 +97,7 @@ class ClockCheck:
         has_no_fraction = all(count == decimals for count in lacking)
         return sum(lacking) < (_UNLIKELY_DECIMALS - 1 if has_no_fraction else _UNLIKELY_DECIMALS)
 
-    def _other_renewal(self, value: Observed, golden: Time, live: Time) -> str:
+    def _other_renewal(self, value: LiveValue, golden: Time, live: Time) -> str:
         """Say if this exchange renewed a time that the baseline's kept, or the reverse.
 
         Two times may be equal by chance in one run and not in another. So this needs two facts: the time is one that

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from tapedeck.content.headers import is_digest
 from tapedeck.content.names_and_ids import label_of
 from tapedeck.model.suite import Noise
-from tapedeck.values.explanations.evidence import Evidence, Mismatch, Observed
+from tapedeck.values.explanations.evidence import Evidence, LiveValue, Mismatch
 from tapedeck.values.sample_table import SampleRow
 from tapedeck.values.shapes import family_of
 
@@ -40,7 +40,7 @@ class DigestCheck:
     def __init__(self) -> None:
         self._seen: dict[tuple[str, str, str], tuple[str, bytes]] = {}
 
-    def check(self, noise: Noise, value: Observed) -> Mismatch | None:
+    def check(self, noise: Noise, value: LiveValue) -> Mismatch | None:
         if not (body := value.exchange.response.body):
             return None
         key = label_of(value.path), value.exchange.request.target, value.live

@@ -14,7 +14,7 @@ from tapedeck.content.address import ValuePath
 from tapedeck.content.names_and_ids import label_of, split_words
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.suite import Noise
-from tapedeck.values.explanations.evidence import Evidence, Mismatch, Observed
+from tapedeck.values.explanations.evidence import Evidence, LiveValue, Mismatch
 from tapedeck.values.holes import Hole
 from tapedeck.values.sample_table import SampleRow
 from tapedeck.values.shapes import DURATION
@@ -83,7 +83,7 @@ class DurationCheck:
     def __init__(self, timeline: Timeline) -> None:
         self._timeline = timeline
 
-    def check(self, noise: Noise, value: Observed) -> Mismatch | None:
+    def check(self, noise: Noise, value: LiveValue) -> Mismatch | None:
         latency = value.exchange.ended - value.exchange.started
         passed = latency if noise.assumed else self._timeline.live_seconds
         if value.golden == value.live:

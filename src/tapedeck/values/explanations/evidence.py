@@ -15,7 +15,7 @@ from tapedeck.values.sample_table import SampleRow, SampleTable
 from tapedeck.values.shapes import number_shape, token_pattern
 from tapedeck.values.timeline import Timeline, utc_offset
 
-type Hide = Callable[[str], str]
+type HideClaim = Callable[[str], str]
 """Gives the surrogate that a value gets in a JWT's claim."""
 
 _RANDOM_CHARACTERS = 4
@@ -26,7 +26,7 @@ class Mismatch(NamedTuple):
     note: str = ""
 
 
-class Observed(NamedTuple):
+class LiveValue(NamedTuple):
     """One value of a live run beside its golden value."""
 
     case: Case
@@ -39,7 +39,7 @@ class Observed(NamedTuple):
 class Evidence:
     """The table of the runs, with its rows grouped into value classes and fields."""
 
-    def __init__(self, table: SampleTable, tolerance: float, hide: Hide | None) -> None:
+    def __init__(self, table: SampleTable, tolerance: float, hide: HideClaim | None) -> None:
         self.table, self._hide = table, hide
         self.classes: defaultdict[tuple[str, ...], list[SampleRow]] = defaultdict(list)
         """The rows that agree in every run, by their samples."""

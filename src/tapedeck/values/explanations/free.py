@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.suite import Noise
-from tapedeck.values.explanations.evidence import Evidence, Mismatch, Observed, is_random
+from tapedeck.values.explanations.evidence import Evidence, LiveValue, Mismatch, is_random
 from tapedeck.values.golden_to_live import EQUAL, ValueClasses
 from tapedeck.values.sample_table import SampleRow
 from tapedeck.values.shapes import family_of, is_measure
@@ -36,7 +36,7 @@ class FreeCheck:
     def __init__(self, classes: ValueClasses) -> None:
         self._classes = classes
 
-    def check(self, noise: Noise, value: Observed) -> Mismatch | None:
+    def check(self, noise: Noise, value: LiveValue) -> Mismatch | None:
         if noise.kind == "number" and (noise.least or noise.most):
             number = Decimal(value.live)
             if (noise.least and number < Decimal(noise.least)) or (noise.most and number > Decimal(noise.most)):

@@ -8,7 +8,7 @@ from tapedeck.content.times import read_time
 from tapedeck.content.view import flatten
 from tapedeck.model.suite import Noise
 from tapedeck.redact.surrogates import make_surrogate
-from tapedeck.values.explanations.evidence import Evidence, Hide, Observed, is_random
+from tapedeck.values.explanations.evidence import Evidence, HideClaim, LiveValue, is_random
 from tapedeck.values.golden_to_live import EQUAL, ValueClasses
 from tapedeck.values.sample_table import SampleRow
 
@@ -33,7 +33,7 @@ def has_nonce(row: SampleRow, evidence: Evidence) -> bool:
     return evidence.is_consistent(row) and is_random(_samples(row, "jti"))
 
 
-def changed_claim(noise: Noise, token: Observed, classes: ValueClasses, hide: Hide | None, *, keyed: bool) -> str:
+def changed_claim(noise: Noise, token: LiveValue, classes: ValueClasses, hide: HideClaim | None, *, keyed: bool) -> str:
     """The name of a claim that is not as it must be. Without the key, a steady claim with a surrogate is not known."""
     golden, live = jwt.claims(token.golden) or {}, jwt.claims(token.live) or {}
     for name in noise.shape.split():
@@ -53,7 +53,7 @@ def changed_claim(noise: Noise, token: Observed, classes: ValueClasses, hide: Hi
     return ""
 
 
-def hide_claims(key: bytes) -> Hide:
+def hide_claims(key: bytes) -> HideClaim:
     """The function by which the sanitizer hides a claim under this key."""
     return lambda text: make_surrogate(key, text, "personal")
 

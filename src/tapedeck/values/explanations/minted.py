@@ -17,7 +17,7 @@ from tapedeck.content.view import View
 from tapedeck.model.suite import Case, Noise
 from tapedeck.values.candidates import Candidate, find_candidates, is_made_up, number_holes
 from tapedeck.values.explanations import jwt_claims
-from tapedeck.values.explanations.evidence import Evidence, Hide, Mismatch, Observed, is_random
+from tapedeck.values.explanations.evidence import Evidence, HideClaim, LiveValue, Mismatch, is_random
 from tapedeck.values.golden_to_live import ValueClasses
 from tapedeck.values.holes import Hole
 from tapedeck.values.sample_table import SampleRow
@@ -67,9 +67,9 @@ def find_counters(cases: Sequence[Case]) -> Iterator[tuple[int, ValuePath, str, 
 
 
 class MintedCheck:
-    def __init__(self, classes: ValueClasses, hide: Hide | None, *, keyed: bool) -> None:
+    def __init__(self, classes: ValueClasses, hide: HideClaim | None, *, keyed: bool) -> None:
         self._classes, self._hide, self._keyed = classes, hide, keyed
-        self.renumbered: list[Observed] = []
+        self.renumbered: list[LiveValue] = []
         """The counted ids that differ from their goldens."""
         self._scopes: dict[tuple[str, str], str] = {}
 
@@ -80,7 +80,7 @@ class MintedCheck:
         label = label_of(path)
         return is_id_position(path, label) or Layer("url") in path or resource_of_field((label,), "") == scope
 
-    def check(self, noise: Noise, value: Observed) -> Mismatch | None:
+    def check(self, noise: Noise, value: LiveValue) -> Mismatch | None:
         if noise.kind == "secret":
             changed = jwt_claims.changed_claim(noise, value, self._classes, self._hide, keyed=self._keyed)
             if changed:
