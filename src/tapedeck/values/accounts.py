@@ -15,7 +15,7 @@ LOGIN = "login"
 
 
 def with_accounts(suite: Suite, accounts: Sequence[Account]) -> Suite:
-    """A calibrated case holds its account already."""
+    """The suite with each recorded login replaced by a baseline account. Calibrated cases have theirs already."""
     new = [case for case in suite.cases if not case.calibrated and not case.skip]
     logins = find_given_logins(new, suite.secrets) if accounts else []
     if not (assigned := assign_accounts(logins, accounts, (each for case in suite.cases for each in case.mapped))):
@@ -45,7 +45,7 @@ def with_accounts(suite: Suite, accounts: Sequence[Account]) -> Suite:
 def assign_accounts(
     logins: Sequence[Login], accounts: Sequence[Account], stored: Iterable[Mapped]
 ) -> dict[Login, Account]:
-    """One to one. A user keeps the account that has their name or that the suite gave them, and roles come next."""
+    """Pair logins and accounts one to one: first by name or by the suite's earlier choice, then by role."""
     given = {each.recorded: each.baseline for each in stored if each.kind == LOGIN}
     taken = set(given.values())
 
@@ -69,14 +69,14 @@ def assign_accounts(
 
 
 def _password(name: str) -> Secret:
-    """No recording had this password, so its surrogate follows from its name."""
+    """The secret for an account's password. No recording had it, so its surrogate is made from its name."""
     return Secret(
         make_surrogate(name.encode(), "Password0123456789ab", "credential"), "credential", name, required=True
     )
 
 
 def _with_password(case: Case, recorded: Secret, password: Secret) -> Case:
-    """A wrong password is another secret, and so stays wrong."""
+    """The case with the account's password for the recorded one. A wrong password is another secret, and stays."""
     if recorded.name not in case.secrets:
         return case
     request = SurrogateReplacer({recorded.surrogate: password.surrogate}).replace_surrogates(case.request)

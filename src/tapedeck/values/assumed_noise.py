@@ -31,10 +31,10 @@ _DIGEST = Noise("token", shape="opaque")
 
 
 class AssumedNoiseFinder:
-    """Give it each step of a suite in order."""
+    """Proposes the noise of each answer from a single run. Give it the steps of a suite in order."""
 
     def __init__(self, origins: Origins, sent_surrogates: Container[str], is_made: Callable[[str], bool]) -> None:
-        """`is_made` says of a text that there is other evidence that the service made it."""
+        """`is_made` tells whether there is other evidence that the service generated a text."""
         self._is_made = is_made
         self._origins, self._sent_surrogates = origins, sent_surrogates
         self._old: set[tuple[str, str]] = set()
@@ -95,7 +95,7 @@ class AssumedNoiseFinder:
             yield from ((path, hole) for hole in number_holes(texts[path], candidate, noise))
 
     def _keys(self, view: View[Response], step: TapeStep) -> dict[str, tuple[Noise, ...]]:
-        """Objects that are keyed by made-up ids, or by surrogates."""
+        """The noise of the objects whose keys are generated ids or surrogates."""
         hidden = {each.text for each in find_hidden_surrogates(step.exchange, self._sent_surrogates).get((), ())}
         keys = {(leaf.path[:n], key) for leaf in view.leaves for n, key in enumerate(leaf.path) if isinstance(key, str)}
         return {
@@ -149,7 +149,7 @@ class AssumedNoiseFinder:
 
 
 def _is_one_value(candidate: Candidate) -> bool:
-    """A sentence or a file's path is not made up as a whole, although a part of it may be."""
+    """Whether it is one token, and not a sentence or a file's path, of which only a part can be generated."""
     return not re.search(r"\s|^/|^\W.*\W$", candidate.text)
 
 
@@ -159,7 +159,7 @@ def _is_form_token(view: View[Response], candidate: Candidate) -> bool:
 
 
 def _is_opaque(path: ValuePath, text: str, hole: Hole) -> bool:
-    """A digest that varies in part may vary in any part."""
+    """Whether the hole is an id or a time inside a digest. If one part of a digest varies, any part may."""
     return is_digest(label_of(path)) and " " not in text and hole.noise.kind in ("id", "time")
 
 

@@ -39,6 +39,8 @@ def describe_need(link: Link) -> str:
 
 
 class Binder:
+    """Keeps the live answers of a run, and writes their values into the requests that link to them."""
+
     def __init__(self) -> None:
         self._answers: dict[str, ValueLocator] = {}
         self._found: dict[tuple[str, str, str, bool], FoundValue | None] = {}
@@ -48,7 +50,7 @@ class Binder:
         self._answers[case.id] = ValueLocator(case, live)
 
     def bind(self, case: Case) -> BoundCase:
-        """Raises UnboundError."""
+        """The case with the live value of each link. Raises UnboundError if it cannot be sent without a missing one."""
         found = [(link, self.find(link)) for link in case.links]
         missing = [link for link, value in found if value is None]
         for link in missing:
@@ -68,6 +70,7 @@ class Binder:
         return BoundCase(bound, missing)
 
     def find(self, link: Link) -> FoundValue | None:
+        """The value to send for a link in this run, or None if its producer did not give one."""
         key = link.producer, link.address, link.text, in_cookie(parse_address(link.at))
         if key not in self._found and (answer := self._answers.get(link.producer)):
             self._found[key] = self._find_in(answer, link)
@@ -87,7 +90,7 @@ class Binder:
         return _as_recorded(link) if is_steady else None
 
     def _cookie_kept(self, answer: ValueLocator, link: Link) -> FoundValue | None:
-        """A cookie that is not set again keeps the value that the producer's own request carried."""
+        """The cookie's value in the producer's own request, if the producer's live answer did not set it again."""
         name = next((name for name, value in set_cookies(answer.case.response).items() if value == link.text), "")
         kept = self._cookies_sent.get(link.producer, {}).get(name)
         return (
@@ -97,7 +100,7 @@ class Binder:
         )
 
     def _new_cookies(self, case: Case) -> Iterator[tuple[str, Link]]:
-        """By name, each cookie that is new in an answer whose other cookies the request has."""
+        """The name and link of each cookie that a producer of the case's cookies sets live, but not in its golden."""
         producers = {link.producer for link in case.links if link.at.startswith("header.cookie")} & self._answers.keys()
         for producer in sorted(producers):
             answer = self._answers[producer]
@@ -143,7 +146,7 @@ def _is_in_key(text: str, path: ValuePath) -> bool:
 
 
 def _with_keys(case: Case, keys: dict[str, str]) -> Case:
-    """An id in a field's name is long, and needs no escaping, so it is replaced as bytes. Addresses follow it."""
+    """Replace the ids in field names and links' addresses. They are long and unescaped, so are replaced as bytes."""
     pattern = pattern_for_any(list(keys))
 
     def rename(text: str) -> str:

@@ -28,7 +28,7 @@ _ALPHABETS = (string.digits, "abcdef", "ABCDEF", string.ascii_lowercase, string.
 
 
 class CallEchoes:
-    """What each value that the service sent in the golden run is in this one."""
+    """Maps the values that the service sent in the golden run to those of this run, and puts them into answers."""
 
     def __init__(self, began: float) -> None:
         """A time from before `began` was the dependency's own data, and stays as it is."""
@@ -37,19 +37,19 @@ class CallEchoes:
         self._times: ChainMap[str, str] = ChainMap()
 
     def branch(self) -> "CallEchoes":
-        """Echoes that know all that these do, and keep to themselves what they learn."""
+        """A child that sees all that this one knows, and keeps what it learns to itself."""
         branch = CallEchoes(self._began)
         branch._live, branch._times = self._live.new_child(), self._times.new_child()
         return branch
 
     def live_form(self, golden: str) -> str | None:
-        """Only for a value that is surely an id, and so the same wherever it stands."""
+        """The live value of a golden id, if known. Only generated ids count, since they mean the same everywhere."""
         return self._live.get(("", golden)) if looks_generated(golden) and not read_time(golden) else None
 
     def learn(
         self, golden: Message, live: Message, noise: Mapping[str, tuple[Noise, ...]], changes: EchoedChanges = "noise"
     ) -> None:
-        """Pair the values that have changed."""
+        """Remember the live form of each value that differs between the two messages, as far as `changes` allows."""
         theirs = View(live)
         for leaf in (leaf for leaf in View(golden).leaves if _has_content(leaf.value)):
             old, value = str(leaf.value), theirs.get(leaf.path)
@@ -68,7 +68,7 @@ class CallEchoes:
                     self._live[_key(leaf, hole.noise.text)] = part
 
     def bind[M: Message](self, message: M, seconds: float, renewed: Mapping[str, str] | None = None) -> M:
-        """The message with the live values, and with its times so many seconds later. `renewed` gives other ids."""
+        """The message with live values, its times `seconds` later, and the ids in `renewed` replaced."""
         view, ids = View(message), renewed or {}
         edits: dict[ValuePath, Value] = {}
         for leaf in (leaf for leaf in view.leaves if _has_content(leaf.value) and leaf.path != ("status",)):
@@ -81,7 +81,7 @@ class CallEchoes:
         return view.splice(edits) if edits else message
 
     def _moved(self, text: str, seconds: float) -> str:
-        """A time is moved once, so that each later answer shows the same one."""
+        """The text with the golden run's times shifted. Each is shifted once, so that later answers agree."""
         edits = []
         for time in find_times(text):
             old, is_of_the_run = text[time.start : time.end], 0 <= float(time.instant) - self._began < HORIZON
@@ -94,7 +94,7 @@ class CallEchoes:
 
 
 def ids_in(*messages: Message) -> set[str]:
-    """The values that two messages do not share by chance. Times are left out."""
+    """The ids in the messages: values that are too distinct to be shared by chance, except times."""
     found = (each for message in messages for each in find_candidates(View(message), "") if not each.resource)
     return {each.text for each in found if not each.leaf.holds_document and _is_id(each.text)}
 
@@ -108,6 +108,7 @@ def new_ids(texts: Iterable[str]) -> dict[str, str]:
 
 
 def made_by_dependency(answer: Response, requests: Iterable[Message]) -> set[str]:
+    """The ids in an answer that none of the requests held."""
     return ids_in(answer) - ids_in(*requests)
 
 

@@ -35,7 +35,7 @@ class LiveCall:
         return _values_of(self.request)
 
     def has_route_of(self, call: Call, *, loosely: bool = False) -> bool:
-        """`loosely` lets any segment differ, for as long as it is not known which ones vary."""
+        """Whether this call is on the golden call's route. `loosely` lets any segment differ, until noise is known."""
         golden = _segments(call.request.target)
         _, template, operation = (*call.route.split(" ", 2), "", "")[:3]
         ours = (self.dependency, self.request.method, len(self._segments))
@@ -48,7 +48,7 @@ class LiveCall:
         )
 
     def distance(self, call: Call, live_form: LiveForm) -> int:
-        """How many values are not what the golden call leads one to expect."""
+        """How many values differ from the golden call's, allowing for its noise and for the known live ids."""
         golden = _values_of(call.request)
         noisy = {path[:n] for path in map(parse_address, call.noise) for n in range(len(path) + 1)}
         count = sum(path not in noisy for path in self._values.keys() - golden.keys())
@@ -58,7 +58,7 @@ class LiveCall:
         return count
 
     def nearest[T](self, candidates: Iterable[tuple[Call, T]], live_form: LiveForm) -> tuple[Call, T] | None:
-        """Of several that are equally near, the first."""
+        """The candidate whose call has the least `distance`, and the first one in a tie."""
         listed = list(islice(candidates, _MOST_CANDIDATES))
         if len(listed) < 2:
             return listed[0] if listed else None
@@ -75,7 +75,7 @@ class LiveCall:
         return found[0] if found else None
 
     def route(self, known: Iterable[Call]) -> str:
-        """That of a known call, or else one with a parameter for each segment that looks like an id."""
+        """The route of a matching known call, or else one with `{id}` for each segment that looks like an id."""
         if call := self.nearest_on_route(known):
             return call.route
         path = "/".join("{id}" if each.isdigit() or looks_generated(each) else each for each in self._segments)
@@ -85,7 +85,7 @@ class LiveCall:
 def pair_calls(
     golden: Sequence[Call], live: Sequence[LiveCall], live_form: LiveForm = lambda _: None, *, loosely: bool = False
 ) -> dict[int, int]:
-    """For the position of each golden call that came, that of its live call. Unchanged calls are paired first."""
+    """Map the index of each golden call that was made to that of its live call. Unchanged calls are paired first."""
     pairs: dict[int, int] = {}
     waiting, unpaired = dict(enumerate(golden)), dict(enumerate(live))
     for only_unchanged, loose in ((len(live) > 1, False), (False, False), (False, loosely)):

@@ -18,7 +18,7 @@ _NO_REQUEST = Request(method="POST", target="/")
 
 
 def call_addresses(dependencies: Iterable[str]) -> Iterator[str]:
-    """The address of each call of a case, given whom it goes to. Each dependency's calls are counted from 0."""
+    """The address of each call of a case, from its dependency's name. Each dependency's calls count from 0."""
     counts: Counter[str] = Counter()
     for name in dependencies:
         yield format_address(("call", name, counts[name]))
@@ -26,6 +26,7 @@ def call_addresses(dependencies: Iterable[str]) -> Iterator[str]:
 
 
 def to_step(case: Case, call: Call, address: str, headers: HeaderChoice) -> CallStep:
+    """A call in the form of a case, with the call's request in the place of the response."""
     return CallStep(
         id=f"{case.id} {address}",
         seq=case.seq,
@@ -72,7 +73,10 @@ def to_answer(live: Sanitized, headers: HeaderChoice) -> Sanitized:
 def with_any_credentials(
     noise: dict[str, tuple[Noise, ...]], answer: Sanitized, *, even_varying: bool = False
 ) -> dict[str, tuple[Noise, ...]]:
-    """Let a steady credential have any value, since CI has another. It must be there, and keep its scheme."""
+    """The noise, extended so that a steady credential in a call may have any value, since CI has another.
+
+    The credential must still be there, and keep its scheme. With `even_varying`, this holds for varying ones too.
+    """
     view, free = View(answer.response), dict(noise)
     for mark in (mark for mark in answer.surrogates if mark.kind == "credential" and mark.address):
         path = parse_address(mark.address)

@@ -51,6 +51,8 @@ _DESCRIPTIVE_HEADERS = re.compile(
 
 
 class Candidate(Struct, frozen=True, gc=False):
+    """A value in a message, or a part of one, that may link it to another message."""
+
     leaf: Leaf
     text: str
     """The leaf's value, or a part of it."""
@@ -63,7 +65,7 @@ class Candidate(Struct, frozen=True, gc=False):
 
 
 def find_candidates(view: View[Any], route: str) -> Iterator[Candidate]:
-    """Each leaf comes before its parts, and before the leaves inside it."""
+    """The values that may link the message to another. A leaf comes before its parts and the leaves inside it."""
     for leaf in view.leaves:
         path, text = leaf.path, str(leaf.value)
         if _is_never_linked(path) or type(leaf.value) not in (str, int) or not text or not text.isprintable():
@@ -118,7 +120,7 @@ def _holds_a_long_number(text: str) -> bool:
 
 
 def is_made_up(candidate: Candidate, by_a_write: bool) -> bool:
-    """Whether its name or looks propose a value as one that the service made, for reduction to keep its producer."""
+    """Whether a value's name or form suggests that the service generated it. Reduction then keeps its producer."""
     leaf, text = candidate.leaf, candidate.text
     if candidate.resource:
         return not candidate.whole or is_id_position(leaf.path, leaf.label) or (by_a_write and not leaf.labels)
@@ -168,7 +170,10 @@ def in_cookie(path: ValuePath) -> bool:
 
 
 def _owners(view: View[Any], leaf: Leaf, route: str) -> list[str]:
-    """In JSON:API an id goes by the `type` beside it. Primary data goes by its route too, whose word may differ."""
+    """The resources that a number may be an id of.
+
+    In JSON:API that is the `type` beside it. Primary data also gets the resource of its route, whose word may differ.
+    """
     holder = leaf.labels[-2:-1] if leaf.label == "id" and isinstance(leaf.value, str) else ()
     kind = view.get((*leaf.path[:-1], "type")) if holder in (("data",), ("included",)) else None
     if not isinstance(kind, str):
@@ -194,6 +199,7 @@ def _numbers_within(view: View[Any], leaf: Leaf, route: str) -> Iterator[Candida
 
 
 def owner_of(view: View[Any], leaf: Leaf, route: str) -> str:
+    """The kind of resource that a value would be an id of, or "" if it cannot be an id."""
     if in_url_path(leaf.path) and isinstance(position := leaf.path[-1], int):
         return resource_of_segment(view.get(leaf.path[:-1]), position)
     if leaf.labels == ("id",) and view.get((*leaf.path[:-1], "jsonrpc")) == "2.0":
@@ -206,7 +212,7 @@ def owner_of(view: View[Any], leaf: Leaf, route: str) -> str:
 
 
 def _labels(view: View[Any], leaf: Leaf) -> tuple[str, ...]:
-    """A GraphQL variable goes by the field and the argument that it is given to, whatever its own name."""
+    """The leaf's labels. A GraphQL variable is labelled by the field and the argument that it is passed to."""
     if (
         leaf.labels[:1] == ("variables",)
         and len(leaf.labels) > 1

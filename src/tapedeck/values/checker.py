@@ -24,7 +24,7 @@ from tapedeck.values.timeline import Timeline
 
 
 class ValueChecker:
-    """Holds what a run has shown so far, so it must get the cases in order."""
+    """Checks live values against their goldens. It remembers earlier ids and times, so the cases must come in order."""
 
     def __init__(self, origins: Origins, timeline: Timeline, hide: HideClaim | None = None, *, keyed: bool) -> None:
         self.origins, self.timeline, self.keyed = origins, timeline, keyed
@@ -72,14 +72,17 @@ class ValueChecker:
         return self._digests.check(Noise("digest"), LiveValue(self._case, self._exchange, path, golden, live))
 
     def with_live_dates(self, golden: str, live: str) -> str:
-        """The golden text with each date that the calendar has turned as the live text has it."""
+        """The golden text, with the live date in place of each date that has only moved on with the calendar."""
         ours, theirs = (list(filter(_is_date, find_times(text))) for text in (golden, live))
         pairs = zip(ours, theirs, strict=True) if len(ours) == len(theirs) else ()
         turned = [(a.start, a.end, live[b.start : b.end]) for a, b in pairs if self.timeline.explains(a, b)]
         return replace_ranges(golden, turned)
 
     def _undeclared_holes(self, path: ValuePath, golden: str) -> Iterator[Hole]:
-        """Where the runs could have shown a duration, only one that is too short for that is proposed."""
+        """The parts of a text that may change without being noise: short durations, dates, ages and ports.
+
+        Calibration would have shown a longer duration, so in a calibrated case only a very short one counts.
+        """
         has_evidence = self._case.calibrated and self._case.noise_model > 1
         yield from duration.propose(path, golden, self._case.elapsed, duration.STILL_BY_CHANCE if has_evidence else inf)
         yield from constant.movable_parts(golden, label_of(path), self.origins)

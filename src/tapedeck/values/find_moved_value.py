@@ -29,6 +29,8 @@ class FoundValue(NamedTuple):
 
 
 class ValueLocator:
+    """Finds the values of one case's golden answer in its live answer."""
+
     def __init__(self, case: Case, live: Response) -> None:
         self.case, self.golden, self.live = case, View(case.response), View(live)
         self._counterparts: dict[ValuePath, tuple[ValuePath, Value, Value]] = {
@@ -37,7 +39,7 @@ class ValueLocator:
         self._pairs: dict[ValuePath, dict[Value, Value]] = {}
 
     def find(self, link: Link) -> FoundValue | None:
-        """Try the value's address, then a value of the same name, and then every other place that held it."""
+        """Find a link's live value: at its address, else under its name, else at another place that held it."""
         path = parse_address(link.address)
         places = (path, *self._other_places(path, link)) if not self._at(path) else (path,)
         for place in places:
@@ -57,7 +59,7 @@ class ValueLocator:
         return leaf is not None and (_identity(leaf), str(leaf.value)) in self._live_values
 
     def _at(self, path: ValuePath) -> list[tuple[ValuePath, Value]]:
-        """The live value at the counterpart of the path. In a page or a jar, that may be another input or cookie."""
+        """The live value at the counterpart of the path, unless that is another input of a page or another cookie."""
         live_path, _, live = self._counterpart(path)
         if not _has_content(live):
             return []
@@ -69,7 +71,7 @@ class ValueLocator:
         return [(live_path, live)]
 
     def _by_name(self, path: ValuePath) -> Iterator[tuple[ValuePath, Value]]:
-        """The live value of the same name. One of several in a list is its element's, and is not taken from another."""
+        """The live value of the same name. A value of one list element is never taken from another element."""
         if not (leaf := self._golden_leaves.get(path)) or not _has_content(leaf.value):
             return
         ours = self._golden_by_identity[_identity(leaf)]
@@ -97,7 +99,7 @@ class ValueLocator:
         return self._counterparts[path]
 
     def _live_step(self, path: ValuePath, ours: Value, theirs: Value) -> Value:
-        """Elements of a list are paired by their content, and so are the keys that only one side has."""
+        """The live key or index for the path's last step. List elements and renamed keys are paired by content."""
         parent, step = path[:-1], path[-1]
         are_lists = isinstance(ours, list) and isinstance(theirs, list)
         if not are_lists and not (isinstance(ours, dict) and isinstance(theirs, dict) and step not in theirs):
@@ -141,7 +143,7 @@ def replace_texts(value: str, pairs: dict[str, str]) -> str:
 
 
 def _pair_keys(path: ValuePath, golden: dict[str, Value], live: dict[str, Value]) -> dict[Value, Value]:
-    """Pair the keys of containers that were renamed, as ids are, or of a single value that was."""
+    """Map each key that only the golden object has to the live key that replaced it, as when keys are ids."""
     ours, theirs = [key for key in golden if key not in live], [key for key in live if key not in golden]
     if len(ours) != len(theirs) or path[:1] in ((), ("header",), ("/",)):
         return {}

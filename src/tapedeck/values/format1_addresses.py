@@ -23,6 +23,7 @@ _MAY_HAVE_MOVED = re.compile(r"^/|^line|\((?:lines|html|xml)\)")
 
 
 def with_current_addresses(cases: Sequence[Case]) -> list[Case]:
+    """The cases with the format 1 addresses of their noise and links translated to the current trees."""
     old = {case.id: case for case in cases if case.noise_model == 1}
 
     @cache

@@ -28,7 +28,7 @@ class IdAt(NamedTuple):
 
 
 def ids_used(step: TapeStep) -> Iterator[IdAt]:
-    """The parameters of a request's path, and its fields that are named like an id."""
+    """The ids that a request sends: the parameters of its path, and its fields that are named like an id."""
     template, seen = step.route.split(" ")[1].split("/")[1:] if " " in step.route else [], set[IdAt]()
     for use in step.uses:
         if use.leaf.path[0] == "header" or not (use.resource or use.whole) or use.text in step.surrogates:

@@ -34,7 +34,7 @@ def replace_ids(text: str, new_form: Callable[[str], str | None]) -> str:
 
 
 class ValueClasses:
-    """A class goes by its scope and its golden text. The first live value that is seen for it is its live form."""
+    """Maps each golden value, within a scope, to the first live value that was seen in its place."""
 
     def __init__(self) -> None:
         self._live: dict[tuple[str, str], str] = {}
@@ -56,7 +56,7 @@ class ValueClasses:
             self._golden.pop((scope, live), None)
 
     def pair(self, golden: str, live: str, scope: str = "") -> str:
-        """Pair the two, or say why they cannot be a pair."""
+        """Pair the two and return "", or return why they cannot be a pair."""
         known = self._live.get((scope, golden), live)
         if known != live:
             return f"earlier in this run, this one was {known}"

@@ -14,6 +14,8 @@ _MOST_TRIES = 200
 
 
 class Hole(NamedTuple):
+    """A span of a golden text that may vary, with the noise that says how."""
+
     start: int
     end: int
     noise: Noise
@@ -39,7 +41,7 @@ def to_noise(text: str, hole: Hole) -> Noise:
 
 
 def disjoint_holes(holes: Iterable[Hole], length: int) -> list[Hole]:
-    """In text order, without those that overlap one given earlier."""
+    """The holes in text order, without any that overlaps one given before it."""
     taken, kept = bytearray(length + 1), []
     for hole in holes:
         if 1 not in taken[hole.start : hole.end]:

@@ -37,7 +37,7 @@ def infer(
     rules: CompareRules,
     hide: HideClaim | None = None,
 ) -> Inference:
-    """The cases hold the answers of the first run. Each run has one exchange for each case."""
+    """Infer each case's noise. The cases hold the first run's answers, and each run has one exchange per case."""
     table = SampleTable(cases, runs, origins, rules.headers)
     explained = list(_explain(Evidence(table, rules.time_tolerance, hide)))
     ids = [(row.place, row.samples[0]) for row, noise in explained if noise.kind in ("id", "secret")]
@@ -67,7 +67,7 @@ def _explain(evidence: Evidence) -> Iterator[tuple[SampleRow, Noise]]:
 
 
 def _chance_of_holding_still(table: SampleTable) -> float:
-    """A value with few possibilities may be the same in every run. The same field in other cases shows how few."""
+    """The greatest chance that a value was steady only by luck, judged by how its field varies in other cases."""
     samples: defaultdict[ValuePath, defaultdict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for row in (row for row in table.rows if row.end - row.start == len(row.text)):
         samples[row.place.path[-1:]][row.place.field].update(row.samples)
@@ -93,7 +93,7 @@ class _NoiseByCase:
         self._holes[case].setdefault(path, (text, []))[1].append(hole)
 
     def add_hole_if_steady(self, case: int, path: ValuePath, text: str, hole: Hole) -> None:
-        """Add nothing inside a text or a list that varies as a whole."""
+        """Add the hole, unless it lies inside a text or a list that already varies."""
         outer = [path[:depth] for depth, step in enumerate(path) if isinstance(step, Layer | int)]
         varies = any(each.kind == "varies" for above in outer for each in self._structure[case].get(above, ()))
         if not varies and not any(above in self._holes[case] for above in outer) and hole.end <= len(text):

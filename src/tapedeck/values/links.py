@@ -56,18 +56,18 @@ class _Offer(Struct, frozen=True, gc=False):
 
 
 def wanted_values(step: TapeStep) -> list[str]:
-    """The first reading: the `short_key` of all that a request could have taken from a response."""
+    """For the first pass over a tape: the `short_key` of each value that the request could have from a response."""
     texts = [use.text for use in step.uses]
     return [*map(short_key, texts), *[text[:_PREFIX] for text in texts if _HASH.fullmatch(text)]]
 
 
 def short_key(text: str) -> str:
-    """Stands for a value in a set of millions. Two values with one key only make reduction remember one too many."""
+    """The end of a value, as its key in a set of millions. A collision only makes reduction keep a value too many."""
     return text[-_KEY_LENGTH:]
 
 
 def wanted_offers(step: TapeStep, wanted: Container[str]) -> list[Candidate]:
-    """The second reading: the values of a response that some request may have taken, from the plainest place first."""
+    """For the second pass: the values of a response that some request may have taken, the most direct place first."""
     is_change, found = step.changes, []
     for each in step.offers:
         if short_key(each.text) in wanted or each.text[:_PREFIX] in wanted:
@@ -118,7 +118,7 @@ class Linker:
         return links, own
 
     def _text(self, use: Candidate, target: str, is_secret: bool) -> _Offer | None:
-        """An id comes from where it was first seen. A validator or a token comes from where its like was last given."""
+        """The producer of a text: the first answer with an id, or the last with a validator, token or cookie."""
         label = _label(use.leaf)
         if validator := _VALIDATORS.get(label):
             offer = self._latest.get((use.text, validator, target)) or self._latest.get((use.text, validator))
@@ -131,7 +131,7 @@ class Linker:
         return offer
 
     def _number(self, use: Candidate, target: str) -> _Offer | None:
-        """Of the resources with this number, the one made under this request's own path, or else the latest."""
+        """The producer of a small number: the one that made it under this request's own path, or else the latest."""
         known = (self._numbers.get((owner, use.text)) for owner in possible_resources(use.resource, use.leaf.label))
         if offers := next(filter(None, known), None):
             nearest = max(reversed(offers), key=lambda offer: target.startswith(offer.target)).seq
@@ -161,7 +161,7 @@ class Linker:
                 self._add_number(key, offer)
 
     def _lists_anew(self, key: tuple[str, str], offer: _Offer, step: TapeStep) -> bool:
-        """Whether another list of its own kind shows a given number. Under another parent it names another thing."""
+        """Whether a read at another path lists this number again. Under another parent, it names another thing."""
         is_own_list = not step.writes and resource_of_field((), step.route) == key[0]
         return is_own_list and all(each.target != offer.target or each.seq == offer.seq for each in self._numbers[key])
 
@@ -202,7 +202,7 @@ def _label(leaf: Leaf) -> str:
 
 
 def _indirectness(candidate: Candidate) -> tuple[bool, int, bool]:
-    """Of several places in one response, the plainest is the likeliest to survive a refactor."""
+    """A sort key that puts a value's most direct place first, since that is the likeliest to survive a refactor."""
     path = candidate.leaf.path
     return not candidate.whole, sum(isinstance(step, Layer) for step in path), path[0] == "header"
 
@@ -218,7 +218,7 @@ def _is_its_subject(candidate: Candidate, step: TapeStep, *, is_known: bool) -> 
 
 
 def _number_sort_key(offer: _Offer, use: Candidate, wants_path: bool) -> tuple[bool, bool]:
-    """A thing may have an id and a number that are equal by chance. A path takes the one that its own URLs use."""
+    """Ranks the places of a number, since an `id` and a `number` may be equal by chance. A path prefers a URL's."""
     is_id = str(offer.path[-1]).lower().endswith("id") or not is_id_position(offer.path, str(offer.path[-1]))
     if wants_path:
         return not in_url_path(offer.path), is_id
@@ -226,7 +226,7 @@ def _number_sort_key(offer: _Offer, use: Candidate, wants_path: bool) -> tuple[b
 
 
 def _cookie_name(leaf: Leaf, offer: _Offer) -> list[TapeLink]:
-    """A cookie's name may be made up too: after the port, say."""
+    """A link for a cookie's name if it has digits, since the name may be generated too, as from the port."""
     from_cookie = in_cookie(leaf.path) and in_cookie(offer.path) and leaf.path[-1] == offer.path[-1] == "value"
     if not from_cookie or not any(map(str.isdigit, leaf.label)):
         return []

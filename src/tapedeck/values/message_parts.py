@@ -22,6 +22,8 @@ _LONGEST_CACHED = 4096
 
 
 class MessagePart:
+    """The target, one header or the body of a message, parsed and with its candidates."""
+
     def __init__(self, message: Message, route: str, marks: _Marks) -> None:
         self.view: View[Any] = View(message, sent_jwts(marks) if marks else ())
         self.route = route
@@ -34,7 +36,7 @@ class MessagePart:
 
 
 def sent_jwts(marks: _Marks) -> set[str]:
-    """A JWT is sent whole, so nothing inside one is linked."""
+    """The JWTs among a request's surrogates. A JWT is sent whole, so nothing inside one is linked."""
     return {each.text for each in marks if each.side == "request" and jwt.PATTERN.fullmatch(each.text)}
 
 
@@ -53,7 +55,7 @@ def split_message(message: Message, route: str, marks: _Marks) -> list[MessagePa
 
 @lru_cache(maxsize=1024)
 def _shortest_alike(route: str) -> str:
-    """Nothing of a route but its resource decides a candidate."""
+    """The route cut down to its resource, which is all that candidates depend on, so that caches hit more often."""
     return sys.intern(f"/{resource_of_route(route)}")
 
 
@@ -88,7 +90,7 @@ _short_body_part = lru_cache(maxsize=512)(_body_part)
 
 
 def _with_secrets(found: Iterable[Candidate], marks: _Marks) -> Iterator[Candidate]:
-    """A token may hold any characters, so no pattern finds its ends. The sanitizer says where its surrogate is."""
+    """The candidates, plus each surrogate inside one. No pattern finds a token's ends, so the marks give them."""
     by_address: defaultdict[str, set[str]] = defaultdict(set)
     for each in marks:
         if len(each.text) >= 8:

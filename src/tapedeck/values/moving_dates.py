@@ -93,7 +93,7 @@ class _Shifter:
                 yield time.start, time.end, new
 
     def _digests(self, case: Case, changed: bool) -> dict[str, tuple[Noise, ...]]:
-        """A digest of a body that was rewritten is out of date, here and wherever it is repeated."""
+        """Noise for the digest headers that a rewritten body made stale, here and wherever they are repeated."""
         digests = {name.lower(): value for name, value in case.response.headers if is_digest(name)}
         self._stale_digests.update(digests.values() if changed else ())
         return {f"header.{name}": (Noise("varies"),) for name, value in digests.items() if value in self._stale_digests}
@@ -112,7 +112,7 @@ def _dated[M: Message](view: View[M]) -> Iterator[Leaf]:
 
 
 def _instant(time: Time) -> Decimal:
-    """To the second, since a service may drop the fraction."""
+    """The instant in whole seconds, since a service may drop the fraction."""
     return time.instant // 1
 
 
@@ -141,7 +141,7 @@ def _future_date_addresses(case: Case) -> Iterator[str]:
 
 
 def _lies_ahead(text: str, case: Case) -> bool:
-    """Only a value that is one date, or a range of two, counts. Today is still ahead, until it ends."""
+    """Whether the text is one date, or a range of two, within a year after the case was sent. That day counts too."""
     times, now = find_times(text), case.started + case.skew
     if not times or len(text) - sum(time.end - time.start for time in times) > len(" to "):
         return False

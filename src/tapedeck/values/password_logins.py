@@ -29,6 +29,8 @@ class LoginAttempt(NamedTuple):
 
 
 class Login(NamedTuple):
+    """A user who logs in with a password somewhere in the suite."""
+
     name: str
     """As the suite has it. An e-mail address is a surrogate."""
     password: Secret
@@ -75,7 +77,7 @@ def find_replaced_logins(suite: Suite) -> list[Login]:
 
 
 def find_senders(cases: Sequence[Case], secrets: Sequence[Secret]) -> dict[str, str]:
-    """By case id: a login, or else the name of a secret, or else the case that began the session, or else nothing."""
+    """Who sends each case, by its id: a login, else a secret's name, else the case that began the session, else ""."""
     return _senders(cases, list(find_attempts(cases, secrets)))
 
 
@@ -110,7 +112,7 @@ def _last_word(leaf: Leaf) -> tuple[str, ...]:
 
 
 def _creates(attempts: Sequence[LoginAttempt]) -> bool:
-    """A login may show one of the signs of a sign-up, as when it answers 201, but not two."""
+    """Whether the first attempt is a sign-up: its route says so, or it shows two signs. A login may show one."""
     first = attempts[0]
     is_used_elsewhere = any(each.case.route != first.case.route for each in attempts)
     signs = [is_used_elsewhere, first.case.response.status == 201, not first.case.gets_a_token]
@@ -119,7 +121,7 @@ def _creates(attempts: Sequence[LoginAttempt]) -> bool:
 
 
 def _roles(cases: Sequence[Case]) -> tuple[str, ...]:
-    """From the user's token, or else from the first answer that has a role outside any list."""
+    """A user's roles, from their token, or else from the first answer that has a role outside any list."""
     for leaves in (View(case.response).leaves for case in cases):
         for leaf in (leaf for leaf in leaves if isinstance(leaf.value, str)):
             if (principal := principal_of(leaf.value)) and principal.roles:

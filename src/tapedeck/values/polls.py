@@ -31,7 +31,7 @@ class _Repeats:
 
 
 class PollFinder:
-    """Give it each exchange of a tape in order."""
+    """Finds the reads that a client repeated until the answer changed. Give it each exchange of a tape in order."""
 
     def __init__(self) -> None:
         self.superseded: set[int] = set()
@@ -67,7 +67,7 @@ class PollFinder:
 
 
 def with_pending_states(cases: Sequence[Case], passed: Iterable[tuple[str, Iterable[PollState]]]) -> list[Case]:
-    """The cases with the states that pass on their routes, by route. A read that shows such a state is no poll."""
+    """Give each read the states that polls on its route waited out, unless its own golden shows one of them."""
     by_route: defaultdict[str, set[PollState]] = defaultdict(set)
     for route, states in passed:
         by_route[route].update(states)
@@ -87,7 +87,7 @@ def states_shown(states: Iterable[PollState], response: Response) -> set[PollSta
 
 
 def is_pending(case: Case, live: Response, *, learning: bool) -> bool:
-    """Whether the answer shows a state that is known to pass or, in `learning`, nothing of the last state."""
+    """Whether to poll again: the answer shows a pending state or, in `learning`, nothing of the golden's state."""
     shown = states_shown(case.pending, live)
     if not shown.isdisjoint(case.pending):
         return True

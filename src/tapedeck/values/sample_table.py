@@ -140,7 +140,7 @@ class SampleTable:
             self._note(path, Noise("unordered"))
 
     def _renamed_keys(self, path: ValuePath, values: Sequence[dict[str, Value]]) -> list[dict[str, str]]:
-        """For each run, its key for each golden key. Keys are values if each run has as many others in their place."""
+        """For each run, its key for each golden key that it lacks. Empty unless every run has as many keys."""
         golden = values[0]
         unmatched = [([k for k in golden if k not in other], [k for k in other if k not in golden]) for other in values]
         if any(len(ours) != len(theirs) for ours, theirs in unmatched):
@@ -174,7 +174,7 @@ class SampleTable:
             self._add((*path, i), elements)
 
     def _add_template(self, path: ValuePath, values: Sequence[list[Value]]) -> None:
-        """In a list whose length varies, the first golden element stands for every element of every run."""
+        """Add a list whose length varies. Its first golden element stands for every element of every run."""
         self._note(path, Noise("varies", shape=TEMPLATE if values[0] else ""))
         if values[0]:
             outer, self._in_template = self._in_template, True
@@ -252,7 +252,7 @@ class SampleTable:
         return resource_of_nested_item(path, self._containers.get) or resource_of_field(labels_of(path), route) or "id"
 
     def _in_run(self, run: int, value: Value) -> Value:
-        """A golden value with the ids that are known so far as another run has them."""
+        """A golden value, with each id that is known so far replaced by that of the given run."""
         ids = {} if self._in_template else self._ids[run]
         if isinstance(value, str):
             return replace_ids(value, ids.get)

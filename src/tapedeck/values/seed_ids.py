@@ -14,13 +14,13 @@ from tapedeck.values.candidates import Candidate, find_candidates, is_small_numb
 
 
 def seed_ids(cases: Sequence[Case], rules: Sequence[Seed]) -> list[Case]:
-    """A calibrated case holds the seeded ids already."""
+    """The cases with the ids of the `[[seed]]` rules in their requests. A calibrated case has them already."""
     writes = {case.id for case in cases if case.writes}
     return [case if case.calibrated or not rules else _seeded(case, rules, writes) for case in cases]
 
 
 def _seeded(case: Case, rules: Sequence[Seed], writes: Container[str]) -> Case:
-    """An id that a write gave stays linked. One that was read off a list is mapped, and needs the list no more."""
+    """The case with its ids replaced and their links dropped. An id that a write gave stays linked instead."""
     view, made = View(case.request), {parse_address(link.at) for link in case.links if link.producer in writes}
     edits: dict[ValuePath, Value] = {}
     for use in find_candidates(view, case.route):

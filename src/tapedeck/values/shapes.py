@@ -176,7 +176,10 @@ def _word_pattern(words: Sequence[str]) -> str:
 
 
 def _may_be_base64_of_text(words: Sequence[str]) -> bool:
-    """Such base64 seldom has a `+` or a `/`, and a third of its samples have no padding. A key has one length."""
+    """Whether words of letters and digits may be base64 of text, and not keys, which have one length.
+
+    Such base64 seldom has a `+` or a `/`, and a third of its samples have no padding.
+    """
     lengths = set(map(len, words))
     return all(length % 4 == 0 for length in lengths) and (len(lengths) > 1 or max(lengths) > _LONGEST_KEY)
 
@@ -209,7 +212,7 @@ def _is_as_long(family: str, golden: str, live: str) -> bool:
 
 
 def _has_same_case_and_quotes(family: str, golden: str, live: str) -> bool:
-    """A UUID keeps its letter case, and a validator its quotes and its weakness."""
+    """Whether a UUID kept its letter case, or any other value its quotes and its weak `W/` prefix."""
     if family == "uuid":
         return not ((golden.islower() and live.isupper()) or (golden.isupper() and live.islower()))
     return len({(text.startswith('W/"'), text.endswith('"')) for text in (golden, live)}) == 1

@@ -18,7 +18,7 @@ from tapedeck.values.tape_step import TapeStep
 
 
 def propose_links(steps: Sequence[TapeStep], known: Mapping[int, Sequence[TapeLink]]) -> dict[int, list[TapeLink]]:
-    """For each step by its seq, the links of the values that have no known link."""
+    """By seq, the tentative links for those values of each request that have no known link."""
     uses = {step.seq: list(_unlinked_values(step, known[step.seq])) for step in steps}
     wanted = {text for found in uses.values() for _, text in found}
     wants_digests = any(len(text) in DIGEST_LENGTHS for text in wanted)
@@ -57,7 +57,7 @@ def settle_links(cases: Sequence[Case]) -> list[Case]:
 
 
 def _varies(link: Link, noise: Mapping[str, Sequence[Noise]]) -> bool:
-    """A steady word beside the part of a text that varies, such as the prefix of an id, does not vary."""
+    """Whether the linked text is noise in its producer. A steady part beside the noise, like an id's prefix, is not."""
     beside = [each for each in noise.get(link.address, ()) if link.text not in each.text and each.text not in link.text]
     return any(each not in beside for each in noise_around(noise, parse_address(link.address)))
 
@@ -71,7 +71,7 @@ def _unlinked_values(step: TapeStep, known: Sequence[TapeLink]) -> Iterator[tupl
 
 
 def _links_of(uses: Sequence[tuple[ValuePath, str]], offers: Mapping[str, TapeLink]) -> Iterator[tuple[str, TapeLink]]:
-    """A value comes before its words, and a word of a value that is linked gets no link of its own."""
+    """Each used text that an answer offered, with its link. The words of a linked value get no links of their own."""
     taken: defaultdict[ValuePath, list[str]] = defaultdict(list)
     for path, text in uses:
         if (offer := offers.get(text)) and not any(text in longer for longer in taken[path]):

@@ -28,7 +28,7 @@ _MOST_TOKENS = 1500
 
 
 def varying_parts(samples: Sequence[str], atoms: Iterable[str] = ()) -> list[tuple[_Range, tuple[str, ...]]]:
-    """Each part's span in the first sample, and its text in all. No atom, UUID, time or base64 is ever split."""
+    """Each varying part's span in the first sample, and its text in all. No atom, UUID, time or base64 is split."""
     tokens = [_tokenize(sample, atoms) for sample in samples]
     edges = [[0, *accumulate(map(len, each))] for each in tokens]
     matches = [_match_tokens(tokens[0], each) for each in tokens]
@@ -89,7 +89,7 @@ def _belong_together(first: _Part, second: _Part, samples: Sequence[str]) -> boo
 
 
 def _with_padding(part: _Part, samples: Sequence[str]) -> _Part:
-    """Base64 may end in the same padding in every run by chance."""
+    """The part extended over the `=` padding after it, which may be the same in every run by chance."""
     ends = (_PADDING.match(sample, end) for sample, (_, end) in zip(samples, part, strict=True))
     return tuple((start, match.end() if match else end) for (start, end), match in zip(part, ends, strict=True))
 

@@ -22,7 +22,7 @@ _ANY_ZONE = range(-14 * 3600, 14 * 3600 + 1, 900)
 
 
 def utc_offset(when: float) -> int:
-    """This machine's time zone."""
+    """This machine's offset from UTC at that time, in seconds."""
     return time.localtime(when).tm_gmtoff
 
 
@@ -38,6 +38,8 @@ def _offsets_later(offset: int, hour: int, later_hour: int) -> frozenset[int]:
 
 
 class Timeline:
+    """Tracks how far the live run's clock is from the golden run's, and tells whether that explains a changed time."""
+
     def __init__(self, golden_zone: int, service_zone: int, tolerance: float) -> None:
         self.tolerance = tolerance
         self._golden_zone = golden_zone
@@ -80,18 +82,18 @@ class Timeline:
 
     @property
     def _elsewhere(self) -> bool:
-        """A service whose clock is far from ours is not on this machine's time zone either."""
+        """Whether the service's clock skew has changed so much that it is taken to be in another time zone too."""
         return any(abs(live - golden) > 600 for golden, live in self._skews)
 
     def keeps_offset(self, golden: Time, live: Time, tolerance: float | None = None) -> bool:
-        """For a time that is known to follow the clock."""
+        """Whether a time that follows the clock has moved by as much as the clock has between the runs."""
         slack = (self.tolerance if tolerance is None else tolerance) + (60 if golden.unit == "minute" else 1)
         fine = golden.unit in ("second", "minute")
         is_moved = fine and any(self._is_moved(*pair, golden.period, slack) for pair in self._instants(golden, live))
         return is_moved or self._rolled(golden, live)
 
     def explains(self, golden: Time, live: Time) -> bool:
-        """For a time that has stood still so far: it has rolled over with the calendar, or is told in another zone."""
+        """Whether a steady time changed only because the calendar moved on, or because it is in another zone."""
         if golden.zone is not None and live.zone is not None and golden.instant == live.instant:
             return self._golden_zone != self._live_zone or self._elsewhere
         if golden.wall_clocks == live.wall_clocks and golden.zone == live.zone:  # only its spelling has changed
@@ -138,7 +140,7 @@ class Timeline:
         return False
 
     def _rolled_within_the_year(self, golden: Time, live: Time) -> bool:
-        """For a day and a month without a year: whether it moved by as many days as have begun."""
+        """Whether a day and month without a year moved by as many days as have begun since the golden run."""
         days = round((live.wall_clocks[0] - golden.wall_clocks[0]) / DAY)
         options = [days + leap + years * 366 for leap in (0, -1) for years in (0, 1)]  # they are read in a leap year
         spans_february = days < 0 or golden.wall_clocks[0] < 60 * DAY <= live.wall_clocks[0]

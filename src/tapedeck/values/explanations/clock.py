@@ -26,6 +26,7 @@ _UNLIKELY_DECIMALS = 7  # an unchanged writer drops this many zeros in a row onc
 
 
 def fit(row: SampleRow, evidence: Evidence) -> Noise | None:
+    """Claim a row of times in one style: as `time` if they follow the clock, else as `any-time` unless numeric."""
     times = [time for sample in row.samples if (time := read_time(sample))]
     if len(times) < len(row.samples) or len({time.style for time in times}) > 1:
         return None
@@ -46,7 +47,7 @@ def fit(row: SampleRow, evidence: Evidence) -> Noise | None:
 
 
 def service_zone(times: Iterable[tuple[Case, str]]) -> int:
-    """The time zone in which the service tells the time, by the most of these clock values of its cases."""
+    """The service's offset from UTC: the one that most of these clock values show."""
     zones = Counter(zone for case, text in times for zone in _zones_shown(case, text))
     return max(zones, key=zones.__getitem__, default=0)
 
@@ -77,7 +78,7 @@ class ClockCheck:
         return Mismatch("value", conflict) if conflict else None
 
     def _keeps_precision(self, noise: Noise, value: LiveValue, golden: Time, live: Time) -> bool:
-        """Many writers drop the zeros at the end of a fraction, so a short one counts only when it keeps coming."""
+        """Whether the time has its golden's decimals. Writers drop final zeros, so a short fraction must recur."""
         is_float = golden.style.startswith("epoch")
         seen = int(noise.most or golden.digits)
         full = min(seen, 6) if is_float else ceil(seen / 3) * 3

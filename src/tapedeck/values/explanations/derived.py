@@ -27,7 +27,7 @@ def derive(derivation: str, text: str) -> str:
 
 
 def fit(row: SampleRow, evidence: Evidence) -> Noise | None:
-    """Two bodies are equal or not as their noise falls, so their digests do not map one to one."""
+    """Claim a row that is named like a digest. It is no id: noise decides which bodies, and so digests, are equal."""
     if row.is_secret or not is_digest(label_of(row.place.path)) or not family_of(row.samples):
         return None
     follows_the_body = row.place.path[0] == "header" and row.place.field not in evidence.lagging_digests
@@ -35,7 +35,7 @@ def fit(row: SampleRow, evidence: Evidence) -> Noise | None:
 
 
 class DigestCheck:
-    """A digest that changed with its body must still do so."""
+    """Checks that a digest which changed with its body in the golden run still does."""
 
     def __init__(self) -> None:
         self._seen: dict[tuple[str, str, str], tuple[str, bytes]] = {}

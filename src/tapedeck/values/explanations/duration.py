@@ -31,9 +31,10 @@ STILL_BY_CHANCE = 3
 
 
 def fit(row: SampleRow, evidence: Evidence) -> Noise | None:
-    """A countdown stays just below a round lifetime, and is too long to be a stopwatch.
+    """Claim a row of durations: numbers with a unit, countdowns, or stopwatch readings.
 
-    Any other duration gets the largest unit in which every sample is within the time that its run had lasted.
+    A countdown stays just below a round lifetime, and is too long to be a stopwatch. A stopwatch gets the largest unit
+    in which every sample is within the time that its run had lasted.
     """
     if all(map(DURATION.fullmatch, row.samples)):
         return Noise("duration")

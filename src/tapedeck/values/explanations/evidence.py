@@ -134,5 +134,5 @@ def is_random(samples: Sequence[str]) -> bool:
 
 
 def _pool_key(row: SampleRow) -> tuple[str, str]:
-    """Parts of a text are pooled by the characters around them, so that the parts of one text stay apart."""
+    """The key under which samples are pooled: the field, and the characters around the part to tell parts apart."""
     return row.place.field, f"{row.text[max(row.start - 3, 0) : row.start]}|{row.text[row.end : row.end + 1]}"

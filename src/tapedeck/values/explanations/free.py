@@ -13,6 +13,7 @@ from tapedeck.values.shapes import family_of, is_measure
 
 
 def fit(row: SampleRow, evidence: Evidence) -> Noise:
+    """The noise for a row that no other explanation claims: a number, a token or free text."""
     if evidence.is_numeric(row):
         return evidence.number_shape(row)
     if all(map(is_measure, row.samples)) and not all(map(NUMBER.fullmatch, row.samples)):
@@ -23,7 +24,7 @@ def fit(row: SampleRow, evidence: Evidence) -> Noise:
 
 
 def with_equality(noise: Noise, row: SampleRow, evidence: Evidence) -> Noise:
-    """Tie the places of a class together, if their values are too rich to have been equal in every run by chance."""
+    """The noise, marked so that equal values must stay equal if they are too distinct to have matched by chance."""
     if noise.kind not in ("number", "duration", "text") or len(evidence.classes.get(row.samples, ())) < 2:
         return noise
     richness = min(len(sample.strip("-0.")) for sample in row.samples)

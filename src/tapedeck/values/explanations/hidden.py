@@ -14,7 +14,7 @@ _SHORT_WORD = re.compile(r"(?<![^\W_])[^\W_]{1,3}(?![^\W_])")
 
 
 def find_hidden_surrogates(exchange: Sanitized, sent: Container[str] = ()) -> dict[ValuePath, list[Surrogate]]:
-    """Named surrogates, and those that a client sent first, are the same under any key, so they are left out."""
+    """The response's surrogates by path, without the named and the `sent` ones, which are the same under any key."""
     found: defaultdict[ValuePath, list[Surrogate]] = defaultdict(list)
     for each in exchange.surrogates:
         if each.side == "response" and not each.name and each.text not in sent:
@@ -27,9 +27,10 @@ def find_surrogate_holes(text: str, surrogate: Surrogate, noise: Noise) -> list[
 
 
 def hidden_conflict(golden: str, live: str, classes: ValueClasses, *, keyed: bool) -> str:
-    """With the suite's key a surrogate is exact. Without it, surrogates map one to one.
+    """Why a live surrogate does not match its golden, or "" if it does.
 
-    Each word gets its own surrogate, and short words often get the same one. So short words are left out.
+    With the suite's key the two must be equal. Without it, surrogates must map one to one. Each word gets its own
+    surrogate, and short words often get the same one, so short words are left out.
     """
     if keyed:
         return "" if golden == live else "these are surrogates: the real values differ"

@@ -16,7 +16,7 @@ _ORIGIN = re.compile(r"https?://[^/']*")
 
 
 def fit(row: SampleRow, evidence: Evidence) -> Noise:
-    """The shape names the claims that held still. `claims` gives the golden id that each other claim follows."""
+    """The noise of a JWT: `shape` names its steady claims, and `claims` gives the golden id that another follows."""
     golden, *others = (jwt.claims(token) or {} for token in row.samples)
     names = [name for name in golden if name != jwt.SURROGATE_CLAIM]
     steady = [name for name in names if all(other.get(name) == golden[name] for other in others)]
@@ -34,7 +34,7 @@ def has_nonce(row: SampleRow, evidence: Evidence) -> bool:
 
 
 def changed_claim(noise: Noise, token: LiveValue, classes: ValueClasses, hide: HideClaim | None, *, keyed: bool) -> str:
-    """The name of a claim that is not as it must be. Without the key, a steady claim with a surrogate is not known."""
+    """The name of a claim that changed, or "". Unless `keyed`, steady claims that hold surrogates are skipped."""
     golden, live = jwt.claims(token.golden) or {}, jwt.claims(token.live) or {}
     for name in noise.shape.split():
         is_comparable = keyed or name in jwt.DESCRIPTIVE_CLAIMS or not _has_strings(golden.get(name))
@@ -72,7 +72,7 @@ def _id_of(samples: tuple[str, ...], evidence: Evidence) -> str:
 
 
 def _may_move(name: str, value: Any) -> bool:
-    """A time may be rounded, and a URL's surrogate hides whether it is the service's own."""
+    """Whether a steady claim may still change: it has a rounded time, or a URL that may be the service's own."""
     leaves = (str(leaf) for _, leaf in flatten(value))
     return any(read_time(leaf) or ("//" in leaf and name not in jwt.DESCRIPTIVE_CLAIMS) for leaf in leaves)
 
@@ -82,7 +82,7 @@ def _has_strings(value: Any) -> bool:
 
 
 def _content(value: Any) -> list[tuple[str, str]]:
-    """Lists are sets here. Of a URL only the path counts, since its origin is where the service runs."""
+    """A claim in comparable form: without the order of its lists, or its URLs' origins, which depend on the host."""
     return sorted(
         (str([step for step in path if isinstance(step, str)]), _ORIGIN.sub("", repr(leaf)))
         for path, leaf in flatten(value)

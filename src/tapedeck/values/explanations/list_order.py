@@ -37,7 +37,7 @@ def find_unordered(
 
 
 def _field(order: ListOrder) -> str:
-    """A set of plain values is the same field wherever the object that holds it turns up."""
+    """The key that groups lists of one field. A list of plain values goes by its last two names, on any route."""
     is_plain = not isinstance(order.elements[0], dict | list) and order.place.path[0] == "$"
     return ".".join(labels_of(order.place.path)[-2:]) if is_plain else order.place.field
 

@@ -28,6 +28,7 @@ _SIGNED = re.compile(r"[^.:|]+(?:[.:|]+[^.:|]+){2,}")  # payload, time and signa
 
 
 def fit(row: SampleRow, evidence: Evidence) -> Noise | None:
+    """Claim a row of tokens, or of ids that the service makes anew in each run."""
     if row.is_secret:
         return _fit_token(row, evidence)
     if not evidence.is_consistent(row) or not family_of(row.samples) or _is_beside_a_clock(row, evidence):
@@ -96,7 +97,7 @@ class MintedCheck:
 
 
 def _fit_token(row: SampleRow, evidence: Evidence) -> Noise:
-    """A token that is signed over the time is the same when it is made twice in a second, so it has no class."""
+    """The noise of a secret. One that is signed over the time repeats within a second, so it is not held one to one."""
     if all(jwt.claims(sample) is not None for sample in row.samples):
         noise = jwt_claims.fit(row, evidence)
         return replace(noise, scope=_TOKENS) if jwt_claims.has_nonce(row, evidence) else noise
@@ -106,7 +107,7 @@ def _fit_token(row: SampleRow, evidence: Evidence) -> Noise:
 
 
 def _resource_of_class(row: SampleRow, evidence: Evidence) -> str:
-    """A number is an id where ids stand, and wherever it has moved just as one of those."""
+    """The resource that a number is an id of: by its own place, or by an id that has the same samples."""
     if row.resource or len(row.samples[0]) < 3 or len(set(row.samples)) < len(row.samples):
         return row.resource
     return next((other.resource for other in evidence.classes[row.samples] if other.resource), "")
