@@ -15,13 +15,15 @@ _OPPOSITES: dict[DifferenceKind, DifferenceKind] = {"added": "removed", "removed
 
 
 def change_of(case: Case, difference: Difference, why: str = "") -> AcceptedChange:
-    """A field that comes, goes or changes its type holds another value in each case, so only the types count."""
+    """A difference as a change to accept. If a field came, went or changed type, only types count, as values vary."""
     by_type = difference.kind in ("added", "removed", "type", "null", "order")
     before, after = (_side(each, by_type) for each in (difference.expected, difference.actual))
     return AcceptedChange(field_of(case, difference), difference.kind, before, after, why)
 
 
 class AcceptedChanges:
+    """Recognizes the changes that a suite has accepted among the differences of a result."""
+
     def __init__(self, changes: Iterable[AcceptedChange]) -> None:
         self._reasons = _reasons(changes)
 
@@ -29,13 +31,16 @@ class AcceptedChanges:
         return AcceptedChange("status", "value", str(recorded), str(live), "") in self._reasons
 
     def undone_in(self, result: Result) -> list[AcceptedChange]:
-        """The changes that a build from before them lacks. There are none unless they explain every difference."""
+        """The accepted changes that the result reverses, as an older build would. Empty unless they explain it all."""
         changes = [change_of(result.case, _reverse(each)) for each in causes_of(result)]
         explained = [replace(each, why=why) for each in changes if (why := self._reason_for_steps(each))]
         return explained if len(explained) == len(changes) else []
 
     def apply(self, result: Result) -> Result:
-        """A change that a case allows passes there. In the holdout any other still fails, with its reason."""
+        """Turn the differences that the case allows into notices.
+
+        In the holdout, any other accepted change still fails, and is noted with the reason for which it was accepted.
+        """
         case = result.case
         if not result.differences or not (case.allowed or (case.split == "holdout" and self._reasons)):
             return result
@@ -47,7 +52,7 @@ class AcceptedChanges:
         return replace(result, verdict="fail" if left else "pass", differences=left, notices=(*result.notices, *passed))
 
     def _reason_for_steps(self, change: AcceptedChange) -> str:
-        """The change may have been accepted in several steps, as from 400 to 422 and then to 409."""
+        """Why a change was accepted, at once or in two steps, as from 400 to 422 and then to 409. Otherwise ""."""
         if why := self._reasons.get(change):
             return why
         steps = [each for each in self._reasons if (each.path, each.kind) == (change.path, change.kind)]
@@ -62,7 +67,7 @@ def _reasons(changes: Iterable[AcceptedChange]) -> dict[AcceptedChange, str]:
 
 
 def _reasons_by_difference(result: Result, reasons: dict[AcceptedChange, str]) -> list[str]:
-    """If the class of the status changed, the rest of the response has the reason of that change."""
+    """Why each difference was accepted, or "". A new class of status gives its reason to the whole response."""
     found = [reasons.get(change_of(result.case, each), "") for each in result.differences]
     if result.differences[0].changes_status_class:
         return [why if each.is_in_call else found[0] for each, why in zip(result.differences, found, strict=True)]
@@ -79,7 +84,7 @@ def _noted(difference: Difference, why: str) -> Difference:
 
 
 def _side(value: Value, by_type: bool) -> str:
-    """A text is kept as a digest, since the golden must stay the only place where a live value is stored."""
+    """One side of a change as text. A string becomes a digest, since only the golden may store a live value."""
     if value is UNSET or by_type:
         return "absent" if value is UNSET else type_name(value)
     return str(value) if isinstance(value, int) else f"#{hashlib.sha256(ascii(value).encode()).hexdigest()[:12]}"

@@ -99,7 +99,10 @@ def _header_pairs(golden: View[Response], live: View[Response]) -> Iterator[tupl
 
 
 def _quoting_differs(path: ValuePath, golden: str, live: str) -> bool:
-    """Quotes are part of a cookie's value (RFC 6265). In a parameter they matter if its value is not one token."""
+    """Whether a header gained or lost quotes that matter.
+
+    Quotes are part of a cookie's value (RFC 6265). In a parameter they matter if its value is not one token.
+    """
     if golden == live or '"' not in golden + live:
         return False
     ours, theirs = _quoted_values(golden, path), _quoted_values(live, path)

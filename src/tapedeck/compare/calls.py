@@ -14,7 +14,7 @@ from tapedeck.values.call_steps import call_addresses
 def line_up_calls(
     case: Case, live: Sequence[Sanitized], shared: Sequence[Call], live_form: LiveForm, *, loosely: bool = False
 ) -> list[CallPair]:
-    """First the case's own calls, then the live ones that are added, and then those that are shared calls."""
+    """Pair golden and live calls: first the case's own, then the added ones, then those that match shared calls."""
     own, parsed = case.own_calls, [LiveCall(each.dependency, each.request) for each in live]
     pairs = pair_calls(own, parsed, live_form, loosely=loosely)
     found: list[tuple[Call | None, Sanitized | None]] = [
@@ -30,6 +30,7 @@ def line_up_calls(
 
 
 def whole_call_differences(pair: CallPair, pairs: Sequence[CallPair]) -> Iterator[Difference]:
+    """The difference, if any, of a call that is missing, added or out of order."""
     golden, live = pair.golden, pair.live
     if golden and not live:
         yield Difference(pair.address, "removed", golden.route, UNSET, A_WRITE if golden.writes else A_READ)
@@ -45,7 +46,7 @@ def whole_call_differences(pair: CallPair, pairs: Sequence[CallPair]) -> Iterato
 
 
 def signature_differences(address: str, golden: Call, live: Sanitized) -> Iterator[Difference]:
-    """A live call has signatures only if their secret is set, so that they could be verified."""
+    """The golden call's valid signatures that the live call breaks. Those whose secret is not set are skipped."""
     verified = {each.field: each for each in live.signatures if each.scheme}
     for ours in (each for each in golden.signatures if each.valid and each.scheme):
         theirs = verified.get(ours.field)

@@ -9,6 +9,8 @@ _MOST_WRITES = 50  # past this many broken writes, the build is broken as a whol
 
 
 class Consequences:
+    """Tells which earlier finding a blocked case or a later finding follows from."""
+
     def __init__(self, results: Sequence[Result], findings: Sequence[Finding]) -> None:
         self._causes: dict[str, str] = {}
         """By case id, the finding that it follows from."""
@@ -30,14 +32,17 @@ class Consequences:
         return self._causes.get(result.case.id, "") if result.verdict == "blocked" else ""
 
     def of_finding(self, finding: Finding) -> str:
-        """It follows from another only if every one of its cases does, and if other state could bring it about."""
+        """The id of the finding that this one follows from, or "".
+
+        Every one of its cases must follow from another finding, and changed state must be able to cause the difference.
+        """
         causes = [self._causes.get(result.case.id, "") for result in finding.results]
         example = finding.example
         is_of_state = example.kind in ("value", "null", "band") or example.is_whole_call or example.path.endswith("]")
         return causes[0] if is_of_state and all(causes) and finding.id not in causes else ""
 
     def _cause_in(self, producer: str, result: Result, broken: dict[str, str]) -> str:
-        """A case is also blocked by a producer that only lost the value."""
+        """The finding by which a producer affects this result: it broke, or it lost the value that the case needs."""
         is_named = result.verdict == "blocked" and result.reason.endswith(f" {producer}")
         return broken.get(producer) or (self._own.get(producer, "") if is_named else "")
 

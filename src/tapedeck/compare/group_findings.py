@@ -45,7 +45,7 @@ def _sort_key(finding: Finding) -> tuple[int, ...]:
 
 
 def finding_sort_key(example: Difference, cases: int) -> tuple[int, ...]:
-    """Findings are sorted by this. Within one impact, a status comes first, and then a whole call."""
+    """Sorts findings by impact, then statuses and whole calls first, then by the most cases."""
     return _IMPACTS.index(example.impact), example.path != "status", not example.is_whole_call, -cases
 
 

@@ -29,6 +29,8 @@ from tapedeck.values.timeline import Timeline
 
 
 class Judge:
+    """Compares each live answer and its calls with the case's golden, and gives the verdict."""
+
     def __init__(
         self, suite: Suite, rules: CompareRules, *, keyed: bool, target: str = "", hide: HideClaim | None = None
     ) -> None:
@@ -76,7 +78,7 @@ class Judge:
         return Result(case, verdict, tuple(differences), tuple(notices), live=live, calls=tuple(pairs))
 
     def _judge_call(self, case: Case, live: Sanitized, pair: CallPair, counted: bool) -> Result:
-        """A shared call may come many times and at any time, so its ids and times are held against no others."""
+        """Judge a call's request. A shared call may come often and at any time, so it is checked on its own."""
         assert pair.golden
         assert pair.live
         headers, values = self._rules.headers, self._values
@@ -126,7 +128,7 @@ class Judge:
         return {parse_address(address): each for address, each in noise.items() if each}
 
     def _note_steady_digests(self, golden: Response, live: Response) -> None:
-        """A digest that is as its golden still shows which body it stands for."""
+        """Remember the body of each digest that equals its golden, so that later answers are checked against it."""
         for name, value in live.headers:
             if is_digest(name.lower()) and golden.header(name.lower()) == value:
                 self._values.digest_mismatch(("header", name.lower()), value, value)

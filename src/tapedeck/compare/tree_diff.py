@@ -32,6 +32,8 @@ _MIN_ORDERED_LENGTH = 4  # the order of fewer strings than this may be the same 
 
 
 class TreeDiff:
+    """Walks a golden and a live tree under their noise and rules, and collects the differences."""
+
     def __init__(
         self,
         values: ValueChecker,

@@ -74,6 +74,8 @@ class RulePositions:
 
 
 class CompareRuleMatcher:
+    """Finds where the user's rules apply, and remembers which rules and how much of each band were used."""
+
     def __init__(self, rules: CompareRules) -> None:
         self._rules = rules
         self._selectors = [(rule, *_compile(rule)) for rule in rules.path_rules]
@@ -89,7 +91,7 @@ class CompareRuleMatcher:
         return positions
 
     def matches(self, case: Case, tree: dict[str, Value]) -> Iterator[tuple[ValuePath, PathRule]]:
-        """A rule for calls matches only in calls, and any other only in responses."""
+        """Each path that a rule selects, with the rule. Rules for calls match only in calls, others in responses."""
         route, address = (case.case_route, case.address) if isinstance(case, CallStep) else (case.route, "")
         chosen = ((rule, select) for rule, calls, select in self._selectors if calls.fullmatch(address))
         return ((path, rule) for rule, select in chosen if rule.covers(route) for path in select(tree))
