@@ -87,7 +87,7 @@ def detect_possible_tokens(index: LeafIndex) -> Iterator[Detection]:
 
 
 def detect_moved_tokens(index: LeafIndex, golden: LeafIndex, lost: Collection[ValuePath]) -> Iterator[Detection]:
-    """Find where the tokens that the golden has at `lost` may have gone. Fields that it has beside them are not it."""
+    """Find the new values that may be the golden's tokens at `lost`, except under the names of its other tokens."""
     others = (golden.leaves[each.leaf] for each in detect_possible_tokens(golden))
     neighbours = {leaf.label for leaf in others if not lies_within(leaf.path, lost)}
     for found in detect_possible_tokens(index):
@@ -147,7 +147,7 @@ def _detect_value(index: LeafIndex, leaf: int, start: int, end: int, hint: Secre
 
 
 def _detect_traded(index: LeafIndex, found: list[Detection]) -> Iterator[Detection]:
-    """Find what a request gave for a token, unless it has a credential that goes by a credential's name."""
+    """Find what a request exchanged for a token, unless it has a credential under a name that is not an id's."""
     if not any(each.kind == "credential" and not is_id_name(index.leaves[each.leaf].label) for each in found):
         taken = {each.leaf for each in found}
         for number, leaf in enumerate(index.leaves):

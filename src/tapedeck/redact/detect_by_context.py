@@ -110,7 +110,7 @@ class ContextDetector:
         return self._described[holder, is_value]
 
     def _by_caption(self, leaf: Leaf) -> SecretHint | None:
-        """What follows a caption may also be another caption, or a sentence of help."""
+        """The hint from the caption before a leaf, unless the leaf is itself a caption or a sentence of help."""
         hint, text = hint_for_name(self._markup.caption(leaf.path)), str(leaf.value)
         if not hint or leaf.path[-1] == "@value":
             return hint

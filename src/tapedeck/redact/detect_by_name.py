@@ -10,6 +10,8 @@ from tapedeck.model.exchange import SecretKind
 
 
 class SecretHint(NamedTuple):
+    """What a name suggests of its value: the kind of secret, and a test that the value must pass."""
+
     kind: SecretKind
     fits: Callable[[str], object]
     """Whether a value under such a name can be what the name says."""
@@ -155,7 +157,7 @@ def hint_for_labels(labels: tuple[str, ...]) -> SecretHint | None:
 
 @lru_cache(maxsize=16384)
 def _match_labels(labels: tuple[str, ...]) -> SecretHint | None:
-    """Drop qualifiers from the end of the address until the name of a secret ends it."""
+    """The hint for an address, found by dropping qualifiers from its end until it ends in a secret's name."""
     *outer, label = labels
     words, is_vague = list(split_words(label)), False
     while not (hint := _match_name(" ".join(words), "".join(outer[-1:]))):
@@ -189,7 +191,7 @@ def hint_for_header(name: str) -> SecretHint | None:
 
 
 def hint_for_cookie(name: str, value: str) -> SecretHint | None:
-    """A cookie is a credential unless it is short, a plain word, or named as a preference."""
+    """The hint for a cookie. It is a credential unless it is short, a plain word, or named as a preference."""
     if hint := hint_for_header(name):
         return CREDENTIAL if hint in (CREDENTIAL_IF_GENERATED, _SESSION) and len(value) >= 8 else hint
     if _PREFERENCE.search(" ".join(split_words(name))):

@@ -42,7 +42,7 @@ def hint_in_path(before: Sequence[str]) -> SecretHint | None:
 
 
 def may_issue_token(request: Request, response: Response) -> bool:
-    """A quick test that every exchange passes for which `issues_token` holds."""
+    """A quick test that rules out most exchanges, and never one for which `issues_token` holds."""
     is_anonymous_post = request.method == "POST" and not request.header("authorization")
     return is_anonymous_post and response.status < 300 and _TOKEN_WORD.search(response.body) is not None
 
@@ -59,7 +59,7 @@ def issues_token(request: Request, response: Response) -> bool:
 
 
 def could_be_traded(leaf: Leaf) -> bool:
-    """Whether a value of a request could be what earned it a token."""
+    """Whether a value of a request could be the credential that it exchanged for a token."""
     words, text = split_words(leaf.label), str(leaf.value)
     if leaf.path[0] not in (*BODY_ROOTS, "query") or " " in text or _PUBLIC_NAME.search(" ".join(words)):
         return False

@@ -84,7 +84,7 @@ def iban_remainder(iban: str) -> int:
 
 
 def _find_jwts(text: str) -> Iterator[TextDetection]:
-    """Try each run of characters once. A plain search would try it again from every `eyJ` in it."""
+    """Find the JWTs, trying each run of characters once. A plain search would start again at every `eyJ` in it."""
     end = 0
     for run in _JWT_START.finditer(text):
         if run.start() >= end and (token := jwt.PATTERN.match(text, run.start())):

@@ -53,7 +53,7 @@ def detect_by_wording(text: str, *, is_program: bool = False) -> Iterator[TextDe
 
 
 def _is_a_header_value(scheme: re.Match[str]) -> bool:
-    """A line that is nothing but a scheme and a token is no sentence, so the token need not look random."""
+    """Whether the line is only a scheme and a token with a digit. That is no sentence, so it need not look random."""
     text, (start, end) = scheme.string, scheme.span()
     return text[start - 1 : start] in "\n" and text[end : end + 1] in "\n" and any(map(str.isdigit, scheme[1]))
 

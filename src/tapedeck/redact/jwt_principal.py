@@ -13,6 +13,8 @@ _ROLE_CLAIM = re.compile(r"(?:^|[:/_.])(?:roles?|groups|authorities|permissions)
 
 
 class Principal(NamedTuple):
+    """Who a JWT was issued to, by whom and for what."""
+
     issuer: str = ""
     subject: str = ""
     holder: str = ""

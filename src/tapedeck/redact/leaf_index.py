@@ -16,6 +16,8 @@ from tapedeck.model.limits import LAYERS
 
 
 class LeafIndex:
+    """The strings and numbers of a message, numbered and joined into one text with a line break between them."""
+
     def __init__(
         self, view: View[Any], pruned_tree: dict[str, Value] | None = None, sealed: Collection[str] = ()
     ) -> None:
@@ -81,7 +83,7 @@ class LeafIndex:
 
 
 def _searched_text(leaf: Leaf, text: str) -> str:
-    """An archive is searched through its members only, since a replacement in its own bytes would damage it."""
+    """The text to search for a leaf. An archive is blanked, since only its members can be edited without damage."""
     return " " * len(text) if leaf.holds_document and isinstance(leaf.value, Blob) else text
 
 

@@ -18,6 +18,7 @@ _RUN = re.compile(r"[A-Za-z0-9][\w+/-]{6,}[A-Za-z0-9]")
 
 
 def learn_detections(vault: Vault, index: LeafIndex, found: Iterable[Detection]) -> HitsByLeaf:
+    """Add the detected values to the vault, and return what to replace in each leaf."""
     changes: HitsByLeaf = defaultdict(list)
     covered: set[int] = set()
     for detection in found:

@@ -146,7 +146,10 @@ def has_plain_body(message: Message) -> bool:
 
 
 def _is_plain_json(body: bytes) -> bool:
-    """Without escapes, every second piece between quotes is a string. A mark at its end tells a key from a value."""
+    """Whether a body is JSON without escapes, whose keys and values are all plain.
+
+    Every second piece between quotes is then a string. A mark at its end tells a key from a value.
+    """
     if body.translate(None, _PLAIN_BYTES) or not _is_json(body):
         return False
     text = body.decode()

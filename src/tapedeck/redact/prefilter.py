@@ -81,7 +81,10 @@ class _Pruner:
         self._key_count = 0
 
     def prune_body(self, body: Document, raw: bytes) -> Value:
-        """None unless the body is JSON with no repeated key and no letter or digit written as an escape."""
+        """The body's tree without its plain values, or None if the whole body must be indexed.
+
+        Only JSON is pruned, and only if it has no repeated key and no letter or digit written as an escape.
+        """
         if body.format.name != "json" or not isinstance(body.parsed.tree, (dict, list)) or b"\0" in raw:
             return None
         if (b"\\" in raw and _UNUSUAL_ESCAPE.search(raw)) or _SPACE_AFTER_KEY.search(raw):

@@ -29,7 +29,7 @@ def _without_escapes(text: str) -> str:
 
 
 class RawSearch:
-    """A text that held no secret is not searched again until another secret is known."""
+    """Searches raw texts for known secrets. A clean text is not searched again until another secret is known."""
 
     def __init__(self, vault: Vault) -> None:
         self._vault = vault

@@ -23,6 +23,8 @@ _LONGEST_COMPARED = 4096
 
 
 class RepeatedMessage(Struct):
+    """A message that the fast path has sanitized, and that must still be searched for known secrets."""
+
     clean: Message
     marks: list[Surrogate]
     texts: list[str]
@@ -39,6 +41,8 @@ class _Replacement(NamedTuple):
 
 
 class RepeatedHeaders:
+    """Remembers how the secrets in a set of headers were replaced, and repeats that for the same headers."""
+
     def __init__(self, vault: Vault) -> None:
         self._vault = vault
         self._replacements: dict[tuple[type, bool, Headers], _Replacement] = {}
@@ -77,7 +81,7 @@ class RepeatedHeaders:
 
 
 def unchanged_message(message: Message) -> RepeatedMessage:
-    """For a message that has been sanitized, and so needs only the search."""
+    """Wrap a message that is sanitized already, and so needs only the search for secrets learned since."""
     return RepeatedMessage(message, [], [*raw_texts(message), _decode(suspect_headers(message.headers))])
 
 

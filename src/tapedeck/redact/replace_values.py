@@ -52,6 +52,7 @@ class SecretReplacer:
         return edits, finished
 
     def sweep[M: Message](self, message: M) -> M:
+        """Replace the known secrets that are left in the raw headers, target and body, as in object keys."""
         body = self._sweep_text(message.body.decode("latin-1")).encode("latin-1", "replace")
         if self._vault.hits("\n".join(chain.from_iterable(message.headers))):
             headers = tuple((self._sweep_text(name), self._sweep_text(value)) for name, value in message.headers)
@@ -66,13 +67,15 @@ class SecretReplacer:
         return apply_hits(text, hits)
 
     def _mark(self, hits: list[Hit[KnownSecret]], address: str) -> None:
-        """A mark holds the spelling used. In a client's request it holds the plain surrogate, for replay to replace."""
+        """Add a mark for each hit, in the spelling used. A client's request gets the plain surrogate, for replay."""
         for _, _, new, entry in hits:
             text = entry.surrogate if self._side == "request" and not self._is_call else new
             self._marks.append(Surrogate(text, entry.kind, self._side, address, entry.name))
 
 
 class SurrogateReplacer:
+    """Replaces the surrogates in a message, in any spelling, with the values to send."""
+
     def __init__(self, values: Mapping[str, str], spared: Container[str] = ()) -> None:
         """`values` maps each surrogate to its replacement. Nothing is replaced inside a value that is `spared`."""
         self._spared = spared

@@ -77,6 +77,8 @@ class _Candidate(NamedTuple):
 
 
 class SignatureLearner:
+    """Finds the HMAC signatures of requests, and works out the scheme and the named secret of each."""
+
     def __init__(self, vault: Vault, named: Mapping[str, str]) -> None:
         self._vault = vault
         self._secrets = {name: vault.learn(value, "credential", name=name) for name, value in named.items()}

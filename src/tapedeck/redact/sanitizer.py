@@ -84,7 +84,7 @@ class Sanitizer:
         return self._sanitize_or_withhold(exchange, verbatim)[0]
 
     def sanitize_answer(self, answer: Exchange, case: Case) -> Sanitized:
-        """Sanitize a live answer. A value that its case holds as it is stays so, or the two could not be compared.
+        """Sanitize a live answer, but keep each value that its case stores unreplaced, so that the two compare.
 
         Such a value is a surrogate, or one that an older release did not detect and `scan` now reports.
         """
@@ -283,7 +283,7 @@ class Sanitizer:
         raise RuntimeError("replacing does not settle")
 
     def _scrub_prefiltered(self, side: _Searched, exchange: Exchange, marks: list[Surrogate]) -> Message | None:
-        """None if one round of replacing is not enough, or if a known secret remains in the result."""
+        """Replace the secrets in one round, or return None if that is not enough or a known secret remains."""
         index, changes, own, is_call = side.index, side.changes, list[Surrogate](), bool(exchange.dependency)
         edits, finished = SecretReplacer(self.vault, index.view.message, own, is_call=is_call).edits(index, changes)
         message: Message = splice_prefiltered(index.view, edits) if edits else index.view.message

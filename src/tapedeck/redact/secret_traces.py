@@ -25,6 +25,8 @@ _SHAPES = bytes.maketrans(
 
 
 class SecretTrace(Struct, frozen=True, array_like=True):
+    """A keyed digest and a shape, by which a secret can be recognized without being stored."""
+
     digest: bytes
     shape: bytes
     length: int

@@ -16,6 +16,8 @@ _UNESCAPED = re.compile(r"[A-Za-z0-9_.-]*")
 
 
 class Hit[T](NamedTuple):
+    """A span of a text that holds a known value, with its replacement and the tag that the value was added with."""
+
     start: int
     end: int
     new: str
@@ -88,7 +90,7 @@ class SpellingMatcher[T]:
         return bool(self._known)
 
     def add(self, old: str, new: str, tag: T, *, as_word: bool = False) -> None:
-        """With `as_word`, only the value and its digests count, and only where no letter or digit touches them."""
+        """Search for `old` from now on. With `as_word`, only it and its digests count, and only as whole words."""
         replacement = _Replacement(new, tag, as_word)
         for number, spelling in enumerate(_spellings(old, as_word)):
             if spelling not in self._known and (not number or len(spelling) >= 8):

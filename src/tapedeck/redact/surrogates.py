@@ -74,6 +74,7 @@ def can_hold_checksum(text: str) -> bool:
 
 
 def add_checksum(text: str) -> str:
+    """The text with its last letters and digits replaced by a checksum, if it is long enough for one."""
     positions = _alphanumeric_positions(text)
     if len(positions) < _MIN_CHECKSUMMED:
         return text

@@ -21,7 +21,7 @@ _BASE64_RUN = re.compile(r"[\w+/-]{6,}", re.ASCII)
 
 
 def sanitize_if_unchanged(case: Case, answer: Exchange, sanitizer: Sanitizer) -> Sanitized | None:
-    """The first pass, or None if the answer needs the full one. The result must go through `replace_known_secrets`."""
+    """Sanitize an answer that has its golden's body, or return None. Then pass it to `replace_known_secrets`."""
     if not _has_golden_body(case, answer.response) or sanitizer.depends_on_context(answer):
         return None
     golden = header_values(case.response.headers)
@@ -32,7 +32,7 @@ def sanitize_if_unchanged(case: Case, answer: Exchange, sanitizer: Sanitizer) ->
 
 
 def replace_known_secrets(answer: Sanitized, sanitizer: Sanitizer) -> Sanitized:
-    """The second pass, for when all secrets have been learned."""
+    """Sanitize an answer a second time, once all the secrets of the run have been learned."""
     if not sanitizer.vault.has_secrets:
         return answer
     return sanitizer.sanitize(answer, verbatim=() if _may_encode_values(answer.response) else ("response",))

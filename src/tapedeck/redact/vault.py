@@ -89,10 +89,11 @@ class Vault:
         return text in self._matcher and text not in self._entries
 
     def hits(self, text: str) -> list[Hit[KnownSecret]]:
+        """Find the known secrets in a text, in any spelling."""
         return self._matcher.hits(text)
 
     def _add(self, value: str, entry: KnownSecret) -> bool:
-        """Returns whether the value is now searched for everywhere."""
+        """Store a secret, and return whether it is now searched for everywhere."""
         self._entries[value] = entry
         self.additions += 1
         self.has_named = self.has_named or bool(entry.name)
