@@ -22,6 +22,8 @@ _PASS_ON_SECONDS = 60
 
 
 class Forwarder:
+    """Sends calls to one real dependency, and translates between its stored URL and its real one."""
+
     def __init__(self, setting: DependencySetting, timeout: float) -> None:
         self.dependency = to_stored(setting)
         self.target = Target(url=origin_of(setting), timeout=timeout, ca=setting.ca)
@@ -80,6 +82,6 @@ def bad_gateway(why: str) -> Response:
 
 
 def _without_hop_headers(request: Request) -> Request:
-    """`Accept-Encoding` goes too, so that no answer comes in a coding that cannot be sanitized."""
+    """Drop the hop-by-hop headers, and `Accept-Encoding` so that no answer has a coding that cannot be sanitized."""
     for_proxy = (name.lower() for name, _ in request.headers if name.lower().startswith("proxy-"))
     return without_headers(request, {*_HOP_HEADERS, *for_proxy})

@@ -43,7 +43,10 @@ class Listeners:
 
     @contextmanager
     def listen(self, settings: Iterable[DependencySetting], *, starts_service: bool) -> Iterator[None]:
-        """A service that tapedeck does not start gets no variables, so each dependency then needs a fixed port."""
+        """Open the ports for the length of the block.
+
+        A service that tapedeck does not start gets no variables, so each dependency then needs a fixed port.
+        """
         known = settings_by_name(settings)
         with ExitStack() as stack:
             for each in self._dependencies:

@@ -32,7 +32,7 @@ _START_UP_SECONDS = 2
 
 
 class AnswerOptions(NamedTuple):
-    """How a pass answers calls, where that is not as in a replay."""
+    """The ways in which a pass may answer calls differently from a plain replay."""
 
     finds_owners: bool = False
     """The suite may have a call in the wrong case. So wait for quiet after each write, and go by what comes."""
@@ -56,7 +56,10 @@ class _CaseState:
 
 
 class CallResponder:
-    """`answer` is called on the threads of the endpoints, and the rest by whoever sends the cases, one at a time."""
+    """Answers a service's calls from the suite, and notes which case made each.
+
+    `answer` is called on the listeners' threads, and the rest by whoever sends the cases, one at a time.
+    """
 
     def __init__(self, suite: Suite, cases: Sequence[Case], how: AnswerOptions, *, learning: bool) -> None:
         self._how, self._learning = how, learning
@@ -103,7 +106,7 @@ class CallResponder:
             await self.drain()
 
     async def drain(self) -> None:
-        """Wait until the service has been quiet for twice as long as any golden call was late."""
+        """Wait until no call has come for twice the longest delay of a golden call, within fixed bounds."""
         began = time.monotonic()
 
         def is_quiet() -> bool:
@@ -200,7 +203,7 @@ class CallResponder:
         return ((call, state) for state in states for call in state.waiting if live.has_route_of(call))
 
     def _repeated_case(self, live: LiveCall, awaited: Call | None) -> _CaseState | None:
-        """An earlier case that has sent this late call once already, if it fits that better than the awaited call."""
+        """The earlier case whose delayed call this one repeats exactly, unless it also equals the awaited call."""
         if self._learning or self._how.copied:
             return None
         recent = reversed(self._states[max(self._current - _NEARBY_CASES, 0) : max(self._current, 0)])
@@ -215,7 +218,7 @@ class CallResponder:
         return self._echoes.bind(golden.response, self._seconds_since(golden, case))
 
     def _borrowed_answer(self, state: _CaseState, live: LiveCall) -> Response | None:
-        """A copy, a new case or a calibration gets the answer of another call on the route, with new ids."""
+        """The answer of another call on the route, with new ids. Only a copy, a new case or a calibration gets one."""
         own = sorted(self._how.copied.own_calls, key=_succeeds, reverse=True) if self._how.copied else []
         may_borrow = self._learning or self._is_copying or not state.case.response.status
         golden = may_borrow and (live.nearest_on_route(own) or live.nearest_on_route(self._examples))
@@ -230,7 +233,7 @@ class CallResponder:
         return time.time() + self._skew - golden.started - case.skew
 
     def _likely_owner(self, position: int, call: Exchange) -> _CaseState:
-        """For a call that no case expected: the case that it came in, or else the last write that shares an id."""
+        """The case that an unexpected call belongs to: the one it came during, or the last write that shares an id."""
         current = self._states[position]
         came_within = not current.exchange or call.ended <= current.exchange.ended
         if came_within and (current.case.writes or not LiveCall(call.dependency, call.request).operation.writes):

@@ -56,7 +56,7 @@ def origin_of(setting: DependencySetting) -> str:
 
 
 def to_stored(setting: DependencySetting) -> Dependency:
-    """Leave out the login and the query, and put `*` for each part of the rest that is not a plain word."""
+    """The dependency as it is stored: its URL has no login or query, and `*` for each part that may be a secret."""
     scheme, _, authority = origin_of(setting).partition("://")
     labels = authority.split(".")
     host = ".".join("*" if n < len(labels) - 2 and looks_generated(each) else each for n, each in enumerate(labels))
