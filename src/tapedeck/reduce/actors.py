@@ -18,9 +18,11 @@ _SCHEME = parse_address("header.authorization(auth).scheme")
 
 
 class Actor(NamedTuple):
+    """The sender of a request: its client, and the credential that it used."""
+
     client: str
     identity: Hashable
-    """The same for all the JWTs of one principal."""
+    """The credential's surrogate, or a JWT's principal, so that all JWTs of one principal are one actor."""
     role: str
     """A description such as "as admin". It holds no secret and takes few values."""
 

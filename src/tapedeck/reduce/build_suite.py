@@ -33,9 +33,10 @@ def build_suite(
     templates: Iterable[str] = (),
     known: Mapping[str, frozenset[str]] | None = None,
 ) -> Work[Reduction]:
-    """`templates` are like `/users/{name}`.
+    """Reduce tapes to a suite that covers their features. `templates` are declared paths, like `/users/{name}`.
 
-    With the features that a suite has `known`, only new ones are covered. A larger or smaller value is none.
+    `known` has the feature digests of an existing suite. With it, only new features are covered, and a new least or
+    greatest value does not count as one.
     """
     _check_tapes(tapes)
     reader, seeded = TapeReader(tapes, templates, rules), {str(rule.recorded) for rule in rules.seed}
@@ -74,7 +75,7 @@ def _new_bits(digests: Mapping[str, Mapping[int, str]], known: Mapping[str, froz
 
 
 def _feature_digests(index: FeatureIndex) -> dict[str, dict[int, str]]:
-    """By route and bit. A name may hold a value, and a digest is short and shows none."""
+    """A digest of each feature's name, by route and bit. A name may hold a value; its short digest shows none."""
     return {
         route: {bit: hashlib.sha256(name.encode(errors="replace")).hexdigest()[:6] for bit, name in names.items()}
         for route, names in index.names(extremes=False).items()

@@ -114,7 +114,7 @@ class FeatureIndex:
 
 @lru_cache(maxsize=16384)
 def _shared_copy(mask: int) -> int:
-    """Most exchanges have the mask of an earlier one, and a long tape has no room for a copy of each."""
+    """Return one shared object for equal masks. Most masks repeat, and a long tape has no room for copies."""
     return mask
 
 

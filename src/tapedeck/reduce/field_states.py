@@ -93,6 +93,7 @@ class FieldStates:
         return self.state("bytes" if kind is Blob else "null" if value is None else str(value).lower())
 
     def state(self, name: str) -> int:
+        """The bit of this state, which is allocated on first use."""
         return self._states.get(name) or self._states.setdefault(name, self._allocator.new_bit())
 
     def features(self, path: ValuePath, extremes: bool) -> Iterator[tuple[int, str]]:
@@ -216,5 +217,6 @@ def _may_be_a_constant(value: Value) -> bool:
 
 @lru_cache(maxsize=4096)
 def is_id_key(key: str) -> bool:
+    """Whether an object's key is data, such as an id or an e-mail address, and not the name of a field."""
     digits = sum(map(str.isdigit, key))
     return "@" in key[1:] or (digits > 0 and not any(map(str.isalpha, key))) or (digits > 3 and looks_generated(key))

@@ -23,10 +23,9 @@ class _IdUse(Struct, gc=False):
 
 
 class IdsShown(Struct):
-    """What a read's answer shows."""
+    """The ids in a read's answer that requests use, and the kinds of id that it lists."""
 
     wanted: list[IdKey]
-    """The ids that some request uses."""
     listed_kinds: set[str]
 
 
@@ -37,7 +36,7 @@ def find_shown(step: TapeStep, wanted: Container[str]) -> IdsShown:
 
 
 class GivenIdAccess:
-    """Call `add` for each step in order. Exchanges are numbered from 0."""
+    """Tracks who uses, is served and lists each given id. Call `add` for each step in order. Numbers start at 0."""
 
     def __init__(self) -> None:
         self._uses: list[_IdUse] = []
@@ -69,12 +68,13 @@ class GivenIdAccess:
             self._lists[list_key] = min(self._lists.get(list_key, entry), entry)
 
     def refusals_of_served_ids(self) -> Iterator[tuple[int, str]]:
-        """Each exchange that was refused something which exists, with that as a feature."""
+        """Yield the number and a feature name of each exchange that was refused an id which is served elsewhere."""
         for use in (use for use in self._uses if use.refusal and use.key in self._first_served):
             who = "this sender" if self._first_served[use.key][1] == use.sender else "someone else"
             yield use.number, f"{use.refusal} for an id that {who} is served"
 
     def needed_by(self, kept: Iterable[int]) -> Iterator[int]:
+        """Yield the exchanges that list or serve the given ids which the kept exchanges use."""
         for use in (use for number in kept for use in self._uses_of(number) if use.key in self._first_served):
             served, owner = self._first_served[use.key]
             lister = owner if use.refusal else use.sender

@@ -47,10 +47,10 @@ class CallMaker:
         self._sent = {secret.surrogate for secret in suite.secrets}
         self._noise_finder = AssumedNoiseFinder(Origins(suite.origins), self._sent, lambda _: False)
         self.served_surrogates: dict[str, Secret] = {}
-        """Those in the answers so far. A replay hands them to the service, and must not hide them again."""
+        """The surrogates in the calls' answers. A replay gives them to the service, and must not hide them again."""
 
     def make(self, live: Sanitized, route: str, response_time: float | None) -> Call:
-        """`response_time` is when its case was answered. Without it, the call is a shared one."""
+        """Make a golden call. `response_time` is when its case was answered, or None for a shared call."""
         answer = to_answer(live, self._headers)
         noise = self._noise_finder.noise(TapeStep(0, route, True, answer), answer.response)
         for mark in (mark for mark in live.surrogates if mark.side == "response" and mark.text not in self._sent):

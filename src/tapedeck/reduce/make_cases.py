@@ -37,7 +37,7 @@ def make_cases(
     tapes: Sequence[Tape],
     rules: ReduceRules,
 ) -> Work[Suite]:
-    """A suite with a case for each step. `known_links` and `protects` go by the steps' numbers."""
+    """A suite with a case for each step. `known_links` and `protects` are keyed by the step's `seq`."""
     origins = tuple(dict.fromkeys(o for step in steps for o in (step.exchange.origin, step.exchange.via) if o))
     names, case_ids = SecretNames(), CaseIds()
     writes = {step.seq for step in steps if step.changes}

@@ -17,7 +17,7 @@ _CONFLICTS = (400, 404, 409, 410, 412, 422, 423)
 
 
 def in_valid_order[K](exchanges: Iterable[tuple[K, Sanitized]]) -> Iterator[tuple[K, Sanitized]]:
-    """Each exchange comes with a key, which stays with it."""
+    """Yield the (key, exchange) pairs, with each write moved before the overlapping ones that saw its effect."""
     window: deque[tuple[K, Sanitized]] = deque()
     for key, exchange in exchanges:
         window.insert(_position(exchange, window), (key, exchange))
@@ -27,7 +27,10 @@ def in_valid_order[K](exchanges: Iterable[tuple[K, Sanitized]]) -> Iterator[tupl
 
 
 def _position[K](write: Sanitized, earlier: deque[tuple[K, Sanitized]]) -> int:
-    """It moves only past exchanges that were still under way when it began, so it cannot have used their answers."""
+    """The index in `earlier` at which to insert an exchange: before those that saw its effect, or else the end.
+
+    A write moves only past exchanges that were still under way when it began, so it cannot have used their answers.
+    """
     position, made = len(earlier), None
     if write.request.method in SAFE_METHODS or not 0 < write.response.status < 400:
         return position
@@ -41,7 +44,7 @@ def _position[K](write: Sanitized, earlier: deque[tuple[K, Sanitized]]) -> int:
 
 
 def _lost_to(other: Sanitized, write: Sanitized) -> bool:
-    """Whether the other was told that the write's work was done already: it is a second copy, or a later rival."""
+    """Whether `other` is a duplicate of the write or a later conflicting one, and its status shows it came second."""
     ours, theirs, status = write.request, other.request, other.response.status
     if (ours.method, ours.target, ours.body) == (theirs.method, theirs.target, theirs.body):
         if write.signatures != other.signatures:
@@ -53,7 +56,7 @@ def _lost_to(other: Sanitized, write: Sanitized) -> bool:
 
 
 def _pattern_of_new_id(write: Sanitized) -> re.Pattern[bytes]:
-    """It matches nothing unless the write created something."""
+    """A pattern that finds the id which the write created in a body. If it created none, nothing matches."""
     if write.response.status not in (201, 202):
         return re.compile(rb"(?!)")
     in_body = View(write.response).get(("$", "id"))

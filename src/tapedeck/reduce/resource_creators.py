@@ -44,6 +44,7 @@ class CreatorIndex:
         self._existing: set[str | _Name] = set()
 
     def add(self, step: TapeStep, links: Iterable[TapeLink | Link], actor: Hashable = "") -> Prerequisites:
+        """Record what the step creates, and return the earlier writes and the given ids that it needs."""
         found, linked = Prerequisites([], [], []), {parse_address(link.at) for link in links}
         known_depth = self._follow_path(step, found)
         creates = step.changes and not is_login(step)

@@ -164,13 +164,13 @@ def _is_named(segment: str, exchange: Exchange, last: bool) -> bool:
 
 @lru_cache(maxsize=4096)
 def _name_in_body(segment: str) -> bytes:
-    """The segment as a response would write it. A plural gives nothing: a collection may return its name as a type."""
+    """The segment as a response would write it. It is empty for a plural, which may be a collection's type name."""
     stem = _split_extension(segment)[0]
     return b"" if stem.isalpha() and singular(stem) != stem else stem.encode(errors="replace")
 
 
 def _find_slugs(flags: dict[str, int]) -> set[str]:
-    """The sibling words that name resources. `search` stays a route among the names of products."""
+    """The sibling path words that name resources. A word such as `search` among product names is not one."""
     named = {word for word, flag in flags.items() if flag & _NAMED}
     missing = {word for word, flag in flags.items() if not flag & _FOUND}
     odd = {word for word in flags if not _WORD.fullmatch(_split_extension(word)[0]) and re.search(r"[\d%]", word)}

@@ -157,7 +157,7 @@ class ScenarioBuilder:
             yield from ((creator, user) for user in tied if len(tied) <= _MAX_RESOURCE_WRITES)
 
     def _private_writes(self) -> set[int]:
-        """The writes outside scenarios of several actors. Needing those would chain actor to actor through the tape."""
+        """The writes that are in no scenario of several actors. Needing the others would chain all actors together."""
         private = set(self.writes)
         for number, scenario in self._graph.scenarios.items():
             if number == scenario[0] and len({self.writes[n].actor for n in scenario if n in self.writes}) > 1:

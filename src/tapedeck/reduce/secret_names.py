@@ -31,7 +31,7 @@ class SecretNames:
         self._counts: Counter[str] = Counter()
 
     def collect(self, exchange: Sanitized, linked: set[str], shown: set[str]) -> tuple[str, ...]:
-        """Record and name a request's secrets. `shown` has the surrogates that first appeared in a response."""
+        """Record a request's secrets, and return their names. `shown` has the surrogates first seen in a response."""
         names = []
         for each in exchange.surrogates:
             from_service = each.text in linked or (each.text in shown and each.kind == "personal")

@@ -33,6 +33,7 @@ class GreedySetCover:
             self._index(number)
 
     def choose(self, required: Iterable[int] = ()) -> set[int]:
+        """Return the numbers of the exchanges to keep: the required ones, and enough to cover the wanted features."""
         for number in required:
             self._keep(number)
         for number in range(len(self._masks)):

@@ -18,7 +18,7 @@ from tapedeck.values.tape_step import TapeStep
 
 
 class StepIndex(Struct):
-    """Its lists have an entry for each step."""
+    """The features, links and prerequisites of every step, from which a reduction chooses."""
 
     features: FeatureIndex
     links: list[tuple[TapeLink, ...]]
@@ -44,7 +44,7 @@ class _StepIndexer:
         self.links: list[tuple[TapeLink, ...]] = []
 
     def add(self, batch: list[ReadStep]) -> None:
-        """Take the batch through one stage at a time, which is quicker than one step at a time."""
+        """Index a batch of steps. Each stage takes the whole batch, which is quicker than going step by step."""
         numbered = enumerate(batch, len(self.links) + 1)
         steps = [TapeStep(number, sys.intern(read.route), read.writes, read.exchange) for number, read in numbered]
         seqs = [self._reader.seqs[step.seq - 1] for step in steps]

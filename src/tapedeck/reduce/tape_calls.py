@@ -47,7 +47,7 @@ class _Outline:
 
 
 class TapeCalls:
-    """Call `offer` for each exchange in order, then `settle`, and then the rest."""
+    """Assigns each call to the exchange that made it. Call `offer` for each exchange in order, and then `settle`."""
 
     def __init__(self, tapes: Sequence[Tape]) -> None:
         self._tapes = tapes
@@ -93,7 +93,7 @@ class TapeCalls:
                     call.owner, call.evidence, call.sends_id_of_owner = seq, evidence, id(call) in senders
 
     def settle(self) -> None:
-        """Give each call that is left to the write just before it, and take the fetches of tokens from their owners."""
+        """Assign each unclaimed call to the write just before it, and leave token fetches with no owner."""
         self._writes.sort()
         for call in self._by_time:
             before = bisect_right(self._writes, (call.started, float("inf"))) - 1
@@ -123,7 +123,7 @@ class TapeCalls:
         return replace(suite, cases=tuple(cases), secrets=secrets, dependencies=self.dependencies)
 
     def _read(self) -> Iterator[Sanitized]:
-        """A call that the sanitizer withheld has no status."""
+        """The calls on the tapes, except those that the sanitizer withheld, which have no status."""
         return (call for tape in self._tapes for call in tape.calls() if call.response.status)
 
     def _add(self, call: Sanitized) -> None:
@@ -148,11 +148,15 @@ class TapeCalls:
                 holders.append((outline, text in sent))
 
     def _fetches_token(self, call: _Outline) -> bool:
-        """A token that is fetched for what a client sent, such as a user's login code, belongs to its case."""
+        """Whether the call fetches the service's own token. One fetched for a client's login code is its case's."""
         return bool(call.tokens & self._used_tokens) and not call.sends_id_of_owner
 
     def _shared(self) -> Iterator[_Outline]:
-        """A call with no owner on a route that others own is left out. Its exchange was just not recorded."""
+        """The ownerless calls to keep as shared calls.
+
+        One on a route that other calls own is left out, since its exchange was probably not recorded. It is kept if it
+        came before the first exchange, or if its answer holds a credential.
+        """
         owned = {(call.dependency, call.route) for call in self._calls if call.owner}
         counts: Counter[tuple[str, str]] = Counter()
         for call in self._owned.get(0, ()):
@@ -162,7 +166,7 @@ class TapeCalls:
 
 
 def _small_ids(request: Request, *others: Message) -> set[tuple[str, str]]:
-    """Each with its resource, as for `/orders/41` or `"order_id": 41`."""
+    """The (resource, id) pairs of the small numeric ids in the messages, as in `/orders/41` or `"order_id": 41`."""
     found = (each for message in (request, *others) for each in find_candidates(View(message), request.target))
     return {(each.resource, each.text) for each in found if each.resource}
 

@@ -31,7 +31,7 @@ from tapedeck.worker_process import batches_from_worker
 
 
 class ReadStep(Struct):
-    """An exchange in the second reading."""
+    """An exchange from the second reading, with its route and the values in its answer that requests use."""
 
     exchange: Sanitized
     route: str
@@ -41,7 +41,7 @@ class ReadStep(Struct):
 
 
 class TapeReader:
-    """Call `learn` first. Steps are numbered from 1, and leave out all but the last read of each poll."""
+    """Reads tapes as steps, numbered from 1. Only the last read of a poll is a step. Call `learn` first."""
 
     def __init__(self, tapes: Sequence[Tape], templates: Iterable[str], rules: ReduceRules) -> None:
         self._tapes, self._routes, self._rules = tapes, RouteTemplates(templates), rules
@@ -75,7 +75,7 @@ class TapeReader:
         self.seqs.extend(seq for seq in range(1, self.total + 1) if seq not in self.polls.superseded)
 
     def read_steps(self) -> Generator[list[ReadStep]]:
-        """The second reading. It can be made only once."""
+        """Read the tapes a second time, and yield every step in batches. It can be called only once."""
         wanted, self._wanted = self._wanted, set()
         read = partial(_read_steps, self._tapes, self._routes, self._rules, self.polls.superseded, wanted)
         return batches_from_worker(read, self._size)
@@ -89,7 +89,7 @@ class TapeReader:
 
 
 def _in_order(tapes: Sequence[Tape]) -> Iterator[tuple[int, int, Sanitized]]:
-    """Each exchange, after the number of its tape and its offset there."""
+    """Yield (tape number, offset, exchange) in replay order, leaving out the calls to dependencies."""
     for number, tape in enumerate(tapes):
         for offset, exchange in in_valid_order(pair for pair in tape.with_offsets() if not pair[1].dependency):
             yield number, offset, exchange

@@ -16,6 +16,7 @@ _MARGIN_SECONDS = 1.1  # a lifetime is counted in whole seconds
 
 
 def with_token_ages(cases: Sequence[Case]) -> tuple[Case, ...]:
+    """Set `token_age` on each case that was refused for an expired token, so that replay waits for the expiry."""
     by_id = {case.id: case for case in cases}
 
     def aged(case: Case) -> Case:
@@ -30,7 +31,7 @@ def with_token_ages(cases: Sequence[Case]) -> tuple[Case, ...]:
 
 
 def _lifetime(link: Link, producer: Case) -> float:
-    """As the token states it, or else the answer that issued it. It is 0 if neither does."""
+    """The token's lifetime in seconds, from its claims or else from the answer that issued it. It is 0 if unknown."""
     claims = jwt.claims(link.text) or {}
     if is_number(claims.get("exp")):
         issued = claims["iat"] if is_number(claims.get("iat")) else producer.started + producer.skew
