@@ -15,9 +15,11 @@ from tapedeck.values.tape_step import TapeStep
 
 @dataclass(eq=False)
 class BaselineId:
+    """An id that the baseline showed or accepted, and that may replace a given id."""
+
     text: str
     position: int
-    """That of the first case that showed it."""
+    """The position of the first case that showed it."""
     path: ValuePath
     """Its place in that case's answer. It is empty if the case only sent it, and was served."""
     state: SiblingFields
@@ -28,6 +30,8 @@ class BaselineId:
 
 
 class BaselineIds:
+    """The ids that the baseline showed or accepted in one pass, by kind."""
+
     def __init__(
         self, cases: Sequence[Case], answers: Sequence[Sanitized | Unanswered], senders: Mapping[str, str]
     ) -> None:

@@ -38,7 +38,7 @@ def needed_pauses(
 
 
 def _pauses_after_queued_work(cases: Sequence[Case]) -> Iterator[int]:
-    """The position of the first pause after each 202. The service says that it works on, so a trial may win a race."""
+    """The position of the first pause after each 202. Work goes on then, so a trial could pass without it by luck."""
     is_working = False
     for number, case in enumerate(cases):
         if case.pause and is_working:

@@ -106,12 +106,12 @@ def _shared_in(cases: Iterable[Case]) -> list[Call]:
 
 
 def _one_round(calls: list[Call]) -> Iterable[Call]:
-    """A poll is sent as often as it takes, and so are its calls. The last of each is kept."""
+    """The last call to each target. A poll repeats its calls each time that it is sent."""
     return {(call.dependency, call.request.method, call.request.target): call for call in calls}.values()
 
 
 def _route_finder(cases: Iterable[Case], made: Iterable[Sanitized]) -> Callable[[LiveCall], str]:
-    """A route that the suite has is kept, since a whole tape shows more of its parameters than one run."""
+    """A function that gives a call's route. It prefers the suite's, since a tape shows more parameters than a run."""
     known = list({(call.dependency, call.route): call for case in cases for call in case.calls}.values())
     routes = CallRoutes()
     for call in made:
@@ -127,16 +127,17 @@ def _route_finder(cases: Iterable[Case], made: Iterable[Sanitized]) -> Callable[
 
 
 def _line_up(cases: Sequence[Case], runs: Runs) -> Iterator[list[list[CallPair]]]:
-    """For each case, its pairs in each run."""
+    """For each case and each run, the golden calls paired with the live ones."""
     shared = _shared_in(cases)
     for case, answers in zip(cases, zip(*runs, strict=True), strict=True):
         yield [line_up_calls(case, answer.calls, shared, lambda _: None, loosely=True) for answer in answers]
 
 
 def _with_order(calls: list[Call], runs: Sequence[Sequence[CallPair]]) -> Iterator[Call]:
-    """Pin a write after the last earlier write that it waited for in every run, even while that one's answer was held.
+    """Set each writing call's `after` to the last earlier write that it waited for in every run.
 
-    A call that uses the answer of another needs no pin, since it cannot have that value any sooner.
+    One run must have delayed that write's answer, to rule out chance. A call that uses the answer of another needs no
+    `after`, since it cannot have that value any sooner.
     """
     for j, call in enumerate(calls):
         writes = (i for i in reversed(range(j)) if call.writes and calls[i].writes)
@@ -152,7 +153,11 @@ def _waits(runs: Sequence[Sequence[CallPair]], first: int, second: int) -> bool:
 def _calibrated_shared(
     cases: Sequence[Case], lined_up: Sequence[Sequence[Sequence[CallPair]]], headers: HeaderChoice, infer: Infer
 ) -> Iterator[Call]:
-    """Each time that a shared call came is a sample of it. One with too few keeps its assumed noise, or is dropped."""
+    """Yield the shared calls, with noise learned from all the times that each came.
+
+    One that came less than twice keeps its assumed noise. One that never came is dropped if another on its route has
+    learned noise.
+    """
     samples: defaultdict[int, list[Sanitized]] = defaultdict(list)
     for pair in (pair for pairs in lined_up for each_run in pairs for pair in each_run):
         if pair.golden and pair.live and pair.golden.shared:

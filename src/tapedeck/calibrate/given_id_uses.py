@@ -18,7 +18,7 @@ type SiblingFields = Mapping[str, Value]
 
 class IdUse(NamedTuple):
     position: int
-    """That of its case."""
+    """The position of the case that sends the id."""
     path: ValuePath
     is_refused: bool
 
@@ -35,14 +35,14 @@ class UsedId:
     owners: set[str] = field(default_factory=set)
     """The senders who were served it."""
     refused_senders: set[str] = field(default_factory=set)
-    """Those who were only ever refused it."""
+    """The senders who were refused it and never served it."""
     state: SiblingFields = field(default_factory=dict)
 
 
 def find_used_ids(
     cases: Sequence[Case], new: Container[str], senders: Mapping[str, str], settled: Container[str]
 ) -> list[UsedId]:
-    """An id that a case made, that the tape never served, or whose text is `settled`, is not among them."""
+    """The given ids that the new cases send, except those that the tape never served or whose text is `settled`."""
     finder = _UsedIdFinder(cases, new, senders, settled)
     for position, case in enumerate(cases):
         if case.id in finder.steps:
@@ -90,14 +90,14 @@ class _UsedIdFinder:
                 given.owners.add(self._senders[case.id])
 
     def learn_listed_names(self, case: Case) -> None:
-        """A word that was sent in a path before any list had it belongs to the route, and is no name."""
+        """Note the names that a read lists. A word that an earlier path held is part of a route, and is skipped."""
         self._segments_sent.update(self.steps[case.id].request.tree.get("path", ()))
         for each in () if case.writes else self._shown[case.id].values():
             if _is_listed_name(each) and each.key.text not in self._segments_sent:
                 self._listed_names.setdefault(each.key.text, each)
 
     def add_owners(self, case_id: str) -> None:
-        """Whoever is shown an id is served it too."""
+        """Add the case's sender to the owners of each given id that its answer shows."""
         step = self.steps[case_id]
         for each in self._shown[case_id].values():
             given = self.found.get(each.key)
@@ -109,6 +109,7 @@ class _UsedIdFinder:
 
 
 def state_beside(step: TapeStep, path: ValuePath) -> SiblingFields:
+    """The string, boolean and null fields in the same object of the response as the value at `path`."""
     holder = step.response.get(path[:-1])
     fields = holder.items() if isinstance(holder, dict) and isinstance(path[-1], str) else ()
     return {name: value for name, value in fields if name != path[-1] and isinstance(value, str | bool | None)}
@@ -124,7 +125,7 @@ def _noun(step: TapeStep, use: IdAt) -> str:
 
 
 def _ids_sent(case: Case, step: TapeStep, shown: Mapping[str, Mapping[ValuePath, IdAt]]) -> Iterator[IdAt]:
-    """Those that stand where ids do, and any other value that the client took from the id of something in an answer."""
+    """The ids in a request: values in an id's usual places, and values linked to an id in an earlier answer."""
     used = list(ids_used(step))
     yield from used
     known = {(each.path, each.key.text) for each in used}
@@ -144,13 +145,13 @@ def _is_listed_name(shown: IdAt) -> bool:
 
 
 def _listed_names_in_path(step: TapeStep, names: Mapping[str, IdAt]) -> list[IdAt]:
-    """A word that an element of an earlier list had. Few samples make such a segment look like a part of the route."""
+    """The path segments that an earlier list gave as names. With few samples they look like a part of the route."""
     segments = enumerate(step.request.tree.get("path", ()))
     return [names[text]._replace(path=("path", position)) for position, text in segments if text in names]
 
 
 def _uses_in_probes(given: UsedId, cases: Sequence[Case]) -> list[IdUse]:
-    """A probe follows its case, and may have taken the id from that case's request."""
+    """The uses of the id in the probes that follow its cases, which may have copied it from the case's request."""
     uses: list[IdUse] = []
     for position in {use.position for use in given.uses}:
         while (position := position + 1) < len(cases) and cases[position].probe:

@@ -29,16 +29,17 @@ class MappingPass(NamedTuple):
     """One sending of the suite with one choice of ids, and how well it went."""
 
     cases: list[Case]
-    """As they were sent, with what was mapped in each."""
+    """The cases as they were sent, each with its `mapped` ids."""
     answers: list[Sanitized | Unanswered]
     failing: int
     pointless: list[str]
-    """The ids of the cases whose refusal now only means that there is no such thing."""
+    """The ids of the cases that test a refusal, but now send an id that the baseline does not have."""
     distinct: int
     """How many different values the given ids had."""
 
     @property
     def shortfall(self) -> tuple[int, int, int]:
+        """A sort key that puts the best pass first."""
         return self.failing, len(self.pointless), -self.distinct
 
 
@@ -73,9 +74,8 @@ class IdMapper:
         blamed.update(self._needlessly_equal(sent, held))
         dropped = set(self._lost_links(answers, binder)) - self._dropped
         self._dropped |= dropped
-        without_source = {
-            given for (given, _), text in sent.items() if not text
-        }  # last, as their lists may yet be mended
+        # These are replaced last, since another change may make the list that gives them work.
+        without_source = {given for (given, _), text in sent.items() if not text}
         self.has_changed = self._choose(blamed, held, sent) or bool(dropped) or self._choose(without_source, held, sent)
         self.cases = [self._with_choices(position, case) for position, case in enumerate(self._recorded)]
         return MappingPass(
@@ -87,7 +87,7 @@ class IdMapper:
         )
 
     def _text_sent(self, given: UsedId, use: IdUse, binder: Binder) -> str:
-        """It is empty if the answer that should give the id did not."""
+        """The value that was sent for this use of the id. It is empty if the linked answer did not give one."""
         if link := _link_of(self.cases[use.position], given, use):
             return found.text if (found := binder.find(link)) else ""
         return self._choices[given].text if given in self._choices else given.key.text
@@ -99,7 +99,7 @@ class IdMapper:
         absent: Container[tuple[UsedId, IdUse]],
         sent: dict[tuple[UsedId, IdUse], str],
     ) -> Iterator[UsedId]:
-        """In a case that fails, the ids that the baseline lacks. If it has all, the owner or state may be wrong."""
+        """The ids to replace in failing cases: those the baseline lacks, or else all, for a wrong owner or state."""
         writes = {case.id for case in self.cases if case.writes}
         for position, uses in self._by_position.items():
             case, answer = self.cases[position], answers[position]
@@ -126,7 +126,7 @@ class IdMapper:
                     yield given
 
     def _lost_links(self, answers: Sequence[Sanitized | Unanswered], binder: Binder) -> Iterator[tuple[str, Link]]:
-        """A value from a read that is no id, such as the cursor of a page that thin data lacks, is sent as recorded."""
+        """The links to drop because a read did not give their value, such as a cursor. Links of given ids are kept."""
         reads = {
             c.id
             for c, answer in zip(self.cases, answers, strict=True)
@@ -139,7 +139,7 @@ class IdMapper:
                 yield from ((case.id, link) for link in lost if link not in of_ids)
 
     def _choose(self, blamed: Container[UsedId], held: BaselineIds, sent: dict[tuple[UsedId, IdUse], str]) -> bool:
-        """Return whether any id was given another value."""
+        """Choose another of the baseline's ids for each blamed id, and return whether any changed."""
         current = {given: text for (given, _), text in sent.items() if given not in blamed}
         taken = Counter((given.noun, text) for given, text in current.items())
         taken.update((kind, text) for (kind, _), text in self._stored.items())
@@ -165,7 +165,7 @@ class IdMapper:
     def _sort_key(
         self, given: UsedId, found: BaselineId, is_beside: bool, taken: Counter[tuple[str, str]]
     ) -> tuple[int, ...]:
-        """Best is an id that its owner sees, then an unused one or, on a retry, one in the same state."""
+        """Rank a replacement. Best is one that the owner sees, then an unused one or, on a retry, one in like state."""
         uses = taken[given.noun, found.text]
         unlike = sum(found.state.get(n, v) != v for n, v in given.state.items())
         return (
@@ -178,7 +178,10 @@ class IdMapper:
         )
 
     def _with_choices(self, position: int, case: Case) -> Case:
-        """A small number of the data is written in. Any other id may differ in each run, and is linked if it can be."""
+        """The case with the chosen ids. A small number in the data is written into the request.
+
+        Any other id may differ in each run, so it is linked to an earlier answer if one shows it.
+        """
         links = [link for link in case.links if (case.id, link) not in self._dropped]
         chosen = [
             (given, use, self._choices[given])
@@ -200,7 +203,7 @@ class IdMapper:
         return replace(case, request=view.splice(values), links=tuple(links))
 
     def _with_mapped(self, position: int, case: Case, sent: dict[tuple[UsedId, IdUse], str]) -> Case:
-        """A long id that comes from a list is only a link, as it is on the recording's own data."""
+        """The case with its replaced ids in `mapped`. A long id that only followed its link is not listed."""
         pairs = ((given, sent[given, use]) for given, use in self._by_position.get(position, ()))
         found = (
             Mapped(given.noun, given.key.text, text)
@@ -211,7 +214,7 @@ class IdMapper:
 
 
 def _without_children(uses: Sequence[tuple[UsedId, IdUse]]) -> list[UsedId]:
-    """If a path names a parent that is missing, nothing shows yet whether the other ids of the request are."""
+    """The first of these ids in the path, or all if none is in it. A missing parent hides whether the rest exist."""
     in_path = sorted((pair for pair in uses if pair[1].path[0] == "path"), key=lambda pair: pair[1].path[:2])
     return [given for given, _ in in_path[:1] or uses]
 

@@ -70,7 +70,11 @@ def calibrate(
     *,
     skip_unmatched: bool = False,
 ) -> Work[Calibration]:
-    """The calls to `sandboxes` are forwarded in one run before the others, which get the answers of that run."""
+    """Run the suite on the baseline at least `runs` times, and return it with new goldens and learned noise.
+
+    If some cases are not reproduced, it is returned unchanged, unless `skip_unmatched` can skip them. Calls to
+    `sandboxes` are forwarded in one run before the others, which get the answers of that run.
+    """
     left, skipped = suite, list[UnreproducedCase]()
     for _ in range(_MOST_SKIPPING_ROUNDS):
         try:
@@ -85,7 +89,7 @@ def calibrate(
 
 
 def _with_skipped(suite: Suite, unmatched: Sequence[UnreproducedCase], rules: Adaptations) -> Suite | None:
-    """The suite with these cases skipped. There is none if one of them is calibrated, or if no case would be left."""
+    """The suite with these cases skipped, or None if one of them is calibrated or if no case would be left."""
     reasons = {each.case.id: f"not reproduced on the baseline ({each.what}): {each.cause}" for each in unmatched}
     fewer = replace(suite, cases=tuple(replace(case, skip=reasons.get(case.id, case.skip)) for case in suite.cases))
     is_empty = all(case.skip for case in adapt_suite(fewer, rules).cases)
@@ -182,7 +186,7 @@ class _Calibrator:
     def _take_goldens(
         self, cases: list[Case], answers: list[Sanitized | Unanswered], sandboxes: Mapping[str, Forwarder]
     ) -> list[Case]:
-        """Take the answers as the first run, and return the cases with them and with its calls."""
+        """Record the answers as the first run, and return the cases with that run's responses and calls as goldens."""
         self._check_and_add(cases, answers, sandboxes)
         if refused := [c.id for c, a in zip(cases, answers, strict=True) if _finds_nothing(c, a, REFUSALS)]:
             note = "have no recorded answer, and the baseline refuses them, so they may test little"

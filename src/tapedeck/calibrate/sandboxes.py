@@ -16,7 +16,7 @@ from tapedeck.replay.write_guard import check_may_write
 
 
 def open_sandboxes(settings: Sequence[DependencySetting], target: Target) -> dict[str, Forwarder]:
-    """By name. Any call may turn out to write, so a sandbox on another machine needs `--allow-writes`."""
+    """A forwarder for each sandbox, by name. Any call may write, so one on another machine needs `--allow-writes`."""
     sandboxes = {each.name: Forwarder(each, target.timeout) for each in settings}
     for name, each in sandboxes.items():
         check_may_write(replace(each.target, allow_writes=target.allow_writes), f"the calls to {name} may write")

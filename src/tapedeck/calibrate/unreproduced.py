@@ -37,12 +37,15 @@ _FLAKY = _Diagnosis(
 
 class UnreproducedFinder:
     def __init__(self, suite: Suite, accounts: Sequence[Account]) -> None:
-        """The suite is the adapted one, whose requests hold the accounts."""
+        """`suite` must come from `adapt_suite`, so that its requests hold the accounts."""
         self._suite, self._accounts = suite, {each.login: each for each in accounts}
         self._accepted = AcceptedChanges(suite.accepted)
 
     def differs(self, case: Case, answer: Sanitized | Unanswered) -> bool:
-        """A case that has no recorded answer takes the baseline's, and an accepted change of status is as good."""
+        """Whether the case got no answer or another status.
+
+        Any status will do for a probe and for a case with no recorded answer, and so will an accepted change of status.
+        """
         if isinstance(answer, Unanswered):
             return True
         taped, status = case.response.status, answer.response.status
@@ -51,7 +54,7 @@ class UnreproducedFinder:
     def find(
         self, cases: Sequence[Case], answers: Sequence[Sanitized | Unanswered], again: bool
     ) -> list[UnreproducedCase]:
-        """With `again`, the goldens are the baseline's own first run."""
+        """The cases that were not reproduced, with causes. With `again`, the goldens are the baseline's first run."""
         found: dict[str, UnreproducedCase] = {}
         for case, answer in zip(cases, answers, strict=True):
             if isinstance(answer, Unanswered):
