@@ -38,6 +38,7 @@ class AcceptedSuite(NamedTuple):
 
 
 def check_waiting(pending: Sequence[Finding], ids: Iterable[str]) -> None:
+    """Raise UsageError unless each id is that of a pending finding."""
     if unknown := set(ids) - {finding.id for finding in pending}:
         raise UsageError(f'no finding "{min(unknown)}" is waiting', _waiting_hint(pending))
 
@@ -87,7 +88,7 @@ def accept_differences(
 
 
 def _causes(differences: Sequence[Difference]) -> Sequence[Difference]:
-    """The body that came with another class of status is no change of its own."""
+    """The change of status class if there is one, since the body only follows from it. Otherwise all differences."""
     return [each for each in differences if each.changes_status_class] or differences
 
 

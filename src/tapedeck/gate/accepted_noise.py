@@ -34,7 +34,7 @@ _CARRIED = ("id", "token", "digest", "number", "duration", "text", "time", "any-
 class _Golden(NamedTuple):
     text: str
     noise: list[tuple[str, Noise]]
-    """Each entry with the part of the text that it stands on."""
+    """Each noise entry, with the part of the text that it covers."""
 
 
 class AcceptedNoise:
@@ -45,7 +45,7 @@ class AcceptedNoise:
         self._cases = {case.id: case for case in suite.cases}
 
     def holes(self, case: Case, text: str, live_path: ValuePath, golden_path: ValuePath | None) -> Iterator[Hole]:
-        """The surest come first, since of two that overlap the first counts."""
+        """Yield the parts of an accepted text that will vary, surest first: of two that overlap, the first counts."""
         assumed = list(self._assumed_in(case, text, live_path))
         yield from (hole for hole in assumed if hole.noise.kind in ("secret", "hidden"))
         yield from self._known_ids(case, text, live_path)
@@ -71,7 +71,7 @@ class AcceptedNoise:
                 yield from number_holes(text, each, known[each.resource, each.text][0])
 
     def _assumed_in(self, case: Case, text: str, path: ValuePath) -> Iterator[Hole]:
-        """An assumed part may lie in a document inside the text, and is then found in the text itself."""
+        """The parts of the text that one run suggests are noise. They are searched for, as some lie in nested text."""
         for part, noise in self._assumed[case.id].get(path, ()):
             if not noise.scope:  # a small number that the run did not pair may be the golden id of something else
                 yield from (Hole(at, at + len(part), noise) for at in occurrences(text, part) if part)
@@ -101,7 +101,7 @@ class AcceptedNoise:
 
     @cached_property
     def _steady_text(self) -> str:
-        """What the clients sent and the baseline held still. The new build did not make that up."""
+        """The requests and the noiseless golden values as one text. A value found in it is not a generated one."""
         texts = [case.request.target + case.request.body.decode(errors="replace") for case in self._suite.cases]
         for case in self._suite.cases:
             texts += [golden.text for golden in self._goldens(case.id).values() if not golden.noise]
@@ -143,7 +143,7 @@ def _carried(like: _Golden, text: str) -> Iterator[Hole]:
 
 
 def _fitted(noise: Noise, golden: str, live: str) -> Noise | None:
-    """Noise that was learnt of another value, as far as it suits this one."""
+    """Adapt noise that was learned for a golden value to the live one, or return None if it does not fit."""
     if noise.kind in ("number", "duration", "time"):  # the change may be of its unit, its range or its precision
         is_number = noise.kind != "time"
         noise = Noise("number" if is_number else "time", assumed=noise.assumed)

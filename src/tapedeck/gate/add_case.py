@@ -57,6 +57,7 @@ def add_request(
 
 
 def require_baseline(suite: Suite) -> None:
+    """Raise UsageError unless some case of the suite is calibrated."""
     if not any(case.calibrated for case in suite.cases):
         raise UsageError("the suite is not calibrated, so nothing shows which build is the baseline", "calibrate it")
 

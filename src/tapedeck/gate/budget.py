@@ -23,6 +23,7 @@ _LEAST_COST = 0.001  # so that a case which is sent anyway is still ranked by wh
 
 
 def time_suite(suite: Suite, settings: ReplaySettings, selection: CaseSelection) -> Work[Timing]:
+    """Replay the suite several times, and give each case's median time plus its pause. A failed run gives no times."""
     check_repeatable(suite, settings, selection)
     runs: list[Run] = []
     for _ in range(_TIMED_RUNS):

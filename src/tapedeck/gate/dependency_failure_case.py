@@ -61,6 +61,7 @@ def add_failing_copy(suite: Suite, like: Case, failures: Failures, position: int
 
 
 def check_is_called(case: Case, failures: Failures) -> None:
+    """Raise UsageError unless the case calls every dependency that is to fail."""
     called = {call.dependency for call in case.own_calls}
     for name in (name for name, _ in failures if name not in called):
         raise UsageError(
@@ -69,7 +70,7 @@ def check_is_called(case: Case, failures: Failures) -> None:
 
 
 def _made_up_by_client(suite: Suite, case: Case) -> set[str]:
-    """Such as an idempotency key. They come from no answer, no secret and no data that must exist already."""
+    """The ids new in this request that come from no answer, secret or existing data, such as an idempotency key."""
     given = [each.text for ids in find_given_ids(suite.cases).values() for each in ids]
     given += (*(link.text for link in case.links), *(secret.surrogate for secret in suite.secrets))
     given += (each.text for each in case.signatures)

@@ -19,7 +19,7 @@ type PatchStep = Callable[[Case, Sequence[Difference]], GoldenPatch]
 
 
 def with_call_steps(suite: Suite, rejudged: Rejudged, headers: HeaderChoice) -> tuple[Suite, Rejudged]:
-    """The suite and the run with a step after each case for each of its calls that came, and an answer for it."""
+    """The suite and the run, with each call that came added after its case as a case of its own, with its answer."""
     steps, answers = [], dict(rejudged.answers.by_case)
     for case in suite.cases:
         steps.append(case)
@@ -35,9 +35,10 @@ class CallPatcher:
         self._suite, self._translation, self._headers, self._patch_step = suite, translation, headers, patch_step
         self._maker = CallMaker(suite, headers)
         self._changed: dict[int, Call | None] = {}
-        """By the identity of a golden call, since a shared one is not in the case that shows its difference."""
+        """The new call, or None if removed, by `id()` of the golden: a shared call may be held by another case."""
 
     def patch(self, cases: Sequence[Case], chosen: Mapping[str, Sequence[Difference]]) -> list[Case]:
+        """The cases with the chosen differences in their calls accepted."""
         added = {case.id: list(self._accept(case, chosen[case.id])) for case in cases if case.id in chosen}
         return [self._rebuilt(case, added.get(case.id, ())) for case in cases]
 
@@ -65,7 +66,7 @@ class CallPatcher:
         return replace(call, signatures=pair.live.signatures) if is_signed_anew else call
 
     def _new_call(self, case: Case, pair: CallPair) -> Call:
-        """Its answer is the 502 that the replay gave it, since the goldens show what the service did with that."""
+        """Make a golden of an added call. It keeps the 502 that replay gave it, as the goldens show that outcome."""
         assert pair.live
         answer = self._translation.rejudged.answers.by_case[case.id]
         route = LiveCall(pair.live.dependency, pair.live.request).route(c for k in self._suite.cases for c in k.calls)

@@ -29,7 +29,7 @@ class InseparableError(Exception):
 
 
 class GoldenPatch:
-    """The patched golden is `response`. The constructor builds it, and may raise `InseparableError`."""
+    """Builds `response`, the golden with the accepted differences applied. It may raise `InseparableError`."""
 
     def __init__(
         self,
@@ -58,6 +58,7 @@ class GoldenPatch:
         return path
 
     def noise(self, old: dict[str, tuple[Noise, ...]]) -> dict[str, tuple[Noise, ...]]:
+        """The noise of the patched golden: the old noise at its new addresses, and that of the accepted values."""
         kept = {}
         for address, noise in old.items():
             path = parse_address(address)
@@ -93,7 +94,7 @@ class GoldenPatch:
         return urlunsplit(("", "", "/" + "/".join(quote(each, ":@") for each in path), urlencode(query, True), ""))
 
     def _serialize_body(self, root: str, tree: Value) -> bytes:
-        """Only JSON is written from the tree. In other formats, leaves are spliced into the golden or live text."""
+        """The body for a merged tree. Only JSON is written anew; other formats are spliced into either side's text."""
         leaves, golden = dict(flatten(tree, (root,))), self._golden
         if not self._reordered and _structure(tree) == _structure(golden.tree[root]):
             return golden.splice(leaves).body

@@ -27,7 +27,7 @@ from tapedeck.replay.selection import find_case
 from tapedeck.suite.json_file import decode_document, encode_document, read_bytes
 
 FORMAT = 2
-"""It also changes when the ids of findings do, since a proposal lists the rejected ones by id."""
+"""The version of a proposal's format. Raise it also when finding ids change, since `rejected` lists them."""
 
 _REPLAY_HINT = "replay the suite on the new build first; a replay leaves none while CI is set"
 _HOLDOUT_HINT = "a holdout case changes only by calibrating on the baseline again, with --reason"
@@ -44,6 +44,7 @@ class Proposal(Struct, frozen=True, kw_only=True):
     """The command that replays the suite on the same build."""
 
     def pending(self, rejudged: Rejudged) -> list[Finding]:
+        """The findings in the canary that wait for review and have not been rejected."""
         results = (rejudged.results[case] for case in self.judged if case in rejudged.results)
         canary = (result for result in results if result.case.split == "canary" and not result.case.retired)
         return [finding for finding in group_findings(canary) if finding.id not in self.rejected]

@@ -39,6 +39,8 @@ _NOT_NEEDED = "no new case needs it"
 
 
 class Recalibration(NamedTuple):
+    """What calibrating a suite again found: whether the build passes, and which cases would change."""
+
     canary: Run
     """The old canary cases on this build, without differences that are noise. If it fails, nothing is changed."""
     unreproduced: Sequence[UnreproducedCase] = ()
@@ -84,7 +86,10 @@ class _FirstReplay:
 def recalibrate(
     suite: Suite, settings: ReplaySettings, runs: int = RUNS, *, whole: bool = False, skip_unmatched: bool = False
 ) -> Work[Recalibration]:
-    """If there are new cases, only they and what they need are calibrated, unless the `whole` suite is asked for."""
+    """Replay the suite to check that the build is a baseline, then calibrate it and report what would change.
+
+    If there are new cases, only they and what they need are calibrated, unless the `whole` suite is asked for.
+    """
     first = _FirstReplay(suite, (yield from _replay_all(suite, settings)))
     canary = _with_results(first.run, first.canary)
     if any(not result.live or any(each.path == "status" for each in result.differences) for result in first.canary):
@@ -131,7 +136,7 @@ def _with_only_needed(suite: Suite, new: Sequence[Case], schedule: Schedule) -> 
 
 
 def _allowing(case: Case, changes: Sequence[AcceptedChange]) -> Case:
-    """The case with those accepted changes that its golden does not show yet, in place of those that it had."""
+    """The case with `allowed` set to the accepted changes. A change of status must start from the golden's status."""
     fitting = (each for each in changes if each.path != "status" or each.before == str(case.response.status))
     return replace(case, allowed=tuple(fitting))
 
@@ -195,7 +200,7 @@ def _with_results(run: Run, results: list[Result]) -> Run:
 
 
 def _with_expected_status(case: Case, run: Run, is_accepted: bool = False) -> Case:
-    """Give a retired or holdout case the baseline's status, and one whose change is accepted. Others keep their own."""
+    """Give a retired, holdout or accepted case the status it got in the run, or skip it if it got no answer."""
     if case.skip or not (is_accepted or case.retired or (case.calibrated and case.split == "holdout")):
         return case
     if live := run.answers.get(case.id):

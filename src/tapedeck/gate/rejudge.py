@@ -19,6 +19,8 @@ from tapedeck.values.moving_dates import shift_dates
 
 
 class RunAnswers(Struct, frozen=True):
+    """The sanitized answers of a finished run, with what is needed to judge them again."""
+
     target: str
     keyed: bool
     """Whether their surrogates were made with the suite's key."""
@@ -28,6 +30,8 @@ class RunAnswers(Struct, frozen=True):
 
 
 class Rejudged(NamedTuple):
+    """The results of judging saved answers again, and how their values correspond to the goldens'."""
+
     answers: RunAnswers
     results: dict[str, Result]
     alignment: dict[str, Alignment]

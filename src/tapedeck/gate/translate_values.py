@@ -30,6 +30,8 @@ _EVERY_HEADER = HeaderChoice(include=("*",))
 
 
 class Translation:
+    """Rewrites the values, cases and calls of another run to use the suite's ids, times and origin."""
+
     def __init__(self, suite: Suite, rejudged: Rejudged, other_origins: Iterable[str] = ()) -> None:
         self.rejudged = rejudged
         self.origins = Origins([*suite.origins, rejudged.answers.target, *other_origins])
@@ -77,6 +79,7 @@ class Translation:
         return replace(from_step(moved, call), response=echoes.bind(call.response, seconds, self._ids), started=then)
 
     def shared_calls(self, other: Suite, suite: Suite) -> list[Call]:
+        """The shared calls of `other`, translated to the suite's ids and times."""
         seconds = suite.cases[0].started - other.cases[0].started
         return [self.call(other.cases[0], call, seconds) for call in other.shared_calls]
 
@@ -99,7 +102,7 @@ class Translation:
         return text, noise
 
     def _unmasked(self, text: str, masked: str, raw: str) -> str:
-        """The text with the suite's origin for each mark, spelled as the raw text spelled it."""
+        """The text with the suite's origin in place of each placeholder, spelled as the raw text spelled it."""
         if ORIGIN_PLACEHOLDER not in masked:
             return text
         spellings = re.fullmatch("(.+?)".join(map(re.escape, masked.split(ORIGIN_PLACEHOLDER))), raw, re.DOTALL)
