@@ -28,7 +28,10 @@ def adapt_suite(suite: Suite, rules: Adaptations, now: float | None = None) -> S
 
 
 def secrets_for(adapted: Suite, settings: ReplaySettings, key: bytes | None = None) -> RunSecrets:
-    """With accounts, a refused password means that its user got none, and calibration says so."""
+    """The secrets of a run. With `[[account]]` rules, the password of a new case may be refused.
+
+    Such a refusal means that its user was given no account, and calibration reports that.
+    """
     secrets = RunSecrets(adapted, key, settings=settings.secrets)
     if settings.adaptations.account:
         new = [case for case in adapted.cases if not case.calibrated]

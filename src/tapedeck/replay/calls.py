@@ -21,6 +21,8 @@ from tapedeck.replay.sender import Unanswered
 
 
 class ServedDependencies:
+    """Answers the service's calls during one pass, and collects them in sanitized form."""
+
     def __init__(
         self, suite: Suite, cases: Sequence[Case], sanitizer: Sanitizer, how: AnswerOptions, *, learning: bool
     ) -> None:
@@ -36,7 +38,7 @@ class ServedDependencies:
 
     @contextmanager
     def listen(self, settings: ReplaySettings) -> Iterator[Mapping[str, str]]:
-        """Yield the variables for a service that is to be started."""
+        """Open the dependencies' ports, and yield the environment variables that point a service at them."""
         listeners, is_app = self._listeners, settings.target.app is not None
         with (
             listeners.listen(settings.dependencies, starts_service=is_app or bool(settings.service.start)),
@@ -48,11 +50,12 @@ class ServedDependencies:
         return replace(answer, response=self._listeners.with_stored_urls(answer.response))
 
     def sanitized_calls(self, only: str = "") -> dict[str, list[Sanitized]]:
-        """By case id. A secret that shows in a later call or answer is still in these, until `attach` replaces it."""
+        """The sanitized calls, by case id. They may hold a secret that is learned later, until `attach` is called."""
         by_case = self.responder.calls_by_case()
         return {name: list(map(self._sanitize, calls)) for name, calls in by_case.items() if only in ("", name)}
 
     def attach(self, answer: Sanitized, calls: Sequence[Sanitized]) -> Sanitized:
+        """The answer with its calls, which are sanitized again with all the secrets that are known by now."""
         again = (self._signatures.attach(self._sanitizer.sanitize(call), call.signatures) for call in calls)
         return replace(answer, calls=tuple(again)) if calls else answer
 
@@ -67,7 +70,7 @@ class ServedDependencies:
 
 
 def check_dependency_names(suite: Suite, settings: Iterable[DependencySetting]) -> None:
-    """A dependency that the suite lacks would not be served, and the service might call the real one."""
+    """Fail if a `[[dependency]]` is not in the suite: it would not be served, and the real one might be called."""
     if unknown := sorted(settings_by_name(settings).keys() - {each.name for each in suite.dependencies}):
         hint = describe_dependencies(suite.dependencies)
         hint += f"; calibrate --dependency {unknown[0]}=URL takes the calls from a sandbox"
@@ -82,7 +85,7 @@ def silent_dependencies(cases: Sequence[Case], answers: Sequence[Sanitized | Una
 
 
 def describe_silence(names: Sequence[str]) -> tuple[str, str]:
-    """A message and a hint."""
+    """The error message and the hint for dependencies that got no call."""
     variables = ", ".join(map(variable_of, names))
     return (
         f"no call came to {', '.join(names)}, so the service may have called the real one",

@@ -42,6 +42,7 @@ def replay_repeatedly(
 
 
 def check_repeatable(suite: Suite, settings: ReplaySettings, selection: CaseSelection) -> None:
+    """Raise UsageError if the cases to send write, and the service does not start each run with fresh state."""
     sent = cases_to_send(suite, selection.judged(suite), settings.schedule)
     message = "the suite writes, so each of several runs needs fresh state"
     require_fresh_state(sent, settings.schedule, settings.starts_fresh, message)

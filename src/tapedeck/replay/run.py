@@ -49,6 +49,7 @@ def replay(
     secrets: RunSecrets | None = None,
     answer_options: AnswerOptions | None = None,
 ) -> Work[Run]:
+    """Send the selected cases and judge them. With moving dates, start again if the service's clock is not ours."""
     require_probe_goldens(suite, settings.probes)
     run_at = partial(_replay_at, suite, settings, selection or CaseSelection(), secrets, answer_options)
     sender = ClockWatchingSender if has_moving_dates(suite.cases, settings.adaptations.shift) else Sender

@@ -115,7 +115,7 @@ def cases_to_send(suite: Suite, judged: Sequence[Case], schedule: Schedule) -> l
 
 
 def affects_later_cases(case: Case, schedule: Schedule) -> bool:
-    """A read that makes a call may fill a cache, and so spare a later case its call."""
+    """Whether the case writes, pauses or makes a call. A call may fill a cache, and so spare a later case its own."""
     return is_write(case, schedule) or bool(pause_before(case, schedule) or case.own_calls)
 
 
@@ -160,6 +160,6 @@ def _cases_of_shard(shard: Shard, cases: Sequence[Case]) -> list[Case]:
 
 
 def pause_before(case: Case, schedule: Schedule) -> float:
-    """The seconds to wait before a case. A rule comes before the recorded pause."""
+    """The seconds to wait before a case. A `[[pause]]` rule overrides the recorded pause."""
     by_rule = (rule.seconds for rule in schedule.pause if rule.covers(case.route))
     return max(by_rule, default=case.pause)

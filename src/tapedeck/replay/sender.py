@@ -39,6 +39,8 @@ _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 0.5
 
 
 class Unanswered(NamedTuple):
+    """Stands in for the answer of a case that was skipped, was blocked or met an error."""
+
     verdict: Verdict
     reason: str
 
@@ -66,9 +68,9 @@ class Sender:
         self._producers: set[str] = set()
         self._pending: dict[str, asyncio.Event] = {}
         self.answers: dict[str, Exchange | Unanswered] = {}
-        """By case id. These are raw: nothing here may be shown before it is sanitized."""
+        """The answers by case id. They are raw: nothing here may be shown before it is sanitized."""
         self.passed: list[tuple[str, set[PollState]]] = []
-        """In learning, the route of each poll that ended, with the states that it went through."""
+        """The route of each poll that ended after waiting, with the states that it went through."""
         self._has_times = any(case.has_noise("time") for case in suite.cases)
         self._clock_moved_at = 0.0
         self.unreachable = ""
@@ -170,7 +172,7 @@ class Sender:
     async def _ask_until_settled(
         self, transport: Transport, case: Case, request: Request, release: Release | None
     ) -> Exchange:
-        """Send the request, and repeat a poll while its state passes. Return the last exchange."""
+        """Send the request, and repeat a poll until it is no longer pending or times out. Return the last exchange."""
         deadline, interval = time.monotonic() + self._settings.target.timeout, _FIRST_POLL_SECONDS
         passed: set[PollState] = set()
         while True:
@@ -220,7 +222,7 @@ class Sender:
 
 
 def _stream_end(case: Case) -> StreamEnd | None:
-    """A stream that was still open in the recording is read as far as it was then."""
+    """For a stream that was still open when recorded, a test of whether as much of it has arrived. Otherwise None."""
     if case.response.flaw != "incomplete":
         return None
     records, size = len(record_ends(case.response)), len(case.response.body)

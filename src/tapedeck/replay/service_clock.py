@@ -16,7 +16,10 @@ class ClockDiffersError(Exception):
 
 
 class ClockWatchingSender(Sender):
-    """Ends the pass at the first answer with a `Date`, if that shows another clock and the pass may begin again."""
+    """Raises `ClockDiffersError` if the first `Date` shows that the service's clock has moved by over an hour.
+
+    It stops looking after a write to a service that keeps its state, since the pass could not then begin again.
+    """
 
     _is_settled = False
 

@@ -122,7 +122,7 @@ class Signer:
 
 
 def _parse_headers(output: str, case: Case) -> Headers:
-    """An error gives the number of a line and not its text, which may be a signature."""
+    """Parse a signing command's output as headers. An error quotes no line, since it may hold a signature."""
     headers = []
     for number, line in enumerate(output.removeprefix("\ufeff").splitlines(), 1):
         if header := _HEADER.fullmatch(line.strip()):

@@ -30,6 +30,8 @@ _TLS_HINT = "--ca names the CA of the target, and --client-cert the certificate 
 
 
 class FailFastCheck:
+    """Judges answers as they arrive, so that `--fail-fast` can stop at the first failure."""
+
     def __init__(self, judge: Judge, cases: Sequence[Case], judged: Container[str], secrets: RunSecrets) -> None:
         self._judge, self._judged, self._secrets = judge, judged, secrets
         self._unjudged = deque(cases)
@@ -37,7 +39,7 @@ class FailFastCheck:
     def has_failure(
         self, sanitizer: Sanitizer, served: ServedDependencies | None, answers: Mapping[str, Exchange | Unanswered]
     ) -> bool:
-        """Judge the answers that are new since the last call. They are judged in order, so some may have to wait."""
+        """Whether an answer that is new since the last call fails. Each is judged only after all earlier cases."""
         while self._unjudged and self._unjudged[0].id in answers:
             case = self._unjudged.popleft()
             answer = answers[case.id]
@@ -141,7 +143,7 @@ def _sanitize(
     *,
     trust_goldens: bool,
 ) -> Work[list[Sanitized | Unanswered]]:
-    """The calls go first and last, since a secret that one of them shows may be in an answer, and the reverse."""
+    """Sanitize the answers and attach their calls. Calls go first and last, as either may reveal the other's secret."""
     calls = served.sanitized_calls() if served else {}
     if served:
         raw = [served.with_stored_urls(each) if isinstance(each, Exchange) else each for each in raw]
