@@ -23,7 +23,7 @@ _LONGEST_HOLD_SECONDS = 2  # a server with a short backlog takes no further conn
 
 
 def copies_of(case: Case) -> list[Case]:
-    """The first keeps the case's id, so that the probes can take their values from it."""
+    """`COPIES` copies of the case. The first keeps the case's id, so that probes can take their values from it."""
     first = replace(case, calls=(), pending=())
     return [first, *(replace(first, id=f"{case.id}#{n}") for n in range(2, COPIES + 1))]
 
@@ -83,7 +83,7 @@ class CopySender(Sender):
             await self._calls.drain()
 
     async def _check_calls_came(self) -> None:
-        """If they did not, the service may be calling the real dependency, and must get no more copies."""
+        """Fail if the first copy's calls did not come. The real dependency may be in use, so no more may be sent."""
         answer = self.answers[self._copied.id]
         succeeded = isinstance(answer, Exchange) and answer.response.status < 400
         if self._calls and succeeded and (silent := await self._calls.uncalled(self._copied, self._copied.own_calls)):

@@ -23,7 +23,10 @@ FAILURES = "copies with a 5xx or no answer"
 def effects_of_copies(
     case: Case, answers: Sequence[Sanitized | Unanswered], success: int, shared: Sequence[Call]
 ) -> Effects:
-    """`success` is the status that a single copy gets. A copy with another one, such as "exists already", did less."""
+    """Count the copies that succeeded or failed, the distinct ids that they got, and their calls that write.
+
+    `success` is the status that a single copy gets. A copy with another one, such as "exists already", did less.
+    """
     answered = [each for each in answers if isinstance(each, Sanitized)]
     succeeded = [each.response for each in answered if each.response.status < 400]
     counts = {
@@ -44,13 +47,13 @@ def effects_on_probe(probe: Case, live: Response) -> Effects:
 
 
 def more_at_once(in_turn: Effects, at_once: Effects) -> list[str]:
-    """Failures count only if there are none in turn."""
+    """The names of the effects that are greater at once than in turn. Failures count only if none came in turn."""
     greater = (name for name, amount in at_once.items() if amount > in_turn.get(name, 0))
     return [name for name in greater if name != FAILURES or not in_turn.get(name)]
 
 
 def _distinct_ids(case: Case, responses: Sequence[Response]) -> Iterator[tuple[str, int]]:
-    """Of the headers only `Location` counts. An id in another may be that of the worker or of the request."""
+    """Count the distinct ids at each address in the body or `Location`. Other headers hold worker or request ids."""
     views = list(map(View, responses))
     for address, noise in case.noise.items():
         path = parse_address(address)

@@ -32,6 +32,7 @@ class _Answers(NamedTuple):
 
 
 def race(suite: Suite, settings: ReplaySettings, selection: CaseSelection) -> Work[Run]:
+    """Send copies of one write for each route, in turn and then at once. A route fails if they do more at once."""
     began = time.monotonic()
     require_probe_goldens(suite, settings.probes)
     check_dependency_names(suite, settings.dependencies)
@@ -114,7 +115,7 @@ def _finding(result: Result) -> Finding:
 
 
 def _choose_writes(suite: Suite, selection: CaseSelection, schedule: Schedule) -> tuple[list[Case], Shard | None]:
-    """The first write of each route that succeeded. Shards divide the routes, so that none is raced twice."""
+    """The first successful write of each route, and the shard. Shards divide the routes, so none is raced twice."""
     first: dict[str, str] = {}
     for case in selection.judged(suite):
         if is_write(case, schedule) and 0 < case.response.status < 400 and not case.probe and not case.failing:
