@@ -120,6 +120,11 @@ FORM, JSON = {"Content-Type": "application/x-www-form-urlencoded"}, {"Content-Ty
         (["/a", "-u", "a:b"], kit.request("GET /a", headers={"Authorization": "Basic YTpi"})),
         (["/a", "-H", "X: 1\r\nY: 2"], None),
         (["/a", "-F", "x=1"], None),
+        (["/a", "-b", "jar.txt"], None),
+        (
+            ["/a", "--json", "[1,", "--json", "2]"],
+            kit.request("POST /a", "[1,2]", JSON | {"Accept": "application/json"}),
+        ),
         (["curl '/a"], None),
     ],
 )
@@ -129,6 +134,12 @@ def test_a_curl_command_is_parsed_into_a_request(words, asked):
     else:
         with pytest.raises(UsageError, match="the request"):
             read_curl(words)
+
+
+def test_data_to_encode_is_read_from_a_file_unless_it_follows_an_equals_sign():
+    Path("note.txt").write_text("a b\n")
+    words = ["/a", *(f"--data-urlencode={each}" for each in ("x@note.txt", "@note.txt", "y=kim@note.txt", "z z"))]
+    assert read_curl(words).body == b"x=a%20b%0A&a%20b%0A&y=kim%40note.txt&z%20z"
 
 
 def test_a_new_case_does_not_come_between_a_case_and_its_probe():

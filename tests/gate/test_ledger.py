@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 from contextlib import suppress
@@ -6,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+import tapedeck
 from tapedeck.gate.ledger import find_unrecorded_edits, replace_all_goldens, save_change
 from tapedeck.suite.folder import read_suite
 from tapedeck.suite.ledger import case_digest, read_ledger
@@ -137,3 +139,15 @@ def test_goldens_and_their_entry_are_written_together_wherever_the_write_stops(m
         assert find_unrecorded_edits(path, stored) == []
         outcomes.add((stored == new, len(read_ledger(path))))
     assert outcomes == {(False, 1), (True, 2)}
+
+
+@pytest.mark.parametrize("error", [KeyError, OSError])
+def test_a_user_without_any_name_can_change_a_suite(project, monkeypatch, error):
+    def no_name():
+        raise error
+
+    monkeypatch.setattr("getpass.getuser", no_name)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_SYSTEM", os.devnull)
+    tapedeck.retire_cases("suite", ["5"], "being rewritten")
+    assert tapedeck.verify_ledger("suite").entries[-1].who == "unknown"

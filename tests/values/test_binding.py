@@ -10,7 +10,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from tapedeck.model.suite import Link
 from tapedeck.suite.folder import read_suite
+from tapedeck.values.cookie_jar import with_current_jar
 from tests import kit
 from tests.values.trial import body
 
@@ -168,3 +170,9 @@ def test_an_object_keyed_by_ids_does_not_differ_from_its_tape(trial):
     printed = trial.calibrate(service, lambda call: (call("POST /rooms"), call("GET /overview")))
     assert "tape's" not in printed
     assert "lost" not in printed
+
+
+def test_a_cookie_that_is_gone_takes_no_other_with_it_whose_value_holds_its_own():
+    link = Link("header.cookie(cookies)[0].value", "en", "case-1", "header.set-cookie[0](cookie).value")
+    asked = kit.case(kit.request(headers={"Cookie": "lang=en; theme=green"}), seq=2)
+    assert with_current_jar(asked, [link], {}).request.header("cookie") == "theme=green"

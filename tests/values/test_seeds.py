@@ -32,3 +32,9 @@ def test_an_id_from_a_list_loses_its_link_and_one_that_a_write_made_keeps_it():
 
     assert after("GET /teas") == ("/teas/7", 0)
     assert after("POST /teas") == ("/teas/41", 1)
+
+
+def test_in_a_list_of_ids_each_is_mapped_once_and_only_as_a_whole_number():
+    rules = Seed(recorded=1, seeded=5), Seed(recorded=5, seeded=9)
+    (mapped,) = seed_ids([case("GET /teas?ids=1,12,5")], rules)
+    assert mapped.request.target == "/teas?ids=5,12,9"

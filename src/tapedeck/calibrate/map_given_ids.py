@@ -13,13 +13,12 @@ from msgspec.structs import replace
 from tapedeck.calibrate.baseline_ids import BaselineId, BaselineIds
 from tapedeck.calibrate.given_id_uses import IdUse, UsedId, find_used_ids
 from tapedeck.content.address import ValuePath, format_address
-from tapedeck.content.value_tree import Value, cast_like
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.suite import Case, Link, Mapped, Suite
 from tapedeck.replay.sender import Unanswered
 from tapedeck.values.binder import Binder
-from tapedeck.values.find_moved_value import replace_texts
+from tapedeck.values.find_moved_value import replace_in_value
 from tapedeck.values.password_logins import find_senders
 
 _MOST_TRIES = 3
@@ -199,7 +198,7 @@ class IdMapper:
                 links.append(Link(at, text, producer, address, tentative=not found.is_made, is_looked_up=True))
             else:
                 edits.setdefault(use.path, {})[text] = found.text
-        values = {path: _replaced(view.get(path), pairs) for path, pairs in edits.items()}
+        values = {path: replace_in_value(view.get(path), pairs) for path, pairs in edits.items()}
         return replace(case, request=view.splice(values), links=tuple(links))
 
     def _with_mapped(self, position: int, case: Case, sent: dict[tuple[UsedId, IdUse], str]) -> Case:
@@ -222,7 +221,3 @@ def _without_children(uses: Sequence[tuple[UsedId, IdUse]]) -> list[UsedId]:
 def _link_of(case: Case, given: UsedId, use: IdUse) -> Link | None:
     at = format_address(use.path)
     return next((link for link in case.links if (link.at, link.text) == (at, given.key.text)), None)
-
-
-def _replaced(value: Value, pairs: dict[str, str]) -> Value:
-    return cast_like(replace_texts(str(value), pairs), value)

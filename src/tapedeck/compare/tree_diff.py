@@ -29,6 +29,8 @@ ASSUMED_NOISE_KINDS = frozenset({"id", "token", "number", "text", "secret"})
 _OPTIONAL_SPACE = re.compile(r'("[^"]*")|[ \t]*([,;])[ \t]*')
 _MOST_DATE_FIELDS = 8
 _MIN_ORDERED_LENGTH = 4  # the order of fewer strings than this may be the same in every run by chance
+_SAME_FIELDS = "uniform"
+"""In a suite of format 1, the shape of a list whose length varies and whose elements all have the same fields."""
 
 
 class TreeDiff:
@@ -106,13 +108,14 @@ class TreeDiff:
 
     def _compare_varying(self, path: ValuePath, golden: Value, live: Value, varies: Noise, rules: ActiveRules) -> None:
         """Where the baseline's structure varies, check only the type, a file's first bytes and a list's elements."""
-        if type_name(live) not in (type_name(golden), *varies.shape.split("|")):
+        types = varies.shape.split("|")  # a shape lists several types, or else says how values of one type vary
+        if type_name(live) not in (type_name(golden), *types):
             self._report(path, "null" if live is None else "type", golden, live)
-        elif isinstance(golden, Blob) and not live[:4].encode("latin-1", "replace").hex().startswith(varies.shape):
+        elif isinstance(golden, Blob) and len(types) == 1 and not _begins_with(live, varies.shape):
             self._report(path, "format", golden, live, "it may vary, but it begins with other bytes")
         elif varies.shape == TEMPLATE and golden and live:
             self._compare_with_template(path, golden, live, rules)
-        elif varies.shape == "uniform" and (odd := _first_other_outline(golden, live)) is not None:
+        elif varies.shape == _SAME_FIELDS and (odd := _first_other_outline(golden, live)) is not None:
             note = "the list may vary, but not its elements' fields"
             self._report((*path, odd), "format", golden[0], live[odd], note)
         else:
@@ -321,6 +324,10 @@ def _field(item: Value, key: str) -> Value:
     if isinstance(item, Element):
         return item.get("@" + key.lstrip("@")) or item.get(key)
     return item.get(key) if isinstance(item, dict) else item
+
+
+def _begins_with(data: str, hex_digits: str) -> bool:
+    return data[:4].encode("latin-1", "replace").hex().startswith(hex_digits)
 
 
 def _first_other_outline(golden: list[Value], live: list[Value]) -> int | None:

@@ -55,8 +55,8 @@ class Forwarder:
     def _to_real(self, request: Request) -> Request:
         path, _, query = request.target.partition("?")
         path = (self._url.path or "/") if path == "/" else self._url.path.rstrip("/") + path
-        if self._url.query and self._url.query not in query:
-            query = "&".join(filter(None, (self._url.query, query)))
+        missing = (field for field in self._url.query.split("&") if field not in query.split("&"))
+        query = "&".join(filter(None, (*missing, query)))
         request = replace(_without_hop_headers(request), target=f"{path}?{query}" if query else path)
         if self._url.username is None or request.header("authorization"):
             return request

@@ -123,7 +123,8 @@ def _new_entry(action: LedgerAction, why: str, changes: tuple[LedgerChange, ...]
 def _author() -> str:
     with suppress(OSError):
         name = subprocess.run(["git", "config", "user.name"], capture_output=True, text=True, errors="replace").stdout
-        return name.strip() or getpass.getuser()
-    with suppress(OSError, KeyError):
+        if name.strip():
+            return name.strip()
+    with suppress(OSError, KeyError):  # a user id without a name, as in a container; Python 3.12 raises KeyError
         return getpass.getuser()
     return "unknown"

@@ -29,7 +29,9 @@ def read_curl(words: Sequence[str]) -> Request:
     given = _make_parser().parse_args(_split_words(words))
     if len(urls := [*given.urls, *given.url]) != 1:
         raise UsageError(f"the request needs one URL, and has {len(urls)}", _HINT)
-    body, target = b"&".join(_encode_data(*each) for each in given.data), _request_target(urls[0])
+    if given.cookie and "=" not in given.cookie:
+        raise UsageError("the request: -b names a file of cookies", "give the cookies themselves: -b 'NAME=VALUE'")
+    body, target = _join_data(given.data), _request_target(urls[0])
     if given.get and body:
         body, target = b"", target + ("&" if "?" in target else "?") + quote(body, safe="%&=+")
     method = given.request or ("HEAD" if given.head else "POST" if given.data and not given.get else "GET")
@@ -76,10 +78,20 @@ def _request_target(url: str) -> str:
     return re.sub(r"[^!-~]+", lambda unsafe: quote(fsencode(unsafe[0])), target)
 
 
+def _join_data(pieces: Sequence[tuple[str, str]]) -> bytes:
+    """Join the values of the data flags as curl does: with `&`, except that `--json` continues the piece before."""
+    body = b""
+    for flag, text in pieces:
+        body += (b"&" if body and flag != "--json" else b"") + _encode_data(flag, text)
+    return body
+
+
 def _encode_data(flag: str, text: str) -> bytes:
     if flag == "--data-urlencode":
-        name, value = text.split("=", 1) if "=" in text else ("", text)
-        return fsencode((f"{name}=" if name else "") + quote(fsencode(value), safe=""))
+        sign = "=" if "=" in text else "@"
+        name, value = text.split(sign, 1) if sign in text else ("", text)
+        data = Path(value).read_bytes() if sign == "@" and sign in text else fsencode(value)
+        return fsencode((f"{name}=" if name else "") + quote(data, safe=""))
     if flag == "--data-raw" or not text.startswith("@"):
         return fsencode(text)
     data = Path(text[1:]).read_bytes()

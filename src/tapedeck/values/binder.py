@@ -10,13 +10,12 @@ from msgspec.structs import replace
 from tapedeck.content.address import ValuePath, format_address, parse_address
 from tapedeck.content.headers import without_headers
 from tapedeck.content.names_and_ids import is_id_position, label_of
-from tapedeck.content.value_tree import cast_like
 from tapedeck.content.view import View, with_body
 from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Case, Link
 from tapedeck.values.candidates import SHORTEST_KEY, in_cookie
 from tapedeck.values.cookie_jar import sent_cookies, set_cookies, with_current_jar
-from tapedeck.values.find_moved_value import FoundValue, ValueLocator, pattern_for_any, replace_texts
+from tapedeck.values.find_moved_value import FoundValue, ValueLocator, pattern_for_any, replace_in_value
 from tapedeck.values.holes import noise_around
 
 
@@ -133,9 +132,7 @@ def _with_values(case: Case, changes: dict[ValuePath, dict[str, str]]) -> Case:
         return case
     view = View(case.request)
     values = ((path, view.get(path), pairs) for path, pairs in changes.items())
-    edits = {
-        at: cast_like(replace_texts(str(v), pairs), v) for at, v, pairs in values if not isinstance(v, dict | list)
-    }
+    edits = {at: replace_in_value(v, pairs) for at, v, pairs in values if not isinstance(v, dict | list)}
     case = replace(case, request=view.splice(edits))
     keys = {old: new for path, pairs in changes.items() for old, new in pairs.items() if _is_in_key(old, path)}
     return _with_keys(case, keys) if keys else case

@@ -12,12 +12,13 @@ from tapedeck.values.candidates import in_cookie
 
 
 def with_current_jar(case: Case, missing: Sequence[Link], new: Mapping[str, Link]) -> Case:
-    """The case without the cookies whose links are missing, and with the new ones. Its links follow their cookies."""
-    gone = [link.text for link in missing if in_cookie(parse_address(link.at))]
+    """The case without the cookies whose values are missing, and with the new ones. Its links follow their cookies."""
+    paths = (parse_address(link.at) for link in missing)
+    gone = {path[3] for path in paths if in_cookie(path) and path[4:5] == ("value",)}
     if not gone and not new:
         return case
     sent = sent_cookies(case.request)
-    jar = {name: value for name, value in sent.items() if not any(text in value for text in gone)}
+    jar = {name: value for position, (name, value) in enumerate(sent.items()) if position not in gone}
     added = {name: link for name, link in new.items() if name not in jar}
     jar |= {name: link.text for name, link in added.items()}
     if jar == sent:

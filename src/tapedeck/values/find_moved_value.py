@@ -11,7 +11,7 @@ from msgspec import UNSET
 
 from tapedeck.content.address import ValuePath, parse_address
 from tapedeck.content.alignment import find_text_counterpart, pair_lists, pair_rest
-from tapedeck.content.value_tree import Value, is_number
+from tapedeck.content.value_tree import Value, cast_like, is_number
 from tapedeck.content.view import Leaf, View, step_into
 from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Case, Link
@@ -137,9 +137,11 @@ def pattern_for_any(texts: list[str]) -> re.Pattern[str]:
     return re.compile("|".join(rf"(?<!\d){t}(?!\d)" if t.isdigit() else re.escape(t) for t in longest_first))
 
 
-def replace_texts(value: str, pairs: dict[str, str]) -> str:
-    """Replace each old text in the value with its new one. A number is replaced only as a whole one."""
-    return pairs[value] if value in pairs else pattern_for_any(list(pairs)).sub(lambda match: pairs[match[0]], value)
+def replace_in_value(value: Value, pairs: dict[str, str]) -> Value:
+    """Replace each old text in a string or a number with its new one. A number is replaced only as a whole one."""
+    text = str(value)
+    new = pairs[text] if text in pairs else pattern_for_any(list(pairs)).sub(lambda match: pairs[match[0]], text)
+    return cast_like(new, value)
 
 
 def _pair_keys(path: ValuePath, golden: dict[str, Value], live: dict[str, Value]) -> dict[Value, Value]:

@@ -1,16 +1,17 @@
 """Send the ids of the baseline's data in place of those that the recording found in its own."""
 
+from collections import defaultdict
 from collections.abc import Container, Sequence
 
 from msgspec.structs import replace
 
 from tapedeck.content.address import ValuePath, format_address, lies_within, parse_address
 from tapedeck.content.names_and_ids import is_id_position, resource_of_field
-from tapedeck.content.value_tree import Value, cast_like
 from tapedeck.content.view import View
 from tapedeck.model.rules import Seed
 from tapedeck.model.suite import Case
 from tapedeck.values.candidates import Candidate, find_candidates, is_small_number
+from tapedeck.values.find_moved_value import replace_in_value
 
 
 def seed_ids(cases: Sequence[Case], rules: Sequence[Seed]) -> list[Case]:
@@ -22,18 +23,14 @@ def seed_ids(cases: Sequence[Case], rules: Sequence[Seed]) -> list[Case]:
 def _seeded(case: Case, rules: Sequence[Seed], writes: Container[str]) -> Case:
     """The case with its ids replaced and their links dropped. An id that a write gave stays linked instead."""
     view, made = View(case.request), {parse_address(link.at) for link in case.links if link.producer in writes}
-    edits: dict[ValuePath, Value] = {}
+    pairs: defaultdict[ValuePath, dict[str, str]] = defaultdict(dict)
     for use in find_candidates(view, case.route):
         rule = next((rule for rule in rules if _names(rule, use) and rule.covers(case.route)), None)
         if rule and not lies_within(use.leaf.path, made):
-            old = edits.get(use.leaf.path, use.leaf.value)
-            edits[use.leaf.path] = old if use.leaf.path in edits and use.whole else _mapped(old, use.text, rule)
+            pairs[use.leaf.path].setdefault(use.text, str(rule.seeded))
+    edits = {path: replace_in_value(view.get(path), each) for path, each in pairs.items()}
     mapped = set(map(format_address, edits))
     return replace(case, request=view.splice(edits), links=tuple(link for link in case.links if link.at not in mapped))
-
-
-def _mapped(value: Value, text: str, rule: Seed) -> Value:
-    return cast_like(str(value).replace(text, str(rule.seeded)), value)
 
 
 def _names(rule: Seed, use: Candidate) -> bool:
