@@ -7,7 +7,7 @@ import pytest
 
 import tapedeck
 from tapedeck.content.path_prefix import with_prefix, without_prefix
-from tapedeck.reduce.overlapping_exchanges import in_valid_order
+from tapedeck.reduce.overlapping_exchanges import in_replay_order
 from tests.calibrate.kit import replayed
 from tests.importers.capture_builders import payload
 from tests.kit import NOW, ORIGIN, request, response, sanitized, serve
@@ -73,6 +73,6 @@ def test_requests_alone_get_their_goldens_from_the_baseline(cli):
 def test_a_slow_write_goes_before_what_saw_its_effect(first_answered, started, moves):
     other = sanitized(*first_answered, started=NOW + started)
     write = sanitized("POST /orders", response({"id": 7}, 201), ended=NOW + 2)
-    assert [each for _, each in in_valid_order(enumerate([other, write]))] == (
+    assert [each for _, each in in_replay_order(enumerate([other, write]))] == (
         [write, other] if moves else [other, write]
     )

@@ -18,12 +18,12 @@ from tapedeck.reduce.build_suite import build_suite
 from tapedeck.tape.file import Tape
 from tapedeck.values import infer_noise
 from tapedeck.values.explanations import clock, duration, minted
-from tapedeck.values.explanations.jwt_claims import hide_claims
+from tapedeck.values.explanations.jwt_claims import claim_hider
 from tests.real.check import load_rig
 from tests.real.recordings import FOLDER, KEY, RUNS
 
 SERVICES = ("kinto", "datasette", "synapse")
-HIDE = hide_claims(bytes.fromhex(KEY))
+HIDE = claim_hider(bytes.fromhex(KEY))
 
 
 @cache

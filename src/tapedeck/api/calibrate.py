@@ -13,7 +13,7 @@ from tapedeck.config.settings import load_settings
 from tapedeck.dependencies.urls import read_dependency_flags
 from tapedeck.errors import UsageError
 from tapedeck.gate.ledger import read_complete_suite, replace_all_goldens, require_reason, save_change
-from tapedeck.gate.proposals import discard_proposal, save_proposal
+from tapedeck.gate.pending_review import discard_proposal, save_proposal
 from tapedeck.gate.recalibrate import Recalibration, recalibrate, recalibrate_with_sandboxes, take_fresh_goldens
 from tapedeck.importers.run import import_onto_tape
 from tapedeck.model.progress import OnProgress, Work, finish
@@ -24,7 +24,7 @@ from tapedeck.model.verdict import Run
 from tapedeck.reduce.build_suite import build_suite
 from tapedeck.replay.probes import with_probes
 from tapedeck.replay.run import replay
-from tapedeck.report.calibration import unreproduced_lines
+from tapedeck.report.calibration_output import unreproduced_lines
 from tapedeck.results.suites import (
     AlreadyCalibratedError,
     Calibration,

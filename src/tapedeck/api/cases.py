@@ -84,7 +84,7 @@ def _calibrate_in_first_place(
         return (yield from _calibrate_in_first_place(path, others, settings))
     if new.id not in found.new:
         raise UsageError("nothing was added: a case that it needs gave no value", "replay the suite to see which")
-    if advice and found.holdout_is_red:
+    if advice and found.holdout_fails:
         raise UsageError("nothing was added: the holdout does not pass with it", advice)
     return take_fresh_goldens(grown, fresh, [new.id], settings), new
 

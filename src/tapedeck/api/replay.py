@@ -10,7 +10,7 @@ from tapedeck.errors import UsageError
 from tapedeck.gate.budget import choose_fast_subset, tag_only, time_suite
 from tapedeck.gate.describe_cases import checked_tag
 from tapedeck.gate.ledger import read_complete_suite
-from tapedeck.gate.proposals import save_proposal
+from tapedeck.gate.pending_review import save_proposal
 from tapedeck.model.progress import OnProgress, finish
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Splits

@@ -6,9 +6,9 @@ from pathlib import Path
 from tapedeck.api.options import AnyPath, as_list
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
-from tapedeck.gate.accept import accept_differences, check_waiting, choose_differences
+from tapedeck.gate.accept import accept_differences, choose_differences, require_pending
 from tapedeck.gate.ledger import find_unrecorded_edits, record_edits, require_reason, save_change
-from tapedeck.gate.proposals import PendingReview, open_review, reject_in_proposal
+from tapedeck.gate.pending_review import PendingReview, open_review, reject_in_proposal
 from tapedeck.report.wording import describe_difference
 from tapedeck.results.gate import AcceptResult, LedgerCheck, Review, UnrecordedEdit
 from tapedeck.suite.folder import read_suite
@@ -25,7 +25,7 @@ def review_findings(suite: AnyPath) -> Review:
 def reject_findings(suite: AnyPath, findings: Sequence[str]) -> None:
     """Take the findings with these ids out of the review, until the next replay."""
     review, ids = _open(Path(suite)), as_list(findings)
-    check_waiting(review.pending, ids)
+    require_pending(review.pending, ids)
     reject_in_proposal(Path(suite), review.proposal, ids)
 
 

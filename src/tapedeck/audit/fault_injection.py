@@ -171,7 +171,7 @@ class FaultChecker:
         yield
         for noise in noises:
             classes.forget(text, noise.scope)
-            classes.pair(text, text, noise.scope)
+            classes.pair_or_conflict(text, text, noise.scope)
 
 
 def _unrepeated_ids(cases: Sequence[Case]) -> set[tuple[str, str]]:

@@ -22,7 +22,7 @@ from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import CallStep, Case, Suite
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.audit import AuditScore, Fault, FaultKind
-from tapedeck.values.call_steps import steps_of
+from tapedeck.values.call_steps import call_steps_of
 
 _MAX_TRIES = 4  # for a fault that the same rule or noise lets through each time
 
@@ -32,7 +32,7 @@ def run_audit(
 ) -> Work[AuditScore]:
     judged = [case for case in suite.cases if not case.skip and not case.retired]
     chosen = {case.id for case in judged if not routes or any(route_matches(glob, case.route) for glob in routes)}
-    steps = [(case, step) for case in judged for step in (replace(case, calls=()), *steps_of(case, rules.headers))]
+    steps = [(case, step) for case in judged for step in (replace(case, calls=()), *call_steps_of(case, rules.headers))]
     auditor = _Auditor(suite, [step for _, step in steps], rules, paths, target)
     for number, (case, step) in enumerate(steps):
         auditor.checker.begin(step)

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tapedeck.calibrate.given_id_uses import SiblingFields, state_beside
+from tapedeck.calibrate.given_id_uses import SiblingFields, sibling_fields
 from tapedeck.content.address import ValuePath
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.suite import Case
 from tapedeck.replay.sender import Unanswered
-from tapedeck.values.given_ids import IdAt, ids_shown, ids_used, is_listed
+from tapedeck.values.ids_used_and_shown import IdAt, ids_shown, ids_used, is_listed
 from tapedeck.values.tape_step import TapeStep
 
 
@@ -44,7 +44,7 @@ class BaselineIds:
                     self._add(each, BaselineId(each.key.text, position, (), {}, False), senders[case.id])
                 for each in ids_shown(step):
                     is_made = case.writes and case.request.method == "POST" and len(each.path) <= 3
-                    found = BaselineId(each.key.text, position, each.path, state_beside(step, each.path), is_made)
+                    found = BaselineId(each.key.text, position, each.path, sibling_fields(step, each.path), is_made)
                     self._add(each, found, senders[case.id]).is_listed |= is_listed(each.path)
 
     def of_kinds(self, kinds: Iterable[str]) -> Iterator[BaselineId]:

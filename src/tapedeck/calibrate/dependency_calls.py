@@ -16,7 +16,7 @@ from tapedeck.model.verdict import CallPair
 from tapedeck.reduce.golden_calls import CallMaker, CallRoutes, issued_tokens, tokens_used, with_shared_calls
 from tapedeck.values.call_echoes import ids_in
 from tapedeck.values.call_matching import LiveCall
-from tapedeck.values.call_steps import steps_of, to_answer, to_step, with_any_credentials
+from tapedeck.values.call_steps import call_steps_of, call_to_answer, call_to_step, with_any_credentials
 from tapedeck.values.infer_noise import Inference
 
 type Runs = Sequence[Sequence[Sanitized]]
@@ -41,7 +41,7 @@ def take_calls(suite: Suite, cases: Sequence[Case], answers: Sequence[Sanitized]
                 shared.append(maker.make(live, route_of(parsed), None))
             else:
                 own.append(maker.make(live, route_of(parsed), answer.ended))
-        taken.append(replace(case, calls=tuple(_one_round(own) if case.pending else own)))
+        taken.append(replace(case, calls=tuple(_last_call_per_target(own) if case.pending else own)))
     cases = with_shared_calls(taken, [*shared, *known])
     return replace(suite, cases=tuple(cases), secrets=(*suite.secrets, *maker.served_surrogates.values()))
 
@@ -73,9 +73,9 @@ def infer_with_calls(
     columns: list[list[Sanitized]] = [[] for _ in runs]
     for number, (case, pairs) in enumerate(zip(cases, lined_up, strict=True)):
         count = len(case.own_calls)
-        steps += [case, *steps_of(case, headers)[:count]]
+        steps += [case, *call_steps_of(case, headers)[:count]]
         for column, run, paired in zip(columns, runs, pairs, strict=True):
-            column += [run[number], *(to_answer(pair.live, headers) for pair in paired[:count] if pair.live)]
+            column += [run[number], *(call_to_answer(pair.live, headers) for pair in paired[:count] if pair.live)]
     learned = infer(steps, columns)
     noise = iter(zip(learned.noise, columns[0], strict=True))
     noisy = []
@@ -105,7 +105,7 @@ def _shared_in(cases: Iterable[Case]) -> list[Call]:
     return [call for case in cases for call in case.calls if call.shared]
 
 
-def _one_round(calls: list[Call]) -> Iterable[Call]:
+def _last_call_per_target(calls: list[Call]) -> Iterable[Call]:
     """The last call to each target. A poll repeats its calls each time that it is sent."""
     return {(call.dependency, call.request.method, call.request.target): call for call in calls}.values()
 
@@ -161,13 +161,13 @@ def _calibrated_shared(
     samples: defaultdict[int, list[Sanitized]] = defaultdict(list)
     for pair in (pair for pairs in lined_up for each_run in pairs for pair in each_run):
         if pair.golden and pair.live and pair.golden.shared:
-            samples[id(pair.golden)].append(to_answer(pair.live, headers))
+            samples[id(pair.golden)].append(call_to_answer(pair.live, headers))
     shared = _shared_in(cases)
     sampled = {(call.dependency, call.route) for call in shared if len(samples[id(call)]) > 1}
     for call in shared:
         if len(found := samples[id(call)][:_MOST_SAMPLES]) > 1:
             call = _with_request(call, found[0])
-            noise = infer([to_step(cases[0], call, "", headers)], [[each] for each in found]).noise[0]
+            noise = infer([call_to_step(cases[0], call, "", headers)], [[each] for each in found]).noise[0]
             yield replace(call, noise=with_any_credentials(noise, found[0]))
         elif (call.dependency, call.route) not in sampled or found:
             yield call

@@ -9,7 +9,7 @@ from tapedeck.content.names_and_ids import label_of, main_noun, resource_of_rout
 from tapedeck.content.value_tree import Value
 from tapedeck.model.suite import Case
 from tapedeck.reduce.resource_creators import find_given_ids
-from tapedeck.values.given_ids import REFUSALS, IdAt, IdKey, ids_shown, ids_used
+from tapedeck.values.ids_used_and_shown import REFUSALS, IdAt, IdKey, ids_shown, ids_used
 from tapedeck.values.tape_step import TapeStep, case_to_step
 
 type SiblingFields = Mapping[str, Value]
@@ -105,10 +105,10 @@ class _UsedIdFinder:
                 if each.key.resource or _is_listed_name(each):
                     given.kinds.append(each.kind)
                 given.owners.add(self._senders[case_id])
-                given.state = given.state or state_beside(step, each.path)
+                given.state = given.state or sibling_fields(step, each.path)
 
 
-def state_beside(step: TapeStep, path: ValuePath) -> SiblingFields:
+def sibling_fields(step: TapeStep, path: ValuePath) -> SiblingFields:
     """The string, boolean and null fields in the same object of the response as the value at `path`."""
     holder = step.response.get(path[:-1])
     fields = holder.items() if isinstance(holder, dict) and isinstance(path[-1], str) else ()

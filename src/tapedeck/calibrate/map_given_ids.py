@@ -37,7 +37,7 @@ class MappingPass(NamedTuple):
     """How many different values the given ids had."""
 
     @property
-    def shortfall(self) -> tuple[int, int, int]:
+    def sort_key(self) -> tuple[int, int, int]:
         """A sort key that puts the best pass first."""
         return self.failing, len(self.pointless), -self.distinct
 
@@ -69,13 +69,15 @@ class IdMapper:
         held = BaselineIds(cases if sent else [], answers if sent else [], self._senders)
         absent = {(given, use) for (given, use), text in sent.items() if not held.holds(given.kinds, text)}
         pointless = {(given, use) for given, use in absent if use.is_refused and given.refused_senders}
-        blamed = {given for given, _ in pointless} | set(self._blamed(answers, failing, absent, sent))
-        blamed.update(self._needlessly_equal(sent, held))
+        to_replace = {given for given, _ in pointless} | set(self._ids_to_replace(answers, failing, absent, sent))
+        to_replace.update(self._needlessly_equal(sent, held))
         dropped = set(self._lost_links(answers, binder)) - self._dropped
         self._dropped |= dropped
         # These are replaced last, since another change may make the list that gives them work.
         without_source = {given for (given, _), text in sent.items() if not text}
-        self.has_changed = self._choose(blamed, held, sent) or bool(dropped) or self._choose(without_source, held, sent)
+        self.has_changed = (
+            self._choose(to_replace, held, sent) or bool(dropped) or self._choose(without_source, held, sent)
+        )
         self.cases = [self._with_choices(position, case) for position, case in enumerate(self._recorded)]
         return MappingPass(
             [self._with_mapped(position, case, sent) for position, case in enumerate(cases)],
@@ -91,7 +93,7 @@ class IdMapper:
             return found.text if (found := binder.find(link)) else ""
         return self._choices[given].text if given in self._choices else given.key.text
 
-    def _blamed(
+    def _ids_to_replace(
         self,
         answers: Sequence[Sanitized | Unanswered],
         failing: Container[str],
@@ -109,7 +111,7 @@ class IdMapper:
                 lost = ((given, _link_of(case, given, use)) for given, use in uses if not sent[given, use])
                 yield from (given for given, link in lost if link and link.producer not in failing)
             elif answer.response.status != 401 and not any(producer in failing for producer in needs):
-                lacking = _without_children([(given, use) for given, use in uses if (given, use) in absent])
+                lacking = _outermost_missing([(given, use) for given, use in uses if (given, use) in absent])
                 yield from lacking or (given for given, _ in uses if answer.response.status < 500)
 
     def _needlessly_equal(self, sent: dict[tuple[UsedId, IdUse], str], held: BaselineIds) -> Iterator[UsedId]:
@@ -137,13 +139,13 @@ class IdMapper:
                 lost = (link for link in case.links if link.producer in reads and not binder.find(link))
                 yield from ((case.id, link) for link in lost if link not in of_ids)
 
-    def _choose(self, blamed: Container[UsedId], held: BaselineIds, sent: dict[tuple[UsedId, IdUse], str]) -> bool:
-        """Choose another of the baseline's ids for each blamed id, and return whether any changed."""
-        current = {given: text for (given, _), text in sent.items() if given not in blamed}
+    def _choose(self, to_replace: Container[UsedId], held: BaselineIds, sent: dict[tuple[UsedId, IdUse], str]) -> bool:
+        """Choose another of the baseline's ids for each id to replace, and return whether any changed."""
+        current = {given: text for (given, _), text in sent.items() if given not in to_replace}
         taken = Counter((given.noun, text) for given, text in current.items())
         taken.update((kind, text) for (kind, _), text in self._stored.items())
         has_changed = False
-        for given in (given for given in self._given if given in blamed and len(self._tried[given]) < _MOST_TRIES):
+        for given in (given for given in self._given if given in to_replace and len(self._tried[given]) < _MOST_TRIES):
             failed = {*self._tried[given], *(sent[given, use] for use in given.uses if given in self._choices)}
             beside = {current.get(other) for use in given.uses for other, _ in self._by_position[use.position]}
             first_use = min(use.position for use in given.uses)
@@ -212,7 +214,7 @@ class IdMapper:
         return replace(case, mapped=tuple(dict.fromkeys((*case.mapped, *found))))
 
 
-def _without_children(uses: Sequence[tuple[UsedId, IdUse]]) -> list[UsedId]:
+def _outermost_missing(uses: Sequence[tuple[UsedId, IdUse]]) -> list[UsedId]:
     """The first of these ids in the path, or all if none is in it. A missing parent hides whether the rest exist."""
     in_path = sorted((pair for pair in uses if pair[1].path[0] == "path"), key=lambda pair: pair[1].path[:2])
     return [given for given, _ in in_path[:1] or uses]

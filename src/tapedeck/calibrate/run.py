@@ -39,9 +39,9 @@ from tapedeck.replay.single_pass import check_before_sending, send_pass
 from tapedeck.replay.write_guard import require_fresh_state
 from tapedeck.results.suites import Calibration, UnreproducedCase
 from tapedeck.values.binder import Binder
-from tapedeck.values.explanations.jwt_claims import hide_claims
+from tapedeck.values.explanations.jwt_claims import claim_hider
 from tapedeck.values.find_moved_value import ValueLocator
-from tapedeck.values.given_ids import REFUSALS
+from tapedeck.values.ids_used_and_shown import REFUSALS
 from tapedeck.values.infer_noise import ACCEPTED_DOUBT, Inference, infer
 from tapedeck.values.polls import with_pending_states
 from tapedeck.values.tentative_links import settle_links
@@ -112,7 +112,7 @@ class _Calibrator:
         self._new = {case.id for case in suite.cases if not case.calibrated}
         self._cases = [replace(case, calibrated=False) for case in adapted.cases if not case.skip]
         self._runs: list[list[Sanitized]] = []
-        self._passed = [(case.route, set(case.pending)) for case in self._cases]
+        self._poll_states = [(case.route, set(case.pending)) for case in self._cases]
         check_before_sending(self._cases, settings, self._secrets)
         message = "the suite writes, so each run needs fresh state, or counts would be taken for noise"
         require_fresh_state(self._cases, settings.schedule, settings.starts_fresh, message)
@@ -135,7 +135,7 @@ class _Calibrator:
         while len(self._runs) < runs - 1:
             yield from self._add_run(cases, runs)
         with suppress(_UnreproducedError):  # the pauses changed a status, as when a token expires
-            yield from self._add_run(_at_a_slower_pace(cases), runs, AnswerOptions(slowly=True))
+            yield from self._add_run(_at_a_slower_pace(cases), runs, AnswerOptions(holds_writes=True))
         while True:
             if len(self._runs) >= runs:
                 cases = self._without_unsteady_calls(cases)
@@ -144,7 +144,7 @@ class _Calibrator:
                 if learned.doubt <= ACCEPTED_DOUBT or is_last:
                     break
             yield from self._add_run(cases, runs)
-        pending = zip(noisy, with_pending_states(cases, self._passed), strict=True)
+        pending = zip(noisy, with_pending_states(cases, self._poll_states), strict=True)
         cases = settle_links([replace(c, pending=poll.pending, calibrated=True, noise_model=2) for c, poll in pending])
         self._suite = replace(self._suite, service_offset=learned.service_offset)
         for later in self._runs[1:]:
@@ -179,16 +179,18 @@ class _Calibrator:
             )
             pairs = list(zip(mapper.cases, answers, strict=True))
             passes.append(
-                mapper.review(answers, {c.id for c, a in pairs if self._finder.differs(c, a) or _finds_nothing(c, a)})
+                mapper.review(
+                    answers, {c.id for c, a in pairs if self._finder.differs(c, a) or _is_unrecorded_and_refused(c, a)}
+                )
             )
-        return min(passes, key=lambda each: each.shortfall)
+        return min(passes, key=lambda each: each.sort_key)
 
     def _take_goldens(
         self, cases: list[Case], answers: list[Sanitized | Unanswered], sandboxes: Mapping[str, Forwarder]
     ) -> list[Case]:
         """Record the answers as the first run, and return the cases with that run's responses and calls as goldens."""
         self._check_and_add(cases, answers, sandboxes)
-        if refused := [c.id for c, a in zip(cases, answers, strict=True) if _finds_nothing(c, a, REFUSALS)]:
+        if refused := [c.id for c, a in zip(cases, answers, strict=True) if _is_unrecorded_and_refused(c, a, REFUSALS)]:
             note = "have no recorded answer, and the baseline refuses them, so they may test little"
             self._notes[f"{count_of(len(refused), 'case')} {note}: {list_some(refused)}"] = None
         headers = self._settings.comparison.headers
@@ -206,7 +208,7 @@ class _Calibrator:
         return cases
 
     def _infer(self, cases: Sequence[Case], runs: Sequence[Sequence[Sanitized]]) -> Inference:
-        origins, hide = Origins(self._suite.origins), hide_claims(self._secrets.key)
+        origins, hide = Origins(self._suite.origins), claim_hider(self._secrets.key)
         return infer(cases, runs, origins, self._settings.comparison, hide)
 
     def _add_run(self, cases: list[Case], runs: int, answer_options: AnswerOptions | None = None) -> Work[None]:
@@ -219,7 +221,7 @@ class _Calibrator:
     ) -> None:
         if sandboxes is not None:
             check_calls_came(cases, answers, sandboxes)
-        if found := self._finder.find(cases, answers, again=bool(self._runs)):
+        if found := self._finder.find(cases, answers, is_later_run=bool(self._runs)):
             raise _UnreproducedError(found)
         self._runs.append([answer for answer in answers if isinstance(answer, Sanitized)])
 
@@ -230,7 +232,7 @@ class _Calibrator:
             self._suite, cases, self._settings, self._secrets, doing, learning=True, answer_options=answer_options
         )
         self._notes |= dict.fromkeys(sent.notes)
-        self._passed += sent.passed
+        self._poll_states += sent.poll_states
         answers = zip(cases, sent.answers, strict=True)
         errors = (
             f"{case.id} failed on the baseline: {answer.reason}"
@@ -264,7 +266,7 @@ class _Calibrator:
         return [result for result in results if result.verdict == "fail" and result.case.response.status]
 
 
-def _finds_nothing(case: Case, answer: Sanitized | Unanswered, statuses: Sequence[int] = (404,)) -> bool:
+def _is_unrecorded_and_refused(case: Case, answer: Sanitized | Unanswered, statuses: Sequence[int] = (404,)) -> bool:
     """Whether a request that was captured without its answer gets one of these statuses."""
     return case.response == NOT_CAPTURED and isinstance(answer, Sanitized) and answer.response.status in statuses
 

@@ -10,7 +10,7 @@ from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import DependencySetting
 from tapedeck.model.settings import Target
 from tapedeck.model.suite import Case
-from tapedeck.replay.calls import describe_silence, silent_dependencies
+from tapedeck.replay.calls import describe_uncalled, uncalled_dependencies
 from tapedeck.replay.sender import Unanswered
 from tapedeck.replay.write_guard import check_may_write
 
@@ -29,7 +29,7 @@ def check_calls_came(
 ) -> None:
     """Fail if a dependency got none of the calls that it should, or if a sandbox failed one."""
     called = {call.dependency for each in answers if isinstance(each, Sanitized) for call in each.calls}
-    if silent := sorted({*silent_dependencies(cases, answers), *(sandboxes.keys() - called)}):
-        raise UsageError(*describe_silence(silent))
+    if silent := sorted({*uncalled_dependencies(cases, answers), *(sandboxes.keys() - called)}):
+        raise UsageError(*describe_uncalled(silent))
     for name in (name for name, each in sandboxes.items() if each.failure):
         raise IncompleteError(f"the dependency {name} gave no answer to a call", "the suite is as it was; try again")

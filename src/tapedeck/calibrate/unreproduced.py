@@ -52,15 +52,15 @@ class UnreproducedFinder:
         return taped not in (0, status) and not case.probe and not self._accepted.allows_status(taped, status)
 
     def find(
-        self, cases: Sequence[Case], answers: Sequence[Sanitized | Unanswered], again: bool
+        self, cases: Sequence[Case], answers: Sequence[Sanitized | Unanswered], is_later_run: bool
     ) -> list[UnreproducedCase]:
-        """The cases that were not reproduced, with causes. With `again`, the goldens are the baseline's first run."""
+        """The cases that were not reproduced, with causes. In a later run, the goldens are the baseline's first."""
         found: dict[str, UnreproducedCase] = {}
         for case, answer in zip(cases, answers, strict=True):
             if isinstance(answer, Unanswered):
                 found[case.id] = UnreproducedCase(case, answer.verdict, *_why_blocked(case, answer, found))
-            elif answer.response.status != case.response.status if again else self.differs(case, answer):
-                why = _FLAKY if again else self._why_other_status(case, answer, found)
+            elif answer.response.status != case.response.status if is_later_run else self.differs(case, answer):
+                why = _FLAKY if is_later_run else self._why_other_status(case, answer, found)
                 what = f"{case.response.status} → {answer.response.status}"
                 found[case.id] = UnreproducedCase(case, what, *why, said=error_text(answer.response))
         return list(found.values())

@@ -35,7 +35,7 @@ def calibrate(
 
     Example: tapedeck calibrate tapes/shop --target http://127.0.0.1:8000 --start "./serve"
     """
-    from tapedeck.report.calibration import calibration_lines
+    from tapedeck.report.calibration_output import calibration_lines
 
     with showing_baseline_failures(path):
         try:
@@ -58,7 +58,7 @@ def calibrate(
 def _calibrate_again(
     path: Path, runs: int, reason: str | None, skip_unmatched: bool, service: options.FlagValues
 ) -> None:
-    from tapedeck.report.calibration import recalibration_lines
+    from tapedeck.report.calibration_output import recalibration_lines
 
     with console.progress() as show:
         result = tapedeck.recalibrate_suite(
@@ -98,7 +98,7 @@ def compare(
 
     Example: tapedeck compare shop.tape --baseline http://127.0.0.1:8000 --candidate http://127.0.0.1:8001
     """
-    from tapedeck.report.calibration import calibration_lines
+    from tapedeck.report.calibration_output import calibration_lines
 
     shared = connection | {"ready": ready, "allow_writes": allow_writes, "timeout": timeout, "concurrency": concurrency}
     old: Any = shared | {"target": baseline, "start": baseline_start, "reset": baseline_reset}

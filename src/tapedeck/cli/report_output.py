@@ -53,7 +53,7 @@ def show_report(report: "Report", reports: ReportFiles) -> None:
 @contextmanager
 def showing_baseline_failures(suite: Path, exit_code: int = 1) -> Iterator[None]:
     """Show why the baseline cannot give golden answers, and exit."""
-    from tapedeck.report.calibration import unreproduced_lines
+    from tapedeck.report.calibration_output import unreproduced_lines
 
     try:
         yield

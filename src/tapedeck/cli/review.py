@@ -67,7 +67,7 @@ def verify(
 
     Example: tapedeck verify tapes/shop
     """
-    from tapedeck.report.review import ledger_lines, unrecorded_lines
+    from tapedeck.report.review_output import ledger_lines, unrecorded_lines
 
     check = tapedeck.verify_ledger(path)
     if log:
@@ -95,7 +95,7 @@ def _ask_decisions(waiting: "Review", reason: str) -> tuple[dict[str, list[str]]
 
 
 def _ask_action(waiting: "Review", finding: "Finding", number: int) -> str:
-    from tapedeck.report.review import finding_lines, full_diff
+    from tapedeck.report.review_output import finding_lines, full_diff
 
     console.show_lines(finding_lines(finding, number, len(waiting.findings)))
     while True:
@@ -123,7 +123,7 @@ def _ask(prompt: str) -> str | None:
 
 
 def _show_accepted(path: Path, accepted: "AcceptResult") -> None:
-    from tapedeck.report.review import accepted_lines
+    from tapedeck.report.review_output import accepted_lines
 
     console.show_lines(accepted_lines(accepted))
     console.suggest_next(["review", str(path)] if accepted.waiting else accepted.rerun or ["verify", str(path)])

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from tapedeck.compare.group_findings import causes_of, field_of
+from tapedeck.compare.group_findings import field_of, reported_differences
 from tapedeck.content.value_tree import Value, type_name
 from tapedeck.model.suite import AcceptedChange, Case
 from tapedeck.model.verdict import ACCEPTED, Difference, DifferenceKind, Result
@@ -30,9 +30,9 @@ class AcceptedChanges:
     def allows_status(self, recorded: int, live: int) -> bool:
         return AcceptedChange("status", "value", str(recorded), str(live), "") in self._reasons
 
-    def undone_in(self, result: Result) -> list[AcceptedChange]:
+    def reversed_in(self, result: Result) -> list[AcceptedChange]:
         """The accepted changes that the result reverses, as an older build would. Empty unless they explain it all."""
-        changes = [change_of(result.case, _reverse(each)) for each in causes_of(result)]
+        changes = [change_of(result.case, _reverse(each)) for each in reported_differences(result)]
         explained = [replace(each, why=why) for each in changes if (why := self._reason_for_steps(each))]
         return explained if len(explained) == len(changes) else []
 

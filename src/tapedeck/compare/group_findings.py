@@ -34,7 +34,7 @@ def group_findings(results: Iterable[Result]) -> tuple[Finding, ...]:
     """Group the differences into findings, sorted by impact and then by the number of cases."""
     groups: defaultdict[tuple[str, ...], list[tuple[Result, Difference]]] = defaultdict(list)
     for result in results:
-        for difference in causes_of(result):
+        for difference in reported_differences(result):
             groups[_group_key(result.case, difference)].append((result, difference))
     found = (Finding(_short_hash(key), _shortest_address(group), tuple(group)) for key, group in groups.items())
     return tuple(sorted(found, key=_sort_key))
@@ -49,7 +49,7 @@ def finding_sort_key(example: Difference, cases: int) -> tuple[int, ...]:
     return _IMPACTS.index(example.impact), example.path != "status", not example.is_whole_call, -cases
 
 
-def causes_of(result: Result) -> tuple[Difference, ...]:
+def reported_differences(result: Result) -> tuple[Difference, ...]:
     """The differences to report. If the class of the status changed, that explains the rest of the response."""
     first = result.differences[0] if result.differences else None
     if first and first.changes_status_class:

@@ -22,7 +22,7 @@ from tapedeck.model.rules import Ignore
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.model.verdict import CallPair, Difference, Result, Tally, Verdict
-from tapedeck.values.call_steps import to_answer, to_step
+from tapedeck.values.call_steps import call_to_answer, call_to_step
 from tapedeck.values.checker import ValueChecker
 from tapedeck.values.explanations.evidence import HideClaim
 from tapedeck.values.timeline import Timeline
@@ -86,8 +86,8 @@ class Judge:
             self._values = self._new_checker()
             self._values.begin(case, live)
         try:
-            step = to_step(case, pair.golden, pair.address, headers)
-            return self._judge_message(step, to_answer(pair.live, headers), counted)
+            step = call_to_step(case, pair.golden, pair.address, headers)
+            return self._judge_message(step, call_to_answer(pair.live, headers), counted)
         finally:
             self._values = values
 

@@ -23,7 +23,7 @@ from tapedeck.values.call_echoes import CallEchoes, EchoedChanges, ids_in, made_
 from tapedeck.values.call_matching import LiveCall
 
 HOLD_SECONDS = 0.05
-"""How long `AnswerOptions.slowly` holds an answer. A call that still comes after it was waiting for it."""
+"""How long `AnswerOptions.holds_writes` holds an answer. A call that still comes after it was waiting for it."""
 
 _POLL_SECONDS = 0.002
 _LEAST_QUIET, _QUIET_OF_UNKNOWN_CALLS = 0.1, 0.5
@@ -36,7 +36,7 @@ class AnswerOptions(NamedTuple):
 
     finds_owners: bool = False
     """The suite may have a call in the wrong case. So wait for quiet after each write, and go by what comes."""
-    slowly: bool = False
+    holds_writes: bool = False
     """Hold the answers to writes, which shows whether the service sends them in turn or at once."""
     sandboxes: Mapping[str, Forwarder] = {}
     """The dependencies whose calls are forwarded."""
@@ -114,7 +114,7 @@ class CallResponder:
 
         await _wait_until(is_quiet, CALL_SECONDS)
 
-    async def uncalled(self, case: Case, expected: Sequence[Call]) -> list[str]:
+    async def wait_for_calls(self, case: Case, expected: Sequence[Call]) -> list[str]:
         """Wait for a case to make calls on these routes, and return the dependencies that then got none of them."""
         made = self._states[self._positions[case.id]].made
 
@@ -148,7 +148,7 @@ class CallResponder:
                 response = Response(status=failure)
             elif sandbox:
                 response = sandbox.send(request)
-            if self._how.slowly and live.operation.writes and sum(call.writes for call in case.calls) > 1:
+            if self._how.holds_writes and live.operation.writes and sum(call.writes for call in case.calls) > 1:
                 time.sleep(HOLD_SECONDS)
             response = response or bad_gateway(f"the suite has no answer for this call to {dependency.name}")
             call = Exchange(

@@ -17,8 +17,8 @@ from tapedeck.gate.accepted_noise import AcceptedNoise
 from tapedeck.gate.patch_calls import CallPatcher, with_call_steps
 from tapedeck.gate.patch_golden import GoldenPatch, InseparableError
 from tapedeck.gate.rejudge import Rejudged, rejudge
-from tapedeck.gate.relink import follow_moved_values
 from tapedeck.gate.translate_values import Translation
+from tapedeck.gate.update_links import follow_moved_values
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.model.verdict import Difference, Finding
@@ -37,7 +37,7 @@ class AcceptedSuite(NamedTuple):
     """The same answers, judged against the new goldens."""
 
 
-def check_waiting(pending: Sequence[Finding], ids: Iterable[str]) -> None:
+def require_pending(pending: Sequence[Finding], ids: Iterable[str]) -> None:
     """Raise UsageError unless each id is that of a pending finding."""
     if unknown := set(ids) - {finding.id for finding in pending}:
         raise UsageError(f'no finding "{min(unknown)}" is waiting', _waiting_hint(pending))
@@ -52,7 +52,7 @@ def choose_differences(
 ) -> DifferencesByCase:
     """The differences of the findings with these ids, in the named cases. An empty list means all."""
     cases = [find_case(suite, name) for name in names]
-    check_waiting(pending, ids)
+    require_pending(pending, ids)
     chosen = differences_of(finding for finding in pending if not ids or finding.id in ids)
     if unaffected := [case.id for case in cases if case.id not in chosen]:
         raise UsageError(f"{unaffected[0]} has no such difference to accept", _waiting_hint(pending))

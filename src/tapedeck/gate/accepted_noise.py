@@ -21,7 +21,7 @@ from tapedeck.content.view import View, flatten
 from tapedeck.gate.translate_values import Translation
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.values.assumed_noise import AssumedNoiseFinder
-from tapedeck.values.candidates import Candidate, find_candidates, number_holes
+from tapedeck.values.candidates import Candidate, candidate_holes, find_candidates
 from tapedeck.values.explanations import duration
 from tapedeck.values.holes import Hole, occurrences
 from tapedeck.values.shapes import family_of, has_shape
@@ -68,7 +68,7 @@ class AcceptedNoise:
                 yield Hole(*word.span(), known["", word[0]][0])
         for each in self._numbers[case.id].get(path, ()):
             if (each.resource, each.text) in known:
-                yield from number_holes(text, each, known[each.resource, each.text][0])
+                yield from candidate_holes(text, each, known[each.resource, each.text][0])
 
     def _assumed_in(self, case: Case, text: str, path: ValuePath) -> Iterator[Hole]:
         """The parts of the text that one run suggests are noise. They are searched for, as some lie in nested text."""

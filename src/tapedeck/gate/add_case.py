@@ -26,7 +26,7 @@ def add_request(
     suite: Suite, request: Request, settings: SecretSettings, like: Case | None, after: Case | None
 ) -> tuple[Suite, Case]:
     """Add a case after `after`, or after `like`, or last. It borrows the headers, and so the login, of `like`."""
-    require_baseline(suite)
+    require_calibrated(suite)
     earlier = suite.cases[: suite.cases.index(after or like or suite.cases[-1]) + 1]
     step = TapeStep(earlier[-1].seq + 1, "", False, _sanitize_request(suite, _borrow_headers(request, like), settings))
     operation = operation_of(step.request)
@@ -56,7 +56,7 @@ def add_request(
     return replace(suite, cases=cases, secrets=suite.secrets + new_secrets), case
 
 
-def require_baseline(suite: Suite) -> None:
+def require_calibrated(suite: Suite) -> None:
     """Raise UsageError unless some case of the suite is calibrated."""
     if not any(case.calibrated for case in suite.cases):
         raise UsageError("the suite is not calibrated, so nothing shows which build is the baseline", "calibrate it")

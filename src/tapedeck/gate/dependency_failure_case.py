@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from tapedeck.errors import UsageError
-from tapedeck.gate.add_case import require_baseline
+from tapedeck.gate.add_case import require_calibrated
 from tapedeck.gate.merge_suites import insert_cases, unused_name
 from tapedeck.model.exchange import Response, dependency_name, describe_dependencies
 from tapedeck.model.suite import NO_GOLDEN_YET, Case, Suite
@@ -36,7 +36,7 @@ def read_failures(flags: Sequence[str], suite: Suite) -> Failures:
 
 def add_failing_copy(suite: Suite, like: Case, failures: Failures, position: int) -> tuple[Suite, Case]:
     """Insert a copy of `like` before this position. It is a new request, so the ids that its client made up are new."""
-    require_baseline(suite)
+    require_calibrated(suite)
     check_is_called(like, failures)
     earlier = {case.id for case in suite.cases[:position]}
     if late := next((link.producer for link in like.links if link.producer not in earlier), None):

@@ -17,7 +17,7 @@ from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Suite
 from tapedeck.replay.selection import find_case
 from tapedeck.results.gate import CaseExplanation
-from tapedeck.values.call_steps import steps_of
+from tapedeck.values.call_steps import call_steps_of
 
 
 def change_cases(suite: Suite, names: Sequence[str], change: Callable[[Case], Case]) -> Suite:
@@ -41,7 +41,7 @@ def checked_tag(tag: str) -> str:
 
 def build_explanation(suite: Suite, case: Case, rules: CompareRules, pauses: Sequence[Pause]) -> CaseExplanation:
     tree, matcher = View(case.response).tree, CompareRuleMatcher(rules)
-    calls = list(zip(steps_of(case, rules.headers), case.calls, strict=True))
+    calls = list(zip(call_steps_of(case, rules.headers), case.calls, strict=True))
     loosened = [(format_address(path), rule) for path, rule in matcher.matches(case, tree)]
     for step, _ in calls:
         in_call = matcher.matches(step, View(step.response).tree)

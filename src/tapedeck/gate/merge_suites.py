@@ -14,8 +14,8 @@ from msgspec.structs import replace
 from tapedeck.content.address import parse_address
 from tapedeck.content.view import View
 from tapedeck.gate.rejudge import RunAnswers, rejudge
-from tapedeck.gate.relink import rebind_links
 from tapedeck.gate.translate_values import Translation
+from tapedeck.gate.update_links import rebind_links
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Secret, Suite
 from tapedeck.redact.sanitizer import case_to_exchange

@@ -13,7 +13,7 @@ from tapedeck.model.suite import Call, Case, Suite
 from tapedeck.model.verdict import CallPair, Difference
 from tapedeck.reduce.golden_calls import CallMaker
 from tapedeck.values.call_matching import LiveCall
-from tapedeck.values.call_steps import from_step, to_answer, to_step
+from tapedeck.values.call_steps import call_from_step, call_to_answer, call_to_step
 
 type PatchStep = Callable[[Case, Sequence[Difference]], GoldenPatch]
 
@@ -25,8 +25,8 @@ def with_call_steps(suite: Suite, rejudged: Rejudged, headers: HeaderChoice) -> 
         steps.append(case)
         for pair in rejudged.results[case.id].calls if case.id in rejudged.results else ():
             if pair.golden and pair.live:
-                steps.append(to_step(case, pair.golden, pair.address, headers))
-                answers[steps[-1].id] = to_answer(pair.live, headers)
+                steps.append(call_to_step(case, pair.golden, pair.address, headers))
+                answers[steps[-1].id] = call_to_answer(pair.live, headers)
     return replace(suite, cases=tuple(steps)), rejudged._replace(answers=replace(rejudged.answers, by_case=answers))
 
 
@@ -59,9 +59,9 @@ class CallPatcher:
     def _patched(self, case: Case, pair: CallPair, accepted: Sequence[Difference]) -> Call:
         assert pair.golden
         assert pair.live
-        step = to_step(case, pair.golden, pair.address, self._headers)
+        step = call_to_step(case, pair.golden, pair.address, self._headers)
         patch = self._patch_step(step, accepted)
-        call = from_step(replace(step, response=patch.response, noise=patch.noise(step.noise)), pair.golden)
+        call = call_from_step(replace(step, response=patch.response, noise=patch.noise(step.noise)), pair.golden)
         is_signed_anew = {each.field.partition("#")[0] for each in call.signatures} & {each.path for each in accepted}
         return replace(call, signatures=pair.live.signatures) if is_signed_anew else call
 

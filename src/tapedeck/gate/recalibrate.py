@@ -19,8 +19,8 @@ from tapedeck.content.address import ValuePath, outermost_path, parse_address
 from tapedeck.dependencies.responder import AnswerOptions
 from tapedeck.errors import IncompleteError
 from tapedeck.gate.rejudge import RunAnswers, rejudge
-from tapedeck.gate.relink import rebind_links
 from tapedeck.gate.translate_values import Translation
+from tapedeck.gate.update_links import rebind_links
 from tapedeck.model.exchange import join_dependencies
 from tapedeck.model.progress import Work
 from tapedeck.model.rules import DependencySetting, Ignore
@@ -51,7 +51,7 @@ class Recalibration(NamedTuple):
     """For the old cases of the canary, the addresses whose noise has changed."""
     holdout: Sequence[str] = ()
     """The old cases of the holdout whose answer or noise has changed."""
-    holdout_is_red: bool = False
+    holdout_fails: bool = False
     canary_varies: bool = False
     """Whether the canary fails until the new noise is applied."""
     skipped: Sequence[UnreproducedCase] = ()
@@ -66,7 +66,7 @@ class _FirstReplay:
         self.run = run
         self.old = [result for result in run.results if result.case.calibrated and result.verdict != "skipped"]
         accepted = AcceptedChanges(suite.accepted)
-        self.undone = {result.case.id: changes for result in self.old if (changes := accepted.undone_in(result))}
+        self.undone = {result.case.id: changes for result in self.old if (changes := accepted.reversed_in(result))}
         """For each case that shows the build to be older than its golden, the accepted changes that the build lacks."""
         self.outdated = {result.case.id for result in self.old if any(n.accepted_because for n in result.notices)}
         """The cases whose goldens lack an accepted change that the build has."""
@@ -107,7 +107,7 @@ def recalibrate(
 def _compare(first: _FirstReplay, calibration: Calibration, *, is_partial: bool) -> Recalibration:
     """Find what the calibration changes in old cases. A partial one, or one on an older build, changes none."""
     lacking = tuple(dict.fromkeys(change for changes in first.undone.values() for change in changes))
-    cases = tuple(_allowing(case, lacking) if case.calibrated else case for case in calibration.suite.cases)
+    cases = tuple(_with_allowed_changes(case, lacking) if case.calibrated else case for case in calibration.suite.cases)
     fresh = {case.id: case for case in cases if case.calibrated and not case.skip}
     compared = [] if first.undone or is_partial else [result for result in first.old if result.case.id in fresh]
     noisier = {result.case.id: _changed_noise(result.case, fresh[result.case.id]) for result in compared}
@@ -117,7 +117,7 @@ def _compare(first: _FirstReplay, calibration: Calibration, *, is_partial: bool)
         new=[case.id for case in first.new if case.id in fresh],
         noisier={result.case.id: found for result in first.canary if (found := noisier.get(result.case.id))},
         holdout=[r.case.id for r in compared if r.case.split == "holdout" and (r.differences or noisier[r.case.id])],
-        holdout_is_red=any(result.verdict != "pass" for result in first.old if result.case.split == "holdout"),
+        holdout_fails=any(result.verdict != "pass" for result in first.old if result.case.split == "holdout"),
         canary_varies=any(result.differences for result in first.canary),
         skipped=calibration.skipped,
         pointless=calibration.pointless,
@@ -135,7 +135,7 @@ def _with_only_needed(suite: Suite, new: Sequence[Case], schedule: Schedule) -> 
     return replace(suite, cases=tuple(cases))
 
 
-def _allowing(case: Case, changes: Sequence[AcceptedChange]) -> Case:
+def _with_allowed_changes(case: Case, changes: Sequence[AcceptedChange]) -> Case:
     """The case with `allowed` set to the accepted changes. A change of status must start from the golden's status."""
     fitting = (each for each in changes if each.path != "status" or each.before == str(case.response.status))
     return replace(case, allowed=tuple(fitting))

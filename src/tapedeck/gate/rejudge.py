@@ -14,7 +14,7 @@ from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Noise, Suite
 from tapedeck.model.verdict import Result
 from tapedeck.replay.selection import generated_ids
-from tapedeck.values.call_steps import steps_of
+from tapedeck.values.call_steps import call_steps_of
 from tapedeck.values.moving_dates import shift_dates
 
 
@@ -48,7 +48,7 @@ def rejudge(suite: Suite, rules: CompareRules, answers: RunAnswers, shifts: Sequ
         if live := answers.by_case.get(case.id):
             rejudged.results[case.id] = judge.judge(case, live)
             rejudged.alignment.update(judge.alignments)
-    steps = (step for case in suite.cases for step in (case, *steps_of(case, rules.headers)))
+    steps = (step for case in suite.cases for step in (case, *call_steps_of(case, rules.headers)))
     for noise, golden in (pair for step in steps for pair in generated_ids(step)):
         if (form := judge.classes.live_form(golden, noise.scope)) is not None:
             rejudged.golden_forms[noise.scope, form] = replace(noise, text="", nth=0), golden

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tapedeck.errors import FileError, UsageError
-from tapedeck.gate import proposals
+from tapedeck.gate import pending_review
 from tapedeck.gate.ledger import replace_all_goldens, save_change
 from tapedeck.gate.merge_suites import keep_pinned_cases, merge_suites
 from tapedeck.model.settings import CompareRules
@@ -38,7 +38,7 @@ def store_new_suite(path: Path, suite: Suite, old: Suite | None, rules: CompareR
         suite = replace(suite, cases=tuple(replace(c, split=splits.get(c.id, c.split)) for c in suite.cases))
         suite = with_holdout(suite, seen={case.id for case in suite.cases if case.pinned or case.id in splits})
     replace_all_goldens(path, suite, "reduce", "reduced anew")
-    proposals.discard_proposal(path)
+    pending_review.discard_proposal(path)
     return suite
 
 

@@ -23,7 +23,7 @@ from tapedeck.gate.rejudge import Rejudged
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import STRUCTURAL_NOISE_KINDS, Call, Case, Noise, Suite
 from tapedeck.values.call_echoes import CallEchoes
-from tapedeck.values.call_steps import from_step, to_step
+from tapedeck.values.call_steps import call_from_step, call_to_step
 from tapedeck.values.holes import Hole, disjoint_holes, locate_hole, to_noise
 
 _EVERY_HEADER = HeaderChoice(include=("*",))
@@ -73,10 +73,12 @@ class Translation:
 
     def call(self, case: Case, call: Call, seconds: float) -> Call:
         """A call of the other run, as if it had come so many seconds later. Its answer echoes the suite's values."""
-        step, then = to_step(case, call, "", _EVERY_HEADER), round(call.started + seconds, 3)
+        step, then = call_to_step(case, call, "", _EVERY_HEADER), round(call.started + seconds, 3)
         moved, echoes = self.case(step, then), self._echoes.branch()
         echoes.learn(step.response, moved.response, step.noise)
-        return replace(from_step(moved, call), response=echoes.bind(call.response, seconds, self._ids), started=then)
+        return replace(
+            call_from_step(moved, call), response=echoes.bind(call.response, seconds, self._ids), started=then
+        )
 
     def shared_calls(self, other: Suite, suite: Suite) -> list[Call]:
         """The shared calls of `other`, translated to the suite's ids and times."""

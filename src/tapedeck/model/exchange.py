@@ -1,4 +1,4 @@
-"""Messages and exchanges, raw and sanitized. They omit their defaults because `gate.proposals` encodes them."""
+"""Messages and exchanges, raw and sanitized. They omit their defaults because `gate.pending_review` encodes them."""
 
 import re
 from collections.abc import Iterable

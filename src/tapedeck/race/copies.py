@@ -12,7 +12,7 @@ from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Exchange
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
-from tapedeck.replay.calls import describe_silence
+from tapedeck.replay.calls import describe_uncalled
 from tapedeck.replay.sender import Sender, StopCheck
 from tapedeck.transport.http import open_transports
 from tapedeck.transport.interface import Transport
@@ -86,6 +86,10 @@ class CopySender(Sender):
         """Fail if the first copy's calls did not come. The real dependency may be in use, so no more may be sent."""
         answer = self.answers[self._copied.id]
         succeeded = isinstance(answer, Exchange) and answer.response.status < 400
-        if self._calls and succeeded and (silent := await self._calls.uncalled(self._copied, self._copied.own_calls)):
-            message, hint = describe_silence(silent)
+        if (
+            self._calls
+            and succeeded
+            and (silent := await self._calls.wait_for_calls(self._copied, self._copied.own_calls))
+        ):
+            message, hint = describe_uncalled(silent)
             raise UsageError(f"{self._copied.route}: {message}", hint)

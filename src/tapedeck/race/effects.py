@@ -46,7 +46,7 @@ def effects_on_probe(probe: Case, live: Response) -> Effects:
     return {f"probe {probe.probe}: change in {name}": distance for name, distance in distances if distance}
 
 
-def more_at_once(in_turn: Effects, at_once: Effects) -> list[str]:
+def effects_greater_at_once(in_turn: Effects, at_once: Effects) -> list[str]:
     """The names of the effects that are greater at once than in turn. Failures count only if none came in turn."""
     greater = (name for name, amount in at_once.items() if amount > in_turn.get(name, 0))
     return [name for name in greater if name != FAILURES or not in_turn.get(name)]

@@ -15,7 +15,7 @@ from tapedeck.model.settings import ReplaySettings, Schedule
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import RACE, Difference, Finding, Result, Run, Shard, Tally
 from tapedeck.race.copies import COPIES, CopySender, copies_of
-from tapedeck.race.effects import Effects, effects_of_copies, effects_on_probe, more_at_once
+from tapedeck.race.effects import Effects, effects_greater_at_once, effects_of_copies, effects_on_probe
 from tapedeck.replay.adapt_suite import adapt_suite, secrets_for
 from tapedeck.replay.calls import check_dependency_names
 from tapedeck.replay.probes import require_probe_goldens
@@ -74,10 +74,12 @@ class _RouteRace:
             return Result(case, "skipped", reason=f"not raced, because a single copy gets {status} from this build")
         at_once = yield from self._send(at_once=True)
         usual, together = self._effects(in_turn, status), self._effects(at_once, status)
-        if more_at_once(usual, together):  # an effect may vary by itself, or have come too late to be counted
+        if effects_greater_at_once(
+            usual, together
+        ):  # an effect may vary by itself, or have come too late to be counted
             again = self._effects((yield from self._send(at_once=False)), status)
             usual |= {name: amount for name, amount in again.items() if amount > usual.get(name, 0)}
-        if not (greater := more_at_once(usual, together)):
+        if not (greater := effects_greater_at_once(usual, together)):
             return Result(case, "pass", live=first)
         sides = [{name: each.get(name, 0) for name in usual | together} for each in (usual, together)]
         words = "; ".join(f"{name}: {sides[0][name]} in turn, {sides[1][name]} at once" for name in greater[:2])

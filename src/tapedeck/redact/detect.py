@@ -12,7 +12,7 @@ from tapedeck.content.view import Leaf, View
 from tapedeck.model.exchange import Message, Request, Response, SecretKind
 from tapedeck.redact.detect_by_context import ContextDetector, value_field
 from tapedeck.redact.detect_by_name import SecretHint, hint_for_name, is_distinctive
-from tapedeck.redact.detect_by_role import could_be_traded, issues_token
+from tapedeck.redact.detect_by_role import could_be_login_credential, issues_token
 from tapedeck.redact.detect_by_shape import TextDetection, detect_by_shape
 from tapedeck.redact.detect_by_wording import detect_by_wording
 from tapedeck.redact.leaf_index import LeafIndex
@@ -45,7 +45,7 @@ def detect_secrets(index: LeafIndex, request: Request, response: Response | None
     found = [*_detect_by_hint(index, request), *_detect_in_text(index)]
     yield from found
     if isinstance(index.view.message, Request):
-        yield from _detect_traded(index, found) if response and issues_token(request, response) else ()
+        yield from _detect_login_credentials(index, found) if response and issues_token(request, response) else ()
     elif reports_error(index.view.message):
         yield from _detect_echoes(index, request)
 
@@ -146,12 +146,12 @@ def _detect_value(index: LeafIndex, leaf: int, start: int, end: int, hint: Secre
         yield Detection(leaf, start, start + len(scoped[0] if scoped else value), hint.kind)
 
 
-def _detect_traded(index: LeafIndex, found: list[Detection]) -> Iterator[Detection]:
+def _detect_login_credentials(index: LeafIndex, found: list[Detection]) -> Iterator[Detection]:
     """Find what a request exchanged for a token, unless it has a credential under a name that is not an id's."""
     if not any(each.kind == "credential" and not is_id_name(index.leaves[each.leaf].label) for each in found):
         taken = {each.leaf for each in found}
         for number, leaf in enumerate(index.leaves):
-            if number not in taken and could_be_traded(leaf):
+            if number not in taken and could_be_login_credential(leaf):
                 yield Detection(number, 0, len(index.texts[number]), "credential")
 
 

@@ -58,7 +58,7 @@ def issues_token(request: Request, response: Response) -> bool:
     return any(is_login or token[1] for token in tokens)
 
 
-def could_be_traded(leaf: Leaf) -> bool:
+def could_be_login_credential(leaf: Leaf) -> bool:
     """Whether a value of a request could be the credential that it exchanged for a token."""
     words, text = split_words(leaf.label), str(leaf.value)
     if leaf.path[0] not in (*BODY_ROOTS, "query") or " " in text or _PUBLIC_NAME.search(" ".join(words)):

@@ -51,7 +51,7 @@ def build_suite(
     suite = yield from make_cases(list(reader.steps_at(protects)), links, protects, tapes, rules)
     cases = _with_polls(with_moving_dates(with_token_ages(suite.cases)), reader.seqs, reader.polls)
     suite = replace(
-        reader.calls.added_to(replace(suite, cases=cases), rules.headers),
+        reader.calls.add_calls_to(replace(suite, cases=cases), rules.headers),
         tapes=tuple(dict.fromkeys(tape.digest for tape in tapes)),
         features={route: frozenset(each.values()) for route, each in digests.items()},
     )

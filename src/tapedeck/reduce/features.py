@@ -92,7 +92,7 @@ class FeatureIndex:
         bits = route.facts([f"status {status}", *[f"{status} {each}" for each in (role, follows) if each]])
         bits |= _request_bits(route, step.exchange.request) | route.body(status, step.exchange.response)
         bits |= route.facts([f"{status} {fact}" for fact in (*self._header_facts(step), *calls)])
-        self.masks[-1] = _shared_copy(self.masks[-1] | bits)
+        self.masks[-1] = _intern_mask(self.masks[-1] | bits)
 
     def add_fact(self, number: int, fact: str) -> None:
         """Give an earlier step a feature that only later ones could show."""
@@ -113,7 +113,7 @@ class FeatureIndex:
 
 
 @lru_cache(maxsize=16384)
-def _shared_copy(mask: int) -> int:
+def _intern_mask(mask: int) -> int:
     """Return one shared object for equal masks. Most masks repeat, and a long tape has no room for copies."""
     return mask
 

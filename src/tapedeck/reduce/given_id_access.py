@@ -7,7 +7,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from tapedeck.values.given_ids import REFUSALS, IdKey, find_possible_ids, ids_used, is_listed, kind_of
+from tapedeck.values.ids_used_and_shown import REFUSALS, IdKey, find_possible_ids, ids_used, is_listed, kind_of
 from tapedeck.values.links import TapeLink, short_key
 from tapedeck.values.tape_step import TapeStep
 

@@ -15,7 +15,7 @@ from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Call, Case, Secret, Suite
 from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.values.assumed_noise import AssumedNoiseFinder
-from tapedeck.values.call_steps import to_answer, with_any_credentials
+from tapedeck.values.call_steps import call_to_answer, with_any_credentials
 from tapedeck.values.tape_step import TapeStep
 
 _MOST_SHARED_OF_A_ROUTE = 16
@@ -51,7 +51,7 @@ class CallMaker:
 
     def make(self, live: Sanitized, route: str, response_time: float | None) -> Call:
         """Make a golden call. `response_time` is when its case was answered, or None for a shared call."""
-        answer = to_answer(live, self._headers)
+        answer = call_to_answer(live, self._headers)
         noise = self._noise_finder.noise(TapeStep(0, route, True, answer), answer.response)
         for mark in (mark for mark in live.surrogates if mark.side == "response" and mark.text not in self._sent):
             self.served_surrogates[mark.text] = Secret(mark.text, mark.kind)
@@ -80,7 +80,7 @@ def tokens_used(call: Sanitized) -> set[str]:
     return {mark.text for mark in in_request if mark.address.startswith(("header", "query"))}
 
 
-def distinct_calls(calls: Iterable[Call]) -> Iterator[Call]:
+def limit_shared_calls(calls: Iterable[Call]) -> Iterator[Call]:
     """The first shared call to each target, and only a few for each route."""
     seen, counts = set[tuple[str, str, str]](), Counter[tuple[str, str]]()
     for call in calls:
@@ -94,7 +94,7 @@ def distinct_calls(calls: Iterable[Call]) -> Iterator[Call]:
 def with_shared_calls(cases: Sequence[Case], shared: Iterable[Call]) -> list[Case]:
     """The cases with these shared calls in place of those that they had. The first case that is sent holds them."""
     first = next((case for case in cases if not case.skip), None)
-    held = tuple(distinct_calls(shared))
+    held = tuple(limit_shared_calls(shared))
     return [replace(case, calls=(*case.own_calls, *(held if case is first else ()))) for case in cases]
 
 

@@ -40,7 +40,7 @@ def make_cases(
     """A suite with a case for each step. `known_links` and `protects` are keyed by the step's `seq`."""
     origins = tuple(dict.fromkeys(o for step in steps for o in (step.exchange.origin, step.exchange.via) if o))
     names, case_ids = SecretNames(), CaseIds()
-    writes = {step.seq for step in steps if step.changes}
+    writes = {step.seq for step in steps if step.is_successful_write}
     proposed = propose_links(steps, known_links)
     sent_back = {
         link.text for step in steps for link in known_links[step.seq] if len(link.text) >= _SHORTEST_ASSUMED_ID

@@ -16,7 +16,7 @@ _MOST_OVERTAKEN = 64
 _CONFLICTS = (400, 404, 409, 410, 412, 422, 423)
 
 
-def in_valid_order[K](exchanges: Iterable[tuple[K, Sanitized]]) -> Iterator[tuple[K, Sanitized]]:
+def in_replay_order[K](exchanges: Iterable[tuple[K, Sanitized]]) -> Iterator[tuple[K, Sanitized]]:
     """Yield the (key, exchange) pairs, with each write moved before the overlapping ones that saw its effect."""
     window: deque[tuple[K, Sanitized]] = deque()
     for key, exchange in exchanges:
@@ -38,12 +38,12 @@ def _position[K](write: Sanitized, earlier: deque[tuple[K, Sanitized]]) -> int:
         if other.ended <= write.started or other.started >= write.ended:
             break
         made = made or _pattern_of_new_id(write)
-        if _lost_to(other, write) or (other.request.method in SAFE_METHODS and made.search(other.response.body)):
+        if _came_second_to(other, write) or (other.request.method in SAFE_METHODS and made.search(other.response.body)):
             position = number
     return position
 
 
-def _lost_to(other: Sanitized, write: Sanitized) -> bool:
+def _came_second_to(other: Sanitized, write: Sanitized) -> bool:
     """Whether `other` is a duplicate of the write or a later conflicting one, and its status shows it came second."""
     ours, theirs, status = write.request, other.request, other.response.status
     if (ours.method, ours.target, ours.body) == (theirs.method, theirs.target, theirs.body):

@@ -47,7 +47,7 @@ class CreatorIndex:
         """Record what the step creates, and return the earlier writes and the given ids that it needs."""
         found, linked = Prerequisites([], [], []), {parse_address(link.at) for link in links}
         known_depth = self._follow_path(step, found)
-        creates = step.changes and not is_login(step)
+        creates = step.is_successful_write and not is_login(step)
         for use in step.uses:
             if use.leaf.path in linked or not (use.whole or use.resource or use.text in step.surrogates):
                 continue
@@ -71,7 +71,7 @@ class CreatorIndex:
         created = [(depth, self._paths[prefix]) for depth, prefix in enumerate(prefixes) if prefix in self._paths]
         found.creators.extend(seq for _, seq in created)
         puts = request.method in ("PUT", "MKCOL") or (status == 201 and step.route.endswith("}"))
-        if step.changes and puts and (status == 201 or step.path not in self._existing):
+        if step.is_successful_write and puts and (status == 201 or step.path not in self._existing):
             self._paths.setdefault(step.path, step.seq)
         elif status < 400:
             self._existing.add(step.path)

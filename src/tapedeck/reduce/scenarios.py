@@ -124,7 +124,7 @@ class ScenarioBuilder:
                 self._users[resource].append((step.seq - 1, actor))
                 if step.exchange.request.method == "POST" and not self._is_in_path(step, *resource):
                     self._mentions[resource[0], step.seq - 1] = self.writes[resource[0]].route, step.route
-        if step.changes:
+        if step.is_successful_write:
             write = _Write(step.seq - 1, step.route, step.path, actor)
             self.writes[write.number] = self._last_write[actor] = self._last_write[step.path] = write
 
@@ -136,9 +136,9 @@ class ScenarioBuilder:
         own, here = self._last_write.get(actor), self._last_write.get(step.path)
         if own and not _are_related(own, step):
             own = None
-        if own and step.changes and own.route == step.route:
+        if own and step.is_successful_write and own.route == step.route:
             return ""
-        if context := tuple(write.number for write in (own, None if step.changes else here) if write):
+        if context := tuple(write.number for write in (own, None if step.is_successful_write else here) if write):
             self._graph.context[step.seq - 1] = context
         return "" if step.writes else f"after {own.route}" if own else "after no write"
 

@@ -47,7 +47,7 @@ class _Outline:
 
 
 class TapeCalls:
-    """Assigns each call to the exchange that made it. Call `offer` for each exchange in order, and then `settle`."""
+    """Assigns each call to the exchange that made it. Call `claim_calls` for each in order, then `assign_unclaimed`."""
 
     def __init__(self, tapes: Sequence[Tape]) -> None:
         self._tapes = tapes
@@ -67,7 +67,7 @@ class TapeCalls:
             each.route = routes.route(each.dependency, each.method, each.target, each.operation.name)
         self._by_time = sorted(self._calls, key=_start)
 
-    def offer(self, seq: int, exchange: Sanitized, *, writes: bool) -> None:
+    def claim_calls(self, seq: int, exchange: Sanitized, *, writes: bool) -> None:
         """Let the exchange claim the calls for which it has better evidence than any before it."""
         if not self._calls:
             return
@@ -92,7 +92,7 @@ class TapeCalls:
                 if (evidence := (*clues, shared, shares_number, exchange.started)) > call.evidence:
                     call.owner, call.evidence, call.sends_id_of_owner = seq, evidence, id(call) in senders
 
-    def settle(self) -> None:
+    def assign_unclaimed(self) -> None:
         """Assign each unclaimed call to the write just before it, and leave token fetches with no owner."""
         self._writes.sort()
         for call in self._by_time:
@@ -108,7 +108,7 @@ class TapeCalls:
         calls = self._owned.get(seq, ())
         return call_features((c.dependency, c.route, c.status) for c in calls) if self.dependencies else []
 
-    def added_to(self, suite: Suite, headers: HeaderChoice) -> Suite:
+    def add_calls_to(self, suite: Suite, headers: HeaderChoice) -> Suite:
         """The suite with the calls of its cases, whose `seq` must be their positions on the tapes."""
         if not self.dependencies:
             return suite

@@ -19,7 +19,7 @@ from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import ReduceRules
 from tapedeck.reduce.actors import actor_of
 from tapedeck.reduce.given_id_access import IdsShown, find_shown
-from tapedeck.reduce.overlapping_exchanges import in_valid_order
+from tapedeck.reduce.overlapping_exchanges import in_replay_order
 from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.reduce.tape_calls import TapeCalls
 from tapedeck.tape.file import Tape
@@ -65,13 +65,13 @@ class TapeReader:
             self._wanted.update(wanted_values(TapeStep(seq, exchange.request.target, writes, exchange)))
             self._routes.observe(exchange)
             self.polls.add(seq, exchange, actor_of(exchange)[:2], writes=writes)
-            self.calls.offer(seq, exchange, writes=writes)
+            self.calls.claim_calls(seq, exchange, writes=writes)
             yield Progress("reading", seq)
         if not self.total:
             names = ", ".join(str(tape.path) for tape in self._tapes)
             raise FileError(f"{names}: there is no exchange", "record some traffic")
         self._routes.infer_templates()
-        self.calls.settle()
+        self.calls.assign_unclaimed()
         self.seqs.extend(seq for seq in range(1, self.total + 1) if seq not in self.polls.superseded)
 
     def read_steps(self) -> Generator[list[ReadStep]]:
@@ -91,7 +91,7 @@ class TapeReader:
 def _in_order(tapes: Sequence[Tape]) -> Iterator[tuple[int, int, Sanitized]]:
     """Yield (tape number, offset, exchange) in replay order, leaving out the calls to dependencies."""
     for number, tape in enumerate(tapes):
-        for offset, exchange in in_valid_order(pair for pair in tape.with_offsets() if not pair[1].dependency):
+        for offset, exchange in in_replay_order(pair for pair in tape.with_offsets() if not pair[1].dependency):
             yield number, offset, exchange
 
 

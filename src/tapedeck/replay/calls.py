@@ -77,14 +77,14 @@ def check_dependency_names(suite: Suite, settings: Iterable[DependencySetting]) 
         raise ConfigError(f"the suite has no dependency {unknown[0]}, which a [[dependency]] names", hint)
 
 
-def silent_dependencies(cases: Sequence[Case], answers: Sequence[Sanitized | Unanswered]) -> list[str]:
+def uncalled_dependencies(cases: Sequence[Case], answers: Sequence[Sanitized | Unanswered]) -> list[str]:
     """The dependencies that got no call at all, although cases that were answered expect some."""
     answered = [(case, each) for case, each in zip(cases, answers, strict=True) if isinstance(each, Sanitized)]
     expected = {call.dependency for case, _ in answered for call in case.own_calls}
     return sorted(expected - {call.dependency for _, answer in answered for call in answer.calls})
 
 
-def describe_silence(names: Sequence[str]) -> tuple[str, str]:
+def describe_uncalled(names: Sequence[str]) -> tuple[str, str]:
     """The error message and the hint for dependencies that got no call."""
     variables = ", ".join(map(variable_of, names))
     return (

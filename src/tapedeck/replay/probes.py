@@ -43,7 +43,7 @@ def require_probe_goldens(suite: Suite, probes: Sequence[Probe]) -> None:
         )
 
 
-def check_commands(cases: Sequence[Case], probes: Sequence[Probe]) -> None:
+def check_probe_commands(cases: Sequence[Case], probes: Sequence[Probe]) -> None:
     """Raise ConfigError if a command probe that will be sent has no matching `[[probe]]` rule."""
     for case in cases:
         if case.kind == "command-probe" and not case.skip and not case.retired:

@@ -16,7 +16,7 @@ from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Result, Run
 from tapedeck.replay.adapt_suite import adapt_suite, secrets_for
-from tapedeck.replay.calls import check_dependency_names, describe_silence, silent_dependencies
+from tapedeck.replay.calls import check_dependency_names, describe_uncalled, uncalled_dependencies
 from tapedeck.replay.probes import require_probe_goldens
 from tapedeck.replay.selection import CaseSelection, cases_to_send
 from tapedeck.replay.sender import Sender, Unanswered
@@ -30,7 +30,7 @@ from tapedeck.replay.single_pass import (
     check_before_sending,
     send_pass,
 )
-from tapedeck.values.explanations.jwt_claims import hide_claims
+from tapedeck.values.explanations.jwt_claims import claim_hider
 from tapedeck.values.moving_dates import has_moving_dates
 
 
@@ -82,7 +82,7 @@ def _replay_at(
     results = yield from judge_all(judge, cases, sent.answers, ids)
     measured = measure_latencies(results, settings.latency)
     results = apply_latency_bounds(results, measured)
-    silent = silent_dependencies(cases, sent.answers)
+    silent = uncalled_dependencies(cases, sent.answers)
     run = Run(
         target=settings.target.url,
         results=tuple(results),
@@ -99,7 +99,7 @@ def _replay_at(
         keyed=secrets.keyed,
         shifted_to=now,
         closed=selection.closed(suite),
-        notes=(*sent.notes, *(["; ".join(describe_silence(silent))] if silent else [])),
+        notes=(*sent.notes, *(["; ".join(describe_uncalled(silent))] if silent else [])),
     )
     if interrupted:
         raise RunInterrupted(run)
@@ -154,7 +154,7 @@ def _send(
 
 def _new_judge(suite: Suite, settings: ReplaySettings, secrets: RunSecrets) -> Judge:
     return Judge(
-        suite, settings.comparison, keyed=secrets.keyed, target=settings.target.url, hide=hide_claims(secrets.key)
+        suite, settings.comparison, keyed=secrets.keyed, target=settings.target.url, hide=claim_hider(secrets.key)
     )
 
 

@@ -69,7 +69,7 @@ class Sender:
         self._pending: dict[str, asyncio.Event] = {}
         self.answers: dict[str, Exchange | Unanswered] = {}
         """The answers by case id. They are raw: nothing here may be shown before it is sanitized."""
-        self.passed: list[tuple[str, set[PollState]]] = []
+        self.poll_states: list[tuple[str, set[PollState]]] = []
         """The route of each poll that ended after waiting, with the states that it went through."""
         self._has_times = any(case.has_noise("time") for case in suite.cases)
         self._clock_moved_at = 0.0
@@ -180,7 +180,7 @@ class Sender:
             response = exchange.response
             if not case.pending or not is_pending(case, response, learning=self._learning):
                 if passed:
-                    self.passed.append((case.route, passed - states_shown(passed, response)))
+                    self.poll_states.append((case.route, passed - states_shown(passed, response)))
                 return exchange
             if time.monotonic() + interval > deadline:
                 return exchange

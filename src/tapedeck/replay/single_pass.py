@@ -16,7 +16,7 @@ from tapedeck.model.settings import ReplaySettings, Target
 from tapedeck.model.suite import Case, Suite
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.replay.calls import ServedDependencies
-from tapedeck.replay.probes import check_commands
+from tapedeck.replay.probes import check_probe_commands
 from tapedeck.replay.sanitize_answers import sanitize_answer, sanitize_answers
 from tapedeck.replay.sender import Sender, Unanswered
 from tapedeck.replay.write_guard import check_may_write, is_write
@@ -60,7 +60,7 @@ class PassResult(NamedTuple):
     answers: list[Sanitized | Unanswered]
     """One for each case."""
     trouble: str
-    passed: Sequence[tuple[str, set[PollState]]] = ()
+    poll_states: Sequence[tuple[str, set[PollState]]] = ()
     """The route of each poll, with the states that it went through."""
     notes: Sequence[str] = ()
 
@@ -77,7 +77,7 @@ def check_before_sending(cases: Sequence[Case], settings: ReplaySettings, secret
     """Run the checks that can fail before anything is sent: secrets, connection options, probes and writes."""
     secrets.require_supplied(cases)
     check_connection_options(settings.target)
-    check_commands(cases, settings.probes)
+    check_probe_commands(cases, settings.probes)
     if count := sum(is_write(case, settings.schedule) for case in cases):
         check_may_write(settings.target, f"{count} of the cases write")
 
@@ -131,7 +131,7 @@ def send_pass(
             raise IncompleteError(trouble, _TLS_HINT if untrusted else START_HINT)
     statuses = ((case, a.response.status) for case, a in zip(cases, answers, strict=True) if isinstance(a, Sanitized))
     secrets.check_accepted(statuses)
-    return PassResult(answers, trouble, sender.passed, served.notes() if served else ())
+    return PassResult(answers, trouble, sender.poll_states, served.notes() if served else ())
 
 
 def _sanitize(

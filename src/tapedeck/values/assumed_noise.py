@@ -17,7 +17,7 @@ from tapedeck.content.times import HORIZON, Time, find_times, skew_of
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Noise
-from tapedeck.values.candidates import Candidate, find_candidates, is_made_up, number_holes
+from tapedeck.values.candidates import Candidate, candidate_holes, find_candidates, looks_service_generated
 from tapedeck.values.explanations.hidden import find_hidden_surrogates, find_surrogate_holes
 from tapedeck.values.golden_to_live import replace_ids
 from tapedeck.values.holes import Hole, disjoint_holes, occurrences, to_noise
@@ -92,7 +92,7 @@ class AssumedNoiseFinder:
                 yield from ((path, Hole(at, at + len(token), noise)) for at in occurrences(texts[path], token))
         for candidate, noise in made:
             path = candidate.leaf.path
-            yield from ((path, hole) for hole in number_holes(texts[path], candidate, noise))
+            yield from ((path, hole) for hole in candidate_holes(texts[path], candidate, noise))
 
     def _keys(self, view: View[Response], step: TapeStep) -> dict[str, tuple[Noise, ...]]:
         """The noise of the objects whose keys are generated ids or surrogates."""
@@ -125,7 +125,7 @@ class AssumedNoiseFinder:
         ]
         for each in found:
             key = each.resource, each.text
-            if self._noise_of(each) or key in self._old or not is_made_up(each, by_a_write):
+            if self._noise_of(each) or key in self._old or not looks_service_generated(each, by_a_write):
                 continue
             per_request = _PER_REQUEST.search(" ".join(split_words(each.leaf.label))) and not each.resource
             per_request = per_request or _is_form_token(view, each)

@@ -14,7 +14,7 @@ from tapedeck.content.view import View, with_body
 from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Case, Link
 from tapedeck.values.candidates import SHORTEST_KEY, in_cookie
-from tapedeck.values.cookie_jar import sent_cookies, set_cookies, with_current_jar
+from tapedeck.values.cookie_jar import cookies_set_by, sent_cookies, with_current_jar
 from tapedeck.values.find_moved_value import FoundValue, ValueLocator, pattern_for_any, replace_in_value
 from tapedeck.values.holes import noise_around
 
@@ -90,11 +90,11 @@ class Binder:
 
     def _cookie_kept(self, answer: ValueLocator, link: Link) -> FoundValue | None:
         """The cookie's value in the producer's own request, if the producer's live answer did not set it again."""
-        name = next((name for name, value in set_cookies(answer.case.response).items() if value == link.text), "")
+        name = next((name for name, value in cookies_set_by(answer.case.response).items() if value == link.text), "")
         kept = self._cookies_sent.get(link.producer, {}).get(name)
         return (
             FoundValue(parse_address(link.address), kept)
-            if kept and name not in set_cookies(answer.live.message)
+            if kept and name not in cookies_set_by(answer.live.message)
             else None
         )
 
@@ -103,8 +103,8 @@ class Binder:
         producers = {link.producer for link in case.links if link.at.startswith("header.cookie")} & self._answers.keys()
         for producer in sorted(producers):
             answer = self._answers[producer]
-            known = set_cookies(answer.case.response)
-            for position, (name, value) in enumerate(set_cookies(answer.live.message).items()):
+            known = cookies_set_by(answer.case.response)
+            for position, (name, value) in enumerate(cookies_set_by(answer.live.message).items()):
                 if name not in known and value.strip('"'):
                     yield name, Link("", value.strip('"'), producer, f"header.set-cookie[{position}](cookie).value")
 

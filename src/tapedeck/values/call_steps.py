@@ -25,7 +25,7 @@ def call_addresses(dependencies: Iterable[str]) -> Iterator[str]:
         counts[name] += 1
 
 
-def to_step(case: Case, call: Call, address: str, headers: HeaderChoice) -> CallStep:
+def call_to_step(case: Case, call: Call, address: str, headers: HeaderChoice) -> CallStep:
     """A call in the form of a case, with the call's request in the place of the response."""
     return CallStep(
         id=f"{case.id} {address}",
@@ -45,10 +45,10 @@ def to_step(case: Case, call: Call, address: str, headers: HeaderChoice) -> Call
     )
 
 
-def steps_of(case: Case, headers: HeaderChoice) -> list[CallStep]:
+def call_steps_of(case: Case, headers: HeaderChoice) -> list[CallStep]:
     """A step for each of the case's calls, the shared ones too."""
     addresses = call_addresses(call.dependency for call in case.calls)
-    return [to_step(case, call, address, headers) for call, address in zip(case.calls, addresses, strict=True)]
+    return [call_to_step(case, call, address, headers) for call, address in zip(case.calls, addresses, strict=True)]
 
 
 def noise_with_calls(case: Case) -> dict[str, tuple[Noise, ...]]:
@@ -57,13 +57,13 @@ def noise_with_calls(case: Case) -> dict[str, tuple[Noise, ...]]:
     return case.noise | {f"{name}.{at}": noise for name, call in calls for at, noise in call.noise.items()}
 
 
-def from_step(step: Case, call: Call) -> Call:
+def call_from_step(step: Case, call: Call) -> Call:
     """The call with the request and the noise that its step has now."""
     assert isinstance(step.response, CallRequest)
     return replace(call, request=as_request(call.request.method, step.response), noise=step.noise)
 
 
-def to_answer(live: Sanitized, headers: HeaderChoice) -> Sanitized:
+def call_to_answer(live: Sanitized, headers: HeaderChoice) -> Sanitized:
     """A live call as the answer to a step."""
     marks = tuple(replace(mark, side="response") for mark in live.surrogates if mark.side == "request")
     response = compared_part(live.request, headers)

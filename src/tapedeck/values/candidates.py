@@ -71,7 +71,7 @@ def find_candidates(view: View[Any], route: str) -> Iterator[Candidate]:
         if _is_never_linked(path) or type(leaf.value) not in (str, int) or not text or not text.isprintable():
             continue
         if number := _NUMBER.fullmatch(text):
-            yield from (Candidate(leaf, number[1], owner) for owner in _owners(view, leaf, route) if owner)
+            yield from (Candidate(leaf, number[1], owner) for owner in _resources_of(view, leaf, route) if owner)
             if len(text) < 6:
                 continue
         yield Candidate(leaf, text)
@@ -119,7 +119,7 @@ def _holds_a_long_number(text: str) -> bool:
     return " " not in text and re.search(r"\d{9}", text) is not None
 
 
-def is_made_up(candidate: Candidate, by_a_write: bool) -> bool:
+def looks_service_generated(candidate: Candidate, by_a_write: bool) -> bool:
     """Whether a value's name or form suggests that the service generated it. Reduction then keeps its producer."""
     leaf, text = candidate.leaf, candidate.text
     if candidate.resource:
@@ -156,7 +156,7 @@ def find_plain_values(view: View[Any]) -> Iterator[tuple[Leaf, str]]:
                 yield from ((leaf, piece) for piece in _pieces(text))
 
 
-def number_holes(text: str, number: Candidate, noise: Noise) -> list[Hole]:
+def candidate_holes(text: str, number: Candidate, noise: Noise) -> list[Hole]:
     """Where a candidate stands in its leaf's text. Of several equal small numbers, it is the last."""
     if number.resource and not number.whole:
         starts = [match.start() for match in re.finditer(rf"(?<!\d){number.text}(?!\d)", text)][-1:]
@@ -169,7 +169,7 @@ def in_cookie(path: ValuePath) -> bool:
     return path[:2] in (("header", "cookie"), ("header", "set-cookie"))
 
 
-def _owners(view: View[Any], leaf: Leaf, route: str) -> list[str]:
+def _resources_of(view: View[Any], leaf: Leaf, route: str) -> list[str]:
     """The resources that a number may be an id of.
 
     In JSON:API that is the `type` beside it. Primary data also gets the resource of its route, whose word may differ.
@@ -177,28 +177,28 @@ def _owners(view: View[Any], leaf: Leaf, route: str) -> list[str]:
     holder = leaf.labels[-2:-1] if leaf.label == "id" and isinstance(leaf.value, str) else ()
     kind = view.get((*leaf.path[:-1], "type")) if holder in (("data",), ("included",)) else None
     if not isinstance(kind, str):
-        return [owner_of(view, leaf, route)]
+        return [resource_of_value(view, leaf, route)]
     typed = resource_of_field((kind,), route)
     linked = not {"relationships", "included"}.isdisjoint(leaf.labels)
-    return list(dict.fromkeys([typed] if linked else [owner_of(view, leaf, route), typed]))
+    return list(dict.fromkeys([typed] if linked else [resource_of_value(view, leaf, route), typed]))
 
 
 def _numbers_within(view: View[Any], leaf: Leaf, route: str) -> Iterator[Candidate]:
     """Small ids that share their value with something else."""
     text, in_path = str(leaf.value), in_url_path(leaf.path)
     if _NUMBER_LIST.fullmatch(text):
-        owner = owner_of(view, leaf, route) if is_id_position(leaf.path, leaf.label) else ""
+        owner = resource_of_value(view, leaf, route) if is_id_position(leaf.path, leaf.label) else ""
         yield from (Candidate(leaf, number, owner) for number in dict.fromkeys(text.split(",")) if owner)
     elif in_path and (keyed := _KEYED_SEGMENT.match(text)):
         yield Candidate(leaf, keyed[2], resource_of_field((keyed[1],), route))
     elif in_path and (leading := _LEADING_NUMBER.match(text)) and not looks_generated(text):
-        yield from (Candidate(leaf, leading[0], owner) for owner in [owner_of(view, leaf, route)] if owner)
+        yield from (Candidate(leaf, leading[0], owner) for owner in [resource_of_value(view, leaf, route)] if owner)
     elif leaf.path[0] == "query":
         conditions = ((name, number) for name, number in _CONDITION.findall(text) if is_id_name(name))
         yield from (Candidate(leaf, number, resource_of_field((name,), route)) for name, number in conditions)
 
 
-def owner_of(view: View[Any], leaf: Leaf, route: str) -> str:
+def resource_of_value(view: View[Any], leaf: Leaf, route: str) -> str:
     """The kind of resource that a value would be an id of, or "" if it cannot be an id."""
     if in_url_path(leaf.path) and isinstance(position := leaf.path[-1], int):
         return resource_of_segment(view.get(leaf.path[:-1]), position)

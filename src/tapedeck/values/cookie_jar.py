@@ -37,7 +37,7 @@ def sent_cookies(request: Request) -> dict[str, str]:
     return dict(pair.strip().partition("=")[::2] for line in lines for pair in line.split(";") if pair.strip())
 
 
-def set_cookies(response: Response) -> dict[str, str]:
+def cookies_set_by(response: Response) -> dict[str, str]:
     """The cookies that a response sets, by name."""
     lines = (value for name, value in response.headers if name.lower() == "set-cookie")
     return dict(line.partition(";")[0].strip().partition("=")[::2] for line in lines)

@@ -55,7 +55,7 @@ class ValueClasses:
         if (live := self._live.pop((scope, golden), None)) is not None:
             self._golden.pop((scope, live), None)
 
-    def pair(self, golden: str, live: str, scope: str = "") -> str:
+    def pair_or_conflict(self, golden: str, live: str, scope: str = "") -> str:
         """Pair the two and return "", or return why they cannot be a pair."""
         known = self._live.get((scope, golden), live)
         if known != live:

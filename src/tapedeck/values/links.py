@@ -20,7 +20,7 @@ from tapedeck.content.names_and_ids import (
     resource_of_route,
 )
 from tapedeck.content.view import Leaf
-from tapedeck.values.candidates import Candidate, in_cookie, is_made_up
+from tapedeck.values.candidates import Candidate, in_cookie, looks_service_generated
 from tapedeck.values.tape_step import TapeStep
 
 _HASH = re.compile(r"[0-9a-f]{7,}")
@@ -68,11 +68,16 @@ def short_key(text: str) -> str:
 
 def wanted_offers(step: TapeStep, wanted: Container[str]) -> list[Candidate]:
     """For the second pass: the values of a response that some request may have taken, the most direct place first."""
-    is_change, found = step.changes, []
+    is_change, found = step.is_successful_write, []
     for each in step.offers:
         if short_key(each.text) in wanted or each.text[:_PREFIX] in wanted:
             bare = is_change and each.resource and each.leaf.labels in (("result",), ("data",))  # `{"result": 41}`
-            if bare or each.text in step.surrogates or in_cookie(each.leaf.path) or is_made_up(each, is_change):
+            if (
+                bare
+                or each.text in step.surrogates
+                or in_cookie(each.leaf.path)
+                or looks_service_generated(each, is_change)
+            ):
                 found.append(each)
     return sorted(found, key=_indirectness) if len(found) > 1 else found
 
@@ -106,7 +111,7 @@ class Linker:
             path = use.leaf.path
             if (taken and _is_taken(use, taken)) or (path[4:] == ("name",) and in_cookie(path)):
                 continue
-            if use.text in secrets and step.is_typed_in(path, use.text):
+            if use.text in secrets and step.is_clients_personal_value(path, use.text):
                 continue
             if offer := self._number(use, target) if use.resource else self._text(use, target, use.text in secrets):
                 text = offer.holder if _is_copied_whole(use, offer) else use.text
@@ -143,7 +148,7 @@ class Linker:
         return self._created.get(use.text) if unnamed and is_id_name(use.leaf.label) else None
 
     def _remember(self, step: TapeStep, offers: list[Candidate]) -> None:
-        target, secrets, is_change = step.path, step.surrogates, step.changes
+        target, secrets, is_change = step.path, step.surrogates, step.is_successful_write
         just_sent = {(use.resource, use.text) for use in step.uses}
         known = {(c.resource, c.text) for c in offers if c.resource and (c.resource, c.text) in self._numbers}
         for each in offers:

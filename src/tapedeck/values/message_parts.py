@@ -42,7 +42,7 @@ def sent_jwts(marks: _Marks) -> set[str]:
 
 def split_message(message: Message, route: str, marks: _Marks) -> list[MessagePart]:
     """The parts, in the order of the message's leaves. `marks` are the surrogates of its exchange."""
-    route = _shortest_alike(route)
+    route = _resource_route(route)
     side = "request" if isinstance(message, Request) else "response"
     header_parts, elsewhere = _split_headers(message.headers, route, tuple([m for m in marks if m.side == side]))
     parts = [_target_part(message.target, route, elsewhere)] if isinstance(message, Request) else []
@@ -54,7 +54,7 @@ def split_message(message: Message, route: str, marks: _Marks) -> list[MessagePa
 
 
 @lru_cache(maxsize=1024)
-def _shortest_alike(route: str) -> str:
+def _resource_route(route: str) -> str:
     """The route cut down to its resource, which is all that candidates depend on, so that caches hit more often."""
     return sys.intern(f"/{resource_of_route(route)}")
 

@@ -61,7 +61,7 @@ def find_logins(cases: Sequence[Case], secrets: Sequence[Secret]) -> list[Login]
         right = max(
             each, key=lambda one: (one.case.gets_a_token or one.is_basic, 300 <= one.case.response.status < 400)
         )
-        found.append(Login(name, right.password, _roles(own[name]), _creates(each)))
+        found.append(Login(name, right.password, _roles(own[name]), _is_sign_up(each)))
     return found
 
 
@@ -111,7 +111,7 @@ def _last_word(leaf: Leaf) -> tuple[str, ...]:
     return ("username",) if words[-2:] == ("user", "name") else words[-1:]
 
 
-def _creates(attempts: Sequence[LoginAttempt]) -> bool:
+def _is_sign_up(attempts: Sequence[LoginAttempt]) -> bool:
     """Whether the first attempt is a sign-up: its route says so, or it shows two signs. A login may show one."""
     first = attempts[0]
     is_used_elsewhere = any(each.case.route != first.case.route for each in attempts)

@@ -56,14 +56,13 @@ class TapeStep:
         stamps = (each.timestamp for each in self.exchange.signatures if each.timestamp)
         return any(each.text in str(self.request.get(path)) and _lies_in(path, each.field) for each in stamps)
 
-    def is_typed_in(self, path: ValuePath, text: str) -> bool:
+    def is_clients_personal_value(self, path: ValuePath, text: str) -> bool:
         """Whether a write's body sends it as a personal value other than an e-mail. That is the client's own."""
         is_stored = self.writes and path[0] in BODY_ROOTS and "@" not in text and text in self.surrogates
         return is_stored and any(each.kind == "personal" and each.text == text for each in self.exchange.surrogates)
 
     @property
-    def changes(self) -> bool:
-        """Whether it is a write that was not refused."""
+    def is_successful_write(self) -> bool:
         return self.writes and self.exchange.response.status < 400
 
 

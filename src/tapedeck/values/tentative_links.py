@@ -32,7 +32,7 @@ def propose_links(steps: Sequence[TapeStep], known: Mapping[int, Sequence[TapeLi
         for leaf, text in find_plain_values(step.response) if wanted else ():
             if text in wanted and text not in clients_own:
                 offers.setdefault(text, TapeLink("", text, step.seq, format_address(leaf.path), tentative=True))
-                maker = step.seq if step.changes and step.exchange.request.method == "POST" else 0
+                maker = step.seq if step.is_successful_write and step.exchange.request.method == "POST" else 0
                 repeats[text, step.route, format_address(leaf.path, general=True)].add((maker, leaf.path))
             if wants_digests and text == str(leaf.value) and len(text) >= 8 and text not in clients_own:
                 for derivation in DERIVATIONS:
@@ -65,7 +65,7 @@ def _varies(link: Link, noise: Mapping[str, Sequence[Noise]]) -> bool:
 def _unlinked_values(step: TapeStep, known: Sequence[TapeLink]) -> Iterator[tuple[ValuePath, str]]:
     linked = {parse_address(link.at) for link in known}
     for leaf, text in find_plain_values(step.request):
-        is_own = step.is_signed_anew(leaf.path) or step.is_typed_in(leaf.path, str(leaf.value))
+        is_own = step.is_signed_anew(leaf.path) or step.is_clients_personal_value(leaf.path, str(leaf.value))
         if not is_own and not lies_within(leaf.path, linked):
             yield leaf.path, text
 

@@ -73,7 +73,7 @@ class Timeline:
 
     def zone_may_differ(self, golden: int | None, live: int | None) -> bool:
         """Whether something other than the code can have changed a time's zone: the machine, or the season."""
-        moved = self._golden_zone != self._live_zone or self._elsewhere
+        moved = self._golden_zone != self._live_zone or self._has_other_clock
         return moved or (golden is not None and live in self._seasonal(golden))
 
     def _seasonal(self, zone: int) -> frozenset[int]:
@@ -81,7 +81,7 @@ class Timeline:
         return _offsets_later(zone, golden, live) if zone and live != golden else frozenset([zone])
 
     @property
-    def _elsewhere(self) -> bool:
+    def _has_other_clock(self) -> bool:
         """Whether the service's clock skew has changed so much that it is taken to be in another time zone too."""
         return any(abs(live - golden) > 600 for golden, live in self._skews)
 
@@ -95,9 +95,11 @@ class Timeline:
     def explains(self, golden: Time, live: Time) -> bool:
         """Whether a steady time changed only because the calendar moved on, or because it is in another zone."""
         if golden.zone is not None and live.zone is not None and golden.instant == live.instant:
-            return self._golden_zone != self._live_zone or self._elsewhere
+            return self._golden_zone != self._live_zone or self._has_other_clock
         if golden.wall_clocks == live.wall_clocks and golden.zone == live.zone:  # only its spelling has changed
-            return golden.unit in ("second", "minute") and (self._golden_zone != self._live_zone or self._elsewhere)
+            return golden.unit in ("second", "minute") and (
+                self._golden_zone != self._live_zone or self._has_other_clock
+            )
         if golden.period == YEAR:
             return self._rolled_within_the_year(golden, live)
         near = golden.period or any(abs(float(wall) - self._now[0]) < HORIZON for wall in golden.wall_clocks)
@@ -114,7 +116,7 @@ class Timeline:
         return self._usual_zones()
 
     def _usual_zones(self) -> list[tuple[int, int]]:
-        others = [(self._golden_zone, zone) for zone in _ANY_ZONE] if self._elsewhere else []
+        others = [(self._golden_zone, zone) for zone in _ANY_ZONE] if self._has_other_clock else []
         own = ((self._service_zone, zone) for zone in self._seasonal(self._service_zone))
         return [(0, 0), (self._golden_zone, self._live_zone), *own, *others]
 

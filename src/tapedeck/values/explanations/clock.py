@@ -74,7 +74,7 @@ class ClockCheck:
             return Mismatch("format", "another precision")
         conflict = self._other_renewal(value, golden, live)
         if not conflict and noise.scope:
-            conflict = self._classes.pair(value.golden, value.live, noise.scope)
+            conflict = self._classes.pair_or_conflict(value.golden, value.live, noise.scope)
         return Mismatch("value", conflict) if conflict else None
 
     def _keeps_precision(self, noise: Noise, value: LiveValue, golden: Time, live: Time) -> bool:

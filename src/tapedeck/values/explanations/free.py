@@ -42,5 +42,5 @@ class FreeCheck:
             number = Decimal(value.live)
             if (noise.least and number < Decimal(noise.least)) or (noise.most and number > Decimal(noise.most)):
                 return Mismatch("value", "it may vary, but not by a factor of a hundred")
-        conflict = self._classes.pair(value.golden, value.live, noise.scope) if noise.scope else ""
+        conflict = self._classes.pair_or_conflict(value.golden, value.live, noise.scope) if noise.scope else ""
         return Mismatch("value", conflict) if conflict else None

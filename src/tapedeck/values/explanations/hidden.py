@@ -36,5 +36,5 @@ def hidden_conflict(golden: str, live: str, classes: ValueClasses, *, keyed: boo
         return "" if golden == live else "these are surrogates: the real values differ"
     ours, theirs = (_SHORT_WORD.sub("", text) for text in (golden, live))
     if ours == golden:
-        return classes.pair(golden, live)
-    return classes.pair(ours, theirs, "long words") if len(re.sub(r"[\W_]", "", ours)) >= 6 else ""
+        return classes.pair_or_conflict(golden, live)
+    return classes.pair_or_conflict(ours, theirs, "long words") if len(re.sub(r"[\W_]", "", ours)) >= 6 else ""

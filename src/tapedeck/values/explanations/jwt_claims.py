@@ -44,16 +44,18 @@ def changed_claim(noise: Noise, token: LiveValue, classes: ValueClasses, hide: H
     for name, golden_id in noise.claims:
         ours, theirs = str(golden.get(name)), str(live.get(name))
         if ours == golden_id:
-            conflict = bool(classes.pair(golden_id, theirs))
+            conflict = bool(classes.pair_or_conflict(golden_id, theirs))
         else:
             live_id = classes.live_form(golden_id)
-            conflict = bool(classes.pair(ours, theirs, EQUAL) or (hide and live_id and hide(live_id) != theirs))
+            conflict = bool(
+                classes.pair_or_conflict(ours, theirs, EQUAL) or (hide and live_id and hide(live_id) != theirs)
+            )
         if conflict:
             return name
     return ""
 
 
-def hide_claims(key: bytes) -> HideClaim:
+def claim_hider(key: bytes) -> HideClaim:
     """The function by which the sanitizer hides a claim under this key."""
     return lambda text: make_surrogate(key, text, "personal")
 

@@ -15,7 +15,7 @@ from tapedeck.content.times import read_time
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.content.view import View
 from tapedeck.model.suite import Case, Noise
-from tapedeck.values.candidates import Candidate, find_candidates, is_made_up, number_holes
+from tapedeck.values.candidates import Candidate, candidate_holes, find_candidates, looks_service_generated
 from tapedeck.values.explanations import jwt_claims
 from tapedeck.values.explanations.evidence import Evidence, HideClaim, LiveValue, Mismatch, is_random
 from tapedeck.values.golden_to_live import ValueClasses
@@ -59,11 +59,11 @@ def find_counters(cases: Sequence[Case]) -> Iterator[tuple[int, ValuePath, str, 
     ids: set[tuple[str, str]] = set()
     for position, found in enumerate(numbers):
         ids |= {(each.resource, each.text) for each in made[position] if each.resource in counted} - shown
-        for each in (each for each in found if is_made_up(each, by_a_write=cases[position].writes)):
+        for each in (each for each in found if looks_service_generated(each, by_a_write=cases[position].writes)):
             shown.add((each.resource, each.text))
             if (each.resource, each.text) in ids:
                 text = str(each.leaf.value)
-                for hole in number_holes(text, each, Noise("id", shape=COUNTER, scope=each.resource)):
+                for hole in candidate_holes(text, each, Noise("id", shape=COUNTER, scope=each.resource)):
                     yield position, each.leaf.path, text, hole
 
 
@@ -88,7 +88,7 @@ class MintedCheck:
                 return Mismatch("value", f"its claim {changed} changed")
             if not noise.scope:
                 return None
-        if conflict := self._classes.pair(value.golden, value.live, noise.scope):
+        if conflict := self._classes.pair_or_conflict(value.golden, value.live, noise.scope):
             return Mismatch("value", conflict)
         if noise.shape == COUNTER and value.golden != value.live:
             self.renumbered.append(value)
@@ -129,4 +129,4 @@ def _is_beside_a_clock(row: SampleRow, evidence: Evidence) -> bool:
 
 def _is_made_by(case: Case, number: Candidate) -> bool:
     is_a_change = case.writes and case.response.status < 400
-    return is_a_change and len(number.leaf.labels) <= 3 and is_made_up(number, by_a_write=True)
+    return is_a_change and len(number.leaf.labels) <= 3 and looks_service_generated(number, by_a_write=True)

@@ -1,4 +1,4 @@
-"""Given ids: those that name something which was in the service's data before the first request."""
+"""The ids that a request uses and that an answer shows. Reduction and calibration find the given ids among them."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from tapedeck.content.address import BODY_ROOTS, ValuePath
 from tapedeck.content.formats.url import read_target
 from tapedeck.content.names_and_ids import is_id_name, main_noun, resource_of_segment
 from tapedeck.content.view import Leaf
-from tapedeck.values.candidates import Candidate, is_small_number, owner_of
+from tapedeck.values.candidates import Candidate, is_small_number, resource_of_value
 from tapedeck.values.tape_step import TapeStep
 
 REFUSALS = (401, 403, 404, 410)
@@ -41,7 +41,7 @@ def ids_used(step: TapeStep) -> Iterator[IdAt]:
             )
         else:
             is_named = path[0] in (*BODY_ROOTS, "query") and is_id_name(use.leaf.label)
-            kind = is_named and (use.resource or owner_of(step.request, use.leaf, step.route))
+            kind = is_named and (use.resource or resource_of_value(step.request, use.leaf, step.route))
         if kind and (use.resource or not is_small_number(use.text)) and (found := IdAt(key, path, kind)) not in seen:
             seen.add(found)
             yield found
@@ -65,9 +65,9 @@ def kind_of(shown: Candidate, step: TapeStep) -> str:
     """The `IdAt.kind` of a value in the step's answer."""
     leaf, body = shown.leaf, step.response_parts[-1]
     if shown.resource or is_id_name(leaf.label):
-        return shown.resource or owner_of(body.view, leaf, body.route)
+        return shown.resource or resource_of_value(body.view, leaf, body.route)
     as_id = Leaf((*leaf.path[:-1], "id"), leaf.value, (*leaf.labels[:-1], "id"))
-    return f"{owner_of(body.view, as_id, body.route)} {leaf.label}"
+    return f"{resource_of_value(body.view, as_id, body.route)} {leaf.label}"
 
 
 def is_listed(path: ValuePath) -> bool:
