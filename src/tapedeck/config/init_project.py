@@ -82,7 +82,7 @@ def _account(number: int, recorded: str, role: str) -> str:
 
 
 def ignore_private_folder(path: Path) -> bool:
-    """Add the entry to a `.gitignore`, and say whether it was missing."""
+    """Add `.tapedeck/` to this `.gitignore`, and return whether it was missing."""
     old = path.read_bytes() if path.exists() else b""
     if _IGNORED.strip("/") in (line.strip().strip("/") for line in old.decode("utf-8-sig", "replace").splitlines()):
         return False

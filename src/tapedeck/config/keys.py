@@ -72,5 +72,5 @@ def _find_private_folder() -> Path:
 
 
 def environment_without_key() -> dict[str, str]:
-    """The environment for a service or a user's command, which has no use for the key."""
+    """The environment without `TAPEDECK_KEY`, which a service or a user's command does not need."""
     return {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}

@@ -25,7 +25,7 @@ _CORE_SCHEMA = {
 
 
 class _Loader(yaml.SafeLoader):
-    """OpenAPI asks for YAML 1.2 and string keys: `on`, `10:30` and `2026-03-01` are text, and so is the key `200`."""
+    """Loads YAML 1.2 with string keys, as OpenAPI asks: `on`, `10:30`, `2026-03-01` and the key `200` are text."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         self.flatten_mapping(node)
@@ -77,7 +77,7 @@ def path_templates(document: dict[str, Any]) -> list[str]:
 
 
 def _server_urls(server: dict[str, Any]) -> list[str]:
-    """The URL of a server with each value of its variables. One in the path that has no enum also stays a parameter."""
+    """Expand a server's URL for each value of its variables. A path variable without an enum also stays as `{name}`."""
     template, variables = str(server.get("url") or ""), server.get("variables")
     urls, path = [template], _ORIGIN.sub("", template).partition("/")[2]
     for name, variable in variables.items() if isinstance(variables, dict) else ():

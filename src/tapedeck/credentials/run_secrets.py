@@ -30,6 +30,8 @@ _ACCOUNT_HINT = "run tapedeck init SUITE, and fill in an [[account]] for each us
 
 
 class RunSecrets:
+    """The secrets of one run: where each comes from, its real value, and the sanitizer that hides it."""
+
     def __init__(
         self,
         suite: Suite,
@@ -38,7 +40,7 @@ class RunSecrets:
         *,
         settings: SecretSettings | None = None,
     ) -> None:
-        """Without the recording's key, a random one is used. It hides secrets as well, but gives other surrogates."""
+        """Find the source of each secret. Without the recording's key, a random one hides them as other surrogates."""
         self._suite, self._settings = suite, settings or SecretSettings()
         self._named = named_secrets() if named is None else named
         self.key = key or find_key() or os.urandom(32)
@@ -107,7 +109,10 @@ class RunSecrets:
         return self._sanitizer
 
     def insert_secrets(self, case: Case, request: Request) -> Request:
-        """Put the supplied secrets into a request. A token that the case does not list was refused, and is left."""
+        """Replace the surrogates in a request with the supplied secrets.
+
+        A token that the case does not list was refused when it was recorded, so its surrogate stays.
+        """
         values = {}
         for secret in self._supplied_secrets_in(request):
             if secret.name in case.secrets:
@@ -148,7 +153,10 @@ class RunSecrets:
         )
 
     def check_accepted(self, statuses: Iterable[tuple[Case, int]]) -> None:
-        """Fail with one error if the target refused a surrogate at its first use, and calibration never saw it work."""
+        """Raise one MissingSecretError if the statuses show that the target refused secrets.
+
+        That is a surrogate refused at its first use in a case that was not calibrated, or an expired supplied token.
+        """
         spared = self.supplied.keys() | self.may_be_refused
         untried = {name: secret for name, secret in self.secrets.items() if name not in spared}
         refused: dict[Secret, str] = {}

@@ -31,6 +31,7 @@ def supply_for(secret: Secret, supplies: Sequence[Supply], named: Mapping[str, s
 
 
 def rule_serves(rule: Supply, secret: Secret, key: bytes) -> bool:
+    """Whether a `[[supply]]` rule matches the secret by name, role and subject. No name means any principal."""
     principal, names = principal_of(secret.surrogate) or Principal(), filter(None, (secret.name, secret.alias))
     return (
         (any(fnmatchcase(name, rule.name.upper()) for name in names) if rule.name else secret.principal)
@@ -40,7 +41,7 @@ def rule_serves(rule: Supply, secret: Secret, key: bytes) -> bool:
 
 
 def fetch_token(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[str], str]) -> SuppliedToken:
-    """Run a rule's command. What it prints on stdout is never shown."""
+    """Run a rule's command, and return the token that it prints and when to renew it. Its stdout is never shown."""
     began = time.time()
     variables = _principal_variables(secret)
     output = run_secret_command(

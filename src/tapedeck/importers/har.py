@@ -88,7 +88,10 @@ def _to_exchange(entry: _Entry) -> ImportEntry:
 
 
 def _is_cached(entry: _Entry, response: _Response) -> bool:
-    """Chrome marks a cached entry. Firefox writes a 200 that took no time and has no header, size or text."""
+    """Whether the browser answered from its cache.
+
+    Chrome marks such an entry. Firefox writes a 200 that took no time and has no header, size or text.
+    """
     content = _to_content(response.content) if entry.time == 0 and not response.headers else None
     is_blank = content is not None and content.size is None and content.text is None
     return response.status != 304 and (bool(entry.from_cache) or (is_blank and response.status == 200))
@@ -124,14 +127,14 @@ def _to_response(har: _Response) -> Response:
 
 
 def _to_content(stored: Any) -> Content:
-    """Some tools store the text in place of the object. Content in any other form cannot be read."""
+    """Read a `content` or `postData` object, or the bare text that some tools store. Any other form is `unknown`."""
     if isinstance(stored, str):
         return Content(text=stored)
     return convert_or_none(stored or {}, Content) or Content(flaw="unknown")
 
 
 def _to_headers(stored: Any) -> Headers:
-    """Some browsers join the values of a repeated header with line breaks."""
+    """Read HAR headers. A value is split at line breaks, with which some browsers join a repeated header."""
     fields = [(pair.name, text.strip("\r\n")) for pair in convert(_as_list(stored), list[_Pair]) for text in pair.texts]
     return tuple([(name, line) for name, text in fields for line in _LINE_BREAK.split(_to_latin1(text))])
 
@@ -177,7 +180,7 @@ def _with_form_body(request: Request, params: list[_Pair]) -> Request:
 
 
 def _is_lost(param: _Pair, text: str) -> bool:
-    """Whether a field's value lost bytes, or is a file that was left out or made text."""
+    """Whether a form field's bytes cannot be restored: its text is invalid, or its file was omitted or garbled."""
     return INVALID_TEXT_MARK in text or (bool(param.file_name) and (text in ("", "(binary)") or "\ufffd" in text))
 
 

@@ -87,7 +87,10 @@ def _har_response(response: Response) -> dict[str, Any]:
 
 
 def _common_fields(message: Message) -> dict[str, Any]:
-    """Drop a `Content-Encoding` that mitmproxy cannot apply to the text, since it would refuse the whole file."""
+    """The HAR fields that requests and responses share.
+
+    A `Content-Encoding` that mitmproxy cannot apply to the text is dropped, since it would refuse the whole file.
+    """
     codings = [value.lower() for name, value in message.headers if name.lower() == "content-encoding"]
     portable = len(codings) == 1 and codings[0] in _PORTABLE_CODINGS
     headers = ((name, value) for name, value in message.headers if portable or name.lower() != "content-encoding")

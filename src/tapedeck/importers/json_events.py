@@ -42,6 +42,7 @@ class _Reader:
                 return self._text[self._at : self._at + 1]
 
     def takes(self, char: str) -> bool:
+        """Consume the next character if it is `char`, and return whether it was."""
         is_next = self.peek() == char
         self._at += is_next
         return is_next
@@ -92,7 +93,7 @@ def _events(reader: _Reader, mappings: int) -> Iterator[ParseEvent]:
 
 
 def _members(reader: _Reader, closing: str) -> Iterator[None]:
-    """Stop before each member of a list or a mapping, and step over the commas and its end."""
+    """Yield once before each member of a list or mapping, and consume the commas and the closing bracket."""
     if not reader.takes(closing):
         yield
         while reader.takes(","):
@@ -101,7 +102,7 @@ def _members(reader: _Reader, closing: str) -> Iterator[None]:
 
 
 def _checked(value: Any, source: str) -> Any:
-    """The value with a mark for each lone surrogate, which is an escape without its pair or a byte that is not text."""
+    """Refuse a value nested too deeply, and mark each lone surrogate (an unpaired escape, or a non-text byte)."""
     may_be_too_deep = len(source) > IMPORT_DEPTH and source.count("[") + source.count("{") > IMPORT_DEPTH
     if may_be_too_deep and is_deeper_than(value, IMPORT_DEPTH):
         raise too_deep_error()

@@ -55,7 +55,7 @@ def normalize_exchange(exchange: Exchange) -> ImportEntry:
 
 
 def convert_or_skip[T](item: Any, shape: type[T]) -> T | SkippedEntry:
-    """Convert the item to this type. The error is safe to show, as msgspec names types and fields but no values."""
+    """Convert the item to this type, or say why it is skipped. msgspec's reason names no value, so it can be shown."""
     try:
         return msgspec.convert(item, shape, strict=False)
     except msgspec.ValidationError as error:
@@ -63,7 +63,7 @@ def convert_or_skip[T](item: Any, shape: type[T]) -> T | SkippedEntry:
 
 
 def convert_or_none[T](item: Any, shape: type[T]) -> T | None:
-    """Convert a field that an entry can do without, so that an odd value in it does not lose the entry."""
+    """Convert an optional field to this type, or return None, so that an odd value does not lose the whole entry."""
     converted = None if item is None else convert_or_skip(item, shape)
     return None if isinstance(converted, SkippedEntry) else converted
 
@@ -130,7 +130,7 @@ def _normalize_origin(origin_as_written: str) -> str:
 
 
 def _with_basic_auth(request: Request, origin: str) -> Request:
-    """A client sends a URL's userinfo as Basic auth, unless it has been given another `Authorization`."""
+    """Turn the origin's userinfo into Basic auth, as a client does, unless the request has its own `Authorization`."""
     if "@" not in origin or not ((url := urlsplit(origin)).username or url.password):
         return request
     headers = tuple((n, value.rpartition("@")[2] if n.lower() == "host" else value) for n, value in request.headers)

@@ -133,7 +133,7 @@ def _host_and_port(pattern: str) -> str:
 
 
 def _matches(pattern: str, origin: str) -> bool:
-    """A pattern without a port matches every port."""
+    """Whether an origin matches a `--host` pattern. A pattern without a port matches every port."""
     name = re.sub(r":\d+\Z", "", _host_of(origin))
     glob = _host_and_port(pattern).replace("[", "[[]")
     return fnmatchcase(name, glob) or fnmatchcase(f"{name}:{port_of(origin)}", glob)
@@ -171,7 +171,7 @@ def _add_exchanges(
 
 
 def _read_files(files: Sequence[Path]) -> Iterator[tuple[int, int, ImportEntry, bool]]:
-    """Each entry, after the numbers of its file and of itself, and with whether it is a static asset."""
+    """Yield `(file index, entry index, entry, whether it is a static asset)` for each entry of the files."""
     for file_number, file in enumerate(files):
         for entry_number, entry in enumerate(read_entries(file)):
             yield file_number, entry_number, entry, isinstance(entry, Exchange) and is_static_asset(entry)

@@ -28,7 +28,7 @@ from tapedeck.model.capture_events import NO_RESPONSE, ImportEntry, SkippedEntry
 from tapedeck.model.exchange import Exchange, Headers, Message, Request, Response
 
 _LOOK_AHEAD = 100
-"""How many entries to search for the first time."""
+"""How many entries are searched for the cassette's first timestamp."""
 
 
 class _Request(Struct):
@@ -64,7 +64,7 @@ class _Interaction(Struct):
 
 
 def read_cassette(items: Iterable[Any]) -> Iterator[ImportEntry]:
-    """Keep the cassette's order, by never letting the times go backwards. An entry may have no time of its own."""
+    """Yield a cassette's entries. One with no time or an earlier time gets the previous one's, to keep their order."""
     entries = map(_to_entry, items)
     ahead: list[ImportEntry] = []
     clock = 0.0
@@ -136,7 +136,7 @@ def _to_pairs(stored: Any) -> Iterator[tuple[str, str]]:
 
 
 def _to_latin1(stored: Any) -> str:
-    """Text that fits Latin-1 is kept as it is, since Python's HTTP clients have decoded headers that way already."""
+    """Return a header's bytes as Latin-1 text. Text that fits is kept, since Python's clients decode headers so."""
     if isinstance(stored, list | dict | bool):
         raise ValueError("not text")
     if isinstance(stored, bytes):

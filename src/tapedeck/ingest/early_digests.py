@@ -22,6 +22,8 @@ _KEPT = 20_000
 
 
 class EarlyDigests:
+    """Remembers the digest-like values of recent requests, to match them with secrets that are learned later."""
+
     def __init__(self, key: bytes) -> None:
         self._key = key
         self._recent: deque[set[str]] = deque([set(), set()], maxlen=2)
@@ -35,7 +37,7 @@ class EarlyDigests:
             self._recent.append(set())
 
     def traces(self, tracer: SecretTracer, value: str, secret: KnownSecret) -> Iterator[SecretTrace]:
-        """Trace each digest of a new secret that was sent, and the surrogate that the digest may have been given."""
+        """Yield traces for each digest of this secret that a recent request held, and for that digest's surrogate."""
         digests = list_digests(value) if secret.kind == "credential" else []
         for number, digest in enumerate(digests):
             if digest in self._recent[0] or digest in self._recent[1]:

@@ -35,7 +35,7 @@ _KIND_NAMES = {"credential": "a credential", "personal": "a personal value"}
 
 class SuspectedLeak(NamedTuple):
     path: ValuePath
-    """Empty for a key."""
+    """Where the value is in its message. Empty if the value is in the key of a mapping."""
     value: str
     kind: SecretKind
     text: str
@@ -80,7 +80,7 @@ class LeakDetector:
         return has_checksum(value) or self.surrogates.is_surrogate(value, suspect.kind) or spellings.covers(suspect)
 
     def find_suspects(self, message: Message, exchange: Sanitized | Case | Call) -> Iterator[SuspectedLeak]:
-        """Find all that the sanitizer would detect, surrogates included."""
+        """Yield each value in the message that the sanitizer would take for a secret, surrogates included."""
         request, whole = exchange.request, LeafIndex(View(message))
         for value, kind in detect_in_keys(whole.tree):
             if not self._rules.spares(value, kind):
@@ -145,7 +145,7 @@ def scan_for_leaks(paths: Iterable[Path], rules: RedactRules) -> Work[LeakScan]:
 
 
 def _list_files(paths: Iterable[Path]) -> dict[Path, bool]:
-    """Each file, and whether it was named. Hidden folders are not entered."""
+    """Map each file to whether it was given as a path, and not found in a folder. Hidden folders are skipped."""
     files: dict[Path, bool] = {}
     for path in paths:
         if not path.exists():
@@ -181,7 +181,7 @@ def _scan_tape(tape: Tape, detector: LeakDetector) -> Work[list[Leak]]:
 
 
 def _scan_suite(folder: Path, files: list[Path], detector: LeakDetector) -> Iterator[Leak]:
-    """The whole suite tells which values are surrogates, but only the given files are reported on."""
+    """Yield the leaks in the given files of a suite. The whole suite is read, to learn which values are surrogates."""
     suite, places = read_suite(folder), locate_cases(folder)
     detector.places = suite.places
     holders = [(case, holder) for case in suite.cases for holder in list[Case | Call]((case, *case.calls))]

@@ -116,11 +116,12 @@ def _refuse_newer(tape: Path, spool: Spool, force: bool) -> None:
 
 
 def part_path(tape: Path, number: int) -> Path:
-    """Part 0 is the tape itself, as it is written without rotation."""
+    """The path of a numbered part, such as `traffic-0001.tape`. Part 0 is the tape itself, without rotation."""
     return tape.with_stem(f"{tape.stem}-{number:04}") if number else tape
 
 
 def existing_parts(tape: Path) -> dict[int, Path]:
+    """The files beside the tape that are named like its parts, by their number."""
     paths = tape.parent.glob(f"{glob.escape(tape.stem)}-[0-9]*{glob.escape(tape.suffix)}")
     numbers = {path: path.name.removesuffix(tape.suffix).rpartition("-")[2] for path in paths}
     return {int(n): path for path, n in numbers.items() if n.isdecimal() and path == part_path(tape, int(n))}

@@ -26,9 +26,10 @@ _HELD_BYTES = 2**16
 
 
 class TapeBuilder:
-    """The only way to write exchanges to a tape. Leaving its block without a seal drops them, unless it is `durable`.
+    """Sanitizes and spools exchanges, then seals them into a tape. It is the only way to add exchanges to one.
 
-    With `parts`, the tape is written as NAME-0001, NAME-0002 and so on, and `rotate` begins the next.
+    Leaving its block without a seal drops them, unless it is `durable`. With `parts`, the tape is written as
+    NAME-0001, NAME-0002 and so on, and `rotate` begins the next.
     """
 
     def __init__(
@@ -73,7 +74,7 @@ class TapeBuilder:
                 spool.delete()
 
     def add(self, exchange: Exchange, rank: int | None = None) -> None:
-        """Add an exchange whose bodies are decoded. The tape is ordered by rank, or else by the order of the calls."""
+        """Add an exchange whose bodies are decoded. The tape is ordered by `rank`, or else in the order of adding."""
         self._digests.watch(exchange.request)
         exchange, signatures = self._signatures.extract(exchange)
         clean, verbatim = self.sanitizer.sanitize_first_pass(exchange)
@@ -89,7 +90,7 @@ class TapeBuilder:
         self._write_new_traces()
 
     def rotate(self) -> None:
-        """Begin the next part. The last one waits for `seal_oldest`."""
+        """Begin the next part. The finished part stays in its spool until it is sealed."""
         self._part += 1
         self._begin_part()
 
@@ -99,6 +100,7 @@ class TapeBuilder:
         yield from self._seal_first()
 
     def seal_in_steps(self) -> Work[SealSummary]:
+        """Seal every remaining part. With `force`, also delete the old parts that were not overwritten."""
         self._write_new_traces()
         self.sanitizer.tracer = build_tracer(self._spools, self.key)
         if not self.part_bytes and self.added:

@@ -13,13 +13,14 @@ _NAME = "tapedeck"
 
 class Authority:
     def __init__(self, folder: Path) -> None:
-        """The folder holds its key, and so must be private."""
+        """Load or create the CA in `folder`, which holds its key and so must be private."""
         self._folder, self._store = folder, CertStore.from_store(folder, _NAME, 2048)
         self._contexts: dict[str, ssl.SSLContext] = {}
         self._lock = threading.Lock()
         self.certificate = folder / f"{_NAME}-ca-cert.pem"
 
     def context_for(self, host: str) -> ssl.SSLContext:
+        """A server's TLS context, with a certificate for this host."""
         with self._lock:
             if host not in self._contexts:
                 file = self._folder / f"host-{len(self._contexts)}.pem"

@@ -29,6 +29,7 @@ class BodyCopy:
         return chunk
 
     def body(self, ended: bool) -> tuple[bytes, Flaw | None]:
+        """Return the bytes to record and their flaw, if any. `ended` says whether the message arrived whole."""
         if self._size <= self._limit:
             return bytes(self._data), None if ended else "incomplete"
         if ended and not self._is_events:
@@ -45,6 +46,7 @@ def is_event_stream(message: http.Message) -> bool:
 
 
 def authority(scheme: str, host: str, port: int) -> str:
+    """`host:port` as it stands in a URL, without the scheme's default port."""
     host = host.removeprefix("::ffff:")
     return hostport(scheme, f"[{host}]" if ":" in host else host, port)
 
@@ -84,7 +86,7 @@ def _message_fields(message: http.Message) -> dict[str, Any]:
 
 
 def _body(message: http.Message) -> tuple[bytes, Flaw | None]:
-    """mitmproxy keeps no content of a message that it streamed, or that broke off."""
+    """Return the body and its flaw. mitmproxy keeps no content of a message that it streamed, or that broke off."""
     if _COMPRESSION.search(message.headers.get("transfer-encoding", "")):
         return b"", "withheld"  # it is still compressed, so it could not be sanitized
     if message.raw_content is not None:

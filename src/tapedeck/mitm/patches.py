@@ -43,7 +43,7 @@ def _repair_responses(self: Any, event: events.Event) -> CommandGenerator[None]:
 
 
 class _ReaderWithoutTrailers(ChunkedReader):
-    """mitmproxy raises on the trailers of an HTTP/1 request."""
+    """Reads a chunked body and drops its trailers, since mitmproxy raises on those of an HTTP/1 request."""
 
     def __call__(self, buf: Any) -> h11.Data | h11.EndOfMessage | None:
         event = super().__call__(buf)
@@ -51,7 +51,10 @@ class _ReaderWithoutTrailers(ChunkedReader):
 
 
 def _receive_data_or_alert(self: TLSLayer, data: bytes) -> CommandGenerator[None]:
-    """Under TLS 1.3 a client certificate is refused after the handshake, and mitmproxy then ignores the hang-up."""
+    """Receive TLS data, and clear the shutdown state after a TLS error, so that mitmproxy notices the hang-up.
+
+    Under TLS 1.3 a client certificate is refused after the handshake, and mitmproxy would then ignore the hang-up.
+    """
     for command in _original_receive_data(self, data):
         if isinstance(command, commands.Log) and command.message.startswith("TLS Error"):
             self.tls.set_shutdown(0)

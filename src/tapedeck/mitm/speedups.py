@@ -28,7 +28,7 @@ type _Handlers = dict[type, list[Callable[[http.HTTPFlow], None]]]
 
 @contextmanager
 def without_type_checks() -> Iterator[None]:
-    """It lasts only as long as the block, since the reader of flow files needs the checks."""
+    """Turn off mitmproxy's type checks of message fields, only during the block: reading a flow file needs them."""
     data: Any = http.MessageData
     data.__post_init__ = lambda _: None
     try:

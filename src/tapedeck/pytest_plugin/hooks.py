@@ -50,7 +50,7 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 
 def _is_suite(index: Path) -> bool:
-    """Tell tapedeck's index from another tool's file of that name, without parsing, since it may be damaged."""
+    """Whether this `suite.json` is tapedeck's and not another tool's. It is not parsed, since it may be damaged."""
     try:
         if b'"key_fingerprint"' in index.read_bytes():
             return True

@@ -68,7 +68,7 @@ class CaseItem(pytest.Item):
             self.add_marker(pytest.mark.skip(reason=case.skip))
 
     def setup(self) -> None:
-        """Report a failed run or transport as a pytest error. Only a difference counts as a failure."""
+        """Replay the suite if no item has yet. A failed run or transport is a pytest error, and not a failure."""
         outcomes = self.parent.outcomes
         self.stash[SUMMARY_LINES] = outcomes.summary_lines
         if outcomes.run_error:

@@ -37,6 +37,7 @@ class Outcomes(Struct):
 
 
 def collect_outcomes(replay: Callable[[], Report], selected: set[str]) -> Outcomes:
+    """Run the replay, and convert its report or its error to the outcomes that pytest shows."""
     try:
         report = replay()
     except TapedeckError as error:

@@ -20,6 +20,8 @@ _QUIET_SECONDS = 1.0
 
 
 class CallCapture:
+    """Listens for the service's calls to its dependencies, forwards each, and queues it for the tape."""
+
     def __init__(self, settings: Sequence[DependencySetting], timeout: float) -> None:
         self._settings = settings
         self._forwarders = {each.name: Forwarder(each, timeout) for each in settings}
@@ -34,7 +36,7 @@ class CallCapture:
 
     @contextmanager
     def listen(self, *, starts_service: bool) -> Iterator[dict[str, str]]:
-        """Yield the variables for a service that is to be started."""
+        """Listen for calls during the block, and yield the environment variables that send a service's calls here."""
         for forwarder in self._forwarders.values():
             forwarder.check_is_up()
         with self._listeners.listen(self._settings, starts_service=starts_service):
@@ -45,6 +47,7 @@ class CallCapture:
         return (self._calls.get() for _ in range(self._calls.qsize()))
 
     def with_stored_urls(self, exchange: Exchange) -> Exchange:
+        """Replace the listeners' URLs in the response with the dependencies' URLs as the tape stores them."""
         if not self.dependencies:
             return exchange
         return replace(exchange, response=self._listeners.with_stored_urls(exchange.response))
@@ -59,7 +62,7 @@ class CallCapture:
             wait_for(is_quiet, CALL_SECONDS)
 
     def warnings(self) -> Iterator[str]:
-        """They may hold secrets."""
+        """Yield a warning for each unused or failed dependency, and one for other hosts. They may hold secrets."""
         for name, forwarder in self._forwarders.items():
             if name not in self._called:
                 ways = f"{variable_of(name)}, the proxy variables, or the port of a [[dependency]]"

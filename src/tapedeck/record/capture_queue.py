@@ -13,7 +13,7 @@ _MAX_BYTES = 16 * 2**20
 
 
 class CaptureQueue:
-    """When it is full the proxy waits, which keeps memory flat and the spool close behind the traffic."""
+    """A bounded queue of events. When it is full the proxy waits, which bounds memory and the spool's lag."""
 
     def __init__(self) -> None:
         self._events: list[Captured | NotCaptured] = []

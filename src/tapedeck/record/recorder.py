@@ -131,5 +131,5 @@ def _hashed_label(key: bytes, address: str, agent: str) -> str:
 
 
 def _is_sampled(label: str, share: float) -> bool:
-    """Decide from the label alone, so that either all or none of a client's exchanges are recorded."""
+    """Whether a client is in the sample. Its label alone decides, so all or none of its exchanges are recorded."""
     return share >= 1 or int.from_bytes(hashlib.sha256(label.encode()).digest()[:8]) < share * 2**64

@@ -31,7 +31,7 @@ from tapedeck.service.lifecycle import Scrub, Service, fresh_service, with_outpu
 RECORDING_STARTED = Progress("recording")
 """Yielded once the proxy listens and the client command runs."""
 SEALING_STARTED = Progress("sealing")
-"""Yielded once both have ended."""
+"""Yielded once the proxy and the client command have ended."""
 _GRACE_SECONDS = 30
 """A finished part is sealed this much later, since a later request may show one of its values to be a secret."""
 _MAX_UNSEALED_PARTS = 64
@@ -140,7 +140,7 @@ def _record_batch(queue: CaptureQueue, recorder: Recorder, rotator: TapeRotator)
 def _run_service(
     options: RecordOptions, settings: RecordSettings, calls: CallCapture, scrub: Scrub, warn: Callable[[str], None]
 ) -> Iterator[None]:
-    """Stand in for the dependencies, start the service if that is asked for, and see that it is up."""
+    """Listen for calls to dependencies, start the service if that is asked for, and check that it is up."""
     url = options.proxy.target
     if (options.start or options.ready) and not url:
         raise UsageError("--start and --ready need --target", "give the URL at which the service listens")

@@ -26,10 +26,10 @@ class ShellProcess:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env={
-                "PYTHONUNBUFFERED": "1",
+                "PYTHONUNBUFFERED": "1",  # or Python buffers its last lines
                 **environment_without_key(),
                 **(variables or {}),
-            },  # or Python buffers its last lines
+            },
             start_new_session=True,
         )
         self._tail = b""
@@ -41,7 +41,7 @@ class ShellProcess:
         return self._process.poll()
 
     def output(self) -> str:
-        """Return the last whole lines. A partial first line could hold half a secret, which scrubbing would miss."""
+        """Return the end of the output, without a line cut at its start: scrubbing would miss half a secret."""
         if self.exit_code is not None:
             self._reader.join(0.2)
         tail = self._tail

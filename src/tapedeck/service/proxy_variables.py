@@ -18,7 +18,10 @@ def proxy_variables(url: str, no_proxy: str = "") -> dict[str, str]:
 
 
 def ca_variables(ca_cert: Path) -> dict[str, str]:
-    """They name a file beside the certificate. It has the system's CAs too, for the hosts that are not recorded."""
+    """Write `bundle.pem` beside the certificate, and return the variables that make a program trust it.
+
+    The bundle holds the system's CAs too, for the hosts that are not recorded.
+    """
     system, bundle = ssl.get_default_verify_paths().cafile, ca_cert.with_name("bundle.pem")
     with atomic_write(bundle) as file:
         file.write(ca_cert.read_bytes() + (Path(system).read_bytes() if system else b""))

@@ -19,7 +19,7 @@ _SECURE_ATTRIBUTES = ("secure", "samesite", "partitioned")
 
 
 def answer_preflight(request: Request) -> Response | None:
-    """Allow whatever a local page asks for. Return None for any other request."""
+    """Answer a local page's CORS preflight by allowing all that it asks for. Return None for any other request."""
     method = request.header("access-control-request-method")
     if request.method != "OPTIONS" or not method or not _is_from_local_page(request):
         return None

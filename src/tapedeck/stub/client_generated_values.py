@@ -32,11 +32,13 @@ _SIGNING_PARAMETERS = re.compile(r'(?i)(?:nonce|signature|\b(?:mac|response|nc))
 
 
 class FreshValueFinder:
+    """Finds the values that a client makes anew for each request, such as times, random ids and signatures."""
+
     def __init__(self, cases: Sequence[Case], secrets: Sequence[str]) -> None:
         self._cases, self._secrets = cases, frozenset(secrets)
 
     def find(self, case: Case) -> dict[ValuePath, MayReplace]:
-        """The places in a case's request that hold such a value. The path names a resource, so it holds none."""
+        """Map each place of such a value to a check of live values. The URL path names a resource, so it has none."""
         found: dict[ValuePath, MayReplace] = {}
         computed = _SIGNING_PARAMETERS.findall(case.request.header("authorization"))
         for leaf in View(case.request).leaves:
@@ -89,7 +91,7 @@ def looks_client_generated(text: str) -> bool:
 
 
 def _random_places(case: Case) -> Iterator[tuple[ValuePath, tuple[str, ...]]]:
-    """Each place of a random value in the target or body, with the values that are not random."""
+    """Yield the place of each random value in the query or body, paired with the other values outside the headers."""
     leaves = [leaf for leaf in View(case.request).leaves if leaf.path[0] != "header"]
     random = {leaf.path for leaf in leaves if leaf.path[0] != "path" and looks_client_generated(str(leaf.value))}
     rest = tuple(str(leaf.value) for leaf in leaves if leaf.path not in random)
@@ -97,7 +99,7 @@ def _random_places(case: Case) -> Iterator[tuple[ValuePath, tuple[str, ...]]]:
 
 
 def _fits_another_time(text: str, sent: float, *, days: bool) -> MayReplace | None:
-    """Fit the same text with other times, if it holds a time within a day of when it was sent."""
+    """If the text holds a time within a day of `sent`, return a check that accepts the same text with other times."""
     units = ("second", "day") if days else ("second",)
     times = find_times(text) if len(text) <= _LONGEST else []
     if not any(time.unit in units and abs(float(time.instant) - sent) <= DAY for time in times):

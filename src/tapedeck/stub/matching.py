@@ -30,12 +30,14 @@ _IGNORED_HEADERS = ("host", "content-length", "connection", "accept-encoding", "
 
 
 class RequestDistance(NamedTuple):
+    """How a live request differs from the request of one case."""
+
     differences: list[Difference]
     """The differences that rule the case out. Each holds the sanitized value."""
     overlooked: dict[ValuePath, tuple[str, str]]
     """The recorded and the live form of each value that differs and is allowed to."""
     rank: tuple[int, ...]
-    """The closest case has the lowest."""
+    """A sort key, which is lowest for the closest case."""
 
 
 class _GoldenRequest(NamedTuple):
@@ -44,7 +46,7 @@ class _GoldenRequest(NamedTuple):
     supplied: dict[ValuePath, Value]
     """The same values with the user's secrets in place of their surrogates."""
     free: dict[ValuePath, MayReplace]
-    """The places that may hold another value."""
+    """The places that may hold another value, each with the check that this value must pass."""
 
 
 class RequestMatcher:

@@ -28,6 +28,8 @@ _ENCODER = msgspec.json.Encoder(decimal_format="number")
 
 
 class Stub:
+    """Answers each request with the golden response of the case that matches it, or else with a 501."""
+
     def __init__(
         self,
         suite: Suite,

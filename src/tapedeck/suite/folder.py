@@ -18,7 +18,7 @@ from tapedeck.suite.json_file import REPAIR, Versioned, decode_document, encode_
 from tapedeck.suite.ledger import encode_entry, read_accepted_changes
 
 MIGRATIONS = Migrations[dict[Path, bytes]](format2.VERSION, {1: lambda files: files})  # format 2 only adds fields
-"""A step gets all the files of a suite at once, since a case can depend on the index and on other cases."""
+"""Each migration gets all the files of a suite at once, since a case can depend on the index and on other cases."""
 
 _REDUCE_HINT = "make one with: tapedeck reduce TAPE -o SUITE"
 

@@ -288,7 +288,7 @@ def store_case(case: Case) -> StoredCase:
 
 
 def restore_case(stored: StoredCase, route: str) -> Case:
-    """Raises ValueError for a malformed header or body."""
+    """Convert a stored case to a `Case`. Raises ValueError for a malformed header or body."""
     links = (Link(k.at, k.text, k.producer, k.address, k.tentative, k.derivation) for k in stored.links)
     kind = _step_kind(stored)
     method = "" if kind == "command-probe" else stored.request.method

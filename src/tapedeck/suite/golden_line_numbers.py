@@ -20,6 +20,8 @@ class _FileIndex(NamedTuple):
 
 
 class GoldenLocator:
+    """Finds the line of a suite's file on which a golden value is stored."""
+
     def __init__(self, cases: Mapping[str, tuple[Path, int]]) -> None:
         self._cases = cases
         self._files: dict[Path, _FileIndex] = {}

@@ -38,6 +38,7 @@ def route_files(folder: Path) -> list[Path]:
 
 
 def is_empty(folder: Path) -> bool:
+    """Whether the folder holds nothing, or only the draft of an interrupted write."""
     return all(entry.name == _DRAFT for entry in folder.iterdir())
 
 

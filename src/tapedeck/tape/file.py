@@ -36,6 +36,7 @@ class Tape:
 
     @cached_property
     def digest(self) -> str:
+        """The first 12 hex digits of the file's SHA-256."""
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
@@ -48,6 +49,7 @@ class Tape:
         return (exchange for exchange in (self.with_calls() if self.header.dependencies else ()) if exchange.dependency)
 
     def with_calls(self) -> Iterator[Sanitized]:
+        """The exchanges with clients and the calls to dependencies, in the order of the tape."""
         return (exchange for _, exchange in self.with_offsets())
 
     def read_at(self, offsets: Iterable[int]) -> Iterator[Sanitized]:
@@ -57,7 +59,7 @@ class Tape:
                 yield _restore(self._next_frame(file))
 
     def with_offsets(self) -> Iterator[tuple[int, Sanitized]]:
-        """Each exchange and each call, after its offset in the file."""
+        """Yield `(offset in the file, exchange)` for each exchange and each call."""
         with open_binary(self.path) as file:
             file.seek(self._start)
             count = 0

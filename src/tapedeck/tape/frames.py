@@ -53,6 +53,7 @@ class Frame(Struct, frozen=True):
         return replace(self, payload=_encode(content))
 
     def read_as[T](self, kind: str, content_type: type[T]) -> T:
+        """Decode the payload as this type. Raises DamageError if the frame is malformed or of another kind."""
         if self.kind != kind:
             raise DamageError(self.path, self.offset, f"the {kind} frame is missing")
         try:
@@ -65,6 +66,8 @@ class Frame(Struct, frozen=True):
 
 
 class FramedFormat(NamedTuple):
+    """A kind of file that is made of frames: a tape or a spool."""
+
     name: str
     magic: bytes
     migrations: Migrations[Frame]
@@ -72,6 +75,7 @@ class FramedFormat(NamedTuple):
     """What to tell a user who gave some other kind of file."""
 
     def opening(self, version: int) -> bytes:
+        """The first bytes of a file: the magic number and the version."""
         return self.magic + version.to_bytes(2)
 
     def read_version(self, file: BinaryIO, path: Path) -> int:

@@ -22,6 +22,7 @@ _PAYLOAD_START = re.compile(b"|".join(re.escape(payload_start(kind)) for kind in
 
 
 def salvage(damaged: Path, output: Path, *, force: bool = False) -> Work[SalvageResult]:
+    """Write the intact exchanges of a damaged tape to a new tape."""
     if output.exists() and not force:
         raise FileError(f"{output} exists", "name another file, or replace it with --force")
     with open_binary(damaged) as file:

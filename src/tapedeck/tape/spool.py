@@ -59,7 +59,7 @@ class Spool:
         self.torn_bytes = 0
         """The number of bytes at the end of the file that could not be read."""
         self.hold_bytes = 0
-        """How much may wait in memory to be written. It is for a job that would begin anew after a crash."""
+        """How many bytes may be buffered before a write. Only a job that restarts after a crash should raise it."""
         self._file, self._version, self._held = file, version, bytearray()
         self._start = file.tell()
 
@@ -111,7 +111,7 @@ class Spool:
             self._write(pack_frame("traces", batch))
 
     def entries(self) -> Iterator[tuple[int, SpoolEntry]]:
-        """Each entry with its offset."""
+        """Yield `(offset in the file, entry)` for each intact entry."""
         return ((frame.offset, _restore_entry(frame)) for frame in self._intact_frames("entry"))
 
     def traces(self) -> Iterator[SecretTrace]:

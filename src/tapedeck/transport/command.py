@@ -17,7 +17,7 @@ _SHOWN_LINES = 3
 
 
 class CommandTransport:
-    """The request's body holds the values, and the command's output becomes the response."""
+    """Runs a probe's command with the values in the request's body, and returns its output as the response."""
 
     def __init__(self, probe: Probe, timeout: float) -> None:
         self._probe, self._timeout = probe, timeout

@@ -49,7 +49,7 @@ class _Answer:
         self._wake()
 
     def end(self) -> None:
-        """The server has closed the connection, which ends a body that has no stated length."""
+        """Handle the server's close: it completes a body of no stated length, and fails any other unfinished one."""
         if self.status and not self._has_length and not self._error:
             self._is_whole = True
         what = "in the middle of its response" if self.status else "without a response"
@@ -102,7 +102,7 @@ class _Answer:
 
 
 class Http1Connection(asyncio.Protocol):
-    """It connects at its first request, and serves one at a time."""
+    """An HTTP/1.1 client connection. It connects at its first request, and sends one request at a time."""
 
     def __init__(self, url: httpx.URL, tls: ssl.SSLContext) -> None:
         self._url, self._tls = url, tls if url.scheme == "https" else None
@@ -115,6 +115,7 @@ class Http1Connection(asyncio.Protocol):
         return self._transport.get_extra_info("socket") if self._transport and not self._has_ended else None
 
     def is_available(self) -> bool:
+        """Whether the last response is whole and the connection can take another request."""
         return not self._has_ended and bool(self._answer and self._answer.leaves_connection_usable)
 
     async def send(self, request: httpx.Request) -> httpx.Response:
@@ -174,7 +175,7 @@ class Http1Connection(asyncio.Protocol):
 
 
 class _Body(httpx.AsyncByteStream):
-    """A body that is closed before its end takes the connection with it, or the rest would pile up."""
+    """A response body. Closing it before its end closes the connection too, or the unread bytes would pile up."""
 
     def __init__(self, answer: _Answer, connection: Http1Connection) -> None:
         self._answer, self._connection = answer, connection
@@ -188,7 +189,7 @@ class _Body(httpx.AsyncByteStream):
 
 
 def _head_of(request: httpx.Request) -> bytes:
-    """A line break in a header would let a suite's text add headers or requests, so it is refused."""
+    """Encode the request line and headers. A line break in a header is refused: it could add headers or requests."""
     method = request.method.encode(errors="replace")
     fields = sorted(request.headers.raw, key=lambda field: field[0].lower() != b"host")  # RFC 9110 wants it first
     if not _TOKEN.fullmatch(method):

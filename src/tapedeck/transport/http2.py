@@ -10,7 +10,7 @@ import httpx
 
 class Http2Connection:
     socket: socket.socket
-    """It is there once a response has come."""
+    """The connection's socket. It is not set until the first response has come."""
 
     def __init__(self, url: httpx.URL, tls: ssl.SSLContext) -> None:
         self._url = httpcore.URL(str(url))

@@ -8,7 +8,7 @@ from tapedeck.model.exchange import Request, Response
 type StreamEnd = Callable[[Response], bool]
 """Given the response so far, returns whether to stop reading a stream that would stay open."""
 type Release = Callable[[], Awaitable[None]]
-"""Is awaited when all of a request but its last byte is sent, so that several requests can end at one moment."""
+"""Awaited before the last byte of a request is sent, so that several requests can end at one moment."""
 
 
 class Transport(Protocol):

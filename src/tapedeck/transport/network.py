@@ -56,7 +56,7 @@ class NetworkConnection(httpx.AsyncBaseTransport):
         return response
 
     async def _send_on_idle_connection(self, request: httpx.Request) -> httpx.Response | None:
-        """Return None if the connection had already ended, so that the server has not seen the request."""
+        """Send on the kept connection. Return None if it is stale or was reset: the server never read the request."""
         if not self._connection.is_available() or self._is_stale():
             return None
         try:

@@ -21,7 +21,7 @@ from tapedeck.model.limits import BODY_BYTES
 type RequestHandler = Callable[[Request], Response]
 """Takes and returns decoded bodies. For a status of 0 nothing is sent, and the client is left to give up."""
 type TunnelHandler = Callable[[str], ssl.SSLContext | socket.socket | None]
-"""Takes the `host:port` of a CONNECT. It gives a context to read the tunnel with, a socket to join it to, or None."""
+"""Given a CONNECT's `host:port`, returns a TLS context to decrypt with, a socket to relay to, or None to refuse."""
 
 _DROPPED_HEADERS = ("content-encoding", "transfer-encoding", "connection", "keep-alive")
 _TLS_HANDSHAKE = b"\x16"
@@ -44,7 +44,7 @@ def serve_http(respond: RequestHandler, port: int = 0, address: str = "127.0.0.1
 def serve_concurrently(
     respond: RequestHandler, port: int, address: str, port_hint: str, tunnel: TunnelHandler = lambda _: None
 ) -> Iterator[str]:
-    """Serve each connection on a thread of its own. A request from a tunnel gets its whole URL as its target."""
+    """Serve each connection on its own thread, and yield the origin. A tunnelled request's target is its whole URL."""
     try:
         server = _Server((address, port), _Handler)
     except OSError as error:
