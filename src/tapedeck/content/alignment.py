@@ -69,7 +69,7 @@ def pair_lists(
 
 
 def pair_rest(pairs: dict[int, int], first_count: int, second_count: int) -> dict[int, int]:
-    """Pair the leftover elements of both lists in turn. This is for lists whose order does not matter."""
+    """Add pairs for the unpaired elements of both lists, in index order. Use it where order does not matter."""
     taken = set(pairs.values())
     left = (i for i in range(first_count) if i not in pairs)
     return pairs | dict(zip(left, (j for j in range(second_count) if j not in taken), strict=False))

@@ -55,7 +55,7 @@ def as_request(method: str, message: CallRequest) -> Request:
 
 
 def swap_url[M: Message](message: M, old: str, new: str) -> M:
-    """Replace a URL in the headers and in a body of text: as it is, as JSON may escape it, and percent-encoded."""
+    """Replace a URL in the headers and in a text body, whether it is plain, JSON-escaped or percent-encoded."""
     if old == new:
         return message
     pairs = {old: new, old.replace("/", r"\/"): new.replace("/", r"\/"), quote(old, safe=""): quote(new, safe="*")}

@@ -46,7 +46,7 @@ def decompress_message[M: Message](message: M) -> M:
 
 
 def digest_if_unreadable[M: Message](message: M) -> M:
-    """Keep only the first bytes and a digest of a body whose secrets are out of reach, so that a change still shows."""
+    """Replace a body that cannot be searched for secrets with its first bytes and a digest, so that a change shows."""
     body = message.body
     is_encoded = has_unknown_coding(message) and _CONTROL_BYTE.search(body)
     if message.flaw != "damaged" and (is_encoded or is_unreadable_archive(body)):

@@ -36,7 +36,7 @@ def is_digest(name: str) -> bool:
 
 
 def select_headers[R: Response](response: R, method: str, choice: HeaderChoice) -> R:
-    """Keep the headers that are compared: all but `UNCOMPARED_HEADERS`. For HEAD, they include `Content-Length`."""
+    """Keep the compared headers: all but `UNCOMPARED_HEADERS`, as changed by `choice`. HEAD keeps `Content-Length`."""
     headers = tuple(pair for pair in response.headers if _is_selected(pair[0], method == "HEAD", choice))
     return response if len(headers) == len(response.headers) else replace(response, headers=headers)
 
@@ -62,7 +62,7 @@ def join_cookies(headers: Headers) -> Headers:
 
 
 def without_headers[M: Message](message: M, names: Container[str]) -> M:
-    """`names` are in lower case."""
+    """Remove the headers with these lower-case names."""
     return replace(message, headers=tuple([pair for pair in message.headers if pair[0].lower() not in names]))
 
 
@@ -73,7 +73,7 @@ def with_headers[M: Message](message: M, headers: Headers) -> M:
 
 
 def client_headers(request: Request) -> Headers:
-    """The headers that its client would send with any request, such as its credentials."""
+    """The headers that are not specific to this one request, such as its credentials."""
     return tuple(pair for pair in request.headers if not pair[0].lower().startswith(_OF_ONE_REQUEST))
 
 

@@ -17,7 +17,7 @@ WORD = re.compile(r'[\w+/-]++(?:=++(?![\w+/"-]))?', re.ASCII)
 
 _PLAIN_NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 _KEY_LABEL = re.compile(r"^[a-z]+_")
-"""Standard Webhooks puts `whsec_` before a key in base64."""
+"""A prefix that is no part of the key, such as the `whsec_` of Standard Webhooks."""
 
 
 def list_values(view: View[Request], root: str) -> dict[str, str]:
@@ -28,7 +28,7 @@ def list_values(view: View[Request], root: str) -> dict[str, str]:
 
 
 def list_words(address: str, value: str) -> dict[str, str]:
-    """The words of a value, by their fields."""
+    """The words of a value, each under its field name `ADDRESS#N`."""
     return {f"{address}#{number}": word for number, word in enumerate(WORD.findall(value), 1)}
 
 
@@ -56,7 +56,7 @@ def _locate(view: View[Request], field: str) -> tuple[ValuePath, str, int, int]:
 
 
 def decode_key(secret: str, encoding: KeyEncoding) -> bytes:
-    """The key that a secret spells, or no bytes if it is not in this encoding."""
+    """Decode a secret to the bytes of a key. Return no bytes if it is not in this encoding."""
     if encoding == "text":
         return secret.encode(errors="surrogateescape")
     with suppress(ValueError):
@@ -73,7 +73,7 @@ def compute_hmac(scheme: SigningScheme, key: bytes, fields: Mapping[str, str], b
 
 
 def encode_hmac(digest: bytes, encoding: SignatureEncoding, like: str) -> str:
-    """Spell a digest. Base64 is padded if `like` is."""
+    """Encode a digest as text. Base64 is padded if `like` is."""
     if encoding in ("hex", "upper-hex"):
         return digest.hex() if encoding == "hex" else digest.hex().upper()
     text = (base64.b64encode if encoding == "base64" else base64.urlsafe_b64encode)(digest).decode()

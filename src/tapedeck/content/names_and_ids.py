@@ -92,7 +92,10 @@ def resource_of_field(labels: tuple[str, ...], route: str) -> str:
 
 
 def resource_of_nested_item(path: ValuePath, get: Callable[[ValuePath], Value]) -> str:
-    """The resource of an id in a list such as `items`, if the parent has an id too. Otherwise the list is a page."""
+    """The resource of an id in a list such as an order's `items`, which is the list's name, or the empty string.
+
+    The list's parent must have an id too. Otherwise the list is a page of results.
+    """
     if len(path) < 4 or not isinstance(path[-2], int) or main_noun(str(path[-1])):
         return ""
     word = singular(str(path[-3]).lower())
@@ -106,6 +109,7 @@ def possible_resources(owner: str, label: str) -> tuple[str, ...]:
 
 
 def resource_of_segment(segments: list[str], position: int) -> str:
+    """The resource that the path segment at this position identifies, taken from the segments before it."""
     return resource_of_field((), "/".join(segments[:position]))
 
 
@@ -115,8 +119,10 @@ def is_id_position(path: ValuePath, label: str) -> bool:
 
 
 def labels_of(path: ValuePath) -> tuple[str, ...]:
+    """The field names along a path, outermost first."""
     return tuple(step for step in path[1:] if isinstance(step, str) and step != "text()")
 
 
 def label_of(path: ValuePath) -> str:
+    """The innermost field name of a path, or the empty string."""
     return next((step for step in reversed(path[1:]) if isinstance(step, str) and step != "text()"), "")

@@ -11,7 +11,7 @@ from tapedeck.model.exchange import Exchange, Message, Request
 
 
 def with_prefix(request: Request, origin: str, prefix: str) -> Request:
-    """The prefix goes before the request's path, and into each URL of the service that it holds."""
+    """Put the prefix before the request's path, and into each URL of the service in its headers and body."""
     if not prefix or not request.target.startswith("/"):
         return request
     url = re.compile(f"{re.escape(origin)}(?=/)(?!{re.escape(prefix)}/)")
@@ -19,12 +19,13 @@ def with_prefix(request: Request, origin: str, prefix: str) -> Request:
 
 
 def unmounted(exchange: Exchange, prefix: str) -> Exchange:
+    """Remove the prefix from the request and the response."""
     request = without_prefix(exchange.request, exchange.origin, prefix)
     return replace(exchange, request=request, response=without_prefix(exchange.response, exchange.origin, prefix))
 
 
 def without_prefix[M: Message](message: M, origin: str, prefix: str) -> M:
-    """The prefix goes from the start of each path, whether that follows the service's origin or stands alone."""
+    """Remove the prefix from each path in the message, whether the path follows the origin or stands alone."""
     if not prefix:
         return message
     message = _substitute(message, _mounted_path(origin, prefix), lambda found: found[1] + (found[2] or "/"))
@@ -34,12 +35,16 @@ def without_prefix[M: Message](message: M, origin: str, prefix: str) -> M:
 
 
 def is_below(target: str, prefix: str) -> bool:
+    """Whether the target's path is the prefix or lies under it."""
     return f"{target.partition('?')[0]}/".startswith(f"{prefix}/")
 
 
 @lru_cache(maxsize=4)
 def _mounted_path(origin: str, prefix: str) -> re.Pattern[str]:
-    """Its groups are the origin and the slash after the prefix, if any. Some JSON writers escape each slash."""
+    """A pattern for the prefix at the start of a path. Its groups are the origin and the next slash, if any.
+
+    It also matches escaped slashes, since some JSON writers write them.
+    """
     host, path = (re.escape(text).replace("/", r"\\?/") for text in (origin, prefix))
     return re.compile(rf"""({host}|^|(?<=["'=(<> ])){path}(?:(\\?/)|(?=$|["';?#<>)]))""")
 

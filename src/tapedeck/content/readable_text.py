@@ -13,7 +13,7 @@ _COMMENT = "comment()"
 
 
 def error_text(response: Response) -> str:
-    """What the service says, as one short line. Of a page or a long body, it has only the text."""
+    """The body of an error response as one short line, or "" below 400. Markup or a long body gives only its text."""
     if response.status < 400:
         return ""
     view, text = View(response), " ".join(response.body.decode(errors="replace").split())
@@ -26,7 +26,7 @@ def error_text(response: Response) -> str:
 
 
 def as_markup(name: str, value: Value) -> str:
-    """`value` is an element, or all the siblings of one name. A tree from a JSON report has lost its order."""
+    """Write an element, or a list of same-named siblings, as markup. A tree from a JSON report has lost its order."""
     if isinstance(value, list):
         return "".join(as_markup(name, each) for each in value)
     if not isinstance(value, dict):

@@ -18,7 +18,7 @@ _HINT = "a path is a JSONPath ($..total), an XPath of names (//item/@price), hea
 
 
 def compile_selector(rule: PathRule, path: str = "") -> Selector:
-    """`path` is the part of the rule's path to compile, if that is not all of it."""
+    """Compile the rule's path, or `path` if only that part of it is wanted. Raises ConfigError if it is invalid."""
     path = (path or rule.path).strip()
     if path.startswith("$"):
         return _compile_jsonpath(rule, path, "$")

@@ -25,6 +25,8 @@ def port_of(origin: str) -> int:
 
 
 class Origins:
+    """Finds a set of origins in text, in any spelling, to mask or replace them."""
+
     def __init__(self, origins: Iterable[str]) -> None:
         origins = list(dict.fromkeys(origins))
         self.ports = frozenset(str(port_of(origin)) for origin in origins)

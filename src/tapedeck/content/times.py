@@ -277,7 +277,7 @@ def time_in_list(numbers: Sequence[object]) -> str:
 
 
 def skew_of(exchange: Exchange) -> float:
-    """How far the service's clock is ahead of ours, by its `Date` header. Zero if it is about right."""
+    """The seconds by which the service's `Date` header is ahead of our clock, or 0 if they about agree."""
     if not (date := read_time(exchange.response.header("date"))):
         return 0.0
     shown = float(date.instant)

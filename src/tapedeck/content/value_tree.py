@@ -146,7 +146,7 @@ def count_equal(golden: Value, live: Value) -> int:
 
 
 def _count_identical(golden: Value, live: Value) -> int:
-    """Check what `==` misses in two equal trees: `True` is not 1, and the order of an element's children counts."""
+    """Count the leaves of two trees that are `==`, or return 0 if a type (`True` and 1) or element order differs."""
     kind = type(golden)
     if kind is not type(live) or (kind is Element and golden.order != live.order):
         return 0

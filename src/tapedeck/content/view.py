@@ -36,6 +36,8 @@ class Leaf(Struct, frozen=True, gc=False):
 
 
 class View[M: Message]:
+    """A message read as one tree of values, which can be listed, looked up by path and replaced."""
+
     def __init__(self, message: M, sealed: Container[str] = ()) -> None:
         """Strings in `sealed` are not opened as nested documents when the leaves are listed."""
         self.message, self._sealed = message, sealed

@@ -96,7 +96,7 @@ def _read_zip(text: str) -> ParsedText:
 
 
 def _rebuild_zip(data: bytes, members: dict[str, bytes], edits: _Edits) -> str:
-    """Directories are left out, since their names may hold what was replaced in those of their files."""
+    """Write the zip again with the edits. Directory entries are left out, as their names may hold a replaced value."""
     if not edits:
         return Blob(data.decode("latin-1"))
     out = BytesIO()

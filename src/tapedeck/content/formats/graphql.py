@@ -15,6 +15,7 @@ _OPERATION_KINDS = ("query", "mutation", "subscription")
 
 
 def is_document(text: str) -> bool:
+    """Whether the text starts and ends like a GraphQL document."""
     return _START.match(text) is not None and text.rstrip().endswith("}")
 
 

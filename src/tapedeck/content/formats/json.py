@@ -37,7 +37,7 @@ def _read(text: str) -> ParsedText:
 
 
 def _decode(text: str) -> Value:
-    """msgspec is quicker, but refuses the lone surrogates that stand for bytes which are not text."""
+    """Parse with msgspec, which is quicker, or else with `json`, which accepts lone surrogates (non-text bytes)."""
     try:
         return _QUICK_DECODER.decode(text)
     except (msgspec.DecodeError, UnicodeError):
@@ -80,7 +80,7 @@ def repeated_keys(text: str) -> set[str]:
 
 
 def may_repeat_keys(text: str, tree: Value) -> bool:
-    """A quick test that every text with a repeated key passes: its tree, written again, has fewer colons."""
+    """A quick test that is False only if no key repeats. A repeat makes the re-encoded tree lose a colon."""
     try:
         return "\\u003" in text or msgspec.json.encode(tree).count(b":") != text.count(":")
     except UnicodeEncodeError:
@@ -88,6 +88,7 @@ def may_repeat_keys(text: str, tree: Value) -> bool:
 
 
 def write_ascii(value: Value) -> str:
+    """Write a value as JSON, with non-ASCII characters escaped."""
     return str(value) if isinstance(value, Decimal) else json.dumps(value)
 
 

@@ -40,7 +40,10 @@ _WHOLE_REFERENCE = re.compile(r"&(#\w{1,8};|\w{1,32};)")
 
 
 class _Token(NamedTuple):
-    """`kind` is text, raw, comment, cdata, other, close or open. A tag's `text` is its name, and its span the rest."""
+    """A piece of markup: text, raw, comment, cdata, other, close or open. For a tag, `text` is its name.
+
+    The span of an opening tag covers its attributes.
+    """
 
     kind: str
     text: str
@@ -100,7 +103,7 @@ class _TreeBuilder:
         self._spans.append(Span((*path, name, element.append(name, value)), token.start, token.end, write))
 
     def mark(self, name: str) -> None:
-        """Note a spelling that gives the open element another meaning."""
+        """Add a flag such as `self-closed()` to the open element, so that markup which changes its meaning differs."""
         self.open[-1][1].setdefault(name, [True])
 
     def build(self) -> ParsedText:
@@ -114,7 +117,7 @@ def _trim(token: _Token) -> _Token:
 
 
 def _with_lf(text: str) -> str:
-    """XML and HTML read every line end as a line feed."""
+    """Turn every line end into a line feed, as XML and HTML parsers do."""
     return _LINE_END.sub("\n", text) if "\r" in text else text
 
 
@@ -211,7 +214,7 @@ def _escape_attribute(value: Value) -> str:
 
 
 def _attribute_value(raw: str) -> str:
-    """XML reads a tab or line end in an attribute as a space."""
+    """Unescape an attribute's value, and turn each tab or line end into a space, as XML does."""
     return _unescape_xml(re.sub(r"\r\n|[\t\r\n]", " ", raw))
 
 
