@@ -77,6 +77,7 @@ def check_against_replay(
 
 
 def read_valid_contracts(folder: Path) -> list[Contract]:
+    """Read the contracts in a folder, and refuse any whose `uses` names an unknown route or field."""
     files = read_contracts(folder)
     for file in files:
         check_uses(file)
@@ -126,7 +127,10 @@ class _ConsumerCheck:
         self._ignored |= {_change_key(route, change) for _, change in changes if not change.breaks}
 
     def note_baseline_data(self, route: str, cases: Sequence[Case], suite: Suite) -> None:
-        """Remember what the baseline showed on its own data. A suite without `tapes` does not say what was accepted."""
+        """Record the changes that calibrated goldens already show, except accepted ones, so that they can be excused.
+
+        A suite without `tapes` does not say what was accepted, so nothing is recorded for it.
+        """
         baseline = [case for case in cases if case.calibrated and suite.tapes]
         accepted = {each.path.rpartition(".")[2] for each in suite.accepted}
         changes = _compare_goldens(self._contract.routes[route], baseline, self._headers).response_changes()
@@ -239,7 +243,7 @@ def _compare_goldens(route: RouteProfile, cases: Iterable[Case], headers: Header
 
 
 def _finding_effect(finding: Finding, contract: Contract, finder: RouteFinder) -> Effect | None:
-    """A finding touches a consumer that gets the response that changed, and reads the field."""
+    """`touches` if the consumer gets the changed response and reads the field, `unused` if it only gets it."""
     effect: Effect | None = None
     for result, difference in finding.occurrences:
         route = finder.route(result.case.request)

@@ -26,7 +26,7 @@ from tapedeck.results.contracts import MEDIA_TYPE_ADDRESS, STATUS_ADDRESS, Shape
 
 _SIGNIFICANCE_LEVEL = 0.01
 _LEVEL_IF_ALWAYS = 0.05
-"""For a change in every newer sample, which a change of the service gives far more often than one in some."""
+"""The looser level for a change in every newer sample, since a changed service usually affects all of them."""
 _MOST_LISTED = 5
 _HEADERS_ASKING_FOR = {206: (".range",), 304: (".if-none-match", ".if-modified-since")}
 
@@ -120,11 +120,12 @@ class RouteComparison:
 
 
 def excused(change: ShapeChange, why: str) -> ShapeChange:
+    """Mark a change as not breaking, with the reason."""
     return change._replace(breaks=False, excuse=why)
 
 
 def _may_be_chance(change: ShapeChange) -> bool:
-    """Whether the contract has too few samples to have been sure to show what the newer traffic does."""
+    """Whether the contract has so few samples that it may have missed this behaviour by chance."""
     count, total = change.seen
     level = _LEVEL_IF_ALWAYS if count >= total else _SIGNIFICANCE_LEVEL
     return not _is_absence_significant(count, max(total - count, 0), change.samples, level)
@@ -247,7 +248,7 @@ def _join_with_or(names: Iterable[str]) -> str:
 
 
 class TapeEvidence:
-    """Tells drift from what other data explains, since a newer recording never has the data of the contract."""
+    """Decides whether different data explains a change, since a newer tape never has the contract's data."""
 
     def __init__(self, contract: Contract, comparisons: Iterable[RouteComparison]) -> None:
         responses = (response for route in contract.routes.values() for response in route.responses.values())
@@ -256,7 +257,7 @@ class TapeEvidence:
         self._sent_as_null = {_field_name(change.address) for change in sent if change.after == "null"}
 
     def excuse(self, change: ShapeChange) -> str:
-        """Why a change that may be one of the data is taken for one, or nothing."""
+        """The reason to put a change down to different data, or the empty string if there is none."""
         name = _field_name(change.address) if change.after == "null" else ""
         if name and name in self._sent_as_null:
             return "the consumer has started to send it as null"

@@ -53,6 +53,7 @@ def profiled_headers(headers: Headers, choice: HeaderChoice) -> Headers:
 
 
 def count_exchange(route: RouteProfile, exchange: Sanitized, choice: HeaderChoice) -> ResponseProfile:
+    """Add an exchange to a route's counts, and return the profile of its response key."""
     request, response = exchange.request, exchange.response
     surrogates = {mark.text for mark in exchange.surrogates}
     route.calls += 1

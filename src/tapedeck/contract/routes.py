@@ -19,6 +19,8 @@ _PLAIN_WORD = re.compile(r"[a-z_-]+(?:\.[a-z]+)?")
 
 
 class RouteFinder:
+    """Matches requests to the routes of one contract."""
+
     def __init__(self, contract: Contract) -> None:
         self._contract = contract
         templates: defaultdict[str, set[str]] = defaultdict(set)

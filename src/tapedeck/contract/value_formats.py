@@ -24,7 +24,7 @@ PATTERNS = {
     "email": r"[^@\s/]+@[^@\s/.]+(?:\.[^@\s/.]+)+",
     "url": r"https?://\S+",
 }
-"""Each is also valid in the regular expressions of Pact's libraries."""
+"""The pattern of each string format. Each is also valid in the regular expressions of Pact's libraries."""
 
 _FIRST = re.compile("|".join(f"({pattern})" for pattern in PATTERNS.values()), re.ASCII)
 _NAMES = tuple(PATTERNS)
@@ -43,7 +43,7 @@ def format_of_text(text: str) -> str:
 
 
 def format_of_number(number: int | Decimal) -> str:
-    """The unit that it has, if it is a clock value. Any large number may look like one."""
+    """The epoch unit that a number's size suggests, or the empty string. Any large number may look like a time."""
     return next((name for name, least in _EPOCHS.items() if least <= number < 3 * least), "")
 
 
@@ -52,7 +52,7 @@ def is_epoch(name: str) -> bool:
 
 
 def new_formats(known: Collection[str], seen: Collection[str]) -> list[str]:
-    """The formats of strings that a consumer of the known ones would not expect. One that got free text expects any."""
+    """The string formats in `seen` that `known` does not cover. Free text covers them all."""
     expected = {name for name in known if not is_epoch(name)}
     if TEXT in expected or expected <= {EMPTY}:
         return []
@@ -61,6 +61,6 @@ def new_formats(known: Collection[str], seen: Collection[str]) -> list[str]:
 
 @lru_cache(maxsize=4096)
 def _time_format(text: str) -> str:
-    """Many writers leave out a fraction of zero, so it is no part of the format."""
+    """The format's name for a time, or `TEXT`. Fractions of a second are ignored, as many writers omit a zero one."""
     time = read_time(text) if any(map(str.isdigit, text)) else None
     return "time like " + _FRACTION.sub("", time.style.partition(" ")[2]) if time else TEXT

@@ -80,7 +80,7 @@ def _sent_media_types(route: RouteProfile) -> list[str]:
 
 
 def _content(profile: Profile, media_type: str) -> Json:
-    """A schema describes JSON and forms. Other bodies get their media type alone."""
+    """The Media Type Object of a body. It has a schema for JSON and forms, and is empty for others."""
     described = media_type.endswith(("/json", "+json", "form-urlencoded"))
     return {"schema": _schema(profile["$"])} if described and "$" in profile else {}
 

@@ -66,6 +66,7 @@ def item_schemas(parts: Iterable[SpecNode], index: int) -> list[SpecNode]:
 
 
 def keyword_schemas(parts: Iterable[SpecNode], keyword: str) -> list[SpecNode]:
+    """The schemas that the parts give under this keyword, except `false`."""
     return _with_allowed_changes(part.child(keyword) for part in parts)
 
 

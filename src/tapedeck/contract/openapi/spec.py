@@ -74,6 +74,7 @@ class OpenApiSpec:
         return self._places[id(table)][0]
 
     def resolve(self, node: SpecNode) -> SpecNode:
+        """Follow references until a node is not one. Raises FileError if they are broken or circular."""
         for _ in range(_LONGEST_CHAIN):
             if not (target := self.follow_ref(node)):
                 return node

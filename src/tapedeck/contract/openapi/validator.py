@@ -102,7 +102,7 @@ class BodyValidator:
         )
 
     def _cannot_judge(self, name: str, value: Any) -> bool:
-        """A surrogate has the type of the real value, and its length unless it is a JWT."""
+        """Whether to skip this keyword for a surrogate, which keeps only the type and, unless a JWT, the length."""
         if name in _LENGTH_RULES:
             return isinstance(value, str) and self._is_surrogate(value) and bool(jwt.PATTERN.search(value))
         return name in _CONTENT_RULES and self._is_surrogate(value)
@@ -155,7 +155,7 @@ class BodyValidator:
         return Draft202012Validator.VALIDATORS[name](validator, condition, value, schema) or ()
 
     def _required(self, _: Any, names: list[str], value: Any, schema: Any) -> _Errors:
-        """A `writeOnly` field is required only in requests."""
+        """Apply `required`, except to `writeOnly` fields, which are required only in requests."""
         for name in names if isinstance(value, dict) else ():
             if name not in value:
                 fields = structure.field_schemas(self._parts(schema, value), name)

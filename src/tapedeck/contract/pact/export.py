@@ -184,7 +184,7 @@ def _has_one_type(field: FieldCounts) -> bool:
 
 
 def _string_sample(field: FieldCounts) -> tuple[str, list[Json]]:
-    """A sample and its matchers. A regex alone would also accept a number."""
+    """A sample string and its matchers. These include `type`, since a regex alone would also accept a number."""
     formats = [name for name in field.formats if name != EMPTY]
     if not formats or not set(formats) <= PATTERNS.keys():
         return next(iter(field.values), "text"), [{"match": "type"}]

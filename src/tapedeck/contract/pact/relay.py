@@ -48,7 +48,7 @@ class Relay:
         self.rewind()
 
     def rewind(self) -> None:
-        """Give the answers so far again, in order, so that no request reaches the service twice."""
+        """Answer the next requests from the stored answers, in order, so that none reaches the service twice."""
         self.answered, self.last_active = 0, time.monotonic()
 
     @contextmanager
