@@ -14,7 +14,7 @@ type _Observation = tuple[int, ValuePath, str, Value]
 """A case's number, the list indexes and generated keys in a value's path, the value's type, and the value."""
 
 _OPTION_HEADERS = ("range", "prefer")
-"""A client sends these by choice. Its library sends `Accept` and `Content-Type`, the same with every request."""
+"""Headers that count as request options. `Accept` and `Content-Type` do not, as a client's library fixes them."""
 
 
 class CoverageGapFinder:

@@ -56,6 +56,7 @@ def fault_kinds_at(path: ValuePath, value: Value, typed: bool) -> Iterator[Fault
 
 
 def apply_fault(kind: FaultKind, value: Value, band: Band | None, noise: Sequence[Noise]) -> Value:
+    """The value after a fault of this kind, or `UNSET` if it is dropped."""
     match kind:
         case "dropped":
             return UNSET
@@ -116,6 +117,8 @@ def _change_character(text: str, at: int) -> str:
 
 
 class FaultChecker:
+    """Seeds a fault in a golden response, and asks the judge whether it differs from the original."""
+
     def __init__(self, suite: Suite, cases: Sequence[Case], rules: CompareRules, *, keyed: bool, target: str) -> None:
         self._judge = Judge(suite, rules, keyed=keyed, target=target)
         self.rule_matcher = self._judge.rule_matcher
@@ -123,6 +126,7 @@ class FaultChecker:
         self._unrepeated = _unrepeated_ids(cases)
 
     def begin(self, case: Case) -> None:
+        """Judge the unchanged golden, so that the judge's clock and ids are as in a passing run."""
         self._judge.judge(case, case_to_exchange(case))
 
     def is_caught(self, golden: AuditedResponse, site: FaultSite, kind: FaultKind) -> bool:

@@ -27,6 +27,8 @@ class FaultSite(NamedTuple):
 
 
 class AuditedResponse:
+    """A case's golden response, with its fault sites and the rules and noise at each path."""
+
     def __init__(
         self, case: Case, headers: HeaderChoice, rule_matcher: CompareRuleMatcher, scope: CompareRuleMatcher | None
     ) -> None:
