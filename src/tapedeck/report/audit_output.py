@@ -53,7 +53,7 @@ def tape_score_lines(audit: AuditScore, taped: AuditScore) -> Iterator[Text]:
 
 
 def percent(share: float) -> str:
-    """Rounded down, so that 100% means all."""
+    """Format a share as a percentage, rounded down so that 100% means all."""
     return f"{floor(share * 1000 + 1e-9) / 10:.1f}%"
 
 

@@ -66,7 +66,10 @@ def build_report(run: Run, context: ReportContext) -> Report:
 
 
 def _rows_by_case(findings: Sequence[Finding], headers: HeaderChoice) -> dict[str, tuple[Row, ...]]:
-    """Rows for each finding's first case, then for its first on each route, and then for its first few."""
+    """Side-by-side rows by case id, for a sample of each finding's cases.
+
+    Each finding's first case gets room for whole values first, then its first on each route, then its first few.
+    """
     groups = [finding.results for finding in findings[:_SIDE_BY_SIDE_FINDINGS]]
     by_route = (list({each.case.route: each for each in reversed(group)}.values())[::-1] for group in groups)
     chosen = chain(
@@ -146,6 +149,7 @@ def aborted_report(title: str, cause: TapedeckError | KeyboardInterrupt) -> Repo
 
 
 def with_repeat_notes(repeated: RepeatedRun) -> Run:
+    """The run of a repeated replay, with notes on the cases that changed or were flaky."""
     run, unsteady, times = repeated
     if times == 1:
         return run

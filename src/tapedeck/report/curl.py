@@ -92,7 +92,7 @@ def _body_flags(request: Request) -> list[str]:
 
 
 def _header_as_utf8(header: str) -> str:
-    """A header holds its bytes as Latin-1, and a shell passes on UTF-8."""
+    """Decode a header's bytes, which are held as Latin-1, as the UTF-8 that a shell passes on."""
     return header.encode("latin-1", "replace").decode(errors="surrogateescape")
 
 

@@ -16,9 +16,10 @@ def escape_controls(text: str) -> str:
 
 
 def escape_workflow_commands(log: str) -> str:
-    """GitHub Actions obeys a line of its log that starts with `::`, or has `##[` anywhere."""
+    """Escape what GitHub Actions would obey in its log: `::` at the start of a line, and `##[` anywhere."""
     return _WORKFLOW_COMMAND.sub(lambda found: f"{found[1] or ''}\\x{ord(found[0][-1]):x}", log)
 
 
 def one_line(text: str) -> str:
+    """Escape control characters and line feeds, so that the text prints as one line."""
     return escape_controls(text).replace("\n", "\\n")

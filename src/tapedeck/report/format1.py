@@ -139,7 +139,7 @@ class StoredReport(Struct, kw_only=True):
 
 
 def store_report(report: Report) -> StoredReport:
-    """Fields are copied by name. Those of a `Report` are public, and so keep their names too."""
+    """Convert a report to its stored form, by field name. The fields of `Report` are public, so their names stay."""
     return convert(report, StoredReport, from_attributes=True)
 
 

@@ -48,5 +48,5 @@ def _annotation(place: str, title: str, message: str) -> str:
 
 
 def _relative_to_workspace(file: str) -> str:
-    """An annotation names its file from the root of the repository, wherever the step runs."""
+    """The file's path from the root of the repository, which an annotation needs wherever the step runs."""
     return Path(os.path.relpath(file, os.environ.get("GITHUB_WORKSPACE"))).as_posix()

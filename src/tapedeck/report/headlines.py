@@ -14,6 +14,8 @@ from tapedeck.results.report import BandReport, CaseReport, FindingReport, Repor
 
 
 class Headline(NamedTuple):
+    """A finding with its first case, and the phrases that every report format shows for it."""
+
     finding: FindingReport
     first: CaseReport
     change: str
@@ -42,7 +44,7 @@ class UnjudgedGroup(NamedTuple):
 
 
 def headlines(report: Report) -> Iterator[Headline]:
-    """Each finding is followed by those that follow from it."""
+    """A headline for each finding, with each cause directly before its consequences."""
     cases = {case.id: case for case in report.cases}
     for finding in _causes_first(report.findings):
         reach = f"{count_of(len(finding.cases), 'case')} · {list_some(cases[name].route for name in finding.cases)}"
@@ -52,7 +54,7 @@ def headlines(report: Report) -> Iterator[Headline]:
 
 
 def _causes_first(findings: Sequence[FindingReport]) -> Iterator[FindingReport]:
-    """A finding whose cause is not in the report, or follows from another itself, stands alone."""
+    """Put each finding after its cause. One whose cause is missing, or is itself a consequence, stands alone."""
     causes = {finding.id for finding in findings if not finding.follows}
     below: defaultdict[str, list[FindingReport]] = defaultdict(list)
     for finding in findings:
@@ -63,6 +65,7 @@ def _causes_first(findings: Sequence[FindingReport]) -> Iterator[FindingReport]:
 
 
 def unjudged(report: Report) -> list[UnjudgedGroup]:
+    """The blocked, errored and skipped cases, grouped by verdict and reason."""
     groups: defaultdict[tuple[Verdict, str], list[CaseReport]] = defaultdict(list)
     for case in report.cases:
         if case.verdict in ("blocked", "error", "skipped"):

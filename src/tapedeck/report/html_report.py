@@ -12,7 +12,7 @@ from tapedeck.report.page_data import page_data
 from tapedeck.results.report import Report
 
 _SCRIPTS = ("elements", "values", "filter", "findings", "summary", "start")
-"""They run as one script, in this order."""
+"""The files in `page/` that are joined into one script, in this order."""
 
 
 def render(report: Report) -> str:

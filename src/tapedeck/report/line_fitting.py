@@ -12,7 +12,7 @@ _PLAIN_WORD = re.compile(r"'([^']+)'|([\w@%+=:,./-]+)")
 _SHORTEST_PIECE = 10
 _INDENT = re.compile(r" *(?:[^\w\s$/] )?")
 _BREAKS = ("   ", " · ", " → ", " ")
-"""The best place comes first."""
+"""The separators at which a line may break, best first."""
 
 
 class CommandLine(Text):
@@ -37,7 +37,7 @@ def fit_line(line: Text, width: int) -> Iterator[Text]:
 
 
 def _fit_text(line: Text, width: int) -> Iterator[Text]:
-    """The later parts are indented below the first word."""
+    """Wrap text to the width, and indent the later lines below its first word."""
     start = _INDENT.match(line.plain)
     indent = " " * min((start.end() if start else 0) + 2, width // 2)
     while line.cell_len > width:
@@ -51,7 +51,7 @@ def _fit_text(line: Text, width: int) -> Iterator[Text]:
 
 
 def _fit_command(line: CommandLine, width: int) -> Iterator[Text]:
-    """Each part but the last ends in a backslash. A flag stays with its value if both fit on a line."""
+    """Wrap a shell command with backslashes. A flag stays with its value if both fit on a line."""
     indent, (first, *words) = " " * min(cell_len(line.label) + 2, width // 4), _SHELL_WORD.findall(line.command)
     part, room = line[: len(line.label)] + first, width - len(" \\")
     for word, following in zip(words, [*words[1:], "-"], strict=True):

@@ -11,7 +11,7 @@ from tapedeck.report.curl import variables_in
 from tapedeck.results.report import CaseReport, FindingReport, Report
 
 _MOST_OF_A_FINDING = 50
-"""In one case."""
+"""The most differences of one finding that the page lists for one case."""
 _LONGEST_VALUE, _SHORT_VALUE = 200_000, 300
 _LONG_VALUES_BYTES = 8 * 2**20
 _PLAIN = (
@@ -56,7 +56,7 @@ def _finding_data(headline: headlines.Headline) -> dict[str, Any]:
 
 
 class _CaseWriter:
-    """Gives values whole until the page holds too many long ones."""
+    """Builds the page's data for each case. Once the page holds too many long values, later ones are cut short."""
 
     def __init__(self, findings_by_case: Mapping[str, list[FindingReport]]) -> None:
         self._findings_by_case, self._room = findings_by_case, _LONG_VALUES_BYTES
@@ -78,7 +78,7 @@ class _CaseWriter:
         return {name: value for name, value in ({name: getattr(case, name) for name in _PLAIN} | more).items() if value}
 
     def _finding_ids(self, case: CaseReport) -> Iterator[str]:
-        """A report on contracts has no ids beside its differences, so there the address decides."""
+        """The finding id of each difference. A report on contracts stores none, so they are found by address."""
         if case.finding_ids:
             return iter(case.finding_ids)
         findings = self._findings_by_case[case.id]

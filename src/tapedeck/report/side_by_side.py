@@ -29,7 +29,7 @@ _WIDTH = 300
 
 
 def side_by_side(result: Result, choice: HeaderChoice, room: int = 0) -> tuple[Row, ...]:
-    """If the bodies have no more than `room` bytes, no value is cut and no row is left out."""
+    """Rows of golden and live values. Rows are folded and values cut, unless the bodies fit in `room` bytes."""
     if not result.live:
         return ()
     if result.differences and result.differences[0].path == RACE:
@@ -59,7 +59,7 @@ def _effect_rows(race: Difference) -> Iterator[Row]:
 def _marked_values(
     path: ValuePath, golden: Response, live: Response, noise: Iterable[str], changed: set[ValuePath]
 ) -> Iterator[_Marked]:
-    """`path` is that of the call, if the messages are a call's requests."""
+    """Each pair of values with its mark and path. `path` is the call's path for a call's requests, or else empty."""
     noisy, below = _parse_paths(noise), {each[len(path) :] for each in changed if each[: len(path)] == path}
     for at, ours, theirs in _pair_values((), View(golden).tree, View(live).tree, noisy, below):
         yield _mark((at, ours, theirs), below, noisy), (*path, *at), ours, theirs

@@ -55,7 +55,7 @@ def table_lines(table: Table) -> Iterator[Text]:
 
 
 def _finding_lines(report: Report, unjudged: list[headlines.UnjudgedGroup]) -> Iterator[Text]:
-    """The groups of blocked cases that are listed under a finding are taken out of `unjudged`."""
+    """The lines of the findings. A group of cases that is listed under a finding is removed from `unjudged`."""
     explained: set[str] = set()
     for headline in islice(headlines.headlines(report), _MOST_FINDINGS):
         finding = headline.finding

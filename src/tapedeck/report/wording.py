@@ -57,6 +57,7 @@ def describe_difference(difference: Difference) -> str:
 
 
 def remark(difference: Difference) -> str:
+    """The note shown after a change. For a number outside its band, it starts with the change in percent."""
     if difference.kind == "order":
         return difference.note or "in another order"
     numbers = [Decimal(side) for side in (str(difference.expected), str(difference.actual)) if NUMBER.fullmatch(side)]
@@ -77,7 +78,10 @@ def describe_tally(tally: Tally) -> str:
 
 
 def holdout_notes(closed: int, cases: Iterable[tuple[str, Verdict, Sequence[Difference]]]) -> list[str]:
-    """A note if the holdout is closed, or if only the holdout fails. A case is a split, verdict and differences."""
+    """Notes for a holdout that is closed, shows accepted changes, or fails while the canary passes.
+
+    `closed` counts the holdout's unjudged cases. Each of `cases` is a split, a verdict and the differences.
+    """
     if closed:
         return [f"the holdout is closed: {count_of(closed, 'case')} not judged; --split all opens it"]
     seen, reasons = set(), dict[str, None]()
@@ -99,7 +103,7 @@ def _literal(value: Value, address: str) -> str:
 
 
 def _element_name(address: str) -> str | None:
-    """None if the address leads to no markup, and empty for a whole document."""
+    """The name of the markup element at an address: empty for a whole document, and None if it is not markup."""
     try:
         path = parse_address(address)
     except ValueError:
