@@ -178,3 +178,8 @@ def test_a_field_that_only_the_tape_has_counts_against_the_suite(audit):
     stdout = audit([case("GET /a", {"n": 1})]).stdout
     assert "of the tape's 11 faults, its 2 exchanges catch 100.0%, and this suite 63.6%" in stdout
     assert "only the tape catches $.rare of GET /a" in stdout
+
+
+@pytest.mark.parametrize("text", ["Monday", "Monday at 10:00"])
+def test_a_time_that_begins_without_digits_can_be_nudged(text):
+    assert apply_fault("nudged", text, None, [Noise("time")]) != text

@@ -1,3 +1,4 @@
+import gzip
 import random
 import tracemalloc
 import zlib
@@ -7,6 +8,7 @@ import pytest
 
 from tapedeck.content import compression
 from tapedeck.content.compression import compress_body, decompress_message, has_no_body
+from tests import kit
 from tests.kit import response
 
 TEXT = random.Random(1).randbytes(20_000).hex().encode()
@@ -93,3 +95,9 @@ def test_other_bytes_under_an_unknown_coding_leave_only_a_digest():
     one, other = (decompress_message(encoded_response("lz4", b"\x04\x22M\x18" + end)) for end in (TEXT, TEXT + b"!"))
     assert (one.flaw, len(one.body)) == ("damaged", 37)
     assert one.body != other.body
+
+
+@pytest.mark.parametrize(("tail", "flaw"), [(b"\n", None), (b"\r\n\0", None), (b"more", "damaged")])
+def test_blank_bytes_after_a_gzip_stream_are_no_damage(tail, flaw):
+    decoded = decompress_message(kit.response(gzip.compress(b"hello") + tail, headers={"Content-Encoding": "gzip"}))
+    assert (decoded.body, decoded.flaw) == (b"" if flaw else b"hello", flaw)

@@ -2,8 +2,10 @@ import pytest
 
 from tapedeck.content.address import parse_address
 from tapedeck.content.format_detection import read_body
+from tapedeck.content.readable_text import as_markup
 from tapedeck.content.value_tree import count_equal
 from tapedeck.content.view import View
+from tests import kit
 from tests.content.sample_messages import body
 
 
@@ -77,3 +79,8 @@ def test_text_in_several_pieces_is_replaced_as_one_value(text):
 def test_a_block_inside_a_closed_paragraph_keeps_its_address():
     view = View(body("<p><form><input value=a></form></p>", HTML))
     assert view.get(parse_address("/p/form/input/@value")) == "a"
+
+
+def test_an_element_with_a_namespace_is_written_with_its_children_in_order():
+    (root,) = View(kit.response('<a xmlns="urn:x"><b>1</b><c/><b>2</b></a>')).tree["/"]["a"]
+    assert as_markup("a", root) == "<a><b>1</b><c/><b>2</b></a>"

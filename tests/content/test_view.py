@@ -1,13 +1,17 @@
 import random
 
+import msgpack
 import pytest
 from msgspec import UNSET
 from msgspec.structs import replace
 
 from tapedeck.content.address import format_address, parse_address
+from tapedeck.content.call_messages import swap_url
+from tapedeck.content.path_prefix import without_prefix
 from tapedeck.content.value_tree import splice
 from tapedeck.content.view import View
 from tapedeck.redact.sanitizer import Sanitizer
+from tests import kit
 from tests.content.sample_messages import SAMPLES, body, multipart
 from tests.kit import exchange, request, response
 
@@ -179,3 +183,11 @@ def test_a_secret_in_a_list_header_is_replaced(secret):
     message = response(headers={"Content-Language": f"en, {secret}"})
     clean = Sanitizer(b"k" * 32).sanitize(exchange("GET /", message)).response.header("content-language")
     assert clean.startswith("en, ") and secret.lower() not in clean.lower()
+
+
+def test_a_url_that_is_replaced_in_msgpack_gets_its_new_length():
+    body = msgpack.packb({"url": "http://h:1/api/x", "path": "/api/y", "n": 0})
+    packed = kit.response(body, headers={"Content-Type": "application/msgpack"})
+    unmounted, swapped = without_prefix(packed, "http://h:1", "/api"), swap_url(packed, "http://h:1", "http://h:12345")
+    assert msgpack.unpackb(unmounted.body) == {"url": "http://h:1/x", "path": "/y", "n": 0}
+    assert msgpack.unpackb(swapped.body) == {"url": "http://h:12345/api/x", "path": "/api/y", "n": 0}

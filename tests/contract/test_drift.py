@@ -2,6 +2,7 @@
 
 import pytest
 
+from tapedeck.contract.model import split_address
 from tests.contract.tape_builders import call, findings, report, tape
 from tests.kit import exchange, request, response
 
@@ -155,3 +156,8 @@ def test_fields_and_statuses_that_the_traffic_did_not_show_are_unchecked(check):
     assert report()["table"]["rows"] == [
         {"effects": ["unchecked"], "subject": "$.a[*], status 404", "routes": "GET /things", "evidence": ""}
     ]
+
+
+def test_an_address_is_split_where_it_enters_json_inside_xml():
+    assert split_address("/r/d/text()(json).id") == ["/r", "/d", "/text()", "(json)", ".id"]
+    assert split_address("/r/d(json).id") == ["/r", "/d", "(json)", ".id"]

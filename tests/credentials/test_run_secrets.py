@@ -8,8 +8,12 @@ from pathlib import Path
 import pytest
 
 from tapedeck.content import jwt
+from tapedeck.credentials.supply_rules import fetch_token
+from tapedeck.errors import MissingSecretError
 from tapedeck.ingest.tape_builder import TapeBuilder
+from tapedeck.model.rules import Supply
 from tapedeck.model.settings import RedactRules
+from tapedeck.model.suite import Secret
 from tapedeck.suite.folder import read_suite
 from tests.kit import NOW, exchange, request, response, serve
 
@@ -137,3 +141,18 @@ def test_a_failed_command_is_one_error(staging, cli, command, said):
     with serve(api) as server:
         code, _, err = cli("replay", "suite", "--target", server.url)
     assert code == 2 and f"the command for ADMIN_TOKEN_1 {said}" in err and "hunter2x9" not in err
+
+
+def fetched(output):
+    return fetch_token(Supply(command=f"echo '{output}'"), Secret("x", "credential", "API"), 5, str).value
+
+
+@pytest.mark.parametrize("lifetime", ["null", '"3600"', '"soon"', "60.5"])
+def test_a_token_response_gives_its_token_whatever_it_says_of_the_lifetime(lifetime):
+    assert fetched(f'{{"access_token": "abc123", "expires_in": {lifetime}}}') == "abc123"
+
+
+@pytest.mark.parametrize("output", ['{"access_token": null}', '{"error": "invalid_client"}'])
+def test_a_token_response_without_a_token_is_an_error(output):
+    with pytest.raises(MissingSecretError, match="printed no token"):
+        fetched(output)

@@ -4,13 +4,15 @@ from pathlib import Path
 
 import pytest
 
+import tapedeck
 from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.model.exchange import TapeHeader
 from tapedeck.model.progress import finish
 from tapedeck.model.settings import RedactRules
 from tapedeck.redact.sanitizer import restore_sanitized
-from tapedeck.suite.folder import read_suite
+from tapedeck.suite.folder import read_suite, write_suite
 from tapedeck.tape.file import write_tape
+from tests import kit
 from tests.kit import exchange, request, response, sanitized
 from tests.redact import labelled_traffic, sample_traffic
 from tests.redact.sample_traffic import build_exchange
@@ -141,3 +143,11 @@ def test_no_surrogate_is_reported(cli):
     assert cli("reduce", "all.tape", "-o", "all", "--keep-all").code == 0
     outcome = cli("scan", "all.tape", "all")
     assert outcome.code == 0, outcome.stdout
+
+
+@pytest.mark.parametrize("field", ["name", "note", "skip", "retired"])
+def test_a_named_secret_is_found_in_what_people_wrote_about_a_case(field, monkeypatch):
+    monkeypatch.setenv("TAPEDECK_SECRET_PW", "correct-horse-battery")
+    write_suite(kit.suite(kit.case(**{field: "log in with correct-horse-battery"})), Path("noted"))
+    (leak,) = tapedeck.scan_files("noted").leaks
+    assert leak.place.startswith("noted/get.json:") and "TAPEDECK_SECRET_PW" in leak.what

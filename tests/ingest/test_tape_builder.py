@@ -9,6 +9,7 @@ from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.model.progress import finish
 from tapedeck.model.settings import RedactRules
 from tapedeck.tape.file import Tape
+from tests import kit
 from tests.kit import exchange, request
 
 TAPE = Path("t.tape")
@@ -164,3 +165,12 @@ def test_parts_are_numbered_on_with_append_and_replaced_whole_with_force():
     assert sealed(MADE, parts=True, append=True).tapes == [Path("t-0003.tape")]
     sealed(exchange("GET /c"), parts=True, force=True)
     assert [targets(path) for path in Path().glob("*.tape")] == [["/c"]]
+
+
+def test_force_replaces_old_parts_and_not_a_tape_that_is_named_after_a_year():
+    for name in ("t-0001.tape", "t-0003.tape", "t-2025.tape"):
+        Path(name).write_text("old")
+    with TapeBuilder(Path("t.tape"), RedactRules(), parts=True, force=True) as builder:
+        builder.add(kit.exchange())
+        builder.seal()
+    assert sorted(map(str, Path().glob("t-*"))) == ["t-0001.tape", "t-2025.tape"]

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from tapedeck.redact.sanitizer import Sanitizer
+from tests import kit
 from tests.kit import exchange, request, response
 from tests.redact import labelled_traffic, sample_traffic
 from tests.redact.sample_traffic import build_exchange
@@ -65,3 +66,35 @@ def test_a_token_in_angle_brackets_gets_the_surrogate_of_the_bare_one():
     given = sanitizer.sanitize(exchange("LOCK /a", response(headers={"Lock-Token": token}))).response
     used = sanitizer.sanitize(exchange(request("UNLOCK /a", headers={"Lock-Token": f"<{token}>"}))).request
     assert used.header("lock-token") == f"<{given.header('lock-token')}>" != f"<{token}>"
+
+
+PASSWORD_PART = '--b\r\nContent-Disposition: form-data; name="password"\r\n\r\nhunter2xyz'
+
+
+@pytest.mark.parametrize(
+    ("media_type", "body"),
+    [
+        ("multipart/form-data; boundary=b", PASSWORD_PART),
+        ("multipart/form-data; boundary=b", PASSWORD_PART + "\r\n--b\r\n"),
+        ("multipart/form-data; boundary=b", PASSWORD_PART + "\r\n--b\r\nContent-Dispo"),
+        ("text/csv", '"Last, first";password\nA;hunter2xyz\n'),
+        ("application/json", '{"query": "mutation { login(password: \\"hunter2xyz\\") { ok } } # sign in"}'),
+    ],
+)
+def test_a_password_is_found_in_a_body_with_an_unusual_start_or_end(media_type, body):
+    sent = kit.request("POST /in", body, {"Content-Type": media_type})
+    clean = Sanitizer(b"key").sanitize(kit.exchange(sent)).request
+    assert b"hunter2xyz" not in clean.body and len(clean.body) == len(body)
+
+
+@pytest.mark.parametrize(
+    ("command", "is_secret"),
+    [
+        ("curl -u admin:hunter2xyz localhost/reset", True),
+        ("curl -X POST localhost/reset --user 'admin:hunter2xyz'", True),
+        ('curl -u "admin:$hunter2xyz" localhost/reset', False),
+        ("curl localhost/up && docker run -u app:hunter2xyz shop", False),
+    ],
+)
+def test_the_password_of_a_curl_command_is_a_secret(command, is_secret):
+    assert ("hunter2xyz" not in Sanitizer(b"key").scrub_text(command)) == is_secret

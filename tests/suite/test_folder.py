@@ -10,6 +10,7 @@ from tapedeck.errors import FileError, IncompleteError
 from tapedeck.model.exchange import Place
 from tapedeck.model.suite import Link, Noise, Secret
 from tapedeck.suite.folder import locate_cases, read_suite, write_suite
+from tests import kit
 from tests.kit import case, request, response, suite
 
 FOLDER = Path("s")
@@ -175,3 +176,13 @@ def test_a_path_that_is_not_a_suite_gets_an_error_that_says_why(path, message):
     shutil.copytree(FROZEN, FOLDER)
     with pytest.raises(FileError, match=message):
         read_suite(Path(path))
+
+
+@pytest.mark.parametrize("name", ["options.json", "post-deploy.json"])
+def test_a_file_of_the_users_with_the_name_of_a_route_is_neither_read_nor_deleted(name):
+    folder, suite = Path("beside"), kit.suite(kit.case())
+    write_suite(suite, folder)
+    (folder / name).write_text('{"a": 1}')
+    assert read_suite(folder) == suite
+    write_suite(suite, folder, force=True)
+    assert (folder / name).read_text() == '{"a": 1}'

@@ -91,8 +91,8 @@ def _nudge(value: Value, band: Band | None, noise: Sequence[Noise]) -> Value:
     if isinstance(value, Blob):
         return Blob(value[:-1] + chr(ord(value[-1:] or "\0") ^ 1))
     text, kinds = str(value), {each.kind for each in noise if not each.text}
-    if (kinds & {"time", "any-time"} or (band and band.seconds is not None)) and (times := find_times(text)):
-        digits = [n for n in range(times[0].start, times[0].end) if text[n].isdigit()]
+    times = find_times(text) if kinds & {"time", "any-time"} or (band and band.seconds is not None) else []
+    if digits := [n for time in times for n in range(time.start, time.end) if text[n].isdigit()]:
         return cast_like(_change_character(text, digits[:4][-1]), value)  # a year, or some days of an epoch
     if is_number(value) or (band and NUMBER.fullmatch(text)):
         return type(value)(

@@ -5,10 +5,8 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 from urllib.parse import quote
 
-from msgspec.structs import replace
-
 from tapedeck.content.headers import select_headers
-from tapedeck.content.view import with_body
+from tapedeck.content.view import replace_in_texts
 from tapedeck.model.exchange import CallRequest, Message, Request
 from tapedeck.model.rules import HeaderChoice
 
@@ -55,18 +53,10 @@ def as_request(method: str, message: CallRequest) -> Request:
 
 
 def swap_url[M: Message](message: M, old: str, new: str) -> M:
-    """Replace a URL in the headers and in a text body, whether it is plain, JSON-escaped or percent-encoded."""
+    """Replace a URL in the headers and the body, whether it is plain, JSON-escaped or percent-encoded."""
     if old == new:
         return message
     pairs = {old: new, old.replace("/", r"\/"): new.replace("/", r"\/"), quote(old, safe=""): quote(new, safe="*")}
     pairs.setdefault(quote(old, safe="*"), quote(new, safe="*"))
     pattern = re.compile(rf"(?:{'|'.join(map(re.escape, pairs))})(?![\w-]|[.:]\w)")
-
-    def swap(text: str) -> str:
-        return pattern.sub(lambda match: pairs[match[0]], text)
-
-    headers = tuple((name, swap(value)) for name, value in message.headers)
-    body = message.body if b"\0" in message.body else swap(message.body.decode("latin-1")).encode("latin-1")
-    if (headers, body) == (message.headers, message.body):
-        return message
-    return with_body(replace(message, headers=headers), body)
+    return replace_in_texts(message, lambda text: pattern.sub(lambda match: pairs[match[0]], text))

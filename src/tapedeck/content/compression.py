@@ -85,7 +85,8 @@ def _check_size(size: int) -> None:
 def _decode_streams(new_stream: Callable[[], Any], data: bytes, whole: bool) -> bytes:
     """Decode concatenated streams, as gzip and zstd allow. Small chunks keep the cost of many short streams linear."""
     out, stream, at = bytearray(), new_stream(), 0
-    while at < len(data):
+    padding_start = len(data.rstrip(b"\0\t\r\n "))  # clients pass over what a script printed after the last stream
+    while at < (padding_start if stream.eof else len(data)):
         if stream.eof:
             stream = new_stream()
         chunk = data[at : at + 16384]

@@ -1,12 +1,11 @@
 """Add and remove the path under which a service is mounted, so that cases and goldens hold for any mount."""
 
 import re
-from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from msgspec.structs import replace
 
-from tapedeck.content.view import with_body
+from tapedeck.content.view import replace_in_texts
 from tapedeck.model.exchange import Exchange, Message, Request
 
 
@@ -15,7 +14,9 @@ def with_prefix(request: Request, origin: str, prefix: str) -> Request:
     if not prefix or not request.target.startswith("/"):
         return request
     url = re.compile(f"{re.escape(origin)}(?=/)(?!{re.escape(prefix)}/)")
-    return replace(_substitute(request, url, lambda _: origin + prefix), target=prefix + request.target)
+    return replace(
+        replace_in_texts(request, partial(url.sub, lambda _: origin + prefix)), target=prefix + request.target
+    )
 
 
 def unmounted(exchange: Exchange, prefix: str) -> Exchange:
@@ -28,7 +29,7 @@ def without_prefix[M: Message](message: M, origin: str, prefix: str) -> M:
     """Remove the prefix from each path in the message, whether the path follows the origin or stands alone."""
     if not prefix:
         return message
-    message = _substitute(message, _mounted_path(origin, prefix), lambda found: found[1] + (found[2] or "/"))
+    message = replace_in_texts(message, partial(_mounted_path(origin, prefix).sub, lambda m: m[1] + (m[2] or "/")))
     if isinstance(message, Request) and is_below(message.target, prefix):
         return replace(message, target="/" + message.target.removeprefix(prefix).removeprefix("/"))
     return message
@@ -47,10 +48,3 @@ def _mounted_path(origin: str, prefix: str) -> re.Pattern[str]:
     """
     host, path = (re.escape(text).replace("/", r"\\?/") for text in (origin, prefix))
     return re.compile(rf"""({host}|^|(?<=["'=(<> ])){path}(?:(\\?/)|(?=$|["';?#<>)]))""")
-
-
-def _substitute[M: Message](message: M, pattern: re.Pattern[str], new: Callable[[re.Match[str]], str]) -> M:
-    headers = tuple((name, pattern.sub(new, value)) for name, value in message.headers)
-    body = pattern.sub(new, message.body.decode("latin-1")).encode("latin-1")
-    message = replace(message, headers=headers)
-    return message if body == message.body else with_body(message, body)

@@ -33,7 +33,8 @@ def as_markup(name: str, value: Value) -> str:
         return f"<!--{value}-->" if name == _COMMENT else escape(str(value), quote=False)
     tag = _local(name)
     attributes = "".join(f' {_local(key[1:])}="{escape(str(value[key]))}"' for key in value if key.startswith("@"))
-    children = {key: each if isinstance(each, list) else [each] for key, each in value.items() if key[:1] != "@"}
+    inside = (key for key in value if not key.startswith("@") and key != "namespace-uri()")
+    children = {key: value[key] if isinstance(value[key], list) else [value[key]] for key in inside}
     order = value.order if isinstance(value, Element) else []
     if Counter(order) != {key: len(each) for key, each in children.items()}:
         order = [key for key, each in children.items() for _ in each]

@@ -11,9 +11,10 @@ from tapedeck.errors import ConfigError
 from tapedeck.model.rules import PathRule, Unordered
 
 type Selector = Callable[[dict[str, Value]], Iterable[ValuePath]]
-_XPATH_STEP = re.compile(r"(//?)(@?[\w:.*-]+(?:\(\))?)(?:\[(\d+|\*)\])?")
-_DASHED_NAME = re.compile(r"(?<=[^.])\.(\w+(?:-\w+)+)|(?<=\.\.)(\w+(?:-\w+)+)")
-"""Reports write `$.content-type`, but JSONPath needs such a name in brackets."""
+_QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
+_XPATH_STEP = re.compile(rf"(//?)(@?[\w:.*-]+(?:\(\))?|\[{_QUOTED}\])(?:\[([1-9]\d*|\*)\])?")
+_DASHED_NAME = re.compile(rf"({_QUOTED})|(?:(?<=[^.])\.|(?<=\.\.))(\w+(?:-\w+)+)")
+"""Reports write `$.content-type`, but JSONPath needs such a name in brackets. Quoted text stays as it is."""
 _HINT = "a path is a JSONPath ($..total), an XPath of names (//item/@price), header.NAME, query.NAME, or line N"
 
 
@@ -42,8 +43,10 @@ def compile_selector(rule: PathRule, path: str = "") -> Selector:
 
 def _step_to_jsonpath(step: re.Match[str]) -> str:
     axis, name, position = step.groups()
-    selector = (".." if axis == "//" else "") + ("[*]" if name == "*" else f"['{name.rpartition(':')[2]}']")
-    if name.startswith("@"):
+    is_attribute = name.lstrip("[\"'").startswith("@")
+    key = name if is_attribute else name.rpartition(":")[2]  # an element goes by its local name
+    selector = (".." if axis == "//" else "") + (name if name[0] == "[" else "[*]" if name == "*" else f"['{key}']")
+    if is_attribute:
         return selector
     return selector + ("[*]" if position in (None, "*") else f"[{int(position) - 1}]")
 
@@ -52,7 +55,7 @@ def _compile_jsonpath(rule: PathRule, path: str, root: str) -> Selector:
     import jsonpath_rfc9535  # only runs with rules pay for the import
 
     try:
-        query = jsonpath_rfc9535.compile(_DASHED_NAME.sub(r"['\1\2']", path))
+        query = jsonpath_rfc9535.compile(_DASHED_NAME.sub(lambda match: match[1] or f"['{match[2]}']", path))
     except jsonpath_rfc9535.JSONPathError as error:
         raise ConfigError(f"{rule}: {str(error).splitlines()[0]}", _HINT) from error
 

@@ -33,6 +33,7 @@ UNIT_SECONDS = {
     "year": 365 * DAY,
 }
 _CLOCK_ERROR_SECONDS = 3
+_ORDINAL_SUFFIX = re.compile("st|nd|rd|th")
 
 
 def _char(char: str) -> str:
@@ -255,6 +256,9 @@ def _field_edits(parts: re.Match[str], moment: datetime) -> Iterator[tuple[int, 
     new = {name: str(number).zfill(len(old[name])) for name, number in numbers.items() if name in old}
     new["month"] = f"{moment.month:02}" if old["month"].isdigit() else _month_name(old["month"], moment.month)
     new["half"] = "A" if moment.hour < 12 else "P"
+    if ordinal := _ORDINAL_SUFFIX.match(parts.string, parts.end("day")):
+        new["day"] = str(moment.day)
+        yield *ordinal.span(), {1: "st", 2: "nd", 3: "rd"}.get(moment.day % 10 if moment.day // 10 != 1 else 0, "th")
     yield from ((*parts.span(name), text) for name, text in new.items() if name in old)
     if "weekday" in old:
         start, name = parts.start("weekday"), calendar.Day(moment.weekday()).name.title()

@@ -5,13 +5,13 @@ Any string in the tree may hold a document of its own, which a `Layer` step ente
 comparison all work on this tree, so none of them knows a format.
 """
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from functools import cached_property, lru_cache
 
 from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
-from tapedeck.content.address import Layer, ValuePath, outermost_path
+from tapedeck.content.address import BODY_ROOTS, Layer, ValuePath, outermost_path
 from tapedeck.content.format_detection import Document, read_body, read_nested
 from tapedeck.content.formats.url import URL, read_target
 from tapedeck.content.value_tree import Value, splice
@@ -138,6 +138,15 @@ def with_body[M: Message](message: M, body: bytes) -> M:
         return replace(message, body=body)
     headers = tuple((k, str(len(body)) if k.lower() == "content-length" else v) for k, v in message.headers)
     return replace(message, body=body, headers=headers)
+
+
+def replace_in_texts[M: Message](message: M, change: Callable[[str], str]) -> M:
+    """Apply a change to each header and to the body. In a binary format, which may state lengths, it goes by value."""
+    view = View(replace(message, headers=tuple((name, change(value)) for name, value in message.headers)))
+    if not view.body or not view.body.format.binary:
+        return with_body(view.message, change(message.body.decode("latin-1")).encode("latin-1"))
+    texts = (leaf for leaf in view.leaves if leaf.path[0] in BODY_ROOTS and type(leaf.value) is str)
+    return view.splice({leaf.path: change(leaf.value) for leaf in texts if leaf.path == outermost_path(leaf.path)})
 
 
 def flatten(value: Value, path: ValuePath = ()) -> Iterator[tuple[ValuePath, Value]]:

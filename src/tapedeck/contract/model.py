@@ -15,7 +15,8 @@ type Profile = dict[str, FieldCounts]
 LIST_ITEMS, MAP_VALUES, EMBEDDED_JSON = "[*]", ".*", "(json)"
 """The steps to the items of a list, to the values of a map, and into a string that holds JSON."""
 _STEP = re.compile(
-    r'\A(?:\$|header|query)|/?\["(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"\]|/[^/\[]+|\.\*|\.[\w-]+|\[\*\]|\(\w+\)'
+    r'\A(?:\$|header|query)|/?\["(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"\]'
+    r"|/(?:[^/\[(]|\(\))+|\.\*|\.[\w-]+|\[\*\]|\(\w+\)"
 )
 
 

@@ -4,10 +4,10 @@ import json
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from tapedeck.content.value_tree import NUMBER
 from tapedeck.credentials.commands import run_secret_command
 from tapedeck.errors import MissingSecretError
 from tapedeck.model.rules import Supply
@@ -49,8 +49,9 @@ def fetch_token(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[s
     )
     value, lifetime = _parse_output(output)
     if not value or not value.isprintable():
+        printed = "more than one line" if value else "no token" if output.strip() else "nothing"
         raise MissingSecretError(
-            f"the command for {secret.name} printed {'more than one line' if value else 'nothing'}",
+            f"the command for {secret.name} printed {printed}",
             "it must print the value alone, or JSON with an access_token",
         )
     lifetimes = (rule.lifetime, lifetime, (expires := token_expiry(value)) and expires - began)
@@ -79,7 +80,12 @@ def _principal_variables(secret: Secret) -> dict[str, str]:
 
 
 def _parse_output(output: str) -> tuple[str, float | None]:
-    with suppress(ValueError, LookupError, TypeError):
+    """The value, and its lifetime if the output is a token response (RFC 6749, 5.1). An error response has no value."""
+    try:
         answer = json.loads(output)
-        return str(answer["access_token"]), float(answer.get("expires_in", 0))
-    return strip_bearer(output), None
+    except ValueError:
+        answer = None
+    if not isinstance(answer, dict) or answer.keys().isdisjoint({"access_token", "error"}):
+        return strip_bearer(output), None
+    lifetime = str(answer.get("expires_in"))
+    return str(answer.get("access_token") or ""), float(lifetime) if NUMBER.fullmatch(lifetime) else None

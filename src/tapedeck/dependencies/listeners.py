@@ -56,7 +56,7 @@ class Listeners:
                     raise UsageError(f"the service cannot be told where to find its dependency {each.name}", hint)
                 hint = f"stop what listens there, or give the [[dependency]] {each.name} another port"
                 server = serve_concurrently(partial(self._at_own_port, each), setting.port, setting.listen, hint)
-                url = stack.enter_context(server).replace("//0.0.0.0:", "//127.0.0.1:")
+                url = stack.enter_context(server).replace("//0.0.0.0:", "//127.0.0.1:").replace("[::]", "[::1]")
                 self._own[url], self._bases[url], self.variables[variable_of(each.name)] = each, each.url, url
             if starts_service and self._dependencies:
                 self._start_proxy(stack)

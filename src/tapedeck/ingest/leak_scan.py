@@ -196,6 +196,10 @@ def _scan_suite(folder: Path, files: list[Path], detector: LeakDetector) -> Iter
         found = [suspect for suspect in each if not detector.is_surrogate(suspect, spellings)]
         place = f"{file}:{line}" + (f", a call to {holder.dependency}" if isinstance(holder, Call) else "")
         yield from _describe_leaks(place, message, found, detector) if file in files else ()
+    for case in (case for case in suite.cases if places[case.id][0] in files):
+        place = ":".join(map(str, places[case.id]))
+        names = detector.named_secrets_in_text("\n".join((case.name, case.note, case.skip, case.retired, *case.tags)))
+        yield from (Leak(place, f"the value of {SECRET_PREFIX}{name} in the case's own text") for name in sorted(names))
     for file in files:
         yield from _scan_lines(file, detector, None if file.name == INDEX else checked)
 

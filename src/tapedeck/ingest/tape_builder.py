@@ -3,7 +3,8 @@
 import os
 import time
 from collections import deque
-from itertools import chain, islice
+from collections.abc import Mapping
+from itertools import chain, count, islice
 from pathlib import Path
 from typing import Self
 
@@ -60,7 +61,7 @@ class TapeBuilder:
             existing, self._part = {0: tape} if tape.exists() else {}, 0
         if existing and not (force or append):
             raise FileError(f"{existing[min(existing)]} exists", "add to it with --append, or replace it with --force")
-        self._replaced = set(existing.values()) if force else set()
+        self._replaced = _own_parts(existing) if force else set()
         self._begin_part(self._count_earlier() if append and existing and not parts else 0)
 
     def __enter__(self) -> Self:
@@ -147,6 +148,12 @@ class TapeBuilder:
         self.sanitizer.places.update(tape.header.places)
         self._dependencies = join_dependencies(tape.header.dependencies, self._dependencies)
         return sum(1 for _ in tape.with_calls())
+
+
+def _own_parts(existing: Mapping[int, Path]) -> set[Path]:
+    """The files that a recording wrote. `NAME-2025.tape` is a part only if all 2,024 before it are there."""
+    first_gap = next(number for number in count(1) if number not in existing)
+    return {path for number, path in existing.items() if number < max(first_gap, 1000)}
 
 
 def _check_destination(tape: Path, force: bool, append: bool) -> None:

@@ -37,6 +37,7 @@ _PROGRAM_SYNTAX = re.compile(
 )
 _BETWEEN_STRINGS = re.compile(r"\s*[+,;:)\]}]|\.concat\(|.*\$\{")
 _NEARBY = 200
+_CURL_LOGIN = re.compile(r"""\bcurl [^\n|;&]{0,500}?(?<= )(?:-u ?|--user[ =])["']?[^\s:"']++:([^\s"'$][^\s"']*+)""")
 
 
 def detect_by_wording(text: str, *, is_program: bool = False) -> Iterator[TextDetection]:
@@ -46,6 +47,9 @@ def detect_by_wording(text: str, *, is_program: bool = False) -> Iterator[TextDe
     if "Bearer " in text or "Basic " in text or "Token " in text:
         schemes = (m for m in _SCHEME.finditer(text) if looks_generated(m[1]) or _is_a_header_value(m))
         yield from (TextDetection(*match.span(1), "credential") for match in schemes)
+    if "curl " in text:
+        logins = (match for match in _CURL_LOGIN.finditer(text) if PASSCODE.fits(match[1]))
+        yield from (TextDetection(*match.span(1), "credential") for match in logins)
     if "://" in text:
         yield from _find_tokens_in_links(text)
     if any(sign in text for sign in (":", "=", ">", "--", "'", '"', "||", "~", " eq ", ",eq,")):

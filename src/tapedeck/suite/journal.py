@@ -11,6 +11,8 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+import msgspec
+
 from tapedeck.files import atomic_write, writing
 from tapedeck.suite.json_file import read_bytes
 
@@ -34,7 +36,20 @@ def file_names(routes: Collection[str]) -> dict[str, str]:
 def route_files(folder: Path) -> list[Path]:
     """The files that hold cases, recognized by name (which also finds a damaged one) or by their first key."""
     files = (file for file in sorted(folder.glob("[!.]*.json")) if file.name != INDEX and not file.is_dir())
-    return [file for file in files if _ROUTE_NAME.fullmatch(file.name) or _ROUTE_START.match(read_bytes(file))]
+    return [file for file in files if _holds_cases(file.name, read_bytes(file))]
+
+
+def _holds_cases(name: str, data: bytes) -> bool:
+    """A file of the user's, such as `options.json`, may have a route's name. It is JSON that holds something else."""
+    if _ROUTE_START.match(data):
+        return True
+    if not _ROUTE_NAME.fullmatch(name):
+        return False
+    try:
+        document = msgspec.json.decode(data)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return True
+    return not document or (isinstance(document, dict) and not document.keys().isdisjoint({"route", "cases"}))
 
 
 def is_empty(folder: Path) -> bool:

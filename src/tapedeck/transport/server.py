@@ -46,14 +46,15 @@ def serve_concurrently(
 ) -> Iterator[str]:
     """Serve each connection on its own thread, and yield the origin. A tunnelled request's target is its whole URL."""
     try:
-        server = _Server((address, port), _Handler)
+        server = (_Ipv6Server if ":" in address else _Server)((address, port), _Handler)
     except OSError as error:
         raise UsageError(f"cannot listen on {address}:{port}: {error.strerror}", port_hint) from None
     server.respond, server.tunnel, server.connections = respond, tunnel, set()
     with server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
-            yield f"http://{address}:{server.server_address[1]}"
+            host = f"[{address}]" if ":" in address else address
+            yield f"http://{host}:{server.server_address[1]}"
         finally:
             server.shutdown()
             for connection in list(server.connections):  # a client that keeps one would go on talking to this server
@@ -67,6 +68,10 @@ class _Server(ThreadingTCPServer):
     respond: RequestHandler
     tunnel: TunnelHandler
     connections: set[socket.socket]
+
+
+class _Ipv6Server(_Server):
+    address_family = socket.AF_INET6
 
 
 class _Handler(StreamRequestHandler):

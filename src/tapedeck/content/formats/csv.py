@@ -9,6 +9,7 @@ from tapedeck.content.value_tree import ContentFormat, ParsedText, Span, Value
 
 type Cell = tuple[str, int, int]
 """A value, with the start and end of its text."""
+_QUOTED = re.compile(r'"[^"]*+"')
 
 
 def _read(text: str) -> ParsedText:
@@ -31,7 +32,7 @@ def _read(text: str) -> ParsedText:
 
 
 def guess_delimiter(line: str) -> str:
-    return max(",\t;|", key=line.count)
+    return max(",\t;|", key=_QUOTED.sub("", line).count)
 
 
 def split_rows(text: str, delimiter: str, at: int) -> Iterator[list[Cell]]:

@@ -16,7 +16,11 @@ _OPERATION_KINDS = ("query", "mutation", "subscription")
 
 def is_document(text: str) -> bool:
     """Whether the text starts and ends like a GraphQL document."""
-    return _START.match(text) is not None and text.rstrip().endswith("}")
+    return _START.match(text) is not None and (text.rstrip().endswith("}") or _ends_before_comments(text))
+
+
+def _ends_before_comments(text: str) -> bool:
+    return "#" in text and [token for token in _ANY_TOKEN.findall(text) if not token.startswith("#")][-1] == "}"
 
 
 def is_well_formed(text: str) -> bool:

@@ -18,9 +18,12 @@ def _read(text: str, decoded: bool = False) -> ParsedText:
     if not first:
         raise ValueError("no boundary")
     boundaries = list(re.finditer(rf"(?:\A|\r?\n)--{re.escape(first[1])}(--)?[ \t]*(?=\r?\n|\Z)", text))
-    if not boundaries or not boundaries[-1][1]:
-        raise ValueError("no closing boundary")
-    parts = [_read_part(text, before.end(), after.start(), decoded) for before, after in pairwise(boundaries)]
+    edges = [(before.end(), after.start()) for before, after in pairwise(boundaries)]
+    if boundaries and not boundaries[-1][1] and text[boundaries[-1].end() :].strip():  # the body was cut short
+        edges.append((boundaries[-1].end(), len(text)))
+    if not edges and not (boundaries and boundaries[-1][1]):
+        raise ValueError("no part")
+    parts = [_read_part(text, start, end, decoded) for start, end in edges]
     named = group_fields((name, parsed.tree, Span((), 0, 0)) for name, parsed in parts)
 
     def spans() -> Iterator[Span]:

@@ -56,25 +56,25 @@ def named_schemas(schema: SpecNode, key: str) -> Iterator[SpecNode]:
 def field_schemas(parts: Iterable[SpecNode], key: str) -> list[SpecNode]:
     """The schemas of a field, by its name or else by `additionalProperties`."""
     found = (each for part in parts for each in list(named_schemas(part, key)) or [part.child("additionalProperties")])
-    return _with_allowed_changes(found)
+    return _without_false_or_missing(found)
 
 
 def item_schemas(parts: Iterable[SpecNode], index: int) -> list[SpecNode]:
     """The schemas of a list's item, by its position or else by `items`."""
     pairs = ((part.child("prefixItems").child(index), part.child("items")) for part in parts)
-    return _with_allowed_changes(rest if placed.value is None else placed for placed, rest in pairs)
+    return _without_false_or_missing(rest if placed.value is None else placed for placed, rest in pairs)
 
 
 def keyword_schemas(parts: Iterable[SpecNode], keyword: str) -> list[SpecNode]:
     """The schemas that the parts give under this keyword, except `false`."""
-    return _with_allowed_changes(part.child(keyword) for part in parts)
+    return _without_false_or_missing(part.child(keyword) for part in parts)
 
 
 def matches(pattern: str, text: str) -> bool:
     return bool(_compile(pattern).search(text))
 
 
-def _with_allowed_changes(schemas: Iterable[SpecNode]) -> list[SpecNode]:
+def _without_false_or_missing(schemas: Iterable[SpecNode]) -> list[SpecNode]:
     return [each for each in schemas if each.value not in (None, False)]
 
 
