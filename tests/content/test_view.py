@@ -188,6 +188,9 @@ def test_a_secret_in_a_list_header_is_replaced(secret):
 def test_a_url_that_is_replaced_in_msgpack_gets_its_new_length():
     body = msgpack.packb({"url": "http://h:1/api/x", "path": "/api/y", "n": 0})
     packed = kit.response(body, headers={"Content-Type": "application/msgpack"})
-    unmounted, swapped = without_prefix(packed, "http://h:1", "/api"), swap_url(packed, "http://h:1", "http://h:12345")
-    assert msgpack.unpackb(unmounted.body) == {"url": "http://h:1/x", "path": "/y", "n": 0}
+    exchange_without_prefix, swapped = (
+        without_prefix(packed, "http://h:1", "/api"),
+        swap_url(packed, "http://h:1", "http://h:12345"),
+    )
+    assert msgpack.unpackb(exchange_without_prefix.body) == {"url": "http://h:1/x", "path": "/y", "n": 0}
     assert msgpack.unpackb(swapped.body) == {"url": "http://h:12345/api/x", "path": "/api/y", "n": 0}

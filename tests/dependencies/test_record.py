@@ -9,7 +9,7 @@ import pytest
 import tapedeck
 from tapedeck.dependencies.forwarding import Forwarder
 from tapedeck.dependencies.urls import secrets_in, to_stored
-from tapedeck.mitm.certificates import Authority
+from tapedeck.mitm.certificates import CertificateAuthority
 from tapedeck.model.rules import DependencySetting
 from tapedeck.suite.folder import read_suite
 from tests.dependencies import rentals
@@ -30,7 +30,7 @@ def test_a_url_is_stored_without_its_secrets(url, stored, secrets):
 
 
 def test_a_fixed_https_url_is_recorded_and_served_through_the_proxy(monkeypatch, tmp_path_factory):
-    authority = Authority(tmp_path_factory.mktemp("authority"))
+    authority = CertificateAuthority(tmp_path_factory.mktemp("authority"))
     context = authority.context_for("localhost")
     with serve(rentals.Parties()) as parties:
         accept, url = parties.get_request, f"https://localhost:{parties.server_port}"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tapedeck.api.options import AnyPath, as_list, as_paths
-from tapedeck.audit.run import run_audit
+from tapedeck.audit.fault_scoring import run_audit
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
 from tapedeck.gate.ledger import read_complete_suite

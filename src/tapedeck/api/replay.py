@@ -7,8 +7,8 @@ from typing import Unpack
 from tapedeck.api.options import AnyPath, Options, as_list, settings_of
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
-from tapedeck.gate.budget import choose_fast_subset, tag_only, time_suite
 from tapedeck.gate.describe_cases import checked_tag
+from tapedeck.gate.fast_subset import choose_fast_subset, tag_only, time_suite
 from tapedeck.gate.ledger import read_complete_suite
 from tapedeck.gate.pending_review import save_proposal
 from tapedeck.model.progress import OnProgress, finish

@@ -121,7 +121,7 @@ def budget(
 
     Example: tapedeck budget tapes/shop --target http://127.0.0.1:8000 --start "./serve" --max 10
     """
-    from tapedeck.report.budget_output import core_line, timing_lines
+    from tapedeck.report.budget_output import fast_subset_line, timing_lines
 
     flags: options.FlagValues = service | {"concurrency": concurrency}
     with console.progress() as show:
@@ -133,7 +133,7 @@ def budget(
         raise typer.Exit(result.failure.summary.exit_code)
     console.show_lines(timing_lines(result.timing, result.budget))
     if result.core:
-        console.show_lines([core_line(result.core, core)])
+        console.show_lines([fast_subset_line(result.core, core)])
         console.suggest_on_service("replay", path, flags, "--tag", core)
     elif result.is_over:
         console.suggest_on_service("budget", path, flags, "--max", f"{result.budget:g}", "--core", "fast")

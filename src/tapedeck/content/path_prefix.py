@@ -19,7 +19,7 @@ def with_prefix(request: Request, origin: str, prefix: str) -> Request:
     )
 
 
-def unmounted(exchange: Exchange, prefix: str) -> Exchange:
+def exchange_without_prefix(exchange: Exchange, prefix: str) -> Exchange:
     """Remove the prefix from the request and the response."""
     request = without_prefix(exchange.request, exchange.origin, prefix)
     return replace(exchange, request=request, response=without_prefix(exchange.response, exchange.origin, prefix))

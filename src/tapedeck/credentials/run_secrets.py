@@ -58,7 +58,7 @@ class RunSecrets:
                 self.supplied[name] = supply
         for secret in filter(lambda secret: secret.name in self.supplied, suite.secrets):
             self._matcher.add(secret.surrogate, secret.surrogate, secret, as_word=len(secret.surrogate) < 8)
-        self.sanitizer()
+        self.begin_pass()
 
     def require_supplied(self, cases: Iterable[Case]) -> None:
         """Fail before anything is sent if a case needs a secret that is not there."""
@@ -91,8 +91,8 @@ class RunSecrets:
             statuses.append(SecretStatus(secret, routes[secret.name], source, missing, tokens[secret.name], claims))
         return statuses
 
-    def sanitizer(self) -> Sanitizer:
-        """Make the sanitizer for a new pass. It replaces each supplied secret with the surrogate in the goldens."""
+    def begin_pass(self) -> Sanitizer:
+        """Start a new pass, and return its sanitizer, which gives each supplied secret its surrogate in the goldens."""
         self._sanitizer = Sanitizer(self.key, places=self._suite.places, rules=self._settings.redaction)
         self._tokens: dict[str, SuppliedToken] = {}
         self._echoes: dict[str, dict[str, Secret]] = {}

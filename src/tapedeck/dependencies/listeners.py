@@ -76,9 +76,9 @@ class Listeners:
         direct = dict.fromkeys([*_LOOPBACK_NAMES, *map(str.strip, users.split(","))])
         self.variables |= proxy_variables(url, ",".join(host for host in direct if host and host not in encrypted))
         if encrypted:
-            from tapedeck.mitm.certificates import Authority  # slow to import
+            from tapedeck.mitm.certificates import CertificateAuthority  # slow to import
 
-            authority = Authority(Path(stack.enter_context(TemporaryDirectory())))
+            authority = CertificateAuthority(Path(stack.enter_context(TemporaryDirectory())))
             self._context_for = authority.context_for
             self.variables |= ca_variables(authority.certificate)
 

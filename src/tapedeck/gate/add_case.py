@@ -68,7 +68,7 @@ def _borrow_headers(request: Request, like: Case | None) -> Request:
 
 def _sanitize_request(suite: Suite, request: Request, settings: SecretSettings) -> Sanitized:
     """Sanitize the request. A token that was copied from the suite's files is a surrogate already, and is kept."""
-    sanitizer = RunSecrets(suite, ensure_key(), settings=settings).sanitizer()
+    sanitizer = RunSecrets(suite, ensure_key(), settings=settings).begin_pass()
     producers = {case.id: case for case in suite.cases}
     for link in (link for case in suite.cases for link in case.links):
         noise_at_link = (noise for at, noise in producers[link.producer].noise.items() if link.address.startswith(at))

@@ -164,12 +164,14 @@ def _is_index(file: Path) -> bool:
 
 
 def _scan_tape(tape: Tape, detector: LeakDetector) -> Work[list[Leak]]:
-    for mark in (mark for exchange in tape.with_calls() for mark in exchange.surrogates if not has_checksum(mark.text)):
+    for mark in (
+        mark for exchange in tape.all_exchanges() for mark in exchange.surrogates if not has_checksum(mark.text)
+    ):
         detector.surrogates.register_surrogate(mark.text, mark.kind)
     leaks: list[Leak] = []
     detector.places = tape.header.places
     counts: Counter[str] = Counter()
-    for exchange in tape.with_calls():
+    for exchange in tape.all_exchanges():
         counts[kind := "call" if exchange.dependency else "seq"] += 1
         spellings = SurrogateSpellings([each.text for each in exchange.surrogates] + _signatures(exchange))
         for message in (exchange.request, exchange.response):

@@ -95,7 +95,7 @@ def _trim_vault_between[T](items: Iterable[T], sanitizer: Sanitizer) -> Iterator
 
 
 def _read_earlier(tape: Path, count: int) -> Iterator[Sanitized]:
-    return islice(Tape(tape).with_calls(), count) if count else iter(())
+    return islice(Tape(tape).all_exchanges(), count) if count else iter(())
 
 
 def _key_of(spools: list[Spool], tape: Path) -> bytes:

@@ -147,7 +147,7 @@ class TapeBuilder:
             raise FileError(f"{self.tape} was made with another key, so one secret would get two surrogates", hint)
         self.sanitizer.places.update(tape.header.places)
         self._dependencies = join_dependencies(tape.header.dependencies, self._dependencies)
-        return sum(1 for _ in tape.with_calls())
+        return sum(1 for _ in tape.all_exchanges())
 
 
 def _own_parts(existing: Mapping[int, Path]) -> set[Path]:

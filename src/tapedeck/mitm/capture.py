@@ -24,7 +24,7 @@ from mitmproxy.proxy.mode_specs import ReverseMode
 from msgspec import Struct
 
 from tapedeck.errors import TapedeckError
-from tapedeck.mitm.messages import BodyCopy, authority, is_event_stream, origin, stored_exchange, to_exchange
+from tapedeck.mitm.messages import BodyCopy, authority, exchange_of_saved_flow, is_event_stream, origin, to_exchange
 from tapedeck.mitm.patches import patch_mitmproxy
 from tapedeck.model.capture_events import Captured, NotCaptured
 from tapedeck.model.limits import HELD_BYTES
@@ -136,7 +136,7 @@ class CaptureAddon:
 
     def _capture_stored(self, flow: http.HTTPFlow) -> None:
         skipped = NotCaptured("gRPC") if _is_grpc(flow.request) else _not_captured(flow, answered=True)
-        self._sink(skipped or Captured(stored_exchange(flow), flow.client_conn.peername[0], next(self._ranks)))
+        self._sink(skipped or Captured(exchange_of_saved_flow(flow), flow.client_conn.peername[0], next(self._ranks)))
 
 
 def _not_captured(flow: http.HTTPFlow, *, answered: bool) -> NotCaptured | None:

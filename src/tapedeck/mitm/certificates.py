@@ -11,7 +11,7 @@ from mitmproxy.certs import CertStore
 _NAME = "tapedeck"
 
 
-class Authority:
+class CertificateAuthority:
     def __init__(self, folder: Path) -> None:
         """Load or create the CA in `folder`, which holds its key and so must be private."""
         self._folder, self._store = folder, CertStore.from_store(folder, _NAME, 2048)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from tapedeck.content.compression import decompress_message
 from tapedeck.errors import FileError
-from tapedeck.mitm.messages import stored_exchange
+from tapedeck.mitm.messages import exchange_of_saved_flow
 from tapedeck.model.capture_events import CUT_SHORT, NO_RESPONSE, NOT_HTTP, ImportEntry, SkippedEntry
 from tapedeck.model.limits import ENTRY_BYTES
 
@@ -64,5 +64,5 @@ def _to_exchange(flow: Flow) -> ImportEntry:
         return NOT_HTTP
     if flow.response is None:
         return NO_RESPONSE
-    raw = stored_exchange(flow)
+    raw = exchange_of_saved_flow(flow)
     return replace(raw, request=decompress_message(raw.request), response=decompress_message(raw.response))

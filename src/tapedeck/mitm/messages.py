@@ -70,7 +70,7 @@ def to_exchange(flow: http.HTTPFlow, service: str, via: str) -> Exchange:
     )
 
 
-def stored_exchange(flow: http.HTTPFlow) -> Exchange:
+def exchange_of_saved_flow(flow: http.HTTPFlow) -> Exchange:
     """Convert a flow that was read from a file."""
     request, client = flow.request, flow.client_conn
     if not isinstance(client.proxy_mode, ReverseMode):

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from tapedeck.content.compression import decompress_message, has_no_body
-from tapedeck.content.path_prefix import is_below, unmounted
+from tapedeck.content.path_prefix import exchange_without_prefix, is_below
 from tapedeck.content.service_origins import port_of
 from tapedeck.content.stream_records import without_partial_record
 from tapedeck.ingest.tape_builder import TapeBuilder
@@ -63,7 +63,7 @@ class Recorder:
                 self._builder.learn(_decompress(exchange))  # an excluded login still says which values are secrets
             return
         exchange, self._rank = self._calls.with_stored_urls(_decompress(replace(exchange, client=client))), event.rank
-        self._builder.add(unmounted(exchange, self._prefix) if self._prefix else exchange, event.rank)
+        self._builder.add(exchange_without_prefix(exchange, self._prefix) if self._prefix else exchange, event.rank)
         if exchange.via and "links" not in self._warned and _links_to_origin(exchange):
             self._warn_once(
                 "links",

@@ -9,8 +9,8 @@ from msgspec import Struct
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.reduce.actors import actor_of
+from tapedeck.reduce.cases_to_replace_given_ids import GivenIdAccess
 from tapedeck.reduce.features import FeatureIndex
-from tapedeck.reduce.given_id_access import GivenIdAccess
 from tapedeck.reduce.scenarios import PrerequisiteGraph, ScenarioBuilder
 from tapedeck.reduce.tape_reader import ReadStep, TapeReader
 from tapedeck.values.links import Linker, TapeLink

@@ -18,7 +18,7 @@ from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import ReduceRules
 from tapedeck.reduce.actors import actor_of
-from tapedeck.reduce.given_id_access import IdsShown, find_shown
+from tapedeck.reduce.cases_to_replace_given_ids import IdsShown, find_shown
 from tapedeck.reduce.overlapping_exchanges import in_replay_order
 from tapedeck.reduce.route_templates import RouteTemplates
 from tapedeck.reduce.tape_calls import TapeCalls

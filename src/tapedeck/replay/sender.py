@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tapedeck.content.path_prefix import unmounted, with_prefix, without_prefix
+from tapedeck.content.path_prefix import exchange_without_prefix, with_prefix, without_prefix
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.stream_records import first_records, record_ends
 from tapedeck.content.view import View
@@ -197,7 +197,7 @@ class Sender:
         exchange = Exchange(origin=url, request=request, response=response, started=started, ended=time.time())
         if prefix:
             is_in_golden = without_prefix(case.response, url, prefix) != case.response  # a gateway took it off requests
-            exchange = unmounted(exchange, prefix)
+            exchange = exchange_without_prefix(exchange, prefix)
             if is_in_golden:
                 exchange = replace(exchange, response=response)
         self._signer.observe(exchange)

@@ -100,7 +100,7 @@ def send_pass(
     With `learning`, a poll also waits through states that it has not been seen to pass.
     With `trust_goldens`, what an answer shares with its golden is not searched for secrets again.
     """
-    sanitizer = secrets.sanitizer()
+    sanitizer = secrets.begin_pass()
     _learn_added_headers(suite, settings.target, sanitizer)
     served = None
     if suite.dependencies:

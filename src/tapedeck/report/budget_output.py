@@ -21,7 +21,7 @@ def timing_lines(timing: Timing, budget: float) -> Iterator[Text]:
     yield Text(verdict, "bold red" if over else "bold green")
 
 
-def core_line(core: FastSubset, tag: str) -> Text:
+def fast_subset_line(core: FastSubset, tag: str) -> Text:
     """The line that says how many cases were tagged as the fast subset, and what they cover."""
     covering = f"{core.covered:,} of {count_of(core.features, 'feature')}"
     return Text(f"tagged {count_of(len(core.cases), 'case')} as {tag}: {covering}, in about {core.seconds:.2f} s")

@@ -50,7 +50,7 @@ class Stub:
             self._by_path[_method_and_path(case.request)].append(case)
         variables = tuple(rule for rule in settings.supply if rule.variable)  # a command's token is not the consumer's
         secrets = RunSecrets(suite, settings=replace(settings, supply=variables))
-        self._sanitizer = secrets.sanitizer()
+        self._sanitizer = secrets.begin_pass()
         self._matcher = RequestMatcher(suite, secrets, ignore)
 
     def respond(self, request: Request) -> Response:

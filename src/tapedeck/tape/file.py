@@ -42,13 +42,15 @@ class Tape:
 
     def __iter__(self) -> Iterator[Sanitized]:
         """The exchanges between the service and its clients."""
-        return (exchange for exchange in self.with_calls() if not exchange.dependency)
+        return (exchange for exchange in self.all_exchanges() if not exchange.dependency)
 
     def calls(self) -> Iterator[Sanitized]:
         """The exchanges between the service and its dependencies."""
-        return (exchange for exchange in (self.with_calls() if self.header.dependencies else ()) if exchange.dependency)
+        return (
+            exchange for exchange in (self.all_exchanges() if self.header.dependencies else ()) if exchange.dependency
+        )
 
-    def with_calls(self) -> Iterator[Sanitized]:
+    def all_exchanges(self) -> Iterator[Sanitized]:
         """The exchanges with clients and the calls to dependencies, in the order of the tape."""
         return (exchange for _, exchange in self.with_offsets())
 

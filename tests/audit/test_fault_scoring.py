@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from tapedeck.audit.fault_injection import apply_fault, fault_kinds_at, replace_at_path
-from tapedeck.audit.run import run_audit
+from tapedeck.audit.fault_scoring import run_audit
 from tapedeck.compare.judge import Judge
 from tapedeck.config.settings import load_settings
 from tapedeck.content.address import format_address, parse_address
