@@ -216,3 +216,37 @@ def test_a_replay_without_the_key_does_not_mind_short_surrogates_that_collide(tr
     trial.calibrate(lambda *_: [{"street": f"{n} Mill Lane"} for n in range(1, 10)], reads("/a"))
     monkeypatch.delenv("TAPEDECK_KEY")
     assert trial.failures() == []
+
+
+WORD_LISTS = [
+    ("Hegemone", "Pasithee", "Valetudo"),
+    ("orange", "apricot", "banana"),
+    ("brave_turing", "eager_hopper", "sleepy_curie"),
+]
+
+
+@pytest.mark.parametrize("words", WORD_LISTS)
+def test_a_word_from_a_list_may_have_any_length_and_its_copies_stay_equal(trial, words):
+    drawn = itertools.cycle(words)
+
+    def service(request, state):
+        word = {"short": "Io", "long": "Philophrosyne_the_second", "split": "Io"}.get(state["build"]) or next(drawn)
+        return kit.response({"name": f"Guest {word}", "label": "Dia" if state["build"] == "split" else word})
+
+    trial.calibrate(service, reads("/me"))
+    assert trial.failures("short") == trial.failures("long") == []
+    assert len(trial.failures("split")) == 1
+
+
+@pytest.mark.parametrize("words", WORD_LISTS)
+def test_a_word_that_serves_as_an_id_may_have_any_length(trial, words):
+    drawn = itertools.cycle(words)
+
+    def service(request, state):
+        if request.method == "POST":
+            state["id"] = "Io" if state["build"] == "short" else next(drawn)
+            return kit.response({"id": state["id"]}, 201)
+        return kit.response({"id": state["id"]}, 200 if request.target == f"/rooms/{state['id']}" else 404)
+
+    trial.calibrate(service, lambda call: call(f"GET /rooms/{body(call('POST /rooms'))['id']}"))
+    assert trial.failures("short") == []

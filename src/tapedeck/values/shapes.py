@@ -73,6 +73,20 @@ def is_measure(text: str) -> bool:
     return any(pattern.fullmatch(text) for pattern in _MEASURES)
 
 
+def are_words(samples: Collection[str]) -> bool:
+    """Whether the samples are words or names, and not random letters, which have one length or mix their cases.
+
+    A few words do not show how long the next may be, and the same word may come twice.
+    """
+    split = [re.split("[_-]", sample) for sample in samples]
+    words = [word for each in split for word in each]
+    if len(set(samples)) < 2 or not all(map(str.isalpha, words)):
+        return False
+    has_one_case = all(map(str.islower, words)) or all(map(str.isupper, words))
+    lengths = {tuple(map(len, each)) for each in split}
+    return all(map(str.istitle, words)) or (has_one_case and len(lengths) > 1)
+
+
 def sorted_words(text: str) -> list[str]:
     """The words of a list in a string, without their order."""
     return sorted(re.split(r"[,;\s]+", text.strip()))
@@ -164,6 +178,8 @@ def _word_pattern(words: Sequence[str]) -> str:
         return ""
     if all(map(UUID.fullmatch, words)):
         return _uuid_pattern(words)
+    if are_words(words):
+        return r"\S+"
     prefix = match[0] if len(set(words)) > 2 and (match := _PREFIX.match(commonprefix(list(words)))) else ""
     rest = [word.removeprefix(prefix) for word in words]
     shared = len(commonprefix(rest))  # a start that never changed, such as a time, shows nothing of the alphabet

@@ -12,7 +12,7 @@ from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.exchange import Exchange, Sanitized
 from tapedeck.model.suite import Case, Noise
 from tapedeck.values.sample_table import SampleRow, SampleTable
-from tapedeck.values.shapes import number_shape, token_pattern
+from tapedeck.values.shapes import are_words, number_shape, token_pattern
 from tapedeck.values.timeline import Timeline, utc_offset
 
 type HideClaim = Callable[[str], str]
@@ -131,6 +131,11 @@ def is_random(samples: Sequence[str]) -> bool:
     """Whether any two samples differ in so many characters that no two values are equal by chance."""
     distances = (sum(a != b for a, b in zip_longest(*pair)) for pair in combinations(samples[:8], 2))
     return min(map(len, samples)) >= 6 and min(distances) >= _RANDOM_CHARACTERS
+
+
+def is_generated(samples: Sequence[str]) -> bool:
+    """Whether the samples are random characters, and not words drawn from a list."""
+    return is_random(samples) and not are_words(samples)
 
 
 def _pool_key(row: SampleRow) -> tuple[str, str]:

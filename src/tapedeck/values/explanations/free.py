@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.model.suite import Noise
-from tapedeck.values.explanations.evidence import Evidence, LiveValue, Mismatch, is_random
+from tapedeck.values.explanations.evidence import Evidence, LiveValue, Mismatch, is_generated, is_random
 from tapedeck.values.golden_to_live import EQUAL, ValueClasses
 from tapedeck.values.sample_table import SampleRow
 from tapedeck.values.shapes import family_of, is_measure
@@ -18,7 +18,7 @@ def fit(row: SampleRow, evidence: Evidence) -> Noise:
         return evidence.number_shape(row)
     if all(map(is_measure, row.samples)) and not all(map(NUMBER.fullmatch, row.samples)):
         return Noise("number")
-    if family_of(row.samples) and is_random(row.samples) and not all(sample.istitle() for sample in row.samples):
+    if family_of(row.samples) and is_generated(row.samples):
         return Noise("token", pattern=evidence.pattern(row))
     return Noise("text", shape="" if all(row.samples) else "any")
 

@@ -17,7 +17,7 @@ from tapedeck.content.view import View
 from tapedeck.model.suite import Case, Noise
 from tapedeck.values.candidates import Candidate, candidate_holes, find_candidates, looks_service_generated
 from tapedeck.values.explanations import jwt_claims
-from tapedeck.values.explanations.evidence import Evidence, HideClaim, LiveValue, Mismatch, is_random
+from tapedeck.values.explanations.evidence import Evidence, HideClaim, LiveValue, Mismatch, is_generated, is_random
 from tapedeck.values.golden_to_live import ValueClasses
 from tapedeck.values.holes import Hole
 from tapedeck.values.sample_table import SampleRow
@@ -38,7 +38,7 @@ def fit(row: SampleRow, evidence: Evidence) -> Noise | None:
             return Noise("id", pattern=evidence.pattern(row))
         return Noise("id", shape="digits", scope=resource if len(row.samples[0]) < 9 else "")
     is_sent = row.samples[0] in evidence.sent and len(set(row.samples)) == len(row.samples)
-    if is_sent or (is_random(row.samples) and not all(map(_is_quantity, row.samples))):
+    if is_sent or (is_generated(row.samples) and not all(map(_is_quantity, row.samples))):
         return Noise("id", pattern=evidence.pattern(row))
     return None
 
