@@ -12,17 +12,58 @@ from tapedeck.config.keys import environment_without_key
 from tapedeck.errors import UsageError
 
 _TAIL_BYTES = 64 * 1024
-_GRACE_SECONDS = 5.0
+_GRACE_SECONDS = 5
+
+_NAME_GROUP_AND_RUN = 'echo "-$$" >&0; exec /bin/sh -c "$0" </dev/null'
+"""The shell itself tells the watchdog its group, so there is no moment at which the command runs unwatched."""
+_WATCH = f"""
+read -r target || exit
+read -r nothing
+kill -s TERM -- "$target"
+seconds=0
+while kill -s 0 -- "$target"; do
+    [ "$seconds" -lt {_GRACE_SECONDS} ] || {{ kill -s KILL -- "$target"; exit; }}
+    sleep 1
+    seconds=$((seconds + 1))
+done
+"""
+
+
+class _Watchdog:
+    """A small process that ends a child when this process dies, even by SIGKILL, which allows no clean-up.
+
+    It reads from its pipe the id of a process, or the negated id of a group. Then it waits for the pipe to close.
+    """
+
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCH],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        assert self._process.stdin
+        self.pipe = self._process.stdin
+
+    def dismiss(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self.pipe.close()
 
 
 class ShellProcess:
-    """A shell command in a process group of its own, with the end of its output kept in memory."""
+    """A shell command in a process group of its own, with the end of its output kept in memory.
+
+    The group is ended if this process dies before it calls `stop` or `release`.
+    """
 
     def __init__(self, command: str, variables: Mapping[str, str] | None = None) -> None:
+        self._watchdog = _Watchdog()
         self._process = subprocess.Popen(
-            command,
-            shell=True,
-            stdin=subprocess.DEVNULL,
+            ["/bin/sh", "-c", _NAME_GROUP_AND_RUN, command],
+            stdin=self._watchdog.pipe,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             env={
@@ -57,6 +98,11 @@ class ShellProcess:
         finally:
             self._signal(signal.SIGKILL)
             self._process.wait()
+            self.release()
+
+    def release(self) -> None:
+        """Let what still runs in the group outlive this process."""
+        self._watchdog.dismiss()
 
     def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a group of zombies
@@ -88,7 +134,9 @@ def run_client(command: Sequence[str], variables: dict[str, str]) -> Iterator[su
     except OSError as error:
         hint = "after -- come a program and its arguments; for a shell line, use: -- sh -c 'LINE'"
         raise UsageError(f"cannot run {command[0]}: {error.strerror}", hint) from None
+    watchdog = _Watchdog()
     try:
+        watchdog.pipe.write(b"%d\n" % child.pid)
         yield child
     finally:
         child.terminate()
@@ -97,3 +145,4 @@ def run_client(command: Sequence[str], variables: dict[str, str]) -> Iterator[su
         except subprocess.TimeoutExpired:
             child.kill()
             child.wait()
+        watchdog.dismiss()

@@ -110,6 +110,7 @@ def _reset(control: ServiceControl, scrub: Scrub) -> None:
     finally:
         if shell.exit_code is None:
             shell.stop()
+        shell.release()
     if not ended or shell.exit_code:
         how = f"exited with code {shell.exit_code}" if ended else f"did not end in {control.start_timeout:g} s"
         message = with_output(f"the --reset command {how}", shell.output(), scrub)
