@@ -36,6 +36,11 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             draft.unlink(missing_ok=True)
 
 
+def is_draft(path: Path) -> bool:
+    """Whether this is the temporary file of an `atomic_write`."""
+    return path.match(".*.tmp")
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
     """Turn a failure to write into an error that names the path: exit code 2 for a bad path, otherwise 3."""

@@ -15,7 +15,7 @@ from tapedeck.content.times import find_times, shift_time
 from tapedeck.content.value_tree import replace_ranges
 from tapedeck.gate.ledger import replace_all_goldens
 from tapedeck.gate.store_reduction import with_holdout
-from tapedeck.suite.folder import read_suite
+from tapedeck.suite.folder import open_suite, read_suite
 from tests.gate.library import RESET, Library, record
 from tests.kit import serve
 
@@ -38,10 +38,9 @@ def calibrated(tmp_path_factory):
         record("day.tape")
         assert run_command(["reduce", "day.tape", "-o", "suite", "--keep-all"]) == 0
         assert run_command(["calibrate", "suite", "--target", server.url, "--reset", RESET]) == 0
-        suite = read_suite(Path("suite"))
-        replace_all_goldens(
-            Path("suite"), replace(suite, cases=tuple(map(_aged, suite.cases))), "calibrate", "weeks ago"
-        )
+        stored = open_suite(Path("suite"))
+        aged = replace(stored.suite, cases=tuple(map(_aged, stored.suite.cases)))
+        replace_all_goldens(stored, aged, "calibrate", "weeks ago")
     return folder
 
 
@@ -71,7 +70,7 @@ class Project:
         return next(case for case in self.suite.cases if case.seq == seq)
 
     def hold_out(self):
-        replace_all_goldens(Path("suite"), with_holdout(self.suite), "calibrate", "with a holdout")
+        replace_all_goldens(open_suite(Path("suite")), with_holdout(self.suite), "calibrate", "with a holdout")
 
     def assert_sound(self, *argv):
         for outcome in (self("replay", *argv), self.cli("verify", "suite")):

@@ -9,8 +9,8 @@ import pytest
 
 import tapedeck
 from tapedeck.gate.ledger import find_unrecorded_edits, replace_all_goldens, save_change
-from tapedeck.suite.folder import read_suite
-from tapedeck.suite.ledger import case_digest, read_ledger
+from tapedeck.suite.folder import open_destination, open_suite, read_suite
+from tapedeck.suite.ledger import case_digest
 from tests import kit
 
 
@@ -93,7 +93,7 @@ def test_two_branches_merge_cleanly_and_the_ledger_says_who_and_why(project):
         a["body"].update(new=1) if line in ("GET /hours", "GET /about") else None
     )
     project.assert_sound()
-    entry = read_ledger(Path("suite"))[-2]
+    entry = open_suite(Path("suite")).read_ledger()[-2]
     assert (entry.who, entry.why, entry.changes[0].what) == ("Tester", "more hours", ("$.new  absent → 1",))
     assert entry.when
 
@@ -101,7 +101,7 @@ def test_two_branches_merge_cleanly_and_the_ledger_says_who_and_why(project):
 def test_the_format_of_entries_and_digests_is_frozen(cli):
     shutil.copytree(Path(__file__).parent / "format-1", "suite")
     assert cli("verify", "suite", "--log").code == 0
-    assert case_digest(kit.case("GET /a", {"n": 2})) == read_ledger(Path("suite"))[-1].changes[0].after
+    assert case_digest(kit.case("GET /a", {"n": 2})) == open_suite(Path("suite")).read_ledger()[-1].changes[0].after
     [*_, file] = sorted(Path("suite/ledger").iterdir())
     file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 3}))
     outcome = cli("verify", "suite")
@@ -124,7 +124,7 @@ def test_goldens_and_their_entry_are_written_together_wherever_the_write_stops(m
     real_replace, outcomes = Path.replace, set()
     for stop in range(8):
         path, calls = Path(f"suite-{stop}"), iter(range(stop, -99, -1))
-        replace_all_goldens(path, old, "reduce", "")
+        replace_all_goldens(open_destination(path), old, "reduce", "")
 
         def stop_once(source, target, calls=calls):
             if next(calls) == 0:
@@ -133,11 +133,11 @@ def test_goldens_and_their_entry_are_written_together_wherever_the_write_stops(m
 
         with monkeypatch.context() as patch, suppress(failure):
             patch.setattr(Path, "replace", stop_once)
-            save_change(path, old, new, "accept", "meant")
+            save_change(open_suite(path), new, "accept", "meant")
         assert failure is SystemExit or not list(path.glob(".*"))
         stored = read_suite(path)
-        assert find_unrecorded_edits(path, stored) == []
-        outcomes.add((stored == new, len(read_ledger(path))))
+        assert find_unrecorded_edits(open_suite(path)) == []
+        outcomes.add((stored == new, len(open_suite(path).read_ledger())))
     assert outcomes == {(False, 1), (True, 2)}
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from tapedeck.errors import FileError, IncompleteError
 from tapedeck.model.exchange import Place
 from tapedeck.model.suite import Link, Noise, Secret
-from tapedeck.suite.folder import locate_cases, read_suite, write_suite
+from tapedeck.suite.folder import open_suite, read_suite, write_suite
 from tests import kit
 from tests.kit import case, request, response, suite
 
@@ -91,7 +91,7 @@ def test_routes_with_similar_or_odd_names_get_files_of_their_own():
 
 
 def test_cases_are_located_by_line():
-    places = locate_cases(FROZEN)
+    places = open_suite(FROZEN).case_places
     assert len(places) == 3
     for case_id, (file, line) in places.items():
         assert file.read_text().splitlines()[line - 1].strip() == f'"id": "{case_id}",'

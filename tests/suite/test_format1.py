@@ -7,7 +7,7 @@ from pathlib import Path
 from tapedeck.model.exchange import Place, Request
 from tapedeck.model.migrations import Migrations
 from tapedeck.model.suite import LedgerChange, LedgerEntry, Link, Noise, Secret
-from tapedeck.suite import folder, ledger
+from tapedeck.suite import folder, ledger, route_files
 from tests.kit import case, request, response, suite
 
 FROZEN = Path(__file__).with_name("format-1-every-field")
@@ -60,11 +60,11 @@ def contents(path):
 
 
 def test_the_frozen_files_are_read_and_written_again_byte_for_byte():
-    read, entries = folder.read_suite(FROZEN), ledger.read_ledger(FROZEN)
+    read, entries = folder.read_suite(FROZEN), folder.open_suite(FROZEN).read_ledger()
     assert (read, entries) == (SUITE, ENTRIES)
     folder.write_suite(read, Path("s"))
     for entry in entries:
-        ledger.write_entry(Path("s"), entry)
+        folder.open_suite(Path("s")).write_entry(entry)
     assert contents(Path("s")) == contents(FROZEN)
 
 
@@ -80,9 +80,9 @@ def test_an_older_suite_and_its_ledger_are_migrated(monkeypatch):
     def rename_position(files):
         return {path: data.replace(b'"position"', b'"seq"') for path, data in files.items()}
 
-    monkeypatch.setitem(folder.MIGRATIONS.steps, 0, rename_position)
+    monkeypatch.setitem(route_files.MIGRATIONS.steps, 0, rename_position)
     monkeypatch.setitem(ledger.MIGRATIONS.steps, 0, lambda data: data.replace(b'"verb"', b'"action"'))
-    assert (folder.read_suite(Path("s")), ledger.read_ledger(Path("s"))) == (SUITE, ENTRIES)
+    assert (folder.read_suite(Path("s")), folder.open_suite(Path("s")).read_ledger()) == (SUITE, ENTRIES)
 
 
 def test_migration_steps_run_in_order_from_the_version_of_the_file():

@@ -62,7 +62,7 @@ DIGESTS = ["3223d5076b4e3352", "58f4adddbd9fd6aa", "8d6ace20307cb9bc", "dd93ab85
 
 def test_the_frozen_files_are_read_and_written_again_byte_for_byte():
     assert folder.read_suite(FROZEN) == SUITE
-    assert ledger.read_ledger(FROZEN) == [ENTRY]
+    assert folder.open_suite(FROZEN).read_ledger() == [ENTRY]
     folder.write_suite(SUITE, Path("s"), entry=ENTRY)
     assert contents(Path("s")) == contents(FROZEN)
 

@@ -7,14 +7,14 @@ from tapedeck.api.options import AnyPath, as_list, as_paths
 from tapedeck.audit.fault_scoring import run_audit
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
-from tapedeck.gate.ledger import read_complete_suite
+from tapedeck.gate.ledger import open_complete_suite
 from tapedeck.model.progress import OnProgress, finish
 from tapedeck.model.rules import route_matches
 from tapedeck.model.suite import Suite
 from tapedeck.reduce.build_suite import build_suite
 from tapedeck.replay.adapt_suite import adapt_suite
 from tapedeck.results.audit import AuditResult, AuditScore
-from tapedeck.tape.file import Tape
+from tapedeck.tape.file import open_tapes
 
 
 def audit_suite(
@@ -26,7 +26,7 @@ def audit_suite(
     on_progress: OnProgress | None = None,
 ) -> AuditResult:
     """Seed faults into the goldens, as `tapedeck audit` does. The tapes are scored too; the default is SUITE.tape."""
-    stored, settings = read_complete_suite(Path(suite)), load_settings()
+    stored, settings = open_complete_suite(Path(suite)).suite, load_settings()
     audited = {case.route for case in stored.cases if not case.skip and not case.retired}
     for glob in as_list(routes):
         if not any(route_matches(glob, route) for route in audited):
@@ -41,7 +41,5 @@ def audit_suite(
     files = as_paths(tapes) or ([beside] if beside.is_file() else [])
     if not files:
         return AuditResult(of_suite, None)
-    unreduced = finish(
-        build_suite([Tape(file) for file in files], settings.for_reduction(), keep_all=True), on_progress
-    )
+    unreduced = finish(build_suite(open_tapes(files), settings.for_reduction(), keep_all=True), on_progress)
     return AuditResult(of_suite, score(unreduced.suite))

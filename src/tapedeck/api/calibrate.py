@@ -12,12 +12,11 @@ from tapedeck.config.keys import private_folder
 from tapedeck.config.settings import load_settings
 from tapedeck.dependencies.urls import read_dependency_flags
 from tapedeck.errors import UsageError
-from tapedeck.gate.ledger import read_complete_suite, replace_all_goldens, require_reason, save_change
+from tapedeck.gate.ledger import open_complete_suite, replace_all_goldens, require_reason, save_change
 from tapedeck.gate.pending_review import discard_proposal, save_proposal
 from tapedeck.gate.recalibrate import Recalibration, recalibrate, recalibrate_with_sandboxes, take_fresh_goldens
 from tapedeck.importers.run import import_onto_tape
 from tapedeck.model.progress import OnProgress, Work, finish
-from tapedeck.model.rules import DependencySetting
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Suite
 from tapedeck.model.verdict import Run
@@ -34,8 +33,10 @@ from tapedeck.results.suites import (
     RecalibrationResult,
     UnreproducedCase,
 )
-from tapedeck.suite.folder import check_destination
+from tapedeck.suite.folder import SuiteFolder, open_destination, open_suite
 from tapedeck.tape.file import Tape, is_tape
+
+_FIRST_CALIBRATION = "the first calibration"
 
 
 def calibrate_suite(
@@ -54,12 +55,14 @@ def calibrate_suite(
     be a calibrated one. With `skip_unmatched`, the cases that the baseline's data cannot reproduce are skipped.
     """
     path, why = Path(suite), _checked_reason(reason)
-    taped = read_complete_suite(path)
+    folder = open_complete_suite(path)
+    taped = folder.suite
     _check_runs(runs)
     settings = settings_of(options)
     sandboxes = list(read_dependency_flags(as_list(dependencies), settings.dependencies).values())
     if not any(case.calibrated for case in taped.cases):
-        return finish(_first_calibration(path, taped, settings, runs, why, sandboxes, skip_unmatched), on_progress)
+        work = calibrate(with_probes(taped, settings.probes), settings, runs, sandboxes, skip_unmatched=skip_unmatched)
+        return _store(folder, finish(work, on_progress), why or _FIRST_CALIBRATION)
     if not sandboxes:
         hint = "tapedeck calibrate proposes changes for review"
         raise AlreadyCalibratedError(f"{path}: the suite is calibrated already", hint)
@@ -69,8 +72,8 @@ def calibrate_suite(
     )
     if isinstance(found, Run):
         advice = "replay it, and accept what is meant to change"
-        raise CanaryFailedError(report_on(found, path, settings), advice, awaits_review=False)
-    return _store(path, found, why)._replace(changed=())
+        raise CanaryFailedError(report_on(found, folder, settings), advice, awaits_review=False)
+    return _store(folder, found, why)._replace(changed=())
 
 
 def recalibrate_suite(
@@ -84,16 +87,18 @@ def recalibrate_suite(
 ) -> RecalibrationResult:
     """Calibrate the new cases of a calibrated suite. Its old cases change only if there is a reason."""
     path, why, settings = Path(suite), _checked_reason(reason), settings_of(options)
-    old = read_complete_suite(path)
+    folder = open_complete_suite(path)
+    old = folder.suite
     _check_runs(runs)
     probed = with_probes(old, settings.probes)
     found, fresh = finish(
-        calibrate_on_baseline(path, probed, settings, runs, whole=bool(why), skip_unmatched=skip_unmatched), on_progress
+        calibrate_on_baseline(folder, probed, settings, runs, whole=bool(why), skip_unmatched=skip_unmatched),
+        on_progress,
     )
     holdout = found.holdout if why else ()  # without a reason, the holdout stays closed
     if (ids := [*found.new, *(found.noisier if why else ()), *holdout]) or found.skipped:
         notes = {case: [f"noise at {address}" for address in addresses] for case, addresses in found.noisier.items()}
-        save_change(path, old, take_fresh_goldens(probed, fresh, ids, settings), "calibrate", why or "new cases", notes)
+        save_change(folder, take_fresh_goldens(probed, fresh, ids, settings), "calibrate", why or "new cases", notes)
         discard_proposal(path)
     return RecalibrationResult(
         found.new,
@@ -121,15 +126,17 @@ def compare_builds(
     """Reduce a tape or a capture, calibrate on the baseline and replay on the candidate, as `tapedeck compare` does."""
     old, new = settings_of(baseline), settings_of(candidate)
     path = Path(suite) if suite else private_folder() / "compared"
-    check_destination(path, force=not suite)
+    open_destination(path, force=not suite)  # refuse a place that is taken before any work is done
     taped = finish(_suite_from(Path(traffic), old.target.url, as_list(hosts), keep_all=keep_all), on_progress)
-    calibration = finish(_first_calibration(path, taped, old, RUNS, "", (), skip_unmatched), on_progress)
+    calibration = finish(calibrate(with_probes(taped, old.probes), old, skip_unmatched=skip_unmatched), on_progress)
+    calibration = _store(open_destination(path, force=not suite), calibration, _FIRST_CALIBRATION)
+    folder = open_suite(path)
     run = finish(replay(calibration.suite, new), on_progress)
-    return CompareResult(path, calibration, report_on(run, path, new))
+    return CompareResult(path, calibration, report_on(run, folder, new))
 
 
 def calibrate_on_baseline(
-    path: Path,
+    folder: SuiteFolder,
     suite: Suite,
     settings: ReplaySettings,
     runs: int = RUNS,
@@ -145,31 +152,16 @@ def calibrate_on_baseline(
     found = yield from recalibrate(suite, settings, runs, whole=whole, skip_unmatched=skip_unmatched)
     _check_reproduced(found.unreproduced)
     if found.canary.exit_code == 1 or not found.fresh:
-        saved = not advice and save_proposal(path, suite, found.canary, replay_command(path, settings))
+        saved = not advice and save_proposal(folder.path, suite, found.canary, replay_command(folder.path, settings))
         hint = advice or "if its data or its accounts are others now, start again with reduce --force"
-        raise CanaryFailedError(report_on(found.canary, path, settings), hint, awaits_review=saved)
+        raise CanaryFailedError(report_on(found.canary, folder, settings), hint, awaits_review=saved)
     return found, found.fresh
 
 
-def _first_calibration(
-    path: Path,
-    suite: Suite,
-    settings: ReplaySettings,
-    runs: int,
-    why: str,
-    sandboxes: Sequence[DependencySetting] = (),
-    skip_unmatched: bool = False,
-) -> Work[Calibration]:
-    calibration = yield from calibrate(
-        with_probes(suite, settings.probes), settings, runs, sandboxes, skip_unmatched=skip_unmatched
-    )
-    return _store(path, calibration, why or "the first calibration")
-
-
-def _store(path: Path, calibration: Calibration, why: str) -> Calibration:
+def _store(folder: SuiteFolder, calibration: Calibration, why: str) -> Calibration:
     _check_reproduced(calibration.unreproduced)
-    replace_all_goldens(path, calibration.suite, "calibrate", why)
-    discard_proposal(path)
+    replace_all_goldens(folder, calibration.suite, "calibrate", why)
+    discard_proposal(folder.path)
     return calibration._replace(changed=[each for each in calibration.changed if each.case.split == "canary"])
 
 

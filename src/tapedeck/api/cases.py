@@ -13,7 +13,7 @@ from tapedeck.errors import UsageError
 from tapedeck.gate.add_case import add_request
 from tapedeck.gate.dependency_failure_case import add_failing_copy, check_is_called, read_failures
 from tapedeck.gate.describe_cases import build_explanation, change_cases, with_labels
-from tapedeck.gate.ledger import read_complete_suite, require_reason, save_change
+from tapedeck.gate.ledger import open_complete_suite, require_reason, save_change
 from tapedeck.gate.parse_curl import read_curl
 from tapedeck.gate.recalibrate import take_fresh_goldens
 from tapedeck.model.progress import OnProgress, Work, finish
@@ -23,7 +23,7 @@ from tapedeck.replay.probes import with_probes
 from tapedeck.replay.selection import find_case
 from tapedeck.results.gate import CaseExplanation
 from tapedeck.results.suites import CanaryFailedError
-from tapedeck.suite.folder import read_suite, write_suite
+from tapedeck.suite.folder import SuiteFolder, editing_suite, read_suite
 
 _WRITE_IN_THE_MIDDLE = "a write changes what later cases see: give --after a later case"
 
@@ -47,8 +47,8 @@ def add_case(
 
     The request comes from a curl command. With `fail`, such as `PAY=503`, it may also be that of the case `like`.
     """
-    path = Path(suite)
-    old, settings = read_complete_suite(path), settings_of(options)
+    folder = open_complete_suite(Path(suite))
+    old, settings = folder.suite, settings_of(options)
     template, predecessor = (find_case(old, each) if each else None for each in (like, after))
     failures = read_failures(as_list(fail), old)
     if curl or not (template and failures):
@@ -59,29 +59,29 @@ def add_case(
     else:  # just before that case, the state is such that the call is made
         positions = [old.cases.index(predecessor) + 1] if predecessor else [old.cases.index(template), len(old.cases)]
         places = [add_failing_copy(old, template, failures, position) for position in positions]
-    grown, new = finish(_calibrate_in_first_place(path, places, settings), on_progress)
+    grown, new = finish(_calibrate_in_first_place(folder, places, settings), on_progress)
     check_is_called(find_case(grown, new.id), failures)
     labels = {"name": name, "note": note, "provenance": provenance}
     grown = change_cases(grown, [new.id], lambda case: with_labels(case, as_list(tags), (), **labels))
     if (probed := with_probes(grown, settings.probes)) is not grown:  # a probe takes its values from the answer
-        found, fresh = finish(calibrate_on_baseline(path, probed, settings), on_progress)
+        found, fresh = finish(calibrate_on_baseline(folder, probed, settings), on_progress)
         grown = take_fresh_goldens(probed, fresh, found.new, settings)
-    save_change(path, old, grown, "add", reason or note or name or "a boundary case", {new.id: [new.route]})
+    save_change(folder, grown, "add", reason or note or name or "a boundary case", {new.id: [new.route]})
     return find_case(grown, new.id)
 
 
 def _calibrate_in_first_place(
-    path: Path, places: Sequence[tuple[Suite, Case]], settings: ReplaySettings
+    folder: SuiteFolder, places: Sequence[tuple[Suite, Case]], settings: ReplaySettings
 ) -> Work[tuple[Suite, Case]]:
     """Each suite has the new case in another place. Use the first in which it changes no other case's answer."""
     (grown, new), *others = places
     advice = _WRITE_IN_THE_MIDDLE if others or (new.writes and grown.cases[-1].id != new.id) else ""
     try:
-        found, fresh = yield from calibrate_on_baseline(path, grown, settings, advice=advice)
+        found, fresh = yield from calibrate_on_baseline(folder, grown, settings, advice=advice)
     except CanaryFailedError:
         if not others:
             raise
-        return (yield from _calibrate_in_first_place(path, others, settings))
+        return (yield from _calibrate_in_first_place(folder, others, settings))
     if new.id not in found.new:
         raise UsageError("nothing was added: a case that it needs gave no value", "replay the suite to see which")
     if advice and found.holdout_fails:
@@ -104,9 +104,11 @@ def describe_cases(
     labels = {"name": name, "note": note, "provenance": provenance, "pinned": pinned}
     if not tags and not untags and all(value is None for value in labels.values()):
         raise UsageError("say what to set", "pass --name, --note, --tag, --untag, --provenance, --pin or --unpin")
-    path, added, removed = Path(suite), as_list(tags), as_list(untags)
-    described = change_cases(read_suite(path), as_list(cases), lambda case: with_labels(case, added, removed, **labels))
-    write_suite(described, path, force=True)
+    added, removed = as_list(tags), as_list(untags)
+    with editing_suite(Path(suite)) as folder:
+        folder.write(
+            change_cases(folder.suite, as_list(cases), lambda case: with_labels(case, added, removed, **labels))
+        )
 
 
 def retire_cases(suite: AnyPath, cases: Sequence[str], reason: str) -> None:
@@ -126,6 +128,7 @@ def explain_case(suite: AnyPath, case: str) -> CaseExplanation:
 
 
 def _set_retired(path: Path, cases: Sequence[str], reason: str, *, retired: bool) -> None:
-    why, old = require_reason(reason), read_suite(path)
-    new = change_cases(old, cases, lambda case: with_labels(case, retired=why if retired else ""))
-    save_change(path, old, new, "retire" if retired else "restore", why)
+    why = require_reason(reason)
+    with editing_suite(path) as folder:
+        new = change_cases(folder.suite, cases, lambda case: with_labels(case, retired=why if retired else ""))
+        save_change(folder, new, "retire" if retired else "restore", why)

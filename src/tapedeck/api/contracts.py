@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, Unpack, get_args
@@ -16,13 +17,13 @@ from tapedeck.contract.pact.export import build_pact
 from tapedeck.contract.pact.reader import read_pact
 from tapedeck.contract.used_fields import check_uses, find_uses_errors
 from tapedeck.errors import UsageError
-from tapedeck.gate.ledger import read_complete_suite
+from tapedeck.gate.ledger import open_complete_suite
 from tapedeck.model.progress import OnProgress, finish
 from tapedeck.model.suite import Splits
 from tapedeck.report.contracts import cases_report, contract_report
 from tapedeck.results.contracts import ContractBuildResult, ContractExportResult
 from tapedeck.results.report import Report
-from tapedeck.tape.file import Tape
+from tapedeck.tape.file import Tape, open_tapes
 
 
 def build_contracts(
@@ -42,6 +43,7 @@ def build_contracts(
     header = consumer_header or next((each.contract.consumer_header for each in existing), "")
     work = derive_contracts(_open_tapes(tapes, dependency), load_settings().headers, header)
     contracts, withheld = finish(work, on_progress)
+    existing = storage.read_replaceable_contracts(Path(folder), force=force)  # `uses` may have been edited since
     written = storage.write_contracts(contracts, Path(folder), existing)
     rebuilt = {contract.consumer for contract in contracts}
     return ContractBuildResult(
@@ -80,7 +82,7 @@ def check_contracts(
     began, all_files = time.monotonic(), storage.read_contracts(Path(folder))
     selected = storage.select_contracts(all_files, consumer)
     if suite:
-        work = check_against_replay(selected, all_files, read_complete_suite(Path(suite)), settings, split)
+        work = check_against_replay(selected, all_files, open_complete_suite(Path(suite)).suite, settings, split)
     else:
         work = check_against_tapes(selected, all_files, _open_tapes(tapes, dependency), settings.comparison.headers)
     check = finish(work, on_progress)
@@ -140,7 +142,9 @@ def check_openapi(
 
 
 def _open_tapes(tapes: AnyPath | Sequence[AnyPath], dependency: str = "") -> list[Tape]:
-    return [DependencyCalls(path, dependency) if dependency else Tape(path) for path in as_paths(tapes)]
+    if dependency:
+        return open_tapes(as_paths(tapes), partial(DependencyCalls, name=dependency))
+    return open_tapes(as_paths(tapes))
 
 
 def _require_extra(module: str, extra: str) -> None:

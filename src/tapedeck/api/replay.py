@@ -9,7 +9,7 @@ from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
 from tapedeck.gate.describe_cases import checked_tag
 from tapedeck.gate.fast_subset import choose_fast_subset, tag_only, time_suite
-from tapedeck.gate.ledger import read_complete_suite
+from tapedeck.gate.ledger import open_complete_suite
 from tapedeck.gate.pending_review import save_proposal
 from tapedeck.model.progress import OnProgress, finish
 from tapedeck.model.settings import ReplaySettings
@@ -24,7 +24,7 @@ from tapedeck.report.rerun_commands import command_line
 from tapedeck.results.gate import BudgetResult
 from tapedeck.results.report import Report
 from tapedeck.results.suites import ReplayInterrupted, ReplayResult
-from tapedeck.suite.folder import locate_cases, write_suite
+from tapedeck.suite.folder import SuiteFolder
 from tapedeck.suite.golden_line_numbers import GoldenLocator
 
 
@@ -45,13 +45,14 @@ def run_replay(
         from tapedeck.contract.check import read_valid_contracts  # slow to import, and seldom needed
 
         read_valid_contracts(Path(settings.contracts))  # refuse bad ones before anything is sent
-    stored = read_complete_suite(path)
+    folder = open_complete_suite(path)
+    stored = folder.suite
     try:
         run = with_repeat_notes(finish(replay_repeatedly(stored, settings, selection, repeat), on_progress))
     except RunInterrupted as interrupt:
-        raise ReplayInterrupted(report_on(interrupt.run, path, settings)) from None
+        raise ReplayInterrupted(report_on(interrupt.run, folder, settings)) from None
     return ReplayResult(
-        report=report_on(run, path, settings),
+        report=report_on(run, folder, settings),
         needs_calibration=any(result.live and not result.case.calibrated for result in run.results),
         awaits_review=save_proposal(path, stored, run, replay_command(path, settings)),
     )
@@ -84,27 +85,29 @@ def check_budget(
 ) -> BudgetResult:
     """Time three replays, as `tapedeck budget` does. `core` is a tag for the best cases that fit the budget."""
     path, settings, budget = Path(suite), settings_of(options), load_settings(budget=seconds).budget
-    stored = read_complete_suite(path)
+    folder = open_complete_suite(path)
+    stored = folder.suite
     if not budget:
         raise UsageError("there is no budget", "pass --max SECONDS, above 0, or set budget in tapedeck.toml")
     if core:
         checked_tag(core)
     timing = finish(time_suite(stored, settings, CaseSelection(tags=as_list(tags))), on_progress)
     if timing.runs[-1].exit_code:
-        return BudgetResult(budget, timing, failure=report_on(timing.runs[-1], path, settings))
+        return BudgetResult(budget, timing, failure=report_on(timing.runs[-1], folder, settings))
     if not core:
         return BudgetResult(budget, timing)
     subset = choose_fast_subset(stored, settings, timing, budget)
     if not subset.cases:
         hint = f"starting, stopping and comparing take {timing.overhead:.2f} s; raise --max, or use --reset"
         raise UsageError(f"no case fits in {budget:g} s, so the tags are as they were", hint)
-    write_suite(tag_only(stored, subset.cases, core), path, force=True)
+    folder.write(tag_only(stored, subset.cases, core))
     return BudgetResult(budget, timing, core=subset)
 
 
-def report_on(run: Run, path: Path, settings: ReplaySettings) -> Report:
-    """The report on a run of the suite that is stored at `path`."""
-    locator = GoldenLocator(locate_cases(path) if run.exit_code else {})
+def report_on(run: Run, folder: SuiteFolder, settings: ReplaySettings) -> Report:
+    """The report on a run of the suite in this folder."""
+    path = folder.path
+    locator = GoldenLocator(folder if run.exit_code else None)
     context = ReportContext(
         replay_command(path, settings), locator, str(path), settings.comparison.headers, settings.target.prefix
     )
@@ -130,6 +133,7 @@ def find_races(
 ) -> Report:
     """Send copies of each write in turn and at once, as `tapedeck race` does. The report has a case for each route."""
     path, settings = Path(suite), settings_of(options)
-    run = finish(race(read_complete_suite(path), settings, selection or CaseSelection()), on_progress)
+    folder = open_complete_suite(path)
+    run = finish(race(folder.suite, settings, selection or CaseSelection()), on_progress)
     command = [] if settings.target.app else command_line("race", path, settings)
-    return build_report(run, ReportContext(command, GoldenLocator(locate_cases(path)), str(path)))
+    return build_report(run, ReportContext(command, GoldenLocator(folder), str(path)))

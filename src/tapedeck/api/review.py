@@ -11,36 +11,38 @@ from tapedeck.gate.ledger import find_unrecorded_edits, record_edits, require_re
 from tapedeck.gate.pending_review import PendingReview, open_review, reject_in_proposal
 from tapedeck.report.wording import describe_difference
 from tapedeck.results.gate import AcceptResult, LedgerCheck, Review, UnrecordedEdit
-from tapedeck.suite.folder import read_suite
-from tapedeck.suite.ledger import read_ledger
+from tapedeck.suite.folder import SuiteFolder, editing_suite, open_suite
 from tapedeck.values.call_steps import noise_with_calls
 
 
 def review_findings(suite: AnyPath) -> Review:
     """The findings of the last replay that wait for a decision. It is an error if there are none."""
-    review = _open(Path(suite))
+    review = _open_review(open_suite(Path(suite)))
     return Review(review.pending, review.rules.headers, review.proposal.rerun)
 
 
 def reject_findings(suite: AnyPath, findings: Sequence[str]) -> None:
     """Take the findings with these ids out of the review, until the next replay."""
-    review, ids = _open(Path(suite)), as_list(findings)
-    require_pending(review.pending, ids)
-    reject_in_proposal(Path(suite), review.proposal, ids)
+    ids = as_list(findings)
+    with editing_suite(Path(suite)) as folder:
+        review = _open_review(folder)
+        require_pending(review.pending, ids)
+        reject_in_proposal(folder.path, review.proposal, ids)
 
 
 def accept_findings(
     suite: AnyPath, reason: str, *, findings: Sequence[str] = (), cases: Sequence[str] = (), everything: bool = False
 ) -> AcceptResult:
     """Make differences from the last replay the golden answers, as `tapedeck accept` does."""
-    path, why = Path(suite), require_reason(reason)
+    why = require_reason(reason)
     if bool(findings or cases) == everything:
         raise UsageError("say what to accept", "pass --finding and --case, or else --all, or else --edits")
-    review = _open(path, as_list(cases))
-    chosen = choose_differences(review.suite, review.pending, as_list(findings), as_list(cases))
-    accepted = accept_differences(review.suite, review.rules, review.rejudged, chosen, why)
-    notes = {case: list(map(describe_difference, found)) for case, found in accepted.differences.items()}
-    save_change(path, review.suite, accepted.suite, "accept", why, notes)
+    with editing_suite(Path(suite)) as folder:
+        review = _open_review(folder, as_list(cases))
+        chosen = choose_differences(review.suite, review.pending, as_list(findings), as_list(cases))
+        accepted = accept_differences(review.suite, review.rules, review.rejudged, chosen, why)
+        notes = {case: list(map(describe_difference, found)) for case, found in accepted.differences.items()}
+        save_change(folder, accepted.suite, "accept", why, notes)
     noisy = (pair for case in accepted.suite.cases for pair in noise_with_calls(case).items())
     assumed = [address for address, noise in noisy if any(each.assumed for each in noise)]
     waiting = len(review.proposal.pending(accepted.rejudged))
@@ -50,16 +52,16 @@ def accept_findings(
 def accept_edits(suite: AnyPath, reason: str) -> list[UnrecordedEdit]:
     """Enter in the ledger the cases that were edited by hand, as `tapedeck accept --edits` does."""
     why = require_reason(reason)
-    return record_edits(Path(suite), read_suite(Path(suite)), why)
+    with editing_suite(Path(suite)) as folder:
+        return record_edits(folder, why)
 
 
 def verify_ledger(suite: AnyPath) -> LedgerCheck:
     """Check that the ledger accounts for every golden, as `tapedeck verify` does."""
-    path = Path(suite)
-    stored = read_suite(path)
-    return LedgerCheck(len(stored.cases), find_unrecorded_edits(path, stored), read_ledger(path))
+    folder = open_suite(Path(suite))
+    return LedgerCheck(len(folder.suite.cases), find_unrecorded_edits(folder), folder.read_ledger())
 
 
-def _open(path: Path, cases: Sequence[str] = ()) -> PendingReview:
-    stored, settings = read_suite(path), load_settings()
-    return open_review(path, stored, settings.for_comparison(), settings.shift, cases)
+def _open_review(folder: SuiteFolder, cases: Sequence[str] = ()) -> PendingReview:
+    stored, settings = folder.suite, load_settings()
+    return open_review(folder.path, stored, settings.for_comparison(), settings.shift, cases)

@@ -18,8 +18,8 @@ from tapedeck.errors import FileError, UsageError
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.suite import LedgerAction, LedgerChange, LedgerEntry, Suite
 from tapedeck.results.gate import UnrecordedEdit
-from tapedeck.suite.folder import locate_cases, read_suite, write_suite
-from tapedeck.suite.ledger import case_digest, read_ledger, write_entry
+from tapedeck.suite.folder import SuiteFolder, open_suite
+from tapedeck.suite.ledger import case_digest
 
 type ChangeNotes = Mapping[str, Sequence[str]]
 """What changed in each case, in words."""
@@ -31,63 +31,66 @@ def require_reason(reason: str | None) -> str:
     return reason.strip()
 
 
-def read_complete_suite(path: Path) -> Suite:
-    """Read a suite, and fail if it has lost cases that its ledger lists."""
-    suite = read_suite(path)
-    present = {case.id for case in suite.cases}
-    if lost := [case for case in _expected_digests(read_ledger(path)) if case not in present]:
+def open_complete_suite(path: Path) -> SuiteFolder:
+    """Open a suite, and fail if it has lost cases that its ledger lists."""
+    folder = open_suite(path)
+    present = {case.id for case in folder.suite.cases}
+    if lost := [case for case in _expected_digests(folder.read_ledger()) if case not in present]:
         raise FileError(
             f"{path}: the suite is missing {count_of(len(lost), 'case')} that its ledger lists: {list_some(lost)}",
             "restore the files from version control; if they were removed on purpose: "
             "tapedeck accept SUITE --edits --reason TEXT",
         )
-    return suite
+    return folder
 
 
-def find_unrecorded_edits(path: Path, suite: Suite) -> list[UnrecordedEdit]:
+def find_unrecorded_edits(folder: SuiteFolder) -> list[UnrecordedEdit]:
     """The cases whose digests differ from those that the ledger expects."""
-    expected, digests = _expected_digests(read_ledger(path)), _digests(suite)
-    removed = [UnrecordedEdit(case, "removed") for case in expected if case not in digests]
-    edited = (case for case, now in digests.items() if set(expected.get(case, ())) != {now})
-    places = {case: f"{file}:{line}" for case, (file, line) in locate_cases(path).items()}
-    return removed + [UnrecordedEdit(case, "changed" if case in expected else "added", places[case]) for case in edited]
+    digests = _digests(folder.suite)
+    expected = _expected_digests(folder.read_ledger())
+    edits = [UnrecordedEdit(case, "removed") for case in expected if case not in digests]
+    for case, digest in digests.items():
+        if set(expected.get(case, ())) != {digest}:
+            file, line = folder.case_places[case]
+            edits.append(UnrecordedEdit(case, "changed" if case in expected else "added", f"{file}:{line}"))
+    return edits
 
 
 def save_change(
-    path: Path, old: Suite, new: Suite, action: LedgerAction, why: str, notes: ChangeNotes | None = None
+    folder: SuiteFolder, new: Suite, action: LedgerAction, why: str, notes: ChangeNotes | None = None
 ) -> None:
     """Write the suite, and an entry for the cases that differ. An earlier edit by hand stays unrecorded."""
-    read_ledger(path)  # fail on a damaged ledger before the suite is changed
-    before = {case: (each,) for case, each in _digests(old).items()}
+    folder.read_ledger()  # fail on a damaged ledger before the suite is changed
+    before = {case: (each,) for case, each in _digests(folder.suite).items()}
     entry = _new_entry(action, why, _list_changes(before, _digests(new), notes or {}))
-    known = set(old.accepted)
+    known = set(folder.suite.accepted)
     accepted = tuple(each for each in new.accepted if each not in known)
-    write_suite(new, path, force=True, entry=entry and replace(entry, accepted=accepted))
+    folder.write(new, entry and replace(entry, accepted=accepted))
 
 
-def replace_all_goldens(path: Path, suite: Suite, action: LedgerAction, why: str) -> None:
+def replace_all_goldens(folder: SuiteFolder, suite: Suite, action: LedgerAction, why: str) -> None:
     """Replace all goldens, with an entry that supersedes every digest in the ledger."""
-    entries = read_ledger(path)
+    entries = folder.read_ledger()
     entry: LedgerEntry | None
     if action == "reduce" and not any(entry.when for entry in entries):
         entry = LedgerEntry(action=action, changes=_list_changes({}, _digests(suite), {}))
     else:
         entry = _new_entry(action, why, _list_changes(_expected_digests(entries), _digests(suite), {}))
-    write_suite(suite, path, force=True, entry=entry)
+    folder.write(suite, entry)
 
 
-def record_edits(path: Path, suite: Suite, why: str) -> list[UnrecordedEdit]:
+def record_edits(folder: SuiteFolder, why: str) -> list[UnrecordedEdit]:
     """Add a ledger entry for the cases that were edited by hand, and return those edits."""
-    edits, entries = find_unrecorded_edits(path, suite), read_ledger(path)
-    holdout = {case.id for case in suite.cases if case.split == "holdout"}
+    edits, entries = find_unrecorded_edits(folder), folder.read_ledger()
+    holdout = {case.id for case in folder.suite.cases if case.split == "holdout"}
     if entries and (refused := [edit.case for edit in edits if edit.case in holdout]):
         raise UsageError(
             f"{refused[0]} is in the holdout, and is not blessed this way",
             "restore it from version control; a holdout case changes by: tapedeck calibrate SUITE --reason TEXT",
         )
     notes = {edit.case: [f"{edit.what} by hand"] for edit in edits}
-    if entry := _new_entry("edit", why, _list_changes(_expected_digests(entries), _digests(suite), notes)):
-        write_entry(path, entry)
+    if entry := _new_entry("edit", why, _list_changes(_expected_digests(entries), _digests(folder.suite), notes)):
+        folder.write_entry(entry)
     return edits
 
 

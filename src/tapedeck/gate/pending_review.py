@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from tapedeck.compare.group_findings import group_findings
 from tapedeck.config.keys import has_private_folder, private_folder
 from tapedeck.errors import FileError, UsageError
+from tapedeck.file_locks import lock_folder
 from tapedeck.files import atomic_write
 from tapedeck.gate.rejudge import Rejudged, RunAnswers, rejudge
 from tapedeck.model.exchange import Request, Response, Sanitized
@@ -73,7 +74,8 @@ def save_proposal(path: Path, suite: Suite, run: Run, rerun: Iterable[str]) -> b
     answers = RunAnswers(run.target, run.keyed, by_case, run.shifted_to)
     proposal = Proposal(format=FORMAT, answers=answers, judged=tuple(r.case.id for r in judged), rerun=tuple(rerun))
     try:
-        _write(path, proposal)
+        with lock_folder(path):  # a rejection that is under way would write the older proposal back
+            _write(path, proposal)
     except FileError:  # in a checkout that is read-only, the verdict still counts
         return False
     return True

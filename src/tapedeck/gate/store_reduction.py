@@ -12,46 +12,58 @@ from tapedeck.gate.ledger import replace_all_goldens, save_change
 from tapedeck.gate.merge_suites import keep_pinned_cases, merge_suites
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Suite
-from tapedeck.suite.folder import check_destination, read_suite
+from tapedeck.suite.folder import SuiteFolder, open_destination, open_suite
 
 _FEWEST_CASES_FOR_HOLDOUT = 12
 _HOLDOUT_STEP = 3
 
 
-def read_destination(path: Path, *, force: bool, append: bool) -> Suite | None:
-    """The suite already at the path, if any. A path that cannot be used is refused before any work is done."""
+def open_reduction_destination(path: Path, *, force: bool, append: bool) -> SuiteFolder:
+    """The folder to reduce into. One that cannot be used is refused before any work is done."""
     if force and append:
         raise UsageError("--force replaces a suite and --append adds to it", "pass one of them")
-    check_destination(path, force=force or append)
-    if append:
-        return read_suite(path)
-    with suppress(FileError):  # there is none, or it is so damaged that it has no pins to keep
-        return read_suite(path)
-    return None
+    folder = open_destination(path, force=force or append)
+    if append and not folder.has_suite:
+        return open_suite(path)  # it says what is missing
+    return folder
 
 
-def store_new_suite(path: Path, suite: Suite, old: Suite | None, rules: CompareRules, *, holdout: bool) -> Suite:
+def read_replaced_suite(folder: SuiteFolder) -> Suite | None:
+    """The suite that --force replaces, if there is one. Any file that cannot be read might hold pins or a holdout."""
+    if not folder.has_suite:
+        return None
+    try:
+        return folder.suite
+    except FileError as error:
+        why = "--force keeps the pinned cases and the holdout, so it must read the old suite"
+        raise FileError(error.message, f"{error.hint}; {why}; to give them up, delete {folder.path}") from None
+
+
+def store_new_suite(
+    folder: SuiteFolder, suite: Suite, old: Suite | None, rules: CompareRules, *, holdout: bool
+) -> Suite:
     if old and any(case.pinned for case in old.cases):
         suite = keep_pinned_cases(suite, old, rules)
     if holdout:
         splits = {case.id: case.split for case in old.cases} if old and old.has_holdout else {}
         suite = replace(suite, cases=tuple(replace(c, split=splits.get(c.id, c.split)) for c in suite.cases))
         suite = with_holdout(suite, seen={case.id for case in suite.cases if case.pinned or case.id in splits})
-    replace_all_goldens(path, suite, "reduce", "reduced anew")
-    pending_review.discard_proposal(path)
+    replace_all_goldens(folder, suite, "reduce", "reduced anew")
+    pending_review.discard_proposal(folder.path)
     return suite
 
 
 def store_merged_suite(
-    path: Path, other: Suite, old: Suite, rules: CompareRules, *, holdout: bool, keep_all: bool
+    folder: SuiteFolder, other: Suite, rules: CompareRules, *, holdout: bool, keep_all: bool
 ) -> Suite:
+    old = folder.suite
     suite, seen = merge_suites(old, other, rules, keep_all=keep_all), {case.id for case in old.cases}
     if holdout:
         suite = with_holdout(suite, seen)
     elif old.has_holdout:
         with suppress(UsageError):  # retirements may have left too few to hold out more
             suite = with_holdout(suite, seen)
-    save_change(path, old, suite, "merge", "merged a new recording")
+    save_change(folder, suite, "merge", "merged a new recording")
     return suite
 
 

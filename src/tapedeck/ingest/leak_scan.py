@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from tapedeck.content.address import ValuePath, format_address, lies_within, par
 from tapedeck.content.names_and_ids import resource_of_route
 from tapedeck.content.view import View
 from tapedeck.errors import FileError
+from tapedeck.files import is_draft
 from tapedeck.model.exchange import Message, Place, Request, Sanitized, SecretKind
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules
@@ -24,9 +25,8 @@ from tapedeck.redact.surrogates import can_hold_checksum, has_checksum
 from tapedeck.redact.user_rules import RedactRuleMatcher
 from tapedeck.redact.vault import Vault
 from tapedeck.results.secrets import Leak, LeakScan
-from tapedeck.suite import ledger
-from tapedeck.suite.folder import locate_cases, read_suite
-from tapedeck.suite.journal import INDEX, route_files
+from tapedeck.suite.folder import SuiteFolder, open_suite
+from tapedeck.suite.journal import INDEX, LEDGER
 from tapedeck.suite.json_file import read_bytes
 from tapedeck.tape.file import Tape, is_tape
 
@@ -121,46 +121,53 @@ class LeakDetector:
 
 def scan_for_leaks(paths: Iterable[Path], rules: RedactRules) -> Work[LeakScan]:
     scan, detector = LeakScan(), LeakDetector(rules)
-    suites: defaultdict[Path, list[Path]] = defaultdict(list)
-    members: dict[Path, set[Path]] = {}
+    suite_at = cache(_suite_at)
+    suites: defaultdict[SuiteFolder, list[Path]] = defaultdict(list)
     for file, named in _list_files(paths).items():
-        if file.parent not in members:
-            index = file.parent / INDEX
-            members[file.parent] = {index, *route_files(file.parent)} if _is_index(index) else set()
-        if file in members[file.parent]:
-            suites[file.parent].append(file)
-        elif file.parent.name == ledger.FOLDER and _is_index(file.parent.parent / INDEX):
-            scan.leaks += _scan_lines(file, detector, None)
+        in_ledger = file.parent.name == LEDGER and not suite_at(file.parent)
+        suite = suite_at(file.parent.parent if in_ledger else file.parent)
+        if suite and file in suite.ledger_files:
+            scan.leaks += _scan_lines(file, suite.files[file], detector, None)
             scan.files += 1
-        elif is_tape(file):
+        elif suite and file in suite.files:
+            suites[suite].append(file)
+        elif file.exists() and is_tape(file):  # a command may have removed a route's file since it was listed
             scan.leaks += yield from _scan_tape(Tape(file), LeakDetector(rules))
             scan.files += 1
         elif named:
             scan.skipped.append(file)
-    for folder, files in suites.items():
-        yield Progress(f"scanning {folder}")
-        scan.leaks += dict.fromkeys(_scan_suite(folder, files, LeakDetector(rules)))
+    for suite, files in suites.items():
+        yield Progress(f"scanning {suite.path}")
+        scan.leaks += dict.fromkeys(_scan_suite(suite, files, LeakDetector(rules)))
         scan.files += len(files)
     return scan
 
 
 def _list_files(paths: Iterable[Path]) -> dict[Path, bool]:
-    """Map each file to whether it was given as a path, and not found in a folder. Hidden folders are skipped."""
+    """Map each file to whether it was given as a path, and not found in a folder.
+
+    Hidden folders are skipped, and so are the drafts that other commands are still writing.
+    """
     files: dict[Path, bool] = {}
     for path in paths:
         if not path.exists():
             raise FileError(f"{path}: no such file or folder", "name tapes, suites, or folders that hold them")
         for folder, folders, names in path.walk():
             folders[:] = sorted(name for name in folders if not name.startswith("."))
-            files |= {folder / name: False for name in sorted(names) if (folder / name).is_file()}
+            for name in sorted(names):
+                if (folder / name).is_file() and not is_draft(folder / name):
+                    files[folder / name] = False
         if path.is_file():
             files[path] = True
     return files
 
 
-def _is_index(file: Path) -> bool:
-    """Whether a file is the index of a suite. Another tool's `suite.json` has no `format` key."""
-    return file.is_file() and b'"format"' in read_bytes(file)
+def _suite_at(folder: Path) -> SuiteFolder | None:
+    """The suite in a folder, if there is one. Another tool's `suite.json` has no `format` key."""
+    index = folder / INDEX
+    if index.is_file() and b'"format"' in read_bytes(index):
+        return open_suite(folder)
+    return None
 
 
 def _scan_tape(tape: Tape, detector: LeakDetector) -> Work[list[Leak]]:
@@ -182,9 +189,9 @@ def _scan_tape(tape: Tape, detector: LeakDetector) -> Work[list[Leak]]:
     return leaks
 
 
-def _scan_suite(folder: Path, files: list[Path], detector: LeakDetector) -> Iterator[Leak]:
+def _scan_suite(folder: SuiteFolder, files: list[Path], detector: LeakDetector) -> Iterator[Leak]:
     """Yield the leaks in the given files of a suite. The whole suite is read, to learn which values are surrogates."""
-    suite, places = read_suite(folder), locate_cases(folder)
+    suite, places = folder.suite, folder.case_places
     detector.places = suite.places
     holders = [(case, holder) for case in suite.cases for holder in list[Case | Call]((case, *case.calls))]
     messages = [(case, holder, message) for case, holder in holders for message in (holder.request, holder.response)]
@@ -203,7 +210,7 @@ def _scan_suite(folder: Path, files: list[Path], detector: LeakDetector) -> Iter
         names = detector.named_secrets_in_text("\n".join((case.name, case.note, case.skip, case.retired, *case.tags)))
         yield from (Leak(place, f"the value of {SECRET_PREFIX}{name} in the case's own text") for name in sorted(names))
     for file in files:
-        yield from _scan_lines(file, detector, None if file.name == INDEX else checked)
+        yield from _scan_lines(file, folder.files[file], detector, None if file.name == INDEX else checked)
 
 
 def _signatures(signed: Sanitized | Case | Call) -> list[str]:
@@ -231,12 +238,12 @@ def _register_surrogates(
     return [each.value for each in trusted]
 
 
-def _scan_lines(file: Path, detector: LeakDetector, checked: set[str] | None) -> Iterator[Leak]:
+def _scan_lines(file: Path, data: bytes, detector: LeakDetector, checked: set[str] | None) -> Iterator[Leak]:
     """Scan the text outside messages, such as the reason for a skip.
 
     `checked` holds the values already checked in the file's messages, and is None for a file without any.
     """
-    for number, line in enumerate(read_bytes(file).decode(errors="replace").split("\n"), 1):
+    for number, line in enumerate(data.decode(errors="replace").split("\n"), 1):
         credentials = detector.credentials_in_text(line.replace("\\n", "\n"))
         if any(checked is None or value not in checked for value in credentials):
             yield Leak(f"{file}:{number}", _KIND_NAMES["credential"])

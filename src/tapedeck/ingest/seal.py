@@ -4,11 +4,13 @@ import glob
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing
 from itertools import chain, islice
 from pathlib import Path
 
 from tapedeck.config.keys import find_key, named_secrets, private_folder
 from tapedeck.errors import FileError, MissingSecretError
+from tapedeck.file_locks import claim_file
 from tapedeck.model.exchange import Sanitized, TapeHeader
 from tapedeck.model.limits import SECRETS_KEPT
 from tapedeck.model.progress import Progress, Work
@@ -64,19 +66,19 @@ def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, summary: SealSu
 
 def seal_leftovers(tape: Path, rules: RedactRules, *, force: bool = False) -> Work[SealSummary]:
     """Seal what a crash or a full disk left behind for this tape."""
-    spools = [Spool.reopen(path) for path in existing_spools(tape)]
-    try:
+    with ExitStack() as stack:
+        if existing_spools(tape):  # without any, not even the tape's folder is to be made
+            stack.enter_context(claim_file(tape))
+        spools = [stack.enter_context(closing(Spool.reopen(path))) for path in existing_spools(tape)]
         key, summary = _key_of(spools, tape), SealSummary()
         sanitizer = Sanitizer(key, named_secrets(), rules=rules)
         sanitizer.tracer = build_tracer(spools, key)
-        for spool in spools:
-            _refuse_newer(tape.parent / spool.label.tape, spool, force)
+        if not force:
+            for spool in spools:
+                check_tape_is_unchanged(spool, tape.parent)
         for spool in spools:
             yield from seal_spool(spool, tape.parent, sanitizer, summary)
         return summary
-    finally:
-        for spool in spools:
-            spool.close()
 
 
 def _sanitize_again(
@@ -110,9 +112,12 @@ def _key_of(spools: list[Spool], tape: Path) -> bytes:
     return key
 
 
-def _refuse_newer(tape: Path, spool: Spool, force: bool) -> None:
-    if tape.exists() and tape.stat().st_mtime_ns != spool.label.replaces and not force:
-        raise FileError(f"{tape} was written after this recording began", "move it away, or replace it with --force")
+def check_tape_is_unchanged(spool: Spool, folder: Path) -> None:
+    """Fail if sealing would replace a file that was written since the spool began, as by git or a copy."""
+    tape = folder / spool.label.tape
+    if tape.exists() and tape.stat().st_mtime_ns != spool.label.replaces:
+        hint = "keep a copy of it; then import again, or replace it with a recording by: tapedeck seal --force"
+        raise FileError(f"{tape} was written after this recording began", hint)
 
 
 def part_path(tape: Path, number: int) -> Path:

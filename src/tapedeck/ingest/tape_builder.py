@@ -4,14 +4,24 @@ import os
 import time
 from collections import deque
 from collections.abc import Mapping
+from contextlib import ExitStack
 from itertools import chain, count, islice
 from pathlib import Path
 from typing import Self
 
 from tapedeck.config.keys import ensure_key, named_secrets
 from tapedeck.errors import FileError, UsageError
+from tapedeck.file_locks import claim_file
 from tapedeck.ingest.early_digests import EarlyDigests
-from tapedeck.ingest.seal import build_tracer, existing_parts, existing_spools, part_path, seal_spool, spool_path
+from tapedeck.ingest.seal import (
+    build_tracer,
+    check_tape_is_unchanged,
+    existing_parts,
+    existing_spools,
+    part_path,
+    seal_spool,
+    spool_path,
+)
 from tapedeck.model.exchange import Dependency, Exchange, join_dependencies
 from tapedeck.model.limits import SECRETS_KEPT
 from tapedeck.model.progress import Work, finish
@@ -21,9 +31,11 @@ from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.tapes import SealSummary
 from tapedeck.tape.file import Tape
-from tapedeck.tape.spool import Spool, SpoolEntry, SpoolHeader, delete_spool
+from tapedeck.tape.spool import Spool, SpoolEntry, SpoolHeader
 
 _HELD_BYTES = 2**16
+_FIRST_UNPADDED_PART = 1000
+"""A lower number starts with a zero, which marks it as a part's. A higher one may be a year."""
 
 
 class TapeBuilder:
@@ -53,6 +65,13 @@ class TapeBuilder:
         self.added = self.part_bytes = 0
         self._durable, self._summary = durable, SealSummary()
         self._spools: deque[Spool] = deque()
+        with ExitStack() as stack:
+            stack.enter_context(claim_file(tape))
+            self._begin(force=force, append=append, parts=parts)
+            self._claim = stack.pop_all()
+
+    def _begin(self, *, force: bool, append: bool, parts: bool) -> None:
+        tape = self.tape
         _clear_leftovers(tape, force)
         if parts:
             existing = existing_parts(tape)
@@ -68,11 +87,12 @@ class TapeBuilder:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for spool in self._spools:
-            if self._durable and self.added:
-                spool.close()
-            else:
-                spool.delete()
+        with self._claim:
+            for spool in self._spools:
+                if self._durable and self.added:
+                    spool.close()
+                else:
+                    spool.delete()
 
     def add(self, exchange: Exchange, rank: int | None = None) -> None:
         """Add an exchange whose bodies are decoded. The tape is ordered by `rank`, or else in the order of adding."""
@@ -123,6 +143,7 @@ class TapeBuilder:
         vault.trim(SECRETS_KEPT)
 
     def _seal_first(self) -> Work[None]:
+        check_tape_is_unchanged(self._spools[0], self.tape.parent)
         yield from seal_spool(self._spools[0], self.tape.parent, self.sanitizer, self._summary)
         self._spools.popleft()
 
@@ -153,7 +174,7 @@ class TapeBuilder:
 def _own_parts(existing: Mapping[int, Path]) -> set[Path]:
     """The files that a recording wrote. `NAME-2025.tape` is a part only if all 2,024 before it are there."""
     first_gap = next(number for number in count(1) if number not in existing)
-    return {path for number, path in existing.items() if number < max(first_gap, 1000)}
+    return {path for number, path in existing.items() if number < max(first_gap, _FIRST_UNPADDED_PART)}
 
 
 def _check_destination(tape: Path, force: bool, append: bool) -> None:
@@ -176,4 +197,4 @@ def _clear_leftovers(tape: Path, force: bool) -> None:
             if used:
                 hint = f"recover it with `tapedeck seal {tape}`, or drop it with --force"
                 raise FileError(f"{tape}: an earlier recording was never sealed", hint)
-        delete_spool(path)
+        path.unlink()

@@ -39,6 +39,9 @@ TOKEN_SECONDS = 30.0
 CALL_SECONDS = 5.0
 """The time after a response in which a call still belongs to it. A later one is missing there, and added elsewhere."""
 
+LOCK_SECONDS = 60.0
+"""The wait for another command that is reading or writing the same suite. After it, nothing is done."""
+
 STREAM_BYTES = 4 * 2**20
 """What the recorder keeps of an event stream, or of an open stream that is too large. It is marked `incomplete`."""
 

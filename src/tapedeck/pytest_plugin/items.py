@@ -17,7 +17,7 @@ from tapedeck.pytest_plugin import option
 from tapedeck.pytest_plugin.hooks import SHARED_FOLDER_KEY, SUMMARY_LINES
 from tapedeck.pytest_plugin.outcomes import Outcomes, collect_outcomes, run_once_across_workers
 from tapedeck.results.report import Report
-from tapedeck.suite.folder import locate_cases, read_suite
+from tapedeck.suite.folder import open_suite
 
 _BUILT_IN_MARKS = frozenset({"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings"})
 
@@ -25,12 +25,13 @@ _BUILT_IN_MARKS = frozenset({"skip", "skipif", "xfail", "parametrize", "usefixtu
 class SuiteFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         try:
-            cases = CaseSelection(split=self._split).judged(read_suite(self.path.parent))
+            folder = open_suite(self.path.parent)
+            cases = CaseSelection(split=self._split).judged(folder.suite)
         except TapedeckError as error:
             raise self.CollectError(f"{error.message}\nhint: {error.hint}") from None
         for tag in {tag for case in cases for tag in _marker_names(case)}:
             self.config.addinivalue_line("markers", f"{tag}: a tag of tapedeck cases")
-        places = locate_cases(self.path.parent)
+        places = folder.case_places
         return (CaseItem.from_parent(self, name=case.id, case=case, place=places[case.id]) for case in cases)
 
     @cached_property

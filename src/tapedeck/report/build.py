@@ -32,7 +32,7 @@ _WHOLE_ROWS_BYTES = 8 * 2**20
 class ReportContext(NamedTuple):
     command: Sequence[str]
     """The words of a command that replays the suite, or none if no command reaches the service."""
-    place: GoldenLocator = GoldenLocator({})
+    place: GoldenLocator = GoldenLocator()
     """Gives `FILE:LINE` for a case's id, and an optional address in its answer."""
     title: str = ""
     headers: HeaderChoice = HeaderChoice()

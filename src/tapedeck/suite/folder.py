@@ -1,152 +1,141 @@
-"""Read and write a suite folder."""
+"""Open a suite's folder and store changes in it, safely beside other commands that do the same.
 
-from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
+A command reads all the files at one moment, and works on that copy. Its write is refused if the files are no longer
+what it read, whether a command, an editor or git changed them. A quick edit keeps the folder locked from its read to
+its write, so that two of them take turns and neither is refused.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from msgspec import Raw, Struct
 from msgspec.structs import replace
 
-from tapedeck.content.address import parse_address
 from tapedeck.errors import FileError
-from tapedeck.model.migrations import Migrations
-from tapedeck.model.suite import Case, LedgerEntry, Suite
-from tapedeck.suite import format2
-from tapedeck.suite.journal import INDEX, file_names, finish_write, is_empty, replace_files, route_files
-from tapedeck.suite.json_file import REPAIR, Versioned, decode_document, encode_document, read_bytes
-from tapedeck.suite.ledger import encode_entry, read_accepted_changes
-
-MIGRATIONS = Migrations[dict[Path, bytes]](format2.VERSION, {1: lambda files: files})  # format 2 only adds fields
-"""Each migration gets all the files of a suite at once, since a case can depend on the index and on other cases."""
+from tapedeck.file_locks import lock_folder
+from tapedeck.files import atomic_write, writing
+from tapedeck.model.suite import AcceptedChange, LedgerEntry, Suite
+from tapedeck.suite.journal import INDEX, LEDGER, is_empty, read_files, replace_files
+from tapedeck.suite.ledger import decode_entry, encode_entry
+from tapedeck.suite.route_files import case_lines, decode_suite, encode_suite
 
 _REDUCE_HINT = "make one with: tapedeck reduce TAPE -o SUITE"
 
 
-class _RawCases(Struct):
-    cases: list[Raw]
+class SuiteFolder:
+    """The files of a suite as they were at one moment."""
+
+    def __init__(self, path: Path, files: dict[Path, bytes], *, is_locked: bool = False) -> None:
+        self.path = path
+        self.files = files
+        self._is_locked = is_locked
+        self.route_files = {file: data for file, data in files.items() if file.parent == path and file.name != INDEX}
+        self.ledger_files = {file: data for file, data in files.items() if file.parent == path / LEDGER}
+
+    @property
+    def has_suite(self) -> bool:
+        return bool(self.files)
+
+    @cached_property
+    def suite(self) -> Suite:
+        index = self.path / INDEX
+        suite = decode_suite(index, self.files[index], self.route_files)
+        accepted: list[AcceptedChange] = []
+        for file, data in self.ledger_files.items():
+            if file.name.endswith("-accept.json"):
+                accepted += decode_entry(file, data).accepted
+        return replace(suite, accepted=tuple(dict.fromkeys(accepted)))
+
+    def read_ledger(self) -> list[LedgerEntry]:
+        """The entries of the ledger, oldest first."""
+        return [decode_entry(file, data) for file, data in self.ledger_files.items()]
+
+    @cached_property
+    def case_places(self) -> dict[str, tuple[Path, int]]:
+        """The file and line of each case, by its id."""
+        return {case: (file, line) for case, file, line in case_lines(self.route_files)}
+
+    def write(self, suite: Suite, entry: LedgerEntry | None = None) -> None:
+        """Store the suite and its ledger entry, whole or not at all."""
+        files = encode_suite(suite)
+        if entry:
+            name, data = encode_entry(entry)
+            files[name] = data
+        with self._locked_and_unchanged():
+            replace_files(self.path, files)
+
+    def write_entry(self, entry: LedgerEntry) -> None:
+        """Store a ledger entry that changes no other file."""
+        name, data = encode_entry(entry)
+        with self._locked_and_unchanged(), atomic_write(self.path / name) as file:
+            file.write(data)
+
+    @contextmanager
+    def _locked_and_unchanged(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            if not self._is_locked:
+                with writing(self.path):
+                    self.path.mkdir(parents=True, exist_ok=True)
+                stack.enter_context(lock_folder(self.path))
+            if read_files(self.path) != self.files:
+                message = f"{self.path}: the suite was changed while this command ran, so nothing was stored"
+                raise FileError(message, "the other change is kept; run this command again")
+            yield
 
 
-class _CaseId(Struct):
-    id: str
+def open_suite(path: Path) -> SuiteFolder:
+    """Read a suite's files. Other commands may change the suite afterwards."""
+    _check_is_folder(path)
+    with lock_folder(path):
+        return SuiteFolder(path, _read_existing(path))
+
+
+@contextmanager
+def editing_suite(path: Path) -> Iterator[SuiteFolder]:
+    """Read a suite's files, and keep other commands waiting until the block ends. It must not open the suite again."""
+    _check_is_folder(path)
+    with lock_folder(path):
+        yield SuiteFolder(path, _read_existing(path), is_locked=True)
+
+
+def open_destination(path: Path, *, force: bool = False) -> SuiteFolder:
+    """The place for a new suite: a new or empty folder or, with `force`, another suite."""
+    if not path.exists():
+        return SuiteFolder(path, {})
+    in_the_way = FileError(f"{path}: this exists and is not a suite", "choose a new or empty folder")
+    if not path.is_dir():
+        raise in_the_way
+    with lock_folder(path):
+        files = read_files(path)
+        if not files and not is_empty(path):
+            raise in_the_way
+    if files and not force:
+        raise FileError(f"{path}: a suite is already there", "pass --force to replace it, or choose another folder")
+    return SuiteFolder(path, files)
 
 
 def read_suite(path: Path) -> Suite:
-    """The suite in a folder, with its cases in the order of `seq`."""
-    files = _read_files(path)
-    index = decode_document(path / INDEX, files.pop(path / INDEX), format2.StoredSuite)
-    cases = sorted((case for file, data in files.items() for case in _decode_cases(file, data)), key=_sending_order)
-    earlier: dict[str, Case] = {}
-    names = {dependency.name for dependency in index.dependencies}
-    for case in cases:
-        if fault := _find_fault(case, earlier) or _find_fault_in_calls(case, names):
-            raise _case_error(path, case.id, fault)
-        earlier[case.id] = case
-    return replace(format2.restore_suite(index, cases), accepted=read_accepted_changes(path))
+    return open_suite(path).suite
+
+
+def _check_is_folder(path: Path) -> None:
+    if not path.exists():
+        raise FileError(f"{path}: no such suite", _REDUCE_HINT)
+    if path.is_dir():
+        return
+    hint = _REDUCE_HINT
+    if path.suffix == ".json" and (path.parent / INDEX).is_file():
+        hint = f"use {path.parent}"
+    raise FileError(f"{path}: a suite is a folder, and this is a file", hint)
+
+
+def _read_existing(path: Path) -> dict[Path, bytes]:
+    files = read_files(path)
+    if not files:
+        raise FileError(f"{path}: not a suite, since it has no {INDEX}", _REDUCE_HINT)
+    return files
 
 
 def write_suite(suite: Suite, path: Path, *, force: bool = False, entry: LedgerEntry | None = None) -> None:
-    """Write the suite and its ledger entry whole or not at all. `force` replaces another suite, and nothing else."""
-    check_destination(path, force=force)
-    if list(suite.cases) != sorted(suite.cases, key=_sending_order):
-        raise ValueError("the cases of a suite must be in the order of seq")
-    routes: dict[str, list[dict[str, Any]]] = defaultdict(list)
-    for case in suite.cases:
-        routes[case.route].append(format2.to_document(format2.store_case(case)))
-    documents = {name: {"route": route, "cases": routes[route]} for route, name in file_names(routes).items()}
-    documents[INDEX] = format2.to_document(format2.store_suite(suite))
-    files = {name: encode_document(document) for name, document in documents.items()}
-    if entry:
-        files.update([encode_entry(entry)])
-    replace_files(path, files)
-
-
-def check_destination(path: Path, *, force: bool = False) -> None:
-    """Raise FileError if `write_suite` would refuse this path, so that a command can fail before it does any work."""
-    finish_write(path)
-    if not path.exists() or (path.is_dir() and is_empty(path)):
-        return
-    if not (path / INDEX).is_file():
-        raise FileError(f"{path}: this exists and is not a suite", "choose a new or empty folder")
-    if not force:
-        raise FileError(f"{path}: a suite is already there", "pass --force to replace it, or choose another folder")
-
-
-def locate_cases(path: Path) -> dict[str, tuple[Path, int]]:
-    """The file and line of each case, by its id."""
-    return {name: (file, line) for file in route_files(path) for name, line in _case_lines(file)}
-
-
-def _sending_order(case: Case) -> tuple[int, str]:
-    return case.seq, case.id
-
-
-def _read_files(path: Path) -> dict[Path, bytes]:
-    """The index and the route files, migrated to the current format."""
-    finish_write(path)
-    file = path / INDEX
-    if not path.exists():
-        raise FileError(f"{path}: no such suite", _REDUCE_HINT)
-    if not path.is_dir():
-        is_in_suite = (path.parent / INDEX).is_file() and path.suffix == ".json"
-        hint = f"use {path.parent}" if is_in_suite else _REDUCE_HINT
-        raise FileError(f"{path}: a suite is a folder, and this is a file", hint)
-    if not file.exists():
-        raise FileError(f"{path}: not a suite, since it has no {INDEX}", _REDUCE_HINT)
-    data = read_bytes(file)
-    version = decode_document(file, data, Versioned).format
-    MIGRATIONS.check(version, f"{file}: the suite")
-    return MIGRATIONS.upgrade({file: data} | {route: read_bytes(route) for route in route_files(path)}, version)
-
-
-def _decode_cases(file: Path, data: bytes) -> Iterator[Case]:
-    document = decode_document(file, data, format2.StoredRoute)
-    for stored in document.cases:
-        try:
-            yield format2.restore_case(stored, document.route)
-        except ValueError as error:
-            raise _case_error(file.parent, stored.id, str(error), [file]) from None
-
-
-def _find_fault(case: Case, earlier: Mapping[str, Case]) -> str:
-    if case.id in earlier:
-        return "two cases have this id"
-    for link in case.links:
-        if link.producer not in earlier:
-            return f'it needs a value from "{link.producer}", and no earlier case has that id'
-    in_calls = (address for call in case.calls for address in call.noise)
-    for text in (*case.noise, *in_calls, *(end for link in case.links for end in (link.at, link.address))):
-        try:
-            parse_address(text)
-        except ValueError:
-            return f'"{text}" is not an address'
-    return ""
-
-
-def _find_fault_in_calls(case: Case, dependencies: Container[str]) -> str:
-    for name in (*(call.dependency for call in case.calls), *dict(case.failing)):
-        if name not in dependencies:
-            return f'{INDEX} has no dependency "{name}"'
-    for position, call in enumerate(case.calls):
-        if call.after is not None and call.after not in range(position):
-            return f'"after" is {call.after}, and no earlier call has that position'
-        if call.response.status and call.response.status not in range(200, 1000):
-            return f"a call cannot be answered with the status {call.response.status}"
-    return ""
-
-
-def _case_error(folder: Path, case_id: str, fault: str, files: list[Path] | None = None) -> FileError:
-    found = ((file, name, line) for file in files or route_files(folder) for name, line in _case_lines(file))
-    places = " and ".join(f"{file}:{line}" for file, name, line in found if name == case_id)
-    return FileError(f"{places}: case {case_id}: {fault}", REPAIR)
-
-
-def _case_lines(file: Path) -> Iterator[tuple[str, int]]:
-    """The id of each case in a route file, with the line on which that id stands."""
-    data = read_bytes(file)
-    end, counted, line = 0, 0, 1
-    for raw in map(bytes, decode_document(file, data, _RawCases).cases):
-        start = data.index(raw, end)
-        end, at = start + len(raw), start + raw.find(b'"id"')
-        line, counted = line + data.count(b"\n", counted, at), at
-        yield decode_document(file, raw, _CaseId).id, line
+    open_destination(path, force=force).write(suite, entry)

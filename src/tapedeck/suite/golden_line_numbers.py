@@ -1,13 +1,12 @@
 """Find the file and line of a golden value in a suite."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from tapedeck.content.address import PathStep, ValuePath, parse_address
 from tapedeck.content.formats.json import JSON
 from tapedeck.content.value_tree import Value
-from tapedeck.suite.json_file import read_bytes
+from tapedeck.suite.folder import SuiteFolder
 
 _MAX_FILE_BYTES = 8 * 2**20
 
@@ -22,30 +21,33 @@ class _FileIndex(NamedTuple):
 class GoldenLocator:
     """Finds the line of a suite's file on which a golden value is stored."""
 
-    def __init__(self, cases: Mapping[str, tuple[Path, int]]) -> None:
-        self._cases = cases
+    def __init__(self, folder: SuiteFolder | None = None) -> None:
+        self._folder = folder
         self._files: dict[Path, _FileIndex] = {}
 
     def __call__(self, case_id: str, at: str = "") -> str:
         """`FILE:LINE` of the value at an address, or else of the nearest enclosing value in the file."""
-        if case_id not in self._cases:
+        if not self._folder or case_id not in self._folder.case_places:
             return ""
-        file, line = self._cases[case_id]
-        if at and file.stat().st_size <= _MAX_FILE_BYTES:
-            line = self._find_line(file, case_id, at) or line
+        file, line = self._folder.case_places[case_id]
+        data = self._folder.route_files[file]
+        if at and len(data) <= _MAX_FILE_BYTES:
+            if file not in self._files:
+                self._files[file] = _index_file(data.decode())
+            line = _find_line(self._files[file], case_id, at) or line
         return f"{file}:{line}"
 
-    def _find_line(self, file: Path, case_id: str, at: str) -> int | None:
-        if file not in self._files:
-            self._files[file] = _index_file(file)
-        cases, lines = self._files[file]
-        number, case = cases[case_id]
-        path = ("cases", number, *_path_in_case(at, case))
-        return next((lines[path[:end]] for end in range(len(path), 2, -1) if path[:end] in lines), None)
+
+def _find_line(index: _FileIndex, case_id: str, at: str) -> int | None:
+    number, case = index.cases[case_id]
+    path = ("cases", number, *_path_in_case(at, case))
+    for end in range(len(path), 2, -1):
+        if path[:end] in index.lines:
+            return index.lines[path[:end]]
+    return None
 
 
-def _index_file(file: Path) -> _FileIndex:
-    text = read_bytes(file).decode()
+def _index_file(text: str) -> _FileIndex:
     reading = JSON.read(text)
     lines: dict[ValuePath, int] = {}
     line, counted = 1, 0

@@ -2,6 +2,8 @@
 
 A write first puts every file into a draft folder. Renaming that folder to the journal commits the write. The journal is
 then copied into place. If the copy is interrupted, the next command that opens the suite finishes it.
+
+A command locks the folder while it reads or writes these files, so it sees all of a write or none of it.
 """
 
 import hashlib
@@ -17,6 +19,7 @@ from tapedeck.files import atomic_write, writing
 from tapedeck.suite.json_file import read_bytes
 
 INDEX = "suite.json"
+LEDGER = "ledger"
 
 _DRAFT, _JOURNAL = ".suite-draft", ".suite-journal"
 _ROUTE_NAME = re.compile(r"(?:get|head|post|put|patch|delete|options)(?:-.*)?\.json")
@@ -33,10 +36,27 @@ def file_names(routes: Collection[str]) -> dict[str, str]:
     }
 
 
-def route_files(folder: Path) -> list[Path]:
+def read_files(folder: Path) -> dict[Path, bytes]:
+    """The index, the route files and the entries of the ledger. The caller must hold the folder's lock."""
+    _finish_write(folder)
+    if not (folder / INDEX).exists():
+        return {}
+    files = {folder / INDEX: read_bytes(folder / INDEX)} | _read_route_files(folder)
+    for entry in sorted((folder / LEDGER).glob("*.json")):
+        files[entry] = read_bytes(entry)
+    return files
+
+
+def _read_route_files(folder: Path) -> dict[Path, bytes]:
     """The files that hold cases, recognized by name (which also finds a damaged one) or by their first key."""
-    files = (file for file in sorted(folder.glob("[!.]*.json")) if file.name != INDEX and not file.is_dir())
-    return [file for file in files if _holds_cases(file.name, read_bytes(file))]
+    files = {}
+    for file in sorted(folder.glob("[!.]*.json")):
+        if file.name == INDEX or file.is_dir():
+            continue
+        data = read_bytes(file)
+        if _holds_cases(file.name, data):
+            files[file] = data
+    return files
 
 
 def _holds_cases(name: str, data: bytes) -> bool:
@@ -58,7 +78,10 @@ def is_empty(folder: Path) -> bool:
 
 
 def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
-    """Make these the suite's files. Unrelated files, unchanged files and earlier ledger entries are not touched."""
+    """Make these the suite's files. The caller must hold the folder's lock.
+
+    Unrelated files, unchanged files and earlier ledger entries are not touched.
+    """
     draft = folder / _DRAFT
     with writing(folder):
         shutil.rmtree(draft, ignore_errors=True)
@@ -67,21 +90,21 @@ def replace_files(folder: Path, files: Mapping[str, bytes]) -> None:
             for name, data in files.items():
                 _write_if_changed(draft / name, data)
             draft.rename(folder / _JOURNAL)
-            finish_write(folder)
+            _finish_write(folder)
         except KeyboardInterrupt:  # the user may commit the folder before any command opens it again
-            finish_write(folder)
+            _finish_write(folder)
             raise
         finally:
             shutil.rmtree(draft, ignore_errors=True)
 
 
-def finish_write(folder: Path) -> None:
+def _finish_write(folder: Path) -> None:
     """Copy the journal into place, if there is one."""
     journal = folder / _JOURNAL
     if not journal.is_dir():
         return
     with writing(folder):
-        for file in route_files(folder):
+        for file in _read_route_files(folder):
             if not (journal / file.name).exists():
                 file.unlink()
         for file in journal.rglob("*.json"):

@@ -1,7 +1,8 @@
 """Read and write tape files."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
@@ -12,6 +13,7 @@ from tapedeck.model.migrations import Migrations
 from tapedeck.model.progress import Progress, Work
 from tapedeck.tape import format2
 from tapedeck.tape.frames import DamageError, Frame, FramedFormat, open_binary, pack_frame, read_frame
+from tapedeck.tape.held_file import HeldFile, make_room_to_hold
 
 MIGRATIONS = Migrations[Frame](format2.VERSION, {1: lambda frame: frame})
 TAPE = FramedFormat(
@@ -25,11 +27,12 @@ def is_tape(path: Path) -> bool:
 
 
 class Tape:
-    """The exchanges of a tape file, in order. Each iteration reads the file afresh and checks all of it."""
+    """The exchanges of a tape as it was when it was opened. Each iteration reads them afresh and checks all of them."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         with open_binary(path) as file:
+            self._file = HeldFile(os.dup(file.fileno()))
             self._version = TAPE.read_version(file, path)
             self.header = format2.restore_header(self._next_frame(file).read_as("header", format2.StoredHeader))
             self._start = file.tell()
@@ -37,7 +40,7 @@ class Tape:
     @cached_property
     def digest(self) -> str:
         """The first 12 hex digits of the file's SHA-256."""
-        with self.path.open("rb") as file:
+        with self._file.reader() as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:12]
 
     def __iter__(self) -> Iterator[Sanitized]:
@@ -55,14 +58,14 @@ class Tape:
         return (exchange for _, exchange in self.with_offsets())
 
     def read_at(self, offsets: Iterable[int]) -> Iterator[Sanitized]:
-        with open_binary(self.path) as file:
+        with self._file.reader() as file:
             for offset in offsets:
                 file.seek(offset)
                 yield _restore(self._next_frame(file))
 
     def with_offsets(self) -> Iterator[tuple[int, Sanitized]]:
         """Yield `(offset in the file, exchange)` for each exchange and each call."""
-        with open_binary(self.path) as file:
+        with self._file.reader() as file:
             file.seek(self._start)
             count = 0
             while (frame := self._next_frame(file)).kind != "end":
@@ -77,6 +80,11 @@ class Tape:
         if frame := read_frame(file, self.path):
             return MIGRATIONS.upgrade(frame, self._version)
         raise DamageError(self.path, file.tell(), "the file is cut short")
+
+
+def open_tapes(paths: Sequence[Path], open_one: Callable[[Path], Tape] = Tape) -> list[Tape]:
+    make_room_to_hold(len(paths))
+    return [open_one(path) for path in paths]
 
 
 def _restore(frame: Frame) -> Sanitized:

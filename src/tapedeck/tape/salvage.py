@@ -10,6 +10,7 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from tapedeck.errors import FileError
+from tapedeck.file_locks import claim_file
 from tapedeck.model.exchange import Dependency, TapeHeader
 from tapedeck.model.progress import Work
 from tapedeck.results.tapes import SalvageResult
@@ -23,9 +24,9 @@ _PAYLOAD_START = re.compile(b"|".join(re.escape(payload_start(kind)) for kind in
 
 def salvage(damaged: Path, output: Path, *, force: bool = False) -> Work[SalvageResult]:
     """Write the intact exchanges of a damaged tape to a new tape."""
-    if output.exists() and not force:
-        raise FileError(f"{output} exists", "name another file, or replace it with --force")
-    with open_binary(damaged) as file:
+    with claim_file(output), open_binary(damaged) as file:
+        if output.exists() and not force:
+            raise FileError(f"{output} exists", "name another file, or replace it with --force")
         version = MIGRATIONS.current
         if file.read(len(TAPE.magic)) in (TAPE.magic, b""):  # a newer format is not damage
             file.seek(0)

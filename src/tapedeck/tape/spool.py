@@ -1,7 +1,7 @@
 r"""The spool: a private, append-only file of exchanges that wait to be sealed into a tape.
 
-A recorder hands each entry to the operating system at once, so a kill loses nothing that it had spooled. Whoever has a
-spool open holds a lock on it, which tells a running recording from one that crashed.
+A recorder hands each entry to the operating system at once, so a kill loses nothing that it had spooled. Only the
+process that has claimed a tape opens its spools, so any that it finds were left by a crash.
 
 Its magic number is `\x89TAPESPOOL\r\n\x1a\n`. Its frames are a `label`, and then an `entry` for each exchange, after
 the `traces` of the secrets that the exchange first showed. A trace is a keyed digest, a length and a pattern of
@@ -9,7 +9,6 @@ character classes. A spool can hold a secret that had not yet shown to be one, s
 It is not synced against a loss of power.
 """
 
-import fcntl
 import os
 from collections.abc import Iterable, Iterator
 from itertools import batched
@@ -74,7 +73,7 @@ class Spool:
             dependencies=format2.store_dependencies(label.dependencies),
         )
         try:
-            file = _open_locked(path, os.O_CREAT | os.O_EXCL)
+            file = _open_for_appending(path, os.O_CREAT | os.O_EXCL)
             file.write(SPOOL.opening(MIGRATIONS.current) + pack_frame("label", stored))
             file.flush()
         except OSError as error:
@@ -83,7 +82,7 @@ class Spool:
 
     @classmethod
     def reopen(cls, path: Path) -> Self:
-        file = _open_locked(path)
+        file = _open_for_appending(path)
         try:
             version = SPOOL.read_version(file, path)
             if frame := read_frame(file, path):
@@ -163,12 +162,6 @@ class Spool:
                 self.torn_bytes = self.path.stat().st_size - error.offset
 
 
-def delete_spool(path: Path) -> None:
-    """Delete a spool that nobody is writing, whatever is in it."""
-    with _open_locked(path):
-        path.unlink()
-
-
 def _restore_header(frame: Frame) -> SpoolHeader:
     stored = frame.read_as("label", StoredSpoolHeader)
     return SpoolHeader(
@@ -186,11 +179,5 @@ def _restore_entry(frame: Frame) -> SpoolEntry:
     return SpoolEntry(exchange=format2.restore_exchange(stored.exchange), rank=stored.rank, verbatim=stored.verbatim)
 
 
-def _open_locked(path: Path, flags: int = 0) -> BinaryIO:
-    file = os.fdopen(os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600), "r+b")
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        file.close()
-        raise FileError(f"another tapedeck is writing this tape (its spool is {path})", "stop that one first") from None
-    return file
+def _open_for_appending(path: Path, flags: int = 0) -> BinaryIO:
+    return os.fdopen(os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600), "r+b")
