@@ -10,7 +10,7 @@ from tapedeck.calibrate.client_pauses import needed_pauses
 from tapedeck.calibrate.dependency_calls import infer_with_calls, share_unsteady_routes, take_calls, with_call_noise
 from tapedeck.calibrate.lost_features import lost_features
 from tapedeck.calibrate.map_given_ids import IdMapper, MappingPass
-from tapedeck.calibrate.sandboxes import check_calls_came, open_sandboxes
+from tapedeck.calibrate.sandboxes import check_calls_are_known, check_sandboxes_answered, open_sandboxes
 from tapedeck.calibrate.unreproduced import UnreproducedFinder
 from tapedeck.compare.judge import Judge
 from tapedeck.config.keys import ensure_key
@@ -21,7 +21,7 @@ from tapedeck.content.times import skew_of
 from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.dependencies.forwarding import Forwarder
 from tapedeck.dependencies.responder import AnswerOptions
-from tapedeck.errors import IncompleteError
+from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.model.exchange import NOT_CAPTURED, Sanitized, join_dependencies
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.progress import Work
@@ -102,6 +102,7 @@ class _Calibrator:
         dependencies = join_dependencies(suite.dependencies, (each.dependency for each in self._sandboxes.values()))
         suite = replace(suite, dependencies=dependencies)
         check_dependency_names(suite, settings.dependencies)
+        check_calls_are_known(suite, settings.dependencies, self._sandboxes)
         self._unsteady: list[str] = []
         self._notes: dict[str, None] = {}
         adapted = adapt_suite(suite, settings.adaptations)
@@ -189,7 +190,8 @@ class _Calibrator:
         self, cases: list[Case], answers: list[Sanitized | Unanswered], sandboxes: Mapping[str, Forwarder]
     ) -> list[Case]:
         """Record the answers as the first run, and return the cases with that run's responses and calls as goldens."""
-        self._check_and_add(cases, answers, sandboxes)
+        check_sandboxes_answered(answers, sandboxes)
+        self._check_and_add(cases, answers)
         if refused := [c.id for c, a in zip(cases, answers, strict=True) if _is_unrecorded_and_refused(c, a, REFUSALS)]:
             note = "have no recorded answer, and the baseline refuses them, so they may test little"
             self._notes[f"{count_of(len(refused), 'case')} {note}: {list_some(refused)}"] = None
@@ -216,11 +218,7 @@ class _Calibrator:
         doing = f"run {number} of {runs}" if number <= runs else f"run {number}, to rule out chance"
         self._check_and_add(cases, (yield from self._send(cases, doing, answer_options)))
 
-    def _check_and_add(
-        self, cases: list[Case], answers: list[Sanitized | Unanswered], sandboxes: Mapping[str, Forwarder] | None = None
-    ) -> None:
-        if sandboxes is not None:
-            check_calls_came(cases, answers, sandboxes)
+    def _check_and_add(self, cases: list[Case], answers: list[Sanitized | Unanswered]) -> None:
         if found := self._finder.find(cases, answers, is_later_run=bool(self._runs)):
             raise _UnreproducedError(found)
         self._runs.append([answer for answer in answers if isinstance(answer, Sanitized)])
@@ -241,6 +239,8 @@ class _Calibrator:
         )
         if message := sent.trouble or next(errors, ""):
             raise IncompleteError(message, "the suite is as it was; a slow answer needs a longer --timeout")
+        if sent.silence and not self._runs:
+            raise UsageError(*sent.silence)
         return sent.answers
 
     def _judge_without_rules(self, cases: list[Case], answers: Sequence[Sanitized | Unanswered]) -> Work[list[Result]]:

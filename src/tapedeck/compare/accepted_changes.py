@@ -30,6 +30,9 @@ class AcceptedChanges:
     def allows_status(self, recorded: int, live: int) -> bool:
         return AcceptedChange("status", "value", str(recorded), str(live), "") in self._reasons
 
+    def covers(self, case: Case, difference: Difference) -> bool:
+        return change_of(case, difference) in self._reasons
+
     def reversed_in(self, result: Result) -> list[AcceptedChange]:
         """The accepted changes that the result reverses, as an older build would. Empty unless they explain it all."""
         changes = [change_of(result.case, _reverse(each)) for each in reported_differences(result)]

@@ -19,6 +19,11 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost" or host.lower().endswith(".localhost")
 
 
+def is_this_machine(host: str) -> bool:
+    """Whether this is one of the usual names that all lead to the same server on this machine."""
+    return host in _LOOPBACK_NAMES or f"[{host}]" in _LOOPBACK_NAMES
+
+
 def port_of(origin: str) -> int:
     url = urlsplit(origin)
     return url.port or (443 if url.scheme == "https" else 80)

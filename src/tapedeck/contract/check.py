@@ -13,6 +13,7 @@ from tapedeck.contract.route_profile import has_response
 from tapedeck.contract.routes import RouteFinder, response_key
 from tapedeck.contract.storage import ContractFile, read_contracts
 from tapedeck.contract.used_fields import check_uses, consumer_reads
+from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.rules import HeaderChoice
@@ -203,6 +204,8 @@ def _replay_into(
     secrets = secrets_for(suite, settings)
     check_before_sending(cases, settings, secrets)
     result = yield from send_pass(suite, cases, settings, secrets, "replaying")
+    if result.stopped_after and result.silence:
+        raise UsageError(*result.silence)
     unanswered = []
     for case, answer in zip(cases, result.answers, strict=True):
         if isinstance(answer, Sanitized):

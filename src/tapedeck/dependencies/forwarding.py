@@ -1,37 +1,61 @@
-"""Send a call on to the real dependency. Only `record` and `calibrate --dependency` do so."""
+"""Send a call on to the real dependency. Only `record` and `calibrate --dependency` do so.
 
+The bytes are forwarded, and a copy is decoded (RFC 9110, 7.7). They change only where the service has addressed a
+stand-in, such as a port of tapedeck's: that address means nothing to the dependency, so the real one takes its place.
+"""
+
+import ssl
+from functools import cached_property
+from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
 
-from tapedeck.content.call_messages import swap_url
+from tapedeck.content.call_messages import swap_url, swap_url_in_coded
+from tapedeck.content.compression import decompress_message
 from tapedeck.content.headers import basic_authorization, with_headers, without_headers
-from tapedeck.dependencies.urls import origin_of, secrets_in, to_stored
+from tapedeck.dependencies.incoming_call import IncomingCall
+from tapedeck.dependencies.urls import match_url, origin_of, real_url, secrets_in, split_origin, to_stored
 from tapedeck.errors import IncompleteError
 from tapedeck.model.exchange import Request, Response
 from tapedeck.model.rules import DependencySetting
 from tapedeck.model.settings import Target
 from tapedeck.service.readiness import why_unreachable
+from tapedeck.service.trusted_cas import context_trusting_users_cas
 from tapedeck.transport.connection_options import tls_context
-from tapedeck.transport.http import send_once
+from tapedeck.transport.http import relay
 from tapedeck.transport.interface import TransportError
 
-_HOP_HEADERS = ("connection", "keep-alive", "te", "upgrade", "expect", "accept-encoding")
+_FOR_THE_PROXY = ("proxy-connection", "proxy-authorization")
+_OFFER_TO_UPGRADE = ("upgrade", "http2-settings", "connection")
 _CONNECT_SECONDS = 10
 _PASS_ON_SECONDS = 60
 
 
+class ForwardedAnswer(NamedTuple):
+    reply: Response
+    """What the service is to get."""
+    copy: Response
+    """It is decoded, and names the dependency by its stored URL."""
+
+
 class Forwarder:
-    """Sends calls to one real dependency, and translates between its stored URL and its real one."""
+    """Sends calls to one real dependency."""
 
     def __init__(self, setting: DependencySetting, timeout: float) -> None:
         self.dependency = to_stored(setting)
         self.target = Target(url=origin_of(setting), timeout=timeout, ca=setting.ca)
-        self._url, self._tls = urlsplit(setting.url.strip()), tls_context(self.target)
+        self.url = real_url(setting)
+        self.tls = tls_context(self.target)
+        if self.url.startswith("https:") and not setting.ca:
+            self.tls = context_trusting_users_cas()
+        self._given = urlsplit(setting.url.strip())
+        self.base = self.target.url + self._given.path.rstrip("/")
+        """The real URL without its query and login."""
         self.secrets = list(secrets_in(setting.url))
         """The parts of its URL that must be hidden wherever they show."""
         self.failure = ""
-        """Why the last call that failed got no answer. It may hold a secret."""
+        """Why the last call that failed got no answer."""
 
     def check_is_up(self) -> None:
         if why := why_unreachable(self.target.url, _CONNECT_SECONDS):
@@ -40,48 +64,66 @@ class Forwarder:
                 f"the dependency {name} cannot be reached at {url}: {why}", "start it, or check its URL"
             )
 
-    def send(self, request: Request) -> Response:
-        """The dependency's answer, or a 502 if it gives none that can be passed on."""
-        real, stored = self.target.url + self._url.path.rstrip("/"), self.dependency.url
+    def send(self, call: IncomingCall) -> ForwardedAnswer:
+        """The dependency's answer, or a 502 if it gives none."""
+        is_at_real_url = match_url(call.sent.target, self.url) is not None
+        request = call.sent if is_at_real_url else self._readdress(call)
         try:
-            response = send_once(self.target, self._tls, self._to_real(swap_url(request, stored, real)))
-            if response.flaw:
-                raise TransportError(f"its answer is {response.flaw}")
+            reply = _send_to_its_url(request, self.tls, self.target.timeout)
         except TransportError as error:
             self.failure = str(error)
-            return bad_gateway(f"the dependency {self.dependency.name} gave no answer")
-        return swap_url(response, real, stored)
+            for secret in self.secrets:
+                self.failure = self.failure.replace(secret, "*")
+            reply = bad_gateway(f"the dependency {self.dependency.name} gave no answer")
+        copy = swap_url(decompress_message(reply), self.base, self.dependency.url)
+        if not is_at_real_url:
+            reply = swap_url_in_coded(reply, self.base, call.base)
+        return ForwardedAnswer(reply, copy)
 
-    def _to_real(self, request: Request) -> Request:
-        path, _, query = request.target.partition("?")
-        path = (self._url.path or "/") if path == "/" else self._url.path.rstrip("/") + path
-        missing = (field for field in self._url.query.split("&") if field not in query.split("&"))
+    def _readdress(self, call: IncomingCall) -> Request:
+        """The call to a stand-in, sent to the real URL. The stand-in includes that URL's path, query and login."""
+        given = self._given
+        path, _, query = call.request.target.partition("?")
+        if path == "/":
+            path = given.path or "/"
+        else:
+            path = given.path.rstrip("/") + path
+        missing = [field for field in given.query.split("&") if field not in query.split("&")]
         query = "&".join(filter(None, (*missing, query)))
-        request = replace(_without_hop_headers(request), target=f"{path}?{query}" if query else path)
-        if self._url.username is None or request.header("authorization"):
+        request = replace(call.sent, target=self.target.url + path + (f"?{query}" if query else ""))
+        request = swap_url_in_coded(request, call.base, self.base)
+        request = with_headers(request, (("Host", urlsplit(self.target.url).netloc),))
+        if given.username is None or request.header("authorization"):
             return request
-        login = unquote(f"{self._url.username}:{self._url.password or ''}").encode()
+        login = unquote(f"{given.username}:{given.password or ''}").encode()
         return with_headers(request, (("Authorization", basic_authorization(login)),))
 
 
-def pass_on(request: Request) -> Response:
-    """Send a request whose target is a whole URL, as any proxy would."""
-    url = urlsplit(request.target)
-    if url.scheme not in ("http", "https"):
-        return Response(status=400)
-    target = Target(url=f"{url.scheme}://{url.netloc}", timeout=_PASS_ON_SECONDS)
-    relative = replace(_without_hop_headers(request), target=request.target[len(target.url) :] or "/")
-    try:
-        return send_once(target, tls_context(target), relative)
-    except TransportError:
-        return bad_gateway(f"{url.hostname} gave no answer")
+class Passage:
+    """Sends on the requests that are no calls to a dependency, as any proxy would."""
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return context_trusting_users_cas()
+
+    def send(self, request: Request, tls: ssl.SSLContext | None = None) -> Response:
+        if request.target.startswith("https:"):
+            tls = tls or self._tls
+        try:
+            return _send_to_its_url(request, tls, _PASS_ON_SECONDS)
+        except TransportError as error:
+            return bad_gateway(f"{urlsplit(request.target).hostname} gave no answer: {error}")
 
 
 def bad_gateway(why: str) -> Response:
     return Response(status=502, headers=(("Content-Type", "text/plain"),), body=f"tapedeck: {why}\n".encode())
 
 
-def _without_hop_headers(request: Request) -> Request:
-    """Drop the hop-by-hop headers, and `Accept-Encoding` so that no answer has a coding that cannot be sanitized."""
-    for_proxy = (name.lower() for name, _ in request.headers if name.lower().startswith("proxy-"))
-    return without_headers(request, {*_HOP_HEADERS, *for_proxy})
+def _send_to_its_url(request: Request, tls: ssl.SSLContext | None, timeout: float) -> Response:
+    """Send a request whose target is a whole URL. An offer to change protocols is dropped: only HTTP/1.1 is relayed."""
+    origin, target = split_origin(request.target)
+    request = without_headers(replace(request, target=target), _FOR_THE_PROXY)
+    if request.header("upgrade"):
+        request = without_headers(request, _OFFER_TO_UPGRADE)
+    server = Target(url=origin, timeout=timeout)
+    return relay(server, tls or tls_context(server), request)

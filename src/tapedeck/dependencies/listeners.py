@@ -1,53 +1,62 @@
 """The ports at which a service's calls arrive: one for each dependency, and a proxy for a service with fixed URLs."""
 
 import os
-import socket
-import ssl
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from tapedeck.content.call_messages import swap_url
+from tapedeck.content.call_messages import swap_url, swap_url_in_coded
+from tapedeck.content.compression import decompress_message
 from tapedeck.content.service_origins import port_of
-from tapedeck.dependencies.forwarding import bad_gateway, pass_on
-from tapedeck.dependencies.urls import find_dependency_of, has_host, settings_by_name, variable_of
+from tapedeck.dependencies.forwarding import Forwarder
+from tapedeck.dependencies.incoming_call import IncomingCall
+from tapedeck.dependencies.proxy import DependencyProxy
+from tapedeck.dependencies.urls import Address, UrlMatch, real_url, settings_by_name, split_origin, variable_of
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Dependency, Message, Request, Response
 from tapedeck.model.rules import DependencySetting
-from tapedeck.service.proxy_variables import ca_variables, proxy_variables
 from tapedeck.transport.server import serve_concurrently
 
-type CallHandler = Callable[[Dependency, Request], Response]
-"""Is called on many threads. In both messages the dependency goes by its stored URL."""
-
-_LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
-_CONNECT_SECONDS = 10
+type CallHandler = Callable[[IncomingCall], Response]
+"""Returns the reply for the service. It is called on many threads."""
+type Chooser = Callable[[Sequence[Dependency], Request], Dependency]
+"""Picks the dependency that a call is meant for, among several whose stored URLs are alike."""
 
 
 class Listeners:
-    def __init__(self, dependencies: Sequence[Dependency], handle: CallHandler, *, passes_others: bool) -> None:
-        """With `passes_others`, the proxy lets the service reach hosts that are no dependency. Otherwise it refuses."""
-        self._dependencies, self._handle, self._passes_others = dependencies, handle, passes_others
-        self._own: dict[str, Dependency] = {}
-        self._bases: dict[str, str] = {}
-        self._context_for: Callable[[str], ssl.SSLContext] | None = None
+    def __init__(
+        self,
+        dependencies: Sequence[Dependency],
+        handle: CallHandler,
+        forwarders: Mapping[str, Forwarder],
+        choose: Chooser = lambda candidates, _: candidates[0],
+        *,
+        passes_others: bool,
+    ) -> None:
+        """`forwarders` has the dependencies whose calls go on to a real one. `passes_others` is for the proxy."""
+        self._dependencies, self._handle, self._forwarders, self._choose = dependencies, handle, forwarders, choose
+        self._addresses: list[Address] = []
+        self._proxy = DependencyProxy(self._addresses, self._at_proxy, forwarders, passes_others=passes_others)
+        self._by_base: dict[str, Dependency] = {}
+        """The URLs by which the service is known to address its dependencies."""
+        self._lock = threading.Lock()
         self.variables: dict[str, str] = {}
         """The environment that leads a service here."""
-        self.other_hosts: set[str] = set()
-        """The hosts that the service asked the proxy for, and that are no dependency."""
+        self.called: set[str] = set()
+        """The names of the dependencies to which a call has come."""
 
     @contextmanager
-    def listen(self, settings: Iterable[DependencySetting], *, starts_service: bool) -> Iterator[None]:
-        """Open the ports for the length of the block.
+    def listen(self, settings: Iterable[DependencySetting], target: str, *, starts_service: bool) -> Iterator[None]:
+        """Open the ports for the length of the block. None is the port at which the service is going to listen.
 
         A service that tapedeck does not start gets no variables, so each dependency then needs a fixed port.
         """
         known = settings_by_name(settings)
+        taken = {port_of(target), *(setting.port for setting in known.values())}
         with ExitStack() as stack:
             for each in self._dependencies:
                 setting = known.get(each.name, DependencySetting(name=each.name))
@@ -55,66 +64,77 @@ class Listeners:
                     hint = f'pass --start, or add a [[dependency]] with name = "{each.name}" and a fixed port'
                     raise UsageError(f"the service cannot be told where to find its dependency {each.name}", hint)
                 hint = f"stop what listens there, or give the [[dependency]] {each.name} another port"
-                server = serve_concurrently(partial(self._at_own_port, each), setting.port, setting.listen, hint)
+                server = serve_concurrently(partial(self._at_own_port, each), setting.port, setting.listen, hint, taken)
                 url = stack.enter_context(server).replace("//0.0.0.0:", "//127.0.0.1:").replace("[::]", "[::1]")
-                self._own[url], self._bases[url], self.variables[variable_of(each.name)] = each, each.url, url
+                self._by_base[url] = each
+                self.variables[variable_of(each.name)] = url
+                self._addresses.append(Address(each, url, is_own_port=True))
+                self._addresses += [Address(each, fixed) for fixed in self._fixed_urls(each, setting)]
             if starts_service and self._dependencies:
-                self._start_proxy(stack)
+                self.variables |= stack.enter_context(self._proxy.listen(taken))
             yield
+
+    @property
+    def other_hosts(self) -> set[str]:
+        """The hosts that the service asked the proxy for, and that a replay refuses."""
+        return self._proxy.other_hosts
+
+    def distrusting(self) -> list[str]:
+        """The dependencies whose calls failed because the service does not trust tapedeck's certificate."""
+        return sorted(self._proxy.refusing | (self._proxy.hanging_up - self.called))
 
     def with_stored_urls[M: Message](self, message: M) -> M:
         """Replace the URLs by which the service knows its dependencies, since their ports differ from run to run."""
-        for base, stored in list(self._bases.items()):
+        longest_first = sorted(self._by_base.copy().items(), key=lambda pair: -len(pair[0]))
+        for base, dependency in longest_first:
             if urlsplit(base).netloc.rpartition(":")[2].encode() in message.body + repr(message.headers).encode():
-                message = swap_url(message, base, stored)
+                message = swap_url(message, base, dependency.url)
         return message
 
-    def _start_proxy(self, stack: ExitStack) -> None:
-        url = stack.enter_context(serve_concurrently(self._at_proxy, 0, "127.0.0.1", "", self._open_tunnel))
-        encrypted = {urlsplit(each.url).hostname for each in self._dependencies if each.url.startswith("https:")}
-        users = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
-        direct = dict.fromkeys([*_LOOPBACK_NAMES, *map(str.strip, users.split(","))])
-        self.variables |= proxy_variables(url, ",".join(host for host in direct if host and host not in encrypted))
-        if encrypted:
-            from tapedeck.mitm.certificates import CertificateAuthority  # slow to import
+    def _fixed_urls(self, dependency: Dependency, setting: DependencySetting) -> list[str]:
+        """The URLs by which the proxy knows a dependency. A call is never forwarded on the strength of a `*`."""
+        if forwarder := self._forwarders.get(dependency.name):
+            return [forwarder.url] if "*" in dependency.url else [forwarder.url, dependency.url]
+        return [real_url(setting), dependency.url] if setting.url else [dependency.url]
 
-            authority = CertificateAuthority(Path(stack.enter_context(TemporaryDirectory())))
-            self._context_for = authority.context_for
-            self.variables |= ca_variables(authority.certificate)
+    def _at_own_port(self, dependency: Dependency, sent: Request) -> Response:
+        target = sent.target if sent.target.startswith("/") else split_origin(sent.target)[1]
+        base = self.variables[variable_of(dependency.name)]
+        if host := sent.header("host"):
+            base = f"http://{host}"
+        self._by_base[base] = dependency
+        return self._call(dependency, base, target, replace(sent, target=base + target))
 
-    def _at_own_port(self, dependency: Dependency, request: Request) -> Response:
-        own = next(url for url, each in self._own.items() if each is dependency)
-        return self._call(dependency, f"http://{request.header('host')}" if request.header("host") else own, request)
+    def _at_proxy(self, sent: Request, matches: Sequence[UrlMatch]) -> Response:
+        base, target = matches[0].base, matches[0].target
+        candidates = list(dict.fromkeys(match.dependency for match in matches))
+        with self._lock:
+            if self._by_base.get(base) not in candidates:
+                self._by_base[base] = self._choose_for_new_url(candidates, replace(sent, target=target))
+            dependency = self._by_base[base]
+        return self._call(dependency, base, target, sent)
 
-    def _at_proxy(self, request: Request) -> Response:
-        try:
-            found = find_dependency_of(
-                request.target, [*(Dependency(d.name, url) for url, d in self._own.items()), *self._dependencies]
-            )
-        except ValueError:
-            return Response(status=400)
-        if found:
-            dependency = next(each for each in self._dependencies if each.name == found[0].name)
-            return self._call(dependency, found[1], replace(request, target=found[2]))
-        self.other_hosts.add(host := urlsplit(request.target).netloc.rpartition("@")[2])
-        return pass_on(request) if self._passes_others else bad_gateway(f"this URL on {host} is no dependency")
+    def _choose_for_new_url(self, candidates: Sequence[Dependency], request: Request) -> Dependency:
+        """Two webhooks may differ only in the secret parts of their URLs, which a suite lacks. Each has its own URL."""
+        own_ports = {address.url for address in self._addresses if address.is_own_port}
+        addressed = {each for base, each in list(self._by_base.items()) if base not in own_ports}
+        candidates = [each for each in candidates if each not in addressed] or candidates
+        if len(candidates) == 1:
+            return candidates[0]
+        return self._choose(candidates, decompress_message(request))
 
-    def _call(self, dependency: Dependency, base: str, request: Request) -> Response:
-        self._bases[base] = dependency.url
-        return swap_url(self._handle(dependency, self.with_stored_urls(request)), dependency.url, base)
+    def _call(self, dependency: Dependency, base: str, target: str, sent: Request) -> Response:
+        self.called.add(dependency.name)
+        copy = self.with_stored_urls(decompress_message(replace(sent, target=target)))
+        if dependency.name in self._forwarders:
+            sent = self._without_own_ports(sent)
+        return self._handle(IncomingCall(dependency, base, sent, copy))
 
-    def _open_tunnel(self, authority: str) -> ssl.SSLContext | socket.socket | None:
-        with suppress(OSError, ValueError):
-            url = f"https://{authority}"
-            host, port = urlsplit(url).hostname or "", port_of(url)
-            if f"http://{authority}" in self._own or any(has_host(each, url) for each in self._dependencies):
-                return self._context_for(host) if self._context_for else ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            self.other_hosts.add(authority.removesuffix(":443"))
-            if self._passes_others:
-                connection = socket.create_connection((host, port), _CONNECT_SECONDS)
-                connection.settimeout(None)
-                return connection
-        return None
+    def _without_own_ports(self, sent: Request) -> Request:
+        """Give the real URL wherever a call names one of tapedeck's ports, as it may to point to another dependency."""
+        for name, forwarder in self._forwarders.items():
+            sent = swap_url_in_coded(sent, self.variables[variable_of(name)], forwarder.base)
+        return sent
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from typing import NamedTuple
 from tapedeck.content.call_messages import compared_part
 from tapedeck.content.times import skew_of
 from tapedeck.dependencies.forwarding import Forwarder, bad_gateway
+from tapedeck.dependencies.incoming_call import IncomingCall
 from tapedeck.model.exchange import Dependency, Exchange, Request, Response
 from tapedeck.model.limits import CALL_SECONDS
 from tapedeck.model.rules import HeaderChoice
@@ -132,7 +133,20 @@ class CallResponder:
                 calls[self._likely_owner(position, call).case.id].append(call)
         return {name: sorted(each, key=lambda call: call.started) for name, each in calls.items()}
 
-    def answer(self, dependency: Dependency, request: Request) -> Response:
+    def choose_dependency(self, candidates: Sequence[Dependency], request: Request) -> Dependency:
+        """The candidate whose awaited call is nearest to this request. In a tie, the one that was called first wins."""
+        ranked: list[tuple[int, float, int]] = []
+        with self._lock:
+            for number, candidate in enumerate(candidates):
+                live = LiveCall(candidate.name, request)
+                awaited = [call for call, _ in self._awaited(live, may_be_early=True)]
+                if golden := live.nearest_on_route(awaited or self._shared, self._echoes.live_form):
+                    ranked.append((live.distance(golden, self._echoes.live_form), golden.started, number))
+        return candidates[min(ranked)[-1] if ranked else 0]
+
+    def answer(self, incoming: IncomingCall) -> Response:
+        """The reply for the service."""
+        dependency, request = incoming.dependency, incoming.request
         started, live = time.time(), LiveCall(dependency.name, request)
         sandbox = self._how.sandboxes.get(dependency.name)
         with self._lock:
@@ -144,10 +158,11 @@ class CallResponder:
             response = self._recorded_answer(golden, case, live) if golden else self._borrowed_answer(state, live)
             self._under_way += 1
         try:
+            reply = None
             if failure is not None:
                 response = Response(status=failure)
             elif sandbox:
-                response = sandbox.send(request)
+                reply, response = sandbox.send(incoming)
             if self._how.holds_writes and live.operation.writes and sum(call.writes for call in case.calls) > 1:
                 time.sleep(HOLD_SECONDS)
             response = response or bad_gateway(f"the suite has no answer for this call to {dependency.name}")
@@ -163,7 +178,7 @@ class CallResponder:
                 owner.made.append(call)
             else:
                 self._unexpected.append((position, call))
-            return response
+            return reply or incoming.reply(response)
         finally:
             with self._lock:
                 self._under_way, self._last_call = self._under_way - 1, time.monotonic()

@@ -1,14 +1,16 @@
 """The URL of a dependency: as the user gives it, as it is stored without its secrets, and as a call names it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from msgspec.structs import replace
 
 from tapedeck.config.settings import normalize_target
 from tapedeck.content.names_and_ids import looks_generated
-from tapedeck.content.service_origins import port_of
+from tapedeck.content.service_origins import is_this_machine, port_of
 from tapedeck.errors import ConfigError, UsageError
 from tapedeck.model.exchange import Dependency, dependency_name
 from tapedeck.model.rules import DependencySetting
@@ -16,6 +18,23 @@ from tapedeck.model.rules import DependencySetting
 _FLAG = re.compile(r"([A-Za-z][\w-]*)(?:\s*=\s*(.*))?", re.ASCII | re.DOTALL)
 _PLAIN_SEGMENT = re.compile(r"[a-z]{1,12}|v\d{1,2}(?:[a-z]{1,5}\d?)?|\d{1,2}(?:\.\d)?")
 _SHORTEST_SECRET = 8
+_ORIGIN = re.compile(r"\w+://[^/?#]*")
+
+
+class Address(NamedTuple):
+    """A URL at which a service may call a dependency. A `*` in it stands for any one label or segment."""
+
+    dependency: Dependency
+    url: str
+    is_own_port: bool = False
+
+
+class UrlMatch(NamedTuple):
+    dependency: Dependency
+    base: str
+    """The start of the call's URL, which stands for the dependency."""
+    target: str
+    """The rest of it."""
 
 
 def variable_of(name: str) -> str:
@@ -72,23 +91,48 @@ def secrets_in(url: str) -> Iterator[str]:
     return (text for text in (*generated, *given) if len(text) >= _SHORTEST_SECRET)
 
 
-def has_host(dependency: Dependency, url: str) -> bool:
-    """Whether a URL is on the dependency's host and port, whatever its scheme and path."""
-    ours, theirs = ((urlsplit(each).hostname or "").split(".") for each in (dependency.url, url))
-    return _fit(ours, theirs) and port_of(dependency.url) == port_of(url)
+def real_url(setting: DependencySetting) -> str:
+    """The dependency's URL with its secrets, but without a login, which a client sends as a header."""
+    given = urlsplit(setting.url.strip())
+    return origin_of(setting) + given.path + (f"?{given.query}" if given.query else "")
 
 
-def find_dependency_of(url: str, dependencies: Iterable[Dependency]) -> tuple[Dependency, str, str] | None:
-    """The dependency that a whole URL leads to, the start of the URL that stands for it, and the rest of it."""
-    parts, found = urlsplit(url), []
-    segments = parts.path.split("/")[1:]
-    for each in dependencies:
-        prefix = _segments(each.url)
-        if has_host(each, url) and _fit(prefix, segments[: len(prefix)]):
-            origin = f"{parts.scheme}://{parts.netloc}".removesuffix(":443" if parts.scheme == "https" else ":80")
-            base, rest = "/".join([origin, *segments[: len(prefix)]]), "/" + "/".join(segments[len(prefix) :])
-            found.append((each, base, f"{rest}?{parts.query}" if parts.query else rest))
-    return max(found, key=lambda each: (len(each[1]), -each[0].url.count("*")), default=None)
+def split_origin(url: str) -> tuple[str, str]:
+    """The origin of a whole URL, and the rest as a request's target. Not a character is changed."""
+    match = _ORIGIN.match(url)
+    origin = match[0] if match else ""
+    rest = url[len(origin) :]
+    return origin, rest if rest.startswith("/") else f"/{rest}"
+
+
+def has_host(pattern: str, url: str) -> bool:
+    """Whether a URL is on the host and port of a dependency's URL, whatever its scheme and path."""
+    ours, theirs = ((urlsplit(each).hostname or "").rstrip(".") for each in (pattern, url))
+    is_same = _fit(ours.split("."), theirs.split(".")) or (is_this_machine(ours) and is_this_machine(theirs))
+    return is_same and port_of(pattern) == port_of(url)
+
+
+def match_url(url: str, pattern: str) -> tuple[str, str] | None:
+    """If a whole URL lies below a dependency's URL, the start of it that stands for that one, and the rest."""
+    origin, target = split_origin(url)
+    path, mark, query = target.partition("?")
+    segments, prefix = path.split("/")[1:], _segments(pattern)
+    if not has_host(pattern, url) or not _fit(prefix, segments[: len(prefix)]):
+        return None
+    origin = origin.removesuffix(":443" if origin.startswith("https:") else ":80")
+    return "/".join([origin, *segments[: len(prefix)]]), "/" + "/".join(segments[len(prefix) :]) + mark + query
+
+
+def best_matches(url: str, addresses: Iterable[Address]) -> list[UrlMatch]:
+    """The dependencies that a whole URL fits best: by the length of their path, its fixed words, and their query."""
+    fields = set(urlsplit(url).query.split("&"))
+    by_rank: defaultdict[tuple[int, int, int], list[UrlMatch]] = defaultdict(list)
+    for address in addresses:
+        if found := match_url(url, address.url):
+            shared_fields = fields.intersection(filter(None, urlsplit(address.url).query.split("&")))
+            rank = len(_segments(address.url)), -address.url.count("*"), len(shared_fields)
+            by_rank[rank].append(UrlMatch(address.dependency, *found))
+    return by_rank[max(by_rank)] if by_rank else []
 
 
 def _segments(url: str) -> list[str]:

@@ -17,7 +17,7 @@ from tapedeck.compare.accepted_changes import AcceptedChanges
 from tapedeck.compare.group_findings import group_findings
 from tapedeck.content.address import ValuePath, outermost_path, parse_address
 from tapedeck.dependencies.responder import AnswerOptions
-from tapedeck.errors import IncompleteError
+from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.gate.rejudge import RunAnswers, rejudge
 from tapedeck.gate.translate_values import Translation
 from tapedeck.gate.update_links import rebind_links
@@ -190,6 +190,8 @@ def take_fresh_goldens(suite: Suite, fresh: Suite, names: Sequence[str], setting
 def _replay_all(suite: Suite, settings: ReplaySettings, answer_options: AnswerOptions | None = None) -> Work[Run]:
     lenient = replace(settings, latency=(), fail_fast=False, comparison=replace(settings.comparison, strict=False))
     run = yield from replay(suite, lenient, CaseSelection(split="all"), answer_options=answer_options)
+    if run.went_around:
+        raise UsageError(run.went_around, "the suite is as it was; a replay shows the call that is missing")
     if error := run.trouble or next((f"{r.case.id}: {r.reason}" for r in run.results if r.verdict == "error"), ""):
         raise IncompleteError(error, "the suite is as it was")
     return run

@@ -4,6 +4,9 @@ BODY_BYTES = 32 * 2**20
 """One body, as sent and once inflated. A larger one reaches the client, is not stored, and is marked `over-limit`.
 An archive that unpacks to more is stored and compared by its digest."""
 
+CALL_BYTES = 2**30
+"""One body of a call, or of its answer, on its way through tapedeck. A larger one gets a 413, or becomes a 502."""
+
 HEAD_BYTES = 2**20
 """The head of an HTTP/1 response. A longer one is not repaired."""
 

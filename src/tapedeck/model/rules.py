@@ -245,6 +245,8 @@ class DependencySetting(TomlTable, frozen=True, kw_only=True):
     """The address of that port."""
     ca: str = ""
     """A PEM file with the only CAs to trust for its URL."""
+    unused: bool = False
+    """The service is not expected to call it. Without this, no call means that the service goes around tapedeck."""
 
 
 class Exclude(TomlTable, frozen=True, kw_only=True):

@@ -165,6 +165,8 @@ class Run(Struct, frozen=True, kw_only=True):
     closed: int = 0
     """How many cases of the holdout were not judged, because it was not opened."""
     notes: tuple[str, ...] = ()
+    went_around: str = ""
+    """Why the run stopped at a missing call. The service may be calling a real dependency, so no run may follow."""
 
     @property
     def counts(self) -> Counter[Verdict]:

@@ -7,12 +7,12 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.dependencies.responder import CallResponder
+from tapedeck.dependencies.silence import describe_uncalled
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Exchange
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
-from tapedeck.replay.calls import describe_uncalled
+from tapedeck.replay.calls import ServedDependencies
 from tapedeck.replay.sender import Sender, StopCheck
 from tapedeck.transport.http import open_transports
 from tapedeck.transport.interface import Transport
@@ -36,7 +36,7 @@ class CopySender(Sender):
         secrets: RunSecrets,
         learning: bool,
         stop: StopCheck | None,
-        calls: CallResponder | None,
+        calls: ServedDependencies | None,
         *,
         copied: Case,
         at_once: bool,
@@ -64,7 +64,7 @@ class CopySender(Sender):
         for case in cases:
             self.answers[case.id] = await self._send_case(transport, case)
         if self._calls and cases:
-            await self._calls.drain()
+            await self._calls.responder.drain()
 
     async def _send_at_once(self, transports: Sequence[Transport], copies: Sequence[Case]) -> None:
         holding, everyone_holds = 0, asyncio.Event()
@@ -80,7 +80,7 @@ class CopySender(Sender):
         sending = (self._send_case(each, copy, release) for each, copy in zip(transports, copies, strict=True))
         self.answers.update(zip((copy.id for copy in copies), await asyncio.gather(*sending), strict=True))
         if self._calls:
-            await self._calls.drain()
+            await self._calls.responder.drain()
 
     async def _check_calls_came(self) -> None:
         """Fail if the first copy's calls did not come. The real dependency may be in use, so no more may be sent."""
@@ -89,7 +89,7 @@ class CopySender(Sender):
         if (
             self._calls
             and succeeded
-            and (silent := await self._calls.wait_for_calls(self._copied, self._copied.own_calls))
+            and (silent := await self._calls.responder.wait_for_calls(self._copied, self._copied.own_calls))
         ):
             message, hint = describe_uncalled(silent)
             raise UsageError(f"{self._copied.route}: {message}", hint)

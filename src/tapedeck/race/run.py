@@ -98,6 +98,8 @@ class _RouteRace:
             answer_options=AnswerOptions(copied=case),
             make_sender=partial(CopySender, copied=case, at_once=at_once),
         )
+        if sent.stopped_after and sent.silence:
+            raise UsageError(f"{case.route}: {sent.silence.message}", sent.silence.hint)
         if sent.trouble and not at_once:
             raise IncompleteError(sent.trouble, f"it happened with copies of {case.id} that were sent in turn")
         after = zip(cases[first + COPIES :], sent.answers[first + COPIES :], strict=True)

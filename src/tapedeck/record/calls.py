@@ -8,9 +8,10 @@ from queue import SimpleQueue
 from msgspec.structs import replace
 
 from tapedeck.dependencies.forwarding import Forwarder
+from tapedeck.dependencies.incoming_call import IncomingCall
 from tapedeck.dependencies.listeners import Listeners
-from tapedeck.dependencies.urls import variable_of
-from tapedeck.model.exchange import Dependency, Exchange, Request, Response
+from tapedeck.dependencies.silence import describe_distrust, ways_to_call
+from tapedeck.model.exchange import Exchange, Response
 from tapedeck.model.limits import CALL_SECONDS
 from tapedeck.model.phrases import list_some
 from tapedeck.model.rules import DependencySetting
@@ -28,18 +29,17 @@ class CallCapture:
         self.dependencies = tuple(each.dependency for each in self._forwarders.values())
         self.secrets = [text for each in self._forwarders.values() for text in each.secrets]
         """The parts of their URLs that must not reach the tape."""
-        self._listeners = Listeners(self.dependencies, self._forward, passes_others=True)
+        self._listeners = Listeners(self.dependencies, self._forward, self._forwarders, passes_others=True)
         self._calls: SimpleQueue[Exchange] = SimpleQueue()
-        self._called: set[str] = set()
         self._under_way: set[object] = set()
         self._last_call = 0.0
 
     @contextmanager
-    def listen(self, *, starts_service: bool) -> Iterator[dict[str, str]]:
+    def listen(self, target: str, *, starts_service: bool) -> Iterator[dict[str, str]]:
         """Listen for calls during the block, and yield the environment variables that send a service's calls here."""
         for forwarder in self._forwarders.values():
             forwarder.check_is_up()
-        with self._listeners.listen(self._settings, starts_service=starts_service):
+        with self._listeners.listen(self._settings, target, starts_service=starts_service):
             yield self._listeners.variables
 
     def take(self) -> Iterator[Exchange]:
@@ -63,32 +63,33 @@ class CallCapture:
 
     def warnings(self) -> Iterator[str]:
         """Yield a warning for each unused or failed dependency, and one for other hosts. They may hold secrets."""
-        for name, forwarder in self._forwarders.items():
-            if name not in self._called:
-                ways = f"{variable_of(name)}, the proxy variables, or the port of a [[dependency]]"
-                yield f"no call came to {name}; the service must use {ways}"
-            elif forwarder.failure:
-                yield f"a call to {name} failed, and is on the tape as a 502: {forwarder.failure}"
+        if distrusting := self._listeners.distrusting():
+            yield str(describe_distrust(distrusting))
+        for setting in self._settings:
+            name = setting.name
+            if failure := self._forwarders[name].failure:
+                yield f"a call to {name} failed, and is on the tape as a 502: {failure}"
+            elif not (name in self._listeners.called or name in distrusting or setting.unused):
+                yield f"no call came to {name}; the service must use {ways_to_call([name])}"
         if hosts := sorted(self._listeners.other_hosts):
             yield f"the service also called {list_some(hosts)}, which a replay will refuse; --dependency records a host"
 
-    def _forward(self, dependency: Dependency, request: Request) -> Response:
+    def _forward(self, call: IncomingCall) -> Response:
         started, ticket = time.time(), object()
         self._under_way.add(ticket)
         try:
-            response = self._forwarders[dependency.name].send(request)
-            self._called.add(dependency.name)
+            answer = self._forwarders[call.dependency.name].send(call)
             self._calls.put(
                 Exchange(
-                    origin=dependency.url,
-                    dependency=dependency.name,
-                    request=request,
-                    response=response,
+                    origin=call.dependency.url,
+                    dependency=call.dependency.name,
+                    request=call.request,
+                    response=answer.copy,
                     started=started,
                     ended=time.time(),
                 )
             )
-            return response
+            return answer.reply
         finally:
             self._last_call = time.monotonic()
             self._under_way.discard(ticket)

@@ -12,8 +12,9 @@ from tapedeck.content.service_origins import is_loopback, port_of
 from tapedeck.errors import FileError, IncompleteError, UsageError
 from tapedeck.mitm.proxy_server import PROXY_USER
 from tapedeck.model.record_options import ProxyOptions
-from tapedeck.service.proxy_variables import ca_variables, proxy_variables
+from tapedeck.service.proxy_variables import proxy_variables
 from tapedeck.service.readiness import why_unreachable
+from tapedeck.service.trusted_cas import ca_variables
 
 _HOST = re.compile(r"(?:https?://)?((?:[\w.*-]+|\[[0-9a-f:]+\])(?::\d+)?)/?", re.IGNORECASE)
 _CONNECT_SECONDS = 10

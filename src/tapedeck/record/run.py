@@ -146,7 +146,7 @@ def _run_service(
         raise UsageError("--start and --ready need --target", "give the URL at which the service listens")
     ready = options.ready or (settings.ready if options.start else "")
     control = ServiceControl(start=options.start, ready=ready, reset="", start_timeout=settings.start_timeout)
-    with calls.listen(starts_service=bool(options.start)) as variables, ExitStack() as stack:
+    with calls.listen(url, starts_service=bool(options.start)) as variables, ExitStack() as stack:
         service = Service()
         if options.start or ready:
             target = Target(

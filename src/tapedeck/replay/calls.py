@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from tapedeck.config.keys import named_secrets
 from tapedeck.dependencies.listeners import Listeners, with_environment
 from tapedeck.dependencies.responder import AnswerOptions, CallResponder
-from tapedeck.dependencies.urls import settings_by_name, variable_of
+from tapedeck.dependencies.silence import Advice, describe_distrust, describe_never_recorded, describe_uncalled
+from tapedeck.dependencies.urls import settings_by_name
 from tapedeck.errors import ConfigError
 from tapedeck.model.exchange import Exchange, Sanitized, describe_dependencies
 from tapedeck.model.phrases import list_some
@@ -17,17 +18,30 @@ from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.redact.request_signatures import SignatureLearner
 from tapedeck.redact.sanitizer import Sanitizer, call_to_exchange
-from tapedeck.replay.sender import Unanswered
+from tapedeck.replay.bypass import BypassWatch
 
 
 class ServedDependencies:
     """Answers the service's calls during one pass, and collects them in sanitized form."""
 
     def __init__(
-        self, suite: Suite, cases: Sequence[Case], sanitizer: Sanitizer, how: AnswerOptions, *, learning: bool
+        self,
+        suite: Suite,
+        cases: Sequence[Case],
+        settings: ReplaySettings,
+        sanitizer: Sanitizer,
+        how: AnswerOptions,
+        *,
+        learning: bool,
     ) -> None:
-        self.responder = CallResponder(suite, cases, how, learning=learning)
-        self._listeners = Listeners(suite.dependencies, self.responder.answer, passes_others=False)
+        self._suite, self._settings, self._sandboxes = suite, settings, how.sandboxes
+        self.responder = responder = CallResponder(suite, cases, how, learning=learning)
+        self._listeners = Listeners(
+            suite.dependencies, responder.answer, how.sandboxes, responder.choose_dependency, passes_others=False
+        )
+        self._unused = unused_dependencies(settings.dependencies)
+        self._watch = BypassWatch(suite, settings.comparison, self._listeners.called, self._unused)
+        self._is_watching = not learning or how.finds_owners  # a calibration's later runs are of a build that passed
         self._sanitizer, named = sanitizer, named_secrets()
         for secret in (secret for sandbox in how.sandboxes.values() for secret in sandbox.secrets):
             sanitizer.vault.learn(secret, "credential", sure=True)
@@ -37,14 +51,35 @@ class ServedDependencies:
                 self._signatures.remember(call_to_exchange(call))
 
     @contextmanager
-    def listen(self, settings: ReplaySettings) -> Iterator[Mapping[str, str]]:
+    def listen(self) -> Iterator[Mapping[str, str]]:
         """Open the dependencies' ports, and yield the environment variables that point a service at them."""
-        listeners, is_app = self._listeners, settings.target.app is not None
+        listeners, settings = self._listeners, self._settings
+        is_app = settings.target.app is not None
+        starts_service = is_app or bool(settings.service.start)
         with (
-            listeners.listen(settings.dependencies, starts_service=is_app or bool(settings.service.start)),
+            listeners.listen(settings.dependencies, settings.target.url, starts_service=starts_service),
             with_environment(listeners.variables if is_app else {}),
         ):
             yield listeners.variables
+
+    async def finish(self, case: Case, exchange: Exchange) -> None:
+        """Wait for the calls of a case that has been answered, and see whether they show a way around tapedeck."""
+        await self.responder.finish(case, exchange)
+        if self._is_watching:
+            self._watch.check(case, exchange.response)
+
+    @property
+    def stopped_after(self) -> str:
+        """The id of the case that showed that the service may be calling a real dependency. No more may be sent."""
+        return self._watch.case_id
+
+    def explain_silence(self, answered: Iterable[Case]) -> Advice | None:
+        """What is wrong if the service refused the certificate, or never called a dependency that it should have."""
+        if distrusting := self._listeners.distrusting():
+            return describe_distrust(distrusting)
+        expected = {call.dependency for case in answered for call in case.own_calls}
+        silent = self._watch.dependencies or sorted(expected - self._listeners.called - self._unused)
+        return describe_uncalled(silent) if silent else None
 
     def with_stored_urls(self, answer: Exchange) -> Exchange:
         return replace(answer, response=self._listeners.with_stored_urls(answer.response))
@@ -60,9 +95,14 @@ class ServedDependencies:
         return replace(answer, calls=tuple(again)) if calls else answer
 
     def notes(self) -> list[str]:
-        if not (hosts := sorted(map(self._sanitizer.scrub_text, self._listeners.other_hosts))):
-            return []
-        return [f"the service was refused {list_some(hosts)}: record it with --dependency, or list it in NO_PROXY"]
+        notes = []
+        if hosts := sorted(map(self._sanitizer.scrub_text, self._listeners.other_hosts)):
+            remedy = "record it with --dependency, or list it in NO_PROXY"
+            notes.append(f"the service was refused {list_some(hosts)}: {remedy}")
+        never_called = set(never_recorded(self._suite, self._settings.dependencies)) - self._listeners.called
+        if names := sorted(never_called - self._sandboxes.keys()):
+            notes.append(str(describe_never_recorded(names)))
+        return notes
 
     def _sanitize(self, call: Exchange) -> Sanitized:
         call, signatures = self._signatures.extract(call)
@@ -77,17 +117,11 @@ def check_dependency_names(suite: Suite, settings: Iterable[DependencySetting]) 
         raise ConfigError(f"the suite has no dependency {unknown[0]}, which a [[dependency]] names", hint)
 
 
-def uncalled_dependencies(cases: Sequence[Case], answers: Sequence[Sanitized | Unanswered]) -> list[str]:
-    """The dependencies that got no call at all, although cases that were answered expect some."""
-    answered = [(case, each) for case, each in zip(cases, answers, strict=True) if isinstance(each, Sanitized)]
-    expected = {call.dependency for case, _ in answered for call in case.own_calls}
-    return sorted(expected - {call.dependency for _, answer in answered for call in answer.calls})
+def unused_dependencies(settings: Iterable[DependencySetting]) -> set[str]:
+    return {name for name, setting in settings_by_name(settings).items() if setting.unused}
 
 
-def describe_uncalled(names: Sequence[str]) -> tuple[str, str]:
-    """The error message and the hint for dependencies that got no call."""
-    variables = ", ".join(map(variable_of, names))
-    return (
-        f"no call came to {', '.join(names)}, so the service may have called the real one",
-        f"it must use {variables}, the proxy variables, or the port of a [[dependency]]",
-    )
+def never_recorded(suite: Suite, settings: Iterable[DependencySetting]) -> list[str]:
+    """The dependencies of which the suite has no call, although no setting marks them as unused."""
+    recorded = {call.dependency for case in suite.cases for call in case.calls}
+    return sorted({each.name for each in suite.dependencies} - recorded - unused_dependencies(settings))

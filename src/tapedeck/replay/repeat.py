@@ -25,10 +25,10 @@ def replay_repeatedly(
         check_repeatable(suite, settings, selection)
         settings = replace(settings, fail_fast=False)
     runs: list[Run] = []
-    while len(runs) < times and not (runs and runs[-1].trouble):
+    for _ in range(times):
         runs.append((yield from replay(suite, settings, selection)))
-    if times == 1 or runs[-1].trouble:
-        return RepeatedRun(runs[-1])
+        if times == 1 or runs[-1].trouble or runs[-1].went_around:
+            return RepeatedRun(runs[-1])
     by_case = defaultdict(list)
     for result in (result for run in runs for result in run.results):
         by_case[result.case.id].append(result)

@@ -16,10 +16,10 @@ from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Result, Run
 from tapedeck.replay.adapt_suite import adapt_suite, secrets_for
-from tapedeck.replay.calls import check_dependency_names, describe_uncalled, uncalled_dependencies
+from tapedeck.replay.calls import check_dependency_names
 from tapedeck.replay.probes import require_probe_goldens
 from tapedeck.replay.selection import CaseSelection, cases_to_send
-from tapedeck.replay.sender import Sender, Unanswered
+from tapedeck.replay.sender import WENT_AROUND, Sender, Unanswered
 from tapedeck.replay.service_clock import ClockDiffersError, ClockWatchingSender
 from tapedeck.replay.single_pass import (
     FAILED_FAST,
@@ -79,10 +79,11 @@ def _replay_at(
     check_before_sending(cases, settings, secrets)
     ids = {case.id for case in judged}
     sent, interrupted = yield from _send(suite, cases, ids, settings, secrets, answer_options, sender)
+    if sent.stopped_after:
+        ids.add(sent.stopped_after)  # it may only have been sent for the sake of a selected case
     results = yield from judge_all(judge, cases, sent.answers, ids)
     measured = measure_latencies(results, settings.latency)
     results = apply_latency_bounds(results, measured)
-    silent = uncalled_dependencies(cases, sent.answers)
     run = Run(
         target=settings.target.url,
         results=tuple(results),
@@ -99,7 +100,8 @@ def _replay_at(
         keyed=secrets.keyed,
         shifted_to=now,
         closed=selection.closed(suite),
-        notes=(*sent.notes, *(["; ".join(describe_uncalled(silent))] if silent else [])),
+        notes=(*sent.notes, *_silence_notes(sent)),
+        went_around=sent.silence.message if sent.stopped_after and sent.silence else "",
     )
     if interrupted:
         raise RunInterrupted(run)
@@ -163,8 +165,15 @@ def _unused_rules(judge: Judge, route_rules: Sequence[Rule], cases: Sequence[Cas
     return (*judge.rule_matcher.unused(), *(rule for rule in route_rules if not any(map(rule.covers, routes))))
 
 
+def _silence_notes(sent: PassResult) -> list[str]:
+    notes = [str(sent.silence)] if sent.silence else []
+    if sent.stopped_after:
+        notes.append(f"the run stopped after {sent.stopped_after}; if its call is meant to be gone, accept that")
+    return notes
+
+
 def _reached_every_case(suite: Suite, results: Sequence[Result]) -> bool:
-    reached = sum(result.reason not in (FAILED_FAST, INTERRUPTED) for result in results)
+    reached = sum(result.reason not in (FAILED_FAST, INTERRUPTED, WENT_AROUND) for result in results)
     return reached >= sum(not case.retired for case in suite.cases)
 
 

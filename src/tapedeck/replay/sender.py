@@ -18,12 +18,12 @@ from tapedeck.content.service_origins import Origins
 from tapedeck.content.stream_records import first_records, record_ends
 from tapedeck.content.view import View
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.dependencies.responder import CallResponder
 from tapedeck.model.exchange import Exchange, Request, Response
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import PROBE, Case, Suite
 from tapedeck.model.verdict import Verdict
+from tapedeck.replay.calls import ServedDependencies
 from tapedeck.replay.probes import find_command_rule
 from tapedeck.replay.selection import pause_before
 from tapedeck.replay.signing import Signer
@@ -35,6 +35,7 @@ from tapedeck.values.binder import Binder, UnboundError, describe_need
 from tapedeck.values.explanations.clock import TICK
 from tapedeck.values.polls import PollState, is_pending, states_shown
 
+WENT_AROUND = "not sent: the service may be calling a real dependency"
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 0.5
 
 
@@ -57,7 +58,7 @@ class Sender:
         secrets: RunSecrets,
         learning: bool,
         stop: StopCheck | None = None,
-        calls: CallResponder | None = None,
+        calls: ServedDependencies | None = None,
     ) -> None:
         self._stop, self._stopped, self._calls = stop, False, calls
         self._next_send_time = 0.0
@@ -98,7 +99,7 @@ class Sender:
                     *(self._send_from_queue(each, queue) for each in pool[: 1 if alone else len(batch)])
                 )
             if self._calls:
-                await self._calls.drain()
+                await self._calls.responder.drain()
 
     def _is_barrier(self, case: Case) -> bool:
         return bool(
@@ -141,6 +142,8 @@ class Sender:
             return Unanswered("skipped", case.skip)
         if self.unreachable:
             return Unanswered("error", "not sent: the target is unreachable")
+        if self._calls and self._calls.stopped_after:
+            return Unanswered("skipped", WENT_AROUND)
         if case.kind == "command-probe":
             transport = CommandTransport(find_command_rule(case, self._settings.probes), self._settings.target.timeout)
         try:
@@ -149,7 +152,7 @@ class Sender:
             if (wait := max(self._pause(case), self._clock_moved_at - time.monotonic(), self._token_wait(case))) > 0:
                 await asyncio.sleep(wait)
             if self._calls:
-                self._calls.begin(case)
+                self._calls.responder.begin(case)
             exchange = await self._ask_until_settled(transport, case, request, release)
         except UnboundError as error:
             return Unanswered("blocked", str(error))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tapedeck.compare.judge import Judge
 from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.dependencies.responder import AnswerOptions
+from tapedeck.dependencies.silence import Advice
 from tapedeck.errors import IncompleteError
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.progress import Progress, Work
@@ -63,6 +64,10 @@ class PassResult(NamedTuple):
     poll_states: Sequence[tuple[str, set[PollState]]] = ()
     """The route of each poll, with the states that it went through."""
     notes: Sequence[str] = ()
+    silence: Advice | None = None
+    """Why calls that were expected did not come."""
+    stopped_after: str = ""
+    """The id of the case whose missing call ended the pass."""
 
 
 class PassInterrupted(KeyboardInterrupt):
@@ -104,12 +109,13 @@ def send_pass(
     _learn_added_headers(suite, settings.target, sanitizer)
     served = None
     if suite.dependencies:
-        served = ServedDependencies(suite, cases, sanitizer, answer_options or AnswerOptions(), learning=learning)
+        how = answer_options or AnswerOptions()
+        served = ServedDependencies(suite, cases, settings, sanitizer, how, learning=learning)
     stop = partial(fail_fast.has_failure, sanitizer, served) if fail_fast else None
-    sender = make_sender(suite, settings, secrets, learning, stop, served and served.responder)
+    sender = make_sender(suite, settings, secrets, learning, stop, served)
     yield Progress(doing)
     with (
-        served.listen(settings) if served else nullcontext(dict[str, str]()) as variables,
+        served.listen() if served else nullcontext(dict[str, str]()) as variables,
         fresh_service(settings.target, settings.service, sanitizer.scrub_text, variables) as service,
     ):
         yield from sender.send(cases, doing)
@@ -131,7 +137,11 @@ def send_pass(
             raise IncompleteError(trouble, _TLS_HINT if untrusted else START_HINT)
     statuses = ((case, a.response.status) for case, a in zip(cases, answers, strict=True) if isinstance(a, Sanitized))
     secrets.check_accepted(statuses)
-    return PassResult(answers, trouble, sender.poll_states, served.notes() if served else ())
+    if not served:
+        return PassResult(answers, trouble, sender.poll_states)
+    answered = [case for case, answer in zip(cases, answers, strict=True) if isinstance(answer, Sanitized)]
+    silence = served.explain_silence(answered)
+    return PassResult(answers, trouble, sender.poll_states, served.notes(), silence, served.stopped_after)
 
 
 def _sanitize(

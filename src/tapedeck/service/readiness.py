@@ -2,6 +2,7 @@
 
 import socket
 import ssl
+import struct
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import quote, urlsplit
@@ -19,7 +20,11 @@ def accepts_connections(url: str) -> bool:
 def why_unreachable(url: str, timeout: float) -> str:
     """Return why no connection can be made, or "" if one can."""
     try:
-        socket.create_connection((urlsplit(url).hostname or "", port_of(url)), timeout).close()
+        with socket.create_connection((urlsplit(url).hostname or "", port_of(url)), timeout) as connection:
+            if connection.getsockname() == connection.getpeername():
+                # The system gave this end the very port that is asked for, so it reached itself. A reset frees it.
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                return "connection refused"
     except OSError as error:
         return (error.strerror or str(error)).lower()
     return ""

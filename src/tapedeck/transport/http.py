@@ -22,7 +22,7 @@ from msgspec.structs import replace
 from tapedeck.content.compression import compress_body, decompress_message, has_no_body
 from tapedeck.content.headers import join_cookies
 from tapedeck.model.exchange import Flaw, Request, Response
-from tapedeck.model.limits import BODY_BYTES
+from tapedeck.model.limits import BODY_BYTES, CALL_BYTES
 from tapedeck.model.settings import Target
 from tapedeck.transport.connection_options import FRAMING_HEADERS, added_headers, tls_context
 from tapedeck.transport.in_process import connect_to_app
@@ -46,12 +46,15 @@ async def open_transports(target: Target, count: int) -> AsyncIterator[list[Tran
         yield [HttpTransport(target, connection) for connection in connections]
 
 
-def send_once(target: Target, tls: ssl.SSLContext, request: Request) -> Response:
-    """Send one request on a connection of its own, from a thread that has no event loop."""
+def relay(target: Target, tls: ssl.SSLContext, request: Request) -> Response:
+    """Send a request exactly as it is, and return the answer with its body still coded.
+
+    It gets a connection of its own, and the calling thread must have no event loop.
+    """
 
     async def send() -> Response:
         async with NetworkConnection(target.url, tls, http2=False) as connection:
-            return await HttpTransport(target, connection).send(request)
+            return await HttpTransport(target, connection).relay(request)
 
     return asyncio.run(send())
 
@@ -72,19 +75,40 @@ class HttpTransport:
 
     async def send(self, request: Request, until: StreamEnd | None = None, release: Release | None = None) -> Response:
         """Return the decoded response. The time-out covers the whole exchange, not each read."""
-        head: Response | None = None
-        body, outgoing = bytearray(), self._to_httpx_request(request)
+        outgoing = self._to_httpx_request(request)
         if release and self._can_hold_a_byte:
             outgoing.extensions["release"] = release
         elif release:
             await release()
+        response = await self._exchange(outgoing, BODY_BYTES, until)
+        return response if has_no_body(request.method, response) else decompress_message(response)
+
+    async def relay(self, request: Request) -> Response:
+        """Send the headers and the body as they are, and return the response without decoding it."""
+        body = request.body
+        if request.header("transfer-encoding"):
+            body = (b"%x\r\n%s\r\n" % (len(body), body) if body else b"") + b"0\r\n\r\n"
+        headers = [(_to_bytes(name), _to_bytes(value)) for name, value in request.headers]
+        if not request.header("host"):
+            headers += self._host
+        response = await self._exchange(self._build_request(request, headers, body), CALL_BYTES)
+        if len(response.body) > CALL_BYTES:
+            raise TransportError(f"its answer has more than {CALL_BYTES // 2**20} MiB")
+        return response
+
+    async def _exchange(self, outgoing: httpx.Request, most_bytes: int, until: StreamEnd | None = None) -> Response:
+        """The response with its body still coded. Reading stops once the body has more than `most_bytes`."""
+        head: Response | None = None
+        body = bytearray()
         try:
             async with asyncio.timeout(self._timeout):
                 response = await self._connection.handle_async_request(outgoing)
                 async with aclosing(response):
                     pairs = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in response.headers.raw]
                     head = Response(status=response.status_code, headers=tuple(pairs))
-                    flaw = await (_read_until(until, response, head, body) if until else _read_body(response, body))
+                    flaw = await (
+                        _read_until(until, response, head, body) if until else _read_body(response, body, most_bytes)
+                    )
         except TimeoutError:
             if not (head and until):
                 raise TransportError(f"no whole answer within {self._timeout:g} s") from None
@@ -95,9 +119,9 @@ class HttpTransport:
             raise UnreachableError(_describe_error(error)) from None
         except NETWORK_ERRORS as error:
             raise TransportError(_describe_error(error) + self._error_hint) from None
-        if has_no_body(request.method, head):
+        if has_no_body(outgoing.method, head):
             return head
-        return decompress_message(replace(head, body=bytes(body), flaw=flaw))
+        return replace(head, body=bytes(body), flaw=flaw)
 
     def _to_httpx_request(self, request: Request) -> httpx.Request:
         body = compress_body(request)
@@ -108,6 +132,9 @@ class HttpTransport:
         headers += self._added
         if body or request.method in ("POST", "PUT", "PATCH"):
             headers.append((b"Content-Length", b"%d" % len(body)))
+        return self._build_request(request, headers, body)
+
+    def _build_request(self, request: Request, headers: list[tuple[bytes, bytes]], body: bytes) -> httpx.Request:
         target = quote(_to_bytes(request.target), safe=punctuation)  # escapes only the bytes that HTTP forbids here
         extensions = {"target": target.encode(), "timeout": self._timeouts}
         return httpx.Request(
@@ -127,11 +154,11 @@ def _to_bytes(text: str) -> bytes:
         return text.encode(errors="replace")
 
 
-async def _read_body(response: httpx.Response, body: bytearray) -> None:
+async def _read_body(response: httpx.Response, body: bytearray, most_bytes: int = BODY_BYTES) -> None:
     async for chunk in cast(httpx.AsyncByteStream, response.stream):
         body += chunk
-        if len(body) > BODY_BYTES:
-            return  # decompress_message marks it as over the limit
+        if len(body) > most_bytes:
+            return
 
 
 async def _read_until(until: StreamEnd, response: httpx.Response, head: Response, body: bytearray) -> Flaw | None:

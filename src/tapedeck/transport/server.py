@@ -4,10 +4,11 @@ import select
 import socket
 import ssl
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from http.client import responses
 from socketserver import StreamRequestHandler, ThreadingTCPServer
+from typing import Protocol
 
 import h11
 from msgspec.structs import replace
@@ -16,25 +17,35 @@ from tapedeck.content.compression import decompress_message, has_no_body
 from tapedeck.content.headers import without_headers
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Request, Response
-from tapedeck.model.limits import BODY_BYTES
+from tapedeck.model.limits import BODY_BYTES, CALL_BYTES
 
 type RequestHandler = Callable[[Request], Response]
-"""Takes and returns decoded bodies. For a status of 0 nothing is sent, and the client is left to give up."""
-type TunnelHandler = Callable[[str], ssl.SSLContext | socket.socket | None]
-"""Given a CONNECT's `host:port`, returns a TLS context to decrypt with, a socket to relay to, or None to refuse."""
+"""For a status of 0 nothing is sent, and the client is left to give up."""
 
-_DROPPED_HEADERS = ("content-encoding", "transfer-encoding", "connection", "keep-alive")
+_CONNECTION_HEADERS = ("transfer-encoding", "connection", "keep-alive")
 _TLS_HANDSHAKE = b"\x16"
+
+
+class Tunnels(Protocol):
+    """Decides about the CONNECT requests of a forward proxy. An authority is `host:port`."""
+
+    def open_tunnel(self, authority: str) -> ssl.SSLContext | socket.socket | None:
+        """Return a TLS context to decrypt with, a socket to relay to, or None to refuse."""
+
+    def note_unused_tunnel(self, authority: str, *, was_refused: bool) -> None:
+        """The client began TLS and sent no request. With `was_refused`, it ended the handshake with an alert."""
 
 
 @contextmanager
 def serve_http(respond: RequestHandler, port: int = 0, address: str = "127.0.0.1") -> Iterator[str]:
-    """Serve one request at a time until the block ends, and yield the server's origin."""
+    """Serve one request at a time until the block ends, and yield the server's origin. Bodies are decoded."""
     lock = threading.Lock()
 
     def respond_in_turn(request: Request) -> Response:
+        if len(request.body) > BODY_BYTES:
+            return Response(status=413)
         with lock:
-            return respond(request)
+            return without_coding(respond(decompress_message(request)))
 
     with serve_concurrently(respond_in_turn, port, address, "choose another --port") as origin:
         yield origin
@@ -42,14 +53,22 @@ def serve_http(respond: RequestHandler, port: int = 0, address: str = "127.0.0.1
 
 @contextmanager
 def serve_concurrently(
-    respond: RequestHandler, port: int, address: str, port_hint: str, tunnel: TunnelHandler = lambda _: None
+    respond: RequestHandler,
+    port: int,
+    address: str,
+    port_hint: str,
+    taken_ports: Container[int] = (),
+    tunnels: Tunnels | None = None,
 ) -> Iterator[str]:
-    """Serve each connection on its own thread, and yield the origin. A tunnelled request's target is its whole URL."""
+    """Serve each connection on its own thread, and yield the origin. Bodies keep their content codings.
+
+    A tunnelled request's target is its whole URL. Port 0 stands for any free port but the `taken_ports`.
+    """
     try:
-        server = (_Ipv6Server if ":" in address else _Server)((address, port), _Handler)
+        server = _bind(address, port, taken_ports)
     except OSError as error:
         raise UsageError(f"cannot listen on {address}:{port}: {error.strerror}", port_hint) from None
-    server.respond, server.tunnel, server.connections = respond, tunnel, set()
+    server.respond, server.tunnels, server.connections = respond, tunnels, set()
     with server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
@@ -62,11 +81,24 @@ def serve_concurrently(
                     connection.shutdown(socket.SHUT_RDWR)
 
 
+def without_coding(response: Response) -> Response:
+    """Make a response fit to send whose body has been decoded."""
+    return without_headers(response, ("content-encoding",))
+
+
+def _bind(address: str, port: int, taken_ports: Container[int]) -> "_Server":
+    server = (_Ipv6Server if ":" in address else _Server)((address, port), _Handler)
+    if port or server.server_address[1] not in taken_ports:
+        return server
+    with server:  # it stays bound meanwhile, so that the system picks another port
+        return _bind(address, port, taken_ports)
+
+
 class _Server(ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     request_queue_size = 128
     respond: RequestHandler
-    tunnel: TunnelHandler
+    tunnels: Tunnels | None
     connections: set[socket.socket]
 
 
@@ -83,6 +115,7 @@ class _Handler(StreamRequestHandler):
 
     def _serve_on(self, connection: socket.socket, origin: str) -> None:
         self._socket, self._http = connection, h11.Connection(h11.SERVER)
+        self._has_served = False
         self.server.connections.add(connection)
         try:
             with suppress(OSError, h11.ProtocolError):
@@ -98,6 +131,7 @@ class _Handler(StreamRequestHandler):
             if request.method == "CONNECT":
                 self._open_tunnel(request.target)
                 return
+            self._has_served = True
             response = self.server.respond(replace(request, target=origin + request.target))
             if not response.status:
                 self._socket.recv(1)
@@ -108,8 +142,9 @@ class _Handler(StreamRequestHandler):
             self._http.start_next_cycle()
 
     def _open_tunnel(self, authority: str) -> None:
-        other_end = self.server.tunnel(authority)
-        if other_end is None:
+        tunnels = self.server.tunnels
+        other_end = tunnels.open_tunnel(authority) if tunnels else None
+        if tunnels is None or other_end is None:
             self._write("CONNECT", Response(status=502))
             return
         self._send(h11.Response(status_code=200, headers=[]))
@@ -117,10 +152,20 @@ class _Handler(StreamRequestHandler):
             with other_end:
                 _relay(self._socket, other_end)
         elif self._socket.recv(1, socket.MSG_PEEK) == _TLS_HANDSHAKE:
-            with other_end.wrap_socket(self._socket, server_side=True) as encrypted:
-                self._serve_on(encrypted, f"https://{authority}")
+            self._serve_encrypted(other_end, authority, tunnels)
         else:
             self._serve_on(self._socket, f"http://{authority}")
+
+    def _serve_encrypted(self, context: ssl.SSLContext, authority: str, tunnels: Tunnels) -> None:
+        try:
+            encrypted = context.wrap_socket(self._socket, server_side=True)
+        except OSError as error:
+            tunnels.note_unused_tunnel(authority, was_refused=type(error) is ssl.SSLError)
+            return
+        with encrypted:
+            self._serve_on(encrypted, f"https://{authority}")
+        if not self._has_served:
+            tunnels.note_unused_tunnel(authority, was_refused=False)
 
     def _read(self) -> Request | None:
         head = self._next_event()
@@ -131,12 +176,11 @@ class _Handler(StreamRequestHandler):
         body = bytearray()
         while isinstance(event := self._next_event(), h11.Data):
             body += event.data
-            if len(body) > BODY_BYTES:
+            if len(body) > CALL_BYTES:
                 raise h11.RemoteProtocolError("the body is over the limit", 413)
         headers = tuple((name.decode(), value.decode("latin-1")) for name, value in head.headers.raw_items())
         target = head.target.decode("latin-1")
-        request = Request(method=head.method.decode(), target=target, headers=headers, body=bytes(body))
-        return decompress_message(request)
+        return Request(method=head.method.decode(), target=target, headers=headers, body=bytes(body))
 
     def _next_event(self) -> object:
         while (event := self._http.next_event()) is h11.NEED_DATA:
@@ -164,8 +208,8 @@ def _relay(one: socket.socket, other: socket.socket) -> None:
 
 
 def _with_framing(method: str, response: Response) -> Response:
-    """Replace the recorded framing and coding headers, since the body is sent decoded and in one piece."""
-    dropped = _DROPPED_HEADERS if method == "HEAD" else (*_DROPPED_HEADERS, "content-length")
+    """Replace the framing headers, since the body is sent in one piece."""
+    dropped = _CONNECTION_HEADERS if method == "HEAD" else (*_CONNECTION_HEADERS, "content-length")
     headers = without_headers(response, dropped).headers
     if has_no_body(method, response):
         return replace(response, headers=headers, body=b"")
