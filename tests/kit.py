@@ -4,6 +4,7 @@ Headers may be a dict or pairs. A body may be bytes, text, or a dict or list, wh
 """
 
 import json
+import random
 import socket
 import sys
 import threading
@@ -17,6 +18,8 @@ from tapedeck.service.lifecycle import fresh_service
 
 ORIGIN = "http://127.0.0.1:8000"
 NOW = 1772357400.0  # 2026-03-01T09:30:00Z
+_PORTS_FOR_SERVERS = range(20000, 32000)
+_port_claims = []
 
 
 def _headers_and_body(body, headers):
@@ -75,9 +78,22 @@ def clear_caches():
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port for a server that starts later. No other test gets it, and the system gives it to no client meanwhile.
+
+    It lies below the ports that the system hands out. This process holds its UDP twin, which keeps other workers off.
+    """
+    while True:
+        port = random.SystemRandom().choice(_PORTS_FOR_SERVERS)
+        claim = socket.socket(type=socket.SOCK_DGRAM)
+        try:
+            claim.bind(("127.0.0.1", port))
+            with socket.socket() as probe:
+                probe.bind(("127.0.0.1", port))
+        except OSError:
+            claim.close()
+            continue
+        _port_claims.append(claim)
+        return port
 
 
 class _Handler(BaseHTTPRequestHandler):

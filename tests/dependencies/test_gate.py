@@ -12,13 +12,22 @@ from tests.dependencies.conftest import changes, record, replay
 from tests.kit import serve
 
 
-@pytest.mark.parametrize("trait", ["one-cent-more", "more-query", "points", "no-webhook", "ledger-first"])
+@pytest.mark.parametrize("trait", ["one-cent-more", "more-query", "points", "ledger-first"])
 def test_an_accepted_call_passes_on_the_new_build(suite, trait):
     replay(trait)
     accepted = tapedeck.accept_findings(suite, "meant", everything=True)
     assert (accepted.waiting, accepted.has_new_calls) == (0, trait == "points")
     tapedeck.assert_passed(replay(trait))
     assert bool(changes(replay())) == (trait != "ledger-first")  # without a pinned order, both orders pass
+    assert not tapedeck.verify_ledger(suite).unrecorded
+
+
+def test_a_missing_call_that_stopped_the_run_is_accepted_first_and_then_those_of_the_other_cases(suite):
+    for verdicts in (["fail", "skipped", "skipped", "skipped"], ["pass", "pass", "fail", "pass"]):
+        assert [case.verdict for case in replay("no-webhook").cases] == verdicts
+        assert tapedeck.accept_findings(suite, "meant", everything=True).waiting == 0
+    tapedeck.assert_passed(replay("no-webhook"))
+    assert {kind for _, kind in changes(replay())} == {"added"}
     assert not tapedeck.verify_ledger(suite).unrecorded
 
 

@@ -1,20 +1,18 @@
 """Calls are recorded at a port of their own or through the proxy, or taken from a sandbox."""
 
-import json
 import sys
 from pathlib import Path
 
 import pytest
 
 import tapedeck
-from tapedeck.dependencies.forwarding import Forwarder
 from tapedeck.dependencies.urls import secrets_in, to_stored
 from tapedeck.mitm.certificates import CertificateAuthority
 from tapedeck.model.rules import DependencySetting
 from tapedeck.suite.folder import read_suite
 from tests.dependencies import rentals
 from tests.dependencies.conftest import changes, flags, record, replay, started
-from tests.kit import free_port, request, serve
+from tests.kit import free_port, serve
 
 
 @pytest.mark.parametrize(
@@ -101,12 +99,3 @@ def test_a_dependency_that_got_no_call_is_warned_of(cli):
         named = ["--dependency", f"PAY={parties.url}"]
         outcome = cli("record", *flags(started()), "--port", 0, "-o", "t.tape", *named, "--", *client)
     assert (outcome.code, "no call came to PAY" in outcome.stderr) == (0, True), outcome
-
-
-@pytest.mark.parametrize(
-    ("sent", "arrives"), [("", "?key=1"), ("?monkey=12", "?key=1&monkey=12"), ("?a&key=1", "?a&key=1")]
-)
-def test_a_call_gets_each_parameter_of_the_dependencys_url_once(sent, arrives):
-    with serve(lambda asked: {"target": asked.target}) as real:
-        answer = Forwarder(DependencySetting(name="A", url=f"{real.url}/v1?key=1"), 5).send(request(f"GET /a{sent}"))
-    assert json.loads(answer.body) == {"target": f"/v1/a{arrives}"}

@@ -21,6 +21,14 @@ def change_of(case: Case, difference: Difference, why: str = "") -> AcceptedChan
     return AcceptedChange(field_of(case, difference), difference.kind, before, after, why)
 
 
+def changes_to_remember(case: Case, difference: Difference, why: str) -> list[AcceptedChange]:
+    """What accepting a difference leaves in the ledger. A call that is gone is also remembered by its route."""
+    changes = [change_of(case, difference, why)]
+    if difference.is_whole_call and difference.kind == "removed":
+        changes.append(_removal_of_call(case, difference, why))
+    return changes
+
+
 class AcceptedChanges:
     """Recognizes the changes that a suite has accepted among the differences of a result."""
 
@@ -30,8 +38,9 @@ class AcceptedChanges:
     def allows_status(self, recorded: int, live: int) -> bool:
         return AcceptedChange("status", "value", str(recorded), str(live), "") in self._reasons
 
-    def covers(self, case: Case, difference: Difference) -> bool:
-        return change_of(case, difference) in self._reasons
+    def has_removal_of_call(self, case: Case, missing: Difference) -> bool:
+        """Whether it was accepted, in any case, that the service no longer calls this route of this dependency."""
+        return _removal_of_call(case, missing) in self._reasons
 
     def reversed_in(self, result: Result) -> list[AcceptedChange]:
         """The accepted changes that the result reverses, as an older build would. Empty unless they explain it all."""
@@ -63,6 +72,10 @@ class AcceptedChanges:
         return next(
             (self._reasons[each] for each in steps if each.after == change.after and each.before in middles), ""
         )
+
+
+def _removal_of_call(case: Case, missing: Difference, why: str = "") -> AcceptedChange:
+    return replace(change_of(case, missing, why), before=_side(missing.expected, by_type=False))
 
 
 def _reasons(changes: Iterable[AcceptedChange]) -> dict[AcceptedChange, str]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tapedeck.compare.accepted_changes import change_of
+from tapedeck.compare.accepted_changes import changes_to_remember
 from tapedeck.content.address import ValuePath, generalize_address
 from tapedeck.content.headers import is_digest, select_headers
 from tapedeck.content.times import skew_of
@@ -81,10 +81,11 @@ def accept_differences(
         if not (chosen := _newly_differing_digests(first, rejudged)):
             break
     _check_accepted_passes(first, rejudged, wanted)
-    changes = (change_of(first.results[case].case, each, why) for case in wanted for each in _causes(wanted[case]))
-    return AcceptedSuite(
-        replace(suite, accepted=tuple(dict.fromkeys((*suite.accepted, *changes)))), dict(taken), rejudged
-    )
+    changes = list(suite.accepted)
+    for case, differences in wanted.items():
+        for cause in _causes(differences):
+            changes += changes_to_remember(first.results[case].case, cause, why)
+    return AcceptedSuite(replace(suite, accepted=tuple(dict.fromkeys(changes))), dict(taken), rejudged)
 
 
 def _causes(differences: Sequence[Difference]) -> Sequence[Difference]:

@@ -46,6 +46,7 @@ class BypassWatch:
             if call.dependency in self._called or call.dependency in self._unused or not (case.writes or call.writes):
                 continue
             (missing,) = whole_call_differences(pair, ())
-            if not self._rules.ignores_call(case, pair.address) and not self._accepted.covers(case, missing):
-                silent.add(call.dependency)
+            if self._rules.ignores_call(case, pair.address) or self._accepted.has_removal_of_call(case, missing):
+                continue
+            silent.add(call.dependency)
         return sorted(silent)

@@ -168,7 +168,8 @@ def _unused_rules(judge: Judge, route_rules: Sequence[Rule], cases: Sequence[Cas
 def _silence_notes(sent: PassResult) -> list[str]:
     notes = [str(sent.silence)] if sent.silence else []
     if sent.stopped_after:
-        notes.append(f"the run stopped after {sent.stopped_after}; if its call is meant to be gone, accept that")
+        remedy = "if its call is meant to be gone, accept that, and replay again to reach the other cases"
+        notes.append(f"the run stopped after {sent.stopped_after}; {remedy}")
     return notes
 
 
