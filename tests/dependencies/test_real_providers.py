@@ -34,9 +34,9 @@ def going_around():
 
 
 def record(dependencies, orders, **options):
-    with tapedeck.recording("t.tape", dependencies=dependencies, **options or started()) as url:
-        with httpx.Client(trust_env=False) as client:
-            statuses = [client.post(f"{url}/orders", json={"to": to, "send": send}).status_code for to, send in orders]
+    recording = tapedeck.recording("t.tape", dependencies=dependencies, **options or started())
+    with recording as url, httpx.Client(trust_env=False) as client:
+        statuses = [client.post(f"{url}/orders", json={"to": to, "send": send}).status_code for to, send in orders]
     tapedeck.reduce_traffic("t.tape", "suite", keep_all=True)
     return statuses
 

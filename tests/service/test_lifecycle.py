@@ -1,4 +1,6 @@
 import shlex
+import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -44,6 +46,19 @@ def test_an_interrupt_stops_a_service_that_ignores_sigterm(monkeypatch):
     with pytest.raises(KeyboardInterrupt), started_service(settings, scrub):
         raise KeyboardInterrupt
     assert not accepts_connections(settings.target)
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+def test_the_service_ends_with_the_process_that_started_it(number):
+    settings = settings_for("LISTEN & wait")
+    program = (
+        "import sys, time; from tapedeck.service.child_processes import ShellProcess;"
+        "ShellProcess(sys.argv[1]); time.sleep(20)"
+    )
+    with subprocess.Popen([sys.executable, "-c", program, settings.start]) as parent:
+        assert child_processes.wait_for(lambda: accepts_connections(settings.target), 15)
+        parent.send_signal(number)
+    assert child_processes.wait_for(lambda: not accepts_connections(settings.target), 10)
 
 
 def test_an_early_exit_shows_the_scrubbed_end_of_the_output():
