@@ -12,8 +12,11 @@ install: $(READY)
 demo: $(READY)
 	$(BIN)/tapedeck demo
 
+# The tests start hundreds of Python processes, and without cached bytecode each would compile its imports.
+test: export PYTHONDONTWRITEBYTECODE :=
 test: $(READY)
-	$(BIN)/pytest -q -n auto --maxprocesses 8
+	$(BIN)/python -m compileall -q src
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -16,6 +16,12 @@ class Outcome(NamedTuple):
     stderr: str
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Calibrations wait for the clock to move and for late calls, so one worker cannot keep a core busy."""
+    return 3 * os.cpu_count()
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
