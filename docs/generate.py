@@ -46,7 +46,7 @@ STORED = {
     "Tape": (tape_format.StoredHeader, tape_format.StoredExchange),
 }
 DETAILS = {
-    "What the recorder passes on": "mitm/capture content/malformed_responses",
+    "What the recorder passes on": "mitm/capture mitm/translation content/malformed_responses",
     "What import and export change": "importers/normalize importers/har_body importers/vcr importers/har_export",
     "Surrogates": "redact/surrogates",
     "Signature schemes": "redact/request_signatures",

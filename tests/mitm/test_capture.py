@@ -3,6 +3,7 @@ import gzip
 import socket
 import threading
 import tracemalloc
+from http.client import HTTPResponse
 
 import pytest
 from mitmproxy import http
@@ -10,6 +11,7 @@ from mitmproxy import http
 from tapedeck.mitm import messages
 from tapedeck.mitm.capture import CaptureAddon
 from tapedeck.model.record_options import RecordFilter
+from tests.early_refusals import REFUSALS, UPLOAD, refusing_uploads
 from tests.kit import response, serve
 from tests.record.recorder_setup import ask, connect, recording
 from tests.sloppy_responses import AMBIGUOUS, SLOPPY
@@ -149,6 +151,8 @@ def test_other_protocols_pass_through_and_are_counted(opening, reply, why):
                     assert client.recv(999) == reply
                     client.sendall(b"\x81\x02hi")
                     assert peer.recv(999) == b"\x81\x02hi"
+                    peer.sendall(b"\x81\x02ho")
+                    assert client.recv(999) == b"\x81\x02ho"
         assert (run.exchanges, run.recorded.skipped) == ([], {why: 1})
 
 
@@ -187,6 +191,26 @@ def test_an_upload_with_trailers_ends(release):
         connection.send(head + b"1\r\na\r\n0\r\nA: 1\r\n\r\n")
         assert connection.sock.recv(12) == b"HTTP/1.1 200"
     assert [(each.request.body, each.request.flaw) for each in run.exchanges] == [(b"a", None)]
+
+
+@pytest.mark.parametrize("framing", REFUSALS)
+def test_an_early_refusal_reaches_a_client_that_reads_only_after_its_upload(framing, caplog):
+    with refusing_uploads(REFUSALS[framing]) as port, recording(f"http://127.0.0.1:{port}") as run:
+        answers = [ask(run, "PUT /", UPLOAD, {"Content-Type": "image/png"}) for _ in range(2)]
+    answers += [each.response for each in run.exchanges]
+    assert [(each.status, each.body) for each in answers] == [(413, b"big")] * 4
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("framing", REFUSALS)
+def test_an_early_refusal_ends_for_a_client_that_gives_up_its_upload(framing):
+    head = b"PUT / HTTP/1.1\r\nHost: x\r\nContent-Type: image/png\r\nContent-Length: 9000000\r\n\r\n"
+    with refusing_uploads(REFUSALS[framing]) as port, recording(f"http://127.0.0.1:{port}") as run:
+        with socket.create_connection(("127.0.0.1", run.port), 5) as client, HTTPResponse(client) as answer:
+            client.sendall(head + UPLOAD[:1000])
+            answer.begin()
+            assert (answer.status, answer.read()) == (413, b"big")
+    assert [(each.request.flaw, each.response.status) for each in run.exchanges] == [("incomplete", 413)]
 
 
 def test_a_body_under_a_compressing_transfer_coding_is_withheld():

@@ -21,7 +21,8 @@ from mitmproxy import certs
 
 from tapedeck.errors import UsageError
 from tapedeck.model.record_options import ProxyOptions
-from tests.kit import serve
+from tests.early_refusals import REFUSALS, UPLOAD, refusing_uploads
+from tests.kit import response, serve
 from tests.record.recorder_setup import ask, recording
 
 KEY_FORM = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
@@ -105,6 +106,28 @@ def test_a_service_that_is_not_trusted_is_not_reached(pki):
         assert ask(run).status == 502
     assert not service.requests
     assert "--ca" in run.warnings[0]
+
+
+@pytest.mark.parametrize(("ca", "status"), [(None, 200), (Path("other.pem"), 502)])
+def test_the_ca_in_ssl_cert_file_is_trusted_unless_another_is_given(pki, monkeypatch, ca, status):
+    monkeypatch.setenv("SSL_CERT_FILE", str(pki.ca))
+    self_signed(Path("other.pem"))
+    with serve_tls(server_context(pki)) as service, recording(service.url, ca=ca) as run:
+        assert ask(run).status == status
+
+
+def test_a_secure_cookie_comes_back_to_a_recorder_without_tls(pki):
+    with serve_tls(server_context(pki)) as service, recording(service.url, ca=pki.ca) as run:
+        service.handler = lambda asked: response(asked.header("cookie"), headers={"Set-Cookie": "a=1; Secure"})
+        with httpx.Client(trust_env=False) as client:
+            assert [client.get(run.url).text for _ in range(2)] == ["", "a=1"]
+    assert run.exchanges[0].response.header("set-cookie") == "a=1; Secure"
+
+
+def test_an_early_refusal_under_tls_reaches_the_client(pki):
+    with refusing_uploads(REFUSALS["length"], server_context(pki)) as port:
+        with recording(f"https://localhost:{port}", ca=pki.ca) as run:
+            assert [ask(run, "PUT /", UPLOAD, {"Content-Type": "image/png"}).status for _ in range(3)] == [413] * 3
 
 
 def test_a_client_certificate_is_shown_to_the_service(pki):

@@ -7,7 +7,7 @@ import pytest
 from tapedeck.model.record_options import RecordFilter, RotationLimits
 from tapedeck.record.recorder import client_label
 from tapedeck.tape.file import Tape
-from tests.kit import request, response, serve
+from tests.kit import request, serve
 from tests.record.recorder_setup import ask, recording
 
 
@@ -63,11 +63,8 @@ def test_labels_tell_clients_apart_without_naming_them():
 
 
 def test_links_around_the_proxy_are_left_alone_and_warned_of_once():
-    with (
-        serve(lambda _: response(status=302, headers={"Location": f"{own.url}/next"})) as own,
-        recording(own.url) as run,
-    ):
-        assert ask(run).header("location") == ask(run).header("location") == f"{own.url}/next"
+    with serve(lambda _: f"{own.url}/next") as own, recording(own.url) as run:
+        assert ask(run).body == ask(run).body == f"{own.url}/next".encode()
     [warning] = run.warnings
     assert f"absolute links to {own.url}" in warning
 

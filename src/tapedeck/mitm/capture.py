@@ -12,8 +12,10 @@ open is cut after its last whole record, and replay reads as many records.
 
 import itertools
 import logging
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+from functools import lru_cache
 from pathlib import Path
 from typing import ClassVar
 
@@ -24,19 +26,27 @@ from mitmproxy.proxy.mode_specs import ReverseMode
 from msgspec import Struct
 
 from tapedeck.errors import TapedeckError
-from tapedeck.mitm.messages import BodyCopy, authority, exchange_of_saved_flow, is_event_stream, origin, to_exchange
+from tapedeck.mitm.messages import BodyCopy, HeaderFields, exchange_of_saved_flow, is_event_stream, origin, to_exchange
 from tapedeck.mitm.patches import patch_mitmproxy
+from tapedeck.mitm.translation import Change, StreamChange, Translator, change_held_body
 from tapedeck.model.capture_events import Captured, NotCaptured
-from tapedeck.model.limits import HELD_BYTES
+from tapedeck.model.limits import BODY_BYTES, HELD_BYTES
 
 type CaptureSink = Callable[[Captured | NotCaptured], None]
 logger = logging.getLogger(__name__)
+_HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-f]*:[0-9a-f:.]+\])(?::(?P<port>\d{1,5}))?", re.ASCII | re.IGNORECASE)
 
 
 class _OpenExchange(Struct):
     flow: http.HTTPFlow
-    via: str
+    via: str = ""
+    translator: Translator | None = None
     rank: int = -1
+    answer_fields: HeaderFields = ()
+    """The headers of the response, as the service gave them."""
+
+    def change_for_body(self, message: http.Message) -> Change | None:
+        return self.translator.change_for_body(message) if self.translator else None
 
 
 class CaptureAddon:
@@ -52,6 +62,7 @@ class CaptureAddon:
         self._sink = sink
         self._open: dict[str, _OpenExchange] = {}
         self._ranks = itertools.count()
+        self._translator = lru_cache(maxsize=64)(Translator)
 
     @property
     def has_pending_exchanges(self) -> bool:
@@ -85,32 +96,46 @@ class CaptureAddon:
             return
         request = flow.request
         DisableH2C().process_flow(flow)  # type: ignore[no-untyped-call]
-        via = _rewrite_proxy_origin(flow) if isinstance(flow.client_conn.proxy_mode, ReverseMode) else ""
+        opened = _OpenExchange(flow)
+        if isinstance(flow.client_conn.proxy_mode, ReverseMode):
+            opened.via = _recorder_origin(flow)
+            opened.translator = self._translator(opened.via, _origin(request))
+            opened.translator.translate_request_head(request)
         if _is_grpc(request):
             request.stream = True
             self._sink(NotCaptured("gRPC"))
             return
-        self._open[flow.id] = _OpenExchange(flow, via)
+        self._open[flow.id] = opened
         if request.stream or "transfer-encoding" in request.headers or (_content_length(request) or 0) > HELD_BYTES:
-            _stream_and_copy(request)
+            _stream_unless_changed(request, opened.change_for_body(request))
 
     def request(self, flow: http.HTTPFlow) -> None:
-        request = flow.request
-        if flow.live and request.is_http2 and request.raw_content:  # HTTP/1 needs the length that HTTP/2 may omit
+        request, opened = flow.request, self._open.get(flow.id)
+        if not flow.live or not request.raw_content:
+            return
+        if request.is_http2:  # HTTP/1 needs the length that HTTP/2 may omit
             request.headers.setdefault("content-length", str(len(request.raw_content)))
+        if opened and (change := opened.change_for_body(request)):
+            change_held_body(request, change)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
-        assert flow.response
-        if flow.id not in self._open:
-            flow.response.stream = True
+        response, opened = flow.response, self._open.get(flow.id)
+        assert response
+        if opened is None:
+            response.stream = True
             return
-        self._open[flow.id].rank = next(self._ranks)
-        length = _content_length(flow.response)
-        if flow.response.stream or length is None or length > HELD_BYTES or is_event_stream(flow.response):
-            _stream_and_copy(flow.response)
+        opened.rank, opened.answer_fields = next(self._ranks), response.headers.fields
+        if opened.translator:
+            opened.translator.translate_response_head(response, flow.request)
+        length = _content_length(response)
+        if response.stream or length is None or length > HELD_BYTES or is_event_stream(response):
+            _stream_unless_changed(response, opened.change_for_body(response))
 
     def response(self, flow: http.HTTPFlow) -> None:
+        response, opened = flow.response, self._open.get(flow.id)
         self._finish_exchange(flow)
+        if opened and response and response.raw_content and (change := opened.change_for_body(response)):
+            change_held_body(response, change)
 
     def error(self, flow: http.HTTPFlow) -> None:
         self._finish_exchange(flow)
@@ -126,9 +151,7 @@ class CaptureAddon:
     def _finish_exchange(self, flow: http.HTTPFlow) -> None:
         if (opened := self._open.pop(flow.id, None)) is None:
             return
-        event = _not_captured(flow, answered=opened.rank >= 0) or Captured(
-            to_exchange(flow, _origin(flow.request), opened.via), flow.client_conn.peername[0], opened.rank
-        )
+        event = _not_captured(flow, answered=opened.rank >= 0) or _captured(opened)
         for message in (flow.request, flow.response):
             if message and isinstance(message.stream, BodyCopy):
                 message.stream.release()
@@ -145,8 +168,20 @@ def _not_captured(flow: http.HTTPFlow, *, answered: bool) -> NotCaptured | None:
     return NotCaptured("WebSocket") if flow.response.status_code == 101 else None
 
 
-def _stream_and_copy(message: http.Message) -> None:
-    if not callable(message.stream):  # another addon's function stays, and the body is then marked as unknown
+def _captured(opened: _OpenExchange) -> Captured:
+    flow = opened.flow
+    exchange = to_exchange(flow, _origin(flow.request), opened.via, opened.answer_fields)
+    return Captured(exchange, flow.client_conn.peername[0], opened.rank)
+
+
+def _stream_unless_changed(message: http.Message, change: Change | None) -> None:
+    """Stream the body and copy it. But hold one that may change if its head states a length, which changes with it."""
+    if callable(message.stream):  # another addon's function stays, and the body is then marked as unknown
+        return
+    length = _content_length(message)
+    if change and length is None and "content-encoding" not in message.headers:
+        message.stream = BodyCopy(message, StreamChange(change))
+    elif not change or length is None or length > BODY_BYTES or message.stream:
         message.stream = BodyCopy(message)
 
 
@@ -163,20 +198,14 @@ def _origin(request: http.Request) -> str:
     return origin(request.scheme, request.host, request.port)
 
 
-def _rewrite_proxy_origin(flow: http.HTTPFlow) -> str:
-    """Replace the proxy's origin in the request with the service's, and return the origin that the client used.
-
-    A service compares `Origin` and `Referer` with `Host` to stop cross-site requests, so the three change together.
-    """
-    request, client = flow.request, flow.client_conn
+def _recorder_origin(flow: http.HTTPFlow) -> str:
+    """The origin by which the client knows the recorder. If `Host` does not say, it is where the client connected."""
+    client, host = flow.client_conn, flow.request.host_header or ""
     scheme = "https" if client.tls else "http"
-    via = f"{scheme}://{request.host_header or authority(scheme, *client.sockname[:2])}"
-    request.host_header = authority(request.scheme, request.host, request.port)
-    for name in ("origin", "referer"):
-        value = request.headers.get(name, "")
-        if value == via or value.startswith((f"{via}/", f"{via}?")):
-            request.headers[name] = _origin(request) + value.removeprefix(via)
-    return via
+    named = _HOST.fullmatch(host)
+    if named and int(named["port"] or 0) < 2**16:
+        return f"{scheme}://{host}"
+    return origin(scheme, *client.sockname[:2])
 
 
 class MitmdumpScript:

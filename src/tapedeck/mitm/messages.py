@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Callable
 from typing import Any
 
 from mitmproxy import http
@@ -11,22 +12,25 @@ from mitmproxy.proxy.mode_specs import ReverseMode
 from tapedeck.model.exchange import Exchange, Flaw, Request, Response
 from tapedeck.model.limits import BODY_BYTES, STREAM_BYTES
 
+type HeaderFields = tuple[tuple[bytes, bytes], ...]
+
 _COMPRESSION = re.compile("gzip|deflate|compress", re.IGNORECASE)
 
 
 class BodyCopy:
     """A bounded copy of a body. mitmproxy calls it with each chunk, and with an empty one at the end."""
 
-    def __init__(self, message: http.Message) -> None:
+    def __init__(self, message: http.Message, pass_on: Callable[[bytes], list[bytes]] | None = None) -> None:
+        self._pass_on = pass_on
         self._is_events = is_event_stream(message)
         self._limit = STREAM_BYTES if self._is_events else BODY_BYTES
         self._data = bytearray()
         self._size = 0
 
-    def __call__(self, chunk: bytes) -> bytes:
+    def __call__(self, chunk: bytes) -> bytes | list[bytes]:
         self._data += chunk[: self._limit - len(self._data)]
         self._size += len(chunk)
-        return chunk
+        return self._pass_on(chunk) if self._pass_on else chunk
 
     def body(self, ended: bool) -> tuple[bytes, Flaw | None]:
         """Return the bytes to record and their flaw, if any. `ended` says whether the message arrived whole."""
@@ -55,15 +59,20 @@ def origin(scheme: str, host: str, port: int) -> str:
     return f"{scheme}://{authority(scheme, host, port)}"
 
 
-def to_exchange(flow: http.HTTPFlow, service: str, via: str) -> Exchange:
-    """Convert a flow that has a response. Its bodies keep their content codings."""
+def to_exchange(flow: http.HTTPFlow, service: str, via: str, answer_fields: HeaderFields = ()) -> Exchange:
+    """Convert a flow that has a response. Its bodies keep their content codings.
+
+    `answer_fields` are the response's headers as the service gave them, if the client gets others.
+    """
     request, response = flow.request, flow.response
     assert response
     method, target = request.data.method.decode("latin-1"), request.data.path.decode("latin-1")
     return Exchange(
         origin=service,
-        request=Request(method=method, target=target, **_message_fields(request)),
-        response=Response(status=response.status_code, **_message_fields(response)),
+        request=Request(method=method, target=target, **_message_fields(request, request.headers.fields)),
+        response=Response(
+            status=response.status_code, **_message_fields(response, answer_fields or response.headers.fields)
+        ),
         started=float(request.timestamp_start),
         ended=float(response.timestamp_end or (time.time() if flow.live else response.timestamp_start)),
         via=via,
@@ -79,8 +88,8 @@ def exchange_of_saved_flow(flow: http.HTTPFlow) -> Exchange:
     return to_exchange(flow, origin(request.scheme, request.host, request.port), via)
 
 
-def _message_fields(message: http.Message) -> dict[str, Any]:
-    headers = tuple([(name.decode("latin-1"), value.decode("latin-1")) for name, value in message.headers.fields])
+def _message_fields(message: http.Message, fields: HeaderFields) -> dict[str, Any]:
+    headers = tuple([(name.decode("latin-1"), value.decode("latin-1")) for name, value in fields])
     body, flaw = _body(message)
     return {"headers": headers, "body": body, "flaw": flaw}
 

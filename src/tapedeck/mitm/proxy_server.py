@@ -2,6 +2,8 @@
 
 import asyncio
 import errno
+import os
+import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -10,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import certifi
 from mitmproxy import http, master, options
 from mitmproxy.addons.next_layer import NextLayer
 from mitmproxy.addons.proxyauth import ProxyAuth
@@ -104,12 +107,24 @@ def _mitmproxy_options(proxy: ProxyOptions, ca_folder: Path) -> dict[str, Any]:
         "allow_hosts": proxy.host_patterns,
         "confdir": str(ca_folder),
         "certs": [f"*={proxy.cert}"] if proxy.cert else [],
-        "ssl_verify_upstream_trusted_ca": proxy.ca and str(proxy.ca),
         "client_certs": proxy.client_cert and str(proxy.client_cert),
         "tcp_timeout": _IDLE_SECONDS,
+        **_trust_options(proxy),
         **CaptureAddon.OPTIONS,
     }
     return values | {"proxyauth": f"{PROXY_USER}:{proxy.password}"} if proxy.password else values
+
+
+def _trust_options(proxy: ProxyOptions) -> dict[str, str | None]:
+    """Trust the CAs of `--ca` alone, or else those of `SSL_CERT_FILE` and `SSL_CERT_DIR`, with the usual defaults."""
+    if proxy.ca:
+        return {"ssl_verify_upstream_trusted_ca": str(proxy.ca)}
+    paths = ssl.get_default_verify_paths()
+    named_file = paths.cafile if "SSL_CERT_FILE" in os.environ else None
+    return {
+        "ssl_verify_upstream_trusted_ca": named_file or certifi.where(),
+        "ssl_verify_upstream_trusted_confdir": paths.capath,
+    }
 
 
 def _listen_error(proxy: ProxyOptions, error: Exception | None) -> UsageError:

@@ -119,10 +119,9 @@ def _decompress(exchange: Exchange) -> Exchange:
 
 
 def _links_to_origin(exchange: Exchange) -> bool:
-    origin, response = exchange.origin, exchange.response
-    headers = (value for name, value in response.headers if not name.lower().startswith("access-control-"))
+    origin = exchange.origin
     spellings = (origin.encode(), origin.replace("/", r"\/").encode())
-    return any(origin in value for value in headers) or any(spelling in response.body for spelling in spellings)
+    return any(spelling in exchange.response.body for spelling in spellings)
 
 
 @lru_cache(maxsize=256)

@@ -5,17 +5,14 @@ CORS headers. Cookies lose their `Domain`, and an `Expires` that does not delete
 their name needs it or the client is a browser that counts the stub as secure.
 """
 
-from http.cookiejar import http2time  # type: ignore[attr-defined]
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
+from tapedeck.content.cookies import cookie_lifetime, for_plain_http, without_attributes
 from tapedeck.content.headers import with_headers
 from tapedeck.content.service_origins import is_loopback
 from tapedeck.model.exchange import Request, Response
-
-_SECURE_PREFIXES = ("__secure-", "__host-")
-_SECURE_ATTRIBUTES = ("secure", "samesite", "partitioned")
 
 
 def answer_preflight(request: Request) -> Response | None:
@@ -52,16 +49,11 @@ def with_local_cookies(response: Response, request: Request, recorded_at: float)
 
 
 def _local_cookie(cookie: str, recorded_at: float, trusts_stub: bool) -> str:
-    pair, *attributes = cookie.split(";")
-    stays_secure = trusts_stub or pair.strip().lower().startswith(_SECURE_PREFIXES)
-
-    def is_kept(attribute: str) -> bool:
-        name, _, value = map(str.strip, attribute.partition("="))
-        if name.lower() == "expires":  # a date that had already passed deletes the cookie
-            return (http2time(value) or 0) <= recorded_at
-        return name.lower() != "domain" and (stays_secure or name.lower() not in _SECURE_ATTRIBUTES)
-
-    return ";".join([pair, *filter(is_kept, attributes)])
+    cookie = without_attributes(cookie, {"domain"})
+    lifetime = cookie_lifetime(cookie, recorded_at)
+    if lifetime is not None and lifetime > 0:  # a date that had already passed deletes the cookie
+        cookie = without_attributes(cookie, {"expires"})
+    return cookie if trusts_stub else for_plain_http(cookie)
 
 
 def _is_from_local_page(request: Request) -> bool:

@@ -1,0 +1,127 @@
+"""Translate between the recorder's address and the service's, so that a client works as it does without the recorder.
+
+The service gets its own address wherever the client wrote the recorder's: in the query, in a header, and in a body of
+text. The client gets the recorder's address in headers that are links, such as `Location`, and wherever a URL that it
+wrote comes back. A cookie loses the `Domain` or `Secure` that would keep it from the recorder. The tape has the answer as
+the service gave it.
+
+The service's own links in a body stay, since a signed token may have to agree with them. So does a body that a digest or
+signature covers, or that is compressed and of no stated length. A `Host` without a port is taken for the public name of a
+gateway, which the service knows too. Then only `Host`, `Origin` and `Referer` change.
+"""
+
+import re
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from mitmproxy import http
+
+from tapedeck.content.address_swap import AddressSwap, path_after
+from tapedeck.content.compression import compress_body, decompress_message
+from tapedeck.content.cookies import for_plain_http, is_in_cookie_domain, without_attributes
+from tapedeck.model.exchange import Response
+
+type Change = Callable[[bytes], bytes]
+
+_PAGE_HEADERS = (b"origin", b"referer")
+"""A service compares these with `Host` to stop cross-site requests, so the three change together."""
+_TEXT_TYPE = re.compile(r"^$|text/|multipart/|json|xml|yaml|urlencoded|graphql|javascript", re.IGNORECASE)
+_COVERS_BODY = re.compile(rb"digest|md5|sha\d|checksum|crc32|signature|hmac|content-range", re.IGNORECASE)
+
+
+class Translator:
+    """Translates the exchanges of the clients that know the recorder as `via`."""
+
+    def __init__(self, via: str, service: str) -> None:
+        self._via, self._service = urlsplit(via), urlsplit(service)
+        self._inward, self._outward = AddressSwap(via, service), AddressSwap(service, via)
+        self._is_direct = self._via.port is not None
+        self._written_paths: set[bytes] = set()
+        """The path of each URL of the recorder that a client wrote."""
+
+    def translate_request_head(self, request: http.Request) -> None:
+        request.host_header = self._service.netloc
+        request.data.path = self._to_service(request.data.path)
+        fields = []
+        for name, value in request.headers.fields:
+            if name.lower() in _PAGE_HEADERS:
+                fields.append((name, self._inward.apply(value)))
+            else:
+                fields.append((name, self._to_service(value)))
+        request.headers.fields = tuple(fields)
+
+    def translate_response_head(self, response: http.Response, request: http.Request) -> None:
+        if not self._is_direct:
+            return
+        fields = []
+        for name, value in response.headers.fields:
+            if name.lower() == b"set-cookie":
+                value = self._cookie_for_recorder(value.decode("latin-1"), request).encode("latin-1")
+            fields.append((name, self._outward.apply(value, self._is_link_or_echo)))
+        response.headers.fields = tuple(fields)
+
+    def change_for_body(self, message: http.Message) -> Change | None:
+        """The function that translates the message's body, or None if the body must pass as it is."""
+        is_request = isinstance(message, http.Request)
+        if not (self._is_direct if is_request else self._written_paths):
+            return None
+        if not _TEXT_TYPE.search(message.headers.get("content-type", "")):
+            return None
+        if any(_COVERS_BODY.search(name) for name, _ in message.headers.fields):
+            return None
+        return self._to_service if is_request else self._to_client
+
+    def _to_service(self, data: bytes) -> bytes:
+        return self._inward.apply(data, self._note_written) if self._is_direct else data
+
+    def _to_client(self, data: bytes) -> bytes:
+        return self._outward.apply(data, self._is_echo)
+
+    def _note_written(self, address: re.Match[bytes]) -> bool:
+        self._written_paths.add(path_after(address))
+        return True
+
+    def _is_echo(self, address: re.Match[bytes]) -> bool:
+        return path_after(address) in self._written_paths
+
+    def _is_link_or_echo(self, address: re.Match[bytes]) -> bool:
+        is_link = address.string[: address.start()][-1:] in (b"", b"<")
+        return is_link or self._is_echo(address)
+
+    def _cookie_for_recorder(self, line: str, request: http.Request) -> str:
+        is_for_service = is_in_cookie_domain(self._service.hostname or "", line)
+        if is_for_service and not is_in_cookie_domain(self._via.hostname or "", line):
+            line = without_attributes(line, {"domain"})
+        # Browsers send `Sec-Fetch-Site` only to origins that they count as secure.
+        is_secure = self._via.scheme == "https" or "sec-fetch-site" in request.headers
+        if self._service.scheme == "https" and not is_secure:
+            return for_plain_http(line)
+        return line
+
+
+def change_held_body(message: http.Message, change: Change) -> None:
+    """Apply the change under the body's content codings. A body that it does not change keeps its bytes."""
+    codings = (("content-encoding", message.headers.get("content-encoding", "")),)
+    plain = decompress_message(Response(status=200, headers=codings, body=message.raw_content or b""))
+    changed = change(plain.body)
+    if plain.flaw or changed == plain.body:
+        return
+    message.raw_content = compress_body(Response(status=200, headers=codings, body=changed))
+    if "content-length" in message.headers:
+        message.headers["content-length"] = str(len(message.raw_content))
+
+
+class StreamChange:
+    """Applies a change to a body as it passes. It holds back the last word of a chunk, which may be half a URL."""
+
+    _LAST_WORD = re.compile(rb"""[^\s"'<>&,{}]{0,1000}""")
+
+    def __init__(self, change: Change) -> None:
+        self._change, self._held = change, b""
+
+    def __call__(self, chunk: bytes) -> list[bytes]:
+        data = self._held + chunk
+        word = self._LAST_WORD.match(data[:-1001:-1]) if chunk else None
+        end = len(data) - (word.end() if word else 0)
+        self._held = data[end:]
+        return [self._change(data[:end])] if end else []  # an empty chunk would end the body
