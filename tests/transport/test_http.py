@@ -1,16 +1,26 @@
+import asyncio
 import gzip
+import socket
+import threading
 import time
 
 import pytest
 
 from tapedeck.content.compression import zstd
 from tapedeck.errors import ConfigError
+from tapedeck.model.settings import Target
+from tapedeck.transport.http import open_transports
+from tests.early_refusals import REFUSALS, UPLOAD, refusing_uploads
 from tests.kit import ORIGIN, case, request, response
 from tests.replay.replay_on_server import lines, paths, replayed, verdicts
 from tests.sloppy_responses import AMBIGUOUS, SLOPPY
 
 STREAM = {"Content-Type": "text/event-stream"}
 STREAM_HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
+
+
+def target_at(port):
+    return Target(url=f"http://127.0.0.1:{port}", timeout=5)
 
 
 def test_a_trickle_without_end_is_an_error_and_the_run_goes_on():
@@ -141,6 +151,62 @@ def test_a_request_that_was_read_and_dropped_is_not_sent_again(method):
     cases = case("GET /a"), case(f"{method} /drop", seq=2), case("GET /c", seq=3)
     run, sent = replayed(lambda asked: iter(()) if asked.target == "/drop" else "", *cases)
     assert verdicts(run) == ["pass", "error", "pass"] and len(sent) == 3
+
+
+@pytest.mark.parametrize(("method", "status"), [("HEAD", 200), ("GET", 204), ("GET", 304)])
+def test_a_forbidden_body_that_comes_late_is_not_taken_for_the_next_answer(method, status):
+    def answer(peer):
+        with peer:
+            peer.recv(999)
+            peer.sendall(b"HTTP/1.1 %d X\r\nContent-Length: 5\r\n\r\n" % status)
+            if peer.recv(999):
+                peer.sendall(b"hello")
+
+    async def send_twice(listener):
+        async with open_transports(target_at(listener.getsockname()[1]), 1) as (transport,):
+            return [(await transport.send(request(f"{method} /"))).status for _ in range(2)]
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=lambda: [answer(listener.accept()[0]) for _ in range(2)], daemon=True).start()
+        assert asyncio.run(send_twice(listener)) == [status, status]
+
+
+@pytest.mark.parametrize("announced", [b"Connection: close\r\n", b""])
+def test_a_connection_that_the_server_closes_is_closed_at_once(announced):
+    def answer_and_wait(listener):
+        with listener.accept()[0] as peer:
+            peer.settimeout(5)
+            peer.recv(999)
+            peer.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+            peer.recv(999)
+            peer.sendall(b"HTTP/1.1 200 OK\r\n%sContent-Length: 0\r\n\r\n" % announced)
+            peer.shutdown(socket.SHUT_WR)
+            return peer.recv(1)
+
+    async def send_and_idle(listener):
+        last_read = asyncio.create_task(asyncio.to_thread(answer_and_wait, listener))
+        async with open_transports(target_at(listener.getsockname()[1]), 1) as (transport,):
+            await transport.send(request())
+            await transport.send(request())
+            return await last_read
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        assert asyncio.run(send_and_idle(listener)) == b""
+
+
+@pytest.mark.parametrize("framing", REFUSALS)
+def test_an_early_refusal_of_an_upload_is_the_answer(framing):
+    async def upload(port):
+        async with open_transports(target_at(port), 1) as (transport,):
+            return [await transport.send(request("PUT /", UPLOAD * 16)) for _ in range(10)]
+
+    with refusing_uploads(REFUSALS[framing]) as port:
+        assert {(each.status, each.body) for each in asyncio.run(upload(port))} == {(413, b"big")}
+
+
+def test_the_recorded_host_and_port_become_the_targets():
+    run, (sent,) = replayed(lambda _: "", case(request("GET /", headers={"X-Forwarded-Host": "127.0.0.1:8000"})))
+    assert f"http://{sent.header('x-forwarded-host')}" == run.target
 
 
 def test_a_body_cut_short_is_an_error():

@@ -9,6 +9,7 @@ ORIGIN_PLACEHOLDER = "\U000f0000"
 """A private-use character that stands for the origin in masked text."""
 
 _SEPARATOR = r"(?:[^A-Za-z0-9\s]|%[0-9A-Fa-f]{2})"
+_HOST_AND_PORT = re.compile(r"[\w.:\[\]-]+:\d+")
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "0.0.0.0", "[::1]")
 
 
@@ -45,12 +46,14 @@ class Origins:
         return self._pattern.sub(ORIGIN_PLACEHOLDER, text)
 
     def retarget(self, text: str, target: str) -> str:
-        """Replace these origins with the target wherever they begin a URL."""
+        """Replace these origins with the target wherever they begin a URL, or stand as `host:port`."""
 
         def replacement(match: re.Match[str]) -> str:
             if "://" in match[0]:
                 return target
-            return quote(target, safe="") if "%3A%2F%2F" in match[0].upper() else match[0]
+            if "%3A%2F%2F" in match[0].upper():
+                return quote(target, safe="")
+            return urlsplit(target).netloc if _HOST_AND_PORT.fullmatch(match[0]) else match[0]
 
         return self._pattern.sub(replacement, text)
 

@@ -13,6 +13,8 @@ import httpx
 
 from tapedeck.content.headers import HTTP_TOKEN
 from tapedeck.content.malformed_responses import ResponseRepairer
+from tapedeck.model.limits import HELD_BYTES
+from tapedeck.sockets import read_on_after_reset
 
 _TOKEN = re.compile(HTTP_TOKEN.encode())
 _UNSENDABLE = re.compile(rb"[\0\r\n\v\f]")
@@ -67,10 +69,13 @@ class _Answer:
         status, self._keeps_alive = self._parser.get_status_code(), self._parser.should_keep_alive()
         for name, value in self.headers:
             if (lowered := name.lower()) == b"transfer-encoding" and value != b"chunked":
-                return self.fail(httpcore.RemoteProtocolError("only chunked is supported as a Transfer-Encoding"))
+                self.fail(httpcore.RemoteProtocolError("only chunked is supported as a Transfer-Encoding"))
+                return
             self._has_length |= lowered in (b"content-length", b"transfer-encoding")
         self.status = status
-        return self.on_message_complete() if self._method == "HEAD" or status in (101, 204, 304) else None
+        if self._method == "HEAD" or status in (101, 204, 304):
+            self._keeps_alive = False  # some servers send a body all the same, which would pass for the next answer
+            self.on_message_complete()
 
     def on_body(self, chunk: bytes) -> None:
         self._chunks.append(chunk)
@@ -124,6 +129,8 @@ class Http1Connection(asyncio.Protocol):
         self._answer = answer = _Answer(request.method)
         if self._has_ended:
             answer.end()
+        elif len(data) > HELD_BYTES:  # it may take several writes
+            read_on_after_reset(transport)
         if release := request.extensions.get("release"):
             transport.write(data[:-1])
             await release()

@@ -9,8 +9,8 @@ import httpx
 
 
 class Http2Connection:
-    socket: socket.socket
-    """The connection's socket. It is not set until the first response has come."""
+    socket: "socket.socket | None" = None
+    """The connection's socket, once the first response has come."""
 
     def __init__(self, url: httpx.URL, tls: ssl.SSLContext) -> None:
         self._url = httpcore.URL(str(url))

@@ -6,11 +6,11 @@ server never read it. If the server reads a request and then closes the connecti
 """
 
 import asyncio
+import os
 import select
 import socket
 import ssl
 import time
-from contextlib import suppress
 from functools import partial
 
 import httpcore
@@ -31,53 +31,51 @@ class NetworkConnection(httpx.AsyncBaseTransport):
         self._connect = partial(Http2Connection if http2 else Http1Connection, httpx.URL(target), tls)
         self._connection: Http1Connection | Http2Connection = self._connect()
         self._http2, self._last_used = http2, 0.0
-        self._socket: socket.socket | None = None
-        """A duplicate of the connection's socket, since that is closed before a failure is reported."""
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        may_reuse = self._socket and request.method in _SAFE_METHODS
-        response = await self._send_on_idle_connection(request) if may_reuse else None
+        response = await self._send_on_idle_connection(request) if request.method in _SAFE_METHODS else None
         response = response or await self._send_on_new_connection(request)
         self._last_used = time.monotonic()
         return response
 
     async def aclose(self) -> None:
-        if self._socket:
-            self._socket.close()
-        self._socket = None
         await self._connection.aclose()
 
     async def _send_on_new_connection(self, request: httpx.Request) -> httpx.Response:
         await self.aclose()
         self._connection = self._connect()
-        response = await self._connection.send(request)
-        with suppress(OSError):  # the server has closed it already
-            self._socket = self._connection.socket.dup() if self._connection.socket else None
-        return response
+        return await self._connection.send(request)
 
     async def _send_on_idle_connection(self, request: httpx.Request) -> httpx.Response | None:
         """Send on the kept connection. Return None if it is stale or was reset: the server never read the request."""
-        if not self._connection.is_available() or self._is_stale():
+        kept = self._connection.socket
+        if kept is None or not self._connection.is_available() or self._is_stale(kept):
             return None
+        duplicate = os.dup(kept.fileno())  # the socket itself is closed before a failure is reported
         try:
             return await self._connection.send(request)
         except NETWORK_ERRORS as error:
-            if isinstance(error, httpcore.ConnectionNotAvailable) or await self._was_reset(error):
+            if isinstance(error, httpcore.ConnectionNotAvailable) or await _was_reset(duplicate, error):
                 return None
             raise
+        finally:
+            os.close(duplicate)
 
-    def _is_stale(self) -> bool:
+    def _is_stale(self, kept: socket.socket) -> bool:
         """Whether the connection idled too long, or became readable, which in HTTP/1.1 means that it is closing."""
-        assert self._socket
-        poller = select.poll()
-        poller.register(self._socket, select.POLLIN)
-        return time.monotonic() - self._last_used > _IDLE_SECONDS or (not self._http2 and bool(poller.poll(0)))
-
-    async def _was_reset(self, error: Exception) -> bool:
-        if isinstance(root_cause(error), ConnectionResetError | BrokenPipeError):
+        if kept.fileno() < 0 or time.monotonic() - self._last_used > _IDLE_SECONDS:
             return True
-        await asyncio.sleep(_RESET_SECONDS)
-        return bool(self._socket and self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))
+        poller = select.poll()
+        poller.register(kept, select.POLLIN)
+        return not self._http2 and bool(poller.poll(0))
+
+
+async def _was_reset(descriptor: int, error: Exception) -> bool:
+    if isinstance(root_cause(error), ConnectionResetError | BrokenPipeError):
+        return True
+    await asyncio.sleep(_RESET_SECONDS)
+    with socket.socket(fileno=os.dup(descriptor)) as closed:
+        return bool(closed.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))
 
 
 def root_cause(error: BaseException) -> BaseException:
