@@ -1,5 +1,7 @@
 import asyncio
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 from wsgiref.validate import validator
 
@@ -55,6 +57,26 @@ def test_an_asgi_app_that_raises_hangs_or_streams_does_not_hold_up_the_run():
     assert hung == ("error", "no whole answer within 0.3 s") and streamed == ("pass", "")
 
 
+@pytest.mark.parametrize(("seconds", "outcome"), [(0.02, "done"), (30, "cancelled")])
+def test_an_asgi_app_is_shut_down_after_its_background_work_or_the_time_out(seconds, outcome):
+    log = []
+
+    async def app(scope, receive, send):
+        while scope["type"] == "lifespan":
+            log.append((await receive())["type"])
+            await send({"type": f"{log[-1]}.complete"})
+        await send({"type": "http.response.start", "status": 200})
+        await send({"type": "http.response.body"})
+        try:
+            await asyncio.sleep(seconds)
+            log.append("done")
+        except asyncio.CancelledError:
+            log.append("cancelled")
+
+    assert replay_on_app(app, case(), timeout=0.2 if outcome == "cancelled" else 10) == [("pass", "")]
+    assert log == ["lifespan.startup", outcome, "lifespan.shutdown"]
+
+
 def test_an_asgi_app_that_fails_to_start_ends_the_run():
     async def app(scope, receive, send):
         await send({"type": "lifespan.startup.failed"})
@@ -74,3 +96,30 @@ def test_a_wsgi_app_is_served_by_the_standard():
     asked = request("POST /%C3%A9/a%20b?q=1", {"n": 2}, [("Cookie", "a=1"), ("Cookie", "b=2")])
     cases = case(asked, ["a b", "1", {"n": 2}, "2"]), case("GET /events", STREAM, 2), case("GET /hang", seq=3)
     assert [verdict for verdict, _ in replay_on_app(validator(app), *cases, timeout=0.5)] == ["pass", "pass", "error"]
+
+
+def test_a_wsgi_app_stays_on_the_thread_that_made_it_and_sees_no_event_loop():
+    def app(environ, start_response):
+        start_response("200 OK", [])
+        asyncio.run(asyncio.sleep(0))
+        yield database.execute("select 'tea'").fetchone()[0].encode()
+
+    with closing(sqlite3.connect(":memory:")) as database:
+        cases = [case("GET /", "tea", number) for number in range(1, 5)]
+        assert replay_on_app(app, *cases, concurrency=2) == [("pass", "")] * 4
+
+
+def test_a_wsgi_app_that_raises_or_hangs_costs_no_other_case():
+    def app(environ, start_response):
+        if environ["PATH_INFO"] == "/hang":
+            time.sleep(30)
+        start_response("200 OK", [])
+        return [{"/": b""}[environ["PATH_INFO"]]]
+
+    cases = case("GET /"), case("GET /hang", seq=2), case("GET /raise", seq=3), case("GET /", seq=4)
+    assert [reason for _, reason in replay_on_app(app, *cases, timeout=0.2, concurrency=4)] == [
+        "",
+        "no whole answer within 0.2 s",
+        "the app raised KeyError: '/raise'",
+        "",
+    ]

@@ -78,6 +78,7 @@ def serve_h2(context=None):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=accept, daemon=True).start()
         yield f"{'https' if context else 'http'}://127.0.0.1:{listener.getsockname()[1]}", seen
+        listener.shutdown(socket.SHUT_RDWR)  # or its thread could go on to accept for the next owner of the descriptor
 
 
 def test_a_certificate_is_checked_unless_the_user_says_otherwise(cli, pem):

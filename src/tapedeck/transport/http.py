@@ -38,7 +38,7 @@ async def open_transports(target: Target, count: int) -> AsyncIterator[list[Tran
     """Yield transports to the target's app or URL. Each sends one request at a time, and connects on first use."""
     async with AsyncExitStack() as stack:
         if target.app:
-            connections = [await stack.enter_async_context(connect_to_app(target.app.make()))] * count
+            connections = [await stack.enter_async_context(connect_to_app(target.app.make(), target.timeout))] * count
         else:
             tls = tls_context(target)
             unopened = (NetworkConnection(target.url, tls, http2=target.http2) for _ in range(count))
@@ -66,6 +66,7 @@ class HttpTransport:
         self._url, self._timeout, self._connection = httpx.URL(target.url), target.timeout, connection
         self._timeouts = {"connect": min(0.9 * target.timeout, _CONNECT_SECONDS)}
         self._error_hint = "; does the target speak HTTP/2?" if target.http2 else ""
+        self._is_in_process = target.app is not None
         self._can_hold_a_byte = not (target.app or target.http2)
         added = added_headers(target)
         names = {name.lower() for name, _ in added}
@@ -76,6 +77,9 @@ class HttpTransport:
     async def send(self, request: Request, until: StreamEnd | None = None, release: Release | None = None) -> Response:
         """Return the decoded response. The time-out covers the whole exchange, not each read."""
         outgoing = self._to_httpx_request(request)
+        if self._is_in_process:
+            outgoing.extensions["stays_open"] = until is not None
+            await asyncio.sleep(0)  # a WSGI app never yields to the loop, which must show progress and notice Ctrl-C
         if release and self._can_hold_a_byte:
             outgoing.extensions["release"] = release
         elif release:

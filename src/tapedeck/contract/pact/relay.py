@@ -8,8 +8,10 @@ import asyncio
 import os
 import time
 from collections.abc import Iterator, Mapping
+from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import cache
+from queue import Empty, SimpleQueue
 from urllib.parse import urlsplit
 
 from msgspec.structs import replace
@@ -44,7 +46,7 @@ class Relay:
         self.sanitizer = Sanitizer(os.urandom(32), named, rules=redaction)
         self.failure: IncompleteError | None = None
         """Why a request got no answer. After that, no more are sent."""
-        self.is_busy = False
+        self._waiting: SimpleQueue[tuple[Target, Request, Future[Response]]] = SimpleQueue()
         self.rewind()
 
     def rewind(self) -> None:
@@ -66,13 +68,22 @@ class Relay:
             with serve_http(lambda request: self._respond(other, request)) as second:
                 yield url, parts._replace(scheme="http", netloc=login + at + urlsplit(second).netloc).geturl()
 
-    def _respond(self, target: Target, request: Request) -> Response:
-        self.is_busy, self.last_active = True, time.monotonic()
+    def answer_next(self, seconds: float) -> None:
+        """Answer a request, if one comes within this time. So an app in this process stays on the caller's thread."""
+        try:
+            target, request, answer = self._waiting.get(timeout=seconds)
+        except Empty:
+            return
         if self.answered == len(self._answers):
-            self._answers.append(Response(status=502) if self.failure else self._forward(target, request))
+            self._answers.append(self._forward(target, request))
+        answer.set_result(self._answers[self.answered])
         self.answered += 1
-        self.is_busy, self.last_active = False, time.monotonic()
-        return self._answers[self.answered - 1]
+        self.last_active = time.monotonic()
+
+    def _respond(self, target: Target, request: Request) -> Response:
+        answer: Future[Response] = Future()
+        self._waiting.put((target, request, answer))
+        return answer.result()
 
     def _forward(self, target: Target, request: Request) -> Response:
         try:

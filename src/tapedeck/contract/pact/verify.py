@@ -14,7 +14,6 @@ import re
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -85,8 +84,6 @@ def _run_library(pact: PactFile, job: Json, relay: Relay, patience: float) -> di
                 raise relay.failure
             if status is not None:
                 break
-            if relay.is_busy:
-                raise IncompleteError(f"a request of the pact got no answer within {patience:g} s", "raise --timeout")
         else:
             message = f"the Pact library did nothing for {patience:g} s after {count_of(relay.answered, 'request')}"
             raise IncompleteError(f"{message}, so it was stopped", "run it again, or update pact-python")
@@ -104,8 +101,9 @@ def _run_while_active(job_file: Path, relay: Relay, patience: float) -> int | No
     with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet) as process:
         try:
             while not relay.failure and time.monotonic() < relay.last_active + patience:
-                with suppress(subprocess.TimeoutExpired):
-                    return process.wait(0.1)
+                if process.poll() is not None:
+                    return process.returncode
+                relay.answer_next(0.01)
             return None
         finally:
             process.kill()
