@@ -166,7 +166,7 @@ class Sender:
             self._clock_moved_at = time.monotonic() + TICK * 1.25
         if missing and exchange.response.status // 100 != case.response.status // 100:
             return Unanswered("blocked", describe_need(missing[0]))
-        if case.id in self._producers:
+        if case.id in self._producers or exchange.response.header("set-cookie"):
             self._binder.answered(case, exchange.response)
         if case.kind == "command-probe":  # redaction rules match their route against the request, as `PROBE /NAME`
             return replace(exchange, request=replace(exchange.request, method=PROBE))

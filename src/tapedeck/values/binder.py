@@ -1,7 +1,7 @@
 """Write the live form of each linked value into a request, and go on without those that are gone."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec import UNSET
@@ -14,7 +14,7 @@ from tapedeck.content.view import View, with_body
 from tapedeck.model.exchange import Response
 from tapedeck.model.suite import Case, Link
 from tapedeck.values.candidates import SHORTEST_KEY, in_cookie
-from tapedeck.values.cookie_jar import cookies_set_by, sent_cookies, with_current_jar
+from tapedeck.values.cookie_jar import CookiesOfAnswer, cookies_set_by, sent_cookies, with_current_jar
 from tapedeck.values.find_moved_value import FoundValue, ValueLocator, pattern_for_any, replace_in_value
 from tapedeck.values.holes import noise_around
 
@@ -44,16 +44,22 @@ class Binder:
         self._answers: dict[str, ValueLocator] = {}
         self._found: dict[tuple[str, str, str, bool], FoundValue | None] = {}
         self._cookies_sent: dict[str, dict[str, str]] = {}
+        self._cookies_set: dict[str, CookiesOfAnswer] = {}
 
     def answered(self, case: Case, live: Response) -> None:
         self._answers[case.id] = ValueLocator(case, live)
+        if live.header("set-cookie"):
+            self._cookies_set[case.id] = CookiesOfAnswer(case, live)
+            for earlier in self._cookie_sources(case):
+                earlier.forget_deleted(self._cookies_set[case.id])
 
     def bind(self, case: Case) -> BoundCase:
         """The case with the live value of each link. Raises UnboundError if it cannot be sent without a missing one."""
-        found = [(link, self.find(link)) for link in case.links]
+        found = [(link, None if self._is_withdrawn(link, case) else self.find(link)) for link in case.links]
         missing = [link for link, value in found if value is None]
         for link in missing:
-            if link.producer not in self._answers or link.at.startswith("path") or link.text.isdigit():
+            is_needed = link.at.startswith("path") or (link.text.isdigit() and not self._is_withdrawn(link, case))
+            if link.producer not in self._answers or is_needed:
                 raise UnboundError(link)
         changes: defaultdict[ValuePath, dict[str, str]] = defaultdict(dict)
         links = []
@@ -63,7 +69,7 @@ class Binder:
                 if value.text != link.text:
                     changes[parse_address(link.at)][link.text] = value.text
         bound = _with_values(replace(case, links=tuple(links)), changes) if case.links else case
-        bound = with_current_jar(_without_missing_headers(bound, missing), missing, dict(self._new_cookies(case)))
+        bound = with_current_jar(_without_missing_headers(bound, missing), missing, self._new_cookies(case))
         if bound.request.header("cookie"):
             self._cookies_sent[case.id] = sent_cookies(bound.request)
         return BoundCase(bound, missing)
@@ -98,15 +104,22 @@ class Binder:
             else None
         )
 
-    def _new_cookies(self, case: Case) -> Iterator[tuple[str, Link]]:
-        """The name and link of each cookie that a producer of the case's cookies sets live, but not in its golden."""
-        producers = {link.producer for link in case.links if link.at.startswith("header.cookie")} & self._answers.keys()
-        for producer in sorted(producers):
-            answer = self._answers[producer]
-            known = cookies_set_by(answer.case.response)
-            for position, (name, value) in enumerate(cookies_set_by(answer.live.message).items()):
-                if name not in known and value.strip('"'):
-                    yield name, Link("", value.strip('"'), producer, f"header.set-cookie[{position}](cookie).value")
+    def _is_withdrawn(self, link: Link, case: Case) -> bool:
+        """Whether the link leads to a cookie that its producer now deletes, or sets for other paths."""
+        if link.producer not in self._cookies_set or not link.at.startswith("header.cookie"):
+            return False
+        name = View(case.request).get((*parse_address(link.at)[:4], "name"))
+        return self._cookies_set[link.producer].is_withdrawn(str(name), case)
+
+    def _new_cookies(self, case: Case) -> dict[str, Link]:
+        new: dict[str, Link] = {}
+        for cookies in self._cookie_sources(case):
+            new |= cookies.new_for(case)
+        return new
+
+    def _cookie_sources(self, case: Case) -> list[CookiesOfAnswer]:
+        producers = {link.producer for link in case.links if link.at.startswith("header.cookie")}
+        return [self._cookies_set[producer] for producer in sorted(producers & self._cookies_set.keys())]
 
 
 def _without_missing_headers(case: Case, missing: Sequence[Link]) -> Case:
