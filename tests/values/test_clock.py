@@ -116,6 +116,17 @@ def test_a_time_keeps_its_spelling_and_precision():
     assert differences(at(7, "%FT%T.123456789Z"), at(7, "%FT%T.12345678Z"), CLOCK) == []
 
 
+@pytest.mark.parametrize(("step", "verdicts"), [(100, {"pass", "fail"}), (0, {"pass"})], ids=["now", "stored"])
+def test_a_lost_precision_shows_also_if_all_answers_come_in_one_millisecond(step, verdicts):
+    judge, found = judge_of(), set()
+    for number in range(1, 5):
+        case = kit.case(
+            "GET /", at(0, f"%FT%T.{123456 + number * step}Z"), number, noise=noise_of(CLOCK), calibrated=True
+        )
+        found.add(judge.judge(case, kit.sanitized("GET /", at(0, "%FT%T.123Z"), started=kit.NOW + 0.1234)).verdict)
+    assert found == verdicts
+
+
 def test_a_service_may_have_started_long_before_this_run():
     assert differences(at(-20), at(MONTH - 3 * HOUR), CLOCK, later=MONTH) == []
     assert differences(at(-7 * DAY), at(MONTH - 30 * DAY + 1), CLOCK, later=MONTH) != []

@@ -12,6 +12,7 @@ from tapedeck.content.address import format_address
 from tapedeck.content.names_and_ids import label_of
 from tapedeck.content.times import Time, match_time, read_time, zone_spelling
 from tapedeck.content.value_tree import NUMBER
+from tapedeck.model.exchange import Exchange
 from tapedeck.model.suite import Case, Noise
 from tapedeck.values.explanations.evidence import Evidence, LiveValue, Mismatch
 from tapedeck.values.golden_to_live import EQUAL, ValueClasses
@@ -21,6 +22,7 @@ from tapedeck.values.timeline import Timeline
 TICK = 0.012
 """Seconds after which any clock that shows fractions has moved. A file system's ticks as slowly as every 10 ms."""
 
+_ZONE_STEP_SECONDS = 900
 _UNIQUE_DECIMALS = 5  # two readings of a clock do not share this many decimals by chance
 _UNLIKELY_DECIMALS = 7  # an unchanged writer drops this many zeros in a row once in ten million times
 
@@ -57,8 +59,8 @@ class ClockCheck:
         self._timeline, self._classes = timeline, classes
         self._live_of: dict[tuple[str, float], float] = {}
         self._golden_of: dict[tuple[str, float], float] = {}
-        self._dropped: dict[tuple[str, str, int], dict[str, int] | None] = {}
-        """For each field, how many decimals each of its values lacked, or None once a value had them all."""
+        self._dropped: dict[tuple[str, str, int], dict[tuple[str, str], int] | None] = {}
+        """For each field, the decimals that each reading of the clock lacked, or None once a value had them all."""
 
     def check(self, noise: Noise, value: LiveValue) -> Mismatch | None:
         golden, live = read_time(value.golden), read_time(value.live)
@@ -93,7 +95,10 @@ class ClockCheck:
             return False
         dropped = self._dropped.setdefault(field, {})
         if dropped is not None:
-            dropped[value.live] = decimals - live.digits
+            # Quick answers can read the same millisecond. Each is a reading all the same, if their goldens differ.
+            is_copy = any(text == value.live for text, _ in dropped) and not _lies_in(value.exchange, live)
+            if not is_copy:
+                dropped[value.live, value.golden] = decimals - live.digits
         lacking = list((dropped or {}).values())
         has_no_fraction = all(count == decimals for count in lacking)
         return sum(lacking) < (_UNLIKELY_DECIMALS - 1 if has_no_fraction else _UNLIKELY_DECIMALS)
@@ -116,6 +121,13 @@ class ClockCheck:
         if earlier_golden != ours and their_age > TICK and -1 < our_age < 0.001:
             return f"{doer} kept it, and the baseline's renewed it"
         return ""
+
+
+def _lies_in(exchange: Exchange, time: Time) -> bool:
+    """Whether the time, which may be cut short and in any zone, can have been read during the exchange."""
+    last_place = 10.0**-time.digits
+    since_start = (float(time.instant) + last_place - exchange.started) % _ZONE_STEP_SECONDS
+    return since_start <= exchange.ended - exchange.started + last_place
 
 
 def _significant_decimals(time: Time) -> int:
