@@ -233,6 +233,26 @@ def test_plain_text_that_is_labelled_base64():
     assert read_response({"text": "a: b!", "size": 5, "encoding": "base64"}).body == b"a: b!"
 
 
+@pytest.mark.parametrize("label", [{"encoding": "base64"}, {"_isBinary": True}])
+@pytest.mark.parametrize("text", ['{"id": 1}', '[{"id": 1}]', '["a b", "c!"]', "[]", "<p>café</p>", "Not found."])
+def test_a_body_that_a_hook_of_polly_decoded_is_kept(text, label):
+    headers = {"Content-Encoding": "gzip", "Content-Length": 68}
+    response = read_response({"text": text, "size": 68} | label, headers)
+    assert (response.body, response.flaw) == (text.encode(), None)
+
+
+@pytest.mark.parametrize("text", ['["H4sIAAAAAAAAA6tWyk', "H4sIAAAAAAAAA6tWyk... (cut)"])
+def test_encoded_text_that_was_cut_is_not_taken_for_the_body(text):
+    assert (
+        read_response({"text": text, "size": 68, "encoding": "base64"}, {"Content-Encoding": "gzip"}).flaw == "unknown"
+    )
+
+
+def test_json_that_a_hook_of_polly_parsed_is_written_again():
+    response = read_response({"text": {"a": [1.5, None]}, "size": 68}, {"Content-Type": "application/json"})
+    assert response.body == b'{"a":[1.5,null]}'
+
+
 def test_a_compressed_size_says_nothing_of_the_text():
     for size in (5, 25):
         headers = {"Content-Encoding": "gzip", "Content-Length": size}

@@ -145,3 +145,18 @@ def test_go_vcr():
     whole, unsaved = read(cassette(*({"request": r, "response": received} for r in (sent, sent | {"body": ""}))))
     assert (whole.origin, whole.request.target, whole.request.body) == ("https://shop.test", "/a?b=1", b"a=1")
     assert (whole.response.status, whole.response.body, unsaved.request.flaw) == (404, b"\xff", "unknown")
+
+
+@pytest.mark.parametrize(
+    ("media_type", "stored", "body"),
+    [
+        ("application/x-www-form-urlencoded", "", b"a=%C3%A9+%26&b=1&b=2"),
+        ("application/x-www-form-urlencoded", "b=1", b"b=1"),
+        ("application/json", "", b""),
+    ],
+)
+def test_a_form_that_go_vcr_keeps_in_place_of_a_body_is_rebuilt(media_type, stored, body):
+    form, headers = {"b": ["1", "2"], "a": ["é &"]}, {"Content-Type": [media_type]}
+    sent = {"url": "http://shop.test/a", "method": "POST", "headers": headers, "body": stored, "form": form}
+    (entry,) = read(cassette({"request": sent, "response": {"body": "", "code": 200}}))
+    assert (entry.request.body, entry.request.flaw) == (body, None)

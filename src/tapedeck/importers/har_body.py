@@ -5,7 +5,7 @@ bytes, and shows when some are missing.
 
 The candidates are the declared charset, the larger one that browsers use for it, UTF-8 with and without a byte order
 mark, and one byte for each character. A loss that no size shows goes unnoticed. Base64, hex and the chunk lists of
-Polly.js are decoded, and `params` without `text` are rebuilt into a form.
+Polly.js are decoded, unless a hook has done so already, and `params` without `text` are rebuilt into a form.
 """
 
 import base64
@@ -27,6 +27,7 @@ from tapedeck.model.exchange import Flaw, Message, Response
 _FLAWS: dict[str, Flaw] = {flaw: flaw for flaw in get_args(Flaw.__value__)}
 _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _MAY_BE_ENCODED = re.compile(r'[^{<\[]|\[\s*"')
+_ENCODED_START = re.compile(r'\[\s*"|[\w+/-]{16}')
 _SUPERSETS = {
     "ascii": "cp1252",
     "iso8859-1": "cp1252",
@@ -63,12 +64,32 @@ def with_har_body[M: Message](message: M, content: Content, size: int) -> M:
     flaw = _FLAWS.get(content.flaw or "")
     if content.text in (None, "") or flaw not in (None, "incomplete"):
         return replace(message, flaw=flaw or ("unknown" if size > 0 else None))
+    if isinstance(content.text, dict | list) and "json" in message.header("content-type"):  # a hook has parsed it
+        content = replace(content, text=msgspec.json.encode(content.text).decode())
     if isinstance(content.text, str) and INVALID_TEXT_MARK not in content.text:
         sizes = _possible_sizes(message, content, size)
+        if _is_decoded_in_place(message, content):
+            content, sizes = replace(content, encoding=None, is_hex=None), set()
         restored = _restore(replace(message, flaw=flaw), content, sizes)
         if restored and (restored.flaw or not _is_cut_short(restored, content.text, sizes)):
             return restored
     return replace(message, flaw="unknown")
+
+
+def _is_decoded_in_place(message: Message, content: Content) -> bool:
+    """Whether a hook has put a whole document in the place of its encoded form, and left the label and the size."""
+    text, encoding = content.text, _encoding(content)
+    if encoding not in ("base64", "hex"):
+        return False
+    if _decode_binary(text, encoding):
+        return False
+    if text == "[]":  # as a list of chunks, it would have no length
+        return declared_length(message) > 0
+    return _is_json(text.encode()) or bool(message.header("content-encoding") and not _ENCODED_START.match(text))
+
+
+def _encoding(content: Content) -> str:
+    return "hex" if content.is_hex else (content.encoding or content.custom_encoding or "").lower()
 
 
 def _possible_sizes(message: Message, content: Content, size: int) -> set[int]:
@@ -80,8 +101,7 @@ def _possible_sizes(message: Message, content: Content, size: int) -> set[int]:
 
 
 def _restore[M: Message](message: M, content: Content, sizes: set[int]) -> M | None:
-    text = content.text
-    encoding = "hex" if content.is_hex else (content.encoding or content.custom_encoding or "").lower()
+    text, encoding = content.text, _encoding(content)
     if encoding in ("base64", "hex"):
         if (body := _decode_binary(text, encoding)) is not None:
             return decode_if_compressed(replace(message, body=body))
@@ -163,8 +183,12 @@ def _is_cut_short(message: Message, text: str, sizes: set[int]) -> bool:
     """Whether the body is shorter than the file states. JSON that parses is whole, and was edited or reformatted."""
     if len(message.body) >= min(sizes, default=0) or len(text) in sizes:
         return False
+    return not _is_json(message.body)
+
+
+def _is_json(body: bytes) -> bool:
     try:
-        msgspec.json.decode(message.body, type=dict[str, msgspec.Raw] | list[msgspec.Raw])
+        msgspec.json.decode(body, type=dict[str, msgspec.Raw] | list[msgspec.Raw])
     except (ValueError, msgspec.DecodeError, RecursionError):
-        return True
-    return False
+        return False
+    return True

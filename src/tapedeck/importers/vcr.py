@@ -3,7 +3,7 @@
 An exchange gets the time of its `recorded_at`, or else of its `Date` header, or else of the exchange before it. A
 cassette with no time in its first 100 entries starts at 1970-01-01. Python tags are read as plain data, and ERB and
 placeholders stay as they are written. A request body that is stored as a mapping is marked `unknown`, since it may have
-been JSON or a form.
+been JSON or a form. One that go-vcr keeps only under `form` is rebuilt.
 """
 
 import base64
@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
+from urllib.parse import urlencode
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -37,6 +38,7 @@ class _Request(Struct):
     url: str = ""
     headers: Any = None
     body: Any = None
+    form: Any = None
     content_length: int = 0
     protocol: str = "http"
     host: str = ""
@@ -55,6 +57,7 @@ class _Response(Struct):
     status_code: int = 0
     code: int = 0
     content: Any = None
+    content_length: int = 0
 
 
 class _Interaction(Struct):
@@ -102,11 +105,21 @@ def _to_exchange(sent: _Request, received: _Response, recorded_at: str) -> Excha
     time = parse_time(recorded_at) or parse_time(response.header("date")) or 0
     return Exchange(
         origin=origin,
-        request=_with_body(request, sent.body, sent.content_length),
-        response=_with_body(response, received.content if received.body is None else received.body),
+        request=_with_body(request, _form_body(request, sent) or sent.body, sent.content_length),
+        response=_with_body(
+            response, received.content if received.body is None else received.body, received.content_length
+        ),
         started=time,
         ended=time,
     )
+
+
+def _form_body(request: Request, sent: _Request) -> str:
+    """Encode the form that go-vcr keeps beside an empty body, as Go does. Under another type it is only the query."""
+    fields = convert_or_none(sent.form, dict[str, list[str]])
+    if sent.body or not fields or "urlencoded" not in request.header("content-type").lower():
+        return ""
+    return urlencode(sorted(fields.items()), doseq=True)
 
 
 def _to_headers(stored: Any) -> Headers:
