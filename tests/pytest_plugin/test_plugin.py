@@ -1,6 +1,7 @@
 """Each test runs pytest once more, which finds the plugin by its entry point."""
 
 import io
+import re
 from contextlib import redirect_stdout
 from pathlib import Path
 from xml.etree import ElementTree
@@ -29,9 +30,19 @@ def shop():
 
 
 def run_pytest(*argv):
-    """The output, and what became of each item."""
+    """The output, and what became of each item. The plugin that is left out collects garbage for half a second."""
     with redirect_stdout(io.StringIO()) as output:
-        pytest.main(["--strict-markers", "--assert=plain", "--capture=no", "--junit-xml=r.xml", *argv])
+        pytest.main(
+            [
+                "-p",
+                "no:unraisableexception",
+                "--strict-markers",
+                "--assert=plain",
+                "--capture=no",
+                "--junit-xml=r.xml",
+                *argv,
+            ]
+        )
     items = ElementTree.parse("r.xml").iter("testcase")
     return output.getvalue(), {item.get("name"): "".join(child.tag for child in item) or "passed" for item in items}
 
@@ -62,6 +73,22 @@ def test_a_suite_without_a_service_is_left_alone(shop):
 def test_a_dead_target_is_an_error_without_a_traceback(shop):
     output, items = run_pytest("tapes/shop", "-k", "total", "--tapedeck-target", f"http://127.0.0.1:{free_port()}")
     assert items == {"case-4": "error"} and "cannot be reached" in output and ".py:" not in output
+
+
+@pytest.mark.parametrize("flag", ["--setup-plan", "--setup-only", "--collect-only"])
+def test_a_run_that_calls_no_test_sends_nothing(shop, flag):
+    output, _ = run_pytest(flag, "--tapedeck-target", shop.url)
+    assert "case-1" in output and not shop.requests
+
+
+def test_recorded_text_cannot_control_the_terminal_or_the_log(shop, monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    text = "\x1b[2J##[error]\n::error::x"
+    cases = case("GET /a", {text: text}, route=f"GET /{text}"), case("GET /b", seq=2, skip=text)
+    write_suite(suite(*cases), Path("odd"))
+    output, items = run_pytest("odd", "-rA", "-vv", "--tapedeck-target", shop.url)
+    assert items == {"case-1": "failure", "case-2": "skipped"} and "error]" in output
+    assert not re.search(r"\x1b\[2J|##\[|^\s*::", output, re.MULTILINE)
 
 
 def test_an_app_can_be_named_in_the_ini_file(shop):

@@ -41,8 +41,10 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
             if not load_settings().target:
                 return None
         except Exception as error:  # nothing shows that this run wants the suite, so it must go on
+            from tapedeck.report.escaping import escape_for_log
+
             skipped = _SkippedSuite.from_parent(parent, path=file_path)
-            skipped.reason = str(error)
+            skipped.reason = escape_for_log(str(error))
             return skipped
     from tapedeck.pytest_plugin.items import SuiteFile
 

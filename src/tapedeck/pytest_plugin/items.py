@@ -16,6 +16,7 @@ from tapedeck.model.suite import Case
 from tapedeck.pytest_plugin import option
 from tapedeck.pytest_plugin.hooks import SHARED_FOLDER_KEY, SUMMARY_LINES
 from tapedeck.pytest_plugin.outcomes import Outcomes, collect_outcomes, run_once_across_workers
+from tapedeck.report.escaping import escape_for_log, one_line
 from tapedeck.results.report import Report
 from tapedeck.suite.folder import open_suite
 
@@ -28,7 +29,7 @@ class SuiteFile(pytest.File):
             folder = open_suite(self.path.parent)
             cases = CaseSelection(split=self._split).judged(folder.suite)
         except TapedeckError as error:
-            raise self.CollectError(f"{error.message}\nhint: {error.hint}") from None
+            raise self.CollectError(escape_for_log(f"{error.message}\nhint: {error.hint}")) from None
         for tag in {tag for case in cases for tag in _marker_names(case)}:
             self.config.addinivalue_line("markers", f"{tag}: a tag of tapedeck cases")
         places = folder.case_places
@@ -61,19 +62,21 @@ class CaseItem(pytest.Item):
 
     def __init__(self, *, case: Case, place: tuple[Path, int], **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._title, self._place = f"{case.route} ({case.id})", place
+        self._title, self._place = escape_for_log(one_line(f"{case.route} ({case.id})")), place
         self.extra_keyword_matches.update(filter(None, (case.route, case.name)))
         for mark in ("tapedeck", *_marker_names(case)):
             self.add_marker(mark)
         if case.skip:
-            self.add_marker(pytest.mark.skip(reason=case.skip))
+            self.add_marker(pytest.mark.skip(reason=escape_for_log(one_line(case.skip))))
 
     def setup(self) -> None:
         """Replay the suite if no item has yet. A failed run or transport is a pytest error, and not a failure."""
+        if self.config.getoption("setuponly", False):  # `--setup-plan` sets it too
+            return
         outcomes = self.parent.outcomes
         self.stash[SUMMARY_LINES] = outcomes.summary_lines
         if outcomes.run_error:
-            pytest.fail(outcomes.run_error, pytrace=False)
+            pytest.fail(escape_for_log(outcomes.run_error), pytrace=False)
         if outcomes.cases[self.name].verdict == "error":
             pytest.fail(outcomes.cases[self.name].text, pytrace=False)
 

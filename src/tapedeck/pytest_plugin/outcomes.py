@@ -17,7 +17,7 @@ from tapedeck.files import atomic_write
 from tapedeck.model.phrases import count_of
 from tapedeck.model.verdict import Verdict
 from tapedeck.report import headlines, wording
-from tapedeck.report.escaping import one_line
+from tapedeck.report.escaping import escape_for_log, one_line
 from tapedeck.results.report import CaseReport, Report
 
 _MAX_DIFFERENCES = 20
@@ -43,7 +43,7 @@ def collect_outcomes(replay: Callable[[], Report], selected: set[str]) -> Outcom
     except TapedeckError as error:
         return Outcomes(run_error=f"{error.message}\nhint: {error.hint}" if error.hint else error.message)
     unjudged = [f"{c.id}, which the selected cases need: {c.reason}" for c in report.cases if c.id not in selected]
-    cases = {case.id: Outcome(case.verdict, _describe_case(case)) for case in report.cases}
+    cases = {case.id: Outcome(case.verdict, escape_for_log(_describe_case(case))) for case in report.cases}
     return Outcomes(cases, report.summary.trouble or "\n".join(unjudged[:1]), _summarize(report))
 
 
@@ -62,7 +62,7 @@ def run_once_across_workers(folder: Path, name: str, work: Callable[[], Outcomes
 def _summarize(report: Report) -> list[str]:
     """Summarize one suite's run. pytest's own counts cover all items together, and omit how much was checked."""
     counts = f"{report.title}: {headlines.verdicts(report)}{wording.describe_tally(report.summary.values)}"
-    return [one_line(line) for line in (counts, *(f"note  {note}" for note in headlines.notes(report)))]
+    return [escape_for_log(one_line(line)) for line in (counts, *(f"note  {note}" for note in headlines.notes(report)))]
 
 
 def _describe_case(case: CaseReport) -> str:

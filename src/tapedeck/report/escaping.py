@@ -5,6 +5,7 @@ with one character escaped. The other formats keep text from being obeyed too: H
 policy that allows no request; Markdown has it in code spans; and a curl line quotes each word.
 """
 
+import os
 import re
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -18,6 +19,12 @@ def escape_controls(text: str) -> str:
 def escape_workflow_commands(log: str) -> str:
     """Escape what GitHub Actions would obey in its log: `::` at the start of a line, and `##[` anywhere."""
     return _WORKFLOW_COMMAND.sub(lambda found: f"{found[1] or ''}\\x{ord(found[0][-1]):x}", log)
+
+
+def escape_for_log(text: str) -> str:
+    """Escape control characters, and under GitHub Actions its commands too."""
+    text = escape_controls(text)
+    return escape_workflow_commands(text) if os.environ.get("GITHUB_ACTIONS") else text
 
 
 def one_line(text: str) -> str:
