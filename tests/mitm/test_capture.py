@@ -205,11 +205,15 @@ def test_an_early_refusal_reaches_a_client_that_reads_only_after_its_upload(fram
 @pytest.mark.parametrize("framing", REFUSALS)
 def test_an_early_refusal_ends_for_a_client_that_gives_up_its_upload(framing):
     head = b"PUT / HTTP/1.1\r\nHost: x\r\nContent-Type: image/png\r\nContent-Length: 9000000\r\n\r\n"
-    with refusing_uploads(REFUSALS[framing]) as port, recording(f"http://127.0.0.1:{port}") as run:
-        with socket.create_connection(("127.0.0.1", run.port), 5) as client, HTTPResponse(client) as answer:
-            client.sendall(head + UPLOAD[:1000])
-            answer.begin()
-            assert (answer.status, answer.read()) == (413, b"big")
+    with (
+        refusing_uploads(REFUSALS[framing]) as port,
+        recording(f"http://127.0.0.1:{port}") as run,
+        socket.create_connection(("127.0.0.1", run.port), 5) as client,
+        HTTPResponse(client) as answer,
+    ):
+        client.sendall(head + UPLOAD[:1000])
+        answer.begin()
+        assert (answer.status, answer.read()) == (413, b"big")
     assert [(each.request.flaw, each.response.status) for each in run.exchanges] == [("incomplete", 413)]
 
 

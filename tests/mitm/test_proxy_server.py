@@ -125,9 +125,11 @@ def test_a_secure_cookie_comes_back_to_a_recorder_without_tls(pki):
 
 
 def test_an_early_refusal_under_tls_reaches_the_client(pki):
-    with refusing_uploads(REFUSALS["length"], server_context(pki)) as port:
-        with recording(f"https://localhost:{port}", ca=pki.ca) as run:
-            assert [ask(run, "PUT /", UPLOAD, {"Content-Type": "image/png"}).status for _ in range(3)] == [413] * 3
+    with (
+        refusing_uploads(REFUSALS["length"], server_context(pki)) as port,
+        recording(f"https://localhost:{port}", ca=pki.ca) as run,
+    ):
+        assert [ask(run, "PUT /", UPLOAD, {"Content-Type": "image/png"}).status for _ in range(3)] == [413] * 3
 
 
 def test_a_client_certificate_is_shown_to_the_service(pki):

@@ -43,8 +43,8 @@ def _repair_responses(self: Any, event: events.Event) -> CommandGenerator[None]:
     """Repair a response before mitmproxy parses it, which is before any hook.
 
     mitmproxy refuses a repeated length even with `validate_inbound_headers` off, takes `103 Early Hints` for the final
-    response, and ends a chunked 304 with a chunk. If the service hangs up after an early answer, mitmproxy would hang up
-    on the client, which may read nothing until it has sent all.
+    response, and ends a chunked 304 with a chunk. If the service hangs up after an early answer, mitmproxy would hang
+    up on the client, which may read nothing until it has sent all.
     """
     if isinstance(event, events.ConnectionEvent) and self.response_done and not self.request_done:
         return _close(event.connection)

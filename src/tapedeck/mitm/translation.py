@@ -2,12 +2,12 @@
 
 The service gets its own address wherever the client wrote the recorder's: in the query, in a header, and in a body of
 text. The client gets the recorder's address in headers that are links, such as `Location`, and wherever a URL that it
-wrote comes back. A cookie loses the `Domain` or `Secure` that would keep it from the recorder. The tape has the answer as
-the service gave it.
+wrote comes back. A cookie loses the `Domain` or `Secure` that would keep it from the recorder. The tape has the answer
+as the service gave it.
 
-The service's own links in a body stay, since a signed token may have to agree with them. So does a body that a digest or
-signature covers, or that is compressed and of no stated length. A `Host` without a port is taken for the public name of a
-gateway, which the service knows too. Then only `Host`, `Origin` and `Referer` change.
+The service's own links in a body stay, since a signed token may have to agree with them. A body passes as it is if a
+digest or signature covers it, or if it is compressed and of no stated length. A `Host` without a port is taken for the
+public name of a gateway, which the service knows too. Then only `Host`, `Origin` and `Referer` change.
 """
 
 import re
