@@ -93,6 +93,7 @@ def test_a_request_body_that_the_browser_left_out_is_unknown():
     assert read_request({"text": empty_upload}, {"Content-Length": "9000"}).flaw == "unknown"
     assert read_request({"text": empty_upload}, {"Content-Length": str(len(empty_upload))}).flaw is None
     assert read_request({"params": [{"name": "f", "fileName": "a.png"}]}).flaw == "unknown"
+    assert read_request({"mimeType": "image/png", "params": []}, bodySize=0).flaw == "unknown"
     assert read_request(None, bodySize=10).flaw == "unknown"
     assert read_request(None, bodySize=0).flaw is None
 
@@ -246,6 +247,11 @@ def test_encoded_text_that_was_cut_is_not_taken_for_the_body(text):
     assert (
         read_response({"text": text, "size": 68, "encoding": "base64"}, {"Content-Encoding": "gzip"}).flaw == "unknown"
     )
+
+
+def test_an_empty_body_in_the_chunks_of_polly_is_empty():
+    chunks = json.dumps([in_base64(brotli.compress(b""))["text"]])
+    assert read_response({"text": chunks, "encoding": "base64"}, {"Content-Encoding": "br"}).body == b""
 
 
 def test_json_that_a_hook_of_polly_parsed_is_written_again():

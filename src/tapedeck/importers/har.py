@@ -109,6 +109,8 @@ def _to_request(har: _Request, target: str) -> Request:
     request = Request(method=har.method, target=target, headers=headers)
     if post.params and not post.text:
         return _with_form_body(request, convert_or_none(_as_list(post.params), list[_Pair]) or [])
+    if post.params == [] and post.text is None and not request.header("content-length"):
+        return replace(request, flaw="unknown")  # Polly.js keeps no binary upload, and gives it a size of 0
     size = declared_length(request) or convert_or_none(har.body_size, int) or 0
     return with_har_body(request, post, size)
 

@@ -19,6 +19,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from tapedeck.content.compression import decompress_message
 from tapedeck.content.formats.text import NOT_TEXT_BYTES
 from tapedeck.importers.json_events import INVALID_TEXT_MARK
 from tapedeck.importers.normalize import TEXT_MEDIA_TYPE, convert_or_none, declared_length, decode_if_compressed
@@ -27,7 +28,7 @@ from tapedeck.model.exchange import Flaw, Message, Response
 _FLAWS: dict[str, Flaw] = {flaw: flaw for flaw in get_args(Flaw.__value__)}
 _CHARSET = re.compile(r"""(?:charset|encoding)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _MAY_BE_ENCODED = re.compile(r'[^{<\[]|\[\s*"')
-_ENCODED_START = re.compile(r'\[\s*"|[\w+/-]{16}')
+_ENCODED_START = re.compile(r"[\w+/]{16}")
 _SUPERSETS = {
     "ascii": "cp1252",
     "iso8859-1": "cp1252",
@@ -79,13 +80,13 @@ def with_har_body[M: Message](message: M, content: Content, size: int) -> M:
 def _is_decoded_in_place(message: Message, content: Content) -> bool:
     """Whether a hook has put a whole document in the place of its encoded form, and left the label and the size."""
     text, encoding = content.text, _encoding(content)
-    if encoding not in ("base64", "hex"):
-        return False
-    if _decode_binary(text, encoding):
+    if encoding not in ("base64", "hex") or _ENCODED_START.match(text):
         return False
     if text == "[]":  # as a list of chunks, it would have no length
         return declared_length(message) > 0
-    return _is_json(text.encode()) or bool(message.header("content-encoding") and not _ENCODED_START.match(text))
+    if _decode_binary(text, encoding) is not None:
+        return False
+    return _is_json(text.encode()) or bool(message.header("content-encoding") and not text.startswith("["))
 
 
 def _encoding(content: Content) -> str:
@@ -104,7 +105,7 @@ def _restore[M: Message](message: M, content: Content, sizes: set[int]) -> M | N
     text, encoding = content.text, _encoding(content)
     if encoding in ("base64", "hex"):
         if (body := _decode_binary(text, encoding)) is not None:
-            return decode_if_compressed(replace(message, body=body))
+            return _decompress(replace(message, body=body), is_chunk_list=text.startswith("["))
         if len(text.encode()) not in sizes:  # Firefox has labelled plain text as base64
             return None
     elif encoding == "latin-1":
@@ -116,6 +117,13 @@ def _restore[M: Message](message: M, content: Content, sizes: set[int]) -> M | N
         return None
     message = replace(message, body=body)
     return decode_if_compressed(message) if body.startswith(b"\x1f\x8b") else message
+
+
+def _decompress[M: Message](message: M, *, is_chunk_list: bool) -> M:
+    """Polly.js lists chunks only if they are compressed, so there an empty result is no sign of plain text."""
+    if is_chunk_list and not (plain := decompress_message(message)).flaw:
+        return plain
+    return decode_if_compressed(message)
 
 
 def _decode_binary(text: str, encoding: str) -> bytes | None:
