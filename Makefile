@@ -12,6 +12,8 @@ install: $(READY)
 demo: $(READY)
 	$(BIN)/tapedeck demo
 
+# Many tests start Python. With no cached bytecode, each start would compile all that it imports.
+test: export PYTHONDONTWRITEBYTECODE :=
 test: $(READY)
 	$(BIN)/pytest -q -n auto --maxprocesses 8
 

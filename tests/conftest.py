@@ -19,6 +19,7 @@ class Outcome(NamedTuple):
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "fsync", lambda _: None)  # only a power cut could tell, and each call waits for the disk
     for name in list(os.environ):
         if name.startswith("TAPEDECK_") or name in _CLEARED:
             monkeypatch.delenv(name)

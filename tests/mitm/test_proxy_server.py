@@ -1,6 +1,7 @@
 """TLS on both sides, HTTP/2, and the forward proxy."""
 
 import re
+import shutil
 import socket
 import ssl
 import threading
@@ -19,6 +20,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from mitmproxy import certs
 
+from tapedeck.config.keys import private_folder
 from tapedeck.errors import UsageError
 from tapedeck.model.record_options import ProxyOptions
 from tests.early_refusals import REFUSALS, UPLOAD, refusing_uploads
@@ -36,6 +38,20 @@ def pki(tmp_path_factory):
     leaf = store.get_cert("localhost", [x509.DNSName("localhost")])
     (folder / "leaf.pem").write_bytes(leaf.privatekey.private_bytes(*KEY_FORM) + leaf.cert.to_pem())
     return SimpleNamespace(ca=folder / "test-ca-cert.pem", leaf=folder / "leaf.pem")
+
+
+@pytest.fixture(scope="module")
+def recorders_ca(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("authority")
+    certs.CertStore.from_store(folder, "mitmproxy", 2048)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def with_recorders_ca(isolated, recorders_ca, request):
+    """Making a key is slow, so only the test of the forward proxy lets the recorder make its own."""
+    if "forward_proxy" not in request.node.name:
+        shutil.copytree(recorders_ca, private_folder() / "authority")
 
 
 def server_context(pki, *protocols):

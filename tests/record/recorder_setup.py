@@ -6,6 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 from urllib.parse import urlsplit
 
 from tapedeck.model.progress import finish
@@ -29,7 +30,7 @@ def recording(target="", selection=None, rotation=None, **proxy):
     work = record_tape(
         options, Settings().for_recording(), stop, on_listening=listening.set_result, on_warning=warnings.append
     )
-    with ThreadPoolExecutor(1) as pool:
+    with mock.patch("tapedeck.record.run._TICK_SECONDS", 0.005), ThreadPoolExecutor(1) as pool:
         running = pool.submit(finish, work)
         running.add_done_callback(lambda done: listening.done() or listening.set_exception(done.exception()))
         try:

@@ -39,6 +39,11 @@ def recorded(service):
 
 def calibrated(service):
     """The cases, with the noise that the four first runs show."""
+    return calibrated_by(service, tuple(infer_noise.EXPLANATIONS))
+
+
+@cache
+def calibrated_by(service, _explanations):
     suite, runs = recorded(service)
     cases = [replace(case, calibrated=True, noise_model=2) for case in suite.cases]
     learned = infer_noise.infer(cases, list(runs.values())[:4], Origins(suite.origins), CompareRules(), HIDE)
