@@ -25,6 +25,7 @@ def pytest_xdist_auto_num_workers():
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "fsync", lambda _: None)  # only a power cut could tell, and each call waits for the disk
     for name in list(os.environ):
         if name.startswith("TAPEDECK_") or name in _CLEARED:
             monkeypatch.delenv(name)

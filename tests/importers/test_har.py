@@ -93,6 +93,7 @@ def test_a_request_body_that_the_browser_left_out_is_unknown():
     assert read_request({"text": empty_upload}, {"Content-Length": "9000"}).flaw == "unknown"
     assert read_request({"text": empty_upload}, {"Content-Length": str(len(empty_upload))}).flaw is None
     assert read_request({"params": [{"name": "f", "fileName": "a.png"}]}).flaw == "unknown"
+    assert read_request({"mimeType": "image/png", "params": []}, bodySize=0).flaw == "unknown"
     assert read_request(None, bodySize=10).flaw == "unknown"
     assert read_request(None, bodySize=0).flaw is None
 
@@ -231,6 +232,31 @@ def test_the_label_and_the_size_choose_the_bytes(text, label, size, body):
 
 def test_plain_text_that_is_labelled_base64():
     assert read_response({"text": "a: b!", "size": 5, "encoding": "base64"}).body == b"a: b!"
+
+
+@pytest.mark.parametrize("label", [{"encoding": "base64"}, {"_isBinary": True}])
+@pytest.mark.parametrize("text", ['{"id": 1}', '[{"id": 1}]', '["a b", "c!"]', "[]", "<p>café</p>", "Not found."])
+def test_a_body_that_a_hook_of_polly_decoded_is_kept(text, label):
+    headers = {"Content-Encoding": "gzip", "Content-Length": 68}
+    response = read_response({"text": text, "size": 68} | label, headers)
+    assert (response.body, response.flaw) == (text.encode(), None)
+
+
+@pytest.mark.parametrize("text", ['["H4sIAAAAAAAAA6tWyk', "H4sIAAAAAAAAA6tWyk... (cut)"])
+def test_encoded_text_that_was_cut_is_not_taken_for_the_body(text):
+    assert (
+        read_response({"text": text, "size": 68, "encoding": "base64"}, {"Content-Encoding": "gzip"}).flaw == "unknown"
+    )
+
+
+def test_an_empty_body_in_the_chunks_of_polly_is_empty():
+    chunks = json.dumps([in_base64(brotli.compress(b""))["text"]])
+    assert read_response({"text": chunks, "encoding": "base64"}, {"Content-Encoding": "br"}).body == b""
+
+
+def test_json_that_a_hook_of_polly_parsed_is_written_again():
+    response = read_response({"text": {"a": [1.5, None]}, "size": 68}, {"Content-Type": "application/json"})
+    assert response.body == b'{"a":[1.5,null]}'
 
 
 def test_a_compressed_size_says_nothing_of_the_text():
