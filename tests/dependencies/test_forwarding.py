@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tapedeck.dependencies.listeners import Listeners
+from tapedeck.effects.calls.listeners import Listeners
 from tapedeck.model.exchange import Dependency
 from tapedeck.model.rules import DependencySetting
 from tapedeck.record.calls import CallCapture

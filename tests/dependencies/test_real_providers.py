@@ -69,7 +69,7 @@ def charged(tmp_path_factory):
 @pytest.fixture
 def provider(charged, monkeypatch):
     folder, real = charged
-    monkeypatch.setattr("tapedeck.dependencies.responder.CALL_SECONDS", 0.3)  # no test here waits for a late call
+    monkeypatch.setattr("tapedeck.effects.calls.responder.CALL_SECONDS", 0.3)  # no test here waits for a late call
     monkeypatch.setenv("PAY", f"{real.url}/charges")
     shutil.copytree(folder, ".", dirs_exist_ok=True)
     real.requests.clear()
@@ -169,7 +169,7 @@ def test_the_users_own_ca_serves_for_a_dependency_and_for_a_host_that_is_none(mo
 
 def test_a_refused_certificate_is_named_as_the_cause(monkeypatch, tmp_path_factory, cli):
     authority = CertificateAuthority(tmp_path_factory.mktemp("company"))
-    monkeypatch.setattr("tapedeck.dependencies.responder.CALL_SECONDS", 0.3)
+    monkeypatch.setattr("tapedeck.effects.calls.responder.CALL_SECONDS", 0.3)
     monkeypatch.setenv("SSL_CERT_FILE", str(authority.certificate))
     with serve(lambda _: {}) as real:
         monkeypatch.setenv("PAY", serve_tls(real, authority))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import tapedeck
-from tapedeck.dependencies.urls import secrets_in, to_stored
+from tapedeck.effects.calls.urls import secrets_in, to_stored
 from tapedeck.mitm.certificates import CertificateAuthority
 from tapedeck.model.rules import DependencySetting
 from tapedeck.suite.folder import read_suite

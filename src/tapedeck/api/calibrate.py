@@ -10,7 +10,7 @@ from tapedeck.api.replay import replay_command, report_on
 from tapedeck.calibrate.run import RUNS, calibrate
 from tapedeck.config.keys import private_folder
 from tapedeck.config.settings import load_settings
-from tapedeck.dependencies.urls import read_dependency_flags
+from tapedeck.effects.calls.urls import read_dependency_flags
 from tapedeck.errors import UsageError
 from tapedeck.gate.ledger import open_complete_suite, replace_all_goldens, require_reason, save_change
 from tapedeck.gate.pending_review import discard_proposal, save_proposal

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tapedeck.compare.calls import line_up_calls
 from tapedeck.content.call_messages import as_request
-from tapedeck.dependencies.responder import HOLD_SECONDS
+from tapedeck.effects.calls.responder import HOLD_SECONDS
 from tapedeck.model.exchange import CallRequest, Sanitized
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Call, Case, Noise, Suite

@@ -19,8 +19,8 @@ from tapedeck.content.headers import select_headers
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.times import skew_of
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.dependencies.forwarding import Forwarder
-from tapedeck.dependencies.responder import AnswerOptions
+from tapedeck.effects.calls.forwarding import Forwarder
+from tapedeck.effects.calls.responder import AnswerOptions
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.model.exchange import NOT_CAPTURED, Sanitized, join_dependencies
 from tapedeck.model.phrases import count_of, list_some

@@ -4,8 +4,8 @@ from collections.abc import Container, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from tapedeck.dependencies.forwarding import Forwarder
-from tapedeck.dependencies.silence import describe_never_recorded, describe_uncalled
+from tapedeck.effects.calls.forwarding import Forwarder
+from tapedeck.effects.calls.silence import describe_never_recorded, describe_uncalled
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.rules import DependencySetting

@@ -16,7 +16,7 @@ from tapedeck.calibrate.sandboxes import open_sandboxes
 from tapedeck.compare.accepted_changes import AcceptedChanges
 from tapedeck.compare.group_findings import group_findings
 from tapedeck.content.address import ValuePath, outermost_path, parse_address
-from tapedeck.dependencies.responder import AnswerOptions
+from tapedeck.effects.calls.responder import AnswerOptions
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.gate.rejudge import RunAnswers, rejudge
 from tapedeck.gate.translate_values import Translation

@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.dependencies.silence import describe_uncalled
+from tapedeck.effects.calls.silence import describe_uncalled
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Exchange
 from tapedeck.model.settings import ReplaySettings

@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.dependencies.responder import AnswerOptions
+from tapedeck.effects.calls.responder import AnswerOptions
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Work

@@ -7,10 +7,10 @@ from queue import SimpleQueue
 
 from msgspec.structs import replace
 
-from tapedeck.dependencies.forwarding import Forwarder
-from tapedeck.dependencies.incoming_call import IncomingCall
-from tapedeck.dependencies.listeners import Listeners
-from tapedeck.dependencies.silence import describe_distrust, ways_to_call
+from tapedeck.effects.calls.forwarding import Forwarder
+from tapedeck.effects.calls.incoming_call import IncomingCall
+from tapedeck.effects.calls.listeners import Listeners
+from tapedeck.effects.calls.silence import describe_distrust, ways_to_call
 from tapedeck.model.exchange import Exchange, Response
 from tapedeck.model.limits import CALL_SECONDS
 from tapedeck.model.phrases import list_some

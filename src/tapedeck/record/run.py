@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from msgspec.structs import replace
 
 from tapedeck.config.keys import private_folder
-from tapedeck.dependencies.urls import read_dependency_flags, settings_by_name
+from tapedeck.effects.calls.urls import read_dependency_flags, settings_by_name
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.ingest.tape_builder import TapeBuilder
 from tapedeck.mitm.capture import CaptureAddon

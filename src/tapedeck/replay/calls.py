@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from tapedeck.config.keys import named_secrets
-from tapedeck.dependencies.listeners import Listeners, with_environment
-from tapedeck.dependencies.responder import AnswerOptions, CallResponder
-from tapedeck.dependencies.silence import Advice, describe_distrust, describe_never_recorded, describe_uncalled
-from tapedeck.dependencies.urls import settings_by_name
+from tapedeck.effects.calls.bypass import BypassWatch
+from tapedeck.effects.calls.listeners import Listeners, with_environment
+from tapedeck.effects.calls.responder import AnswerOptions, CallResponder
+from tapedeck.effects.calls.silence import Advice, describe_distrust, describe_never_recorded, describe_uncalled
+from tapedeck.effects.calls.urls import settings_by_name
 from tapedeck.errors import ConfigError
 from tapedeck.model.exchange import Exchange, Sanitized, describe_dependencies
 from tapedeck.model.phrases import list_some
@@ -18,7 +19,6 @@ from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.redact.request_signatures import SignatureLearner
 from tapedeck.redact.sanitizer import Sanitizer, call_to_exchange
-from tapedeck.replay.bypass import BypassWatch
 
 
 class ServedDependencies:

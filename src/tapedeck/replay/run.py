@@ -8,7 +8,7 @@ from tapedeck.compare.group_findings import group_findings
 from tapedeck.compare.judge import Judge
 from tapedeck.compare.latency import apply_latency_bounds, measure_latencies
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.dependencies.responder import AnswerOptions
+from tapedeck.effects.calls.responder import AnswerOptions
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.rules import Rule

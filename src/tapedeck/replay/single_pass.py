@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from tapedeck.compare.judge import Judge
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.dependencies.responder import AnswerOptions
-from tapedeck.dependencies.silence import Advice
+from tapedeck.effects.calls.responder import AnswerOptions
+from tapedeck.effects.calls.silence import Advice
 from tapedeck.errors import IncompleteError
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.progress import Progress, Work

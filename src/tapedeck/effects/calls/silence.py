@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tapedeck.dependencies.urls import variable_of
+from tapedeck.effects.calls.urls import variable_of
 
 
 class Advice(NamedTuple):

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from tapedeck.content.call_messages import swap_url, swap_url_in_coded
 from tapedeck.content.compression import decompress_message
 from tapedeck.content.service_origins import port_of
-from tapedeck.dependencies.forwarding import Forwarder
-from tapedeck.dependencies.incoming_call import IncomingCall
-from tapedeck.dependencies.proxy import DependencyProxy
-from tapedeck.dependencies.urls import Address, UrlMatch, real_url, settings_by_name, split_origin, variable_of
+from tapedeck.effects.calls.forwarding import Forwarder
+from tapedeck.effects.calls.incoming_call import IncomingCall
+from tapedeck.effects.calls.proxy import DependencyProxy
+from tapedeck.effects.calls.urls import Address, UrlMatch, real_url, settings_by_name, split_origin, variable_of
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Dependency, Message, Request, Response
 from tapedeck.model.rules import DependencySetting

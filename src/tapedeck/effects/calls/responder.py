@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from tapedeck.content.call_messages import compared_part
 from tapedeck.content.times import skew_of
-from tapedeck.dependencies.forwarding import Forwarder, bad_gateway
-from tapedeck.dependencies.incoming_call import IncomingCall
+from tapedeck.effects.calls.forwarding import Forwarder, bad_gateway
+from tapedeck.effects.calls.incoming_call import IncomingCall
 from tapedeck.model.exchange import Dependency, Exchange, Request, Response
 from tapedeck.model.limits import CALL_SECONDS
 from tapedeck.model.rules import HeaderChoice

@@ -9,8 +9,8 @@ from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
 from tapedeck.content.service_origins import port_of
-from tapedeck.dependencies.forwarding import Forwarder, Passage, bad_gateway
-from tapedeck.dependencies.urls import Address, UrlMatch, best_matches, has_host
+from tapedeck.effects.calls.forwarding import Forwarder, Passage, bad_gateway
+from tapedeck.effects.calls.urls import Address, UrlMatch, best_matches, has_host
 from tapedeck.model.exchange import Request, Response
 from tapedeck.service.no_proxy import covers, direct_entries, may_cover
 from tapedeck.service.proxy_variables import proxy_variables
