@@ -12,8 +12,8 @@ from tapedeck.cli.app import build_command_tree
 from tapedeck.content.headers import UNCOMPARED_HEADERS
 from tapedeck.model import limits as model_limits
 from tapedeck.report.explain_output import CONSTRAINTS
-from tapedeck.suite import format2 as suite_format
-from tapedeck.suite import ledger_format2
+from tapedeck.suite import format3 as suite_format
+from tapedeck.suite import ledger_format3
 from tapedeck.tape import format2 as tape_format
 
 HEAD = """\
@@ -42,7 +42,7 @@ up to the repository's root. None is needed to start. `TAPEDECK_KEY` and `TAPEDE
 
 STORED = {
     "Suite": (suite_format.StoredSuite, suite_format.StoredRoute),
-    "Ledger": (ledger_format2.StoredEntry,),
+    "Ledger": (ledger_format3.StoredEntry,),
     "Tape": (tape_format.StoredHeader, tape_format.StoredExchange),
 }
 DETAILS = {

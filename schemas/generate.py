@@ -16,7 +16,7 @@ from tapedeck.model import exchange, rules, settings, suite, verdict
 from tapedeck.model.settings import Settings
 from tapedeck.report.format1 import StoredReport
 from tapedeck.results import report
-from tapedeck.suite.format2 import StoredRoute, StoredSuite
+from tapedeck.suite.format3 import StoredRoute, StoredSuite
 
 FILES = {
     "report": (StoredReport, "The report that --report-json writes"),

@@ -13,8 +13,8 @@ from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
-from tapedeck.model.suite import Case, Suite
-from tapedeck.service.lifecycle import fresh_service
+from tapedeck.model.suite import Case, Effect, Suite
+from tapedeck.service.build import build_of
 
 ORIGIN = "http://127.0.0.1:8000"
 NOW = 1772357400.0  # 2026-03-01T09:30:00Z
@@ -62,6 +62,13 @@ def case(asked="GET /", answered=b"", seq=1, **fields):
     method, path = messages["request"].method, messages["request"].target.partition("?")[0]
     usual = {"id": f"case-{seq}", "route": f"{method} {path}", "started": NOW, "writes": method not in ("GET", "HEAD")}
     return Case(seq=seq, **usual | messages | fields)
+
+
+def probe(name, answered=b"", **fields):
+    """The effect of a probe that runs a command."""
+    route = f"PROBE /{name}"
+    usual = {"channel": "probe", "name": name, "route": route, "started": NOW, "asked": True}
+    return Effect(**usual | _messages(route, answered) | fields)
 
 
 def suite(*cases, **fields):
@@ -154,4 +161,4 @@ def serve(handler, port=0):
 def started_service(settings, scrub=str):
     """Return a context manager for the fresh service that a replay with these settings would get."""
     parts = settings.for_replay()
-    return fresh_service(parts.target, parts.service, scrub)
+    return build_of(parts.target, parts.service).fresh_service(scrub)

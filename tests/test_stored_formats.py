@@ -7,10 +7,11 @@ import pytest
 from msgspec import inspect
 
 from tapedeck.model.exchange import Signature
-from tapedeck.model.suite import AcceptedChange, Mapped, Secret
+from tapedeck.model.suite import AcceptedChange, Mapped, Noise, Secret
 from tapedeck.report import format1 as report_format
 from tapedeck.results.report import Report
-from tapedeck.suite import format2 as suite_format
+from tapedeck.suite import format3 as suite_format
+from tapedeck.suite import stored_messages
 from tapedeck.tape import format2 as tape_format
 
 
@@ -31,7 +32,8 @@ def field_names(info):
     [
         (Report, report_format.StoredReport),
         (Signature, tape_format.StoredSignature),
-        (Signature, suite_format.StoredSignature),
+        (Signature, stored_messages.StoredSignature),
+        (Noise, stored_messages.StoredNoise),
         (Secret, suite_format.StoredSecret),
         (Mapped, suite_format.StoredMapped),
         (AcceptedChange, suite_format.StoredAcceptedChange),

@@ -93,7 +93,7 @@ def test_probes_contracts_repeats_and_proposals_are_as_on_the_command_line():
     assert tapedeck.run_command(["contract", "build", "a.tape", "-o", "contracts"]) == 0
     tapedeck.reduce_traffic("a.tape", "suite")
     tapedeck.calibrate_suite("suite", app_factory=counter)
-    assert tapedeck.reduce_traffic("a.tape", "suite", append=True) == 2
+    assert tapedeck.reduce_traffic("a.tape", "suite", append=True) == 1
     report = tapedeck.replay_suite("suite", app_factory=lambda: counter(2), repeat=2, contracts="contracts")
     assert [finding.consumers for finding in report.findings] == [{"till": "touches"}] * 2  # the case and its probe
     assert "in 2 runs, 2 cases changed and 0 flaky" in report.notes

@@ -15,7 +15,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from tapedeck.model.exchange import Dependency
-from tapedeck.model.suite import Call
+from tapedeck.model.suite import Effect
 from tapedeck.suite.folder import write_suite
 from tests.bench.audit_cpu import nested
 from tests.kit import NOW, case, free_port, request, response, serve, suite
@@ -31,11 +31,11 @@ def charge(n):
 def write(folder, *, has_dependency, has_calls, port):
     def calls(n):
         asked, answer = request("POST /charges", charge(n)), response({"id": f"pay_{n:012x}", **charge(n)}, 201)
-        return (Call(dependency="PAY", route="POST /charges", request=asked, response=answer, started=NOW),)
+        return (Effect(channel="call", name="PAY", route="POST /charges", request=asked, response=answer, started=NOW),)
 
     prefix = "paid" if has_calls else "free"
     fields = {"route": f"GET /{prefix}/{{id}}", "calibrated": True}
-    cases = [case(f"GET /{prefix}/{n}", nested(n), n + 1, calls=calls(n) * has_calls, **fields) for n in range(CASES)]
+    cases = [case(f"GET /{prefix}/{n}", nested(n), n + 1, effects=calls(n) * has_calls, **fields) for n in range(CASES)]
     write_suite(suite(*cases, dependencies=(Dependency("PAY", "http://pay.test"),) * has_dependency), folder / "suite")
     (folder / "tapedeck.toml").write_text(f'[[dependency]]\nname = "PAY"\nport = {port}' * has_dependency)
     return folder
@@ -70,11 +70,14 @@ def microseconds_a_case(command, folder, url):
 def main():
     port = free_port()
     with TemporaryDirectory() as tmp, serve(service(port)) as server:
-        plain = write(Path(tmp, "a"), has_dependency=False, has_calls=False, port=port)
+        plain = write(Path(tmp, "a"), has_dependency=False, has_effects=False, port=port)
         runs = {
             "no dependency": (TAPEDECK, plain),
-            "a dependency, no call": (TAPEDECK, write(Path(tmp, "b"), has_dependency=True, has_calls=False, port=port)),
-            "one call a case": (TAPEDECK, write(Path(tmp, "c"), has_dependency=True, has_calls=True, port=port)),
+            "a dependency, no call": (
+                TAPEDECK,
+                write(Path(tmp, "b"), has_dependency=True, has_effects=False, port=port),
+            ),
+            "one call a case": (TAPEDECK, write(Path(tmp, "c"), has_dependency=True, has_effects=True, port=port)),
         } | {f"no dependency, {other}": (other, plain) for other in sys.argv[1:]}
         rounds = [[microseconds_a_case(*run, server.url) for run in runs.values()] for _ in range(ROUNDS)]
     medians = [[median(each) for each in zip(*samples, strict=True)] for samples in zip(*rounds, strict=True)]

@@ -140,9 +140,9 @@ def test_sigterm_stops_a_started_service():
     with process(
         "import time",
         "from tapedeck.model.settings import Settings",
-        "from tapedeck.service.lifecycle import fresh_service",
+        "from tapedeck.service.build import build_of",
         f"s = Settings(target={target!r}, start={start!r}).for_replay()",
-        "with fresh_service(s.target, s.service, str): print(flush=True); time.sleep(20)",
+        "with build_of(s.target, s.service).fresh_service(str): print(flush=True); time.sleep(20)",
     ) as child:
         child.stdout.readline()
         child.send_signal(signal.SIGTERM)

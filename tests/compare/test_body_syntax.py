@@ -91,8 +91,3 @@ def encoded(content, **fields):
 def test_an_unreadable_body_is_compared_by_its_digest():
     assert differences(encoded(b"\x04same 1"), encoded(b"\x04same 1")) == []
     assert differences(encoded(b"\x04same 1"), encoded(b"\x04same 2")) == [("body", "value")]
-
-
-@pytest.mark.parametrize("live", [b"text", b"\x04bytes"])
-def test_a_golden_that_was_dropped_for_its_coding_still_passes(live):
-    assert differences(encoded(b"", flaw="damaged"), encoded(live)) == []

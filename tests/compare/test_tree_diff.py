@@ -280,10 +280,3 @@ def test_a_response_equals_itself_and_any_change_to_a_pinned_value_is_found(seed
 def test_binary_data_that_is_sometimes_null_may_be_either(live, found):
     golden, answer = (typed(msgpack.packb({"icon": each}), "application/msgpack") for each in (b"\x00\x01", live))
     assert differences(golden, answer, {"$.icon": Noise("varies", shape="null|string")}) == found
-
-
-@pytest.mark.parametrize(
-    ("live", "found"), [([{"n": 2}, {"n": 3}], []), ([{"n": 2}, {"n": "3"}], [("$[1]", "format")])]
-)
-def test_a_varying_list_of_format_1_keeps_the_fields_of_its_elements(live, found):
-    assert differences([{"n": 1}], live, {"$": Noise("varies", shape="uniform")}) == found

@@ -6,10 +6,10 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from tapedeck.content.address import format_address, parse_address
-from tapedeck.content.call_messages import swap_url
 from tapedeck.content.path_prefix import without_prefix
 from tapedeck.content.value_tree import splice
 from tapedeck.content.view import View
+from tapedeck.effects.calls.url_swap import swap_url
 from tapedeck.redact.sanitizer import Sanitizer
 from tests import kit
 from tests.content.sample_messages import SAMPLES, body, multipart

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from tapedeck.errors import UsageError
 from tapedeck.gate.merge_suites import insert_cases
 from tapedeck.gate.parse_curl import read_curl
+from tapedeck.model.golden import goldens_with_results
 from tests import kit
 from tests.gate.library import record, stamp
 
@@ -142,10 +143,15 @@ def test_data_to_encode_is_read_from_a_file_unless_it_follows_an_equals_sign():
     assert read_curl(words).body == b"x=a%20b%0A&a%20b%0A&y=kim%40note.txt&z%20z"
 
 
+def ids_and_seqs(cases):
+    return [(golden.id, case.seq) for case in cases for golden in goldens_with_results(case)]
+
+
 def test_a_new_case_does_not_come_between_a_case_and_its_probe():
-    old = [kit.case("POST /a"), kit.case(id="case-1+row", probe="row"), kit.case(seq=2), kit.case(seq=9)]
-    placed = [(case.id, case.seq) for case in insert_cases(old, {1: [kit.case(id="new")]})]
-    assert placed == [("case-1", 1), ("case-1+row", 1), ("new", 2), ("case-2", 3), ("case-9", 9)]
+    old = [kit.case("POST /a", effects=(kit.probe("row"),)), kit.case(seq=2), kit.case(seq=9)]
+    assert ids_and_seqs(insert_cases(old, {1: [kit.case(id="new")]})) == [
+        ("case-1", 1), ("case-1+row", 1), ("new", 2), ("case-2", 3), ("case-9", 9),
+    ]  # fmt: skip
 
 
 def test_an_added_case_gets_its_probes(project):
@@ -153,6 +159,6 @@ def test_an_added_case_gets_its_probes(project):
     assert project("calibrate").code == 0
     hours = next(case for case in project.suite.cases if case.route == "GET /hours")
     assert project("case add", "--like", hours.id, "--", "curl", "/hours?day=0").code == 0
-    ids = [case.id for case in project.suite.cases if case.seq in (hours.seq, hours.seq + 1)]
+    ids = [name for name, seq in ids_and_seqs(project.suite.cases) if seq in (hours.seq, hours.seq + 1)]
     assert ids == [hours.id, f"{hours.id}+about", ids[2], f"{ids[2]}+about"]
     project.assert_sound()

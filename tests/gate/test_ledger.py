@@ -103,7 +103,7 @@ def test_the_format_of_entries_and_digests_is_frozen(cli):
     assert cli("verify", "suite", "--log").code == 0
     assert case_digest(kit.case("GET /a", {"n": 2})) == open_suite(Path("suite")).read_ledger()[-1].changes[0].after
     [*_, file] = sorted(Path("suite/ledger").iterdir())
-    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 3}))
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format": 4}))
     outcome = cli("verify", "suite")
     assert (outcome.code, "upgrade" in outcome.stderr) == (2, True)
 

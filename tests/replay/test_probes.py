@@ -8,7 +8,7 @@ import pytest
 from tapedeck.demo.shop import PASSWORD_VARIABLE
 from tapedeck.model.suite import Noise
 from tapedeck.suite.folder import read_suite, write_suite
-from tests.kit import case, free_port, request, response, serve, suite
+from tests.kit import case, free_port, probe, request, response, serve, suite
 
 ROOT = Path(__file__).parents[2]
 SHELL_TEXT = "a b; touch made '$(touch made)' `touch made`"
@@ -53,7 +53,7 @@ def suite_text():
 def test_a_follow_up_get_is_bound_and_compared(notes):
     write_probe_rule('get = "/raw/{ID}"\nvalues = {ID = "$.id"}')
     assert notes.run("calibrate").code == 0
-    assert read_suite(Path("suite")).cases[1].response.status == 200
+    assert read_suite(Path("suite")).cases[0].effects[0].response.status == 200
     assert notes.run("replay", "--case", "case-1+stored").code == 0
     notes.store = str.upper
     outcome = notes.run("replay")
@@ -86,8 +86,8 @@ def test_a_redaction_rule_for_the_route_of_a_command_applies_to_its_output(notes
     Path("row").write_text('{"shelf": "behind the CANARY"}')
     assert notes.run("calibrate").code == 0
     assert ("shelf" in suite_text(), "CANARY" in suite_text()) == (True, False)
-    step = read_suite(Path("suite")).cases[1]
-    assert (step.kind, step.request.method, step.request_line) == ("command-probe", "", "PROBE /stored")
+    (effect,) = read_suite(Path("suite")).cases[0].effects
+    assert (effect.channel, effect.asked, effect.route) == ("probe", True, "PROBE /stored")
 
 
 def test_a_probe_added_later_must_be_calibrated_before_a_run_counts(notes):
@@ -101,13 +101,51 @@ def test_a_probe_added_later_must_be_calibrated_before_a_run_counts(notes):
     assert notes.run("replay", "--route", "PROBE /stored").code == 1
 
 
+def test_a_probe_is_accepted_retired_and_restored_apart_from_its_case(notes, cli):
+    write_probe_rule('get = "/raw/{ID}"\nvalues = {ID = "$.id"}')
+    assert notes.run("calibrate").code == 0
+    notes.store = str.upper
+    assert notes.run("replay").code == 1
+    assert cli("accept", "suite", "--case", "case-1+stored", "--reason", "capitals").code == 0
+    assert notes.run("replay").code == 0
+    assert "PROBE /stored: $.text" in cli("verify", "suite", "--log").stdout
+    notes.store = str.lower
+    assert cli("case", "retire", "suite", "case-1+stored", "--reason", "gone").code == 0
+    Path("tapedeck.toml").unlink()
+    assert "1 passed, 0 failed" in notes.run("replay").stdout
+    assert notes.run("calibrate", "--reason", "again").code == 0
+    assert cli("case", "restore", "suite", "case-1+stored", "--reason", "back").code == 0
+    write_probe_rule('get = "/raw/{ID}"\nvalues = {ID = "$.id"}')
+    assert (notes.run("replay").code, cli("verify", "suite").code) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "rule", ['[[ignore]]\npath = "$.text"\nreason = "r"', '[[exclude]]\nreason = "r"'], ids=["ignore", "exclude"]
+)
+def test_a_rule_for_the_route_of_a_probe_applies_to_it(notes, rule):
+    write_probe_rule('get = "/raw/{ID}"\nvalues = {ID = "$.id"}')
+    assert notes.run("calibrate").code == 0
+    notes.store = str.upper
+    write_probe_rule(f'get = "/raw/{{ID}}"\nvalues = {{ID = "$.id"}}\n{rule}\nroute = "PROBE /stored"')
+    assert notes.run("replay").code == 0
+
+
+def test_the_audit_and_explain_know_a_probe(notes, cli):
+    write_probe_rule('get = "/raw/{ID}"\nvalues = {ID = "$.id"}')
+    assert notes.run("calibrate").code == 0
+    assert cli("audit", "suite", "--route", "PROBE /stored", "--path", "$.text").code == 0
+    assert "case-1+stored  GET /raw/" in cli("explain", "suite", "case-1+stored").stdout
+
+
 def test_a_suite_cannot_bring_a_command_or_a_variable(notes):
-    write_probe_rule('run = "cat stored"')
-    for name, body in (("touch made", {}), ("stored", {"BASH_ENV": "x"})):
-        forged = case(request("PROBE /stored", body), "", id="forged", probe=name, writes=False)
-        write_suite(suite(forged), Path("suite"), force=True)
-        outcome = notes.run("replay")
-        assert (outcome.code, "needs the [[probe]]" in outcome.stderr) == (2, True)
+    write_probe_rule("""run = 'printf "%s" "$BASH_ENV"'""")
+    plain = case(request("POST /notes", {"text": ""}), {})
+    with_variable = probe("stored", "", request=request("PROBE /stored", {"BASH_ENV": "x"}))
+    write_suite(suite(plain.with_effects([with_variable, probe("touch made")])), Path("suite"), force=True)
+    outcome = notes.run("replay")
+    assert (outcome.code, "needs the [[probe]]" in outcome.stderr) == (2, True)
+    write_suite(suite(plain.with_effects([with_variable])), Path("suite"), force=True)
+    assert notes.run("replay", "--case", "case-1+stored").code == 0
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,13 @@ import pytest
 from msgspec.structs import replace
 
 from tapedeck.errors import UsageError
-from tapedeck.gate.describe_cases import change_cases, with_labels
+from tapedeck.gate.describe_cases import change_cases, with_labels, with_retired
 from tapedeck.model.suite import Link, Noise
 from tapedeck.replay.run import RunInterrupted
-from tapedeck.replay.selection import CaseSelection
+from tapedeck.replay.selection import CaseSelection, cases_of
 from tapedeck.replay.single_pass import PassInterrupted, PassResult
 from tapedeck.suite.folder import write_suite
-from tests.kit import case, suite
+from tests.kit import case, probe, suite
 from tests.replay.replay_on_server import lines, replayed, verdicts
 
 CASES = (
@@ -61,7 +61,7 @@ def test_an_unknown_case_gets_a_suggestion():
 
 def test_shards_divide_the_cases_evenly_by_recorded_time():
     whole = suite(*(case(seq=n, elapsed=time) for n, time in enumerate([1, 1, 6, 1, 3, 2, 1, 3], 1)))
-    shares = [CaseSelection(shard=f"{n}/3").judged_in_shard(whole)[0] for n in (1, 2, 3)]
+    shares = [cases_of(CaseSelection(shard=f"{n}/3").results_in_shard(whole)[0]) for n in (1, 2, 3)]
     assert sorted(each.seq for share in shares for each in share) == list(range(1, 9))
     assert [sum(each.elapsed for each in share) for share in shares] == [6, 6, 6]
 
@@ -69,7 +69,7 @@ def test_shards_divide_the_cases_evenly_by_recorded_time():
 @pytest.mark.parametrize("shard", ["0/2", "3/2", "2", "a/b", "1/6"])
 def test_a_bad_shard_is_refused(shard):
     with pytest.raises(UsageError, match="--shard"):
-        CaseSelection(shard=shard).judged_in_shard(suite(*CASES))
+        CaseSelection(shard=shard).results_in_shard(suite(*CASES))
 
 
 @pytest.mark.parametrize(
@@ -87,17 +87,19 @@ def test_an_empty_selection_names_its_cause(selection, hint):
 
 
 def test_a_case_is_selected_tagged_and_retired_with_its_probes():
-    probe = replace(case("PROBE /row", seq=3), id="case-3+row", probe="row")
-    probed = suite(*CASES[:3], probe)
+    def ids(selection, of):
+        return [golden.id for golden in selection.results(of)]
+
+    probed = suite(*CASES[:2], replace(CASES[2], effects=(probe("row"),)))
     for selection in (CaseSelection(cases=["3"]), CaseSelection(routes=["POST /b"])):
-        assert selection.judged(probed) == [CASES[2], probe]
-        assert selection._replace(probes=False).judged(probed) == [CASES[2]]
-    assert CaseSelection(cases=[probe.id]).judged(probed) == [probe]
+        assert ids(selection, probed) == ["case-3", "case-3+row"]
+        assert ids(selection._replace(probes=False), probed) == ["case-3"]
+    for selection in (CaseSelection(cases=["case-3+row"]), CaseSelection(routes=["PROBE /row"])):
+        assert ids(selection, probed) == ["case-3+row"]
     tagged = change_cases(probed, ["3"], lambda each: with_labels(each, ["money"]))
-    assert [each.id for each in CaseSelection(tags=["money"]).judged(tagged)] == ["case-3", probe.id]
-    assert CaseSelection().judged(change_cases(probed, ["3"], lambda each: with_labels(each, retired="gone"))) == [
-        *CASES[:2]
-    ]
+    assert ids(CaseSelection(tags=["money"]), tagged) == ["case-3", "case-3+row"]
+    assert CaseSelection().judged(with_retired(probed, ["3"], "gone")) == [*CASES[:2]]
+    assert ids(CaseSelection(), with_retired(probed, ["case-3+row"], "gone")) == ["case-1", "case-2", "case-3"]
 
 
 def test_an_interrupt_prints_no_answer():

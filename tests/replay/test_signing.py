@@ -131,7 +131,7 @@ def test_a_calibrated_suite_keeps_its_signatures(cli, monkeypatch):
 def test_the_secret_is_demanded_before_anything_is_sent(cli, monkeypatch):
     record_events(cli, monkeypatch, SCHEMES["standard"])
     assert [secret.name for secret in read_suite(Path("suite")).secrets if secret.name] == ["HOOK"]
-    assert json.loads(Path("suite/suite.json").read_text())["format"] == 2
+    assert json.loads(Path("suite/suite.json").read_text())["format"] == 3
     with serve(lambda asked: {"id": "ch_" + "3f" * 12}) as server:
         monkeypatch.delenv(VARIABLE)
         outcome = cli("replay", "suite", "--target", server.url)

@@ -6,6 +6,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from schemas.generate import schemas
+from tapedeck.suite.folder import read_suite, write_suite
 from tests.report.runs import HOSTILE, MIXED, replay
 
 ROOT = Path(__file__).parents[2]
@@ -37,8 +38,9 @@ def test_the_frozen_report_is_valid():
 
 @pytest.mark.parametrize("folder", ["tapes/shop", "tests/suite/format-1", "tests/suite/format-1-every-field"])
 def test_a_real_suite_is_valid(folder):
-    routes = [json.loads(file.read_text()) for file in (ROOT / folder).glob("*-*.json")]
-    assert schema_errors("suite", json.loads((ROOT / folder / "suite.json").read_text())) == []
+    write_suite(read_suite(ROOT / folder), Path("s"))
+    routes = [json.loads(file.read_text()) for file in Path("s").glob("*-*.json")]
+    assert schema_errors("suite", json.loads(Path("s/suite.json").read_text())) == []
     assert schema_errors("route", routes[0] | {"cases": [case for route in routes for case in route["cases"]]}) == []
     assert schema_errors("route", routes[0] | {"cases": [{"id": "x"}]})
 

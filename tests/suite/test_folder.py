@@ -57,10 +57,10 @@ def test_a_suite_comes_back_from_one_file_per_route():
     assert sorted(contents()) == ["get-orders-id.json", "post-orders.json", "suite.json"]
 
 
-def test_format_1_is_read_and_written_as_it_was_frozen():
+def test_format_1_is_read_and_only_its_number_changes_when_it_is_written():
     assert read_suite(FROZEN) == SUITE
     write_suite(SUITE, FOLDER)
-    assert contents() == contents(FROZEN)
+    assert contents() == {name: data.replace(b'"format": 1', b'"format": 3') for name, data in contents(FROZEN).items()}
 
 
 def test_files_saved_on_windows_are_the_same_suite():
@@ -138,7 +138,7 @@ def test_a_write_that_fails_at_any_file_leaves_one_whole_suite(failing, monkeypa
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        ("suite.json", '"format": 1', '"format": 3, "new": 1', "s/suite.json: the suite has format 3"),
+        ("suite.json", '"format": 1', '"format": 4, "new": 1', "s/suite.json: the suite has format 4"),
         ("post-orders.json", '"seq": 1,', '"seq": 1', "s/post-orders.json:7: not valid JSON"),
         ("post-orders.json", '      "seq": 1,', "<<<<<<< HEAD", "s/post-orders.json:6: a merge conflict"),
         ("post-orders.json", "201", '"201"', 'got "str" at "$.cases[0].response.status"'),

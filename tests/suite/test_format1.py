@@ -1,14 +1,15 @@
 """A suite and a ledger that use every field of format 1, against the files that the first release wrote for them."""
 
-import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
-from tapedeck.model.exchange import Place, Request
+from tapedeck.model.exchange import Place
 from tapedeck.model.migrations import Migrations
 from tapedeck.model.suite import LedgerChange, LedgerEntry, Link, Noise, Secret
-from tapedeck.suite import folder, ledger, route_files
-from tests.kit import case, request, response, suite
+from tapedeck.suite import folder, ledger
+from tapedeck.suite.json_file import decode_document
+from tapedeck.suite.old_formats.format2 import OldRoute
+from tests.kit import case, probe, request, response, suite
 
 FROZEN = Path(__file__).with_name("format-1-every-field")
 KINDS = [
@@ -35,11 +36,10 @@ SUITE = suite(
         links=(Link("path[1]", "7", "case-1", "$.id"),),
         noise={"header.etag": (Noise("number", "7", 1, "digits", "a", assumed=True), Noise("optional"))},
         protects=("status 201",),
-    ),
-    case("GET /raw/7", "7", seq=2, id="case-2+raw", route="PROBE /raw", probe="raw", kind="request-probe"),
-    case(
-        Request(method="", target="/row", body=b'{"ID":"7"}'), "7", seq=2, id="case-2+row", route="PROBE /row",
-        probe="row", kind="command-probe", writes=False,
+        effects=(
+            probe("raw", "7", request=request("GET /raw/7")),
+            probe("row", "7"),
+        ),
     ),
     key_fingerprint="0123abcd",
     utc_offset=3600,
@@ -59,30 +59,18 @@ def contents(path):
     return {file.relative_to(path): file.read_bytes() for file in path.rglob("*.json")}
 
 
-def test_the_frozen_files_are_read_and_written_again_byte_for_byte():
-    read, entries = folder.read_suite(FROZEN), folder.open_suite(FROZEN).read_ledger()
-    assert (read, entries) == (SUITE, ENTRIES)
-    folder.write_suite(read, Path("s"))
-    for entry in entries:
-        folder.open_suite(Path("s")).write_entry(entry)
-    assert contents(Path("s")) == contents(FROZEN)
+def old_digests(path):
+    routes = [decode_document(file, data, OldRoute) for file, data in folder.open_suite(path).route_files.items()]
+    cases = sorted(((case, route.route) for route in routes for case in route.cases), key=lambda pair: pair[0].id)
+    return [ledger.old_digest(*pair) for pair in cases]
+
+
+def test_the_frozen_files_are_read_whole():
+    assert (folder.read_suite(FROZEN), folder.open_suite(FROZEN).read_ledger()) == (SUITE, ENTRIES)
 
 
 def test_digests_are_frozen():
-    assert list(map(ledger.case_digest, SUITE.cases)) == DIGESTS
-
-
-def test_an_older_suite_and_its_ledger_are_migrated(monkeypatch):
-    for file in shutil.copytree(FROZEN, Path("s")).rglob("*.json"):
-        old = file.read_bytes().replace(b'"format": 1', b'"format": 0')
-        file.write_bytes(old.replace(b'"seq"', b'"position"').replace(b'"action"', b'"verb"'))
-
-    def rename_position(files):
-        return {path: data.replace(b'"position"', b'"seq"') for path, data in files.items()}
-
-    monkeypatch.setitem(route_files.MIGRATIONS.steps, 0, rename_position)
-    monkeypatch.setitem(ledger.MIGRATIONS.steps, 0, lambda data: data.replace(b'"verb"', b'"action"'))
-    assert (folder.read_suite(Path("s")), folder.open_suite(Path("s")).read_ledger()) == (SUITE, ENTRIES)
+    assert old_digests(FROZEN) == DIGESTS
 
 
 def test_migration_steps_run_in_order_from_the_version_of_the_file():

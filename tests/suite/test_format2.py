@@ -1,20 +1,25 @@
 """A suite that uses every field that format 2 adds, against its frozen files."""
 
+import json
+import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
+
 from tapedeck.model.exchange import Dependency, Signature, SigningScheme, Timestamp
-from tapedeck.model.suite import AcceptedChange, Call, LedgerEntry, Link, Mapped, Noise, Secret
-from tapedeck.suite import folder, ledger
+from tapedeck.model.suite import AcceptedChange, Effect, LedgerEntry, Link, Mapped, Noise, Secret
+from tapedeck.suite import folder
 from tests.kit import NOW, case, request, response, suite
-from tests.suite.test_format1 import contents
+from tests.suite.test_format1 import FROZEN as FORMAT_1
+from tests.suite.test_format1 import old_digests
 
 FROZEN = Path(__file__).with_name("format-2-every-field")
 SCHEME = SigningScheme("HOOK", "base64", "sha256", "hex", ("header.x-time", "body"), separator=".", prefix="v0:")
 STATUS_CHANGE = AcceptedChange("status", "value", "400", "422", "422 is meant")
 SUITE = suite(
     case(
-        "POST /jobs", {"id": "j7", "took": 12, "load": 0.5, "jwt": "stand-in"}, calibrated=True, noise_model=2,
+        "POST /jobs", {"id": "j7", "took": 12, "load": 0.5, "jwt": "stand-in"}, calibrated=True,
         noise={
             "$.id": (Noise("id", pattern=r"j\d+"),),
             "$.jwt": (Noise("secret", claims=(("job", "j7"),)),),
@@ -36,13 +41,16 @@ SUITE = suite(
     ),
     case(
         "POST /pay", {}, seq=3, failing=(("MAIL", 503), ("PAY", 0)),
-        calls=(
-            Call(dependency="PAY", route="POST /charges", request=request("POST /charges", {"ref": "j7"}),
+        effects=(
+            Effect(channel="call", name="PAY", route="POST /charges",
+                 request=request("POST /charges", {"ref": "j7"}),
                  response=response(status=0), started=NOW, writes=True, noise={"$.ref": (Noise("id"),)}),
-            Call(dependency="MAIL", route="POST /", request=request("POST /", "sent", {"X-Signature": "stand-in"}),
+            Effect(channel="call", name="MAIL", route="POST /",
+                 request=request("POST /", "sent", {"X-Signature": "stand-in"}),
                  response=response(status=503), started=NOW + 1, writes=True, delay=0.25, after=0,
                  signatures=(Signature("header.x-signature", "stand-in", True, SCHEME),)),
-            Call(dependency="PAY", route="GET /keys", request=request("GET /keys"), response=response({"keys": []}),
+            Effect(channel="call", name="PAY", route="GET /keys",
+                 request=request("GET /keys"), response=response({"keys": []}),
                  started=NOW, shared=True),
         ),
     ),
@@ -51,7 +59,7 @@ SUITE = suite(
         moving_dates=("$.due",), mapped=(Mapped("car", "7001", "1"),), allowed=(STATUS_CHANGE,),
     ),
     dependencies=(Dependency("PAY", "https://pay.test/v1"), Dependency("MAIL", "https://mail.test/*")),
-    secrets=(Secret("stand-in", "credential", "ANN_PASSWORD", alias="PASSWORD_1"),),
+    secrets=(Secret("stand-in", "credential", "ANN_PASSWORD"),),
     tapes=("0123456789ab",), features={"PUT /cars/1": frozenset({"0a1b2c", "3d4e5f"})}, accepted=(STATUS_CHANGE,),
 )  # fmt: skip
 ENTRY = LedgerEntry(
@@ -60,12 +68,19 @@ ENTRY = LedgerEntry(
 DIGESTS = ["3223d5076b4e3352", "58f4adddbd9fd6aa", "8d6ace20307cb9bc", "dd93ab85a4b0c9a8"]
 
 
-def test_the_frozen_files_are_read_and_written_again_byte_for_byte():
+def test_the_frozen_files_are_read_whole():
     assert folder.read_suite(FROZEN) == SUITE
     assert folder.open_suite(FROZEN).read_ledger() == [ENTRY]
-    folder.write_suite(SUITE, Path("s"), entry=ENTRY)
-    assert contents(Path("s")) == contents(FROZEN)
 
 
 def test_digests_are_frozen():
-    assert list(map(ledger.case_digest, SUITE.cases)) == DIGESTS
+    assert old_digests(FROZEN) == DIGESTS
+
+
+@pytest.mark.parametrize("frozen", [FROZEN, FORMAT_1])
+def test_all_that_an_old_suite_holds_is_stored_in_todays_format(frozen):
+    old = folder.open_suite(shutil.copytree(frozen, Path("s")))
+    old.write(old.suite)
+    assert json.loads(Path("s/suite.json").read_bytes())["format"] == 3
+    assert folder.read_suite(Path("s")) == old.suite
+    assert folder.open_suite(Path("s")).read_ledger()[-1] == old.read_ledger()[-1]

@@ -70,7 +70,7 @@ def test_the_frozen_tape_reads_as_it_was_written_and_can_be_read_twice():
 
 
 def test_the_writer_still_writes_the_frozen_bytes():
-    assert write(Path("t.tape")).read_bytes() == FROZEN.read_bytes()
+    assert write(Path("t.tape")).read_bytes() == FROZEN.read_bytes().replace(TAPE.opening(1), TAPE.opening(2))
 
 
 def test_a_tape_with_signatures_has_format_2_and_is_read_written_and_salvaged_as_it_was_frozen():

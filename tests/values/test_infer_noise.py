@@ -10,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from tapedeck.content.service_origins import Origins
+from tapedeck.model.golden import Golden, Shown
 from tapedeck.model.settings import CompareRules
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.values.infer_noise import infer
@@ -21,10 +22,9 @@ def changes(baseline, candidate=None, keyed=True):
     """The paths that differ. Each build takes a random generator, and returns the answers of one run."""
     builds = enumerate([baseline] * 3 + [candidate or baseline])
     *runs, live = ([_sanitized(answer) for answer in build(random.Random(seed))] for seed, build in builds)
-    cases = [
-        kit.case("GET /", each.response, seq, calibrated=True, noise_model=2) for seq, each in enumerate(runs[0], 1)
-    ]
-    noise, judge = infer(cases, runs, Origins([kit.ORIGIN]), CompareRules()).noise, judge_of(keyed)
+    cases = [kit.case("GET /", each.response, seq, calibrated=True) for seq, each in enumerate(runs[0], 1)]
+    shown = [list(map(Shown, run)) for run in runs]
+    noise, judge = infer(list(map(Golden, cases)), shown, Origins([kit.ORIGIN]), CompareRules()).noise, judge_of(keyed)
     results = [judge.judge(replace(c, noise=n), answer) for c, n, answer in zip(cases, noise, live, strict=True)]
     return [difference.path for result in results for difference in result.differences]
 

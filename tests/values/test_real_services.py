@@ -12,6 +12,7 @@ from tapedeck.compare.judge import Judge
 from tapedeck.content.address import parse_address
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.view import View
+from tapedeck.model.golden import Golden, Shown
 from tapedeck.model.progress import finish
 from tapedeck.model.settings import CompareRules, ReduceRules
 from tapedeck.reduce.build_suite import build_suite
@@ -45,8 +46,9 @@ def calibrated(service):
 @cache
 def calibrated_by(service, _explanations):
     suite, runs = recorded(service)
-    cases = [replace(case, calibrated=True, noise_model=2) for case in suite.cases]
-    learned = infer_noise.infer(cases, list(runs.values())[:4], Origins(suite.origins), CompareRules(), HIDE)
+    cases = [replace(case, calibrated=True) for case in suite.cases]
+    shown = [list(map(Shown, run)) for run in list(runs.values())[:4]]
+    learned = infer_noise.infer(list(map(Golden, cases)), shown, Origins(suite.origins), CompareRules(), HIDE)
     return [replace(case, noise=noise) for case, noise in zip(cases, learned.noise, strict=True)]
 
 

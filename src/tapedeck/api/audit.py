@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tapedeck.api.options import AnyPath, as_list, as_paths
-from tapedeck.audit.fault_scoring import run_audit
+from tapedeck.audit.fault_scoring import audited_goldens, run_audit
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
 from tapedeck.gate.ledger import open_complete_suite
@@ -27,7 +27,7 @@ def audit_suite(
 ) -> AuditResult:
     """Seed faults into the goldens, as `tapedeck audit` does. The tapes are scored too; the default is SUITE.tape."""
     stored, settings = open_complete_suite(Path(suite)).suite, load_settings()
-    audited = {case.route for case in stored.cases if not case.skip and not case.retired}
+    audited = {golden.owner.route for golden in audited_goldens(stored)}
     for glob in as_list(routes):
         if not any(route_matches(glob, route) for route in audited):
             raise UsageError(f'there is no case to audit for --route "{glob}"', "give a route such as GET /orders/*")

@@ -11,6 +11,7 @@ from tapedeck.calibrate.run import RUNS, calibrate
 from tapedeck.config.keys import private_folder
 from tapedeck.config.settings import load_settings
 from tapedeck.effects.calls.urls import read_dependency_flags
+from tapedeck.effects.probes.rules import with_probes
 from tapedeck.errors import UsageError
 from tapedeck.gate.ledger import open_complete_suite, replace_all_goldens, require_reason, save_change
 from tapedeck.gate.pending_review import discard_proposal, save_proposal
@@ -21,7 +22,6 @@ from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Suite
 from tapedeck.model.verdict import Run
 from tapedeck.reduce.build_suite import build_suite
-from tapedeck.replay.probes import with_probes
 from tapedeck.replay.run import replay
 from tapedeck.report.calibration_output import unreproduced_lines
 from tapedeck.results.suites import (

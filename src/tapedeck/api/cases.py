@@ -9,17 +9,17 @@ from msgspec.structs import replace
 from tapedeck.api.calibrate import calibrate_on_baseline
 from tapedeck.api.options import AnyPath, Options, as_list, settings_of
 from tapedeck.config.settings import load_settings
+from tapedeck.effects.probes.rules import with_probes
 from tapedeck.errors import UsageError
 from tapedeck.gate.add_case import add_request
 from tapedeck.gate.dependency_failure_case import add_failing_copy, check_is_called, read_failures
-from tapedeck.gate.describe_cases import build_explanation, change_cases, with_labels
+from tapedeck.gate.describe_cases import build_explanation, change_cases, with_labels, with_retired
 from tapedeck.gate.ledger import open_complete_suite, require_reason, save_change
 from tapedeck.gate.parse_curl import read_curl
 from tapedeck.gate.recalibrate import take_fresh_goldens
 from tapedeck.model.progress import OnProgress, Work, finish
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Provenance, Suite
-from tapedeck.replay.probes import with_probes
 from tapedeck.replay.selection import find_case
 from tapedeck.results.gate import CaseExplanation
 from tapedeck.results.suites import CanaryFailedError
@@ -130,5 +130,5 @@ def explain_case(suite: AnyPath, case: str) -> CaseExplanation:
 def _set_retired(path: Path, cases: Sequence[str], reason: str, *, retired: bool) -> None:
     why = require_reason(reason)
     with editing_suite(path) as folder:
-        new = change_cases(folder.suite, cases, lambda case: with_labels(case, retired=why if retired else ""))
+        new = with_retired(folder.suite, cases, why if retired else "")
         save_change(folder, new, "retire" if retired else "restore", why)

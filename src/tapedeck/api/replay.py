@@ -121,7 +121,7 @@ def report_on(run: Run, folder: SuiteFolder, settings: ReplaySettings) -> Report
 
 def replay_command(path: Path, settings: ReplaySettings) -> list[str]:
     """The command that replays the suite on the same build. There is none for an app in this process."""
-    return [] if settings.target.app else command_line("replay", path, settings)
+    return [] if settings.service.app else command_line("replay", path, settings)
 
 
 def find_races(
@@ -135,5 +135,5 @@ def find_races(
     path, settings = Path(suite), settings_of(options)
     folder = open_complete_suite(path)
     run = finish(race(folder.suite, settings, selection or CaseSelection()), on_progress)
-    command = [] if settings.target.app else command_line("race", path, settings)
+    command = [] if settings.service.app else command_line("race", path, settings)
     return build_report(run, ReportContext(command, GoldenLocator(folder), str(path)))

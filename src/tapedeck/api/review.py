@@ -6,13 +6,12 @@ from pathlib import Path
 from tapedeck.api.options import AnyPath, as_list
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
-from tapedeck.gate.accept import accept_differences, choose_differences, require_pending
+from tapedeck.gate.accept import accept_differences, assumed_addresses, choose_differences, require_pending
 from tapedeck.gate.ledger import find_unrecorded_edits, record_edits, require_reason, save_change
 from tapedeck.gate.pending_review import PendingReview, open_review, reject_in_proposal
 from tapedeck.report.wording import describe_difference
 from tapedeck.results.gate import AcceptResult, LedgerCheck, Review, UnrecordedEdit
 from tapedeck.suite.folder import SuiteFolder, editing_suite, open_suite
-from tapedeck.values.call_steps import noise_with_calls
 
 
 def review_findings(suite: AnyPath) -> Review:
@@ -43,8 +42,7 @@ def accept_findings(
         accepted = accept_differences(review.suite, review.rules, review.rejudged, chosen, why)
         notes = {case: list(map(describe_difference, found)) for case, found in accepted.differences.items()}
         save_change(folder, accepted.suite, "accept", why, notes)
-    noisy = (pair for case in accepted.suite.cases for pair in noise_with_calls(case).items())
-    assumed = [address for address, noise in noisy if any(each.assumed for each in noise)]
+    assumed = assumed_addresses(accepted.suite)
     waiting = len(review.proposal.pending(accepted.rejudged))
     return AcceptResult(accepted.differences, waiting, assumed, review.proposal.rerun)
 

@@ -35,7 +35,7 @@ class CoverageGapFinder:
                 where = tuple(step for step, name in zip(path, field, strict=True) if name in (0, "*"))
                 self._fields[field].append((self._cases, where if any(where) else (), type_name(value), value))
                 self._record_field(golden, path, field)
-        for path, value in _options(golden.case.request):
+        for path, value in _options(golden.golden.source.request):
             self._options[format_address(path, general=True)].append((self._cases, value))
 
     def gaps(self) -> Iterator[CoverageGap]:

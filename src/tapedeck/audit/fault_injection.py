@@ -16,7 +16,6 @@ from copy import copy
 from decimal import Decimal
 
 from msgspec import UNSET
-from msgspec.structs import replace
 
 from tapedeck.audit.fault_sites import AuditedResponse, FaultSite, zero_list_indexes
 from tapedeck.compare.judge import Judge
@@ -24,10 +23,11 @@ from tapedeck.content.address import ValuePath, format_address, generalize_addre
 from tapedeck.content.times import find_times
 from tapedeck.content.value_tree import NUMBER, Blob, Value, cast_like, is_number
 from tapedeck.content.view import View
+from tapedeck.model.golden import Golden, Shown
 from tapedeck.model.rules import Allow, Band, Ignore, Unordered
 from tapedeck.model.settings import CompareRules
-from tapedeck.model.suite import Case, Noise, Suite
-from tapedeck.redact.sanitizer import case_to_exchange
+from tapedeck.model.suite import Noise, Suite
+from tapedeck.redact.sanitizer import effect_to_exchange
 from tapedeck.results.audit import FaultKind
 from tapedeck.values.golden_to_live import has_class
 from tapedeck.values.holes import locate_hole
@@ -119,18 +119,20 @@ def _change_character(text: str, at: int) -> str:
 class FaultChecker:
     """Seeds a fault in a golden response, and asks the judge whether it differs from the original."""
 
-    def __init__(self, suite: Suite, cases: Sequence[Case], rules: CompareRules, *, keyed: bool, target: str) -> None:
+    def __init__(
+        self, suite: Suite, goldens: Sequence[Golden], rules: CompareRules, *, keyed: bool, target: str
+    ) -> None:
         self._judge = Judge(suite, rules, keyed=keyed, target=target)
         self.rule_matcher = self._judge.rule_matcher
         self._has_filters = any("?" in rule.path for rule in rules.path_rules)
-        self._unrepeated = _unrepeated_ids(cases)
+        self._unrepeated = _unrepeated_ids(goldens)
 
-    def begin(self, case: Case) -> None:
+    def begin(self, golden: Golden) -> None:
         """Judge the unchanged golden, so that the judge's clock and ids are as in a passing run."""
-        self._judge.judge(case, case_to_exchange(case))
+        self._judge.messages.compare(golden, Shown(effect_to_exchange(golden.source), golden.side))
 
     def is_caught(self, golden: AuditedResponse, site: FaultSite, kind: FaultKind) -> bool:
-        case, path = golden.case, outermost_path(site.path)
+        case, path = golden.golden, outermost_path(site.path)
         if path[0] not in ("status", "header") and self.rule_matcher.is_exact(case):
             return True
         value = apply_fault(kind, site.value, golden.band_at(site.path), golden.noise.get(site.path, ()))
@@ -154,13 +156,13 @@ class FaultChecker:
         if any(self._unrepeated_at(golden, site)):
             return f'noise "{own[-1].kind}", which no other field repeats'
         if noise := golden.noise_at(site.path):
-            return f'noise "{noise[-1].kind}"' + ("" if golden.case.calibrated else ", assumed from the tape")
+            return f'noise "{noise[-1].kind}"' + ("" if golden.golden.case.calibrated else ", assumed from the tape")
         if kind == "swapped":
             return "only loose values differ" if golden.is_inexact(site.path) else "too short a list to pin its order"
         return str(rules[-1]) if rules else "the comparison takes it for the same value"
 
-    def _differs(self, case: Case, tree: dict[str, Value], path: ValuePath, value: Value) -> bool:
-        return bool(self._judge.compare_trees(case, tree, replace_at_path(tree, path, value)).differences)
+    def _differs(self, case: Golden, tree: dict[str, Value], path: ValuePath, value: Value) -> bool:
+        return bool(self._judge.messages.compare_trees(case, tree, replace_at_path(tree, path, value)).differences)
 
     def _unrepeated_at(self, golden: AuditedResponse, site: FaultSite) -> Iterator[Noise]:
         whole = (noise for noise in golden.noise.get(site.path, ()) if has_class(noise) and not noise.text)
@@ -178,10 +180,10 @@ class FaultChecker:
             classes.pair_or_conflict(text, text, noise.scope)
 
 
-def _unrepeated_ids(cases: Sequence[Case]) -> set[tuple[str, str]]:
+def _unrepeated_ids(goldens: Sequence[Golden]) -> set[tuple[str, str]]:
     fields: defaultdict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
-    for case in cases:
-        view = View(case.response)
+    for case in goldens:
+        view = View(case.message)
         for address, noises in case.noise.items():
             for noise in noises:
                 if has_class(noise) and (text := noise.text or view.get(parse_address(address))) is not UNSET:
@@ -189,13 +191,13 @@ def _unrepeated_ids(cases: Sequence[Case]) -> set[tuple[str, str]]:
     return {key for key, holders in fields.items() if len(holders) == 1}
 
 
-def _isolate(golden: AuditedResponse, path: ValuePath) -> tuple[Case, dict[str, Value], ValuePath]:
+def _isolate(golden: AuditedResponse, path: ValuePath) -> tuple[Golden, dict[str, Value], ValuePath]:
     """Build a case, a tree and a path that hold only this value, with its field names and its noise."""
     tree, new_path = golden.view.get(path), zero_list_indexes(path)
     for step in reversed(path):
         tree = [tree] if isinstance(step, int) else {step: tree}
     noise = {format_address(new_path[: len(at)] + at[len(path) :]): golden.noise[at] for at in golden.noisy_along(path)}
-    return replace(golden.case, noise=noise), _EMPTY_TREE | tree, new_path
+    return golden.golden.with_noise(noise), _EMPTY_TREE | tree, new_path
 
 
 def _prune(tree: Value, path: ValuePath) -> Value:

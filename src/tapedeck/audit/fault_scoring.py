@@ -7,8 +7,6 @@ would show it, so it is caught if any one of them fails. The requests of calls a
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
-
 from tapedeck.audit.coverage_gaps import CoverageGapFinder
 from tapedeck.audit.fault_injection import FaultChecker, fault_kinds_at
 from tapedeck.audit.fault_sites import AuditedResponse, FaultSite
@@ -16,29 +14,37 @@ from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.config.keys import find_key
 from tapedeck.content.address import outermost_path
 from tapedeck.errors import UsageError
+from tapedeck.model.golden import Golden, all_goldens
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.rules import Ignore, route_matches
 from tapedeck.model.settings import CompareRules
-from tapedeck.model.suite import CallStep, Case, Suite
+from tapedeck.model.suite import Suite
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.audit import AuditScore, Fault, FaultKind
-from tapedeck.values.call_steps import call_steps_of
 
 _MAX_TRIES = 4  # for a fault that the same rule or noise lets through each time
+
+
+def audited_goldens(suite: Suite) -> list[Golden]:
+    goldens = []
+    for case in suite.cases:
+        if not case.skip:
+            goldens += [golden for golden in all_goldens(case) if not golden.retired]
+    return goldens
 
 
 def run_audit(
     suite: Suite, rules: CompareRules, routes: Sequence[str] = (), paths: Sequence[str] = (), target: str = ""
 ) -> Work[AuditScore]:
-    judged = [case for case in suite.cases if not case.skip and not case.retired]
-    chosen = {case.id for case in judged if not routes or any(route_matches(glob, case.route) for glob in routes)}
-    steps = [(case, step) for case in judged for step in (replace(case, calls=()), *call_steps_of(case, rules.headers))]
-    auditor = _Auditor(suite, [step for _, step in steps], rules, paths, target)
-    for number, (case, step) in enumerate(steps):
-        auditor.checker.begin(step)
-        if case.id in chosen:
-            auditor.add(step)
-            yield Progress("seeding faults", number, len(steps))
+    goldens = audited_goldens(suite)
+    chosen = set()
+    auditor = _Auditor(suite, goldens, rules, paths, target)
+    for number, golden in enumerate(goldens):
+        auditor.checker.begin(golden)
+        if not routes or any(route_matches(glob, golden.owner.route) for glob in routes):
+            chosen.add(golden.owner.id)
+            auditor.add(golden)
+            yield Progress("seeding faults", number, len(goldens))
     if not auditor.caught and not auditor.survivors:
         counts = f"{len(suite.cases)} cases in the suite, {len(chosen)} selected"
         message = f"no golden answer has a value at {', '.join(paths)}" if chosen else "there is no case to audit"
@@ -49,11 +55,11 @@ def run_audit(
 
 class _Auditor:
     def __init__(
-        self, suite: Suite, cases: Sequence[Case], rules: CompareRules, paths: Sequence[str], target: str
+        self, suite: Suite, goldens: Sequence[Golden], rules: CompareRules, paths: Sequence[str], target: str
     ) -> None:
         key = find_key()
         keyed = bool(key and fingerprint_key(key) == suite.key_fingerprint)
-        self.checker = FaultChecker(suite, cases, rules, keyed=keyed, target=target)
+        self.checker = FaultChecker(suite, goldens, rules, keyed=keyed, target=target)
         self._headers = rules.headers
         filters = tuple(_PathFilter(path=path, reason="") for path in paths)
         self._scope = CompareRuleMatcher(CompareRules(ignore=filters)) if filters else None
@@ -63,20 +69,23 @@ class _Auditor:
         self.catching_cases: defaultdict[str, list[str]] = defaultdict(list)
         self.gap_finders: dict[str, CoverageGapFinder] = {}
 
-    def add(self, case: Case) -> None:
-        golden = AuditedResponse(case, self._headers, self.checker.rule_matcher, self._scope)
-        injections = list(_possible_injections(golden))
+    def add(self, golden: Golden) -> None:
+        audited = AuditedResponse(golden, self._headers, self.checker.rule_matcher, self._scope)
+        injections = list(_possible_injections(audited))
         for site, kind in injections:
-            if (case.route, site.field, kind) not in self.caught:
-                self._try_fault(golden, site, Fault(case.route, site.field, kind))
-        if case.response.flaw not in (None, "incomplete") and not self._scope:
-            self.survivors[Fault(case.route, ("body",), "nudged")] = f"the golden body is {case.response.flaw}"
-        changes = ((site, kind) for site, kind in injections if kind == "nudged" or site.value is None)
-        if any(self.checker.is_caught(golden, site, kind) for site, kind in changes):
-            self.catching_cases[case.route].append(f"{case.id} (holdout)" if case.split == "holdout" else case.id)
-        is_shown = case.split == "canary"  # gaps would reveal a holdout's values
-        if injections and is_shown and case.response.status < 300 and not isinstance(case, CallStep):
-            self.gap_finders.setdefault(case.route, CoverageGapFinder(case.route)).add(golden)
+            fault = Fault(golden.route, site.field, kind)
+            if fault not in self.caught:
+                self._try_fault(audited, site, fault)
+        flaw = golden.message.flaw
+        if flaw not in (None, "incomplete") and not self._scope:
+            self.survivors[Fault(golden.route, ("body",), "nudged")] = f"the golden body is {flaw}"
+        is_holdout = golden.case.split == "holdout"
+        changes = [(site, kind) for site, kind in injections if kind == "nudged" or site.value is None]
+        if any(self.checker.is_caught(audited, site, kind) for site, kind in changes):
+            self.catching_cases[golden.route].append(f"{golden.id} (holdout)" if is_holdout else golden.id)
+        is_success = not golden.is_sent and golden.source.response.status < 300
+        if injections and is_success and not is_holdout:  # gaps would reveal a holdout's values
+            self.gap_finders.setdefault(golden.route, CoverageGapFinder(golden.route)).add(audited)
 
     def _try_fault(self, golden: AuditedResponse, site: FaultSite, fault: Fault) -> None:
         cause = self.checker.cause(golden, site, fault.kind)

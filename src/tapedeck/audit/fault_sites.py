@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.content.address import Layer, ValuePath, outermost_path, parse_address
-from tapedeck.content.headers import select_headers
+from tapedeck.content.compared_messages import ComparedView, compared_part
 from tapedeck.content.value_tree import Value
-from tapedeck.content.view import View
+from tapedeck.model.golden import Golden
 from tapedeck.model.rules import Band, HeaderChoice, PathRule
-from tapedeck.model.suite import Case, Noise
+from tapedeck.model.suite import Noise
 
 _TYPED_FORMATS = ("json", "jsonl", "msgpack")
 _GENERATED_KEY = re.compile(r"(?:\D*\d){4}|\d+$")
@@ -30,22 +30,22 @@ class AuditedResponse:
     """A case's golden response, with its fault sites and the rules and noise at each path."""
 
     def __init__(
-        self, case: Case, headers: HeaderChoice, rule_matcher: CompareRuleMatcher, scope: CompareRuleMatcher | None
+        self, golden: Golden, headers: HeaderChoice, rule_matcher: CompareRuleMatcher, scope: CompareRuleMatcher | None
     ) -> None:
         """The rules of `scope` select the values to audit. Without it, all are audited."""
-        self.case = case
-        self.view = View(select_headers(case.response, case.request.method, headers))
+        self.golden = golden
+        self.view = ComparedView(compared_part(golden.message, golden.source.request.method, headers))
         self.typed = bool(self.view.body and self.view.body.format.name in _TYPED_FORMATS)
-        self.noise = {parse_address(address): noise for address, noise in case.noise.items()}
+        self.noise = {parse_address(address): noise for address, noise in golden.noise.items()}
         self._rules: defaultdict[ValuePath, list[PathRule]] = defaultdict(list)
-        for path, rule in rule_matcher.matches(case, self.view.tree):
+        for path, rule in rule_matcher.matches(golden, self.view.tree):
             self._rules[path].append(rule)
         self._rule_prefixes = {above for path in self._rules for above in _prefixes(path)}
         self._noisy_below: defaultdict[ValuePath, list[ValuePath]] = defaultdict(list)
         for path in self.noise:
             for above in _prefixes(path):
                 self._noisy_below[above].append(path)
-        self._scope = None if scope is None else {path for path, _ in scope.matches(case, self.view.tree)}
+        self._scope = None if scope is None else {path for path, _ in scope.matches(golden, self.view.tree)}
 
     @cached_property
     def sites(self) -> list[FaultSite]:

@@ -37,7 +37,7 @@ class BaselineIds:
     ) -> None:
         self._by_kind: defaultdict[str, dict[str, BaselineId]] = defaultdict(dict)
         for position, (case, answer) in enumerate(zip(cases, answers, strict=True)):
-            if isinstance(answer, Sanitized) and answer.response.status < 400 and not case.probe:
+            if isinstance(answer, Sanitized) and answer.response.status < 400:
                 step = TapeStep(case.seq, case.route, case.writes, answer)
                 sent = list(ids_used(step))
                 for each in (each for each in sent if each.path[0] == "path" or case.writes):

@@ -52,7 +52,6 @@ def find_used_ids(
         finder.add_owners(case_id)
     for given in finder.found.values():
         given.refused_senders -= given.owners
-        given.uses += _uses_in_probes(given, cases)
     return [given for given in finder.found.values() if given.owners and given.key not in finder.not_given]
 
 
@@ -60,7 +59,7 @@ class _UsedIdFinder:
     def __init__(
         self, cases: Sequence[Case], new: Container[str], senders: Mapping[str, str], settled: Container[str]
     ) -> None:
-        self.steps = {case.id: case_to_step(case) for case in cases if case.id in new and not case.probe}
+        self.steps = {case.id: case_to_step(case) for case in cases if case.id in new}
         self.found: dict[IdKey, UsedId] = {}
         self.not_given: set[IdKey] = set()
         """The ids that a write made, that the client chose, or that are settled."""
@@ -148,14 +147,3 @@ def _listed_names_in_path(step: TapeStep, names: Mapping[str, IdAt]) -> list[IdA
     """The path segments that an earlier list gave as names. With few samples they look like a part of the route."""
     segments = enumerate(step.request.tree.get("path", ()))
     return [names[text]._replace(path=("path", position)) for position, text in segments if text in names]
-
-
-def _uses_in_probes(given: UsedId, cases: Sequence[Case]) -> list[IdUse]:
-    """The uses of the id in the probes that follow its cases, which may have copied it from the case's request."""
-    uses: list[IdUse] = []
-    for position in {use.position for use in given.uses}:
-        while (position := position + 1) < len(cases) and cases[position].probe:
-            leaves = case_to_step(cases[position]).request.leaves
-            same = (leaf for leaf in leaves if leaf.path[0] != "header" and str(leaf.value) == given.key.text)
-            uses += (IdUse(position, leaf.path, False) for leaf in same)
-    return uses

@@ -1,37 +1,44 @@
 """Calibrate a suite. The baseline's first run gives the golden answers, and what differs in the others is noise."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from tapedeck.calibrate.client_pauses import needed_pauses
-from tapedeck.calibrate.dependency_calls import infer_with_calls, share_unsteady_routes, take_calls, with_call_noise
+from tapedeck.calibrate.effects import (
+    check_asked_effects_came,
+    infer_with_effects,
+    share_unsteady_routes,
+    take_effects,
+    with_added_noise,
+)
 from tapedeck.calibrate.lost_features import lost_features
 from tapedeck.calibrate.map_given_ids import IdMapper, MappingPass
-from tapedeck.calibrate.sandboxes import check_calls_are_known, check_sandboxes_answered, open_sandboxes
+from tapedeck.calibrate.sandboxes import check_calls_are_known, check_sandboxes_were_called, with_sandboxes
 from tapedeck.calibrate.unreproduced import UnreproducedFinder
 from tapedeck.compare.judge import Judge
 from tapedeck.config.keys import ensure_key
-from tapedeck.content.address import format_address, parse_address, split_call_address
+from tapedeck.content.address import format_address, parse_address, split_effect_address
 from tapedeck.content.headers import select_headers
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.times import skew_of
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.effects.calls.forwarding import Forwarder
-from tapedeck.effects.calls.responder import AnswerOptions
+from tapedeck.effects.calls.observer import check_dependency_names
+from tapedeck.effects.observer import PassOptions
 from tapedeck.errors import IncompleteError, UsageError
-from tapedeck.model.exchange import NOT_CAPTURED, Sanitized, join_dependencies
+from tapedeck.model.exchange import NOT_CAPTURED, Sanitized
+from tapedeck.model.golden import Golden, Shown, goldens_with_results
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.progress import Work
 from tapedeck.model.rules import DependencySetting, HeaderChoice
 from tapedeck.model.settings import Adaptations, CompareRules, ReplaySettings
-from tapedeck.model.suite import Case, Noise, NoiseKind, Suite
+from tapedeck.model.suite import Case, Effect, Noise, NoiseKind, Suite
 from tapedeck.model.verdict import Result
 from tapedeck.redact.surrogates import fingerprint_key
+from tapedeck.reduce.golden_effects import without_shared
 from tapedeck.replay.adapt_suite import adapt_suite, secrets_for
-from tapedeck.replay.calls import check_dependency_names
 from tapedeck.replay.run import judge_all
 from tapedeck.replay.selection import CaseSelection
 from tapedeck.replay.sender import Unanswered
@@ -55,6 +62,7 @@ _MORE_RUNS_SECONDS = 90  # after this long, no run is added for a doubt
 _NOISE_OF_DIFFERENCE: dict[str, NoiseKind] = {"order": "unordered", "added": "optional", "removed": "optional"}
 _SLOW_RUN_SECONDS = 1.05, 0.05, 6.0
 """The pauses of the slow run: enough for any clock that shows seconds to move, more for each case, and the most."""
+_PLAIN_PASS = PassOptions()
 
 
 class _UnreproducedError(Exception):
@@ -98,9 +106,8 @@ def _with_skipped(suite: Suite, unmatched: Sequence[UnreproducedCase], rules: Ad
 
 class _Calibrator:
     def __init__(self, suite: Suite, settings: ReplaySettings, sandboxes: Sequence[DependencySetting]) -> None:
-        self._sandboxes = open_sandboxes(sandboxes, settings.target)
-        dependencies = join_dependencies(suite.dependencies, (each.dependency for each in self._sandboxes.values()))
-        suite = replace(suite, dependencies=dependencies)
+        self._sandboxes = sandboxes
+        suite = with_sandboxes(suite, sandboxes, settings.target)
         check_dependency_names(suite, settings.dependencies)
         check_calls_are_known(suite, settings.dependencies, self._sandboxes)
         self._unsteady: list[str] = []
@@ -116,7 +123,7 @@ class _Calibrator:
         self._poll_states = [(case.route, set(case.pending)) for case in self._cases]
         check_before_sending(self._cases, settings, self._secrets)
         message = "the suite writes, so each run needs fresh state, or counts would be taken for noise"
-        require_fresh_state(self._cases, settings.schedule, settings.starts_fresh, message)
+        require_fresh_state(self._cases, settings, message)
         self._suite = replace(
             suite,
             origins=tuple(dict.fromkeys((*suite.origins, settings.target.url))),
@@ -131,29 +138,28 @@ class _Calibrator:
         cases = self._take_goldens(first.cases, first.answers, self._sandboxes)
         if self._sandboxes:
             self._runs.clear()
-            answers = yield from self._send(cases, f"run 1 of {runs}", AnswerOptions(finds_owners=True))
-            cases = self._take_goldens(cases, answers, {})
+            answers = yield from self._send(cases, f"run 1 of {runs}", PassOptions(finds_owners=True))
+            cases = self._take_goldens(cases, answers, ())
         while len(self._runs) < runs - 1:
             yield from self._add_run(cases, runs)
         with suppress(_UnreproducedError):  # the pauses changed a status, as when a token expires
-            yield from self._add_run(_at_a_slower_pace(cases), runs, AnswerOptions(holds_writes=True))
+            yield from self._add_run(_at_a_slower_pace(cases), runs, PassOptions(holds_writes=True))
         while True:
             if len(self._runs) >= runs:
-                cases = self._without_unsteady_calls(cases)
-                noisy, learned = infer_with_calls(cases, self._runs, self._settings.comparison.headers, self._infer)
+                cases = self._without_unsteady_effects(cases)
+                noisy, learned = infer_with_effects(cases, self._runs, self._settings.comparison.headers, self._infer)
                 is_last = len(self._runs) >= _MOST_RUNS or time.monotonic() - began > _MORE_RUNS_SECONDS
                 if learned.doubt <= ACCEPTED_DOUBT or is_last:
                     break
             yield from self._add_run(cases, runs)
         pending = zip(noisy, with_pending_states(cases, self._poll_states), strict=True)
-        cases = settle_links([replace(c, pending=poll.pending, calibrated=True, noise_model=2) for c, poll in pending])
+        cases = settle_links([replace(c, pending=poll.pending, calibrated=True) for c, poll in pending])
         self._suite = replace(self._suite, service_offset=learned.service_offset)
         for later in self._runs[1:]:
-            cases = _with_differences_as_noise((yield from self._judge_without_rules(cases, later)))
+            cases = _with_differences_as_noise(cases, (yield from self._judge_without_rules(cases, later)))
         cases = yield from needed_pauses(cases, self._failing_positions, self._new)
         by_id = {case.id: case for case in cases}
-        unsent = (replace(case, calls=tuple(case.own_calls)) for case in self._taped.cases)
-        suite = replace(self._suite, cases=tuple(by_id.get(case.id, case) for case in unsent))
+        suite = replace(self._suite, cases=tuple(_to_store(case, by_id.get(case.id)) for case in self._taped.cases))
         changed = yield from self._differences_from_tape(cases)
         recorded = [case for case in self._taped.cases if case.id in by_id and case.response.status]
         lost = lost_features(recorded, cases, self._settings.comparison.headers)
@@ -176,7 +182,7 @@ class _Calibrator:
         while not passes or (mapper.has_changed and len(passes) < _MOST_MAPPING_PASSES):
             doing = f"run 1 of {runs}" + (" again, with ids of the baseline's data" if passes else "")
             answers = yield from self._send(
-                mapper.cases, doing, AnswerOptions(finds_owners=True, sandboxes=self._sandboxes)
+                mapper.cases, doing, PassOptions(finds_owners=True, sandboxes=self._sandboxes)
             )
             pairs = list(zip(mapper.cases, answers, strict=True))
             passes.append(
@@ -187,47 +193,48 @@ class _Calibrator:
         return min(passes, key=lambda each: each.sort_key)
 
     def _take_goldens(
-        self, cases: list[Case], answers: list[Sanitized | Unanswered], sandboxes: Mapping[str, Forwarder]
+        self, cases: list[Case], answers: list[Sanitized | Unanswered], sandboxes: Sequence[DependencySetting]
     ) -> list[Case]:
-        """Record the answers as the first run, and return the cases with that run's responses and calls as goldens."""
-        check_sandboxes_answered(answers, sandboxes)
+        """Record the answers as the first run, and return the cases with its responses and effects as goldens."""
+        check_sandboxes_were_called(answers, sandboxes)
         self._check_and_add(cases, answers)
         if refused := [c.id for c, a in zip(cases, answers, strict=True) if _is_unrecorded_and_refused(c, a, REFUSALS)]:
             note = "have no recorded answer, and the baseline refuses them, so they may test little"
             self._notes[f"{count_of(len(refused), 'case')} {note}: {list_some(refused)}"] = None
         headers = self._settings.comparison.headers
         cases = _with_new_goldens(cases, self._runs[0], headers)
-        if not self._suite.dependencies:
+        if not any(answer.effects for answer in self._runs[0]) and not any(case.effects for case in cases):
             return cases
-        taken = take_calls(self._suite, cases, self._runs[0], headers)
+        taken = take_effects(self._suite, cases, self._runs[0], headers)
         self._suite = replace(self._suite, secrets=taken.secrets)
         self._secrets = RunSecrets(self._suite, self._secrets.key, settings=self._settings.secrets)
         return list(taken.cases)
 
-    def _without_unsteady_calls(self, cases: list[Case]) -> list[Case]:
+    def _without_unsteady_effects(self, cases: list[Case]) -> list[Case]:
         cases, routes = share_unsteady_routes(self._suite, cases, self._runs, self._settings.comparison.headers)
         self._unsteady += routes
         return cases
 
-    def _infer(self, cases: Sequence[Case], runs: Sequence[Sequence[Sanitized]]) -> Inference:
+    def _infer(self, goldens: Sequence[Golden], runs: Sequence[Sequence[Shown]]) -> Inference:
         origins, hide = Origins(self._suite.origins), claim_hider(self._secrets.key)
-        return infer(cases, runs, origins, self._settings.comparison, hide)
+        return infer(goldens, runs, origins, self._settings.comparison, hide)
 
-    def _add_run(self, cases: list[Case], runs: int, answer_options: AnswerOptions | None = None) -> Work[None]:
+    def _add_run(self, cases: list[Case], runs: int, options: PassOptions = _PLAIN_PASS) -> Work[None]:
         number = len(self._runs) + 1
         doing = f"run {number} of {runs}" if number <= runs else f"run {number}, to rule out chance"
-        self._check_and_add(cases, (yield from self._send(cases, doing, answer_options)))
+        self._check_and_add(cases, (yield from self._send(cases, doing, options)))
 
     def _check_and_add(self, cases: list[Case], answers: list[Sanitized | Unanswered]) -> None:
         if found := self._finder.find(cases, answers, is_later_run=bool(self._runs)):
             raise _UnreproducedError(found)
         self._runs.append([answer for answer in answers if isinstance(answer, Sanitized)])
+        check_asked_effects_came(cases, self._runs[-1])
 
     def _send(
-        self, cases: list[Case], doing: str, answer_options: AnswerOptions | None = None
+        self, cases: list[Case], doing: str, options: PassOptions = _PLAIN_PASS
     ) -> Work[list[Sanitized | Unanswered]]:
         sent = yield from send_pass(
-            self._suite, cases, self._settings, self._secrets, doing, learning=True, answer_options=answer_options
+            self._suite, cases, self._settings, self._secrets, doing, options._replace(learning=True)
         )
         self._notes |= dict.fromkeys(sent.notes)
         self._poll_states += sent.poll_states
@@ -247,13 +254,15 @@ class _Calibrator:
         """Judge without the user's rules, which may change while the suite does not."""
         plain = CompareRules(headers=self._settings.comparison.headers)
         judge = Judge(replace(self._suite, cases=tuple(cases)), plain, keyed=True, target=self._settings.target.url)
-        return judge_all(judge, cases, answers, {case.id for case in cases})
+        ids = {golden.id for case in cases for golden in goldens_with_results(case)}
+        return judge_all(judge, cases, answers, ids)
 
     def _failing_positions(self, cases: list[Case]) -> Work[list[int]]:
         results = yield from self._judge_without_rules(
             cases, (yield from self._send(cases, "checking which pauses are needed"))
         )
-        return [number for number, result in enumerate(results) if result.verdict != "pass"]
+        failing = {result.case.id for result in results if result.verdict != "pass"}
+        return [number for number, case in enumerate(cases) if case.id in failing]
 
     def _differences_from_tape(self, cases: list[Case]) -> Work[list[Result]]:
         """The cases whose new goldens differ from the tape, beyond the learned noise and the tape's assumed noise."""
@@ -261,7 +270,7 @@ class _Calibrator:
         judge = Judge(
             self._taped, self._settings.comparison, keyed=self._secrets.keyed, target=self._settings.target.url
         )
-        answers = [replace(answer, calls=()) for answer in self._runs[0]]  # a tape may have a call in another case
+        answers = [replace(answer, effects=()) for answer in self._runs[0]]  # a tape may have a call in another case
         results = yield from judge_all(judge, taped, answers, {case.id for case in taped})
         return [result for result in results if result.verdict == "fail" and result.case.response.status]
 
@@ -295,20 +304,26 @@ def _with_new_goldens(cases: list[Case], answers: list[Sanitized], headers: Head
     return rebased
 
 
-def _with_differences_as_noise(results: Sequence[Result]) -> list[Case]:
+def _to_store(taped: Case, calibrated: Case | None) -> Case:
+    """The calibrated case, if it was sent, with those of its probes that were retired or excluded, and so not run."""
+    if calibrated is None:
+        return without_shared(taped)
+    asked = {effect.name for effect in calibrated.asked_effects}
+    unasked = [effect for effect in taped.effects if effect.asked_under and effect.asked_under not in asked]
+    return calibrated.with_effects([*calibrated.effects, *unasked])
+
+
+def _with_differences_as_noise(cases: Sequence[Case], results: Sequence[Result]) -> list[Case]:
     """Mark as noise each position where the baseline fails its own golden, and that no explanation covers."""
-    cases, in_calls = [], []
+    found: list[tuple[Case | Effect, str, Noise]] = []
     for result in results:
-        noise, goldens = dict(result.case.noise), {pair.address: pair.golden for pair in result.calls}
-        for difference in (each for each in result.differences if not each.is_whole_call):
-            added = Noise(_NOISE_OF_DIFFERENCE.get(difference.kind, "varies"))
-            call, address = split_call_address(difference.path)
-            if golden := goldens.get(call):
-                in_calls.append((golden, address, added))
-            else:
-                noise[address] = (*noise.get(address, ()), added)
-        cases.append(replace(result.case, noise=noise))
-    return with_call_noise(cases, in_calls)
+        sent = {pair.address: pair.golden for pair in result.effects}
+        for difference in result.differences:
+            if not difference.is_whole_effect:
+                effect, address = split_effect_address(difference.path)
+                added = Noise(_NOISE_OF_DIFFERENCE.get(difference.kind, "varies"))
+                found.append((sent.get(effect) or result.source, address, added))
+    return with_added_noise(cases, found)
 
 
 def _with_learned_noise(taped: Case, calibrated: Case) -> Case:
@@ -317,4 +332,4 @@ def _with_learned_noise(taped: Case, calibrated: Case) -> Case:
     for address, noise in calibrated.noise.items():
         on_tape = format_address(locator.live_path(parse_address(address)))
         learned[on_tape] = (Noise("varies"),) if any(each.text for each in noise) else noise
-    return replace(taped, noise=learned | taped.noise, calls=())
+    return replace(taped, noise=learned | taped.noise, effects=())

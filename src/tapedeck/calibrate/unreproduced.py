@@ -44,12 +44,12 @@ class UnreproducedFinder:
     def differs(self, case: Case, answer: Sanitized | Unanswered) -> bool:
         """Whether the case got no answer or another status.
 
-        Any status will do for a probe and for a case with no recorded answer, and so will an accepted change of status.
+        Any status will do for a case with no recorded answer, and so will an accepted change of status.
         """
         if isinstance(answer, Unanswered):
             return True
         taped, status = case.response.status, answer.response.status
-        return taped not in (0, status) and not case.probe and not self._accepted.allows_status(taped, status)
+        return taped not in (0, status) and not self._accepted.allows_status(taped, status)
 
     def find(
         self, cases: Sequence[Case], answers: Sequence[Sanitized | Unanswered], is_later_run: bool

@@ -63,7 +63,7 @@ def add(
     asked = f"{new.request.method} {new.request.target}"
     console.out().print(f"added {new.id}: the baseline answers {new.response.status} to {asked}")
     for dependency, _ in new.failing:
-        calls = sum(call.dependency == dependency for call in new.own_calls)
+        calls = sum(call.name == dependency for call in new.own_calls)
         console.out().print(f"it makes {count_of(calls, 'call')} to {dependency} while that fails")
     console.suggest_next(["explain", str(path), new.id])
 
@@ -122,7 +122,7 @@ def explain(path: options.SuitePath, case: Annotated[str, typer.Argument(help="T
     if explained.case.retired:
         console.suggest_next(["case", "restore", str(path), explained.case.id, "--reason", "TEXT"])
     else:
-        console.suggest_next(narrow_to_case(explained.case, console.command_on_service("replay", path)))
+        console.suggest_next(narrow_to_case(explained.goldens[0], console.command_on_service("replay", path)))
 
 
 def _show_changed(verb: str, path: Path, cases: list[str]) -> None:

@@ -40,5 +40,5 @@ def reduce(
     if result.missing_accounts and not Path("tapedeck.toml").exists():
         console.suggest_next(["init", str(output)])
         return
-    fresh_state = [] if load_settings().for_replay().starts_fresh else ["--start", "COMMAND"]
+    fresh_state = [] if load_settings().for_replay().service.starts_fresh else ["--start", "COMMAND"]
     console.suggest_on_service("calibrate", output, {}, *fresh_state)

@@ -8,24 +8,25 @@ from msgspec.structs import replace
 
 from tapedeck.compare.group_findings import field_of, reported_differences
 from tapedeck.content.value_tree import Value, type_name
-from tapedeck.model.suite import AcceptedChange, Case
-from tapedeck.model.verdict import ACCEPTED, Difference, DifferenceKind, Result
+from tapedeck.model.golden import Golden
+from tapedeck.model.suite import AcceptedChange
+from tapedeck.model.verdict import Difference, DifferenceKind, Result
 
 _OPPOSITES: dict[DifferenceKind, DifferenceKind] = {"added": "removed", "removed": "added"}
 
 
-def change_of(case: Case, difference: Difference, why: str = "") -> AcceptedChange:
+def change_of(result: Result, difference: Difference, why: str = "") -> AcceptedChange:
     """A difference as a change to accept. If a field came, went or changed type, only types count, as values vary."""
     by_type = difference.kind in ("added", "removed", "type", "null", "order")
     before, after = (_side(each, by_type) for each in (difference.expected, difference.actual))
-    return AcceptedChange(field_of(case, difference), difference.kind, before, after, why)
+    return AcceptedChange(field_of(result, difference), difference.kind, before, after, why)
 
 
-def changes_to_remember(case: Case, difference: Difference, why: str) -> list[AcceptedChange]:
-    """What accepting a difference leaves in the ledger. A call that is gone is also remembered by its route."""
-    changes = [change_of(case, difference, why)]
-    if difference.is_whole_call and difference.kind == "removed":
-        changes.append(_removal_of_call(case, difference, why))
+def changes_to_remember(result: Result, difference: Difference, why: str) -> list[AcceptedChange]:
+    """What accepting a difference leaves in the ledger. An effect that is gone is also remembered by its route."""
+    changes = [change_of(result, difference, why)]
+    if difference.is_whole_effect and difference.kind == "removed":
+        changes.append(_removal_of_effect(result, difference, why))
     return changes
 
 
@@ -38,13 +39,14 @@ class AcceptedChanges:
     def allows_status(self, recorded: int, live: int) -> bool:
         return AcceptedChange("status", "value", str(recorded), str(live), "") in self._reasons
 
-    def has_removal_of_call(self, case: Case, missing: Difference) -> bool:
-        """Whether it was accepted, in any case, that the service no longer calls this route of this dependency."""
-        return _removal_of_call(case, missing) in self._reasons
+    def has_removal_of(self, golden: Golden) -> bool:
+        """Whether it was accepted, in any case, that the service no longer sends an effect with this key."""
+        missing = Difference(golden.address, "removed", golden.source.route)
+        return _removal_of_effect(Result(golden.case, "fail"), missing) in self._reasons
 
     def reversed_in(self, result: Result) -> list[AcceptedChange]:
         """The accepted changes that the result reverses, as an older build would. Empty unless they explain it all."""
-        changes = [change_of(result.case, _reverse(each)) for each in reported_differences(result)]
+        changes = [change_of(result, _reverse(each)) for each in reported_differences(result)]
         explained = [replace(each, why=why) for each in changes if (why := self._reason_for_steps(each))]
         return explained if len(explained) == len(changes) else []
 
@@ -74,8 +76,8 @@ class AcceptedChanges:
         )
 
 
-def _removal_of_call(case: Case, missing: Difference, why: str = "") -> AcceptedChange:
-    return replace(change_of(case, missing, why), before=_side(missing.expected, by_type=False))
+def _removal_of_effect(result: Result, missing: Difference, why: str = "") -> AcceptedChange:
+    return replace(change_of(result, missing, why), before=_side(missing.expected, by_type=False))
 
 
 def _reasons(changes: Iterable[AcceptedChange]) -> dict[AcceptedChange, str]:
@@ -84,9 +86,9 @@ def _reasons(changes: Iterable[AcceptedChange]) -> dict[AcceptedChange, str]:
 
 def _reasons_by_difference(result: Result, reasons: dict[AcceptedChange, str]) -> list[str]:
     """Why each difference was accepted, or "". A new class of status gives its reason to the whole response."""
-    found = [reasons.get(change_of(result.case, each), "") for each in result.differences]
+    found = [reasons.get(change_of(result, each), "") for each in result.differences]
     if result.differences[0].changes_status_class:
-        return [why if each.is_in_call else found[0] for each, why in zip(result.differences, found, strict=True)]
+        return [why if each.is_in_effect else found[0] for each, why in zip(result.differences, found, strict=True)]
     return found
 
 
@@ -96,7 +98,10 @@ def _reverse(difference: Difference) -> Difference:
 
 
 def _noted(difference: Difference, why: str) -> Difference:
-    return replace(difference, note="; ".join(filter(None, (difference.note, ACCEPTED + why)))) if why else difference
+    if not why:
+        return difference
+    note = "; ".join(filter(None, (difference.note, f"accepted: {why}")))
+    return replace(difference, note=note, accepted_because=why)
 
 
 def _side(value: Value, by_type: bool) -> str:

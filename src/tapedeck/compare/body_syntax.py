@@ -5,12 +5,13 @@ from collections.abc import Container, Iterator
 from itertools import islice
 
 from tapedeck.content.address import Layer, ValuePath, format_address
+from tapedeck.content.compared_messages import ComparedView
 from tapedeck.content.format_detection import Document
 from tapedeck.content.formats.json import may_repeat_keys, repeated_keys
 from tapedeck.content.formats.sse import has_unfinished_event
 from tapedeck.content.value_tree import Blob, Value, type_name
-from tapedeck.content.view import View, flatten, open_nested
-from tapedeck.model.exchange import Response
+from tapedeck.content.view import flatten, open_nested
+from tapedeck.model.exchange import Message
 from tapedeck.model.verdict import Difference
 
 _FIRST_CHARACTERS = {"\ufeff": "a byte order mark", "\x1e": "record separators"}
@@ -21,7 +22,7 @@ _NEEDS_QUOTES = re.compile(r"[^\w!#$%&'*+./^`|~-]")
 
 
 def syntax_differences(
-    golden: View[Response], live: View[Response], found: list[Difference], ignored: Container[ValuePath]
+    golden: ComparedView, live: ComparedView, found: list[Difference], ignored: Container[ValuePath]
 ) -> Iterator[Difference]:
     """The changes of syntax in those parts that no rule ignores and in which no difference was `found`.
 
@@ -37,7 +38,7 @@ def syntax_differences(
         yield from _body_differences(golden, live)
 
 
-def _body_differences(golden: View[Response], live: View[Response]) -> Iterator[Difference]:
+def _body_differences(golden: ComparedView, live: ComparedView) -> Iterator[Difference]:
     labels = [view.message.header("content-type") for view in (golden, live)]
     if not (golden.body and live.body) or (golden.message.body == live.message.body and labels[0] == labels[1]):
         return
@@ -48,7 +49,7 @@ def _body_differences(golden: View[Response], live: View[Response]) -> Iterator[
             yield Difference("body", "format", ours, theirs, "the values are the same, but their syntax is not")
 
 
-def _describe(response: Response, body: Document) -> str:
+def _describe(response: Message, body: Document) -> str:
     """Name the format and what a parser must cope with, as in `json, with a byte order mark`."""
     traits = {*_traits(body, (body.format.root,))}
     if body.text.startswith("\ufeff") and not response.body.startswith("\ufeff".encode()):
@@ -84,7 +85,7 @@ def _traits(document: Document, path: ValuePath) -> Iterator[str]:
             yield from _traits(inner, (*at, Layer(inner.format.name)))
 
 
-def _header_pairs(golden: View[Response], live: View[Response]) -> Iterator[tuple[ValuePath, str, str]]:
+def _header_pairs(golden: ComparedView, live: ComparedView) -> Iterator[tuple[ValuePath, str, str]]:
     """The golden and live texts of the headers that can have quoted values. Cookies are paired by name and order."""
     ours, theirs = golden.tree["header"], live.tree["header"]
     for name in _HEADERS_WITH_PARAMETERS:

@@ -13,38 +13,58 @@ class Consequences:
 
     def __init__(self, results: Sequence[Result], findings: Sequence[Finding]) -> None:
         self._causes: dict[str, str] = {}
-        """By case id, the finding that it follows from."""
-        self._own = {result.case.id: finding.id for finding in reversed(findings) for result in finding.results}
-        """By case id, its most serious finding."""
-        broken: dict[str, str] = {}
-        writes: list[Case] = []
+        """By the id of a result, the finding that it follows from."""
+        self._own: dict[str, str] = {}
+        """By the id of a result, its most serious finding."""
+        self._broken: dict[str, str] = {}
+        """By the id of a case that no longer succeeds or no longer fails, the finding that says so."""
+        self._broken_writes: list[Case] = []
+        for finding in findings:
+            for result in finding.results:
+                self._own.setdefault(result.id, finding.id)
         for result in results:
-            case, is_blocked = result.case, result.verdict == "blocked"
-            producers = (self._cause_in(link.producer, result, broken) for link in case.links)
-            affecting = (broken[write.id] for write in writes if result.differences and may_affect(write, case))
-            if cause := next(filter(None, producers), "") or next(affecting, ""):
-                self._causes[case.id] = cause
-            if (is_blocked and cause) or any(each.changes_status_class for each in result.differences[:1]):
-                broken[case.id] = cause or self._own[case.id]
-                writes += [case] if case.writes and len(writes) < _MOST_WRITES else []
+            self._add(result)
 
     def of_case(self, result: Result) -> str:
-        return self._causes.get(result.case.id, "") if result.verdict == "blocked" else ""
+        return self._causes.get(result.id, "") if result.verdict == "blocked" else ""
 
     def of_finding(self, finding: Finding) -> str:
         """The id of the finding that this one follows from, or "".
 
         Every one of its cases must follow from another finding, and changed state must be able to cause the difference.
         """
-        causes = [self._causes.get(result.case.id, "") for result in finding.results]
+        causes = [self._causes.get(result.id, "") for result in finding.results]
         example = finding.example
-        is_of_state = example.kind in ("value", "null", "band") or example.is_whole_call or example.path.endswith("]")
-        return causes[0] if is_of_state and all(causes) and finding.id not in causes else ""
+        is_of_state = example.kind in ("value", "null", "band") or example.is_whole_effect or example.path.endswith("]")
+        if is_of_state and all(causes) and finding.id not in causes:
+            return causes[0]
+        return ""
 
-    def _cause_in(self, producer: str, result: Result, broken: dict[str, str]) -> str:
-        """The finding by which a producer affects this result: it broke, or it lost the value that the case needs."""
-        is_named = result.verdict == "blocked" and result.reason.endswith(f" {producer}")
-        return broken.get(producer) or (self._own.get(producer, "") if is_named else "")
+    def _add(self, result: Result) -> None:
+        cause = self._find_cause(result)
+        if cause:
+            self._causes[result.id] = cause
+        has_new_status = bool(result.differences) and result.differences[0].changes_status_class
+        if has_new_status or (cause and result.verdict == "blocked"):
+            self._broken[result.id] = cause or self._own[result.id]
+            if result.source.writes and len(self._broken_writes) < _MOST_WRITES:
+                self._broken_writes.append(result.case)
+
+    def _find_cause(self, result: Result) -> str:
+        """The finding of a producer that broke or lost a needed value, or else of a broken write that matters here."""
+        producers = [link.producer for link in result.case.links]
+        if result.asked:
+            producers.insert(0, result.case.id)
+        for producer in producers:
+            if producer in self._broken:
+                return self._broken[producer]
+            if producer == result.blocked_by and producer in self._own:
+                return self._own[producer]
+        if result.differences:
+            for write in self._broken_writes:
+                if may_affect(write, result.case):
+                    return self._broken[write.id]
+        return ""
 
 
 def may_affect(write: Case, case: Case) -> bool:

@@ -22,7 +22,7 @@ from tapedeck.content.names_and_ids import looks_generated, singular
 from tapedeck.content.value_tree import Blob, Element, Value, type_name
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Response
-from tapedeck.model.suite import Case
+from tapedeck.model.suite import Case, Effect
 from tapedeck.model.verdict import Difference, Finding, Result
 
 _IMPACTS = ("breaking", "changed", "additive")
@@ -35,7 +35,7 @@ def group_findings(results: Iterable[Result]) -> tuple[Finding, ...]:
     groups: defaultdict[tuple[str, ...], list[tuple[Result, Difference]]] = defaultdict(list)
     for result in results:
         for difference in reported_differences(result):
-            groups[_group_key(result.case, difference)].append((result, difference))
+            groups[_group_key(result.source, difference)].append((result, difference))
     found = (Finding(_short_hash(key), _shortest_address(group), tuple(group)) for key, group in groups.items())
     return tuple(sorted(found, key=_sort_key))
 
@@ -45,19 +45,19 @@ def _sort_key(finding: Finding) -> tuple[int, ...]:
 
 
 def finding_sort_key(example: Difference, cases: int) -> tuple[int, ...]:
-    """Sorts findings by impact, then statuses and whole calls first, then by the most cases."""
-    return _IMPACTS.index(example.impact), example.path != "status", not example.is_whole_call, -cases
+    """Sorts findings by impact, then statuses and whole effects first, then by the most cases."""
+    return _IMPACTS.index(example.impact), example.path != "status", not example.is_whole_effect, -cases
 
 
 def reported_differences(result: Result) -> tuple[Difference, ...]:
     """The differences to report. If the class of the status changed, that explains the rest of the response."""
     first = result.differences[0] if result.differences else None
     if first and first.changes_status_class:
-        return (first, *(each for each in result.differences if each.is_in_call))
+        return (first, *(each for each in result.differences if each.is_in_effect))
     return result.differences
 
 
-def _group_key(case: Case, difference: Difference) -> tuple[str, ...]:
+def _group_key(case: Case | Effect, difference: Difference) -> tuple[str, ...]:
     """What two differences share if they are the same change.
 
     The same words changing in one field are one change on any route. Where no word changes, only the resource ties
@@ -66,7 +66,7 @@ def _group_key(case: Case, difference: Difference) -> tuple[str, ...]:
     sides, resource = (difference.expected, difference.actual), _resource(case.route)
     if difference.path == "status":
         return "status", *map(str, sides), *(resource if difference.actual < 500 else ())
-    if difference.is_whole_call:
+    if difference.is_whole_effect:
         return generalize_address(difference.path), difference.kind, *map(str, sides), *resource
     try:
         path = parse_address(difference.path)
@@ -84,10 +84,10 @@ def _group_key(case: Case, difference: Difference) -> tuple[str, ...]:
     return field, difference.kind, difference.impact, *types, *change
 
 
-def field_of(case: Case, difference: Difference) -> str:
+def field_of(result: Result, difference: Difference) -> str:
     """The address that changed, in a form that is the same on each route that shows the field."""
     try:
-        return _field_address(parse_address(difference.path), _resource(case.route), case.response)
+        return _field_address(parse_address(difference.path), _resource(result.route), result.source.response)
     except ValueError:
         return generalize_address(difference.path)
 

@@ -14,11 +14,11 @@ def measure_latencies(results: Sequence[Result], rules: Sequence[Latency]) -> tu
     by_route: defaultdict[str, list[Result]] = defaultdict(list)
     for result in results:
         if result.live:
-            by_route[result.case.route].append(result)
+            by_route[result.route].append(result)
     return tuple(
         RouteLatency(
             route,
-            _p95([result.case.elapsed * 1000 for result in group]),
+            _p95([result.source.elapsed * 1000 for result in group]),
             _p95([result.milliseconds for result in group]),
             min((rule.p95_ms for rule in rules if rule.covers(route)), default=None),
         )
@@ -31,7 +31,7 @@ def apply_latency_bounds(results: Sequence[Result], measured: Sequence[RouteLate
     slow = {each.route: each for each in measured if each.bound_ms is not None and each.p95_ms > each.bound_ms}
 
     def apply_bound(result: Result) -> Result:
-        route = slow.get(result.case.route)
+        route = slow.get(result.route)
         if not route or not result.live or result.milliseconds <= (route.bound_ms or 0):
             return result
         difference = Difference("latency", "band", route.bound_ms, route.p95_ms, "the route's p95, in ms")

@@ -29,8 +29,6 @@ ASSUMED_NOISE_KINDS = frozenset({"id", "token", "number", "text", "secret"})
 _OPTIONAL_SPACE = re.compile(r'("[^"]*")|[ \t]*([,;])[ \t]*')
 _MOST_DATE_FIELDS = 8
 _MIN_ORDERED_LENGTH = 4  # the order of fewer strings than this may be the same in every run by chance
-_SAME_FIELDS = "uniform"
-"""In a suite of format 1, the shape of a list whose length varies and whose elements all have the same fields."""
 
 
 class TreeDiff:
@@ -115,9 +113,6 @@ class TreeDiff:
             self._report(path, "format", golden, live, "it may vary, but it begins with other bytes")
         elif varies.shape == TEMPLATE and golden and live:
             self._compare_with_template(path, golden, live, rules)
-        elif varies.shape == _SAME_FIELDS and (odd := _first_other_outline(golden, live)) is not None:
-            note = "the list may vary, but not its elements' fields"
-            self._report((*path, odd), "format", golden[0], live[odd], note)
         else:
             self.tally.noise += count_leaves(golden)
 
@@ -330,17 +325,8 @@ def _begins_with(data: str, hex_digits: str) -> bool:
     return data[:4].encode("latin-1", "replace").hex().startswith(hex_digits)
 
 
-def _first_other_outline(golden: list[Value], live: list[Value]) -> int | None:
-    return next((n for n, element in enumerate(live) if _outline(element) != _outline(golden[0])), None)
-
-
 def _may_be_a_set(path: ValuePath, golden: list[Value]) -> bool:
     """Whether this is a short list of strings in a JSON field. Lines, path segments and CSV columns never are."""
     in_json = path[0] == "$" and all(step == Layer("json") for step in path if isinstance(step, Layer))
     named = isinstance(path[-1], str) and path[-1] != "columns"
     return in_json and named and len(golden) < _MIN_ORDERED_LENGTH and all(isinstance(item, str) for item in golden)
-
-
-def _outline(value: Value) -> object:
-    """A value's type, or an object's fields with theirs."""
-    return {key: type_name(child) for key, child in value.items()} if isinstance(value, dict) else type_name(value)

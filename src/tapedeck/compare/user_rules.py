@@ -10,14 +10,25 @@ from tapedeck.content.address import PathStep, ValuePath
 from tapedeck.content.selectors import Selector, compile_selector
 from tapedeck.content.times import read_time
 from tapedeck.content.value_tree import NUMBER, Value
+from tapedeck.model.exchange import SENT_CHANNELS
+from tapedeck.model.golden import Golden
 from tapedeck.model.rules import Allow, Band, Ignore, PathRule, Rule, Unordered
 from tapedeck.model.settings import CompareRules
-from tapedeck.model.suite import CallStep, Case
 from tapedeck.model.verdict import BandUse
 from tapedeck.values.timeline import Timeline
 
 _OUTSIDE_BAND = Decimal("Infinity")
-_IN_CALLS = re.compile(r"call\.(?P<name>\w+|\*)(?:\[(?P<position>\d+|\*)\])?(?:\.(?P<path>.+))?", re.ASCII)
+_IN_EFFECTS = re.compile(
+    rf"(?P<channel>{'|'.join(SENT_CHANNELS)})\.(?P<name>\w+|\*)(?:\[(?P<position>\d+|\*)\])?(?:\.(?P<path>.+))?",
+    re.ASCII,
+)
+
+
+class _CompiledRule(NamedTuple):
+    rule: PathRule
+    addresses: re.Pattern[str]
+    """The addresses of the effects that it is for. That of a response is empty."""
+    select: Selector
 
 
 class ActiveRules(NamedTuple):
@@ -78,33 +89,37 @@ class CompareRuleMatcher:
 
     def __init__(self, rules: CompareRules) -> None:
         self._rules = rules
-        self._selectors = [(rule, *_compile(rule)) for rule in rules.path_rules]
+        self._selectors = [_compile(rule) for rule in rules.path_rules]
         self._used: set[Rule] = set()
         self._bands: dict[Band, tuple[int, Decimal]] = {}
 
-    def locate(self, case: Case, *trees: dict[str, Value]) -> RulePositions:
+    def locate(self, golden: Golden, *trees: dict[str, Value]) -> RulePositions:
         positions = RulePositions()
         for tree in trees:
-            for path, rule in self.matches(case, tree):
+            for path, rule in self.matches(golden, tree):
                 self._used.add(rule)
                 positions.add(tree, path, rule)
         return positions
 
-    def matches(self, case: Case, tree: dict[str, Value]) -> Iterator[tuple[ValuePath, PathRule]]:
-        """Each path that a rule selects, with the rule. Rules for calls match only in calls, others in responses."""
-        route, address = (case.case_route, case.address) if isinstance(case, CallStep) else (case.route, "")
-        chosen = ((rule, select) for rule, calls, select in self._selectors if calls.fullmatch(address))
-        return ((path, rule) for rule, select in chosen if rule.covers(route) for path in select(tree))
+    def matches(self, golden: Golden, tree: dict[str, Value]) -> Iterator[tuple[ValuePath, PathRule]]:
+        """Each path that a rule selects, with the rule. A rule whose path begins with an effect matches only there."""
+        for rule, addresses, select in self._selectors:
+            if addresses.fullmatch(golden.address) and rule.covers(golden.owner.route):
+                for path in select(tree):
+                    yield path, rule
 
-    def ignores_call(self, case: Case, address: str) -> bool:
-        """Whether a rule ignores the call as a whole, so that it may also be added or missing."""
-        whole = (rule for rule, calls, select in self._selectors if select is _select_all and calls.fullmatch(address))
-        rules = {rule for rule in whole if isinstance(rule, Ignore) and rule.covers(case.route)}
-        self._used |= rules
-        return bool(rules)
+    def ignores_effect(self, owner: Golden, address: str) -> bool:
+        """Whether a rule ignores the effect as a whole, so that it may also be added or missing."""
+        is_ignored = False
+        for rule, addresses, select in self._selectors:
+            is_whole = isinstance(rule, Ignore) and select is _select_all
+            if is_whole and addresses.fullmatch(address) and rule.covers(owner.route):
+                self._used.add(rule)
+                is_ignored = True
+        return is_ignored
 
-    def is_exact(self, case: Case) -> bool:
-        return not isinstance(case, CallStep) and any(rule.covers(case.route) for rule in self._rules.exact)
+    def is_exact(self, golden: Golden) -> bool:
+        return not golden.is_sent and any(rule.covers(golden.route) for rule in self._rules.exact)
 
     def record_band_use(self, band: Band, share: Decimal) -> None:
         count, most = self._bands.get(band, (0, Decimal(0)))
@@ -118,15 +133,19 @@ class CompareRuleMatcher:
         return tuple(rule for rule in self._rules.path_rules if rule not in self._used)
 
 
-def _compile(rule: PathRule) -> tuple[re.Pattern[str], Selector]:
-    """A pattern for the addresses of the calls that a rule is for, and what it selects. A response's address is ""."""
-    if not (match := _IN_CALLS.fullmatch(rule.path.strip())):
-        return re.compile(""), compile_selector(rule)
-    name, position = (r"\w+" if part in (None, "*") else part.upper() for part in match.group("name", "position"))
-    calls = re.compile(rf"call\.{name}\[{position}\]")
-    if not (path := match["path"]):
-        return calls, _select_all
-    return calls, compile_selector(rule, path)
+def _compile(rule: PathRule) -> _CompiledRule:
+    match = _IN_EFFECTS.fullmatch(rule.path.strip())
+    if not match:
+        return _CompiledRule(rule, re.compile(""), compile_selector(rule))
+    name, position = _pattern_of(match["name"]), _pattern_of(match["position"])
+    addresses = re.compile(rf"{match['channel']}\.{name}\[{position}\]", re.IGNORECASE)
+    if match["path"]:
+        return _CompiledRule(rule, addresses, compile_selector(rule, match["path"]))
+    return _CompiledRule(rule, addresses, _select_all)
+
+
+def _pattern_of(word: str | None) -> str:
+    return word if word and word != "*" else r"\w+"
 
 
 def _select_all(tree: dict[str, Value]) -> list[ValuePath]:

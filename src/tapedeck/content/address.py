@@ -2,7 +2,7 @@
 
 The first step of a path picks the notation: `status`, `header.etag`, `query.page`, `path[2]`, `$.items[0].price`,
 `/order/item[2]/@sku`, `line 3`, or `body` for bytes. A value inside a value adds a layer: `$.event(json).id`.
-An address in a call has the call's before it: `call.PAY[0].$.amount`.
+An address in an effect has the effect's before it: `call.PAY[0].$.amount`.
 """
 
 import json
@@ -10,6 +10,8 @@ import re
 from collections.abc import Container
 from functools import lru_cache
 from typing import NamedTuple
+
+from tapedeck.model.exchange import EFFECT_ADDRESS, SENT_CHANNELS
 
 
 class Layer(NamedTuple):
@@ -28,7 +30,7 @@ _BARE_XML_NAME = re.compile(r"@?[A-Za-z_][\w:.-]*|[a-z-]+\(\)", re.ASCII)
 _QUOTED = r'\[("(?:[^"\\]|\\.)*")\]'
 _STEP = re.compile(rf"\.({_BARE_KEY.pattern})|{_QUOTED}|\[(\d+)\]|\((\w+)\)", re.ASCII)
 _XML_STEP = re.compile(rf"/(?:([a-z-]+\(\)|@?[A-Za-z_][\w:.-]*)|{_QUOTED})(?:\[(\d+|\*)\])?", re.ASCII)
-_IN_CALL = re.compile(r"call\.(\w+)\[(\d+)\]\.(.+)", re.ASCII | re.DOTALL)
+_IN_EFFECT = re.compile(rf"{EFFECT_ADDRESS.pattern}\.(.+)", re.ASCII | re.DOTALL)
 _ROOT = re.compile(r"line ([1-9]\d*)|\$|[a-z]+", re.ASCII)
 
 
@@ -36,7 +38,7 @@ _ROOT = re.compile(r"line ([1-9]\d*)|\$|[a-z]+", re.ASCII)
 def format_address(path: ValuePath, general: bool = False) -> str:
     """Write a path as an address. A general address has `*` or nothing in place of each list index."""
     root, *steps = path
-    if root == "call" and len(path) > 3:
+    if root in SENT_CHANNELS and len(path) > 3:
         return f"{format_address(path[:3], general)}.{format_address(path[3:], general)}"
     if root == "/":
         end = next((i for i, step in enumerate(steps) if isinstance(step, Layer)), len(steps))
@@ -56,8 +58,9 @@ def format_steps(steps: ValuePath, general: bool = False) -> str:
 def parse_address(address: str) -> ValuePath:
     """Parse an address into a path. Raises ValueError if it is not valid."""
     steps: list[PathStep]
-    if in_call := _IN_CALL.fullmatch(address):
-        return "call", in_call[1], int(in_call[2]), *parse_address(in_call[3])
+    if in_effect := _IN_EFFECT.fullmatch(address):
+        channel, name, position, inner = in_effect.groups()
+        return channel, name, int(position), *parse_address(inner)
     if address.startswith("/"):
         steps, at = _parse_xpath(address)
     elif root := _ROOT.match(address):
@@ -73,10 +76,12 @@ def parse_address(address: str) -> ValuePath:
     return tuple(steps)
 
 
-def split_call_address(address: str) -> tuple[str, str]:
-    """The address of a call, and that of a value in it. Outside a call, the first is empty."""
-    match = _IN_CALL.fullmatch(address)
-    return (address[: match.start(3) - 1], match[3]) if match else ("", address)
+def split_effect_address(address: str) -> tuple[str, str]:
+    """The address of an effect, and that of a value in it. Outside an effect, the first is empty."""
+    match = _IN_EFFECT.fullmatch(address)
+    if not match:
+        return "", address
+    return address[: match.start(4) - 1], match[4]
 
 
 def outermost_path(path: ValuePath) -> ValuePath:

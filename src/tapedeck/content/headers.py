@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from tapedeck.model.exchange import Headers, Message, Request, Response
+from tapedeck.model.exchange import Headers, Message, Request
 from tapedeck.model.rules import HeaderChoice
 
 UNCOMPARED_HEADERS = {
@@ -35,10 +35,10 @@ def is_digest(name: str) -> bool:
     return _DIGEST.search(name) is not None
 
 
-def select_headers[R: Response](response: R, method: str, choice: HeaderChoice) -> R:
+def select_headers[M: Message](message: M, method: str, choice: HeaderChoice) -> M:
     """Keep the compared headers: all but `UNCOMPARED_HEADERS`, as changed by `choice`. HEAD keeps `Content-Length`."""
-    headers = tuple(pair for pair in response.headers if _is_selected(pair[0], method == "HEAD", choice))
-    return response if len(headers) == len(response.headers) else replace(response, headers=headers)
+    headers = tuple(pair for pair in message.headers if _is_selected(pair[0], method == "HEAD", choice))
+    return message if len(headers) == len(message.headers) else replace(message, headers=headers)
 
 
 @lru_cache(maxsize=4096)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tapedeck.content.formats import graphql
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
-from tapedeck.model.exchange import Request, Response
+from tapedeck.model.exchange import Exchange, Request, Response
 
 SAFE_METHODS = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "QUERY", "PROPFIND", "REPORT"})
 
@@ -34,6 +34,12 @@ def operation_of(request: View[Request], response: Response | None = None) -> Op
         return Operation(names, writes=_LOGOUT.match(message.target) is not None)
     is_read = bool(message.body) and _is_graphql_post(request) and (response is None or _is_graphql_response(response))
     return Operation(names, writes=not is_read)
+
+
+def exchange_writes(exchange: Exchange) -> bool:
+    """Whether the exchange may write. A failure of the server is no evidence of what was asked."""
+    has_answer = 0 < exchange.response.status < 500
+    return operation_of(View(exchange.request), exchange.response if has_answer else None).writes
 
 
 def _is_graphql_post(request: View[Request]) -> bool:

@@ -15,7 +15,7 @@ from tapedeck.content.address import BODY_ROOTS, Layer, ValuePath, outermost_pat
 from tapedeck.content.format_detection import Document, read_body, read_nested
 from tapedeck.content.formats.url import URL, read_target
 from tapedeck.content.value_tree import Value, splice
-from tapedeck.model.exchange import CallRequest, Headers, Message, Request, Response
+from tapedeck.model.exchange import Headers, Message, Request, Response
 from tapedeck.model.limits import DEPTH, LAYERS
 
 NAME_KEYS = ("name", "key", "Name", "Key", "@name", "@key", "@property", "@id")
@@ -51,8 +51,6 @@ class View[M: Message]:
         tree: dict[str, Value] = {}
         if isinstance(self.message, Request):
             tree |= read_target(self.message.target)
-        elif isinstance(self.message, CallRequest):
-            tree |= {"path": [], "query": {}} | read_target(self.message.target)
         elif isinstance(self.message, Response):
             tree["status"] = self.message.status
         tree["header"] = header_values(self.message.headers)
@@ -77,7 +75,7 @@ class View[M: Message]:
         outer = _outer_edits(self.tree, (), edits)
         message = self.message
         in_target = any(path[0] in ("path", "query", "fragment") for path in outer)
-        if in_target and isinstance(message, Request | CallRequest):
+        if in_target and isinstance(message, Request):
             message = replace(message, target=splice(message.target, URL.read(message.target).spans(), outer))
         if changed := _edits_below("header", outer):
             message = replace(message, headers=_splice_headers(message.headers, changed))

@@ -13,6 +13,7 @@ from tapedeck.contract.route_profile import has_response
 from tapedeck.contract.routes import RouteFinder, response_key
 from tapedeck.contract.storage import ContractFile, read_contracts
 from tapedeck.contract.used_fields import check_uses, consumer_reads
+from tapedeck.effects.observer import PassOptions
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Progress, Work
@@ -22,7 +23,7 @@ from tapedeck.model.suite import Case, Splits, Suite
 from tapedeck.model.verdict import Finding, Run
 from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.replay.adapt_suite import adapt_suite, secrets_for
-from tapedeck.replay.selection import CaseSelection, cases_to_send
+from tapedeck.replay.selection import CaseSelection, asking_only, cases_to_send
 from tapedeck.replay.single_pass import check_before_sending, send_pass
 from tapedeck.results.contracts import CheckedRoute, ContractCheck, Drift, ShapeChange, UnansweredCase
 from tapedeck.results.report import Effect, Report
@@ -63,7 +64,7 @@ def check_against_replay(
     suite = adapt_suite(suite, settings.adaptations)
     headers, selection = settings.comparison.headers, CaseSelection(split=split)
     checks = [_ConsumerCheck(file, headers) for file in selected]
-    judged = [case for case in selection.judged(suite) if not case.probe]
+    judged = selection.judged(suite)
     unchanged = _cases_matching_a_contract(all_files, judged, headers)
     comparisons: defaultdict[str, list[RouteComparison]] = defaultdict(list)
     for check in checks:
@@ -200,10 +201,11 @@ def _replay_into(
     comparisons: Mapping[str, list[RouteComparison]], suite: Suite, settings: ReplaySettings
 ) -> Work[tuple[list[UnansweredCase], str]]:
     """Add each case's live response to its comparisons. Return the unanswered cases, and why the run ended early."""
-    cases = cases_to_send(suite, [case for case in suite.cases if case.id in comparisons], settings.schedule)
+    compared = [case for case in suite.cases if case.id in comparisons]
+    cases = [asking_only(case, ()) for case in cases_to_send(suite, compared, settings.schedule)]
     secrets = secrets_for(suite, settings)
     check_before_sending(cases, settings, secrets)
-    result = yield from send_pass(suite, cases, settings, secrets, "replaying")
+    result = yield from send_pass(suite, cases, settings, secrets, "replaying", PassOptions())
     if result.stopped_after and result.silence:
         raise UsageError(*result.silence)
     unanswered = []
@@ -249,8 +251,8 @@ def _finding_effect(finding: Finding, contract: Contract, finder: RouteFinder) -
     """`touches` if the consumer gets the changed response and reads the field, `unused` if it only gets it."""
     effect: Effect | None = None
     for result, difference in finding.occurrences:
-        route = finder.route(result.case.request)
-        if route in contract.routes and response_key(result.case.response) in contract.routes[route].responses:
+        route = finder.route(result.source.request)
+        if route in contract.routes and response_key(result.source.response) in contract.routes[route].responses:
             if consumer_reads(contract, route, generalize_address(difference.path)):
                 return "touches"
             effect = "unused"

@@ -11,7 +11,7 @@ from tapedeck.content.value_tree import NUMBER
 from tapedeck.credentials.commands import run_secret_command
 from tapedeck.errors import MissingSecretError
 from tapedeck.model.rules import Supply
-from tapedeck.model.suite import SECRET_PREFIX, Secret
+from tapedeck.model.suite import Secret
 from tapedeck.redact.jwt_principal import Principal, principal_of, subject_digest, token_expiry
 
 _MARGIN_SECONDS = 30.0
@@ -24,17 +24,17 @@ class SuppliedToken(NamedTuple):
 
 def supply_for(secret: Secret, supplies: Sequence[Supply], named: Mapping[str, str], key: bytes) -> Supply | None:
     """Find the source of a secret. A rule whose variable is unset is skipped, so that a later one can apply."""
-    if name := next((name for name in (secret.name, secret.alias) if name in named), ""):
-        return Supply(variable=SECRET_PREFIX + name)
+    if secret.name in named:
+        return Supply(variable=secret.variable)
     rules = (rule for rule in supplies if rule.command or os.environ.get(rule.variable))
     return next((rule for rule in rules if rule_serves(rule, secret, key)), None)
 
 
 def rule_serves(rule: Supply, secret: Secret, key: bytes) -> bool:
     """Whether a `[[supply]]` rule matches the secret by name, role and subject. No name means any principal."""
-    principal, names = principal_of(secret.surrogate) or Principal(), filter(None, (secret.name, secret.alias))
+    principal = principal_of(secret.surrogate) or Principal()
     return (
-        (any(fnmatchcase(name, rule.name.upper()) for name in names) if rule.name else secret.principal)
+        (bool(secret.name) and fnmatchcase(secret.name, rule.name.upper()) if rule.name else secret.principal)
         and rule.role in ("", *principal.roles, *principal.scopes)
         and (rule.subject in ("", principal.subject) or subject_digest(key, rule.subject) == principal.holder)
     )

@@ -18,7 +18,7 @@ from tapedeck.errors import FileError, IncompleteError
 from tapedeck.files import atomic_write
 from tapedeck.model.exchange import Request, Response
 from tapedeck.model.settings import Settings
-from tapedeck.service.lifecycle import fresh_service
+from tapedeck.service.build import build_of
 from tapedeck.transport.server import serve_http
 
 _RULES = """\
@@ -46,7 +46,7 @@ def run_tour(keep: Path | None, options: Sequence[str] = ()) -> Generator[TourSt
         with atomic_write(folder / "tapedeck.toml") as file:
             file.write(_RULES.encode())
         baseline = Settings(target=_url(port), start=shop).for_replay()
-        with fresh_service(baseline.target, baseline.service, lambda text: text.replace(password, "…")):
+        with build_of(baseline.target, baseline.service).fresh_service(lambda text: text.replace(password, "…")):
             yield recording
             _run_step(recording, options, folder, password)
         for step in rest:

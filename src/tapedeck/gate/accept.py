@@ -1,37 +1,29 @@
 """Accept differences: put the live values in the goldens, and update the digests and links that depend on them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tapedeck.compare.accepted_changes import changes_to_remember
-from tapedeck.content.address import ValuePath, generalize_address
-from tapedeck.content.headers import is_digest, select_headers
-from tapedeck.content.times import skew_of
-from tapedeck.content.value_tree import Value
+from tapedeck.content.address import generalize_address
+from tapedeck.content.headers import is_digest
 from tapedeck.errors import UsageError
-from tapedeck.gate.accepted_noise import AcceptedNoise
-from tapedeck.gate.patch_calls import CallPatcher, with_call_steps
-from tapedeck.gate.patch_golden import GoldenPatch, InseparableError
+from tapedeck.gate.accept_goldens import DifferencesById, with_accepted
 from tapedeck.gate.rejudge import Rejudged, rejudge
-from tapedeck.gate.translate_values import Translation
-from tapedeck.gate.update_links import follow_moved_values
+from tapedeck.model.golden import goldens_with_results, noise_of_result
 from tapedeck.model.settings import CompareRules
-from tapedeck.model.suite import Case, Noise, Suite
+from tapedeck.model.suite import Suite
 from tapedeck.model.verdict import Difference, Finding
-from tapedeck.replay.selection import find_case
-
-type DifferencesByCase = Mapping[str, Sequence[Difference]]
+from tapedeck.replay.selection import find_golden
 
 _ROUNDS = 3  # one each for the body, its digest, and the copy of that digest in a 304
 
 
 class AcceptedSuite(NamedTuple):
     suite: Suite
-    differences: DifferencesByCase
+    differences: DifferencesById
     """The chosen differences, and those of the digests that changed with them."""
     rejudged: Rejudged
     """The same answers, judged against the new goldens."""
@@ -49,9 +41,9 @@ def _waiting_hint(pending: Sequence[Finding]) -> str:
 
 def choose_differences(
     suite: Suite, pending: Sequence[Finding], ids: Sequence[str], names: Sequence[str]
-) -> DifferencesByCase:
+) -> DifferencesById:
     """The differences of the findings with these ids, in the named cases. An empty list means all."""
-    cases = [find_case(suite, name) for name in names]
+    cases = [find_golden(suite, name) for name in names]
     require_pending(pending, ids)
     chosen = differences_of(finding for finding in pending if not ids or finding.id in ids)
     if unaffected := [case.id for case in cases if case.id not in chosen]:
@@ -59,22 +51,22 @@ def choose_differences(
     return {case.id: chosen[case.id] for case in cases} if cases else chosen
 
 
-def differences_of(findings: Iterable[Finding]) -> DifferencesByCase:
+def differences_of(findings: Iterable[Finding]) -> DifferencesById:
     """Group the findings' differences by case. If the status class changed, the whole answer is included."""
     chosen: defaultdict[str, list[Difference]] = defaultdict(list)
     for result, difference in (occurrence for finding in findings for occurrence in finding.occurrences):
-        whole = [each for each in result.differences if not each.is_in_call]
-        chosen[result.case.id] += whole if difference.changes_status_class else [difference]
+        whole = [each for each in result.differences if not each.is_in_effect]
+        chosen[result.id] += whole if difference.changes_status_class else [difference]
     return dict(chosen)
 
 
 def accept_differences(
-    suite: Suite, rules: CompareRules, rejudged: Rejudged, chosen: DifferencesByCase, why: str
+    suite: Suite, rules: CompareRules, rejudged: Rejudged, chosen: DifferencesById, why: str
 ) -> AcceptedSuite:
     taken: defaultdict[str, list[Difference]] = defaultdict(list)
     first, wanted = rejudged, chosen
     for _ in range(_ROUNDS):
-        suite = _patch_suite(suite, rules, rejudged, chosen)
+        suite = with_accepted(suite, rules.headers, rejudged, chosen)
         for case, differences in chosen.items():
             taken[case] += differences
         rejudged = rejudge(suite, rules, rejudged.answers, rejudged.shifts)
@@ -84,8 +76,19 @@ def accept_differences(
     changes = list(suite.accepted)
     for case, differences in wanted.items():
         for cause in _causes(differences):
-            changes += changes_to_remember(first.results[case].case, cause, why)
+            changes += changes_to_remember(first.results[case], cause, why)
     return AcceptedSuite(replace(suite, accepted=tuple(dict.fromkeys(changes))), dict(taken), rejudged)
+
+
+def assumed_addresses(suite: Suite) -> list[str]:
+    """Where the suite has noise that only one run suggested."""
+    addresses = []
+    for case in suite.cases:
+        for golden in goldens_with_results(case):
+            for address, listed in noise_of_result(golden).items():
+                if any(noise.assumed for noise in listed):
+                    addresses.append(address)
+    return addresses
 
 
 def _causes(differences: Sequence[Difference]) -> Sequence[Difference]:
@@ -93,45 +96,7 @@ def _causes(differences: Sequence[Difference]) -> Sequence[Difference]:
     return [each for each in differences if each.changes_status_class] or differences
 
 
-def _patch_suite(suite: Suite, rules: CompareRules, rejudged: Rejudged, chosen: DifferencesByCase) -> Suite:
-    with_steps, rejudged = with_call_steps(suite, rejudged, rules.headers)
-    translation = Translation(suite, rejudged)
-    patch_case = partial(_patch_case, rules, translation, AcceptedNoise(with_steps, translation))
-    in_responses = ((case, [d for d in chosen.get(case.id, ()) if not d.is_in_call]) for case in suite.cases)
-    patches = {case.id: patch_case(case, accepted) for case, accepted in in_responses if accepted}
-    cases = [
-        replace(case, response=patch.response, noise=patch.noise(case.noise))
-        if (patch := patches.get(case.id))
-        else case
-        for case in CallPatcher(suite, translation, rules.headers, patch_case).patch(suite.cases, chosen)
-    ]
-    moves = {case: patch.relocated for case, patch in patches.items()}
-    return replace(suite, cases=tuple(follow_moved_values(suite.cases, cases, moves)))
-
-
-def _patch_case(
-    rules: CompareRules, translation: Translation, noise: AcceptedNoise, case: Case, accepted: Sequence[Difference]
-) -> GoldenPatch:
-    rejudged = translation.rejudged
-    live = rejudged.answers.by_case[case.id]
-
-    def to_golden_leaf(
-        value: Value, live_path: ValuePath, golden_path: ValuePath | None
-    ) -> tuple[Value, tuple[Noise, ...]]:
-        then, now = case.started + case.skew, live.started + skew_of(live)
-        return translation.value(value, lambda text: noise.holes(case, text, live_path, golden_path), then, now)
-
-    answer = select_headers(live.response, case.request.method, rules.headers)
-    try:
-        return GoldenPatch(case.response, answer, rejudged.alignment[case.id], accepted, to_golden_leaf)
-    except InseparableError:
-        raise UsageError(
-            f"{case.id}: the structure of its body changed in several ways, and only JSON lets them be told apart",
-            f"accept them together: --case {case.id}",
-        ) from None
-
-
-def _newly_differing_digests(before: Rejudged, after: Rejudged) -> DifferencesByCase:
+def _newly_differing_digests(before: Rejudged, after: Rejudged) -> DifferencesById:
     """The differences that accepting has exposed. A digest is not compared while the bodies differ."""
     found: defaultdict[str, list[Difference]] = defaultdict(list)
     for case, result in after.results.items():
@@ -141,7 +106,7 @@ def _newly_differing_digests(before: Rejudged, after: Rejudged) -> DifferencesBy
     return found
 
 
-def _check_accepted_passes(before: Rejudged, after: Rejudged, chosen: DifferencesByCase) -> None:
+def _check_accepted_passes(before: Rejudged, after: Rejudged, chosen: DifferencesById) -> None:
     """Fail unless the same answers now differ only in what was not accepted."""
     for case, accepted in chosen.items():
         taken = {(d.path, d.kind) for d in accepted}

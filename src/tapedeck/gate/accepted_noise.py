@@ -19,19 +19,19 @@ from tapedeck.content.service_origins import Origins
 from tapedeck.content.value_tree import is_text_or_number
 from tapedeck.content.view import View, flatten
 from tapedeck.gate.translate_values import Translation
-from tapedeck.model.suite import Case, Noise, Suite
-from tapedeck.values.assumed_noise import AssumedNoiseFinder
+from tapedeck.model.golden import Golden, all_goldens
+from tapedeck.model.suite import Noise, Suite
+from tapedeck.values.assumed_noise import AssumedNoiseFinder, Step
 from tapedeck.values.candidates import Candidate, candidate_holes, find_candidates
 from tapedeck.values.explanations import duration
 from tapedeck.values.holes import Hole, occurrences
 from tapedeck.values.shapes import family_of, has_shape
-from tapedeck.values.tape_step import TapeStep
 
 _WORDS = tuple(map(re.compile, (r"(?s).+", r"[\w-]{4,}", r"[^\W_]{4,}")))
 _CARRIED = ("id", "token", "digest", "number", "duration", "text", "time", "any-time", "unordered")
 
 
-class _Golden(NamedTuple):
+class _GoldenValue(NamedTuple):
     text: str
     noise: list[tuple[str, Noise]]
     """Each noise entry, with the part of the text that it covers."""
@@ -40,17 +40,22 @@ class _Golden(NamedTuple):
 class AcceptedNoise:
     def __init__(self, suite: Suite, translation: Translation) -> None:
         self._suite, self._origins, self._run = suite, translation.origins, translation.rejudged
-        self._goldens = cache(self._goldens_of_case)
-        self._fields = cache(self._goldens_of_route)
-        self._cases = {case.id: case for case in suite.cases}
+        self._values = cache(self._values_of_golden)
+        self._fields = cache(self._values_of_route)
+        self._goldens: dict[str, Golden] = {}
+        for case in suite.cases:
+            self._goldens |= {golden.id: golden for golden in all_goldens(case)}
+        self._shown = {name: comparison.shown for name, comparison in self._run.comparisons.items()}
+        for name, comparison in self._run.comparisons.items():
+            self._goldens.setdefault(name, comparison.golden)  # a shared effect, under the case that showed it
 
-    def holes(self, case: Case, text: str, live_path: ValuePath, golden_path: ValuePath | None) -> Iterator[Hole]:
+    def holes(self, golden: Golden, text: str, live_path: ValuePath, golden_path: ValuePath | None) -> Iterator[Hole]:
         """Yield the parts of an accepted text that will vary, surest first: of two that overlap, the first counts."""
-        assumed = list(self._assumed_in(case, text, live_path))
+        assumed = list(self._assumed_in(golden, text, live_path))
         yield from (hole for hole in assumed if hole.noise.kind in ("secret", "hidden"))
-        yield from self._known_ids(case, text, live_path)
-        own = self._goldens(case.id).get(golden_path or ())
-        like = own or self._fields(case.route).get(format_address(live_path, general=True))
+        yield from self._known_ids(golden, text, live_path)
+        own = self._values(golden.id).get(golden_path or ())
+        like = own or self._fields(golden.route).get(format_address(live_path, general=True))
         if like:
             yield from _carried(like, text)
         is_open = not like or bool(like.noise) or (not own and live_path[0] != "$")
@@ -58,21 +63,21 @@ class AcceptedNoise:
             if (is_open or hole.noise.kind == "time") and text[hole.start : hole.end] not in self._steady_text:
                 yield hole._replace(noise=replace(hole.noise, assumed=True))
         if is_open:
-            live = self._run.answers.by_case[case.id]
+            live = self._shown[golden.id]
             yield from duration.propose(live_path, text, live.ended - live.started, float("inf"))
 
-    def _known_ids(self, case: Case, text: str, path: ValuePath) -> Iterator[Hole]:
+    def _known_ids(self, golden: Golden, text: str, path: ValuePath) -> Iterator[Hole]:
         known = self._run.golden_forms
         for word in (match for pattern in _WORDS for match in pattern.finditer(text)):
             if ("", word[0]) in known:
                 yield Hole(*word.span(), known["", word[0]][0])
-        for each in self._numbers[case.id].get(path, ()):
+        for each in self._numbers[golden.id].get(path, ()):
             if (each.resource, each.text) in known:
                 yield from candidate_holes(text, each, known[each.resource, each.text][0])
 
-    def _assumed_in(self, case: Case, text: str, path: ValuePath) -> Iterator[Hole]:
+    def _assumed_in(self, golden: Golden, text: str, path: ValuePath) -> Iterator[Hole]:
         """The parts of the text that one run suggests are noise. They are searched for, as some lie in nested text."""
-        for part, noise in self._assumed[case.id].get(path, ()):
+        for part, noise in self._assumed[golden.id].get(path, ()):
             if not noise.scope:  # a small number that the run did not pair may be the golden id of something else
                 yield from (Hole(at, at + len(part), noise) for at in occurrences(text, part) if part)
 
@@ -83,18 +88,18 @@ class AcceptedNoise:
             self._origins, {secret.surrogate for secret in self._suite.secrets}, looks_generated
         )
         found: defaultdict[str, dict[ValuePath, list[tuple[str, Noise]]]] = defaultdict(dict)
-        for case in (case for case in self._suite.cases if case.id in self._run.answers.by_case):
-            step = TapeStep(case.seq, case.route, case.writes, self._run.answers.by_case[case.id])
-            for path, (text, holes) in noise_finder.holes(step, step.response).items():
-                parts = found[case.id].setdefault(outermost_path(path), [])
+        for name, shown in self._shown.items():
+            step = Step(shown, self._goldens[name].route, self._goldens[name].source.writes)
+            for path, (text, holes) in noise_finder.holes(step, View(shown.message)).items():
+                parts = found[name].setdefault(outermost_path(path), [])
                 parts += [(text[hole.start : hole.end], hole.noise) for hole in holes]
         return found
 
     @cached_property
     def _numbers(self) -> dict[str, dict[ValuePath, list[Candidate]]]:
         found: defaultdict[str, dict[ValuePath, list[Candidate]]] = defaultdict(dict)
-        for name, live in self._run.answers.by_case.items():
-            for each in find_candidates(View(live.response), self._cases[name].route) if name in self._cases else ():
+        for name, shown in self._shown.items():
+            for each in find_candidates(View(shown.message), self._goldens[name].route):
                 if each.resource:
                     found[name].setdefault(outermost_path(each.leaf.path), []).append(each)
         return found
@@ -104,36 +109,40 @@ class AcceptedNoise:
         """The requests and the noiseless golden values as one text. A value found in it is not a generated one."""
         texts = [case.request.target + case.request.body.decode(errors="replace") for case in self._suite.cases]
         for case in self._suite.cases:
-            texts += [golden.text for golden in self._goldens(case.id).values() if not golden.noise]
             texts += [value for _, value in case.request.headers]
+        for name in self._goldens:
+            texts += [value.text for value in self._values(name).values() if not value.noise]
         return "\n".join(texts)
 
-    def _goldens_of_case(self, name: str) -> dict[ValuePath, _Golden]:
-        return _goldens(self._cases[name], self._origins)
+    def _values_of_golden(self, name: str) -> dict[ValuePath, _GoldenValue]:
+        return _golden_values(self._goldens[name], self._origins)
 
-    def _goldens_of_route(self, route: str) -> dict[str, _Golden]:
+    def _values_of_route(self, route: str) -> dict[str, _GoldenValue]:
         """A golden value for each field of the route's answers, and one with noise if there is one."""
-        fields: dict[str, _Golden] = {}
-        for case in (case for case in self._suite.cases if case.route == route):
-            for path, golden in self._goldens(case.id).items():
+        fields: dict[str, _GoldenValue] = {}
+        on_route = [name for name, golden in self._goldens.items() if golden.route == route]
+        for name in on_route:
+            for path, golden in self._values(name).items():
                 field = format_address(path, general=True)
                 if field not in fields or not fields[field].noise:
                     fields[field] = golden
         return fields
 
 
-def _goldens(case: Case, origins: Origins) -> dict[ValuePath, _Golden]:
-    view = View(case.response)
+def _golden_values(source: Golden, origins: Origins) -> dict[ValuePath, _GoldenValue]:
+    view = View(source.message)
     goldens = {
-        path: _Golden(origins.mask(str(value)), []) for path, value in flatten(view.tree) if is_text_or_number(value)
+        path: _GoldenValue(origins.mask(str(value)), [])
+        for path, value in flatten(view.tree)
+        if is_text_or_number(value)
     }
-    for address, noise in case.noise.items():
+    for address, noise in source.noise.items():
         if golden := goldens.get(outermost_path(path := parse_address(address))):
             golden.noise.extend((each.text or str(view.get(path)), each) for each in noise if each.kind in _CARRIED)
     return goldens
 
 
-def _carried(like: _Golden, text: str) -> Iterator[Hole]:
+def _carried(like: _GoldenValue, text: str) -> Iterator[Hole]:
     for part, noise in like.noise:
         for start in list(occurrences(like.text, part))[noise.nth : noise.nth + 1]:
             if (new := find_text_counterpart(like.text, start, start + len(part), text)) and new in text:

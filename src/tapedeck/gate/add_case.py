@@ -80,7 +80,7 @@ def _sanitize_request(suite: Suite, request: Request, settings: SecretSettings) 
 
 def _find_links(step: TapeStep, earlier: Sequence[Case], like: Case | None) -> tuple[Link, ...]:
     """The links of the borrowed headers, and those that reduction would find to the earlier goldens."""
-    ids = {case.seq: case.id for case in earlier if not case.probe}
+    ids = {case.seq: case.id for case in earlier}
     borrowed = [
         link
         for link in (like.links if like else ())
@@ -89,7 +89,7 @@ def _find_links(step: TapeStep, earlier: Sequence[Case], like: Case | None) -> t
     if late := next((link for link in borrowed if link.producer not in ids.values()), None):
         raise UsageError(f"the request needs a value from {late.producer}", "give --after that case, or a later one")
     linker, wanted = Linker(), set(wanted_values(step))
-    for before in (case_to_step(case) for case in earlier if not case.probe):
+    for before in map(case_to_step, earlier):
         linker.add(before, wanted_offers(before, wanted))
     found = (Link(link.at, link.text, ids[link.producer], link.address) for link in linker.add(step, []))
     others = (link for link in found if not any(link.text in each.text or each.text in link.text for each in borrowed))

@@ -62,7 +62,7 @@ def add_failing_copy(suite: Suite, like: Case, failures: Failures, position: int
 
 def check_is_called(case: Case, failures: Failures) -> None:
     """Raise UsageError unless the case calls every dependency that is to fail."""
-    called = {call.dependency for call in case.own_calls}
+    called = {call.name for call in case.own_calls}
     for name in (name for name, _ in failures if name not in called):
         raise UsageError(
             f"{case.id} makes no call to {name}, so its failure would show nothing", "choose a case that does"

@@ -8,22 +8,34 @@ from msgspec.structs import replace
 from tapedeck.compare.tree_diff import ASSUMED_NOISE_KINDS
 from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.content.address import format_address
+from tapedeck.content.compared_messages import ComparedView
 from tapedeck.content.headers import UNCOMPARED_HEADERS
 from tapedeck.content.value_tree import count_leaves
 from tapedeck.content.view import View
 from tapedeck.errors import UsageError
+from tapedeck.model.golden import Golden, all_goldens
 from tapedeck.model.rules import Pause
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Suite
-from tapedeck.replay.selection import find_case
+from tapedeck.replay.selection import find_case, find_golden
 from tapedeck.results.gate import CaseExplanation
-from tapedeck.values.call_steps import call_steps_of
 
 
 def change_cases(suite: Suite, names: Sequence[str], change: Callable[[Case], Case]) -> Suite:
-    """Apply a change to the named cases and to their probes."""
     ids = {find_case(suite, name).id for name in names}
-    cases = (change(case) if {case.id, case.probed} & ids else case for case in suite.cases)
+    return replace(suite, cases=tuple(change(case) if case.id in ids else case for case in suite.cases))
+
+
+def with_retired(suite: Suite, names: Sequence[str], why: str) -> Suite:
+    """Retire the named cases and probes, or restore them if there is no reason. A case takes its probes with it."""
+    ids = {find_golden(suite, name).id for name in names}
+    cases = []
+    for case in suite.cases:
+        effects = []
+        for effect in case.effects:
+            is_named = effect.asked and Golden(case, effect).id in ids
+            effects.append(replace(effect, retired=why) if is_named else effect)
+        cases.append(replace(case, retired=why if case.id in ids else case.retired, effects=tuple(effects)))
     return replace(suite, cases=tuple(cases))
 
 
@@ -40,15 +52,15 @@ def checked_tag(tag: str) -> str:
 
 
 def build_explanation(suite: Suite, case: Case, rules: CompareRules, pauses: Sequence[Pause]) -> CaseExplanation:
-    tree, matcher = View(case.response).tree, CompareRuleMatcher(rules)
-    calls = list(zip(call_steps_of(case, rules.headers), case.calls, strict=True))
-    loosened = [(format_address(path), rule) for path, rule in matcher.matches(case, tree)]
-    for step, _ in calls:
-        in_call = matcher.matches(step, View(step.response).tree)
-        loosened += ((f"{step.address}.{format_address(path)}", rule) for path, rule in in_call)
+    matcher = CompareRuleMatcher(rules)
+    goldens = all_goldens(case)
+    loosened = []
+    for golden in goldens:
+        for path, rule in matcher.matches(golden, ComparedView(golden.message).tree):
+            loosened.append((golden.label_of(format_address(path)), rule))
     return CaseExplanation(
         case=case,
-        values=count_leaves(tree),
+        values=count_leaves(View(case.response).tree),
         dependents=[other.id for other in suite.cases if any(link.producer == case.id for link in other.links)],
         secrets=[secret for secret in suite.secrets if secret.name in case.secrets],
         earlier_writes=sum(other.writes and other.seq < case.seq for other in suite.cases),
@@ -56,5 +68,5 @@ def build_explanation(suite: Suite, case: Case, rules: CompareRules, pauses: Seq
         rules=loosened,
         assumed_kinds=() if case.calibrated else ASSUMED_NOISE_KINDS,
         uncompared_headers=UNCOMPARED_HEADERS,
-        calls=[(step.address, call) for step, call in calls],
+        goldens=goldens,
     )

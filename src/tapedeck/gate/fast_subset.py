@@ -8,6 +8,7 @@ from statistics import median
 
 from msgspec.structs import replace
 
+from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Work
 from tapedeck.model.settings import ReplaySettings, Schedule
 from tapedeck.model.suite import Case, Suite
@@ -31,14 +32,20 @@ def time_suite(suite: Suite, settings: ReplaySettings, selection: CaseSelection)
         if runs[-1].exit_code:
             return Timing(runs, {})
     sent = [case for case in suite.cases if all(case.id in run.answers for run in runs)]
-    seconds = {c.id: median(run.answers[c.id].ended - run.answers[c.id].started for run in runs) for c in sent}
+    seconds = {case.id: median(_seconds_taken(run.answers[case.id]) for run in runs) for case in sent}
     costs = {case.id: seconds[case.id] + pause_before(case, settings.schedule) for case in sent}
     return Timing(runs, costs, {case.id: case.route for case in sent})
 
 
+def _seconds_taken(answer: Sanitized) -> float:
+    """The time of a case and of its probes."""
+    exchanges = [answer, *(effect.exchange for effect in answer.effects if effect.asked)]
+    return sum(exchange.ended - exchange.started for exchange in exchanges)
+
+
 def choose_fast_subset(suite: Suite, settings: ReplaySettings, timing: Timing, budget: float) -> FastSubset:
     """The cases that cover the most features within the budget, counting the cases that they need."""
-    cases = [result.case for result in timing.runs[0].results if result.live]
+    cases = [result.case for result in timing.runs[0].results if result.live and not result.asked]
     covers = dict(zip((case.id for case in cases), features_of(cases, settings.comparison.headers), strict=True))
     ranked = _rank_by_coverage(suite, settings.schedule, covers, timing.costs, budget - timing.overhead)
 

@@ -1,12 +1,7 @@
-"""Save changes to goldens, each with a ledger entry that says who changed what, when and why.
-
-An entry supersedes digests of cases and gives new ones. The digests that nothing supersedes are what the suite must
-hold. That needs no order among the entries, so it survives any merge of branches.
-"""
+"""Save changes to goldens, each with a ledger entry that says who changed what, when and why."""
 
 import getpass
 import subprocess
-from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -15,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tapedeck.errors import FileError, UsageError
+from tapedeck.model.golden import goldens_with_results
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.suite import LedgerAction, LedgerChange, LedgerEntry, Suite
 from tapedeck.results.gate import UnrecordedEdit
@@ -22,7 +18,7 @@ from tapedeck.suite.folder import SuiteFolder, open_suite
 from tapedeck.suite.ledger import case_digest
 
 type ChangeNotes = Mapping[str, Sequence[str]]
-"""What changed in each case, in words."""
+"""By the id of a case or a probe, what changed in it, in words."""
 
 
 def require_reason(reason: str | None) -> str:
@@ -34,8 +30,7 @@ def require_reason(reason: str | None) -> str:
 def open_complete_suite(path: Path) -> SuiteFolder:
     """Open a suite, and fail if it has lost cases that its ledger lists."""
     folder = open_suite(path)
-    present = {case.id for case in folder.suite.cases}
-    if lost := [case for case in _expected_digests(folder.read_ledger()) if case not in present]:
+    if lost := folder.lost_cases():
         raise FileError(
             f"{path}: the suite is missing {count_of(len(lost), 'case')} that its ledger lists: {list_some(lost)}",
             "restore the files from version control; if they were removed on purpose: "
@@ -47,7 +42,7 @@ def open_complete_suite(path: Path) -> SuiteFolder:
 def find_unrecorded_edits(folder: SuiteFolder) -> list[UnrecordedEdit]:
     """The cases whose digests differ from those that the ledger expects."""
     digests = _digests(folder.suite)
-    expected = _expected_digests(folder.read_ledger())
+    expected = folder.expected_digests()
     edits = [UnrecordedEdit(case, "removed") for case in expected if case not in digests]
     for case, digest in digests.items():
         if set(expected.get(case, ())) != {digest}:
@@ -62,7 +57,7 @@ def save_change(
     """Write the suite, and an entry for the cases that differ. An earlier edit by hand stays unrecorded."""
     folder.read_ledger()  # fail on a damaged ledger before the suite is changed
     before = {case: (each,) for case, each in _digests(folder.suite).items()}
-    entry = _new_entry(action, why, _list_changes(before, _digests(new), notes or {}))
+    entry = _new_entry(action, why, _list_changes(before, _digests(new), _notes_by_case(new, notes or {})))
     known = set(folder.suite.accepted)
     accepted = tuple(each for each in new.accepted if each not in known)
     folder.write(new, entry and replace(entry, accepted=accepted))
@@ -70,12 +65,12 @@ def save_change(
 
 def replace_all_goldens(folder: SuiteFolder, suite: Suite, action: LedgerAction, why: str) -> None:
     """Replace all goldens, with an entry that supersedes every digest in the ledger."""
-    entries = folder.read_ledger()
+    has_history = any(entry.when or entry.action != "reduce" for entry in folder.read_ledger())
     entry: LedgerEntry | None
-    if action == "reduce" and not any(entry.when for entry in entries):
+    if action == "reduce" and not has_history:
         entry = LedgerEntry(action=action, changes=_list_changes({}, _digests(suite), {}))
     else:
-        entry = _new_entry(action, why, _list_changes(_expected_digests(entries), _digests(suite), {}))
+        entry = _new_entry(action, why, _list_changes(folder.expected_digests(), _digests(suite), {}))
     folder.write(suite, entry)
 
 
@@ -89,22 +84,25 @@ def record_edits(folder: SuiteFolder, why: str) -> list[UnrecordedEdit]:
             "restore it from version control; a holdout case changes by: tapedeck calibrate SUITE --reason TEXT",
         )
     notes = {edit.case: [f"{edit.what} by hand"] for edit in edits}
-    if entry := _new_entry("edit", why, _list_changes(_expected_digests(entries), _digests(folder.suite), notes)):
+    if entry := _new_entry("edit", why, _list_changes(folder.expected_digests(), _digests(folder.suite), notes)):
         folder.write_entry(entry)
     return edits
 
 
+def _notes_by_case(suite: Suite, notes: ChangeNotes) -> ChangeNotes:
+    """The ledger has one change for a case and its probes."""
+    by_case = {}
+    for case in suite.cases:
+        own, *asked = goldens_with_results(case)
+        lines = list(notes.get(own.id, ()))
+        for golden in asked:
+            lines += [f"{golden.route}: {line}" for line in notes.get(golden.id, ())]
+        by_case[case.id] = lines
+    return by_case
+
+
 def _digests(suite: Suite) -> dict[str, str]:
     return {case.id: case_digest(case) for case in suite.cases}
-
-
-def _expected_digests(entries: Sequence[LedgerEntry]) -> dict[str, tuple[str, ...]]:
-    balance: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for change in (change for entry in entries for change in entry.changes):
-        balance[change.case].subtract(change.before)
-        if change.after:
-            balance[change.case][change.after] += 1
-    return {case: left for case, counts in balance.items() if (left := tuple(counts.elements()))}
 
 
 def _list_changes(

@@ -7,7 +7,7 @@ with all that follows it.
 
 from collections import defaultdict, deque
 from collections.abc import Container, Iterator, Mapping, Sequence
-from itertools import accumulate, count, islice
+from itertools import count
 
 from msgspec.structs import replace
 
@@ -20,7 +20,7 @@ from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Secret, Suite
 from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.reduce.features import features_of
-from tapedeck.reduce.golden_calls import with_dependencies_of
+from tapedeck.reduce.golden_effects import with_dependencies_of, without_shared
 
 
 def merge_suites(suite: Suite, other: Suite, rules: CompareRules, *, keep_all: bool = False) -> Suite:
@@ -54,18 +54,17 @@ def keep_pinned_cases(suite: Suite, old: Suite, rules: CompareRules) -> Suite:
 
 
 def insert_cases(cases: Sequence[Case], additions: Mapping[int, Sequence[Case]]) -> tuple[Case, ...]:
-    """Insert cases before these positions. A `seq` changes only if it must, and a probe stays with its case."""
+    """Insert cases before these positions. A `seq` changes only if it must."""
     order: list[Case] = []
-    waiting: list[Case] = []
-    for position, case in enumerate(cases):
-        waiting += (replace(new, seq=0) for new in additions.get(position, ()))
-        if not case.probe:
-            order += waiting
-            waiting.clear()
-        order.append(case)
-    order += [*waiting, *(replace(new, seq=0) for new in additions.get(len(cases), ()))]
-    seqs = accumulate(order, lambda last, case: max(case.seq, last if case.probe else last + 1), initial=0)
-    return tuple(replace(case, seq=seq) for case, seq in zip(order, islice(seqs, 1, None), strict=True))
+    for position in range(len(cases) + 1):
+        order += [replace(new, seq=0) for new in additions.get(position, ())]
+        order += cases[position : position + 1]
+    numbered = []
+    seq = 0
+    for case in order:
+        seq = max(case.seq, seq + 1)
+        numbered.append(replace(case, seq=seq))
+    return tuple(numbered)
 
 
 def unused_name(name: str, taken: Container[str], separator: str = "-") -> str:
@@ -123,7 +122,7 @@ def _add_cases(suite: Suite, other: Suite, matches: dict[str, Case], wanted: set
         before = additions[position][-1] if additions[position] else suite.cases[max(position - 1, 0)]
         links = tuple(replace(link, producer=ids[link.producer]) for link in case.links)
         name = ids[case.id] = unused_name(case.id, ours)
-        own = replace(case, calls=tuple(case.own_calls))
+        own = without_shared(case)
         moved = translation.case(own, round(before.started + before.elapsed + case.pause, 3))
         carried = tuple(names.get(secret, secret) for secret in case.secrets)
         sources[name] = case
@@ -133,7 +132,7 @@ def _add_cases(suite: Suite, other: Suite, matches: dict[str, Case], wanted: set
     origins = (*(origin for origin in other.origins if origin not in suite.origins), *suite.origins)
     places = tuple(sorted({*suite.places, *other.places}))
     grown = replace(suite, cases=insert_cases(suite.cases, rebound), secrets=secrets, origins=origins, places=places)
-    return with_dependencies_of(grown, other, translation.shared_calls(other, suite))
+    return with_dependencies_of(grown, other, translation.shared_effects(other, suite))
 
 
 def _choose_positions(suite: Suite, other: Suite, matches: dict[str, Case], wanted: set[str]) -> list[tuple[int, Case]]:
@@ -178,6 +177,6 @@ def _merge_secrets(suite: Suite, other: Suite) -> tuple[tuple[Secret, ...], dict
         if secret.surrogate not in secrets:
             own_name = secret.required or secret.principal or not secret.name
             taken = () if own_name else {each.name for each in secrets.values()}
-            secrets[secret.surrogate] = replace(secret, name=unused_name(secret.name, taken, "_"), alias="")
+            secrets[secret.surrogate] = replace(secret, name=unused_name(secret.name, taken, "_"))
         names[secret.name] = secrets[secret.surrogate].name
     return tuple(secrets.values()), names

@@ -1,4 +1,4 @@
-"""Patch a golden response: take the accepted differences from the live answer, and leave the rest as it was."""
+"""Patch a golden message: take the accepted differences from the live one, and leave the rest as it was."""
 
 import json
 from collections.abc import Callable, Iterable, Sequence
@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from tapedeck.compare.tree_diff import Alignment
 from tapedeck.content.address import BODY_ROOTS, Layer, PathStep, ValuePath, format_address, lies_within, parse_address
+from tapedeck.content.compared_messages import ComparedView
 from tapedeck.content.formats.json import JSON
 from tapedeck.content.value_tree import Element, Value, splice
-from tapedeck.content.view import View, flatten, header_values, open_nested, with_body
-from tapedeck.model.exchange import CallRequest, Headers, Response
+from tapedeck.content.view import flatten, header_values, open_nested, with_body
+from tapedeck.model.exchange import Headers, Request, Response
 from tapedeck.model.suite import Noise
 from tapedeck.model.verdict import Difference
 from tapedeck.suite.bodies import restore_json, store_body
@@ -29,17 +30,22 @@ class InseparableError(Exception):
 
 
 class GoldenPatch:
-    """Builds `response`, the golden with the accepted differences applied. It may raise `InseparableError`."""
+    """Builds `message`, the golden with the accepted differences applied. It may raise `InseparableError`."""
 
     def __init__(
         self,
-        golden: Response,
-        live: Response,
+        golden: Request | Response,
+        live: Request | Response,
         alignment: Alignment,
         accepted: Iterable[Difference],
         to_golden: ToGoldenLeaf,
     ) -> None:
-        self._golden, self._live, self._alignment, self._to_golden = View(golden), View(live), alignment, to_golden
+        self._golden, self._live, self._alignment, self._to_golden = (
+            ComparedView(golden),
+            ComparedView(live),
+            alignment,
+            to_golden,
+        )
         self._accepted = {(difference.path, difference.kind) for difference in accepted}
         paths = [parse_address(address) for address, _ in self._accepted]
         self._accepted_prefixes = {path[:depth] for path in paths for depth in range(len(path) + 1)}
@@ -47,7 +53,7 @@ class GoldenPatch:
         self._replaced: set[ValuePath] = set()
         self._reordered = False
         self._new_noise: dict[str, tuple[Noise, ...]] = {}
-        self.response = self._patch_response()
+        self.message = self._patch_message()
 
     def relocated(self, path: ValuePath) -> ValuePath | None:
         """The new path of the golden value at this path, or None if it was removed."""
@@ -68,9 +74,8 @@ class GoldenPatch:
                 kept[format_address(new)] = noise
         return kept | {address: (*noise, *kept.get(address, ())) for address, noise in self._new_noise.items()}
 
-    def _patch_response(self) -> Response:
+    def _patch_message(self) -> Request | Response:
         golden, live = self._golden, self._live
-        status = live.message.status if ("status", "value") in self._accepted else golden.message.status
         values = self._merge(("header",), ("header",), ("header",), golden.tree["header"], live.tree["header"])
         headers = _patch_headers(golden.message.headers, live.message.headers, values)
         ours, theirs = (next((root for root in BODY_ROOTS if root in view.tree), "body") for view in (golden, live))
@@ -83,8 +88,10 @@ class GoldenPatch:
             body = self._serialize_body(
                 ours, self._merge((ours,), (ours,), (ours,), golden.tree[ours], live.tree[ours])
             )
-        patched = with_body(replace(golden.message, status=status, headers=headers, flaw=flaw), body)
-        if isinstance(patched, CallRequest) and {("path",), ("query",)} & self._accepted_prefixes:
+        patched = with_body(replace(golden.message, headers=headers, flaw=flaw), body)
+        if ("status", "value") in self._accepted:
+            return replace(patched, status=live.tree["status"])
+        if isinstance(patched, Request) and {("path",), ("query",)} & self._accepted_prefixes:
             return replace(patched, target=self._patch_target())
         return patched
 

@@ -27,7 +27,7 @@ from tapedeck.model.verdict import Finding, Run
 from tapedeck.replay.selection import find_case
 from tapedeck.suite.json_file import decode_document, encode_document, read_bytes
 
-FORMAT = 2
+FORMAT = 3
 """The version of a proposal's format. Raise it also when finding ids change, since `rejected` lists them."""
 
 _REPLAY_HINT = "replay the suite on the new build first; a replay leaves none while CI is set"
@@ -47,7 +47,7 @@ class Proposal(Struct, frozen=True, kw_only=True):
     def pending(self, rejudged: Rejudged) -> list[Finding]:
         """The findings in the canary that wait for review and have not been rejected."""
         results = (rejudged.results[case] for case in self.judged if case in rejudged.results)
-        canary = (result for result in results if result.case.split == "canary" and not result.case.retired)
+        canary = (result for result in results if result.case.split == "canary" and not result.golden.retired)
         return [finding for finding in group_findings(canary) if finding.id not in self.rejected]
 
 
@@ -72,7 +72,7 @@ def save_proposal(path: Path, suite: Suite, run: Run, rerun: Iterable[str]) -> b
     holdout = {case.id for case in suite.cases if case.split == "holdout"}
     by_case = {case: _times_only(live) if case in holdout else live for case, live in run.answers.items()}
     answers = RunAnswers(run.target, run.keyed, by_case, run.shifted_to)
-    proposal = Proposal(format=FORMAT, answers=answers, judged=tuple(r.case.id for r in judged), rerun=tuple(rerun))
+    proposal = Proposal(format=FORMAT, answers=answers, judged=tuple(r.id for r in judged), rerun=tuple(rerun))
     try:
         with lock_folder(path):  # a rejection that is under way would write the older proposal back
             _write(path, proposal)
@@ -130,4 +130,4 @@ def _proposal_file(suite: Path) -> Path:
 
 def _times_only(live: Sanitized) -> Sanitized:
     request, response = Request(method="GET", target="/"), Response(status=0)
-    return replace(live, request=request, response=response, surrogates=(), calls=(), client="", via="")
+    return replace(live, request=request, response=response, surrogates=(), effects=(), client="", via="")

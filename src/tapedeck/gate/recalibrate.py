@@ -6,33 +6,33 @@ A build from before some accepted changes passes too, and gives goldens only to 
 What is needed of the suite is calibrated from scratch, and only those cases are copied from the result.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from tapedeck.calibrate.run import RUNS, calibrate
-from tapedeck.calibrate.sandboxes import open_sandboxes
+from tapedeck.calibrate.sandboxes import with_sandboxes
 from tapedeck.compare.accepted_changes import AcceptedChanges
 from tapedeck.compare.group_findings import group_findings
 from tapedeck.content.address import ValuePath, outermost_path, parse_address
-from tapedeck.effects.calls.responder import AnswerOptions
+from tapedeck.effects.observer import PassOptions
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.gate.rejudge import RunAnswers, rejudge
 from tapedeck.gate.translate_values import Translation
 from tapedeck.gate.update_links import rebind_links
-from tapedeck.model.exchange import join_dependencies
+from tapedeck.model.exchange import CALL, NOT_CAPTURED
+from tapedeck.model.golden import Golden, goldens_with_results, noise_of_result
 from tapedeck.model.progress import Work
 from tapedeck.model.rules import DependencySetting, Ignore
 from tapedeck.model.settings import ReplaySettings, Schedule
 from tapedeck.model.suite import AcceptedChange, Case, Suite
 from tapedeck.model.verdict import Result, Run
 from tapedeck.redact.sanitizer import case_to_exchange
-from tapedeck.reduce.golden_calls import with_dependencies_of
+from tapedeck.reduce.golden_effects import with_dependencies_of, without_shared
 from tapedeck.replay.run import replay
-from tapedeck.replay.selection import CaseSelection, cases_to_send
+from tapedeck.replay.selection import CaseSelection, cases_of, cases_to_send
 from tapedeck.results.suites import Calibration, UnreproducedCase
-from tapedeck.values.call_steps import noise_with_calls
 from tapedeck.values.moving_dates import shift_dates
 
 _NOT_NEEDED = "no new case needs it"
@@ -64,19 +64,19 @@ class _FirstReplay:
 
     def __init__(self, suite: Suite, run: Run) -> None:
         self.run = run
-        self.old = [result for result in run.results if result.case.calibrated and result.verdict != "skipped"]
+        sent = [result for result in run.results if result.verdict != "skipped"]
+        self.old = [result for result in sent if _has_golden(result.golden)]
         accepted = AcceptedChanges(suite.accepted)
-        self.undone = {result.case.id: changes for result in self.old if (changes := accepted.reversed_in(result))}
-        """For each case that shows the build to be older than its golden, the accepted changes that the build lacks."""
-        self.outdated = {result.case.id for result in self.old if any(n.accepted_because for n in result.notices)}
-        """The cases whose goldens lack an accepted change that the build has."""
+        self.undone = {result.id: changes for result in self.old if (changes := accepted.reversed_in(result))}
+        """For each result that shows the build to be older than its golden, the accepted changes that it lacks."""
+        self.outdated = {result.id for result in self.old if any(n.accepted_because for n in result.notices)}
+        """The results whose goldens lack an accepted change that the build has."""
         self.canary = [
-            replace(result, verdict="pass", differences=()) if result.case.id in self.undone else result
+            replace(result, verdict="pass", differences=()) if result.id in self.undone else result
             for result in self.old
             if result.case.split == "canary"
         ]
-        sent = {result.case.id for result in run.results if result.verdict != "skipped"}
-        self.new = [c for c in suite.cases if (not c.calibrated or c.id in self.outdated) and c.id in sent]
+        self.new = [result.golden for result in sent if not _has_golden(result.golden) or result.id in self.outdated]
 
     def with_expected_statuses(self, suite: Suite) -> Suite:
         accepted = self.undone.keys() | self.outdated
@@ -96,7 +96,7 @@ def recalibrate(
         return Recalibration(canary)
     canary_passes = all(result.verdict == "pass" for result in first.canary)
     if first.new and canary_passes and (first.undone or not whole):
-        suite = _with_only_needed(suite, first.new, settings.schedule)
+        suite = _with_only_needed(suite, cases_of(first.new), settings.schedule)
     expecting = first.with_expected_statuses(suite)
     calibration = yield from calibrate(expecting, settings, runs, skip_unmatched=skip_unmatched)
     if calibration.unreproduced:
@@ -108,15 +108,18 @@ def _compare(first: _FirstReplay, calibration: Calibration, *, is_partial: bool)
     """Find what the calibration changes in old cases. A partial one, or one on an older build, changes none."""
     lacking = tuple(dict.fromkeys(change for changes in first.undone.values() for change in changes))
     cases = tuple(_with_allowed_changes(case, lacking) if case.calibrated else case for case in calibration.suite.cases)
-    fresh = {case.id: case for case in cases if case.calibrated and not case.skip}
-    compared = [] if first.undone or is_partial else [result for result in first.old if result.case.id in fresh]
-    noisier = {result.case.id: _changed_noise(result.case, fresh[result.case.id]) for result in compared}
+    fresh: dict[str, Golden] = {}
+    for case in cases:
+        if case.calibrated and not case.skip:
+            fresh |= {golden.id: golden for golden in goldens_with_results(case)}
+    compared = [] if first.undone or is_partial else [result for result in first.old if result.id in fresh]
+    noisier = {result.id: _changed_noise(result.golden, fresh[result.id]) for result in compared}
     return Recalibration(
-        canary=_with_results(first.run, [_without_noise(r, noisier.get(r.case.id, ())) for r in first.canary]),
+        canary=_with_results(first.run, [_without_noise(r, noisier.get(r.id, ())) for r in first.canary]),
         fresh=replace(calibration.suite, cases=cases),
-        new=[case.id for case in first.new if case.id in fresh],
-        noisier={result.case.id: found for result in first.canary if (found := noisier.get(result.case.id))},
-        holdout=[r.case.id for r in compared if r.case.split == "holdout" and (r.differences or noisier[r.case.id])],
+        new=[golden.id for golden in first.new if golden.id in fresh],
+        noisier={result.id: found for result in first.canary if (found := noisier.get(result.id))},
+        holdout=[r.id for r in compared if r.case.split == "holdout" and (r.differences or noisier[r.id])],
         holdout_fails=any(result.verdict != "pass" for result in first.old if result.case.split == "holdout"),
         canary_varies=any(result.differences for result in first.canary),
         skipped=calibration.skipped,
@@ -128,7 +131,6 @@ def _compare(first: _FirstReplay, calibration: Calibration, *, is_partial: bool)
 def _with_only_needed(suite: Suite, new: Sequence[Case], schedule: Schedule) -> Suite:
     """The suite with every case skipped that the new ones do not need."""
     needed = {case.id for case in cases_to_send(suite, new, schedule)}
-    needed |= {case.probed for case in suite.cases if case.id in needed}
     while more := {link.producer for case in suite.cases if case.id in needed for link in case.links} - needed:
         needed |= more
     cases = (case if case.id in needed or case.skip else replace(case, skip=_NOT_NEEDED) for case in suite.cases)
@@ -149,12 +151,11 @@ def recalibrate_with_sandboxes(
     For the canary, a dependency that the suite lacks is the sandbox itself, and the calls to it are not judged.
     """
     known = {each.name for each in suite.dependencies}
-    new = open_sandboxes([each for each in sandboxes if each.name not in known], settings.target)
-    ignore = (*settings.comparison.ignore, *(Ignore(path=f"call.{name}", reason="it is new") for name in new))
-    dependencies = join_dependencies(suite.dependencies, (each.dependency for each in new.values()))
+    new = [sandbox for sandbox in sandboxes if sandbox.name not in known]
+    ignore = (*settings.comparison.ignore, *(Ignore(path=f"{CALL}.{each.name}", reason="it is new") for each in new))
     unjudged = replace(settings, comparison=replace(settings.comparison, ignore=ignore))
-    run = yield from _replay_all(replace(suite, dependencies=dependencies), unjudged, AnswerOptions(sandboxes=new))
-    canary = _with_results(run, [r for r in run.results if r.case.calibrated and r.case.split == "canary"])
+    run = yield from _replay_all(with_sandboxes(suite, new, settings.target), unjudged, PassOptions(sandboxes=new))
+    canary = _with_results(run, [r for r in run.results if _has_golden(r.golden) and r.case.split == "canary"])
     if canary.exit_code == 1:
         return canary
     expecting = replace(suite, cases=tuple(_with_expected_status(case, run) for case in suite.cases))
@@ -162,7 +163,7 @@ def recalibrate_with_sandboxes(
 
 
 def take_fresh_goldens(suite: Suite, fresh: Suite, names: Sequence[str], settings: ReplaySettings) -> Suite:
-    """Copy the goldens and noise of the named cases from `fresh`, translated to the suite's ids and times."""
+    """Copy the goldens of the named cases and probes from `fresh`, translated to the suite's ids and times."""
     then = next((case.started for case in suite.cases if case.calibrated), suite.cases[0].started)
     fresh = replace(fresh, cases=tuple(shift_dates(fresh.cases, settings.adaptations.shift, then, suite.utc_offset)))
     old, theirs = ({case.id: case for case in each.cases} for each in (suite, fresh))
@@ -174,25 +175,42 @@ def take_fresh_goldens(suite: Suite, fresh: Suite, names: Sequence[str], setting
     shift = next((old[name].started - theirs[name].started for name in answers), 0.0)
     for name, case in theirs.items():
         shift = old[name].started - case.started if name in answers else shift
-        if name in wanted:
-            taken_case = translation.case(replace(case, calls=tuple(case.own_calls)), round(case.started + shift, 3))
-            shared = (call for call in old[name].calls if call.shared)
-            cases[name] = replace(taken_case, calls=(*taken_case.calls, *shared))
+        parts = {golden.id for golden in goldens_with_results(case)} & wanted
+        if parts:
+            moved = translation.case(without_shared(case), round(case.started + shift, 3))
+            cases[name] = _with_parts_of(old[name], moved, parts)
+    wanted &= old.keys()
     kept = rebind_links([case for name, case in cases.items() if name not in wanted], old, cases)
     taken = rebind_links([cases[name] for name in wanted], theirs, cases)
     cases |= {case.id: case for case in (*kept, *taken)}
     unmatched = (case for case in fresh.cases if case.skip not in ("", _NOT_NEEDED) and not old[case.id].calibrated)
     cases |= {case.id: replace(cases[case.id], skip=case.skip) for case in unmatched}
     changed = replace(suite, cases=tuple(cases.values()), secrets=fresh.secrets)
-    return with_dependencies_of(changed, fresh, translation.shared_calls(fresh, suite))
+    return with_dependencies_of(changed, fresh, translation.shared_effects(fresh, suite))
 
 
-def _replay_all(suite: Suite, settings: ReplaySettings, answer_options: AnswerOptions | None = None) -> Work[Run]:
+def _with_parts_of(old: Case, fresh: Case, ids: Container[str]) -> Case:
+    """The old case, with the fresh one's goldens for the results that have these ids."""
+    fresh_names = {effect.name for effect in fresh.asked_effects if Golden(fresh, effect).id in ids}
+    base = fresh if fresh.id in ids else old
+    effects = base.sent_during("")
+    for effect in old.effects:
+        if effect.shared or (effect.asked_under and effect.asked_under not in fresh_names):
+            effects.append(effect)
+    effects += [effect for effect in fresh.effects if effect.asked_under in fresh_names]
+    return base.with_effects(effects)
+
+
+def _has_golden(golden: Golden) -> bool:
+    return golden.case.calibrated and golden.source.response != NOT_CAPTURED
+
+
+def _replay_all(suite: Suite, settings: ReplaySettings, options: PassOptions | None = None) -> Work[Run]:
     lenient = replace(settings, latency=(), fail_fast=False, comparison=replace(settings.comparison, strict=False))
-    run = yield from replay(suite, lenient, CaseSelection(split="all"), answer_options=answer_options)
+    run = yield from replay(suite, lenient, CaseSelection(split="all"), options=options)
     if run.went_around:
         raise UsageError(run.went_around, "the suite is as it was; a replay shows the call that is missing")
-    if error := run.trouble or next((f"{r.case.id}: {r.reason}" for r in run.results if r.verdict == "error"), ""):
+    if error := run.trouble or next((f"{r.id}: {r.reason}" for r in run.results if r.verdict == "error"), ""):
         raise IncompleteError(error, "the suite is as it was")
     return run
 
@@ -210,21 +228,21 @@ def _with_expected_status(case: Case, run: Run, is_accepted: bool = False) -> Ca
     return replace(case, skip="it was not sent")
 
 
-def _changed_noise(old: Case, fresh: Case) -> list[str]:
+def _changed_noise(old: Golden, fresh: Golden) -> list[str]:
     """The addresses where calibration found new noise, or where the old noise was only assumed."""
     old_kinds, fresh_kinds = _noise_kinds(old), _noise_kinds(fresh)
     added = (
         at
-        for at, noise in noise_with_calls(fresh).items()
+        for at, noise in noise_of_result(fresh).items()
         if fresh_kinds[_leaf_path(at)] - old_kinds.get(_leaf_path(at), set()) and noise
     )
-    assumed = (address for address, noise in noise_with_calls(old).items() if any(each.assumed for each in noise))
+    assumed = (address for address, noise in noise_of_result(old).items() if any(each.assumed for each in noise))
     return sorted({*added, *assumed})
 
 
-def _noise_kinds(case: Case) -> dict[ValuePath, set[str]]:
+def _noise_kinds(golden: Golden) -> dict[ValuePath, set[str]]:
     kinds: dict[ValuePath, set[str]] = {}
-    for address, noise in noise_with_calls(case).items():
+    for address, noise in noise_of_result(golden).items():
         kinds.setdefault(_leaf_path(address), set()).update(each.kind for each in noise)
     return kinds
 

@@ -6,15 +6,16 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tapedeck.compare.effects import find_asked
 from tapedeck.compare.judge import Judge
-from tapedeck.compare.tree_diff import Alignment
+from tapedeck.compare.message_judge import Comparison
 from tapedeck.model.exchange import Sanitized
+from tapedeck.model.golden import all_goldens
 from tapedeck.model.rules import Shift
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Noise, Suite
 from tapedeck.model.verdict import Result
 from tapedeck.replay.selection import generated_ids
-from tapedeck.values.call_steps import call_steps_of
 from tapedeck.values.moving_dates import shift_dates
 
 
@@ -34,7 +35,8 @@ class Rejudged(NamedTuple):
 
     answers: RunAnswers
     results: dict[str, Result]
-    alignment: dict[str, Alignment]
+    comparisons: dict[str, Comparison]
+    """By the id of each golden that was compared."""
     golden_forms: dict[tuple[str, str], tuple[Noise, str]]
     """The noise and the golden value of each id, by its scope and its live value."""
     shifts: Sequence[Shift]
@@ -46,10 +48,15 @@ def rejudge(suite: Suite, rules: CompareRules, answers: RunAnswers, shifts: Sequ
     rejudged = Rejudged(answers, {}, {}, {}, shifts)
     for case in shift_dates(suite.cases, shifts if answers.shifted_to else (), answers.shifted_to, suite.utc_offset):
         if live := answers.by_case.get(case.id):
-            rejudged.results[case.id] = judge.judge(case, live)
-            rejudged.alignment.update(judge.alignments)
-    steps = (step for case in suite.cases for step in (case, *call_steps_of(case, rules.headers)))
-    for noise, golden in (pair for step in steps for pair in generated_ids(step)):
-        if (form := judge.classes.live_form(golden, noise.scope)) is not None:
-            rejudged.golden_forms[noise.scope, form] = replace(noise, text="", nth=0), golden
+            unasked = {effect.name for effect in case.asked_effects if not find_asked(live, effect)}
+            for result in judge.judge_all_of(case.without_asked(unasked), live):
+                rejudged.results[result.id] = result
+            for comparison in judge.comparisons:
+                rejudged.comparisons[comparison.golden.id] = comparison
+    for case in suite.cases:
+        for golden in all_goldens(case):
+            for noise, text in generated_ids(golden):
+                form = judge.classes.live_form(text, noise.scope)
+                if form is not None:
+                    rejudged.golden_forms[noise.scope, form] = replace(noise, text="", nth=0), text
     return rejudged

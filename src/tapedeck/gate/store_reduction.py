@@ -69,7 +69,7 @@ def store_merged_suite(
 
 def with_holdout(suite: Suite, seen: Container[str] = ()) -> Suite:
     """Hold out every third case, in the order of sending. The cases that are `seen` keep their split."""
-    judged = [case.id for case in suite.cases if not (case.skip or case.retired or case.probe)]
+    judged = [case.id for case in suite.cases if not (case.skip or case.retired)]
     if len(judged) < _FEWEST_CASES_FOR_HOLDOUT:
         raise UsageError(
             f"a holdout needs at least {_FEWEST_CASES_FOR_HOLDOUT} cases, and there are {len(judged)}",

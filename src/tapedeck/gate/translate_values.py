@@ -20,17 +20,14 @@ from tapedeck.content.times import DAY, can_shift_time, read_time, shift_time
 from tapedeck.content.value_tree import Value, cast_like, is_text_or_number
 from tapedeck.content.view import View, flatten
 from tapedeck.gate.rejudge import Rejudged
-from tapedeck.model.rules import HeaderChoice
-from tapedeck.model.suite import STRUCTURAL_NOISE_KINDS, Call, Case, Noise, Suite
+from tapedeck.model.golden import Golden
+from tapedeck.model.suite import STRUCTURAL_NOISE_KINDS, Case, Effect, Noise, Suite
 from tapedeck.values.call_echoes import CallEchoes
-from tapedeck.values.call_steps import call_from_step, call_to_step
 from tapedeck.values.holes import Hole, disjoint_holes, locate_hole, to_noise
-
-_EVERY_HEADER = HeaderChoice(include=("*",))
 
 
 class Translation:
-    """Rewrites the values, cases and calls of another run to use the suite's ids, times and origin."""
+    """Rewrites the values, cases and effects of another run to use the suite's ids, times and origin."""
 
     def __init__(self, suite: Suite, rejudged: Rejudged, other_origins: Iterable[str] = ()) -> None:
         self.rejudged = rejudged
@@ -58,32 +55,38 @@ class Translation:
 
     def case(self, case: Case, then: float) -> Case:
         """A case of the other run, whose noise is known, as if its golden had been taken at `then`."""
-        view, noise = View(case.response), dict(case.noise)
+        effects = tuple(self.effect(case, effect, then - case.started) for effect in case.effects)
+        return replace(self._golden(Golden(case), then).case, started=then, effects=effects)
+
+    def effect(self, case: Case, effect: Effect, seconds: float) -> Effect:
+        """An effect of the other run, as if it had come so many seconds later. Its other side echoes the new values."""
+        then = round(effect.started + seconds, 3)
+        golden = Golden(case, effect)
+        moved = self._golden(golden, then)
+        assert moved.effect
+        echoes = self._echoes.branch()
+        echoes.learn(golden.message, moved.message, effect.noise)
+        if effect.asked:
+            return replace(moved.effect, request=echoes.bind(effect.request, seconds, self._ids), started=then)
+        return replace(moved.effect, response=echoes.bind(effect.response, seconds, self._ids), started=then)
+
+    def shared_effects(self, other: Suite, suite: Suite) -> list[Effect]:
+        """The shared effects of `other`, translated to the suite's ids and times."""
+        seconds = suite.cases[0].started - other.cases[0].started
+        return [self.effect(other.cases[0], effect, seconds) for effect in other.shared_effects]
+
+    def _golden(self, golden: Golden, then: float) -> Golden:
+        view, noise = View(golden.message), dict(golden.noise)
         edits: dict[ValuePath, Value] = {}
-        for address, noted in case.noise.items():
+        for address, noted in golden.noise.items():
             parts = [each for each in noted if each.kind not in STRUCTURAL_NOISE_KINDS]
             if is_text_or_number(value := view.get(path := parse_address(address))):
-                edits[path], found = self.value(value, _located(parts), then, case.started)
+                edits[path], found = self.value(value, _located(parts), then, golden.started)
                 noise[address] = (*found, *(each for each in noted if each.kind in STRUCTURAL_NOISE_KINDS))
         view = View(view.splice(edits))
         with_suite_origin = {path: self.value(value, _located([]), then, then)[0] for path, value in flatten(view.tree)}
-        calls = tuple(self.call(case, call, then - case.started) for call in case.calls)
         noise = {address: noted for address, noted in noise.items() if noted}
-        return replace(case, response=view.splice(with_suite_origin), noise=noise, started=then, calls=calls)
-
-    def call(self, case: Case, call: Call, seconds: float) -> Call:
-        """A call of the other run, as if it had come so many seconds later. Its answer echoes the suite's values."""
-        step, then = call_to_step(case, call, "", _EVERY_HEADER), round(call.started + seconds, 3)
-        moved, echoes = self.case(step, then), self._echoes.branch()
-        echoes.learn(step.response, moved.response, step.noise)
-        return replace(
-            call_from_step(moved, call), response=echoes.bind(call.response, seconds, self._ids), started=then
-        )
-
-    def shared_calls(self, other: Suite, suite: Suite) -> list[Call]:
-        """The shared calls of `other`, translated to the suite's ids and times."""
-        seconds = suite.cases[0].started - other.cases[0].started
-        return [self.call(other.cases[0], call, seconds) for call in other.shared_calls]
+        return golden.with_message(view.splice(with_suite_origin), noise)
 
     @cached_property
     def _echoes(self) -> CallEchoes:

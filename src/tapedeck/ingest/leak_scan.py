@@ -16,7 +16,7 @@ from tapedeck.files import is_draft
 from tapedeck.model.exchange import Message, Place, Request, Sanitized, SecretKind
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules
-from tapedeck.model.suite import SECRET_PREFIX, Call, Case, Suite
+from tapedeck.model.suite import SECRET_PREFIX, Case, Effect, Suite
 from tapedeck.redact.detect import detect_at_addresses, detect_in_keys, detect_secrets
 from tapedeck.redact.detect_by_shape import detect_by_shape
 from tapedeck.redact.leaf_index import LeafIndex, index_duplicate_keys
@@ -79,7 +79,7 @@ class LeakDetector:
         value = suspect.value
         return has_checksum(value) or self.surrogates.is_surrogate(value, suspect.kind) or spellings.covers(suspect)
 
-    def find_suspects(self, message: Message, exchange: Sanitized | Case | Call) -> Iterator[SuspectedLeak]:
+    def find_suspects(self, message: Message, exchange: Sanitized | Case | Effect) -> Iterator[SuspectedLeak]:
         """Yield each value in the message that the sanitizer would take for a secret, surrogates included."""
         request, whole = exchange.request, LeafIndex(View(message))
         for value, kind in detect_in_keys(whole.tree):
@@ -193,7 +193,7 @@ def _scan_suite(folder: SuiteFolder, files: list[Path], detector: LeakDetector) 
     """Yield the leaks in the given files of a suite. The whole suite is read, to learn which values are surrogates."""
     suite, places = folder.suite, folder.case_places
     detector.places = suite.places
-    holders = [(case, holder) for case in suite.cases for holder in list[Case | Call]((case, *case.calls))]
+    holders = [(case, holder) for case in suite.cases for holder in list[Case | Effect]((case, *case.effects))]
     messages = [(case, holder, message) for case, holder in holders for message in (holder.request, holder.response)]
     suspects = [(holder, message, list(detector.find_suspects(message, holder))) for _, holder, message in messages]
     signatures = [text for _, holder in holders for text in _signatures(holder)]
@@ -203,7 +203,7 @@ def _scan_suite(folder: SuiteFolder, files: list[Path], detector: LeakDetector) 
         file, line = places[case.id]
         checked.update(suspect.value for suspect in each)
         found = [suspect for suspect in each if not detector.is_surrogate(suspect, spellings)]
-        place = f"{file}:{line}" + (f", a call to {holder.dependency}" if isinstance(holder, Call) else "")
+        place = f"{file}:{line}" + _describe_holder(holder)
         yield from _describe_leaks(place, message, found, detector) if file in files else ()
     for case in (case for case in suite.cases if places[case.id][0] in files):
         place = ":".join(map(str, places[case.id]))
@@ -213,14 +213,20 @@ def _scan_suite(folder: SuiteFolder, files: list[Path], detector: LeakDetector) 
         yield from _scan_lines(file, folder.files[file], detector, None if file.name == INDEX else checked)
 
 
-def _signatures(signed: Sanitized | Case | Call) -> list[str]:
+def _describe_holder(holder: Case | Effect) -> str:
+    if isinstance(holder, Case):
+        return ""
+    return f", the {holder.channel} {holder.name}" if holder.asked else f", a {holder.channel} to {holder.name}"
+
+
+def _signatures(signed: Sanitized | Case | Effect) -> list[str]:
     """The surrogates of a request's signatures, and their timestamps, which are not secret."""
     timestamps = [each.timestamp.text for each in signed.signatures if each.timestamp]
     return [each.text for each in signed.signatures] + timestamps
 
 
 def _register_surrogates(
-    suite: Suite, suspects: Iterable[tuple[Case | Call, Message, list[SuspectedLeak]]], detector: LeakDetector
+    suite: Suite, suspects: Iterable[tuple[Case | Effect, Message, list[SuspectedLeak]]], detector: LeakDetector
 ) -> list[str]:
     """Register the suite's surrogates with the detector, and return them.
 
@@ -229,7 +235,7 @@ def _register_surrogates(
     """
     known = [SuspectedLeak((), secret.surrogate, secret.kind, "") for secret in suite.secrets]
     for holder, message, each in suspects:
-        judged = holder.request if isinstance(holder, Call) else holder.response
+        judged = holder.request if isinstance(holder, Effect) and not holder.asked else holder.response
         noisy = {parse_address(address) for address in holder.noise} if message is judged else set()
         known += (s for s in each if has_checksum(s.value) or not s.path or lies_within(s.path, noisy))
     trusted = [s for s in known if s.kind != "credential" or not can_hold_checksum(s.value) or has_checksum(s.value)]

@@ -13,10 +13,19 @@ type Headers = tuple[tuple[str, str], ...]
 type Flaw = Literal["damaged", "over-limit", "incomplete", "unknown", "withheld"]
 """Why a body differs from what was sent. Only an `incomplete` body keeps its bytes."""
 
+type Side = Literal["request", "response"]
 type SecretKind = Literal["credential", "personal"]
 type KeyEncoding = Literal["text", "base64", "hex"]
 type Algorithm = Literal["sha1", "sha256", "sha512"]
 type SignatureEncoding = Literal["hex", "upper-hex", "base64", "base64url"]
+
+
+CALL = "call"
+"""The channel of the HTTP requests that a service sends to its dependencies."""
+SENT_CHANNELS = (CALL,)
+"""The channels on which the service sends. The address of such an effect begins with its channel."""
+EFFECT_ADDRESS = re.compile(rf"({'|'.join(SENT_CHANNELS)})\.(\w+)\[(\d+)\]", re.ASCII)
+"""A channel, a name and a position, such as `call.PAY[0]`."""
 
 
 class Message(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -53,13 +62,6 @@ NOT_CAPTURED = Response(status=0, flaw="unknown")
 """The response to a request that was captured without it."""
 
 
-class CallRequest(Response, frozen=True, kw_only=True, omit_defaults=True):
-    """The request of a call, in the place of a response. The service wrote both, so both are judged alike."""
-
-    status: int = 0
-    target: str
-
-
 class Exchange(Struct, frozen=True, kw_only=True, omit_defaults=True):
     origin: str
     """The service that answered, as `scheme://host[:port]`."""
@@ -81,7 +83,7 @@ class Surrogate(Struct, frozen=True, omit_defaults=True):
 
     text: str
     kind: SecretKind
-    side: Literal["request", "response"]
+    side: Side
     address: str = ""
     """Empty if the surrogate is not in a value, for example in an object key."""
     name: str = ""
@@ -129,8 +131,19 @@ class Sanitized(Exchange, frozen=True, kw_only=True, omit_defaults=True):
 
     surrogates: tuple[Surrogate, ...] = ()
     signatures: tuple[Signature, ...] = ()
-    calls: tuple["Sanitized", ...] = ()
-    """In a replay, the calls that the service made for this exchange. A tape holds its calls apart."""
+    effects: tuple["LiveEffect", ...] = ()
+    """In a replay, what the service did besides answering. A tape holds its calls apart."""
+
+
+class LiveEffect(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """An effect as one run showed it. `Effect` explains the fields."""
+
+    channel: str
+    name: str
+    exchange: Sanitized
+    asked: bool = False
+    writes: bool = False
+    prompted_by: str = ""
 
 
 class Dependency(Struct, frozen=True):

@@ -22,10 +22,20 @@ class Migrations[T](NamedTuple):
     def check(self, version: int, subject: str) -> None:
         """Raise FileError for a version that cannot be read. `subject` is like `PATH: the suite`."""
         if not self.can_read(version):
-            hint = "upgrade tapedeck" if version > self.current else "restore the file from version control"
-            raise FileError(f"{subject} has format {version}, and this tapedeck reads format {self.current}", hint)
+            raise _version_error(version, self.current, subject)
 
     def upgrade(self, stored: T, version: int) -> T:
         for older in range(version, self.current):
             stored = self.steps[older](stored)
         return stored
+
+
+def check_version(version: int, current: int, subject: str) -> None:
+    """Raise FileError unless a release up to this one wrote this version."""
+    if not 1 <= version <= current:
+        raise _version_error(version, current, subject)
+
+
+def _version_error(version: int, current: int, subject: str) -> FileError:
+    hint = "upgrade tapedeck" if version > current else "restore the file from version control"
+    return FileError(f"{subject} has format {version}, and this tapedeck reads format {current}", hint)

@@ -62,7 +62,8 @@ class Target(Struct, frozen=True, kw_only=True):
     client_cert: str = ""
     insecure: bool = False
     allow_writes: bool = False
-    app: InProcessApp | None = None
+    app: App | None = None
+    """The app that answers in place of the network. Only the target of a running service has one."""
 
 
 class ServiceControl(Struct, frozen=True, kw_only=True):
@@ -72,6 +73,12 @@ class ServiceControl(Struct, frozen=True, kw_only=True):
     ready: str
     reset: str
     start_timeout: float
+    app: InProcessApp | None = None
+
+    @property
+    def starts_fresh(self) -> bool:
+        """Whether each run begins on fresh state."""
+        return bool(self.start or self.reset or (self.app and self.app.is_fresh))
 
 
 class Schedule(Struct, frozen=True, kw_only=True):
@@ -160,11 +167,6 @@ class ReplaySettings(Struct, frozen=True, kw_only=True):
     contracts: str
     """A folder of contracts, whose consumers the report names."""
     dependencies: tuple[DependencySetting, ...]
-
-    @property
-    def starts_fresh(self) -> bool:
-        """Whether each run begins on fresh state."""
-        return bool(self.service.start or self.service.reset or (self.target.app and self.target.app.is_fresh))
 
     @property
     def route_rules(self) -> tuple[Rule, ...]:
@@ -289,9 +291,10 @@ class Settings(TomlTable, frozen=True, kw_only=True):
             client_cert=self.client_cert,
             insecure=self.insecure,
             allow_writes=self.allow_writes,
-            app=app,
         )
-        service = ServiceControl(start=self.start, ready=self.ready, reset=self.reset, start_timeout=self.start_timeout)
+        service = ServiceControl(
+            start=self.start, ready=self.ready, reset=self.reset, start_timeout=self.start_timeout, app=app
+        )
         return ReplaySettings(
             target=target,
             service=service,

@@ -1,27 +1,26 @@
 """Cases, suites and the entries of a suite's ledger."""
 
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from tapedeck.model.exchange import Dependency, Place, Request, Response, SecretKind, Signature
+from tapedeck.model.exchange import CALL, Dependency, Place, Request, Response, SecretKind, Signature
 
 SECRET_PREFIX = "TAPEDECK_SECRET_"
 NO_GOLDEN_YET = 0
 """The status of a case that waits for the baseline to give its answer."""
-PROBE = "PROBE"
-"""Stands where a method would in a probe's route, `PROBE /NAME`."""
 
 type NoiseKind = Literal[
     "id", "token", "number", "text", "time", "any-time", "secret", "hidden", "duration", "digest",
     "unordered", "keys", "optional", "varies",
 ]  # fmt: skip
-type StepKind = Literal["request", "request-probe", "command-probe"]
 type Provenance = Literal["observed", "verified", "known-bug"]
 type Split = Literal["canary", "holdout"]
 type Splits = Literal["canary", "holdout", "all"]
-type LedgerAction = Literal["reduce", "merge", "calibrate", "accept", "edit", "add", "retire", "restore"]
+type LedgerAction = Literal["reduce", "merge", "calibrate", "accept", "edit", "add", "retire", "restore", "migrate"]
 STRUCTURAL_NOISE_KINDS = frozenset({"optional", "varies", "keys"})
 """These say which values are there, and not what a value may be."""
 
@@ -85,8 +84,6 @@ class Secret(Struct, frozen=True):
     """The secret is a token from an outside identity provider. All the tokens of one principal share a name."""
     client: str = ""
     """The client that sent it, if the token itself does not identify its principal."""
-    alias: str = ""
-    """A second name that supplies it: its field and a number, such as `PASSWORD_3`."""
 
     @property
     def variable(self) -> str:
@@ -113,26 +110,51 @@ class AcceptedChange(Struct, frozen=True):
     why: str
 
 
-class Call(Struct, frozen=True, kw_only=True):
-    """A request that the service sends to a dependency, and the answer that it gets in a replay."""
+class Effect(Struct, frozen=True, kw_only=True):
+    """What the service does besides answering. It is an exchange on some channel, of which one side is judged.
 
-    dependency: str
+    Either the service sends the request, which is judged, and a replay gives it the response. That is a call. Or
+    tapedeck asks after the case, and the response is judged. That is a probe.
+    """
+
+    channel: str
+    """`call` or `probe`."""
+    name: str
+    """Which one of that channel: the name of a dependency, or of a `[[probe]]`."""
     route: str
+    """With the channel and the name, the key by which a live effect is paired with this one."""
     request: Request
-    """Its target is relative to the dependency's URL."""
+    """The target of a call is relative to the dependency's URL."""
     response: Response
-    """Its status is 0 if no answer ever comes."""
+    """Its status is 0 if a call never gets an answer, or if a probe has no golden yet."""
     started: float
+    elapsed: float = 0.0
+    skew: float = 0.0
+    asked: bool = False
+    """tapedeck asks for it after the case. It has a result of its own, with the id `CASE+NAME`."""
     writes: bool = False
     delay: float = 0.0
     """How many seconds after the case's response it came, or 0 if it came before."""
     shared: bool = False
     """It belongs to no case, like the fetch of a token. It is answered whenever it comes, and is not counted."""
     after: int | None = None
-    """The position among the case's calls of one that must come before it."""
+    """The position among the case's effects of one that must come before it."""
+    prompted_by: str = ""
+    """The name of the asked effect in whose result it is judged, as when a probe's GET makes the service call out."""
+    retired: str = ""
+    """The reason why tapedeck no longer asks for it."""
     noise: dict[str, tuple[Noise, ...]] = {}
-    """How its request varies."""
+    """How the judged side varies."""
     signatures: tuple[Signature, ...] = ()
+
+    @property
+    def key(self) -> tuple[str, str, str]:
+        return self.channel, self.name, self.route
+
+    @property
+    def asked_under(self) -> str:
+        """The name of the asked effect that this one is or comes with, or ""."""
+        return self.name if self.asked else self.prompted_by
 
 
 class Case(Struct, frozen=True, kw_only=True):
@@ -141,8 +163,6 @@ class Case(Struct, frozen=True, kw_only=True):
     seq: int
     """Cases are sent in this order, and those with one number in the order of their ids."""
     route: str
-    kind: StepKind = "request"
-    """A command probe sends nothing over HTTP. Its request has no method, and its body holds the command's values."""
     request: Request
     response: Response
     """The golden response."""
@@ -164,8 +184,6 @@ class Case(Struct, frozen=True, kw_only=True):
     """Reducing into this suite again keeps the case."""
     retired: str = ""
     """The reason why this case is no longer judged. It is still sent if others need what it does."""
-    probe: str = ""
-    """The name of the `[[probe]]` that made this case. It follows the case with the same `seq`."""
     writes: bool = False
     """It changes the service's state."""
     calibrated: bool = False
@@ -182,14 +200,12 @@ class Case(Struct, frozen=True, kw_only=True):
     """How the values of the response vary, by address."""
     protects: tuple[str, ...] = ()
     """The features that this case was the first to show."""
-    noise_model: int = 1
-    """2 if calibration made a run at another pace. With 1, as in format 1, any stopwatch is assumed to vary."""
     pending: tuple[tuple[str, str], ...] = ()
     """For a poll, the addresses and values of the states that pass. Replay asks again while an answer shows one."""
     signatures: tuple[Signature, ...] = ()
     """The signatures in the request, which replay makes again."""
-    calls: tuple[Call, ...] = ()
-    """Its own calls, and after them any shared ones, which the suite keeps in its first case."""
+    effects: tuple[Effect, ...] = ()
+    """What the service sends, then what tapedeck asks for. The first case also holds the suite's shared effects."""
     failing: tuple[tuple[str, int], ...] = ()
     """The dependencies that fail during this case, each with the status that it answers, or 0 for no answer."""
     token_age: float = 0.0
@@ -210,27 +226,53 @@ class Case(Struct, frozen=True, kw_only=True):
         return self.has_noise("secret")
 
     @property
-    def own_calls(self) -> list[Call]:
+    def request_line(self) -> str:
+        return f"{self.request.method} {self.request.target}"
+
+    @property
+    def sent_effects(self) -> list[Effect]:
+        """What the service sends for this case."""
+        return [effect for effect in self.effects if not effect.asked and not effect.shared]
+
+    def sent_during(self, name: str) -> list[Effect]:
+        """What the service sends once tapedeck asks for the effect of this name or, for "", before it asks for any."""
+        return [effect for effect in self.sent_effects if effect.prompted_by == name]
+
+    @property
+    def asked_effects(self) -> list[Effect]:
+        return [effect for effect in self.effects if effect.asked]
+
+    @property
+    def shared_effects(self) -> list[Effect]:
+        return [effect for effect in self.effects if effect.shared]
+
+    @property
+    def calls(self) -> list[Effect]:
+        return [effect for effect in self.effects if effect.channel == CALL]
+
+    @property
+    def own_calls(self) -> list[Effect]:
         return [call for call in self.calls if not call.shared]
 
-    @property
-    def request_line(self) -> str:
-        """The method and target, for display. A command probe has no method, so its route is shown."""
-        return self.route if self.kind == "command-probe" else f"{self.request.method} {self.request.target}"
+    def with_effects(self, effects: Iterable[Effect]) -> "Case":
+        """The case with these effects. What it sends unprompted comes first, since `after` counts among those."""
+        return replace(self, effects=tuple(sorted(effects, key=_place_in_case)))
 
-    @property
-    def probed(self) -> str:
-        """For a probe, the id of the case that it follows. For any other case, its own id."""
-        return self.id.removesuffix(f"+{self.probe}") if self.probe else self.id
+    def with_effects_replaced(self, new: Sequence[Effect | None]) -> "Case":
+        """The case with each effect replaced by the one at its position in `new`, or dropped for None."""
+        kept: list[Effect] = []
+        new_positions: dict[int | None, int] = {}
+        for position, effect in enumerate(new):
+            if effect is not None:
+                new_positions[position] = len(kept)
+                kept.append(replace(effect, after=new_positions.get(effect.after)))
+        return replace(self, effects=tuple(kept))
 
-
-class CallStep(Case, frozen=True, kw_only=True):
-    """A call in the form of a case whose response is the call's request. It is made when needed, and never stored."""
-
-    case_route: str
-    """The route of the case that makes the call."""
-    address: str
-    """Such as `call.PAY[0]`."""
+    def without_asked(self, names: Collection[str]) -> "Case":
+        """The case without the effects of these names that tapedeck asks for, and without those that they prompt."""
+        if not names:
+            return self
+        return self.with_effects_replaced([None if each.asked_under in names else each for each in self.effects])
 
 
 class Suite(Struct, frozen=True, kw_only=True):
@@ -256,12 +298,27 @@ class Suite(Struct, frozen=True, kw_only=True):
     """They are stored in the ledger, where two branches do not conflict."""
 
     @property
-    def shared_calls(self) -> list[Call]:
-        return [call for case in self.cases for call in case.calls if call.shared]
+    def shared_effects(self) -> list[Effect]:
+        return shared_effects_of(self.cases)
+
+    @property
+    def shared_calls(self) -> list[Effect]:
+        return [effect for effect in self.shared_effects if effect.channel == CALL]
 
     @property
     def has_holdout(self) -> bool:
         return any(case.split == "holdout" for case in self.cases)
+
+
+def _place_in_case(effect: Effect) -> tuple[bool, bool, bool]:
+    return effect.shared, effect.asked, bool(effect.prompted_by)
+
+
+def shared_effects_of(cases: Iterable[Case]) -> list[Effect]:
+    shared: list[Effect] = []
+    for case in cases:
+        shared += case.shared_effects
+    return shared
 
 
 class LedgerChange(Struct, frozen=True):
@@ -274,7 +331,7 @@ class LedgerChange(Struct, frozen=True):
 
 
 class LedgerEntry(Struct, frozen=True, kw_only=True):
-    """One file in `ledger/`. It has format 2 if it lists `accepted` changes, and otherwise format 1."""
+    """One file in `ledger/`."""
 
     action: LedgerAction
     who: str = ""

@@ -7,18 +7,15 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct
 
-from tapedeck.model.exchange import Sanitized
+from tapedeck.model.exchange import EFFECT_ADDRESS, LiveEffect, Sanitized
+from tapedeck.model.golden import Golden
 from tapedeck.model.rules import Band, Rule
-from tapedeck.model.suite import Call, Case
+from tapedeck.model.suite import Case, Effect
 
 type Verdict = Literal["pass", "fail", "blocked", "error", "skipped"]
 type DifferenceKind = Literal["value", "type", "added", "removed", "null", "order", "format", "band"]
 type Impact = Literal["breaking", "changed", "additive"]
 
-A_READ, A_WRITE = "a call that reads", "a call that writes"
-"""The notes of a call that is added or missing."""
-ACCEPTED = "accepted: "
-"""In a note, it comes before the reason for which the very same change was accepted in another case."""
 RACE = "race"
 """The path of the difference that is a race. Its sides give the amount of each effect in turn, and at once."""
 
@@ -33,28 +30,28 @@ class Difference(Struct, frozen=True, omit_defaults=True):
     note: str = ""
     words: str = ""
     """A description of a change of shape, which has no two values to show."""
+    only_reads: bool = False
+    """It is an added or missing effect that writes nothing."""
+    accepted_because: str = ""
+    """The reason for which the very same change was accepted in another case."""
 
     @property
-    def is_in_call(self) -> bool:
-        return self.path.startswith("call.")
+    def is_in_effect(self) -> bool:
+        return EFFECT_ADDRESS.match(self.path) is not None
 
     @property
-    def is_whole_call(self) -> bool:
-        """Whether a call is added, missing or out of order, and not changed inside."""
-        return self.is_in_call and "]." not in self.path
+    def is_whole_effect(self) -> bool:
+        """Whether an effect is added, missing or out of order, and not changed inside."""
+        return EFFECT_ADDRESS.fullmatch(self.path) is not None
 
     @property
     def changes_status_class(self) -> bool:
         return bool(self.path == "status" and self.expected // 100 != self.actual // 100)
 
     @property
-    def accepted_because(self) -> str:
-        return self.note.partition(ACCEPTED)[2]
-
-    @property
     def impact(self) -> Impact:
-        if self.is_whole_call:
-            return "changed" if self.note.startswith(A_READ) else "breaking"
+        if self.is_whole_effect:
+            return "changed" if self.only_reads else "breaking"
         if self.kind == "added":
             return "additive"
         newly_null = self.kind == "null" and self.actual is None
@@ -77,15 +74,17 @@ class Tally(Struct):
             setattr(self, name, getattr(self, name) + getattr(other, name))
 
 
-class CallPair(Struct, frozen=True):
-    """A golden call and the live one that stands for it. A missing or an added call has only one of them."""
+class EffectPair(Struct, frozen=True):
+    """A golden effect and the live one that stands for it. A missing or an added effect has only one of them."""
 
     address: str
-    golden: Call | None
-    live: Sanitized | None
+    golden: Effect | None
+    live: LiveEffect | None
 
 
 class Result(Struct, frozen=True):
+    """The verdict on a case with the effects that the service sent, or on one effect that was asked for after it."""
+
     case: Case
     verdict: Verdict
     differences: tuple[Difference, ...] = ()
@@ -96,7 +95,32 @@ class Result(Struct, frozen=True):
     live: Sanitized | None = None
     flaky: bool = False
     """Whether its outcome varied over repeated runs."""
-    calls: tuple[CallPair, ...] = ()
+    effects: tuple[EffectPair, ...] = ()
+    """What the service sent, beside what it should have."""
+    asked: Effect | None = None
+    """The effect that this result is about. Without it, the result is about the case."""
+    blocked_by: str = ""
+    """The id of the case that did not give a value that this one needs."""
+
+    @property
+    def golden(self) -> Golden:
+        return Golden(self.case, self.asked)
+
+    @property
+    def source(self) -> Case | Effect:
+        return self.asked or self.case
+
+    @property
+    def id(self) -> str:
+        return self.golden.id
+
+    @property
+    def route(self) -> str:
+        return self.source.route
+
+    @property
+    def request_line(self) -> str:
+        return f"{self.source.request.method} {self.source.request.target}"
 
     @property
     def milliseconds(self) -> float:
@@ -117,7 +141,7 @@ class Finding(Struct, frozen=True):
 
     @property
     def results(self) -> list[Result]:
-        return list({result.case.id: result for result, _ in self.occurrences}.values())
+        return list({result.id: result for result, _ in self.occurrences}.values())
 
 
 class BandUse(Struct, frozen=True):

@@ -12,6 +12,7 @@ import pytest
 from tapedeck import CaseSelection
 from tapedeck.api.replay import run_replay
 from tapedeck.errors import ConfigError, TapedeckError
+from tapedeck.model.golden import Golden
 from tapedeck.model.suite import Case
 from tapedeck.pytest_plugin import option
 from tapedeck.pytest_plugin.hooks import SHARED_FOLDER_KEY, SUMMARY_LINES
@@ -27,13 +28,13 @@ class SuiteFile(pytest.File):
     def collect(self) -> Iterator[pytest.Item]:
         try:
             folder = open_suite(self.path.parent)
-            cases = CaseSelection(split=self._split).judged(folder.suite)
+            goldens = CaseSelection(split=self._split).results(folder.suite)
         except TapedeckError as error:
             raise self.CollectError(escape_for_log(f"{error.message}\nhint: {error.hint}")) from None
-        for tag in {tag for case in cases for tag in _marker_names(case)}:
+        for tag in {tag for golden in goldens for tag in _marker_names(golden.case)}:
             self.config.addinivalue_line("markers", f"{tag}: a tag of tapedeck cases")
         places = folder.case_places
-        return (CaseItem.from_parent(self, name=case.id, case=case, place=places[case.id]) for case in cases)
+        return (CaseItem.from_parent(self, name=each.id, golden=each, place=places[each.case.id]) for each in goldens)
 
     @cached_property
     def outcomes(self) -> Outcomes:
@@ -60,10 +61,11 @@ class SuiteFile(pytest.File):
 class CaseItem(pytest.Item):
     parent: SuiteFile
 
-    def __init__(self, *, case: Case, place: tuple[Path, int], **arguments: Any) -> None:
+    def __init__(self, *, golden: Golden, place: tuple[Path, int], **arguments: Any) -> None:
         super().__init__(**arguments)
-        self._title, self._place = escape_for_log(one_line(f"{case.route} ({case.id})")), place
-        self.extra_keyword_matches.update(filter(None, (case.route, case.name)))
+        case = golden.case
+        self._title, self._place = escape_for_log(one_line(f"{golden.route} ({golden.id})")), place
+        self.extra_keyword_matches.update(filter(None, (golden.route, case.name)))
         for mark in ("tapedeck", *_marker_names(case)):
             self.add_marker(mark)
         if case.skip:

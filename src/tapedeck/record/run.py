@@ -25,8 +25,9 @@ from tapedeck.record.capture_queue import CaptureQueue
 from tapedeck.record.proxy_setup import check_target_is_up, client_environment, validate_proxy_options
 from tapedeck.record.recorder import Recorder
 from tapedeck.results.tapes import ProxyEndpoint, RecordResult
+from tapedeck.service.build import Service, build_of
 from tapedeck.service.child_processes import run_client
-from tapedeck.service.lifecycle import Scrub, Service, fresh_service, with_output
+from tapedeck.service.service_output import Scrub, with_output
 
 RECORDING_STARTED = Progress("recording")
 """Yielded once the proxy listens and the client command runs."""
@@ -146,16 +147,13 @@ def _run_service(
         raise UsageError("--start and --ready need --target", "give the URL at which the service listens")
     ready = options.ready or (settings.ready if options.start else "")
     control = ServiceControl(start=options.start, ready=ready, reset="", start_timeout=settings.start_timeout)
-    with calls.listen(url, starts_service=bool(options.start)) as variables, ExitStack() as stack:
-        service = Service()
+    client_cert = str(options.proxy.client_cert or "")
+    target = Target(url=url, prefix=options.proxy.prefix, timeout=settings.timeout, client_cert=client_cert)
+    build = build_of(target, control)
+    with calls.listen(url, starts_service=build.takes_variables) as variables, ExitStack() as stack:
+        service = Service(target)
         if options.start or ready:
-            target = Target(
-                url=url,
-                prefix=options.proxy.prefix,
-                timeout=settings.timeout,
-                client_cert=str(options.proxy.client_cert or ""),
-            )
-            service = stack.enter_context(fresh_service(target, control, scrub, variables))
+            service = stack.enter_context(build.fresh_service(scrub, variables))
         elif url:
             check_target_is_up(url)
         yield

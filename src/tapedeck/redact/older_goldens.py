@@ -6,13 +6,13 @@ from tapedeck.content.address import ValuePath, parse_address
 from tapedeck.content.value_tree import Value, cast_like
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Response, Sanitized, SecretKind, Surrogate
-from tapedeck.model.suite import Case
+from tapedeck.model.suite import Case, Effect
 from tapedeck.redact.surrogates import make_surrogate
 
 _KINDS: tuple[SecretKind, ...] = ("credential", "personal")
 
 
-def repeat_golden_surrogates(key: bytes, case: Case, raw: Response, clean: Sanitized) -> Sanitized:
+def repeat_golden_surrogates(key: bytes, case: Case | Effect, raw: Response, clean: Sanitized) -> Sanitized:
     """Put each surrogate of the golden into the sanitized answer, where the answer had the value that it stands for."""
     is_as_golden = clean.response.body == case.response.body and clean.response.headers == case.response.headers
     if clean.response.flaw or is_as_golden:

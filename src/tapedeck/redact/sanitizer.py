@@ -13,10 +13,20 @@ from msgspec.structs import asdict, replace
 from tapedeck.content.address import ValuePath, format_address
 from tapedeck.content.names_and_ids import resource_of_route
 from tapedeck.content.view import View
-from tapedeck.model.exchange import Exchange, Message, Place, Request, Response, Sanitized, Signature, Surrogate
+from tapedeck.model.exchange import (
+    Exchange,
+    LiveEffect,
+    Message,
+    Place,
+    Request,
+    Response,
+    Sanitized,
+    Signature,
+    Surrogate,
+)
 from tapedeck.model.limits import LAYERS
 from tapedeck.model.settings import RedactRules
-from tapedeck.model.suite import Call, Case
+from tapedeck.model.suite import Case, Effect
 from tapedeck.redact.detect import (
     Detection,
     detect_at_addresses,
@@ -71,7 +81,7 @@ class Sanitizer:
         self._raw_search, self._repeated_headers = RawSearch(self.vault), RepeatedHeaders(self.vault)
         self.places = set(places)
         self.failures = 0
-        self._case: Case | None = None
+        self._case: Case | Effect | None = None
         for name, value in sorted((named or {}).items()):
             self.vault.learn(value, "credential", name=name)
 
@@ -83,7 +93,7 @@ class Sanitizer:
         """
         return self._sanitize_or_withhold(exchange, verbatim)[0]
 
-    def sanitize_answer(self, answer: Exchange, case: Case) -> Sanitized:
+    def sanitize_answer(self, answer: Exchange, case: Case | Effect) -> Sanitized:
         """Sanitize a live answer, but keep each value that its case stores unreplaced, so that the two compare.
 
         Such a value is a surrogate, or one that an older release did not detect and `scan` now reports.
@@ -233,7 +243,7 @@ class Sanitizer:
             if self._case and not (value in self.vault and is_distinctive(value)):
                 if stored is None:
                     side = self._case.request if isinstance(index.view.message, Request) else self._case.response
-                    is_whole = self._needs_whole_index(side, case_to_exchange(self._case))
+                    is_whole = self._needs_whole_index(side, effect_to_exchange(self._case))
                     golden = LeafIndex(View(side)) if is_whole else index_without_plain_values(View(side))
                     stored = {
                         old.text(golden) for old in detect_secrets(golden, self._case.request, self._case.response)
@@ -305,22 +315,35 @@ def restore_sanitized(
 
 def case_to_exchange(case: Case) -> Sanitized:
     """Convert a case to the exchange that it was made from, which has been sanitized."""
-    ended = case.started + case.elapsed
-    calls = tuple(map(call_to_exchange, case.calls))
     return Sanitized(
-        origin="", request=case.request, response=case.response, started=case.started, ended=ended, calls=calls
+        origin="",
+        request=case.request,
+        response=case.response,
+        started=case.started,
+        ended=case.started + case.elapsed,
+        effects=tuple(map(_as_live, case.effects)),
     )
 
 
-def call_to_exchange(call: Call) -> Sanitized:
+def _as_live(effect: Effect) -> LiveEffect:
+    return LiveEffect(
+        channel=effect.channel,
+        name=effect.name,
+        exchange=effect_to_exchange(effect),
+        asked=effect.asked,
+        writes=effect.writes,
+        prompted_by=effect.prompted_by,
+    )
+
+
+def effect_to_exchange(effect: Case | Effect) -> Sanitized:
     return Sanitized(
         origin="",
-        dependency=call.dependency,
-        request=call.request,
-        response=call.response,
-        started=call.started,
-        ended=call.started,
-        signatures=call.signatures,
+        request=effect.request,
+        response=effect.response,
+        started=effect.started,
+        ended=effect.started + effect.elapsed,
+        signatures=effect.signatures,
     )
 
 

@@ -151,7 +151,7 @@ def features_of(cases: Sequence[Case], headers: HeaderChoice, *, extremes: bool 
     """The features of each case. Their numbers can be compared only with those from the same call."""
     index = FeatureIndex(headers)
     for case in cases:
-        calls = call_features((call.dependency, call.route, call.response.status) for call in case.own_calls)
+        calls = call_features((call.name, call.route, call.response.status) for call in case.own_calls)
         index.add(case_to_step(case), calls=calls if case.own_calls else ())
     named = {route: sum(names) for route, names in index.names(extremes=extremes).items()}
     masks = zip(index.routes, index.masks, strict=True)

@@ -10,6 +10,7 @@ from tapedeck.content.service_origins import Origins
 from tapedeck.content.times import skew_of
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Request, Sanitized
+from tapedeck.model.golden import Shown
 from tapedeck.model.limits import PAUSE_SECONDS
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import ReduceRules
@@ -17,7 +18,7 @@ from tapedeck.model.suite import Case, Link, Suite
 from tapedeck.reduce.actors import actor_of
 from tapedeck.reduce.secret_names import SecretNames, name_passwords_by_owner, name_tokens_by_principal
 from tapedeck.tape.file import Tape
-from tapedeck.values.assumed_noise import AssumedNoiseFinder
+from tapedeck.values.assumed_noise import AssumedNoiseFinder, Step
 from tapedeck.values.links import TapeLink
 from tapedeck.values.tape_step import TapeStep
 from tapedeck.values.tentative_links import propose_links
@@ -75,7 +76,7 @@ def make_cases(
                 secrets=secrets,
                 signatures=exchange.signatures,
                 links=tuple(Link(k.at, k.text, ids[k.producer], k.address, k.tentative, k.derivation) for k in links),
-                noise=noise_finder.noise(step, golden),
+                noise=noise_finder.noise(Step(Shown(step.exchange), step.route, step.writes), golden),
                 protects=protects[step.seq],
             )
         )

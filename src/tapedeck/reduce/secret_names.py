@@ -104,7 +104,7 @@ def name_passwords_by_owner(suite: Suite) -> Suite:
         taken.add(names[secret.name])
     return replace(
         suite,
-        secrets=tuple(replace(s, name=names[s.name], alias=s.name) if s.name in names else s for s in suite.secrets),
+        secrets=tuple(replace(s, name=names[s.name]) if s.name in names else s for s in suite.secrets),
         cases=tuple(replace(c, secrets=tuple(names.get(name, name) for name in c.secrets)) for c in suite.cases),
     )
 

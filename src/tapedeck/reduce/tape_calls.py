@@ -12,14 +12,14 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from tapedeck.content.rpc_operations import Operation, operation_of
+from tapedeck.content.rpc_operations import Operation, exchange_writes, operation_of
 from tapedeck.content.view import View
-from tapedeck.model.exchange import Message, Request, Sanitized, join_dependencies
+from tapedeck.model.exchange import CALL, LiveEffect, Message, Request, Sanitized, join_dependencies
 from tapedeck.model.limits import CALL_SECONDS
 from tapedeck.model.rules import HeaderChoice
-from tapedeck.model.suite import Call, Suite
+from tapedeck.model.suite import Effect, Suite
 from tapedeck.reduce.features import call_features
-from tapedeck.reduce.golden_calls import CallMaker, CallRoutes, issued_tokens, tokens_used, with_shared_calls
+from tapedeck.reduce.golden_effects import EffectMaker, SentRoutes, issued_tokens, tokens_used, with_shared_effects
 from tapedeck.tape.file import Tape
 from tapedeck.values.call_echoes import ids_in
 from tapedeck.values.candidates import find_candidates
@@ -58,9 +58,9 @@ class TapeCalls:
         self._writes: list[tuple[float, int]] = []
         self._began = float("inf")
         self._owned: defaultdict[int, list[_Outline]] = defaultdict(list)
-        routes = CallRoutes()
+        routes = SentRoutes()
         for call in self._read():
-            routes.observe(call)
+            routes.observe(call.dependency, call)
             self._add(call)
         routes.infer_templates()
         for each in self._calls:
@@ -115,10 +115,16 @@ class TapeCalls:
         ends = {case.seq: case.started + case.elapsed for case in suite.cases}
         wanted = {id(call) for call in chain(self._shared(), *(self._owned.get(seq, ()) for seq in ends))}
         loaded = (pair for pair in zip(self._calls, self._read(), strict=True) if id(pair[0]) in wanted)
-        maker, calls = CallMaker(suite, headers), defaultdict[int, list[Call]](list)
-        for outline, live in sorted(loaded, key=lambda pair: pair[0].started):
-            calls[outline.owner].append(maker.make(live, outline.route, ends.get(outline.owner)))
-        cases = with_shared_calls([replace(case, calls=tuple(calls[case.seq])) for case in suite.cases], calls[0])
+        maker = EffectMaker(suite, headers)
+        own: defaultdict[int, list[Effect]] = defaultdict(list)
+        shared = []
+        for outline, call in sorted(loaded, key=lambda pair: pair[0].started):
+            live = LiveEffect(channel=CALL, name=call.dependency, exchange=call, writes=exchange_writes(call))
+            if outline.owner in ends:
+                own[outline.owner].append(maker.make_own(live, outline.route, ends[outline.owner]))
+            else:
+                shared.append(maker.make_shared(live, outline.route))
+        cases = with_shared_effects([case.with_effects(own[case.seq]) for case in suite.cases], shared)
         secrets = (*suite.secrets, *maker.served_surrogates.values())
         return replace(suite, cases=tuple(cases), secrets=secrets, dependencies=self.dependencies)
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec.structs import replace
 
 from tapedeck.credentials.run_secrets import RunSecrets
+from tapedeck.model.golden import Golden
 from tapedeck.model.rules import Exclude
 from tapedeck.model.settings import Adaptations, ReplaySettings
 from tapedeck.model.suite import Case, Secret, Suite
 from tapedeck.values.accounts import with_accounts
-from tapedeck.values.format1_addresses import with_current_addresses
 from tapedeck.values.moving_dates import shift_dates
 from tapedeck.values.password_logins import find_attempts
 from tapedeck.values.seed_ids import seed_ids
@@ -19,7 +19,7 @@ _BUDGET_SECONDS = 30.0  # of waiting, in one run
 
 
 def adapt_suite(suite: Suite, rules: Adaptations, now: float | None = None) -> Suite:
-    cases = seed_ids(with_current_addresses(suite.cases), rules.seed)
+    cases = seed_ids(suite.cases, rules.seed)
     cases = shift_dates(cases, rules.shift, now or time.time(), suite.utc_offset)
     included = tuple(_with_exclusions(_within_pause_budget(cases), rules.exclude))
     named = (Secret(str(rule.seeded), "personal") for rule in rules.seed if not str(rule.seeded).isdigit())
@@ -41,15 +41,27 @@ def secrets_for(adapted: Suite, settings: ReplaySettings, key: bytes | None = No
 
 def _with_exclusions(cases: Iterable[Case], rules: Sequence[Exclude]) -> Iterator[Case]:
     """Skip the excluded cases and those that need their values. The reason names the case that was excluded."""
+    rules = [rule for rule in rules if not rule.race_only]
     left_out: dict[str, str] = {}
     for case in cases:
-        reasons = (rule.reason for rule in rules if not rule.race_only and rule.covers(case.id, case.route))
-        reason = case.skip or next(reasons, "")
-        needs = (case.probed, *(link.producer for link in case.links if not link.tentative))
-        inherited = next(filter(None, map(left_out.get, needs)), "")
-        if reason or inherited:
-            left_out[case.id] = f"it needs {case.id}, which is left out: {reason}" if reason else inherited
-        yield replace(case, skip=reason or inherited)
+        reason = case.skip or _exclusion_of(Golden(case), rules)
+        if reason:
+            left_out[case.id] = f"it needs {case.id}, which is left out: {reason}"
+        for link in case.links:
+            if not reason and not link.tentative and link.producer in left_out:
+                reason = left_out[case.id] = left_out[link.producer]
+        unasked = set()
+        for effect in case.asked_effects:
+            if effect.retired or _exclusion_of(Golden(case, effect), rules):
+                unasked.add(effect.name)
+        yield replace(case.without_asked(unasked), skip=reason)
+
+
+def _exclusion_of(golden: Golden, rules: Sequence[Exclude]) -> str:
+    for rule in rules:
+        if rule.covers(golden.id, golden.route):
+            return rule.reason
+    return ""
 
 
 def _within_pause_budget(cases: Sequence[Case]) -> list[Case]:

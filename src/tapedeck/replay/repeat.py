@@ -31,7 +31,7 @@ def replay_repeatedly(
             return RepeatedRun(runs[-1])
     by_case = defaultdict(list)
     for result in (result for run in runs for result in run.results):
-        by_case[result.case.id].append(result)
+        by_case[result.id].append(result)
     unsteady = {
         name: CaseHistory(each) for name, each in by_case.items() if _worst(each).verdict not in ("pass", "skipped")
     }
@@ -45,7 +45,7 @@ def check_repeatable(suite: Suite, settings: ReplaySettings, selection: CaseSele
     """Raise UsageError if the cases to send write, and the service does not start each run with fresh state."""
     sent = cases_to_send(suite, selection.judged(suite), settings.schedule)
     message = "the suite writes, so each of several runs needs fresh state"
-    require_fresh_state(sent, settings.schedule, settings.starts_fresh, message)
+    require_fresh_state(sent, settings, message)
 
 
 def _worst(results: Sequence[Result]) -> Result:

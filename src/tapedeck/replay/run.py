@@ -8,7 +8,8 @@ from tapedeck.compare.group_findings import group_findings
 from tapedeck.compare.judge import Judge
 from tapedeck.compare.latency import apply_latency_bounds, measure_latencies
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.effects.calls.responder import AnswerOptions
+from tapedeck.effects.observer import PassOptions
+from tapedeck.effects.probes.rules import require_probe_goldens
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.rules import Rule
@@ -16,9 +17,7 @@ from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Result, Run
 from tapedeck.replay.adapt_suite import adapt_suite, secrets_for
-from tapedeck.replay.calls import check_dependency_names
-from tapedeck.replay.probes import require_probe_goldens
-from tapedeck.replay.selection import CaseSelection, cases_to_send
+from tapedeck.replay.selection import CaseSelection, asking_only, cases_of, cases_to_send
 from tapedeck.replay.sender import WENT_AROUND, Sender, Unanswered
 from tapedeck.replay.service_clock import ClockDiffersError, ClockWatchingSender
 from tapedeck.replay.single_pass import (
@@ -28,10 +27,14 @@ from tapedeck.replay.single_pass import (
     PassInterrupted,
     PassResult,
     check_before_sending,
+    results_of,
     send_pass,
 )
 from tapedeck.values.explanations.jwt_claims import claim_hider
 from tapedeck.values.moving_dates import has_moving_dates
+
+_CASES_PER_PROGRESS = 256
+"""Often enough for a progress bar to move, and too seldom to cost time."""
 
 
 class RunInterrupted(KeyboardInterrupt):
@@ -47,11 +50,11 @@ def replay(
     settings: ReplaySettings,
     selection: CaseSelection | None = None,
     secrets: RunSecrets | None = None,
-    answer_options: AnswerOptions | None = None,
+    options: PassOptions | None = None,
 ) -> Work[Run]:
     """Send the selected cases and judge them. With moving dates, start again if the service's clock is not ours."""
     require_probe_goldens(suite, settings.probes)
-    run_at = partial(_replay_at, suite, settings, selection or CaseSelection(), secrets, answer_options)
+    run_at = partial(_replay_at, suite, settings, selection or CaseSelection(), secrets, options or PassOptions())
     sender = ClockWatchingSender if has_moving_dates(suite.cases, settings.adaptations.shift) else Sender
     try:
         return (yield from run_at(time.time(), sender))
@@ -65,7 +68,7 @@ def _replay_at(
     settings: ReplaySettings,
     selection: CaseSelection,
     secrets: RunSecrets | None,
-    answer_options: AnswerOptions | None,
+    options: PassOptions,
     now: float,
     sender: type[Sender],
 ) -> Work[Run]:
@@ -73,30 +76,47 @@ def _replay_at(
     suite = adapt_suite(suite, settings.adaptations, now)
     secrets = secrets or secrets_for(suite, settings)
     judge = _new_judge(suite, settings, secrets)
-    judged, shard = selection.judged_in_shard(suite)
-    cases = cases_to_send(suite, judged, settings.schedule)
-    check_dependency_names(suite, settings.dependencies)
+    judged, shard = selection.results_in_shard(suite)
+    ids = {golden.id for golden in judged}
+    cases = [asking_only(case, ids) for case in cases_to_send(suite, cases_of(judged), settings.schedule)]
     check_before_sending(cases, settings, secrets)
-    ids = {case.id for case in judged}
-    sent, interrupted = yield from _send(suite, cases, ids, settings, secrets, answer_options, sender)
+    fail_fast = FailFastCheck(_new_judge(suite, settings, secrets), cases, ids) if settings.fail_fast else None
+    trust = not settings.secrets.redaction.redact  # a rule may be newer than the goldens
+    interrupted = False
+    try:
+        sent = yield from send_pass(
+            suite,
+            cases,
+            settings,
+            secrets,
+            "replaying",
+            options,
+            trust_goldens=trust,
+            fail_fast=fail_fast,
+            make_sender=sender,
+        )
+    except PassInterrupted as interrupt:
+        sent = interrupt.partial_result
+        interrupted = True
     if sent.stopped_after:
         ids.add(sent.stopped_after)  # it may only have been sent for the sake of a selected case
     results = yield from judge_all(judge, cases, sent.answers, ids)
     measured = measure_latencies(results, settings.latency)
     results = apply_latency_bounds(results, measured)
+    is_whole = _judged_everything(suite, results, sent)
     run = Run(
         target=settings.target.url,
         results=tuple(results),
         findings=group_findings(results),
         tally=judge.tally,
         bands=judge.rule_matcher.band_uses(),
-        unused_rules=_unused_rules(judge, settings.route_rules, cases) if _reached_every_case(suite, results) else (),
+        unused_rules=_unused_rules(judge, settings.route_rules, cases) if is_whole else (),
         latency=measured,
         seconds=time.monotonic() - began,
-        trouble=sent.trouble or _false_stop_message(results),
+        trouble=sent.trouble or _false_stop_message(results, sent),
         shard=shard,
         interrupted=interrupted,
-        answers={case.id: a for case, a in zip(cases, sent.answers, strict=True) if isinstance(a, Sanitized)},
+        answers=_answers_by_id(cases, sent),
         keyed=secrets.keyed,
         shifted_to=now,
         closed=selection.closed(suite),
@@ -111,58 +131,31 @@ def _replay_at(
 def judge_all(
     judge: Judge, cases: Sequence[Case], answers: Sequence[Sanitized | Unanswered], judged: Container[str]
 ) -> Work[list[Result]]:
-    """The results of the judged cases, and all errors. The judge reads every answer, to follow ids and times."""
+    """The results with the judged ids, and all errors. The judge reads every answer, to follow ids and times."""
     results = []
-    for number, (case, answer) in enumerate(zip(cases, answers, strict=True)):
-        if isinstance(answer, Unanswered):
-            result = Result(case, answer.verdict, reason=answer.reason)
-        else:
-            result = judge.judge(case, answer, counted=case.id in judged)
-        if case.id in judged or result.verdict == "error":
-            results.append(result)
-        if number % 256 == 255:
+    for number, (case, answer) in enumerate(zip(cases, answers, strict=True), 1):
+        results += results_of(judge, case, answer, judged)
+        if number % _CASES_PER_PROGRESS == 0:
             yield Progress("comparing", number, len(cases))
     return results
 
 
-def _send(
-    suite: Suite,
-    cases: Sequence[Case],
-    judged: Container[str],
-    settings: ReplaySettings,
-    secrets: RunSecrets,
-    answer_options: AnswerOptions | None,
-    sender: type[Sender],
-) -> Work[tuple[PassResult, bool]]:
-    """The answers, and whether an interrupt cut them short."""
-    check = FailFastCheck(_new_judge(suite, settings, secrets), cases, judged, secrets) if settings.fail_fast else None
-    trust = not settings.secrets.redaction.redact  # a rule may be newer than the goldens
-    try:
-        sent = yield from send_pass(
-            suite,
-            cases,
-            settings,
-            secrets,
-            "replaying",
-            trust_goldens=trust,
-            fail_fast=check,
-            answer_options=answer_options,
-            make_sender=sender,
-        )
-    except PassInterrupted as interrupt:
-        return interrupt.partial_result, True
-    return sent, False
-
-
 def _new_judge(suite: Suite, settings: ReplaySettings, secrets: RunSecrets) -> Judge:
-    return Judge(
-        suite, settings.comparison, keyed=secrets.keyed, target=settings.target.url, hide=claim_hider(secrets.key)
-    )
+    hide = claim_hider(secrets.key)
+    return Judge(suite, settings.comparison, keyed=secrets.keyed, target=settings.target.url, hide=hide)
+
+
+def _answers_by_id(cases: Sequence[Case], sent: PassResult) -> dict[str, Sanitized]:
+    return {case.id: answer for case, answer in zip(cases, sent.answers, strict=True) if isinstance(answer, Sanitized)}
 
 
 def _unused_rules(judge: Judge, route_rules: Sequence[Rule], cases: Sequence[Case]) -> tuple[Rule, ...]:
-    routes = {case.route for case in cases}
-    return (*judge.rule_matcher.unused(), *(rule for rule in route_rules if not any(map(rule.covers, routes))))
+    routes = set()
+    for case in cases:
+        routes.add(case.route)
+        routes.update(effect.route for effect in case.asked_effects)
+    unused = [rule for rule in route_rules if not any(map(rule.covers, routes))]
+    return (*judge.rule_matcher.unused(), *unused)
 
 
 def _silence_notes(sent: PassResult) -> list[str]:
@@ -173,13 +166,15 @@ def _silence_notes(sent: PassResult) -> list[str]:
     return notes
 
 
-def _reached_every_case(suite: Suite, results: Sequence[Result]) -> bool:
-    reached = sum(result.reason not in (FAILED_FAST, INTERRUPTED, WENT_AROUND) for result in results)
-    return reached >= sum(not case.retired for case in suite.cases)
+def _judged_everything(suite: Suite, results: Sequence[Result], sent: PassResult) -> bool:
+    for answer in sent.answers:
+        if answer is FAILED_FAST or answer is INTERRUPTED or answer is WENT_AROUND:
+            return False
+    return len(results) >= sum(1 + len(case.asked_effects) for case in suite.cases if not case.retired)
 
 
-def _false_stop_message(results: Sequence[Result]) -> str:
+def _false_stop_message(results: Sequence[Result], sent: PassResult) -> str:
     """A message if --fail-fast stopped at a case that passes, as it may while some secrets are still unknown."""
-    stopped = any(result.reason == FAILED_FAST for result in results)
+    stopped = any(answer is FAILED_FAST for answer in sent.answers)
     passed = all(result.verdict in ("pass", "skipped") for result in results)
     return "--fail-fast stopped at a case that then passed; replay without it" if stopped and passed else ""

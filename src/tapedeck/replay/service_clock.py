@@ -27,7 +27,8 @@ class ClockWatchingSender(Sender):
         self, transport: Transport, case: Case, release: Release | None = None
     ) -> Exchange | Unanswered:
         answer = await super()._send_case(transport, case, release)
-        self._is_settled |= case.writes and not self._settings.starts_fresh
+        if case.writes and not self._settings.service.starts_fresh:
+            self._is_settled = True
         if not self._is_settled and isinstance(answer, Exchange) and answer.response.header("date"):
             self._is_settled = True
             if abs(seconds := skew_of(answer) - case.skew) > _LEAST_SECONDS:

@@ -25,7 +25,7 @@ from tapedeck.errors import MissingSecretError
 from tapedeck.model.exchange import Exchange, Headers, Request, SigningScheme, Timestamp
 from tapedeck.model.rules import Sign
 from tapedeck.model.settings import SecretSettings, Target
-from tapedeck.model.suite import SECRET_PREFIX, Case
+from tapedeck.model.suite import SECRET_PREFIX, Case, Effect
 from tapedeck.transport.connection_options import added_headers
 
 _HEADER = re.compile(rf"({HTTP_TOKEN}):[ \t]*([ -~]*)", re.ASCII)
@@ -48,7 +48,7 @@ class Signer:
         if exchange.response.header("date") and not exchange.response.header("age"):
             self._skew = skew_of(exchange)
 
-    def sign(self, case: Case, request: Request) -> Request:
+    def sign(self, case: Case | Effect, request: Request) -> Request:
         """Sign a request that has its bindings and secrets. Nothing may change it after this."""
         for signature in case.signatures:
             if stamp := signature.timestamp:
@@ -59,7 +59,7 @@ class Signer:
                 self._secrets.hide(made, signature.text)
                 request = write_field(request, signature.field, made)
         rule = next((rule for rule in self._settings.sign if rule.covers(case.route)), None)
-        if rule and case.kind != "command-probe" and case.response.status != 401:
+        if rule and case.response.status != 401:
             request = with_headers(request, self._run(rule, case, request))
         return request
 
@@ -88,7 +88,7 @@ class Signer:
         fields = {part: read_field(view, part) for part in scheme.parts if part != BODY}
         return compute_hmac(scheme, key, fields, request.body)
 
-    def _run(self, rule: Sign, case: Case, request: Request) -> Headers:
+    def _run(self, rule: Sign, case: Case | Effect, request: Request) -> Headers:
         target = self._target
         sent = with_headers(with_headers(request, (("Host", urlsplit(target.url).netloc),)), added_headers(target))
         variables = {
@@ -121,7 +121,7 @@ class Signer:
         return text
 
 
-def _parse_headers(output: str, case: Case) -> Headers:
+def _parse_headers(output: str, case: Case | Effect) -> Headers:
     """Parse a signing command's output as headers. An error quotes no line, since it may hold a signature."""
     headers = []
     for number, line in enumerate(output.removeprefix("\ufeff").splitlines(), 1):

@@ -2,59 +2,32 @@
 
 from collections import deque
 from collections.abc import Callable, Container, Mapping, Sequence
-from contextlib import nullcontext
-from functools import partial
 from typing import NamedTuple
 
 from tapedeck.compare.judge import Judge
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.effects.calls.responder import AnswerOptions
-from tapedeck.effects.calls.silence import Advice
+from tapedeck.effects.channels import Observers
+from tapedeck.effects.observer import Advice, PassOptions
 from tapedeck.errors import IncompleteError
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
+from tapedeck.model.golden import goldens_with_results
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import ReplaySettings, Target
 from tapedeck.model.suite import Case, Suite
+from tapedeck.model.verdict import Result
 from tapedeck.redact.sanitizer import Sanitizer
-from tapedeck.replay.calls import ServedDependencies
-from tapedeck.replay.probes import check_probe_commands
 from tapedeck.replay.sanitize_answers import sanitize_answer, sanitize_answers
-from tapedeck.replay.sender import Sender, Unanswered
+from tapedeck.replay.sanitize_effects import EffectSanitizer
+from tapedeck.replay.sender import Sender, SenderParts, Unanswered
 from tapedeck.replay.write_guard import check_may_write, is_write
-from tapedeck.service.lifecycle import START_HINT, fresh_service, with_output
+from tapedeck.service.build import build_of
+from tapedeck.service.service_output import START_HINT, with_output
 from tapedeck.transport.connection_options import added_headers, check_connection_options
 from tapedeck.values.polls import PollState
 
-INTERRUPTED = "the run was interrupted before its answer"
-FAILED_FAST = "not sent, for --fail-fast"
+INTERRUPTED = Unanswered("skipped", "the run was interrupted before its answer")
+FAILED_FAST = Unanswered("skipped", "not sent, for --fail-fast")
 _TLS_HINT = "--ca names the CA of the target, and --client-cert the certificate to show it"
-
-
-class FailFastCheck:
-    """Judges answers as they arrive, so that `--fail-fast` can stop at the first failure."""
-
-    def __init__(self, judge: Judge, cases: Sequence[Case], judged: Container[str], secrets: RunSecrets) -> None:
-        self._judge, self._judged, self._secrets = judge, judged, secrets
-        self._unjudged = deque(cases)
-
-    def has_failure(
-        self, sanitizer: Sanitizer, served: ServedDependencies | None, answers: Mapping[str, Exchange | Unanswered]
-    ) -> bool:
-        """Whether an answer that is new since the last call fails. Each is judged only after all earlier cases."""
-        while self._unjudged and self._unjudged[0].id in answers:
-            case = self._unjudged.popleft()
-            answer = answers[case.id]
-            if isinstance(answer, Unanswered):
-                verdict = answer.verdict
-            else:
-                live = sanitize_answer(case, served.with_stored_urls(answer) if served else answer, sanitizer)
-                live = self._secrets.as_recorded(case, live)
-                if served:
-                    live = served.attach(live, served.sanitized_calls(case.id).get(case.id, ()))
-                verdict = self._judge.judge(case, live).verdict
-            if verdict == "error" or (verdict in ("fail", "blocked") and case.id in self._judged):
-                return True
-        return False
 
 
 class PassResult(NamedTuple):
@@ -65,9 +38,9 @@ class PassResult(NamedTuple):
     """The route of each poll, with the states that it went through."""
     notes: Sequence[str] = ()
     silence: Advice | None = None
-    """Why calls that were expected did not come."""
+    """Why effects that were expected did not come."""
     stopped_after: str = ""
-    """The id of the case whose missing call ended the pass."""
+    """The id of the case whose missing effect ended the pass."""
 
 
 class PassInterrupted(KeyboardInterrupt):
@@ -78,11 +51,46 @@ class PassInterrupted(KeyboardInterrupt):
         self.partial_result = partial_result
 
 
+class FailFastCheck:
+    """Judges answers as they arrive, so that `--fail-fast` can stop at the first failure."""
+
+    def __init__(self, judge: Judge, cases: Sequence[Case], judged: Container[str]) -> None:
+        self._judge = judge
+        self._judged = judged
+        self._unjudged = deque(cases)
+
+    def has_failure(
+        self, answers: Mapping[str, Exchange | Unanswered], sanitize: Callable[[Case, Exchange], Sanitized]
+    ) -> bool:
+        """Whether an answer that is new since the last call fails. Each is judged only after all earlier cases."""
+        while self._unjudged and self._unjudged[0].id in answers:
+            case = self._unjudged.popleft()
+            answer = answers[case.id]
+            clean = answer if isinstance(answer, Unanswered) else sanitize(case, answer)
+            for result in results_of(self._judge, case, clean, self._judged):
+                if result.verdict in ("error", "fail", "blocked"):
+                    return True
+        return False
+
+
+def results_of(judge: Judge, case: Case, answer: Sanitized | Unanswered, judged: Container[str]) -> list[Result]:
+    """Those results of a case whose ids are `judged`, and its error if it has one."""
+    if isinstance(answer, Sanitized):
+        results = judge.judge_all_of(case, answer, judged)
+    else:
+        results = [Result(case, answer.verdict, reason=answer.reason, blocked_by=answer.blocked_by)]
+        for golden in goldens_with_results(case)[1:]:
+            if answer.verdict == "skipped":
+                results.append(Result(case, "skipped", reason=answer.reason, asked=golden.effect))
+            else:
+                results.append(Result(case, "blocked", reason=f"it follows {case.id}", asked=golden.effect))
+    return [result for result in results if result.verdict == "error" or result.id in judged]
+
+
 def check_before_sending(cases: Sequence[Case], settings: ReplaySettings, secrets: RunSecrets) -> None:
-    """Run the checks that can fail before anything is sent: secrets, connection options, probes and writes."""
+    """Run the checks that can fail before anything is sent: secrets, connection options and writes."""
     secrets.require_supplied(cases)
     check_connection_options(settings.target)
-    check_probe_commands(cases, settings.probes)
     if count := sum(is_write(case, settings.schedule) for case in cases):
         check_may_write(settings.target, f"{count} of the cases write")
 
@@ -93,81 +101,103 @@ def send_pass(
     settings: ReplaySettings,
     secrets: RunSecrets,
     doing: str,
+    options: PassOptions,
     *,
-    learning: bool = False,
     trust_goldens: bool = False,
     fail_fast: FailFastCheck | None = None,
-    answer_options: AnswerOptions | None = None,
-    make_sender: Callable[..., Sender] = Sender,
+    make_sender: Callable[[SenderParts], Sender] = Sender,
 ) -> Work[PassResult]:
     """Send the cases once, and return their sanitized answers.
 
-    With `learning`, a poll also waits through states that it has not been seen to pass.
     With `trust_goldens`, what an answer shares with its golden is not searched for secrets again.
     """
-    sanitizer = secrets.begin_pass()
-    _learn_added_headers(suite, settings.target, sanitizer)
-    served = None
-    if suite.dependencies:
-        how = answer_options or AnswerOptions()
-        served = ServedDependencies(suite, cases, settings, sanitizer, how, learning=learning)
-    stop = partial(fail_fast.has_failure, sanitizer, served) if fail_fast else None
-    sender = make_sender(suite, settings, secrets, learning, stop, served)
+    observers = Observers(suite, cases, settings, options)
+    cleaner = _PassSanitizer(suite, cases, settings.target, secrets, observers)
+
+    def should_stop(answers: Mapping[str, Exchange | Unanswered]) -> bool:
+        return fail_fast is not None and fail_fast.has_failure(answers, cleaner.sanitize_one)
+
+    build = build_of(settings.target, settings.service)
     yield Progress(doing)
     with (
-        served.listen() if served else nullcontext(dict[str, str]()) as variables,
-        fresh_service(settings.target, settings.service, sanitizer.scrub_text, variables) as service,
+        observers.watch(can_pass_variables=build.takes_variables) as variables,
+        build.fresh_service(cleaner.scrub, variables) as service,
     ):
+        sender = make_sender(SenderParts(suite, settings, service.target, secrets, observers, options, should_stop))
         yield from sender.send(cases, doing)
         output, exit_code = service.output(), service.exit_code
-    unsent = Unanswered("skipped", INTERRUPTED if sender.interrupted else FAILED_FAST)
+    unsent = INTERRUPTED if sender.interrupted else FAILED_FAST
     raw = [sender.answers.get(case.id, unsent) for case in cases]
-    answers = yield from _sanitize(cases, raw, served, secrets, sanitizer, trust_goldens=trust_goldens)
+    answers = yield from cleaner.sanitize_all(raw, trust_goldens=trust_goldens)
     if sender.interrupted:
         raise PassInterrupted(PassResult(answers, "the run was interrupted"))
+    answered = [(case, answer) for case, answer in zip(cases, answers, strict=True) if isinstance(answer, Sanitized)]
     trouble = ""
     if exit_code is not None and any(isinstance(each, Unanswered) and each.verdict == "error" for each in answers):
-        message = f"the --start command exited with code {exit_code} during the run"
-        trouble = with_output(message, output, sanitizer.scrub_text)
+        trouble = with_output(f"the --start command exited with code {exit_code} during the run", output, cleaner.scrub)
     elif sender.unreachable:
-        message = f"{settings.target.url} cannot be reached: {sanitizer.scrub_text(sender.unreachable)}"
-        trouble = with_output(message, output, sanitizer.scrub_text)
-        if not any(isinstance(answer, Sanitized) for answer in answers):
-            untrusted = "certificate" in sender.unreachable.lower()
-            raise IncompleteError(trouble, _TLS_HINT if untrusted else START_HINT)
-    statuses = ((case, a.response.status) for case, a in zip(cases, answers, strict=True) if isinstance(a, Sanitized))
-    secrets.check_accepted(statuses)
-    if not served:
-        return PassResult(answers, trouble, sender.poll_states)
-    answered = [case for case, answer in zip(cases, answers, strict=True) if isinstance(answer, Sanitized)]
-    silence = served.explain_silence(answered)
-    return PassResult(answers, trouble, sender.poll_states, served.notes(), silence, served.stopped_after)
+        message = f"{settings.target.url} cannot be reached: {cleaner.scrub(str(sender.unreachable))}"
+        trouble = with_output(message, output, cleaner.scrub)
+        if not answered:
+            raise IncompleteError(trouble, _TLS_HINT if sender.unreachable.is_about_certificate else START_HINT)
+    secrets.check_accepted((case, answer.response.status) for case, answer in answered)
+    remarks = observers.remarks([case for case, _ in answered])
+    return PassResult(
+        answers,
+        trouble or cleaner.scrub(remarks.trouble),
+        sender.poll_states,
+        [cleaner.scrub(note) for note in remarks.notes],
+        remarks.silence,
+        observers.stopped_after,
+    )
 
 
-def _sanitize(
-    cases: Sequence[Case],
-    raw: list[Exchange | Unanswered],
-    served: ServedDependencies | None,
-    secrets: RunSecrets,
-    sanitizer: Sanitizer,
-    *,
-    trust_goldens: bool,
-) -> Work[list[Sanitized | Unanswered]]:
-    """Sanitize the answers and attach their calls. Calls go first and last, as either may reveal the other's secret."""
-    calls = served.sanitized_calls() if served else {}
-    if served:
-        raw = [served.with_stored_urls(each) if isinstance(each, Exchange) else each for each in raw]
-    answers = yield from sanitize_answers(cases, raw, sanitizer, trust_goldens=trust_goldens)
-    for number, (case, answer) in enumerate(zip(cases, answers, strict=True)):
-        if isinstance(answer, Sanitized):
-            answer = secrets.as_recorded(case, answer)
-            answers[number] = served.attach(answer, calls.get(case.id, ())) if served else answer
-    return answers
+class _PassSanitizer:
+    """Turns the raw answers and effects of one pass into sanitized ones."""
+
+    def __init__(
+        self, suite: Suite, cases: Sequence[Case], target: Target, secrets: RunSecrets, observers: Observers
+    ) -> None:
+        self._cases = cases
+        self._secrets = secrets
+        self._observers = observers
+        self._sanitizer = secrets.begin_pass()
+        self.scrub = self._sanitizer.scrub_text
+        _learn_added_headers(suite, target, self._sanitizer)
+        for secret in observers.secrets:
+            self._sanitizer.vault.learn(secret, "credential", sure=True)
+        self._effects = EffectSanitizer([*suite.cases, *cases], self._sanitizer, secrets)
+
+    def sanitize_one(self, case: Case, raw: Exchange) -> Sanitized:
+        """Sanitize with the secrets that are known so far. The result is fit to judge, and not to show."""
+        answer = sanitize_answer(case, self._observers.as_stored(raw), self._sanitizer)
+        effects = self._effects.sanitize(case, self._observers.effects().get(case.id, ()))
+        return self._effects.attach(case, self._secrets.as_recorded(case, answer), effects)
+
+    def sanitize_all(
+        self, raw: Sequence[Exchange | Unanswered], *, trust_goldens: bool
+    ) -> Work[list[Sanitized | Unanswered]]:
+        raw_effects = self._observers.effects()
+        effects = {}
+        for case in self._cases:
+            if case.id in raw_effects:
+                effects[case.id] = self._effects.sanitize(case, raw_effects[case.id])
+        stored = [self._observers.as_stored(each) if isinstance(each, Exchange) else each for each in raw]
+        answers = yield from sanitize_answers(self._cases, stored, self._sanitizer, trust_goldens=trust_goldens)
+        for position, (case, answer) in enumerate(zip(self._cases, answers, strict=True)):
+            if isinstance(answer, Sanitized):
+                answer = self._secrets.as_recorded(case, answer)
+                answers[position] = self._effects.attach(case, answer, effects.get(case.id, ()))
+        return answers
 
 
 def _learn_added_headers(suite: Suite, target: Target, sanitizer: Sanitizer) -> None:
     """Tell the sanitizer of the user's headers, which the service may echo. A value in a golden is not secret."""
-    unseen = (h for h in added_headers(target) if not any(h[1].encode() in c.response.body for c in suite.cases))
-    if headers := tuple(unseen):
-        request, response = Request(method="GET", target="/", headers=headers), Response(status=200, headers=headers)
+    unseen = []
+    for name, value in added_headers(target):
+        if not any(value.encode() in case.response.body for case in suite.cases):
+            unseen.append((name, value))
+    if unseen:
+        request = Request(method="GET", target="/", headers=tuple(unseen))
+        response = Response(status=200, headers=tuple(unseen))
         sanitizer.learn(Exchange(origin="", request=request, response=response, started=0, ended=0), distrust=True)

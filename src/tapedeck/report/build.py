@@ -33,21 +33,21 @@ class ReportContext(NamedTuple):
     command: Sequence[str]
     """The words of a command that replays the suite, or none if no command reaches the service."""
     place: GoldenLocator = GoldenLocator()
-    """Gives `FILE:LINE` for a case's id, and an optional address in its answer."""
+    """Gives `FILE:LINE` for a golden, and an optional address in it."""
     title: str = ""
     headers: HeaderChoice = HeaderChoice()
     prefix: str = ""
     """The path under which the target is mounted."""
 
     def rerun(self, result: Result) -> str:
-        return shlex.join(narrow_to_case(result.case, self.command)) if self.command else ""
+        return shlex.join(narrow_to_case(result.golden, self.command)) if self.command else ""
 
 
 def build_report(run: Run, context: ReportContext) -> Report:
     rows, consequences = _rows_by_case(run.findings, context.headers), Consequences(run.results, run.findings)
     ids = {id(difference): finding.id for finding in run.findings for _, difference in finding.occurrences}
     cases = [
-        _case_report(each, context, rows.get(each.case.id, ()), ids, consequences.of_case(each)) for each in run.results
+        _case_report(each, context, rows.get(each.id, ()), ids, consequences.of_case(each)) for each in run.results
     ]
     return Report(
         title=context.title,
@@ -71,15 +71,15 @@ def _rows_by_case(findings: Sequence[Finding], headers: HeaderChoice) -> dict[st
     Each finding's first case gets room for whole values first, then its first on each route, then its first few.
     """
     groups = [finding.results for finding in findings[:_SIDE_BY_SIDE_FINDINGS]]
-    by_route = (list({each.case.route: each for each in reversed(group)}.values())[::-1] for group in groups)
+    by_route = (list({each.route: each for each in reversed(group)}.values())[::-1] for group in groups)
     chosen = chain(
         (group[0] for group in groups),
         (each for group in by_route for each in group[:_SIDE_BY_SIDE_ROUTES]),
         (each for group in groups for each in group[:_SIDE_BY_SIDE_CASES_PER_FINDING]),
     )
     rows, room = {}, _WHOLE_ROWS_BYTES
-    for result in {each.case.id: each for each in chosen}.values():
-        rows[result.case.id] = found = side_by_side(result, headers, room // 4)
+    for result in {each.id: each for each in chosen}.values():
+        rows[result.id] = found = side_by_side(result, headers, room // 4)
         room -= sum(len(row.address) + len(row.golden) + len(row.live) for row in found)
     return rows
 
@@ -90,31 +90,31 @@ def _case_report(
     case, failed = result.case, result.verdict not in ("pass", "skipped")
     live = result.live.response if result.live else None
     return CaseReport(
-        id=case.id,
+        id=result.id,
         seq=case.seq,
-        route=case.route,
+        route=result.route,
         verdict=result.verdict,
         differences=result.differences,
         notices=result.notices,
         reason=result.reason,
-        status=case.response.status,
+        status=result.source.response.status,
         split=case.split,
         flaky=result.flaky,
         milliseconds=result.milliseconds,
-        place=context.place(case.id) if failed else "",
+        place=context.place(result.golden) if failed else "",
         rerun=context.rerun(result) if failed else "",
         curl=_curl_of(result, context.prefix) if failed else "",
         rows=rows,
-        request=case.request_line,
-        live_status=live.status if live and live.status != case.response.status else 0,
-        said=error_text(live) if live and live.status != case.response.status else "",
+        request=result.request_line,
+        live_status=live.status if live and live.status != result.source.response.status else 0,
+        said=error_text(live) if live and live.status != result.source.response.status else "",
         finding_ids=tuple(finding_ids.get(id(each), "") for each in result.differences),
         follows=follows,
     )
 
 
 def _curl_of(result: Result, prefix: str) -> str:
-    if not result.live or result.case.kind == "command-probe":
+    if not result.live or not result.live.origin:
         return ""
     return curl_line(replace(result.live, origin=result.live.origin + prefix))
 
@@ -126,10 +126,10 @@ def _finding_report(finding: Finding, context: ReportContext, follows: str) -> F
         path=finding.path if len(addresses) > 1 else example.path,
         kind=example.kind,
         impact=example.impact,
-        cases=[result.case.id for result in finding.results],
+        cases=[result.id for result in finding.results],
         example=example,
         also_at=tuple(sorted(set(map(generalize_address, addresses)) - {finding.path})),
-        place=context.place(finding.results[0].case.id, example.path),
+        place=context.place(finding.results[0].golden, example.path),
         follows=follows,
     )
 
@@ -159,7 +159,7 @@ def with_repeat_notes(repeated: RepeatedRun) -> Run:
 
 
 def _variation_notes(case: CaseHistory, times: int) -> Iterator[str]:
-    name = f"{'flaky' if case.flaky else 'changed'} {case.results[0].case.id}"
+    name = f"{'flaky' if case.flaky else 'changed'} {case.results[0].id}"
     for path, differences in case.by_place().items():
         values = [both_values(each)[1] for each in differences]
         if len(differences) < times or len(set(values)) > 1:

@@ -3,6 +3,7 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from tapedeck.content.address import generalize_address
 from tapedeck.model.phrases import count_of, list_some
@@ -128,7 +129,9 @@ def _difference(drifts: Sequence[Drift]) -> Difference:
     thin = ", which is thin" if samples < MIN_RELIABLE_SAMPLES else ""
     evidence = f"{change.claim} in {count_of(samples, 'sample')}{thin}; now in {count:,} of {total:,}"
     evidence += f"; {change.excuse}" if change.excuse else ""
-    sides = {name: side for name, side in (("expected", change.before), ("actual", change.after)) if side != "absent"}
+    sides: dict[str, Any] = {
+        name: side for name, side in (("expected", change.before), ("actual", change.after)) if side != "absent"
+    }
     return Difference(change.address, change.kind, note=evidence, words=f"{change.before} → {change.after}", **sides)
 
 

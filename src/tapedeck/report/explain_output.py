@@ -4,9 +4,10 @@ from collections.abc import Container, Iterator
 
 from rich.text import Text
 
+from tapedeck.model.golden import Golden, sent_goldens
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.rules import Allow, Band, Ignore, PathRule
-from tapedeck.model.suite import Call, Case, Noise, NoiseKind
+from tapedeck.model.suite import Case, Effect, Noise, NoiseKind
 from tapedeck.results.gate import CaseExplanation
 
 CONSTRAINTS: dict[NoiseKind, str] = {
@@ -39,10 +40,15 @@ def explanation_lines(explained: CaseExplanation) -> Iterator[Text]:
         protects.append(f"gives values to {list_some(explained.dependents)}")
     yield from _section("Protects", protects)
     yield from _section("Needs", list(_needs(explained)) or ["nothing"])
-    if explained.calls:
-        yield from _section("Calls", [_describe_call(address, call, explained) for address, call in explained.calls])
-    noisy = case.noise | {f"{name}.{at}": noise for name, call in explained.calls for at, noise in call.noise.items()}
-    loose = [_describe_noise(at, each, explained.assumed_kinds) for at, noise in noisy.items() for each in noise]
+    by_channel: dict[str, list[str]] = {}
+    loose = []
+    for golden in explained.goldens:
+        if golden.effect:
+            by_channel.setdefault(golden.effect.channel, []).append(_describe_effect(golden, golden.effect))
+        for address, listed in golden.noise.items():
+            loose += [_describe_noise(golden.label_of(address), noise, explained.assumed_kinds) for noise in listed]
+    for channel, rows in by_channel.items():
+        yield from _section(f"{channel.capitalize()}s", rows)
     loose += [f"{address}  {_describe_rule(rule)}" for address, rule in explained.rules]
     loose += [f"{each.path}  may show the change that was accepted: {each.why}" for each in case.allowed]
     loose += ["everywhere: the service's own origin, dates as the calendar turns, and stopwatches near zero"]
@@ -86,16 +92,20 @@ def _needs(explained: CaseExplanation) -> Iterator[str]:
     yield from (f"{name} to fail with {status or 'a timeout'}" for name, status in case.failing)
 
 
-def _describe_call(address: str, call: Call, explained: CaseExplanation) -> str:
-    facts = [f"{call.request.method} {call.request.target} → {call.response.status or 'no answer'}"]
-    facts.append("writes" if call.writes else "reads")
-    if call.shared:
+def _describe_effect(golden: Golden, effect: Effect) -> str:
+    facts = [f"{effect.request.method} {effect.request.target} → {effect.response.status or 'no answer'}"]
+    facts.append("writes" if effect.writes else "reads")
+    if effect.shared:
         facts.append("belongs to no case, and is answered whenever it comes")
-    if call.delay:
-        facts.append(f"came {call.delay:g} s after the response")
-    if call.after is not None:
-        facts.append(f"must follow {explained.calls[call.after][0]}")
-    return f"{address}  {' · '.join(facts)}"
+    if effect.delay:
+        facts.append(f"came {effect.delay:g} s after the response")
+    if effect.after is not None:
+        facts.append(f"must follow {sent_goldens(golden.owner)[effect.after].address}")
+    if effect.prompted_by:
+        facts.append(f"comes with {golden.owner.id}")
+    if effect.retired:
+        facts.append(f"retired: {effect.retired}")
+    return f"{golden.address or golden.id}  {' · '.join(facts)}"
 
 
 def _describe_noise(address: str, noise: Noise, assumed_kinds: Container[str]) -> str:

@@ -47,6 +47,8 @@ class StoredDifference(Struct, omit_defaults=True):
     actual: Any = UNSET
     note: str = ""
     words: str = ""
+    only_reads: bool = False
+    accepted_because: str = ""
 
 
 class StoredRow(Struct, array_like=True):

@@ -22,10 +22,16 @@ def render(report: Report) -> str:
     return msgspec.json.format(JSON_ENCODER.encode(format1.store_report(report))).decode() + "\n"
 
 
+class _AnyReport(Versioned):
+    """What tells a report of any format from another file that has a format's number."""
+
+    summary: msgspec.Raw
+
+
 def read_report(path: Path) -> Report:
     data = read_bytes(path)
     try:
-        version = msgspec.json.decode(data, type=Versioned).format
+        version = msgspec.json.decode(data, type=_AnyReport).format
         MIGRATIONS.check(version, f"{path}: the report")
         return format1.restore_report(_DECODER.decode(MIGRATIONS.upgrade(data, version)))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

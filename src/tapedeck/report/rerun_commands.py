@@ -6,14 +6,15 @@ from pathlib import Path
 
 from tapedeck.config.keys import named_secrets
 from tapedeck.config.settings import load_settings
+from tapedeck.model.golden import Golden
 from tapedeck.model.settings import ReplaySettings
-from tapedeck.model.suite import SECRET_PREFIX, Case
+from tapedeck.model.suite import SECRET_PREFIX
 from tapedeck.redact.sanitizer import Sanitizer
 
 
-def narrow_to_case(case: Case, replay: Sequence[str]) -> list[str]:
+def narrow_to_case(golden: Golden, replay: Sequence[str]) -> list[str]:
     """The words of a replay, narrowed to one case."""
-    return [*replay, "--case", case.id, *(["--split", "all"] if case.split == "holdout" else [])]
+    return [*replay, "--case", golden.id, *(["--split", "all"] if golden.case.split == "holdout" else [])]
 
 
 def command_line(name: str, suite: Path, settings: ReplaySettings) -> list[str]:

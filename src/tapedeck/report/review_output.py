@@ -20,7 +20,7 @@ def finding_lines(finding: Finding, number: int, total: int) -> Iterator[Text]:
     facts = f"{count_of(len(finding.results), 'case')} · {IMPACTS[finding.example.impact]} · finding {finding.id}"
     yield Text.assemble(f"\n[{number}/{total}] ", (one_line(finding.path), "bold"), f"   {facts}")
     for result, difference in finding.occurrences[:_EXAMPLES]:
-        yield Text(one_line(f"    {result.case.id}   {describe_difference(difference)}"))
+        yield Text(one_line(f"    {result.id}   {describe_difference(difference)}"))
     if len(finding.occurrences) > _EXAMPLES:
         yield Text(f"    … and {len(finding.occurrences) - _EXAMPLES:,} more")
     for case in (result.case for result in finding.results):
@@ -31,7 +31,7 @@ def finding_lines(finding: Finding, number: int, total: int) -> Iterator[Text]:
 
 def full_diff(finding: Finding, headers: HeaderChoice) -> Iterator[Text]:
     for result in finding.results:
-        yield Text("\n" + one_line(f"{result.case.id}   {result.case.request_line}"), "bold")
+        yield Text("\n" + one_line(f"{result.id}   {result.request_line}"), "bold")
         for row in side_by_side(result, headers):
             if row.mark == "changed":
                 sides = (("-", row.golden, "red"), ("+", row.live, "green"))

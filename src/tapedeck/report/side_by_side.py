@@ -9,14 +9,13 @@ from msgspec import UNSET
 from tapedeck.compare.group_findings import make_printable
 from tapedeck.content.address import PathStep, ValuePath, format_address, outermost_path, parse_address
 from tapedeck.content.alignment import pair_lists
-from tapedeck.content.call_messages import compared_part
+from tapedeck.content.compared_messages import ComparedView, compared_request
 from tapedeck.content.headers import select_headers
 from tapedeck.content.value_tree import Value
-from tapedeck.content.view import View
-from tapedeck.model.exchange import Response
+from tapedeck.model.exchange import Request, Response
 from tapedeck.model.phrases import count_of
 from tapedeck.model.rules import HeaderChoice
-from tapedeck.model.verdict import RACE, CallPair, Difference, Result
+from tapedeck.model.verdict import RACE, Difference, EffectPair, Result
 from tapedeck.report.wording import both_values
 from tapedeck.results.report import Mark, Row
 
@@ -34,11 +33,13 @@ def side_by_side(result: Result, choice: HeaderChoice, room: int = 0) -> tuple[R
         return ()
     if result.differences and result.differences[0].path == RACE:
         return tuple(_effect_rows(result.differences[0]))
-    case, changed = result.case, _parse_paths([d.path for d in result.differences])
-    golden, live = (select_headers(r, case.request.method, choice) for r in (case.response, result.live.response))
-    found = [*_marked_values((), golden, live, case.noise, changed)]
-    for pair in result.calls:
-        found += _marked_call(pair, choice, changed)
+    source = result.source
+    changed = _parse_paths(difference.path for difference in result.differences)
+    golden = select_headers(source.response, source.request.method, choice)
+    live = select_headers(result.live.response, source.request.method, choice)
+    found = [*_marked_values((), golden, live, source.noise, changed)]
+    for pair in result.effects:
+        found += _marked_effect(pair, choice, changed)
     if len(golden.body) + len(live.body) < room:
         return tuple(_row(*each, width=room) for each in found)
     changed_rows = (n for n, (mark, *_) in enumerate(found) if mark == "changed")
@@ -57,22 +58,32 @@ def _effect_rows(race: Difference) -> Iterator[Row]:
 
 
 def _marked_values(
-    path: ValuePath, golden: Response, live: Response, noise: Iterable[str], changed: set[ValuePath]
+    path: ValuePath, golden: Request | Response, live: Request | Response, noise: Iterable[str], changed: set[ValuePath]
 ) -> Iterator[_Marked]:
-    """Each pair of values with its mark and path. `path` is the call's path for a call's requests, or else empty."""
+    """Each pair of values with its mark and path. `path` is that of the effect, and empty for a response."""
     noisy, below = _parse_paths(noise), {each[len(path) :] for each in changed if each[: len(path)] == path}
-    for at, ours, theirs in _pair_values((), View(golden).tree, View(live).tree, noisy, below):
+    for at, ours, theirs in _pair_values((), ComparedView(golden).tree, ComparedView(live).tree, noisy, below):
         yield _mark((at, ours, theirs), below, noisy), (*path, *at), ours, theirs
 
 
-def _marked_call(pair: CallPair, choice: HeaderChoice, changed: set[ValuePath]) -> Iterator[_Marked]:
-    """One row that says which call it is, and its values if any of them has changed."""
+def _marked_effect(pair: EffectPair, choice: HeaderChoice, changed: set[ValuePath]) -> Iterator[_Marked]:
+    """One row that says which effect it is, and its values if any of them has changed."""
     path = parse_address(pair.address)
-    ours, theirs = (f"{c.request.method} {c.request.target}" if c else UNSET for c in (pair.golden, pair.live))
-    yield "changed" if path in changed else "same" if ours == theirs else "loose", path, ours, theirs
-    if pair.golden and pair.live and any(each[: len(path)] == path != each for each in changed):
-        golden, live = (compared_part(each.request, choice) for each in (pair.golden, pair.live))
+    ours = _request_line(pair.golden.request) if pair.golden else UNSET
+    theirs = _request_line(pair.live.exchange.request) if pair.live else UNSET
+    if path in changed:
+        yield "changed", path, ours, theirs
+    else:
+        yield "same" if ours == theirs else "loose", path, ours, theirs
+    has_changed_value = any(each != path and each[: len(path)] == path for each in changed)
+    if pair.golden and pair.live and has_changed_value:
+        golden = compared_request(pair.golden.request, choice)
+        live = compared_request(pair.live.exchange.request, choice)
         yield from _marked_values(path, golden, live, pair.golden.noise, changed)
+
+
+def _request_line(request: Request) -> str:
+    return f"{request.method} {request.target}"
 
 
 def _parse_paths(addresses: Iterable[str]) -> set[ValuePath]:

@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from statistics import median
 from typing import Literal, NamedTuple
 
+from tapedeck.model.golden import Golden
 from tapedeck.model.rules import HeaderChoice, PathRule, Pause
-from tapedeck.model.suite import Call, Case, LedgerEntry, Secret
+from tapedeck.model.suite import Case, LedgerEntry, Secret
 from tapedeck.model.verdict import Difference, Finding, Run
 from tapedeck.results.report import Report
 
@@ -30,7 +31,7 @@ class AcceptResult(NamedTuple):
 
     @property
     def has_new_calls(self) -> bool:
-        return any(d.is_whole_call and d.kind == "added" for found in self.differences.values() for d in found)
+        return any(d.is_whole_effect and d.kind == "added" for found in self.differences.values() for d in found)
 
 
 class UnrecordedEdit(NamedTuple):
@@ -63,8 +64,8 @@ class CaseExplanation(NamedTuple):
     """The kinds of noise that are only assumed in this case, because it is not calibrated."""
     uncompared_headers: Collection[str]
     """The kinds of header that are never compared."""
-    calls: Sequence[tuple[str, Call]] = ()
-    """Each of its calls, with its address."""
+    goldens: Sequence[Golden] = ()
+    """Its response and each of its effects."""
 
 
 class Timing(NamedTuple):

@@ -20,6 +20,7 @@ from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
 from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.model.exchange import Request, Sanitized
+from tapedeck.model.golden import Golden, Shown
 from tapedeck.model.rules import Ignore
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Suite
@@ -65,14 +66,14 @@ class RequestMatcher:
     def measure(self, cases: list[Case], raw: Request, live: Sanitized) -> list[tuple[Case, RequestDistance]]:
         """Compare a request, as it arrived and as sanitized, with that of each case."""
         judge = Judge(Suite(cases=(), origins=self._origins), CompareRules(), keyed=True, target=live.origin)
-        plain = replace(cases[0], response=live.response, started=live.started, skew=0.0, noise={}, noise_model=2)
-        judge.judge(plain, live)  # this sets the clock, so that no date seems to have moved with it
+        plain = Golden(replace(cases[0], response=live.response, started=live.started, skew=0.0, noise={}))
+        judge.messages.compare(plain, Shown(live))  # this sets the clock, so that no date seems to have moved with it
         view, sent = View(live.request), _values(View(raw))
         distances = []
         for case in cases:
             golden = self._golden(case)
             restored, overlooked = self._restore(golden, view, sent)
-            diff = judge.compare_trees(plain, _as_body(golden.view), _as_body(restored))
+            diff = judge.messages.compare_trees(plain, _as_body(golden.view), _as_body(restored))
             ignored = self._ignored_paths(case, golden.view) + self._ignored_paths(case, restored)
             found = {parse_address(each.path)[1:]: each for each in (*diff.differences, *diff.notices)}
             kept = {path: each for path, each in found.items() if not lies_within(path, ignored)}
@@ -95,7 +96,7 @@ class RequestMatcher:
         return self._goldens[case.id]
 
     def _ignored_paths(self, case: Case, view: View[Request]) -> list[ValuePath]:
-        return [path for path, _ in self._ignore.matches(case, view.tree)]
+        return [path for path, _ in self._ignore.matches(Golden(case), view.tree)]
 
     def _restore(
         self, golden: _GoldenRequest, live: View[Request], sent: Mapping[ValuePath, Value]

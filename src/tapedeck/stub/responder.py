@@ -37,7 +37,7 @@ class Stub:
         settings: SecretSettings,
         ignore: tuple[Ignore, ...] = (),
     ) -> None:
-        self._cases = [case for case in suite.cases if case.kind != "command-probe"]
+        self._cases = list(suite.cases)
         if not self._cases:
             raise UsageError("the suite has no case to serve", "record some traffic first")
         servable = [case for case in self._cases if not _why_unservable(case)]

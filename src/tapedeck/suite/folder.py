@@ -17,8 +17,8 @@ from tapedeck.file_locks import lock_folder
 from tapedeck.files import atomic_write, writing
 from tapedeck.model.suite import AcceptedChange, LedgerEntry, Suite
 from tapedeck.suite.journal import INDEX, LEDGER, is_empty, read_files, replace_files
-from tapedeck.suite.ledger import decode_entry, encode_entry
-from tapedeck.suite.route_files import case_lines, decode_suite, encode_suite
+from tapedeck.suite.ledger import ExpectedDigests, decode_entry, encode_entry, expected_digests, migration_entry
+from tapedeck.suite.route_files import DecodedSuite, case_lines, decode_suite, encode_suite
 
 _REDUCE_HINT = "make one with: tapedeck reduce TAPE -o SUITE"
 
@@ -38,18 +38,41 @@ class SuiteFolder:
         return bool(self.files)
 
     @cached_property
-    def suite(self) -> Suite:
+    def _decoded(self) -> DecodedSuite:
         index = self.path / INDEX
-        suite = decode_suite(index, self.files[index], self.route_files)
+        return decode_suite(index, self.files[index], self.route_files)
+
+    @cached_property
+    def suite(self) -> Suite:
         accepted: list[AcceptedChange] = []
         for file, data in self.ledger_files.items():
             if file.name.endswith("-accept.json"):
                 accepted += decode_entry(file, data).accepted
-        return replace(suite, accepted=tuple(dict.fromkeys(accepted)))
+        return replace(self._decoded.suite, accepted=tuple(dict.fromkeys(accepted)))
 
     def read_ledger(self) -> list[LedgerEntry]:
         """The entries of the ledger, oldest first."""
         return [decode_entry(file, data) for file, data in self.ledger_files.items()]
+
+    def expected_digests(self) -> ExpectedDigests:
+        """The digests that the ledger expects, as they are computed today."""
+        entries = self.read_ledger()
+        if self._migration_entry:
+            entries.append(self._migration_entry)
+        return expected_digests(entries)
+
+    def lost_cases(self) -> list[str]:
+        """The ids that the ledger lists, and that no file has."""
+        present = {case.id for case in self.suite.cases}
+        absent = [case for case in expected_digests(self.read_ledger()) if case not in present]
+        return [case for case in absent if case not in self.case_places]  # an old file has its probes as cases
+
+    @cached_property
+    def _migration_entry(self) -> LedgerEntry | None:
+        """What the ledger gains when a suite of an older format is first stored."""
+        if not self.ledger_files or self._decoded.old_routes is None:
+            return None
+        return migration_entry(self._decoded.old_routes, self.suite.cases, expected_digests(self.read_ledger()))
 
     @cached_property
     def case_places(self) -> dict[str, tuple[Path, int]]:
@@ -59,14 +82,19 @@ class SuiteFolder:
     def write(self, suite: Suite, entry: LedgerEntry | None = None) -> None:
         """Store the suite and its ledger entry, whole or not at all."""
         files = encode_suite(suite)
-        if entry:
-            name, data = encode_entry(entry)
-            files[name] = data
+        starts_ledger_anew = entry is not None and entry.when is None
+        for each in (None if starts_ledger_anew else self._migration_entry, entry):
+            if each:
+                name, data = encode_entry(each)
+                files[name] = data
         with self._locked_and_unchanged():
             replace_files(self.path, files)
 
     def write_entry(self, entry: LedgerEntry) -> None:
-        """Store a ledger entry that changes no other file."""
+        """Store a ledger entry that changes no case."""
+        if self._decoded.old_routes is not None:  # the entry's digests are those of today's format
+            self.write(self.suite, entry)
+            return
         name, data = encode_entry(entry)
         with self._locked_and_unchanged(), atomic_write(self.path / name) as file:
             file.write(data)

@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from tapedeck.content.address import PathStep, ValuePath, parse_address
+from tapedeck.content.address import ValuePath, parse_address
 from tapedeck.content.formats.json import JSON
 from tapedeck.content.value_tree import Value
+from tapedeck.model.exchange import EFFECT_ADDRESS
+from tapedeck.model.golden import Golden
 from tapedeck.suite.folder import SuiteFolder
 
 _MAX_FILE_BYTES = 8 * 2**20
@@ -25,22 +27,23 @@ class GoldenLocator:
         self._folder = folder
         self._files: dict[Path, _FileIndex] = {}
 
-    def __call__(self, case_id: str, at: str = "") -> str:
+    def __call__(self, golden: Golden, at: str = "") -> str:
         """`FILE:LINE` of the value at an address, or else of the nearest enclosing value in the file."""
+        case_id = golden.case.id
         if not self._folder or case_id not in self._folder.case_places:
             return ""
         file, line = self._folder.case_places[case_id]
         data = self._folder.route_files[file]
-        if at and len(data) <= _MAX_FILE_BYTES:
+        if (at or golden.effect) and len(data) <= _MAX_FILE_BYTES:
             if file not in self._files:
                 self._files[file] = _index_file(data.decode())
-            line = _find_line(self._files[file], case_id, at) or line
+            line = _find_line(self._files[file], golden, at) or line
         return f"{file}:{line}"
 
 
-def _find_line(index: _FileIndex, case_id: str, at: str) -> int | None:
-    number, case = index.cases[case_id]
-    path = ("cases", number, *_path_in_case(at, case))
+def _find_line(index: _FileIndex, golden: Golden, at: str) -> int | None:
+    number, case = index.cases[golden.case.id]
+    path = ("cases", number, *_path_in_case(golden, at, case))
     for end in range(len(path), 2, -1):
         if path[:end] in index.lines:
             return index.lines[path[:end]]
@@ -58,20 +61,35 @@ def _index_file(text: str) -> _FileIndex:
     return _FileIndex({case["id"]: (n, case) for n, case in enumerate(reading.tree["cases"])}, lines)
 
 
-def _path_in_case(at: str, case: Value) -> ValuePath:
-    """Convert an address to its path in the stored form of the case. A call that the case lacks has none."""
+def _path_in_case(golden: Golden, at: str, case: Value) -> ValuePath:
+    """Convert an address to its path in the stored form of the case. An effect that the file lacks has none."""
+    if sent := EFFECT_ADDRESS.match(at):
+        positions = _effect_positions(case, sent[1], sent[2], golden.asked_name)[int(sent[3]) :]
+        side, at = "request", at[sent.end() + 1 :]
+    elif golden.effect:
+        positions = _effect_positions(case, golden.effect.channel, golden.effect.name, "")
+        side = "response"
+    else:
+        return _path_in_message(case, "response", at)
+    if not positions:
+        return ()
+    return "effects", positions[0], *_path_in_message(case["effects"][positions[0]], side, at)
+
+
+def _effect_positions(case: Value, channel: str, name: str, prompted_by: str) -> list[int]:
+    positions = []
+    for position, effect in enumerate(case.get("effects", ())):
+        key = effect["channel"], effect["name"], effect.get("prompted_by", "")
+        if key == (channel, name, prompted_by) and "shared" not in effect:
+            positions.append(position)
+    return positions
+
+
+def _path_in_message(holder: Value, side: str, at: str) -> ValuePath:
     try:
-        path = parse_address(at)
+        return side, *_stored_path(parse_address(at), holder[side])
     except ValueError:
         return ()
-    if path[0] != "call":
-        return "response", *_stored_path(path, case["response"])
-    own = [n for n, call in enumerate(case.get("calls", ())) if call["dependency"] == path[1] and "shared" not in call]
-    position = dict[PathStep, int](enumerate(own)).get(path[2])
-    if position is None:
-        return ()
-    in_request = ("request", *_stored_path(path[3:], case["calls"][position]["request"])) if path[3:] else ()
-    return "calls", position, *in_request
 
 
 def _stored_path(path: ValuePath, message: Value) -> ValuePath:

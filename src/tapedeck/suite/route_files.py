@@ -1,22 +1,29 @@
 """Encode a suite as its index and route files, and decode those with errors that name a case's file and line."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import Raw, Struct
 
 from tapedeck.content.address import parse_address
 from tapedeck.errors import FileError
-from tapedeck.model.migrations import Migrations
+from tapedeck.model.exchange import SENT_CHANNELS
+from tapedeck.model.migrations import check_version
 from tapedeck.model.suite import Case, Suite
-from tapedeck.suite import format2
+from tapedeck.suite import format3
 from tapedeck.suite.journal import INDEX, file_names
 from tapedeck.suite.json_file import REPAIR, Versioned, decode_document, encode_document
+from tapedeck.suite.old_formats import format2
 
-MIGRATIONS = Migrations[dict[Path, bytes]](format2.VERSION, {1: lambda files: files})  # format 2 only adds fields
-"""Each migration gets all the files of a suite at once, since a case can depend on the index and on other cases."""
+_FINAL_STATUSES = range(200, 1000)
+
+
+class DecodedSuite(NamedTuple):
+    suite: Suite
+    old_routes: Sequence[format2.OldRoute] | None
+    """What the route files held, if they have an older format."""
 
 
 class _RawCases(Struct):
@@ -33,31 +40,32 @@ def encode_suite(suite: Suite) -> dict[str, bytes]:
         raise ValueError("the cases of a suite must be in the order of seq")
     routes: dict[str, list[dict[str, Any]]] = defaultdict(list)
     for case in suite.cases:
-        routes[case.route].append(format2.to_document(format2.store_case(case)))
+        routes[case.route].append(format3.to_document(format3.store_case(case)))
     files = {}
     for route, name in file_names(routes).items():
         files[name] = encode_document({"route": route, "cases": routes[route]})
-    files[INDEX] = encode_document(format2.to_document(format2.store_suite(suite)))
+    files[INDEX] = encode_document(format3.to_document(format3.store_suite(suite)))
     return files
 
 
-def decode_suite(index_file: Path, index_data: bytes, routes: Mapping[Path, bytes]) -> Suite:
+def decode_suite(index_file: Path, index_data: bytes, routes: Mapping[Path, bytes]) -> DecodedSuite:
     """The suite in these files, with its cases in the order of `seq`."""
     version = decode_document(index_file, index_data, Versioned).format
-    MIGRATIONS.check(version, f"{index_file}: the suite")
-    files = MIGRATIONS.upgrade({index_file: index_data, **routes}, version)
-    index = decode_document(index_file, files.pop(index_file), format2.StoredSuite)
-    cases: list[Case] = []
-    for file, data in files.items():
-        cases += _decode_cases(file, data)
-    cases.sort(key=_sending_order)
-    earlier: dict[str, Case] = {}
-    names = {dependency.name for dependency in index.dependencies}
-    for case in cases:
-        if fault := _find_fault(case, earlier) or _find_fault_in_calls(case, names):
-            raise _case_error(routes, case.id, fault)
-        earlier[case.id] = case
-    return format2.restore_suite(index, cases)
+    check_version(version, format3.VERSION, f"{index_file}: the suite")
+    index = decode_document(index_file, index_data, format3.StoredSuite)
+    dependencies = {dependency.name for dependency in index.dependencies}
+    old_routes = None
+    if version == format3.VERSION:
+        cases = []
+        for file, data in routes.items():
+            route = decode_document(file, data, format3.StoredRoute)
+            cases += [_restored(format3.restore_case, stored, route.route, routes) for stored in route.cases]
+        cases.sort(key=_sending_order)
+        _check_cases(cases, dependencies, routes)
+    else:
+        old_routes = [decode_document(file, data, format2.OldRoute) for file, data in routes.items()]
+        cases = _migrated_cases(old_routes, dependencies, routes)
+    return DecodedSuite(format3.restore_suite(index, cases), old_routes)
 
 
 def case_lines(routes: Mapping[Path, bytes]) -> Iterator[tuple[str, Path, int]]:
@@ -77,39 +85,82 @@ def _sending_order(case: Case) -> tuple[int, str]:
     return case.seq, case.id
 
 
-def _decode_cases(file: Path, data: bytes) -> Iterator[Case]:
-    document = decode_document(file, data, format2.StoredRoute)
-    for stored in document.cases:
-        try:
-            yield format2.restore_case(stored, document.route)
-        except ValueError as error:
-            raise _case_error({file: data}, stored.id, str(error)) from None
+def _restored[S: (format3.StoredCase, format2.OldCase)](
+    restore: Callable[[S, str], Case], stored: S, route: str, routes: Mapping[Path, bytes]
+) -> Case:
+    try:
+        return restore(stored, route)
+    except ValueError as error:
+        raise _case_error(routes, stored.id, str(error)) from None
 
 
-def _find_fault(case: Case, earlier: Mapping[str, Case]) -> str:
+def _migrated_cases(
+    old_routes: Sequence[format2.OldRoute], dependencies: Container[str], routes: Mapping[Path, bytes]
+) -> list[Case]:
+    from tapedeck.suite.old_formats.format1 import from_format1  # slow to import, and only an old suite needs it
+
+    pairs = []
+    for route in old_routes:
+        pairs += [(_restored(format2.restore_case, old, route.route, routes), old) for old in route.cases]
+    pairs.sort(key=lambda pair: _sending_order(pair[0]))
+    cases = [case for case, _ in pairs]
+    old_cases = [old for _, old in pairs]
+    _check_cases(cases, dependencies, routes)
+    probed = {old.id for old in old_cases if not old.probe}
+    for old in old_cases:
+        if old.owner not in probed:
+            raise _case_error(routes, old.id, f'it is a probe of "{old.owner}", and no case has that id')
+    cases = from_format1(cases, {old.id for old in old_cases if old.noise_model == 1})
+    return format2.with_probes_as_effects(cases, old_cases)
+
+
+def _check_cases(cases: Sequence[Case], dependencies: Container[str], routes: Mapping[Path, bytes]) -> None:
+    earlier: set[str] = set()
+    for case in cases:
+        fault = _find_fault(case, earlier) or _find_bad_address(case) or _find_fault_in_effects(case, dependencies)
+        if fault:
+            raise _case_error(routes, case.id, fault)
+        earlier.add(case.id)
+
+
+def _find_fault(case: Case, earlier: Container[str]) -> str:
     if case.id in earlier:
         return "two cases have this id"
     for link in case.links:
         if link.producer not in earlier:
             return f'it needs a value from "{link.producer}", and no earlier case has that id'
-    in_calls = (address for call in case.calls for address in call.noise)
-    for text in (*case.noise, *in_calls, *(end for link in case.links for end in (link.at, link.address))):
-        try:
-            parse_address(text)
-        except ValueError:
-            return f'"{text}" is not an address'
     return ""
 
 
-def _find_fault_in_calls(case: Case, dependencies: Container[str]) -> str:
-    for name in (*(call.dependency for call in case.calls), *dict(case.failing)):
+def _find_bad_address(case: Case) -> str:
+    addresses = list(case.noise)
+    for effect in case.effects:
+        addresses += effect.noise
+    for link in case.links:
+        addresses += (link.at, link.address)
+    for address in addresses:
+        try:
+            parse_address(address)
+        except ValueError:
+            return f'"{address}" is not an address'
+    return ""
+
+
+def _find_fault_in_effects(case: Case, dependencies: Container[str]) -> str:
+    for name in (*(call.name for call in case.calls), *dict(case.failing)):
         if name not in dependencies:
             return f'{INDEX} has no dependency "{name}"'
-    for position, call in enumerate(case.calls):
-        if call.after is not None and call.after not in range(position):
-            return f'"after" is {call.after}, and no earlier call has that position'
-        if call.response.status and call.response.status not in range(200, 1000):
-            return f"a call cannot be answered with the status {call.response.status}"
+    own = len(case.sent_during(""))
+    asked = {"", *(effect.name for effect in case.asked_effects)}
+    for position, effect in enumerate(case.effects):
+        if not effect.asked and effect.channel not in SENT_CHANNELS:
+            return f'a service sends nothing on the channel "{effect.channel}"'
+        if effect.prompted_by not in asked:
+            return f'no effect that is asked for has the name "{effect.prompted_by}"'
+        if effect.after is not None and (position >= own or effect.after not in range(position)):
+            return f'"after" is {effect.after}, and no earlier {effect.channel} has that position'
+        if effect.response.status and effect.response.status not in _FINAL_STATUSES:
+            return f"a {effect.channel} cannot be answered with the status {effect.response.status}"
     return ""
 
 

@@ -93,16 +93,11 @@ def _restore(frame: Frame) -> Sanitized:
 
 def write_tape(path: Path, header: TapeHeader, exchanges: Iterable[Sanitized], total: int | None = None) -> Work[int]:
     """Write a tape atomically, and return the number of exchanges in it."""
-    count, version = 0, format2.VERSION if header.dependencies else 1
+    count = 0
     with atomic_write(path) as file:
-        file.write(TAPE.opening(version) + pack_frame("header", format2.store_header(header)))
+        file.write(TAPE.opening(format2.VERSION) + pack_frame("header", format2.store_header(header)))
         for count, exchange in enumerate(exchanges, 1):
             file.write(pack_frame("exchange", format2.store_exchange(exchange)))
-            if exchange.signatures:
-                version = format2.VERSION
             yield Progress(f"writing {path}", count, total)
         file.write(pack_frame("end", format2.StoredEnd(count)))
-        if version > 1:
-            file.seek(0)
-            file.write(TAPE.opening(version))
     return count

@@ -1,6 +1,6 @@
 """The frames of a tape and a spool. The names, order and defaults of these fields decide the bytes.
 
-Format 2 only adds signatures, dependencies and calls, so a tape that has none is still written as format 1.
+Format 2 only adds signatures, dependencies and calls, so these structs read format 1 too.
 """
 
 from typing import Literal

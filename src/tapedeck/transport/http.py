@@ -38,7 +38,7 @@ async def open_transports(target: Target, count: int) -> AsyncIterator[list[Tran
     """Yield transports to the target's app or URL. Each sends one request at a time, and connects on first use."""
     async with AsyncExitStack() as stack:
         if target.app:
-            connections = [await stack.enter_async_context(connect_to_app(target.app.make(), target.timeout))] * count
+            connections = [await stack.enter_async_context(connect_to_app(target.app, target.timeout))] * count
         else:
             tls = tls_context(target)
             unopened = (NetworkConnection(target.url, tls, http2=target.http2) for _ in range(count))
@@ -120,7 +120,8 @@ class HttpTransport:
         except httpcore.ConnectTimeout:
             raise UnreachableError(f"no connection within {self._timeouts['connect']:g} s") from None
         except (httpcore.ConnectError, ssl.SSLError) as error:
-            raise UnreachableError(_describe_error(error)) from None
+            is_tls = isinstance(root_cause(error), ssl.SSLError)
+            raise UnreachableError(_describe_error(error), is_about_certificate=is_tls) from None
         except NETWORK_ERRORS as error:
             raise TransportError(_describe_error(error) + self._error_hint) from None
         if has_no_body(outgoing.method, head):

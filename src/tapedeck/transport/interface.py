@@ -22,3 +22,7 @@ class TransportError(Exception):
 
 class UnreachableError(TransportError):
     """No connection could be made, so later exchanges would fail too."""
+
+    def __init__(self, message: str, *, is_about_certificate: bool = False) -> None:
+        super().__init__(message)
+        self.is_about_certificate = is_about_certificate

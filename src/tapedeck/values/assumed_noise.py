@@ -8,26 +8,33 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
 from itertools import chain, islice
+from typing import NamedTuple
 
 from tapedeck.content.address import Layer, ValuePath, format_address
 from tapedeck.content.headers import is_digest
 from tapedeck.content.names_and_ids import is_id_name, label_of, looks_generated, possible_resources, split_words
 from tapedeck.content.service_origins import Origins
-from tapedeck.content.times import HORIZON, Time, find_times, skew_of
+from tapedeck.content.times import HORIZON, Time, find_times
 from tapedeck.content.view import View
-from tapedeck.model.exchange import Response
+from tapedeck.model.exchange import Message, Request
+from tapedeck.model.golden import Shown
 from tapedeck.model.suite import Noise
 from tapedeck.values.candidates import Candidate, candidate_holes, find_candidates, looks_service_generated
 from tapedeck.values.explanations.hidden import find_hidden_surrogates, find_surrogate_holes
 from tapedeck.values.golden_to_live import replace_ids
 from tapedeck.values.holes import Hole, disjoint_holes, occurrences, to_noise
 from tapedeck.values.shapes import family_of
-from tapedeck.values.tape_step import TapeStep
-from tapedeck.values.timeline import utc_offset
+from tapedeck.values.timeline import service_skew, utc_offset
 
 _PER_REQUEST = re.compile(r"(?:request|trace|correlation|span|error|incident) id$|nonce$|cursor$|next$|page token$")
 _MOST_ECHOED = 8
 _DIGEST = Noise("token", shape="opaque")
+
+
+class Step(NamedTuple):
+    shown: Shown
+    route: str
+    writes: bool
 
 
 class AssumedNoiseFinder:
@@ -43,7 +50,7 @@ class AssumedNoiseFinder:
         self._clock_times: set[object] = set()
         self._began = float("inf")
 
-    def noise(self, step: TapeStep, golden: Response) -> dict[str, tuple[Noise, ...]]:
+    def noise(self, step: Step, golden: Message) -> dict[str, tuple[Noise, ...]]:
         view = View(golden)
         noise = {
             format_address(path): tuple(to_noise(text, hole) for hole in holes)
@@ -51,15 +58,14 @@ class AssumedNoiseFinder:
         }
         return noise | self._keys(view, step)
 
-    def holes(self, step: TapeStep, view: View[Response]) -> dict[ValuePath, tuple[str, list[Hole]]]:
+    def holes(self, step: Step, view: View[Message]) -> dict[ValuePath, tuple[str, list[Hole]]]:
         """The text at each path that is assumed to vary, with its varying parts."""
-        self._began = min(self._began, step.exchange.started)
-        for use in find_candidates(View(step.exchange.request), step.route):
-            self._old.add((use.resource, use.text))
-            self._sent_times.update({time.instant for time in find_times(use.text)} - self._clock_times)
+        self._began = min(self._began, step.shown.started)
+        if step.shown.side == "response":
+            self._note_sent(step.shown.exchange.request, step.route)
         texts = {leaf.path: self._origins.mask(str(leaf.value)) for leaf in view.leaves}
         times = list(self._times(view, texts, step))
-        fresh = {_holder(path) for path, _, age in times if -2 < age < step.exchange.ended - self._began + 2}
+        fresh = {_holder(path) for path, _, age in times if -2 < age < step.shown.ended - self._began + 2}
         holes: defaultdict[ValuePath, list[Hole]] = defaultdict(list)
         found = chain(self._surrogates(step, texts), self._ids(view, texts, step, fresh), (t[:2] for t in times))
         for path, hole in found:
@@ -67,14 +73,19 @@ class AssumedNoiseFinder:
         outermost = (path for path in holes if not _inside_another(path, holes))
         return {path: (texts[path], disjoint_holes(holes[path], len(texts[path]))) for path in outermost}
 
-    def _surrogates(self, step: TapeStep, texts: dict[ValuePath, str]) -> Iterator[tuple[ValuePath, Hole]]:
-        for path, surrogates in find_hidden_surrogates(step.exchange, self._sent_surrogates).items():
+    def _note_sent(self, request: Request, route: str) -> None:
+        for use in find_candidates(View(request), route):
+            self._old.add((use.resource, use.text))
+            self._sent_times.update({time.instant for time in find_times(use.text)} - self._clock_times)
+
+    def _surrogates(self, step: Step, texts: dict[ValuePath, str]) -> Iterator[tuple[ValuePath, Hole]]:
+        for path, surrogates in find_hidden_surrogates(step.shown, self._sent_surrogates).items():
             for each in surrogates if path in texts else ():
                 noise = Noise("secret" if each.kind == "credential" else "hidden")
                 yield from ((path, hole) for hole in find_surrogate_holes(texts[path], each, noise))
 
     def _times(
-        self, view: View[Response], texts: dict[ValuePath, str], step: TapeStep
+        self, view: View[Message], texts: dict[ValuePath, str], step: Step
     ) -> Iterator[tuple[ValuePath, Hole, float]]:
         for leaf in view.leaves:
             for time in find_times(texts[leaf.path]) if not leaf.holds_document else ():
@@ -83,7 +94,7 @@ class AssumedNoiseFinder:
                     yield leaf.path, Hole(time.start, time.end, Noise("time")), age
 
     def _ids(
-        self, view: View[Response], texts: dict[ValuePath, str], step: TapeStep, fresh: set[ValuePath]
+        self, view: View[Message], texts: dict[ValuePath, str], step: Step, fresh: set[ValuePath]
     ) -> Iterator[tuple[ValuePath, Hole]]:
         made = list(self._made_up(view, step, fresh))
         tokens = {c.text: noise for c, noise in made if noise.kind == "token" and c.whole and len(c.text) >= 12}
@@ -94,9 +105,9 @@ class AssumedNoiseFinder:
             path = candidate.leaf.path
             yield from ((path, hole) for hole in candidate_holes(texts[path], candidate, noise))
 
-    def _keys(self, view: View[Response], step: TapeStep) -> dict[str, tuple[Noise, ...]]:
+    def _keys(self, view: View[Message], step: Step) -> dict[str, tuple[Noise, ...]]:
         """The noise of the objects whose keys are generated ids or surrogates."""
-        hidden = {each.text for each in find_hidden_surrogates(step.exchange, self._sent_surrogates).get((), ())}
+        hidden = {each.text for each in find_hidden_surrogates(step.shown, self._sent_surrogates).get((), ())}
         keys = {(leaf.path[:n], key) for leaf in view.leaves for n, key in enumerate(leaf.path) if isinstance(key, str)}
         return {
             format_address(path): (Noise("keys", shape="hidden" if key in hidden else ""),)
@@ -105,21 +116,19 @@ class AssumedNoiseFinder:
             and (key in hidden or replace_ids(key, lambda text: "id" if ("", text) in self._made else None) != key)
         }
 
-    def _age(self, time: Time, step: TapeStep) -> float | None:
+    def _age(self, time: Time, step: Step) -> float | None:
         """How long before this answer a time lies, if it may follow the clock."""
         if time.unit != "second" or time.instant in self._sent_times:
             return None
         if time.period:
             return HORIZON
-        now = step.exchange.ended + skew_of(step.exchange)
+        now = step.shown.ended + service_skew(step.shown)
         zones = (0,) if time.zone is not None else (0, utc_offset(now))
         age = min((now - float(time.instant) + zone for zone in zones), key=abs)
         return age if abs(age) < HORIZON else None
 
-    def _made_up(
-        self, view: View[Response], step: TapeStep, fresh: set[ValuePath]
-    ) -> Iterator[tuple[Candidate, Noise]]:
-        by_a_write = step.writes and view.message.status < 400
+    def _made_up(self, view: View[Message], step: Step, fresh: set[ValuePath]) -> Iterator[tuple[Candidate, Noise]]:
+        by_a_write = step.shown.side == "request" or (step.writes and step.shown.exchange.response.status < 400)
         found = [
             each for each in find_candidates(view, step.route) if not each.leaf.holds_document and _is_one_value(each)
         ]
@@ -153,7 +162,7 @@ def _is_one_value(candidate: Candidate) -> bool:
     return not re.search(r"\s|^/|^\W.*\W$", candidate.text)
 
 
-def _is_form_token(view: View[Response], candidate: Candidate) -> bool:
+def _is_form_token(view: View[Message], candidate: Candidate) -> bool:
     path = candidate.leaf.path
     return path[-1] == "@value" and len(candidate.text) >= 16 and view.get((*path[:-1], "@type")) == "hidden"
 

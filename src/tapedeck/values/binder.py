@@ -24,6 +24,7 @@ class UnboundError(Exception):
 
     def __init__(self, link: Link) -> None:
         super().__init__(describe_need(link))
+        self.link = link
 
 
 class BoundCase(NamedTuple):

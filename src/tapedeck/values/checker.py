@@ -8,8 +8,8 @@ from tapedeck.content.names_and_ids import label_of
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.times import Time, find_times
 from tapedeck.content.value_tree import replace_ranges
-from tapedeck.model.exchange import Exchange
-from tapedeck.model.suite import Case, Noise
+from tapedeck.model.golden import Golden, Shown
+from tapedeck.model.suite import Noise
 from tapedeck.values.explanations import constant, duration
 from tapedeck.values.explanations.clock import ClockCheck
 from tapedeck.values.explanations.derived import DigestCheck
@@ -39,9 +39,9 @@ class ValueChecker:
             "digest": self._digests.check,
         }
 
-    def begin(self, case: Case, live: Exchange) -> None:
-        self._case, self._exchange = case, live
-        self.timeline.advance(case, live)
+    def begin(self, golden: Golden, live: Shown) -> None:
+        self._golden, self._shown = golden, live
+        self.timeline.advance(golden, live)
 
     def mismatch(self, path: ValuePath, golden: str, live: str, noise: Sequence[Noise]) -> Mismatch | None:
         """What is wrong with the live text, if anything."""
@@ -69,7 +69,7 @@ class ValueChecker:
 
     def digest_mismatch(self, path: ValuePath, golden: str, live: str) -> Mismatch | None:
         """Check a digest that differs from its golden because the body's bytes do."""
-        return self._digests.check(Noise("digest"), LiveValue(self._case, self._exchange, path, golden, live))
+        return self._digests.check(Noise("digest"), LiveValue(self._golden, self._shown, path, golden, live))
 
     def with_live_dates(self, golden: str, live: str) -> str:
         """The golden text, with the live date in place of each date that has only moved on with the calendar."""
@@ -83,12 +83,12 @@ class ValueChecker:
 
         Calibration would have shown a longer duration, so in a calibrated case only a very short one counts.
         """
-        has_evidence = self._case.calibrated and self._case.noise_model > 1
-        yield from duration.propose(path, golden, self._case.elapsed, duration.STILL_BY_CHANCE if has_evidence else inf)
+        longest = duration.STILL_BY_CHANCE if self._golden.case.calibrated else inf
+        yield from duration.propose(path, golden, self._golden.elapsed, longest)
         yield from constant.movable_parts(golden, label_of(path), self.origins)
 
     def _check(self, hole: Hole, path: ValuePath, golden: str, live: str) -> Mismatch | None:
-        noise, value = hole.noise, LiveValue(self._case, self._exchange, path, golden, live)
+        noise, value = hole.noise, LiveValue(self._golden, self._shown, path, golden, live)
         if not hole.declared:
             return None if constant.is_explained(golden, live, self.timeline, self.origins) else Mismatch("value")
         if noise.kind == "hidden":

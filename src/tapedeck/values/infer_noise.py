@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from tapedeck.content.address import Layer, ValuePath, format_address
 from tapedeck.content.service_origins import Origins
-from tapedeck.model.exchange import Sanitized
+from tapedeck.model.golden import Golden, Shown
 from tapedeck.model.settings import CompareRules
-from tapedeck.model.suite import Case, Noise
+from tapedeck.model.suite import Noise
 from tapedeck.values.explanations import clock, derived, duration, free, minted
 from tapedeck.values.explanations.evidence import Evidence, HideClaim
 from tapedeck.values.explanations.list_order import find_unordered
@@ -24,42 +24,42 @@ EXPLANATIONS = [clock.fit, derived.fit, minted.fit, duration.fit]
 
 class Inference(NamedTuple):
     noise: list[dict[str, tuple[Noise, ...]]]
-    """For each case, by address."""
+    """For each golden, by address."""
     doubt: float
     """The greatest chance that something held still only by luck. More runs lower it."""
     service_offset: int
 
 
 def infer(
-    cases: Sequence[Case],
-    runs: Sequence[Sequence[Sanitized]],
+    goldens: Sequence[Golden],
+    runs: Sequence[Sequence[Shown]],
     origins: Origins,
     rules: CompareRules,
     hide: HideClaim | None = None,
 ) -> Inference:
-    """Infer each case's noise. The cases hold the first run's answers, and each run has one exchange per case."""
-    table = SampleTable(cases, runs, origins, rules.headers)
+    """Infer each golden's noise. The goldens are the first run's messages, and each run has one for each."""
+    table = SampleTable(goldens, runs, origins, rules.headers)
     explained = list(_explain(Evidence(table, rules.time_tolerance, hide)))
     ids = [(row.place, row.samples[0]) for row, noise in explained if noise.kind in ("id", "secret")]
     unordered, undecided = find_unordered(table, ids)
     unordered += [place for place, chance in undecided.items() if chance > ACCEPTED_DOUBT]
 
-    noise_by_case = _NoiseByCase(len(cases))
+    noise_by_case = _NoiseByCase(len(goldens))
     for row, noise in [*explained, *((row, Noise("hidden")) for row in table.hidden)]:
         noise_by_case.add_hole(row.place.case, row.place.path, row.text, Hole(row.start, row.end, noise))
     for place, noise in [*table.structure, *((place, Noise("unordered")) for place in unordered)]:
         noise_by_case.add(place, noise)
-    for position, path, text, hole in minted.find_counters(cases):
+    for position, path, text, hole in minted.find_counters(goldens):
         noise_by_case.add_hole_if_steady(position, path, origins.mask(text), hole)
 
     times = (row for row, noise in explained if noise.kind == "time" and row.place.path[0] != "header")
-    zone = clock.service_zone((cases[row.place.case], row.samples[0]) for row in times)
+    zone = clock.service_zone((goldens[row.place.case], row.samples[0]) for row in times)
     return Inference(noise_by_case.by_address(), max([_chance_of_holding_still(table), *undecided.values()]), zone)
 
 
 def _explain(evidence: Evidence) -> Iterator[tuple[SampleRow, Noise]]:
     rows = {position: list(group) for position, group in groupby(evidence.table.rows, lambda row: row.place.case)}
-    for position in range(len(evidence.table.cases)):
+    for position in range(len(evidence.table.goldens)):
         evidence.advance(position)
         for row in rows.get(position, ()):
             fitting = (noise for fit in EXPLANATIONS if (noise := fit(row, evidence)))

@@ -18,7 +18,7 @@ from tapedeck.content.view import Leaf, View
 from tapedeck.errors import ConfigError
 from tapedeck.model.exchange import Message
 from tapedeck.model.rules import Shift
-from tapedeck.model.suite import Call, Case, Noise
+from tapedeck.model.suite import Case, Effect, Noise
 
 _QUARTER = 15 * 60
 _SOON_SECONDS = 60  # a clock may be this far ahead
@@ -62,15 +62,16 @@ class _Shifter:
                 self._learn(str(leaf.value), rule, case)
         if not self._moves:
             return case
-        noisy = {address for address, noise in case.noise.items() if any(not each.text for each in noise)}
-        golden = self._moved(View(case.response), noisy)
+        golden = self._moved(View(case.response), _wholly_noisy(case.noise))
         noise = case.noise | self._digests(case, changed=golden.body != case.response.body)
-        calls = tuple(map(self._moved_call, case.calls))
-        return replace(case, request=self._moved(request, spared), response=golden, noise=noise, calls=calls)
+        effects = tuple(map(self._moved_effect, case.effects))
+        return replace(case, request=self._moved(request, spared), response=golden, noise=noise, effects=effects)
 
-    def _moved_call(self, call: Call) -> Call:
-        request = self._moved(View(call.request), set(call.noise))
-        return replace(call, request=request, response=self._moved(View(call.response), set()))
+    def _moved_effect(self, effect: Effect) -> Effect:
+        if effect.asked:
+            return replace(effect, response=self._moved(View(effect.response), _wholly_noisy(effect.noise)))
+        request = self._moved(View(effect.request), set(effect.noise))
+        return replace(effect, request=request, response=self._moved(View(effect.response), set()))
 
     def _learn(self, text: str, rule: Shift | None, case: Case) -> None:
         for time in filter(can_shift_time, find_times(text)):
@@ -147,3 +148,7 @@ def _lies_ahead(text: str, case: Case) -> bool:
         return False
     movable = (t for t in times if can_shift_time(t) and shift_time(text[t.start : t.end], t, 0) is not None)
     return any(now + (-DAY if time.unit == "day" else _SOON_SECONDS) < time.instant < now + YEAR for time in movable)
+
+
+def _wholly_noisy(noise: dict[str, tuple[Noise, ...]]) -> set[str]:
+    return {address for address, listed in noise.items() if any(not each.text for each in listed)}

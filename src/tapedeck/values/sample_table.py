@@ -10,7 +10,8 @@ from msgspec import UNSET
 
 from tapedeck.content.address import Layer, ValuePath, format_address
 from tapedeck.content.alignment import pair_lists, pair_rest
-from tapedeck.content.headers import is_digest, select_headers
+from tapedeck.content.compared_messages import ComparedView, compared_part
+from tapedeck.content.headers import is_digest
 from tapedeck.content.names_and_ids import (
     in_url_path,
     is_id_position,
@@ -23,10 +24,11 @@ from tapedeck.content.names_and_ids import (
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.times import read_time, time_in_list
 from tapedeck.content.value_tree import NUMBER, Blob, Element, Value, cast_like, type_name
-from tapedeck.content.view import View, open_nested
-from tapedeck.model.exchange import Sanitized, Surrogate
+from tapedeck.content.view import open_nested
+from tapedeck.model.exchange import Surrogate
+from tapedeck.model.golden import Golden, Shown
 from tapedeck.model.rules import HeaderChoice
-from tapedeck.model.suite import Case, Noise
+from tapedeck.model.suite import Noise
 from tapedeck.values.explanations.hidden import find_hidden_surrogates, find_surrogate_holes
 from tapedeck.values.golden_to_live import replace_ids
 from tapedeck.values.shapes import TEMPLATE, sorted_words
@@ -39,7 +41,7 @@ _IN_TOKENS = re.compile(r"[-_+/]{1,2}")
 
 class CasePlace(NamedTuple):
     case: int
-    """The position of the case in the suite."""
+    """The position of the golden among those of the table."""
     route: str
     path: ValuePath
 
@@ -77,10 +79,10 @@ class ListOrder(NamedTuple):
 
 class SampleTable:
     def __init__(
-        self, cases: Sequence[Case], runs: Sequence[Sequence[Sanitized]], origins: Origins, headers: HeaderChoice
+        self, goldens: Sequence[Golden], runs: Sequence[Sequence[Shown]], origins: Origins, headers: HeaderChoice
     ) -> None:
-        """The cases hold the answers of the first run. Each run has one exchange for each case."""
-        self.cases, self.runs = cases, runs
+        """The goldens are the messages of the first run. Each run has one message for each golden."""
+        self.goldens, self.runs = goldens, runs
         self.rows: list[SampleRow] = []
         self.steady: list[tuple[CasePlace, str]] = []
         """The strings and numbers that were the same in every run."""
@@ -97,8 +99,8 @@ class SampleTable:
             self._above_surrogates = {path[:depth] for path in self._surrogates[0] for depth in range(len(path) + 1)}
             self._containers: dict[ValuePath, Value] = {}
             self._in_template = False
-            method = cases[self._case].request.method
-            self._add((), [View(select_headers(answer.response, method, headers)).tree for answer in answers])
+            method = goldens[self._case].source.request.method
+            self._add((), [ComparedView(compared_part(answer.message, method, headers)).tree for answer in answers])
         self.rows = _join_as_in_field(self.rows)
 
     def _add(self, path: ValuePath, values: Sequence[Value]) -> None:
@@ -248,7 +250,7 @@ class SampleTable:
             return ""
         if in_url_path(path) and isinstance(position := path[-1], int):
             return resource_of_segment(self._containers[path[:-1]], position) or "id"
-        route = self.cases[self._case].route
+        route = self.goldens[self._case].route
         return resource_of_nested_item(path, self._containers.get) or resource_of_field(labels_of(path), route) or "id"
 
     def _in_run(self, run: int, value: Value) -> Value:
@@ -259,7 +261,7 @@ class SampleTable:
         return cast_like(ids[str(value)], value) if str(value) in ids else value
 
     def _place(self, path: ValuePath) -> CasePlace:
-        return CasePlace(self._case, self.cases[self._case].route, path)
+        return CasePlace(self._case, self.goldens[self._case].route, path)
 
     def _note(self, path: ValuePath, noise: Noise) -> None:
         self.structure.append((self._place(path), noise))

@@ -13,8 +13,7 @@ from math import inf
 from zoneinfo import ZoneInfo, available_timezones
 
 from tapedeck.content.times import DAY, HORIZON, UNIT_SECONDS, YEAR, Time, calendar_index, skew_of
-from tapedeck.model.exchange import CallRequest, Exchange
-from tapedeck.model.suite import Case
+from tapedeck.model.golden import Golden, Shown
 
 _UNITS = ("minute", "hour", "day", "week", "month", "year")
 _START_UP = 240  # how long before the first request a service may have been starting
@@ -24,6 +23,11 @@ _ANY_ZONE = range(-14 * 3600, 14 * 3600 + 1, 900)
 def utc_offset(when: float) -> int:
     """This machine's offset from UTC at that time, in seconds."""
     return time.localtime(when).tm_gmtoff
+
+
+def service_skew(shown: Shown) -> float:
+    """The seconds by which the service's clock is ahead of ours. Only a response of its own shows that."""
+    return skew_of(shown.exchange) if shown.side == "response" else 0.0
 
 
 @lru_cache(maxsize=64)
@@ -50,14 +54,15 @@ class Timeline:
         self._now = (0.0, 0.0)
         self._skews = {(0.0, 0.0)}
 
-    def advance(self, case: Case, live: Exchange) -> None:
-        """Move on to the next exchange."""
-        self._least = min(self._least, live.started - case.started - case.elapsed)
-        self._most = max(self._most, live.ended - case.started)
-        self._first = min(self._first[0], case.started), min(self._first[1], live.started)
-        self._now = case.started + case.elapsed, live.ended
-        if live.response.header("date") and not isinstance(live.response, CallRequest):  # else the clock is as it was
-            self._skews = {(0.0, 0.0), (case.skew, skew_of(live))}
+    def advance(self, golden: Golden, live: Shown) -> None:
+        """Move on to the next message."""
+        started, elapsed = golden.started, golden.elapsed
+        self._least = min(self._least, live.started - started - elapsed)
+        self._most = max(self._most, live.ended - started)
+        self._first = min(self._first[0], started), min(self._first[1], live.started)
+        self._now = started + elapsed, live.ended
+        if live.side == "response" and live.message.header("date"):  # otherwise the clock is as it was
+            self._skews = {(0.0, 0.0), (golden.skew, skew_of(live.exchange))}
         self._live_zone = utc_offset(live.started)
 
     @property

@@ -10,7 +10,6 @@ import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager
-from functools import cache
 from queue import Empty, SimpleQueue
 from urllib.parse import urlsplit
 
@@ -20,11 +19,11 @@ from tapedeck.config.keys import named_secrets
 from tapedeck.content.path_prefix import with_prefix, without_prefix
 from tapedeck.errors import IncompleteError, MissingSecretError
 from tapedeck.model.exchange import Exchange, Request, Response
-from tapedeck.model.settings import InProcessApp, RedactRules, Target
+from tapedeck.model.settings import RedactRules, Target
 from tapedeck.model.suite import SECRET_PREFIX
 from tapedeck.redact.replace_values import SurrogateReplacer
 from tapedeck.redact.sanitizer import Sanitizer
-from tapedeck.service.lifecycle import START_HINT
+from tapedeck.service.service_output import START_HINT
 from tapedeck.transport.http import open_transports
 from tapedeck.transport.interface import TransportError, UnreachableError
 from tapedeck.transport.server import serve_http
@@ -33,14 +32,11 @@ from tapedeck.transport.server import serve_http
 class Relay:
     """Forwards requests to the target and the state URL, and keeps the answers in case the library must start again."""
 
-    def __init__(self, target: Target, redaction: RedactRules, surrogates: Mapping[str, str]) -> None:
+    def __init__(self, redaction: RedactRules, surrogates: Mapping[str, str]) -> None:
         named = named_secrets()
         if missing := [SECRET_PREFIX + name for name in surrogates if name not in named]:
             hint = "set each to the value that the target accepts"
             raise MissingSecretError(f"the pact needs {', '.join(missing)}", hint)
-        if target.app:  # each request opens a new transport, and all must reach the same app
-            target = replace(target, app=InProcessApp(cache(target.app.make), target.app.is_fresh))
-        self._target = target
         self._replacer = SurrogateReplacer({surrogate: named[name] for name, surrogate in surrogates.items()})
         self._answers: list[Response] = []
         self.sanitizer = Sanitizer(os.urandom(32), named, rules=redaction)
@@ -54,16 +50,16 @@ class Relay:
         self.answered, self.last_active = 0, time.monotonic()
 
     @contextmanager
-    def serve(self, state_url: str) -> Iterator[tuple[str, str]]:
+    def serve(self, target: Target, state_url: str) -> Iterator[tuple[str, str]]:
         """Yield the URLs that stand for the target and for `state_url`, which is a URL or a path on the target."""
-        with serve_http(lambda request: self._respond(self._target, self._replacer.replace_surrogates(request))) as url:
+        with serve_http(lambda request: self._respond(target, self._replacer.replace_surrogates(request))) as url:
             if not state_url or state_url.startswith("/"):
                 yield url, state_url and url + state_url
                 return
             parts = urlsplit(state_url)
             login, at, host = parts.netloc.rpartition("@")
             # The target's headers, certificates and secrets are not for another server.
-            plain = replace(self._target, request_headers=(), http2=False, ca="", client_cert="", insecure=False)
+            plain = replace(target, request_headers=(), http2=False, ca="", client_cert="", insecure=False)
             other = replace(plain, url=f"{parts.scheme}://{host}", prefix="", app=None)
             with serve_http(lambda request: self._respond(other, request)) as second:
                 yield url, parts._replace(scheme="http", netloc=login + at + urlsplit(second).netloc).geturl()

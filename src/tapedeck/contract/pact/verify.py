@@ -28,7 +28,8 @@ from tapedeck.model.settings import RedactRules, ServiceControl, Target
 from tapedeck.model.verdict import Difference, Verdict
 from tapedeck.replay.write_guard import check_may_write
 from tapedeck.results.report import CaseReport
-from tapedeck.service.lifecycle import Scrub, fresh_service
+from tapedeck.service.build import build_of
+from tapedeck.service.service_output import Scrub
 from tapedeck.transport.connection_options import check_connection_options
 
 type Json = dict[str, Any]
@@ -43,14 +44,17 @@ _STATE_URL = re.compile(
 
 
 def verify_interactions(
-    pact: PactFile, target: Target, service: ServiceControl, redaction: RedactRules, state_url: str
+    pact: PactFile, target: Target, control: ServiceControl, redaction: RedactRules, state_url: str
 ) -> Work[tuple[list[CaseReport], list[str]]]:
     """Return a case for each interaction, and notes on the run. `state_url` is a URL, or a path on the target."""
     _check_allowed(pact, target, state_url)
-    relay = Relay(target, redaction, pact.secrets)
+    relay = Relay(redaction, pact.secrets)
     scrub = relay.sanitizer.scrub_text
     yield Progress("verifying")
-    with fresh_service(target, service, scrub), relay.serve(state_url) as (url, relayed_state_url):
+    with (
+        build_of(target, control).fresh_service(scrub) as service,
+        relay.serve(service.target, state_url) as (url, relayed_state_url),
+    ):
         milliseconds = round((target.timeout + 5) * 1000)  # the relay must time out first
         job = {"provider": pact.provider, "relay": url, "state_url": relayed_state_url, "milliseconds": milliseconds}
         results = _run_library(pact, job, relay, target.timeout + _GRACE_SECONDS)

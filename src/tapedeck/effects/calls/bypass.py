@@ -6,9 +6,10 @@ The sign is a write that succeeds without its call, while no call at all has com
 from collections.abc import Container
 
 from tapedeck.compare.accepted_changes import AcceptedChanges
-from tapedeck.compare.calls import line_up_calls, whole_call_differences
 from tapedeck.compare.user_rules import CompareRuleMatcher
-from tapedeck.model.exchange import Response
+from tapedeck.effects.observer import PassOptions
+from tapedeck.model.exchange import CALL, Response
+from tapedeck.model.golden import Golden, sent_goldens
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Suite
 
@@ -17,11 +18,16 @@ _SIGNS_BEFORE_CALIBRATION = 2
 
 
 class BypassWatch:
-    def __init__(self, suite: Suite, rules: CompareRules, called: Container[str], unused: Container[str]) -> None:
+    def __init__(
+        self, suite: Suite, rules: CompareRules, called: Container[str], unused: Container[str], options: PassOptions
+    ) -> None:
         """`called` has the dependencies that have had a call so far, and `unused` those that need none."""
-        self._called, self._unused = called, unused
+        self._called = called
+        self._unused = unused
         self._rules = CompareRuleMatcher(rules)
         self._accepted = AcceptedChanges(suite.accepted)
+        self._build_has_passed = options.learning and not options.finds_owners  # a later run of a calibration
+        self._sends_copies = options.copied is not None
         self._signs = 0
         self.case_id = ""
         """The case after which nothing more may be sent."""
@@ -30,23 +36,25 @@ class BypassWatch:
 
     def check(self, case: Case, response: Response) -> None:
         """Look at a case whose calls have been waited for."""
-        if response.status >= 400:
+        if self._build_has_passed or response.status >= 400:
             return
         if silent := self._silent_dependencies(case):
             self._signs += 1
-            if case.calibrated or self._signs >= _SIGNS_BEFORE_CALIBRATION:
-                self.case_id, self.dependencies = case.id, silent
+            if case.calibrated or self._sends_copies or self._signs >= _SIGNS_BEFORE_CALIBRATION:
+                self.case_id = case.id
+                self.dependencies = silent
 
     def _silent_dependencies(self, case: Case) -> list[str]:
         """A call that a rule ignores, or whose removal has been accepted, is not missed."""
         silent = set()
-        for pair in line_up_calls(case, (), (), lambda _: None):
-            call = pair.golden
-            assert call
-            if call.dependency in self._called or call.dependency in self._unused or not (case.writes or call.writes):
+        for golden in sent_goldens(Golden(case)):
+            call = golden.effect
+            if call is None or call.channel != CALL:
                 continue
-            (missing,) = whole_call_differences(pair, ())
-            if self._rules.ignores_call(case, pair.address) or self._accepted.has_removal_of_call(case, missing):
+            if call.name in self._called or call.name in self._unused or not (case.writes or call.writes):
                 continue
-            silent.add(call.dependency)
+            if self._accepted.has_removal_of(golden):
+                continue
+            if not self._rules.ignores_effect(golden.owner, golden.address):
+                silent.add(call.name)
         return sorted(silent)

@@ -11,10 +11,10 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
 
-from tapedeck.content.call_messages import swap_url, swap_url_in_coded
 from tapedeck.content.compression import decompress_message
 from tapedeck.content.headers import basic_authorization, with_headers, without_headers
 from tapedeck.effects.calls.incoming_call import IncomingCall
+from tapedeck.effects.calls.url_swap import swap_url, swap_url_in_coded
 from tapedeck.effects.calls.urls import match_url, origin_of, real_url, secrets_in, split_origin, to_stored
 from tapedeck.errors import IncompleteError
 from tapedeck.model.exchange import Request, Response

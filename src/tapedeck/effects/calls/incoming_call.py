@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tapedeck.content.call_messages import swap_url
+from tapedeck.effects.calls.url_swap import swap_url
 from tapedeck.model.exchange import Dependency, Request, Response
 from tapedeck.transport.server import without_coding
 

@@ -1,6 +1,5 @@
 """The ports at which a service's calls arrive: one for each dependency, and a proxy for a service with fixed URLs."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,12 +8,12 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from tapedeck.content.call_messages import swap_url, swap_url_in_coded
 from tapedeck.content.compression import decompress_message
 from tapedeck.content.service_origins import port_of
 from tapedeck.effects.calls.forwarding import Forwarder
 from tapedeck.effects.calls.incoming_call import IncomingCall
 from tapedeck.effects.calls.proxy import DependencyProxy
+from tapedeck.effects.calls.url_swap import swap_url, swap_url_in_coded
 from tapedeck.effects.calls.urls import Address, UrlMatch, real_url, settings_by_name, split_origin, variable_of
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Dependency, Message, Request, Response
@@ -135,16 +134,3 @@ class Listeners:
         for name, forwarder in self._forwarders.items():
             sent = swap_url_in_coded(sent, self.variables[variable_of(name)], forwarder.base)
         return sent
-
-
-@contextmanager
-def with_environment(variables: dict[str, str]) -> Iterator[None]:
-    """Set variables for an app that runs in this process, until the block ends."""
-    before = {name: os.environ[name] for name in variables if name in os.environ}
-    os.environ.update(variables)
-    try:
-        yield
-    finally:
-        for name in variables:
-            os.environ.pop(name, None)
-        os.environ.update(before)

@@ -1,17 +1,9 @@
 """Say why no call came to a dependency, and what to do about it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from tapedeck.effects.calls.urls import variable_of
-
-
-class Advice(NamedTuple):
-    message: str
-    hint: str
-
-    def __str__(self) -> str:
-        return f"{self.message}; {self.hint}"
+from tapedeck.effects.observer import Advice
 
 
 def ways_to_call(names: Sequence[str]) -> str:

@@ -12,8 +12,8 @@ from tapedeck.content.address import format_address
 from tapedeck.content.names_and_ids import label_of
 from tapedeck.content.times import Time, match_time, read_time, zone_spelling
 from tapedeck.content.value_tree import NUMBER
-from tapedeck.model.exchange import Exchange
-from tapedeck.model.suite import Case, Noise
+from tapedeck.model.golden import Golden, Shown
+from tapedeck.model.suite import Noise
 from tapedeck.values.explanations.evidence import Evidence, LiveValue, Mismatch
 from tapedeck.values.golden_to_live import EQUAL, ValueClasses
 from tapedeck.values.sample_table import SampleRow
@@ -48,9 +48,9 @@ def fit(row: SampleRow, evidence: Evidence) -> Noise | None:
     )
 
 
-def service_zone(times: Iterable[tuple[Case, str]]) -> int:
+def service_zone(times: Iterable[tuple[Golden, str]]) -> int:
     """The service's offset from UTC: the one that most of these clock values show."""
-    zones = Counter(zone for case, text in times for zone in _zones_shown(case, text))
+    zones = Counter(zone for golden, text in times for zone in _zones_shown(golden, text))
     return max(zones, key=zones.__getitem__, default=0)
 
 
@@ -64,7 +64,11 @@ class ClockCheck:
 
     def check(self, noise: Noise, value: LiveValue) -> Mismatch | None:
         golden, live = read_time(value.golden), read_time(value.live)
-        if not golden or not live or (value.golden == value.live and (noise.assumed or not value.case.calibrated)):
+        if (
+            not golden
+            or not live
+            or (value.golden == value.live and (noise.assumed or not value.expected.case.calibrated))
+        ):
             return None  # only calibration can show that a time must move
         if golden.zone == live.zone and zone_spelling(value.golden) != zone_spelling(value.live):
             return Mismatch("format", "its zone is spelled another way")
@@ -85,9 +89,11 @@ class ClockCheck:
         seen = int(noise.most or golden.digits)
         full = min(seen, 6) if is_float else ceil(seen / 3) * 3
         if live.digits > full and not (is_float and full):
-            return not full and not value.case.calibrated and live.digits <= 3 and not _ends_in_zero(value.live)
+            return (
+                not full and not value.expected.case.calibrated and live.digits <= 3 and not _ends_in_zero(value.live)
+            )
         decimals = min(seen, full)
-        field = value.case.route, format_address(value.path, general=True), full
+        field = value.expected.route, format_address(value.path, general=True), full
         if live.digits >= decimals:
             self._dropped[field] = None
             return True
@@ -96,7 +102,7 @@ class ClockCheck:
         dropped = self._dropped.setdefault(field, {})
         if dropped is not None:
             # Quick answers can read the same millisecond. Each is a reading all the same, if their goldens differ.
-            is_copy = any(text == value.live for text, _ in dropped) and not _lies_in(value.exchange, live)
+            is_copy = any(text == value.live for text, _ in dropped) and not _lies_in(value.shown, live)
             if not is_copy:
                 dropped[value.live, value.golden] = decimals - live.digits
         lacking = list((dropped or {}).values())
@@ -109,13 +115,13 @@ class ClockCheck:
         Two times may be equal by chance in one run and not in another. So this needs two facts: the time is one that
         was seen before on just one side, and it lies inside this very exchange on just the other.
         """
-        if golden.digits < 3 or not value.case.calibrated:
+        if golden.digits < 3 or not value.expected.case.calibrated:
             return ""
         label, ours, theirs = label_of(value.path), float(golden.instant), float(live.instant)
         earlier_live = self._live_of.setdefault((label, ours), theirs)
         earlier_golden = self._golden_of.setdefault((label, theirs), ours)
-        our_age, their_age = value.case.started - ours, value.exchange.started - theirs
-        doer = "this write" if value.case.writes else "this read"
+        our_age, their_age = value.expected.started - ours, value.shown.started - theirs
+        doer = "this write" if value.expected.may_hold_new_values else "this read"
         if earlier_live != theirs and our_age > TICK and -1 < their_age < 0.001:
             return f"{doer} renewed it, and the baseline's kept it"
         if earlier_golden != ours and their_age > TICK and -1 < our_age < 0.001:
@@ -123,11 +129,11 @@ class ClockCheck:
         return ""
 
 
-def _lies_in(exchange: Exchange, time: Time) -> bool:
+def _lies_in(shown: Shown, time: Time) -> bool:
     """Whether the time, which may be cut short and in any zone, can have been read during the exchange."""
     last_place = 10.0**-time.digits
-    since_start = (float(time.instant) + last_place - exchange.started) % _ZONE_STEP_SECONDS
-    return since_start <= exchange.ended - exchange.started + last_place
+    since_start = (float(time.instant) + last_place - shown.started) % _ZONE_STEP_SECONDS
+    return since_start <= shown.ended - shown.started + last_place
 
 
 def _significant_decimals(time: Time) -> int:
@@ -139,11 +145,11 @@ def _ends_in_zero(text: str) -> bool:
     return bool(parts and (parts.groupdict().get("fraction") or "").endswith("0"))
 
 
-def _zones_shown(case: Case, text: str) -> Iterator[int]:
+def _zones_shown(golden: Golden, text: str) -> Iterator[int]:
     """The zone that a time names or, if it shows the present, the zone that it lies in."""
     time = read_time(text)
     if time and time.zone is None and not time.period:
-        ahead = float(time.wall_clocks[0]) - case.started - case.skew
+        ahead = float(time.wall_clocks[0]) - golden.started - golden.skew
         if abs(ahead) < 15 * 3600 and abs((ahead + 450) % 900 - 450) < 120:
             yield round(ahead / 900) * 900
     elif time and time.zone is not None and not time.style.startswith("epoch"):

@@ -41,9 +41,9 @@ class DigestCheck:
         self._seen: dict[tuple[str, str, str], tuple[str, bytes]] = {}
 
     def check(self, noise: Noise, value: LiveValue) -> Mismatch | None:
-        if not (body := value.exchange.response.body):
+        if not (body := value.shown.message.body):
             return None
-        key = label_of(value.path), value.exchange.request.target, value.live
+        key = label_of(value.path), value.shown.target, value.live
         golden, earlier_body = self._seen.setdefault(key, (value.golden, body))
         if golden != value.golden and earlier_body != body:
             return Mismatch("value", "the body changed since an earlier answer, and this did not")

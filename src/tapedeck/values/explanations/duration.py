@@ -42,10 +42,10 @@ def fit(row: SampleRow, evidence: Evidence) -> Noise | None:
         return None
     samples = [float(sample) for sample in row.samples]
     lasted = [
-        each.ended - run[0].started for each, run in zip(evidence.exchanges(row), evidence.table.runs, strict=True)
+        each.ended - run[0].started for each, run in zip(evidence.showings(row), evidence.table.runs, strict=True)
     ]
     pairs = [(max(samples), max(lasted))] if row.in_template else list(zip(samples, lasted, strict=True))
-    latency = max(each.ended - each.started for each in evidence.exchanges(row))
+    latency = max(each.ended - each.started for each in evidence.showings(row))
     for unit, scale in _COUNTDOWNS.items():
         lifetime = ceil(max(samples) / (60 * scale)) * 60 * scale
         is_near = all(lifetime - sample <= min(seconds * scale + 1, lifetime * _NEAR) for sample, seconds in pairs)
@@ -85,7 +85,7 @@ class DurationCheck:
         self._timeline = timeline
 
     def check(self, noise: Noise, value: LiveValue) -> Mismatch | None:
-        latency = value.exchange.ended - value.exchange.started
+        latency = value.shown.ended - value.shown.started
         passed = latency if noise.assumed else self._timeline.live_seconds
         if value.golden == value.live:
             return None

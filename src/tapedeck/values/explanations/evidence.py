@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 from tapedeck.content.address import ValuePath
 from tapedeck.content.names_and_ids import label_of
 from tapedeck.content.value_tree import NUMBER
-from tapedeck.model.exchange import Exchange, Sanitized
-from tapedeck.model.suite import Case, Noise
+from tapedeck.model.golden import Golden, Shown
+from tapedeck.model.suite import Noise
 from tapedeck.values.sample_table import SampleRow, SampleTable
 from tapedeck.values.shapes import are_words, number_shape, token_pattern
 from tapedeck.values.timeline import Timeline, utc_offset
@@ -29,8 +29,8 @@ class Mismatch(NamedTuple):
 class LiveValue(NamedTuple):
     """One value of a live run beside its golden value."""
 
-    case: Case
-    exchange: Exchange
+    expected: Golden
+    shown: Shown
     path: ValuePath
     golden: str
     live: str
@@ -56,20 +56,20 @@ class Evidence:
         self._classes_of_text = Counter(samples[0] for samples in self.classes)
         self.timelines = [Timeline(utc_offset(table.runs[0][0].started), 0, tolerance) for _ in table.runs]
         """For each run, how its clock has moved against that of the golden run."""
-        self.sent = {link.text for case in table.cases for link in case.links}
+        self.sent = {link.text for golden in table.goldens for link in golden.case.links}
         """The golden values that later requests carry."""
 
     def advance(self, position: int) -> None:
-        """Move the timelines on to the case at this position."""
+        """Move the timelines on to the message at this position."""
         for timeline, run in zip(self.timelines, self.table.runs, strict=True):
-            timeline.advance(self.table.cases[position], run[position])
+            timeline.advance(self.table.goldens[position], run[position])
 
     def is_unique(self, row: SampleRow) -> bool:
         """Whether no other class has the same golden text, by which a live run tells classes apart."""
         return self._classes_of_text[row.samples[0]] == 1
 
-    def exchanges(self, row: SampleRow) -> list[Sanitized]:
-        """The exchange that showed the row in each run."""
+    def showings(self, row: SampleRow) -> list[Shown]:
+        """The message that showed the row in each run."""
         return [run[row.place.case] for run in self.table.runs]
 
     def is_numeric(self, row: SampleRow) -> bool:
@@ -100,9 +100,9 @@ class Evidence:
         """The headers that stayed the same in one run while the body changed, and changed with it in another."""
         seen: defaultdict[tuple[str, int, str, str], list[tuple[SampleRow, bytes]]] = defaultdict(list)
         for row in (row for row in self.table.rows if row.place.path[0] == "header" and not row.in_template):
-            for run, (exchange, text) in enumerate(zip(self.exchanges(row), row.samples, strict=True)):
-                if exchange.response.body:
-                    seen[row.place.field, run, exchange.request.target, text].append((row, exchange.response.body))
+            for run, (shown, text) in enumerate(zip(self.showings(row), row.samples, strict=True)):
+                if shown.message.body:
+                    seen[row.place.field, run, shown.target, text].append((row, shown.message.body))
         lagging = (
             key
             for key, found in seen.items()

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Container
 
 from tapedeck.content.address import ValuePath, parse_address
-from tapedeck.model.exchange import Sanitized, Surrogate
+from tapedeck.model.exchange import Surrogate
+from tapedeck.model.golden import Shown
 from tapedeck.model.suite import Noise
 from tapedeck.values.golden_to_live import ValueClasses
 from tapedeck.values.holes import Hole, occurrences
@@ -13,11 +14,11 @@ from tapedeck.values.holes import Hole, occurrences
 _SHORT_WORD = re.compile(r"(?<![^\W_])[^\W_]{1,3}(?![^\W_])")
 
 
-def find_hidden_surrogates(exchange: Sanitized, sent: Container[str] = ()) -> dict[ValuePath, list[Surrogate]]:
-    """The response's surrogates by path, without the named and the `sent` ones, which are the same under any key."""
+def find_hidden_surrogates(shown: Shown, sent: Container[str] = ()) -> dict[ValuePath, list[Surrogate]]:
+    """The message's surrogates by path, without the named and the `sent` ones, which are the same under any key."""
     found: defaultdict[ValuePath, list[Surrogate]] = defaultdict(list)
-    for each in exchange.surrogates:
-        if each.side == "response" and not each.name and each.text not in sent:
+    for each in shown.surrogates:
+        if not each.name and each.text not in sent:
             found[parse_address(each.address) if each.address else ()].append(each)
     return found
 

@@ -14,7 +14,8 @@ from tapedeck.content.names_and_ids import is_id_position, label_of, resource_of
 from tapedeck.content.times import read_time
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.content.view import View
-from tapedeck.model.suite import Case, Noise
+from tapedeck.model.golden import Golden
+from tapedeck.model.suite import Noise
 from tapedeck.values.candidates import Candidate, candidate_holes, find_candidates, looks_service_generated
 from tapedeck.values.explanations import jwt_claims
 from tapedeck.values.explanations.evidence import Evidence, HideClaim, LiveValue, Mismatch, is_generated, is_random
@@ -43,23 +44,26 @@ def fit(row: SampleRow, evidence: Evidence) -> Noise | None:
     return None
 
 
-def find_counters(cases: Sequence[Case]) -> Iterator[tuple[int, ValuePath, str, Hole]]:
-    """Find the small ids that writes count up, in each answer that shows one: its case, path, text and hole.
+def find_counters(goldens: Sequence[Golden]) -> Iterator[tuple[int, ValuePath, str, Hole]]:
+    """Find the small ids that writes count up, in each answer that shows one: its position, path, text and hole.
 
     A field counts if a later request uses one of its numbers as an id.
     """
-    links = (link for case in cases for link in case.links if not link.tentative and link.text.isdigit())
+    links = (link for each in goldens for link in each.case.links if not link.tentative and link.text.isdigit())
     if not (used := {(link.producer, parse_address(link.address)) for link in links}):
         return
-    numbers = [[each for each in find_candidates(View(c.response), c.route) if each.resource] for c in cases]
-    made = [[each for each in found if _is_made_by(case, each)] for case, found in zip(cases, numbers, strict=True)]
-    pairs = list(zip(cases, made, strict=True))
-    counted = {each.resource for case, found in pairs for each in found if (case.id, each.leaf.path) in used}
+    numbers = [[each for each in find_candidates(View(g.message), g.route) if each.resource] for g in goldens]
+    made = [
+        [each for each in found if _is_made_by(golden, each)] for golden, found in zip(goldens, numbers, strict=True)
+    ]
+    pairs = list(zip(goldens, made, strict=True))
+    counted = {each.resource for golden, found in pairs for each in found if (golden.id, each.leaf.path) in used}
     shown: set[tuple[str, str]] = set()
     ids: set[tuple[str, str]] = set()
     for position, found in enumerate(numbers):
         ids |= {(each.resource, each.text) for each in made[position] if each.resource in counted} - shown
-        for each in (each for each in found if looks_service_generated(each, by_a_write=cases[position].writes)):
+        by_a_write = goldens[position].may_hold_new_values
+        for each in (each for each in found if looks_service_generated(each, by_a_write=by_a_write)):
             shown.add((each.resource, each.text))
             if (each.resource, each.text) in ids:
                 text = str(each.leaf.value)
@@ -127,6 +131,6 @@ def _is_beside_a_clock(row: SampleRow, evidence: Evidence) -> bool:
     return False
 
 
-def _is_made_by(case: Case, number: Candidate) -> bool:
-    is_a_change = case.writes and case.response.status < 400
+def _is_made_by(golden: Golden, number: Candidate) -> bool:
+    is_a_change = golden.is_sent or (golden.source.writes and golden.source.response.status < 400)
     return is_a_change and len(number.leaf.labels) <= 3 and looks_service_generated(number, by_a_write=True)

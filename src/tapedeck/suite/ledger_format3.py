@@ -1,6 +1,6 @@
 """An entry of a suite's ledger. The names, order and defaults of these fields decide its bytes.
 
-Format 2 only adds the accepted changes, so an entry without any is still written as format 1.
+Format 2 added the accepted changes, and format 3 the action `migrate`. So these structs read all three.
 """
 
 from datetime import datetime
@@ -9,9 +9,9 @@ from typing import Literal
 from msgspec import Struct, convert
 
 from tapedeck.model.suite import AcceptedChange, LedgerChange, LedgerEntry
-from tapedeck.suite.format2 import StoredAcceptedChange
+from tapedeck.suite.format3 import StoredAcceptedChange
 
-VERSION = 2
+VERSION = 3
 
 
 class StoredChange(Struct, omit_defaults=True, forbid_unknown_fields=True):
@@ -23,7 +23,7 @@ class StoredChange(Struct, omit_defaults=True, forbid_unknown_fields=True):
 
 class StoredEntry(Struct, kw_only=True, forbid_unknown_fields=True):
     format: int
-    action: Literal["reduce", "merge", "calibrate", "accept", "edit", "add", "retire", "restore"]
+    action: Literal["reduce", "merge", "calibrate", "accept", "edit", "add", "retire", "restore", "migrate"]
     who: str = ""
     when: datetime | None = None
     why: str = ""
@@ -34,7 +34,7 @@ class StoredEntry(Struct, kw_only=True, forbid_unknown_fields=True):
 def store_entry(entry: LedgerEntry) -> StoredEntry:
     changes = tuple(StoredChange(case=c.case, before=c.before, after=c.after, what=c.what) for c in entry.changes)
     return StoredEntry(
-        format=VERSION if entry.accepted else 1,
+        format=VERSION,
         action=entry.action,
         who=entry.who,
         when=entry.when,

@@ -6,7 +6,7 @@ cut streams as lines. An address that leads nowhere today stands for the values 
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import cache
 from os.path import commonprefix
 
@@ -22,9 +22,9 @@ from tapedeck.model.suite import Case, Link, Noise
 _MAY_HAVE_MOVED = re.compile(r"^/|^line|\((?:lines|html|xml)\)")
 
 
-def with_current_addresses(cases: Sequence[Case]) -> list[Case]:
-    """The cases with the format 1 addresses of their noise and links translated to the current trees."""
-    old = {case.id: case for case in cases if case.noise_model == 1}
+def with_current_addresses(cases: Sequence[Case], old_ids: Container[str]) -> list[Case]:
+    """The cases with each address that points into one of the old cases translated to the current trees."""
+    old = {case.id: case for case in cases if case.id in old_ids}
 
     @cache
     def golden(case_id: str) -> View[Response]:

@@ -1,0 +1,85 @@
+"""The list of channels, and their observers for one pass."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+
+from tapedeck.effects.calls.observer import CallObserver
+from tapedeck.effects.observer import AskService, Observer, PassOptions, RawEffect, Remarks
+from tapedeck.effects.probes.observer import ProbeObserver
+from tapedeck.model.exchange import Exchange
+from tapedeck.model.settings import ReplaySettings
+from tapedeck.model.suite import Case, Suite
+
+CHANNELS: tuple[type[Observer], ...] = (CallObserver, ProbeObserver)
+
+
+class Observers:
+    """Passes each step of a pass to the observer of every channel."""
+
+    def __init__(self, suite: Suite, cases: Sequence[Case], settings: ReplaySettings, options: PassOptions) -> None:
+        self._all = [channel(suite, cases, settings, options) for channel in CHANNELS]
+
+    @property
+    def secrets(self) -> list[str]:
+        found = []
+        for observer in self._all:
+            found += observer.secrets
+        return found
+
+    @property
+    def stopped_after(self) -> str:
+        for observer in self._all:
+            if observer.stopped_after:
+                return observer.stopped_after
+        return ""
+
+    def needs_turn(self, case: Case) -> bool:
+        return bool(case.effects) or any(observer.needs_turn(case) for observer in self._all)
+
+    @contextmanager
+    def watch(self, *, can_pass_variables: bool) -> Iterator[dict[str, str]]:
+        variables: dict[str, str] = {}
+        with ExitStack() as stack:
+            for observer in self._all:
+                variables |= stack.enter_context(observer.watch(can_pass_variables=can_pass_variables))
+            yield variables
+
+    def begin(self, case: Case) -> None:
+        for observer in self._all:
+            observer.begin(case)
+
+    async def wait(self, case: Case, exchange: Exchange) -> None:
+        for observer in self._all:
+            await observer.wait(case, exchange)
+
+    async def ask(self, case: Case, exchange: Exchange, ask_service: AskService) -> None:
+        """Ask for each effect that follows the case, and wait for what that makes the service send."""
+        for effect in case.asked_effects:
+            for observer in self._all:
+                await observer.ask(case, effect, exchange, ask_service)
+            for observer in self._all:
+                await observer.wait_for_prompted(case, effect)
+
+    async def drain(self) -> None:
+        for observer in self._all:
+            await observer.drain()
+
+    def as_stored(self, answer: Exchange) -> Exchange:
+        for observer in self._all:
+            answer = observer.as_stored(answer)
+        return answer
+
+    def effects(self) -> dict[str, list[RawEffect]]:
+        by_case: dict[str, list[RawEffect]] = {}
+        for observer in self._all:
+            for case_id, effects in observer.effects().items():
+                by_case.setdefault(case_id, []).extend(effects)
+        return by_case
+
+    def remarks(self, answered: Sequence[Case]) -> Remarks:
+        """All notes, with the first silence and the first trouble."""
+        joined = Remarks()
+        for observer in self._all:
+            notes, silence, trouble = observer.remarks(answered)
+            joined = Remarks([*joined.notes, *notes], joined.silence or silence, joined.trouble or trouble)
+        return joined
