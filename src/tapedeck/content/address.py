@@ -30,22 +30,27 @@ _STEP = re.compile(rf"\.({_BARE_KEY.pattern})|{_QUOTED}|\[(\d+)\]|\((\w+)\)", re
 _XML_STEP = re.compile(rf"/(?:([a-z-]+\(\)|@?[A-Za-z_][\w:.-]*)|{_QUOTED})(?:\[(\d+|\*)\])?", re.ASCII)
 _IN_CALL = re.compile(r"call\.(\w+)\[(\d+)\]\.(.+)", re.ASCII | re.DOTALL)
 _ROOT = re.compile(r"line ([1-9]\d*)|\$|[a-z]+", re.ASCII)
+_CALL_STEPS = 3
+"""The path of a call is `call`, the name of the dependency, and the call's index."""
 
 
 @lru_cache(maxsize=4096)
 def format_address(path: ValuePath, general: bool = False) -> str:
     """Write a path as an address. A general address has `*` or nothing in place of each list index."""
-    root, *steps = path
-    if root == "call" and len(path) > 3:
-        return f"{format_address(path[:3], general)}.{format_address(path[3:], general)}"
+    root = path[0]
+    steps = path[1:]
+    if root == "call" and len(path) > _CALL_STEPS:
+        call = format_address(path[:_CALL_STEPS], general)
+        value = format_address(path[_CALL_STEPS:], general)
+        return f"{call}.{value}"
     if root == "/":
-        end = next((i for i, step in enumerate(steps) if isinstance(step, Layer)), len(steps))
-        head, steps = _format_xpath(steps[:end], general), steps[end:]
-    elif root == "line" and steps and isinstance(steps[0], int):
-        head, steps = f"line {'*' if general else steps[0] + 1}", steps[1:]
-    else:
-        head = str(root)
-    return head + format_steps(tuple(steps), general)
+        markup_steps = outermost_path(steps)
+        nested_steps = steps[len(markup_steps) :]
+        return _format_xpath(markup_steps, general) + format_steps(nested_steps, general)
+    if root == "line" and steps and isinstance(steps[0], int):
+        line_number = "*" if general else steps[0] + 1
+        return f"line {line_number}" + format_steps(steps[1:], general)
+    return str(root) + format_steps(steps, general)
 
 
 def format_steps(steps: ValuePath, general: bool = False) -> str:
@@ -55,33 +60,55 @@ def format_steps(steps: ValuePath, general: bool = False) -> str:
 @lru_cache(maxsize=65536)
 def parse_address(address: str) -> ValuePath:
     """Parse an address into a path. Raises ValueError if it is not valid."""
-    steps: list[PathStep]
     if in_call := _IN_CALL.fullmatch(address):
-        return "call", in_call[1], int(in_call[2]), *parse_address(in_call[3])
-    if address.startswith("/"):
-        steps, at = _parse_xpath(address)
-    elif root := _ROOT.match(address):
-        steps, at = (["line", int(root[1]) - 1] if root[1] else [root[0]]), root.end()
-    else:
-        steps, at = [], 0
+        dependency, index, value_address = in_call.groups()
+        return "call", dependency, int(index), *parse_address(value_address)
+    steps, at = _parse_start(address)
     while step := _STEP.match(address, at):
-        name, quoted, index, layer = step.groups()
-        steps.append(Layer(layer) if layer else int(index) if index else name or json.loads(quoted))
+        steps.append(_parse_step(step))
         at = step.end()
     if at < len(address) or not steps:
         raise ValueError(f"not an address: {address}")
     return tuple(steps)
 
 
+def _parse_start(address: str) -> tuple[list[PathStep], int]:
+    """The steps of the part that picks the notation, and the position at which that part ends."""
+    if address.startswith("/"):
+        return _parse_xpath(address)
+    root = _ROOT.match(address)
+    if not root:
+        return [], 0
+    if line_number := root[1]:
+        return ["line", int(line_number) - 1], root.end()
+    return [root[0]], root.end()
+
+
+def _parse_step(step: re.Match[str]) -> PathStep:
+    bare_key, quoted_key, index, layer = step.groups()
+    if layer:
+        return Layer(layer)
+    if index:
+        return int(index)
+    key: str = bare_key or json.loads(quoted_key)
+    return key
+
+
 def split_call_address(address: str) -> tuple[str, str]:
     """The address of a call, and that of a value in it. Outside a call, the first is empty."""
     match = _IN_CALL.fullmatch(address)
-    return (address[: match.start(3) - 1], match[3]) if match else ("", address)
+    if not match:
+        return "", address
+    value_address = match[3]
+    return address.removesuffix(f".{value_address}"), value_address
 
 
 def outermost_path(path: ValuePath) -> ValuePath:
     """The path up to its first layer, which is that of the outermost string around a nested value."""
-    return next((path[:i] for i, step in enumerate(path) if isinstance(step, Layer)), path)
+    for depth, step in enumerate(path):
+        if isinstance(step, Layer):
+            return path[:depth]
+    return path
 
 
 def lies_within(path: ValuePath, others: Container[ValuePath]) -> bool:
@@ -102,26 +129,32 @@ def _holds_list(name: str) -> bool:
     return not name.startswith("@") and name != "namespace-uri()"
 
 
-def _format_xpath(steps: list[PathStep], general: bool) -> str:
-    parts = []
+def _format_xpath(steps: ValuePath, general: bool) -> str:
+    if not steps:
+        return "/"
+    xpath = ""
     for step in steps:
         if isinstance(step, str):
-            parts.append("/" + (step if _BARE_XML_NAME.fullmatch(step) else f"[{json.dumps(step)}]"))
+            name = step if _BARE_XML_NAME.fullmatch(step) else f"[{json.dumps(step)}]"
+            xpath += f"/{name}"
         elif isinstance(step, int) and step and not general:
-            parts.append(f"[{step + 1}]")
-    whole_list = bool(steps) and isinstance(steps[-1], str) and _holds_list(steps[-1])
-    suffix = "[*]" if whole_list and not general else ""
-    return "".join(parts) + suffix or "/"
+            xpath += f"[{step + 1}]"
+    last = steps[-1]
+    is_whole_list = isinstance(last, str) and _holds_list(last)
+    if is_whole_list and not general:
+        xpath += "[*]"
+    return xpath or "/"
 
 
 def _parse_xpath(address: str) -> tuple[list[PathStep], int]:
     steps: list[PathStep] = ["/"]
     at = 0
     while step := _XML_STEP.match(address, at):
-        name = step[1] or json.loads(step[2])
+        bare_name, quoted_name, position = step.groups()
+        name = bare_name or json.loads(quoted_name)
         steps.append(name)
-        if _holds_list(name) and step[3] != "*":
-            steps.append(int(step[3] or 1) - 1)
+        if _holds_list(name) and position != "*":
+            steps.append(int(position or 1) - 1)
         at = step.end()
     return steps, max(at, 1)
 

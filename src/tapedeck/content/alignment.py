@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from difflib import SequenceMatcher
+from itertools import chain
 from typing import NamedTuple
 
 from msgspec import UNSET
@@ -26,7 +27,7 @@ type _Leaves = frozenset[FieldValue]
 _MAX_HOLDERS = 8  # a leaf that more elements than this share does not help to pair them
 _TOKEN = re.compile(r"\w+|\W")
 _ID_LIKE = re.compile(r"[\w-]{6,}")
-_MAX_TOKENS = 2000
+_MAX_TOKENS = 2000  # on each side of a value, because the cost of matching tokens can grow with their square
 
 
 class Pairing(NamedTuple):
@@ -45,47 +46,72 @@ def pair_lists(
     steady: bool = False,
 ) -> Pairing:
     """Pair the elements of two lists. With `steady`, only fields with the same values in both lists are used."""
-    if path == ("header", "set-cookie"):  # cookies are paired by name, in any order
-        first, second = ([cookie.partition("=")[0] for cookie in cookies] for cookies in (first, second))
-        return Pairing(pair_rest(pair_lists((), first, second).pairs, len(first), len(second)), False)
-    if (len(first) == len(second) == 1) or not first or not second or (expect is None and first == second):
-        return Pairing({n: n for n in range(min(len(first), len(second)))}, False)
-    ours = [_leaves_of(element, n, expect) for n, element in enumerate(first)]
-    theirs = [_leaves_of(element, n, None) for n, element in enumerate(second)]
+    if path == ("header", "set-cookie"):
+        return _pair_cookies(first, second)
+    if not first or not second:
+        return Pairing({}, moved=False)
+    if len(first) == len(second) == 1 or (expect is None and first == second):
+        return Pairing({index: index for index in range(len(first))}, moved=False)
+    ours = [_leaves_of(element, index, expect) for index, element in enumerate(first)]
+    theirs = [_leaves_of(element, index, None) for index, element in enumerate(second)]
     if expect:
-        ours, theirs = ([leaves | _ids_inside(leaves) for leaves in side] for side in (ours, theirs))
-    shared = _shared_leaves(ours, theirs, steady)
-    left, right = [leaves & shared for leaves in ours], [leaves & shared for leaves in theirs]
-    pairs, confident = _pair_equal(left, right)
-    similar = _pair_similar(left, right, pairs)
-    pairs |= similar
-    confident |= {i for i, j in similar.items() if 2 * len(left[i] & right[j]) > max(len(ours[i]), len(theirs[j]))}
+        ours = [leaves | _ids_inside(leaves) for leaves in ours]
+        theirs = [leaves | _ids_inside(leaves) for leaves in theirs]
+    pairs, confident = _pair_by_leaves(ours, theirs, steady)
     in_order = _longest_in_order(pairs)
     if len(pairs) < max(len(first), len(second)):  # with other changes, only a confident pair is a move
-        pairs = {i: j for i, j in pairs.items() if i in in_order or i in confident}
+        kept = confident.union(in_order)
+        pairs = {i: j for i, j in pairs.items() if i in kept}
     moved = len(pairs) > len(in_order)
     _fill_gaps(pairs, in_order, len(first), len(second))
     return Pairing(pairs, moved)
 
 
+def _pair_cookies(first: Sequence[str], second: Sequence[str]) -> Pairing:
+    """Pair cookies by name, in any order."""
+    first_names = [cookie.partition("=")[0] for cookie in first]
+    second_names = [cookie.partition("=")[0] for cookie in second]
+    by_name = pair_lists((), first_names, second_names)
+    return Pairing(pair_rest(by_name.pairs, len(first), len(second)), moved=False)
+
+
+def _pair_by_leaves(ours: list[_Leaves], theirs: list[_Leaves], steady: bool) -> tuple[dict[int, int], set[int]]:
+    """Pair equal elements, and then similar ones. Also return the indexes in `ours` of the confident pairs."""
+    shared = _shared_leaves(ours, theirs, steady)
+    left = [leaves & shared for leaves in ours]
+    right = [leaves & shared for leaves in theirs]
+    pairs, confident = _pair_equal(left, right)
+    for i, j in _pair_similar(left, right, pairs).items():
+        pairs[i] = j
+        shares_most_leaves = 2 * len(left[i] & right[j]) > max(len(ours[i]), len(theirs[j]))
+        if shares_most_leaves:
+            confident.add(i)
+    return pairs, confident
+
+
 def pair_rest(pairs: dict[int, int], first_count: int, second_count: int) -> dict[int, int]:
     """Add pairs for the unpaired elements of both lists, in index order. Use it where order does not matter."""
     taken = set(pairs.values())
-    left = (i for i in range(first_count) if i not in pairs)
-    return pairs | dict(zip(left, (j for j in range(second_count) if j not in taken), strict=False))
+    left = [i for i in range(first_count) if i not in pairs]
+    right = [j for j in range(second_count) if j not in taken]
+    return pairs | dict(zip(left, right, strict=False))
 
 
 def find_text_counterpart(golden: str, start: int, end: int, live: str) -> str | None:
     """Find the part of the live text that corresponds to `golden[start:end]`."""
-    before, after = golden[:start], golden[end:]
+    before = golden[:start]
+    after = golden[end:]
     if live.startswith(before) and live.endswith(after) and len(live) > len(before) + len(after):
         return live[start : len(live) - len(after)]
-    left, right = _TOKEN.findall(before)[-_MAX_TOKENS:], _TOKEN.findall(after)[:_MAX_TOKENS]
-    theirs = _TOKEN.findall(live)[: 2 * _MAX_TOKENS]
-    mark = len(left)
-    for _, i1, i2, j1, j2 in SequenceMatcher(None, [*left, "", *right], theirs, autojunk=False).get_opcodes():
-        if (i1, i2) == (mark, mark + 1):
-            return "".join(theirs[j1:j2]) or None
+    tokens_before = _TOKEN.findall(before)[-_MAX_TOKENS:]
+    tokens_after = _TOKEN.findall(after)[:_MAX_TOKENS]
+    golden_tokens = [*tokens_before, "", *tokens_after]  # the empty token marks the part, and matches nothing
+    live_tokens = _TOKEN.findall(live)[: 2 * _MAX_TOKENS]
+    mark = len(tokens_before)
+    matcher = SequenceMatcher(None, golden_tokens, live_tokens, autojunk=False)
+    for _, golden_start, golden_end, live_start, live_end in matcher.get_opcodes():
+        if golden_start == mark and golden_end == mark + 1:
+            return "".join(live_tokens[live_start:live_end]) or None
     return None
 
 
@@ -94,22 +120,36 @@ def _leaves_of(element: Value, position: int, expect: LeafPredictor | None) -> _
     for path, value in flatten(element):
         if expect:
             value = expect((position, *path), value)
-        if value is not UNSET:
-            field = path[:1] + tuple(step for step in path[1:] if not isinstance(step, int))
-            leaves.add((field, repr(value) if isinstance(value, bool | dict | list) else value))
+        if value is UNSET:
+            continue
+        inner_names = [step for step in path[1:] if not isinstance(step, int)]
+        field = (*path[:1], *inner_names)
+        if isinstance(value, bool | dict | list):  # True would equal 1, and the others cannot be hashed
+            value = repr(value)
+        leaves.add((field, value))
     return frozenset(leaves)
 
 
 def _ids_inside(leaves: _Leaves) -> set[FieldValue]:
     """The ids inside links and sentences, which identify them even when an origin or a time in them differs."""
-    texts = ((field, text) for field, text in leaves if isinstance(text, str) and ("/" in text or " " in text))
-    return {((*field, ""), run) for field, text in texts for run in _ID_LIKE.findall(text) if looks_generated(run)}
+    ids: set[FieldValue] = set()
+    for field, text in leaves:
+        if isinstance(text, str) and ("/" in text or " " in text):
+            for run in _ID_LIKE.findall(text):
+                if looks_generated(run):
+                    ids.add(((*field, ""), run))
+    return ids
 
 
 def _shared_leaves(ours: list[_Leaves], theirs: list[_Leaves], steady: bool) -> _Leaves:
-    left, right = (Counter(leaf for leaves in side for leaf in leaves) for side in (ours, theirs))
-    unsteady = {field for field, _ in (left - right) + (right - left)} if steady else set()
-    return frozenset(leaf for leaf in left.keys() & right.keys() if leaf[0] not in unsteady)
+    left = Counter(chain.from_iterable(ours))
+    right = Counter(chain.from_iterable(theirs))
+    shared = left.keys() & right.keys()
+    if not steady:
+        return frozenset(shared)
+    unmatched = (left - right) + (right - left)
+    unsteady = {field for field, _ in unmatched}
+    return frozenset((field, value) for field, value in shared if field not in unsteady)
 
 
 def _pair_equal(left: list[_Leaves], right: list[_Leaves]) -> tuple[dict[int, int], set[int]]:
@@ -124,17 +164,25 @@ def _pair_equal(left: list[_Leaves], right: list[_Leaves]) -> tuple[dict[int, in
         if i not in pairs and waiting.get(leaves):
             pairs[i] = waiting[leaves].popleft()
     counts = Counter(left) + Counter(right)
-    return pairs, {i for i in pairs if counts[left[i]] == 2}
+    confident = {i for i in pairs if counts[left[i]] == 2}  # once in each list
+    return pairs, confident
 
 
 def _pair_unmoved(left: list[_Leaves], right: list[_Leaves]) -> dict[int, int]:
     """Pair equal elements at the same index or, if the lengths differ, in the common prefix and suffix."""
     if len(left) == len(right):
         return {i: i for i in range(len(left)) if left[i] == right[i]}
-    shorter, shift = min(len(left), len(right)), len(right) - len(left)
-    start = next((i for i in range(shorter) if left[i] != right[i]), shorter)
-    end = next((n for n in range(shorter - start) if left[-1 - n] != right[-1 - n]), shorter - start)
-    return {i: i for i in range(start)} | {i: i + shift for i in range(len(left) - end, len(left))}
+    shorter = min(len(left), len(right))
+    prefix = 0
+    while prefix < shorter and left[prefix] == right[prefix]:
+        prefix += 1
+    suffix = 0
+    while prefix + suffix < shorter and left[-1 - suffix] == right[-1 - suffix]:
+        suffix += 1
+    pairs = {i: i for i in range(prefix)}
+    for from_end in range(suffix, 0, -1):
+        pairs[len(left) - from_end] = len(right) - from_end
+    return pairs
 
 
 def _pair_similar(left: list[_Leaves], right: list[_Leaves], pairs: dict[int, int]) -> dict[int, int]:
@@ -142,15 +190,17 @@ def _pair_similar(left: list[_Leaves], right: list[_Leaves], pairs: dict[int, in
     taken = set(pairs.values())
     holders: defaultdict[FieldValue, list[int]] = defaultdict(list)
     for j, leaves in enumerate(right):
-        for leaf in leaves if j not in taken else ():
-            holders[leaf].append(j)
+        if j not in taken:
+            for leaf in leaves:
+                holders[leaf].append(j)
     ranked = []
     for i, leaves in enumerate(left):
-        if i not in pairs:
-            candidates = {
-                j for leaf in leaves if len(holders.get(leaf, ())) <= _MAX_HOLDERS for j in holders.get(leaf, ())
-            }
-            ranked += [(-len(leaves & right[j]), abs(i - j), i, j) for j in candidates]
+        if i in pairs:
+            continue
+        for j in _holders_of_rare_leaves(leaves, holders):
+            similarity = len(leaves & right[j])
+            distance = abs(i - j)
+            ranked.append((-similarity, distance, i, j))
     added: dict[int, int] = {}
     for _, _, i, j in sorted(ranked):
         if i not in added and j not in taken:
@@ -159,27 +209,46 @@ def _pair_similar(left: list[_Leaves], right: list[_Leaves], pairs: dict[int, in
     return added
 
 
+def _holders_of_rare_leaves(leaves: _Leaves, holders: dict[FieldValue, list[int]]) -> set[int]:
+    indexes: set[int] = set()
+    for leaf in leaves:
+        holding = holders.get(leaf, ())
+        if len(holding) <= _MAX_HOLDERS:
+            indexes.update(holding)
+    return indexes
+
+
 def _longest_in_order(pairs: dict[int, int]) -> dict[int, int]:
     """The largest subset of pairs that is in the same order in both lists (a longest increasing subsequence)."""
-    tails: list[int] = []
-    ends: list[int] = []
-    before: dict[int, int | None] = {}
-    for i in sorted(pairs):
-        length = bisect_left(tails, pairs[i])
-        before[i] = ends[length - 1] if length else None
-        tails[length : length + 1], ends[length : length + 1] = [pairs[i]], [i]
+    # For each length, the last pair of the run of that length which ends earliest in the second list.
+    first_ends: list[int] = []
+    second_ends: list[int] = []
+    previous: dict[int, int | None] = {}
+    for i, j in sorted(pairs.items()):
+        length = bisect_left(second_ends, j)
+        previous[i] = first_ends[length - 1] if length else None
+        if length == len(first_ends):
+            first_ends.append(i)
+            second_ends.append(j)
+        else:
+            first_ends[length] = i
+            second_ends[length] = j
     run = {}
-    last = ends[-1] if ends else None
+    last = first_ends[-1] if first_ends else None
     while last is not None:
-        run[last], last = pairs[last], before[last]
+        run[last] = pairs[last]
+        last = previous[last]
     return run
 
 
 def _fill_gaps(pairs: dict[int, int], in_order: dict[int, int], first_count: int, second_count: int) -> None:
     """Pair the leftover elements between two neighbouring pairs, as elements that changed in place."""
     taken = set(pairs.values())
-    i0 = j0 = 0
-    for i1, j1 in (*sorted(in_order.items()), (first_count, second_count)):
-        left = [i for i in range(i0, i1) if i not in pairs]
-        pairs.update(zip(left, (j for j in range(j0, j1) if j not in taken), strict=False))
-        i0, j0 = i1 + 1, j1 + 1
+    gap_ends = [*sorted(in_order.items()), (first_count, second_count)]
+    first_start = second_start = 0
+    for first_end, second_end in gap_ends:
+        left = [i for i in range(first_start, first_end) if i not in pairs]
+        right = [j for j in range(second_start, second_end) if j not in taken]
+        pairs.update(zip(left, right, strict=False))
+        first_start = first_end + 1
+        second_start = second_end + 1

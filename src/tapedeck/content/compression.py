@@ -21,6 +21,13 @@ else:
     from backports import zstd
 
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1a\x1f]")
+_MAGIC_BYTES = 4  # the start of an unreadable body is kept, since it tells the format
+_CHUNK_BYTES = 16384  # small chunks keep the cost of many short streams linear
+
+# zlib takes the kind of wrapper in its `wbits` argument.
+_ZLIB_WRAPPER = zlib.MAX_WBITS
+_GZIP_WRAPPER = zlib.MAX_WBITS + 16
+_NO_WRAPPER = -zlib.MAX_WBITS
 
 
 class _OverLimitError(Exception):
@@ -33,24 +40,32 @@ def decompress_message[M: Message](message: M) -> M:
     A body that will not decode cannot be sanitized, so it is dropped and the message's flaw says why.
     Like a client, this passes over an unknown coding, which is often a mistake such as `UTF-8` or `none`.
     """
-    body, whole = message.body, message.flaw != "incomplete"
+    body = message.body
+    whole = message.flaw != "incomplete"
     try:
         _check_size(len(body))
-        for coding in reversed(_codings(message)) if body else ():
-            body = _DECODERS[coding](body, whole) if coding in _DECODERS else body
+        if body:
+            for coding in reversed(_codings(message)):
+                if coding in _DECODERS:
+                    body = _DECODERS[coding](body, whole)
     except _OverLimitError:
         return replace(message, body=b"", flaw="over-limit")
     except (EOFError, zlib.error, brotli.error, zstd.ZstdError):
         return replace(message, body=b"", flaw="damaged")
-    return digest_if_unreadable(message if body is message.body else replace(message, body=body))
+    if body is not message.body:
+        message = replace(message, body=body)
+    return digest_if_unreadable(message)
 
 
 def digest_if_unreadable[M: Message](message: M) -> M:
     """Replace a body that cannot be searched for secrets with its first bytes and a digest, so that a change shows."""
+    if message.flaw == "damaged":
+        return message
     body = message.body
     is_encoded = has_unknown_coding(message) and _CONTROL_BYTE.search(body)
-    if message.flaw != "damaged" and (is_encoded or is_unreadable_archive(body)):
-        return replace(message, body=body[:4] + b"\0" + hashlib.sha256(body).digest(), flaw="damaged")
+    if is_encoded or is_unreadable_archive(body):
+        summary = body[:_MAGIC_BYTES] + b"\0" + hashlib.sha256(body).digest()
+        return replace(message, body=summary, flaw="damaged")
     return message
 
 
@@ -61,8 +76,11 @@ def has_unknown_coding(message: Message) -> bool:
 def compress_body(message: Message) -> bytes:
     """Encode the body with the content codings that the headers declare."""
     body = message.body
-    for coding in _codings(message) if body else ():
-        body = _ENCODERS[coding](body) if coding in _ENCODERS else body
+    if not body:
+        return body
+    for coding in _codings(message):
+        if coding in _ENCODERS:
+            body = _ENCODERS[coding](body)
     return body
 
 
@@ -72,9 +90,15 @@ def has_no_body(method: str, response: Response) -> bool:
 
 
 def _codings(message: Message) -> list[str]:
-    values = (value for name, value in message.headers if name.lower() == "content-encoding")
-    names = (name.strip().lower() for value in values for name in value.split(","))
-    return [name.removeprefix("x-") for name in names if name not in ("", "identity")]
+    codings = []
+    for name, value in message.headers:
+        if name.lower() != "content-encoding":
+            continue
+        for item in value.split(","):
+            coding = item.strip().lower()
+            if coding not in ("", "identity"):
+                codings.append(coding.removeprefix("x-"))
+    return codings
 
 
 def _check_size(size: int) -> None:
@@ -83,13 +107,17 @@ def _check_size(size: int) -> None:
 
 
 def _decode_streams(new_stream: Callable[[], Any], data: bytes, whole: bool) -> bytes:
-    """Decode concatenated streams, as gzip and zstd allow. Small chunks keep the cost of many short streams linear."""
-    out, stream, at = bytearray(), new_stream(), 0
+    """Decode concatenated streams, as gzip and zstd allow."""
+    out = bytearray()
+    stream = new_stream()
+    at = 0
     padding_start = len(data.rstrip(b"\0\t\r\n "))  # clients pass over what a script printed after the last stream
-    while at < (padding_start if stream.eof else len(data)):
+    while at < len(data):
         if stream.eof:
+            if at >= padding_start:
+                break
             stream = new_stream()
-        chunk = data[at : at + 16384]
+        chunk = data[at : at + _CHUNK_BYTES]
         out += stream.decompress(chunk, BODY_BYTES + 1 - len(out))
         _check_size(len(out))
         at += len(chunk) - len(stream.unused_data)
@@ -99,8 +127,14 @@ def _decode_streams(new_stream: Callable[[], Any], data: bytes, whole: bool) -> 
 
 
 def _decode_deflate(data: bytes, whole: bool) -> bytes:
-    has_header = data[0] & 0x0F == 8 and int.from_bytes(data[:2]) % 31 == 0  # some servers leave out the zlib header
-    return _decode_streams(lambda: zlib.decompressobj(15 if has_header else -15), data, whole)
+    wrapper = _ZLIB_WRAPPER if _has_zlib_header(data) else _NO_WRAPPER
+    return _decode_streams(lambda: zlib.decompressobj(wrapper), data, whole)
+
+
+def _has_zlib_header(data: bytes) -> bool:
+    """Some servers leave the header out. It names the method, and its two bytes are a multiple of 31 (RFC 1950)."""
+    method = data[0] & 0x0F
+    return method == zlib.DEFLATED and int.from_bytes(data[:2]) % 31 == 0
 
 
 def _decode_brotli(data: bytes, whole: bool) -> bytes:
@@ -113,7 +147,7 @@ def _decode_brotli(data: bytes, whole: bool) -> bytes:
 
 
 _DECODERS: dict[str, Callable[[bytes, bool], bytes]] = {
-    "gzip": lambda data, whole: _decode_streams(lambda: zlib.decompressobj(31), data, whole),
+    "gzip": lambda data, whole: _decode_streams(lambda: zlib.decompressobj(_GZIP_WRAPPER), data, whole),
     "deflate": _decode_deflate,
     "br": _decode_brotli,
     "zstd": lambda data, whole: _decode_streams(zstd.ZstdDecompressor, data, whole),

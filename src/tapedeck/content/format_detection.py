@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tapedeck.content.address import Layer, ValuePath
 from tapedeck.content.formats import header_fields
 from tapedeck.content.formats.archive import ARCHIVE_MAGIC, ARCHIVES
-from tapedeck.content.formats.base64 import BASE64, BASE64_RUNS
+from tapedeck.content.formats.base64 import BASE64, BASE64_RUNS, SHORTEST_RUN
 from tapedeck.content.formats.csv import CSV
 from tapedeck.content.formats.graphql import GRAPHQL
 from tapedeck.content.formats.json import JSON, JSON_LINES
@@ -53,7 +53,11 @@ _BY_NAME = {
     **dict.fromkeys(_LIST_HEADERS, header_fields.UNORDERED_LIST),
     **dict.fromkeys(("allow", "access-control-allow-methods", "clear-site-data"), header_fields.CASE_SENSITIVE_LIST),
 }
-_LONGEST_CACHED = 1024
+_LONGEST_CACHED = 1024  # the large caches take only short texts, which bounds their memory
+_SNIFFED_LENGTH = 1024  # a charset or a first part is looked for only this far in, as a browser does for a charset
+_OPENING_LENGTH = 64  # enough for some blank space and `<!doctype html`
+_PLACE_STEPS = 4  # `_hints_of_place` looks no further back, so its cache needs no more of a path
+_SHORTEST_DOCUMENT = 6  # a shorter string is read only as a URL's path or as lines
 _ORIGIN = (Layer("url"), "origin")  # an origin is a URL too, so parsing it would never end
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _MARKUP_CHARSET = re.compile(rb"""<(?:\?xml[^>]*encoding|meta[^>]*charset)\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
@@ -72,31 +76,50 @@ class Document(NamedTuple):
 
     def splice(self, edits: Mapping[ValuePath, Value]) -> str:
         """The text with new leaves at these paths."""
-        return self.parsed.rebuild(edits) if self.parsed.rebuild else splice(self.text, self.parsed.spans(), edits)
+        if self.parsed.rebuild:
+            return self.parsed.rebuild(edits)
+        return splice(self.text, self.parsed.spans(), edits)
+
+
+class _PlaceHints(NamedTuple):
+    """What the place of a string says about its format."""
+
+    formats: list[ContentFormat]
+    may_be_graphql: bool
+    may_be_form: bool
 
 
 def read_body(body: bytes, content_type: str) -> tuple[Document, str]:
     """Parse a body, by its content if the media type is wrong. Also return the charset that restores its bytes."""
-    return (_read_short_body if len(body) <= _LONGEST_CACHED else _read_long_body)(body, content_type)
+    if len(body) <= _LONGEST_CACHED:
+        return _read_short_body(body, content_type)
+    return _read_long_body(body, content_type)
 
 
 def _read_body(body: bytes, content_type: str) -> tuple[Document, str]:
     if body.startswith(ARCHIVE_MAGIC):
-        return _parse(BINARY, body.decode("latin-1")), "latin-1"
-    media_type = content_type.partition(";")[0].strip().lower()
-    labelled = next((formats for pattern, formats in _BY_MEDIA_TYPE if pattern.search(media_type)), ())
-    if labelled and labelled[0].binary and (document := _parse_first(labelled, body.decode("latin-1"))):
-        return document, "latin-1"
+        return _read_binary(body)
+    labelled = _by_media_type(content_type)
+    if labelled and labelled[0].binary:
+        document = _parse_first(labelled, body.decode("latin-1"))
+        if document:
+            return document, "latin-1"
     text, charset = _decode(body, content_type)
-    formats = (f for f in (*_by_first_character(text, labelled), *labelled) if not f.binary)
-    if document := _parse_first(formats, text):
+    candidates = _by_first_character(text, labelled) + labelled
+    text_formats = [format for format in candidates if not format.binary]
+    if document := _parse_first(text_formats, text):
         return document, charset
     if NOT_TEXT.search(text):
-        return _parse(BINARY, body.decode("latin-1")), "latin-1"
+        return _read_binary(body)
     return _parse(LINES, text), charset
 
 
-_read_short_body, _read_long_body = lru_cache(maxsize=512)(_read_body), lru_cache(maxsize=2)(_read_body)
+def _read_binary(body: bytes) -> tuple[Document, str]:
+    return _parse(BINARY, body.decode("latin-1")), "latin-1"
+
+
+_read_short_body = lru_cache(maxsize=512)(_read_body)
+_read_long_body = lru_cache(maxsize=2)(_read_body)
 
 
 def read_nested(text: str, path: ValuePath) -> Document | None:
@@ -107,32 +130,46 @@ def read_nested(text: str, path: ValuePath) -> Document | None:
         return _parse_first(_binary_formats(text, path), text)
     if _holds_parts(text, path) and (parts := _parse_first([MULTIPART_TEXT], text)):
         return parts
-    by_place, may_be_graphql, may_be_form = _formats_by_place(path[-4:])
+    by_place, may_be_graphql, may_be_form = _hints_of_place(path[-_PLACE_STEPS:])
     if by_place and (document := _parse_first(by_place, text)):
         return document
     if _ID_OR_TIME.fullmatch(text):  # these seldom repeat, so the cache would not help
         return None
-    read = _read_by_content_cached if len(text) <= _LONGEST_CACHED else _read_by_content
-    return read(text, may_be_graphql, may_be_form)
+    if len(text) <= _LONGEST_CACHED:
+        return _read_by_content_cached(text, may_be_graphql, may_be_form)
+    return _read_by_content(text, may_be_graphql, may_be_form)
 
 
 def _decode(body: bytes, content_type: str) -> tuple[str, str]:
-    if marked := charset_of_byte_order_mark(body):
-        charset = marked
-    elif declared := _CHARSET.search(content_type):
-        charset = declared[1]
-    else:
-        inside = _MARKUP_CHARSET.search(body, 0, 1024) if body.lstrip()[:1] == b"<" else None
-        charset = inside[1].decode() if inside else "utf-8"
+    charset = _declared_charset(body, content_type)
     try:
         return body.decode(charset, "surrogateescape"), charset
     except (LookupError, ValueError):
         return body.decode("utf-8", "surrogateescape"), "utf-8"
 
 
+def _declared_charset(body: bytes, content_type: str) -> str:
+    if marked := charset_of_byte_order_mark(body):
+        return marked
+    if in_header := _CHARSET.search(content_type):
+        return in_header[1]
+    is_markup = body.lstrip().startswith(b"<")
+    if is_markup and (in_markup := _MARKUP_CHARSET.search(body, 0, _SNIFFED_LENGTH)):
+        return in_markup[1].decode()
+    return "utf-8"
+
+
+def _by_media_type(content_type: str) -> tuple[ContentFormat, ...]:
+    media_type = content_type.partition(";")[0].strip().lower()
+    for pattern, formats in _BY_MEDIA_TYPE:
+        if pattern.search(media_type):
+            return formats
+    return ()
+
+
 def _by_first_character(text: str, labelled: tuple[ContentFormat, ...]) -> tuple[ContentFormat, ...]:
     """The formats that the start of the text suggests. JSON and markup often have a wrong label, or none."""
-    start = text[:64].lstrip("\ufeff \t\r\n").lower()
+    start = text[:_OPENING_LENGTH].lstrip("\ufeff \t\r\n").lower()
     if start.startswith(("{", "[")) and JSON_LINES not in labelled:
         return JSON, JSON_LINES
     if start.startswith("<") and HTML not in labelled:
@@ -145,27 +182,33 @@ def _by_first_character(text: str, labelled: tuple[ContentFormat, ...]) -> tuple
 
 
 def _holds_parts(text: str, path: ValuePath) -> bool:
-    return path[-1] == "content" and _PART_START.search(text, 0, 1024) is not None
+    return path[-1] == "content" and _PART_START.search(text, 0, _SNIFFED_LENGTH) is not None
 
 
 def _binary_formats(data: Blob, path: ValuePath) -> Iterator[ContentFormat]:
-    yield from (format for magic, format in ARCHIVES.items() if data.startswith(magic))
+    for magic, format in ARCHIVES.items():
+        if data.startswith(magic):
+            yield format
     if _holds_parts(data, path):
         yield MULTIPART
 
 
 @lru_cache(maxsize=4096)
-def _formats_by_place(path: ValuePath) -> tuple[list[ContentFormat], bool, bool]:
+def _hints_of_place(path: ValuePath) -> _PlaceHints:
     """The formats that the end of a path suggests, and whether GraphQL and a form may stand there."""
+    padded = ("",) * _PLACE_STEPS + path
+    great_grandparent, grandparent, parent, last = padded[-_PLACE_STEPS:]
     formats: list[ContentFormat] = []
-    if path[-3:-2] == (Layer("zip"),) and path[-1] == "data":
-        formats += _BY_EXTENSION.get(str(path[-2]).rpartition(".")[2].lower(), ())
-    name = path[-1] if isinstance(path[-1], str) else path[-2] if len(path) > 1 else ""
-    if isinstance(name, str) and (named := _BY_NAME.get(name.lower())):
-        formats.append(named)
-    if path[-2:-1] == ("basic",):
+    if grandparent == Layer("zip") and last == "data":
+        extension = str(parent).rpartition(".")[2].lower()
+        formats += _BY_EXTENSION.get(extension, ())
+    name = last if isinstance(last, str) else parent
+    if isinstance(name, str) and name.lower() in _BY_NAME:
+        formats.append(_BY_NAME[name.lower()])
+    if parent == "basic":
         formats.append(header_fields.BASIC_CREDENTIALS)
-    return formats, name in ("query", "mutation"), path[-4:-3] != ("script",)  # there, `a="b+c";` is code
+    is_in_script = great_grandparent == "script"  # there, `a="b+c";` is code
+    return _PlaceHints(formats, may_be_graphql=name in ("query", "mutation"), may_be_form=not is_in_script)
 
 
 def _read_by_content(text: str, may_be_graphql: bool, may_be_form: bool) -> Document | None:
@@ -176,7 +219,8 @@ _read_by_content_cached = lru_cache(maxsize=2048)(_read_by_content)
 
 
 def _formats_by_content(text: str, may_be_graphql: bool, may_be_form: bool) -> Iterator[ContentFormat]:
-    if len(text) > 5 and not text.isalnum():
+    is_long_enough = len(text) >= _SHORTEST_DOCUMENT
+    if is_long_enough and not text.isalnum():
         start = text.lstrip()[:1]
         if start in ("{", "["):
             yield JSON
@@ -190,11 +234,11 @@ def _formats_by_content(text: str, may_be_graphql: bool, may_be_form: bool) -> I
             yield FORM
     elif text.startswith("/"):
         yield URL
-    if len(text) > 5 and " " not in text:
+    if is_long_enough and " " not in text:
         yield BASE64
     if "\n" in text:
         yield LINES
-    elif len(text) > 16:
+    elif len(text) > SHORTEST_RUN:
         yield BASE64_RUNS
 
 

@@ -37,8 +37,11 @@ def is_digest(name: str) -> bool:
 
 def select_headers[R: Response](response: R, method: str, choice: HeaderChoice) -> R:
     """Keep the compared headers: all but `UNCOMPARED_HEADERS`, as changed by `choice`. HEAD keeps `Content-Length`."""
-    headers = tuple(pair for pair in response.headers if _is_selected(pair[0], method == "HEAD", choice))
-    return response if len(headers) == len(response.headers) else replace(response, headers=headers)
+    is_head = method == "HEAD"
+    selected = [(name, value) for name, value in response.headers if _is_selected(name, is_head, choice)]
+    if len(selected) == len(response.headers):
+        return response
+    return replace(response, headers=tuple(selected))
 
 
 @lru_cache(maxsize=4096)
@@ -46,9 +49,13 @@ def _is_selected(name: str, is_head: bool, choice: HeaderChoice) -> bool:
     def matches(patterns: tuple[str, ...]) -> bool:
         return any(re.match(translate(pattern), name, re.IGNORECASE) for pattern in patterns)
 
-    included = (*choice.include, "content-length") if is_head else choice.include
-    wanted = matches(included) or not any(map(matches, UNCOMPARED_HEADERS.values()))
-    return wanted and not matches(choice.exclude)
+    if matches(choice.exclude):
+        return False
+    if matches(choice.include):
+        return True
+    if is_head and matches(("content-length",)):
+        return True
+    return not any(matches(patterns) for patterns in UNCOMPARED_HEADERS.values())
 
 
 def join_cookies(headers: Headers) -> Headers:
@@ -56,14 +63,23 @@ def join_cookies(headers: Headers) -> Headers:
     places = [at for at, (name, _) in enumerate(headers) if name.lower() == "cookie"]
     if len(places) < 2:
         return headers
-    joined = headers[places[0]][0], "; ".join(filter(None, (headers[at][1].strip(" \t") for at in places)))
-    others = [header for header in headers if header[0].lower() != "cookie"]
-    return (*others[: places[0]], joined, *others[places[0] :])
+    cookies = []
+    others = []
+    for name, value in headers:
+        if name.lower() != "cookie":
+            others.append((name, value))
+        elif cookie := value.strip(" \t"):
+            cookies.append(cookie)
+    first_place = places[0]
+    first_name, _ = headers[first_place]
+    others.insert(first_place, (first_name, "; ".join(cookies)))
+    return tuple(others)
 
 
 def without_headers[M: Message](message: M, names: Container[str]) -> M:
     """Remove the headers with these lower-case names."""
-    return replace(message, headers=tuple([pair for pair in message.headers if pair[0].lower() not in names]))
+    kept = [(name, value) for name, value in message.headers if name.lower() not in names]
+    return replace(message, headers=tuple(kept))
 
 
 def with_headers[M: Message](message: M, headers: Headers) -> M:
@@ -74,7 +90,7 @@ def with_headers[M: Message](message: M, headers: Headers) -> M:
 
 def client_headers(request: Request) -> Headers:
     """The headers that are not specific to this one request, such as its credentials."""
-    return tuple(pair for pair in request.headers if not pair[0].lower().startswith(_OF_ONE_REQUEST))
+    return tuple((name, value) for name, value in request.headers if not name.lower().startswith(_OF_ONE_REQUEST))
 
 
 def basic_authorization(login: bytes) -> str:

@@ -14,20 +14,28 @@ DESCRIPTIVE_CLAIMS = frozenset({"iss", "aud", "azp", "scope", "scp", "scopes", "
 SURROGATE_CLAIM = "surrogate"
 """The claim that marks a token as a surrogate."""
 
+_HEADER_PART = 0
+_PAYLOAD_PART = 1
+
 
 def claims(token: str) -> dict[str, Any] | None:
     """The token's payload, or None if the text is not a JWT."""
-    return _decode_part(token, 1)
+    return _decode_part(token, _PAYLOAD_PART)
 
 
 def algorithm(token: str) -> object:
-    return (_decode_part(token, 0) or {}).get("alg")
+    header = _decode_part(token, _HEADER_PART) or {}
+    return header.get("alg")
 
 
 def _decode_part(token: str, index: int) -> dict[str, Any] | None:
-    payload = base64.decode(token.split(".")[index]) if PATTERN.fullmatch(token) else None
+    if not PATTERN.fullmatch(token):
+        return None
+    text = base64.decode(token.split(".")[index])
+    if not text:
+        return None
     try:
-        part = json.loads(payload) if payload else None
+        part = json.loads(text)
     except (ValueError, RecursionError):
         return None
     return part if isinstance(part, dict) else None

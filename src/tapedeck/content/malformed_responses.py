@@ -27,6 +27,9 @@ _CHUNK_SIZE = re.compile(rb"([0-9A-Fa-f]{1,16})(?:[ \t;].*)?")
 _LENGTH = re.compile(rb"\+?0*(\d{1,18})(?:;.*)?")
 _CODINGS = frozenset({b"chunked", b"gzip", b"x-gzip", b"deflate", b"compress", b"x-compress", b"br", b"zstd"})
 _CONTROLS_TO_SPACES = bytes.maketrans(b"\r\v\f", b"   ")
+_SWITCHING_PROTOCOLS = b"101"
+_UNTIL_CLOSED = sys.maxsize
+"""The size of a body that ends only with its connection."""
 
 
 class ResponseRepairer:
@@ -44,7 +47,10 @@ class ResponseRepairer:
     def feed(self, data: bytes) -> bytes:
         self._buffer += data
         pieces = []
-        while self._buffer and (piece := self._step()) is not None:
+        while self._buffer:
+            piece = self._step()
+            if piece is None:
+                break
             pieces.append(piece)
         return b"".join(pieces)
 
@@ -53,35 +59,46 @@ class ResponseRepairer:
             self._buffer = self._buffer.lstrip(b"\r\n")
             return b""
         end = _HEAD_END.search(self._buffer)
-        if not end and b"HTTP/".startswith(self._buffer[:5].upper()) and len(self._buffer) <= HEAD_BYTES:
-            return None
-        if not end or not (start := _STATUS_LINE.match(bytes(self._buffer[: end.start()]))):
-            return self._pass_on(sys.maxsize)
-        version, status, reason = start.groups()
-        lines = _FOLD.sub(b" ", self._take(end.end()).partition(b"\n")[2])
-        if status < b"200" and status != b"101":
+        if not end:
+            may_be_http = b"HTTP/".startswith(self._buffer[: len(b"HTTP/")].upper())
+            if may_be_http and len(self._buffer) <= HEAD_BYTES:
+                return None
+            return self._pass_on(_UNTIL_CLOSED)
+        status_line = _STATUS_LINE.match(bytes(self._buffer[: end.start()]))
+        if not status_line:
+            return self._pass_on(_UNTIL_CLOSED)
+        version, status, reason = status_line.groups()
+        head = self._take(end.end())
+        is_interim = status < b"200" and status != _SWITCHING_PROTOCOLS
+        if is_interim:
             return b""
-        fields = [(name, value.translate(_CONTROLS_TO_SPACES).strip()) for name, value in _FIELD.findall(lines)]
-        has_body = self._method != "HEAD" and status not in (b"101", b"204", b"304")
-        fields = _repair_framing(fields, has_body)
-        if version == b"1.0" and _list_values(fields, b"transfer-encoding"):  # only HTTP/1.1 has transfer codings
-            version, fields = b"1.1", _with_field(fields, b"Connection", [b"close"])
+        has_body = self._method != "HEAD" and status not in (_SWITCHING_PROTOCOLS, b"204", b"304")
+        fields = _repair_framing(_read_fields(head), has_body)
+        if version != b"1.0":
+            version = b"1.1"
+        elif _list_values(fields, b"transfer-encoding"):  # only HTTP/1.1 has transfer codings
+            version = b"1.1"
+            fields = _with_field(fields, b"Connection", [b"close"])
         self._expect_body(fields, has_body, status)
-        head = b"HTTP/%s %s %s\r\n" % (b"1.0" if version == b"1.0" else b"1.1", status, reason)
-        return head + b"".join(b"%s: %s\r\n" % field for field in fields) + b"\r\n"
+        lines = [b"%s: %s\r\n" % field for field in fields]
+        return b"HTTP/%s %s %s\r\n%s\r\n" % (version, status, reason, b"".join(lines))
 
     def _expect_body(self, fields: _Fields, has_body: bool, status: bytes) -> None:
-        if not has_body and status != b"101":
+        if not has_body and status != _SWITCHING_PROTOCOLS:
             self._step = self._excess
-        elif _list_values(fields, b"transfer-encoding")[-1:] == [b"chunked"]:
+            return
+        codings = _list_values(fields, b"transfer-encoding")
+        if codings and codings[-1] == b"chunked":
             self._step = self._chunk_size
-        else:
-            length = _LENGTH.fullmatch(b",".join(_list_values(fields, b"content-length")))
-            self._pass_on(int(length[1]) if length else sys.maxsize)
+            return
+        lengths = _list_values(fields, b"content-length")
+        length = _LENGTH.fullmatch(b",".join(lengths))
+        self._pass_on(int(length[1]) if length else _UNTIL_CLOSED)
 
     def _pass_on(self, size: int) -> bytes:
         """Pass the next `size` bytes on unchanged."""
-        self._step, self._remaining = self._data if size else self._excess, size
+        self._step = self._data if size else self._excess
+        self._remaining = size
         return b""
 
     def _data(self) -> bytes:
@@ -90,10 +107,13 @@ class ResponseRepairer:
         return data
 
     def _chunk_size(self) -> bytes | None:
-        if (line := self._take_line()) is None:
+        line = self._take_line()
+        if line is None:
             return None
-        if not (size := _CHUNK_SIZE.fullmatch(line)):
-            return self._pass_on(sys.maxsize) + line + b"\r\n"
+        size = _CHUNK_SIZE.fullmatch(line)
+        if not size:
+            self._pass_on(_UNTIL_CLOSED)
+            return line + b"\r\n"
         self._remaining = int(size[1], 16)
         self._step = self._chunk_data if self._remaining else self._trailer
         return b"%x\r\n" % self._remaining
@@ -103,15 +123,20 @@ class ResponseRepairer:
             data = self._take(self._remaining)
             self._remaining -= len(data)
             return data
-        if (line := self._take_line()) is None:
+        line = self._take_line()
+        if line is None:
             return None
         self._step = self._chunk_size
         return line + b"\r\n"
 
     def _trailer(self) -> bytes | None:
-        if (line := self._take_line()) is None:
+        line = self._take_line()
+        if line is None:
             return None
-        return b"" if line else self._pass_on(0) + b"\r\n"
+        if line:
+            return b""
+        self._step = self._excess
+        return b"\r\n"
 
     def _excess(self) -> bytes:
         self.overran = True
@@ -130,24 +155,43 @@ class ResponseRepairer:
         return self._take(end or len(self._buffer)).rstrip(b"\r\n")
 
 
+def _read_fields(head: bytes) -> _Fields:
+    _, _, lines = head.partition(b"\n")
+    unfolded = _FOLD.sub(b" ", lines)
+    return [(name, value.translate(_CONTROLS_TO_SPACES).strip()) for name, value in _FIELD.findall(unfolded)]
+
+
 def _repair_framing(fields: _Fields, has_body: bool) -> _Fields:
     """State the body's length in one way, once. A transfer coding overrides a length (RFC 9112, 6.3)."""
-    codings = [name for name in _list_values(fields, b"transfer-encoding") if has_body and name in _CODINGS]
-    stated = [] if codings else _list_values(fields, b"content-length")
-    lengths = [number[1] if (number := _LENGTH.fullmatch(text)) else text for text in stated]
-    return _with_field(_with_field(fields, b"Transfer-Encoding", codings), b"Content-Length", lengths)
+    codings = []
+    if has_body:
+        codings = [name for name in _list_values(fields, b"transfer-encoding") if name in _CODINGS]
+    lengths = []
+    if not codings:
+        for stated in _list_values(fields, b"content-length"):
+            number = _LENGTH.fullmatch(stated)
+            lengths.append(number[1] if number else stated)
+    fields = _with_field(fields, b"Transfer-Encoding", codings)
+    return _with_field(fields, b"Content-Length", lengths)
 
 
 def _list_values(fields: _Fields, name: bytes) -> list[bytes]:
-    values = (item.strip().lower() for key, value in fields if key.lower() == name for item in value.split(b","))
-    return list(filter(None, values))
+    items = []
+    for key, value in fields:
+        if key.lower() == name:
+            items += [item.strip().lower() for item in value.split(b",")]
+    return [item for item in items if item]
 
 
 def _with_field(fields: _Fields, name: bytes, values: list[bytes]) -> _Fields:
     """Replace all fields of this name with one that lists the distinct values, in the place of the first."""
-    places = [at for at, (key, _) in enumerate(fields) if key.lower() == name.lower()]
-    others = [field for field in fields if field[0].lower() != name.lower()]
-    if values:
-        at, key = (places[0], fields[places[0]][0]) if places else (len(others), name)
-        others.insert(at, (key, b", ".join(dict.fromkeys(values))))
-    return others
+    lower_name = name.lower()
+    others = [(key, value) for key, value in fields if key.lower() != lower_name]
+    if not values:
+        return others
+    joined = b", ".join(dict.fromkeys(values))
+    for at, (key, _) in enumerate(fields):
+        if key.lower() == lower_name:
+            others.insert(at, (key, joined))
+            return others
+    return [*others, (name, joined)]

@@ -19,6 +19,9 @@ _WRAPPER_WORDS = frozenset({
     "variable", "input", "param", "argument", "content", "envelope", "row", "path", "query", "line", "text",
 })  # fmt: skip
 _STEM_LENGTH = 4  # resources are compared by this prefix, so that `repos` and `repositories` are one
+_SHORTEST_RANDOM_RUN = 6  # a shorter mix of letters and digits is often a word, such as `utf8` or `i18n`
+_LETTERS_PER_CASE_CHANGE = 4  # random letters change case more often than once in this many, and camel case seldom does
+_SHORTEST_RANDOM_LETTERS = 32  # with no change of case, only its length tells a random run from a word
 _ITEM_WORDS = frozenset({"item", "line", "row", "node", "edge"})
 _PERSON_STEMS = ("user", "peop", "pers", "acco", "memb", "empl", "cust")
 _PERSON_ROLES = frozenset({
@@ -35,8 +38,10 @@ def split_words(name: str) -> tuple[str, ...]:
 
 def singular(word: str) -> str:
     if word.endswith("ies"):
-        return word[:-3] + "y"
-    return word.removesuffix("es") if word.endswith(("sses", "xes")) else re.sub(r"(?<=.[^s])s$", "", word)
+        return word.removesuffix("ies") + "y"
+    if word.endswith(("sses", "xes")):
+        return word.removesuffix("es")
+    return re.sub(r"(?<=.[^s])s$", "", word)
 
 
 @lru_cache(maxsize=16384)
@@ -48,10 +53,14 @@ def is_id_name(label: str) -> bool:
 @lru_cache(maxsize=16384)
 def main_noun(name: str) -> str:
     """The noun that a name refers to: `order` for `orders`, `orderId` and `CreateOrderResponse`."""
-    parts = split_words(name)
-    end = next((at for at, word in enumerate(parts) if at and word in _ID_WORDS), len(parts))  # `group__id__exact`
-    nouns = [word for word in map(singular, parts[:end]) if word not in _ID_WORDS and word not in _WRAPPER_WORDS]
-    return nouns[-1] if nouns else ""
+    noun = ""
+    for position, word in enumerate(split_words(name)):
+        if position > 0 and word in _ID_WORDS:  # what follows is no noun, as in `group__id__exact`
+            break
+        word = singular(word)
+        if word not in _ID_WORDS and word not in _WRAPPER_WORDS:
+            noun = word
+    return noun
 
 
 @lru_cache(maxsize=4096)
@@ -66,29 +75,38 @@ def resource_of_route(target: str) -> str:
 
 def looks_generated(text: str) -> bool:
     """Whether text looks machine-generated: a UUID, a hash, or a run of mixed letters and digits."""
-    if len(text) < 6 or " " in text:
+    if len(text) < _SHORTEST_RANDOM_RUN or " " in text:
         return False
     if UUID.search(text):
         return True
-    return any(len(run) >= 6 and _looks_random(run) for run in _ALPHANUMERIC_RUN.findall(text))
+    return any(len(run) >= _SHORTEST_RANDOM_RUN and _looks_random(run) for run in _ALPHANUMERIC_RUN.findall(text))
 
 
 def _looks_random(run: str) -> bool:
     changes = len(_CHARACTER_CLASS_CHANGE.findall(run))
     if run.isalpha():
-        return changes * 4 > len(run) or (len(run) >= 32 and not changes)
-    return changes >= 2 or (changes == 1 and re.fullmatch(r"[0-9a-f]+", run) is not None)
+        if changes == 0:
+            return len(run) >= _SHORTEST_RANDOM_LETTERS
+        return changes * _LETTERS_PER_CASE_CHANGE > len(run)
+    if changes == 1:  # a word with a number, unless it is hexadecimal
+        return re.fullmatch(r"[0-9a-f]+", run) is not None
+    return changes > 1
 
 
 def in_url_path(path: ValuePath) -> bool:
-    return path[-2:-1] == ("path",) and (len(path) == 2 or path[-3] == Layer("url"))
+    """Whether the value is a segment of the request's path, or of the path of a nested URL."""
+    if len(path) < 2 or path[-2] != "path":
+        return False
+    return len(path) == 2 or path[-3] == Layer("url")
 
 
 @lru_cache(maxsize=4096)
 def resource_of_field(labels: tuple[str, ...], route: str) -> str:
     """The resource that a field refers to, taken from its own name, the enclosing names or, last, the route."""
-    named = next(filter(None, map(main_noun, reversed(labels))), "")
-    return (named or resource_of_route(route))[:_STEM_LENGTH]
+    for label in reversed(labels):
+        if noun := main_noun(label):
+            return noun[:_STEM_LENGTH]
+    return resource_of_route(route)[:_STEM_LENGTH]
 
 
 def resource_of_nested_item(path: ValuePath, get: Callable[[ValuePath], Value]) -> str:
@@ -96,16 +114,26 @@ def resource_of_nested_item(path: ValuePath, get: Callable[[ValuePath], Value]) 
 
     The list's parent must have an id too. Otherwise the list is a page of results.
     """
-    if len(path) < 4 or not isinstance(path[-2], int) or main_noun(str(path[-1])):
+    parent_path = path[:-3]
+    if not parent_path:
         return ""
-    word = singular(str(path[-3]).lower())
-    parent = get(path[:-3]) if word in _ITEM_WORDS else None
-    return word[:_STEM_LENGTH] if isinstance(parent, dict) and path[-1] in parent else ""
+    list_name, index, field = path[-3:]
+    if not isinstance(index, int) or main_noun(str(field)):
+        return ""
+    word = singular(str(list_name).lower())
+    if word not in _ITEM_WORDS:
+        return ""
+    parent = get(parent_path)
+    if isinstance(parent, dict) and field in parent:
+        return word[:_STEM_LENGTH]
+    return ""
 
 
 def possible_resources(owner: str, label: str) -> tuple[str, ...]:
     """The resources that a number may belong to, the likeliest first. A `seller_id` may be a user's id."""
-    return (owner, *_PERSON_STEMS) if owner and main_noun(label) in _PERSON_ROLES else (owner,)
+    if owner and main_noun(label) in _PERSON_ROLES:
+        return (owner, *_PERSON_STEMS)
+    return (owner,)
 
 
 def resource_of_segment(segments: list[str], position: int) -> str:
@@ -125,4 +153,7 @@ def labels_of(path: ValuePath) -> tuple[str, ...]:
 
 def label_of(path: ValuePath) -> str:
     """The innermost field name of a path, or the empty string."""
-    return next((step for step in reversed(path[1:]) if isinstance(step, str) and step != "text()"), "")
+    for step in reversed(path[1:]):
+        if isinstance(step, str) and step != "text()":
+            return step
+    return ""

@@ -14,22 +14,24 @@ def with_prefix(request: Request, origin: str, prefix: str) -> Request:
     if not prefix or not request.target.startswith("/"):
         return request
     url = re.compile(f"{re.escape(origin)}(?=/)(?!{re.escape(prefix)}/)")
-    return replace(
-        replace_in_texts(request, partial(url.sub, lambda _: origin + prefix)), target=prefix + request.target
-    )
+    add_prefix = partial(url.sub, lambda _: origin + prefix)
+    rewritten = replace_in_texts(request, add_prefix)
+    return replace(rewritten, target=prefix + request.target)
 
 
 def exchange_without_prefix(exchange: Exchange, prefix: str) -> Exchange:
     """Remove the prefix from the request and the response."""
     request = without_prefix(exchange.request, exchange.origin, prefix)
-    return replace(exchange, request=request, response=without_prefix(exchange.response, exchange.origin, prefix))
+    response = without_prefix(exchange.response, exchange.origin, prefix)
+    return replace(exchange, request=request, response=response)
 
 
 def without_prefix[M: Message](message: M, origin: str, prefix: str) -> M:
     """Remove the prefix from each path in the message, whether the path follows the origin or stands alone."""
     if not prefix:
         return message
-    message = replace_in_texts(message, partial(_mounted_path(origin, prefix).sub, lambda m: m[1] + (m[2] or "/")))
+    remove_prefix = partial(_mounted_path(origin, prefix).sub, _unmounted_start)
+    message = replace_in_texts(message, remove_prefix)
     if isinstance(message, Request) and is_below(message.target, prefix):
         return replace(message, target="/" + message.target.removeprefix(prefix).removeprefix("/"))
     return message
@@ -37,7 +39,13 @@ def without_prefix[M: Message](message: M, origin: str, prefix: str) -> M:
 
 def is_below(target: str, prefix: str) -> bool:
     """Whether the target's path is the prefix or lies under it."""
-    return f"{target.partition('?')[0]}/".startswith(f"{prefix}/")
+    path, _, _ = target.partition("?")
+    return f"{path}/".startswith(f"{prefix}/")
+
+
+def _unmounted_start(mounted: re.Match[str]) -> str:
+    origin, slash = mounted.groups()
+    return origin + (slash or "/")
 
 
 @lru_cache(maxsize=4)
@@ -46,5 +54,6 @@ def _mounted_path(origin: str, prefix: str) -> re.Pattern[str]:
 
     It also matches escaped slashes, since some JSON writers write them.
     """
-    host, path = (re.escape(text).replace("/", r"\\?/") for text in (origin, prefix))
+    host = re.escape(origin).replace("/", r"\\?/")
+    path = re.escape(prefix).replace("/", r"\\?/")
     return re.compile(rf"""({host}|^|(?<=["'=(<> ])){path}(?:(\\?/)|(?=$|["';?#<>)]))""")

@@ -26,55 +26,83 @@ class Operation(NamedTuple):
 def operation_of(request: View[Request], response: Response | None = None) -> Operation:
     """Name the operation, and say whether it may write. The response, where there is one, is further evidence."""
     message = request.message
-    found = list(_operations(request.tree)) if message.body or "?" in message.target else []
-    names = "+".join(dict.fromkeys(name for name, _ in found if _NAME.fullmatch(name))) if found else ""
-    if found and any(writes for _, writes in found):
-        return Operation(names, writes=True)
+    names = ""
+    if message.body or "?" in message.target:
+        operations = list(_operations(request.tree))
+        names = _join_names(operations)
+        if any(operation.writes for operation in operations):
+            return Operation(names, writes=True)
     if message.method in SAFE_METHODS:
         return Operation(names, writes=_LOGOUT.match(message.target) is not None)
-    is_read = bool(message.body) and _is_graphql_post(request) and (response is None or _is_graphql_response(response))
+    if not message.body or not _is_graphql_post(request):
+        return Operation(names, writes=True)
+    is_read = response is None or _is_graphql_response(response)
     return Operation(names, writes=not is_read)
+
+
+def _join_names(operations: list[Operation]) -> str:
+    names = [operation.name for operation in operations if _NAME.fullmatch(operation.name)]
+    return "+".join(dict.fromkeys(names))
 
 
 def _is_graphql_post(request: View[Request]) -> bool:
     """Whether this is a POST whose body holds GraphQL calls and nothing else."""
+    if request.message.method != "POST":
+        return False
     tree = request.tree
-    calls = [{"query": "\n".join(tree["line"])}] if "line" in tree else _as_list(tree.get("$"))
-    return request.message.method == "POST" and bool(calls) and all(map(_is_graphql_call, calls))
+    if "line" in tree:
+        return graphql.is_well_formed("\n".join(tree["line"]))
+    calls = _as_list(tree.get("$"))
+    return bool(calls) and all(_is_graphql_call(call) for call in calls)
 
 
 def _is_graphql_call(call: Value) -> bool:
-    is_call = isinstance(call, dict) and call.keys() <= _GRAPHQL_REQUEST_KEYS
-    return is_call and isinstance(call.get("query"), str) and graphql.is_well_formed(call["query"])
+    if not isinstance(call, dict) or not _GRAPHQL_REQUEST_KEYS.issuperset(call):
+        return False
+    document = call.get("query")
+    return isinstance(document, str) and graphql.is_well_formed(document)
 
 
 def _is_graphql_response(response: Response) -> bool:
     """Whether the response fits GraphQL. Any error status fits, since it may come from a gateway."""
+    if response.status >= 400:
+        return True
+    if response.status != 200:
+        return False
     results = _as_list(View(response).tree.get("$"))
-    has_results = all(isinstance(each, dict) and each.keys() <= _GRAPHQL_RESPONSE_KEYS and each for each in results)
-    return response.status >= 400 or (response.status == 200 and has_results)
+    return all(_is_graphql_result(result) for result in results)
+
+
+def _is_graphql_result(result: Value) -> bool:
+    return isinstance(result, dict) and bool(result) and _GRAPHQL_RESPONSE_KEYS.issuperset(result)
 
 
 def _as_list(body: Value) -> list[Value]:
     return body if isinstance(body, list) else [body]
 
 
-def _operations(tree: dict[str, Value]) -> Iterator[tuple[str, bool]]:
-    """The name of each operation that a request runs, and whether it may write."""
-    for call in [tree.get("query"), *_as_list(tree.get("$"))]:
+def _operations(tree: dict[str, Value]) -> Iterator[Operation]:
+    """Each operation that a request runs."""
+    calls = [tree.get("query"), *_as_list(tree.get("$"))]
+    if "line" in tree:
+        calls.append({"query": "\n".join(tree["line"])})
+    for call in calls:
         if isinstance(call, dict) and (operation := _operation_of_call(call)):
             yield operation
-    if "line" in tree and graphql.is_document(document := "\n".join(tree["line"])):
-        yield from filter(None, [_operation_of_call({"query": document})])
     for envelope in tree.get("/", {}).get("Envelope", ()):
-        yield from ((name, True) for soap in envelope.get("Body", ()) for name in soap.order[:1])
+        for soap_body in envelope.get("Body", ()):
+            if soap_body.order:
+                yield Operation(soap_body.order[0], writes=True)
 
 
-def _operation_of_call(call: dict[str, Value]) -> tuple[str, bool] | None:
-    document, name = call.get("query"), call.get("operationName")
+def _operation_of_call(call: dict[str, Value]) -> Operation | None:
+    document = call.get("query")
+    name = call.get("operationName")
     if isinstance(document, str) and graphql.is_document(document):
-        kind, found = graphql.operation(document, name or "")
-        return found, kind == "mutation"
+        definition = graphql.operation(document, name or "")
+        return Operation(definition.name, writes=definition.kind == "mutation")
     if isinstance(name, str) and "extensions" in call:  # a persisted query does not say whether it writes
-        return name, not isinstance(call["extensions"], str)
-    return (call["method"], True) if "jsonrpc" in call and isinstance(call.get("method"), str) else None
+        return Operation(name, writes=not isinstance(call["extensions"], str))
+    if "jsonrpc" in call and isinstance(call.get("method"), str):
+        return Operation(call["method"], writes=True)
+    return None

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from decimal import Decimal
 
 from tapedeck.content.address import BODY_ROOTS, ValuePath, parse_address
@@ -23,49 +22,82 @@ def compile_selector(rule: PathRule, path: str = "") -> Selector:
     path = (path or rule.path).strip()
     if path.startswith("$"):
         return _compile_jsonpath(rule, path, "$")
-    if path.startswith("/") and not _XPATH_STEP.sub("", path):
+    is_xpath = path.startswith("/") and not _XPATH_STEP.sub("", path)
+    if is_xpath:
         jsonpath = "$" + _XPATH_STEP.sub(_step_to_jsonpath, path)
-        return _compile_jsonpath(rule, jsonpath.removesuffix("[*]") if isinstance(rule, Unordered) else jsonpath, "/")
-    with suppress(ValueError):
-        steps = parse_address(path.lower())
-        if steps[0] == "header" and len(steps) == 2:
-            return lambda tree: [steps] if steps[1] in tree["header"] else []
-        if steps[0] == "query" and len(steps) == 2:
-            parameter = ("query", parse_address(path)[1])  # its letter case counts
-            return lambda tree: [parameter] if parameter[1] in tree.get("query", ()) else []
-        if steps[0] in ("line", "path") and isinstance(steps[-1], int):
-            root, position = str(steps[0]), steps[-1]
-            return lambda tree: [steps] if 0 <= position < len(tree.get(root, ())) else []
-        if steps in (("line",), ("body",)):
-            return _select_body
+        if isinstance(rule, Unordered):  # it names the list, and not each element
+            jsonpath = jsonpath.removesuffix("[*]")
+        return _compile_jsonpath(rule, jsonpath, "/")
+    if selector := _compile_address(path):
+        return selector
     raise ConfigError(f"{rule}: this path cannot be read", _HINT)
+
+
+def _compile_address(address: str) -> Selector | None:
+    """Compile the address of a header, a parameter, a line, a path segment or the body. Return None for any other."""
+    try:
+        steps = parse_address(address.lower())
+        if steps[0] == "query":
+            steps = ("query", *parse_address(address)[1:])  # the letter case of a parameter counts
+    except ValueError:
+        return None
+    root = str(steps[0])
+    last = steps[-1]
+    if root in ("header", "query") and len(steps) == 2:
+        return lambda tree: [steps] if last in tree.get(root, ()) else []
+    if root in ("line", "path") and isinstance(last, int):
+        return lambda tree: [steps] if 0 <= last < len(tree.get(root, ())) else []
+    if root in ("line", "body") and len(steps) == 1:
+        return _select_body
+    return None
 
 
 def _step_to_jsonpath(step: re.Match[str]) -> str:
     axis, name, position = step.groups()
     is_attribute = name.lstrip("[\"'").startswith("@")
-    key = name if is_attribute else name.rpartition(":")[2]  # an element goes by its local name
-    selector = (".." if axis == "//" else "") + (name if name[0] == "[" else "[*]" if name == "*" else f"['{key}']")
+    if name.startswith("["):
+        selector = name
+    elif name == "*":
+        selector = "[*]"
+    elif is_attribute:
+        selector = f"['{name}']"
+    else:
+        _, _, local_name = name.rpartition(":")
+        selector = f"['{local_name}']"
+    if axis == "//":
+        selector = ".." + selector
     if is_attribute:
         return selector
-    return selector + ("[*]" if position in (None, "*") else f"[{int(position) - 1}]")
+    if position in (None, "*"):
+        return f"{selector}[*]"
+    return f"{selector}[{int(position) - 1}]"
+
+
+def _bracket_dashed_name(match: re.Match[str]) -> str:
+    quoted_text, dashed_name = match.groups()
+    return quoted_text or f"['{dashed_name}']"
 
 
 def _compile_jsonpath(rule: PathRule, path: str, root: str) -> Selector:
     import jsonpath_rfc9535  # only runs with rules pay for the import
 
     try:
-        query = jsonpath_rfc9535.compile(_DASHED_NAME.sub(lambda match: match[1] or f"['{match[2]}']", path))
+        query = jsonpath_rfc9535.compile(_DASHED_NAME.sub(_bracket_dashed_name, path))
     except jsonpath_rfc9535.JSONPathError as error:
         raise ConfigError(f"{rule}: {str(error).splitlines()[0]}", _HINT) from error
 
     def select(tree: dict[str, Value]) -> Iterable[ValuePath]:
         if path == "$":
             return _select_body(tree)
-        body = tree.get(root, tree.get("/") if ".." in path else None)  # `$..price` also matches XML
-        key = root if root in tree else "/"
-        body = _with_floats(body) if "?" in path else body
-        return [(key, *node.location) for node in query.finditer(body)] if isinstance(body, dict | list) else []
+        body_root = root
+        if root not in tree and ".." in path:  # `$..price` also matches XML
+            body_root = "/"
+        body = tree.get(body_root)
+        if not isinstance(body, dict | list):
+            return []
+        if "?" in path:
+            body = _with_floats(body)
+        return [(body_root, *node.location) for node in query.finditer(body)]
 
     return select
 

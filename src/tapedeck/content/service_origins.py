@@ -9,6 +9,7 @@ ORIGIN_PLACEHOLDER = "\U000f0000"
 """A private-use character that stands for the origin in masked text."""
 
 _SEPARATOR = r"(?:[^A-Za-z0-9\s]|%[0-9A-Fa-f]{2})"
+_MATCHES_NOTHING = "(?!)"
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "0.0.0.0", "[::1]")
 
 
@@ -26,18 +27,26 @@ def is_this_machine(host: str) -> bool:
 
 def port_of(origin: str) -> int:
     url = urlsplit(origin)
-    return url.port or (443 if url.scheme == "https" else 80)
+    if url.port:
+        return url.port
+    return 443 if url.scheme == "https" else 80
 
 
 class Origins:
     """Finds a set of origins in text, in any spelling, to mask or replace them."""
 
     def __init__(self, origins: Iterable[str]) -> None:
-        origins = list(dict.fromkeys(origins))
-        self.ports = frozenset(str(port_of(origin)) for origin in origins)
-        self.hosts = frozenset(name for origin in origins for name in _host_names(origin))
-        spellings = sorted({pattern for origin in origins for pattern in _patterns(origin)}, key=len, reverse=True)
-        any_of = "|".join(spellings) or "(?!)"
+        ports: set[str] = set()
+        hosts: set[str] = set()
+        spellings: set[str] = set()
+        for origin in dict.fromkeys(origins):
+            ports.add(str(port_of(origin)))
+            hosts.update(_host_names(origin))
+            spellings.update(_patterns(origin))
+        self.ports = frozenset(ports)
+        self.hosts = frozenset(hosts)
+        longest_first = sorted(spellings, key=len, reverse=True)
+        any_of = "|".join(longest_first) or _MATCHES_NOTHING
         self._pattern = re.compile(rf"(?:(?<![A-Za-z0-9.])|(?<=%2F)|(?<=%3D))(?:{any_of})(?![A-Za-z0-9]|\.\w+\.)", re.I)
 
     def mask(self, text: str) -> str:
@@ -48,17 +57,30 @@ class Origins:
         """Replace these origins with the target wherever they begin a URL."""
 
         def replacement(match: re.Match[str]) -> str:
-            if "://" in match[0]:
+            spelling = match[0]
+            if "://" in spelling:
                 return target
-            return quote(target, safe="") if "%3A%2F%2F" in match[0].upper() else match[0]
+            if "%3A%2F%2F" in spelling.upper():
+                return quote(target, safe="")
+            return spelling
 
         return self._pattern.sub(replacement, text)
 
 
 def _host_names(origin: str) -> tuple[str, ...]:
     host = urlsplit(origin).hostname or ""
-    host = f"[{host}]" if ":" in host else host
-    return (host, *_LOOPBACK_NAMES) if is_loopback(host) else (host,)
+    if ":" in host:
+        host = f"[{host}]"
+    if is_loopback(host):
+        return (host, *_LOOPBACK_NAMES)
+    return (host,)
+
+
+def _host_pattern(name: str) -> str:
+    if ":" in name:  # an IPv6 address
+        return re.escape(name)
+    words = re.split(r"[.-]", name)
+    return _SEPARATOR.join(re.escape(word) for word in words)
 
 
 def _patterns(origin: str) -> Iterable[str]:
@@ -66,9 +88,9 @@ def _patterns(origin: str) -> Iterable[str]:
     port = f"{_SEPARATOR}{port_of(origin)}"
     if port_of(origin) in (80, 443):
         port = rf"(?:{port}|(?!:\d))"
+    scheme = rf"{url.scheme}{_SEPARATOR}{{3,5}}"
     for name in _host_names(origin):
-        host = re.escape(name) if ":" in name else _SEPARATOR.join(map(re.escape, re.split(r"[.-]", name)))
-        scheme = rf"{url.scheme}{_SEPARATOR}{{3,5}}"
+        host = _host_pattern(name)
         yield scheme + host + port
         if "." in name or url.port:  # a host such as `api`, with no port, could be an ordinary word
             yield host + port

@@ -12,7 +12,7 @@ from tapedeck.model.exchange import Message
 _EVENT_START = re.compile(rb"\s*(?:data|event|id|retry)?:")
 _BINARY = re.compile(rb"[\x00-\x06]")
 _OBJECT_START = re.compile(r"\s*(?=\{)")
-_LINE = re.compile(rb"\S[^\n]*+(\n)?")
+_LINE = re.compile(rb"\S[^\n]*+(?P<line_feed>\n)?")
 _LINE_BREAK = re.compile(r"\r?\n")
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -24,21 +24,30 @@ def record_ends(message: Message) -> list[int]:
         return event_ends(body)
     if _BINARY.search(body):
         return []
-    lines = [line.end() for line in _LINE.finditer(body) if line[1]]
+    line_ends = [line.end() for line in _LINE.finditer(body) if line["line_feed"]]
     text = body.decode("latin-1")
-    is_one_per_line = lines and next(_object_ends(text), None) == lines[0]
-    return list(_object_ends(text)) if _OBJECT_START.match(text) and not is_one_per_line else lines
+    if not _OBJECT_START.match(text):
+        return line_ends
+    first_object_end = next(_object_ends(text), None)
+    if line_ends and first_object_end == line_ends[0]:  # one object to a line
+        return line_ends
+    return list(_object_ends(text))
 
 
 def first_records[M: Message](message: M, count: int) -> M:
     """Cut the body after `count` records, or after its last whole one if it has fewer."""
-    return replace(message, body=message.body[: max(record_ends(message)[:count], default=0)])
+    end = max(record_ends(message)[:count], default=0)
+    return replace(message, body=message.body[:end])
 
 
 def without_partial_record[M: Message](message: M) -> M:
     """Cut an incomplete body after its last whole record, if it has one."""
-    ends = record_ends(message) if message.flaw == "incomplete" else []
-    return replace(message, body=message.body[: ends[-1]]) if ends else message
+    if message.flaw != "incomplete":
+        return message
+    ends = record_ends(message)
+    if not ends:
+        return message
+    return replace(message, body=message.body[: ends[-1]])
 
 
 def _object_ends(text: str) -> Iterator[int]:
@@ -46,7 +55,8 @@ def _object_ends(text: str) -> Iterator[int]:
     end = 0
     while start := _OBJECT_START.match(text, end):
         try:
-            end = _DECODER.raw_decode(text, start.end())[1]
+            _, end = _DECODER.raw_decode(text, start.end())
         except (ValueError, RecursionError):
             return
-        yield line_break.end() if (line_break := _LINE_BREAK.match(text, end)) else end
+        line_break = _LINE_BREAK.match(text, end)
+        yield line_break.end() if line_break else end

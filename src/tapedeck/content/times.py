@@ -32,8 +32,15 @@ UNIT_SECONDS = {
     "month": 30 * DAY,
     "year": 365 * DAY,
 }
-_CLOCK_ERROR_SECONDS = 3
+_CLOCK_ERROR_SECONDS = 3  # a `Date` header has whole seconds, and a server may cache it
 _ORDINAL_SUFFIX = re.compile("st|nd|rd|th")
+_LENGTH_LIMIT = 64  # a text this long is more than one time, so it is kept out of the cache
+_SINCE_MONDAY = 3 * DAY  # the epoch fell on a Thursday, and a week begins on Monday
+_FIRST_MONDAY = 4 * DAY
+_LEAP_YEAR = 2000  # a date without a year is read in a leap year, so that 29 February exists
+_CENTURY = 2000  # of a year that has two digits
+_DATE_FIELDS = 3  # a time in a list has at least a year, a month and a day
+_MOST_FIELDS = 9  # as many as Python's `struct_time` has
 
 
 def _char(char: str) -> str:
@@ -57,10 +64,18 @@ _PARTS = {
     r"| (?-i:UTC?|[A-Z]{1,3}[SDEM]T)\b)",
     "THEN": r"(?:[T_ +]|%20|, | at |:| - )",
 }
+
+
+def _compile_format(template: str) -> re.Pattern[str]:
+    """Expand the names of `_PARTS` in a template. A time never begins or ends inside a number."""
+    any_part = "|".join(sorted(_PARTS, reverse=True))
+    pattern = re.sub(any_part, lambda name: _PARTS[name[0]], template)
+    return re.compile(rf"(?<!\d){pattern}(?!\d)", re.IGNORECASE)
+
+
 _FORMATS = [
-    re.compile(r"(?<!\d)" + re.sub("|".join(sorted(_PARTS, reverse=True)), lambda m: _PARTS[m[0]], pattern) + r"(?!\d)",
-               re.IGNORECASE)
-    for pattern in (
+    _compile_format(template)
+    for template in (
         r"YEAR([-/.])MM\2DD(?:THENCLOCKZONE?)?",
         r"YEAR-?MM-?DD[T_-]?PACKEDZONE?",
         r"\b(?:WEEKDAY,? )?MONTH  ?DAY CLOCKZONE? YEAR",
@@ -77,7 +92,7 @@ _FORMATS = [
         r"\bYEAR\b",
         r"\bWEEKDAY\b",
     )
-]  # fmt: skip
+]
 _MAY_HOLD_TIME = re.compile(
     r"\d\d|[a-z] \d\b|\b\d [a-z]|(?:mon|tues|wednes|thurs|fri|satur|sun)day|^(?:mon|tue|wed|thu|fri|sat|sun)$",
     re.IGNORECASE,
@@ -108,7 +123,9 @@ class Time(NamedTuple):
     def read_alike(self, other: "Time") -> Iterator[tuple[Decimal, Decimal]]:
         """Pair the wall-clock values of two times that read the day and the month in the same order."""
         theirs = dict(zip(other.orders, other.wall_clocks, strict=True))
-        return ((ours, theirs[n]) for n, ours in zip(self.orders, self.wall_clocks, strict=True) if n in theirs)
+        for order, ours in zip(self.orders, self.wall_clocks, strict=True):
+            if order in theirs:
+                yield ours, theirs[order]
 
 
 def find_times(text: str) -> list[Time]:
@@ -124,39 +141,58 @@ def find_times(text: str) -> list[Time]:
 
 def read_time(text: str) -> Time | None:
     """Parse a text that is exactly one date or time."""
-    return _read_time(text) if len(text) < 64 else None
+    return _read_time(text) if len(text) < _LENGTH_LIMIT else None
 
 
 @lru_cache(maxsize=256)
 def _read_time(text: str) -> Time | None:
     for number, pattern in enumerate(_FORMATS):
-        if (match := pattern.fullmatch(text)) and (time := _to_time(number, match)):
+        match = pattern.fullmatch(text)
+        if match and (time := _to_time(number, match)):
             return time
     return None
 
 
 def match_time(text: str) -> re.Match[str] | None:
     """Match a text that is exactly one date or time. The groups are `year`, `month`, `day`, `hour` and so on."""
-    return next(filter(None, (pattern.fullmatch(text) for pattern in _FORMATS)), None)
+    for pattern in _FORMATS:
+        if match := pattern.fullmatch(text):
+            return match
+    return None
 
 
 @lru_cache(maxsize=256)
 def zone_spelling(text: str) -> str:
     """How a time writes its zone: `Z`, `+00:00` or `+0000`. Zone names are masked, as they depend on the machine."""
     parts = match_time(text)
-    return re.sub(r"[A-Za-z]{2,}", "a", (parts and parts.groupdict().get("zone")) or "")
+    if not parts:
+        return ""
+    return _mask_words(_written_parts(parts).get("zone", ""))
+
+
+def _mask_words(text: str) -> str:
+    return re.sub(r"[A-Za-z]{2,}", "a", text)
+
+
+def _written_parts(match: re.Match[str]) -> dict[str, str]:
+    """The text of each part that a time has, by the name of its group."""
+    return {name: text for name, text in match.groupdict().items() if text}
 
 
 def calendar_index(seconds: float | Decimal, unit: str) -> tuple[int, Decimal]:
     """Split a wall-clock time into the index of the calendar unit that holds it, and the seconds into that unit."""
     seconds = Decimal(seconds)
     if unit not in ("month", "year"):
-        length = UNIT_SECONDS[unit]
-        return int((seconds + 3 * DAY) // length), (seconds + 3 * DAY) % length  # the epoch fell on a Thursday
+        index, seconds_into_unit = divmod(seconds + _SINCE_MONDAY, UNIT_SECONDS[unit])
+        return int(index), seconds_into_unit
     date = datetime.fromtimestamp(int(seconds), UTC)
-    month = date.month if unit == "month" else 1
-    index = date.year * 12 + month if unit == "month" else date.year
-    return index, seconds - calendar.timegm((date.year, month, 1, 0, 0, 0))
+    if unit == "month":
+        return date.year * 12 + date.month, seconds - _midnight(date.year, date.month, 1)
+    return date.year, seconds - _midnight(date.year, 1, 1)
+
+
+def _midnight(year: int, month: int, day: int) -> int:
+    return calendar.timegm((year, month, day, 0, 0, 0))
 
 
 def _all_matches(text: str) -> Iterator[Time]:
@@ -164,49 +200,103 @@ def _all_matches(text: str) -> Iterator[Time]:
         for match in pattern.finditer(text):
             start, end = match.span()
             inside_a_word = text[start - 1 : start].isalpha() or text[end : end + 1].isalpha()
-            if not (match[0].isdigit() and inside_a_word) and (time := _to_time(number, match)):
+            if inside_a_word and match[0].isdigit():
+                continue
+            if time := _to_time(number, match):
                 yield time
 
 
 def _to_time(number: int, match: re.Match[str]) -> Time | None:
-    part = {name: text for name, text in match.groupdict().items() if text}
-    fraction = part.get("fraction", "")
+    part = _written_parts(match)
     if "epoch" in part:
-        scale = "" if "." in fraction or not fraction else str(len(fraction))
-        digits = fraction.lstrip(".")
-        return Time(*match.span(), (Decimal(f"{part['epoch']}.{digits}0"),), 0, "second", len(digits), "epoch" + scale)
-    days, hour = _midnights(part), int(part.get("hour", 0))
-    if not days or hour > 24:
+        return _epoch_time(match)
+    midnights = _midnights(part)
+    clock = _seconds_into_day(part)
+    if not midnights or clock is None:
+        return None
+    return Time(
+        start=match.start(),
+        end=match.end(),
+        wall_clocks=tuple(midnight + clock for midnight in midnights.values()),
+        zone=_zone(part),
+        unit=_unit(part),
+        digits=len(part.get("fraction", "")),
+        style=_style(number, match),
+        period=_period(part),
+        orders=tuple(midnights),
+    )
+
+
+def _epoch_time(match: re.Match[str]) -> Time:
+    fraction = match["fraction"] or ""
+    style = "epoch"
+    if fraction and "." not in fraction:  # a whole number of milli-, micro- or nanoseconds
+        style += str(len(fraction))
+    decimals = fraction.lstrip(".")
+    seconds = Decimal(f"{match['epoch']}.{decimals}0")
+    return Time(match.start(), match.end(), (seconds,), zone=0, unit="second", digits=len(decimals), style=style)
+
+
+def _seconds_into_day(part: dict[str, str]) -> Decimal | None:
+    """The time of day, or None if there is no such hour."""
+    hour = int(part.get("hour", 0))
+    if hour > 24:
         return None
     if "half" in part:
-        hour = hour % 12 + (12 if part["half"].upper() == "P" else 0)
-    clock = hour * 3600 + int(part.get("minute", 0)) * 60 + Decimal(f"{part.get('second', 0)}.{fraction}0")
-    dated = "year" in part or "short" in part
-    period = 0 if dated else DAY if "hour" in part else YEAR if "month" in part else 7 * DAY
-    clocks, style = tuple(day + clock for day in days.values()), _style(number, match)
-    return Time(*match.span(), clocks, _zone(part), _unit(part), len(fraction), style, period, tuple(days))
+        hour %= 12
+        if part["half"].upper() == "P":
+            hour += 12
+    minute = int(part.get("minute", 0))
+    second = Decimal(f"{part.get('second', 0)}.{part.get('fraction', '')}0")
+    return hour * 3600 + minute * 60 + second
+
+
+def _period(part: dict[str, str]) -> int:
+    if "year" in part or "short" in part:
+        return 0
+    if "hour" in part:
+        return DAY
+    if "month" in part:
+        return YEAR
+    return UNIT_SECONDS["week"]
 
 
 def _midnights(part: dict[str, str]) -> dict[int, int]:
     """The midnights that a date may mean, keyed as in `Time.orders`."""
-    if "year" not in part and "short" not in part and "month" in part:  # days from the start of a leap year
-        return {
-            order: day - calendar.timegm((2000, 1, 1, 0, 0, 0))
-            for order, day in _midnights(part | {"year": "2000"}).items()
-        }
-    if "year" not in part and "short" not in part:
-        return {0: (_WEEKDAYS.index(part["weekday"].lower()) + 4) * DAY if "weekday" in part else 0}
-    year = int(part["year"]) if "year" in part else 2000 + int(part["short"])
+    if "year" in part:
+        return _midnights_in_year(part, int(part["year"]))
+    if "short" in part:
+        return _midnights_in_year(part, _CENTURY + int(part["short"]))
+    if "month" in part:  # counted from the start of the year
+        new_year = _midnight(_LEAP_YEAR, 1, 1)
+        midnights = _midnights_in_year(part, _LEAP_YEAR)
+        return {order: midnight - new_year for order, midnight in midnights.items()}
+    if "weekday" in part:
+        return {0: _FIRST_MONDAY + _WEEKDAYS.index(part["weekday"].lower()) * DAY}
+    return {0: 0}
+
+
+def _midnights_in_year(part: dict[str, str], year: int) -> dict[int, int]:
     if "one" in part:
-        options = [(int(part["one"]), int(part["other"])), (int(part["other"]), int(part["one"]))]
+        one = int(part["one"])
+        other = int(part["other"])
+        readings = [(one, other), (other, one)]
     else:
-        month = part.get("month", "1")
-        options = [(int(month) if month.isdigit() else _MONTHS.index(month[:3].lower()) + 1, int(part.get("day", 1)))]
-    return {
-        order: calendar.timegm((year, month, day, 0, 0, 0))
-        for order, (month, day) in enumerate(options)
-        if 1 <= month <= 12 and 1 <= day <= calendar.monthrange(year, month)[1]
-    }
+        readings = [(_month_number(part.get("month", "1")), int(part.get("day", 1)))]
+    midnights = {}
+    for order, (month, day) in enumerate(readings):
+        if not 1 <= month <= 12:
+            continue
+        _, days_in_month = calendar.monthrange(year, month)
+        if 1 <= day <= days_in_month:
+            midnights[order] = _midnight(year, month, day)
+    return midnights
+
+
+def _month_number(month: str) -> int:
+    if month.isdigit():
+        return int(month)
+    return _MONTHS.index(month[:3].lower()) + 1
 
 
 def _unit(part: dict[str, str]) -> TimeUnit:
@@ -218,19 +308,27 @@ def _unit(part: dict[str, str]) -> TimeUnit:
 
 
 def _zone(part: dict[str, str]) -> int | None:
-    zone = re.sub(r"(?:[^\w\s+-]|%25)(2B|3A)", lambda m: chr(int(m[1], 16)), part.get("zone", "").strip().upper())
-    if offset := re.search(r"([+-])(\d\d):?(\d\d)?", zone):
-        return (int(offset[2]) * 3600 + int(offset[3] or 0) * 60) * (-1 if offset[1] == "-" else 1)
-    return _ZONES.get(zone)
+    written = part.get("zone", "").strip().upper()
+    zone = re.sub(r"(?:[^\w\s+-]|%25)(2B|3A)", lambda escape: chr(int(escape[1], 16)), written)
+    offset = re.search(r"([+-])(\d\d):?(\d\d)?", zone)
+    if not offset:
+        return _ZONES.get(zone)
+    sign, hours, minutes = offset.groups()
+    seconds = int(hours) * 3600 + int(minutes or 0) * 60
+    return -seconds if sign == "-" else seconds
 
 
 def _style(number: int, match: re.Match[str]) -> str:
     text = match[0]
     if match.groupdict().get("zone"):
-        text = match.string[match.start() : match.start("zone")] + "Z" + match.string[match.end("zone") : match.end()]
+        before_zone = match.string[match.start() : match.start("zone")]
+        after_zone = match.string[match.end("zone") : match.end()]
+        text = f"{before_zone}Z{after_zone}"
     text = re.sub(r"(?<=\d)(?:st|nd|rd|th)\b|(?<=[A-Za-z]{3})\.", "", text)
     text = re.sub(r"(?<=:\d\d)[.,]\d+", "", text)  # a writer may drop the zeros of a fraction, and so all of it
-    return f"{number} " + re.sub(r"\d+", "0", re.sub(r"[A-Za-z]{2,}", "a", " ".join(text.split())))
+    text = _mask_words(" ".join(text.split()))
+    text = re.sub(r"\d+", "0", text)
+    return f"{number} {text}"
 
 
 def can_shift_time(time: Time) -> bool:
@@ -246,43 +344,78 @@ def shift_time(text: str, time: Time, seconds: int) -> str | None:
     wall = int(time.wall_clocks[0]) + seconds
     if "epoch" in parts.re.groupindex:
         return f"{wall}{text[parts.end('epoch') :]}"
-    return replace_ranges(text, sorted(_field_edits(parts, datetime.fromtimestamp(wall, UTC))))
+    edits = _field_edits(parts, datetime.fromtimestamp(wall, UTC))
+    return replace_ranges(text, sorted(edits))
 
 
 def _field_edits(parts: re.Match[str], moment: datetime) -> Iterator[tuple[int, int, str]]:
-    old = {name: text for name, text in parts.groupdict().items() if text}
-    numbers = {"year": moment.year, "short": moment.year % 100, "day": moment.day, "minute": moment.minute}
-    numbers |= {"second": moment.second, "hour": (moment.hour - 1) % 12 + 1 if "half" in old else moment.hour}
-    new = {name: str(number).zfill(len(old[name])) for name, number in numbers.items() if name in old}
-    new["month"] = f"{moment.month:02}" if old["month"].isdigit() else _month_name(old["month"], moment.month)
-    new["half"] = "A" if moment.hour < 12 else "P"
-    if ordinal := _ORDINAL_SUFFIX.match(parts.string, parts.end("day")):
+    old = _written_parts(parts)
+    new = _write_fields(moment, old)
+    if suffix := _ORDINAL_SUFFIX.match(parts.string, parts.end("day")):
         new["day"] = str(moment.day)
-        yield *ordinal.span(), {1: "st", 2: "nd", 3: "rd"}.get(moment.day % 10 if moment.day // 10 != 1 else 0, "th")
-    yield from ((*parts.span(name), text) for name, text in new.items() if name in old)
+        yield suffix.start(), suffix.end(), _ordinal_suffix(moment.day)
+    for name, text in new.items():
+        yield parts.start(name), parts.end(name), text
     if "weekday" in old:
-        start, name = parts.start("weekday"), calendar.Day(moment.weekday()).name.title()
+        start = parts.start("weekday")
         written = re.split(r"\W", parts.string[start:])[0]
-        yield start, start + len(written), name if len(written) > 3 else name[:3]
+        yield start, start + len(written), _name_like(calendar.Day(moment.weekday()), written)
 
 
-def _month_name(like: str, month: int) -> str:
-    name = calendar.Month(month).name.title()
+def _write_fields(moment: datetime, old: dict[str, str]) -> dict[str, str]:
+    """Write the fields that the old time has, apart from its weekday, in the same manner."""
+    numbers = {
+        "year": moment.year,
+        "short": moment.year % 100,
+        "day": moment.day,
+        "hour": moment.hour,
+        "minute": moment.minute,
+        "second": moment.second,
+    }
+    new = {}
+    if "half" in old:
+        numbers["hour"] = moment.hour % 12 or 12
+        new["half"] = "A" if moment.hour < 12 else "P"
+    for name, number in numbers.items():
+        if name in old:
+            new[name] = str(number).zfill(len(old[name]))
+    if old["month"].isdigit():
+        new["month"] = f"{moment.month:02}"
+    else:
+        new["month"] = _name_like(calendar.Month(moment.month), old["month"])
+    return new
+
+
+def _ordinal_suffix(day: int) -> str:
+    if day in (11, 12, 13):
+        return "th"
+    return {1: "st", 2: "nd", 3: "rd"}.get(day % 10, "th")
+
+
+def _name_like(value: calendar.Day | calendar.Month, like: str) -> str:
+    """The English name of a weekday or a month, cut to three letters if `like` is."""
+    name = value.name.title()
     return name if len(like) > 3 else name[:3]
 
 
 def time_in_list(numbers: Sequence[object]) -> str:
     """The time that a list such as `[2026, 3, 1, 9, 30, 0]` gives, in ISO 8601, or the empty string."""
-    if not 3 <= len(numbers) <= 9 or not all(type(number) is int for number in numbers):
+    if not _DATE_FIELDS <= len(numbers) <= _MOST_FIELDS:
         return ""
-    year, month, day, hour, minute, second = [*numbers, 0, 0, 0][:6]
-    text = f"{year}-{month:02}-{day:02}" + (f"T{hour:02}:{minute:02}:{second:02}" if len(numbers) > 3 else "")
+    if not all(type(number) is int for number in numbers):
+        return ""
+    year, month, day, *clock = numbers
+    text = f"{year}-{month:02}-{day:02}"
+    if clock:
+        hour, minute, second, *_ = [*clock, 0, 0]
+        text += f"T{hour:02}:{minute:02}:{second:02}"
     return text if read_time(text) else ""
 
 
 def skew_of(exchange: Exchange) -> float:
     """The seconds by which the service's `Date` header is ahead of our clock, or 0 if they about agree."""
-    if not (date := read_time(exchange.response.header("date"))):
+    date = read_time(exchange.response.header("date"))
+    if not date:
         return 0.0
     shown = float(date.instant)
     is_in_step = exchange.started - _CLOCK_ERROR_SECONDS < shown < exchange.ended + _CLOCK_ERROR_SECONDS

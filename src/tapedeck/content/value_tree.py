@@ -65,12 +65,17 @@ class ContentFormat(NamedTuple):
 
 def splice(text: str, spans: Iterable[Span], edits: Mapping[ValuePath, Value]) -> str:
     """Write new values at these paths, and leave every other character unchanged."""
-    return replace_ranges(text, ((s.start, s.end, s.write(edits[s.path])) for s in spans if s.path in edits))
+    changes = []
+    for span in spans:
+        if span.path in edits:
+            changes.append((span.start, span.end, span.write(edits[span.path])))
+    return replace_ranges(text, changes)
 
 
 def replace_ranges(text: str, changes: Iterable[tuple[int, int, str]]) -> str:
     """Apply (start, end, new text) changes given in text order. One that overlaps an earlier one is dropped."""
-    pieces, at = [], 0
+    pieces = []
+    at = 0
     for start, end, new in changes:
         if start >= at:
             pieces += [text[at:start], new]
@@ -84,19 +89,27 @@ def group_fields(fields: Iterable[tuple[str, Value, Span]]) -> ParsedText:
     groups: dict[str, list[Value]] = {}
     positions = []
     for name, value, _ in listed:
-        positions.append(len(groups.setdefault(name, [])))
-        groups[name].append(value)
+        group = groups.setdefault(name, [])
+        positions.append(len(group))
+        group.append(value)
 
     def spans() -> Iterable[Span]:
         for (name, _, span), position in zip(listed, positions, strict=True):
-            yield span._replace(path=((name, position) if len(groups[name]) > 1 else (name,)) + span.path)
+            if len(groups[name]) > 1:
+                yield span._replace(path=(name, position, *span.path))
+            else:
+                yield span._replace(path=(name, *span.path))
 
-    return ParsedText({name: values if len(values) > 1 else values[0] for name, values in groups.items()}, spans)
+    tree = {}
+    for name, values in groups.items():
+        tree[name] = values if len(values) > 1 else values[0]
+    return ParsedText(tree, spans)
 
 
 def offset_spans(parsed: ParsedText, steps: ValuePath, offset: int) -> Iterable[Span]:
     """The spans of a parsed part of a larger text, with their paths and positions in that text."""
-    return (Span((*steps, *s.path), s.start + offset, s.end + offset, s.write) for s in parsed.spans())
+    for span in parsed.spans():
+        yield Span((*steps, *span.path), span.start + offset, span.end + offset, span.write)
 
 
 def type_name(value: Value) -> str:
@@ -110,7 +123,9 @@ def type_name(value: Value) -> str:
             return "string"
         case int() | Decimal():
             return "number"
-    return "array" if isinstance(value, list) else "object"
+        case list():
+            return "array"
+    return "object"
 
 
 def is_number(value: Value) -> bool:
@@ -119,25 +134,46 @@ def is_number(value: Value) -> bool:
 
 def cast_like(text: str, like: Value) -> Value:
     """Convert text to a number if `like` is a number and the text is numeric."""
-    if is_number(like) and text.isascii() and text.removeprefix("-").replace(".", "", 1).isdigit():
-        return Decimal(text) if "." in text else int(text)
-    return text
+    if not is_number(like):
+        return text
+    digits = text.removeprefix("-").replace(".", "", 1)
+    if not (digits.isascii() and digits.isdigit()):
+        return text
+    return Decimal(text) if "." in text else int(text)
 
 
 def is_deeper_than(tree: Value, limit: int) -> bool:
     """Whether its lists and objects nest more than `limit` levels. It does not recurse, so any depth is safe."""
     level = [tree]
     for _ in range(limit):
-        parents = (node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list))
-        level = [child for children in parents for child in children if isinstance(child, dict | list)]
+        children: list[Value] = []
+        for node in level:
+            if isinstance(node, dict):
+                children += node.values()
+            elif isinstance(node, list):
+                children += node
+        level = [child for child in children if isinstance(child, dict | list)]
         if not level:
             return False
     return True
 
 
 def count_leaves(value: Value) -> int:
-    children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    return sum([1 if type(child) in _SCALAR_TYPES else count_leaves(child) for child in children]) or 1
+    """The number of leaves. An empty list or object counts as one."""
+    children: Iterable[Value]
+    if isinstance(value, dict):
+        children = value.values()
+    elif isinstance(value, list):
+        children = value
+    else:
+        return 1
+    total = 0
+    for child in children:
+        if type(child) in _SCALAR_TYPES:  # this saves a call for most values
+            total += 1
+        else:
+            total += count_leaves(child)
+    return total or 1
 
 
 def count_equal(golden: Value, live: Value) -> int:
@@ -148,12 +184,23 @@ def count_equal(golden: Value, live: Value) -> int:
 def _count_identical(golden: Value, live: Value) -> int:
     """Count the leaves of two trees that are `==`, or return 0 if a type (`True` and 1) or element order differs."""
     kind = type(golden)
-    if kind is not type(live) or (kind is Element and golden.order != live.order):
+    if kind is not type(live):
         return 0
+    if kind is Element and golden.order != live.order:
+        return 0
+    steps: Iterable[int | str]
+    if kind is list:
+        steps = range(len(golden))
+    elif isinstance(golden, dict):
+        steps = golden
+    else:
+        return 1
     total = 0
-    for step in range(len(golden)) if kind is list else golden if isinstance(golden, dict) else ():
-        ours, theirs = golden[step], live[step]
-        if (inner := type(ours)) in _SCALAR_TYPES and inner is type(theirs):
+    for step in steps:
+        ours = golden[step]
+        theirs = live[step]
+        child_kind = type(ours)
+        if child_kind in _SCALAR_TYPES and child_kind is type(theirs):
             total += 1
         elif count := _count_identical(ours, theirs):
             total += count

@@ -13,7 +13,8 @@ from tapedeck.content.formats.text import NOT_TEXT, charset_of_byte_order_mark
 from tapedeck.content.value_tree import Blob, ContentFormat, ParsedText, Value
 from tapedeck.model.limits import BODY_BYTES, LAYERS
 
-_ZIP_MAGIC, _GZIP_MAGIC = b"PK\x03\x04", b"\x1f\x8b\x08"
+_ZIP_MAGIC = b"PK\x03\x04"
+_GZIP_MAGIC = b"\x1f\x8b\x08"
 ARCHIVE_MAGIC = (_ZIP_MAGIC, _GZIP_MAGIC)
 _COMPRESSED_MEMBER = re.compile(rb"PK\x03\x04.{4}[^\0]\0", re.DOTALL)
 """The header of a zip member whose compression method is not 0, which means stored."""
@@ -23,7 +24,9 @@ type _Edits = Mapping[ValuePath, Value]
 
 def is_unreadable_archive(data: bytes) -> bool:
     """Whether this is an archive with compressed content that is cut short, encrypted or too large to read."""
-    if not (data.startswith(_GZIP_MAGIC) or (data.startswith(_ZIP_MAGIC) and _COMPRESSED_MEMBER.search(data))):
+    if not data.startswith(ARCHIVE_MAGIC):
+        return False
+    if data.startswith(_ZIP_MAGIC) and not _COMPRESSED_MEMBER.search(data):
         return False
     try:
         _Unpacker().unpack(data)
@@ -72,13 +75,19 @@ class _Unpacker:
         return member
 
 
+def _charset(member: bytes) -> str:
+    return charset_of_byte_order_mark(member) or "utf-8"
+
+
 def _decode(member: bytes) -> str:
-    text = member.decode(charset_of_byte_order_mark(member) or "utf-8", "surrogateescape")
-    return Blob(member.decode("latin-1")) if NOT_TEXT.search(text) else text
+    text = member.decode(_charset(member), "surrogateescape")
+    if NOT_TEXT.search(text):
+        return Blob(member.decode("latin-1"))
+    return text
 
 
 def _encode(value: Value, like: bytes) -> bytes:
-    charset = "latin-1" if isinstance(_decode(like), Blob) else charset_of_byte_order_mark(like) or "utf-8"
+    charset = "latin-1" if isinstance(_decode(like), Blob) else _charset(like)
     return str(value).encode(charset, "surrogateescape")
 
 
@@ -86,9 +95,10 @@ def _read_zip(text: str) -> ParsedText:
     """Read each member under its name. The name is also a value, so that it can be replaced."""
     data = text.encode("latin-1")
     members = _Unpacker().unpack(data)
-    tree: dict[str, Value] = {
-        name: {"filename": name, "data": _decode(member)} for name, member in members.items() if not name.endswith("/")
-    }
+    tree: dict[str, Value] = {}
+    for name, member in members.items():
+        if not name.endswith("/"):
+            tree[name] = {"filename": name, "data": _decode(member)}
     with zipfile.ZipFile(BytesIO(data)) as archive:
         if archive.comment:
             tree[_COMMENT] = _decode(archive.comment)
@@ -101,21 +111,33 @@ def _rebuild_zip(data: bytes, members: dict[str, bytes], edits: _Edits) -> str:
         return Blob(data.decode("latin-1"))
     out = BytesIO()
     with zipfile.ZipFile(BytesIO(data)) as old, zipfile.ZipFile(out, "w") as new:
-        new.comment = _encode(edits[_COMMENT,], old.comment) if (_COMMENT,) in edits else old.comment
+        new.comment = _edited(old.comment, (_COMMENT,), edits)
         for info in old.infolist():
-            name, member = info.filename, members[info.filename]
-            if not name.endswith("/"):
-                copy = zipfile.ZipInfo(edits.get((name, "filename"), name), info.date_time)
-                copy.compress_type, copy.external_attr = info.compress_type, info.external_attr
-                new.writestr(copy, _encode(edits[name, "data"], member) if (name, "data") in edits else member)
+            name = info.filename
+            if name.endswith("/"):
+                continue
+            new_name = edits.get((name, "filename"), name)
+            copy = zipfile.ZipInfo(new_name, info.date_time)
+            copy.compress_type = info.compress_type
+            copy.external_attr = info.external_attr
+            new.writestr(copy, _edited(members[name], (name, "data"), edits))
     return Blob(out.getvalue().decode("latin-1"))
+
+
+def _edited(content: bytes, path: ValuePath, edits: _Edits) -> bytes:
+    if path in edits:
+        return _encode(edits[path], like=content)
+    return content
 
 
 def _read_gzip(text: str) -> ParsedText:
     member = _Unpacker().unpack(text.encode("latin-1"))[""]
 
     def rebuild(edits: _Edits) -> str:
-        return Blob(gzip.compress(_encode(edits[()], member), mtime=0).decode("latin-1")) if edits else text
+        if not edits:
+            return text
+        compressed = gzip.compress(_encode(edits[()], like=member), mtime=0)
+        return Blob(compressed.decode("latin-1"))
 
     return ParsedText(_decode(member), list, rebuild)
 

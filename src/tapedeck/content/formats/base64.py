@@ -3,13 +3,16 @@
 import base64
 import binascii
 import re
-from collections.abc import Iterator
 from functools import partial
 
 from tapedeck.content.value_tree import ContentFormat, ParsedText, Span, Value
 
+SHORTEST_RUN = 16
+"""A shorter run inside a text is not decoded, since an ordinary word can happen to be valid base64."""
+_SHORTEST_NON_ASCII_TEXT = 12  # a few random bytes can happen to be valid UTF-8
+
 _WHOLE = re.compile(r"[A-Za-z0-9+/_-]{6,}+={0,2}")
-_RUN = re.compile(r"(?<![A-Za-z0-9+/_-])[A-Za-z0-9+/_-]{16,}+={0,2}")
+_RUN = re.compile(rf"(?<![A-Za-z0-9+/_-])[A-Za-z0-9+/_-]{{{SHORTEST_RUN},}}+={{0,2}}")
 _WRAPPED = re.compile(r"(?:[A-Za-z0-9+/]{60,76}\r?\n)++[A-Za-z0-9+/=]*+\s*")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 
@@ -22,21 +25,29 @@ def decode(run: str) -> str | None:
         text = data.decode()
     except ValueError:
         return None
-    canonical = binascii.b2a_base64(data).rstrip(b"=\n").decode() == bare
-    return text if canonical and (text.isascii() or len(text) > 11) and not _CONTROL.search(text) else None
+    canonical = binascii.b2a_base64(data).rstrip(b"=\n").decode()
+    if bare != canonical or _CONTROL.search(text):
+        return None
+    if not text.isascii() and len(text) < _SHORTEST_NON_ASCII_TEXT:
+        return None
+    return text
 
 
 def encode(value: Value, like: str) -> str:
     """Encode a value with the alphabet and padding of the run `like`, as far as that run shows them."""
     data = str(value).encode(errors="surrogateescape")
     unpadded = len(like) % 4 != 0
-    encoder = base64.urlsafe_b64encode if unpadded or "-" in like or "_" in like else base64.b64encode
-    encoded = encoder(data).decode()
+    if unpadded or "-" in like or "_" in like:
+        encoded = base64.urlsafe_b64encode(data).decode()
+    else:
+        encoded = base64.b64encode(data).decode()
     return encoded.rstrip("=") if unpadded else encoded
 
 
 def _read_whole(text: str) -> ParsedText:
-    run = "".join(text.split()) if _WRAPPED.fullmatch(text) else text
+    run = text
+    if _WRAPPED.fullmatch(text):
+        run = "".join(text.split())
     inner = decode(run) if _WHOLE.fullmatch(run) else None
     if inner is None:
         raise ValueError("not base64 text")
@@ -45,17 +56,23 @@ def _read_whole(text: str) -> ParsedText:
 
 def _read_runs(text: str) -> ParsedText:
     """Parse text into a list that alternates between plain text and decoded runs."""
-    runs = [(match, inner) for match in _RUN.finditer(text) if (inner := decode(match[0])) is not None]
-    if not runs:
+    pieces: list[str] = []
+    spans: list[Span] = []
+    at = 0
+    for run in _RUN.finditer(text):
+        decoded = decode(run[0])
+        if decoded is None:
+            continue
+        spans.append(Span((len(pieces),), at, run.start()))
+        pieces.append(text[at : run.start()])
+        spans.append(Span((len(pieces),), run.start(), run.end(), partial(encode, like=run[0])))
+        pieces.append(decoded)
+        at = run.end()
+    if not pieces:
         raise ValueError("no base64 text")
-    edges = [0, *(edge for match, _ in runs for edge in match.span()), len(text)]
-    pieces = [runs[n // 2][1] if n % 2 else text[edges[n] : edges[n + 1]] for n in range(len(edges) - 1)]
-
-    def spans() -> Iterator[Span]:
-        for n in range(len(pieces)):
-            yield Span((n,), edges[n], edges[n + 1], partial(encode, like=runs[n // 2][0][0]) if n % 2 else str)
-
-    return ParsedText(pieces, spans)
+    spans.append(Span((len(pieces),), at, len(text)))
+    pieces.append(text[at:])
+    return ParsedText(pieces, lambda: spans)
 
 
 BASE64 = ContentFormat("base64", _read_whole)

@@ -31,7 +31,8 @@ def _read(text: str) -> ParsedText:
         tree = _decode(text.removeprefix("\ufeff"))
     except (RecursionError, ArithmeticError) as error:
         raise ValueError("past a limit") from error
-    if text.count("[") + text.count("{") > DEPTH and is_deeper_than(tree, DEPTH):
+    may_be_too_deep = text.count("[") + text.count("{") > DEPTH
+    if may_be_too_deep and is_deeper_than(tree, DEPTH):
         raise ValueError("nested too deeply")
     return ParsedText(tree, lambda: _spans(text))
 
@@ -61,28 +62,33 @@ def _spans(text: str) -> Iterator[Span]:
             else:
                 key_is_next = True
         elif key_is_next:
-            path[-1], key_is_next = json.loads(token) if "\\" in token else token[1:-1], False
+            path[-1] = json.loads(token) if "\\" in token else token[1:-1]
+            key_is_next = False
         else:
-            yield Span(tuple(path), match.start(), match.end(), write_ascii if token.isascii() else _write)
+            write = write_ascii if token.isascii() else _write
+            yield Span(tuple(path), match.start(), match.end(), write)
 
 
 def repeated_keys(text: str) -> set[str]:
     """The keys that occur twice in one object. Some parsers take the first, some the last, and some refuse."""
-    found: set[str] = set()
+    repeated: set[str] = set()
 
     def check(pairs: list[tuple[str, Value]]) -> None:
         if len(dict(pairs)) < len(pairs):
-            found.update(key for key, count in Counter(key for key, _ in pairs).items() if count > 1)
+            counts = Counter(key for key, _ in pairs)
+            repeated.update(key for key, count in counts.items() if count > 1)
 
     with suppress(ValueError, RecursionError):
         json.loads(text.removeprefix("\ufeff"), object_pairs_hook=check)
-    return found
+    return repeated
 
 
 def may_repeat_keys(text: str, tree: Value) -> bool:
     """A quick test that is False only if no key repeats. A repeat makes the re-encoded tree lose a colon."""
+    if "\\u003" in text:  # it may be an escaped colon, which would upset the count
+        return True
     try:
-        return "\\u003" in text or msgspec.json.encode(tree).count(b":") != text.count(":")
+        return msgspec.json.encode(tree).count(b":") != text.count(":")
     except UnicodeEncodeError:
         return True
 
@@ -98,10 +104,12 @@ def _write(value: Value) -> str:
 
 def _read_lines(text: str) -> ParsedText:
     lines = [(line.start(), _read(line[0])) for line in _LINE.finditer(text)]
-    return ParsedText(
-        [parsed.tree for _, parsed in lines],
-        lambda: (span for n, (start, parsed) in enumerate(lines) for span in offset_spans(parsed, (n,), start)),
-    )
+
+    def spans() -> Iterator[Span]:
+        for number, (start, parsed) in enumerate(lines):
+            yield from offset_spans(parsed, (number,), start)
+
+    return ParsedText([parsed.tree for _, parsed in lines], spans)
 
 
 JSON = ContentFormat("json", _read)

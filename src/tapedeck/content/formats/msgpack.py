@@ -23,13 +23,17 @@ def _read(text: str) -> ParsedText:
         if len(path) > DEPTH:
             raise ValueError("nested too deeply")
         if data[start] in _ARRAY_MARKERS:
-            return [read_value((*path, n)) for n in range(stream.read_array_header())]
+            return [read_value((*path, index)) for index in range(stream.read_array_header())]
         if data[start] in _MAP_MARKERS:
-            keys = (str(stream.unpack()) for _ in range(stream.read_map_header()))
-            return {key: read_value((*path, key)) for key in keys}
+            fields = {}
+            for _ in range(stream.read_map_header()):
+                key = str(stream.unpack())
+                fields[key] = read_value((*path, key))
+            return fields
         leaf = stream.unpack()
         if not isinstance(leaf, msgpack.Timestamp | msgpack.ExtType):
-            spans.append(Span(path, start, stream.tell(), _write_bytes if isinstance(leaf, bytes) else _write))
+            write = _write_bytes if isinstance(leaf, bytes) else _write
+            spans.append(Span(path, start, stream.tell(), write))
         return _to_value(leaf)
 
     try:

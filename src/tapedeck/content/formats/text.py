@@ -27,7 +27,9 @@ def _read_lines(text: str) -> ParsedText:
     return ParsedText(lines, spans)
 
 
+def _read_binary(text: str) -> ParsedText:
+    return ParsedText(Blob(text), lambda: [Span((), 0, len(text))])
+
+
 LINES = ContentFormat("lines", _read_lines, root="line")
-BINARY = ContentFormat(
-    "binary", lambda text: ParsedText(Blob(text), lambda: [Span((), 0, len(text))]), root="body", binary=True
-)
+BINARY = ContentFormat("binary", _read_binary, root="body", binary=True)

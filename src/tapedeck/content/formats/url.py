@@ -12,19 +12,24 @@ _URL = re.compile(
     r"(?P<path>[^?#]*)(?:\?(?P<query>[^#]*))?(?:#(?P<fragment>.*))?",
     re.DOTALL,
 )
-_FIELD = re.compile(r"([^&=]*)=([^&]*)|[^&]+")
+_FIELD = re.compile(r"(?P<name>[^&=]*)=(?P<value>[^&]*)|[^&]+")
 _SEGMENT = re.compile(r"/([^/]*)")
+_CACHED_BELOW = 1024  # the cache takes only short targets, which bounds its memory
 
 
 def _write_field(like: str, value: Value) -> str:
     """Escape a form value. Punctuation that was unescaped in the old text stays unescaped."""
     safe = "".join(char for char in "!$'()*,/:;=?@" if char in like)
-    return (quote if "%20" in like else quote_plus)(str(value), safe=safe, errors="surrogateescape")
+    if "%20" in like:
+        return quote(str(value), safe=safe, errors="surrogateescape")
+    return quote_plus(str(value), safe=safe, errors="surrogateescape")
 
 
 def _write_segment(like: str, value: Value) -> str:
     """Escape a path segment. Punctuation that was escaped in the old text stays escaped."""
-    punctuation = "!$&'()*+,=:@" + (";" if ";" in like else "")
+    punctuation = "!$&'()*+,=:@"
+    if ";" in like:
+        punctuation += ";"
     safe = "".join(char for char in punctuation if f"%{ord(char):X}" not in like.upper())
     return quote(str(value), safe=safe, errors="surrogateescape")
 
@@ -33,15 +38,22 @@ def _write_userinfo(value: Value) -> str:
     return quote(str(value), safe="", errors="surrogateescape")
 
 
+def _write_host(origin: Value) -> str:
+    _, _, host = str(origin).rpartition("//")
+    return host
+
+
 def _read_form(text: str) -> ParsedText:
     return group_fields(map(_read_field, _FIELD.finditer(text)))
 
 
 def _read_field(match: re.Match[str]) -> tuple[str, Value, Span]:
-    if match[2] is None:  # `?flag` is not `?flag=`
+    raw_name, raw_value = match.groups()
+    if raw_value is None:  # `?flag` is not `?flag=`
         return unquote_plus(match[0]), None, Span((), match.end(), match.end(), lambda _: "")
-    value = unquote_plus(match[2], errors="surrogateescape")
-    return unquote_plus(match[1]), value, Span((), *match.span(2), partial(_write_field, match[2]))
+    value = unquote_plus(raw_value, errors="surrogateescape")
+    span = Span((), *match.span("value"), partial(_write_field, raw_value))
+    return unquote_plus(raw_name), value, span
 
 
 def _read_path(text: str) -> ParsedText:
@@ -50,9 +62,9 @@ def _read_path(text: str) -> ParsedText:
             yield Span((number,), *segment.span(1), partial(_write_segment, segment[1]))
 
     segments = text.split("/")[1:]
-    return ParsedText(
-        [unquote(each, errors="surrogateescape") for each in segments] if "%" in text else segments, spans
-    )
+    if "%" in text:
+        segments = [unquote(segment, errors="surrogateescape") for segment in segments]
+    return ParsedText(segments, spans)
 
 
 def _read_verbatim(text: str) -> ParsedText:
@@ -74,7 +86,10 @@ def _read_url(text: str) -> ParsedText:
         "query": _read_form,
         "fragment": _read_form if "=" in (url["fragment"] or "") else _read_verbatim,
     }
-    parts = {name: read(url[name]) for name, read in readers.items() if url[name] is not None}
+    parts = {}
+    for name, read in readers.items():
+        if url[name] is not None:
+            parts[name] = read(url[name])
     tree = {name: parsed.tree for name, parsed in parts.items()}
     if "host" in tree:  # the scheme and the host are one value, the origin
         origin = url["scheme"] + tree.pop("host")
@@ -83,7 +98,7 @@ def _read_url(text: str) -> ParsedText:
     def spans() -> Iterator[Span]:
         for name, parsed in parts.items():
             if name == "host":
-                yield Span(("origin",), *url.span(name), lambda origin: str(origin).rpartition("//")[2])
+                yield Span(("origin",), *url.span(name), _write_host)
             else:
                 yield from offset_spans(parsed, (name,), url.start(name))
 
@@ -92,7 +107,8 @@ def _read_url(text: str) -> ParsedText:
 
 def read_target(target: str) -> dict[str, Value]:
     """The tree of a request's target."""
-    tree: dict[str, Value] = (_read_url_cached if len(target) < 1024 else _read_url)(target).tree
+    read = _read_url_cached if len(target) < _CACHED_BELOW else _read_url
+    tree: dict[str, Value] = read(target).tree
     return tree
 
 

@@ -12,12 +12,16 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 from xml.parsers import expat
 
+from msgspec import Struct
+
 from tapedeck.content.address import ValuePath
 from tapedeck.content.formats import html_elements
 from tapedeck.content.value_tree import ContentFormat, Element, ParsedText, Span, Value
 from tapedeck.model.limits import DEPTH
 
-_TEXT, _COMMENT = "text()", "comment()"
+_TEXT = "text()"
+_COMMENT = "comment()"
+_MOST_OPEN_ELEMENTS = DEPTH // 2  # each element takes two levels of the tree: its name, and its index
 
 _MARKUP = re.compile(
     r"<!--(?P<comment>.*?)(?:-->|\Z)"
@@ -32,7 +36,8 @@ _REFERENCE = re.compile(r"&(?:#x([0-9a-fA-F]+)|#(\d+)|(amp|lt|gt|quot|apos));")
 _XML_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _SCHEMA_TYPE = "@{http://www.w3.org/2001/XMLSchema-instance}type"
 type _Namespaces = dict[str, str]
-_CDATA_START, _CDATA_END = "<![CDATA[", "]]>"
+_CDATA_START = "<![CDATA["
+_CDATA_END = "]]>"
 _LINE_END = re.compile(r"\r\n?")
 _SPACE_CHARACTERS = " \t\r\n\f"
 _SPACES = re.compile(r"[ \t\r\n\f]+")
@@ -51,68 +56,103 @@ class _Token(NamedTuple):
     end: int
 
 
+class _Scope(NamedTuple):
+    """The namespaces inside an XML element, by their prefixes, and the one that the element itself is in."""
+
+    namespaces: _Namespaces
+    uri: str
+
+
 def _tokenize(text: str, html: bool = False) -> Iterator[_Token]:
     at = 0
     while match := _MARKUP.search(text, at):
         if match.start() > at:
             yield _Token("text", text[at : match.start()], at, match.start())
-        at, group = match.end(), match.lastgroup or ""
+        at = match.end()
+        group = match.lastgroup or ""
         kind = "open" if group == "attributes" else group
         yield _Token(kind, match[kind], *match.span(group))
-        name = match[kind].lower() if html and kind == "open" else ""
-        if name in html_elements.RAW_TEXT or (name in html_elements.ESCAPED_TEXT and not match[0].endswith("/>")):
-            close = re.compile(f"</{match[kind]}", re.IGNORECASE).search(text, at)
-            end = close.start() if close else len(text)
-            yield _Token("raw" if name in html_elements.RAW_TEXT else "text", text[at:end], at, end)
-            at = end
+        if html and kind == "open" and (content := _text_only_content(match)):
+            yield content
+            at = content.end
     if at < len(text):
         yield _Token("text", text[at:], at, len(text))
+
+
+def _text_only_content(tag: re.Match[str]) -> _Token | None:
+    """The content after an opening tag such as `<script>` or `<title>`, in which HTML sees no markup."""
+    name = tag["open"].lower()
+    if name in html_elements.RAW_TEXT:
+        kind = "raw"
+    elif name in html_elements.ESCAPED_TEXT and not tag[0].endswith("/>"):
+        kind = "text"
+    else:
+        return None
+    text = tag.string
+    start = tag.end()
+    close = re.compile(f"</{tag['open']}", re.IGNORECASE).search(text, start)
+    end = close.start() if close else len(text)
+    return _Token(kind, text[start:end], start, end)
 
 
 def _read_attributes(text: str, tag: _Token) -> Iterator[_Token]:
     """The attributes of an opening tag, as tokens whose `kind` is the name and whose `text` is the raw value."""
     for match in _ATTRIBUTE.finditer(text, tag.start, tag.end):
-        group = match.lastindex or 1
-        if group == 1:
-            yield _Token(match[1], "", match.end(), match.end())
+        name = match[1]
+        last_group = match.lastindex or 1
+        if last_group == 1:  # it has no value
+            yield _Token(name, "", match.end(), match.end())
         else:
-            yield _Token(match[1], match[group], *match.span(group))
+            yield _Token(name, match[last_group], *match.span(last_group))
+
+
+class _OpenElement(Struct, frozen=True):
+    name: str
+    element: Element
+    path: ValuePath
 
 
 class _TreeBuilder:
     """Builds a tree of elements and records the span of each leaf."""
 
     def __init__(self) -> None:
-        self.open: list[tuple[str, Element, ValuePath]] = [("", Element(), ())]
+        self._document = Element()
+        self.open = [_OpenElement("", self._document, ())]
+        """The document, and then each element that has not ended yet, the innermost last."""
         self._spans: list[Span] = []
 
-    def start(self, name: str) -> None:
-        _, parent, path = self.open[-1]
+    def start(self, name: str) -> Element:
+        parent = self.open[-1]
         element = Element()
-        self.open.append((name, element, (*path, name, parent.append(name, element))))
+        index = parent.element.append(name, element)
+        self.open.append(_OpenElement(name, element, (*parent.path, name, index)))
+        return element
 
     def set_attribute(self, name: str, value: str, token: _Token, write: Callable[[Value], str]) -> None:
-        _, element, path = self.open[-1]
-        element.setdefault(name, value)
+        owner = self.open[-1]
+        owner.element.setdefault(name, value)
         if token.end > token.start:
-            self._spans.append(Span((*path, name), token.start, token.end, write))
+            self._spans.append(Span((*owner.path, name), token.start, token.end, write))
 
     def add(self, name: str, value: str, token: _Token, write: Callable[[Value], str] = str) -> None:
-        _, element, path = self.open[-1]
-        write = partial(_write_with_crlf, write) if "\r\n" in token.text else write
-        self._spans.append(Span((*path, name, element.append(name, value)), token.start, token.end, write))
+        parent = self.open[-1]
+        index = parent.element.append(name, value)
+        if "\r\n" in token.text:
+            write = partial(_write_with_crlf, write)
+        self._spans.append(Span((*parent.path, name, index), token.start, token.end, write))
 
     def mark(self, name: str) -> None:
         """Add a flag such as `self-closed()` to the open element, so that markup which changes its meaning differs."""
-        self.open[-1][1].setdefault(name, [True])
+        self.open[-1].element.setdefault(name, [True])
 
     def build(self) -> ParsedText:
-        return ParsedText(self.open[0][1], lambda: self._spans)
+        return ParsedText(self._document, lambda: self._spans)
 
 
 def _trim(token: _Token) -> _Token:
     text = token.text.strip(_SPACE_CHARACTERS)
-    start = token.start + len(token.text) - len(token.text.lstrip(_SPACE_CHARACTERS))
+    indent = len(token.text) - len(token.text.lstrip(_SPACE_CHARACTERS))
+    start = token.start + indent
     return _Token(token.kind, text, start, start + len(text))
 
 
@@ -128,18 +168,23 @@ def _write_with_crlf(write: Callable[[Value], str], value: Value) -> str:
 def _read_xml(text: str) -> ParsedText:
     _check_xml(text)
     tree = _TreeBuilder()
-    scopes: list[tuple[_Namespaces, str]] = [({}, "")]
+    scopes = [_Scope({}, "")]
     for is_text, tokens in groupby(_tokenize(text), lambda token: token.kind in ("text", "cdata")):
-        if is_text and len(scopes) > 1:
-            _add_xml_text(tree, list(tokens))
-        for token in () if is_text else tokens:
+        if is_text:
+            is_inside_root = len(scopes) > 1
+            if is_inside_root:
+                _add_xml_text(tree, list(tokens))
+            continue
+        for token in tokens:
+            ends_element = token.kind == "close"
             if token.kind == "open":
-                scopes.append(_open_xml_element(tree, text, token, *scopes[-1]))
-            if token.kind == "close" or (token.kind == "open" and text[token.end - 1] == "/"):
-                scopes.pop()
-                tree.open.pop()
+                scopes.append(_open_xml_element(tree, text, token, scopes[-1]))
+                ends_element = text[token.end - 1] == "/"
             elif token.kind == "comment":
                 tree.add(_COMMENT, _with_lf(token.text), token)
+            if ends_element:
+                scopes.pop()
+                tree.open.pop()
     return tree.build()
 
 
@@ -150,15 +195,25 @@ def _add_xml_text(tree: _TreeBuilder, run: list[_Token]) -> None:
             del run[edge]
     if len(run) == 1 and run[0].kind == "text" and "\n" in run[0].text:
         run = [_trim(run[0])]
-    value = "".join(_unescape_xml(_with_lf(t.text)) if t.kind == "text" else _with_lf(t.text) for t in run)
-    if value:
-        whole = _Token("text", run[0].text, run[0].start, run[-1].end)
-        tree.add(_TEXT, value, whole, partial(_write_xml_text, run[0].kind == "cdata", run[-1].kind == "cdata"))
+    value = "".join(_xml_text_of(token) for token in run)
+    if not value:
+        return
+    first = run[0]
+    last = run[-1]
+    whole = _Token("text", first.text, first.start, last.end)
+    write = partial(_write_xml_text, first.kind == "cdata", last.kind == "cdata")
+    tree.add(_TEXT, value, whole, write)
+
+
+def _xml_text_of(token: _Token) -> str:
+    text = _with_lf(token.text)
+    return text if token.kind == "cdata" else _unescape_xml(text)
 
 
 def _write_xml_text(starts_in_cdata: bool, ends_in_cdata: bool, value: Value) -> str:
     if not starts_in_cdata:
-        return _escape(value) + (_CDATA_START if ends_in_cdata else "")
+        text = _escape(value)
+        return text + _CDATA_START if ends_in_cdata else text
     text = str(value).replace(_CDATA_END, f"]]{_CDATA_END}{_CDATA_START}>")
     return text if ends_in_cdata else text + _CDATA_END
 
@@ -175,34 +230,52 @@ def _check_xml(text: str) -> None:
         raise ValueError("not well-formed") from error
 
 
-def _open_xml_element(
-    tree: _TreeBuilder, text: str, tag: _Token, outer: _Namespaces, outer_uri: str
-) -> tuple[_Namespaces, str]:
-    if len(tree.open) > DEPTH // 2:
+def _open_xml_element(tree: _TreeBuilder, text: str, tag: _Token, outer: _Scope) -> _Scope:
+    if len(tree.open) > _MOST_OPEN_ELEMENTS:
         raise ValueError("nested too deeply")
-    attrs = list(_read_attributes(text, tag))
-    declared = {a.kind[len("xmlns:") :]: _unescape_xml(a.text) for a in attrs if a.kind.partition(":")[0] == "xmlns"}
-    namespaces = outer | declared if declared else outer
+    declared = {}
+    attributes = []
+    for attribute in _read_attributes(text, tag):
+        head, _, declared_prefix = attribute.kind.partition(":")
+        if head == "xmlns":
+            declared[declared_prefix] = _unescape_xml(attribute.text)
+        else:
+            attributes.append(attribute)
+    namespaces = outer.namespaces
+    if declared:
+        namespaces = namespaces | declared
     prefix, _, local = tag.text.rpartition(":")
     uri = namespaces.get(prefix, prefix)
-    tree.start(local)
-    if uri != outer_uri:
-        tree.open[-1][1]["namespace-uri()"] = uri
-    for attribute in attrs:
-        if attribute.kind.partition(":")[0] != "xmlns":
-            name, value = "@" + _expand_prefix(attribute.kind, namespaces), _attribute_value(attribute.text)
-            value = _expand_prefix(value, namespaces) if name == _SCHEMA_TYPE else value
-            tree.set_attribute(name, value, attribute, _escape_attribute)
-    return namespaces, uri
+    element = tree.start(local)
+    if uri != outer.uri:
+        element["namespace-uri()"] = uri
+    for attribute in attributes:
+        name = "@" + _expand_prefix(attribute.kind, namespaces)
+        value = _attribute_value(attribute.text)
+        if name == _SCHEMA_TYPE:
+            value = _expand_prefix(value, namespaces)
+        tree.set_attribute(name, value, attribute, _escape_attribute)
+    return _Scope(namespaces, uri)
 
 
 def _expand_prefix(name: str, namespaces: _Namespaces) -> str:
     prefix, _, local = name.rpartition(":")
-    return f"{{{namespaces[prefix]}}}{local}" if prefix and prefix in namespaces else name
+    if prefix and prefix in namespaces:
+        return "{" + namespaces[prefix] + "}" + local
+    return name
 
 
 def _unescape_xml(text: str) -> str:
-    return _REFERENCE.sub(lambda m: _XML_ENTITIES[m[3]] if m[3] else chr(int(m[1], 16) if m[1] else int(m[2])), text)
+    return _REFERENCE.sub(_resolve_xml_reference, text)
+
+
+def _resolve_xml_reference(reference: re.Match[str]) -> str:
+    hexadecimal, decimal, entity = reference.groups()
+    if entity:
+        return _XML_ENTITIES[entity]
+    if hexadecimal:
+        return chr(int(hexadecimal, 16))
+    return chr(int(decimal))
 
 
 def _escape(value: Value) -> str:
@@ -220,61 +293,85 @@ def _attribute_value(raw: str) -> str:
 
 def starts_like_xml(text: str) -> bool:
     """Whether markup has an XML declaration or a root that is no HTML element. XHTML and custom elements are HTML."""
-    root = next((token.text for token in _tokenize(text) if token.kind == "open"), "html").lower()
+    root = "html"
+    for token in _tokenize(text):
+        if token.kind == "open":
+            root = token.text.lower()
+            break
     if text.lstrip("\ufeff \t\r\n").startswith("<?xml"):
         return root != "html"
-    return root not in html_elements.ALL and (":" in root or "-" not in root)
+    is_custom_element = "-" in root and ":" not in root
+    return root not in html_elements.ALL and not is_custom_element
 
 
 def _read_html(text: str, as_xhtml: bool = False) -> ParsedText:
-    tree, tokens = _TreeBuilder(), list(_tokenize(text, html=True))
-    paragraph_tags = (token for token in tokens if token.kind in ("open", "close") and token.text in ("p", "P"))
-    closed_paragraphs = {tag for tag, following in pairwise(paragraph_tags) if following.kind == "close"}
+    tree = _TreeBuilder()
+    tokens = list(_tokenize(text, html=True))
+    closed_paragraphs = _closed_paragraphs(tokens)
     paragraph_has_end_tag = False
     for token in tokens:
         if token.kind == "open":
             name = token.text.lower()
             _close_implied_elements(tree, name, paragraph_has_end_tag)
-            paragraph_has_end_tag = token in closed_paragraphs if name == "p" else paragraph_has_end_tag
+            if name == "p":
+                paragraph_has_end_tag = token in closed_paragraphs
             _open_html_element(tree, text, token, as_xhtml)
         elif token.kind == "close":
             _close_html_element(tree, token.text.lower())
-        elif (token := _trim(token)).text:
-            _add_html_node(tree, token, as_xhtml)
+        else:
+            trimmed = _trim(token)
+            if trimmed.text:
+                _add_html_node(tree, trimmed, as_xhtml)
     return tree.build()
 
 
+def _closed_paragraphs(tokens: list[_Token]) -> set[_Token]:
+    """The `<p>` tags that have an end tag of their own."""
+    tags = []
+    for token in tokens:
+        if token.text in ("p", "P") and token.kind in ("open", "close"):
+            tags.append(token)
+    return {tag for tag, following in pairwise(tags) if following.kind == "close"}
+
+
 def _is_inside(tree: _TreeBuilder, names: frozenset[str]) -> bool:
-    return any(name in names for name, _, _ in tree.open)
+    return any(ancestor.name in names for ancestor in tree.open)
 
 
 def _add_html_node(tree: _TreeBuilder, token: _Token, as_xhtml: bool) -> None:
     text = _with_lf(token.text)
     if token.kind == "text":
-        text = text if _is_inside(tree, html_elements.PREFORMATTED) else _SPACES.sub(" ", text)
+        if not _is_inside(tree, html_elements.PREFORMATTED):
+            text = _SPACES.sub(" ", text)
         tree.add(_TEXT, _unescape_html(text), token, _escape)
     elif token.kind == "other":
         tree.add("doctype()", _SPACES.sub(" ", text.lower()), token)
+    elif token.kind == "comment":
+        tree.add(_COMMENT, text, token)
     else:
-        tree.add(_COMMENT if token.kind == "comment" else _TEXT, text, token)
+        tree.add(_TEXT, text, token)
     if token.kind == "cdata" and not as_xhtml and not _is_inside(tree, html_elements.FOREIGN):
         tree.mark("cdata()")  # a browser reads it as a comment
 
 
 def _close_implied_elements(tree: _TreeBuilder, name: str, paragraph_has_end_tag: bool) -> None:
     """Close the elements that a start tag ends. A paragraph with an end tag of its own keeps the blocks inside it."""
-    if tree.open[-1][0] == "p" and name in html_elements.BLOCKS and not paragraph_has_end_tag:
+    if tree.open[-1].name == "p" and name in html_elements.BLOCKS and not paragraph_has_end_tag:
         tree.open.pop()
-    while tree.open[-1][0] in html_elements.ENDED_BY.get(name, ()) or len(tree.open) > DEPTH // 2:
+    ended = html_elements.ENDED_BY.get(name, ())
+    while tree.open[-1].name in ended or len(tree.open) > _MOST_OPEN_ELEMENTS:
         tree.open.pop()
 
 
 def _open_html_element(tree: _TreeBuilder, text: str, tag: _Token, as_xhtml: bool) -> None:
-    name, attributes_end = tag.text.lower(), tag.start
+    name = tag.text.lower()
     tree.start(name)
+    attributes_end = tag.start
     for attribute in _read_attributes(text, tag):
-        write = _escape if text[attribute.start - 1] in "\"'" else _write_unquoted
-        tree.set_attribute("@" + attribute.kind.lower(), _unescape_html(_with_lf(attribute.text)), attribute, write)
+        is_quoted = text[attribute.start - 1] in "\"'"
+        write = _escape if is_quoted else _write_unquoted
+        value = _unescape_html(_with_lf(attribute.text))
+        tree.set_attribute("@" + attribute.kind.lower(), value, attribute, write)
         attributes_end = attribute.end
     if name in html_elements.VOID:
         tree.open.pop()
@@ -286,19 +383,27 @@ def _open_html_element(tree: _TreeBuilder, text: str, tag: _Token, as_xhtml: boo
 
 def _close_html_element(tree: _TreeBuilder, name: str) -> None:
     for depth in range(len(tree.open) - 1, 0, -1):
-        if tree.open[depth][0] == name:
+        if tree.open[depth].name == name:
             del tree.open[depth:]
             return
 
 
 def _unescape_html(text: str) -> str:
     """Unescape only references that end in a semicolon: in `?a=1&copy=2`, `&copy` is a parameter."""
-    return _WHOLE_REFERENCE.sub(lambda m: unescape(m[0]) if m[1][0] == "#" else html5.get(m[1], m[0]), text)
+    return _WHOLE_REFERENCE.sub(_resolve_html_reference, text)
+
+
+def _resolve_html_reference(match: re.Match[str]) -> str:
+    reference = match[0]
+    if reference.startswith("&#"):
+        return unescape(reference)
+    return html5.get(reference.removeprefix("&"), reference)
 
 
 def _write_unquoted(value: Value) -> str:
     text = _escape(value)
-    return f'"{text}"' if not text or _SPACES.search(text) else text
+    needs_quotes = not text or _SPACES.search(text)
+    return f'"{text}"' if needs_quotes else text
 
 
 XML = ContentFormat("xml", _read_xml, root="/")
