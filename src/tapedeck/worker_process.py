@@ -11,8 +11,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from tapedeck.errors import IncompleteError
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
 _BATCH_SECONDS = 0.03
 """A batch is what the worker makes in this time. That bounds its size, and the wait after Ctrl-C."""
 _BATCHES_AHEAD = 8
+"""The worker runs ahead so that it seldom waits, but only this far, which bounds the memory."""
 
 _least_input_bytes: int | None = None
 _items: Iterator[Any]
@@ -40,9 +40,11 @@ def batches_from_worker[T](generate: Callable[[], Iterable[T]], input_bytes: int
 
     Batches pay even without a worker: each stage of a job runs quicker when its code stays in the processor's cache.
     """
-    is_worthwhile = _least_input_bytes is not None and input_bytes >= _least_input_bytes and (os.cpu_count() or 1) > 1
-    if not (pool := _new_pool(generate) if is_worthwhile else None):
-        yield from iter(partial(_take_batch, iter(generate())), [])
+    pool = _new_pool(generate) if _repays_worker(input_bytes) else None
+    if pool is None:
+        items = iter(generate())
+        while batch := _take_batch(items):
+            yield batch
         return
     from concurrent.futures import BrokenExecutor
 
@@ -58,14 +60,27 @@ def batches_from_worker[T](generate: Callable[[], Iterable[T]], input_bytes: int
         pool.shutdown(cancel_futures=True)
 
 
+def _repays_worker(input_bytes: int) -> bool:
+    if _least_input_bytes is None or input_bytes < _least_input_bytes:
+        return False
+    cores = os.cpu_count() or 1
+    return cores > 1
+
+
 def _new_pool(generate: Callable[[], Iterable[Any]]) -> "ProcessPoolExecutor | None":
     """None in a sandbox that has no semaphores. The modules are slow to import, and most commands need none."""
     from concurrent.futures import ProcessPoolExecutor
     from multiprocessing import get_context
 
-    with suppress(OSError, NotImplementedError):
-        return ProcessPoolExecutor(1, get_context("spawn"), _start_worker, (generate, gc.get_threshold()))
-    return None
+    try:
+        return ProcessPoolExecutor(
+            max_workers=1,
+            mp_context=get_context("spawn"),
+            initializer=_start_worker,
+            initargs=(generate, gc.get_threshold()),
+        )
+    except (OSError, NotImplementedError):
+        return None
 
 
 @contextmanager
@@ -99,7 +114,8 @@ def _next_batch() -> list[Any]:
 
 
 def _take_batch[T](items: Iterator[T]) -> list[T]:
-    batch, deadline = [], time.monotonic() + _BATCH_SECONDS
+    batch = []
+    deadline = time.monotonic() + _BATCH_SECONDS
     for item in items:
         batch.append(item)
         if time.monotonic() > deadline:

@@ -57,35 +57,49 @@ def write_settings(
     path: Path, users: Sequence[tuple[str, str]] = (), *, force: bool = False, **given: str | None
 ) -> None:
     """Write the template with the given settings filled in, and an account to fill in for each login and role."""
-    pyproject = path.with_name("pyproject.toml")
-    if not force and path.exists():
-        raise FileError(f"{path}: this file exists", "pass --force to replace it")
-    if not force and pyproject.is_file() and b"[tool.tapedeck" in pyproject.read_bytes():
-        raise FileError(
-            f"{pyproject}: the settings are here already", f"pass --force to write {path}, which hides them"
-        )
+    if not force:
+        _refuse_existing_settings(path)
     if target := given.get("target"):
         given["target"] = normalize_target(target)
     lines = {name: f'# {name} = "{example}"' for name, example in _EXAMPLES.items()}
-    lines |= {name: f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in given.items() if value}
-    lines["accounts"] = "\n\n".join(_account(number, *user) for number, user in enumerate(users or [("", "")], 1))
+    for name, value in given.items():
+        if value:
+            lines[name] = f"{name} = {json.dumps(value, ensure_ascii=False)}"
+    accounts = []
+    for number, (recorded, role) in enumerate(users, 1):
+        accounts.append(_account(number, recorded, role))
+    if not accounts:
+        accounts.append(_account(1, recorded="", role=""))
+    lines["accounts"] = "\n\n".join(accounts)
     with atomic_write(path) as file:
         file.write(_TEMPLATE.format_map(lines).encode(errors="replace"))
 
 
+def _refuse_existing_settings(path: Path) -> None:
+    if path.exists():
+        raise FileError(f"{path}: this file exists", "pass --force to replace it")
+    pyproject = path.with_name("pyproject.toml")
+    if pyproject.is_file() and b"[tool.tapedeck" in pyproject.read_bytes():
+        hint = f"pass --force to write {path}, which hides them"
+        raise FileError(f"{pyproject}: the settings are here already", hint)
+
+
 def _account(number: int, recorded: str, role: str) -> str:
-    lines = (
-        [f"## For user {number} in the order of login, who is {json.dumps(recorded)} in the suite."] if recorded else []
-    )
+    lines = []
+    if recorded:
+        lines.append(f"## For user {number} in the order of login, who is {json.dumps(recorded)} in the suite.")
     lines += ["# [[account]]", f'# login = "user{number}@ci.test"', '# secret = "CI_PASSWORD"']
-    return "\n".join([*lines, f"# role = {json.dumps(role)}"] if role else lines)
+    if role:
+        lines.append(f"# role = {json.dumps(role)}")
+    return "\n".join(lines)
 
 
 def ignore_private_folder(path: Path) -> bool:
     """Add `.tapedeck/` to this `.gitignore`, and return whether it was missing."""
     old = path.read_bytes() if path.exists() else b""
-    if _IGNORED.strip("/") in (line.strip().strip("/") for line in old.decode("utf-8-sig", "replace").splitlines()):
-        return False
+    for line in old.decode("utf-8-sig", "replace").splitlines():
+        if line.strip().strip("/") == _IGNORED.strip("/"):
+            return False
     ending = b"\r\n" if b"\r\n" in old else b"\n"
     if old and not old.endswith(b"\n"):
         old += ending

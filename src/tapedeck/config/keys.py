@@ -55,20 +55,32 @@ def has_private_folder() -> bool:
 
 def named_secrets() -> dict[str, str]:
     """The value of each `TAPEDECK_SECRET_<NAME>` by its NAME. CI sets a missing secret to "", so that is unset."""
-    named = ((name, value) for name, value in sorted(os.environ.items()) if name.startswith(SECRET_PREFIX))
-    return {name.removeprefix(SECRET_PREFIX): value for name, value in named if value and name != SECRET_PREFIX}
+    named = {}
+    for variable, value in sorted(os.environ.items()):
+        if not variable.startswith(SECRET_PREFIX):
+            continue
+        name = variable.removeprefix(SECRET_PREFIX)
+        if name and value:
+            named[name] = value
+    return named
 
 
 def project_folders() -> list[Path]:
     """The current folder and its parents up to the repository root. Outside a repository, only the current one."""
-    folders = [Path.cwd(), *Path.cwd().parents]
-    root = next((depth for depth, folder in enumerate(folders) if (folder / ".git").exists()), 0)
-    return folders[: root + 1]
+    current = Path.cwd()
+    folders = []
+    for folder in (current, *current.parents):
+        folders.append(folder)
+        if (folder / ".git").exists():
+            return folders
+    return [current]
 
 
 def _find_private_folder() -> Path:
-    candidates = [folder / _FOLDER for folder in project_folders()]
-    return next((folder for folder in candidates if folder.is_dir()), candidates[0])
+    for folder in project_folders():
+        if (folder / _FOLDER).is_dir():
+            return folder / _FOLDER
+    return Path.cwd() / _FOLDER
 
 
 def environment_without_key() -> dict[str, str]:

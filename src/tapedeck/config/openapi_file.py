@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import product
 from pathlib import Path
 from posixpath import normpath
 from typing import Any
@@ -12,7 +13,7 @@ import yaml
 from tapedeck.errors import FileError
 
 _ORIGIN = re.compile(r"\A(?:[^/]*:)?//[^/]*")
-_MOST_URLS = 1000  # for each server
+_MOST_URLS = 1000  # for each server, since the values of its variables multiply
 _TAG = "tag:yaml.org,2002:"
 _CORE_SCHEMA = {
     "null": r"~|null|Null|NULL|",
@@ -32,7 +33,9 @@ class _Loader(yaml.SafeLoader):
         return {self.construct_scalar(key): self.construct_object(value, deep) for key, value in node.value}
 
     def construct_integer(self, node: yaml.ScalarNode) -> int:
-        return int(node.value, 0 if node.value.startswith(("0o", "0x")) else 10)
+        if node.value.startswith(("0o", "0x")):
+            return int(node.value, base=0)
+        return int(node.value)
 
 
 _Loader.yaml_implicit_resolvers = {
@@ -56,45 +59,75 @@ def base_paths(*parts: Any) -> list[str]:
 
     The parts are the operation, its path item and the document. The empty string means no prefix.
     """
-    tables = [part for part in parts if isinstance(part, dict)]
-    servers = next((part["servers"] for part in tables if part.get("servers")), None)
-    listed = [each for each in servers if isinstance(each, dict)] if isinstance(servers, list) else []
-    urls = [url for server in listed for url in _server_urls(server)] or [str(parts[-1].get("basePath") or "")]
-    paths = (normpath("/" + unquote(_ORIGIN.sub("", url)).lstrip("/")) for url in urls)
-    return list(dict.fromkeys(path.rstrip("/") for path in paths))
+    urls = []
+    for server in _first_servers(parts):
+        if isinstance(server, dict):
+            urls += _server_urls(server)
+    if not urls:
+        document = parts[-1]
+        urls.append(str(document.get("basePath") or ""))
+    return list(dict.fromkeys(_path_of(url) for url in urls))
+
+
+def _first_servers(parts: tuple[Any, ...]) -> list[Any]:
+    for part in parts:
+        if isinstance(part, dict) and (servers := part.get("servers")):
+            return servers if isinstance(servers, list) else []
+    return []
+
+
+def _path_of(url: str) -> str:
+    """The normal form of a URL's path, with no slash at its end."""
+    path = unquote(_ORIGIN.sub("", url))
+    return normpath("/" + path.lstrip("/")).rstrip("/")
 
 
 def path_templates(document: dict[str, Any]) -> list[str]:
     """Every path of the document, under each of its base paths."""
-    templates = (
-        base + path
-        for path, item in document["paths"].items()
-        if path.startswith("/")
-        for operation in (None, *(item.values() if isinstance(item, dict) else ()))
-        for base in base_paths(operation, item, document)
-    )
+    templates = []
+    for path, item in document["paths"].items():
+        if not path.startswith("/"):
+            continue
+        bases = base_paths(item, document)
+        if isinstance(item, dict):
+            for operation in item.values():
+                bases += base_paths(operation, item, document)
+        templates += [base + path for base in bases]
     return list(dict.fromkeys(templates))
 
 
 def _server_urls(server: dict[str, Any]) -> list[str]:
     """Expand a server's URL for each value of its variables. A path variable without an enum also stays as `{name}`."""
-    template, variables = str(server.get("url") or ""), server.get("variables")
-    urls, path = [template], _ORIGIN.sub("", template).partition("/")[2]
-    for name, variable in variables.items() if isinstance(variables, dict) else ():
-        if isinstance(variable, dict):
-            slot, values = f"{{{name}}}", [variable.get("default", "")]
-            if isinstance(variable.get("enum"), list):
-                values += variable["enum"]
-            elif slot in path:
-                values.append(slot)
-            urls = list(dict.fromkeys(url.replace(slot, str(value)) for url in urls for value in values))[:_MOST_URLS]
+    template = str(server.get("url") or "")
+    urls = [template]
+    variables = server.get("variables")
+    if not isinstance(variables, dict):
+        return urls
+    _, _, path = _ORIGIN.sub("", template).partition("/")
+    for name, variable in variables.items():
+        if not isinstance(variable, dict):
+            continue
+        slot = f"{{{name}}}"
+        values = [variable.get("default", "")]
+        if isinstance(variable.get("enum"), list):
+            values += variable["enum"]
+        elif slot in path:
+            values.append(slot)
+        urls = _fill_slot(urls, slot, values)
     return urls
+
+
+def _fill_slot(urls: list[str], slot: str, values: list[Any]) -> list[str]:
+    filled = dict.fromkeys(url.replace(slot, str(value)) for url, value in product(urls, values))
+    return list(filled)[:_MOST_URLS]
 
 
 def _parse_file(path: Path) -> Any:
     try:
         text = path.read_text(encoding="utf-8-sig")
-        return json.loads(text) if re.match(r'\s*\{\s*"', text) else yaml.load(text, _Loader)
+        if re.match(r'\s*\{\s*"', text):
+            return json.loads(text)
+        return yaml.load(text, _Loader)
     except OSError as error:
         raise FileError(f"{path}: {error.strerror}", "give an OpenAPI file, as JSON or YAML") from None
     except UnicodeDecodeError:

@@ -3,10 +3,10 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
 import msgspec
@@ -22,6 +22,13 @@ _FIELDS = {field.name: field for field in fields(Settings)}
 _URL_HINT = "write it like http://127.0.0.1:8000"
 
 
+class _Override(NamedTuple):
+    """A value that comes before the file's, and the flag or variable that gave it."""
+
+    value: Any
+    place: str
+
+
 def load_settings(**flags: Any) -> Settings:
     """The settings that apply in the current folder. A flag whose value is None counts as not given."""
     source, table = _nearest_table()
@@ -29,13 +36,15 @@ def load_settings(**flags: Any) -> Settings:
         settings = msgspec.convert(table, Settings)
     except msgspec.ValidationError as error:
         raise settings_error(error, source) from None
-    given = dict(_from_environment()) | dict(_from_flags(flags))
-    settings = replace(
-        settings, **{name: _convert_setting(name, value, place) for name, (value, place) in given.items()}
-    )
+    overrides = _from_environment() | _from_flags(flags)
+    values = {name: _convert_setting(name, override) for name, override in overrides.items()}
+    settings = replace(settings, **values)
     if not settings.target:
         return settings
-    place = given["target"][1] if "target" in given else f'{source}: "target"'
+    if "target" in overrides:
+        place = overrides["target"].place
+    else:
+        place = f'{source}: "target"'
     return replace(settings, target=normalize_target(settings.target, place))
 
 
@@ -44,12 +53,14 @@ def normalize_target(url: str, place: str = "--target") -> str:
     url = url.strip()
     try:
         parts = urlsplit(url if "://" in url else f"//{url}")
-        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+        host = (parts.hostname or "").encode("idna").decode()
+        port = parts.port
     except ValueError:
         raise ConfigError(f"{place}: the host or port is not valid", _URL_HINT) from None
     if not re.fullmatch(r"[\w.:%-]+", host) or port == 0:
         raise ConfigError(f"{place}: the host or port is not valid", _URL_HINT)
-    host = f"[{host}]" if ":" in host else host
+    if ":" in host:
+        host = f"[{host}]"
     authority = f"{host}:{port}" if port else host
     if parts.scheme not in ("http", "https"):
         raise ConfigError(f"{place}: the URL must start with http:// or https://", f"use http://{authority}")
@@ -61,33 +72,44 @@ def normalize_target(url: str, place: str = "--target") -> str:
     return origin + quote(parts.path.rstrip("/"), safe="%/:@!$&'()*+,;=")
 
 
-def _from_environment() -> Iterator[tuple[str, tuple[str, str]]]:
+def _from_environment() -> dict[str, _Override]:
+    overrides = {}
     for name, field in _FIELDS.items():
+        if isinstance(field.default, tuple | Struct):  # a variable cannot hold a list or a table
+            continue
         variable = f"TAPEDECK_{name.upper()}"
-        if (value := os.environ.get(variable)) and not isinstance(field.default, tuple | Struct):
-            yield name, (value, variable)
+        if value := os.environ.get(variable):
+            overrides[name] = _Override(value, variable)
+    return overrides
 
 
-def _from_flags(flags: Mapping[str, Any]) -> Iterator[tuple[str, tuple[Any, str]]]:
-    return ((name, (value, "--" + name.replace("_", "-"))) for name, value in flags.items() if value is not None)
+def _from_flags(flags: Mapping[str, Any]) -> dict[str, _Override]:
+    overrides = {}
+    for name, value in flags.items():
+        if value is not None:
+            flag = "--" + name.replace("_", "-")
+            overrides[name] = _Override(value, flag)
+    return overrides
 
 
-def _convert_setting(name: str, value: Any, place: str) -> Any:
+def _convert_setting(name: str, override: _Override) -> Any:
     try:
-        return msgspec.convert(value, _FIELDS[name].type, strict=False)
+        return msgspec.convert(override.value, _FIELDS[name].type, strict=False)
     except msgspec.ValidationError as error:
-        raise ConfigError(f"{place}: {plain_fault(error)}", "change it, or leave it unset") from None
+        raise ConfigError(f"{override.place}: {plain_fault(error)}", "change it, or leave it unset") from None
 
 
 def _nearest_table() -> tuple[str, Any]:
     """The name of the nearest file that has settings, and its table."""
     for folder in project_folders():
-        own, pyproject = (Path(os.path.relpath(folder / name)) for name in ("tapedeck.toml", "pyproject.toml"))
+        own = Path(os.path.relpath(folder / "tapedeck.toml"))
         if own.exists():
             return str(own), _read_toml(own)
-        mentioned = pyproject.is_file() and b"tapedeck" in pyproject.read_bytes()
-        if mentioned and (table := _read_toml(pyproject).get("tool", {}).get("tapedeck")) is not None:
-            return f"{pyproject} [tool.tapedeck]", table
+        pyproject = own.with_name("pyproject.toml")
+        if pyproject.is_file() and b"tapedeck" in pyproject.read_bytes():
+            table = _read_toml(pyproject).get("tool", {}).get("tapedeck")
+            if table is not None:
+                return f"{pyproject} [tool.tapedeck]", table
     return "", {}
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from tapedeck.config.keys import environment_without_key
 from tapedeck.errors import MissingSecretError
 
+_STDERR_LINES_SHOWN = 5  # the last lines usually name the cause
+
 
 def run_secret_command(
     command: str,
@@ -18,7 +20,9 @@ def run_secret_command(
     scrub: Callable[[str], str],
 ) -> str:
     """Return the command's stdout. An error names its `subject` and its `table`, and shows only scrubbed stderr."""
-    environment = environment_without_key() | {name: value.replace("\0", "") for name, value in variables.items()}
+    environment = environment_without_key()
+    for name, value in variables.items():
+        environment[name] = value.replace("\0", "")
     try:
         done = subprocess.run(command, shell=True, env=environment, input=stdin, capture_output=True, timeout=timeout)
     except subprocess.TimeoutExpired:
@@ -28,7 +32,8 @@ def run_secret_command(
         raise MissingSecretError(f"the command for {subject} could not be started: {error.strerror}") from None
     if done.returncode:
         stderr = scrub(done.stderr.decode(errors="replace"))
-        tail = "".join(f"\n  {line}" for line in stderr.strip().splitlines()[-5:])
+        last_lines = stderr.strip().splitlines()[-_STDERR_LINES_SHOWN:]
+        tail = "".join(f"\n  {line}" for line in last_lines)
         message = f"the command for {subject} exited with {done.returncode}{tail}"
         raise MissingSecretError(message, f"mend the command in its {table}")
     return done.stdout.decode(errors="replace")

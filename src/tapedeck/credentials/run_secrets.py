@@ -25,7 +25,8 @@ from tapedeck.results.secrets import SecretStatus
 from tapedeck.values.password_logins import find_replaced_logins
 
 _REFUSALS = (401, 403, 407)
-_MAX_TOKENS_LISTED = 12
+_MAX_TOKENS_LISTED = 12  # a suite can have a token for each of many users, and an error must stay readable
+_WHOLE_WORD_BELOW = 8  # a shorter surrogate could occur by chance inside another word
 _ACCOUNT_HINT = "run tapedeck init SUITE, and fill in an [[account]] for each user in the tapedeck.toml that it writes"
 
 
@@ -41,52 +42,59 @@ class RunSecrets:
         settings: SecretSettings | None = None,
     ) -> None:
         """Find the source of each secret. Without the recording's key, a random one hides them as other surrogates."""
-        self._suite, self._settings = suite, settings or SecretSettings()
+        self._suite = suite
+        self._settings = settings or SecretSettings()
         self._named = named_secrets() if named is None else named
         self.key = key or find_key() or os.urandom(32)
         self.keyed = fingerprint_key(self.key) == suite.key_fingerprint
         self.secrets: dict[str, Secret] = {}
         """The first secret of each name."""
-        self._matcher: SpellingMatcher[Secret] = SpellingMatcher()
-        for secret in filter(lambda secret: secret.name, suite.secrets):
-            self.secrets.setdefault(secret.name, secret)
+        for secret in suite.secrets:
+            if secret.name:
+                self.secrets.setdefault(secret.name, secret)
         self.supplied: dict[str, Supply] = {}
         self.may_be_refused: set[str] = set()
         """The names of the secrets whose refusal the caller explains itself."""
         for name, secret in self.secrets.items():
             if supply := supply_for(secret, self._settings.supply, self._named, self.key):
                 self.supplied[name] = supply
-        for secret in filter(lambda secret: secret.name in self.supplied, suite.secrets):
-            self._matcher.add(secret.surrogate, secret.surrogate, secret, as_word=len(secret.surrogate) < 8)
+        self._matcher: SpellingMatcher[Secret] = SpellingMatcher()
+        for secret in suite.secrets:
+            if secret.name in self.supplied:
+                is_short = len(secret.surrogate) < _WHOLE_WORD_BELOW
+                self._matcher.add(secret.surrogate, secret.surrogate, secret, as_word=is_short)
         self.begin_pass()
 
     def require_supplied(self, cases: Iterable[Case]) -> None:
         """Fail before anything is sent if a case needs a secret that is not there."""
-        carried = {name for case in cases if not case.skip for name in case.secrets} - self.supplied.keys()
-        missing = [s for s in self.secrets.values() if s.name in carried and self.is_required(s)]
+        carried = _routes_by_secret(cases)
+        missing = []
+        for name, secret in self.secrets.items():
+            if name in carried and self._is_missing(secret):
+                missing.append(secret)
         if missing:
             raise MissingSecretError(f"the suite needs {self._list_variables(missing)}", _hint(missing))
 
     def is_required(self, secret: Secret) -> bool:
-        return secret.required or any(rule_serves(rule, secret, self.key) for rule in self._settings.supply)
+        return secret.required or self._first_rule_for(secret) is not None
 
     def variable(self, secret: Secret) -> str:
         """The variable to set for a secret that is not supplied: that of a matching rule, or else its own."""
-        return next((r.variable for r in self._settings.supply if rule_serves(r, secret, self.key)), secret.variable)
+        rule = self._first_rule_for(secret)
+        return rule.variable if rule else secret.variable
 
     def statuses(self) -> list[SecretStatus]:
         """Describe each secret that some case carries: first the required ones, and then the principals."""
-        routes: defaultdict[str, list[str]] = defaultdict(list)
-        for case in (case for case in self._suite.cases if not case.skip):
-            for name in case.secrets:
-                routes[name].append(case.route)
+        routes = _routes_by_secret(self._suite.cases)
         tokens = Counter(secret.name for secret in self._suite.secrets)
-        carried = (secret for secret in self.secrets.values() if secret.name in routes)
+        carried = [secret for secret in self.secrets.values() if secret.name in routes]
+        carried.sort(key=lambda secret: (not secret.required, not secret.principal))
         statuses = []
-        for secret in sorted(carried, key=lambda secret: (not secret.required, not secret.principal)):
-            supply = self.supplied.get(secret.name)
-            source = (supply.variable or "a command") if supply else ""
-            missing = self.variable(secret) if not supply and self.is_required(secret) else ""
+        for secret in carried:
+            source = ""
+            if supply := self.supplied.get(secret.name):
+                source = supply.variable or "a command"
+            missing = self.variable(secret) if self._is_missing(secret) else ""
             claims = _claims(secret)
             statuses.append(SecretStatus(secret, routes[secret.name], source, missing, tokens[secret.name], claims))
         return statuses
@@ -101,9 +109,9 @@ class RunSecrets:
         for name, supply in self.supplied.items():
             if supply.variable:
                 value = self._named.get(supply.variable.removeprefix(SECRET_PREFIX)) or os.environ[supply.variable]
-                self._remember_token(
-                    name, SuppliedToken(strip_bearer(value) if self.secrets[name].principal else value)
-                )
+                if self.secrets[name].principal:
+                    value = strip_bearer(value)
+                self._remember_token(name, SuppliedToken(value))
         for name, value in self._named.items():
             self._sanitizer.vault.learn(value, "credential", name=name)
         return self._sanitizer
@@ -116,19 +124,23 @@ class RunSecrets:
         values = {}
         for secret in self._supplied_secrets_in(request):
             if secret.name in case.secrets:
-                values[secret.surrogate] = value = self.value(secret.name)
+                value = self.value(secret.name)
+                values[secret.surrogate] = value
                 stand_in = self._sanitizer.vault.learn(value, "credential").surrogate
                 if stand_in != secret.surrogate:
                     self._echoes.setdefault(case.id, {})[stand_in] = secret
             elif self.supplied[secret.name].command:  # the traffic may have revoked the live token too
                 self._tokens.pop(secret.name, None)
-        return SurrogateReplacer(values).replace_surrogates(request) if values else request
+        if not values:
+            return request
+        return SurrogateReplacer(values).replace_surrogates(request)
 
     def value(self, name: str) -> str:
         """The real value of a supplied secret."""
         if name not in self._tokens or self._tokens[name].renew_at <= time.time():
-            rule, secret, scrub = self.supplied[name], self.secrets[name], self._sanitizer.scrub_text
-            self._remember_token(name, fetch_token(rule, secret, self._settings.timeout, scrub))
+            rule = self.supplied[name]
+            token = fetch_token(rule, self.secrets[name], self._settings.timeout, self._sanitizer.scrub_text)
+            self._remember_token(name, token)
         return self._tokens[name].value
 
     def hide(self, value: str, stand_in: str = "") -> None:
@@ -142,7 +154,8 @@ class RunSecrets:
 
     def as_recorded(self, case: Case, answer: Sanitized) -> Sanitized:
         """Rewrite each echo of a live token as the token that this case carried. One live token may serve for many."""
-        if not (echoes := self._echoes.get(case.id)):
+        echoes = self._echoes.get(case.id)
+        if not echoes:
             return answer
         replacer = SurrogateReplacer({stand_in: secret.surrogate for stand_in, secret in echoes.items()})
         return replace(
@@ -157,36 +170,62 @@ class RunSecrets:
 
         That is a surrogate refused at its first use in a case that was not calibrated, or an expired supplied token.
         """
+        refused = self._find_refused(statuses)
+        if not refused:
+            return
+        first_refusal = next(iter(refused.values()))
+        cause = f"the target refused a surrogate ({first_refusal})"
+        variables = self._list_variables(refused)
+        if self._has_replaced_login(refused):
+            why = f"the login is an e-mail address, which the recording replaced, so {variables} is not enough"
+            raise MissingSecretError(f"{cause}: {why}", _ACCOUNT_HINT)
+        raise MissingSecretError(f"{cause}: the suite needs {variables}", _hint(refused))
+
+    def _find_refused(self, statuses: Iterable[tuple[Case, int]]) -> dict[Secret, str]:
+        """Each secret whose surrogate was refused, and the answer that shows it. Raises for an expired token."""
         spared = self.supplied.keys() | self.may_be_refused
         untried = {name: secret for name, secret in self.secrets.items() if name not in spared}
         refused: dict[Secret, str] = {}
         for case, status in statuses:
-            if case.response.status < 400:
-                first_use = [untried.pop(name) for name in case.secrets if name in untried]
-                if status in _REFUSALS and first_use and not case.calibrated:
-                    refused |= dict.fromkeys(first_use, f"{status} to {case.route}")
-                elif status == 401:
-                    self._check_fresh(case)
-        if refused:
-            cause = f"the target refused a surrogate ({next(iter(refused.values()))})"
-            variables = self._list_variables(refused)
-            if self._has_replaced_login(refused):
-                why = f"the login is an e-mail address, which the recording replaced, so {variables} is not enough"
-                raise MissingSecretError(f"{cause}: {why}", _ACCOUNT_HINT)
-            raise MissingSecretError(f"{cause}: the suite needs {variables}", _hint(refused))
+            if case.response.status >= 400:
+                continue
+            first_used = []
+            for name in case.secrets:
+                if name in untried:
+                    first_used.append(untried.pop(name))
+            if status in _REFUSALS and first_used and not case.calibrated:
+                for secret in first_used:
+                    refused[secret] = f"{status} to {case.route}"
+            elif status == 401:
+                self._check_fresh(case)
+        return refused
+
+    def _first_rule_for(self, secret: Secret) -> Supply | None:
+        for rule in self._settings.supply:
+            if rule_serves(rule, secret, self.key):
+                return rule
+        return None
+
+    def _is_missing(self, secret: Secret) -> bool:
+        return secret.name not in self.supplied and self.is_required(secret)
 
     def _has_replaced_login(self, passwords: Container[Secret]) -> bool:
-        return any(each.password in passwords for each in find_replaced_logins(self._suite))
+        return any(login.password in passwords for login in find_replaced_logins(self._suite))
 
     def _check_fresh(self, case: Case) -> None:
         for name in self._tokens.keys() & case.secrets:
             variable = self.supplied[name].variable
-            if variable and (token_expiry(self._tokens[name].value) or float("inf")) < time.time():
+            if not variable:
+                continue
+            expires = token_expiry(self._tokens[name].value)
+            if expires and expires < time.time():
                 hint = "set a fresh one, or give a [[supply]] with a command, which is run again on expiry"
                 raise MissingSecretError(f"the token in {variable} has expired, and the target refused it", hint)
 
     def _supplied_secrets_in(self, request: Request) -> list[Secret]:
-        hits = self._matcher.hits(LeafIndex(View(request)).text) if self.supplied else []
+        if not self.supplied:
+            return []
+        hits = self._matcher.hits(LeafIndex(View(request)).text)
         return list(dict.fromkeys(hit.tag for hit in hits))
 
     def _remember_token(self, name: str, token: SuppliedToken) -> None:
@@ -196,8 +235,21 @@ class RunSecrets:
     def _list_variables(self, secrets: Iterable[Secret]) -> str:
         listed = {self.variable(secret): secret for secret in secrets}
         tokens = [variable for variable, secret in listed.items() if secret.principal]
-        shown = [variable for variable, secret in listed.items() if not secret.principal] + tokens[:_MAX_TOKENS_LISTED]
-        return ", ".join(shown) + (f" and {len(listed) - len(shown)} more" if len(listed) > len(shown) else "")
+        others = [variable for variable, secret in listed.items() if not secret.principal]
+        text = ", ".join(others + tokens[:_MAX_TOKENS_LISTED])
+        if len(tokens) > _MAX_TOKENS_LISTED:
+            text += f" and {len(tokens) - _MAX_TOKENS_LISTED} more"
+        return text
+
+
+def _routes_by_secret(cases: Iterable[Case]) -> dict[str, list[str]]:
+    """For the name of each secret, the route of every case that carries it and is not skipped."""
+    routes: defaultdict[str, list[str]] = defaultdict(list)
+    for case in cases:
+        if not case.skip:
+            for name in case.secrets:
+                routes[name].append(case.route)
+    return routes
 
 
 def _hint(secrets: Iterable[Secret]) -> str:
@@ -209,14 +261,23 @@ def _hint(secrets: Iterable[Secret]) -> str:
 
 def _mark_as_recorded(mark: Surrogate, echoes: Mapping[str, Secret]) -> Surrogate:
     for stand_in, secret in echoes.items():
-        if mark.text in (spellings := list_spellings(stand_in)):
-            return replace(mark, text=list_spellings(secret.surrogate)[spellings.index(mark.text)], name=secret.name)
+        live_spellings = list_spellings(stand_in)
+        if mark.text in live_spellings:
+            position = live_spellings.index(mark.text)
+            recorded = list_spellings(secret.surrogate)[position]
+            return replace(mark, text=recorded, name=secret.name)
     return mark
 
 
 def _claims(secret: Secret) -> dict[str, str] | None:
-    if not (principal := principal_of(secret.surrogate)):
+    principal = principal_of(secret.surrogate)
+    if not principal:
         return None
-    lists = {"roles": principal.roles, "scopes": principal.scopes, "audience": principal.audience}
-    claims = {"issuer": principal.issuer, "subject": principal.subject} | {k: " ".join(v) for k, v in lists.items()}
+    claims = {
+        "issuer": principal.issuer,
+        "subject": principal.subject,
+        "roles": " ".join(principal.roles),
+        "scopes": " ".join(principal.scopes),
+        "audience": " ".join(principal.audience),
+    }
     return {name: value for name, value in claims.items() if value}

@@ -14,7 +14,8 @@ from tapedeck.model.rules import Supply
 from tapedeck.model.suite import SECRET_PREFIX, Secret
 from tapedeck.redact.jwt_principal import Principal, principal_of, subject_digest, token_expiry
 
-_MARGIN_SECONDS = 30.0
+_MARGIN_SECONDS = 30.0  # a token is renewed this early, so that it does not expire while a request is under way
+_BEARER = "bearer "
 
 
 class SuppliedToken(NamedTuple):
@@ -24,20 +25,34 @@ class SuppliedToken(NamedTuple):
 
 def supply_for(secret: Secret, supplies: Sequence[Supply], named: Mapping[str, str], key: bytes) -> Supply | None:
     """Find the source of a secret. A rule whose variable is unset is skipped, so that a later one can apply."""
-    if name := next((name for name in (secret.name, secret.alias) if name in named), ""):
-        return Supply(variable=SECRET_PREFIX + name)
-    rules = (rule for rule in supplies if rule.command or os.environ.get(rule.variable))
-    return next((rule for rule in rules if rule_serves(rule, secret, key)), None)
+    for name in _names_of(secret):
+        if name in named:
+            return Supply(variable=SECRET_PREFIX + name)
+    for rule in supplies:
+        has_source = rule.command or os.environ.get(rule.variable)
+        if has_source and rule_serves(rule, secret, key):
+            return rule
+    return None
 
 
 def rule_serves(rule: Supply, secret: Secret, key: bytes) -> bool:
     """Whether a `[[supply]]` rule matches the secret by name, role and subject. No name means any principal."""
-    principal, names = principal_of(secret.surrogate) or Principal(), filter(None, (secret.name, secret.alias))
-    return (
-        (any(fnmatchcase(name, rule.name.upper()) for name in names) if rule.name else secret.principal)
-        and rule.role in ("", *principal.roles, *principal.scopes)
-        and (rule.subject in ("", principal.subject) or subject_digest(key, rule.subject) == principal.holder)
-    )
+    if rule.name:
+        is_named = any(fnmatchcase(name, rule.name.upper()) for name in _names_of(secret))
+        if not is_named:
+            return False
+    elif not secret.principal:
+        return False
+    principal = principal_of(secret.surrogate) or Principal()
+    if rule.role and rule.role not in (*principal.roles, *principal.scopes):
+        return False
+    if not rule.subject:
+        return True
+    return rule.subject == principal.subject or subject_digest(key, rule.subject) == principal.holder
+
+
+def _names_of(secret: Secret) -> list[str]:
+    return [name for name in (secret.name, secret.alias) if name]
 
 
 def fetch_token(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[str], str]) -> SuppliedToken:
@@ -49,20 +64,38 @@ def fetch_token(rule: Supply, secret: Secret, timeout: float, scrub: Callable[[s
     )
     value, lifetime = _parse_output(output)
     if not value or not value.isprintable():
-        printed = "more than one line" if value else "no token" if output.strip() else "nothing"
+        if value:
+            printed = "more than one line"
+        elif output.strip():
+            printed = "no token"
+        else:
+            printed = "nothing"
         raise MissingSecretError(
             f"the command for {secret.name} printed {printed}",
             "it must print the value alone, or JSON with an access_token",
         )
-    lifetimes = (rule.lifetime, lifetime, (expires := token_expiry(value)) and expires - began)
-    left = min((each for each in lifetimes if each and each > 0), default=float("inf"))
-    return SuppliedToken(value, began + left - min(_MARGIN_SECONDS, left / 2))
+    lifetimes = [rule.lifetime, lifetime]
+    if expires := token_expiry(value):
+        lifetimes.append(expires - began)
+    return SuppliedToken(value, renew_at=_renewal_time(began, lifetimes))
+
+
+def _renewal_time(began: float, lifetimes: list[float | None]) -> float:
+    """A little before the shortest of the known lifetimes ends, but not before half of it has passed."""
+    shortest = float("inf")
+    for lifetime in lifetimes:
+        if lifetime is not None and lifetime > 0:
+            shortest = min(shortest, lifetime)
+    margin = min(_MARGIN_SECONDS, shortest / 2)
+    return began + shortest - margin
 
 
 def strip_bearer(value: str) -> str:
     """Clean up a pasted token: remove white space, a byte order mark and a leading "Bearer"."""
     value = value.strip().lstrip("\ufeff")
-    return value[7:].lstrip() if value[:7].lower() == "bearer " else value
+    if value.lower().startswith(_BEARER):
+        return value[len(_BEARER) :].lstrip()
+    return value
 
 
 def _principal_variables(secret: Secret) -> dict[str, str]:
@@ -87,5 +120,8 @@ def _parse_output(output: str) -> tuple[str, float | None]:
         answer = None
     if not isinstance(answer, dict) or answer.keys().isdisjoint({"access_token", "error"}):
         return strip_bearer(output), None
+    token = str(answer.get("access_token") or "")
     lifetime = str(answer.get("expires_in"))
-    return str(answer.get("access_token") or ""), float(lifetime) if NUMBER.fullmatch(lifetime) else None
+    if NUMBER.fullmatch(lifetime):
+        return token, float(lifetime)
+    return token, None

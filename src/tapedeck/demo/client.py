@@ -16,9 +16,14 @@ class Customer:
         self._headers = {"Accept": "application/json"}
 
     def send(self, method: str, target: str, body: Any = None) -> Any:
-        headers = self._headers | ({"Content-Type": "application/json"} if body else {})
-        self._connection.request(method, target, json.dumps(body) if body else None, headers)
-        return json.loads(self._connection.getresponse().read() or "null")
+        headers = dict(self._headers)
+        content = None
+        if body:
+            headers["Content-Type"] = "application/json"
+            content = json.dumps(body)
+        self._connection.request(method, target, content, headers)
+        answer = self._connection.getresponse().read()
+        return json.loads(answer) if answer else None
 
     def browse(self) -> None:
         for target in ("/products", "/products/tea", "/products/pot", "/products/tea", "/products/cup", "/products"):

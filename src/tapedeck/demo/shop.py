@@ -60,7 +60,9 @@ class Baseline:
             case "POST", "login":
                 return self.log_in(request.body)
             case _, "orders" | "logout", *_:
-                return self.answer_customer(request) if request.token in self.tokens else _error(401, "log in first")
+                if request.token not in self.tokens:
+                    return _error(401, "log in first")
+                return self.answer_customer(request)
         return _error(404, "not found")
 
     def answer_customer(self, request: ShopRequest) -> ShopResponse:
@@ -84,11 +86,13 @@ class Baseline:
     def log_in(self, form: dict[str, str]) -> ShopResponse:
         if (form["user"], form["password"]) != (USER, self.password):
             return _error(401, "wrong user or password")
-        self.tokens.add(token := secrets.token_hex(20))
+        token = secrets.token_hex(20)
+        self.tokens.add(token)
         return ShopResponse(200, {"token": token, "expires": _timestamp(timedelta(hours=1))})
 
     def place_order(self, form: Order) -> ShopResponse:
-        items, coupon = form["items"], form.get("coupon")
+        items = form["items"]
+        coupon = form.get("coupon")
         if not items or any(item["sku"] not in _PRODUCTS or item["quantity"] < 1 for item in items):
             return _error(422, "each item needs a known sku and a quantity of 1 or more")
         lines = [_PRODUCTS[item["sku"]]["price"] * item["quantity"] for item in items]
@@ -117,10 +121,13 @@ class Baseline:
 
     def list_orders(self, after: str | None) -> ShopResponse:
         ids = list(self.orders)
-        rest = ids[ids.index(after) + 1 :] if after else ids
-        page = [self.serialize(self.orders[order_id]) for order_id in rest[:_PAGE_SIZE]]
-        more = f"/orders?after={page[-1]['id']}" if len(rest) > _PAGE_SIZE else None
-        return ShopResponse(200, {"orders": page, "next": more})
+        if after:
+            ids = ids[ids.index(after) + 1 :]
+        page = [self.serialize(self.orders[order_id]) for order_id in ids[:_PAGE_SIZE]]
+        next_page = None
+        if len(ids) > _PAGE_SIZE:
+            next_page = f"/orders?after={page[-1]['id']}"
+        return ShopResponse(200, {"orders": page, "next": next_page})
 
     def cancel(self, order: Order) -> ShopResponse:
         if order["state"] == "cancelled":
@@ -161,7 +168,9 @@ class Careless(Faithful):
     def cancel(self, order: Order) -> ShopResponse:
         """Every refusal is now a 400."""
         response = super().cancel(order)
-        return response if response.status == 200 else ShopResponse(400, response.body)
+        if response.status == 200:
+            return response
+        return ShopResponse(400, response.body)
 
     def list_products(self) -> ShopResponse:
         """`Cache-Control` is lost."""
@@ -191,7 +200,7 @@ class Costly(Baseline):
         return super().cancel(order)
 
 
-VARIANTS = {each.__name__.lower(): each for each in (Baseline, Faithful, Careless, Normalizing, Costly)}
+VARIANTS = {shop.__name__.lower(): shop for shop in (Baseline, Faithful, Careless, Normalizing, Costly)}
 
 
 def _call_provider(path: str, body: dict[str, Any]) -> None:
@@ -218,10 +227,13 @@ class _Handler(BaseHTTPRequestHandler):
             response = self.shop.answer(self._read_request())
         except (ValueError, LookupError, TypeError):
             response = _error(400, "the request is malformed")
-        body = b"" if response.body is None else json.dumps(response.body).encode()
-        framing = {"Content-Type": "application/json", "Content-Length": str(len(body))} if body else {}
         self.send_response(response.status)
-        for name, value in (framing | response.headers).items():
+        body = b""
+        if response.body is not None:
+            body = json.dumps(response.body).encode()
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", str(len(body)))
+        for name, value in response.headers.items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(body)
@@ -230,9 +242,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _read_request(self) -> ShopRequest:
         url = urlsplit(self.path)
-        body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "{}")
+        length = int(self.headers.get("Content-Length", 0))
+        body = json.loads(self.rfile.read(length) or "{}")
         token = self.headers.get("Authorization", "").removeprefix("Bearer ")
-        return ShopRequest(self.command, url.path.split("/")[1:], dict(parse_qsl(url.query)), token, body)
+        segments = url.path.split("/")[1:]
+        return ShopRequest(self.command, segments, dict(parse_qsl(url.query)), token, body)
 
 
 def _timestamp(ahead: timedelta = timedelta()) -> str:
@@ -245,7 +259,8 @@ def main() -> None:
     parser.add_argument("port", type=int)
     parser.add_argument("--database", default=":memory:", help="an SQLite file for the baskets")
     arguments = parser.parse_args()
-    if not (password := os.environ.get(PASSWORD_VARIABLE)):
+    password = os.environ.get(PASSWORD_VARIABLE)
+    if not password:
         parser.error(f"set {PASSWORD_VARIABLE} to the password that the shop should accept")
     _Handler.shop = VARIANTS[arguments.variant](password, arguments.database)
     with suppress(KeyboardInterrupt), ThreadingHTTPServer(("127.0.0.1", arguments.port), _Handler) as server:

@@ -8,7 +8,7 @@ import socket
 import subprocess
 import sys
 from collections.abc import Generator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -82,16 +82,22 @@ def _steps_with_calls(port: int, proxy_port: int, provider: str) -> list[TourSte
         ),
         TourStep("Reduce that tape, with the provider switched off", ["reduce", "paid.tape", "-o", "paid"]),
         TourStep("Calibrate while tapedeck answers the calls", ["calibrate", "paid", *_on("baseline", port)]),
-        TourStep("Replay on a refactor that only its calls give away", ["replay", "paid", *_on("costly", port)], 1),
+        TourStep(
+            "Replay on a refactor that only its calls give away",
+            ["replay", "paid", *_on("costly", port)],
+            exit_code=1,
+        ),
     ]
 
 
 def _on(variant: str, port: int) -> list[str]:
-    return ["--target", _url(port), "--start", shlex.join([_PYTHON.name, *_shop_arguments(variant, port)])]
+    start = shlex.join([_PYTHON.name, *_shop_arguments(variant, port)])
+    return ["--target", _url(port), "--start", start]
 
 
 def _recording(tape: str, proxy_port: int) -> list[str]:
-    return ["--port", str(proxy_port), "-o", tape, "--", _PYTHON.name, "-m", "tapedeck.demo.client", str(proxy_port)]
+    client = [_PYTHON.name, "-m", "tapedeck.demo.client", str(proxy_port)]
+    return ["--port", str(proxy_port), "-o", tape, "--", *client]
 
 
 def _shop_arguments(variant: str, port: int) -> list[str]:
@@ -102,9 +108,12 @@ def _url(port: int) -> str:
     return f"http://127.0.0.1:{port}"
 
 
-def _free_ports() -> list[int]:
-    with ExitStack() as held:
-        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(2)]
+def _free_ports() -> tuple[int, int]:
+    """Two free ports. Both are held at once, so that they differ."""
+    with socket.create_server(("127.0.0.1", 0)) as first, socket.create_server(("127.0.0.1", 0)) as second:
+        _, first_port = first.getsockname()
+        _, second_port = second.getsockname()
+    return first_port, second_port
 
 
 @contextmanager
@@ -120,7 +129,8 @@ def _working_folder(keep: Path | None) -> Generator[Path]:
 
 def _run_step(step: TourStep, options: Sequence[str], folder: Path, password: str) -> None:
     environment = {name: value for name, value in os.environ.items() if not name.startswith("TAPEDECK_")}
-    environment |= {PASSWORD_VARIABLE: password, "PATH": os.pathsep.join([str(_PYTHON.parent), *os.get_exec_path()])}
+    environment[PASSWORD_VARIABLE] = password
+    environment["PATH"] = os.pathsep.join([str(_PYTHON.parent), *os.get_exec_path()])
     argv = [str(_PYTHON), "-m", "tapedeck", *options, *step.argv]
     command = subprocess.Popen(argv, cwd=folder, env=environment, stdin=subprocess.DEVNULL, start_new_session=True)
     try:

@@ -32,8 +32,16 @@ class ProxyOptions(Struct, frozen=True, kw_only=True):
     @property
     def host_patterns(self) -> list[str]:
         """The hosts, as regular expressions for `name:port`."""
-        globs = (host if re.search(r":\d+$", host) else f"{host}:*" for host in self.hosts)
-        return ["^" + ".*".join(map(re.escape, re.sub(r"[][]", "", glob).split("*"))) + "$" for glob in globs]
+        return [_host_pattern(host) for host in self.hosts]
+
+
+def _host_pattern(glob: str) -> str:
+    has_port = re.search(r":\d+$", glob)
+    if not has_port:
+        glob += ":*"
+    without_brackets = glob.replace("[", "").replace("]", "")
+    literals = [re.escape(literal) for literal in without_brackets.split("*")]
+    return "^" + ".*".join(literals) + "$"
 
 
 class RecordFilter(Struct, frozen=True, kw_only=True):

@@ -25,8 +25,12 @@ class Rule(TomlTable, frozen=True, kw_only=True):
         return route_matches(self.route, route)
 
     def __str__(self) -> str:
-        words = (f"[[{type(self).__name__.lower()}]]", getattr(self, "path", ""), self.route.removeprefix("*"))
-        return " ".join(filter(None, words))
+        words = [f"[[{type(self).__name__.lower()}]]"]
+        if path := getattr(self, "path", ""):
+            words.append(path)
+        if route := self.route.removeprefix("*"):
+            words.append(route)
+        return " ".join(words)
 
 
 class PathRule(Rule, frozen=True, kw_only=True):
@@ -51,9 +55,15 @@ class Band(PathRule, frozen=True, kw_only=True):
 
     @property
     def bounds(self) -> str:
-        share = None if self.rel is None else (self.rel * 100).normalize()
-        parts = ((self.abs, "±{:f}"), (share, "{:f}%"), (self.seconds, "{:f} s"))
-        return " or ".join(form.format(bound) for bound, form in parts if bound is not None)
+        parts = []
+        if self.abs is not None:
+            parts.append(f"±{self.abs:f}")
+        if self.rel is not None:
+            percent = (self.rel * 100).normalize()
+            parts.append(f"{percent:f}%")
+        if self.seconds is not None:
+            parts.append(f"{self.seconds:f} s")
+        return " or ".join(parts)
 
 
 class Unordered(PathRule, frozen=True, kw_only=True):
@@ -118,11 +128,16 @@ class Probe(Rule, frozen=True, kw_only=True):
     """How to read the command's output, such as `text/csv`. JSON, XML and plain text need none."""
 
     def __post_init__(self) -> None:
-        if bool(self.get) == bool(self.run) or self.get[:1] not in ("", "/"):
+        if self.run:
+            is_valid = not self.get
+        else:
+            is_valid = self.get.startswith("/")
+        if not is_valid:
             raise ValueError('it needs either a command to run, or a path to get that begins with "/"')
         if not all(name.isascii() and name.isidentifier() for name in self.values):
             raise ValueError("the name of a value may have only letters, digits and _")
-        if unknown := set(re.findall(r"\{(\w+)\}", self.get)) - self.values.keys():
+        used = set(re.findall(r"\{(\w+)\}", self.get))
+        if unknown := used.difference(self.values):
             raise ValueError(f"its values have no {min(unknown)}")
 
     def __str__(self) -> str:

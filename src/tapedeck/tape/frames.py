@@ -23,6 +23,7 @@ from tapedeck.model.migrations import Migrations
 
 PREFIX = struct.Struct(">II")
 """The length and the CRC-32 of the payload that follows."""
+_VERSION_BYTES = 2
 _PAIR = msgspec.msgpack.Decoder(tuple[str, msgspec.Raw])
 
 
@@ -76,15 +77,19 @@ class FramedFormat(NamedTuple):
 
     def opening(self, version: int) -> bytes:
         """The first bytes of a file: the magic number and the version."""
-        return self.magic + version.to_bytes(2)
+        return self.magic + version.to_bytes(_VERSION_BYTES)
 
     def read_version(self, file: BinaryIO, path: Path) -> int:
         """Read the magic number and the version. Raises FileError if this release cannot read the file."""
-        opening = file.read(size := len(self.magic) + 2)
+        size = len(self.magic) + _VERSION_BYTES
+        opening = file.read(size)
+        if not opening:
+            raise FileError(f"{path}: an empty file, not a {self.name}", self.hint)
         if len(opening) < size or not opening.startswith(self.magic):
-            raise FileError(f"{path}: {'not a' if opening else 'an empty file, not a'} {self.name}", self.hint)
-        version, current = int.from_bytes(opening[len(self.magic) :]), self.migrations.current
+            raise FileError(f"{path}: not a {self.name}", self.hint)
+        version = int.from_bytes(opening.removeprefix(self.magic))
         if not self.migrations.can_read(version):
+            current = self.migrations.current
             message = f"{path}: a {self.name} of format {version}, and this tapedeck reads up to format {current}"
             raise FileError(message, "upgrade tapedeck")
         return version
@@ -101,26 +106,29 @@ def _encode(value: object) -> bytes:
     try:
         return msgspec.msgpack.encode(value)
     except UnicodeEncodeError:
-        return bytes(msgpack.packb(msgspec.to_builtins(value, builtin_types=(bytes,)), unicode_errors="surrogatepass"))
+        plain = msgspec.to_builtins(value, builtin_types=(bytes,))
+        return bytes(msgpack.packb(plain, unicode_errors="surrogatepass"))
 
 
 def payload_start(kind: str) -> bytes:
     """The bytes with which every payload of this kind begins."""
     payload: bytes = msgpack.packb((kind, None))
-    return payload[:-1]
+    return payload[:-1]  # without the one byte of the None
 
 
 def read_frame(file: BinaryIO, path: Path) -> Frame | None:
     """The frame at the file's position, or None at the end of the file."""
     offset = file.tell()
-    if not (prefix := file.read(PREFIX.size)):
+    prefix = file.read(PREFIX.size)
+    if not prefix:
         return None
     if len(prefix) < PREFIX.size:
         raise DamageError(path, offset, "the file ends inside a frame")
     length, checksum = PREFIX.unpack(prefix)
     if length > FRAME_BYTES:
         raise DamageError(path, offset, f"a frame claims {length:,} bytes, and the limit is {FRAME_BYTES:,}")
-    if len(payload := file.read(length)) < length:
+    payload = file.read(length)
+    if len(payload) < length:
         raise DamageError(path, offset, "the file ends inside a frame")
     if zlib.crc32(payload) != checksum:
         raise DamageError(path, offset, "a frame does not match its checksum")

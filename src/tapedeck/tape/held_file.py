@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 _BUFFER_BYTES = 2**15
-_SPARE_DESCRIPTORS = 256
+_SPARE_DESCRIPTORS = 256  # for the sockets and other files that a command opens besides the held ones
 
 
 class HeldFile:

@@ -27,7 +27,7 @@ from tapedeck.tape.frames import DamageError, Frame, FramedFormat, pack_frame, r
 
 MIGRATIONS = Migrations[Frame](format2.VERSION, {1: lambda frame: frame})
 SPOOL = FramedFormat("spool", b"\x89TAPESPOOL\r\n\x1a\n", MIGRATIONS, "delete it, or record again with --force")
-_TRACES_PER_FRAME = 10_000
+_TRACES_PER_FRAME = 10_000  # traces are written in batches, because the size of a frame is limited
 
 
 class SpoolHeader(Struct, frozen=True, kw_only=True):
@@ -54,12 +54,15 @@ class SpoolEntry(Struct, frozen=True):
 
 class Spool:
     def __init__(self, path: Path, file: BinaryIO, label: SpoolHeader, version: int) -> None:
-        self.path, self.label = path, label
+        self.path = path
+        self.label = label
         self.torn_bytes = 0
         """The number of bytes at the end of the file that could not be read."""
         self.hold_bytes = 0
         """How many bytes may be buffered before a write. Only a job that restarts after a crash should raise it."""
-        self._file, self._version, self._held = file, version, bytearray()
+        self._file = file
+        self._version = version
+        self._held = bytearray()
         self._start = file.tell()
 
     @classmethod
@@ -85,9 +88,11 @@ class Spool:
         file = _open_for_appending(path)
         try:
             version = SPOOL.read_version(file, path)
-            if frame := read_frame(file, path):
-                return cls(path, file, _restore_header(MIGRATIONS.upgrade(frame, version)), version)
-            raise FileError(f"{path}: the file is cut short", SPOOL.hint)
+            frame = read_frame(file, path)
+            if frame is None:
+                raise FileError(f"{path}: the file is cut short", SPOOL.hint)
+            label = _restore_header(MIGRATIONS.upgrade(frame, version))
+            return cls(path, file, label, version)
         except FileError:
             file.close()
             raise
@@ -100,14 +105,9 @@ class Spool:
         return self._write(pack_frame("entry", stored))
 
     def append_traces(self, traces: Iterable[SecretTrace]) -> None:
-        stored = (
-            StoredTrace(
-                digest=t.digest, shape=t.shape, length=t.length, kind=t.kind, as_word=t.as_word, stand_in=t.stand_in
-            )
-            for t in traces
-        )
-        for batch in batched(stored, _TRACES_PER_FRAME):
-            self._write(pack_frame("traces", batch))
+        for batch in batched(traces, _TRACES_PER_FRAME):
+            stored = [_store_trace(trace) for trace in batch]
+            self._write(pack_frame("traces", stored))
 
     def entries(self) -> Iterator[tuple[int, SpoolEntry]]:
         """Yield `(offset in the file, entry)` for each intact entry."""
@@ -115,10 +115,8 @@ class Spool:
 
     def traces(self) -> Iterator[SecretTrace]:
         for frame in self._intact_frames("traces"):
-            for t in frame.read_as("traces", list[StoredTrace]):
-                yield SecretTrace(
-                    digest=t.digest, shape=t.shape, length=t.length, kind=t.kind, as_word=t.as_word, stand_in=t.stand_in
-                )
+            for stored in frame.read_as("traces", list[StoredTrace]):
+                yield _restore_trace(stored)
 
     def entries_at(self, offsets: Iterable[int]) -> Iterator[SpoolEntry]:
         with self.path.open("rb") as file:
@@ -140,10 +138,12 @@ class Spool:
         return len(frame)
 
     def _flush(self) -> None:
-        rest, self._held = memoryview(self._held), bytearray()
+        rest = memoryview(self._held)
+        self._held = bytearray()
         try:
             while rest:
-                rest = rest[os.write(self._file.fileno(), rest) :]
+                written = os.write(self._file.fileno(), rest)
+                rest = rest[written:]
         except OSError as error:
             raise IncompleteError(f"cannot write {self.path}: {error.strerror}") from None
 
@@ -157,7 +157,9 @@ class Spool:
         with self.path.open("rb") as file:
             file.seek(self._start)
             try:
-                yield from (frame for frame in self._read_frames(file) if frame.kind == kind)
+                for frame in self._read_frames(file):
+                    if frame.kind == kind:
+                        yield frame
             except DamageError as error:
                 self.torn_bytes = self.path.stat().st_size - error.offset
 
@@ -179,5 +181,28 @@ def _restore_entry(frame: Frame) -> SpoolEntry:
     return SpoolEntry(exchange=format2.restore_exchange(stored.exchange), rank=stored.rank, verbatim=stored.verbatim)
 
 
+def _store_trace(trace: SecretTrace) -> StoredTrace:
+    return StoredTrace(
+        digest=trace.digest,
+        shape=trace.shape,
+        length=trace.length,
+        kind=trace.kind,
+        as_word=trace.as_word,
+        stand_in=trace.stand_in,
+    )
+
+
+def _restore_trace(stored: StoredTrace) -> SecretTrace:
+    return SecretTrace(
+        digest=stored.digest,
+        shape=stored.shape,
+        length=stored.length,
+        kind=stored.kind,
+        as_word=stored.as_word,
+        stand_in=stored.stand_in,
+    )
+
+
 def _open_for_appending(path: Path, flags: int = 0) -> BinaryIO:
-    return os.fdopen(os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600), "r+b")
+    descriptor = os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600)
+    return os.fdopen(descriptor, "r+b")
