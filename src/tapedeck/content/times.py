@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from tapedeck.content.time_patterns import MAY_HOLD_TIME, TIME_FORMATS
 from tapedeck.content.value_tree import replace_ranges
 from tapedeck.model.exchange import Exchange
 
@@ -32,7 +33,7 @@ UNIT_SECONDS = {
     "month": 30 * DAY,
     "year": 365 * DAY,
 }
-_CLOCK_ERROR_SECONDS = 3  # a `Date` header has whole seconds, and a server may cache it
+_CLOCK_ERROR_SECONDS = 3  # a `Date` header has only whole seconds, so it is never exact
 _ORDINAL_SUFFIX = re.compile("st|nd|rd|th")
 _LENGTH_LIMIT = 64  # a text this long is more than one time, so it is kept out of the cache
 _SINCE_MONDAY = 3 * DAY  # the epoch fell on a Thursday, and a week begins on Monday
@@ -41,62 +42,6 @@ _LEAP_YEAR = 2000  # a date without a year is read in a leap year, so that 29 Fe
 _CENTURY = 2000  # of a year that has two digits
 _DATE_FIELDS = 3  # a time in a list has at least a year, a month and a day
 _MOST_FIELDS = 9  # as many as Python's `struct_time` has
-
-
-def _char(char: str) -> str:
-    """A pattern for a character, either literal or escaped by its hexadecimal code as in a URL."""
-    return rf"(?:{re.escape(char)}|(?:[^\w\s]|%25){ord(char):X})"
-
-
-_PARTS = {
-    "YEAR": r"(?P<year>(?:19|2[01])\d\d)",
-    "MM": r"(?P<month>[01]\d)",
-    "DD": r"(?P<day>[0-3]\d)",
-    "DAY": r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?",
-    "MONTH": r"(?P<month>Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
-    r"|Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)\.?",
-    "WEEKDAY": r"(?P<weekday>Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?:day|sday|nesday|rsday|urday)?",
-    "CLOCK": rf"(?P<hour>[0-2]?\d){_char(':')}(?P<minute>[0-5]\d)"
-    rf"(?:{_char(':')}(?P<second>[0-6]\d)(?:(?:{_char('.')}|,(?=\d{{3}}\b))(?P<fraction>\d{{1,9}}))?)?"
-    r"(?:[ \u202f]?(?P<half>[AP])\.?M\b\.?)?",
-    "PACKED": r"(?P<hour>[0-2]\d)[-.]?(?P<minute>[0-5]\d)(?:[-.]?(?P<second>[0-6]\d)(?:\.?(?P<fraction>\d{3,9}))?)?",
-    "ZONE": rf"(?P<zone>Z| ?(?:UTC|GMT)?(?:{_char('+')}|-)[01]\d(?:{_char(':')}?[0-5]\d)?(?: (?-i:[A-Z]{{3,4}})\b)?"
-    r"| (?-i:UTC?|[A-Z]{1,3}[SDEM]T)\b)",
-    "THEN": r"(?:[T_ +]|%20|, | at |:| - )",
-}
-
-
-def _compile_format(template: str) -> re.Pattern[str]:
-    """Expand the names of `_PARTS` in a template. A time never begins or ends inside a number."""
-    any_part = "|".join(sorted(_PARTS, reverse=True))
-    pattern = re.sub(any_part, lambda name: _PARTS[name[0]], template)
-    return re.compile(rf"(?<!\d){pattern}(?!\d)", re.IGNORECASE)
-
-
-_FORMATS = [
-    _compile_format(template)
-    for template in (
-        r"YEAR([-/.])MM\2DD(?:THENCLOCKZONE?)?",
-        r"YEAR-?MM-?DD[T_-]?PACKEDZONE?",
-        r"\b(?:WEEKDAY,? )?MONTH  ?DAY CLOCKZONE? YEAR",
-        r"\b(?:WEEKDAY,? )?DAY[ /-]MONTH,?[ /-](?:YEAR|(?P<short>\d\d))(?:THENCLOCKZONE?)?",
-        r"\b(?:WEEKDAY,? )?MONTH DAY,? YEAR(?:THENCLOCKZONE?)?",
-        r"(?P<one>[0-3]?\d)([-/.])(?P<other>[0-3]?\d)\2YEAR(?:THENCLOCKZONE?)?",
-        r"YEARMMDD",
-        r"(?P<epoch>[12]\d{9})(?P<fraction>\.\d{1,9}|\d{3}|\d{6}|\d{9})?",
-        r"\bMONTH,? YEAR",
-        r"\b(?:WEEKDAY,? )?MONTH DAY\b",
-        r"\b(?:WEEKDAY,? )?DAY MONTH\b",
-        r"YEAR[-/]MM",
-        r"CLOCKZONE?",
-        r"\bYEAR\b",
-        r"\bWEEKDAY\b",
-    )
-]
-_MAY_HOLD_TIME = re.compile(
-    r"\d\d|[a-z] \d\b|\b\d [a-z]|(?:mon|tues|wednes|thurs|fri|satur|sun)day|^(?:mon|tue|wed|thu|fri|sat|sun)$",
-    re.IGNORECASE,
-)
 
 
 class Time(NamedTuple):
@@ -130,7 +75,7 @@ class Time(NamedTuple):
 
 def find_times(text: str) -> list[Time]:
     """Find the times in a text, in order. Of two matches that start at one place, the longer is kept."""
-    if not _MAY_HOLD_TIME.search(text):
+    if not MAY_HOLD_TIME.search(text):
         return []
     times: list[Time] = []
     for time in sorted(_all_matches(text), key=lambda time: (time.start, -time.end)):
@@ -146,7 +91,7 @@ def read_time(text: str) -> Time | None:
 
 @lru_cache(maxsize=256)
 def _read_time(text: str) -> Time | None:
-    for number, pattern in enumerate(_FORMATS):
+    for number, pattern in enumerate(TIME_FORMATS):
         match = pattern.fullmatch(text)
         if match and (time := _to_time(number, match)):
             return time
@@ -155,7 +100,7 @@ def _read_time(text: str) -> Time | None:
 
 def match_time(text: str) -> re.Match[str] | None:
     """Match a text that is exactly one date or time. The groups are `year`, `month`, `day`, `hour` and so on."""
-    for pattern in _FORMATS:
+    for pattern in TIME_FORMATS:
         if match := pattern.fullmatch(text):
             return match
     return None
@@ -196,7 +141,7 @@ def _midnight(year: int, month: int, day: int) -> int:
 
 
 def _all_matches(text: str) -> Iterator[Time]:
-    for number, pattern in enumerate(_FORMATS):
+    for number, pattern in enumerate(TIME_FORMATS):
         for match in pattern.finditer(text):
             start, end = match.span()
             inside_a_word = text[start - 1 : start].isalpha() or text[end : end + 1].isalpha()

@@ -1,10 +1,7 @@
-"""Parse XML strictly and HTML leniently, with one tokenizer that records the position of each value.
-
-Splicing needs the position of every attribute value. This tokenizer costs less than a native dependency that gives it.
-"""
+"""Parse XML strictly and HTML leniently, into a tree of elements with the position of each value."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from html import escape, unescape
 from html.entities import html5
@@ -16,6 +13,7 @@ from msgspec import Struct
 
 from tapedeck.content.address import ValuePath
 from tapedeck.content.formats import html_elements
+from tapedeck.content.formats.markup_tokens import Token, read_attributes, tokenize
 from tapedeck.content.value_tree import ContentFormat, Element, ParsedText, Span, Value
 from tapedeck.model.limits import DEPTH
 
@@ -23,15 +21,6 @@ _TEXT = "text()"
 _COMMENT = "comment()"
 _MOST_OPEN_ELEMENTS = DEPTH // 2  # each element takes two levels of the tree: its name, and its index
 
-_MARKUP = re.compile(
-    r"<!--(?P<comment>.*?)(?:-->|\Z)"
-    r"|<!\[CDATA\[(?P<cdata>.*?)(?:\]\]>|\Z)"
-    r"|<(?P<other>[!?][^>\[]*+(?:\[[^\]]*+\]?[^>]*+)?)(?:>|\Z)"
-    r"|</(?P<close>[^\W\d][^\s>]*+)[^>]*+(?:>|\Z)"
-    r"""|<(?P<open>[^\W\d][^\s/>]*+)(?P<attributes>(?:=\s*+"[^"]*+"|=\s*+'[^']*+'|[^>])*+)(?:>|\Z)""",
-    re.DOTALL,
-)
-_ATTRIBUTE = re.compile(r"""([^\s/=>]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]*)))?""")
 _REFERENCE = re.compile(r"&(?:#x([0-9a-fA-F]+)|#(\d+)|(amp|lt|gt|quot|apos));")
 _XML_ENTITIES = {"amp": "&", "lt": "<", "gt": ">", "quot": '"', "apos": "'"}
 _SCHEMA_TYPE = "@{http://www.w3.org/2001/XMLSchema-instance}type"
@@ -44,66 +33,11 @@ _SPACES = re.compile(r"[ \t\r\n\f]+")
 _WHOLE_REFERENCE = re.compile(r"&(#\w{1,8};|\w{1,32};)")
 
 
-class _Token(NamedTuple):
-    """A piece of markup: text, raw, comment, cdata, other, close or open. For a tag, `text` is its name.
-
-    The span of an opening tag covers its attributes.
-    """
-
-    kind: str
-    text: str
-    start: int
-    end: int
-
-
 class _Scope(NamedTuple):
     """The namespaces inside an XML element, by their prefixes, and the one that the element itself is in."""
 
     namespaces: _Namespaces
     uri: str
-
-
-def _tokenize(text: str, html: bool = False) -> Iterator[_Token]:
-    at = 0
-    while match := _MARKUP.search(text, at):
-        if match.start() > at:
-            yield _Token("text", text[at : match.start()], at, match.start())
-        at = match.end()
-        group = match.lastgroup or ""
-        kind = "open" if group == "attributes" else group
-        yield _Token(kind, match[kind], *match.span(group))
-        if html and kind == "open" and (content := _text_only_content(match)):
-            yield content
-            at = content.end
-    if at < len(text):
-        yield _Token("text", text[at:], at, len(text))
-
-
-def _text_only_content(tag: re.Match[str]) -> _Token | None:
-    """The content after an opening tag such as `<script>` or `<title>`, in which HTML sees no markup."""
-    name = tag["open"].lower()
-    if name in html_elements.RAW_TEXT:
-        kind = "raw"
-    elif name in html_elements.ESCAPED_TEXT and not tag[0].endswith("/>"):
-        kind = "text"
-    else:
-        return None
-    text = tag.string
-    start = tag.end()
-    close = re.compile(f"</{tag['open']}", re.IGNORECASE).search(text, start)
-    end = close.start() if close else len(text)
-    return _Token(kind, text[start:end], start, end)
-
-
-def _read_attributes(text: str, tag: _Token) -> Iterator[_Token]:
-    """The attributes of an opening tag, as tokens whose `kind` is the name and whose `text` is the raw value."""
-    for match in _ATTRIBUTE.finditer(text, tag.start, tag.end):
-        name = match[1]
-        last_group = match.lastindex or 1
-        if last_group == 1:  # it has no value
-            yield _Token(name, "", match.end(), match.end())
-        else:
-            yield _Token(name, match[last_group], *match.span(last_group))
 
 
 class _OpenElement(Struct, frozen=True):
@@ -128,13 +62,13 @@ class _TreeBuilder:
         self.open.append(_OpenElement(name, element, (*parent.path, name, index)))
         return element
 
-    def set_attribute(self, name: str, value: str, token: _Token, write: Callable[[Value], str]) -> None:
+    def set_attribute(self, name: str, value: str, token: Token, write: Callable[[Value], str]) -> None:
         owner = self.open[-1]
         owner.element.setdefault(name, value)
         if token.end > token.start:
             self._spans.append(Span((*owner.path, name), token.start, token.end, write))
 
-    def add(self, name: str, value: str, token: _Token, write: Callable[[Value], str] = str) -> None:
+    def add(self, name: str, value: str, token: Token, write: Callable[[Value], str] = str) -> None:
         parent = self.open[-1]
         index = parent.element.append(name, value)
         if "\r\n" in token.text:
@@ -149,11 +83,11 @@ class _TreeBuilder:
         return ParsedText(self._document, lambda: self._spans)
 
 
-def _trim(token: _Token) -> _Token:
+def _trim(token: Token) -> Token:
     text = token.text.strip(_SPACE_CHARACTERS)
     indent = len(token.text) - len(token.text.lstrip(_SPACE_CHARACTERS))
     start = token.start + indent
-    return _Token(token.kind, text, start, start + len(text))
+    return Token(token.kind, text, start, start + len(text))
 
 
 def _with_lf(text: str) -> str:
@@ -169,7 +103,7 @@ def _read_xml(text: str) -> ParsedText:
     _check_xml(text)
     tree = _TreeBuilder()
     scopes = [_Scope({}, "")]
-    for is_text, tokens in groupby(_tokenize(text), lambda token: token.kind in ("text", "cdata")):
+    for is_text, tokens in groupby(tokenize(text), lambda token: token.kind in ("text", "cdata")):
         if is_text:
             is_inside_root = len(scopes) > 1
             if is_inside_root:
@@ -188,7 +122,7 @@ def _read_xml(text: str) -> ParsedText:
     return tree.build()
 
 
-def _add_xml_text(tree: _TreeBuilder, run: list[_Token]) -> None:
+def _add_xml_text(tree: _TreeBuilder, run: list[Token]) -> None:
     """Add adjacent text and CDATA sections as one value. Indentation around it is layout; other spaces are data."""
     for edge in (0, -1):
         if run and run[edge].kind == "text" and not run[edge].text.strip(_SPACE_CHARACTERS):
@@ -200,12 +134,12 @@ def _add_xml_text(tree: _TreeBuilder, run: list[_Token]) -> None:
         return
     first = run[0]
     last = run[-1]
-    whole = _Token("text", first.text, first.start, last.end)
+    whole = Token("text", first.text, first.start, last.end)
     write = partial(_write_xml_text, first.kind == "cdata", last.kind == "cdata")
     tree.add(_TEXT, value, whole, write)
 
 
-def _xml_text_of(token: _Token) -> str:
+def _xml_text_of(token: Token) -> str:
     text = _with_lf(token.text)
     return text if token.kind == "cdata" else _unescape_xml(text)
 
@@ -230,12 +164,12 @@ def _check_xml(text: str) -> None:
         raise ValueError("not well-formed") from error
 
 
-def _open_xml_element(tree: _TreeBuilder, text: str, tag: _Token, outer: _Scope) -> _Scope:
+def _open_xml_element(tree: _TreeBuilder, text: str, tag: Token, outer: _Scope) -> _Scope:
     if len(tree.open) > _MOST_OPEN_ELEMENTS:
         raise ValueError("nested too deeply")
     declared = {}
     attributes = []
-    for attribute in _read_attributes(text, tag):
+    for attribute in read_attributes(text, tag):
         head, _, declared_prefix = attribute.kind.partition(":")
         if head == "xmlns":
             declared[declared_prefix] = _unescape_xml(attribute.text)
@@ -294,7 +228,7 @@ def _attribute_value(raw: str) -> str:
 def starts_like_xml(text: str) -> bool:
     """Whether markup has an XML declaration or a root that is no HTML element. XHTML and custom elements are HTML."""
     root = "html"
-    for token in _tokenize(text):
+    for token in tokenize(text):
         if token.kind == "open":
             root = token.text.lower()
             break
@@ -306,7 +240,7 @@ def starts_like_xml(text: str) -> bool:
 
 def _read_html(text: str, as_xhtml: bool = False) -> ParsedText:
     tree = _TreeBuilder()
-    tokens = list(_tokenize(text, html=True))
+    tokens = list(tokenize(text, html=True))
     closed_paragraphs = _closed_paragraphs(tokens)
     paragraph_has_end_tag = False
     for token in tokens:
@@ -325,7 +259,7 @@ def _read_html(text: str, as_xhtml: bool = False) -> ParsedText:
     return tree.build()
 
 
-def _closed_paragraphs(tokens: list[_Token]) -> set[_Token]:
+def _closed_paragraphs(tokens: list[Token]) -> set[Token]:
     """The `<p>` tags that have an end tag of their own."""
     tags = []
     for token in tokens:
@@ -338,7 +272,7 @@ def _is_inside(tree: _TreeBuilder, names: frozenset[str]) -> bool:
     return any(ancestor.name in names for ancestor in tree.open)
 
 
-def _add_html_node(tree: _TreeBuilder, token: _Token, as_xhtml: bool) -> None:
+def _add_html_node(tree: _TreeBuilder, token: Token, as_xhtml: bool) -> None:
     text = _with_lf(token.text)
     if token.kind == "text":
         if not _is_inside(tree, html_elements.PREFORMATTED):
@@ -363,11 +297,11 @@ def _close_implied_elements(tree: _TreeBuilder, name: str, paragraph_has_end_tag
         tree.open.pop()
 
 
-def _open_html_element(tree: _TreeBuilder, text: str, tag: _Token, as_xhtml: bool) -> None:
+def _open_html_element(tree: _TreeBuilder, text: str, tag: Token, as_xhtml: bool) -> None:
     name = tag.text.lower()
     tree.start(name)
     attributes_end = tag.start
-    for attribute in _read_attributes(text, tag):
+    for attribute in read_attributes(text, tag):
         is_quoted = text[attribute.start - 1] in "\"'"
         write = _escape if is_quoted else _write_unquoted
         value = _unescape_html(_with_lf(attribute.text))
