@@ -2,21 +2,30 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from tapedeck.compare.user_rules import CompareRuleMatcher
-from tapedeck.content.address import Layer, ValuePath, outermost_path, parse_address
+from tapedeck.content.address import Layer, PathStep, ValuePath, outermost_path, parse_address
+from tapedeck.content.field_profile import FieldProfile, FieldProfiler
 from tapedeck.content.headers import select_headers
-from tapedeck.content.value_tree import Value
+from tapedeck.content.value_tree import Value, type_name
 from tapedeck.content.view import View
 from tapedeck.model.rules import Band, HeaderChoice, PathRule
 from tapedeck.model.suite import Case, Noise
 
 _TYPED_FORMATS = ("json", "jsonl", "msgpack")
 _GENERATED_KEY = re.compile(r"(?:\D*\d){4}|\d+$")
+"""A key with four digits, or with nothing but digits."""
 _FIRST_LINES = 20
+"""Only so many lines of plain text are fields of their own, so that a long text does not outweigh the rest."""
+_VALUES_KEPT = 2
+"""Two values are enough to show that a field varies."""
+
+ANY_KEY = "*"
+ANY_ITEM = 0
+"""The steps that stand for a generated key and for a list index in a field."""
 
 
 class FaultSite(NamedTuple):
@@ -24,6 +33,21 @@ class FaultSite(NamedTuple):
     field: ValuePath
     """The path with list indexes and generated keys masked, so that it is the same for every instance of the field."""
     value: Value
+
+
+class AuditedField(FieldProfile[PathStep]):
+    """The profile of a field. Its `values` leave out null, and have their type with them, since `True == 1`."""
+
+    path: ValuePath = ()
+
+    def new_child(self, step: PathStep) -> Self:
+        return type(self)(path=(*self.path, step))
+
+    def descendant(self, steps: ValuePath) -> Self:
+        field = self
+        for step in steps:
+            field = field.child(step)
+        return field
 
 
 class AuditedResponse:
@@ -40,38 +64,45 @@ class AuditedResponse:
         self._rules: defaultdict[ValuePath, list[PathRule]] = defaultdict(list)
         for path, rule in rule_matcher.matches(case, self.view.tree):
             self._rules[path].append(rule)
-        self._rule_prefixes = {above for path in self._rules for above in _prefixes(path)}
+        self._rule_prefixes: set[ValuePath] = set()
+        for path in self._rules:
+            self._rule_prefixes.update(_prefixes(path))
         self._noisy_below: defaultdict[ValuePath, list[ValuePath]] = defaultdict(list)
         for path in self.noise:
             for above in _prefixes(path):
                 self._noisy_below[above].append(path)
-        self._scope = None if scope is None else {path for path, _ in scope.matches(case, self.view.tree)}
-
-    @cached_property
-    def sites(self) -> list[FaultSite]:
-        """Every value and container, and the nested values that are in JSON strings or have their own noise."""
-        found: list[FaultSite] = []
+        self._scope: set[ValuePath] | None = None
+        if scope is not None:
+            self._scope = {path for path, _ in scope.matches(case, self.view.tree)}
+        profiler = _SiteProfiler(self)
+        self.profile = AuditedField()
+        """The fields of the response, below their roots such as `header` and `$`."""
         for root, value in self.view.tree.items():
-            self._collect(FaultSite((root,), (root,), value), found)
-        return found
+            profiler.add(self.profile.child(root), value, (root,))
+        self.sites = profiler.sites
+        """Every value and container, and the nested values that are in JSON strings or have their own noise."""
 
     def in_scope(self, path: ValuePath) -> bool:
         return self._scope is None or not self._scope.isdisjoint(_prefixes(path))
 
     def rules_at(self, path: ValuePath) -> list[PathRule]:
         """The rules at this path and above it, innermost last."""
-        return [rule for above in _prefixes(path) for rule in self._rules.get(above, ())] if self._rules else []
+        return _along(self._rules, path)
 
     def band_at(self, path: ValuePath) -> Band | None:
-        return next((rule for rule in reversed(self.rules_at(path)) if isinstance(rule, Band)), None)
+        for rule in reversed(self.rules_at(path)):
+            if isinstance(rule, Band):
+                return rule
+        return None
 
     def noise_at(self, path: ValuePath) -> list[Noise]:
         """The noise at this path and above it, innermost last."""
-        return [noise for above in _prefixes(path) for noise in self.noise.get(above, ())] if self.noise else []
+        return _along(self.noise, path)
 
     def noisy_along(self, path: ValuePath) -> list[ValuePath]:
         """The paths with noise that are above, at or below this one."""
-        return [*filter(self.noise.__contains__, _prefixes(path[:-1])), *self._noisy_below.get(path, ())]
+        above = [prefix for prefix in _prefixes(path[:-1]) if prefix in self.noise]
+        return above + self._noisy_below.get(path, [])
 
     def has_rules(self, path: ValuePath) -> bool:
         """Whether a rule is above, at or below this path."""
@@ -81,39 +112,64 @@ class AuditedResponse:
         """Whether a rule or noise is at or below this path."""
         return path in self._rule_prefixes or path in self._noisy_below
 
-    def _collect(self, site: FaultSite, found: list[FaultSite]) -> None:
-        path, field, value = site
-        if path != ("header",):
-            found.append(site)
-        if isinstance(value, dict):
-            generated = any(noise.kind == "keys" for noise in self.noise.get(path, ()))
-            for key, child in value.items():
-                name = "*" if generated or (path[0] == "$" and _GENERATED_KEY.match(key)) else key
-                self._collect(FaultSite((*path, key), (*field, name), child), found)
-        elif isinstance(value, list):
-            for index, child in enumerate(value):
-                self._collect(FaultSite((*path, index), (*field, self._field_index(path, index)), child), found)
-        elif isinstance(value, str) and (self.is_inexact(path) or value[:1] in ("{", "[")):
-            found += (
-                FaultSite(inner, (*field, *zero_list_indexes(inner[len(path) :])), leaf)
-                for inner, leaf in self._nested_leaves[path]
-            )
 
-    def _field_index(self, path: ValuePath, index: int) -> int:
-        """The index to use in a field. It is 0, except that the first lines and inexact lines keep their own."""
-        is_distinct = path == ("line",) and (index < _FIRST_LINES or self.is_inexact((*path, index)))
-        return index if is_distinct else 0
+class _SiteProfiler(FieldProfiler[AuditedField]):
+    """Profiles one golden response, and lists each value that it visits as a fault site."""
+
+    def __init__(self, golden: AuditedResponse) -> None:
+        self._golden = golden
+        self.sites: list[FaultSite] = []
+
+    def member_field(self, parent: AuditedField, key: str, path: ValuePath) -> AuditedField:
+        for noise in self._golden.noise.get(path, ()):
+            if noise.kind == "keys":
+                return parent.child(ANY_KEY)
+        if path[0] == "$" and _GENERATED_KEY.match(key):
+            return parent.child(ANY_KEY)
+        return parent.child(key)
+
+    def item_field(self, parent: AuditedField, index: int, path: ValuePath) -> AuditedField:
+        """The items of a list share a field. In plain text, the first lines and inexact lines have their own."""
+        if path == ("line",) and (index < _FIRST_LINES or self._golden.is_inexact((*path, index))):
+            return parent.child(index)
+        return parent.child(ANY_ITEM)
+
+    def visit(self, field: AuditedField, value: Value, path: ValuePath) -> None:
+        if path != ("header",):
+            self.sites.append(FaultSite(path, field.path, value))
+        super().visit(field, value, path)
+
+    def visit_scalar(self, field: AuditedField, value: Value, path: ValuePath) -> None:
+        if value is not None:
+            field.count_value((type_name(value), value), _VALUES_KEPT)
+        if not isinstance(value, str):
+            return
+        if value.startswith(("{", "[")) or self._golden.is_inexact(path):
+            for inner_path, inner_value in self._nested_leaves[path]:
+                steps = zero_list_indexes(inner_path[len(path) :])
+                self.add(field.descendant(steps), inner_value, inner_path)
 
     @cached_property
     def _nested_leaves(self) -> defaultdict[ValuePath, list[tuple[ValuePath, Value]]]:
-        inner: defaultdict[ValuePath, list[tuple[ValuePath, Value]]] = defaultdict(list)
-        for leaf in self.view.leaves:
-            path, outer = leaf.path, outermost_path(leaf.path)
-            if outer != path and (
-                path in self.noise or (path[len(outer)] == Layer("json") and not leaf.holds_document)
-            ):
-                inner[outer].append((path, leaf.value))
-        return inner
+        """The nested values that are in JSON or have their own noise, by the outermost string that holds them."""
+        nested: defaultdict[ValuePath, list[tuple[ValuePath, Value]]] = defaultdict(list)
+        for leaf in self._golden.view.leaves:
+            outer = outermost_path(leaf.path)
+            if outer == leaf.path:
+                continue
+            is_in_json = leaf.path[len(outer)] == Layer("json")
+            if leaf.path in self._golden.noise or (is_in_json and not leaf.holds_document):
+                nested[outer].append((leaf.path, leaf.value))
+        return nested
+
+
+def _along[Entry](by_path: Mapping[ValuePath, Sequence[Entry]], path: ValuePath) -> list[Entry]:
+    """The entries at this path and above it, innermost last."""
+    entries: list[Entry] = []
+    if by_path:
+        for prefix in _prefixes(path):
+            entries += by_path.get(prefix, ())
+    return entries
 
 
 def _prefixes(path: ValuePath) -> Iterator[ValuePath]:
@@ -121,4 +177,4 @@ def _prefixes(path: ValuePath) -> Iterator[ValuePath]:
 
 
 def zero_list_indexes(steps: ValuePath) -> ValuePath:
-    return tuple(0 if isinstance(step, int) else step for step in steps)
+    return tuple(ANY_ITEM if isinstance(step, int) else step for step in steps)

@@ -88,7 +88,8 @@ def encode_contract(contract: Contract) -> bytes:
         uses=contract.uses,
         routes={name: _store_route(route) for name, route in contract.routes.items()},
     )
-    return (_indent(json.loads(encode_document(msgspec.structs.asdict(stored)))) + "\n").encode()
+    document = json.loads(encode_document(msgspec.structs.asdict(stored)))
+    return f"{_indent(document)}\n".encode()
 
 
 def decode_contract(file: Path, data: bytes) -> Contract:
@@ -106,7 +107,10 @@ def locate_keys(file: Path, data: bytes, keys: Iterable[str]) -> str:
     """Search for each key after the one before, and return `FILE:LINE` of the last that is found."""
     offset = 0
     for key in keys:
-        offset = max(data.find(json.dumps(key, ensure_ascii=False).encode(errors="replace"), offset), offset)
+        quoted = json.dumps(key, ensure_ascii=False).encode(errors="replace")
+        position = data.find(quoted, offset)
+        if position >= 0:
+            offset = position
     return f"{file}:{line_at(data, offset)}"
 
 
@@ -136,7 +140,9 @@ def _raw_entries(document: Any) -> Iterator[tuple[tuple[str, ...], Any, Any]]:
 
 
 def _raw_items(parent: Any, key: str) -> Iterable[tuple[str, Any]]:
-    table = parent.get(key) if isinstance(parent, dict) else None
+    if not isinstance(parent, dict):
+        return ()
+    table = parent.get(key)
     return table.items() if isinstance(table, dict) else ()
 
 
@@ -168,23 +174,40 @@ def _restore_fields(fields: dict[str, StoredField]) -> Profile:
     """Nest the fields by their addresses. If a user deleted a field's line, all that is below it is dropped too."""
     profiles: dict[str, Profile] = {"": {}}
     for address in sorted(fields, key=len):
-        field, step = fields[address], split_address(address)[-1]
-        if (parent := profiles.get(address.removesuffix(step))) is not None:
-            counts = FieldCounts(field.present, field.null, field.absent, field.types, field.formats, field.values)
-            parent[step], profiles[address] = counts, counts.children
+        step = split_address(address)[-1]
+        parent = profiles.get(address.removesuffix(step))
+        if parent is not None:
+            parent[step] = _restore_field(fields[address])
+            profiles[address] = parent[step].children
     return profiles[""]
 
 
+def _restore_field(field: StoredField) -> FieldCounts:
+    return FieldCounts(
+        present=field.present,
+        null=field.null,
+        absent=field.absent,
+        types=field.types,
+        formats=field.formats,
+        values=field.values,
+    )
+
+
 def _store_fields(profile: Profile) -> dict[str, StoredField]:
-    return {
-        address: StoredField(field.present, field.null, field.absent, field.types, field.formats, field.values)
-        for address, field in sorted(walk_fields(profile), key=lambda pair: split_address(pair[0]))
-    }
+    fields = dict(walk_fields(profile))
+    stored = {}
+    for address in sorted(fields, key=split_address):
+        field = fields[address]
+        stored[address] = StoredField(field.present, field.null, field.absent, field.types, field.formats, field.values)
+    return stored
 
 
 def _indent(value: Any, margin: str = "") -> str:
     """Write JSON with one key to a line, but keep the counts of a field on a single line."""
     if not isinstance(value, dict) or not value or isinstance(value.get("present"), int):
         return json.dumps(value, ensure_ascii=False)
-    lines = (f"{margin}  {_indent(key)}: {_indent(child, margin + '  ')}" for key, child in value.items())
-    return "{\n" + ",\n".join(lines) + f"\n{margin}}}"
+    inner_margin = margin + "  "
+    lines = []
+    for key, child in value.items():
+        lines.append(f"{inner_margin}{_indent(key)}: {_indent(child, inner_margin)}")
+    return "{\n" + ",\n".join(lines) + "\n" + margin + "}"

@@ -3,16 +3,19 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Literal
+from typing import Self
 
+import msgspec
 from msgspec import Struct
 
-type TypeName = Literal["object", "array", "string", "integer", "number", "boolean"]
+from tapedeck.content.field_profile import FieldProfile, add_counts
 
 type Profile = dict[str, FieldCounts]
 """Fields by the step that leads to each, such as `$`, `.id` or `/order`. The steps to a field spell its address."""
 
-LIST_ITEMS, MAP_VALUES, EMBEDDED_JSON = "[*]", ".*", "(json)"
+LIST_ITEMS = "[*]"
+MAP_VALUES = ".*"
+EMBEDDED_JSON = "(json)"
 """The steps to the items of a list, to the values of a map, and into a string that holds JSON."""
 _STEP = re.compile(
     r'\A(?:\$|header|query)|/?\["(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"\]'
@@ -20,19 +23,20 @@ _STEP = re.compile(
 )
 
 
-class FieldCounts(Struct):
-    """Counts of what was seen at one address."""
+class FieldCounts(FieldProfile[str]):
+    """Counts of what was seen at one address. In a finished contract, only an enum has `values`."""
 
-    present: int = 0
-    """How often the field was there, null or not."""
-    null: int = 0
     absent: int = 0
     """How often the parent object was there without the field."""
-    types: dict[TypeName, int] = {}
-    formats: dict[str, int] = {}
-    values: dict[str, int] = {}
-    """For an enum, how often each value came."""
-    children: Profile = {}
+    formats: dict[str, int] = msgspec.field(default_factory=dict)
+
+    def count_format(self, name: str) -> None:
+        self.formats[name] = self.formats.get(name, 0) + 1
+
+    def merge(self, other: Self) -> None:
+        """Add another field's counts. Absences must be counted again afterwards."""
+        super().merge(other)
+        add_counts(self.formats, other.formats)
 
     @property
     def samples(self) -> int:
@@ -91,7 +95,11 @@ def walk_fields(profile: Profile, base: str = "") -> Iterator[tuple[str, FieldCo
 
 
 def response_addresses(route: RouteProfile) -> list[str]:
-    return [address for response in route.responses.values() for address, _ in walk_fields(response.fields)]
+    addresses = []
+    for response in route.responses.values():
+        for address, _ in walk_fields(response.fields):
+            addresses.append(address)
+    return addresses
 
 
 def split_address(address: str) -> list[str]:
@@ -104,14 +112,20 @@ def step_name(step: str) -> str:
     """The key or element that a step names, or the empty string."""
     if step.endswith('"]'):
         return str(json.loads(step.lstrip("/")[1:-1]))
-    return step[1:] if step[0] in "./" and step != MAP_VALUES else ""
+    if step.startswith((".", "/")) and step != MAP_VALUES:
+        return step[1:]
+    return ""
 
 
 def addresses_overlap(one: str, other: str) -> bool:
     """Whether one address is the other, or lies below it. A map's `.*` stands for any key."""
     pairs = list(zip(split_address(one), split_address(other), strict=False))
-    return bool(pairs) and all(a == b or _wildcard_matches(a, b) or _wildcard_matches(b, a) for a, b in pairs)
+    return bool(pairs) and all(_steps_match(ours, theirs) for ours, theirs in pairs)
 
 
-def _wildcard_matches(wildcard: str, step: str) -> bool:
-    return wildcard == MAP_VALUES and bool(step_name(step))
+def _steps_match(one: str, other: str) -> bool:
+    if one == other:
+        return True
+    if one == MAP_VALUES:
+        return bool(step_name(other))
+    return other == MAP_VALUES and bool(step_name(one))

@@ -1,19 +1,18 @@
 """Count the fields, types and formats of exchanges into the profile of a route."""
 
 import re
-from collections.abc import Container, Iterable
-from contextlib import suppress
-from decimal import Decimal
+from collections.abc import Container
 from functools import lru_cache
 
 from msgspec.structs import replace
 
-from tapedeck.content.address import format_address, format_steps
+from tapedeck.content.address import Layer, ValuePath, format_address, format_steps
+from tapedeck.content.field_profile import FieldProfiler, is_id_key
 from tapedeck.content.formats.json import JSON
 from tapedeck.content.formats.sse import event_ends
 from tapedeck.content.headers import select_headers
 from tapedeck.content.names_and_ids import looks_generated
-from tapedeck.content.value_tree import Element, Value, type_name
+from tapedeck.content.value_tree import Element, Value, is_number
 from tapedeck.content.view import View
 from tapedeck.contract.model import (
     EMBEDDED_JSON,
@@ -23,7 +22,6 @@ from tapedeck.contract.model import (
     Profile,
     ResponseProfile,
     RouteProfile,
-    TypeName,
     walk_fields,
 )
 from tapedeck.contract.routes import response_key
@@ -31,13 +29,18 @@ from tapedeck.contract.value_formats import TEXT, format_of_number, format_of_te
 from tapedeck.model.exchange import Headers, Message, Request, Response, Sanitized
 from tapedeck.model.limits import DEPTH
 from tapedeck.model.rules import HeaderChoice
-from tapedeck.reduce.field_states import is_id_key
-
-type _Children = Iterable[tuple[str, list[Value]]]
 
 _NOT_PROFILED = ("host", "content-encoding")
-_LONGEST_VALUE, _VALUES_KEPT, _LARGEST_ENUM = 40, 32, 12
+_LARGEST_ENUM = 12
+"""A field with more distinct words is taken to hold data."""
+_MIN_MEAN_REPEATS = 2
+"""The words of an enum came this often on average. Words that do not repeat may be data."""
+_LONGEST_VALUE = 40
+"""A longer string is not taken for a word of an enum."""
+_VALUES_KEPT = 32
+"""The distinct strings that are counted of a field. It is more than an enum has, so that drift can name new ones."""
 _SMALLEST_MAP = 8
+"""An object with fewer keys is taken to have optional fields."""
 _ENUM_WORD = re.compile(r"[A-Za-z][\w./+-]*")
 
 
@@ -49,22 +52,24 @@ def has_response(exchange: Sanitized) -> bool:
 def profiled_headers(headers: Headers, choice: HeaderChoice) -> Headers:
     """Select the headers that replay compares, except those that HTTP libraries handle by themselves."""
     chosen = select_headers(Response(status=0, headers=headers), "", choice).headers
-    return tuple(pair for pair in chosen if pair[0].lower() not in _NOT_PROFILED)
+    return tuple((name, value) for name, value in chosen if name.lower() not in _NOT_PROFILED)
 
 
 def count_exchange(route: RouteProfile, exchange: Sanitized, choice: HeaderChoice) -> ResponseProfile:
     """Add an exchange to a route's counts, and return the profile of its response key."""
-    request, response = exchange.request, exchange.response
-    surrogates = {mark.text for mark in exchange.surrogates}
+    profiler = _MessageProfiler({surrogate.text for surrogate in exchange.surrogates})
     route.calls += 1
-    request = replace(request, headers=profiled_headers(request.headers, choice))
-    _count_message(route.request_fields, request, surrogates)
+    request = replace(exchange.request, headers=profiled_headers(exchange.request.headers, choice))
+    profiler.add_message(route.request_fields, request)
+
+    response = exchange.response
     profile = route.responses.setdefault(response_key(response), ResponseProfile())
     profile.samples += 1
-    headers, body = profiled_headers(response.headers, choice), _complete_body(response)
+    body = _complete_body(response)
     if response.flaw and not body:
         profile.incomplete += 1
-    _count_message(profile.fields, replace(response, headers=headers, body=body), surrogates)
+    headers = profiled_headers(response.headers, choice)
+    profiler.add_message(profile.fields, replace(response, headers=headers, body=body))
     return profile
 
 
@@ -75,13 +80,16 @@ def count_route_absences(route: RouteProfile) -> None:
 
 
 def empty_route_like(route: RouteProfile) -> RouteProfile:
-    responses = {key: ResponseProfile(fields=_empty_profile_like(old.fields)) for key, old in route.responses.items()}
-    return RouteProfile(request_fields=_empty_profile_like(route.request_fields), responses=responses)
+    empty = RouteProfile(request_fields=_empty_profile_like(route.request_fields))
+    for key, response in route.responses.items():
+        empty.responses[key] = ResponseProfile(fields=_empty_profile_like(response.fields))
+    return empty
 
 
 def finalize_route(route: RouteProfile) -> None:
     """Infer the maps, enums and absences of a route once all its exchanges are counted."""
-    for profile in (route.request_fields, *(response.fields for response in route.responses.values())):
+    response_profiles = [response.fields for response in route.responses.values()]
+    for profile in (route.request_fields, *response_profiles):
         _collapse_maps(profile)
         _keep_only_enums(profile)
     count_route_absences(route)
@@ -100,118 +108,150 @@ def merge_routes(into: RouteProfile, route: RouteProfile) -> None:
         _merge_profiles(total.fields, profile.fields)
 
 
+class _MessageProfiler(FieldProfiler[FieldCounts]):
+    """Counts messages with the formats of their values. It also reads the JSON that a string holds."""
+
+    def __init__(self, surrogates: Container[str]) -> None:
+        self._surrogates = surrogates
+        """They are never counted as enum values."""
+
+    def add_message(self, profile: Profile, message: Message) -> None:
+        """Count the headers, query and body. HTML is for people, and plain text and bytes have no fields."""
+        view = View(message)
+        root = FieldCounts(children=profile)
+        self.add(root.child("header"), _joined_headers(view), ("header",))
+        if isinstance(message, Request):
+            self.add(root.child("query"), view.tree.get("query", {}), ("query",))
+        if "$" in view.tree:
+            self.add(root.child("$"), view.tree["$"], ("$",))
+        elif view.body and view.body.format.name == "xml":
+            self.visit_object(root, view.tree["/"], ())
+
+    def member_field(self, parent: FieldCounts, key: str, path: ValuePath) -> FieldCounts:
+        step = _key_step(key)
+        if step in parent.children:
+            return parent.children[step]
+        is_map = len(parent.children) == 1 and MAP_VALUES in parent.children
+        if is_map or is_id_key(key):
+            return parent.child(MAP_VALUES)
+        return parent.child(step)
+
+    def item_field(self, parent: FieldCounts, index: int, path: ValuePath) -> FieldCounts:
+        return parent.child(LIST_ITEMS)
+
+    def visit(self, field: FieldCounts, value: Value, path: ValuePath) -> None:
+        if len(path) <= DEPTH:  # JSON in strings can nest deeper than any one document
+            super().visit(field, value, path)
+
+    def visit_object(self, field: FieldCounts, members: dict[str, Value], path: ValuePath) -> None:
+        if isinstance(members, Element):
+            self._visit_element(field, members, path)
+        else:
+            super().visit_object(field, members, path)
+
+    def visit_scalar(self, field: FieldCounts, value: Value, path: ValuePath) -> None:
+        if isinstance(value, str):
+            self._visit_text(field, value, path)
+        elif is_number(value) and (unit := format_of_number(value)):
+            field.count_format(unit)
+
+    def _visit_element(self, field: FieldCounts, element: Element, path: ValuePath) -> None:
+        """Count each name in an XML element as present once, however often it is repeated there."""
+        for name, content in element.items():
+            if name == "comment()":
+                continue
+            child = field.child(_xml_step(name))
+            child.present += 1
+            repeats = content if isinstance(content, list) else [content]
+            for value in repeats:
+                self.visit(child, value, (*path, name))
+
+    def _visit_text(self, field: FieldCounts, text: str, path: ValuePath) -> None:
+        if len(text) <= _LONGEST_VALUE and text not in self._surrogates:
+            field.count_value(text, _VALUES_KEPT)
+        document = _embedded_json(text)
+        if document is None:
+            field.count_format(format_of_text(text))
+        else:
+            field.count_format(JSON.name)
+            self.add(field.child(EMBEDDED_JSON), document, (*path, Layer(JSON.name)))
+
+
+def _joined_headers(view: View[Message]) -> dict[str, str]:
+    """The headers by name, with the values of a repeated one joined."""
+    headers = {}
+    for name, value in view.tree["header"].items():
+        headers[name] = value if isinstance(value, str) else "; ".join(value)
+    if isinstance(view.message, Response):
+        headers.pop("content-type", None)  # it is part of the response key
+    return headers
+
+
+def _embedded_json(text: str) -> Value:
+    """The object or list that a string holds as JSON, or None."""
+    if not text.startswith(("{", "[")):
+        return None
+    try:
+        return JSON.read(text).tree
+    except ValueError:
+        return None
+
+
 def _merge_profiles(into: Profile, other: Profile) -> None:
     for step, field in other.items():
-        total = into.setdefault(step, FieldCounts())
-        total.present += field.present
-        total.null += field.null
-        _add_counts(total.types, field.types)
-        _add_counts(total.formats, field.formats)
-        _add_counts(total.values, field.values)
-        _merge_profiles(total.children, field.children)
+        into.setdefault(step, FieldCounts()).merge(field)
 
 
 def _collapse_maps(profile: Profile) -> None:
-    """Treat an object as a map if it had many keys, all with values of one type, and none of them in most samples."""
     for address, field in walk_fields(profile):
-        members = list(field.children.values())
-        if len(members) >= _SMALLEST_MAP and address.startswith("$"):
-            scattered = all(2 * member.present <= field.types.get("object", 0) for member in members)
-            if scattered and len({name for member in members for name in member.types}) == 1:
-                field.children = {}
-                for member in members:
-                    _merge_profiles(field.children, {MAP_VALUES: member})
+        if address.startswith("$") and _is_map(field):
+            field.fold_into_map(list(field.children), MAP_VALUES)
+
+
+def _is_map(field: FieldCounts) -> bool:
+    """Whether an object had many keys, all with values of one type, and none of them in most samples."""
+    if len(field.children) < _SMALLEST_MAP:
+        return False
+    types: set[str] = set()
+    for member in field.children.values():
+        if member.present > field.objects / 2:
+            return False
+        types.update(member.types)
+    return len(types) == 1
 
 
 def _keep_only_enums(profile: Profile) -> None:
-    """Forget the values of every field but those that repeat a few plain words."""
     for _, field in walk_fields(profile):
-        strings = field.types.get("string", 0)
-        few = sum(field.values.values()) == strings and len(field.values) <= min(_LARGEST_ENUM, strings // 2)
-        words = all(_ENUM_WORD.fullmatch(value) and not looks_generated(value) for value in field.values)
-        field.values = dict(sorted(field.values.items())) if few and words and set(field.formats) == {TEXT} else {}
+        if _is_enum(field):
+            field.values = dict(sorted(field.values.items()))
+        else:
+            field.values = {}
 
 
-def _count_message(profile: Profile, message: Message, surrogates: Container[str]) -> None:
-    """Add a message to a profile. Surrogates are never counted as enum values."""
-    for step, values in _root_values(message):
-        _count_field(profile, step, values, surrogates)
+def _is_enum(field: FieldCounts) -> bool:
+    """Whether all the strings of a field repeat a few plain words."""
+    strings = field.types.get("string", 0)
+    all_were_counted = sum(field.values.values()) == strings
+    if not all_were_counted or set(field.formats) != {TEXT}:
+        return False
+    if len(field.values) > min(_LARGEST_ENUM, strings // _MIN_MEAN_REPEATS):
+        return False
+    return all(_ENUM_WORD.fullmatch(value) and not looks_generated(value) for value in field.values)
 
 
 def _count_absences(profile: Profile, parents: int) -> None:
     """Work out how often each field was absent, from how many objects could have held it."""
     for step, field in profile.items():
-        field.absent = 0 if step in (LIST_ITEMS, MAP_VALUES, EMBEDDED_JSON) else max(parents - field.present, 0)
-        _count_absences(field.children, field.types.get("object", 0))
+        if step in (LIST_ITEMS, MAP_VALUES, EMBEDDED_JSON):
+            field.absent = 0
+        else:
+            field.absent = max(parents - field.present, 0)
+        _count_absences(field.children, field.objects)
 
 
 def _empty_profile_like(profile: Profile) -> Profile:
     """Copy the fields without their counts, so that newer traffic is counted into the same maps."""
     return {step: FieldCounts(children=_empty_profile_like(field.children)) for step, field in profile.items()}
-
-
-def _root_values(message: Message) -> _Children:
-    """Yield the headers, query and body. HTML is for people, and plain text and bytes have no fields."""
-    view = View(message)
-    headers = {name: text if isinstance(text, str) else "; ".join(text) for name, text in view.tree["header"].items()}
-    if isinstance(message, Response):
-        headers.pop("content-type", None)  # it is part of the response key
-    yield "header", [headers]
-    if isinstance(message, Request):
-        yield "query", [view.tree.get("query", {})]
-    if "$" in view.tree:
-        yield "$", [view.tree["$"]]
-    elif view.body and view.body.format.name == "xml":
-        yield from _children(view.tree["/"], {})
-
-
-def _count_field(profile: Profile, step: str, values: list[Value], surrogates: Container[str], depth: int = 0) -> None:
-    """Count a field as present once. It has several values if it is a repeated XML element."""
-    field = profile.get(step) or profile.setdefault(step, FieldCounts())
-    field.present += 1
-    if depth >= DEPTH:
-        return
-    for value in values:
-        for child_step, child_values in _count_value(field, value, surrogates):
-            _count_field(field.children, child_step, child_values, surrogates, depth + 1)
-
-
-def _count_value(field: FieldCounts, value: Value, surrogates: Container[str]) -> _Children:
-    """Count the type and format of a value, and return its children."""
-    if value is None:
-        field.null += 1
-        return ()
-    _add_counts(field.types, {_type_of(value): 1})
-    if isinstance(value, str):
-        return _count_text(field, value, surrogates)
-    if isinstance(value, int | Decimal) and (unit := format_of_number(value)):
-        _add_counts(field.formats, {unit: 1})
-    return _children(value, field.children)
-
-
-def _count_text(field: FieldCounts, text: str, surrogates: Container[str]) -> _Children:
-    embedded = []
-    if text[:1] in ("{", "["):
-        with suppress(ValueError):
-            embedded = [(EMBEDDED_JSON, [JSON.read(text).tree])]
-    _add_counts(field.formats, {JSON.name if embedded else format_of_text(text): 1})
-    has_room = text in field.values or len(field.values) < _VALUES_KEPT
-    if has_room and len(text) <= _LONGEST_VALUE and text not in surrogates:
-        _add_counts(field.values, {text: 1})
-    return embedded
-
-
-def _children(value: Value, known: Profile) -> _Children:
-    if isinstance(value, Element):
-        named = ((name, child) for name, child in value.items() if name != "comment()")
-        yield from ((_xml_step(name), child if isinstance(child, list) else [child]) for name, child in named)
-    elif isinstance(value, dict):
-        for key, child in value.items():
-            step = _key_step(key)
-            is_map_entry = step not in known and (is_id_key(key) or (len(known) == 1 and MAP_VALUES in known))
-            yield (MAP_VALUES if is_map_entry else step), [child]
-    elif isinstance(value, list):
-        yield from ((LIST_ITEMS, [item]) for item in value)
 
 
 @lru_cache(maxsize=4096)
@@ -224,18 +264,11 @@ def _xml_step(name: str) -> str:
     return format_address(("/", name), general=True)
 
 
-def _type_of(value: Value) -> TypeName:
-    return "integer" if type(value) is int else type_name(value)  # type: ignore[return-value]
-
-
-def _add_counts[K](counts: dict[K, int], more: dict[K, int]) -> None:
-    for key, count in more.items():
-        counts[key] = counts.get(key, 0) + count
-
-
 def _complete_body(response: Response) -> bytes:
     """Return the body if it is whole. Of one that was cut short, keep only the whole events of a stream."""
     if not response.flaw:
         return response.body
-    ends = event_ends(response.body) if "event-stream" in response.header("content-type") else []
-    return response.body[: max(ends, default=0)]
+    if "event-stream" not in response.header("content-type"):
+        return b""
+    last_end = max(event_ends(response.body), default=0)
+    return response.body[:last_end]

@@ -12,7 +12,7 @@ known only at the end: a field may turn out not to be an enum, or an object to b
   up to 100 values, only the rare ones count.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
@@ -22,50 +22,62 @@ from tapedeck.content.formats.url import read_target
 from tapedeck.content.headers import select_headers
 from tapedeck.content.value_tree import Element, Value
 from tapedeck.content.view import header_values
-from tapedeck.model.exchange import Message, Request
+from tapedeck.model.exchange import Message, Request, Signature
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Case
-from tapedeck.reduce.field_states import BitAllocator, FieldStates
+from tapedeck.reduce.field_states import BitAllocator, FieldStates, StateProfiler
 from tapedeck.values.tape_step import TapeStep, case_to_step
-
-_STALE_SIGNATURE_SECONDS = 60
 
 type FeatureNames = dict[int, str]
 """The features of one route, by their bits."""
+type FeatureSet = set[tuple[str, int]]
+"""The features of one case, each as its route and its bit."""
+
 _NEGOTIATION_HEADERS = ("accept", "accept-language", "content-type", "prefer", "api-version", "x-api-version")
 _CONDITIONS = ("range", "if-match", "if-none-match", "if-modified-since", "if-unmodified-since", "origin", "cookie")
-_MAX_ROLES = 32  # further roles are assumed to be per user, as groups often are
-type FeatureSet = set[tuple[str, int]]
+_STALE_SIGNATURE_SECONDS = 60
+"""A service may refuse a signature whose time is off by more than this, so such a request is a case of its own."""
+_MAX_ROLES = 32
+"""Further roles are assumed to be per user, as groups often are."""
 
 
 class _RouteFeatures:
     def __init__(self, masks: list[int]) -> None:
-        self.allocator = BitAllocator(masks)
+        self._allocator = BitAllocator(masks)
+        self.profiler = StateProfiler(self._allocator)
         self._facts: dict[str, int] = {}
-        self._fields: dict[tuple[str, ValuePath], FieldStates] = {}
+        self._fields: defaultdict[tuple[str, ValuePath], FieldStates] = defaultdict(FieldStates)
 
-    def facts(self, names: Iterable[str]) -> int:
-        bits = 0
-        for name in names:
-            bits |= self._facts.get(name) or self._facts.setdefault(name, self.allocator.new_bit())
-        return bits
+    def fact(self, name: str) -> int:
+        """The bit of a feature that is no state of a field. It is allocated on first use."""
+        bit = self._facts.get(name)
+        if bit is None:
+            bit = self._facts[name] = self._allocator.new_bit()
+        return bit
 
-    def field(self, side: str, *path: str) -> FieldStates:
-        return self._fields.get((side, path)) or self._fields.setdefault((side, path), FieldStates(self.allocator))
+    def field(self, side: str, path: ValuePath, value: Value) -> int:
+        """The bits of a value at this path. The side is "sends", or the status of a response."""
+        return self.profiler.observe(self._fields[side, path], value)
 
     def body(self, side: str, message: Message) -> int:
         """The bits of a body. HTML is described by its tags alone, since its text and nesting come from users."""
         if not message.body:
-            return self.facts([f"{side} a body that is {message.flaw}" if message.flaw else f"{side} no body"])
+            if message.flaw:
+                return self.fact(f"{side} a body that is {message.flaw}")
+            return self.fact(f"{side} no body")
         body, _ = read_body(message.body, message.header("content-type"))
-        if body.format.name == "html":
-            return self.facts(f"{side} <{tag}>" for tag in sorted(_tags(body.parsed.tree)))
-        return self.field(side, body.format.root).observe(body.parsed.tree)
+        if body.format.name != "html":
+            return self.field(side, (body.format.root,), body.parsed.tree)
+        bits = 0
+        for tag in sorted(_tags(body.parsed.tree)):
+            bits |= self.fact(f"{side} <{tag}>")
+        return bits
 
     def names(self, extremes: bool) -> FeatureNames:
         names = {bit: name for name, bit in self._facts.items()}
         for (side, path), field in self._fields.items():
-            names |= {bit: f"{side} {name}" for bit, name in field.features(path, extremes)}
+            for bit, name in self.profiler.features(field, path, extremes):
+                names[bit] = f"{side} {name}"
         return names
 
 
@@ -81,35 +93,54 @@ class FeatureIndex:
         self._routes: dict[str, _RouteFeatures] = {}
 
     def add(self, step: TapeStep, role: str = "", follows: str = "", calls: Iterable[str] = ()) -> None:
-        route = self._routes.get(step.route) or self._routes.setdefault(step.route, _RouteFeatures(self.masks))
-        route.allocator.surrogates = step.surrogates
+        if step.route not in self._routes:
+            self._routes[step.route] = _RouteFeatures(self.masks)
+        route = self._routes[step.route]
+        route.profiler.surrogates = step.surrogates
         self.masks.append(0)
         self.routes.append(step.route)
-        if len(self._roles) < _MAX_ROLES:
-            self._roles.add(role)
-        role = role if role in self._roles else "in another role"
         status = str(step.exchange.response.status)
-        bits = route.facts([f"status {status}", *[f"{status} {each}" for each in (role, follows) if each]])
-        bits |= _request_bits(route, step.exchange.request) | route.body(status, step.exchange.response)
-        bits |= route.facts([f"{status} {fact}" for fact in (*self._header_facts(step), *calls)])
+        bits = route.fact(f"status {status}")
+        for fact in (self._bounded_role(role), follows):
+            if fact:
+                bits |= route.fact(f"{status} {fact}")
+        bits |= _request_bits(route, step.exchange.request)
+        bits |= route.body(status, step.exchange.response)
+        for fact in (*self._header_facts(step), *calls):
+            bits |= route.fact(f"{status} {fact}")
         self.masks[-1] = _intern_mask(self.masks[-1] | bits)
 
     def add_fact(self, number: int, fact: str) -> None:
         """Give an earlier step a feature that only later ones could show."""
-        self.masks[number] |= self._routes[self.routes[number]].facts([fact])
+        route = self._routes[self.routes[number]]
+        self.masks[number] |= route.fact(fact)
 
     def names(self, *, extremes: bool = True) -> dict[str, FeatureNames]:
         """The names of each route's features. Call this after the last step."""
         return {name: route.names(extremes) for name, route in self._routes.items()}
 
-    def _header_facts(self, step: TapeStep) -> Iterator[str]:
-        for each in step.exchange.signatures:
-            is_stale = each.timestamp and abs(each.timestamp.age) > _STALE_SIGNATURE_SECONDS
-            yield f"with a {'wrong' if not each.valid else 'stale' if is_stale else 'valid'} signature"
+    def _bounded_role(self, role: str) -> str:
+        if len(self._roles) < _MAX_ROLES:
+            self._roles.add(role)
+        return role if role in self._roles else "in another role"
+
+    def _header_facts(self, step: TapeStep) -> list[str]:
+        facts = [_signature_fact(signature) for signature in step.exchange.signatures]
         response = select_headers(step.exchange.response, step.exchange.request.method, self._headers)
-        yield from (f"header.{name.lower()}" for name, _ in response.headers)
-        if media_type := response.header("content-type").partition(";")[0].strip().lower():
-            yield media_type
+        for name, _ in response.headers:
+            facts.append(f"header.{name.lower()}")
+        media_type = response.header("content-type").partition(";")[0].strip().lower()
+        if media_type:
+            facts.append(media_type)
+        return facts
+
+
+def _signature_fact(signature: Signature) -> str:
+    if not signature.valid:
+        return "with a wrong signature"
+    if signature.timestamp and abs(signature.timestamp.age) > _STALE_SIGNATURE_SECONDS:
+        return "with a stale signature"
+    return "with a valid signature"
 
 
 @lru_cache(maxsize=16384)
@@ -120,48 +151,56 @@ def _intern_mask(mask: int) -> int:
 
 def iter_bits(mask: int) -> Iterator[int]:
     while mask:
-        yield (bit := mask & -mask)
-        mask ^= bit
+        lowest = mask & -mask
+        yield lowest
+        mask ^= lowest
 
 
 def _request_bits(route: _RouteFeatures, request: Request) -> int:
     headers = header_values(request.headers)
-    bits = route.facts([f"sends header.{name}" for name in (*_NEGOTIATION_HEADERS, *_CONDITIONS) if name in headers])
+    bits = 0
+    for name in (*_NEGOTIATION_HEADERS, *_CONDITIONS):
+        if name in headers:
+            bits |= route.fact(f"sends header.{name}")
     for name in _NEGOTIATION_HEADERS:
         if name in headers:
-            bits |= route.field("sends", "header", name).observe(headers[name].partition(";")[0])
-    return (
-        bits
-        | route.field("sends", "query").observe(read_target(request.target).get("query", {}))
-        | route.body("sends", request)
-    )
+            bits |= route.field("sends", ("header", name), headers[name].partition(";")[0])
+    query = read_target(request.target).get("query", {})
+    bits |= route.field("sends", ("query",), query)
+    return bits | route.body("sends", request)
 
 
 def _tags(page: Value) -> set[str]:
-    found: set[str] = set()
-    level = [page]
-    while level:
-        parents = [each for each in level if isinstance(each, Element)]
-        found.update(name for each in parents for name in each.order if name.isalnum())
-        level = [child for each in parents for listed in each.values() if isinstance(listed, list) for child in listed]
-    return found
+    tags: set[str] = set()
+    pending = [page]
+    while pending:
+        node = pending.pop()
+        if not isinstance(node, Element):
+            continue
+        tags.update(filter(str.isalnum, node.order))
+        for children in node.values():
+            if isinstance(children, list):
+                pending += children
+    return tags
 
 
 def features_of(cases: Sequence[Case], headers: HeaderChoice, *, extremes: bool = True) -> list[FeatureSet]:
     """The features of each case. Their numbers can be compared only with those from the same call."""
     index = FeatureIndex(headers)
     for case in cases:
-        calls = call_features((call.dependency, call.route, call.response.status) for call in case.own_calls)
-        index.add(case_to_step(case), calls=calls if case.own_calls else ())
-    named = {route: sum(names) for route, names in index.names(extremes=extremes).items()}
-    masks = zip(index.routes, index.masks, strict=True)
-    return [{(route, bit) for bit in iter_bits(mask & named[route])} for route, mask in masks]
+        calls = [(call.dependency, call.route, call.response.status) for call in case.own_calls]
+        index.add(case_to_step(case), calls=call_features(calls) if calls else ())
+    named_bits = {route: sum(names) for route, names in index.names(extremes=extremes).items()}
+    features = []
+    for route, mask in zip(index.routes, index.masks, strict=True):
+        features.append({(route, bit) for bit in iter_bits(mask & named_bits[route])})
+    return features
 
 
 def call_features(calls: Iterable[tuple[str, str, int]]) -> list[str]:
     """The features of one exchange, given the dependency, the route and the status of each of its calls."""
-    features = [
-        f"calls {name} {route}{' several times' if count > 1 else ''} and gets {status}"
-        for (name, route, status), count in Counter(calls).items()
-    ]
+    features = []
+    for (name, route, status), count in Counter(calls).items():
+        how_often = " several times" if count > 1 else ""
+        features.append(f"calls {name} {route}{how_often} and gets {status}")
     return features or ["makes no call"]
