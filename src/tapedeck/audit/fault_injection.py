@@ -24,7 +24,7 @@ from tapedeck.content.address import ValuePath, format_address, generalize_addre
 from tapedeck.content.times import find_times
 from tapedeck.content.value_tree import NUMBER, Blob, Value, cast_like, is_number
 from tapedeck.content.view import View
-from tapedeck.model.rules import Allow, Band, Ignore, Unordered
+from tapedeck.model.rules import Allow, Band, Ignore, PathRule, Unordered
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Noise, Suite
 from tapedeck.redact.sanitizer import case_to_exchange
@@ -33,7 +33,14 @@ from tapedeck.values.golden_to_live import has_class
 from tapedeck.values.holes import locate_hole
 
 _CHARACTER = re.compile(r"[^\W_]")
-_ID_OFFSET = 1_000_003  # id + 1 may belong to another resource, and that clash would hide what is being tested
+_ID_OFFSET = 1_000_003
+"""An id is nudged this far, since id + 1 may belong to another resource, and that clash would hide what is tested."""
+_TIME_DIGITS = 4
+"""A time is nudged in the last of its first four digits, which moves it by a year, or an epoch time by some days."""
+_MOST_PLACES_BELOW_FIRST_DIGIT = 25
+"""A smaller nudge could be rounded away, since decimals are computed to 28 digits."""
+_LEAST_EXPONENT = -999
+"""A number that is written as text is read with up to three digits of exponent."""
 _NEXT_CHARACTER = dict(zip("0123456789aA", "1234567898bB", strict=True))
 _EMPTY_TREE: dict[str, Value] = {"status": 0, "header": {}}
 
@@ -67,53 +74,105 @@ def apply_fault(kind: FaultKind, value: Value, band: Band | None, noise: Sequenc
         case "shortened":
             return value[:-1]
         case "swapped":
-            other = next(n for n, item in enumerate(value) if item != value[0])
-            return [value[other], *value[1:other], value[0], *value[other + 1 :]]
+            return _swap_first(value)
     return _nudge(value, band, noise)
 
 
 def replace_at_path(tree: Value, path: ValuePath, value: Value) -> Value:
     """Copy a tree with the value at the path replaced, or removed for `UNSET`. Other branches are shared."""
+    step = path[0]
     changed = copy(tree)
     if len(path) > 1:
-        changed[path[0]] = replace_at_path(tree[path[0]], path[1:], value)
+        changed[step] = replace_at_path(tree[step], path[1:], value)
     elif value is UNSET:
-        del changed[path[0]]
+        del changed[step]
     else:
-        changed[path[0]] = value
+        changed[step] = value
     return changed
 
 
-def _nudge(value: Value, band: Band | None, noise: Sequence[Noise]) -> Value:
+def _swap_first(items: list[Value]) -> list[Value]:
+    """Swap the first item with the first that differs from it."""
+    swapped = list(items)
+    for index, item in enumerate(items):
+        if item != items[0]:
+            swapped[0], swapped[index] = item, items[0]
+            break
+    return swapped
+
+
+def _nudge(value: Value, band: Band | None, noises: Sequence[Noise]) -> Value:
     """Make the smallest change that should be caught, keeping the type and the format."""
     if isinstance(value, bool):
         return not value
     if isinstance(value, Blob):
-        return Blob(value[:-1] + chr(ord(value[-1:] or "\0") ^ 1))
-    text, kinds = str(value), {each.kind for each in noise if not each.text}
-    times = find_times(text) if kinds & {"time", "any-time"} or (band and band.seconds is not None) else []
-    if digits := [n for time in times for n in range(time.start, time.end) if text[n].isdigit()]:
-        return cast_like(_change_character(text, digits[:4][-1]), value)  # a year, or some days of an epoch
+        last_byte = ord(value[-1]) if value else 0
+        return Blob(value[:-1] + chr(last_byte ^ 1))
+    text = str(value)
+    whole_kinds = {noise.kind for noise in noises if not noise.text}
+    has_time_band = band is not None and band.seconds is not None
+    if has_time_band or whole_kinds & {"time", "any-time"}:
+        digits = _time_digit_positions(text)[:_TIME_DIGITS]
+        if digits:
+            return cast_like(_change_character(text, digits[-1]), value)
+    if is_number(value) and "id" in whole_kinds:
+        return value + _ID_OFFSET
     if is_number(value) or (band and NUMBER.fullmatch(text)):
-        return type(value)(
-            _ID_OFFSET + value if "id" in kinds and is_number(value) else _just_outside(Decimal(text), band)
-        )
-    holes = [] if kinds else [hole for each in noise if (hole := locate_hole(text, each))]
-    fixed = (c.start() for c in _CHARACTER.finditer(text) if not any(h.start <= c.start() < h.end for h in holes))
-    at = max(fixed, default=None) if kinds else next(fixed, None)
-    return text + "x" if at is None else _change_character(text, at)
+        return type(value)(_just_outside(Decimal(text), band))
+    if whole_kinds:
+        position = _last_character(text)
+    else:
+        position = _first_fixed_character(text, noises)
+    if position is None:
+        return text + "x"
+    return _change_character(text, position)
+
+
+def _time_digit_positions(text: str) -> list[int]:
+    positions = []
+    for time in find_times(text):
+        for position in range(time.start, time.end):
+            if text[position].isdigit():
+                positions.append(position)
+    return positions
+
+
+def _last_character(text: str) -> int | None:
+    """The position of the last letter or digit."""
+    return max((match.start() for match in _CHARACTER.finditer(text)), default=None)
+
+
+def _first_fixed_character(text: str, noises: Sequence[Noise]) -> int | None:
+    """The position of the first letter or digit that is in no noisy part of the text."""
+    holes = []
+    for noise in noises:
+        if hole := locate_hole(text, noise):
+            holes.append(hole)
+    for match in _CHARACTER.finditer(text):
+        position = match.start()
+        if not any(hole.start <= position < hole.end for hole in holes):
+            return position
+    return None
 
 
 def _just_outside(number: Decimal, band: Band | None) -> Decimal:
     """The next number outside the band that has as many decimal places."""
-    unit = Decimal(1).scaleb(max(min(int(number.as_tuple().exponent), 0), number.adjusted() - 25, -999))
-    allowed = max(band.abs or Decimal(0), (band.rel or Decimal(0)) * abs(number)) if band else Decimal(0)
-    return number + ((allowed / unit).to_integral_value("ROUND_FLOOR") + 1) * unit
+    last_place = min(int(number.as_tuple().exponent), 0)
+    exponent = max(last_place, number.adjusted() - _MOST_PLACES_BELOW_FIRST_DIGIT, _LEAST_EXPONENT)
+    unit = Decimal(1).scaleb(exponent)
+    allowed = Decimal(0)
+    if band:
+        absolute = band.abs or Decimal(0)
+        relative = band.rel or Decimal(0)
+        allowed = max(absolute, relative * abs(number))
+    units_allowed = (allowed / unit).to_integral_value("ROUND_FLOOR")
+    return number + (units_allowed + 1) * unit
 
 
 def _change_character(text: str, at: int) -> str:
     """Change one character. A digit stays a digit, and hexadecimal stays hexadecimal."""
-    return text[:at] + _NEXT_CHARACTER.get(text[at], "A" if text[at].isupper() else "a") + text[at + 1 :]
+    letter = "A" if text[at].isupper() else "a"
+    return text[:at] + _NEXT_CHARACTER.get(text[at], letter) + text[at + 1 :]
 
 
 class FaultChecker:
@@ -130,7 +189,8 @@ class FaultChecker:
         self._judge.judge(case, case_to_exchange(case))
 
     def is_caught(self, golden: AuditedResponse, site: FaultSite, kind: FaultKind) -> bool:
-        case, path = golden.case, outermost_path(site.path)
+        case = golden.case
+        path = outermost_path(site.path)
         if path[0] not in ("status", "header") and self.rule_matcher.is_exact(case):
             return True
         value = apply_fault(kind, site.value, golden.band_at(site.path), golden.noise.get(site.path, ()))
@@ -139,37 +199,48 @@ class FaultChecker:
         with self._forgetting_id(golden, site):
             if not golden.has_rules(path) and self._differs(*_isolate(golden, path), value):
                 return True
-        tree = golden.view.tree if self._has_filters else _EMPTY_TREE | _prune(golden.view.tree, path)
+        tree = golden.view.tree
+        if not self._has_filters:
+            tree = _EMPTY_TREE | _prune(tree, path)
         with self._forgetting_id(golden, site):
             return self._differs(case, tree, path, value)
 
     def cause(self, golden: AuditedResponse, site: FaultSite, kind: FaultKind) -> str:
         """The rule or noise that would let this fault through, if anything does."""
-        rules, own = golden.rules_at(site.path), golden.noise.get(site.path, ())
-        if ignore := next((rule for rule in rules if isinstance(rule, Ignore)), None):
-            return f"{ignore}: {ignore.reason}"
-        by_kind = {"swapped": Unordered, "dropped": Allow}.get(kind)
-        if rule := next((rule for rule in reversed(rules) if by_kind and isinstance(rule, by_kind)), None):
-            return str(rule)
-        if any(self._unrepeated_at(golden, site)):
-            return f'noise "{own[-1].kind}", which no other field repeats'
-        if noise := golden.noise_at(site.path):
-            return f'noise "{noise[-1].kind}"' + ("" if golden.case.calibrated else ", assumed from the tape")
+        rules = golden.rules_at(site.path)
+        if cause := _rule_that_allows(rules, kind):
+            return cause
+        if self._unrepeated_at(golden, site):
+            own_noise = golden.noise[site.path][-1]
+            return f'noise "{own_noise.kind}", which no other field repeats'
+        if noises := golden.noise_at(site.path):
+            origin = "" if golden.case.calibrated else ", assumed from the tape"
+            return f'noise "{noises[-1].kind}"{origin}'
         if kind == "swapped":
-            return "only loose values differ" if golden.is_inexact(site.path) else "too short a list to pin its order"
-        return str(rules[-1]) if rules else "the comparison takes it for the same value"
+            if golden.is_inexact(site.path):
+                return "only loose values differ"
+            return "too short a list to pin its order"
+        if rules:
+            return str(rules[-1])
+        return "the comparison takes it for the same value"
 
     def _differs(self, case: Case, tree: dict[str, Value], path: ValuePath, value: Value) -> bool:
         return bool(self._judge.compare_trees(case, tree, replace_at_path(tree, path, value)).differences)
 
-    def _unrepeated_at(self, golden: AuditedResponse, site: FaultSite) -> Iterator[Noise]:
-        whole = (noise for noise in golden.noise.get(site.path, ()) if has_class(noise) and not noise.text)
-        return (noise for noise in whole if (noise.scope, str(site.value)) in self._unrepeated)
+    def _unrepeated_at(self, golden: AuditedResponse, site: FaultSite) -> list[Noise]:
+        """The noise that makes this whole value an id which no other field holds."""
+        unrepeated = []
+        for noise in golden.noise.get(site.path, ()):
+            if has_class(noise) and not noise.text and (noise.scope, str(site.value)) in self._unrepeated:
+                unrepeated.append(noise)
+        return unrepeated
 
     @contextmanager
     def _forgetting_id(self, golden: AuditedResponse, site: FaultSite) -> Iterator[None]:
         """Make the judge forget an id that only one field holds. A replay would see it for the first time here."""
-        classes, noises, text = self._judge.classes, list(self._unrepeated_at(golden, site)), str(site.value)
+        classes = self._judge.classes
+        noises = self._unrepeated_at(golden, site)
+        text = str(site.value)
         for noise in noises:
             classes.forget(text, noise.scope)
         yield
@@ -178,26 +249,50 @@ class FaultChecker:
             classes.pair_or_conflict(text, text, noise.scope)
 
 
+def _rule_that_allows(rules: Sequence[PathRule], kind: FaultKind) -> str:
+    """Describe the outermost rule that ignores the value, or else the innermost that allows this kind of fault."""
+    for rule in rules:
+        if isinstance(rule, Ignore):
+            return f"{rule}: {rule.reason}"
+    for rule in reversed(rules):
+        if kind == "swapped" and isinstance(rule, Unordered):
+            return str(rule)
+        if kind == "dropped" and isinstance(rule, Allow):
+            return str(rule)
+    return ""
+
+
 def _unrepeated_ids(cases: Sequence[Case]) -> set[tuple[str, str]]:
+    """The scope and text of each id that only one field of one route holds."""
     fields: defaultdict[tuple[str, str], set[tuple[str, str]]] = defaultdict(set)
     for case in cases:
         view = View(case.response)
         for address, noises in case.noise.items():
             for noise in noises:
-                if has_class(noise) and (text := noise.text or view.get(parse_address(address))) is not UNSET:
+                if not has_class(noise):
+                    continue
+                text = noise.text or view.get(parse_address(address))
+                if text is not UNSET:
                     fields[noise.scope, str(text)].add((case.route, generalize_address(address)))
     return {key for key, holders in fields.items() if len(holders) == 1}
 
 
 def _isolate(golden: AuditedResponse, path: ValuePath) -> tuple[Case, dict[str, Value], ValuePath]:
     """Build a case, a tree and a path that hold only this value, with its field names and its noise."""
-    tree, new_path = golden.view.get(path), zero_list_indexes(path)
+    tree = golden.view.get(path)
     for step in reversed(path):
         tree = [tree] if isinstance(step, int) else {step: tree}
-    noise = {format_address(new_path[: len(at)] + at[len(path) :]): golden.noise[at] for at in golden.noisy_along(path)}
+    new_path = zero_list_indexes(path)
+    noise = {}
+    for noisy in golden.noisy_along(path):
+        moved = new_path[: len(noisy)] + noisy[len(path) :]
+        noise[format_address(moved)] = golden.noise[noisy]
     return replace(golden.case, noise=noise), _EMPTY_TREE | tree, new_path
 
 
 def _prune(tree: Value, path: ValuePath) -> Value:
     """Drop the fields that are not on the path. Lists stay whole, since their elements are paired by content."""
-    return {path[0]: _prune(tree[path[0]], path[1:])} if path and isinstance(tree, dict) else tree
+    if not path or not isinstance(tree, dict):
+        return tree
+    step = path[0]
+    return {step: _prune(tree[step], path[1:])}

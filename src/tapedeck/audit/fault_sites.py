@@ -19,7 +19,7 @@ _TYPED_FORMATS = ("json", "jsonl", "msgpack")
 _GENERATED_KEY = re.compile(r"(?:\D*\d){4}|\d+$")
 """A key with four digits, or with nothing but digits."""
 _FIRST_LINES = 20
-"""Only so many lines of plain text are fields of their own, so that a long text does not outweigh the rest."""
+"""Only so many lines of plain text are fields of their own, which bounds the faults that a long text gets."""
 _VALUES_KEPT = 2
 """Two values are enough to show that a field varies."""
 

@@ -11,6 +11,7 @@ import hashlib
 import re
 from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -20,16 +21,18 @@ from tapedeck.errors import UsageError
 from tapedeck.model.exchange import (
     Request,
     Sanitized,
-    Surrogate,
     dependency_name,
     describe_dependencies,
     is_consumer_name,
 )
 from tapedeck.redact.jwt_principal import CLIENT_CLAIMS, subject_of
+from tapedeck.reduce.actors import sent_credentials
 from tapedeck.tape.file import Tape
 
 UNKNOWN_CONSUMER = "unknown"
 
+_FEWEST_PRINCIPALS = 2
+"""A single principal tells no consumers apart."""
 _MOST_PRINCIPALS = 20
 """If there are more principals than this, they are end users and not consumers."""
 
@@ -51,46 +54,66 @@ def identify_consumer(exchange: Sanitized, header: str, principals: Container[st
     if name := declared_consumer(request, header, exchange.client):
         return name
     principal = _principal(exchange)
-    return principal if principal and principal in principals else user_agent_product(request)
+    if principal and principal in principals:
+        return principal
+    return user_agent_product(request)
 
 
 def user_agent_product(request: Request) -> str:
     """The product in User-Agent, without its version. Every browser is one consumer."""
-    product = re.match(r"[^\s/(]*", request.header("user-agent").strip())
-    assert product
-    return "browser" if product[0] == "Mozilla" else product[0] or UNKNOWN_CONSUMER
+    product = re.split(r"[\s/(]", request.header("user-agent").strip(), maxsplit=1)[0]
+    if product == "Mozilla":
+        return "browser"
+    return product or UNKNOWN_CONSUMER
 
 
 def find_consumer_principals(exchanges: Iterable[Sanitized]) -> set[str]:
     """Find the principals that name consumers. Tokens issued on the tape do not, as the next tape has others."""
     issued: set[str] = set()
-    found: set[str] = set()
+    principals: set[str] = set()
     for exchange in exchanges:
-        if exchange.response.status not in _REFUSED_STATUSES and len(found) <= _MOST_PRINCIPALS:
-            found.add(_principal(exchange, issued))
-        sent = {each.text for each in exchange.surrogates if each.side == "request"}
-        issued.update(each.text for each in exchange.surrogates if each.text not in sent)
-    found.discard("")
-    return found if 2 <= len(found) <= _MOST_PRINCIPALS else set()
+        if exchange.response.status not in _REFUSED_STATUSES and len(principals) <= _MOST_PRINCIPALS:
+            principals.add(_principal(exchange, issued))
+        sent = {surrogate.text for surrogate in exchange.surrogates if surrogate.side == "request"}
+        for surrogate in exchange.surrogates:
+            if surrogate.text not in sent:
+                issued.add(surrogate.text)
+    principals.discard("")
+    if _FEWEST_PRINCIPALS <= len(principals) <= _MOST_PRINCIPALS:
+        return principals
+    return set()
 
 
 def _principal(exchange: Sanitized, issued: Container[str] = ()) -> str:
     """Name the sender by a JWT's client id or subject, a Basic login's user, or a key's name or digest."""
-    for each in _credential_headers(exchange):
-        if (claims := jwt.claims(each.text)) is not None:
-            return next((str(claims[name]) for name in ("azp", *CLIENT_CLAIMS) if name in claims), subject_of(claims))
-        if each.address.endswith("(login).password"):
-            return next(str(leaf.value) for leaf in View(exchange.request).leaves if leaf.labels[-2:] == _BASIC_USER)
-        if each.name or each.text not in issued:
-            return each.name.lower() or f"key-{hashlib.sha256(each.text.encode(errors='replace')).hexdigest()[:6]}"
+    for credential in sent_credentials(exchange):
+        if not credential.address.startswith("header") or _SESSION_HEADER.search(credential.address):
+            continue
+        claims = jwt.claims(credential.text)
+        if claims is not None:
+            return _client_or_subject(claims)
+        if credential.address.endswith("(login).password"):
+            return _basic_user(exchange.request)
+        if credential.name:
+            return credential.name.lower()
+        if credential.text not in issued:
+            digest = hashlib.sha256(credential.text.encode(errors="replace")).hexdigest()
+            return f"key-{digest[:6]}"
     return ""
 
 
-def _credential_headers(exchange: Sanitized) -> Iterator[Surrogate]:
-    for each in exchange.surrogates:
-        is_credential = each.side == "request" and each.kind == "credential"
-        if is_credential and each.address.startswith("header") and not _SESSION_HEADER.search(each.address):
-            yield each
+def _client_or_subject(claims: dict[str, Any]) -> str:
+    for name in ("azp", *CLIENT_CLAIMS):
+        if name in claims:
+            return str(claims[name])
+    return subject_of(claims)
+
+
+def _basic_user(request: Request) -> str:
+    for leaf in View(request).leaves:
+        if leaf.labels[-2:] == _BASIC_USER:
+            return str(leaf.value)
+    return ""
 
 
 class DependencyCalls(Tape):
@@ -98,9 +121,12 @@ class DependencyCalls(Tape):
 
     def __init__(self, path: Path, name: str) -> None:
         super().__init__(path)
-        self._name, known = dependency_name(name), self.header.dependencies
-        if all(each.name != self._name for each in known):
+        self._name = dependency_name(name)
+        known = self.header.dependencies
+        if all(dependency.name != self._name for dependency in known):
             raise UsageError(f"{path}: the tape has no dependency {self._name}", describe_dependencies(known))
 
     def __iter__(self) -> Iterator[Sanitized]:
-        return (replace(call, client=_RECORDED_SERVICE) for call in self.calls() if call.dependency == self._name)
+        for call in self.calls():
+            if call.dependency == self._name:
+                yield replace(call, client=_RECORDED_SERVICE)

@@ -25,10 +25,15 @@ class RouteFinder:
         self._contract = contract
         templates: defaultdict[str, set[str]] = defaultdict(set)
         for route in contract.routes:
-            method, template = route.split(" ")[:2]
+            method, template, *_ = route.split(" ")
             templates[method].add(template)
-        self._spellings = {unquote(t).replace(" ", "%20"): t for known in templates.values() for t in known}
-        self._by_method = {method: RouteTemplates(map(unquote, sorted(known))) for method, known in templates.items()}
+        self._spellings: dict[str, str] = {}
+        """The contract's spelling of each template, by the spelling that `RouteTemplates` returns."""
+        self._by_method: dict[str, RouteTemplates] = {}
+        for method, known in templates.items():
+            self._by_method[method] = RouteTemplates(map(unquote, sorted(known)))
+            for template in known:
+                self._spellings[unquote(template).replace(" ", "%20")] = template
         self._by_id_shape = RouteTemplates()
 
     def route(self, request: Request) -> str:
@@ -47,30 +52,41 @@ def route_name(request: Request, template: str) -> str:
 
 def response_key(response: Response) -> str:
     """The status and media type, such as `200 application/json`."""
-    media_type = "".join(response.header("content-type").partition(";")[0].lower().split())
+    declared, _, _ = response.header("content-type").partition(";")
+    media_type = "".join(declared.lower().split())
     return f"{response.status} {media_type}".rstrip()
 
 
 def status_of(key: str) -> int:
-    return int(key[:3])
+    status, _, _ = key.partition(" ")
+    return int(status)
 
 
 def media_type_of(key: str) -> str:
-    return key[4:]
+    _, _, media_type = key.partition(" ")
+    return media_type
 
 
 def has_slugs(request: Request, route: str) -> bool:
     """Whether a plain word stands where the route has an id."""
-    pairs = zip(route.split(" ")[1].split("/"), request.path.split("/"), strict=False)
-    return any("{" in pattern and _PLAIN_WORD.fullmatch(segment) for pattern, segment in pairs)
+    _, template, *_ = route.split(" ")
+    for pattern, segment in zip(template.split("/"), request.path.split("/"), strict=False):
+        if "{" in pattern and _PLAIN_WORD.fullmatch(segment):
+            return True
+    return False
 
 
 @cache
 def path_parameter_names(template: str) -> tuple[str, ...]:
     """A distinct name for each segment that is an id, such as `order_id`, and the empty string for the others."""
-    segments = template.split("/")
     names: list[str] = []
-    for before, segment in zip(["", *segments], segments, strict=False):
-        name = f"{main_noun(before)}_id".lstrip("_") if "{" in segment else ""
-        names.append(f"{name}_{len(names)}" if name and name in names else name)
+    previous = ""
+    for position, segment in enumerate(template.split("/")):
+        name = ""
+        if "{" in segment:
+            name = f"{main_noun(previous)}_id".lstrip("_")
+            if name in names:
+                name = f"{name}_{position}"
+        names.append(name)
+        previous = segment
     return tuple(names)

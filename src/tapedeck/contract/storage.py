@@ -42,12 +42,17 @@ def read_contracts(path: Path) -> list[ContractFile]:
 
 def select_contracts(files: list[ContractFile], consumer: str | None) -> list[ContractFile]:
     """Select the contract of one consumer, or all contracts if none is named."""
-    names = [each.contract.consumer for each in files]
-    if consumer is not None and consumer not in names:
+    if consumer is None:
+        return list(files)
+    names = [file.contract.consumer for file in files]
+    if consumer not in names:
         close = get_close_matches(consumer, names, 1)
-        hint = f"did you mean {close[0]}?" if close else f"there are contracts for {', '.join(names)}"
+        if close:
+            hint = f"did you mean {close[0]}?"
+        else:
+            hint = f"there are contracts for {', '.join(names)}"
         raise UsageError(f'there is no contract for "{consumer}"', hint)
-    return [each for each in files if consumer in (None, each.contract.consumer)]
+    return [file for file in files if file.contract.consumer == consumer]
 
 
 def read_replaceable_contracts(folder: Path, *, force: bool) -> list[ContractFile]:
@@ -64,13 +69,15 @@ def write_contracts(
     contracts: Sequence[Contract], folder: Path, existing: Sequence[ContractFile]
 ) -> list[ContractFile]:
     """Write the contracts. A consumer that already has one keeps its file name and its `uses`."""
-    by_consumer = {each.contract.consumer: each for each in existing}
-    names = file_names([*by_consumer, *(each.consumer for each in contracts if each.consumer not in by_consumer)])
+    by_consumer = {file.contract.consumer: file for file in existing}
+    new_consumers = [contract.consumer for contract in contracts if contract.consumer not in by_consumer]
+    names = file_names([*by_consumer, *new_consumers])
     files = []
     for contract in contracts:
         path = folder / names[contract.consumer]
         if old := by_consumer.get(contract.consumer):
-            contract, path = replace(contract, uses=old.contract.uses), old.path
+            contract = replace(contract, uses=old.contract.uses)
+            path = old.path
         elif path.exists():
             raise FileError(f"{path}: this is not the contract of {contract.consumer}", "rename the file")
         files.append(ContractFile(contract, path, encode_contract(contract)))
@@ -82,8 +89,9 @@ def write_contracts(
 
 def write_exports(documents: Mapping[Path, Any], sources: Sequence[ContractFile], *, force: bool) -> None:
     """Write each document as JSON, even under a `.yaml` name, since JSON is valid YAML."""
+    contract_folders = {source.path.resolve().parent for source in sources}
     for path in documents:
-        if path.suffix == ".json" and any(path.resolve().parent == each.path.resolve().parent for each in sources):
+        if path.suffix == ".json" and path.resolve().parent in contract_folders:
             raise FileError(f"{path}: this folder holds the contracts", "choose another place")
         if path.is_file() and not force:
             raise FileError(f"{path}: this file exists", "pass --force to replace it")
@@ -94,9 +102,12 @@ def write_exports(documents: Mapping[Path, Any], sources: Sequence[ContractFile]
 
 def _read_folder(folder: Path) -> list[ContractFile]:
     files: dict[str, ContractFile] = {}
-    for file in map(_read_file, sorted(folder.glob("[!.]*.json"))):
-        if (other := files.setdefault(file.contract.consumer, file)) is not file:
-            raise FileError(f"{other.path} and {file.path}: two contracts for {file.contract.consumer}", "keep one")
+    for path in sorted(folder.glob("[!.]*.json")):
+        file = _read_file(path)
+        consumer = file.contract.consumer
+        if consumer in files:
+            raise FileError(f"{files[consumer].path} and {path}: two contracts for {consumer}", "keep one")
+        files[consumer] = file
     return list(files.values())
 
 

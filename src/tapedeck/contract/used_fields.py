@@ -12,10 +12,15 @@ from tapedeck.results.contracts import MEDIA_TYPE_ADDRESS, STATUS_ADDRESS
 
 def consumer_reads(contract: Contract, route: str, address: str) -> bool:
     """Whether the consumer depends on an address: the status, the media type, or a used field, its parent or child."""
-    lists = [used for pattern, used in contract.uses.items() if _covers(pattern, route)]
-    if not lists or address in (STATUS_ADDRESS, MEDIA_TYPE_ADDRESS):
+    if address in (STATUS_ADDRESS, MEDIA_TYPE_ADDRESS):
         return True
-    return any(addresses_overlap(address, each) for used in lists for each in used)
+    patterns = [pattern for pattern in contract.uses if _covers(pattern, route)]
+    if not patterns:
+        return True
+    used_addresses = []
+    for pattern in patterns:
+        used_addresses += contract.uses[pattern]
+    return any(addresses_overlap(address, used) for used in used_addresses)
 
 
 def check_uses(file: ContractFile) -> None:
@@ -32,9 +37,11 @@ def find_uses_errors(file: ContractFile) -> Iterator[FileError]:
             message = f'{file.place("uses", pattern)}: "uses" names no route of the contract: {pattern}'
             yield FileError(message, _spelling_hint(pattern, list(contract.routes)))
             continue
-        known = {address for route in routes for address in response_addresses(route)}
+        known: set[str] = set()
+        for route in routes:
+            known.update(response_addresses(route))
         for address in used:
-            if not any(_is_same_field(address, each) for each in known):
+            if not any(_is_same_field(address, other) for other in known):
                 message = f"{contract.consumer} never got {address} from {pattern}"
                 place = file.place("uses", pattern, address)
                 yield FileError(f"{place}: {message}", _spelling_hint(address, sorted(known)))

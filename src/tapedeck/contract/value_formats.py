@@ -9,8 +9,10 @@ from tapedeck.content import jwt
 from tapedeck.content.names_and_ids import UUID
 from tapedeck.content.times import read_time
 
-TEXT, EMPTY = "text", "empty"
-"""A string of no known format, and one of no length."""
+TEXT = "text"
+"""A string of no known format."""
+EMPTY = "empty"
+"""A string of no length."""
 
 PATTERNS = {
     "uuid": UUID.pattern,
@@ -29,22 +31,34 @@ PATTERNS = {
 _FIRST = re.compile("|".join(f"({pattern})" for pattern in PATTERNS.values()), re.ASCII)
 _NAMES = tuple(PATTERNS)
 _WITHIN = {"digits": ("decimal", "hex")}
+"""The wider formats that a string of a format may also belong to."""
 _EPOCHS = {"epoch seconds": 10**9, "epoch milliseconds": 10**12, "epoch microseconds": 10**15}
+_EPOCH_SPAN = 3
+"""From one to three times such a number is a time between 2001 and 2065."""
 _LONGEST_TIME = 64
+"""Text of this length or more is not read as a time, which keeps it out of the cache too."""
 _FRACTION = re.compile(r"(?<=0:0:0)[.,]0")
 
 
 def format_of_text(text: str) -> str:
     if match := _FIRST.fullmatch(text):
-        return _NAMES[(match.lastindex or 1) - 1]
+        assert match.lastindex  # each pattern is one group
+        return _NAMES[match.lastindex - 1]
     if jwt.PATTERN.fullmatch(text):
         return "jwt"
-    return EMPTY if not text else _time_format(text) if len(text) < _LONGEST_TIME else TEXT
+    if not text:
+        return EMPTY
+    if len(text) < _LONGEST_TIME:
+        return _time_format(text)
+    return TEXT
 
 
 def format_of_number(number: int | Decimal) -> str:
     """The epoch unit that a number's size suggests, or the empty string. Any large number may look like a time."""
-    return next((name for name, least in _EPOCHS.items() if least <= number < 3 * least), "")
+    for name, least in _EPOCHS.items():
+        if least <= number < _EPOCH_SPAN * least:
+            return name
+    return ""
 
 
 def is_epoch(name: str) -> bool:
@@ -56,11 +70,21 @@ def new_formats(known: Collection[str], seen: Collection[str]) -> list[str]:
     expected = {name for name in known if not is_epoch(name)}
     if TEXT in expected or expected <= {EMPTY}:
         return []
-    return [name for name in seen if not is_epoch(name) and expected.isdisjoint((name, *_WITHIN.get(name, ())))]
+    new = []
+    for name in seen:
+        covering = (name, *_WITHIN.get(name, ()))
+        if not is_epoch(name) and expected.isdisjoint(covering):
+            new.append(name)
+    return new
 
 
 @lru_cache(maxsize=4096)
 def _time_format(text: str) -> str:
     """The format's name for a time, or `TEXT`. Fractions of a second are ignored, as many writers omit a zero one."""
-    time = read_time(text) if any(map(str.isdigit, text)) else None
-    return "time like " + _FRACTION.sub("", time.style.partition(" ")[2]) if time else TEXT
+    if not any(map(str.isdigit, text)):
+        return TEXT
+    time = read_time(text)
+    if not time:
+        return TEXT
+    _, _, layout = time.style.partition(" ")
+    return "time like " + _FRACTION.sub("", layout)

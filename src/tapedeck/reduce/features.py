@@ -36,7 +36,7 @@ type FeatureSet = set[tuple[str, int]]
 _NEGOTIATION_HEADERS = ("accept", "accept-language", "content-type", "prefer", "api-version", "x-api-version")
 _CONDITIONS = ("range", "if-match", "if-none-match", "if-modified-since", "if-unmodified-since", "origin", "cookie")
 _STALE_SIGNATURE_SECONDS = 60
-"""A service may refuse a signature whose time is off by more than this, so such a request is a case of its own."""
+"""A signature whose time is off by more than this is stale, which is a feature of its own."""
 _MAX_ROLES = 32
 """Further roles are assumed to be per user, as groups often are."""
 

@@ -22,34 +22,46 @@ from tapedeck.model.suite import Case
 _ID = "{id}"
 
 _MIN_SLUGS = 5
+"""Fewer sibling words that look like the names of resources may still be routes."""
 _MAX_ROUTE_WORDS = 100
+"""No service is taken to have more routes than this at one position."""
 _MOST_RECENT = 2000
-_MAX_DEPTH = 24  # segments; the rest of a longer path counts as one id
+"""The paths whose templates are cached. A long tape has too many to keep them all."""
+_MAX_DEPTH = 24
+"""Past this many segments, the rest of a path counts as one id, which bounds the depth of the tree."""
+_ID_LEVELS = 2
+"""A new id is looked for at the top of a response and one level down, where a wrapper such as `data` puts it."""
 
 _SEGMENT = re.compile(r"(.*?)(\.[a-z]{2,5})?", re.DOTALL)
 _PARAMETER = re.compile(r"\{[^{}/]*\}")
 _PLAIN = re.compile(r"[a-z_-]*|v\d")
 _WORD = re.compile(r"[A-Za-z_-]*|v\d\w*")
-
-_FOUND = 1  # some response was not 404
-_NAMED = 2  # a response gave the word as a value, or a PUT created it
+_NUMERIC = re.compile(r"[.:_-]*\d[\d.:_-]*")
+_VERSION = re.compile(r"v\d+[a-z]")
 
 
 class _Node:
-    __slots__ = ("children", "flags", "slugs")
+    """One segment in the tree of paths."""
+
+    __slots__ = ("children", "is_found", "is_named", "slugs")
 
     def __init__(self) -> None:
         self.children: defaultdict[str, _Node] = defaultdict(_Node)
-        self.flags = 0
+        self.is_found = False
+        """Whether some response was not 404."""
+        self.is_named = False
+        """Whether a response gave the word as a value, or a PUT created it."""
         self.slugs: Collection[str] = ()
 
     def merge(self, other: "_Node") -> None:
-        self.flags |= other.flags
+        self.is_found |= other.is_found
+        self.is_named |= other.is_named
         for segment, child in other.children.items():
             self.children[segment].merge(child)
 
     def collapse_slugs(self) -> None:
-        self.slugs = _find_slugs({word: child.flags for word, child in self.children.items() if _ID not in word})
+        words = {word: child for word, child in self.children.items() if _ID not in word}
+        self.slugs = _find_slugs(words)
         for slug in self.slugs:
             self.children[_as_id(slug)].merge(self.children.pop(slug))
         for child in self.children.values():
@@ -69,13 +81,14 @@ class RouteTemplates:
             self._declared[template.count("/")].append((re.compile(pattern), template.replace(" ", "%20")))
 
     def observe(self, exchange: Exchange) -> None:
-        node, segments = self._root, self._segments(exchange.request.target)
-        found = 0 if exchange.response.status == 404 else _FOUND
+        segments = self._segments(exchange.request.target)
+        node = self._root
         for number, segment in enumerate(segments, 1):
             node = node.children[segment]
-            node.flags |= found
-            if _ID not in segment and _is_named(segment, exchange, last=number == len(segments)):
-                node.flags |= _NAMED
+            if exchange.response.status != 404:
+                node.is_found = True
+            if not node.is_named and _ID not in segment:
+                node.is_named = _is_named(segment, exchange, last=number == len(segments))
         if exchange.request.method == "POST" and exchange.response.status < 400:
             self._returned_ids.update(_new_ids(exchange))
 
@@ -91,40 +104,67 @@ class RouteTemplates:
         return self._recent[path]
 
     def _find_template(self, path: str) -> str:
-        plain = "/".join(unquote(part).replace("/", "%2F") for part in path.split("/")) if "%" in path else path
+        plain = _unquote_segments(path)
         for pattern, template in self._declared.get(path.count("/"), ()):
             if pattern.fullmatch(plain):
                 return template
-        node, parts = self._root, []
+        node = self._root
+        parts = []
         for segment in self._segments(path):
-            parts.append(_as_id(segment) if segment in node.slugs else segment)
-            node = node.children.get(parts[-1]) or _Node()
+            part = _as_id(segment) if segment in node.slugs else segment
+            parts.append(part)
+            node = node.children.get(part) or _Node()
         return "/".join(parts)
 
     def _segments(self, target: str) -> list[str]:
-        segments = target.partition("?")[0].split("/", _MAX_DEPTH)
-        known = [_ID if each in self._returned_ids else _mask_id(each) for each in segments[:_MAX_DEPTH]]
-        return [*known, _ID] if len(segments) > _MAX_DEPTH else known
+        """The segments of a target's path, with the ids among them masked."""
+        path, _, _ = target.partition("?")
+        segments = []
+        for depth, segment in enumerate(path.split("/", _MAX_DEPTH)):
+            if depth == _MAX_DEPTH or segment in self._returned_ids:
+                segments.append(_ID)
+            else:
+                segments.append(_mask_id(segment))
+        return segments
+
+
+def _unquote_segments(path: str) -> str:
+    """Decode the escapes in a path, except that of a slash inside a segment."""
+    if "%" not in path:
+        return path
+    return "/".join(unquote(segment).replace("/", "%2F") for segment in path.split("/"))
 
 
 def _specificity_key(template: str) -> list[tuple[bool, int]]:
     """A sort key that puts `/users/me` before `/users/{name}.json`, and that before `/users/{name}`."""
-    return [("{" in segment, -len(_PARAMETER.sub("", segment))) for segment in template.split("/")]
+    key = []
+    for segment in template.split("/"):
+        fixed_text = _PARAMETER.sub("", segment)
+        key.append(("{" in segment, -len(fixed_text)))
+    return key
 
 
 def _new_ids(exchange: Exchange) -> Iterator[str]:
     """The ids that a write returned and that do not look like ids. A plain word is skipped, as it may be a route."""
     request = exchange.request
-    location = exchange.response.header("location") if exchange.response.status == 201 else ""
-    ids = _id_fields(View(exchange.response).tree.get("$"), levels=2)
-    for text in (*ids, location.rstrip("/").rpartition("/")[2]):
+    ids = list(_id_fields(View(exchange.response).tree.get("$"), _ID_LEVELS))
+    if exchange.response.status == 201:
+        _, _, last_segment = exchange.response.header("location").rstrip("/").rpartition("/")
+        ids.append(last_segment)
+    for text in ids:
         sent = text in request.target or text.encode(errors="replace") in request.body
         if not sent and not _PLAIN.fullmatch(text) and _mask_id(text) == text:
             yield text
 
 
 def _id_fields(node: Value, levels: int) -> Iterator[str]:
-    fields = node.items() if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ()
+    fields: Iterable[tuple[str | int, Value]]
+    if isinstance(node, dict):
+        fields = node.items()
+    elif isinstance(node, list):
+        fields = enumerate(node)
+    else:
+        return
     for name, value in fields:
         if isinstance(value, str) and is_id_name(str(name)):
             yield value
@@ -140,7 +180,8 @@ def _split_extension(segment: str) -> tuple[str, str]:
 
 
 def _as_id(segment: str) -> str:
-    return _ID + _split_extension(segment)[1]
+    _, extension = _split_extension(segment)
+    return _ID + extension
 
 
 @lru_cache(maxsize=4096)
@@ -148,35 +189,64 @@ def _mask_id(segment: str) -> str:
     if "@" in unquote(segment):
         return _ID
     stem, extension = _split_extension(segment)
-    varies = re.fullmatch(r"[.:_-]*\d[\d.:_-]*", stem) or (looks_generated(stem) and not re.match(r"v\d+[a-z]", stem))
-    return _ID + extension if varies else segment
+    if _NUMERIC.fullmatch(stem):
+        return _ID + extension
+    if looks_generated(stem) and not _VERSION.match(stem):
+        return _ID + extension
+    return segment
 
 
 def _is_named(segment: str, exchange: Exchange, last: bool) -> bool:
-    method, response = exchange.request.method, exchange.response
-    if response.status >= 300 or not (name := _name_in_body(segment)):
+    """Whether a PUT created the segment, or the response gives it as a value in JSON or in markup."""
+    response = exchange.response
+    if response.status >= 300:
         return False
-    if last and (method, response.status) == ("PUT", 201):
+    name = _name_in_body(segment)
+    if not name:
+        return False
+    if last and exchange.request.method == "PUT" and response.status == 201:
         return True
-    at = response.body.find(b'"%s"' % name)
-    return (at >= 0 and not response.body.startswith(b":", at + len(name) + 2)) or b">%s<" % name in response.body
+    quoted = b'"%s"' % name
+    start = response.body.find(quoted)
+    if start >= 0:
+        is_key = response.body.startswith(b":", start + len(quoted))
+        if not is_key:
+            return True
+    return b">%s<" % name in response.body
 
 
 @lru_cache(maxsize=4096)
 def _name_in_body(segment: str) -> bytes:
     """The segment as a response would write it. It is empty for a plural, which may be a collection's type name."""
-    stem = _split_extension(segment)[0]
-    return b"" if stem.isalpha() and singular(stem) != stem else stem.encode(errors="replace")
+    stem, _ = _split_extension(segment)
+    if stem.isalpha() and singular(stem) != stem:
+        return b""
+    return stem.encode(errors="replace")
 
 
-def _find_slugs(flags: dict[str, int]) -> set[str]:
+def _find_slugs(siblings: dict[str, _Node]) -> set[str]:
     """The sibling path words that name resources. A word such as `search` among product names is not one."""
-    named = {word for word, flag in flags.items() if flag & _NAMED}
-    missing = {word for word, flag in flags.items() if not flag & _FOUND}
-    odd = {word for word in flags if not _WORD.fullmatch(_split_extension(word)[0]) and re.search(r"[\d%]", word)}
-    slugs = named | odd if len(named | odd) >= _MIN_SLUGS else set()
-    slugs |= missing if slugs or len(missing) >= _MIN_SLUGS else set()
-    return (set(flags) if len(flags) - len(slugs) > _MAX_ROUTE_WORDS else slugs) - {""}
+    names = set()
+    missing = set()
+    for word, node in siblings.items():
+        if node.is_named or _has_digits_or_escapes(word):
+            names.add(word)
+        if not node.is_found:
+            missing.add(word)
+    slugs: set[str] = set()
+    if len(names) >= _MIN_SLUGS:
+        slugs = names | missing
+    elif len(missing) >= _MIN_SLUGS:
+        slugs = missing
+    if len(siblings) - len(slugs) > _MAX_ROUTE_WORDS:
+        slugs = set(siblings)
+    return slugs - {""}
+
+
+def _has_digits_or_escapes(word: str) -> bool:
+    """Whether it holds digits or escapes, and is neither a plain word nor a version such as `v2`."""
+    stem, _ = _split_extension(word)
+    return not _WORD.fullmatch(stem) and re.search(r"[\d%]", word) is not None
 
 
 def path_templates_of(cases: Sequence[Case]) -> list[str]:

@@ -24,10 +24,18 @@ from tapedeck.values.links import TapeLink
 from tapedeck.values.tape_step import TapeStep
 
 _FEW_WRITES = 12
-_MIN_SHARING_ACTORS = 4  # actors that write to one resource, from which it counts as shared
-_MAX_RESOURCE_WRITES = 500  # writes on one resource, past which it is shared even if one actor makes them all
-_MAX_SCENARIO_WRITES = 50  # writes in one scenario, past which a mere mention does not tie
+"""Up to this many writes in a session, on a route or to a resource are cheap enough to keep together."""
+_MIN_SHARING_ACTORS = 4
+"""A resource with more than a few writes, by at least this many actors, is shared, as a catalogue is."""
+_MAX_RESOURCE_WRITES = 500
+"""A resource with more writes than this is shared even if one actor makes them all."""
+_MAX_SCENARIO_WRITES = 50
+"""A scenario with more writes than this is too large, and a mere mention does not tie its writes."""
 _IDLE_SECONDS = 30 * 60
+"""A sender who is silent for longer starts a new session."""
+
+type _Tie = tuple[int, int]
+"""The numbers of a write that created a resource, and of a write that used it."""
 
 
 class DataDependence(IntEnum):
@@ -59,35 +67,52 @@ class _Write(Struct, frozen=True, gc=False):
     actor: int
 
 
+class _Resource(Struct, frozen=True, gc=False):
+    creator: int
+    text: str
+    """Its id. It is empty if the client chose the name."""
+
+
+class _Use(Struct, frozen=True, gc=False):
+    """A write to a resource."""
+
+    number: int
+    actor: int
+
+
+class _Session(Struct):
+    numbers: "array[int]"
+    last_seen: float
+
+
 class ScenarioBuilder:
     """Builds the prerequisite graph. Call `add` for each step in order, and then `graph`."""
 
     def __init__(self, seeded: Container[str] = ()) -> None:
-        self._seeded, self._creators = seeded, CreatorIndex()
-        self._graph = PrerequisiteGraph([], {}, {}, [], {})
+        self._seeded = seeded
+        self._creators = CreatorIndex()
+        self._graph = PrerequisiteGraph(needs=[], context={}, scenarios={}, data_dependence=[], waits={})
         self.writes: dict[int, _Write] = {}
         """The writes that were not refused, apart from logins."""
-        self._users: defaultdict[tuple[int, str], list[tuple[int, int]]] = defaultdict(list)
-        self._mentions: dict[tuple[int, int], tuple[str, str]] = {}
+        self._uses: defaultdict[_Resource, list[_Use]] = defaultdict(list)
+        self._mentions: dict[_Tie, tuple[str, str]] = {}
         """The two routes of each tie in which a POST names a resource outside its path, as an order names products."""
         self._accepted: set[int] = set()
         """The actors whose last step got a 202."""
         self._actors: dict[Actor, int] = {}
         self._sessions: list[array[int]] = []
-        self._open_sessions: dict[Hashable, tuple[array[int], float]] = {}
-        self._last_write: dict[int | str, _Write] = {}
+        self._open_sessions: dict[Hashable, _Session] = {}
+        self._last_write_by_actor: dict[int, _Write] = {}
+        self._last_write_by_path: dict[str, _Write] = {}
 
     def add(self, step: TapeStep, links: Sequence[TapeLink], who: Actor, *, is_poll: bool = False) -> str:
         """Add a step. For a read, return a feature that names its actor's last write, if on the same resource."""
-        number, actor = step.seq - 1, self._actors.setdefault(who, len(self._actors))
-        found = self._creators.add(step, links, actor)
-        resources = [(link.producer - 1, link.text) for link in links if not _is_credential(link, step)]
-        resources += [(seq - 1, "") for seq in found.creators]
-        needs = {*(link.producer - 1 for link in links), *(seq - 1 for seq in (*found.creators, *found.accounts))}
-        self._graph.needs.append(tuple(needs - {number}))
-        listed = any(made not in self.writes and text not in self._seeded for made, text in resources)
-        unknown = any(each.text not in self._seeded for each in found.given_ids)
-        self._graph.data_dependence.append(_data_dependence(step, listed, unknown))
+        actor = self._actors.setdefault(who, len(self._actors))
+        origins = self._creators.add(step, links, actor)
+        resources = _resources_used(step, links, origins.creators)
+        self._graph.needs.append(_needs(step, links, (*origins.creators, *origins.accounts)))
+        given_ids = [given.text for given in origins.given_ids]
+        self._graph.data_dependence.append(self._data_dependence(step, resources, given_ids))
         self._note_wait(step, actor, is_poll=is_poll)
         follows = self._note_context(step, actor)
         self._add_to_session(step, who.client)
@@ -98,106 +123,183 @@ class ScenarioBuilder:
 
     def graph(self) -> PrerequisiteGraph:
         ties = list(self._ties())
-        joined = _components(ties)
-        oversized = {
-            self._mentions[tie] for tie in ties if tie in self._mentions and len(joined[tie[0]]) > _MAX_SCENARIO_WRITES
-        }
-        kept = (tie for tie in ties if self._mentions.get(tie) not in oversized)
-        self._graph.scenarios.update(_components(kept))
+        oversized = self._oversized_mentions(ties)
+        kept_ties = [tie for tie in ties if self._mentions.get(tie) not in oversized]
+        self._graph.scenarios.update(_components(kept_ties))
         private = self._private_writes()
         for session in self._sessions:
             self._chain_session(session, private)
         return self._graph
 
+    def _data_dependence(self, step: TapeStep, resources: list[_Resource], given_ids: list[str]) -> DataDependence:
+        if step.exchange.request.flaw or step.exchange.response.flaw == "withheld":
+            return DataDependence.NOT_SENDABLE
+        for text in given_ids:
+            if text not in self._seeded:
+                return DataDependence.UNKNOWN_IDS
+        for resource in resources:
+            if resource.creator not in self.writes and resource.text not in self._seeded:
+                return DataDependence.LISTED_IDS
+        return DataDependence.OWN_DATA
+
     def _note_wait(self, step: TapeStep, actor: int, *, is_poll: bool) -> None:
         follows_202 = actor in self._accepted and not step.writes
-        if (is_poll or follows_202) and (write := self._last_write.get(actor)):
+        write = self._last_write_by_actor.get(actor)
+        if write and (is_poll or follows_202):
             self._graph.waits.setdefault(write.number, []).append(step.seq - 1)
         if step.writes and step.exchange.response.status == 202:
             self._accepted.add(actor)
         else:
             self._accepted.discard(actor)
 
-    def _add_write(self, step: TapeStep, actor: int, resources: list[tuple[int, str]]) -> None:
+    def _add_write(self, step: TapeStep, actor: int, resources: list[_Resource]) -> None:
+        number = step.seq - 1
         for resource in dict.fromkeys(resources):
-            if resource[0] in self.writes:
-                self._users[resource].append((step.seq - 1, actor))
-                if step.exchange.request.method == "POST" and not self._is_in_path(step, *resource):
-                    self._mentions[resource[0], step.seq - 1] = self.writes[resource[0]].route, step.route
+            creation = self.writes.get(resource.creator)
+            if creation is None:
+                continue
+            self._uses[resource].append(_Use(number, actor))
+            if step.exchange.request.method == "POST" and not self._is_in_path(step, resource):
+                self._mentions[resource.creator, number] = creation.route, step.route
         if step.is_successful_write:
-            write = _Write(step.seq - 1, step.route, step.path, actor)
-            self.writes[write.number] = self._last_write[actor] = self._last_write[step.path] = write
+            write = _Write(number, step.route, step.path, actor)
+            self.writes[number] = write
+            self._last_write_by_actor[actor] = write
+            self._last_write_by_path[step.path] = write
 
-    def _is_in_path(self, step: TapeStep, creator: int, text: str) -> bool:
+    def _is_in_path(self, step: TapeStep, resource: _Resource) -> bool:
         """Whether the path names the resource. A client-chosen name has no text, so its creator's path is used."""
-        return text in step.path.split("/") if text else step.path.startswith(self.writes[creator].path)
+        if resource.text:
+            return resource.text in step.path.split("/")
+        return step.path.startswith(self.writes[resource.creator].path)
 
     def _note_context(self, step: TapeStep, actor: int) -> str:
-        own, here = self._last_write.get(actor), self._last_write.get(step.path)
+        """Note the writes that may have given a step its features. For a read, name its actor's as a feature."""
+        own = self._last_write_by_actor.get(actor)
         if own and not _are_related(own, step):
             own = None
         if own and step.is_successful_write and own.route == step.route:
             return ""
-        if context := tuple(write.number for write in (own, None if step.is_successful_write else here) if write):
-            self._graph.context[step.seq - 1] = context
-        return "" if step.writes else f"after {own.route}" if own else "after no write"
+        context = []
+        if own:
+            context.append(own.number)
+        at_path = self._last_write_by_path.get(step.path)
+        if at_path and not step.is_successful_write:
+            context.append(at_path.number)
+        if context:
+            self._graph.context[step.seq - 1] = tuple(context)
+        if step.writes:
+            return ""
+        return f"after {own.route}" if own else "after no write"
 
     def _add_to_session(self, step: TapeStep, who: Hashable) -> None:
-        session, last_seen = self._open_sessions.get(who) or (None, 0.0)
-        if not session or abs(step.exchange.started - last_seen) > _IDLE_SECONDS:
-            self._sessions.append(session := array("I"))
-        session.append(step.seq - 1)
-        self._open_sessions[who] = session, step.exchange.started
+        started = step.exchange.started
+        session = self._open_sessions.get(who)
+        if session is None or abs(started - session.last_seen) > _IDLE_SECONDS:
+            session = self._open_sessions[who] = _Session(array("I"), started)
+            self._sessions.append(session.numbers)
+        session.numbers.append(step.seq - 1)
+        session.last_seen = started
 
-    def _ties(self) -> Iterator[tuple[int, int]]:
-        for (creator, _), users in self._users.items():
-            owner = self.writes[creator].actor
-            shared = len(users) > _FEW_WRITES and len({actor for _, actor in users}) >= _MIN_SHARING_ACTORS
-            tied = [user for user, actor in users if actor == owner or not shared]
-            yield from ((creator, user) for user in tied if len(tied) <= _MAX_RESOURCE_WRITES)
+    def _ties(self) -> Iterator[_Tie]:
+        for resource, uses in self._uses.items():
+            tied = uses
+            if _is_shared(uses):
+                owner = self.writes[resource.creator].actor
+                tied = [use for use in uses if use.actor == owner]
+            if len(tied) > _MAX_RESOURCE_WRITES:
+                continue
+            for use in tied:
+                yield resource.creator, use.number
+
+    def _oversized_mentions(self, ties: list[_Tie]) -> set[tuple[str, str]]:
+        """The pairs of routes whose mentions are part of a scenario that is too large."""
+        scenarios = _components(ties)
+        oversized = set()
+        for creator, user in ties:
+            routes = self._mentions.get((creator, user))
+            if routes and len(scenarios[creator]) > _MAX_SCENARIO_WRITES:
+                oversized.add(routes)
+        return oversized
 
     def _private_writes(self) -> set[int]:
         """The writes that are in no scenario of several actors. Needing the others would chain all actors together."""
         private = set(self.writes)
         for number, scenario in self._graph.scenarios.items():
-            if number == scenario[0] and len({self.writes[n].actor for n in scenario if n in self.writes}) > 1:
+            if number != scenario[0]:
+                continue  # a scenario is listed under each of its writes
+            actors = {self.writes[member].actor for member in scenario if member in self.writes}
+            if len(actors) > 1:
                 private.difference_update(scenario)
         return private
 
     def _chain_session(self, session: Sequence[int], private: set[int]) -> None:
+        """Make each step of a session need the last write before it that may have left state without an id."""
         writes = [number for number in session if number in self.writes]
-        counts = Counter(self.writes[number].route for number in writes)
         if len(writes) > _FEW_WRITES:
-            writes = [
-                n for n in writes if n not in self._graph.scenarios and counts[self.writes[n].route] <= _FEW_WRITES
-            ]
-        background, last = private.intersection(writes), None
-        for number in session if background else ():
+            writes = self._rare_writes(writes)
+        background = private.intersection(writes)
+        if not background:
+            return
+        last = None
+        for number in session:
             if last is not None and last not in self._graph.needs[number]:
                 self._graph.needs[number] += (last,)
-            last = number if number in background else last
+            if number in background:
+                last = number
+
+    def _rare_writes(self, writes: list[int]) -> list[int]:
+        """Those that are in no scenario, and whose route has only a few of them."""
+        counts = Counter(self.writes[number].route for number in writes)
+        rare = []
+        for number in writes:
+            if number not in self._graph.scenarios and counts[self.writes[number].route] <= _FEW_WRITES:
+                rare.append(number)
+        return rare
+
+
+def _resources_used(step: TapeStep, links: Sequence[TapeLink], creator_seqs: Iterable[int]) -> list[_Resource]:
+    resources = []
+    for link in links:
+        if not _is_credential(link, step):
+            resources.append(_Resource(link.producer - 1, link.text))
+    for seq in creator_seqs:
+        resources.append(_Resource(seq - 1, ""))
+    return resources
+
+
+def _needs(step: TapeStep, links: Sequence[TapeLink], other_seqs: Iterable[int]) -> tuple[int, ...]:
+    """The numbers of the steps that produced the step's links, and of these others."""
+    needs = {link.producer - 1 for link in links}
+    for seq in other_seqs:
+        needs.add(seq - 1)
+    needs.discard(step.seq - 1)
+    return tuple(needs)
+
+
+def _is_shared(uses: list[_Use]) -> bool:
+    if len(uses) <= _FEW_WRITES:
+        return False
+    actors = {use.actor for use in uses}
+    return len(actors) >= _MIN_SHARING_ACTORS
 
 
 def _is_credential(link: TapeLink, step: TapeStep) -> bool:
     """Whether the link is a token or a cookie, which authorizes the request and is not a resource that it acts on."""
     if link.at.startswith("header.") and not link.at.startswith("header.if-"):
         return True
-    return any(each.kind == "credential" and each.text == link.text for each in step.exchange.surrogates)
-
-
-def _data_dependence(step: TapeStep, listed: bool, unknown: bool) -> DataDependence:
-    if step.exchange.request.flaw or step.exchange.response.flaw == "withheld":
-        return DataDependence.NOT_SENDABLE
-    return DataDependence.UNKNOWN_IDS if unknown else DataDependence.LISTED_IDS if listed else DataDependence.OWN_DATA
+    return any(surrogate.kind == "credential" and surrogate.text == link.text for surrogate in step.exchange.surrogates)
 
 
 def _are_related(write: _Write, step: TapeStep) -> bool:
-    ours, theirs = f"{write.path.rstrip('/')}/", f"{step.path.rstrip('/')}/"
-    nested = len(theirs) > 1 and (ours.startswith(theirs) or theirs.startswith(ours))
+    """Whether one path lies below the other, or the two routes name the same kind of resource."""
+    write_path = write.path.rstrip("/") + "/"
+    step_path = step.path.rstrip("/") + "/"
+    nested = step_path != "/" and (write_path.startswith(step_path) or step_path.startswith(write_path))
     return nested or resource_of_route(write.route) == resource_of_route(step.route)
 
 
-def _components(ties: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
+def _components(ties: Iterable[_Tie]) -> dict[int, list[int]]:
     """Map each number to the sorted connected component that holds it."""
     tied: defaultdict[int, list[int]] = defaultdict(list)
     for creator, user in ties:
@@ -212,9 +314,10 @@ def _components(ties: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
 
 
 def _reachable(first: int, tied: dict[int, list[int]]) -> set[int]:
-    found, pending = {first}, [first]
+    reached = {first}
+    pending = [first]
     while pending:
-        new = set(tied[pending.pop()]) - found
-        found |= new
+        new = set(tied[pending.pop()]) - reached
+        reached |= new
         pending += new
-    return found
+    return reached

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.rules import HeaderChoice
-from tapedeck.reduce.actors import actor_of
+from tapedeck.reduce.actors import Actor, actor_of
 from tapedeck.reduce.cases_to_replace_given_ids import GivenIdAccess
 from tapedeck.reduce.features import FeatureIndex
 from tapedeck.reduce.scenarios import PrerequisiteGraph, ScenarioBuilder
@@ -37,28 +37,43 @@ def index_steps(reader: TapeReader, headers: HeaderChoice, seeded: Container[str
     return indexer.finish()
 
 
+class _BatchEntry(Struct):
+    """A step, with what the stages of indexing have found out about it so far."""
+
+    step: TapeStep
+    read: ReadStep
+    tape_seq: int
+    actor: Actor
+    links: tuple[TapeLink, ...] = ()
+    last_write: str = ""
+
+
 class _StepIndexer:
     def __init__(self, reader: TapeReader, headers: HeaderChoice, seeded: Container[str]) -> None:
-        self._reader, self._linker, self._given = reader, Linker(), GivenIdAccess()
-        self._features, self._scenarios = FeatureIndex(headers), ScenarioBuilder(seeded)
+        self._reader = reader
+        self._linker = Linker()
+        self._given = GivenIdAccess()
+        self._features = FeatureIndex(headers)
+        self._scenarios = ScenarioBuilder(seeded)
         self.links: list[tuple[TapeLink, ...]] = []
 
     def add(self, batch: list[ReadStep]) -> None:
         """Index a batch of steps. Each stage takes the whole batch, which is quicker than going step by step."""
-        numbered = enumerate(batch, len(self.links) + 1)
-        steps = [TapeStep(number, sys.intern(read.route), read.writes, read.exchange) for number, read in numbered]
-        seqs = [self._reader.seqs[step.seq - 1] for step in steps]
-        actors = [actor_of(step.exchange) for step in steps]
-        links = [tuple(self._linker.add(step, read.offers)) for step, read in zip(steps, batch, strict=True)]
-        last_writes = [
-            self._scenarios.add(step, own, actor, is_poll=seq in self._reader.polls.passed)
-            for step, own, actor, seq in zip(steps, links, actors, seqs, strict=True)
-        ]
-        for step, actor, last_write, seq in zip(steps, actors, last_writes, seqs, strict=True):
-            self._features.add(step, actor.role, last_write, self._reader.calls.features(seq))
-        for step, own, actor, read in zip(steps, links, actors, batch, strict=True):
-            self._given.add(step, own, read.shown, self._scenarios.writes, actor[:2])
-        self.links += links
+        entries = []
+        for number, read in enumerate(batch, len(self.links) + 1):
+            step = TapeStep(number, sys.intern(read.route), read.writes, read.exchange)
+            entries.append(_BatchEntry(step, read, self._reader.seqs[number - 1], actor_of(read.exchange)))
+        for entry in entries:
+            entry.links = tuple(self._linker.add(entry.step, entry.read.offers))
+            self.links.append(entry.links)
+        for entry in entries:
+            is_poll = entry.tape_seq in self._reader.polls.passed
+            entry.last_write = self._scenarios.add(entry.step, entry.links, entry.actor, is_poll=is_poll)
+        for entry in entries:
+            calls = self._reader.calls.features(entry.tape_seq)
+            self._features.add(entry.step, entry.actor.role, entry.last_write, calls)
+        for entry in entries:
+            self._given.add(entry.step, entry.links, entry.read.shown, self._scenarios.writes, entry.actor.sender)
 
     def finish(self) -> StepIndex:
         del self._linker  # a long tape needs the memory for the graph

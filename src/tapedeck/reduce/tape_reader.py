@@ -44,11 +44,16 @@ class TapeReader:
     """Reads tapes as steps, numbered from 1. Only the last read of a poll is a step. Call `learn` first."""
 
     def __init__(self, tapes: Sequence[Tape], templates: Iterable[str], rules: ReduceRules) -> None:
-        self._tapes, self._routes, self._rules = tapes, RouteTemplates(templates), rules
+        self._tapes = tapes
+        self._routes = RouteTemplates(templates)
+        self._rules = rules
         self._size = sum(tape.path.stat().st_size for tape in tapes)
         self._wanted: set[str] = set()
-        self._tape_numbers, self._offsets = array("I"), array("Q")
-        self.polls, self.calls = PollFinder(), TapeCalls(tapes)
+        self._tape_numbers = array("I")
+        self._offsets = array("Q")
+        """For each exchange, its tape and its offset there."""
+        self.polls = PollFinder()
+        self.calls = TapeCalls(tapes)
         self.seqs = array("Q")
         """For each step, the position of its exchange on the tapes."""
 
@@ -61,10 +66,11 @@ class TapeReader:
         for tape_number, offset, exchange in _in_order(self._tapes):
             self._tape_numbers.append(tape_number)
             self._offsets.append(offset)
-            seq, writes = self.total, operation_of(View(exchange.request), exchange.response).writes
+            seq = self.total
+            writes = operation_of(View(exchange.request), exchange.response).writes
             self._wanted.update(wanted_values(TapeStep(seq, exchange.request.target, writes, exchange)))
             self._routes.observe(exchange)
-            self.polls.add(seq, exchange, actor_of(exchange)[:2], writes=writes)
+            self.polls.add(seq, exchange, actor_of(exchange).sender, writes=writes)
             self.calls.claim_calls(seq, exchange, writes=writes)
             yield Progress("reading", seq)
         if not self.total:
@@ -72,27 +78,44 @@ class TapeReader:
             raise FileError(f"{names}: there is no exchange", "record some traffic")
         self._routes.infer_templates()
         self.calls.assign_unclaimed()
-        self.seqs.extend(seq for seq in range(1, self.total + 1) if seq not in self.polls.superseded)
+        for seq in range(1, self.total + 1):
+            if seq not in self.polls.superseded:
+                self.seqs.append(seq)
 
     def read_steps(self) -> Generator[list[ReadStep]]:
         """Read the tapes a second time, and yield every step in batches. It can be called only once."""
-        wanted, self._wanted = self._wanted, set()
+        wanted = self._wanted
+        self._wanted = set()
         read = partial(_read_steps, self._tapes, self._routes, self._rules, self.polls.superseded, wanted)
         return batches_from_worker(read, self._size)
 
     def steps_at(self, numbers: Iterable[int]) -> Iterator[TapeStep]:
-        for tape_number, group in groupby(numbers, lambda number: self._tape_numbers[self.seqs[number - 1] - 1]):
-            listed = list(group)
-            exchanges = self._tapes[tape_number].read_at(self._offsets[self.seqs[number - 1] - 1] for number in listed)
-            for number, exchange in zip(listed, exchanges, strict=True):
+        for tape_number, group in groupby(numbers, self._tape_number_of):
+            on_tape = list(group)
+            exchanges = self._tapes[tape_number].read_at(map(self._offset_of, on_tape))
+            for number, exchange in zip(on_tape, exchanges, strict=True):
                 yield _to_step(number, exchange, self._routes, self._rules)
+
+    def _tape_number_of(self, step_number: int) -> int:
+        seq = self.seqs[step_number - 1]
+        return self._tape_numbers[seq - 1]
+
+    def _offset_of(self, step_number: int) -> int:
+        seq = self.seqs[step_number - 1]
+        return self._offsets[seq - 1]
 
 
 def _in_order(tapes: Sequence[Tape]) -> Iterator[tuple[int, int, Sanitized]]:
     """Yield (tape number, offset, exchange) in replay order, leaving out the calls to dependencies."""
     for number, tape in enumerate(tapes):
-        for offset, exchange in in_replay_order(pair for pair in tape.with_offsets() if not pair[1].dependency):
+        for offset, exchange in in_replay_order(_without_calls(tape)):
             yield number, offset, exchange
+
+
+def _without_calls(tape: Tape) -> Iterator[tuple[int, Sanitized]]:
+    for offset, exchange in tape.with_offsets():
+        if not exchange.dependency:
+            yield offset, exchange
 
 
 def _read_steps(
