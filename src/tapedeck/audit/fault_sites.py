@@ -134,10 +134,10 @@ class _SiteProfiler(FieldProfiler[AuditedField]):
             return parent.child(index)
         return parent.child(ANY_ITEM)
 
-    def visit(self, field: AuditedField, value: Value, path: ValuePath) -> None:
+    def add(self, field: AuditedField, value: Value, path: ValuePath) -> None:
         if path != ("header",):
             self.sites.append(FaultSite(path, field.path, value))
-        super().visit(field, value, path)
+        super().add(field, value, path)
 
     def visit_scalar(self, field: AuditedField, value: Value, path: ValuePath) -> None:
         if value is not None:

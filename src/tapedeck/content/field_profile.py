@@ -88,7 +88,7 @@ class FieldProfiler[Field: FieldProfile[Value]](ABC):
     """Walks values, parents first, and counts each into its field.
 
     A subclass says which field a member or an item belongs to, and what it keeps of a scalar. It may extend the other
-    `visit` methods too. Each of them gets the `path` of the one value, with its real keys and indexes.
+    methods too. Each of them gets the `path` of the one value, with its real keys and indexes.
     """
 
     @abstractmethod
@@ -104,12 +104,8 @@ class FieldProfiler[Field: FieldProfile[Value]](ABC):
         """Take note of a string, a number, a boolean or null. Its type is counted already."""
 
     def add(self, field: Field, value: Value, path: ValuePath) -> None:
-        """Count the field as present with this value."""
+        """Count a value into its field, and everything inside it into the fields below."""
         field.present += 1
-        self.visit(field, value, path)
-
-    def visit(self, field: Field, value: Value, path: ValuePath) -> None:
-        """Count the type of a value, and everything inside it."""
         if value is None:
             field.null += 1
             self.visit_scalar(field, value, path)
@@ -125,11 +121,11 @@ class FieldProfiler[Field: FieldProfile[Value]](ABC):
 
     def visit_object(self, field: Field, members: dict[str, Value], path: ValuePath) -> None:
         for key, member in members.items():
-            self.add(self.member_field(field, key, path), member, (*path, key))
+            self.add(self.member_field(field, key, path), member, path + (key,))  # noqa: RUF005 (+ is quicker)
 
     def visit_list(self, field: Field, items: list[Value], path: ValuePath) -> None:
         for index, item in enumerate(items):
-            self.add(self.item_field(field, index, path), item, (*path, index))
+            self.add(self.item_field(field, index, path), item, path + (index,))  # noqa: RUF005
 
 
 def add_counts[Key](counts: dict[Key, int], more: Mapping[Key, int]) -> None:

@@ -139,9 +139,12 @@ class _MessageProfiler(FieldProfiler[FieldCounts]):
     def item_field(self, parent: FieldCounts, index: int, path: ValuePath) -> FieldCounts:
         return parent.child(LIST_ITEMS)
 
-    def visit(self, field: FieldCounts, value: Value, path: ValuePath) -> None:
-        if len(path) <= DEPTH:  # JSON in strings can nest deeper than any one document
-            super().visit(field, value, path)
+    def add(self, field: FieldCounts, value: Value, path: ValuePath) -> None:
+        """Past the limit on depth, count a field only as present. JSON in strings can nest that deep."""
+        if len(path) > DEPTH:
+            field.present += 1
+        else:
+            super().add(field, value, path)
 
     def visit_object(self, field: FieldCounts, members: dict[str, Value], path: ValuePath) -> None:
         if isinstance(members, Element):
@@ -161,10 +164,11 @@ class _MessageProfiler(FieldProfiler[FieldCounts]):
             if name == "comment()":
                 continue
             child = field.child(_xml_step(name))
-            child.present += 1
+            present_before = child.present
             repeats = content if isinstance(content, list) else [content]
             for value in repeats:
-                self.visit(child, value, (*path, name))
+                self.add(child, value, (*path, name))
+            child.present = present_before + 1
 
     def _visit_text(self, field: FieldCounts, text: str, path: ValuePath) -> None:
         if len(text) <= _LONGEST_VALUE and text not in self._surrogates:

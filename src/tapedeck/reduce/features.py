@@ -96,7 +96,7 @@ class FeatureIndex:
         if step.route not in self._routes:
             self._routes[step.route] = _RouteFeatures(self.masks)
         route = self._routes[step.route]
-        route.profiler.surrogates = step.surrogates
+        route.profiler.begin_exchange(len(self.masks), step.surrogates)
         self.masks.append(0)
         self.routes.append(step.route)
         status = str(step.exchange.response.status)
@@ -159,12 +159,13 @@ def iter_bits(mask: int) -> Iterator[int]:
 def _request_bits(route: _RouteFeatures, request: Request) -> int:
     headers = header_values(request.headers)
     bits = 0
-    for name in (*_NEGOTIATION_HEADERS, *_CONDITIONS):
-        if name in headers:
-            bits |= route.fact(f"sends header.{name}")
     for name in _NEGOTIATION_HEADERS:
         if name in headers:
+            bits |= route.fact(f"sends header.{name}")
             bits |= route.field("sends", ("header", name), headers[name].partition(";")[0])
+    for name in _CONDITIONS:
+        if name in headers:
+            bits |= route.fact(f"sends header.{name}")
     query = read_target(request.target).get("query", {})
     bits |= route.field("sends", ("query",), query)
     return bits | route.body("sends", request)

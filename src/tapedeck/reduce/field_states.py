@@ -6,6 +6,7 @@ Suites store a digest of each feature's name. If a state gets another name, an a
 import re
 from collections.abc import Container, Iterator
 from decimal import Decimal
+from functools import lru_cache
 from typing import Self
 
 import msgspec
@@ -54,11 +55,11 @@ _KEYWORD = re.compile(r"[a-z][a-z_-]*|[A-Z][A-Z_]*")
 
 
 class BitAllocator:
-    """Allocates the feature bits of one route, and knows the exchange that is being described."""
+    """Allocates the feature bits of one route."""
 
     def __init__(self, masks: list[int]) -> None:
         self._masks = masks
-        """The mask of each exchange so far, on any route. The last is that of the current exchange."""
+        """The mask of each exchange so far, on any route."""
         self._count = 0
 
     def new_bit(self, *holders: int) -> int:
@@ -68,10 +69,6 @@ class BitAllocator:
         for holder in holders:
             self._masks[holder] |= bit
         return bit
-
-    @property
-    def current(self) -> int:
-        return len(self._masks) - 1
 
 
 class _Least(Struct):
@@ -162,10 +159,15 @@ class StateProfiler(FieldProfiler[FieldStates]):
     """Profiles the values of one route, and describes each by the bits of its states."""
 
     def __init__(self, allocator: BitAllocator) -> None:
-        self.surrogates: Container[str] = ()
-        """Those of the current exchange. They differ by chance, so none is an enum value or the name of a field."""
         self._allocator = allocator
+        self._exchange = 0
+        self._surrogates: Container[str] = ()
         self._bits = 0
+
+    def begin_exchange(self, number: int, surrogates: Container[str]) -> None:
+        """Name the exchange that the next values are from. Its surrogates are never enum values or names of fields."""
+        self._exchange = number
+        self._surrogates = surrogates
 
     def observe(self, field: FieldStates, value: Value) -> int:
         """Record a value, and return the bits of its states and those of everything inside it."""
@@ -227,7 +229,7 @@ class StateProfiler(FieldProfiler[FieldStates]):
             for key in sorted(field.keys - members.keys()):
                 self._show(field.children[key], "absent")
         if field.first_object is None:
-            field.first_object = self._allocator.current
+            field.first_object = self._exchange
         super().visit_object(field, members, path)
 
     def _show(self, field: FieldStates, state: str) -> None:
@@ -240,7 +242,7 @@ class StateProfiler(FieldProfiler[FieldStates]):
     def _visit_text(self, field: FieldStates, text: str) -> None:
         if not text:
             self._show(field, "empty")
-        elif text in self.surrogates:
+        elif text in self._surrogates:
             self._show(field, "a string")
         elif text[-1].isdigit() and _NUMBER.fullmatch(text):  # queries, XML and CSV write numbers as text
             self._show(field, "a string")
@@ -257,12 +259,15 @@ class StateProfiler(FieldProfiler[FieldStates]):
             self._show(field, "negative")
         else:
             self._show(field, "a number")
-        if field.is_id or _is_time_or_huge(number):
-            return  # the extremes of an id or a time are not features
+        if field.is_id:
+            return  # the extremes of an id are not features, and neither are those of a time
+        is_small = 0 <= number <= _EPOCH_SECONDS
+        if not is_small and _is_time_or_huge(number):
+            return
         if number <= field.least.value:
-            field.least.update(number, self._allocator.current)
+            field.least.update(number, self._exchange)
         if -number <= field.least_negated.value:
-            field.least_negated.update(-number, self._allocator.current)
+            field.least_negated.update(-number, self._exchange)
         if type(number) is not int:
             self._show(field, "a decimal")
         elif field.may_be_enum:
@@ -286,7 +291,7 @@ class StateProfiler(FieldProfiler[FieldStates]):
             return
         new_keys = []
         for key in members:
-            if key not in field.keys and key not in self.surrogates and not is_id_key(key):
+            if key not in field.keys and key not in self._surrogates and not is_id_key(key):
                 new_keys.append(key)
         if not new_keys:
             return
@@ -303,17 +308,19 @@ class StateProfiler(FieldProfiler[FieldStates]):
 
 
 def _is_time_or_huge(number: int | Decimal) -> bool:
-    if number <= _EPOCH_SECONDS:
-        return number <= -_HUGE
     for least in (_EPOCH_SECONDS, _EPOCH_MILLISECONDS):
         if least < number < _EPOCH_SPAN * least:
             return True
-    return number >= _HUGE
+    return number <= -_HUGE or number >= _HUGE
 
 
 def _may_be_a_constant(value: str | int) -> bool:
     if not isinstance(value, str):
         return True
-    if len(value) > _LONGEST_CONSTANT or not value.isprintable():
-        return False
-    return not looks_generated(value) and not read_time(value)
+    return len(value) <= _LONGEST_CONSTANT and _is_plain_text(value)
+
+
+@lru_cache(maxsize=4096)
+def _is_plain_text(text: str) -> bool:
+    """Whether it is printable, and neither generated nor a time. The same text often comes in several fields."""
+    return text.isprintable() and not looks_generated(text) and not read_time(text)

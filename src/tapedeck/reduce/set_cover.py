@@ -8,7 +8,8 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from heapq import heappop, heappush
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from tapedeck.reduce.scenarios import PrerequisiteGraph
 
@@ -16,7 +17,7 @@ _MAX_COST = 10**6
 """Costs add up along chains of needs, and must fit an array of 32-bit numbers."""
 
 
-class _Priority(NamedTuple):
+class _Priority(Struct, order=True, gc=False):
     """The place of an exchange in the heap. The least comes first."""
 
     data_dependence: int
@@ -51,11 +52,13 @@ class GreedySetCover:
             self._push(number)
         while self._heap:
             entry = heappop(self._heap)
-            number = entry.number
-            if self._gain(number) and self._priority(number) <= entry:
-                self._keep(number)
+            if not self._gain(entry.number):
+                continue
+            current = self._priority(entry.number)
+            if current <= entry:
+                self._keep(entry.number)
             else:
-                self._push(number)
+                heappush(self._heap, current)
         return self._kept
 
     def add(self, numbers: Iterable[int]) -> set[int]:
