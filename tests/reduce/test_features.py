@@ -90,3 +90,14 @@ def test_headers_that_are_not_compared_are_not_features():
     headers = [{}, {"X-Request-Id": "1", "Via": "edge"}, {}]
     assert kept([call("GET /a", answer_headers=each) for each in headers]) == [1]
     assert kept([call("GET /a", answer_headers=each) for each in ({}, {"Deprecation": "true"})]) == [2]
+
+
+def test_feature_digests_are_those_that_released_suites_hold():
+    """An append knows the features of an old suite only by these digests."""
+    bodies = [USUAL, USUAL | {"note": None, "count": -1.5, "tags": []}, {"state": "held", "stock": {"17": [0]}}]
+    features = reduced(answers(bodies)).suite.features
+    released = """
+        05af25 0aee30 0d711d 116a97 132fae 181c2f 2463ec 35f58d 415823 44ce82 463c58 47d4cc 4e6978 55a2cd 5914bb
+        63e544 69191f 694eae 6c658d 78f299 84994a 852ba9 857682 8c93ce 9e47a0 beb02c c8f1bd d12630 ed18cd fb00b3
+    """
+    assert features == {"GET /orders/{id}": set(released.split())}
