@@ -107,7 +107,7 @@ def _pauses(steps: list[TapeStep]) -> Iterator[float]:
     idle_since: dict[object, float] = {}
     written: dict[object, float] = {}
     for step in steps:
-        started, ended, senders = step.exchange.started, step.exchange.ended, (None, actor_of(step.exchange)[:2])
+        started, ended, senders = step.exchange.started, step.exchange.ended, (None, actor_of(step.exchange).sender)
         waits = (min(started, written[each] + PAUSE_SECONDS) - idle_since[each] for each in senders if each in written)
         wait = max(waits, default=0.0)
         yield round(wait, 2) if wait >= _SHORTEST_PAUSE else 0.0
