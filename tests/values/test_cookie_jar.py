@@ -1,9 +1,13 @@
+import random
+
 import pytest
 
 from tapedeck.model.suite import Link
 from tests.kit import case, request, response
 from tests.replay.replay_on_server import replayed
+from tests.values.trial import body
 
+DRAW = random.Random(3)
 SESSION = "sid=k7Qw2ZpX9mTb4LcV"
 LINK = Link("header.cookie(cookies)[0].value", SESSION[4:], "case-1", "header.set-cookie[0](cookie).value")
 DATE = ("Date", "Fri, 01 Jan 2100 00:00:10 GMT")
@@ -58,3 +62,22 @@ def test_a_client_that_ignored_the_path_still_does():
 def test_a_new_cookie_that_a_later_answer_deletes_is_gone():
     answers = {"/shop/login": [SESSION, "flash=hello"], "/shop/a": ["flash=; Max-Age=0"]}
     assert cookies_sent(SESSION, answers, ["/shop/a", "/shop/b"]) == [f"{SESSION}; flash=hello", SESSION]
+
+
+@pytest.mark.parametrize("attribute", ["; Path=/rooms/{}", ""])
+def test_a_cookie_whose_path_holds_an_id_follows_the_live_id(trial, attribute):
+    def service(asked, state):
+        if asked.target == "/rooms":
+            state["id"], state["cookie"] = DRAW.randbytes(12).hex(), f"sid={DRAW.randbytes(16).hex()}"
+            return {"id": state["id"]}
+        if asked.method == "POST":
+            return response({}, headers={"Set-Cookie": state["cookie"] + attribute.format(state["id"])})
+        return response({}, 200 if asked.header("cookie") == state["cookie"] else 401)
+
+    def client(call):
+        room = body(call("POST /rooms"))["id"]
+        cookie = call(f"POST /rooms/{room}/join").header("set-cookie").partition(";")[0]
+        call(f"GET /rooms/{room}/me", headers={"Cookie": cookie})
+
+    trial.calibrate(service, client)
+    assert trial.failures() == []

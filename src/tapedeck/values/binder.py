@@ -44,22 +44,22 @@ class Binder:
         self._answers: dict[str, ValueLocator] = {}
         self._found: dict[tuple[str, str, str, bool], FoundValue | None] = {}
         self._cookies_sent: dict[str, dict[str, str]] = {}
+        self._paths_sent: dict[str, str] = {}
         self._cookies_set: dict[str, CookiesOfAnswer] = {}
 
     def answered(self, case: Case, live: Response) -> None:
         self._answers[case.id] = ValueLocator(case, live)
         if live.header("set-cookie"):
-            self._cookies_set[case.id] = CookiesOfAnswer(case, live)
+            self._cookies_set[case.id] = CookiesOfAnswer(case, live, self._paths_sent.get(case.id, case.request.path))
             for earlier in self._cookie_sources(case):
                 earlier.forget_deleted(self._cookies_set[case.id])
 
     def bind(self, case: Case) -> BoundCase:
         """The case with the live value of each link. Raises UnboundError if it cannot be sent without a missing one."""
-        found = [(link, None if self._is_withdrawn(link, case) else self.find(link)) for link in case.links]
+        found = [(link, self.find(link)) for link in case.links]
         missing = [link for link, value in found if value is None]
         for link in missing:
-            is_needed = link.at.startswith("path") or (link.text.isdigit() and not self._is_withdrawn(link, case))
-            if link.producer not in self._answers or is_needed:
+            if link.producer not in self._answers or link.at.startswith("path") or link.text.isdigit():
                 raise UnboundError(link)
         changes: defaultdict[ValuePath, dict[str, str]] = defaultdict(dict)
         links = []
@@ -69,9 +69,11 @@ class Binder:
                 if value.text != link.text:
                     changes[parse_address(link.at)][link.text] = value.text
         bound = _with_values(replace(case, links=tuple(links)), changes) if case.links else case
-        bound = with_current_jar(_without_missing_headers(bound, missing), missing, self._new_cookies(case))
+        missing += [link for link in case.links if self._is_withdrawn(link, case, bound)]
+        bound = with_current_jar(_without_missing_headers(bound, missing), missing, self._new_cookies(case, bound))
         if bound.request.header("cookie"):
             self._cookies_sent[case.id] = sent_cookies(bound.request)
+        self._paths_sent[case.id] = bound.request.path
         return BoundCase(bound, missing)
 
     def find(self, link: Link) -> FoundValue | None:
@@ -104,17 +106,17 @@ class Binder:
             else None
         )
 
-    def _is_withdrawn(self, link: Link, case: Case) -> bool:
+    def _is_withdrawn(self, link: Link, case: Case, bound: Case) -> bool:
         """Whether the link leads to a cookie that its producer now deletes, or sets for other paths."""
         if link.producer not in self._cookies_set or not link.at.startswith("header.cookie"):
             return False
         name = View(case.request).get((*parse_address(link.at)[:4], "name"))
-        return self._cookies_set[link.producer].is_withdrawn(str(name), case)
+        return self._cookies_set[link.producer].is_withdrawn(str(name), case, bound)
 
-    def _new_cookies(self, case: Case) -> dict[str, Link]:
+    def _new_cookies(self, case: Case, bound: Case) -> dict[str, Link]:
         new: dict[str, Link] = {}
         for cookies in self._cookie_sources(case):
-            new |= cookies.new_for(case)
+            new |= cookies.new_for(bound)
         return new
 
     def _cookie_sources(self, case: Case) -> list[CookiesOfAnswer]:

@@ -17,7 +17,8 @@ from tapedeck.values.candidates import in_cookie
 class CookiesOfAnswer:
     """The cookies that a case's live answer set, beside those of its golden, and where and when a client sends them."""
 
-    def __init__(self, case: Case, live: Response) -> None:
+    def __init__(self, case: Case, live: Response, live_path: str) -> None:
+        self._live_path = live_path
         self._case, self._live, self._arrived = case, live, time.monotonic()
         self._golden_lines, self._live_lines = _lines_by_name(case.response), _lines_by_name(live)
         self._deleted: set[str] = set()
@@ -34,12 +35,15 @@ class CookiesOfAnswer:
                     new[name] = Link("", value, self._case.id, f"header.set-cookie[{position}](cookie).value")
         return new
 
-    def is_withdrawn(self, name: str, later: Case) -> bool:
-        """Whether the live answer keeps a cookie from the later case, where the golden did not."""
+    def is_withdrawn(self, name: str, recorded: Case, bound: Case) -> bool:
+        """Whether the live answer keeps a cookie from a later case, where the golden did not.
+
+        A cookie's path may hold an id, so the golden is held against the recorded case, and the live one the bound.
+        """
         golden, live = self._golden_lines.get(name, {}).values(), self._live_lines.get(name, {}).values()
-        if not live or any(self._is_sent(line, self._live, later) for line in live):
+        if not live or any(self._is_sent(line, self._live, bound) for line in live):
             return False
-        return any(self._is_sent(line, self._case.response, later) for line in golden)
+        return any(self._is_sent(line, self._case.response, recorded) for line in golden)
 
     def forget_deleted(self, later: "CookiesOfAnswer") -> None:
         """Stop offering the new cookies that a later answer to the same client deletes."""
@@ -49,7 +53,8 @@ class CookiesOfAnswer:
 
     def _is_sent(self, line: str, response: Response, later: Case) -> bool:
         age = time.monotonic() - self._arrived + later.pause
-        is_in_path = is_in_cookie_path(later.request.path, line, self._case.request.path)
+        set_at = self._live_path if response is self._live else self._case.request.path
+        is_in_path = is_in_cookie_path(later.request.path, line, set_at)
         return is_in_path and self._is_alive(line, response, age)
 
     def _is_alive(self, line: str, response: Response, age: float) -> bool:
