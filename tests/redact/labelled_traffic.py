@@ -14,6 +14,10 @@ def answer(document, target="/a", status=200):
     return get_response(JSON, json.dumps(document, ensure_ascii=False), target, status)
 
 
+def written(target, document):
+    return "POST " + target, {"Content-Type": JSON}, json.dumps(document), 201
+
+
 def upload(text):
     head = 'Content-Disposition: form-data; name="f"; filename="u.csv"\r\nContent-Type: text/csv'
     return post("multipart/form-data; boundary=B", f"--B\r\n{head}\r\n\r\n{text}\r\n--B--\r\n")
@@ -74,6 +78,30 @@ SECRET = {
     "letters only": answer({"session": "«qwpeoruthgjaieuamznxbcve»", "sid": "«sess-1001»"}),
     "literals in a script": get_response(JS, f'apiKey="«{T}»";\nvar c={{password:"«teapot»",u:"/a?token=«x{T}»"}};'),
     "stored phrase": answer({"data": {"db": "«correct-horse»"}, "actor": "ldap-robert"}, "/secrets/db"),
+    "json-rpc login": post(JSON, '{"method":"user.login","params":["kim","«teapot»"],"id":1}'),
+    "login to a database": post(JSON, '{"params":{"method":"authenticate","args":["shop","kim","«teapot»",{}]}}'),
+    "login with more after it": post(JSON, '{"method":"signIn","params":["«kim»@«corp».io","«Tea-pot-77»","web"]}'),
+    "password in every call": post(JSON, '{"method":"execute_kw","args":["shop",2,"«teapot»","res.partner","read"]}'),
+    "changed password": post(JSON, '{"method":"changePassword","params":["kim","«teapot»","«kettle»"]}'),
+    "xml-rpc login": post(
+        XML,
+        "<methodCall><methodName>login</methodName><params><param><value>kim</value></param>"
+        "<param><value><string>«teapot»</string></value></param></params></methodCall>",
+    ),
+    "bound in a condition": post(JSON, '{"sql":"select 1 from u where id = $2 and pwd = $1","params":["«tea»","k"]}'),
+    "bound in an insert": post(JSON, '{"sql":"insert into u (login, password) values (?, ?)","args":["k","«tea»"]}'),
+    "list of arguments": post(JSON, '{"argv":["mysql","--user","app","--password","«teapot»"]}'),
+    "german": post(FORM, "benutzer=kim&neuesPasswort=«teapot»&kennwort_wiederholen=«teapot»"),
+    "romance": post(
+        JSON, '{"mot_de_passe":"«teapot»","contraseña":"«tea»","senhaAtual":"«pot»","clave":"«tea-pot-7»"}'
+    ),
+    "other scripts": post(JSON, '{"Пароль":"«teapot»","新密码":"«kettle»","hasło":"«tea»","şifre":"«pot»"}'),
+    "foreign caption": get_response(TEXT, "Benutzer: kim\nPasswort: «teapot»\nпароль: «kettle7»\n"),
+    "quoted in an error": answer({"error": "the password '«teapot7»' was refused"}),
+    "key on its route": written("/users/7/tokens", {"id": 3, "name": "ci", "sha1": f"«{T}»"}),
+    "key of another resource": written("/streams", {"id": UUID, "stream_key": f"«{T}»"}),
+    "key with a warning": written("/bots", {"value": f"«{T}»", "note": "It will not be shown again."}),
+    "key in a warning": written("/bots", {"message": f"Copy it now: «{T}»"}),
 }
 
 PLAIN = {
@@ -97,4 +125,10 @@ PLAIN = {
     "columns described": get_response(CSV, "column,type\npassword,varchar\nemail,text\n"),
     "sentences": get_response(TEXT, "Hi\nFirst, enter your password\nThen, continue\n"),
     "conference": answer({"session": "morning-keynote", "auth": "clientSecretBasic", "product": {"name": "Green Tea"}}),
+    "other procedure": post(JSON, '{"method":"orders.find","params":["open","Tea-pot-77"]}'),
+    "forgotten password": post(JSON, '{"method":"forgotPassword","params":["kim"]}'),
+    "other bound values": post(JSON, '{"sql":"select password from u where id = ?","params":["teapot"]}'),
+    "foreign look-alikes": post(JSON, '{"clave":"color","parola":"ciao","passwort_laenge":"acht","resenha":"boa"}'),
+    "ids of a write": written("/orders", {"id": T, "ref": f"r{T}", "object_key": f"o{T}", "key": "PROJ-1234"}),
+    "public half of a key": written("/keys", {"id": T, "fingerprint": f"f{T}", "public_key": f"p{T}"}),
 }

@@ -5,10 +5,11 @@ import pytest
 from tapedeck.redact.sanitizer import Sanitizer
 from tests import kit
 from tests.kit import exchange, request, response
-from tests.redact import labelled_traffic, sample_traffic
+from tests.redact import labelled_traffic, people_traffic, sample_traffic
 from tests.redact.sample_traffic import build_exchange
 
-SECRET, PLAIN = sample_traffic.SECRET | labelled_traffic.SECRET, sample_traffic.PLAIN | labelled_traffic.PLAIN
+SECRET = sample_traffic.SECRET | labelled_traffic.SECRET | people_traffic.SECRET
+PLAIN = sample_traffic.PLAIN | labelled_traffic.PLAIN | people_traffic.PLAIN
 
 
 def as_text(line, headers, body):

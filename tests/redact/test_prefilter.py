@@ -23,11 +23,12 @@ from tapedeck.redact import (
 from tapedeck.redact.leaf_index import LeafIndex
 from tapedeck.redact.repeated_headers import RepeatedHeaders
 from tests.kit import exchange, request, response
-from tests.redact import labelled_traffic, sample_traffic
+from tests.redact import labelled_traffic, people_traffic, sample_traffic
 from tests.redact.sample_traffic import build_exchange
 from tests.reduce import shop_traffic
 
-SECRET, PLAIN = sample_traffic.SECRET | labelled_traffic.SECRET, sample_traffic.PLAIN | labelled_traffic.PLAIN
+SECRET = sample_traffic.SECRET | labelled_traffic.SECRET | people_traffic.SECRET
+PLAIN = sample_traffic.PLAIN | labelled_traffic.PLAIN | people_traffic.PLAIN
 
 
 def entries(table, kind):

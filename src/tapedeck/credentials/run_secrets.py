@@ -20,6 +20,7 @@ from tapedeck.redact.leaf_index import LeafIndex
 from tapedeck.redact.replace_values import SurrogateReplacer
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.spelling_search import SpellingMatcher, list_spellings
+from tapedeck.redact.stored_values import StoredValues
 from tapedeck.redact.surrogates import fingerprint_key
 from tapedeck.results.secrets import SecretStatus
 from tapedeck.values.password_logins import find_replaced_logins
@@ -45,6 +46,7 @@ class RunSecrets:
         self._named = named_secrets() if named is None else named
         self.key = key or find_key() or os.urandom(32)
         self.keyed = fingerprint_key(self.key) == suite.key_fingerprint
+        self._stored = StoredValues(suite.cases)
         self.secrets: dict[str, Secret] = {}
         """The first secret of each name."""
         self._matcher: SpellingMatcher[Secret] = SpellingMatcher()
@@ -93,7 +95,9 @@ class RunSecrets:
 
     def begin_pass(self) -> Sanitizer:
         """Start a new pass, and return its sanitizer, which gives each supplied secret its surrogate in the goldens."""
-        self._sanitizer = Sanitizer(self.key, places=self._suite.places, rules=self._settings.redaction)
+        self._sanitizer = Sanitizer(
+            self.key, places=self._suite.places, rules=self._settings.redaction, stored=self._stored
+        )
         self._tokens: dict[str, SuppliedToken] = {}
         self._echoes: dict[str, dict[str, Secret]] = {}
         for secret in self._suite.secrets:

@@ -21,6 +21,7 @@ from tapedeck.redact.detect import detect_at_addresses, detect_in_keys, detect_s
 from tapedeck.redact.detect_by_shape import detect_by_shape
 from tapedeck.redact.leaf_index import LeafIndex, index_duplicate_keys
 from tapedeck.redact.spelling_search import SpellingMatcher
+from tapedeck.redact.split_texts import find_split_texts
 from tapedeck.redact.surrogates import can_hold_checksum, has_checksum
 from tapedeck.redact.user_rules import RedactRuleMatcher
 from tapedeck.redact.vault import Vault
@@ -97,6 +98,10 @@ class LeakDetector:
                     yield SuspectedLeak(index.leaves[each.leaf].path, value, each.kind, text, inner)
                 if value == text or has_checksum(value):
                     covered.update(below)
+        for split in find_split_texts(whole, request):
+            for start, end, kind, _ in split.detect():
+                if not self._rules.spares(value := split.text[start:end], kind):
+                    yield SuspectedLeak(whole.leaves[split.leaf_at(start)].path, value, kind, value)
 
     def safe_address(self, path: ValuePath, values: Container[str]) -> str:
         """Format an address with `*` in place of each key that is a secret."""
@@ -114,7 +119,7 @@ class LeakDetector:
 
     def credentials_in_text(self, text: str) -> list[str]:
         """The values that have the shape of a credential and lack the checksum of a surrogate."""
-        values = (text[start:end] for start, end, kind in detect_by_shape(text) if kind == "credential")
+        values = (text[each.start : each.end] for each in detect_by_shape(text) if each.kind == "credential")
         without_checksum = (value for value in values if can_hold_checksum(value) and not has_checksum(value))
         return [value for value in without_checksum if not self._rules.spares(value, "credential")]
 

@@ -43,6 +43,7 @@ def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, summary: SealSu
     order = []
     for offset, entry in _trim_vault_between(spool.entries(), sanitizer):
         sanitizer.learn_credential_places(entry.exchange)
+        sanitizer.learn_user_names(entry.exchange)
         learner.remember(entry.exchange)
         order.append((entry.rank, offset))
         yield Progress("checking exchanges for secrets", len(order))
@@ -72,7 +73,7 @@ def seal_leftovers(tape: Path, rules: RedactRules, *, force: bool = False) -> Wo
         spools = [stack.enter_context(closing(Spool.reopen(path))) for path in existing_spools(tape)]
         key, summary = _key_of(spools, tape), SealSummary()
         sanitizer = Sanitizer(key, named_secrets(), rules=rules)
-        sanitizer.tracer = build_tracer(spools, key)
+        sanitizer.trace_with(build_tracer(spools, key))
         if not force:
             for spool in spools:
                 check_tape_is_unchanged(spool, tape.parent)

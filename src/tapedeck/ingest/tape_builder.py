@@ -117,13 +117,13 @@ class TapeBuilder:
 
     def seal_oldest(self) -> Work[None]:
         """Seal a finished part. Exchanges may be added between its steps."""
-        self.sanitizer.tracer = build_tracer(islice(self._spools, 2), self.key)
+        self.sanitizer.trace_with(build_tracer(islice(self._spools, 2), self.key))
         yield from self._seal_first()
 
     def seal_in_steps(self) -> Work[SealSummary]:
         """Seal every remaining part. With `force`, also delete the old parts that were not overwritten."""
         self._write_new_traces()
-        self.sanitizer.tracer = build_tracer(self._spools, self.key)
+        self.sanitizer.trace_with(build_tracer(self._spools, self.key))
         if not self.part_bytes and self.added:
             self._spools.pop().delete()
         while self._spools:
@@ -140,6 +140,8 @@ class TapeBuilder:
         if learned := vault.take_newly_learned():
             traces = (chain(tracer.traces(*new), self._digests.traces(tracer, *new)) for new in learned)
             self._spools[-1].append_traces(chain.from_iterable(traces))
+        if forms := vault.people.take_newly_learned():
+            self._spools[-1].append_traces(tracer.trace_form(*form) for form in forms)
         vault.trim(SECRETS_KEPT)
 
     def _seal_first(self) -> Work[None]:

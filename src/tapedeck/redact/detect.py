@@ -13,8 +13,11 @@ from tapedeck.model.exchange import Message, Request, Response, SecretKind
 from tapedeck.redact.detect_by_context import ContextDetector, value_field
 from tapedeck.redact.detect_by_name import SecretHint, hint_for_name, is_distinctive
 from tapedeck.redact.detect_by_role import could_be_login_credential, issues_token
-from tapedeck.redact.detect_by_shape import TextDetection, detect_by_shape
+from tapedeck.redact.detect_by_shape import PersonalForm, TextDetection, detect_by_shape
 from tapedeck.redact.detect_by_wording import detect_by_wording
+from tapedeck.redact.detect_shown_keys import detect_shown_keys
+from tapedeck.redact.everyday_words import EVERYDAY_WORDS
+from tapedeck.redact.ip_addresses import find_public_addresses
 from tapedeck.redact.leaf_index import LeafIndex
 from tapedeck.redact.table_labels import find_text_table_cells
 
@@ -24,6 +27,8 @@ _TOKEN_LIKE = re.compile(r"[\w+/~|-][\w+/~|.-]{14,}[\w+/-]=*")
 _OPERATOR = re.compile(r"(?:not\.)?(?:n?eq|ne|i?like|in|[gl]te?)(?:[.:=]\(?(?=\S))")
 """What a filter may put before its value, as in `last_name=eq.Okafor`."""
 _QUOTED = re.compile(r"""(?<=['"`“‘(\[])[^'"`“”‘’()\[\]\n]{3,13}(?=['"`”’)\]])""")
+_UNQUOTED = re.compile(r"(?<![^\s=:])[^\s=:]{4,13}?(?=[.,;:!]?(?:\s|$))")
+_ERROR_IN_BODY = re.compile(rb'"error(?:s"|": ?[{"])|<fault>')
 _QUOTES = "\"'<> \t\r\n"
 
 
@@ -35,6 +40,9 @@ class Detection(NamedTuple):
     kind: SecretKind
     sure: bool = False
     """Whether it was found by its shape, and so is a secret wherever it stands."""
+    form: PersonalForm = ""
+    stand_in: str = ""
+    """For the copy of a known value, what that value's surrogate makes of it."""
 
     def text(self, index: LeafIndex) -> str:
         return index.texts[self.leaf][self.start : self.end]
@@ -46,12 +54,14 @@ def detect_secrets(index: LeafIndex, request: Request, response: Response | None
     yield from found
     if isinstance(index.view.message, Request):
         yield from _detect_login_credentials(index, found) if response and issues_token(request, response) else ()
-    elif reports_error(index.view.message):
+        return
+    if reports_error(index.view.message):
         yield from _detect_echoes(index, request)
+    yield from (Detection(*place, "credential") for place in detect_shown_keys(index, request))
 
 
 def reports_error(message: Message) -> bool:
-    return isinstance(message, Response) and (message.status >= 400 or b'"errors"' in message.body)
+    return isinstance(message, Response) and (message.status >= 400 or _ERROR_IN_BODY.search(message.body) is not None)
 
 
 def detect_at_addresses(index: LeafIndex, addresses: Collection[str]) -> Iterator[Detection]:
@@ -76,7 +86,7 @@ def detect_in_keys(tree: Value) -> Iterator[tuple[str, SecretKind]]:
         stack += [child for child in children if child and isinstance(child, (dict, list))]
     # The dashes end a private key, which would otherwise run on into unrelated keys.
     text = "\n-----\n".join(sorted(key for key in keys if len(key) > 14 or not key.isidentifier()))
-    return ((text[start:end], kind) for start, end, kind in detect_by_shape(text))
+    return ((text[each.start : each.end], each.kind) for each in detect_by_shape(text))
 
 
 def detect_possible_tokens(index: LeafIndex) -> Iterator[Detection]:
@@ -117,9 +127,10 @@ def _detect_in_text(index: LeafIndex) -> Iterator[Detection]:
             if index.is_program(place[0]):
                 programs.add(place[0])
             else:
-                yield Detection(*place, found.kind)
+                yield Detection(*place, found.kind, form=found.form)
     for leaf in sorted(programs):
-        yield from (Detection(leaf, *found) for found in detect_by_wording(index.texts[leaf], is_program=True))
+        for start, end, kind, form in detect_by_wording(index.texts[leaf], is_program=True):
+            yield Detection(leaf, start, end, kind, form=form)
 
 
 def _detect_by_hint(index: LeafIndex, request: Request) -> Iterator[Detection]:
@@ -137,13 +148,17 @@ def _detect_by_hint(index: LeafIndex, request: Request) -> Iterator[Detection]:
 
 def _detect_value(index: LeafIndex, leaf: int, start: int, end: int, hint: SecretHint) -> Iterator[Detection]:
     """Detect a part of a leaf if it fits the hint, less its quotes, a filter's operator and wildcards."""
+    if hint.form == "ip":
+        for low, high in find_public_addresses(index.texts[leaf][start:end]):
+            yield Detection(leaf, start + low, start + high, hint.kind, form=hint.form)
+        return
     value = index.texts[leaf][start:end].strip(_QUOTES)
     if operator := _OPERATOR.match(value):
         value = value[operator.end() :].removesuffix(")")
     value = value.strip("%*^$") if hint.kind == "personal" else value
     if value and hint.fits(value):
         start, scoped = index.texts[leaf].index(value, start), _SCOPED_KEY.match(value)
-        yield Detection(leaf, start, start + len(scoped[0] if scoped else value), hint.kind)
+        yield Detection(leaf, start, start + len(scoped[0] if scoped else value), hint.kind, form=hint.form)
 
 
 def _detect_login_credentials(index: LeafIndex, found: list[Detection]) -> Iterator[Detection]:
@@ -156,7 +171,7 @@ def _detect_login_credentials(index: LeafIndex, found: list[Detection]) -> Itera
 
 
 def _detect_echoes(index: LeafIndex, request: Request) -> Iterator[Detection]:
-    """Find where an error quotes a secret of its request that is too plain to be replaced everywhere."""
+    """Find where an error repeats a secret of its request that is too plain to be replaced everywhere."""
     sent = LeafIndex(View(request))
     values = ((each.text(sent), each.kind) for each in detect_secrets(sent, request))
     kinds = {value: kind for value, kind in values if not is_distinctive(value) and not hint_for_name(value)}
@@ -168,6 +183,9 @@ def _detect_echoes(index: LeafIndex, request: Request) -> Iterator[Detection]:
         elif index.is_free_text(number):
             quoted = (match for match in _QUOTED.finditer(text) if match[0] in kinds)
             yield from (Detection(number, *match.span(), kinds[match[0]]) for match in quoted)
+            for match in _UNQUOTED.finditer(text) if leaf.path[0] in BODY_ROOTS and " " in text else ():
+                if kinds.get(match[0]) == "credential" and match[0].lower() not in EVERYDAY_WORDS:
+                    yield Detection(number, *match.span(), "credential")
 
 
 def _is_caption_or_error(leaf: Leaf, value: str, kind: SecretKind, status: int) -> bool:

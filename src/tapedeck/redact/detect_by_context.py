@@ -15,11 +15,15 @@ from tapedeck.redact.detect_by_name import (
     CREDENTIAL,
     CREDENTIAL_IF_GENERATED,
     FULL_NAME,
+    NAME_OF_SEVERAL_WORDS,
     SecretHint,
     hint_for_labels,
     hint_for_name,
 )
+from tapedeck.redact.detect_by_position import PARAMETER_LISTS, PositionLabels
 from tapedeck.redact.detect_by_role import hint_in_path
+from tapedeck.redact.detect_by_shape import EMAIL
+from tapedeck.redact.detect_people import FIELDS_OF_THINGS, belongs_to_a_thing, is_name_of
 from tapedeck.redact.leaf_index import LeafIndex
 from tapedeck.redact.table_labels import MarkupLabels, find_column_name
 
@@ -37,13 +41,16 @@ _NAMING_WORDS = frozenset({
 _TYPE_WORDS = frozenset({"type", "system"})
 _KEY_OR_CODE = frozenset({"key", "code"})
 _VARIABLES = "variables"
-_CONTEXT_LABELS = _CREDENTIAL_CARRIERS | _KEY_OR_CODE | {_VARIABLES}
+_CONTEXT_LABELS = _CREDENTIAL_CARRIERS | _KEY_OR_CODE | PARAMETER_LISTS | {_VARIABLES}
 _GRANT_FIELDS = frozenset({"grant_type", "redirect_uri", "code_verifier", "session_state"})
 _PERSON_FIELDS = frozenset({"email", "emailaddress", "phone", "firstname", "lastname", "givenname", "familyname"})
+_MAY_HOLD_EMAIL = re.compile(r"mail|address", re.IGNORECASE)
+_BESIDE_ITS_EMAIL = NAME_OF_SEVERAL_WORDS._replace(only_of_people=True)
 _SIBLING_RULES: tuple[tuple[set[str], Callable[[str], bool], SecretHint], ...] = (
     ({"code"}, lambda key: key in _GRANT_FIELDS, CREDENTIAL),
     ({"d", "p", "q", "dp", "dq", "qi", "k"}, lambda key: key == "kty", CREDENTIAL),  # the private parts of a JWK
     ({"name", "displayname", "display_name"}, lambda key: "".join(split_words(key)) in _PERSON_FIELDS, FULL_NAME),
+    ({"name", "nom", "nombre", "nome", "naam"}, lambda key: bool(_MAY_HOLD_EMAIL.search(key)), _BESIDE_ITS_EMAIL),
 )
 """Each rule has the labels that it applies to, a test that one sibling's key must pass, and the resulting hint."""
 LABELS_WITH_SIBLING_RULES = frozenset(label for labels, _, _ in _SIBLING_RULES for label in labels)
@@ -57,10 +64,31 @@ class ContextDetector:
         self._index, self._request = index, request
         self._in_store = _is_store_target(request.target)
         self._markup = MarkupLabels(index)
+        self._positions = PositionLabels(index)
         self._described: dict[tuple[ValuePath, bool], SecretHint | None] = {}
         self._variables: dict[ValuePath, dict[str, tuple[str, str]]] = {}
 
     def hint_for(self, leaf: Leaf) -> SecretHint | None:
+        hint = self._hint_for(leaf)
+        if hint is _BESIDE_ITS_EMAIL:
+            return hint if self._has_own_email(leaf) else None
+        return None if hint and hint.only_of_people and self._describes_a_thing(leaf) else hint
+
+    def _has_own_email(self, leaf: Leaf) -> bool:
+        """Whether a name's object holds an e-mail address that is made from it, or that is simply its `address`."""
+        for key, value in self._siblings(leaf.path).items():
+            for _, text in flatten(value) if _MAY_HOLD_EMAIL.search(key) else ():
+                is_email = isinstance(text, str) and EMAIL.fullmatch(text)
+                if is_email and (key.lower() in ("address", "mail") or is_name_of(str(leaf.value), text)):
+                    return True
+        return False
+
+    def _describes_a_thing(self, leaf: Leaf) -> bool:
+        if not self._siblings(leaf.path).keys().isdisjoint(FIELDS_OF_THINGS):
+            return True
+        return belongs_to_a_thing(leaf.labels, resource_of_route(self._request.target))
+
+    def _hint_for(self, leaf: Leaf) -> SecretHint | None:
         path, label = leaf.path, leaf.label
         if label.lower() in _CREDENTIAL_CARRIERS:
             if leaf.holds_document:
@@ -93,6 +121,8 @@ class ContextDetector:
         path = leaf.path
         if (field := value_field(path)) and (hint := self._by_description(field)):
             return hint
+        if label := self._positions.label(path):
+            return hint_for_name(label)
         if path[-2:-1] == (_VARIABLES,) and (use := self._variable_uses(path[:-2]).get(str(path[-1]))):
             return hint_for_name(use[1])
         if path[-2:-1] == ("text()",) or path[-1] == "@value":

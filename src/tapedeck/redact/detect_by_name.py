@@ -7,6 +7,9 @@ from typing import NamedTuple
 
 from tapedeck.content.names_and_ids import looks_generated, split_words
 from tapedeck.model.exchange import SecretKind
+from tapedeck.redact.detect_by_shape import PersonalForm
+from tapedeck.redact.ip_addresses import is_public_address
+from tapedeck.redact.person_names import is_full_name, is_name, without_accents
 
 
 class SecretHint(NamedTuple):
@@ -17,6 +20,9 @@ class SecretHint(NamedTuple):
     """Whether a value under such a name can be what the name says."""
     numbers: bool = False
     """Whether a JSON number can be such a secret too."""
+    form: PersonalForm = ""
+    only_of_people: bool = False
+    """Whether things have such a field too, as a server has an IP address. Theirs is no secret."""
 
 
 _LONGEST_NAME = 200
@@ -31,6 +37,9 @@ _FILE = re.compile(r"(?:[\w.-]+/)*[\w.-]+\.[a-z][a-z\d]{1,3}|(?:[a-z\d_-]+/)+[\w
 _PASSWORD_LIKE = re.compile(r"(?=\S*\d)(?=\S*[a-z])(?=\S*[A-Z!#$%&*?])\S{8,}")
 _CAMEL_CASE = re.compile(r"[A-Z]?[a-z]{2,}(?:[A-Z][a-z]{2,})+")
 _NAME = re.compile(r"[^\W\d_](?:[^\W_]|[ '’.,-])+")
+_POSTCODE_SHAPE = re.compile(
+    r"\d{3,7}(?:[ -]\d{2,4})?|\d\d-\d{3}|(?i:\d{4} ?[a-z]{2}|[a-z]{1,2}-?\d[a-z\d]?(?: ?[a-z\d]{3,4})?)"
+)
 
 
 def is_placeholder(value: str) -> bool:
@@ -66,20 +75,36 @@ def _is_name(value: str) -> bool:
     return _is_a_value(value) and _NAME.fullmatch(value) is not None
 
 
+def _is_title_case_name(value: str) -> bool:
+    return value.istitle() and re.fullmatch(r"\S{2,}(?: \D[^\s\d]*){1,3}", value) is not None
+
+
 def _with_digits(count: int) -> Callable[[str], bool]:
     return lambda value: sum(map(str.isdigit, value)) >= count
 
 
 CREDENTIAL = SecretHint("credential", lambda value: _is_a_value(value) and len(set(value)) > 1)
 CREDENTIAL_IF_GENERATED = SecretHint("credential", _is_token_like)
-FULL_NAME = SecretHint("personal", lambda value: value.istitle() and re.fullmatch(r"\S{2,}(?: \D[^\s\d]*){1,3}", value))
+FULL_NAME = SecretHint("personal", lambda value: _is_title_case_name(value) or is_full_name(value), form="name")
+NAME_OF_SEVERAL_WORDS = SecretHint("personal", is_full_name, form="name")
 PASSCODE = SecretHint("credential", lambda value: len(value) > 2 and _is_a_value(value), True)
 _CREDENTIAL_UNLESS_A_WORD = SecretHint("credential", _is_no_short_word)
 _SESSION = SecretHint("credential", _is_session)
-_PERSON = SecretHint("personal", _is_name)
+_PERSON = SecretHint("personal", _is_name, form="name")
+_NAME_PART = SecretHint("personal", _is_name, form="name part")
+_ONE_OR_MORE_NAMES = SecretHint("personal", lambda value: _is_title_case_name(value) or is_name(value), form="name")
+_IP_ADDRESS = SecretHint("personal", is_public_address, form="ip", only_of_people=True)
+_POSTCODE = SecretHint("personal", _POSTCODE_SHAPE.fullmatch, numbers=True, form="postcode", only_of_people=True)
 _STREET = SecretHint("personal", lambda value: len(value) > 2)
 
 _PASSWORD = r"\w*(?:password|passwd|passphrase|passcode)s?"
+_PASSWORD_ABROAD = re.compile(
+    r"(?:passwort|kennwort|wachtwoord|losenord|passord|adgangskode|salasana|mot ?de ?passe|contrasen[hy]?a|jelszo"
+    r"|lozinka|palavra ?passe|kata ?sandi|mat ?khau|пароль|密码|密碼|口令|パスワード|비밀번호|סיסמה|पासवर्ड"
+    r"|كلمة ?المرور|\b(?:senha|haslo|heslo|sifre|mdp|(?P<has_other_uses>clave|parola)))"
+    r" ?(?:\d|neu|alt|wiederhol\w*|bestae?tig\w*|nue?va|nova|actuel|ac?tual|confirm\w*|de acceso|hash)?$"
+)
+"""The word for a password in other common languages, in lower case and without accents."""
 _KEY_USES = (
     "api|app|access|secret|private|signing|encryption|license|auth|client|session|master|admin|consumer|subscription"
     "|account|shared|functions"
@@ -88,6 +113,12 @@ _PEOPLE = (
     "person|customer|contact|patient|recipient|sender|passenger|travell?er|guest|employee|student|applicant|buyer"
     "|beneficiary|payee|payer|holder|driver|spouse|billing|shipping"
 )
+_NAMED_BY_ROLE = (
+    "customer|client|patient|recipient|receiver|addressee|passenger|buyer|beneficiary|payee|payer|holder|cardholder"
+    "|contact person|attn|(?:ship|bill|deliver|sold) to"
+)
+"""Fields that may hold a name although they do not say so."""
+_PEOPLE_OR_THINGS = "display|user|member|owner|author|committer|assignee|from|to|(?:billing|shipping|delivery) \\w+"
 _NUMBER = "(?: ?(?:numbers?|num|nbr|no|nr))"
 _NAME_ENDINGS = [
     (re.compile(rf"(?:^| )(?:{pattern})$"), hint)
@@ -114,13 +145,21 @@ _NAME_ENDINGS = [
          r"|credit card|bank ?account|sort code",
          SecretHint("personal", _with_digits(5), True)),
         (r"date of birth|dob|birth ?(?:date|day)|born on", SecretHint("personal", _with_digits(4))),
-        (r"(?:first|last|middle|full|given|family|maiden|legal|real|birth|holder|cardholder) ?names?|[flm]name"
-         r"|(?:sur|fore)names?|names? (?:first|last|middle|given|family)|name on card", _PERSON),
-        (rf"(?:{_PEOPLE})s? ?name|(?:account|card) ?holder|name (?:full|formatted)", FULL_NAME),
+        (r"(?:first|last|middle|given|family|maiden|birth) ?names?|[flm]name|(?:sur|fore)names?"
+         r"|names? (?:first|last|middle|given|family)", _NAME_PART),
+        (r"(?:full|legal|real|holder|cardholder) ?names?|name on card", _PERSON),
+        (r"(?:billing|shipping|driver|sender) ?name|name (?:full|formatted)", FULL_NAME),
+        (rf"(?:{_PEOPLE})s? ?name|(?:account|card) ?holder", _ONE_OR_MORE_NAMES),
+        (rf"(?:{_NAMED_BY_ROLE})s?(?: ?name)?", NAME_OF_SEVERAL_WORDS),
+        (rf"(?:{_PEOPLE_OR_THINGS})s? ?name", NAME_OF_SEVERAL_WORDS._replace(only_of_people=True)),
+        (r"(?:client|remote|user|source|last)?ip(?:s|v| v)?(?: ?addr(?:ess(?:es)?)?)?|forwarded(?: for)?|xff"
+         r"|(?:remote|client|peer|source|viewer|external) ?(?:addr|address|host)", _IP_ADDRESS),
+        (r"(?:zip|post|postal) ?codes?|zip|postal|plz|postleitzahl|cep|code postal|codigo postal", _POSTCODE),
         (r"street(?: ?(?:address|name|line))?|address ?lines?", _STREET),
         (r"address", SecretHint("personal", re.compile(r"\d\w? [^\W\d]{2}|[^\W\d]{3}\.? \d+\w?(?:,|$)").search)),
     )
 ]  # fmt: skip
+_HAS_A_NAME = re.compile(rf"\b(?:{_PEOPLE}|{_NAMED_BY_ROLE}|{_PEOPLE_OR_THINGS})s?$")
 _PARTS = frozenset({"number", "no", "line", "lines", "first", "last", "middle", "given", "family", "full", "formatted"})
 """Names that mean something only after the enclosing one, as in `phones[].number` and `name.first`."""
 _QUALIFIERS = frozenset({
@@ -159,6 +198,8 @@ def hint_for_labels(labels: tuple[str, ...]) -> SecretHint | None:
 def _match_labels(labels: tuple[str, ...]) -> SecretHint | None:
     """The hint for an address, found by dropping qualifiers from its end until it ends in a secret's name."""
     *outer, label = labels
+    if hint := _match_password_abroad(label):
+        return hint
     words, is_vague = list(split_words(label)), False
     while not (hint := _match_name(" ".join(words), "".join(outer[-1:]))):
         if not words or (words[-1] not in _QUALIFIERS and words[-1] not in _VAGUE_QUALIFIERS):
@@ -170,6 +211,13 @@ def _match_labels(labels: tuple[str, ...]) -> SecretHint | None:
     return CREDENTIAL_IF_GENERATED if hint and is_vague and hint.kind == "credential" else hint
 
 
+def _match_password_abroad(label: str) -> SecretHint | None:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_.\[\]-]+", " ", label)
+    if match := _PASSWORD_ABROAD.search(without_accents(spaced.lower()).strip()):
+        return SecretHint("credential", _looks_random) if match["has_other_uses"] else PASSCODE
+    return None
+
+
 @lru_cache(maxsize=16384)
 def depends_on_outer_name(label: str) -> bool:
     """Whether a name that gives no hint may give one together with the enclosing name."""
@@ -178,7 +226,7 @@ def depends_on_outer_name(label: str) -> bool:
 
 def _match_name(name: str, outer: str) -> SecretHint | None:
     outer = " ".join(split_words(outer[-_LONGEST_NAME:]))
-    if name in _PARTS or (name == "name" and re.search(rf"\b(?:{_PEOPLE})s?$", outer)):
+    if name in _PARTS or (name == "name" and _HAS_A_NAME.search(outer)):
         name = f"{outer} {name}"
     return next((found for ending, found in _NAME_ENDINGS if ending.search(name)), None)
 

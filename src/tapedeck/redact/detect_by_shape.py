@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tapedeck.content import jwt
 from tapedeck.content.names_and_ids import looks_generated
@@ -41,10 +41,15 @@ _OUTCOME_CARD = re.compile(r"400000\d{3}000\d{4}")
 """Stripe's cards for a country, a decline or a challenge, such as 4000 0000 0000 0002."""
 
 
+type PersonalForm = Literal["", "name", "name part", "ip", "postcode"]
+"""What a personal value is, where that decides its surrogate or how its copies are found."""
+
+
 class TextDetection(NamedTuple):
     start: int
     end: int
     kind: SecretKind
+    form: PersonalForm = ""
 
 
 def detect_by_shape(text: str) -> Iterator[TextDetection]:

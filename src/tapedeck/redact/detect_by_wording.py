@@ -7,12 +7,15 @@ from tapedeck.content.names_and_ids import looks_generated, split_words
 from tapedeck.redact.detect_by_name import CREDENTIAL_IF_GENERATED, PASSCODE, SecretHint, hint_for_name
 from tapedeck.redact.detect_by_role import hint_in_path
 from tapedeck.redact.detect_by_shape import USERINFO, TextDetection
+from tapedeck.redact.detect_people import belongs_to_a_thing, detect_people_in_text
+from tapedeck.redact.everyday_words import EVERYDAY_WORDS
+from tapedeck.redact.ip_addresses import find_public_addresses
 
 _SCHEME = re.compile(r"(?:Bearer|Basic|Token) ([\w.~+/-]{12,}=*)")
 _LINK_PATH = re.compile(r"https?://[^\s/]++(/[\w./~=-]{16,400}+)")
 _OPERATOR = r"(?i:eq|ne|co|sw|ew|[gl][te]|(?:not )?(?:i?like|in)|contains|equals)"
 _NAME = re.compile(
-    r"""(?<![\w.-])(?:(?P<option>--[a-z][\w-]{1,60}+) (?!-)|(?P<name>-{0,2}[A-Za-z_][\w.-]{1,60}+)(?:(?P<tag>>)"""
+    r"""(?<![\w.-])(?:(?P<option>--[a-z][\w-]{1,60}+) (?!-)|(?P<name>-{0,2}[^\W\d][\w.-]{1,60}+)(?:(?P<tag>>)"""
     rf"""|(?P<filter>[`")]?(?: {_OPERATOR}\b ?[(\[]?(?=\\?["'\d])|(?:=|\|\|\$?|[,:]){_OPERATOR}(?:=\(?|\|\||[,:])"""
     r"""| ?(?:===?|!==?|<>|=~|~) ?)|(?P<argument>, ?)(?=\\?'))"""
     r"""|\\?["']?[ \t]{0,8}+(?:=>|:=|[:=])[ \t]{0,8}+(?P<block>[|>][+-]?\r?\n[ \t]++)?))"""
@@ -37,6 +40,8 @@ _PROGRAM_SYNTAX = re.compile(
 )
 _BETWEEN_STRINGS = re.compile(r"\s*[+,;:)\]}]|\.concat\(|.*\$\{")
 _NEARBY = 200
+_QUOTED_PASSWORD = re.compile(r"""[Pp]assword (?:is |was )?['"`“‘]([^\s'"`”’]{3,200}+)['"`”’]""")
+_REST_OF_LIST = re.compile(r"""[\w.:\[\]"]*+(?:, ?[\w.:\[\]"]++){0,32}""")
 _CURL_LOGIN = re.compile(r"""\bcurl [^\n|;&]{0,500}?(?<= )(?:-u ?|--user[ =])["']?[^\s:"']++:([^\s"'$][^\s"']*+)""")
 
 
@@ -50,6 +55,11 @@ def detect_by_wording(text: str, *, is_program: bool = False) -> Iterator[TextDe
     if "curl " in text:
         logins = (match for match in _CURL_LOGIN.finditer(text) if PASSCODE.fits(match[1]))
         yield from (TextDetection(*match.span(1), "credential") for match in logins)
+    if "assword " in text and not is_program:
+        for match in _QUOTED_PASSWORD.finditer(text):
+            if PASSCODE.fits(match[1]) and match[1].lower() not in EVERYDAY_WORDS and not hint_for_name(match[1]):
+                yield TextDetection(*match.span(1), "credential")
+    yield from detect_people_in_text(text)
     if "://" in text:
         yield from _find_tokens_in_links(text)
     if any(sign in text for sign in (":", "=", ">", "--", "'", '"', "||", "~", " eq ", ",eq,")):
@@ -76,6 +86,11 @@ def _find_named_values(text: str, is_program: bool) -> Iterator[TextDetection]:
     for name in _NAME.finditer(text):
         if name.start() < searched_to or not (hint := _hint_for_wording(name)):
             continue
+        if hint.only_of_people and belongs_to_a_thing((name["name"] or name["option"],)):
+            continue
+        if hint.form == "ip":
+            yield from _find_listed_addresses(text, name.end())
+            continue
         in_program = is_program or _PROGRAM_SYNTAX.search(_line_around(name))
         for value in _values_after(name, hint):
             searched_to = value.end() if value.end() - name.end() > 256 else searched_to
@@ -84,7 +99,13 @@ def _find_named_values(text: str, is_program: bool) -> Iterator[TextDetection]:
             is_literal = _is_literal_in_program(name, value, hint) if in_program else _is_literal(name, value)
             if word and hint.fits(word) and is_literal:
                 start = text.index(word, value.start())
-                yield TextDetection(start, start + len(word), hint.kind)
+                yield TextDetection(start, start + len(word), hint.kind, hint.form)
+
+
+def _find_listed_addresses(text: str, at: int) -> Iterator[TextDetection]:
+    listed = _REST_OF_LIST.match(text, at)
+    for start, end in find_public_addresses(listed[0] if listed else ""):
+        yield TextDetection(at + start, at + end, "personal", "ip")
 
 
 def _hint_for_wording(name: re.Match[str]) -> SecretHint | None:

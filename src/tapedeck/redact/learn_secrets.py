@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tapedeck.content import jwt
 from tapedeck.content.names_and_ids import looks_generated
 from tapedeck.content.value_tree import replace_ranges
 from tapedeck.model.exchange import Request, SecretKind
 from tapedeck.redact.detect import Detection
+from tapedeck.redact.detect_by_shape import PersonalForm, TextDetection
 from tapedeck.redact.leaf_index import LeafIndex
 from tapedeck.redact.replace_values import HitsByLeaf
 from tapedeck.redact.spelling_search import Hit
@@ -21,20 +22,44 @@ def learn_detections(vault: Vault, index: LeafIndex, found: Iterable[Detection])
     """Add the detected values to the vault, and return what to replace in each leaf."""
     changes: HitsByLeaf = defaultdict(list)
     covered: set[int] = set()
+    name_parts: list[tuple[str, str]] = []
     for detection in found:
         if detection.leaf in covered:
             continue
-        for leaf, start, end, kind, sure in _unwrap(vault, index, detection):
+        for leaf, start, end, kind, sure, form, stand_in in _unwrap(vault, index, detection):
             text = index.texts[leaf]
-            if hit := learn_value(vault, text, start, end, kind, sure=sure):
+            if hit := learn_value(vault, text, start, end, kind, sure=sure, form=form, stand_in=stand_in):
                 changes[leaf].append(hit)
+                if form == "name part":
+                    name_parts.append((index.leaves[leaf].label, text[start:end]))
             if end - start == len(text) and (hit or vault.is_surrogate(text, kind)):
                 covered.update((leaf, *index.below(leaf)))
+    _join_name_parts(vault, name_parts)
     return changes
 
 
+def learn_in_text(vault: Vault, text: str, found: Iterable[TextDetection]) -> list[Hit[KnownSecret]]:
+    """Add the values that were detected in free text to the vault, and return what to replace."""
+    hits, name_parts = [], []
+    for start, end, kind, form in found:
+        if hit := learn_value(vault, text, start, end, kind, form=form):
+            hits.append(hit)
+            if form == "name part":
+                name_parts.append(("", text[start:end]))
+    _join_name_parts(vault, name_parts)
+    return hits
+
+
 def learn_value(
-    vault: Vault, text: str, start: int, end: int, kind: SecretKind, *, sure: bool = False
+    vault: Vault,
+    text: str,
+    start: int,
+    end: int,
+    kind: SecretKind,
+    *,
+    sure: bool = False,
+    form: PersonalForm = "",
+    stand_in: str = "",
 ) -> Hit[KnownSecret] | None:
     """Learn a value, unless it is a surrogate or contains a secret that replay must be able to put back."""
     value = text[start:end]
@@ -43,8 +68,23 @@ def learn_value(
     parts = (hit.tag for hit in (vault.hits(value) if vault.has_named else ()) if hit.end - hit.start < len(value))
     if any(part.name and not part.as_word for part in parts):
         return None
-    entry = vault.learn(value, kind, sure=sure)
+    entry = vault.learn_personal(value, form) if form else vault.learn(value, kind, sure=sure, stand_in=stand_in)
     return Hit(start, end, entry.surrogate, entry)
+
+
+def _join_name_parts(vault: Vault, parts: Sequence[tuple[str, str]]) -> None:
+    """Learn which of these labelled parts make one name. They come one after another, until a label comes again.
+
+    Where all have one label, as the cells of a table do, neighbours are joined too. That finds more, and does no harm.
+    """
+    person: list[tuple[str, str]] = []
+    for label, part in parts:
+        labels = {each for each, _ in person}
+        if label in labels and len(labels) > 1:
+            person = []
+        for _, earlier in person[-2:]:
+            vault.people.learn_name(part, earlier)
+        person = [*person[-2:], (label, part)]
 
 
 def _unwrap(vault: Vault, index: LeafIndex, found: Detection) -> list[Detection]:
@@ -53,7 +93,7 @@ def _unwrap(vault: Vault, index: LeafIndex, found: Detection) -> list[Detection]
     The wrapping then stays and the token in it gets its own surrogate, which links the request to the token's source.
     """
     value = found.text(index)
-    if found.kind != "credential" or found.sure or not isinstance(index.view.message, Request):
+    if found.kind != "credential" or found.sure or found.stand_in or not isinstance(index.view.message, Request):
         return [found]
     if value in vault or jwt.claims(value) is not None:
         return [found]

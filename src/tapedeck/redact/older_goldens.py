@@ -1,4 +1,9 @@
-"""Keep a golden comparable in which an older release replaced a value that is no longer taken for a secret."""
+"""Keep a golden comparable in which a value was replaced that this run does not take for a secret.
+
+An older release may have replaced it, or the recording knew it from an exchange that the suite lacks.
+"""
+
+import re
 
 from msgspec.structs import replace
 
@@ -7,9 +12,11 @@ from tapedeck.content.value_tree import Value, cast_like
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Response, Sanitized, SecretKind, Surrogate
 from tapedeck.model.suite import Case
+from tapedeck.redact.ip_addresses import is_public_address
+from tapedeck.redact.location_surrogates import make_ip_surrogate, make_postcode_surrogate
 from tapedeck.redact.surrogates import make_surrogate
 
-_KINDS: tuple[SecretKind, ...] = ("credential", "personal")
+_LONGEST_NAME = 40
 
 
 def repeat_golden_surrogates(key: bytes, case: Case, raw: Response, clean: Sanitized) -> Sanitized:
@@ -31,7 +38,31 @@ def repeat_golden_surrogates(key: bytes, case: Case, raw: Response, clean: Sanit
         if text[start:end] == surrogate or not isinstance(value, str | int):
             continue
         real = str(live.get(path))[start:end]
-        if kind := next((kind for kind in _KINDS if real and make_surrogate(key, real, kind) == surrogate), None):
+        if kind := _kind_of_surrogate(key, real, surrogate):
             edits[path] = cast_like(text[:start] + surrogate + text[end:], value)
             marks.append(Surrogate(surrogate, kind, "response", address))
     return replace(clean, response=view.splice(edits), surrogates=(*clean.surrogates, *marks)) if edits else clean
+
+
+def _kind_of_surrogate(key: bytes, real: str, surrogate: str) -> SecretKind | None:
+    """The kind of secret as which a value gets this surrogate, if there is one."""
+    if len(real) != len(surrogate) or not real:
+        return None
+    if make_surrogate(key, real, "credential") == surrogate:
+        return "credential"
+    make_location_surrogate = make_ip_surrogate if is_public_address(real) else make_postcode_surrogate
+    if surrogate in (make_surrogate(key, real, "personal"), make_location_surrogate(key, real)):
+        return "personal"
+    return "personal" if _is_joined_from_surrogates(key, real, surrogate) else None
+
+
+def _is_joined_from_surrogates(key: bytes, real: str, surrogate: str) -> bool:
+    """Whether a name that is run together or has an initial, such as `abrandt`, is made from its words' surrogates."""
+    if len(real) > _LONGEST_NAME or re.sub(r"\w", "", real) != re.sub(r"\w", "", surrogate):
+        return False
+    old, new = (re.sub(r"[\W_]", "", text) for text in (real, surrogate))
+    for cut in range(1, len(old)) if len(old) == len(new) > 3 else ():
+        parts = [(old[:cut], new[:cut]), (old[cut:], new[cut:])]
+        if all(len(word) == 1 or make_surrogate(key, word, "personal") == made for word, made in parts):
+            return True
+    return False

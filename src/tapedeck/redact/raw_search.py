@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from itertools import chain
+from urllib.parse import unquote
 
 from tapedeck.model.exchange import Message, Request
+from tapedeck.redact.people_search import may_mention_people
 from tapedeck.redact.secret_traces import SecretTracer
 from tapedeck.redact.vault import Vault
 
@@ -41,8 +43,15 @@ class RawSearch:
         if self._searched_with != (self._vault.additions, tracer) or self._characters > _MOST_CHARACTERS:
             self._clean, self._characters, self._searched_with = set(), 0, (self._vault.additions, tracer)
         if new := [text for text in texts if text not in self._clean]:
-            if self._vault.hits(joined := "\n".join(new)) or tracer.finds_any(joined):
+            if self._vault.hits(joined := "\n".join(new)) or tracer.finds_any(joined) or self._may_hold_copy(joined):
                 return True
             self._clean.update(new)
             self._characters += len(joined)
         return False
+
+    def _may_hold_copy(self, text: str) -> bool:
+        """Whether `find_copies` may find something. The hex digits of an escape would run into the word after it."""
+        if not self._vault.has_secrets:
+            return False
+        text = unquote(text)
+        return bool(self._vault.plain_hits(text)) or may_mention_people(self._vault.people, text)

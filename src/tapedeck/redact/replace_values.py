@@ -43,11 +43,11 @@ class SecretReplacer:
                 continue
             if leaf.holds_document and not any(hit.end - hit.start == len(text) for hit in hits):
                 inside = {hit.tag for inner in index.below(number) for hit in changes.get(inner, ())}
-                hits = [hit for hit in _disjoint(hits) if hit.tag not in inside]
+                hits = [hit for hit in disjoint_hits(hits) if hit.tag not in inside]
                 finished = finished and not (hits and inside)
             if hits:
                 edits[leaf.path] = cast_like(apply_hits(text, hits), leaf.value)
-                self._mark(_disjoint(hits), format_address(leaf.path))
+                self._mark(disjoint_hits(hits), format_address(leaf.path))
                 hidden.update(index.below(number) if leaf.holds_document else ())
         return edits, finished
 
@@ -111,10 +111,10 @@ def replace_in_duplicate_keys[M: Message](message: M, texts: Mapping[str, str]) 
 
 
 def apply_hits(text: str, hits: list[Hit[KnownSecret]]) -> str:
-    return replace_ranges(text, [hit[:3] for hit in _disjoint(hits)]) if hits else text
+    return replace_ranges(text, [hit[:3] for hit in disjoint_hits(hits)]) if hits else text
 
 
-def _disjoint(hits: list[Hit[KnownSecret]]) -> list[Hit[KnownSecret]]:
+def disjoint_hits(hits: list[Hit[KnownSecret]]) -> list[Hit[KnownSecret]]:
     """Sort hits in text order. Of those that overlap, keep the first and longest."""
     kept: list[Hit[KnownSecret]] = []
     for hit in sorted(hits, key=lambda hit: (hit.start, -hit.end)):

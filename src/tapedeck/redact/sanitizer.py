@@ -12,6 +12,7 @@ from msgspec.structs import asdict, replace
 
 from tapedeck.content.address import ValuePath, format_address
 from tapedeck.content.names_and_ids import resource_of_route
+from tapedeck.content.value_tree import replace_ranges
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Exchange, Message, Place, Request, Response, Sanitized, Signature, Surrogate
 from tapedeck.model.limits import LAYERS
@@ -29,17 +30,22 @@ from tapedeck.redact.detect import (
 from tapedeck.redact.detect_by_context import request_suggests_secrets
 from tapedeck.redact.detect_by_name import is_distinctive
 from tapedeck.redact.detect_by_role import may_issue_token
-from tapedeck.redact.detect_by_shape import detect_by_shape
+from tapedeck.redact.detect_by_shape import TextDetection, detect_by_shape
 from tapedeck.redact.detect_by_wording import detect_by_wording
+from tapedeck.redact.detect_shown_keys import may_show_key
+from tapedeck.redact.find_copies import CopyFinder
 from tapedeck.redact.leaf_index import LeafIndex, check_nesting_limit, index_duplicate_keys
-from tapedeck.redact.learn_secrets import learn_detections, learn_value
+from tapedeck.redact.learn_secrets import learn_detections, learn_in_text, learn_value
 from tapedeck.redact.older_goldens import repeat_golden_surrogates
+from tapedeck.redact.people_search import find_people
 from tapedeck.redact.plain_values import is_plain_outside_headers
 from tapedeck.redact.prefilter import index_without_plain_values, splice_prefiltered
 from tapedeck.redact.raw_search import RawSearch, raw_texts
 from tapedeck.redact.repeated_headers import RepeatedHeaders, RepeatedMessage, unchanged_message
 from tapedeck.redact.replace_values import HitsByLeaf, SecretReplacer, apply_hits, replace_in_duplicate_keys
 from tapedeck.redact.secret_traces import SecretTracer
+from tapedeck.redact.split_texts import find_split_texts, may_stream_a_list
+from tapedeck.redact.stored_values import StoredValues
 from tapedeck.redact.user_rules import RedactRuleMatcher
 from tapedeck.redact.vault import Vault
 
@@ -63,17 +69,25 @@ class Sanitizer:
         named: Mapping[str, str] | None = None,
         places: Iterable[Place] = (),
         rules: RedactRules | None = None,
+        stored: StoredValues | None = None,
     ) -> None:
         self._rules = RedactRuleMatcher(rules or RedactRules())
         self._key = key
         self.vault = Vault(key)
         self.tracer = SecretTracer(key)
         self._raw_search, self._repeated_headers = RawSearch(self.vault), RepeatedHeaders(self.vault)
+        self._stored = stored or StoredValues()
+        self._copies = CopyFinder(self.vault, self._rules, self._stored)
         self.places = set(places)
         self.failures = 0
         self._case: Case | None = None
         for name, value in sorted((named or {}).items()):
             self.vault.learn(value, "credential", name=name)
+
+    def trace_with(self, tracer: SecretTracer) -> None:
+        """From now on, also find the secrets that the vault has forgotten and this tracer knows."""
+        self.tracer = tracer
+        tracer.recall_people(self.vault)
 
     def sanitize(self, exchange: Exchange, verbatim: Container[str] = ()) -> Sanitized:
         """Replace the secrets of an exchange, or withhold all of it if that fails.
@@ -139,13 +153,19 @@ class Sanitizer:
             if known and text not in request.target and text.encode(errors="replace") not in request.body:
                 self.places.add(Place(resource_of_route(request.target), format_address(leaf.path, general=True)))
 
+    def learn_user_names(self, exchange: Sanitized) -> None:
+        """Learn the user names in an exchange that later turned out to be made from someone's name."""
+        for message in (exchange.request, exchange.response) if self.vault.people else ():
+            if self._holds_secret(unchanged_message(message)):
+                self._copies.learn_user_names(LeafIndex(View(message)))
+
     def scrub_text(self, text: str) -> str:
         """Replace the secrets in free text, such as a log, an error message or a label."""
         detected = chain(detect_by_shape(text), detect_by_wording(text))
-        spans = [(start, end, kind) for start, end, kind in detected if not self._rules.spares(text[start:end], kind)]
-        spans += [(start, end, rule.kind) for start, end, rule in self._rules.in_text(text)]
-        own = [hit for start, end, kind in spans if (hit := learn_value(self.vault, text, start, end, kind))]
-        return apply_hits(text, own + self.vault.hits(text))
+        found = [each for each in detected if not self._rules.spares(text[each.start : each.end], each.kind)]
+        found += [TextDetection(start, end, rule.kind) for start, end, rule in self._rules.in_text(text)]
+        text = apply_hits(text, learn_in_text(self.vault, text, found) + self.vault.hits(text))
+        return replace_ranges(text, sorted(find_people(self.vault.people, text)))
 
     def _is_credential(self, text: str) -> bool:
         whole = (hit for hit in self.vault.hits(text) if hit.end - hit.start == len(text))
@@ -160,8 +180,7 @@ class Sanitizer:
 
     def _sanitize(self, exchange: Exchange, verbatim: Container[str]) -> tuple[Sanitized, _Sides]:
         marks = list(exchange.surrogates) if isinstance(exchange, Sanitized) else []
-        for mark in marks:
-            self.vault.register_surrogate(mark.text, mark.kind)
+        self._register(marks)
         request = self._examine(exchange.request, exchange, "request" in verbatim)
         response = self._examine(exchange.response, exchange, "response" in verbatim)
         client = exchange.client
@@ -177,6 +196,10 @@ class Sanitizer:
             surrogates=self._scrub_addresses(marks) if marks else (),
         )
         return clean, {"request": request, "response": response}
+
+    def _register(self, marks: list[Surrogate]) -> None:
+        for mark in marks:
+            self.vault.register_surrogate(mark.text, mark.kind)
 
     def _examine(self, message: Message, exchange: Exchange, verbatim: bool) -> _Side:
         """Learn the secrets of one side, by the quickest way that it allows."""
@@ -205,6 +228,10 @@ class Sanitizer:
         """Whether a rule, a known place or the other side of the exchange may make a secret of a plain value."""
         if reports_error(message) or (isinstance(message, Request) and may_issue_token(message, exchange.response)):
             return True
+        if isinstance(message, Response) and (
+            may_show_key(exchange.request, message) or may_stream_a_list(message, exchange.request)
+        ):
+            return True
         has_places = bool(self._credential_addresses(message, exchange))
         return has_places or self._rules.has_redact_rules or request_suggests_secrets(exchange.request)
 
@@ -217,14 +244,24 @@ class Sanitizer:
     def _detect_and_learn(self, index: LeafIndex, exchange: Exchange) -> HitsByLeaf:
         found = detect_at_addresses(index, self._credential_addresses(index.view.message, exchange))
         if isinstance(exchange, Sanitized):
-            self.tracer.recall("\n".join([index.text, *raw_texts(index.view.message)]), self.vault)
+            joined = [split.text for split in find_split_texts(index, exchange.request)]
+            self.tracer.recall("\n".join([index.text, *joined, *raw_texts(index.view.message)]), self.vault)
             return learn_detections(self.vault, index, self._rules.drop_spared(found, index, exchange.request))
         check_nesting_limit(index)
         for value, kind in detect_in_keys(index.tree):
             if not self._rules.spares(value, kind):
                 learn_value(self.vault, value, 0, len(value), kind, sure=True)
-        found = chain(found, self._not_in_case(index, detect_secrets(index, exchange.request, exchange.response)))
+        detected = detect_secrets(index, exchange.request, exchange.response)
+        found = chain(found, self._not_in_case(index, detected) if self._case else self._not_in_suite(index, detected))
         return learn_detections(self.vault, index, self._rules.apply(found, index, exchange.request))
+
+    def _not_in_suite(self, index: LeafIndex, found: Iterable[Detection]) -> Iterator[Detection]:
+        """Drop what the suite stores as it is, from a message whose case is not known, such as a call."""
+        for each in found:
+            value = each.text(index)
+            is_known = each.sure or value in self.vault or self.vault.is_surrogate(value, each.kind)
+            if is_known or not self._stored.holds(value, index.leaves[each.leaf].label):
+                yield each
 
     def _not_in_case(self, index: LeafIndex, found: Iterable[Detection]) -> Iterator[Detection]:
         stored: set[str] | None = None
@@ -274,10 +311,12 @@ class Sanitizer:
         replacer = SecretReplacer(self.vault, index.view.message, marks, is_call=is_call)
         hidden = {} if isinstance(exchange, Sanitized) else self._duplicate_key_edits(index, exchange.request)
         for _ in range(LAYERS):
+            self._copies.add_copies(index, exchange, changes, marks)
             edits, finished = replacer.edits(index, changes)
             message = index.view.splice(edits) if edits else index.view.message
             if finished:
                 return replacer.sweep(replace_in_duplicate_keys(message, hidden))
+            self._register(marks)
             index = LeafIndex(View(message))
             changes = self._detect_and_learn(index, exchange)
         raise RuntimeError("replacing does not settle")
@@ -285,6 +324,7 @@ class Sanitizer:
     def _scrub_prefiltered(self, side: _Searched, exchange: Exchange, marks: list[Surrogate]) -> Message | None:
         """Replace the secrets in one round, or return None if that is not enough or a known secret remains."""
         index, changes, own, is_call = side.index, side.changes, list[Surrogate](), bool(exchange.dependency)
+        self._copies.add_copies(index, exchange, changes, own)
         edits, finished = SecretReplacer(self.vault, index.view.message, own, is_call=is_call).edits(index, changes)
         message: Message = splice_prefiltered(index.view, edits) if edits else index.view.message
         if not finished or self._raw_search.finds_secret(raw_texts(message), self.tracer):

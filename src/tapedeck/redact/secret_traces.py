@@ -29,11 +29,12 @@ class SecretTrace(Struct, frozen=True, array_like=True):
 
     digest: bytes
     shape: bytes
+    """Empty for a form of a person's name, which is looked up and not searched for."""
     length: int
     kind: SecretKind
     as_word: bool
     stand_in: str = ""
-    """Set only in the trace of a value's hash, which is replaced by the hash of the value's surrogate."""
+    """The surrogate, where it may not follow from the value alone: for a personal value, and for a value's hash."""
 
 
 class SecretTracer:
@@ -42,8 +43,12 @@ class SecretTracer:
     def __init__(self, key: bytes, traces: Iterable[SecretTrace] = ()) -> None:
         self._key = hashlib.sha256(b"trace" + key).digest()
         self._known: dict[bytes, tuple[SecretKind, bool, str]] = {}
+        self._forms: dict[bytes, str] = {}
         lengths: dict[bytes, tuple[int, ...]] = {}
         for trace in traces:
+            if not trace.shape:
+                self._forms[trace.digest] = trace.stand_in
+                continue
             self._known[trace.digest] = trace.kind, trace.as_word, trace.stand_in
             if trace.length not in (before := lengths.get(trace.shape, ())):
                 lengths[trace.shape] = (*before, trace.length)
@@ -52,9 +57,17 @@ class SecretTracer:
 
     def traces(self, value: str, entry: KnownSecret) -> Iterator[SecretTrace]:
         """Make the traces of a value. An e-mail address gets more for its avatar hashes, which cannot be decoded."""
-        yield self._trace(value, entry)
+        yield self._trace(value, entry, entry.surrogate if entry.kind == "personal" and "@" not in value else "")
         for name in ("md5", "sha256") if "@" in value else ():
             yield self._trace(_hash_email(name, value), entry, _hash_email(name, entry.surrogate))
+
+    def trace_form(self, form: str, stand_in: str) -> SecretTrace:
+        """Make the trace of an entry in the table of known people."""
+        return SecretTrace(self._digest(form), b"", 0, "personal", True, stand_in)
+
+    def recall_people(self, vault: Vault) -> None:
+        """Let the vault look up the traced forms of names from now on."""
+        vault.people.recall_with((lambda form: self._forms.get(self._digest(form))) if self._forms else None)
 
     def find(self, text: str) -> Iterator[tuple[str, SecretKind, bool, str]]:
         """Each traced value that the text holds, with the `kind`, `as_word` and `stand_in` of its trace."""

@@ -10,6 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus
 
+from tapedeck.redact.ip_addresses import IP_ADDRESS
 from tapedeck.redact.substring_search import SubstringSearch
 
 _UNESCAPED = re.compile(r"[A-Za-z0-9_.-]*")
@@ -103,7 +104,8 @@ class SpellingMatcher[T]:
         for start, end in self._search.likely_spans(text):
             if known := self._known.get(spelling := text[start:end]):
                 number, (new, tag, as_word) = known
-                if not ((as_word or spelling.isdigit()) and _is_inside_word(text, start, end)):
+                needs_edges = as_word or spelling.isdigit() or IP_ADDRESS.fullmatch(spelling)
+                if not (needs_edges and _is_inside_word(text, start, end)):
                     found.append(Hit(start, end, _spellings(new, as_word)[number] if number else new, tag))
         return sorted(found, key=lambda hit: (hit.start, -hit.end)) if len(found) > 1 else found
 

@@ -12,7 +12,7 @@ from tapedeck.content.value_tree import Blob
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Message
 from tapedeck.model.phrases import count_of, list_some
-from tapedeck.model.suite import Suite
+from tapedeck.model.suite import Call, Case, Suite
 from tapedeck.results.suites import GivenId, ReduceResult
 
 _SENTENCE = re.compile(r"(?:[^\W\d_]{2,}\W{1,3}){2}[^\W\d_]{2}")
@@ -62,13 +62,19 @@ def _given_id_lines(ids: Sequence[GivenId]) -> Iterator[Text]:
 
 
 def _count_free_text(suite: Suite) -> Counter[str]:
-    """Count the cases with free text or opaque data at each place. There, only secrets of a known shape are found."""
-    return Counter(
-        f"{case.route}  {side} {place}"
-        for case in suite.cases
-        for side, message in (("request", case.request), ("response", case.response))
-        for place in dict.fromkeys(_free_text_addresses(message))
-    )
+    """Count the cases with free text or opaque data at each place. There, a secret may go unnoticed."""
+    counts: Counter[str] = Counter()
+    for case in suite.cases:
+        places = _free_text_places(case.route, case)
+        for call in case.calls:
+            places += _free_text_places(f"call to {call.dependency}  {call.route}", call)
+        counts.update(list(dict.fromkeys(places)))
+    return counts
+
+
+def _free_text_places(route: str, holder: Case | Call) -> list[str]:
+    sides = (("request", holder.request), ("response", holder.response))
+    return [f"{route}  {side} {address}" for side, message in sides for address in _free_text_addresses(message)]
 
 
 def _free_text_addresses(message: Message) -> Iterator[str]:

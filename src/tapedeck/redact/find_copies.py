@@ -1,0 +1,154 @@
+"""Find the copies of secrets that a search for their spellings misses: names put together anew, and values in pieces.
+
+This runs once both sides of an exchange have been learned, and again at the seal, so a copy may come before its source.
+"""
+
+import re
+from collections.abc import Container, Iterator
+from functools import lru_cache
+from typing import Literal
+
+from tapedeck.content.address import Layer, ValuePath, format_address
+from tapedeck.content.names_and_ids import in_url_path, singular, split_words
+from tapedeck.content.value_tree import Blob
+from tapedeck.model.exchange import Exchange, Request, Sanitized, SecretKind, Surrogate
+from tapedeck.redact.detect import Detection
+from tapedeck.redact.detect_by_shape import TextDetection
+from tapedeck.redact.leaf_index import LeafIndex
+from tapedeck.redact.learn_secrets import learn_detections, learn_in_text, learn_value
+from tapedeck.redact.people_search import find_people, learn_user_names, may_mention_people
+from tapedeck.redact.replace_values import HitsByLeaf, disjoint_hits
+from tapedeck.redact.spelling_search import Hit
+from tapedeck.redact.split_texts import SplitText, find_split_texts
+from tapedeck.redact.stored_values import StoredValues
+from tapedeck.redact.user_rules import RedactRuleMatcher
+from tapedeck.redact.vault import KnownSecret, Vault
+
+_USER_WORDS = frozenset({
+    "user", "username", "login", "handle", "nick", "nickname", "uid", "userid", "account", "author", "owner", "creator",
+    "assignee", "reporter", "reviewer", "member", "actor", "by", "sub", "alias", "profile", "people", "u", "sender",
+    "recipient", "customer", "screen", "contact",
+})  # fmt: skip
+_EMPHASIS = frozenset({"b", "strong", "em", "i", "span"})
+_SHORTEST_IN_CODE = 10
+"""A program or binary data holds a shorter name by chance, as `e.target` is Eva Target's."""
+_REST_OF_EMAIL = re.compile(r"[\w.+-]{0,64}@[\w-]+\.")
+
+
+class CopyFinder:
+    def __init__(self, vault: Vault, rules: RedactRuleMatcher, stored: StoredValues) -> None:
+        self._vault, self._rules, self._stored = vault, rules, stored
+
+    def add_copies(self, index: LeafIndex, exchange: Exchange, changes: HitsByLeaf, marks: list[Surrogate]) -> None:
+        """Add the copies in a message to `changes`. A secret that is in pieces also gets a mark of its own."""
+        self._add_pieces(index, exchange, changes, marks)
+        found = [*self._find_people(index, changes), *self._find_in_base64(index)]
+        if not found:
+            return
+        surrogates = {mark.text for mark in exchange.surrogates} if isinstance(exchange, Sanitized) else set()
+        new = []
+        for each in found:
+            value = each.text(index)
+            if value not in surrogates and not self._stored.holds_copy(value, index.leaves[each.leaf].label):
+                new.append(each)
+        kept = self._rules.drop_spared(iter(new), index, exchange.request)
+        for leaf, hits in learn_detections(self._vault, index, kept).items():
+            changes[leaf] += hits
+
+    def learn_user_names(self, index: LeafIndex, skipped: Container[int] = ()) -> list[int]:
+        """Learn which doubtful forms of a name are users' names, and return the leaves that may mention someone."""
+        people = self._vault.people
+        if not people:
+            return []
+        leaves = [n for n, leaf in enumerate(index.leaves) if n not in skipped and not leaf.holds_document]
+        texts = {index.texts[number] for number in leaves}
+        if not may_mention_people(people, "\n".join(texts)):
+            return []
+        texts = {text for text in texts if may_mention_people(people, text)}
+        leaves = [number for number in leaves if index.texts[number] in texts]
+        for number in leaves:
+            learn_user_names(people, index.texts[number], is_user=_names_a_user(index, number))
+        return leaves
+
+    def _add_pieces(self, index: LeafIndex, exchange: Exchange, changes: HitsByLeaf, marks: list[Surrogate]) -> None:
+        side: Literal["request", "response"] = "request" if isinstance(index.view.message, Request) else "response"
+        for split in find_split_texts(index, exchange.request):
+            found = [] if isinstance(exchange, Sanitized) else split.detect()
+            hits = disjoint_hits(self._find_in_split_text(split, found))
+            for leaf, piece in split.cut(hits) if hits else ():
+                changes[leaf].insert(0, piece)  # it wins over what the piece seems to be on its own
+            for hit in hits:
+                address = format_address(index.leaves[split.leaf_at(hit.start)].path)
+                marks.append(Surrogate(hit.tag.surrogate, hit.tag.kind, side, address, hit.tag.name))
+
+    def _find_in_split_text(self, split: SplitText, found: list[TextDetection]) -> list[Hit[KnownSecret]]:
+        text, vault = split.text, self._vault
+
+        def is_secret(start: int, end: int, kind: SecretKind) -> bool:
+            value = text[start:end]
+            return not self._rules.spares(value, kind) and not self._stored.holds(value, split.first.label)
+
+        hits = learn_in_text(vault, text, [each for each in found if is_secret(*each[:3])])
+        for start, end, new in find_people(vault.people, text) if split.is_cut_anywhere() else ():
+            if is_secret(start, end, "personal") and not _REST_OF_EMAIL.match(text, end):
+                hits += filter(None, [learn_value(vault, text, start, end, "personal", stand_in=new)])
+        return hits + [hit for hit in vault.hits(text) if is_secret(hit.start, hit.end, hit.tag.kind)]
+
+    def _find_people(self, index: LeafIndex, changes: HitsByLeaf) -> Iterator[Detection]:
+        if not self._vault.people:
+            return
+        replaced_whole: set[int] = set()
+        for number, hits in changes.items():
+            if any(hit.end - hit.start == len(index.texts[number]) for hit in hits):
+                replaced_whole.update((number, *index.below(number)))
+        for number in self.learn_user_names(index, replaced_whole):
+            text = index.texts[number]
+            is_code = index.is_program(number) or isinstance(index.leaves[number].value, Blob)
+            taken = {at for hit in changes.get(number, ()) for at in range(hit.start, hit.end)}
+            for start, end, new in find_people(self._vault.people, text, is_user=_may_be_one_name(index, number)):
+                is_part_of_another = (start in taken and end - 1 in taken) or _REST_OF_EMAIL.match(text, end)
+                if not is_part_of_another and not (is_code and end - start < _SHORTEST_IN_CODE):
+                    yield Detection(number, start, end, "personal", stand_in=new)
+
+    def _find_in_base64(self, index: LeafIndex) -> Iterator[Detection]:
+        """Find the secrets that are too plain to be replaced wherever they stand. In base64 they are no accident."""
+        for hit in self._vault.plain_hits(index.text):
+            if not (place := index.locate(hit.start, hit.end)):
+                continue
+            leaf = index.leaves[place[0]]
+            is_decoded = _is_decoded(leaf.path) and not leaf.holds_document and "basic" not in leaf.labels
+            is_encoded = hit.new != hit.tag.surrogate and not leaf.holds_document
+            if is_decoded or is_encoded:
+                yield Detection(*place, hit.tag.kind, stand_in=hit.new)
+
+
+def _is_decoded(path: ValuePath) -> bool:
+    """Whether a leaf was base64. Of a text with runs of base64, every second piece was."""
+    for step, following in zip(path, (*path[1:], 0), strict=True):
+        if step == Layer("base64") or (step == Layer("base64s") and isinstance(following, int) and following % 2):
+            return True
+    return False
+
+
+def _may_be_one_name(index: LeafIndex, number: int) -> bool:
+    """Whether a leaf that is one word of a name is taken for it. Under another label it may be a town or a brand."""
+    path = index.leaves[number].path
+    is_emphasized = path[-2:-1] == ("text()",) and len(path) > 3 and path[-4] in _EMPHASIS
+    is_line = path[0] == "line" or Layer("lines") in path
+    return is_emphasized or is_line or path[-1] == Layer("base64") or _names_a_user(index, number)
+
+
+def _names_a_user(index: LeafIndex, number: int) -> bool:
+    leaf = index.leaves[number]
+    if in_url_path(leaf.path) and isinstance(position := leaf.path[-1], int):
+        return position > 0 and _is_user_label((index.node(leaf.path[:-1])[position - 1],))
+    return _is_user_label(leaf.labels[-2:])
+
+
+@lru_cache(maxsize=4096)
+def _is_user_label(labels: tuple[str, ...]) -> bool:
+    """Whether a field holds a user, as `login`, `created_by`, `owner_id` and `user.name` do."""
+    words = [word for label in labels for word in split_words(label)]
+    if words[-1:] in (["name"], ["id"]):
+        words.pop()
+    return bool(words) and singular(words[-1]) in _USER_WORDS

@@ -1,0 +1,59 @@
+"""The values that a suite stores as they are, and that a replay must therefore leave in what it compares with them.
+
+They are surrogates, or values that the release which made the suite did not detect. Replacing one would be a false
+alarm, and would hide nothing that the suite does not show.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from tapedeck.content.names_and_ids import looks_generated
+from tapedeck.content.view import View
+from tapedeck.model.suite import Call, Case
+from tapedeck.redact.detect_by_name import is_distinctive
+from tapedeck.redact.leaf_index import LeafIndex
+from tapedeck.redact.split_texts import find_split_texts
+
+_WORD = re.compile(r"[^\W\d_]+|\d+")
+
+
+class StoredValues:
+    """Looks values up in the cases of a suite, which are read when the first one is asked for."""
+
+    def __init__(self, cases: Sequence[Case] = ()) -> None:
+        self._cases = cases
+
+    def holds(self, value: str, label: str | None = None) -> bool:
+        """Whether the suite has the value in a field with this label, or else in any field."""
+        words = _WORD.findall(value) if self._cases else []
+        candidates = min((self._texts_by_word.get(word, []) for word in words), key=len, default=[])
+        wanted = None if label is None else _steady(label)
+        return any(wanted in (None, stored_label) and value in text for stored_label, text in candidates)
+
+    def holds_copy(self, value: str, label: str) -> bool:
+        """Whether a copy of a secret is stored. A distinctive one, once replaced, would be replaced in every field."""
+        return self.holds(value, None if is_distinctive(value) else label)
+
+    @cached_property
+    def _texts_by_word(self) -> dict[str, list[tuple[str, str]]]:
+        """For each word, the labels and texts of the values that hold it."""
+        texts = defaultdict(list)
+        for label, text in set(self._labelled_texts()):
+            for word in set(_WORD.findall(text)):
+                texts[word].append((_steady(label), text))
+        return texts
+
+    def _labelled_texts(self) -> Iterator[tuple[str, str]]:
+        for case in self._cases:
+            for holder in list[Case | Call]((case, *case.calls)):
+                for message in (holder.request, holder.response):
+                    index = LeafIndex(View(message))
+                    yield from zip((leaf.label for leaf in index.leaves), index.texts, strict=True)
+                    yield from ((split.first.label, split.text) for split in find_split_texts(index, holder.request))
+
+
+def _steady(label: str) -> str:
+    """A label without what may differ in the next run, as an id that keys a map does."""
+    return "" if looks_generated(label) or any(map(str.isdigit, label)) else label

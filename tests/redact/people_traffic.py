@@ -1,0 +1,73 @@
+"""Traffic with people's names, IP addresses and postcodes, and look-alikes that are none.
+
+The rows are marked as in `sample_traffic`.
+"""
+
+from tests.redact.labelled_traffic import answer
+from tests.redact.sample_traffic import CSV, HTML, JSON, TEXT, XML, get, get_response, post
+
+
+def about(first, last, **more):
+    """An answer that has a person's first and last name in their fields, and more that may mention them."""
+    return answer({"first_name": f"«{first}»", "last_name": f"«{last}»", **more})
+
+
+SECRET = {
+    "name in any case": answer({"customer_name": "«kim okafor»", "account_holder": "«LEE, ANN»"}),
+    "name with particles": answer({"recipient": "«Ana de la Cruz»", "cardholder": "«Ludwig van der Berg»"}),
+    "name with marks": answer({"holder": "«Seán O'Brien-Núñez»", "payee": "«J. R. Okafor»", "buyer": "«山田太郎»"}),
+    "one name": answer({"customerName": "«Okafor»"}),
+    "display name": answer({"displayName": "«kim okafor»", "owner": {"name": "«Ann Lee»"}}, "/me"),
+    "name on a parcel": post(JSON, '{"shipping_address":{"name":"«kim okafor»"},"ship_to":"«Ann Lee»"}'),
+    "lower case beside an address": answer({"name": "«kim okafor»", "email": "«k»@«corp».io"}),
+    "beside its address": answer({"to": {"name": "«Ann Lee»", "address": "«x»@«corp».io"}}),
+    "beside another address": answer({"name": "«Kim Okafor»", "work_mail": "«okafor»@«corp».io"}),
+    "in a table beside an address": get_response(CSV, "name,email\n«KIM OKAFOR»,«k»@«corp».io\n"),
+    "mailbox": answer({"to": '«kim okafor» <«k»@«corp».io>, "«Lee, Ann»" <«a»@«corp».io>'}),
+    "mailbox in a sentence": answer({"note": "Please ask «Ana de la Cruz» («ana»@«corp».io) first"}),
+    "name after an address": answer({"note": "sent to «okafor»@«corp».io («Kim Okafor»)"}),
+    "salutation": answer({"text": "Dear «Kim Okafor», it is on its way"}),
+    "joined": about("Kim", "Okafor", label="«Kim Okafor» (2)", sorted="«OKAFOR, KIM»", file="cv_«kim-okafor».pdf"),
+    "joined with initials": about("Kim", "Okafor", a="«K. Okafor» paid", b="«Kim O». wrote", c="«Kim» J. «Okafor»"),
+    "joined with particles": about("Ana", "de la Cruz", text="for «ana de la cruz» now", login="«adelacruz»"),
+    "joined everyday words": about("Rose", "Brown", text="Ask «Rose Brown»", hello="Hi «Rose», welcome"),
+    "joined without spaces": about("太郎", "山田", text="こんにちは«山田太郎»様"),
+    "joined in a page": get_response(
+        HTML, "<dl><dt>First name</dt><dd>«Kim»</dd><dt>Surname</dt><dd>«Okafor»</dd></dl><a>«kim.okafor»</a>"
+    ),
+    "joined in xml": get_response(XML, "<u><givenName>«Kim»</givenName><surname>«Lee»</surname><t>«Kim Lee»</t></u>"),
+    "alone in a sentence": about("Kim", "Okafor", a="«Kim»'s order", b="Assigned to «Okafor».", c="thanks «kim»"),
+    "user names": about("Kim", "Okafor", a="«kim.okafor»", b="/home/«kokafor»", c="«KimOkafor»84", d="«okafor_k»"),
+    "short user name": about("Jo", "Doe", login="«jdoe»", home="/home/«jdoe»"),
+    "handle": about("Sam", "Park", text="cc @«spark» on this"),
+    "user name without accents": about("Jörg", "Müller", a="«joerg.mueller»", b="«jmuller»"),
+    "user name as a key": about("Kim", "Okafor", login="«kim.okafor»", roles={"«kim.okafor»": "editor"}),
+    "forwarded for": get("/a", X_Forwarded_For="«198.51.100.23», «2001:db8::7a», 10.0.0.2", X_Real_IP="«8.8.4.4»"),
+    "forwarded": get("/a", Forwarded='for="[«2001:db8::7a»]:4711";by=203.0.113.1, for=«198.51.100.23»'),
+    "headers of a cdn": get("/a", CF_Connecting_IP="«203.0.113.9»", CloudFront_Viewer_Address="«203.0.113.8»:443"),
+    "ip fields": answer({"last_login_ip": "«203.0.113.7»", "remoteAddr": "«203.0.113.8»", "ips": ["«9.9.9.9»"]}),
+    "copy of an ip": answer({"ip": "«203.0.113.7»", "origin": "«203.0.113.7»", "other": "203.0.113.77"}),
+    "ip in a log": get_response(TEXT, '«203.0.113.7» - - [1/Mar] "GET /"\nlogin from «9.9.9.9» client_ip=«8.8.4.4»\n'),
+    "postcodes": answer({"zip": "«94107-1234»", "postal_code": "«SW1A 1AA»", "billing": {"postcode": "«1012 AB»"}}),
+    "postcode as a number": post(JSON, '{"address":{"plz":«53111»},"label":"Ships to «53111» Bonn","n":53111}'),
+    "but not everyday words": about(
+        "Mark", "Price", a="Mark as read", b="Price: 4", sort="mark_price", c="the mark price"
+    ),
+    "but not words like a user name": about("Sam", "Park", engine="spark", text="a spark in the park"),
+    "but not a town": about("Austin", "Okafor", city="Austin", text="Visit Austin Market"),
+    "but not a possessive": about("Kim", "Sutton", text="«Kim»'s list"),
+    "but not a first name as a login": about("Kim", "Okafor", login="kim"),
+}
+
+PLAIN = {
+    "names of things": answer({"product": {"display_name": "Green Tea"}, "team": {"displayName": "Night Owls"}}),
+    "name of a route's thing": answer({"data": [{"display_name": "Green Tea"}]}, "/products"),
+    "name beside a price": answer({"display_name": "Green Tea", "price": 4}),
+    "roles and companies": answer({"recipient": "all staff", "customer": "Acme Inc", "user": {"name": "Test User"}}),
+    "ids of people": answer({"customer": "cus_1", "holder": "kim", "user_name": "kim", "recipient": "owner"}),
+    "name beside a street": answer({"name": "Green Tea", "address": "none", "mail_sent": True}),
+    "salutation without a name": answer({"text": "Dear Valued Customer, hello"}),
+    "private addresses": get("/a", X_Forwarded_For="127.0.0.1, 10.1.2.3, 192.168.0.7, ::1"),
+    "addresses of things": answer({"server_ip": "203.0.113.7", "dns": {"ip": "8.8.8.8"}, "version": "1.2.3.4"}),
+    "postcode of a shop": answer({"store": {"address": {"zip": "94107"}}, "zip": "report.zip", "gzip": "1234"}),
+}
