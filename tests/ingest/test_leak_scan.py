@@ -14,7 +14,7 @@ from tapedeck.suite.folder import read_suite, write_suite
 from tapedeck.tape.file import write_tape
 from tests import kit
 from tests.kit import exchange, request, response, sanitized
-from tests.redact import labelled_traffic, sample_traffic
+from tests.redact import labelled_traffic, people_traffic, sample_traffic
 from tests.redact.sample_traffic import build_exchange
 
 PASTED = "Zq8fK2mXw91LbT4vRn7c"
@@ -118,12 +118,15 @@ def test_secrets_lists_what_replay_takes_and_no_value(cli, monkeypatch):
     assert "TAPEDECK_SECRET_USER_1_PASSWORD  optional" in out and "2 secrets, 1 principal, 0 missing" in out
 
 
+STREAM = "".join(f"data: {json.dumps({'delta': piece})}\n\n" for piece in ("to pa", "t@ma", "ilbox", ".io now"))
 SAMPLES = [
-    *map(build_exchange, (sample_traffic.SECRET | labelled_traffic.SECRET).values()),
+    *map(build_exchange, (sample_traffic.SECRET | labelled_traffic.SECRET | people_traffic.SECRET).values()),
     exchange("GET /a", response(headers={"Set-Cookie": f"connect.sid=s%3A{PASTED}.Hq7d%2FLsg52KyTY%2BE81v"})),
     exchange(request("POST /a", {"password": "kim.okafor@corporation.io"})),
     exchange(request("POST /login", {"device_id": PASTED[::-1]}), {"token": "hunter2x9"}),
     exchange("GET /a", {f"ghp_{PASTED}{PASTED}": 1}),
+    exchange("GET /chat", response(STREAM, headers={"Content-Type": "text/event-stream"})),
+    exchange(request("POST /mail", {"raw": base64.encodebytes(b"." * 50 + b" lee@mailbox.io").decode() + "\nbye"})),
 ]
 
 

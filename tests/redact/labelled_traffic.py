@@ -15,7 +15,7 @@ def answer(document, target="/a", status=200):
 
 
 def written(target, document):
-    return "POST " + target, {"Content-Type": JSON}, json.dumps(document), 201
+    return "POST " + target, {"Content-Type": JSON}, json.dumps(document, ensure_ascii=False), 201
 
 
 def upload(text):

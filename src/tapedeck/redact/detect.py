@@ -19,6 +19,7 @@ from tapedeck.redact.detect_shown_keys import detect_shown_keys
 from tapedeck.redact.everyday_words import EVERYDAY_WORDS
 from tapedeck.redact.ip_addresses import find_public_addresses
 from tapedeck.redact.leaf_index import LeafIndex
+from tapedeck.redact.spelling_search import SpellingMatcher
 from tapedeck.redact.table_labels import find_text_table_cells
 
 _PROSE = re.compile(r"[^\W\d_]+(?:[ ,'’-]+\w+)*[.!?:]?")
@@ -27,7 +28,6 @@ _TOKEN_LIKE = re.compile(r"[\w+/~|-][\w+/~|.-]{14,}[\w+/-]=*")
 _OPERATOR = re.compile(r"(?:not\.)?(?:n?eq|ne|i?like|in|[gl]te?)(?:[.:=]\(?(?=\S))")
 """What a filter may put before its value, as in `last_name=eq.Okafor`."""
 _QUOTED = re.compile(r"""(?<=['"`“‘(\[])[^'"`“”‘’()\[\]\n]{3,13}(?=['"`”’)\]])""")
-_UNQUOTED = re.compile(r"(?<![^\s=:])[^\s=:]{4,13}?(?=[.,;:!]?(?:\s|$))")
 _ERROR_IN_BODY = re.compile(rb'"error(?:s"|": ?[{"])|<fault>')
 _QUOTES = "\"'<> \t\r\n"
 
@@ -183,9 +183,20 @@ def _detect_echoes(index: LeafIndex, request: Request) -> Iterator[Detection]:
         elif index.is_free_text(number):
             quoted = (match for match in _QUOTED.finditer(text) if match[0] in kinds)
             yield from (Detection(number, *match.span(), kinds[match[0]]) for match in quoted)
-            for match in _UNQUOTED.finditer(text) if leaf.path[0] in BODY_ROOTS and " " in text else ():
-                if kinds.get(match[0]) == "credential" and match[0].lower() not in EVERYDAY_WORDS:
-                    yield Detection(number, *match.span(), "credential")
+    yield from _detect_unquoted(index, [value for value, kind in kinds.items() if kind == "credential"])
+
+
+def _detect_unquoted(index: LeafIndex, passwords: list[str]) -> Iterator[Detection]:
+    """Find passwords in the sentences of a body, except those that the service could use as words of its own."""
+    matcher: SpellingMatcher[None] = SpellingMatcher()
+    for password in passwords:
+        if len(password) > 3 and password.lower() not in EVERYDAY_WORDS:
+            matcher.add(password, password, None, as_word=True)
+    for hit in matcher.hits(index.text):
+        if place := index.locate(hit.start, hit.end):
+            is_sentence = " " in index.texts[place[0]] and index.is_free_text(place[0])
+            if is_sentence and index.leaves[place[0]].path[0] in BODY_ROOTS and not index.is_program(place[0]):
+                yield Detection(*place, "credential")
 
 
 def _is_caption_or_error(leaf: Leaf, value: str, kind: SecretKind, status: int) -> bool:

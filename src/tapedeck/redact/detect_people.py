@@ -40,9 +40,9 @@ def belongs_to_a_thing(labels: tuple[str, ...], resource: str = "") -> bool:
     """Whether a field describes a product, a server or the like. The nearest noun decides, and the route's is last."""
     for depth, label in enumerate(reversed(labels)):
         ignored = _FIELD_WORDS | _WRAPPERS if depth else _FIELD_WORDS
-        nouns = [word for word in map(singular, split_words(label)) if word not in ignored]
+        nouns = [word for word in split_words(label) if singular(word) not in ignored]
         if nouns:
-            return nouns[-1] in _THINGS
+            return nouns[-1] in _THINGS or singular(nouns[-1]) in _THINGS
     return resource in _THINGS
 
 

@@ -10,8 +10,8 @@ import re
 import string
 from collections.abc import Sequence
 
-_OCTETS = [[str(number) for number in numbers] for numbers in (range(1, 10), range(10, 100), range(100, 255))]
-_PARTLY_PRIVATE = frozenset({"10", "100", "127", "169", "172", "192"})
+_OCTETS = [[str(number) for number in numbers] for numbers in (range(10), range(10, 100), range(100, 256))]
+_PARTLY_PRIVATE = frozenset({"0", "10", "100", "127", "169", "172", "192"})
 _FIRST_OCTETS = [[each for each in octets if each not in _PARTLY_PRIVATE and int(each) < 224] for octets in _OCTETS]
 _HEX_DIGITS = ("123456789", "abcdef", "ABCDEF")
 _POSTCODE_LETTERS = "ABEGHJLNPRSTXY"
