@@ -82,6 +82,9 @@ SECRET = {
     "login to a database": post(JSON, '{"params":{"method":"authenticate","args":["shop","kim","«teapot»",{}]}}'),
     "login with more after it": post(JSON, '{"method":"signIn","params":["«kim»@«corp».io","«Tea-pot-77»","web"]}'),
     "password in every call": post(JSON, '{"method":"execute_kw","args":["shop",2,"«teapot»","res.partner","read"]}'),
+    "login by its route": post(JSON, '{"params":["kim","«teapot»"]}', "/rpc/loginUser"),
+    "strong password in any call": post(JSON, '{"method":"open","params":["kim","«Tea!pot77»"]}'),
+    "unquoted in an error": answer({"error": "kim failed with password «Tea&pot77», twice"}),
     "changed password": post(JSON, '{"method":"changePassword","params":["kim","«teapot»","«kettle»"]}'),
     "xml-rpc login": post(
         XML,

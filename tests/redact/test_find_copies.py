@@ -42,6 +42,21 @@ def test_a_rule_keeps_a_mention():
     assert sanitized_answer(PERSON, {"title": "M. Okafor"}, rules=rules)[1] == {"title": "M. Okafor"}
 
 
+@pytest.mark.parametrize(
+    "login",
+    [
+        request("POST /login", {"username": "mokafor2", "password": "teapot"}),
+        request("GET /me", headers={"Authorization": f"Basic {b64('mokafor2:teapot')}"}),
+    ],
+)
+def test_the_login_of_a_named_password_stays(login):
+    answer = PERSON | {"login": "mokafor2", "alias": "marta.okafor"}
+    named = Sanitizer(b"key", {"MARTA": "teapot"}).sanitize(exchange(login, answer))
+    assert leaks(exchange(named.request), "mokafor2") and b"mokafor2" in named.response.body
+    assert not leaks(named, "marta.okafor")
+    assert not leaks(Sanitizer(b"key").sanitize(exchange(login, answer)), "mokafor2")
+
+
 def test_a_log_loses_a_known_name():
     sanitizer = Sanitizer(b"key")
     sanitizer.sanitize(exchange("GET /me", PERSON))
@@ -157,8 +172,9 @@ def test_whole_values_of_a_stream_are_not_run_together():
 def test_the_fast_paths_find_the_same_copies(seed, monkeypatch):
     rng = random.Random(seed)
     sources = [PERSON, {"full_name": "Jo Doe"}, {"customer": "rose brown"}, {"zip": "53111"}, {"pwd": "hunter2"}]
+    sources.append({"email": "ann.lindt@corp.io"})
     copies = [
-        "Marta", "Hi Marta", "mokafor", "marta-okafor", "jdoe", "Rose Brown", "Dear Rose", "rose", "53111 Bonn",
+        "Ann Lindt", "Hi Marta", "mokafor", "marta-okafor", "jdoe", "Rose Brown", "Dear Rose", "rose", "53111 Bonn",
         "hunter2", b64("hunter2"), b64("to Marta Okafor"), "/a?q=x%2CMarta+Okafor", "x\tMarta Okafor", "é Okafor",
     ]  # fmt: skip
     for _ in range(40):

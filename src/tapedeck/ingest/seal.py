@@ -43,7 +43,7 @@ def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, summary: SealSu
     order = []
     for offset, entry in _trim_vault_between(spool.entries(), sanitizer):
         sanitizer.learn_credential_places(entry.exchange)
-        sanitizer.learn_user_names(entry.exchange)
+        sanitizer.confirm_names(entry.exchange)
         learner.remember(entry.exchange)
         order.append((entry.rank, offset))
         yield Progress("checking exchanges for secrets", len(order))

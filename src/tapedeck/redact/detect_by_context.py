@@ -15,7 +15,6 @@ from tapedeck.redact.detect_by_name import (
     CREDENTIAL,
     CREDENTIAL_IF_GENERATED,
     FULL_NAME,
-    NAME_OF_SEVERAL_WORDS,
     SecretHint,
     hint_for_labels,
     hint_for_name,
@@ -25,6 +24,7 @@ from tapedeck.redact.detect_by_role import hint_in_path
 from tapedeck.redact.detect_by_shape import EMAIL
 from tapedeck.redact.detect_people import FIELDS_OF_THINGS, belongs_to_a_thing, is_name_of
 from tapedeck.redact.leaf_index import LeafIndex
+from tapedeck.redact.person_names import is_name
 from tapedeck.redact.table_labels import MarkupLabels, find_column_name
 
 _COOKIE_LAYERS = (Layer("cookie"), Layer("cookies"))
@@ -45,7 +45,7 @@ _CONTEXT_LABELS = _CREDENTIAL_CARRIERS | _KEY_OR_CODE | PARAMETER_LISTS | {_VARI
 _GRANT_FIELDS = frozenset({"grant_type", "redirect_uri", "code_verifier", "session_state"})
 _PERSON_FIELDS = frozenset({"email", "emailaddress", "phone", "firstname", "lastname", "givenname", "familyname"})
 _MAY_HOLD_EMAIL = re.compile(r"mail|address", re.IGNORECASE)
-_BESIDE_ITS_EMAIL = NAME_OF_SEVERAL_WORDS._replace(only_of_people=True)
+_BESIDE_ITS_EMAIL = SecretHint("personal", is_name, form="name")
 _SIBLING_RULES: tuple[tuple[set[str], Callable[[str], bool], SecretHint], ...] = (
     ({"code"}, lambda key: key in _GRANT_FIELDS, CREDENTIAL),
     ({"d", "p", "q", "dp", "dq", "qi", "k"}, lambda key: key == "kty", CREDENTIAL),  # the private parts of a JWK
@@ -64,7 +64,7 @@ class ContextDetector:
         self._index, self._request = index, request
         self._in_store = _is_store_target(request.target)
         self._markup = MarkupLabels(index)
-        self._positions = PositionLabels(index)
+        self._positions = PositionLabels(index, request)
         self._described: dict[tuple[ValuePath, bool], SecretHint | None] = {}
         self._variables: dict[ValuePath, dict[str, tuple[str, str]]] = {}
 
@@ -108,6 +108,8 @@ class ContextDetector:
     def _by_label(self, leaf: Leaf) -> SecretHint | None:
         label, outer = leaf.label.lower(), "".join(leaf.labels[-2:-1])
         hint = hint_by_siblings(label, self._siblings(leaf.path)) if label in LABELS_WITH_SIBLING_RULES else None
+        if hint is FULL_NAME and str(leaf.value).isalpha() and not hint.fits(leaf.value):
+            return _BESIDE_ITS_EMAIL  # one word needs more evidence
         return self._key_or_code(leaf, outer) if not hint and label in _KEY_OR_CODE else hint
 
     def _key_or_code(self, leaf: Leaf, outer: str) -> SecretHint | None:

@@ -86,7 +86,7 @@ def _with_digits(count: int) -> Callable[[str], bool]:
 CREDENTIAL = SecretHint("credential", lambda value: _is_a_value(value) and len(set(value)) > 1)
 CREDENTIAL_IF_GENERATED = SecretHint("credential", _is_token_like)
 FULL_NAME = SecretHint("personal", lambda value: _is_title_case_name(value) or is_full_name(value), form="name")
-NAME_OF_SEVERAL_WORDS = SecretHint("personal", is_full_name, form="name")
+_SEVERAL_NAMES = SecretHint("personal", is_full_name, form="name")
 PASSCODE = SecretHint("credential", lambda value: len(value) > 2 and _is_a_value(value), True)
 _CREDENTIAL_UNLESS_A_WORD = SecretHint("credential", _is_no_short_word)
 _SESSION = SecretHint("credential", _is_session)
@@ -99,9 +99,9 @@ _STREET = SecretHint("personal", lambda value: len(value) > 2)
 
 _PASSWORD = r"\w*(?:password|passwd|passphrase|passcode)s?"
 _PASSWORD_ABROAD = re.compile(
-    r"(?:passwort|kennwort|wachtwoord|losenord|passord|adgangskode|salasana|mot ?de ?passe|contrasen[hy]?a|jelszo"
+    r"(?:passwort|kennwort|wachtwoord|losenord|passord|adgangskode|salasana|mot ?de ?passe|contrasen[hiy]?a|jelszo"
     r"|lozinka|palavra ?passe|kata ?sandi|mat ?khau|пароль|密码|密碼|口令|パスワード|비밀번호|סיסמה|पासवर्ड"
-    r"|كلمة ?المرور|\b(?:senha|haslo|heslo|sifre|mdp|(?P<has_other_uses>clave|parola)))"
+    r"|كلمة ?المرور|\b(?:senha|haslo|heslo|parol|sifre|mdp|(?P<has_other_uses>clave|parola)))"
     r" ?(?:\d|neu|alt|wiederhol\w*|bestae?tig\w*|nue?va|nova|actuel|ac?tual|confirm\w*|de acceso|hash)?$"
 )
 """The word for a password in other common languages, in lower case and without accents."""
@@ -115,7 +115,7 @@ _PEOPLE = (
 )
 _NAMED_BY_ROLE = (
     "customer|client|patient|recipient|receiver|addressee|passenger|buyer|beneficiary|payee|payer|holder|cardholder"
-    "|contact person|attn|(?:ship|bill|deliver|sold) to"
+    "|sender|guest|applicant|contact(?: person)?|attn|(?:ship|bill|deliver|sold) to"
 )
 """Fields that may hold a name although they do not say so."""
 _PEOPLE_OR_THINGS = "display|user|member|owner|author|committer|assignee|from|to|(?:billing|shipping|delivery) \\w+"
@@ -147,11 +147,11 @@ _NAME_ENDINGS = [
         (r"date of birth|dob|birth ?(?:date|day)|born on", SecretHint("personal", _with_digits(4))),
         (r"(?:first|last|middle|given|family|maiden|birth) ?names?|[flm]name|(?:sur|fore)names?"
          r"|names? (?:first|last|middle|given|family)", _NAME_PART),
-        (r"(?:full|legal|real|holder|cardholder) ?names?|name on card", _PERSON),
+        (r"(?:full|legal|real|holder|cardholder) ?names?|name on (?:card|account)", _PERSON),
         (r"(?:billing|shipping|driver|sender) ?name|name (?:full|formatted)", FULL_NAME),
         (rf"(?:{_PEOPLE})s? ?name|(?:account|card) ?holder", _ONE_OR_MORE_NAMES),
-        (rf"(?:{_NAMED_BY_ROLE})s?(?: ?name)?", NAME_OF_SEVERAL_WORDS),
-        (rf"(?:{_PEOPLE_OR_THINGS})s? ?name", NAME_OF_SEVERAL_WORDS._replace(only_of_people=True)),
+        (rf"(?:{_NAMED_BY_ROLE})s?(?: ?name)?", _SEVERAL_NAMES),
+        (rf"(?:{_PEOPLE_OR_THINGS})s? ?name", _SEVERAL_NAMES._replace(only_of_people=True)),
         (r"(?:client|remote|user|source|last)?ip(?:s|v| v)?(?: ?addr(?:ess(?:es)?)?)?|forwarded(?: for)?|xff"
          r"|(?:remote|client|peer|source|viewer|external) ?(?:addr|address|host)", _IP_ADDRESS),
         (r"(?:zip|post|postal) ?codes?|zip|postal|plz|postleitzahl|cep|code postal|codigo postal", _POSTCODE),

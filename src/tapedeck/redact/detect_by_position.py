@@ -7,6 +7,7 @@ from tapedeck.content.address import ValuePath
 from tapedeck.content.names_and_ids import split_words
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import flatten
+from tapedeck.model.exchange import Request
 from tapedeck.redact.detect_by_name import PASSCODE, hint_for_name
 from tapedeck.redact.detect_by_shape import EMAIL
 from tapedeck.redact.leaf_index import LeafIndex
@@ -18,7 +19,7 @@ PARAMETER_LISTS = frozenset(
 _METHOD_KEYS = ("method", "methodName", "function", "procedure", "action", "target", "op")
 _STATEMENT_KEYS = ("sql", "query", "statement", "stmt", "text")
 _LOGS_IN = re.compile(
-    r"\b(?:log ?[io]n|sign ?(?:in|up)|auth|authenticate|register|(?:create|add|new|unlock) (?:user|account))$"
+    r"\b(?:log ?[io]n|sign ?(?:in|up)|authenticate|register|auth|(?:create|add|new|unlock)(?= ))(?: user| account)?$"
 )
 _ONLY_ASKS = re.compile(r"\b(?:get|list|forgot|request|send|is|has)\b")
 _FIXED_POSITIONS = (
@@ -27,11 +28,15 @@ _FIXED_POSITIONS = (
 )
 """The APIs of WordPress and Odoo, which take the password in every call."""
 _STRONG = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z!#$%&*?@^]).{8,}")
+_ONLY_A_PASSWORD = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])(?=.*[!#$&*^])[\w!#$%&*?@^.-]{8,40}")
+"""With all four kinds of character, a value is a password whatever the method is called."""
 _NO_PASSWORD = re.compile(
-    rf"{EMAIL.pattern}|\w+://.*|0x[\da-fA-F]{{40}}|[\w .-]+/\d[\w.]*|[a-z]{{2}}(?:[_-][A-Z]{{2}})?|"
+    rf"{EMAIL.pattern}|\w+://.*|0x[\da-fA-F]{{40}}|[\d.]{{1,3}}|[\w .-]+/\d[\w.]*|[a-z]{{2}}(?:[_-][A-Z]{{2}})?|"
 )
-"""An e-mail address, a URL, a wallet's address, a client and its version, a locale, or nothing."""
-_PLACEHOLDER = re.compile(r"""'[^']*+'|(?:\b(\w++)["`\]]? ?(?:=|<>|!=|(?i:like)) ?)?(\?\d*|\$\d+|%s|:\d+)""")
+"""An e-mail address, a URL, a wallet's address, a version, a client, a locale, or nothing."""
+_PLACEHOLDER = re.compile(
+    r"""'[^']*+'|(?:\b(\w++)["`\]]? ?(?:=|<>|!=|(?i:like)|(?<=(?i:password) )) ?)?(\?\d*|\$\d+|%s|:\d+)"""
+)
 _INSERT = re.compile(r"\(([^()]*+)\)\s*+values\s*+\(", re.IGNORECASE)
 _MOST_PARAMETERS = 64
 
@@ -39,8 +44,8 @@ _MOST_PARAMETERS = 64
 class PositionLabels:
     """Finds what a call says that one of its positional parameters is."""
 
-    def __init__(self, index: LeafIndex) -> None:
-        self._index = index
+    def __init__(self, index: LeafIndex, request: Request) -> None:
+        self._index, self._request = index, request
         self._labels: dict[ValuePath, dict[int, str]] = {}
 
     def label(self, path: ValuePath) -> str:
@@ -68,9 +73,11 @@ class PositionLabels:
         for key in _STATEMENT_KEYS:
             if isinstance(statement := call.get(key), str):
                 labels |= _label_placeholders(statement)
-        for key in _METHOD_KEYS:
-            if isinstance(method := call.get(key), str):
-                labels |= _label_arguments(method, values)
+        methods = [call[key] for key in _METHOD_KEYS if isinstance(call.get(key), str)]
+        if not methods and self._index.view.message is self._request:
+            methods = [self._request.path.rpartition("/")[2]]
+        for method in methods:
+            labels = _label_arguments(method, values) | labels
         return labels
 
 
@@ -83,15 +90,17 @@ def _xml_rpc_string(parameter: Value) -> Value:
 
 
 def _label_arguments(method: str, values: list[Value]) -> dict[int, str]:
-    """The passwords among the arguments of a method that logs in or sets one."""
+    """The passwords among the arguments of a method."""
     for pattern, position in _FIXED_POSITIONS:
         if pattern.fullmatch(method):
             return {position: "password"}
+    if method == "execute" and list(map(type, values[:5])) == [str, int, str, str, str]:  # Odoo's older call
+        return {2: "password"}
+    texts = {at: text for at, text in enumerate(values) if isinstance(text, str) and not _NO_PASSWORD.fullmatch(text)}
     words = split_words(method)
     names_password = any(hint_for_name(word) is PASSCODE for word in words)
     if not (names_password or _LOGS_IN.search(" ".join(words))) or _ONLY_ASKS.search(" ".join(words)):
-        return {}
-    texts = {at: text for at, text in enumerate(values) if isinstance(text, str) and not _NO_PASSWORD.fullmatch(text)}
+        return {at: "password" for at, text in texts.items() if _ONLY_A_PASSWORD.fullmatch(text)}
     if names_password:  # the old and the new one, which may follow the user
         starts_with_user = len(texts) > 1 and re.fullmatch(r"[A-Za-z._-]+|\d+", texts.get(0, ""))
         return {at: "password" for at in texts if at or not starts_with_user}

@@ -40,7 +40,11 @@ _PROGRAM_SYNTAX = re.compile(
 )
 _BETWEEN_STRINGS = re.compile(r"\s*[+,;:)\]}]|\.concat\(|.*\$\{")
 _NEARBY = 200
-_QUOTED_PASSWORD = re.compile(r"""[Pp]assword (?:is |was )?['"`“‘]([^\s'"`”’]{3,200}+)['"`”’]""")
+_PASSWORD_IN_SENTENCE = re.compile(
+    r"""[Pp]assword (?:is |was )?(?:['"`“‘]([^\s'"`”’]{3,200}+)['"`”’]"""
+    r"""|(?=\S{0,64}\d)(?=\S{0,64}[a-z])(?=\S{0,64}[A-Z!#$%&*])(\w[^\s'"`<>=/()]{6,62}[\w!#$%&*]))"""
+)
+"""A password in quotes, or one with a digit, a small letter, and a capital or a symbol."""
 _REST_OF_LIST = re.compile(r"""[\w.:\[\]"]*+(?:, ?[\w.:\[\]"]++){0,32}""")
 _CURL_LOGIN = re.compile(r"""\bcurl [^\n|;&]{0,500}?(?<= )(?:-u ?|--user[ =])["']?[^\s:"']++:([^\s"'$][^\s"']*+)""")
 
@@ -56,9 +60,7 @@ def detect_by_wording(text: str, *, is_program: bool = False) -> Iterator[TextDe
         logins = (match for match in _CURL_LOGIN.finditer(text) if PASSCODE.fits(match[1]))
         yield from (TextDetection(*match.span(1), "credential") for match in logins)
     if "assword " in text and not is_program:
-        for match in _QUOTED_PASSWORD.finditer(text):
-            if PASSCODE.fits(match[1]) and match[1].lower() not in EVERYDAY_WORDS and not hint_for_name(match[1]):
-                yield TextDetection(*match.span(1), "credential")
+        yield from _find_passwords_in_sentences(text)
     yield from detect_people_in_text(text)
     if "://" in text:
         yield from _find_tokens_in_links(text)
@@ -70,6 +72,14 @@ def _is_a_header_value(scheme: re.Match[str]) -> bool:
     """Whether the line is only a scheme and a token with a digit. That is no sentence, so it need not look random."""
     text, (start, end) = scheme.string, scheme.span()
     return text[start - 1 : start] in "\n" and text[end : end + 1] in "\n" and any(map(str.isdigit, scheme[1]))
+
+
+def _find_passwords_in_sentences(text: str) -> Iterator[TextDetection]:
+    for match in _PASSWORD_IN_SENTENCE.finditer(text):
+        group = match.lastindex or 0
+        is_a_word = match[group].lower() in EVERYDAY_WORDS or (group == 1 and hint_for_name(match[group]))
+        if PASSCODE.fits(match[group]) and not is_a_word:
+            yield TextDetection(*match.span(group), "credential")
 
 
 def _find_tokens_in_links(text: str) -> Iterator[TextDetection]:

@@ -94,12 +94,14 @@ def _name_before(address: re.Match[str]) -> tuple[int, int] | None:
 
 
 def _name_at_end(words: list[str], address: str) -> str:
-    """The words at the end of a phrase that are a name: capitalized ones, particles, and those of the address."""
+    """The words at the end of a phrase that are a name: capitalized ones, those of the address, and particles."""
     name: list[str] = []
-    for word in reversed(words):
+    for at, word in reversed(list(enumerate(words))):
+        is_by_a_particle = not PARTICLES.isdisjoint(words[max(at - 1, 0) : at + 2]) and words[-1].islower()
         ends_a_sentence = word.endswith(".") and len(word) > 3
         is_in_address = word in re.split(r"[\W_]", address) or is_name_of(word, address)
-        if ends_a_sentence or names_no_person(word) or not (word[0].isupper() or word in PARTICLES or is_in_address):
+        is_name_word = word[0].isupper() or word in PARTICLES or is_by_a_particle or is_in_address
+        if ends_a_sentence or names_no_person(word) or not is_name_word:
             break
         name.insert(0, word)
     return " ".join(name)

@@ -25,7 +25,7 @@ _SIGNS_OF_ONCE = (b"once", b"again", b"only time", b" now", b" safe", b" secure"
 _NO_SECRET = re.compile(
     r"\b(?:public|pub|publishable|fingerprint|thumbprint|prefix|hint|preview|etag|checksum|kid|idempotency|cache|object"
     r"|partition|routing|sort|storage|file|upload|foreign|dedupe?|row|request|trace|version|revision|name|slug|cursor"
-    r"|next|url|href|arn|path|owner|user|by|n|x|y)\b"
+    r"|next|url|href|arn|path|n|x|y)\b|(?:owner|user|by)$"
 )
 """Words in the name of a field whose random value identifies or describes something."""
 _TOKEN = re.compile(r"[\w+/.~-]{16,200}={0,2}", re.ASCII)

@@ -3,7 +3,6 @@
 This runs once both sides of an exchange have been learned, and again at the seal, so a copy may come before its source.
 """
 
-import re
 from collections.abc import Container, Iterator
 from functools import lru_cache
 from typing import Literal
@@ -13,10 +12,11 @@ from tapedeck.content.names_and_ids import in_url_path, singular, split_words
 from tapedeck.content.value_tree import Blob
 from tapedeck.model.exchange import Exchange, Request, Sanitized, SecretKind, Surrogate
 from tapedeck.redact.detect import Detection
+from tapedeck.redact.detect_by_name import PASSCODE, hint_for_name
 from tapedeck.redact.detect_by_shape import TextDetection
 from tapedeck.redact.leaf_index import LeafIndex
 from tapedeck.redact.learn_secrets import learn_detections, learn_in_text, learn_value
-from tapedeck.redact.people_search import find_people, learn_user_names, may_mention_people
+from tapedeck.redact.people_search import confirm_names, find_people, may_mention_people
 from tapedeck.redact.replace_values import HitsByLeaf, disjoint_hits
 from tapedeck.redact.spelling_search import Hit
 from tapedeck.redact.split_texts import SplitText, find_split_texts
@@ -32,7 +32,6 @@ _USER_WORDS = frozenset({
 _EMPHASIS = frozenset({"b", "strong", "em", "i", "span"})
 _SHORTEST_IN_CODE = 10
 """A program or binary data holds a shorter name by chance, as `e.target` is Eva Target's."""
-_REST_OF_EMAIL = re.compile(r"[\w.+-]{0,64}@[\w-]+\.")
 
 
 class CopyFinder:
@@ -41,6 +40,8 @@ class CopyFinder:
 
     def add_copies(self, index: LeafIndex, exchange: Exchange, changes: HitsByLeaf, marks: list[Surrogate]) -> None:
         """Add the copies in a message to `changes`. A secret that is in pieces also gets a mark of its own."""
+        if self._vault.has_named and isinstance(index.view.message, Request):
+            self._keep_named_logins(index, changes)
         self._add_pieces(index, exchange, changes, marks)
         found = [*self._find_people(index, changes), *self._find_in_base64(index)]
         if not found:
@@ -55,8 +56,8 @@ class CopyFinder:
         for leaf, hits in learn_detections(self._vault, index, kept).items():
             changes[leaf] += hits
 
-    def learn_user_names(self, index: LeafIndex, skipped: Container[int] = ()) -> list[int]:
-        """Learn which doubtful forms of a name are users' names, and return the leaves that may mention someone."""
+    def confirm_names(self, index: LeafIndex, skipped: Container[int] = ()) -> list[int]:
+        """Learn the forms that a message shows to be names, and return the leaves that may mention someone."""
         people = self._vault.people
         if not people:
             return []
@@ -64,11 +65,22 @@ class CopyFinder:
         texts = {index.texts[number] for number in leaves}
         if not may_mention_people(people, "\n".join(texts)):
             return []
-        texts = {text for text in texts if may_mention_people(people, text)}
-        leaves = [number for number in leaves if index.texts[number] in texts]
+        mentioning = {text for text in texts if may_mention_people(people, text)}
+        before = people.additions
         for number in leaves:
-            learn_user_names(people, index.texts[number], is_user=_names_a_user(index, number))
-        return leaves
+            if index.texts[number] in mentioning:
+                confirm_names(people, index.texts[number], is_user=_names_a_user(index, number))
+        return [number for number in leaves if people.additions > before or index.texts[number] in mentioning]
+
+    def _keep_named_logins(self, index: LeafIndex, changes: HitsByLeaf) -> None:
+        """Keep a login that is sent with a named password. It is the user's own account, and a replay needs it."""
+        for number, hits in changes.items():
+            leaf = index.leaves[number]
+            if any(hit.tag.name for hit in hits) and hint_for_name(leaf.label) is PASSCODE:
+                fields = index.node(leaf.path[:-1])
+                for key, value in fields.items() if isinstance(fields, dict) else ():
+                    if isinstance(value, str) and _is_user_label((key,)):
+                        self._vault.people.keep_login(value)
 
     def _add_pieces(self, index: LeafIndex, exchange: Exchange, changes: HitsByLeaf, marks: list[Surrogate]) -> None:
         side: Literal["request", "response"] = "request" if isinstance(index.view.message, Request) else "response"
@@ -90,7 +102,7 @@ class CopyFinder:
 
         hits = learn_in_text(vault, text, [each for each in found if is_secret(*each[:3])])
         for start, end, new in find_people(vault.people, text) if split.is_cut_anywhere() else ():
-            if is_secret(start, end, "personal") and not _REST_OF_EMAIL.match(text, end):
+            if is_secret(start, end, "personal"):
                 hits += filter(None, [learn_value(vault, text, start, end, "personal", stand_in=new)])
         return hits + [hit for hit in vault.hits(text) if is_secret(hit.start, hit.end, hit.tag.kind)]
 
@@ -101,13 +113,14 @@ class CopyFinder:
         for number, hits in changes.items():
             if any(hit.end - hit.start == len(index.texts[number]) for hit in hits):
                 replaced_whole.update((number, *index.below(number)))
-        for number in self.learn_user_names(index, replaced_whole):
+        for number in self.confirm_names(index, replaced_whole):
             text = index.texts[number]
             is_code = index.is_program(number) or isinstance(index.leaves[number].value, Blob)
             taken = {at for hit in changes.get(number, ()) for at in range(hit.start, hit.end)}
             for start, end, new in find_people(self._vault.people, text, is_user=_may_be_one_name(index, number)):
-                is_part_of_another = (start in taken and end - 1 in taken) or _REST_OF_EMAIL.match(text, end)
-                if not is_part_of_another and not (is_code and end - start < _SHORTEST_IN_CODE):
+                is_part_of_another = start in taken and end - 1 in taken
+                is_chance = is_code and end - start < _SHORTEST_IN_CODE
+                if not (is_part_of_another or is_chance or self._vault.people.is_kept_login(text[start:end])):
                     yield Detection(number, start, end, "personal", stand_in=new)
 
     def _find_in_base64(self, index: LeafIndex) -> Iterator[Detection]:

@@ -11,7 +11,15 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import permutations
 
-from tapedeck.redact.person_names import PARTICLES, TITLES, UNSPACED, is_telling, name_spellings, names_no_person
+from tapedeck.redact.person_names import (
+    PARTICLES,
+    TITLES,
+    UNSPACED,
+    is_telling,
+    lower_case,
+    name_spellings,
+    names_no_person,
+)
 from tapedeck.redact.surrogates import make_surrogate
 
 WORD = "w:"
@@ -20,14 +28,18 @@ SURE = "s:"
 """A joined name that can hardly be anything else: `annlee`, `abrandt`."""
 DOUBTFUL = "d:"
 """A joined name that may be other words: `rosebrown`, or `spark` for Sam Park. It is sure once it names a user."""
+IN_EMAIL = "e:"
+"""Two words before the `@` of an e-mail address, or one of them. They are a name once a text writes them as one."""
 POSTCODE = "p:"
 """A postcode of digits. The sign alone is a form too, which says that some postcode is known."""
+_KEPT_LOGIN = "k:"
 
 type RecallForm = Callable[[str], str | None]
 """Gives the stand-in of a form that the table may have forgotten, or None."""
 type _Unit = tuple[str, ...]
 """Words of a name that belong together, such as `brandt` or `van der berg`."""
 
+_NAME_IN_EMAIL = re.compile(r"([^\W\d_]{2,})[._-]([^\W\d_]{2,})\d*[@+]")
 _MOST_WORDS = 8
 _FORMS_OF_A_PERSON = 12
 _SHORTEST_SURE = 6
@@ -39,6 +51,7 @@ class KnownPeople:
     def __init__(self, key: bytes) -> None:
         self._key = key
         self._forms: dict[str, str] = {}
+        self._kept_logins: set[str] = set()
         self._learned: set[tuple[str, str]] = set()
         self._newly_learned: list[tuple[str, str]] = []
         self._recall: RecallForm | None = None
@@ -71,7 +84,7 @@ class KnownPeople:
             self._strangers.clear()
         known = set()
         for word in words - self._strangers:
-            if any(self.get(sign, word) for sign in (WORD, SURE, DOUBTFUL)):
+            if any(self.get(sign, word) for sign in (WORD, SURE, DOUBTFUL, IN_EMAIL)):
                 known.add(word)
             else:
                 self._strangers.add(word)
@@ -90,6 +103,15 @@ class KnownPeople:
                 if set(first).isdisjoint(second):
                     self._learn_pair(first, second)
 
+    def learn_email(self, address: str) -> None:
+        """Learn the name that an address such as `ann.brandt@…` may be made from."""
+        if not (match := _NAME_IN_EMAIL.match(lower_case(address))) or names_no_person(" ".join(match.groups())):
+            return
+        first, last = match.groups()
+        if is_telling(first) or is_telling(last):
+            for letters in (last, first + last, last + first):
+                self.add(IN_EMAIL, letters, "any")
+
     def learn_postcode(self, postcode: str, stand_in: str) -> None:
         self.add(POSTCODE, postcode, stand_in)
         self.add(POSTCODE, "", "any")
@@ -97,6 +119,16 @@ class KnownPeople:
     @property
     def has_postcodes(self) -> bool:
         return self.get(POSTCODE, "") is not None
+
+    def keep_login(self, login: str) -> None:
+        """Leave a user name as it is from now on, with any number after it."""
+        if (form := _login_form(login)) not in self._kept_logins:
+            self._kept_logins.add(form)
+            self._newly_learned.append((form, "any"))
+
+    def is_kept_login(self, text: str) -> bool:
+        form = _login_form(text)
+        return form in self._kept_logins or bool(self._recall and self._recall(form))
 
     def take_newly_learned(self) -> list[tuple[str, str]]:
         """The forms that were learned since the last call, with their signs and their stand-ins."""
@@ -136,6 +168,10 @@ class KnownPeople:
 
     def _stand_in(self, unit: _Unit) -> str:
         return "".join([_surrogate(self._key, word) for word in unit])
+
+
+def _login_form(login: str) -> str:
+    return _KEPT_LOGIN + login.rstrip("0123456789._-")
 
 
 def _units_of(name: str) -> Iterator[_Unit]:

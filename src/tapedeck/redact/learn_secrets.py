@@ -68,6 +68,8 @@ def learn_value(
     parts = (hit.tag for hit in (vault.hits(value) if vault.has_named else ()) if hit.end - hit.start < len(value))
     if any(part.name and not part.as_word for part in parts):
         return None
+    if kind == "personal" and "@" in value:
+        vault.people.learn_email(value)
     entry = vault.learn_personal(value, form) if form else vault.learn(value, kind, sure=sure, stand_in=stand_in)
     return Hit(start, end, entry.surrogate, entry)
 

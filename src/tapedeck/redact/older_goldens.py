@@ -14,9 +14,8 @@ from tapedeck.model.exchange import Response, Sanitized, SecretKind, Surrogate
 from tapedeck.model.suite import Case
 from tapedeck.redact.ip_addresses import is_public_address
 from tapedeck.redact.location_surrogates import make_ip_surrogate, make_postcode_surrogate
+from tapedeck.redact.person_names import LONGEST_NAME
 from tapedeck.redact.surrogates import make_surrogate
-
-_LONGEST_NAME = 40
 
 
 def repeat_golden_surrogates(key: bytes, case: Case, raw: Response, clean: Sanitized) -> Sanitized:
@@ -58,7 +57,7 @@ def _kind_of_surrogate(key: bytes, real: str, surrogate: str) -> SecretKind | No
 
 def _is_joined_from_surrogates(key: bytes, real: str, surrogate: str) -> bool:
     """Whether a name that is run together or has an initial, such as `abrandt`, is made from its words' surrogates."""
-    if len(real) > _LONGEST_NAME or re.sub(r"\w", "", real) != re.sub(r"\w", "", surrogate):
+    if len(real) > LONGEST_NAME or re.sub(r"\w", "", real) != re.sub(r"\w", "", surrogate):
         return False
     old, new = (re.sub(r"[\W_]", "", text) for text in (real, surrogate))
     for cut in range(1, len(old)) if len(old) == len(new) > 3 else ():

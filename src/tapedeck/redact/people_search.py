@@ -1,28 +1,29 @@
 """Find known people in a text: a joined name, a user name, a name alone in a sentence, or a postcode in an address."""
 
 import re
-import string
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 
 from tapedeck.redact.everyday_words import EVERYDAY_WORDS
-from tapedeck.redact.known_people import DOUBTFUL, POSTCODE, SURE, WORD, KnownPeople
-from tapedeck.redact.person_names import PARTICLES, TITLES, UNSPACED_LETTERS, is_telling, lower_case
+from tapedeck.redact.known_people import DOUBTFUL, IN_EMAIL, POSTCODE, SURE, WORD, KnownPeople
+from tapedeck.redact.person_names import LONGEST_NAME, PARTICLES, TITLES, UNSPACED_LETTERS, is_telling, lower_case
 
 _LETTERS = rf"[{UNSPACED_LETTERS}]|[^\W\d_{UNSPACED_LETTERS}]++"
 _ANY_WORD = re.compile(_LETTERS)
-_WORD = re.compile(rf"[{UNSPACED_LETTERS}]|(?<![^\W_{UNSPACED_LETTERS}])(?:{_LETTERS})(?!\d{{5}}|\d+[A-Za-z])")
-"""Letters that are no part of a random text. A user name may end in a short number."""
+_RUNS_ON = r"\d{5}|\d+[A-Za-z]|[\w.+-]{0,64}+@[\w-]++\."
+_WORD = re.compile(rf"[{UNSPACED_LETTERS}]|(?<![^\W_{UNSPACED_LETTERS}])(?:{_LETTERS})(?!{_RUNS_ON})")
+"""Letters that are no part of a random text or an e-mail address. A user name may end in a short number."""
 _GAP = re.compile(r"[.,]?[ \xa0\u3000]{0,2}|[_+'’-]")
 _MOST_WORDS = 6
 _GREETINGS = "dear|hi|hello|hey|thanks|thank you|welcome(?: back)?|hallo|lieber?|bonjour|hola|ciao"
 _ADDRESSED = re.compile(rf"\b(?:(?:{_GREETINGS}),?|(?:{'|'.join(sorted(TITLES))})\.?) \Z", re.IGNORECASE)
-_INSIDE_A_VALUE = re.compile(r"[\d/@=_(]|[.-]\w")
+_INSIDE_A_VALUE = re.compile(r"[/@=_(]|[.-]\w")
 _NEXT_WORD = re.compile(r" ([^\W\d_]{2,})")
 _USER_NAME_END = re.compile(r"[._-]?\d{0,4}")
 _POSTCODE = re.compile(r"\d(?<![\w.-]\d)\d{3,5}(?:(?= [A-Z][a-z])|(?<=\b[A-Z]{2} \d{5})(?!\w))")
 """A postcode before its town, or after its state."""
-_LOWER_OR_SPACE = str.maketrans({chr(code): " " for code in range(128)} | {c: c.lower() for c in string.ascii_letters})
+_LOWER_OR_SPACE = bytes(byte if byte > 127 or chr(byte).isalpha() else ord(" ") for byte in range(256)).lower()
 
 
 class Mention(NamedTuple):
@@ -51,14 +52,20 @@ def may_mention_people(people: KnownPeople, text: str) -> bool:
     return any(_find_postcodes(people, text))
 
 
-def learn_user_names(people: KnownPeople, text: str, *, is_user: bool) -> None:
-    """Make a doubtful form sure if it follows an `@`, or is the whole of a text that `is_user`."""
-    for form in _find_forms(people, text) if is_user or "@" in text else ():
+def confirm_names(people: KnownPeople, text: str, *, is_user: bool) -> None:
+    """Learn the forms that a text shows to be names.
+
+    A doubtful form is one if it follows an `@`, or is the whole of a text that `is_user`. The words of an e-mail
+    address are one if they are written with a space and capitals.
+    """
+    for form in _find_forms(people, text):
         start, end = form.words[0].start(), form.words[-1].end()
         is_whole = start == 0 and _USER_NAME_END.fullmatch(text, end)
         is_handle = text[max(start - 2, 0) : start] in ("@", " @")
         if form.sign == DOUBTFUL and " " not in text[start:end] and ((is_user and is_whole) or is_handle):
             people.add(SURE, _letters(form.words), form.stand_in)
+        elif form.sign == IN_EMAIL:
+            people.learn_name(text[start:end])
 
 
 def find_people(people: KnownPeople, text: str, *, is_user: bool = False) -> list[Mention]:
@@ -66,13 +73,13 @@ def find_people(people: KnownPeople, text: str, *, is_user: bool = False) -> lis
     new_words: dict[tuple[int, int], str] = {}
     for form in _find_forms(people, text):
         is_name = _is_name_alone(people, form.words[0], is_user) if form.sign == WORD else _is_joined_name(form)
-        if is_name:
+        if is_name and form.stand_in:
             letters = iter(form.stand_in)
             for word in form.words:
                 new_words.setdefault(word.span(), "".join([_in_case_of(old, next(letters)) for old in word[0]]))
     mentions: list[Mention] = []
     for (start, end), new in sorted(new_words.items()):
-        if mentions and _GAP.fullmatch(text, mentions[-1].end, start):
+        if mentions and end - mentions[-1].start <= LONGEST_NAME and _GAP.fullmatch(text, mentions[-1].end, start):
             last = mentions.pop()
             start, new = last.start, last.new + text[last.end : start] + new
         mentions.append(Mention(start, end, new))
@@ -95,9 +102,11 @@ def _find_forms(people: KnownPeople, text: str) -> Iterator[_Form]:
 
 
 def _distinct_words(text: str) -> set[str]:
-    if text.isascii():
-        return set(text.translate(_LOWER_OR_SPACE).split())
-    return set(_ANY_WORD.findall(lower_case(" ".join(set(text.split())))))
+    """The words of a text in lower case. Every message comes this way, so only those beyond ASCII take a pattern."""
+    words = set(text.encode(errors="replace").translate(_LOWER_OR_SPACE).decode().split())
+    if not text.isascii():
+        words.update(_ANY_WORD.findall(lower_case(" ".join(filterfalse(str.isascii, words)))))
+    return words
 
 
 def _neighbours(words: list[re.Match[str]], at: int, step: int) -> int:
@@ -117,25 +126,33 @@ def _look_up(people: KnownPeople, words: list[re.Match[str]]) -> _Form | None:
     for sign in (WORD, SURE, DOUBTFUL) if len(words) == 1 else (SURE, DOUBTFUL):
         if stand_in := people.get(sign, letters):
             return _Form(sign, words, stand_in)
+    if len(words) > 1 and people.get(IN_EMAIL, letters) and _is_written_as_name(words):
+        return _Form(IN_EMAIL, words, "")
     return None
 
 
 def _is_joined_name(form: _Form) -> bool:
     """Whether a form is a name here. A doubtful one needs its capitals, and so does an initial beside a space."""
     text, start, end = form.words[0].string, form.words[0].start(), form.words[-1].end()
-    written = [word[0] for word in form.words if word[0] not in PARTICLES]
-    is_spaced = " " in text[start:end]
-    has_small_initial = any(len(word) == 1 and word.islower() for word in written)
-    if not written or (is_spaced and has_small_initial) or text.endswith(("'s", "’s"), start, end):
+    has_small_initial = any(len(word[0]) == 1 and word[0].islower() for word in form.words)
+    if (has_small_initial and " " in text[start:end]) or text.endswith(("'s", "’s"), start, end):
         return False
-    if form.sign == SURE:
-        return True
-    return is_spaced and not text.startswith(("A ", "I "), start) and all(word[0].isupper() for word in written)
+    return form.sign == SURE or _is_written_as_name(form.words)
+
+
+def _is_written_as_name(words: list[re.Match[str]]) -> bool:
+    """Whether words stand apart and have capitals, particles aside. `A` and `I` are no initials without their dot."""
+    written = words[0].string[words[0].start() : words[-1].end()]
+    if " " not in written or written.startswith(("A ", "I ")) or written.islower():
+        return False
+    return all(word[0][0].isupper() or word[0] in PARTICLES for word in words)
 
 
 def _is_name_alone(people: KnownPeople, word: re.Match[str], is_user: bool) -> bool:
     """Whether one word is a name by its place in a sentence. Before another capital, it names something else."""
     text, name = word.string, word[0]
+    if text[word.end() : word.end() + 1].isdigit():
+        return len(name) > 3 and is_telling(lower_case(name))  # a user name such as `marta84`
     if len(name) < 2 or _INSIDE_A_VALUE.match(text, word.end()):
         return False
     after = _NEXT_WORD.match(text, word.end())

@@ -18,7 +18,7 @@ _MARKS = r"\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e"  # accents and vowel signs, 
 _PART = rf"[^\W\d_](?:[^\W\d_]|[{_MARKS}]|['’-][^\W\d_])*+"
 _FULL_NAME = re.compile(rf"{_PART}(?:(?:[.,]? {{1,2}}|\.(?=[A-Z]\.)|\u3000){_PART}){{1,6}}\.?")
 _SINGLE_NAME = re.compile(_PART)
-_LONGEST_NAME = 80
+LONGEST_NAME = 80
 _LONGEST_UNSPACED_NAME = 5
 _WITHOUT_DECOMPOSITION = str.maketrans(
     {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i"}
@@ -30,14 +30,14 @@ def is_full_name(value: str) -> bool:
     """Whether a value can be a name of several words, such as `ana de la Cruz` or `LEE, ANN`."""
     if UNSPACED.fullmatch(value):
         return 1 < len(value) <= _LONGEST_UNSPACED_NAME
-    return len(value) <= _LONGEST_NAME and _FULL_NAME.fullmatch(value) is not None and not names_no_person(value)
+    return len(value) <= LONGEST_NAME and _FULL_NAME.fullmatch(value) is not None and not names_no_person(value)
 
 
 def is_name(value: str) -> bool:
     """Whether a value can be a full name, or one capitalized word that has no other meaning."""
     if is_full_name(value):
         return True
-    is_one_name = 3 <= len(value) <= _LONGEST_NAME and value.istitle() and _SINGLE_NAME.fullmatch(value) is not None
+    is_one_name = 3 <= len(value) <= LONGEST_NAME and value.istitle() and _SINGLE_NAME.fullmatch(value) is not None
     return is_one_name and value.lower() not in EVERYDAY_WORDS
 
 

@@ -153,11 +153,11 @@ class Sanitizer:
             if known and text not in request.target and text.encode(errors="replace") not in request.body:
                 self.places.add(Place(resource_of_route(request.target), format_address(leaf.path, general=True)))
 
-    def learn_user_names(self, exchange: Sanitized) -> None:
-        """Learn the user names in an exchange that later turned out to be made from someone's name."""
+    def confirm_names(self, exchange: Sanitized) -> None:
+        """Learn the names and user names in an exchange that only later ones showed to be such."""
         for message in (exchange.request, exchange.response) if self.vault.people else ():
             if self._holds_secret(unchanged_message(message)):
-                self._copies.learn_user_names(LeafIndex(View(message)))
+                self._copies.confirm_names(LeafIndex(View(message)))
 
     def scrub_text(self, text: str) -> str:
         """Replace the secrets in free text, such as a log, an error message or a label."""

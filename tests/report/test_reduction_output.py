@@ -1,0 +1,17 @@
+from pathlib import Path
+
+from tapedeck.model.suite import Call
+from tapedeck.report.reduction_output import reduction_lines
+from tapedeck.results.suites import ReduceResult, Reduction
+from tests import kit
+
+
+def test_the_free_text_of_calls_is_listed_once_for_each_case():
+    sent = kit.request("POST /send", {"text": "Your results are ready", "n": "one"})
+    call = Call(dependency="SMS", route="POST /send", request=sent, response=kit.response(), started=0)
+    suite = kit.suite(kit.case("POST /remind", {"note": "It was sent today"}, calls=(call, call)))
+    result = ReduceResult(Reduction(suite, exchanges=1, features=1), suite, None)
+    assert [str(line) for line in reduction_lines(result, Path("suite"))][-2:] == [
+        "  POST /remind  response $.note   1 case",
+        "  call to SMS  POST /send  request $.text   1 case",
+    ]
