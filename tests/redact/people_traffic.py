@@ -68,6 +68,8 @@ SECRET = {
 PLAIN = {
     "names of things": answer({"product": {"display_name": "Green Tea"}, "team": {"displayName": "Night Owls"}}),
     "name of a route's thing": answer({"data": [{"display_name": "Green Tea"}]}, "/products"),
+    "name of an oauth client": answer({"client_name": "Green Tea", "redirect_uris": []}),
+    "name of a component": get_response("text/javascript", 'a.displayName="Stream Data";'),
     "name beside a price": answer({"display_name": "Green Tea", "price": 4}),
     "roles and companies": answer({"recipient": "all staff", "customer": "Acme Inc", "user": {"name": "Test User"}}),
     "ids of people": answer({"customer": "cus_1", "holder": "kim", "user_name": "kim", "recipient": "owner"}),

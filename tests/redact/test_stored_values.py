@@ -48,3 +48,17 @@ def test_a_copy_compares_although_the_suite_lacks_its_source(text):
     golden = case("GET /a", recorded.response, noise={"$.text": (Noise("hidden", text=mark.text),)})
     live = exchange(golden.request, {"text": f"for {text} now"})
     assert sanitize_answer(golden, live, Sanitizer(b"key")).response.body == golden.response.body
+
+
+@pytest.mark.parametrize(
+    ("label", "old", "new"),
+    [("key", "bot.Zq8fK2mXw91LbT4vRn7c", "bot.Hn3cV7pYd05RsW6gKa2m"), ("ip", "54.214.1.7", "54.214.80.3")],
+)
+def test_a_varying_value_is_replaced_only_if_its_golden_was(label, old, new):
+    def answer_to(stored):
+        golden = case("POST /a", stored, noise={f"$.{label}": (Noise("text"),)})
+        done = sanitize_answer(golden, exchange(golden.request, {label: new}), Sanitizer(b"key"))
+        return json.loads(done.response.body)[label]
+
+    assert answer_to({label: old}) == new
+    assert answer_to(Sanitizer(b"key").sanitize(exchange("POST /a", {label: old})).response) != new

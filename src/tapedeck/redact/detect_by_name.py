@@ -114,11 +114,13 @@ _PEOPLE = (
     "|beneficiary|payee|payer|holder|driver|spouse|billing|shipping"
 )
 _NAMED_BY_ROLE = (
-    "customer|client|patient|recipient|receiver|addressee|passenger|buyer|beneficiary|payee|payer|holder|cardholder"
+    "customer|patient|recipient|receiver|addressee|passenger|buyer|beneficiary|payee|payer|holder|cardholder"
     "|sender|guest|applicant|contact(?: person)?|attn|(?:ship|bill|deliver|sold) to"
 )
 """Fields that may hold a name although they do not say so."""
-_PEOPLE_OR_THINGS = "display|user|member|owner|author|committer|assignee|from|to|(?:billing|shipping|delivery) \\w+"
+_PEOPLE_OR_THINGS = (
+    "display|client|user|member|owner|author|committer|assignee|from|to|(?:billing|shipping|delivery) \\w+"
+)
 _NUMBER = "(?: ?(?:numbers?|num|nbr|no|nr))"
 _NAME_ENDINGS = [
     (re.compile(rf"(?:^| )(?:{pattern})$"), hint)

@@ -96,7 +96,7 @@ def _find_named_values(text: str, is_program: bool) -> Iterator[TextDetection]:
     for name in _NAME.finditer(text):
         if name.start() < searched_to or not (hint := _hint_for_wording(name)):
             continue
-        if hint.only_of_people and belongs_to_a_thing((name["name"] or name["option"],)):
+        if hint.only_of_people and (is_program or belongs_to_a_thing((name["name"] or name["option"],))):
             continue
         if hint.form == "ip":
             yield from _find_listed_addresses(text, name.end())

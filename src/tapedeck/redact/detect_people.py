@@ -19,7 +19,7 @@ _THINGS = frozenset({
     "region", "repo", "repository", "role", "room", "server", "service", "setting", "shop", "site", "status", "store",
     "tag", "team", "template", "tenant", "theme", "type", "upstream", "variant", "vm", "warehouse", "workspace", "zone",
 })  # fmt: skip
-FIELDS_OF_THINGS = frozenset({"sku", "price", "hostname"})
+FIELDS_OF_THINGS = frozenset({"sku", "price", "hostname", "redirect_uris", "grant_types", "client_secret"})
 _FIELD_WORDS = frozenset({"display", "name", "ip", "ipv", "address", "addr", "postal", "post", "zip", "code", "public"})
 _WRAPPERS = frozenset({"data", "item", "result", "value", "node", "edge", "attribute", "row", "property", "set"})
 

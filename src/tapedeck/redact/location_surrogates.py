@@ -1,8 +1,8 @@
 """Make the surrogate of an IP address or a postcode. It is as long as the value, and as valid.
 
 There are few such values, so two would soon get one surrogate if it were drawn at random. Each part is therefore
-rotated among its like, by an amount that the key and the parts before it decide. No two values then share a surrogate,
-and values that start alike still do.
+rotated among its like, by an amount that the key and the parts on one side of it decide. No two values then share a
+surrogate.
 """
 
 import hmac
@@ -25,11 +25,11 @@ def make_ip_surrogate(key: bytes, address: str) -> str:
     if ":" in address:
         return _rotate_characters(key, address, address.index(":"), _HEX_DIGITS)
     octets = address.split(".")
-    made = [_rotate(key, "", octets[0], _FIRST_OCTETS)]
-    for number in (1, 2, 3):
-        decides_if_private = number == 1 and octets[0] in _PARTLY_PRIVATE
-        before = ".".join(octets[:number])
-        made.append(octets[number] if decides_if_private else _rotate(key, before, octets[number], _OCTETS))
+    kept = 2 if octets[0] in _PARTLY_PRIVATE else 0  # those two say that the address is public
+    made = octets[:kept]
+    for number in range(kept, len(octets)):
+        later = ".".join(octets[number + 1 :])
+        made.append(_rotate(key, later, octets[number], _OCTETS if number else _FIRST_OCTETS))
     return ".".join(made)
 
 
@@ -47,10 +47,10 @@ def _rotate_characters(key: bytes, text: str, kept: int, groups: Sequence[Sequen
     return made
 
 
-def _rotate(key: bytes, before: str, part: str, groups: Sequence[Sequence[str]]) -> str:
+def _rotate(key: bytes, seed: str, part: str, groups: Sequence[Sequence[str]]) -> str:
     """Another member of the part's group. A part that is in none stays."""
     for group in groups:
         if part in group:
-            draw = int.from_bytes(hmac.digest(key, f"location {before}".encode(), "sha256")[:4])
+            draw = int.from_bytes(hmac.digest(key, f"location {seed}".encode(), "sha256")[:4])
             return group[(group.index(part) + 1 + draw % (len(group) - 1)) % len(group)]
     return part

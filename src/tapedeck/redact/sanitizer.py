@@ -45,7 +45,7 @@ from tapedeck.redact.repeated_headers import RepeatedHeaders, RepeatedMessage, u
 from tapedeck.redact.replace_values import HitsByLeaf, SecretReplacer, apply_hits, replace_in_duplicate_keys
 from tapedeck.redact.secret_traces import SecretTracer
 from tapedeck.redact.split_texts import find_split_texts, may_stream_a_list
-from tapedeck.redact.stored_values import StoredValues
+from tapedeck.redact.stored_values import GoldenSecrets, StoredValues
 from tapedeck.redact.user_rules import RedactRuleMatcher
 from tapedeck.redact.vault import Vault
 
@@ -252,8 +252,8 @@ class Sanitizer:
             if not self._rules.spares(value, kind):
                 learn_value(self.vault, value, 0, len(value), kind, sure=True)
         detected = detect_secrets(index, exchange.request, exchange.response)
-        found = chain(found, self._not_in_case(index, detected) if self._case else self._not_in_suite(index, detected))
-        return learn_detections(self.vault, index, self._rules.apply(found, index, exchange.request))
+        new = self._not_in_case(self._case, index, detected) if self._case else self._not_in_suite(index, detected)
+        return learn_detections(self.vault, index, self._rules.apply(chain(found, new), index, exchange.request))
 
     def _not_in_suite(self, index: LeafIndex, found: Iterable[Detection]) -> Iterator[Detection]:
         """Drop what the suite stores as it is, from a message whose case is not known, such as a call."""
@@ -263,21 +263,21 @@ class Sanitizer:
             if is_known or not self._stored.holds(value, index.leaves[each.leaf].label):
                 yield each
 
-    def _not_in_case(self, index: LeafIndex, found: Iterable[Detection]) -> Iterator[Detection]:
-        stored: set[str] | None = None
+    def _not_in_case(self, case: Case, index: LeafIndex, found: Iterable[Detection]) -> Iterator[Detection]:
+        """Drop what the case stores as it is, and a new value where the case stores one that was never replaced."""
+        golden: GoldenSecrets | None = None
         for each in found:
             value = each.text(index)
-            if self._case and not (value in self.vault and is_distinctive(value)):
-                if stored is None:
-                    side = self._case.request if isinstance(index.view.message, Request) else self._case.response
-                    is_whole = self._needs_whole_index(side, case_to_exchange(self._case))
-                    golden = LeafIndex(View(side)) if is_whole else index_without_plain_values(View(side))
-                    stored = {
-                        old.text(golden) for old in detect_secrets(golden, self._case.request, self._case.response)
-                    }
-                if value in stored or str(golden.node(index.leaves[each.leaf].path))[each.start : each.end] == value:
+            if not (value in self.vault and is_distinctive(value)):
+                golden = golden or self._golden_secrets(case, index.view.message)
+                if golden.holds(value, index.leaves[each.leaf].path, each):
                     continue
             yield each
+
+    def _golden_secrets(self, case: Case, live: Message) -> GoldenSecrets:
+        side = case.request if isinstance(live, Request) else case.response
+        is_whole = self._needs_whole_index(side, case_to_exchange(case))
+        return GoldenSecrets(case, LeafIndex(View(side)) if is_whole else index_without_plain_values(View(side)))
 
     def _duplicate_key_edits(self, index: LeafIndex, request: Request) -> dict[str, str]:
         """The new text for each secret that a repeated key hides."""

@@ -9,14 +9,39 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from tapedeck.content.address import ValuePath, format_address
 from tapedeck.content.names_and_ids import looks_generated
 from tapedeck.content.view import View
 from tapedeck.model.suite import Call, Case
+from tapedeck.redact.detect import Detection, detect_secrets
 from tapedeck.redact.detect_by_name import is_distinctive
 from tapedeck.redact.leaf_index import LeafIndex
 from tapedeck.redact.split_texts import find_split_texts
+from tapedeck.redact.surrogates import can_hold_checksum, has_checksum
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
+
+
+class GoldenSecrets:
+    """What the detectors find in one side of a case."""
+
+    def __init__(self, case: Case, golden: LeafIndex) -> None:
+        self._case, self._golden = case, golden
+        found = list(detect_secrets(golden, case.request, case.response))
+        self._values = {each.text(golden) for each in found}
+        self._by_place = {(golden.leaves[each.leaf].path, each.start): each.text(golden) for each in found}
+
+    def holds(self, value: str, path: ValuePath, found: Detection) -> bool:
+        """Whether the golden has a live value, or in its place another that varies and was never replaced."""
+        if value in self._values or str(self._golden.node(path))[found.start : found.end] == value:
+            return True
+        old = self._by_place.get((path, found.start))
+        kinds = {noise.kind for noise in self._case.noise.get(format_address(path), ())}
+        if not old or not kinds or not kinds.isdisjoint(("secret", "hidden")):
+            return False
+        if found.form == "ip":  # a surrogate would be in another network
+            return old.split(".")[:2] == value.split(".")[:2]
+        return found.kind == "credential" and can_hold_checksum(old) and not has_checksum(old)
 
 
 class StoredValues:
