@@ -162,6 +162,13 @@ def test_texts_that_are_streamed_side_by_side_are_kept_apart():
     assert not leaks(done, "kim") and not leaks(done, "corp") and leaks(done, " one")
 
 
+def test_a_rule_keeps_a_streamed_field():
+    stream = response('{"part":"to kim"}\n{"part":"@corp.io "}\n')
+    rules = RedactRules(keep=(Keep(field="part", reason="made up"),))
+    assert Sanitizer(b"key", rules=rules).sanitize(exchange("GET /a", stream)).response == stream
+    assert Sanitizer(b"key").sanitize(exchange("GET /a", stream)).response != stream
+
+
 def test_whole_values_of_a_stream_are_not_run_together():
     body = '{"text":"write to kim@corp.io"}\n{"text":"thanks a lot"}\n'
     done = Sanitizer(b"key").sanitize(exchange("GET /a", body))

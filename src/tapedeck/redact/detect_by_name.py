@@ -119,8 +119,9 @@ _NAMED_BY_ROLE = (
 )
 """Fields that may hold a name although they do not say so."""
 _PEOPLE_OR_THINGS = (
-    "display|client|user|member|owner|author|committer|assignee|from|to|(?:billing|shipping|delivery) \\w+"
+    r"display|client|user|member|owner|author|committer|assignee|from|to|(?:billing|shipping|delivery) \w+"
 )
+"""Their `name` is a person's, unless the fields around it show a thing."""
 _NUMBER = "(?: ?(?:numbers?|num|nbr|no|nr))"
 _NAME_ENDINGS = [
     (re.compile(rf"(?:^| )(?:{pattern})$"), hint)

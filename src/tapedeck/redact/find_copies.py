@@ -85,6 +85,9 @@ class CopyFinder:
     def _add_pieces(self, index: LeafIndex, exchange: Exchange, changes: HitsByLeaf, marks: list[Surrogate]) -> None:
         side: Literal["request", "response"] = "request" if isinstance(index.view.message, Request) else "response"
         for split in find_split_texts(index, exchange.request):
+            first_piece = Detection(split.leaves[0], 0, len(split.first.value), "credential")
+            if not self._rules.drop_spared(iter([first_piece]), index, exchange.request):
+                continue  # a `[[keep]]` rule names this field
             found = [] if isinstance(exchange, Sanitized) else split.detect()
             hits = disjoint_hits(self._find_in_split_text(split, found))
             for leaf, piece in split.cut(hits) if hits else ():
