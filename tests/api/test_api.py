@@ -15,8 +15,8 @@ from tapedeck.model.settings import Settings
 from tests.kit import free_port, serve
 
 FIRST_RELEASE = [
-    "Report", "TapedeckError", "assert_passed", "calibrate_suite", "import_traffic", "merge_reports", "recording",
-    "reduce_traffic", "replay_suite", "run_command", "save_report",
+    "Report", "TapedeckError", "assert_passed", "calibrate_suite", "merge_reports", "recording", "replay_suite",
+    "run_command", "save_report",
 ]  # fmt: skip
 
 
@@ -61,13 +61,13 @@ def test_the_main_job_from_python():
         for _ in range(2):
             urlopen(Request(f"{url}/count", method="POST")).close()
     assert tapedeck.run_command(["export", "a.tape", "-o", "a.har"]) == 0
-    assert tapedeck.import_traffic("a.har", "b.tape") == 2
-    assert tapedeck.reduce_traffic("b.tape", "suite", keep_all=True) == 2
+    assert tapedeck.import_files("a.har", "b.tape").sealed.exchanges == 2
+    assert len(tapedeck.reduce_tapes("b.tape", "suite", keep_all=True).suite.cases) == 2
     with pytest.raises(tapedeck.TapedeckError, match="fresh state"):
         tapedeck.calibrate_suite("suite", app=counter())
     tapedeck.calibrate_suite("suite", app_factory=counter)
     tapedeck.assert_passed(tapedeck.replay_suite("suite", app_factory=counter))
-    with pytest.raises(tapedeck.TapedeckError, match="calibrated already"):
+    with pytest.raises(tapedeck.CanaryFailedError, match="nothing is stored"):
         tapedeck.calibrate_suite("suite", app_factory=lambda: counter(2))
 
     for shard in "12":
@@ -91,9 +91,9 @@ def test_probes_contracts_repeats_and_proposals_are_as_on_the_command_line():
         urlopen(Request(f"{url}/count", headers={"User-Agent": "till"})).close()
     Path("tapedeck.toml").write_text('[[probe]]\nname = "again"\nroute = "GET /count"\nget = "/count"\n')
     assert tapedeck.run_command(["contract", "build", "a.tape", "-o", "contracts"]) == 0
-    tapedeck.reduce_traffic("a.tape", "suite")
+    tapedeck.reduce_tapes("a.tape", "suite")
     tapedeck.calibrate_suite("suite", app_factory=counter)
-    assert tapedeck.reduce_traffic("a.tape", "suite", append=True) == 2
+    assert len(tapedeck.reduce_tapes("a.tape", "suite", append=True).suite.cases) == 2
     report = tapedeck.replay_suite("suite", app_factory=lambda: counter(2), repeat=2, contracts="contracts")
     assert [finding.consumers for finding in report.findings] == [{"till": "touches"}] * 2  # the case and its probe
     assert "in 2 runs, 2 cases changed and 0 flaky" in report.notes
@@ -111,7 +111,8 @@ def test_the_gate_the_audit_the_scan_and_the_stub_from_python():
     assert [exchange.request.target for exchange in tapedeck.read_tape("a.tape")] == ["/count"]
     (case,) = tapedeck.reduce_tapes("a.tape", "suite").suite.cases
     assert tapedeck.calibrate_suite("suite", app_factory=counter).runs == 3
-    assert tapedeck.run_replay("suite", app=counter(2)).awaits_review
+    report = tapedeck.replay_suite("suite", app=counter(2))
+    assert isinstance(report, tapedeck.Report) and report.awaits_review
     (finding,) = tapedeck.review_findings("suite").findings
     with pytest.raises(tapedeck.TapedeckError, match="say what to accept"):
         tapedeck.accept_findings("suite", "in twos", findings=[])
@@ -119,9 +120,9 @@ def test_the_gate_the_audit_the_scan_and_the_stub_from_python():
     check = tapedeck.verify_ledger("suite")
     assert not check.unrecorded and check.entries[-1].why == "in twos"
     with pytest.raises(tapedeck.CanaryFailedError) as caught:
-        tapedeck.recalibrate_suite("suite", app_factory=lambda: counter(3))
+        tapedeck.calibrate_suite("suite", app_factory=lambda: counter(3))
     assert [each.path for each in caught.value.report.findings] == ["$.count"]
-    assert tapedeck.recalibrate_suite("suite", app_factory=counter).is_older_build
+    assert tapedeck.calibrate_suite("suite", app_factory=counter).is_older_build
     assert tapedeck.audit_suite("suite").suite.score == 1 and tapedeck.explain_case("suite", case.id).values > 0
     assert not tapedeck.scan_files(["a.tape", "suite"]).leaks and tapedeck.list_secrets("suite") == []
     with tapedeck.serving("suite") as stub, urlopen(f"{stub.url}/count") as answer:

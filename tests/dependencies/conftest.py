@@ -48,7 +48,7 @@ def recorded(tmp_path_factory):
     with chdir(folder), patch.dict(os.environ, clean | {"TAPEDECK_SECRET_HOOK": rentals.SIGNING_KEY}, clear=True):
         with serve(rentals.Parties()) as parties:
             record("t.tape", f"PAY={parties.url}", f"hooks={parties.url}{HOOK_PATH}")
-        tapedeck.reduce_traffic("t.tape", "suite", keep_all=True)
+        tapedeck.reduce_tapes("t.tape", "suite", keep_all=True)
         tapedeck.calibrate_suite("suite", app_factory=rentals.Rentals)
     return folder
 

@@ -93,7 +93,7 @@ def test_appended_cases_bring_their_calls(suite):
     with serve(rentals.Parties()) as parties:
         record("more.tape", f"PAY={parties.url}", f"HOOKS={parties.url}/hooks", hours=(0.5,))
     tapedeck.reduce_tapes("more.tape", suite, append=True)
-    assert tapedeck.recalibrate_suite(suite, app_factory=rentals.Rentals).new
+    assert tapedeck.calibrate_suite(suite, app_factory=rentals.Rentals).new
     assert len(read_suite(suite).shared_calls) == 1
     tapedeck.assert_passed(replay())
 

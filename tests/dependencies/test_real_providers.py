@@ -37,7 +37,7 @@ def record(dependencies, orders, **options):
     recording = tapedeck.recording("t.tape", dependencies=dependencies, **options or started())
     with recording as url, httpx.Client(trust_env=False) as client:
         statuses = [client.post(f"{url}/orders", json={"to": to, "send": send}).status_code for to, send in orders]
-    tapedeck.reduce_traffic("t.tape", "suite", keep_all=True)
+    tapedeck.reduce_tapes("t.tape", "suite", keep_all=True)
     return statuses
 
 

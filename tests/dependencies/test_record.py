@@ -36,7 +36,7 @@ def test_a_fixed_https_url_is_recorded_and_served_through_the_proxy(monkeypatch,
         monkeypatch.setenv("FIXED_PAY_URL", url)
         Path("tapedeck.toml").write_text(f'[[dependency]]\nname = "PAY"\nurl = "{url}"\nca = "{authority.certificate}"')
         record("t.tape")
-    tapedeck.reduce_traffic("t.tape", "suite", keep_all=True)
+    tapedeck.reduce_tapes("t.tape", "suite", keep_all=True)
     tapedeck.calibrate_suite("suite", **started())
     tapedeck.assert_passed(tapedeck.replay_suite("suite", **started()))
     assert changes(tapedeck.replay_suite("suite", **started("one-cent-more"))) == {("call.PAY[0].$.cents", "value")}
@@ -48,7 +48,7 @@ def test_calls_are_taken_from_a_sandbox_for_a_suite_that_has_none(is_calibrated,
         with monkeypatch.context() as without_tapedeck:
             without_tapedeck.setenv("DEPENDENCY_PAY_URL", parties.url)
             record("t.tape")
-            tapedeck.reduce_traffic("t.tape", "suite", keep_all=True)
+            tapedeck.reduce_tapes("t.tape", "suite", keep_all=True)
             if is_calibrated:
                 tapedeck.calibrate_suite("suite", app_factory=rentals.Rentals)
         command = ["calibrate", "suite", *flags(started()), "--dependency", f"PAY={parties.url}"]
@@ -71,7 +71,7 @@ def test_a_new_kind_of_call_keeps_a_case_that_answers_like_the_others():
         options = started()
         record("a.tape", f"PAY={parties.url}", **options)
         record("b.tape", f"PAY={parties.url}", **started("points", port=int(options["target"].rpartition(":")[2])))
-    tapedeck.reduce_traffic(["a.tape", "b.tape"], "suite")
+    tapedeck.reduce_tapes(["a.tape", "b.tape"], "suite")
     assert any(call.route == "POST /v1/points" for case in read_suite(Path("suite")).cases for call in case.calls)
 
 

@@ -98,7 +98,7 @@ def test_a_service_that_ignores_the_variables_is_named(suite, cli, monkeypatch):
         report = replay()
         assert report.summary.exit_code == 1
         assert "no call came to PAY" in report.notes[0]
-        tapedeck.reduce_traffic("t.tape", "new", keep_all=True)
+        tapedeck.reduce_tapes("t.tape", "new", keep_all=True)
         outcome = cli("calibrate", "new", *flags(started()))
     assert (outcome.code, "DEPENDENCY_PAY_URL" in outcome.stderr) == (2, True)
 

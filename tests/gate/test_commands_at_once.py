@@ -120,7 +120,7 @@ def test_a_long_command_does_not_store_over_a_change_that_came_meanwhile(project
 
     def append_once(progress):
         if not appended:
-            tapedeck.reduce_traffic("more.tape", "suite", append=True)
+            tapedeck.reduce_tapes("more.tape", "suite", append=True)
             appended.append(project.files)
 
     with pytest.raises(FileError, match=REFUSAL):

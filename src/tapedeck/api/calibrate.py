@@ -17,6 +17,7 @@ from tapedeck.gate.pending_review import discard_proposal, save_proposal
 from tapedeck.gate.recalibrate import Recalibration, recalibrate, recalibrate_with_sandboxes, take_fresh_goldens
 from tapedeck.importers.run import import_onto_tape
 from tapedeck.model.progress import OnProgress, Work, finish
+from tapedeck.model.rules import DependencySetting
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Suite
 from tapedeck.model.verdict import Run
@@ -25,7 +26,6 @@ from tapedeck.replay.probes import with_probes
 from tapedeck.replay.run import replay
 from tapedeck.report.calibration_output import unreproduced_lines
 from tapedeck.results.suites import (
-    AlreadyCalibratedError,
     Calibration,
     CanaryFailedError,
     CompareResult,
@@ -48,67 +48,74 @@ def calibrate_suite(
     skip_unmatched: bool = False,
     on_progress: OnProgress | None = None,
     **options: Unpack[Options],
-) -> Calibration:
-    """Take a new suite's golden answers from the old build and store them, as the first `tapedeck calibrate` does.
+) -> Calibration | RecalibrationResult:
+    """Take golden answers from the old build and store them, as `tapedeck calibrate` does.
 
-    `dependencies` gives sandboxes as `NAME=URL`, from which the calls are taken. With them and a reason, the suite may
-    be a calibrated one. With `skip_unmatched`, the cases that the baseline's data cannot reproduce are skipped.
+    A new suite gives a `Calibration`. In a calibrated suite, the new cases get their goldens, the old ones change only
+    if there is a reason, and the result is a `RecalibrationResult`.
+
+    `dependencies` gives sandboxes as `NAME=URL`, from which the calls are taken. All goldens are then taken anew, as
+    for a new suite, so a calibrated suite needs a reason. With `skip_unmatched`, the cases that the baseline's data
+    cannot reproduce are skipped.
     """
-    path, why = Path(suite), _checked_reason(reason)
-    folder = open_complete_suite(path)
-    taped = folder.suite
-    _check_runs(runs)
+    why = "" if reason is None else require_reason(reason)
+    folder = open_complete_suite(Path(suite))
+    is_calibrated = any(case.calibrated for case in folder.suite.cases)
+    if runs < RUNS:
+        raise UsageError(f"calibration needs {RUNS} runs or more", "with fewer, too much comes out alike by chance")
     settings = settings_of(options)
     sandboxes = list(read_dependency_flags(as_list(dependencies), settings.dependencies).values())
-    if not any(case.calibrated for case in taped.cases):
-        work = calibrate(with_probes(taped, settings.probes), settings, runs, sandboxes, skip_unmatched=skip_unmatched)
+    if not is_calibrated:
+        probed = with_probes(folder.suite, settings.probes)
+        work = calibrate(probed, settings, runs, sandboxes, skip_unmatched=skip_unmatched)
         return _store(folder, finish(work, on_progress), why or _FIRST_CALIBRATION)
-    if not sandboxes:
-        hint = "tapedeck calibrate proposes changes for review"
-        raise AlreadyCalibratedError(f"{path}: the suite is calibrated already", hint)
+    if sandboxes:
+        return finish(_calibrate_again_with_sandboxes(folder, settings, runs, why, sandboxes), on_progress)
+    return finish(_calibrate_again(folder, settings, runs, why, skip_unmatched=skip_unmatched), on_progress)
+
+
+def _calibrate_again_with_sandboxes(
+    folder: SuiteFolder, settings: ReplaySettings, runs: int, why: str, sandboxes: Sequence[DependencySetting]
+) -> Work[Calibration]:
+    """Replace all the goldens of a calibrated suite, if the build passes the canary."""
     require_reason(why)
-    found = finish(
-        recalibrate_with_sandboxes(with_probes(taped, settings.probes), settings, runs, sandboxes), on_progress
-    )
-    if isinstance(found, Run):
+    probed = with_probes(folder.suite, settings.probes)
+    outcome = yield from recalibrate_with_sandboxes(probed, settings, runs, sandboxes)
+    if isinstance(outcome, Run):
         advice = "replay it, and accept what is meant to change"
-        raise CanaryFailedError(report_on(found, folder, settings), advice, awaits_review=False)
-    return _store(folder, found, why)._replace(changed=())
+        raise CanaryFailedError(report_on(outcome, folder, settings), advice, awaits_review=False)
+    return _store(folder, outcome, why)._replace(changed=())
 
 
-def recalibrate_suite(
-    suite: AnyPath,
-    *,
-    runs: int = RUNS,
-    reason: str | None = None,
-    skip_unmatched: bool = False,
-    on_progress: OnProgress | None = None,
-    **options: Unpack[Options],
-) -> RecalibrationResult:
+def _calibrate_again(
+    folder: SuiteFolder, settings: ReplaySettings, runs: int, why: str, *, skip_unmatched: bool
+) -> Work[RecalibrationResult]:
     """Calibrate the new cases of a calibrated suite. Its old cases change only if there is a reason."""
-    path, why, settings = Path(suite), _checked_reason(reason), settings_of(options)
-    folder = open_complete_suite(path)
     old = folder.suite
-    _check_runs(runs)
     probed = with_probes(old, settings.probes)
-    found, fresh = finish(
-        calibrate_on_baseline(folder, probed, settings, runs, whole=bool(why), skip_unmatched=skip_unmatched),
-        on_progress,
+    outcome, fresh = yield from calibrate_on_baseline(
+        folder, probed, settings, runs, whole=bool(why), skip_unmatched=skip_unmatched
     )
-    holdout = found.holdout if why else ()  # without a reason, the holdout stays closed
-    if (ids := [*found.new, *(found.noisier if why else ()), *holdout]) or found.skipped:
-        notes = {case: [f"noise at {address}" for address in addresses] for case, addresses in found.noisier.items()}
-        save_change(folder, take_fresh_goldens(probed, fresh, ids, settings), "calibrate", why or "new cases", notes)
-        discard_proposal(path)
+    taken = list(outcome.new)
+    holdout: Sequence[str] = ()  # without a reason, the holdout stays closed
+    if why:
+        holdout = outcome.holdout
+        taken += [*outcome.noisier, *holdout]
+    if taken or outcome.skipped:
+        notes = {}
+        for case_id, addresses in outcome.noisier.items():
+            notes[case_id] = [f"noise at {address}" for address in addresses]
+        save_change(folder, take_fresh_goldens(probed, fresh, taken, settings), "calibrate", why or "new cases", notes)
+        discard_proposal(folder.path)
     return RecalibrationResult(
-        found.new,
-        found.noisier,
-        holdout if old.has_holdout else None,
-        bool(why),
-        found.canary_varies,
-        found.skipped,
-        found.pointless,
-        found.is_older_build,
+        new=outcome.new,
+        noisier=outcome.noisier,
+        holdout=holdout if old.has_holdout else None,
+        applied=bool(why),
+        canary_varies=outcome.canary_varies,
+        skipped=outcome.skipped,
+        pointless=outcome.pointless,
+        is_older_build=outcome.is_older_build,
     )
 
 
@@ -174,15 +181,6 @@ def _suite_from(traffic: Path, target: str, hosts: Sequence[str], *, keep_all: b
             yield from import_onto_tape([traffic], tape, settings.for_redaction(), target=target, hosts=hosts)
         reduction = yield from build_suite([Tape(tape)], settings.for_reduction(), keep_all=keep_all)
     return reduction.suite
-
-
-def _checked_reason(reason: str | None) -> str:
-    return "" if reason is None else require_reason(reason)
-
-
-def _check_runs(runs: int) -> None:
-    if runs < RUNS:
-        raise UsageError(f"calibration needs {RUNS} runs or more", "with fewer, too much comes out alike by chance")
 
 
 def _check_reproduced(cases: Sequence[UnreproducedCase]) -> None:

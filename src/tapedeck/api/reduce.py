@@ -56,16 +56,3 @@ def reduce_tapes(
     merged = store_merged_suite(folder, other, rules, holdout=holdout, keep_all=keep_all)
     ids = {case.id for case in old.cases}
     return ReduceResult(reduction, merged, [case for case in merged.cases if case.id not in ids])
-
-
-def reduce_traffic(
-    tapes: AnyPath | Sequence[AnyPath],
-    suite: AnyPath,
-    *,
-    keep_all: bool = False,
-    holdout: bool = False,
-    force: bool = False,
-    append: bool = False,
-) -> int:
-    """Call `reduce_tapes`, and return only the number of cases in the suite."""
-    return len(reduce_tapes(tapes, suite, keep_all=keep_all, holdout=holdout, force=force, append=append).suite.cases)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Unpack
 
+from msgspec.structs import asdict
+
 from tapedeck.api.options import AnyPath, Options, as_list, settings_of
 from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
@@ -23,39 +25,9 @@ from tapedeck.report.build import ReportContext, build_report, with_repeat_notes
 from tapedeck.report.rerun_commands import command_line
 from tapedeck.results.gate import BudgetResult
 from tapedeck.results.report import Report
-from tapedeck.results.suites import ReplayInterrupted, ReplayResult
+from tapedeck.results.suites import ReplayInterrupted, ReplayReport
 from tapedeck.suite.folder import SuiteFolder
 from tapedeck.suite.golden_line_numbers import GoldenLocator
-
-
-def run_replay(
-    suite: AnyPath,
-    selection: CaseSelection | None = None,
-    *,
-    repeat: int = 1,
-    on_progress: OnProgress | None = None,
-    **options: Unpack[Options],
-) -> ReplayResult:
-    """Replay a suite, as `tapedeck replay` does. Differences are in the report, and raise nothing."""
-    path, selection = Path(suite), selection or CaseSelection()
-    if repeat < 1:
-        raise UsageError(f"a suite cannot be run {repeat} times", "give repeat=1 or more")
-    settings = settings_of(options)
-    if settings.contracts:
-        from tapedeck.contract.check import read_valid_contracts  # slow to import, and seldom needed
-
-        read_valid_contracts(Path(settings.contracts))  # refuse bad ones before anything is sent
-    folder = open_complete_suite(path)
-    stored = folder.suite
-    try:
-        run = with_repeat_notes(finish(replay_repeatedly(stored, settings, selection, repeat), on_progress))
-    except RunInterrupted as interrupt:
-        raise ReplayInterrupted(report_on(interrupt.run, folder, settings)) from None
-    return ReplayResult(
-        report=report_on(run, folder, settings),
-        needs_calibration=any(result.live and not result.case.calibrated for result in run.results),
-        awaits_review=save_proposal(path, stored, run, replay_command(path, settings)),
-    )
 
 
 def replay_suite(
@@ -66,12 +38,37 @@ def replay_suite(
     tags: Sequence[str] = (),
     split: Splits = "canary",
     shard: str = "",
+    probes: bool = True,
     repeat: int = 1,
+    on_progress: OnProgress | None = None,
     **options: Unpack[Options],
-) -> Report:
-    """Call `run_replay` with a selection made of these filters, and return only the report."""
-    selection = CaseSelection(as_list(cases), as_list(routes), as_list(tags), shard, split)
-    return run_replay(suite, selection, repeat=repeat, **options).report
+) -> ReplayReport:
+    """Replay a suite, as `tapedeck replay` does. Differences are in the report, and raise nothing.
+
+    With `probes=False`, a case that is chosen by its id or route is judged without its probes.
+    """
+    if repeat < 1:
+        raise UsageError(f"a suite cannot be run {repeat} times", "give repeat=1 or more")
+    selection = CaseSelection(
+        cases=as_list(cases), routes=as_list(routes), tags=as_list(tags), shard=shard, split=split, probes=probes
+    )
+    settings = settings_of(options)
+    if settings.contracts:
+        from tapedeck.contract.check import read_valid_contracts  # slow to import, and seldom needed
+
+        read_valid_contracts(Path(settings.contracts))  # refuse bad ones before anything is sent
+    path = Path(suite)
+    folder = open_complete_suite(path)
+    stored = folder.suite
+    try:
+        repeated = finish(replay_repeatedly(stored, settings, selection, repeat), on_progress)
+    except RunInterrupted as interrupt:
+        raise ReplayInterrupted(report_on(interrupt.run, folder, settings)) from None
+    run = with_repeat_notes(repeated)
+    report = report_on(run, folder, settings)
+    needs_calibration = any(result.live and not result.case.calibrated for result in run.results)
+    awaits_review = save_proposal(path, stored, run, replay_command(path, settings))
+    return ReplayReport(**asdict(report), needs_calibration=needs_calibration, awaits_review=awaits_review)
 
 
 def check_budget(

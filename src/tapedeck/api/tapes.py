@@ -46,19 +46,6 @@ def import_files(
     return finish(work, on_progress)
 
 
-def import_traffic(
-    files: AnyPath | Sequence[AnyPath],
-    tape: AnyPath,
-    *,
-    hosts: Sequence[str] = (),
-    skip_assets: bool = False,
-    force: bool = False,
-    append: bool = False,
-) -> int:
-    """Call `import_files`, and return only the number of exchanges that were imported."""
-    return import_files(files, tape, hosts=hosts, skip_assets=skip_assets, force=force, append=append).sealed.exchanges
-
-
 def export_tape(
     tape: AnyPath, har: AnyPath, *, force: bool = False, on_progress: OnProgress | None = None
 ) -> HarExportResult:

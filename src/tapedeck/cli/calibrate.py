@@ -35,39 +35,27 @@ def calibrate(
 
     Example: tapedeck calibrate tapes/shop --target http://127.0.0.1:8000 --start "./serve"
     """
-    from tapedeck.report.calibration_output import calibration_lines
+    from tapedeck.report.calibration_output import calibration_lines, recalibration_lines
+    from tapedeck.results.suites import Calibration
 
-    with showing_baseline_failures(path):
-        try:
-            with console.progress() as show:
-                calibration = tapedeck.calibrate_suite(
-                    path,
-                    runs=runs,
-                    reason=reason,
-                    dependencies=dependency or (),
-                    skip_unmatched=skip_unmatched,
-                    on_progress=show,
-                    **service,
-                )
-            console.show_lines(calibration_lines(calibration))
-        except tapedeck.AlreadyCalibratedError:
-            _calibrate_again(path, runs, reason, skip_unmatched, service)
-    console.suggest_on_service("replay", path, service)
-
-
-def _calibrate_again(
-    path: Path, runs: int, reason: str | None, skip_unmatched: bool, service: options.FlagValues
-) -> None:
-    from tapedeck.report.calibration_output import recalibration_lines
-
-    with console.progress() as show:
-        result = tapedeck.recalibrate_suite(
-            path, runs=runs, reason=reason, skip_unmatched=skip_unmatched, on_progress=show, **service
+    with showing_baseline_failures(path), console.progress() as show:
+        result = tapedeck.calibrate_suite(
+            path,
+            runs=runs,
+            reason=reason,
+            dependencies=dependency or (),
+            skip_unmatched=skip_unmatched,
+            on_progress=show,
+            **service,
         )
-    console.show_lines(recalibration_lines(result))
-    if result.noisier and not result.applied:
-        console.suggest_on_service("calibrate", path, service, "--reason", "TEXT")
-        raise typer.Exit(1 if result.canary_varies else 0)
+    if isinstance(result, Calibration):
+        console.show_lines(calibration_lines(result))
+    else:
+        console.show_lines(recalibration_lines(result))
+        if result.noisier and not result.applied:
+            console.suggest_on_service("calibrate", path, service, "--reason", "TEXT")
+            raise typer.Exit(1 if result.canary_varies else 0)
+    console.suggest_on_service("replay", path, service)
 
 
 @with_report_flags

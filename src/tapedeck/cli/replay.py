@@ -42,20 +42,28 @@ def replay(
 
     Example: tapedeck replay tapes/shop --target http://127.0.0.1:8000 --start "./serve"
     """
-    flags: options.FlagValues = {"strict": strict, "fail_fast": fail_fast, "contracts": contracts}
-    flags |= {"concurrency": concurrency, **service}
-    selection = tapedeck.CaseSelection(cases=case or (), routes=route or (), tags=tag or (), shard=shard, split=split)
+    flags = dict(service)
+    flags.update(concurrency=concurrency, strict=strict, fail_fast=fail_fast, contracts=contracts)
     try:
         with console.progress() as show:
-            result = tapedeck.run_replay(path, selection, repeat=times, on_progress=show, **flags)
+            report = tapedeck.replay_suite(
+                path,
+                cases=case or (),
+                routes=route or (),
+                tags=tag or (),
+                shard=shard,
+                split=split,
+                repeat=times,
+                on_progress=show,
+                **flags,
+            )
     except tapedeck.ReplayInterrupted as interrupt:
         show_report(interrupt.report, reports)
         raise
-    report = result.report
     show_report(report, reports)
-    if result.needs_calibration:
+    if report.needs_calibration:
         console.suggest_on_service("calibrate", path, flags)
-    elif result.awaits_review:
+    elif report.awaits_review:
         console.suggest_next(["review", str(path)])
     else:
         _suggest_explain_or_audit(path, report)

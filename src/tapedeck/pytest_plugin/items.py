@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from tapedeck import CaseSelection
-from tapedeck.api.replay import run_replay
+from tapedeck.api.replay import replay_suite
 from tapedeck.errors import ConfigError, TapedeckError
 from tapedeck.model.suite import Case
 from tapedeck.pytest_plugin import option
@@ -52,8 +52,9 @@ class SuiteFile(pytest.File):
     def _replay(self, ids: list[str]) -> Report:
         options: Any = {name: option(self.config, name) for name in ("target", "start", "ready", "reset")}
         options |= _app_arguments(option(self.config, "app") or "")
-        selection = CaseSelection(cases=ids, split=self._split, probes=False)  # a probe is an item of its own
-        return run_replay(os.path.relpath(self.path.parent), selection, **options).report
+        suite = os.path.relpath(self.path.parent)
+        # A probe is an item of its own.
+        return replay_suite(suite, cases=ids, split=self._split, probes=False, **options)
 
 
 class CaseItem(pytest.Item):

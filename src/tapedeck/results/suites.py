@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from tapedeck.errors import IncompleteError, TapedeckError, UsageError
+from tapedeck.errors import IncompleteError, TapedeckError
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Difference, Result, Run
 from tapedeck.results.report import Report
@@ -126,8 +126,9 @@ class RecalibrationResult(NamedTuple):
     """The build is from before changes that were accepted, so no old case is taken from it."""
 
 
-class ReplayResult(NamedTuple):
-    report: Report
+class ReplayReport(Report, kw_only=True):
+    """The report of a replay, with what the suite needs next. Report files do not hold these two fields."""
+
     needs_calibration: bool
     """Whether some case that was judged has not been calibrated."""
     awaits_review: bool
@@ -147,10 +148,6 @@ class ReplayInterrupted(KeyboardInterrupt):
     def __init__(self, report: Report) -> None:
         super().__init__()  # otherwise its text would be the whole report
         self.report = report
-
-
-class AlreadyCalibratedError(UsageError):
-    """The suite has its goldens, and a first calibration would replace them without a review."""
 
 
 class NotReproducibleError(IncompleteError):
