@@ -26,7 +26,9 @@ def audit_suite(
     on_progress: OnProgress | None = None,
 ) -> AuditResult:
     """Seed faults into the goldens, as `tapedeck audit` does. The tapes are scored too; the default is SUITE.tape."""
-    stored, settings = open_complete_suite(Path(suite)).suite, load_settings()
+    path = Path(suite)
+    stored = open_complete_suite(path).suite
+    settings = load_settings()
     audited = {case.route for case in stored.cases if not case.skip and not case.retired}
     for glob in as_list(routes):
         if not any(route_matches(glob, route) for route in audited):
@@ -37,9 +39,12 @@ def audit_suite(
         work = run_audit(adapted, settings.for_comparison(), as_list(routes), as_list(paths), settings.target)
         return finish(work, on_progress)
 
-    of_suite, beside = score(stored), Path(f"{Path(suite)}.tape")
-    files = as_paths(tapes) or ([beside] if beside.is_file() else [])
+    suite_score = score(stored)
+    files = as_paths(tapes)
     if not files:
-        return AuditResult(of_suite, None)
+        default_tape = Path(f"{path}.tape")
+        if not default_tape.is_file():
+            return AuditResult(suite_score, tapes=None)
+        files = [default_tape]
     unreduced = finish(build_suite(open_tapes(files), settings.for_reduction(), keep_all=True), on_progress)
-    return AuditResult(of_suite, score(unreduced.suite))
+    return AuditResult(suite_score, tapes=score(unreduced.suite))

@@ -131,7 +131,8 @@ def compare_builds(
     on_progress: OnProgress | None = None,
 ) -> CompareResult:
     """Reduce a tape or a capture, calibrate on the baseline and replay on the candidate, as `tapedeck compare` does."""
-    old, new = settings_of(baseline), settings_of(candidate)
+    old = settings_of(baseline)
+    new = settings_of(candidate)
     path = Path(suite) if suite else private_folder() / "compared"
     open_destination(path, force=not suite)  # refuse a place that is taken before any work is done
     taped = finish(_suite_from(Path(traffic), old.target.url, as_list(hosts), keep_all=keep_all), on_progress)
@@ -156,20 +157,24 @@ def calibrate_on_baseline(
 
     If it fails, its findings are saved for review, unless `advice` tells the user what to do instead.
     """
-    found = yield from recalibrate(suite, settings, runs, whole=whole, skip_unmatched=skip_unmatched)
-    _check_reproduced(found.unreproduced)
-    if found.canary.exit_code == 1 or not found.fresh:
-        saved = not advice and save_proposal(folder.path, suite, found.canary, replay_command(folder.path, settings))
-        hint = advice or "if its data or its accounts are others now, start again with reduce --force"
-        raise CanaryFailedError(report_on(found.canary, folder, settings), hint, awaits_review=saved)
-    return found, found.fresh
+    outcome = yield from recalibrate(suite, settings, runs, whole=whole, skip_unmatched=skip_unmatched)
+    _check_reproduced(outcome.unreproduced)
+    canary_differs = outcome.canary.exit_code == 1
+    if outcome.fresh and not canary_differs:
+        return outcome, outcome.fresh
+    if advice:
+        raise CanaryFailedError(report_on(outcome.canary, folder, settings), advice, awaits_review=False)
+    saved = save_proposal(folder.path, suite, outcome.canary, replay_command(folder.path, settings))
+    hint = "if its data or its accounts are others now, start again with reduce --force"
+    raise CanaryFailedError(report_on(outcome.canary, folder, settings), hint, awaits_review=saved)
 
 
 def _store(folder: SuiteFolder, calibration: Calibration, why: str) -> Calibration:
     _check_reproduced(calibration.unreproduced)
     replace_all_goldens(folder, calibration.suite, "calibrate", why)
     discard_proposal(folder.path)
-    return calibration._replace(changed=[each for each in calibration.changed if each.case.split == "canary"])
+    changed_in_canary = [result for result in calibration.changed if result.case.split == "canary"]
+    return calibration._replace(changed=changed_in_canary)
 
 
 def _suite_from(traffic: Path, target: str, hosts: Sequence[str], *, keep_all: bool) -> Work[Suite]:

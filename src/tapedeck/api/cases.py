@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 from msgspec.structs import replace
 
@@ -28,6 +28,13 @@ from tapedeck.suite.folder import SuiteFolder, editing_suite, read_suite
 _WRITE_IN_THE_MIDDLE = "a write changes what later cases see: give --after a later case"
 
 
+class _Placement(NamedTuple):
+    """A suite with a new case in one of the places where it could stand."""
+
+    suite: Suite
+    case: Case
+
+
 def add_case(
     suite: AnyPath,
     curl: str | Sequence[str] = (),
@@ -48,45 +55,63 @@ def add_case(
     The request comes from a curl command. With `fail`, such as `PAY=503`, it may also be that of the case `like`.
     """
     folder = open_complete_suite(Path(suite))
-    old, settings = folder.suite, settings_of(options)
-    template, predecessor = (find_case(old, each) if each else None for each in (like, after))
+    old = folder.suite
+    settings = settings_of(options)
+    template = find_case(old, like) if like else None
+    predecessor = find_case(old, after) if after else None
     failures = read_failures(as_list(fail), old)
-    if curl or not (template and failures):
-        if not curl:
-            raise UsageError("there is no request to add", "give a curl command after --, or --like CASE with --fail")
+    if curl:
         grown, new = add_request(old, read_curl(as_list(curl)), settings.secrets, template, predecessor)
-        places = [(change_cases(grown, [new.id], lambda case: replace(case, failing=failures)), new)]
-    else:  # just before that case, the state is such that the call is made
-        positions = [old.cases.index(predecessor) + 1] if predecessor else [old.cases.index(template), len(old.cases)]
-        places = [add_failing_copy(old, template, failures, position) for position in positions]
-    grown, new = finish(_calibrate_in_first_place(folder, places, settings), on_progress)
+        grown = change_cases(grown, [new.id], lambda case: replace(case, failing=failures))
+        placements = [_Placement(grown, new)]
+    elif template and failures:
+        placements = []
+        for position in _positions_of_copy(old, template, predecessor):
+            grown, new = add_failing_copy(old, template, failures, position)
+            placements.append(_Placement(grown, new))
+    else:
+        raise UsageError("there is no request to add", "give a curl command after --, or --like CASE with --fail")
+    grown, new = finish(_calibrate_in_first_place(folder, placements, settings), on_progress)
     check_is_called(find_case(grown, new.id), failures)
     labels = {"name": name, "note": note, "provenance": provenance}
     grown = change_cases(grown, [new.id], lambda case: with_labels(case, as_list(tags), (), **labels))
     if (probed := with_probes(grown, settings.probes)) is not grown:  # a probe takes its values from the answer
         found, fresh = finish(calibrate_on_baseline(folder, probed, settings), on_progress)
         grown = take_fresh_goldens(probed, fresh, found.new, settings)
-    save_change(folder, grown, "add", reason or note or name or "a boundary case", {new.id: [new.route]})
+    why = reason or note or name or "a boundary case"
+    save_change(folder, grown, "add", why, {new.id: [new.route]})
     return find_case(grown, new.id)
 
 
+def _positions_of_copy(suite: Suite, template: Case, predecessor: Case | None) -> list[int]:
+    """Where a failing copy of a case may stand, best first."""
+    if predecessor:
+        return [suite.cases.index(predecessor) + 1]
+    # Just before the template, the state is such that the call is made.
+    return [suite.cases.index(template), len(suite.cases)]
+
+
 def _calibrate_in_first_place(
-    folder: SuiteFolder, places: Sequence[tuple[Suite, Case]], settings: ReplaySettings
-) -> Work[tuple[Suite, Case]]:
-    """Each suite has the new case in another place. Use the first in which it changes no other case's answer."""
-    (grown, new), *others = places
-    advice = _WRITE_IN_THE_MIDDLE if others or (new.writes and grown.cases[-1].id != new.id) else ""
+    folder: SuiteFolder, placements: Sequence[_Placement], settings: ReplaySettings
+) -> Work[_Placement]:
+    """Use the first placement in which the new case changes no other case's answer."""
+    first, *others = placements
+    grown, new = first
+    is_last = grown.cases[-1].id == new.id
+    advice = ""
+    if others or (new.writes and not is_last):
+        advice = _WRITE_IN_THE_MIDDLE
     try:
-        found, fresh = yield from calibrate_on_baseline(folder, grown, settings, advice=advice)
+        outcome, fresh = yield from calibrate_on_baseline(folder, grown, settings, advice=advice)
     except CanaryFailedError:
         if not others:
             raise
         return (yield from _calibrate_in_first_place(folder, others, settings))
-    if new.id not in found.new:
+    if new.id not in outcome.new:
         raise UsageError("nothing was added: a case that it needs gave no value", "replay the suite to see which")
-    if advice and found.holdout_fails:
+    if advice and outcome.holdout_fails:
         raise UsageError("nothing was added: the holdout does not pass with it", advice)
-    return take_fresh_goldens(grown, fresh, [new.id], settings), new
+    return _Placement(take_fresh_goldens(grown, fresh, [new.id], settings), new)
 
 
 def describe_cases(
@@ -104,11 +129,12 @@ def describe_cases(
     labels = {"name": name, "note": note, "provenance": provenance, "pinned": pinned}
     if not tags and not untags and all(value is None for value in labels.values()):
         raise UsageError("say what to set", "pass --name, --note, --tag, --untag, --provenance, --pin or --unpin")
-    added, removed = as_list(tags), as_list(untags)
+
+    def describe(case: Case) -> Case:
+        return with_labels(case, as_list(tags), as_list(untags), **labels)
+
     with editing_suite(Path(suite)) as folder:
-        folder.write(
-            change_cases(folder.suite, as_list(cases), lambda case: with_labels(case, added, removed, **labels))
-        )
+        folder.write(change_cases(folder.suite, as_list(cases), describe))
 
 
 def retire_cases(suite: AnyPath, cases: Sequence[str], reason: str) -> None:
@@ -123,12 +149,14 @@ def restore_cases(suite: AnyPath, cases: Sequence[str], reason: str) -> None:
 
 def explain_case(suite: AnyPath, case: str) -> CaseExplanation:
     """What a case protects and needs, and which of its values are not compared exactly, as `tapedeck explain` shows."""
-    stored, settings = read_suite(Path(suite)), load_settings()
+    stored = read_suite(Path(suite))
+    settings = load_settings()
     return build_explanation(stored, find_case(stored, case), settings.for_comparison(), settings.pause)
 
 
 def _set_retired(path: Path, cases: Sequence[str], reason: str, *, retired: bool) -> None:
     why = require_reason(reason)
+    retired_because = why if retired else ""
     with editing_suite(path) as folder:
-        new = change_cases(folder.suite, cases, lambda case: with_labels(case, retired=why if retired else ""))
-        save_change(folder, new, "retire" if retired else "restore", why)
+        changed = change_cases(folder.suite, cases, lambda case: with_labels(case, retired=retired_because))
+        save_change(folder, changed, "retire" if retired else "restore", why)

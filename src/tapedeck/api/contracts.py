@@ -40,17 +40,22 @@ def build_contracts(
     With `dependency`, the contract says what the recorded service needs of that dependency.
     """
     existing = storage.read_replaceable_contracts(Path(folder), force=force)
-    header = consumer_header or next((each.contract.consumer_header for each in existing), "")
-    work = derive_contracts(_open_tapes(tapes, dependency), load_settings().headers, header)
+    if existing and not consumer_header:
+        consumer_header = existing[0].contract.consumer_header
+    work = derive_contracts(_open_tapes(tapes, dependency), load_settings().headers, consumer_header)
     contracts, withheld = finish(work, on_progress)
     existing = storage.read_replaceable_contracts(Path(folder), force=force)  # `uses` may have been edited since
     written = storage.write_contracts(contracts, Path(folder), existing)
     rebuilt = {contract.consumer for contract in contracts}
+    uses_errors = []
+    for file in written:
+        for error in find_uses_errors(file):
+            uses_errors.append(error.message)
     return ContractBuildResult(
-        contracts=[summarize_contract(each) for each in written],
+        contracts=[summarize_contract(file) for file in written],
         withheld=withheld,
-        not_rebuilt=[each.contract.consumer for each in existing if each.contract.consumer not in rebuilt],
-        uses_errors=[error.message for each in written for error in find_uses_errors(each)],
+        not_rebuilt=[file.contract.consumer for file in existing if file.contract.consumer not in rebuilt],
+        uses_errors=uses_errors,
     )
 
 
@@ -72,21 +77,27 @@ def check_contracts(
     from tapedeck.contract.check import check_against_replay, check_against_tapes  # this imports httpx
 
     has_service = any(options.get(name) for name in ("target", "app", "app_factory"))
-    if bool(tapes) == bool(suite) or (tapes and has_service):
+    only_tapes = tapes and not suite and not has_service
+    only_suite = suite and not tapes
+    if not (only_tapes or only_suite):
         raise UsageError("give one kind of traffic to check", "pass either --tape TAPE, or --suite SUITE --target URL")
     if dependency and suite:
         raise UsageError("a replay never reaches a dependency", "check a newer recording of its answers with --tape")
     if split not in get_args(Splits.__value__):
         raise UsageError(f'"{split}" is no split', "give canary, holdout or all")
     settings = settings_of(options)
-    began, all_files = time.monotonic(), storage.read_contracts(Path(folder))
+    began = time.monotonic()
+    all_files = storage.read_contracts(Path(folder))
     selected = storage.select_contracts(all_files, consumer)
     if suite:
-        work = check_against_replay(selected, all_files, open_complete_suite(Path(suite)).suite, settings, split)
+        target = settings.target.url
+        stored = open_complete_suite(Path(suite)).suite
+        work = check_against_replay(selected, all_files, stored, settings, split)
     else:
+        target = ""
         work = check_against_tapes(selected, all_files, _open_tapes(tapes, dependency), settings.comparison.headers)
     check = finish(work, on_progress)
-    return contract_report(check, str(Path(folder)), settings.target.url if suite else "", time.monotonic() - began)
+    return contract_report(check, str(Path(folder)), target, time.monotonic() - began)
 
 
 def export_contracts(
@@ -102,13 +113,16 @@ def export_contracts(
     if format not in ("pact", "openapi"):
         raise UsageError(f'contracts cannot be exported as "{format}"', "give pact or openapi")
     files = storage.select_contracts(storage.read_contracts(Path(folder)), consumer)
-    documents, left_out = {}, list[str]()
+    documents = {}
+    left_out: list[str] = []
     if format == "openapi":
-        documents[Path(output)], left_out = build_openapi([file.contract for file in files], provider)
+        document, left_out = build_openapi([file.contract for file in files], provider)
+        documents[Path(output)] = document
     else:
         for file in files:
             check_uses(file)
-            documents[Path(output, file.path.name)], omitted = build_pact(file.contract, provider)
+            document, omitted = build_pact(file.contract, provider)
+            documents[Path(output, file.path.name)] = document
             left_out += omitted
     storage.write_exports(documents, files, force=force)
     return ContractExportResult(list(documents), left_out)
@@ -120,7 +134,9 @@ def verify_pact(
     """Verify a pact, as `tapedeck contract verify` does. `state_url` is a URL, or a path on the target."""
     from tapedeck.contract.pact.verify import verify_interactions  # this imports httpx
 
-    file, settings, began = read_pact(Path(pact)), settings_of(options), time.monotonic()
+    file = read_pact(Path(pact))
+    settings = settings_of(options)
+    began = time.monotonic()
     _require_extra("pact", "pact")
     work = verify_interactions(file, settings.target, settings.service, settings.secrets.redaction, state_url)
     cases, notes = finish(work, on_progress)
@@ -136,7 +152,8 @@ def check_openapi(
     from tapedeck.contract.openapi.check import check_responses  # this imports the extra
     from tapedeck.contract.openapi.spec import OpenApiSpec
 
-    spec, began = OpenApiSpec(Path(file)), time.monotonic()
+    spec = OpenApiSpec(Path(file))
+    began = time.monotonic()
     cases, notes = finish(check_responses(spec, _open_tapes(tapes)), on_progress)
     return cases_report(cases, notes, str(spec.path), "", time.monotonic() - began)
 

@@ -20,16 +20,26 @@ def init_project(
 
     It lists an account for each user who logs in in the suite. The default is `suite` here, if there is one.
     """
-    settings, ignored = Path("tapedeck.toml"), Path(".gitignore")
     folder = Path(suite or "suite")
-    users = _users_of(folder) if suite or (folder / "suite.json").is_file() else []
-    write_settings(settings, users, force=force, target=target, start=start, ready=ready)
-    return [settings, ignored] if ignore_private_folder(ignored) else [settings]
+    users = []
+    if suite or (folder / "suite.json").is_file():
+        users = _users_of(folder)
+    settings_file = Path("tapedeck.toml")
+    write_settings(settings_file, users, force=force, target=target, start=start, ready=ready)
+    changed = [settings_file]
+    gitignore = Path(".gitignore")
+    if ignore_private_folder(gitignore):
+        changed.append(gitignore)
+    return changed
 
 
 def _users_of(folder: Path) -> list[tuple[str, str]]:
     """Each login with its role. A role is given only if it tells the users apart."""
     stored = read_suite(folder)
     logins = find_given_logins(stored.cases, stored.secrets)
-    has_roles = len({each.roles for each in logins}) > 1
-    return [(each.name, each.roles[0] if has_roles and each.roles else "") for each in logins]
+    roles_differ = len({login.roles for login in logins}) > 1
+    users = []
+    for login in logins:
+        role = login.roles[0] if roles_differ and login.roles else ""
+        users.append((login.name, role))
+    return users

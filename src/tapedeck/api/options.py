@@ -47,27 +47,40 @@ class Options(TypedDict, total=False):
 def settings_of(options: Options) -> ReplaySettings:
     """The settings in force here, with these options on top."""
     _check_names(options)
-    flags: dict[str, Any] = {name: fspath(v) if isinstance(v, PathLike) else v for name, v in options.items()}
-    app, factory = flags.pop("app", None), flags.pop("app_factory", None)
+    flags: dict[str, Any] = {}
+    for name, value in options.items():
+        flags[name] = fspath(value) if isinstance(value, PathLike) else value
+    app = flags.pop("app", None)
+    factory = flags.pop("app_factory", None)
     if app is None and factory is None:
         return load_settings(**flags).for_replay()
     if not callable(factory or app):
         raise UsageError("the app cannot be called", "give the ASGI or WSGI app itself, not its name")
-    settings = load_settings(**flags | {"target": flags.get("target") or _IN_PROCESS_TARGET})
-    settings = replace(settings, start="", ready="", http2=False, allow_writes=True)
-    return settings.for_replay(InProcessApp(factory or (lambda: app), is_fresh=bool(factory)))
+    if not flags.get("target"):
+        flags["target"] = _IN_PROCESS_TARGET
+    settings = replace(load_settings(**flags), start="", ready="", http2=False, allow_writes=True)
+    if factory:
+        return settings.for_replay(InProcessApp(factory, is_fresh=True))
+    return settings.for_replay(InProcessApp(lambda: app, is_fresh=False))
 
 
 def as_list(given: AnyPath | Sequence[AnyPath]) -> list[str]:
     """One string is one name, and not a sequence of letters."""
-    return [fspath(given)] if isinstance(given, str | PathLike) else [fspath(each) for each in given]
-
-
-def _check_names(options: Options) -> None:
-    for name in options.keys() - Options.__optional_keys__:
-        close = get_close_matches(name, Options.__optional_keys__, 1)
-        raise TypeError(f"unknown keyword {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+    if isinstance(given, str | PathLike):
+        return [fspath(given)]
+    return [fspath(name) for name in given]
 
 
 def as_paths(given: AnyPath | Sequence[AnyPath]) -> list[Path]:
-    return list(map(Path, as_list(given)))
+    return [Path(name) for name in as_list(given)]
+
+
+def _check_names(options: Options) -> None:
+    known = Options.__optional_keys__
+    for name in options:
+        if name in known:
+            continue
+        message = f"unknown keyword {name!r}"
+        if similar := get_close_matches(name, known, n=1):
+            message += f"; did you mean {similar[0]!r}?"
+        raise TypeError(message)

@@ -31,7 +31,9 @@ def record_traffic(
         options = replace(options, proxy=replace(options.proxy, target=settings.target))
     work = record_tape(options, settings.for_recording(), stop, on_listening=on_listening, on_warning=on_warning)
     first_reported = SEALING_STARTED if options.command else RECORDING_STARTED  # a client has the terminal to itself
-    next(progress for progress in work if progress is first_reported)
+    for progress in work:
+        if progress is first_reported:
+            break
     return finish(work, on_progress)
 
 
@@ -61,7 +63,7 @@ def recording(
     endpoints: SimpleQueue[ProxyEndpoint | None] = SimpleQueue()
     with ThreadPoolExecutor(1) as pool:
         recorded = pool.submit(record_traffic, options, stop, on_listening=endpoints.put)
-        recorded.add_done_callback(lambda _: endpoints.put(None))
+        recorded.add_done_callback(lambda _: endpoints.put(None))  # ends the wait if the recorder cannot start
         try:
             if endpoint := endpoints.get():
                 yield endpoint.url

@@ -15,9 +15,12 @@ from tapedeck.gate.store_reduction import (
     store_new_suite,
 )
 from tapedeck.model.progress import OnProgress, finish
+from tapedeck.model.settings import Settings
+from tapedeck.model.suite import Suite
 from tapedeck.reduce.build_suite import build_suite
 from tapedeck.reduce.route_templates import path_templates_of
-from tapedeck.results.suites import ReduceResult
+from tapedeck.results.suites import ReduceResult, Reduction
+from tapedeck.suite.folder import SuiteFolder
 from tapedeck.tape.file import open_tapes
 from tapedeck.values.moving_dates import shift_dates
 from tapedeck.values.password_logins import find_replaced_logins
@@ -35,24 +38,46 @@ def reduce_tapes(
     on_progress: OnProgress | None = None,
 ) -> ReduceResult:
     """Turn tapes into a suite, as `tapedeck reduce` does."""
-    path, settings = Path(suite), load_settings()
-    templates = path_templates(load_openapi(Path(openapi))) if openapi else []
-    folder = open_reduction_destination(path, force=force, append=append)
-    old = folder.suite if append else read_replaced_suite(folder)
-    if old and append:
-        templates += path_templates_of(old.cases)
+    settings = load_settings()
+    templates = []
+    if openapi:
+        templates = path_templates(load_openapi(Path(openapi)))
+    folder = open_reduction_destination(Path(suite), force=force, append=append)
+    replaced = None
+    known = None
+    if append:
+        templates += path_templates_of(folder.suite.cases)
+        known = folder.suite.features or None
+    else:
+        replaced = read_replaced_suite(folder)
     opened = open_tapes(as_paths(tapes))
-    known = old.features if old and append and old.features else None
     work = build_suite(opened, settings.for_reduction(), keep_all=keep_all, templates=templates, known=known)
     reduction = finish(work, on_progress)
-    rules = settings.for_comparison()
-    if not (old and append):
-        dropped = sum(case.split == "holdout" for case in old.cases) if old and not holdout else 0
-        stored = store_new_suite(folder, reduction.suite, old, rules, holdout=holdout)
-        missing_accounts = 0 if settings.account else len(find_replaced_logins(stored))
-        return ReduceResult(reduction, stored, None, dropped, missing_accounts)
+    if append:
+        return _store_appended(folder, reduction, settings, holdout=holdout, keep_all=keep_all)
+    return _store_new(folder, reduction, replaced, settings, holdout=holdout)
+
+
+def _store_new(
+    folder: SuiteFolder, reduction: Reduction, replaced: Suite | None, settings: Settings, *, holdout: bool
+) -> ReduceResult:
+    stored = store_new_suite(folder, reduction.suite, replaced, settings.for_comparison(), holdout=holdout)
+    dropped_holdout = 0
+    if replaced and not holdout:
+        dropped_holdout = sum(case.split == "holdout" for case in replaced.cases)
+    missing_accounts = 0 if settings.account else len(find_replaced_logins(stored))
+    return ReduceResult(
+        reduction, stored, added=None, dropped_holdout=dropped_holdout, missing_accounts=missing_accounts
+    )
+
+
+def _store_appended(
+    folder: SuiteFolder, reduction: Reduction, settings: Settings, *, holdout: bool, keep_all: bool
+) -> ReduceResult:
+    old = folder.suite
     dated = shift_dates(reduction.suite.cases, settings.shift, old.cases[-1].started, old.utc_offset)
-    other = replace(reduction.suite, cases=tuple(dated))
-    merged = store_merged_suite(folder, other, rules, holdout=holdout, keep_all=keep_all)
-    ids = {case.id for case in old.cases}
-    return ReduceResult(reduction, merged, [case for case in merged.cases if case.id not in ids])
+    addition = replace(reduction.suite, cases=tuple(dated))
+    merged = store_merged_suite(folder, addition, settings.for_comparison(), holdout=holdout, keep_all=keep_all)
+    old_ids = {case.id for case in old.cases}
+    added = [case for case in merged.cases if case.id not in old_ids]
+    return ReduceResult(reduction, merged, added)

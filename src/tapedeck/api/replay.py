@@ -81,16 +81,18 @@ def check_budget(
     **options: Unpack[Options],
 ) -> BudgetResult:
     """Time three replays, as `tapedeck budget` does. `core` is a tag for the best cases that fit the budget."""
-    path, settings, budget = Path(suite), settings_of(options), load_settings(budget=seconds).budget
-    folder = open_complete_suite(path)
+    settings = settings_of(options)
+    budget = load_settings(budget=seconds).budget
+    folder = open_complete_suite(Path(suite))
     stored = folder.suite
     if not budget:
         raise UsageError("there is no budget", "pass --max SECONDS, above 0, or set budget in tapedeck.toml")
     if core:
         checked_tag(core)
     timing = finish(time_suite(stored, settings, CaseSelection(tags=as_list(tags))), on_progress)
-    if timing.runs[-1].exit_code:
-        return BudgetResult(budget, timing, failure=report_on(timing.runs[-1], folder, settings))
+    last_run = timing.runs[-1]
+    if last_run.exit_code:
+        return BudgetResult(budget, timing, failure=report_on(last_run, folder, settings))
     if not core:
         return BudgetResult(budget, timing)
     subset = choose_fast_subset(stored, settings, timing, budget)
@@ -129,7 +131,8 @@ def find_races(
     **options: Unpack[Options],
 ) -> Report:
     """Send copies of each write in turn and at once, as `tapedeck race` does. The report has a case for each route."""
-    path, settings = Path(suite), settings_of(options)
+    path = Path(suite)
+    settings = settings_of(options)
     folder = open_complete_suite(path)
     run = finish(race(folder.suite, settings, selection or CaseSelection()), on_progress)
     command = [] if settings.target.app else command_line("race", path, settings)

@@ -16,9 +16,9 @@ def assert_passed(report: Report) -> None:
     """Raise an AssertionError that reads as the command's output, unless the command would exit 0."""
     __tracebackhide__ = True  # pytest then points at the caller
     if report.summary.exit_code:
-        raise AssertionError(
-            "\n".join([*(line.plain for line in report_lines(report)), report.summary.trouble]).strip()
-        )
+        lines = [line.plain for line in report_lines(report)]
+        lines.append(report.summary.trouble)
+        raise AssertionError("\n".join(lines).strip())
 
 
 def save_report(report: Report, path: AnyPath, format: ReportFormat = "json") -> None:

@@ -35,13 +35,16 @@ def accept_findings(
 ) -> AcceptResult:
     """Make differences from the last replay the golden answers, as `tapedeck accept` does."""
     why = require_reason(reason)
-    if bool(findings or cases) == everything:
+    has_choice = bool(findings or cases)
+    if has_choice == everything:  # both were given, or neither
         raise UsageError("say what to accept", "pass --finding and --case, or else --all, or else --edits")
     with editing_suite(Path(suite)) as folder:
         review = _open_review(folder, as_list(cases))
         chosen = choose_differences(review.suite, review.pending, as_list(findings), as_list(cases))
         accepted = accept_differences(review.suite, review.rules, review.rejudged, chosen, why)
-        notes = {case: list(map(describe_difference, found)) for case, found in accepted.differences.items()}
+        notes = {}
+        for case_id, differences in accepted.differences.items():
+            notes[case_id] = [describe_difference(difference) for difference in differences]
         save_change(folder, accepted.suite, "accept", why, notes)
     noisy = (pair for case in accepted.suite.cases for pair in noise_with_calls(case).items())
     assumed = [address for address, noise in noisy if any(each.assumed for each in noise)]
@@ -63,5 +66,6 @@ def verify_ledger(suite: AnyPath) -> LedgerCheck:
 
 
 def _open_review(folder: SuiteFolder, cases: Sequence[str] = ()) -> PendingReview:
-    stored, settings = folder.suite, load_settings()
+    stored = folder.suite
+    settings = load_settings()
     return open_review(folder.path, stored, settings.for_comparison(), settings.shift, cases)

@@ -14,6 +14,7 @@ from tapedeck.suite.folder import read_suite
 from tapedeck.transport.server import serve_http
 
 _URL_VARIABLE = "STUB_URL"
+_POLL_SECONDS = 0.02  # the end of the command is noticed at most this late
 
 
 @contextmanager
@@ -27,13 +28,15 @@ def serving(
     """Serve a suite for the length of the block, as `tapedeck serve` does. The yielded log has the URL."""
     settings = load_settings()
     stub = Stub(read_suite(Path(suite)), on_miss, settings.for_secrets(), settings.ignore)
-    with serve_http(stub.respond, port, listen) as stub.log.url:
+    with serve_http(stub.respond, port, listen) as url:
+        stub.log.url = url
         yield stub.log
 
 
 def run_consumer(stub: StubLog, command: Sequence[str], stop: threading.Event) -> int:
     """Run a command with the stub's URL in STUB_URL, until it ends or `stop` is set. Return its exit status."""
     with run_client(command, {_URL_VARIABLE: stub.url}) as child:
-        while child.poll() is None and not stop.wait(0.02):
-            pass
+        while child.poll() is None:
+            if stop.wait(_POLL_SECONDS):
+                break
     return child.returncode

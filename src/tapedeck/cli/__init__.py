@@ -6,10 +6,13 @@ import signal
 import sys
 from typing import NoReturn
 
+_ALLOCATIONS_PER_COLLECTION = 50_000
+"""A run keeps its cases and answers to the end, so more frequent garbage collections would free nothing."""
+
 
 def main() -> NoReturn:
     """Run as a process of its own."""
-    gc.set_threshold(50_000)  # a run keeps its cases and answers to the end, so frequent collections free nothing
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     from tapedeck.cli.app import run_command
     from tapedeck.cli.console import show_crash
     from tapedeck.worker_process import allow_workers

@@ -13,8 +13,11 @@ from typer.core import TyperGroup
 from tapedeck.cli import console
 from tapedeck.errors import TapedeckError
 
-MAIN, MORE = "Main commands", "More commands"
-GATE, CONSUMERS, TAPES = "Keeping a suite honest", "Consumers", "Tapes and secrets"
+MAIN = "Main commands"
+GATE = "Keeping a suite honest"
+CONSUMERS = "Consumers"
+TAPES = "Tapes and secrets"
+MORE = "More commands"
 
 COMMANDS: list[tuple[str, str, str]] = [
     # name, "module:function" in this package (or a Typer of subcommands), panel in the help
@@ -62,7 +65,8 @@ def run_command(argv: Sequence[str]) -> int:
         return 130
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
-        console.show_error(error.format_message(), f"see {context.command_path if context else 'tapedeck'} --help")
+        command_path = context.command_path if context else "tapedeck"
+        console.show_error(error.format_message(), f"see {command_path} --help")
         return 2
     except OSError as error:
         if error.filename is None:
@@ -74,11 +78,11 @@ def run_command(argv: Sequence[str]) -> int:
 
 def build_command_tree(argv: Sequence[str] = ()) -> TyperGroup:
     """Build the tree of commands. Flags are slow to build, so only those that `argv` can reach are built."""
-    named = [row for row in COMMANDS if row[0] in argv[:1]]
-    only_listing = list(argv) in (["--help"], ["-h"]) and "_TAPEDECK_COMPLETE" not in os.environ
+    asks_for_help = len(argv) == 1 and argv[0] in _HELP
+    only_listing = asks_for_help and "_TAPEDECK_COMPLETE" not in os.environ
     app = typer.Typer(context_settings={"help_option_names": _HELP})
     app.callback()(_global_options)
-    for name, place, panel in named or COMMANDS:
+    for name, place, panel in _reachable_commands(argv):
         command = resolve_name(f"{__package__}.{place}")
         if only_listing:
             summary = command.info.help if isinstance(command, typer.Typer) else command.__doc__
@@ -86,14 +90,29 @@ def build_command_tree(argv: Sequence[str] = ()) -> TyperGroup:
         elif isinstance(command, typer.Typer):
             app.add_typer(command, name=name, rich_help_panel=panel)
         else:
-            app.command(name, rich_help_panel=panel)(_exit_on_broken_pipe()(command))
+            app.command(name, rich_help_panel=panel)(command)
     group = typer.main.get_command(app)
     assert isinstance(group, TyperGroup)
     _share_color(group)
     _hide_flag_metavars(group)
-    for inner in (each for outer in group.commands.values() for each in getattr(outer, "commands", {}).values()):
-        inner.callback = _exit_on_broken_pipe()(inner.callback)
+    _handle_broken_pipes(group)
     return group
+
+
+def _reachable_commands(argv: Sequence[str]) -> list[tuple[str, str, str]]:
+    """The row of the command that `argv` begins with, or else all the rows."""
+    for name, place, panel in COMMANDS:
+        if argv and argv[0] == name:
+            return [(name, place, panel)]
+    return COMMANDS
+
+
+def _handle_broken_pipes(group: TyperGroup) -> None:
+    for command in group.commands.values():
+        if isinstance(command, TyperGroup):
+            _handle_broken_pipes(command)
+        elif command.callback:
+            command.callback = _exit_on_broken_pipe()(command.callback)
 
 
 def _share_color(group: TyperGroup) -> None:

@@ -41,7 +41,8 @@ def audit(
     console.show_lines(audit_lines(result.suite, scoped=bool(route or path), whole=whole))
     if result.tapes:
         console.show_lines(tape_score_lines(result.suite, result.tapes))
-    least = min_score / 100 if min_score > 1 else min_score
+    is_percentage = min_score > 1
+    least = min_score / 100 if is_percentage else min_score
     if not result.suite.score >= least:  # unlike `<`, this also fails for a bound of NaN
         console.show_error(f"the score is below {percent(least)}", "narrow the rules above, or calibrate the suite")
         raise typer.Exit(1)

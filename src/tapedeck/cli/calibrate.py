@@ -9,8 +9,10 @@ import tapedeck
 from tapedeck.cli import console, options
 from tapedeck.cli.report_output import ReportFiles, show_report, showing_baseline_failures, with_report_flags
 
-_OLD, _NEW = "The old build", "The new build"
-_START, _RESET = "Runs it in the foreground, with fresh state.", "Gives it fresh state while it runs."
+_OLD = "The old build"
+_NEW = "The new build"
+_START = "Runs it in the foreground, with fresh state."
+_RESET = "Gives it fresh state while it runs."
 _SkipUnmatched = Annotated[
     bool, typer.Option("--skip-unmatched", help="Skip the cases that the old build's data cannot reproduce.")
 ]

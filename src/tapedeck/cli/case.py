@@ -1,7 +1,7 @@
 """The commands on single cases: `case` and `explain`."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 
@@ -48,7 +48,6 @@ def add(
 
     Example: tapedeck case add tapes/shop --target http://127.0.0.1:8000 --start "./serve" -- curl /orders?limit=0
     """
-    labels: dict[str, Any] = {"name": name, "note": note, "tags": tag or (), "provenance": provenance}
     with showing_baseline_failures(path), console.progress() as show:
         new = tapedeck.add_case(
             path,
@@ -56,9 +55,13 @@ def add(
             like=like,
             after=after,
             fail=fail or (),
+            name=name,
+            note=note,
+            tags=tag or (),
+            provenance=provenance,
             reason=reason,
             on_progress=show,
-            **service | labels,
+            **service,
         )
     asked = f"{new.request.method} {new.request.target}"
     console.out().print(f"added {new.id}: the baseline answers {new.response.status} to {asked}")

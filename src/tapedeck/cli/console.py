@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, Literal, TextIO
 
 from rich.console import Console
 from rich.control import Control
@@ -20,8 +20,10 @@ from tapedeck.model.progress import OnProgress, Progress
 from tapedeck.report.escaping import escape_controls, escape_workflow_commands
 from tapedeck.report.line_fitting import CommandLine, fit_line
 
-_PIPE_WIDTH = 1000
-_LOG_SECONDS = 5.0
+_PIPE_WIDTH = 1000  # a pipe has no width, and its lines are to stay whole
+_FIRST_LOG_SECONDS = 1.0  # quicker work shows no progress
+_LOG_SECONDS = 5.0  # a log keeps every line, so it gets few
+_WHOLE_LINE = 2  # the mode of the terminal's "erase in line" that clears all of it
 
 
 class Color(StrEnum):
@@ -37,10 +39,15 @@ class _EscapingConsole(Console):
     """A console that escapes control characters, so that recorded text cannot control the terminal."""
 
     def _render_buffer(self, buffer: Iterable[Segment]) -> str:
-        text = super()._render_buffer(
-            part if part.control else part._replace(text=escape_controls(part.text)) for part in buffer
-        )
-        return escape_workflow_commands(text) if os.environ.get("GITHUB_ACTIONS") else text
+        segments = []
+        for segment in buffer:
+            if not segment.control:
+                segment = segment._replace(text=escape_controls(segment.text))
+            segments.append(segment)
+        text = super()._render_buffer(segments)
+        if os.environ.get("GITHUB_ACTIONS"):
+            return escape_workflow_commands(text)
+        return text
 
     def on_broken_pipe(self) -> None:
         raise BrokenPipeError
@@ -48,7 +55,8 @@ class _EscapingConsole(Console):
 
 def choose_color(color: Color | None) -> None:
     global _color
-    _color = color or _color
+    if color:
+        _color = color
 
 
 def chosen_color() -> Color:
@@ -64,20 +72,24 @@ def err() -> Console:
 
 
 def show_lines(lines: Iterable[Text | str]) -> None:
-    if listed := [Text(line) if isinstance(line, str) else line for line in lines]:
-        _print_fitted(out(), listed)
+    texts = [Text(line) if isinstance(line, str) else line for line in lines]
+    if texts:
+        _print_fitted(out(), texts)
 
 
 def _print_fitted(console: Console, lines: Iterable[Text]) -> None:
     """In a pipe or a log, each line stays whole."""
     if console.file.isatty():
-        lines = (part for line in lines for part in fit_line(line, console.width))
+        fitted: list[Text] = []
+        for line in lines:
+            fitted += fit_line(line, console.width)
+        lines = fitted
     console.print(Text("\n").join(lines))
 
 
 def warn(text: str) -> None:
     if sys.stderr.isatty():  # a progress bar may stand on the line
-        err().control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, 2)))
+        err().control(Control(ControlType.CARRIAGE_RETURN, (ControlType.ERASE_IN_LINE, _WHOLE_LINE)))
     _print_fitted(err(), [Text.assemble(("warning:", "bold yellow"), " ", text)])
 
 
@@ -117,17 +129,26 @@ def suggest_next(argv: Sequence[str]) -> None:
 @contextmanager
 def progress() -> Iterator[OnProgress]:
     """Show the progress that the block reports: as a bar on a terminal, and as a few lines in a log."""
-    with _progress_bar() if sys.stderr.isatty() else _progress_log() as show:
+    display = _progress_bar() if sys.stderr.isatty() else _progress_log()
+    with display as show:
         yield show
 
 
+def _color_system() -> Literal["standard", "auto"] | None:
+    """Rich's name for the colours to use, or None for no colour."""
+    if _color == Color.ALWAYS:
+        return "standard"
+    if _color == Color.NEVER or os.environ.get("NO_COLOR"):
+        return None
+    return "auto"
+
+
 def _make_console(stream: TextIO) -> Console:
-    forced = _color == Color.ALWAYS
-    plain = _color == Color.NEVER or (not forced and bool(os.environ.get("NO_COLOR")))
+    color_system = _color_system()
     return _EscapingConsole(
         file=stream,
-        color_system="standard" if forced else None if plain else "auto",
-        no_color=plain,
+        color_system=color_system,
+        no_color=color_system is None,
         width=None if stream.isatty() else _PIPE_WIDTH,
         soft_wrap=True,
         markup=False,
@@ -139,7 +160,9 @@ def _make_console(stream: TextIO) -> Console:
 def _describe_progress(progress: Progress) -> str:
     if progress.total:
         return f"{progress.doing}: {progress.done:,} of {progress.total:,} done"
-    return f"{progress.doing}: {progress.done:,} done" if progress.done else progress.doing
+    if progress.done:
+        return f"{progress.doing}: {progress.done:,} done"
+    return progress.doing
 
 
 @contextmanager
@@ -163,7 +186,7 @@ def _progress_bar() -> Iterator[OnProgress]:
 @contextmanager
 def _progress_log() -> Iterator[OnProgress]:
     """Progress for a log file: a line after the first second, and few after that."""
-    due = time.monotonic() + 1
+    due = time.monotonic() + _FIRST_LOG_SECONDS
 
     def show(progress: Progress) -> None:
         nonlocal due

@@ -30,7 +30,10 @@ def init(
     if Path(".gitignore") in changed:
         console.out().print("added .tapedeck/ to .gitignore")
     where = [] if target else ["--target", "URL"]
-    console.suggest_next(["calibrate", str(suite), *where] if suite else ["record", *where, "-o", "traffic.tape"])
+    if suite:
+        console.suggest_next(["calibrate", str(suite), *where])
+    else:
+        console.suggest_next(["record", *where, "-o", "traffic.tape"])
 
 
 def demo(

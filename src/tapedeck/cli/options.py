@@ -29,6 +29,15 @@ Split = Annotated[
 ]
 Reason = Annotated[str | None, typer.Option(metavar="TEXT", help="Why, for the suite's ledger.")]
 
+_SERVICE_FLAGS = {
+    "target": Target,
+    "start": Start,
+    "ready": Ready,
+    "reset": Reset,
+    "allow_writes": AllowWrites,
+    "timeout": Timeout,
+}
+
 _option = partial(typer.Option, rich_help_panel="The connection")
 _CONNECTION_FLAGS = {
     "request_headers": Annotated[
@@ -53,9 +62,7 @@ def with_connection_flags(command: Command) -> Command:
 
 def with_service_flags(command: Command) -> Command:
     """Give a command the flags for the service and for how to connect, and pass their values as `service`."""
-    flags = {"target": Target, "start": Start, "ready": Ready, "reset": Reset}
-    flags |= {"allow_writes": AllowWrites, "timeout": Timeout}
-    return gather_flags(command, "service", flags, _CONNECTION_FLAGS)
+    return gather_flags(command, "service", _SERVICE_FLAGS, _CONNECTION_FLAGS)
 
 
 def gather_flags(command: Command, into: str, in_place: dict[str, Any], at_end: dict[str, Any]) -> Command:
@@ -69,10 +76,15 @@ def gather_flags(command: Command, into: str, in_place: dict[str, Any], at_end: 
         gathered = {name: given.pop(name) for name in in_place | at_end}
         command(**given, **{into: gathered})
 
-    own = signature(command).parameters
-    parameters, position = list(own.values()), list(own).index(into)
-    parameters[position : position + 1] = _as_parameters(in_place)
-    vars(with_flags)["__signature__"] = signature(command).replace(parameters=parameters + _as_parameters(at_end))
+    own_signature = signature(command)
+    parameters = []
+    for parameter in own_signature.parameters.values():
+        if parameter.name == into:
+            parameters += _as_parameters(in_place)
+        else:
+            parameters.append(parameter)
+    parameters += _as_parameters(at_end)
+    vars(with_flags)["__signature__"] = own_signature.replace(parameters=parameters)
     return with_flags
 
 

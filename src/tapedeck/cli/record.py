@@ -2,6 +2,7 @@
 
 import gc
 import re
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,21 +17,30 @@ from tapedeck.errors import IncompleteError
 from tapedeck.model.record_options import ProxyOptions, RecordFilter, RecordOptions, RotationLimits
 from tapedeck.results.tapes import ProxyEndpoint
 
-_SERVICE, _TAPE, _WHAT, _NETWORK = "The service", "The tape", "What to record", "Network and TLS"
-_BYTES = {"": 1, "b": 1} | {
-    prefix + suffix: base**power
-    for power, prefix in enumerate("kmg", 1)
-    for suffix, base in (("", 1000), ("b", 1000), ("ib", 1024))
-}
+_SERVICE = "The service"
+_TAPE = "The tape"
+_WHAT = "What to record"
+_NETWORK = "Network and TLS"
+
+_BYTES = {
+    "": 1, "b": 1,
+    "k": 1000, "kb": 1000, "kib": 1024,
+    "m": 1000**2, "mb": 1000**2, "mib": 1024**2,
+    "g": 1000**3, "gb": 1000**3, "gib": 1024**3,
+}  # fmt: skip
 _SECONDS = {"": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _SHARES = {"": 1, "%": 0.01}
 
 
-def _parse_amount(text: str, units: dict[str, Any], examples: str, most: float = float("inf")) -> float:
+def _parse_amount(text: str, units: Mapping[str, float], examples: str, most: float = float("inf")) -> float:
     """Parse a positive number with a unit."""
     match = re.fullmatch(r"\s*(\d*\.?\d+)\s*([a-z%]*)\s*", text.lower())
-    if match and match[2] in units and 0 < (amount := float(float(match[1]) * units[match[2]])) <= most:
-        return amount
+    if match:
+        number, unit = match.groups()
+        if unit in units:
+            amount = float(number) * units[unit]
+            if 0 < amount <= most:
+                return amount
     raise typer.BadParameter(f"it takes an amount such as {examples}")
 
 
@@ -43,7 +53,7 @@ def _duration(text: str) -> float:
 
 
 def _share(text: str) -> float:
-    return _parse_amount(text, _SHARES, "0.1 or 10%", 1)
+    return _parse_amount(text, _SHARES, "0.1 or 10%", most=1)
 
 
 def _option(panel: str, metavar: str | None, help: str, *names: str, **more: Any) -> Any:

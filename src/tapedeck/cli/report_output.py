@@ -27,7 +27,10 @@ def with_report_flags(command: options.Command) -> options.Command:
 
     @wraps(command)
     def with_files(reports: dict[str, Path | None], **given: Any) -> None:
-        files = {name: path for name in FORMATS if (path := reports[f"report_{name}"])}
+        files: ReportFiles = {}
+        for name in FORMATS:
+            if path := reports[f"report_{name}"]:
+                files[name] = path
         _check_paths(list(files.values()))
         with _reporting_aborts(files, command.__name__):
             command(**given, reports=files)
@@ -45,7 +48,9 @@ def show_report(report: "Report", reports: ReportFiles) -> None:
         if report.summary.trouble:
             console.show_error(report.summary.trouble)
     finally:
-        write_reports(report, {name: reports.pop(name) for name in list(reports)})
+        files = dict(reports)
+        reports.clear()  # so that a later error does not replace them with the report of an aborted run
+        write_reports(report, files)
     if os.environ.get("GITHUB_ACTIONS") == "true":
         _report_to_github(report)
 

@@ -1,9 +1,8 @@
 """The commands that change or check goldens after a replay: `review`, `accept` and `verify`."""
 
 import sys
-from collections import defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -19,18 +18,28 @@ if TYPE_CHECKING:
 _ACTIONS = ("accept", "reject", "skip", "diff", "quit")
 
 
+class _Decisions(NamedTuple):
+    """The ids of the findings that were decided. They are applied together, as one may need another."""
+
+    accepted: list[str]
+    rejected: list[str]
+    reasons: list[str]
+    """Each distinct reason for accepting."""
+
+
 def review(path: options.SuitePath, reason: options.Reason = None) -> None:
     """Walk through the findings of the last replay, and accept, reject or skip each.
 
     Example: tapedeck review tapes/shop
     """
     waiting = tapedeck.review_findings(path)
-    decided, reasons = _ask_decisions(waiting, (reason or "").strip())
-    if rejected := decided["reject"]:
-        tapedeck.reject_findings(path, rejected)
-        console.out().print(f"rejected {count_of(len(rejected), 'finding')}, for the service to mend")
-    if decided["accept"]:
-        _show_accepted(path, tapedeck.accept_findings(path, "; ".join(reasons), findings=decided["accept"]))
+    decisions = _ask_decisions(waiting, (reason or "").strip())
+    if decisions.rejected:
+        tapedeck.reject_findings(path, decisions.rejected)
+        console.out().print(f"rejected {count_of(len(decisions.rejected), 'finding')}, for the service to mend")
+    if decisions.accepted:
+        accepted = tapedeck.accept_findings(path, "; ".join(decisions.reasons), findings=decisions.accepted)
+        _show_accepted(path, accepted)
     else:
         console.out().print("no golden was changed")
         console.suggest_next(waiting.rerun or ["verify", str(path)])
@@ -49,8 +58,10 @@ def accept(
     Example: tapedeck accept tapes/shop --finding 3f9a1c --reason "totals now include tax"
     """
     if not edits:
-        chosen = {"findings": finding or (), "cases": case or ()}
-        _show_accepted(path, tapedeck.accept_findings(path, reason or "", everything=every, **chosen))
+        accepted = tapedeck.accept_findings(
+            path, reason or "", findings=finding or (), cases=case or (), everything=every
+        )
+        _show_accepted(path, accepted)
         return
     if finding or case or every:
         raise UsageError("say what to accept", "pass --finding and --case, or else --all, or else --edits")
@@ -80,18 +91,23 @@ def verify(
     console.suggest_on_service("replay", path)
 
 
-def _ask_decisions(waiting: "Review", reason: str) -> tuple[dict[str, list[str]], list[str]]:
-    """The ids of the findings by decision, and the reasons. They are applied together, as one may need another."""
-    decided, reasons = defaultdict(list), []
+def _ask_decisions(waiting: "Review", given_reason: str) -> _Decisions:
+    """Ask about each finding, until the user quits or the input ends."""
+    decisions = _Decisions(accepted=[], rejected=[], reasons=[])
     for number, finding in enumerate(waiting.findings, 1):
         action = _ask_action(waiting, finding, number)
-        why = reason or (_ask_reason() if action == "accept" else "")
-        if action == "quit" or (action == "accept" and not why):
+        if action == "quit":
             break
-        decided[action].append(finding.id)
-        if action == "accept":
-            reasons.append(reason or f"{finding.path}: {why}")
-    return decided, list(dict.fromkeys(reasons))
+        if action == "reject":
+            decisions.rejected.append(finding.id)
+        elif action == "accept":
+            reason = given_reason or _ask_reason(finding)
+            if reason is None:
+                break
+            decisions.accepted.append(finding.id)
+            if reason not in decisions.reasons:
+                decisions.reasons.append(reason)
+    return decisions
 
 
 def _ask_action(waiting: "Review", finding: "Finding", number: int) -> str:
@@ -100,17 +116,32 @@ def _ask_action(waiting: "Review", finding: "Finding", number: int) -> str:
     console.show_lines(finding_lines(finding, number, len(waiting.findings)))
     while True:
         typed = _ask("[a]ccept, [r]eject, [s]kip, full [d]iff or [q]uit? ")
-        action = "quit" if typed is None else next((each for each in _ACTIONS if typed.lower() in (each, each[0])), "")
+        if typed is None:
+            return "quit"
+        action = _action_named(typed)
         if action == "diff":
             console.show_lines(full_diff(finding, waiting.headers))
         elif action:
             return action
 
 
-def _ask_reason() -> str | None:
-    while (typed := _ask("why is this change right? ")) == "":
+def _action_named(typed: str) -> str | None:
+    """The action that was typed in full or by its first letter."""
+    for action in _ACTIONS:
+        if typed.lower() in (action, action[0]):
+            return action
+    return None
+
+
+def _ask_reason(finding: "Finding") -> str | None:
+    """The reason as the ledger is to hold it, or None at the end of the input."""
+    while True:
+        typed = _ask("why is this change right? ")
+        if typed is None:
+            return None
+        if typed:
+            return f"{finding.path}: {typed}"
         console.err().print("the ledger needs a reason")
-    return typed
 
 
 def _ask(prompt: str) -> str | None:
@@ -126,4 +157,7 @@ def _show_accepted(path: Path, accepted: "AcceptResult") -> None:
     from tapedeck.report.review_output import accepted_lines
 
     console.show_lines(accepted_lines(accepted))
-    console.suggest_next(["review", str(path)] if accepted.waiting else accepted.rerun or ["verify", str(path)])
+    if accepted.waiting:
+        console.suggest_next(["review", str(path)])
+    else:
+        console.suggest_next(accepted.rerun or ["verify", str(path)])

@@ -29,7 +29,7 @@ def scan(
     from tapedeck.report.secrets_output import scan_lines
 
     with console.progress() as show:
-        found = tapedeck.scan_files(paths, on_progress=show)
-    console.show_lines(scan_lines(found))
-    if found.leaks:
+        result = tapedeck.scan_files(paths, on_progress=show)
+    console.show_lines(scan_lines(result))
+    if result.leaks:
         raise typer.Exit(1)

@@ -10,13 +10,17 @@ from contextlib import contextmanager
 @contextmanager
 def stop_on_signals() -> Iterator[threading.Event]:
     """An event that the first signal sets. Later ones do nothing, so that they cannot cut the seal short."""
-    stop, received = threading.Event(), itertools.count()
+    stop = threading.Event()
+    received = itertools.count()
 
     def handle(*_: object) -> None:
-        if not next(received):
+        is_first = next(received) == 0
+        if is_first:
             stop.set()
 
-    before = {number: signal.signal(number, handle) for number in _stop_signals()}
+    before = {}
+    for number in _stop_signals():
+        before[number] = signal.signal(number, handle)
     try:
         yield stop
     finally:
@@ -28,4 +32,6 @@ def _stop_signals() -> list[int]:
     if threading.current_thread() is not threading.main_thread():
         return []
     under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    return [signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])]
+    if under_nohup:
+        return [signal.SIGINT, signal.SIGTERM]
+    return [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]

@@ -19,6 +19,8 @@ from tapedeck.results.tapes import SealSummary
 
 type _Numbered = Iterable[tuple[int, Sanitized]]
 
+_ROWS_PER_PRINT = 200  # a long tape is printed as it is read, without the cost of a print for each row
+
 
 def import_(
     files: Annotated[
@@ -91,10 +93,7 @@ def show_tape(
             console.show_lines(exchange_lines(exchange))
     else:
         count = _print_table(numbered)
-        hint = f" · one in full: tapedeck show {tape} SEQ{' --calls' if calls else ''}" if count else ""
-        if not calls and next(tapedeck.read_tape(tape, calls=True), None):
-            hint += " · --calls lists the service's calls"
-        console.err().print(count_of(count, "call" if calls else "exchange") + hint)
+        console.err().print(_table_footer(tape, count, calls=calls))
     suggest_reduce([tape])
 
 
@@ -125,8 +124,10 @@ def salvage(
     """
     with console.progress() as show:
         outcome = tapedeck.salvage_tape(tape, output, force=force, on_progress=show)
-    unknown = "the end of the tape is gone, so the number lost is unknown"
-    lost = unknown if outcome.lost is None else f"{outcome.lost:,} lost"
+    if outcome.lost is None:
+        lost = "the end of the tape is gone, so the number lost is unknown"
+    else:
+        lost = f"{outcome.lost:,} lost"
     console.out().print(f"{output}: {count_of(outcome.kept, 'exchange')} kept; {lost}")
     if outcome.header_lost:
         console.warn("the header was damaged: the new tape names no key, and no place where a late secret was found")
@@ -157,9 +158,25 @@ def _print_table(numbered: _Numbered) -> int:
     """Print a row for each exchange, and return the count. Fixed widths let a tape be printed as it is read."""
     from tapedeck.report.tapes_output import exchange_row
 
-    out, count = console.out(), 0
+    out = console.out()
     out.print(f"{'seq':>6}  status  {'time':>8}  {'size':>9}  request", style="bold")
-    for batch in batched(numbered, 200):
-        out.print(Text("\n").join(exchange_row(*pair) for pair in batch))
-        count += len(batch)
+    count = 0
+    for batch in batched(numbered, _ROWS_PER_PRINT):
+        rows = [exchange_row(seq, exchange) for seq, exchange in batch]
+        out.print(Text("\n").join(rows))
+        count += len(rows)
     return count
+
+
+def _table_footer(tape: Path, count: int, *, calls: bool) -> str:
+    parts = [count_of(count, "call" if calls else "exchange")]
+    if count:
+        flag = " --calls" if calls else ""
+        parts.append(f"one in full: tapedeck show {tape} SEQ{flag}")
+    if not calls and _has_calls(tape):
+        parts.append("--calls lists the service's calls")
+    return " · ".join(parts)
+
+
+def _has_calls(tape: Path) -> bool:
+    return next(tapedeck.read_tape(tape, calls=True), None) is not None

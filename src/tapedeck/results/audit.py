@@ -21,7 +21,10 @@ class Fault(NamedTuple):
     @property
     def follows_noise(self) -> bool:
         """Whether it was seeded inside a string only because of noise there, which another suite may not have."""
-        return next((step.format for step in self.field if isinstance(step, Layer)), "json") != "json"
+        for step in self.field:
+            if isinstance(step, Layer):
+                return step.format != "json"
+        return False
 
 
 class CoverageGap(NamedTuple):

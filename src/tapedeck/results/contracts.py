@@ -12,7 +12,8 @@ from tapedeck.results.report import Effect
 MIN_RELIABLE_SAMPLES = 30
 """With fewer samples than this, something that happens one time in ten could well have been missed."""
 
-STATUS_ADDRESS, MEDIA_TYPE_ADDRESS = "status", "header.content-type"
+STATUS_ADDRESS = "status"
+MEDIA_TYPE_ADDRESS = "header.content-type"
 
 USES_NOTE = (
     "Traffic shows what a consumer received, not what it reads. "

@@ -30,7 +30,11 @@ class AcceptResult(NamedTuple):
 
     @property
     def has_new_calls(self) -> bool:
-        return any(d.is_whole_call and d.kind == "added" for found in self.differences.values() for d in found)
+        for differences in self.differences.values():
+            for difference in differences:
+                if difference.is_whole_call and difference.kind == "added":
+                    return True
+        return False
 
 
 class UnrecordedEdit(NamedTuple):

@@ -77,14 +77,18 @@ class CaseHistory(NamedTuple):
     @property
     def flaky(self) -> bool:
         """Whether the case is flaky: no difference appeared in every run, and it was not always blocked."""
-        everywhere = any(len(each) == len(self.results) for each in self.by_place().values())
-        return not everywhere and {result.verdict for result in self.results} != {"blocked"}
+        for differences in self.by_place().values():
+            if len(differences) == len(self.results):
+                return False
+        verdicts = {result.verdict for result in self.results}
+        return verdicts != {"blocked"}
 
     def by_place(self) -> dict[str, list[Difference]]:
         """The differences at each address, one for each run that had one."""
         places = defaultdict(list)
         for result in self.results:
-            for path, difference in {each.path: each for each in result.differences}.items():
+            last_by_path = {difference.path: difference for difference in result.differences}
+            for path, difference in last_by_path.items():
                 places[path].append(difference)
         return places
 
@@ -167,4 +171,5 @@ class CanaryFailedError(TapedeckError):
         super().__init__(
             "this build does not pass the canary (the cases outside any holdout), so nothing is stored", hint
         )
-        self.report, self.awaits_review = report, awaits_review
+        self.report = report
+        self.awaits_review = awaits_review

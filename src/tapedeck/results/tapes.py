@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from tapedeck.model.exchange import NOT_CAPTURED, Sanitized
 
-_HOSTS_LISTED = 30
+_HOSTS_LISTED = 30  # a browser's capture can name more hosts than fit on a screen
 
 
 class SealSummary(Struct, kw_only=True):
@@ -36,8 +36,9 @@ class SealSummary(Struct, kw_only=True):
         if not exchange.response.status and exchange.response != NOT_CAPTURED:
             self.withheld += 1
             return exchange
-        for flaw in filter(None, (exchange.request.flaw, exchange.response.flaw)):
-            self.flaws[flaw] = self.flaws.get(flaw, 0) + 1
+        for flaw in (exchange.request.flaw, exchange.response.flaw):
+            if flaw:
+                self.flaws[flaw] = self.flaws.get(flaw, 0) + 1
         return exchange
 
 
@@ -97,8 +98,12 @@ def format_host_counts(hosts: Mapping[str, HostCount]) -> list[str]:
     """Return one aligned line for each of the first hosts, and a count of the rest."""
     listed = list(hosts.items())[:_HOSTS_LISTED]
     width = max((len(host) for host, _ in listed), default=0)
-    lines = [
-        f"  {host:<{width}} {count.exchanges:>7,}" + (f"  ({count.assets:,} static)" if count.assets else "")
-        for host, count in listed
-    ]
-    return [*lines, f"  and {len(hosts) - _HOSTS_LISTED:,} more"] if len(hosts) > _HOSTS_LISTED else lines
+    lines = []
+    for host, count in listed:
+        line = f"  {host:<{width}} {count.exchanges:>7,}"
+        if count.assets:
+            line += f"  ({count.assets:,} static)"
+        lines.append(line)
+    if len(hosts) > _HOSTS_LISTED:
+        lines.append(f"  and {len(hosts) - _HOSTS_LISTED:,} more")
+    return lines
