@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from math import floor
+from typing import get_args
 
 from rich.text import Text
 
@@ -11,9 +12,18 @@ from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.verdict import Difference
 from tapedeck.report.escaping import one_line
 from tapedeck.report.wording import both_values
-from tapedeck.results.audit import AuditScore, CoverageGap, CoverageGapKind, Fault
+from tapedeck.results.audit import AuditScore, CoverageGap, CoverageGapKind, Fault, FaultKind
 
+# These keep the brief audit short. It lists more of the faults that would pass, since they are its result.
 _BRIEF_ROWS = 8
+_BRIEF_SURVIVOR_ROWS = 40
+_BRIEF_GAPS_OF_A_ROUTE = 4
+# These keep a row to about one line.
+_CASES_NAMED = 8
+_VALUE_WIDTH = 30
+
+_FLOAT_ERROR = 1e-9  # a product that should be a whole number can come out just below it
+_FAULT_KINDS = get_args(FaultKind.__value__)
 _GAP_TITLES: dict[CoverageGapKind, str] = {
     "always equal": "Equal in every case, so one could be taken for another",
     "never varied": "Request options that are never varied",
@@ -24,29 +34,29 @@ _GAP_TITLES: dict[CoverageGapKind, str] = {
 
 def audit_lines(audit: AuditScore, *, scoped: bool, whole: bool) -> Iterator[Text]:
     """The audit's lists and score. The lists are cut short, unless the audit is `scoped` or `whole` is set."""
-    most = None if scoped or whole else _BRIEF_ROWS
+    brief = not scoped and not whole
     if scoped:
-        rows = [
-            f"{route}   {count_of(len(ids), 'case')} · {list_some(ids, 8)}"
-            for route, ids in audit.catching_cases.items()
-        ]
-        yield from _section("Pinned by", rows or ["no case"], most)
-    yield from _section("Would pass unseen", _survivor_rows(audit), most * 5 if most else None)
+        yield from _section("Pinned by", _pinning_rows(audit))
+    yield from _section("Would pass unseen", _survivor_rows(audit), most=_BRIEF_SURVIVOR_ROWS if brief else None)
     for kind, title in _GAP_TITLES.items():
-        yield from _section(title, _gap_rows([gap for gap in audit.gaps if gap.kind == kind], most), most)
+        gaps = [gap for gap in audit.gaps if gap.kind == kind]
+        yield from _section(title, _gap_rows(gaps, brief=brief), most=_BRIEF_ROWS if brief else None)
     caught = f"{len(audit.caught):,} of {count_of(len(audit.faults), 'seeded fault')}"
     yield Text(f"{percent(audit.score)} caught: {caught}, in {count_of(audit.cases, 'case')}", "bold")
 
 
 def tape_score_lines(audit: AuditScore, taped: AuditScore) -> Iterator[Text]:
     """Score the suite and the tape on the tape's faults, so that a field which the suite lost counts against it."""
-    faults = {fault for fault in taped.faults if not fault.follows_noise} or taped.faults
-    whole, kept = (len(faults & each.caught) / len(faults) for each in (taped, audit))
-    lost = sorted(faults & taped.caught - audit.caught, key=str)
+    faults = {fault for fault in taped.faults if not fault.follows_noise}
+    if not faults:
+        faults = taped.faults
+    caught_by_tape = faults & taped.caught
+    caught_by_suite = faults & audit.caught
     yield Text(
         f"of the tape's {count_of(len(faults), 'fault')}, its {count_of(taped.cases, 'exchange')} catch "
-        f"{percent(whole)}, and this suite {percent(kept)}"
+        f"{percent(len(caught_by_tape) / len(faults))}, and this suite {percent(len(caught_by_suite) / len(faults))}"
     )
+    lost = sorted(caught_by_tape - caught_by_suite, key=str)
     if lost:
         places = list_some(f"{fault.address} of {fault.route}" for fault in lost)
         yield Text(one_line(f"only the tape catches {places}"))
@@ -54,32 +64,61 @@ def tape_score_lines(audit: AuditScore, taped: AuditScore) -> Iterator[Text]:
 
 def percent(share: float) -> str:
     """Format a share as a percentage, rounded down so that 100% means all."""
-    return f"{floor(share * 1000 + 1e-9) / 10:.1f}%"
+    per_mille = floor(share * 1000 + _FLOAT_ERROR)
+    return f"{per_mille / 10:.1f}%"
 
 
-def _section(title: str, rows: list[str], most: int | None) -> Iterator[Text]:
-    if rows:
-        yield Text(title, "bold")
-        yield from (Text(f"  {one_line(row)}") for row in rows[:most])
-        if most and len(rows) > most:
-            yield Text(f"  … and {len(rows) - most:,} more; --all lists them", "dim")
-        yield Text()
+def _section(title: str, rows: list[str], most: int | None = None) -> Iterator[Text]:
+    if not rows:
+        return
+    yield Text(title, "bold")
+    for row in rows[:most]:
+        yield Text(f"  {one_line(row)}")
+    if most and len(rows) > most:
+        yield Text(f"  … and {len(rows) - most:,} more; --all lists them", "dim")
+    yield Text()
+
+
+def _pinning_rows(audit: AuditScore) -> list[str]:
+    rows = []
+    for route, ids in audit.catching_cases.items():
+        rows.append(f"{route}   {count_of(len(ids), 'case')} · {list_some(ids, _CASES_NAMED)}")
+    return rows or ["no case"]
 
 
 def _survivor_rows(audit: AuditScore) -> list[str]:
+    """A row for each cause and address. Those that a rule of the user's lets pass come first."""
     groups: defaultdict[tuple[str, str], list[Fault]] = defaultdict(list)
     for fault, cause in audit.survivors.items():
         groups[cause, fault.address].append(fault)
-    return [
-        f"{address}  {list_some((f.kind for f in faults), 6)}   {cause}   {list_some(f.route for f in faults)}"
-        for (cause, address), faults in sorted(groups.items(), key=lambda group: not group[0][0].startswith("[["))
-    ]
+    passed_by_rules = []
+    others = []
+    for (cause, address), faults in groups.items():
+        kinds = list_some([fault.kind for fault in faults], len(_FAULT_KINDS))
+        routes = list_some(fault.route for fault in faults)
+        row = f"{address}  {kinds}   {cause}   {routes}"
+        if cause.startswith("[["):
+            passed_by_rules.append(row)
+        else:
+            others.append(row)
+    return passed_by_rules + others
 
 
-def _gap_rows(gaps: list[CoverageGap], most: int | None) -> list[str]:
+def _gap_rows(gaps: list[CoverageGap], *, brief: bool) -> list[str]:
     by_route: defaultdict[str, list[str]] = defaultdict(list)
     for gap in gaps:
-        value = both_values(make_printable(Difference("", "value", gap.value, gap.value)), 30)[0]
-        terms = [*gap.addresses, value] if gap.kind in ("one value", "never varied") else gap.addresses
-        by_route[gap.route].append(" = ".join(terms))
-    return [f"{route}   {list_some(items, 4 if most else len(items))}" for route, items in by_route.items()]
+        by_route[gap.route].append(_describe_gap(gap))
+    rows = []
+    for route, descriptions in by_route.items():
+        most = _BRIEF_GAPS_OF_A_ROUTE if brief else len(descriptions)
+        rows.append(f"{route}   {list_some(descriptions, most)}")
+    return rows
+
+
+def _describe_gap(gap: CoverageGap) -> str:
+    terms = list(gap.addresses)
+    if gap.kind in ("one value", "never varied"):
+        unchanged = make_printable(Difference("", "value", gap.value, gap.value))
+        value, _ = both_values(unchanged, _VALUE_WIDTH)
+        terms.append(value)
+    return " = ".join(terms)

@@ -8,17 +8,21 @@ from tapedeck.model.phrases import count_of
 from tapedeck.report.escaping import one_line
 from tapedeck.results.gate import FastSubset, Timing
 
-_SLOWEST = 10
+_SLOWEST = 10  # the list shows where the time goes, and is not to grow with the suite
 
 
 def timing_lines(timing: Timing, budget: float) -> Iterator[Text]:
     yield Text("the slowest cases:")
-    for case in sorted(timing.costs, key=timing.costs.__getitem__, reverse=True)[:_SLOWEST]:
+    slowest_first = sorted(timing.costs, key=lambda case: timing.costs[case], reverse=True)
+    for case in slowest_first[:_SLOWEST]:
         yield Text(one_line(f"  {timing.costs[case] * 1000:9,.1f} ms  {case}   {timing.routes[case]}"))
     yield Text(f"  {timing.overhead * 1000:9,.1f} ms  outside the cases: starting, stopping and comparing", "dim")
-    over, each = timing.median > budget, ", ".join(f"{run.seconds:.2f}" for run in timing.runs)
-    verdict = f"median {timing.median:.2f} s of {each}: {'over' if over else 'within'} the budget of {budget:g} s"
-    yield Text(verdict, "bold red" if over else "bold green")
+    times = ", ".join(f"{run.seconds:.2f}" for run in timing.runs)
+    median = f"median {timing.median:.2f} s of {times}"
+    if timing.median > budget:
+        yield Text(f"{median}: over the budget of {budget:g} s", "bold red")
+    else:
+        yield Text(f"{median}: within the budget of {budget:g} s", "bold green")
 
 
 def fast_subset_line(core: FastSubset, tag: str) -> Text:

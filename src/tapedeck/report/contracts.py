@@ -4,9 +4,11 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from msgspec import UNSET
+
 from tapedeck.content.address import generalize_address
 from tapedeck.model.phrases import count_of, list_some
-from tapedeck.model.verdict import Difference, Tally, exit_code_of
+from tapedeck.model.verdict import Difference, Impact, Tally, Verdict, exit_code_of
 from tapedeck.report.escaping import one_line
 from tapedeck.report.wording import describe_change, holdout_notes
 from tapedeck.results.contracts import (
@@ -24,41 +26,57 @@ from tapedeck.results.contracts import (
 from tapedeck.results.report import CaseReport, Effect, FindingReport, Report, Summary, Table, TableRow, summary_of
 
 _WORST_FIRST: tuple[Effect, ...] = ("breaks", "unused", "compatible")
+_ABSENT = "absent"  # a side of a change that has no value
+_ID_DIGITS = 6  # short enough to type
+# These keep a list of names to about one line.
+_MOST_LEFT_OUT = 12
+_MOST_NAMES = 8
 
 
 def build_lines(result: ContractBuildResult) -> Iterator[str]:
-    yield from map(_contract_line, result.contracts)
+    for contract in result.contracts:
+        yield _contract_line(contract)
     if result.withheld:
         yield f"note  not counted: {count_of(result.withheld, 'exchange')} that the sanitizer withheld"
     if result.not_rebuilt:
         yield one_line(f"note  left as they were, since they sent nothing: {list_some(result.not_rebuilt)}")
-    yield from (one_line(f"note  {message}") for message in result.uses_errors)
+    for message in result.uses_errors:
+        yield one_line(f"note  {message}")
     yield f"note  {USES_NOTE}"
 
 
 def export_lines(result: ContractExportResult) -> Iterator[str]:
-    yield from (f"wrote {file}" for file in result.files)
+    for file in result.files:
+        yield f"wrote {file}"
     if result.left_out:
-        yield f"note  left out, since the format cannot say it: {list_some(result.left_out, 12)}"
+        yield f"note  left out, since the format cannot say it: {list_some(result.left_out, _MOST_LEFT_OUT)}"
 
 
 def contract_report(check: ContractCheck, title: str, target: str, seconds: float) -> Report:
     """Build a report with a case for each consumer and route, and a table of consumers against findings."""
     consumers = list(check.narrowed)
-    drifts = [drift for route in check.routes for drift in route.drifts]
-    groups = _group_by_change(drifts)
-    cases = [_case(seq, route) for seq, route in enumerate(check.routes, 1)] + [
-        CaseReport(id=case.id, seq=case.seq, route=case.route, verdict=verdict, differences=(), reason=reason)
-        for case, verdict, reason in check.unanswered
-    ]
-    findings = [_finding(group) for group in groups]
-    rows = [_finding_row(consumers, finding, group) for finding, group in zip(findings, groups, strict=True)]
+    drifts = []
+    cases = []
+    for seq, route in enumerate(check.routes, 1):
+        drifts += route.drifts
+        cases.append(_case(seq, route))
+    for case, verdict, reason in check.unanswered:
+        cases.append(
+            CaseReport(id=case.id, seq=case.seq, route=case.route, verdict=verdict, differences=(), reason=reason)
+        )
+    findings = []
+    rows = []
+    for group in _group_by_change(drifts):
+        finding = _finding(group)
+        findings.append(finding)
+        rows.append(_finding_row(consumers, finding, group))
+    rows += _unchecked_rows(consumers, check.routes)
     return Report(
         title=title,
         summary=_summary(cases, target, seconds, check.trouble),
         findings=findings,
         cases=cases,
-        table=Table(consumers, [*rows, *_unchecked_rows(consumers, check.routes)]),
+        table=Table(consumers, rows),
         notes=list(_notes(check, drifts)),
     )
 
@@ -67,15 +85,16 @@ def cases_report(cases: list[CaseReport], notes: list[str], title: str, target: 
     """Build the report on a pact or an OpenAPI file. Differences with the same address and wording are one finding."""
     groups: defaultdict[tuple[str, str], dict[str, Difference]] = defaultdict(dict)
     for case in cases:
-        for each in case.differences:
-            groups[generalize_address(each.path), describe_change(each)].setdefault(case.id, each)
+        for difference in case.differences:
+            key = generalize_address(difference.path), describe_change(difference)
+            groups[key].setdefault(case.id, difference)
     findings = []
-    for key, by_case in groups.items():
+    for (path, change), by_case in groups.items():
         first = next(iter(by_case.values()))
         findings.append(
             FindingReport(
-                id=_finding_id(key),
-                path=key[0],
+                id=_finding_id((path, change)),
+                path=path,
                 kind=first.kind,
                 impact=first.impact,
                 cases=list(by_case),
@@ -87,7 +106,8 @@ def cases_report(cases: list[CaseReport], notes: list[str], title: str, target: 
 
 def _contract_line(contract: ContractSummary) -> str:
     routes = count_of(len(contract.calls), "route")
-    if thin := sum(calls < MIN_RELIABLE_SAMPLES for calls in contract.calls.values()):
+    thin = sum(calls < MIN_RELIABLE_SAMPLES for calls in contract.calls.values())
+    if thin:
         routes += f" ({thin:,} with under {MIN_RELIABLE_SAMPLES} calls)"
     parts = [routes, count_of(contract.response_fields, "field"), count_of(sum(contract.calls.values()), "exchange")]
     if contract.narrowed:
@@ -114,7 +134,7 @@ def _finding_key(change: ShapeChange) -> tuple[object, ...]:
 
 
 def _finding_id(key: tuple[object, ...]) -> str:
-    return hashlib.sha256(ascii(key).encode()).hexdigest()[:6]
+    return hashlib.sha256(ascii(key).encode()).hexdigest()[:_ID_DIGITS]
 
 
 def _case_id(subject: Drift | CheckedRoute) -> str:
@@ -123,13 +143,40 @@ def _case_id(subject: Drift | CheckedRoute) -> str:
 
 def _difference(drifts: Sequence[Drift]) -> Difference:
     change = drifts[0].change
-    samples = sum(drift.change.samples for drift in drifts)
-    count, total = map(sum, zip(*(drift.change.seen for drift in drifts), strict=True))
-    thin = ", which is thin" if samples < MIN_RELIABLE_SAMPLES else ""
-    evidence = f"{change.claim} in {count_of(samples, 'sample')}{thin}; now in {count:,} of {total:,}"
-    evidence += f"; {change.excuse}" if change.excuse else ""
-    sides = {name: side for name, side in (("expected", change.before), ("actual", change.after)) if side != "absent"}
-    return Difference(change.address, change.kind, note=evidence, words=f"{change.before} → {change.after}", **sides)
+    return Difference(
+        change.address,
+        change.kind,
+        expected=UNSET if change.before == _ABSENT else change.before,
+        actual=UNSET if change.after == _ABSENT else change.after,
+        note=_evidence(drifts),
+        words=f"{change.before} → {change.after}",
+    )
+
+
+def _evidence(drifts: Sequence[Drift]) -> str:
+    """What the contract saw and what the newer traffic shows, summed over the drifts of one change."""
+    samples = count = total = 0
+    for drift in drifts:
+        seen, out_of = drift.change.seen
+        samples += drift.change.samples
+        count += seen
+        total += out_of
+    change = drifts[0].change
+    evidence = f"{change.claim} in {count_of(samples, 'sample')}"
+    if samples < MIN_RELIABLE_SAMPLES:
+        evidence += ", which is thin"
+    evidence += f"; now in {count:,} of {total:,}"
+    if change.excuse:
+        evidence += f"; {change.excuse}"
+    return evidence
+
+
+def _impact(drift: Drift) -> Impact:
+    if drift.effect == "breaks":
+        return "breaking"
+    if drift.change.kind == "added":
+        return "additive"
+    return "changed"
 
 
 def _finding(group: Sequence[Drift]) -> FindingReport:
@@ -141,8 +188,8 @@ def _finding(group: Sequence[Drift]) -> FindingReport:
         id=_finding_id(_finding_key(first.change)),
         path=first.change.address,
         kind=first.change.kind,
-        impact="breaking" if first.effect == "breaks" else "additive" if first.change.kind == "added" else "changed",
-        cases=list(dict.fromkeys(map(_case_id, group))),
+        impact=_impact(first),
+        cases=list(dict.fromkeys(_case_id(drift) for drift in group)),
         example=_difference(group),
         place=first.place,
         consumers=consumers,
@@ -150,7 +197,8 @@ def _finding(group: Sequence[Drift]) -> FindingReport:
 
 
 def _finding_row(consumers: Sequence[str], finding: FindingReport, group: Sequence[Drift]) -> TableRow:
-    effects: list[str] = [(finding.consumers or {}).get(name, "") for name in consumers]
+    by_consumer = finding.consumers or {}
+    effects: list[str] = [by_consumer.get(name, "") for name in consumers]
     routes = list_some(drift.route for drift in group if drift.route != finding.path)
     return TableRow(effects, f"{finding.path}  {finding.example.words}", routes, finding.example.note)
 
@@ -161,24 +209,34 @@ def _unchecked_rows(consumers: Sequence[str], routes: Sequence[CheckedRoute]) ->
         if not checked.calls:
             rows[checked.route, ""].add(checked.consumer)
         elif checked.unchecked:
-            parts = (f"status {key}" if address == STATUS_ADDRESS else address for key, address in checked.unchecked)
-            rows[list_some(parts, 8), checked.route].add(checked.consumer)
+            rows[_list_unchecked(checked), checked.route].add(checked.consumer)
     for (subject, route), affected in rows.items():
-        yield TableRow(["unchecked" if name in affected else "" for name in consumers], subject, route)
+        effects = ["unchecked" if name in affected else "" for name in consumers]
+        yield TableRow(effects, subject, route)
+
+
+def _list_unchecked(checked: CheckedRoute) -> str:
+    names = []
+    for response_key, address in checked.unchecked:
+        names.append(f"status {response_key}" if address == STATUS_ADDRESS else address)
+    return list_some(names, _MOST_NAMES)
 
 
 def _case(seq: int, checked: CheckedRoute) -> CaseReport:
     breaking = [drift for drift in checked.drifts if drift.effect == "breaks"]
+    verdict: Verdict = "fail" if breaking else "pass"
     reason = ""
     if not checked.in_contract:
+        verdict = "skipped"
         reason = "the contract does not have this route"
     elif not checked.calls:
+        verdict = "skipped"
         reason = "unchecked: the traffic did not reach it"
     return CaseReport(
         id=_case_id(checked),
         seq=seq,
         route=checked.route,
-        verdict="skipped" if reason else "fail" if breaking else "pass",
+        verdict=verdict,
         differences=tuple(_difference([drift]) for drift in breaking),
         reason=reason,
         place=breaking[0].place if breaking else "",
@@ -188,8 +246,16 @@ def _case(seq: int, checked: CheckedRoute) -> CaseReport:
 def _notes(check: ContractCheck, drifts: Sequence[Drift]) -> Iterator[str]:
     yield from holdout_notes(check.closed, ())
     if check.without_contract:
-        names = list_some((name for name, _ in check.without_contract.most_common()), 8)
+        busiest_first = [name for name, _ in check.without_contract.most_common()]
+        names = list_some(busiest_first, _MOST_NAMES)
         yield f"{count_of(check.without_contract.total(), 'exchange')} came from consumers without a contract: {names}"
-    broken = {drift.consumer for drift in drifts if drift.effect == "breaks" and drift.change.address != STATUS_ADDRESS}
-    if read_all := [name for name, narrowed in check.narrowed.items() if name in broken and not narrowed]:
+    broken_by_a_field = set()
+    for drift in drifts:
+        if drift.effect == "breaks" and drift.change.address != STATUS_ADDRESS:
+            broken_by_a_field.add(drift.consumer)
+    read_all = []
+    for consumer, is_narrowed in check.narrowed.items():
+        if consumer in broken_by_a_field and not is_narrowed:
+            read_all.append(consumer)
+    if read_all:
         yield f'{list_some(read_all)}: taken to read every field that it received; "uses" in the contract narrows that'

@@ -8,16 +8,25 @@ policy that allows no request; Markdown has it in code spans; and a curl line qu
 import re
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_WORKFLOW_COMMAND = re.compile(r"(?<=##)\[|^([^\S\n]*:):", re.MULTILINE)
+_WORKFLOW_COMMAND = re.compile(r"(?<=##)\[|^[^\S\n]*::", re.MULTILINE)
 
 
 def escape_controls(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return _UNPRINTABLE.sub(_spell_out, text)
+
+
+def _spell_out(match: re.Match[str]) -> str:
+    return ascii(match.group()).strip("'")
 
 
 def escape_workflow_commands(log: str) -> str:
     """Escape what GitHub Actions would obey in its log: `::` at the start of a line, and `##[` anywhere."""
-    return _WORKFLOW_COMMAND.sub(lambda found: f"{found[1] or ''}\\x{ord(found[0][-1]):x}", log)
+    return _WORKFLOW_COMMAND.sub(_escape_last_character, log)
+
+
+def _escape_last_character(match: re.Match[str]) -> str:
+    text = match.group()
+    return f"{text[:-1]}\\x{ord(text[-1]):x}"
 
 
 def one_line(text: str) -> str:

@@ -29,11 +29,13 @@ def annotations(report: Report) -> Iterator[str]:
 def _all_annotations(report: Report) -> Iterator[str]:
     if report.summary.trouble:
         yield _annotation("", "the run was not completed", report.summary.trouble)
-    for each in headlines.headlines(report):
-        if report.table and each.finding.impact != "breaking":
+    for headline in headlines.headlines(report):
+        finding = headline.finding
+        if report.table and finding.impact != "breaking":
             continue
-        message = "\n".join(filter(None, (each.change, each.remark, each.reach, each.first.rerun)))
-        yield _annotation(each.finding.place, f"{each.finding.path} {each.impact}", message)
+        lines = (headline.change, headline.remark, headline.reach, headline.first.rerun)
+        message = "\n".join(line for line in lines if line)
+        yield _annotation(finding.place, f"{finding.path} {headline.impact}", message)
     for group in headlines.unjudged(report):
         if group.verdict != "skipped":
             yield _annotation(group.cases[0].place, group.verdict, f"{group.reason}\n{group.reach}")
@@ -41,7 +43,10 @@ def _all_annotations(report: Report) -> Iterator[str]:
 
 def _annotation(place: str, title: str, message: str) -> str:
     file, _, line = place.rpartition(":")
-    properties = {"file": _relative_to_workspace(file), "line": line} if file else {}
+    properties = {}
+    if file:
+        properties["file"] = _relative_to_workspace(file)
+        properties["line"] = line
     properties["title"] = f"tapedeck: {title}"
     listed = ",".join(f"{name}={escape_controls(value).translate(_IN_PROPERTY)}" for name, value in properties.items())
     return f"::error {listed}::{escape_controls(message).translate(_IN_MESSAGE)}"

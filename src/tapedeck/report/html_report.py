@@ -16,7 +16,8 @@ _SCRIPTS = ("elements", "values", "filter", "findings", "summary", "start")
 
 
 def render(report: Report) -> str:
-    page, style = _read_asset("page.html"), _read_asset("page.css")
+    page = _read_asset("page.html")
+    style = _read_asset("page.css")
     script = '"use strict";\n' + "\n".join(_read_asset(f"{name}.js") for name in _SCRIPTS)
     return Template(page).substitute(
         title=escape(escape_controls(report.title)),
@@ -37,4 +38,5 @@ def _read_asset(name: str) -> str:
 
 
 def _csp_hash(text: str) -> str:
-    return f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"
+    digest = hashlib.sha256(text.encode()).digest()
+    return f"sha256-{base64.b64encode(digest).decode()}"

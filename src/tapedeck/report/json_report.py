@@ -19,7 +19,8 @@ _HINT = "give a file that --report-json wrote"
 
 
 def render(report: Report) -> str:
-    return msgspec.json.format(JSON_ENCODER.encode(format1.store_report(report))).decode() + "\n"
+    compact = JSON_ENCODER.encode(format1.store_report(report))
+    return msgspec.json.format(compact).decode() + "\n"
 
 
 def read_report(path: Path) -> Report:

@@ -1,6 +1,7 @@
 """Merge the reports of a run's shards. Each shard must be there exactly once."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -9,38 +10,25 @@ from tapedeck.content.address import generalize_address
 from tapedeck.errors import IncompleteError, UsageError
 from tapedeck.model.verdict import RouteLatency, Shard, Tally
 from tapedeck.report.wording import holdout_notes
-from tapedeck.results.report import BandReport, CaseReport, FindingReport, Report, summary_of
+from tapedeck.results.report import BandReport, CaseReport, FindingReport, Report, Summary, summary_of
 
-_WORST_FIRST = (130, 3, 2, 1, 0)
+_EXIT_CODES_WORST_FIRST = (130, 3, 2, 1, 0)
 
 
 def merge_shard_reports(named: Mapping[str, Report]) -> Report:
     """Merge reports, which are keyed by the names of their files."""
     _check_each_shard_once(named)
     reports = list(named.values())
-    summaries = [report.summary for report in reports]
-    cases = _merge_by((report.cases for report in reports), lambda case: case.id, _merge_case)
-    cases.sort(key=lambda case: (case.seq, case.id))
-    order = {case.id: number for number, case in enumerate(cases)}
-    findings = _merge_by((r.findings for r in reports), lambda f: f.id, lambda same: _merge_finding(same, order))
-    findings.sort(key=lambda f: (*finding_sort_key(f.example, len(f.cases)), order[f.cases[0]]))
-    values = Tally()
-    for summary in summaries:
-        values.add(summary.values)
+    cases = _merge_cases(reports)
+    bands = _group_by([report.bands for report in reports], key=lambda band: (band.rule, band.bounds))
+    latencies = _group_by([report.latency for report in reports], key=lambda latency: latency.route)
     return Report(
         title=reports[0].title,
-        summary=summary_of(
-            cases,
-            exit_code=next(code for code in _WORST_FIRST if any(each.exit_code == code for each in summaries)),
-            target=", ".join(dict.fromkeys(each.target for each in summaries)),
-            seconds=max(each.seconds for each in summaries),
-            values=values,
-            trouble="\n".join(dict.fromkeys(each.trouble for each in summaries if each.trouble)),
-        ),
-        findings=findings,
+        summary=_merge_summaries([report.summary for report in reports], cases),
+        findings=_merge_findings(reports, cases),
         cases=cases,
-        bands=_merge_by((report.bands for report in reports), lambda band: (band.rule, band.bounds), _merge_band),
-        latency=tuple(_merge_by((report.latency for report in reports), lambda each: each.route, _slowest)),
+        bands=[_merge_band(same) for same in bands],
+        latency=tuple(_slowest(same) for same in latencies),
         notes=_merge_notes(reports, cases),
     )
 
@@ -50,48 +38,107 @@ def _check_each_shard_once(named: Mapping[str, Report]) -> None:
     for name, report in named.items():
         if report.summary.trouble and not report.cases:
             raise IncompleteError(f"{name}: its run judged nothing: {report.summary.trouble}", "run that shard again")
-        if not (shard := report.shard):
+        shard = report.shard
+        if not shard:
             raise UsageError(f"{name}: this is not the report of a shard", "merge the reports of runs with --shard I/N")
         first = next(iter(files), shard)
         if (shard.count, shard.digest) != (first.count, first.digest):
             hint = "every shard needs the same suite, filters and N"
             raise UsageError(f"{name} and {files[first]} are shards of different runs", hint)
-        if files.setdefault(shard, name) != name:
+        if shard in files:
             raise UsageError(f"{name} and {files[shard]} are both shard {shard.number}/{shard.count}", "leave one out")
-    if not files:
+        files[shard] = name
+    _check_none_missing(list(files))
+
+
+def _check_none_missing(shards: Sequence[Shard]) -> None:
+    if not shards:
         raise IncompleteError("there is no report to merge", "give the JSON report of every shard")
-    count, found = next(iter(files)).count, {shard.number for shard in files}
-    if missing := [f"{number}/{count}" for number in range(1, count + 1) if number not in found]:
+    count = shards[0].count
+    present = {shard.number for shard in shards}
+    missing = [f"{number}/{count}" for number in range(1, count + 1) if number not in present]
+    if missing:
         raise IncompleteError(f"no report of shard {', '.join(missing)}", "see whether its job ran, and kept its file")
+
+
+def _merge_summaries(summaries: Sequence[Summary], cases: Sequence[CaseReport]) -> Summary:
+    values = Tally()
+    for summary in summaries:
+        values.add(summary.values)
+    exit_codes = {summary.exit_code for summary in summaries}
+    targets = dict.fromkeys(summary.target for summary in summaries)
+    troubles = dict.fromkeys(summary.trouble for summary in summaries if summary.trouble)
+    return summary_of(
+        cases,
+        exit_code=next(code for code in _EXIT_CODES_WORST_FIRST if code in exit_codes),
+        target=", ".join(targets),
+        seconds=max(summary.seconds for summary in summaries),
+        values=values,
+        trouble="\n".join(troubles),
+    )
 
 
 def _merge_notes(reports: Sequence[Report], cases: Sequence[CaseReport]) -> list[str]:
     """The shards' notes, and the note on the holdout, which depends on the verdicts of all of them."""
-    own = dict.fromkeys(note for report in reports for note in report.notes)
-    return [*own, *holdout_notes(0, ((case.split, case.verdict, case.differences) for case in cases))]
+    notes = []
+    for report in reports:
+        notes += report.notes
+    outcomes = [(case.split, case.verdict, case.differences) for case in cases]
+    return [*dict.fromkeys(notes), *holdout_notes(0, outcomes)]
 
 
-def _merge_by[T](lists: Iterable[Iterable[T]], key: Callable[[T], Hashable], merge: Callable[[list[T]], T]) -> list[T]:
+def _group_by[T](lists: Iterable[Iterable[T]], key: Callable[[T], Hashable]) -> list[list[T]]:
+    """The items of all the lists, with those of equal keys in one group."""
     groups: dict[Hashable, list[T]] = {}
     for items in lists:
         for item in items:
             groups.setdefault(key(item), []).append(item)
-    return list(map(merge, groups.values()))
+    return list(groups.values())
+
+
+def _merge_cases(reports: Sequence[Report]) -> list[CaseReport]:
+    groups = _group_by([report.cases for report in reports], key=lambda case: case.id)
+    cases = [_merge_case(same) for same in groups]
+    return sorted(cases, key=lambda case: (case.seq, case.id))
 
 
 def _merge_case(same: Sequence[CaseReport]) -> CaseReport:
     """Pick one report of a case. Another shard reports it too if it sent the case unjudged and got an error."""
-    return next((case for case in same if case.differences), max(same, key=lambda case: case.verdict == "error"))
+    for case in same:
+        if case.differences:
+            return case
+    for case in same:
+        if case.verdict == "error":
+            return case
+    return same[0]
+
+
+def _merge_findings(reports: Sequence[Report], cases: Sequence[CaseReport]) -> list[FindingReport]:
+    order = {case.id: number for number, case in enumerate(cases)}
+    groups = _group_by([report.findings for report in reports], key=lambda finding: finding.id)
+    findings = [_merge_finding(same, order) for same in groups]
+
+    def rank(finding: FindingReport) -> tuple[Any, ...]:
+        first_case = finding.cases[0]
+        return (*finding_sort_key(finding.example, len(finding.cases)), order[first_case])
+
+    return sorted(findings, key=rank)
 
 
 def _merge_finding(same: Sequence[FindingReport], order: Mapping[str, int]) -> FindingReport:
     first = min(same, key=lambda finding: order[finding.cases[0]])
-    addresses = {generalize_address(at) for finding in same for at in (finding.path, *finding.also_at)}
-    shortest = min(addresses, key=lambda at: (len(at), at))
+    cases = []
+    addresses = set()
+    for finding in same:
+        cases += finding.cases
+        for address in (finding.path, *finding.also_at):
+            addresses.add(generalize_address(address))
+    shortest = min(addresses, key=lambda address: (len(address), address))
+    paths_agree = all(finding.path == first.path for finding in same)
     return replace(
         first,
-        path=first.path if all(finding.path == first.path for finding in same) else shortest,
-        cases=sorted((case for finding in same for case in finding.cases), key=order.__getitem__),
+        path=first.path if paths_agree else shortest,
+        cases=sorted(cases, key=lambda case: order[case]),
         also_at=tuple(sorted(addresses - {shortest})),
     )
 
@@ -101,4 +148,4 @@ def _merge_band(same: Sequence[BandReport]) -> BandReport:
 
 
 def _slowest(same: Sequence[RouteLatency]) -> RouteLatency:
-    return max(same, key=lambda each: each.p95_ms)
+    return max(same, key=lambda latency: latency.p95_ms)

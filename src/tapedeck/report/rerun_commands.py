@@ -10,27 +10,36 @@ from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import SECRET_PREFIX, Case
 from tapedeck.redact.sanitizer import Sanitizer
 
+_FLAGS_THAT_MAY_HOLD_SECRETS = ("--start", "--ready", "--reset")
+
 
 def narrow_to_case(case: Case, replay: Sequence[str]) -> list[str]:
     """The words of a replay, narrowed to one case."""
-    return [*replay, "--case", case.id, *(["--split", "all"] if case.split == "holdout" else [])]
+    words = [*replay, "--case", case.id]
+    if case.split == "holdout":
+        words += ["--split", "all"]
+    return words
 
 
 def command_line(name: str, suite: Path, settings: ReplaySettings) -> list[str]:
     """The words of the command `name` on the same suite and service. What the settings give already is left out."""
-    given, words = _flags(load_settings().for_replay(), name), ["tapedeck", name, str(suite)]
+    given = _flags(load_settings().for_replay(), name)
+    words = ["tapedeck", name, str(suite)]
     for flag, value in _flags(settings, name).items():
         if flag == "--target" and not value:
             words += [flag, "URL"]
         elif value is True and not given[flag]:
             words.append(flag)
         elif isinstance(value, str) and value != given[flag]:
-            words += [flag, _without_secrets(value) if flag in ("--start", "--ready", "--reset") else value]
+            if flag in _FLAGS_THAT_MAY_HOLD_SECRETS:
+                value = _without_secrets(value)
+            words += [flag, value]
     return words
 
 
 def _flags(settings: ReplaySettings, name: str) -> dict[str, str | bool]:
-    target, service = settings.target, settings.service
+    target = settings.target
+    service = settings.service
     return {
         "--target": target.url + target.prefix,
         "--start": service.start,
@@ -47,5 +56,7 @@ def _flags(settings: ReplaySettings, name: str) -> dict[str, str | bool]:
 
 def _without_secrets(shell_command: str) -> str:
     for name, value in named_secrets().items():
-        shell_command = shell_command.replace(value, f"${{{SECRET_PREFIX}{name}}}")
-    return Sanitizer(os.urandom(32)).scrub_text(shell_command)
+        variable = "${" + SECRET_PREFIX + name + "}"
+        shell_command = shell_command.replace(value, variable)
+    throwaway_key = os.urandom(32)
+    return Sanitizer(throwaway_key).scrub_text(shell_command)

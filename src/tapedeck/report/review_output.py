@@ -13,7 +13,7 @@ from tapedeck.report.side_by_side import side_by_side
 from tapedeck.report.wording import IMPACTS, describe_difference
 from tapedeck.results.gate import AcceptResult, UnrecordedEdit
 
-_EXAMPLES = 5
+_EXAMPLES = 5  # the full diff shows the other cases
 
 
 def finding_lines(finding: Finding, number: int, total: int) -> Iterator[Text]:
@@ -23,10 +23,12 @@ def finding_lines(finding: Finding, number: int, total: int) -> Iterator[Text]:
         yield Text(one_line(f"    {result.case.id}   {describe_difference(difference)}"))
     if len(finding.occurrences) > _EXAMPLES:
         yield Text(f"    … and {len(finding.occurrences) - _EXAMPLES:,} more")
-    for case in (result.case for result in finding.results):
+    for result in finding.results:
+        case = result.case
         provenance = "" if case.provenance == "observed" else case.provenance
-        if words := list(filter(None, (provenance, case.name, case.note))):
-            yield Text(one_line(f"    {case.id}: {' · '.join(words)}"), "yellow")
+        labels = [label for label in (provenance, case.name, case.note) if label]
+        if labels:
+            yield Text(one_line(f"    {case.id}: {' · '.join(labels)}"), "yellow")
 
 
 def full_diff(finding: Finding, headers: HeaderChoice) -> Iterator[Text]:
@@ -34,17 +36,21 @@ def full_diff(finding: Finding, headers: HeaderChoice) -> Iterator[Text]:
         yield Text("\n" + one_line(f"{result.case.id}   {result.case.request_line}"), "bold")
         for row in side_by_side(result, headers):
             if row.mark == "changed":
-                sides = (("-", row.golden, "red"), ("+", row.live, "green"))
-                yield from (Text(one_line(f"{sign} {row.address}  {v}"), style) for sign, v, style in sides if v)
+                if row.golden:
+                    yield Text(one_line(f"- {row.address}  {row.golden}"), "red")
+                if row.live:
+                    yield Text(one_line(f"+ {row.address}  {row.live}"), "green")
             else:
                 address = f"… {row.address}" if row.mark == "fold" else row.address
                 yield Text(one_line(f"  {address}  {row.golden}".rstrip()), "dim")
 
 
 def accepted_lines(accepted: AcceptResult) -> Iterator[Text]:
-    count, cases = sum(map(len, accepted.differences.values())), len(accepted.differences)
-    left = f"; {count_of(accepted.waiting, 'finding')} still waiting" if accepted.waiting else ""
-    yield Text(f"accepted {count_of(count, 'difference')} in {count_of(cases, 'case')}{left}", "bold green")
+    count = sum(len(differences) for differences in accepted.differences.values())
+    summary = f"accepted {count_of(count, 'difference')} in {count_of(len(accepted.differences), 'case')}"
+    if accepted.waiting:
+        summary += f"; {count_of(accepted.waiting, 'finding')} still waiting"
+    yield Text(summary, "bold green")
     if accepted.assumed:
         yield Text(one_line(f"only assumed to vary: {list_some(accepted.assumed)}"), "yellow")
     if accepted.has_new_calls:
@@ -65,4 +71,5 @@ def ledger_lines(entries: Sequence[LedgerEntry]) -> Iterator[Text]:
         signed = f"{entry.when:%Y-%m-%d %H:%M} UTC  {entry.who}  " if entry.when else ""
         yield Text(one_line(f"{signed}{entry.action} {count_of(len(entry.changes), 'case')}  {entry.why}".rstrip()))
         for change in entry.changes:
-            yield from (Text(one_line(f"    {change.case}  {what}"), "dim") for what in change.what)
+            for what in change.what:
+                yield Text(one_line(f"    {change.case}  {what}"), "dim")

@@ -9,6 +9,9 @@ from tapedeck.results.secrets import LeakScan, SecretStatus
 
 
 def secret_lines(statuses: Sequence[SecretStatus]) -> Iterator[Text]:
+    if not statuses:
+        yield Text("no secrets")
+        return
     for status in statuses:
         yield Text.assemble((status.secret.variable, "bold"), "  ", _source_and_style(status))
         if status.secret.principal:
@@ -16,7 +19,7 @@ def secret_lines(statuses: Sequence[SecretStatus]) -> Iterator[Text]:
         yield Text(f"    {count_of(len(status.routes), 'case')} · {list_some(status.routes)}")
     missing = sum(bool(status.missing) for status in statuses)
     principals = count_of(sum(status.secret.principal for status in statuses), "principal")
-    yield Text(f"{count_of(len(statuses), 'secret')}, {principals}, {missing} missing" if statuses else "no secrets")
+    yield Text(f"{count_of(len(statuses), 'secret')}, {principals}, {missing} missing")
 
 
 def scan_lines(scan: LeakScan) -> Iterator[Text]:
@@ -24,9 +27,12 @@ def scan_lines(scan: LeakScan) -> Iterator[Text]:
         yield Text.assemble(("✗ ", "red"), leak.place, "  ", leak.what)
     for file in scan.skipped:
         yield Text(f"skipped {file}: no tape, and no part of a suite", "dim")
-    yield Text(f"{count_of(len(scan.leaks), 'leak') if scan.leaks else 'no leak'} in {count_of(scan.files, 'file')}")
+    files = count_of(scan.files, "file")
     if scan.leaks:
+        yield Text(f"{count_of(len(scan.leaks), 'leak')} in {files}")
         yield Text("undo the edit or record again; if a value is no secret, add a [[keep]] rule to tapedeck.toml")
+    else:
+        yield Text(f"no leak in {files}")
 
 
 def _source_and_style(status: SecretStatus) -> tuple[str, str]:
@@ -38,6 +44,10 @@ def _source_and_style(status: SecretStatus) -> tuple[str, str]:
 
 
 def _describe_principal(status: SecretStatus) -> str:
-    if status.claims is None:
-        return f"client {status.secret.client}" if status.secret.client else "a bearer token"
-    return " · ".join(f"{name} {value}" for name, value in status.claims.items()) or "a JWT"
+    if status.claims:
+        return " · ".join(f"{name} {value}" for name, value in status.claims.items())
+    if status.claims is not None:
+        return "a JWT"
+    if status.secret.client:
+        return f"client {status.secret.client}"
+    return "a bearer token"

@@ -9,7 +9,7 @@ from tapedeck.report.escaping import one_line
 from tapedeck.report.wording import describe_difference
 from tapedeck.results.stub import StubLog, UnmatchedRequest
 
-_MOST_DIFFERENCES = 10
+_MOST_DIFFERENCES = 10  # keeps the lines on one request from growing with its body
 
 
 def miss_lines(miss: UnmatchedRequest) -> Iterator[Text]:
@@ -17,7 +17,8 @@ def miss_lines(miss: UnmatchedRequest) -> Iterator[Text]:
     yield Text.assemble(("    nearest  ", "dim"), one_line(f"{miss.nearest.id}   {miss.nearest.request_line}"))
     for difference in miss.differences[:_MOST_DIFFERENCES]:
         yield Text("    " + one_line(describe_difference(difference)))
-    if (more := len(miss.differences) - _MOST_DIFFERENCES) > 0:
+    more = len(miss.differences) - _MOST_DIFFERENCES
+    if more > 0:
         yield Text(f"    … and {count_of(more, 'more difference')}")
 
 

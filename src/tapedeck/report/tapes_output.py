@@ -17,20 +17,24 @@ _STATUS_STYLES = {2: "green", 3: "cyan", 4: "yellow"}
 
 def exchange_as_json(seq: int, exchange: Sanitized) -> dict[str, Any]:
     request, response = exchange.request, exchange.response
-    return {
+    fields: dict[str, Any] = {
         "seq": seq,
         "started": exchange.started,
         "ended": exchange.ended,
         "client": exchange.client,
-        **({"dependency": exchange.dependency} if exchange.dependency else {}),
-        "request": {"method": request.method, "url": exchange.origin + request.target, **_message_as_json(request)},
-        "response": {"status": response.status, **_message_as_json(response)},
     }
+    if exchange.dependency:
+        fields["dependency"] = exchange.dependency
+    fields["request"] = {"method": request.method, "url": exchange.origin + request.target, **_message_as_json(request)}
+    fields["response"] = {"status": response.status, **_message_as_json(response)}
+    return fields
 
 
 def import_lines(report: ImportResult) -> Iterator[str]:
-    has_assets = any(count.assets for count in report.hosts.values())
-    yield "hosts imported (--skip-assets leaves out what is static):" if has_assets else "hosts imported:"
+    if any(count.assets for count in report.hosts.values()):
+        yield "hosts imported (--skip-assets leaves out what is static):"
+    else:
+        yield "hosts imported:"
     yield from format_host_counts(report.hosts)
     if report.other_hosts:
         yield "hosts left out (--host takes one in):"
@@ -42,10 +46,11 @@ def import_lines(report: ImportResult) -> Iterator[str]:
 def exchange_row(seq: int, exchange: Sanitized) -> Text:
     request, response = exchange.request, exchange.response
     flaw = response.flaw or request.flaw
+    status_style = _STATUS_STYLES.get(response.status // 100, "red")
     return Text.assemble(
         f"{seq:>6}  ",
-        (f"{response.status or '-':>6}", _STATUS_STYLES.get(response.status // 100, "red")),
-        f"  {(exchange.ended - exchange.started) * 1000:>5.0f} ms",
+        (f"{response.status or '-':>6}", status_style),
+        f"  {_milliseconds(exchange):>5.0f} ms",
         f"  {decimal(len(response.body)):>9}",
         "  " + f"{exchange.dependency} {request.method} {request.target}".lstrip(),
         (f"  ({flaw})" if flaw else "", "yellow"),
@@ -55,13 +60,14 @@ def exchange_row(seq: int, exchange: Sanitized) -> Text:
 def exchange_lines(exchange: Sanitized) -> list[Text]:
     request, response = exchange.request, exchange.response
     when = datetime.fromtimestamp(exchange.started, UTC).isoformat(timespec="milliseconds")
-    facts = (when, f"{(exchange.ended - exchange.started) * 1000:.0f} ms", exchange.client, exchange.dependency)
+    facts = (when, f"{_milliseconds(exchange):.0f} ms", exchange.client, exchange.dependency)
     lines = [
-        Text(" · ".join(filter(None, facts)), "dim"),
+        Text(" · ".join(fact for fact in facts if fact), "dim"),
         *_message_lines(f"{request.method} {exchange.origin}{request.target}", request),
         *_message_lines(str(response.status), response),
     ]
-    if places := dict.fromkeys(f"{mark.side} {mark.address}".strip() for mark in exchange.surrogates):
+    if exchange.surrogates:
+        places = dict.fromkeys(f"{mark.side} {mark.address}".strip() for mark in exchange.surrogates)
         lines.append(Text(f"\nsurrogates stand at: {', '.join(places)}", "dim"))
     return lines
 
@@ -79,18 +85,30 @@ def sealed_lines(sealed: SealSummary, skipped: Mapping[str, int] | None = None) 
         yield f"bodies that are not whole: {_format_counts(sealed.flaws)}"
 
 
+def _milliseconds(exchange: Sanitized) -> float:
+    return (exchange.ended - exchange.started) * 1000
+
+
 def _as_text(body: bytes) -> str | None:
     """The body, if it is text."""
+    if b"\0" in body:
+        return None
     try:
-        return None if b"\0" in body else body.decode()
+        return body.decode()
     except UnicodeDecodeError:
         return None
 
 
 def _message_as_json(message: Message) -> dict[str, Any]:
+    fields: dict[str, Any] = {"headers": message.headers}
     text = _as_text(message.body)
-    body = {"body_base64": base64.b64encode(message.body).decode()} if text is None else {"body": text}
-    return {"headers": message.headers, **body, **({"flaw": message.flaw} if message.flaw else {})}
+    if text is None:
+        fields["body_base64"] = base64.b64encode(message.body).decode()
+    else:
+        fields["body"] = text
+    if message.flaw:
+        fields["flaw"] = message.flaw
+    return fields
 
 
 def _format_counts(counts: Mapping[str, int]) -> str:
@@ -99,8 +117,10 @@ def _format_counts(counts: Mapping[str, int]) -> str:
 
 def _message_lines(first: str, message: Message) -> Iterator[Text]:
     yield Text(f"\n{first}", "bold")
-    yield from (Text.assemble((f"{name}:", "cyan"), f" {value}") for name, value in message.headers)
-    if (text := _as_text(message.body)) is None:
+    for name, value in message.headers:
+        yield Text.assemble((f"{name}:", "cyan"), f" {value}")
+    text = _as_text(message.body)
+    if text is None:
         yield Text(f"\n({len(message.body):,} bytes that are not text; --json has them in base64)", "dim")
     elif text:
         yield Text("\n" + text.replace("\r\n", "\n").rstrip("\n"))

@@ -13,20 +13,28 @@ from tapedeck.report import headlines, wording
 from tapedeck.report.curl import variables_in
 from tapedeck.report.escaping import one_line
 from tapedeck.report.line_fitting import CommandLine
-from tapedeck.results.report import Report, Row, Table
+from tapedeck.results.report import Report, Row, Table, TableRow
 
+# These keep the output short enough to read. The report files hold the rest.
 _MOST_FINDINGS = 40
-_LONGEST_CURL = 2000
-_STYLES = {"breaking": "bold red", "changed": "red", "additive": "yellow"}
 _MOST_ROWS_OF_A_KIND = 40
+_LONGEST_CURL = 2000
+
+_COLUMN_GAP = 2
+_STYLES = {"breaking": "bold red", "changed": "red", "additive": "yellow"}
 _EFFECT_STYLES = {"breaks": "bold red", "compatible": "green", "unused": "yellow"}
 
 
 def report_lines(report: Report) -> Iterator[Text]:
     unjudged = headlines.unjudged(report)
-    yield from table_lines(report.table) if report.table else _finding_lines(report, unjudged)
-    yield from map(_unjudged_line, unjudged)
-    yield from (_line(("note  ", "cyan"), (note, "")) for note in headlines.notes(report))
+    if report.table:
+        yield from table_lines(report.table)
+    else:
+        yield from _finding_lines(report, unjudged)
+    for group in unjudged:
+        yield _unjudged_line(group)
+    for note in headlines.notes(report):
+        yield _line(("note  ", "cyan"), (note, ""))
     if any(case.verdict != "pass" for case in report.cases):
         yield Text()
     style = "bold red" if report.summary.exit_code else "bold green"
@@ -37,48 +45,90 @@ def table_lines(table: Table) -> Iterator[Text]:
     """The table of consumers: every row that breaks one, and a limited number of the other rows."""
     if not table.rows:
         return
-    names = [one_line(name) for name in table.consumers]
-    widths = [max(cell_len(name), len("compatible")) + 2 for name in names]
-    yield Text("".join(map(set_cell_size, names, widths)) + "finding", "bold")
-    shown = Counter[str]()
+    widths = []
+    heading = ""
+    for consumer in table.consumers:
+        name = one_line(consumer)
+        width = max(cell_len(name), len("compatible")) + _COLUMN_GAP
+        widths.append(width)
+        heading += set_cell_size(name, width)
+    yield Text(heading + "finding", "bold")
+    counts: Counter[str] = Counter()
+    hidden = 0
     for row in table.rows:
-        kind = "breaks" if "breaks" in row.effects else "unchecked" if "unchecked" in row.effects else "other"
-        shown[kind] += 1
-        if kind == "breaks" or shown[kind] <= _MOST_ROWS_OF_A_KIND:
-            columns = zip(row.effects, widths, strict=True)
-            cells = (((effect or "·").ljust(width), _EFFECT_STYLES.get(effect, "dim")) for effect, width in columns)
-            yield Text.assemble(*cells, one_line(row.subject), (one_line(f"   {row.routes}".rstrip()), "dim"))
-            if row.evidence:
-                yield Text(" " * (sum(widths) + 2) + one_line(row.evidence), "dim")
-    if hidden := sum(max(shown[kind] - _MOST_ROWS_OF_A_KIND, 0) for kind in ("unchecked", "other")):
+        kind = _kind_of_row(row)
+        counts[kind] += 1
+        if kind == "breaks" or counts[kind] <= _MOST_ROWS_OF_A_KIND:
+            yield from _row_lines(row, widths)
+        else:
+            hidden += 1
+    if hidden:
         yield Text(f"… and {hidden:,} more that break nobody; --report-html has them all")
+
+
+def _kind_of_row(row: TableRow) -> str:
+    if "breaks" in row.effects:
+        return "breaks"
+    if "unchecked" in row.effects:
+        return "unchecked"
+    return "other"
+
+
+def _row_lines(row: TableRow, widths: Sequence[int]) -> Iterator[Text]:
+    line = Text()
+    for effect, width in zip(row.effects, widths, strict=True):
+        cell = effect or "·"
+        line.append(cell.ljust(width), _EFFECT_STYLES.get(effect, "dim"))
+    line.append(one_line(row.subject))
+    line.append(one_line(f"   {row.routes}".rstrip()), "dim")
+    yield line
+    if row.evidence:
+        indent = " " * (sum(widths) + _COLUMN_GAP)
+        yield Text(indent + one_line(row.evidence), "dim")
 
 
 def _finding_lines(report: Report, unjudged: list[headlines.UnjudgedGroup]) -> Iterator[Text]:
     """The lines of the findings. A group of cases that is listed under a finding is removed from `unjudged`."""
-    explained: set[str] = set()
+    reproduced_cases: set[str] = set()
     for headline in islice(headlines.headlines(report), _MOST_FINDINGS):
         finding = headline.finding
-        yield _line(
-            ("    ↳ " if finding.follows else "✗ ", _STYLES[finding.impact]),
-            (finding.path, "bold"),
-            ("  " + "".join(f"{part}   " for part in (headline.change, headline.remark) if part), ""),
-            (f"{headline.reach} · {headline.impact} · finding {finding.id}", "dim"),
-        )
-        if finding.path == "status" and headline.first.said:
-            yield _line((f"{'      ' if finding.follows else '    '}the service said: {headline.first.said}", ""))
-        if headline.first.id not in explained and not (finding.example.accepted_because or finding.follows):
-            explained.add(headline.first.id)
+        yield from _headline_lines(headline)
+        is_explained = finding.example.accepted_because or finding.follows
+        if not is_explained and headline.first.id not in reproduced_cases:
+            reproduced_cases.add(headline.first.id)
             yield from _reproduction_lines(headline)
-        for group in [group for group in unjudged if group.follows == finding.id]:
+        consequences = [group for group in unjudged if group.follows == finding.id]
+        for group in consequences:
             unjudged.remove(group)
             yield _unjudged_line(group, "    ↳ ")
-    if (more := len(report.findings) - _MOST_FINDINGS) > 0:
+    more = len(report.findings) - _MOST_FINDINGS
+    if more > 0:
         yield Text(f"… and {count_of(more, 'more finding')}; --report-html has them all")
 
 
+def _headline_lines(headline: headlines.Headline) -> Iterator[Text]:
+    finding = headline.finding
+    mark = "    ↳ " if finding.follows else "✗ "
+    change = "  "
+    for part in (headline.change, headline.remark):
+        if part:
+            change += f"{part}   "
+    yield _line(
+        (mark, _STYLES[finding.impact]),
+        (finding.path, "bold"),
+        (change, ""),
+        (f"{headline.reach} · {headline.impact} · finding {finding.id}", "dim"),
+    )
+    if finding.path == "status" and headline.first.said:
+        indent = "      " if finding.follows else "    "
+        yield _line((f"{indent}the service said: {headline.first.said}", ""))
+
+
 def _unjudged_line(group: headlines.UnjudgedGroup, mark: str = "! ") -> Text:
-    sign = ("- skipped", "dim") if group.verdict == "skipped" else (f"{mark}{group.verdict}", "bold yellow")
+    if group.verdict == "skipped":
+        sign = ("- skipped", "dim")
+    else:
+        sign = (f"{mark}{group.verdict}", "bold yellow")
     return _line(sign, (f"  {group.reason}   ", ""), (group.reach, "dim"))
 
 
@@ -100,8 +150,13 @@ def _reproduction_lines(headline: headlines.Headline) -> Iterator[Text]:
 def _effect_lines(rows: Sequence[Row]) -> Iterator[Text]:
     yield Text("    in turn  at once", "bold")
     for row in rows:
-        yield _line((f"    {row.golden:>7}  {row.live:>7}  {row.address}", "red" if row.mark == "changed" else "dim"))
+        style = "red" if row.mark == "changed" else "dim"
+        yield _line((f"    {row.golden:>7}  {row.live:>7}  {row.address}", style))
 
 
 def _line(*parts: tuple[str, str]) -> Text:
-    return Text.assemble(*((one_line(text), style) for text, style in parts))
+    """One line from texts, each with its style."""
+    line = Text()
+    for text, style in parts:
+        line.append(one_line(text), style)
+    return line
