@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.model.suite import Call, Noise
-from tapedeck.redact.sanitizer import Sanitizer, call_to_exchange
+from tapedeck.model.suite import Effect, Noise
+from tapedeck.redact.sanitizer import Sanitizer, effect_to_exchange
 from tapedeck.replay.sanitize_answers import sanitize_answer
 from tests import kit
 from tests.kit import case, exchange, request, response
@@ -33,9 +33,10 @@ def test_a_mention_that_an_older_release_kept_stays_and_a_new_one_goes():
 def test_a_call_that_an_older_release_kept_stays():
     sent = {"recipient": "ana de la cruz", "ip": "203.0.113.7", "zip": "53111", "passwort": "teapot", "to": "Hi Marta"}
     stream = response("data: to k\n\ndata: im@co\n\ndata: rp.io\n\n", headers={"Content-Type": "text/event-stream"})
-    call = Call(dependency="MAIL", route="POST /a", request=request("POST /a", sent), response=stream, started=0)
+    asked = request("POST /a", sent)
+    call = Effect(channel="call", name="MAIL", route="POST /a", request=asked, response=stream, started=0)
     live = exchange(call.request, call.response)
-    done, golden = sanitizer_of(case(calls=(call,))).sanitize(live), call_to_exchange(call)
+    done, golden = sanitizer_of(case(effects=(call,))).sanitize(live), effect_to_exchange(call)
     assert (done.request, done.response) == (golden.request, golden.response)
     assert set(json.loads(sanitizer_of(case()).sanitize(live).request.body).values()).isdisjoint(sent.values())
 

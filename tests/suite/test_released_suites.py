@@ -74,7 +74,7 @@ def test_an_old_suite_takes_an_accepted_change_and_a_calibration(version):
     differences("more-query")
     tapedeck.accept_findings("suite", "meant", everything=True)
     assert differences("more-query") == [[]] * 8
-    tapedeck.recalibrate_suite("suite", reason="again", app_factory=lambda: rentals.Rentals("more-query"))
+    tapedeck.calibrate_suite("suite", reason="again", app_factory=lambda: rentals.Rentals("more-query"))
     assert differences("more-query") == [[]] * 8
     assert tapedeck.verify_ledger("suite").unrecorded == []
 

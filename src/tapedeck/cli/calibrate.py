@@ -9,8 +9,10 @@ import tapedeck
 from tapedeck.cli import console, options
 from tapedeck.cli.report_output import ReportFiles, show_report, showing_baseline_failures, with_report_flags
 
-_OLD, _NEW = "The old build", "The new build"
-_START, _RESET = "Runs it in the foreground, with fresh state.", "Gives it fresh state while it runs."
+_OLD = "The old build"
+_NEW = "The new build"
+_START = "Runs it in the foreground, with fresh state."
+_RESET = "Gives it fresh state while it runs."
 _SkipUnmatched = Annotated[
     bool, typer.Option("--skip-unmatched", help="Skip the cases that the old build's data cannot reproduce.")
 ]
@@ -35,39 +37,27 @@ def calibrate(
 
     Example: tapedeck calibrate tapes/shop --target http://127.0.0.1:8000 --start "./serve"
     """
-    from tapedeck.report.calibration_output import calibration_lines
+    from tapedeck.report.calibration_output import calibration_lines, recalibration_lines
+    from tapedeck.results.suites import Calibration
 
-    with showing_baseline_failures(path):
-        try:
-            with console.progress() as show:
-                calibration = tapedeck.calibrate_suite(
-                    path,
-                    runs=runs,
-                    reason=reason,
-                    dependencies=dependency or (),
-                    skip_unmatched=skip_unmatched,
-                    on_progress=show,
-                    **service,
-                )
-            console.show_lines(calibration_lines(calibration))
-        except tapedeck.AlreadyCalibratedError:
-            _calibrate_again(path, runs, reason, skip_unmatched, service)
-    console.suggest_on_service("replay", path, service)
-
-
-def _calibrate_again(
-    path: Path, runs: int, reason: str | None, skip_unmatched: bool, service: options.FlagValues
-) -> None:
-    from tapedeck.report.calibration_output import recalibration_lines
-
-    with console.progress() as show:
-        result = tapedeck.recalibrate_suite(
-            path, runs=runs, reason=reason, skip_unmatched=skip_unmatched, on_progress=show, **service
+    with showing_baseline_failures(path), console.progress() as show:
+        result = tapedeck.calibrate_suite(
+            path,
+            runs=runs,
+            reason=reason,
+            dependencies=dependency or (),
+            skip_unmatched=skip_unmatched,
+            on_progress=show,
+            **service,
         )
-    console.show_lines(recalibration_lines(result))
-    if result.noisier and not result.applied:
-        console.suggest_on_service("calibrate", path, service, "--reason", "TEXT")
-        raise typer.Exit(1 if result.canary_varies else 0)
+    if isinstance(result, Calibration):
+        console.show_lines(calibration_lines(result))
+    else:
+        console.show_lines(recalibration_lines(result))
+        if result.noisier and not result.applied:
+            console.suggest_on_service("calibrate", path, service, "--reason", "TEXT")
+            raise typer.Exit(1 if result.canary_varies else 0)
+    console.suggest_on_service("replay", path, service)
 
 
 @with_report_flags

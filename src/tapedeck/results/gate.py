@@ -31,7 +31,11 @@ class AcceptResult(NamedTuple):
 
     @property
     def has_new_calls(self) -> bool:
-        return any(d.is_whole_effect and d.kind == "added" for found in self.differences.values() for d in found)
+        for differences in self.differences.values():
+            for difference in differences:
+                if difference.is_whole_effect and difference.kind == "added":
+                    return True
+        return False
 
 
 class UnrecordedEdit(NamedTuple):

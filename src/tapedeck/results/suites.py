@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from tapedeck.errors import IncompleteError, TapedeckError, UsageError
+from tapedeck.errors import IncompleteError, TapedeckError
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Difference, Result, Run
 from tapedeck.results.report import Report
@@ -77,14 +77,18 @@ class CaseHistory(NamedTuple):
     @property
     def flaky(self) -> bool:
         """Whether the case is flaky: no difference appeared in every run, and it was not always blocked."""
-        everywhere = any(len(each) == len(self.results) for each in self.by_place().values())
-        return not everywhere and {result.verdict for result in self.results} != {"blocked"}
+        for differences in self.by_place().values():
+            if len(differences) == len(self.results):
+                return False
+        verdicts = {result.verdict for result in self.results}
+        return verdicts != {"blocked"}
 
     def by_place(self) -> dict[str, list[Difference]]:
         """The differences at each address, one for each run that had one."""
         places = defaultdict(list)
         for result in self.results:
-            for path, difference in {each.path: each for each in result.differences}.items():
+            last_by_path = {difference.path: difference for difference in result.differences}
+            for path, difference in last_by_path.items():
                 places[path].append(difference)
         return places
 
@@ -126,8 +130,9 @@ class RecalibrationResult(NamedTuple):
     """The build is from before changes that were accepted, so no old case is taken from it."""
 
 
-class ReplayResult(NamedTuple):
-    report: Report
+class ReplayReport(Report, kw_only=True):
+    """The report of a replay, with what the suite needs next. Report files do not hold these two fields."""
+
     needs_calibration: bool
     """Whether some case that was judged has not been calibrated."""
     awaits_review: bool
@@ -149,10 +154,6 @@ class ReplayInterrupted(KeyboardInterrupt):
         self.report = report
 
 
-class AlreadyCalibratedError(UsageError):
-    """The suite has its goldens, and a first calibration would replace them without a review."""
-
-
 class NotReproducibleError(IncompleteError):
     """Some cases do not get their recorded status from the baseline, so nothing was calibrated."""
 
@@ -170,4 +171,5 @@ class CanaryFailedError(TapedeckError):
         super().__init__(
             "this build does not pass the canary (the cases outside any holdout), so nothing is stored", hint
         )
-        self.report, self.awaits_review = report, awaits_review
+        self.report = report
+        self.awaits_review = awaits_review
