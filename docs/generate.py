@@ -11,10 +11,10 @@ from schemas.generate import render, schemas
 from tapedeck.cli.app import build_command_tree
 from tapedeck.content.headers import UNCOMPARED_HEADERS
 from tapedeck.model import limits as model_limits
-from tapedeck.report.explain_output import CONSTRAINTS
-from tapedeck.suite import format3 as suite_format
-from tapedeck.suite import ledger_format3
-from tapedeck.tape import format2 as tape_format
+from tapedeck.report.commands.explain import CONSTRAINTS
+from tapedeck.storage.suite import format3 as suite_format
+from tapedeck.storage.suite import ledger_format3
+from tapedeck.storage.tape import format2 as tape_format
 
 HEAD = """\
 # Reference
@@ -46,21 +46,25 @@ STORED = {
     "Tape": (tape_format.StoredHeader, tape_format.StoredExchange),
 }
 DETAILS = {
-    "What the recorder passes on": "mitm/capture mitm/translation content/malformed_responses",
-    "What import and export change": "importers/normalize importers/har_body importers/vcr importers/har_export",
-    "Surrogates": "redact/surrogates",
+    "What the recorder passes on": "transport/mitm/capture transport/mitm/translation content/malformed_responses",
+    "What import and export change": (
+        "capture/importers/normalize capture/importers/har_body capture/importers/vcr capture/importers/har_export"
+    ),
+    "Surrogates": "redact/known/surrogates",
     "Signature schemes": "redact/request_signatures",
-    "Routes, features and scenarios": "reduce/route_templates reduce/features reduce/scenarios",
+    "Routes, features and scenarios": "curate/reduce/route_templates curate/reduce/features curate/reduce/scenarios",
     "How requests are sent": "transport/http",
-    "How findings are grouped and shown": "compare/group_findings report/escaping",
-    "What an accepted value becomes": "gate/translate_values",
-    "The audit's faults": "audit/fault_injection",
-    "Contract files and consumers": "contract/format1 contract/consumers",
-    "Pact": "contract/pact/export contract/pact/verify",
-    "OpenAPI": "contract/openapi/check contract/openapi/spec",
-    "The stub": "stub/matching stub/client_generated_values stub/sequencing stub/browser_headers",
-    "The bytes of a tape": "tape/frames tape/spool",
-    "The bytes of a suite": "suite/bodies suite/json_file suite/journal",
+    "How findings are grouped and shown": "verdict/compare/group_findings report/text/escaping",
+    "What an accepted value becomes": "curate/review/translate_values",
+    "The audit's faults": "checks/audit/fault_injection",
+    "Contract files and consumers": "checks/contract/format1 checks/contract/consumers",
+    "Pact": "checks/contract/pact/export checks/contract/pact/verify",
+    "OpenAPI": "checks/contract/openapi/check checks/contract/openapi/spec",
+    "The stub": (
+        "checks/stub/matching checks/stub/client_generated_values checks/stub/sequencing checks/stub/browser_headers"
+    ),
+    "The bytes of a tape": "storage/tape/frames storage/tape/spool",
+    "The bytes of a suite": "storage/suite/bodies storage/suite/json_file storage/suite/journal",
 }
 """The modules whose docstrings users may need, by subject."""
 

@@ -14,9 +14,9 @@ import msgspec
 
 from tapedeck.model import exchange, rules, settings, suite, verdict
 from tapedeck.model.settings import Settings
-from tapedeck.report.format1 import StoredReport
+from tapedeck.report.files.format1 import StoredReport
 from tapedeck.results import report
-from tapedeck.suite.format3 import StoredRoute, StoredSuite
+from tapedeck.storage.suite.format3 import StoredRoute, StoredSuite
 
 FILES = {
     "report": (StoredReport, "The report that --report-json writes"),

@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tapedeck.builds.build import build_of
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.suite import Case, Effect, Suite
-from tapedeck.service.build import build_of
 
 ORIGIN = "http://127.0.0.1:8000"
 NOW = 1772357400.0  # 2026-03-01T09:30:00Z

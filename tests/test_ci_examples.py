@@ -10,7 +10,7 @@ from string import Template
 import pytest
 import yaml
 
-from tapedeck.suite.folder import write_suite
+from tapedeck.storage.suite.folder import write_suite
 from tests.kit import case, serve, suite
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -11,10 +11,10 @@ import pytest
 
 from docs.generate import reference
 from tapedeck.cli.app import COMMANDS
-from tapedeck.config.settings import load_settings
 from tapedeck.demo.shop import PASSWORD_VARIABLE
 from tapedeck.model.settings import Settings
-from tapedeck.report.explain_output import CONSTRAINTS
+from tapedeck.report.commands.explain import CONSTRAINTS
+from tapedeck.storage.config.settings import load_settings
 from tests.kit import free_port, serve, started_service
 from tests.staging.garage import Garage
 

@@ -12,10 +12,10 @@ from itertools import count
 from pathlib import Path
 from uuid import uuid4
 
-from tapedeck.suite.folder import read_suite
+from tapedeck.storage.suite.folder import read_suite
+from tests.capture.record.recorder_setup import ask, recording
+from tests.curate.reduce.shop_traffic import jwt
 from tests.kit import response, serve
-from tests.record.recorder_setup import ask, recording
-from tests.reduce.shop_traffic import jwt
 
 STAGING = {501: {"id": 501, "name": "Attic", "kit": ["screen", "board"]}, 502: {"id": 502, "name": "Cellar", "kit": []}}
 SEEDED = {1: {"id": 1, "name": "Lobby", "kit": []}, 2: {"id": 2, "name": "Garden", "kit": []}}

@@ -11,10 +11,10 @@ import pytest
 
 import tapedeck
 from tapedeck import worker_process
+from tapedeck.capture.importers.read_file import read_entries
 from tapedeck.errors import FileError, IncompleteError
-from tapedeck.importers.read_file import read_entries
 from tests.bench.import_against_release import har_entry
-from tests.reduce.shop_traffic import traffic
+from tests.curate.reduce.shop_traffic import traffic
 
 ENDLESS = """
 import itertools, multiprocessing, signal

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tapedeck.model.suite import Noise
-from tapedeck.suite.folder import write_suite
+from tapedeck.storage.suite.folder import write_suite
 from tests.kit import case, serve, suite
 
 CASES = 1000

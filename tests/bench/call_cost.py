@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from tapedeck.model.exchange import Dependency
 from tapedeck.model.suite import Effect
-from tapedeck.suite.folder import write_suite
+from tapedeck.storage.suite.folder import write_suite
 from tests.bench.audit_cpu import nested
 from tests.kit import NOW, case, free_port, request, response, serve, suite
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from tapedeck import build_contracts, check_contracts
 from tapedeck.model.exchange import TapeHeader
 from tapedeck.model.progress import finish
-from tapedeck.tape.file import write_tape
+from tapedeck.storage.tape.file import write_tape
 from tests.kit import request, sanitized
 
 SIZES = (2_000, 20_000)

@@ -8,9 +8,9 @@ import sys
 import time
 from pathlib import Path
 
-from tapedeck.compare.judge import Judge
 from tapedeck.model.rules import Unordered
 from tapedeck.model.settings import CompareRules
+from tapedeck.verdict.compare.judge import Judge
 from tests.bench.nginx_shop import cpu_seconds
 from tests.kit import case, sanitized, suite
 

@@ -18,7 +18,7 @@ from statistics import mean
 
 from tests.bench import varied_traffic
 from tests.bench.nginx_shop import cpu_seconds
-from tests.reduce import shop_traffic
+from tests.curate.reduce import shop_traffic
 
 MAX_RATIO, MIN_CORES = 0.5, 1.2
 ROOT = Path(__file__).resolve().parents[2]

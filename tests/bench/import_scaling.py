@@ -16,10 +16,10 @@ from mitmproxy import http
 from mitmproxy.io import tnetstring
 from mitmproxy.test import tflow
 
-from tapedeck.importers.run import import_onto_tape
+from tapedeck.capture.importers.run import import_onto_tape
 from tapedeck.model.progress import finish
 from tapedeck.model.settings import RedactRules
-from tests.importers.capture_builders import har, har_entry, pairs, payload, saved
+from tests.capture.importers.capture_builders import har, har_entry, pairs, payload, saved
 
 MAX_RATIO = 12
 JSON = {"Content-Type": "application/json"}

@@ -17,7 +17,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tapedeck.tape.file import Tape
+from tapedeck.storage.tape.file import Tape
 from tests.kit import free_port
 
 MAX_RATIO, CONNECTIONS, ROUNDS, WARM_UP = 0.85, 16, 3, 160

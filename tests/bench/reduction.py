@@ -16,10 +16,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from statistics import mean
 
-from tapedeck.ingest.tape_builder import TapeBuilder
+from tapedeck.capture.ingest.tape_builder import TapeBuilder
 from tapedeck.model.settings import RedactRules
-from tapedeck.suite.folder import read_suite
-from tests.reduce.shop_traffic import ONE_OFFS, traffic
+from tapedeck.storage.suite.folder import read_suite
+from tests.curate.reduce.shop_traffic import ONE_OFFS, traffic
 
 MAX_RATIO, MAX_SHARE, MAX_MIB = 12, 0.01, 1024
 

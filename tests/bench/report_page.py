@@ -3,10 +3,10 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tapedeck.compare.group_findings import group_findings
 from tapedeck.model.verdict import Difference, Result, Run, Tally
 from tapedeck.report.build import ReportContext, build_report
-from tapedeck.report.writers import write_reports
+from tapedeck.report.files.writers import write_reports
+from tapedeck.verdict.compare.group_findings import group_findings
 from tests.kit import case, sanitized
 from tests.report.browser import chromium
 

@@ -13,11 +13,11 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from tapedeck.ingest.seal import seal_leftovers
-from tapedeck.ingest.tape_builder import TapeBuilder
+from tapedeck.capture.ingest.seal import seal_leftovers
+from tapedeck.capture.ingest.tape_builder import TapeBuilder
 from tapedeck.model.progress import finish
 from tapedeck.model.settings import RedactRules
-from tapedeck.tape.file import Tape
+from tapedeck.storage.tape.file import Tape
 from tests.kit import exchange, request
 
 MAX_RATIO = 12

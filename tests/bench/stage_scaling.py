@@ -18,7 +18,7 @@ from statistics import median
 
 import tapedeck
 from tests import kit
-from tests.calibrate.kit import Resettable, record
+from tests.curate.calibrate.kit import Resettable, record
 
 MAX_RATIO, ROUNDS = 13, 3
 STAGES = ("record", "reduce", "calibrate", "replay")

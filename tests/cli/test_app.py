@@ -9,10 +9,10 @@ import pytest
 from rich.table import Table
 from rich.text import Text
 
+from tapedeck.builds.readiness import accepts_connections
 from tapedeck.cli import app, console
 from tapedeck.errors import FileError, IncompleteError
 from tapedeck.model.progress import Progress, finish
-from tapedeck.service.readiness import accepts_connections
 from tests.kit import free_port
 
 PROGRAM = """
@@ -140,7 +140,7 @@ def test_sigterm_stops_a_started_service():
     with process(
         "import time",
         "from tapedeck.model.settings import Settings",
-        "from tapedeck.service.build import build_of",
+        "from tapedeck.builds.build import build_of",
         f"s = Settings(target={target!r}, start={start!r}).for_replay()",
         "with build_of(s.target, s.service).fresh_service(str): print(flush=True); time.sleep(20)",
     ) as child:

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from tapedeck.demo import tour
-from tapedeck.suite.folder import read_suite
+from tapedeck.storage.suite.folder import read_suite
 
 
 def test_the_demo_prints_and_runs_each_command_and_leaks_no_password(cli, monkeypatch):

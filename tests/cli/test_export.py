@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from tests.importers.capture_builders import har, har_entry, saved
+from tests.capture.importers.capture_builders import har, har_entry, saved
 
 
 def test_export_writes_har_and_overwrites_only_when_told(cli):

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 from tapedeck.model.exchange import NOT_CAPTURED
-from tapedeck.tape.file import Tape
-from tests.importers.capture_builders import har, har_entry, payload, saved
+from tapedeck.storage.tape.file import Tape
+from tests.capture.importers.capture_builders import har, har_entry, payload, saved
 
 BROWSED = har(
     har_entry("https://shop.test/cart"),

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from tapedeck.config.settings import load_settings
 from tapedeck.model.settings import Settings
+from tapedeck.storage.config.settings import load_settings
 
 
 def test_the_file_changes_nothing_until_its_examples_are_uncommented(cli):

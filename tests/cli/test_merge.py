@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tapedeck.model.suite import Link, Noise
-from tapedeck.suite.folder import write_suite
+from tapedeck.storage.suite.folder import write_suite
 from tests.kit import case, free_port, serve, suite
 
 SHARDS = ["1.json", "2.json", "3.json"]

@@ -10,9 +10,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from tapedeck.tape.file import Tape
+from tapedeck.storage.tape.file import Tape
+from tests.capture.record.recorder_setup import ask
 from tests.kit import free_port, serve
-from tests.record.recorder_setup import ask
 
 TOKEN = "9f2c41d07be35a68c1f0e7d2b4a69c35e8017fab"
 FETCH = "import os, sys, urllib.request as u; u.urlopen({}); sys.exit({})"

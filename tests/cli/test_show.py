@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 from tests.kit import NOW, ORIGIN, sanitized
-from tests.tape.test_tape import FROZEN, OFFSETS, save_as_tape, with_flipped_bit, write
+from tests.storage.tape.test_tape import FROZEN, OFFSETS, save_as_tape, with_flipped_bit, write
 
 
 def test_the_table(cli):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from tapedeck.demo.shop import PASSWORD_VARIABLE
-from tapedeck.suite.folder import read_suite
+from tapedeck.storage.suite.folder import read_suite
 from tests.kit import free_port
 
 TAPES = Path(__file__).parents[2] / "tapes"

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tapedeck.suite.folder import write_suite
+from tapedeck.storage.suite.folder import write_suite
 from tests.kit import case, free_port, serve, suite
 from tests.replay.replay_on_server import lines
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from tests.real import rig
 from tests.real.check import TAPEDECK, RigCheck, free_port, load_rig, running, url
 
-FOLDER = Path(__file__).parent.with_name("values") / "recordings"
+FOLDER = Path(__file__).parent.with_name("verdict") / "values" / "recordings"
 KEY = "5e" * 32  # the services and their secrets last for one run, so the key need not be secret
 RUNS = {"first": "old", "second": "old", "slow": "old", "fourth": "old", "same": "old", "new": "new"}
 

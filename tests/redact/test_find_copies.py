@@ -7,12 +7,12 @@ from pathlib import Path
 
 import pytest
 
-from tapedeck.ingest import tape_builder
-from tapedeck.ingest.tape_builder import TapeBuilder
+from tapedeck.capture.ingest import tape_builder
+from tapedeck.capture.ingest.tape_builder import TapeBuilder
 from tapedeck.model.rules import Keep
 from tapedeck.model.settings import RedactRules
 from tapedeck.redact.sanitizer import Sanitizer
-from tapedeck.tape.file import Tape
+from tapedeck.storage.tape.file import Tape
 from tests.kit import exchange, request, response
 from tests.redact.independent_leak_check import leaks
 from tests.redact.sample_traffic import b64

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tapedeck.ingest.tape_builder import TapeBuilder
+from tapedeck.capture.ingest.tape_builder import TapeBuilder
 from tapedeck.model.settings import RedactRules
 from tests.kit import exchange, free_port, request, response, serve
 from tests.redact.independent_leak_check import holds

@@ -4,8 +4,8 @@ from ipaddress import IPv4Address, IPv6Address
 
 import pytest
 
-from tapedeck.redact.ip_addresses import is_public_address
-from tapedeck.redact.location_surrogates import make_ip_surrogate, make_postcode_surrogate
+from tapedeck.redact.known.location_surrogates import make_ip_surrogate, make_postcode_surrogate
+from tapedeck.redact.text.ip_addresses import is_public_address
 
 
 def test_each_public_address_gets_a_public_address_of_its_own():

@@ -10,22 +10,15 @@ from re import _parser
 import pytest
 
 from tapedeck.content import jwt, view
-from tapedeck.redact import (
-    detect_by_context,
-    detect_by_name,
-    detect_by_role,
-    detect_by_shape,
-    detect_by_wording,
-    plain_values,
-    prefilter,
-    sanitizer,
-)
-from tapedeck.redact.leaf_index import LeafIndex
-from tapedeck.redact.repeated_headers import RepeatedHeaders
+from tapedeck.redact import sanitizer
+from tapedeck.redact.detect import by_context, by_name, by_role, by_shape, by_wording
+from tapedeck.redact.fast_paths import plain_values, prefilter
+from tapedeck.redact.fast_paths.repeated_headers import RepeatedHeaders
+from tapedeck.redact.text.leaf_index import LeafIndex
+from tests.curate.reduce import shop_traffic
 from tests.kit import exchange, request, response
 from tests.redact import labelled_traffic, people_traffic, sample_traffic
 from tests.redact.sample_traffic import build_exchange
-from tests.reduce import shop_traffic
 
 SECRET = sample_traffic.SECRET | labelled_traffic.SECRET | people_traffic.SECRET
 PLAIN = sample_traffic.PLAIN | labelled_traffic.PLAIN | people_traffic.PLAIN
@@ -45,13 +38,10 @@ def tables(module):
 
 
 NAME_TABLES = [
-    names
-    for module in (detect_by_context, detect_by_name, view)
-    for table in tables(module)
-    if (names := entries(table, str))
+    names for module in (by_context, by_name, view) for table in tables(module) if (names := entries(table, str))
 ]
-NAME_PATTERNS = entries([*map(tables, (detect_by_name, detect_by_context, detect_by_role))], re.Pattern)
-TEXT_PATTERNS = [*entries([tables(detect_by_shape), tables(detect_by_wording)], re.Pattern), jwt.PATTERN]
+NAME_PATTERNS = entries([*map(tables, (by_name, by_context, by_role))], re.Pattern)
+TEXT_PATTERNS = [*entries([tables(by_shape), tables(by_wording)], re.Pattern), jwt.PATTERN]
 ORDINARY_NAMES = ["id", "note", "items", "card", "kty", "accept", "server", "content-language", "x", "kim@corp.io"]
 VALUES = [
     "tea", "Kim Okafor", "hunter2", "4711", 4711, 1.5, True, None, "", "blue12/heron34", "abcdef12-abcdef12-ab",
@@ -112,7 +102,7 @@ def random_value(rng):
         return value
     return rng.choice([
         example(rng, rng.choice(TEXT_PATTERNS)),
-        example(rng, detect_by_shape.VENDOR_PREFIX) + rng.choice(["abcdefghijklmn12", "abcdef12-abcdef12"]),
+        example(rng, by_shape.VENDOR_PREFIX) + rng.choice(["abcdefghijklmn12", "abcdef12-abcdef12"]),
         random_name(rng),
         rng.choice(["/{}/{}", "https://a.test/{}/{}", "{}: {}", "/a?{}={}", "--{} {}"]).format(random_name(rng), value),
     ])  # fmt: skip
@@ -130,13 +120,13 @@ def random_document(rng, depth=2):
         case 2:
             return [[random_name(rng), child()], [child(), child()]]
         case 3:
-            name_key = rng.choice([*view.NAME_KEYS, *sorted(detect_by_context._NAMING_WORDS), "type"])
+            name_key = rng.choice([*view.NAME_KEYS, *sorted(by_context._NAMING_WORDS), "type"])
             return {name_key: random_name(rng), rng.choice(["value", "Value", "@content", "text()", "old"]): child()}
         case 4:
-            labels = sorted(rng.choice(detect_by_context._SIBLING_RULES)[0])
+            labels = sorted(rng.choice(by_context._SIBLING_RULES)[0])
             return {rng.choice(labels): child(), rng.choice(["kty", "email", "grant_type"]): "x"}
         case 5:
-            outer, parts = rng.choice(["name", "cards", "customer", "password"]), sorted(detect_by_name._PARTS)
+            outer, parts = rng.choice(["name", "cards", "customer", "password"]), sorted(by_name._PARTS)
             return {outer: {rng.choice([*parts, "name", "eq"]): child()}}
     return {random_name(rng): child() for _ in range(rng.randrange(1, 4))}
 

@@ -9,13 +9,13 @@ from urllib.parse import parse_qs, quote
 
 import pytest
 
-from tapedeck.ingest.seal import seal_leftovers
-from tapedeck.ingest.tape_builder import TapeBuilder
+from tapedeck.capture.ingest.seal import seal_leftovers
+from tapedeck.capture.ingest.tape_builder import TapeBuilder
 from tapedeck.model.exchange import SigningScheme, Timestamp
 from tapedeck.model.progress import finish
 from tapedeck.model.settings import RedactRules
 from tapedeck.redact import request_signatures
-from tapedeck.tape.file import Tape
+from tapedeck.storage.tape.file import Tape
 from tests.kit import NOW, exchange, request, response
 
 TAPE = Path("t.tape")

@@ -16,9 +16,9 @@ import pytest
 from tapedeck.content.compression import decompress_message, zstd
 from tapedeck.model.suite import Noise
 from tapedeck.redact import sanitizer as module
+from tapedeck.redact.known.secret_traces import SecretTracer
+from tapedeck.redact.known.surrogates import make_surrogate
 from tapedeck.redact.sanitizer import Sanitizer
-from tapedeck.redact.secret_traces import SecretTracer
-from tapedeck.redact.surrogates import make_surrogate
 from tapedeck.replay.sanitize_answers import sanitize_answer
 from tests.kit import case, exchange, request, response
 from tests.redact.independent_leak_check import leaks

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.model.suite import Effect, Noise
 from tapedeck.redact.sanitizer import Sanitizer, effect_to_exchange
+from tapedeck.replay.credentials.run_secrets import RunSecrets
 from tapedeck.replay.sanitize_answers import sanitize_answer
 from tests import kit
 from tests.kit import case, exchange, request, response

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tapedeck.redact.substring_search import SubstringSearch
+from tapedeck.redact.text.substring_search import SubstringSearch
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -7,7 +7,7 @@ from datetime import date
 import pytest
 
 from tapedeck.content import jwt
-from tapedeck.redact.surrogates import has_checksum, make_surrogate
+from tapedeck.redact.known.surrogates import has_checksum, make_surrogate
 
 
 def personal(value):

@@ -9,7 +9,6 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
-from tapedeck.compare.judge import Judge
 from tapedeck.model.exchange import Place
 from tapedeck.model.progress import finish
 from tapedeck.model.settings import CompareRules
@@ -18,6 +17,7 @@ from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.unchanged_body import sanitize_if_unchanged
 from tapedeck.replay.run import judge_all
 from tapedeck.replay.sanitize_answers import sanitize_answers
+from tapedeck.verdict.compare.judge import Judge
 from tests.kit import case, exchange, request, response, suite
 
 KEY = b"k" * 32

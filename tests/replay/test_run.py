@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from tapedeck.credentials.run_secrets import RunSecrets
+from tapedeck.builds.readiness import accepts_connections
 from tapedeck.model.settings import Settings
+from tapedeck.replay.credentials.run_secrets import RunSecrets
 from tapedeck.replay.single_pass import check_before_sending
-from tapedeck.service.readiness import accepts_connections
-from tapedeck.suite.folder import write_suite
+from tapedeck.storage.suite.folder import write_suite
 from tests.kit import case, free_port, serve, suite
 
 

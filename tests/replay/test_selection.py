@@ -3,13 +3,13 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from tapedeck.curate.review.describe_cases import change_cases, with_labels, with_retired
 from tapedeck.errors import UsageError
-from tapedeck.gate.describe_cases import change_cases, with_labels, with_retired
 from tapedeck.model.suite import Link, Noise
 from tapedeck.replay.run import RunInterrupted
 from tapedeck.replay.selection import CaseSelection, cases_of
 from tapedeck.replay.single_pass import PassInterrupted, PassResult
-from tapedeck.suite.folder import write_suite
+from tapedeck.storage.suite.folder import write_suite
 from tests.kit import case, probe, suite
 from tests.replay.replay_on_server import lines, replayed, verdicts
 

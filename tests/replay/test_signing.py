@@ -14,10 +14,10 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from tapedeck.ingest.tape_builder import TapeBuilder
+from tapedeck.capture.ingest.tape_builder import TapeBuilder
 from tapedeck.model.settings import RedactRules
-from tapedeck.suite.folder import read_suite
-from tapedeck.tape.file import Tape
+from tapedeck.storage.suite.folder import read_suite
+from tapedeck.storage.tape.file import Tape
 from tests.kit import NOW, exchange, request, response, serve
 
 RECORDED, LIVE, FORGED = ("whsec_" + base64.b64encode(word * 4).decode() for word in (b"stagin", b"ci-key", b"forged"))

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tapedeck.model.suite import Link
-from tapedeck.suite.folder import write_suite
+from tapedeck.storage.suite.folder import write_suite
 from tests.kit import case, response, serve, suite
 
 AWKWARD = (

@@ -10,7 +10,7 @@ import pytest
 
 from tapedeck.content.view import View
 from tapedeck.redact.sanitizer import Sanitizer
-from tapedeck.report.curl import curl_line
+from tapedeck.report.text.curl import curl_line
 from tests.kit import exchange, request, serve
 from tests.report.runs import AWKWARD
 

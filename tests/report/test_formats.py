@@ -10,8 +10,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from tapedeck.errors import FileError
-from tapedeck.report.json_report import read_report
-from tapedeck.report.writers import FORMATS, write_reports
+from tapedeck.report.files.json_report import read_report
+from tapedeck.report.files.writers import FORMATS, write_reports
 from tests.report.runs import AWKWARD, HOSTILE, MIXED, replay
 
 ALL = [word for name in FORMATS for word in (f"--report-{name}", name)]

@@ -11,11 +11,11 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 import tapedeck
 from tapedeck.model.suite import Noise
-from tapedeck.report.json_report import read_report
-from tapedeck.report.writers import write_reports
-from tests.contract.tape_builders import call, tape
-from tests.dependencies.conftest import recorded, started, suite  # noqa: F401
-from tests.dependencies.conftest import replay as replay_rentals
+from tapedeck.report.files.json_report import read_report
+from tapedeck.report.files.writers import write_reports
+from tests.checks.contract.tape_builders import call, tape
+from tests.effects.calls.conftest import recorded, started, suite  # noqa: F401
+from tests.effects.calls.conftest import replay as replay_rentals
 from tests.kit import free_port
 from tests.report.browser import chromium, is_installed
 from tests.report.runs import BROKEN_WRITE, HOSTILE, MIXED, replay

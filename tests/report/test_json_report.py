@@ -5,7 +5,7 @@ import pytest
 
 from tapedeck.errors import FileError
 from tapedeck.model.verdict import Difference, RouteLatency, Shard, Tally
-from tapedeck.report.json_report import MIGRATIONS, read_report, render
+from tapedeck.report.files.json_report import MIGRATIONS, read_report, render
 from tapedeck.results.report import BandReport, CaseReport, FindingReport, Report, Row, Summary, Table, TableRow
 
 FROZEN = Path(__file__).with_name("format-1.json")

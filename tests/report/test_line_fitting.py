@@ -11,8 +11,8 @@ import pytest
 from rich.cells import cell_len
 from rich.text import Text
 
-from tapedeck.report.line_fitting import CommandLine, fit_line
-from tapedeck.suite.folder import write_suite
+from tapedeck.report.text.line_fitting import CommandLine, fit_line
+from tapedeck.storage.suite.folder import write_suite
 from tests.kit import case, serve, suite
 
 

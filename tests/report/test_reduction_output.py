@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from tapedeck.model.suite import Effect
-from tapedeck.report.reduction_output import reduction_lines
+from tapedeck.report.commands.reduction import reduction_lines
 from tapedeck.results.suites import ReduceResult, Reduction
 from tests import kit
 

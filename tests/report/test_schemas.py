@@ -6,7 +6,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from schemas.generate import schemas
-from tapedeck.suite.folder import read_suite, write_suite
+from tapedeck.storage.suite.folder import read_suite, write_suite
 from tests.report.runs import HOSTILE, MIXED, replay
 
 ROOT = Path(__file__).parents[2]
@@ -36,7 +36,9 @@ def test_the_frozen_report_is_valid():
     assert schema_errors("report", json.loads((ROOT / "tests/report/format-1.json").read_bytes())) == []
 
 
-@pytest.mark.parametrize("folder", ["tapes/shop", "tests/suite/format-1", "tests/suite/format-1-every-field"])
+@pytest.mark.parametrize(
+    "folder", ["tapes/shop", "tests/storage/suite/format-1", "tests/storage/suite/format-1-every-field"]
+)
 def test_a_real_suite_is_valid(folder):
     write_suite(read_suite(ROOT / folder), Path("s"))
     routes = [json.loads(file.read_text()) for file in Path("s").glob("*-*.json")]

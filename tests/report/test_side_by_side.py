@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from tapedeck.model.suite import Noise
-from tapedeck.report.json_report import read_report
+from tapedeck.report.files.json_report import read_report
 from tests.report.runs import replay
 
 

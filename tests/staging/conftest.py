@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 import tapedeck
-from tapedeck.suite.folder import read_suite
-from tests.calibrate.kit import FRESH, Resettable, replayed
+from tapedeck.storage.suite.folder import read_suite
+from tests.curate.calibrate.kit import FRESH, Resettable, replayed
 from tests.kit import serve
 from tests.real.rig import Client
 from tests.staging.garage import ACCOUNTS, Garage, drive

@@ -8,9 +8,9 @@ import pytest
 
 from tapedeck.model.rules import Account, Seed
 from tapedeck.model.suite import Link, Secret
-from tapedeck.values.accounts import with_accounts
-from tapedeck.values.moving_dates import with_moving_dates
-from tapedeck.values.seed_ids import seed_ids
+from tapedeck.verdict.values.requests.accounts import with_accounts
+from tapedeck.verdict.values.requests.moving_dates import with_moving_dates
+from tapedeck.verdict.values.requests.seed_ids import seed_ids
 from tests.kit import NOW, case, request, suite
 
 SOON = int(NOW) + 3600

@@ -8,8 +8,8 @@ import pytest
 
 from tapedeck.model.rules import Account
 from tapedeck.model.suite import Mapped, Secret
-from tapedeck.values.accounts import assign_accounts
-from tapedeck.values.password_logins import Login
+from tapedeck.verdict.values.requests.accounts import assign_accounts
+from tapedeck.verdict.values.requests.password_logins import Login
 from tests.staging.garage import ACCOUNTS, DECLINED, STAGING_USERS
 
 

@@ -7,9 +7,9 @@ import pytest
 
 import tapedeck
 from tapedeck.content.path_prefix import with_prefix, without_prefix
-from tapedeck.reduce.overlapping_exchanges import in_replay_order
-from tests.calibrate.kit import replayed
-from tests.importers.capture_builders import payload
+from tapedeck.curate.reduce.overlapping_exchanges import in_replay_order
+from tests.capture.importers.capture_builders import payload
+from tests.curate.calibrate.kit import replayed
 from tests.kit import NOW, ORIGIN, request, response, sanitized, serve
 from tests.real.rig import Client
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.calibrate.kit import FRESH, Resettable
+from tests.curate.calibrate.kit import FRESH, Resettable
 from tests.kit import serve
 from tests.staging.garage import ACCOUNTS, Garage
 

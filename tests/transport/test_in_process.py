@@ -9,7 +9,7 @@ import flask
 import pytest
 
 import tapedeck
-from tapedeck.suite.folder import write_suite
+from tapedeck.storage.suite.folder import write_suite
 from tests.kit import case, request, response, suite
 
 TEXT = [(b"content-type", b"text/plain")]

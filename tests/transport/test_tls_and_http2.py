@@ -12,7 +12,7 @@ import h2.connection
 import h2.events
 import pytest
 
-from tapedeck.suite.folder import write_suite
+from tapedeck.storage.suite.folder import write_suite
 from tests.kit import case, free_port, request, serve, suite
 
 

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tapedeck.api.options import AnyPath, as_list, as_paths
-from tapedeck.audit.fault_scoring import audited_goldens, run_audit
-from tapedeck.config.settings import load_settings
+from tapedeck.checks.audit.fault_scoring import audited_goldens, run_audit
+from tapedeck.curate.reduce.build_suite import build_suite
+from tapedeck.curate.review.ledger import open_complete_suite
 from tapedeck.errors import UsageError
-from tapedeck.gate.ledger import open_complete_suite
 from tapedeck.model.progress import OnProgress, finish
 from tapedeck.model.rules import route_matches
 from tapedeck.model.suite import Suite
-from tapedeck.reduce.build_suite import build_suite
 from tapedeck.replay.adapt_suite import adapt_suite
 from tapedeck.results.audit import AuditResult, AuditScore
-from tapedeck.tape.file import open_tapes
+from tapedeck.storage.config.settings import load_settings
+from tapedeck.storage.tape.file import open_tapes
 
 
 def audit_suite(

@@ -7,24 +7,27 @@ from typing import Unpack
 
 from tapedeck.api.options import AnyPath, Options, as_list, settings_of
 from tapedeck.api.replay import replay_command, report_on
-from tapedeck.calibrate.run import RUNS, calibrate
-from tapedeck.config.keys import private_folder
-from tapedeck.config.settings import load_settings
+from tapedeck.capture.importers.run import import_onto_tape
+from tapedeck.curate.calibrate.run import RUNS, calibrate
+from tapedeck.curate.reduce.build_suite import build_suite
+from tapedeck.curate.review.ledger import open_complete_suite, replace_all_goldens, require_reason, save_change
+from tapedeck.curate.review.pending_review import discard_proposal, save_proposal
+from tapedeck.curate.review.recalibrate import (
+    Recalibration,
+    recalibrate,
+    recalibrate_with_sandboxes,
+    take_fresh_goldens,
+)
 from tapedeck.effects.calls.urls import read_dependency_flags
 from tapedeck.effects.probes.rules import with_probes
 from tapedeck.errors import UsageError
-from tapedeck.gate.ledger import open_complete_suite, replace_all_goldens, require_reason, save_change
-from tapedeck.gate.pending_review import discard_proposal, save_proposal
-from tapedeck.gate.recalibrate import Recalibration, recalibrate, recalibrate_with_sandboxes, take_fresh_goldens
-from tapedeck.importers.run import import_onto_tape
 from tapedeck.model.progress import OnProgress, Work, finish
 from tapedeck.model.rules import DependencySetting
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Suite
 from tapedeck.model.verdict import Run
-from tapedeck.reduce.build_suite import build_suite
 from tapedeck.replay.run import replay
-from tapedeck.report.calibration_output import unreproduced_lines
+from tapedeck.report.commands.calibration import unreproduced_lines
 from tapedeck.results.suites import (
     Calibration,
     CanaryFailedError,
@@ -33,8 +36,10 @@ from tapedeck.results.suites import (
     RecalibrationResult,
     UnreproducedCase,
 )
-from tapedeck.suite.folder import SuiteFolder, open_destination, open_suite
-from tapedeck.tape.file import Tape, is_tape
+from tapedeck.storage.config.keys import private_folder
+from tapedeck.storage.config.settings import load_settings
+from tapedeck.storage.suite.folder import SuiteFolder, open_destination, open_suite
+from tapedeck.storage.tape.file import Tape, is_tape
 
 _FIRST_CALIBRATION = "the first calibration"
 

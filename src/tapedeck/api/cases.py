@@ -8,22 +8,22 @@ from msgspec.structs import replace
 
 from tapedeck.api.calibrate import calibrate_on_baseline
 from tapedeck.api.options import AnyPath, Options, as_list, settings_of
-from tapedeck.config.settings import load_settings
+from tapedeck.curate.review.add_case import add_request
+from tapedeck.curate.review.dependency_failure_case import add_failing_copy, check_is_called, read_failures
+from tapedeck.curate.review.describe_cases import build_explanation, change_cases, with_labels, with_retired
+from tapedeck.curate.review.ledger import open_complete_suite, require_reason, save_change
+from tapedeck.curate.review.parse_curl import read_curl
+from tapedeck.curate.review.recalibrate import take_fresh_goldens
 from tapedeck.effects.probes.rules import with_probes
 from tapedeck.errors import UsageError
-from tapedeck.gate.add_case import add_request
-from tapedeck.gate.dependency_failure_case import add_failing_copy, check_is_called, read_failures
-from tapedeck.gate.describe_cases import build_explanation, change_cases, with_labels, with_retired
-from tapedeck.gate.ledger import open_complete_suite, require_reason, save_change
-from tapedeck.gate.parse_curl import read_curl
-from tapedeck.gate.recalibrate import take_fresh_goldens
 from tapedeck.model.progress import OnProgress, Work, finish
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Provenance, Suite
 from tapedeck.replay.selection import find_case
 from tapedeck.results.gate import CaseExplanation
 from tapedeck.results.suites import CanaryFailedError
-from tapedeck.suite.folder import SuiteFolder, editing_suite, read_suite
+from tapedeck.storage.config.settings import load_settings
+from tapedeck.storage.suite.folder import SuiteFolder, editing_suite, read_suite
 
 _WRITE_IN_THE_MIDDLE = "a write changes what later cases see: give --after a later case"
 

@@ -8,22 +8,22 @@ from pathlib import Path
 from typing import Literal, Unpack, get_args
 
 from tapedeck.api.options import AnyPath, Options, as_paths, settings_of
-from tapedeck.config.settings import load_settings
-from tapedeck.contract import storage
-from tapedeck.contract.build import derive_contracts, summarize_contract
-from tapedeck.contract.consumers import DependencyCalls
-from tapedeck.contract.openapi.export import build_openapi
-from tapedeck.contract.pact.export import build_pact
-from tapedeck.contract.pact.reader import read_pact
-from tapedeck.contract.used_fields import check_uses, find_uses_errors
+from tapedeck.checks.contract import storage
+from tapedeck.checks.contract.build import derive_contracts, summarize_contract
+from tapedeck.checks.contract.consumers import DependencyCalls
+from tapedeck.checks.contract.openapi.export import build_openapi
+from tapedeck.checks.contract.pact.export import build_pact
+from tapedeck.checks.contract.pact.reader import read_pact
+from tapedeck.checks.contract.used_fields import check_uses, find_uses_errors
+from tapedeck.curate.review.ledger import open_complete_suite
 from tapedeck.errors import UsageError
-from tapedeck.gate.ledger import open_complete_suite
 from tapedeck.model.progress import OnProgress, finish
 from tapedeck.model.suite import Splits
-from tapedeck.report.contracts import cases_report, contract_report
+from tapedeck.report.commands.contracts import cases_report, contract_report
 from tapedeck.results.contracts import ContractBuildResult, ContractExportResult
 from tapedeck.results.report import Report
-from tapedeck.tape.file import Tape, open_tapes
+from tapedeck.storage.config.settings import load_settings
+from tapedeck.storage.tape.file import Tape, open_tapes
 
 
 def build_contracts(
@@ -74,7 +74,7 @@ def check_contracts(
 
     Broken contracts are in the report, and raise nothing. Its exit code is 2 if the traffic reached no contract.
     """
-    from tapedeck.contract.check import check_against_replay, check_against_tapes  # this imports httpx
+    from tapedeck.checks.contract.check import check_against_replay, check_against_tapes  # this imports httpx
 
     has_service = any(options.get(name) for name in ("target", "app", "app_factory"))
     only_tapes = tapes and not suite and not has_service
@@ -132,7 +132,7 @@ def verify_pact(
     pact: AnyPath, *, state_url: str = "", on_progress: OnProgress | None = None, **options: Unpack[Options]
 ) -> Report:
     """Verify a pact, as `tapedeck contract verify` does. `state_url` is a URL, or a path on the target."""
-    from tapedeck.contract.pact.verify import verify_interactions  # this imports httpx
+    from tapedeck.checks.contract.pact.verify import verify_interactions  # this imports httpx
 
     file = read_pact(Path(pact))
     settings = settings_of(options)
@@ -149,8 +149,8 @@ def check_openapi(
 ) -> Report:
     """Check the responses on tapes against an OpenAPI file, as `tapedeck contract openapi` does."""
     _require_extra("openapi_spec_validator", "openapi")
-    from tapedeck.contract.openapi.check import check_responses  # this imports the extra
-    from tapedeck.contract.openapi.spec import OpenApiSpec
+    from tapedeck.checks.contract.openapi.check import check_responses  # this imports the extra
+    from tapedeck.checks.contract.openapi.spec import OpenApiSpec
 
     spec = OpenApiSpec(Path(file))
     began = time.monotonic()

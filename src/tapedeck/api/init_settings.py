@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from tapedeck.api.options import AnyPath
-from tapedeck.config.init_project import ignore_private_folder, write_settings
-from tapedeck.suite.folder import read_suite
-from tapedeck.values.password_logins import find_given_logins
+from tapedeck.storage.config.init_project import ignore_private_folder, write_settings
+from tapedeck.storage.suite.folder import read_suite
+from tapedeck.verdict.values.requests.password_logins import find_given_logins
 
 
 def init_project(

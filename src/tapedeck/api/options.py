@@ -8,9 +8,9 @@ from typing import Any, TypedDict
 
 from msgspec.structs import replace
 
-from tapedeck.config.settings import load_settings
 from tapedeck.errors import UsageError
 from tapedeck.model.settings import App, InProcessApp, ReplaySettings
+from tapedeck.storage.config.settings import load_settings
 
 type AnyPath = str | PathLike[str]
 

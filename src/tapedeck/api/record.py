@@ -10,11 +10,11 @@ from queue import SimpleQueue
 from msgspec.structs import replace
 
 from tapedeck.api.options import AnyPath, as_list
-from tapedeck.config.settings import load_settings
+from tapedeck.capture.record.run import RECORDING_STARTED, SEALING_STARTED, record_tape
 from tapedeck.model.progress import OnProgress, finish
 from tapedeck.model.record_options import ProxyOptions, RecordOptions
-from tapedeck.record.run import RECORDING_STARTED, SEALING_STARTED, record_tape
 from tapedeck.results.tapes import ProxyEndpoint, RecordResult
+from tapedeck.storage.config.settings import load_settings
 
 
 def record_traffic(

@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tapedeck.api.options import AnyPath, as_paths
-from tapedeck.config.openapi_file import load_openapi, path_templates
-from tapedeck.config.settings import load_settings
-from tapedeck.gate.store_reduction import (
+from tapedeck.curate.reduce.build_suite import build_suite
+from tapedeck.curate.reduce.route_templates import path_templates_of
+from tapedeck.curate.review.store_reduction import (
     open_reduction_destination,
     read_replaced_suite,
     store_merged_suite,
@@ -17,13 +17,13 @@ from tapedeck.gate.store_reduction import (
 from tapedeck.model.progress import OnProgress, finish
 from tapedeck.model.settings import Settings
 from tapedeck.model.suite import Suite
-from tapedeck.reduce.build_suite import build_suite
-from tapedeck.reduce.route_templates import path_templates_of
 from tapedeck.results.suites import ReduceResult, Reduction
-from tapedeck.suite.folder import SuiteFolder
-from tapedeck.tape.file import open_tapes
-from tapedeck.values.moving_dates import shift_dates
-from tapedeck.values.password_logins import find_replaced_logins
+from tapedeck.storage.config.openapi_file import load_openapi, path_templates
+from tapedeck.storage.config.settings import load_settings
+from tapedeck.storage.suite.folder import SuiteFolder
+from tapedeck.storage.tape.file import open_tapes
+from tapedeck.verdict.values.requests.moving_dates import shift_dates
+from tapedeck.verdict.values.requests.password_logins import find_replaced_logins
 
 
 def reduce_tapes(

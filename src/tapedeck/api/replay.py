@@ -7,27 +7,27 @@ from typing import Unpack
 from msgspec.structs import asdict
 
 from tapedeck.api.options import AnyPath, Options, as_list, settings_of
-from tapedeck.config.settings import load_settings
+from tapedeck.checks.race.run import race
+from tapedeck.curate.review.describe_cases import checked_tag
+from tapedeck.curate.review.fast_subset import choose_fast_subset, tag_only, time_suite
+from tapedeck.curate.review.ledger import open_complete_suite
+from tapedeck.curate.review.pending_review import save_proposal
 from tapedeck.errors import UsageError
-from tapedeck.gate.describe_cases import checked_tag
-from tapedeck.gate.fast_subset import choose_fast_subset, tag_only, time_suite
-from tapedeck.gate.ledger import open_complete_suite
-from tapedeck.gate.pending_review import save_proposal
 from tapedeck.model.progress import OnProgress, finish
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Splits
 from tapedeck.model.verdict import Run
-from tapedeck.race.run import race
 from tapedeck.replay.repeat import replay_repeatedly
 from tapedeck.replay.run import RunInterrupted
 from tapedeck.replay.selection import CaseSelection
 from tapedeck.report.build import ReportContext, build_report, with_repeat_notes
-from tapedeck.report.rerun_commands import command_line
+from tapedeck.report.text.rerun_commands import command_line
 from tapedeck.results.gate import BudgetResult
 from tapedeck.results.report import Report
 from tapedeck.results.suites import ReplayInterrupted, ReplayReport
-from tapedeck.suite.folder import SuiteFolder
-from tapedeck.suite.golden_line_numbers import GoldenLocator
+from tapedeck.storage.config.settings import load_settings
+from tapedeck.storage.suite.folder import SuiteFolder
+from tapedeck.storage.suite.golden_line_numbers import GoldenLocator
 
 
 def replay_suite(
@@ -54,7 +54,7 @@ def replay_suite(
     )
     settings = settings_of(options)
     if settings.contracts:
-        from tapedeck.contract.check import read_valid_contracts  # slow to import, and seldom needed
+        from tapedeck.checks.contract.check import read_valid_contracts  # slow to import, and seldom needed
 
         read_valid_contracts(Path(settings.contracts))  # refuse bad ones before anything is sent
     path = Path(suite)
@@ -112,7 +112,7 @@ def report_on(run: Run, folder: SuiteFolder, settings: ReplaySettings) -> Report
     )
     report = build_report(run, context)
     if settings.contracts:
-        from tapedeck.contract.check import add_affected_consumers
+        from tapedeck.checks.contract.check import add_affected_consumers
 
         add_affected_consumers(report, run, Path(settings.contracts))
     return report

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from tapedeck.api.options import AnyPath, as_list
 from tapedeck.errors import UsageError
-from tapedeck.report.json_report import read_report
+from tapedeck.report.files.json_report import read_report
+from tapedeck.report.files.writers import FORMATS, ReportFormat, write_reports
 from tapedeck.report.merge_shards import merge_shard_reports
 from tapedeck.report.terminal import report_lines
-from tapedeck.report.writers import FORMATS, ReportFormat, write_reports
 from tapedeck.results.report import Report
 
 

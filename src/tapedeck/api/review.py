@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tapedeck.api.options import AnyPath, as_list
-from tapedeck.config.settings import load_settings
+from tapedeck.curate.review.accept import accept_differences, assumed_addresses, choose_differences, require_pending
+from tapedeck.curate.review.ledger import find_unrecorded_edits, record_edits, require_reason, save_change
+from tapedeck.curate.review.pending_review import PendingReview, open_review, reject_in_proposal
 from tapedeck.errors import UsageError
-from tapedeck.gate.accept import accept_differences, assumed_addresses, choose_differences, require_pending
-from tapedeck.gate.ledger import find_unrecorded_edits, record_edits, require_reason, save_change
-from tapedeck.gate.pending_review import PendingReview, open_review, reject_in_proposal
-from tapedeck.report.wording import describe_difference
+from tapedeck.report.text.wording import describe_difference
 from tapedeck.results.gate import AcceptResult, LedgerCheck, Review, UnrecordedEdit
-from tapedeck.suite.folder import SuiteFolder, editing_suite, open_suite
+from tapedeck.storage.config.settings import load_settings
+from tapedeck.storage.suite.folder import SuiteFolder, editing_suite, open_suite
 
 
 def review_findings(suite: AnyPath) -> Review:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tapedeck.api.options import AnyPath, as_paths
-from tapedeck.config.settings import load_settings
-from tapedeck.credentials.run_secrets import RunSecrets
-from tapedeck.ingest.leak_scan import scan_for_leaks
+from tapedeck.capture.ingest.leak_scan import scan_for_leaks
 from tapedeck.model.progress import OnProgress, finish
+from tapedeck.replay.credentials.run_secrets import RunSecrets
 from tapedeck.results.secrets import LeakScan, SecretStatus
-from tapedeck.suite.folder import read_suite
+from tapedeck.storage.config.settings import load_settings
+from tapedeck.storage.suite.folder import read_suite
 
 
 def list_secrets(suite: AnyPath) -> list[SecretStatus]:

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tapedeck.api.options import AnyPath
-from tapedeck.config.settings import load_settings
+from tapedeck.builds.child_processes import run_client
+from tapedeck.checks.stub.responder import Stub
 from tapedeck.results.stub import StubLog, UnmatchedRequest
-from tapedeck.service.child_processes import run_client
-from tapedeck.stub.responder import Stub
-from tapedeck.suite.folder import read_suite
+from tapedeck.storage.config.settings import load_settings
+from tapedeck.storage.suite.folder import read_suite
 from tapedeck.transport.server import serve_http
 
 _URL_VARIABLE = "STUB_URL"

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tapedeck.api.options import AnyPath, as_list, as_paths
-from tapedeck.config.settings import load_settings
-from tapedeck.importers.har_export import export_har
-from tapedeck.importers.run import import_onto_tape
-from tapedeck.ingest.seal import seal_leftovers
+from tapedeck.capture.importers.har_export import export_har
+from tapedeck.capture.importers.run import import_onto_tape
+from tapedeck.capture.ingest.seal import seal_leftovers
 from tapedeck.model.exchange import Sanitized
 from tapedeck.model.progress import OnProgress, finish
 from tapedeck.results.tapes import HarExportResult, ImportResult, SalvageResult, SealSummary
-from tapedeck.tape.file import Tape
-from tapedeck.tape.salvage import salvage
+from tapedeck.storage.config.settings import load_settings
+from tapedeck.storage.tape.file import Tape
+from tapedeck.storage.tape.salvage import salvage
 
 
 def read_tape(tape: AnyPath, *, calls: bool = False) -> Iterator[Sanitized]:

@@ -32,7 +32,7 @@ def audit(
 
     Example: tapedeck audit tapes/shop --route 'POST /orders' --path '$.total'
     """
-    from tapedeck.report.audit_output import audit_lines, percent, tape_score_lines
+    from tapedeck.report.commands.audit import audit_lines, percent, tape_score_lines
 
     with console.progress() as show:
         result = tapedeck.audit_suite(

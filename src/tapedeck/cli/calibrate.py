@@ -37,7 +37,7 @@ def calibrate(
 
     Example: tapedeck calibrate tapes/shop --target http://127.0.0.1:8000 --start "./serve"
     """
-    from tapedeck.report.calibration_output import calibration_lines, recalibration_lines
+    from tapedeck.report.commands.calibration import calibration_lines, recalibration_lines
     from tapedeck.results.suites import Calibration
 
     with showing_baseline_failures(path), console.progress() as show:
@@ -88,7 +88,7 @@ def compare(
 
     Example: tapedeck compare shop.tape --baseline http://127.0.0.1:8000 --candidate http://127.0.0.1:8001
     """
-    from tapedeck.report.calibration_output import calibration_lines
+    from tapedeck.report.commands.calibration import calibration_lines
 
     shared = connection | {"ready": ready, "allow_writes": allow_writes, "timeout": timeout, "concurrency": concurrency}
     old: Any = shared | {"target": baseline, "start": baseline_start, "reset": baseline_reset}

@@ -117,8 +117,8 @@ def explain(path: options.SuitePath, case: Annotated[str, typer.Argument(help="T
 
     Example: tapedeck explain tapes/shop post-orders-3f9a
     """
-    from tapedeck.report.explain_output import explanation_lines
-    from tapedeck.report.rerun_commands import narrow_to_case
+    from tapedeck.report.commands.explain import explanation_lines
+    from tapedeck.report.text.rerun_commands import narrow_to_case
 
     explained = tapedeck.explain_case(path, case)
     console.show_lines(explanation_lines(explained))

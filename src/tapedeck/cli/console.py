@@ -17,8 +17,8 @@ from rich.segment import ControlType, Segment
 from rich.text import Text
 
 from tapedeck.model.progress import OnProgress, Progress
-from tapedeck.report.escaping import escape_controls, escape_workflow_commands
-from tapedeck.report.line_fitting import CommandLine, fit_line
+from tapedeck.report.text.escaping import escape_controls, escape_workflow_commands
+from tapedeck.report.text.line_fitting import CommandLine, fit_line
 
 _PIPE_WIDTH = 1000  # a pipe has no width, and its lines are to stay whole
 _FIRST_LOG_SECONDS = 1.0  # quicker work shows no progress
@@ -114,8 +114,8 @@ def suggest_on_service(name: str, suite: Path, flags: Mapping[str, Any] = {}, *m
 
 
 def command_on_service(name: str, suite: Path, flags: Mapping[str, Any] = {}) -> list[str]:
-    from tapedeck.config.settings import load_settings
-    from tapedeck.report.rerun_commands import command_line
+    from tapedeck.report.text.rerun_commands import command_line
+    from tapedeck.storage.config.settings import load_settings
 
     return command_line(name, suite, load_settings(**flags).for_replay())
 

@@ -40,7 +40,7 @@ def build(
 
     Example: tapedeck contract build staging.tape -o contracts --consumer-header X-Client
     """
-    from tapedeck.report.contracts import build_lines
+    from tapedeck.report.commands.contracts import build_lines
 
     with console.progress() as show:
         result = tapedeck.build_contracts(
@@ -114,7 +114,7 @@ def export(
 
     Example: tapedeck contract export contracts -o pacts --provider shop
     """
-    from tapedeck.report.contracts import export_lines
+    from tapedeck.report.commands.contracts import export_lines
 
     result = tapedeck.export_contracts(
         folder, output, format=format.value, provider=provider, consumer=consumer, force=force

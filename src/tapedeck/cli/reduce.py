@@ -22,8 +22,8 @@ def reduce(
 
     Example: tapedeck reduce monday.tape tuesday.tape -o tapes/shop
     """
-    from tapedeck.config.settings import load_settings
-    from tapedeck.report.reduction_output import reduction_lines
+    from tapedeck.report.commands.reduction import reduction_lines
+    from tapedeck.storage.config.settings import load_settings
 
     with console.progress() as show:
         result = tapedeck.reduce_tapes(

@@ -129,7 +129,7 @@ def budget(
 
     Example: tapedeck budget tapes/shop --target http://127.0.0.1:8000 --start "./serve" --max 10
     """
-    from tapedeck.report.budget_output import fast_subset_line, timing_lines
+    from tapedeck.report.commands.budget import fast_subset_line, timing_lines
 
     flags: options.FlagValues = service | {"concurrency": concurrency}
     with console.progress() as show:

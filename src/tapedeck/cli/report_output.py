@@ -12,7 +12,7 @@ import typer
 import tapedeck
 from tapedeck.cli import console, options
 from tapedeck.errors import TapedeckError, UsageError
-from tapedeck.report.writers import FORMATS, ReportFormat, write_reports
+from tapedeck.report.files.writers import FORMATS, ReportFormat, write_reports
 
 if TYPE_CHECKING:
     from tapedeck.results.report import Report
@@ -58,7 +58,7 @@ def show_report(report: "Report", reports: ReportFiles) -> None:
 @contextmanager
 def showing_baseline_failures(suite: Path, exit_code: int = 1) -> Iterator[None]:
     """Show why the baseline cannot give golden answers, and exit."""
-    from tapedeck.report.calibration_output import unreproduced_lines
+    from tapedeck.report.commands.calibration import unreproduced_lines
 
     try:
         yield
@@ -96,7 +96,7 @@ def _reporting_aborts(reports: ReportFiles, title: str) -> Iterator[None]:
 
 
 def _report_to_github(report: "Report") -> None:
-    from tapedeck.report import github_actions
+    from tapedeck.report.files import github_actions
 
     github_actions.add_summary(report)
     for line in github_actions.annotations(report):

@@ -78,7 +78,7 @@ def verify(
 
     Example: tapedeck verify tapes/shop
     """
-    from tapedeck.report.review_output import ledger_lines, unrecorded_lines
+    from tapedeck.report.commands.review import ledger_lines, unrecorded_lines
 
     check = tapedeck.verify_ledger(path)
     if log:
@@ -111,7 +111,7 @@ def _ask_decisions(waiting: "Review", given_reason: str) -> _Decisions:
 
 
 def _ask_action(waiting: "Review", finding: "Finding", number: int) -> str:
-    from tapedeck.report.review_output import finding_lines, full_diff
+    from tapedeck.report.commands.review import finding_lines, full_diff
 
     console.show_lines(finding_lines(finding, number, len(waiting.findings)))
     while True:
@@ -154,7 +154,7 @@ def _ask(prompt: str) -> str | None:
 
 
 def _show_accepted(path: Path, accepted: "AcceptResult") -> None:
-    from tapedeck.report.review_output import accepted_lines
+    from tapedeck.report.commands.review import accepted_lines
 
     console.show_lines(accepted_lines(accepted))
     if accepted.waiting:

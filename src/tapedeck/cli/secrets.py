@@ -14,7 +14,7 @@ def secrets(path: options.SuitePath) -> None:
 
     Example: tapedeck secrets tapes/shop
     """
-    from tapedeck.report.secrets_output import secret_lines
+    from tapedeck.report.commands.secrets import secret_lines
 
     console.show_lines(secret_lines(tapedeck.list_secrets(path)))
 
@@ -26,7 +26,7 @@ def scan(
 
     Example: tapedeck scan tapes/
     """
-    from tapedeck.report.secrets_output import scan_lines
+    from tapedeck.report.commands.secrets import scan_lines
 
     with console.progress() as show:
         result = tapedeck.scan_files(paths, on_progress=show)

@@ -23,7 +23,7 @@ def serve(
 
     Example: tapedeck serve tapes/shop --port 8000 -- npm test
     """
-    from tapedeck.report.stub_output import miss_lines, stub_summary
+    from tapedeck.report.commands.stub import miss_lines, stub_summary
 
     status = 0
     serving = tapedeck.serving(path, port=port, listen=listen, on_miss=lambda miss: show_lines(miss_lines(miss)))

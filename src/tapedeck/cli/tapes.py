@@ -41,7 +41,7 @@ def import_(
 
     Example: tapedeck import session.har -o shop.tape --host api.example.com
     """
-    from tapedeck.report.tapes_output import import_lines
+    from tapedeck.report.commands.tapes import import_lines
 
     with console.progress() as show:
         result = tapedeck.import_files(
@@ -79,7 +79,7 @@ def show_tape(
 
     Example: tapedeck show shop.tape 12
     """
-    from tapedeck.report.tapes_output import exchange_as_json, exchange_lines
+    from tapedeck.report.commands.tapes import exchange_as_json, exchange_lines
 
     numbered: _Numbered = enumerate(tapedeck.read_tape(tape, calls=calls), 1)
     if seq:
@@ -135,7 +135,7 @@ def salvage(
 
 
 def show_sealed(sealed: SealSummary, skipped: Mapping[str, int] | None = None) -> None:
-    from tapedeck.report.tapes_output import sealed_lines
+    from tapedeck.report.commands.tapes import sealed_lines
 
     console.show_lines(sealed_lines(sealed, skipped))
     if sealed.withheld:
@@ -156,7 +156,7 @@ def _find_exchange(numbered: _Numbered, seq: int, tape: Path) -> tuple[int, Sani
 
 def _print_table(numbered: _Numbered) -> int:
     """Print a row for each exchange, and return the count. Fixed widths let a tape be printed as it is read."""
-    from tapedeck.report.tapes_output import exchange_row
+    from tapedeck.report.commands.tapes import exchange_row
 
     out = console.out()
     out.print(f"{'seq':>6}  status  {'time':>8}  {'size':>9}  request", style="bold")

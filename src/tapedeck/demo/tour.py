@@ -13,12 +13,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from tapedeck.builds.build import build_of
 from tapedeck.demo.shop import PASSWORD_VARIABLE
 from tapedeck.errors import FileError, IncompleteError
 from tapedeck.files import atomic_write
 from tapedeck.model.exchange import Request, Response
 from tapedeck.model.settings import Settings
-from tapedeck.service.build import build_of
 from tapedeck.transport.server import serve_http
 
 _RULES = """\

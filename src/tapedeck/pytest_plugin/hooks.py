@@ -36,12 +36,12 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     named = parent.session.isinitpath(file_path) or parent.session.isinitpath(file_path.parent)
     if not (named or option(parent.config, "target") or option(parent.config, "app")):
         try:
-            from tapedeck.config.settings import load_settings
+            from tapedeck.storage.config.settings import load_settings
 
             if not load_settings().target:
                 return None
         except Exception as error:  # nothing shows that this run wants the suite, so it must go on
-            from tapedeck.report.escaping import escape_for_log
+            from tapedeck.report.text.escaping import escape_for_log
 
             skipped = _SkippedSuite.from_parent(parent, path=file_path)
             skipped.reason = escape_for_log(str(error))

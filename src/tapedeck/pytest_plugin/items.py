@@ -17,9 +17,9 @@ from tapedeck.model.suite import Case
 from tapedeck.pytest_plugin import option
 from tapedeck.pytest_plugin.hooks import SHARED_FOLDER_KEY, SUMMARY_LINES
 from tapedeck.pytest_plugin.outcomes import Outcomes, collect_outcomes, run_once_across_workers
-from tapedeck.report.escaping import escape_for_log, one_line
+from tapedeck.report.text.escaping import escape_for_log, one_line
 from tapedeck.results.report import Report
-from tapedeck.suite.folder import open_suite
+from tapedeck.storage.suite.folder import open_suite
 
 _BUILT_IN_MARKS = frozenset({"skip", "skipif", "xfail", "parametrize", "usefixtures", "filterwarnings"})
 

@@ -16,8 +16,8 @@ from tapedeck.errors import TapedeckError
 from tapedeck.files import atomic_write
 from tapedeck.model.phrases import count_of
 from tapedeck.model.verdict import Verdict
-from tapedeck.report import headlines, wording
-from tapedeck.report.escaping import escape_for_log, one_line
+from tapedeck.report.text import headlines, wording
+from tapedeck.report.text.escaping import escape_for_log, one_line
 from tapedeck.results.report import CaseReport, Report
 
 _MAX_DIFFERENCES = 20

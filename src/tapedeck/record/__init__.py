@@ -1,1 +1,1 @@
-"""Record the traffic between clients and a service onto a tape, through a proxy."""
+"""The entry point that a mitmproxy script imports. The recorder itself is in `capture/record/`."""

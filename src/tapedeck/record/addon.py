@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from tapedeck.config.settings import load_settings
-from tapedeck.ingest.tape_builder import TapeBuilder
-from tapedeck.mitm.capture import CaptureSink, MitmdumpScript
+from tapedeck.capture.ingest.tape_builder import TapeBuilder
+from tapedeck.capture.record.calls import CallCapture
+from tapedeck.capture.record.recorder import Recorder
 from tapedeck.model.record_options import ProxyOptions, RecordFilter
-from tapedeck.record.calls import CallCapture
-from tapedeck.record.recorder import Recorder
+from tapedeck.storage.config.settings import load_settings
+from tapedeck.transport.mitm.capture import CaptureSink, MitmdumpScript
 
 logger = logging.getLogger(__name__)
 

@@ -45,7 +45,7 @@ from tapedeck.model.exchange import (
     Surrogate,
     Timestamp,
 )
-from tapedeck.redact.vault import Vault
+from tapedeck.redact.known.vault import Vault
 
 _LONG_WORD = re.compile(r"[\w+/%-]{27}", re.ASCII)
 _HEX_SIZES: dict[int, Algorithm] = {40: "sha1", 64: "sha256", 128: "sha512"}

@@ -28,7 +28,12 @@ from tapedeck.model.exchange import (
 from tapedeck.model.limits import LAYERS
 from tapedeck.model.settings import RedactRules
 from tapedeck.model.suite import Case, Effect
-from tapedeck.redact.detect import (
+from tapedeck.redact.detect.by_context import request_suggests_secrets
+from tapedeck.redact.detect.by_name import is_distinctive
+from tapedeck.redact.detect.by_role import may_issue_token
+from tapedeck.redact.detect.by_shape import TextDetection, detect_by_shape
+from tapedeck.redact.detect.by_wording import detect_by_wording
+from tapedeck.redact.detect.run import (
     Detection,
     detect_at_addresses,
     detect_in_keys,
@@ -37,27 +42,22 @@ from tapedeck.redact.detect import (
     detect_secrets,
     reports_error,
 )
-from tapedeck.redact.detect_by_context import request_suggests_secrets
-from tapedeck.redact.detect_by_name import is_distinctive
-from tapedeck.redact.detect_by_role import may_issue_token
-from tapedeck.redact.detect_by_shape import TextDetection, detect_by_shape
-from tapedeck.redact.detect_by_wording import detect_by_wording
-from tapedeck.redact.detect_shown_keys import may_show_key
-from tapedeck.redact.find_copies import CopyFinder
-from tapedeck.redact.golden_surrogates import repeat_golden_surrogates
-from tapedeck.redact.leaf_index import LeafIndex, check_nesting_limit, index_duplicate_keys
-from tapedeck.redact.learn_secrets import learn_detections, learn_in_text, learn_value
-from tapedeck.redact.people_search import find_people
-from tapedeck.redact.plain_values import is_plain_outside_headers
-from tapedeck.redact.prefilter import index_without_plain_values, splice_prefiltered
-from tapedeck.redact.raw_search import RawSearch, raw_texts
-from tapedeck.redact.repeated_headers import RepeatedHeaders, RepeatedMessage, unchanged_message
-from tapedeck.redact.replace_values import HitsByLeaf, SecretReplacer, apply_hits, replace_in_duplicate_keys
-from tapedeck.redact.secret_traces import SecretTracer
-from tapedeck.redact.split_texts import find_split_texts, may_stream_a_list
-from tapedeck.redact.stored_values import GoldenSecrets, StoredValues
-from tapedeck.redact.user_rules import RedactRuleMatcher
-from tapedeck.redact.vault import Vault
+from tapedeck.redact.detect.shown_keys import may_show_key
+from tapedeck.redact.detect.split_texts import find_split_texts, may_stream_a_list
+from tapedeck.redact.detect.user_rules import RedactRuleMatcher
+from tapedeck.redact.fast_paths.plain_values import is_plain_outside_headers
+from tapedeck.redact.fast_paths.prefilter import index_without_plain_values, splice_prefiltered
+from tapedeck.redact.fast_paths.raw_search import RawSearch, raw_texts
+from tapedeck.redact.fast_paths.repeated_headers import RepeatedHeaders, RepeatedMessage, unchanged_message
+from tapedeck.redact.known.people_search import find_people
+from tapedeck.redact.known.secret_traces import SecretTracer
+from tapedeck.redact.known.vault import Vault
+from tapedeck.redact.replace.find_copies import CopyFinder
+from tapedeck.redact.replace.golden_surrogates import repeat_golden_surrogates
+from tapedeck.redact.replace.learn_secrets import learn_detections, learn_in_text, learn_value
+from tapedeck.redact.replace.replace_values import HitsByLeaf, SecretReplacer, apply_hits, replace_in_duplicate_keys
+from tapedeck.redact.replace.stored_values import GoldenSecrets, StoredValues
+from tapedeck.redact.text.leaf_index import LeafIndex, check_nesting_limit, index_duplicate_keys
 
 _MAX_VERBATIM_LEAVES = 256
 """Checking that a leaf is verbatim costs one search of its message."""

@@ -11,7 +11,7 @@ from tapedeck.content.formats import base64
 from tapedeck.content.view import header_values
 from tapedeck.model.exchange import Exchange, Response, Sanitized
 from tapedeck.model.suite import Case
-from tapedeck.redact.plain_values import is_harmless_header
+from tapedeck.redact.fast_paths.plain_values import is_harmless_header
 from tapedeck.redact.sanitizer import Sanitizer, restore_sanitized
 
 _ESCAPE_SIGNS = "%\\&\0"

@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.model.golden import Golden
 from tapedeck.model.rules import Exclude
 from tapedeck.model.settings import Adaptations, ReplaySettings
 from tapedeck.model.suite import Case, Secret, Suite
-from tapedeck.values.accounts import with_accounts
-from tapedeck.values.moving_dates import shift_dates
-from tapedeck.values.password_logins import find_attempts
-from tapedeck.values.seed_ids import seed_ids
+from tapedeck.replay.credentials.run_secrets import RunSecrets
+from tapedeck.verdict.values.requests.accounts import with_accounts
+from tapedeck.verdict.values.requests.moving_dates import shift_dates
+from tapedeck.verdict.values.requests.password_logins import find_attempts
+from tapedeck.verdict.values.requests.seed_ids import seed_ids
 
 _BUDGET_SECONDS = 30.0  # of waiting, in one run
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from tapedeck.compare.group_findings import group_findings
 from tapedeck.model.progress import Work
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Suite
@@ -14,6 +13,7 @@ from tapedeck.replay.run import replay
 from tapedeck.replay.selection import CaseSelection, cases_to_send
 from tapedeck.replay.write_guard import require_fresh_state
 from tapedeck.results.suites import CaseHistory, RepeatedRun
+from tapedeck.verdict.compare.group_findings import group_findings
 
 _WORST_FIRST = ("error", "fail", "blocked", "skipped", "pass")
 

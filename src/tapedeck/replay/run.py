@@ -4,10 +4,6 @@ import time
 from collections.abc import Container, Sequence
 from functools import partial
 
-from tapedeck.compare.group_findings import group_findings
-from tapedeck.compare.judge import Judge
-from tapedeck.compare.latency import apply_latency_bounds, measure_latencies
-from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.effects.observer import PassOptions
 from tapedeck.effects.probes.rules import require_probe_goldens
 from tapedeck.model.exchange import Sanitized
@@ -17,6 +13,7 @@ from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Result, Run
 from tapedeck.replay.adapt_suite import adapt_suite, secrets_for
+from tapedeck.replay.credentials.run_secrets import RunSecrets
 from tapedeck.replay.selection import CaseSelection, asking_only, cases_of, cases_to_send
 from tapedeck.replay.sender import WENT_AROUND, Sender, Unanswered
 from tapedeck.replay.service_clock import ClockDiffersError, ClockWatchingSender
@@ -30,8 +27,11 @@ from tapedeck.replay.single_pass import (
     results_of,
     send_pass,
 )
-from tapedeck.values.explanations.jwt_claims import claim_hider
-from tapedeck.values.moving_dates import has_moving_dates
+from tapedeck.verdict.compare.group_findings import group_findings
+from tapedeck.verdict.compare.judge import Judge
+from tapedeck.verdict.compare.latency import apply_latency_bounds, measure_latencies
+from tapedeck.verdict.values.noise.explanations.jwt_claims import claim_hider
+from tapedeck.verdict.values.requests.moving_dates import has_moving_dates
 
 _CASES_PER_PROGRESS = 256
 """Often enough for a progress bar to move, and too seldom to cost time."""

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from tapedeck.config.keys import named_secrets
-from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.effects.observer import RawEffect
 from tapedeck.model.exchange import LiveEffect, Sanitized
 from tapedeck.model.suite import Case, Effect
 from tapedeck.redact.request_signatures import SignatureLearner
 from tapedeck.redact.sanitizer import Sanitizer, effect_to_exchange
+from tapedeck.replay.credentials.run_secrets import RunSecrets
+from tapedeck.storage.config.keys import named_secrets
 
 
 class EffectSanitizer:

@@ -18,7 +18,6 @@ from tapedeck.content.path_prefix import exchange_without_prefix, with_prefix, w
 from tapedeck.content.service_origins import Origins
 from tapedeck.content.stream_records import first_records, record_ends
 from tapedeck.content.view import View
-from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.effects.channels import Observers
 from tapedeck.effects.observer import PassOptions
 from tapedeck.model.exchange import Exchange, Request, Response
@@ -26,14 +25,15 @@ from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import ReplaySettings, Target
 from tapedeck.model.suite import Case, Effect, Suite
 from tapedeck.model.verdict import Verdict
+from tapedeck.replay.credentials.run_secrets import RunSecrets
 from tapedeck.replay.selection import pause_before
 from tapedeck.replay.signing import Signer
 from tapedeck.replay.write_guard import is_write
 from tapedeck.transport.http import open_transports
 from tapedeck.transport.interface import Release, StreamEnd, Transport, TransportError, UnreachableError
-from tapedeck.values.binder import Binder, UnboundError, describe_need
-from tapedeck.values.explanations.clock import TICK
-from tapedeck.values.polls import PollState, is_pending, states_shown
+from tapedeck.verdict.values.noise.explanations.clock import TICK
+from tapedeck.verdict.values.requests.binder import Binder, UnboundError, describe_need
+from tapedeck.verdict.values.requests.polls import PollState, is_pending, states_shown
 
 _FIRST_POLL_SECONDS, _LONGEST_POLL_SECONDS = 0.02, 0.5
 """A poll is repeated quickly at first, for work that is nearly done, and then ever more slowly."""

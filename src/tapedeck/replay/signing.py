@@ -19,13 +19,13 @@ from tapedeck.content.hmac_schemes import (
 from tapedeck.content.names_and_ids import looks_generated
 from tapedeck.content.times import read_time, shift_time, skew_of
 from tapedeck.content.view import View
-from tapedeck.credentials.commands import run_secret_command
-from tapedeck.credentials.run_secrets import RunSecrets
 from tapedeck.errors import MissingSecretError
 from tapedeck.model.exchange import Exchange, Headers, Request, SigningScheme, Timestamp
 from tapedeck.model.rules import Sign
 from tapedeck.model.settings import SecretSettings, Target
 from tapedeck.model.suite import SECRET_PREFIX, Case, Effect
+from tapedeck.replay.credentials.commands import run_secret_command
+from tapedeck.replay.credentials.run_secrets import RunSecrets
 from tapedeck.transport.connection_options import added_headers
 
 _HEADER = re.compile(rf"({HTTP_TOKEN}):[ \t]*([ -~]*)", re.ASCII)

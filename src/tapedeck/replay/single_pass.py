@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable, Container, Mapping, Sequence
 from typing import NamedTuple
 
-from tapedeck.compare.judge import Judge
-from tapedeck.credentials.run_secrets import RunSecrets
+from tapedeck.builds.build import build_of
+from tapedeck.builds.service_output import START_HINT, with_output
 from tapedeck.effects.channels import Observers
 from tapedeck.effects.observer import Advice, PassOptions
 from tapedeck.errors import IncompleteError
@@ -16,14 +16,14 @@ from tapedeck.model.settings import ReplaySettings, Target
 from tapedeck.model.suite import Case, Suite
 from tapedeck.model.verdict import Result
 from tapedeck.redact.sanitizer import Sanitizer
+from tapedeck.replay.credentials.run_secrets import RunSecrets
 from tapedeck.replay.sanitize_answers import sanitize_answer, sanitize_answers
 from tapedeck.replay.sanitize_effects import EffectSanitizer
 from tapedeck.replay.sender import Sender, SenderParts, Unanswered
 from tapedeck.replay.write_guard import check_may_write, is_write
-from tapedeck.service.build import build_of
-from tapedeck.service.service_output import START_HINT, with_output
 from tapedeck.transport.connection_options import added_headers, check_connection_options
-from tapedeck.values.polls import PollState
+from tapedeck.verdict.compare.judge import Judge
+from tapedeck.verdict.values.requests.polls import PollState
 
 INTERRUPTED = Unanswered("skipped", "the run was interrupted before its answer")
 FAILED_FAST = Unanswered("skipped", "not sent, for --fail-fast")

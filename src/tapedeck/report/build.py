@@ -7,20 +7,20 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tapedeck.compare.consequences import Consequences
 from tapedeck.content.address import generalize_address
 from tapedeck.content.readable_text import error_text
 from tapedeck.errors import TapedeckError
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.verdict import Finding, Result, Run, Tally
-from tapedeck.report.curl import curl_line
-from tapedeck.report.rerun_commands import narrow_to_case
 from tapedeck.report.side_by_side import side_by_side
-from tapedeck.report.wording import both_values, holdout_notes
+from tapedeck.report.text.curl import curl_line
+from tapedeck.report.text.rerun_commands import narrow_to_case
+from tapedeck.report.text.wording import both_values, holdout_notes
 from tapedeck.results.report import BandReport, CaseReport, FindingReport, Report, Row, summary_of
 from tapedeck.results.suites import CaseHistory, RepeatedRun
-from tapedeck.suite.golden_line_numbers import GoldenLocator
+from tapedeck.storage.suite.golden_line_numbers import GoldenLocator
+from tapedeck.verdict.compare.consequences import Consequences
 
 _SIDE_BY_SIDE_CASES_PER_FINDING = 5
 _SIDE_BY_SIDE_FINDINGS = 200

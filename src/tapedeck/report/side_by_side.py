@@ -6,7 +6,6 @@ from itertools import groupby
 
 from msgspec import UNSET
 
-from tapedeck.compare.group_findings import make_printable
 from tapedeck.content.address import PathStep, ValuePath, format_address, outermost_path, parse_address
 from tapedeck.content.alignment import pair_lists
 from tapedeck.content.compared_messages import ComparedView, compared_request
@@ -16,8 +15,9 @@ from tapedeck.model.exchange import Request, Response
 from tapedeck.model.phrases import count_of
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.verdict import RACE, Difference, EffectPair, Result
-from tapedeck.report.wording import both_values
+from tapedeck.report.text.wording import both_values
 from tapedeck.results.report import Mark, Row
+from tapedeck.verdict.compare.group_findings import make_printable
 
 type _Marked = tuple[Mark, ValuePath, Value, Value]
 

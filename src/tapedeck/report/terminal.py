@@ -9,10 +9,10 @@ from rich.text import Text
 
 from tapedeck.model.phrases import count_of
 from tapedeck.model.verdict import RACE
-from tapedeck.report import headlines, wording
-from tapedeck.report.curl import variables_in
-from tapedeck.report.escaping import one_line
-from tapedeck.report.line_fitting import CommandLine
+from tapedeck.report.text import headlines, wording
+from tapedeck.report.text.curl import variables_in
+from tapedeck.report.text.escaping import one_line
+from tapedeck.report.text.line_fitting import CommandLine
 from tapedeck.results.report import Report, Row, Table, TableRow
 
 # These keep the output short enough to read. The report files hold the rest.

@@ -5,13 +5,13 @@ The sign is a write that succeeds without its call, while no call at all has com
 
 from collections.abc import Container
 
-from tapedeck.compare.accepted_changes import AcceptedChanges
-from tapedeck.compare.user_rules import CompareRuleMatcher
 from tapedeck.effects.observer import PassOptions
 from tapedeck.model.exchange import CALL, Response
 from tapedeck.model.golden import Golden, sent_goldens
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Case, Suite
+from tapedeck.verdict.compare.accepted_changes import AcceptedChanges
+from tapedeck.verdict.compare.user_rules import CompareRuleMatcher
 
 _SIGNS_BEFORE_CALIBRATION = 2
 """A tape may give a call to the wrong one of two overlapping exchanges, so one missing call is not yet a sign."""

@@ -11,6 +11,8 @@ from urllib.parse import unquote, urlsplit
 
 from msgspec.structs import replace
 
+from tapedeck.builds.readiness import why_unreachable
+from tapedeck.builds.trusted_cas import context_trusting_users_cas
 from tapedeck.content.compression import decompress_message
 from tapedeck.content.headers import basic_authorization, with_headers, without_headers
 from tapedeck.effects.calls.incoming_call import IncomingCall
@@ -20,8 +22,6 @@ from tapedeck.errors import IncompleteError
 from tapedeck.model.exchange import Request, Response
 from tapedeck.model.rules import DependencySetting
 from tapedeck.model.settings import Target
-from tapedeck.service.readiness import why_unreachable
-from tapedeck.service.trusted_cas import context_trusting_users_cas
 from tapedeck.transport.connection_options import tls_context
 from tapedeck.transport.http import relay
 from tapedeck.transport.interface import TransportError

@@ -8,13 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlsplit
 
+from tapedeck.builds.no_proxy import covers, direct_entries, may_cover
+from tapedeck.builds.proxy_variables import proxy_variables
+from tapedeck.builds.trusted_cas import ca_variables
 from tapedeck.content.service_origins import port_of
 from tapedeck.effects.calls.forwarding import Forwarder, Passage, bad_gateway
 from tapedeck.effects.calls.urls import Address, UrlMatch, best_matches, has_host
 from tapedeck.model.exchange import Request, Response
-from tapedeck.service.no_proxy import covers, direct_entries, may_cover
-from tapedeck.service.proxy_variables import proxy_variables
-from tapedeck.service.trusted_cas import ca_variables
 from tapedeck.transport.server import serve_concurrently
 
 type MatchHandler = Callable[[Request, Sequence[UrlMatch]], Response]
@@ -52,7 +52,7 @@ class DependencyProxy:
             server = serve_concurrently(self._respond, 0, "127.0.0.1", "", taken_ports, tunnels=self)
             variables = proxy_variables(stack.enter_context(server), ",".join(self._safe_direct_entries()))
             if any(address.url.startswith("https:") for address in self._addresses):
-                from tapedeck.mitm.certificates import CertificateAuthority  # slow to import
+                from tapedeck.transport.mitm.certificates import CertificateAuthority  # slow to import
 
                 authority = CertificateAuthority(Path(stack.enter_context(TemporaryDirectory())))
                 self._context_for = authority.context_for

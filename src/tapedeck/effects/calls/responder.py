@@ -20,8 +20,8 @@ from tapedeck.model.exchange import CALL, Dependency, Exchange, Request, Respons
 from tapedeck.model.limits import CALL_SECONDS
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.suite import Case, Effect, Suite, shared_effects_of
-from tapedeck.values.call_echoes import CallEchoes, EchoedChanges, ids_in, made_by_dependency, new_ids
-from tapedeck.values.effect_matching import SentRequest
+from tapedeck.verdict.values.effects.call_echoes import CallEchoes, EchoedChanges, ids_in, made_by_dependency, new_ids
+from tapedeck.verdict.values.effects.matching import SentRequest
 
 _POLL_SECONDS = 0.002
 _LEAST_QUIET, _QUIET_OF_UNKNOWN_CALLS = 0.1, 0.5

@@ -8,12 +8,12 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from msgspec.structs import replace
 
-from tapedeck.config.settings import normalize_target
 from tapedeck.content.names_and_ids import looks_generated
 from tapedeck.content.service_origins import is_this_machine, port_of
 from tapedeck.errors import ConfigError, UsageError
 from tapedeck.model.exchange import Dependency, dependency_name
 from tapedeck.model.rules import DependencySetting
+from tapedeck.storage.config.settings import normalize_target
 
 _FLAG = re.compile(r"([A-Za-z][\w-]*)(?:\s*=\s*(.*))?", re.ASCII | re.DOTALL)
 _PLAIN_SEGMENT = re.compile(r"[a-z]{1,12}|v\d{1,2}(?:[a-z]{1,5}\d?)?|\d{1,2}(?:\.\d)?")

@@ -6,10 +6,10 @@ import signal
 from asyncio.subprocess import DEVNULL, PIPE
 from contextlib import suppress
 
-from tapedeck.config.keys import environment_without_key
 from tapedeck.model.exchange import Response
 from tapedeck.model.limits import BODY_BYTES
 from tapedeck.model.rules import Probe
+from tapedeck.storage.config.keys import environment_without_key
 from tapedeck.transport.interface import TransportError
 
 _SHOWN_LINES = 3

@@ -11,7 +11,7 @@ from tapedeck.errors import ConfigError
 from tapedeck.model.exchange import NOT_CAPTURED, Request, Response
 from tapedeck.model.rules import Probe
 from tapedeck.model.suite import Case, Effect, Suite
-from tapedeck.values.find_moved_value import ValueLocator
+from tapedeck.verdict.values.requests.find_moved_value import ValueLocator
 
 PROBE = "probe"
 """The name of the channel."""

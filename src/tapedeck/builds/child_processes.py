@@ -1,0 +1,148 @@
+"""Start and stop child processes: a service's shell command, and a client command."""
+
+import os
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+
+from tapedeck.errors import UsageError
+from tapedeck.storage.config.keys import environment_without_key
+
+_TAIL_BYTES = 64 * 1024
+_GRACE_SECONDS = 5
+
+_NAME_GROUP_AND_RUN = 'echo "-$$" >&0; exec /bin/sh -c "$0" </dev/null'
+"""The shell itself tells the watchdog its group, so there is no moment at which the command runs unwatched."""
+_WATCH = f"""
+read -r target || exit
+read -r nothing
+kill -s TERM -- "$target"
+seconds=0
+while kill -s 0 -- "$target"; do
+    [ "$seconds" -lt {_GRACE_SECONDS} ] || {{ kill -s KILL -- "$target"; exit; }}
+    sleep 1
+    seconds=$((seconds + 1))
+done
+"""
+
+
+class _Watchdog:
+    """A small process that ends a child when this process dies, even by SIGKILL, which allows no clean-up.
+
+    It reads from its pipe the id of a process, or the negated id of a group. Then it waits for the pipe to close.
+    """
+
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCH],
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        assert self._process.stdin
+        self.pipe = self._process.stdin
+
+    def dismiss(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self.pipe.close()
+
+
+class ShellProcess:
+    """A shell command in a process group of its own, with the end of its output kept in memory.
+
+    The group is ended if this process dies before it calls `stop` or `release`.
+    """
+
+    def __init__(self, command: str, variables: Mapping[str, str] | None = None) -> None:
+        self._watchdog = _Watchdog()
+        self._process = subprocess.Popen(
+            ["/bin/sh", "-c", _NAME_GROUP_AND_RUN, command],
+            stdin=self._watchdog.pipe,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env={
+                "PYTHONUNBUFFERED": "1",  # or Python buffers its last lines
+                **environment_without_key(),
+                **(variables or {}),
+            },
+            start_new_session=True,
+        )
+        self._tail = b""
+        self._reader = threading.Thread(target=self._read_output, daemon=True)
+        self._reader.start()
+
+    @property
+    def exit_code(self) -> int | None:
+        return self._process.poll()
+
+    def output(self) -> str:
+        """Return the end of the output, without a line cut at its start: scrubbing would miss half a secret."""
+        if self.exit_code is not None:
+            self._reader.join(0.2)
+        tail = self._tail
+        return (tail.partition(b"\n")[2] if len(tail) == _TAIL_BYTES else tail).decode(errors="replace")
+
+    def stop(self, port_is_free: Callable[[], bool] = lambda: True) -> None:
+        """Send SIGTERM to the group. Once it has ended or the grace period is over, kill whatever remains."""
+        try:
+            self._signal(signal.SIGTERM)
+            wait_for(
+                lambda: self.exit_code is not None and not self._reader.is_alive() and port_is_free(), _GRACE_SECONDS
+            )
+        finally:
+            self._signal(signal.SIGKILL)
+            self._process.wait()
+            self.release()
+
+    def release(self) -> None:
+        """Let what still runs in the group outlive this process."""
+        self._watchdog.dismiss()
+
+    def _signal(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a group of zombies
+            os.killpg(self._process.pid, number)
+
+    def _read_output(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as pipe:
+            while piece := os.read(pipe.fileno(), _TAIL_BYTES):
+                self._tail = (self._tail + piece)[-_TAIL_BYTES:]
+
+
+def wait_for(condition: Callable[[], bool], seconds: float) -> bool:
+    """Poll until the condition is true or the time is up, and return whether it came true."""
+    began = time.monotonic()
+    while not condition():
+        waited = time.monotonic() - began
+        if waited >= seconds:
+            return False
+        time.sleep(min(0.01 + waited / 20, 0.25))
+    return True
+
+
+@contextmanager
+def run_client(command: Sequence[str], variables: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
+    """Run the command that follows `--` in `record` and `serve`, and stop it when the block ends."""
+    try:
+        child = subprocess.Popen(command, env=os.environ | variables)
+    except OSError as error:
+        hint = "after -- come a program and its arguments; for a shell line, use: -- sh -c 'LINE'"
+        raise UsageError(f"cannot run {command[0]}: {error.strerror}", hint) from None
+    watchdog = _Watchdog()
+    try:
+        watchdog.pipe.write(b"%d\n" % child.pid)
+        yield child
+    finally:
+        child.terminate()
+        try:
+            child.wait(_GRACE_SECONDS)
+        except subprocess.TimeoutExpired:
+            child.kill()
+            child.wait()
+        watchdog.dismiss()

@@ -1,0 +1,202 @@
+"""Build a tape. Each exchange is sanitized with the secrets known so far, spooled, and sanitized again at the seal."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Mapping
+from contextlib import ExitStack
+from itertools import chain, count, islice
+from pathlib import Path
+from typing import Self
+
+from tapedeck.capture.ingest.early_digests import EarlyDigests
+from tapedeck.capture.ingest.seal import (
+    build_tracer,
+    check_tape_is_unchanged,
+    existing_parts,
+    existing_spools,
+    part_path,
+    seal_spool,
+    spool_path,
+)
+from tapedeck.errors import FileError, UsageError
+from tapedeck.file_locks import claim_file
+from tapedeck.model.exchange import Dependency, Exchange, join_dependencies
+from tapedeck.model.limits import SECRETS_KEPT
+from tapedeck.model.progress import Work, finish
+from tapedeck.model.settings import RedactRules
+from tapedeck.redact.known.surrogates import fingerprint_key
+from tapedeck.redact.request_signatures import SignatureLearner
+from tapedeck.redact.sanitizer import Sanitizer
+from tapedeck.results.tapes import SealSummary
+from tapedeck.storage.config.keys import ensure_key, named_secrets
+from tapedeck.storage.tape.file import Tape
+from tapedeck.storage.tape.spool import Spool, SpoolEntry, SpoolHeader
+
+_HELD_BYTES = 2**16
+_FIRST_UNPADDED_PART = 1000
+"""A lower number starts with a zero, which marks it as a part's. A higher one may be a year."""
+
+
+class TapeBuilder:
+    """Sanitizes and spools exchanges, then seals them into a tape. It is the only way to add exchanges to one.
+
+    Leaving its block without a seal drops them, unless it is `durable`. With `parts`, the tape is written as
+    NAME-0001, NAME-0002 and so on, and `rotate` begins the next.
+    """
+
+    def __init__(
+        self,
+        tape: Path,
+        rules: RedactRules,
+        *,
+        force: bool = False,
+        append: bool = False,
+        durable: bool = False,
+        parts: bool = False,
+        dependencies: tuple[Dependency, ...] = (),
+    ) -> None:
+        _check_destination(tape, force, append)
+        self.tape, self._dependencies = tape, dependencies
+        self.key = ensure_key()
+        self.sanitizer = Sanitizer(self.key, named_secrets(), rules=rules)
+        self._signatures = SignatureLearner(self.sanitizer.vault, named_secrets())
+        self._digests = EarlyDigests(self.key)
+        self.added = self.part_bytes = 0
+        self._durable, self._summary = durable, SealSummary()
+        self._spools: deque[Spool] = deque()
+        with ExitStack() as stack:
+            stack.enter_context(claim_file(tape))
+            self._begin(force=force, append=append, parts=parts)
+            self._claim = stack.pop_all()
+
+    def _begin(self, *, force: bool, append: bool, parts: bool) -> None:
+        tape = self.tape
+        _clear_leftovers(tape, force)
+        if parts:
+            existing = existing_parts(tape)
+            self._part = max(existing, default=0) + 1 if append else 1
+        else:
+            existing, self._part = {0: tape} if tape.exists() else {}, 0
+        if existing and not (force or append):
+            raise FileError(f"{existing[min(existing)]} exists", "add to it with --append, or replace it with --force")
+        self._replaced = _own_parts(existing) if force else set()
+        self._begin_part(self._count_earlier() if append and existing and not parts else 0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._claim:
+            for spool in self._spools:
+                if self._durable and self.added:
+                    spool.close()
+                else:
+                    spool.delete()
+
+    def add(self, exchange: Exchange, rank: int | None = None) -> None:
+        """Add an exchange whose bodies are decoded. The tape is ordered by `rank`, or else in the order of adding."""
+        self._digests.watch(exchange.request)
+        exchange, signatures = self._signatures.extract(exchange)
+        clean, verbatim = self.sanitizer.sanitize_first_pass(exchange)
+        clean = self._signatures.attach(clean, signatures)
+        entry = SpoolEntry(clean, self.added if rank is None else rank, verbatim)
+        self._write_new_traces()
+        self.part_bytes += self._spools[-1].append(entry)
+        self.added += 1
+
+    def learn(self, exchange: Exchange) -> None:
+        """Learn the secrets of an exchange that stays off the tape: they may turn up in one that does not."""
+        self.sanitizer.sanitize(self._signatures.extract(exchange)[0])
+        self._write_new_traces()
+
+    def rotate(self) -> None:
+        """Begin the next part. The finished part stays in its spool until it is sealed."""
+        self._part += 1
+        self._begin_part()
+
+    def seal_oldest(self) -> Work[None]:
+        """Seal a finished part. Exchanges may be added between its steps."""
+        self.sanitizer.trace_with(build_tracer(islice(self._spools, 2), self.key))
+        yield from self._seal_first()
+
+    def seal_in_steps(self) -> Work[SealSummary]:
+        """Seal every remaining part. With `force`, also delete the old parts that were not overwritten."""
+        self._write_new_traces()
+        self.sanitizer.trace_with(build_tracer(self._spools, self.key))
+        if not self.part_bytes and self.added:
+            self._spools.pop().delete()
+        while self._spools:
+            yield from self._seal_first()
+        for stale in self._replaced.difference(self._summary.tapes):
+            stale.unlink(missing_ok=True)
+        return self._summary
+
+    def seal(self) -> SealSummary:
+        return finish(self.seal_in_steps())
+
+    def _write_new_traces(self) -> None:
+        vault, tracer = self.sanitizer.vault, self.sanitizer.tracer
+        if learned := vault.take_newly_learned():
+            traces = (chain(tracer.traces(*new), self._digests.traces(tracer, *new)) for new in learned)
+            self._spools[-1].append_traces(chain.from_iterable(traces))
+        if forms := vault.people.take_newly_learned():
+            self._spools[-1].append_traces(tracer.trace_form(*form) for form in forms)
+        vault.trim(SECRETS_KEPT)
+
+    def _seal_first(self) -> Work[None]:
+        check_tape_is_unchanged(self._spools[0], self.tape.parent)
+        yield from seal_spool(self._spools[0], self.tape.parent, self.sanitizer, self._summary)
+        self._spools.popleft()
+
+    def _begin_part(self, keep: int = 0) -> None:
+        tape = part_path(self.tape, self._part)
+        header = SpoolHeader(
+            tape=tape.name,
+            key_fingerprint=fingerprint_key(self.key),
+            utc_offset=Tape(tape).header.utc_offset if keep else time.localtime().tm_gmtoff,
+            keep=keep,
+            replaces=tape.stat().st_mtime_ns if tape.exists() else 0,
+            dependencies=self._dependencies,
+        )
+        self._spools.append(Spool.create(spool_path(self.tape, self._part), header))
+        self._spools[-1].hold_bytes = 0 if self._durable else _HELD_BYTES
+        self.part_bytes = 0
+
+    def _count_earlier(self) -> int:
+        tape = Tape(self.tape)
+        if tape.header.key_fingerprint != fingerprint_key(self.key):
+            hint = "set TAPEDECK_KEY to that key, or write a new tape: reduce takes several"
+            raise FileError(f"{self.tape} was made with another key, so one secret would get two surrogates", hint)
+        self.sanitizer.places.update(tape.header.places)
+        self._dependencies = join_dependencies(tape.header.dependencies, self._dependencies)
+        return sum(1 for _ in tape.all_exchanges())
+
+
+def _own_parts(existing: Mapping[int, Path]) -> set[Path]:
+    """The files that a recording wrote. `NAME-2025.tape` is a part only if all 2,024 before it are there."""
+    first_gap = next(number for number in count(1) if number not in existing)
+    return {path for number, path in existing.items() if number < max(first_gap, _FIRST_UNPADDED_PART)}
+
+
+def _check_destination(tape: Path, force: bool, append: bool) -> None:
+    """Check that the tape can be written, so that a long recording does not fail at its seal."""
+    if force and append:
+        raise UsageError("--force and --append contradict each other", "give one of them")
+    if tape.exists() and not tape.is_file():
+        raise FileError(f"{tape} is not a file", "name the tape to write, such as traffic.tape")
+    folder = next(parent for parent in tape.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise FileError(f"cannot write {tape}: {folder} is not a writable folder", "name another place with -o")
+
+
+def _clear_leftovers(tape: Path, force: bool) -> None:
+    for path in existing_spools(tape):
+        if not force:
+            spool = Spool.reopen(path)
+            used = any(spool.entries())
+            spool.close()
+            if used:
+                hint = f"recover it with `tapedeck seal {tape}`, or drop it with --force"
+                raise FileError(f"{tape}: an earlier recording was never sealed", hint)
+        path.unlink()

@@ -1,0 +1,1 @@
+"""Record the traffic between clients and a service onto a tape, through a proxy."""

@@ -1,0 +1,1 @@
+"""What stands on a suite or a replay: the audit, consumer contracts, races and the stub."""

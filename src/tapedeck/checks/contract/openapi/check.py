@@ -1,0 +1,159 @@
+"""Check the responses on tapes against the operations and schemas of an OpenAPI file.
+
+- An operation is found under its own `servers`, or else its path's or the file's. A server variable may have any value
+  of its `enum`, and without one its default or any one path segment.
+- An object whose schema names no property may hold anything. A 404 or 405 on an undocumented path is no finding.
+- A value that holds a surrogate is judged only by type, and by length unless it is a JWT, since the real value is not
+  on the tape.
+- A `discriminator` selects the branch that a value is checked against. A `writeOnly` field is never required. In 3.0,
+  `nullable: true` allows null beside `allOf`, `enum` or `$ref` too.
+"""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from urllib.parse import unquote
+
+from msgspec.structs import replace
+
+from tapedeck.checks.contract.openapi.body_check import BodyCheck
+from tapedeck.checks.contract.openapi.export import OPENAPI_METHODS
+from tapedeck.checks.contract.openapi.spec import OpenApiSpec, SpecNode
+from tapedeck.checks.contract.route_profile import has_response
+from tapedeck.checks.contract.routes import media_type_of, response_key
+from tapedeck.content.compression import has_no_body
+from tapedeck.content.view import View, header_values
+from tapedeck.curate.reduce.route_templates import RouteTemplates
+from tapedeck.errors import FileError
+from tapedeck.model.exchange import Request, Sanitized
+from tapedeck.model.phrases import count_of
+from tapedeck.model.progress import Progress, Work
+from tapedeck.model.verdict import Difference
+from tapedeck.results.report import CaseReport
+from tapedeck.storage.config.openapi_file import base_paths
+from tapedeck.storage.tape.file import Tape
+
+_NO_SUCH_OPERATION = (404, 405)
+_FLAWS_SHOWN = 10
+
+
+def check_responses(spec: OpenApiSpec, tapes: Sequence[Tape]) -> Work[tuple[list[CaseReport], list[str]]]:
+    """Return a case for each operation that is documented or was called, and notes on the run."""
+    bodies, operations = BodyCheck(spec), _Operations(spec)
+    calls: Counter[str] = Counter()
+    found: defaultdict[str, Counter[Difference]] = defaultdict(Counter)
+    for number, exchange in enumerate(filter(has_response, chain.from_iterable(tapes)), 1):
+        route, operation = operations.find(exchange.request)
+        if operation:
+            calls[route] += 1
+            found[route].update(list(dict.fromkeys(_response_differences(spec, bodies, operation, exchange))))
+        elif exchange.response.status not in _NO_SUCH_OPERATION:
+            calls[route] += 1
+            found[route][Difference("route", "added", words="undocumented operation")] += 1
+        yield Progress("checking", number)
+    routes = dict.fromkeys([*operations.by_route, *calls])
+    cases = [_case(seq, route, calls[route], found[route]) for seq, route in enumerate(routes, 1)]
+    return cases, list(_notes(spec, [route for route in routes if not calls[route]]))
+
+
+def _notes(spec: OpenApiSpec, uncalled: Sequence[str]) -> Iterator[str]:
+    if len(uncalled) > 3:
+        yield f"{count_of(len(uncalled), 'operation')} with no traffic: {', '.join(uncalled)}"
+    flaws = list(dict.fromkeys(spec.flaws()))
+    yield from (f"warning: {flaw}" for flaw in flaws[:_FLAWS_SHOWN])
+    if len(flaws) > _FLAWS_SHOWN:
+        yield f"warning: {spec.path} has {count_of(len(flaws) - _FLAWS_SHOWN, 'more flaw')}"
+
+
+class _Operations:
+    """The operations of a file, each under the base paths of its own servers."""
+
+    def __init__(self, spec: OpenApiSpec) -> None:
+        self._spec = spec
+        self.by_route: dict[str, SpecNode] = {}
+        self._routes: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        """By method, and then by the template of the whole path."""
+        self._items: dict[str, SpecNode] = {}
+        for path, item in spec.root.child("paths").entries():
+            if path.startswith("/"):
+                self._items |= {base + path: item for base in base_paths(item.value, spec.document)}
+                with suppress(FileError):  # it is raised when a request needs this path
+                    self._add(path, item)
+        self._templates = {method: RouteTemplates(each) for method, each in self._routes.items()}
+        self._any_method = RouteTemplates(self._items)
+
+    def find(self, request: Request) -> tuple[str, SpecNode | None]:
+        """Name the request's route, and give its operation if it is documented."""
+        method, path = request.method, request.path
+        template = self._templates.get(method, self._any_method).template(path)
+        if route := self._routes[method].get(template) or self._routes[method].get(unquote(template)):
+            return route, self.by_route[route]
+        template = self._any_method.template(path)
+        if template in self._items:
+            self._spec.resolve(self._items[template])
+        return f"{method} {template}", None
+
+    def _add(self, path: str, item: SpecNode) -> None:
+        target = self._spec.resolve(item)
+        for name, operation in chain(target.entries(), item.entries()):
+            if name in OPENAPI_METHODS:
+                method = name.upper()
+                self.by_route[f"{method} {path}"] = operation
+                for base in base_paths(operation.value, item.value, target.value, self._spec.document):
+                    self._routes[method][base + path] = f"{method} {path}"
+
+
+def _case(seq: int, route: str, calls: int, found: Counter[Difference]) -> CaseReport:
+    differences = tuple(
+        replace(each, note=f"in {count:,} of {count_of(calls, 'response')}") for each, count in found.items()
+    )
+    return CaseReport(
+        id=route,
+        seq=seq,
+        route=route,
+        verdict="fail" if found else "pass" if calls else "skipped",
+        differences=differences,
+        reason="" if calls else "no traffic",
+    )
+
+
+def _response_differences(
+    spec: OpenApiSpec, bodies: BodyCheck, operation: SpecNode, exchange: Sanitized
+) -> Iterator[Difference]:
+    response, status = exchange.response, exchange.response.status
+    documented = _lookup(operation.child("responses"), str(status), f"{status // 100}xx", "default")
+    if not documented:
+        yield Difference("status", "value", actual=status, words=f"undocumented status {status}")
+        return
+    documented = spec.resolve(documented)
+    present = {*header_values(response.headers), "content-type"}  # OpenAPI ignores a definition of Content-Type
+    for name, header in documented.child("headers").entries():
+        if name.lower() not in present and spec.resolve(header).child("required").value:
+            yield Difference(f"header.{name.lower()}", "removed", words="required, but absent")
+    if response.body and not response.flaw and not has_no_body(exchange.request.method, response):
+        yield from _body_differences(bodies, documented.child("content"), exchange)
+
+
+def _body_differences(bodies: BodyCheck, content: SpecNode, exchange: Sanitized) -> Iterator[Difference]:
+    media_type = media_type_of(response_key(exchange.response))
+    family, suffix = media_type.partition("/")[0], media_type.rpartition("+")[2]
+    ranges = (media_type, f"{family}/*+{suffix}", f"{family}/*", "*/*")
+    documented = _lookup(content, exchange.response.header("content-type"), *ranges)
+    if not documented:
+        yield Difference("header.content-type", "added", words=f"undocumented body of {media_type or 'no media type'}")
+    elif (schema := documented.child("schema")).value is not None and media_type.endswith(("/json", "+json")):
+        body = View(exchange.response).body
+        if body and body.format.name == "json":
+            value = json.loads(body.text.removeprefix("\ufeff"))  # the library wants floats
+            yield from bodies.differences(schema, value, exchange.surrogates)
+        else:
+            yield Difference("$", "type", words="the body is not JSON")
+
+
+def _lookup(table: SpecNode, *keys: str) -> SpecNode | None:
+    """Return the entry for the first key that is there. An entry is also found without its media type's parameters."""
+    exact = {key.lower().replace(" ", ""): node for key, node in table.entries()}
+    entries = {key.partition(";")[0]: node for key, node in exact.items()} | exact
+    return next(filter(None, (entries.get(key.lower().replace(" ", "")) for key in keys)), None)

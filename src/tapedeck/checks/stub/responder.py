@@ -1,0 +1,122 @@
+"""Answer requests from a suite's goldens, and log the requests that no case can answer."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from urllib.parse import unquote
+
+import msgspec
+from msgspec.structs import replace
+
+from tapedeck.checks.stub.browser_headers import answer_preflight, with_cors, with_local_cookies
+from tapedeck.checks.stub.matching import RequestMatcher
+from tapedeck.checks.stub.sequencing import CaseSequencer
+from tapedeck.content.compression import has_no_body
+from tapedeck.content.service_origins import Origins
+from tapedeck.errors import UsageError
+from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
+from tapedeck.model.rules import Ignore
+from tapedeck.model.settings import SecretSettings
+from tapedeck.model.suite import Case, Suite
+from tapedeck.replay.credentials.run_secrets import RunSecrets
+from tapedeck.results.stub import StubLog, UnmatchedRequest
+
+NO_MATCH_STATUS = 501
+"""The status of a miss: one that a consumer is unlikely to take for an answer, or to retry."""
+
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
+
+
+class Stub:
+    """Answers each request with the golden response of the case that matches it, or else with a 501."""
+
+    def __init__(
+        self,
+        suite: Suite,
+        on_miss: Callable[[UnmatchedRequest], None],
+        settings: SecretSettings,
+        ignore: tuple[Ignore, ...] = (),
+    ) -> None:
+        self._cases = list(suite.cases)
+        if not self._cases:
+            raise UsageError("the suite has no case to serve", "record some traffic first")
+        servable = [case for case in self._cases if not _why_unservable(case)]
+        self._sequencer = CaseSequencer(servable)
+        self.log = StubLog(cases=len(servable), used=self._sequencer.served)
+        self._on_miss = on_miss
+        self._origins = Origins(suite.origins)
+        self._by_path: defaultdict[tuple[str, str], list[Case]] = defaultdict(list)
+        for case in self._cases:
+            self._by_path[_method_and_path(case.request)].append(case)
+        variables = tuple(rule for rule in settings.supply if rule.variable)  # a command's token is not the consumer's
+        secrets = RunSecrets(suite, settings=replace(settings, supply=variables))
+        self._sanitizer = secrets.begin_pass()
+        self._matcher = RequestMatcher(suite, secrets, ignore)
+
+    def respond(self, request: Request) -> Response:
+        return with_cors(answer_preflight(request) or self._answer(request), request)
+
+    def _answer(self, request: Request) -> Response:
+        live = self._sanitize(request)
+        on_path = self._by_path.get(_method_and_path(request)) or self._by_path.get(_method_and_path(live.request))
+        distances = self._matcher.measure(on_path or self._cases, request, live)
+        matches = [(case, each) for case, each in distances if not each.differences and not _why_unservable(case)]
+        nearest, least = min(matches or distances, key=lambda pair: pair[1].rank)
+        if not matches:
+            line = f"{live.request.method} {live.request.target}"
+            flaw = _why_unservable(nearest) if nearest.request.flaw or not least.differences else ""
+            return self._report_miss(UnmatchedRequest(line, nearest, least.differences, flaw))
+        case = self._sequencer.choose([case for case, each in matches if each.rank == least.rank])
+        self._matcher.remember(next(each for match, each in matches if match is case))
+        self.log.answered += 1
+        return with_local_cookies(self._golden_response(case, live.origin), request, case.started + case.skew)
+
+    def _sanitize(self, request: Request) -> Sanitized:
+        origin, now = _origin_of(request), time.time()
+        exchange = Exchange(origin=origin, request=request, response=Response(status=200), started=now, ended=now)
+        return self._sanitizer.sanitize(exchange)
+
+    def _golden_response(self, case: Case, origin: str) -> Response:
+        """Return the case's response, with links that point to the stub and echoes of this client's own values."""
+
+        def translate(text: str) -> str:
+            for recorded, live in self._matcher.renewed.items():
+                text = text.replace(recorded, live)
+            return self._origins.retarget(text, origin)
+
+        headers = tuple((name, translate(value)) for name, value in case.response.headers)
+        body = translate(case.response.body.decode("latin-1")).encode("latin-1")
+        return replace(case.response, headers=(*headers, ("Tapedeck-Case", case.id)), body=body)
+
+    def _report_miss(self, miss: UnmatchedRequest) -> Response:
+        self.log.misses.append(miss)
+        self._on_miss(miss)
+        nearest = {"id": miss.nearest.id, "request": miss.nearest.request_line}
+        body = {"error": miss.message, "nearest": nearest, "differences": miss.differences}
+        headers = (("Content-Type", "application/json"),)
+        return Response(status=NO_MATCH_STATUS, headers=headers, body=_ENCODER.encode(body))
+
+
+def _why_unservable(case: Case) -> str:
+    """Say why a case cannot be served, if it cannot. A stream is served as far as it was recorded."""
+    response = case.response
+    if case.request.flaw:
+        return f"its request body is {case.request.flaw}"
+    if response.status < 200:
+        return f"its status is {response.status}"
+    needs_body = not has_no_body(case.request.method, response) and response.status // 100 != 3
+    return f"its response body is {response.flaw}" if needs_body and response.flaw not in (None, "incomplete") else ""
+
+
+def _origin_of(request: Request) -> str:
+    """The origin by which the consumer reaches the stub."""
+    origin = f"http://{request.header('host') or 'localhost'}"
+    try:
+        Origins([origin])
+    except ValueError:  # a Host that names no host
+        return "http://localhost"
+    return origin
+
+
+def _method_and_path(request: Request) -> tuple[str, str]:
+    return request.method, unquote(request.path)

@@ -1,0 +1,78 @@
+"""Make a case in which a dependency fails. Calibration then pins the baseline's retries and its answer."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from tapedeck.curate.reduce.resource_creators import find_given_ids
+from tapedeck.curate.review.add_case import require_calibrated
+from tapedeck.curate.review.merge_suites import insert_cases, unused_name
+from tapedeck.errors import UsageError
+from tapedeck.model.exchange import Response, dependency_name, describe_dependencies
+from tapedeck.model.suite import NO_GOLDEN_YET, Case, Suite
+from tapedeck.verdict.values.effects.call_echoes import CallEchoes, ids_in, new_ids
+
+type Failures = tuple[tuple[str, int], ...]
+
+_FLAG = re.compile(r"\s*([A-Za-z][\w-]*)\s*=\s*(?:([45]\d\d)|timeout)\s*", re.ASCII | re.IGNORECASE)
+
+
+def read_failures(flags: Sequence[str], suite: Suite) -> Failures:
+    """Read each `NAME=STATUS` or `NAME=timeout`. A timeout gets the status 0."""
+    known, failures = [each.name for each in suite.dependencies], dict[str, int]()
+    for flag in flags:
+        if not (match := _FLAG.fullmatch(flag)):
+            raise UsageError(
+                f'--fail: "{flag}" cannot be read', "give a status from 400 to 599, like PAY=503, or PAY=timeout"
+            )
+        if (name := dependency_name(match[1])) not in known:
+            raise UsageError(f"the suite has no dependency {name}", describe_dependencies(suite.dependencies))
+        if name in failures:
+            raise UsageError(f"--fail gives {name} twice", "add a case for each way in which it fails")
+        failures[name] = int(match[2] or 0)
+    return tuple(failures.items())
+
+
+def add_failing_copy(suite: Suite, like: Case, failures: Failures, position: int) -> tuple[Suite, Case]:
+    """Insert a copy of `like` before this position. It is a new request, so the ids that its client made up are new."""
+    require_calibrated(suite)
+    check_is_called(like, failures)
+    earlier = {case.id for case in suite.cases[:position]}
+    if late := next((link.producer for link in like.links if link.producer not in earlier), None):
+        raise UsageError(f"the request needs a value from {late}", "give --after that case, or a later one")
+    suffix = "-".join(f"{name.lower()}-{status or 'timeout'}" for name, status in failures)
+    renewed = new_ids(_made_up_by_client(suite, like))
+    case = Case(
+        id=unused_name(f"{like.id}-{suffix}", {case.id for case in suite.cases}),
+        seq=like.seq,
+        route=like.route,
+        request=CallEchoes(float("inf")).bind(like.request, 0, renewed),
+        response=Response(status=NO_GOLDEN_YET),
+        started=like.started,
+        pinned=True,
+        writes=like.writes,
+        secrets=like.secrets,
+        links=like.links,
+        signatures=like.signatures,
+        failing=failures,
+    )
+    return replace(suite, cases=insert_cases(suite.cases, {position: [case]})), case
+
+
+def check_is_called(case: Case, failures: Failures) -> None:
+    """Raise UsageError unless the case calls every dependency that is to fail."""
+    called = {call.name for call in case.own_calls}
+    for name in (name for name, _ in failures if name not in called):
+        raise UsageError(
+            f"{case.id} makes no call to {name}, so its failure would show nothing", "choose a case that does"
+        )
+
+
+def _made_up_by_client(suite: Suite, case: Case) -> set[str]:
+    """The ids new in this request that come from no answer, secret or existing data, such as an idempotency key."""
+    given = [each.text for ids in find_given_ids(suite.cases).values() for each in ids]
+    given += (*(link.text for link in case.links), *(secret.surrogate for secret in suite.secrets))
+    given += (each.text for each in case.signatures)
+    earlier = ids_in(*(each.request for each in suite.cases if each.seq < case.seq))
+    return {text for text in ids_in(case.request) - earlier if not any(text in each for each in given)}

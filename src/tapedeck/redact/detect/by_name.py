@@ -1,0 +1,276 @@
+"""Detect secrets by the name of their field. Names count as whole words: `api_key`, but not `keyword`."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+
+from tapedeck.content.names_and_ids import looks_generated, split_words
+from tapedeck.model.exchange import SecretKind
+from tapedeck.redact.detect.by_shape import PersonalForm
+from tapedeck.redact.text.ip_addresses import is_public_address
+from tapedeck.redact.text.person_names import is_full_name, is_name, without_accents
+
+
+class SecretHint(NamedTuple):
+    """What a name suggests of its value: the kind of secret, and a test that the value must pass."""
+
+    kind: SecretKind
+    fits: Callable[[str], object]
+    """Whether a value under such a name can be what the name says."""
+    numbers: bool = False
+    """Whether a JSON number can be such a secret too."""
+    form: PersonalForm = ""
+    only_of_people: bool = False
+    """Whether things have such a field too, as a server has an IP address. Theirs is no secret."""
+
+
+_LONGEST_NAME = 200
+_NOT_A_VALUE = re.compile(
+    r"true|false|null|none|nil|undefined|yes|no|on|off|deleted|string|required|optional|enabled|disabled"
+    r"|asc|desc|include|omit|same-origin|[\[<(_*]*(?:redacted|filtered|hidden|masked)[\]>)_*]*|[*•]+"
+    r"|\$\{[\w.:-]+\}|\{\{ ?[\w.]+ ?\}\}|<[a-z _-]+>",
+    re.IGNORECASE,
+)
+_LINK = re.compile(r"https?://\S*|(?:/[a-z][a-z_-]*)+/?")
+_FILE = re.compile(r"(?:[\w.-]+/)*[\w.-]+\.[a-z][a-z\d]{1,3}|(?:[a-z\d_-]+/)+[\w.-]+")
+_PASSWORD_LIKE = re.compile(r"(?=\S*\d)(?=\S*[a-z])(?=\S*[A-Z!#$%&*?])\S{8,}")
+_CAMEL_CASE = re.compile(r"[A-Z]?[a-z]{2,}(?:[A-Z][a-z]{2,})+")
+_NAME = re.compile(r"[^\W\d_](?:[^\W_]|[ '’.,-])+")
+_POSTCODE_SHAPE = re.compile(
+    r"\d{3,7}(?:[ -]\d{2,4})?|\d\d-\d{3}|(?i:\d{4} ?[a-z]{2}|[a-z]{1,2}-?\d[a-z\d]?(?: ?[a-z\d]{3,4})?)"
+)
+
+
+def is_placeholder(value: str) -> bool:
+    """Whether this is what a program prints in place of a secret, such as `None` or `${TOKEN}`."""
+    return _NOT_A_VALUE.fullmatch(value) is not None
+
+
+def _is_a_value(value: str) -> bool:
+    return not is_placeholder(value) and not _LINK.fullmatch(value)
+
+
+def _is_no_short_word(value: str) -> bool:
+    return _is_a_value(value) and not (len(value) < 8 and value.isalpha()) and not (len(value) < 6 and value.isdigit())
+
+
+def _looks_random(value: str) -> bool:
+    mixed = len(value) >= 8 and " " not in value and not value.isdigit() and any(map(str.isdigit, value))
+    return _is_a_value(value) and (mixed or looks_generated(value))
+
+
+def _is_token_like(value: str) -> bool:
+    """Whether a value is long, and either looks generated or is one run of letters that does not split into words."""
+    is_one_run = value.isascii() and value.isalpha() and not _CAMEL_CASE.fullmatch(value)
+    is_a_place = _LINK.fullmatch(value) or _FILE.fullmatch(value)
+    return len(value) >= 16 and (is_one_run or looks_generated(value)) and not is_a_place
+
+
+def _is_session(value: str) -> bool:
+    return _is_token_like(value) or (_looks_random(value) and value[0].isalpha())
+
+
+def _is_name(value: str) -> bool:
+    return _is_a_value(value) and _NAME.fullmatch(value) is not None
+
+
+def _is_title_case_name(value: str) -> bool:
+    return value.istitle() and re.fullmatch(r"\S{2,}(?: \D[^\s\d]*){1,3}", value) is not None
+
+
+def _with_digits(count: int) -> Callable[[str], bool]:
+    return lambda value: sum(map(str.isdigit, value)) >= count
+
+
+CREDENTIAL = SecretHint("credential", lambda value: _is_a_value(value) and len(set(value)) > 1)
+CREDENTIAL_IF_GENERATED = SecretHint("credential", _is_token_like)
+FULL_NAME = SecretHint("personal", lambda value: _is_title_case_name(value) or is_full_name(value), form="name")
+_SEVERAL_NAMES = SecretHint("personal", is_full_name, form="name")
+PASSCODE = SecretHint("credential", lambda value: len(value) > 2 and _is_a_value(value), True)
+_CREDENTIAL_UNLESS_A_WORD = SecretHint("credential", _is_no_short_word)
+_SESSION = SecretHint("credential", _is_session)
+_PERSON = SecretHint("personal", _is_name, form="name")
+_NAME_PART = SecretHint("personal", _is_name, form="name part")
+_ONE_OR_MORE_NAMES = SecretHint("personal", lambda value: _is_title_case_name(value) or is_name(value), form="name")
+_IP_ADDRESS = SecretHint("personal", is_public_address, form="ip", only_of_people=True)
+_POSTCODE = SecretHint("personal", _POSTCODE_SHAPE.fullmatch, numbers=True, form="postcode", only_of_people=True)
+_STREET = SecretHint("personal", lambda value: len(value) > 2)
+
+_PASSWORD = r"\w*(?:password|passwd|passphrase|passcode)s?"
+_PASSWORD_ABROAD = re.compile(
+    r"(?:passwort|kennwort|wachtwoord|losenord|passord|adgangskode|salasana|mot ?de ?passe|contrasen[hiy]?a|jelszo"
+    r"|lozinka|palavra ?passe|kata ?sandi|mat ?khau|пароль|密码|密碼|口令|パスワード|비밀번호|סיסמה|पासवर्ड"
+    r"|كلمة ?المرور|\b(?:senha|haslo|heslo|parol|sifre|mdp|(?P<has_other_uses>clave|parola)))"
+    r" ?(?:\d|neu|alt|wiederhol\w*|bestae?tig\w*|nue?va|nova|actuel|ac?tual|confirm\w*|de acceso|hash)?$"
+)
+"""The word for a password in other common languages, in lower case and without accents."""
+_KEY_USES = (
+    "api|app|access|secret|private|signing|encryption|license|auth|client|session|master|admin|consumer|subscription"
+    "|account|shared|functions"
+)
+_PEOPLE = (
+    "person|customer|contact|patient|recipient|sender|passenger|travell?er|guest|employee|student|applicant|buyer"
+    "|beneficiary|payee|payer|holder|driver|spouse|billing|shipping"
+)
+_NAMED_BY_ROLE = (
+    "customer|patient|recipient|receiver|addressee|passenger|buyer|beneficiary|payee|payer|holder|cardholder"
+    "|sender|guest|applicant|contact(?: person)?|attn|(?:ship|bill|deliver|sold) to"
+)
+"""Fields that may hold a name although they do not say so."""
+_PEOPLE_OR_THINGS = (
+    r"display|client|user|member|owner|author|committer|assignee|from|to|(?:billing|shipping|delivery) \w+"
+)
+"""Their `name` is a person's, unless the fields around it show a thing."""
+_NUMBER = "(?: ?(?:numbers?|num|nbr|no|nr))"
+_NAME_ENDINGS = [
+    (re.compile(rf"(?:^| )(?:{pattern})$"), hint)
+    for pattern, hint in (
+        (r"(?:page|paging|pagination|next|prev|previous|continuation|sync|cursor|public|pub) (?:token|key)", None),
+        (rf"{_PASSWORD}(?: (?:hash|digest|confirm\w*|again|repeat|new|old))?|pwd|pw", PASSCODE),
+        (r"pin|pin code|otp|totp|cvv|cvc", SecretHint("credential", _with_digits(3), True)),
+        (r"(?:recovery|backup|security|verification|mfa|otp) codes?", PASSCODE),
+        (r"pass", PASSCODE._replace(numbers=False)),
+        (r"\w*(?:tokens|secrets)", SecretHint("credential", _looks_random)),
+        (r"^token|credentials?|authorization", _CREDENTIAL_UNLESS_A_WORD),
+        (r"\w*(?:token|secret)(?: (?:value|hash|string|key|key base))?|id token hint|bearer|jwt|csrf|xsrf", CREDENTIAL),
+        (rf"(?:{_KEY_USES}) ?keys?(?: id)?|private ?key (?:pem|data)|client key data", CREDENTIAL),
+        (r"\w*sess(?:ion)? ?id|(?:secret|security) answer|client assertion|saml ?(?:response|art)", CREDENTIAL),
+        (r"code verifier|mnemonic|(?:seed|recovery) phrase", CREDENTIAL),
+        (r"session|sid", _SESSION),
+        (r"auth|authentication|sig|signature|hmac|ticket|salt|assertion|secret id", CREDENTIAL_IF_GENERATED),
+        (r"^refresh|^access|(?:auth|authorization|device|access|reset|activation) code", CREDENTIAL_IF_GENERATED),
+        (rf"(?:(?:tele|cell|mobile)?phones?|mobile|tel|fax){_NUMBER}*|(?:cell|contact){_NUMBER}|msisdn",
+         SecretHint("personal", _with_digits(7), True)),
+        (rf"(?:ssn|social security|national insurance|passports?|driv(?:er|ers|er s|ing) ?licen[cs]es?){_NUMBER}?"
+         r"|(?:passport|tax|taxpayer|national|government|driv(?:er|ers|ing) licen[cs]e) id|nino|iban|bban|pan"
+         rf"|(?:cards?|cc|accounts?|acct|routing|licen[cs]es?|dl|tax|national|id|identity|insurance|nhs){_NUMBER}"
+         r"|credit card|bank ?account|sort code",
+         SecretHint("personal", _with_digits(5), True)),
+        (r"date of birth|dob|birth ?(?:date|day)|born on", SecretHint("personal", _with_digits(4))),
+        (r"(?:first|last|middle|given|family|maiden|birth) ?names?|[flm]name|(?:sur|fore)names?"
+         r"|names? (?:first|last|middle|given|family)", _NAME_PART),
+        (r"(?:full|legal|real|holder|cardholder) ?names?|name on (?:card|account)", _PERSON),
+        (r"(?:billing|shipping|driver|sender) ?name|name (?:full|formatted)", FULL_NAME),
+        (rf"(?:{_PEOPLE})s? ?name|(?:account|card) ?holder", _ONE_OR_MORE_NAMES),
+        (rf"(?:{_NAMED_BY_ROLE})s?(?: ?name)?", _SEVERAL_NAMES),
+        (rf"(?:{_PEOPLE_OR_THINGS})s? ?name", _SEVERAL_NAMES._replace(only_of_people=True)),
+        (r"(?:client|remote|user|source|last)?ip(?:s|v| v)?(?: ?addr(?:ess(?:es)?)?)?|forwarded(?: for)?|xff"
+         r"|(?:remote|client|peer|source|viewer|external) ?(?:addr|address|host)", _IP_ADDRESS),
+        (r"(?:zip|post|postal) ?codes?|zip|postal|plz|postleitzahl|cep|code postal|codigo postal", _POSTCODE),
+        (r"street(?: ?(?:address|name|line))?|address ?lines?", _STREET),
+        (r"address", SecretHint("personal", re.compile(r"\d\w? [^\W\d]{2}|[^\W\d]{3}\.? \d+\w?(?:,|$)").search)),
+    )
+]  # fmt: skip
+_HAS_A_NAME = re.compile(rf"\b(?:{_PEOPLE}|{_NAMED_BY_ROLE}|{_PEOPLE_OR_THINGS})s?$")
+_PARTS = frozenset({"number", "no", "line", "lines", "first", "last", "middle", "given", "family", "full", "formatted"})
+"""Names that mean something only after the enclosing one, as in `phones[].number` and `name.first`."""
+_QUALIFIERS = frozenset({
+    "eq", "ne", "neq", "not", "equal", "equals", "exact", "iexact", "old", "new", "current", "previous", "first",
+    "second", "confirm", "confirmation", "plain", "plaintext", "raw", "hash", "value", "values", "string",
+    "stringvalue", "s", "n", "b",
+})  # fmt: skip
+"""Words that say how a value is compared, typed or versioned. The name before them says what it is."""
+_VAGUE_QUALIFIERS = frozenset({
+    "in", "nin", "is", "any", "like", "ilike", "contains", "icontains", "cont", "start", "starts", "end", "ends",
+    "with", "startswith", "istartswith", "endswith", "iendswith", "match", "matches", "regex", "query", "keyword",
+    "text", "set", "gt", "gte", "lt", "lte", "from", "to", "before", "after", "home", "work", "primary", "e",
+})  # fmt: skip
+"""Qualifiers that also describe a credential without giving it, as in `apiKey.in` and `password.regex`."""
+_PUBLIC_KEY_HEADER = re.compile(r"idempoten|websocket|cache|partition|surrogate|routing|request|public|object|copy")
+_PREFERENCE = re.compile(r"theme|lang|locale|time ?zone|tz|consent|currency|country|region|colou?r|mode\b")
+_STORES = frozenset({"secret", "secrets", "credential", "credentials", "passwords", "vault"})
+_CONTENTS = frozenset({"data", "value", "content", "plaintext", "payload", "text", "key"})
+_METADATA = re.compile(
+    r"(?:^| )(?:name|ids?|uuid|type|kind|user|username|login|owner|url|uri|href|host|path|at|date|time|created|updated"
+    r"|modified|expires|expiry|expiration|description|message|error|detail|title|version|status|state|visibility"
+    r"|scopes?|arn|ref|namespace|region|provider|algorithm|actor|author|creator|by|metadata|tags|labels|etag)$"
+)
+
+
+def hint_for_name(label: str) -> SecretHint | None:
+    return hint_for_labels((label,))
+
+
+def hint_for_labels(labels: tuple[str, ...]) -> SecretHint | None:
+    """The hint that an address gives. `filter[last_name][eq]` and `name.first` count alike as one label or several."""
+    return _match_labels(labels[-4:]) if labels and len(labels[-1]) <= _LONGEST_NAME else None
+
+
+@lru_cache(maxsize=16384)
+def _match_labels(labels: tuple[str, ...]) -> SecretHint | None:
+    """The hint for an address, found by dropping qualifiers from its end until it ends in a secret's name."""
+    *outer, label = labels
+    if hint := _match_password_abroad(label):
+        return hint
+    words, is_vague = list(split_words(label)), False
+    while not (hint := _match_name(" ".join(words), "".join(outer[-1:]))):
+        if not words or (words[-1] not in _QUALIFIERS and words[-1] not in _VAGUE_QUALIFIERS):
+            return None
+        is_vague |= words.pop() in _VAGUE_QUALIFIERS
+        if not words:
+            hint = hint_for_labels(tuple(outer))
+            break
+    return CREDENTIAL_IF_GENERATED if hint and is_vague and hint.kind == "credential" else hint
+
+
+def _match_password_abroad(label: str) -> SecretHint | None:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_.\[\]-]+", " ", label)
+    if match := _PASSWORD_ABROAD.search(without_accents(spaced.lower()).strip()):
+        return SecretHint("credential", _looks_random) if match["has_other_uses"] else PASSCODE
+    return None
+
+
+@lru_cache(maxsize=16384)
+def depends_on_outer_name(label: str) -> bool:
+    """Whether a name that gives no hint may give one together with the enclosing name."""
+    return "".join(split_words(label)[:1]) in {*_PARTS, "name"}
+
+
+def _match_name(name: str, outer: str) -> SecretHint | None:
+    outer = " ".join(split_words(outer[-_LONGEST_NAME:]))
+    if name in _PARTS or (name == "name" and _HAS_A_NAME.search(outer)):
+        name = f"{outer} {name}"
+    return next((found for ending, found in _NAME_ENDINGS if ending.search(name)), None)
+
+
+def hint_for_header(name: str) -> SecretHint | None:
+    """The hint for a header or query parameter. Under a credential's name, even a plain word is one."""
+    if hint := hint_for_name(name):
+        return CREDENTIAL if hint is _CREDENTIAL_UNLESS_A_WORD else hint
+    return CREDENTIAL_IF_GENERATED if name.endswith("-key") and not _PUBLIC_KEY_HEADER.search(name) else None
+
+
+def hint_for_cookie(name: str, value: str) -> SecretHint | None:
+    """The hint for a cookie. It is a credential unless it is short, a plain word, or named as a preference."""
+    if hint := hint_for_header(name):
+        return CREDENTIAL if hint in (CREDENTIAL_IF_GENERATED, _SESSION) and len(value) >= 8 else hint
+    if _PREFERENCE.search(" ".join(split_words(name))):
+        return CREDENTIAL_IF_GENERATED
+    return CREDENTIAL if is_distinctive(value) else None
+
+
+@lru_cache(maxsize=16384)
+def is_secret_store(name: str) -> bool:
+    """Whether a path segment or a field holds secrets that go by names of the user's choosing."""
+    return bool(split_words(name)) and split_words(name)[-1] in _STORES
+
+
+def hint_in_secret_store(labels: tuple[str, ...], *, holds_secrets: bool) -> SecretHint | None:
+    """The hint for a field of a secret store. Unless its object `holds_secrets`, the value must look like one."""
+    names = [" ".join(split_words(label)) for label in labels] or [""]
+    if _METADATA.search(names[-1]) or "metadata" in names:
+        return None
+    if not names[-1] or names[-1] in _CONTENTS:
+        return CREDENTIAL
+    if holds_secrets or not _CONTENTS.isdisjoint(names):
+        return SecretHint("credential", lambda value: " " not in value and is_distinctive(value))
+    return SecretHint("credential", lambda value: _is_token_like(value) or _PASSWORD_LIKE.fullmatch(value))
+
+
+def is_distinctive(value: str) -> bool:
+    """Whether a value is unlikely to turn up by chance: 8 or more characters, and not a plain word."""
+    if len(value) < 8 or len(set(value)) < 3:
+        return False
+    one_word = value.isalpha() and len(value) <= 13 and (value.islower() or value.istitle() or value.isupper())
+    return not (one_word and sum(char in "aeiouy" for char in value.lower()) * 5 >= len(value))

@@ -1,0 +1,123 @@
+"""The sanitizer's fast path: leave the plain values of a message out of its index. The result stays the same.
+
+A value that was left out may still be a secret known from elsewhere. So the sanitizer searches the bytes of its result,
+and starts again with the whole index if it finds one.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from tapedeck.content import jwt
+from tapedeck.content.address import Layer, ValuePath
+from tapedeck.content.format_detection import Document
+from tapedeck.content.formats.url import read_target
+from tapedeck.content.value_tree import Value
+from tapedeck.content.view import NAME_KEYS, View, header_values, with_body
+from tapedeck.model.exchange import Message, Request
+from tapedeck.redact.detect.by_context import hint_by_siblings
+from tapedeck.redact.detect.by_name import hint_for_labels
+from tapedeck.redact.detect.by_shape import has_multiline_secret
+from tapedeck.redact.fast_paths.plain_values import (
+    has_plain_body,
+    holds_secret,
+    is_plain_target,
+    is_suspect_key,
+    is_unencoded,
+    suspect_headers,
+)
+from tapedeck.redact.text.leaf_index import LeafIndex
+
+_BEARER_JWT = re.compile(rf"Bearer ({jwt.PATTERN.pattern})", re.ASCII)
+_SPACE_AFTER_KEY = re.compile(rb'"\s++:')
+_UNUSUAL_ESCAPE = re.compile(rb'\\u00[2-7]|\\\\":')
+
+
+def index_without_plain_values(view: View[Any], *, seal_jwt: bool = False) -> LeafIndex:
+    """Index the leaves that may be secrets, or all leaves if that cannot be decided quickly.
+
+    With `seal_jwt`, a bearer JWT may stay unopened. The index is then good only if that token is replaced whole.
+    """
+    message = view.message
+    tree: dict[str, Value] = {}
+    if isinstance(message, Request) and not is_plain_target(message.target):
+        tree |= read_target(message.target)
+    tree["header"] = header_values(suspect_headers(message.headers))
+    if not has_plain_body(message) and view.body:
+        if (pruned := _Pruner().prune_body(view.body, message.body)) is None:
+            return LeafIndex(view)
+        tree["$"] = pruned
+    bearer = _BEARER_JWT.fullmatch(tree["header"].get("authorization", "")) if seal_jwt and len(tree) == 1 else None
+    index = LeafIndex(view, tree, [bearer[1]] if bearer and jwt.claims(bearer[1]) is not None else ())
+    return LeafIndex(view) if has_multiline_secret(index.text) else index
+
+
+def splice_prefiltered[M: Message](view: View[M], edits: Mapping[ValuePath, Value]) -> M:
+    """Do what `View.splice` does, but replace a JSON string directly if it occurs only at the edited paths."""
+    body = view.message.body
+    in_body = {path: new for path, new in edits.items() if path[0] == "$"}
+    if not in_body or b"\\" in body or len(in_body) > 32:
+        return view.splice(edits)
+    if any(isinstance(step, Layer) for path in in_body for step in path):
+        return view.splice(edits)
+    pairs = Counter((view.get(path), new) for path, new in in_body.items())
+    for (old, new), count in pairs.items():
+        literal = json.dumps(old).encode() if isinstance(old, str) else b""
+        if not literal or body.count(literal) != count:
+            return view.splice(edits)
+        body = body.replace(literal, json.dumps(new).encode())
+    others = {path: new for path, new in edits.items() if path not in in_body}
+    return with_body(view.splice(others) if others else view.message, body)
+
+
+class _Pruner:
+    """Copies the tree of one JSON body without its plain values."""
+
+    def __init__(self) -> None:
+        self._dropped: set[Value] = set()
+        self._key_count = 0
+
+    def prune_body(self, body: Document, raw: bytes) -> Value:
+        """The body's tree without its plain values, or None if the whole body must be indexed.
+
+        Only JSON is pruned, and only if it has no repeated key and no letter or digit written as an escape.
+        """
+        if body.format.name != "json" or not isinstance(body.parsed.tree, (dict, list)) or b"\0" in raw:
+            return None
+        if (b"\\" in raw and _UNUSUAL_ESCAPE.search(raw)) or _SPACE_AFTER_KEY.search(raw):
+            return None
+        pruned = self._prune(body.parsed.tree, False) or {}
+        has_all_keys = self._key_count == raw.count(b'":') - raw.count(b'\\":')
+        return pruned if has_all_keys and not holds_secret(set(map(str, self._dropped))) else None
+
+    def _prune(self, node: Value, keep_all: bool, label: str = "") -> Value:
+        """Return what is left of a node, or None. The elements that are left in a list keep their positions."""
+        if type(node) is dict:
+            self._key_count += len(node)
+            kept = node if keep_all else _keys_to_keep(label, tuple(node))
+            fields = {}
+            for key, child in node.items():
+                if (rest := self._prune(child, key in kept, key)) is not None or key in kept:
+                    fields[key] = rest
+            return node if keep_all else fields or None
+        if type(node) is list:  # an inner list may be a row of a table, whose columns have names
+            elements = [self._prune(child, keep_all or type(child) is list, label) for child in node]
+            return elements if keep_all or elements.count(None) < len(elements) else None
+        if keep_all or (type(node) is str and not (_is_unencoded_cached if len(node) < 64 else is_unencoded)(node)):
+            return node
+        self._dropped.add(node)
+        return None
+
+
+_is_unencoded_cached = lru_cache(maxsize=4096)(is_unencoded)
+
+
+@lru_cache(maxsize=1024)
+def _keys_to_keep(label: str, keys: tuple[str, ...]) -> set[str]:
+    """The keys of an object whose values are indexed however plain they are, with the keys that may label them."""
+    kept = {key for key in keys if is_suspect_key(key) or hint_by_siblings(key.lower(), keys)}
+    kept.update(key for key in keys if hint_for_labels((label, key)))
+    return kept.union(NAME_KEYS) if kept else kept

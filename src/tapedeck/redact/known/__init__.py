@@ -1,0 +1,1 @@
+"""The secrets and people that are known so far, and their surrogates."""

@@ -1,0 +1,1 @@
+"""What each command prints, other than the report of a run."""

@@ -1,0 +1,58 @@
+"""Under GitHub Actions: a step summary, and an annotation on the line of each golden value that changed."""
+
+import os
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from tapedeck.files import writing
+from tapedeck.report.files import markdown_report
+from tapedeck.report.text import headlines
+from tapedeck.report.text.escaping import escape_controls
+from tapedeck.results.report import Report
+
+_MOST_ANNOTATIONS = 10  # GitHub's limit on the errors of one step
+_IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
+_IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+def add_summary(report: Report) -> None:
+    """Append the report to the step summary, which the step's other commands may have written to."""
+    if name := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with writing(Path(name)), Path(name).open("a", encoding="utf-8") as file:
+            file.write(f"\n{markdown_report.render(report)}")
+
+
+def annotations(report: Report) -> Iterator[str]:
+    return islice(_all_annotations(report), _MOST_ANNOTATIONS)
+
+
+def _all_annotations(report: Report) -> Iterator[str]:
+    if report.summary.trouble:
+        yield _annotation("", "the run was not completed", report.summary.trouble)
+    for headline in headlines.headlines(report):
+        finding = headline.finding
+        if report.table and finding.impact != "breaking":
+            continue
+        lines = (headline.change, headline.remark, headline.reach, headline.first.rerun)
+        message = "\n".join(line for line in lines if line)
+        yield _annotation(finding.place, f"{finding.path} {headline.impact}", message)
+    for group in headlines.unjudged(report):
+        if group.verdict != "skipped":
+            yield _annotation(group.cases[0].place, group.verdict, f"{group.reason}\n{group.reach}")
+
+
+def _annotation(place: str, title: str, message: str) -> str:
+    file, _, line = place.rpartition(":")
+    properties = {}
+    if file:
+        properties["file"] = _relative_to_workspace(file)
+        properties["line"] = line
+    properties["title"] = f"tapedeck: {title}"
+    listed = ",".join(f"{name}={escape_controls(value).translate(_IN_PROPERTY)}" for name, value in properties.items())
+    return f"::error {listed}::{escape_controls(message).translate(_IN_MESSAGE)}"
+
+
+def _relative_to_workspace(file: str) -> str:
+    """The file's path from the root of the repository, which an annotation needs wherever the step runs."""
+    return Path(os.path.relpath(file, os.environ.get("GITHUB_WORKSPACE"))).as_posix()

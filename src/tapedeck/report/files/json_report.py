@@ -1,0 +1,39 @@
+"""Write and read the JSON report."""
+
+from decimal import Decimal
+from pathlib import Path
+
+import msgspec
+
+from tapedeck.errors import FileError
+from tapedeck.report.files import format1
+from tapedeck.report.text.wording import JSON_ENCODER
+from tapedeck.results.report import Report
+from tapedeck.storage.migrations import Migrations
+from tapedeck.storage.suite.json_file import Versioned, read_bytes
+
+MIGRATIONS = Migrations[bytes](format1.VERSION, {})
+
+_DECODER = msgspec.json.Decoder(format1.StoredReport, float_hook=Decimal)
+_HINT = "give a file that --report-json wrote"
+
+
+def render(report: Report) -> str:
+    compact = JSON_ENCODER.encode(format1.store_report(report))
+    return msgspec.json.format(compact).decode() + "\n"
+
+
+class _AnyReport(Versioned):
+    """What tells a report of any format from another file that has a format's number."""
+
+    summary: msgspec.Raw
+
+
+def read_report(path: Path) -> Report:
+    data = read_bytes(path)
+    try:
+        version = msgspec.json.decode(data, type=_AnyReport).format
+        MIGRATIONS.check(version, f"{path}: the report")
+        return format1.restore_report(_DECODER.decode(MIGRATIONS.upgrade(data, version)))
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise FileError(f"{path}: not a JSON report: {error}", _HINT) from None

@@ -1,0 +1,1 @@
+"""The words, lines and escapes that all outputs share."""

@@ -1,0 +1,292 @@
+"""The files of a suite in format 3.
+
+The names, order and defaults of these fields decide the bytes of the files and the digests in the ledger.
+"""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from msgspec import NODEFAULT, Meta, Struct, convert
+from msgspec.structs import asdict, fields
+
+from tapedeck.model.exchange import Dependency, Place
+from tapedeck.model.suite import AcceptedChange, Case, Effect, Link, Mapped, Secret, Suite
+from tapedeck.storage.suite.stored_messages import (
+    StoredNoiseByAddress,
+    StoredRequest,
+    StoredResponse,
+    StoredSignature,
+    restore_noise,
+    restore_request,
+    restore_response,
+    restore_signatures,
+    store_noise,
+    store_request,
+    store_response,
+    store_signatures,
+)
+
+VERSION = 3
+
+
+class StoredSecret(Struct, omit_defaults=True):
+    surrogate: str
+    kind: Literal["credential", "personal"]
+    name: str = ""
+    required: bool = False
+    principal: bool = False
+    client: str = ""
+
+
+class StoredPlace(Struct):
+    resource: str
+    address: str
+
+
+class StoredDependency(Struct, forbid_unknown_fields=True):
+    name: Annotated[str, Meta(pattern=r"^[A-Z][A-Z0-9_]*\Z")]
+    url: Annotated[str, Meta(pattern=r"^https?://[^/?#@\s]+")]
+
+
+class StoredAcceptedChange(Struct, forbid_unknown_fields=True):
+    path: str
+    kind: str
+    before: str
+    after: str
+    why: str
+
+
+class StoredSuite(Struct, forbid_unknown_fields=True):
+    format: int
+    origins: tuple[str, ...] = ()
+    key_fingerprint: str = ""
+    utc_offset: int = 0
+    service_offset: int = 0
+    secrets: tuple[StoredSecret, ...] = ()
+    places: tuple[StoredPlace, ...] = ()
+    dependencies: tuple[StoredDependency, ...] = ()
+    tapes: tuple[str, ...] = ()
+    features: dict[str, str] = {}
+
+
+class StoredLink(Struct, omit_defaults=True):
+    at: str
+    text: str
+    producer: str
+    address: str
+    tentative: bool = False
+    derivation: str = ""
+
+
+class StoredMapped(Struct, forbid_unknown_fields=True):
+    kind: str
+    recorded: str
+    baseline: str
+
+
+class StoredEffect(Struct, forbid_unknown_fields=True):
+    channel: str
+    name: str
+    route: str
+    request: StoredRequest
+    response: StoredResponse
+    started: Annotated[datetime, Meta(tz=True)]
+    elapsed: float = 0.0
+    skew: float = 0.0
+    asked: bool = False
+    writes: bool = False
+    delay: float = 0.0
+    shared: bool = False
+    after: int | None = None
+    prompted_by: str = ""
+    retired: str = ""
+    noise: StoredNoiseByAddress = {}
+    signatures: tuple[StoredSignature, ...] = ()
+
+
+class StoredCase(Struct, forbid_unknown_fields=True):
+    id: str
+    seq: int
+    request: StoredRequest
+    response: StoredResponse
+    started: Annotated[datetime, Meta(tz=True)]
+    elapsed: float = 0.0
+    skew: float = 0.0
+    provenance: Literal["observed", "verified", "known-bug"] = "observed"
+    split: Literal["canary", "holdout"] = "canary"
+    name: str = ""
+    note: str = ""
+    tags: tuple[str, ...] = ()
+    pinned: bool = False
+    retired: str = ""
+    writes: bool = False
+    calibrated: bool = False
+    pause: float = 0.0
+    skip: str = ""
+    secrets: tuple[str, ...] = ()
+    links: tuple[StoredLink, ...] = ()
+    noise: StoredNoiseByAddress = {}
+    protects: tuple[str, ...] = ()
+    pending: tuple[tuple[str, str], ...] = ()
+    signatures: tuple[StoredSignature, ...] = ()
+    failing: dict[str, int] = {}
+    token_age: float = 0.0
+    moving_dates: tuple[str, ...] = ()
+    mapped: tuple[StoredMapped, ...] = ()
+    allowed: tuple[StoredAcceptedChange, ...] = ()
+    effects: list[StoredEffect] = []
+
+
+class StoredRoute(Struct, forbid_unknown_fields=True):
+    route: str
+    cases: list[StoredCase]
+
+
+def to_document(stored: Struct) -> dict[str, Any]:
+    """The fields that do not equal their defaults. msgspec's `omit_defaults` compares by identity, and can keep 0.0."""
+    defaults = _defaults(type(stored))
+    document = {}
+    for name, value in asdict(stored).items():
+        if value == defaults[name]:
+            continue
+        if isinstance(value, Struct):
+            value = to_document(value)
+        elif isinstance(value, list) and isinstance(value[0], Struct):
+            value = list(map(to_document, value))
+        document[name] = value
+    return document
+
+
+def store_suite(suite: Suite) -> StoredSuite:
+    secrets = (convert(each, StoredSecret, from_attributes=True) for each in suite.secrets)
+    return StoredSuite(
+        format=VERSION,
+        origins=suite.origins,
+        key_fingerprint=suite.key_fingerprint,
+        utc_offset=suite.utc_offset,
+        service_offset=suite.service_offset,
+        secrets=tuple(secrets),
+        places=tuple(StoredPlace(resource=place.resource, address=place.address) for place in suite.places),
+        dependencies=tuple(StoredDependency(name=each.name, url=each.url) for each in suite.dependencies),
+        tapes=suite.tapes,
+        features={route: " ".join(sorted(digests)) for route, digests in sorted(suite.features.items())},
+    )
+
+
+def restore_suite(stored: StoredSuite, cases: Iterable[Case]) -> Suite:
+    secrets = (convert(each, Secret, from_attributes=True) for each in stored.secrets)
+    return Suite(
+        cases=tuple(cases),
+        origins=stored.origins,
+        key_fingerprint=stored.key_fingerprint,
+        utc_offset=stored.utc_offset,
+        service_offset=stored.service_offset,
+        secrets=tuple(secrets),
+        places=tuple(Place(resource=place.resource, address=place.address) for place in stored.places),
+        dependencies=tuple(Dependency(name=each.name, url=each.url) for each in stored.dependencies),
+        tapes=stored.tapes,
+        features={route: frozenset(digests.split()) for route, digests in stored.features.items()},
+    )
+
+
+def store_case(case: Case) -> StoredCase:
+    links = (StoredLink(k.at, k.text, k.producer, k.address, k.tentative, k.derivation) for k in case.links)
+    return StoredCase(
+        id=case.id,
+        seq=case.seq,
+        request=store_request(case.request),
+        response=store_response(case.response),
+        started=datetime.fromtimestamp(case.started, UTC),
+        elapsed=case.elapsed,
+        skew=case.skew,
+        provenance=case.provenance,
+        split=case.split,
+        name=case.name,
+        note=case.note,
+        tags=case.tags,
+        pinned=case.pinned,
+        retired=case.retired,
+        writes=case.writes,
+        calibrated=case.calibrated,
+        pause=case.pause,
+        skip=case.skip,
+        secrets=case.secrets,
+        links=tuple(links),
+        noise=store_noise(case.noise),
+        protects=case.protects,
+        pending=case.pending,
+        signatures=store_signatures(case.signatures),
+        failing=dict(case.failing),
+        token_age=case.token_age,
+        moving_dates=case.moving_dates,
+        mapped=tuple(convert(each, StoredMapped, from_attributes=True) for each in case.mapped),
+        allowed=tuple(convert(each, StoredAcceptedChange, from_attributes=True) for each in case.allowed),
+        effects=list(map(_store_effect, case.effects)),
+    )
+
+
+def restore_case(stored: StoredCase, route: str) -> Case:
+    """Convert a stored case to a `Case`. Raises ValueError for a malformed header or body."""
+    links = (Link(k.at, k.text, k.producer, k.address, k.tentative, k.derivation) for k in stored.links)
+    return Case(
+        id=stored.id,
+        seq=stored.seq,
+        route=route,
+        request=restore_request(stored.request),
+        response=restore_response(stored.response),
+        started=stored.started.timestamp(),
+        elapsed=stored.elapsed,
+        skew=stored.skew,
+        provenance=stored.provenance,
+        split=stored.split,
+        name=stored.name,
+        note=stored.note,
+        tags=stored.tags,
+        pinned=stored.pinned,
+        retired=stored.retired,
+        writes=stored.writes,
+        calibrated=stored.calibrated,
+        pause=stored.pause,
+        skip=stored.skip,
+        secrets=stored.secrets,
+        links=tuple(links),
+        noise=restore_noise(stored.noise),
+        protects=stored.protects,
+        pending=stored.pending,
+        signatures=restore_signatures(stored.signatures),
+        failing=tuple(stored.failing.items()),
+        token_age=stored.token_age,
+        moving_dates=stored.moving_dates,
+        mapped=tuple(convert(each, Mapped, from_attributes=True) for each in stored.mapped),
+        allowed=tuple(convert(each, AcceptedChange, from_attributes=True) for each in stored.allowed),
+        effects=tuple(map(_restore_effect, stored.effects)),
+    )
+
+
+@cache
+def _defaults(struct: type[Struct]) -> dict[str, Any]:
+    return {f.name: f.default if f.default_factory is NODEFAULT else f.default_factory() for f in fields(struct)}
+
+
+def _store_effect(effect: Effect) -> StoredEffect:
+    stored: dict[str, Any] = {
+        "request": store_request(effect.request),
+        "response": store_response(effect.response),
+        "started": datetime.fromtimestamp(effect.started, UTC),
+        "noise": store_noise(effect.noise),
+        "signatures": store_signatures(effect.signatures),
+    }
+    return StoredEffect(**asdict(effect) | stored)
+
+
+def _restore_effect(stored: StoredEffect) -> Effect:
+    restored: dict[str, Any] = {
+        "request": restore_request(stored.request),
+        "response": restore_response(stored.response),
+        "started": stored.started.timestamp(),
+        "noise": restore_noise(stored.noise),
+        "signatures": restore_signatures(stored.signatures),
+    }
+    return Effect(**asdict(stored) | restored)

@@ -1,0 +1,68 @@
+"""Read the flow files that `mitmdump -w` writes. Each flow is parsed separately, so a damaged one affects no other.
+
+This module imports mitmproxy, which is slow, so import it only when there is a flow file to read.
+"""
+
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+from mitmproxy import http, version
+from mitmproxy.flow import Flow
+from mitmproxy.io import compat, tnetstring
+from msgspec.structs import replace
+
+from tapedeck.content.compression import decompress_message
+from tapedeck.errors import FileError
+from tapedeck.model.capture_events import CUT_SHORT, NO_RESPONSE, NOT_HTTP, ImportEntry, SkippedEntry
+from tapedeck.model.limits import ENTRY_BYTES
+from tapedeck.transport.mitm.messages import exchange_of_saved_flow
+
+
+def read_flows(file: BinaryIO) -> Iterator[ImportEntry]:
+    while prefix := _read_length_prefix(file):
+        if not prefix.removesuffix(b":").isdigit():
+            hint = "a flow file is binary: an editor or a change of line ends breaks it"
+            raise FileError("no flow starts here", hint)
+        length = int(prefix.removesuffix(b":")) + 1  # a type mark follows the data
+        data = file.read(min(length, ENTRY_BYTES + 1))
+        yield _parse_flow(prefix + data) if len(data) == length else CUT_SHORT
+
+
+def _read_length_prefix(file: BinaryIO) -> bytes:
+    prefix = b""
+    while len(prefix) < 13 and not prefix.endswith(b":") and (byte := file.read(1)):
+        prefix = (prefix + byte).lstrip()
+    return prefix
+
+
+def _parse_flow(record: bytes) -> ImportEntry:
+    try:
+        state: Any = tnetstring.loads(record)
+        _check_version(state.get("version", state.get(b"version")))
+        return _to_exchange(Flow.from_state(compat.migrate_flow(state)))
+    except FileError:
+        raise
+    except Exception:  # mitmproxy raises whatever a bad value happens to cause, and quotes the value
+        return SkippedEntry("a damaged flow")
+
+
+def _check_version(found: int | list[int]) -> None:
+    """Refuse a format that mitmproxy cannot migrate. Early formats are numbered by the release that wrote them."""
+    key = found if isinstance(found, int) else (int(found[0]), int(found[1]))
+    if key == version.FLOW_FORMAT_VERSION or key in compat.converters:
+        return
+    supported = f"mitmproxy {version.VERSION}, which tapedeck uses, writes format {version.FLOW_FORMAT_VERSION}"
+    if isinstance(key, int) and key > version.FLOW_FORMAT_VERSION:
+        hint = "convert it with the mitmproxy that wrote it: mitmdump -n -r FILE --set hardump=flows.har"
+        raise FileError(f"flow format {key} is too new: {supported}", hint)
+    name = key if isinstance(key, int) else f"{key[0]}.{key[1]}"
+    raise FileError(f"flow format {name} is too old: {supported} and cannot read it", "record the traffic again")
+
+
+def _to_exchange(flow: Flow) -> ImportEntry:
+    if not isinstance(flow, http.HTTPFlow):
+        return NOT_HTTP
+    if flow.response is None:
+        return NO_RESPONSE
+    raw = exchange_of_saved_flow(flow)
+    return replace(raw, request=decompress_message(raw.request), response=decompress_message(raw.response))

@@ -1,0 +1,1 @@
+"""Learn what varies between runs, and hold a live value to that."""

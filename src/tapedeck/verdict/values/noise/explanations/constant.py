@@ -1,0 +1,51 @@
+"""Constants: values that were the same in every run. They are exact, but for what the run's own time and place show.
+
+A date may turn with the calendar, an age in words may grow with it, and the service's origin becomes the target's.
+"""
+
+import re
+from collections.abc import Iterator
+
+from tapedeck.content.service_origins import Origins
+from tapedeck.content.times import UNIT_SECONDS, find_times, read_time
+from tapedeck.model.suite import Noise
+from tapedeck.verdict.values.parts.holes import Hole
+from tapedeck.verdict.values.parts.shapes import AGO
+from tapedeck.verdict.values.parts.timeline import Timeline
+
+_PORT = re.compile(r"(?<![\w.])\d{2,5}(?![\w.])")
+
+
+def movable_parts(golden: str, label: str, origins: Origins) -> Iterator[Hole]:
+    """The parts of a constant that the calendar or the target may change."""
+    for match in _PORT.finditer(golden):
+        if match[0] in origins.ports and ("port" in label.lower() or len(match[0]) < len(golden)):
+            yield Hole(*match.span(), Noise("number"), declared=False)
+    yield from (Hole(time.start, time.end, Noise("time"), declared=False) for time in find_times(golden))
+    yield from (Hole(*match.span(), Noise("number"), declared=False) for match in AGO.finditer(golden))
+
+
+def is_explained(golden: str, live: str, timeline: Timeline, origins: Origins) -> bool:
+    """Whether such a part changed by just as much as the calendar or the target did."""
+    if golden == live or {golden, live} <= origins.ports:
+        return True
+    if (ours := read_time(golden)) and (theirs := read_time(live)):
+        return timeline.explains(ours, theirs)
+    return _has_aged(golden, live, *timeline.spans)
+
+
+def _has_aged(golden: str, live: str, run: float, between_runs: float) -> bool:
+    """Whether two ages are both of something made in the run, or as far apart as the runs are."""
+    ours, theirs = _age(golden), _age(live)
+    if not ours or not theirs:
+        return False
+    return max(ours[0], theirs[0]) <= run + 60 or max(theirs[0] - ours[1], 0) <= between_runs <= theirs[1] - ours[0]
+
+
+def _age(text: str) -> tuple[float, float] | None:
+    """The fewest and the most seconds that a phrase such as "3 days ago" can mean."""
+    match = AGO.fullmatch(text)
+    if not match or not match["unit"]:
+        return match and (0, 60)
+    count, unit = int(match["count"]) if match["count"].isdecimal() else 1, UNIT_SECONDS[match["unit"].lower()]
+    return (count - 0.5) * unit, (count + 1) * unit

@@ -1,0 +1,250 @@
+"""The values in a message that could tie it to another: what a response offers, and what a request uses."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Any
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from tapedeck.content.address import Layer, ValuePath
+from tapedeck.content.formats import graphql
+from tapedeck.content.names_and_ids import (
+    in_url_path,
+    is_id_name,
+    is_id_position,
+    looks_generated,
+    resource_of_field,
+    resource_of_nested_item,
+    resource_of_segment,
+    split_words,
+)
+from tapedeck.content.times import read_time
+from tapedeck.content.value_tree import is_number
+from tapedeck.content.view import Leaf, View
+from tapedeck.model.suite import Noise
+from tapedeck.verdict.values.parts.holes import Hole, occurrences
+
+SHORTEST_KEY = 12
+"""A shorter name of a field is never taken for an id."""
+
+_LONGER_THAN_WORDS = 16
+_LONGEST_LINKED = 2000
+_PIECES = (re.compile(r"""[^\s"'<>,;()\[\]{}&?]{8,}"""), re.compile(r"[\w-]{6,}"), re.compile(r"[^\W_]{6,}"))
+_NAMED_NUMBER = re.compile(r"([A-Za-z]{2,})[ :_/#-]{1,2}(\d{1,8})\b(?![.,:/-]\d)")
+_NUMBER = re.compile(r"(\d{1,8})(?:\.[a-z]{2,5})?")
+_NUMBER_LIST = re.compile(r"\d{1,8}(?:,\d{1,8})+")
+_KEYED_SEGMENT = re.compile(r"([A-Za-z_-]+)(?:\((?:id=)?|;id=)(\d{1,8})(?:[);]|$)", re.IGNORECASE)  # `Orders(7)`
+_LEADING_NUMBER = re.compile(r"\d{1,8}(?=[;:-][A-Za-z])")  # `7;v=2`, `7:cancel`, `7-green-tea`
+_CONDITION = re.compile(r"\b([A-Za-z_]{2,40})(?: eq |==?|:)(\d{1,8})\b(?![.-]\w)")  # `orderId eq 7`
+_IN_KEY = re.compile(rf"[\w-]{{{SHORTEST_KEY},}}", re.ASCII)
+_HANDLES = frozenset({"key", "slug", "code", "ref", "handle", "reference", "etag", "rev", "revision"})
+_CURSORS = frozenset({"next", "cursor", "token", "marker", "after", "before", "continuation", "bookmark", "prev"})
+_NAMES = frozenset({"name", "filename", "path", "username"})
+_NOT_IDS = frozenset(
+    {"page", "limit", "offset", "size", "count", "quantity", "qty", "total", "amount", "price", "per", "first", "last"}
+)
+_DESCRIPTIVE_HEADERS = re.compile(
+    r"accept.*|content-(?:type|length|encoding)|user-agent|host|connection|sec-.*|cache-control"
+)
+
+
+class Candidate(Struct, frozen=True, gc=False):
+    """A value in a message, or a part of one, that may link it to another message."""
+
+    leaf: Leaf
+    text: str
+    """The leaf's value, or a part of it."""
+    resource: str = ""
+    """Set for a small number, which means nothing without it."""
+
+    @property
+    def whole(self) -> bool:
+        return self.text == str(self.leaf.value)
+
+
+def find_candidates(view: View[Any], route: str) -> Iterator[Candidate]:
+    """The values that may link the message to another. A leaf comes before its parts and the leaves inside it."""
+    for leaf in view.leaves:
+        path, text = leaf.path, str(leaf.value)
+        if _is_never_linked(path) or type(leaf.value) not in (str, int) or not text or not text.isprintable():
+            continue
+        if number := _NUMBER.fullmatch(text):
+            yield from (Candidate(leaf, number[1], owner) for owner in _resources_of(view, leaf, route) if owner)
+            if len(text) < 6:
+                continue
+        yield Candidate(leaf, text)
+        if "%" in text and path[:2] == ("header", "set-cookie"):
+            yield Candidate(leaf, unquote(text))
+        if not leaf.holds_document and len(text) > 2 and not text.isalnum():
+            yield from _numbers_within(view, leaf, route)
+            yield from _parts(leaf, text)
+
+
+def find_ids_in_keys(view: View[Any]) -> Iterator[Candidate]:
+    """Ids that name a field, as in `{"9f86d081884c": 2}` or `quantity[9f86d081884c]=2`."""
+    paths = (
+        leaf.path[: depth + 1]
+        for leaf in view.leaves
+        if leaf.path[0] != "header"
+        for depth, step in enumerate(leaf.path)
+        if isinstance(step, str) and len(step) >= SHORTEST_KEY
+    )
+    for path in dict.fromkeys(paths):
+        ids = (text for text in _IN_KEY.findall(str(path[-1])) if is_distinct(text) and not text.isalpha())
+        yield from (Candidate(Leaf(path, path[-1], ()), text) for text in ids)
+
+
+def is_small_number(text: str) -> bool:
+    """Whether it is a number that means nothing without its resource."""
+    return text.isdigit() and len(text) <= 8
+
+
+def is_distinct(text: str) -> bool:
+    """Whether the same text in two messages is no coincidence."""
+    return (_is_distinct_cached if len(text) < _LONGEST_LINKED else _is_distinct)(text)
+
+
+def _is_distinct(text: str) -> bool:
+    if text.isdigit():
+        return len(text) >= 9
+    return looks_generated(text) or (len(text) > 15 and read_time(text) is not None) or _holds_a_long_number(text)
+
+
+_is_distinct_cached = lru_cache(maxsize=4096)(_is_distinct)
+
+
+def _holds_a_long_number(text: str) -> bool:
+    return " " not in text and re.search(r"\d{9}", text) is not None
+
+
+def looks_service_generated(candidate: Candidate, by_a_write: bool) -> bool:
+    """Whether a value's name or form suggests that the service generated it. Reduction then keeps its producer."""
+    leaf, text = candidate.leaf, candidate.text
+    if candidate.resource:
+        return not candidate.whole or is_id_position(leaf.path, leaf.label) or (by_a_write and not leaf.labels)
+    if is_distinct(text) or (by_a_write and text.isalnum() and len(text) >= _LONGER_THAN_WORDS):
+        return True
+    last = "".join(split_words(leaf.label)[-1:])
+    if is_id_name(leaf.label) or last in _CURSORS or leaf.label.lower() == "last-modified":
+        return True
+    created = leaf.path[:2] == ("header", "location") and in_url_path(leaf.path)
+    return by_a_write and (last in _HANDLES or ((created or last in _NAMES) and len(text) >= 5 and not text.isalpha()))
+
+
+def find_plain_values(view: View[Any]) -> Iterator[tuple[Leaf, str]]:
+    """Every value, and every word in one, that is too long to be equal to another by mere chance.
+
+    A short number counts only as a parameter of a URL, where it has a name, and is given as `name=number`.
+    """
+    for leaf in view.leaves:
+        text = str(leaf.value)
+        if (
+            _is_never_linked(leaf.path)
+            or leaf.holds_document
+            or in_cookie(leaf.path)
+            or isinstance(leaf.value, bool | None)
+        ):
+            continue
+        if text.isdigit() and len(text) < 6:
+            if "query" in leaf.path[:1] + leaf.path[-2:-1]:
+                yield leaf, f"{leaf.label}={text}"
+        elif 4 <= len(text) <= _LONGEST_LINKED and text.isprintable():
+            yield leaf, text
+            if not is_number(leaf.value):
+                yield from ((leaf, piece) for piece in _pieces(text))
+
+
+def candidate_holes(text: str, number: Candidate, noise: Noise) -> list[Hole]:
+    """Where a candidate stands in its leaf's text. Of several equal small numbers, it is the last."""
+    if number.resource and not number.whole:
+        starts = [match.start() for match in re.finditer(rf"(?<!\d){number.text}(?!\d)", text)][-1:]
+    else:
+        starts = list(occurrences(text, number.text))
+    return [Hole(start, start + len(number.text), noise) for start in starts]
+
+
+def in_cookie(path: ValuePath) -> bool:
+    return path[:2] in (("header", "cookie"), ("header", "set-cookie"))
+
+
+def _resources_of(view: View[Any], leaf: Leaf, route: str) -> list[str]:
+    """The resources that a number may be an id of.
+
+    In JSON:API that is the `type` beside it. Primary data also gets the resource of its route, whose word may differ.
+    """
+    holder = leaf.labels[-2:-1] if leaf.label == "id" and isinstance(leaf.value, str) else ()
+    kind = view.get((*leaf.path[:-1], "type")) if holder in (("data",), ("included",)) else None
+    if not isinstance(kind, str):
+        return [resource_of_value(view, leaf, route)]
+    typed = resource_of_field((kind,), route)
+    linked = not {"relationships", "included"}.isdisjoint(leaf.labels)
+    return list(dict.fromkeys([typed] if linked else [resource_of_value(view, leaf, route), typed]))
+
+
+def _numbers_within(view: View[Any], leaf: Leaf, route: str) -> Iterator[Candidate]:
+    """Small ids that share their value with something else."""
+    text, in_path = str(leaf.value), in_url_path(leaf.path)
+    if _NUMBER_LIST.fullmatch(text):
+        owner = resource_of_value(view, leaf, route) if is_id_position(leaf.path, leaf.label) else ""
+        yield from (Candidate(leaf, number, owner) for number in dict.fromkeys(text.split(",")) if owner)
+    elif in_path and (keyed := _KEYED_SEGMENT.match(text)):
+        yield Candidate(leaf, keyed[2], resource_of_field((keyed[1],), route))
+    elif in_path and (leading := _LEADING_NUMBER.match(text)) and not looks_generated(text):
+        yield from (Candidate(leaf, leading[0], owner) for owner in [resource_of_value(view, leaf, route)] if owner)
+    elif leaf.path[0] == "query":
+        conditions = ((name, number) for name, number in _CONDITION.findall(text) if is_id_name(name))
+        yield from (Candidate(leaf, number, resource_of_field((name,), route)) for name, number in conditions)
+
+
+def resource_of_value(view: View[Any], leaf: Leaf, route: str) -> str:
+    """The kind of resource that a value would be an id of, or "" if it cannot be an id."""
+    if in_url_path(leaf.path) and isinstance(position := leaf.path[-1], int):
+        return resource_of_segment(view.get(leaf.path[:-1]), position)
+    if leaf.labels == ("id",) and view.get((*leaf.path[:-1], "jsonrpc")) == "2.0":
+        return ""  # it numbers the call
+    if not (labels := _labels(view, leaf)):
+        return resource_of_field((), route) if len(leaf.path) <= 2 else ""  # a body that is nothing but the number
+    if not _NOT_IDS.isdisjoint(split_words(labels[-1])):
+        return ""
+    return resource_of_nested_item(leaf.path, view.get) or resource_of_field(labels, route)
+
+
+def _labels(view: View[Any], leaf: Leaf) -> tuple[str, ...]:
+    """The leaf's labels. A GraphQL variable is labelled by the field and the argument that it is passed to."""
+    if (
+        leaf.labels[:1] == ("variables",)
+        and len(leaf.labels) > 1
+        and isinstance(query := view.get((leaf.path[0], "query")), str)
+    ):
+        return graphql.variable_uses(query).get(leaf.labels[1], leaf.labels[1:2]) + leaf.labels[2:]
+    return leaf.labels
+
+
+@lru_cache(maxsize=1024)
+def is_descriptive_header(name: str) -> bool:
+    """Whether a header describes the message or its sender, and so ties it to no other."""
+    return _DESCRIPTIVE_HEADERS.fullmatch(name) is not None
+
+
+def _is_never_linked(path: ValuePath) -> bool:
+    return path[0] == "status" or (path[0] == "header" and is_descriptive_header(str(path[1])))
+
+
+def _pieces(text: str) -> list[str]:
+    return [piece for piece in dict.fromkeys(p for pattern in _PIECES for p in pattern.findall(text)) if piece != text]
+
+
+@lru_cache(maxsize=4096)
+def _distinct_pieces(text: str) -> list[str]:
+    return list(filter(is_distinct, _pieces(text)))
+
+
+def _parts(leaf: Leaf, text: str) -> Iterator[Candidate]:
+    for piece in _distinct_pieces(text) if len(text) < _LONGEST_LINKED else filter(is_distinct, _pieces(text)):
+        yield Candidate(leaf, piece)
+    if len(text) < 200 and (Layer("base64") in leaf.path or " " not in text or leaf.label in ("message", "")):
+        for word, number in _NAMED_NUMBER.findall(text):  # `Order:41` under base64, or `Created order 41`
+            if _NOT_IDS.isdisjoint(split_words(word)) and not looks_generated(text):
+                yield Candidate(leaf, number, resource_of_field((word,), ""))

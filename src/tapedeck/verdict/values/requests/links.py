@@ -1,0 +1,239 @@
+"""Find the links on a tape: each value that a request took from an earlier response.
+
+A value that the client sent before any response held it is the client's own, and is never linked. The tape is read
+twice, so that only the values which some request uses are remembered.
+"""
+
+import re
+from collections.abc import Container
+
+from msgspec import Struct
+
+from tapedeck.content.address import Layer, ValuePath, format_address
+from tapedeck.content.names_and_ids import (
+    in_url_path,
+    is_id_name,
+    is_id_position,
+    main_noun,
+    possible_resources,
+    resource_of_field,
+    resource_of_route,
+)
+from tapedeck.content.view import Leaf
+from tapedeck.verdict.values.parts.candidates import Candidate, in_cookie, looks_service_generated
+from tapedeck.verdict.values.requests.tape_step import TapeStep
+
+_HASH = re.compile(r"[0-9a-f]{7,}")
+_PREFIX = 7
+_KEY_LENGTH = 22
+_VALIDATORS = {
+    "if-match": "etag", "if-none-match": "etag", "if-modified-since": "last-modified",
+    "if-unmodified-since": "last-modified", "if-range": "etag",
+}  # fmt: skip
+_ROLES = frozenset({"", "parent", "source", "target", "from", "to"})
+_MOST_OF_ONE_NUMBER = 16  # how many resources with one number are remembered, such as issue 1 of several projects
+
+
+class TapeLink(Struct, frozen=True, gc=False):
+    """A link, before cases have ids."""
+
+    at: str
+    text: str
+    producer: int
+    address: str
+    tentative: bool = False
+    derivation: str = ""
+
+
+class _Offer(Struct, frozen=True, gc=False):
+    seq: int
+    path: ValuePath
+    text: str
+    target: str
+    """The path of the request that it answered."""
+    holder: str
+    """For a small number, the whole value that it is in."""
+
+
+def wanted_values(step: TapeStep) -> list[str]:
+    """For the first pass over a tape: the `short_key` of each value that the request could have from a response."""
+    texts = [use.text for use in step.uses]
+    return [*map(short_key, texts), *[text[:_PREFIX] for text in texts if _HASH.fullmatch(text)]]
+
+
+def short_key(text: str) -> str:
+    """The end of a value, as its key in a set of millions. A collision only makes reduction keep a value too many."""
+    return text[-_KEY_LENGTH:]
+
+
+def wanted_offers(step: TapeStep, wanted: Container[str]) -> list[Candidate]:
+    """For the second pass: the values of a response that some request may have taken, the most direct place first."""
+    is_change, found = step.is_successful_write, []
+    for each in step.offers:
+        if short_key(each.text) in wanted or each.text[:_PREFIX] in wanted:
+            bare = is_change and each.resource and each.leaf.labels in (("result",), ("data",))  # `{"result": 41}`
+            if (
+                bare
+                or each.text in step.surrogates
+                or in_cookie(each.leaf.path)
+                or looks_service_generated(each, is_change)
+            ):
+                found.append(each)
+    return sorted(found, key=_indirectness) if len(found) > 1 else found
+
+
+class Linker:
+    """Finds the links of each step. Call `add` for each in order, with its `wanted_offers`."""
+
+    def __init__(self) -> None:
+        self._clients_own: set[int] = set()
+        """The hash of each resource and text that a client sent first. A long tape has too many tokens to keep."""
+        self._first: dict[str, _Offer] = {}
+        self._latest: dict[tuple[str, ...], _Offer] = {}
+        self._hashes: dict[str, _Offer] = {}
+        self._numbers: dict[tuple[str, str], tuple[_Offer, ...]] = {}
+        self._created: dict[str, _Offer] = {}
+        self._made: set[tuple[str, str]] = set()
+
+    def add(self, step: TapeStep, offers: list[Candidate]) -> list[TapeLink]:
+        links, own = self._uses(step)
+        self._clients_own |= own
+        if offers:
+            self._remember(step, offers)
+        return links
+
+    def _uses(self, step: TapeStep) -> tuple[list[TapeLink], set[int]]:
+        target, secrets = step.path, step.surrogates
+        links: list[TapeLink] = []
+        own: set[int] = set()
+        taken: dict[ValuePath, list[str]] = {}
+        for use in step.uses:
+            path = use.leaf.path
+            if (taken and _is_taken(use, taken)) or (path[4:] == ("name",) and in_cookie(path)):
+                continue
+            if use.text in secrets and step.is_clients_personal_value(path, use.text):
+                continue
+            if offer := self._number(use, target) if use.resource else self._text(use, target, use.text in secrets):
+                text = offer.holder if _is_copied_whole(use, offer) else use.text
+                taken.setdefault(path, []).append(text)
+                links.append(TapeLink(format_address(path), text, offer.seq, format_address(offer.path)))
+                links += _cookie_name(use.leaf, offer)
+            else:
+                own.add(hash((use.resource, use.text)))
+        return links, own
+
+    def _text(self, use: Candidate, target: str, is_secret: bool) -> _Offer | None:
+        """The producer of a text: the first answer with an id, or the last with a validator, token or cookie."""
+        label = _label(use.leaf)
+        if validator := _VALIDATORS.get(label):
+            offer = self._latest.get((use.text, validator, target)) or self._latest.get((use.text, validator))
+        else:
+            offer = self._latest.get((use.text, label)) if is_secret or in_cookie(use.leaf.path) else None
+        offer = offer or self._first.get(use.text)
+        if not offer and _HASH.fullmatch(use.text) and hash(("", use.text)) not in self._clients_own:
+            longer = self._hashes.get(use.text[:_PREFIX])
+            return longer if longer and longer.text.startswith(use.text) else None
+        return offer
+
+    def _number(self, use: Candidate, target: str) -> _Offer | None:
+        """The producer of a small number: the one that made it under this request's own path, or else the latest."""
+        known = (self._numbers.get((owner, use.text)) for owner in possible_resources(use.resource, use.leaf.label))
+        if offers := next(filter(None, known), None):
+            nearest = max(reversed(offers), key=lambda offer: target.startswith(offer.target)).seq
+            wants_path = in_url_path(use.leaf.path)
+            return min(
+                (o for o in offers if o.seq == nearest), key=lambda offer: _number_sort_key(offer, use, wants_path)
+            )
+        unnamed = main_noun(use.leaf.label) in _ROLES and not in_url_path(use.leaf.path)
+        return self._created.get(use.text) if unnamed and is_id_name(use.leaf.label) else None
+
+    def _remember(self, step: TapeStep, offers: list[Candidate]) -> None:
+        target, secrets, is_change = step.path, step.surrogates, step.is_successful_write
+        just_sent = {(use.resource, use.text) for use in step.uses}
+        known = {(c.resource, c.text) for c in offers if c.resource and (c.resource, c.text) in self._numbers}
+        for each in offers:
+            holder = str(each.leaf.value) if each.resource else ""
+            offer, key = _Offer(step.seq, each.leaf.path, each.text, target, holder), (each.resource, each.text)
+            if not each.resource:
+                self._offer_text(each, offer, each.text in secrets)
+            elif is_change and key not in just_sent and _is_its_subject(each, step, is_known=key in known):
+                self._add_number(key, offer)  # a number can be made again, by another parent or after a delete
+                self._created[each.text] = offer
+                self._made.add(key)
+            elif hash(key) in self._clients_own or key in just_sent:
+                continue
+            elif key not in known or (key not in self._made and self._lists_anew(key, offer, step)):
+                self._add_number(key, offer)
+
+    def _lists_anew(self, key: tuple[str, str], offer: _Offer, step: TapeStep) -> bool:
+        """Whether a read at another path lists this number again. Under another parent, it names another thing."""
+        is_own_list = not step.writes and resource_of_field((), step.route) == key[0]
+        return is_own_list and all(each.target != offer.target or each.seq == offer.seq for each in self._numbers[key])
+
+    def _add_number(self, key: tuple[str, str], offer: _Offer) -> None:
+        self._numbers[key] = (*self._numbers.get(key, ()), offer)[-_MOST_OF_ONE_NUMBER:]
+
+    def _offer_text(self, candidate: Candidate, offer: _Offer, is_secret: bool) -> None:
+        label = _label(candidate.leaf)
+        cookie = in_cookie(offer.path)
+        if hash(("", offer.text)) in self._clients_own or (cookie and "value" not in offer.path):
+            return
+        validator = label in _VALIDATORS.values()
+        keys: list[tuple[str, ...]] = [(offer.text, label)] if validator or cookie or is_secret else []
+        for key in [*keys, (offer.text, label, offer.target)] if validator else keys:
+            if key not in self._latest or self._latest[key].seq != offer.seq:
+                self._latest[key] = offer
+        if not cookie or len(offer.text) >= 8:
+            self._first.setdefault(offer.text, offer)
+        if _HASH.fullmatch(offer.text):
+            self._hashes.setdefault(offer.text[:_PREFIX], offer)
+
+
+def _is_copied_whole(use: Candidate, offer: _Offer) -> bool:
+    """Whether a number is in the middle of a value that came from the answer as it is. All of it may then vary."""
+    return offer.holder == use.leaf.value and not (offer.holder.startswith(use.text) or offer.holder.endswith(use.text))
+
+
+def _is_taken(use: Candidate, taken: dict[ValuePath, list[str]]) -> bool:
+    """Whether it lies within a value that is linked already."""
+    path = use.leaf.path
+    outer = (path[:i] for i, each in enumerate(path) if isinstance(each, Layer))
+    beside = (text for text in taken.get(path, ()) if text == use.text or not (use.resource and text.isdigit()))
+    return any(map(taken.get, outer)) or any(use.text in text for text in beside)
+
+
+def _label(leaf: Leaf) -> str:
+    return f"cookie {leaf.label}" if in_cookie(leaf.path) else leaf.label.lower()
+
+
+def _indirectness(candidate: Candidate) -> tuple[bool, int, bool]:
+    """A sort key that puts a value's most direct place first, since that is the likeliest to survive a refactor."""
+    path = candidate.leaf.path
+    return not candidate.whole, sum(isinstance(step, Layer) for step in path), path[0] == "header"
+
+
+def _is_its_subject(candidate: Candidate, step: TapeStep, *, is_known: bool) -> bool:
+    """Whether a number names what a write made, and not what its path named or an older thing that it refers to."""
+    request, path = step.exchange.request, candidate.leaf.path
+    is_reference = any(map(main_noun, candidate.leaf.labels)) and not in_url_path(path)
+    if is_known and is_reference and candidate.resource != resource_of_route(step.route):
+        return False
+    shallow = len(candidate.leaf.labels) <= 3 or in_url_path(path) or path[0] == "/"
+    return request.method == "POST" and shallow and candidate.text not in step.path.split("/")[-1:]
+
+
+def _number_sort_key(offer: _Offer, use: Candidate, wants_path: bool) -> tuple[bool, bool]:
+    """Ranks the places of a number, since an `id` and a `number` may be equal by chance. A path prefers a URL's."""
+    is_id = str(offer.path[-1]).lower().endswith("id") or not is_id_position(offer.path, str(offer.path[-1]))
+    if wants_path:
+        return not in_url_path(offer.path), is_id
+    return in_url_path(offer.path), is_id == use.leaf.label.lower().endswith("number")
+
+
+def _cookie_name(leaf: Leaf, offer: _Offer) -> list[TapeLink]:
+    """A link for a cookie's name if it has digits, since the name may be generated too, as from the port."""
+    from_cookie = in_cookie(leaf.path) and in_cookie(offer.path) and leaf.path[-1] == offer.path[-1] == "value"
+    if not from_cookie or not any(map(str.isdigit, leaf.label)):
+        return []
+    at, address = (format_address((*path[:-1], "name")) for path in (leaf.path, offer.path))
+    return [TapeLink(at, leaf.label, offer.seq, address)]

@@ -1,0 +1,190 @@
+"""What calibration learns, and what it refuses."""
+
+import itertools
+import random
+import time
+import uuid
+from pathlib import Path
+
+import pytest
+
+from tapedeck.curate.calibrate.client_pauses import needed_pauses
+from tapedeck.model.progress import finish
+from tapedeck.replay.adapt_suite import _within_pause_budget
+from tapedeck.storage.suite.folder import read_suite
+from tests import kit
+from tests.curate.calibrate.kit import FRESH, Resettable, record, replayed
+
+
+@pytest.fixture(autouse=True)
+def no_wait_between_runs(monkeypatch):
+    monkeypatch.setattr("tapedeck.curate.calibrate.run._SLOW_RUN_SECONDS", (0, 0, 0))
+
+
+def prepared(cli, url, client):
+    record(url, client)
+    assert cli("reduce", "traffic.tape", "-o", "suite", "--keep-all").code == 0
+    return cli("calibrate", "suite", "--target", url, *FRESH)
+
+
+def learned(cli, *answers):
+    """The noise learned for a read that gets these answers in turn, the first of them in the recording."""
+    turns = itertools.cycle(answers)
+    with kit.serve(lambda _: next(turns)) as server:
+        assert prepared(cli, server.url, lambda call: call("GET /a")).code == 0
+    (case,) = read_suite(Path("suite")).cases
+    return {address: [(each.kind, each.text) for each in noise] for address, noise in case.noise.items()}
+
+
+def test_what_only_looks_volatile_is_pinned(cli):
+    steady = {"due": "2031-03-01T09:00:00Z", "sku": "9f86d081884c7d659a2feaa0c55ad015", "id": str(uuid.UUID(int=7))}
+    assert learned(cli, steady) == {}
+
+
+def test_noise_is_per_token_inside_text(cli):
+    noise = learned(
+        cli,
+        *(
+            {"m": f"Job {job} took {ms}ms on node 4"}
+            for job, ms in (("a1b2c3d4", 3), ("9e8d7c6b", 12), ("0f1e2d3c", 7))
+        ),
+    )
+    assert noise == {"$.m": [("id", "9e8d7c6b"), ("duration", "12ms")]}
+
+
+def test_a_dash_inside_random_tokens_is_not_taken_for_a_constant(cli):
+    noise = learned(cli, *({"t": f"tk_{t}"} for t in ("Ab3-x9Qr7LmZ", "q8Zt5Kp-W2vN", "Hj7R-4mXc9Tb")))
+    assert noise == {"$.t": [("id", "q8Zt5Kp-W2vN")]}
+
+
+def test_structure_that_the_baseline_varies_is_noise_of_its_own_kind(cli):
+    one = {"set": list("abcde"), "csv": "a, b, c", "hint": 1, "last": None, "map": {"k1a2b3c4": 1}}
+    two = {"set": list("edcab"), "csv": "c, a, b", "last": "x", "map": {"z9y8x7w6": 1}}
+    kinds = {address: marks[0][0] for address, marks in learned(cli, one, two).items()}
+    assert kinds == {
+        "$.set": "unordered",
+        "$.csv": "unordered",
+        "$.hint": "optional",
+        "$.last": "varies",
+        "$.map": "keys",
+    }
+
+
+def test_a_value_that_was_constant_by_chance_is_noise_if_the_same_field_varies_elsewhere(cli):
+    nodes = iter(["east"] * 2 + ["east", "east", "west", "east", "east", "east"])
+    with kit.serve(lambda _: kit.response({"fixed": "east"}, headers={"X-Node": next(nodes, "west")})) as server:
+        prepared(cli, server.url, lambda call: [call("GET /a"), call("GET /b")])
+        assert replayed(cli, server.url) == (0, [])
+    assert [list(case.noise) for case in read_suite(Path("suite")).cases] == [["header.x-node"]] * 2
+
+
+def test_a_list_that_may_be_sorted_by_random_ids_gets_more_runs(cli):
+    dice, turn = random.Random(3), itertools.count()
+
+    def answer(_):
+        ids = sorted(str(uuid.UUID(int=dice.getrandbits(128))) for _ in "ab")
+        return [{"id": each, "name": name} for each, name in zip(ids, "ab" if next(turn) < 5 else "ba", strict=True)]
+
+    with kit.serve(answer) as server:
+        assert "in 5 runs" in prepared(cli, server.url, lambda call: call("GET /a")).stdout
+    assert read_suite(Path("suite")).cases[0].noise["$"][0].kind == "unordered"
+
+
+def test_only_the_pause_that_matters_is_kept(cli):
+    def service():
+        due = []
+
+        def answer(request):
+            if request.method == "POST":
+                due.append(time.time() + (0.2 if request.target == "/slow" else 0))
+            return {"done": time.time() >= due[-1]} if request.method == "GET" else {}
+
+        return answer
+
+    def client(call):
+        for job in ("quick", "slow"):
+            call(f"POST /{job}")
+            time.sleep(0.3 if job == "slow" else 0.06)
+            call(f"GET /{job}")
+
+    with kit.serve(Resettable(service)) as server:
+        assert "kept 1 pause" in prepared(cli, server.url, client).stdout
+        assert replayed(cli, server.url) == (0, [])
+    assert [case.route for case in read_suite(Path("suite")).cases if case.pause] == ["GET /slow"]
+
+
+def test_long_pauses_are_cut_to_one_length_within_the_budget():
+    cases = [kit.case(seq=n, pause=pause) for n, pause in enumerate([0.0, 1.0, *[5.0] * 29])]
+    assert [case.pause for case in _within_pause_budget(cases)] == [0.0, *[1.0] * 30]
+
+
+def test_a_suite_that_writes_needs_fresh_state(cli):
+    with kit.serve(lambda _: {}) as server:
+        record(server.url, lambda call: call("POST /a"))
+        cli("reduce", "traffic.tape", "-o", "suite")
+        outcome = cli("calibrate", "suite", "--target", server.url)
+    assert (outcome.code, "--start" in outcome.stderr, len(server.requests)) == (2, True, 1)
+
+
+def test_a_status_that_varies_fails_calibration_and_leaves_the_suite_alone(cli):
+    statuses = iter([200, 200, 503])
+    with kit.serve(lambda _: kit.response({}, next(statuses))) as server:
+        outcome = prepared(cli, server.url, lambda call: call("GET /a"))
+    assert (outcome.code, "200 → 503" in outcome.stdout) == (1, True)
+    assert not read_suite(Path("suite")).cases[0].calibrated
+
+
+def test_a_list_of_varying_length_still_keeps_the_fields_of_its_elements(cli):
+    lengths, row = itertools.count(1), {"level": "info", "n": 1}
+    with kit.serve(lambda _: [row] * next(lengths)) as server:
+        assert "no one structure to $ in" in prepared(cli, server.url, lambda call: call("GET /log")).stdout
+        assert replayed(cli, server.url) == (0, [])
+        del row["n"]
+        assert replayed(cli, server.url) == (1, [("GET /log", "fail", ["$[0].n"])])
+
+
+def test_a_short_id_that_was_all_digits_by_luck_takes_its_shape_from_the_same_field_elsewhere(cli):
+    runs = [("0000", "aaaa"), ("1234", "a3f1"), ("5678", "0b2c"), ("9012", "77e0"), ("beef", "1111")]
+    assert learned(cli, *([{"id": one, "n": 1}, {"id": two, "n": 2}] for one, two in runs))["$[0].id"] == [("id", "")]
+    assert read_suite(Path("suite")).cases[0].noise["$[0].id"][0].shape != "digits"
+
+
+def test_a_line_that_ends_in_a_carriage_return_is_noisy_only_in_part(cli):
+    assert learned(cli, *(f"JOB:{job} OK\r\n" for job in ("a1b2c3d4", "9e8d7c6b", "0f1e2d3c"))) == {
+        "line 1": [("id", "9e8d7c6b")]
+    }
+
+
+def test_a_pause_after_a_long_stretch_of_writing_stays_although_the_suite_passes_without_it():
+    def never_fails(_):
+        yield from ()
+        return []
+
+    steps = [("POST /a", 0.01, 0), ("GET /a", 0.01, 2), ("POST /a", 0.3, 0), ("POST /a", 0.3, 0), ("GET /a", 0.01, 3)]
+    cases = [kit.case(line, seq=n, elapsed=took, pause=pause) for n, (line, took, pause) in enumerate(steps)]
+    assert [case.pause for case in finish(needed_pauses(cases, never_fails, {case.id for case in cases}))] == [
+        0,
+        0,
+        0,
+        0,
+        3,
+    ]
+
+
+def test_grouped_digits_and_octets_vary_as_a_whole(cli):
+    samples = [("1,204", "02:42:ac:11:00:0a"), ("1,377", "02:42:17:9f:00:3b"), ("1,950", "02:42:55:20:00:c1")]
+    noise = learned(cli, *({"m": f"{count} rows on {mac}"} for count, mac in samples))
+    assert noise == {"$.m": [("number", "1,377"), ("id", "02:42:17:9f:00:3b")]}
+
+
+def test_a_pause_after_a_202_stays_although_the_suite_passes_without_it():
+    def never_fails(_):
+        yield from ()
+        return []
+
+    cases = [kit.case("POST /jobs", kit.response(status=202)), *(kit.case(seq=n, pause=0.3) for n in (2, 3))]
+    assert [case.pause for case in finish(needed_pauses(cases, never_fails, {case.id for case in cases}))] == [
+        0,
+        0.3,
+        0,
+    ]

@@ -1,0 +1,39 @@
+"""Which exchange on a tape made a call, when several were under way."""
+
+from pathlib import Path
+
+import pytest
+
+from tapedeck.capture.ingest.tape_builder import TapeBuilder
+from tapedeck.curate.reduce.build_suite import build_suite
+from tapedeck.model.exchange import Dependency
+from tapedeck.model.progress import finish
+from tapedeck.model.settings import RedactRules, ReduceRules
+from tapedeck.storage.tape.file import Tape
+from tests.kit import NOW, exchange, request
+
+HOOKS = Dependency("HOOKS", "http://hooks.test")
+
+
+def maker_of_call(sent, *writes):
+    """Each write is a line, a start and an end. The call is made from second 2 to second 3."""
+    with TapeBuilder(Path("t.tape"), RedactRules(), dependencies=(HOOKS,)) as builder:
+        for line, started, ended in writes:
+            builder.add(exchange(line, {"done": True}, started=NOW + started, ended=NOW + ended))
+        builder.add(exchange(request("POST /events", sent), dependency=HOOKS.name, started=NOW + 2, ended=NOW + 3))
+        builder.seal()
+    cases = finish(build_suite([Tape(Path("t.tape"))], ReduceRules(), keep_all=True)).suite.cases
+    (maker,) = (case for case in cases if case.own_calls)
+    return maker.request.target
+
+
+@pytest.mark.parametrize(
+    ("sent", "maker"),
+    [({"order": 41}, "/orders/41/pay"), ({"order_id": 42}, "/orders/42/pay"), ({"user_id": 41}, "/orders/42/pay")],
+)
+def test_a_small_id_of_the_same_resource_decides_and_otherwise_the_later_start(sent, maker):
+    assert maker_of_call(sent, ("POST /orders/41/pay", 0, 4), ("POST /orders/42/pay", 1, 5)) == maker
+
+
+def test_a_small_id_does_not_take_a_call_from_the_only_write_under_way():
+    assert maker_of_call({"order": 41}, ("POST /orders/41/pay", 0, 0.5), ("POST /refunds", 1, 5)) == "/refunds"
