@@ -62,7 +62,7 @@ def test_the_main_job_from_python():
             urlopen(Request(f"{url}/count", method="POST")).close()
     assert tapedeck.run_command(["export", "a.tape", "-o", "a.har"]) == 0
     assert tapedeck.import_files("a.har", "b.tape").sealed.exchanges == 2
-    assert len(tapedeck.reduce_tapes("b.tape", "suite", keep_all=True).suite.cases) == 1
+    assert len(tapedeck.reduce_tapes("b.tape", "suite", keep_all=True).suite.cases) == 2
     with pytest.raises(tapedeck.TapedeckError, match="fresh state"):
         tapedeck.calibrate_suite("suite", app=counter())
     tapedeck.calibrate_suite("suite", app_factory=counter)

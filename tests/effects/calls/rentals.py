@@ -7,6 +7,7 @@ import hashlib
 import hmac
 import json
 import os
+import ssl
 import sys
 import threading
 import time
@@ -77,10 +78,16 @@ class Rentals:
         return _send(url + path, form and json.dumps(form).encode(), headers)
 
 
+def _opener(url):
+    """It reads the environment anew. Loading the trusted CAs is slow, so that is left out for a plain URL."""
+    tls = None if url.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return urllib.request.build_opener(urllib.request.HTTPSHandler(context=tls))
+
+
 def _send(url, data, headers):
     request = urllib.request.Request(url, data, headers | {"Content-Type": "application/json"})
     try:
-        with urllib.request.build_opener().open(request, timeout=float(os.environ.get("PATIENCE", 10))) as answer:
+        with _opener(url).open(request, timeout=float(os.environ.get("PATIENCE", 10))) as answer:
             return answer.status, json.load(answer)
     except urllib.error.HTTPError as error:
         error.close()

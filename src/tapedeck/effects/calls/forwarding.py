@@ -52,7 +52,7 @@ class Forwarder:
         self._given = urlsplit(setting.url.strip())
         self.base = self.target.url + self._given.path.rstrip("/")
         """The real URL without its query and login."""
-        self.secrets = list(secrets_in(setting.url))
+        self.secrets = secrets_in(setting.url)
         """The parts of its URL that must be hidden wherever they show."""
         self.failure = ""
         """Why the last call that failed got no answer."""

@@ -37,7 +37,10 @@ class Listeners:
         passes_others: bool,
     ) -> None:
         """`forwarders` has the dependencies whose calls go on to a real one. `passes_others` is for the proxy."""
-        self._dependencies, self._handle, self._forwarders, self._choose = dependencies, handle, forwarders, choose
+        self._dependencies = dependencies
+        self._handle = handle
+        self._forwarders = forwarders
+        self._choose = choose
         self._addresses: list[Address] = []
         self._proxy = DependencyProxy(self._addresses, self._at_proxy, forwarders, passes_others=passes_others)
         self._by_base: dict[str, Dependency] = {}
@@ -64,7 +67,7 @@ class Listeners:
                     raise UsageError(f"the service cannot be told where to find its dependency {each.name}", hint)
                 hint = f"stop what listens there, or give the [[dependency]] {each.name} another port"
                 server = serve_concurrently(partial(self._at_own_port, each), setting.port, setting.listen, hint, taken)
-                url = stack.enter_context(server).replace("//0.0.0.0:", "//127.0.0.1:").replace("[::]", "[::1]")
+                url = _on_loopback(stack.enter_context(server))
                 self._by_base[url] = each
                 self.variables[variable_of(each.name)] = url
                 self._addresses.append(Address(each, url, is_own_port=True))
@@ -86,7 +89,7 @@ class Listeners:
         """Replace the URLs by which the service knows its dependencies, since their ports differ from run to run."""
         longest_first = sorted(self._by_base.copy().items(), key=lambda pair: -len(pair[0]))
         for base, dependency in longest_first:
-            if urlsplit(base).netloc.rpartition(":")[2].encode() in message.body + repr(message.headers).encode():
+            if _may_mention(message, base):
                 message = swap_url(message, base, dependency.url)
         return message
 
@@ -134,3 +137,14 @@ class Listeners:
         for name, forwarder in self._forwarders.items():
             sent = swap_url_in_coded(sent, self.variables[variable_of(name)], forwarder.base)
         return sent
+
+
+def _on_loopback(url: str) -> str:
+    """The URL at which this machine reaches a server that may listen on all addresses."""
+    return url.replace("//0.0.0.0:", "//127.0.0.1:").replace("[::]", "[::1]")
+
+
+def _may_mention(message: Message, url: str) -> bool:
+    """A quick test for the URL's port, or its host if it has none. No encoding of a URL changes those."""
+    port_or_host = urlsplit(url).netloc.rpartition(":")[2]
+    return port_or_host.encode() in message.body or port_or_host in repr(message.headers)

@@ -33,7 +33,9 @@ class DependencyProxy:
         passes_others: bool,
     ) -> None:
         """With `passes_others`, any other host may be reached. Otherwise only those may that `NO_PROXY` lists."""
-        self._addresses, self._handle, self._forwarders = addresses, handle, forwarders
+        self._addresses = addresses
+        self._handle = handle
+        self._forwarders = forwarders
         self._passes_others = passes_others
         self._direct = direct_entries()
         self._passage = Passage()
@@ -75,7 +77,10 @@ class DependencyProxy:
 
     def note_unused_tunnel(self, authority: str, *, was_refused: bool) -> None:
         names = self._dependencies_at(f"https://{authority}")
-        (self.refusing if was_refused else self.hanging_up).update(names)
+        if was_refused:
+            self.refusing.update(names)
+        else:
+            self.hanging_up.update(names)
 
     def _safe_direct_entries(self) -> list[str]:
         """`NO_PROXY` without what may cover a dependency. The other hosts of such an entry are passed on here."""

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -17,7 +17,12 @@ from tapedeck.storage.config.settings import normalize_target
 
 _FLAG = re.compile(r"([A-Za-z][\w-]*)(?:\s*=\s*(.*))?", re.ASCII | re.DOTALL)
 _PLAIN_SEGMENT = re.compile(r"[a-z]{1,12}|v\d{1,2}(?:[a-z]{1,5}\d?)?|\d{1,2}(?:\.\d)?")
+"""A short word or a version, such as `api`, `v1beta2` or `2.0`. Any other segment may be a secret."""
 _SHORTEST_SECRET = 8
+"""A shorter text would be found by chance in traffic that has nothing to do with it."""
+_DOMAIN_LABELS = 2
+"""The last labels of a host name its owner, as `example.com` does, and are no secret."""
+_TYPED_URL = re.compile(r"^(?P<scheme>\w+://)?(?P<login>[^/?#]*@)?(?P<host>[^/?#]*).*", re.DOTALL)
 _ORIGIN = re.compile(r"\w+://[^/?#]*")
 
 
@@ -53,7 +58,8 @@ def settings_by_name(settings: Iterable[DependencySetting]) -> dict[str, Depende
 
 def read_dependency_flags(flags: Sequence[str], settings: Iterable[DependencySetting]) -> dict[str, DependencySetting]:
     """The dependencies that `NAME=URL` flags give, each with its setting. An error never quotes a URL."""
-    known, found = settings_by_name(settings), dict[str, DependencySetting]()
+    known = settings_by_name(settings)
+    found: dict[str, DependencySetting] = {}
     for number, flag in enumerate(flags, 1):
         if not (match := _FLAG.fullmatch(flag.strip())):
             raise UsageError(
@@ -70,7 +76,7 @@ def origin_of(setting: DependencySetting) -> str:
     if not setting.url:
         hint = f"pass --dependency {setting.name}=URL, or give its [[dependency]] a url"
         raise UsageError(f"the dependency {setting.name} has no URL", hint)
-    origin = re.sub(r"^(\w+://)?(?:[^/?#]*@)?([^/?#]*).*", r"\1\2", setting.url.strip(), flags=re.DOTALL)
+    origin = _TYPED_URL.sub(r"\g<scheme>\g<host>", setting.url.strip())
     return normalize_target(origin, f"the dependency {setting.name}")
 
 
@@ -78,17 +84,22 @@ def to_stored(setting: DependencySetting) -> Dependency:
     """The dependency as it is stored: its URL has no login or query, and `*` for each part that may be a secret."""
     scheme, _, authority = origin_of(setting).partition("://")
     labels = authority.split(".")
-    host = ".".join("*" if n < len(labels) - 2 and looks_generated(each) else each for n, each in enumerate(labels))
-    path = "".join("/" + (each if _PLAIN_SEGMENT.fullmatch(each) else "*") for each in _segments(setting.url))
+    subdomains = ["*" if looks_generated(label) else label for label in labels[:-_DOMAIN_LABELS]]
+    host = ".".join(subdomains + labels[-_DOMAIN_LABELS:])
+    path = ""
+    for segment in _segments(setting.url):
+        path += f"/{segment}" if _PLAIN_SEGMENT.fullmatch(segment) else "/*"
     return Dependency(setting.name, f"{scheme}://{host}{path}")
 
 
-def secrets_in(url: str) -> Iterator[str]:
+def secrets_in(url: str) -> list[str]:
     """The parts of a URL that may be credentials, and that are long enough to be searched for everywhere."""
     parts = urlsplit(url.strip())
-    generated = filter(looks_generated, [*(parts.hostname or "").split(".")[:-2], *_segments(url)])
-    given = (unquote(parts.password or parts.username or ""), *(value for _, value in parse_qsl(parts.query)))
-    return (text for text in (*generated, *given) if len(text) >= _SHORTEST_SECRET)
+    subdomains = (parts.hostname or "").split(".")[:-_DOMAIN_LABELS]
+    candidates = [text for text in subdomains + _segments(url) if looks_generated(text)]
+    candidates.append(unquote(parts.password or parts.username or ""))
+    candidates += [value for _, value in parse_qsl(parts.query)]
+    return [text for text in candidates if len(text) >= _SHORTEST_SECRET]
 
 
 def real_url(setting: DependencySetting) -> str:
@@ -107,7 +118,8 @@ def split_origin(url: str) -> tuple[str, str]:
 
 def has_host(pattern: str, url: str) -> bool:
     """Whether a URL is on the host and port of a dependency's URL, whatever its scheme and path."""
-    ours, theirs = ((urlsplit(each).hostname or "").rstrip(".") for each in (pattern, url))
+    ours = _host_of(pattern)
+    theirs = _host_of(url)
     is_same = _fit(ours.split("."), theirs.split(".")) or (is_this_machine(ours) and is_this_machine(theirs))
     return is_same and port_of(pattern) == port_of(url)
 
@@ -116,11 +128,14 @@ def match_url(url: str, pattern: str) -> tuple[str, str] | None:
     """If a whole URL lies below a dependency's URL, the start of it that stands for that one, and the rest."""
     origin, target = split_origin(url)
     path, mark, query = target.partition("?")
-    segments, prefix = path.split("/")[1:], _segments(pattern)
-    if not has_host(pattern, url) or not _fit(prefix, segments[: len(prefix)]):
+    segments = path.split("/")[1:]
+    prefix = _segments(pattern)
+    leading, remaining = segments[: len(prefix)], segments[len(prefix) :]
+    if not has_host(pattern, url) or not _fit(prefix, leading):
         return None
     origin = origin.removesuffix(":443" if origin.startswith("https:") else ":80")
-    return "/".join([origin, *segments[: len(prefix)]]), "/" + "/".join(segments[len(prefix) :]) + mark + query
+    base = "/".join([origin, *leading])
+    return base, "/" + "/".join(remaining) + mark + query
 
 
 def best_matches(url: str, addresses: Iterable[Address]) -> list[UrlMatch]:
@@ -135,11 +150,15 @@ def best_matches(url: str, addresses: Iterable[Address]) -> list[UrlMatch]:
     return by_rank[max(by_rank)] if by_rank else []
 
 
+def _host_of(url: str) -> str:
+    return (urlsplit(url).hostname or "").rstrip(".")
+
+
 def _segments(url: str) -> list[str]:
     return urlsplit(url.strip()).path.rstrip("/").split("/")[1:]
 
 
 def _fit(pattern: Sequence[str], parts: Sequence[str]) -> bool:
-    return len(pattern) == len(parts) and all(
-        ours in ("*", theirs) for ours, theirs in zip(pattern, parts, strict=True)
-    )
+    if len(pattern) != len(parts):
+        return False
+    return all(ours in ("*", theirs) for ours, theirs in zip(pattern, parts, strict=True))

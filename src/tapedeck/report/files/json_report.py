@@ -16,6 +16,7 @@ MIGRATIONS = Migrations[bytes](format1.VERSION, {})
 
 _DECODER = msgspec.json.Decoder(format1.StoredReport, float_hook=Decimal)
 _HINT = "give a file that --report-json wrote"
+_NEWER_HINT = f"{_HINT}, or upgrade tapedeck"
 
 
 def render(report: Report) -> str:
@@ -23,17 +24,12 @@ def render(report: Report) -> str:
     return msgspec.json.format(compact).decode() + "\n"
 
 
-class _AnyReport(Versioned):
-    """What tells a report of any format from another file that has a format's number."""
-
-    summary: msgspec.Raw
-
-
 def read_report(path: Path) -> Report:
     data = read_bytes(path)
     try:
-        version = msgspec.json.decode(data, type=_AnyReport).format
-        MIGRATIONS.check(version, f"{path}: the report")
+        version = msgspec.json.decode(data, type=Versioned).format
+        if not MIGRATIONS.can_read(version):  # a newer report, or another file that has a format's number
+            raise FileError(f"{path}: not a JSON report that can be read: it has format {version}", _NEWER_HINT)
         return format1.restore_report(_DECODER.decode(MIGRATIONS.upgrade(data, version)))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise FileError(f"{path}: not a JSON report: {error}", _HINT) from None

@@ -1,0 +1,187 @@
+"""Find the golden call that a live one stands for, and the case that made it.
+
+A golden is picked loosely here, and the request is judged strictly later. Picking by the whole request would turn each
+changed call into an error, and so into a chain of findings.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from tapedeck.effects.calls.recorded_answers import RecordedAnswers
+from tapedeck.effects.observer import PassOptions
+from tapedeck.model.exchange import CALL, Exchange
+from tapedeck.model.limits import CALL_SECONDS
+from tapedeck.model.suite import Case, Effect, Suite, shared_effects_of
+from tapedeck.verdict.values.effects.call_echoes import ids_in
+from tapedeck.verdict.values.effects.matching import SentRequest
+
+_NEARBY_CASES = 32
+"""An owner is sought only this many cases away, so that the cost of a call does not grow with the suite."""
+
+
+@dataclass
+class CaseCalls:
+    """What has happened to one case's calls in this pass."""
+
+    case: Case
+    waiting: list[Effect]
+    """Its own calls that have not come yet."""
+    exchange: Exchange | None = None
+    made: list[Exchange] = field(default_factory=list)
+
+
+class Pick(NamedTuple):
+    """The golden call whose answer to give, and the case that made the live one, as far as they are known."""
+
+    golden: Effect | None
+    owner: CaseCalls | None
+
+
+class CallOwners:
+    """Follows the cases of a pass, and ties each call to one. The caller holds a lock around it."""
+
+    def __init__(self, suite: Suite, cases: Sequence[Case], options: PassOptions, answers: RecordedAnswers) -> None:
+        self._options = options
+        self._answers = answers
+        self._states = [CaseCalls(case, case.own_calls) for case in cases]
+        self._positions = {case.id: position for position, case in enumerate(cases)}
+        self._calibrated = {case.id for case in suite.cases if case.calibrated}
+        self._shared = [call for call in shared_effects_of(cases) if call.channel == CALL] or suite.shared_calls
+        self._overdue: list[CaseCalls] = []
+        self._unexpected: list[tuple[int, Exchange]] = []
+        self._has_begun = False
+        self.position = 0
+        """The position of the case that was sent last."""
+
+    def begin(self, case: Case) -> None:
+        self._has_begun = True
+        self.position = self._positions[case.id]
+
+    def state_of(self, case: Case) -> CaseCalls:
+        return self._states[self._positions[case.id]]
+
+    @property
+    def current(self) -> CaseCalls:
+        return self._states[self.position]
+
+    @property
+    def is_copying(self) -> bool:
+        """Whether the pass has reached the case that it sends many times."""
+        copied = self._options.copied
+        return copied is not None and self._has_begun and self.position >= self._positions[copied.id]
+
+    def note_overdue(self, state: CaseCalls) -> None:
+        """The wait for this case's calls is over, but they may still come during later cases."""
+        if not self._overdue or self._overdue[-1] is not state:
+            self._overdue.append(state)
+
+    def note_unexpected(self, position: int, call: Exchange) -> None:
+        """A call without a known owner came while the pass was at this position."""
+        self._unexpected.append((position, call))
+
+    def nearest_expected(self, live: SentRequest) -> Effect | None:
+        """The awaited or shared call that is most like this one. Unlike `pick`, this changes nothing."""
+        awaited = [call for call, _ in self._awaited(live, may_be_early=True)]
+        return live.nearest_on_route(awaited or self._shared, self._answers.live_form)
+
+    def pick(self, live: SentRequest) -> Pick:
+        """Tie a call that has come to a golden and a case. An awaited golden is then awaited no longer."""
+        current = self.current
+        live_form = self._answers.live_form
+        shared = live.nearest_on_route(self._shared, live_form)
+        found = live.nearest(self._awaited(live, may_be_early=not shared), live_form)
+
+        if earlier := self._repeated_case(live, found[0] if found else None):
+            return Pick(None, earlier)
+        if not found and self._options.learning and not self._answers.knows_route_of(live):
+            # Until calibration has shown which path segments vary, any of them may.
+            alike = [(call, current) for call in current.waiting if live.has_route_of(call, loosely=True)]
+            found = live.nearest(alike, live_form)
+        if found:
+            golden, state = found
+            state.waiting[:] = [call for call in state.waiting if call is not golden]
+            return Pick(golden, current if self._options.finds_owners else state)
+        if shared:
+            return Pick(shared, current)
+        # A case that is polled until it is ready makes its calls again each time.
+        if current.case.pending and (again := live.nearest_on_route(current.case.own_calls)):
+            return Pick(again, current)
+        has_no_golden = not current.case.response.status
+        if self._options.finds_owners or self.is_copying or has_no_golden:
+            return Pick(None, current)
+        return Pick(None, None)
+
+    def calls_by_case(self) -> dict[str, list[Exchange]]:
+        """The raw calls so far, in the order in which they came."""
+        by_case: defaultdict[str, list[Exchange]] = defaultdict(list)
+        for state in self._states:
+            if state.made:
+                by_case[state.case.id] += state.made
+        for position, call in self._unexpected:
+            owner = self._likely_owner(position, call)
+            by_case[owner.case.id].append(call)
+        for calls in by_case.values():
+            calls.sort(key=lambda call: call.started)
+        return dict(by_case)
+
+    def _awaited(self, live: SentRequest, *, may_be_early: bool) -> Iterator[tuple[Effect, CaseCalls]]:
+        """The calls on this route that have not come: those of the current case, then the latest overdue ones."""
+        if not self._has_begun:
+            return
+        states = [self.current, *reversed(self._overdue[-_NEARBY_CASES:])]
+        if self._options.finds_owners and may_be_early:
+            for later in self._states[self.position + 1 : self.position + _NEARBY_CASES]:
+                if later.case.id not in self._calibrated:
+                    states.append(later)
+        for state in states:
+            for call in state.waiting:
+                if live.has_route_of(call):
+                    yield call, state
+
+    def _repeated_case(self, live: SentRequest, awaited: Effect | None) -> CaseCalls | None:
+        """The earlier case whose delayed call this one repeats exactly, unless it also equals the awaited call."""
+        if self._options.learning or self._options.copied:
+            return None
+        live_form = self._answers.live_form
+        found = live.nearest(self._delayed_calls_that_came(live), live_form)
+        if not found:
+            return None
+        golden, state = found
+        if live.distance(golden, live_form) > 0:
+            return None
+        if awaited and live.distance(awaited, live_form) == 0:
+            return None
+        return state
+
+    def _delayed_calls_that_came(self, live: SentRequest) -> Iterator[tuple[Effect, CaseCalls]]:
+        """The calls on this route that follow their case's answer, from recent cases that await nothing more."""
+        for state in self._cases_before(self.position):
+            if not state.made or state.waiting:
+                continue
+            for call in state.case.own_calls:
+                if call.delay and live.has_route_of(call):
+                    yield call, state
+
+    def _likely_owner(self, position: int, call: Exchange) -> CaseCalls:
+        """The case that an unexpected call belongs to: the one it came during, or the last write that shares an id."""
+        current = self._states[position]
+        came_during = not current.exchange or call.ended <= current.exchange.ended
+        call_writes = SentRequest(CALL, call.dependency, call.request).operation.writes
+        if came_during and (current.case.writes or not call_writes):
+            return current
+        ids = ids_in(call.request)
+        for state in (current, *self._cases_before(position)):
+            exchange = state.exchange
+            if exchange is None or not state.case.writes:
+                continue
+            is_recent = call.started - exchange.ended < CALL_SECONDS
+            if is_recent and ids & ids_in(exchange.request, exchange.response):
+                return state
+        return current
+
+    def _cases_before(self, position: int) -> Iterator[CaseCalls]:
+        """The nearby earlier cases, the latest first."""
+        first = max(position - _NEARBY_CASES, 0)
+        return reversed(self._states[first:position])
