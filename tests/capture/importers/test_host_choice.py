@@ -1,6 +1,6 @@
 import pytest
 
-from tapedeck.capture.importers.run import choose_origins, is_static_asset
+from tapedeck.capture.importers.host_choice import choose_origins, is_static_asset
 from tapedeck.errors import UsageError
 from tapedeck.results.tapes import HostCount, format_host_counts
 from tests.kit import exchange, response

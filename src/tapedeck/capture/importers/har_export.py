@@ -31,14 +31,16 @@ def export_har(tape: Tape, path: Path, *, force: bool = False) -> Work[HarExport
     if path.is_file() and not force:
         raise FileError(f"{path}: this file exists", "pass --force to replace it")
     creator = msgspec.json.encode({"name": "tapedeck", "version": version("tapedeck-http")})
-    exported = withheld = 0
+    exported = 0
+    withheld = 0
     with atomic_write(path) as file:
         file.write(b'{"log":{"version":"1.2","creator":%s,"entries":[' % creator)
         for exchange in tape:
             if exchange.response.status == 0:
                 withheld += 1
                 continue
-            file.write((b",\n" if exported else b"\n") + msgspec.json.encode(_har_entry(exchange)))
+            separator = b",\n" if exported else b"\n"
+            file.write(separator + msgspec.json.encode(_har_entry(exchange)))
             exported += 1
             yield Progress("exporting", exported)
         file.write(b"\n]}}\n")
@@ -46,7 +48,8 @@ def export_har(tape: Tape, path: Path, *, force: bool = False) -> Work[HarExport
 
 
 def _har_entry(exchange: Sanitized) -> dict[str, Any]:
-    milliseconds = round(max(exchange.ended - exchange.started, 0) * 1000, 3)
+    seconds = max(exchange.ended - exchange.started, 0)
+    milliseconds = round(seconds * 1000, 3)
     return {
         "startedDateTime": datetime.fromtimestamp(exchange.started, UTC).isoformat(timespec="microseconds"),
         "time": milliseconds,
@@ -58,12 +61,15 @@ def _har_entry(exchange: Sanitized) -> dict[str, Any]:
 
 
 def _har_request(request: Request, origin: str) -> dict[str, Any]:
-    target = _utf8_if_valid(request.target) if request.target.startswith("/") else "/"
-    query = parse_qsl(target.partition("?")[2], keep_blank_values=True)
+    target = "/"
+    if request.target.startswith("/"):
+        target = _utf8_if_valid(request.target)
+    _path, _, query = target.partition("?")
+    parameters = parse_qsl(query, keep_blank_values=True)
     har = _common_fields(request) | {
         "method": request.method,
         "url": origin + target,
-        "queryString": [{"name": name, "value": value} for name, value in query],
+        "queryString": [{"name": name, "value": value} for name, value in parameters],
     }
     if request.body or request.flaw:
         # HAR has no base64 for a request. Latin-1 loses no byte, and is how mitmproxy reads a text without a charset.
@@ -77,7 +83,8 @@ def _har_response(response: Response) -> dict[str, Any]:
     if _is_plain_text(response):
         content["text"] = response.body.decode()
     else:
-        content |= {"text": base64.b64encode(response.body).decode(), "encoding": "base64"}
+        content["text"] = base64.b64encode(response.body).decode()
+        content["encoding"] = "base64"
     return _common_fields(response) | {
         "status": response.status,
         "statusText": responses.get(response.status, ""),
@@ -87,32 +94,42 @@ def _har_response(response: Response) -> dict[str, Any]:
 
 
 def _common_fields(message: Message) -> dict[str, Any]:
-    """The HAR fields that requests and responses share.
-
-    A `Content-Encoding` that mitmproxy cannot apply to the text is dropped, since it would refuse the whole file.
-    """
-    codings = [value.lower() for name, value in message.headers if name.lower() == "content-encoding"]
-    portable = len(codings) == 1 and codings[0] in _PORTABLE_CODINGS
-    headers = ((name, value) for name, value in message.headers if portable or name.lower() != "content-encoding")
+    """The HAR fields that requests and responses share."""
     return {
         "httpVersion": "HTTP/1.1",
         "cookies": [],
-        "headers": [{"name": name, "value": _utf8_if_valid(value)} for name, value in headers],
+        "headers": _har_headers(message),
         "headersSize": -1,
         "bodySize": len(message.body),
     }
 
 
+def _har_headers(message: Message) -> list[dict[str, str]]:
+    """A `Content-Encoding` that mitmproxy cannot apply to the text is dropped, since it would refuse the whole file."""
+    codings = [value.lower() for name, value in message.headers if name.lower() == "content-encoding"]
+    is_portable = len(codings) == 1 and codings[0] in _PORTABLE_CODINGS
+    headers = []
+    for name, value in message.headers:
+        if is_portable or name.lower() != "content-encoding":
+            headers.append({"name": name, "value": _utf8_if_valid(value)})
+    return headers
+
+
 def _content_fields(message: Message) -> dict[str, Any]:
-    flaw = {"_flaw": message.flaw, "comment": f"The body is {message.flaw}."} if message.flaw else {}
-    return {"mimeType": _utf8_if_valid(message.header("content-type")), **flaw}
+    fields = {"mimeType": _utf8_if_valid(message.header("content-type"))}
+    if message.flaw:
+        fields["_flaw"] = message.flaw
+        fields["comment"] = f"The body is {message.flaw}."
+    return fields
 
 
 def _is_plain_text(message: Message) -> bool:
     """Whether every reader will turn the text back into the same bytes."""
     content_type = message.header("content-type").lower()
     text = message.body.decode(errors="replace")
-    if "\0" in text or "\ufffd" in text or ("charset" in content_type and "utf-8" not in content_type):
+    if "\0" in text or "\ufffd" in text:
+        return False
+    if "charset" in content_type and "utf-8" not in content_type:
         return False
     return text.isascii() or "json" in content_type or "utf-8" in content_type
 

@@ -14,6 +14,7 @@ INVALID_TEXT_MARK = "\ufdd0"
 """A Unicode noncharacter that replaces invalid text in a JSON file, so that only one entry is affected."""
 
 _STREAMED_MAPPINGS = 2
+"""The deepest list of entries is that of HAR, which lies in two mappings: `log.entries`."""
 _CHUNK_SIZE = 2**16
 _LONGEST_TOKEN = 12
 """An error this near the end of the text may only mean that an escape or a word such as `false` is not whole yet."""
@@ -31,55 +32,78 @@ def json_events(file: TextIO) -> Iterator[ParseEvent]:
 
 class _Reader:
     def __init__(self, file: TextIO) -> None:
-        self._file, self._text, self._at = file, "", 0
+        self._file = file
+        self._text = ""
+        self._at = 0
 
     def peek(self) -> str:
         """The next character that is not a space, or the empty string at the end of the file."""
         while True:
-            space = _SPACE.match(self._text, self._at)
-            self._at = space.end() if space else self._at
-            if self._at < len(self._text) or not self._read_more():
-                return self._text[self._at : self._at + 1]
+            if space := _SPACE.match(self._text, self._at):
+                self._at = space.end()
+            if self._at < len(self._text):
+                return self._text[self._at]
+            if not self._read_more():
+                return ""
 
     def takes(self, char: str) -> bool:
         """Consume the next character if it is `char`, and return whether it was."""
-        is_next = self.peek() == char
-        self._at += is_next
-        return is_next
+        if self.peek() != char:
+            return False
+        self._at += 1
+        return True
 
     def expect(self, char: str) -> None:
-        if not self.takes(char):
-            _refuse(f"a {char} is missing" if self.peek() else "it ends too early")
+        if self.takes(char):
+            return
+        if self.peek():
+            _refuse(f"a {char} is missing")
+        _refuse("it ends too early")
 
     def value(self) -> Any:
         self.peek()
         while True:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._at)
-                if end + _LONGEST_TOKEN < len(self._text) or not self._read_more():  # a number may go on
-                    source, self._at = self._text[self._at : end], end
-                    return _checked(value, source)
-            except json.JSONDecodeError as error:  # its own text quotes nothing of the file
-                is_unfinished = error.msg.startswith("Unterminated") or error.pos + _LONGEST_TOKEN > len(self._text)
-                if not (is_unfinished and self._read_more()):
-                    _refuse("it ends too early" if is_unfinished else error.msg.removesuffix(" at").lower())
+                may_go_on = end + _LONGEST_TOKEN >= len(self._text)  # as a number does
+                if may_go_on and self._read_more():
+                    continue
+                source = self._text[self._at : end]
+                self._at = end
+                return _checked(value, source)
+            except json.JSONDecodeError as error:
+                self._read_more_or_refuse(error)
             except RecursionError:
                 raise too_deep_error() from None
             except ValueError:
                 _refuse("a number is too long")
 
+    def _read_more_or_refuse(self, error: json.JSONDecodeError) -> None:
+        """Read on if the error may only mean that the value is not whole yet."""
+        is_in_string = error.msg.startswith("Unterminated")  # `json` tells this in no other way
+        is_near_end = error.pos + _LONGEST_TOKEN > len(self._text)
+        if not is_in_string and not is_near_end:
+            _refuse(error.msg.removesuffix(" at").lower())  # the message quotes nothing of the file
+        if not self._read_more():
+            _refuse("it ends too early")
+
     def _read_more(self) -> bool:
         """Double what is left of the text, since an unfinished value is decoded again from its start."""
-        if more := self._file.read(max(_CHUNK_SIZE, len(self._text) - self._at)):
-            self._text, self._at = self._text[self._at :] + more, 0
-        return bool(more)
+        unread_length = len(self._text) - self._at
+        more = self._file.read(max(_CHUNK_SIZE, unread_length))
+        if not more:
+            return False
+        self._text = self._text[self._at :] + more
+        self._at = 0
+        return True
 
 
 def _events(reader: _Reader, mappings: int) -> Iterator[ParseEvent]:
     """The events of one value, in which this many levels of mappings are streamed."""
     if reader.takes("["):
         yield "start_array", None
-        yield from (("value", reader.value()) for _ in _members(reader, "]"))
+        for _ in _members(reader, "]"):
+            yield "value", reader.value()
         yield "end_array", None
     elif mappings and reader.takes("{"):
         yield "start_map", None
@@ -106,10 +130,17 @@ def _checked(value: Any, source: str) -> Any:
     may_be_too_deep = len(source) > IMPORT_DEPTH and source.count("[") + source.count("{") > IMPORT_DEPTH
     if may_be_too_deep and is_deeper_than(value, IMPORT_DEPTH):
         raise too_deep_error()
-    if "\\ud" in source or "\\uD" in source or (not source.isascii() and _SURROGATE.search(source)):
-        marked, count = _SURROGATE.subn(INVALID_TEXT_MARK, json.dumps(value, ensure_ascii=False))
-        return json.loads(marked) if count else value
-    return value
+    if not _may_hold_surrogate(source):
+        return value
+    unescaped = json.dumps(value, ensure_ascii=False)
+    marked, count = _SURROGATE.subn(INVALID_TEXT_MARK, unescaped)
+    return json.loads(marked) if count else value
+
+
+def _may_hold_surrogate(source: str) -> bool:
+    if "\\ud" in source or "\\uD" in source:
+        return True
+    return not source.isascii() and bool(_SURROGATE.search(source))
 
 
 def _refuse(cause: str) -> NoReturn:

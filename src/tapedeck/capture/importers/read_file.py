@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 from tapedeck.capture.importers.goreplay import GOREPLAY_HEADER, read_goreplay
 from tapedeck.capture.importers.har import read_har
 from tapedeck.capture.importers.json_events import json_events
-from tapedeck.capture.importers.normalize import normalize_exchange
+from tapedeck.capture.importers.normalize import GZIP_MAGIC, normalize_exchange
 from tapedeck.capture.importers.stream_list_items import ParseEvent, find_list, read_list_items
 from tapedeck.capture.importers.vcr import read_cassette
 from tapedeck.capture.importers.yaml_events import yaml_events
@@ -38,6 +38,8 @@ _POSTMAN_HINT = (
 _FLOW_START = re.compile(rb"\d{1,12}:\d{1,12}:")
 _CASSETTE_KEY = re.compile(r"(?:^|\r)[- ]*[\"']?((?:http_)?interactions|request|response)\b", re.MULTILINE)
 _SPLIT_ADVICE = "split the capture into smaller files"
+_BUFFER_BYTES = 2**16
+"""A file's format is detected from the first buffer that is read."""
 
 
 class _LimitedReader(io.RawIOBase):
@@ -68,10 +70,13 @@ def read_entries(path: Path) -> Generator[ImportEntry]:
     try:
         with ExitStack() as stack:
             reader = _LimitedReader(_open(path, stack))
-            for entry in _read_any_format(io.BufferedReader(reader, 2**16)):
+            for entry in _read_any_format(io.BufferedReader(reader, _BUFFER_BYTES)):
                 count += 1
                 reader.entry_bytes = 0
-                yield entry if isinstance(entry, SkippedEntry) else normalize_exchange(entry)
+                if isinstance(entry, SkippedEntry):
+                    yield entry
+                else:
+                    yield normalize_exchange(entry)
     except FileError as error:
         raise FileError(f"{_describe_position(path, count)}: {error.message}", error.hint) from None
     except (EOFError, zlib.error, gzip.BadGzipFile):
@@ -91,7 +96,9 @@ def _open(path: Path, stack: ExitStack) -> io.BufferedIOBase:
     if not path.is_file():
         raise FileError("not a regular file", "name the files in a folder, and save a pipe to a file first")
     file = stack.enter_context(path.open("rb"))
-    return stack.enter_context(gzip.GzipFile(fileobj=file)) if file.peek(2).startswith(b"\x1f\x8b") else file
+    if file.peek(len(GZIP_MAGIC)).startswith(GZIP_MAGIC):
+        return stack.enter_context(gzip.GzipFile(fileobj=file))
+    return file
 
 
 def _read_any_format(file: io.BufferedReader) -> Iterator[ImportEntry]:
@@ -102,16 +109,28 @@ def _read_any_format(file: io.BufferedReader) -> Iterator[ImportEntry]:
         return read_flows(file)
     if GOREPLAY_HEADER.match(head):
         return read_goreplay(file)
+    return _read_json_or_yaml(file, head)
+
+
+def _read_json_or_yaml(file: BinaryIO, head: bytes) -> Iterator[ImportEntry]:
     events = _parse_events(file, head)
     list_path = find_list(events, (*_READERS, *_POSTMAN_LISTS))
     if list_path in _POSTMAN_LISTS:
         raise FileError("this looks like a Postman collection, which holds no recorded traffic", _POSTMAN_HINT)
-    entries = read_list_items(events)
-    first = [] if list_path else [next(entries, None)]  # a bare list could be anything
-    if list_path is None or not all(isinstance(entry, dict) and "request" in entry for entry in first):
-        hint = "import reads HAR, mitmproxy flow files, GoReplay files, and cassettes of VCR.py, Ruby VCR and go-vcr"
-        raise FileError("not in a format that can be imported" if head.strip() else "the file is empty", hint)
-    return _READERS[list_path](chain(first, entries))
+    items = read_list_items(events)
+    if list_path:
+        return _READERS[list_path](items)
+    first = next(items, None)  # a bare list could be anything, so its first item decides
+    if list_path is None or not isinstance(first, dict) or "request" not in first:
+        raise _unknown_format_error(head)
+    return _READERS[list_path](chain([first], items))
+
+
+def _unknown_format_error(head: bytes) -> FileError:
+    hint = "import reads HAR, mitmproxy flow files, GoReplay files, and cassettes of VCR.py, Ruby VCR and go-vcr"
+    if not head.strip():
+        return FileError("the file is empty", hint)
+    return FileError("not in a format that can be imported", hint)
 
 
 def _parse_events(file: BinaryIO, head: bytes) -> Iterator[ParseEvent]:
@@ -119,4 +138,6 @@ def _parse_events(file: BinaryIO, head: bytes) -> Iterator[ParseEvent]:
     start = head.decode(encoding, "replace").lstrip()
     if start.startswith(("{", "[")):
         return json_events(io.TextIOWrapper(file, encoding, "surrogateescape"))
-    return yaml_events(file) if _CASSETTE_KEY.search(start) else iter(())
+    if _CASSETTE_KEY.search(start):
+        return yaml_events(file)
+    return iter(())

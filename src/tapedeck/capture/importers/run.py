@@ -5,43 +5,65 @@ to be sorted. A browser's capture holds every host that its pages touched. Unles
 file is read once to count them, and then again.
 """
 
-import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import closing, suppress
-from fnmatch import fnmatchcase
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
-from shlex import quote
 
 from msgspec import Struct, field
 
+from tapedeck.capture.importers.host_choice import choose_origins, count_by_host, host_of, is_static_asset, matches_any
 from tapedeck.capture.importers.read_file import read_entries
 from tapedeck.capture.ingest.tape_builder import TapeBuilder
-from tapedeck.content.service_origins import port_of
-from tapedeck.errors import FileError, UsageError
+from tapedeck.errors import FileError
 from tapedeck.model.capture_events import NO_RESPONSE, ImportEntry, SkippedEntry
 from tapedeck.model.exchange import Exchange
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules
-from tapedeck.results.tapes import HostCount, ImportResult, SkipCount, format_host_counts
+from tapedeck.results.tapes import HostCount, ImportResult, SkipCount
 from tapedeck.worker_process import batches_from_worker
 
-_ASSET_PATH = re.compile(
-    r"\.(?:m?js|css|map|wasm|png|jpe?g|gif|svg|ico|webp|avif|woff2?|[ot]tf|eot|mp[34]|webm|webmanifest)\Z",
-    re.IGNORECASE,
-)
-_ASSET_TYPE = re.compile(r"(?:image|font|audio|video)/|text/css|\w+/(?:x-)?(?:javascript|ecmascript|font)", re.I)
 _RANKS_A_SECOND = 10**7
+"""A rank is a whole number, so an exchange's time is counted in tenths of a microsecond."""
+
+
+class _ReadEntry(Struct, frozen=True):
+    file_index: int
+    index: int
+    """Its position in the file."""
+    entry: ImportEntry
+    is_asset: bool
 
 
 class _Counts(Struct):
     origins: defaultdict[str, HostCount] = field(default_factory=lambda: defaultdict(HostCount))
+    hosts: set[str] = field(default_factory=set)
     skipped: dict[str, SkipCount] = field(default_factory=dict)
 
-    def skip(self, reason: str, place: str) -> None:
-        self.skipped.setdefault(reason, SkipCount(place)).count += 1
+    def add(self, origin: str, *, is_asset: bool) -> None:
+        count = self.origins[origin]
+        count.exchanges += 1
+        if is_asset:
+            count.assets += 1
+        self.hosts.add(host_of(origin))
+
+    def skip(self, reason: str, file: Path, entry_index: int) -> None:
+        if reason not in self.skipped:
+            self.skipped[reason] = SkipCount(first=f"{file}, entry {entry_index + 1}")
+        self.skipped[reason].count += 1
+
+    def split_hosts(self, chosen: Container[str]) -> tuple[dict[str, HostCount], dict[str, HostCount]]:
+        """The counts by host of the chosen origins, and those of the others."""
+        kept = {}
+        others = {}
+        for origin, count in self.origins.items():
+            if origin in chosen:
+                kept[origin] = count
+            else:
+                others[origin] = count
+        return count_by_host(kept), count_by_host(others)
 
 
 def import_onto_tape(
@@ -62,87 +84,29 @@ def import_onto_tape(
     files = list(by_real_path.values())
     is_chosen: Callable[[str], bool] | None = None
     if hosts:
-        is_chosen = cache(lambda origin: any(_matches(pattern, origin) for pattern in hosts))
+        is_chosen = cache(partial(matches_any, hosts))
     for _ in range(2):  # the second time is for a file with several hosts, once the service's is known
         with TapeBuilder(tape, rules, force=force, append=append) as builder:
             counts = yield from _add_exchanges(builder, files, is_chosen, skip_assets)
             if not counts.origins:
                 raise _no_exchanges_error(files, counts.skipped)
             chosen = choose_origins(counts.origins, hosts, target)
-            if is_chosen or len(count_by_host(counts.origins)) == 1:
+            if is_chosen or len(counts.hosts) == 1:
                 sealed = yield from builder.seal_in_steps()
                 break
         is_chosen = chosen.__contains__
-    return ImportResult(
-        sealed=sealed,
-        hosts=count_by_host({origin: count for origin, count in counts.origins.items() if origin in chosen}),
-        other_hosts=count_by_host({origin: count for origin, count in counts.origins.items() if origin not in chosen}),
-        skipped=counts.skipped,
-    )
-
-
-def is_static_asset(exchange: Exchange) -> bool:
-    """Whether this fetched a script, style sheet, font or media file. Without a content type, the path decides."""
-    if exchange.request.method not in ("GET", "HEAD"):
-        return False
-    if content_type := exchange.response.header("content-type"):
-        if "json" in content_type and not exchange.request.target.endswith((".map", ".webmanifest")):
-            return False
-        if _ASSET_TYPE.match(content_type):
-            return True
-    return bool(_ASSET_PATH.search(exchange.request.path))
-
-
-def choose_origins(origins: Mapping[str, HostCount], patterns: Sequence[str], target: str) -> set[str]:
-    """Return the origins to import. Without patterns, exactly one host must look like the service."""
-    hosts = count_by_host(origins)
-    for pattern in patterns:
-        if not any(_matches(pattern, origin) for origin in origins):
-            raise _host_choice_error(f"--host {_host_and_port(pattern)} is none of the hosts:", hosts)
-    if patterns:
-        return {origin for origin in origins if any(_matches(pattern, origin) for pattern in patterns)}
-    targeted = {_host_of(origin) for origin in origins if target and _matches(target, origin)}
-    likely = targeted or {host for host, count in hosts.items() if count.exchanges > count.assets} or set(hosts)
-    if len(likely) > 1:
-        raise _host_choice_error(f"the traffic went to {len(hosts):,} hosts:", hosts)
-    return {origin for origin in origins if _host_of(origin) in likely}
-
-
-def count_by_host(origins: Mapping[str, HostCount]) -> dict[str, HostCount]:
-    """Sum each host's counts over both schemes. Hosts with the most exchanges that are not assets come first."""
-    hosts: dict[str, HostCount] = {}
-    for origin, count in origins.items():
-        total = hosts.setdefault(_host_of(origin), HostCount())
-        total.exchanges += count.exchanges
-        total.assets += count.assets
-    return dict(sorted(hosts.items(), key=lambda item: (item[1].assets - item[1].exchanges, item[0])))
-
-
-def _host_choice_error(problem: str, hosts: Mapping[str, HostCount]) -> UsageError:
-    hint = f"name the service, as in --host {quote(next(iter(hosts)))}; --host '*' takes every host"
-    return UsageError("\n".join([problem, *format_host_counts(hosts)]), hint)
-
-
-def _host_of(origin: str) -> str:
-    return origin.partition("://")[2]
-
-
-def _host_and_port(pattern: str) -> str:
-    """Extract the host and any port from a pattern, which may be a whole URL."""
-    return re.split(r"[/?#]", pattern.strip().lower().split("://", 1)[-1])[0].rpartition("@")[2]
-
-
-def _matches(pattern: str, origin: str) -> bool:
-    """Whether an origin matches a `--host` pattern. A pattern without a port matches every port."""
-    name = re.sub(r":\d+\Z", "", _host_of(origin))
-    glob = _host_and_port(pattern).replace("[", "[[]")
-    return fnmatchcase(name, glob) or fnmatchcase(f"{name}:{port_of(origin)}", glob)
+    kept_hosts, other_hosts = counts.split_hosts(chosen)
+    return ImportResult(sealed=sealed, hosts=kept_hosts, other_hosts=other_hosts, skipped=counts.skipped)
 
 
 def _no_exchanges_error(files: Sequence[Path], skipped: dict[str, SkipCount]) -> FileError:
     place = files[0] if len(files) == 1 else f"{len(files)} files"
-    reasons = "; ".join(f"{skip.count:,} skipped: {reason}" for reason, skip in skipped.items()) or "no entries"
-    hint = "capture the traffic again" + (", with its responses" if NO_RESPONSE.reason in skipped else "")
+    reasons = "no entries"
+    if skipped:
+        reasons = "; ".join(f"{skip.count:,} skipped: {reason}" for reason, skip in skipped.items())
+    hint = "capture the traffic again"
+    if NO_RESPONSE.reason in skipped:
+        hint += ", with its responses"
     return FileError(f"{place}: no exchange to import ({reasons})", hint)
 
 
@@ -150,28 +114,34 @@ def _add_exchanges(
     builder: TapeBuilder, files: Sequence[Path], is_chosen: Callable[[str], bool] | None, skip_assets: bool
 ) -> Work[_Counts]:
     """Count the entries and add the chosen ones. If none are chosen yet, add them until a second host shows."""
-    counts, hosts = _Counts(), set[str]()
+    counts = _Counts()
     size = sum(file.stat().st_size for file in files if file.is_file())
     with closing(batches_from_worker(partial(_read_files, files), size)) as batches:
-        for file_number, entry_number, entry, is_asset in chain.from_iterable(batches):
-            yield Progress(f"importing {files[file_number]}", entry_number)
-            if isinstance(entry, SkippedEntry) or (is_asset and skip_assets):
-                reason = entry.reason if isinstance(entry, SkippedEntry) else "a static asset"
-                counts.skip(reason, f"{files[file_number]}, entry {entry_number + 1}")
+        for read in chain.from_iterable(batches):
+            file = files[read.file_index]
+            yield Progress(f"importing {file}", read.index)
+            entry = read.entry
+            if isinstance(entry, SkippedEntry):
+                counts.skip(entry.reason, file, read.index)
                 continue
-            counts.origins[entry.origin].exchanges += 1
-            counts.origins[entry.origin].assets += is_asset
-            hosts.add(_host_of(entry.origin))
-            if is_chosen(entry.origin) if is_chosen else len(hosts) == 1:
+            if read.is_asset and skip_assets:
+                counts.skip("a static asset", file, read.index)
+                continue
+            counts.add(entry.origin, is_asset=read.is_asset)
+            if is_chosen:
+                is_kept = is_chosen(entry.origin)
+            else:
+                is_kept = len(counts.hosts) == 1
+            if is_kept:
                 builder.add(entry, round(entry.started * _RANKS_A_SECOND))
-            elif is_chosen and not is_asset:  # another host may be the one that shows a value to be a secret
+            elif is_chosen and not read.is_asset:  # another host may be the one that shows a value to be a secret
                 with suppress(Exception):  # it is not kept, so a failure on it must not end the import
                     builder.sanitizer.learn(entry)
     return counts
 
 
-def _read_files(files: Sequence[Path]) -> Iterator[tuple[int, int, ImportEntry, bool]]:
-    """Yield `(file index, entry index, entry, whether it is a static asset)` for each entry of the files."""
-    for file_number, file in enumerate(files):
-        for entry_number, entry in enumerate(read_entries(file)):
-            yield file_number, entry_number, entry, isinstance(entry, Exchange) and is_static_asset(entry)
+def _read_files(files: Sequence[Path]) -> Iterator[_ReadEntry]:
+    for file_index, file in enumerate(files):
+        for index, entry in enumerate(read_entries(file)):
+            is_asset = isinstance(entry, Exchange) and is_static_asset(entry)
+            yield _ReadEntry(file_index, index, entry, is_asset)

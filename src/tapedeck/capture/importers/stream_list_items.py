@@ -13,51 +13,65 @@ type ParseEvent = tuple[str, Any]
 
 DEPTH_CHANGE = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 
+_YAML_MERGE_KEY = "<<"
+
 
 def find_list(events: Iterator[ParseEvent], list_paths: Container[KeyPath]) -> KeyPath | None:
     """Advance to the start of the first list at one of these key paths, and return its path."""
     kind, _ = next(events, ("value", None))
     if kind == "start_map":
         return _find_in_mapping(events, list_paths, ())
-    return () if kind == "start_array" and () in list_paths else None
+    if kind == "start_array" and () in list_paths:
+        return ()
+    return None
 
 
 def _find_in_mapping(events: Iterator[ParseEvent], list_paths: Container[KeyPath], path: KeyPath) -> KeyPath | None:
-    while (key := next(events))[0] != "end_map":
-        here, first = (*path, str(_build_value(key, events))), next(events)
-        if first[0] == "start_array" and here in list_paths:
-            return here
-        if first[0] != "start_map" or path:
-            _build_value(first, events)
-        elif found := _find_in_mapping(events, list_paths, here):
-            return found
-    return None
+    """Search the mapping that has just begun. If it is the outermost, search the mappings directly in it too."""
+    while True:
+        kind, value = next(events)
+        if kind == "end_map":
+            return None
+        key = _build_value((kind, value), events)
+        key_path = (*path, str(key))
+        kind, value = next(events)
+        if kind == "start_array" and key_path in list_paths:
+            return key_path
+        if kind == "start_map" and not path:
+            if list_path := _find_in_mapping(events, list_paths, key_path):
+                return list_path
+        else:
+            _build_value((kind, value), events)  # to get past it
 
 
 def read_list_items(events: Iterator[ParseEvent]) -> Iterator[Any]:
     """Yield the items of the list that has just begun, then check that the rest of the document is well formed."""
-    for event in events:
-        if event[0] == "end_array":
+    for kind, value in events:
+        if kind == "end_array":
             break
-        yield _build_value(event, events)
+        yield _build_value((kind, value), events)
     for _ in events:
         pass
 
 
-def _build_value(event: ParseEvent, events: Iterator[ParseEvent]) -> Any:
+def _build_value(first: ParseEvent, events: Iterator[ParseEvent]) -> Any:
+    """Build the value that begins with `first`, and consume the rest of its events."""
     stack: list[list[Any]] = []
     children: list[Any] = []
-    for kind, value in chain([event], events):
-        if kind not in DEPTH_CHANGE:
+    for kind, value in chain([first], events):
+        if kind == "value":
             children.append(value)
-        elif DEPTH_CHANGE[kind] == 1:
+        elif kind == "end_array":
+            stack[-1].append(children)
+            children = stack.pop()
+        elif kind == "end_map":
+            stack[-1].append(_to_mapping(children))
+            children = stack.pop()
+        else:  # a mapping or a list starts
             stack.append(children)
             children = []
             if len(stack) > IMPORT_DEPTH:
                 raise too_deep_error()
-        else:
-            stack[-1].append(children if kind == "end_array" else _to_mapping(children))
-            children = stack.pop()
         if not stack:
             break
     return children[0]
@@ -67,16 +81,17 @@ def too_deep_error() -> FileError:
     return FileError(f"nested past the limit of {IMPORT_DEPTH} levels", "save the file without that entry")
 
 
-def _to_mapping(flat: list[Any]) -> dict[str, Any]:
-    mapping, items = {}, iter(flat)
+def _to_mapping(keys_and_values: list[Any]) -> dict[str, Any]:
+    mapping = {}
+    items = iter(keys_and_values)
     for key in items:
         value = next(items)
         if isinstance(key, str):
             mapping[key] = value
         elif isinstance(key, bytes):  # as Ruby writes headers
             mapping[key.decode("latin-1")] = value
-    merged = mapping.get("<<")  # YAML's merge key
+    merged = mapping.get(_YAML_MERGE_KEY)
     if isinstance(merged, dict):
-        del mapping["<<"]
+        del mapping[_YAML_MERGE_KEY]
         return merged | mapping
     return mapping

@@ -22,6 +22,7 @@ from tapedeck.capture.importers.normalize import (
     convert_or_skip,
     declared_length,
     decode_if_compressed,
+    fits_latin1,
     parse_time,
     split_url,
 )
@@ -73,15 +74,21 @@ def read_cassette(items: Iterable[Any]) -> Iterator[ImportEntry]:
     clock = 0.0
     for entry in islice(entries, _LOOK_AHEAD):
         ahead.append(entry)
-        if clock := _time_of(entry):
+        clock = _time_of(entry)
+        if clock:
             break
     for entry in chain(ahead, entries):
         clock = max(clock, _time_of(entry))
-        yield entry if isinstance(entry, SkippedEntry) else replace(entry, started=clock, ended=clock)
+        if isinstance(entry, SkippedEntry):
+            yield entry
+        else:
+            yield replace(entry, started=clock, ended=clock)
 
 
 def _time_of(entry: ImportEntry) -> float:
-    return 0 if isinstance(entry, SkippedEntry) else max(entry.started, 0)
+    if isinstance(entry, SkippedEntry):
+        return 0
+    return max(entry.started, 0)
 
 
 def _to_entry(item: Any) -> ImportEntry:
@@ -97,27 +104,51 @@ def _to_entry(item: Any) -> ImportEntry:
 
 
 def _to_exchange(sent: _Request, received: _Response, recorded_at: str) -> Exchange:
-    origin, target = split_url(sent.uri or sent.url or f"{sent.protocol}://{sent.host}:{sent.port}{sent.path}")
-    status = received.status.code if isinstance(received.status, _Status) else convert_or_none(received.status, int)
+    origin, target = split_url(_url_of(sent))
+    request = _to_request(sent, target)
+    response = _to_response(received)
+    time = parse_time(recorded_at)
+    if not time:
+        time = parse_time(response.header("date")) or 0
+    return Exchange(origin=origin, request=request, response=response, started=time, ended=time)
+
+
+def _url_of(sent: _Request) -> str:
+    if url := sent.uri or sent.url:
+        return url
+    return f"{sent.protocol}://{sent.host}:{sent.port}{sent.path}"
+
+
+def _to_request(sent: _Request, target: str) -> Request:
     method = sent.method.removeprefix(":")  # Ruby VCR 1 stores a symbol
     request = Request(method=method, target=target, headers=_to_headers(sent.headers))
-    response = Response(status=status or received.status_code or received.code, headers=_to_headers(received.headers))
-    time = parse_time(recorded_at) or parse_time(response.header("date")) or 0
-    return Exchange(
-        origin=origin,
-        request=_with_body(request, _form_body(request, sent) or sent.body, sent.content_length),
-        response=_with_body(
-            response, received.content if received.body is None else received.body, received.content_length
-        ),
-        started=time,
-        ended=time,
-    )
+    body = _form_body(request, sent) or sent.body
+    return _with_body(request, body, sent.content_length)
+
+
+def _to_response(received: _Response) -> Response:
+    response = Response(status=_status_of(received), headers=_to_headers(received.headers))
+    body = received.body
+    if body is None:
+        body = received.content
+    return _with_body(response, body, received.content_length)
+
+
+def _status_of(received: _Response) -> int:
+    status: int | None
+    if isinstance(received.status, _Status):
+        status = received.status.code
+    else:
+        status = convert_or_none(received.status, int)
+    return status or received.status_code or received.code
 
 
 def _form_body(request: Request, sent: _Request) -> str:
     """Encode the form that go-vcr keeps beside an empty body, as Go does. Under another type it is only the query."""
     fields = convert_or_none(sent.form, dict[str, list[str]])
-    if sent.body or not fields or "urlencoded" not in request.header("content-type").lower():
+    if sent.body or not fields:
+        return ""
+    if "urlencoded" not in request.header("content-type").lower():
         return ""
     return urlencode(sorted(fields.items()), doseq=True)
 
@@ -126,23 +157,31 @@ def _to_headers(stored: Any) -> Headers:
     """Read a mapping, a list of pairs or raw lines, or a frozenset, which YAML writes as a list around its pairs."""
     match stored:
         case dict():
-            pairs = list(stored.items())
-        case [[] | [list(), *_] as members]:
-            pairs = members
-        case list() | None:
-            pairs = stored or []
+            items = list(stored.items())
+        case None | [[]]:
+            items = []
+        case [[list(), *_] as members]:  # a frozenset
+            items = members
+        case list():
+            items = stored
         case _:
             raise ValueError("not headers")
-    return tuple(chain.from_iterable(map(_to_pairs, pairs)))
+    headers: list[tuple[str, str]] = []
+    for item in items:
+        headers.extend(_to_pairs(item))
+    return tuple(headers)
 
 
 def _to_pairs(stored: Any) -> Iterator[tuple[str, str]]:
     match stored:
         case str():
             name, value = stored.split(":", 1)
-            yield name, _to_latin1(" ".join(line.strip() for line in value.splitlines()))
+            unfolded = " ".join(line.strip() for line in value.splitlines())
+            yield name, _to_latin1(unfolded)
         case [name, values]:
-            for value in values if isinstance(values, list) else [values]:
+            if not isinstance(values, list):
+                values = [values]
+            for value in values:
                 yield _to_latin1(name), _to_latin1(value)
         case _:
             raise ValueError("not a header")
@@ -154,8 +193,12 @@ def _to_latin1(stored: Any) -> str:
         raise ValueError("not text")
     if isinstance(stored, bytes):
         return stored.decode("latin-1")
-    text = "" if stored is None else str(stored)
-    return text if max(text, default="") <= "\xff" else text.encode().decode("latin-1")
+    if stored is None:
+        return ""
+    text = str(stored)
+    if fits_latin1(text):
+        return text
+    return text.encode().decode("latin-1")
 
 
 def _with_body[M: Message](message: M, stored: Any, size: int = 0) -> M:
@@ -164,15 +207,18 @@ def _with_body[M: Message](message: M, stored: Any, size: int = 0) -> M:
         body = _to_bytes(stored)
     except ValueError:
         return replace(message, flaw="unknown")
-    if not body and (size > 0 or declared_length(message)):
+    should_have_body = size > 0 or declared_length(message) > 0
+    if should_have_body and not body:
         return replace(message, flaw="unknown")
     return decode_if_compressed(replace(message, body=body))
 
 
 def _to_bytes(stored: Any) -> bytes:
     match stored:
-        case None | bytes():
-            return stored or b""
+        case None:
+            return b""
+        case bytes():
+            return stored
         case str() if INVALID_TEXT_MARK not in stored:
             return stored.encode()
         case {"base64_string": str(text)} if text or "string" not in stored:
@@ -183,6 +229,7 @@ def _to_bytes(stored: Any) -> bytes:
             return text.encode()
         case {"string": inner} | {"state": [inner, *_]} if not isinstance(inner, dict):  # "state" is a BytesIO's
             return _to_bytes(inner)
-        case {"args": [list() as chunks]} | [list() as chunks] if all(isinstance(c, str | bytes) for c in chunks):
-            return b"".join(map(_to_bytes, chunks))  # an iterator
+        case {"args": [list() as chunks]} | [list() as chunks]:  # an iterator
+            if all(isinstance(chunk, str | bytes) for chunk in chunks):
+                return b"".join(_to_bytes(chunk) for chunk in chunks)
     raise ValueError("not a body")
