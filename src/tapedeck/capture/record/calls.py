@@ -18,6 +18,7 @@ from tapedeck.model.phrases import list_some
 from tapedeck.model.rules import DependencySetting
 
 _QUIET_SECONDS = 1.0
+"""A service may call after it has answered, so a recording ends only once no call has come for this long."""
 
 
 class CallCapture:
@@ -25,10 +26,12 @@ class CallCapture:
 
     def __init__(self, settings: Sequence[DependencySetting], timeout: float) -> None:
         self._settings = settings
-        self._forwarders = {each.name: Forwarder(each, timeout) for each in settings}
-        self.dependencies = tuple(each.dependency for each in self._forwarders.values())
-        self.secrets = [text for each in self._forwarders.values() for text in each.secrets]
+        self._forwarders = {setting.name: Forwarder(setting, timeout) for setting in settings}
+        self.dependencies = tuple(forwarder.dependency for forwarder in self._forwarders.values())
+        self.secrets: list[str] = []
         """The parts of their URLs that must not reach the tape."""
+        for forwarder in self._forwarders.values():
+            self.secrets.extend(forwarder.secrets)
         self._listeners = Listeners(self.dependencies, self._forward, self._forwarders, passes_others=True)
         self._calls: SimpleQueue[Exchange] = SimpleQueue()
         self._under_way: set[object] = set()
@@ -44,7 +47,8 @@ class CallCapture:
 
     def take(self) -> Iterator[Exchange]:
         """The raw calls that have ended since the last time."""
-        return (self._calls.get() for _ in range(self._calls.qsize()))
+        for _ in range(self._calls.qsize()):
+            yield self._calls.get()
 
     def with_stored_urls(self, exchange: Exchange) -> Exchange:
         """Replace the listeners' URLs in the response with the dependencies' URLs as the tape stores them."""
@@ -53,29 +57,36 @@ class CallCapture:
         return replace(exchange, response=self._listeners.with_stored_urls(exchange.response))
 
     def wait_for_late_calls(self) -> None:
+        if not self.dependencies:
+            return
         began = time.monotonic()
 
         def is_quiet() -> bool:
-            return not self._under_way and time.monotonic() - max(began, self._last_call) >= _QUIET_SECONDS
+            if self._under_way:
+                return False
+            quiet_since = max(began, self._last_call)
+            return time.monotonic() - quiet_since >= _QUIET_SECONDS
 
-        if self.dependencies:
-            wait_for(is_quiet, CALL_SECONDS)
+        wait_for(is_quiet, CALL_SECONDS)
 
     def warnings(self) -> Iterator[str]:
         """Yield a warning for each unused or failed dependency, and one for other hosts. They may hold secrets."""
-        if distrusting := self._listeners.distrusting():
+        distrusting = self._listeners.distrusting()
+        if distrusting:
             yield str(describe_distrust(distrusting))
         for setting in self._settings:
             name = setting.name
+            was_tried = name in self._listeners.called or name in distrusting
             if failure := self._forwarders[name].failure:
                 yield f"a call to {name} failed, and is on the tape as a 502: {failure}"
-            elif not (name in self._listeners.called or name in distrusting or setting.unused):
+            elif not was_tried and not setting.unused:
                 yield f"no call came to {name}; the service must use {ways_to_call([name])}"
         if hosts := sorted(self._listeners.other_hosts):
             yield f"the service also called {list_some(hosts)}, which a replay will refuse; --dependency records a host"
 
     def _forward(self, call: IncomingCall) -> Response:
-        started, ticket = time.time(), object()
+        started = time.time()
+        ticket = object()
         self._under_way.add(ticket)
         try:
             answer = self._forwarders[call.dependency.name].send(call)

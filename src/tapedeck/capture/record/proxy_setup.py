@@ -28,11 +28,12 @@ def validate_proxy_options(proxy: ProxyOptions) -> ProxyOptions:
     _check_password(proxy)
     _check_certificates(proxy)
     if proxy.hosts:
-        return replace(proxy, hosts=tuple(map(_normalize_host, proxy.hosts)))
+        return replace(proxy, hosts=tuple(_normalize_host(host) for host in proxy.hosts))
     target = normalize_target(proxy.target)
-    if port_of(target) == proxy.port and is_loopback(urlsplit(target).hostname or ""):
+    url = urlsplit(target)
+    if port_of(target) == proxy.port and is_loopback(url.hostname or ""):
         raise UsageError(f"port {proxy.port} is the target's own", "give the recorder another with --port")
-    prefix = urlsplit(target).path
+    prefix = url.path
     return replace(
         proxy,
         target=target.removesuffix(prefix),
@@ -50,9 +51,17 @@ def client_environment(proxy: ProxyOptions, url: str, ca_cert: Path | None) -> d
     """Return the environment variables that point a client at the recorder and make it trust the recorder's CA."""
     variables = {"RECORDER_URL": url}
     if proxy.hosts:
-        login = f"{PROXY_USER}:{quote(proxy.password, safe='')}@" if proxy.password else ""
-        variables |= proxy_variables(url.replace("://", f"://{login}"))
-    return variables | ca_variables(ca_cert) if ca_cert else variables
+        variables |= proxy_variables(_with_login(url, proxy.password))
+    if ca_cert:
+        variables |= ca_variables(ca_cert)
+    return variables
+
+
+def _with_login(url: str, password: str) -> str:
+    if not password:
+        return url
+    quoted_password = quote(password, safe="")
+    return url.replace("://", f"://{PROXY_USER}:{quoted_password}@")
 
 
 def _normalize_host(host: str) -> str:
@@ -67,7 +76,8 @@ def _check_password(proxy: ProxyOptions) -> None:
     if ":" in proxy.password:
         raise UsageError("the proxy's password cannot hold a colon", "choose another")
     if proxy.hosts and not proxy.password and not is_loopback(proxy.listen):
-        message = f"a forward proxy on {proxy.listen or 'every address'} would relay for anyone who can reach it"
+        address = proxy.listen or "every address"
+        message = f"a forward proxy on {address} would relay for anyone who can reach it"
         raise UsageError(message, "give it a password with --password, or listen on loopback")
 
 
@@ -77,8 +87,10 @@ def _check_certificates(proxy: ProxyOptions) -> None:
         raise UsageError("--tls and --cert are for a reverse proxy", hint)
     if proxy.ca:
         _check_pem(proxy.ca, with_key=False)
-    for path in filter(None, (proxy.cert, proxy.client_cert)):
-        _check_pem(path, with_key=True)
+    if proxy.cert:
+        _check_pem(proxy.cert, with_key=True)
+    if proxy.client_cert:
+        _check_pem(proxy.client_cert, with_key=True)
 
 
 def _check_pem(path: Path, *, with_key: bool) -> None:

@@ -3,6 +3,7 @@
 The proxy has a thread of its own. Sanitizing and spooling happen on the caller's thread.
 """
 
+import subprocess
 import threading
 import time
 from collections import deque
@@ -38,40 +39,105 @@ _GRACE_SECONDS = 30
 _MAX_UNSEALED_PARTS = 64
 """Each unsealed part holds a file open."""
 _TICK_SECONDS = 0.1
+"""The longest wait for traffic, after which the recorder looks whether it should stop or rotate."""
+_SEAL_STEPS_AN_EXCHANGE = 4
+"""Sealing needs two steps for each exchange, so four keep it ahead of the traffic."""
+_SEAL_STEPS_A_BATCH = 32
+"""These are taken whether or not traffic comes, so that sealing goes on while the clients are idle."""
+_LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}
+"""Where a client finds a proxy that listens on every address."""
 
 
 class TapeRotator:
     """Begins the next part of a tape when it is due, and seals finished parts while the recording goes on."""
 
     def __init__(self, builder: TapeBuilder, rotation: RotationLimits) -> None:
-        self._builder, self._rotation = builder, rotation
+        self._builder = builder
+        self._rotation = rotation
         self._part_started = time.monotonic()
         self._seal_times: deque[float] = deque()
         self._sealing: Work[None] | None = None
 
     def rotate_if_due(self) -> None:
-        now, size, limits = time.monotonic(), self._builder.part_bytes, self._rotation
-        if not size:
+        now = time.monotonic()
+        if not self._builder.part_bytes:
             self._part_started = now
-        elif 0 < limits.size <= size or 0 < limits.seconds <= now - self._part_started:
+        elif self._is_part_full() or self._is_part_old(now):
             self._builder.rotate()
             self._part_started = now
             self._seal_times.append(now + _GRACE_SECONDS)
 
     def seal_some(self, steps: int) -> bool:
         """Take a few steps in sealing the oldest part, if it is due. Returns whether there are more to take."""
-        times = self._seal_times
-        if not self._sealing and times and (times[0] <= time.monotonic() or len(times) > _MAX_UNSEALED_PARTS):
-            times.popleft()
+        if self._sealing is None:
+            if not self._is_seal_due():
+                return False
+            self._seal_times.popleft()
             self._sealing = self._builder.seal_oldest()
-        if self._sealing and not all(next(self._sealing, None) for _ in range(steps)):
-            self._sealing = None
-        return self._sealing is not None
+        for _ in range(steps):
+            if next(self._sealing, None) is None:
+                self._sealing = None
+                return False
+        return True
 
     def finish(self) -> Work[None]:
         """Complete the seal that is under way."""
         if self._sealing:
             yield from self._sealing
+
+    def _is_part_full(self) -> bool:
+        limit = self._rotation.size
+        return limit > 0 and self._builder.part_bytes >= limit
+
+    def _is_part_old(self, now: float) -> bool:
+        limit = self._rotation.seconds
+        return limit > 0 and now - self._part_started >= limit
+
+    def _is_seal_due(self) -> bool:
+        if not self._seal_times:
+            return False
+        if len(self._seal_times) > _MAX_UNSEALED_PARTS:
+            return True
+        return self._seal_times[0] <= time.monotonic()
+
+
+class _Recording:
+    """Moves the events from the proxy's queue onto the tape, and rotates the tape between them."""
+
+    def __init__(self, builder: TapeBuilder, recorder: Recorder, rotation: RotationLimits) -> None:
+        self.queue = CaptureQueue()
+        self._builder = builder
+        self._recorder = recorder
+        self._rotator = TapeRotator(builder, rotation)
+
+    def run_until_end(self, stop: threading.Event, client: subprocess.Popen[bytes] | None) -> Work[int]:
+        """Record until `stop` is set or the client exits. Return the client's exit code, or 0 if it has none yet."""
+        while not stop.is_set():
+            if client and client.poll() is not None:
+                return client.returncode
+            if self._record_batch():
+                yield Progress("recording", self._builder.added)
+        return 0
+
+    def finish(self) -> Work[None]:
+        """Record what is left once the proxy has stopped, and complete the seal that is under way."""
+        self._recorder.record_calls()
+        for event in self.queue.take(0):
+            self._recorder.record(event)
+            self._rotator.rotate_if_due()
+        yield from self._rotator.finish()
+
+    def _record_batch(self) -> int:
+        """Record one batch and return its size."""
+        is_sealing = self._rotator.seal_some(_SEAL_STEPS_A_BATCH)
+        events = self.queue.take(0 if is_sealing else _TICK_SECONDS)
+        self._recorder.record_calls()
+        for event in events:
+            self._recorder.record(event)
+            self._rotator.rotate_if_due()
+            self._rotator.seal_some(_SEAL_STEPS_AN_EXCHANGE)
+        self._rotator.rotate_if_due()
+        return len(events)
 
 
 def record_tape(
@@ -83,10 +149,10 @@ def record_tape(
     on_warning: Callable[[str], None] = lambda _: None,
 ) -> Work[RecordResult]:
     """Record until `stop` is set or the client command ends, then seal the tape."""
-    proxy, in_parts = validate_proxy_options(options.proxy), options.rotation != RotationLimits()
-    dependencies = settings_by_name(settings.dependencies) | read_dependency_flags(
-        options.dependencies, settings.dependencies
-    )
+    proxy = validate_proxy_options(options.proxy)
+    options = replace(options, proxy=proxy)
+    dependencies = settings_by_name(settings.dependencies)
+    dependencies |= read_dependency_flags(options.dependencies, settings.dependencies)
     calls = CallCapture(list(dependencies.values()), settings.timeout)
     builder = TapeBuilder(
         options.tape,
@@ -94,47 +160,31 @@ def record_tape(
         force=options.force,
         append=options.append,
         durable=True,
-        parts=in_parts,
+        parts=options.rotation != RotationLimits(),
         dependencies=calls.dependencies,
     )
     with builder:
         recorder = Recorder(builder, proxy, options.selection, calls, on_warning)
-        rotator = TapeRotator(builder, options.rotation)
-        queue, status = CaptureQueue(), None
+        recording = _Recording(builder, recorder, options.rotation)
         with _explain_write_failure(builder):
             with (
-                _run_service(replace(options, proxy=proxy), settings, calls, builder.sanitizer.scrub_text, on_warning),
-                _start_proxy(proxy, queue) as endpoint,
+                _run_service(options, settings, calls, builder.sanitizer.scrub_text, on_warning),
+                _start_proxy(proxy, recording.queue) as endpoint,
                 ExitStack() as stack,
             ):
                 on_listening(endpoint)
                 variables = client_environment(proxy, endpoint.url, endpoint.authority)
-                child = stack.enter_context(run_client(options.command, variables)) if options.command else None
+                client = None
+                if options.command:
+                    client = stack.enter_context(run_client(options.command, variables))
                 yield RECORDING_STARTED
-                while not stop.is_set() and (child is None or (status := child.poll()) is None):
-                    if _record_batch(queue, recorder, rotator):
-                        yield Progress("recording", builder.added)
-            stopped = stop.is_set()  # Ctrl-C reaches the client too, so its exit code then does not count
+                exit_code = yield from recording.run_until_end(stop, client)
+            if stop.is_set():  # Ctrl-C reaches the client too, so its exit code then does not count
+                exit_code = 0
             yield SEALING_STARTED
-            recorder.record_calls()
-            for event in queue.take(0):
-                recorder.record(event)
-                rotator.rotate_if_due()
-            yield from rotator.finish()
+            yield from recording.finish()
             sealed = yield from builder.seal_in_steps()
-            return RecordResult(sealed, recorder.skipped, 0 if stopped else status or 0)
-
-
-def _record_batch(queue: CaptureQueue, recorder: Recorder, rotator: TapeRotator) -> int:
-    """Record one batch and return its size. Sealing needs two steps per exchange, so four keep it ahead of traffic."""
-    events = queue.take(0 if rotator.seal_some(steps=32) else _TICK_SECONDS)
-    recorder.record_calls()
-    for event in events:
-        recorder.record(event)
-        rotator.rotate_if_due()
-        rotator.seal_some(steps=4)
-    rotator.rotate_if_due()
-    return len(events)
+            return RecordResult(sealed, recorder.skipped, exit_code)
 
 
 @contextmanager
@@ -145,7 +195,9 @@ def _run_service(
     url = options.proxy.target
     if (options.start or options.ready) and not url:
         raise UsageError("--start and --ready need --target", "give the URL at which the service listens")
-    ready = options.ready or (settings.ready if options.start else "")
+    ready = options.ready
+    if options.start and not ready:
+        ready = settings.ready
     control = ServiceControl(start=options.start, ready=ready, reset="", start_timeout=settings.start_timeout)
     client_cert = str(options.proxy.client_cert or "")
     target = Target(url=url, prefix=options.proxy.prefix, timeout=settings.timeout, client_cert=client_cert)
@@ -168,15 +220,21 @@ def _run_service(
 def _start_proxy(proxy: ProxyOptions, queue: CaptureQueue) -> Iterator[ProxyEndpoint]:
     folder = private_folder() / "authority"
     with run_proxy(proxy, CaptureAddon(queue.put), folder) as port:
-        host = {"0.0.0.0": "127.0.0.1", "": "127.0.0.1", "::": "::1"}.get(proxy.listen, proxy.listen)
-        url = f"{'https' if proxy.tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+        url = _proxy_origin(proxy, port) + proxy.prefix
         uses_own_ca = proxy.hosts or (proxy.tls and not proxy.cert)
+        ca_cert = folder / CA_CERT_FILE if uses_own_ca else None
         try:
-            yield ProxyEndpoint(
-                url + proxy.prefix, folder / CA_CERT_FILE if uses_own_ca else None, proxy.target + proxy.prefix
-            )
+            yield ProxyEndpoint(url, ca_cert, proxy.target + proxy.prefix)
         finally:
             queue.remove_limit()
+
+
+def _proxy_origin(proxy: ProxyOptions, port: int) -> str:
+    scheme = "https" if proxy.tls else "http"
+    host = _LOOPBACK_FOR_WILDCARD.get(proxy.listen, proxy.listen)
+    if ":" in host:  # an IPv6 address
+        host = f"[{host}]"
+    return f"{scheme}://{host}:{port}"
 
 
 @contextmanager
