@@ -32,9 +32,11 @@ def added_headers(target: Target) -> Headers:
         header = _HEADER.fullmatch(line)
         if not header:
             raise ConfigError(f"--header number {number} cannot be read", "write it on one line, like 'X-Env: ci'")
-        if header[1].lower() in FRAMING_HEADERS:
-            raise ConfigError(f"--header cannot set {header[1]}", "it is worked out for each request")
-        pairs.append((header[1], header[2].encode(errors="surrogateescape").decode("latin-1")))
+        name, value = header.groups()
+        if name.lower() in FRAMING_HEADERS:
+            raise ConfigError(f"--header cannot set {name}", "it is worked out for each request")
+        value_bytes = value.encode(errors="surrogateescape")
+        pairs.append((name, value_bytes.decode("latin-1")))
     return tuple(pairs)
 
 

@@ -30,7 +30,13 @@ from tapedeck.transport.interface import Release, StreamEnd, Transport, Transpor
 from tapedeck.transport.network import NETWORK_ERRORS, NetworkConnection, root_cause
 
 _CONNECT_SECONDS = 10.0
+_CONNECT_SHARE = 0.9
+"""Connecting gets less than the whole time-out, so that a target that cannot be reached is told from a slow one."""
 _POLL_SECONDS = 0.01
+"""The shortest pause between two checks of an open stream."""
+_PAUSE_FACTOR = 4
+"""The pause grows by this many times what the last check took, so that checks take at most a fifth of the time."""
+_LAST_CHUNK = b"0\r\n\r\n"
 
 
 @asynccontextmanager
@@ -38,11 +44,14 @@ async def open_transports(target: Target, count: int) -> AsyncIterator[list[Tran
     """Yield transports to the target's app or URL. Each sends one request at a time, and connects on first use."""
     async with AsyncExitStack() as stack:
         if target.app:
-            connections = [await stack.enter_async_context(connect_to_app(target.app, target.timeout))] * count
+            shared = await stack.enter_async_context(connect_to_app(target.app, target.timeout))
+            connections = [shared] * count
         else:
             tls = tls_context(target)
-            unopened = (NetworkConnection(target.url, tls, http2=target.http2) for _ in range(count))
-            connections = [await stack.enter_async_context(connection) for connection in unopened]
+            connections = []
+            for _ in range(count):
+                connection = NetworkConnection(target.url, tls, http2=target.http2)
+                connections.append(await stack.enter_async_context(connection))
         yield [HttpTransport(target, connection) for connection in connections]
 
 
@@ -63,15 +72,19 @@ class HttpTransport:
     """Sends requests on one connection, which leads to the network or to an app in this process."""
 
     def __init__(self, target: Target, connection: httpx.AsyncBaseTransport) -> None:
-        self._url, self._timeout, self._connection = httpx.URL(target.url), target.timeout, connection
-        self._timeouts = {"connect": min(0.9 * target.timeout, _CONNECT_SECONDS)}
+        self._url = httpx.URL(target.url)
+        self._timeout = target.timeout
+        self._connection = connection
+        self._timeouts = {"connect": min(_CONNECT_SHARE * target.timeout, _CONNECT_SECONDS)}
         self._error_hint = "; does the target speak HTTP/2?" if target.http2 else ""
         self._is_in_process = target.app is not None
         self._can_hold_a_byte = not (target.app or target.http2)
         added = added_headers(target)
-        names = {name.lower() for name, _ in added}
-        self._replaced_names = names | FRAMING_HEADERS | {"host"}
-        self._host = [] if "host" in names else [(b"Host", self._url.netloc)]
+        added_names = {name.lower() for name, _ in added}
+        self._replaced_names = added_names | FRAMING_HEADERS | {"host"}
+        self._host: list[tuple[bytes, bytes]] = []
+        if "host" not in added_names:
+            self._host.append((b"Host", self._url.netloc))
         self._added = [(name.encode(), value.encode("latin-1")) for name, value in join_cookies(added)]
 
     async def send(self, request: Request, until: StreamEnd | None = None, release: Release | None = None) -> Response:
@@ -85,17 +98,20 @@ class HttpTransport:
         elif release:
             await release()
         response = await self._exchange(outgoing, BODY_BYTES, until)
-        return response if has_no_body(request.method, response) else decompress_message(response)
+        if has_no_body(request.method, response):
+            return response
+        return decompress_message(response)
 
     async def relay(self, request: Request) -> Response:
         """Send the headers and the body as they are, and return the response without decoding it."""
         body = request.body
         if request.header("transfer-encoding"):
-            body = (b"%x\r\n%s\r\n" % (len(body), body) if body else b"") + b"0\r\n\r\n"
+            body = _chunked(body)
         headers = [(_to_bytes(name), _to_bytes(value)) for name, value in request.headers]
         if not request.header("host"):
             headers += self._host
-        response = await self._exchange(self._build_request(request, headers, body), CALL_BYTES)
+        outgoing = self._build_request(request, headers, body)
+        response = await self._exchange(outgoing, CALL_BYTES)
         if len(response.body) > CALL_BYTES:
             raise TransportError(f"its answer has more than {CALL_BYTES // 2**20} MiB")
         return response
@@ -103,6 +119,7 @@ class HttpTransport:
     async def _exchange(self, outgoing: httpx.Request, most_bytes: int, until: StreamEnd | None = None) -> Response:
         """The response with its body still coded. Reading stops once the body has more than `most_bytes`."""
         head: Response | None = None
+        flaw: Flaw | None = None
         body = bytearray()
         try:
             async with asyncio.timeout(self._timeout):
@@ -110,11 +127,12 @@ class HttpTransport:
                 async with aclosing(response):
                     pairs = [(name.decode("latin-1"), value.decode("latin-1")) for name, value in response.headers.raw]
                     head = Response(status=response.status_code, headers=tuple(pairs))
-                    flaw = await (
-                        _read_until(until, response, head, body) if until else _read_body(response, body, most_bytes)
-                    )
+                    if until:
+                        flaw = await _read_until(until, response, head, body)
+                    else:
+                        await _read_body(response, body, most_bytes)
         except TimeoutError:
-            if not (head and until):
+            if head is None or until is None:
                 raise TransportError(f"no whole answer within {self._timeout:g} s") from None
             flaw = "incomplete"
         except httpcore.ConnectTimeout:
@@ -132,7 +150,8 @@ class HttpTransport:
         body = compress_body(request)
         headers = list(self._host)
         for name, value in join_cookies(request.headers):
-            if name.lower() not in self._replaced_names and name[0] != ":":
+            is_pseudo_header = name[0] == ":"
+            if name.lower() not in self._replaced_names and not is_pseudo_header:
                 headers.append((_to_bytes(name), _to_bytes(value.strip(" \t"))))
         headers += self._added
         if body or request.method in ("POST", "PUT", "PATCH"):
@@ -149,6 +168,13 @@ class HttpTransport:
             stream=httpx.ByteStream(body),
             extensions=extensions,
         )
+
+
+def _chunked(body: bytes) -> bytes:
+    """The body in the chunked transfer coding, as one chunk."""
+    if not body:
+        return _LAST_CHUNK
+    return b"%x\r\n%s\r\n" % (len(body), body) + _LAST_CHUNK
 
 
 def _to_bytes(text: str) -> bytes:
@@ -172,11 +198,13 @@ async def _read_until(until: StreamEnd, response: httpx.Response, head: Response
     try:
         while True:
             began = time.monotonic()
-            if until(decompress_message(replace(head, body=bytes(body), flaw="incomplete"))):
+            so_far = replace(head, body=bytes(body), flaw="incomplete")
+            if until(decompress_message(so_far)):
                 return "incomplete"
             if reader.done():
                 return reader.result()
-            await asyncio.wait([reader], timeout=_POLL_SECONDS + 4 * (time.monotonic() - began))
+            check_seconds = time.monotonic() - began
+            await asyncio.wait([reader], timeout=_POLL_SECONDS + _PAUSE_FACTOR * check_seconds)
     finally:
         reader.cancel()
         await asyncio.gather(reader, return_exceptions=True)

@@ -13,25 +13,31 @@ import httpx
 
 from tapedeck.content.headers import HTTP_TOKEN
 from tapedeck.content.malformed_responses import ResponseRepairer
+from tapedeck.content.service_origins import port_of
 from tapedeck.model.limits import HELD_BYTES
 from tapedeck.sockets import read_on_after_reset
 
 _TOKEN = re.compile(HTTP_TOKEN.encode())
 _UNSENDABLE = re.compile(rb"[\0\r\n\v\f]")
 _HAPPY_EYEBALLS_SECONDS = 0.25
+"""The wait before a host's next address is tried too, as RFC 8305 recommends."""
+_STATUSES_WITHOUT_BODY = (101, 204, 304)
 
 
 class _Answer:
     """The response to one request, as far as it has come. The `on_` methods are the parser's callbacks."""
 
     def __init__(self, method: str) -> None:
-        self._method, self._repairer = method, ResponseRepairer(method)
+        self._method = method
+        self._repairer = ResponseRepairer(method)
         self._parser: httptools.HttpResponseParser | None = httptools.HttpResponseParser(self)
         self._parser.set_dangerous_leniencies(lenient_headers=True)  # clients accept control bytes in a value
         self._waiter: asyncio.Future[None] | None = None
         self._chunks: list[bytes] = []
         self._error: Exception | None = None
-        self._has_length = self._keeps_alive = self._is_whole = False
+        self._has_length = False
+        self._keeps_alive = False
+        self._is_whole = False
         self.status = 0
         self.headers: list[tuple[bytes, bytes]] = []
 
@@ -58,7 +64,10 @@ class _Answer:
         self.fail(httpcore.RemoteProtocolError(f"the server closed the connection {what}"))
 
     def fail(self, error: Exception) -> None:
-        self._error, self._parser = self._error or (None if self._is_whole else error), None
+        """Stop parsing. Only the first error counts, and none does once the response is whole."""
+        if not self._error and not self._is_whole:
+            self._error = error
+        self._parser = None
         self._wake()
 
     def on_header(self, name: bytes, value: bytes) -> None:
@@ -66,14 +75,17 @@ class _Answer:
 
     def on_headers_complete(self) -> None:
         assert self._parser
-        status, self._keeps_alive = self._parser.get_status_code(), self._parser.should_keep_alive()
+        status = self._parser.get_status_code()
+        self._keeps_alive = self._parser.should_keep_alive()
         for name, value in self.headers:
-            if (lowered := name.lower()) == b"transfer-encoding" and value != b"chunked":
+            lower_name = name.lower()
+            if lower_name == b"transfer-encoding" and value != b"chunked":
                 self.fail(httpcore.RemoteProtocolError("only chunked is supported as a Transfer-Encoding"))
                 return
-            self._has_length |= lowered in (b"content-length", b"transfer-encoding")
+            if lower_name in (b"content-length", b"transfer-encoding"):
+                self._has_length = True
         self.status = status
-        if self._method == "HEAD" or status in (101, 204, 304):
+        if self._method == "HEAD" or status in _STATUSES_WITHOUT_BODY:
             self._keeps_alive = False  # some servers send a body all the same, which would pass for the next answer
             self.on_message_complete()
 
@@ -81,7 +93,8 @@ class _Answer:
         self._chunks.append(chunk)
 
     def on_message_complete(self) -> None:
-        self._is_whole, self._parser = not self._error, None
+        self._is_whole = not self._error
+        self._parser = None
 
     async def wait_for_head(self) -> None:
         while not self.status:
@@ -90,8 +103,9 @@ class _Answer:
     async def __aiter__(self) -> AsyncIterator[bytes]:
         while self._chunks or not self._is_whole:
             if self._chunks:
-                chunks, self._chunks = self._chunks, []
-                yield b"".join(chunks)
+                data = b"".join(self._chunks)
+                self._chunks.clear()
+                yield data
             else:
                 await self._wait()
 
@@ -110,23 +124,32 @@ class Http1Connection(asyncio.Protocol):
     """An HTTP/1.1 client connection. It connects at its first request, and sends one request at a time."""
 
     def __init__(self, url: httpx.URL, tls: ssl.SSLContext) -> None:
-        self._url, self._tls = url, tls if url.scheme == "https" else None
+        self._url = url
+        self._tls = tls if url.scheme == "https" else None
         self._transport: asyncio.Transport | None = None
         self._answer: _Answer | None = None
         self._has_ended = False
 
     @property
     def socket(self) -> socket.socket | None:
-        return self._transport.get_extra_info("socket") if self._transport and not self._has_ended else None
+        if not self._transport or self._has_ended:
+            return None
+        return cast("socket.socket | None", self._transport.get_extra_info("socket"))
 
     def is_available(self) -> bool:
         """Whether the last response is whole and the connection can take another request."""
-        return not self._has_ended and bool(self._answer and self._answer.leaves_connection_usable)
+        if self._has_ended or not self._answer:
+            return False
+        return self._answer.leaves_connection_usable
 
     async def send(self, request: httpx.Request) -> httpx.Response:
-        data = _head_of(request) + b"".join(cast(httpx.ByteStream, request.stream))
-        transport = self._transport or await self._connect(request.extensions["timeout"]["connect"])
-        self._answer = answer = _Answer(request.method)
+        body = b"".join(cast(httpx.ByteStream, request.stream))
+        data = _head_of(request) + body
+        transport = self._transport
+        if transport is None:
+            transport = await self._connect(request.extensions["timeout"]["connect"])
+        answer = _Answer(request.method)
+        self._answer = answer
         if self._has_ended:
             answer.end()
         elif len(data) > HELD_BYTES:  # it may take several writes
@@ -157,23 +180,21 @@ class Http1Connection(asyncio.Protocol):
 
     def connection_lost(self, error: Exception | None) -> None:
         if error and self._answer:
-            failure = error if isinstance(error, ssl.SSLError) else httpcore.ReadError()
-            failure.__cause__ = None if failure is error else error
-            self._answer.fail(failure)
+            self._answer.fail(_read_failure(error))
         self.eof_received()
 
     async def _connect(self, seconds: float) -> asyncio.Transport:
-        host, port = self._url.raw_host.decode(), self._url.port or (443 if self._tls else 80)
+        host = self._url.raw_host.decode()
+        port = port_of(str(self._url))
         options: dict[str, Any] = {
             "ssl": self._tls,
             "happy_eyeballs_delay": _HAPPY_EYEBALLS_SECONDS,
             "all_errors": True,
         }
+        loop = asyncio.get_running_loop()
         try:
             async with asyncio.timeout(seconds):
-                self._transport, _ = await asyncio.get_running_loop().create_connection(
-                    lambda: self, host, port, **options
-                )
+                self._transport, _ = await loop.create_connection(lambda: self, host, port, **options)
         except TimeoutError:
             raise httpcore.ConnectTimeout from None
         except (OSError, ExceptionGroup) as error:
@@ -185,7 +206,8 @@ class _Body(httpx.AsyncByteStream):
     """A response body. Closing it before its end closes the connection too, or the unread bytes would pile up."""
 
     def __init__(self, answer: _Answer, connection: Http1Connection) -> None:
-        self._answer, self._connection = answer, connection
+        self._answer = answer
+        self._connection = connection
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return aiter(self._answer)
@@ -195,14 +217,31 @@ class _Body(httpx.AsyncByteStream):
             await self._connection.aclose()
 
 
+def _read_failure(error: Exception) -> Exception:
+    """The error to raise for a lost connection. A TLS error stays as it is, and any other becomes a ReadError."""
+    if isinstance(error, ssl.SSLError):
+        error.__cause__ = None
+        return error
+    failure = httpcore.ReadError()
+    failure.__cause__ = error
+    return failure
+
+
 def _head_of(request: httpx.Request) -> bytes:
     """Encode the request line and headers. A line break in a header is refused: it could add headers or requests."""
     method = request.method.encode(errors="replace")
-    fields = sorted(request.headers.raw, key=lambda field: field[0].lower() != b"host")  # RFC 9110 wants it first
     if not _TOKEN.fullmatch(method):
         raise httpcore.LocalProtocolError("the method cannot be sent")
-    for name, value in fields:
+    lines = [b"%s %s HTTP/1.1\r\n" % (method, request.extensions["target"])]
+    for name, value in sorted(request.headers.raw, key=_host_first):
         if not _TOKEN.fullmatch(name) or _UNSENDABLE.search(value):
             raise httpcore.LocalProtocolError(f"the header {name.decode('latin-1')!r} cannot be sent")
-    lines = b"".join([b"%s: %s\r\n" % field for field in fields])
-    return b"%s %s HTTP/1.1\r\n%s\r\n" % (method, request.extensions["target"], lines)
+        lines.append(b"%s: %s\r\n" % (name, value))
+    lines.append(b"\r\n")
+    return b"".join(lines)
+
+
+def _host_first(header: tuple[bytes, bytes]) -> bool:
+    """A sort key that puts `Host` before the other headers, as RFC 9110 asks."""
+    name, _ = header
+    return name.lower() != b"host"

@@ -20,9 +20,12 @@ class Http2Connection:
         return self._connection.is_available()
 
     async def send(self, request: httpx.Request) -> httpx.Response:
-        headers, extensions = request.headers.raw, request.extensions
         core = httpcore.Request(
-            request.method, self._url, headers=headers, content=request.stream, extensions=extensions
+            request.method,
+            self._url,
+            headers=request.headers.raw,
+            content=request.stream,
+            extensions=request.extensions,
         )
         response = await self._connection.handle_async_request(core)
         self.socket = response.extensions["network_stream"].get_extra_info("socket")

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 import httpx
 
+from tapedeck.content.service_origins import port_of
 from tapedeck.errors import IncompleteError
 from tapedeck.model.settings import App
 from tapedeck.transport.wsgi import WsgiTransport
@@ -70,7 +71,8 @@ class _AppCall:
 
 class _AsgiTransport(httpx.AsyncBaseTransport):
     def __init__(self, app: App, state: _Event) -> None:
-        self._app, self._state = app, state
+        self._app = app
+        self._state = state
         self._calls: set[asyncio.Task[None]] = set()
 
     async def wait_for_calls(self, seconds: float) -> None:
@@ -84,21 +86,24 @@ class _AsgiTransport(httpx.AsyncBaseTransport):
         await self.wait_for_calls(_CLEANUP_SECONDS)
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        call = _AppCall(self._app, _asgi_scope(request) | {"state": dict(self._state)})
+        call = _AppCall(self._app, _asgi_scope(request, self._state))
         self._calls.add(call.task)
         call.task.add_done_callback(self._calls.discard)
         try:
-            head = _event_or_raise(await call.send_and_receive({"type": "http.request", "body": await request.aread()}))
+            body = await request.aread()
+            first_event = await call.send_and_receive({"type": "http.request", "body": body})
+            head = _event_or_raise(first_event)
         except BaseException:
             call.task.cancel()
             raise
-        headers = list(map(tuple, head.get("headers", ())))
+        headers = [tuple(header) for header in head.get("headers", ())]
         return httpx.Response(head["status"], headers=headers, stream=_ResponseStream(call))
 
 
 class _ResponseStream(httpx.AsyncByteStream):
     def __init__(self, call: _AppCall) -> None:
-        self._call, self._has_more = call, True
+        self._call = call
+        self._has_more = True
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         while self._has_more:
@@ -121,7 +126,7 @@ def _event_or_raise(event: _Event | BaseException) -> _Event:
     return event
 
 
-def _asgi_scope(request: httpx.Request) -> _Event:
+def _asgi_scope(request: httpx.Request, lifespan_state: _Event) -> _Event:
     path, _, query = request.extensions["target"].partition(b"?")
     url = request.url
     return {
@@ -135,6 +140,7 @@ def _asgi_scope(request: httpx.Request) -> _Event:
         "raw_path": path,
         "query_string": query,
         "headers": [(name.lower(), value) for name, value in request.headers.raw],
-        "server": (url.host, url.port or (443 if url.scheme == "https" else 80)),
+        "server": (url.host, port_of(str(url))),
         "client": ("127.0.0.1", 0),
+        "state": dict(lifespan_state),
     }

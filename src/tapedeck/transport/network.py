@@ -28,13 +28,18 @@ _RESET_SECONDS = 0.1  # how long a reset may trail the close
 
 class NetworkConnection(httpx.AsyncBaseTransport):
     def __init__(self, target: str, tls: ssl.SSLContext, *, http2: bool) -> None:
-        self._connect = partial(Http2Connection if http2 else Http1Connection, httpx.URL(target), tls)
+        connection_class = Http2Connection if http2 else Http1Connection
+        self._connect = partial(connection_class, httpx.URL(target), tls)
         self._connection: Http1Connection | Http2Connection = self._connect()
-        self._http2, self._last_used = http2, 0.0
+        self._http2 = http2
+        self._last_used = 0.0
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        response = await self._send_on_idle_connection(request) if request.method in _SAFE_METHODS else None
-        response = response or await self._send_on_new_connection(request)
+        response = None
+        if request.method in _SAFE_METHODS:
+            response = await self._send_on_idle_connection(request)
+        if response is None:
+            response = await self._send_on_new_connection(request)
         self._last_used = time.monotonic()
         return response
 
@@ -63,11 +68,15 @@ class NetworkConnection(httpx.AsyncBaseTransport):
 
     def _is_stale(self, kept: socket.socket) -> bool:
         """Whether the connection idled too long, or became readable, which in HTTP/1.1 means that it is closing."""
-        if kept.fileno() < 0 or time.monotonic() - self._last_used > _IDLE_SECONDS:
+        is_closed = kept.fileno() < 0
+        idle_seconds = time.monotonic() - self._last_used
+        if is_closed or idle_seconds > _IDLE_SECONDS:
             return True
+        if self._http2:
+            return False
         poller = select.poll()
         poller.register(kept, select.POLLIN)
-        return not self._http2 and bool(poller.poll(0))
+        return bool(poller.poll(0))
 
 
 async def _was_reset(descriptor: int, error: Exception) -> bool:

@@ -24,6 +24,9 @@ type RequestHandler = Callable[[Request], Response]
 
 _CONNECTION_HEADERS = ("transfer-encoding", "connection", "keep-alive")
 _TLS_HANDSHAKE = b"\x16"
+_READ_BYTES = 2**16
+_SHUTDOWN_POLL_SECONDS = 0.01
+"""How often the server looks whether it should stop, and so how long stopping it takes."""
 
 
 class Tunnels(Protocol):
@@ -68,12 +71,14 @@ def serve_concurrently(
         server = _bind(address, port, taken_ports)
     except OSError as error:
         raise UsageError(f"cannot listen on {address}:{port}: {error.strerror}", port_hint) from None
-    server.respond, server.tunnels, server.connections = respond, tunnels, set()
+    server.respond = respond
+    server.tunnels = tunnels
+    server.connections = set()
     with server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(_SHUTDOWN_POLL_SECONDS,), daemon=True).start()
         try:
             host = f"[{address}]" if ":" in address else address
-            yield f"http://{host}:{server.server_address[1]}"
+            yield f"http://{host}:{server.port}"
         finally:
             server.shutdown()
             for connection in list(server.connections):  # a client that keeps one would go on talking to this server
@@ -87,19 +92,25 @@ def without_coding(response: Response) -> Response:
 
 
 def _bind(address: str, port: int, taken_ports: Container[int]) -> "_Server":
-    server = (_Ipv6Server if ":" in address else _Server)((address, port), _Handler)
-    if port or server.server_address[1] not in taken_ports:
+    server_class = _Ipv6Server if ":" in address else _Server
+    server = server_class((address, port), _Handler)
+    if port or server.port not in taken_ports:
         return server
     with server:  # it stays bound meanwhile, so that the system picks another port
         return _bind(address, port, taken_ports)
 
 
 class _Server(ThreadingTCPServer):
-    allow_reuse_address = daemon_threads = True
+    allow_reuse_address = True
+    daemon_threads = True
     request_queue_size = 128
     respond: RequestHandler
     tunnels: Tunnels | None
     connections: set[socket.socket]
+
+    @property
+    def port(self) -> int:
+        return self.server_address[1]
 
 
 class _Ipv6Server(_Server):
@@ -114,7 +125,8 @@ class _Handler(StreamRequestHandler):
         self._serve_on(self.connection, "")
 
     def _serve_on(self, connection: socket.socket, origin: str) -> None:
-        self._socket, self._http = connection, h11.Connection(h11.SERVER)
+        self._socket = connection
+        self._http = h11.Connection(h11.SERVER)
         self._has_served = False
         self.server.connections.add(connection)
         try:
@@ -134,7 +146,7 @@ class _Handler(StreamRequestHandler):
             self._has_served = True
             response = self.server.respond(replace(request, target=origin + request.target))
             if not response.status:
-                self._socket.recv(1)
+                self._socket.recv(1)  # waits until the client gives up
                 return
             self._write(request.method, response)
             if self._http.our_state is not h11.DONE:
@@ -173,19 +185,27 @@ class _Handler(StreamRequestHandler):
             return None
         if self._http.they_are_waiting_for_100_continue:
             self._send(h11.InformationalResponse(status_code=100, headers=[]))
+        body = self._read_body()
+        headers = tuple((name.decode(), value.decode("latin-1")) for name, value in head.headers.raw_items())
+        target = head.target.decode("latin-1")
+        return Request(method=head.method.decode(), target=target, headers=headers, body=body)
+
+    def _read_body(self) -> bytes:
         body = bytearray()
-        while isinstance(event := self._next_event(), h11.Data):
+        while True:
+            event = self._next_event()
+            if not isinstance(event, h11.Data):
+                return bytes(body)
             body += event.data
             if len(body) > CALL_BYTES:
                 raise h11.RemoteProtocolError("the body is over the limit", 413)
-        headers = tuple((name.decode(), value.decode("latin-1")) for name, value in head.headers.raw_items())
-        target = head.target.decode("latin-1")
-        return Request(method=head.method.decode(), target=target, headers=headers, body=bytes(body))
 
     def _next_event(self) -> object:
-        while (event := self._http.next_event()) is h11.NEED_DATA:
-            self._http.receive_data(self._socket.recv(65536))
-        return event
+        while True:
+            event = self._http.next_event()
+            if event is not h11.NEED_DATA:
+                return event
+            self._http.receive_data(self._socket.recv(_READ_BYTES))
 
     def _write(self, method: str, response: Response) -> None:
         response = _with_framing(method, response)
@@ -195,22 +215,29 @@ class _Handler(StreamRequestHandler):
         self._send(head, h11.Data(response.body), h11.EndOfMessage())
 
     def _send(self, *events: h11.Event) -> None:
-        self._socket.sendall(b"".join(self._http.send(event) or b"" for event in events))
+        pieces = [self._http.send(event) or b"" for event in events]
+        self._socket.sendall(b"".join(pieces))
 
 
 def _relay(one: socket.socket, other: socket.socket) -> None:
     """Pass bytes both ways, until either side closes."""
     while True:
-        for source in select.select([one, other], [], [])[0]:
-            if not (data := source.recv(65536)):
+        readable, _, _ = select.select([one, other], [], [])
+        for source in readable:
+            data = source.recv(_READ_BYTES)
+            if not data:
                 return
-            (other if source is one else one).sendall(data)
+            destination = other if source is one else one
+            destination.sendall(data)
 
 
 def _with_framing(method: str, response: Response) -> Response:
     """Replace the framing headers, since the body is sent in one piece."""
-    dropped = _CONNECTION_HEADERS if method == "HEAD" else (*_CONNECTION_HEADERS, "content-length")
+    dropped: tuple[str, ...] = _CONNECTION_HEADERS
+    if method != "HEAD":  # an answer to HEAD keeps the length of the body that it leaves out
+        dropped += ("content-length",)
     headers = without_headers(response, dropped).headers
     if has_no_body(method, response):
         return replace(response, headers=headers, body=b"")
-    return replace(response, headers=(*headers, ("Content-Length", str(len(response.body)))))
+    length_header = ("Content-Length", str(len(response.body)))
+    return replace(response, headers=(*headers, length_header))

@@ -15,6 +15,7 @@ from urllib.parse import unquote_to_bytes
 
 import httpx
 
+from tapedeck.content.service_origins import port_of
 from tapedeck.model.limits import BODY_BYTES
 from tapedeck.model.settings import App
 from tapedeck.transport.interface import TransportError
@@ -26,7 +27,8 @@ class _TimeIsUp(BaseException):
 
 class WsgiTransport(httpx.AsyncBaseTransport):
     def __init__(self, app: App, timeout: float) -> None:
-        self._app, self._timeout = app, timeout
+        self._app = app
+        self._timeout = timeout
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
         environ = _environ(request, await request.aread())
@@ -51,7 +53,9 @@ class _Call:
     """One call of the app. `write` takes each piece of the body, and returns whether more is wanted."""
 
     def __init__(self, app: App, environ: dict[str, Any], write: Callable[[bytes], bool]) -> None:
-        self._app, self._environ, self._write = app, environ, write
+        self._app = app
+        self._environ = environ
+        self._write = write
         self.status = 0
         self.headers: list[tuple[bytes, bytes]] = []
 
@@ -141,7 +145,8 @@ def _time_limit(seconds: float) -> Iterator[None]:
     def interrupt(*_: object) -> None:
         raise _TimeIsUp
 
-    if threading.current_thread() is not threading.main_thread() or signal.getitimer(signal.ITIMER_REAL)[0]:
+    seconds_to_alarm, _ = signal.getitimer(signal.ITIMER_REAL)
+    if threading.current_thread() is not threading.main_thread() or seconds_to_alarm:
         yield
         return
     previous = signal.signal(signal.SIGALRM, interrupt)
@@ -154,7 +159,8 @@ def _time_limit(seconds: float) -> Iterator[None]:
 
 
 def _environ(request: httpx.Request, body: bytes) -> dict[str, Any]:
-    target, url = request.extensions["target"], request.url
+    target = request.extensions["target"]
+    url = request.url
     path, _, query = target.partition(b"?")
     environ = {
         "REQUEST_METHOD": request.method,
@@ -163,7 +169,7 @@ def _environ(request: httpx.Request, body: bytes) -> dict[str, Any]:
         "PATH_INFO": unquote_to_bytes(path).decode("latin-1"),
         "QUERY_STRING": query.decode("latin-1"),
         "SERVER_NAME": url.host,
-        "SERVER_PORT": str(url.port or (443 if url.scheme == "https" else 80)),
+        "SERVER_PORT": str(port_of(str(url))),
         "SERVER_PROTOCOL": "HTTP/1.1",
         "REMOTE_ADDR": "127.0.0.1",
         "wsgi.version": (1, 0),
@@ -176,7 +182,10 @@ def _environ(request: httpx.Request, body: bytes) -> dict[str, Any]:
     }
     for name, value in request.headers.raw:
         key = name.decode().upper().replace("-", "_")
-        key = key if key in ("CONTENT_TYPE", "CONTENT_LENGTH") else f"HTTP_{key}"
-        before = environ[key] + "," if key in environ else ""
-        environ[key] = before + value.decode("latin-1")
+        if key not in ("CONTENT_TYPE", "CONTENT_LENGTH"):
+            key = f"HTTP_{key}"
+        if key in environ:
+            environ[key] += "," + value.decode("latin-1")
+        else:
+            environ[key] = value.decode("latin-1")
     return environ

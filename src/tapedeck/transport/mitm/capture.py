@@ -31,6 +31,7 @@ from tapedeck.model.limits import BODY_BYTES, HELD_BYTES
 from tapedeck.transport.mitm.messages import (
     BodyCopy,
     HeaderFields,
+    connected_origin,
     exchange_of_saved_flow,
     is_event_stream,
     origin,
@@ -41,6 +42,9 @@ from tapedeck.transport.mitm.translation import Change, StreamChange, Translator
 
 type CaptureSink = Callable[[Captured | NotCaptured], None]
 logger = logging.getLogger(__name__)
+_MAX_PORT = 65535
+_MAX_TRANSLATORS = 64
+"""There is one for each `Host` that a client sends, so their number needs a bound."""
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-f]*:[0-9a-f:.]+\])(?::(?P<port>\d{1,5}))?", re.ASCII | re.IGNORECASE)
 
 
@@ -48,12 +52,28 @@ class _OpenExchange(Struct):
     flow: http.HTTPFlow
     via: str = ""
     translator: Translator | None = None
-    rank: int = -1
+    rank: int | None = None
+    """It is given when the response begins."""
     answer_fields: HeaderFields = ()
     """The headers of the response, as the service gave them."""
 
     def change_for_body(self, message: http.Message) -> Change | None:
-        return self.translator.change_for_body(message) if self.translator else None
+        if not self.translator:
+            return None
+        return self.translator.change_for_body(message)
+
+    def translate_held_body(self, message: http.Message) -> None:
+        if change := self.change_for_body(message):
+            change_held_body(message, change)
+
+    def to_event(self) -> Captured | NotCaptured:
+        flow = self.flow
+        if self.rank is None:
+            return _unanswered(flow)
+        if skipped := _not_captured(flow):
+            return skipped
+        exchange = to_exchange(flow, _origin(flow.request), self.via, self.answer_fields)
+        return Captured(exchange, _client_address(flow), self.rank)
 
 
 class CaptureAddon:
@@ -69,19 +89,23 @@ class CaptureAddon:
         self._sink = sink
         self._open: dict[str, _OpenExchange] = {}
         self._ranks = itertools.count()
-        self._translator = lru_cache(maxsize=64)(Translator)
+        self._translator = lru_cache(maxsize=_MAX_TRANSLATORS)(Translator)
 
     @property
     def has_pending_exchanges(self) -> bool:
         """Whether any exchange is under way, apart from event streams, which may never end."""
-        responses = (opened.flow.response for opened in self._open.values())
-        return not all(response and is_event_stream(response) for response in responses)
+        for opened in self._open.values():
+            response = opened.flow.response
+            if response is None or not is_event_stream(response):
+                return True
+        return False
 
     def next_layer(self, data: layer.NextLayer) -> None:
         """Pass cleartext HTTP/2, which gRPC often uses, through unread. mitmproxy parses HTTP/2 only under TLS."""
         first: bytes = data.data_client()  # type: ignore[no-untyped-call]
         mode = data.context.client.proxy_mode
-        uses_tls = data.context.client.tls or (isinstance(mode, ReverseMode) and mode.scheme == "https")
+        service_uses_tls = isinstance(mode, ReverseMode) and mode.scheme == "https"
+        uses_tls = data.context.client.tls or service_uses_tls
         if first.startswith(b"PRI * HTTP/2.0") and not uses_tls:
             data.layer = layers.TCPLayer(data.context, ignore=True)
             self._sink(NotCaptured("cleartext HTTP/2"))
@@ -92,8 +116,10 @@ class CaptureAddon:
             data.context.client.alpn = b"h2"
 
     def server_connect(self, data: server_hooks.ServerConnectionHookData) -> None:
-        if isinstance(mode := data.client.proxy_mode, ReverseMode):
-            data.server.sni = mode.address[0]
+        mode = data.client.proxy_mode
+        if isinstance(mode, ReverseMode):
+            host, _port = mode.address
+            data.server.sni = host
 
     def requestheaders(self, flow: http.HTTPFlow) -> None:
         if not flow.live:  # read from a file, and so already whole
@@ -113,36 +139,37 @@ class CaptureAddon:
             self._sink(NotCaptured("gRPC"))
             return
         self._open[flow.id] = opened
-        if request.stream or "transfer-encoding" in request.headers or (_content_length(request) or 0) > HELD_BYTES:
+        if _should_stream_request(request):
             _stream_unless_changed(request, opened.change_for_body(request))
 
     def request(self, flow: http.HTTPFlow) -> None:
-        request, opened = flow.request, self._open.get(flow.id)
+        request = flow.request
         if not flow.live or not request.raw_content:
             return
         if request.is_http2:  # HTTP/1 needs the length that HTTP/2 may omit
             request.headers.setdefault("content-length", str(len(request.raw_content)))
-        if opened and (change := opened.change_for_body(request)):
-            change_held_body(request, change)
+        if opened := self._open.get(flow.id):
+            opened.translate_held_body(request)
 
     def responseheaders(self, flow: http.HTTPFlow) -> None:
-        response, opened = flow.response, self._open.get(flow.id)
+        response = flow.response
         assert response
+        opened = self._open.get(flow.id)
         if opened is None:
             response.stream = True
             return
-        opened.rank, opened.answer_fields = next(self._ranks), response.headers.fields
+        opened.rank = next(self._ranks)
+        opened.answer_fields = response.headers.fields
         if opened.translator:
             opened.translator.translate_response_head(response, flow.request)
-        length = _content_length(response)
-        if response.stream or length is None or length > HELD_BYTES or is_event_stream(response):
+        if _should_stream_response(response):
             _stream_unless_changed(response, opened.change_for_body(response))
 
     def response(self, flow: http.HTTPFlow) -> None:
-        response, opened = flow.response, self._open.get(flow.id)
-        self._finish_exchange(flow)
-        if opened and response and response.raw_content and (change := opened.change_for_body(response)):
-            change_held_body(response, change)
+        opened = self._open.get(flow.id)
+        self._finish_exchange(flow)  # first, since the tape has the answer as the service gave it
+        if opened and flow.response and flow.response.raw_content:
+            opened.translate_held_body(flow.response)
 
     def error(self, flow: http.HTTPFlow) -> None:
         self._finish_exchange(flow)
@@ -156,29 +183,55 @@ class CaptureAddon:
             self._finish_exchange(opened.flow)
 
     def _finish_exchange(self, flow: http.HTTPFlow) -> None:
-        if (opened := self._open.pop(flow.id, None)) is None:
+        opened = self._open.pop(flow.id, None)
+        if opened is None:
             return
-        event = _not_captured(flow, answered=opened.rank >= 0) or _captured(opened)
+        event = opened.to_event()
         for message in (flow.request, flow.response):
             if message and isinstance(message.stream, BodyCopy):
                 message.stream.release()
         self._sink(event)
 
     def _capture_stored(self, flow: http.HTTPFlow) -> None:
-        skipped = NotCaptured("gRPC") if _is_grpc(flow.request) else _not_captured(flow, answered=True)
-        self._sink(skipped or Captured(exchange_of_saved_flow(flow), flow.client_conn.peername[0], next(self._ranks)))
+        if _is_grpc(flow.request):
+            self._sink(NotCaptured("gRPC"))
+        elif skipped := _not_captured(flow):
+            self._sink(skipped)
+        else:
+            exchange = exchange_of_saved_flow(flow)
+            self._sink(Captured(exchange, _client_address(flow), next(self._ranks)))
 
 
-def _not_captured(flow: http.HTTPFlow, *, answered: bool) -> NotCaptured | None:
-    if not answered or flow.response is None:
-        return NotCaptured("unanswered", flow.error.msg if flow.error else "", _origin(flow.request))
-    return NotCaptured("WebSocket") if flow.response.status_code == 101 else None
+def _not_captured(flow: http.HTTPFlow) -> NotCaptured | None:
+    if flow.response is None:
+        return _unanswered(flow)
+    if flow.response.status_code == 101:
+        return NotCaptured("WebSocket")
+    return None
 
 
-def _captured(opened: _OpenExchange) -> Captured:
-    flow = opened.flow
-    exchange = to_exchange(flow, _origin(flow.request), opened.via, opened.answer_fields)
-    return Captured(exchange, flow.client_conn.peername[0], opened.rank)
+def _unanswered(flow: http.HTTPFlow) -> NotCaptured:
+    detail = flow.error.msg if flow.error else ""
+    return NotCaptured("unanswered", detail, _origin(flow.request))
+
+
+def _client_address(flow: http.HTTPFlow) -> str:
+    address, *_ = flow.client_conn.peername
+    return address
+
+
+def _should_stream_request(request: http.Request) -> bool:
+    if request.stream or "transfer-encoding" in request.headers:
+        return True
+    length = _content_length(request)
+    return length is not None and length > HELD_BYTES
+
+
+def _should_stream_response(response: http.Response) -> bool:
+    if response.stream or is_event_stream(response):
+        return True
+    length = _content_length(response)
+    return length is None or length > HELD_BYTES
 
 
 def _stream_unless_changed(message: http.Message, change: Change | None) -> None:
@@ -186,14 +239,18 @@ def _stream_unless_changed(message: http.Message, change: Change | None) -> None
     if callable(message.stream):  # another addon's function stays, and the body is then marked as unknown
         return
     length = _content_length(message)
+    can_be_held = length is not None and length <= BODY_BYTES and not message.stream
+    if change and can_be_held:
+        return
     if change and length is None and "content-encoding" not in message.headers:
         message.stream = BodyCopy(message, StreamChange(change))
-    elif not change or length is None or length > BODY_BYTES or message.stream:
+    else:
         message.stream = BodyCopy(message)
 
 
 def _is_grpc(request: http.Request) -> bool:
-    return str(request.headers.get("content-type", "")).startswith("application/grpc")
+    content_type: str = request.headers.get("content-type", "")
+    return content_type.startswith("application/grpc")
 
 
 def _content_length(message: http.Message) -> int | None:
@@ -207,12 +264,19 @@ def _origin(request: http.Request) -> str:
 
 def _recorder_origin(flow: http.HTTPFlow) -> str:
     """The origin by which the client knows the recorder. If `Host` does not say, it is where the client connected."""
-    client, host = flow.client_conn, flow.request.host_header or ""
-    scheme = "https" if client.tls else "http"
-    named = _HOST.fullmatch(host)
-    if named and int(named["port"] or 0) < 2**16:
-        return f"{scheme}://{host}"
-    return origin(scheme, *client.sockname[:2])
+    host = flow.request.host_header or ""
+    if not _is_valid_host(host):
+        return connected_origin(flow.client_conn)
+    scheme = "https" if flow.client_conn.tls else "http"
+    return f"{scheme}://{host}"
+
+
+def _is_valid_host(host: str) -> bool:
+    match = _HOST.fullmatch(host)
+    if not match:
+        return False
+    port = match["port"]
+    return port is None or int(port) <= _MAX_PORT
 
 
 class MitmdumpScript:
@@ -256,5 +320,8 @@ class MitmdumpScript:
     def _fail(self, error: TapedeckError) -> None:
         """Shut down. Given an exception, mitmproxy would log it and carry on without recording."""
         self._sink = None
-        logger.error("%s%s", error.message, f"\nhint: {error.hint}" if error.hint else "")
+        text = error.message
+        if error.hint:
+            text += f"\nhint: {error.hint}"
+        logger.error("%s", text)
         ctx.master.shutdown()  # type: ignore[no-untyped-call]

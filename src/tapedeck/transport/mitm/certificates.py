@@ -9,12 +9,15 @@ from cryptography import x509
 from mitmproxy.certs import CertStore
 
 _NAME = "tapedeck"
+_KEY_BITS = 2048
+"""The size of RSA key that mitmproxy uses by default."""
 
 
 class CertificateAuthority:
     def __init__(self, folder: Path) -> None:
         """Load or create the CA in `folder`, which holds its key and so must be private."""
-        self._folder, self._store = folder, CertStore.from_store(folder, _NAME, 2048)
+        self._folder = folder
+        self._store = CertStore.from_store(folder, _NAME, _KEY_BITS)
         self._contexts: dict[str, ssl.SSLContext] = {}
         self._lock = threading.Lock()
         self.certificate = folder / f"{_NAME}-ca-cert.pem"
@@ -23,11 +26,16 @@ class CertificateAuthority:
         """A server's TLS context, with a certificate for this host."""
         with self._lock:
             if host not in self._contexts:
-                file = self._folder / f"host-{len(self._contexts)}.pem"
-                file.write_bytes(self._store.get_cert(host, [_subject(host)]).cert.to_pem())
-                self._contexts[host] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-                self._contexts[host].load_cert_chain(file, self._folder / f"{_NAME}-ca.pem")
+                self._contexts[host] = self._new_context(host)
             return self._contexts[host]
+
+    def _new_context(self, host: str) -> ssl.SSLContext:
+        signed = self._store.get_cert(host, [_subject(host)])
+        file = self._folder / f"host-{len(self._contexts)}.pem"
+        file.write_bytes(signed.cert.to_pem())
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(file, keyfile=self._folder / f"{_NAME}-ca.pem")
+        return context
 
 
 def _subject(host: str) -> x509.GeneralName:

@@ -17,20 +17,30 @@ from tapedeck.model.capture_events import CUT_SHORT, NO_RESPONSE, NOT_HTTP, Impo
 from tapedeck.model.limits import ENTRY_BYTES
 from tapedeck.transport.mitm.messages import exchange_of_saved_flow
 
+_MAX_PREFIX_BYTES = 13
+"""A flow begins with its length, for which mitmproxy allows twelve digits, and a colon."""
+
 
 def read_flows(file: BinaryIO) -> Iterator[ImportEntry]:
     while prefix := _read_length_prefix(file):
-        if not prefix.removesuffix(b":").isdigit():
+        digits = prefix.removesuffix(b":")
+        if not digits.isdigit():
             hint = "a flow file is binary: an editor or a change of line ends breaks it"
             raise FileError("no flow starts here", hint)
-        length = int(prefix.removesuffix(b":")) + 1  # a type mark follows the data
+        length = int(digits) + 1  # a type mark follows the data
         data = file.read(min(length, ENTRY_BYTES + 1))
-        yield _parse_flow(prefix + data) if len(data) == length else CUT_SHORT
+        if len(data) == length:
+            yield _parse_flow(prefix + data)
+        else:
+            yield CUT_SHORT
 
 
 def _read_length_prefix(file: BinaryIO) -> bytes:
     prefix = b""
-    while len(prefix) < 13 and not prefix.endswith(b":") and (byte := file.read(1)):
+    while len(prefix) < _MAX_PREFIX_BYTES and not prefix.endswith(b":"):
+        byte = file.read(1)
+        if not byte:
+            break
         prefix = (prefix + byte).lstrip()
     return prefix
 
@@ -39,23 +49,31 @@ def _parse_flow(record: bytes) -> ImportEntry:
     try:
         state: Any = tnetstring.loads(record)
         _check_version(state.get("version", state.get(b"version")))
-        return _to_exchange(Flow.from_state(compat.migrate_flow(state)))
+        flow = Flow.from_state(compat.migrate_flow(state))
+        return _to_exchange(flow)
     except FileError:
         raise
     except Exception:  # mitmproxy raises whatever a bad value happens to cause, and quotes the value
         return SkippedEntry("a damaged flow")
 
 
-def _check_version(found: int | list[int]) -> None:
+def _check_version(stored: int | list[int]) -> None:
     """Refuse a format that mitmproxy cannot migrate. Early formats are numbered by the release that wrote them."""
-    key = found if isinstance(found, int) else (int(found[0]), int(found[1]))
+    key: int | tuple[int, int]
+    if isinstance(stored, int):
+        key = stored
+        name = str(stored)
+    else:
+        major = int(stored[0])
+        minor = int(stored[1])
+        key = (major, minor)
+        name = f"{major}.{minor}"
     if key == version.FLOW_FORMAT_VERSION or key in compat.converters:
         return
     supported = f"mitmproxy {version.VERSION}, which tapedeck uses, writes format {version.FLOW_FORMAT_VERSION}"
     if isinstance(key, int) and key > version.FLOW_FORMAT_VERSION:
         hint = "convert it with the mitmproxy that wrote it: mitmdump -n -r FILE --set hardump=flows.har"
-        raise FileError(f"flow format {key} is too new: {supported}", hint)
-    name = key if isinstance(key, int) else f"{key[0]}.{key[1]}"
+        raise FileError(f"flow format {name} is too new: {supported}", hint)
     raise FileError(f"flow format {name} is too old: {supported} and cannot read it", "record the traffic again")
 
 

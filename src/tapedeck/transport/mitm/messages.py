@@ -3,13 +3,12 @@
 import re
 import time
 from collections.abc import Callable
-from typing import Any
 
-from mitmproxy import http
+from mitmproxy import connection, http
 from mitmproxy.net.http.url import hostport
 from mitmproxy.proxy.mode_specs import ReverseMode
 
-from tapedeck.model.exchange import Exchange, Flaw, Request, Response
+from tapedeck.model.exchange import Exchange, Flaw, Headers, Request, Response
 from tapedeck.model.limits import BODY_BYTES, STREAM_BYTES
 
 type HeaderFields = tuple[tuple[bytes, bytes], ...]
@@ -28,35 +27,50 @@ class BodyCopy:
         self._size = 0
 
     def __call__(self, chunk: bytes) -> bytes | list[bytes]:
-        self._data += chunk[: self._limit - len(self._data)]
+        room = self._limit - len(self._data)
+        self._data += chunk[:room]
         self._size += len(chunk)
-        return self._pass_on(chunk) if self._pass_on else chunk
+        if self._pass_on:
+            return self._pass_on(chunk)
+        return chunk
 
     def body(self, ended: bool) -> tuple[bytes, Flaw | None]:
         """Return the bytes to record and their flaw, if any. `ended` says whether the message arrived whole."""
         if self._size <= self._limit:
-            return bytes(self._data), None if ended else "incomplete"
+            flaw: Flaw | None = None if ended else "incomplete"
+            return bytes(self._data), flaw
         if ended and not self._is_events:
             return b"", "over-limit"
         return bytes(self._data[:STREAM_BYTES]), "incomplete"
 
     def release(self) -> None:
         """Free the copy and stop copying. Its flow is in a reference cycle, which may be collected much later."""
-        self._data, self._limit = bytearray(), 0
+        self._data = bytearray()
+        self._limit = 0
 
 
 def is_event_stream(message: http.Message) -> bool:
-    return str(message.headers.get("content-type", "")).lower().startswith("text/event-stream")
+    content_type: str = message.headers.get("content-type", "")
+    return content_type.lower().startswith("text/event-stream")
 
 
 def authority(scheme: str, host: str, port: int) -> str:
     """`host:port` as it stands in a URL, without the scheme's default port."""
     host = host.removeprefix("::ffff:")
-    return hostport(scheme, f"[{host}]" if ":" in host else host, port)
+    if ":" in host:  # an IPv6 address
+        host = f"[{host}]"
+    return hostport(scheme, host, port)
 
 
 def origin(scheme: str, host: str, port: int) -> str:
     return f"{scheme}://{authority(scheme, host, port)}"
+
+
+def connected_origin(client: connection.Client) -> str:
+    """The origin of the proxy, by the address to which this client connected."""
+    scheme = "https" if client.tls else "http"
+    host, port, *_ = client.sockname
+    return origin(scheme, host, port)
 
 
 def to_exchange(flow: http.HTTPFlow, service: str, via: str, answer_fields: HeaderFields = ()) -> Exchange:
@@ -64,34 +78,52 @@ def to_exchange(flow: http.HTTPFlow, service: str, via: str, answer_fields: Head
 
     `answer_fields` are the response's headers as the service gave them, if the client gets others.
     """
-    request, response = flow.request, flow.response
+    response = flow.response
     assert response
-    method, target = request.data.method.decode("latin-1"), request.data.path.decode("latin-1")
     return Exchange(
         origin=service,
-        request=Request(method=method, target=target, **_message_fields(request, request.headers.fields)),
-        response=Response(
-            status=response.status_code, **_message_fields(response, answer_fields or response.headers.fields)
-        ),
-        started=float(request.timestamp_start),
-        ended=float(response.timestamp_end or (time.time() if flow.live else response.timestamp_start)),
+        request=_to_request(flow.request),
+        response=_to_response(response, answer_fields or response.headers.fields),
+        started=float(flow.request.timestamp_start),
+        ended=_end_time(response, is_live=flow.live),
         via=via,
     )
 
 
 def exchange_of_saved_flow(flow: http.HTTPFlow) -> Exchange:
     """Convert a flow that was read from a file."""
-    request, client = flow.request, flow.client_conn
-    if not isinstance(client.proxy_mode, ReverseMode):
-        return to_exchange(flow, origin(request.scheme, request.pretty_host, request.port), "")
-    via = origin("https" if client.tls else "http", *client.sockname[:2])
-    return to_exchange(flow, origin(request.scheme, request.host, request.port), via)
+    request = flow.request
+    if isinstance(flow.client_conn.proxy_mode, ReverseMode):
+        host = request.host
+        via = connected_origin(flow.client_conn)
+    else:
+        host = request.pretty_host
+        via = ""
+    return to_exchange(flow, origin(request.scheme, host, request.port), via)
 
 
-def _message_fields(message: http.Message, fields: HeaderFields) -> dict[str, Any]:
-    headers = tuple([(name.decode("latin-1"), value.decode("latin-1")) for name, value in fields])
-    body, flaw = _body(message)
-    return {"headers": headers, "body": body, "flaw": flaw}
+def _to_request(request: http.Request) -> Request:
+    method = request.data.method.decode("latin-1")
+    target = request.data.path.decode("latin-1")
+    body, flaw = _body(request)
+    return Request(method=method, target=target, headers=_to_headers(request.headers.fields), body=body, flaw=flaw)
+
+
+def _to_response(response: http.Response, fields: HeaderFields) -> Response:
+    body, flaw = _body(response)
+    return Response(status=response.status_code, headers=_to_headers(fields), body=body, flaw=flaw)
+
+
+def _to_headers(fields: HeaderFields) -> Headers:
+    return tuple([(name.decode("latin-1"), value.decode("latin-1")) for name, value in fields])
+
+
+def _end_time(response: http.Response, *, is_live: bool) -> float:
+    if response.timestamp_end:
+        return float(response.timestamp_end)
+    if is_live:
+        return time.time()
+    return float(response.timestamp_start)
 
 
 def _body(message: http.Message) -> tuple[bytes, Flaw | None]:
@@ -100,6 +132,9 @@ def _body(message: http.Message) -> tuple[bytes, Flaw | None]:
         return b"", "withheld"  # it is still compressed, so it could not be sanitized
     if message.raw_content is not None:
         return message.raw_content, None
+    has_ended = message.timestamp_end is not None
     if isinstance(message.stream, BodyCopy):
-        return message.stream.body(ended=message.timestamp_end is not None)
-    return b"", "incomplete" if message.stream and message.timestamp_end is None else "unknown"
+        return message.stream.body(ended=has_ended)
+    if message.stream and not has_ended:
+        return b"", "incomplete"
+    return b"", "unknown"

@@ -21,6 +21,9 @@ from mitmproxy.proxy.server import ConnectionHandler
 from tapedeck.content.malformed_responses import ResponseRepairer
 from tapedeck.sockets import read_on_after_reset
 
+_READ_UNTIL_CLOSE = -1
+"""The size that mitmproxy expects of a body that only the close of the connection ends."""
+
 _original_handle_event = _http1.Http1Client._handle_event
 _original_receive_data = TLSLayer.receive_data
 _original_server_event = ConnectionHandler.server_event
@@ -61,8 +64,8 @@ def _close(peer: connection.Connection) -> CommandGenerator[None]:
 
 def _read_early_answers(self: ConnectionHandler, event: events.Event) -> Awaitable[None]:
     """Handle an event. On a new connection to the service, see that a failed write loses no answer that has come."""
-    if isinstance(event, events.OpenConnectionCompleted):
-        writer = self.transports[event.command.connection].writer if event.reply is None else None
+    if isinstance(event, events.OpenConnectionCompleted) and event.reply is None:  # a reply would be an error
+        writer = self.transports[event.command.connection].writer
         if isinstance(writer, asyncio.StreamWriter):
             read_on_after_reset(writer.transport)
     return _original_server_event(self, event)
@@ -73,10 +76,11 @@ def _end_early_answers(self: Any, already_streamed: bool = False) -> CommandGene
     yield from _original_send_response(self, already_streamed)
     if self.client_state != self.state_stream_request_body:
         return
-    client, request = self.context.client, self.flow.request
+    client = self.context.client
+    request = self.flow.request
     self.flow_done = lambda: iter([DropStream(self.stream_id)])
     yield SendHttp(_events.ResponseEndOfMessage(self.stream_id), client)
-    if not request.is_http2 and expected_http_body_size(request, self.flow.response) == -1:  # only a close ends it
+    if not request.is_http2 and expected_http_body_size(request, self.flow.response) == _READ_UNTIL_CLOSE:
         yield commands.CloseTcpConnection(client, half_close=True)
 
 
@@ -85,7 +89,9 @@ class _ReaderWithoutTrailers(ChunkedReader):
 
     def __call__(self, buf: Any) -> h11.Data | h11.EndOfMessage | None:
         event = super().__call__(buf)
-        return h11.EndOfMessage() if isinstance(event, h11.EndOfMessage) else event
+        if isinstance(event, h11.EndOfMessage):
+            return h11.EndOfMessage()  # a new one has no trailers
+        return event
 
 
 def _receive_data_or_alert(self: TLSLayer, data: bytes) -> CommandGenerator[None]:

@@ -31,6 +31,7 @@ _IDLE_SECONDS = 24 * 3600
 """Long enough that the proxy does not close an idle WebSocket or event stream."""
 _SHUTDOWN_SECONDS = 1.0
 """How long exchanges under way get to end, once the proxy is told to stop."""
+_SHUTDOWN_POLL_SECONDS = 0.001
 
 
 class _ReleaseUploads:
@@ -70,8 +71,11 @@ async def _serve(
     proxy: ProxyOptions, addon: CaptureAddon, ca_folder: Path, started: Future[int], stop: Future[None]
 ) -> None:
     asyncio.get_running_loop().set_task_factory(asyncio.eager_task_factory)  # hooks then run in their event's turn
-    server, core = Proxyserver(), master.Master(options.Options())  # type: ignore[no-untyped-call]
-    addons: list[object] = [server, ProxyAuth()] if proxy.password else [server]
+    server = Proxyserver()  # type: ignore[no-untyped-call]
+    core = master.Master(options.Options())
+    addons: list[object] = [server]
+    if proxy.password:
+        addons.append(ProxyAuth())
     if proxy.tls or not proxy.target.startswith("http:"):  # it makes a CA, which a plain recording has no use for
         addons.append(TlsConfig())
     addons += [NextLayer(), addon, _ReleaseUploads()]
@@ -79,9 +83,11 @@ async def _serve(
     try:
         core.options.update(**_mitmproxy_options(proxy, ca_folder))  # type: ignore[no-untyped-call]
         if not await server.setup_servers():
-            raise _listen_error(proxy, next(iter(server.servers)).last_exception)
+            listener = next(iter(server.servers))
+            raise _listen_error(proxy, listener.last_exception)
         await core.running()
-        started.set_result(server.listen_addrs()[0][1])
+        _host, port, *_ = server.listen_addrs()[0]
+        started.set_result(port)
         await asyncio.wrap_future(stop)
         await server.servers.update([])
         await _wait_while(lambda: addon.has_pending_exchanges)
@@ -96,23 +102,26 @@ async def _serve(
 async def _wait_while(condition: Callable[[], object]) -> None:
     deadline = time.monotonic() + _SHUTDOWN_SECONDS
     while condition() and time.monotonic() < deadline:
-        await asyncio.sleep(0.001)
+        await asyncio.sleep(_SHUTDOWN_POLL_SECONDS)
 
 
 def _mitmproxy_options(proxy: ProxyOptions, ca_folder: Path) -> dict[str, Any]:
+    mode = f"reverse:{proxy.target}" if proxy.target else "regular"
     values = {
-        "mode": [f"reverse:{proxy.target}" if proxy.target else "regular"],
+        "mode": [mode],
         "listen_host": proxy.listen,
         "listen_port": proxy.port,
         "allow_hosts": proxy.host_patterns,
         "confdir": str(ca_folder),
         "certs": [f"*={proxy.cert}"] if proxy.cert else [],
-        "client_certs": proxy.client_cert and str(proxy.client_cert),
+        "client_certs": str(proxy.client_cert) if proxy.client_cert else None,
         "tcp_timeout": _IDLE_SECONDS,
         **_trust_options(proxy),
         **CaptureAddon.OPTIONS,
     }
-    return values | {"proxyauth": f"{PROXY_USER}:{proxy.password}"} if proxy.password else values
+    if proxy.password:
+        values["proxyauth"] = f"{PROXY_USER}:{proxy.password}"
+    return values
 
 
 def _trust_options(proxy: ProxyOptions) -> dict[str, str | None]:
@@ -130,5 +139,7 @@ def _trust_options(proxy: ProxyOptions) -> dict[str, str | None]:
 def _listen_error(proxy: ProxyOptions, error: Exception | None) -> UsageError:
     if isinstance(error, OSError) and error.errno == errno.EADDRINUSE:
         return UsageError(f"port {proxy.port} is taken", "choose another with --port")
-    reason = error and (error.__cause__ or error)
+    reason: BaseException | None = error
+    if error and error.__cause__:
+        reason = error.__cause__
     return UsageError(f"cannot listen on {proxy.listen}, port {proxy.port}: {reason}", "check --listen and --port")

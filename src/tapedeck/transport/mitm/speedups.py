@@ -42,9 +42,9 @@ class InlineHooks:
 
     def __init__(self, server: Proxyserver, addons: Sequence[object]) -> None:
         self._server = server
-        self._handlers: _Handlers = {
-            hook: [getattr(addon, hook.name) for addon in addons if hasattr(addon, hook.name)] for hook in _HOOKS
-        }
+        self._handlers: _Handlers = {}
+        for hook in _HOOKS:
+            self._handlers[hook] = [getattr(addon, hook.name) for addon in addons if hasattr(addon, hook.name)]
 
     def client_connected(self, client: connection.Client) -> None:
         handler: Any = self._server.connections[client.id]
@@ -53,7 +53,8 @@ class InlineHooks:
 
 class _HookCallingLayer:
     def __init__(self, top: layer.Layer, handlers: _Handlers) -> None:
-        self._top, self._handlers = top, handlers
+        self._top = top
+        self._handlers = handlers
 
     def handle_event(self, event: events.Event) -> layer.CommandGenerator[None]:
         waiting = deque([event])

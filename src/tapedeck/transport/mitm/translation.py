@@ -27,14 +27,19 @@ _PAGE_HEADERS = (b"origin", b"referer")
 """A service compares these with `Host` to stop cross-site requests, so the three change together."""
 _TEXT_TYPE = re.compile(r"^$|text/|multipart/|json|xml|yaml|urlencoded|graphql|javascript", re.IGNORECASE)
 _COVERS_BODY = re.compile(rb"digest|md5|sha\d|checksum|crc32|signature|hmac|content-range", re.IGNORECASE)
+_WORD = re.compile(rb"""[^\s"'<>&,{}]*""")
+_MAX_HELD_BYTES = 1000
+"""No more of a chunk is held back, so that a stream without a break between words still flows."""
 
 
 class Translator:
     """Translates the exchanges of the clients that know the recorder as `via`."""
 
     def __init__(self, via: str, service: str) -> None:
-        self._via, self._service = urlsplit(via), urlsplit(service)
-        self._inward, self._outward = AddressSwap(via, service), AddressSwap(service, via)
+        self._via = urlsplit(via)
+        self._service = urlsplit(service)
+        self._inward = AddressSwap(via, service)
+        self._outward = AddressSwap(service, via)
         self._is_direct = self._via.port is not None
         self._written_paths: set[bytes] = set()
         """The path of each URL of the recorder that a client wrote."""
@@ -62,17 +67,17 @@ class Translator:
 
     def change_for_body(self, message: http.Message) -> Change | None:
         """The function that translates the message's body, or None if the body must pass as it is."""
-        is_request = isinstance(message, http.Request)
-        if not (self._is_direct if is_request else self._written_paths):
-            return None
-        if not _TEXT_TYPE.search(message.headers.get("content-type", "")):
-            return None
-        if any(_COVERS_BODY.search(name) for name, _ in message.headers.fields):
-            return None
-        return self._to_service if is_request else self._to_client
+        if isinstance(message, http.Request):
+            if self._is_direct and _may_change_body(message):
+                return self._to_service
+        elif self._written_paths and _may_change_body(message):
+            return self._to_client
+        return None
 
     def _to_service(self, data: bytes) -> bytes:
-        return self._inward.apply(data, self._note_written) if self._is_direct else data
+        if not self._is_direct:
+            return data
+        return self._inward.apply(data, self._note_written)
 
     def _to_client(self, data: bytes) -> bytes:
         return self._outward.apply(data, self._is_echo)
@@ -85,7 +90,8 @@ class Translator:
         return path_after(address) in self._written_paths
 
     def _is_link_or_echo(self, address: re.Match[bytes]) -> bool:
-        is_link = address.string[: address.start()][-1:] in (b"", b"<")
+        before = address.string[: address.start()]
+        is_link = not before or before.endswith(b"<")
         return is_link or self._is_echo(address)
 
     def _cookie_for_recorder(self, line: str, request: http.Request) -> str:
@@ -97,6 +103,13 @@ class Translator:
         if self._service.scheme == "https" and not is_secure:
             return for_plain_http(line)
         return line
+
+
+def _may_change_body(message: http.Message) -> bool:
+    """Whether the body is text that no digest or signature covers."""
+    if not _TEXT_TYPE.search(message.headers.get("content-type", "")):
+        return False
+    return not any(_COVERS_BODY.search(name) for name, _ in message.headers.fields)
 
 
 def change_held_body(message: http.Message, change: Change) -> None:
@@ -114,14 +127,22 @@ def change_held_body(message: http.Message, change: Change) -> None:
 class StreamChange:
     """Applies a change to a body as it passes. It holds back the last word of a chunk, which may be half a URL."""
 
-    _LAST_WORD = re.compile(rb"""[^\s"'<>&,{}]{0,1000}""")
-
     def __init__(self, change: Change) -> None:
-        self._change, self._held = change, b""
+        self._change = change
+        self._held = b""
 
     def __call__(self, chunk: bytes) -> list[bytes]:
         data = self._held + chunk
-        word = self._LAST_WORD.match(data[:-1001:-1]) if chunk else None
-        end = len(data) - (word.end() if word else 0)
+        end = len(data)
+        if chunk:  # an empty one ends the body, and then nothing is held back
+            end -= _last_word_length(data)
         self._held = data[end:]
-        return [self._change(data[:end])] if end else []  # an empty chunk would end the body
+        if not end:
+            return []  # an empty chunk would end the body
+        return [self._change(data[:end])]
+
+
+def _last_word_length(data: bytes) -> int:
+    tail = data[-_MAX_HELD_BYTES:]
+    reversed_word = _WORD.match(tail[::-1])
+    return reversed_word.end() if reversed_word else 0
