@@ -13,9 +13,9 @@ import httpx
 
 from tapedeck.content.headers import HTTP_TOKEN
 from tapedeck.content.malformed_responses import ResponseRepairer
-from tapedeck.content.service_origins import port_of
 from tapedeck.model.limits import HELD_BYTES
 from tapedeck.sockets import read_on_after_reset
+from tapedeck.transport.interface import default_port
 
 _TOKEN = re.compile(HTTP_TOKEN.encode())
 _UNSENDABLE = re.compile(rb"[\0\r\n\v\f]")
@@ -185,7 +185,7 @@ class Http1Connection(asyncio.Protocol):
 
     async def _connect(self, seconds: float) -> asyncio.Transport:
         host = self._url.raw_host.decode()
-        port = port_of(str(self._url))
+        port = self._url.port or default_port(self._url.scheme)
         options: dict[str, Any] = {
             "ssl": self._tls,
             "happy_eyeballs_delay": _HAPPY_EYEBALLS_SECONDS,

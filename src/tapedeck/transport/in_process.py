@@ -9,9 +9,9 @@ from urllib.parse import unquote
 
 import httpx
 
-from tapedeck.content.service_origins import port_of
 from tapedeck.errors import IncompleteError
 from tapedeck.model.settings import App
+from tapedeck.transport.interface import default_port
 from tapedeck.transport.wsgi import WsgiTransport
 
 type _Event = dict[str, Any]
@@ -140,7 +140,7 @@ def _asgi_scope(request: httpx.Request, lifespan_state: _Event) -> _Event:
         "raw_path": path,
         "query_string": query,
         "headers": [(name.lower(), value) for name, value in request.headers.raw],
-        "server": (url.host, port_of(str(url))),
+        "server": (url.host, url.port or default_port(url.scheme)),
         "client": ("127.0.0.1", 0),
         "state": dict(lifespan_state),
     }

@@ -1,4 +1,4 @@
-"""The interface that every transport implements, and its errors."""
+"""What all transports share: their interface, their errors, and the default port of each scheme."""
 
 from collections.abc import Awaitable, Callable
 from typing import Protocol
@@ -26,3 +26,7 @@ class UnreachableError(TransportError):
     def __init__(self, message: str, *, is_about_certificate: bool = False) -> None:
         super().__init__(message)
         self.is_about_certificate = is_about_certificate
+
+
+def default_port(scheme: str) -> int:
+    return 443 if scheme == "https" else 80

@@ -15,10 +15,9 @@ from urllib.parse import unquote_to_bytes
 
 import httpx
 
-from tapedeck.content.service_origins import port_of
 from tapedeck.model.limits import BODY_BYTES
 from tapedeck.model.settings import App
-from tapedeck.transport.interface import TransportError
+from tapedeck.transport.interface import TransportError, default_port
 
 
 class _TimeIsUp(BaseException):
@@ -169,7 +168,7 @@ def _environ(request: httpx.Request, body: bytes) -> dict[str, Any]:
         "PATH_INFO": unquote_to_bytes(path).decode("latin-1"),
         "QUERY_STRING": query.decode("latin-1"),
         "SERVER_NAME": url.host,
-        "SERVER_PORT": str(port_of(str(url))),
+        "SERVER_PORT": str(url.port or default_port(url.scheme)),
         "SERVER_PROTOCOL": "HTTP/1.1",
         "REMOTE_ADDR": "127.0.0.1",
         "wsgi.version": (1, 0),
