@@ -34,4 +34,6 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def option(config: pytest.Config, name: str) -> str | None:
     """Return the value of `--tapedeck-NAME`, or else of its ini key."""
-    return config.getoption(f"tapedeck_{name}") or config.getini(f"tapedeck_{name}") or None
+    key = f"tapedeck_{name}"
+    value: str | None = config.getoption(key) or config.getini(key)
+    return value or None

@@ -1,7 +1,7 @@
 """A suite as a pytest collector, and a case as an item."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -15,8 +15,8 @@ from tapedeck.errors import ConfigError, TapedeckError
 from tapedeck.model.golden import Golden
 from tapedeck.model.suite import Case
 from tapedeck.pytest_plugin import option
-from tapedeck.pytest_plugin.hooks import SHARED_FOLDER_KEY, SUMMARY_LINES
 from tapedeck.pytest_plugin.outcomes import Outcomes, collect_outcomes, run_once_across_workers
+from tapedeck.pytest_plugin.shared_keys import SHARED_FOLDER_KEY, SUMMARY_LINES
 from tapedeck.report.text.escaping import escape_for_log, one_line
 from tapedeck.results.report import Report
 from tapedeck.storage.suite.folder import open_suite
@@ -31,18 +31,28 @@ class SuiteFile(pytest.File):
             goldens = CaseSelection(split=self._split).results(folder.suite)
         except TapedeckError as error:
             raise self.CollectError(escape_for_log(f"{error.message}\nhint: {error.hint}")) from None
-        for tag in {tag for golden in goldens for tag in _marker_names(golden.case)}:
-            self.config.addinivalue_line("markers", f"{tag}: a tag of tapedeck cases")
+        self._register_markers(goldens)
         places = folder.case_places
-        return (CaseItem.from_parent(self, name=each.id, golden=each, place=places[each.case.id]) for each in goldens)
+        for golden in goldens:
+            file, line = places[golden.case.id]
+            yield CaseItem.from_parent(self, name=golden.id, golden=golden, file=file, line=line)
 
     @cached_property
     def outcomes(self) -> Outcomes:
         """The outcomes of one replay of all selected cases in recorded order, whatever order pytest runs them in."""
-        ids = {item.name for item in self.session.items if isinstance(item, CaseItem) and item.path == self.path}
-        work = partial(collect_outcomes, partial(self._replay, sorted(ids)), ids)
-        shared = getattr(self.config, "workerinput", {}).get(SHARED_FOLDER_KEY)
-        return run_once_across_workers(Path(shared), str(self.path), work) if shared else work()
+        ids = set()
+        for item in self.session.items:
+            if isinstance(item, CaseItem) and item.path == self.path:
+                ids.add(item.name)
+
+        def replay() -> Outcomes:
+            return collect_outcomes(partial(self._replay, sorted(ids)), ids)
+
+        worker_input = getattr(self.config, "workerinput", {})
+        shared_folder = worker_input.get(SHARED_FOLDER_KEY)
+        if shared_folder:
+            return run_once_across_workers(Path(shared_folder), str(self.path), replay)
+        return replay()
 
     @property
     def _split(self) -> Any:
@@ -50,6 +60,13 @@ class SuiteFile(pytest.File):
         if split not in ("canary", "holdout", "all"):
             raise ConfigError(f'--tapedeck-split: "{split}" is no split', "give canary, holdout or all")
         return split
+
+    def _register_markers(self, goldens: Iterable[Golden]) -> None:
+        markers = set()
+        for golden in goldens:
+            markers.update(_marker_names(golden.case))
+        for marker in markers:
+            self.config.addinivalue_line("markers", f"{marker}: a tag of tapedeck cases")
 
     def _replay(self, ids: list[str]) -> Report:
         options: Any = {name: option(self.config, name) for name in ("target", "start", "ready", "reset")}
@@ -62,11 +79,15 @@ class SuiteFile(pytest.File):
 class CaseItem(pytest.Item):
     parent: SuiteFile
 
-    def __init__(self, *, golden: Golden, place: tuple[Path, int], **arguments: Any) -> None:
+    def __init__(self, *, golden: Golden, file: Path, line: int, **arguments: Any) -> None:
         super().__init__(**arguments)
         case = golden.case
-        self._title, self._place = escape_for_log(one_line(f"{golden.route} ({golden.id})")), place
-        self.extra_keyword_matches.update(filter(None, (golden.route, case.name)))
+        self._title = escape_for_log(one_line(f"{golden.route} ({golden.id})"))
+        self._file = file
+        self._line = line
+        for keyword in (golden.route, case.name):
+            if keyword:
+                self.extra_keyword_matches.add(keyword)
         for mark in ("tapedeck", *_marker_names(case)):
             self.add_marker(mark)
         if case.skip:
@@ -80,8 +101,9 @@ class CaseItem(pytest.Item):
         self.stash[SUMMARY_LINES] = outcomes.summary_lines
         if outcomes.run_error:
             pytest.fail(escape_for_log(outcomes.run_error), pytrace=False)
-        if outcomes.cases[self.name].verdict == "error":
-            pytest.fail(outcomes.cases[self.name].text, pytrace=False)
+        outcome = outcomes.cases[self.name]
+        if outcome.verdict == "error":
+            pytest.fail(outcome.text, pytrace=False)
 
     def runtest(self) -> None:
         outcome = self.parent.outcomes.cases[self.name]
@@ -91,20 +113,27 @@ class CaseItem(pytest.Item):
             pytest.fail(outcome.text, pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self._place[0], self._place[1] - 1, self._title
+        return self._file, self._line - 1, self._title  # pytest counts lines from 0
 
 
 def _marker_names(case: Case) -> list[str]:
     """Return the case's tags as marker names, apart from those that pytest would act on, such as `skip`."""
-    names = (tag.replace("-", "_") for tag in case.tags)
-    return [name for name in names if name.isidentifier() and name[0] != "_" and name not in _BUILT_IN_MARKS]
+    names = []
+    for tag in case.tags:
+        name = tag.replace("-", "_")
+        if name.isidentifier() and not name.startswith("_") and name not in _BUILT_IN_MARKS:
+            names.append(name)
+    return names
 
 
 def _app_arguments(name: str) -> dict[str, Any]:
     if not name:
         return {}
     try:
-        return {"app_factory" if name.endswith("()") else "app": resolve_name(name.removesuffix("()"))}
+        app = resolve_name(name.removesuffix("()"))
     except (ImportError, AttributeError, ValueError) as error:
         hint = "give MODULE:NAME, and see that pytest's pythonpath holds the module"
         raise ConfigError(f"--tapedeck-app {name}: {error}", hint) from None
+    if name.endswith("()"):
+        return {"app_factory": app}
+    return {"app": app}

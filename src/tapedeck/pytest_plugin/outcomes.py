@@ -21,6 +21,7 @@ from tapedeck.report.text.escaping import escape_for_log, one_line
 from tapedeck.results.report import CaseReport, Report
 
 _MAX_DIFFERENCES = 20
+"""A failure lists this many differences and counts the rest, so that one case does not flood pytest's output."""
 
 
 class Outcome(Struct):
@@ -41,10 +42,13 @@ def collect_outcomes(replay: Callable[[], Report], selected: set[str]) -> Outcom
     try:
         report = replay()
     except TapedeckError as error:
-        return Outcomes(run_error=f"{error.message}\nhint: {error.hint}" if error.hint else error.message)
-    unjudged = [f"{c.id}, which the selected cases need: {c.reason}" for c in report.cases if c.id not in selected]
-    cases = {case.id: Outcome(case.verdict, escape_for_log(_describe_case(case))) for case in report.cases}
-    return Outcomes(cases, report.summary.trouble or "\n".join(unjudged[:1]), _summarize(report))
+        if error.hint:
+            return Outcomes(run_error=f"{error.message}\nhint: {error.hint}")
+        return Outcomes(run_error=error.message)
+    cases = {}
+    for case in report.cases:
+        cases[case.id] = Outcome(case.verdict, escape_for_log(_describe_case(case)))
+    return Outcomes(cases, _run_error(report, selected), _summarize(report))
 
 
 def run_once_across_workers(folder: Path, name: str, work: Callable[[], Outcomes]) -> Outcomes:
@@ -59,20 +63,37 @@ def run_once_across_workers(folder: Path, name: str, work: Callable[[], Outcomes
     return msgspec.json.decode(file.read_bytes(), type=Outcomes)
 
 
+def _run_error(report: Report, selected: set[str]) -> str:
+    """Why the run is incomplete, if it is. A case that was not selected is in the report only if it went wrong."""
+    if report.summary.trouble:
+        return report.summary.trouble
+    for case in report.cases:
+        if case.id not in selected:
+            return f"{case.id}, which the selected cases need: {case.reason}"
+    return ""
+
+
 def _summarize(report: Report) -> list[str]:
     """Summarize one suite's run. pytest's own counts cover all items together, and omit how much was checked."""
-    counts = f"{report.title}: {headlines.verdicts(report)}{wording.describe_tally(report.summary.values)}"
-    return [escape_for_log(one_line(line)) for line in (counts, *(f"note  {note}" for note in headlines.notes(report)))]
+    lines = [f"{report.title}: {headlines.verdicts(report)}{wording.describe_tally(report.summary.values)}"]
+    for note in headlines.notes(report):
+        lines.append(f"note  {note}")
+    return [escape_for_log(one_line(line)) for line in lines]
 
 
 def _describe_case(case: CaseReport) -> str:
     if case.verdict == "skipped":
         return one_line(case.reason)
-    lines = [f"{case.verdict}: {case.reason}"] if case.reason else []
+    lines = []
+    if case.reason:
+        lines.append(f"{case.verdict}: {case.reason}")
     for difference in case.differences[:_MAX_DIFFERENCES]:
         lines.append(f"{difference.path}  {wording.describe_change(difference)}   {wording.remark(difference)}")
-    if (more := len(case.differences) - _MAX_DIFFERENCES) > 0:
+    more = len(case.differences) - _MAX_DIFFERENCES
+    if more > 0:
         lines.append(f"… and {count_of(more, 'more difference')}")
-    details = (("golden", case.place), ("rerun", case.rerun), ("curl", case.curl))
-    lines += [f"    {name:7}{text}" for name, text in details if text]
+    details = {"golden": case.place, "rerun": case.rerun, "curl": case.curl}
+    for name, text in details.items():
+        if text:
+            lines.append(f"    {name:7}{text}")
     return "\n".join(one_line(line).rstrip() for line in lines)
