@@ -27,6 +27,14 @@ class Fault(NamedTuple):
         return False
 
 
+class Cause(NamedTuple):
+    """What lets a fault pass."""
+
+    description: str
+    is_rule: bool = False
+    """It is a rule of the user's, and not noise or a limit of the comparison."""
+
+
 class CoverageGap(NamedTuple):
     kind: CoverageGapKind
     route: str
@@ -37,7 +45,7 @@ class CoverageGap(NamedTuple):
 class AuditScore(NamedTuple):
     cases: int
     caught: set[Fault]
-    survivors: dict[Fault, str]
+    survivors: dict[Fault, Cause]
     """The faults that no case caught, each with the rule or noise that let it pass."""
     catching_cases: dict[str, list[str]]
     """For each route, the cases that fail when an audited value changes."""

@@ -22,7 +22,7 @@ ID = (Noise("id"),)
 def survivors(*cases, rules=""):
     Path("tapedeck.toml").write_text(rules)
     found = finish(run_audit(suite(*cases), load_settings().for_comparison()))
-    return {(fault.address, fault.kind): cause for fault, cause in found.survivors.items()}
+    return {(fault.address, fault.kind): cause.description for fault, cause in found.survivors.items()}
 
 
 @pytest.fixture
@@ -183,3 +183,10 @@ def test_a_field_that_only_the_tape_has_counts_against_the_suite(audit):
 @pytest.mark.parametrize("text", ["Monday", "Monday at 10:00"])
 def test_a_time_that_begins_without_digits_can_be_nudged(text):
     assert apply_fault("nudged", text, None, [Noise("time")]) != text
+
+
+def test_the_faults_that_a_rule_lets_pass_are_listed_before_those_that_noise_does(audit):
+    Path("tapedeck.toml").write_text('[[ignore]]\npath = "$.trace"\nreason = "a trace"\n')
+    golden = case("GET /", {"count": 1, "trace": "x"}, noise={"$.count": (Noise("number"),)})
+    rows = audit([golden]).stdout.partition("\n\n")[0].splitlines()[1:]
+    assert [row.split()[0] for row in rows] == ["$.trace", "$.count"]

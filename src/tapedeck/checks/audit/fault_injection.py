@@ -27,7 +27,7 @@ from tapedeck.model.rules import Allow, Band, Ignore, PathRule, Unordered
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Noise, Suite
 from tapedeck.redact.sanitizer import effect_to_exchange
-from tapedeck.results.audit import FaultKind
+from tapedeck.results.audit import Cause, FaultKind
 from tapedeck.verdict.compare.judge import Judge
 from tapedeck.verdict.values.parts.golden_to_live import has_class
 from tapedeck.verdict.values.parts.holes import locate_hole
@@ -207,24 +207,24 @@ class FaultChecker:
         with self._forgetting_id(audited, site):
             return self._differs(golden, tree, path, value)
 
-    def cause(self, audited: AuditedResponse, site: FaultSite, kind: FaultKind) -> str:
+    def cause(self, audited: AuditedResponse, site: FaultSite, kind: FaultKind) -> Cause:
         """The rule or noise that would let this fault through, if anything does."""
         rules = audited.rules_at(site.path)
         if cause := _rule_that_allows(rules, kind):
             return cause
         if self._unrepeated_at(audited, site):
             own_noise = audited.noise[site.path][-1]
-            return f'noise "{own_noise.kind}", which no other field repeats'
+            return Cause(f'noise "{own_noise.kind}", which no other field repeats')
         if noises := audited.noise_at(site.path):
             origin = "" if audited.golden.case.calibrated else ", assumed from the tape"
-            return f'noise "{noises[-1].kind}"{origin}'
+            return Cause(f'noise "{noises[-1].kind}"{origin}')
         if kind == "swapped":
             if audited.is_inexact(site.path):
-                return "only loose values differ"
-            return "too short a list to pin its order"
+                return Cause("only loose values differ")
+            return Cause("too short a list to pin its order")
         if rules:
-            return str(rules[-1])
-        return "the comparison takes it for the same value"
+            return Cause(str(rules[-1]), is_rule=True)
+        return Cause("the comparison takes it for the same value")
 
     def _differs(self, golden: Golden, tree: dict[str, Value], path: ValuePath, value: Value) -> bool:
         return bool(self._judge.messages.compare_trees(golden, tree, replace_at_path(tree, path, value)).differences)
@@ -251,17 +251,17 @@ class FaultChecker:
             classes.pair_or_conflict(text, text, noise.scope)
 
 
-def _rule_that_allows(rules: Sequence[PathRule], kind: FaultKind) -> str:
-    """Describe the outermost rule that ignores the value, or else the innermost that allows this kind of fault."""
+def _rule_that_allows(rules: Sequence[PathRule], kind: FaultKind) -> Cause | None:
+    """The outermost rule that ignores the value, or else the innermost that allows this kind of fault."""
     for rule in rules:
         if isinstance(rule, Ignore):
-            return f"{rule}: {rule.reason}"
+            return Cause(f"{rule}: {rule.reason}", is_rule=True)
     for rule in reversed(rules):
         if kind == "swapped" and isinstance(rule, Unordered):
-            return str(rule)
+            return Cause(str(rule), is_rule=True)
         if kind == "dropped" and isinstance(rule, Allow):
-            return str(rule)
-    return ""
+            return Cause(str(rule), is_rule=True)
+    return None
 
 
 def _unrepeated_ids(goldens: Sequence[Golden]) -> set[tuple[str, str]]:

@@ -18,18 +18,24 @@ from tapedeck.model.rules import Ignore, route_matches
 from tapedeck.model.settings import CompareRules
 from tapedeck.model.suite import Suite
 from tapedeck.redact.known.surrogates import fingerprint_key
-from tapedeck.results.audit import AuditScore, Fault, FaultKind
+from tapedeck.results.audit import AuditScore, Cause, CoverageGap, Fault, FaultKind
 from tapedeck.storage.config.keys import find_key
 from tapedeck.verdict.compare.user_rules import CompareRuleMatcher
 
-_MAX_TRIES = 4  # for a fault that the same rule or noise lets through each time
+_MAX_TRIES = 4
+"""A fault is tried only this often under the same rule or noise, which is likely to let it through each time."""
+
+type _Injection = tuple[FaultSite, FaultKind]
 
 
 def audited_goldens(suite: Suite) -> list[Golden]:
     goldens = []
     for case in suite.cases:
-        if not case.skip:
-            goldens += [golden for golden in all_goldens(case) if not golden.retired]
+        if case.skip:
+            continue
+        for golden in all_goldens(case):
+            if not golden.retired:
+                goldens.append(golden)
     return goldens
 
 
@@ -47,9 +53,14 @@ def run_audit(
             yield Progress("seeding faults", number, len(goldens))
     if not auditor.caught and not auditor.survivors:
         counts = f"{len(suite.cases)} cases in the suite, {len(chosen)} selected"
-        message = f"no golden answer has a value at {', '.join(paths)}" if chosen else "there is no case to audit"
+        if chosen:
+            message = f"no golden answer has a value at {', '.join(paths)}"
+        else:
+            message = "there is no case to audit"
         raise UsageError(f"{message}: {counts}", "check the filters, or record traffic that shows this behaviour")
-    gaps = [gap for finder in auditor.gap_finders.values() for gap in finder.gaps()]
+    gaps: list[CoverageGap] = []
+    for finder in auditor.gap_finders.values():
+        gaps.extend(finder.gaps())
     return AuditScore(len(chosen), auditor.caught, auditor.survivors, dict(auditor.catching_cases), gaps)
 
 
@@ -61,11 +72,10 @@ class _Auditor:
         keyed = bool(key and fingerprint_key(key) == suite.key_fingerprint)
         self.checker = FaultChecker(suite, goldens, rules, keyed=keyed, target=target)
         self._headers = rules.headers
-        filters = tuple(_PathFilter(path=path, reason="") for path in paths)
-        self._scope = CompareRuleMatcher(CompareRules(ignore=filters)) if filters else None
-        self._tries: Counter[tuple[Fault, str]] = Counter()
+        self._scope = _path_scope(paths)
+        self._tries: Counter[tuple[Fault, Cause]] = Counter()
         self.caught: set[Fault] = set()
-        self.survivors: dict[Fault, str] = {}
+        self.survivors: dict[Fault, Cause] = {}
         self.catching_cases: defaultdict[str, list[str]] = defaultdict(list)
         self.gap_finders: dict[str, CoverageGapFinder] = {}
 
@@ -78,25 +88,33 @@ class _Auditor:
                 self._try_fault(audited, site, fault)
         flaw = golden.message.flaw
         if flaw not in (None, "incomplete") and not self._scope:
-            self.survivors[Fault(golden.route, ("body",), "nudged")] = f"the golden body is {flaw}"
+            self.survivors[Fault(golden.route, ("body",), "nudged")] = Cause(f"the golden body is {flaw}")
         is_holdout = golden.case.split == "holdout"
-        changes = [(site, kind) for site, kind in injections if kind == "nudged" or site.value is None]
-        if any(self.checker.is_caught(audited, site, kind) for site, kind in changes):
-            self.catching_cases[golden.route].append(f"{golden.id} (holdout)" if is_holdout else golden.id)
+        if self._catches_a_changed_value(audited, injections):
+            label = f"{golden.id} (holdout)" if is_holdout else golden.id
+            self.catching_cases[golden.route].append(label)
         is_success = not golden.is_sent and golden.source.response.status < 300
         if injections and is_success and not is_holdout:  # gaps would reveal a holdout's values
-            self.gap_finders.setdefault(golden.route, CoverageGapFinder(golden.route)).add(audited)
+            finder = self.gap_finders.setdefault(golden.route, CoverageGapFinder(golden.route))
+            finder.add(audited)
 
-    def _try_fault(self, golden: AuditedResponse, site: FaultSite, fault: Fault) -> None:
-        cause = self.checker.cause(golden, site, fault.kind)
+    def _try_fault(self, audited: AuditedResponse, site: FaultSite, fault: Fault) -> None:
+        cause = self.checker.cause(audited, site, fault.kind)
         self._tries[fault, cause] += 1
         if self._tries[fault, cause] > _MAX_TRIES:
             return
-        if self.checker.is_caught(golden, site, fault.kind):
+        if self.checker.is_caught(audited, site, fault.kind):
             self.caught.add(fault)
             self.survivors.pop(fault, None)
         else:
             self.survivors.setdefault(fault, cause)
+
+    def _catches_a_changed_value(self, audited: AuditedResponse, injections: Sequence[_Injection]) -> bool:
+        for site, kind in injections:
+            changes_value = kind == "nudged" or site.value is None
+            if changes_value and self.checker.is_caught(audited, site, kind):
+                return True
+        return False
 
 
 class _PathFilter(Ignore, frozen=True, kw_only=True):
@@ -106,11 +124,22 @@ class _PathFilter(Ignore, frozen=True, kw_only=True):
         return f"--path {self.path}"
 
 
-def _possible_injections(golden: AuditedResponse) -> Iterator[tuple[FaultSite, FaultKind]]:
-    for site in golden.sites:
-        if golden.in_scope(site.path):
-            if outermost_path(site.path) == site.path:
-                typed = golden.typed and site.path[0] == "$"
-                yield from ((site, kind) for kind in fault_kinds_at(site.path, site.value, typed))
-            elif site.value is not None:
-                yield site, "nudged"
+def _path_scope(paths: Sequence[str]) -> CompareRuleMatcher | None:
+    """A matcher of the values that `--path` selects, or None if all are audited."""
+    if not paths:
+        return None
+    filters = tuple(_PathFilter(path=path, reason="") for path in paths)
+    return CompareRuleMatcher(CompareRules(ignore=filters))
+
+
+def _possible_injections(audited: AuditedResponse) -> Iterator[_Injection]:
+    for site in audited.sites:
+        if not audited.in_scope(site.path):
+            continue
+        is_inside_string = outermost_path(site.path) != site.path
+        if not is_inside_string:
+            typed = audited.typed and site.path[0] == "$"
+            for kind in fault_kinds_at(site.path, site.value, typed):
+                yield site, kind
+        elif site.value is not None:
+            yield site, "nudged"

@@ -11,7 +11,7 @@ from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.verdict import Difference
 from tapedeck.report.text.escaping import one_line
 from tapedeck.report.text.wording import both_values
-from tapedeck.results.audit import AuditScore, CoverageGap, CoverageGapKind, Fault, FaultKind
+from tapedeck.results.audit import AuditScore, Cause, CoverageGap, CoverageGapKind, Fault, FaultKind
 from tapedeck.verdict.compare.group_findings import make_printable
 
 # These keep the brief audit short. It lists more of the faults that would pass, since they are its result.
@@ -88,7 +88,7 @@ def _pinning_rows(audit: AuditScore) -> list[str]:
 
 def _survivor_rows(audit: AuditScore) -> list[str]:
     """A row for each cause and address. Those that a rule of the user's lets pass come first."""
-    groups: defaultdict[tuple[str, str], list[Fault]] = defaultdict(list)
+    groups: defaultdict[tuple[Cause, str], list[Fault]] = defaultdict(list)
     for fault, cause in audit.survivors.items():
         groups[cause, fault.address].append(fault)
     passed_by_rules = []
@@ -96,8 +96,8 @@ def _survivor_rows(audit: AuditScore) -> list[str]:
     for (cause, address), faults in groups.items():
         kinds = list_some([fault.kind for fault in faults], len(_FAULT_KINDS))
         routes = list_some(fault.route for fault in faults)
-        row = f"{address}  {kinds}   {cause}   {routes}"
-        if cause.startswith("[["):
+        row = f"{address}  {kinds}   {cause.description}   {routes}"
+        if cause.is_rule:
             passed_by_rules.append(row)
         else:
             others.append(row)
