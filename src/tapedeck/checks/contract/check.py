@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from tapedeck.checks.contract.consumers import declared_consumer, identify_consumer, user_agent_product
 from tapedeck.checks.contract.drift import RouteComparison, TapeEvidence, excused
@@ -15,12 +16,12 @@ from tapedeck.checks.contract.used_fields import check_uses, consumer_reads
 from tapedeck.content.address import generalize_address
 from tapedeck.effects.observer import PassOptions
 from tapedeck.errors import UsageError
-from tapedeck.model.exchange import Sanitized
+from tapedeck.model.exchange import Request, Sanitized
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.settings import ReplaySettings
 from tapedeck.model.suite import Case, Splits, Suite
-from tapedeck.model.verdict import Finding, Run
+from tapedeck.model.verdict import DifferenceKind, Finding, Run
 from tapedeck.redact.sanitizer import case_to_exchange
 from tapedeck.replay.adapt_suite import adapt_suite, secrets_for
 from tapedeck.replay.selection import CaseSelection, asking_only, cases_to_send
@@ -33,6 +34,15 @@ _WITHHELD = "(withheld by the sanitizer)"
 _BASELINE_TOO = "the baseline shows it too, on the data that the suite was calibrated on"
 
 
+class _ChangeKey(NamedTuple):
+    """What makes two changes the same one, however often each was seen."""
+
+    route: str
+    address: str
+    kind: DifferenceKind
+    after: str
+
+
 def check_against_tapes(
     selected: Sequence[ContractFile], all_files: Sequence[ContractFile], tapes: Sequence[Tape], headers: HeaderChoice
 ) -> Work[ContractCheck]:
@@ -42,14 +52,19 @@ def check_against_tapes(
     consumer_headers = list(dict.fromkeys(file.contract.consumer_header for file in all_files))
     without_contract: Counter[str] = Counter()
     for number, exchange in enumerate(chain.from_iterable(tapes), 1):
-        header = next((name for name in consumer_headers if declared_consumer(exchange.request, name)), "")
-        name = identify_consumer(exchange, header, names) if has_response(exchange) else _WITHHELD
+        if has_response(exchange):
+            header = _declaring_header(exchange.request, consumer_headers)
+            name = identify_consumer(exchange, header, names)
+        else:
+            name = _WITHHELD
         if name in checks:
             checks[name].add(exchange)
         elif name not in names:
             without_contract[name] += 1
         yield Progress("checking", number)
-    routes = [route for check in checks.values() for route in check.results(is_tape=True)]
+    routes: list[CheckedRoute] = []
+    for check in checks.values():
+        routes.extend(check.results(is_tape=True))
     return ContractCheck(_narrowed(selected), routes, without_contract)
 
 
@@ -62,19 +77,26 @@ def check_against_replay(
 ) -> Work[ContractCheck]:
     """Replay the cases that test the selected contracts, and check the responses."""
     suite = adapt_suite(suite, settings.adaptations)
-    headers, selection = settings.comparison.headers, CaseSelection(split=split)
+    headers = settings.comparison.headers
+    selection = CaseSelection(split=split)
     checks = [_ConsumerCheck(file, headers) for file in selected]
     judged = selection.judged(suite)
     unchanged = _cases_matching_a_contract(all_files, judged, headers)
     comparisons: defaultdict[str, list[RouteComparison]] = defaultdict(list)
     for check in checks:
         for route, cases in check.choose_cases(judged).items():
-            check.ignore_compatible_changes(route, [case for case in cases if case.id in unchanged])
+            unchanged_cases = [case for case in cases if case.id in unchanged]
+            check.ignore_compatible_changes(route, unchanged_cases)
             check.note_baseline_data(route, cases, suite)
             for case in cases:
                 comparisons[case.id].append(check.comparisons[route])
-    unanswered, trouble = (yield from _replay_into(comparisons, suite, settings)) if comparisons else ([], "")
-    routes = [route for check in checks for route in check.results(is_tape=False)]
+    unanswered: list[UnansweredCase] = []
+    trouble = ""
+    if comparisons:
+        unanswered, trouble = yield from _replay_into(comparisons, suite, settings)
+    routes: list[CheckedRoute] = []
+    for check in checks:
+        routes.extend(check.results(is_tape=False))
     return ContractCheck(_narrowed(selected), routes, Counter(), unanswered, trouble, selection.closed(suite))
 
 
@@ -92,8 +114,10 @@ def add_affected_consumers(report: Report, run: Run, folder: Path) -> None:
     findings = {finding.id: finding for finding in run.findings}
     for reported in report.findings:
         finding = findings[reported.id]
-        effects = ((contract.consumer, _finding_effect(finding, contract, finder)) for contract, finder in finders)
-        reported.consumers = {name: effect for name, effect in effects if effect}
+        reported.consumers = {}
+        for contract, finder in finders:
+            if effect := _finding_effect(finding, contract, finder):
+                reported.consumers[contract.consumer] = effect
 
 
 class _ConsumerCheck:
@@ -101,11 +125,13 @@ class _ConsumerCheck:
 
     def __init__(self, file: ContractFile, headers: HeaderChoice) -> None:
         check_uses(file)
-        self._file, self._contract, self._headers = file, file.contract, headers
+        self._file = file
+        self._contract = file.contract
+        self._headers = headers
         self._finder = RouteFinder(self._contract)
         self._new_routes: Counter[str] = Counter()
-        self._ignored: set[tuple[str, ...]] = set()
-        self._in_baseline: set[tuple[str, ...]] = set()
+        self._ignored: set[_ChangeKey] = set()
+        self._in_baseline: set[_ChangeKey] = set()
         self.comparisons = {name: RouteComparison(route, headers) for name, route in self._contract.routes.items()}
 
     def add(self, exchange: Sanitized) -> None:
@@ -119,14 +145,18 @@ class _ConsumerCheck:
         """Choose the cases that test this contract, by route."""
         by_route: defaultdict[str, list[Case]] = defaultdict(list)
         for case in cases:
-            if not case.skip and (route := self._finder.route(case.request)) in self.comparisons:
+            if case.skip:
+                continue
+            route = self._finder.route(case.request)
+            if route in self.comparisons:
                 by_route[route].append(case)
         return {route: self._choose_on_route(route, candidates) for route, candidates in by_route.items()}
 
     def ignore_compatible_changes(self, route: str, cases: Iterable[Case]) -> None:
         """Do not report the compatible changes that the goldens of these cases already show."""
-        changes = _compare_goldens(self._contract.routes[route], cases, self._headers).response_changes()
-        self._ignored |= {_change_key(route, change) for _, change in changes if not change.breaks}
+        for _, change in self._compare(route, cases).response_changes():
+            if not change.breaks:
+                self._ignored.add(_change_key(route, change))
 
     def note_baseline_data(self, route: str, cases: Sequence[Case], suite: Suite) -> None:
         """Record the changes that calibrated goldens already show, except accepted ones, so that they can be excused.
@@ -134,30 +164,51 @@ class _ConsumerCheck:
         A suite without `tapes` does not say what was accepted, so nothing is recorded for it.
         """
         baseline = [case for case in cases if case.calibrated and suite.tapes]
-        accepted = {each.path.rpartition(".")[2] for each in suite.accepted}
-        changes = _compare_goldens(self._contract.routes[route], baseline, self._headers).response_changes()
-        self._in_baseline |= {
-            _change_key(route, each) for _, each in changes if each.address.rpartition(".")[2] not in accepted
-        }
+        accepted_names = {_last_name(accepted.path) for accepted in suite.accepted}
+        for _, change in self._compare(route, baseline).response_changes():
+            if _last_name(change.address) not in accepted_names:
+                self._in_baseline.add(_change_key(route, change))
 
     def results(self, *, is_tape: bool) -> Iterator[CheckedRoute]:
         """Yield the result of each route. A tape also shows what the consumer has started to send."""
-        name = self._contract.consumer
-        evidence = TapeEvidence(self._contract, self.comparisons.values()) if is_tape else None
+        evidence = None
+        if is_tape:
+            evidence = TapeEvidence(self._contract, self.comparisons.values())
         for route, comparison in self.comparisons.items():
-            drifts = list(self._drifts(route, evidence))
-            unchecked = [(key, address) for key, address in comparison.unchecked() if self._reads(route, address)]
-            yield CheckedRoute(name, route, comparison.new.calls, drifts, unchecked)
+            drifts = list(self._response_drifts(route, evidence))
+            if is_tape:
+                drifts.extend(self._request_drifts(route))
+            unchecked = []
+            for key, address in comparison.unchecked():
+                if self._reads(route, address):
+                    unchecked.append((key, address))
+            yield CheckedRoute(self._contract.consumer, route, comparison.new.calls, drifts, unchecked)
+        yield from self._results_of_new_routes()
+
+    def _results_of_new_routes(self) -> Iterator[CheckedRoute]:
+        consumer = self._contract.consumer
         old_calls = sum(route.calls for route in self._contract.routes.values())
-        total = sum(comparison.new.calls for comparison in self.comparisons.values()) + self._new_routes.total()
+        calls_in_contract = sum(comparison.new.calls for comparison in self.comparisons.values())
+        new_calls = calls_in_contract + self._new_routes.total()
         for route, calls in self._new_routes.items():
-            seen = calls, total
-            change = ShapeChange(route, "added", False, "not called", "called", "never called", old_calls, seen)
-            drift = Drift(name, route, change, "compatible", self._file.place("routes"))
-            yield CheckedRoute(name, route, calls, [drift], in_contract=False)
+            change = ShapeChange(
+                address=route,
+                kind="added",
+                breaks=False,
+                before="not called",
+                after="called",
+                claim="never called",
+                samples=old_calls,
+                seen=(calls, new_calls),
+            )
+            drift = Drift(consumer, route, change, "compatible", self._file.place("routes"))
+            yield CheckedRoute(consumer, route, calls, [drift], in_contract=False)
 
     def _reads(self, route: str, address: str) -> bool:
         return consumer_reads(self._contract, route, address)
+
+    def _compare(self, route: str, cases: Iterable[Case]) -> RouteComparison:
+        return _compare_goldens(self._contract.routes[route], cases, self._headers)
 
     def _choose_on_route(self, route: str, cases: list[Case]) -> list[Case]:
         """Choose the consumer's own cases, and those of others whose goldens keep the contract.
@@ -165,36 +216,56 @@ class _ConsumerCheck:
         Reduction keeps one case for many consumers, which is why the cases of others count. If there is no such case,
         the goldens themselves have drifted, and any case is used whose request has no new parameter or field.
         """
-        contract, preferred, fallback = self._contract, [], []
+        preferred = []
+        fallback = []
         for case in cases:
-            golden = _compare_goldens(contract.routes[route], [case], self._headers)
-            sender = declared_consumer(case.request, contract.consumer_header) or user_agent_product(case.request)
-            breaking = (change.address for _, change in golden.response_changes() if change.breaks)
-            added = (change.address for change in golden.request_changes() if change.kind == "added")
-            if sender == contract.consumer or not any(self._reads(route, address) for address in breaking):
+            comparison = self._compare(route, [case])
+            if self._is_own(case) or not self._breaks_a_used_field(route, comparison):
                 preferred.append(case)
-            elif all(address.startswith("header") for address in added):
+            elif not _sends_new_parameter_or_field(comparison):
                 fallback.append(case)
         return preferred or fallback
 
-    def _drifts(self, route: str, tape: TapeEvidence | None) -> Iterator[Drift]:
-        name, comparison, place = self._contract.consumer, self.comparisons[route], self._file.place
-        for key, change in comparison.response_changes():
-            effect: Effect = "compatible"
-            if change.breaks and change.may_be_data:
-                in_baseline = _change_key(route, change) in self._in_baseline
-                why = tape.excuse(change) if tape else _BASELINE_TOO if in_baseline else ""
-                change = excused(change, why) if why else change
-            if change.breaks:
-                effect = "breaks" if self._reads(route, change.address) else "unused"
-            elif _change_key(route, change) in self._ignored:
+    def _is_own(self, case: Case) -> bool:
+        sender = declared_consumer(case.request, self._contract.consumer_header) or user_agent_product(case.request)
+        return sender == self._contract.consumer
+
+    def _breaks_a_used_field(self, route: str, comparison: RouteComparison) -> bool:
+        return any(change.breaks and self._reads(route, change.address) for _, change in comparison.response_changes())
+
+    def _response_drifts(self, route: str, tape: TapeEvidence | None) -> Iterator[Drift]:
+        for key, change in self.comparisons[route].response_changes():
+            if why := self._excuse(route, change, tape):
+                change = excused(change, why)
+            if not change.breaks and _change_key(route, change) in self._ignored:
                 continue
-            keys = (route, key, change.address) if key else (route,)
-            yield Drift(name, route, change, effect, place("routes", *keys))
+            if key:
+                place = self._file.place("routes", route, key, change.address)
+            else:
+                place = self._file.place("routes", route)
+            yield Drift(self._contract.consumer, route, change, self._effect(route, change), place)
+
+    def _request_drifts(self, route: str) -> Iterator[Drift]:
+        for change in self.comparisons[route].request_changes():
+            in_request = change._replace(address=f"request {change.address}")
+            yield Drift(self._contract.consumer, route, in_request, "compatible", self._file.place("routes", route))
+
+    def _excuse(self, route: str, change: ShapeChange, tape: TapeEvidence | None) -> str:
+        """The reason to put a breaking change down to different data, or the empty string if there is none."""
+        if not change.breaks or not change.may_be_data:
+            return ""
         if tape:
-            for change in comparison.request_changes():
-                in_request = change._replace(address=f"request {change.address}")
-                yield Drift(name, route, in_request, "compatible", place("routes", route))
+            return tape.excuse(change)
+        if _change_key(route, change) in self._in_baseline:
+            return _BASELINE_TOO
+        return ""
+
+    def _effect(self, route: str, change: ShapeChange) -> Effect:
+        if not change.breaks:
+            return "compatible"
+        if self._reads(route, change.address):
+            return "breaks"
+        return "unused"
 
 
 def _replay_into(
@@ -222,8 +293,28 @@ def _narrowed(files: Sequence[ContractFile]) -> dict[str, bool]:
     return {file.contract.consumer: bool(file.contract.uses) for file in files}
 
 
-def _change_key(route: str, change: ShapeChange) -> tuple[str, ...]:
-    return route, change.address, change.kind, change.after
+def _declaring_header(request: Request, consumer_headers: Sequence[str]) -> str:
+    """The first of these headers in which the request names its consumer, or the empty string."""
+    for header in consumer_headers:
+        if declared_consumer(request, header):
+            return header
+    return ""
+
+
+def _change_key(route: str, change: ShapeChange) -> _ChangeKey:
+    return _ChangeKey(route, change.address, change.kind, change.after)
+
+
+def _last_name(address: str) -> str:
+    _, _, name = address.rpartition(".")
+    return name
+
+
+def _sends_new_parameter_or_field(comparison: RouteComparison) -> bool:
+    for change in comparison.request_changes():
+        if change.kind == "added" and not change.address.startswith("header"):
+            return True
+    return False
 
 
 def _cases_matching_a_contract(files: Sequence[ContractFile], cases: Sequence[Case], headers: HeaderChoice) -> set[str]:
@@ -252,8 +343,10 @@ def _finding_effect(finding: Finding, contract: Contract, finder: RouteFinder) -
     effect: Effect | None = None
     for result, difference in finding.occurrences:
         route = finder.route(result.source.request)
-        if route in contract.routes and response_key(result.source.response) in contract.routes[route].responses:
-            if consumer_reads(contract, route, generalize_address(difference.path)):
-                return "touches"
-            effect = "unused"
+        profile = contract.routes.get(route)
+        if profile is None or response_key(result.source.response) not in profile.responses:
+            continue
+        if consumer_reads(contract, route, generalize_address(difference.path)):
+            return "touches"
+        effect = "unused"
     return effect
