@@ -30,39 +30,50 @@ from tapedeck.errors import FileError
 from tapedeck.model.exchange import Request, Sanitized
 from tapedeck.model.phrases import count_of
 from tapedeck.model.progress import Progress, Work
-from tapedeck.model.verdict import Difference
+from tapedeck.model.verdict import Difference, Verdict
 from tapedeck.results.report import CaseReport
 from tapedeck.storage.config.openapi_file import base_paths
 from tapedeck.storage.tape.file import Tape
 
 _NO_SUCH_OPERATION = (404, 405)
 _FLAWS_SHOWN = 10
+"""Flaws of the file are only warnings, so the rest are counted and do not bury the findings."""
+_UNCALLED_NAMED_BY_REPORT = 3
+"""A report names this many skipped cases by itself. If there are more, a note lists them all."""
 
 
 def check_responses(spec: OpenApiSpec, tapes: Sequence[Tape]) -> Work[tuple[list[CaseReport], list[str]]]:
     """Return a case for each operation that is documented or was called, and notes on the run."""
-    bodies, operations = BodyCheck(spec), _Operations(spec)
+    bodies = BodyCheck(spec)
+    operations = _Operations(spec)
     calls: Counter[str] = Counter()
-    found: defaultdict[str, Counter[Difference]] = defaultdict(Counter)
-    for number, exchange in enumerate(filter(has_response, chain.from_iterable(tapes)), 1):
+    differences: defaultdict[str, Counter[Difference]] = defaultdict(Counter)
+    exchanges = filter(has_response, chain.from_iterable(tapes))
+    for number, exchange in enumerate(exchanges, 1):
         route, operation = operations.find(exchange.request)
         if operation:
             calls[route] += 1
-            found[route].update(list(dict.fromkeys(_response_differences(spec, bodies, operation, exchange))))
+            distinct = dict.fromkeys(_response_differences(spec, bodies, operation, exchange))
+            for difference in distinct:
+                differences[route][difference] += 1
         elif exchange.response.status not in _NO_SUCH_OPERATION:
             calls[route] += 1
-            found[route][Difference("route", "added", words="undocumented operation")] += 1
+            differences[route][Difference("route", "added", words="undocumented operation")] += 1
         yield Progress("checking", number)
     routes = dict.fromkeys([*operations.by_route, *calls])
-    cases = [_case(seq, route, calls[route], found[route]) for seq, route in enumerate(routes, 1)]
-    return cases, list(_notes(spec, [route for route in routes if not calls[route]]))
+    cases = []
+    for seq, route in enumerate(routes, 1):
+        cases.append(_case(seq, route, calls[route], differences[route]))
+    uncalled = [route for route in routes if not calls[route]]
+    return cases, list(_notes(spec, uncalled))
 
 
 def _notes(spec: OpenApiSpec, uncalled: Sequence[str]) -> Iterator[str]:
-    if len(uncalled) > 3:
+    if len(uncalled) > _UNCALLED_NAMED_BY_REPORT:
         yield f"{count_of(len(uncalled), 'operation')} with no traffic: {', '.join(uncalled)}"
     flaws = list(dict.fromkeys(spec.flaws()))
-    yield from (f"warning: {flaw}" for flaw in flaws[:_FLAWS_SHOWN])
+    for flaw in flaws[:_FLAWS_SHOWN]:
+        yield f"warning: {flaw}"
     if len(flaws) > _FLAWS_SHOWN:
         yield f"warning: {spec.path} has {count_of(len(flaws) - _FLAWS_SHOWN, 'more flaw')}"
 
@@ -77,52 +88,55 @@ class _Operations:
         """By method, and then by the template of the whole path."""
         self._items: dict[str, SpecNode] = {}
         for path, item in spec.root.child("paths").entries():
-            if path.startswith("/"):
-                self._items |= {base + path: item for base in base_paths(item.value, spec.document)}
-                with suppress(FileError):  # it is raised when a request needs this path
-                    self._add(path, item)
-        self._templates = {method: RouteTemplates(each) for method, each in self._routes.items()}
+            if not path.startswith("/"):
+                continue
+            for base in base_paths(item.value, spec.document):
+                self._items[base + path] = item
+            with suppress(FileError):  # it is raised when a request needs this path
+                self._add(path, item)
+        self._templates = {method: RouteTemplates(routes) for method, routes in self._routes.items()}
         self._any_method = RouteTemplates(self._items)
 
     def find(self, request: Request) -> tuple[str, SpecNode | None]:
         """Name the request's route, and give its operation if it is documented."""
-        method, path = request.method, request.path
-        template = self._templates.get(method, self._any_method).template(path)
-        if route := self._routes[method].get(template) or self._routes[method].get(unquote(template)):
+        templates = self._templates.get(request.method, self._any_method)
+        template = templates.template(request.path)
+        routes = self._routes[request.method]
+        route = routes.get(template) or routes.get(unquote(template))
+        if route:
             return route, self.by_route[route]
-        template = self._any_method.template(path)
+        template = self._any_method.template(request.path)
         if template in self._items:
-            self._spec.resolve(self._items[template])
-        return f"{method} {template}", None
+            self._spec.resolve(self._items[template])  # raises if a broken reference hid the path's operations
+        return f"{request.method} {template}", None
 
     def _add(self, path: str, item: SpecNode) -> None:
         target = self._spec.resolve(item)
         for name, operation in chain(target.entries(), item.entries()):
-            if name in OPENAPI_METHODS:
-                method = name.upper()
-                self.by_route[f"{method} {path}"] = operation
-                for base in base_paths(operation.value, item.value, target.value, self._spec.document):
-                    self._routes[method][base + path] = f"{method} {path}"
+            if name not in OPENAPI_METHODS:
+                continue
+            method = name.upper()
+            route = f"{method} {path}"
+            self.by_route[route] = operation
+            for base in base_paths(operation.value, item.value, target.value, self._spec.document):
+                self._routes[method][base + path] = route
 
 
-def _case(seq: int, route: str, calls: int, found: Counter[Difference]) -> CaseReport:
-    differences = tuple(
-        replace(each, note=f"in {count:,} of {count_of(calls, 'response')}") for each, count in found.items()
-    )
-    return CaseReport(
-        id=route,
-        seq=seq,
-        route=route,
-        verdict="fail" if found else "pass" if calls else "skipped",
-        differences=differences,
-        reason="" if calls else "no traffic",
-    )
+def _case(seq: int, route: str, calls: int, counts: Counter[Difference]) -> CaseReport:
+    if not calls:
+        return CaseReport(id=route, seq=seq, route=route, verdict="skipped", differences=(), reason="no traffic")
+    differences = []
+    for difference, count in counts.items():
+        differences.append(replace(difference, note=f"in {count:,} of {count_of(calls, 'response')}"))
+    verdict: Verdict = "fail" if differences else "pass"
+    return CaseReport(id=route, seq=seq, route=route, verdict=verdict, differences=tuple(differences))
 
 
 def _response_differences(
     spec: OpenApiSpec, bodies: BodyCheck, operation: SpecNode, exchange: Sanitized
 ) -> Iterator[Difference]:
-    response, status = exchange.response, exchange.response.status
+    response = exchange.response
+    status = response.status
     documented = _lookup(operation.child("responses"), str(status), f"{status // 100}xx", "default")
     if not documented:
         yield Difference("status", "value", actual=status, words=f"undocumented status {status}")
@@ -138,22 +152,37 @@ def _response_differences(
 
 def _body_differences(bodies: BodyCheck, content: SpecNode, exchange: Sanitized) -> Iterator[Difference]:
     media_type = media_type_of(response_key(exchange.response))
-    family, suffix = media_type.partition("/")[0], media_type.rpartition("+")[2]
+    family, _, _ = media_type.partition("/")
+    _, _, suffix = media_type.rpartition("+")
     ranges = (media_type, f"{family}/*+{suffix}", f"{family}/*", "*/*")
     documented = _lookup(content, exchange.response.header("content-type"), *ranges)
     if not documented:
         yield Difference("header.content-type", "added", words=f"undocumented body of {media_type or 'no media type'}")
-    elif (schema := documented.child("schema")).value is not None and media_type.endswith(("/json", "+json")):
-        body = View(exchange.response).body
-        if body and body.format.name == "json":
-            value = json.loads(body.text.removeprefix("\ufeff"))  # the library wants floats
-            yield from bodies.differences(schema, value, exchange.surrogates)
-        else:
-            yield Difference("$", "type", words="the body is not JSON")
+        return
+    schema = documented.child("schema")
+    if schema.value is None or not media_type.endswith(("/json", "+json")):
+        return
+    body = View(exchange.response).body
+    if body and body.format.name == "json":
+        value = json.loads(body.text.removeprefix("\ufeff"))  # the library wants floats
+        yield from bodies.differences(schema, value, exchange.surrogates)
+    else:
+        yield Difference("$", "type", words="the body is not JSON")
 
 
 def _lookup(table: SpecNode, *keys: str) -> SpecNode | None:
     """Return the entry for the first key that is there. An entry is also found without its media type's parameters."""
-    exact = {key.lower().replace(" ", ""): node for key, node in table.entries()}
-    entries = {key.partition(";")[0]: node for key, node in exact.items()} | exact
-    return next(filter(None, (entries.get(key.lower().replace(" ", "")) for key in keys)), None)
+    exact = {_normalize_key(key): node for key, node in table.entries()}
+    without_parameters = {}
+    for key, node in exact.items():
+        bare_key, _, _ = key.partition(";")
+        without_parameters[bare_key] = node
+    entries = without_parameters | exact
+    for key in keys:
+        if entry := entries.get(_normalize_key(key)):
+            return entry
+    return None
+
+
+def _normalize_key(key: str) -> str:
+    return key.lower().replace(" ", "")

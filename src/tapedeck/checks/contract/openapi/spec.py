@@ -9,7 +9,6 @@ match beyond ASCII.
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote, unquote, urljoin
@@ -22,7 +21,11 @@ from tapedeck.model.limits import DEPTH
 from tapedeck.storage.config.openapi_file import load_openapi
 
 _LONGEST_CHAIN = 64
+"""A longer chain of references is taken for a circle."""
 _MOST_NODES = 1_000_000
+"""YAML aliases can make a small file expand without bound, so a file with more tables and lists is refused."""
+_LONGEST_FAULT = 200
+"""A message of jsonschema quotes the whole value before it says what is wrong, so only its end is kept."""
 _LITERAL_KEYWORDS = ("example", "examples", "default", "enum", "const")
 _TABLES_OF_NAMES = ("/properties", "/responses", "/schemas", "/headers", "/%24defs")
 _OUTER_SCHEMA = re.compile(r"#/components/schemas/[^/]+|(?!#/components/schemas/)(?:(?!/schema/).)*/schema")
@@ -45,55 +48,74 @@ class SpecNode(NamedTuple):
 
     def entries(self) -> Iterator[tuple[str, "SpecNode"]]:
         """The children of a table. Any other value has none."""
-        return self.children() if isinstance(self.value, dict) else iter(())
+        if isinstance(self.value, dict):
+            yield from self.children()
 
     def children(self) -> Iterator[tuple[Any, "SpecNode"]]:
         if isinstance(self.value, dict):
-            yield from ((key, self.child(key)) for key in self.value)
+            for key in self.value:
+                yield key, self.child(key)
         elif isinstance(self.value, list):
-            yield from ((index, self.child(index)) for index in range(len(self.value)))
+            for index in range(len(self.value)):
+                yield index, self.child(index)
+
+
+class _Place(NamedTuple):
+    """Where a table is in the document, and the URI that its references are relative to."""
+
+    node: SpecNode
+    base_uri: str
 
 
 class OpenApiSpec:
     """An OpenAPI file. A flaw in it raises an error only when the part that has it is used."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.document = path, load_openapi(path)
+        self.path = path
+        self.document = load_openapi(path)
         self.root = SpecNode(self.document)
-        self.version = str(self.document.get("openapi", ""))[:3]
+        full_version = str(self.document.get("openapi", ""))
+        self.version = full_version[: len("3.0")]
         if self.version not in ("3.0", "3.1"):
             raise FileError(f"{path}: only OpenAPI 3.0 and 3.1 are checked", "convert the file to one of those")
-        self._places: dict[int, tuple[SpecNode, str]] = {}
-        """The node and base URI of each table, by its identity."""
+        self._places: dict[int, _Place] = {}
+        """The place of each table, by its identity."""
         self._by_uri = {"": self.root}
         self._definitions: list[SpecNode] = []
         """The tables outside examples and extensions."""
         self._index()
 
     def node_of(self, table: dict[str, Any]) -> SpecNode:
-        return self._places[id(table)][0]
+        return self._places[id(table)].node
 
     def resolve(self, node: SpecNode) -> SpecNode:
         """Follow references until a node is not one. Raises FileError if they are broken or circular."""
         for _ in range(_LONGEST_CHAIN):
-            if not (target := self.follow_ref(node)):
+            target = self.follow_ref(node)
+            if not target:
                 return node
             node = target
         raise self.error(node, "the references go round in a circle", "make one of them a definition")
 
     def follow_ref(self, node: SpecNode) -> SpecNode | None:
-        reference = node.value.get("$ref", node.value.get("$dynamicRef")) if isinstance(node.value, dict) else None
-        return self.look_up(node, reference) if isinstance(reference, str) else None
+        if not isinstance(node.value, dict):
+            return None
+        reference = node.value.get("$ref", node.value.get("$dynamicRef"))
+        if not isinstance(reference, str):
+            return None
+        return self.look_up(node, reference)
 
     def look_up(self, node: SpecNode, reference: str) -> SpecNode:
         """Find what a reference in a table points to: a JSON pointer, an `$anchor` or an `$id`."""
         address, _, fragment = reference.partition("#")
-        uri = _join_uri(self._places[id(node.value)][1], address)
+        uri = _join_uri(self._places[id(node.value)].base_uri, address)
         if uri not in self._by_uri:
-            url = reference.partition("?")[0].rpartition("@")[2]  # the login and query may hold secrets
             hint = "only references within the file are followed: bundle it into one file first"
-            raise self.error(node, f"the $ref to {url} is not fetched", hint)
-        for base in (uri,) if address else (uri, ""):  # generators point at the root from below an `$id` too
+            raise self.error(node, f"the $ref to {_without_login_and_query(reference)} is not fetched", hint)
+        bases = [uri]
+        if not address:
+            bases.append("")  # generators point at the root from below an `$id` too
+        for base in bases:
             target = self._by_uri.get(f"{base}#{fragment}") or _follow_pointer(self._by_uri[base], fragment)
             if target.value is not None:
                 return target
@@ -109,19 +131,24 @@ class OpenApiSpec:
                 self.resolve(node)
             except FileError as error:
                 yield error.message
-        checks = [
-            (
-                self.root,
-                Draft4Validator(dict(schema_v30)) if self.version == "3.0" else Draft202012Validator(dict(schema_v31)),
-            )
-        ]
-        if self.version == "3.1":  # its own schema does not look into Schema Objects
-            validator = Draft202012Validator(Draft202012Validator.META_SCHEMA)
-            checks += ((node, validator) for node in self._definitions if _OUTER_SCHEMA.fullmatch(node.pointer))
-        for node, validator in checks:
-            for outer in sorted(validator.iter_errors(node.value), key=lambda error: error.json_path):
-                fault = exceptions.best_match([outer])
-                yield self.error(reduce(SpecNode.child, fault.absolute_path, node), fault.message[-200:], "").message
+        if self.version == "3.0":
+            yield from self._invalid_parts(self.root, Draft4Validator(dict(schema_v30)))
+            return
+        yield from self._invalid_parts(self.root, Draft202012Validator(dict(schema_v31)))
+        # The schema of 3.1 does not look into Schema Objects.
+        schema_validator = Draft202012Validator(Draft202012Validator.META_SCHEMA)
+        for node in self._definitions:
+            if _OUTER_SCHEMA.fullmatch(node.pointer):
+                yield from self._invalid_parts(node, schema_validator)
+
+    def _invalid_parts(self, node: SpecNode, validator: Any) -> Iterator[str]:
+        errors = sorted(validator.iter_errors(node.value), key=lambda error: error.json_path)
+        for error in errors:
+            fault = exceptions.best_match([error])
+            part = node
+            for key in fault.absolute_path:
+                part = part.child(key)
+            yield self.error(part, describe_fault(fault), "").message
 
     def _index(self) -> None:
         """Visit each table and list. It has limits, since YAML aliases can make a file endless."""
@@ -133,25 +160,46 @@ class OpenApiSpec:
             if node.pointer.count("/") > DEPTH:
                 raise FileError(f"{self.path}: it is nested over {DEPTH} levels deep", "look for an alias in itself")
             if isinstance(node.value, dict):
-                base = base if is_literal else self._define(node, base)
-                self._places.setdefault(id(node.value), (node, base))
+                if not is_literal:
+                    base = self._define(node, base)
+                self._places.setdefault(id(node.value), _Place(node, base))
             holds_names = node.pointer.endswith(_TABLES_OF_NAMES)
             for key, child in reversed(list(node.children())):
                 if isinstance(child.value, dict | list):
-                    holds_data = not holds_names and (key in _LITERAL_KEYWORDS or str(key).startswith("x-"))
+                    holds_data = not holds_names and _is_literal_keyword(key)
                     pending.append((child, base, is_literal or holds_data))
         raise FileError(f"{self.path}: it has over {_MOST_NODES:,} parts", "use $ref in the place of aliases")
 
     def _define(self, node: SpecNode, base: str) -> str:
         """Note the names that a table gives itself, and return its base URI."""
         self._definitions.append(node)
-        if isinstance(uri := node.value.get("$id"), str):
-            base = _join_uri(base, uri.partition("#")[0])
+        uri = node.value.get("$id")
+        if isinstance(uri, str):
+            address, _, _ = uri.partition("#")
+            base = _join_uri(base, address)
             self._by_uri.setdefault(base, node)
         for keyword in ("$anchor", "$dynamicAnchor"):
-            if isinstance(anchor := node.value.get(keyword), str):
+            anchor = node.value.get(keyword)
+            if isinstance(anchor, str):
                 self._by_uri.setdefault(f"{base}#{anchor}", node)
         return base
+
+
+def describe_fault(fault: exceptions.ValidationError) -> str:
+    message: str = fault.message
+    return message[-_LONGEST_FAULT:]
+
+
+def _is_literal_keyword(key: str | int) -> bool:
+    """Whether the keyword holds data, such as an example or an extension, in which `$id` and `$ref` mean nothing."""
+    return key in _LITERAL_KEYWORDS or str(key).startswith("x-")
+
+
+def _without_login_and_query(url: str) -> str:
+    """The part of a URL that a message may show. The login and query may hold secrets."""
+    without_query, _, _ = url.partition("?")
+    _, _, without_login = without_query.rpartition("@")
+    return without_login
 
 
 def _join_uri(base: str, address: str) -> str:
@@ -162,7 +210,12 @@ def _join_uri(base: str, address: str) -> str:
 
 def _follow_pointer(node: SpecNode, fragment: str) -> SpecNode:
     anchor, *steps = unquote(fragment).split("/")
+    if anchor:
+        return SpecNode(None)
     for step in steps:
         key = step.replace("~1", "/").replace("~0", "~")
-        node = node.child(int(key) if isinstance(node.value, list) and key.isdecimal() else key)
-    return SpecNode(None) if anchor else node
+        if isinstance(node.value, list) and key.isdecimal():
+            node = node.child(int(key))
+        else:
+            node = node.child(key)
+    return node
