@@ -53,8 +53,14 @@ class Interaction(Struct, rename="camel"):
         return bool(self.provider_state or self.provider_states)
 
     @property
+    def method(self) -> str:
+        return self.request.method.upper() if self.request else ""
+
+    @property
     def route(self) -> str:
-        return f"{self.request.method.upper()} {self.request.path}" if self.request and self.is_http else self.type
+        if self.request and self.is_http:
+            return f"{self.method} {self.request.path}"
+        return self.type
 
 
 class _TapedeckMetadata(Struct):
@@ -99,30 +105,43 @@ def read_pact(path: Path) -> PactFile:
     metadata = pact.metadata or _Metadata()
     for place, fault in _find_errors(pact, metadata):
         raise FileError(f"{path}: {fault} at {place}", _HINT)
-    document = json.loads(data)
-    numbered = enumerate(zip(pact.interactions, document.get("interactions", []), strict=True))
-    document["interactions"] = [raw | {"description": str(n)} for n, (each, raw) in numbered if each.is_http]
     secrets = metadata.tapedeck.secrets if metadata.tapedeck else {}
-    verifier_input = json.dumps(document).encode()
+    verifier_input = _verifier_input(data, pact.interactions)
     return PactFile(path, pact.consumer.name, pact.provider.name, pact.interactions, secrets, verifier_input)
 
 
+def _verifier_input(data: bytes, interactions: list[Interaction]) -> bytes:
+    document = json.loads(data)
+    raw_interactions = document.get("interactions", [])
+    http_interactions = []
+    for position, interaction in enumerate(interactions):
+        if interaction.is_http:
+            http_interactions.append(raw_interactions[position] | {"description": str(position)})
+    document["interactions"] = http_interactions
+    return json.dumps(document).encode()
+
+
 def _find_errors(pact: _Document, metadata: _Metadata) -> Iterator[tuple[str, str]]:
-    if (stated := metadata.specification or metadata.hyphenated) and not re.match(r"[234]\b", stated.version):
+    """Yield the place and the description of each error."""
+    stated = metadata.specification or metadata.hyphenated
+    if stated and not re.match(r"[234]\b", stated.version):
         yield "$.metadata", f"version {stated.version} is not verified"
     if metadata.plugins:
         yield "$.metadata.plugins", "a pact that needs plugins is not verified"
     for number, interaction in enumerate(pact.interactions):
+        if not interaction.is_http:
+            continue
         place = f"$.interactions[{number}]"
-        if interaction.is_http and interaction.request and isinstance(interaction.response, _Response):
+        if interaction.request and isinstance(interaction.response, _Response):
             yield from _unknown_matchers(interaction.response.matching_rules, f"{place}.response.matchingRules")
-        elif interaction.is_http:
+        else:
             yield place, "an HTTP interaction needs a request and a response"
 
 
 def _unknown_matchers(node: Any, place: str) -> Iterator[tuple[str, str]]:
     if isinstance(node, dict):
-        if isinstance(name := node.get("match"), str) and name not in _MATCHERS:
+        name = node.get("match")
+        if isinstance(name, str) and name not in _MATCHERS:
             yield place, f'unknown matcher "{name}"'
         for key in sorted(node.keys() - {"value"}):
             yield from _unknown_matchers(node[key], f"{place}[{json.dumps(key)}]")

@@ -16,8 +16,11 @@ def main(job_file: Path) -> None:
     from pact import Verifier
 
     job = json.loads(job_file.read_bytes())
-    verifier = Verifier(job["provider"], "127.0.0.1").add_transport(url=job["relay"]).add_source(Path(job["pact"]))
-    verifier.follow_redirects(False).set_request_timeout(job["milliseconds"])
+    verifier = Verifier(job["provider"], "127.0.0.1")
+    verifier.add_transport(url=job["relay"])
+    verifier.add_source(Path(job["pact"]))
+    verifier.follow_redirects(False)
+    verifier.set_request_timeout(job["milliseconds"])
     if job["state_url"]:
         verifier.state_handler(job["state_url"], body=True)
     with suppress(RuntimeError):  # it says only that some interaction failed

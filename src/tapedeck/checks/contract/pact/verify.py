@@ -27,7 +27,7 @@ from tapedeck.errors import FileError, IncompleteError, UsageError
 from tapedeck.model.phrases import count_of
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules, ServiceControl, Target
-from tapedeck.model.verdict import Difference, Verdict
+from tapedeck.model.verdict import Difference, DifferenceKind, Verdict
 from tapedeck.replay.write_guard import check_may_write
 from tapedeck.results.report import CaseReport
 from tapedeck.transport.connection_options import check_connection_options
@@ -35,9 +35,15 @@ from tapedeck.transport.connection_options import check_connection_options
 type Json = dict[str, Any]
 
 _LONGEST_MISMATCH = 300
+"""The library's description of a mismatch may quote whole values, so it is cut to this length."""
+_TIMEOUT_MARGIN_SECONDS = 5
+"""The library waits this much longer for an answer than the relay does, so that the relay times out first."""
 _GRACE_SECONDS = 15
 """How long the library may be silent beyond the time-out of one request."""
 _ATTEMPTS = 2
+"""The library can hang, although rarely, so it gets a second run."""
+_POLL_SECONDS = 0.01
+"""The relay waits only this long for a request, so that the end of the library's process is soon noticed."""
 _STATE_URL = re.compile(
     r"/.*|https?://(?:[^/?#\[\]]*@)?(?:[\w.-]+|\[[0-9A-Fa-f:]+\])(?::\d{1,5})?(?:[/?#].*)?", re.ASCII
 )
@@ -55,17 +61,25 @@ def verify_interactions(
         build_of(target, control).fresh_service(scrub) as service,
         relay.serve(service.target, state_url) as (url, relayed_state_url),
     ):
-        milliseconds = round((target.timeout + 5) * 1000)  # the relay must time out first
+        milliseconds = round((target.timeout + _TIMEOUT_MARGIN_SECONDS) * 1000)
         job = {"provider": pact.provider, "relay": url, "state_url": relayed_state_url, "milliseconds": milliseconds}
         results = _run_library(pact, job, relay, target.timeout + _GRACE_SECONDS)
-    cases = [_case(n, each, results.get(str(n)), scrub) for n, each in enumerate(pact.interactions)]
-    failed = sum(each.has_state and case.verdict == "fail" for each, case in zip(pact.interactions, cases, strict=True))
-    note = f"{count_of(failed, 'interaction')} failed without the provider state that --state-url would set up"
-    return cases, [note] if failed and not state_url else []
+    cases = []
+    failed_with_state = 0
+    for position, interaction in enumerate(pact.interactions):
+        case = _case(position + 1, interaction, results.get(str(position)), scrub)
+        cases.append(case)
+        if interaction.has_state and case.verdict == "fail":
+            failed_with_state += 1
+    notes = []
+    if failed_with_state and not state_url:
+        failed = count_of(failed_with_state, "interaction")
+        notes.append(f"{failed} failed without the provider state that --state-url would set up")
+    return cases, notes
 
 
 def _check_allowed(pact: PactFile, target: Target, state_url: str) -> None:
-    methods = [each.route.partition(" ")[0] for each in pact.interactions if each.is_http]
+    methods = [interaction.method for interaction in pact.interactions if interaction.is_http]
     if not methods:
         raise UsageError(f"{pact.path}: there is no HTTP interaction to verify", "message pacts are not verified")
     if state_url and not _STATE_URL.fullmatch(state_url):
@@ -78,9 +92,10 @@ def _check_allowed(pact: PactFile, target: Target, state_url: str) -> None:
 def _run_library(pact: PactFile, job: Json, relay: Relay, patience: float) -> dict[str, Json]:
     """Return each interaction's result by its description. They are unsanitized, so their folder is temporary."""
     with TemporaryDirectory() as folder:
-        pact_file, job_file = Path(folder, "pact.json"), Path(folder, "job.json")
+        pact_file = Path(folder, "pact.json")
+        job_file = Path(folder, "job.json")
         pact_file.write_bytes(pact.verifier_input)
-        for _ in range(_ATTEMPTS):  # the library can hang, although rarely
+        for _ in range(_ATTEMPTS):
             job_file.write_text(json.dumps(job | {"pact": str(pact_file)}), encoding="utf-8")
             relay.rewind()
             status = _run_while_active(job_file, relay, patience)
@@ -101,26 +116,25 @@ def _run_library(pact: PactFile, job: Json, relay: Relay, patience: float) -> di
 
 def _run_while_active(job_file: Path, relay: Relay, patience: float) -> int | None:
     """Return the library's exit status, or kill it once the relay fails or is idle for `patience` seconds."""
-    command, quiet = [sys.executable, "-m", f"{__package__}.verifier_process", str(job_file)], subprocess.DEVNULL
+    command = [sys.executable, "-m", f"{__package__}.verifier_process", str(job_file)]
+    quiet = subprocess.DEVNULL
     with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet) as process:
         try:
             while not relay.failure and time.monotonic() < relay.last_active + patience:
                 if process.poll() is not None:
                     return process.returncode
-                relay.answer_next(0.01)
+                relay.answer_next(_POLL_SECONDS)
             return None
         finally:
             process.kill()
 
 
-def _case(number: int, interaction: Interaction, result: Json | None, scrub: Scrub) -> CaseReport:
-    mismatch = (result or {}).get("mismatch") or {}
-    found = (_difference(each, scrub) for each in mismatch.get("mismatches", ()))
-    differences = tuple(sorted(found, key=lambda each: (each.path != "status", each.path, each.words)))
+def _case(seq: int, interaction: Interaction, result: Json | None, scrub: Scrub) -> CaseReport:
+    differences = _differences(result, scrub)
     verdict, reason = _verdict(interaction, result, bool(differences))
     return CaseReport(
-        id=f"{number + 1}. {interaction.description}",
-        seq=number + 1,
+        id=f"{seq}. {interaction.description}",
+        seq=seq,
         route=interaction.route,
         verdict=verdict,
         differences=differences if verdict == "fail" else (),
@@ -128,9 +142,21 @@ def _case(number: int, interaction: Interaction, result: Json | None, scrub: Scr
     )
 
 
+def _differences(result: Json | None, scrub: Scrub) -> tuple[Difference, ...]:
+    """The differences that the library found, with that of the status first."""
+    if not result or not result.get("mismatch"):
+        return ()
+    mismatches = result["mismatch"].get("mismatches", ())
+    differences = [_difference(mismatch, scrub) for mismatch in mismatches]
+    differences.sort(key=lambda difference: (difference.path != "status", difference.path, difference.words))
+    return tuple(differences)
+
+
 def _verdict(interaction: Interaction, result: Json | None, differs: bool) -> tuple[Verdict, str]:
     if result is None:
-        return ("error", "the Pact library passed it over") if interaction.is_http else ("skipped", "it is not HTTP")
+        if interaction.is_http:
+            return "error", "the Pact library passed it over"
+        return "skipped", "it is not HTTP"
     if result["result"] == "OK":
         return "pass", ""
     if result.get("pending"):
@@ -143,9 +169,23 @@ def _verdict(interaction: Interaction, result: Json | None, differs: bool) -> tu
 def _difference(mismatch: Json, scrub: Scrub) -> Difference:
     if mismatch["type"] == "StatusMismatch":
         return Difference("status", "value", mismatch["expected"], mismatch["actual"])
-    header = "content-type" if mismatch["type"] == "BodyTypeMismatch" else mismatch.get("key", "")
-    path = f"header.{header.lower()}" if header else mismatch.get("path", "$")
     words = scrub(mismatch["mismatch"])[:_LONGEST_MISMATCH]
+    return Difference(scrub(_mismatch_address(mismatch)), _mismatch_kind(words), words=words)
+
+
+def _mismatch_address(mismatch: Json) -> str:
+    if mismatch["type"] == "BodyTypeMismatch":
+        return "header.content-type"
+    if header := mismatch.get("key"):
+        return f"header.{header.lower()}"
+    address: str = mismatch.get("path", "$")
+    return address
+
+
+def _mismatch_kind(words: str) -> DifferenceKind:
+    """Label a mismatch by the library's wording, since its results have no field for this. No verdict depends on it."""
     if " missing" in words:
-        return Difference(scrub(path), "removed", words=words)
-    return Difference(scrub(path), "type" if " to be " in words else "value", words=words)
+        return "removed"
+    if " to be " in words:
+        return "type"
+    return "value"
