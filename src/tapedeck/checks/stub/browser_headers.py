@@ -29,10 +29,11 @@ def with_cors(response: Response, request: Request) -> Response:
     """Let a local page read the response. A page from anywhere else gets the recorded headers."""
     if not _is_from_local_page(request):
         return response
+    header_names = dict.fromkeys(name for name, _ in response.headers)
     granted = {
         "access-control-allow-origin": request.header("origin"),
         "access-control-allow-credentials": "true",
-        "access-control-expose-headers": ", ".join(dict.fromkeys(name for name, _ in response.headers)),
+        "access-control-expose-headers": ", ".join(header_names),
     }
     response = with_headers(response, tuple(granted.items()))
     return replace(response, headers=(*response.headers, ("Vary", "Origin")))
@@ -41,10 +42,11 @@ def with_cors(response: Response, request: Request) -> Response:
 def with_local_cookies(response: Response, request: Request, recorded_at: float) -> Response:
     """Drop the cookie attributes that would keep a client from sending the cookie back to the stub."""
     trusts_stub = bool(request.header("sec-fetch-site"))  # browsers send this only to origins that they count as secure
-    headers = (
-        (name, _local_cookie(value, recorded_at, trusts_stub) if name.lower() == "set-cookie" else value)
-        for name, value in response.headers
-    )
+    headers = []
+    for name, value in response.headers:
+        if name.lower() == "set-cookie":
+            value = _local_cookie(value, recorded_at, trusts_stub)
+        headers.append((name, value))
     return replace(response, headers=tuple(headers))
 
 
@@ -59,7 +61,10 @@ def _local_cookie(cookie: str, recorded_at: float, trusts_stub: bool) -> str:
 def _is_from_local_page(request: Request) -> bool:
     """Whether the page is on loopback, or on the host by which it reaches the stub."""
     try:
-        page, stub = urlsplit(request.header("origin")).hostname, urlsplit("//" + request.header("host")).hostname
+        page_host = urlsplit(request.header("origin")).hostname
+        stub_host = urlsplit("//" + request.header("host")).hostname
     except ValueError:
         return False
-    return page is not None and (is_loopback(page) or page == stub)
+    if page_host is None:
+        return False
+    return is_loopback(page_host) or page_host == stub_host

@@ -10,7 +10,7 @@ such sign is overlooked by mistake. Answers echo the new value, and later reques
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from tapedeck.content.address import ValuePath
@@ -23,8 +23,11 @@ from tapedeck.model.suite import Case
 type MayReplace = Callable[[str], bool]
 """Whether a live value may stand in place of a recorded one."""
 
+_SHORTEST_RANDOM = 10
+"""A shorter value shows too little to be taken for random."""
 _LONGEST = 200
-_RANDOM_ALPHABET = re.compile(rf"[\w.+/=-]{{10,{_LONGEST}}}", re.ASCII)
+"""A longer value is taken for content: it is not random, and is not searched for times."""
+_RANDOM_ALPHABET = re.compile(rf"[\w.+/=-]{{{_SHORTEST_RANDOM},{_LONGEST}}}", re.ASCII)
 _RANDOM_FRACTION = re.compile(r"0\.\d{10,}")
 _SIGNING_WORDS = frozenset({"nonce", "signature", "sig", "hmac"})
 _SIGNING_PARAMETERS = re.compile(r'(?i)(?:nonce|signature|\b(?:mac|response|nc))="?([^\s",]+)')
@@ -35,41 +38,57 @@ class FreshValueFinder:
     """Finds the values that a client makes anew for each request, such as times, random ids and signatures."""
 
     def __init__(self, cases: Sequence[Case], secrets: Sequence[str]) -> None:
-        self._cases, self._secrets = cases, frozenset(secrets)
+        self._cases = cases
+        self._secrets = frozenset(secrets)
 
     def find(self, case: Case) -> dict[ValuePath, MayReplace]:
         """Map each place of such a value to a check of live values. The URL path names a resource, so it has none."""
-        found: dict[ValuePath, MayReplace] = {}
-        computed = _SIGNING_PARAMETERS.findall(case.request.header("authorization"))
+        checks = {}
+        signing_values = _SIGNING_PARAMETERS.findall(case.request.header("authorization"))
+        linked_texts = {link.text for link in case.links}
         for leaf in View(case.request).leaves:
             text = str(leaf.value)
-            if leaf.path[0] == "path" or any(link.text == text for link in case.links):
+            if leaf.path[0] == "path" or text in linked_texts:
                 continue
-            fits: MayReplace | None
-            if text in computed or not _SIGNING_WORDS.isdisjoint(split_words(leaf.label)[-1:]):
-                fits = bool
-            elif looks_client_generated(text) and text not in self._secrets and not self._names_a_resource(case, leaf):
-                fits = looks_client_generated
-            else:
-                fits = _fits_another_time(text, case.started, days=leaf.path[0] == "header")
-            if fits and self._first_shown.get(text, case.seq) >= case.seq:
-                found[leaf.path] = fits
-        return found
+            check = self._replacement_check(case, leaf, signing_values)
+            if check and not self._was_shown_before(text, case):
+                checks[leaf.path] = check
+        return checks
+
+    def _replacement_check(self, case: Case, leaf: Leaf, signing_values: Sequence[str]) -> MayReplace | None:
+        """The check of live values, if the recorded one is part of a signature, is random, or follows the clock."""
+        text = str(leaf.value)
+        if text in signing_values or _is_signing_name(leaf.label):
+            return is_not_empty
+        if looks_client_generated(text) and text not in self._secrets and not self._names_a_resource(case, leaf):
+            return looks_client_generated
+        return _fits_another_time(text, case.started, days=leaf.path[0] == "header")
+
+    def _was_shown_before(self, text: str, case: Case) -> bool:
+        return text in self._first_shown and self._first_shown[text] < case.seq
 
     def _names_a_resource(self, case: Case, leaf: Leaf) -> bool:
         """Whether a random value refers to something that the service already had."""
         if leaf.path[0] == "header":
             return leaf.path[1] == "authorization"
-        if is_id_name(leaf.label) and main_noun(leaf.label) not in ("", resource_of_route(case.route)):
+        is_id = is_id_name(leaf.label)
+        if is_id and main_noun(leaf.label) not in ("", resource_of_route(case.route)):
             return True
-        if case.writes or 300 <= case.response.status < 400:  # these may echo a value of the client's own
+        is_redirect = 300 <= case.response.status < 400
+        if case.writes or is_redirect:  # these may echo a value of the client's own
             return False
-        return is_id_name(leaf.label) or str(leaf.value) in self._first_shown or leaf.path in self._keys[case.route]
+        if is_id or str(leaf.value) in self._first_shown:
+            return True
+        return leaf.path in self._keys[case.route]
 
     @cached_property
     def _first_shown(self) -> dict[str, int]:
         """For each value in a response, the `seq` of the first case that shows it."""
-        return {str(leaf.value): case.seq for case in reversed(self._cases) for leaf in View(case.response).leaves}
+        first_shown: dict[str, int] = {}
+        for case in self._cases:
+            for leaf in View(case.response).leaves:
+                first_shown.setdefault(str(leaf.value), case.seq)
+        return first_shown
 
     @cached_property
     def _keys(self) -> defaultdict[str, set[ValuePath]]:
@@ -80,32 +99,56 @@ class FreshValueFinder:
             if case.writes:
                 answers.clear()
                 continue
-            for path, rest in _random_places(case):
-                if answers.setdefault((case.route, path, rest), case.response.body) != case.response.body:
+            random_places, other_values = _split_random_values(case)
+            for path in random_places:
+                first_answer = answers.setdefault((case.route, path, other_values), case.response.body)
+                if case.response.body != first_answer:
                     keys[case.route].add(path)
         return keys
 
 
 def looks_client_generated(text: str) -> bool:
-    return bool(_RANDOM_ALPHABET.fullmatch(text)) and bool(looks_generated(text) or _RANDOM_FRACTION.fullmatch(text))
+    if not _RANDOM_ALPHABET.fullmatch(text):
+        return False
+    return bool(looks_generated(text) or _RANDOM_FRACTION.fullmatch(text))
 
 
-def _random_places(case: Case) -> Iterator[tuple[ValuePath, tuple[str, ...]]]:
-    """Yield the place of each random value in the query or body, paired with the other values outside the headers."""
+def is_not_empty(text: str) -> bool:
+    """The check for a place where any value will do."""
+    return text != ""
+
+
+def _is_signing_name(name: str) -> bool:
+    words = split_words(name)
+    return bool(words) and words[-1] in _SIGNING_WORDS
+
+
+def _split_random_values(case: Case) -> tuple[set[ValuePath], tuple[str, ...]]:
+    """The places of the random values in the query and body, and the request's other values outside the headers."""
     leaves = [leaf for leaf in View(case.request).leaves if leaf.path[0] != "header"]
-    random = {leaf.path for leaf in leaves if leaf.path[0] != "path" and looks_client_generated(str(leaf.value))}
-    rest = tuple(str(leaf.value) for leaf in leaves if leaf.path not in random)
-    return ((path, rest) for path in random)
+    random_places = set()
+    for leaf in leaves:
+        if leaf.path[0] != "path" and looks_client_generated(str(leaf.value)):
+            random_places.add(leaf.path)
+    other_values = tuple(str(leaf.value) for leaf in leaves if leaf.path not in random_places)
+    return random_places, other_values
 
 
 def _fits_another_time(text: str, sent: float, *, days: bool) -> MayReplace | None:
     """If the text holds a time within a day of `sent`, return a check that accepts the same text with other times."""
-    units = ("second", "day") if days else ("second",)
-    times = find_times(text) if len(text) <= _LONGEST else []
-    if not any(time.unit in units and abs(float(time.instant) - sent) <= DAY for time in times):
+    if len(text) > _LONGEST:
         return None
-    return lambda live: len(live) <= _LONGEST and _without_times(live) == _without_times(text)
+
+    def differs_only_in_times(live: str) -> bool:
+        return len(live) <= _LONGEST and _without_times(live) == _without_times(text)
+
+    units = ("second", "day") if days else ("second",)
+    for time in find_times(text):
+        if time.unit in units and abs(float(time.instant) - sent) <= DAY:
+            return differs_only_in_times
+    return None
 
 
 def _without_times(text: str) -> str:
-    return replace_ranges(text, ((time.start, time.end, f"<{time.unit}>") for time in find_times(text)))
+    placeholders = [(time.start, time.end, f"<{time.unit}>") for time in find_times(text)]
+    return replace_ranges(text, placeholders)

@@ -12,7 +12,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from tapedeck.checks.stub.client_generated_values import FreshValueFinder, MayReplace, looks_client_generated
+from tapedeck.checks.stub.client_generated_values import (
+    FreshValueFinder,
+    MayReplace,
+    is_not_empty,
+    looks_client_generated,
+)
 from tapedeck.content.address import ValuePath, format_address, lies_within, parse_address
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import View
@@ -30,15 +35,30 @@ from tapedeck.verdict.compare.user_rules import CompareRuleMatcher
 _IGNORED_HEADERS = ("host", "content-length", "connection", "accept-encoding", "content-encoding", "user-agent")
 
 
+class _Renewal(NamedTuple):
+    """A value that differs from the recorded one, and is allowed to."""
+
+    recorded: str
+    live: str
+
+
+class _Rank(NamedTuple):
+    """A sort key, which is lowest for the closest case. Each field is a count, and outweighs those after it."""
+
+    differences_in_method_or_path: int
+    differences: int
+    overlooked_values: int
+    differences_in_other_headers: int
+
+
 class RequestDistance(NamedTuple):
     """How a live request differs from the request of one case."""
 
+    case: Case
     differences: list[Difference]
     """The differences that rule the case out. Each holds the sanitized value."""
-    overlooked: dict[ValuePath, tuple[str, str]]
-    """The recorded and the live form of each value that differs and is allowed to."""
-    rank: tuple[int, ...]
-    """A sort key, which is lowest for the closest case."""
+    overlooked: dict[ValuePath, _Renewal]
+    rank: _Rank
 
 
 class _GoldenRequest(NamedTuple):
@@ -52,86 +72,119 @@ class _GoldenRequest(NamedTuple):
 
 class RequestMatcher:
     def __init__(self, suite: Suite, secrets: RunSecrets, ignore: tuple[Ignore, ...]) -> None:
-        self._origins, self._secrets = suite.origins, secrets
-        self._recognizable = {
-            secret.surrogate: secret.name in secrets.supplied or (secrets.keyed and not secret.required)
-            for secret in suite.secrets
-        }
+        self._origins = suite.origins
+        self._secrets = secrets
+        self._recognizable: dict[str, bool] = {}
+        """For each surrogate, whether the stub can tell the real value from a wrong one."""
+        for secret in suite.secrets:
+            is_known_by_key = secrets.keyed and not secret.required
+            self._recognizable[secret.surrogate] = secret.name in secrets.supplied or is_known_by_key
         self._fresh = FreshValueFinder(suite.cases, list(self._recognizable))
         self._ignore = CompareRuleMatcher(CompareRules(ignore=ignore))
         self._goldens: dict[str, _GoldenRequest] = {}
         self.renewed: dict[str, str] = {}
         """Maps each random value of the recorded client to the one that this client last sent in its place."""
 
-    def measure(self, cases: list[Case], raw: Request, live: Sanitized) -> list[tuple[Case, RequestDistance]]:
+    def measure(self, cases: list[Case], raw: Request, live: Sanitized) -> list[RequestDistance]:
         """Compare a request, as it arrived and as sanitized, with that of each case."""
         judge = Judge(Suite(cases=(), origins=self._origins), CompareRules(), keyed=True, target=live.origin)
         plain = Golden(replace(cases[0], response=live.response, started=live.started, skew=0.0, noise={}))
         judge.messages.compare(plain, Shown(live))  # this sets the clock, so that no date seems to have moved with it
-        view, sent = View(live.request), _values(View(raw))
+        view = View(live.request)
+        sent = _values(View(raw))
         distances = []
         for case in cases:
             golden = self._golden(case)
             restored, overlooked = self._restore(golden, view, sent)
             diff = judge.messages.compare_trees(plain, _as_body(golden.view), _as_body(restored))
             ignored = self._ignored_paths(case, golden.view) + self._ignored_paths(case, restored)
-            found = {parse_address(each.path)[1:]: each for each in (*diff.differences, *diff.notices)}
-            kept = {path: each for path, each in found.items() if not lies_within(path, ignored)}
-            distances.append((case, self._distance(golden, kept, overlooked)))
+            differences = {}
+            for difference in (*diff.differences, *diff.notices):
+                path = parse_address(difference.path)[1:]  # without the `$` that `_as_body` added
+                if not lies_within(path, ignored):
+                    differences[path] = difference
+            distances.append(self._distance(case, differences, overlooked))
         return distances
 
     def remember(self, served: RequestDistance) -> None:
         """Note the random values of a request that was served, since answers and later requests may repeat them."""
-        pairs = (pair for pair in served.overlooked.values() if pair[0] not in self._recognizable)
-        self.renewed.update(pair for pair in pairs if all(map(looks_client_generated, pair)))
+        for recorded, live in served.overlooked.values():
+            is_secret = recorded in self._recognizable
+            if not is_secret and looks_client_generated(recorded) and looks_client_generated(live):
+                self.renewed[recorded] = live
 
     def _golden(self, case: Case) -> _GoldenRequest:
-        if case.id not in self._goldens:
-            view, free = View(case.request), self._fresh.find(case)
-            values = _values(view)
+        if case.id in self._goldens:
+            return self._goldens[case.id]
+        view = View(case.request)
+        values = _values(view)
+        free = self._fresh.find(case)
+        for path, value in values.items():
             # A secret that the stub was not given cannot be told from a wrong one.
-            free |= {path: bool for path, value in values.items() if self._recognizable.get(value) is False}
-            supplied = _values(View(self._secrets.insert_secrets(case, case.request)))
-            self._goldens[case.id] = _GoldenRequest(view, values, supplied, free)
-        return self._goldens[case.id]
+            if value in self._recognizable and not self._recognizable[value]:
+                free[path] = is_not_empty
+        supplied = _values(View(self._secrets.insert_secrets(case, case.request)))
+        golden = _GoldenRequest(view, values, supplied, free)
+        self._goldens[case.id] = golden
+        return golden
 
     def _ignored_paths(self, case: Case, view: View[Request]) -> list[ValuePath]:
         return [path for path, _ in self._ignore.matches(Golden(case), view.tree)]
 
     def _restore(
         self, golden: _GoldenRequest, live: View[Request], sent: Mapping[ValuePath, Value]
-    ) -> tuple[View[Request], dict[ValuePath, tuple[str, str]]]:
+    ) -> tuple[View[Request], dict[ValuePath, _Renewal]]:
         """Put the recorded value wherever the one that was sent may stand for it. Also list the new values."""
-        edits, overlooked = {}, {}
+        edits = {}
+        overlooked = {}
         for leaf in live.leaves:
             path = leaf.path
-            if path not in golden.values or path not in sent or leaf.value == (recorded := golden.values[path]):
+            if path not in golden.values or path not in sent:
                 continue
-            if sent[path] in (recorded, golden.supplied.get(path, recorded), self.renewed.get(recorded, recorded)):
+            recorded = golden.values[path]
+            if leaf.value == recorded:
+                continue
+            supplied = golden.supplied.get(path, recorded)
+            renewed = self.renewed.get(recorded, recorded)
+            may_replace = golden.free.get(path)
+            if sent[path] in (recorded, supplied, renewed):
                 edits[path] = recorded
-            elif path in golden.free and golden.free[path](str(sent[path])):
-                edits[path], overlooked[path] = recorded, (str(recorded), str(sent[path]))
-        return View(live.splice(edits)) if edits else live, overlooked
+            elif may_replace and may_replace(str(sent[path])):
+                edits[path] = recorded
+                overlooked[path] = _Renewal(str(recorded), str(sent[path]))
+        if not edits:
+            return live, overlooked
+        return View(live.splice(edits)), overlooked
 
     def _distance(
-        self, golden: _GoldenRequest, found: dict[ValuePath, Difference], overlooked: dict[ValuePath, tuple[str, str]]
+        self, case: Case, differences: dict[ValuePath, Difference], overlooked: dict[ValuePath, _Renewal]
     ) -> RequestDistance:
-        def must_match(path: ValuePath) -> bool:
-            return path[0] != "header" or path[1] == "authorization" or golden.values.get(path) in self._recognizable
+        golden = self._golden(case)
+        ruling_out = []
+        in_method_or_path = 0
+        in_other_headers = 0
+        for path, difference in differences.items():
+            if self._must_match(golden, path):
+                ruling_out.append(make_printable(replace(difference, path=format_address(path))))
+                if path[0] in ("method", "path"):
+                    in_method_or_path += 1
+            elif path[1] not in _IGNORED_HEADERS:
+                in_other_headers += 1
+        overlooked_values = sum(self._must_match(golden, path) for path in overlooked)
+        rank = _Rank(in_method_or_path, len(ruling_out), overlooked_values, in_other_headers)
+        return RequestDistance(case, ruling_out, overlooked, rank)
 
-        differing = list(filter(must_match, found))
-        elsewhere = sum(path[0] in ("method", "path") for path in differing)
-        headers = sum(path[1] not in _IGNORED_HEADERS for path in found if not must_match(path))
-        return RequestDistance(
-            [make_printable(replace(found[path], path=format_address(path))) for path in differing],
-            overlooked,
-            (elsewhere, len(differing), sum(map(must_match, overlooked)), headers),
-        )
+    def _must_match(self, golden: _GoldenRequest, path: ValuePath) -> bool:
+        """Whether a difference here rules a case out. Among the headers, only credentials do."""
+        if path[0] != "header":
+            return True
+        return path[1] == "authorization" or golden.values.get(path) in self._recognizable
 
 
 def _as_body(view: View[Request]) -> dict[str, Value]:
     """Wrap a whole request as the body of a response, which is what the judge compares."""
-    return {"status": 200, "header": {}, "$": {"method": view.message.method, "query": {}} | view.tree}
+    request = {"method": view.message.method, "query": {}} | view.tree
+    return {"status": 200, "header": {}, "$": request}
 
 
 def _values(view: View[Request]) -> dict[ValuePath, Value]:

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from tapedeck.checks.stub.browser_headers import answer_preflight, with_cors, with_local_cookies
-from tapedeck.checks.stub.matching import RequestMatcher
+from tapedeck.checks.stub.matching import RequestDistance, RequestMatcher
 from tapedeck.checks.stub.sequencing import CaseSequencer
 from tapedeck.content.compression import has_no_body
 from tapedeck.content.service_origins import Origins
@@ -54,25 +54,38 @@ class Stub:
         self._matcher = RequestMatcher(suite, secrets, ignore)
 
     def respond(self, request: Request) -> Response:
-        return with_cors(answer_preflight(request) or self._answer(request), request)
+        response = answer_preflight(request)
+        if response is None:
+            response = self._answer(request)
+        return with_cors(response, request)
 
     def _answer(self, request: Request) -> Response:
         live = self._sanitize(request)
-        on_path = self._by_path.get(_method_and_path(request)) or self._by_path.get(_method_and_path(live.request))
-        distances = self._matcher.measure(on_path or self._cases, request, live)
-        matches = [(case, each) for case, each in distances if not each.differences and not _why_unservable(case)]
-        nearest, least = min(matches or distances, key=lambda pair: pair[1].rank)
+        distances = self._matcher.measure(self._candidates(request, live.request), request, live)
+        matches = []
+        for distance in distances:
+            if not distance.differences and not _why_unservable(distance.case):
+                matches.append(distance)
         if not matches:
-            line = f"{live.request.method} {live.request.target}"
-            flaw = _why_unservable(nearest) if nearest.request.flaw or not least.differences else ""
-            return self._report_miss(UnmatchedRequest(line, nearest, least.differences, flaw))
-        case = self._sequencer.choose([case for case, each in matches if each.rank == least.rank])
-        self._matcher.remember(next(each for match, each in matches if match is case))
+            return self._report_miss(_describe_miss(live.request, distances))
+        best_rank = min(match.rank for match in matches)
+        closest = {match.case.id: match for match in matches if match.rank == best_rank}
+        case = self._sequencer.choose([match.case for match in closest.values()])
+        self._matcher.remember(closest[case.id])
         self.log.answered += 1
-        return with_local_cookies(self._golden_response(case, live.origin), request, case.started + case.skew)
+        response = self._golden_response(case, live.origin)
+        return with_local_cookies(response, request, recorded_at=case.started + case.skew)
+
+    def _candidates(self, raw: Request, sanitized: Request) -> list[Case]:
+        """The cases with the request's method and path, as it arrived or as sanitized, or else all cases."""
+        for request in (raw, sanitized):
+            if cases := self._by_path.get(_method_and_path(request)):
+                return cases
+        return self._cases
 
     def _sanitize(self, request: Request) -> Sanitized:
-        origin, now = _origin_of(request), time.time()
+        origin = _origin_of(request)
+        now = time.time()
         exchange = Exchange(origin=origin, request=request, response=Response(status=200), started=now, ended=now)
         return self._sanitizer.sanitize(exchange)
 
@@ -97,6 +110,14 @@ class Stub:
         return Response(status=NO_MATCH_STATUS, headers=headers, body=_ENCODER.encode(body))
 
 
+def _describe_miss(request: Request, distances: list[RequestDistance]) -> UnmatchedRequest:
+    nearest = min(distances, key=lambda distance: distance.rank)
+    flaw = ""
+    if nearest.case.request.flaw or not nearest.differences:
+        flaw = _why_unservable(nearest.case)
+    return UnmatchedRequest(f"{request.method} {request.target}", nearest.case, nearest.differences, flaw)
+
+
 def _why_unservable(case: Case) -> str:
     """Say why a case cannot be served, if it cannot. A stream is served as far as it was recorded."""
     response = case.response
@@ -104,8 +125,12 @@ def _why_unservable(case: Case) -> str:
         return f"its request body is {case.request.flaw}"
     if response.status < 200:
         return f"its status is {response.status}"
-    needs_body = not has_no_body(case.request.method, response) and response.status // 100 != 3
-    return f"its response body is {response.flaw}" if needs_body and response.flaw not in (None, "incomplete") else ""
+    is_redirect = 300 <= response.status < 400
+    if is_redirect or has_no_body(case.request.method, response):
+        return ""
+    if response.flaw not in (None, "incomplete"):
+        return f"its response body is {response.flaw}"
+    return ""
 
 
 def _origin_of(request: Request) -> str:

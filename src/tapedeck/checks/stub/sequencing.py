@@ -21,7 +21,9 @@ class CaseSequencer:
         self.served: set[str] = set()
         self._recorded_writes: defaultdict[str, list[int]] = defaultdict(list)
         self._served_writes: defaultdict[str, list[int]] = defaultdict(list)
-        for case in filter(_changes_state, cases):
+        for case in cases:
+            if not _changes_state(case):
+                continue
             for scope in _scopes(case):
                 self._recorded_writes[scope].append(case.seq)
 
@@ -36,16 +38,24 @@ class CaseSequencer:
 
     def _turn_order(self, case: Case) -> tuple[bool, int]:
         """Sort unserved cases first, in recorded order. When all are served, the last one repeats."""
-        return (True, -case.seq) if case.id in self.served else (False, case.seq)
+        if case.id in self.served:
+            return True, -case.seq
+        return False, case.seq
 
     def _state_distance(self, case: Case) -> list[int]:
         """Count the writes between a read's recorded state and the present: on its resource, then on all."""
-        return [] if case.writes else [self._writes_between(case, scope) for scope in _scopes(case)]
+        if case.writes:
+            return []
+        return [self._writes_between(case, scope) for scope in _scopes(case)]
 
     def _writes_between(self, case: Case, scope: str) -> int:
-        served_before = bisect_left(self._served_writes[scope], case.seq)
-        missing = bisect_left(self._recorded_writes[scope], case.seq) - served_before
-        return missing + len(self._served_writes[scope]) - served_before
+        """Count the writes that preceded the case and are not yet served, and those served that came after it."""
+        served = self._served_writes[scope]
+        recorded_before = bisect_left(self._recorded_writes[scope], case.seq)
+        served_before = bisect_left(served, case.seq)
+        not_yet_served = recorded_before - served_before
+        served_after = len(served) - served_before
+        return not_yet_served + served_after
 
 
 def _changes_state(case: Case) -> bool:
