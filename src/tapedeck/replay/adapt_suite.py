@@ -15,7 +15,8 @@ from tapedeck.verdict.values.requests.moving_dates import shift_dates
 from tapedeck.verdict.values.requests.password_logins import find_attempts
 from tapedeck.verdict.values.requests.seed_ids import seed_ids
 
-_BUDGET_SECONDS = 30.0  # of waiting, in one run
+_BUDGET_SECONDS = 30.0
+"""All the pauses of one run together take no longer, however long the recording was."""
 
 
 def adapt_suite(suite: Suite, rules: Adaptations, now: float | None = None) -> Suite:
@@ -49,7 +50,8 @@ def _with_exclusions(cases: Iterable[Case], rules: Sequence[Exclude]) -> Iterato
             left_out[case.id] = f"it needs {case.id}, which is left out: {reason}"
         for link in case.links:
             if not reason and not link.tentative and link.producer in left_out:
-                reason = left_out[case.id] = left_out[link.producer]
+                reason = left_out[link.producer]
+                left_out[case.id] = reason
         unasked = set()
         for effect in case.asked_effects:
             if effect.retired or _exclusion_of(Golden(case, effect), rules):

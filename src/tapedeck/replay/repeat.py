@@ -26,19 +26,11 @@ def replay_repeatedly(
         settings = replace(settings, fail_fast=False)
     runs: list[Run] = []
     for _ in range(times):
-        runs.append((yield from replay(suite, settings, selection)))
-        if times == 1 or runs[-1].trouble or runs[-1].went_around:
-            return RepeatedRun(runs[-1])
-    by_case = defaultdict(list)
-    for result in (result for run in runs for result in run.results):
-        by_case[result.id].append(result)
-    unsteady = {
-        name: CaseHistory(each) for name, each in by_case.items() if _worst(each).verdict not in ("pass", "skipped")
-    }
-    worst = [_mark_if_flaky(_worst(each), unsteady.get(name), times) for name, each in by_case.items()]
-    seconds = sum(run.seconds for run in runs)
-    run = replace(runs[0], results=tuple(worst), findings=group_findings(worst), seconds=seconds)
-    return RepeatedRun(run, list(unsteady.values()), times)
+        run = yield from replay(suite, settings, selection)
+        if times == 1 or run.trouble or run.went_around:
+            return RepeatedRun(run)
+        runs.append(run)
+    return _combine(runs)
 
 
 def check_repeatable(suite: Suite, settings: ReplaySettings, selection: CaseSelection) -> None:
@@ -48,12 +40,29 @@ def check_repeatable(suite: Suite, settings: ReplaySettings, selection: CaseSele
     require_fresh_state(sent, settings, message)
 
 
-def _worst(results: Sequence[Result]) -> Result:
-    return min(results, key=lambda result: _WORST_FIRST.index(result.verdict))
+def _combine(runs: Sequence[Run]) -> RepeatedRun:
+    """One run with the worst result of each case, and the history of each case that did not always pass."""
+    by_case = defaultdict(list)
+    for run in runs:
+        for result in run.results:
+            by_case[result.id].append(result)
+    worst_results = []
+    histories = []
+    for results in by_case.values():
+        worst = min(results, key=lambda result: _WORST_FIRST.index(result.verdict))
+        if worst.verdict not in ("pass", "skipped"):
+            history = CaseHistory(results)
+            histories.append(history)
+            worst = _mark_if_flaky(worst, history, len(runs))
+        worst_results.append(worst)
+    seconds = sum(run.seconds for run in runs)
+    combined = replace(runs[0], results=tuple(worst_results), findings=group_findings(worst_results), seconds=seconds)
+    return RepeatedRun(combined, histories, len(runs))
 
 
-def _mark_if_flaky(result: Result, history: CaseHistory | None, times: int) -> Result:
-    if not history or not history.flaky:
+def _mark_if_flaky(result: Result, history: CaseHistory, times: int) -> Result:
+    if not history.flaky:
         return result
     label = f"flaky: it did not pass in {history.failures} of {times} runs"
-    return replace(result, flaky=True, reason="; ".join(filter(None, (result.reason, label))))
+    reason = f"{result.reason}; {label}" if result.reason else label
+    return replace(result, flaky=True, reason=reason)

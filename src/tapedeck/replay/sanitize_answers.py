@@ -11,6 +11,9 @@ from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.unchanged_body import replace_known_secrets, sanitize_if_unchanged
 from tapedeck.replay.sender import Unanswered
 
+_ANSWERS_A_PROGRESS = 256
+"""Showing progress for each answer would cost more than sanitizing it."""
+
 
 def sanitize_answers(
     cases: Sequence[Case], raw: Sequence[Exchange | Unanswered], sanitizer: Sanitizer, *, trust_goldens: bool
@@ -32,10 +35,11 @@ def sanitize_answers(
         else:
             clean = sanitize_answer(case, answer, sanitizer)
         answers.append(clean)
-        if not known.issuperset(texts := {each.text for each in clean.surrogates}):
+        texts = {surrogate.text for surrogate in clean.surrogates}
+        if not texts <= known:
             known |= texts
             last_new_secret = number
-        if number % 256 == 255:
+        if (number + 1) % _ANSWERS_A_PROGRESS == 0:
             yield Progress("sanitizing", number, len(cases))
     return [
         _second_pass(answer, sanitizer, unchanged=number in unchanged, stale=number < last_new_secret)
@@ -53,7 +57,9 @@ def _second_pass(
     answer: Sanitized | Unanswered, sanitizer: Sanitizer, *, unchanged: bool, stale: bool
 ) -> Sanitized | Unanswered:
     if isinstance(answer, Unanswered):
-        return answer._replace(reason=sanitizer.scrub_text(answer.reason)) if answer.verdict == "error" else answer
+        if answer.verdict != "error":
+            return answer
+        return answer._replace(reason=sanitizer.scrub_text(answer.reason))
     if unchanged:
         answer = replace_known_secrets(answer, sanitizer)
     elif stale:
@@ -65,7 +71,16 @@ def _second_pass(
 
 def _lost_tokens(case: Case, answer: Exchange) -> list[ValuePath]:
     """The addresses from which a token is gone. It may have moved to one whose name gives no hint of it."""
-    addresses = [address for address, noise in case.noise.items() if noise[0].kind == "secret" and not noise[0].text]
+    if answer.response.status >= 400:
+        return []
     view = View(answer.response)
-    values = {path: view.get(path) for path in map(parse_address, addresses)} if answer.response.status < 400 else {}
-    return [path for path, value in values.items() if not (value and isinstance(value, str | int))]
+    lost = []
+    for address, noise in case.noise.items():
+        is_whole_token = noise[0].kind == "secret" and not noise[0].text
+        if not is_whole_token:
+            continue
+        path = parse_address(address)
+        value = view.get(path)
+        if not value or not isinstance(value, str | int):
+            lost.append(path)
+    return lost

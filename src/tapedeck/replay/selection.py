@@ -82,7 +82,9 @@ class CaseSelection(NamedTuple):
 
     def closed(self, suite: Suite) -> int:
         """How many cases are not judged because they are in the closed holdout."""
-        return sum(case.split == "holdout" and not case.retired for case in suite.cases if self.split == "canary")
+        if self.split != "canary":
+            return 0
+        return sum(case.split == "holdout" and not case.retired for case in suite.cases)
 
     def _empty_selection_hint(self, suite: Suite, matching: Sequence[Case]) -> str:
         if any(self.split not in ("all", case.split) for case in matching):
@@ -138,7 +140,8 @@ def asking_only(case: Case, wanted: Container[str]) -> Case:
 
 def cases_to_send(suite: Suite, judged: Sequence[Case], schedule: Schedule) -> list[Case]:
     """The judged cases, every write and pause before the last of them, and the cases that any of those need."""
-    needed, last = {case.id for case in judged}, judged[-1].seq
+    needed = {case.id for case in judged}
+    last = judged[-1].seq
     id_sources = _first_cases_with_same_ids(suite) if len(judged) < len(suite.cases) else {}
     sent = []
     for case in reversed(suite.cases):
@@ -179,7 +182,8 @@ def _parse_shard(text: str, cases: Sequence[Case]) -> Shard:
     match = re.fullmatch(r"\s*(\d{1,6})\s*/\s*(\d{1,6})\s*", text)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise UsageError(f'--shard: "{text}" is no shard', "write it like 2/4; the first of four is 1/4")
-    count, judged = int(match[2]), sum(not case.skip for case in cases)
+    count = int(match[2])
+    judged = sum(not case.skip for case in cases)
     if count > judged:
         raise UsageError(f"--shard: {count} shards cannot share {judged} cases", f"use {judged} or fewer")
     digest = hashlib.sha256()
@@ -194,7 +198,9 @@ def _ids_in_shard(shard: Shard, cases: Sequence[Case]) -> set[str]:
     ours = set()
     for case in sorted(cases, key=lambda case: (bool(case.skip), -case.elapsed)):
         load, number = loads[0]
-        heapq.heapreplace(loads, (load + (0 if case.skip else max(case.elapsed, _LEAST_SECONDS)), number))
+        if not case.skip:
+            load += max(case.elapsed, _LEAST_SECONDS)
+        heapq.heapreplace(loads, (load, number))
         if number == shard.number:
             ours.add(case.id)
     return ours

@@ -194,7 +194,8 @@ class Sender:
         self, transport: Transport, case: Case, request: Request, release: Release | None
     ) -> Exchange:
         """Send the request, and repeat a poll until it is no longer pending or times out. Return the last exchange."""
-        deadline, interval = time.monotonic() + self._target.timeout, _FIRST_POLL_SECONDS
+        deadline = time.monotonic() + self._target.timeout
+        interval = _FIRST_POLL_SECONDS
         passed: set[PollState] = set()
         while True:
             exchange = await self._ask(transport, case, request, release)
@@ -215,8 +216,10 @@ class Sender:
         if self._settings.schedule.rate:
             await self._wait_for_rate_limit()
         url, prefix = self._target.url, self._target.prefix
-        request, started = self._signer.sign(case, with_prefix(request, url, prefix)), time.time()
-        response = _drop_extra_records(case, await transport.send(request, _stream_end(case), release))
+        request = self._signer.sign(case, with_prefix(request, url, prefix))
+        started = time.time()
+        response = await transport.send(request, _stream_end(case), release)
+        response = _drop_extra_records(case, response)
         exchange = Exchange(origin=url, request=request, response=response, started=started, ended=time.time())
         if prefix:
             is_in_golden = without_prefix(case.response, url, prefix) != case.response  # a gateway took it off requests
@@ -239,17 +242,22 @@ class Sender:
         if not any(host in raw for host in self._origins.hosts):
             return request
         view = View(request)
-        urls = (leaf for leaf in view.leaves if isinstance(leaf.value, str))
-        moved = ((leaf, self._origins.retarget(leaf.value, self._target.url)) for leaf in urls)
-        return view.splice({leaf.path: text for leaf, text in moved if text != leaf.value})
+        changes = {}
+        for leaf in view.leaves:
+            if isinstance(leaf.value, str):
+                moved = self._origins.retarget(leaf.value, self._target.url)
+                if moved != leaf.value:
+                    changes[leaf.path] = moved
+        return view.splice(changes)
 
 
 def _stream_end(case: Case | Effect) -> StreamEnd | None:
     """For a stream that was still open when recorded, a test of whether as much of it has arrived. Otherwise None."""
     if case.response.flaw != "incomplete":
         return None
-    records, size = len(record_ends(case.response)), len(case.response.body)
-    return lambda live: len(record_ends(live)) >= records if records else len(live.body) >= size
+    if records := len(record_ends(case.response)):
+        return lambda live: len(record_ends(live)) >= records
+    return lambda live: len(live.body) >= len(case.response.body)
 
 
 def _drop_extra_records(case: Case | Effect, live: Response) -> Response:

@@ -30,6 +30,7 @@ from tapedeck.transport.connection_options import added_headers
 
 _HEADER = re.compile(rf"({HTTP_TOKEN}):[ \t]*([ -~]*)", re.ASCII)
 _SHORTEST_SIGNATURE = 16
+"""A shorter word in a signed header is a key id, a nonce or the name of a scheme."""
 _REPEAT_SECONDS = 30
 """A repeated delivery gets the timestamp of the first, unless that would change its age by more than this."""
 
@@ -38,7 +39,9 @@ class Signer:
     """Signs the requests of one pass."""
 
     def __init__(self, target: Target, settings: SecretSettings, secrets: RunSecrets) -> None:
-        self._target, self._settings, self._secrets = target, settings, secrets
+        self._target = target
+        self._settings = settings
+        self._secrets = secrets
         self._skew = 0.0
         self._shifts: dict[str, int] = {}
         """By how many seconds the timestamp of each recorded signature was moved."""
@@ -71,8 +74,9 @@ class Signer:
         if not (recorded := read_time(stamp.text)):
             return stamp.text
         shift = math.floor(self._now() - stamp.age - float(recorded.instant))
-        if abs(self._shifts.setdefault(signature, shift) - shift) <= _REPEAT_SECONDS:
-            shift = self._shifts[signature]
+        first_shift = self._shifts.setdefault(signature, shift)
+        if abs(first_shift - shift) <= _REPEAT_SECONDS:
+            shift = first_shift
         return shift_time(stamp.text, recorded, shift) or stamp.text
 
     def _hmac(self, scheme: SigningScheme, request: Request) -> bytes:
@@ -90,7 +94,8 @@ class Signer:
 
     def _run(self, rule: Sign, case: Case | Effect, request: Request) -> Headers:
         target = self._target
-        sent = with_headers(with_headers(request, (("Host", urlsplit(target.url).netloc),)), added_headers(target))
+        sent = with_headers(request, (("Host", urlsplit(target.url).netloc),))
+        sent = with_headers(sent, added_headers(target))
         variables = {
             "TAPEDECK_SIGN_METHOD": request.method,
             "TAPEDECK_SIGN_URL": target.url + request.target,

@@ -72,8 +72,12 @@ def _distinct_ids(case: Case, responses: Sequence[Response]) -> Iterator[tuple[s
     views = list(map(View, responses))
     for address, noise in case.noise.items():
         path = parse_address(address)
-        if all(each.kind == "id" for each in noise) and (path[0] in BODY_ROOTS or path[:2] == ("header", "location")):
-            yield f"distinct ids at {address}", len({str(v) for view in views if (v := view.get(path)) is not UNSET})
+        names_a_resource = path[0] in BODY_ROOTS or path[:2] == ("header", "location")
+        if not names_a_resource or any(each.kind != "id" for each in noise):
+            continue
+        values = [view.get(path) for view in views]
+        ids = {str(value) for value in values if value is not UNSET}
+        yield f"distinct ids at {address}", len(ids)
 
 
 def _sent_writes(case: Case, answers: Sequence[Sanitized], shared: Sequence[Effect]) -> Counter[str]:
@@ -101,9 +105,11 @@ def _measures(response: Response, noisy: set[str]) -> defaultdict[str, Decimal]:
             return
         if isinstance(value, list):
             measures[f"the length of {address}"] += len(value)
-        if isinstance(value, dict | list):
-            for step, child in value.items() if isinstance(value, dict) else enumerate(value):
-                add((*path, step), child)
+            for index, element in enumerate(value):
+                add((*path, index), element)
+        elif isinstance(value, dict):
+            for key, child in value.items():
+                add((*path, key), child)
         elif not isinstance(value, bool) and NUMBER.fullmatch(text := str(value).strip()):
             measures[address] += Decimal(text)
 

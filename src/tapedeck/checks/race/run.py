@@ -40,11 +40,15 @@ def race(suite: Suite, settings: ReplaySettings, selection: CaseSelection) -> Wo
     secrets = secrets_for(suite, settings)
     writes, shard = _choose_writes(suite, selection, settings.schedule)
     routes = [_RouteRace(suite, case, settings, secrets) for case in writes]
-    check_before_sending(list({case.id: case for each in routes for case in each.needed}.values()), settings, secrets)
+    needed = {}
+    for route in routes:
+        needed.update({case.id: case for case in route.needed})
+    check_before_sending(list(needed.values()), settings, secrets)
     require_fresh_state(writes, settings, "each round of copies needs fresh state")
     results = []
-    for each in routes:
-        results.append((yield from each.run()))
+    for route in routes:
+        result = yield from route.run()
+        results.append(result)
     return Run(
         target=settings.target.url,
         results=tuple(results),

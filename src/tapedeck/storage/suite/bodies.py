@@ -89,9 +89,9 @@ def _likely_styles(text: str, tokens: str) -> list[str]:
         "newline": text.endswith("\n"),
     }
     transforms = [word for word, seen in signs.items() if seen]
-    indent = _INDENT.match(text)
-    layouts = [[f"indent-{len(indent[1])}"]] if indent else [[], ["spaced"]]
-    return [" ".join(layout + transforms) for layout in layouts]
+    if indent := _INDENT.match(text):
+        return [" ".join([f"indent-{len(indent[1])}", *transforms])]
+    return [" ".join(transforms), " ".join(["spaced", *transforms])]
 
 
 @lru_cache(maxsize=256)

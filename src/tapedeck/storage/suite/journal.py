@@ -21,19 +21,24 @@ from tapedeck.storage.suite.json_file import read_bytes
 INDEX = "suite.json"
 LEDGER = "ledger"
 
-_DRAFT, _JOURNAL = ".suite-draft", ".suite-journal"
+_DRAFT = ".suite-draft"
+_JOURNAL = ".suite-journal"
+_LONGEST_SLUG = 80
+"""It keeps a file's whole path within what Windows and git allow."""
 _ROUTE_NAME = re.compile(r"(?:get|head|post|put|patch|delete|options)(?:-.*)?\.json")
 _ROUTE_START = re.compile(rb'\s*\{\s*"route"\s*:')
 
 
 def file_names(routes: Collection[str]) -> dict[str, str]:
     """A name for each route's file. Routes that would share one get a hash as well."""
-    slugs = {route: "-".join(re.findall(r"[a-z0-9]+", route.lower()))[:80].rstrip("-") for route in routes}
-    uses = Counter([*slugs.values(), "", Path(INDEX).stem])
-    return {
-        route: f"{slug}.json" if uses[slug] == 1 else f"{slug}-{_short_hash(route)}.json"
-        for route, slug in slugs.items()
-    }
+    slugs = {route: _slug(route) for route in routes}
+    reserved = ["", Path(INDEX).stem]
+    uses = Counter([*slugs.values(), *reserved])
+    names = {}
+    for route, slug in slugs.items():
+        suffix = "" if uses[slug] == 1 else f"-{_short_hash(route)}"
+        names[route] = f"{slug}{suffix}.json"
+    return names
 
 
 def read_files(folder: Path) -> dict[Path, bytes]:
@@ -69,7 +74,9 @@ def _holds_cases(name: str, data: bytes) -> bool:
         document = msgspec.json.decode(data)
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return True
-    return not document or (isinstance(document, dict) and not document.keys().isdisjoint({"route", "cases"}))
+    if not document:
+        return True
+    return isinstance(document, dict) and ("route" in document or "cases" in document)
 
 
 def is_empty(folder: Path) -> bool:
@@ -116,6 +123,11 @@ def _write_if_changed(path: Path, data: bytes) -> None:
     if not path.is_file() or path.read_bytes() != data:
         with atomic_write(path) as file:
             file.write(data)
+
+
+def _slug(route: str) -> str:
+    words = re.findall(r"[a-z0-9]+", route.lower())
+    return "-".join(words)[:_LONGEST_SLUG].rstrip("-")
 
 
 def _short_hash(route: str) -> str:

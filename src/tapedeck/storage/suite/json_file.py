@@ -18,8 +18,6 @@ from tapedeck.errors import FileError
 
 REPAIR = "undo the edit, or restore the file from version control"
 
-# Text read from bytes that are not UTF-8 holds lone surrogates, which strict JSON cannot. Each is written as a
-# noncharacter and four hex digits.
 _MARK = "\ufdd0"
 _UNWRITABLE = re.compile(f"[{_MARK}\ud800-\udfff]")
 _MARKED = re.compile(f"{_MARK}([0-9a-f]{{4}})")
@@ -33,7 +31,7 @@ class Versioned(Struct):
 
 
 def encode_document(document: dict[str, Any]) -> bytes:
-    writable = _map_text(document, lambda text: _UNWRITABLE.sub(lambda found: f"{_MARK}{ord(found[0]):04x}", text))
+    writable = _map_text(document, _mark_unwritable)
     return msgspec.json.format(msgspec.json.encode(writable), indent=2) + b"\n"
 
 
@@ -55,12 +53,20 @@ def decode_document[T](file: Path, data: bytes, document_type: type[T]) -> T:
     except (msgspec.DecodeError, RecursionError) as error:
         raise _conflict_error(file, data) or _syntax_error(file, data, error) from None
     if _MARK in text:
-        document = _map_text(document, lambda text: _MARKED.sub(lambda found: chr(int(found[1], 16)), text))
+        document = _map_text(document, _restore_marked)
     return document
 
 
 def line_at(data: bytes, offset: int) -> int:
     return data.count(b"\n", 0, offset) + 1
+
+
+def _mark_unwritable(text: str) -> str:
+    return _UNWRITABLE.sub(lambda found: f"{_MARK}{ord(found[0]):04x}", text)
+
+
+def _restore_marked(text: str) -> str:
+    return _MARKED.sub(lambda found: chr(int(found[1], 16)), text)
 
 
 def _conflict_error(file: Path, data: bytes) -> FileError | None:

@@ -136,6 +136,8 @@ def _errors_of_matching_branch(error: Any) -> list[Any]:
         return []
     errors_by_branch: defaultdict[int, list[Any]] = defaultdict(list)
     for inner in error.context:
+        if not inner.schema_path:  # the branch is the schema `false`, which no value was meant for
+            continue
         branch = inner.schema_path[0]
         errors_by_branch[branch].append(inner)
     matching = []
