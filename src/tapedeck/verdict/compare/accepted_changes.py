@@ -9,16 +9,19 @@ from msgspec.structs import replace
 from tapedeck.content.value_tree import Value, type_name
 from tapedeck.model.golden import Golden
 from tapedeck.model.suite import AcceptedChange
-from tapedeck.model.verdict import Difference, DifferenceKind, Result
+from tapedeck.model.verdict import Difference, DifferenceKind, Result, Verdict
 from tapedeck.verdict.compare.group_findings import field_of, reported_differences
 
 _OPPOSITES: dict[DifferenceKind, DifferenceKind] = {"added": "removed", "removed": "added"}
+_DIGEST_DIGITS = 12
+"""Ledgers store digests of this length, so it cannot change."""
 
 
 def change_of(result: Result, difference: Difference, why: str = "") -> AcceptedChange:
     """A difference as a change to accept. If a field came, went or changed type, only types count, as values vary."""
     by_type = difference.kind in ("added", "removed", "type", "null", "order")
-    before, after = (_side(each, by_type) for each in (difference.expected, difference.actual))
+    before = _side(difference.expected, by_type)
+    after = _side(difference.actual, by_type)
     return AcceptedChange(field_of(result, difference), difference.kind, before, after, why)
 
 
@@ -46,9 +49,14 @@ class AcceptedChanges:
 
     def reversed_in(self, result: Result) -> list[AcceptedChange]:
         """The accepted changes that the result reverses, as an older build would. Empty unless they explain it all."""
-        changes = [change_of(result, _reverse(each)) for each in reported_differences(result)]
-        explained = [replace(each, why=why) for each in changes if (why := self._reason_for_steps(each))]
-        return explained if len(explained) == len(changes) else []
+        explained = []
+        for difference in reported_differences(result):
+            change = change_of(result, _reverse(difference))
+            why = self._reason_for_steps(change)
+            if not why:
+                return []
+            explained.append(replace(change, why=why))
+        return explained
 
     def apply(self, result: Result) -> Result:
         """Turn the differences that the case allows into notices.
@@ -56,24 +64,31 @@ class AcceptedChanges:
         In the holdout, any other accepted change still fails, and is noted with the reason for which it was accepted.
         """
         case = result.case
-        if not result.differences or not (case.allowed or (case.split == "holdout" and self._reasons)):
+        accepted_elsewhere = self._reasons if case.split == "holdout" else {}
+        if not result.differences or not (case.allowed or accepted_elsewhere):
             return result
-        passing = _reasons_by_difference(result, _reasons(case.allowed))
-        named = _reasons_by_difference(result, self._reasons) if case.split == "holdout" else passing
-        triples = list(zip(result.differences, passing, named, strict=True))
-        left = tuple(_noted(each, why) for each, passes, why in triples if not passes)
-        passed = (_noted(each, passes) for each, passes, _ in triples if passes)
-        return replace(result, verdict="fail" if left else "pass", differences=left, notices=(*result.notices, *passed))
+        allowed = _reasons(case.allowed)
+        failing = []
+        notices = list(result.notices)
+        for difference in result.differences:
+            change = change_of(result, _cause_of(result, difference))
+            if why := allowed.get(change):
+                notices.append(_noted(difference, why))
+            else:
+                failing.append(_noted(difference, accepted_elsewhere.get(change, "")))
+        verdict: Verdict = "fail" if failing else "pass"
+        return replace(result, verdict=verdict, differences=tuple(failing), notices=tuple(notices))
 
     def _reason_for_steps(self, change: AcceptedChange) -> str:
         """Why a change was accepted, at once or in two steps, as from 400 to 422 and then to 409. Otherwise ""."""
         if why := self._reasons.get(change):
             return why
-        steps = [each for each in self._reasons if (each.path, each.kind) == (change.path, change.kind)]
-        middles = {each.after for each in steps if each.before == change.before}
-        return next(
-            (self._reasons[each] for each in steps if each.after == change.after and each.before in middles), ""
-        )
+        steps = [step for step in self._reasons if step.path == change.path and step.kind == change.kind]
+        middles = {step.after for step in steps if step.before == change.before}
+        for step in steps:
+            if step.before in middles and step.after == change.after:
+                return self._reasons[step]
+        return ""
 
 
 def _removal_of_effect(result: Result, missing: Difference, why: str = "") -> AcceptedChange:
@@ -81,15 +96,15 @@ def _removal_of_effect(result: Result, missing: Difference, why: str = "") -> Ac
 
 
 def _reasons(changes: Iterable[AcceptedChange]) -> dict[AcceptedChange, str]:
-    return {replace(each, why=""): each.why for each in changes}
+    return {replace(change, why=""): change.why for change in changes}
 
 
-def _reasons_by_difference(result: Result, reasons: dict[AcceptedChange, str]) -> list[str]:
-    """Why each difference was accepted, or "". A new class of status gives its reason to the whole response."""
-    found = [reasons.get(change_of(result, each), "") for each in result.differences]
-    if result.differences[0].changes_status_class:
-        return [why if each.is_in_effect else found[0] for each, why in zip(result.differences, found, strict=True)]
-    return found
+def _cause_of(result: Result, difference: Difference) -> Difference:
+    """The difference whose acceptance counts for this one. A new class of status stands for the whole response."""
+    first = result.differences[0]
+    if first.changes_status_class and not difference.is_in_effect:
+        return first
+    return difference
 
 
 def _reverse(difference: Difference) -> Difference:
@@ -100,12 +115,19 @@ def _reverse(difference: Difference) -> Difference:
 def _noted(difference: Difference, why: str) -> Difference:
     if not why:
         return difference
-    note = "; ".join(filter(None, (difference.note, f"accepted: {why}")))
+    note = f"accepted: {why}"
+    if difference.note:
+        note = f"{difference.note}; {note}"
     return replace(difference, note=note, accepted_because=why)
 
 
 def _side(value: Value, by_type: bool) -> str:
     """One side of a change as text. A string becomes a digest, since only the golden may store a live value."""
-    if value is UNSET or by_type:
-        return "absent" if value is UNSET else type_name(value)
-    return str(value) if isinstance(value, int) else f"#{hashlib.sha256(ascii(value).encode()).hexdigest()[:12]}"
+    if value is UNSET:
+        return "absent"
+    if by_type:
+        return type_name(value)
+    if isinstance(value, int):
+        return str(value)
+    digest = hashlib.sha256(ascii(value).encode()).hexdigest()
+    return f"#{digest[:_DIGEST_DIGITS]}"

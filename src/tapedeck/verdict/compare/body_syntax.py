@@ -3,13 +3,14 @@
 import re
 from collections.abc import Container, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from tapedeck.content.address import Layer, ValuePath, format_address
 from tapedeck.content.compared_messages import ComparedView
 from tapedeck.content.format_detection import Document
 from tapedeck.content.formats.json import may_repeat_keys, repeated_keys
 from tapedeck.content.formats.sse import has_unfinished_event
-from tapedeck.content.value_tree import Blob, Value, type_name
+from tapedeck.content.value_tree import Blob, type_name
 from tapedeck.content.view import flatten, open_nested
 from tapedeck.model.exchange import Message
 from tapedeck.model.verdict import Difference
@@ -21,6 +22,18 @@ _HEADERS_WITH_PARAMETERS = ("content-type", "content-disposition", "link")
 _NEEDS_QUOTES = re.compile(r"[^\w!#$%&'*+./^`|~-]")
 
 
+class _HeaderPair(NamedTuple):
+    name: str
+    path: ValuePath
+    golden: str
+    live: str
+
+
+class _HeaderValue(NamedTuple):
+    text: str
+    is_quoted: bool
+
+
 def syntax_differences(
     golden: ComparedView, live: ComparedView, found: list[Difference], ignored: Container[ValuePath]
 ) -> Iterator[Difference]:
@@ -29,29 +42,41 @@ def syntax_differences(
     Accepting a change of syntax takes over the whole part, so it must not carry another change with it.
     """
     changed = {difference.path for difference in found}
-    for path, ours, theirs in _header_pairs(golden, live):
-        address = format_address(path)
-        if path[:2] not in ignored and address not in changed and _quoting_differs(path, ours, theirs):
-            yield Difference(address, "format", ours, theirs, "the quotes have meaning here")
+    for header in _header_pairs(golden, live):
+        address = format_address(header.path)
+        if ("header", header.name) in ignored or address in changed:
+            continue
+        if _quoting_differs(header):
+            yield Difference(address, "format", header.golden, header.live, "the quotes have meaning here")
     has_changed_values = any(not address.startswith(("header", "status")) for address in changed)
     if golden.body and (golden.body.format.root,) not in ignored and not has_changed_values:
         yield from _body_differences(golden, live)
 
 
 def _body_differences(golden: ComparedView, live: ComparedView) -> Iterator[Difference]:
-    labels = [view.message.header("content-type") for view in (golden, live)]
-    if not (golden.body and live.body) or (golden.message.body == live.message.body and labels[0] == labels[1]):
+    if not golden.body or not live.body:
         return
-    same_media_type = len({label.partition(";")[0].strip().lower() for label in labels}) == 1
-    if same_media_type and type_name(golden.body.parsed.tree) == type_name(live.body.parsed.tree):
-        ours, theirs = _describe(golden.message, golden.body), _describe(live.message, live.body)
-        if ours != theirs:
-            yield Difference("body", "format", ours, theirs, "the values are the same, but their syntax is not")
+    golden_label = golden.message.header("content-type")
+    live_label = live.message.header("content-type")
+    if golden.message.body == live.message.body and golden_label == live_label:
+        return
+    if _media_type(golden_label) != _media_type(live_label):
+        return
+    if type_name(golden.body.parsed.tree) != type_name(live.body.parsed.tree):
+        return
+    ours = _describe(golden.message, golden.body)
+    theirs = _describe(live.message, live.body)
+    if ours != theirs:
+        yield Difference("body", "format", ours, theirs, "the values are the same, but their syntax is not")
+
+
+def _media_type(content_type: str) -> str:
+    return content_type.partition(";")[0].strip().lower()
 
 
 def _describe(response: Message, body: Document) -> str:
     """Name the format and what a parser must cope with, as in `json, with a byte order mark`."""
-    traits = {*_traits(body, (body.format.root,))}
+    traits = set(_traits(body, (body.format.root,)))
     if body.text.startswith("\ufeff") and not response.body.startswith("\ufeff".encode()):
         traits.add("16-bit characters")
     if body.format.name == "xml" and _WRONG_DECLARATION.match(response.body):
@@ -67,59 +92,86 @@ def _describe(response: Message, body: Document) -> str:
 
 def _traits(document: Document, path: ValuePath) -> Iterator[str]:
     """The traits of a document, and of the JSON and the archives inside it."""
-    name, text = document.format.name, document.text
+    yield from _own_traits(document)
+    name = document.format.name
+    if name == "json" and '\\"' not in document.text:
+        return  # JSON inside one of its strings would have escaped quotes
+    for at, value in flatten(document.parsed.tree, path):
+        may_be_json = isinstance(value, str) and value.startswith(("{", "["))
+        if name == "zip" or isinstance(value, Blob) or may_be_json:
+            inner = open_nested(value, at)
+            if inner:
+                yield from _traits(inner, (*at, Layer(inner.format.name)))
+
+
+def _own_traits(document: Document) -> Iterator[str]:
+    name = document.format.name
+    text = document.text
     if text[:1] in _FIRST_CHARACTERS:
         yield _FIRST_CHARACTERS[text[0]]
     if name in ("json", "jsonl") and may_repeat_keys(text, document.parsed.tree):
-        for part in [text] if name == "json" else text.split("\n"):
-            yield from (f"the key {key!r} twice" for key in repeated_keys(part))
+        records = [text] if name == "json" else text.split("\n")
+        for record in records:
+            for key in repeated_keys(record):
+                yield f"the key {key!r} twice"
     elif name == "sse" and has_unfinished_event(text):
         yield "an unfinished last event"
     elif name == "csv":
-        cells = list(islice((span for span in document.parsed.spans() if span.path[0] == "columns"), 2))
-        if len(cells) == 2:
-            yield f"the separator {text[cells[0].end]!r}"
-    for at, value in flatten(document.parsed.tree, path) if name != "json" or '\\"' in text else ():
-        may_hold = name == "zip" or isinstance(value, Blob) or (isinstance(value, str) and value.startswith(("{", "[")))
-        if may_hold and (inner := open_nested(value, at)):
-            yield from _traits(inner, (*at, Layer(inner.format.name)))
+        headings = (span for span in document.parsed.spans() if span.path[0] == "columns")
+        first_two = list(islice(headings, 2))
+        if len(first_two) == 2:
+            separator = text[first_two[0].end]
+            yield f"the separator {separator!r}"
 
 
-def _header_pairs(golden: ComparedView, live: ComparedView) -> Iterator[tuple[ValuePath, str, str]]:
+def _header_pairs(golden: ComparedView, live: ComparedView) -> Iterator[_HeaderPair]:
     """The golden and live texts of the headers that can have quoted values. Cookies are paired by name and order."""
-    ours, theirs = golden.tree["header"], live.tree["header"]
+    ours = golden.tree["header"]
+    theirs = live.tree["header"]
     for name in _HEADERS_WITH_PARAMETERS:
         if name in ours and name in theirs:
-            yield ("header", name), ours[name], theirs[name]
+            yield _HeaderPair(name, ("header", name), ours[name], theirs[name])
     unpaired = list(theirs.get("set-cookie", ()))
     for number, cookie in enumerate(ours.get("set-cookie", ())):
-        start = cookie.partition("=")[0] + "="
-        if other := next((other for other in unpaired if other.startswith(start)), None):
-            unpaired.remove(other)
-            yield ("header", "set-cookie", number), cookie, other
+        cookie_name = cookie.partition("=")[0]
+        for other in unpaired:
+            if other.startswith(f"{cookie_name}="):
+                unpaired.remove(other)
+                yield _HeaderPair("set-cookie", ("header", "set-cookie", number), cookie, other)
+                break
 
 
-def _quoting_differs(path: ValuePath, golden: str, live: str) -> bool:
-    """Whether a header gained or lost quotes that matter.
-
-    Quotes are part of a cookie's value (RFC 6265). In a parameter they matter if its value is not one token.
-    """
-    if golden == live or '"' not in golden + live:
+def _quoting_differs(header: _HeaderPair) -> bool:
+    """Whether a header gained or lost quotes that matter."""
+    if header.golden == header.live or '"' not in header.golden + header.live:
         return False
-    ours, theirs = _quoted_values(golden, path), _quoted_values(live, path)
+    ours = _values_in(header.golden, header.path)
+    theirs = _values_in(header.live, header.path)
     for field in ours.keys() & theirs.keys():
-        (old, was_quoted), (new, is_quoted) = ours[field], theirs[field]
-        if path[1] == "set-cookie":
-            matters = old == new or field != ("value",)  # some servers quote only the values that need it
-        else:
-            matters = str(field[-1]).endswith("*") or all(map(_NEEDS_QUOTES.search, (old, new)))
-        if matters and was_quoted != is_quoted and field != ("boundary",):
+        old = ours[field]
+        new = theirs[field]
+        if old.is_quoted != new.is_quoted and _quotes_matter(header.name, field, old.text, new.text):
             return True
     return False
 
 
-def _quoted_values(text: str, path: ValuePath) -> dict[ValuePath, tuple[Value, bool]]:
-    """Each value in a header, and whether it stands in quotes."""
-    document = open_nested(text, path)
-    spans = document.parsed.spans() if document else ()
-    return {span.path: (text[span.start : span.end], text.endswith('"', 0, span.start)) for span in spans}
+def _quotes_matter(header_name: str, field: ValuePath, old: str, new: str) -> bool:
+    """Quotes are part of a cookie's value (RFC 6265). In a parameter they matter if its value is not one token."""
+    if field == ("boundary",):
+        return False
+    if header_name == "set-cookie":
+        return old == new or field != ("value",)  # some servers quote only the values that need it
+    if str(field[-1]).endswith("*"):
+        return True
+    return bool(_NEEDS_QUOTES.search(old) and _NEEDS_QUOTES.search(new))
+
+
+def _values_in(header_text: str, path: ValuePath) -> dict[ValuePath, _HeaderValue]:
+    document = open_nested(header_text, path)
+    if not document:
+        return {}
+    values = {}
+    for span in document.parsed.spans():
+        is_quoted = header_text.endswith('"', 0, span.start)
+        values[span.path] = _HeaderValue(header_text[span.start : span.end], is_quoted)
+    return values

@@ -28,6 +28,11 @@ from tapedeck.model.verdict import Difference, Finding, Result
 _IMPACTS = ("breaking", "changed", "additive")
 _TOKEN = re.compile(r"[\w+/.%-]+")
 _WORD = re.compile(r"\b[^\W\d]\w*")
+_SURROGATE_CHARACTER = re.compile("[\ud800-\udfff]")
+_FINDING_ID_DIGITS = 6
+"""Users type the id of a finding, so it is short."""
+_BLOB_DIGEST_DIGITS = 12
+"""Enough of a digest to tell two binary values apart, on one line of a report."""
 
 
 def group_findings(results: Iterable[Result]) -> tuple[Finding, ...]:
@@ -36,8 +41,10 @@ def group_findings(results: Iterable[Result]) -> tuple[Finding, ...]:
     for result in results:
         for difference in reported_differences(result):
             groups[_group_key(result.source, difference)].append((result, difference))
-    found = (Finding(_short_hash(key), _shortest_address(group), tuple(group)) for key, group in groups.items())
-    return tuple(sorted(found, key=_sort_key))
+    findings = []
+    for key, group in groups.items():
+        findings.append(Finding(_finding_id(key), _shortest_address(group), tuple(group)))
+    return tuple(sorted(findings, key=_sort_key))
 
 
 def _sort_key(finding: Finding) -> tuple[int, ...]:
@@ -51,10 +58,11 @@ def finding_sort_key(example: Difference, cases: int) -> tuple[int, ...]:
 
 def reported_differences(result: Result) -> tuple[Difference, ...]:
     """The differences to report. If the class of the status changed, that explains the rest of the response."""
-    first = result.differences[0] if result.differences else None
-    if first and first.changes_status_class:
-        return (first, *(each for each in result.differences if each.is_in_effect))
-    return result.differences
+    differences = result.differences
+    if not differences or not differences[0].changes_status_class:
+        return differences
+    in_effects = [difference for difference in differences if difference.is_in_effect]
+    return (differences[0], *in_effects)
 
 
 def _group_key(case: Case | Effect, difference: Difference) -> tuple[str, ...]:
@@ -63,25 +71,40 @@ def _group_key(case: Case | Effect, difference: Difference) -> tuple[str, ...]:
     The same words changing in one field are one change on any route. Where no word changes, only the resource ties
     two differences together. The key depends on one case alone, so a finding has the same id in any selection.
     """
-    sides, resource = (difference.expected, difference.actual), _resource(case.route)
+    resource = _resource(case.route)
     if difference.path == "status":
-        return "status", *map(str, sides), *(resource if difference.actual < 500 else ())
+        is_server_error = difference.actual >= 500
+        if is_server_error:
+            return "status", *_both_sides(difference)
+        return "status", *_both_sides(difference), *resource
     if difference.is_whole_effect:
-        return generalize_address(difference.path), difference.kind, *map(str, sides), *resource
+        return generalize_address(difference.path), difference.kind, *_both_sides(difference), *resource
     try:
         path = parse_address(difference.path)
     except ValueError:
         return difference.path, difference.kind, *resource
-    types = map(type_name, sides) if difference.kind == "type" else ()
-    field = _field_address(path, resource, case.response)
+    key = [_field_address(path, resource, case.response), difference.kind, difference.impact]
+    if difference.kind == "type":
+        key += [type_name(difference.expected), type_name(difference.actual)]
+    return *key, *_change_key(path, difference, resource)
+
+
+def _change_key(path: ValuePath, difference: Difference, resource: tuple[str, ...]) -> tuple[str, ...]:
+    """What tells this change from others of its kind in the same field."""
     is_absent = difference.kind in ("added", "removed")
     if path[0] == "header":  # middleware sets a header on every route, so the resource says nothing
-        change = _changed_words(*sides) or (() if is_absent else tuple(map(str, sides)))
-    elif difference.kind == "value" or (is_absent and isinstance(path[-1], int)):
-        change = _changed_words(*sides) or resource
-    else:
-        change = resource
-    return field, difference.kind, difference.impact, *types, *change
+        words = _changed_words(difference)
+        if words or is_absent:
+            return words
+        return _both_sides(difference)
+    is_absent_element = is_absent and isinstance(path[-1], int)
+    if difference.kind == "value" or is_absent_element:
+        return _changed_words(difference) or resource
+    return resource
+
+
+def _both_sides(difference: Difference) -> tuple[str, str]:
+    return str(difference.expected), str(difference.actual)
 
 
 def field_of(result: Result, difference: Difference) -> str:
@@ -94,7 +117,12 @@ def field_of(result: Result, difference: Difference) -> str:
 
 def _resource(route: str) -> tuple[str, ...]:
     """The fixed segments of a route, in the singular: `GET /orders/{id}` and `POST /orders` have the same."""
-    return tuple(singular(word) for word in re.split("[/ ]", route)[1:] if word and not word.startswith("{"))
+    _method, *segments = re.split("[/ ]", route)
+    nouns = []
+    for segment in segments:
+        if segment and not segment.startswith("{"):
+            nouns.append(singular(segment))
+    return tuple(nouns)
 
 
 def _field_address(path: ValuePath, resource: tuple[str, ...], golden: Response) -> str:
@@ -113,27 +141,41 @@ def _field_address(path: ValuePath, resource: tuple[str, ...], golden: Response)
 @lru_cache(maxsize=1)
 def _listed_nouns(golden: Response) -> set[str]:
     body = View(golden).tree.get("$")
-    return {singular(key) for key in body if isinstance(body[key], list)} if isinstance(body, dict) else set()
+    if not isinstance(body, dict):
+        return set()
+    return {singular(key) for key in body if isinstance(body[key], list)}
 
 
-def _changed_words(expected: Value, actual: Value) -> tuple[str, ...]:
+def _changed_words(difference: Difference) -> tuple[str, ...]:
     """The words that went and the words that came. Numbers, generated values and letter case do not count."""
-    before, after = _words(expected), _words(actual)
-    return (*(f"-{word}" for word in sorted(before - after)), *(f"+{word}" for word in sorted(after - before)))
+    before = _words(difference.expected)
+    after = _words(difference.actual)
+    went = [f"-{word}" for word in sorted(before - after)]
+    came = [f"+{word}" for word in sorted(after - before)]
+    return (*went, *came)
 
 
 def _words(value: Value) -> set[str]:
-    tokens = _TOKEN.findall(str(value)) if isinstance(value, str | bool) else ()
-    return {word.lower() for token in tokens if not looks_generated(token) for word in _WORD.findall(token)}
+    if not isinstance(value, str | bool):
+        return set()
+    words = set()
+    for token in _TOKEN.findall(str(value)):
+        if not looks_generated(token):
+            for word in _WORD.findall(token):
+                words.add(word.lower())
+    return words
 
 
 def _shortest_address(group: Iterable[tuple[Result, Difference]]) -> str:
     """The shortest of the addresses at which a field changed."""
-    return min(map(generalize_address, {difference.path for _, difference in group}), key=lambda at: (len(at), at))
+    addresses = {difference.path for _, difference in group}
+    general = [generalize_address(address) for address in addresses]
+    return min(general, key=lambda address: (len(address), address))
 
 
-def _short_hash(key: tuple[str, ...]) -> str:
-    return hashlib.sha256("\n".join(key).encode(errors="replace")).hexdigest()[:6]
+def _finding_id(key: tuple[str, ...]) -> str:
+    data = "\n".join(key).encode(errors="replace")
+    return hashlib.sha256(data).hexdigest()[:_FINDING_ID_DIGITS]
 
 
 def make_printable(difference: Difference) -> Difference:
@@ -143,9 +185,10 @@ def make_printable(difference: Difference) -> Difference:
 
 def _printable(value: Value) -> Value:
     if isinstance(value, Blob):
-        return f"<{len(value):,} bytes, sha256 {hashlib.sha256(value.encode('latin-1')).hexdigest()[:12]}>"
+        digest = hashlib.sha256(value.encode("latin-1")).hexdigest()
+        return f"<{len(value):,} bytes, sha256 {digest[:_BLOB_DIGEST_DIGITS]}>"
     if isinstance(value, str):
-        return re.sub("[\ud800-\udfff]", lambda char: f"\\x{ord(char[0]) & 0xFF:02x}", value)
+        return _SURROGATE_CHARACTER.sub(_escaped_byte, value)
     if isinstance(value, Element):
         element = Element()
         element.update({_printable(key): _printable(child) for key, child in value.items()})
@@ -153,4 +196,12 @@ def _printable(value: Value) -> Value:
         return element
     if isinstance(value, dict):
         return {_printable(key): _printable(child) for key, child in value.items()}
-    return [_printable(child) for child in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_printable(child) for child in value]
+    return value
+
+
+def _escaped_byte(surrogate: re.Match[str]) -> str:
+    """A byte that could not be decoded is held in the low half of a surrogate character."""
+    byte = ord(surrogate[0]) & 0xFF
+    return f"\\x{byte:02x}"

@@ -15,30 +15,30 @@ def measure_latencies(results: Sequence[Result], rules: Sequence[Latency]) -> tu
     for result in results:
         if result.live:
             by_route[result.route].append(result)
-    return tuple(
-        RouteLatency(
-            route,
-            _p95([result.source.elapsed * 1000 for result in group]),
-            _p95([result.milliseconds for result in group]),
-            min((rule.p95_ms for rule in rules if rule.covers(route)), default=None),
-        )
-        for route, group in by_route.items()
-    )
+    latencies = []
+    for route, group in by_route.items():
+        golden_times = [result.source.elapsed * 1000 for result in group]
+        live_times = [result.milliseconds for result in group]
+        bounds = [rule.p95_ms for rule in rules if rule.covers(route)]
+        latencies.append(RouteLatency(route, _p95(golden_times), _p95(live_times), min(bounds, default=None)))
+    return tuple(latencies)
 
 
 def apply_latency_bounds(results: Sequence[Result], measured: Sequence[RouteLatency]) -> list[Result]:
     """On each route whose p95 is over its bound, fail the cases that were over the bound themselves."""
-    slow = {each.route: each for each in measured if each.bound_ms is not None and each.p95_ms > each.bound_ms}
+    by_route = {latency.route: latency for latency in measured}
+    return [_apply_bound(result, by_route.get(result.route)) for result in results]
 
-    def apply_bound(result: Result) -> Result:
-        route = slow.get(result.route)
-        if not route or not result.live or result.milliseconds <= (route.bound_ms or 0):
-            return result
-        difference = Difference("latency", "band", route.bound_ms, route.p95_ms, "the route's p95, in ms")
-        return replace(result, verdict="fail", differences=(*result.differences, difference))
 
-    return [apply_bound(result) for result in results]
+def _apply_bound(result: Result, route: RouteLatency | None) -> Result:
+    if not route or route.bound_ms is None or not result.live:
+        return result
+    if route.p95_ms <= route.bound_ms or result.milliseconds <= route.bound_ms:
+        return result
+    difference = Difference("latency", "band", route.bound_ms, route.p95_ms, "the route's p95, in ms")
+    return replace(result, verdict="fail", differences=(*result.differences, difference))
 
 
 def _p95(values: list[float]) -> float:
-    return round(sorted(values)[ceil(len(values) * 0.95) - 1], 1)
+    rank = ceil(len(values) * 0.95)
+    return round(sorted(values)[rank - 1], 1)

@@ -1,7 +1,7 @@
 """Match the user's comparison rules to values, measure changes against bands, and record each rule's use."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import NamedTuple, Self
@@ -41,7 +41,9 @@ class ActiveRules(NamedTuple):
     unordered: Unordered | None = None
 
     def with_rules(self, rules: Iterable[PathRule]) -> Self:
-        active = self._replace(unordered=None) if self.unordered else self
+        active = self
+        if active.unordered:  # unlike the other rules, it does not reach the values inside
+            active = active._replace(unordered=None)
         for rule in rules:
             match rule:
                 case Band():
@@ -51,8 +53,9 @@ class ActiveRules(NamedTuple):
                 case Unordered():
                     active = active._replace(unordered=rule)
                 case Allow():
+                    added = active.added or rule.added
                     null_as_absent = active.null_as_absent or rule.null_as_absent
-                    active = active._replace(added=active.added or rule.added, null_as_absent=null_as_absent)
+                    active = active._replace(added=added, null_as_absent=null_as_absent)
         return active
 
 
@@ -91,7 +94,8 @@ class CompareRuleMatcher:
         self._rules = rules
         self._selectors = [_compile(rule) for rule in rules.path_rules]
         self._used: set[Rule] = set()
-        self._bands: dict[Band, tuple[int, Decimal]] = {}
+        self._values_in_band: Counter[Band] = Counter()
+        self._largest_share: defaultdict[Band, Decimal] = defaultdict(Decimal)
 
     def locate(self, golden: Golden, *trees: dict[str, Value]) -> RulePositions:
         positions = RulePositions()
@@ -122,12 +126,15 @@ class CompareRuleMatcher:
         return not golden.is_sent and any(rule.covers(golden.route) for rule in self._rules.exact)
 
     def record_band_use(self, band: Band, share: Decimal) -> None:
-        count, most = self._bands.get(band, (0, Decimal(0)))
-        self._bands[band] = count + 1, max(most, share)
+        self._values_in_band[band] += 1
+        self._largest_share[band] = max(self._largest_share[band], share)
 
     def band_uses(self) -> tuple[BandUse, ...]:
-        bands = (band for band in self._rules.band if band in self._used)
-        return tuple(BandUse(band, *self._bands.get(band, (0, Decimal(0)))) for band in bands)
+        uses = []
+        for band in self._rules.band:
+            if band in self._used:
+                uses.append(BandUse(band, self._values_in_band[band], self._largest_share[band]))
+        return tuple(uses)
 
     def unused(self) -> tuple[PathRule, ...]:
         return tuple(rule for rule in self._rules.path_rules if rule not in self._used)
@@ -137,7 +144,8 @@ def _compile(rule: PathRule) -> _CompiledRule:
     match = _IN_EFFECTS.fullmatch(rule.path.strip())
     if not match:
         return _CompiledRule(rule, re.compile(""), compile_selector(rule))
-    name, position = _pattern_of(match["name"]), _pattern_of(match["position"])
+    name = _pattern_of(match["name"])
+    position = _pattern_of(match["position"])
     addresses = re.compile(rf"{match['channel']}\.{name}\[{position}\]", re.IGNORECASE)
     if match["path"]:
         return _CompiledRule(rule, addresses, compile_selector(rule, match["path"]))
@@ -145,7 +153,9 @@ def _compile(rule: PathRule) -> _CompiledRule:
 
 
 def _pattern_of(word: str | None) -> str:
-    return word if word and word != "*" else r"\w+"
+    if not word or word == "*":
+        return r"\w+"
+    return word
 
 
 def _select_all(tree: dict[str, Value]) -> list[ValuePath]:
@@ -157,16 +167,26 @@ def share_of_band_used(band: Band, golden: str, live: str, clock: Timeline | Non
 
     Pass `clock` for a time that follows the clock. It has no fixed expected value, so its share is 0 or infinite.
     """
-    ours, theirs = read_time(golden), read_time(live)
+    ours = read_time(golden)
+    theirs = read_time(live)
     if band.seconds is not None and ours and theirs and ours.style == theirs.style:
-        if clock:
-            return Decimal(0) if clock.keeps_offset(ours, theirs, float(band.seconds)) else _OUTSIDE_BAND
-        return _share(theirs.instant - ours.instant, band.seconds)
-    if (band.abs, band.rel) == (None, None) or not (NUMBER.fullmatch(golden) and NUMBER.fullmatch(live)):
+        if not clock:
+            return _share(theirs.instant - ours.instant, band.seconds)
+        if clock.keeps_offset(ours, theirs, float(band.seconds)):
+            return Decimal(0)
+        return _OUTSIDE_BAND
+    if band.abs is None and band.rel is None:
         return None
-    allowed = max(band.abs or Decimal(0), (band.rel or Decimal(0)) * abs(Decimal(golden)))
-    return _share(Decimal(live) - Decimal(golden), allowed)
+    if not NUMBER.fullmatch(golden) or not NUMBER.fullmatch(live):
+        return None
+    absolute_bound = band.abs or Decimal(0)
+    relative_bound = (band.rel or Decimal(0)) * abs(Decimal(golden))
+    return _share(Decimal(live) - Decimal(golden), max(absolute_bound, relative_bound))
 
 
 def _share(change: Decimal, allowed: Decimal) -> Decimal:
-    return _OUTSIDE_BAND if abs(change) > allowed else abs(change) / allowed if change else Decimal(0)
+    if abs(change) > allowed:
+        return _OUTSIDE_BAND
+    if not change:
+        return Decimal(0)
+    return abs(change) / allowed
