@@ -18,7 +18,10 @@ from tapedeck.model.verdict import Difference, Finding
 from tapedeck.replay.selection import find_golden
 from tapedeck.verdict.compare.accepted_changes import changes_to_remember
 
-_ROUNDS = 3  # one each for the body, its digest, and the copy of that digest in a 304
+_ROUNDS = 3
+"""One each for the body, its digest, and the copy of that digest in a 304."""
+_MOST_FINDINGS_IN_HINT = 10
+"""A hint is one line, so it names only the first findings."""
 
 
 class AcceptedSuite(NamedTuple):
@@ -31,12 +34,16 @@ class AcceptedSuite(NamedTuple):
 
 def require_pending(pending: Sequence[Finding], ids: Iterable[str]) -> None:
     """Raise UsageError unless each id is that of a pending finding."""
-    if unknown := set(ids) - {finding.id for finding in pending}:
+    unknown = set(ids) - {finding.id for finding in pending}
+    if unknown:
         raise UsageError(f'no finding "{min(unknown)}" is waiting', _waiting_hint(pending))
 
 
 def _waiting_hint(pending: Sequence[Finding]) -> str:
-    return "waiting: " + (", ".join(f"{finding.id} ({finding.path})" for finding in pending[:10]) or "none")
+    if not pending:
+        return "waiting: none"
+    names = [f"{finding.id} ({finding.path})" for finding in pending[:_MOST_FINDINGS_IN_HINT]]
+    return "waiting: " + ", ".join(names)
 
 
 def choose_differences(
@@ -45,18 +52,27 @@ def choose_differences(
     """The differences of the findings with these ids, in the named cases. An empty list means all."""
     cases = [find_golden(suite, name) for name in names]
     require_pending(pending, ids)
-    chosen = differences_of(finding for finding in pending if not ids or finding.id in ids)
-    if unaffected := [case.id for case in cases if case.id not in chosen]:
-        raise UsageError(f"{unaffected[0]} has no such difference to accept", _waiting_hint(pending))
-    return {case.id: chosen[case.id] for case in cases} if cases else chosen
+    findings = pending
+    if ids:
+        findings = [finding for finding in pending if finding.id in ids]
+    chosen = differences_of(findings)
+    if not cases:
+        return chosen
+    for case in cases:
+        if case.id not in chosen:
+            raise UsageError(f"{case.id} has no such difference to accept", _waiting_hint(pending))
+    return {case.id: chosen[case.id] for case in cases}
 
 
 def differences_of(findings: Iterable[Finding]) -> DifferencesById:
     """Group the findings' differences by case. If the status class changed, the whole answer is included."""
     chosen: defaultdict[str, list[Difference]] = defaultdict(list)
-    for result, difference in (occurrence for finding in findings for occurrence in finding.occurrences):
-        whole = [each for each in result.differences if not each.is_in_effect]
-        chosen[result.id] += whole if difference.changes_status_class else [difference]
+    for finding in findings:
+        for result, difference in finding.occurrences:
+            if difference.changes_status_class:
+                chosen[result.id] += [other for other in result.differences if not other.is_in_effect]
+            else:
+                chosen[result.id].append(difference)
     return dict(chosen)
 
 
@@ -64,20 +80,23 @@ def accept_differences(
     suite: Suite, rules: CompareRules, rejudged: Rejudged, chosen: DifferencesById, why: str
 ) -> AcceptedSuite:
     taken: defaultdict[str, list[Difference]] = defaultdict(list)
-    first, wanted = rejudged, chosen
+    latest = rejudged
+    to_accept = chosen
     for _ in range(_ROUNDS):
-        suite = with_accepted(suite, rules.headers, rejudged, chosen)
-        for case, differences in chosen.items():
+        suite = with_accepted(suite, rules.headers, latest, to_accept)
+        for case, differences in to_accept.items():
             taken[case] += differences
-        rejudged = rejudge(suite, rules, rejudged.answers, rejudged.shifts)
-        if not (chosen := _newly_differing_digests(first, rejudged)):
+        latest = rejudge(suite, rules, latest.answers, latest.shifts)
+        to_accept = _newly_differing_digests(rejudged, latest)
+        if not to_accept:
             break
-    _check_accepted_passes(first, rejudged, wanted)
+    _check_accepted_passes(rejudged, latest, chosen)
     changes = list(suite.accepted)
-    for case, differences in wanted.items():
+    for case, differences in chosen.items():
         for cause in _causes(differences):
-            changes += changes_to_remember(first.results[case], cause, why)
-    return AcceptedSuite(replace(suite, accepted=tuple(dict.fromkeys(changes))), dict(taken), rejudged)
+            changes += changes_to_remember(rejudged.results[case], cause, why)
+    suite = replace(suite, accepted=tuple(dict.fromkeys(changes)))
+    return AcceptedSuite(suite, dict(taken), latest)
 
 
 def assumed_addresses(suite: Suite) -> list[str]:
@@ -93,30 +112,37 @@ def assumed_addresses(suite: Suite) -> list[str]:
 
 def _causes(differences: Sequence[Difference]) -> Sequence[Difference]:
     """The change of status class if there is one, since the body only follows from it. Otherwise all differences."""
-    return [each for each in differences if each.changes_status_class] or differences
+    for_status = [difference for difference in differences if difference.changes_status_class]
+    return for_status or differences
 
 
 def _newly_differing_digests(before: Rejudged, after: Rejudged) -> DifferencesById:
     """The differences that accepting has exposed. A digest is not compared while the bodies differ."""
-    found: defaultdict[str, list[Difference]] = defaultdict(list)
+    exposed: defaultdict[str, list[Difference]] = defaultdict(list)
     for case, result in after.results.items():
-        for difference in result.differences if result.case.split == "canary" else ():
+        if result.case.split != "canary":
+            continue
+        for difference in result.differences:
             if _is_body_or_digest(difference.path) and difference not in before.results[case].differences:
-                found[case].append(difference)
-    return found
+                exposed[case].append(difference)
+    return exposed
 
 
 def _check_accepted_passes(before: Rejudged, after: Rejudged, chosen: DifferencesById) -> None:
     """Fail unless the same answers now differ only in what was not accepted."""
     for case, accepted in chosen.items():
-        taken = {(d.path, d.kind) for d in accepted}
-        left = {generalize_address(d.path) for d in before.results[case].differences if (d.path, d.kind) not in taken}
-        if unexpected := [d for d in after.results[case].differences if generalize_address(d.path) not in left]:
-            note = f": {unexpected[0].note}" if unexpected[0].note else ""
-            raise UsageError(
-                f"{case}: with this accepted, {unexpected[0].path} would differ{note}",
-                "accept it together with the other findings; a value that varies needs: tapedeck calibrate SUITE",
-            )
+        taken = {(difference.path, difference.kind) for difference in accepted}
+        may_still_differ = set()
+        for difference in before.results[case].differences:
+            if (difference.path, difference.kind) not in taken:
+                may_still_differ.add(generalize_address(difference.path))
+        for difference in after.results[case].differences:
+            if generalize_address(difference.path) not in may_still_differ:
+                note = f": {difference.note}" if difference.note else ""
+                raise UsageError(
+                    f"{case}: with this accepted, {difference.path} would differ{note}",
+                    "accept it together with the other findings; a value that varies needs: tapedeck calibrate SUITE",
+                )
 
 
 def _is_body_or_digest(address: str) -> bool:

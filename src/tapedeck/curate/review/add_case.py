@@ -27,33 +27,31 @@ def add_request(
 ) -> tuple[Suite, Case]:
     """Add a case after `after`, or after `like`, or last. It borrows the headers, and so the login, of `like`."""
     require_calibrated(suite)
-    earlier = suite.cases[: suite.cases.index(after or like or suite.cases[-1]) + 1]
-    step = TapeStep(earlier[-1].seq + 1, "", False, _sanitize_request(suite, _borrow_headers(request, like), settings))
+    previous = after or like or suite.cases[-1]
+    position = suite.cases.index(previous) + 1
+    exchange = _sanitize_request(suite, _borrow_headers(request, like), settings)
+    step = TapeStep(previous.seq + 1, "", False, exchange)
     operation = operation_of(step.request)
     template = RouteTemplates(path_templates_of(suite.cases)).template(step.path)
     step.route = f"{request.method} {template} {operation.name}".rstrip()
-    links = _find_links(step, earlier, like)
-    unlinked = (each for each in step.exchange.surrogates if not any(link.text in each.text for link in links))
-    typed = (Secret(each.text, each.kind, each.name, required=bool(each.name)) for each in unlinked)
-    secrets = {secret.surrogate: secret for secret in (*typed, *suite.secrets)}
-    own = (secrets[each].name for each in sorted(step.surrogates) if each in secrets)
+    links = _find_links(step, suite.cases[:position], like)
+    secrets = suite.secrets + _new_secrets(suite, exchange, links)
+    case_id = CaseIds().next(step.route, exchange.request, NO_GOLDEN_YET)
     case = Case(
-        id=unused_name(CaseIds().next(step.route, step.exchange.request, NO_GOLDEN_YET), {c.id for c in suite.cases}),
+        id=unused_name(case_id, {case.id for case in suite.cases}),
         seq=step.seq,
         route=step.route,
-        request=step.exchange.request,
-        response=step.exchange.response,
+        request=exchange.request,
+        response=exchange.response,
         started=time.time(),
         pinned=True,
         writes=operation.writes,
-        secrets=tuple(dict.fromkeys(filter(None, (*own, *(like.secrets if like else ()))))),
+        secrets=_carried_secret_names(step, secrets, like),
         links=links,
     )
     (case,) = with_moving_dates([case])
-    known = {secret.surrogate for secret in suite.secrets}
-    new_secrets = tuple(secret for surrogate, secret in secrets.items() if surrogate not in known)
-    cases = insert_cases(suite.cases, {len(earlier): [case]})
-    return replace(suite, cases=cases, secrets=suite.secrets + new_secrets), case
+    cases = insert_cases(suite.cases, {position: [case]})
+    return replace(suite, cases=cases, secrets=secrets), case
 
 
 def require_calibrated(suite: Suite) -> None:
@@ -62,35 +60,85 @@ def require_calibrated(suite: Suite) -> None:
         raise UsageError("the suite is not calibrated, so nothing shows which build is the baseline", "calibrate it")
 
 
+def require_earlier_producers(links: Sequence[Link], earlier: Sequence[Case]) -> None:
+    """Raise UsageError unless each link takes its value from one of the earlier cases."""
+    earlier_ids = {case.id for case in earlier}
+    for link in links:
+        if link.producer not in earlier_ids:
+            hint = "give --after that case, or a later one"
+            raise UsageError(f"the request needs a value from {link.producer}", hint)
+
+
 def _borrow_headers(request: Request, like: Case | None) -> Request:
-    return with_headers(replace(request, headers=client_headers(like.request)), request.headers) if like else request
+    if not like:
+        return request
+    with_borrowed = replace(request, headers=client_headers(like.request))
+    return with_headers(with_borrowed, request.headers)
 
 
 def _sanitize_request(suite: Suite, request: Request, settings: SecretSettings) -> Sanitized:
     """Sanitize the request. A token that was copied from the suite's files is a surrogate already, and is kept."""
     sanitizer = RunSecrets(suite, ensure_key(), settings=settings).begin_pass()
     producers = {case.id: case for case in suite.cases}
-    for link in (link for case in suite.cases for link in case.links):
-        noise_at_link = (noise for at, noise in producers[link.producer].noise.items() if link.address.startswith(at))
-        if any(each.kind == "secret" for noise in noise_at_link for each in noise):
-            sanitizer.vault.register_surrogate(link.text, "credential")
+    for case in suite.cases:
+        for link in case.links:
+            if _takes_a_credential(link, producers[link.producer]):
+                sanitizer.vault.register_surrogate(link.text, "credential")
     answer = Response(status=NO_GOLDEN_YET)
     return sanitizer.sanitize(Exchange(origin="", request=request, response=answer, started=0, ended=0))
 
 
+def _takes_a_credential(link: Link, producer: Case) -> bool:
+    for address, listed in producer.noise.items():
+        if link.address.startswith(address) and any(noise.kind == "secret" for noise in listed):
+            return True
+    return False
+
+
+def _new_secrets(suite: Suite, exchange: Sanitized, links: Sequence[Link]) -> tuple[Secret, ...]:
+    """The secrets that the user typed, unless the suite has them or an earlier answer gives them."""
+    known = {secret.surrogate for secret in suite.secrets}
+    secrets = {}
+    for surrogate in exchange.surrogates:
+        is_linked = any(link.text in surrogate.text for link in links)
+        if not is_linked and surrogate.text not in known:
+            is_named = bool(surrogate.name)
+            secrets[surrogate.text] = Secret(surrogate.text, surrogate.kind, surrogate.name, required=is_named)
+    return tuple(secrets.values())
+
+
+def _carried_secret_names(step: TapeStep, secrets: Sequence[Secret], like: Case | None) -> tuple[str, ...]:
+    name_by_surrogate = {secret.surrogate: secret.name for secret in secrets}
+    names = [name_by_surrogate.get(surrogate, "") for surrogate in sorted(step.surrogates)]
+    if like:
+        names += like.secrets
+    return tuple(name for name in dict.fromkeys(names) if name)
+
+
 def _find_links(step: TapeStep, earlier: Sequence[Case], like: Case | None) -> tuple[Link, ...]:
     """The links of the borrowed headers, and those that reduction would find to the earlier goldens."""
-    ids = {case.seq: case.id for case in earlier}
-    borrowed = [
-        link
-        for link in (like.links if like else ())
-        if link.is_in_header and link.text in str(step.request.get(parse_address(link.at)))
-    ]
-    if late := next((link for link in borrowed if link.producer not in ids.values()), None):
-        raise UsageError(f"the request needs a value from {late.producer}", "give --after that case, or a later one")
-    linker, wanted = Linker(), set(wanted_values(step))
-    for before in map(case_to_step, earlier):
-        linker.add(before, wanted_offers(before, wanted))
-    found = (Link(link.at, link.text, ids[link.producer], link.address) for link in linker.add(step, []))
-    others = (link for link in found if not any(link.text in each.text or each.text in link.text for each in borrowed))
-    return (*borrowed, *others)
+    borrowed = _borrowed_links(step, like)
+    require_earlier_producers(borrowed, earlier)
+    linker = Linker()
+    wanted = set(wanted_values(step))
+    for case in earlier:
+        earlier_step = case_to_step(case)
+        linker.add(earlier_step, wanted_offers(earlier_step, wanted))
+    id_by_seq = {case.seq: case.id for case in earlier}
+    links = list(borrowed)
+    for link in linker.add(step, []):
+        overlaps_borrowed = any(link.text in other.text or other.text in link.text for other in borrowed)
+        if not overlaps_borrowed:
+            links.append(Link(link.at, link.text, id_by_seq[link.producer], link.address))
+    return tuple(links)
+
+
+def _borrowed_links(step: TapeStep, like: Case | None) -> list[Link]:
+    """The links in those headers of `like` that the user did not replace."""
+    if not like:
+        return []
+    links = []
+    for link in like.links:
+        if link.is_in_header and link.text in str(step.request.get(parse_address(link.at))):
+            links.append(link)
+    return links

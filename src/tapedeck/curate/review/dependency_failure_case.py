@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from tapedeck.curate.reduce.resource_creators import find_given_ids
-from tapedeck.curate.review.add_case import require_calibrated
+from tapedeck.curate.review.add_case import require_calibrated, require_earlier_producers
 from tapedeck.curate.review.merge_suites import insert_cases, unused_name
 from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Response, dependency_name, describe_dependencies
@@ -15,22 +15,25 @@ from tapedeck.verdict.values.effects.call_echoes import CallEchoes, ids_in, new_
 
 type Failures = tuple[tuple[str, int], ...]
 
-_FLAG = re.compile(r"\s*([A-Za-z][\w-]*)\s*=\s*(?:([45]\d\d)|timeout)\s*", re.ASCII | re.IGNORECASE)
+_FLAG = re.compile(r"\s*(?P<name>[A-Za-z][\w-]*)\s*=\s*(?:(?P<status>[45]\d\d)|timeout)\s*", re.ASCII | re.IGNORECASE)
 
 
 def read_failures(flags: Sequence[str], suite: Suite) -> Failures:
     """Read each `NAME=STATUS` or `NAME=timeout`. A timeout gets the status 0."""
-    known, failures = [each.name for each in suite.dependencies], dict[str, int]()
+    known = [dependency.name for dependency in suite.dependencies]
+    failures: dict[str, int] = {}
     for flag in flags:
-        if not (match := _FLAG.fullmatch(flag)):
+        match = _FLAG.fullmatch(flag)
+        if not match:
             raise UsageError(
                 f'--fail: "{flag}" cannot be read', "give a status from 400 to 599, like PAY=503, or PAY=timeout"
             )
-        if (name := dependency_name(match[1])) not in known:
+        name = dependency_name(match["name"])
+        if name not in known:
             raise UsageError(f"the suite has no dependency {name}", describe_dependencies(suite.dependencies))
         if name in failures:
             raise UsageError(f"--fail gives {name} twice", "add a case for each way in which it fails")
-        failures[name] = int(match[2] or 0)
+        failures[name] = int(match["status"] or 0)
     return tuple(failures.items())
 
 
@@ -38,9 +41,7 @@ def add_failing_copy(suite: Suite, like: Case, failures: Failures, position: int
     """Insert a copy of `like` before this position. It is a new request, so the ids that its client made up are new."""
     require_calibrated(suite)
     check_is_called(like, failures)
-    earlier = {case.id for case in suite.cases[:position]}
-    if late := next((link.producer for link in like.links if link.producer not in earlier), None):
-        raise UsageError(f"the request needs a value from {late}", "give --after that case, or a later one")
+    require_earlier_producers(like.links, suite.cases[:position])
     suffix = "-".join(f"{name.lower()}-{status or 'timeout'}" for name, status in failures)
     renewed = new_ids(_made_up_by_client(suite, like))
     case = Case(
@@ -63,16 +64,23 @@ def add_failing_copy(suite: Suite, like: Case, failures: Failures, position: int
 def check_is_called(case: Case, failures: Failures) -> None:
     """Raise UsageError unless the case calls every dependency that is to fail."""
     called = {call.name for call in case.own_calls}
-    for name in (name for name, _ in failures if name not in called):
-        raise UsageError(
-            f"{case.id} makes no call to {name}, so its failure would show nothing", "choose a case that does"
-        )
+    for name, _ in failures:
+        if name not in called:
+            raise UsageError(
+                f"{case.id} makes no call to {name}, so its failure would show nothing", "choose a case that does"
+            )
 
 
 def _made_up_by_client(suite: Suite, case: Case) -> set[str]:
     """The ids new in this request that come from no answer, secret or existing data, such as an idempotency key."""
-    given = [each.text for ids in find_given_ids(suite.cases).values() for each in ids]
-    given += (*(link.text for link in case.links), *(secret.surrogate for secret in suite.secrets))
-    given += (each.text for each in case.signatures)
-    earlier = ids_in(*(each.request for each in suite.cases if each.seq < case.seq))
-    return {text for text in ids_in(case.request) - earlier if not any(text in each for each in given)}
+    explained = [link.text for link in case.links]
+    explained += [secret.surrogate for secret in suite.secrets]
+    explained += [signature.text for signature in case.signatures]
+    for given_ids in find_given_ids(suite.cases).values():
+        explained += [given.text for given in given_ids]
+    earlier_requests = [other.request for other in suite.cases if other.seq < case.seq]
+    made_up = set()
+    for new_id in ids_in(case.request) - ids_in(*earlier_requests):
+        if not any(new_id in text for text in explained):
+            made_up.add(new_id)
+    return made_up

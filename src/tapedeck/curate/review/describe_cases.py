@@ -23,7 +23,12 @@ from tapedeck.verdict.compare.user_rules import CompareRuleMatcher
 
 def change_cases(suite: Suite, names: Sequence[str], change: Callable[[Case], Case]) -> Suite:
     ids = {find_case(suite, name).id for name in names}
-    return replace(suite, cases=tuple(change(case) if case.id in ids else case for case in suite.cases))
+    cases = []
+    for case in suite.cases:
+        if case.id in ids:
+            case = change(case)
+        cases.append(case)
+    return replace(suite, cases=tuple(cases))
 
 
 def with_retired(suite: Suite, names: Sequence[str], why: str) -> Suite:
@@ -33,16 +38,22 @@ def with_retired(suite: Suite, names: Sequence[str], why: str) -> Suite:
     for case in suite.cases:
         effects = []
         for effect in case.effects:
-            is_named = effect.asked and Golden(case, effect).id in ids
-            effects.append(replace(effect, retired=why) if is_named else effect)
-        cases.append(replace(case, retired=why if case.id in ids else case.retired, effects=tuple(effects)))
+            if effect.asked and Golden(case, effect).id in ids:
+                effect = replace(effect, retired=why)
+            effects.append(effect)
+        if case.id in ids:
+            case = replace(case, retired=why)
+        cases.append(replace(case, effects=tuple(effects)))
     return replace(suite, cases=tuple(cases))
 
 
 def with_labels(case: Case, tags: Sequence[str] = (), untags: Sequence[str] = (), **fields: object) -> Case:
     """The case with tags added and removed, and with those fields set that are not None."""
-    kept = tuple(tag for tag in dict.fromkeys((*case.tags, *map(checked_tag, tags))) if tag not in untags)
-    return replace(case, tags=kept, **{name: value for name, value in fields.items() if value is not None})
+    added = [checked_tag(tag) for tag in tags]
+    all_tags = dict.fromkeys([*case.tags, *added])
+    kept = tuple(tag for tag in all_tags if tag not in untags)
+    given_fields = {name: value for name, value in fields.items() if value is not None}
+    return replace(case, tags=kept, **given_fields)
 
 
 def checked_tag(tag: str) -> str:
@@ -58,10 +69,14 @@ def build_explanation(suite: Suite, case: Case, rules: CompareRules, pauses: Seq
     for golden in goldens:
         for path, rule in matcher.matches(golden, ComparedView(golden.message).tree):
             loosened.append((golden.label_of(format_address(path)), rule))
+    dependents = []
+    for other in suite.cases:
+        if any(link.producer == case.id for link in other.links):
+            dependents.append(other.id)
     return CaseExplanation(
         case=case,
         values=count_leaves(View(case.response).tree),
-        dependents=[other.id for other in suite.cases if any(link.producer == case.id for link in other.links)],
+        dependents=dependents,
         secrets=[secret for secret in suite.secrets if secret.name in case.secrets],
         earlier_writes=sum(other.writes and other.seq < case.seq for other in suite.cases),
         pauses=[rule for rule in pauses if rule.covers(case.route)],

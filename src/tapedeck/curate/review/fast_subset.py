@@ -20,7 +20,9 @@ from tapedeck.replay.selection import CaseSelection, affects_later_cases, cases_
 from tapedeck.results.gate import FastSubset, Timing
 
 _TIMED_RUNS = 3
-_LEAST_COST = 0.001  # so that a case which is sent anyway is still ranked by what it covers
+"""The fewest runs whose median one slow run cannot move."""
+_LEAST_COST = 0.001
+"""No case costs fewer seconds, so that one which is sent anyway is still ranked by what it covers."""
 
 
 def time_suite(suite: Suite, settings: ReplaySettings, selection: CaseSelection) -> Work[Timing]:
@@ -28,64 +30,92 @@ def time_suite(suite: Suite, settings: ReplaySettings, selection: CaseSelection)
     check_repeatable(suite, settings, selection)
     runs: list[Run] = []
     for _ in range(_TIMED_RUNS):
-        runs.append((yield from replay(suite, settings, selection)))
-        if runs[-1].exit_code:
+        run = yield from replay(suite, settings, selection)
+        runs.append(run)
+        if run.exit_code:
             return Timing(runs, {})
-    sent = [case for case in suite.cases if all(case.id in run.answers for run in runs)]
-    seconds = {case.id: median(_seconds_taken(run.answers[case.id]) for run in runs) for case in sent}
-    costs = {case.id: seconds[case.id] + pause_before(case, settings.schedule) for case in sent}
-    return Timing(runs, costs, {case.id: case.route for case in sent})
+    costs = {}
+    routes = {}
+    for case in suite.cases:
+        if all(case.id in run.answers for run in runs):
+            seconds = median(_seconds_taken(run.answers[case.id]) for run in runs)
+            costs[case.id] = seconds + pause_before(case, settings.schedule)
+            routes[case.id] = case.route
+    return Timing(runs, costs, routes)
 
 
 def _seconds_taken(answer: Sanitized) -> float:
     """The time of a case and of its probes."""
-    exchanges = [answer, *(effect.exchange for effect in answer.effects if effect.asked)]
-    return sum(exchange.ended - exchange.started for exchange in exchanges)
+    probes = [effect.exchange for effect in answer.effects if effect.asked]
+    return sum(exchange.ended - exchange.started for exchange in (answer, *probes))
 
 
 def choose_fast_subset(suite: Suite, settings: ReplaySettings, timing: Timing, budget: float) -> FastSubset:
     """The cases that cover the most features within the budget, counting the cases that they need."""
     cases = [result.case for result in timing.runs[0].results if result.live and not result.asked]
-    covers = dict(zip((case.id for case in cases), features_of(cases, settings.comparison.headers), strict=True))
+    case_ids = [case.id for case in cases]
+    covers = dict(zip(case_ids, features_of(cases, settings.comparison.headers), strict=True))
     ranked = _rank_by_coverage(suite, settings.schedule, covers, timing.costs, budget - timing.overhead)
 
     def seconds(count: int) -> float:
-        chosen = sorted(ranked[:count], key=lambda case: case.seq)
-        sent = cases_to_send(suite, chosen, settings.schedule) if chosen else []
+        if not count:
+            return timing.overhead
+        in_order = sorted(ranked[:count], key=lambda case: case.seq)
+        sent = cases_to_send(suite, in_order, settings.schedule)
         return timing.overhead + sum(timing.costs.get(case.id, 0.0) for case in sent)
 
     count = bisect_right(range(1, len(ranked) + 1), budget, key=seconds)
-    covered = set().union(*(covers[case.id] for case in ranked[:count]))
-    return FastSubset(ranked[:count], seconds(count), len(covered), len(set().union(*covers.values())))
+    chosen = ranked[:count]
+    covered: FeatureSet = set()
+    for case in chosen:
+        covered |= covers[case.id]
+    all_features = set().union(*covers.values())
+    return FastSubset(chosen, seconds(count), len(covered), len(all_features))
 
 
 def tag_only(suite: Suite, cases: Sequence[Case], tag: str) -> Suite:
     """The suite with this tag on these cases, and on no other."""
     ids = {case.id for case in cases}
-    untagged = (replace(c, tags=tuple(other for other in c.tags if other != tag)) for c in suite.cases)
-    return replace(suite, cases=tuple(replace(c, tags=(*c.tags, tag)) if c.id in ids else c for c in untagged))
+    retagged = []
+    for case in suite.cases:
+        tags = [other for other in case.tags if other != tag]
+        if case.id in ids:
+            tags.append(tag)
+        retagged.append(replace(case, tags=tuple(tags)))
+    return replace(suite, cases=tuple(retagged))
 
 
 def _rank_by_coverage(
     suite: Suite, schedule: Schedule, covers: Mapping[str, FeatureSet], costs: Mapping[str, float], seconds_left: float
 ) -> list[Case]:
     """Pick cases greedily, by new features per second. A case costs its own time and that of the writes it adds."""
-    own = [costs.get(case.id, 0.0) for case in suite.cases]
-    always_paid = [own[n] if affects_later_cases(c, schedule) else 0.0 for n, c in enumerate(suite.cases)]
-    always_paid_up_to, paid = list(accumulate(always_paid)), 0.0
+    read_costs = []
+    write_costs = []  # a write is sent for any later case, so it is paid for once
+    for case in suite.cases:
+        cost = costs.get(case.id, 0.0)
+        is_write = affects_later_cases(case, schedule)
+        read_costs.append(0.0 if is_write else cost)
+        write_costs.append(cost if is_write else 0.0)
+    writes_up_to = list(accumulate(write_costs))
+    writes_paid = 0.0
     covered: FeatureSet = set()
-    heap = [(-float("inf"), n) for n, case in enumerate(suite.cases) if case.id in covers]
+    heap = [(-float("inf"), index) for index, case in enumerate(suite.cases) if case.id in covers]
     ranked = []
     while heap:
-        n = heapq.heappop(heap)[1]
-        gain = covers[suite.cases[n].id] - covered
-        cost = own[n] - always_paid[n] + max(0.0, always_paid_up_to[n] - paid)
+        _, index = heapq.heappop(heap)
+        case = suite.cases[index]
+        gain = covers[case.id] - covered
+        cost = read_costs[index] + max(0.0, writes_up_to[index] - writes_paid)
         if not gain or cost > seconds_left:
             continue
-        if heap and (priority := -len(gain) / max(cost, _LEAST_COST)) > heap[0][0]:
-            heapq.heappush(heap, (priority, n))
-            continue
-        ranked.append(suite.cases[n])
+        priority = -len(gain) / max(cost, _LEAST_COST)
+        if heap:
+            next_priority, _ = heap[0]
+            if priority > next_priority:
+                heapq.heappush(heap, (priority, index))
+                continue
+        ranked.append(case)
         covered |= gain
-        seconds_left, paid = seconds_left - cost, max(paid, always_paid_up_to[n])
+        seconds_left -= cost
+        writes_paid = max(writes_paid, writes_up_to[index])
     return ranked

@@ -47,7 +47,10 @@ def find_unrecorded_edits(folder: SuiteFolder) -> list[UnrecordedEdit]:
     for case, digest in digests.items():
         if set(expected.get(case, ())) != {digest}:
             file, line = folder.case_places[case]
-            edits.append(UnrecordedEdit(case, "changed" if case in expected else "added", f"{file}:{line}"))
+            if case in expected:
+                edits.append(UnrecordedEdit(case, "changed", f"{file}:{line}"))
+            else:
+                edits.append(UnrecordedEdit(case, "added", f"{file}:{line}"))
     return edits
 
 
@@ -56,11 +59,14 @@ def save_change(
 ) -> None:
     """Write the suite, and an entry for the cases that differ. An earlier edit by hand stays unrecorded."""
     folder.read_ledger()  # fail on a damaged ledger before the suite is changed
-    before = {case: (each,) for case, each in _digests(folder.suite).items()}
-    entry = _new_entry(action, why, _list_changes(before, _digests(new), _notes_by_case(new, notes or {})))
-    known = set(folder.suite.accepted)
-    accepted = tuple(each for each in new.accepted if each not in known)
-    folder.write(new, entry and replace(entry, accepted=accepted))
+    before = {case: (digest,) for case, digest in _digests(folder.suite).items()}
+    changes = _list_changes(before, _digests(new), _notes_by_case(new, notes or {}))
+    entry = _new_entry(action, why, changes)
+    if entry:
+        known = set(folder.suite.accepted)
+        newly_accepted = tuple(change for change in new.accepted if change not in known)
+        entry = replace(entry, accepted=newly_accepted)
+    folder.write(new, entry)
 
 
 def replace_all_goldens(folder: SuiteFolder, suite: Suite, action: LedgerAction, why: str) -> None:
@@ -76,17 +82,25 @@ def replace_all_goldens(folder: SuiteFolder, suite: Suite, action: LedgerAction,
 
 def record_edits(folder: SuiteFolder, why: str) -> list[UnrecordedEdit]:
     """Add a ledger entry for the cases that were edited by hand, and return those edits."""
-    edits, entries = find_unrecorded_edits(folder), folder.read_ledger()
-    holdout = {case.id for case in folder.suite.cases if case.split == "holdout"}
-    if entries and (refused := [edit.case for edit in edits if edit.case in holdout]):
-        raise UsageError(
-            f"{refused[0]} is in the holdout, and is not blessed this way",
-            "restore it from version control; a holdout case changes by: tapedeck calibrate SUITE --reason TEXT",
-        )
+    edits = find_unrecorded_edits(folder)
+    if folder.read_ledger():
+        _refuse_holdout_edits(folder.suite, edits)
     notes = {edit.case: [f"{edit.what} by hand"] for edit in edits}
-    if entry := _new_entry("edit", why, _list_changes(folder.expected_digests(), _digests(folder.suite), notes)):
+    changes = _list_changes(folder.expected_digests(), _digests(folder.suite), notes)
+    entry = _new_entry("edit", why, changes)
+    if entry:
         folder.write_entry(entry)
     return edits
+
+
+def _refuse_holdout_edits(suite: Suite, edits: Sequence[UnrecordedEdit]) -> None:
+    holdout = {case.id for case in suite.cases if case.split == "holdout"}
+    for edit in edits:
+        if edit.case in holdout:
+            raise UsageError(
+                f"{edit.case} is in the holdout, and is not blessed this way",
+                "restore it from version control; a holdout case changes by: tapedeck calibrate SUITE --reason TEXT",
+            )
 
 
 def _notes_by_case(suite: Suite, notes: ChangeNotes) -> ChangeNotes:
@@ -108,11 +122,13 @@ def _digests(suite: Suite) -> dict[str, str]:
 def _list_changes(
     before: Mapping[str, tuple[str, ...]], after: Mapping[str, str], notes: ChangeNotes
 ) -> tuple[LedgerChange, ...]:
-    return tuple(
-        LedgerChange(case, before.get(case, ()), after.get(case, ""), tuple(notes.get(case, ())))
-        for case in dict.fromkeys((*after, *before))
-        if set(before.get(case, ())) != {after.get(case)}
-    )
+    changes = []
+    for case in dict.fromkeys((*after, *before)):
+        old_digests = before.get(case, ())
+        is_unchanged = case in after and set(old_digests) == {after[case]}
+        if not is_unchanged:
+            changes.append(LedgerChange(case, old_digests, after.get(case, ""), tuple(notes.get(case, ()))))
+    return tuple(changes)
 
 
 def _new_entry(action: LedgerAction, why: str, changes: tuple[LedgerChange, ...]) -> LedgerEntry | None:
@@ -123,9 +139,10 @@ def _new_entry(action: LedgerAction, why: str, changes: tuple[LedgerChange, ...]
 
 def _author() -> str:
     with suppress(OSError):
-        name = subprocess.run(["git", "config", "user.name"], capture_output=True, text=True, errors="replace").stdout
-        if name.strip():
-            return name.strip()
+        git = subprocess.run(["git", "config", "user.name"], capture_output=True, text=True, errors="replace")
+        name = git.stdout.strip()
+        if name:
+            return name
     with suppress(OSError, KeyError):  # a user id without a name, as in a container; Python 3.12 raises KeyError
         return getpass.getuser()
     return "unknown"

@@ -7,7 +7,6 @@ with all that follows it.
 
 from collections import defaultdict, deque
 from collections.abc import Container, Iterator, Mapping, Sequence
-from itertools import count
 
 from msgspec.structs import replace
 
@@ -31,26 +30,45 @@ def merge_suites(suite: Suite, other: Suite, rules: CompareRules, *, keep_all: b
     matches = _match_cases(suite, other)
     new = [case for case in other.cases if case.id not in matches]
     if suite.features:
-        routes = suite.features | other.features
-        known = {route: each | suite.features.get(route, frozenset()) for route, each in routes.items()}
-        if not keep_all and (known == suite.features or set(other.tapes) <= set(suite.tapes)):
+        features = dict(suite.features)
+        for route, digests in other.features.items():
+            features[route] = digests | features.get(route, frozenset())
+        brings_nothing = features == suite.features or set(other.tapes) <= set(suite.tapes)
+        if brings_nothing and not keep_all:
             return suite
-        suite = replace(suite, features=known, tapes=tuple(dict.fromkeys((*suite.tapes, *other.tapes))))
-        return _add_cases(suite, other, matches, {case.id for case in new}, rules)
-    features = features_of([*suite.cases, *new], rules.headers, extremes=False)
-    covered = set().union(*features[: len(suite.cases)])
-    new_features = zip(new, features[len(suite.cases) :], strict=True)
-    return _add_cases(
-        suite, other, matches, {case.id for case, each in new_features if keep_all or each - covered}, rules
-    )
+        tapes = tuple(dict.fromkeys((*suite.tapes, *other.tapes)))
+        suite = replace(suite, features=features, tapes=tapes)
+    elif not keep_all:
+        new = _showing_new_features(suite, new, rules)
+    return _add_cases(suite, other, matches, {case.id for case in new}, rules)
+
+
+def _showing_new_features(suite: Suite, cases: Sequence[Case], rules: CompareRules) -> list[Case]:
+    """Those of the cases that show a feature which no case of the suite shows."""
+    features = features_of([*suite.cases, *cases], rules.headers, extremes=False)
+    own_count = len(suite.cases)
+    covered = set().union(*features[:own_count])
+    showing = []
+    for case, shown in zip(cases, features[own_count:], strict=True):
+        if shown - covered:
+            showing.append(case)
+    return showing
 
 
 def keep_pinned_cases(suite: Suite, old: Suite, rules: CompareRules) -> Suite:
     """A new suite, with the pinned cases of the one that it replaces."""
-    matches, pinned = _match_cases(suite, old), [case for case in old.cases if case.pinned]
-    labelled = {matches[case.id].id: case for case in pinned if case.id in matches}
-    suite = replace(suite, cases=tuple(_copy_labels(case, labelled.get(case.id, case)) for case in suite.cases))
-    return _add_cases(suite, old, matches, {case.id for case in pinned if case.id not in matches}, rules)
+    matches = _match_cases(suite, old)
+    labelled = {}
+    missing = set()
+    for case in old.cases:
+        if not case.pinned:
+            continue
+        if match := matches.get(case.id):
+            labelled[match.id] = _copy_labels(match, case)
+        else:
+            missing.add(case.id)
+    cases = tuple(labelled.get(case.id, case) for case in suite.cases)
+    return _add_cases(replace(suite, cases=cases), old, matches, missing, rules)
 
 
 def insert_cases(cases: Sequence[Case], additions: Mapping[int, Sequence[Case]]) -> tuple[Case, ...]:
@@ -58,7 +76,8 @@ def insert_cases(cases: Sequence[Case], additions: Mapping[int, Sequence[Case]])
     order: list[Case] = []
     for position in range(len(cases) + 1):
         order += [replace(new, seq=0) for new in additions.get(position, ())]
-        order += cases[position : position + 1]
+        if position < len(cases):
+            order.append(cases[position])
     numbered = []
     seq = 0
     for case in order:
@@ -68,7 +87,13 @@ def insert_cases(cases: Sequence[Case], additions: Mapping[int, Sequence[Case]])
 
 
 def unused_name(name: str, taken: Container[str], separator: str = "-") -> str:
-    return next(each for n in count(1) if (each := name if n == 1 else f"{name}{separator}{n}") not in taken)
+    """The name itself, or else the name with the first number from 2 that makes it unique."""
+    candidate = name
+    number = 1
+    while candidate in taken:
+        number += 1
+        candidate = f"{name}{separator}{number}"
+    return candidate
 
 
 def _match_cases(suite: Suite, other: Suite) -> dict[str, Case]:
@@ -88,7 +113,8 @@ def _with_last_write(cases: Sequence[Case]) -> Iterator[tuple[Case, str]]:
     last = ""
     for case in cases:
         yield case, last
-        last = case.id if case.writes else last
+        if case.writes:
+            last = case.id
 
 
 def _match_key(case: Case, last_write: str, known: Mapping[str, Case]) -> object:
@@ -109,64 +135,107 @@ def _copy_labels(case: Case, source: Case) -> Case:
 def _add_cases(suite: Suite, other: Suite, matches: dict[str, Case], wanted: set[str], rules: CompareRules) -> Suite:
     if not wanted:
         return suite
-    answers = {matches[case.id].id: case_to_exchange(case) for case in other.cases if case.id in matches}
-    keyed = suite.key_fingerprint == other.key_fingerprint
-    rejudged = rejudge(suite, rules, RunAnswers(other.origins[-1], keyed, answers))
-    translation = Translation(suite, rejudged, other.origins)
-    secrets, names = _merge_secrets(suite, other)
-    ours = {case.id: case for case in suite.cases}
-    sources = {matches[case.id].id: case for case in other.cases if case.id in matches}
-    ids = {name: match.id for name, match in matches.items()}
+    sources = {}  # the cases of `other`, by their ids in the merged suite
+    for case in other.cases:
+        if case.id in matches:
+            sources[matches[case.id].id] = case
+    translation = _translation_from(other, suite, sources, rules)
+    secrets, secret_names = _merge_secrets(suite, other)
+    merged = {case.id: case for case in suite.cases}
+    new_ids = {other_id: match.id for other_id, match in matches.items()}
     additions: defaultdict[int, list[Case]] = defaultdict(list)
     for position, case in _choose_positions(suite, other, matches, wanted):
-        before = additions[position][-1] if additions[position] else suite.cases[max(position - 1, 0)]
-        links = tuple(replace(link, producer=ids[link.producer]) for link in case.links)
-        name = ids[case.id] = unused_name(case.id, ours)
-        own = without_shared(case)
-        moved = translation.case(own, round(before.started + before.elapsed + case.pause, 3))
-        carried = tuple(names.get(secret, secret) for secret in case.secrets)
-        sources[name] = case
-        ours[name] = replace(moved, id=name, links=links, secrets=carried, calibrated=False, split="canary")
-        additions[position].append(ours[name])
-    rebound = {position: rebind_links(new, sources, ours) for position, new in additions.items()}
-    origins = (*(origin for origin in other.origins if origin not in suite.origins), *suite.origins)
-    places = tuple(sorted({*suite.places, *other.places}))
-    grown = replace(suite, cases=insert_cases(suite.cases, rebound), secrets=secrets, origins=origins, places=places)
+        if additions[position]:
+            previous = additions[position][-1]
+        else:
+            previous = suite.cases[max(position - 1, 0)]
+        started = round(previous.started + previous.elapsed + case.pause, 3)
+        added = replace(
+            translation.case(without_shared(case), started),
+            id=unused_name(case.id, merged),
+            links=tuple(replace(link, producer=new_ids[link.producer]) for link in case.links),
+            secrets=tuple(secret_names.get(name, name) for name in case.secrets),
+            calibrated=False,
+            split="canary",
+        )
+        new_ids[case.id] = added.id
+        sources[added.id] = case
+        merged[added.id] = added
+        additions[position].append(added)
+    rebound = {position: rebind_links(new, sources, merged) for position, new in additions.items()}
+    new_origins = tuple(origin for origin in other.origins if origin not in suite.origins)
+    grown = replace(
+        suite,
+        cases=insert_cases(suite.cases, rebound),
+        secrets=secrets,
+        origins=new_origins + suite.origins,
+        places=tuple(sorted({*suite.places, *other.places})),
+    )
     return with_dependencies_of(grown, other, translation.shared_effects(other, suite))
+
+
+def _translation_from(other: Suite, suite: Suite, sources: Mapping[str, Case], rules: CompareRules) -> Translation:
+    """Learn how the values of the two suites correspond, by judging the matched cases of `other` as live answers."""
+    answers = {case_id: case_to_exchange(source) for case_id, source in sources.items()}
+    keyed = suite.key_fingerprint == other.key_fingerprint
+    rejudged = rejudge(suite, rules, RunAnswers(other.origins[-1], keyed, answers))
+    return Translation(suite, rejudged, other.origins)
 
 
 def _choose_positions(suite: Suite, other: Suite, matches: dict[str, Case], wanted: set[str]) -> list[tuple[int, Case]]:
     """The cases to add, each with the position in the suite before which it goes."""
-    end = len(suite.cases)
-    split = next((n for n, case in enumerate(other.cases) if case.writes and case.id not in matches), len(other.cases))
-    last = max(n for n, case in enumerate(other.cases) if case.id in wanted)
-    unknown = (case for case in other.cases[split : last + 1] if case.id not in matches)
-    late = {case.id for case in unknown if case.id in wanted or case.writes}
+    first_new_write = _first_new_write(other, matches)
+    last_wanted = max(index for index, case in enumerate(other.cases) if case.id in wanted)
+    late = set()
+    for case in other.cases[first_new_write : last_wanted + 1]:
+        if case.id not in matches and (case.id in wanted or case.writes):
+            late.add(case.id)
     early = _with_producers(other, wanted - late, matches.keys())
     short_lived = _short_lived_producers(suite)
-    lasting = {name for name, match in matches.items() if match.id not in short_lived}
+    lasting = {other_id for other_id, match in matches.items() if match.id not in short_lived}
     late = _with_producers(other, late, lasting | early)
-    positions = {case.id: n for n, case in enumerate(suite.cases)}
-    placed, position = [], 0
-    for case in other.cases[:split]:
-        if case.id in matches:
-            position = max(position, positions[matches[case.id].id] + 1)
+
+    positions = {case.id: index for index, case in enumerate(suite.cases)}
+    placed = []
+    position = 0
+    for case in other.cases[:first_new_write]:
+        if match := matches.get(case.id):
+            position = max(position, positions[match.id] + 1)
         elif case.id in early:
             placed.append((position, case))
-    return placed + [(end, case) for case in other.cases if case.id in late]
+    for case in other.cases:
+        if case.id in late:
+            placed.append((len(suite.cases), case))
+    return placed
+
+
+def _first_new_write(other: Suite, matched: Container[str]) -> int:
+    """The index of the first write that has no match, or the number of cases if there is none."""
+    for index, case in enumerate(other.cases):
+        if case.writes and case.id not in matched:
+            return index
+    return len(other.cases)
 
 
 def _with_producers(suite: Suite, needed: set[str], present: Container[str]) -> set[str]:
     needed = set(needed)
     for case in reversed(suite.cases):
-        needed.update(link.producer for link in case.links if case.id in needed and link.producer not in present)
+        if case.id in needed:
+            needed.update(link.producer for link in case.links if link.producer not in present)
     return needed
 
 
 def _short_lived_producers(suite: Suite) -> set[str]:
     """The ids of the cases that create what may be gone when the suite ends: a session, or a deleted resource."""
-    deleted = {link.producer for case in suite.cases if case.request.method == "DELETE" for link in case.links}
-    return {case.id for case in suite.cases if (case.writes and case.id in deleted) or case.gets_a_token}
+    deleted: set[str] = set()
+    for case in suite.cases:
+        if case.request.method == "DELETE":
+            deleted.update(link.producer for link in case.links)
+    short_lived = set()
+    for case in suite.cases:
+        if case.gets_a_token or (case.writes and case.id in deleted):
+            short_lived.add(case.id)
+    return short_lived
 
 
 def _merge_secrets(suite: Suite, other: Suite) -> tuple[tuple[Secret, ...], dict[str, str]]:
@@ -175,8 +244,9 @@ def _merge_secrets(suite: Suite, other: Suite) -> tuple[tuple[Secret, ...], dict
     names: dict[str, str] = {}
     for secret in other.secrets:
         if secret.surrogate not in secrets:
-            own_name = secret.required or secret.principal or not secret.name
-            taken = () if own_name else {each.name for each in secrets.values()}
-            secrets[secret.surrogate] = replace(secret, name=unused_name(secret.name, taken, "_"))
+            name = secret.name
+            if name and not secret.required and not secret.principal:
+                name = unused_name(name, {known.name for known in secrets.values()}, "_")
+            secrets[secret.surrogate] = replace(secret, name=name)
         names[secret.name] = secrets[secret.surrogate].name
     return tuple(secrets.values()), names

@@ -1,14 +1,16 @@
 """Patch a golden message: take the accepted differences from the live one, and leave the rest as it was."""
 
 import json
+from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
+from typing import NamedTuple
 from urllib.parse import quote, urlencode, urlunsplit
 
 from msgspec import UNSET, Raw
 from msgspec.structs import replace
 
-from tapedeck.content.address import BODY_ROOTS, Layer, PathStep, ValuePath, format_address, lies_within, parse_address
+from tapedeck.content.address import Layer, PathStep, ValuePath, format_address, lies_within, parse_address
 from tapedeck.content.compared_messages import ComparedView
 from tapedeck.content.formats.json import JSON
 from tapedeck.content.value_tree import Element, Value, splice
@@ -17,12 +19,28 @@ from tapedeck.model.exchange import Headers, Request, Response
 from tapedeck.model.suite import Noise
 from tapedeck.model.verdict import Difference
 from tapedeck.storage.suite.bodies import restore_json, store_body
-from tapedeck.verdict.compare.tree_diff import Alignment
+from tapedeck.verdict.compare.tree_diff import Alignment, body_root, with_ancestors
 
 type ToGoldenLeaf = Callable[[Value, ValuePath, ValuePath | None], tuple[Value, tuple[Noise, ...]]]
 """Takes a live leaf, its path and that of the golden leaf it replaces. Returns the leaf to store, and its noise."""
-type _StepPair = tuple[PathStep | None, PathStep | None]
-"""A child's key or index in the golden and in the live answer. It is None on the side that lacks the child."""
+
+_REPLACING_KINDS = ("value", "type", "null", "format", "band")
+"""Accepting a difference of these kinds takes the whole live value."""
+
+
+class _StepPair(NamedTuple):
+    """A child's key or index in the golden and in the live answer. It is None on the side that lacks the child."""
+
+    golden: PathStep | None
+    live: PathStep | None
+
+
+class _Place(NamedTuple):
+    """The paths of one value: in the golden, in the patched golden, and in the live answer."""
+
+    old: ValuePath
+    new: ValuePath
+    live: ValuePath
 
 
 class InseparableError(Exception):
@@ -40,15 +58,12 @@ class GoldenPatch:
         accepted: Iterable[Difference],
         to_golden: ToGoldenLeaf,
     ) -> None:
-        self._golden, self._live, self._alignment, self._to_golden = (
-            ComparedView(golden),
-            ComparedView(live),
-            alignment,
-            to_golden,
-        )
+        self._golden = ComparedView(golden)
+        self._live = ComparedView(live)
+        self._alignment = alignment
+        self._to_golden = to_golden
         self._accepted = {(difference.path, difference.kind) for difference in accepted}
-        paths = [parse_address(address) for address, _ in self._accepted]
-        self._accepted_prefixes = {path[:depth] for path in paths for depth in range(len(path) + 1)}
+        self._accepted_prefixes = with_ancestors(parse_address(address) for address, _ in self._accepted)
         self._moved: dict[ValuePath, ValuePath | None] = {}
         self._replaced: set[ValuePath] = set()
         self._reordered = False
@@ -60,7 +75,9 @@ class GoldenPatch:
         for depth in range(len(path), 0, -1):
             if path[:depth] in self._moved:
                 new = self._moved[path[:depth]]
-                return None if new is None else new + path[depth:]
+                if new is None:
+                    return None
+                return new + path[depth:]
         return path
 
     def noise(self, old: dict[str, tuple[Noise, ...]]) -> dict[str, tuple[Noise, ...]]:
@@ -68,127 +85,169 @@ class GoldenPatch:
         kept = {}
         for address, noise in old.items():
             path = parse_address(address)
-            if lies_within(path, self._replaced):
-                noise = tuple(each for each in noise if each.kind == "optional" and path in self._replaced)
-            if noise and (new := self.relocated(path)):
-                kept[format_address(new)] = noise
-        return kept | {address: (*noise, *kept.get(address, ())) for address, noise in self._new_noise.items()}
+            if path in self._replaced:
+                noise = tuple(each for each in noise if each.kind == "optional")
+            elif lies_within(path, self._replaced):
+                continue
+            new_path = self.relocated(path)
+            if noise and new_path:
+                kept[format_address(new_path)] = noise
+        for address, noise in self._new_noise.items():
+            kept[address] = noise + kept.get(address, ())
+        return kept
 
     def _patch_message(self) -> Request | Response:
-        golden, live = self._golden, self._live
-        values = self._merge(("header",), ("header",), ("header",), golden.tree["header"], live.tree["header"])
-        headers = _patch_headers(golden.message.headers, live.message.headers, values)
-        ours, theirs = (next((root for root in BODY_ROOTS if root in view.tree), "body") for view in (golden, live))
-        body, flaw = golden.message.body, golden.message.flaw
-        if ("body",) in self._accepted_prefixes or self._is_replaced((ours,)) or self._is_accepted((theirs,), "added"):
-            self._replaced.add((ours,))
-            tree = self._copy_live((theirs,), (theirs,), (ours,), live.tree.get(theirs))
-            body, flaw = live.splice(dict(flatten(tree, (theirs,)))).body, live.message.flaw
-        elif (ours,) in self._accepted_prefixes:
-            body = self._serialize_body(
-                ours, self._merge((ours,), (ours,), (ours,), golden.tree[ours], live.tree[ours])
-            )
-        patched = with_body(replace(golden.message, headers=headers, flaw=flaw), body)
+        headers = _patch_headers(self._golden.message.headers, self._live.message.headers, self._merge_part("header"))
+        patched = self._patch_body(replace(self._golden.message, headers=headers))
         if ("status", "value") in self._accepted:
-            return replace(patched, status=live.tree["status"])
-        if isinstance(patched, Request) and {("path",), ("query",)} & self._accepted_prefixes:
+            return replace(patched, status=self._live.tree["status"])
+        has_new_target = ("path",) in self._accepted_prefixes or ("query",) in self._accepted_prefixes
+        if isinstance(patched, Request) and has_new_target:
             return replace(patched, target=self._patch_target())
         return patched
 
+    def _patch_body(self, message: Request | Response) -> Request | Response:
+        golden_root = body_root(self._golden.tree) or "body"
+        live_root = body_root(self._live.tree) or "body"
+        golden_path = (golden_root,)
+        live_path = (live_root,)
+        has_new_syntax = ("body",) in self._accepted_prefixes
+        if has_new_syntax or self._is_replaced(golden_path) or self._is_accepted(live_path, "added"):
+            self._replaced.add(golden_path)
+            tree = self._copy_live(live_path, live_path, golden_path, self._live.tree.get(live_root))
+            leaves = dict(flatten(tree, live_path))
+            return with_body(replace(message, flaw=self._live.message.flaw), self._live.splice(leaves).body)
+        if golden_path in self._accepted_prefixes:
+            return with_body(message, self._serialize_body(golden_root, self._merge_part(golden_root)))
+        return with_body(message, message.body)
+
     def _patch_target(self) -> str:
-        trees = self._golden.tree, self._live.tree
-        path, query = (self._merge((r,), (r,), (r,), trees[0][r], trees[1][r]) for r in ("path", "query"))
-        return urlunsplit(("", "", "/" + "/".join(quote(each, ":@") for each in path), urlencode(query, True), ""))
+        segments = [quote(segment, safe=":@") for segment in self._merge_part("path")]
+        query = urlencode(self._merge_part("query"), doseq=True)
+        return urlunsplit(("", "", "/" + "/".join(segments), query, ""))
 
     def _serialize_body(self, root: str, tree: Value) -> bytes:
         """The body for a merged tree. Only JSON is written anew; other formats are spliced into either side's text."""
-        leaves, golden = dict(flatten(tree, (root,))), self._golden
-        if not self._reordered and _structure(tree) == _structure(golden.tree[root]):
-            return golden.splice(leaves).body
-        if "json" in (stored := store_body(golden.message.body)):
-            return restore_json(Raw(_to_json(tree).encode(errors="backslashreplace")), stored.get("style", ""))
+        leaves = dict(flatten(tree, (root,)))
+        if not self._reordered and _structure(tree) == _structure(self._golden.tree[root]):
+            return self._golden.splice(leaves).body
+        stored = store_body(self._golden.message.body)
+        if "json" in stored:
+            data = _to_json(tree).encode(errors="backslashreplace")
+            return restore_json(Raw(data), stored.get("style", ""))
         if _structure(tree) != _structure(self._live.tree[root]):
             raise InseparableError
         return self._live.splice(leaves).body
 
-    def _merge(self, old: ValuePath, new: ValuePath, live_path: ValuePath, golden: Value, live: Value) -> Value:
-        """Apply the accepted differences below a value, whose path is `old` in the golden and `new` in the result."""
-        self._moved[old] = new
-        if old not in self._accepted_prefixes or live is UNSET:
+    def _merge_part(self, root: str) -> Value:
+        """Apply the accepted differences to one part of the message, such as its headers."""
+        path = (root,)
+        return self._merge(_Place(path, path, path), self._golden.tree[root], self._live.tree[root])
+
+    def _merge(self, place: _Place, golden: Value, live: Value) -> Value:
+        """Apply the accepted differences below a value."""
+        self._moved[place.old] = place.new
+        if place.old not in self._accepted_prefixes or live is UNSET:
             return golden
-        if self._is_replaced(old):
-            self._replaced.add(old)
-            return self._copy_live(new, live_path, old, live)
+        if self._is_replaced(place.old):
+            self._replaced.add(place.old)
+            return self._copy_live(place.new, place.live, place.old, live)
         if isinstance(golden, str):
-            return self._merge_nested_json(old, new, live_path, golden, live)
-        if not isinstance(golden, dict | list):
-            return golden
-        self._reordered |= isinstance(golden, Element) and self._is_accepted(old, "order")
-        steps = (
-            self._pair_keys(old, golden, live) if isinstance(golden, dict) else self._pair_positions(old, golden, live)
-        )
+            return self._merge_nested_json(place, golden, live)
+        if isinstance(golden, dict):
+            return self._merge_object(place, golden, live)
+        if isinstance(golden, list):
+            return self._merge_list(place, golden, live)
+        return golden
+
+    def _merge_object(self, place: _Place, golden: dict[str, Value], live: dict[str, Value]) -> Value:
+        if isinstance(golden, Element) and self._is_accepted(place.old, "order"):
+            self._reordered = True
         children = {}
-        for number, (ours, theirs) in enumerate(steps):
-            step = number if isinstance(golden, list) else theirs if ours is None else ours
-            children[step] = self._merge_child((old, new, live_path), (ours, theirs), step, golden, live)
-        return children if isinstance(golden, dict) else list(children.values())
+        for pair in self._pair_keys(place.old, golden, live):
+            key = pair.live if pair.golden is None else pair.golden
+            children[key] = self._merge_child(place, pair, key, golden, live)
+        return children
 
-    def _merge_child(
-        self, paths: tuple[ValuePath, ValuePath, ValuePath], pair: _StepPair, step: Value, golden: Value, live: Value
-    ) -> Value:
-        (old, new, live_path), (ours, theirs) = paths, pair
-        if theirs is None:
-            assert ours is not None
-            self._moved[(*old, ours)] = (*new, step)
-            return golden[ours]
-        if ours is None:
-            return self._copy_live((*new, step), (*live_path, theirs), None, live[theirs])
-        return self._merge((*old, ours), (*new, step), (*live_path, theirs), golden[ours], live[theirs])
+    def _merge_list(self, place: _Place, golden: list[Value], live: list[Value]) -> Value:
+        children = []
+        for index, pair in enumerate(self._pair_positions(place.old, golden, live)):
+            children.append(self._merge_child(place, pair, index, golden, live))
+        return children
 
-    def _merge_nested_json(
-        self, old: ValuePath, new: ValuePath, live_path: ValuePath, golden: str, live: Value
-    ) -> Value:
+    def _merge_child(self, parent: _Place, pair: _StepPair, new_step: Value, golden: Value, live: Value) -> Value:
+        new_path = (*parent.new, new_step)
+        if pair.live is None:
+            assert pair.golden is not None
+            self._moved[(*parent.old, pair.golden)] = new_path
+            return golden[pair.golden]
+        live_path = (*parent.live, pair.live)
+        if pair.golden is None:
+            return self._copy_live(new_path, live_path, None, live[pair.live])
+        old_path = (*parent.old, pair.golden)
+        return self._merge(_Place(old_path, new_path, live_path), golden[pair.golden], live[pair.live])
+
+    def _merge_nested_json(self, place: _Place, golden: str, live: Value) -> Value:
         """Merge JSON inside a string value by value, since that is how it is compared."""
-        ours, theirs = open_nested(golden, old), open_nested(live, live_path)
+        ours = open_nested(golden, place.old)
+        theirs = open_nested(live, place.live)
         if not ours or not theirs or ours.format is not JSON:
             return golden
-        old, new, live_path = ((*path, Layer("json")) for path in (old, new, live_path))
-        tree = self._merge(old, new, live_path, ours.parsed.tree, theirs.parsed.tree)
+        layer = Layer("json")
+        inside = _Place((*place.old, layer), (*place.new, layer), (*place.live, layer))
+        tree = self._merge(inside, ours.parsed.tree, theirs.parsed.tree)
         if _structure(tree) != _structure(ours.parsed.tree):
             return _to_json(tree)
         return splice(golden, ours.parsed.spans(), dict(flatten(tree)))
 
     def _pair_keys(self, path: ValuePath, golden: dict[str, Value], live: dict[str, Value]) -> list[_StepPair]:
         renamed = self._alignment.get(path, {})
-        pairs: list[_StepPair] = [(key, name if (name := renamed.get(key, key)) in live else None) for key in golden]
-        added = (key for key in live if key not in golden and self._is_accepted((*path, key), "added"))
-        return [*self._without_removed(path, pairs), *((None, key) for key in added)]
+        pairs = []
+        for key in golden:
+            live_key = renamed.get(key, key)
+            pairs.append(_StepPair(key, live_key if live_key in live else None))
+        pairs = self._without_removed(path, pairs)
+        for key in live:
+            if key not in golden and self._is_accepted((*path, key), "added"):
+                pairs.append(_StepPair(None, key))
+        return pairs
 
     def _pair_positions(self, path: ValuePath, golden: list[Value], live: list[Value]) -> list[_StepPair]:
         """Pair the elements of two lists. An added one goes before the first that follows it in the live list."""
-        pairs = self._alignment.get(path, {})
-        steps = self._without_removed(path, [(i, pairs.get(i)) for i in range(len(golden))])
+        live_indexes = self._alignment.get(path, {})
+        pairs = [_StepPair(index, live_indexes.get(index)) for index in range(len(golden))]
+        pairs = self._without_removed(path, pairs)
         if self._is_accepted(path, "order"):
-            steps.sort(key=lambda pair: pair[0] if pair[1] is None else pair[1])  # type: ignore[arg-type,return-value]
-        unpaired = set(range(len(live))) - set(pairs.values())
-        added = sorted((j for j in unpaired if self._is_accepted((*path, j), "added")), reverse=True)
-        merged: list[_StepPair] = []
-        for ours, theirs in steps:
-            while added and isinstance(theirs, int) and added[-1] < theirs:
-                merged.append((None, added.pop()))
-            merged.append((ours, theirs))
-        return merged + [(None, j) for j in reversed(added)]
+            pairs.sort(key=_live_position)
+        paired = set(live_indexes.values())
+        added: deque[int] = deque()
+        for index in range(len(live)):
+            if index not in paired and self._is_accepted((*path, index), "added"):
+                added.append(index)
+        merged = []
+        for pair in pairs:
+            while added and isinstance(pair.live, int) and added[0] < pair.live:
+                merged.append(_StepPair(None, added.popleft()))
+            merged.append(pair)
+        return merged + [_StepPair(None, index) for index in added]
 
-    def _without_removed(self, path: ValuePath, steps: Sequence[_StepPair]) -> list[_StepPair]:
-        gone = {ours for ours, theirs in steps if ours is not None and self._is_accepted((*path, ours), "removed")}
-        self._moved.update(((*path, step), None) for step in gone)
-        return [pair for pair in steps if pair[0] not in gone]
+    def _without_removed(self, path: ValuePath, pairs: Sequence[_StepPair]) -> list[_StepPair]:
+        kept = []
+        for pair in pairs:
+            if pair.golden is not None and self._is_accepted((*path, pair.golden), "removed"):
+                self._moved[(*path, pair.golden)] = None
+            else:
+                kept.append(pair)
+        return kept
 
     def _copy_live(self, new: ValuePath, live_path: ValuePath, old: ValuePath | None, live: Value) -> Value:
+        def copy_child(step: PathStep) -> Value:
+            return self._copy_live((*new, step), (*live_path, step), None, live[step])
+
         if isinstance(live, dict):
-            return {key: self._copy_live((*new, key), (*live_path, key), None, child) for key, child in live.items()}
+            return {key: copy_child(key) for key in live}
         if isinstance(live, list):
-            return [self._copy_live((*new, n), (*live_path, n), None, child) for n, child in enumerate(live)]
+            return [copy_child(index) for index in range(len(live))]
         value, noise = self._to_golden(live, live_path, old)
         if noise:
             self._new_noise[format_address(new)] = noise
@@ -200,30 +259,55 @@ class GoldenPatch:
     def _is_replaced(self, path: ValuePath) -> bool:
         """Whether the live value replaces the whole golden one. A removed body is replaced by an empty one."""
         body_is_gone = len(path) == 1 and self._is_accepted(path, "removed")
-        return body_is_gone or any(self._is_accepted(path, k) for k in ("value", "type", "null", "format", "band"))
+        return body_is_gone or any(self._is_accepted(path, kind) for kind in _REPLACING_KINDS)
+
+
+def _live_position(pair: _StepPair) -> int:
+    """The index of an element in the live list. One that is not there keeps its index in the golden."""
+    index = pair.golden if pair.live is None else pair.live
+    assert isinstance(index, int)
+    return index
 
 
 def _patch_headers(golden: Headers, live: Headers, values: dict[str, Value]) -> Headers:
     """Headers with these values. The golden's lines are kept where the value has not changed."""
-    before, spelled = header_values(golden), {name.lower(): name for name, _ in (*live, *golden)}
+    before = header_values(golden)
     changed = {name: value for name, value in values.items() if before.get(name) != value}
+    unchanged = values.keys() - changed.keys()
     lines = []
-    for name, value in (*golden, *((spelled[name], "") for name in changed if name not in before)):
-        if new := changed.pop(name.lower(), None):
-            lines += [(name, each) for each in (new if isinstance(new, list) else [new])]
-        elif new == "" or (name.lower() in values and before.get(name.lower()) == values[name.lower()]):
-            lines.append((name, "" if new == "" else value))
+    for name, value in golden:
+        if name.lower() in unchanged:
+            lines.append((name, value))
+        elif name.lower() in changed:
+            lines += _header_lines(name, changed.pop(name.lower()))
+    spelled = {name.lower(): name for name, _ in (*live, *golden)}
+    for name, new_value in changed.items():
+        if name not in before:
+            lines += _header_lines(spelled[name], new_value)
     return tuple(lines)
+
+
+def _header_lines(name: str, value: str | list[str]) -> list[tuple[str, str]]:
+    if isinstance(value, list):
+        return [(name, item) for item in value]
+    return [(name, value)]
 
 
 def _structure(tree: Value) -> dict[ValuePath, Value]:
     """The paths of a tree's leaves. Empty objects and lists keep their value, since they cannot be spliced."""
-    return {path: value if isinstance(value, dict | list) else None for path, value in flatten(tree)}
+    structure = {}
+    for path, value in flatten(tree):
+        is_empty_container = isinstance(value, dict | list)
+        structure[path] = value if is_empty_container else None
+    return structure
 
 
 def _to_json(value: Value) -> str:
     if isinstance(value, dict):
-        return "{" + ",".join(f"{_to_json(key)}:{_to_json(child)}" for key, child in value.items()) + "}"
+        members = [f"{_to_json(key)}:{_to_json(child)}" for key, child in value.items()]
+        return "{" + ",".join(members) + "}"
     if isinstance(value, list):
         return "[" + ",".join(map(_to_json, value)) + "]"
-    return str(value) if isinstance(value, Decimal) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, Decimal):
+        return str(value)
+    return json.dumps(value, ensure_ascii=False)

@@ -30,6 +30,10 @@ from tapedeck.verdict.compare.group_findings import group_findings
 FORMAT = 3
 """The version of a proposal's format. Raise it also when finding ids change, since `rejected` lists them."""
 
+_LONGEST_SUITE_NAME = 64
+"""File systems limit the length of a name, so a proposal's file has at most this much of its suite's."""
+_PATH_DIGEST_DIGITS = 8
+"""A digest of the whole path tells apart the suites that share a name."""
 _REPLAY_HINT = "replay the suite on the new build first; a replay leaves none while CI is set"
 _HOLDOUT_HINT = "a holdout case changes only by calibrating on the baseline again, with --reason"
 
@@ -46,8 +50,11 @@ class Proposal(Struct, frozen=True, kw_only=True):
 
     def pending(self, rejudged: Rejudged) -> list[Finding]:
         """The findings in the canary that wait for review and have not been rejected."""
-        results = (rejudged.results[case] for case in self.judged if case in rejudged.results)
-        canary = (result for result in results if result.case.split == "canary" and not result.golden.retired)
+        canary = []
+        for case_id in self.judged:
+            result = rejudged.results.get(case_id)
+            if result and result.case.split == "canary" and not result.golden.retired:
+                canary.append(result)
         return [finding for finding in group_findings(canary) if finding.id not in self.rejected]
 
 
@@ -65,14 +72,23 @@ def save_proposal(path: Path, suite: Suite, run: Run, rerun: Iterable[str]) -> b
     """Replace the last proposal with that of this run, and return whether one was saved."""
     if os.environ.get("CI"):
         return False
-    judged = [result for result in run.results if result.case.split == "canary" and result.live and not result.flaky]
+    judged = []
+    for result in run.results:
+        if result.case.split == "canary" and result.live and not result.flaky:
+            judged.append(result)
     if not any(result.differences for result in judged):
         discard_proposal(path)
         return False
-    holdout = {case.id for case in suite.cases if case.split == "holdout"}
-    by_case = {case: _times_only(live) if case in holdout else live for case, live in run.answers.items()}
-    answers = RunAnswers(run.target, run.keyed, by_case, run.shifted_to)
-    proposal = Proposal(format=FORMAT, answers=answers, judged=tuple(r.id for r in judged), rerun=tuple(rerun))
+    by_case = dict(run.answers)
+    for case in suite.cases:
+        if case.split == "holdout" and case.id in by_case:
+            by_case[case.id] = _times_only(by_case[case.id])
+    proposal = Proposal(
+        format=FORMAT,
+        answers=RunAnswers(run.target, run.keyed, by_case, run.shifted_to),
+        judged=tuple(result.id for result in judged),
+        rerun=tuple(rerun),
+    )
     try:
         with lock_folder(path):  # a rejection that is under way would write the older proposal back
             _write(path, proposal)
@@ -85,7 +101,8 @@ def open_review(
     path: Path, suite: Suite, rules: CompareRules, shifts: Sequence[Shift], names: Iterable[str] = ()
 ) -> PendingReview:
     """Judge the saved proposal again. Fail if no finding is waiting, or if a named case is in the holdout."""
-    for case in (find_case(suite, name) for name in names):
+    for name in names:
+        case = find_case(suite, name)
         if case.split == "holdout":
             raise UsageError(f"{case.id} is in the holdout, which accept does not bless", _HOLDOUT_HINT)
     if has_private_folder() and _proposal_file(path).exists():
@@ -93,9 +110,10 @@ def open_review(
         rejudged = rejudge(suite, rules, proposal.answers, shifts)
         if pending := proposal.pending(rejudged):
             return PendingReview(suite, rules, proposal, rejudged, pending)
-    raise UsageError(
-        f"{path}: no finding is waiting", f"{_REPLAY_HINT}; {_HOLDOUT_HINT}" if suite.has_holdout else _REPLAY_HINT
-    )
+    hint = _REPLAY_HINT
+    if suite.has_holdout:
+        hint += f"; {_HOLDOUT_HINT}"
+    raise UsageError(f"{path}: no finding is waiting", hint)
 
 
 def reject_in_proposal(path: Path, proposal: Proposal, ids: Iterable[str]) -> None:
@@ -125,9 +143,12 @@ def _write(path: Path, proposal: Proposal) -> None:
 
 def _proposal_file(suite: Path) -> Path:
     place = suite.resolve()
-    return private_folder() / "proposals" / f"{place.name[:64]}-{hashlib.sha256(bytes(place)).hexdigest()[:8]}.json"
+    name = place.name[:_LONGEST_SUITE_NAME]
+    digest = hashlib.sha256(bytes(place)).hexdigest()[:_PATH_DIGEST_DIGITS]
+    return private_folder() / "proposals" / f"{name}-{digest}.json"
 
 
 def _times_only(live: Sanitized) -> Sanitized:
-    request, response = Request(method="GET", target="/"), Response(status=0)
+    request = Request(method="GET", target="/")
+    response = Response(status=0)
     return replace(live, request=request, response=response, surrogates=(), effects=(), client="", via="")

@@ -45,18 +45,27 @@ class Rejudged(NamedTuple):
 
 def rejudge(suite: Suite, rules: CompareRules, answers: RunAnswers, shifts: Sequence[Shift] = ()) -> Rejudged:
     judge = Judge(suite, rules, keyed=answers.keyed, target=answers.target)
-    rejudged = Rejudged(answers, {}, {}, {}, shifts)
-    for case in shift_dates(suite.cases, shifts if answers.shifted_to else (), answers.shifted_to, suite.utc_offset):
-        if live := answers.by_case.get(case.id):
-            unasked = {effect.name for effect in case.asked_effects if not find_asked(live, effect)}
-            for result in judge.judge_all_of(case.without_asked(unasked), live):
-                rejudged.results[result.id] = result
-            for comparison in judge.comparisons:
-                rejudged.comparisons[comparison.golden.id] = comparison
+    applied_shifts = shifts if answers.shifted_to else ()
+    results = {}
+    comparisons = {}
+    for case in shift_dates(suite.cases, applied_shifts, answers.shifted_to, suite.utc_offset):
+        live = answers.by_case.get(case.id)
+        if not live:
+            continue
+        unasked = {effect.name for effect in case.asked_effects if not find_asked(live, effect)}
+        for result in judge.judge_all_of(case.without_asked(unasked), live):
+            results[result.id] = result
+        for comparison in judge.comparisons:
+            comparisons[comparison.golden.id] = comparison
+    return Rejudged(answers, results, comparisons, _golden_forms(suite, judge), shifts)
+
+
+def _golden_forms(suite: Suite, judge: Judge) -> dict[tuple[str, str], tuple[Noise, str]]:
+    golden_forms = {}
     for case in suite.cases:
         for golden in all_goldens(case):
             for noise, text in generated_ids(golden):
-                form = judge.classes.live_form(text, noise.scope)
-                if form is not None:
-                    rejudged.golden_forms[noise.scope, form] = replace(noise, text="", nth=0), text
-    return rejudged
+                live_form = judge.classes.live_form(text, noise.scope)
+                if live_form is not None:
+                    golden_forms[noise.scope, live_form] = replace(noise, text="", nth=0), text
+    return golden_forms

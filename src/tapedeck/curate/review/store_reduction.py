@@ -1,6 +1,6 @@
 """Put a reduced suite in its folder, new or merged into the one that is there, and choose its holdout."""
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,11 +11,13 @@ from tapedeck.curate.review.ledger import replace_all_goldens, save_change
 from tapedeck.curate.review.merge_suites import keep_pinned_cases, merge_suites
 from tapedeck.errors import FileError, UsageError
 from tapedeck.model.settings import CompareRules
-from tapedeck.model.suite import Suite
+from tapedeck.model.suite import Split, Suite
 from tapedeck.storage.suite.folder import SuiteFolder, open_destination, open_suite
 
 _FEWEST_CASES_FOR_HOLDOUT = 12
+"""With this many, the holdout has at least four cases."""
 _HOLDOUT_STEP = 3
+"""Every third case is held out, so that the holdout spreads over the whole run."""
 
 
 def open_reduction_destination(path: Path, *, force: bool, append: bool) -> SuiteFolder:
@@ -45,9 +47,11 @@ def store_new_suite(
     if old and any(case.pinned for case in old.cases):
         suite = keep_pinned_cases(suite, old, rules)
     if holdout:
-        splits = {case.id: case.split for case in old.cases} if old and old.has_holdout else {}
-        suite = replace(suite, cases=tuple(replace(c, split=splits.get(c.id, c.split)) for c in suite.cases))
-        suite = with_holdout(suite, seen={case.id for case in suite.cases if case.pinned or case.id in splits})
+        old_splits = {}
+        if old and old.has_holdout:
+            old_splits = {case.id: case.split for case in old.cases}
+        pinned = {case.id for case in suite.cases if case.pinned}
+        suite = with_holdout(_with_splits(suite, old_splits), seen=pinned | old_splits.keys())
     replace_all_goldens(folder, suite, "reduce", "reduced anew")
     pending_review.discard_proposal(folder.path)
     return suite
@@ -57,7 +61,8 @@ def store_merged_suite(
     folder: SuiteFolder, other: Suite, rules: CompareRules, *, holdout: bool, keep_all: bool
 ) -> Suite:
     old = folder.suite
-    suite, seen = merge_suites(old, other, rules, keep_all=keep_all), {case.id for case in old.cases}
+    suite = merge_suites(old, other, rules, keep_all=keep_all)
+    seen = {case.id for case in old.cases}
     if holdout:
         suite = with_holdout(suite, seen)
     elif old.has_holdout:
@@ -75,6 +80,19 @@ def with_holdout(suite: Suite, seen: Container[str] = ()) -> Suite:
             f"a holdout needs at least {_FEWEST_CASES_FOR_HOLDOUT} cases, and there are {len(judged)}",
             "collect more traffic, or pass --keep-all",
         )
-    unseen = [case for case in judged if case not in seen]
-    held = set(unseen[(_HOLDOUT_STEP - 1 - (len(judged) - len(unseen))) % _HOLDOUT_STEP :: _HOLDOUT_STEP])
-    return replace(suite, cases=tuple(replace(c, split="holdout") if c.id in held else c for c in suite.cases))
+    unseen = [case_id for case_id in judged if case_id not in seen]
+    seen_count = len(judged) - len(unseen)
+    splits: dict[str, Split] = {}
+    for number, case_id in enumerate(unseen, start=seen_count + 1):
+        if number % _HOLDOUT_STEP == 0:
+            splits[case_id] = "holdout"
+    return _with_splits(suite, splits)
+
+
+def _with_splits(suite: Suite, splits: Mapping[str, Split]) -> Suite:
+    cases = []
+    for case in suite.cases:
+        if case.id in splits:
+            case = replace(case, split=splits[case.id])
+        cases.append(case)
+    return replace(suite, cases=tuple(cases))

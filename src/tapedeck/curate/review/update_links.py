@@ -20,35 +20,66 @@ type Relocate = Callable[[ValuePath], ValuePath | None]
 def rebind_links(cases: Sequence[Case], sources: Mapping[str, Case], producers: Mapping[str, Case]) -> list[Case]:
     """Replace the values that the cases took from the `sources` with those of the `producers` of the same ids."""
     binder = Binder()
-    for name in {link.producer for case in cases for link in case.links}:
-        binder.answered(replace(sources[name], id=name), producers[name].response)
+    producer_ids: set[str] = set()
+    for case in cases:
+        producer_ids.update(link.producer for link in case.links)
+    for case_id in producer_ids:
+        binder.answered(replace(sources[case_id], id=case_id), producers[case_id].response)
     return [_bind_if_possible(binder, case) for case in cases]
 
 
 def follow_moved_values(old: Sequence[Case], new: Sequence[Case], moves: Mapping[str, Relocate]) -> list[Case]:
     """Update the links of the new cases. `moves` tells, for each patched golden, where its values went."""
-    before, after = ({case.id: case for case in cases} for cases in (old, new))
-    addresses: dict[Link, str] = {}
-    values: defaultdict[str, dict[ValuePath, Value]] = defaultdict(dict)
-    uses = [(case, link) for case in new for link in case.links if link.producer in moves]
-    for case, link in uses:
-        if path := _find_moved_value(link, before[link.producer], after[link.producer], moves[link.producer]):
-            addresses[link] = format_address(path)
-            values[link.producer][parse_address(link.address)] = View(after[link.producer].response).get(path)
-        elif not case.retired and any(link.address.startswith(noisy) for noisy in before[link.producer].noise):
-            raise UsageError(
-                f"{case.id} needs {link.address} from {link.producer}, and the accepted answer no longer has it",
-                "accept the finding that adds its successor at the same time, or retire the cases that need it",
-            )
-    kept = [replace(c, links=tuple(k for k in c.links if k in addresses or k.producer not in moves)) for c in new]
-    edited = {n: replace(before[n], response=View(before[n].response).splice(edits)) for n, edits in values.items()}
-    bound = rebind_links(kept, before, before | edited)
-    return [_with_link_addresses(case, unbound, addresses) for unbound, case in zip(kept, bound, strict=True)]
+    before = {case.id: case for case in old}
+    after = {case.id: case for case in new}
+    new_paths: dict[Link, ValuePath] = {}
+    kept = []
+    for case in new:
+        links = []
+        for link in case.links:
+            if link.producer in moves:
+                path = _find_moved_value(link, before[link.producer], after[link.producer], moves[link.producer])
+                if not path:
+                    _check_link_can_go(case, link, before[link.producer])
+                    continue
+                new_paths[link] = path
+            links.append(link)
+        kept.append(replace(case, links=tuple(links)))
+    bound = rebind_links(kept, before, _with_new_values(before, after, new_paths))
+    return [_with_link_addresses(case, unbound, new_paths) for unbound, case in zip(kept, bound, strict=True)]
 
 
-def _with_link_addresses(case: Case, unbound: Case, addresses: Mapping[Link, str]) -> Case:
-    pairs = zip(unbound.links, case.links, strict=True)
-    return replace(case, links=tuple(replace(new, address=addresses.get(old, old.address)) for old, new in pairs))
+def _check_link_can_go(case: Case, link: Link, producer: Case) -> None:
+    """Raise UsageError if the case needs the link, because the value varies and so the recorded one will not do."""
+    varies = any(link.address.startswith(address) for address in producer.noise)
+    if varies and not case.retired:
+        raise UsageError(
+            f"{case.id} needs {link.address} from {link.producer}, and the accepted answer no longer has it",
+            "accept the finding that adds its successor at the same time, or retire the cases that need it",
+        )
+
+
+def _with_new_values(
+    before: Mapping[str, Case], after: Mapping[str, Case], new_paths: Mapping[Link, ValuePath]
+) -> dict[str, Case]:
+    """The old cases, with the new value of each link at its old address."""
+    edits: defaultdict[str, dict[ValuePath, Value]] = defaultdict(dict)
+    for link, path in new_paths.items():
+        edits[link.producer][parse_address(link.address)] = View(after[link.producer].response).get(path)
+    cases = dict(before)
+    for case_id, values in edits.items():
+        case = before[case_id]
+        cases[case_id] = replace(case, response=View(case.response).splice(values))
+    return cases
+
+
+def _with_link_addresses(case: Case, unbound: Case, new_paths: Mapping[Link, ValuePath]) -> Case:
+    """The case with each link at the address that it had before binding, or at the one to which its value moved."""
+    links = []
+    for old, new in zip(unbound.links, case.links, strict=True):
+        address = format_address(new_paths[old]) if old in new_paths else old.address
+        links.append(replace(new, address=address))
+    return replace(case, links=tuple(links))
 
 
 def _bind_if_possible(binder: Binder, case: Case) -> Case:
@@ -56,23 +87,30 @@ def _bind_if_possible(binder: Binder, case: Case) -> Case:
     with suppress(UnboundError):
         bound, missing = binder.bind(case)
         if not missing:
-            links = (replace(new, address=old.address) for old, new in zip(case.links, bound.links, strict=True))
-            return replace(bound, links=tuple(links))
+            return _with_link_addresses(bound, case, {})
     return case
 
 
 def _find_moved_value(link: Link, old: Case, new: Case, relocate: Relocate) -> ValuePath | None:
     """The path of a linked value in the new golden, whether it moved within a list or to another field."""
-    view, golden = View(new.response), View(old.response).get(parse_address(link.address))
-    if (path := relocate(parse_address(link.address))) and is_text_or_number(view.get(path)):
+    old_view = View(old.response)
+    new_view = View(new.response)
+    old_path = parse_address(link.address)
+    path = relocate(old_path)
+    if path and is_text_or_number(new_view.get(path)):
         return path
-    known = {relocate(leaf.path) for leaf in View(old.response).leaves}
-    added = [leaf for leaf in view.leaves if leaf.path not in known and is_text_or_number(leaf.value)]
-    successors = [leaf.path for leaf in added if leaf.value == golden] or [
-        leaf.path
-        for leaf in added
-        for noise in old.noise.get(link.address, ())[:1]
-        if format_address(leaf.path) in new.noise and has_shape(noise, str(golden), str(leaf.value))
-    ]
-    same = [leaf.path for leaf in view.leaves if leaf.value == golden and format_address(leaf.path) in new.noise]
-    return successors[0] if len(successors) == 1 else next(iter(same), None)
+    golden = old_view.get(old_path)
+    known = {relocate(leaf.path) for leaf in old_view.leaves}
+    added = [leaf for leaf in new_view.leaves if leaf.path not in known and is_text_or_number(leaf.value)]
+    successors = [leaf.path for leaf in added if leaf.value == golden]
+    old_noise = old.noise.get(link.address)
+    if not successors and old_noise:
+        for leaf in added:
+            if format_address(leaf.path) in new.noise and has_shape(old_noise[0], str(golden), str(leaf.value)):
+                successors.append(leaf.path)
+    if len(successors) == 1:
+        return successors[0]
+    for leaf in new_view.leaves:
+        if leaf.value == golden and format_address(leaf.path) in new.noise:
+            return leaf.path
+    return None
