@@ -11,7 +11,7 @@ from tapedeck.content.times import skew_of
 from tapedeck.content.view import View
 from tapedeck.curate.reduce.actors import actor_of
 from tapedeck.curate.reduce.secret_names import SecretNames, name_passwords_by_owner, name_tokens_by_principal
-from tapedeck.model.exchange import Request, Sanitized
+from tapedeck.model.exchange import Place, Request, Sanitized
 from tapedeck.model.golden import Shown
 from tapedeck.model.limits import PAUSE_SECONDS
 from tapedeck.model.progress import Progress, Work
@@ -28,7 +28,14 @@ _TRANSPORT_HEADERS = frozenset({
     "transfer-encoding", "te", "upgrade", "http2-settings", "expect",
 })  # fmt: skip
 _SHORTEST_ASSUMED_ID = 16
+"""A shorter value that a write returned and a request sent back may be an ordinary word."""
 _SHORTEST_PAUSE = 0.05
+"""A gap of fewer seconds is not taken for a wait."""
+_ANY_SENDER = None
+_ROUTE_WORDS_IN_ID = 3
+_LONGEST_ID_STEM = 48
+_SHORTEST_ID_DIGEST = 4
+"""Users type the id of a case, so its three parts are short. The digest grows only to make it unique."""
 
 
 def make_cases(
@@ -39,16 +46,11 @@ def make_cases(
     rules: ReduceRules,
 ) -> Work[Suite]:
     """A suite with a case for each step. `known_links` and `protects` are keyed by the step's `seq`."""
-    origins = tuple(dict.fromkeys(o for step in steps for o in (step.exchange.origin, step.exchange.via) if o))
-    names, case_ids = SecretNames(), CaseIds()
-    writes = {step.seq for step in steps if step.is_successful_write}
+    origins = _origins_of(steps)
+    names = SecretNames()
+    case_ids = CaseIds()
     proposed = propose_links(steps, known_links)
-    sent_back = {
-        link.text for step in steps for link in known_links[step.seq] if len(link.text) >= _SHORTEST_ASSUMED_ID
-    }
-    made_by_writes = {
-        link.text for step in steps for link in known_links[step.seq] if link.producer in writes
-    } & sent_back
+    made_by_writes = _ids_made_by_writes(steps, known_links)
     noise_finder = AssumedNoiseFinder(Origins(origins), names.secrets, made_by_writes.__contains__)
     ids: dict[int, str] = {}
     shown: set[str] = set()
@@ -58,8 +60,9 @@ def make_cases(
         ids[step.seq] = case_ids.next(step.route, exchange.request, exchange.response.status)
         golden = select_headers(exchange.response, exchange.request.method, rules.headers)
         links = [*known_links[step.seq], *proposed[step.seq]]
-        secrets = names.collect(exchange, {link.text for link in links if not link.tentative}, shown)
-        shown.update(each.text for each in exchange.surrogates if each.text not in names.secrets)
+        linked = {link.text for link in links if not link.tentative}
+        secrets = names.collect(exchange, linked, shown)
+        shown.update(surrogate.text for surrogate in exchange.surrogates if surrogate.text not in names.secrets)
         cases.append(
             Case(
                 id=ids[step.seq],
@@ -75,28 +78,56 @@ def make_cases(
                 skip=_skip_reason(exchange),
                 secrets=secrets,
                 signatures=exchange.signatures,
-                links=tuple(Link(k.at, k.text, ids[k.producer], k.address, k.tentative, k.derivation) for k in links),
+                links=tuple(_case_link(link, ids) for link in links),
                 noise=noise_finder.noise(Step(Shown(step.exchange), step.route, step.writes), golden),
                 protects=protects[step.seq],
             )
         )
         yield Progress("making cases", len(cases), len(steps))
+    places: set[Place] = set()
+    for tape in tapes:
+        places.update(tape.header.places)
     suite = Suite(
         cases=tuple(cases),
         origins=origins,
         key_fingerprint=tapes[0].header.key_fingerprint,
         utc_offset=tapes[0].header.utc_offset,
         secrets=tuple(names.secrets.values()),
-        places=tuple(sorted({place for tape in tapes for place in tape.header.places})),
+        places=tuple(sorted(places)),
     )
-    return name_passwords_by_owner(name_tokens_by_principal(suite, names.bearers))
+    suite = name_tokens_by_principal(suite, names.bearers)
+    return name_passwords_by_owner(suite)
+
+
+def _origins_of(steps: Sequence[TapeStep]) -> tuple[str, ...]:
+    origins = []
+    for step in steps:
+        origins += [step.exchange.origin, step.exchange.via]
+    return tuple(origin for origin in dict.fromkeys(origins) if origin)
+
+
+def _ids_made_by_writes(steps: Sequence[TapeStep], known_links: Mapping[int, Sequence[TapeLink]]) -> set[str]:
+    """The long values that a successful write returned, and that a later request sent back."""
+    writes = {step.seq for step in steps if step.is_successful_write}
+    ids = set()
+    for step in steps:
+        for link in known_links[step.seq]:
+            if link.producer in writes and len(link.text) >= _SHORTEST_ASSUMED_ID:
+                ids.add(link.text)
+    return ids
+
+
+def _case_link(link: TapeLink, id_by_seq: Mapping[int, str]) -> Link:
+    return Link(link.at, link.text, id_by_seq[link.producer], link.address, link.tentative, link.derivation)
 
 
 def _skip_reason(exchange: Sanitized) -> str:
     flaw = exchange.request.flaw
     if flaw == "withheld":
         return "the sanitizer withheld it"
-    return f"its request body is {flaw}" if flaw else ""
+    if flaw:
+        return f"its request body is {flaw}"
+    return ""
 
 
 def _pauses(steps: list[TapeStep]) -> Iterator[float]:
@@ -107,10 +138,14 @@ def _pauses(steps: list[TapeStep]) -> Iterator[float]:
     idle_since: dict[object, float] = {}
     written: dict[object, float] = {}
     for step in steps:
-        started, ended, senders = step.exchange.started, step.exchange.ended, (None, actor_of(step.exchange).sender)
-        waits = (min(started, written[each] + PAUSE_SECONDS) - idle_since[each] for each in senders if each in written)
-        wait = max(waits, default=0.0)
+        senders = (_ANY_SENDER, actor_of(step.exchange).sender)
+        wait = 0.0
+        for sender in senders:
+            if sender in written:
+                waited_until = min(step.exchange.started, written[sender] + PAUSE_SECONDS)
+                wait = max(wait, waited_until - idle_since[sender])
         yield round(wait, 2) if wait >= _SHORTEST_PAUSE else 0.0
+        ended = step.exchange.ended
         for sender in senders:
             idle_since[sender] = max(idle_since.get(sender, ended), ended)
             if step.writes:
@@ -126,12 +161,26 @@ class CaseIds:
 
     def next(self, route: str, request: Request, status: int) -> str:
         tree = View(request).tree
-        fields = sorted(body) if isinstance(body := tree.get("$"), dict) else []
-        shape = repr((route, sorted(tree.get("query", ())), fields, status))
+        body = tree.get("$")
+        fields = sorted(body) if isinstance(body, dict) else []
+        parameters = sorted(tree.get("query", ()))
+        shape = repr((route, parameters, fields, status))
         self._counts[shape] += 1
         digest = hashlib.sha256(f"{shape} {self._counts[shape]}".encode()).hexdigest()
-        method, *rest = re.findall(r"[a-z0-9]+", route.replace("{id}", "").lower()) or ["case"]
-        stem = "-".join([method, *rest[-3:]])[:48]
-        case_id = next(name for size in range(4, 64) if (name := f"{stem}-{digest[:size]}") not in self._taken)
+        stem = _id_stem(route)
+        for size in range(_SHORTEST_ID_DIGEST, len(digest)):
+            case_id = f"{stem}-{digest[:size]}"
+            if case_id not in self._taken:
+                break
         self._taken.add(case_id)
         return case_id
+
+
+def _id_stem(route: str) -> str:
+    """The method and the last words of the route, as in `post-orders`."""
+    words = re.findall(r"[a-z0-9]+", route.replace("{id}", "").lower())
+    if not words:
+        return "case"
+    method, *path_words = words
+    stem = "-".join([method, *path_words[-_ROUTE_WORDS_IN_ID:]])
+    return stem[:_LONGEST_ID_STEM]

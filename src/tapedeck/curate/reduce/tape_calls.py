@@ -8,7 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -30,8 +30,11 @@ from tapedeck.storage.tape.file import Tape
 from tapedeck.verdict.values.effects.call_echoes import ids_in
 from tapedeck.verdict.values.parts.candidates import find_candidates
 
-_MOST_HOLDERS = 32  # an id that is in more calls than this, such as an account's, says nothing of their owners
+_MOST_HOLDERS = 32
+"""An id that is in more calls than this, such as an account's, says nothing of their owners."""
 _MOST_SHARED = 200
+"""At most this many ownerless calls of one route are kept, so that the suite does not grow with the tape."""
+_NO_OWNER = 0
 
 
 @dataclass(slots=True)
@@ -46,10 +49,22 @@ class _Outline:
     tokens: set[str]
     numbers: set[tuple[str, str]]
     route: str = ""
-    owner: int = 0
-    """The seq of the likeliest exchange so far, or 0."""
+    owner: int = _NO_OWNER
+    """The seq of the likeliest exchange so far."""
     evidence: tuple[float, ...] = ()
     sends_id_of_owner: bool = False
+
+
+class _Holder(NamedTuple):
+    """A call that holds some id."""
+
+    call: _Outline
+    is_in_request: bool
+
+
+class _Write(NamedTuple):
+    started: float
+    seq: int
 
 
 class TapeCalls:
@@ -59,9 +74,9 @@ class TapeCalls:
         self._tapes = tapes
         self.dependencies = join_dependencies(*(tape.header.dependencies for tape in tapes))
         self._calls: list[_Outline] = []
-        self._holders: defaultdict[str, list[tuple[_Outline, bool]]] = defaultdict(list)
+        self._holders: defaultdict[str, list[_Holder]] = defaultdict(list)
         self._used_tokens: set[str] = set()
-        self._writes: list[tuple[float, int]] = []
+        self._writes: list[_Write] = []
         self._began = float("inf")
         self._owned: defaultdict[int, list[_Outline]] = defaultdict(list)
         routes = SentRoutes()
@@ -69,8 +84,8 @@ class TapeCalls:
             routes.observe(call.dependency, call)
             self._add(call)
         routes.infer_templates()
-        for each in self._calls:
-            each.route = routes.route(each.dependency, each.method, each.target, each.operation.name)
+        for outline in self._calls:
+            outline.route = routes.route(outline.dependency, outline.method, outline.target, outline.operation.name)
         self._by_time = sorted(self._calls, key=_start)
 
     def claim_calls(self, seq: int, exchange: Sanitized, *, writes: bool) -> None:
@@ -79,85 +94,120 @@ class TapeCalls:
             return
         self._began = min(self._began, exchange.started)
         if writes:
-            self._writes.append((exchange.started, seq))
+            self._writes.append(_Write(exchange.started, seq))
+        latest_start = exchange.ended + CALL_SECONDS
         first = bisect_left(self._by_time, exchange.started, key=_start)
-        if first == bisect_right(self._by_time, exchange.ended + CALL_SECONDS, key=_start):
+        if first == bisect_right(self._by_time, latest_start, key=_start):
             return
-        during = self._by_time[first : bisect_right(self._by_time, exchange.ended, key=_start)]
-        groups = (self._holders.get(text, ()) for text in ids_in(exchange.request, exchange.response))
-        sharing = [holder for group in groups if len(group) <= _MOST_HOLDERS for holder in group]
-        counts, senders = Counter(id(call) for call, _ in sharing), {id(call) for call, sent in sharing if sent}
+        end = bisect_right(self._by_time, exchange.ended, key=_start)
+        during = self._by_time[first:end]
+        holders = self._holders_of_ids_in(exchange)
+        shared_ids = Counter(id(holder.call) for holder in holders)
+        senders = {id(holder.call) for holder in holders if holder.is_in_request}
         numbers = _small_ids(exchange.request, exchange.response) if during else set()
-        for call in chain(during, (call for call, _ in sharing)):
-            if exchange.started <= call.started <= exchange.ended + CALL_SECONDS:
-                shared, is_within = counts[id(call)], call.ended <= exchange.ended
-                clues = (
-                    (writes, bool(shared), is_within) if call.operation.writes else (is_within, bool(shared), writes)
-                )
-                shares_number = is_within and not numbers.isdisjoint(call.numbers)
-                if (evidence := (*clues, shared, shares_number, exchange.started)) > call.evidence:
-                    call.owner, call.evidence, call.sends_id_of_owner = seq, evidence, id(call) in senders
+        for call in during + [holder.call for holder in holders]:
+            if not exchange.started <= call.started <= latest_start:
+                continue
+            evidence = _evidence(call, exchange, writes, shared_ids[id(call)], numbers)
+            if evidence > call.evidence:
+                call.owner = seq
+                call.evidence = evidence
+                call.sends_id_of_owner = id(call) in senders
 
     def assign_unclaimed(self) -> None:
         """Assign each unclaimed call to the write just before it, and leave token fetches with no owner."""
         self._writes.sort()
         for call in self._by_time:
-            before = bisect_right(self._writes, (call.started, float("inf"))) - 1
-            if not call.owner and before >= 0 and call.started - self._writes[before][0] <= CALL_SECONDS:
-                call.owner = self._writes[before][1]
             if self._fetches_token(call):
-                call.owner = 0
+                call.owner = _NO_OWNER
+            elif call.owner == _NO_OWNER:
+                call.owner = self._write_just_before(call)
             self._owned[call.owner].append(call)
         self._holders.clear()
 
     def features(self, seq: int) -> list[str]:
+        if not self.dependencies:
+            return []
         calls = self._owned.get(seq, ())
-        return call_features((c.dependency, c.route, c.status) for c in calls) if self.dependencies else []
+        return call_features((call.dependency, call.route, call.status) for call in calls)
 
     def add_calls_to(self, suite: Suite, headers: HeaderChoice) -> Suite:
         """The suite with the calls of its cases, whose `seq` must be their positions on the tapes."""
         if not self.dependencies:
             return suite
         ends = {case.seq: case.started + case.elapsed for case in suite.cases}
-        wanted = {id(call) for call in chain(self._shared(), *(self._owned.get(seq, ()) for seq in ends))}
-        loaded = (pair for pair in zip(self._calls, self._read(), strict=True) if id(pair[0]) in wanted)
+        wanted = list(self._shared())
+        for seq in ends:
+            wanted += self._owned.get(seq, ())
         maker = EffectMaker(suite, headers)
         own: defaultdict[int, list[Effect]] = defaultdict(list)
         shared = []
-        for outline, call in sorted(loaded, key=lambda pair: pair[0].started):
+        for outline, call in self._load(wanted):
             live = LiveEffect(channel=CALL, name=call.dependency, exchange=call, writes=exchange_writes(call))
             if outline.owner in ends:
                 own[outline.owner].append(maker.make_own(live, outline.route, ends[outline.owner]))
             else:
                 shared.append(maker.make_shared(live, outline.route))
-        cases = with_shared_effects([case.with_effects(own[case.seq]) for case in suite.cases], shared)
+        with_own = [case.with_effects(own[case.seq]) for case in suite.cases]
+        cases = with_shared_effects(with_own, shared)
         secrets = (*suite.secrets, *maker.served_surrogates.values())
         return replace(suite, cases=tuple(cases), secrets=secrets, dependencies=self.dependencies)
 
     def _read(self) -> Iterator[Sanitized]:
         """The calls on the tapes, except those that the sanitizer withheld, which have no status."""
-        return (call for tape in self._tapes for call in tape.calls() if call.response.status)
+        for tape in self._tapes:
+            for call in tape.calls():
+                if call.response.status:
+                    yield call
+
+    def _load(self, outlines: Sequence[_Outline]) -> list[tuple[_Outline, Sanitized]]:
+        """These outlines with their whole calls, in the order in which they started."""
+        wanted = {id(outline) for outline in outlines}
+        calls = {}
+        for outline, call in zip(self._calls, self._read(), strict=True):
+            if id(outline) in wanted:
+                calls[id(outline)] = call
+        return [(outline, calls[id(outline)]) for outline in self._by_time if id(outline) in wanted]
 
     def _add(self, call: Sanitized) -> None:
         request = call.request
-        operation = operation_of(View(request), call.response)
-        times = call.started, call.ended
         outline = _Outline(
-            call.dependency,
-            request.method,
-            request.target,
-            operation,
-            call.response.status,
-            *times,
-            issued_tokens(call),
-            _small_ids(request),
+            dependency=call.dependency,
+            method=request.method,
+            target=request.target,
+            operation=operation_of(View(request), call.response),
+            status=call.response.status,
+            started=call.started,
+            ended=call.ended,
+            tokens=issued_tokens(call),
+            numbers=_small_ids(request),
         )
         self._calls.append(outline)
         self._used_tokens |= tokens_used(call)
         sent = ids_in(request)
         for text in sent | ids_in(call.response):
-            if len(holders := self._holders[text]) <= _MOST_HOLDERS:
-                holders.append((outline, text in sent))
+            holders = self._holders[text]
+            if len(holders) <= _MOST_HOLDERS:
+                holders.append(_Holder(outline, text in sent))
+
+    def _holders_of_ids_in(self, exchange: Sanitized) -> list[_Holder]:
+        """The calls that share an id with the exchange, once for each such id."""
+        holders: list[_Holder] = []
+        for text in ids_in(exchange.request, exchange.response):
+            of_this_id = self._holders.get(text, ())
+            if len(of_this_id) <= _MOST_HOLDERS:
+                holders += of_this_id
+        return holders
+
+    def _write_just_before(self, call: _Outline) -> int:
+        """The seq of the last write that began at most `CALL_SECONDS` before the call, or `_NO_OWNER`."""
+        earlier_count = bisect_right(self._writes, call.started, key=_start)
+        if not earlier_count:
+            return _NO_OWNER
+        write = self._writes[earlier_count - 1]
+        if call.started - write.started > CALL_SECONDS:
+            return _NO_OWNER
+        return write.seq
 
     def _fetches_token(self, call: _Outline) -> bool:
         """Whether the call fetches the service's own token. One fetched for a client's login code is its case's."""
@@ -169,19 +219,40 @@ class TapeCalls:
         One on a route that other calls own is left out, since its exchange was probably not recorded. It is kept if it
         came before the first exchange, or if its answer holds a credential.
         """
-        owned = {(call.dependency, call.route) for call in self._calls if call.owner}
+        owned = {(call.dependency, call.route) for call in self._calls if call.owner != _NO_OWNER}
         counts: Counter[tuple[str, str]] = Counter()
-        for call in self._owned.get(0, ()):
-            counts[route := (call.dependency, call.route)] += 1
-            if counts[route] <= _MOST_SHARED and (route not in owned or call.started < self._began or call.tokens):
+        for call in self._owned.get(_NO_OWNER, ()):
+            route = (call.dependency, call.route)
+            counts[route] += 1
+            if counts[route] > _MOST_SHARED:
+                continue
+            if route not in owned or call.started < self._began or call.tokens:
                 yield call
+
+
+def _evidence(
+    call: _Outline, exchange: Sanitized, exchange_is_write: bool, shared_ids: int, numbers: set[tuple[str, str]]
+) -> tuple[float, ...]:
+    """The signs that the exchange made the call, weightiest first. The exchange with the greater tuple is likelier."""
+    is_within = call.ended <= exchange.ended
+    shares_id = shared_ids > 0
+    shares_number = is_within and not numbers.isdisjoint(call.numbers)
+    if call.operation.writes:
+        strongest = (exchange_is_write, shares_id, is_within)
+    else:
+        strongest = (is_within, shares_id, exchange_is_write)
+    return (*strongest, shared_ids, shares_number, exchange.started)
 
 
 def _small_ids(request: Request, *others: Message) -> set[tuple[str, str]]:
     """The (resource, id) pairs of the small numeric ids in the messages, as in `/orders/41` or `"order_id": 41`."""
-    found = (each for message in (request, *others) for each in find_candidates(View(message), request.target))
-    return {(each.resource, each.text) for each in found if each.resource}
+    ids = set()
+    for message in (request, *others):
+        for candidate in find_candidates(View(message), request.target):
+            if candidate.resource:
+                ids.add((candidate.resource, candidate.text))
+    return ids
 
 
-def _start(call: _Outline) -> float:
-    return call.started
+def _start(event: _Outline | _Write) -> float:
+    return event.started
