@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,7 +11,7 @@ from tapedeck.content.readable_text import error_text
 from tapedeck.errors import TapedeckError
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.rules import HeaderChoice
-from tapedeck.model.verdict import Finding, Result, Run, Tally
+from tapedeck.model.verdict import BandUse, Finding, Result, Run, Tally
 from tapedeck.report.side_by_side import side_by_side
 from tapedeck.report.text.curl import curl_line
 from tapedeck.report.text.rerun_commands import narrow_to_case
@@ -25,8 +24,12 @@ from tapedeck.verdict.compare.consequences import Consequences
 _SIDE_BY_SIDE_CASES_PER_FINDING = 5
 _SIDE_BY_SIDE_FINDINGS = 200
 _SIDE_BY_SIDE_ROUTES = 50
+"""Rows are made only for a sample, which these three bound, so that the report of a large run stays small."""
 _WHOLE_ROWS_BYTES = 8 * 2**20
 """Once the rows of a report have this size, long values are cut and unchanged rows are left out."""
+_PARTS_OF_ROOM = 4
+"""One case may take only one such part of the room that is left, so that later cases get some too."""
+_INTERRUPTED_EXIT_CODE = 130
 
 
 class ReportContext(NamedTuple):
@@ -40,77 +43,96 @@ class ReportContext(NamedTuple):
     """The path under which the target is mounted."""
 
     def rerun(self, result: Result) -> str:
-        return shlex.join(narrow_to_case(result.golden, self.command)) if self.command else ""
+        if not self.command:
+            return ""
+        return shlex.join(narrow_to_case(result.golden, self.command))
 
 
 def build_report(run: Run, context: ReportContext) -> Report:
-    rows, consequences = _rows_by_case(run.findings, context.headers), Consequences(run.results, run.findings)
-    ids = {id(difference): finding.id for finding in run.findings for _, difference in finding.occurrences}
-    cases = [
-        _case_report(each, context, rows.get(each.id, ()), ids, consequences.of_case(each)) for each in run.results
-    ]
+    rows = _rows_by_case(run.findings, context.headers)
+    consequences = Consequences(run.results, run.findings)
+    finding_ids = {}
+    for finding in run.findings:
+        for _, difference in finding.occurrences:
+            finding_ids[id(difference)] = finding.id
+    cases = []
+    for result in run.results:
+        follows = consequences.of_case(result)
+        cases.append(_case_report(result, context, rows.get(result.id, ()), finding_ids, follows))
     return Report(
         title=context.title,
         summary=summary_of(cases, run.exit_code, run.target, run.seconds, run.tally, run.trouble),
         findings=[_finding_report(finding, context, consequences.of_finding(finding)) for finding in run.findings],
         cases=cases,
-        bands=[
-            BandReport(rule=str(use.band), bounds=use.band.bounds, values=use.values, used=round(float(use.used), 4))
-            for use in run.bands
-        ],
-        unused_rules=list(map(str, run.unused_rules)),
+        bands=[_band_report(use) for use in run.bands],
+        unused_rules=[str(rule) for rule in run.unused_rules],
         latency=run.latency,
         shard=run.shard,
         notes=_notes(run),
     )
 
 
-def _rows_by_case(findings: Sequence[Finding], headers: HeaderChoice) -> dict[str, tuple[Row, ...]]:
-    """Side-by-side rows by case id, for a sample of each finding's cases.
+def _band_report(use: BandUse) -> BandReport:
+    return BandReport(rule=str(use.band), bounds=use.band.bounds, values=use.values, used=round(float(use.used), 4))
 
-    Each finding's first case gets room for whole values first, then its first on each route, then its first few.
-    """
+
+def _rows_by_case(findings: Sequence[Finding], headers: HeaderChoice) -> dict[str, tuple[Row, ...]]:
+    """Side-by-side rows by case id, for a sample of each finding's cases."""
+    rows_by_case = {}
+    room = _WHOLE_ROWS_BYTES
+    for result in _sample_of_results(findings):
+        rows = side_by_side(result, headers, room // _PARTS_OF_ROOM)
+        rows_by_case[result.id] = rows
+        room -= sum(len(row.address) + len(row.golden) + len(row.live) for row in rows)
+    return rows_by_case
+
+
+def _sample_of_results(findings: Sequence[Finding]) -> list[Result]:
+    """Each finding's first case, then its first on each route, then its first few. Room is given in this order."""
     groups = [finding.results for finding in findings[:_SIDE_BY_SIDE_FINDINGS]]
-    by_route = (list({each.route: each for each in reversed(group)}.values())[::-1] for group in groups)
-    chosen = chain(
-        (group[0] for group in groups),
-        (each for group in by_route for each in group[:_SIDE_BY_SIDE_ROUTES]),
-        (each for group in groups for each in group[:_SIDE_BY_SIDE_CASES_PER_FINDING]),
-    )
-    rows, room = {}, _WHOLE_ROWS_BYTES
-    for result in {each.id: each for each in chosen}.values():
-        rows[result.id] = found = side_by_side(result, headers, room // 4)
-        room -= sum(len(row.address) + len(row.golden) + len(row.live) for row in found)
-    return rows
+    sample = [group[0] for group in groups]
+    for group in groups:
+        sample += _first_of_each_route(group)[:_SIDE_BY_SIDE_ROUTES]
+    for group in groups:
+        sample += group[:_SIDE_BY_SIDE_CASES_PER_FINDING]
+    without_repeats = {result.id: result for result in sample}
+    return list(without_repeats.values())
+
+
+def _first_of_each_route(results: Sequence[Result]) -> list[Result]:
+    """The first result of each route, in the order in which the routes last appear."""
+    first_by_route = {}
+    for result in reversed(results):
+        first_by_route[result.route] = result
+    return list(reversed(first_by_route.values()))
 
 
 def _case_report(
     result: Result, context: ReportContext, rows: tuple[Row, ...], finding_ids: Mapping[int, str], follows: str
 ) -> CaseReport:
-    case, failed = result.case, result.verdict not in ("pass", "skipped")
-    live = result.live.response if result.live else None
-    return CaseReport(
+    report = CaseReport(
         id=result.id,
-        seq=case.seq,
+        seq=result.case.seq,
         route=result.route,
         verdict=result.verdict,
         differences=result.differences,
         notices=result.notices,
         reason=result.reason,
         status=result.source.response.status,
-        split=case.split,
+        split=result.case.split,
         flaky=result.flaky,
         milliseconds=result.milliseconds,
-        place=context.place(result.golden) if failed else "",
-        rerun=context.rerun(result) if failed else "",
-        curl=_curl_of(result, context.prefix) if failed else "",
         rows=rows,
         request=result.request_line,
-        live_status=live.status if live and live.status != result.source.response.status else 0,
-        said=error_text(live) if live and live.status != result.source.response.status else "",
-        finding_ids=tuple(finding_ids.get(id(each), "") for each in result.differences),
+        finding_ids=tuple(finding_ids.get(id(difference), "") for difference in result.differences),
         follows=follows,
     )
+    if result.verdict not in ("pass", "skipped"):
+        place = context.place(result.golden)
+        report = replace(report, place=place, rerun=context.rerun(result), curl=_curl_of(result, context.prefix))
+    if result.live and result.live.response.status != report.status:
+        report = replace(report, live_status=result.live.response.status, said=error_text(result.live.response))
+    return report
 
 
 def _curl_of(result: Result, prefix: str) -> str:
@@ -120,7 +142,9 @@ def _curl_of(result: Result, prefix: str) -> str:
 
 
 def _finding_report(finding: Finding, context: ReportContext, follows: str) -> FindingReport:
-    example, addresses = finding.example, dict.fromkeys(difference.path for _, difference in finding.occurrences)
+    example = finding.example
+    addresses = {difference.path for _, difference in finding.occurrences}
+    general_addresses = {generalize_address(address) for address in addresses}
     return FindingReport(
         id=finding.id,
         path=finding.path if len(addresses) > 1 else example.path,
@@ -128,24 +152,30 @@ def _finding_report(finding: Finding, context: ReportContext, follows: str) -> F
         impact=example.impact,
         cases=[result.id for result in finding.results],
         example=example,
-        also_at=tuple(sorted(set(map(generalize_address, addresses)) - {finding.path})),
+        also_at=tuple(sorted(general_addresses - {finding.path})),
         place=context.place(finding.results[0].golden, example.path),
         follows=follows,
     )
 
 
 def _notes(run: Run) -> list[str]:
-    hidden = count_of(run.tally.unkeyed, "hidden value")
-    unkeyed = f"{hidden} checked for kind and consistency only: TAPEDECK_KEY is not the suite's key"
-    results = () if run.shard or run.interrupted else run.results  # a part cannot show that the canary is green
-    holdout = holdout_notes(run.closed, ((each.case.split, each.verdict, each.differences) for each in results))
-    notes = [*run.notes, *holdout]
-    return [unkeyed, *notes] if run.tally.unkeyed else notes
+    notes = []
+    if run.tally.unkeyed:
+        hidden = count_of(run.tally.unkeyed, "hidden value")
+        notes.append(f"{hidden} checked for kind and consistency only: TAPEDECK_KEY is not the suite's key")
+    notes += run.notes
+    outcomes = []
+    if not run.shard and not run.interrupted:  # a part cannot show that the canary is green
+        outcomes = [(result.case.split, result.verdict, result.differences) for result in run.results]
+    return notes + holdout_notes(run.closed, outcomes)
 
 
 def aborted_report(title: str, cause: TapedeckError | KeyboardInterrupt) -> Report:
-    code, trouble = (cause.exit_code, cause.message) if isinstance(cause, TapedeckError) else (130, "interrupted")
-    return Report(title=title, summary=summary_of([], code, "", 0, Tally(), trouble), findings=[], cases=[])
+    if isinstance(cause, TapedeckError):
+        summary = summary_of([], cause.exit_code, "", 0, Tally(), cause.message)
+    else:
+        summary = summary_of([], _INTERRUPTED_EXIT_CODE, "", 0, Tally(), "interrupted")
+    return Report(title=title, summary=summary, findings=[], cases=[])
 
 
 def with_repeat_notes(repeated: RepeatedRun) -> Run:
@@ -153,18 +183,26 @@ def with_repeat_notes(repeated: RepeatedRun) -> Run:
     run, unsteady, times = repeated
     if times == 1:
         return run
-    flaky = [case for case in unsteady if case.flaky]
-    total = f"in {times} runs, {count_of(len(unsteady) - len(flaky), 'case')} changed and {len(flaky):,} flaky"
-    return replace(run, notes=(*(note for case in unsteady for note in _variation_notes(case, times)), total))
+    notes: list[str] = []
+    for case in unsteady:
+        notes += _variation_notes(case, times)
+    flaky = sum(case.flaky for case in unsteady)
+    changed = len(unsteady) - flaky
+    notes.append(f"in {times} runs, {count_of(changed, 'case')} changed and {flaky:,} flaky")
+    return replace(run, notes=tuple(notes))
 
 
 def _variation_notes(case: CaseHistory, times: int) -> Iterator[str]:
-    name = f"{'flaky' if case.flaky else 'changed'} {case.results[0].id}"
+    state = "flaky" if case.flaky else "changed"
+    name = f"{state} {case.results[0].id}"
     for path, differences in case.by_place().items():
-        values = [both_values(each)[1] for each in differences]
-        if len(differences) < times or len(set(values)) > 1:
-            change = f"{both_values(differences[0])[0]} → {list_some(values)}"
+        live_values = [both_values(difference).live for difference in differences]
+        if len(differences) < times or len(set(live_values)) > 1:
+            change = f"{both_values(differences[0]).golden} → {list_some(live_values)}"
             yield f"{name}: {path} differed in {len(differences)} of {times} runs: {change}"
+    if not case.flaky:
+        return
     for verdict in ("blocked", "error"):
-        if case.flaky and (results := [result for result in case.results if result.verdict == verdict]):
+        results = [result for result in case.results if result.verdict == verdict]
+        if results:
             yield f"{name}: {verdict} in {len(results)} of {times} runs: {results[0].reason}"

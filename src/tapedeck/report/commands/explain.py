@@ -1,6 +1,6 @@
 """The output of `explain`: what a case protects, what it needs, and why each value is not compared exactly."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 
 from rich.text import Text
 
@@ -30,55 +30,61 @@ CONSTRAINTS: dict[NoiseKind, str] = {
 
 def explanation_lines(explained: CaseExplanation) -> Iterator[Text]:
     case = explained.case
-    state = f"skipped: {case.skip}" if case.skip else "calibrated" if case.calibrated else "not calibrated"
     yield Text.assemble((case.id, "bold"), f"  {case.request_line} → {case.response.status}")
     effect = "writes" if case.writes else "reads"
-    yield Text(f"seq {case.seq} · {case.route} · {effect} · {case.provenance} · {state}", "dim")
-    yield from map(Text, _label_lines(case))
+    yield Text(f"seq {case.seq} · {case.route} · {effect} · {case.provenance} · {_state_of(case)}", "dim")
+    for line in _label_lines(case):
+        yield Text(line)
     protects = [f"{count_of(explained.values, 'value')} in its answer", *case.protects]
     if explained.dependents:
         protects.append(f"gives values to {list_some(explained.dependents)}")
     yield from _section("Protects", protects)
     yield from _section("Needs", list(_needs(explained)) or ["nothing"])
     by_channel: dict[str, list[str]] = {}
-    loose = []
     for golden in explained.goldens:
         if golden.effect:
             by_channel.setdefault(golden.effect.channel, []).append(_describe_effect(golden, golden.effect))
-        for address, listed in golden.noise.items():
-            loose += [_describe_noise(golden.label_of(address), noise, explained.assumed_kinds) for noise in listed]
     for channel, rows in by_channel.items():
         yield from _section(f"{channel.capitalize()}s", rows)
-    loose += [f"{address}  {_describe_rule(rule)}" for address, rule in explained.rules]
-    loose += [f"{each.path}  may show the change that was accepted: {each.why}" for each in case.allowed]
-    loose += ["everywhere: the service's own origin, dates as the calendar turns, and stopwatches near zero"]
-    loose += [f"not compared: {', '.join(explained.uncompared_headers)} headers"]
-    yield from _section("Not compared exactly", loose)
+    yield from _section("Not compared exactly", _inexact_values(explained))
+
+
+def _state_of(case: Case) -> str:
+    if case.skip:
+        return f"skipped: {case.skip}"
+    return "calibrated" if case.calibrated else "not calibrated"
 
 
 def _label_lines(case: Case) -> Iterator[str]:
     labels = {"name": case.name, "note": case.note, "tags": ", ".join(case.tags), "retired": case.retired}
-    yield from (f"{label}: {text}" for label, text in labels.items() if text)
+    for label, text in labels.items():
+        if text:
+            yield f"{label}: {text}"
     if case.pinned:
         yield "pinned"
     if case.split == "holdout":
         yield "in the holdout"
 
 
-def _section(title: str, rows: list[str]) -> Iterator[Text]:
+def _section(title: str, rows: Iterable[str]) -> Iterator[Text]:
     yield Text(f"\n{title}", "bold")
-    yield from (Text(f"  {row}") for row in rows)
+    for row in rows:
+        yield Text(f"  {row}")
 
 
 def _needs(explained: CaseExplanation) -> Iterator[str]:
     case = explained.case
-    yield from (f"{link.at}  from {link.address} of {link.producer}" for link in case.links)
+    for link in case.links:
+        yield f"{link.at}  from {link.address} of {link.producer}"
     for secret in explained.secrets:
-        yield secret.variable + ("" if secret.required else "  (optional: without it, the surrogate is sent)")
-    yield from (
-        f"{each.kind} {each.baseline} of the baseline, for the recorded {each.recorded}" for each in case.mapped
-    )
-    yield from (f"{address}  a date that moves with the calendar" for address in case.moving_dates)
+        if secret.required:
+            yield secret.variable
+        else:
+            yield f"{secret.variable}  (optional: without it, the surrogate is sent)"
+    for mapped in case.mapped:
+        yield f"{mapped.kind} {mapped.baseline} of the baseline, for the recorded {mapped.recorded}"
+    for address in case.moving_dates:
+        yield f"{address}  a date that moves with the calendar"
     if case.token_age:
         yield f"its token to be {case.token_age:g} s old, so that it has expired"
     if explained.earlier_writes:
@@ -87,9 +93,25 @@ def _needs(explained: CaseExplanation) -> Iterator[str]:
         why = "without which the baseline answered differently" if case.calibrated else "as in the recording"
         yield f"a pause of {case.pause:g} s, {why}"
     if case.pending:
-        yield f"to be asked again while {list_some(f'{address} is {state}' for address, state in case.pending)}"
-    yield from (f"a pause of {rule.seconds:g} s, by {rule}" for rule in explained.pauses)
-    yield from (f"{name} to fail with {status or 'a timeout'}" for name, status in case.failing)
+        states = [f"{address} is {state}" for address, state in case.pending]
+        yield f"to be asked again while {list_some(states)}"
+    for rule in explained.pauses:
+        yield f"a pause of {rule.seconds:g} s, by {rule}"
+    for name, status in case.failing:
+        yield f"{name} to fail with {status or 'a timeout'}"
+
+
+def _inexact_values(explained: CaseExplanation) -> Iterator[str]:
+    for golden in explained.goldens:
+        for address, listed in golden.noise.items():
+            for noise in listed:
+                yield _describe_noise(golden.label_of(address), noise, explained.assumed_kinds)
+    for address, rule in explained.rules:
+        yield f"{address}  {_describe_rule(rule)}"
+    for change in explained.case.allowed:
+        yield f"{change.path}  may show the change that was accepted: {change.why}"
+    yield "everywhere: the service's own origin, dates as the calendar turns, and stopwatches near zero"
+    yield f"not compared: {', '.join(explained.uncompared_headers)} headers"
 
 
 def _describe_effect(golden: Golden, effect: Effect) -> str:
@@ -109,10 +131,15 @@ def _describe_effect(golden: Golden, effect: Effect) -> str:
 
 
 def _describe_noise(address: str, noise: Noise, assumed_kinds: Container[str]) -> str:
-    part = f' the part "{noise.text}"' if noise.text else ""
-    shape = f" ({noise.shape})" if noise.shape and noise.kind in ("id", "token") else ""
-    assumed = " · assumed from the tape" if noise.kind in assumed_kinds else ""
-    return f"{address}{part}  {CONSTRAINTS[noise.kind]}{shape}{assumed}"
+    line = address
+    if noise.text:
+        line += f' the part "{noise.text}"'
+    line += f"  {CONSTRAINTS[noise.kind]}"
+    if noise.shape and noise.kind in ("id", "token"):
+        line += f" ({noise.shape})"
+    if noise.kind in assumed_kinds:
+        line += " · assumed from the tape"
+    return line
 
 
 def _describe_rule(rule: PathRule) -> str:
@@ -122,6 +149,10 @@ def _describe_rule(rule: PathRule) -> str:
         case Ignore():
             return f"ignored by {rule}: {rule.reason}"
         case Allow():
-            allowed = {"may gain fields": rule.added, "null equals absent": rule.null_as_absent}
-            return f"{list_some(words for words, is_on in allowed.items() if is_on)}, by {rule}"
+            allowed = []
+            if rule.added:
+                allowed.append("may gain fields")
+            if rule.null_as_absent:
+                allowed.append("null equals absent")
+            return f"{list_some(allowed)}, by {rule}"
     return f"in any order, by {rule}"

@@ -13,27 +13,42 @@ from tapedeck.content.view import View
 from tapedeck.model.exchange import Message
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.suite import Case, Effect, Suite
-from tapedeck.results.suites import GivenId, ReduceResult
+from tapedeck.results.suites import GivenId, ReduceResult, Reduction
 
 _SENTENCE = re.compile(r"(?:[^\W\d_]{2,}\W{1,3}){2}[^\W\d_]{2}")
+"""Three words in a row."""
 _MOST_LISTED = 12
+"""Longer lists are cut, so that the output stays short enough to look over."""
 
 
 def reduction_lines(result: ReduceResult, folder: Path) -> Iterator[Text]:
     reduction = result.reduction
-    suite = reduction.suite
     if result.added == []:
         yield Text(f"{folder}: {count_of(reduction.exchanges, 'exchange')} in, and none shows anything new")
-        yield from _stored_lines(result)
-        return
-    routes, links = {case.route for case in suite.cases}, sum(len(case.links) for case in suite.cases)
-    yield Text(
-        f"{folder}: {count_of(reduction.exchanges, 'exchange')} in, {count_of(len(suite.cases), 'case')} out, covering "
-        f"{count_of(reduction.features, 'feature')} of {count_of(len(routes), 'route')}, with {count_of(links, 'link')}"
-    )
-    if skipped := [case for case in suite.cases if case.skip]:
-        yield Text(f"{count_of(len(skipped), 'case')} cannot be sent: {list_some(case.skip for case in skipped)}")
-    if required := [secret.variable for secret in suite.secrets if secret.required]:
+    else:
+        yield _totals_line(reduction, folder)
+        yield from _requirement_lines(reduction)
+        yield from _free_text_lines(reduction.suite)
+    yield from _stored_lines(result)
+
+
+def _totals_line(reduction: Reduction, folder: Path) -> Text:
+    suite = reduction.suite
+    exchanges = count_of(reduction.exchanges, "exchange")
+    cases = count_of(len(suite.cases), "case")
+    features = count_of(reduction.features, "feature")
+    routes = count_of(len({case.route for case in suite.cases}), "route")
+    links = count_of(sum(len(case.links) for case in suite.cases), "link")
+    return Text(f"{folder}: {exchanges} in, {cases} out, covering {features} of {routes}, with {links}")
+
+
+def _requirement_lines(reduction: Reduction) -> Iterator[Text]:
+    """What cannot be replayed, and what a replay needs first."""
+    skip_reasons = [case.skip for case in reduction.suite.cases if case.skip]
+    if skip_reasons:
+        yield Text(f"{count_of(len(skip_reasons), 'case')} cannot be sent: {list_some(skip_reasons)}")
+    required = [secret.variable for secret in reduction.suite.secrets if secret.required]
+    if required:
         yield Text(f"replay needs {', '.join(required)}")
     yield from _given_id_lines(reduction.expected)
     if reduction.dropped_writes:
@@ -43,22 +58,26 @@ def reduction_lines(result: ReduceResult, folder: Path) -> Iterator[Text]:
         yield Text(
             "the suite needs calibration, unless the service has the data that it had in the recording", "yellow"
         )
-    if kept := _count_free_text(suite):
-        yield Text("free text and opaque bodies were kept; look them over before you commit the suite:")
-        yield from (Text(f"  {place}   {count_of(count, 'case')}") for place, count in kept.most_common(_MOST_LISTED))
-        if len(kept) > _MOST_LISTED:
-            yield Text(f"  … and {len(kept) - _MOST_LISTED} more")
-    yield from _stored_lines(result)
 
 
 def _given_id_lines(ids: Sequence[GivenId]) -> Iterator[Text]:
     by_resource: defaultdict[str, list[str]] = defaultdict(list)
-    for each in ids:
-        by_resource[each.resource or "path"].append(each.text)
+    for given in ids:
+        by_resource[given.resource or "path"].append(given.text)
     if ids:
         yield Text("the suite expects these ids to exist; calibration replaces those that the baseline lacks:")
     for resource, texts in sorted(by_resource.items()):
         yield Text(f"  {resource}   {list_some(texts, _MOST_LISTED)}")
+
+
+def _free_text_lines(suite: Suite) -> Iterator[Text]:
+    counts = _count_free_text(suite)
+    if counts:
+        yield Text("free text and opaque bodies were kept; look them over before you commit the suite:")
+    for place, count in counts.most_common(_MOST_LISTED):
+        yield Text(f"  {place}   {count_of(count, 'case')}")
+    if len(counts) > _MOST_LISTED:
+        yield Text(f"  … and {len(counts) - _MOST_LISTED} more")
 
 
 def _count_free_text(suite: Suite) -> Counter[str]:
@@ -68,13 +87,15 @@ def _count_free_text(suite: Suite) -> Counter[str]:
         places = _free_text_places(case.route, case)
         for effect in (*case.sent_effects, *case.shared_effects):
             places += _free_text_places(f"{effect.channel} to {effect.name}  {effect.route}", effect)
-        counts.update(list(dict.fromkeys(places)))
+        for place in dict.fromkeys(places):
+            counts[place] += 1
     return counts
 
 
 def _free_text_places(route: str, holder: Case | Effect) -> list[str]:
-    sides = (("request", holder.request), ("response", holder.response))
-    return [f"{route}  {side} {address}" for side, message in sides for address in _free_text_addresses(message)]
+    in_request = [f"{route}  request {address}" for address in _free_text_addresses(holder.request)]
+    in_response = [f"{route}  response {address}" for address in _free_text_addresses(holder.response)]
+    return in_request + in_response
 
 
 def _free_text_addresses(message: Message) -> Iterator[str]:
@@ -85,15 +106,21 @@ def _free_text_addresses(message: Message) -> Iterator[str]:
             continue
         elif " " in str(leaf.value) and _SENTENCE.search(leaf.value):
             is_page = leaf.path[0] == "line" or leaf.path[:2] == ("/", "html")
-            yield "body" if is_page else format_address(outermost_path(leaf.path), general=True)
+            if is_page:
+                yield "body"
+            else:
+                yield format_address(outermost_path(leaf.path), general=True)
 
 
 def _stored_lines(stored: ReduceResult) -> Iterator[Text]:
     cases = stored.suite.cases
+    pinned = sum(case.pinned for case in cases)
     if stored.added is not None:
-        names = f": {list_some(case.id for case in stored.added)}" if stored.added else ""
-        yield Text(f"merged {count_of(len(stored.added), 'new case')} into {len(cases) - len(stored.added):,}{names}")
-    elif pinned := sum(case.pinned for case in cases):
+        line = f"merged {count_of(len(stored.added), 'new case')} into {len(cases) - len(stored.added):,}"
+        if stored.added:
+            line += f": {list_some(case.id for case in stored.added)}"
+        yield Text(line)
+    elif pinned:
         yield Text(f"kept {count_of(pinned, 'pinned case')}")
     if stored.dropped_holdout:
         count = count_of(stored.dropped_holdout, "case")
@@ -101,5 +128,6 @@ def _stored_lines(stored: ReduceResult) -> Iterator[Text]:
     if stored.missing_accounts:
         users = count_of(stored.missing_accounts, "user")
         yield Text(f"the logins of {users} were replaced, so name an [[account]] for each in tapedeck.toml", "yellow")
-    if held := sum(case.split == "holdout" for case in cases):
+    held = sum(case.split == "holdout" for case in cases)
+    if held:
         yield Text(f"{len(cases) - held:,} cases are in the canary and {held:,} in the holdout")

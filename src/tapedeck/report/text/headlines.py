@@ -12,6 +12,12 @@ from tapedeck.model.verdict import Difference, Verdict
 from tapedeck.report.text import wording
 from tapedeck.results.report import BandReport, CaseReport, FindingReport, Report
 
+_CONSUMER_PHRASES = {"breaks": "breaks", "touches": "touches", "unused": "unused by", "compatible": "compatible for"}
+_MOST_CONSUMERS_NAMED = 8
+"""A headline is one line, so it only counts the consumers past this many."""
+_LEAST_SHARE_SHOWN = 0.01
+"""A share of a band is shown in whole percent, where a smaller one could read as 0%."""
+
 
 class Headline(NamedTuple):
     """A finding with its first case, and the phrases that every report format shows for it."""
@@ -25,8 +31,9 @@ class Headline(NamedTuple):
 
     @property
     def impact(self) -> str:
-        consumers = self.finding.consumers
-        return wording.IMPACTS[self.finding.impact] if consumers is None else _describe_consumers(consumers)
+        if self.finding.consumers is None:
+            return wording.IMPACTS[self.finding.impact]
+        return _describe_consumers(self.finding.consumers)
 
 
 class UnjudgedGroup(NamedTuple):
@@ -47,21 +54,39 @@ def headlines(report: Report) -> Iterator[Headline]:
     """A headline for each finding, with each cause directly before its consequences."""
     cases = {case.id: case for case in report.cases}
     for finding in _causes_first(report.findings):
-        reach = f"{count_of(len(finding.cases), 'case')} · {list_some(cases[name].route for name in finding.cases)}"
-        also = f"also at {list_some(finding.also_at)}" if finding.also_at else ""
-        remark = "; ".join(filter(None, (wording.remark(finding.example), also)))
-        yield Headline(finding, cases[finding.cases[0]], wording.describe_change(finding.example), remark, reach)
+        affected = [cases[case_id] for case_id in finding.cases]
+        routes = list_some(case.route for case in affected)
+        yield Headline(
+            finding=finding,
+            first=affected[0],
+            change=wording.describe_change(finding.example),
+            remark=_remark_on(finding),
+            reach=f"{count_of(len(affected), 'case')} · {routes}",
+        )
+
+
+def _remark_on(finding: FindingReport) -> str:
+    remarks = []
+    if remark := wording.remark(finding.example):
+        remarks.append(remark)
+    if finding.also_at:
+        remarks.append(f"also at {list_some(finding.also_at)}")
+    return "; ".join(remarks)
 
 
 def _causes_first(findings: Sequence[FindingReport]) -> Iterator[FindingReport]:
     """Put each finding after its cause. One whose cause is missing, or is itself a consequence, stands alone."""
     causes = {finding.id for finding in findings if not finding.follows}
-    below: defaultdict[str, list[FindingReport]] = defaultdict(list)
+    standing_alone = []
+    consequences: defaultdict[str, list[FindingReport]] = defaultdict(list)
     for finding in findings:
-        below[finding.follows if finding.follows in causes else ""].append(finding)
-    for finding in below[""]:
+        if finding.follows in causes:
+            consequences[finding.follows].append(finding)
+        else:
+            standing_alone.append(finding)
+    for finding in standing_alone:
         yield replace(finding, follows="")
-        yield from below[finding.id]
+        yield from consequences[finding.id]
 
 
 def unjudged(report: Report) -> list[UnjudgedGroup]:
@@ -70,7 +95,7 @@ def unjudged(report: Report) -> list[UnjudgedGroup]:
     for case in report.cases:
         if case.verdict in ("blocked", "error", "skipped"):
             groups[case.verdict, case.reason].append(case)
-    return [UnjudgedGroup(*key, cases) for key, cases in groups.items()]
+    return [UnjudgedGroup(verdict, reason, cases) for (verdict, reason), cases in groups.items()]
 
 
 def notes(report: Report) -> list[str]:
@@ -78,33 +103,45 @@ def notes(report: Report) -> list[str]:
     for case in report.cases:
         for notice in case.notices:
             groups[generalize_address(notice.path), notice.note].append(notice)
-    return [
-        *(_describe_notice(path, notices) for (path, _), notices in groups.items()),
-        *(f"{band.rule} ({band.bounds}): {_describe_band_use(band)}" for band in report.bands),
-        *(f"{rule} matched nothing" for rule in report.unused_rules),
-        *report.notes,
-    ]
+    lines = []
+    for (path, _), notices in groups.items():
+        lines.append(_describe_notice(path, notices))
+    for band in report.bands:
+        lines.append(f"{band.rule} ({band.bounds}): {_describe_band_use(band)}")
+    for rule in report.unused_rules:
+        lines.append(f"{rule} matched nothing")
+    return [*lines, *report.notes]
 
 
 def verdicts(report: Report) -> str:
     """The counts of the verdicts, and the run's time. The holdout is always counted separately."""
     holdout = [case for case in report.cases if case.split == "holdout"]
     canary = [case for case in report.cases if case.split != "holdout"]
-    parts = [f"{name}: {_count_verdicts(cases)}" for name, cases in (("canary", canary), ("holdout", holdout)) if cases]
-    return f"{'; '.join(parts) if holdout else _count_verdicts(canary)} in {report.summary.seconds:.1f} s"
+    if not holdout:
+        counts = _count_verdicts(canary)
+    elif not canary:
+        counts = f"holdout: {_count_verdicts(holdout)}"
+    else:
+        counts = f"canary: {_count_verdicts(canary)}; holdout: {_count_verdicts(holdout)}"
+    return f"{counts} in {report.summary.seconds:.1f} s"
 
 
 def _describe_consumers(consumers: Mapping[str, str]) -> str:
-    phrases = {"breaks": "breaks", "touches": "touches", "unused": "unused by", "compatible": "compatible for"}
-    names = {phrase: [name for name in consumers if consumers[name] == effect] for effect, phrase in phrases.items()}
-    parts = [f"{phrase} {list_some(those, 8)}" for phrase, those in names.items() if those]
+    parts = []
+    for effect, phrase in _CONSUMER_PHRASES.items():
+        names = [name for name in consumers if consumers[name] == effect]
+        if names:
+            parts.append(f"{phrase} {list_some(names, _MOST_CONSUMERS_NAMED)}")
     return "; ".join(parts) or "touches no consumer"
 
 
 def _count_verdicts(cases: Sequence[CaseReport]) -> str:
     counts = Counter(case.verdict for case in cases)
-    listed = (verdict for verdict in wording.VERDICTS if counts[verdict] or verdict in ("pass", "fail"))
-    return ", ".join(f"{counts[verdict]:,} {wording.VERDICTS[verdict]}" for verdict in listed)
+    parts = []
+    for verdict, words in wording.VERDICTS.items():
+        if counts[verdict] or verdict in ("pass", "fail"):
+            parts.append(f"{counts[verdict]:,} {words}")
+    return ", ".join(parts)
 
 
 def _describe_notice(path: str, notices: list[Difference]) -> str:
@@ -116,5 +153,8 @@ def _describe_notice(path: str, notices: list[Difference]) -> str:
 def _describe_band_use(band: BandReport) -> str:
     if not band.values:
         return "no value moved within it"
-    share = f"up to {band.used:.0%}" if band.used >= 0.01 else "less than 1%"
+    if band.used >= _LEAST_SHARE_SHOWN:
+        share = f"up to {band.used:.0%}"
+    else:
+        share = f"less than {_LEAST_SHARE_SHOWN:.0%}"
     return f"{count_of(band.values, 'value')} moved, by {share} of it"

@@ -1,8 +1,10 @@
 """How reports put values, differences and totals into words."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from os.path import commonprefix
+from typing import NamedTuple
 
 import msgspec
 from msgspec import UNSET
@@ -16,6 +18,12 @@ from tapedeck.model.verdict import Difference, Tally, Verdict
 IMPACTS = {"breaking": "can break a client", "changed": "changes a value", "additive": "only adds"}
 JSON_ENCODER = msgspec.json.Encoder(decimal_format="number")
 _WIDTH = 60
+"""A value is cut to this many characters by default, since a line shows two."""
+_CONTEXT_WIDTH = 20
+"""A value that is cut keeps this many characters before the first that differs."""
+_BODY_DEPTHS = (0, 3)
+"""The root of a body is the first step of a path, or follows the three steps of an effect, as in `call.PAY[0]`."""
+_MARKUP_ROOTS = ("/", Layer("xml"), Layer("html"))
 VERDICTS: dict[Verdict, str] = {
     "pass": "passed",
     "fail": "failed",
@@ -33,23 +41,41 @@ _OVERFITTED_NOTE = (
 )
 
 
-def both_values(difference: Difference, width: int = _WIDTH) -> list[str]:
+class ValueTexts(NamedTuple):
+    golden: str
+    live: str
+
+
+def both_values(difference: Difference, width: int = _WIDTH) -> ValueTexts:
     """The golden and the live value as text. Long ones are cut to the place where they begin to differ."""
-    texts = [_literal(difference.expected, difference.path), _literal(difference.actual, difference.path)]
-    needs_cutting = max(map(len, texts)) > width and texts[0] != texts[1]
-    start = max(len(commonprefix(texts)) - 20, 0) if needs_cutting else 0
-    prefix, end = "…" if start else "", start + width
-    return [prefix + text[start:end] + ("…" if len(text) > end else "") for text in texts]
+    golden = _literal(difference.expected, difference.path)
+    live = _literal(difference.actual, difference.path)
+    start = 0
+    if max(len(golden), len(live)) > width and golden != live:
+        first_change = len(commonprefix([golden, live]))
+        start = max(first_change - _CONTEXT_WIDTH, 0)
+    return ValueTexts(_excerpt(golden, start, width), _excerpt(live, start, width))
+
+
+def _excerpt(text: str, start: int, width: int) -> str:
+    end = start + width
+    excerpt = text[start:end]
+    if start:
+        excerpt = "…" + excerpt
+    if len(text) > end:
+        excerpt += "…"
+    return excerpt
 
 
 def describe_change(difference: Difference, width: int = _WIDTH) -> str:
     """The change as text, such as `19.99 → 24.99`."""
     if difference.words:
         return difference.words
-    values, texts = (difference.expected, difference.actual), both_values(difference, width)
+    golden, live = both_values(difference, width)
     if difference.kind == "type":
-        texts = [f"{text} ({type_name(value)})" for text, value in zip(texts, values, strict=True)]
-    return " → ".join(texts)
+        golden += f" ({type_name(difference.expected)})"
+        live += f" ({type_name(difference.actual)})"
+    return f"{golden} → {live}"
 
 
 def describe_difference(difference: Difference) -> str:
@@ -60,10 +86,21 @@ def remark(difference: Difference) -> str:
     """The note shown after a change. For a number outside its band, it starts with the change in percent."""
     if difference.kind == "order":
         return difference.note or "in another order"
-    numbers = [Decimal(side) for side in (str(difference.expected), str(difference.actual)) if NUMBER.fullmatch(side)]
-    if difference.kind == "band" and len(numbers) == 2 and numbers[0]:
-        return f"{(numbers[1] - numbers[0]) / abs(numbers[0]):+.1%}, {difference.note}"
+    if difference.kind == "band":
+        change = _relative_change(str(difference.expected), str(difference.actual))
+        if change is not None:
+            return f"{change:+.1%}, {difference.note}"
     return difference.note
+
+
+def _relative_change(golden: str, live: str) -> Decimal | None:
+    """The change as a share of the golden value. It is None unless both are numbers and the golden one is not 0."""
+    if not NUMBER.fullmatch(golden) or not NUMBER.fullmatch(live):
+        return None
+    before = Decimal(golden)
+    if not before:
+        return None
+    return (Decimal(live) - before) / abs(before)
 
 
 def describe_tally(tally: Tally) -> str:
@@ -84,22 +121,35 @@ def holdout_notes(closed: int, cases: Iterable[tuple[str, Verdict, Sequence[Diff
     """
     if closed:
         return [f"the holdout is closed: {count_of(closed, 'case')} not judged; --split all opens it"]
-    seen, reasons = set(), dict[str, None]()
+    reasons = []
+    verdicts: defaultdict[str, set[Verdict]] = defaultdict(set)
     for split, verdict, differences in cases:
-        accepted = [each.accepted_because for each in differences]
-        reasons |= dict.fromkeys(filter(None, accepted))
-        if not (accepted and all(accepted)):
-            seen.add((split, verdict))
-    green = {verdict for split, verdict in seen if split == "canary"} - {"skipped"} == {"pass"}
-    notes = [_ACCEPTED_NOTE.format(list_some(reasons))] if reasons else []
-    return [*notes, _OVERFITTED_NOTE] if green and seen & {("holdout", "fail"), ("holdout", "blocked")} else notes
+        own_reasons = [difference.accepted_because for difference in differences if difference.accepted_because]
+        reasons += own_reasons
+        is_all_accepted = bool(differences) and len(own_reasons) == len(differences)
+        if not is_all_accepted and verdict != "skipped":
+            verdicts[split].add(verdict)
+    notes = []
+    if reasons:
+        notes.append(_ACCEPTED_NOTE.format(list_some(dict.fromkeys(reasons))))
+    is_canary_green = verdicts["canary"] == {"pass"}
+    is_holdout_red = "fail" in verdicts["holdout"] or "blocked" in verdicts["holdout"]
+    if is_canary_green and is_holdout_red:
+        notes.append(_OVERFITTED_NOTE)
+    return notes
 
 
 def _literal(value: Value, address: str) -> str:
-    if isinstance(value, dict | list) and value and (name := _element_name(address)) is not None:
-        named = value.items() if isinstance(value, dict) and not name else [(name, value)]
-        return "".join(as_markup(*each) for each in named)
-    return "absent" if value is UNSET else JSON_ENCODER.encode(value).decode()
+    if value is UNSET:
+        return "absent"
+    name = None
+    if isinstance(value, dict | list) and value:
+        name = _element_name(address)
+    if name is None:
+        return JSON_ENCODER.encode(value).decode()
+    if isinstance(value, dict) and not name:
+        return "".join(as_markup(child_name, child) for child_name, child in value.items())
+    return as_markup(name, value)
 
 
 def _element_name(address: str) -> str | None:
@@ -108,7 +158,13 @@ def _element_name(address: str) -> str | None:
         path = parse_address(address)
     except ValueError:
         return None
-    roots = [n for n, step in enumerate(path) if isinstance(step, Layer) or (step in BODY_ROOTS and n in (0, 3))]
-    if not roots or path[roots[-1]] not in ("/", Layer("xml"), Layer("html")):
-        return None
-    return next((step for step in reversed(path[roots[-1] + 1 :]) if isinstance(step, str)), "")
+    is_markup = False
+    name = ""
+    for depth, step in enumerate(path):
+        starts_document = isinstance(step, Layer) or (step in BODY_ROOTS and depth in _BODY_DEPTHS)
+        if starts_document:
+            is_markup = step in _MARKUP_ROOTS
+            name = ""
+        elif isinstance(step, str):
+            name = step
+    return name if is_markup else None
