@@ -30,6 +30,7 @@ _WHOLE_ROWS_BYTES = 8 * 2**20
 _PARTS_OF_ROOM = 4
 """One case may take only one such part of the room that is left, so that later cases get some too."""
 _INTERRUPTED_EXIT_CODE = 130
+"""What a shell gives for a command that Ctrl-C ended."""
 
 
 class ReportContext(NamedTuple):

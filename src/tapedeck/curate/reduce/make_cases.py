@@ -32,6 +32,7 @@ _SHORTEST_ASSUMED_ID = 16
 _SHORTEST_PAUSE = 0.05
 """A gap of fewer seconds is not taken for a wait."""
 _ANY_SENDER = None
+"""The key under which times are kept for all senders together."""
 _ROUTE_WORDS_IN_ID = 3
 _LONGEST_ID_STEM = 48
 _SHORTEST_ID_DIGEST = 4

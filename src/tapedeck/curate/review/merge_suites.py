@@ -118,11 +118,13 @@ def _with_last_write(cases: Sequence[Case]) -> Iterator[tuple[Case, str]]:
 
 
 def _match_key(case: Case, last_write: str, known: Mapping[str, Case]) -> object:
-    request = View(case.request).splice({parse_address(link.at): "" for link in case.links})
+    """What two cases share if they match. `known` gives the suite's case for each id that has a match so far."""
+    blanks = {parse_address(link.at): "" for link in case.links}
+    request = View(case.request).splice(blanks)
     context = [link.producer for link in case.links]
     if last_write and not case.writes:
         context.append(last_write)
-    depends_on = tuple(known[name].id if name in known else None for name in context)
+    depends_on = tuple(known[case_id].id if case_id in known else None for case_id in context)
     headers = frozenset(name.lower() for name, _ in request.headers)
     return case.route, request.target, request.body, headers, case.secrets, case.response.status, depends_on
 
