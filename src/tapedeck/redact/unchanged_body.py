@@ -12,21 +12,22 @@ from tapedeck.content.view import header_values
 from tapedeck.model.exchange import Exchange, Response, Sanitized
 from tapedeck.model.suite import Case
 from tapedeck.redact.fast_paths.plain_values import is_harmless_header
+from tapedeck.redact.replace.stored_values import REPLACED_NOISE
 from tapedeck.redact.sanitizer import Sanitizer, restore_sanitized
 
 _ESCAPE_SIGNS = "%\\&\0"
 _OTHER_ESCAPES = re.compile(r'""\w|\+(?!\d\d:)')
 """A doubled quote in CSV, or a space in a form. The plus sign of a time zone is neither."""
-_BASE64_RUN = re.compile(r"[\w+/-]{6,}", re.ASCII)
+_SHORTEST_BASE64 = 6
+"""A shorter run of base64 holds at most three bytes."""
+_BASE64_RUN = re.compile(rf"[\w+/-]{{{_SHORTEST_BASE64},}}", re.ASCII)
 
 
 def sanitize_if_unchanged(case: Case, answer: Exchange, sanitizer: Sanitizer) -> Sanitized | None:
     """Sanitize an answer that has its golden's body, or return None. Then pass it to `replace_known_secrets`."""
     if not _has_golden_body(case, answer.response) or sanitizer.depends_on_context(answer):
         return None
-    golden = header_values(case.response.headers)
-    changed = (pair for pair in header_values(answer.response.headers).items() if pair not in golden.items())
-    if answer.request is case.request and all(isinstance(v, str) and is_harmless_header(k, v) for k, v in changed):
+    if answer.request is case.request and _changed_headers_are_harmless(case.response, answer.response):
         return restore_sanitized(answer)
     return sanitizer.sanitize_except_body(answer)
 
@@ -35,15 +36,27 @@ def replace_known_secrets(answer: Sanitized, sanitizer: Sanitizer) -> Sanitized:
     """Sanitize an answer a second time, once all the secrets of the run have been learned."""
     if not sanitizer.vault.has_secrets:
         return answer
-    return sanitizer.sanitize(answer, verbatim=() if _may_encode_values(answer.response) else ("response",))
+    if _may_encode_values(answer.response):
+        return sanitizer.sanitize(answer)
+    return sanitizer.sanitize(answer, verbatim=("response",))
 
 
 def _has_golden_body(case: Case, live: Response) -> bool:
     """Whether the response has the status, media type and body of a golden in which no secret was replaced."""
     golden = case.response
-    if live.flaw or (live.status, live.body) != (golden.status, golden.body):
+    if live.flaw or live.status != golden.status or live.body != golden.body:
         return False
-    return not case.has_noise("secret", "hidden") and live.header("content-type") == golden.header("content-type")
+    return not case.has_noise(*REPLACED_NOISE) and live.header("content-type") == golden.header("content-type")
+
+
+def _changed_headers_are_harmless(golden: Response, live: Response) -> bool:
+    golden_headers = header_values(golden.headers)
+    for name, value in header_values(live.headers).items():
+        if golden_headers.get(name) == value:
+            continue
+        if not isinstance(value, str) or not is_harmless_header(name, value):
+            return False
+    return True
 
 
 def _may_encode_values(response: Response) -> bool:
@@ -51,5 +64,8 @@ def _may_encode_values(response: Response) -> bool:
     if not text.isascii() or any(sign in text for sign in _ESCAPE_SIGNS) or _OTHER_ESCAPES.search(text):
         return True
     runs = set(_BASE64_RUN.findall(text))
-    segments = {segment for run in runs if "/" in run for segment in run.split("/") if len(segment) >= 6}
+    segments: set[str] = set()
+    for run in runs:
+        if "/" in run:  # it may be a path, with base64 in one segment
+            segments.update(segment for segment in run.split("/") if len(segment) >= _SHORTEST_BASE64)
     return any(map(base64.decode, runs | segments))

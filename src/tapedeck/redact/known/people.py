@@ -33,6 +33,11 @@ IN_EMAIL = "e:"
 POSTCODE = "p:"
 """A postcode of digits. The sign alone is a form too, which says that some postcode is known."""
 _KEPT_LOGIN = "k:"
+_PRESENT = "any"
+"""The stand-in of a form that is only looked up, and never replaced."""
+
+TRIM_FACTOR = 3
+"""Trimming rebuilds a table, so it waits until the table is this many times the size that is kept."""
 
 type RecallForm = Callable[[str], str | None]
 """Gives the stand-in of a form that the table may have forgotten, or None."""
@@ -41,10 +46,15 @@ type _Unit = tuple[str, ...]
 
 _NAME_IN_EMAIL = re.compile(r"([^\W\d_]{2,})[._-]([^\W\d_]{2,})\d*[@+]")
 _MOST_WORDS = 8
+"""Every pair of a name's words is learned, so the cost grows with the square of their number."""
 _FORMS_OF_A_PERSON = 12
+"""About how many forms one name gives. It turns a number of people into a size of the table."""
 _SHORTEST_SURE = 6
+"""A shorter joined name may be another word."""
 _SHORTEST_SURE_UNSPACED = 3
+"""The same for a script without spaces, whose names have few letters."""
 _MOST_STRANGERS = 50_000
+"""Bounds the memory that the words of a long recording take."""
 
 
 class KnownPeople:
@@ -63,18 +73,23 @@ class KnownPeople:
         return bool(self._forms) or self._recall is not None
 
     def recall_with(self, recall: RecallForm | None) -> None:
-        self._recall, self._strangers = recall, set()
+        self._recall = recall
+        self._strangers = set()
         self.additions += 1
 
     def get(self, sign: str, letters: str) -> str | None:
         """The stand-in of a form, or None if no known person has it."""
-        stand_in = self._forms.get(sign + letters)
-        return self._recall(sign + letters) if stand_in is None and self._recall else stand_in
+        form = sign + letters
+        stand_in = self._forms.get(form)
+        if stand_in is None and self._recall:
+            return self._recall(form)
+        return stand_in
 
     def add(self, sign: str, letters: str, stand_in: str) -> None:
-        if sign + letters not in self._forms:
-            self._forms[sign + letters] = stand_in
-            self._newly_learned.append((sign + letters, stand_in))
+        form = sign + letters
+        if form not in self._forms:
+            self._forms[form] = stand_in
+            self._newly_learned.append((form, stand_in))
             self._strangers.discard(letters)
             self.additions += 1
 
@@ -96,7 +111,9 @@ class KnownPeople:
             return
         self._learned.add((name, other_part))
         for spelling in name_spellings(f"{other_part}\n{name}"):
-            units = [unit for part in spelling.split("\n") for unit in _units_of(part)]
+            units: list[_Unit] = []
+            for part in spelling.split("\n"):
+                units += _units_of(part)
             for unit in units:
                 self._learn_unit(unit)
             for first, second in permutations(units, 2):
@@ -105,16 +122,19 @@ class KnownPeople:
 
     def learn_email(self, address: str) -> None:
         """Learn the name that an address such as `ann.brandt@…` may be made from."""
-        if not (match := _NAME_IN_EMAIL.match(lower_case(address))) or names_no_person(" ".join(match.groups())):
+        match = _NAME_IN_EMAIL.match(lower_case(address))
+        if not match:
             return
         first, last = match.groups()
+        if names_no_person(f"{first} {last}"):
+            return
         if is_telling(first) or is_telling(last):
             for letters in (last, first + last, last + first):
-                self.add(IN_EMAIL, letters, "any")
+                self.add(IN_EMAIL, letters, _PRESENT)
 
     def learn_postcode(self, postcode: str, stand_in: str) -> None:
         self.add(POSTCODE, postcode, stand_in)
-        self.add(POSTCODE, "", "any")
+        self.add(POSTCODE, "", _PRESENT)
 
     @property
     def has_postcodes(self) -> bool:
@@ -122,38 +142,48 @@ class KnownPeople:
 
     def keep_login(self, login: str) -> None:
         """Leave a user name as it is from now on, with any number after it."""
-        if (form := _login_form(login)) not in self._kept_logins:
+        form = _login_form(login)
+        if form not in self._kept_logins:
             self._kept_logins.add(form)
-            self._newly_learned.append((form, "any"))
+            self._newly_learned.append((form, _PRESENT))
 
     def is_kept_login(self, text: str) -> bool:
         form = _login_form(text)
-        return form in self._kept_logins or bool(self._recall and self._recall(form))
+        if form in self._kept_logins:
+            return True
+        return self._recall is not None and bool(self._recall(form))
 
     def take_newly_learned(self) -> list[tuple[str, str]]:
         """The forms that were learned since the last call, with their signs and their stand-ins."""
-        fresh, self._newly_learned = self._newly_learned, []
-        return fresh
+        learned = self._newly_learned
+        self._newly_learned = []
+        return learned
 
     def trim(self, keep: int) -> None:
         """Forget all but about the latest `keep` people, once there are several times that many."""
-        if len(self._forms) > 3 * keep * _FORMS_OF_A_PERSON:
-            self._forms = dict(list(self._forms.items())[-keep * _FORMS_OF_A_PERSON :])
-            self._learned, self._newly_learned = set(), []
+        forms_kept = keep * _FORMS_OF_A_PERSON
+        if len(self._forms) > TRIM_FACTOR * forms_kept:
+            self._forms = dict(list(self._forms.items())[-forms_kept:])
+            self._learned = set()
+            self._newly_learned = []
 
     def _learn_unit(self, unit: _Unit) -> None:
-        letters, stand_in = "".join(unit), self._stand_in(unit)
+        letters = "".join(unit)
+        stand_in = self._stand_in(unit)
         if UNSPACED.fullmatch(letters):
             self.add(WORD, letters[0], stand_in[0])  # such a text is searched letter by letter
-        if len(unit) > 1 or UNSPACED.fullmatch(letters):
+            self._add_joined(letters, stand_in, unit)
+        elif len(unit) > 1:
             self._add_joined(letters, stand_in, unit)
         else:
             self.add(WORD, letters, stand_in)
 
     def _learn_pair(self, first: _Unit, second: _Unit) -> None:
         """Learn `annlee`, `alee` and `annl`."""
-        left, right = "".join(first), "".join(second)
-        new_left, new_right = self._stand_in(first), self._stand_in(second)
+        left = "".join(first)
+        right = "".join(second)
+        new_left = self._stand_in(first)
+        new_right = self._stand_in(second)
         self._add_joined(left + right, new_left + new_right, first + second)
         if not UNSPACED.match(left):
             self._add_joined(left[0] + right, new_left[0] + new_right, second)
@@ -179,14 +209,26 @@ def _units_of(name: str) -> Iterator[_Unit]:
     tokens = name.split()[:_MOST_WORDS]
     particles: list[str] = []
     for number, token in enumerate(tokens, 1):
-        words = [word for word in re.findall(r"[^\W_]+", token)[:_MOST_WORDS] if word.isalpha() and word not in TITLES]
         if token in PARTICLES and number < len(tokens):
             particles.append(token)
             continue
-        yield from ((word,) for word in words if len(word) > 1 or UNSPACED.match(word))
-        if len(tied := (*particles, *words)) > 1:
+        words = _name_words(token)
+        for word in words:
+            if len(word) > 1 or UNSPACED.match(word):
+                yield (word,)
+        tied = (*particles, *words)
+        if len(tied) > 1:
             yield tied
         particles = []
+
+
+def _name_words(token: str) -> list[str]:
+    """The words of a token such as `ann-marie`, without titles and words that have digits."""
+    words = []
+    for word in re.findall(r"[^\W_]+", token)[:_MOST_WORDS]:
+        if word.isalpha() and word not in TITLES:
+            words.append(word)
+    return words
 
 
 @lru_cache(maxsize=8192)

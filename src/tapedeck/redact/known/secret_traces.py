@@ -16,6 +16,7 @@ from tapedeck.model.exchange import SecretKind
 from tapedeck.redact.known.vault import KnownSecret, Vault
 
 _TAIL = 16
+"""How many characters at the end of a value make its shape. Stored traces depend on it."""
 _WINDOW = 2**18
 """A text is searched in pieces, since a run of one shape matches at every character."""
 _SHAPES = bytes.maketrans(
@@ -37,60 +38,80 @@ class SecretTrace(Struct, frozen=True, array_like=True):
     """The surrogate, where it may not follow from the value alone: for a personal value, and for a value's hash."""
 
 
+class TracedSecret(Struct, frozen=True):
+    """What a trace tells about its value, once that has been recognized."""
+
+    kind: SecretKind
+    as_word: bool
+    stand_in: str
+
+
 class SecretTracer:
     """Makes traces, and recognizes the values of those that it is given."""
 
     def __init__(self, key: bytes, traces: Iterable[SecretTrace] = ()) -> None:
         self._key = hashlib.sha256(b"trace" + key).digest()
-        self._known: dict[bytes, tuple[SecretKind, bool, str]] = {}
+        self._known: dict[bytes, TracedSecret] = {}
         self._forms: dict[bytes, str] = {}
-        lengths: dict[bytes, tuple[int, ...]] = {}
+        lengths_by_shape: dict[bytes, tuple[int, ...]] = {}
         for trace in traces:
             if not trace.shape:
                 self._forms[trace.digest] = trace.stand_in
                 continue
-            self._known[trace.digest] = trace.kind, trace.as_word, trace.stand_in
-            if trace.length not in (before := lengths.get(trace.shape, ())):
-                lengths[trace.shape] = (*before, trace.length)
-        self._lengths = list(lengths.values())
-        self._automaton = BytesAhoCorasick(list(lengths), implementation=Implementation.ContiguousNFA)
+            self._known[trace.digest] = TracedSecret(trace.kind, trace.as_word, trace.stand_in)
+            lengths = lengths_by_shape.get(trace.shape, ())
+            if trace.length not in lengths:
+                lengths_by_shape[trace.shape] = (*lengths, trace.length)
+        self._lengths = list(lengths_by_shape.values())
+        self._automaton = BytesAhoCorasick(list(lengths_by_shape), implementation=Implementation.ContiguousNFA)
 
     def traces(self, value: str, entry: KnownSecret) -> Iterator[SecretTrace]:
         """Make the traces of a value. An e-mail address gets more for its avatar hashes, which cannot be decoded."""
-        yield self._trace(value, entry, entry.surrogate if entry.kind == "personal" and "@" not in value else "")
-        for name in ("md5", "sha256") if "@" in value else ():
-            yield self._trace(_hash_email(name, value), entry, _hash_email(name, entry.surrogate))
+        if "@" in value:
+            yield self._trace(value, entry)
+            for algorithm in ("md5", "sha256"):
+                yield self._trace(_hash_email(algorithm, value), entry, _hash_email(algorithm, entry.surrogate))
+        elif entry.kind == "personal":
+            yield self._trace(value, entry, entry.surrogate)
+        else:
+            yield self._trace(value, entry)
 
     def trace_form(self, form: str, stand_in: str) -> SecretTrace:
         """Make the trace of an entry in the table of known people."""
-        return SecretTrace(self._digest(form), b"", 0, "personal", True, stand_in)
+        return SecretTrace(self._digest(form), shape=b"", length=0, kind="personal", as_word=True, stand_in=stand_in)
 
     def recall_people(self, vault: Vault) -> None:
         """Let the vault look up the traced forms of names from now on."""
-        vault.people.recall_with((lambda form: self._forms.get(self._digest(form))) if self._forms else None)
+        vault.people.recall_with(self._recall_form if self._forms else None)
 
-    def find(self, text: str) -> Iterator[tuple[str, SecretKind, bool, str]]:
-        """Each traced value that the text holds, with the `kind`, `as_word` and `stand_in` of its trace."""
-        for candidate in self._candidates(text) if self._known else ():
-            if known := self._known.get(self._digest(candidate)):
-                yield candidate, *known
+    def find(self, text: str) -> Iterator[tuple[str, TracedSecret]]:
+        """Each traced value that the text holds, with what its trace tells."""
+        if not self._known:
+            return
+        for candidate in self._candidates(text):
+            if traced := self._known.get(self._digest(candidate)):
+                yield candidate, traced
 
     def finds_any(self, text: str) -> bool:
         return bool(self._known) and any(self.find(text))
 
     def recall(self, text: str, vault: Vault) -> None:
         """Teach the vault each traced value that the text holds."""
-        for value, kind, as_word, stand_in in self.find(text):
-            vault.learn(value, kind, sure=not as_word, stand_in=stand_in)
+        for value, traced in self.find(text):
+            vault.learn(value, traced.kind, sure=not traced.as_word, stand_in=traced.stand_in)
+
+    def _recall_form(self, form: str) -> str | None:
+        return self._forms.get(self._digest(form))
 
     def _candidates(self, text: str) -> Iterator[str]:
-        for start in range(0, len(text), _WINDOW):
-            shapes = _shape(text[start : start + _WINDOW + _TAIL])
+        for window_start in range(0, len(text), _WINDOW):
+            shapes = _shape(text[window_start : window_start + _WINDOW + _TAIL])
             matches = self._automaton.find_matches_as_indexes(shapes, overlapping=True)
-            for number, _, end in matches:
-                for length in self._lengths[number]:
-                    if length <= start + end:
-                        yield text[start + end - length : start + end]
+            for shape_number, _, end_in_window in matches:
+                end = window_start + end_in_window
+                for length in self._lengths[shape_number]:
+                    if length <= end:
+                        yield text[end - length : end]
 
     def _trace(self, value: str, entry: KnownSecret, stand_in: str = "") -> SecretTrace:
         return SecretTrace(self._digest(value), _shape(value[-_TAIL:]), len(value), entry.kind, entry.as_word, stand_in)
@@ -103,5 +124,5 @@ def _shape(text: str) -> bytes:
     return text.encode("latin-1", "replace").translate(_SHAPES)
 
 
-def _hash_email(name: str, address: str) -> str:
-    return hashlib.new(name, address.lower().encode(errors="replace"), usedforsecurity=False).hexdigest()
+def _hash_email(algorithm: str, address: str) -> str:
+    return hashlib.new(algorithm, address.lower().encode(errors="replace"), usedforsecurity=False).hexdigest()

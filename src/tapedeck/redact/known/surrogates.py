@@ -18,7 +18,7 @@ import re
 import string
 from collections.abc import Iterator
 from datetime import date, timedelta
-from itertools import count
+from itertools import chain, count
 from typing import Any
 from urllib.parse import unquote
 
@@ -30,15 +30,39 @@ from tapedeck.redact.detect.by_shape import CARD, EMAIL, IBAN, VENDOR_PREFIX, ib
 from tapedeck.redact.text.jwt_principal import CLIENT_CLAIMS, is_role_claim, subject_digest, subject_of
 
 _HEX = re.compile(r"[0-9a-f-]{8,}|[0-9A-F-]{8,}")
+_ESCAPE = re.compile(r"%[0-9A-F]{2}")
 _ESCAPE_OR_CHARACTER = re.compile(r"%[0-9A-F]{2}|.", re.DOTALL)
 _RESERVED_DOMAIN = re.compile(r"(?:^|\.)(?:example\.(?:com|org|net)|localhost|example|test|invalid)$", re.IGNORECASE)
 _WORD = re.compile(r"[^\W_]+")
 _PHONE = re.compile(r"\+?[\d ()./-]{7,}")
-_CHARACTER_CLASSES = (string.digits, string.ascii_lowercase, string.ascii_uppercase)
-_ALPHABETS = {char: group for group in _CHARACTER_CLASSES for char in group}
-_HEX_ALPHABETS = {char: group for group in (string.digits, "abcdef", "ABCDEF") for char in group}
-_MIN_CHECKSUMMED, _CHECKSUM_LENGTH = 16, 4
 _ESCAPE_OR_ALPHANUMERIC = re.compile(r"%[0-9A-F]{2}|([A-Za-z0-9])")
+
+# Stored suites hold surrogates, so none of these numbers may change.
+_CHECKSUM_LENGTH = 4
+"""With this many characters, one real value in thousands passes by chance."""
+_MIN_CHECKSUMMED = 16
+"""With this many letters and digits, most of a surrogate still follows from the key."""
+_ATTEMPTS = 8
+"""A short value can be drawn as its own surrogate. It is then drawn again, up to this many times in all."""
+_SHORTEST_AFTER_PREFIX = 9
+"""A vendor's prefix is kept only if this many characters are left to replace."""
+_UUID_VERSION_AND_VARIANT = (14, 19)
+"""The positions of the two digits that make a UUID valid (RFC 9562)."""
+_DATE_FIELDS = 3
+"""The year, the month and the day. Any later number is part of the time of day, and stays."""
+_NEIGHBOURHOOD = 32
+"""A letter beyond ASCII is replaced from its own block of this many code points, so that it keeps its script."""
+
+
+def _alphabet_by_character(*alphabets: str) -> dict[str, str]:
+    by_character: dict[str, str] = {}
+    for alphabet in alphabets:
+        by_character.update(dict.fromkeys(alphabet, alphabet))
+    return by_character
+
+
+_ALPHABETS = _alphabet_by_character(string.digits, string.ascii_lowercase, string.ascii_uppercase)
+_HEX_ALPHABETS = _alphabet_by_character(string.digits, "abcdef", "ABCDEF")
 
 
 def fingerprint_key(key: bytes) -> str:
@@ -47,10 +71,11 @@ def fingerprint_key(key: bytes) -> str:
 
 def make_surrogate(key: bytes, value: str, kind: SecretKind) -> str:
     """Make the surrogate of a value. It has the same length, unless the value is a JWT."""
-    if (plain := unescape_punctuation(value)) and len(made := make_surrogate(key, plain, kind)) == len(plain):
-        pieces = _ESCAPE_OR_CHARACTER.findall(value)  # a cookie and its decoded copy stay spellings of one value
-        return "".join(new if len(old) == 1 else old for old, new in zip(pieces, made, strict=True))
-    for attempt in range(8):
+    if plain := unescape_punctuation(value):
+        made = make_surrogate(key, plain, kind)
+        if len(made) == len(plain):
+            return _escape_like(made, value)  # a cookie and its decoded copy stay spellings of one value
+    for attempt in range(_ATTEMPTS):
         made = _by_format(key + bytes(attempt), value, kind)
         if made != value:
             return made
@@ -59,18 +84,12 @@ def make_surrogate(key: bytes, value: str, kind: SecretKind) -> str:
 
 def unescape_punctuation(value: str) -> str:
     """The value with its percent escapes undone, if it has some and they all stand for punctuation."""
-    escapes = re.findall(r"%[0-9A-F]{2}", value) if "%" in value else []
+    if "%" not in value:
+        return ""
+    escapes = _ESCAPE.findall(value)
     if not escapes or any(unquote(escape) not in string.punctuation for escape in escapes):
         return ""
-    return re.sub(r"%[0-9A-F]{2}", lambda escape: unquote(escape[0]), value)
-
-
-def can_hold_checksum(text: str) -> bool:
-    """Whether a credential's surrogate of this form has a checksum. One with a format of its own has none."""
-    has_format = (
-        EMAIL.fullmatch(unquote(text)) or CARD.fullmatch(text) or (IBAN.fullmatch(text) and iban_remainder(text) == 1)
-    )
-    return len(_alphanumeric_positions(text)) >= _MIN_CHECKSUMMED and not has_format
+    return _ESCAPE.sub(lambda escape: unquote(escape[0]), value)
 
 
 def add_checksum(text: str) -> str:
@@ -78,52 +97,130 @@ def add_checksum(text: str) -> str:
     positions = _alphanumeric_positions(text)
     if len(positions) < _MIN_CHECKSUMMED:
         return text
+    checksum_positions = positions[-_CHECKSUM_LENGTH:]
+    before_checksum = text[: checksum_positions[0]]
+    digest = hashlib.sha256(before_checksum.encode(errors="surrogatepass")).digest()
     chars = list(text)
-    digest = hashlib.sha256(text[: positions[-_CHECKSUM_LENGTH]].encode(errors="surrogatepass")).digest()
-    for position, draw in zip(positions[-_CHECKSUM_LENGTH:], digest, strict=False):
-        alphabet = "0123456789" if chars[position].isdigit() else "abcdef" if chars[position].islower() else "ABCDEF"
+    for position, draw in zip(checksum_positions, digest, strict=False):
+        alphabet = _checksum_alphabet(chars[position])
         chars[position] = alphabet[draw % len(alphabet)]
     return "".join(chars)
 
 
 def has_checksum(text: str) -> bool:
-    if (claims := jwt.claims(text)) is not None:
+    claims = jwt.claims(text)
+    if claims is not None:
         return jwt.SURROGATE_CLAIM in claims
-    return can_hold_checksum(text) and any(
-        add_checksum(each) == each for each in (text, unescape_punctuation(text) or text)
-    )
+    if not _can_hold_checksum(text):
+        return False
+    if add_checksum(text) == text:
+        return True
+    plain = unescape_punctuation(text)
+    return bool(plain) and add_checksum(plain) == plain
+
+
+def lacks_checksum(text: str) -> bool:
+    """Whether a text is no credential's surrogate, since one of its form would have a checksum."""
+    return _can_hold_checksum(text) and not has_checksum(text)
+
+
+def copy_capitals(model: str, text: str) -> str:
+    """Give a text capitals where a model of the same length has them."""
+    chars = []
+    for old, new in zip(model, text, strict=True):
+        chars.append(new.upper()[0] if old.isupper() else new)
+    return "".join(chars)
+
+
+def _can_hold_checksum(text: str) -> bool:
+    """Whether a credential's surrogate of this form has a checksum. One with a format of its own has none."""
+    if EMAIL.fullmatch(unquote(text)) or CARD.fullmatch(text) or _is_iban(text):
+        return False
+    return len(_alphanumeric_positions(text)) >= _MIN_CHECKSUMMED
+
+
+def _checksum_alphabet(char: str) -> str:
+    """The hex characters of the same class as this one."""
+    if char.isdigit():
+        return string.digits
+    return "abcdef" if char.islower() else "ABCDEF"
+
+
+def _escape_like(plain: str, escaped: str) -> str:
+    """Put the percent escapes of `escaped` into the same places of a plain text."""
+    pieces = []
+    for old, new in zip(_ESCAPE_OR_CHARACTER.findall(escaped), plain, strict=True):
+        is_escape = len(old) > 1
+        pieces.append(old if is_escape else new)
+    return "".join(pieces)
+
+
+def _is_iban(text: str) -> bool:
+    return bool(IBAN.fullmatch(text)) and iban_remainder(text) == 1
 
 
 def _by_format(key: bytes, value: str, kind: SecretKind) -> str:
-    if (claims := jwt.claims(value)) is not None:
+    claims = jwt.claims(value)
+    if claims is not None:
         return _jwt(key, value, claims)
     if email := EMAIL.fullmatch(value):
-        kept = _RESERVED_DOMAIN.search(email[2])
-        cut = kept.start() if kept else email.start(3) - email.start(2)
-        local = _scramble_keeping_case(key + email[2].lower().encode(errors="replace"), email[1])
-        return f"{local}@{_scramble_keeping_case(key, email[2][:cut])}{email[2][cut:]}"
+        return _email(key, email)
     if CARD.fullmatch(value):
         return _card(key, value)
-    if IBAN.fullmatch(value) and iban_remainder(value) == 1:
-        body = _scramble(key, value[4:], value.replace(" ", ""))
-        return f"{value[:2]}{98 - iban_remainder(f'{value[:2]}00{body}'):02}{body}"
+    if _is_iban(value):
+        return _iban(key, value)
     if kind == "personal":
         return _personal(key, value)
+    return _token(key, value)
+
+
+def _email(key: bytes, email: re.Match[str]) -> str:
+    local_part, domain, top_level_domain = email.groups()
+    if reserved := _RESERVED_DOMAIN.search(domain):
+        kept_from = reserved.start()
+    else:
+        kept_from = len(domain) - len(top_level_domain)
+    domain_key = key + domain.lower().encode(errors="replace")
+    new_local_part = _scramble_keeping_case(domain_key, local_part)
+    new_domain = _scramble_keeping_case(key, domain[:kept_from]) + domain[kept_from:]
+    return f"{new_local_part}@{new_domain}"
+
+
+def _iban(key: bytes, value: str) -> str:
+    """Make an IBAN of the same country, with the check digits that ISO 13616 gives it."""
+    country = value[:2]
+    account = _scramble(key, value[4:], value.replace(" ", ""))
+    check_digits = 98 - iban_remainder(f"{country}00{account}")
+    return f"{country}{check_digits:02}{account}"
+
+
+def _token(key: bytes, value: str) -> str:
+    kept = 0
     prefix = VENDOR_PREFIX.match(value)
-    cut = prefix.end() if prefix and len(value) > prefix.end() + 8 else 0
-    made = value[:cut] + _scramble(key, value[cut:], value)
-    return add_checksum(made[:14] + value[14] + made[15:19] + value[19] + made[20:] if UUID.fullmatch(value) else made)
+    if prefix and len(value) - prefix.end() >= _SHORTEST_AFTER_PREFIX:
+        kept = prefix.end()
+    made = value[:kept] + _scramble(key, value[kept:], value)
+    if UUID.fullmatch(value):
+        for at in _UUID_VERSION_AND_VARIANT:
+            made = made[:at] + value[at] + made[at + 1 :]
+    return add_checksum(made)
 
 
 def _personal(key: bytes, value: str) -> str:
-    if born := _date(key, value):
-        return born
-    if _PHONE.fullmatch(value):  # keyed on the digits alone, so that a reformatted number stays the same one
-        digits = re.sub(r"\D", "", value)
-        draws = (str(2 + draw % 8) for draw in _keyed_bytes(key, digits))
-        kept = iter(digits[: 2 if value.startswith(("+", "0")) else 0])
-        return re.sub(r"\d", lambda _: next(kept, None) or next(draws), value)
+    if birthday := _date(key, value):
+        return birthday
+    if _PHONE.fullmatch(value):
+        return _phone(key, value)
     return _WORD.sub(lambda word: _scramble_keeping_case(key, word[0]), value)  # by word: a full name is its parts
+
+
+def _phone(key: bytes, value: str) -> str:
+    """Make a phone number. It is keyed on the digits alone, so that a reformatted number stays the same one."""
+    digits = re.sub(r"\D", "", value)
+    kept = digits[:2] if value.startswith(("+", "0")) else ""
+    drawn = ("23456789"[draw % 8] for draw in _keyed_bytes(key, digits))
+    new_digits = chain(kept, drawn)
+    return re.sub(r"\d", lambda _: next(new_digits), value)
 
 
 def _date(key: bytes, value: str) -> str | None:
@@ -134,51 +231,72 @@ def _date(key: bytes, value: str) -> str | None:
     draws = _keyed_bytes(key, value)
     real = date(1970, 1, 1) + timedelta(seconds=int(time.wall_clocks[0]))
     year = str(real.year - next(draws) % 2)
-    fields = count()
 
-    def field(match: re.Match[str]) -> str:
-        text = match[0]
-        if next(fields) > 2:
-            return text
-        small = [str(1 + next(draws) % (12 if len(text) > 1 else 9)).zfill(min(len(text), 2)) for _ in range(2)]
-        return year + "".join(small) if len(text) == 8 else year if len(text) == 4 else small[0]
+    def new_field(match: re.Match[str]) -> str:
+        width = len(match[0])
+        # Every field takes two draws, used or not. The fields after it depend on that.
+        first = _month_or_day(next(draws), width)
+        second = _month_or_day(next(draws), width)
+        if width == len("YYYYMMDD"):
+            return year + first + second
+        if width == len("YYYY"):
+            return year
+        return first
 
-    return re.sub(r"\d+", field, value)
+    return re.sub(r"\d+", new_field, value, count=_DATE_FIELDS)
+
+
+def _month_or_day(draw: int, width: int) -> str:
+    """A number that can be either, of one digit if the field has only one, and else of two."""
+    if width == 1:
+        return str(1 + draw % 9)
+    return f"{1 + draw % 12:02}"
 
 
 def _card(key: bytes, value: str) -> str:
     """Make a card number of the same brand, whose check digit is valid only if the real one was."""
     draws = _keyed_bytes(key, re.sub(r"\D", "", value))
-    head = value[:2] + re.sub(r"\d", lambda _: str(next(draws) % 10), value[2:-1])
-    return next(head + digit for digit in string.digits if passes_luhn(head + digit) == passes_luhn(value))
+    brand = value[:2]
+    account = re.sub(r"\d", lambda _: str(next(draws) % 10), value[2:-1])
+    is_valid = passes_luhn(value)
+    numbers = [brand + account + check_digit for check_digit in string.digits]
+    return next(number for number in numbers if passes_luhn(number) == is_valid)
 
 
 def _jwt(key: bytes, value: str, claims: dict[str, Any]) -> str:
     """Make a JWT that keeps the claims on purpose and lifetime, and nothing about the holder but a bare id."""
-
-    def claim(name: str, content: Any) -> Any:
-        if name in jwt.DESCRIPTIVE_CLAIMS or is_role_claim(name) or name in CLIENT_CLAIMS:
-            return content
-        if isinstance(content, dict):
-            return {inner: claim(inner, item) for inner, item in content.items()}
-        if isinstance(content, list):
-            return [claim(name, item) for item in content]
-        if not isinstance(content, str) or not content:
-            return content
-        bare_id = (name == "sub" or name.endswith("_id")) and (content.isdigit() or UUID.fullmatch(content))
-        return content if bare_id and "sess" not in name else make_surrogate(key, content, "personal")
-
     header, _, signature = value.split(".")
-    marker = {jwt.SURROGATE_CLAIM: subject_digest(key, subject_of(claims))}
-    payload = json.dumps(claim("", claims) | marker, separators=(",", ":"))
+    new_claims = _replace_in_claim(key, "", claims)
+    new_claims[jwt.SURROGATE_CLAIM] = subject_digest(key, subject_of(claims))
+    payload = json.dumps(new_claims, separators=(",", ":"))
     encoded = base64.urlsafe_b64encode(payload.encode()).decode().rstrip("=")
     return f"{header}.{encoded}.{_scramble(key, signature, value)}"
 
 
+def _replace_in_claim(key: bytes, name: str, content: Any) -> Any:
+    if name in jwt.DESCRIPTIVE_CLAIMS or is_role_claim(name) or name in CLIENT_CLAIMS:
+        return content
+    if isinstance(content, dict):
+        return {inner: _replace_in_claim(key, inner, item) for inner, item in content.items()}
+    if isinstance(content, list):
+        return [_replace_in_claim(key, name, item) for item in content]
+    if not isinstance(content, str) or not content or _is_bare_id(name, content):
+        return content
+    return make_surrogate(key, content, "personal")
+
+
+def _is_bare_id(name: str, content: str) -> bool:
+    """Whether a claim is an id that is a number or a UUID. The id of a session does not count."""
+    names_an_id = name == "sub" or name.endswith("_id")
+    if not names_an_id or "sess" in name:
+        return False
+    return content.isdigit() or bool(UUID.fullmatch(content))
+
+
 def _scramble_keeping_case(key: bytes, text: str) -> str:
     """Scramble a text so that its case variants stay case variants of one another."""
-    made = _scramble(key, "".join(char.lower()[0] for char in text), text.lower())
-    return "".join(new.upper()[0] if old.isupper() else new for old, new in zip(text, made, strict=True))
+    lower = "".join([char.lower()[0] for char in text])  # the lower case of a letter such as İ is two characters
+    return copy_capitals(text, _scramble(key, lower, text.lower()))
 
 
 def _scramble(key: bytes, text: str, seed: str) -> str:
@@ -187,7 +305,9 @@ def _scramble(key: bytes, text: str, seed: str) -> str:
     pieces = _ESCAPE_OR_CHARACTER.findall(text) if "%" in text else text
     draws = _keyed_bytes(key, seed)
     made = "".join([_similar_character(piece, next(draws), alphabets) for piece in pieces])
-    return "1" + made[1:] if made[:1] == "0" != text[:1] else made
+    if made.startswith("0") and not text.startswith("0"):
+        return "1" + made[1:]  # a number must not gain a leading zero
+    return made
 
 
 def _similar_character(char: str, draw: int, alphabets: dict[str, str]) -> str:
@@ -195,9 +315,21 @@ def _similar_character(char: str, draw: int, alphabets: dict[str, str]) -> str:
         return alphabet[draw % len(alphabet)]
     if char.isascii():
         return char
-    neighbours = [chr(code) for code in range(ord(char) & ~31, (ord(char) | 31) + 1)]
-    alike = [other for other in neighbours if other.isalpha() and other.isupper() == char.isupper()]
-    return alike[draw % len(alike)] if char.isalpha() else char if char.isprintable() else "x"
+    if char.isalpha():
+        letters = _neighbouring_letters(char)
+        return letters[draw % len(letters)]
+    return char if char.isprintable() else "x"
+
+
+def _neighbouring_letters(letter: str) -> list[str]:
+    """The letters of the same case that are near this one in Unicode."""
+    first = ord(letter) - ord(letter) % _NEIGHBOURHOOD
+    letters = []
+    for code in range(first, first + _NEIGHBOURHOOD):
+        neighbour = chr(code)
+        if neighbour.isalpha() and neighbour.isupper() == letter.isupper():
+            letters.append(neighbour)
+    return letters
 
 
 def _keyed_bytes(key: bytes, seed: str) -> Iterator[int]:

@@ -4,6 +4,7 @@ The recording may have known it from an exchange that the suite lacks, or have b
 """
 
 import re
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -11,11 +12,15 @@ from tapedeck.content.address import ValuePath, parse_address
 from tapedeck.content.value_tree import Value, cast_like
 from tapedeck.content.view import View
 from tapedeck.model.exchange import Response, Sanitized, SecretKind, Surrogate
-from tapedeck.model.suite import Case, Effect
+from tapedeck.model.suite import Case, Effect, Noise
 from tapedeck.redact.known.location_surrogates import make_ip_surrogate, make_postcode_surrogate
 from tapedeck.redact.known.surrogates import make_surrogate
+from tapedeck.redact.replace.stored_values import REPLACED_NOISE
 from tapedeck.redact.text.ip_addresses import is_public_address
 from tapedeck.redact.text.person_names import LONGEST_NAME
+
+_SHORTEST_JOINED_NAME = 4
+"""With fewer letters, a text could match the surrogates of its parts by chance."""
 
 
 def repeat_golden_surrogates(key: bytes, case: Case | Effect, raw: Response, clean: Sanitized) -> Sanitized:
@@ -23,24 +28,44 @@ def repeat_golden_surrogates(key: bytes, case: Case | Effect, raw: Response, cle
     is_as_golden = clean.response.body == case.response.body and clean.response.headers == case.response.headers
     if clean.response.flaw or is_as_golden:
         return clean
-    golden, live, view = View(case.response), View(raw), View(clean.response)
+    golden_view = View(case.response)
+    raw_view = View(raw)
+    clean_view = View(clean.response)
     edits: dict[ValuePath, Value] = {}
     marks = []
-    for address, noise in ((address, each) for address, listed in case.noise.items() for each in listed):
-        if noise.kind not in ("secret", "hidden"):
-            continue
+    for address, noise in _replaced_values(case):
         path = parse_address(address)
-        stored, value = str(golden.get(path)), edits.get(path, view.get(path))
-        surrogate, text = noise.text or stored, str(value)
-        start = len(surrogate.join(stored.split(surrogate)[: noise.nth + 1])) if surrogate else 0
+        stored = str(golden_view.get(path))
+        value = edits.get(path, clean_view.get(path))
+        text = str(value)
+        surrogate = noise.text or stored
+        start = _start_of_nth(surrogate, stored, noise.nth)
         end = start + len(surrogate)
         if text[start:end] == surrogate or not isinstance(value, str | int):
             continue
-        real = str(live.get(path))[start:end]
+        real = str(raw_view.get(path))[start:end]
         if kind := _kind_of_surrogate(key, real, surrogate):
             edits[path] = cast_like(text[:start] + surrogate + text[end:], value)
             marks.append(Surrogate(surrogate, kind, "response", address))
-    return replace(clean, response=view.splice(edits), surrogates=(*clean.surrogates, *marks)) if edits else clean
+    if not edits:
+        return clean
+    return replace(clean, response=clean_view.splice(edits), surrogates=(*clean.surrogates, *marks))
+
+
+def _replaced_values(case: Case | Effect) -> Iterator[tuple[str, Noise]]:
+    """The address and the noise of each surrogate in a golden."""
+    for address, listed in case.noise.items():
+        for noise in listed:
+            if noise.kind in REPLACED_NOISE:
+                yield address, noise
+
+
+def _start_of_nth(part: str, text: str, nth: int) -> int:
+    """Where a part stands in a text after `nth` earlier occurrences, or the end of the text if it has too few."""
+    if not part:
+        return 0
+    pieces_before = text.split(part)[: nth + 1]
+    return len(part.join(pieces_before))
 
 
 def _kind_of_surrogate(key: bytes, real: str, surrogate: str) -> SecretKind | None:
@@ -59,9 +84,16 @@ def _is_joined_from_surrogates(key: bytes, real: str, surrogate: str) -> bool:
     """Whether a name that is run together or has an initial, such as `abrandt`, is made from its words' surrogates."""
     if len(real) > LONGEST_NAME or re.sub(r"\w", "", real) != re.sub(r"\w", "", surrogate):
         return False
-    old, new = (re.sub(r"[\W_]", "", text) for text in (real, surrogate))
-    for cut in range(1, len(old)) if len(old) == len(new) > 3 else ():
-        parts = [(old[:cut], new[:cut]), (old[cut:], new[cut:])]
-        if all(len(word) == 1 or make_surrogate(key, word, "personal") == made for word, made in parts):
+    old = re.sub(r"[\W_]", "", real)
+    new = re.sub(r"[\W_]", "", surrogate)
+    if len(old) != len(new) or len(old) < _SHORTEST_JOINED_NAME:
+        return False
+    for cut in range(1, len(old)):
+        if _may_become(key, old[:cut], new[:cut]) and _may_become(key, old[cut:], new[cut:]):
             return True
     return False
+
+
+def _may_become(key: bytes, word: str, made: str) -> bool:
+    """Whether a word of a name has this surrogate. An initial may have any, since its word is not known."""
+    return len(word) == 1 or make_surrogate(key, word, "personal") == made

@@ -6,16 +6,15 @@ is outside the leaves, such as object keys.
 
 import json
 from collections import defaultdict
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from itertools import chain
-from typing import Literal
 
 from msgspec.structs import replace
 
 from tapedeck.content.address import ValuePath, format_address
 from tapedeck.content.value_tree import Value, cast_like, replace_ranges
 from tapedeck.content.view import View, with_body
-from tapedeck.model.exchange import Message, Request, Surrogate
+from tapedeck.model.exchange import Message, Request, Side, Surrogate
 from tapedeck.redact.known.vault import KnownSecret, Vault
 from tapedeck.redact.text.leaf_index import LeafIndex, index_duplicate_keys
 from tapedeck.redact.text.spelling_search import Hit, SpellingMatcher
@@ -23,32 +22,42 @@ from tapedeck.redact.text.spelling_search import Hit, SpellingMatcher
 type HitsByLeaf = defaultdict[int, list[Hit[KnownSecret]]]
 """What to replace in each leaf of a `LeafIndex`."""
 
+WHOLE_WORD_BELOW = 8
+"""A shorter value could occur by chance inside another word, so it counts only as a whole word."""
+
 
 class SecretReplacer:
     """Rewrites one side of an exchange, and adds a mark for each surrogate that it puts there."""
 
     def __init__(self, vault: Vault, message: Message, marks: list[Surrogate], *, is_call: bool) -> None:
-        self._vault, self._marks, self._is_call = vault, marks, is_call
-        self._side: Literal["request", "response"] = "request" if isinstance(message, Request) else "response"
+        self._vault = vault
+        self._marks = marks
+        self._is_call = is_call
+        self._side = side_of(message)
 
     def edits(self, index: LeafIndex, changes: HitsByLeaf) -> tuple[dict[ValuePath, Value], bool]:
         """Return the new leaves, and whether they are final. What is inside an edited leaf waits for the next round."""
-        for start, end, new, entry in self._vault.hits(index.text):
-            if place := index.locate(start, end):
-                changes[place[0]].append(Hit(place[1], place[2], new, entry))
-        edits, finished, hidden = {}, True, set[int]()
+        _add_hits_by_leaf(changes, index, self._vault.hits(index.text))
+        edits = {}
+        finished = True
+        inside_edited: set[int] = set()
         for number in sorted(changes):
-            leaf, text, hits = index.leaves[number], index.texts[number], changes[number]
-            if number in hidden:
+            if number in inside_edited:
                 continue
-            if leaf.holds_document and not any(hit.end - hit.start == len(text) for hit in hits):
-                inside = {hit.tag for inner in index.below(number) for hit in changes.get(inner, ())}
-                hits = [hit for hit in disjoint_hits(hits) if hit.tag not in inside]
-                finished = finished and not (hits and inside)
-            if hits:
-                edits[leaf.path] = cast_like(apply_hits(text, hits), leaf.value)
-                self._mark(disjoint_hits(hits), format_address(leaf.path))
-                hidden.update(index.below(number) if leaf.holds_document else ())
+            leaf = index.leaves[number]
+            text = index.texts[number]
+            hits = changes[number]
+            if leaf.holds_document and not replaces_whole(text, hits):
+                secrets_inside = _secrets_below(index, number, changes)
+                hits = [hit for hit in disjoint_hits(hits) if hit.tag not in secrets_inside]
+                if hits and secrets_inside:
+                    finished = False
+            if not hits:
+                continue
+            edits[leaf.path] = cast_like(apply_hits(text, hits), leaf.value)
+            self._mark(disjoint_hits(hits), format_address(leaf.path))
+            if leaf.holds_document:
+                inside_edited.update(index.below(number))
         return edits, finished
 
     def sweep[M: Message](self, message: M) -> M:
@@ -68,8 +77,10 @@ class SecretReplacer:
 
     def _mark(self, hits: list[Hit[KnownSecret]], address: str) -> None:
         """Add a mark for each hit, in the spelling used. A client's request gets the plain surrogate, for replay."""
-        for _, _, new, entry in hits:
-            text = entry.surrogate if self._side == "request" and not self._is_call else new
+        is_client_request = self._side == "request" and not self._is_call
+        for hit in hits:
+            entry = hit.tag
+            text = entry.surrogate if is_client_request else hit.new
             self._marks.append(Surrogate(text, entry.kind, self._side, address, entry.name))
 
 
@@ -81,19 +92,26 @@ class SurrogateReplacer:
         self._spared = spared
         self._matcher: SpellingMatcher[None] = SpellingMatcher()
         for surrogate, value in values.items():
-            self._matcher.add(surrogate, value, None, as_word=len(surrogate) < 8)
+            self._matcher.add(surrogate, value, None, as_word=len(surrogate) < WHOLE_WORD_BELOW)
 
     def replace_surrogates[M: Message](self, message: M) -> M:
         view = View(message, self._spared)
         index = LeafIndex(view)
-        changes: defaultdict[int, list[tuple[int, int, str]]] = defaultdict(list)
-        for hit in self._matcher.hits(index.text):
-            if place := index.locate(hit.start, hit.end):
-                changes[place[0]].append((place[1], place[2], hit.new))
-        innermost = (number for number in changes if not any(inner in changes for inner in index.below(number)))
-        changed = (number for number in innermost if index.texts[number] not in self._spared)
-        leaves = ((index.leaves[n], replace_ranges(index.texts[n], changes[n])) for n in changed)
-        return view.splice({leaf.path: cast_like(text, leaf.value) for leaf, text in leaves})
+        changes: defaultdict[int, list[Hit[None]]] = defaultdict(list)
+        _add_hits_by_leaf(changes, index, self._matcher.hits(index.text))
+        edits = {}
+        for number, hits in changes.items():
+            text = index.texts[number]
+            has_change_inside = any(inner in changes for inner in index.below(number))
+            if has_change_inside or text in self._spared:
+                continue
+            leaf = index.leaves[number]
+            edits[leaf.path] = cast_like(apply_hits(text, hits), leaf.value)
+        return view.splice(edits)
+
+
+def side_of(message: Message) -> Side:
+    return "request" if isinstance(message, Request) else "response"
 
 
 def replace_in_duplicate_keys[M: Message](message: M, texts: Mapping[str, str]) -> M:
@@ -102,22 +120,50 @@ def replace_in_duplicate_keys[M: Message](message: M, texts: Mapping[str, str]) 
         return message
     body = message.body
     for old, new in texts.items():
-        literal, replacement = (json.dumps(text, ensure_ascii=False).encode(errors="replace") for text in (old, new))
-        body = body.replace(literal, replacement)
-    remaining = index_duplicate_keys(LeafIndex(View(with_body(message, body))))
+        body = body.replace(_json_literal(old), _json_literal(new))
+    edited = with_body(message, body)
+    remaining = index_duplicate_keys(LeafIndex(View(edited)))
     if remaining and not texts.keys().isdisjoint(remaining.texts):
         raise ValueError("a hidden secret is out of reach")
-    return with_body(message, body)
+    return edited
 
 
-def apply_hits(text: str, hits: list[Hit[KnownSecret]]) -> str:
-    return replace_ranges(text, [hit[:3] for hit in disjoint_hits(hits)]) if hits else text
+def apply_hits[T](text: str, hits: list[Hit[T]]) -> str:
+    if not hits:
+        return text
+    return replace_ranges(text, [(hit.start, hit.end, hit.new) for hit in disjoint_hits(hits)])
 
 
-def disjoint_hits(hits: list[Hit[KnownSecret]]) -> list[Hit[KnownSecret]]:
+def replaces_whole(text: str, hits: Iterable[Hit[KnownSecret]]) -> bool:
+    """Whether one of the hits covers all of the text."""
+    return any(hit.end - hit.start == len(text) for hit in hits)
+
+
+def disjoint_hits[T](hits: list[Hit[T]]) -> list[Hit[T]]:
     """Sort hits in text order. Of those that overlap, keep the first and longest."""
-    kept: list[Hit[KnownSecret]] = []
+    kept: list[Hit[T]] = []
     for hit in sorted(hits, key=lambda hit: (hit.start, -hit.end)):
         if not kept or hit.start >= kept[-1].end:
             kept.append(hit)
     return kept
+
+
+def _add_hits_by_leaf[T](changes: defaultdict[int, list[Hit[T]]], index: LeafIndex, hits: list[Hit[T]]) -> None:
+    """Add hits in the joined text of an index to the leaves that hold them. One that spans two leaves is dropped."""
+    for hit in hits:
+        if place := index.locate(hit.start, hit.end):
+            leaf, start, end = place
+            changes[leaf].append(Hit(start, end, hit.new, hit.tag))
+
+
+def _secrets_below(index: LeafIndex, number: int, changes: HitsByLeaf) -> set[KnownSecret]:
+    """The secrets that are to be replaced in the document that a leaf holds."""
+    secrets = set()
+    for inner in index.below(number):
+        for hit in changes.get(inner, ()):
+            secrets.add(hit.tag)
+    return secrets
+
+
+def _json_literal(text: str) -> bytes:
+    return json.dumps(text, ensure_ascii=False).encode(errors="replace")
