@@ -4,7 +4,6 @@ The seal finds a forgotten secret by its trace. A digest cannot be decoded, so i
 """
 
 import re
-from collections import deque
 from collections.abc import Iterator
 from urllib.parse import unquote
 
@@ -17,8 +16,11 @@ from tapedeck.redact.known.vault import KnownSecret
 from tapedeck.redact.text.spelling_search import list_digests
 
 _DIGEST_LIKE = re.compile(r"[\w+/-]{22,128}+={0,2}", re.ASCII)
+"""From MD5 in base64 to SHA-512 in hex."""
 _BODY_BYTES = 4096
+"""Every request is watched, so the cost must not grow with the size of its body."""
 _KEPT = 20_000
+"""How many of the latest values are remembered at the least. It bounds the memory of a long recording."""
 
 
 class EarlyDigests:
@@ -26,21 +28,27 @@ class EarlyDigests:
 
     def __init__(self, key: bytes) -> None:
         self._key = key
-        self._recent: deque[set[str]] = deque([set(), set()], maxlen=2)
+        self._newer: set[str] = set()
+        self._older: set[str] = set()
 
     def watch(self, request: Request) -> None:
         """Remember what could be a digest in the target, the headers and the start of the body."""
         body = request.body[:_BODY_BYTES].decode("latin-1")
-        text = "\n".join([request.target, body, *[value for _, value in request.headers]])
-        self._recent[1].update(_DIGEST_LIKE.findall(unquote(text)))
-        if len(self._recent[1]) > _KEPT:
-            self._recent.append(set())
+        header_values = [value for _, value in request.headers]
+        text = "\n".join([request.target, body, *header_values])
+        self._newer.update(_DIGEST_LIKE.findall(unquote(text)))
+        if len(self._newer) > _KEPT:
+            self._older = self._newer
+            self._newer = set()
 
     def traces(self, tracer: SecretTracer, value: str, secret: KnownSecret) -> Iterator[SecretTrace]:
         """Yield traces for each digest of this secret that a recent request held, and for that digest's surrogate."""
-        digests = list_digests(value) if secret.kind == "credential" else []
-        for number, digest in enumerate(digests):
-            if digest in self._recent[0] or digest in self._recent[1]:
-                for text in (digest, make_surrogate(self._key, digest, "credential")):
-                    trace = next(tracer.traces(text, secret))
-                    yield replace(trace, stand_in=list_digests(secret.surrogate)[number])
+        if secret.kind != "credential":
+            return
+        for number, digest in enumerate(list_digests(value)):
+            if digest not in self._newer and digest not in self._older:
+                continue
+            digest_of_surrogate = list_digests(secret.surrogate)[number]
+            for text in (digest, make_surrogate(self._key, digest, "credential")):
+                trace = next(tracer.traces(text, secret))
+                yield replace(trace, stand_in=digest_of_surrogate)

@@ -1,31 +1,22 @@
 """Find what still looks like a secret in tapes and suites, without the key. A leak is reported by its place alone."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator
-from functools import cache, cached_property
-from itertools import chain
+from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from tapedeck.content.address import ValuePath, format_address, lies_within, parse_address
-from tapedeck.content.names_and_ids import resource_of_route
-from tapedeck.content.view import View
+from tapedeck.capture.ingest.leak_detector import LeakDetector, SurrogateSpellings, SuspectedLeak
+from tapedeck.content.address import ValuePath, lies_within, parse_address
 from tapedeck.errors import FileError
 from tapedeck.files import is_draft
-from tapedeck.model.exchange import Message, Place, Request, Sanitized, SecretKind
+from tapedeck.model.exchange import Message, Sanitized
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.settings import RedactRules
 from tapedeck.model.suite import SECRET_PREFIX, Case, Effect, Suite
-from tapedeck.redact.detect.by_shape import detect_by_shape
-from tapedeck.redact.detect.run import detect_at_addresses, detect_in_keys, detect_secrets
-from tapedeck.redact.detect.split_texts import find_split_texts
-from tapedeck.redact.detect.user_rules import RedactRuleMatcher
-from tapedeck.redact.known.surrogates import can_hold_checksum, has_checksum
-from tapedeck.redact.known.vault import Vault
-from tapedeck.redact.text.leaf_index import LeafIndex, index_duplicate_keys
-from tapedeck.redact.text.spelling_search import SpellingMatcher
+from tapedeck.redact.known.surrogates import has_checksum, lacks_checksum
+from tapedeck.redact.replace.replace_values import side_of
 from tapedeck.results.secrets import Leak, LeakScan
-from tapedeck.storage.config.keys import named_secrets
 from tapedeck.storage.suite.folder import SuiteFolder, open_suite
 from tapedeck.storage.suite.journal import INDEX, LEDGER
 from tapedeck.storage.suite.json_file import read_bytes
@@ -34,105 +25,26 @@ from tapedeck.storage.tape.file import Tape, is_tape
 _KIND_NAMES = {"credential": "a credential", "personal": "a personal value"}
 
 
-class SuspectedLeak(NamedTuple):
-    path: ValuePath
-    """Where the value is in its message. Empty if the value is in the key of a mapping."""
-    value: str
-    kind: SecretKind
-    text: str
-    """The text of the leaf that holds the value."""
-    inner: tuple[str, ...] = ()
-    """The texts that the value encodes."""
+class _SuiteMessage(NamedTuple):
+    """A message of a suite, with the values in it that look like secrets."""
 
-
-class SurrogateSpellings:
-    """Finds surrogates in any of their spellings. Few values need this search, so it is built on demand."""
-
-    def __init__(self, surrogates: Iterable[str]) -> None:
-        self._surrogates = surrogates
-
-    def covers(self, suspect: SuspectedLeak) -> bool:
-        """Whether the suspect overlaps a spelling of a surrogate, or wraps one."""
-        if any(map(self._matcher.hits, suspect.inner)):
-            return True
-        start = suspect.text.index(suspect.value)
-        end = start + len(suspect.value)
-        return any(hit.start < end and start < hit.end for hit in self._matcher.hits(suspect.text))
-
-    @cached_property
-    def _matcher(self) -> SpellingMatcher[None]:
-        matcher: SpellingMatcher[None] = SpellingMatcher()
-        for text in self._surrogates:
-            matcher.add(text, text, None, as_word=len(text) < 8)
-        return matcher
-
-
-class LeakDetector:
-    def __init__(self, rules: RedactRules) -> None:
-        self._rules = RedactRuleMatcher(rules)
-        self.surrogates = Vault(b"")
-        self.places: Collection[Place] = ()
-        self._named: SpellingMatcher[str] = SpellingMatcher()
-        for name, value in named_secrets().items():
-            self._named.add(value, value, name, as_word=len(value) < 8)
-
-    def is_surrogate(self, suspect: SuspectedLeak, spellings: SurrogateSpellings) -> bool:
-        value = suspect.value
-        return has_checksum(value) or self.surrogates.is_surrogate(value, suspect.kind) or spellings.covers(suspect)
-
-    def find_suspects(self, message: Message, exchange: Sanitized | Case | Effect) -> Iterator[SuspectedLeak]:
-        """Yield each value in the message that the sanitizer would take for a secret, surrogates included."""
-        request, whole = exchange.request, LeafIndex(View(message))
-        for value, kind in detect_in_keys(whole.tree):
-            if not self._rules.spares(value, kind):
-                yield SuspectedLeak((), value, kind, value)
-        resource = resource_of_route(request.target)
-        addresses = {place.address for place in self.places if place.resource == resource and message is not request}
-        for index in filter(None, (whole, index_duplicate_keys(whole))):
-            found = chain(detect_at_addresses(index, addresses), detect_secrets(index, request, exchange.response))
-            covered: set[int] = set()
-            for each in self._rules.apply(found, index, request):
-                text, value, below = index.texts[each.leaf], each.text(index), index.below(each.leaf)
-                if each.leaf not in covered:
-                    inner = tuple(index.texts[leaf] for leaf in below) if value == text else ()
-                    yield SuspectedLeak(index.leaves[each.leaf].path, value, each.kind, text, inner)
-                if value == text or has_checksum(value):
-                    covered.update(below)
-        for split in find_split_texts(whole, request):
-            for start, end, kind, _ in split.detect():
-                if not self._rules.spares(value := split.text[start:end], kind):
-                    yield SuspectedLeak(whole.leaves[split.leaf_at(start)].path, value, kind, value)
-
-    def safe_address(self, path: ValuePath, values: Container[str]) -> str:
-        """Format an address with `*` in place of each key that is a secret."""
-        steps = (step for step in path if isinstance(step, str))
-        unsafe = {s for s in steps if s in values or any(detect_by_shape(s)) or self.named_secrets_in_text(s)}
-        return format_address((path[0], *("*" if step in unsafe else step for step in path[1:])))
-
-    def named_secrets_in(self, message: Message) -> set[str]:
-        """The names of the user's own secrets that a message holds, in any spelling."""
-        texts = (LeafIndex(View(message)).text, message.body.decode("latin-1")) if self._named else ()
-        return set(chain.from_iterable(map(self.named_secrets_in_text, texts)))
-
-    def named_secrets_in_text(self, text: str) -> set[str]:
-        return {hit.tag for hit in self._named.hits(text)}
-
-    def credentials_in_text(self, text: str) -> list[str]:
-        """The values that have the shape of a credential and lack the checksum of a surrogate."""
-        values = (text[each.start : each.end] for each in detect_by_shape(text) if each.kind == "credential")
-        without_checksum = (value for value in values if can_hold_checksum(value) and not has_checksum(value))
-        return [value for value in without_checksum if not self._rules.spares(value, "credential")]
+    case: Case
+    holder: Case | Effect
+    """The case itself, or the effect that the message is part of."""
+    message: Message
+    suspects: list[SuspectedLeak]
 
 
 def scan_for_leaks(paths: Iterable[Path], rules: RedactRules) -> Work[LeakScan]:
-    scan, detector = LeakScan(), LeakDetector(rules)
+    scan = LeakScan()
+    detector = LeakDetector(rules)
     suite_at = cache(_suite_at)
     suites: defaultdict[SuiteFolder, list[Path]] = defaultdict(list)
     for file, named in _list_files(paths).items():
         in_ledger = file.parent.name == LEDGER and not suite_at(file.parent)
         suite = suite_at(file.parent.parent if in_ledger else file.parent)
         if suite and file in suite.ledger_files:
-            scan.leaks += _scan_lines(file, suite.files[file], detector, None)
+            scan.leaks += _scan_lines(file, suite.files[file], detector, checked=None)
             scan.files += 1
         elif suite and file in suite.files:
             suites[suite].append(file)
@@ -160,8 +72,9 @@ def _list_files(paths: Iterable[Path]) -> dict[Path, bool]:
         for folder, folders, names in path.walk():
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             for name in sorted(names):
-                if (folder / name).is_file() and not is_draft(folder / name):
-                    files[folder / name] = False
+                file = folder / name
+                if file.is_file() and not is_draft(file):
+                    files[file] = False
         if path.is_file():
             files[path] = True
     return files
@@ -176,77 +89,114 @@ def _suite_at(folder: Path) -> SuiteFolder | None:
 
 
 def _scan_tape(tape: Tape, detector: LeakDetector) -> Work[list[Leak]]:
-    for mark in (
-        mark for exchange in tape.all_exchanges() for mark in exchange.surrogates if not has_checksum(mark.text)
-    ):
-        detector.surrogates.register_surrogate(mark.text, mark.kind)
+    for exchange in tape.all_exchanges():
+        for mark in exchange.surrogates:
+            if not has_checksum(mark.text):
+                detector.surrogates.register_surrogate(mark.text, mark.kind)
     leaks: list[Leak] = []
     detector.places = tape.header.places
     counts: Counter[str] = Counter()
     for exchange in tape.all_exchanges():
-        counts[kind := "call" if exchange.dependency else "seq"] += 1
-        spellings = SurrogateSpellings([each.text for each in exchange.surrogates] + _signatures(exchange))
+        kind = "call" if exchange.dependency else "seq"
+        counts[kind] += 1
+        place = f"{tape.path}: {kind} {counts[kind]}"
+        surrogates = [mark.text for mark in exchange.surrogates]
+        spellings = SurrogateSpellings(surrogates + _signatures(exchange))
         for message in (exchange.request, exchange.response):
             suspects = detector.find_suspects(message, exchange)
-            found = [each for each in suspects if not detector.is_surrogate(each, spellings)]
-            leaks += _describe_leaks(f"{tape.path}: {kind} {counts[kind]}", message, found, detector)
+            leaked = detector.drop_surrogates(suspects, spellings)
+            leaks += _describe_leaks(place, message, leaked, detector)
         yield Progress(f"scanning {tape.path}", counts.total())
     return leaks
 
 
 def _scan_suite(folder: SuiteFolder, files: list[Path], detector: LeakDetector) -> Iterator[Leak]:
     """Yield the leaks in the given files of a suite. The whole suite is read, to learn which values are surrogates."""
-    suite, places = folder.suite, folder.case_places
+    suite = folder.suite
     detector.places = suite.places
-    holders = [(case, holder) for case in suite.cases for holder in list[Case | Effect]((case, *case.effects))]
-    messages = [(case, holder, message) for case, holder in holders for message in (holder.request, holder.response)]
-    suspects = [(holder, message, list(detector.find_suspects(message, holder))) for _, holder, message in messages]
-    signatures = [text for _, holder in holders for text in _signatures(holder)]
-    spellings = SurrogateSpellings(_register_surrogates(suite, suspects, detector) + signatures)
+    messages = list(_suite_messages(suite, detector))
+    signatures = []
+    for case in suite.cases:
+        for holder in _holders(case):
+            signatures += _signatures(holder)
+    spellings = SurrogateSpellings(_register_surrogates(suite, messages, detector) + signatures)
     checked: set[str] = set()
-    for (case, _, _), (holder, message, each) in zip(messages, suspects, strict=True):
-        file, line = places[case.id]
-        checked.update(suspect.value for suspect in each)
-        found = [suspect for suspect in each if not detector.is_surrogate(suspect, spellings)]
-        place = f"{file}:{line}" + _describe_holder(holder)
-        yield from _describe_leaks(place, message, found, detector) if file in files else ()
-    for case in (case for case in suite.cases if places[case.id][0] in files):
-        place = ":".join(map(str, places[case.id]))
-        names = detector.named_secrets_in_text("\n".join((case.name, case.note, case.skip, case.retired, *case.tags)))
-        yield from (Leak(place, f"the value of {SECRET_PREFIX}{name} in the case's own text") for name in sorted(names))
+    for case, holder, message, suspects in messages:
+        checked.update(suspect.value for suspect in suspects)
+        file, line = folder.case_places[case.id]
+        if file in files:
+            place = f"{file}:{line}{_describe_holder(holder)}"
+            yield from _describe_leaks(place, message, detector.drop_surrogates(suspects, spellings), detector)
+    for case in suite.cases:
+        file, line = folder.case_places[case.id]
+        if file in files:
+            yield from _scan_own_text(f"{file}:{line}", case, detector)
     for file in files:
         yield from _scan_lines(file, folder.files[file], detector, None if file.name == INDEX else checked)
+
+
+def _holders(case: Case) -> list[Case | Effect]:
+    return [case, *case.effects]
+
+
+def _suite_messages(suite: Suite, detector: LeakDetector) -> Iterator[_SuiteMessage]:
+    for case in suite.cases:
+        for holder in _holders(case):
+            for message in (holder.request, holder.response):
+                suspects = list(detector.find_suspects(message, holder))
+                yield _SuiteMessage(case, holder, message, suspects)
+
+
+def _scan_own_text(place: str, case: Case, detector: LeakDetector) -> Iterator[Leak]:
+    text = "\n".join((case.name, case.note, case.skip, case.retired, *case.tags))
+    for name in sorted(detector.named_secrets_in_text(text)):
+        yield Leak(place, f"the value of {SECRET_PREFIX}{name} in the case's own text")
 
 
 def _describe_holder(holder: Case | Effect) -> str:
     if isinstance(holder, Case):
         return ""
-    return f", the {holder.channel} {holder.name}" if holder.asked else f", a {holder.channel} to {holder.name}"
+    if holder.asked:
+        return f", the {holder.channel} {holder.name}"
+    return f", a {holder.channel} to {holder.name}"
 
 
 def _signatures(signed: Sanitized | Case | Effect) -> list[str]:
     """The surrogates of a request's signatures, and their timestamps, which are not secret."""
-    timestamps = [each.timestamp.text for each in signed.signatures if each.timestamp]
-    return [each.text for each in signed.signatures] + timestamps
+    surrogates = [signature.text for signature in signed.signatures]
+    timestamps = [signature.timestamp.text for signature in signed.signatures if signature.timestamp]
+    return surrogates + timestamps
 
 
-def _register_surrogates(
-    suite: Suite, suspects: Iterable[tuple[Case | Effect, Message, list[SuspectedLeak]]], detector: LeakDetector
-) -> list[str]:
+def _register_surrogates(suite: Suite, messages: list[_SuiteMessage], detector: LeakDetector) -> list[str]:
     """Register the suite's surrogates with the detector, and return them.
 
     A long credential needs a valid checksum. Any other value must be one that the suite lists as a secret or as noise.
     A suite does not list the surrogates in its keys, so a personal value passes there.
     """
-    known = [SuspectedLeak((), secret.surrogate, secret.kind, "") for secret in suite.secrets]
-    for holder, message, each in suspects:
-        judged = holder.request if isinstance(holder, Effect) and not holder.asked else holder.response
-        noisy = {parse_address(address) for address in holder.noise} if message is judged else set()
-        known += (s for s in each if has_checksum(s.value) or not s.path or lies_within(s.path, noisy))
-    trusted = [s for s in known if s.kind != "credential" or not can_hold_checksum(s.value) or has_checksum(s.value)]
-    for surrogate in trusted:
-        detector.surrogates.register_surrogate(surrogate.value, surrogate.kind)
-    return [each.value for each in trusted]
+    listed = [SuspectedLeak((), secret.surrogate, secret.kind, "") for secret in suite.secrets]
+    for stored in messages:
+        noisy = _noisy_paths(stored.holder, stored.message)
+        for suspect in stored.suspects:
+            is_in_key = not suspect.path
+            if has_checksum(suspect.value) or is_in_key or lies_within(suspect.path, noisy):
+                listed.append(suspect)
+    surrogates = []
+    for suspect in listed:
+        if suspect.kind == "credential" and lacks_checksum(suspect.value):
+            continue
+        detector.surrogates.register_surrogate(suspect.value, suspect.kind)
+        surrogates.append(suspect.value)
+    return surrogates
+
+
+def _noisy_paths(holder: Case | Effect, message: Message) -> set[ValuePath]:
+    """Where a message has noise. Only the side that is judged has any."""
+    is_sent_by_service = isinstance(holder, Effect) and not holder.asked
+    judged = holder.request if is_sent_by_service else holder.response
+    if message is not judged:
+        return set()
+    return {parse_address(address) for address in holder.noise}
 
 
 def _scan_lines(file: Path, data: bytes, detector: LeakDetector, checked: set[str] | None) -> Iterator[Leak]:
@@ -258,14 +208,18 @@ def _scan_lines(file: Path, data: bytes, detector: LeakDetector, checked: set[st
         credentials = detector.credentials_in_text(line.replace("\\n", "\n"))
         if any(checked is None or value not in checked for value in credentials):
             yield Leak(f"{file}:{number}", _KIND_NAMES["credential"])
-        for name in sorted(detector.named_secrets_in_text(line)) if checked is None else ():
-            yield Leak(f"{file}:{number}", f"the value of {SECRET_PREFIX}{name}")
+        if checked is None:
+            for name in sorted(detector.named_secrets_in_text(line)):
+                yield Leak(f"{file}:{number}", f"the value of {SECRET_PREFIX}{name}")
 
 
-def _describe_leaks(place: str, message: Message, found: list[SuspectedLeak], detector: LeakDetector) -> Iterator[Leak]:
-    side = "request" if isinstance(message, Request) else "response"
-    values = {each.value for each in found}
-    for path, kind in dict.fromkeys((each.path, each.kind) for each in found):
+def _describe_leaks(
+    place: str, message: Message, leaked: list[SuspectedLeak], detector: LeakDetector
+) -> Iterator[Leak]:
+    side = side_of(message)
+    values = {suspect.value for suspect in leaked}
+    paths_and_kinds = dict.fromkeys((suspect.path, suspect.kind) for suspect in leaked)
+    for path, kind in paths_and_kinds:
         where = f"at {detector.safe_address(path, values)}" if path else "in a key"
         yield Leak(place, f"{_KIND_NAMES[kind]} in the {side}, {where}")
     for name in sorted(detector.named_secrets_in(message)):

@@ -4,7 +4,7 @@ import glob
 import hashlib
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
 
@@ -31,34 +31,26 @@ def build_tracer(spools: Iterable[Spool], key: bytes) -> SecretTracer:
 
 def seal_spool(spool: Spool, folder: Path, sanitizer: Sanitizer, summary: SealSummary) -> Work[None]:
     """Write the spool's tape into the folder, and delete the spool."""
-    tape, label = folder / spool.label.tape, spool.label
+    label = spool.label
+    tape = folder / label.tape
     learner = SignatureLearner(sanitizer.vault, {})
-    earlier = 0
-    if label.keep:
-        sanitizer.places.update(Tape(tape).header.places)
-    for exchange in _trim_vault_between(_read_earlier(tape, label.keep), sanitizer):
-        sanitizer.learn_credential_places(exchange)
-        learner.remember(exchange)
-        earlier += not exchange.dependency
-    order = []
-    for offset, entry in _trim_vault_between(spool.entries(), sanitizer):
-        sanitizer.learn_credential_places(entry.exchange)
-        sanitizer.confirm_names(entry.exchange)
-        learner.remember(entry.exchange)
-        order.append((entry.rank, offset))
-        yield Progress("checking exchanges for secrets", len(order))
-    order.sort()
-    old = (_sanitize_again(exchange, (), sanitizer, learner) for exchange in _read_earlier(tape, label.keep))
-    entries = spool.entries_at(offset for _, offset in order)
-    new = (summary.count(_sanitize_again(entry.exchange, entry.verbatim, sanitizer, learner)) for entry in entries)
-    places = tuple(sorted(sanitizer.places))
+    earlier = _learn_from_earlier(tape, label.keep, sanitizer, learner)
+    offsets = yield from _learn_from_spool(spool, sanitizer, learner)
+
+    def sanitized_exchanges() -> Iterator[Sanitized]:
+        for exchange in _read_earlier(tape, label.keep):
+            yield _sanitize_again(exchange, (), sanitizer, learner)
+        for entry in spool.entries_at(offsets):
+            yield summary.count(_sanitize_again(entry.exchange, entry.verbatim, sanitizer, learner))
+
     header = TapeHeader(
         key_fingerprint=label.key_fingerprint,
         utc_offset=label.utc_offset,
-        places=places,
+        places=tuple(sorted(sanitizer.places)),
         dependencies=label.dependencies,
     )
-    yield from write_tape(tape, header, _trim_vault_between(chain(old, new), sanitizer), label.keep + len(order))
+    exchanges = _trim_vault_between(sanitized_exchanges(), sanitizer)
+    yield from write_tape(tape, header, exchanges, label.keep + len(offsets))
     spool.delete()
     summary.tapes.append(tape)
     summary.earlier += earlier
@@ -70,23 +62,57 @@ def seal_leftovers(tape: Path, rules: RedactRules, *, force: bool = False) -> Wo
     with ExitStack() as stack:
         if existing_spools(tape):  # without any, not even the tape's folder is to be made
             stack.enter_context(claim_file(tape))
-        spools = [stack.enter_context(closing(Spool.reopen(path))) for path in existing_spools(tape)]
-        key, summary = _key_of(spools, tape), SealSummary()
+        spools = []
+        for path in existing_spools(tape):
+            spool = Spool.reopen(path)
+            stack.callback(spool.close)
+            spools.append(spool)
+        key = _key_of(spools, tape)
         sanitizer = Sanitizer(key, named_secrets(), rules=rules)
         sanitizer.trace_with(build_tracer(spools, key))
         if not force:
             for spool in spools:
                 check_tape_is_unchanged(spool, tape.parent)
+        summary = SealSummary()
         for spool in spools:
             yield from seal_spool(spool, tape.parent, sanitizer, summary)
         return summary
+
+
+def _learn_from_earlier(tape: Path, count: int, sanitizer: Sanitizer, learner: SignatureLearner) -> int:
+    """Learn from the exchanges that the tape keeps, and return how many of them are not calls."""
+    if not count:
+        return 0
+    sanitizer.places.update(Tape(tape).header.places)
+    served = 0
+    for exchange in _trim_vault_between(_read_earlier(tape, count), sanitizer):
+        sanitizer.learn_credential_places(exchange)
+        learner.remember(exchange)
+        if not exchange.dependency:
+            served += 1
+    return served
+
+
+def _learn_from_spool(spool: Spool, sanitizer: Sanitizer, learner: SignatureLearner) -> Work[list[int]]:
+    """Learn from the spooled exchanges, and return their offsets in the order that the tape is to have."""
+    ranks_and_offsets = []
+    for offset, entry in _trim_vault_between(spool.entries(), sanitizer):
+        sanitizer.learn_credential_places(entry.exchange)
+        sanitizer.confirm_names(entry.exchange)
+        learner.remember(entry.exchange)
+        ranks_and_offsets.append((entry.rank, offset))
+        yield Progress("checking exchanges for secrets", len(ranks_and_offsets))
+    ranks_and_offsets.sort()
+    return [offset for _, offset in ranks_and_offsets]
 
 
 def _sanitize_again(
     exchange: Sanitized, verbatim: tuple[str, ...], sanitizer: Sanitizer, learner: SignatureLearner
 ) -> Sanitized:
     """Replace the secrets that showed late, and the wrong signatures that came before the first valid one."""
-    exchange, signatures = (exchange, exchange.signatures) if exchange.signatures else learner.extract(exchange)
+    signatures = exchange.signatures
+    if not signatures:
+        exchange, signatures = learner.extract(exchange)
     return learner.attach(sanitizer.sanitize(exchange, verbatim), signatures)
 
 
@@ -98,14 +124,16 @@ def _trim_vault_between[T](items: Iterable[T], sanitizer: Sanitizer) -> Iterator
 
 
 def _read_earlier(tape: Path, count: int) -> Iterator[Sanitized]:
-    return islice(Tape(tape).all_exchanges(), count) if count else iter(())
+    if count:
+        yield from islice(Tape(tape).all_exchanges(), count)
 
 
 def _key_of(spools: list[Spool], tape: Path) -> bytes:
     if not spools:
-        hint = (
-            "it is sealed already" if tape.exists() else "run this where the recording ran, with the name given to -o"
-        )
+        if tape.exists():
+            hint = "it is sealed already"
+        else:
+            hint = "run this where the recording ran, with the name given to -o"
         raise FileError(f"{tape}: no unsealed recording of this tape was found", hint)
     key = find_key()
     if key is None or any(spool.label.key_fingerprint != fingerprint_key(key) for spool in spools):
@@ -128,9 +156,13 @@ def part_path(tape: Path, number: int) -> Path:
 
 def existing_parts(tape: Path) -> dict[int, Path]:
     """The files beside the tape that are named like its parts, by their number."""
-    paths = tape.parent.glob(f"{glob.escape(tape.stem)}-[0-9]*{glob.escape(tape.suffix)}")
-    numbers = {path: path.name.removesuffix(tape.suffix).rpartition("-")[2] for path in paths}
-    return {int(n): path for path, n in numbers.items() if n.isdecimal() and path == part_path(tape, int(n))}
+    pattern = f"{glob.escape(tape.stem)}-[0-9]*{glob.escape(tape.suffix)}"
+    parts = {}
+    for path in tape.parent.glob(pattern):
+        _, _, digits = path.name.removesuffix(tape.suffix).rpartition("-")
+        if digits.isdecimal() and path == part_path(tape, int(digits)):
+            parts[int(digits)] = path
+    return parts
 
 
 def spool_path(tape: Path, number: int) -> Path:

@@ -3,9 +3,9 @@
 import os
 import time
 from collections import deque
-from collections.abc import Mapping
-from contextlib import ExitStack
-from itertools import chain, count, islice
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing
+from itertools import islice
 from pathlib import Path
 from typing import Self
 
@@ -25,7 +25,9 @@ from tapedeck.model.exchange import Dependency, Exchange, join_dependencies
 from tapedeck.model.limits import SECRETS_KEPT
 from tapedeck.model.progress import Work, finish
 from tapedeck.model.settings import RedactRules
+from tapedeck.redact.known.secret_traces import SecretTrace
 from tapedeck.redact.known.surrogates import fingerprint_key
+from tapedeck.redact.known.vault import KnownSecret
 from tapedeck.redact.request_signatures import SignatureLearner
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.results.tapes import SealSummary
@@ -34,6 +36,7 @@ from tapedeck.storage.tape.file import Tape
 from tapedeck.storage.tape.spool import Spool, SpoolEntry, SpoolHeader
 
 _HELD_BYTES = 2**16
+"""How much a spool buffers if it need not outlast a crash. That saves a write for each exchange."""
 _FIRST_UNPADDED_PART = 1000
 """A lower number starts with a zero, which marks it as a part's. A higher one may be a year."""
 
@@ -57,13 +60,16 @@ class TapeBuilder:
         dependencies: tuple[Dependency, ...] = (),
     ) -> None:
         _check_destination(tape, force, append)
-        self.tape, self._dependencies = tape, dependencies
+        self.tape = tape
+        self._dependencies = dependencies
         self.key = ensure_key()
         self.sanitizer = Sanitizer(self.key, named_secrets(), rules=rules)
         self._signatures = SignatureLearner(self.sanitizer.vault, named_secrets())
         self._digests = EarlyDigests(self.key)
-        self.added = self.part_bytes = 0
-        self._durable, self._summary = durable, SealSummary()
+        self.added = 0
+        self.part_bytes = 0
+        self._durable = durable
+        self._summary = SealSummary()
         self._spools: deque[Spool] = deque()
         with ExitStack() as stack:
             stack.enter_context(claim_file(tape))
@@ -75,13 +81,19 @@ class TapeBuilder:
         _clear_leftovers(tape, force)
         if parts:
             existing = existing_parts(tape)
-            self._part = max(existing, default=0) + 1 if append else 1
+            last_part = max(existing, default=0) if append else 0
+            self._part = last_part + 1
         else:
-            existing, self._part = {0: tape} if tape.exists() else {}, 0
+            existing = {0: tape} if tape.exists() else {}
+            self._part = 0
         if existing and not (force or append):
-            raise FileError(f"{existing[min(existing)]} exists", "add to it with --append, or replace it with --force")
+            first = existing[min(existing)]
+            raise FileError(f"{first} exists", "add to it with --append, or replace it with --force")
         self._replaced = _own_parts(existing) if force else set()
-        self._begin_part(self._count_earlier() if append and existing and not parts else 0)
+        if append and existing and not parts:
+            self._begin_part(keep=self._take_over_earlier())
+        else:
+            self._begin_part()
 
     def __enter__(self) -> Self:
         return self
@@ -107,7 +119,8 @@ class TapeBuilder:
 
     def learn(self, exchange: Exchange) -> None:
         """Learn the secrets of an exchange that stays off the tape: they may turn up in one that does not."""
-        self.sanitizer.sanitize(self._signatures.extract(exchange)[0])
+        exchange, _ = self._signatures.extract(exchange)
+        self.sanitizer.sanitize(exchange)
         self._write_new_traces()
 
     def rotate(self) -> None:
@@ -117,7 +130,8 @@ class TapeBuilder:
 
     def seal_oldest(self) -> Work[None]:
         """Seal a finished part. Exchanges may be added between its steps."""
-        self.sanitizer.trace_with(build_tracer(islice(self._spools, 2), self.key))
+        oldest_and_next = islice(self._spools, 2)
+        self.sanitizer.trace_with(build_tracer(oldest_and_next, self.key))
         yield from self._seal_first()
 
     def seal_in_steps(self) -> Work[SealSummary]:
@@ -136,17 +150,25 @@ class TapeBuilder:
         return finish(self.seal_in_steps())
 
     def _write_new_traces(self) -> None:
-        vault, tracer = self.sanitizer.vault, self.sanitizer.tracer
-        if learned := vault.take_newly_learned():
-            traces = (chain(tracer.traces(*new), self._digests.traces(tracer, *new)) for new in learned)
-            self._spools[-1].append_traces(chain.from_iterable(traces))
+        vault = self.sanitizer.vault
+        spool = self._spools[-1]
+        if secrets := vault.take_newly_learned():
+            spool.append_traces(self._traces_of(secrets))
         if forms := vault.people.take_newly_learned():
-            self._spools[-1].append_traces(tracer.trace_form(*form) for form in forms)
+            tracer = self.sanitizer.tracer
+            spool.append_traces(tracer.trace_form(form, stand_in) for form, stand_in in forms)
         vault.trim(SECRETS_KEPT)
 
+    def _traces_of(self, secrets: list[tuple[str, KnownSecret]]) -> Iterator[SecretTrace]:
+        tracer = self.sanitizer.tracer
+        for value, secret in secrets:
+            yield from tracer.traces(value, secret)
+            yield from self._digests.traces(tracer, value, secret)
+
     def _seal_first(self) -> Work[None]:
-        check_tape_is_unchanged(self._spools[0], self.tape.parent)
-        yield from seal_spool(self._spools[0], self.tape.parent, self.sanitizer, self._summary)
+        spool = self._spools[0]
+        check_tape_is_unchanged(spool, self.tape.parent)
+        yield from seal_spool(spool, self.tape.parent, self.sanitizer, self._summary)
         self._spools.popleft()
 
     def _begin_part(self, keep: int = 0) -> None:
@@ -159,11 +181,13 @@ class TapeBuilder:
             replaces=tape.stat().st_mtime_ns if tape.exists() else 0,
             dependencies=self._dependencies,
         )
-        self._spools.append(Spool.create(spool_path(self.tape, self._part), header))
-        self._spools[-1].hold_bytes = 0 if self._durable else _HELD_BYTES
+        spool = Spool.create(spool_path(self.tape, self._part), header)
+        spool.hold_bytes = 0 if self._durable else _HELD_BYTES
+        self._spools.append(spool)
         self.part_bytes = 0
 
-    def _count_earlier(self) -> int:
+    def _take_over_earlier(self) -> int:
+        """Take over the places and dependencies of the tape that is added to, and count its exchanges."""
         tape = Tape(self.tape)
         if tape.header.key_fingerprint != fingerprint_key(self.key):
             hint = "set TAPEDECK_KEY to that key, or write a new tape: reduce takes several"
@@ -175,8 +199,11 @@ class TapeBuilder:
 
 def _own_parts(existing: Mapping[int, Path]) -> set[Path]:
     """The files that a recording wrote. `NAME-2025.tape` is a part only if all 2,024 before it are there."""
-    first_gap = next(number for number in count(1) if number not in existing)
-    return {path for number, path in existing.items() if number < max(first_gap, _FIRST_UNPADDED_PART)}
+    first_gap = 1
+    while first_gap in existing:
+        first_gap += 1
+    first_foreign = max(first_gap, _FIRST_UNPADDED_PART)
+    return {path for number, path in existing.items() if number < first_foreign}
 
 
 def _check_destination(tape: Path, force: bool, append: bool) -> None:
@@ -192,11 +219,12 @@ def _check_destination(tape: Path, force: bool, append: bool) -> None:
 
 def _clear_leftovers(tape: Path, force: bool) -> None:
     for path in existing_spools(tape):
-        if not force:
-            spool = Spool.reopen(path)
-            used = any(spool.entries())
-            spool.close()
-            if used:
-                hint = f"recover it with `tapedeck seal {tape}`, or drop it with --force"
-                raise FileError(f"{tape}: an earlier recording was never sealed", hint)
+        if not force and _has_entries(path):
+            hint = f"recover it with `tapedeck seal {tape}`, or drop it with --force"
+            raise FileError(f"{tape}: an earlier recording was never sealed", hint)
         path.unlink()
+
+
+def _has_entries(path: Path) -> bool:
+    with closing(Spool.reopen(path)) as spool:
+        return any(spool.entries())
