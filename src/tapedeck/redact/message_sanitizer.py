@@ -10,22 +10,10 @@ from typing import Any
 from msgspec import Struct
 
 from tapedeck.content.view import View
-from tapedeck.model.exchange import (
-    Exchange,
-    Message,
-    Place,
-    Request,
-    Sanitized,
-    Surrogate,
-)
+from tapedeck.model.exchange import Exchange, Message, Place, Request, Sanitized, Surrogate
 from tapedeck.model.limits import LAYERS
 from tapedeck.redact.detect.by_name import is_distinctive
-from tapedeck.redact.detect.run import (
-    Detection,
-    detect_at_addresses,
-    detect_in_keys,
-    detect_secrets,
-)
+from tapedeck.redact.detect.run import Detection, detect_at_addresses, detect_in_keys, detect_secrets
 from tapedeck.redact.detect.split_texts import find_split_texts
 from tapedeck.redact.detect.user_rules import RedactRuleMatcher
 from tapedeck.redact.fast_paths.plain_values import is_plain_outside_headers

@@ -30,11 +30,7 @@ from tapedeck.redact.detect.by_context import request_suggests_secrets
 from tapedeck.redact.detect.by_role import may_issue_token
 from tapedeck.redact.detect.by_shape import TextDetection, detect_by_shape
 from tapedeck.redact.detect.by_wording import detect_by_wording
-from tapedeck.redact.detect.run import (
-    detect_moved_tokens,
-    detect_possible_tokens,
-    reports_error,
-)
+from tapedeck.redact.detect.run import detect_moved_tokens, detect_possible_tokens, reports_error
 from tapedeck.redact.detect.shown_keys import may_show_key
 from tapedeck.redact.detect.split_texts import may_stream_a_list
 from tapedeck.redact.detect.user_rules import RedactRuleMatcher
