@@ -11,9 +11,11 @@ IP_ADDRESS = re.compile(
 )
 _PROXY_FIELD = re.compile(r'\b(?:by|host)="?\[?\Z', re.IGNORECASE)
 """In `Forwarded`, these name the proxy and the service (RFC 7239)."""
+_PROXY_FIELD_REACH = 8
+"""This many characters before an address have room for the longest such field, `host="[`."""
 _NOT_PUBLIC = [
-    ip_network(each)
-    for each in (
+    ip_network(block)
+    for block in (
         "0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16",
         "224.0.0.0/3",
     )
@@ -24,7 +26,10 @@ _NOT_PUBLIC = [
 def find_public_addresses(text: str) -> Iterator[tuple[int, int]]:
     """The span of each address in a value, which may be a list and may have ports, brackets and quotes."""
     for match in IP_ADDRESS.finditer(text):
-        if is_public_address(match[0]) and not _PROXY_FIELD.search(text, max(match.start() - 8, 0), match.start()):
+        if not is_public_address(match[0]):
+            continue
+        start = match.start()
+        if not _PROXY_FIELD.search(text, max(start - _PROXY_FIELD_REACH, 0), start):
             yield match.span()
 
 

@@ -8,8 +8,12 @@ from typing import Any, NamedTuple
 from tapedeck.content import jwt
 
 CLIENT_CLAIMS = ("client_id", "cid", "appid")
+_SUBJECT_CLAIMS = ("sub", "user_id", "userId", "uid", "id", "username", "email", *CLIENT_CLAIMS)
+_USE_CLAIMS = ("token_use", "token_type", "typ")
 _SCOPE_CLAIMS = ("scope", "scp", "scopes", "permissions")
 _ROLE_CLAIM = re.compile(r"(?:^|[:/_.])(?:roles?|groups|authorities|permissions)$")
+_DIGEST_BYTES = 6
+"""Stored surrogates hold a digest of this length, so it must not change."""
 
 
 class Principal(NamedTuple):
@@ -26,31 +30,46 @@ class Principal(NamedTuple):
 
 
 def principal_of(token: str) -> Principal | None:
-    if (claims := jwt.claims(token)) is None:
+    claims = jwt.claims(token)
+    if claims is None:
         return None
+    scopes: set[str] = set()
+    for name in _SCOPE_CLAIMS:
+        scopes.update(_as_strings(claims.get(name)))
     return Principal(
         issuer=str(claims.get("iss", "")),
         subject=subject_of(claims),
         holder=str(claims.get(jwt.SURROGATE_CLAIM, "")),
-        scopes=tuple(sorted({word for name in _SCOPE_CLAIMS for word in _as_strings(claims.get(name))})),
+        scopes=tuple(sorted(scopes)),
         roles=tuple(sorted(set(_roles(claims)))),
         audience=tuple(sorted(_as_strings(claims.get("aud")))),
-        use=str(claims.get("token_use") or claims.get("token_type") or claims.get("typ") or ""),
+        use=_use_of(claims),
     )
 
 
 def subject_of(claims: dict[str, Any]) -> str:
-    names = ("sub", "user_id", "userId", "uid", "id", "username", "email", *CLIENT_CLAIMS)
-    return next((str(claims[name]) for name in names if name in claims), "")
+    for name in _SUBJECT_CLAIMS:
+        if name in claims:
+            return str(claims[name])
+    return ""
+
+
+def _use_of(claims: dict[str, Any]) -> str:
+    for name in _USE_CLAIMS:
+        if claims.get(name):
+            return str(claims[name])
+    return ""
 
 
 def subject_digest(key: bytes, subject: str) -> str:
-    return hmac.digest(key, f"subject {subject}".encode(errors="replace"), "sha256")[:6].hex()
+    digest = hmac.digest(key, f"subject {subject}".encode(errors="replace"), "sha256")
+    return digest[:_DIGEST_BYTES].hex()
 
 
 def token_expiry(token: str) -> float | None:
     """When a JWT expires, in seconds since the epoch."""
-    moment = (jwt.claims(token) or {}).get("exp")
+    claims = jwt.claims(token) or {}
+    moment = claims.get("exp")
     return moment if isinstance(moment, int | float) else None
 
 
@@ -67,5 +86,8 @@ def _roles(claims: dict[str, Any]) -> Iterator[str]:
 
 
 def _as_strings(content: Any) -> list[str]:
-    items = content.split() if isinstance(content, str) else content if isinstance(content, list) else []
-    return [item for item in items if isinstance(item, str)]
+    if isinstance(content, str):
+        return content.split()
+    if isinstance(content, list):
+        return [item for item in content if isinstance(item, str)]
+    return []

@@ -4,7 +4,7 @@ import json
 from bisect import bisect_right
 from collections.abc import Collection
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,6 +15,15 @@ from tapedeck.content.view import Leaf, View, leaves_of, step_into
 from tapedeck.model.limits import LAYERS
 
 
+class LeafSpan(NamedTuple):
+    """A part of one leaf's text."""
+
+    leaf: int
+    """The leaf's number in the `LeafIndex`."""
+    start: int
+    end: int
+
+
 class LeafIndex:
     """The strings and numbers of a message, numbered and joined into one text with a line break between them."""
 
@@ -23,10 +32,15 @@ class LeafIndex:
     ) -> None:
         """With `pruned_tree`, only the leaves of that part of the view's tree are indexed, and none inside `sealed`."""
         self.sealed = sealed
-        self.view, self.is_prefiltered = view, pruned_tree is not None
-        self.tree = view.tree if pruned_tree is None else pruned_tree
+        self.view = view
+        self.is_prefiltered = pruned_tree is not None
         self._nodes: dict[ValuePath, Value] = {}
-        leaves = view.leaves if pruned_tree is None else leaves_of(pruned_tree, sealed)
+        if pruned_tree is None:
+            self.tree = view.tree
+            leaves = view.leaves
+        else:
+            self.tree = pruned_tree
+            leaves = leaves_of(pruned_tree, sealed)
         self.leaves = [leaf for leaf in leaves if isinstance(leaf.value, str) or is_number(leaf.value)]
         self._is_script = "line" in self.tree and "script" in view.message.header("content-type").lower()
         if self._is_script or "/" in self.tree:
@@ -37,19 +51,25 @@ class LeafIndex:
 
     def node(self, path: ValuePath) -> Value:
         """The value at a path in the whole tree, or `UNSET`. A layer on the way is read only once."""
+        if not path:
+            return self.view.tree
         if path not in self._nodes:
-            self._nodes[path] = step_into(self.node(path[:-1]), path) if path else self.view.tree
+            parent = self.node(path[:-1])
+            self._nodes[path] = step_into(parent, path)
         return self._nodes[path]
 
-    def locate(self, start: int, end: int) -> tuple[int, int, int] | None:
-        """The leaf that holds a part of the text, and the part's place in it."""
+    def locate(self, start: int, end: int) -> LeafSpan | None:
+        """The leaf that holds a part of the text, and the part's place in it. None if it runs past that leaf."""
         leaf = bisect_right(self._starts, start) - 1
+        if end >= self._starts[leaf + 1]:
+            return None
         offset = self._starts[leaf]
-        return (leaf, start - offset, end - offset) if end < self._starts[leaf + 1] else None
+        return LeafSpan(leaf, start - offset, end - offset)
 
     def below(self, leaf: int) -> range:
         """The leaves of the document that this leaf holds."""
-        path, end = self.leaves[leaf].path, leaf + 1
+        path = self.leaves[leaf].path
+        end = leaf + 1
         while end < len(self.leaves) and self.leaves[end].path[: len(path)] == path:
             end += 1
         return range(leaf + 1, end)
@@ -66,16 +86,21 @@ class LeafIndex:
         return self.leaves[leaf + 1].path[depth : depth + 1] == (Layer("base64s"),)
 
     def _is_program_path(self, path: ValuePath) -> bool:
-        in_page = path[0] == "/" and ("script" in path or str(path[-1]).startswith("@on"))
-        is_text = all(step.format == "lines" for step in path if isinstance(step, Layer))
-        return is_text and (in_page or (self._is_script and path[0] == "line"))
+        for step in path:
+            if isinstance(step, Layer) and step.format != "lines":
+                return False
+        if path[0] == "/":
+            is_event_handler = str(path[-1]).startswith("@on")
+            return is_event_handler or "script" in path
+        return self._is_script and path[0] == "line"
 
     def _without_forms_in_programs(self) -> list[Leaf]:
         """The leaves, with a statement such as `a=b;` kept as text although it reads as a form."""
         kept: list[Leaf] = []
         for leaf in self.leaves:
             depth = len(kept[-1].path) if kept else 0
-            if leaf.path[depth : depth + 1] == (Layer("form"),) and self._is_program_path(leaf.path[:depth]):
+            is_form_field = leaf.path[depth : depth + 1] == (Layer("form"),)
+            if is_form_field and self._is_program_path(leaf.path[:depth]):
                 kept[-1] = replace(kept[-1], holds_document=False)
             else:
                 kept.append(leaf)
@@ -84,14 +109,20 @@ class LeafIndex:
 
 def _searched_text(leaf: Leaf, text: str) -> str:
     """The text to search for a leaf. An archive is blanked, since only its members can be edited without damage."""
-    return " " * len(text) if leaf.holds_document and isinstance(leaf.value, Blob) else text
+    if leaf.holds_document and isinstance(leaf.value, Blob):
+        return " " * len(text)
+    return text
 
 
 def check_nesting_limit(index: LeafIndex) -> None:
     """Raises ValueError if a value is still encoded at the deepest layer, where no search could see into it."""
     for leaf in index.leaves:
-        deepest = len(leaf.path) > LAYERS and sum(isinstance(step, Layer) for step in leaf.path) >= LAYERS
-        inner = read_nested(leaf.value, leaf.path) if deepest and isinstance(leaf.value, str) else None
+        if len(leaf.path) <= LAYERS or not isinstance(leaf.value, str):
+            continue
+        layers = sum(isinstance(step, Layer) for step in leaf.path)
+        if layers < LAYERS:
+            continue
+        inner = read_nested(leaf.value, leaf.path)
         if inner and (inner.format.name != "url" or "=" in leaf.value):
             raise ValueError("too many layers")
 
@@ -99,14 +130,20 @@ def check_nesting_limit(index: LeafIndex) -> None:
 def index_duplicate_keys(index: LeafIndex) -> LeafIndex | None:
     """Index the values that a later key of the same name hides in a JSON body, if there are any."""
     body = index.view.body
+    if not body or body.format.name != "json" or index.is_prefiltered:
+        return None
     hidden: list[Value] = []
 
     def collect_hidden(pairs: list[tuple[str, Value]]) -> dict[str, Value]:
-        last = dict(pairs)
-        hidden.extend({key: value} for key, value in pairs if len(last) < len(pairs) and last[key] is not value)
-        return last
+        visible = dict(pairs)
+        if len(visible) < len(pairs):
+            for key, value in pairs:
+                if visible[key] is not value:
+                    hidden.append({key: value})
+        return visible
 
-    if body and body.format.name == "json" and not index.is_prefiltered:
-        json.loads(body.text.removeprefix("\ufeff"), object_pairs_hook=collect_hidden, parse_float=str)
-    message = replace(index.view.message, headers=(), body=json.dumps(hidden).encode()) if hidden else None
-    return LeafIndex(View(message)) if message else None
+    json.loads(body.text.removeprefix("\ufeff"), object_pairs_hook=collect_hidden, parse_float=str)
+    if not hidden:
+        return None
+    message = replace(index.view.message, headers=(), body=json.dumps(hidden).encode())
+    return LeafIndex(View(message))

@@ -19,7 +19,11 @@ _PART = rf"[^\W\d_](?:[^\W\d_]|[{_MARKS}]|['’-][^\W\d_])*+"
 _FULL_NAME = re.compile(rf"{_PART}(?:(?:[.,]? {{1,2}}|\.(?=[A-Z]\.)|\u3000){_PART}){{1,6}}\.?")
 _SINGLE_NAME = re.compile(_PART)
 LONGEST_NAME = 80
+"""A longer text is not taken for a name."""
+_SHORTEST_WORD = 3
+"""A shorter word may as well be initials or an abbreviation, so it is no name by itself."""
 _LONGEST_UNSPACED_NAME = 5
+"""Without spaces, only its length tells a name from a sentence."""
 _WITHOUT_DECOMPOSITION = str.maketrans(
     {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i"}
 )
@@ -30,15 +34,20 @@ def is_full_name(value: str) -> bool:
     """Whether a value can be a name of several words, such as `ana de la Cruz` or `LEE, ANN`."""
     if UNSPACED.fullmatch(value):
         return 1 < len(value) <= _LONGEST_UNSPACED_NAME
-    return len(value) <= LONGEST_NAME and _FULL_NAME.fullmatch(value) is not None and not names_no_person(value)
+    if len(value) > LONGEST_NAME or not _FULL_NAME.fullmatch(value):
+        return False
+    return not names_no_person(value)
 
 
 def is_name(value: str) -> bool:
     """Whether a value can be a full name, or one capitalized word that has no other meaning."""
     if is_full_name(value):
         return True
-    is_one_name = 3 <= len(value) <= LONGEST_NAME and value.istitle() and _SINGLE_NAME.fullmatch(value) is not None
-    return is_one_name and value.lower() not in EVERYDAY_WORDS
+    if not _SHORTEST_WORD <= len(value) <= LONGEST_NAME:
+        return False
+    if not value.istitle() or not _SINGLE_NAME.fullmatch(value):
+        return False
+    return value.lower() not in EVERYDAY_WORDS
 
 
 def names_no_person(value: str) -> bool:
@@ -48,13 +57,14 @@ def names_no_person(value: str) -> bool:
 
 def is_telling(word: str) -> bool:
     """Whether a lower-case word of a name is unlikely to mean anything else."""
-    return len(word) > 2 and word not in PARTICLES and word not in EVERYDAY_WORDS
+    return len(word) >= _SHORTEST_WORD and word not in PARTICLES and word not in EVERYDAY_WORDS
 
 
 def without_accents(text: str) -> str:
     """A lower-case text as it is typed in ASCII, as far as it has Latin letters."""
     decomposed = unicodedata.normalize("NFKD", text.translate(_WITHOUT_DECOMPOSITION))
-    return unicodedata.normalize("NFC", re.sub(r"(?<=[a-z])[\u0300-\u036f]+", "", decomposed))
+    bare = re.sub(r"(?<=[a-z])[\u0300-\u036f]+", "", decomposed)
+    return unicodedata.normalize("NFC", bare)
 
 
 def name_spellings(name: str) -> list[str]:
@@ -62,7 +72,8 @@ def name_spellings(name: str) -> list[str]:
     lower = lower_case(name)
     if lower.isascii():
         return [lower]
-    return list(dict.fromkeys([lower, without_accents(lower), without_accents(lower.translate(_UMLAUTS))]))
+    spellings = [lower, without_accents(lower), without_accents(lower.translate(_UMLAUTS))]
+    return list(dict.fromkeys(spellings))
 
 
 def lower_case(text: str) -> str:

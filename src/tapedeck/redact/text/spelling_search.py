@@ -14,6 +14,12 @@ from tapedeck.redact.text.ip_addresses import IP_ADDRESS
 from tapedeck.redact.text.substring_search import SubstringSearch
 
 _UNESCAPED = re.compile(r"[A-Za-z0-9_.-]*")
+_ESCAPED_SPELLINGS = 13
+"""How many spellings `_escaped` gives. Every value needs as many, so that two lists match item for item."""
+_SHORTEST_SPELLING = 8
+"""A shorter spelling could turn up by chance, so it is searched for only if it is the value itself."""
+_BASE64_GROUP = 3
+"""Base64 encodes three bytes at a time, and a value may start at any of them."""
 
 
 class Hit[T](NamedTuple):
@@ -43,26 +49,45 @@ def list_digests(value: str) -> list[str]:
     The two base64 alphabets often give the same text. The order then reads it as base64 if it is padded, and as
     base64url if it is not (RFC 7636).
     """
-    data, spelled = value.encode(errors="replace"), []
+    data = value.encode(errors="replace")
+    spelled = []
     for name in ("md5", "sha1", "sha256", "sha512"):
         digest = hashlib.new(name, data, usedforsecurity=False).digest()
-        spelled += [digest.hex(), base64.b64encode(digest).decode()]
+        spelled.append(digest.hex())
+        spelled.append(base64.b64encode(digest).decode())
         spelled.append(base64.urlsafe_b64encode(digest).decode().rstrip("="))
     return spelled
 
 
 def _escaped(value: str) -> list[str]:
+    """The value as URLs, JSON and HTML escape it, once or twice, and as its UTF-8 reads in Latin-1."""
     if _UNESCAPED.fullmatch(value):
-        return [value] * 13
+        return [value] * _ESCAPED_SPELLINGS
     data = value.encode(errors="replace")
-    percent, form, escaped = quote(data, safe=""), quote_plus(data), json.dumps(value)[1:-1]
-    lower = re.sub(r"%..", lambda match: match[0].lower(), percent)
-    as_html = re.sub(r"[<>&'+]", lambda match: f"\\u{ord(match[0]):04x}", escaped)
+    in_url = quote(data, safe="")
+    in_url_lower_case = re.sub(r"%..", lambda match: match[0].lower(), in_url)
+    in_form = quote_plus(data)
+    in_json = _escape_for_json(value)
+    in_html_safe_json = re.sub(r"[<>&'+]", lambda match: f"\\u{ord(match[0]):04x}", in_json)
     return [
-        *(percent, form, lower, quote(data), quote(percent, safe=""), quote(form, safe="")),
-        *(escaped, escaped.replace("/", "\\/"), as_html, json.dumps(escaped)[1:-1]),
-        *(html.escape(value), html.escape(value, quote=False), data.decode("latin-1")),
+        in_url,
+        in_form,
+        in_url_lower_case,
+        quote(data),
+        quote(in_url, safe=""),
+        quote(in_form, safe=""),
+        in_json,
+        in_json.replace("/", "\\/"),
+        in_html_safe_json,
+        _escape_for_json(in_json),
+        html.escape(value),
+        html.escape(value, quote=False),
+        data.decode("latin-1"),
     ]
+
+
+def _escape_for_json(text: str) -> str:
+    return json.dumps(text)[1:-1]
 
 
 def _encoded(value: str) -> Iterator[str]:
@@ -70,8 +95,9 @@ def _encoded(value: str) -> Iterator[str]:
     for name in ("md5", "sha1", "sha256"):  # an avatar link hashes the address in lower case
         yield hashlib.new(name, data.lower(), usedforsecurity=False).hexdigest()
     yield data.hex()
-    for skip in range(3):  # base64 works in threes, and the value may start anywhere in one
-        whole = data[skip : skip + (len(data) - skip) // 3 * 3]
+    for skip in range(_BASE64_GROUP):
+        groups = (len(data) - skip) // _BASE64_GROUP
+        whole = data[skip : skip + groups * _BASE64_GROUP]
         yield base64.b64encode(whole).decode()
         yield base64.urlsafe_b64encode(whole).decode()
 
@@ -94,26 +120,40 @@ class SpellingMatcher[T]:
         """Search for `old` from now on. With `as_word`, only it and its digests count, and only as whole words."""
         replacement = _Replacement(new, tag, as_word)
         for number, spelling in enumerate(_spellings(old, as_word)):
-            if spelling not in self._known and (not number or len(spelling) >= 8):
+            if spelling in self._known:
+                continue
+            if number == 0 or len(spelling) >= _SHORTEST_SPELLING:
                 self._known[spelling] = number, replacement
                 self._search.add(spelling)
 
     def hits(self, text: str) -> list[Hit[T]]:
         """Find the values, in text order and the longest first at each position. Hits may overlap."""
-        found = []
+        hits = []
         for start, end in self._search.likely_spans(text):
-            if known := self._known.get(spelling := text[start:end]):
-                number, (new, tag, as_word) = known
-                needs_edges = as_word or spelling.isdigit() or IP_ADDRESS.fullmatch(spelling)
-                if not (needs_edges and _is_inside_word(text, start, end)):
-                    found.append(Hit(start, end, _spellings(new, as_word)[number] if number else new, tag))
-        return sorted(found, key=lambda hit: (hit.start, -hit.end)) if len(found) > 1 else found
+            spelling = text[start:end]
+            if spelling not in self._known:
+                continue
+            number, replacement = self._known[spelling]
+            needs_edges = replacement.as_word or spelling.isdigit() or IP_ADDRESS.fullmatch(spelling)
+            if needs_edges and _is_inside_word(text, start, end):
+                continue
+            new = replacement.new
+            if number > 0:
+                new = _spellings(new, replacement.as_word)[number]
+            hits.append(Hit(start, end, new, replacement.tag))
+        if len(hits) > 1:
+            hits.sort(key=lambda hit: (hit.start, -hit.end))
+        return hits
 
 
 @lru_cache(maxsize=256)
 def _spellings(value: str, as_word: bool) -> list[str]:
-    return [value, *list_digests(value)] if as_word else list_spellings(value)
+    if as_word:
+        return [value, *list_digests(value)]
+    return list_spellings(value)
 
 
 def _is_inside_word(text: str, start: int, end: int) -> bool:
-    return text[max(start - 1, 0) : start].isalnum() or text[end : end + 1].isalnum()
+    before = text[max(start - 1, 0) : start]
+    after = text[end : end + 1]
+    return before.isalnum() or after.isalnum()
