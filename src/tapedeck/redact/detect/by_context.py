@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
+from typing import NamedTuple
 
 from tapedeck.content.address import BODY_ROOTS, Layer, ValuePath
 from tapedeck.content.formats import graphql
@@ -16,6 +17,7 @@ from tapedeck.redact.detect.by_name import (
     CREDENTIAL_IF_GENERATED,
     FULL_NAME,
     SecretHint,
+    has_digit,
     hint_for_labels,
     hint_for_name,
 )
@@ -46,22 +48,42 @@ _GRANT_FIELDS = frozenset({"grant_type", "redirect_uri", "code_verifier", "sessi
 _PERSON_FIELDS = frozenset({"email", "emailaddress", "phone", "firstname", "lastname", "givenname", "familyname"})
 _MAY_HOLD_EMAIL = re.compile(r"mail|address", re.IGNORECASE)
 _BESIDE_ITS_EMAIL = SecretHint("personal", is_name, form="name")
-_SIBLING_RULES: tuple[tuple[set[str], Callable[[str], bool], SecretHint], ...] = (
-    ({"code"}, lambda key: key in _GRANT_FIELDS, CREDENTIAL),
-    ({"d", "p", "q", "dp", "dq", "qi", "k"}, lambda key: key == "kty", CREDENTIAL),  # the private parts of a JWK
-    ({"name", "displayname", "display_name"}, lambda key: "".join(split_words(key)) in _PERSON_FIELDS, FULL_NAME),
-    ({"name", "nom", "nombre", "nome", "naam"}, lambda key: bool(_MAY_HOLD_EMAIL.search(key)), _BESIDE_ITS_EMAIL),
-)
-"""Each rule has the labels that it applies to, a test that one sibling's key must pass, and the resulting hint."""
-LABELS_WITH_SIBLING_RULES = frozenset(label for labels, _, _ in _SIBLING_RULES for label in labels)
 _KEY_RESOURCES = frozenset({"key", "apikey", "token"})
+_MOST_SIBLINGS = 32
+"""Each field of a secret store looks at its siblings, so this bounds the cost of a large object."""
+
+
+class _SiblingRule(NamedTuple):
+    """A field with one of the labels gets the hint if the key of one of its siblings passes the test."""
+
+    labels: set[str]
+    matches_key: Callable[[str], bool]
+    hint: SecretHint
+
+
+def _is_person_field(key: str) -> bool:
+    return "".join(split_words(key)) in _PERSON_FIELDS
+
+
+def _may_hold_email(key: str) -> bool:
+    return _MAY_HOLD_EMAIL.search(key) is not None
+
+
+_SIBLING_RULES = (
+    _SiblingRule({"code"}, lambda key: key in _GRANT_FIELDS, CREDENTIAL),
+    _SiblingRule({"d", "p", "q", "dp", "dq", "qi", "k"}, lambda key: key == "kty", CREDENTIAL),  # a JWK's private parts
+    _SiblingRule({"name", "displayname", "display_name"}, _is_person_field, FULL_NAME),
+    _SiblingRule({"name", "nom", "nombre", "nome", "naam"}, _may_hold_email, _BESIDE_ITS_EMAIL),
+)
+LABELS_WITH_SIBLING_RULES = frozenset(chain.from_iterable(rule.labels for rule in _SIBLING_RULES))
 
 
 class ContextDetector:
     """Tells what kind of secret each leaf of a message may be, from its name and its surroundings."""
 
     def __init__(self, index: LeafIndex, request: Request) -> None:
-        self._index, self._request = index, request
+        self._index = index
+        self._request = request
         self._in_store = _is_store_target(request.target)
         self._markup = MarkupLabels(index)
         self._positions = PositionLabels(index, request)
@@ -70,16 +92,23 @@ class ContextDetector:
 
     def hint_for(self, leaf: Leaf) -> SecretHint | None:
         hint = self._hint_for(leaf)
-        if hint is _BESIDE_ITS_EMAIL:
-            return hint if self._has_own_email(leaf) else None
-        return None if hint and hint.only_of_people and self._describes_a_thing(leaf) else hint
+        if hint is None:
+            return None
+        if hint is _BESIDE_ITS_EMAIL and not self._has_own_email(leaf):
+            return None
+        if hint.only_of_people and self._describes_a_thing(leaf):
+            return None
+        return hint
 
     def _has_own_email(self, leaf: Leaf) -> bool:
         """Whether a name's object holds an e-mail address that is made from it, or that is simply its `address`."""
         for key, value in self._siblings(leaf.path).items():
-            for _, text in flatten(value) if _MAY_HOLD_EMAIL.search(key) else ():
-                is_email = isinstance(text, str) and EMAIL.fullmatch(text)
-                if is_email and (key.lower() in ("address", "mail") or is_name_of(str(leaf.value), text)):
+            if not _may_hold_email(key):
+                continue
+            for text in _strings_in(value):
+                if not EMAIL.fullmatch(text):
+                    continue
+                if key.lower() in ("address", "mail") or is_name_of(str(leaf.value), text):
                     return True
         return False
 
@@ -89,81 +118,115 @@ class ContextDetector:
         return belongs_to_a_thing(leaf.labels, resource_of_route(self._request.target))
 
     def _hint_for(self, leaf: Leaf) -> SecretHint | None:
-        path, label = leaf.path, leaf.label
+        path = leaf.path
+        label = leaf.label
         if label.lower() in _CREDENTIAL_CARRIERS:
-            if leaf.holds_document:
-                return None
-            if label == "basic" and "authorization" in leaf.labels:
-                return CREDENTIAL
-            return detect_by_name.hint_for_header(label) if path[0] == "header" else hint_for_name(label)
+            return _hint_for_carrier(leaf)
         if path[-1] == "value" and any(step in _COOKIE_LAYERS for step in path[-3:-1]):
             return detect_by_name.hint_for_cookie(label, leaf.value)
         if in_url_path(path):
-            at = path[-1]
-            return hint_in_path(self._index.node(path[:-1])[max(at - 2, 0) : at]) if isinstance(at, int) else None
+            return self._by_earlier_segments(path)
         if path[0] in ("header", "query") and (hint := detect_by_name.hint_for_header(label)):
             return hint
-        return hint_for_labels(leaf.labels) or self._by_label(leaf) or self._by_position(leaf) or self._by_store(leaf)
+        if hint := hint_for_labels(leaf.labels):
+            return hint
+        if hint := self._by_label(leaf):
+            return hint
+        if hint := self._by_position(leaf):
+            return hint
+        return self._by_store(leaf)
+
+    def _by_earlier_segments(self, path: ValuePath) -> SecretHint | None:
+        position = path[-1]
+        if not isinstance(position, int):
+            return None
+        segments = self._index.node(path[:-1])
+        return hint_in_path(segments, position)
 
     def _by_label(self, leaf: Leaf) -> SecretHint | None:
-        label, outer = leaf.label.lower(), "".join(leaf.labels[-2:-1])
-        hint = hint_by_siblings(label, self._siblings(leaf.path)) if label in LABELS_WITH_SIBLING_RULES else None
+        label = leaf.label.lower()
+        hint = None
+        if label in LABELS_WITH_SIBLING_RULES:
+            hint = hint_by_siblings(label, self._siblings(leaf.path))
         if hint is FULL_NAME and str(leaf.value).isalpha() and not hint.fits(leaf.value):
             return _BESIDE_ITS_EMAIL  # one word needs more evidence
-        return self._key_or_code(leaf, outer) if not hint and label in _KEY_OR_CODE else hint
+        if hint is None and label in _KEY_OR_CODE and self._is_place_for_a_key(leaf):
+            return CREDENTIAL_IF_GENERATED
+        return hint
 
-    def _key_or_code(self, leaf: Leaf, outer: str) -> SecretHint | None:
+    def _is_place_for_a_key(self, leaf: Leaf) -> bool:
+        """Whether a `key` or a `code` is in a form or a URL, or is a key that the service issues."""
         body = self._index.view.body
-        in_a_form = leaf.path[-1] == "@value" or (len(leaf.path) == 2 and body and body.format.name == "form")
-        in_a_url = leaf.path[0] == "query" or outer in ("query", "fragment")
-        is_issued = leaf.label.lower() == "key" and (hint_for_name(outer) or _is_key_target(self._request.target))
-        return CREDENTIAL_IF_GENERATED if in_a_form or in_a_url or is_issued else None
+        is_input = leaf.path[-1] == "@value"
+        is_form_field = len(leaf.path) == 2 and body and body.format.name == "form"
+        if is_input or is_form_field:
+            return True
+        outer = _outer_label(leaf)
+        if leaf.path[0] == "query" or outer in ("query", "fragment"):
+            return True
+        if leaf.label.lower() != "key":
+            return False
+        return hint_for_name(outer) is not None or _is_key_target(self._request.target)
 
     def _by_position(self, leaf: Leaf) -> SecretHint | None:
         path = leaf.path
-        if (field := value_field(path)) and (hint := self._by_description(field)):
+        field = value_field(path)
+        if field and (hint := self._by_description(field)):
             return hint
         if label := self._positions.label(path):
             return hint_for_name(label)
-        if path[-2:-1] == (_VARIABLES,) and (use := self._variable_uses(path[:-2]).get(str(path[-1]))):
-            return hint_for_name(use[1])
-        if path[-2:-1] == ("text()",) or path[-1] == "@value":
-            return hint_for_name(self._markup.column_heading(path)) or self._by_caption(leaf)
+        if path[-2:-1] == (_VARIABLES,):
+            uses = self._variable_uses(path[:-2])
+            variable = str(path[-1])
+            if variable in uses:
+                _, argument = uses[variable]
+                return hint_for_name(argument)
+        if is_element_text(path) or path[-1] == "@value":
+            heading = self._markup.column_heading(path)
+            return hint_for_name(heading) or self._by_caption(leaf)
         return hint_for_name(find_column_name(self._index, path))
 
     def _by_description(self, field: ValuePath) -> SecretHint | None:
         """The hint from the sibling that names a value. A `type` names only a field that is called a value."""
-        holder, is_value = field[:-1], "value" in str(field[-1]).lower()
+        holder = field[:-1]
+        is_value = "value" in str(field[-1]).lower()
         if (holder, is_value) not in self._described:
-            words = _NAMING_WORDS | _TYPE_WORDS if is_value else _NAMING_WORDS
-            names = (name for key, name in self._siblings(field).items() if words.intersection(split_words(key)[-1:]))
-            labels = (tuple(text for _, text in flatten(name) if isinstance(text, str)) for name in names)
-            self._described[holder, is_value] = next(filter(None, map(hint_for_labels, labels)), None)
+            naming_words = _NAMING_WORDS
+            if is_value:
+                naming_words = _NAMING_WORDS | _TYPE_WORDS
+            self._described[holder, is_value] = _hint_from_naming_field(self._siblings(field), naming_words)
         return self._described[holder, is_value]
 
     def _by_caption(self, leaf: Leaf) -> SecretHint | None:
         """The hint from the caption before a leaf, unless the leaf is itself a caption or a sentence of help."""
-        hint, text = hint_for_name(self._markup.caption(leaf.path)), str(leaf.value)
+        hint = hint_for_name(self._markup.caption(leaf.path))
         if not hint or leaf.path[-1] == "@value":
             return hint
-        is_sentence = sum(word.islower() for word in text.split()) > 1 or text.endswith(":")
-        return None if is_sentence or (hint_for_name(text) and not any(map(str.isdigit, text))) else hint
+        text = str(leaf.value)
+        lower_case_words = sum(word.islower() for word in text.split())
+        if lower_case_words > 1 or text.endswith(":"):
+            return None
+        if hint_for_name(text) and not has_digit(text):
+            return None
+        return hint
 
     def _by_store(self, leaf: Leaf) -> SecretHint | None:
-        in_field = any(map(detect_by_name.is_secret_store, leaf.labels[-2:-1]))
-        if not (self._in_store or in_field) or leaf.path[0] not in BODY_ROOTS:
+        in_store_field = len(leaf.labels) > 1 and detect_by_name.is_secret_store(leaf.labels[-2])
+        if not self._in_store and not in_store_field:
             return None
-        if leaf.holds_document or leaf.path[:2] == ("/", "html"):
+        if leaf.path[0] not in BODY_ROOTS or leaf.holds_document or leaf.path[:2] == ("/", "html"):
             return None
         is_written = isinstance(self._index.view.message, Request)
-        names_its_secret = any(
-            is_value_name(key) or hint_for_name(key) for key in islice(self._siblings(leaf.path), 32)
-        )
-        holds_secrets = (in_field or is_written) and not names_its_secret
+        keys = islice(self._siblings(leaf.path), _MOST_SIBLINGS)
+        names_its_secret = any(is_value_name(key) or hint_for_name(key) for key in keys)
+        holds_secrets = (in_store_field or is_written) and not names_its_secret
         return detect_by_name.hint_in_secret_store(leaf.labels, holds_secrets=holds_secrets)
 
     def _siblings(self, path: ValuePath) -> dict[str, object]:
-        holder = self._index.node(path[:-4] if path[-2:-1] == ("text()",) else path[:-1])
+        if is_element_text(path):
+            holder = self._index.node(path[:-4])  # the text and its element each have a name and a position
+        else:
+            holder = self._index.node(path[:-1])
         return holder if isinstance(holder, dict) else {}
 
     def _variable_uses(self, holder: ValuePath) -> dict[str, tuple[str, str]]:
@@ -171,6 +234,41 @@ class ContextDetector:
             query = self._index.node((*holder, "query"))
             self._variables[holder] = graphql.variable_uses(query) if isinstance(query, str) else {}
         return self._variables[holder]
+
+
+def _hint_for_carrier(leaf: Leaf) -> SecretHint | None:
+    """The hint for a field such as `Authorization`. If it holds a document, that document's leaves get the hints."""
+    if leaf.holds_document:
+        return None
+    if leaf.label == "basic" and "authorization" in leaf.labels:
+        return CREDENTIAL
+    if leaf.path[0] == "header":
+        return detect_by_name.hint_for_header(leaf.label)
+    return hint_for_name(leaf.label)
+
+
+def _hint_from_naming_field(fields: dict[str, object], naming_words: frozenset[str]) -> SecretHint | None:
+    """The first hint that is given by the content of a field whose key ends in one of these words."""
+    for key, content in fields.items():
+        words = split_words(key)
+        if not words or words[-1] not in naming_words:
+            continue
+        if hint := hint_for_labels(_strings_in(content)):
+            return hint
+    return None
+
+
+def _strings_in(node: object) -> tuple[str, ...]:
+    return tuple(value for _, value in flatten(node) if isinstance(value, str))
+
+
+def _outer_label(leaf: Leaf) -> str:
+    return leaf.labels[-2] if len(leaf.labels) > 1 else ""
+
+
+def is_element_text(path: ValuePath) -> bool:
+    """Whether a path leads to a text in an XML or HTML element. It then ends in `text()` and a position."""
+    return len(path) > 1 and path[-2] == "text()"
 
 
 @lru_cache(maxsize=16384)
@@ -191,9 +289,14 @@ def is_value_name(key: str) -> bool:
 
 def value_field(path: ValuePath) -> ValuePath:
     """The path of the field that holds a leaf, if its key is one such as `value` or `old`. Otherwise empty."""
-    field = path[:-2] if path[-2:-1] == ("text()",) else path
-    field = field[:-1] if isinstance(field[-1], int) else field
-    return field if len(field) > 1 and isinstance(field[-1], str) and is_value_name(field[-1]) else ()
+    field = path
+    if is_element_text(field):
+        field = field[:-2]
+    if isinstance(field[-1], int):
+        field = field[:-1]
+    if len(field) > 1 and isinstance(field[-1], str) and is_value_name(field[-1]):
+        return field
+    return ()
 
 
 def request_suggests_secrets(request: Request) -> bool:
@@ -208,14 +311,15 @@ def _path_suggests_secrets(path: str) -> bool:
 
 def hint_by_siblings(label: str, keys: Iterable[str]) -> SecretHint | None:
     """The hint that a field with this lower-case label gets from the other keys of its object."""
-    for labels, matches, hint in _SIBLING_RULES:
-        if label in labels and any(map(matches, keys)):
-            return hint
+    for rule in _SIBLING_RULES:
+        if label in rule.labels and any(map(rule.matches_key, keys)):
+            return rule.hint
     return None
 
 
 def _is_store_target(target: str) -> bool:
-    segments = target.partition("?")[0].split("/")
+    path, _, _ = target.partition("?")
+    segments = path.split("/")
     return any(map(detect_by_name.is_secret_store, segments[:-1])) and "metadata" not in segments
 
 

@@ -26,6 +26,23 @@ class SecretHint(NamedTuple):
 
 
 _LONGEST_NAME = 200
+"""A longer label is not read as a name, which bounds the cost of matching and caching it."""
+_MOST_LABELS = 4
+"""Only this many labels at the end of an address are read: a name, the one around it, and qualifiers."""
+_SHORTEST_DISTINCTIVE = 8
+"""A shorter value may turn up by chance."""
+_FEWEST_DIFFERENT_CHARACTERS = 3
+"""A value with fewer is filler, such as `00000000`."""
+_LONGEST_WORD = 13
+"""A longer run of letters is not taken for a plain word."""
+_MOST_LETTERS_PER_VOWEL = 5
+"""Letters with fewer vowels than this allows do not read as a word."""
+_SHORTEST_NUMERIC_TOKEN = 6
+"""A shorter number under a name such as `token` is not taken for a credential."""
+SHORTEST_TOKEN = 16
+"""A value needs this length to count as a token when little but its looks says so."""
+_SHORTEST_TEXT = 3
+"""One or two characters are too few to be a password or a street."""
 _NOT_A_VALUE = re.compile(
     r"true|false|null|none|nil|undefined|yes|no|on|off|deleted|string|required|optional|enabled|disabled"
     r"|asc|desc|include|omit|same-origin|[\[<(_*]*(?:redacted|filtered|hidden|masked)[\]>)_*]*|[*•]+"
@@ -47,28 +64,55 @@ def is_placeholder(value: str) -> bool:
     return _NOT_A_VALUE.fullmatch(value) is not None
 
 
+def has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
+
+
+def count_digits(text: str) -> int:
+    return sum(map(str.isdigit, text))
+
+
 def _is_a_value(value: str) -> bool:
     return not is_placeholder(value) and not _LINK.fullmatch(value)
 
 
+def _can_be_credential(value: str) -> bool:
+    return _is_a_value(value) and len(set(value)) > 1
+
+
+def _can_be_passcode(value: str) -> bool:
+    return len(value) >= _SHORTEST_TEXT and _is_a_value(value)
+
+
 def _is_no_short_word(value: str) -> bool:
-    return _is_a_value(value) and not (len(value) < 8 and value.isalpha()) and not (len(value) < 6 and value.isdigit())
+    if value.isalpha() and len(value) < _SHORTEST_DISTINCTIVE:
+        return False
+    if value.isdigit() and len(value) < _SHORTEST_NUMERIC_TOKEN:
+        return False
+    return _is_a_value(value)
 
 
 def _looks_random(value: str) -> bool:
-    mixed = len(value) >= 8 and " " not in value and not value.isdigit() and any(map(str.isdigit, value))
-    return _is_a_value(value) and (mixed or looks_generated(value))
+    if not _is_a_value(value):
+        return False
+    is_long_word = len(value) >= _SHORTEST_DISTINCTIVE and " " not in value
+    if is_long_word and has_digit(value) and not value.isdigit():
+        return True
+    return looks_generated(value)
 
 
 def _is_token_like(value: str) -> bool:
     """Whether a value is long, and either looks generated or is one run of letters that does not split into words."""
+    if len(value) < SHORTEST_TOKEN or _LINK.fullmatch(value) or _FILE.fullmatch(value):
+        return False
     is_one_run = value.isascii() and value.isalpha() and not _CAMEL_CASE.fullmatch(value)
-    is_a_place = _LINK.fullmatch(value) or _FILE.fullmatch(value)
-    return len(value) >= 16 and (is_one_run or looks_generated(value)) and not is_a_place
+    return is_one_run or looks_generated(value)
 
 
 def _is_session(value: str) -> bool:
-    return _is_token_like(value) or (_looks_random(value) and value[0].isalpha())
+    if _is_token_like(value):
+        return True
+    return _looks_random(value) and value[0].isalpha()
 
 
 def _is_name(value: str) -> bool:
@@ -79,15 +123,15 @@ def _is_title_case_name(value: str) -> bool:
     return value.istitle() and re.fullmatch(r"\S{2,}(?: \D[^\s\d]*){1,3}", value) is not None
 
 
-def _with_digits(count: int) -> Callable[[str], bool]:
-    return lambda value: sum(map(str.isdigit, value)) >= count
+def _with_digits(at_least: int) -> Callable[[str], bool]:
+    return lambda value: count_digits(value) >= at_least
 
 
-CREDENTIAL = SecretHint("credential", lambda value: _is_a_value(value) and len(set(value)) > 1)
+CREDENTIAL = SecretHint("credential", _can_be_credential)
 CREDENTIAL_IF_GENERATED = SecretHint("credential", _is_token_like)
 FULL_NAME = SecretHint("personal", lambda value: _is_title_case_name(value) or is_full_name(value), form="name")
 _SEVERAL_NAMES = SecretHint("personal", is_full_name, form="name")
-PASSCODE = SecretHint("credential", lambda value: len(value) > 2 and _is_a_value(value), True)
+PASSCODE = SecretHint("credential", _can_be_passcode, numbers=True)
 _CREDENTIAL_UNLESS_A_WORD = SecretHint("credential", _is_no_short_word)
 _SESSION = SecretHint("credential", _is_session)
 _PERSON = SecretHint("personal", _is_name, form="name")
@@ -95,7 +139,11 @@ _NAME_PART = SecretHint("personal", _is_name, form="name part")
 _ONE_OR_MORE_NAMES = SecretHint("personal", lambda value: _is_title_case_name(value) or is_name(value), form="name")
 _IP_ADDRESS = SecretHint("personal", is_public_address, form="ip", only_of_people=True)
 _POSTCODE = SecretHint("personal", _POSTCODE_SHAPE.fullmatch, numbers=True, form="postcode", only_of_people=True)
-_STREET = SecretHint("personal", lambda value: len(value) > 2)
+_STREET = SecretHint("personal", lambda value: len(value) >= _SHORTEST_TEXT)
+_PIN = SecretHint("credential", _with_digits(at_least=3), numbers=True)
+_PHONE_NUMBER = SecretHint("personal", _with_digits(at_least=7), numbers=True)
+_ID_NUMBER = SecretHint("personal", _with_digits(at_least=5), numbers=True)
+_BIRTH_DATE = SecretHint("personal", _with_digits(at_least=4))
 
 _PASSWORD = r"\w*(?:password|passwd|passphrase|passcode)s?"
 _PASSWORD_ABROAD = re.compile(
@@ -128,7 +176,7 @@ _NAME_ENDINGS = [
     for pattern, hint in (
         (r"(?:page|paging|pagination|next|prev|previous|continuation|sync|cursor|public|pub) (?:token|key)", None),
         (rf"{_PASSWORD}(?: (?:hash|digest|confirm\w*|again|repeat|new|old))?|pwd|pw", PASSCODE),
-        (r"pin|pin code|otp|totp|cvv|cvc", SecretHint("credential", _with_digits(3), True)),
+        (r"pin|pin code|otp|totp|cvv|cvc", _PIN),
         (r"(?:recovery|backup|security|verification|mfa|otp) codes?", PASSCODE),
         (r"pass", PASSCODE._replace(numbers=False)),
         (r"\w*(?:tokens|secrets)", SecretHint("credential", _looks_random)),
@@ -141,13 +189,13 @@ _NAME_ENDINGS = [
         (r"auth|authentication|sig|signature|hmac|ticket|salt|assertion|secret id", CREDENTIAL_IF_GENERATED),
         (r"^refresh|^access|(?:auth|authorization|device|access|reset|activation) code", CREDENTIAL_IF_GENERATED),
         (rf"(?:(?:tele|cell|mobile)?phones?|mobile|tel|fax){_NUMBER}*|(?:cell|contact){_NUMBER}|msisdn",
-         SecretHint("personal", _with_digits(7), True)),
+         _PHONE_NUMBER),
         (rf"(?:ssn|social security|national insurance|passports?|driv(?:er|ers|er s|ing) ?licen[cs]es?){_NUMBER}?"
          r"|(?:passport|tax|taxpayer|national|government|driv(?:er|ers|ing) licen[cs]e) id|nino|iban|bban|pan"
          rf"|(?:cards?|cc|accounts?|acct|routing|licen[cs]es?|dl|tax|national|id|identity|insurance|nhs){_NUMBER}"
          r"|credit card|bank ?account|sort code",
-         SecretHint("personal", _with_digits(5), True)),
-        (r"date of birth|dob|birth ?(?:date|day)|born on", SecretHint("personal", _with_digits(4))),
+         _ID_NUMBER),
+        (r"date of birth|dob|birth ?(?:date|day)|born on", _BIRTH_DATE),
         (r"(?:first|last|middle|given|family|maiden|birth) ?names?|[flm]name|(?:sur|fore)names?"
          r"|names? (?:first|last|middle|given|family)", _NAME_PART),
         (r"(?:full|legal|real|holder|cardholder) ?names?|name on (?:card|account)", _PERSON),
@@ -194,57 +242,84 @@ def hint_for_name(label: str) -> SecretHint | None:
 
 def hint_for_labels(labels: tuple[str, ...]) -> SecretHint | None:
     """The hint that an address gives. `filter[last_name][eq]` and `name.first` count alike as one label or several."""
-    return _match_labels(labels[-4:]) if labels and len(labels[-1]) <= _LONGEST_NAME else None
+    if not labels or len(labels[-1]) > _LONGEST_NAME:
+        return None
+    return _match_labels(labels[-_MOST_LABELS:])
 
 
 @lru_cache(maxsize=16384)
 def _match_labels(labels: tuple[str, ...]) -> SecretHint | None:
     """The hint for an address, found by dropping qualifiers from its end until it ends in a secret's name."""
-    *outer, label = labels
+    label = labels[-1]
     if hint := _match_password_abroad(label):
         return hint
-    words, is_vague = list(split_words(label)), False
-    while not (hint := _match_name(" ".join(words), "".join(outer[-1:]))):
-        if not words or (words[-1] not in _QUALIFIERS and words[-1] not in _VAGUE_QUALIFIERS):
+    outer = labels[-2] if len(labels) > 1 else ""
+    words = list(split_words(label))
+    hint = _match_name(" ".join(words), outer)
+    is_vague = False
+    while words and not hint:
+        dropped = words.pop()
+        if dropped in _VAGUE_QUALIFIERS:
+            is_vague = True
+        elif dropped not in _QUALIFIERS:
             return None
-        is_vague |= words.pop() in _VAGUE_QUALIFIERS
-        if not words:
-            hint = hint_for_labels(tuple(outer))
-            break
-    return CREDENTIAL_IF_GENERATED if hint and is_vague and hint.kind == "credential" else hint
+        if words:
+            hint = _match_name(" ".join(words), outer)
+        else:
+            hint = hint_for_labels(labels[:-1])
+    if hint and is_vague and hint.kind == "credential":
+        return CREDENTIAL_IF_GENERATED
+    return hint
 
 
 def _match_password_abroad(label: str) -> SecretHint | None:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_.\[\]-]+", " ", label)
-    if match := _PASSWORD_ABROAD.search(without_accents(spaced.lower()).strip()):
-        return SecretHint("credential", _looks_random) if match["has_other_uses"] else PASSCODE
-    return None
+    match = _PASSWORD_ABROAD.search(without_accents(spaced.lower()).strip())
+    if not match:
+        return None
+    if match["has_other_uses"]:
+        return SecretHint("credential", _looks_random)
+    return PASSCODE
 
 
 @lru_cache(maxsize=16384)
 def depends_on_outer_name(label: str) -> bool:
     """Whether a name that gives no hint may give one together with the enclosing name."""
-    return "".join(split_words(label)[:1]) in {*_PARTS, "name"}
+    words = split_words(label)
+    if not words:
+        return False
+    return words[0] in _PARTS or words[0] == "name"
 
 
 def _match_name(name: str, outer: str) -> SecretHint | None:
     outer = " ".join(split_words(outer[-_LONGEST_NAME:]))
     if name in _PARTS or (name == "name" and _HAS_A_NAME.search(outer)):
         name = f"{outer} {name}"
-    return next((found for ending, found in _NAME_ENDINGS if ending.search(name)), None)
+    for ending, hint in _NAME_ENDINGS:
+        if ending.search(name):
+            return hint
+    return None
 
 
 def hint_for_header(name: str) -> SecretHint | None:
     """The hint for a header or query parameter. Under a credential's name, even a plain word is one."""
-    if hint := hint_for_name(name):
-        return CREDENTIAL if hint is _CREDENTIAL_UNLESS_A_WORD else hint
-    return CREDENTIAL_IF_GENERATED if name.endswith("-key") and not _PUBLIC_KEY_HEADER.search(name) else None
+    hint = hint_for_name(name)
+    if hint is _CREDENTIAL_UNLESS_A_WORD:
+        return CREDENTIAL
+    if hint:
+        return hint
+    if name.endswith("-key") and not _PUBLIC_KEY_HEADER.search(name):
+        return CREDENTIAL_IF_GENERATED
+    return None
 
 
 def hint_for_cookie(name: str, value: str) -> SecretHint | None:
     """The hint for a cookie. It is a credential unless it is short, a plain word, or named as a preference."""
-    if hint := hint_for_header(name):
-        return CREDENTIAL if hint in (CREDENTIAL_IF_GENERATED, _SESSION) and len(value) >= 8 else hint
+    hint = hint_for_header(name)
+    if hint in (CREDENTIAL_IF_GENERATED, _SESSION) and len(value) >= _SHORTEST_DISTINCTIVE:
+        return CREDENTIAL
+    if hint:
+        return hint
     if _PREFERENCE.search(" ".join(split_words(name))):
         return CREDENTIAL_IF_GENERATED
     return CREDENTIAL if is_distinctive(value) else None
@@ -253,15 +328,17 @@ def hint_for_cookie(name: str, value: str) -> SecretHint | None:
 @lru_cache(maxsize=16384)
 def is_secret_store(name: str) -> bool:
     """Whether a path segment or a field holds secrets that go by names of the user's choosing."""
-    return bool(split_words(name)) and split_words(name)[-1] in _STORES
+    words = split_words(name)
+    return bool(words) and words[-1] in _STORES
 
 
 def hint_in_secret_store(labels: tuple[str, ...], *, holds_secrets: bool) -> SecretHint | None:
     """The hint for a field of a secret store. Unless its object `holds_secrets`, the value must look like one."""
-    names = [" ".join(split_words(label)) for label in labels] or [""]
-    if _METADATA.search(names[-1]) or "metadata" in names:
+    names = [" ".join(split_words(label)) for label in labels]
+    own_name = names[-1] if names else ""
+    if _METADATA.search(own_name) or "metadata" in names:
         return None
-    if not names[-1] or names[-1] in _CONTENTS:
+    if not own_name or own_name in _CONTENTS:
         return CREDENTIAL
     if holds_secrets or not _CONTENTS.isdisjoint(names):
         return SecretHint("credential", lambda value: " " not in value and is_distinctive(value))
@@ -270,7 +347,15 @@ def hint_in_secret_store(labels: tuple[str, ...], *, holds_secrets: bool) -> Sec
 
 def is_distinctive(value: str) -> bool:
     """Whether a value is unlikely to turn up by chance: 8 or more characters, and not a plain word."""
-    if len(value) < 8 or len(set(value)) < 3:
+    if len(value) < _SHORTEST_DISTINCTIVE or len(set(value)) < _FEWEST_DIFFERENT_CHARACTERS:
         return False
-    one_word = value.isalpha() and len(value) <= 13 and (value.islower() or value.istitle() or value.isupper())
-    return not (one_word and sum(char in "aeiouy" for char in value.lower()) * 5 >= len(value))
+    return not _is_plain_word(value)
+
+
+def _is_plain_word(value: str) -> bool:
+    if len(value) > _LONGEST_WORD or not value.isalpha():
+        return False
+    if not (value.islower() or value.istitle() or value.isupper()):
+        return False
+    vowels = sum(char in "aeiouy" for char in value.lower())
+    return len(value) <= vowels * _MOST_LETTERS_PER_VOWEL

@@ -35,27 +35,40 @@ _NO_PASSWORD = re.compile(
 )
 """An e-mail address, a URL, a wallet's address, a version, a client, a locale, or nothing."""
 _PLACEHOLDER = re.compile(
-    r"""'[^']*+'|(?:\b(\w++)["`\]]? ?(?:=|<>|!=|(?i:like)|(?<=(?i:password) )) ?)?(\?\d*|\$\d+|%s|:\d+)"""
+    r"""'[^']*+'|(?:\b(?P<column>\w++)["`\]]? ?(?:=|<>|!=|(?i:like)|(?<=(?i:password) )) ?)?"""
+    r"(?P<placeholder>\?\d*|\$\d+|%s|:\d+)"
 )
-_INSERT = re.compile(r"\(([^()]*+)\)\s*+values\s*+\(", re.IGNORECASE)
+_INSERT = re.compile(r"\((?P<columns>[^()]*+)\)\s*+values\s*+\(", re.IGNORECASE)
+_ODOO_EXECUTE_TYPES = [str, int, str, str, str]
+"""Odoo's older call starts with a database, a user's id, the password, a model and a method."""
+_ODOO_PASSWORD_POSITION = 2
+_USER_NAME = re.compile(r"[A-Za-z._-]+")
+_USER_NAME_OR_ID = re.compile(rf"{_USER_NAME.pattern}|\d+")
 _MOST_PARAMETERS = 64
+"""Only this many parameters are labelled, which bounds the cost of a long list."""
+_XML_RPC_LIST_STEPS = 6
+"""The path of the parameters of an XML-RPC call is `/`, `methodCall`, 0, `params`, 0, `param`."""
 
 
 class PositionLabels:
     """Finds what a call says that one of its positional parameters is."""
 
     def __init__(self, index: LeafIndex, request: Request) -> None:
-        self._index, self._request = index, request
+        self._index = index
+        self._request = request
         self._labels: dict[ValuePath, dict[int, str]] = {}
 
     def label(self, path: ValuePath) -> str:
         """The name that a parameter would have if it had one, or the empty string."""
-        if path[:2] == ("/", "methodCall") and path[3:6:2] == ("params", "param") and "struct" not in path:
-            listed, position, read = path[:6], path[6], self._read_xml_rpc
+        if path[0] == "/" and _is_xml_rpc_parameter(path):
+            listed = path[:_XML_RPC_LIST_STEPS]
+            read = self._read_xml_rpc
         elif len(path) > 2 and path[-2] in PARAMETER_LISTS:
-            listed, position, read = path[:-1], path[-1], self._read_json
+            listed = path[:-1]
+            read = self._read_json
         else:
             return ""
+        position = path[len(listed)]
         if not isinstance(position, int):
             return ""
         if listed not in self._labels:
@@ -63,78 +76,124 @@ class PositionLabels:
         return self._labels[listed].get(position, "")
 
     def _read_xml_rpc(self, listed: ValuePath) -> dict[int, str]:
-        method = self._index.node((*listed[:3], "methodName", 0, "text()", 0))
-        values = [_xml_rpc_string(each) for each in self._index.node(listed)[:_MOST_PARAMETERS]]
-        return _label_arguments(method.strip(), values) if isinstance(method, str) else {}
+        call = listed[: listed.index("params")]
+        method = self._index.node((*call, "methodName", 0, "text()", 0))
+        if not isinstance(method, str):
+            return {}
+        parameters = self._index.node(listed)[:_MOST_PARAMETERS]
+        values = [_xml_rpc_string(parameter) for parameter in parameters]
+        return _label_arguments(method.strip(), values)
 
     def _read_json(self, listed: ValuePath) -> dict[int, str]:
-        call, values = self._index.node(listed[:-1]), self._index.node(listed)[:_MOST_PARAMETERS]
+        call = self._index.node(listed[:-1])
+        values = self._index.node(listed)[:_MOST_PARAMETERS]
         labels = _label_options(values)
         for key in _STATEMENT_KEYS:
-            if isinstance(statement := call.get(key), str):
+            statement = call.get(key)
+            if isinstance(statement, str):
                 labels |= _label_placeholders(statement)
         methods = [call[key] for key in _METHOD_KEYS if isinstance(call.get(key), str)]
         if not methods and self._index.view.message is self._request:
-            methods = [self._request.path.rpartition("/")[2]]
+            _, _, last_segment = self._request.path.rpartition("/")
+            methods = [last_segment]
         for method in methods:
             labels = _label_arguments(method, values) | labels
         return labels
 
 
+def _is_xml_rpc_parameter(path: ValuePath) -> bool:
+    """Whether a path leads into a parameter of a call. The members of a struct have names of their own."""
+    match path:
+        case ("/", "methodCall", _, "params", _, "param", *_):
+            return "struct" not in path
+    return False
+
+
 def _xml_rpc_string(parameter: Value) -> Value:
     """The text of a parameter that is a string, which is the type of a bare value too."""
     for steps, text in flatten(parameter):
-        if steps[2:-2] in ((), ("string", 0)) and "text()" in steps and str(text).strip():
+        type_steps = steps[2:-2]  # what lies between the `value` element and the text
+        if type_steps in ((), ("string", 0)) and "text()" in steps and str(text).strip():
             return text
     return None
 
 
 def _label_arguments(method: str, values: list[Value]) -> dict[int, str]:
     """The passwords among the arguments of a method."""
+    position = _fixed_position(method, values)
+    if position is not None:
+        return {position: "password"}
+    candidates = {}
+    for position, value in enumerate(values):
+        if isinstance(value, str) and not _NO_PASSWORD.fullmatch(value):
+            candidates[position] = value
+    words = split_words(method)
+    phrase = " ".join(words)
+    if not _ONLY_ASKS.search(phrase):
+        if any(hint_for_name(word) is PASSCODE for word in words):
+            return dict.fromkeys(_old_and_new_passwords(candidates), "password")
+        if _LOGS_IN.search(phrase):
+            if len(values) == 1:
+                return dict.fromkeys(candidates, "token")
+            return dict.fromkeys(_login_passwords(candidates), "password")
+    return {position: "password" for position, text in candidates.items() if _ONLY_A_PASSWORD.fullmatch(text)}
+
+
+def _fixed_position(method: str, values: list[Value]) -> int | None:
+    """Where the password stands, if the method is of an API that always has it in one place."""
     for pattern, position in _FIXED_POSITIONS:
         if pattern.fullmatch(method):
-            return {position: "password"}
-    if method == "execute" and list(map(type, values[:5])) == [str, int, str, str, str]:  # Odoo's older call
-        return {2: "password"}
-    texts = {at: text for at, text in enumerate(values) if isinstance(text, str) and not _NO_PASSWORD.fullmatch(text)}
-    words = split_words(method)
-    names_password = any(hint_for_name(word) is PASSCODE for word in words)
-    if not (names_password or _LOGS_IN.search(" ".join(words))) or _ONLY_ASKS.search(" ".join(words)):
-        return {at: "password" for at, text in texts.items() if _ONLY_A_PASSWORD.fullmatch(text)}
-    if names_password:  # the old and the new one, which may follow the user
-        starts_with_user = len(texts) > 1 and re.fullmatch(r"[A-Za-z._-]+|\d+", texts.get(0, ""))
-        return {at: "password" for at in texts if at or not starts_with_user}
-    if len(values) == 1:
-        return dict.fromkeys(texts, "token")
-    after_first = [at for at in texts if at]
-    return dict.fromkeys([at for at in after_first if _STRONG.fullmatch(texts[at])] or _guess(texts), "password")
+            return position
+    if method == "execute":
+        types = [type(value) for value in values[: len(_ODOO_EXECUTE_TYPES)]]
+        if types == _ODOO_EXECUTE_TYPES:
+            return _ODOO_PASSWORD_POSITION
+    return None
 
 
-def _guess(texts: dict[int, str]) -> list[int]:
-    """Where a weak password stands. It follows the user, who is first or else follows a database."""
-    candidates = [at for at in texts if at in (1, 2)]
-    return [at for at in candidates if not re.fullmatch(r"[A-Za-z._-]+", texts[at])] or candidates[-1:]
+def _old_and_new_passwords(candidates: dict[int, str]) -> list[int]:
+    """Where the passwords stand for a method that is named after them. They may follow the user."""
+    starts_with_user = len(candidates) > 1 and _USER_NAME_OR_ID.fullmatch(candidates.get(0, ""))
+    if starts_with_user:
+        return [position for position in candidates if position > 0]
+    return list(candidates)
+
+
+def _login_passwords(candidates: dict[int, str]) -> list[int]:
+    """Where the password of a login stands. A weak one follows the user, who is first or else follows a database."""
+    after_first = [position for position in candidates if position > 0]
+    strong = [position for position in after_first if _STRONG.fullmatch(candidates[position])]
+    if strong:
+        return strong
+    after_user = [position for position in candidates if position in (1, 2)]
+    unlike_a_user = [position for position in after_user if not _USER_NAME.fullmatch(candidates[position])]
+    return unlike_a_user or after_user[-1:]
 
 
 def _label_placeholders(statement: str) -> dict[int, str]:
     """The column of each placeholder in an SQL statement, by the position of its value."""
     insert = _INSERT.search(statement)
-    columns = [each.strip(' \n"`[]') for each in insert[1].split(",")] if insert else []
+    columns = []
+    if insert:
+        columns = [column.strip(' \n"`[]') for column in insert["columns"].split(",")]
     labels: dict[int, str] = {}
-    placeholders = (match for match in _PLACEHOLDER.finditer(statement) if match[2])
+    placeholders = (match for match in _PLACEHOLDER.finditer(statement) if match["placeholder"])
     for count, match in enumerate(islice(placeholders, _MOST_PARAMETERS)):
-        position = int(match[2][1:]) - 1 if match[2][1:].isdigit() else count
-        if match[1]:
-            labels[position] = match[1]
+        number = match["placeholder"][1:]
+        position = int(number) - 1 if number.isdigit() else count
+        if match["column"]:
+            labels[position] = match["column"]
         elif insert and match.start() >= insert.end():
-            labels[position] = columns[statement.count(",", insert.end(), match.start()) % len(columns)]
+            values_before = statement.count(",", insert.end(), match.start())
+            labels[position] = columns[values_before % len(columns)]
     return labels
 
 
 def _label_options(values: list[Value]) -> dict[int, str]:
     """The long option before each argument of a command line."""
     labels = {}
-    for at, (option, value) in enumerate(pairwise(values), 1):
-        if isinstance(option, str) and option.startswith("--") and "=" not in option and str(value)[:1] != "-":
-            labels[at] = option
+    for position, (option, value) in enumerate(pairwise(values), 1):
+        awaits_value = isinstance(option, str) and option.startswith("--") and "=" not in option
+        if awaits_value and not str(value).startswith("-"):
+            labels[position] = option
     return labels

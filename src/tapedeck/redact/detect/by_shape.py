@@ -39,6 +39,12 @@ _TEST_CARDS = frozenset({
 })  # fmt: skip
 _OUTCOME_CARD = re.compile(r"400000\d{3}000\d{4}")
 """Stripe's cards for a country, a decline or a challenge, such as 4000 0000 0000 0002."""
+_TEST_CARD_LENGTHS = range(15, 20)
+"""A test card has 15 or 16 digits, and up to three separators."""
+_LONGEST_LOCAL_PART = 64
+"""`EMAIL` allows this many characters before the `@`."""
+_USERINFO_REACH = 200
+"""The start of a URL with a password is looked for this far before an `@`, which bounds the cost of each."""
 
 
 type PersonalForm = Literal["", "name", "name part", "ip", "postcode"]
@@ -57,19 +63,21 @@ def detect_by_shape(text: str) -> Iterator[TextDetection]:
     if "eyJ" in text:
         yield from _find_jwts(text)
     if "hooks" in text:
-        yield from (TextDetection(*match.span(1), "credential") for match in _WEBHOOK.finditer(text))
-    if "PRIVATE KEY" in text:  # line by line, so that a key is found again under any line ending
-        for key in _PRIVATE_KEY.finditer(text):
-            yield from (TextDetection(*line.span(), "credential") for line in _KEY_LINE.finditer(text, *key.span(1)))
+        for match in _WEBHOOK.finditer(text):
+            yield TextDetection(*match.span(1), "credential")
+    if "PRIVATE KEY" in text:
+        yield from _find_private_keys(text)
     for match in _VENDOR_KEY.finditer(text):
-        if looks_generated(match[1]) or match[1].isalnum():
+        after_prefix = match[1]
+        if looks_generated(after_prefix) or after_prefix.isalnum():
             yield TextDetection(*match.span(), "credential")
     if "@" in text:
         yield from _find_emails(text)
     if "+" in text:
-        yield from (TextDetection(*match.span(), "personal") for match in _PHONE.finditer(text))
+        for match in _PHONE.finditer(text):
+            yield TextDetection(*match.span(), "personal")
     for match in _NUMBERS.finditer(text):
-        if match["ssn"] or (passes_luhn(match[0]) if match["card"] else iban_remainder(match[0]) == 1):
+        if _is_valid_number(match):
             yield TextDetection(*match.span(), "personal")
 
 
@@ -78,38 +86,81 @@ def has_multiline_secret(text: str) -> bool:
     return _PRIVATE_KEY.search(text) is not None
 
 
+def _is_valid_number(match: re.Match[str]) -> bool:
+    """Whether a match of `_NUMBERS` has the right check digits. A social security number has none."""
+    if match["card"]:
+        return passes_luhn(match[0])
+    if match["iban"]:
+        return iban_remainder(match[0]) == 1
+    return True
+
+
 def passes_luhn(number: str) -> bool:
     digits = [int(char) for char in reversed(number) if char.isdigit()]
-    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+    total = sum(digits[::2])
+    for digit in digits[1::2]:
+        tens, ones = divmod(2 * digit, 10)
+        total += tens + ones
+    return total % 10 == 0
 
 
 def iban_remainder(iban: str) -> int:
+    """The remainder that checks an IBAN, and is 1 for a valid one. Letters count as the numbers from 10 to 35."""
     packed = iban.replace(" ", "")
-    return int("".join(str(int(char, 36)) for char in packed[4:] + packed[:4])) % 97
+    country_and_check = packed[:4]
+    account = packed[4:]
+    digits = "".join(str(int(char, 36)) for char in account + country_and_check)
+    return int(digits) % 97
+
+
+def _find_private_keys(text: str) -> Iterator[TextDetection]:
+    """Find private keys line by line, so that a key is found again under any line ending."""
+    for key in _PRIVATE_KEY.finditer(text):
+        for line in _KEY_LINE.finditer(text, *key.span(1)):
+            yield TextDetection(*line.span(), "credential")
 
 
 def _find_jwts(text: str) -> Iterator[TextDetection]:
     """Find the JWTs, trying each run of characters once. A plain search would start again at every `eyJ` in it."""
     end = 0
     for run in _JWT_START.finditer(text):
-        if run.start() >= end and (token := jwt.PATTERN.match(text, run.start())):
+        if run.start() < end:
+            continue
+        if token := jwt.PATTERN.match(text, run.start()):
             end = token.end()
             yield TextDetection(*token.span(), "credential")
 
 
 def _find_emails(text: str) -> Iterator[TextDetection]:
-    at = text.find("@")
-    while at >= 0:
-        local = _LOCAL_PART.search(text, max(at - 64, 0), at)
-        match = local and EMAIL.match(text, local.start())
-        if match and match.end(1) == at and match[3].lower() not in _FILE_ENDINGS and match[1] != "git":
-            after_a_password = text[match.start() - 1] == ":" and USERINFO.search(text, max(at - 200, 0), at + 1)
-            if not after_a_password and text[match.start() - 2 : match.start()] != "//":
-                yield TextDetection(*match.span(), "personal")
-        at = text.find("@", at + 1)
+    at_sign = text.find("@")
+    while at_sign >= 0:
+        if email := _email_around(text, at_sign):
+            yield TextDetection(*email.span(), "personal")
+        at_sign = text.find("@", at_sign + 1)
+
+
+def _email_around(text: str, at_sign: int) -> re.Match[str] | None:
+    """The address that an `@` belongs to, unless it is a file's name, a git remote or the login of a URL."""
+    local_part = _LOCAL_PART.search(text, max(at_sign - _LONGEST_LOCAL_PART, 0), at_sign)
+    if not local_part:
+        return None
+    start = local_part.start()
+    email = EMAIL.match(text, start)
+    if not email or email.end(1) != at_sign:
+        return None
+    user, _, ending = email.groups()
+    if ending.lower() in _FILE_ENDINGS or user == "git":
+        return None
+    if text.endswith("//", 0, start):
+        return None
+    if text.endswith(":", 0, start) and USERINFO.search(text, max(at_sign - _USERINFO_REACH, 0), at_sign + 1):
+        return None
+    return email
 
 
 def is_test_card(text: str) -> bool:
     """Whether a payment provider publishes this number for tests. It is no secret, and it asks for an outcome."""
-    digits = text.replace(" ", "").replace("-", "") if 15 <= len(text) <= 19 else ""
+    if len(text) not in _TEST_CARD_LENGTHS:
+        return False
+    digits = text.replace(" ", "").replace("-", "")
     return digits in _TEST_CARDS or _OUTCOME_CARD.fullmatch(digits) is not None

@@ -40,6 +40,9 @@ _SALUTATION = re.compile(r"Dear ((?:[^\W\d_a-z][^\W\d_]++[ -]){1,3}[^\W\d_a-z][^
 _CLIENT_ADDRESS = re.compile(rf"(?:from|IP|ip|IP address) ({IP_ADDRESS.pattern})", re.ASCII)
 _ACCESS_LOG = re.compile(rf"^({IP_ADDRESS.pattern}) - \S++ \[", re.ASCII | re.MULTILINE)
 _NEARBY = 100
+"""A name is looked for this far before an address, which bounds the cost of each address."""
+_LONGEST_ABBREVIATION = 3
+"""A word of this length with a full stop, such as `Dr.`, does not end a sentence."""
 
 
 @lru_cache(maxsize=4096)
@@ -49,15 +52,16 @@ def belongs_to_a_thing(labels: tuple[str, ...], resource: str = "") -> bool:
         ignored = _FIELD_WORDS | _WRAPPERS if depth else _FIELD_WORDS
         nouns = [word for word in split_words(label) if singular(word) not in ignored]
         if nouns:
-            return nouns[-1] in _THINGS or singular(nouns[-1]) in _THINGS
+            nearest = nouns[-1]
+            return nearest in _THINGS or singular(nearest) in _THINGS
     return resource in _THINGS
 
 
 def is_name_of(name: str, address: str) -> bool:
     """Whether an e-mail address was made from a word of this name."""
-    local = address.lower().partition("@")[0]
+    local_part, _, _ = address.lower().partition("@")
     words = re.findall(r"\w+", " ".join(name_spellings(name)))
-    return any(is_telling(word) and word in local for word in words)
+    return any(is_telling(word) and word in local_part for word in words)
 
 
 def detect_people_in_text(text: str) -> Iterator[TextDetection]:
@@ -68,10 +72,16 @@ def detect_people_in_text(text: str) -> Iterator[TextDetection]:
         for match in _SALUTATION.finditer(text):
             if is_full_name(match[1]) and any(map(is_telling, match[1].lower().split())):
                 yield TextDetection(*match.span(1), "personal", "name")
-    for pattern, signs in ((_CLIENT_ADDRESS, ("from ", "IP ", "ip ")), (_ACCESS_LOG, (" - ",))):
-        for match in pattern.finditer(text) if any(sign in text for sign in signs) else ():
-            if is_public_address(match[1]):
-                yield TextDetection(*match.span(1), "personal", "ip")
+    if "from " in text or "IP " in text or "ip " in text:
+        yield from _find_visitors(_CLIENT_ADDRESS, text)
+    if " - " in text:
+        yield from _find_visitors(_ACCESS_LOG, text)
+
+
+def _find_visitors(pattern: re.Pattern[str], text: str) -> Iterator[TextDetection]:
+    for match in pattern.finditer(text):
+        if is_public_address(match[1]):
+            yield TextDetection(*match.span(1), "personal", "ip")
 
 
 def _find_names_beside_addresses(text: str) -> Iterator[TextDetection]:
@@ -79,36 +89,53 @@ def _find_names_beside_addresses(text: str) -> Iterator[TextDetection]:
         if span := _name_before(address):
             yield TextDetection(*span, "personal", "name")
     for match in _NAME_AFTER_ADDRESS.finditer(text):
-        local = text[max(match.start() - _NEARBY, 0) : match.start()].rpartition(" ")[2]
-        if is_name(match[1]) and is_name_of(match[1], local):
+        before = text[max(match.start() - _NEARBY, 0) : match.start()]
+        _, _, local_part = before.rpartition(" ")
+        name = match[1]
+        if is_name(name) and is_name_of(name, local_part):
             yield TextDetection(*match.span(1), "personal", "name")
 
 
-def _name_before(address: re.Match[str]) -> tuple[int, int] | None:
-    text, nearby = address.string, (max(address.start() - _NEARBY, 0), address.start())
-    if quoted := _QUOTED_BEFORE.search(text, *nearby):
+def _name_before(bracketed: re.Match[str]) -> tuple[int, int] | None:
+    """The start and end of the name before an e-mail address in brackets."""
+    text = bracketed.string
+    address = bracketed[1]
+    end = bracketed.start()
+    start = max(end - _NEARBY, 0)
+    if quoted := _QUOTED_BEFORE.search(text, start, end):
         return quoted.span(1) if is_name(quoted[1]) else None
-    if not (before := _WORDS_BEFORE.search(text, *nearby)):
+    phrase = _WORDS_BEFORE.search(text, start, end)
+    if not phrase:
         return None
-    is_mailbox = address[0].startswith("<")
-    starts_field = _FIELD_START.search(text, max(before.start() - 2, 0), before.start())
-    if is_mailbox and starts_field and is_full_name(before[0]):
-        return before.span()
-    name = _name_at_end(before[0].split(), address[1])
-    if is_name(name) and (is_mailbox or " " in name or is_name_of(name, address[1])):
-        return before.end() - len(name), before.end()
+    is_mailbox = bracketed[0].startswith("<")
+    starts_field = _FIELD_START.search(text, max(phrase.start() - len(": "), 0), phrase.start())
+    if is_mailbox and starts_field and is_full_name(phrase[0]):
+        return phrase.span()
+    name = _name_at_end(phrase[0].split(), address)
+    if not is_name(name):
+        return None
+    if is_mailbox or " " in name or is_name_of(name, address):
+        return phrase.end() - len(name), phrase.end()
     return None
 
 
 def _name_at_end(words: list[str], address: str) -> str:
-    """The words at the end of a phrase that are a name: capitalized ones, those of the address, and particles."""
-    name: list[str] = []
-    for at, word in reversed(list(enumerate(words))):
-        is_by_a_particle = not PARTICLES.isdisjoint(words[max(at - 1, 0) : at + 2]) and words[-1].islower()
-        ends_a_sentence = word.endswith(".") and len(word) > 3
-        is_in_address = word in re.split(r"[\W_]", address) or is_name_of(word, address)
-        is_name_word = word[0].isupper() or word in PARTICLES or is_by_a_particle or is_in_address
-        if ends_a_sentence or names_no_person(word) or not is_name_word:
-            break
-        name.insert(0, word)
-    return " ".join(name)
+    """The words at the end of a phrase that are a name."""
+    start = len(words)
+    while start > 0 and _is_part_of_name(words, start - 1, address):
+        start -= 1
+    return " ".join(words[start:])
+
+
+def _is_part_of_name(words: list[str], position: int, address: str) -> bool:
+    """Whether a word is capitalized, is in the address, or is a particle or beside one in a lower-case name."""
+    word = words[position]
+    ends_a_sentence = word.endswith(".") and len(word) > _LONGEST_ABBREVIATION
+    if ends_a_sentence or names_no_person(word):
+        return False
+    if word[0].isupper() or word in PARTICLES:
+        return True
+    neighbours = words[max(position - 1, 0) : position + 2]
+    if words[-1].islower() and not PARTICLES.isdisjoint(neighbours):
+        return True
+    return word in re.split(r"[\W_]", address) or is_name_of(word, address)

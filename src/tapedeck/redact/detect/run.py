@@ -10,8 +10,8 @@ from tapedeck.content.names_and_ids import is_id_name, looks_generated, split_wo
 from tapedeck.content.value_tree import Blob, Value
 from tapedeck.content.view import Leaf, View
 from tapedeck.model.exchange import Message, Request, Response, SecretKind
-from tapedeck.redact.detect.by_context import ContextDetector, value_field
-from tapedeck.redact.detect.by_name import SecretHint, hint_for_name, is_distinctive
+from tapedeck.redact.detect.by_context import ContextDetector, is_element_text, value_field
+from tapedeck.redact.detect.by_name import SecretHint, has_digit, hint_for_name, is_distinctive
 from tapedeck.redact.detect.by_role import could_be_login_credential, issues_token
 from tapedeck.redact.detect.by_shape import PersonalForm, TextDetection, detect_by_shape
 from tapedeck.redact.detect.by_wording import detect_by_wording
@@ -19,7 +19,7 @@ from tapedeck.redact.detect.shown_keys import detect_shown_keys
 from tapedeck.redact.detect.table_labels import find_text_table_cells
 from tapedeck.redact.text.everyday_words import EVERYDAY_WORDS
 from tapedeck.redact.text.ip_addresses import find_public_addresses
-from tapedeck.redact.text.leaf_index import LeafIndex
+from tapedeck.redact.text.leaf_index import LeafIndex, LeafSpan
 from tapedeck.redact.text.spelling_search import SpellingMatcher
 
 _PROSE = re.compile(r"[^\W\d_]+(?:[ ,'’-]+\w+)*[.!?:]?")
@@ -30,6 +30,16 @@ _OPERATOR = re.compile(r"(?:not\.)?(?:n?eq|ne|i?like|in|[gl]te?)(?:[.:=]\(?(?=\S
 _QUOTED = re.compile(r"""(?<=['"`“‘(\[])[^'"`“”‘’()\[\]\n]{3,13}(?=['"`”’)\]])""")
 _ERROR_IN_BODY = re.compile(rb'"error(?:s"|": ?[{"])|<fault>')
 _QUOTES = "\"'<> \t\r\n"
+_SHORTEST_SECRET_KEY = 15
+"""A shorter object key that is an identifier has no secret's shape: the shortest such is an IBAN."""
+_LONGEST_CACHED_TEXT = 4095
+"""This bounds the memory that the cache of searched texts takes."""
+_SHORTEST_UNQUOTED_ECHO = 4
+"""A shorter password could be any word or number of a sentence."""
+_SHORTEST_TEXT_IN_BINARY = 10
+"""Compressed data holds shorter runs of plain text by chance."""
+_WORDING_LEAD = 6
+"""In binary data, this many characters of the wording before a value must be plain text too."""
 
 
 class Detection(NamedTuple):
@@ -50,60 +60,84 @@ class Detection(NamedTuple):
 
 def detect_secrets(index: LeafIndex, request: Request, response: Response | None = None) -> Iterator[Detection]:
     """Find the secrets of one side of an exchange. A secret comes before anything found inside it."""
-    found = [*_detect_by_hint(index, request), *_detect_in_text(index)]
-    yield from found
+    detections = [*_detect_by_hint(index, request), *_detect_in_text(index)]
+    yield from detections
     if isinstance(index.view.message, Request):
-        yield from _detect_login_credentials(index, found) if response and issues_token(request, response) else ()
+        if response and issues_token(request, response):
+            yield from _detect_login_credentials(index, detections)
         return
     if reports_error(index.view.message):
         yield from _detect_echoes(index, request)
-    yield from (Detection(*place, "credential") for place in detect_shown_keys(index, request))
+    for place in detect_shown_keys(index, request):
+        yield Detection(*place, "credential")
 
 
 def reports_error(message: Message) -> bool:
-    return isinstance(message, Response) and (message.status >= 400 or _ERROR_IN_BODY.search(message.body) is not None)
+    if not isinstance(message, Response):
+        return False
+    return message.status >= 400 or _ERROR_IN_BODY.search(message.body) is not None
 
 
 def detect_at_addresses(index: LeafIndex, addresses: Collection[str]) -> Iterator[Detection]:
     """The values at addresses that held a credential before. Values that share an address must look generated."""
-    for number, leaf in enumerate(index.leaves) if addresses else ():
+    if not addresses:
+        return
+    for number, leaf in enumerate(index.leaves):
         text = index.texts[number]
-        has_own_name = leaf.path[-1] == leaf.label or leaf.path[-2:-1] == ("text()",)
-        fits = is_distinctive(text) and (has_own_name or looks_generated(text))
-        if fits and format_address(leaf.path, general=True) in addresses:
+        if not is_distinctive(text):
+            continue
+        has_own_name = leaf.path[-1] == leaf.label or is_element_text(leaf.path)
+        if not has_own_name and not looks_generated(text):
+            continue
+        if format_address(leaf.path, general=True) in addresses:
             yield Detection(number, 0, len(text), "credential")
 
 
 def detect_in_keys(tree: Value) -> Iterator[tuple[str, SecretKind]]:
     """Find the secrets in object keys, such as the e-mail addresses that key a map of users."""
+    keys = [key for key in _all_keys(tree) if len(key) >= _SHORTEST_SECRET_KEY or not key.isidentifier()]
+    # The dashes end a private key, which would otherwise run on into unrelated keys.
+    text = "\n-----\n".join(sorted(keys))
+    for detection in detect_by_shape(text):
+        yield text[detection.start : detection.end], detection.kind
+
+
+def _all_keys(tree: Value) -> set[str]:
     keys: set[str] = set()
     stack = [tree]
     while stack:
         node = stack.pop()
+        children = node
         if isinstance(node, dict):
             keys.update(node)
-        children = node.values() if isinstance(node, dict) else node
-        stack += [child for child in children if child and isinstance(child, (dict, list))]
-    # The dashes end a private key, which would otherwise run on into unrelated keys.
-    text = "\n-----\n".join(sorted(key for key in keys if len(key) > 14 or not key.isidentifier()))
-    return ((text[each.start : each.end], each.kind) for each in detect_by_shape(text))
+            children = node.values()
+        for child in children:
+            if child and isinstance(child, (dict, list)):
+                stack.append(child)
+    return keys
 
 
 def detect_possible_tokens(index: LeafIndex) -> Iterator[Detection]:
     """Find everything that could be a token, for a response whose tokens may have moved."""
     for number, text in enumerate(index.texts):
-        runs = _TOKEN_LIKE.finditer(text) if index.is_free_text(number) else ()
-        yield from (Detection(number, *run.span(), "credential") for run in runs if looks_generated(run[0]))
+        if not index.is_free_text(number):
+            continue
+        for run in _TOKEN_LIKE.finditer(text):
+            if looks_generated(run[0]):
+                yield Detection(number, *run.span(), "credential")
 
 
 def detect_moved_tokens(index: LeafIndex, golden: LeafIndex, lost: Collection[ValuePath]) -> Iterator[Detection]:
     """Find the new values that may be the golden's tokens at `lost`, except under the names of its other tokens."""
-    others = (golden.leaves[each.leaf] for each in detect_possible_tokens(golden))
-    neighbours = {leaf.label for leaf in others if not lies_within(leaf.path, lost)}
-    for found in detect_possible_tokens(index):
-        is_new = found.text(index) not in golden.text
-        if is_new and index.leaves[found.leaf].label not in neighbours:
-            yield found
+    other_names = set()
+    for token in detect_possible_tokens(golden):
+        leaf = golden.leaves[token.leaf]
+        if not lies_within(leaf.path, lost):
+            other_names.add(leaf.label)
+    for token in detect_possible_tokens(index):
+        is_new = token.text(index) not in golden.text
+        if is_new and index.leaves[token.leaf].label not in other_names:
+            yield token
 
 
 def _search_text(text: str) -> tuple[list[TextDetection], list[TextDetection]]:
@@ -115,115 +149,170 @@ _search_text_cached = lru_cache(maxsize=256)(_search_text)
 
 
 def _detect_in_text(index: LeafIndex) -> Iterator[Detection]:
-    by_shape, by_wording = (_search_text_cached if len(index.text) < 4096 else _search_text)(index.text)
-    for found in by_shape:
-        place = index.locate(found.start, found.end)
-        if place and not _is_false_match(index, *place):
-            yield Detection(*place, found.kind, sure=True)
+    search = _search_text_cached if len(index.text) <= _LONGEST_CACHED_TEXT else _search_text
+    by_shape, by_wording = search(index.text)
+    for detection in by_shape:
+        place = index.locate(detection.start, detection.end)
+        if place and not _is_false_match(index, place):
+            yield Detection(*place, detection.kind, sure=True)
     programs = set()
-    for found in by_wording:
-        place = index.locate(found.start, found.end)
-        if place and index.is_free_text(place[0]) and not _is_binary_noise(index, *place, lead=6):
-            if index.is_program(place[0]):
-                programs.add(place[0])
-            else:
-                yield Detection(*place, found.kind, form=found.form)
+    for detection in by_wording:
+        place = index.locate(detection.start, detection.end)
+        if not place or not index.is_free_text(place.leaf):
+            continue
+        if _is_binary_noise(index, place, lead=_WORDING_LEAD):
+            continue
+        if index.is_program(place.leaf):
+            programs.add(place.leaf)
+        else:
+            yield Detection(*place, detection.kind, form=detection.form)
     for leaf in sorted(programs):
         for start, end, kind, form in detect_by_wording(index.texts[leaf], is_program=True):
             yield Detection(leaf, start, end, kind, form=form)
 
 
 def _detect_by_hint(index: LeafIndex, request: Request) -> Iterator[Detection]:
-    context, status = ContextDetector(index, request), getattr(index.view.message, "status", 0)
+    context = ContextDetector(index, request)
+    message = index.view.message
+    status = message.status if isinstance(message, Response) else 0
     for number, leaf in enumerate(index.leaves):
         hint = context.hint_for(leaf)
-        if hint and (hint.numbers or isinstance(leaf.value, str)):
-            for found in _detect_value(index, number, 0, len(index.texts[number]), hint):
-                if not (status and _is_caption_or_error(leaf, index.texts[number].strip(_QUOTES), hint.kind, status)):
-                    yield found
-    for number, start, end, label in find_text_table_cells(index):
-        if (hint := hint_for_name(label)) and not index.is_program(number):
-            yield from _detect_value(index, number, start, end, hint)
+        if not hint:
+            continue
+        if not isinstance(leaf.value, str) and not hint.numbers:
+            continue
+        text = index.texts[number]
+        for detection in _detect_value(index, number, 0, len(text), hint):
+            if status and _is_caption_or_error(leaf, text.strip(_QUOTES), hint.kind, status):
+                continue
+            yield detection
+    for cell, label in find_text_table_cells(index):
+        hint = hint_for_name(label)
+        if hint and not index.is_program(cell.leaf):
+            yield from _detect_value(index, cell.leaf, cell.start, cell.end, hint)
 
 
 def _detect_value(index: LeafIndex, leaf: int, start: int, end: int, hint: SecretHint) -> Iterator[Detection]:
     """Detect a part of a leaf if it fits the hint, less its quotes, a filter's operator and wildcards."""
+    text = index.texts[leaf]
     if hint.form == "ip":
-        for low, high in find_public_addresses(index.texts[leaf][start:end]):
+        for low, high in find_public_addresses(text[start:end]):
             yield Detection(leaf, start + low, start + high, hint.kind, form=hint.form)
         return
-    value = index.texts[leaf][start:end].strip(_QUOTES)
+    value = text[start:end].strip(_QUOTES)
     if operator := _OPERATOR.match(value):
         value = value[operator.end() :].removesuffix(")")
-    value = value.strip("%*^$") if hint.kind == "personal" else value
-    if value and hint.fits(value):
-        start, scoped = index.texts[leaf].index(value, start), _SCOPED_KEY.match(value)
-        yield Detection(leaf, start, start + len(scoped[0] if scoped else value), hint.kind, form=hint.form)
+    if hint.kind == "personal":
+        value = value.strip("%*^$")
+    if not value or not hint.fits(value):
+        return
+    start = text.index(value, start)
+    if key_before_scope := _SCOPED_KEY.match(value):
+        value = key_before_scope[0]
+    yield Detection(leaf, start, start + len(value), hint.kind, form=hint.form)
 
 
-def _detect_login_credentials(index: LeafIndex, found: list[Detection]) -> Iterator[Detection]:
+def _detect_login_credentials(index: LeafIndex, detections: list[Detection]) -> Iterator[Detection]:
     """Find what a request exchanged for a token, unless it has a credential under a name that is not an id's."""
-    if not any(each.kind == "credential" and not is_id_name(index.leaves[each.leaf].label) for each in found):
-        taken = {each.leaf for each in found}
-        for number, leaf in enumerate(index.leaves):
-            if number not in taken and could_be_login_credential(leaf):
-                yield Detection(number, 0, len(index.texts[number]), "credential")
+    for detection in detections:
+        if detection.kind == "credential" and not is_id_name(index.leaves[detection.leaf].label):
+            return
+    taken = {detection.leaf for detection in detections}
+    for number, leaf in enumerate(index.leaves):
+        if number not in taken and could_be_login_credential(leaf):
+            yield Detection(number, 0, len(index.texts[number]), "credential")
 
 
 def _detect_echoes(index: LeafIndex, request: Request) -> Iterator[Detection]:
     """Find where an error repeats a secret of its request that is too plain to be replaced everywhere."""
-    sent = LeafIndex(View(request))
-    values = ((each.text(sent), each.kind) for each in detect_secrets(sent, request))
-    kinds = {value: kind for value, kind in values if not is_distinctive(value) and not hint_for_name(value)}
-    for number, leaf in enumerate(index.leaves) if kinds else ():
+    kinds = _plain_secrets_of(request)
+    if not kinds:
+        return
+    for number, leaf in enumerate(index.leaves):
         text = index.texts[number]
-        is_error_code = text.isalpha() and text.islower() and not (value_field(leaf.path) or hint_for_name(leaf.label))
-        if text in kinds and leaf.path[0] in BODY_ROOTS and not is_error_code and leaf.label not in ("status", "code"):
+        if text in kinds and _may_be_echo(leaf, text):
             yield Detection(number, 0, len(text), kinds[text])
         elif index.is_free_text(number):
-            quoted = (match for match in _QUOTED.finditer(text) if match[0] in kinds)
-            yield from (Detection(number, *match.span(), kinds[match[0]]) for match in quoted)
-    yield from _detect_unquoted(index, [value for value, kind in kinds.items() if kind == "credential"])
+            for quoted in _QUOTED.finditer(text):
+                if quoted[0] in kinds:
+                    yield Detection(number, *quoted.span(), kinds[quoted[0]])
+    passwords = [value for value, kind in kinds.items() if kind == "credential"]
+    yield from _detect_unquoted(index, passwords)
+
+
+def _plain_secrets_of(request: Request) -> dict[str, SecretKind]:
+    """The secrets of a request that are not distinctive, with their kinds. One that is a field's name is left out."""
+    index = LeafIndex(View(request))
+    kinds = {}
+    for detection in detect_secrets(index, request):
+        value = detection.text(index)
+        if not is_distinctive(value) and not hint_for_name(value):
+            kinds[value] = detection.kind
+    return kinds
+
+
+def _may_be_echo(leaf: Leaf, text: str) -> bool:
+    """Whether a field of an error may hold what was sent, and not a status or an error code of the service."""
+    if leaf.path[0] not in BODY_ROOTS or leaf.label in ("status", "code"):
+        return False
+    if value_field(leaf.path) or hint_for_name(leaf.label):
+        return True
+    is_error_code = text.isalpha() and text.islower()
+    return not is_error_code
 
 
 def _detect_unquoted(index: LeafIndex, passwords: list[str]) -> Iterator[Detection]:
     """Find passwords in the sentences of a body, except those that the service could use as words of its own."""
     matcher: SpellingMatcher[None] = SpellingMatcher()
     for password in passwords:
-        if len(password) > 3 and password.lower() not in EVERYDAY_WORDS:
+        if len(password) >= _SHORTEST_UNQUOTED_ECHO and password.lower() not in EVERYDAY_WORDS:
             matcher.add(password, password, None, as_word=True)
     for hit in matcher.hits(index.text):
-        if place := index.locate(hit.start, hit.end):
-            is_sentence = " " in index.texts[place[0]] and index.is_free_text(place[0])
-            if is_sentence and index.leaves[place[0]].path[0] in BODY_ROOTS and not index.is_program(place[0]):
-                yield Detection(*place, "credential")
+        place = index.locate(hit.start, hit.end)
+        if place and _is_sentence_in_body(index, place.leaf):
+            yield Detection(*place, "credential")
+
+
+def _is_sentence_in_body(index: LeafIndex, leaf: int) -> bool:
+    if index.leaves[leaf].path[0] not in BODY_ROOTS or " " not in index.texts[leaf]:
+        return False
+    return index.is_free_text(leaf) and not index.is_program(leaf)
 
 
 def _is_caption_or_error(leaf: Leaf, value: str, kind: SecretKind, status: int) -> bool:
     """Whether a response field holds its caption or a validation error instead of its value."""
     if leaf.path[0] == "header" or Layer("url") in leaf.path or not _PROSE.fullmatch(value):
         return False
-    repeats_label = set(split_words(leaf.label)[-1:]) & set(split_words(value))
-    if repeats_label and value[0].isupper() and not any(map(str.isdigit, value)):
+    label_words = split_words(leaf.label)
+    repeats_label = label_words and label_words[-1] in split_words(value)
+    if repeats_label and value[0].isupper() and not has_digit(value):
         return not looks_generated(value) and "-" not in value
-    if (status < 400 and "errors" not in leaf.labels) or value_field(leaf.path):
+    is_in_error = status >= 400 or "errors" in leaf.labels
+    if not is_in_error or value_field(leaf.path):
         return False
-    return (" " in value or value.islower()) if kind == "credential" else value.count(" ") > 1 and not value.istitle()
+    if kind == "credential":
+        return " " in value or value.islower()
+    return value.count(" ") > 1 and not value.istitle()
 
 
-def _is_false_match(index: LeafIndex, leaf: int, start: int, end: int) -> bool:
+def _is_false_match(index: LeafIndex, place: LeafSpan) -> bool:
     """Whether a shape matched by accident: an id that passes as a card number, or an address that is still escaped."""
-    text = index.texts[leaf][start:end]
+    text = index.texts[place.leaf][place.start : place.end]
     if text.isdigit():
-        return is_id_name(index.leaves[leaf].label) and "number" not in index.leaves[leaf].label.lower()
-    return _is_binary_noise(index, leaf, start, end) or ("@" in text and not index.is_free_text(leaf))
+        label = index.leaves[place.leaf].label
+        return is_id_name(label) and "number" not in label.lower()
+    if _is_binary_noise(index, place):
+        return True
+    return "@" in text and not index.is_free_text(place.leaf)
 
 
-def _is_binary_noise(index: LeafIndex, leaf: int, start: int, end: int, lead: int = 0) -> bool:
+def _is_binary_noise(index: LeafIndex, place: LeafSpan, lead: int = 0) -> bool:
     """Whether a match in binary data is not a run of plain text. Compressed data holds every short pattern.
 
     `lead` is the number of characters before the value that must be plain text too.
     """
-    text = index.texts[leaf][max(start - lead, 0) : end]
-    is_plain_text = len(text) >= 10 and text.isascii() and text.isprintable()
-    return isinstance(index.leaves[leaf].value, Blob) and not is_plain_text
+    if not isinstance(index.leaves[place.leaf].value, Blob):
+        return False
+    text = index.texts[place.leaf][max(place.start - lead, 0) : place.end]
+    is_plain_text = len(text) >= _SHORTEST_TEXT_IN_BINARY and text.isascii() and text.isprintable()
+    return not is_plain_text

@@ -10,8 +10,8 @@ from tapedeck.content.rpc_operations import SAFE_METHODS
 from tapedeck.content.times import read_time
 from tapedeck.content.view import Leaf
 from tapedeck.model.exchange import Request, Response
-from tapedeck.redact.detect.by_name import CREDENTIAL_IF_GENERATED
-from tapedeck.redact.text.leaf_index import LeafIndex
+from tapedeck.redact.detect.by_name import CREDENTIAL_IF_GENERATED, SHORTEST_TOKEN
+from tapedeck.redact.text.leaf_index import LeafIndex, LeafSpan
 
 _KEY_NOUNS = frozenset({"key", "apikey", "token", "pat", "credential", "secret", "password"})
 _KEY_ACTIONS = frozenset({"rotate", "regenerate", "reset", "renew", "roll", "create", "generate", "new"})
@@ -40,32 +40,47 @@ def may_show_key(request: Request, response: Response) -> bool:
     return has_key_label or _is_about_keys(request.path) or _says_once(response)
 
 
-def detect_shown_keys(index: LeafIndex, request: Request) -> Iterator[tuple[int, int, int]]:
-    """The leaf, start and end of each new random value that the route, its field or a warning calls a key."""
+def detect_shown_keys(index: LeafIndex, request: Request) -> Iterator[LeafSpan]:
+    """The place of each new random value that the route, its field or a warning calls a key."""
     response = index.view.message
     if not isinstance(response, Response) or not may_show_key(request, response):
         return
     says_once = _says_once(response)
     has_only_keys = says_once or _is_about_keys(request.path)
-    sent = "\n".join([request.target, request.body.decode("latin-1"), response.header("location")])
-    ids = {text for leaf, text in zip(index.leaves, index.texts, strict=True) if is_id_name(leaf.label)}
-    ids.update(_TOKEN.findall(sent), _TOKEN.findall(sent.replace("/", " ")))
-    for number, (leaf, text) in enumerate(zip(index.leaves, index.texts, strict=True)):
-        if len(text) < 16 or not _may_hold_key(leaf):
+    ids = _known_ids(index, request, response)
+    for number, leaf in enumerate(index.leaves):
+        text = index.texts[number]
+        if len(text) < SHORTEST_TOKEN or not _may_hold_key(leaf):
             continue
-        if token := _TOKEN.fullmatch(text):
+        tokens = []
+        if whole := _TOKEN.fullmatch(text):
             is_called_key = _KEY_LABEL.search(leaf.label) and not UUID.search(text)
-            tokens = [token] if has_only_keys or is_called_key else []
-        else:
-            tokens = list(_TOKEN_IN_TEXT.finditer(text)) if says_once and " " in text else []
+            if has_only_keys or is_called_key:
+                tokens.append(whole)
+        elif says_once and " " in text:
+            tokens.extend(_TOKEN_IN_TEXT.finditer(text))
         for token in tokens:
             if token[0] not in ids and _is_random(token[0]):
-                yield number, *token.span()
+                yield LeafSpan(number, *token.span())
+
+
+def _known_ids(index: LeafIndex, request: Request, response: Response) -> set[str]:
+    """The values that are no new key: those under an id's name, in the request, or in the `Location` header."""
+    ids = set()
+    for leaf, text in zip(index.leaves, index.texts, strict=True):
+        if is_id_name(leaf.label):
+            ids.add(text)
+    sent = "\n".join([request.target, request.body.decode("latin-1"), response.header("location")])
+    ids.update(_TOKEN.findall(sent))
+    ids.update(_TOKEN.findall(sent.replace("/", " ")))
+    return ids
 
 
 def _may_hold_key(leaf: Leaf) -> bool:
     is_attribute = str(leaf.path[-1]).startswith("@") and leaf.path[-1] != "@value"
-    if leaf.path[0] not in BODY_ROOTS or is_attribute or Layer("url") in leaf.path or "script" in leaf.path:
+    if leaf.path[0] not in BODY_ROOTS or is_attribute:
+        return False
+    if Layer("url") in leaf.path or "script" in leaf.path:
         return False
     return not is_id_name(leaf.label) and not _NO_SECRET.search(" ".join(split_words(leaf.label)))
 
@@ -83,7 +98,11 @@ def _says_once(response: Response) -> bool:
 def _is_about_keys(path: str) -> bool:
     """Whether a path ends in a kind of key, or in an action on one, as `/api-keys/7/rotate` does."""
     segments = path.rstrip("/").split("/")
-    for segment in segments[-3:] if segments[-1] in _KEY_ACTIONS else segments[-1:]:
+    if segments[-1] in _KEY_ACTIONS:
+        ending = segments[-3:]  # the kind of key, perhaps its id, and the action
+    else:
+        ending = segments[-1:]
+    for segment in ending:
         words = split_words(segment)
         if words and singular(words[-1]) in _KEY_NOUNS:
             return True

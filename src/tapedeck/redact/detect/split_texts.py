@@ -22,7 +22,10 @@ from tapedeck.redact.text.spelling_search import Hit
 _STREAM_FORMATS = ("sse", "jsonl")
 _POSITION_KEYS = ("index", "output_index", "content_index", "contentBlockIndex")
 """The fields by which a stream tells apart texts that it sends side by side."""
+_RECORD_STEPS = 2
+"""The path of a record is `$` and its position in the stream."""
 _USUAL_PIECE = 8
+"""Pieces that are no longer than this on average are taken to be cut from one text."""
 _BASE64_LINE = re.compile(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?(?<=.)\r?")
 _WRAPPED = re.compile(r"\n[A-Za-z0-9+/]{60,76}+\r?\n")
 
@@ -31,7 +34,8 @@ class SplitText:
     """The pieces of one field of a stream, as one text."""
 
     def __init__(self, index: LeafIndex, leaves: list[int], pieces: list[str]) -> None:
-        self.leaves, self._pieces = leaves, pieces
+        self.leaves = leaves
+        self._pieces = pieces
         self.first = index.leaves[leaves[0]]
         self.text = "".join(pieces)
         self._starts = [0, *accumulate(map(len, pieces))]
@@ -44,18 +48,27 @@ class SplitText:
 
     def detect(self) -> list[TextDetection]:
         """Find the secrets that the text shows by their shape or by the words before them."""
-        return [*detect_by_shape(self.text), *detect_by_wording(self.text)] if self.is_cut_anywhere() else []
+        if not self.is_cut_anywhere():
+            return []
+        return [*detect_by_shape(self.text), *detect_by_wording(self.text)]
 
     def leaf_at(self, start: int) -> int:
-        return self.leaves[bisect_right(self._starts, start) - 1]
+        return self.leaves[self._piece_at(start)]
+
+    def _piece_at(self, position: int) -> int:
+        return bisect_right(self._starts, position) - 1
 
     def cut[T](self, hits: list[Hit[T]]) -> Iterator[tuple[int, Hit[T]]]:
         """Turn disjoint hits in the text into hits in its leaves. The last piece makes up for another length."""
         for start, end, new, tag in hits:
-            for number in range(bisect_right(self._starts, start) - 1, bisect_right(self._starts, end - 1)):
+            for number in range(self._piece_at(start), self._piece_at(end - 1) + 1):
                 offset = self._starts[number]
-                low, high = max(start, offset), min(end, self._starts[number + 1])
-                part = new[low - start : high - start if high < end else None]
+                low = max(start, offset)
+                high = min(end, self._starts[number + 1])
+                if high < end:
+                    part = new[low - start : high - start]
+                else:
+                    part = new[low - start :]
                 if part != self.text[low:high]:
                     yield self.leaves[number], Hit(low - offset, high - offset, part, tag)
 
@@ -64,10 +77,8 @@ class WrappedBase64(SplitText):
     """Lines of base64, as in a mail. Its text is what they encode."""
 
     def __init__(self, index: LeafIndex, leaves: list[int]) -> None:
-        super().__init__(index, leaves, [index.texts[number].rstrip() for number in leaves])
-        self._line_ends = [
-            index.texts[number][len(piece) :] for number, piece in zip(leaves, self._pieces, strict=True)
-        ]
+        self._lines = [index.texts[number] for number in leaves]
+        super().__init__(index, leaves, [line.rstrip() for line in self._lines])
         self.text = base64.b64decode(self.text + "==").decode(errors="surrogateescape")
 
     def is_cut_anywhere(self) -> bool:
@@ -77,17 +88,16 @@ class WrappedBase64(SplitText):
         return self.leaves[0]
 
     def cut[T](self, hits: list[Hit[T]]) -> Iterator[tuple[int, Hit[T]]]:
-        text = replace_ranges(self.text, (hit[:3] for hit in hits))
+        text = replace_ranges(self.text, [(hit.start, hit.end, hit.new) for hit in hits])
         encoded = base64.b64encode(text.encode(errors="surrogateescape")).decode()
         ends = [*self._starts[1:-1], len(encoded)]
         for number, leaf in enumerate(self.leaves):
-            old, new, line_end = (
-                self._pieces[number],
-                encoded[self._starts[number] : ends[number]],
-                self._line_ends[number],
-            )
+            old = self._pieces[number]
+            new = encoded[self._starts[number] : ends[number]]
             if new != old:
-                yield leaf, Hit(0, len(old + line_end), new + line_end, hits[0].tag)
+                line = self._lines[number]
+                line_end = line.removeprefix(old)
+                yield leaf, Hit(0, len(line), new + line_end, hits[0].tag)
 
 
 def may_stream_a_list(message: Message, request: Request) -> bool:
@@ -101,14 +111,18 @@ def find_split_texts(index: LeafIndex, request: Request) -> list[SplitText]:
 
 def _stream_fields(index: LeafIndex, request: Request) -> Iterator[SplitText]:
     message = index.view.message
-    if index.is_prefiltered or not isinstance(message, Response) or not (body := index.view.body):
+    if index.is_prefiltered or not isinstance(message, Response):
+        return
+    body = index.view.body
+    if not body:
         return
     if body.format.name not in _STREAM_FORMATS and not may_stream_a_list(message, request):
         return
     fields: defaultdict[Hashable, list[int]] = defaultdict(list)
     for number, leaf in enumerate(index.leaves):
         if isinstance(leaf.value, str) and leaf.value and _is_field_of_a_record(index, leaf):
-            fields[leaf.path[2:], _position_in_stream(index, leaf.path)].append(number)
+            path_in_record = leaf.path[_RECORD_STEPS:]
+            fields[path_in_record, _position_in_stream(index, leaf.path)].append(number)
     for leaves in fields.values():
         pieces = [index.texts[number] for number in leaves]
         if len(set(pieces)) > 1:
@@ -117,9 +131,9 @@ def _stream_fields(index: LeafIndex, request: Request) -> Iterator[SplitText]:
 
 def _is_field_of_a_record(index: LeafIndex, leaf: Leaf) -> bool:
     """Whether a leaf is a field of an event or of its JSON. What a piece happens to read as does not count."""
-    if leaf.path[0] != "$" or len(leaf.path) < 2:
+    if leaf.path[0] != "$" or len(leaf.path) < _RECORD_STEPS:
         return False
-    inside = leaf.path[2:]
+    inside = leaf.path[_RECORD_STEPS:]
     if inside == ("data",):
         return not isinstance(index.node((*leaf.path, Layer("json"))), dict | list)
     if inside[:2] == ("data", Layer("json")):
@@ -129,9 +143,13 @@ def _is_field_of_a_record(index: LeafIndex, leaf: Leaf) -> bool:
 
 def _position_in_stream(index: LeafIndex, path: ValuePath) -> tuple[int, ...]:
     positions = []
-    for depth in range(2, len(path)):
-        if isinstance(holder := index.node(path[:depth]), dict):
-            positions += [holder[key] for key in _POSITION_KEYS if isinstance(holder.get(key), int)]
+    for depth in range(_RECORD_STEPS, len(path)):
+        holder = index.node(path[:depth])
+        if not isinstance(holder, dict):
+            continue
+        for key in _POSITION_KEYS:
+            if isinstance(holder.get(key), int):
+                positions.append(holder[key])
     return tuple(positions)
 
 
@@ -145,5 +163,10 @@ def _wrapped_blocks(index: LeafIndex) -> Iterator[SplitText]:
     for lines in texts.values():
         for is_base64, run in groupby(lines, lambda number: bool(_BASE64_LINE.fullmatch(index.texts[number]))):
             block = list(run)
-            if is_base64 and len(block) > 1 and all(_WRAPPED.match(f"\n{index.texts[n]}\n") for n in block[:-1]):
+            if is_base64 and _is_wrapped([index.texts[number] for number in block]):
                 yield WrappedBase64(index, block)
+
+
+def _is_wrapped(lines: list[str]) -> bool:
+    """Whether there are several lines, and all but the last have the width at which base64 is wrapped."""
+    return len(lines) > 1 and all(_WRAPPED.match(f"\n{line}\n") for line in lines[:-1])

@@ -13,7 +13,7 @@ from tapedeck.content.formats.text import BINARY
 from tapedeck.content.value_tree import Element, Value
 from tapedeck.content.view import flatten, open_nested
 from tapedeck.redact.detect.by_name import hint_for_name
-from tapedeck.redact.text.leaf_index import LeafIndex
+from tapedeck.redact.text.leaf_index import LeafIndex, LeafSpan
 
 _HEADINGS = ("columns", "fields", "headers", "header", "cols", "column_names", "columnNames")
 _HEADING = re.compile(r"[^\W\d](?:[^\W\d]|[ .'’()/#*-]){0,60}\d?")
@@ -21,59 +21,111 @@ _LINE = re.compile(r"[^\r\n\ufeff]+")
 _COMPARISON = re.compile(r"[!=<>~]{1,2}|\$?(?:not )?(?:eq|ne|equals|is|in|i?like|contains)", re.IGNORECASE)
 _CAPTION_TAGS = frozenset({"th", "dt", "label", "key"})
 _CONTROL_TAGS = frozenset({"a", "button", "form", "option", "li", "tr", "script", "style", "title"})
+_LINE_FORMATS = ("lines", "csv")
+_MOST_HEADINGS_TESTED = 8
+"""The first row is tested again for each cell of its table, so this bounds the cost of a wide one."""
+_MOST_LABEL_SPACES = 4
+"""A text with more spaces is a sentence, and no heading or caption."""
+_MOST_SECRET_LABEL_SPACES = 2
+"""In a table in plain text, a longer label does not make its cell a secret."""
+_MOST_LABEL_NODES = 11
+"""An element with more texts and attributes is no label, so the rest of it need not be read."""
 
 
 def find_column_name(index: LeafIndex, path: ValuePath) -> str:
     """The label of a cell in a list of lists, or the empty string."""
-    if len(path) < 3 or not isinstance(row := path[-2], int) or not isinstance(column := path[-1], int):
+    if len(path) < 3:
         return ""
-    holder, rows = index.node(path[:-3]), index.node(path[:-2])
-    described = (holder[key] for key in _HEADINGS if isinstance(holder, dict) and holder.get(key, rows) is not rows)
-    if headings := next((each for each in described if isinstance(each, list)), None):
+    row, column = path[-2:]
+    if not isinstance(row, int) or not isinstance(column, int):
+        return ""
+    holder = index.node(path[:-3])
+    rows = index.node(path[:-2])
+    if headings := _headings_beside(rows, holder):
         return _heading(headings, column)
-    first = rows[0] if isinstance(rows[0], list) else []
-    has_header_row = len(rows) > 1 and all(_HEADING.fullmatch(_heading(first, n)) for n in range(min(len(first), 8)))
-    if has_header_row and (not row or hint_for_name(_heading(first, column))):
-        return _heading(first, column) if row else ""
-    cells = rows[row]
-    is_labelled = len(cells) == 2 or (len(cells) == 3 and _COMPARISON.fullmatch(_heading(cells, 1)))
-    return _heading(cells, 0) if is_labelled and column == len(cells) - 1 else ""
+    first_row = rows[0] if isinstance(rows[0], list) else []
+    if len(rows) > 1 and _is_header_row(first_row):
+        if row == 0:
+            return ""
+        heading = _heading(first_row, column)
+        if hint_for_name(heading):
+            return heading
+    return _label_in_row(rows[row], column)
+
+
+def _headings_beside(rows: list[Value], holder: Value) -> list[Value]:
+    """The headings that the object which holds a table lists in another field, such as `columns`."""
+    if not isinstance(holder, dict):
+        return []
+    for key in _HEADINGS:
+        headings = holder.get(key)
+        if isinstance(headings, list) and headings is not rows:
+            return headings
+    return []
+
+
+def _is_header_row(cells: list[Value]) -> bool:
+    tested = min(len(cells), _MOST_HEADINGS_TESTED)
+    return all(_HEADING.fullmatch(_heading(cells, column)) for column in range(tested))
+
+
+def _label_in_row(cells: list[Value], column: int) -> str:
+    """The label of the value in a row such as `[name, value]` or `[name, "=", value]`."""
+    if column != len(cells) - 1:
+        return ""
+    is_pair = len(cells) == 2
+    is_comparison = len(cells) == 3 and _COMPARISON.fullmatch(_heading(cells, 1))
+    if is_pair or is_comparison:
+        return _heading(cells, 0)
+    return ""
 
 
 def _heading(headings: list[Value], column: int) -> str:
-    heading = headings[column] if column < len(headings) else ""
-    heading = heading.get("name", "") if isinstance(heading, dict) else heading
+    if column >= len(headings):
+        return ""
+    heading = headings[column]
+    if isinstance(heading, dict):
+        heading = heading.get("name")
     return heading if isinstance(heading, str) else ""
 
 
-def find_text_table_cells(index: LeafIndex) -> Iterator[tuple[int, int, int, str]]:
-    """The leaf, start, end and label of each cell with a secret's label, in any text that holds CSV."""
+def find_text_table_cells(index: LeafIndex) -> Iterator[tuple[LeafSpan, str]]:
+    """The place and the label of each cell with a secret's label, in any text that holds CSV."""
     numbers: dict[ValuePath, int] = {}
     for path, document in _line_documents(index):
-        if not (cells := list(_labelled_cells(document.text))):
+        cells = list(_labelled_cells(document.text))
+        if not cells:
             continue
-        numbers = numbers or {leaf.path: number for number, leaf in enumerate(index.leaves)}
+        if not numbers:
+            numbers = {leaf.path: number for number, leaf in enumerate(index.leaves)}
         spans = list(document.parsed.spans())
         for start, end, label in cells:  # a quoted cell may lie on several lines
             first = bisect_right(spans, start, key=lambda span: span.end)
-            for span in spans[first : bisect_right(spans, end - 1, key=lambda span: span.start)]:
-                leaf, piece = numbers[*path, *span.path], document.text[max(start, span.start) : min(end, span.end)]
+            after_last = bisect_right(spans, end - 1, key=lambda span: span.start)
+            for span in spans[first:after_last]:
+                leaf = numbers[*path, *span.path]
                 text = index.texts[leaf]
                 if document.format.name == "csv" and (span.start, span.end) == (start, end):
-                    yield leaf, 0, len(text), label
-                elif (at := text.find(piece, max(start - span.start - 1, 0))) >= 0:
-                    yield leaf, at, at + len(piece), label
+                    yield LeafSpan(leaf, 0, len(text)), label
+                    continue
+                piece = document.text[max(start, span.start) : min(end, span.end)]
+                piece_start = text.find(piece, max(start - span.start - 1, 0))
+                if piece_start >= 0:
+                    yield LeafSpan(leaf, piece_start, piece_start + len(piece)), label
 
 
 def _line_documents(index: LeafIndex) -> Iterator[tuple[ValuePath, Document]]:
-    if (body := index.view.body) and body.format.name in ("lines", "csv") and body.format.root in index.tree:
+    body = index.view.body
+    if body and body.format.name in _LINE_FORMATS and body.format.root in index.tree:
         yield (body.format.root,), body
     for leaf, text in zip(index.leaves, index.texts, strict=True):
         if "\n" not in text or "\0" in text:
             continue
         if not leaf.holds_document:  # an upload that is not UTF-8
             yield leaf.path, Document(BINARY, text, BINARY.read(text))
-        elif (inner := open_nested(text, leaf.path)) and inner.format.name in ("lines", "csv"):
+            continue
+        inner = open_nested(text, leaf.path)
+        if inner and inner.format.name in _LINE_FORMATS:
             yield (*leaf.path, Layer(inner.format.name)), inner
 
 
@@ -81,7 +133,8 @@ def _labelled_cells(text: str) -> Iterator[tuple[int, int, str]]:
     """Read each table from its row of headings to a line without its delimiter, or to the next table's headings."""
     at = 0
     while line := _LINE.search(text, at):
-        at, delimiter = line.end(), guess_delimiter(line[0])
+        at = line.end()
+        delimiter = guess_delimiter(line[0])
         is_sentence = line.start() > 1 and delimiter in ",;" and f"{delimiter} " in line[0]
         if is_sentence or not _are_headings(line[0].split(delimiter)):
             continue
@@ -89,29 +142,44 @@ def _labelled_cells(text: str) -> Iterator[tuple[int, int, str]]:
         headings = _values(next(rows))
         for row in rows:
             values = _values(row)
-            if len(row) < 2 or (len(row) != len(headings) and _are_headings(values)):
+            if len(row) < 2:
                 break
-            at = row[-1][2]
+            if len(row) != len(headings) and _are_headings(values):
+                break
+            at = row[-1].end
             yield from _label_row(row, values, headings)
 
 
 def _label_row(row: list[Cell], values: list[str], headings: list[str]) -> Iterator[tuple[int, int, str]]:
-    labels, filled = list(headings), [column for column, value in enumerate(values[: len(headings)]) if value]
-    if len(filled) == 2 and "value" in headings[filled[1]].lower():  # a name and its value
-        labels[filled[1]] = values[filled[0]]
-    for (value, start, end), label in zip(row, labels, strict=False):
-        if label.count(" ") < 3 and hint_for_name(label) and any(map(str.isalnum, value)):
-            yield start, end, label
+    """The start, end and label of each cell that has a secret's label. A name in the row labels a value after it."""
+    labels = list(headings)
+    filled = [column for column, value in enumerate(values[: len(headings)]) if value]
+    if len(filled) == 2:
+        name_column, value_column = filled
+        if "value" in headings[value_column].lower():
+            labels[value_column] = values[name_column]
+    for cell, label in zip(row, labels, strict=False):
+        names_a_secret = label.count(" ") <= _MOST_SECRET_LABEL_SPACES and hint_for_name(label)
+        if names_a_secret and any(map(str.isalnum, cell.value)):
+            yield cell.start, cell.end, label
 
 
 def _values(row: list[Cell]) -> list[str]:
-    return [value.strip() for value, _, _ in row]
+    return [cell.value.strip() for cell in row]
 
 
 def _are_headings(cells: list[str]) -> bool:
-    names = [name for cell in cells if (name := cell.strip('" '))]
-    headings = sum(_HEADING.fullmatch(name) is not None and name.count(" ") < 5 for name in names)
-    return headings > 1 and headings * 2 > len(names)
+    """Whether several cells, and most of those that are filled, read as headings."""
+    filled = 0
+    headings = 0
+    for cell in cells:
+        name = cell.strip('" ')
+        if not name:
+            continue
+        filled += 1
+        if _HEADING.fullmatch(name) and name.count(" ") <= _MOST_LABEL_SPACES:
+            headings += 1
+    return headings > 1 and headings * 2 > filled
 
 
 class MarkupLabels:
@@ -122,49 +190,93 @@ class MarkupLabels:
         self._captions: dict[ValuePath, dict[ValuePath, str]] = {}
 
     def column_heading(self, path: ValuePath) -> str:
+        """The heading of the table cell that holds a text, or the empty string."""
         if "td" not in path or path[-2] != "text()":
             return ""
-        at = len(path) - 1 - path[::-1].index("td")
-        if path[at - 2] != "tr" or not isinstance(column := path[at + 1], int) or _CONTROL_TAGS.intersection(path[at:]):
+        cell_depth = len(path) - 1 - path[::-1].index("td")  # the innermost cell
+        if path[cell_depth - 2] != "tr" or _CONTROL_TAGS.intersection(path[cell_depth:]):
             return ""
-        own, first, head = path[:at], (*path[: at - 2], "tr", 0), (*path[: at - 4], "thead", 0, "tr", 0)
-        row_headings = self._index.node((*own, "th")) or ()
-        cells = [(*head, "th", column + len(row_headings)), (*own, "th", column), (*first, "th", column)]
-        if own != first and self._index.node((*first, "td", 2)):  # with two columns, each row has its own caption
-            cells.append((*first, "td", column))
-        return next(filter(None, (_text_of(self._index.node(cell)) for cell in cells)), "")
+        column = path[cell_depth + 1]
+        if not isinstance(column, int):
+            return ""
+        for cell in self._heading_cells(path[:cell_depth], column):
+            if heading := _text_of(self._index.node(cell)):
+                return heading
+        return ""
+
+    def _heading_cells(self, row: ValuePath, column: int) -> list[ValuePath]:
+        """The cells that may hold the heading for a column of a row, in the order in which they count."""
+        section = row[:-2]
+        table = section[:-2]
+        head_row = (*table, "thead", 0, "tr", 0)
+        first_row = (*section, "tr", 0)
+        row_headings = self._index.node((*row, "th")) or ()
+        cells = [
+            (*head_row, "th", column + len(row_headings)),
+            (*row, "th", column),
+            (*first_row, "th", column),
+        ]
+        has_third_column = self._index.node((*first_row, "td", 2))
+        if row != first_row and has_third_column:  # with two columns, each row has its own caption
+            cells.append((*first_row, "td", column))
+        return cells
 
     def caption(self, path: ValuePath) -> str:
         """The caption before the leaf, or before an element that starts with it."""
-        path = path[:-1] if path[-3:-2] + path[-1:] == ("input", "@value") else path
-        while len(path) > 2 and path[-2] not in _CONTROL_TAGS:
-            if not isinstance(parent := self._index.node(path[:-2]), Element) or path[-2] not in parent:
+        if len(path) > 2 and path[-3] == "input" and path[-1] == "@value":
+            path = path[:-1]
+        while len(path) > 2:
+            parent_path = path[:-2]
+            name, position = path[-2:]
+            if name in _CONTROL_TAGS:
                 break
-            if path[:-2] not in self._captions:
-                self._captions[path[:-2]] = dict(_captions_of_children(parent))
-            if path[-2:] != (parent.order[0], 0):
-                return self._captions[path[:-2]].get(path[-2:], "")
-            path = path[:-2]
+            parent = self._index.node(parent_path)
+            if not isinstance(parent, Element) or name not in parent:
+                break
+            if parent_path not in self._captions:
+                self._captions[parent_path] = dict(_captions_of_children(parent))
+            is_first_child = name == parent.order[0] and position == 0
+            if not is_first_child:
+                return self._captions[parent_path].get((name, position), "")
+            path = parent_path
         return ""
 
 
 def _captions_of_children(parent: Element) -> Iterator[tuple[ValuePath, str]]:
     """Pair each child with the one before it, if that is a caption by its tag, its colon or its place."""
     seen: Counter[str] = Counter()
-    before, caption = "", ""
+    previous_name = ""
+    previous_text = ""
     for name in parent.order:
-        is_pair = len(parent.order) == 2 and before[:1] != "h" and not (before == name == "p")
-        if name not in _CAPTION_TAGS and (
-            before in _CAPTION_TAGS or caption.endswith(":") or is_pair or name == "code"
-        ):
-            yield (name, seen[name]), caption
-        if name != "br":
-            before, caption = name, "" if name in _CONTROL_TAGS else _text_of(parent[name][seen[name]])
+        position = seen[name]
         seen[name] += 1
+        if _follows_caption(parent, name, previous_name, previous_text):
+            yield (name, position), previous_text
+        if name == "br":
+            continue
+        previous_name = name
+        previous_text = "" if name in _CONTROL_TAGS else _text_of(parent[name][position])
+
+
+def _follows_caption(parent: Element, name: str, previous_name: str, previous_text: str) -> bool:
+    if name in _CAPTION_TAGS:
+        return False
+    if previous_name in _CAPTION_TAGS or previous_text.endswith(":") or name == "code":
+        return True
+    follows_heading = previous_name.startswith("h")
+    are_paragraphs = previous_name == "p" and name == "p"
+    return len(parent.order) == 2 and not follows_heading and not are_paragraphs
 
 
 def _text_of(node: Value) -> str:
     """The text of a node that is short enough to be a label, or else the empty string."""
-    nodes = list(islice(flatten(node), 12))
-    text = " ".join(text for steps, text in nodes if isinstance(text, str) and (not steps or "text()" in steps))
-    return text if len(nodes) < 12 and text.count(" ") < 5 else ""
+    nodes = list(islice(flatten(node), _MOST_LABEL_NODES + 1))
+    if len(nodes) > _MOST_LABEL_NODES:
+        return ""
+    pieces = []
+    for steps, value in nodes:
+        is_text = not steps or "text()" in steps
+        if is_text and isinstance(value, str):
+            pieces.append(value)
+    text = " ".join(pieces)
+    return text if text.count(" ") <= _MOST_LABEL_SPACES else ""

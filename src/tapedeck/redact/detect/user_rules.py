@@ -27,11 +27,13 @@ class _RuleScope[R: ValueRule]:
     def leaves(self, index: LeafIndex, request: Request) -> Iterator[int]:
         if not route_matches(self._route, f"{request.method} {request.path}"):
             return
-        roots = set(self._select(index.view.tree) if self._select else ())
+        roots = set(self._select(index.view.tree)) if self._select else set()
         for number, leaf in enumerate(index.leaves):
-            placed = not self.rule.path or lies_within(leaf.path, roots)
-            if placed and (not self.rule.field or any(map(self._matches_field, leaf.labels))):
-                yield number
+            if self.rule.path and not lies_within(leaf.path, roots):
+                continue
+            if self.rule.field and not any(map(self._matches_field, leaf.labels)):
+                continue
+            yield number
 
     def fits(self, value: str) -> bool:
         return not self.pattern or self.pattern.fullmatch(value) is not None
@@ -46,51 +48,87 @@ class RedactRuleMatcher:
         self._redact = [_RuleScope(rule) for rule in rules.redact]
         self._spare = [_RuleScope[ValueRule](rule) for rule in (*rules.keep, *rules.synthetic)]
         self._spared: dict[str, None] = {}
-        self.has_redact_rules, self.has_spare_rules = bool(self._redact), bool(self._spare)
+        self.has_redact_rules = bool(self._redact)
+        self.has_spare_rules = bool(self._spare)
 
     def apply(self, found: Iterator[Detection], index: LeafIndex, request: Request) -> list[Detection]:
         """Drop the detections that rules spare, and add those of `[[redact]]`, which wins if both name a value."""
         kept = self.drop_spared(found, index, request)
-        added = [each for scope in self._redact for each in _detect_by_rule(scope, index, request)]
-        return sorted(added + kept, key=lambda each: each.leaf) if added else kept
+        added: list[Detection] = []
+        for scope in self._redact:
+            added.extend(_detect_by_rule(scope, index, request))
+        if not added:
+            return kept
+        return sorted(added + kept, key=lambda detection: detection.leaf)
 
     def spares(self, value: str, kind: str) -> bool:
         """Whether a value outside any leaf, as in a key or a log, is spared."""
-        scopes = (scope for scope in self._spare if scope.rule.is_everywhere and _covers(scope.rule, kind))
-        return value in self._spared or is_test_card(value) or any(scope.fits(value) for scope in scopes)
+        if value in self._spared or is_test_card(value):
+            return True
+        for scope in self._spare:
+            if not scope.rule.is_everywhere:
+                continue
+            if _covers(scope.rule, kind) and scope.fits(value):
+                return True
+        return False
 
     def in_text(self, text: str) -> Iterator[tuple[int, int, Redact]]:
         """Find the matches of the `[[redact]]` patterns in free text."""
-        patterns = ((scope.pattern, scope.rule) for scope in self._redact if scope.pattern and not scope.rule.path)
-        return ((*span, rule) for pattern, rule in patterns if not rule.field for span in _spans(pattern, text))
+        for scope in self._redact:
+            if not scope.pattern or scope.rule.path or scope.rule.field:
+                continue
+            for start, end in _spans(scope.pattern, text):
+                yield start, end, scope.rule
 
     def drop_spared(self, found: Iterator[Detection], index: LeafIndex, request: Request) -> list[Detection]:
         """Drop the detections that rules spare. A value spared in one place is not detected by shape in another."""
-        left = [(each, value) for each in found if not is_test_card(value := each.text(index))]
-        if not self._spare:
-            return [each for each, _ in left]
-        for scope in self._spare if left else ():
-            leaves = set(scope.leaves(index, request))
-            spared = {(f, v) for f, v in left if f.leaf in leaves and _covers(scope.rule, f.kind) and scope.fits(v)}
-            self._spared |= dict.fromkeys(value for _, value in spared)
-            left = [pair for pair in left if pair not in spared]
+        left = [detection for detection in found if not is_test_card(detection.text(index))]
+        if not self._spare or not left:
+            return left
+        for scope in self._spare:
+            left = self._drop_spared_by(scope, left, index, request)
         if len(self._spared) > 2 * SECRETS_KEPT:
-            self._spared = dict.fromkeys(list(self._spared)[-SECRETS_KEPT:])
-        return [each for each, value in left if not (each.sure and value in self._spared)]
+            newest = list(self._spared)[-SECRETS_KEPT:]
+            self._spared = dict.fromkeys(newest)
+        kept = []
+        for detection in left:
+            is_spared_elsewhere = detection.sure and detection.text(index) in self._spared
+            if not is_spared_elsewhere:
+                kept.append(detection)
+        return kept
+
+    def _drop_spared_by(
+        self, scope: _RuleScope[ValueRule], detections: list[Detection], index: LeafIndex, request: Request
+    ) -> list[Detection]:
+        """Drop the detections that one rule spares, and remember their values."""
+        leaves = set(scope.leaves(index, request))
+        left = []
+        for detection in detections:
+            value = detection.text(index)
+            if detection.leaf in leaves and _covers(scope.rule, detection.kind) and scope.fits(value):
+                self._spared[value] = None
+            else:
+                left.append(detection)
+        return left
 
 
 def _detect_by_rule(scope: _RuleScope[Redact], index: LeafIndex, request: Request) -> Iterator[Detection]:
     for number in scope.leaves(index, request):
         text = index.texts[number]
         if scope.pattern and index.is_free_text(number):
-            yield from (Detection(number, *span, scope.rule.kind) for span in _spans(scope.pattern, text))
+            for start, end in _spans(scope.pattern, text):
+                yield Detection(number, start, end, scope.rule.kind)
         elif text and not scope.pattern:
             yield Detection(number, 0, len(text), scope.rule.kind)
 
 
-def _spans(pattern: re.Pattern[str], text: str) -> list[tuple[int, int]]:
-    spans = (match.span(1 if pattern.groups else 0) for match in pattern.finditer(text))
-    return [(start, end) for start, end in spans if start < end]
+def _spans(pattern: re.Pattern[str], text: str) -> Iterator[tuple[int, int]]:
+    """The span of each match that is not empty. If the pattern has groups, only the first one counts."""
+    group = 1 if pattern.groups else 0
+    for match in pattern.finditer(text):
+        start, end = match.span(group)
+        if start < end:
+            yield start, end
 
 
 def _covers(rule: ValueRule, kind: str) -> bool:
