@@ -42,9 +42,14 @@ _ROW_OR_SPACED_KEY = re.compile(r"[\[,]\s*+\[|^\s++:", re.MULTILINE)
 _PLAIN_BYTES = (string.ascii_letters + string.digits + ' \t\r\n"{}[],:+-_./!?').encode()
 _END_OF_KEY = "\0"
 _RAW_JSON = msgspec.json.Decoder(msgspec.Raw)
-_LONGEST_CACHED = 4096
 _MOST_KEY_PAIRS = 2000
-_MOST_REMEMBERED, _LONGEST_REMEMBERED = 4000, 64
+"""Keys are tried in pairs, so a body with more pairs than this is left to the full search."""
+
+# These bound the memory that the caches take. They change no result.
+_LONGEST_CACHED_BODY = 4096
+_MOST_CACHED_KEYS = 100
+_MOST_REMEMBERED = 4000
+_LONGEST_REMEMBERED = 64
 
 
 class _Remembered(set[str]):
@@ -57,17 +62,24 @@ class _Remembered(set[str]):
             self.update([text for text in texts if len(text) <= _LONGEST_REMEMBERED])
 
 
-_without_secrets, _plain_syntax = _Remembered(), _Remembered()
+_without_secrets = _Remembered()
+_plain_syntax = _Remembered()
 
 
 def is_unencoded(text: str) -> bool:
     """Whether a text is only words, an id, a time, or a path that leads to no token."""
-    return bool(_UNENCODED.fullmatch(text)) and not ("/" in text and any(map(hint_after_segment, text.split("/")[:-1])))
+    if not _UNENCODED.fullmatch(text):
+        return False
+    if "/" not in text:
+        return True
+    leading_segments = text.split("/")[:-1]
+    return not any(map(hint_after_segment, leading_segments))
 
 
 def holds_secret(texts: set[str]) -> bool:
     """Whether the text detectors find anything in unencoded texts. They run once, over all that are new."""
-    if not (new := texts - _without_secrets):
+    new = texts - _without_secrets
+    if not new:
         return False
     lines = "\n".join(new)
     if any(detect_by_shape(lines)) or any(detect_by_wording(lines)):
@@ -78,7 +90,9 @@ def holds_secret(texts: set[str]) -> bool:
 
 def are_plain_strings(texts: set[str]) -> bool:
     new = texts - _without_secrets
-    return not new or (all(map(is_unencoded, new)) and not holds_secret(new))
+    if not new:
+        return True
+    return all(map(is_unencoded, new)) and not holds_secret(new)
 
 
 @lru_cache(maxsize=16384)
@@ -100,19 +114,21 @@ def is_harmless_header(name: str, value: str) -> bool:
     request = Request(method="GET", target="", headers=((name, value),))
     index = LeafIndex(View(request))
     is_verbatim = all(text.lower() in value.lower() for text in index.texts)
-    return is_verbatim and not has_multiline_secret(index.text) and not any(detect_secrets(index, request))
+    if not is_verbatim or has_multiline_secret(index.text):
+        return False
+    return not any(detect_secrets(index, request))
 
 
 @lru_cache(maxsize=256)
 def suspect_headers(headers: Headers) -> Headers:
     """The headers that the detectors must see."""
-    values = header_values(headers)
-    suspects = {
-        name for name, value in values.items() if _is_suspect_header(name) or not is_harmless_header(name, value)
-    }
+    suspects = set()
+    for name, value in header_values(headers).items():
+        if _is_suspect_header(name) or not is_harmless_header(name, value):
+            suspects.add(name)
     if any(map(_depends_on_siblings, suspects)):
         return headers
-    return tuple([pair for pair in headers if pair[0].lower() in suspects])
+    return tuple([(name, value) for name, value in headers if name.lower() in suspects])
 
 
 @lru_cache(maxsize=1024)
@@ -121,7 +137,9 @@ def _is_suspect_header(name: str) -> bool:
 
 
 def is_plain_outside_headers(message: Message) -> bool:
-    return (not isinstance(message, Request) or is_plain_target(message.target)) and has_plain_body(message)
+    if isinstance(message, Request) and not is_plain_target(message.target):
+        return False
+    return has_plain_body(message)
 
 
 @lru_cache(maxsize=1024)
@@ -129,20 +147,28 @@ def is_plain_target(target: str) -> bool:
     path, _, query = target.partition("?")
     if not query:
         return are_plain_strings({path})
-    fields = [field.partition("=") for field in query.split("&")]
-    names = {name for name, _, _ in fields}
-    is_escaped = any(sign in query for sign in "%+#")
-    if is_escaped or any(map(hint_for_header, names)) or not _are_plain_keys(names):
+    if "%" in query or "+" in query or "#" in query:
         return False
-    return are_plain_strings({path, *(value for _, _, value in fields)})
+    names = set()
+    texts = {path}
+    for field in query.split("&"):
+        name, _, value = field.partition("=")
+        names.add(name)
+        texts.add(value)
+    if any(map(hint_for_header, names)) or not _are_plain_keys(names):
+        return False
+    return are_plain_strings(texts)
 
 
 def has_plain_body(message: Message) -> bool:
     """Whether the body is empty, or is JSON without escapes whose keys and values are all plain. It is not parsed."""
     if not message.body:
         return True
-    is_plain = _is_plain_short_json if len(message.body) <= _LONGEST_CACHED else _is_plain_json
-    return bool(_JSON_TYPE.fullmatch(message.header("content-type"))) and is_plain(message.body)
+    if not _JSON_TYPE.fullmatch(message.header("content-type")):
+        return False
+    if len(message.body) <= _LONGEST_CACHED_BODY:
+        return _is_plain_short_json(message.body)
+    return _is_plain_json(message.body)
 
 
 def _is_plain_json(body: bytes) -> bool:
@@ -150,13 +176,17 @@ def _is_plain_json(body: bytes) -> bool:
 
     Every second piece between quotes is then a string. A mark at its end tells a key from a value.
     """
-    if body.translate(None, _PLAIN_BYTES) or not _is_json(body):
+    other_bytes = body.translate(None, _PLAIN_BYTES)
+    if other_bytes or not _is_json(body):
         return False
     text = body.decode()
     pieces = text.replace('":', f'{_END_OF_KEY}"').split('"')
     strings = set(pieces[1::2])
-    keys = frozenset([each for each in strings if each[-1:] == _END_OF_KEY])
-    return _has_plain_keys(text, keys) and are_plain_strings(strings - keys) and _is_plain_syntax(set(pieces[::2]))
+    marked_keys = frozenset([piece for piece in strings if piece[-1:] == _END_OF_KEY])
+    if not _has_plain_keys(text, marked_keys) or not are_plain_strings(strings - marked_keys):
+        return False
+    between_strings = set(pieces[::2])
+    return _is_plain_syntax(between_strings)
 
 
 _is_plain_short_json = lru_cache(maxsize=512)(_is_plain_json)
@@ -171,17 +201,25 @@ def _is_json(body: bytes) -> bool:
 
 def _has_plain_keys(text: str, marked_keys: frozenset[str]) -> bool:
     """Whether no key gives a hint. For `id` and `number`, that depends on whether `id` holds an object."""
-    parents = (_suspect_parents if len(marked_keys) > 100 else _suspect_parents_cached)(marked_keys)
-    return parents is not None and not any(parent.search(text) for parent in parents)
+    if len(marked_keys) <= _MOST_CACHED_KEYS:
+        parents = _suspect_parents_cached(marked_keys)
+    else:
+        parents = _suspect_parents(marked_keys)
+    if parents is None:
+        return False
+    return not any(parent.search(text) for parent in parents)
 
 
 def _suspect_parents(marked_keys: frozenset[str]) -> list[re.Pattern[str]] | None:
     """A pattern for each key that would give a hint as the parent of another. None if some key gives one anyway."""
     keys = [key.removesuffix(_END_OF_KEY) for key in marked_keys]
-    inner = list(filter(depends_on_outer_name, keys))
-    if len(keys) * len(inner) > _MOST_KEY_PAIRS or not _are_plain_keys(keys):
+    children = [key for key in keys if depends_on_outer_name(key)]
+    if len(keys) * len(children) > _MOST_KEY_PAIRS or not _are_plain_keys(keys):
         return None
-    parents = {outer for outer, key in product(keys, inner) if hint_for_labels((outer, key))}
+    parents = set()
+    for parent, child in product(keys, children):
+        if hint_for_labels((parent, child)):
+            parents.add(parent)
     return [re.compile(rf'"{re.escape(parent)}":\s*+[\[{{]') for parent in parents]
 
 
@@ -190,15 +228,19 @@ _suspect_parents_cached = lru_cache(maxsize=1024)(_suspect_parents)
 
 def _are_plain_keys(keys: Collection[str]) -> bool:
     """Whether no key gives a hint, alone or with any other as its sibling."""
+    if any(map(is_suspect_key, keys)):
+        return False
     labels = LABELS_WITH_SIBLING_RULES.intersection(map(str.lower, keys))
-    return not any(map(is_suspect_key, keys)) and not any(hint_by_siblings(label, keys) for label in labels)
+    return not any(hint_by_siblings(label, keys) for label in labels)
 
 
 def _is_plain_syntax(pieces: set[str]) -> bool:
     """Whether the text between the strings holds no secret number, and no row of a table, whose columns have names."""
-    if new := pieces - _plain_syntax:
-        text = '"\n'.join(new)
-        if _END_OF_KEY in text or _ROW_OR_SPACED_KEY.search(text) or any(detect_by_shape(text)):
-            return False
-        _plain_syntax.remember(new)
+    new = pieces - _plain_syntax
+    if not new:
+        return True
+    text = '"\n'.join(new)
+    if _END_OF_KEY in text or _ROW_OR_SPACED_KEY.search(text) or any(detect_by_shape(text)):
+        return False
+    _plain_syntax.remember(new)
     return True

@@ -34,6 +34,10 @@ from tapedeck.redact.text.leaf_index import LeafIndex
 _BEARER_JWT = re.compile(rf"Bearer ({jwt.PATTERN.pattern})", re.ASCII)
 _SPACE_AFTER_KEY = re.compile(rb'"\s++:')
 _UNUSUAL_ESCAPE = re.compile(rb'\\u00[2-7]|\\\\":')
+_MOST_DIRECT_EDITS = 32
+"""Each direct edit searches the whole body, so more than this are left to `View.splice`."""
+_LONGEST_CACHED = 63
+"""This bounds the memory that the cache of unencoded texts takes."""
 
 
 def index_without_plain_values(view: View[Any], *, seal_jwt: bool = False) -> LeafIndex:
@@ -47,30 +51,50 @@ def index_without_plain_values(view: View[Any], *, seal_jwt: bool = False) -> Le
         tree |= read_target(message.target)
     tree["header"] = header_values(suspect_headers(message.headers))
     if not has_plain_body(message) and view.body:
-        if (pruned := _Pruner().prune_body(view.body, message.body)) is None:
+        pruned = _Pruner().prune_body(view.body, message.body)
+        if pruned is None:
             return LeafIndex(view)
         tree["$"] = pruned
-    bearer = _BEARER_JWT.fullmatch(tree["header"].get("authorization", "")) if seal_jwt and len(tree) == 1 else None
-    index = LeafIndex(view, tree, [bearer[1]] if bearer and jwt.claims(bearer[1]) is not None else ())
-    return LeafIndex(view) if has_multiline_secret(index.text) else index
+    sealed = []
+    has_only_headers = len(tree) == 1
+    if seal_jwt and has_only_headers:
+        bearer = _BEARER_JWT.fullmatch(tree["header"].get("authorization", ""))
+        if bearer and jwt.claims(bearer[1]) is not None:
+            sealed.append(bearer[1])
+    index = LeafIndex(view, tree, sealed)
+    if has_multiline_secret(index.text):
+        return LeafIndex(view)
+    return index
 
 
 def splice_prefiltered[M: Message](view: View[M], edits: Mapping[ValuePath, Value]) -> M:
     """Do what `View.splice` does, but replace a JSON string directly if it occurs only at the edited paths."""
-    body = view.message.body
     in_body = {path: new for path, new in edits.items() if path[0] == "$"}
-    if not in_body or b"\\" in body or len(in_body) > 32:
+    body = _replace_json_strings(view, in_body)
+    if body is None:
         return view.splice(edits)
-    if any(isinstance(step, Layer) for path in in_body for step in path):
-        return view.splice(edits)
-    pairs = Counter((view.get(path), new) for path, new in in_body.items())
-    for (old, new), count in pairs.items():
-        literal = json.dumps(old).encode() if isinstance(old, str) else b""
-        if not literal or body.count(literal) != count:
-            return view.splice(edits)
-        body = body.replace(literal, json.dumps(new).encode())
     others = {path: new for path, new in edits.items() if path not in in_body}
-    return with_body(view.splice(others) if others else view.message, body)
+    message = view.splice(others) if others else view.message
+    return with_body(message, body)
+
+
+def _replace_json_strings(view: View[Any], edits: Mapping[ValuePath, Value]) -> bytes | None:
+    """The body with each edited string replaced in its bytes, or None if the edits cannot be made that way."""
+    body: bytes = view.message.body
+    if not edits or b"\\" in body or len(edits) > _MOST_DIRECT_EDITS:
+        return None
+    for path in edits:
+        if any(isinstance(step, Layer) for step in path):
+            return None
+    replacements = Counter((view.get(path), new) for path, new in edits.items())
+    for (old, new), count in replacements.items():
+        if not isinstance(old, str):
+            return None
+        literal = json.dumps(old).encode()
+        if body.count(literal) != count:
+            return None
+        body = body.replace(literal, json.dumps(new).encode())
+    return body
 
 
 class _Pruner:
@@ -87,27 +111,46 @@ class _Pruner:
         """
         if body.format.name != "json" or not isinstance(body.parsed.tree, (dict, list)) or b"\0" in raw:
             return None
-        if (b"\\" in raw and _UNUSUAL_ESCAPE.search(raw)) or _SPACE_AFTER_KEY.search(raw):
+        if b"\\" in raw and _UNUSUAL_ESCAPE.search(raw):
             return None
-        pruned = self._prune(body.parsed.tree, False) or {}
-        has_all_keys = self._key_count == raw.count(b'":') - raw.count(b'\\":')
-        return pruned if has_all_keys and not holds_secret(set(map(str, self._dropped))) else None
+        if _SPACE_AFTER_KEY.search(raw):
+            return None
+        pruned = self._prune(body.parsed.tree, keep_all=False)
+        written_keys = raw.count(b'":') - raw.count(b'\\":')
+        if self._key_count != written_keys:
+            return None
+        if holds_secret(set(map(str, self._dropped))):
+            return None
+        return pruned or {}
 
     def _prune(self, node: Value, keep_all: bool, label: str = "") -> Value:
         """Return what is left of a node, or None. The elements that are left in a list keep their positions."""
         if type(node) is dict:
             self._key_count += len(node)
-            kept = node if keep_all else _keys_to_keep(label, tuple(node))
+            kept_keys = node if keep_all else _keys_to_keep(label, tuple(node))
             fields = {}
             for key, child in node.items():
-                if (rest := self._prune(child, key in kept, key)) is not None or key in kept:
+                is_kept = key in kept_keys
+                rest = self._prune(child, is_kept, key)
+                if is_kept or rest is not None:
                     fields[key] = rest
-            return node if keep_all else fields or None
-        if type(node) is list:  # an inner list may be a row of a table, whose columns have names
-            elements = [self._prune(child, keep_all or type(child) is list, label) for child in node]
-            return elements if keep_all or elements.count(None) < len(elements) else None
-        if keep_all or (type(node) is str and not (_is_unencoded_cached if len(node) < 64 else is_unencoded)(node)):
+            if keep_all:
+                return node
+            return fields or None
+        if type(node) is list:
+            elements = []
+            for child in node:
+                may_be_row = type(child) is list  # the columns of a table have names
+                elements.append(self._prune(child, keep_all or may_be_row, label))
+            if keep_all or elements.count(None) < len(elements):
+                return elements
+            return None
+        if keep_all:
             return node
+        if type(node) is str:
+            is_plain = _is_unencoded_cached if len(node) <= _LONGEST_CACHED else is_unencoded
+            if not is_plain(node):
+                return node
         self._dropped.add(node)
         return None
 
@@ -118,6 +161,10 @@ _is_unencoded_cached = lru_cache(maxsize=4096)(is_unencoded)
 @lru_cache(maxsize=1024)
 def _keys_to_keep(label: str, keys: tuple[str, ...]) -> set[str]:
     """The keys of an object whose values are indexed however plain they are, with the keys that may label them."""
-    kept = {key for key in keys if is_suspect_key(key) or hint_by_siblings(key.lower(), keys)}
-    kept.update(key for key in keys if hint_for_labels((label, key)))
-    return kept.union(NAME_KEYS) if kept else kept
+    kept = set()
+    for key in keys:
+        if is_suspect_key(key) or hint_by_siblings(key.lower(), keys) or hint_for_labels((label, key)):
+            kept.add(key)
+    if kept:
+        kept.update(NAME_KEYS)
+    return kept

@@ -10,6 +10,7 @@ from tapedeck.redact.known.secret_traces import SecretTracer
 from tapedeck.redact.known.vault import Vault
 
 _MOST_CHARACTERS = 2**20
+"""This bounds the memory that the texts which were found clean take."""
 
 
 def raw_texts(message: Message) -> list[str]:
@@ -27,7 +28,9 @@ def raw_texts(message: Message) -> list[str]:
 def _without_escapes(text: str) -> str:
     """Resolve the common escapes of JSON. A value with another one is not verbatim, and so its message is parsed."""
     text = text.replace("\\/", "/").replace('\\"', '"').replace("\\n", "\n")
-    return text.encode("raw_unicode_escape").decode("raw_unicode_escape", "replace") if "\\u" in text else text
+    if "\\u" not in text:
+        return text
+    return text.encode("raw_unicode_escape").decode("raw_unicode_escape", "replace")
 
 
 class RawSearch:
@@ -40,13 +43,19 @@ class RawSearch:
         self._searched_with: tuple[int, SecretTracer] | None = None
 
     def finds_secret(self, texts: Iterable[str], tracer: SecretTracer) -> bool:
-        if self._searched_with != (self._vault.additions, tracer) or self._characters > _MOST_CHARACTERS:
-            self._clean, self._characters, self._searched_with = set(), 0, (self._vault.additions, tracer)
-        if new := [text for text in texts if text not in self._clean]:
-            if self._vault.hits(joined := "\n".join(new)) or tracer.finds_any(joined) or self._may_hold_copy(joined):
-                return True
-            self._clean.update(new)
-            self._characters += len(joined)
+        knowledge = (self._vault.additions, tracer)
+        if self._searched_with != knowledge or self._characters > _MOST_CHARACTERS:
+            self._clean = set()
+            self._characters = 0
+            self._searched_with = knowledge
+        new = [text for text in texts if text not in self._clean]
+        if not new:
+            return False
+        joined = "\n".join(new)
+        if self._vault.hits(joined) or tracer.finds_any(joined) or self._may_hold_copy(joined):
+            return True
+        self._clean.update(new)
+        self._characters += len(joined)
         return False
 
     def _may_hold_copy(self, text: str) -> bool:

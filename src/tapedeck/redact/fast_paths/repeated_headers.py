@@ -19,7 +19,9 @@ from tapedeck.redact.replace.replace_values import HitsByLeaf, apply_hits
 from tapedeck.redact.text.leaf_index import LeafIndex
 
 _MOST_REMEMBERED = 1000
+"""This bounds the memory that the remembered sets of headers take."""
 _LONGEST_COMPARED = 4096
+"""Each decoded text is looked for in the headers, so headers longer than this are not compared."""
 
 
 class RepeatedMessage(Struct):
@@ -49,14 +51,16 @@ class RepeatedHeaders:
 
     def repeat(self, message: Message, *, is_call: bool) -> RepeatedMessage | None:
         """Replace the secrets in the headers, or return None if those that may hold one are new."""
-        if not (suspects := suspect_headers(message.headers)):
+        suspects = suspect_headers(message.headers)
+        if not suspects:
             return RepeatedMessage(message, [], raw_texts(message))
         known = self._replacements.get((type(message), is_call, suspects))
         if not known or not all(map(self._vault.refresh, known.secrets)):
             return None
         if any(holder in self._vault for holder in known.holders):
             return None
-        clean = replace(message, headers=tuple([known.headers.get(pair, pair) for pair in message.headers]))
+        headers = [known.headers.get(header, header) for header in message.headers]
+        clean = replace(message, headers=tuple(headers))
         return RepeatedMessage(clean, known.marks, [*raw_texts(clean), known.decoded])
 
     def remember(
@@ -68,33 +72,61 @@ class RepeatedHeaders:
             return
         if len(self._replacements) > _MOST_REMEMBERED:
             self._replacements.clear()
-        replaced = [(leaf, index.texts[leaf][hit.start : hit.end]) for leaf, hits in changes.items() for hit in hits]
-        hidden = {inner for leaf, text in replaced if text == index.texts[leaf] for inner in index.below(leaf)}
-        left = [apply_hits(text, changes.get(n, [])) for n, text in enumerate(index.texts) if n not in hidden]
+        header_pairs = zip(message.headers, clean.headers, strict=True)
+        changed_texts = [index.texts[leaf] for leaf in changes]
         self._replacements[type(message), is_call, suspect_headers(message.headers)] = _Replacement(
-            headers={old: new for old, new in zip(message.headers, clean.headers, strict=True) if old != new},
-            secrets=[text for text in dict.fromkeys(text for _, text in replaced) if text in self._vault],
-            holders=[index.texts[leaf] for leaf in changes if index.texts[leaf] not in self._vault],
+            headers={old: new for old, new in header_pairs if old != new},
+            secrets=self._replaced_secrets(index, changes),
+            holders=[text for text in changed_texts if text not in self._vault],
             marks=marks,
-            decoded=_not_written_in(clean.headers, left),
+            decoded=_not_written_in(clean.headers, _texts_after(index, changes)),
         )
+
+    def _replaced_secrets(self, index: LeafIndex, changes: HitsByLeaf) -> list[str]:
+        """The known secrets that the changes replace, each once."""
+        secrets = []
+        for leaf, hits in changes.items():
+            for hit in hits:
+                text = index.texts[leaf][hit.start : hit.end]
+                if text in self._vault:
+                    secrets.append(text)
+        return list(dict.fromkeys(secrets))
+
+
+def _texts_after(index: LeafIndex, changes: HitsByLeaf) -> list[str]:
+    """The text of each leaf once it is changed. The leaves inside one that is replaced whole are gone."""
+    gone: set[int] = set()
+    for leaf, hits in changes.items():
+        text = index.texts[leaf]
+        for hit in hits:
+            if text[hit.start : hit.end] == text:
+                gone.update(index.below(leaf))
+    texts = []
+    for leaf, text in enumerate(index.texts):
+        if leaf not in gone:
+            texts.append(apply_hits(text, changes.get(leaf, [])))
+    return texts
 
 
 def unchanged_message(message: Message) -> RepeatedMessage:
     """Wrap a message that is sanitized already, and so needs only the search for secrets learned since."""
-    return RepeatedMessage(message, [], [*raw_texts(message), _decode(suspect_headers(message.headers))])
+    decoded = _decode(suspect_headers(message.headers))
+    return RepeatedMessage(message, [], [*raw_texts(message), decoded])
 
 
 @lru_cache(maxsize=256)
 def _decode(headers: Headers) -> str:
-    return _not_written_in(headers, [str(leaf.value) for leaf in leaves_of({"header": header_values(headers)})])
+    leaves = leaves_of({"header": header_values(headers)})
+    return _not_written_in(headers, [str(leaf.value) for leaf in leaves])
 
 
 def _not_written_in(headers: Headers, texts: list[str]) -> str:
-    written, found = "\n".join([value for _, value in headers]), ""
+    """Join the texts that a search of the headers themselves would miss."""
+    written = "\n".join([value for _, value in headers])
     if len(written) > _LONGEST_COMPARED:
         return "\n".join(texts)
+    missing = ""
     for text in texts:
-        if text not in written and text not in found:
-            found += f"{text}\n"
-    return found
+        if text not in written and text not in missing:
+            missing += f"{text}\n"
+    return missing
