@@ -15,6 +15,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from tapedeck.builds.build import build_of
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.suite import Case, Effect, Suite
+from tapedeck.storage.suite.folder import open_destination
 
 ORIGIN = "http://127.0.0.1:8000"
 NOW = 1772357400.0  # 2026-03-01T09:30:00Z
@@ -162,3 +163,7 @@ def started_service(settings, scrub=str):
     """Return a context manager for the fresh service that a replay with these settings would get."""
     parts = settings.for_replay()
     return build_of(parts.target, parts.service).fresh_service(scrub)
+
+
+def write_suite(suite, path, *, force=False, entry=None):
+    open_destination(path, force=force).write(suite, entry)

@@ -10,8 +10,7 @@ from string import Template
 import pytest
 import yaml
 
-from tapedeck.storage.suite.folder import write_suite
-from tests.kit import case, serve, suite
+from tests.kit import case, serve, suite, write_suite
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 

@@ -2,6 +2,9 @@
 
 from typing import ClassVar
 
+INTERRUPTED_EXIT_CODE = 130
+"""What a shell gives for a command that Ctrl-C ended."""
+
 
 class TapedeckError(Exception):
     """What a command would show as an error, and end with."""

@@ -7,8 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from tapedeck.model.suite import Noise
-from tapedeck.storage.suite.folder import write_suite
-from tests.kit import case, serve, suite
+from tests.kit import case, serve, suite, write_suite
 
 CASES = 1000
 NOISE = {"$.id": (Noise("id"),), "$.took": (Noise("number"),)}

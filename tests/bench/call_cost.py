@@ -16,9 +16,8 @@ from tempfile import TemporaryDirectory
 
 from tapedeck.model.exchange import Dependency
 from tapedeck.model.suite import Effect
-from tapedeck.storage.suite.folder import write_suite
 from tests.bench.audit_cpu import nested
-from tests.kit import NOW, case, free_port, request, response, serve, suite
+from tests.kit import NOW, case, free_port, request, response, serve, suite, write_suite
 
 CASES, ROUNDS = 2000, 3
 TAPEDECK = str(Path(sys.executable).with_name("tapedeck"))

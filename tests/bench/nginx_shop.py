@@ -15,9 +15,8 @@ from tapedeck.content.headers import select_headers
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.settings import Settings
 from tapedeck.model.suite import Noise
-from tapedeck.storage.suite.folder import write_suite
 from tapedeck.verdict.values.parts.timeline import utc_offset
-from tests.kit import case, free_port, request, response, started_service, suite
+from tests.kit import case, free_port, request, response, started_service, suite, write_suite
 
 ID, TIME = "0" * 32, "2026-03-01T09:30:00+00:00"
 NOISE = {"$.id": (Noise("id", shape="hex"),), "$.created": (Noise("time"),)}

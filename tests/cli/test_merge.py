@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 
 from tapedeck.model.suite import Link, Noise
-from tapedeck.storage.suite.folder import write_suite
-from tests.kit import case, free_port, serve, suite
+from tests.kit import case, free_port, serve, suite, write_suite
 
 SHARDS = ["1.json", "2.json", "3.json"]
 

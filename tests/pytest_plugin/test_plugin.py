@@ -8,8 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tapedeck.storage.suite.folder import write_suite
-from tests.kit import case, free_port, serve, suite
+from tests.kit import case, free_port, serve, suite, write_suite
 from tests.replay.replay_on_server import lines
 
 CASES = (

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from tapedeck.model.rules import Exclude, Shift
 from tapedeck.model.suite import Link
-from tapedeck.storage.suite.folder import read_suite, write_suite
-from tests.kit import case, request, response, serve, suite
+from tapedeck.storage.suite.folder import read_suite
+from tests.kit import case, request, response, serve, suite, write_suite
 from tests.replay.replay_on_server import lines, paths, replayed, verdicts
 
 THEN = time.time() - 30 * 86400

@@ -14,8 +14,7 @@ from tapedeck.builds.readiness import accepts_connections
 from tapedeck.model.settings import Settings
 from tapedeck.replay.credentials.run_secrets import RunSecrets
 from tapedeck.replay.single_pass import check_before_sending
-from tapedeck.storage.suite.folder import write_suite
-from tests.kit import case, free_port, serve, suite
+from tests.kit import case, free_port, serve, suite, write_suite
 
 
 def stored(*cases):

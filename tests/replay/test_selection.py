@@ -9,8 +9,7 @@ from tapedeck.model.suite import Link, Noise
 from tapedeck.replay.run import RunInterrupted
 from tapedeck.replay.selection import CaseSelection, cases_of
 from tapedeck.replay.single_pass import PassInterrupted, PassResult
-from tapedeck.storage.suite.folder import write_suite
-from tests.kit import case, probe, suite
+from tests.kit import case, probe, suite, write_suite
 from tests.replay.replay_on_server import lines, replayed, verdicts
 
 CASES = (

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from tapedeck.model.suite import Link
-from tapedeck.storage.suite.folder import write_suite
-from tests.kit import case, response, serve, suite
+from tests.kit import case, response, serve, suite, write_suite
 
 AWKWARD = (
     "</script><b id=made>]]> &amp; `` ` | [a](b) @team [red]x[/red] \x1b[2J\x7f\x9b\u202e\uffff"

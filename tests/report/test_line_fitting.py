@@ -12,8 +12,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from tapedeck.report.text.line_fitting import CommandLine, fit_line
-from tapedeck.storage.suite.folder import write_suite
-from tests.kit import case, serve, suite
+from tests.kit import case, serve, suite, write_suite
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -6,7 +6,8 @@ import pytest
 from jsonschema import Draft202012Validator
 
 from schemas.generate import schemas
-from tapedeck.storage.suite.folder import read_suite, write_suite
+from tapedeck.storage.suite.folder import read_suite
+from tests.kit import write_suite
 from tests.report.runs import HOSTILE, MIXED, replay
 
 ROOT = Path(__file__).parents[2]

@@ -1,8 +1,7 @@
 import shlex
 from pathlib import Path
 
-from tapedeck.storage.suite.folder import write_suite
-from tests.kit import case, response, serve, suite
+from tests.kit import case, response, serve, suite, write_suite
 from tests.report.runs import BROKEN_WRITE, HOSTILE, MIXED, replay
 
 

@@ -9,8 +9,7 @@ import flask
 import pytest
 
 import tapedeck
-from tapedeck.storage.suite.folder import write_suite
-from tests.kit import case, request, response, suite
+from tests.kit import case, request, response, suite, write_suite
 
 TEXT = [(b"content-type", b"text/plain")]
 STREAM = response("data: a\n\n", 200, {"Content-Type": "text/event-stream"}, flaw="incomplete")

@@ -12,8 +12,7 @@ import h2.connection
 import h2.events
 import pytest
 
-from tapedeck.storage.suite.folder import write_suite
-from tests.kit import case, free_port, request, serve, suite
+from tests.kit import case, free_port, request, serve, suite, write_suite
 
 
 @pytest.fixture(scope="module")

@@ -6,6 +6,8 @@ import signal
 import sys
 from typing import NoReturn
 
+from tapedeck.errors import INTERRUPTED_EXIT_CODE
+
 _ALLOCATIONS_PER_COLLECTION = 50_000
 """A run keeps its cases and answers to the end, so more frequent garbage collections would free nothing."""
 
@@ -26,7 +28,7 @@ def main() -> NoReturn:
     try:
         sys.exit(run_command(sys.argv[1:]))
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(INTERRUPTED_EXIT_CODE)
     except Exception as error:
         if sys.flags.dev_mode:
             raise

@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from tapedeck.cli import console
-from tapedeck.errors import TapedeckError
+from tapedeck.errors import INTERRUPTED_EXIT_CODE, TapedeckError
 
 MAIN = "Main commands"
 GATE = "Keeping a suite honest"
@@ -62,7 +62,7 @@ def run_command(argv: Sequence[str]) -> int:
         console.show_error(error.message, error.hint)
         return error.exit_code
     except typer.Abort:
-        return 130
+        return INTERRUPTED_EXIT_CODE
     except typer.TyperException as error:
         context = getattr(error, "ctx", None)
         command_path = context.command_path if context else "tapedeck"

@@ -225,11 +225,14 @@ def _edits_below(root: str, edits: dict[ValuePath, Value]) -> dict[ValuePath, Va
 
 
 def _splice_headers(headers: Headers, edits: dict[ValuePath, Value]) -> Headers:
-    out, cookies, written = [], 0, set()
+    out = []
+    cookies = 0
+    written = set()
     for name, value in headers:
         path: ValuePath = (name.lower(),)
         if path == ("set-cookie",):
-            path, cookies = (*path, cookies), cookies + 1
+            path = (*path, cookies)
+            cookies += 1
         if path not in edits:
             out.append((name, value))
         elif path not in written:  # repeats were read as one value

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from msgspec import UNSET, Struct
 
+from tapedeck.errors import INTERRUPTED_EXIT_CODE
 from tapedeck.model.exchange import EFFECT_ADDRESS, LiveEffect, Sanitized
 from tapedeck.model.golden import Golden
 from tapedeck.model.rules import Band, Rule
@@ -198,7 +199,7 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def exit_code(self) -> int:
-        return 130 if self.interrupted else exit_code_of(self.counts, self.trouble)
+        return INTERRUPTED_EXIT_CODE if self.interrupted else exit_code_of(self.counts, self.trouble)
 
 
 def exit_code_of(verdicts: Container[Verdict], trouble: str) -> int:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from tapedeck.content.address import generalize_address
 from tapedeck.content.readable_text import error_text
-from tapedeck.errors import TapedeckError
+from tapedeck.errors import INTERRUPTED_EXIT_CODE, TapedeckError
 from tapedeck.model.phrases import count_of, list_some
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.model.verdict import BandUse, Finding, Result, Run, Tally
@@ -29,8 +29,6 @@ _WHOLE_ROWS_BYTES = 8 * 2**20
 """Once the rows of a report have this size, long values are cut and unchanged rows are left out."""
 _PARTS_OF_ROOM = 4
 """One case may take only one such part of the room that is left, so that later cases get some too."""
-_INTERRUPTED_EXIT_CODE = 130
-"""What a shell gives for a command that Ctrl-C ended."""
 
 
 class ReportContext(NamedTuple):
@@ -175,7 +173,7 @@ def aborted_report(title: str, cause: TapedeckError | KeyboardInterrupt) -> Repo
     if isinstance(cause, TapedeckError):
         summary = summary_of([], cause.exit_code, "", 0, Tally(), cause.message)
     else:
-        summary = summary_of([], _INTERRUPTED_EXIT_CODE, "", 0, Tally(), "interrupted")
+        summary = summary_of([], INTERRUPTED_EXIT_CODE, "", 0, Tally(), "interrupted")
     return Report(title=title, summary=summary, findings=[], cases=[])
 
 

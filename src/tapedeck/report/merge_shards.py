@@ -6,13 +6,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from tapedeck.content.address import generalize_address
-from tapedeck.errors import IncompleteError, UsageError
+from tapedeck.errors import INTERRUPTED_EXIT_CODE, IncompleteError, UsageError
 from tapedeck.model.verdict import RouteLatency, Shard, Tally
 from tapedeck.report.text.wording import holdout_notes
 from tapedeck.results.report import BandReport, CaseReport, FindingReport, Report, Summary, summary_of
 from tapedeck.verdict.compare.group_findings import finding_sort_key
 
-_EXIT_CODES_WORST_FIRST = (130, 3, 2, 1, 0)
+_EXIT_CODES_WORST_FIRST = (INTERRUPTED_EXIT_CODE, 3, 2, 1, 0)
 
 
 def merge_shard_reports(named: Mapping[str, Report]) -> Report:

@@ -155,7 +155,10 @@ def summary_of(
     cases: Sequence[CaseReport], exit_code: int, target: str, seconds: float, values: Tally, trouble: str = ""
 ) -> Summary:
     counts = Counter(case.verdict for case in cases)
-    splits = sorted({case.split for case in cases if case.split})
+    counts_by_split = {}
+    for split in sorted({case.split for case in cases if case.split}):
+        verdicts = Counter(case.verdict for case in cases if case.split == split)
+        counts_by_split[split] = dict(verdicts)
     # An error does not show that the holdout was judged, because its writes are sent even when it is closed.
     judged_both = len({case.split for case in cases if case.split and case.verdict != "error"}) > 1
     return Summary(
@@ -169,6 +172,6 @@ def summary_of(
         errors=None if judged_both else counts["error"],
         skipped=None if judged_both else counts["skipped"],
         values=values,
-        splits={name: dict(Counter(c.verdict for c in cases if c.split == name)) for name in splits},
+        splits=counts_by_split,
         trouble=trouble,
     )

@@ -10,10 +10,10 @@ from tapedeck.model.exchange import TapeHeader
 from tapedeck.model.progress import finish
 from tapedeck.model.settings import RedactRules
 from tapedeck.redact.sanitizer import restore_sanitized
-from tapedeck.storage.suite.folder import read_suite, write_suite
+from tapedeck.storage.suite.folder import read_suite
 from tapedeck.storage.tape.file import write_tape
 from tests import kit
-from tests.kit import exchange, request, response, sanitized
+from tests.kit import exchange, request, response, sanitized, write_suite
 from tests.redact import labelled_traffic, people_traffic, sample_traffic
 from tests.redact.sample_traffic import build_exchange
 

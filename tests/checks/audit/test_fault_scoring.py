@@ -11,10 +11,9 @@ from tapedeck.model.progress import finish
 from tapedeck.model.suite import Noise
 from tapedeck.report.text.wording import JSON_ENCODER
 from tapedeck.storage.config.settings import load_settings
-from tapedeck.storage.suite.folder import write_suite
 from tapedeck.verdict.compare.judge import Judge
 from tests.curate.reduce.tape_and_reduce import taped
-from tests.kit import case, exchange, request, response, sanitized, suite
+from tests.kit import case, exchange, request, response, sanitized, suite, write_suite
 
 ID = (Noise("id"),)
 

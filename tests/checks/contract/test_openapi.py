@@ -247,6 +247,7 @@ IN_31 = [
     (f"{{allOf: [{BOX}], unevaluatedProperties: false}}", {"side": 1}, {"x": 1}),
     (r"{patternProperties: {'^\p{Ll}+$': {type: integer}}, additionalProperties: false}", {"é": 1}, {"É": 1}),
     ("{prefixItems: [{properties: {a: {}}}], items: {properties: {b: {}}}}", [{"a": 1}, {"b": 1}], [{"b": 1}]),
+    ("{anyOf: [false, {type: string}]}", "a", 1),
     ("{prefixItems: [{}], unevaluatedItems: false}", [1], [1, 2]),
     ("{properties: {a: {}}, dependentSchemas: {a: {properties: {b: {}}}}}", {"a": 1, "b": 1}, {"c": 1}),
 ]

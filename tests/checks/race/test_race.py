@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 import tapedeck
-from tapedeck.storage.suite.folder import write_suite
-from tests.kit import case, request, response, serve, suite
+from tests.kit import case, request, response, serve, suite, write_suite
 
 PROBE = '[[probe]]\nname = "stock"\nroute = "POST /tickets"\nget = "/stock"\n'
 

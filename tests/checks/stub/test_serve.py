@@ -15,10 +15,10 @@ import pytest
 from tapedeck.checks.stub.responder import Stub
 from tapedeck.demo.shop import PASSWORD_VARIABLE
 from tapedeck.model.settings import SecretSettings
-from tapedeck.storage.suite.folder import read_suite, write_suite
+from tapedeck.storage.suite.folder import read_suite
 from tapedeck.transport.server import serve_http
 from tests.checks.contract.tape_builders import EXAMPLE, tape
-from tests.kit import ORIGIN, case, exchange, free_port, request, response, serve, suite
+from tests.kit import ORIGIN, case, exchange, free_port, request, response, serve, suite, write_suite
 
 
 @contextmanager

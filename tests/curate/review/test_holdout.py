@@ -1,10 +1,10 @@
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tapedeck.storage.suite.folder import read_suite, write_suite
+from tapedeck.storage.suite.folder import read_suite
 from tests.curate.reduce.tape_and_reduce import call, taped
 from tests.curate.review.library import record
-from tests.kit import case, suite
+from tests.kit import case, suite, write_suite
 
 
 def held(path="suite"):

@@ -7,8 +7,8 @@ import pytest
 
 from tapedeck.demo.shop import PASSWORD_VARIABLE
 from tapedeck.model.suite import Noise
-from tapedeck.storage.suite.folder import read_suite, write_suite
-from tests.kit import case, free_port, probe, request, response, serve, suite
+from tapedeck.storage.suite.folder import read_suite
+from tests.kit import case, free_port, probe, request, response, serve, suite, write_suite
 
 ROOT = Path(__file__).parents[3]
 SHELL_TEXT = "a b; touch made '$(touch made)' `touch made`"

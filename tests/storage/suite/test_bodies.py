@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tapedeck.storage.suite.folder import read_suite, write_suite
-from tests.kit import case, suite
+from tapedeck.storage.suite.folder import read_suite
+from tests.kit import case, suite, write_suite
 
 VALUE = {"name": "é <b>/😀", "list": [1, {}, []]}
 

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from tapedeck.errors import FileError, IncompleteError
 from tapedeck.model.exchange import Place
 from tapedeck.model.suite import Link, Noise, Secret
-from tapedeck.storage.suite.folder import open_suite, read_suite, write_suite
+from tapedeck.storage.suite.folder import open_suite, read_suite
 from tests import kit
-from tests.kit import case, request, response, suite
+from tests.kit import case, request, response, suite, write_suite
 
 FOLDER = Path("s")
 FROZEN = Path(__file__).with_name("format-1")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from tapedeck.content.address import parse_address
+from tapedeck.content.address import lies_within, parse_address
 from tapedeck.content.headers import client_headers, with_headers
 from tapedeck.content.rpc_operations import operation_of
 from tapedeck.curate.reduce.make_cases import CaseIds
@@ -89,10 +89,11 @@ def _sanitize_request(suite: Suite, request: Request, settings: SecretSettings) 
 
 
 def _takes_a_credential(link: Link, producer: Case) -> bool:
+    credentials = set()
     for address, listed in producer.noise.items():
-        if link.address.startswith(address) and any(noise.kind == "secret" for noise in listed):
-            return True
-    return False
+        if any(noise.kind == "secret" for noise in listed):
+            credentials.add(parse_address(address))
+    return lies_within(parse_address(link.address), credentials)
 
 
 def _new_secrets(suite: Suite, exchange: Sanitized, links: Sequence[Link]) -> tuple[Secret, ...]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from tapedeck.content.address import ValuePath, format_address, parse_address
+from tapedeck.content.address import ValuePath, format_address, lies_within, parse_address
 from tapedeck.content.value_tree import Value, is_text_or_number
 from tapedeck.content.view import View
 from tapedeck.errors import UsageError
@@ -51,7 +51,8 @@ def follow_moved_values(old: Sequence[Case], new: Sequence[Case], moves: Mapping
 
 def _check_link_can_go(case: Case, link: Link, producer: Case) -> None:
     """Raise UsageError if the case needs the link, because the value varies and so the recorded one will not do."""
-    varies = any(link.address.startswith(address) for address in producer.noise)
+    noisy_paths = {parse_address(address) for address in producer.noise}
+    varies = lies_within(parse_address(link.address), noisy_paths)
     if varies and not case.retired:
         raise UsageError(
             f"{case.id} needs {link.address} from {link.producer}, and the accepted answer no longer has it",

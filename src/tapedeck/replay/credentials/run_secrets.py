@@ -14,7 +14,7 @@ from tapedeck.model.rules import Supply
 from tapedeck.model.settings import SecretSettings
 from tapedeck.model.suite import SECRET_PREFIX, Case, Secret, Suite
 from tapedeck.redact.known.surrogates import fingerprint_key
-from tapedeck.redact.replace.replace_values import SurrogateReplacer
+from tapedeck.redact.replace.replace_values import WHOLE_WORD_BELOW, SurrogateReplacer
 from tapedeck.redact.replace.stored_values import StoredValues
 from tapedeck.redact.sanitizer import Sanitizer
 from tapedeck.redact.text.jwt_principal import principal_of, token_expiry
@@ -27,7 +27,6 @@ from tapedeck.verdict.values.requests.password_logins import find_replaced_login
 
 _REFUSALS = (401, 403, 407)
 _MAX_TOKENS_LISTED = 12  # a suite can have a token for each of many users, and an error must stay readable
-_WHOLE_WORD_BELOW = 8  # a shorter surrogate could occur by chance inside another word
 _ACCOUNT_HINT = "run tapedeck init SUITE, and fill in an [[account]] for each user in the tapedeck.toml that it writes"
 
 
@@ -63,7 +62,7 @@ class RunSecrets:
         self._matcher: SpellingMatcher[Secret] = SpellingMatcher()
         for secret in suite.secrets:
             if secret.name in self.supplied:
-                is_short = len(secret.surrogate) < _WHOLE_WORD_BELOW
+                is_short = len(secret.surrogate) < WHOLE_WORD_BELOW
                 self._matcher.add(secret.surrogate, secret.surrogate, secret, as_word=is_short)
         self.begin_pass()
 

@@ -163,7 +163,3 @@ def _read_existing(path: Path) -> dict[Path, bytes]:
     if not files:
         raise FileError(f"{path}: not a suite, since it has no {INDEX}", _REDUCE_HINT)
     return files
-
-
-def write_suite(suite: Suite, path: Path, *, force: bool = False, entry: LedgerEntry | None = None) -> None:
-    open_destination(path, force=force).write(suite, entry)

@@ -21,6 +21,9 @@ from tapedeck.model.suite import Case, Link, Noise
 
 _MAY_HAVE_MOVED = re.compile(r"^/|^line|\((?:lines|html|xml)\)")
 
+_STEPS_TO_TELL_A_PLACE = 2
+"""Without a text to look for, a new address must end in this many steps of the old one. One alike could be chance."""
+
 
 def with_current_addresses(cases: Sequence[Case], old_ids: Container[str]) -> list[Case]:
     """The cases with each address that points into one of the old cases translated to the current trees."""
@@ -51,16 +54,29 @@ def with_current_addresses(cases: Sequence[Case], old_ids: Container[str]) -> li
 def _places(golden: View[Response], address: str, text: str) -> list[str]:
     """Today's addresses for an old one, whose value holds `text`."""
     path = parse_address(address)
-    if (value := golden.get(path)) is not UNSET and (isinstance(value, dict | list) or text in str(value)):
+    value = golden.get(path)
+    if value is not UNSET and (isinstance(value, dict | list) or text in str(value)):
         return [address]
-    leaves = (leaf for leaf in golden.leaves if text in str(leaf.value) and leaf.path[0] not in ("status", "header"))
-    holders = {
-        leaf.path[:depth] for leaf in leaves for depth in range(len(leaf.path) if text else 2, len(leaf.path) + 1)
-    }
-    likeness = {place: _shared_ending(path, place) for place in holders}
-    best = max([0 if text else 2, *likeness.values()])
+    likeness = {place: _shared_ending(path, place) for place in _candidates(golden, text)}
+    least = 0 if text else _STEPS_TO_TELL_A_PLACE
+    best = max([least, *likeness.values()])
     return sorted(format_address(place) for place, shared in likeness.items() if shared == best) or [address]
 
 
+def _candidates(golden: View[Response], text: str) -> set[ValuePath]:
+    """The leaves of the body that hold the text. Without a text, every container below the root may be meant too."""
+    places = set()
+    for leaf in golden.leaves:
+        if leaf.path[0] in ("status", "header") or text not in str(leaf.value):
+            continue
+        if text:
+            places.add(leaf.path)
+        else:
+            places.update(leaf.path[: depth + 1] for depth in range(1, len(leaf.path)))
+    return places
+
+
 def _shared_ending(old: ValuePath, new: ValuePath) -> int:
-    return len(commonprefix([[str(step).lower() for step in reversed(path)] for path in (old, new)]))
+    old_steps = [str(step).lower() for step in reversed(old)]
+    new_steps = [str(step).lower() for step in reversed(new)]
+    return len(commonprefix([old_steps, new_steps]))
