@@ -52,6 +52,13 @@ def test_items_are_the_routes_own_unless_their_holder_has_an_id():
     ]
 
 
+@pytest.mark.parametrize(("status", "links"), [(200, []), (404, [("$.room_id", 2, "$.room_id")])])
+def test_a_write_does_not_create_what_it_refers_to_if_that_was_served_before(status, links):
+    asked = kit.exchange("GET /rooms/502", kit.response({}, status))
+    confirmed = call("POST /bookings/9004/confirm", answer={"id": 9004, "room_id": 502})
+    assert ties(asked, confirmed, call("POST /bookings", {"room_id": 502})) == links
+
+
 def test_the_id_of_a_json_rpc_call_names_nothing():
     made = call("POST /lists", {"jsonrpc": "2.0", "id": 1}, answer={"jsonrpc": "2.0", "id": 1, "result": {"id": 1}})
     asked = call("POST /lists", {"jsonrpc": "2.0", "id": 1, "params": {"list_id": 1}})

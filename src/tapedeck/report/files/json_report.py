@@ -28,8 +28,9 @@ def read_report(path: Path) -> Report:
     data = read_bytes(path)
     try:
         version = msgspec.json.decode(data, type=Versioned).format
-        if not MIGRATIONS.can_read(version):  # a newer report, or another file that has a format's number
-            raise FileError(f"{path}: not a JSON report that can be read: it has format {version}", _NEWER_HINT)
+        if not MIGRATIONS.can_read(version):
+            message = f"{path}: either this is not a JSON report, or the report has format {version}"
+            raise FileError(f"{message}, which this tapedeck cannot read", _NEWER_HINT)
         return format1.restore_report(_DECODER.decode(MIGRATIONS.upgrade(data, version)))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise FileError(f"{path}: not a JSON report: {error}", _HINT) from None

@@ -88,6 +88,8 @@ class Linker:
     def __init__(self) -> None:
         self._clients_own: set[int] = set()
         """The hash of each resource and text that a client sent first. A long tape has too many tokens to keep."""
+        self._served: set[tuple[str, str]] = set()
+        """The resource and number of each id in a request that succeeded. Such a thing existed by then."""
         self._first: dict[str, _Offer] = {}
         self._latest: dict[tuple[str, ...], _Offer] = {}
         self._hashes: dict[str, _Offer] = {}
@@ -98,6 +100,8 @@ class Linker:
     def add(self, step: TapeStep, offers: list[Candidate]) -> list[TapeLink]:
         links, own = self._uses(step)
         self._clients_own |= own
+        if step.exchange.response.status < 400:
+            self._served.update((use.resource, use.text) for use in step.uses if use.resource)
         if offers:
             self._remember(step, offers)
         return links
@@ -154,9 +158,10 @@ class Linker:
         for each in offers:
             holder = str(each.leaf.value) if each.resource else ""
             offer, key = _Offer(step.seq, each.leaf.path, each.text, target, holder), (each.resource, each.text)
+            existed = key in known or key in self._served
             if not each.resource:
                 self._offer_text(each, offer, each.text in secrets)
-            elif is_change and key not in just_sent and _is_its_subject(each, step, is_known=key in known):
+            elif is_change and key not in just_sent and _is_its_subject(each, step, is_known=existed):
                 self._add_number(key, offer)  # a number can be made again, by another parent or after a delete
                 self._created[each.text] = offer
                 self._made.add(key)
