@@ -8,6 +8,7 @@ import pytest
 from tapedeck.cli.app import run_command
 
 _CLEARED = ("CI", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS")
+_LONG_RUNNING = ("tests/staging/", "tests/effects/", "tests/test_docs", "tests/cli/test_demo", "tests/checks/race/")
 
 
 class Outcome(NamedTuple):
@@ -20,6 +21,11 @@ class Outcome(NamedTuple):
 def pytest_xdist_auto_num_workers():
     """Calibrations wait for the clock to move and for late calls, so one worker cannot keep a core busy."""
     return 3 * os.cpu_count()
+
+
+def pytest_collection_modifyitems(items):
+    """Start the files that wait longest first, so that the quick tests run during their waits."""
+    items.sort(key=lambda item: not item.nodeid.startswith(_LONG_RUNNING))
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,10 @@ from urllib.parse import quote, urlsplit
 ORIGIN_PLACEHOLDER = "\U000f0000"
 """A private-use character that stands for the origin in masked text."""
 
-_SEPARATOR = r"(?:[^A-Za-z0-9\s]|%[0-9A-Fa-f]{2})"
+# These name both letter cases and switch off `re.I`, under which such a set is many times slower to compile.
+_SEPARATOR = r"(?-i:[^A-Za-z0-9\s]|%[0-9A-Fa-f]{2})"
+_START = r"(?-i:(?<![A-Za-z0-9.])|(?<=%2[Ff])|(?<=%3[Dd]))"
+_END = r"(?-i:(?![A-Za-z0-9]|\.\w+\.))"
 _HOST_AND_PORT = re.compile(r"[\w.:\[\]-]+:\d+")
 _MATCHES_NOTHING = "(?!)"
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "0.0.0.0", "[::1]")
@@ -48,7 +51,7 @@ class Origins:
         self.hosts = frozenset(hosts)
         longest_first = sorted(spellings, key=len, reverse=True)
         any_of = "|".join(longest_first) or _MATCHES_NOTHING
-        self._pattern = re.compile(rf"(?:(?<![A-Za-z0-9.])|(?<=%2F)|(?<=%3D))(?:{any_of})(?![A-Za-z0-9]|\.\w+\.)", re.I)
+        self._pattern = re.compile(f"{_START}(?:{any_of}){_END}", re.I)
 
     def mask(self, text: str) -> str:
         """Replace each spelling of these origins with `ORIGIN_PLACEHOLDER`."""
