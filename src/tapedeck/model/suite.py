@@ -84,6 +84,13 @@ class Secret(Struct, frozen=True):
     """The secret is a token from an outside identity provider. All the tokens of one principal share a name."""
     client: str = ""
     """The client that sent it, if the token itself does not identify its principal."""
+    alias: str = ""
+    """A second name that supplies it: its field and a number, such as `PASSWORD_3`."""
+
+    @property
+    def names(self) -> list[str]:
+        """The names by which a user can supply it."""
+        return [name for name in (self.name, self.alias) if name]
 
     @property
     def variable(self) -> str:

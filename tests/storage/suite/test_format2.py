@@ -59,7 +59,7 @@ SUITE = suite(
         moving_dates=("$.due",), mapped=(Mapped("car", "7001", "1"),), allowed=(STATUS_CHANGE,),
     ),
     dependencies=(Dependency("PAY", "https://pay.test/v1"), Dependency("MAIL", "https://mail.test/*")),
-    secrets=(Secret("stand-in", "credential", "ANN_PASSWORD"),),
+    secrets=(Secret("stand-in", "credential", "ANN_PASSWORD", alias="PASSWORD_1"),),
     tapes=("0123456789ab",), features={"PUT /cars/1": frozenset({"0a1b2c", "3d4e5f"})}, accepted=(STATUS_CHANGE,),
 )  # fmt: skip
 ENTRY = LedgerEntry(

@@ -127,7 +127,9 @@ def name_passwords_by_owner(suite: Suite) -> Suite:
 
     secrets = []
     for secret in suite.secrets:
-        secrets.append(replace(secret, name=new_names.get(secret.name, secret.name)))
+        if secret.name in new_names:
+            secret = replace(secret, name=new_names[secret.name], alias=secret.name)
+        secrets.append(secret)
     cases = []
     for case in suite.cases:
         renamed = tuple(new_names.get(name, name) for name in case.secrets)

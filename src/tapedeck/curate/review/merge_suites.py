@@ -249,6 +249,6 @@ def _merge_secrets(suite: Suite, other: Suite) -> tuple[tuple[Secret, ...], dict
             name = secret.name
             if name and not secret.required and not secret.principal:
                 name = unused_name(name, {known.name for known in secrets.values()}, "_")
-            secrets[secret.surrogate] = replace(secret, name=name)
+            secrets[secret.surrogate] = replace(secret, name=name, alias="")
         names[secret.name] = secrets[secret.surrogate].name
     return tuple(secrets.values()), names

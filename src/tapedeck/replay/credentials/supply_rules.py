@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tapedeck.content.value_tree import NUMBER
 from tapedeck.errors import MissingSecretError
 from tapedeck.model.rules import Supply
-from tapedeck.model.suite import Secret
+from tapedeck.model.suite import SECRET_PREFIX, Secret
 from tapedeck.redact.text.jwt_principal import Principal, principal_of, subject_digest, token_expiry
 from tapedeck.replay.credentials.commands import run_secret_command
 
@@ -25,8 +25,9 @@ class SuppliedToken(NamedTuple):
 
 def supply_for(secret: Secret, supplies: Sequence[Supply], named: Mapping[str, str], key: bytes) -> Supply | None:
     """Find the source of a secret. A rule whose variable is unset is skipped, so that a later one can apply."""
-    if secret.name in named:
-        return Supply(variable=secret.variable)
+    for name in secret.names:
+        if name in named:
+            return Supply(variable=SECRET_PREFIX + name)
     for rule in supplies:
         has_source = rule.command or os.environ.get(rule.variable)
         if has_source and rule_serves(rule, secret, key):
@@ -37,7 +38,7 @@ def supply_for(secret: Secret, supplies: Sequence[Supply], named: Mapping[str, s
 def rule_serves(rule: Supply, secret: Secret, key: bytes) -> bool:
     """Whether a `[[supply]]` rule matches the secret by name, role and subject. No name means any principal."""
     if rule.name:
-        if not secret.name or not fnmatchcase(secret.name, rule.name.upper()):
+        if not any(fnmatchcase(name, rule.name.upper()) for name in secret.names):
             return False
     elif not secret.principal:
         return False

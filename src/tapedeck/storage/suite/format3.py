@@ -38,6 +38,7 @@ class StoredSecret(Struct, omit_defaults=True):
     required: bool = False
     principal: bool = False
     client: str = ""
+    alias: str = ""
 
 
 class StoredPlace(Struct):
