@@ -20,6 +20,7 @@ from tapedeck.curate.calibrate.effects import (
 )
 from tapedeck.curate.calibrate.lost_features import lost_features
 from tapedeck.curate.calibrate.map_given_ids import IdMapper, MappingPass
+from tapedeck.curate.calibrate.orphaned_surrogates import with_orphaned_surrogates
 from tapedeck.curate.calibrate.sandboxes import check_calls_are_known, check_sandboxes_were_called, with_sandboxes
 from tapedeck.curate.calibrate.unreproduced import UnreproducedFinder
 from tapedeck.curate.reduce.golden_effects import without_shared
@@ -160,6 +161,7 @@ class _Calibrator:
         cases = yield from needed_pauses(cases, self._failing_positions, self._new)
         by_id = {case.id: case for case in cases}
         suite = replace(self._suite, cases=tuple(_to_store(case, by_id.get(case.id)) for case in self._taped.cases))
+        suite = with_orphaned_surrogates(suite, self._taped.cases)
         changed = yield from self._differences_from_tape(cases)
         recorded = [case for case in self._taped.cases if case.id in by_id and case.response.status]
         lost = lost_features(recorded, cases, self._settings.comparison.headers)
