@@ -4,12 +4,14 @@ import socket
 import threading
 import time
 
+import httpx
 import pytest
 
 from tapedeck.content.compression import zstd
 from tapedeck.errors import ConfigError
 from tapedeck.model.settings import Target
 from tapedeck.transport.http import open_transports
+from tapedeck.transport.http1 import Http1Connection
 from tests.early_refusals import REFUSALS, UPLOAD, refusing_uploads
 from tests.kit import ORIGIN, case, request, response
 from tests.replay.replay_on_server import lines, paths, replayed, verdicts
@@ -202,6 +204,28 @@ def test_an_early_refusal_of_an_upload_is_the_answer(framing):
 
     with refusing_uploads(REFUSALS[framing]) as port:
         assert {(each.status, each.body) for each in asyncio.run(upload(port))} == {(413, b"big")}
+
+
+def test_a_connection_can_be_closed_after_the_server_has_answered_early_and_then_read_the_upload():
+    async def answer_first(reader, writer):
+        writer.write(b"HTTP/1.1 413 Too Large\r\n\r\nbig")
+        writer.write_eof()
+        await reader.read()
+        writer.close()
+        has_read_all.set()
+
+    async def upload():
+        async with await asyncio.start_server(answer_first, "127.0.0.1") as server:
+            url = httpx.URL(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
+            connection = Http1Connection(url, None)
+            extensions = {"target": b"/", "timeout": {"connect": 10}}
+            answer = await connection.send(httpx.Request("PUT", url, content=bytes(2**24), extensions=extensions))
+            await has_read_all.wait()
+            await connection.aclose()
+            return answer.status_code, await answer.aread()
+
+    has_read_all = asyncio.Event()
+    assert asyncio.run(upload()) == (413, b"big")
 
 
 def test_the_recorded_host_and_port_become_the_targets():

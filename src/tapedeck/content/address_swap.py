@@ -15,7 +15,8 @@ class AddressSwap:
     """Finds the address of the origin `old`, as the start of a URL or as `host:port`, and writes that of `new`."""
 
     def __init__(self, old: str, new: str) -> None:
-        source, self._new = urlsplit(old.encode()), urlsplit(new.encode())
+        source = urlsplit(old.encode())
+        self._new = urlsplit(new.encode())
         self._host, _, self._port = source.netloc.rpartition(b":")
         address = re.escape(source.netloc).replace(b":", b"(?:%s)" % _COLON)
         scheme = rb"(?:%s(?P<slashes>%s))" % (source.scheme, _SLASHES)

@@ -125,7 +125,8 @@ def send_pass(
     ):
         sender = make_sender(SenderParts(suite, settings, service.target, secrets, observers, options, should_stop))
         yield from sender.send(cases, doing)
-        output, exit_code = service.output(), service.exit_code
+        output = service.output()
+        exit_code = service.exit_code
     unsent = INTERRUPTED if sender.interrupted else FAILED_FAST
     raw = [sender.answers.get(case.id, unsent) for case in cases]
     answers = yield from cleaner.sanitize_all(raw, trust_goldens=trust_goldens)

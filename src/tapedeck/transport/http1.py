@@ -129,6 +129,7 @@ class Http1Connection(asyncio.Protocol):
         self._transport: asyncio.Transport | None = None
         self._answer: _Answer | None = None
         self._has_ended = False
+        self._is_lost = False
 
     @property
     def socket(self) -> socket.socket | None:
@@ -164,7 +165,7 @@ class Http1Connection(asyncio.Protocol):
 
     async def aclose(self) -> None:
         self._has_ended = True
-        if self._transport:
+        if self._transport and not self._is_lost:  # asyncio cannot abort one that closed after its last write
             self._transport.abort()
             await asyncio.sleep(0)  # the socket is closed in the loop's next turn
 
@@ -179,6 +180,7 @@ class Http1Connection(asyncio.Protocol):
         return False
 
     def connection_lost(self, error: Exception | None) -> None:
+        self._is_lost = True
         if error and self._answer:
             self._answer.fail(_read_failure(error))
         self.eof_received()

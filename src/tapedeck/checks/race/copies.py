@@ -65,7 +65,8 @@ class CopySender(Sender):
             await self._observers.drain()
 
     async def _send_at_once(self, transports: Sequence[Transport], copies: Sequence[Case]) -> None:
-        holding, everyone_holds = 0, asyncio.Event()
+        holding = 0
+        everyone_holds = asyncio.Event()
 
         async def release() -> None:
             nonlocal holding

@@ -85,7 +85,10 @@ class DependencyProxy:
     def _safe_direct_entries(self) -> list[str]:
         """`NO_PROXY` without what may cover a dependency. The other hosts of such an entry are passed on here."""
         hosts = [urlsplit(each.url).hostname or "" for each in self._addresses if not each.is_own_port]
-        entries = [entry for entry in self._direct if not any(may_cover(entry, host) for host in hosts)]
+        entries = []
+        for entry in self._direct:
+            if not any(may_cover(entry, host) for host in hosts):
+                entries.append(entry)
         if "127.0.0.1" not in entries:
             entries += [urlsplit(each.url).netloc for each in self._addresses if each.is_own_port]
         return entries
