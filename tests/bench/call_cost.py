@@ -69,14 +69,14 @@ def microseconds_a_case(command, folder, url):
 def main():
     port = free_port()
     with TemporaryDirectory() as tmp, serve(service(port)) as server:
-        plain = write(Path(tmp, "a"), has_dependency=False, has_effects=False, port=port)
+        plain = write(Path(tmp, "a"), has_dependency=False, has_calls=False, port=port)
         runs = {
             "no dependency": (TAPEDECK, plain),
             "a dependency, no call": (
                 TAPEDECK,
-                write(Path(tmp, "b"), has_dependency=True, has_effects=False, port=port),
+                write(Path(tmp, "b"), has_dependency=True, has_calls=False, port=port),
             ),
-            "one call a case": (TAPEDECK, write(Path(tmp, "c"), has_dependency=True, has_effects=True, port=port)),
+            "one call a case": (TAPEDECK, write(Path(tmp, "c"), has_dependency=True, has_calls=True, port=port)),
         } | {f"no dependency, {other}": (other, plain) for other in sys.argv[1:]}
         rounds = [[microseconds_a_case(*run, server.url) for run in runs.values()] for _ in range(ROUNDS)]
     medians = [[median(each) for each in zip(*samples, strict=True)] for samples in zip(*rounds, strict=True)]
