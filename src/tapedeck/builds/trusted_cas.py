@@ -59,7 +59,10 @@ def _read_certificates(*sources: Path) -> list[bytes]:
     """Each certificate in these PEM files and folders, once. No program trusted a file that cannot be read."""
     certificates = []
     for source in sources:
-        for file in sorted(source.glob("*")) if source.is_dir() else [source]:
+        files = [source]
+        if source.is_dir():
+            files = sorted(source.glob("*"))
+        for file in files:
             with suppress(OSError):
                 certificates += _CERTIFICATE.findall(file.read_bytes())
     return list(dict.fromkeys(certificates))

@@ -83,10 +83,14 @@ class SuiteFolder:
         """Store the suite and its ledger entry, whole or not at all."""
         files = encode_suite(suite)
         starts_ledger_anew = entry is not None and entry.when is None
-        for each in (None if starts_ledger_anew else self._migration_entry, entry):
-            if each:
-                name, data = encode_entry(each)
-                files[name] = data
+        entries = []
+        if not starts_ledger_anew and self._migration_entry:
+            entries.append(self._migration_entry)
+        if entry:
+            entries.append(entry)
+        for each in entries:
+            name, data = encode_entry(each)
+            files[name] = data
         with self._locked_and_unchanged():
             replace_files(self.path, files)
 

@@ -149,7 +149,9 @@ def _find_bad_address(case: Case) -> str:
 
 
 def _find_fault_in_effects(case: Case, dependencies: Container[str]) -> str:
-    for name in (*(call.name for call in case.calls), *dict(case.failing)):
+    called = [call.name for call in case.calls]
+    failing = [name for name, _status in case.failing]
+    for name in called + failing:
         if name not in dependencies:
             return f'{INDEX} has no dependency "{name}"'
     own = len(case.sent_during(""))

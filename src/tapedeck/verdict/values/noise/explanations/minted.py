@@ -75,7 +75,9 @@ def find_counters(goldens: Sequence[Golden]) -> Iterator[tuple[int, ValuePath, s
     for position, found in enumerate(numbers):
         ids |= {(each.resource, each.text) for each in made[position] if each.resource in counted} - shown
         by_a_write = goldens[position].may_hold_new_values
-        for each in (each for each in found if looks_service_generated(each, by_a_write=by_a_write)):
+        for each in found:
+            if not looks_service_generated(each, by_a_write=by_a_write):
+                continue
             shown.add((each.resource, each.text))
             if (each.resource, each.text) in ids:
                 text = str(each.leaf.value)
