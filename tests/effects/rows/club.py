@@ -149,7 +149,7 @@ class Club:
         return {}
 
     def _confirm(self, trip):
-        time.sleep(0.6 if "slow" in self.traits else 0.05)
+        time.sleep(0.6 if {"slow", "slow job"} & set(self.traits) else 0.05)
         self._write(TRIPS.update().where(TRIPS.c.id == trip).values(state="confirmed"))
 
     def _beat(self):

@@ -115,3 +115,16 @@ def test_pytest_fails_the_case_whose_rows_changed(on):
     )
     assert "1 failed, 5 passed" in done.stdout
     assert "rows.seats" in done.stdout
+
+
+def test_a_job_that_is_slower_in_later_runs_of_a_calibration_is_still_judged(server, fixtures):
+    club.make_suite(club.fill(server.create("recorded_for_a_job")))
+    first_run = iter(["quick job"])
+
+    def make_club():
+        return club.Club(os.environ["DATABASE_URL"], next(first_run, "slow job")).wsgi
+
+    calibration = tapedeck.calibrate_suite(
+        "suite", runs=3, database_idle=1, app_factory=make_club, database=club.fill(fixtures)
+    )
+    assert [table.name for table in calibration.suite.tables if table.background] == ["pulse"]

@@ -23,7 +23,9 @@ class ExpectedRows:
         self._awaited: defaultdict[tuple[_Kind, _Columns], Counter[tuple[Value, ...]]] = defaultdict(Counter)
         for golden in goldens:
             if change := changes.possible_part(RowChange.of(golden.name, golden.request)):
-                columns = _awaited_columns(change, golden) if knows_noise else ()
+                columns: _Columns = ()
+                if knows_noise or golden.delay:
+                    columns = _awaited_columns(change, golden, with_numbers=knows_noise)
                 self._awaited[(change.table, change.verb), columns][_state_of(change, columns)] += 1
 
     def missing(self, changes: Sequence[RowChange]) -> set[_Kind]:
@@ -35,13 +37,17 @@ class ExpectedRows:
         return missing
 
 
-def _awaited_columns(change: RowChange, golden: Effect) -> _Columns:
-    """A number, a flag or a word is as in the golden. Other text may hold a surrogate, an origin or a date."""
+def _awaited_columns(change: RowChange, golden: Effect, *, with_numbers: bool) -> _Columns:
+    """A flag or a word is as in the golden, and so is a number once its noise is known.
+
+    Other text may hold a surrogate, an origin or a date.
+    """
     columns = []
     for column, value in change.values.items():
         noise = golden.noise.get(format_address(("$", column)), ())
         if not any(each.kind in ("varies", "optional") for each in noise):
-            is_plain = isinstance(value, int) or (isinstance(value, str) and may_be_word(value))
+            is_state = value in (0, 1) or (isinstance(value, str) and may_be_word(value))
+            is_plain = is_state or (with_numbers and isinstance(value, int))
             columns.append((column, is_plain and not noise))
     return tuple(columns)
 

@@ -45,7 +45,7 @@ class RowWaiter:
             await self._watch_unknown(case)
             return
         await self._wait_for_goldens(case)
-        if self._options.learning and self._delays[case.route]:  # it is not known yet which values to wait for
+        if self._options.learning and self._delays[case.route]:  # not all values to wait for are known yet
             await self._wait_for_quiet(self._quiet_seconds(case.route))
 
     async def drain(self) -> None:
