@@ -9,15 +9,18 @@ from typing import NamedTuple
 import pytest
 
 from tapedeck.cli import _ALLOCATIONS_PER_COLLECTION
-from tapedeck.cli.app import run_command
+from tapedeck.cli.app import COMMANDS, build_command_tree, run_command
 from tests.verdict.values.trial import Trial
 
 _CLEARED = ("CI", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS")
-_LONG_RUNNING = (
-    "tests/staging/", "tests/effects/", "tests/curate/extend/", "tests/curate/review/", "tests/curate/calibrate/",
-    "tests/checks/race/", "tests/checks/gate/", "tests/cli/test_demo", "tests/test_", "tests/report/test_html_report",
-    "tests/verdict/values/test_made_up_services", "tests/storage/suite/test_released_suites",
+_FIRST_TO_START = (
+    "tests/test_docs", "tests/effects/rows/test_verdicts", "tests/effects/calls/test_gate",
+    "tests/effects/mail/test_replay", "tests/effects/rows/test_commands", "tests/verdict/values/test_made_up_services",
+    "tests/curate/extend/test_run", "tests/cli/test_demo", "tests/effects/", "tests/checks/race/", "tests/checks/gate/",
+    "tests/curate/", "tests/staging/", "tests/report/test_html_report", "tests/storage/suite/test_released_suites",
 )  # fmt: skip
+_COMMAND_NAMES = {name for name, _, _ in COMMANDS}
+_trees = {}
 
 
 class Outcome(NamedTuple):
@@ -29,7 +32,7 @@ class Outcome(NamedTuple):
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """Calibrations wait for the clock to move and for late calls, so one worker cannot keep a core busy."""
-    return 3 * os.cpu_count()
+    return 4 * os.cpu_count()
 
 
 def pytest_configure():
@@ -47,8 +50,8 @@ def pytest_sessionfinish():
 
 
 def pytest_collection_modifyitems(items):
-    """Start the files that wait longest first, so that the quick tests run during their waits."""
-    items.sort(key=lambda item: not item.nodeid.startswith(_LONG_RUNNING))
+    """Start the files that last longest first, so that the quick tests run during their waits."""
+    items.sort(key=lambda item: [not item.nodeid.startswith(start) for start in _FIRST_TO_START])
 
 
 @pytest.fixture(autouse=True)
@@ -60,9 +63,19 @@ def isolated(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
 
 
+def _tree_built_once(argv):
+    """A real process builds the flags of its command once too."""
+    if argv[0] not in _COMMAND_NAMES:
+        return build_command_tree(argv)
+    if argv[0] not in _trees:
+        _trees[argv[0]] = build_command_tree(argv)
+    return _trees[argv[0]]
+
+
 @pytest.fixture
-def cli(capfd):
+def cli(capfd, monkeypatch):
     """Run `tapedeck` in this process: `cli("show", tape)`. An unexpected exception propagates to the test."""
+    monkeypatch.setattr("tapedeck.cli.app.build_command_tree", _tree_built_once)
 
     def invoke(*argv):
         capfd.readouterr()
@@ -74,7 +87,10 @@ def cli(capfd):
 
 @pytest.fixture
 def skip_time(monkeypatch):
-    """A function that moves the clock on. A pause in a run moves it too, and so takes no time."""
+    """A function that moves the clock on. A pause before a case moves it too, and so takes no time.
+
+    Only this process sees that clock, so a service that shows times must run in it.
+    """
     real_time, skipped = time.time, [0.0]
 
     def skip(seconds):
@@ -84,7 +100,7 @@ def skip_time(monkeypatch):
         skip(seconds)
 
     monkeypatch.setattr("time.time", lambda: real_time() + skipped[0])
-    monkeypatch.setattr("tapedeck.replay.sender.asyncio.sleep", sleep)
+    monkeypatch.setattr("tapedeck.replay.sender.sleep", sleep)
     return skip
 
 

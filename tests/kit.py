@@ -4,10 +4,10 @@ Headers may be a dict or pairs. A body may be bytes, text, or a dict or list, wh
 """
 
 import json
+import os
 import random
 import socket
 import sys
-import threading
 from contextlib import contextmanager
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,9 +16,12 @@ from tapedeck.builds.build import build_of
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
 from tapedeck.model.suite import Case, Effect, Suite
 from tapedeck.storage.suite.folder import open_destination
+from tapedeck.transport.server import accepting
 
 ORIGIN = "http://127.0.0.1:8000"
 NOW = 1772357400.0  # 2026-03-01T09:30:00Z
+NO_SYSTEM_CAS = {"SSL_CERT_FILE": os.devnull, "SSL_CERT_DIR": os.devnull}
+"""For clients that load the system's CAs for each connection, which takes longer than all else that they do."""
 _PORTS_FOR_SERVERS = range(20000, 32000)
 _port_claims = []
 
@@ -151,12 +154,8 @@ def serve(handler, port=0):
 
     The handler takes a Request. It returns a Response or a body, or yields raw bytes and then hangs up.
     """
-    with _Server(handler, port) as server:
-        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+    with _Server(handler, port) as server, accepting(server):
+        yield server
 
 
 def started_service(settings, scrub=str):

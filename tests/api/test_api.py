@@ -14,6 +14,8 @@ from tapedeck.api.options import Options
 from tapedeck.model.settings import Settings
 from tests.kit import free_port, serve
 
+pytestmark = pytest.mark.usefixtures("skip_time")
+
 FIRST_RELEASE = [
     "Report", "TapedeckError", "assert_passed", "calibrate_suite", "merge_reports", "recording", "replay_suite",
     "run_command", "save_report",

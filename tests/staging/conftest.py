@@ -40,7 +40,7 @@ class Team:
 
 
 @pytest.fixture
-def team(cli, monkeypatch):
+def team(cli, monkeypatch, skip_time):
     Path("tapedeck.toml").write_text(ACCOUNTS)
     monkeypatch.setenv("TAPEDECK_SECRET_CI_PASSWORD", "ci-pass-0001")
     return Team(cli)

@@ -1,7 +1,6 @@
 """A tape from staging, calibrated on CI's data with nothing but the accounts."""
 
 import json
-import time
 from pathlib import Path
 
 import pytest
@@ -78,11 +77,11 @@ def test_a_published_test_card_is_kept_with_its_outcome(calibrated):
     assert DECLINED.encode() in declined.request.body
 
 
-def test_a_token_is_left_to_expire(team):
+def test_a_token_is_left_to_expire(team, skip_time):
     def use_a_short_token(call):
         email, password = next(iter(STAGING_USERS.items()))
         token = call("POST", "/login", 200, {"email": email, "password": password, "ttl": 1}).json["token"]
-        time.sleep(1.2)
+        skip_time(1.2)
         call("GET", "/cars", 401, headers={"Authorization": f"Bearer {token}"})
 
     team.record(more=use_a_short_token)

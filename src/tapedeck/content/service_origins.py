@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from urllib.parse import quote, urlsplit
 
 ORIGIN_PLACEHOLDER = "\U000f0000"
@@ -49,9 +50,13 @@ class Origins:
             spellings.update(_patterns(origin))
         self.ports = frozenset(ports)
         self.hosts = frozenset(hosts)
-        longest_first = sorted(spellings, key=len, reverse=True)
+        self._spellings = spellings
+
+    @cached_property
+    def _pattern(self) -> re.Pattern[str]:
+        longest_first = sorted(self._spellings, key=len, reverse=True)
         any_of = "|".join(longest_first) or _MATCHES_NOTHING
-        self._pattern = re.compile(f"{_START}(?:{any_of}){_END}", re.I)
+        return re.compile(f"{_START}(?:{any_of}){_END}", re.I)
 
     def mask(self, text: str) -> str:
         """Replace each spelling of these origins with `ORIGIN_PLACEHOLDER`."""

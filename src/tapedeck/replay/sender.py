@@ -7,6 +7,7 @@ sent alone, as when only that shows which case made a call.
 
 import asyncio
 import time
+from asyncio import sleep
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
@@ -169,7 +170,7 @@ class Sender:
         request = self._secrets.insert_secrets(case, self._retarget(bound.request))
         wait = max(self._pause(case), self._clock_moved_at - time.monotonic(), self._token_wait(case))
         if wait > 0:
-            await asyncio.sleep(wait)
+            await sleep(wait)
         self._observers.begin(case)
         exchange = await self._ask_until_settled(transport, case, request, release)
         await self._observers.wait(case, exchange)
@@ -209,7 +210,7 @@ class Sender:
             if time.monotonic() + interval > deadline:
                 return exchange
             passed |= {state for state in states_shown(case.pending, response) if state[0] not in case.noise}
-            await asyncio.sleep(interval)
+            await sleep(interval)
             interval = min(interval * _POLL_GROWTH, _LONGEST_POLL_SECONDS)
 
     async def _ask(
@@ -236,7 +237,7 @@ class Sender:
         now = time.monotonic()
         turn = max(self._next_send_time, now)
         self._next_send_time = turn + 1 / self._settings.schedule.rate
-        await asyncio.sleep(turn - now)
+        await sleep(turn - now)
 
     def _retarget(self, request: Request) -> Request:
         """Replace the recorded origin with the target wherever the request names it, for example in `Referer`."""

@@ -1,6 +1,7 @@
 """An HTTP/1.1 server that hands each request to a function. It can also take the tunnels of a forward proxy."""
 
 import select
+import selectors
 import socket
 import ssl
 import threading
@@ -8,7 +9,7 @@ from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from http.client import responses
-from socketserver import StreamRequestHandler, ThreadingTCPServer
+from socketserver import StreamRequestHandler, TCPServer, ThreadingTCPServer
 from typing import Protocol
 
 import h11
@@ -26,8 +27,6 @@ type RequestHandler = Callable[[Request], Response]
 _CONNECTION_HEADERS = ("transfer-encoding", "connection", "keep-alive")
 _TLS_HANDSHAKE = b"\x16"
 _READ_BYTES = 2**16
-_SHUTDOWN_POLL_SECONDS = 0.01
-"""How often the server looks whether it should stop, and so how long stopping it takes."""
 _current_handler: ContextVar["_Handler | None"] = ContextVar("handler", default=None)
 
 
@@ -77,15 +76,37 @@ def serve_concurrently(
     server.tunnels = tunnels
     server.connections = set()
     with server:
-        threading.Thread(target=server.serve_forever, args=(_SHUTDOWN_POLL_SECONDS,), daemon=True).start()
         try:
-            host = f"[{address}]" if ":" in address else address
-            yield f"http://{host}:{server.port}"
+            with accepting(server):
+                host = f"[{address}]" if ":" in address else address
+                yield f"http://{host}:{server.port}"
         finally:
-            server.shutdown()
             for connection in list(server.connections):  # a client that keeps one would go on talking to this server
                 with suppress(OSError):
                     connection.shutdown(socket.SHUT_RDWR)
+
+
+@contextmanager
+def accepting(server: TCPServer) -> Iterator[None]:
+    """Take connections on a thread until the block ends. `serve_forever` would poll to see when it should stop."""
+    stop_sender, stop_receiver = socket.socketpair()
+    server.timeout = 0  # a client may be gone again before its connection is taken
+
+    def accept_until_stopped() -> None:
+        with stop_receiver, selectors.DefaultSelector() as selector:
+            selector.register(server, selectors.EVENT_READ)
+            selector.register(stop_receiver, selectors.EVENT_READ)
+            while all(key.fileobj is server for key, _ in selector.select()):
+                server.handle_request()
+
+    thread = threading.Thread(target=accept_until_stopped, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop_sender.send(b"stop")
+        thread.join()
+        stop_sender.close()
 
 
 def client_has_left() -> bool:

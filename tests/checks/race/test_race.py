@@ -58,7 +58,7 @@ class Theatre:
 
 
 @pytest.fixture
-def theatre():
+def theatre(skip_time):
     cases = (
         case("POST /seat", response({"token": uuid.uuid4().hex}, 201)),
         case("POST /seat", response({"error": "taken"}, 409), seq=2),

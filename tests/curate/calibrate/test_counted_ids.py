@@ -8,6 +8,8 @@ import pytest
 from tests.curate.calibrate.kit import FRESH, Resettable, record, replayed
 from tests.kit import response, serve
 
+pytestmark = pytest.mark.usefixtures("skip_time")
+
 
 def shop(step=1, wrong=""):
     numbers, made = count(step, step), []

@@ -11,6 +11,8 @@ from tests import kit
 from tests.curate.calibrate import depot
 from tests.curate.calibrate.kit import FRESH, Resettable, record, replayed
 
+pytestmark = pytest.mark.usefixtures("skip_time")
+
 MONTH = 35 * 86400 + 9 * 3600
 
 REGRESSIONS = {

@@ -86,7 +86,7 @@ class Project:
 
 
 @pytest.fixture
-def project(calibrated, cli):
+def project(calibrated, cli, skip_time):
     shutil.copytree(calibrated, ".", dirs_exist_ok=True)
     with serve(Library()) as server:
         yield Project(cli, server)

@@ -54,7 +54,7 @@ def recorded(tmp_path_factory):
 
 
 @pytest.fixture
-def suite(recorded, monkeypatch):
+def suite(recorded, monkeypatch, skip_time):
     monkeypatch.setattr("tapedeck.effects.calls.responder.CALL_SECONDS", 1.0)  # the wait for a call that is missing
     shutil.copytree(recorded, ".", dirs_exist_ok=True)
     return Path("suite")

@@ -15,6 +15,8 @@ from tapedeck.content.compression import decompress_message, without_aws_chunks
 from tests.effects.calls.scenario import Scenario, json_of, stored_text
 from tests.kit import request, response
 
+pytestmark = pytest.mark.usefixtures("skip_time")
+
 EMAIL = "greta.lind@mailbox.org"
 PROFILE = json.dumps({"email": EMAIL, "plan": "pro"}).encode()
 

@@ -68,7 +68,7 @@ def test_a_failing_dependency_pins_the_retries_and_the_answer(suite, monkeypatch
     assert {path for path, _ in changes(replay("new-key"))} == {f"call.PAY[{n}].header.idempotency-key" for n in (1, 2)}
 
 
-def test_a_failing_copy_that_would_change_later_answers_stands_before_the_logout(monkeypatch):
+def test_a_failing_copy_that_would_change_later_answers_stands_before_the_logout(monkeypatch, skip_time):
     monkeypatch.setattr("tapedeck.effects.calls.responder.CALL_SECONDS", 0.1)  # this shop makes no late call
     orders_by_token = {}
 

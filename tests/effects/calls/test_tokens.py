@@ -16,6 +16,8 @@ from tests.effects.calls.identity_provider import CLIENT_SECRET, EMAIL, Provider
 from tests.effects.calls.scenario import Scenario, json_of, stored_text
 from tests.kit import response
 
+pytestmark = pytest.mark.usefixtures("skip_time")
+
 
 def query_of(url):
     return dict(parse_qsl(urlsplit(url).query))

@@ -21,6 +21,7 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
 from aiosmtpd.controller import Controller
 
+from tapedeck.transport.server import accepting
 from tests.kit import free_port
 
 MEMBERS = {"Jürgen Brandvold": "jb.canary@mail.test", "Odile Marchetti": "om.canary@mail.test"}
@@ -184,12 +185,8 @@ class _QuietHandler(WSGIRequestHandler):
 
 @contextmanager
 def running(app):
-    with make_server("127.0.0.1", 0, app, _Server, _QuietHandler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    with make_server("127.0.0.1", 0, app, _Server, _QuietHandler) as server, accepting(server):
+        yield f"http://127.0.0.1:{server.server_port}"
 
 
 def post(url, **body):

@@ -10,7 +10,7 @@ import pytest
 
 import tapedeck
 from tests.effects.mail import club
-from tests.kit import free_port, serve
+from tests.kit import NO_SYSTEM_CAS, free_port, serve
 
 
 @contextmanager
@@ -47,7 +47,7 @@ def changes(report):
 def recorded_club(tmp_path_factory):
     folder = tmp_path_factory.mktemp("club")
     clean = {name: value for name, value in os.environ.items() if not name.startswith("TAPEDECK_")}
-    with chdir(folder), patch.dict(os.environ, clean | {"TAPEDECK_KEY": "24" * 32}, clear=True):
+    with chdir(folder), patch.dict(os.environ, clean | NO_SYSTEM_CAS | {"TAPEDECK_KEY": "24" * 32}, clear=True):
         with club.mailbox() as box, serve(lambda _: {"sent": True}) as sms, recording(box.url, sms.url) as url:
             club.drive(url, box, sms)
         tapedeck.reduce_tapes("t.tape", "suite", keep_all=True)
@@ -56,8 +56,9 @@ def recorded_club(tmp_path_factory):
 
 
 @pytest.fixture
-def suite(recorded_club, monkeypatch):
+def suite(recorded_club, monkeypatch, skip_time):
     monkeypatch.setattr("tapedeck.effects.calls.responder.CALL_SECONDS", 1.0)  # the wait for a mail that is missing
     monkeypatch.setenv("TAPEDECK_KEY", "24" * 32)
     shutil.copytree(recorded_club, ".", dirs_exist_ok=True)
-    return Path("suite")
+    with patch.dict(os.environ, NO_SYSTEM_CAS):
+        yield Path("suite")

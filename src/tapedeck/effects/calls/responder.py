@@ -21,8 +21,9 @@ from tapedeck.model.mail import MAIL_ACCEPTED, is_mail_url
 from tapedeck.model.suite import Case, Effect, Suite
 from tapedeck.verdict.values.effects.matching import SentRequest
 
-_POLL_SECONDS = 0.002
-_LONGEST_POLL_SECONDS = 0.02
+_FIRST_POLL_SECONDS, _LAST_POLL_SECONDS = 0.002, 0.01
+"""Most calls come at once. The longer a wait has lasted, the less often it looks."""
+_STANDSTILL_SECONDS = 0.03
 """If a poll takes longer, this process stood still. No call could be taken in then, so that time is no silence."""
 _LEAST_QUIET_SECONDS = 0.1
 """A call that a background thread sends at once comes within this time."""
@@ -204,5 +205,5 @@ async def _wait_until(condition: Callable[[], bool], seconds: float) -> None:
     waited = 0.0
     while not condition() and waited < seconds:
         before = time.monotonic()
-        await asyncio.sleep(_POLL_SECONDS)
-        waited += min(time.monotonic() - before, _LONGEST_POLL_SECONDS)
+        await asyncio.sleep(min(_FIRST_POLL_SECONDS + waited / 10, _LAST_POLL_SECONDS))
+        waited += min(time.monotonic() - before, _STANDSTILL_SECONDS)
