@@ -15,9 +15,11 @@ from tests.verdict.values.trial import Trial
 _CLEARED = ("CI", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "NO_COLOR", "FORCE_COLOR", "TTY_COMPATIBLE", "COLUMNS")
 _FIRST_TO_START = (
     "tests/test_docs", "tests/effects/rows/test_verdicts", "tests/effects/calls/test_gate",
-    "tests/effects/mail/test_replay", "tests/effects/rows/test_commands", "tests/verdict/values/test_made_up_services",
-    "tests/curate/extend/test_run", "tests/cli/test_demo", "tests/effects/", "tests/checks/race/", "tests/checks/gate/",
-    "tests/curate/", "tests/staging/", "tests/report/test_html_report", "tests/storage/suite/test_released_suites",
+    "tests/effects/mail/test_replay", "tests/effects/rows/test_commands", "tests/curate/extend/test_run",
+    "tests/cli/test_demo", "tests/effects/calls/", "tests/verdict/values/test_made_up_services", "tests/staging/",
+    "tests/effects/", "tests/checks/race/", "tests/checks/gate/", "tests/curate/", "tests/report/test_html_report",
+    "tests/storage/suite/test_released_suites", "tests/test_", "tests/redact/test_prefilter", "tests/verdict/values/",
+    "tests/transport/",
 )  # fmt: skip
 _COMMAND_NAMES = {name for name, _, _ in COMMANDS}
 _trees = {}
@@ -32,7 +34,7 @@ class Outcome(NamedTuple):
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """Calibrations wait for the clock to move and for late calls, so one worker cannot keep a core busy."""
-    return 4 * os.cpu_count()
+    return 6 * os.cpu_count()
 
 
 def pytest_configure():

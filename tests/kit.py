@@ -110,6 +110,7 @@ def free_port():
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    wbufsize = -1  # the head and the body go out in one piece
 
     def __getattr__(self, name):
         if name.startswith("do_"):
@@ -127,6 +128,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             for piece in answer:
                 self.wfile.write(piece)
+                self.wfile.flush()
 
     def _send(self, answer):
         self.send_response_only(answer.status)
