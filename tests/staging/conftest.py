@@ -28,7 +28,7 @@ class Team:
     def calibrate(self, *flags, **how):
         with serve(Resettable(lambda: Garage("ci", **how))) as server:
             self.requests = server.requests
-            return self.cli("calibrate", "suite", "--target", server.url, *FRESH, *flags)
+            return self.cli("calibrate", "suite", "--target", server.url, *FRESH, "--runs", 3, *flags)
 
     def replay(self, *flags, **how):
         with serve(Resettable(lambda: Garage("ci", **how))) as server:

@@ -67,7 +67,7 @@ def theatre(skip_time):
     write_suite(suite(*cases), Path("s"))
     with serve(service := Theatre()) as server:
         Path("tapedeck.toml").write_text(f'target = "{server.url}"\nreset = "touch reset"\n{PROBE}')
-        tapedeck.calibrate_suite("s")
+        tapedeck.calibrate_suite("s", runs=3)
         server.requests.clear()
         service.requests = server.requests
         yield service

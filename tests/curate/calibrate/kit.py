@@ -11,7 +11,7 @@ from tapedeck.model.exchange import Exchange, Response
 from tapedeck.model.settings import RedactRules
 from tests import kit
 
-FRESH = ("--reset", "touch fresh")
+FRESH = ("--reset", ": >fresh")
 
 
 class Resettable:

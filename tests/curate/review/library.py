@@ -12,7 +12,7 @@ from tapedeck.capture.ingest.tape_builder import TapeBuilder
 from tapedeck.storage.config.settings import load_settings
 from tests import kit
 
-RESET = "touch reset"
+RESET = ": >reset"
 PAGE = "<shelf xmlns='urn:shelves:1'><name>north</name><size>3</size><tag>old</tag></shelf>"
 
 
