@@ -15,8 +15,8 @@ from tapedeck.verdict.values.requests.ids_used_and_shown import (
     is_listed,
     kind_of,
 )
-from tapedeck.verdict.values.requests.links import TapeLink, short_key
-from tapedeck.verdict.values.requests.tape_step import TapeStep
+from tapedeck.verdict.values.requests.links import short_key
+from tapedeck.verdict.values.requests.tape_step import TapeLink, TapeStep
 
 _number_of = attrgetter("number")
 

@@ -19,8 +19,7 @@ from tapedeck.model.settings import ReduceRules
 from tapedeck.model.suite import Case, Link, Suite
 from tapedeck.storage.tape.file import Tape
 from tapedeck.verdict.values.noise.assumed_noise import AssumedNoiseFinder, Step
-from tapedeck.verdict.values.requests.links import TapeLink
-from tapedeck.verdict.values.requests.tape_step import TapeStep
+from tapedeck.verdict.values.requests.tape_step import TapeLink, TapeStep
 from tapedeck.verdict.values.requests.tentative_links import propose_links
 
 _TRANSPORT_HEADERS = frozenset({

@@ -16,8 +16,7 @@ from tapedeck.model.suite import Case, Link
 from tapedeck.results.suites import GivenId
 from tapedeck.verdict.values.parts.candidates import Candidate, is_small_number
 from tapedeck.verdict.values.requests.ids_used_and_shown import is_parameter
-from tapedeck.verdict.values.requests.links import TapeLink
-from tapedeck.verdict.values.requests.tape_step import TapeStep, case_to_step
+from tapedeck.verdict.values.requests.tape_step import TapeLink, TapeStep, case_to_step
 
 _NAME_WORDS = frozenset({
     "name", "username", "login", "email", "slug", "key", "handle", "code", "sku", "path", "filename", "branch", "alias",

@@ -20,8 +20,7 @@ from msgspec import Struct
 from tapedeck.content.names_and_ids import resource_of_route
 from tapedeck.curate.reduce.actors import Actor, is_login
 from tapedeck.curate.reduce.resource_creators import CreatorIndex
-from tapedeck.verdict.values.requests.links import TapeLink
-from tapedeck.verdict.values.requests.tape_step import TapeStep
+from tapedeck.verdict.values.requests.tape_step import TapeLink, TapeStep
 
 _FEW_WRITES = 12
 """Up to this many writes in a session, on a route or to a resource are cheap enough to keep together."""

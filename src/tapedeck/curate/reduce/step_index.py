@@ -13,7 +13,8 @@ from tapedeck.curate.reduce.write_proofs import WriteProofs
 from tapedeck.model.progress import Progress, Work
 from tapedeck.model.rules import HeaderChoice
 from tapedeck.read_ahead import read_ahead
-from tapedeck.verdict.values.requests.links import Linker, TapeLink
+from tapedeck.verdict.values.requests.links import Linker
+from tapedeck.verdict.values.requests.tape_step import TapeLink
 
 
 class StepIndex(Struct):

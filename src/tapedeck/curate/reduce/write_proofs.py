@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from tapedeck.content.address import BODY_ROOTS, format_address
 from tapedeck.curate.reduce.actors import is_login, sent_credentials
-from tapedeck.verdict.values.requests.links import TapeLink, short_key
-from tapedeck.verdict.values.requests.tape_step import TapeStep
+from tapedeck.verdict.values.requests.links import short_key
+from tapedeck.verdict.values.requests.tape_step import TapeLink, TapeStep
 
 _SHORTEST_VALUE = 4
 """A shorter value shows up in answers by chance."""

@@ -5,8 +5,7 @@ twice, so that only the values which some request uses are remembered.
 """
 
 import re
-from collections.abc import Container, Iterable, Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -23,8 +22,9 @@ from tapedeck.content.names_and_ids import (
 )
 from tapedeck.content.view import Leaf
 from tapedeck.verdict.values.parts.candidates import Candidate, in_cookie, looks_service_generated, wanted_pieces
+from tapedeck.verdict.values.requests.sent_linker import SentLinker
 from tapedeck.verdict.values.requests.sent_links import SentValue
-from tapedeck.verdict.values.requests.tape_step import TapeStep
+from tapedeck.verdict.values.requests.tape_step import TapeLink, TapeStep
 
 _HASH = re.compile(r"[0-9a-f]{7,}")
 _PREFIX = 7
@@ -35,17 +35,6 @@ _VALIDATORS = {
 }  # fmt: skip
 _ROLES = frozenset({"", "parent", "source", "target", "from", "to"})
 _MOST_OF_ONE_NUMBER = 16  # how many resources with one number are remembered, such as issue 1 of several projects
-
-
-class TapeLink(Struct, frozen=True, gc=False):
-    """A link, before cases have ids."""
-
-    at: str
-    text: str
-    producer: int
-    address: str
-    tentative: bool = False
-    derivation: str = ""
 
 
 class _Offer(Struct, frozen=True, gc=False):
@@ -69,15 +58,8 @@ def wanted_values(step: TapeStep) -> list[str]:
             wanted.append(_as_segment(use.text))
         elif use.leaf.path[0] != "header" and not step.writes:
             wanted.append(_as_parameter(step.path, use.text))
-    wanted += [short_key(text) for _, text in _credentials_sent(step)]
+    wanted += [short_key(text) for _, text in step.credentials_sent()]
     return wanted
-
-
-def _credentials_sent(step: TapeStep) -> Iterator[tuple[str, str]]:
-    """The address and the text of each credential in the request. A code may be too short to be among its `uses`."""
-    for mark in step.exchange.surrogates:
-        if mark.side == "request" and mark.kind == "credential" and mark.address:
-            yield mark.address, mark.text
 
 
 def _as_segment(text: str) -> str:
@@ -175,7 +157,7 @@ class Linker:
         """By the path of a POST and a number, the fields of its answers that had the number."""
         self._repeating: set[tuple[str, ValuePath]] = set()
         """The path of a POST and a field that had one number twice, and so is no key."""
-        self._sent = _SentLinker()
+        self._sent = SentLinker()
 
     def add(self, step: TapeStep, offers: Offers) -> list[TapeLink]:
         links, own = self._uses(step)
@@ -301,66 +283,6 @@ class Linker:
             self._first.setdefault(offer.text, offer)
         if _HASH.fullmatch(offer.text):
             self._hashes.setdefault(offer.text[:_PREFIX], offer)
-
-
-class _SentLinker:
-    """Finds the links to what the service sent to others, for the values that no response gave."""
-
-    def __init__(self) -> None:
-        self._values: dict[str, tuple[int, SentValue]] = {}
-        """By its text, each value with the seq of the last step that sent it."""
-        self._segments: dict[str, TapeLink] = {}
-        """By the start of a path that came in a URL, the link of its last segment. Later paths below it need it too."""
-
-    def remember(
-        self, step: TapeStep, sent: Sequence[SentValue], links: Sequence[TapeLink], clients_own: Container[int]
-    ) -> None:
-        from_client = {text for _, text in _credentials_sent(step)} | {link.text for link in links}
-        for value in reversed(sent):  # the first place of a value is the one that stays
-            if value.text not in from_client and hash(("", value.text)) not in clients_own:
-                self._values[value.text] = step.seq, value
-
-    def links_of(self, step: TapeStep, known: Sequence[TapeLink]) -> list[TapeLink]:
-        if not self._values:
-            return []
-        taken: dict[str, list[str]] = {}
-        for link in known:
-            taken.setdefault(link.at, []).append(link.text)
-        links = []
-        for link in self._possible_links(step):
-            if not any(link.text in linked for linked in taken.get(link.at, ())):
-                taken.setdefault(link.at, []).append(link.text)
-                links.append(link)
-        return links
-
-    def _possible_links(self, step: TapeStep) -> Iterator[TapeLink]:
-        """Only a credential is sure to come from the effect. Whether another value does, calibration will show."""
-        uses = [(format_address(use.leaf.path), use.text) for use in step.uses if use.text in self._values]
-        for at, text in (*uses, *_credentials_sent(step)):
-            if text in self._values:
-                seq, value = self._values[text]
-                yield TapeLink(at, text, seq, value.address, tentative=not value.is_credential)
-                for other in value.beside:
-                    yield from self._links_beside(step, seq, other)
-        if self._segments:
-            for start in _starts_of(step.path):
-                if start in self._segments:
-                    yield self._segments[start]
-
-    def _links_beside(self, step: TapeStep, seq: int, value: SentValue) -> Iterator[TapeLink]:
-        for leaf in step.request.leaves:
-            if leaf.path[0] == "header" or str(leaf.value) != value.text:
-                continue
-            link = TapeLink(format_address(leaf.path), value.text, seq, value.address, tentative=True)
-            yield link
-            match leaf.path:
-                case ("path", int(position)):
-                    self._segments[_starts_of(step.path)[position]] = link
-
-
-def _starts_of(path: str) -> list[str]:
-    """`/a`, `/a/b` and `/a/b/c` for the last of these."""
-    return list(accumulate(f"/{segment}" for segment in path.split("/")[1:]))
 
 
 def _is_taken(use: Candidate, taken: dict[ValuePath, list[str]]) -> bool:

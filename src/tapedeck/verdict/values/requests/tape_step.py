@@ -1,9 +1,11 @@
 """An exchange of a tape, with the values that it could share with other exchanges."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from tapedeck.content import jwt
 from tapedeck.content.address import BODY_ROOTS, ValuePath, format_address
@@ -15,6 +17,17 @@ from tapedeck.verdict.values.parts.candidates import Candidate, find_candidates,
 
 _SHORTEST_INSIDE = 8
 """A shorter surrogate could be a part of another value by chance."""
+
+
+class TapeLink(Struct, frozen=True, gc=False):
+    """A link, before cases have ids."""
+
+    at: str
+    text: str
+    producer: int
+    address: str
+    tentative: bool = False
+    derivation: str = ""
 
 
 @dataclass
@@ -74,6 +87,12 @@ class TapeStep:
                 if text != each.text and text in each.text:
                     extended.append(Candidate(each.leaf, text))
         return extended
+
+    def credentials_sent(self) -> Iterator[tuple[str, str]]:
+        """The address and the text of each credential in the request. A code may be too short to be among `uses`."""
+        for mark in self.exchange.surrogates:
+            if mark.side == "request" and mark.kind == "credential" and mark.address:
+                yield mark.address, mark.text
 
     def is_signed_anew(self, path: ValuePath) -> bool:
         """Whether the value is a signature's timestamp, which a replay writes itself."""

@@ -17,9 +17,8 @@ from tapedeck.model.suite import Case, Link, Noise
 from tapedeck.verdict.values.noise.explanations.derived import DERIVATIONS, DIGEST_LENGTHS, derive
 from tapedeck.verdict.values.parts.candidates import SHORTEST_PLAIN_NUMBER, find_keys, find_plain_values, is_distinct
 from tapedeck.verdict.values.parts.holes import noise_around
-from tapedeck.verdict.values.requests.links import TapeLink
 from tapedeck.verdict.values.requests.sent_links import is_from_effect, source_of
-from tapedeck.verdict.values.requests.tape_step import TapeStep
+from tapedeck.verdict.values.requests.tape_step import TapeLink, TapeStep
 
 _SHORTEST_KEY = 3
 """A shorter number is equal to some other by chance, so only a path links it, or a name."""
