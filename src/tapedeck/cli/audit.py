@@ -48,4 +48,7 @@ def audit(
     if not result.suite.score >= least:  # unlike `<`, this also fails for a bound of NaN
         console.show_error(f"the score is below {percent(least)}", "narrow the rules above, or calibrate the suite")
         raise typer.Exit(1)
-    console.suggest_on_service("extend" if result.unasked else "replay", suite_path)
+    if result.unasked:
+        console.suggest_on_fresh_service("extend", suite_path)
+    else:
+        console.suggest_on_service("replay", suite_path)

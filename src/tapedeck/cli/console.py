@@ -113,6 +113,14 @@ def suggest_on_service(name: str, suite: Path, flags: Mapping[str, Any] = {}, *m
     suggest_next([*command_on_service(name, suite, flags), *(("--base", base) if base else ()), *more])
 
 
+def suggest_on_fresh_service(name: str, suite: Path) -> None:
+    """Name a next command that sends writes several times, and so needs a way to get fresh state."""
+    from tapedeck.storage.config.settings import load_settings
+
+    missing = [] if load_settings().for_replay().service.starts_fresh else ["--start", "COMMAND"]
+    suggest_on_service(name, suite, {}, *missing)
+
+
 def command_on_service(name: str, suite: Path, flags: Mapping[str, Any] = {}) -> list[str]:
     from tapedeck.report.text.rerun_commands import command_line
     from tapedeck.storage.config.settings import load_settings

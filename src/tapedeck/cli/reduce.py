@@ -23,7 +23,6 @@ def reduce(
     Example: tapedeck reduce monday.tape tuesday.tape -o tapes/shop
     """
     from tapedeck.report.commands.reduction import reduction_lines
-    from tapedeck.storage.config.settings import load_settings
 
     with console.progress() as show:
         result = tapedeck.reduce_tapes(
@@ -40,5 +39,4 @@ def reduce(
     if result.missing_accounts:
         console.suggest_next(["init", str(output)])
         return
-    fresh_state = [] if load_settings().for_replay().service.starts_fresh else ["--start", "COMMAND"]
-    console.suggest_on_service("calibrate", output, {}, *fresh_state)
+    console.suggest_on_fresh_service("calibrate", output)

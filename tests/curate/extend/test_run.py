@@ -27,7 +27,7 @@ def test_derived_cases_catch_what_the_recorded_ones_miss(trial, extend, cli):
     audit = cli("audit", "suite")
     assert audit.stdout.startswith("No case asks these")
     assert "who may ask" in audit.stdout.split("GET /tickets/{id} ")[1].splitlines()[0]
-    assert "tapedeck extend suite" in audit.stderr
+    assert "tapedeck extend suite --target URL --start COMMAND" in audit.stderr
 
     printed = extend().stdout
 
