@@ -13,9 +13,9 @@ from tapedeck.curate.review.add_case import add_request
 from tapedeck.curate.review.dependency_failure_case import (
     add_failing_copy,
     check_is_called,
+    failures_without_a_call,
     positions_of_copy,
     read_failures,
-    uncalled,
 )
 from tapedeck.curate.review.describe_cases import build_explanation, change_cases, with_labels, with_retired
 from tapedeck.curate.review.ledger import open_complete_suite, require_reason, save_change
@@ -113,7 +113,7 @@ def _calibrate_in_first_place(
     if advice and outcome.holdout_fails:
         raise UsageError("nothing was added: the holdout does not pass with it", advice)
     grown = take_fresh_goldens(grown, fresh, [new.id], settings)
-    if others and uncalled(find_case(grown, new.id), new.failing):
+    if others and failures_without_a_call(find_case(grown, new.id), new.failing):
         return (yield from _calibrate_in_first_place(folder, others, settings))
     return _Placement(grown, new)
 

@@ -67,7 +67,7 @@ def judge_branch(
         run = with_repeat_notes((yield from replay_repeatedly(judged.suite, new, selection, repeat)))
         coverage, trouble = yield from _measure(judged.suite, builds)
         if run.exit_code == 1 and repeat == 1:
-            run = replace(run, notes=(*run.notes, _UNCONFIRMED))
+            run = run.with_note(_UNCONFIRMED)
     return replace(run, trouble=run.trouble or trouble), coverage
 
 

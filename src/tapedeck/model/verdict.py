@@ -7,6 +7,7 @@ from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
 from msgspec import UNSET, Struct
+from msgspec.structs import replace
 
 from tapedeck.errors import INTERRUPTED_EXIT_CODE
 from tapedeck.model.channels import EFFECT_ADDRESS, ROWS
@@ -234,6 +235,9 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def exit_code(self) -> int:
         return INTERRUPTED_EXIT_CODE if self.interrupted else exit_code_of(self.counts, self.trouble)
+
+    def with_note(self, note: str) -> "Run":
+        return replace(self, notes=(*self.notes, note))
 
 
 def exit_code_of(verdicts: Container[Verdict], trouble: str) -> int:

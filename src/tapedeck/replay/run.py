@@ -73,7 +73,7 @@ def replay(
         return run
     again = yield from run_once(patient)
     note = "cases failed after a pause of the client that calibration dropped, so the run was repeated with the pauses"
-    return replace(again, notes=(*again.notes, note), seconds=run.seconds + again.seconds)
+    return replace(again.with_note(note), seconds=run.seconds + again.seconds)
 
 
 def _has_failed(result: Result) -> bool:

@@ -76,13 +76,11 @@ class Confirmation:
         try:
             return (yield from self._confirm())
         except KeyboardInterrupt:
-            first = self._runs["new"][0]
-            notes = (*first.notes, "the differences are not confirmed: the run was interrupted")
-            raise RunInterrupted(replace(first, notes=notes, interrupted=True)) from None
+            noted = self._runs["new"][0].with_note("the differences are not confirmed: the run was interrupted")
+            raise RunInterrupted(replace(noted, interrupted=True)) from None
         except _OldBuildStoppedError:
-            first = self._runs["new"][0]
             note = "the old build does not make a call that the suite has, so the builds were not compared"
-            return replace(first, notes=(*first.notes, note))
+            return self._runs["new"][0].with_note(note)
         except TapedeckError as error:
             trouble = f"the builds could not be compared: {error.message}"
             return replace(self._runs["new"][0], trouble=f"{trouble}\n{error.hint}" if error.hint else trouble)
@@ -96,7 +94,7 @@ class Confirmation:
         if not runs[0].exit_code:
             paths = list_some(finding.path for finding in hasty.findings)
             note = f"{paths} differed without the client's pauses, and in none of {len(runs)} runs with them"
-            runs[0] = replace(runs[0], notes=(*runs[0].notes, note))
+            runs[0] = runs[0].with_note(note)
         self._runs["new"] = runs
 
     def _confirm(self) -> Work[Run]:

@@ -61,7 +61,7 @@ def add_failing_copy(suite: Suite, like: Case, failures: Failures, position: int
     return replace(suite, cases=insert_cases(suite.cases, {position: [case]})), case
 
 
-def uncalled(case: Case, failures: Failures) -> list[str]:
+def failures_without_a_call(case: Case, failures: Failures) -> list[str]:
     """The dependencies that are to fail, but that the case does not call."""
     called = {call.name for call in case.own_calls}
     return [name for name, _ in failures if name not in called]
@@ -69,7 +69,7 @@ def uncalled(case: Case, failures: Failures) -> list[str]:
 
 def check_is_called(case: Case, failures: Failures) -> None:
     """Raise UsageError unless the case calls every dependency that is to fail."""
-    if names := uncalled(case, failures):
+    if names := failures_without_a_call(case, failures):
         raise UsageError(
             f"{case.id} gets {case.response.status} and makes no call to {names[0]}, so its failure would show nothing",
             "choose a case that does, or another place for it with --after",

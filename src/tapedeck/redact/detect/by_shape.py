@@ -27,7 +27,7 @@ _NUMBERS = re.compile(
 _PHONE = re.compile(r"\+(?<![\w+/.)%-]\+)[1-9](?:[ .-]?\(?\d\)?){9,14}(?![\w+/=]|[.-]\d)", re.ASCII)
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----((?:[^-]|-(?!----)){0,20000}+)")
 _JWT_START = re.compile(r"eyJ[\w-]*+", re.ASCII)
-_SIGNED_ARCHIVE = re.compile(r"(?<![\w.-])\.eJ[\w-]{16,}+[.:][\w-]{4,8}+[.:][\w-]{20,}+", re.ASCII)
+_COMPRESSED_SESSION = re.compile(r"(?<![\w.-])\.eJ[\w-]{16,}+[.:][\w-]{4,8}+[.:][\w-]{20,}+", re.ASCII)
 """Data that is compressed by zlib, dated and signed, as Django and Flask store a session. It cannot be searched."""
 _WEBHOOK = re.compile(r"(?:hooks\.slack\.com/services/\w++/\w++|discord\.com/api/webhooks/\d++)/([\w-]{20,})")
 _KEY_LINE = re.compile(r"(?:(?<=\\n)|(?<![\\\w+/]))[A-Za-z0-9+/]{8,}={0,2}")
@@ -65,7 +65,7 @@ def detect_by_shape(text: str) -> Iterator[TextDetection]:
     if "eyJ" in text:
         yield from _find_jwts(text)
     if ".eJ" in text:
-        for match in _SIGNED_ARCHIVE.finditer(text):
+        for match in _COMPRESSED_SESSION.finditer(text):
             yield TextDetection(*match.span(), "credential")
     if "hooks" in text:
         for match in _WEBHOOK.finditer(text):
