@@ -24,6 +24,11 @@ def upload(text):
 
 
 SECRET = {
+    "password after a capital with an accent": written("/a", {"yeniŞifre": "«kebap#aci»"}),
+    "password in a numbered SOAP parameter": post(
+        XML, "<Envelope><Body><a:login xmlns:a='a'><arg0>bob</arg0><arg1>«hunter22»</arg1></a:login></Body></Envelope>"
+    ),
+    "key in groups": answer({"secret": "«JBSWY3DPEHPK3PXQ»", "manual_entry": "«JBSW Y3DP EHPK 3PXQ»"}),
     "name parts": answer({"name": {"title": "Dr", "first": "«Kim»", "last": "«Okafor»"}}),
     "fhir": answer({"name": [{"use": "official", "family": "«Okafor»", "given": ["«Kim»"]}]}),
     "telecom": answer({"telecom": [{"system": "phone", "value": "«5550134999»", "use": "home"}]}),

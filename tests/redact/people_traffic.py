@@ -4,7 +4,7 @@ The rows are marked as in `sample_traffic`.
 """
 
 from tests.redact.labelled_traffic import answer
-from tests.redact.sample_traffic import CSV, HTML, JSON, TEXT, XML, get, get_response, post
+from tests.redact.sample_traffic import CSV, FORM, HTML, JSON, TEXT, XML, get, get_response, post
 
 
 def about(first, last, **more):
@@ -58,6 +58,33 @@ SECRET = {
     "ip in a log": get_response(TEXT, '«203.0.113.7» - - [1/Mar] "GET /"\nlogin from «9.9.9.9» client_ip=«8.8.4.4»\n'),
     "postcodes": answer({"zip": "«94107-1234»", "postal_code": "«SW1A 1AA»", "billing": {"postcode": "«1012 AB»"}}),
     "postcode as a number": post(JSON, '{"address":{"plz":«53111»},"label":"Ships to «53111» Bonn","n":53111}'),
+    "joined on a ticket": about("Renée", "Okafor", ticket="«OKAFOR/RENEE»"),
+    "user name with the initials of particles": about("Pieter", "van den Brink", login="«pvdbrink»"),
+    "in Turkish capitals": about("Gökçe", "Karaçalı", text="Sayın «GÖKÇE KARAÇALI»"),
+    "as on a ticket": answer({"passengers": [{"name": "«OKAFOR/KIM MRS»"}], "holder": "«G. van 't Schip»"}),
+    "parties of a payment": answer({"creditorName": "«Kim Okafor»", "debtor": {"name": "«Ann Lee»"}}),
+    "parties of a parcel": post(FORM, "consignee=«Kim»+«Okafor»&SHIPTONAME=«Ann»+«Lee»&SHIPTOZIP=«60657»"),
+    "names in other languages": answer(
+        {"Vorname": "«Traudl»", "apellidos": "«Echeverría»", "kontoinhaber": "«Kim Okafor»", "氏名": "«山田 太郎»"}
+    ),
+    "name beside its other part": answer([{"nom": "«Dupont»", "prénom": "«Maëlys»"}, {"name": "«Kim»", "surname": ""}]),
+    "name beside an address in another language": answer({"nome": "«Kim Okafor»", "correo": "«x»@«corp».io"}),
+    "name with the prefix of its address": post(FORM, "your-name=«Kim»+«Okafor»&your-email=«x»%40«corp».io"),
+    "name in a list of people": answer({"employees": {"edges": [{"node": {"name": "«Kim Okafor»"}}]}}),
+    "name on a route for people": answer({"data": [{"name": "«Kim Okafor»"}]}, "/customers"),
+    "column beside addresses": get_response(
+        HTML, "<table><tr><th>Name</th><th>Email</th></tr><tr><td>«Kim Okafor»</td><td>none</td></tr></table>"
+    ),
+    "listed column beside addresses": answer({"columns": ["name", "email"], "rows": [["«Kim Okafor»", None]]}),
+    "row with the address of its initials": answer([[1, "«Kim Okafor»", "«ko7»@«corp».io"]]),
+    "link to an address": get_response(HTML, '<p><a href="mailto:«x»@«corp».io">«Kim Okafor»</a></p>'),
+    "addresses of clients": answer(
+        {"REMOTE_HOST": "«203.0.113.7»", "client": {"address": "«203.0.113.8»"}, "ipAdresse": "«203.0.113.9»"}
+    ),
+    "street of a client": answer({"client_address": "«14 Larkspur Road»", "client": {"address": "«Lindenweg 4»"}}),
+    "postcodes in other languages": answer({"postaKodu": "«34710»", "郵便番号": "«150-0043»", "PstCd": "«60311»"}),
+    "postcode in a field of a form": answer({"fields": [{"name": "zip", "value": "«11238»"}]}),
+    "postcode in one piece": answer({"postcode": "«N16 7UJ»", "label": "to «N167UJ»"}),
     "but not everyday words": about(
         "Mark", "Price", a="Mark as read", b="Price: 4", sort="mark_price", c="the mark price"
     ),
@@ -78,6 +105,13 @@ PLAIN = {
     "ids of people": answer({"customer": "cus_1", "holder": "kim", "user_name": "kim", "recipient": "owner"}),
     "name beside a street": answer({"name": "Green Tea", "address": "none", "mail_sent": True}),
     "salutation without a name": answer({"text": "Dear Valued Customer, hello"}),
+    "a group with an address": answer({"name": "Customer Support", "phone": "none", "buyer": {"name": "Acme Tea Ltd"}}),
+    "a thing with the prefix of an address": answer({"shop_name": "Green Tea", "shop_email": None}),
+    "things of one person": answer({"employee": {"items": [{"name": "Green Tea"}]}}, "/customers"),
+    "names of things in other languages": answer([{"nombre": "Aceite de Oliva"}, {"nom": "Tarte Tatin"}]),
+    "a column of things": get_response(HTML, "<table><tr><th>Name</th></tr><tr><td>Green Tea</td></tr></table>"),
+    "a sentence that links to an address": get_response(HTML, '<p><a href="mailto:">Report problem</a></p>'),
+    "what is wrong with a name": answer({"errors": {"customer_name": "Required Field"}}, status=422),
     "private addresses": get("/a", X_Forwarded_For="127.0.0.1, 10.1.2.3, 192.168.0.7, ::1"),
     "addresses of things": answer({"server_ip": "203.0.113.7", "dns": {"ip": "8.8.8.8"}, "version": "1.2.3.4"}),
     "postcode of a shop": answer({"store": {"address": {"zip": "94107"}}, "zip": "report.zip", "gzip": "1234"}),

@@ -99,6 +99,17 @@ def test_an_error_that_repeats_a_short_password_gets_its_surrogate(password, sta
     assert sent["password"] != password and golden == error(sent["password"])
 
 
+@pytest.mark.parametrize("cut", [lambda text: f"{text[:9]}...", lambda text: f"{text[:7]}…{text[-6:]}"])
+def test_an_error_that_cuts_a_password_short_gets_the_same_part_of_its_surrogate(cut):
+    def refusal(password):
+        return response({"error": f"the value {cut(password)} is too long..."}, 400)
+
+    password = "Giraffe!Tall2031-extra-long"
+    done = Sanitizer(b"key").sanitize(exchange(request("POST /a", {"password": password}), refusal(password)))
+    surrogate = json.loads(done.request.body)["password"]
+    assert surrogate != password and json.loads(done.response.body) == json.loads(refusal(surrogate).body)
+
+
 def test_an_error_keeps_its_own_words():
     error = {"message": "wrong password"}
     assert sanitized_answer({"password": "wrong"}, error, 401)[1] == error
@@ -133,6 +144,8 @@ def test_a_secret_is_replaced_across_the_lines_of_base64(lead, line_end):
 STREAMS = {
     "events": ("text/event-stream", lambda piece: f"data: {json.dumps({'delta': {'text': piece}})}\n\n", "{}"),
     "bare events": ("text/event-stream", lambda piece: f"data: {piece}\n\n", "{}"),
+    "quoted events": ("text/event-stream", lambda piece: f"data: {json.dumps(piece)}\n\n", "{}"),
+    "tagged lines": ("text/plain", lambda piece: f"0:{json.dumps(piece)}\n", "{}"),
     "lines": ("application/x-ndjson", lambda piece: json.dumps({"response": piece}) + "\n", "{}"),
     "list": ("application/json", lambda piece: json.dumps({"parts": [{"text": piece}]}) + ",", "[{}0]"),
 }

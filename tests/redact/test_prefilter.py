@@ -12,7 +12,7 @@ import pytest
 from tapedeck.content import jwt, view
 from tapedeck.content.names_and_ids import is_uuid_or_time
 from tapedeck.redact import sanitizer
-from tapedeck.redact.detect import by_context, by_name, by_role, by_shape, by_wording
+from tapedeck.redact.detect import by_context, by_name, by_role, by_shape, by_wording, english_labels
 from tapedeck.redact.fast_paths import plain_values, prefilter
 from tapedeck.redact.text.leaf_index import LeafIndex
 from tests.curate.reduce import shop_traffic
@@ -40,9 +40,15 @@ def tables(module):
 NAME_TABLES = [
     names for module in (by_context, by_name, view) for table in tables(module) if (names := entries(table, str))
 ]
-NAME_PATTERNS = entries([*map(tables, (by_name, by_context, by_role))], re.Pattern)
+NAME_PATTERNS = entries(
+    [*map(tables, (by_name, by_context, by_role)), [*english_labels._PATTERNS.values()]], re.Pattern
+)
 TEXT_PATTERNS = [*entries([tables(by_shape), tables(by_wording)], re.Pattern), jwt.PATTERN]
 ORDINARY_NAMES = ["id", "note", "items", "card", "kty", "accept", "server", "content-language", "x", "kim@corp.io"]
+SIBLINGS = [
+    ("code", "grant_type"), ("d", "kty"), ("name", "phone"), ("display_name", "email"), ("nom", "courriel"),
+    ("name", "surname"), ("your-name", "your-email"), ("name", "work_mail"),
+]  # fmt: skip
 VALUES = [
     "tea", "Kim Okafor", "hunter2", "4711", 4711, 1.5, True, None, "", "blue12/heron34", "abcdef12-abcdef12-ab",
     "9f86d081884c7d65", "550e8400-e29b-41d4-a716-446655440000", "1984-02-29", "12 Elm Row", "Zq8fK2mXw91LbT4v",
@@ -112,7 +118,7 @@ def random_document(rng, depth=2):
     def child():
         return random_document(rng, depth - 1) if depth and rng.random() < 0.4 else random_value(rng)
 
-    match rng.randrange(8):
+    match rng.randrange(9):
         case 0:
             return [child() for _ in range(rng.randrange(4))]
         case 1:
@@ -123,11 +129,13 @@ def random_document(rng, depth=2):
             name_key = rng.choice([*view.NAME_KEYS, *sorted(by_context._NAMING_WORDS), "type"])
             return {name_key: random_name(rng), rng.choice(["value", "Value", "@content", "text()", "old"]): child()}
         case 4:
-            labels = sorted(rng.choice(by_context._SIBLING_RULES)[0])
-            return {rng.choice(labels): child(), rng.choice(["kty", "email", "grant_type"]): "x"}
+            label, sibling = rng.choice(SIBLINGS)
+            return {label: child(), rng.choice([sibling, sibling, "email"]): "x"}
         case 5:
             outer, parts = rng.choice(["name", "cards", "customer", "password"]), sorted(by_name._PARTS)
             return {outer: {rng.choice([*parts, "name", "eq"]): child()}}
+        case 6:
+            return {rng.choice(["employees", "people", "items"]): {"data": [{"name": child()}]}}
     return {random_name(rng): child() for _ in range(rng.randrange(1, 4))}
 
 
@@ -140,7 +148,7 @@ def random_exchange(rng):
         text = json.dumps(random_document(rng), ensure_ascii=rng.random() < 0.5)
         return text.replace("/", "\\/") if rng.random() < 0.2 else text
 
-    target = rng.choice(["/a", f"/{random_name(rng)}/{rng.choice(VALUES)}"])
+    target = rng.choice(["/a", "/a", "/users", f"/{random_name(rng)}/{rng.choice(VALUES)}"])
     return exchange(request(f"POST {target}", body(), headers()), response(body(), rng.choice([200, 422]), headers()))
 
 

@@ -1,10 +1,8 @@
 """Detect secrets by what surrounds a value: its table column, its sibling fields or its URL."""
 
 import re
-from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import chain, islice
-from typing import NamedTuple
+from itertools import islice
 
 from tapedeck.content.address import BODY_ROOTS, Layer, ValuePath
 from tapedeck.content.formats import graphql
@@ -24,10 +22,18 @@ from tapedeck.redact.detect.by_name import (
 from tapedeck.redact.detect.by_position import PARAMETER_LISTS, PositionLabels
 from tapedeck.redact.detect.by_role import hint_in_path
 from tapedeck.redact.detect.by_shape import EMAIL
+from tapedeck.redact.detect.by_siblings import (
+    BESIDE_ITS_EMAIL,
+    NAME_UNLESS_OF_A_THING,
+    has_sibling_rule,
+    hint_by_siblings,
+    may_hold_email,
+)
+from tapedeck.redact.detect.lists_of_people import is_name_in_list_of_people
 from tapedeck.redact.detect.people import FIELDS_OF_THINGS, belongs_to_a_thing, is_name_of
 from tapedeck.redact.detect.table_labels import MarkupLabels, find_column_name
 from tapedeck.redact.text.leaf_index import LeafIndex
-from tapedeck.redact.text.person_names import is_name
+from tapedeck.redact.text.person_names import is_full_name
 
 _COOKIE_LAYERS = (Layer("cookie"), Layer("cookies"))
 _CREDENTIAL_CARRIERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie", "basic"})
@@ -44,38 +50,10 @@ _TYPE_WORDS = frozenset({"type", "system"})
 _KEY_OR_CODE = frozenset({"key", "code"})
 _VARIABLES = "variables"
 _CONTEXT_LABELS = _CREDENTIAL_CARRIERS | _KEY_OR_CODE | PARAMETER_LISTS | {_VARIABLES}
-_GRANT_FIELDS = frozenset({"grant_type", "redirect_uri", "code_verifier", "session_state"})
-_PERSON_FIELDS = frozenset({"email", "emailaddress", "phone", "firstname", "lastname", "givenname", "familyname"})
-_MAY_HOLD_EMAIL = re.compile(r"mail|address", re.IGNORECASE)
-_BESIDE_ITS_EMAIL = SecretHint("personal", is_name, form="name")
+_TEXT_OF_A_MAIL_LINK = SecretHint("personal", lambda text: is_full_name(text) and not text[1:].islower(), form="name")
 _KEY_RESOURCES = frozenset({"key", "apikey", "token"})
 _MOST_SIBLINGS = 32
 """Each field of a secret store looks at its siblings, so this bounds the cost of a large object."""
-
-
-class _SiblingRule(NamedTuple):
-    """A field with one of the labels gets the hint if the key of one of its siblings passes the test."""
-
-    labels: set[str]
-    matches_key: Callable[[str], bool]
-    hint: SecretHint
-
-
-def _is_person_field(key: str) -> bool:
-    return "".join(split_words(key)) in _PERSON_FIELDS
-
-
-def _may_hold_email(key: str) -> bool:
-    return _MAY_HOLD_EMAIL.search(key) is not None
-
-
-_SIBLING_RULES = (
-    _SiblingRule({"code"}, lambda key: key in _GRANT_FIELDS, CREDENTIAL),
-    _SiblingRule({"d", "p", "q", "dp", "dq", "qi", "k"}, lambda key: key == "kty", CREDENTIAL),  # a JWK's private parts
-    _SiblingRule({"name", "displayname", "display_name"}, _is_person_field, FULL_NAME),
-    _SiblingRule({"name", "nom", "nombre", "nome", "naam"}, _may_hold_email, _BESIDE_ITS_EMAIL),
-)
-LABELS_WITH_SIBLING_RULES = frozenset(chain.from_iterable(rule.labels for rule in _SIBLING_RULES))
 
 
 class ContextDetector:
@@ -94,16 +72,16 @@ class ContextDetector:
         hint = self._hint_for(leaf)
         if hint is None:
             return None
-        if hint is _BESIDE_ITS_EMAIL and not self._has_own_email(leaf):
+        if hint is BESIDE_ITS_EMAIL and not self._has_own_email(leaf):
             return None
-        if hint.only_of_people and self._describes_a_thing(leaf):
+        if hint.only_of_people and self._describes_a_thing(leaf, hint):
             return None
         return hint
 
     def _has_own_email(self, leaf: Leaf) -> bool:
         """Whether a name's object holds an e-mail address that is made from it, or that is simply its `address`."""
         for key, value in self._siblings(leaf.path).items():
-            if not _may_hold_email(key):
+            if not may_hold_email(key):
                 continue
             for text in _strings_in(value):
                 if not EMAIL.fullmatch(text):
@@ -112,10 +90,13 @@ class ContextDetector:
                     return True
         return False
 
-    def _describes_a_thing(self, leaf: Leaf) -> bool:
+    def _describes_a_thing(self, leaf: Leaf, hint: SecretHint) -> bool:
         if not self._siblings(leaf.path).keys().isdisjoint(FIELDS_OF_THINGS):
             return True
-        return belongs_to_a_thing(leaf.labels, resource_of_route(self._request.target))
+        labels = leaf.labels
+        if hint.form != "name":  # a form's field has a name of its own, but its postcode is that of whoever fills it in
+            labels = tuple(label for label in labels if label != "fields")
+        return belongs_to_a_thing(labels, resource_of_route(self._request.target))
 
     def _hint_for(self, leaf: Leaf) -> SecretHint | None:
         path = leaf.path
@@ -149,11 +130,15 @@ class ContextDetector:
 
     def _by_label(self, leaf: Leaf) -> SecretHint | None:
         label = leaf.label.lower()
+        value = str(leaf.value)
+        is_one_word = value.isalpha()
         hint = None
-        if label in LABELS_WITH_SIBLING_RULES:
-            hint = hint_by_siblings(label, self._siblings(leaf.path))
-        if hint is FULL_NAME and str(leaf.value).isalpha() and not hint.fits(leaf.value):
-            return _BESIDE_ITS_EMAIL  # one word needs more evidence
+        if has_sibling_rule(leaf.label):
+            hint = hint_by_siblings(leaf.label, self._siblings(leaf.path))
+        if is_one_word and hint is FULL_NAME and not hint.fits(value):
+            return BESIDE_ITS_EMAIL  # one word needs more evidence
+        if not is_one_word and hint in (None, BESIDE_ITS_EMAIL) and is_name_in_list_of_people(leaf, self._request):
+            return NAME_UNLESS_OF_A_THING
         if hint is None and label in _KEY_OR_CODE and self._is_place_for_a_key(leaf):
             return CREDENTIAL_IF_GENERATED
         return hint
@@ -186,6 +171,8 @@ class ContextDetector:
                 _, argument = uses[variable]
                 return hint_for_name(argument)
         if is_element_text(path) or path[-1] == "@value":
+            if self._markup.links_to_an_email(path):
+                return _TEXT_OF_A_MAIL_LINK
             heading = self._markup.column_heading(path)
             return hint_for_name(heading) or self._by_caption(leaf)
         return hint_for_name(find_column_name(self._index, path))
@@ -311,14 +298,6 @@ def request_suggests_secrets(request: Request) -> bool:
 @lru_cache(maxsize=1024)
 def _path_suggests_secrets(path: str) -> bool:
     return _is_store_target(path) or _is_key_target(path)
-
-
-def hint_by_siblings(label: str, keys: Iterable[str]) -> SecretHint | None:
-    """The hint that a field with this lower-case label gets from the other keys of its object."""
-    for rule in _SIBLING_RULES:
-        if label in rule.labels and any(map(rule.matches_key, keys)):
-            return rule.hint
-    return None
 
 
 def _is_store_target(target: str) -> bool:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from tapedeck.content.names_and_ids import looks_generated, split_words
 from tapedeck.model.exchange import SecretKind
 from tapedeck.redact.detect.by_shape import PersonalForm
+from tapedeck.redact.detect.english_labels import PASSWORD_OR_CODE, in_english
 from tapedeck.redact.text.ip_addresses import is_public_address
-from tapedeck.redact.text.person_names import is_full_name, is_name, without_accents
+from tapedeck.redact.text.person_names import is_full_name, is_name, is_organisation
 
 
 class SecretHint(NamedTuple):
@@ -23,6 +24,8 @@ class SecretHint(NamedTuple):
     form: PersonalForm = ""
     only_of_people: bool = False
     """Whether things have such a field too, as a server has an IP address. Theirs is no secret."""
+    otherwise: "SecretHint | None" = None
+    """What the name means if the value is no IP address."""
 
 
 _LONGEST_NAME = 200
@@ -54,6 +57,7 @@ _FILE = re.compile(r"(?:[\w.-]+/)*[\w.-]+\.[a-z][a-z\d]{1,3}|(?:[a-z\d_-]+/)+[\w
 _PASSWORD_LIKE = re.compile(r"(?=\S*\d)(?=\S*[a-z])(?=\S*[A-Z!#$%&*?])\S{8,}")
 _CAMEL_CASE = re.compile(r"[A-Z]?[a-z]{2,}(?:[A-Z][a-z]{2,})+")
 _NAME = re.compile(r"[^\W\d_](?:[^\W_]|[ '’.,-])+")
+_TWO_TO_FOUR_WORDS = re.compile(r"\S{2,}(?: \D[^\s\d]*){1,3}")
 _POSTCODE_SHAPE = re.compile(
     r"\d{3,7}(?:[ -]\d{2,4})?|\d\d-\d{3}|(?i:\d{4} ?[a-z]{2}|[a-z]{1,2}-?\d[a-z\d]?(?: ?[a-z\d]{3,4})?)"
 )
@@ -120,7 +124,7 @@ def _is_name(value: str) -> bool:
 
 
 def _is_title_case_name(value: str) -> bool:
-    return value.istitle() and re.fullmatch(r"\S{2,}(?: \D[^\s\d]*){1,3}", value) is not None
+    return value.istitle() and bool(_TWO_TO_FOUR_WORDS.fullmatch(value)) and not is_organisation(value)
 
 
 def _with_digits(at_least: int) -> Callable[[str], bool]:
@@ -147,36 +151,32 @@ _ID_NUMBER = SecretHint("personal", _with_digits(at_least=5), numbers=True)
 _BIRTH_DATE = SecretHint("personal", _with_digits(at_least=4))
 
 _PASSWORD = r"\w*(?:password|passwd|passphrase|passcode)s?"
-_PASSWORD_ABROAD = re.compile(
-    r"(?:passwort|kennwort|wachtwoord|losenord|passord|adgangskode|salasana|mot ?de ?passe|contrasen[hiy]?a|jelszo"
-    r"|lozinka|palavra ?passe|kata ?sandi|mat ?khau|пароль|密码|密碼|口令|パスワード|비밀번호|סיסמה|पासवर्ड"
-    r"|كلمة ?المرور|\b(?:senha|haslo|heslo|parol|sifre|mdp|(?P<has_other_uses>clave|parola)))"
-    r" ?(?:\d|neu|alt|wiederhol\w*|bestae?tig\w*|nue?va|nova|actuel|ac?tual|confirm\w*|de acceso|hash)?$"
-)
-"""The word for a password in other common languages, in lower case and without accents."""
 _KEY_USES = (
     "api|app|access|secret|private|signing|encryption|license|auth|client|session|master|admin|consumer|subscription"
     "|account|shared|functions"
 )
-_PEOPLE = (
-    "person|customer|contact|patient|recipient|sender|passenger|travell?er|guest|employee|student|applicant|buyer"
+PEOPLE = (
+    "person|people|customer|contact|patient|recipient|sender|passenger|travell?er|guest|employee|student|applicant|buyer"
     "|beneficiary|payee|payer|holder|driver|spouse|billing|shipping"
 )
 _NAMED_BY_ROLE = (
     "customer|patient|recipient|receiver|addressee|passenger|buyer|beneficiary|payee|payer|holder|cardholder"
-    "|sender|guest|applicant|contact(?: person)?|attn|(?:ship|bill|deliver|sold) to"
+    "|sender|guest|applicant|contact(?: person)?|attn|attention|consignee|creditor|debtor"
+    "|(?:ship|bill|deliver|sold) ?to|(?:signed|received) by"
 )
 """Fields that may hold a name although they do not say so."""
 _PEOPLE_OR_THINGS = (
     r"display|client|user|member|owner|author|committer|assignee|from|to|(?:billing|shipping|delivery) \w+"
 )
 """Their `name` is a person's, unless the fields around it show a thing."""
+_PEERS = "remote|client|peer|source|viewer|external"
 _NUMBER = "(?: ?(?:numbers?|num|nbr|no|nr))"
 _NAME_ENDINGS = [
     (re.compile(rf"(?:^| )(?:{pattern})$"), hint)
     for pattern, hint in (
         (r"(?:page|paging|pagination|next|prev|previous|continuation|sync|cursor|public|pub) (?:token|key)", None),
         (rf"{_PASSWORD}(?: (?:hash|digest|confirm\w*|again|repeat|new|old))?|pwd|pw", PASSCODE),
+        (PASSWORD_OR_CODE, SecretHint("credential", _looks_random)),
         (r"pin|pin code|otp|totp|cvv|cvc", _PIN),
         (r"(?:recovery|backup|security|verification|mfa|otp) codes?", PASSCODE),
         (r"pass", PASSCODE._replace(numbers=False)),
@@ -201,17 +201,18 @@ _NAME_ENDINGS = [
          r"|names? (?:first|last|middle|given|family)", _NAME_PART),
         (r"(?:full|legal|real|holder|cardholder) ?names?|name on (?:card|account)", _PERSON),
         (r"(?:billing|shipping|driver|sender) ?name|name (?:full|formatted)", FULL_NAME),
-        (rf"(?:{_PEOPLE})s? ?name|(?:account|card) ?holder", _ONE_OR_MORE_NAMES),
+        (rf"(?:{PEOPLE})s? ?name|(?:account|card) ?holder", _ONE_OR_MORE_NAMES),
         (rf"(?:{_NAMED_BY_ROLE})s?(?: ?name)?", _SEVERAL_NAMES),
         (rf"(?:{_PEOPLE_OR_THINGS})s? ?name", _SEVERAL_NAMES._replace(only_of_people=True)),
-        (r"(?:client|remote|user|source|last)?ip(?:s|v| v)?(?: ?addr(?:ess(?:es)?)?)?|forwarded(?: for)?|xff"
-         r"|(?:remote|client|peer|source|viewer|external) ?(?:addr|address|host)", _IP_ADDRESS),
-        (r"(?:zip|post|postal) ?codes?|zip|postal|plz|postleitzahl|cep|code postal|codigo postal", _POSTCODE),
+        (r"(?:client|remote|user|source|last|login|reg)?ip(?:s|v| v)?(?: ?addr(?:ess(?:es)?)?)?|forwarded(?: for)?|xff"
+         rf"|(?:{_PEERS}) ?host|login from", _IP_ADDRESS),
+        (rf"(?:{_PEERS}) ?addr(?:ess)?", _IP_ADDRESS._replace(otherwise=POSTAL_ADDRESS)),
+        (r"(?:zip|post|postal) ?codes?|(?:shipto|billto)?zip|postal", _POSTCODE),
         (r"street(?: ?(?:address|name|line))?|address ?lines?", _STREET),
         (r"address", POSTAL_ADDRESS),
     )
 ]  # fmt: skip
-_HAS_A_NAME = re.compile(rf"\b(?:{_PEOPLE}|{_NAMED_BY_ROLE}|{_PEOPLE_OR_THINGS})s?$")
+_HAS_A_NAME = re.compile(rf"\b(?:{PEOPLE}|{_NAMED_BY_ROLE}|{_PEOPLE_OR_THINGS})s?$")
 _PARTS = frozenset({"number", "no", "line", "lines", "first", "last", "middle", "given", "family", "full", "formatted"})
 """Names that mean something only after the enclosing one, as in `phones[].number` and `name.first`."""
 _QUALIFIERS = frozenset({
@@ -251,11 +252,8 @@ def hint_for_labels(labels: tuple[str, ...]) -> SecretHint | None:
 @lru_cache(maxsize=16384)
 def _match_labels(labels: tuple[str, ...]) -> SecretHint | None:
     """The hint for an address, found by dropping qualifiers from its end until it ends in a secret's name."""
-    label = labels[-1]
-    if hint := _match_password_abroad(label):
-        return hint
-    outer = labels[-2] if len(labels) > 1 else ""
-    words = list(split_words(label))
+    outer = in_english(labels[-2][-_LONGEST_NAME:]) if len(labels) > 1 else ""
+    words = list(split_words(in_english(labels[-1])))
     hint = _match_name(" ".join(words), outer)
     is_vague = False
     while words and not hint:
@@ -273,28 +271,19 @@ def _match_labels(labels: tuple[str, ...]) -> SecretHint | None:
     return hint
 
 
-def _match_password_abroad(label: str) -> SecretHint | None:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\s_.\[\]-]+", " ", label)
-    match = _PASSWORD_ABROAD.search(without_accents(spaced.lower()).strip())
-    if not match:
-        return None
-    if match["has_other_uses"]:
-        return SecretHint("credential", _looks_random)
-    return PASSCODE
-
-
 @lru_cache(maxsize=16384)
 def depends_on_outer_name(label: str) -> bool:
     """Whether a name that gives no hint may give one together with the enclosing name."""
-    words = split_words(label)
+    words = split_words(in_english(label))
     if not words:
         return False
     return words[0] in _PARTS or words[0] == "name"
 
 
 def _match_name(name: str, outer: str) -> SecretHint | None:
-    outer = " ".join(split_words(outer[-_LONGEST_NAME:]))
-    if name in _PARTS or (name == "name" and _HAS_A_NAME.search(outer)):
+    outer = " ".join(split_words(outer))
+    is_of_a_peer = name == "address" and re.fullmatch(_PEERS, outer)
+    if name in _PARTS or is_of_a_peer or (name == "name" and _HAS_A_NAME.search(outer)):
         name = f"{outer} {name}"
     for ending, hint in _NAME_ENDINGS:
         if ending.search(name):

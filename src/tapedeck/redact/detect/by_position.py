@@ -1,6 +1,7 @@
 """Name a positional parameter: of a remote procedure call, an SQL statement or a command line."""
 
 import re
+from collections.abc import Callable
 from itertools import islice, pairwise
 
 from tapedeck.content.address import ValuePath
@@ -44,6 +45,8 @@ _ODOO_EXECUTE_TYPES = [str, int, str, str, str]
 _ODOO_PASSWORD_POSITION = 2
 _USER_NAME = re.compile(r"[A-Za-z._-]+")
 _USER_NAME_OR_ID = re.compile(rf"{_USER_NAME.pattern}|\d+")
+_NUMBERED_ELEMENT = re.compile(r"(?:.*[:}])?(?:arg|in|param)(?P<position>\d\d?)")
+"""What Java's SOAP libraries call a parameter that was given no name."""
 _MOST_PARAMETERS = 64
 """Only this many parameters are labelled, which bounds the cost of a long list."""
 _XML_RPC_LIST_STEPS = 6
@@ -63,6 +66,8 @@ class PositionLabels:
         if path[0] == "/" and _is_xml_rpc_parameter(path):
             listed = path[:_XML_RPC_LIST_STEPS]
             read = self._read_xml_rpc
+        elif path[0] == "/" and len(path) > 6 and (numbered := _NUMBERED_ELEMENT.fullmatch(str(path[-4]))):
+            return self._label_at(path[:-4], int(numbered["position"]), self._read_soap)
         elif len(path) > 2 and path[-2] in PARAMETER_LISTS:
             listed = path[:-1]
             read = self._read_json
@@ -74,9 +79,20 @@ class PositionLabels:
         position = path[len(listed)]
         if not isinstance(position, int):
             return ""
+        return self._label_at(listed, position, read)
+
+    def _label_at(self, listed: ValuePath, position: int, read: Callable[[ValuePath], dict[int, str]]) -> str:
         if listed not in self._labels:
             self._labels[listed] = read(listed)
         return self._labels[listed].get(position, "")
+
+    def _read_soap(self, call: ValuePath) -> dict[int, str]:
+        """The element of a call is named after its method."""
+        texts = {}
+        for name in self._index.node(call):
+            if numbered := _NUMBERED_ELEMENT.fullmatch(name):
+                texts[int(numbered["position"])] = self._index.node((*call, name, 0, "text()", 0))
+        return _label_arguments(str(call[-2]), [texts.get(position) for position in range(max(texts) + 1)])
 
     def _read_xml_rpc(self, listed: ValuePath) -> dict[int, str]:
         call = listed[: listed.index("params")]

@@ -17,18 +17,21 @@ from tapedeck.redact.text.person_names import (
 )
 
 _THINGS = frozenset({
-    "app", "application", "board", "bot", "branch", "brand", "bucket", "calendar", "campaign", "carrier", "category",
-    "channel", "cidr", "cluster", "collection", "column", "company", "country", "currency", "dashboard", "database",
-    "dataset", "department", "destination", "dns", "domain", "feature", "field", "file", "folder", "gateway", "group",
-    "host", "instance", "integration", "interface", "item", "label", "language", "machine", "merchant", "method",
-    "metric", "model", "network", "node", "office", "option", "org", "organisation", "organization", "package",
-    "permission", "plan", "plugin", "pod", "policy", "product", "project", "provider", "proxy", "queue", "rate",
-    "region", "repo", "repository", "role", "room", "server", "service", "setting", "shop", "site", "status", "store",
-    "tag", "team", "template", "tenant", "theme", "type", "upstream", "variant", "vm", "warehouse", "workspace", "zone",
+    "app", "application", "board", "bot", "branch", "brand", "bucket", "business", "calendar", "campaign", "carrier",
+    "category", "channel", "cidr", "cluster", "collection", "column", "company", "country", "currency", "dashboard",
+    "database", "dataset", "department", "destination", "dns", "domain", "feature", "field", "file", "folder",
+    "gateway", "group", "host", "instance", "integration", "interface", "item", "label", "language", "machine",
+    "merchant", "method", "metric", "model", "network", "node", "office", "option", "org", "organisation",
+    "organization", "package", "permission", "plan", "plugin", "pod", "policy", "product", "project", "provider",
+    "proxy", "queue", "rate", "region", "repo", "repository", "role", "room", "server", "service", "setting", "shop",
+    "site", "status", "store", "tag", "team", "template", "tenant", "theme", "type", "upstream", "variant", "vm",
+    "warehouse", "workspace", "zone",
 })  # fmt: skip
 FIELDS_OF_THINGS = frozenset({"sku", "price", "hostname", "redirect_uris", "grant_types", "client_secret"})
 _FIELD_WORDS = frozenset({"display", "name", "ip", "ipv", "address", "addr", "postal", "post", "zip", "code", "public"})
-_WRAPPERS = frozenset({"data", "item", "result", "value", "node", "edge", "attribute", "row", "property", "set"})
+WRAPPERS = frozenset(
+    {"data", "item", "result", "value", "node", "edge", "attribute", "row", "record", "property", "set"}
+)
 
 _NAME_WORD = r"[^\W\d_](?:[^\W\d_]|['’.-])*+"
 _WORDS_BEFORE = re.compile(rf"(?<![\w@.-])(?:{_NAME_WORD} ){{0,6}}{_NAME_WORD}(?= ?\Z)")
@@ -49,8 +52,11 @@ _LONGEST_ABBREVIATION = 3
 def belongs_to_a_thing(labels: tuple[str, ...], resource: str = "") -> bool:
     """Whether a field describes a product, a server or the like. The nearest noun decides, and the route's is last."""
     for depth, label in enumerate(reversed(labels)):
-        ignored = _FIELD_WORDS | _WRAPPERS if depth else _FIELD_WORDS
-        nouns = [word for word in split_words(label) if singular(word) not in ignored]
+        ignored = _FIELD_WORDS | WRAPPERS if depth else _FIELD_WORDS
+        words = split_words(label)
+        if words[-2:] == ("remote", "host"):  # CGI's name for the client
+            continue
+        nouns = [word for word in words if singular(word) not in ignored]
         if nouns:
             nearest = nouns[-1]
             return nearest in _THINGS or singular(nearest) in _THINGS
@@ -58,8 +64,11 @@ def belongs_to_a_thing(labels: tuple[str, ...], resource: str = "") -> bool:
 
 
 def is_name_of(name: str, address: str) -> bool:
-    """Whether an e-mail address was made from a word of this name."""
+    """Whether an e-mail address was made from a word of this name, or from its initials."""
     local_part, _, _ = address.lower().partition("@")
+    initials = "".join(word[0] for word in name.lower().split())
+    if len(initials) > 1 and local_part.rstrip("0123456789") == initials:
+        return True
     words = re.findall(r"\w+", " ".join(name_spellings(name)))
     return any(is_telling(word) and word in local_part for word in words)
 

@@ -18,9 +18,9 @@ from tapedeck.redact.detect.by_wording import detect_by_wording
 from tapedeck.redact.detect.shown_keys import detect_shown_keys
 from tapedeck.redact.detect.table_labels import find_text_table_cells
 from tapedeck.redact.text.everyday_words import EVERYDAY_WORDS
-from tapedeck.redact.text.ip_addresses import find_public_addresses
+from tapedeck.redact.text.ip_addresses import IP_ADDRESS, find_public_addresses
 from tapedeck.redact.text.leaf_index import LeafIndex, LeafSpan
-from tapedeck.redact.text.person_names import is_full_name
+from tapedeck.redact.text.person_names import is_full_name, names_no_person
 from tapedeck.redact.text.spelling_search import SpellingMatcher
 
 _PROSE = re.compile(r"[^\W\d_]+(?:[ ,'’-]+\w+)*[.!?:]?")
@@ -202,6 +202,8 @@ def _detect_value(index: LeafIndex, leaf: int, start: int, end: int, hint: Secre
     if hint.form == "ip":
         for low, high in find_public_addresses(text[start:end]):
             yield Detection(leaf, start + low, start + high, hint.kind, form=hint.form)
+        if hint.otherwise and not IP_ADDRESS.search(text, start, end):
+            yield from _detect_value(index, leaf, start, end, hint.otherwise)
         return
     value = text[start:end].strip(_QUOTES)
     if operator := _OPERATOR.match(value):
@@ -308,7 +310,7 @@ def _is_caption_or_error(leaf: Leaf, value: str, kind: SecretKind, status: int) 
         return False
     if kind == "credential":
         return " " in value or value.islower()
-    return value.count(" ") > 1 and not value.istitle()
+    return names_no_person(value) or (value.count(" ") > 1 and not value.istitle())
 
 
 def _is_false_match(index: LeafIndex, place: LeafSpan) -> bool:

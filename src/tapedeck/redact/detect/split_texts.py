@@ -27,6 +27,7 @@ _RECORD_STEPS = 2
 _USUAL_PIECE = 8
 """Pieces that are no longer than this on average are taken to be cut from one text."""
 _BASE64_LINE = re.compile(r"(?:[A-Za-z0-9+/]{4})*+(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?(?<=.)\r?")
+_QUOTED_RECORD = re.compile(r'(?P<lead>(?:\w:)?")(?:[^"\\]|\\.)++"')
 _WRAPPED = re.compile(r"\n[A-Za-z0-9+/]{60,76}+\r?\n")
 
 
@@ -73,6 +74,18 @@ class SplitText:
                     yield self.leaves[number], Hit(low - offset, high - offset, part, tag)
 
 
+class QuotedPieces(SplitText):
+    """Records that are each one quoted piece, perhaps after a tag, as in `0:"Hel"` and `0:"lo"`."""
+
+    def __init__(self, index: LeafIndex, leaves: list[int], lead: str) -> None:
+        self._lead = len(lead)
+        super().__init__(index, leaves, [index.texts[number][self._lead : -1] for number in leaves])
+
+    def cut[T](self, hits: list[Hit[T]]) -> Iterator[tuple[int, Hit[T]]]:
+        for leaf, hit in super().cut(hits):
+            yield leaf, hit._replace(start=hit.start + self._lead, end=hit.end + self._lead)
+
+
 class WrappedBase64(SplitText):
     """Lines of base64, as in a mail. Its text is what they encode."""
 
@@ -106,7 +119,7 @@ def may_stream_a_list(message: Message, request: Request) -> bool:
 
 
 def find_split_texts(index: LeafIndex, request: Request) -> list[SplitText]:
-    return [*_stream_fields(index, request), *_wrapped_blocks(index)]
+    return [*_stream_fields(index, request), *_quoted_records(index), *_wrapped_blocks(index)]
 
 
 def _stream_fields(index: LeafIndex, request: Request) -> Iterator[SplitText]:
@@ -127,6 +140,20 @@ def _stream_fields(index: LeafIndex, request: Request) -> Iterator[SplitText]:
         pieces = [index.texts[number] for number in leaves]
         if len(set(pieces)) > 1:
             yield SplitText(index, leaves, pieces)
+
+
+def _quoted_records(index: LeafIndex) -> Iterator[SplitText]:
+    body = index.view.body
+    if index.is_prefiltered or not body or body.format.name not in ("sse", "lines"):
+        return
+    by_lead: defaultdict[str, list[int]] = defaultdict(list)
+    for number, leaf in enumerate(index.leaves):
+        is_record = leaf.path[:-1] == ("line",) or leaf.path[_RECORD_STEPS:] == ("data",)
+        if is_record and (quoted := _QUOTED_RECORD.fullmatch(index.texts[number])):
+            by_lead[quoted["lead"]].append(number)
+    for lead, leaves in by_lead.items():
+        if len(leaves) > 1:
+            yield QuotedPieces(index, leaves, lead)
 
 
 def _is_field_of_a_record(index: LeafIndex, leaf: Leaf) -> bool:

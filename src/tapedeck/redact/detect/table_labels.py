@@ -11,6 +11,9 @@ from tapedeck.content.formats.text import BINARY
 from tapedeck.content.value_tree import Element, Value
 from tapedeck.content.view import open_nested
 from tapedeck.redact.detect.by_name import hint_for_name
+from tapedeck.redact.detect.by_shape import EMAIL
+from tapedeck.redact.detect.by_siblings import PERSONS_NAME, has_sibling_rule, label_in_table
+from tapedeck.redact.detect.people import is_name_of
 from tapedeck.redact.text.leaf_index import LeafIndex, LeafSpan
 
 _HEADINGS = ("columns", "fields", "headers", "header", "cols", "column_names", "columnNames")
@@ -22,6 +25,8 @@ _CONTROL_TAGS = frozenset({"a", "button", "form", "option", "li", "tr", "script"
 _LINE_FORMATS = ("lines", "csv")
 _MOST_HEADINGS_TESTED = 8
 """The first row is tested again for each cell of its table, so this bounds the cost of a wide one."""
+_MOST_HEADINGS_BESIDE = 32
+"""Each cell in a column of names looks at the other headings, so this bounds the cost of a wide table."""
 _MOST_LABEL_SPACES = 4
 """A text with more spaces is a sentence, and no heading or caption."""
 _MOST_SECRET_LABEL_SPACES = 2
@@ -40,15 +45,22 @@ def find_column_name(index: LeafIndex, path: ValuePath) -> str:
     holder = index.node(path[:-3])
     rows = index.node(path[:-2])
     if headings := _headings_beside(rows, holder):
-        return _heading(headings, column)
+        return _column_label(headings, column)
     first_row = rows[0] if isinstance(rows[0], list) else []
     if len(rows) > 1 and _is_header_row(first_row):
         if row == 0:
             return ""
-        heading = _heading(first_row, column)
+        heading = _column_label(first_row, column)
         if hint_for_name(heading):
             return heading
     return _label_in_row(rows[row], column)
+
+
+def _column_label(headings: list[Value], column: int) -> str:
+    heading = _heading(headings, column)
+    if not has_sibling_rule(heading):
+        return heading
+    return label_in_table(heading, [_heading(headings, other) for other in range(_MOST_HEADINGS_BESIDE)])
 
 
 def _headings_beside(rows: list[Value], holder: Value) -> list[Value]:
@@ -68,7 +80,10 @@ def _is_header_row(cells: list[Value]) -> bool:
 
 
 def _label_in_row(cells: list[Value], column: int) -> str:
-    """The label of the value in a row such as `[name, value]` or `[name, "=", value]`."""
+    """The label of the value in `[name, value]` or `[name, "=", value]`, or of a name before its e-mail address."""
+    following = _heading(cells, column + 1)
+    if EMAIL.fullmatch(following) and is_name_of(_heading(cells, column), following):
+        return PERSONS_NAME
     if column != len(cells) - 1:
         return ""
     is_pair = len(cells) == 2
@@ -137,7 +152,8 @@ def _labelled_cells(text: str) -> Iterator[tuple[int, int, str]]:
         if is_sentence or not _are_headings(line[0].split(delimiter)):
             continue
         rows = split_rows(text, delimiter, line.start())
-        headings = _values(next(rows))
+        written = _values(next(rows))
+        headings = [_column_label(written, column) for column in range(len(written))]
         for row in rows:
             values = _values(row)
             if len(row) < 2:
@@ -199,8 +215,17 @@ class MarkupLabels:
             return ""
         for cell in self._heading_cells(path[:cell_depth], column):
             if heading := _text_of(self._index.node(cell)):
-                return heading
+                return label_in_table(heading, self._texts_in_row(cell[:-1])) if has_sibling_rule(heading) else heading
         return ""
+
+    def links_to_an_email(self, path: ValuePath) -> bool:
+        """Whether a text is that of a `mailto:` link."""
+        if path[-4:-3] != ("a",) or path[-2] != "text()":
+            return False
+        return str(self._index.node((*path[:-2], "@href"))).startswith("mailto:")
+
+    def _texts_in_row(self, cells: ValuePath) -> list[str]:
+        return [_text_of(cell) for cell in self._index.node(cells)[:_MOST_HEADINGS_BESIDE]]
 
     def _heading_cells(self, row: ValuePath, column: int) -> list[ValuePath]:
         """The cells that may hold the heading for a column of a row, in the order in which they count."""

@@ -18,14 +18,13 @@ from tapedeck.content.time_patterns import ISO_TIME
 from tapedeck.content.view import VALUE_KEYS, View, header_values
 from tapedeck.model.exchange import Headers, Message, Request
 from tapedeck.redact.detect.by_context import (
-    LABELS_WITH_SIBLING_RULES,
-    hint_by_siblings,
     is_value_name,
     key_suggests_secret,
 )
 from tapedeck.redact.detect.by_name import depends_on_outer_name, hint_for_header, hint_for_labels
 from tapedeck.redact.detect.by_role import hint_after_segment
 from tapedeck.redact.detect.by_shape import detect_by_shape, has_multiline_secret
+from tapedeck.redact.detect.by_siblings import has_sibling_rule, hint_by_siblings
 from tapedeck.redact.detect.by_wording import detect_by_wording
 from tapedeck.redact.detect.run import detect_in_keys, detect_secrets
 from tapedeck.redact.text.leaf_index import LeafIndex
@@ -104,7 +103,7 @@ def is_suspect_key(key: str) -> bool:
 
 def _depends_on_siblings(key: str) -> bool:
     """Whether the other fields of its object can give this one a hint."""
-    return key in VALUE_KEYS or is_value_name(key) or key.lower() in LABELS_WITH_SIBLING_RULES
+    return key in VALUE_KEYS or is_value_name(key) or has_sibling_rule(key)
 
 
 @lru_cache(maxsize=1024)
@@ -238,8 +237,7 @@ def _are_plain_keys(keys: Collection[str]) -> bool:
     """Whether no key gives a hint, alone or with any other as its sibling."""
     if any(map(is_suspect_key, keys)):
         return False
-    labels = LABELS_WITH_SIBLING_RULES.intersection(map(str.lower, keys))
-    return not any(hint_by_siblings(label, keys) for label in labels)
+    return not any(hint_by_siblings(key, keys) for key in keys)
 
 
 def _is_plain_syntax(pieces: set[str]) -> bool:

@@ -19,9 +19,9 @@ from tapedeck.content.formats.url import read_target
 from tapedeck.content.value_tree import Value
 from tapedeck.content.view import NAME_KEYS, Sealed, View, header_values, with_body
 from tapedeck.model.exchange import Message, Request
-from tapedeck.redact.detect.by_context import hint_by_siblings
 from tapedeck.redact.detect.by_name import hint_for_labels
 from tapedeck.redact.detect.by_shape import has_multiline_secret
+from tapedeck.redact.detect.by_siblings import hint_by_siblings
 from tapedeck.redact.fast_paths.plain_values import (
     has_plain_body,
     holds_secret,
@@ -205,7 +205,7 @@ def _keys_to_keep(label: str, keys: tuple[str, ...]) -> set[str]:
     """The keys of an object whose values are indexed however plain they are, with the keys that may label them."""
     kept = set()
     for key in keys:
-        if is_suspect_key(key) or hint_by_siblings(key.lower(), keys) or hint_for_labels((label, key)):
+        if is_suspect_key(key) or hint_by_siblings(key, keys) or hint_for_labels((label, key)):
             kept.add(key)
     if kept:
         kept.update(NAME_KEYS)

@@ -179,7 +179,7 @@ class KnownPeople:
             self.add(WORD, letters, stand_in)
 
     def _learn_pair(self, first: _Unit, second: _Unit) -> None:
-        """Learn `annlee`, `alee` and `annl`."""
+        """Learn `annlee`, `alee` and `annl`, and `avdberg` for Ann van der Berg."""
         left = "".join(first)
         right = "".join(second)
         new_left = self._stand_in(first)
@@ -188,6 +188,11 @@ class KnownPeople:
         if not UNSPACED.match(left):
             self._add_joined(left[0] + right, new_left[0] + new_right, second)
             self._add_joined(left + right[0], new_left + new_right[0], first)
+        if second[0] in PARTICLES:
+            initials = [left, *second[:-1]]
+            new_initials = [new_left, *(_surrogate(self._key, word) for word in second[:-1])]
+            new_last = _surrogate(self._key, second[-1])
+            self._add_joined(_initials(initials) + second[-1], _initials(new_initials) + new_last, second)
 
     def _add_joined(self, letters: str, stand_in: str, whole_words: _Unit) -> None:
         if UNSPACED.fullmatch(letters):
@@ -198,6 +203,10 @@ class KnownPeople:
 
     def _stand_in(self, unit: _Unit) -> str:
         return "".join([_surrogate(self._key, word) for word in unit])
+
+
+def _initials(words: list[str]) -> str:
+    return "".join(word[0] for word in words)
 
 
 def _login_form(login: str) -> str:

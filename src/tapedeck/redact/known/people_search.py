@@ -15,7 +15,7 @@ _ANY_WORD = re.compile(_LETTERS)
 _RUNS_ON = r"\d{5}|\d+[A-Za-z]|[\w.+-]{0,64}+@[\w-]++\."
 _WORD = re.compile(rf"[{UNSPACED_LETTERS}]|(?<![^\W_{UNSPACED_LETTERS}])(?:{_LETTERS})(?!{_RUNS_ON})")
 """Letters that are no part of a random text or an e-mail address. A user name may end in a short number."""
-_GAP = re.compile(r"[.,]?[ \xa0\u3000]{0,2}|[_+'’-]")
+_GAP = re.compile(r"[.,]?[ \xa0\u3000]{0,2}|[_+/'’-]")
 _MOST_WORDS = 6
 """Every run of words around a known one is looked up, so the length of a run is bounded."""
 _SHORTEST_BEFORE_NUMBER = 4

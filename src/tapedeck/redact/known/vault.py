@@ -85,6 +85,8 @@ class Vault:
         stand_in = make_postcode_surrogate(self._key, value)
         if value.isdigit():
             self.people.learn_postcode(value, stand_in)
+        elif " " in value and value[0].isalpha():  # the British and Canadian kind, which is also written in one piece
+            self.learn(value.replace(" ", ""), "personal", sure=True, stand_in=stand_in.replace(" ", ""))
         return self.learn(value, "personal", sure=" " in value, stand_in=stand_in)
 
     def refresh(self, value: str) -> bool:

@@ -18,6 +18,7 @@ from tapedeck.redact.detect.split_texts import SplitText, find_split_texts
 from tapedeck.redact.detect.user_rules import RedactRuleMatcher
 from tapedeck.redact.known.people_search import confirm_names, find_people, may_mention_people
 from tapedeck.redact.known.vault import KnownSecret, Vault
+from tapedeck.redact.replace.cut_copies import find_cut_copies
 from tapedeck.redact.replace.learn_secrets import learn_detections, learn_in_text, learn_value
 from tapedeck.redact.replace.replace_values import HitsByLeaf, disjoint_hits, replaces_whole, side_of
 from tapedeck.redact.replace.stored_values import StoredValues
@@ -46,6 +47,7 @@ class CopyFinder:
             self._keep_named_logins(index, changes)
         self._add_pieces(index, exchange, changes, marks)
         copies = [*self._find_people(index, changes), *self._find_in_base64(index)]
+        copies += find_cut_copies(self._vault, index, exchange.request)
         if not copies:
             return
         surrogates: set[str] = set()

@@ -10,13 +10,15 @@ PARTICLES = frozenset({
     "el", "ibn", "la", "las", "le", "los", "op", "st", "te", "ten", "ter", "van", "vom", "von", "zu", "zur",
 })  # fmt: skip
 TITLES = frozenset({"mr", "mrs", "ms", "mx", "miss", "dr", "prof", "herr", "frau", "mme", "sr", "sra", "jr"})
+_LEGAL_FORMS = frozenset({"corp", "corporation", "gmbh", "inc", "llc", "llp", "ltd", "plc"})
 UNSPACED_LETTERS = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Chinese, Japanese and Korean, in which no space sets a name apart from the text around it."""
 UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]+")
 
 _MARKS = r"\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e"  # accents and vowel signs, which `\w` leaves out
 _PART = rf"[^\W\d_](?:[^\W\d_]|[{_MARKS}]|['’-][^\W\d_])*+"
-_FULL_NAME = re.compile(rf"{_PART}(?:(?:[.,]? {{1,2}}|\.(?=[A-Z]\.)|\u3000){_PART}){{1,6}}\.?")
+_BETWEEN_PARTS = r"[.,]? {1,2}(?:['’](?=t ))?|\.(?=[A-Z]\.)|\u3000|(?<=[A-Z]{2})/(?=[A-Z]{2})"  # a ticket has `LEE/ANN`
+_FULL_NAME = re.compile(rf"{_PART}(?:(?:{_BETWEEN_PARTS}){_PART}){{1,6}}\.?")
 _SINGLE_NAME = re.compile(_PART)
 LONGEST_NAME = 80
 """A longer text is not taken for a name."""
@@ -55,15 +57,21 @@ def names_no_person(value: str) -> bool:
     return not NO_NAME_WORDS.isdisjoint(re.findall(r"\w{2,}", value.lower()))
 
 
+def is_organisation(value: str) -> bool:
+    """Whether a text ends in a company's legal form, or has only words for roles, as `Customer Support` does."""
+    words = re.findall(r"\w{2,}", value.lower())
+    return NO_NAME_WORDS.issuperset(words) or words[-1] in _LEGAL_FORMS
+
+
 def is_telling(word: str) -> bool:
     """Whether a lower-case word of a name is unlikely to mean anything else."""
     return len(word) >= _SHORTEST_WORD and word not in PARTICLES and word not in EVERYDAY_WORDS
 
 
 def without_accents(text: str) -> str:
-    """A lower-case text as it is typed in ASCII, as far as it has Latin letters."""
+    """A text as it is typed in ASCII, as far as it has Latin letters."""
     decomposed = unicodedata.normalize("NFKD", text.translate(_WITHOUT_DECOMPOSITION))
-    bare = re.sub(r"(?<=[a-z])[\u0300-\u036f]+", "", decomposed)
+    bare = re.sub(r"(?<=[A-Za-z])[\u0300-\u036f]+", "", decomposed)
     return unicodedata.normalize("NFC", bare)
 
 
@@ -72,7 +80,8 @@ def name_spellings(name: str) -> list[str]:
     lower = lower_case(name)
     if lower.isascii():
         return [lower]
-    spellings = [lower, without_accents(lower), without_accents(lower.translate(_UMLAUTS))]
+    from_capitals = lower.replace("ı", "i")  # both are an `I` there
+    spellings = [lower, from_capitals, without_accents(lower), without_accents(lower.translate(_UMLAUTS))]
     return list(dict.fromkeys(spellings))
 
 

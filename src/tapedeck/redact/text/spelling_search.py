@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import batched
 from typing import NamedTuple
 from urllib.parse import quote, quote_plus
 
@@ -19,6 +20,7 @@ _ESCAPED_SPELLINGS = 13
 """How many spellings `_escaped` gives. Every value needs as many, so that two lists match item for item."""
 _SHORTEST_SPELLING = 8
 """A shorter spelling could turn up by chance, so it is searched for only if it is the value itself."""
+_TYPED_GROUP = 4
 _BASE64_GROUP = 3
 """Base64 encodes three bytes at a time, and a value may start at any of them."""
 
@@ -39,8 +41,8 @@ class _Replacement[T](NamedTuple):
 
 
 def list_spellings(value: str) -> list[str]:
-    """The value as it is, escaped, hashed and in base64. The lists of two values of one length match item for item."""
-    return [value, *_escaped(value), *list_digests(value), *_encoded(value)]
+    """The value as it is, escaped, hashed, encoded and grouped. Lists of values of one length match item for item."""
+    return [value, *_escaped(value), *list_digests(value), *_encoded(value), _in_groups(value)]
 
 
 @lru_cache(maxsize=16)
@@ -101,6 +103,13 @@ def _encoded(value: str) -> Iterator[str]:
         whole = data[skip : skip + groups * _BASE64_GROUP]
         yield base64.b64encode(whole).decode()
         yield base64.urlsafe_b64encode(whole).decode()
+
+
+def _in_groups(value: str) -> str:
+    """A key of capitals and digits as it is shown for typing, four characters at a time."""
+    if not value.isalnum() or value != value.upper():
+        return value
+    return " ".join(map("".join, batched(value, _TYPED_GROUP)))
 
 
 class SpellingMatcher[T]:

@@ -1,0 +1,67 @@
+"""Tell from the other fields of an object, or the other headings of a table, that a field may hold a secret."""
+
+import re
+from collections.abc import Collection
+from functools import lru_cache
+
+from tapedeck.content.names_and_ids import split_words
+from tapedeck.redact.detect.by_name import CREDENTIAL, FULL_NAME, SecretHint
+from tapedeck.redact.detect.english_labels import in_english
+from tapedeck.redact.text.person_names import is_name
+
+BESIDE_ITS_EMAIL = SecretHint("personal", is_name, form="name")
+"""It holds only if the e-mail address is that person's, which the values must show."""
+_BESIDE_A_PART = SecretHint("personal", lambda value: is_name(value) or FULL_NAME.fits(value), form="name part")
+NAME_UNLESS_OF_A_THING = FULL_NAME._replace(only_of_people=True)
+
+PERSONS_NAME = "name full"
+"""A label that gives `FULL_NAME` by itself."""
+
+_GRANT_FIELDS = frozenset({"grant_type", "redirect_uri", "code_verifier", "session_state"})
+_PRIVATE_IN_JWK = frozenset({"d", "p", "q", "dp", "dq", "qi", "k"})
+_NAME_PARTS = frozenset({"firstname", "lastname", "givenname", "familyname", "surname"})
+_CONTACT_FIELDS = frozenset({"email", "emailaddress", "phone"})
+_MAY_HOLD_EMAIL = re.compile(r"mail|address", re.IGNORECASE)
+
+
+@lru_cache(maxsize=16384)
+def has_sibling_rule(label: str) -> bool:
+    lower = label.lower()
+    return lower == "code" or lower in _PRIVATE_IN_JWK or _letters(label).endswith("name")
+
+
+def hint_by_siblings(label: str, keys: Collection[str]) -> SecretHint | None:
+    if not has_sibling_rule(label):
+        return None
+    if label.lower() == "code":
+        return None if _GRANT_FIELDS.isdisjoint(keys) else CREDENTIAL
+    if label.lower() in _PRIVATE_IN_JWK:
+        return CREDENTIAL if "kty" in keys else None
+    return _hint_for_a_name(_letters(label).removesuffix("name"), keys)
+
+
+def label_in_table(heading: str, headings: Collection[str]) -> str:
+    """What a column is called, given that a `Name` beside an `Email` is a person's."""
+    return PERSONS_NAME if hint_by_siblings(heading, headings) in (FULL_NAME, _BESIDE_A_PART) else heading
+
+
+def may_hold_email(key: str) -> bool:
+    return _MAY_HOLD_EMAIL.search(in_english(key)) is not None
+
+
+def _hint_for_a_name(owner: str, keys: Collection[str]) -> SecretHint | None:
+    """`owner` is what the label has before `name`. The e-mail address of `your-name` is in `your-email`."""
+    others = set(map(_letters, keys))
+    if owner not in ("", "display"):
+        has_email = f"{owner}email" in others or f"{owner}emailaddress" in others
+        return NAME_UNLESS_OF_A_THING if has_email else None
+    if not others.isdisjoint(_NAME_PARTS):
+        return _BESIDE_A_PART
+    if not others.isdisjoint(_CONTACT_FIELDS):
+        return FULL_NAME
+    return BESIDE_ITS_EMAIL if any(map(may_hold_email, keys)) else None
+
+
+@lru_cache(maxsize=16384)
+def _letters(label: str) -> str:
+    return "".join(split_words(in_english(label)))
