@@ -12,6 +12,9 @@ from tapedeck.errors import ConfigError, IncompleteError, UsageError
 from tapedeck.model.settings import Settings
 from tests.kit import free_port, response, serve, started_service
 
+IN_ITS_OWN_GROUP = pytest.param(
+    "timeout 20 LISTEN & wait", marks=pytest.mark.skipif(sys.platform != "linux", reason="only Linux lists a session")
+)
 LISTENER = "import socket, time; s = socket.create_server(('127.0.0.1', {})); time.sleep(20)"
 
 
@@ -48,9 +51,18 @@ def test_an_interrupt_stops_a_service_that_ignores_sigterm(monkeypatch):
     assert not accepts_connections(settings.target)
 
 
+@pytest.mark.parametrize("command", [IN_ITS_OWN_GROUP])
+def test_a_service_in_a_process_group_of_its_own_is_stopped(command):
+    settings = settings_for(command)
+    with started_service(settings):
+        assert accepts_connections(settings.target)
+    assert not accepts_connections(settings.target)
+
+
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
-def test_the_service_ends_with_the_process_that_started_it(number):
-    settings = settings_for("LISTEN & wait")
+@pytest.mark.parametrize("command", ["LISTEN & wait", IN_ITS_OWN_GROUP])
+def test_the_service_ends_with_the_process_that_started_it(number, command):
+    settings = settings_for(command)
     program = (
         "import sys, time; from tapedeck.builds.child_processes import ShellProcess;"
         "ShellProcess(sys.argv[1]); time.sleep(20)"

@@ -20,10 +20,20 @@ _NAME_GROUP_AND_RUN = 'echo "-$$" >&0; exec /bin/sh -c "$0" </dev/null'
 _WATCH = f"""
 read -r target || exit
 read -r nothing
-kill -s TERM -- "$target"
+send() {{
+    kill -s "$1" -- "$target"
+    result=$?
+    for file in /proc/[0-9]*/stat; do
+        read -r line <"$file" || continue
+        set -- "$1" ${{line##*) }}  # then come the state, the parent, the group and the session
+        [ "-$5" = "$target" ] && [ "-$4" != "$target" ] && kill -s "$1" "${{line%% *}}" && result=0
+    done
+    return $result
+}}
+send TERM
 seconds=0
-while kill -s 0 -- "$target"; do
-    [ "$seconds" -lt {_GRACE_SECONDS} ] || {{ kill -s KILL -- "$target"; exit; }}
+while send 0; do
+    [ "$seconds" -lt {_GRACE_SECONDS} ] || {{ send KILL; exit; }}
     sleep 1
     seconds=$((seconds + 1))
 done
@@ -33,7 +43,7 @@ done
 class _Watchdog:
     """A small process that ends a child when this process dies, even by SIGKILL, which allows no clean-up.
 
-    It reads from its pipe the id of a process, or the negated id of a group. Then it waits for the pipe to close.
+    It reads from its pipe the id of a process, or the negated id of a session. Then it waits for the pipe to close.
     """
 
     def __init__(self) -> None:
@@ -55,9 +65,9 @@ class _Watchdog:
 
 
 class ShellProcess:
-    """A shell command in a process group of its own, with the end of its output kept in memory.
+    """A shell command in a session of its own, with the end of its output kept in memory.
 
-    The group is ended if this process dies before it calls `stop` or `release`.
+    The session is ended if this process dies before it calls `stop` or `release`.
     """
 
     def __init__(self, command: str, variables: Mapping[str, str] | None = None, folder: Path | None = None) -> None:
@@ -91,7 +101,7 @@ class ShellProcess:
         return (tail.partition(b"\n")[2] if len(tail) == _TAIL_BYTES else tail).decode(errors="replace")
 
     def stop(self, port_is_free: Callable[[], bool] = lambda: True) -> None:
-        """Send SIGTERM to the group. Once it has ended or the grace period is over, kill whatever remains."""
+        """Send SIGTERM to the session. Once it has ended or the grace period is over, kill whatever remains."""
         try:
             self._signal(signal.SIGTERM)
             wait_for(
@@ -103,18 +113,29 @@ class ShellProcess:
             self.release()
 
     def release(self) -> None:
-        """Let what still runs in the group outlive this process."""
+        """Let what still runs in the session outlive this process."""
         self._watchdog.dismiss()
 
     def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a group of zombies
-            os.killpg(self._process.pid, number)
+        for group in _groups_in_session(self._process.pid):
+            with suppress(ProcessLookupError, PermissionError):  # macOS refuses to signal a group of zombies
+                os.killpg(group, number)
 
     def _read_output(self) -> None:
         assert self._process.stdout
         with self._process.stdout as pipe:
             while piece := os.read(pipe.fileno(), _TAIL_BYTES):
                 self._tail = (self._tail + piece)[-_TAIL_BYTES:]
+
+
+def _groups_in_session(session: int) -> set[int]:
+    """A program such as `timeout` moves to a process group of its own. Only Linux lists those."""
+    groups = {session}
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if os.getsid(int(folder.name)) == session:
+                groups.add(os.getpgid(int(folder.name)))
+    return groups
 
 
 def run_to_end(command: str, variables: Mapping[str, str], folder: Path, seconds: float) -> tuple[str, str]:
