@@ -96,3 +96,33 @@ def test_a_client_stays_logged_in_and_with_the_recorder_after_a_redirect():
     login, _ = run.exchanges
     assert login.response.header("location") == f"{target}/home" and "LOCALHOST" in login.response.header("set-cookie")
     assert not run.warnings
+
+
+@pytest.mark.parametrize("padding", [0, 200_000], ids=["held", "streamed"])
+def test_a_file_that_is_no_text_arrives_as_it_was_sent(padding):
+    def upload(base):
+        text = f"see {run.url}/a".encode() + b" " * padding
+        files = {"zip": ("a.zip", b"PK\3\4\0" + text, "text/plain"), "pdf": ("a.pdf", text, "application/pdf")}
+        files["next"] = (None, f"{base}/b")
+        form = {"Content-Type": "multipart/form-data; boundary=between-parts"}
+        httpx.post(base, files=files, headers=form, trust_env=False)
+        httpx.put(base, content=files["zip"][1], trust_env=False)
+
+    with serve(lambda _: "") as service, recording(service.url) as run:
+        upload(run.url)
+        upload(service.url)
+    bodies = [each.body for each in service.requests]
+    assert bodies[:2] == bodies[2:]
+
+
+def test_each_header_that_sends_the_client_somewhere_names_the_recorder():
+    def links(base):
+        return {
+            "Location": base.removeprefix("http:") + "/a",
+            "Refresh": f"0; URL={base}/b",
+            "WWW-Authenticate": f'Bearer realm="{base}/token"',
+        }
+
+    with serve(lambda _: response(b"", 401, links(service.url))) as service, recording(service.url) as run:
+        answer = ask(run, "GET /")
+    assert {name: answer.header(name.lower()) for name in links("")} == links(run.url)

@@ -30,6 +30,10 @@ _PAGE_HEADERS = (b"origin", b"referer")
 """A service compares these with `Host` to stop cross-site requests, so the three change together."""
 _TEXT_TYPE = re.compile(r"^$|text/|multipart/|json|xml|yaml|urlencoded|graphql|javascript", re.IGNORECASE)
 _COVERS_BODY = re.compile(rb"digest|md5|sha\d|checksum|crc32|signature|hmac|content-range", re.IGNORECASE)
+_BEFORE_A_LINK = (b"<", b"//", b"url=", b'realm="')
+"""As in the headers `Link`, `Location` without a scheme, `Refresh` and `WWW-Authenticate`."""
+_BOUNDARY = re.compile(r'boundary="?([^";]+)', re.IGNORECASE)
+_TYPE_OF_PART = re.compile(rb"(?:\r\n[^\r\n]+)*?\r\ncontent-type: *([^\r\n]*)", re.IGNORECASE)
 _WORD = re.compile(rb"""[^\s"'<>&,{}]*""")
 _MAX_HELD_BYTES = 1000
 """No more of a chunk is held back, so that a stream without a break between words still flows."""
@@ -75,9 +79,9 @@ class Translator:
         """The function that translates the message's body, or None if the body must pass as it is."""
         if isinstance(message, http.Request):
             if self._is_direct and not self._keeps_requests and _may_change_body(message):
-                return self._to_service
+                return _TextOnly(self._to_service, message)
         elif self._written_paths and _may_change_body(message):
-            return self._to_client
+            return _TextOnly(self._to_client, message)
         return None
 
     def _to_service(self, data: bytes) -> bytes:
@@ -97,7 +101,7 @@ class Translator:
 
     def _is_link_or_echo(self, address: re.Match[bytes]) -> bool:
         before = address.string[: address.start()]
-        is_link = not before or before.endswith(b"<")
+        is_link = not before or before.lower().endswith(_BEFORE_A_LINK)
         return is_link or self._is_echo(address)
 
     def _cookie_for_recorder(self, line: str, request: http.Request) -> str:
@@ -116,6 +120,29 @@ def _may_change_body(message: http.Message) -> bool:
     if not _TEXT_TYPE.search(message.headers.get("content-type", "")):
         return False
     return not any(_COVERS_BODY.search(name) for name, _ in message.headers.fields)
+
+
+class _TextOnly:
+    """Applies a change to the successive pieces of a body, but not to a file in it that is no text, such as a zip."""
+
+    def __init__(self, change: Change, message: http.Message) -> None:
+        self._change = change
+        boundary = _BOUNDARY.search(message.headers.get("content-type", ""))
+        self._delimiter = f"--{boundary[1]}".encode(errors="surrogateescape") if boundary else b""
+        self._is_in_text = True
+
+    def __call__(self, data: bytes) -> bytes:
+        first, *later_parts = data.split(self._delimiter) if self._delimiter else [data]
+        changed = [self._change_if_text(first)]
+        for part in later_parts:
+            declared = _TYPE_OF_PART.match(part)
+            self._is_in_text = not declared or bool(_TEXT_TYPE.search(declared[1].decode("latin-1")))
+            changed.append(self._change_if_text(part))
+        return self._delimiter.join(changed)
+
+    def _change_if_text(self, data: bytes) -> bytes:
+        self._is_in_text = self._is_in_text and b"\0" not in data
+        return self._change(data) if self._is_in_text else data
 
 
 def change_held_body(message: http.Message, change: Change) -> None:
