@@ -55,9 +55,10 @@ def _named_by(environment: Mapping[str, str], *variables: str) -> tuple[Path, ..
 
 
 def _default_sources() -> tuple[Path, ...]:
-    """What programs trust by default: OpenSSL's file and folder, and the CAs that requests and httpx bring."""
+    """What programs trust by default: OpenSSL's file and folders, and the CAs that requests and httpx bring."""
     system = ssl.get_default_verify_paths()
-    return tuple(Path(source) for source in (system.cafile, system.capath, certifi.where()) if source)
+    folders = os.environ.get("SSL_CERT_DIR", system.capath or "").split(os.pathsep)
+    return tuple(Path(source) for source in (system.cafile, *folders, certifi.where()) if source)
 
 
 def _read_certificates(*sources: Path) -> list[bytes]:

@@ -7,13 +7,15 @@ import socket
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
+import httpx
 import pytest
 
 from tapedeck.capture.record.calls import CallCapture
+from tapedeck.effects.calls.incoming_call import IncomingCall
 from tapedeck.effects.calls.listeners import Listeners
 from tapedeck.model.exchange import Dependency
 from tapedeck.model.rules import DependencySetting
-from tests.kit import free_port, response, serve
+from tests.kit import free_port, request, response, serve
 
 UPLOAD = random.Random(1).randbytes(2048)
 ALERTS, SALES = "/services/T024BE7LD/x7Kq2LmZ8pRw4VtY", "/services/T024BE7LD/Hn3Bc9DfG5jS1uEa"
@@ -133,3 +135,28 @@ def test_a_listener_never_takes_the_port_of_a_service_that_has_yet_to_start(monk
     listeners = Listeners([Dependency("PAY", "http://pay.test")], print, {}, passes_others=False)
     with listeners.listen([], f"http://127.0.0.1:{port}", starts_service=True):
         assert urlsplit(listeners.variables["DEPENDENCY_PAY_URL"]).port != port
+
+
+def test_at_its_own_port_a_provider_with_a_path_keeps_its_redirects_and_cookies():
+    def provider(asked):
+        if asked.path == "/v1/old":
+            return response(b"", 307, {"Location": "/v1/new?a=1", "Set-Cookie": "sid=abc; Path=/v1; Domain=localhost"})
+        return {}
+
+    with (
+        serve(provider) as real,
+        capturing(PAY=f"http://localhost:{real.server_port}/v1") as (_, variables),
+        httpx.Client(trust_env=False, follow_redirects=True) as client,
+    ):
+        client.post(variables["DEPENDENCY_PAY_URL"] + "/old")
+    arrived = [(each.target, each.header("cookie")) for each in real.requests]
+    assert arrived == [("/v1/old", ""), ("/v1/new?a=1", "sid=abc")]
+
+
+@pytest.mark.parametrize(
+    ("stored", "given"),
+    [("/v1/new", "/new"), ("/v1", "/"), ("/v1?a", "/?a"), ("/v10/new", "/v10/new"), ("new", "new")],
+)
+def test_a_stored_redirect_is_made_to_fit_the_port(stored, given):
+    call = IncomingCall(Dependency("PAY", "https://pay.test/v1"), "http://127.0.0.1:1", request(), request())
+    assert call.reply(response(b"", 307, {"Location": stored})).header("location") == given

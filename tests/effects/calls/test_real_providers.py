@@ -5,7 +5,9 @@ import os
 import shlex
 import shutil
 import sys
+import urllib.request
 from contextlib import chdir
+from functools import cache, partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -16,7 +18,8 @@ import tapedeck
 from tapedeck.transport.mitm.certificates import CertificateAuthority
 from tests.effects.calls import relay
 from tests.effects.calls.conftest import flags
-from tests.kit import free_port, serve
+from tests.effects.calls.scenario import Scenario, json_of
+from tests.kit import free_port, response, serve
 
 CHARGES = 6
 ALERTS, SALES = "/services/T024BE7LD/x7Kq2LmZ8pRw4VtY", "/services/T024BE7LD/Hn3Bc9DfG5jS1uEa"
@@ -89,6 +92,14 @@ def test_an_app_in_this_process_is_intercepted_too(provider):
     assert provider.requests == []
 
 
+def test_a_client_that_outlives_its_run_is_intercepted_in_the_next(provider, monkeypatch):
+    kept_opener = cache(urllib.request.build_opener)
+    monkeypatch.setattr(urllib.request, "build_opener", kept_opener)
+    for _ in range(2):
+        tapedeck.assert_passed(tapedeck.replay_suite("suite", app=relay.app))
+    assert (provider.requests, kept_opener.cache_info().misses) == ([], 1)
+
+
 def test_another_server_on_loopback_is_still_reached(provider, monkeypatch):
     with serve(lambda _: {"paid": True}) as neighbour:
         monkeypatch.setenv("PAY", f"{neighbour.url}/charges")
@@ -124,6 +135,32 @@ def test_a_run_goes_on_if_the_calls_are_known_to_be_gone(provider, rule):
     assert "skipped" not in {case.verdict for case in report.cases}
 
 
+@pytest.mark.parametrize(("status", "most"), [(201, 1), (502, 2)])
+def test_a_token_or_a_read_that_came_through_does_not_vouch_for_the_charges(monkeypatch, skip_time, status, most):
+    monkeypatch.setattr("tapedeck.effects.calls.responder.CALL_SECONDS", 0.3)
+    charged_elsewhere = []
+
+    def shop(asked, call, goes_around=False):
+        token = json_of(call("POST /oauth/token", {"grant_type": "client_credentials"}))["access_token"]
+        call("GET /rates", headers={"Authorization": f"Bearer {token}"})
+        if goes_around:
+            charged_elsewhere.append(asked)
+            return response({}, status)
+        call("POST /charges", json_of(asked))
+        return response({}, 201)
+
+    def payments(asked):
+        return {"access_token": "Zq8fK2mXw91LbT4vRn7c", "expires_in": 60} if "token" in asked.path else {}
+
+    scenario = Scenario(shop)
+    scenario.record(payments, lambda ask: [ask("POST /orders", {"cents": cents}) for cents in range(CHARGES)])
+    scenario.calibrate()
+    with scenario.serving(partial(shop, goes_around=True)) as target:
+        report = tapedeck.replay_suite("suite", target=target, reset="true")
+    assert (len(charged_elsewhere), report.summary.exit_code) == (most, 1)
+    assert any(note.startswith("no write came to DEP") for note in report.notes)
+
+
 def test_an_accepted_removal_lets_the_run_reach_the_other_cases(provider):
     for failing in (1, CHARGES - 1):
         report = tapedeck.replay_suite("suite", **going_around())
@@ -156,9 +193,12 @@ def test_two_webhooks_whose_stored_urls_are_alike_are_told_apart_in_a_replay(mon
     assert [arrived.target for arrived in real.requests] == [SALES, ALERTS, ALERTS, SALES]
 
 
-def test_the_users_own_ca_serves_for_a_dependency_and_for_a_host_that_is_none(monkeypatch, tmp_path_factory):
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "SSL_CERT_DIR"])
+def test_the_users_own_ca_serves_for_a_dependency_and_for_a_host_that_is_none(variable, monkeypatch, tmp_path_factory):
     authority = CertificateAuthority(tmp_path_factory.mktemp("company"))
-    monkeypatch.setenv("SSL_CERT_FILE", str(authority.certificate))
+    places = {"SSL_CERT_FILE": authority.certificate, "SSL_CERT_DIR": f"/nowhere:{authority.certificate.parent}"}
+    monkeypatch.delenv("SSL_CERT_FILE", raising=False)
+    monkeypatch.setenv(variable, str(places[variable]))
     with serve(lambda _: {}) as real, serve(lambda _: {}) as other:
         monkeypatch.setenv("PAY", serve_tls(real, authority))
         monkeypatch.setenv("VAULT", serve_tls(other, authority))

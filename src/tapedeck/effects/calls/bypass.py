@@ -1,6 +1,7 @@
 """Notice that a service goes around tapedeck, before it makes more real charges or sends more real messages.
 
-The sign is a write that succeeds without its call, while no call at all has come to that dependency.
+The sign is a write that lacks its call, while no call like it has come to that dependency. A token's fetch or a read
+says nothing of a write, since the service may make it with another client library.
 """
 
 from collections.abc import Container
@@ -14,16 +15,16 @@ from tapedeck.model.suite import Case, Suite
 from tapedeck.verdict.compare.accepted_changes import AcceptedChanges
 from tapedeck.verdict.compare.user_rules import CompareRuleMatcher
 
-_SIGNS_BEFORE_CALIBRATION = 2
-"""A tape may give a call to the wrong one of two overlapping exchanges, so one missing call is not yet a sign."""
+_WEAK_SIGNS = 2
+"""It takes so many signs if each may have another cause: a tape that gave the call to the wrong one of two overlapping
+exchanges, or a crash that came before the call."""
 
 
 class BypassWatch:
-    def __init__(
-        self, suite: Suite, rules: CompareRules, called: Container[str], unused: Container[str], options: PassOptions
-    ) -> None:
-        """`called` has the dependencies that have had a call so far, and `unused` those that need none."""
-        self._called = called
+    def __init__(self, suite: Suite, rules: CompareRules, unused: Container[str], options: PassOptions) -> None:
+        """`unused` has the dependencies that need no call."""
+        self._came: set[tuple[str, bool]] = set()
+        """Each dependency that has had a counted call, with whether that was a write."""
         self._unused = unused
         self._rules = CompareRuleMatcher(rules)
         self._accepted = AcceptedChanges(suite.accepted)
@@ -35,13 +36,19 @@ class BypassWatch:
         self.dependencies: list[str] = []
         """The dependencies whose calls it lacks."""
 
+    def note_call(self, dependency: str, *, writes: bool) -> None:
+        """Note a call that is not one of those which all cases share."""
+        self._came.add((dependency, writes))
+
     def check(self, case: Case, response: Response) -> None:
         """Look at a case whose calls have been waited for."""
-        if self._build_has_passed or response.status >= 400:
+        has_crashed = response.status >= 500 and 0 < case.response.status < 400
+        if self._build_has_passed or (response.status >= 400 and not has_crashed):
             return
         if silent := self._silent_dependencies(case):
             self._signs += 1
-            if case.calibrated or self._sends_copies or self._signs >= _SIGNS_BEFORE_CALIBRATION:
+            is_strong = (case.calibrated or self._sends_copies) and response.status < 400
+            if is_strong or self._signs >= _WEAK_SIGNS:
                 self.case_id = case.id
                 self.dependencies = silent
 
@@ -52,7 +59,8 @@ class BypassWatch:
             call = golden.effect
             if call is None or call.channel != CALL:
                 continue
-            if call.name in self._called or call.name in self._unused or not (case.writes or call.writes):
+            has_come = (call.name, True) in self._came or (call.name, call.writes) in self._came
+            if has_come or call.name in self._unused or not (case.writes or call.writes):
                 continue
             if self._accepted.has_removal_of(golden):
                 continue

@@ -21,6 +21,7 @@ from tapedeck.content.headers import basic_authorization, with_headers, without_
 from tapedeck.effects.calls.answer_notes import CallAndAnswer, with_notes
 from tapedeck.effects.calls.derived_values import find_derived
 from tapedeck.effects.calls.incoming_call import IncomingCall
+from tapedeck.effects.calls.stand_in import for_stand_in
 from tapedeck.effects.calls.token_notes import TokenWatch
 from tapedeck.effects.calls.url_swap import swap_url, swap_url_in_coded
 from tapedeck.effects.calls.urls import match_url, origin_of, real_url, secrets_in, split_origin, to_stored
@@ -93,7 +94,7 @@ class Forwarder:
         copy = with_notes(swap_url(decoded, self.base, self.dependency.url), notes)
         if is_at_real_url:
             return ForwardedAnswer(reply, copy)
-        swapped = swap_url_in_coded(reply, self.base, call.base)
+        swapped = for_stand_in(swap_url_in_coded(reply, self.base, call.base), self.base, call.base)
         if (swapped.body, request.body) != (reply.body, call.sent.body) and not copy.flaw:
             swapped = call.reply(copy)  # the dependency's checksums are those of other bytes
         return ForwardedAnswer(swapped, copy)

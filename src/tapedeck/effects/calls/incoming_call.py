@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from tapedeck.content.compression import without_aws_chunks
 from tapedeck.effects.calls.answer_notes import without_notes
 from tapedeck.effects.calls.derived_values import derive_again
+from tapedeck.effects.calls.stand_in import for_stand_in
 from tapedeck.effects.calls.url_swap import swap_url
 from tapedeck.model.exchange import Dependency, Request, Response
 
@@ -23,5 +24,6 @@ class IncomingCall(NamedTuple):
     def reply(self, stored: Response) -> Response:
         """What to send to the service for an answer that is decoded, and names the dependency by its stored URL."""
         answer = swap_url(stored, self.dependency.url, self.base)
+        answer = for_stand_in(answer, self.dependency.url, self.base)
         derived = derive_again(answer, self.request, without_aws_chunks(self.sent).body)
         return replace(without_notes(derived.answer), body=derived.coded_body)

@@ -33,7 +33,10 @@ class CallObserver(Observer):
         self._sandboxes = {each.name: forwarder_for(each, settings.target.timeout) for each in options.sandboxes}
         for sandbox in self._sandboxes.values():
             self.secrets += sandbox.secrets
-        self._responder = CallResponder(suite, cases if self._has_dependencies else (), options, self._sandboxes)
+        self._unused = _unused_dependencies(settings.dependencies)
+        self._bypass = BypassWatch(suite, settings.comparison, self._unused, options)
+        with_calls = cases if self._has_dependencies else ()
+        self._responder = CallResponder(suite, with_calls, options, self._sandboxes, self._bypass)
         self._listeners = Listeners(
             suite.dependencies,
             self._answer,
@@ -42,8 +45,6 @@ class CallObserver(Observer):
             passes_others=False,
         )
         self._sent: SimpleQueue[SentRequest] = SimpleQueue()
-        self._unused = _unused_dependencies(settings.dependencies)
-        self._bypass = BypassWatch(suite, settings.comparison, self._listeners.called, self._unused, options)
 
     def needs_turn(self, case: Case) -> bool:
         """Any case may make a call, and only sending one at a time shows which did."""
@@ -117,7 +118,8 @@ class CallObserver(Observer):
         if distrusting := self._listeners.distrusting():
             return describe_distrust(distrusting, self._suite.dependencies)
         if self._bypass.dependencies:
-            return describe_uncalled(self._bypass.dependencies, self._suite.dependencies)
+            lacking = "call" if self._listeners.called.isdisjoint(self._bypass.dependencies) else "write"
+            return describe_uncalled(self._bypass.dependencies, self._suite.dependencies, lacking)
         if not self._has_dependencies:
             return None
         expected = set()

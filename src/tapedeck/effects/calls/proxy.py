@@ -3,9 +3,9 @@
 import socket
 import ssl
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import ClassVar
 from urllib.parse import urlsplit
 
 from tapedeck.builds.no_proxy import covers, direct_entries, may_cover
@@ -14,6 +14,7 @@ from tapedeck.builds.trusted_cas import ca_variables
 from tapedeck.content.service_origins import port_of
 from tapedeck.effects.calls.forwarding import Forwarder, Passage, bad_gateway
 from tapedeck.effects.calls.urls import Address, UrlMatch, best_matches, has_host
+from tapedeck.errors import UsageError
 from tapedeck.model.exchange import Request, Response
 from tapedeck.transport.server import serve_concurrently
 
@@ -24,6 +25,8 @@ _CONNECT_SECONDS = 10
 
 
 class DependencyProxy:
+    _usual_port: ClassVar[int] = 0
+
     def __init__(
         self,
         addresses: Sequence[Address],
@@ -51,15 +54,25 @@ class DependencyProxy:
     def listen(self, taken_ports: Container[int]) -> Iterator[dict[str, str]]:
         """Serve for the length of the block, and yield the variables that lead a service here."""
         with ExitStack() as stack:
-            server = serve_concurrently(self._respond, 0, "127.0.0.1", "", taken_ports, tunnels=self)
-            variables = proxy_variables(stack.enter_context(server), ",".join(self._safe_direct_entries()))
+            origin = self._serve(stack, taken_ports)
+            variables = proxy_variables(origin, ",".join(self._safe_direct_entries()))
             if any(address.url.startswith("https:") for address in self._addresses):
-                from tapedeck.transport.mitm.certificates import CertificateAuthority  # slow to import
+                from tapedeck.transport.mitm.certificates import authority_of_this_process  # slow to import
 
-                authority = CertificateAuthority(Path(stack.enter_context(TemporaryDirectory())))
+                authority = authority_of_this_process()
                 self._context_for = authority.context_for
                 variables |= ca_variables(authority.certificate)
             yield variables
+
+    def _serve(self, stack: ExitStack, taken_ports: Container[int]) -> str:
+        """Take the first run's port if it is free. A client in this process may have kept it, as `urlopen` does."""
+        serve = partial(serve_concurrently, self._respond, address="127.0.0.1", port_hint="", tunnels=self)
+        if self._usual_port and self._usual_port not in taken_ports:
+            with suppress(UsageError):
+                return stack.enter_context(serve(self._usual_port))
+        origin = stack.enter_context(serve(0, taken_ports=taken_ports))
+        DependencyProxy._usual_port = self._usual_port or port_of(origin)
+        return origin
 
     def open_tunnel(self, authority: str) -> ssl.SSLContext | socket.socket | None:
         url = f"https://{authority}"

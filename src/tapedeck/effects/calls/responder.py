@@ -7,6 +7,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
+from tapedeck.effects.calls.bypass import BypassWatch
 from tapedeck.effects.calls.call_owners import CallOwners, Pick
 from tapedeck.effects.calls.forwarding import bad_gateway
 from tapedeck.effects.calls.incoming_call import IncomingCall
@@ -41,8 +42,14 @@ class CallResponder:
     """
 
     def __init__(
-        self, suite: Suite, cases: Sequence[Case], options: PassOptions, sandboxes: Mapping[str, AnyForwarder]
+        self,
+        suite: Suite,
+        cases: Sequence[Case],
+        options: PassOptions,
+        sandboxes: Mapping[str, AnyForwarder],
+        bypass: BypassWatch,
     ) -> None:
+        self._bypass = bypass
         self._options = options
         self._sandboxes = sandboxes
         known_calls: list[Effect] = []
@@ -135,6 +142,8 @@ class CallResponder:
             case = state.case
             response = self._answer_from_suite(pick, case, live)
             self._under_way += 1
+            if pick.golden is None or not pick.golden.shared:
+                self._bypass.note_call(dependency.name, writes=(pick.golden or live.operation).writes)
         try:
             reply = None
             if failure := _planned_failure(pick, case, dependency):

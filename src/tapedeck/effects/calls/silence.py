@@ -15,8 +15,8 @@ def ways_to_call(names: Sequence[str], dependencies: Iterable[Dependency]) -> st
     return f"{variables}, the proxy variables, or the port of a [[dependency]]"
 
 
-def describe_uncalled(names: Sequence[str], dependencies: Iterable[Dependency]) -> Advice:
-    message = f"no call came to {', '.join(names)}, so the service may have called the real one"
+def describe_uncalled(names: Sequence[str], dependencies: Iterable[Dependency], lacking: str = "call") -> Advice:
+    message = f"no {lacking} came to {', '.join(names)}, so the service may have called the real one"
     return Advice(message, f"it must use {ways_to_call(names, dependencies)}")
 
 

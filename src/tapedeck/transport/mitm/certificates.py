@@ -1,8 +1,12 @@
-"""A certificate authority for one run, which signs a certificate for each host that a service calls over TLS."""
+"""A certificate authority that signs a certificate for each host that a service calls over TLS."""
 
+import atexit
 import ipaddress
+import shutil
 import ssl
+import tempfile
 import threading
+from functools import cache
 from pathlib import Path
 
 from cryptography import x509
@@ -36,6 +40,14 @@ class CertificateAuthority:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.load_cert_chain(file, keyfile=self._folder / f"{_NAME}-ca.pem")
         return context
+
+
+@cache
+def authority_of_this_process() -> CertificateAuthority:
+    """All runs share it, since a client in this process may outlive the run in which it learned whom to trust."""
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return CertificateAuthority(Path(folder))
 
 
 def _subject(host: str) -> x509.GeneralName:

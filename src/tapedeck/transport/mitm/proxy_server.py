@@ -132,7 +132,7 @@ def _trust_options(proxy: ProxyOptions) -> dict[str, str | None]:
     named_file = paths.cafile if "SSL_CERT_FILE" in os.environ else None
     return {
         "ssl_verify_upstream_trusted_ca": named_file or certifi.where(),
-        "ssl_verify_upstream_trusted_confdir": paths.capath,
+        "ssl_verify_upstream_trusted_confdir": os.environ.get("SSL_CERT_DIR") or paths.capath,
     }
 
 
