@@ -1,5 +1,6 @@
 """An HTTP/1.1 server that hands each request to a function. It can also take the tunnels of a forward proxy."""
 
+import re
 import select
 import selectors
 import socket
@@ -26,6 +27,7 @@ type RequestHandler = Callable[[Request], Response]
 
 _CONNECTION_HEADERS = ("transfer-encoding", "connection", "keep-alive")
 _TLS_HANDSHAKE = b"\x16"
+_BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
 _READ_BYTES = 2**16
 _current_handler: ContextVar["_Handler | None"] = ContextVar("handler", default=None)
 
@@ -245,7 +247,10 @@ class _Handler(StreamRequestHandler):
             event = self._http.next_event()
             if event is not h11.NEED_DATA:
                 return event
-            self._http.receive_data(self._socket.recv(_READ_BYTES))
+            data = self._socket.recv(_READ_BYTES)
+            if self._http.their_state is h11.IDLE and b"\n" not in self._http.trailing_data[0]:
+                data = _with_escaped_request_line(data)
+            self._http.receive_data(data)
 
     def _write(self, method: str, response: Response) -> None:
         response = _with_framing(method, response)
@@ -257,6 +262,12 @@ class _Handler(StreamRequestHandler):
     def _send(self, *events: h11.Event) -> None:
         pieces = [self._http.send(event) or b"" for event in events]
         self._socket.sendall(b"".join(pieces))
+
+
+def _with_escaped_request_line(data: bytes) -> bytes:
+    """HTTP forbids bytes beyond ASCII in a URL, but curl sends them in a query, and most servers take them."""
+    line, line_break, rest = data.partition(b"\n")
+    return _BEYOND_ASCII.sub(lambda byte: b"%%%02X" % byte[0][0], line) + line_break + rest
 
 
 def _relay(one: socket.socket, other: socket.socket) -> None:

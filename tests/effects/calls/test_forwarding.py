@@ -160,3 +160,12 @@ def test_at_its_own_port_a_provider_with_a_path_keeps_its_redirects_and_cookies(
 def test_a_stored_redirect_is_made_to_fit_the_port(stored, given):
     call = IncomingCall(Dependency("PAY", "https://pay.test/v1"), "http://127.0.0.1:1", request(), request())
     assert call.reply(response(b"", 307, {"Location": stored})).header("location") == given
+
+
+def test_a_query_with_raw_letters_beyond_ascii_reaches_the_provider_escaped():
+    with serve(lambda _: {}) as real, capturing(PAY=real.url) as (_, variables):
+        port = urlsplit(variables["DEPENDENCY_PAY_URL"]).port
+        with socket.create_connection(("127.0.0.1", port)) as client:
+            client.sendall("POST /find?q=café HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\né".encode())
+            assert client.recv(12) == b"HTTP/1.1 200"
+    assert [(each.target, each.body) for each in real.requests] == [("/find?q=caf%C3%A9", "é".encode())]
