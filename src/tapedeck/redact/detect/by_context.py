@@ -134,7 +134,7 @@ class ContextDetector:
         is_one_word = value.isalpha()
         hint = None
         if has_sibling_rule(leaf.label):
-            hint = hint_by_siblings(leaf.label, self._siblings(leaf.path))
+            hint = hint_by_siblings(leaf.label, self._siblings(leaf.path).keys())
         if is_one_word and hint is FULL_NAME and not hint.fits(value):
             return BESIDE_ITS_EMAIL  # one word needs more evidence
         if not is_one_word and hint in (None, BESIDE_ITS_EMAIL) and is_name_in_list_of_people(leaf, self._request):
@@ -171,10 +171,9 @@ class ContextDetector:
                 _, argument = uses[variable]
                 return hint_for_name(argument)
         if is_element_text(path) or path[-1] == "@value":
-            if self._markup.links_to_an_email(path):
-                return _TEXT_OF_A_MAIL_LINK
             heading = self._markup.column_heading(path)
-            return hint_for_name(heading) or self._by_caption(leaf)
+            hint = hint_for_name(heading) or self._by_caption(leaf)
+            return _TEXT_OF_A_MAIL_LINK if not hint and self._markup.links_to_an_email(path) else hint
         return hint_for_name(find_column_name(self._index, path))
 
     def _by_description(self, field: ValuePath) -> SecretHint | None:

@@ -156,8 +156,8 @@ _KEY_USES = (
     "|account|shared|functions"
 )
 PEOPLE = (
-    "person|people|customer|contact|patient|recipient|sender|passenger|travell?er|guest|employee|student|applicant|buyer"
-    "|beneficiary|payee|payer|holder|driver|spouse|billing|shipping"
+    "person|people|customer|contact|patient|recipient|sender|passenger|travell?er|guest|employee|student|applicant"
+    "|buyer|beneficiary|payee|payer|holder|driver|spouse|billing|shipping"
 )
 _NAMED_BY_ROLE = (
     "customer|patient|recipient|receiver|addressee|passenger|buyer|beneficiary|payee|payer|holder|cardholder"

@@ -1,7 +1,7 @@
 """Tell from the other fields of an object, or the other headings of a table, that a field may hold a secret."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Iterable, Set
 from functools import lru_cache
 
 from tapedeck.content.names_and_ids import split_words
@@ -21,6 +21,7 @@ _GRANT_FIELDS = frozenset({"grant_type", "redirect_uri", "code_verifier", "sessi
 _PRIVATE_IN_JWK = frozenset({"d", "p", "q", "dp", "dq", "qi", "k"})
 _NAME_PARTS = frozenset({"firstname", "lastname", "givenname", "familyname", "surname"})
 _CONTACT_FIELDS = frozenset({"email", "emailaddress", "phone"})
+_EMAIL_ENDINGS = ("email", "Email", "EMAIL", "email_address", "EmailAddress")
 _MAY_HOLD_EMAIL = re.compile(r"mail|address", re.IGNORECASE)
 
 
@@ -30,31 +31,30 @@ def has_sibling_rule(label: str) -> bool:
     return lower == "code" or lower in _PRIVATE_IN_JWK or _letters(label).endswith("name")
 
 
-def hint_by_siblings(label: str, keys: Collection[str]) -> SecretHint | None:
+def hint_by_siblings(label: str, keys: Set[str]) -> SecretHint | None:
     if not has_sibling_rule(label):
         return None
     if label.lower() == "code":
         return None if _GRANT_FIELDS.isdisjoint(keys) else CREDENTIAL
     if label.lower() in _PRIVATE_IN_JWK:
         return CREDENTIAL if "kty" in keys else None
-    return _hint_for_a_name(_letters(label).removesuffix("name"), keys)
+    if _letters(label) in ("name", "displayname"):
+        return _hint_for_a_bare_name(keys)
+    owner = label[: -len("name")]  # the e-mail address of `your-name` is in `your-email`
+    return None if keys.isdisjoint(owner + ending for ending in _EMAIL_ENDINGS) else NAME_UNLESS_OF_A_THING
 
 
-def label_in_table(heading: str, headings: Collection[str]) -> str:
+def label_in_table(heading: str, headings: Iterable[str]) -> str:
     """What a column is called, given that a `Name` beside an `Email` is a person's."""
-    return PERSONS_NAME if hint_by_siblings(heading, headings) in (FULL_NAME, _BESIDE_A_PART) else heading
+    return PERSONS_NAME if hint_by_siblings(heading, set(headings)) in (FULL_NAME, _BESIDE_A_PART) else heading
 
 
 def may_hold_email(key: str) -> bool:
     return _MAY_HOLD_EMAIL.search(in_english(key)) is not None
 
 
-def _hint_for_a_name(owner: str, keys: Collection[str]) -> SecretHint | None:
-    """`owner` is what the label has before `name`. The e-mail address of `your-name` is in `your-email`."""
+def _hint_for_a_bare_name(keys: Set[str]) -> SecretHint | None:
     others = set(map(_letters, keys))
-    if owner not in ("", "display"):
-        has_email = f"{owner}email" in others or f"{owner}emailaddress" in others
-        return NAME_UNLESS_OF_A_THING if has_email else None
     if not others.isdisjoint(_NAME_PARTS):
         return _BESIDE_A_PART
     if not others.isdisjoint(_CONTACT_FIELDS):

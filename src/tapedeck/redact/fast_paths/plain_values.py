@@ -7,7 +7,6 @@ nothing in it. A key is plain if the tables of the other detectors give it no hi
 import re
 import string
 from codecs import BOM_UTF8
-from collections.abc import Collection
 from functools import lru_cache
 from itertools import filterfalse, product
 
@@ -219,7 +218,7 @@ def _has_plain_keys(text: str, marked_keys: frozenset[str]) -> bool:
 
 def _suspect_parents(marked_keys: frozenset[str]) -> list[re.Pattern[str]] | None:
     """A pattern for each key that would give a hint as the parent of another. None if some key gives one anyway."""
-    keys = [key.removesuffix(_END_OF_KEY) for key in marked_keys]
+    keys = {key.removesuffix(_END_OF_KEY) for key in marked_keys}
     children = [key for key in keys if depends_on_outer_name(key)]
     if len(keys) * len(children) > _MOST_KEY_PAIRS or not _are_plain_keys(keys):
         return None
@@ -233,7 +232,7 @@ def _suspect_parents(marked_keys: frozenset[str]) -> list[re.Pattern[str]] | Non
 _suspect_parents_cached = lru_cache(maxsize=1024)(_suspect_parents)
 
 
-def _are_plain_keys(keys: Collection[str]) -> bool:
+def _are_plain_keys(keys: set[str]) -> bool:
     """Whether no key gives a hint, alone or with any other as its sibling."""
     if any(map(is_suspect_key, keys)):
         return False

@@ -204,8 +204,9 @@ _is_unencoded_cached = lru_cache(maxsize=4096)(is_unencoded)
 def _keys_to_keep(label: str, keys: tuple[str, ...]) -> set[str]:
     """The keys of an object whose values are indexed however plain they are, with the keys that may label them."""
     kept = set()
+    siblings = set(keys)
     for key in keys:
-        if is_suspect_key(key) or hint_by_siblings(key, keys) or hint_for_labels((label, key)):
+        if is_suspect_key(key) or hint_by_siblings(key, siblings) or hint_for_labels((label, key)):
             kept.add(key)
     if kept:
         kept.update(NAME_KEYS)
