@@ -24,6 +24,7 @@ def upload(text):
 
 
 SECRET = {
+    "list that its route names": answer(["«abcd-efgh»", "«ijkl-mnop»"], "/user/two-factor-recovery-codes"),
     "password after a capital with an accent": written("/a", {"yeniŞifre": "«kebap#aci»"}),
     "password in a numbered SOAP parameter": post(
         XML, "<Envelope><Body><a:login xmlns:a='a'><arg0>bob</arg0><arg1>«hunter22»</arg1></a:login></Body></Envelope>"

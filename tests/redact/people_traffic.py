@@ -85,6 +85,18 @@ SECRET = {
     "postcodes in other languages": answer({"postaKodu": "«34710»", "郵便番号": "«150-0043»", "PstCd": "«60311»"}),
     "postcode in a field of a form": answer({"fields": [{"name": "zip", "value": "«11238»"}]}),
     "postcode in one piece": answer({"postcode": "«N16 7UJ»", "label": "to «N167UJ»"}),
+    "who did it": answer({"created_by": "«Kim Okafor»", "manager": "«Ann Lee»", "requester_name": "«ravi menon»"}),
+    "name beside a user name": answer([{"username": "k7", "name": "«Kim Okafor»"}]),
+    "name under a type of people": answer({"included": [{"type": "people", "attributes": {"name": "«Kim Okafor»"}}]}),
+    "linked name in a column": get_response(
+        HTML, '<table><tr><th>Full name<th>Password<tr><td><a href="/7">«Kim Okafor»</a><td><a>Reset</a></table>'
+    ),
+    "name that heads its row": get_response(
+        HTML, "<table><thead><tr><th>Id<th>Customer<tbody><tr><td>7<th><a>«Kim Okafor»</a></table>"
+    ),
+    "ip in an error page": get_response(
+        TEXT, "Started GET \"/a\" for «203.0.113.7» at noon\nHTTP_X_FORWARDED_FOR = '«203.0.113.8»'\n"
+    ),
     "but not everyday words": about(
         "Mark", "Price", a="Mark as read", b="Price: 4", sort="mark_price", c="the mark price"
     ),
@@ -112,6 +124,11 @@ PLAIN = {
     "a column of things": get_response(HTML, "<table><tr><th>Name</th></tr><tr><td>Green Tea</td></tr></table>"),
     "a sentence that links to an address": get_response(HTML, '<p><a href="mailto:">Report problem</a></p>'),
     "what is wrong with a name": answer({"errors": {"customer_name": "Required Field"}}, status=422),
+    "roles that are no names": answer({"owner": "Platform Team", "user": "read only", "powered_by": "Apache Tomcat"}),
+    "a desk with an address": answer({"name": "Returns Desk", "phone": "none"}),
+    "choices": answer({"choices": [{"value": "LK", "display_name": "Sri Lanka"}]}),
+    "the name of a route for people": answer({"name": "Customer List"}, "/customers"),
+    "translated captions": answer({"first_name": "Vorname", "password": "Mot de passe"}),
     "private addresses": get("/a", X_Forwarded_For="127.0.0.1, 10.1.2.3, 192.168.0.7, ::1"),
     "addresses of things": answer({"server_ip": "203.0.113.7", "dns": {"ip": "8.8.8.8"}, "version": "1.2.3.4"}),
     "postcode of a shop": answer({"store": {"address": {"zip": "94107"}}, "zip": "report.zip", "gzip": "1234"}),

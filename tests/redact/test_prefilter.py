@@ -47,7 +47,7 @@ TEXT_PATTERNS = [*entries([tables(by_shape), tables(by_wording)], re.Pattern), j
 ORDINARY_NAMES = ["id", "note", "items", "card", "kty", "accept", "server", "content-language", "x", "kim@corp.io"]
 SIBLINGS = [
     ("code", "grant_type"), ("d", "kty"), ("name", "phone"), ("display_name", "email"), ("nom", "courriel"),
-    ("name", "surname"), ("your-name", "your-email"), ("name", "work_mail"),
+    ("name", "surname"), ("your-name", "your-email"), ("name", "work_mail"), ("name", "username"),
 ]  # fmt: skip
 VALUES = [
     "tea", "Kim Okafor", "hunter2", "4711", 4711, 1.5, True, None, "", "blue12/heron34", "abcdef12-abcdef12-ab",
@@ -148,7 +148,7 @@ def random_exchange(rng):
         text = json.dumps(random_document(rng), ensure_ascii=rng.random() < 0.5)
         return text.replace("/", "\\/") if rng.random() < 0.2 else text
 
-    target = rng.choice(["/a", "/a", "/users", f"/{random_name(rng)}/{rng.choice(VALUES)}"])
+    target = rng.choice(["/a", "/a", "/users", "/backup-codes", f"/{random_name(rng)}/{rng.choice(VALUES)}"])
     return exchange(request(f"POST {target}", body(), headers()), response(body(), rng.choice([200, 422]), headers()))
 
 

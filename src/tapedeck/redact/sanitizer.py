@@ -27,12 +27,12 @@ from tapedeck.model.exchange import (
 )
 from tapedeck.model.settings import RedactRules
 from tapedeck.model.suite import Case, Effect
+from tapedeck.redact.detect.by_collection import may_be_named_by_collection
 from tapedeck.redact.detect.by_context import request_suggests_secrets
 from tapedeck.redact.detect.by_delivery import DeliveredSecrets
 from tapedeck.redact.detect.by_role import may_issue_token
 from tapedeck.redact.detect.by_shape import TextDetection, detect_by_shape
 from tapedeck.redact.detect.by_wording import detect_by_wording
-from tapedeck.redact.detect.lists_of_people import may_list_people
 from tapedeck.redact.detect.run import detect_moved_tokens, detect_possible_tokens, reports_error
 from tapedeck.redact.detect.shown_keys import may_show_key
 from tapedeck.redact.detect.split_texts import may_stream_a_list
@@ -256,7 +256,7 @@ class Sanitizer:
             return True
         if isinstance(message, Response) and (may_show_key(request, message) or may_stream_a_list(message, request)):
             return True
-        if self.has_secret_places(message, exchange) or may_list_people(message, request):
+        if self.has_secret_places(message, exchange) or may_be_named_by_collection(message, request):
             return True
         return self._rules.has_redact_rules or request_suggests_secrets(request)
 

@@ -10,10 +10,13 @@ from tapedeck.content.names_and_ids import in_url_path, resource_of_route, split
 from tapedeck.content.view import Leaf, flatten
 from tapedeck.model.exchange import Request
 from tapedeck.redact.detect import by_name as detect_by_name
+from tapedeck.redact.detect.by_collection import is_name_in_list_of_people, label_from_route
 from tapedeck.redact.detect.by_name import (
+    CAPITALIZED_NAME,
     CREDENTIAL,
     CREDENTIAL_IF_GENERATED,
     FULL_NAME,
+    NAME_UNLESS_OF_A_THING,
     SecretHint,
     has_digit,
     hint_for_labels,
@@ -24,16 +27,13 @@ from tapedeck.redact.detect.by_role import hint_in_path
 from tapedeck.redact.detect.by_shape import EMAIL
 from tapedeck.redact.detect.by_siblings import (
     BESIDE_ITS_EMAIL,
-    NAME_UNLESS_OF_A_THING,
     has_sibling_rule,
     hint_by_siblings,
     may_hold_email,
 )
-from tapedeck.redact.detect.lists_of_people import is_name_in_list_of_people
 from tapedeck.redact.detect.people import FIELDS_OF_THINGS, belongs_to_a_thing, is_name_of
 from tapedeck.redact.detect.table_labels import MarkupLabels, find_column_name
 from tapedeck.redact.text.leaf_index import LeafIndex
-from tapedeck.redact.text.person_names import is_full_name
 
 _COOKIE_LAYERS = (Layer("cookie"), Layer("cookies"))
 _CREDENTIAL_CARRIERS = frozenset({"authorization", "proxy-authorization", "cookie", "set-cookie", "basic"})
@@ -50,7 +50,6 @@ _TYPE_WORDS = frozenset({"type", "system"})
 _KEY_OR_CODE = frozenset({"key", "code"})
 _VARIABLES = "variables"
 _CONTEXT_LABELS = _CREDENTIAL_CARRIERS | _KEY_OR_CODE | PARAMETER_LISTS | {_VARIABLES}
-_TEXT_OF_A_MAIL_LINK = SecretHint("personal", lambda text: is_full_name(text) and not text[1:].islower(), form="name")
 _KEY_RESOURCES = frozenset({"key", "apikey", "token"})
 _MOST_SIBLINGS = 32
 """Each field of a secret store looks at its siblings, so this bounds the cost of a large object."""
@@ -137,7 +136,11 @@ class ContextDetector:
             hint = hint_by_siblings(leaf.label, self._siblings(leaf.path).keys())
         if is_one_word and hint is FULL_NAME and not hint.fits(value):
             return BESIDE_ITS_EMAIL  # one word needs more evidence
-        if not is_one_word and hint in (None, BESIDE_ITS_EMAIL) and is_name_in_list_of_people(leaf, self._request):
+        if (
+            not is_one_word
+            and hint in (None, BESIDE_ITS_EMAIL)
+            and is_name_in_list_of_people(self._index, leaf, self._request)
+        ):
             return NAME_UNLESS_OF_A_THING
         if hint is None and label in _KEY_OR_CODE and self._is_place_for_a_key(leaf):
             return CREDENTIAL_IF_GENERATED
@@ -162,7 +165,7 @@ class ContextDetector:
         field = value_field(path)
         if field and (hint := self._by_description(field)):
             return hint
-        if label := self._positions.label(path):
+        if label := self._positions.label(path) or label_from_route(path, self._request):
             return hint_for_name(label)
         if path[-2:-1] == (_VARIABLES,):
             uses = self._variable_uses(path[:-2])
@@ -173,7 +176,7 @@ class ContextDetector:
         if is_element_text(path) or path[-1] == "@value":
             heading = self._markup.column_heading(path)
             hint = hint_for_name(heading) or self._by_caption(leaf)
-            return _TEXT_OF_A_MAIL_LINK if not hint and self._markup.links_to_an_email(path) else hint
+            return CAPITALIZED_NAME if not hint and self._markup.links_to_an_email(path) else hint
         return hint_for_name(find_column_name(self._index, path))
 
     def _by_description(self, field: ValuePath) -> SecretHint | None:

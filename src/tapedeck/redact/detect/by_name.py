@@ -135,6 +135,9 @@ CREDENTIAL = SecretHint("credential", _can_be_credential)
 CREDENTIAL_IF_GENERATED = SecretHint("credential", _is_token_like)
 FULL_NAME = SecretHint("personal", lambda value: _is_title_case_name(value) or is_full_name(value), form="name")
 _SEVERAL_NAMES = SecretHint("personal", is_full_name, form="name")
+NAME_UNLESS_OF_A_THING = _SEVERAL_NAMES._replace(only_of_people=True)
+CAPITALIZED_NAME = SecretHint("personal", lambda value: is_full_name(value) and not value[1:].islower(), form="name")
+"""For a place that more often holds a user name or a sentence."""
 PASSCODE = SecretHint("credential", _can_be_passcode, numbers=True)
 _CREDENTIAL_UNLESS_A_WORD = SecretHint("credential", _is_no_short_word)
 _SESSION = SecretHint("credential", _is_session)
@@ -165,9 +168,15 @@ _NAMED_BY_ROLE = (
     "|(?:ship|bill|deliver|sold) ?to|(?:signed|received) by"
 )
 """Fields that may hold a name although they do not say so."""
-_PEOPLE_OR_THINGS = (
-    r"display|client|user|member|owner|author|committer|assignee|from|to|(?:billing|shipping|delivery) \w+"
+USERS = (
+    "user|member|owner|author|committer|assignee|creator|reporter|requester|reviewer|approver|manager|actor|employee"
+    "|participant|attendee|watcher|follower|viewer|poster"
 )
+_DONE_BY = (
+    "(?:created|updated|modified|changed|edited|deleted|added|uploaded|posted|submitted|requested|reported|reviewed"
+    "|approved|assigned|closed) by|assigned to"
+)
+_PEOPLE_OR_THINGS = rf"display|client|agent|from|to|ship|(?:billing|shipping|delivery) \w+|{USERS}|{_DONE_BY}"
 """Their `name` is a person's, unless the fields around it show a thing."""
 _PEERS = "remote|client|peer|source|viewer|external"
 _NUMBER = "(?: ?(?:numbers?|num|nbr|no|nr))"
@@ -199,11 +208,12 @@ _NAME_ENDINGS = [
         (r"date of birth|dob|birth ?(?:date|day)|born on", _BIRTH_DATE),
         (r"(?:first|last|middle|given|family|maiden|birth) ?names?|[flm]name|(?:sur|fore)names?"
          r"|names? (?:first|last|middle|given|family)", _NAME_PART),
-        (r"(?:full|legal|real|holder|cardholder) ?names?|name on (?:card|account)", _PERSON),
+        (r"(?:(?:user)?full|legal|real|holder|cardholder) ?names?|name on (?:card|account)", _PERSON),
         (r"(?:billing|shipping|driver|sender) ?name|name (?:full|formatted)", FULL_NAME),
         (rf"(?:{PEOPLE})s? ?name|(?:account|card) ?holder", _ONE_OR_MORE_NAMES),
         (rf"(?:{_NAMED_BY_ROLE})s?(?: ?name)?", _SEVERAL_NAMES),
-        (rf"(?:{_PEOPLE_OR_THINGS})s? ?name", _SEVERAL_NAMES._replace(only_of_people=True)),
+        (rf"(?:{_PEOPLE_OR_THINGS})s? ?name", NAME_UNLESS_OF_A_THING),
+        (rf"^(?:{USERS})|{_DONE_BY}", CAPITALIZED_NAME),
         (r"(?:client|remote|user|source|last|login|reg)?ip(?:s|v| v)?(?: ?addr(?:ess(?:es)?)?)?|forwarded(?: for)?|xff"
          rf"|(?:{_PEERS}) ?host|login from", _IP_ADDRESS),
         (rf"(?:{_PEERS}) ?addr(?:ess)?", _IP_ADDRESS._replace(otherwise=POSTAL_ADDRESS)),

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Set
 from functools import lru_cache
 
 from tapedeck.content.names_and_ids import split_words
-from tapedeck.redact.detect.by_name import CREDENTIAL, FULL_NAME, SecretHint
+from tapedeck.redact.detect.by_name import CREDENTIAL, FULL_NAME, NAME_UNLESS_OF_A_THING, SecretHint
 from tapedeck.redact.detect.english_labels import in_english
 from tapedeck.redact.text.person_names import is_name
 
 BESIDE_ITS_EMAIL = SecretHint("personal", is_name, form="name")
 """It holds only if the e-mail address is that person's, which the values must show."""
 _BESIDE_A_PART = SecretHint("personal", lambda value: is_name(value) or FULL_NAME.fits(value), form="name part")
-NAME_UNLESS_OF_A_THING = FULL_NAME._replace(only_of_people=True)
 
 PERSONS_NAME = "name full"
 """A label that gives `FULL_NAME` by itself."""
@@ -59,7 +58,9 @@ def _hint_for_a_bare_name(keys: Set[str]) -> SecretHint | None:
         return _BESIDE_A_PART
     if not others.isdisjoint(_CONTACT_FIELDS):
         return FULL_NAME
-    return BESIDE_ITS_EMAIL if any(map(may_hold_email, keys)) else None
+    if any(map(may_hold_email, keys)):
+        return BESIDE_ITS_EMAIL
+    return NAME_UNLESS_OF_A_THING if "username" in others else None
 
 
 @lru_cache(maxsize=16384)

@@ -51,7 +51,7 @@ _PASSWORD_IN_SENTENCE = re.compile(
     r"""|(?=\S{0,64}\d)(?=\S{0,64}[a-z])(?=\S{0,64}[A-Z!#$%&*])(?P<bare>\w[^\s'"`<>=/()]{6,62}[\w!#$%&*]))"""
 )
 """A password in quotes, or one with a digit, a small letter, and a capital or a symbol."""
-_REST_OF_LIST = re.compile(r"""[\w.:\[\]"]*+(?:, ?[\w.:\[\]"]++){0,32}""")
+_REST_OF_LIST = re.compile(r"""[\w.:\[\]"']*+(?:, ?[\w.:\[\]"']++){0,32}""")
 _CURL_LOGIN = re.compile(r"""\bcurl [^\n|;&]{0,500}?(?<= )(?:-u ?|--user[ =])["']?[^\s:"']++:([^\s"'$][^\s"']*+)""")
 _SIGNS_OF_A_NAME = (":", "=", ">", "--", "'", '"', "||", "~", " eq ", ",eq,")
 """A text with none of these is not searched for named values."""

@@ -18,16 +18,16 @@ from tapedeck.redact.text.person_names import (
 
 _THINGS = frozenset({
     "app", "application", "board", "bot", "branch", "brand", "bucket", "business", "calendar", "campaign", "carrier",
-    "category", "channel", "cidr", "cluster", "collection", "column", "company", "country", "currency", "dashboard",
-    "database", "dataset", "department", "destination", "dns", "domain", "feature", "field", "file", "folder",
-    "gateway", "group", "host", "instance", "integration", "interface", "item", "label", "language", "machine",
-    "merchant", "method", "metric", "model", "network", "node", "office", "option", "org", "organisation",
-    "organization", "package", "permission", "plan", "plugin", "pod", "policy", "product", "project", "provider",
-    "proxy", "queue", "rate", "region", "repo", "repository", "role", "room", "server", "service", "setting", "shop",
-    "site", "status", "store", "tag", "team", "template", "tenant", "theme", "type", "upstream", "variant", "vm",
-    "warehouse", "workspace", "zone",
+    "category", "channel", "choice", "cidr", "cluster", "collection", "column", "company", "country", "course",
+    "currency", "dashboard", "database", "dataset", "department", "destination", "dns", "domain", "feature", "field",
+    "file", "folder", "gateway", "group", "host", "instance", "integration", "interface", "item", "label", "language",
+    "machine", "mailbox", "merchant", "method", "metric", "model", "network", "node", "office", "option", "org",
+    "organisation", "organization", "package", "permission", "plan", "plugin", "pod", "policy", "product", "project",
+    "provider", "proxy", "queue", "rate", "region", "repo", "repository", "role", "room", "server", "service",
+    "setting", "shop", "site", "status", "store", "tag", "team", "template", "tenant", "theme", "type", "upstream",
+    "variant", "vm", "warehouse", "workspace", "zone",
 })  # fmt: skip
-FIELDS_OF_THINGS = frozenset({"sku", "price", "hostname", "redirect_uris", "grant_types", "client_secret"})
+FIELDS_OF_THINGS = frozenset({"sku", "price", "hostname", "host", "redirect_uris", "grant_types", "client_secret"})
 _FIELD_WORDS = frozenset({"display", "name", "ip", "ipv", "address", "addr", "postal", "post", "zip", "code", "public"})
 WRAPPERS = frozenset(
     {"data", "item", "result", "value", "node", "edge", "attribute", "row", "record", "property", "set"}
@@ -40,7 +40,7 @@ _BRACKETED_ADDRESS = re.compile(rf"[<(](?:mailto:)?({EMAIL.pattern})[>)]")
 _NAME_AFTER_ADDRESS = re.compile(r"@[\w.-]{3,80}+ \(([^()\n]{3,80})\)")
 _FIELD_START = re.compile(r"(?:^|[\n:,;] ?)\Z")
 _SALUTATION = re.compile(r"Dear ((?:[^\W\d_a-z][^\W\d_]++[ -]){1,3}[^\W\d_a-z][^\W\d_]++)(?=[,!:\n]|$)")
-_CLIENT_ADDRESS = re.compile(rf"(?:from|IP|ip|IP address) ({IP_ADDRESS.pattern})", re.ASCII)
+_CLIENT_ADDRESS = re.compile(rf"(?:from|IP|ip|IP address|\" for) ({IP_ADDRESS.pattern})", re.ASCII)
 _ACCESS_LOG = re.compile(rf"^({IP_ADDRESS.pattern}) - \S++ \[", re.ASCII | re.MULTILINE)
 _NEARBY = 100
 """A name is looked for this far before an address, which bounds the cost of each address."""
@@ -81,7 +81,7 @@ def detect_people_in_text(text: str) -> Iterator[TextDetection]:
         for match in _SALUTATION.finditer(text):
             if is_full_name(match[1]) and any(map(is_telling, match[1].lower().split())):
                 yield TextDetection(*match.span(1), "personal", "name")
-    if "from " in text or "IP " in text or "ip " in text:
+    if "from " in text or "IP " in text or "ip " in text or '" for ' in text:
         yield from _find_visitors(_CLIENT_ADDRESS, text)
     if " - " in text:
         yield from _find_visitors(_ACCESS_LOG, text)

@@ -15,6 +15,7 @@ from tapedeck.redact.detect.by_name import POSTAL_ADDRESS, SecretHint, has_digit
 from tapedeck.redact.detect.by_role import could_be_login_credential, issues_token
 from tapedeck.redact.detect.by_shape import PersonalForm, TextDetection, detect_by_shape
 from tapedeck.redact.detect.by_wording import detect_by_wording
+from tapedeck.redact.detect.english_labels import in_english
 from tapedeck.redact.detect.shown_keys import detect_shown_keys
 from tapedeck.redact.detect.table_labels import find_text_table_cells
 from tapedeck.redact.text.everyday_words import EVERYDAY_WORDS
@@ -301,8 +302,8 @@ def _is_caption_or_error(leaf: Leaf, value: str, kind: SecretKind, status: int) 
     """Whether a response field holds its caption or a validation error instead of its value."""
     if leaf.path[0] == "header" or Layer("url") in leaf.path or not _PROSE.fullmatch(value):
         return False
-    label_words = split_words(leaf.label)
-    repeats_label = label_words and label_words[-1] in split_words(value)
+    label_words = split_words(in_english(leaf.label))
+    repeats_label = label_words and label_words[-1] in split_words(in_english(value))
     if repeats_label and value[0].isupper() and not has_digit(value):
         return not looks_generated(value) and "-" not in value
     is_in_error = status >= 400 or "errors" in leaf.labels

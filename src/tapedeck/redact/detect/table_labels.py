@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
+from itertools import islice
 
 from tapedeck.content.address import Layer, ValuePath
 from tapedeck.content.format_detection import Document
@@ -205,15 +206,27 @@ class MarkupLabels:
 
     def column_heading(self, path: ValuePath) -> str:
         """The heading of the table cell that holds a text, or the empty string."""
-        if "td" not in path or path[-2] != "text()":
+        tag = "td" if "td" in path else "th"
+        if tag not in path or path[-2] != "text()":
             return ""
-        cell_depth = len(path) - 1 - path[::-1].index("td")  # the innermost cell
-        if path[cell_depth - 2] != "tr" or _CONTROL_TAGS.intersection(path[cell_depth:]):
+        cell_depth = len(path) - 1 - path[::-1].index(tag)  # the innermost cell
+        controls = _CONTROL_TAGS.intersection(path[cell_depth:])
+        if path[cell_depth - 2] != "tr" or controls - {"a"}:
             return ""
+        row = path[:cell_depth]
         column = path[cell_depth + 1]
         if not isinstance(column, int):
             return ""
-        for cell in self._heading_cells(path[:cell_depth], column):
+        cells = self._heading_cells(row, column) if tag == "td" else self._cells_above_row_heading(row, column)
+        heading = self._first_heading(cells)
+        hint = hint_for_name(heading)
+        is_for_names = hint and hint.form in ("name", "name part")
+        if controls and not is_for_names:  # a name links to its person, but the link `Reset` is no password
+            return ""
+        return heading
+
+    def _first_heading(self, cells: list[ValuePath]) -> str:
+        for cell in cells:
             if heading := _text_of(self._index.node(cell)):
                 return label_in_table(heading, self._texts_in_row(cell[:-1])) if has_sibling_rule(heading) else heading
         return ""
@@ -243,6 +256,16 @@ class MarkupLabels:
         if row != first_row and has_third_column:  # with two columns, each row has its own caption
             cells.append((*first_row, "td", column))
         return cells
+
+    def _cells_above_row_heading(self, row: ValuePath, number: int) -> list[ValuePath]:
+        """A `th` in a table's body is a value too, if the table has a head."""
+        if "tbody" not in row[-4:-3]:
+            return []
+        cells = (cell for cell in self._index.node(row).children_in_order() if cell[0] in ("th", "td"))
+        for column, cell in enumerate(islice(cells, _MOST_HEADINGS_BESIDE)):
+            if cell == ("th", number):
+                return [(*row[:-4], "thead", 0, "tr", 0, "th", column)]
+        return []
 
     def caption(self, path: ValuePath) -> str:
         """The caption before the leaf, or before an element that starts with it."""

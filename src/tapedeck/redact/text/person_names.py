@@ -10,7 +10,10 @@ PARTICLES = frozenset({
     "el", "ibn", "la", "las", "le", "los", "op", "st", "te", "ten", "ter", "van", "vom", "von", "zu", "zur",
 })  # fmt: skip
 TITLES = frozenset({"mr", "mrs", "ms", "mx", "miss", "dr", "prof", "herr", "frau", "mme", "sr", "sra", "jr"})
-_LEGAL_FORMS = frozenset({"corp", "corporation", "gmbh", "inc", "llc", "llp", "ltd", "plc"})
+_ENDS_OF_ORGANISATIONS = frozenset({
+    "company", "corp", "corporation", "department", "desk", "gmbh", "group", "inc", "llc", "llp", "ltd", "office",
+    "plc", "services", "shop", "store", "support", "team",
+})  # fmt: skip
 UNSPACED_LETTERS = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Chinese, Japanese and Korean, in which no space sets a name apart from the text around it."""
 UNSPACED = re.compile(f"[{UNSPACED_LETTERS}]+")
@@ -58,9 +61,9 @@ def names_no_person(value: str) -> bool:
 
 
 def is_organisation(value: str) -> bool:
-    """Whether a text ends in a company's legal form, or has only words for roles, as `Customer Support` does."""
+    """Whether a text ends in a word such as `Ltd` or `Team`, or has only words for roles, as `Admin User` does."""
     words = re.findall(r"\w{2,}", value.lower())
-    return NO_NAME_WORDS.issuperset(words) or words[-1] in _LEGAL_FORMS
+    return NO_NAME_WORDS.issuperset(words) or words[-1] in _ENDS_OF_ORGANISATIONS
 
 
 def is_telling(word: str) -> bool:
