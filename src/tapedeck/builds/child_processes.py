@@ -15,8 +15,8 @@ from tapedeck.storage.config.keys import environment_without_key
 _TAIL_BYTES = 64 * 1024
 _GRACE_SECONDS = 5
 
-_NAME_GROUP_AND_RUN = 'echo "-$$" >&0; exec /bin/sh -c "$0" </dev/null'
-"""The shell itself tells the watchdog its group, so there is no moment at which the command runs unwatched."""
+_NAME_SESSION = 'echo "-$$" >&0; exec </dev/null; '
+"""The shell itself tells the watchdog its session, so there is no moment at which the command runs unwatched."""
 _WATCH = f"""
 read -r target || exit
 read -r nothing
@@ -73,7 +73,7 @@ class ShellProcess:
     def __init__(self, command: str, variables: Mapping[str, str] | None = None, folder: Path | None = None) -> None:
         self._watchdog = _Watchdog()
         self._process = subprocess.Popen(
-            ["/bin/sh", "-c", _NAME_GROUP_AND_RUN, command],
+            ["/bin/sh", "-c", _NAME_SESSION + command],
             cwd=folder,
             stdin=self._watchdog.pipe,
             stdout=subprocess.PIPE,

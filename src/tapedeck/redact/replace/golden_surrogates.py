@@ -86,7 +86,7 @@ def _is_joined_from_surrogates(key: bytes, real: str, surrogate: str) -> bool:
         return False
     old = re.sub(r"[\W_]", "", real)
     new = re.sub(r"[\W_]", "", surrogate)
-    if len(old) != len(new) or len(old) < _SHORTEST_JOINED_NAME:
+    if len(old) != len(new) or len(old) < _SHORTEST_JOINED_NAME or not old.isalpha():
         return False
     for cut in range(1, len(old)):
         if _may_become(key, old[:cut], new[:cut]) and _may_become(key, old[cut:], new[cut:]):
