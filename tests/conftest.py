@@ -16,10 +16,10 @@ _CLEARED = ("CI", "GITHUB_ACTIONS", "GITHUB_STEP_SUMMARY", "NO_COLOR", "FORCE_CO
 _FIRST_TO_START = (
     "tests/test_docs", "tests/effects/rows/test_verdicts", "tests/effects/calls/test_gate",
     "tests/effects/mail/test_replay", "tests/effects/rows/test_commands", "tests/curate/extend/test_run",
-    "tests/cli/test_demo", "tests/effects/calls/", "tests/verdict/values/test_made_up_services", "tests/staging/",
-    "tests/effects/", "tests/checks/race/", "tests/checks/gate/", "tests/curate/", "tests/report/test_html_report",
-    "tests/storage/suite/test_released_suites", "tests/test_", "tests/redact/test_prefilter", "tests/verdict/values/",
-    "tests/transport/",
+    "tests/cli/test_demo", "tests/effects/calls/test_re", "tests/verdict/values/test_made_up_services",
+    "tests/staging/", "tests/effects/", "tests/checks/race/", "tests/checks/gate/", "tests/curate/",
+    "tests/report/test_html_report", "tests/storage/suite/test_released_suites", "tests/test_",
+    "tests/redact/test_prefilter", "tests/verdict/values/", "tests/transport/",
 )  # fmt: skip
 _COMMAND_NAMES = {name for name, _, _ in COMMANDS}
 _trees = {}

@@ -8,9 +8,11 @@ import os
 import random
 import socket
 import sys
+import threading
 from contextlib import contextmanager
 from functools import cache
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from queue import SimpleQueue
 
 from tapedeck.builds.build import build_of
 from tapedeck.model.exchange import Exchange, Request, Response, Sanitized
@@ -145,9 +147,26 @@ class _Server(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, handler, port):
+        self._connections, self._idle_threads = SimpleQueue(), threading.Semaphore(0)
         super().__init__(("127.0.0.1", port), _Handler)
         self.handler, self.requests = handler, []
         self.url = f"http://127.0.0.1:{self.server_port}"
+
+    def process_request(self, *connection):
+        """Each write of a replay has a connection of its own, so threads are kept for the next one."""
+        self._connections.put(connection)
+        if not self._idle_threads.acquire(blocking=False):
+            threading.Thread(target=self._serve_connections, daemon=True).start()
+
+    def _serve_connections(self):
+        while connection := self._connections.get():
+            self.process_request_thread(*connection)
+            self._idle_threads.release()
+        self._connections.put(None)
+
+    def server_close(self):
+        super().server_close()
+        self._connections.put(None)
 
 
 @contextmanager
