@@ -31,6 +31,7 @@ def has_sibling_rule(label: str) -> bool:
 
 
 def hint_by_siblings(label: str, keys: Set[str]) -> SecretHint | None:
+    """The hint that a field gets from the keys of its object."""
     if not has_sibling_rule(label):
         return None
     if label.lower() == "code":

@@ -259,9 +259,10 @@ class MarkupLabels:
 
     def _cells_above_row_heading(self, row: ValuePath, number: int) -> list[ValuePath]:
         """A `th` in a table's body is a value too, if the table has a head."""
-        if "tbody" not in row[-4:-3]:
+        element = self._index.node(row)
+        if row[-4:-3] != ("tbody",) or not isinstance(element, Element):
             return []
-        cells = (cell for cell in self._index.node(row).children_in_order() if cell[0] in ("th", "td"))
+        cells = (cell for cell in element.children_in_order() if cell[0] in ("th", "td"))
         for column, cell in enumerate(islice(cells, _MOST_HEADINGS_BESIDE)):
             if cell == ("th", number):
                 return [(*row[:-4], "thead", 0, "tr", 0, "th", column)]
