@@ -51,6 +51,8 @@ SECRET = {
     "user name without accents": about("Jörg", "Müller", a="«joerg.mueller»", b="«jmuller»"),
     "user name as a key": about("Kim", "Okafor", login="«kim.okafor»", roles={"«kim.okafor»": "editor"}),
     "forwarded for": get("/a", X_Forwarded_For="«198.51.100.23», «2001:db8::7a», 10.0.0.2", X_Real_IP="«8.8.4.4»"),
+    "forwarded beside the host": get("/a", Host="shop.test", X_Forwarded_For="«198.51.100.23»"),
+    "ip beside the host": answer({"host": "shop.test", "client_ip": "«198.51.100.23»"}),
     "forwarded": get("/a", Forwarded='for="[«2001:db8::7a»]:4711";by=203.0.113.1, for=«198.51.100.23»'),
     "headers of a cdn": get("/a", CF_Connecting_IP="«203.0.113.9»", CloudFront_Viewer_Address="«203.0.113.8»:443"),
     "ip fields": answer({"last_login_ip": "«203.0.113.7»", "remoteAddr": "«203.0.113.8»", "ips": ["«9.9.9.9»"]}),

@@ -27,7 +27,7 @@ _THINGS = frozenset({
     "setting", "shop", "site", "status", "store", "tag", "team", "template", "tenant", "theme", "type", "upstream",
     "variant", "vm", "warehouse", "workspace", "zone",
 })  # fmt: skip
-FIELDS_OF_THINGS = frozenset({"sku", "price", "hostname", "host", "redirect_uris", "grant_types", "client_secret"})
+FIELDS_OF_THINGS = frozenset({"sku", "price", "hostname", "redirect_uris", "grant_types", "client_secret"})
 _FIELD_WORDS = frozenset({"display", "name", "ip", "ipv", "address", "addr", "postal", "post", "zip", "code", "public"})
 WRAPPERS = frozenset(
     {"data", "item", "result", "value", "node", "edge", "attribute", "row", "record", "property", "set"}
