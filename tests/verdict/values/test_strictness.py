@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tapedeck.verdict.values.noise.explanations import clock
 from tests import kit
 from tests.verdict.values.trial import body, reads
 
@@ -167,3 +168,8 @@ def test_an_accepted_fixture_keeps_its_date_beside_rows_that_follow_the_clock(tr
     assert cli("accept", "suite", "--all", "--reason", "one more fixture").code == 0
     skip_time(100)
     assert trial.failures("more") == []
+
+
+@pytest.mark.parametrize(("started", "is_new"), [(1798891255.8444, True), (1798891255.846, False)])
+def test_a_time_that_only_rounding_puts_before_its_exchange_was_read_during_it(started, is_new):
+    assert clock._is_of_this_exchange(started - 1798891255.843, 0.0005) is is_new

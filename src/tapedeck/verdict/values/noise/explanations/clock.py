@@ -23,7 +23,7 @@ from tapedeck.verdict.values.parts.timeline import TICK, Timeline
 _ZONE_STEP_SECONDS = 900
 _FARTHEST_ZONE_SECONDS = 14 * 3600
 _PRESENT_SECONDS = 120
-_LAST_PLACE_SECONDS = 0.001  # a time in milliseconds is cut by up to this much
+_ROUNDING_SECONDS = 0.0016  # a time may be cut to its millisecond, and a stored start is rounded to the nearest
 _DRIFT_OF_A_TICK = 0.0000015  # the kernel corrects its clock, and the last decimal is rounded
 _UNIQUE_DECIMALS = 5  # two readings of a clock do not share this many decimals by chance
 _UNLIKELY_DECIMALS = 7  # an unchanged writer drops this many zeros in a row once in ten million times
@@ -161,7 +161,7 @@ class ClockCheck:
 
 def _is_of_this_exchange(age: float, lasted: float) -> bool:
     """Whether a time that was so old when an exchange began was read during it, or within a second after it."""
-    return -lasted - 1 < age < _LAST_PLACE_SECONDS
+    return -lasted - 1 < age < _ROUNDING_SECONDS
 
 
 def _lies_in(shown: Shown, time: Time) -> bool:
