@@ -24,6 +24,15 @@ def upload(text):
 
 
 SECRET = {
+    "described value under a role": written("/a", {"user": {"field": "password", "new": "«hunter22xy»"}}),
+    "described value beside a role": written("/a", {"path": "owner", "field": "password", "new": "«hunter22xy»"}),
+    "stored secret beside a role": (
+        "PUT /secrets/db",
+        {"Content-Type": JSON},
+        '{"user":"bob","db":"«blue34heron»"}',
+        0,
+    ),
+    "name in an error": answer({"errors": {"customer_name": "«Ann Guest»"}}, status=422),
     "list that its route names": answer(["«abcd-efgh»", "«ijkl-mnop»"], "/user/two-factor-recovery-codes"),
     "password after a capital with an accent": written("/a", {"yeniŞifre": "«kebap#aci»"}),
     "password in a numbered SOAP parameter": post(
@@ -119,6 +128,8 @@ SECRET = {
 }
 
 PLAIN = {
+    "caption in the language of its label": answer({"kennwort": "Kennwort eingeben"}),
+    "key of a user": answer({"assignee": {"key": "9f86d081884c7d659a2feaa0c55ad015"}}),
     "minified": get_response(JS, 'var lastName=null;if(this.credentials=o.credentials||"omit",o.a)lastName=name;'),
     "statements": get_response(JS, "lastName=name;\npassword=e.value;\ntoken = other\nx={password:hash1,secret:t2}"),
     "joined strings": get_response(JS, 'u="password="+p+"&token="+t;y=s?"password":"text";a={token:"identifier"}'),

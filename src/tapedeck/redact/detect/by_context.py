@@ -21,6 +21,7 @@ from tapedeck.redact.detect.by_name import (
     has_digit,
     hint_for_labels,
     hint_for_name,
+    names_a_secret,
 )
 from tapedeck.redact.detect.by_position import PARAMETER_LISTS, PositionLabels
 from tapedeck.redact.detect.by_role import hint_in_path
@@ -108,7 +109,9 @@ class ContextDetector:
             return self._by_earlier_segments(path)
         if path[0] in ("header", "query") and (hint := detect_by_name.hint_for_header(label)):
             return hint
-        hint = hint_for_labels(leaf.labels) or self._by_label(leaf) or self._by_position(leaf)
+        hint = hint_for_labels(leaf.labels)
+        if hint in (None, CAPITALIZED_NAME):  # a role says less than what stands beside the value
+            hint = self._by_label(leaf) or self._by_position(leaf) or hint
         if hint is None or hint.kind == "personal":
             return self._by_store_unless_personal(leaf, hint)
         return hint
@@ -158,7 +161,7 @@ class ContextDetector:
             return True
         if leaf.label.lower() != "key":
             return False
-        return hint_for_name(outer) is not None or _is_key_target(self._request.target)
+        return names_a_secret(outer) or _is_key_target(self._request.target)
 
     def _by_position(self, leaf: Leaf) -> SecretHint | None:
         path = leaf.path
@@ -199,7 +202,7 @@ class ContextDetector:
         lower_case_words = sum(word.islower() for word in text.split())
         if lower_case_words > 1 or text.endswith(":"):
             return None
-        if hint_for_name(text) and not has_digit(text):
+        if names_a_secret(text) and not has_digit(text):
             return None
         return hint
 
@@ -211,7 +214,7 @@ class ContextDetector:
             return None
         is_written = isinstance(self._index.view.message, Request)
         keys = islice(self._siblings(leaf.path), _MOST_SIBLINGS)
-        names_its_secret = any(is_value_name(key) or hint_for_name(key) for key in keys)
+        names_its_secret = any(is_value_name(key) or names_a_secret(key) for key in keys)
         holds_secrets = (in_store_field or is_written) and not names_its_secret
         return detect_by_name.hint_in_secret_store(leaf.labels, holds_secrets=holds_secrets)
 
@@ -241,14 +244,18 @@ def _hint_for_carrier(leaf: Leaf) -> SecretHint | None:
 
 
 def _hint_from_naming_field(fields: dict[str, object], naming_words: frozenset[str]) -> SecretHint | None:
-    """The first hint that is given by the content of a field whose key ends in one of these words."""
+    """The first hint from the content of a field whose key ends in one of these words. That of a role comes last."""
+    role = None
     for key, content in fields.items():
         words = split_words(key)
         if not words or words[-1] not in naming_words:
             continue
-        if hint := hint_for_labels(_strings_in(content)):
+        hint = hint_for_labels(_strings_in(content))
+        if hint is CAPITALIZED_NAME:
+            role = hint
+        elif hint:
             return hint
-    return None
+    return role
 
 
 def _strings_in(node: object) -> tuple[str, ...]:

@@ -252,6 +252,11 @@ def hint_for_name(label: str) -> SecretHint | None:
     return hint_for_labels((label,))
 
 
+def names_a_secret(label: str) -> bool:
+    """Whether a label is a word for some secret. A role such as `owner` is none, although a name may stand under it."""
+    return hint_for_name(label) not in (None, CAPITALIZED_NAME)
+
+
 def hint_for_labels(labels: tuple[str, ...]) -> SecretHint | None:
     """The hint that an address gives. `filter[last_name][eq]` and `name.first` count alike as one label or several."""
     if not labels or len(labels[-1]) > _LONGEST_NAME:

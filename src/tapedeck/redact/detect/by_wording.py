@@ -11,6 +11,7 @@ from tapedeck.redact.detect.by_name import (
     SecretHint,
     has_digit,
     hint_for_name,
+    names_a_secret,
 )
 from tapedeck.redact.detect.by_role import hint_in_path
 from tapedeck.redact.detect.by_shape import USERINFO, TextDetection
@@ -105,7 +106,7 @@ def _find_passwords_in_sentences(text: str) -> Iterator[TextDetection]:
         password = match[group]
         if password.lower() in EVERYDAY_WORDS:
             continue
-        if group == "quoted" and hint_for_name(password):
+        if group == "quoted" and names_a_secret(password):
             continue
         if PASSCODE.fits(password):
             yield TextDetection(*match.span(group), "credential")

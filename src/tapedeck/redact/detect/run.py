@@ -11,7 +11,14 @@ from tapedeck.content.value_tree import Blob, Value
 from tapedeck.content.view import Leaf, View
 from tapedeck.model.exchange import Message, Request, Response, SecretKind
 from tapedeck.redact.detect.by_context import ContextDetector, is_element_text, value_field
-from tapedeck.redact.detect.by_name import POSTAL_ADDRESS, SecretHint, has_digit, hint_for_name, is_distinctive
+from tapedeck.redact.detect.by_name import (
+    POSTAL_ADDRESS,
+    SecretHint,
+    has_digit,
+    hint_for_name,
+    is_distinctive,
+    names_a_secret,
+)
 from tapedeck.redact.detect.by_role import could_be_login_credential, issues_token
 from tapedeck.redact.detect.by_shape import PersonalForm, TextDetection, detect_by_shape
 from tapedeck.redact.detect.by_wording import detect_by_wording
@@ -265,7 +272,7 @@ def _plain_secrets_of(request: Request) -> dict[str, SecretKind]:
     kinds = {}
     for detection in detect_secrets(index, request):
         value = detection.text(index)
-        if not is_distinctive(value) and not hint_for_name(value):
+        if not is_distinctive(value) and not names_a_secret(value):
             kinds[value] = detection.kind
     return kinds
 
@@ -302,8 +309,7 @@ def _is_caption_or_error(leaf: Leaf, value: str, kind: SecretKind, status: int) 
     """Whether a response field holds its caption or a validation error instead of its value."""
     if leaf.path[0] == "header" or Layer("url") in leaf.path or not _PROSE.fullmatch(value):
         return False
-    label_words = split_words(in_english(leaf.label))
-    repeats_label = label_words and label_words[-1] in split_words(in_english(value))
+    repeats_label = _repeats(leaf.label, value) or _repeats(in_english(leaf.label), in_english(value))
     if repeats_label and value[0].isupper() and not has_digit(value):
         return not looks_generated(value) and "-" not in value
     is_in_error = status >= 400 or "errors" in leaf.labels
@@ -311,7 +317,14 @@ def _is_caption_or_error(leaf: Leaf, value: str, kind: SecretKind, status: int) 
         return False
     if kind == "credential":
         return " " in value or value.islower()
-    return names_no_person(value) or (value.count(" ") > 1 and not value.istitle())
+    starts_like_a_message = names_no_person(value.partition(" ")[0])  # as `Required Field` does
+    return starts_like_a_message or (value.count(" ") > 1 and not value.istitle())
+
+
+def _repeats(label: str, value: str) -> bool:
+    """Whether a value has the last word of its label."""
+    words = split_words(label)
+    return bool(words) and words[-1] in split_words(value)
 
 
 def _is_false_match(index: LeafIndex, place: LeafSpan) -> bool:
