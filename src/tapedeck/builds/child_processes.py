@@ -129,7 +129,7 @@ class ShellProcess:
 
 
 def _groups_in_session(session: int) -> set[int]:
-    """A program such as `timeout` moves to a process group of its own. Only Linux lists those."""
+    """The shell's process group and, on Linux, those that programs such as `timeout` have made for themselves."""
     groups = {session}
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):

@@ -1,6 +1,5 @@
 """An HTTP/1.1 server that hands each request to a function. It can also take the tunnels of a forward proxy."""
 
-import re
 import select
 import selectors
 import socket
@@ -12,6 +11,7 @@ from contextvars import ContextVar
 from http.client import responses
 from socketserver import StreamRequestHandler, TCPServer, ThreadingTCPServer
 from typing import Protocol
+from urllib.parse import quote
 
 import h11
 from msgspec.structs import replace
@@ -27,7 +27,7 @@ type RequestHandler = Callable[[Request], Response]
 
 _CONNECTION_HEADERS = ("transfer-encoding", "connection", "keep-alive")
 _TLS_HANDSHAKE = b"\x16"
-_BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
+_ASCII = bytes(range(128))
 _READ_BYTES = 2**16
 _current_handler: ContextVar["_Handler | None"] = ContextVar("handler", default=None)
 
@@ -265,9 +265,9 @@ class _Handler(StreamRequestHandler):
 
 
 def _with_escaped_request_line(data: bytes) -> bytes:
-    """HTTP forbids bytes beyond ASCII in a URL, but curl sends them in a query, and most servers take them."""
+    """Percent-encode the bytes beyond ASCII in a request's first line. curl sends them, and h11 would refuse them."""
     line, line_break, rest = data.partition(b"\n")
-    return _BEYOND_ASCII.sub(lambda byte: b"%%%02X" % byte[0][0], line) + line_break + rest
+    return quote(line, safe=_ASCII).encode() + line_break + rest
 
 
 def _relay(one: socket.socket, other: socket.socket) -> None:

@@ -1,7 +1,7 @@
 """Notice that a service goes around tapedeck, before it makes more real charges or sends more real messages.
 
-The sign is a write that lacks its call, while no call like it has come to that dependency. A token's fetch or a read
-says nothing of a write, since the service may make it with another client library.
+The sign is a write that lacks its call, while no write has come to that dependency. A token's fetch or a read that did
+come proves nothing, since the service may send its writes with another client library.
 """
 
 from collections.abc import Container
@@ -15,7 +15,7 @@ from tapedeck.model.suite import Case, Suite
 from tapedeck.verdict.compare.accepted_changes import AcceptedChanges
 from tapedeck.verdict.compare.user_rules import CompareRuleMatcher
 
-_WEAK_SIGNS = 2
+_WEAK_SIGNS_TO_STOP = 2
 """It takes so many signs if each may have another cause: a tape that gave the call to the wrong one of two overlapping
 exchanges, or a crash that came before the call."""
 
@@ -48,7 +48,7 @@ class BypassWatch:
         if silent := self._silent_dependencies(case):
             self._signs += 1
             is_strong = (case.calibrated or self._sends_copies) and response.status < 400
-            if is_strong or self._signs >= _WEAK_SIGNS:
+            if is_strong or self._signs >= _WEAK_SIGNS_TO_STOP:
                 self.case_id = case.id
                 self.dependencies = silent
 

@@ -9,7 +9,10 @@ from tapedeck.model.exchange import Response
 
 
 def for_stand_in(answer: Response, real_url: str, stand_in_url: str) -> Response:
-    """The stand-in stands for the real URL with its path. So under `https://pay.test/v1`, `/v1/new` becomes `/new`."""
+    """Rewrite `Location` and `Set-Cookie` for a service that knows the dependency as `stand_in_url`.
+
+    If a port stands for `https://pay.test/v1`, a redirect to `/v1/new` becomes one to `/new`.
+    """
     if real_url == stand_in_url:
         return answer
     real = urlsplit(real_url)

@@ -14,9 +14,9 @@ from tapedeck.redact.text.leaf_index import LeafIndex
 _LABELS = ("name", "Name")
 _PERSON = re.compile(rf"(?!billing|shipping)(?:{PEOPLE}|{USERS})")
 _END_OF_PLURAL = re.compile(rb'[seSE]"\s*+:\s*+[\[{]')
-"""The end of a key that has children."""
+"""The end of a JSON key that may be a plural, such as `users` or `people`, and that holds a list or an object."""
 _LONGEST_PLURAL = 20
-"""So much of a plural's end is read, which is enough for its last word."""
+"""Only this many bytes at the end of such a key are read, which is enough for its last word."""
 
 
 def label_from_route(path: ValuePath, request: Request) -> str:
@@ -26,7 +26,10 @@ def label_from_route(path: ValuePath, request: Request) -> str:
 
 
 def is_name_in_list_of_people(index: LeafIndex, leaf: Leaf, request: Request) -> bool:
-    """As in `customers.edges[].node.name`, in `data[].name` under `/customers`, or in JSON:API's type `people`."""
+    """Whether a leaf is the `name` of one of several people.
+
+    A field further out may say so, as in `customers.edges[].node.name`. So may the route, or JSON:API's `type`.
+    """
     if leaf.label not in _LABELS or leaf.path[0] != "$":
         return False
     if leaf.path[-2] == "attributes" and isinstance(kind := index.node((*leaf.path[:-2], "type")), str):
@@ -59,8 +62,8 @@ def _last_segment(request: Request) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _is_about_people(path: str) -> bool:
-    return _PERSON.fullmatch(resource_of_route(path)) is not None
+def _is_about_people(path_or_type: str) -> bool:
+    return _PERSON.fullmatch(resource_of_route(path_or_type)) is not None
 
 
 @lru_cache(maxsize=4096)

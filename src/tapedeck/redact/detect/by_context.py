@@ -26,12 +26,7 @@ from tapedeck.redact.detect.by_name import (
 from tapedeck.redact.detect.by_position import PARAMETER_LISTS, PositionLabels
 from tapedeck.redact.detect.by_role import hint_in_path
 from tapedeck.redact.detect.by_shape import EMAIL
-from tapedeck.redact.detect.by_siblings import (
-    BESIDE_ITS_EMAIL,
-    has_sibling_rule,
-    hint_by_siblings,
-    may_hold_email,
-)
+from tapedeck.redact.detect.by_siblings import BESIDE_ITS_EMAIL, has_sibling_rule, hint_by_siblings, may_hold_email
 from tapedeck.redact.detect.people import FIELDS_OF_THINGS, belongs_to_a_thing, is_name_of
 from tapedeck.redact.detect.table_labels import MarkupLabels, find_column_name
 from tapedeck.redact.text.leaf_index import LeafIndex
@@ -131,22 +126,18 @@ class ContextDetector:
         return hint_in_path(segments, position)
 
     def _by_label(self, leaf: Leaf) -> SecretHint | None:
-        label = leaf.label.lower()
-        value = str(leaf.value)
-        is_one_word = value.isalpha()
-        hint = None
-        if has_sibling_rule(leaf.label):
-            hint = hint_by_siblings(leaf.label, self._siblings(leaf.path).keys())
-        if is_one_word and hint is FULL_NAME and not hint.fits(value):
-            return BESIDE_ITS_EMAIL  # one word needs more evidence
-        if (
-            not is_one_word
-            and hint in (None, BESIDE_ITS_EMAIL)
-            and is_name_in_list_of_people(self._index, leaf, self._request)
-        ):
-            return NAME_UNLESS_OF_A_THING
-        if hint is None and label in _KEY_OR_CODE and self._is_place_for_a_key(leaf):
+        hint = self._by_siblings(leaf) if has_sibling_rule(leaf.label) else None
+        if hint is None and leaf.label.lower() in _KEY_OR_CODE and self._is_place_for_a_key(leaf):
             return CREDENTIAL_IF_GENERATED
+        return hint
+
+    def _by_siblings(self, leaf: Leaf) -> SecretHint | None:
+        hint = hint_by_siblings(leaf.label, self._siblings(leaf.path).keys())
+        value = str(leaf.value)
+        if value.isalpha():  # one word needs more evidence
+            return BESIDE_ITS_EMAIL if hint is FULL_NAME and not hint.fits(value) else hint
+        if hint in (None, BESIDE_ITS_EMAIL) and is_name_in_list_of_people(self._index, leaf, self._request):
+            return NAME_UNLESS_OF_A_THING
         return hint
 
     def _is_place_for_a_key(self, leaf: Leaf) -> bool:

@@ -137,7 +137,7 @@ FULL_NAME = SecretHint("personal", lambda value: _is_title_case_name(value) or i
 _SEVERAL_NAMES = SecretHint("personal", is_full_name, form="name")
 NAME_UNLESS_OF_A_THING = _SEVERAL_NAMES._replace(only_of_people=True)
 CAPITALIZED_NAME = SecretHint("personal", lambda value: is_full_name(value) and not value[1:].islower(), form="name")
-"""For a place that more often holds a user name or a sentence."""
+"""A full name that has its capitals. It is for places that mostly hold a user name or a sentence."""
 PASSCODE = SecretHint("credential", _can_be_passcode, numbers=True)
 _CREDENTIAL_UNLESS_A_WORD = SecretHint("credential", _is_no_short_word)
 _SESSION = SecretHint("credential", _is_session)
@@ -172,6 +172,7 @@ USERS = (
     "user|member|owner|author|committer|assignee|creator|reporter|requester|reviewer|approver|manager|actor|employee"
     "|participant|attendee|watcher|follower|viewer|poster"
 )
+"""The roles of a service's users. Such a field mostly holds a user name or an id, but may hold a full name."""
 _DONE_BY = (
     "(?:created|updated|modified|changed|edited|deleted|added|uploaded|posted|submitted|requested|reported|reviewed"
     "|approved|assigned|closed) by|assigned to"

@@ -87,7 +87,7 @@ class PositionLabels:
         return self._labels[listed].get(position, "")
 
     def _read_soap(self, call: ValuePath) -> dict[int, str]:
-        """The element of a call is named after its method."""
+        """Label the numbered parameters in the element of a call, whose tag is the name of the method."""
         texts = {}
         for name in self._index.node(call):
             if numbered := _NUMBERED_ELEMENT.fullmatch(name):

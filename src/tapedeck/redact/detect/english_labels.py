@@ -8,7 +8,7 @@ from tapedeck.redact.text.person_names import without_accents
 PASSWORD_OR_CODE = "password or code"
 """Stands for a word that means a password, but also other things."""
 _AFTER_PASSWORD = r" ?(?:\d|neu|alt|wiederhol\w*|bestae?tig\w*|nue?va|nova|actuel|ac?tual|confirm\w*|de acceso|hash)?"
-_OF = "(?: ?d[eou]l?)? ?"
+_OF = "(?: ?d[eou]l?)? ?"  # `de`, `del`, `do` or `du`, as in `nombre del cliente`
 _ENDINGS = {
     "password": (
         r"(?:passwort|kennwort|wachtwoord|losenord|passord|adgangskode|salasana|mot ?de ?passe|contrasen[hiy]?a|jelszo"
@@ -35,7 +35,7 @@ _ENDINGS = {
     ),
     "ip": r"\bip ?adress?e?",
 }
-"""By each English name, how a label that means it ends, in lower case and without accents."""
+"""For each English name, a pattern for the end of the labels that mean it. They are lower-case and have no accents."""
 _PATTERNS = {english: re.compile(f"(?:{ending})$") for english, ending in _ENDINGS.items()}
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\s_.\[\]-]+")
 

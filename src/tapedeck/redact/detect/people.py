@@ -9,6 +9,7 @@ from tapedeck.redact.detect.by_shape import EMAIL, TextDetection
 from tapedeck.redact.text.ip_addresses import IP_ADDRESS, is_public_address
 from tapedeck.redact.text.person_names import (
     PARTICLES,
+    initials,
     is_full_name,
     is_name,
     is_telling,
@@ -66,8 +67,8 @@ def belongs_to_a_thing(labels: tuple[str, ...], resource: str = "") -> bool:
 def is_name_of(name: str, address: str) -> bool:
     """Whether an e-mail address was made from a word of this name, or from its initials."""
     local_part, _, _ = address.lower().partition("@")
-    initials = "".join(word[0] for word in name.lower().split())
-    if len(initials) > 1 and local_part.rstrip("0123456789") == initials:
+    letters = initials(name.lower().split())
+    if len(letters) > 1 and local_part.rstrip("0123456789") == letters:
         return True
     words = re.findall(r"\w+", " ".join(name_spellings(name)))
     return any(is_telling(word) and word in local_part for word in words)

@@ -16,10 +16,7 @@ from tapedeck.content.names_and_ids import UUID, is_uuid_or_time
 from tapedeck.content.time_patterns import ISO_TIME
 from tapedeck.content.view import VALUE_KEYS, View, header_values
 from tapedeck.model.exchange import Headers, Message, Request
-from tapedeck.redact.detect.by_context import (
-    is_value_name,
-    key_suggests_secret,
-)
+from tapedeck.redact.detect.by_context import is_value_name, key_suggests_secret
 from tapedeck.redact.detect.by_name import depends_on_outer_name, hint_for_header, hint_for_labels
 from tapedeck.redact.detect.by_role import hint_after_segment
 from tapedeck.redact.detect.by_shape import detect_by_shape, has_multiline_secret

@@ -16,6 +16,7 @@ from tapedeck.redact.text.person_names import (
     PARTICLES,
     TITLES,
     UNSPACED,
+    initials,
     is_telling,
     lower_case,
     name_spellings,
@@ -189,10 +190,9 @@ class KnownPeople:
             self._add_joined(left[0] + right, new_left[0] + new_right, second)
             self._add_joined(left + right[0], new_left + new_right[0], first)
         if second[0] in PARTICLES:
-            initials = [left, *second[:-1]]
-            new_initials = [new_left, *(_surrogate(self._key, word) for word in second[:-1])]
-            new_last = _surrogate(self._key, second[-1])
-            self._add_joined(_initials(initials) + second[-1], _initials(new_initials) + new_last, second)
+            new_words = [_surrogate(self._key, word) for word in second]
+            letters = initials([left, *second[:-1]]) + second[-1]
+            self._add_joined(letters, initials([new_left, *new_words[:-1]]) + new_words[-1], second)
 
     def _add_joined(self, letters: str, stand_in: str, whole_words: _Unit) -> None:
         if UNSPACED.fullmatch(letters):
@@ -203,10 +203,6 @@ class KnownPeople:
 
     def _stand_in(self, unit: _Unit) -> str:
         return "".join([_surrogate(self._key, word) for word in unit])
-
-
-def _initials(words: list[str]) -> str:
-    return "".join(word[0] for word in words)
 
 
 def _login_form(login: str) -> str:

@@ -18,8 +18,8 @@ _MOST_CUTS = 16
 
 
 def find_cut_copies(vault: Vault, index: LeafIndex, request: Request) -> Iterator[Detection]:
-    """Each part gets the same part of the surrogate, which is what the service will make of that."""
-    if not _DOTS.search(index.text) or not reports_error(index.view.message):
+    """Each part is replaced by the same part of the surrogate, since a replayed service will cut that alike."""
+    if not reports_error(index.view.message) or not _DOTS.search(index.text):
         return
     sent = LeafIndex(View(request)).text
     surrogates = {sent[hit.start : hit.end]: hit.new for hit in vault.hits(sent) if hit.tag.kind == "credential"}

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 
 from tapedeck.redact.text.everyday_words import EVERYDAY_WORDS, NO_NAME_WORDS
 
@@ -64,6 +65,10 @@ def is_organisation(value: str) -> bool:
     """Whether a text ends in a word such as `Ltd` or `Team`, or has only words for roles, as `Admin User` does."""
     words = re.findall(r"\w{2,}", value.lower())
     return NO_NAME_WORDS.issuperset(words) or words[-1] in _ENDS_OF_ORGANISATIONS
+
+
+def initials(words: Iterable[str]) -> str:
+    return "".join(word[0] for word in words)
 
 
 def is_telling(word: str) -> bool:

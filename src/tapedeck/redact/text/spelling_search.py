@@ -20,7 +20,7 @@ _ESCAPED_SPELLINGS = 13
 """How many spellings `_escaped` gives. Every value needs as many, so that two lists match item for item."""
 _SHORTEST_SPELLING = 8
 """A shorter spelling could turn up by chance, so it is searched for only if it is the value itself."""
-_TYPED_GROUP = 4
+_CHARACTERS_IN_A_GROUP = 4
 _BASE64_GROUP = 3
 """Base64 encodes three bytes at a time, and a value may start at any of them."""
 
@@ -109,7 +109,7 @@ def _in_groups(value: str) -> str:
     """A key of capitals and digits as it is shown for typing, four characters at a time."""
     if not value.isalnum() or value != value.upper():
         return value
-    return " ".join(map("".join, batched(value, _TYPED_GROUP)))
+    return " ".join(map("".join, batched(value, _CHARACTERS_IN_A_GROUP)))
 
 
 class SpellingMatcher[T]:

@@ -44,7 +44,7 @@ class CertificateAuthority:
 
 @cache
 def authority_of_this_process() -> CertificateAuthority:
-    """All runs share it, since a client in this process may outlive the run in which it learned whom to trust."""
+    """One CA for all runs, since an in-process client may keep the CAs that it loaded in an earlier run."""
     folder = tempfile.mkdtemp()
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return CertificateAuthority(Path(folder))

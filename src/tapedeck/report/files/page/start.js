@@ -105,7 +105,7 @@ function clear() {
 const routes = [...Map.groupBy(ordered, (each) => each.route)];
 const impacts = Object.entries(IMPACTS).filter(([name]) => report.findings.some((f) => f.impact === name));
 document.querySelector("nav").hidden = byId("cases").parentElement.hidden = ordered.length === 0;
-addEventListener("load", restoreTheme); // Chromium may give a file an empty storage if it asks any sooner
+addEventListener("load", restoreTheme); // before that, Chromium may give a local file an empty storage
 showSummary(report.summary);
 showCharts(report);
 fill("routes", paged(routes, routeTile));
